@@ -1,0 +1,47 @@
+// Package fault is the error that may be shown to a user. Every other error is logged, not shown.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code says what kind of refusal an error is. Each HTTP face maps codes to statuses.
+type Code string
+
+// The codes.
+const (
+	Invalid         Code = "invalid"
+	Unauthenticated Code = "unauthenticated"
+	Forbidden       Code = "forbidden"
+	NotFound        Code = "not_found"
+	Conflict        Code = "conflict"
+	TooLarge        Code = "too_large"
+	// LeaseLost tells a worker that its job now belongs to someone else, or to nobody.
+	LeaseLost Code = "lease_lost"
+)
+
+// Error is a refusal that repeating the same request will not cure.
+// Its message gives the cause and the remedy, and holds no secret.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// New returns an Error with a formatted message.
+func New(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of the Error in err's chain, or "" if there is none.
+func CodeOf(err error) Code {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// Is reports whether err's chain holds an Error with the given code.
+func Is(err error, code Code) bool { return CodeOf(err) == code }

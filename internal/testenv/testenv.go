@@ -1,0 +1,94 @@
+// Package testenv gives tests the real programs that `make tools` installs into .tools/.
+// A missing program fails the test; nothing is skipped.
+package testenv
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+)
+
+// Root returns the top of the checkout.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// BinDir returns the directory of the pinned programs.
+func BinDir() string { return filepath.Join(Root(), ".tools", "bin") }
+
+// Program returns the path of a pinned program, such as "tofu" or "moto_server".
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	return mustExist(t, filepath.Join(BinDir(), name))
+}
+
+// MirrorConfig returns a CLI configuration file that installs providers from the local mirror only.
+func MirrorConfig(t testing.TB) string {
+	t.Helper()
+	return mustExist(t, filepath.Join(Root(), ".tools", "mirror.tfrc"))
+}
+
+func mustExist(t testing.TB, path string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		t.Fatalf("%v; run `make tools`", err)
+	}
+	return path
+}
+
+// Environ returns an environment in which the pinned engines run without reaching the network.
+func Environ(t testing.TB) []string {
+	t.Helper()
+	return []string{
+		"PATH=" + BinDir() + ":/usr/bin:/bin",
+		"HOME=" + t.TempDir(),
+		"TF_CLI_CONFIG_FILE=" + MirrorConfig(t),
+		"CHECKPOINT_DISABLE=1",
+		"AWS_EC2_METADATA_DISABLED=true",
+	}
+}
+
+// FreeAddr returns a loopback address that nothing listens on.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// Serve starts cmd, waits until it listens on addr, and ends it with the test.
+func Serve(t testing.TB, cmd *exec.Cmd, addr string) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		<-exited
+	})
+	for deadline := time.Now().Add(2 * time.Minute); len(exited) == 0 && time.Now().Before(deadline); {
+		if conn, err := net.Dial("tcp", addr); err == nil {
+			conn.Close()
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	output, _ := os.ReadFile(log.Name())
+	t.Fatalf("%s did not listen on %s:\n%s", cmd.Path, addr, output)
+}

@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Installs pinned programs into .tools/, each at most once.
+#
+#   scripts/tools.sh tofu provider-local postgres
+#
+# Programs are linked into .tools/bin. Providers go into the filesystem mirror .tools/mirror,
+# which the CLI configuration .tools/mirror.tfrc names as their only source.
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
+micromamba_release=2.3.2-0
+
+case "$(uname -s)-$(uname -m)" in
+Linux-x86_64) platform=linux_amd64 conda_platform=linux-64 ;;
+Linux-aarch64) platform=linux_arm64 conda_platform=linux-aarch64 ;;
+Darwin-x86_64) platform=darwin_amd64 conda_platform=osx-64 ;;
+Darwin-arm64) platform=darwin_arm64 conda_platform=osx-arm64 ;;
+*) echo "tools.sh: $(uname -sm) is not supported; use Linux or macOS" >&2 && exit 1 ;;
+esac
+
+pin() {
+	case $1 in
+	tofu) echo 1.11.5 ;;
+	terraform) echo 1.15.5 ;;
+	postgres) echo 18.6 ;;
+	golangci-lint) echo 2.12.2 ;;
+	moto) echo 5.1.22 ;;
+	provider-aws) echo 6.46.0 ;;
+	provider-local) echo 2.9.0 ;;
+	provider-null) echo 3.3.0 ;;
+	provider-random) echo 3.9.0 ;;
+	provider-time) echo 0.14.0 ;;
+	fake-gcs-server) echo 1.56.1 ;;
+	azurite) echo 3.35.0 ;;
+	*) echo "tools.sh: no tool is named $1" >&2 && return 1 ;;
+	esac
+}
+
+# Prints the path of micromamba, downloading its makers' build if there is none.
+find_micromamba() {
+	command -v micromamba && return
+	local own=$tools/micromamba/micromamba
+	if [ ! -x "$own" ]; then
+		local url=${MICROMAMBA_RELEASES:-https://github.com/mamba-org/micromamba-releases/releases/download}
+		mkdir -p "$tools/micromamba"
+		(cd "$root" && go run ./scripts/download "$url/$micromamba_release/micromamba-$conda_platform" "$own") >&2 || return 1
+	fi
+	echo "$own"
+}
+
+conda_install() {
+	local micromamba
+	micromamba=$(find_micromamba)
+	"$micromamba" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null
+}
+
+link() {
+	for program in "$@"; do
+		ln -sf "$prefix/bin/$program" "$tools/bin/$program"
+	done
+}
+
+install_provider() {
+	local type=$1 binary
+	conda_install --no-deps "terraform-provider-$type=$version"
+	binary=$(find "$prefix" -type f -name "terraform-provider-$type*" -perm -u+x | head -n 1)
+	# Each engine has its own default host for hashicorp/NAME.
+	for host in registry.terraform.io registry.opentofu.org; do
+		local dir=$tools/mirror/$host/hashicorp/$type/$version/$platform
+		mkdir -p "$dir"
+		ln -f "$binary" "$dir/terraform-provider-${type}_v$version"
+	done
+	printf 'provider_installation {\n  filesystem_mirror {\n    path = "%s"\n  }\n}\n' "$tools/mirror" >"$tools/mirror.tfrc"
+}
+
+install_azurite() {
+	conda_install nodejs=22
+	PATH=$prefix/bin:$PATH npm install --silent --no-audit --no-fund --global --prefix "$prefix" "azurite@$version"
+	printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$prefix/bin/node" "$prefix/bin/azurite-blob" >"$tools/bin/azurite-blob"
+	chmod +x "$tools/bin/azurite-blob"
+}
+
+mkdir -p "$tools/bin" "$tools/installed"
+for name in "$@"; do
+	version=$(pin "$name")
+	prefix=$tools/installed/$name-$version
+	[ -e "$prefix.done" ] && continue
+	echo "Installing $name $version into .tools/"
+	rm -rf "$prefix"
+	case $name in
+	tofu) conda_install "opentofu=$version" && link tofu ;;
+	terraform | golangci-lint) conda_install "$name=$version" && link "$name" ;;
+	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
+	moto) conda_install "moto=$version" python=3.12 flask flask-cors && link moto_server ;;
+	provider-*) install_provider "${name#provider-}" ;;
+	fake-gcs-server) GOBIN=$prefix/bin go install "github.com/fsouza/fake-gcs-server@v$version" && link "$name" ;;
+	azurite) install_azurite ;;
+	esac || { echo "tools.sh: could not install $name $version" >&2 && exit 1; }
+	touch "$prefix.done"
+done
