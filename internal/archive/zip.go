@@ -1,0 +1,101 @@
+package archive
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"cmp"
+	"io"
+	"io/fs"
+	"strings"
+
+	"furrow/internal/core/fault"
+)
+
+// Normalize returns a tar.gz or a zip, told apart by content, as a tar.gz that passes Check.
+func Normalize(data []byte, limits Limits) ([]byte, error) {
+	if err := limits.CheckPacked(int64(len(data))); err != nil {
+		return nil, err
+	}
+	switch {
+	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
+		if err := Check(bytes.NewReader(data), limits); err != nil {
+			return nil, err
+		}
+		return data, nil
+	case bytes.HasPrefix(data, []byte("PK")):
+		return fromZip(data, limits.orDefault())
+	}
+	return nil, fault.New(fault.Invalid, "the content is neither a tar.gz nor a zip archive; check that the address names the archive itself")
+}
+
+func fromZip(data []byte, limits Limits) ([]byte, error) {
+	r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return nil, corrupt("zip", err)
+	}
+	t := newTree(limits)
+	var headers []*tar.Header
+	for _, f := range r.File {
+		h, err := zipHeader(f, limits)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := t.add(h); err != nil {
+			return nil, err
+		}
+		h.Name = cmp.Or(h.Name, ".")
+		headers = append(headers, h)
+	}
+	if err := t.checkLinks(); err != nil {
+		return nil, err
+	}
+	out := Buffer{Limits: limits}
+	err = write(&out, headers, func(i int) (io.ReadCloser, error) { return r.File[i].Open() })
+	if fault.CodeOf(err) != "" {
+		return nil, err
+	}
+	if err != nil {
+		return nil, corrupt("zip", err) // all is in memory, so only the data can be at fault
+	}
+	return out.Bytes(), nil
+}
+
+func zipHeader(f *zip.File, limits Limits) (*tar.Header, error) {
+	const encrypted, madeOnUnix, madeOnMacOS = 0x1, 3, 19
+	if f.Flags&encrypted != 0 {
+		return nil, badEntry(f.Name, "is encrypted; create the zip without a password")
+	}
+	if f.UncompressedSize64 > uint64(limits.Unpacked) {
+		return nil, tooLargeUnpacked(limits)
+	}
+	name, mode := f.Name, f.Mode()
+	if system := f.CreatorVersion >> 8; system != madeOnUnix && system != madeOnMacOS || mode.Perm() == 0 {
+		// Such a zip has no permissions, and some Windows tools separate with backslashes.
+		name, mode = strings.ReplaceAll(name, `\`, "/"), mode.Type()|0o644
+		if mode.IsDir() || strings.HasSuffix(name, "/") {
+			mode = fs.ModeDir | 0o755
+		}
+	}
+	h := &tar.Header{Name: name, Mode: int64(mode.Perm()), ModTime: f.Modified}
+	switch mode.Type() {
+	case 0:
+		h.Typeflag, h.Size = tar.TypeReg, int64(f.UncompressedSize64)
+	case fs.ModeDir:
+		h.Typeflag = tar.TypeDir
+	case fs.ModeSymlink:
+		content, err := f.Open()
+		if err != nil {
+			return nil, corrupt("zip", err)
+		}
+		defer content.Close()
+		target, err := io.ReadAll(io.LimitReader(content, maxPath+1))
+		if err != nil {
+			return nil, corrupt("zip", err)
+		}
+		h.Typeflag, h.Linkname = tar.TypeSymlink, string(target)
+	default:
+		h.Typeflag = tar.TypeChar
+	}
+	return h, nil
+}
