@@ -27,6 +27,9 @@ var (
 	exactVersion = regexp.MustCompile(`^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})(-[0-9A-Za-z]+([.-][0-9A-Za-z]+)*)?$`)
 	shortVersion = regexp.MustCompile(`^\d+(\.\d+)?$`)
 	regexEscape  = regexp.MustCompile(`\\.|\[:[a-z]+:\]`)
+	// tfenv's patterns are POSIX basic ones, whose operators are escaped. No version holds these characters,
+	// so both spellings can mean the operator.
+	basicOperators = strings.NewReplacer(`\\`, `\\`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\|`, `|`, `\+`, `+`, `\?`, `?`)
 )
 
 // IsExact reports whether s is a whole version with no leading v, such as 1.9.8 or 1.10.0-rc1.
@@ -53,7 +56,7 @@ type Request struct {
 }
 
 // ParseRequest reads the forms that Choice.Version lists. The empty string means latest-allowed.
-// REGEX is unanchored and in Go's syntax. Errors are fault.Invalid.
+// REGEX is unanchored, in Go's or POSIX basic syntax. Errors are fault.Invalid.
 func ParseRequest(s string) (Request, error) {
 	if len(s) > maxRequest {
 		return Request{}, fault.New(fault.Invalid, "engine version is longer than %d bytes; %s", maxRequest, forms)
@@ -86,7 +89,7 @@ func parsePattern(s string) (Request, error) {
 	if expr == "" {
 		return Request{}, fault.New(fault.Invalid, `engine version %q has no regular expression; use "latest" or, for example, "latest:^1.9"`, s)
 	}
-	pattern, err := regexp.Compile(expr)
+	pattern, err := regexp.Compile(basicOperators.Replace(expr))
 	if err != nil {
 		return Request{}, fault.New(fault.Invalid, "engine version %q: %v", s, err)
 	}
@@ -121,11 +124,4 @@ func pins(constraints version.Constraints, v *version.Version) bool {
 		}
 	}
 	return false
-}
-
-// Requirement is one required_version argument of a module.
-type Requirement struct {
-	Constraint string `json:"constraint"`
-	File       string `json:"file"`
-	Line       int    `json:"line,omitempty"`
 }

@@ -1,0 +1,81 @@
+package tfmodule
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// file is a configuration file, as far as its name tells.
+type file struct {
+	name     string
+	override bool
+	tofuOnly bool
+}
+
+// configFiles lists the files that the engine loads from dir, in the order in which it merges them.
+// For OpenTofu, x.tofu takes the place of x.tf, and x.tofu.json that of x.tf.json.
+func configFiles(dir string, tofu bool) ([]file, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, e := range entries {
+		// Editors' backups (x.tf~, #x.tf#) need no rule: their extension is not a known one.
+		if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+			names = append(names, e.Name())
+		}
+	}
+	var primary, overrides []file
+	for _, name := range names {
+		base, isJSON := strings.CutSuffix(name, ".json")
+		ext := filepath.Ext(base)
+		stem := strings.TrimSuffix(base, ext)
+		twin := stem + ".tofu"
+		if isJSON {
+			twin += ".json"
+		}
+		loaded := ext == ".tf"
+		if tofu && slices.Contains(names, twin) {
+			loaded = name == twin
+		}
+		f := file{name: name, override: stem == "override" || strings.HasSuffix(stem, "_override"), tofuOnly: name == twin}
+		switch {
+		case loaded && f.override:
+			overrides = append(overrides, f)
+		case loaded:
+			primary = append(primary, f)
+		}
+	}
+	return append(primary, overrides...), nil
+}
+
+// readDir merges the files of one module. Diagnostics name files relative to root.
+func readDir(root, dir string, tofu bool) (*declarations, error) {
+	files, err := configFiles(dir, tofu)
+	if err != nil {
+		return nil, err
+	}
+	d := &declarations{tofu: tofu, variables: map[string]Variable{}, sources: map[string]string{}}
+	for _, f := range files {
+		path := filepath.Join(dir, f.name)
+		// A dangling link is the engine's to report, and reading a pipe would never end.
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		src, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		name, err := filepath.Rel(root, path)
+		if err != nil {
+			return nil, err
+		}
+		if body, _ := parse(name, src); body != nil {
+			d.merge(f, body)
+		}
+	}
+	return d, nil
+}
