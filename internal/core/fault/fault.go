@@ -26,6 +26,8 @@ const (
 type Error struct {
 	Code    Code
 	Message string
+	// Problems locates the causes, when they lie in documents.
+	Problems Problems
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,233 @@
+// Package backend describes state that lives in the user's own storage, and writes its backend block.
+package backend
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/core/fault"
+)
+
+// The placeholders that stand for the state key in a raw backend.
+const (
+	KeyPlaceholder         = "__FURROW_STATE_KEY__"
+	ConvergeKeyPlaceholder = "__CONVERGE_STATE_KEY__"
+)
+
+// Config is the backend section of a Profile. Several profiles may each give a part of it.
+type Config struct {
+	Type    string   `json:"type,omitempty" enum:"s3,azurerm,gcs" doc:"Needed only when more than one section is given."`
+	Prefix  *string  `json:"prefix,omitempty" doc:"What every state key begins with. Default: terraform/"`
+	S3      *S3      `json:"s3,omitempty"`
+	AzureRM *AzureRM `json:"azurerm,omitempty"`
+	GCS     *GCS     `json:"gcs,omitempty"`
+	Raw     string   `json:"raw,omitempty" doc:"A whole backend.tf, with __FURROW_STATE_KEY__ for the key. It wins over the sections."`
+}
+
+// S3 keeps state in a bucket, locked by a lock file beside it.
+type S3 struct {
+	Bucket   string `json:"bucket,omitempty"`
+	Region   string `json:"region,omitempty" doc:"Default: us-east-1"`
+	Endpoint string `json:"endpoint,omitempty" doc:"The URL of an S3-compatible service."`
+}
+
+// AzureRM keeps state in a blob container, locked by a lease.
+type AzureRM struct {
+	StorageAccount string `json:"storageAccount,omitempty"`
+	Container      string `json:"container,omitempty"`
+	ResourceGroup  string `json:"resourceGroup,omitempty"`
+	UseAzureADAuth *bool  `json:"useAzureADAuth,omitempty"`
+}
+
+// GCS keeps state in a Google Cloud Storage bucket.
+type GCS struct {
+	Bucket string `json:"bucket,omitempty"`
+}
+
+// Target is the place of one workspace's state. The zero Target is Furrow's own store.
+type Target struct {
+	// Type is the name of the engine's backend.
+	Type string `json:"type,omitempty"`
+	// Location identifies the place, and holds no secret.
+	Location string `json:"location,omitempty"`
+	// HCL is a terraform block that holds the backend block.
+	HCL string `json:"hcl,omitempty"`
+}
+
+// Hosted reports whether Furrow keeps the state.
+func (t Target) Hosted() bool { return t.Type == "" }
+
+func (t Target) String() string { return cmp.Or(t.Location, "Furrow") }
+
+// Merge returns c with every field that over sets replaced.
+func (c Config) Merge(over Config) Config {
+	c.Type = cmp.Or(over.Type, over.onlySection(), c.Type, c.onlySection())
+	c.Prefix, c.Raw = cmp.Or(over.Prefix, c.Prefix), cmp.Or(over.Raw, c.Raw)
+	if o := over.S3; o != nil {
+		b := cmp.Or(c.S3, &S3{})
+		c.S3 = &S3{cmp.Or(o.Bucket, b.Bucket), cmp.Or(o.Region, b.Region), cmp.Or(o.Endpoint, b.Endpoint)}
+	}
+	if o := over.AzureRM; o != nil {
+		b := cmp.Or(c.AzureRM, &AzureRM{})
+		c.AzureRM = &AzureRM{
+			cmp.Or(o.StorageAccount, b.StorageAccount), cmp.Or(o.Container, b.Container),
+			cmp.Or(o.ResourceGroup, b.ResourceGroup), cmp.Or(o.UseAzureADAuth, b.UseAzureADAuth),
+		}
+	}
+	if o := over.GCS; o != nil {
+		c.GCS = &GCS{cmp.Or(o.Bucket, cmp.Or(c.GCS, &GCS{}).Bucket)}
+	}
+	return c
+}
+
+func (c Config) sections() []string {
+	var names []string
+	if c.S3 != nil {
+		names = append(names, "s3")
+	}
+	if c.AzureRM != nil {
+		names = append(names, "azurerm")
+	}
+	if c.GCS != nil {
+		names = append(names, "gcs")
+	}
+	return names
+}
+
+func (c Config) onlySection() string {
+	if names := c.sections(); len(names) == 1 {
+		return names[0]
+	}
+	return ""
+}
+
+// Validate checks what can be checked before profiles are merged.
+func (c Config) Validate() (problems fault.Problems) {
+	problems.Check(fault.OneOf(c.Type, "s3", "azurerm", "gcs"), "type")
+	if c.Type == "" && len(c.sections()) > 1 {
+		problems.Add("say which of "+strings.Join(c.sections(), " and ")+" is meant", "type")
+	}
+	if c.Raw != "" {
+		_, err := rawTarget(c.Raw, "key")
+		problems.Check(err, "raw")
+	}
+	return problems
+}
+
+// Key returns the state key of the workspace with this class and UUID.
+func (c Config) Key(class, uuid string) string {
+	return *cmp.Or(c.Prefix, new("terraform/")) + class + "/" + uuid + ".tfstate"
+}
+
+// Target returns the place of the state with the given key.
+func (c Config) Target(key string) (Target, error) {
+	if c.Raw != "" {
+		return rawTarget(c.Raw, key)
+	}
+	kind := cmp.Or(c.Type, c.onlySection())
+	file := hclwrite.NewEmptyFile()
+	body := file.Body().AppendNewBlock("terraform", nil).Body().AppendNewBlock("backend", []string{kind}).Body()
+	set := func(name, value string) {
+		if value != "" {
+			body.SetAttributeValue(name, cty.StringVal(value))
+		}
+	}
+	switch {
+	case kind == "s3" && c.S3 != nil && c.S3.Bucket != "":
+		set("bucket", c.S3.Bucket)
+		set("key", key)
+		set("region", cmp.Or(c.S3.Region, "us-east-1"))
+		body.SetAttributeValue("use_lockfile", cty.True)
+		if c.S3.Endpoint != "" {
+			body.SetAttributeValue("endpoints", cty.ObjectVal(map[string]cty.Value{"s3": cty.StringVal(c.S3.Endpoint)}))
+			for _, name := range []string{"skip_credentials_validation", "skip_metadata_api_check", "skip_region_validation", "skip_requesting_account_id", "use_path_style"} {
+				body.SetAttributeValue(name, cty.True)
+			}
+		}
+	case kind == "azurerm" && c.AzureRM != nil && c.AzureRM.StorageAccount != "" && c.AzureRM.Container != "":
+		set("storage_account_name", c.AzureRM.StorageAccount)
+		set("container_name", c.AzureRM.Container)
+		set("key", key)
+		set("resource_group_name", c.AzureRM.ResourceGroup)
+		if use := c.AzureRM.UseAzureADAuth; use != nil {
+			body.SetAttributeValue("use_azuread_auth", cty.BoolVal(*use))
+		}
+	case kind == "gcs" && c.GCS != nil && c.GCS.Bucket != "":
+		set("bucket", c.GCS.Bucket)
+		set("prefix", key)
+	default:
+		return Target{}, fault.New(fault.Invalid, "the backend is incomplete; give s3.bucket, gcs.bucket, azurerm.storageAccount with azurerm.container, or raw")
+	}
+	return parseTarget(string(file.Bytes()), key)
+}
+
+func rawTarget(raw, key string) (Target, error) {
+	if !strings.Contains(raw, KeyPlaceholder) && !strings.Contains(raw, ConvergeKeyPlaceholder) {
+		return Target{}, fault.New(fault.Invalid, "a raw backend must hold %s, or all its workspaces would share one state", KeyPlaceholder)
+	}
+	return parseTarget(strings.NewReplacer(KeyPlaceholder, Escape(key), ConvergeKeyPlaceholder, Escape(key)).Replace(raw), key)
+}
+
+// SecretPlaceholder matches ${{ secrets.NAME }} in a profile's HCL, and captures NAME.
+var SecretPlaceholder = regexp.MustCompile(`\$\{\{\s*secrets\.([A-Za-z0-9_-]+)\s*\}\}`)
+
+// locationArguments name the place of the state, for the backends that Furrow knows.
+var locationArguments = map[string][]string{
+	"s3":      {"bucket", "key"},
+	"azurerm": {"storage_account_name", "container_name", "key"},
+	"gcs":     {"bucket", "prefix"},
+}
+
+func parseTarget(text, key string) (Target, error) {
+	src := SecretPlaceholder.ReplaceAllString(text, "secrets.$1")
+	file, diags := hclsyntax.ParseConfig([]byte(src), "backend.tf", hcl.InitialPos)
+	if diags.HasErrors() {
+		return Target{}, fault.New(fault.Invalid, "the backend is not valid HCL (line %d: %s)", diags[0].Subject.Start.Line, diags[0].Summary)
+	}
+	for _, outer := range file.Body.(*hclsyntax.Body).Blocks {
+		for _, block := range outer.Body.Blocks {
+			if outer.Type != "terraform" || block.Type != "backend" || len(block.Labels) != 1 {
+				continue
+			}
+			kind := block.Labels[0]
+			location, known := knownLocation(kind, block.Body)
+			if !known {
+				// Any argument of another backend may move the state, or hold a password.
+				sum := sha256.Sum256(hclwrite.Format([]byte(src)))
+				location = fmt.Sprintf("%s://%x/%s", kind, sum[:6], key)
+			}
+			return Target{Type: kind, Location: location, HCL: text}, nil
+		}
+	}
+	return Target{}, fault.New(fault.Invalid, `a raw backend must be of the form terraform { backend "TYPE" { ... } }`)
+}
+
+func knownLocation(kind string, body *hclsyntax.Body) (string, bool) {
+	var parts []string
+	for _, name := range locationArguments[kind] {
+		attr, ok := body.Attributes[name]
+		if !ok {
+			return "", false
+		}
+		value, diags := attr.Expr.Value(nil)
+		if diags.HasErrors() || value.Type() != cty.String || value.IsNull() {
+			return "", false
+		}
+		parts = append(parts, value.AsString())
+	}
+	return kind + "://" + strings.Join(parts, "/"), len(parts) > 0
+}
+
+// Escape returns s as it must be written between double quotes in HCL.
+func Escape(s string) string {
+	quoted := hclwrite.TokensForValue(cty.StringVal(s)).Bytes()
+	return string(quoted[1 : len(quoted)-1])
+}

@@ -1,0 +1,44 @@
+package run
+
+import (
+	"furrow/internal/core/engine"
+	"furrow/internal/core/state"
+)
+
+// Outcome is how a job ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Succeeded Outcome = "succeeded"
+	// Failed and Interrupted mean that the engine stopped in good order and its state is saved.
+	Failed      Outcome = "failed"
+	Interrupted Outcome = "interrupted"
+	// Lost means that changes may have been made which no saved state records.
+	Lost Outcome = "lost"
+	// Abandoned gives back a job that has changed nothing, to be run again.
+	Abandoned Outcome = "abandoned"
+)
+
+// Result is a worker's report on one job.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	// Message is the cause of a failure in a line or two, with secrets masked.
+	Message string `json:"message,omitempty"`
+	// Terminal says that the same inputs would fail again.
+	Terminal bool `json:"terminal,omitempty"`
+	// Throttled says that a cloud API asked for fewer requests.
+	Throttled bool `json:"throttled,omitempty"`
+	// Engine is the exact engine that ran.
+	Engine engine.Choice `json:"engine,omitzero"`
+	// Plan and LockFile come from a successful plan.
+	Plan     *Plan  `json:"plan,omitempty"`
+	LockFile string `json:"lockFile,omitempty"`
+	// State describes state in the user's own backend, as the job left it. Its lineage is empty
+	// if there is no state there. It is nil if the backend could not be read.
+	State *state.Summary `json:"state,omitempty"`
+	// Suspects are the addresses whose change began, and is not known to be in saved state.
+	Suspects []string `json:"suspects,omitempty"`
+	// Revision is what a fetch found.
+	Revision string `json:"revision,omitempty"`
+}

@@ -1,0 +1,299 @@
+// Package run is the one state machine that every run follows, whatever started it.
+package run
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+)
+
+// Status is a run's place in its life, in HCP Terraform's words.
+type Status string
+
+// The statuses. Pending and Confirmed wait for the workspace's lock.
+const (
+	Pending            Status = "pending"
+	PlanQueued         Status = "plan_queued"
+	Planning           Status = "planning"
+	Planned            Status = "planned"
+	PlannedAndSaved    Status = "planned_and_saved"
+	PlannedAndFinished Status = "planned_and_finished"
+	Confirmed          Status = "confirmed"
+	ApplyQueued        Status = "apply_queued"
+	Applying           Status = "applying"
+	Applied            Status = "applied"
+	Discarded          Status = "discarded"
+	Canceled           Status = "canceled"
+	Errored            Status = "errored"
+)
+
+// Trigger is what started a run.
+type Trigger string
+
+// The triggers.
+const (
+	ByCLI     Trigger = "cli"
+	ByAPI     Trigger = "api"
+	BySpec    Trigger = "spec"
+	ByDelete  Trigger = "delete"
+	ByCheck   Trigger = "check"
+	ByRepair  Trigger = "repair"
+	ByMigrate Trigger = "migrate"
+)
+
+// Mode says what becomes of a run's plan.
+type Mode string
+
+// The modes.
+const (
+	// Writing runs hold the workspace's lock from plan to apply.
+	Writing Mode = "writing"
+	// Speculative runs only plan, beside any other run.
+	Speculative Mode = "speculative"
+	// Saved runs plan beside any other run, and queue for the lock once confirmed.
+	Saved Mode = "saved"
+)
+
+// Phase is a half of a run, with its own job and log.
+type Phase string
+
+// The phases.
+const (
+	PlanPhase  Phase = "plan"
+	ApplyPhase Phase = "apply"
+)
+
+// Event is one step of a run's timeline.
+type Event struct {
+	Status Status    `json:"status"`
+	At     time.Time `json:"at"`
+	By     string    `json:"by,omitempty"`
+}
+
+// Run is one plan, and perhaps its apply. Its Inputs are stored beside it.
+type Run struct {
+	ID          string  `json:"id"`
+	WorkspaceID string  `json:"workspaceID"`
+	Trigger     Trigger `json:"trigger"`
+	Mode        Mode    `json:"mode"`
+	Options     Options `json:"options,omitzero"`
+	AutoApply   bool    `json:"autoApply,omitempty"`
+	// AllowEmptyApply applies a plan with no changes too, which saves refreshed values.
+	AllowEmptyApply bool `json:"allowEmptyApply,omitempty"`
+	// Comment is the starter's; Message says why the run ended as it did.
+	Comment string `json:"comment,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Notes are printed at the top of the plan's log.
+	Notes    []string `json:"notes,omitempty"`
+	Status   Status   `json:"status"`
+	Timeline []Event  `json:"timeline"`
+
+	ConfigVersionID string `json:"configVersionID,omitempty"`
+	// Generation, Fingerprint and StateVersionID are what the plan was made from. It may be
+	// applied only while they are still the workspace's.
+	Generation     int64  `json:"generation,omitempty"`
+	Fingerprint    string `json:"fingerprint,omitempty"`
+	StateVersionID string `json:"stateVersionID,omitempty"`
+	Revision       string `json:"revision,omitempty"`
+	// MigrateFrom is where a migration finds the state.
+	MigrateFrom *backend.Target `json:"migrateFrom,omitempty"`
+
+	Engine     engine.Choice `json:"engine,omitzero"`
+	HasChanges bool          `json:"hasChanges,omitempty"`
+	Counts     Counts        `json:"counts,omitzero"`
+	// Affects names the workspaces that use an output which the plan changes.
+	Affects []string `json:"affects,omitempty"`
+
+	CancelRequested bool `json:"cancelRequested,omitempty"`
+	KillRequested   bool `json:"killRequested,omitempty"`
+	// Terminal and Throttled describe the failure of an errored run.
+	Terminal  bool `json:"terminal,omitempty"`
+	Throttled bool `json:"throttled,omitempty"`
+}
+
+// Begin makes r a new, pending run.
+func (r *Run) Begin(by string, now time.Time) { r.enter(Pending, by, now) }
+
+func (r *Run) enter(s Status, by string, now time.Time) {
+	r.Status = s
+	r.Timeline = append(r.Timeline, Event{Status: s, At: now.UTC(), By: by})
+}
+
+func (r *Run) in(statuses ...Status) bool { return slices.Contains(statuses, r.Status) }
+
+// Reached reports whether the run has ever had the status.
+func (r *Run) Reached(s Status) bool {
+	return slices.ContainsFunc(r.Timeline, func(e Event) bool { return e.Status == s })
+}
+
+// CreatedAt returns when the run began.
+func (r *Run) CreatedAt() time.Time { return r.Timeline[0].At }
+
+// Done reports whether the run has ended.
+func (r *Run) Done() bool { return r.in(PlannedAndFinished, Applied, Discarded, Canceled, Errored) }
+
+// Managed reports whether reconciling started the run, and so decides what becomes of it.
+func (r *Run) Managed() bool {
+	return slices.Contains([]Trigger{BySpec, ByDelete, ByCheck, ByRepair}, r.Trigger)
+}
+
+// Confirmable reports whether the plan waits for a decision.
+func (r *Run) Confirmable() bool { return r.in(Planned, PlannedAndSaved) }
+
+// Discardable reports whether the run can end at once, because no engine is working on it.
+func (r *Run) Discardable() bool { return !r.Done() && !r.in(Planning, Applying) }
+
+// Cancelable reports whether Cancel would do anything.
+func (r *Run) Cancelable() bool { return !r.Done() && !r.Confirmable() && !r.CancelRequested }
+
+// Destructive reports whether the plan deletes or replaces a resource.
+func (r *Run) Destructive() bool { return r.Counts.Destroy > 0 }
+
+// Waiting reports whether the run's next step is Admit.
+func (r *Run) Waiting() bool { return r.in(Pending, Confirmed) }
+
+// NeedsLock reports whether the run must hold the workspace's lock to be admitted.
+func (r *Run) NeedsLock() bool { return r.Mode == Writing || r.Status == Confirmed }
+
+// Queued returns the phase for which the run wants a worker, if any.
+func (r *Run) Queued() (Phase, bool) {
+	switch r.Status {
+	case PlanQueued:
+		return PlanPhase, true
+	case ApplyQueued:
+		return ApplyPhase, true
+	}
+	return "", false
+}
+
+// PhaseOver reports whether the phase's log can grow no more.
+func (r *Run) PhaseOver(p Phase) bool {
+	return r.Done() || p == PlanPhase && !r.in(Pending, PlanQueued, Planning)
+}
+
+func (r *Run) refuse(verb string) error {
+	return fault.New(fault.Conflict, "%s cannot be %s: it is %s", r.ID, verb, r.Status)
+}
+
+// Admit queues the run's next phase. A migration has nothing to plan.
+func (r *Run) Admit(now time.Time) error {
+	switch {
+	case !r.Waiting():
+		return r.refuse("queued")
+	case r.Status == Confirmed || r.Trigger == ByMigrate:
+		r.enter(ApplyQueued, "", now)
+	default:
+		r.enter(PlanQueued, "", now)
+	}
+	return nil
+}
+
+// Start records that a worker has begun the queued phase.
+func (r *Run) Start(worker string, now time.Time) error {
+	switch r.Status {
+	case PlanQueued:
+		r.enter(Planning, worker, now)
+	case ApplyQueued:
+		r.enter(Applying, worker, now)
+	default:
+		return r.refuse("started")
+	}
+	return nil
+}
+
+// Confirm approves this exact plan.
+func (r *Run) Confirm(by string, now time.Time) error {
+	if !r.Confirmable() {
+		return r.refuse("approved")
+	}
+	r.enter(Confirmed, by, now)
+	return nil
+}
+
+// Discard ends a run that no engine is working on.
+func (r *Run) Discard(by, reason string, now time.Time) error {
+	if !r.Discardable() {
+		return r.refuse("discarded")
+	}
+	r.Message = reason
+	r.enter(Discarded, by, now)
+	return nil
+}
+
+// Expire ends a run whose plan no longer fits its workspace. A confirmed run ends as errored,
+// because the stock CLI would report success for a discarded one.
+func (r *Run) Expire(reason string, now time.Time) error {
+	if r.in(Confirmed, ApplyQueued) && !r.Managed() {
+		r.Message = reason
+		r.enter(Errored, "", now)
+		return nil
+	}
+	return r.Discard("", reason, now)
+}
+
+// Cancel ends the run, or asks its engine to stop. With kill, the engine gets no time to do so.
+func (r *Run) Cancel(by string, kill bool, now time.Time) error {
+	if r.Done() {
+		return r.refuse("canceled")
+	}
+	r.Message = fmt.Sprintf("Canceled by %s.", by)
+	if r.Discardable() {
+		r.enter(Canceled, by, now)
+		return nil
+	}
+	// Even a forced cancel interrupts first, so that the engine can save its state.
+	r.KillRequested = r.KillRequested || kill && r.CancelRequested
+	r.CancelRequested = true
+	return nil
+}
+
+// Finish records the result of the running phase.
+func (r *Run) Finish(res Result, now time.Time) error {
+	if !r.in(Planning, Applying) {
+		return r.refuse("finished")
+	}
+	if res.Engine.Binary != "" {
+		r.Engine = res.Engine
+	}
+	planning := r.Status == Planning
+	switch {
+	case res.Outcome == Succeeded && !planning:
+		r.Message = ""
+		r.enter(Applied, "", now)
+	case r.CancelRequested:
+		r.enter(Canceled, "", now)
+	case res.Outcome == Succeeded:
+		return r.planned(res.Plan, now)
+	case planning && (res.Outcome == Abandoned || res.Outcome == Lost):
+		r.enter(PlanQueued, "", now)
+	case res.Outcome == Abandoned:
+		r.enter(ApplyQueued, "", now)
+	default:
+		r.Message, r.Terminal, r.Throttled = res.Message, res.Terminal, res.Throttled
+		r.enter(Errored, "", now)
+	}
+	return nil
+}
+
+func (r *Run) planned(plan *Plan, now time.Time) error {
+	if plan == nil {
+		return fault.New(fault.Invalid, "a successful plan must report its changes")
+	}
+	r.HasChanges, r.Counts = plan.HasChanges, plan.Counts
+	switch {
+	case r.Mode == Saved:
+		r.enter(PlannedAndSaved, "", now)
+	case r.Mode == Speculative || !r.HasChanges && !r.AllowEmptyApply:
+		r.enter(PlannedAndFinished, "", now)
+	default:
+		r.enter(Planned, "", now)
+		if r.AutoApply {
+			return r.Confirm("auto-apply", now)
+		}
+	}
+	return nil
+}

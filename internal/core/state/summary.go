@@ -1,0 +1,120 @@
+// Package state reads the engines' state files and holds the rules for storing versions of them.
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+
+	"furrow/internal/core/fault"
+)
+
+// Summary is what Furrow needs to know about a state file.
+type Summary struct {
+	Serial        int64  `json:"serial"`
+	Lineage       string `json:"lineage"`
+	EngineVersion string `json:"engineVersion,omitempty"`
+	// Encrypted is true for OpenTofu's own encryption, which hides outputs and resources.
+	Encrypted bool       `json:"encrypted,omitempty"`
+	Outputs   Outputs    `json:"outputs,omitempty"`
+	Resources []Resource `json:"resources,omitempty"`
+}
+
+// Outputs are a root module's outputs by name.
+type Outputs map[string]Output
+
+// Output keeps its value as raw JSON, so that types and large numbers survive.
+type Output struct {
+	Value     json.RawMessage `json:"value"`
+	Type      json.RawMessage `json:"type,omitempty"`
+	Sensitive bool            `json:"sensitive,omitempty"`
+}
+
+// Resource is one resource instance.
+type Resource struct {
+	Address string `json:"address"`
+	// Block is the address without instance keys, the form that DependsOn uses.
+	Block     string   `json:"block"`
+	Data      bool     `json:"data,omitempty"`
+	DependsOn []string `json:"dependsOn,omitempty"`
+}
+
+// Empty reports whether the state certainly has nothing to destroy.
+func (s Summary) Empty() bool { return !s.Encrypted && s.Managed() == 0 }
+
+// Managed counts the resource instances that are not data sources.
+func (s Summary) Managed() int {
+	n := 0
+	for _, r := range s.Resources {
+		if !r.Data {
+			n++
+		}
+	}
+	return n
+}
+
+type file struct {
+	Version       int     `json:"version"`
+	Serial        int64   `json:"serial"`
+	Lineage       string  `json:"lineage"`
+	EngineVersion string  `json:"terraform_version"`
+	Encryption    string  `json:"encryption_version"`
+	Outputs       Outputs `json:"outputs"`
+	Resources     []struct {
+		Module    string `json:"module"`
+		Mode      string `json:"mode"`
+		Type      string `json:"type"`
+		Name      string `json:"name"`
+		Instances []struct {
+			Key          json.RawMessage `json:"index_key"`
+			Dependencies []string        `json:"dependencies"`
+		} `json:"instances"`
+	} `json:"resources"`
+}
+
+var instanceKey = regexp.MustCompile(`\[(\d+|"(\\.|[^"\\])*")\]`)
+
+// Parse summarises a state file, and refuses one that is cut short or is not a state.
+func Parse(raw []byte) (Summary, error) {
+	var f file
+	if err := json.Unmarshal(raw, &f); err != nil {
+		return Summary{}, fault.New(fault.Invalid, "this is not a state file: %v", err)
+	}
+	if f.Encryption == "" && f.Version != 4 {
+		return Summary{}, fault.New(fault.Invalid, "state format version %d is not supported; write it as version 4 with any engine since Terraform 0.12", f.Version)
+	}
+	s := Summary{Serial: f.Serial, Lineage: f.Lineage, EngineVersion: f.EngineVersion, Encrypted: f.Encryption != "", Outputs: f.Outputs}
+	for _, r := range f.Resources {
+		address := r.Type + "." + r.Name
+		if r.Mode == "data" {
+			address = "data." + address
+		}
+		if r.Module != "" {
+			address = r.Module + "." + address
+		}
+		block := instanceKey.ReplaceAllString(address, "")
+		for _, instance := range r.Instances {
+			s.Resources = append(s.Resources, Resource{
+				Address: address + keySuffix(instance.Key), Block: block, Data: r.Mode == "data", DependsOn: instance.Dependencies,
+			})
+		}
+	}
+	return s, nil
+}
+
+func keySuffix(key json.RawMessage) string {
+	if len(key) == 0 {
+		return ""
+	}
+	var text string
+	if json.Unmarshal(key, &text) == nil {
+		return fmt.Sprintf("[%q]", text)
+	}
+	return "[" + string(key) + "]"
+}
+
+// Blank returns a state file with nothing in it.
+func Blank(lineage string) []byte {
+	quoted, _ := json.Marshal(lineage) // A string always encodes.
+	return fmt.Appendf(nil, `{"version":4,"serial":0,"lineage":%s,"outputs":{},"resources":[]}`, quoted)
+}

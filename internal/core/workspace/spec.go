@@ -1,0 +1,228 @@
+package workspace
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/source"
+	"furrow/internal/core/variable"
+)
+
+// Spec is what a user declares about a workspace. With neither Source nor Module it is CLI-driven.
+type Spec struct {
+	Source       string  `json:"source,omitempty" doc:"git::URL[//subdir][?ref=], an archive at https://, s3://, gs:// or azblob://, or ./dir."`
+	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for private git, with the keys username and password, or sshKey and knownHosts."`
+	Upload       *Upload `json:"upload,omitempty" doc:"The stored copy of a local source. The furrow CLI fills this in."`
+	Module       string  `json:"module,omitempty" doc:"The root module's HCL, inline."`
+	// Files are added to the root module.
+	Files            map[string]string `json:"files,omitempty" doc:"Extra files, by path relative to the root module."`
+	WorkingDirectory string            `json:"workingDirectory,omitempty" doc:"Where the root module is within what the stock CLI uploads."`
+	Engine           engine.Choice     `json:"engine,omitzero"`
+
+	Vars     map[string]json.RawMessage `json:"vars,omitempty" doc:"Input variables: any JSON value, with its type kept."`
+	TextVars map[string]string          `json:"textVars,omitempty" doc:"Input variables as text, read by their declared type as -var would."`
+	VarsFrom map[string]Ref             `json:"varsFrom,omitempty" doc:"Input variables that come from an output or a Secret."`
+	Refs     map[string]Ref             `json:"refs,omitempty" doc:"Values for ${{ refs.NAME }} in the strings of vars, at any depth."`
+
+	DependsOn []string `json:"dependsOn,omitempty"`
+	Profiles  []string `json:"profiles,omitempty" doc:"Later profiles win."`
+	Class     string   `json:"class,omitempty" doc:"The folder of the state key; it also selects default profiles. Default: workspace"`
+	StateKey  string   `json:"stateKey,omitempty" doc:"The whole key of existing state to adopt."`
+	StateID   string   `json:"stateID,omitempty" doc:"The UUID in the key of existing state to adopt."`
+
+	Policy   Policy   `json:"policy,omitempty" doc:"full-control (default), apply, create-only or observe."`
+	Approval Approval `json:"approval,omitempty" doc:"auto, destructive (default) or manual."`
+	Timeout  Duration `json:"timeout,omitempty" doc:"The longest that a plan or an apply may take. Default: 12h"`
+	Retry    *Retry   `json:"retry,omitempty"`
+	Sync     *Sync    `json:"sync,omitempty"`
+}
+
+// Upload is a local directory that the CLI has stored on the server.
+type Upload struct {
+	Digest string `json:"digest"`
+	Subdir string `json:"subdir,omitempty"`
+}
+
+// Ref names another workspace's output, or one key of a Secret.
+type Ref struct {
+	Workspace string `json:"workspace,omitempty"`
+	Output    string `json:"output,omitempty"`
+	Secret    string `json:"secret,omitempty"`
+	Key       string `json:"key,omitempty"`
+}
+
+// Retry bounds the retries of transient failures.
+type Retry struct {
+	MaxAttempts int `json:"maxAttempts,omitempty" doc:"Failures in a row after which a person must step in. Default: no limit"`
+}
+
+// DefaultClass is the class of a workspace that names none.
+const DefaultClass = "workspace"
+
+// RefPlaceholder matches ${{ refs.NAME }}, and captures NAME.
+var RefPlaceholder = regexp.MustCompile(`\$\{\{\s*refs\.([A-Za-z0-9_-]+)\s*\}\}`)
+
+// Declared reports whether the spec says where the code comes from.
+func (s Spec) Declared() bool { return s.Source != "" || s.Module != "" }
+
+// WithDefaults returns the spec with policy and approval written out, and aliases resolved.
+func (s Spec) WithDefaults() Spec {
+	s.Policy = cmp.Or(s.Policy.canonical(), FullControl)
+	s.Approval = cmp.Or(s.Approval, ApproveDestructive)
+	return s
+}
+
+// AllRefs returns every output and Secret that the spec's variables use.
+func (s Spec) AllRefs() []Ref {
+	return slices.AppendSeq(slices.Collect(maps.Values(s.VarsFrom)), maps.Values(s.Refs))
+}
+
+// Upstreams returns the sorted names of the workspaces that must be applied first.
+func (s Spec) Upstreams() []string {
+	names := slices.Clone(s.DependsOn)
+	for _, ref := range s.AllRefs() {
+		if ref.Workspace != "" {
+			names = append(names, ref.Workspace)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Validate returns everything wrong with the spec that needs no other document to see.
+func (s Spec) Validate() (problems fault.Problems) {
+	s.validateCode(&problems)
+	s.validateVars(&problems)
+	for i, name := range s.DependsOn {
+		problems.Check(ident.CheckName(name), "dependsOn", strconv.Itoa(i))
+	}
+	for i, name := range s.Profiles {
+		problems.Check(ident.CheckName(name), "profiles", strconv.Itoa(i))
+	}
+	if s.Class != "" {
+		problems.Check(ident.CheckName(s.Class), "class")
+	}
+	if s.StateID != "" && uuid.Validate(s.StateID) != nil {
+		problems.Add(fmt.Sprintf("%q is not a UUID; for any other key use stateKey", s.StateID), "stateID")
+	}
+	if s.StateID != "" && s.StateKey != "" {
+		problems.Add("give stateKey or stateID, not both", "stateID")
+	}
+	problems.Check(s.Policy.validate(), "policy")
+	problems.Check(fault.OneOf(s.Approval, ApproveAuto, ApproveDestructive, ApproveManual), "approval")
+	validateRunSettings(&problems, s.Engine, s.Timeout, s.Retry, s.Sync)
+	if s.Sync != nil && s.Policy.validate() == nil {
+		problems.Check(s.Sync.allowedBy(s.WithDefaults().Policy), "sync", "policy")
+	}
+	return problems
+}
+
+// Warnings returns what is valid in the spec but probably not meant.
+func (s Spec) Warnings() []string {
+	if s.Sync.On() && !s.Sync.Repairs() && s.Sync.Policy != "" && s.Sync.Policy.canonical() != Observe {
+		return []string{fmt.Sprintf("sync.policy %s only reports drift; write exactly `apply` to repair it", s.Sync.Policy)}
+	}
+	return nil
+}
+
+func (s Spec) validateCode(problems *fault.Problems) {
+	var address source.Address
+	if s.Source != "" {
+		var err error
+		address, err = source.Parse(s.Source)
+		problems.Check(err, "source")
+		if s.Module != "" {
+			problems.Add("give source or module, not both", "module")
+		}
+	}
+	if s.SourceSecret != "" {
+		problems.Check(ident.CheckName(s.SourceSecret), "sourceSecret")
+		if address.Kind != source.Git {
+			problems.Add("only a git:: source takes a Secret; others use the worker's identity or a Profile's environment", "sourceSecret")
+		}
+	}
+	if s.Upload != nil {
+		problems.Check(CheckSubdir(s.Upload.Subdir), "upload", "subdir")
+		if address.Kind != source.Local {
+			problems.Add("upload goes with a local source such as ./dir; remove it", "upload")
+		}
+	}
+	problems.Check(CheckSubdir(s.WorkingDirectory), "workingDirectory")
+	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		if clean := path.Clean(name); !fs.ValidPath(clean) || clean == "." {
+			problems.Add("a file's path must stay inside the module", "files", name)
+		}
+	}
+}
+
+func (s Spec) validateVars(problems *fault.Problems) {
+	given := map[string]string{}
+	declare := func(field string, names []string) {
+		for _, name := range names {
+			problems.Check(variable.CheckName(name), field, name)
+			if other, twice := given[name]; twice {
+				problems.Add("this variable is also in "+other+"; keep one", field, name)
+			}
+			given[name] = field
+		}
+	}
+	declare("vars", slices.Sorted(maps.Keys(s.Vars)))
+	declare("textVars", slices.Sorted(maps.Keys(s.TextVars)))
+	declare("varsFrom", slices.Sorted(maps.Keys(s.VarsFrom)))
+	for _, name := range slices.Sorted(maps.Keys(s.VarsFrom)) {
+		problems.Check(s.VarsFrom[name].validate(), "varsFrom", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Refs)) {
+		problems.Check(s.Refs[name].validate(), "refs", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Vars)) {
+		for _, match := range RefPlaceholder.FindAllSubmatch(s.Vars[name], -1) {
+			if _, ok := s.Refs[string(match[1])]; !ok {
+				problems.Add(fmt.Sprintf("refs has no entry %s", match[1]), "vars", name)
+			}
+		}
+	}
+}
+
+func (r Ref) validate() error {
+	switch {
+	case r.Workspace != "" && r.Output != "" && r.Secret == "" && r.Key == "":
+		return ident.CheckName(r.Workspace)
+	case r.Secret != "" && r.Key != "" && r.Workspace == "" && r.Output == "":
+		return ident.CheckName(r.Secret)
+	}
+	return fault.New(fault.Invalid, "give either workspace and output, or secret and key")
+}
+
+// validateRunSettings checks the fields that a Spec and a Profile share.
+func validateRunSettings(problems *fault.Problems, choice engine.Choice, timeout Duration, retry *Retry, sync *Sync) {
+	problems.Check(engine.Choice{Binary: choice.Binary}.Validate(), "engine", "binary")
+	problems.Check(engine.Choice{Version: choice.Version}.Validate(), "engine", "version")
+	problems.Check(timeout.validate(), "timeout")
+	if retry != nil && retry.MaxAttempts < 0 {
+		problems.Add("give a positive number, or 0 for no limit", "retry", "maxAttempts")
+	}
+	if sync != nil {
+		problems.Nest(sync.validate(), "sync")
+	}
+}
+
+// CheckSubdir returns an error unless dir is empty or a relative path that stays inside its tree.
+func CheckSubdir(dir string) error {
+	if !fs.ValidPath(path.Clean(dir)) {
+		return fault.New(fault.Invalid, "%q leaves the configuration; give a relative path without '..'", dir)
+	}
+	return nil
+}

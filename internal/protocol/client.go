@@ -1,0 +1,92 @@
+package protocol
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"furrow/internal/core/fault"
+)
+
+// Client calls a server's native and worker APIs. A refusal is returned as a *fault.Error;
+// any other error means that the request may work if it is repeated.
+type Client struct {
+	URL          string
+	Token        string
+	Organization string
+	// HTTP defaults to http.DefaultClient. Some requests are held open, so it needs no short timeout.
+	HTTP *http.Client
+}
+
+type request struct {
+	method, path string
+	lease        string
+	// At most one of json and raw is set.
+	json any
+	raw  []byte
+}
+
+// send returns the body of a successful answer.
+func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+	body, contentType := r.raw, "application/octet-stream"
+	if r.json != nil {
+		var err error
+		if body, err = json.Marshal(r.json); err != nil {
+			return nil, err
+		}
+		contentType = "application/json"
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.Token)
+	req.Header.Set("Content-Type", contentType)
+	if r.lease != "" {
+		req.Header.Set(LeaseHeader, r.lease)
+	}
+	client := c.HTTP
+	if client == nil {
+		client = http.DefaultClient
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("reach the server: %w", err)
+	}
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, fmt.Errorf("read the server's answer: %w", err)
+	}
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return answer, nil
+	}
+	// Only an answer with a code is the server's own verdict; a proxy's error is not.
+	var refusal ErrorBody
+	if json.Unmarshal(answer, &refusal) == nil && refusal.Code != "" {
+		return nil, &fault.Error{Code: refusal.Code, Message: refusal.Message, Problems: refusal.Problems}
+	}
+	return nil, fmt.Errorf("%s answered %s", c.URL, resp.Status)
+}
+
+func (c *Client) do(ctx context.Context, r request) error {
+	_, err := c.send(ctx, r)
+	return err
+}
+
+// call decodes the answer. An empty answer gives T's zero value.
+func call[T any](ctx context.Context, c *Client, r request) (T, error) {
+	var out T
+	answer, err := c.send(ctx, r)
+	if err != nil || len(answer) == 0 {
+		return out, err
+	}
+	if err := json.Unmarshal(answer, &out); err != nil {
+		return out, fmt.Errorf("%s does not answer like a Furrow server: %w", c.URL, err)
+	}
+	return out, nil
+}

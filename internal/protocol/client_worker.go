@@ -1,0 +1,66 @@
+package protocol
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"furrow/internal/core/run"
+)
+
+// WorkerBase is where the worker API is served.
+const WorkerBase = "/worker/v1"
+
+// Claim returns a job, or nil if none came up in time.
+func (c *Client) Claim(ctx context.Context, req ClaimRequest) (*Job, error) {
+	return call[*Job](ctx, c, request{method: http.MethodPost, path: WorkerBase + "/claim", json: req})
+}
+
+// Lease calls the server about one job. Every call may be repeated safely. A fault.LeaseLost error
+// means that the job is no longer wanted: stop it and drop it. An apply that has started never gets
+// one for its state or result, which the server keeps however late they come.
+type Lease struct {
+	client    *Client
+	id, lease string
+}
+
+// Lease returns the handle of a claimed job.
+func (c *Client) Lease(job *Job) Lease { return Lease{c, job.ID, job.Lease} }
+
+func (l Lease) request(method, path string, body any, raw []byte) request {
+	return request{method: method, path: WorkerBase + "/jobs/" + l.id + path, lease: l.lease, json: body, raw: raw}
+}
+
+// Start must succeed before the job changes anything. Until then, a lapsed lease requeues even an apply.
+func (l Lease) Start(ctx context.Context) error {
+	return l.client.do(ctx, l.request(http.MethodPost, "/start", nil, nil))
+}
+
+// Heartbeat renews the lease. The server holds the answer, for up to a third of the lease time,
+// while its orders are still those that the worker has seen.
+func (l Lease) Heartbeat(ctx context.Context, seen Orders) (Orders, error) {
+	return call[Orders](ctx, l.client, l.request(http.MethodPost, "/heartbeat", seen, nil))
+}
+
+// Download reads one of the job's inputs.
+func (l Lease) Download(ctx context.Context, name Artifact) ([]byte, error) {
+	return l.client.send(ctx, l.request(http.MethodGet, "/artifacts/"+string(name), nil, nil))
+}
+
+// Upload stores one of the job's products.
+func (l Lease) Upload(ctx context.Context, name Artifact, data []byte) error {
+	return l.client.do(ctx, l.request(http.MethodPut, "/artifacts/"+string(name), nil, data))
+}
+
+// MaxLogChunk is the most that one AppendLog may carry.
+const MaxLogChunk = 1 << 20
+
+// AppendLog stores the bytes at an offset of the job's log. Bytes already stored are skipped.
+func (l Lease) AppendLog(ctx context.Context, offset int64, data []byte) error {
+	return l.client.do(ctx, l.request(http.MethodPut, "/log?offset="+strconv.FormatInt(offset, 10), nil, data))
+}
+
+// Finish ends the job. Its log, state and other artifacts must be stored first.
+func (l Lease) Finish(ctx context.Context, result run.Result) error {
+	return l.client.do(ctx, l.request(http.MethodPost, "/result", result, nil))
+}

@@ -1,0 +1,188 @@
+// Package protocol holds the wire types of the native and worker APIs, and their client.
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/notify"
+	"furrow/internal/core/workspace"
+)
+
+// APIVersion is the apiVersion of every native document.
+const APIVersion = "furrow/v1"
+
+// Kind is the kind of a document.
+type Kind string
+
+// The kinds.
+const (
+	KindWorkspace    Kind = "Workspace"
+	KindStack        Kind = "Stack"
+	KindProfile      Kind = "Profile"
+	KindSecret       Kind = "Secret"
+	KindNotification Kind = "Notification"
+)
+
+// Header begins every document.
+type Header struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       Kind     `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+}
+
+// Metadata names a document. The server sets all but Name and Labels, and ignores them on apply.
+type Metadata struct {
+	Name       string            `json:"name"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	ID         string            `json:"id,omitempty"`
+	UID        string            `json:"uid,omitempty" doc:"The UUID in a workspace's state key."`
+	Generation int64             `json:"generation,omitempty"`
+	Stack      string            `json:"stack,omitempty" doc:"The stack that owns the workspace."`
+	CreatedAt  time.Time         `json:"createdAt,omitzero"`
+}
+
+// Workspace is a Workspace document.
+type Workspace struct {
+	Header
+	Spec   workspace.Spec   `json:"spec"`
+	Status *WorkspaceStatus `json:"status,omitempty"`
+}
+
+// Stack is a Stack document.
+type Stack struct {
+	Header
+	Spec   workspace.Stack `json:"spec"`
+	Status *StackStatus    `json:"status,omitempty"`
+}
+
+// Profile is a Profile document.
+type Profile struct {
+	Header
+	Spec workspace.Profile `json:"spec"`
+}
+
+// Secret is a Secret document. Read back, each value is masked.
+type Secret struct {
+	Header
+	Spec workspace.Secret `json:"spec"`
+}
+
+// Notification is a Notification document.
+type Notification struct {
+	Header
+	Spec   notify.Spec         `json:"spec"`
+	Status *NotificationStatus `json:"status,omitempty"`
+}
+
+// Documents are documents that are applied together.
+type Documents struct {
+	Secrets       []Secret       `json:"secrets,omitempty"`
+	Profiles      []Profile      `json:"profiles,omitempty"`
+	Notifications []Notification `json:"notifications,omitempty"`
+	Workspaces    []Workspace    `json:"workspaces,omitempty"`
+	Stacks        []Stack        `json:"stacks,omitempty"`
+}
+
+// Validate returns everything wrong with the documents that needs no server to see.
+// Each problem's path starts at the top of its document.
+func (d Documents) Validate() (problems fault.Problems) {
+	type key struct {
+		kind Kind
+		name string
+	}
+	seen, upstreams := map[key]bool{}, map[string][]string{}
+	declare := func(own *fault.Problems, kind Kind, name string, path ...string) {
+		if seen[key{kind, name}] {
+			own.Add(string(kind)+" "+name+" is declared twice; rename or remove one", path...)
+		}
+		seen[key{kind, name}] = true
+	}
+	check := func(h Header, kind Kind, spec fault.Problems) {
+		var own fault.Problems
+		if h.APIVersion != APIVersion || h.Kind != kind {
+			own.Add("expected apiVersion "+APIVersion+" and kind "+string(kind), "apiVersion")
+		}
+		own.Check(ident.CheckName(h.Metadata.Name), "metadata", "name")
+		own.Check(workspace.CheckLabels(h.Metadata.Labels), "metadata", "labels")
+		declare(&own, kind, h.Metadata.Name, "metadata", "name")
+		own.Nest(spec, "spec")
+		problems.In(string(kind), h.Metadata.Name, own)
+	}
+	for _, doc := range d.Secrets {
+		check(doc.Header, KindSecret, doc.Spec.Validate())
+	}
+	for _, doc := range d.Profiles {
+		check(doc.Header, KindProfile, doc.Spec.Validate())
+	}
+	for _, doc := range d.Notifications {
+		check(doc.Header, KindNotification, doc.Spec.Validate())
+	}
+	for _, doc := range d.Workspaces {
+		check(doc.Header, KindWorkspace, doc.Spec.Validate())
+		upstreams[doc.Metadata.Name] = doc.Spec.Upstreams()
+	}
+	for _, doc := range d.Stacks {
+		spec := doc.Spec.Validate()
+		for _, child := range doc.Spec.Workspaces {
+			declare(&spec, KindWorkspace, child.Name, "workspaces")
+			upstreams[child.Name] = child.Spec.Upstreams()
+		}
+		check(doc.Header, KindStack, spec)
+	}
+	if cycle := workspace.FindCycle(upstreams); cycle != nil {
+		problems = append(problems, fault.Problem{Kind: string(KindWorkspace), Name: cycle[0], Path: []string{"spec"}, Message: cycle.String()})
+	}
+	return problems
+}
+
+// WorkspaceStatus is what the server knows of a workspace.
+type WorkspaceStatus struct {
+	workspace.Status
+	Applied  bool                       `json:"applied" doc:"An apply has succeeded."`
+	Revision string                     `json:"revision,omitempty" doc:"The commit or object version last applied."`
+	Engine   engine.Choice              `json:"engine,omitzero" doc:"The engine of the last apply, or the one recorded by init."`
+	Outputs  map[string]json.RawMessage `json:"outputs" doc:"Sensitive values are masked."`
+	// Upstreams are the workspaces that this one comes after.
+	Upstreams []string         `json:"upstreams,omitempty"`
+	Run       *Run             `json:"run,omitempty" doc:"The run under way, or else the latest. Checks are left out."`
+	RetryAt   time.Time        `json:"retryAt,omitzero"`
+	Paused    bool             `json:"paused,omitempty"`
+	LockedBy  string           `json:"lockedBy,omitempty" doc:"A run's ID, or a user's name."`
+	State     StateStatus      `json:"state"`
+	Sync      *SyncStatus      `json:"sync,omitempty"`
+	Drift     *workspace.Drift `json:"drift,omitempty"`
+}
+
+// StateStatus says where a workspace's state is.
+type StateStatus struct {
+	Location  string `json:"location" doc:"Furrow, or the place in your own backend."`
+	Serial    int64  `json:"serial"`
+	Lineage   string `json:"lineage,omitempty"`
+	Resources int    `json:"resources"`
+}
+
+// SyncStatus describes a workspace's drift checks.
+type SyncStatus struct {
+	Last    time.Time         `json:"last,omitzero"`
+	Next    time.Time         `json:"next,omitzero"`
+	Method  workspace.Method  `json:"method,omitempty"`
+	Verdict workspace.Verdict `json:"verdict,omitempty"`
+	History []workspace.Check `json:"history,omitempty" doc:"The latest checks, newest first."`
+}
+
+// StackStatus rolls up the phases of a stack's workspaces.
+type StackStatus struct {
+	workspace.Status
+	Workspaces []workspace.Member `json:"workspaces"`
+}
+
+// NotificationStatus describes a notification's undelivered events.
+type NotificationStatus struct {
+	Pending   int    `json:"pending"`
+	Failed    int    `json:"failed" doc:"Events that ran out of retries."`
+	LastError string `json:"lastError,omitempty"`
+}

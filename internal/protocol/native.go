@@ -1,0 +1,197 @@
+package protocol
+
+import (
+	"time"
+
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+)
+
+// ErrorBody is the body of every refusal by the native and worker APIs.
+type ErrorBody struct {
+	Code     fault.Code     `json:"code,omitempty"`
+	Message  string         `json:"message"`
+	Problems fault.Problems `json:"problems,omitempty"`
+}
+
+// ApplyRequest applies documents, all or none.
+type ApplyRequest struct {
+	Documents
+	DryRun bool   `json:"dryRun,omitempty"`
+	Set    string `json:"set,omitempty" doc:"Names where the documents come from, so that a later apply can prune."`
+	Prune  bool   `json:"prune,omitempty" doc:"Delete what was applied from this set, or from SET/anything, and is now absent."`
+}
+
+// Effect is what an apply did to one document.
+type Effect string
+
+// The effects. A pruned workspace is Deleting until its destroy succeeds.
+const (
+	Created    Effect = "created"
+	Configured Effect = "configured"
+	Unchanged  Effect = "unchanged"
+	Pruned     Effect = "pruned"
+)
+
+// Applied is one line of an apply's report. A stack's workspaces each have their own.
+type Applied struct {
+	Kind   Kind   `json:"kind"`
+	Name   string `json:"name"`
+	Effect Effect `json:"effect"`
+}
+
+// ApplyResponse reports an apply.
+type ApplyResponse struct {
+	Results  []Applied `json:"results"`
+	Warnings []string  `json:"warnings,omitempty"`
+}
+
+// DeleteResponse reports an accepted delete.
+type DeleteResponse struct {
+	Gone     bool     `json:"gone" doc:"Otherwise it is Deleting."`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Page is a part of a list.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitempty" doc:"Pass as after to get the next page."`
+}
+
+// Run describes a run.
+type Run struct {
+	ID          string        `json:"id"`
+	Workspace   string        `json:"workspace"`
+	Status      run.Status    `json:"status"`
+	Trigger     run.Trigger   `json:"trigger"`
+	Mode        run.Mode      `json:"mode"`
+	Options     run.Options   `json:"options,omitzero"`
+	Message     string        `json:"message,omitempty"`
+	Revision    string        `json:"revision,omitempty"`
+	Engine      engine.Choice `json:"engine,omitzero"`
+	HasChanges  bool          `json:"hasChanges"`
+	Counts      run.Counts    `json:"counts"`
+	Affects     []string      `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
+	Confirmable bool          `json:"confirmable"`
+	Done        bool          `json:"done"`
+	Timeline    []run.Event   `json:"timeline"`
+	Changes     []run.Change  `json:"changes,omitempty" doc:"Only when one run is read."`
+}
+
+// Log is a part of one phase's log. Lines may be the engine's JSON, and may span parts.
+type Log struct {
+	Data []byte `json:"data"`
+	Done bool   `json:"done" doc:"Nothing follows."`
+}
+
+// Progress is the state of the workspaces that a client waits for.
+type Progress struct {
+	Workspaces []WorkspaceProgress `json:"workspaces" doc:"Those that do not exist are left out."`
+	Version    string              `json:"version" doc:"Pass as since to wait for a change."`
+}
+
+// WorkspaceProgress is one workspace's line in Progress.
+type WorkspaceProgress struct {
+	workspace.Member
+	Reason string `json:"reason,omitempty"`
+	Run    *Run   `json:"run,omitempty"`
+}
+
+// ProgressRequest asks for Progress.
+type ProgressRequest struct {
+	Names []string `json:"names"`
+	Since string   `json:"since,omitempty" doc:"Hold the answer, for some seconds, while this is still its version."`
+}
+
+// SyncResult is the verdict of a check that a person asked for.
+type SyncResult struct {
+	Done    bool             `json:"done" doc:"Otherwise ask again."`
+	Drifted bool             `json:"drifted"`
+	Method  workspace.Method `json:"method"`
+	RunID   string           `json:"run"`
+	Changes []run.Change     `json:"changes,omitempty"`
+	Error   string           `json:"error,omitempty" doc:"Why the check failed."`
+}
+
+// Graph is how workspaces depend on each other.
+type Graph struct {
+	Workspaces []GraphNode `json:"workspaces"`
+}
+
+// GraphNode is one workspace and the edges to its upstreams.
+type GraphNode struct {
+	Name      string          `json:"name"`
+	Phase     workspace.Phase `json:"phase"`
+	Stack     string          `json:"stack,omitempty"`
+	Upstreams []GraphEdge     `json:"upstreams,omitempty"`
+}
+
+// GraphEdge leads to an upstream, which need not exist yet.
+type GraphEdge struct {
+	Name    string   `json:"name"`
+	Outputs []string `json:"outputs,omitempty" doc:"The outputs that flow along the edge."`
+}
+
+// Resources lists what is in a workspace's state.
+type Resources struct {
+	Resources []state.Resource `json:"resources"`
+}
+
+// Outputs are a workspace's published outputs, sensitive ones in clear.
+type Outputs struct {
+	Outputs state.Outputs `json:"outputs"`
+}
+
+// StateVersion describes one stored state.
+type StateVersion struct {
+	ID        string    `json:"id"`
+	Serial    int64     `json:"serial"`
+	Lineage   string    `json:"lineage"`
+	Resources int       `json:"resources"`
+	Size      int       `json:"size"`
+	Current   bool      `json:"current"`
+	RunID     string    `json:"run,omitempty"`
+	CreatedBy string    `json:"createdBy,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	Note      string    `json:"note,omitempty"`
+}
+
+// RollbackRequest makes a copy of an earlier state version current.
+type RollbackRequest struct {
+	Version string `json:"version" doc:"A state version's ID."`
+}
+
+// MigrateRequest moves a workspace's state to where its profiles now say.
+type MigrateRequest struct {
+	Accept bool `json:"accept,omitempty" doc:"Copy nothing, and accept whatever is at the new place, even no state."`
+}
+
+// MigrateResponse reports an accepted migration.
+type MigrateResponse struct {
+	From string `json:"from"`
+	To   string `json:"to"`
+	Run  *Run   `json:"run,omitempty" doc:"The run that copies the state. There is none with accept."`
+}
+
+// Recovery says why a workspace is held.
+type Recovery struct {
+	RunID    string    `json:"run"`
+	Reason   string    `json:"reason"`
+	Since    time.Time `json:"since"`
+	Suspects []Suspect `json:"suspects" doc:"Planned changes that the saved state does not show as made."`
+}
+
+// Suspect is a planned change that may have been made without being recorded.
+type Suspect struct {
+	Address string     `json:"address"`
+	Action  run.Action `json:"action"`
+	Started bool       `json:"started" doc:"The engine is known to have begun it."`
+}
+
+// Token is a new token, which is shown only once.
+type Token struct {
+	Token string `json:"token"`
+}

@@ -1,0 +1,113 @@
+package protocol
+
+import (
+	"time"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/run"
+	"furrow/internal/core/source"
+)
+
+// LeaseHeader carries a job's lease on every request about that job.
+const LeaseHeader = "Furrow-Lease"
+
+// JobKind is what a job does.
+type JobKind string
+
+// The kinds of job.
+const (
+	JobPlan  JobKind = "plan"
+	JobApply JobKind = "apply"
+	// JobMigrate copies state from one backend to another.
+	JobMigrate JobKind = "migrate"
+	// JobFetch looks for a new revision of a source.
+	JobFetch JobKind = "fetch"
+)
+
+// ClaimRequest asks for one job. The server holds it for some seconds while there is none.
+type ClaimRequest struct {
+	Worker string `json:"worker"`
+	// Checks says whether the worker has room for a scheduled check.
+	Checks bool `json:"checks"`
+}
+
+// Job is a claimed job. It holds secrets.
+type Job struct {
+	ID    string  `json:"id"`
+	Kind  JobKind `json:"kind"`
+	Lease string  `json:"lease"`
+	// LeaseTime is how long the lease lasts after each heartbeat.
+	LeaseTime time.Duration `json:"leaseTime"`
+	// Check is true for a scheduled check.
+	Check bool      `json:"check,omitempty"`
+	Run   *RunJob   `json:"run,omitempty"`
+	Fetch *FetchJob `json:"fetch,omitempty"`
+}
+
+// RunJob is one phase of a run.
+type RunJob struct {
+	RunID         string      `json:"runID"`
+	WorkspaceID   string      `json:"workspaceID"`
+	WorkspaceName string      `json:"workspaceName"`
+	Mode          run.Mode    `json:"mode"`
+	Options       run.Options `json:"options"`
+	// Inputs, for an apply, have the plan's exact engine.
+	Inputs run.Inputs `json:"inputs"`
+	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.
+	// Otherwise the plan's log is the engine's text.
+	Structured bool `json:"structured,omitempty"`
+	// Notes are lines to print first.
+	Notes []string `json:"notes,omitempty"`
+	// HasState says that there is hosted state to download, for a plan or a migration.
+	HasState bool `json:"hasState,omitempty"`
+	// Lineage, if set, is the lineage that state in the user's own backend must have.
+	Lineage string `json:"lineage,omitempty"`
+	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes.
+	MigrateFrom backend.Target `json:"migrateFrom,omitzero"`
+}
+
+// FetchJob asks for a source, unless its revision is still Known.
+type FetchJob struct {
+	Address source.Address `json:"address"`
+	Known   string         `json:"known,omitempty"`
+	// Env comes from profiles, and is added to the worker's own.
+	Env map[string]string `json:"env,omitempty"`
+	Git GitCredentials    `json:"git,omitzero"`
+	// MaxArchive is the largest packed archive that the server takes.
+	MaxArchive int64 `json:"maxArchive"`
+}
+
+// GitCredentials come from a Secret.
+type GitCredentials struct {
+	Username   string `json:"username,omitempty"`
+	Password   string `json:"password,omitempty"`
+	SSHKey     string `json:"sshKey,omitempty"`
+	KnownHosts string `json:"knownHosts,omitempty"`
+}
+
+// Artifact names a file that passes between server and worker.
+type Artifact string
+
+// The artifacts.
+const (
+	// Configuration is a tar.gz: downloaded by a plan, uploaded by a fetch.
+	Configuration Artifact = "configuration"
+	// State is hosted state: downloaded by a plan or migration, and uploaded each time that an apply
+	// or migration saves it. Uploading the same state twice is harmless.
+	State Artifact = "state"
+	// PlanArchive is all that an apply needs: uploaded by a plan that may be applied.
+	PlanArchive Artifact = "plan-archive"
+	// PlanJSON is the output of `show -json`.
+	PlanJSON Artifact = "plan-json"
+	// RenderedPlan is the redacted document from which the stock CLI draws the diff.
+	RenderedPlan Artifact = "rendered-plan"
+	// ErroredState is what the engine could not write to the user's own backend.
+	ErroredState Artifact = "errored-state"
+)
+
+// Orders are what the server wants of a running job.
+type Orders struct {
+	// Interrupt asks for one SIGINT, and a kill only after the grace period.
+	Interrupt bool `json:"interrupt,omitempty"`
+	Kill      bool `json:"kill,omitempty"`
+}
