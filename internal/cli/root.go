@@ -1,0 +1,105 @@
+// Package cli holds the furrow command: its subcommands, their output and their exit statuses.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+// Main runs the command that the process's arguments name, and returns its exit status.
+// The first SIGINT or SIGTERM cancels the command's context. A second ends the process,
+// unless the command has asked for those signals itself.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	err := rootCommand().ExecuteContext(ctx)
+	return report(os.Stderr, err, ctx.Err() != nil)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "furrow",
+		Short: "A self-hosted control plane for Terraform and OpenTofu",
+		Long: `Furrow is a self-hosted control plane for Terraform and OpenTofu.
+
+Commands find the server through FURROW_URL, FURROW_TOKEN and, optionally,
+FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
+		Example: `  furrow server --data ./data &
+  . ./data/env
+  furrow apply -f network.yaml --wait`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(usageError)
+	return root
+}
+
+// exitStatus ends a command that has already said why.
+type exitStatus int
+
+const (
+	exitFailed exitStatus = 1
+	// exitAttention means that nothing failed, but something waits for a person or has drifted.
+	exitAttention   exitStatus = 2
+	exitInterrupted exitStatus = 130
+)
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+const envAdvice = "run `. DIR/env`, where DIR is the server's --data directory"
+
+// report prints what err means for the user, and returns the exit status.
+func report(w io.Writer, err error, interrupted bool) int {
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if interrupted && (errors.Is(err, context.Canceled) || fault.CodeOf(err) == "") {
+		fmt.Fprintln(w, "Interrupted. Work that a server has accepted goes on.")
+		return int(exitInterrupted)
+	}
+	fmt.Fprintln(w, "Error:", err.Error())
+	switch {
+	case fault.Is(err, fault.Unauthenticated):
+		fmt.Fprintf(w, "To set FURROW_TOKEN, %s.\n", envAdvice)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		fmt.Fprintf(w, "Is `furrow server` running? If it has moved, %s.\n", envAdvice)
+	}
+	return int(exitFailed)
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fault.New(fault.Invalid, "%v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+// newClient returns a client of the server that the environment names.
+func newClient() (*protocol.Client, error) {
+	address, token := os.Getenv("FURROW_URL"), strings.TrimSpace(os.Getenv("FURROW_TOKEN"))
+	if address == "" {
+		return nil, fault.New(fault.Invalid, "FURROW_URL is not set; %s", envAdvice)
+	}
+	// The value is not repeated, because it may hold a password.
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return nil, fault.New(fault.Invalid, "FURROW_URL must look like https://HOST[:PORT]; %s", envAdvice)
+	}
+	if token == "" {
+		return nil, fault.New(fault.Invalid, "FURROW_TOKEN is not set; %s", envAdvice)
+	}
+	return &protocol.Client{URL: address, Token: token, Organization: os.Getenv("FURROW_ORGANIZATION")}, nil
+}
