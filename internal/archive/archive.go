@@ -24,7 +24,8 @@ type Limits struct {
 // DefaultLimits applies where no other limit is given.
 var DefaultLimits = Limits{Packed: 256 << 20, Unpacked: 2 << 30, Entries: 200_000}
 
-func (l Limits) orDefault() Limits {
+// OrDefault fills in the fields that are zero.
+func (l Limits) OrDefault() Limits {
 	return Limits{
 		Packed:   cmp.Or(l.Packed, DefaultLimits.Packed),
 		Unpacked: cmp.Or(l.Unpacked, DefaultLimits.Unpacked),
@@ -34,7 +35,7 @@ func (l Limits) orDefault() Limits {
 
 // CheckPacked refuses an archive of the given size if it is over the limit.
 func (l Limits) CheckPacked(size int64) error {
-	if limit := l.orDefault().Packed; size > limit {
+	if limit := l.OrDefault().Packed; size > limit {
 		return tooLarge("is larger than the limit of %s", byteSize(limit))
 	}
 	return nil

@@ -18,7 +18,7 @@ const entryOverhead = 8 << 10
 
 // Check makes every refusal that Unpack would, and writes nothing.
 func Check(r io.Reader, limits Limits) error {
-	t := newTree(limits.orDefault())
+	t := newTree(limits.OrDefault())
 	if err := t.read(r, func(*tar.Header, *node, io.Reader) error { return nil }); err != nil {
 		return err
 	}

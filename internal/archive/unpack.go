@@ -32,7 +32,7 @@ func Unpack(r io.Reader, dir string, opts UnpackOptions) error {
 	}
 	defer root.Close()
 
-	t := newTree(opts.Limits.orDefault())
+	t := newTree(opts.Limits.OrDefault())
 	u := unpacker{root: root, made: map[*node]bool{t.root: true}, dirTimes: map[*node]time.Time{}}
 	if err := t.read(r, u.write); err != nil {
 		return err

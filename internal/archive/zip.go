@@ -24,7 +24,7 @@ func Normalize(data []byte, limits Limits) ([]byte, error) {
 		}
 		return data, nil
 	case bytes.HasPrefix(data, []byte("PK")):
-		return fromZip(data, limits.orDefault())
+		return fromZip(data, limits.OrDefault())
 	}
 	return nil, fault.New(fault.Invalid, "the content is neither a tar.gz nor a zip archive; check that the address names the archive itself")
 }

@@ -1,0 +1,145 @@
+// Package source fetches a workspace's code from git, a web server or a cloud store.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
+)
+
+// Credentials open a private git repository. They come from a Secret.
+type Credentials struct {
+	// Username and Password are sent over https, and only to the source's own host.
+	// A token goes in Password, and needs no Username.
+	Username, Password string
+	// SSHKey is a private key without a passphrase.
+	SSHKey string
+	// KnownHosts is the text of a known_hosts file. Without it, the worker's own must list the host.
+	KnownHosts string
+}
+
+// Request says what to fetch, and as whom.
+type Request struct {
+	Address source.Address
+	// Known is the revision that the server already has, if any.
+	Known       string
+	Credentials Credentials
+	// Env is the environment to act in, as KEY=VALUE. Later entries win. If it holds
+	// no identity for a cloud store, that cloud's SDK looks for the one of this process or machine.
+	Env    []string
+	Limits archive.Limits
+}
+
+// Result is what a source holds now.
+type Result struct {
+	// Revision is a commit ID, or names the version of an archive.
+	Revision string
+	// Archive is a tar.gz of the whole repository or archive at Revision, whatever the address's
+	// subdirectory. It has passed archive.Check. It is nil if Revision is the known one.
+	Archive []byte
+}
+
+// Fetch returns the source's current revision and, unless that is the known one, its content.
+//
+// A failure that a retry cannot cure is a fault error. Any other, such as a failed download or a
+// missing ref, is a plain error. Both kinds are free of secrets, and meant to be shown.
+func Fetch(ctx context.Context, req Request) (Result, error) {
+	// The address has come over the wire, and Parse is what keeps it safe to hand to git.
+	if parsed, err := source.Parse(req.Address.String()); err != nil {
+		return Result{}, err
+	} else if parsed != req.Address {
+		return Result{}, fault.New(fault.Invalid, "the parts of the source address do not agree; apply the workspace again")
+	}
+	env := parseEnv(req.Env)
+	result, err := fetch(ctx, req, env)
+	if err == nil {
+		return result, nil
+	}
+	if ctx.Err() != nil {
+		return Result{}, fmt.Errorf("fetch %s: %w", req.Address.Origin(), ctx.Err())
+	}
+	// The chain is dropped, since its links may hold what the text no longer does.
+	message := fmt.Sprintf("fetch %s: %s", req.Address.Origin(), redact(err.Error(), req.Credentials, env))
+	if code := fault.CodeOf(err); code != "" {
+		return Result{}, fault.New(code, "%s", message)
+	}
+	return Result{}, errors.New(message)
+}
+
+func fetch(ctx context.Context, req Request, env environment) (Result, error) {
+	if req.Address.Kind == source.Git {
+		return fetchGit(ctx, req, env)
+	}
+	if req.Credentials != (Credentials{}) {
+		return Result{}, fault.New(fault.Invalid, "only a git source takes credentials from a Secret; remove them, and give a cloud store's in a Profile's environment")
+	}
+	client, err := newClient(env)
+	if err != nil {
+		return Result{}, err
+	}
+	defer client.CloseIdleConnections()
+	switch req.Address.Kind {
+	case source.HTTPS:
+		return fetchHTTPS(ctx, req, client)
+	case source.S3:
+		return fetchS3(ctx, req, env, client)
+	case source.GCS:
+		return fetchGCS(ctx, req, env, client)
+	case source.Azure:
+		return fetchAzure(ctx, req, env, client)
+	}
+	return Result{}, fault.New(fault.Invalid, "a worker cannot read a local directory; upload it with `furrow apply`")
+}
+
+// download reads an archive from the same response that gave its revision, so the two belong together.
+// With no revision, the content's digest serves. size is negative if it is unknown.
+func download(req Request, revision string, size int64, body io.Reader) (Result, error) {
+	if revision != "" && revision == req.Known {
+		return Result{Revision: revision}, nil
+	}
+	if err := req.Limits.CheckPacked(size); err != nil {
+		return Result{}, err
+	}
+	data, err := archive.ReadAll(body, req.Limits)
+	if fault.CodeOf(err) != "" {
+		return Result{}, err
+	} else if err != nil {
+		return Result{}, fmt.Errorf("the download broke off: %w", err)
+	}
+	if revision == "" {
+		if revision = archive.Digest(data); revision == req.Known {
+			return Result{Revision: revision}, nil
+		}
+	}
+	if data, err = archive.Normalize(data, req.Limits); err != nil {
+		return Result{}, err
+	}
+	return Result{Revision: revision, Archive: data}, nil
+}
+
+const etagPrefix = "etag:"
+
+// etagRevision keeps the tag exactly as the server gave it, so that it can be sent back.
+func etagRevision(etag string) string {
+	if etag == "" {
+		return ""
+	}
+	return etagPrefix + etag
+}
+
+func knownETag(req Request) (string, bool) { return strings.CutPrefix(req.Known, etagPrefix) }
+
+// withoutURL drops the URL from an HTTP client's error: after a redirect, or with a SAS token, it is signed.
+func withoutURL(err error) error {
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		return e.Err
+	}
+	return err
+}

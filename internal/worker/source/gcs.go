@@ -1,0 +1,130 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+)
+
+const gcsScope = "https://www.googleapis.com/auth/devstorage.read_only"
+
+// fetchGCS speaks the JSON API itself: Google's client would bring gRPC and xDS into the binary.
+func fetchGCS(ctx context.Context, req Request, env environment, client *http.Client) (Result, error) {
+	token, err := googleToken(context.WithValue(ctx, oauth2.HTTPClient, client), env)
+	if err != nil {
+		return Result{}, err
+	}
+	endpoint := cmp.Or(env["STORAGE_EMULATOR_HOST"], "https://storage.googleapis.com")
+	if !strings.Contains(endpoint, "://") {
+		endpoint = "http://" + endpoint
+	}
+	bucket, name := req.Address.Object()
+	objectURL := strings.TrimRight(endpoint, "/") + "/storage/v1/b/" + bucket + "/o/" + url.PathEscape(name)
+	get := func(query string) (*http.Response, error) {
+		r, err := http.NewRequestWithContext(ctx, http.MethodGet, objectURL+"?"+query, nil)
+		if err != nil {
+			return nil, badVariable("STORAGE_EMULATOR_HOST", "a host or URL")
+		}
+		if token != "" {
+			r.Header.Set("Authorization", "Bearer "+token)
+		}
+		if strings.HasPrefix(query, "alt=media") {
+			r.Header.Set("Accept-Encoding", "gzip") // or GCS inflates an object stored with that encoding
+		}
+		resp, err := client.Do(r)
+		if err != nil {
+			return nil, withoutURL(err)
+		}
+		if resp.StatusCode != http.StatusOK {
+			resp.Body.Close()
+			return nil, statusError(resp.StatusCode, "")
+		}
+		return resp, nil
+	}
+
+	described, err := get("fields=generation")
+	if err != nil {
+		return Result{}, err
+	}
+	defer described.Body.Close()
+	var object struct {
+		Generation json.Number `json:"generation"`
+	}
+	if err := json.NewDecoder(io.LimitReader(described.Body, 1<<20)).Decode(&object); err != nil || object.Generation == "" {
+		return Result{}, errors.New("the server's description of the object has no generation")
+	}
+	revision := "generation:" + object.Generation.String()
+	if revision == req.Known {
+		return Result{Revision: revision}, nil
+	}
+	// Naming the generation makes an overwrite meanwhile fail this fetch, not mislabel it.
+	content, err := get("alt=media&generation=" + object.Generation.String())
+	if err != nil {
+		return Result{}, err
+	}
+	defer content.Body.Close()
+	return download(req, revision, content.ContentLength, content.Body)
+}
+
+// googleToken returns an access token, looking where the engines' gcs backend does and in the same order.
+// An emulator needs none.
+func googleToken(ctx context.Context, env environment) (string, error) {
+	if token := env["GOOGLE_OAUTH_ACCESS_TOKEN"]; token != "" {
+		return strings.TrimSpace(token), nil
+	}
+	name := "GOOGLE_CREDENTIALS"
+	if env[name] == "" {
+		name = "GOOGLE_APPLICATION_CREDENTIALS"
+	}
+	value := env[name]
+	if value == "" && env["STORAGE_EMULATOR_HOST"] != "" {
+		return "", nil
+	}
+	if file := env.inHome(".config/gcloud/application_default_credentials.json"); value == "" {
+		if _, err := os.Stat(file); err == nil {
+			name, value = file, file
+		}
+	}
+
+	var found *google.Credentials
+	var err error
+	if value != "" {
+		if found, err = googleCredentials(ctx, value); err != nil {
+			return "", badVariable(name, "Google credentials in JSON, or the path of a readable file of them")
+		}
+	} else if found, err = google.FindDefaultCredentials(ctx, gcsScope); err != nil {
+		return "", fmt.Errorf("no Google credentials; give the worker a service account, or set GOOGLE_CREDENTIALS: %w", err)
+	}
+	token, err := found.TokenSource.Token()
+	if err != nil {
+		return "", fmt.Errorf("sign in to Google: %w", err)
+	}
+	return token.AccessToken, nil
+}
+
+func googleCredentials(ctx context.Context, jsonOrPath string) (*google.Credentials, error) {
+	data := []byte(jsonOrPath)
+	if !json.Valid(data) {
+		var err error
+		if data, err = os.ReadFile(jsonOrPath); err != nil {
+			return nil, err
+		}
+	}
+	var file struct {
+		Type google.CredentialsType `json:"type"`
+	}
+	if err := json.Unmarshal(data, &file); err != nil {
+		return nil, err
+	}
+	return google.CredentialsFromJSONWithType(ctx, data, file.Type, gcsScope)
+}
