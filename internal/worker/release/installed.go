@@ -1,8 +1,8 @@
 package release
 
 import (
+	"bytes"
 	"context"
-	"debug/buildinfo"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -118,8 +118,7 @@ func (f *finder) identify(ctx context.Context, path string) (Engine, error) {
 	if p, ok := recall[probe](record); ok && p.describes(info) {
 		return Engine{Binary: f.binary, Version: p.Version, Path: target}, nil
 	}
-	build, err := buildinfo.ReadFile(target)
-	genuine := err == nil && build.Main.Path == makers[f.binary].module
+	genuine := builtFrom(target, makers[f.binary].module)
 	if genuine {
 		path = target // a link may be pointed elsewhere between plan and apply
 	}
@@ -132,6 +131,24 @@ func (f *finder) identify(ctx context.Context, path string) (Engine, error) {
 		_ = remember(record, probe{Size: info.Size(), Modified: info.ModTime().UnixNano(), Version: version})
 	}
 	return Engine{Binary: f.binary, Version: version, Path: path}, nil
+}
+
+// builtFrom reports whether the file is a Go program with the given main module. It searches for the line that the
+// linker writes, because debug/buildinfo cannot read executables whose headers conda has patched.
+func builtFrom(path, module string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	line := []byte("\nmod\t" + module + "\t")
+	chunk := make([]byte, 256<<10)
+	for offset := int64(0); ; offset += int64(len(chunk) - len(line)) {
+		n, err := file.ReadAt(chunk, offset)
+		if found := bytes.Contains(chunk[:n], line); found || err != nil {
+			return found
+		}
+	}
 }
 
 // askVersion runs a program among version files that name a version nobody has. The shim of a version manager

@@ -114,6 +114,9 @@ func (f *finder) solve(available []string) (string, error) {
 }
 
 func (f *finder) choose(ctx context.Context) (string, error) {
+	if f.request.String() == engine.MinRequired && len(f.required) == 0 {
+		return f.solve(nil) // refused whatever is available
+	}
 	if version, exact := f.request.Exact(); exact {
 		if _, err := f.solve([]string{version}); err != nil {
 			return "", err
