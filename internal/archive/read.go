@@ -48,7 +48,7 @@ func (t *tree) read(r io.Reader, visit func(h *tar.Header, n *node, content io.R
 	entries := tar.NewReader(unpacked)
 	for {
 		h, err := entries.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
@@ -101,7 +101,7 @@ func (s *gzipStream) Read(p []byte) (int, error) {
 		if err := s.r.UnreadByte(); err != nil {
 			return 0, err
 		}
-		if err := s.member.Reset(s.r); err == io.EOF {
+		if err := s.member.Reset(s.r); errors.Is(err, io.EOF) {
 			return 0, io.ErrUnexpectedEOF
 		} else if err != nil {
 			return 0, err
@@ -110,7 +110,7 @@ func (s *gzipStream) Read(p []byte) (int, error) {
 		s.inMember = true
 	}
 	n, err := s.member.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		s.inMember, err = false, nil
 	}
 	return n, err

@@ -91,10 +91,10 @@ func parse(s string) (Address, error) {
 		a.Ref, err = parseRef(options)
 		return a, err
 	}
-	switch scheme, _, _ := strings.Cut(a.URL, "://"); {
-	case scheme == a.URL:
+	switch scheme, _, _ := strings.Cut(a.URL, "://"); scheme {
+	case a.URL:
 		return a, invalid("is not an address that can be fetched; " + forms)
-	case scheme == "https" || scheme == "http":
+	case "https", "http":
 		a.Kind = HTTPS
 		if strings.HasSuffix(a.URL, ".git") {
 			return a, invalid("looks like a git repository; put git:: before it")
@@ -103,11 +103,11 @@ func parse(s string) (Address, error) {
 			a.URL += "?" + query
 		}
 		return a, checkWebURL(a.URL, options)
-	case scheme == "s3":
+	case "s3":
 		a.Kind = S3
-	case scheme == "gs":
+	case "gs":
 		a.Kind = GCS
-	case scheme == "azblob":
+	case "azblob":
 		a.Kind = Azure
 	default:
 		return a, invalid("has an unknown scheme; " + forms)

@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 func fetchS3(ctx context.Context, req Request, env environment, client *http.Client) (Result, error) {
@@ -65,9 +66,9 @@ func fetchS3(ctx context.Context, req Request, env environment, client *http.Cli
 }
 
 // awsAnswer returns the response behind err, or nil if there was none.
-func awsAnswer(err error) *http.Response {
+func awsAnswer(err error) *smithyhttp.Response {
 	if e, ok := errors.AsType[*awshttp.ResponseError](err); ok && e.Response != nil {
-		return e.Response.Response
+		return e.Response
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func checkStore(t *testing.T, store testenv.ObjectStore) {
 	store.Put(t, "mods", awkwardKey, tgzOf(t, "one"))
 	req.Known, _ = wantContent(t, req, "one")
 	wantUnchanged(t, req)
-	store.Put(t, "mods", awkwardKey, tgzOf(t, "one")[:40])
+	store.Put(t, "mods", awkwardKey, tgzOf(t, "cut short")[:40])
 	wantError(t, req, fault.Invalid, "corrupt")
 	store.Put(t, "mods", awkwardKey, zipOf(t, "two"))
 	req.Known, _ = wantContent(t, req, "two")
