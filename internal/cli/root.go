@@ -44,7 +44,20 @@ FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
+	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
+	addGroup(root, "Runs", logsCommand(), approveCommand(), discardCommand(), cancelCommand())
+	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
+		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
+	root.AddCommand(scheduleCommand(), versionCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
 }
 
 // exitStatus ends a command that has already said why.
@@ -73,7 +86,7 @@ func report(w io.Writer, err error, interrupted bool) int {
 		fmt.Fprintln(w, "Interrupted. Work that a server has accepted goes on.")
 		return int(exitInterrupted)
 	}
-	fmt.Fprintln(w, "Error:", err.Error())
+	fmt.Fprintln(w, "Error:", printable(err.Error()))
 	switch {
 	case fault.Is(err, fault.Unauthenticated):
 		fmt.Fprintf(w, "To set FURROW_TOKEN, %s.\n", envAdvice)

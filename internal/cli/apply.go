@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+type applyOptions struct {
+	input         inputFlags
+	wait          waitFlags
+	dryRun, prune bool
+	set           string
+}
+
+func applyCommand() *cobra.Command {
+	var opts applyOptions
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE|DIR|-",
+		Short: "Create or update documents, all or none",
+		Long: `Create or update documents, all or none.
+
+` + waitHelp + `
+
+Each document remembers the set that it was applied from: --set, or else converge's app,
+or else the path within its git repository, or on this machine. --prune deletes what was
+applied from that set, or from below it, and is now absent.`,
+		Example: `  furrow apply -f network.yaml --wait
+  furrow apply -f infra/ --prune --dry-run`,
+		RunE: connected(func(ctx context.Context, s *session, _ []string) error { return s.apply(ctx, opts) }),
+	}
+	opts.input.addTo(cmd)
+	opts.wait.addTo(cmd)
+	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "say what would change, and change nothing")
+	cmd.Flags().BoolVar(&opts.prune, "prune", false, "delete what this set no longer declares")
+	cmd.Flags().StringVar(&opts.set, "set", "", "the `NAME` of the set that these documents make up")
+	return cmd
+}
+
+func (s *session) apply(ctx context.Context, opts applyOptions) error {
+	if opts.dryRun && opts.wait.on {
+		return fault.New(fault.Invalid, "a dry run starts nothing to wait for; remove --wait or --dry-run")
+	}
+	bundle, err := s.load(ctx, opts.input)
+	if err != nil {
+		return err
+	}
+	if len(maskedDocuments(bundle.Documents)) == 0 {
+		return fault.New(fault.Invalid, "no documents were found, so nothing was applied%s",
+			textIf(opts.prune, " or pruned; use `furrow delete` to remove the last of a set"))
+	}
+	set, err := setName(ctx, opts.set, bundle.App, opts.input.paths)
+	if err != nil {
+		return err
+	}
+	if opts.prune && set == "" {
+		return fault.New(fault.Invalid, "with standard input or several paths, --prune cannot tell which documents belong together; name them with --set NAME")
+	}
+	if !opts.dryRun {
+		if err := s.upload(ctx, bundle.Archives); err != nil {
+			return err
+		}
+	}
+	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{Documents: bundle.Documents, DryRun: opts.dryRun, Set: set, Prune: opts.prune})
+	if err != nil {
+		return bundle.Locate(err)
+	}
+	goal := waitGoal{gone: map[string]bool{}}
+	for _, result := range answer.Results {
+		s.say("%s %s%s", documentRef(result.Kind, result.Name), result.Effect, textIf(opts.dryRun, " (dry run)"))
+		if result.Kind == protocol.KindWorkspace {
+			goal.names = append(goal.names, result.Name)
+			goal.gone[result.Name] = result.Effect == protocol.Pruned
+		}
+	}
+	s.warn(answer.Warnings)
+	return s.await(ctx, goal, opts.wait)
+}
+
+// upload stores the local sources that the server lacks.
+func (s *session) upload(ctx context.Context, archives map[string][]byte) error {
+	for digest, data := range archives {
+		err := s.client.CheckArchive(ctx, digest)
+		if fault.Is(err, fault.NotFound) {
+			err = s.client.PutArchive(ctx, digest, data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+// session is what a command needs to talk to the server and to the user.
+// Results go to stdout; warnings, prompts and advice beside a result go to stderr.
+type session struct {
+	client         *protocol.Client
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+func localSession(cmd *cobra.Command) *session {
+	return &session{stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+}
+
+// connected adapts a command that needs the server.
+func connected(do func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		s := localSession(cmd)
+		if s.client, err = newClient(); err != nil {
+			return err
+		}
+		return do(cmd.Context(), s, args)
+	}
+}
+
+// say prints a line of the result.
+func (s *session) say(format string, args ...any) {
+	fmt.Fprintln(s.stdout, printable(fmt.Sprintf(format, args...)))
+}
+
+// note prints a line that is no part of the result.
+func (s *session) note(format string, args ...any) {
+	fmt.Fprintln(s.stderr, printable(fmt.Sprintf(format, args...)))
+}
+
+func (s *session) warn(warnings []string) {
+	for _, warning := range warnings {
+		s.note("Warning: %s", warning)
+	}
+}
+
+// terminalOf returns the descriptor of stream, if it is a terminal.
+func terminalOf[S any](stream S) (int, bool) {
+	file, ok := any(stream).(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+// interruptible runs a call that takes no context, such as a read of standard input,
+// and abandons it when ctx ends.
+func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+const (
+	// maxOutage is how long a waiting command keeps asking a server that does not answer.
+	maxOutage = 5 * time.Minute
+	// maxHold is far longer than a server holds an answer, so a silent connection is taken for dead.
+	maxHold  = 2 * time.Minute
+	maxPause = 2 * time.Second
+)
+
+// persist repeats a read until the server gives its own answer, so that waiting survives a restart.
+// It calls lost when the first attempt fails.
+func persist[T any](ctx context.Context, lost func(error), read func(context.Context) (T, error)) (T, error) {
+	var since time.Time
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, maxPause) {
+		attempt, cancel := context.WithTimeout(ctx, maxHold)
+		value, err := read(attempt)
+		cancel()
+		switch {
+		case err == nil || fault.CodeOf(err) != "" || ctx.Err() != nil:
+			return value, err
+		case since.IsZero():
+			since = time.Now()
+			lost(err)
+		case time.Since(since) > maxOutage:
+			return value, fmt.Errorf("no answer for %s: %w", shortDuration(maxOutage), err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return value, ctx.Err()
+		}
+	}
+}
+
+func lostText(err error) string { return fmt.Sprintf("Waiting for the server to come back (%v).", err) }
+
+func (s *session) lost(err error) { s.note("%s", lostText(err)) }
+
+// takes accepts between least and most arguments. None may be empty, as an unset shell variable is.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return usageError(cmd, errors.New("an argument is missing"))
+		case len(args) > most:
+			return usageError(cmd, errors.New("too many arguments"))
+		case slices.Contains(args[:least], ""):
+			return usageError(cmd, errors.New("an argument is empty"))
+		}
+		return nil
+	}
+}
+
+// parentCommand makes cmd a holder of subcommands that refuses any other word.
+func parentCommand(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+// choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value   *T
+	allowed []T
+}
+
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Type() string {
+	words := make([]string, len(c.allowed))
+	for i, word := range c.allowed {
+		words[i] = string(word)
+	}
+	return strings.Join(words, "|")
+}
+
+func (c choice[T]) Set(word string) error {
+	if !slices.Contains(c.allowed, T(word)) {
+		return errors.New("use " + c.Type())
+	}
+	*c.value = T(word)
+	return nil
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+)
+
+// describeWorkspace answers, in this order: is it fine, what does it give, and what would change?
+func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
+	status := orZero(ws.Status)
+	printTable(w, "NAME PHASE RESOURCES CHECKED AGE", []protocol.Workspace{ws}, func(ws protocol.Workspace) []string {
+		return workspaceCells(ws, now)
+	})
+	printMessage(w, status.Message)
+	printSection(w, "Outputs", outputRows(status.Outputs))
+
+	sync, latest := orZero(status.Sync), orZero(status.Run)
+	printSection(w, "Details", filledRows([][]string{
+		{"Source", sourceText(ws.Spec)},
+		{"Revision", status.Revision},
+		{"Engine", engineText(status.Engine)},
+		{"Stack", ws.Metadata.Stack},
+		{"After", strings.Join(status.Upstreams, ", ")},
+		{"State", status.State.Location},
+		{"Run", joinSet(" ", latest.ID, string(latest.Status), shortCounts(*latest))},
+		{"Locked by", status.LockedBy},
+		{"Paused", textIf(status.Paused, "yes")},
+		{"Next retry", moment(status.RetryAt, now)},
+		{"Last check", joinSet(", ", moment(sync.Last, now), string(sync.Verdict), textIf(sync.Method != "", "by "+string(sync.Method)))},
+		{"Next check", moment(sync.Next, now)},
+	}))
+
+	if drift := status.Drift; drift != nil {
+		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", moment(drift.Since, now))
+		printChanges(w, drift.Changes)
+		if more := drift.Total - len(drift.Changes); more > 0 {
+			fmt.Fprintf(w, "  and %d more\n", more)
+		}
+	}
+	if latest.Confirmable {
+		fmt.Fprintln(w)
+		printPlan(w, *latest)
+		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n", oneLine(latest.ID))
+	}
+}
+
+func sourceText(spec workspace.Spec) string {
+	switch {
+	case spec.Module != "":
+		return "inline module"
+	case !spec.Declared():
+		return "the tofu or terraform CLI"
+	}
+	return spec.Source
+}
+
+func describeStack(w io.Writer, stack protocol.Stack, now time.Time) {
+	printStacks(w, []protocol.Stack{stack}, now)
+	var rows [][]string
+	for _, member := range orZero(stack.Status).Workspaces {
+		rows = append(rows, []string{member.Name, string(member.Phase), clip(member.Message, maxCell)})
+	}
+	printSection(w, "Workspaces", rows)
+}
+
+func describeRun(w io.Writer, r protocol.Run, now time.Time) {
+	printTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string { return runCells(r, now) })
+	printMessage(w, r.Message)
+	printSection(w, "Details", filledRows([][]string{
+		{"Workspace", r.Workspace},
+		{"Mode", string(r.Mode)},
+		{"Options", optionsText(r.Options)},
+		{"Revision", r.Revision},
+		{"Engine", engineText(r.Engine)},
+	}))
+	var steps [][]string
+	for _, event := range r.Timeline {
+		steps = append(steps, []string{event.At.UTC().Format(time.RFC3339), string(event.Status), event.By})
+	}
+	printSection(w, "Timeline", steps)
+	if r.HasChanges {
+		fmt.Fprintln(w)
+		printPlan(w, r)
+	}
+}
+
+// optionsText gives planning options as the engine's flags.
+func optionsText(o run.Options) string {
+	flags := []string{textIf(o.Destroy, "-destroy"), textIf(o.RefreshOnly, "-refresh-only"), textIf(o.SkipRefresh, "-refresh=false")}
+	for _, address := range o.Targets {
+		flags = append(flags, "-target="+address)
+	}
+	for _, address := range o.Replace {
+		flags = append(flags, "-replace="+address)
+	}
+	return joinSet(" ", flags...)
+}
+
+func printMessage(w io.Writer, message string) {
+	if message != "" {
+		fmt.Fprintf(w, "\n%s\n", strings.TrimSpace(printable(message)))
+	}
+}
+
+func filledRows(rows [][]string) [][]string {
+	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+}
+
+func outputRows(outputs map[string]json.RawMessage) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		rows = append(rows, []string{name, clip(valueText(outputs[name]), 2*maxCell)})
+	}
+	return rows
+}
+
+// valueText gives a JSON value on one line, and a masked one without quotes.
+func valueText(raw json.RawMessage) string {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) != nil {
+		return string(raw)
+	}
+	if value == workspace.Masked {
+		return workspace.Masked
+	}
+	// Encoding it again undoes the escapes of <, > and &.
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(value) != nil {
+		return string(raw)
+	}
+	return strings.TrimSpace(text.String())
+}
+
+func printPlan(w io.Writer, r protocol.Run) {
+	c := r.Counts
+	fmt.Fprintf(w, "Plan %s for %s: %s%d to add, %d to change, %d to destroy.\n", oneLine(r.ID), oneLine(r.Workspace),
+		textIf(c.Import > 0, fmt.Sprintf("%d to import, ", c.Import)), c.Add, c.Change, c.Destroy)
+	printChanges(w, r.Changes)
+	if len(r.Affects) > 0 {
+		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", oneLine(strings.Join(r.Affects, ", ")))
+	}
+}
+
+func printChanges(w io.Writer, changes []run.Change) {
+	for _, change := range changes {
+		fmt.Fprintf(w, "  %-7s  %s\n", oneLine(string(change.Action)), oneLine(change.Address))
+		for _, a := range change.Attributes {
+			fmt.Fprintf(w, "             %s\n", oneLine(joinSet(": ", a.Path, a.Before+" -> "+a.After)))
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+func getCommand() *cobra.Command {
+	var format outputFormat
+	cmd := &cobra.Command{
+		Use:   "get KIND NAME",
+		Short: "Show a document and its status, or a run",
+		Long:  "Show a document and its status, or a run. Exits 1 if there is none.\n\n" + kindHelp,
+		Example: `  furrow get workspace network
+  furrow get ws/network -o yaml
+  furrow get run run-x7k2m4q6s3t5v7w2`,
+		Args: takes(1, 2),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			kind, name, err := parseTarget(args)
+			if err != nil {
+				return err
+			}
+			switch kind {
+			case protocol.KindWorkspace:
+				return s.showWorkspace(ctx, name, format)
+			case protocol.KindStack:
+				return showDocument(ctx, s, kind, name, format, describeStack)
+			case protocol.KindProfile:
+				return showDocument(ctx, s, kind, name, format, asOneRow(printProfiles))
+			case protocol.KindSecret:
+				return showDocument(ctx, s, kind, name, format, asOneRow(printSecrets))
+			case protocol.KindNotification:
+				return showDocument(ctx, s, kind, name, format, asOneRow(printNotifications))
+			}
+			r, err := s.client.Run(ctx, name)
+			if err != nil {
+				return err
+			}
+			return render(s.stdout, format, r, func() { describeRun(s.stdout, r, time.Now()) })
+		}),
+	}
+	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	return cmd
+}
+
+// printer prints something for people, with times as seen from now.
+type printer[T any] func(w io.Writer, value T, now time.Time)
+
+func asOneRow[T any](table printer[[]T]) printer[T] {
+	return func(w io.Writer, value T, now time.Time) { table(w, []T{value}, now) }
+}
+
+func showDocument[T any](ctx context.Context, s *session, kind protocol.Kind, name string, format outputFormat, describe printer[T]) error {
+	doc, err := protocol.Get[T](ctx, s.client, kind, name)
+	if err != nil {
+		return err
+	}
+	return render(s.stdout, format, doc, func() { describe(s.stdout, doc, time.Now()) })
+}
+
+func (s *session) showWorkspace(ctx context.Context, name string, format outputFormat) error {
+	ws, err := s.workspace(ctx, name)
+	if err != nil {
+		return err
+	}
+	if r := ws.Status.Run; format == asTable && r != nil && r.Confirmable {
+		// Only a run that is read by itself has its changes.
+		if *r, err = s.client.Run(ctx, r.ID); err != nil {
+			return err
+		}
+	}
+	return render(s.stdout, format, ws, func() { describeWorkspace(s.stdout, ws, time.Now()) })
+}
+
+// workspace reads a workspace, whose Status is then never nil.
+func (s *session) workspace(ctx context.Context, name string) (protocol.Workspace, error) {
+	ws, err := protocol.Get[protocol.Workspace](ctx, s.client, protocol.KindWorkspace, name)
+	ws.Status = orZero(ws.Status)
+	return ws, err
+}
+
+func orZero[T any](p *T) *T {
+	if p == nil {
+		return new(T)
+	}
+	return p
+}
+
+type listOptions struct {
+	format outputFormat
+	labels []string
+	limit  int
+}
+
+func listCommand() *cobra.Command {
+	var opts listOptions
+	cmd := &cobra.Command{
+		Use:   "list KIND [WORKSPACE]",
+		Short: "List the documents of a kind, or a workspace's runs",
+		Long:  "List the documents of a kind by name, or a workspace's runs, newest first.\n\n" + kindHelp,
+		Example: `  furrow list workspaces -l env=prod
+  furrow list runs network -o json`,
+		Args: takes(1, 2),
+	}
+	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
+		kind, err := parseKind(args[0])
+		switch {
+		case err != nil:
+			return err
+		case kind == kindRun && (len(args) == 1 || args[1] == ""):
+			return fault.New(fault.Invalid, "name a workspace, as in `furrow list runs network`")
+		case kind == kindRun:
+			return s.listRuns(ctx, args[1], opts)
+		case len(args) > 1:
+			return fault.New(fault.Invalid, "only runs are listed by workspace; for one document use `furrow get %s %s`", args[0], args[1])
+		case cmd.Flags().Changed("limit"):
+			return fault.New(fault.Invalid, "--limit is for runs; documents are always listed in full")
+		}
+		return s.listKind(ctx, kind, opts)
+	})
+	outputFlag(cmd, &opts.format, asTable, asJSON, asYAML)
+	cmd.Flags().StringArrayVarP(&opts.labels, "label", "l", nil, "only documents with the label `KEY=VALUE`; may be repeated")
+	cmd.Flags().IntVar(&opts.limit, "limit", 100, "the most runs to list, or 0 for all")
+	return cmd
+}
+
+func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOptions) error {
+	for _, label := range opts.labels {
+		if key, _, ok := strings.Cut(label, "="); !ok || key == "" {
+			return fault.New(fault.Invalid, "%q is not a label; write -l KEY=VALUE", label)
+		}
+	}
+	switch kind {
+	case protocol.KindStack:
+		return listDocuments(ctx, s, kind, opts, printStacks)
+	case protocol.KindProfile:
+		return listDocuments(ctx, s, kind, opts, printProfiles)
+	case protocol.KindSecret:
+		return listDocuments(ctx, s, kind, opts, printSecrets)
+	case protocol.KindNotification:
+		return listDocuments(ctx, s, kind, opts, printNotifications)
+	}
+	docs, err := protocol.List[protocol.Workspace](ctx, s.client, protocol.KindWorkspace, opts.labels)
+	if err != nil {
+		return err
+	}
+	if kind == kindResource {
+		docs = slices.DeleteFunc(docs, func(ws protocol.Workspace) bool { return ws.Spec.Class != convergeClass })
+	}
+	return printList(s, opts.format, docs, printWorkspaces)
+}
+
+func listDocuments[T any](ctx context.Context, s *session, kind protocol.Kind, opts listOptions, table printer[[]T]) error {
+	docs, err := protocol.List[T](ctx, s.client, kind, opts.labels)
+	if err != nil {
+		return err
+	}
+	return printList(s, opts.format, docs, table)
+}
+
+func (s *session) listRuns(ctx context.Context, name string, opts listOptions) error {
+	switch {
+	case len(opts.labels) > 0:
+		return fault.New(fault.Invalid, "runs have no labels; remove -l")
+	case opts.limit < 0:
+		return fault.New(fault.Invalid, "--limit must be 0, for all runs, or more")
+	}
+	runs, err := s.client.Runs(ctx, name, opts.limit)
+	if err != nil {
+		return err
+	}
+	if opts.limit > 0 && len(runs) == opts.limit {
+		defer s.note("Stopped at the newest %s; --limit 0 lists all.", countOf(opts.limit, "run"))
+	}
+	return printList(s, opts.format, runs, printRuns)
+}
+
+func printList[T any](s *session, format outputFormat, items []T, table printer[[]T]) error {
+	return render(s.stdout, format, items, func() {
+		if len(items) == 0 {
+			s.note("There are none.")
+			return
+		}
+		table(s.stdout, items, time.Now())
+	})
+}

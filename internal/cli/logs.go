@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/run"
+	"furrow/internal/enginelog"
+	"furrow/internal/protocol"
+)
+
+func logsCommand() *cobra.Command {
+	var follow bool
+	var phase run.Phase
+	cmd := &cobra.Command{
+		Use:   "logs WORKSPACE|RUN",
+		Short: "Print the log of a run, or of a workspace's current or latest run",
+		Long: `Print the log of a run, or of a workspace's current or latest run: the plan, then the apply.
+--follow ends with the run, or when its plan waits for approval.`,
+		Example: `  furrow logs network -f
+  furrow logs run-x7k2m4q6s3t5v7w2 --phase apply`,
+		Args: takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			r, err := s.findRun(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if phase != "" {
+				return s.printLog(ctx, r.ID, phase, follow)
+			}
+			return s.printLogs(ctx, r.ID, follow)
+		}),
+	}
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing as the log grows")
+	cmd.Flags().Var(choice[run.Phase]{&phase, []run.Phase{run.PlanPhase, run.ApplyPhase}}, "phase", "only this phase")
+	return cmd
+}
+
+func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
+	if err := s.printLog(ctx, id, run.PlanPhase, follow); err != nil {
+		return err
+	}
+	r, err := s.rereadRun(ctx, id)
+	if err == nil && !r.Confirmable {
+		if err = s.printLog(ctx, id, run.ApplyPhase, follow); err == nil {
+			r, err = s.rereadRun(ctx, id)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// A run can end before its engine starts, and then the log alone would not say why.
+	switch {
+	case r.Confirmable:
+		s.note("%[1]s waits for `furrow approve %[1]s` or `furrow discard %[1]s`.", id)
+	case !r.Done || r.Message != "":
+		s.note("%s", joinSet(": ", id+" is "+string(r.Status), r.Message))
+	}
+	return nil
+}
+
+func (s *session) rereadRun(ctx context.Context, id string) (protocol.Run, error) {
+	return persist(ctx, s.lost, func(ctx context.Context) (protocol.Run, error) { return s.client.Run(ctx, id) })
+}
+
+// printLog prints what a phase has logged so far, or with follow, until the phase is over.
+func (s *session) printLog(ctx context.Context, id string, phase run.Phase, follow bool) error {
+	lines := logPrinter{w: s.stdout}
+	for offset := int64(0); ; {
+		part, err := persist(ctx, s.lost, func(ctx context.Context) (protocol.Log, error) {
+			return s.client.Log(ctx, id, phase, offset, follow)
+		})
+		if err != nil {
+			return err
+		}
+		offset += int64(len(part.Data))
+		lines.add(part.Data)
+		if part.Done || !follow && len(part.Data) == 0 {
+			lines.flush()
+			return nil
+		}
+	}
+}
+
+// logPrinter turns the parts of a log, which may end anywhere, into lines of text.
+type logPrinter struct {
+	w       io.Writer
+	partial []byte
+}
+
+func (p *logPrinter) add(data []byte) {
+	for piece := range bytes.Lines(data) {
+		p.partial = append(p.partial, piece...)
+		if bytes.HasSuffix(piece, []byte("\n")) {
+			p.flush()
+		}
+	}
+}
+
+func (p *logPrinter) flush() {
+	if len(p.partial) == 0 {
+		return
+	}
+	line := bytes.TrimRight(p.partial, "\r\n")
+	if text := enginelog.Text(line); text != "" || len(line) == 0 {
+		fmt.Fprintln(p.w, strings.TrimSuffix(printable(text), "\n"))
+	}
+	p.partial = p.partial[:0]
+}

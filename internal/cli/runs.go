@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+)
+
+var runIDPattern = regexp.MustCompile(`^run-[A-Za-z0-9]{16}$`)
+
+// findRun reads a run by its ID, or the current or latest run of the workspace with that name.
+func (s *session) findRun(ctx context.Context, name string) (protocol.Run, error) {
+	var noSuchRun error
+	if runIDPattern.MatchString(name) {
+		r, err := s.client.Run(ctx, name)
+		if !fault.Is(err, fault.NotFound) {
+			return r, err
+		}
+		// A workspace may have a name of the same shape.
+		noSuchRun = err
+	}
+	ws, err := s.workspace(ctx, name)
+	switch {
+	case noSuchRun != nil && fault.Is(err, fault.NotFound):
+		return protocol.Run{}, noSuchRun
+	case err != nil:
+		return protocol.Run{}, err
+	case ws.Status.Run == nil:
+		return protocol.Run{}, fault.New(fault.NotFound, "%s", joinSet(": ", name+" has no run yet. It is "+string(ws.Status.Phase), ws.Status.Message))
+	}
+	return s.client.Run(ctx, ws.Status.Run.ID)
+}
+
+func approveCommand() *cobra.Command {
+	var wait waitFlags
+	cmd := &cobra.Command{
+		Use:   "approve WORKSPACE|RUN",
+		Short: "Approve a waiting plan",
+		Long: `Print a waiting plan's summary, and approve exactly that plan. Name the run to be sure
+that it is the plan which you have read.
+
+` + waitHelp,
+		Example: `  furrow approve network --wait
+  furrow approve run-x7k2m4q6s3t5v7w2`,
+		Args: takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.approve(ctx, args[0], wait) }),
+	}
+	wait.addTo(cmd)
+	return cmd
+}
+
+func (s *session) approve(ctx context.Context, name string, wait waitFlags) error {
+	r, err := s.findRun(ctx, name)
+	if err != nil {
+		return err
+	}
+	// Asking anyway could approve a plan that ends in the meantime, and that nobody has seen.
+	if !r.Confirmable {
+		return fault.New(fault.Conflict, "no plan waits for approval: %s of %s is %s", r.ID, r.Workspace, r.Status)
+	}
+	printPlan(s.stdout, r)
+	if _, err := s.client.ActOnRun(ctx, r.ID, protocol.Approve); err != nil {
+		return err
+	}
+	s.say("%s approved", r.ID)
+	if r.Trigger == run.ByDelete {
+		return s.await(ctx, goalGone(r.Workspace), wait)
+	}
+	return s.await(ctx, goalReady(r.Workspace), wait)
+}
+
+func discardCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "discard WORKSPACE|RUN",
+		Short:   "Drop a waiting plan without applying it",
+		Example: "  furrow discard network",
+		Args:    takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			return s.endRun(ctx, args[0], protocol.Discard)
+		}),
+	}
+}
+
+func cancelCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "cancel WORKSPACE|RUN",
+		Short: "Interrupt a run",
+		Long: `Interrupt a run, as Ctrl-C would: the engine finishes what it has begun and saves its state.
+After that, --force kills the engine, which may leave resources outside state.`,
+		Example: `  furrow cancel network
+  furrow cancel network --force`,
+		Args: takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			if force {
+				return s.endRun(ctx, args[0], protocol.ForceCancel)
+			}
+			return s.endRun(ctx, args[0], protocol.Cancel)
+		}),
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "kill an engine that has already been interrupted")
+	return cmd
+}
+
+func (s *session) endRun(ctx context.Context, name string, action protocol.RunAction) error {
+	r, err := s.findRun(ctx, name)
+	if err != nil {
+		return err
+	}
+	if r, err = s.client.ActOnRun(ctx, r.ID, action); err != nil {
+		return err
+	}
+	if r.Done {
+		s.say("%s %s", r.ID, r.Status)
+	} else {
+		s.say("%[1]s is being canceled; follow it with `furrow logs %[1]s -f`", r.ID)
+	}
+	return nil
+}

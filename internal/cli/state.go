@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+)
+
+func stateCommand() *cobra.Command {
+	return parentCommand(&cobra.Command{
+		Use:   "state",
+		Short: "List, read, roll back and move a workspace's state",
+		Example: `  furrow state list network
+  furrow state rollback network 12`,
+	}, stateListCommand(), statePullCommand(), stateRollbackCommand(), stateMigrateCommand())
+}
+
+func stateListCommand() *cobra.Command {
+	var format outputFormat
+	cmd := &cobra.Command{
+		Use:     "list NAME",
+		Short:   "List the versions of a workspace's hosted state, newest first",
+		Example: "  furrow state list network",
+		Args:    takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			versions, err := s.client.StateVersions(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return printList(s, format, versions, printStateVersions)
+		}),
+	}
+	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	return cmd
+}
+
+func statePullCommand() *cobra.Command {
+	var version string
+	cmd := &cobra.Command{
+		Use:     "pull NAME",
+		Short:   "Print a workspace's hosted state, secrets included",
+		Example: "  furrow state pull network --version 12 > network.tfstate",
+		Args:    takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			id, err := s.stateVersionID(ctx, args[0], version)
+			if err != nil {
+				return err
+			}
+			data, err := s.client.PullState(ctx, args[0], id)
+			if err != nil {
+				return err
+			}
+			_, err = s.stdout.Write(data)
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&version, "version", "", "the version's `ID|SERIAL`, if not the current one")
+	return cmd
+}
+
+func stateRollbackCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "rollback NAME ID|SERIAL",
+		Short:   "Make a copy of an earlier state version current",
+		Example: "  furrow state rollback network 12",
+		Args:    takes(2, 2),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			id, err := s.stateVersionID(ctx, args[0], args[1])
+			if err != nil {
+				return err
+			}
+			version, err := s.client.Rollback(ctx, args[0], protocol.RollbackRequest{Version: id})
+			if err != nil {
+				return err
+			}
+			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed.", args[0], version.ID, version.Serial, id)
+			return nil
+		}),
+	}
+}
+
+// stateVersionID returns the ID of the version with a serial, or else its argument.
+func (s *session) stateVersionID(ctx context.Context, name, version string) (string, error) {
+	if serial, err := strconv.ParseInt(version, 10, 64); err == nil {
+		versions, err := s.client.StateVersions(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		return versionWithSerial(versions, name, serial)
+	}
+	return version, nil
+}
+
+func versionWithSerial(versions []protocol.StateVersion, name string, serial int64) (string, error) {
+	var ids []string
+	for _, v := range versions {
+		if v.Serial == serial {
+			ids = append(ids, v.ID)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return "", fault.New(fault.NotFound, "no state version has serial %d; `furrow state list %s` shows them", serial, name)
+	case 1:
+		return ids[0], nil
+	}
+	return "", fault.New(fault.Invalid, "several state versions have serial %d; give one of their IDs: %s", serial, strings.Join(ids, ", "))
+}
+
+func stateMigrateCommand() *cobra.Command {
+	var accept bool
+	cmd := &cobra.Command{
+		Use:   "migrate NAME",
+		Short: "Move a workspace's state to where its profiles now say",
+		Long: `Copy a workspace's state to where its profiles now say, and follow the copy's log.
+Exits 1 if it fails.`,
+		Example: `  furrow state migrate network
+  furrow state migrate network --accept`,
+		Args: takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.migrate(ctx, args[0], accept) }),
+	}
+	cmd.Flags().BoolVar(&accept, "accept", false, "copy nothing, and accept whatever is at the new place, even no state")
+	return cmd
+}
+
+func (s *session) migrate(ctx context.Context, name string, accept bool) error {
+	answer, err := s.client.Migrate(ctx, name, protocol.MigrateRequest{Accept: accept})
+	if err != nil {
+		return err
+	}
+	if answer.Run != nil {
+		s.say("Copying the state of %s from %s to %s.", name, answer.From, answer.To)
+		if err := s.printLog(ctx, answer.Run.ID, run.ApplyPhase, true); err != nil {
+			return err
+		}
+		r, err := s.rereadRun(ctx, answer.Run.ID)
+		if err != nil {
+			return err
+		}
+		if r.Status != run.Applied {
+			return fault.New(fault.Conflict, "%s", joinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message))
+		}
+	}
+	s.say("%s now keeps its state in %s.", name, answer.To)
+	return nil
+}

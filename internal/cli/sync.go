@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+func syncCommand() *cobra.Command {
+	var format outputFormat
+	cmd := &cobra.Command{
+		Use:   "sync NAME",
+		Short: "Check a workspace for drift now",
+		Long: `Check a workspace for drift now, and wait for the verdict. Drift is repaired only if the
+workspace's sync policy is apply. Exits 0 if it is clean, 2 if it has drifted, and 1 if the
+check fails.`,
+		Example: `  furrow sync network
+  furrow sync network --full -o json`,
+		Args: takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			name := args[0]
+			result, err := s.client.StartSync(ctx, name)
+			for id := result.RunID; err == nil && !result.Done; {
+				result, err = persist(ctx, s.lost, func(ctx context.Context) (protocol.SyncResult, error) {
+					return s.client.AwaitSync(ctx, name, id)
+				})
+			}
+			if err != nil {
+				return err
+			}
+			return s.reportSync(name, result, format)
+		}),
+	}
+	cmd.Flags().Bool("full", false, "insist on a full plan, which every check is at present")
+	outputFlag(cmd, &format, asTable, asJSON)
+	return cmd
+}
+
+func (s *session) reportSync(name string, result protocol.SyncResult, format outputFormat) error {
+	err := render(s.stdout, format, result, func() {
+		if result.Drifted {
+			s.say("%s has drifted (checked by %s). A repair would:", name, result.Method)
+			printChanges(s.stdout, result.Changes)
+		} else if result.Error == "" {
+			s.say("%s is clean (checked by %s).", name, result.Method)
+		}
+	})
+	switch {
+	case err != nil:
+		return err
+	case result.Error != "":
+		return fault.New(fault.Conflict, "the check of %s failed: %s\n`furrow logs %s` shows its log.", name, result.Error, result.RunID)
+	case result.Drifted:
+		return exitAttention
+	}
+	return nil
+}

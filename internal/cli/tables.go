@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+)
+
+func printWorkspaces(w io.Writer, docs []protocol.Workspace, now time.Time) {
+	printTable(w, "NAME PHASE RESOURCES CHECKED AGE MESSAGE", docs, func(ws protocol.Workspace) []string {
+		return append(workspaceCells(ws, now), clip(orZero(ws.Status).Message, maxCell))
+	})
+}
+
+func workspaceCells(ws protocol.Workspace, now time.Time) []string {
+	status := orZero(ws.Status)
+	return []string{
+		ws.Metadata.Name, string(status.Phase), strconv.Itoa(status.State.Resources),
+		ageOf(orZero(status.Sync).Last, now), ageOf(ws.Metadata.CreatedAt, now),
+	}
+}
+
+func printStacks(w io.Writer, docs []protocol.Stack, now time.Time) {
+	printTable(w, "NAME PHASE WORKSPACES AGE MESSAGE", docs, func(stack protocol.Stack) []string {
+		status := orZero(stack.Status)
+		return []string{
+			stack.Metadata.Name, string(status.Phase), strconv.Itoa(len(status.Workspaces)),
+			ageOf(stack.Metadata.CreatedAt, now), clip(status.Message, maxCell),
+		}
+	})
+}
+
+func printProfiles(w io.Writer, docs []protocol.Profile, now time.Time) {
+	printTable(w, "NAME BACKEND ENGINE DEFAULT-FOR AGE", docs, func(p protocol.Profile) []string {
+		return []string{
+			p.Metadata.Name, backendText(orZero(p.Spec.Backend)), engineText(p.Spec.Engine), p.Spec.DefaultFor, ageOf(p.Metadata.CreatedAt, now),
+		}
+	})
+}
+
+func backendText(c *backend.Config) string {
+	sections := joinSet(",", textIf(c.S3 != nil, "s3"), textIf(c.AzureRM != nil, "azurerm"), textIf(c.GCS != nil, "gcs"))
+	return cmp.Or(textIf(c.Raw != "", "raw"), c.Type, sections)
+}
+
+func engineText(c engine.Choice) string { return joinSet(" ", string(c.Binary), c.Version) }
+
+func printSecrets(w io.Writer, docs []protocol.Secret, now time.Time) {
+	printTable(w, "NAME AGE KEYS", docs, func(secret protocol.Secret) []string {
+		keys := strings.Join(slices.Sorted(maps.Keys(secret.Spec.Data)), ",")
+		return []string{secret.Metadata.Name, ageOf(secret.Metadata.CreatedAt, now), clip(keys, maxCell)}
+	})
+}
+
+func printNotifications(w io.Writer, docs []protocol.Notification, now time.Time) {
+	printTable(w, "NAME TYPE PENDING FAILED AGE LAST-ERROR", docs, func(n protocol.Notification) []string {
+		status := orZero(n.Status)
+		return []string{
+			n.Metadata.Name, string(cmp.Or(n.Spec.Type, notify.Webhook)), strconv.Itoa(status.Pending), strconv.Itoa(status.Failed),
+			ageOf(n.Metadata.CreatedAt, now), clip(status.LastError, maxCell),
+		}
+	})
+}
+
+func printRuns(w io.Writer, runs []protocol.Run, now time.Time) {
+	printTable(w, "ID STATUS TRIGGER CHANGES AGE MESSAGE", runs, func(r protocol.Run) []string {
+		return append(runCells(r, now), clip(r.Message, maxCell))
+	})
+}
+
+func runCells(r protocol.Run, now time.Time) []string {
+	var created time.Time
+	if len(r.Timeline) > 0 {
+		created = r.Timeline[0].At
+	}
+	return []string{r.ID, string(r.Status), string(r.Trigger), shortCounts(r), ageOf(created, now)}
+}
+
+// shortCounts gives a plan's figures as +ADD ~CHANGE -DESTROY, or nothing if it has none.
+func shortCounts(r protocol.Run) string {
+	if r.Counts == (run.Counts{}) {
+		return ""
+	}
+	return fmt.Sprintf("+%d ~%d -%d", r.Counts.Add, r.Counts.Change, r.Counts.Destroy)
+}
+
+func printStateVersions(w io.Writer, versions []protocol.StateVersion, now time.Time) {
+	printTable(w, "ID SERIAL CURRENT RESOURCES AGE BY NOTE", versions, func(v protocol.StateVersion) []string {
+		return []string{
+			v.ID, strconv.FormatInt(v.Serial, 10), textIf(v.Current, "yes"), strconv.Itoa(v.Resources),
+			ageOf(v.CreatedAt, now), cmp.Or(v.RunID, v.CreatedBy), clip(v.Note, maxCell),
+		}
+	})
+}

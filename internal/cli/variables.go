@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+)
+
+func varCommand() *cobra.Command {
+	return parentCommand(&cobra.Command{
+		Use:   "var",
+		Short: "Manage the variables that are stored on a workspace",
+		Example: `  furrow var set network region eu-west-1
+  furrow var list network`,
+	}, varListCommand(), varSetCommand(), varDeleteCommand())
+}
+
+func varListCommand() *cobra.Command {
+	var format outputFormat
+	cmd := &cobra.Command{
+		Use:     "list WORKSPACE",
+		Short:   "List a workspace's variables, without their sensitive values",
+		Example: "  furrow var list network",
+		Args:    takes(1, 1),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			variables, err := s.client.Variables(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return printList(s, format, variables, printVariables)
+		}),
+	}
+	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	return cmd
+}
+
+func printVariables(w io.Writer, variables []variable.Variable, _ time.Time) {
+	printTable(w, "KEY CATEGORY HCL VALUE", variables, func(v variable.Variable) []string {
+		if v.Sensitive {
+			v.Value = workspace.Masked
+		}
+		return []string{v.Key, string(v.Category), textIf(v.HCL, "yes"), clip(v.Value, maxCell)}
+	})
+}
+
+func categoryOf(env bool) variable.Category {
+	if env {
+		return variable.Env
+	}
+	return variable.Terraform
+}
+
+func varSetCommand() *cobra.Command {
+	var v variable.Variable
+	var env bool
+	cmd := &cobra.Command{
+		Use:   "set WORKSPACE KEY [VALUE]",
+		Short: "Create or replace a variable",
+		Long: `Create or replace a variable. With no VALUE, or with -, the value is read from standard
+input, which keeps a secret out of the process list and the shell's history. A single line
+loses its newline; longer text is stored as it is.`,
+		Example: `  furrow var set network region eu-west-1
+  furrow var set network zones '["a", "b"]' --hcl
+  furrow var set network API_TOKEN --env --sensitive < token.txt`,
+		Args: takes(2, 3),
+		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
+			v.Key, v.Category = args[1], categoryOf(env)
+			if len(args) == 3 && args[2] != "-" {
+				v.Value = args[2]
+			} else if v.Value, err = s.readValue(ctx, v.Key); err != nil {
+				return err
+			}
+			// JSON would silently replace the other bytes.
+			if !utf8.ValidString(v.Value) {
+				return fault.New(fault.Invalid, "the value of %s is not UTF-8 text; encode it, for example with base64", v.Key)
+			}
+			if err := s.client.SetVariable(ctx, args[0], v); err != nil {
+				return err
+			}
+			s.say("%s variable %s set", v.Category, v.Key)
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&env, "env", false, "an environment variable, not an input variable")
+	cmd.Flags().BoolVar(&v.HCL, "hcl", false, "the value is an HCL expression, not text")
+	cmd.Flags().BoolVar(&v.Sensitive, "sensitive", false, "never show the value again")
+	cmd.MarkFlagsMutuallyExclusive("env", "hcl")
+	return cmd
+}
+
+// readValue reads standard input, or on a terminal one line that is not echoed.
+func (s *session) readValue(ctx context.Context, key string) (string, error) {
+	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) }
+	if fd, ok := terminalOf(s.stdin); ok {
+		before, err := term.GetState(fd)
+		if err != nil {
+			return "", err
+		}
+		// Ctrl-C abandons the read, which then never turns the echo back on.
+		defer func() {
+			_ = term.Restore(fd, before)
+			fmt.Fprintln(s.stderr)
+		}()
+		fmt.Fprintf(s.stderr, "Value of %s (not shown): ", oneLine(key))
+		read = func() ([]byte, error) { return term.ReadPassword(fd) }
+	}
+	data, err := interruptible(ctx, read)
+	switch {
+	case err != nil:
+		return "", err
+	case len(data) == 0:
+		return "", fault.New(fault.Invalid, "standard input is empty; to store an empty value, give '' as VALUE")
+	case len(data) > variable.MaxValue:
+		return "", fault.New(fault.TooLarge, "the value of %s is over the limit of %d bytes", key, variable.MaxValue)
+	}
+	if line, rest, ended := strings.Cut(string(data), "\n"); ended && rest == "" {
+		return strings.TrimSuffix(line, "\r"), nil
+	}
+	return string(data), nil
+}
+
+func varDeleteCommand() *cobra.Command {
+	var env bool
+	cmd := &cobra.Command{
+		Use:     "delete WORKSPACE KEY",
+		Short:   "Delete a variable",
+		Example: "  furrow var delete network API_TOKEN --env",
+		Args:    takes(2, 2),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			name, key, category := args[0], args[1], categoryOf(env)
+			variables, err := s.client.Variables(ctx, name)
+			if err != nil {
+				return err
+			}
+			for _, v := range variables {
+				if v.Key != key || v.Category != category {
+					continue
+				}
+				if err := s.client.DeleteVariable(ctx, name, v.ID); err != nil {
+					return err
+				}
+				s.say("%s variable %s deleted", category, key)
+				return nil
+			}
+			return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, textIf(!env, "; for an environment variable, add --env"))
+		}),
+	}
+	cmd.Flags().BoolVar(&env, "env", false, "an environment variable, not an input variable")
+	return cmd
+}

@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+)
+
+const waitHelp = `--wait shows progress until every workspace has settled. It exits 0 if all are Ready,
+1 if any has failed or is held, and otherwise 2, as when a plan needs approval or
+--timeout has passed.`
+
+type waitFlags struct {
+	on      bool
+	timeout time.Duration
+}
+
+func (f *waitFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.on, "wait", false, "show progress until the work has settled")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long, such as 10m; the work goes on")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		switch {
+		case f.timeout < 0:
+			return fault.New(fault.Invalid, "--timeout must not be negative")
+		case cmd.Flags().Changed("timeout") && !f.on:
+			return fault.New(fault.Invalid, "--timeout bounds --wait; add --wait, or remove --timeout")
+		}
+		return nil
+	}
+}
+
+// waitGoal is what a command waits for: its workspaces are Ready, or else gone.
+type waitGoal struct {
+	names []string
+	gone  map[string]bool
+}
+
+func goalReady(name string) waitGoal { return waitGoal{names: []string{name}} }
+
+func goalGone(names ...string) waitGoal {
+	goal := waitGoal{names: names, gone: map[string]bool{}}
+	for _, name := range names {
+		goal.gone[name] = true
+	}
+	return goal
+}
+
+// phaseGone is shown for a workspace that does not exist.
+const phaseGone workspace.Phase = "Deleted"
+
+// rows returns one row for each of the goal's workspaces, in order.
+func (g waitGoal) rows(progress protocol.Progress) []protocol.WorkspaceProgress {
+	byName := map[string]protocol.WorkspaceProgress{}
+	for _, row := range progress.Workspaces {
+		byName[row.Name] = row
+	}
+	rows := make([]protocol.WorkspaceProgress, len(g.names))
+	for i, name := range g.names {
+		row, ok := byName[name]
+		if !ok {
+			row.Name, row.Phase = name, phaseGone
+		}
+		rows[i] = row
+	}
+	return rows
+}
+
+func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
+	if g.gone[row.Name] {
+		return row.Phase == phaseGone
+	}
+	return row.Phase == workspace.Ready && !row.Busy
+}
+
+func hasFailed(row protocol.WorkspaceProgress) bool {
+	return row.Phase == workspace.Failed || row.Phase == workspace.Held || row.Phase == workspace.Deleting && row.Reason == "DestroyFailed"
+}
+
+func isBusy(row protocol.WorkspaceProgress) bool { return row.Busy }
+
+// verdict returns nil if the goal is met, or else the exit status.
+func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
+	switch {
+	case slices.ContainsFunc(rows, hasFailed):
+		return exitFailed
+	case slices.ContainsFunc(rows, func(row protocol.WorkspaceProgress) bool { return !g.met(row) }):
+		return exitAttention
+	}
+	return nil
+}
+
+// follow shows each change of the goal's workspaces until enough says to stop.
+// It returns the last rows that it saw, even with an error.
+func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, enough func([]protocol.WorkspaceProgress) bool) ([]protocol.WorkspaceProgress, error) {
+	defer view.close()
+	var rows []protocol.WorkspaceProgress
+	request := protocol.ProgressRequest{Names: goal.names}
+	lost := func(err error) {
+		view.lost(err)
+		// An answer at once says that the server is back.
+		request.Since = ""
+	}
+	for {
+		progress, err := persist(ctx, lost, func(ctx context.Context) (protocol.Progress, error) { return s.client.Progress(ctx, request) })
+		if err != nil {
+			return rows, err
+		}
+		rows, request.Since = goal.rows(progress), progress.Version
+		view.show(rows)
+		if enough(rows) {
+			return rows, nil
+		}
+	}
+}
+
+// await does what --wait asks, if it was given.
+func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) error {
+	if !flags.on || len(goal.names) == 0 {
+		return nil
+	}
+	waiting := ctx
+	if flags.timeout > 0 {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, flags.timeout)
+		defer cancel()
+	}
+	rows, err := s.follow(waiting, goal, s.newProgressView(), func(rows []protocol.WorkspaceProgress) bool {
+		return !slices.ContainsFunc(rows, isBusy)
+	})
+	if err != nil {
+		if !errors.Is(waiting.Err(), context.DeadlineExceeded) {
+			return err
+		}
+		s.note("Stopped waiting after %s. The work goes on.", flags.timeout)
+		if rows == nil {
+			return exitAttention
+		}
+	}
+	s.printOutputs(ctx, goal, rows)
+	s.printUnmet(goal, rows)
+	return goal.verdict(rows)
+}
+
+// Beyond these figures, a summary would bury what needs attention.
+const (
+	fewWorkspaces = 5
+	fewOutputs    = 20
+)
+
+func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protocol.WorkspaceProgress) {
+	ready := slices.DeleteFunc(slices.Clone(rows), func(row protocol.WorkspaceProgress) bool { return goal.gone[row.Name] || !goal.met(row) })
+	if len(ready) > fewWorkspaces {
+		s.say("\n%d workspaces are Ready. `furrow output NAME` shows the outputs of one.", len(ready))
+		return
+	}
+	for _, row := range ready {
+		ws, err := s.workspace(ctx, row.Name)
+		switch {
+		case err != nil:
+			// The work is done, so this must not change the exit status.
+			s.note("Warning: could not read the outputs of %s: %v", row.Name, err)
+		case len(ws.Status.Outputs) > fewOutputs:
+			s.say("\n`furrow output %[1]s` shows the %[2]d outputs of %[1]s.", row.Name, len(ws.Status.Outputs))
+		default:
+			printSection(s.stdout, "Outputs of "+row.Name, outputRows(ws.Status.Outputs))
+		}
+	}
+}
+
+func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
+	for _, row := range rows {
+		if goal.met(row) {
+			continue
+		}
+		s.say("\n%s", joinSet(": ", row.Name+" is "+string(row.Phase), row.Message))
+		if step := nextStep(row); step != "" {
+			s.say("  Next: %s", step)
+		}
+	}
+}
+
+func nextStep(row protocol.WorkspaceProgress) string {
+	latest := orZero(row.Run)
+	switch {
+	case row.Phase == phaseGone:
+		return ""
+	case row.Phase == workspace.Held:
+		return fmt.Sprintf("`furrow recover %s` lists what may exist outside state.", row.Name)
+	case latest.Confirmable:
+		return fmt.Sprintf("read the plan with `furrow get workspace %s`, then `furrow approve %[2]s` or `furrow discard %[2]s`.", row.Name, latest.ID)
+	case hasFailed(row) && latest.ID != "":
+		return fmt.Sprintf("read `furrow logs %[1]s`, then apply a fix or `furrow retry %[1]s`.", row.Name)
+	case hasFailed(row):
+		return fmt.Sprintf("apply a fix, or `furrow retry %s`.", row.Name)
+	case row.Phase == workspace.Drifted:
+		return fmt.Sprintf("`furrow get workspace %s` shows what differs.", row.Name)
+	case row.Busy && latest.ID != "" && !latest.Done:
+		return fmt.Sprintf("follow it with `furrow logs %s -f`.", row.Name)
+	}
+	return fmt.Sprintf("`furrow get workspace %s` shows where it stands.", row.Name)
+}
