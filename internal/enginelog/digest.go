@@ -1,0 +1,233 @@
+package enginelog
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/run"
+)
+
+const (
+	// MaxResources is the most resource instances whose progress a Digest follows.
+	MaxResources = 200_000
+	// maxErrorText is how many bytes of an error's summary, and of its detail, are kept to judge it by.
+	maxErrorText = 8 << 10
+)
+
+// Digest gathers what a phase's log says about its failure and its progress, a line at a time.
+// The zero value is ready for use. It is not safe for concurrent use.
+type Digest struct {
+	first *Diagnostic
+	// open is the error that text lines are adding to, and part is where they go.
+	open      *Diagnostic
+	part      errorPart
+	throttled bool
+
+	resources []*resource
+	byAddress map[string]*resource
+}
+
+type errorPart int
+
+const (
+	inSummary errorPart = iota
+	inLocation
+	inDetail
+)
+
+type resource struct {
+	address string
+	// pending counts steps, as the deposed objects of an address are destroyed side by side.
+	pending int
+	done    run.Action
+}
+
+const addressPattern = `(?:[\pL\pN_.-]|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+`
+
+var (
+	stepLine = regexp.MustCompile(`^(` + addressPattern + `)(?: \(deposed object \w+\))?: ` +
+		`(Creating|Modifying|Destroying|Creation complete|Modifications complete|Destruction complete)(?:\.\.\.| after )`)
+	withLine = regexp.MustCompile(`^  with (.+),$`)
+	onLine   = regexp.MustCompile(`^  on (.+?) line (\d+)(?:, in .*)?:$`)
+
+	completions = map[string]run.Action{"Creation complete": run.Create, "Modifications complete": run.Update, "Destruction complete": run.Delete}
+)
+
+// Add takes the next line of the log, with or without its newline.
+func (d *Digest) Add(line []byte) {
+	if e, ok := Parse(line); ok {
+		d.addEvent(e)
+	} else {
+		d.addText(strings.TrimRight(string(line), "\r\n"))
+	}
+}
+
+func (d *Digest) addEvent(e Event) {
+	if e.Diagnostic != nil && e.Diagnostic.Severity == "error" {
+		d.closeError()
+		d.open = &Diagnostic{
+			Summary: clip(e.Diagnostic.Summary), Detail: clip(e.Diagnostic.Detail),
+			Address: e.Diagnostic.Address, Range: e.Diagnostic.Range,
+		}
+		d.closeError()
+	}
+	if e.Hook == nil {
+		return
+	}
+	switch action, address := run.Action(e.Hook.Action), e.Hook.Resource.Address; {
+	case action != run.Create && action != run.Update && action != run.Delete && action != run.Replace:
+	case e.Type == TypeApplyStart:
+		d.start(address)
+	case e.Type == TypeApplyComplete:
+		d.end(address, action)
+	case e.Type == TypeApplyErrored:
+		d.end(address, "")
+	}
+}
+
+func (d *Digest) addText(line string) {
+	if summary, ok := strings.CutPrefix(line, "Error: "); ok {
+		d.closeError()
+		d.open, d.part = &Diagnostic{Summary: clip(summary)}, inSummary
+	} else if strings.HasPrefix(line, "Warning: ") {
+		d.closeError()
+	} else if step := stepLine.FindStringSubmatch(line); step != nil {
+		if action, ok := completions[step[2]]; ok {
+			d.end(step[1], action)
+		} else {
+			d.start(step[1])
+		}
+	} else if d.open != nil {
+		d.continueError(line)
+	}
+}
+
+func (d *Digest) continueError(line string) {
+	switch {
+	case d.part == inSummary && line == "":
+		d.part = inLocation
+	case d.part == inSummary:
+		d.open.Summary = extend(d.open.Summary, line)
+	case d.part == inLocation && (withLine.MatchString(line) || onLine.MatchString(line)):
+		d.locateError(line)
+	case d.part == inLocation && line == "":
+		d.part = inDetail
+	case d.part == inLocation && d.open.Range != nil:
+		// Quoted code says nothing of the cause, and may look as if it did.
+	default:
+		d.part, d.open.Detail = inDetail, extend(d.open.Detail, line)
+	}
+}
+
+func (d *Digest) locateError(line string) {
+	if with := withLine.FindStringSubmatch(line); with != nil {
+		d.open.Address = with[1]
+		// In text, this line is the only sign that a step failed.
+		d.end(with[1], "")
+		return
+	}
+	on := onLine.FindStringSubmatch(line)
+	d.open.Range = &Range{Filename: on[1]}
+	d.open.Range.Start.Line, _ = strconv.Atoi(on[2])
+}
+
+func (d *Digest) closeError() {
+	if d.open == nil {
+		return
+	}
+	if d.first == nil {
+		d.first = d.open
+	}
+	d.throttled = d.throttled || d.open.throttled()
+	d.open = nil
+}
+
+func extend(text, line string) string {
+	if len(text) >= maxErrorText {
+		return text
+	}
+	return clip(text + "\n" + line)
+}
+
+func clip(text string) string {
+	if len(text) <= maxErrorText {
+		return text
+	}
+	return strings.Clone(text[:maxErrorText])
+}
+
+// Failure describes the first error in one line, or returns "" if there was none. Terminal says that
+// the same inputs would give that error again. Throttled says that any error came from a rate limit.
+func (d *Digest) Failure() (message string, terminal, throttled bool) {
+	first := d.first
+	if first == nil {
+		first = d.open
+	}
+	if first == nil {
+		return "", false, false
+	}
+	return first.brief(), first.terminal(), d.throttled || d.open != nil && d.open.throttled()
+}
+
+func (d *Digest) start(address string) {
+	r := d.byAddress[address]
+	if r == nil {
+		if len(d.resources) == MaxResources {
+			return
+		}
+		if d.byAddress == nil {
+			d.byAddress = map[string]*resource{}
+		}
+		r = &resource{address: strings.Clone(address)}
+		d.resources, d.byAddress[r.address] = append(d.resources, r), r
+	}
+	r.pending++
+}
+
+// end closes a step. Its action is "" if it failed.
+func (d *Digest) end(address string, action run.Action) {
+	r := d.byAddress[address]
+	if r == nil {
+		return
+	}
+	r.pending = max(r.pending-1, 0)
+	switch {
+	case r.done == run.Create && action == run.Delete, r.done == run.Delete && action == run.Create:
+		r.done = run.Replace
+	case r.done == "", r.done == run.Delete && action == run.Update:
+		r.done = action
+	}
+}
+
+// Started returns the addresses that an apply began to create, update or destroy, earliest first.
+func (d *Digest) Started() []string {
+	return d.addresses(func(*resource) bool { return true })
+}
+
+// Unfinished returns the addresses with a step that began, and neither completed nor failed.
+func (d *Digest) Unfinished() []string {
+	return d.addresses(func(r *resource) bool { return r.pending > 0 })
+}
+
+func (d *Digest) addresses(keep func(*resource) bool) []string {
+	var addresses []string
+	for _, r := range d.resources {
+		if keep(r) {
+			addresses = append(addresses, r.address)
+		}
+	}
+	return addresses
+}
+
+// Completed returns what an apply has done, once for each address. A replacement that got halfway
+// is a Create or a Delete.
+func (d *Digest) Completed() []run.Change {
+	var changes []run.Change
+	for _, r := range d.resources {
+		if r.done != "" {
+			changes = append(changes, run.Change{Address: r.address, Action: r.done})
+		}
+	}
+	return changes
+}

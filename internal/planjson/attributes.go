@@ -1,0 +1,157 @@
+package planjson
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+)
+
+const (
+	// MaxValueLength is the most characters that Summarize keeps of an attribute's value.
+	MaxValueLength = 120
+	// Unknown stands for a value that only the apply will tell.
+	Unknown = "(known after apply)"
+)
+
+// differ sorts a change's differences into causes and side effects. A value that only becomes unknown
+// is a side effect: listing it would keep an ignore pattern for the cause from covering the change.
+type differ struct {
+	masker *mask.Masker
+	// forcing holds the paths that force a replacement.
+	forcing         [][]string
+	causes, effects []run.AttributeChange
+}
+
+func differences(c change, root []string, m *mask.Masker) []run.AttributeChange {
+	d := differ{masker: m}
+	for _, path := range c.ReplacePaths {
+		steps := make([]string, len(path))
+		for i, step := range path {
+			steps[i] = fmt.Sprint(step)
+		}
+		d.forcing = append(d.forcing, steps)
+	}
+	before, after := c.sides()
+	d.walk(root, before, after)
+	if len(d.causes) > 0 {
+		return d.causes
+	}
+	return d.effects
+}
+
+func (d *differ) walk(path []string, before, after side) {
+	same := !anyTrue(after.unknown) && reflect.DeepEqual(before.value, after.value)
+	switch {
+	case same:
+	case before.sensitive() || after.sensitive() || after.isUnknown():
+		d.add(path, before, after)
+	case bothAre[map[string]any](before, after):
+		for _, key := range fieldNames(before, after) {
+			d.walk(append(path, key), before.field(key), after.field(key))
+		}
+	case bothAre[[]any](before, after):
+		for i := range max(len(asArray(before.value)), len(asArray(after.value))) {
+			d.walk(append(path, strconv.Itoa(i)), before.item(i), after.item(i))
+		}
+	default:
+		d.add(path, before, after)
+	}
+}
+
+// bothAre reports whether the sides can be compared part by part: each is a T or null, and
+// they have parts. Comparing null so gives a first tag the same path as a second.
+func bothAre[T map[string]any | []any](before, after side) bool {
+	b, beforeIs := before.value.(T)
+	a, afterIs := after.value.(T)
+	return (beforeIs || before.value == nil) && (afterIs || after.value == nil) && (len(b)+len(a) > 0 || anyTrue(after.unknown))
+}
+
+func (d *differ) add(path []string, before, after side) {
+	steps := slices.Clone(path)
+	for i := 1; i < len(steps); i++ {
+		steps[i] = d.masker.Text(steps[i])
+	}
+	a := run.AttributeChange{Path: strings.Join(steps, "."), Before: encode(before.value), After: encode(after.value)}
+	// One secret side hides both: the other is likely the same secret before its rotation.
+	if anyTrue(before.marks) || anyTrue(after.marks) || d.masker.Contains([]byte(a.Before)) || d.masker.Contains([]byte(a.After)) {
+		if before.value != nil {
+			a.Before = mask.Placeholder
+		}
+		if after.value != nil {
+			a.After = mask.Placeholder
+		}
+	}
+	a.Before, a.After = shorten(a.Before, a.After), shorten(a.After, a.Before)
+	if after.isUnknown() {
+		a.After = Unknown
+	}
+	if changesToKnown(before, after) || d.forces(path) {
+		d.causes = append(d.causes, a)
+	} else {
+		d.effects = append(d.effects, a)
+	}
+}
+
+// changesToKnown reports whether any part gets a new, known value. Providers swap null and empty freely.
+func changesToKnown(before, after side) bool {
+	switch {
+	case after.isUnknown():
+		return false
+	case anyTrue(after.unknown) && bothAre[map[string]any](before, after):
+		return slices.ContainsFunc(fieldNames(before, after), func(key string) bool {
+			return changesToKnown(before.field(key), after.field(key))
+		})
+	case anyTrue(after.unknown) && bothAre[[]any](before, after):
+		for i := range max(len(asArray(before.value)), len(asArray(after.value))) {
+			if changesToKnown(before.item(i), after.item(i)) {
+				return true
+			}
+		}
+		return false
+	case isEmpty(before.value) && isEmpty(after.value):
+		return false
+	}
+	return !reflect.DeepEqual(before.value, after.value)
+}
+
+func isEmpty(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return len(v) == 0
+	case []any:
+		return len(v) == 0
+	}
+	return value == nil || value == ""
+}
+
+func (d *differ) forces(path []string) bool {
+	return slices.ContainsFunc(d.forcing, func(forcing []string) bool {
+		n := min(len(path), len(forcing))
+		return slices.Equal(path[:n], forcing[:n])
+	})
+}
+
+// shorten cuts text to MaxValueLength, keeping the place where it first differs from other.
+func shorten(text, other string) string {
+	const lead = 20
+	runes, otherRunes := []rune(text), []rune(other)
+	if len(runes) <= MaxValueLength {
+		return text
+	}
+	common := 0
+	for common < min(len(runes), len(otherRunes)) && runes[common] == otherRunes[common] {
+		common++
+	}
+	if common > MaxValueLength-lead {
+		runes = append([]rune("…"), runes[common-lead:]...)
+	}
+	if len(runes) > MaxValueLength {
+		runes = append(runes[:MaxValueLength-1], '…')
+	}
+	return string(runes)
+}
