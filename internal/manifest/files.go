@@ -1,0 +1,222 @@
+package manifest
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/firestartr"
+	"furrow/internal/manifest/node"
+)
+
+const stdinName = "<stdin>"
+
+// file is one parsed input.
+type file struct {
+	// name is for messages. path is absolute and free of links, and empty for standard input.
+	name, path string
+	// dir is where the file's relative paths start, and top the directory through which it was found.
+	dir, top string
+	// named says that the user named the file itself.
+	named bool
+	docs  []*node.Node
+	// report is kept apart until the file is known not to be a module's data.
+	report node.Report
+}
+
+func (f *file) parse(data []byte, err error) {
+	if err != nil {
+		f.report.ErrorAt(node.Pos{File: f.name}, "%v", err)
+		return
+	}
+	for _, doc := range f.report.Parse(f.name, data) {
+		if doc.Kind == node.List {
+			f.docs = append(f.docs, doc.Items...)
+		} else {
+			f.docs = append(f.docs, doc)
+		}
+	}
+}
+
+// collector lists files, each once however often it is reached.
+type collector struct {
+	report *node.Report
+	files  []*file
+	byPath map[string]*file
+}
+
+func (l *loader) collect(paths []string, stdin io.Reader) []*file {
+	c := collector{report: &l.draft.Report, byPath: map[string]*file{}}
+	for _, name := range paths {
+		if name == "-" {
+			c.addStdin(stdin)
+		} else if info, err := os.Stat(name); err != nil {
+			c.report.ErrorAt(node.Pos{File: name}, "%v", node.Unreadable(err))
+		} else if info.IsDir() {
+			c.addDir(name, resolve(name))
+		} else {
+			c.add(name, resolve(filepath.Dir(name)), true)
+		}
+	}
+	return c.files
+}
+
+func (c *collector) addStdin(stdin io.Reader) {
+	if stdin == nil {
+		c.report.ErrorAt(node.Pos{File: stdinName}, "there is no standard input; name a file")
+		return
+	}
+	f := &file{name: stdinName, dir: resolve("."), top: resolve("."), named: true}
+	f.parse(node.Read(stdin))
+	c.files = append(c.files, f)
+}
+
+func (c *collector) addDir(dir, top string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		c.report.ErrorAt(node.Pos{File: dir}, "%v", node.Unreadable(err))
+	}
+	for _, entry := range entries {
+		switch name := filepath.Join(dir, entry.Name()); {
+		case strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir():
+			c.addDir(name, top)
+		case mayHoldDocuments(entry.Name()):
+			c.add(name, top, false)
+		}
+	}
+}
+
+func mayHoldDocuments(name string) bool {
+	name = strings.ToLower(name)
+	switch filepath.Ext(name) {
+	case ".yaml", ".yml":
+		return true
+	case ".json":
+		inner := filepath.Ext(strings.TrimSuffix(name, ".json"))
+		return !draft.IsConfiguration(name) && !slices.Contains([]string{".tfvars", ".tftest", ".tofutest", ".tfstate", ".schema"}, inner)
+	}
+	return false
+}
+
+func (c *collector) add(name, top string, named bool) {
+	dir := resolve(filepath.Dir(name))
+	path := filepath.Join(dir, filepath.Base(name))
+	if f := c.byPath[resolve(name)]; f != nil {
+		f.named = f.named || named
+		return
+	}
+	f := &file{name: name, path: path, dir: dir, top: top, named: named}
+	if named {
+		f.parse(readNamed(name))
+	} else {
+		f.parse(node.ReadFile(name))
+	}
+	c.files, c.byPath[resolve(name)] = append(c.files, f), f
+}
+
+// readNamed also reads a pipe, such as the shell's <(command).
+func readNamed(name string) ([]byte, error) {
+	r, err := os.Open(name)
+	if err != nil {
+		return nil, node.Unreadable(err)
+	}
+	defer r.Close()
+	return node.Read(r)
+}
+
+// withoutData drops the files that a directory yielded but that belong to a module. When a source's
+// directory holds the very document that names it, the documents there still count.
+func (l *loader) withoutData(files []*file) []*file {
+	modules, shared := map[string]bool{}, map[string]bool{}
+	for _, f := range files {
+		for _, doc := range f.docs {
+			for _, path := range l.dataPaths(doc, f.dir) {
+				if within(path, f.dir) {
+					shared[path] = true
+				} else {
+					modules[path] = true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(files, func(f *file) bool {
+		first := slices.IndexFunc(f.docs, func(doc *node.Node) bool { return formatOf(doc).accepted() })
+		switch {
+		case f.named:
+			return false
+		case under(modules, f.path):
+			if first >= 0 {
+				l.skipped.Warnf(f.docs[first], "not read, because the file belongs to a module; name it with -f to apply it")
+			}
+			return true
+		}
+		return under(shared, f.path) && first < 0 && !f.settings() && !f.brokenDocument()
+	})
+}
+
+// brokenDocument reports whether a file that does not parse was meant as a document, and not as a template.
+func (f *file) brokenDocument() bool {
+	if f.report.Err() == nil {
+		return false
+	}
+	data, _ := node.ReadFile(f.path)
+	text, _ := new(node.Report).DecodeText(f.name, data)
+	return documentMark.MatchString(text)
+}
+
+// dataPaths returns the directories and files that a document takes as a module's content.
+func (l *loader) dataPaths(doc *node.Node, dir string) (paths []string) {
+	var addresses []string
+	switch formatOf(doc) {
+	case firestartrFormat:
+		module, files := firestartr.Inputs(doc)
+		addresses = append(addresses, module)
+		for _, name := range files {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	case nativeFormat, convergeFormat:
+		addresses = append(addresses, doc.TextAt("spec", "source"))
+		for _, child := range doc.ItemsAt("spec", "workspaces") {
+			addresses = append(addresses, child.TextAt("spec", "source"))
+		}
+	}
+	for _, address := range addresses {
+		if t, err := l.sources.find(address, dir); t != nil && err == nil {
+			paths = append(paths, t.dirs...)
+		}
+	}
+	return paths
+}
+
+// resolve returns path made absolute, and free of links if it exists.
+func resolve(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		path = abs
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// within reports whether path is dir or lies beneath it.
+func within(dir, path string) bool {
+	const separator = string(filepath.Separator)
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, separator)+separator)
+}
+
+// under reports whether path is within any of dirs.
+func under(dirs map[string]bool, path string) bool {
+	for !dirs[path] {
+		parent := filepath.Dir(path)
+		if parent == path {
+			return false
+		}
+		path = parent
+	}
+	return true
+}

@@ -1,0 +1,66 @@
+package firestartr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	forge   = regexp.MustCompile(`^(github\.com|bitbucket\.org)/([^/]+)/([^/]+?)(?:\.git)?(?:/+(.*))?$`)
+	scpLike = regexp.MustCompile(`^git@[^/:]+:`)
+	// s3Object matches both bucket.s3.region.amazonaws.com/key and s3-region.amazonaws.com/bucket/key.
+	s3Object    = regexp.MustCompile(`^(?:s3::(?:https://)?)?(?:([a-z0-9.-]+)\.)?s3(?:[.-][a-z0-9-]+)?\.amazonaws\.com/(.+)$`)
+	gcsObject   = regexp.MustCompile(`^(?:gcs::(?:https://)?)?www\.googleapis\.com/storage/v1/(.+)$`)
+	archiveName = regexp.MustCompile(`\.(?:zip|tar\.gz|tgz)(?://.*)?$`)
+	registry    = regexp.MustCompile(`^(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?/)?[\w-]+/[\w-]+/[a-z0-9]+(?://.*)?$`)
+	getter      = regexp.MustCompile(`^([a-z0-9]+)::`)
+)
+
+// translateAddress rewrites a module address, as the engine reads it, as a native source.
+// What it cannot judge is passed on for the source's own checks. Only a registry address,
+// which cannot hold a credential, is quoted in an error.
+func translateAddress(module string) (string, error) {
+	address, query, _ := strings.Cut(strings.TrimSpace(module), "?")
+	options := strings.FieldsFunc(query, func(c rune) bool { return c == '&' })
+	// drop removes the options that say how to fetch and not what, and reports whether there were any.
+	drop := func(match func(string) bool) bool {
+		before := len(options)
+		options = slices.DeleteFunc(options, match)
+		return len(options) < before
+	}
+	namedArchive := drop(func(o string) bool { return o == "archive=zip" || o == "archive=tar.gz" || o == "archive=tgz" })
+
+	bare, git := strings.CutPrefix(address, "git::")
+	packed := true
+	if m := forge.FindStringSubmatch(bare); m != nil {
+		address, git = "git::https://"+m[1]+"/"+m[2]+"/"+m[3]+".git", true
+		if m[4] != "" {
+			address += "//" + m[4]
+		}
+	} else if git || scpLike.MatchString(bare) {
+		address, git = "git::"+bare, true
+	} else if m := s3Object.FindStringSubmatch(address); m != nil {
+		address = "s3://" + strings.TrimPrefix(m[1]+"/"+m[2], "/")
+	} else if m := gcsObject.FindStringSubmatch(address); m != nil {
+		address = "gs://" + m[1]
+	} else if m := getter.FindStringSubmatch(address); m != nil {
+		return "", fmt.Errorf("this %s:: address is not supported; use git::, or an archive at https://, s3:// or gs://", m[1])
+	} else if registry.MatchString(address) {
+		return "", fmt.Errorf("registry module %s cannot be a source; give its git address, or call it from an Inline module", address)
+	} else {
+		packed = strings.Contains(address, "://")
+	}
+
+	if git {
+		drop(func(o string) bool { return strings.HasPrefix(o, "depth=") })
+	} else if packed && !namedArchive && !archiveName.MatchString(address) {
+		return "", errors.New("the address names no .zip or .tar.gz archive; name one, or put git:: before a repository")
+	}
+	if len(options) > 0 {
+		address += "?" + strings.Join(options, "&")
+	}
+	return address, nil
+}

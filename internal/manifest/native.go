@@ -1,0 +1,72 @@
+package manifest
+
+import (
+	"strings"
+
+	"furrow/internal/core/notify"
+	"furrow/internal/core/workspace"
+	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/node"
+	"furrow/internal/protocol"
+)
+
+// metadata is protocol.Metadata as it is written. What the server sets is accepted and dropped,
+// so that the output of `furrow get` can be applied.
+type metadata struct {
+	Name       string            `json:"name"`
+	Labels     map[string]string `json:"labels"`
+	ID         *node.Node        `json:"id"`
+	UID        *node.Node        `json:"uid"`
+	Generation *node.Node        `json:"generation"`
+	Stack      *node.Node        `json:"stack"`
+	CreatedAt  *node.Node        `json:"createdAt"`
+}
+
+func (m metadata) native() protocol.Metadata {
+	return protocol.Metadata{Name: m.Name, Labels: m.Labels}
+}
+
+type envelope[Spec any] struct {
+	APIVersion string     `json:"apiVersion"`
+	Kind       string     `json:"kind"`
+	Metadata   metadata   `json:"metadata"`
+	Spec       Spec       `json:"spec"`
+	Status     *node.Node `json:"status"`
+}
+
+func decode[Spec any](d *draft.Draft, origin draft.Origin) (protocol.Metadata, Spec) {
+	var doc envelope[Spec]
+	d.Decode(origin.Root, &doc)
+	return doc.Metadata.native(), doc.Spec
+}
+
+var nativeKinds = []string{
+	string(protocol.KindWorkspace), string(protocol.KindStack), string(protocol.KindProfile),
+	string(protocol.KindSecret), string(protocol.KindNotification),
+}
+
+func readNative(d *draft.Draft, origin draft.Origin) {
+	switch kind := origin.Root.TextAt("kind"); protocol.Kind(kind) {
+	case protocol.KindWorkspace:
+		meta, spec := decode[workspace.Spec](d, origin)
+		d.AddWorkspace(meta, spec, origin)
+	case protocol.KindStack:
+		meta, spec := decode[workspace.Stack](d, origin)
+		d.AddStack(meta, spec, origin)
+	case protocol.KindProfile:
+		meta, spec := decode[workspace.Profile](d, origin)
+		d.AddProfile(meta, spec, origin)
+	case protocol.KindSecret:
+		readSecret(d, origin)
+	case protocol.KindNotification:
+		meta, spec := decode[notify.Spec](d, origin)
+		if strings.HasSuffix(spec.URL, workspace.Masked) {
+			d.Errorf(origin.Find("spec", "url"), masked)
+		}
+		d.AddNotification(meta, spec, origin)
+	case "":
+		d.Errorf(origin.Root, "kind is required; use one of %s", strings.Join(nativeKinds, ", "))
+	default:
+		d.Errorf(origin.Find("kind"), "%.64q is not a kind of %s; %s", kind, protocol.APIVersion, node.Suggest(kind, nativeKinds))
+	}
+}

@@ -1,0 +1,196 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/source"
+	"furrow/internal/core/workspace"
+	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/node"
+	"furrow/internal/tfmodule"
+)
+
+// tree is what must be uploaded for one local source. Its paths are absolute and free of links.
+type tree struct {
+	// module is where the engine runs.
+	module string
+	// dirs are packed whole: first the source's directory, then the called modules outside it.
+	dirs []string
+	// root is the top of the archive: the nearest directory that holds all of dirs.
+	root string
+	// empty says that the module has no configuration files.
+	empty bool
+}
+
+// sources finds and packs local sources, each once.
+type sources struct {
+	trees map[[2]string]*tree
+	// packed is keyed by a tree's directories, so workspaces in subdirectories of one source share an archive.
+	packed map[string]packed
+}
+
+type packed struct {
+	digest string
+	err    error
+}
+
+func newSources() *sources {
+	return &sources{trees: map[[2]string]*tree{}, packed: map[string]packed{}}
+}
+
+// find returns the tree of a local address, and nil for any other.
+func (s *sources) find(address, from string) (*tree, error) {
+	a, _ := source.Parse(address) // a bad address is for validation to report
+	if a.Kind != source.Local {
+		return nil, nil
+	}
+	dir := filepath.FromSlash(a.URL)
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(from, dir)
+	}
+	dir = resolve(dir)
+	key := [2]string{dir, a.Subdir}
+	if t := s.trees[key]; t != nil {
+		return t, nil
+	}
+	t := &tree{module: resolve(filepath.Join(dir, a.Subdir)), dirs: []string{dir}, root: dir}
+	if !within(dir, t.module) {
+		return nil, errors.New("has a subdirectory that links to a place outside it; name that place")
+	}
+	entries, err := os.ReadDir(t.module)
+	if err != nil {
+		return nil, node.Unreadable(err)
+	}
+	t.empty = !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return draft.IsConfiguration(e.Name()) })
+	if err := t.addCalledModules(); err != nil {
+		return nil, err
+	}
+	s.trees[key] = t
+	return t, nil
+}
+
+// addCalledModules asks for both engines, because a profile on the server may choose between them.
+func (t *tree) addCalledModules() error {
+	var called []string
+	for _, binary := range []engine.Binary{engine.Tofu, engine.Terraform} {
+		m, err := tfmodule.Load(t.module, binary)
+		if err != nil {
+			return fmt.Errorf("cannot be read (%w); check its permissions", err)
+		}
+		called = append(called, m.LocalModules...)
+	}
+	slices.Sort(called)
+	for _, dir := range called {
+		if !t.holds(dir) {
+			t.dirs = append(t.dirs, dir)
+		}
+		for !within(t.root, dir) && t.root != filepath.Dir(t.root) {
+			t.root = filepath.Dir(t.root)
+		}
+	}
+	return nil
+}
+
+func (t *tree) holds(path string) bool {
+	return slices.ContainsFunc(t.dirs, func(dir string) bool { return within(dir, path) })
+}
+
+func leadsTo(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+// packAll sets spec.upload of each workspace with a local source, and returns the archives by digest.
+func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
+	archives, documents := map[string][]byte{}, map[string]bool{}
+	for _, f := range files {
+		documents[f.path], documents[resolve(f.path)] = true, true
+	}
+	d.EachWorkspace(func(spec *workspace.Spec, origin draft.Origin) {
+		at := origin.Find("spec", "source")
+		t, err := s.find(spec.Source, origin.Dir)
+		switch {
+		case errors.Is(err, fs.ErrNotExist) && spec.Upload != nil:
+			d.Warnf(at, "%s is not here, so the copy on the server is kept", spec.Source)
+		case err != nil:
+			d.Errorf(at, "%s %v", spec.Source, err)
+		case t == nil:
+		case t.empty && len(spec.Files) == 0:
+			d.Errorf(at, "%s holds no .tf or .tofu file; name the module's directory, relative to this document", spec.Source)
+		default:
+			if spec.Upload, err = s.upload(t, documents, archives); err != nil {
+				d.Errorf(at, "%s: %v", spec.Source, err)
+			}
+		}
+	})
+	return archives
+}
+
+func (s *sources) upload(t *tree, documents map[string]bool, archives map[string][]byte) (*workspace.Upload, error) {
+	key := strings.Join(t.dirs, "\x00")
+	p, done := s.packed[key]
+	if !done {
+		var data []byte
+		if data, p.err = t.pack(documents); p.err == nil {
+			p.digest = archive.Digest(data)
+			archives[p.digest] = data
+		}
+		s.packed[key] = p
+	}
+	return &workspace.Upload{Digest: p.digest, Subdir: relative(t.root, t.module)}, p.err
+}
+
+// relative returns the slash-separated way from dir down to path, which is empty for dir itself.
+func relative(dir, path string) string {
+	return strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(path, dir)), "/")
+}
+
+func (t *tree) pack(documents map[string]bool) ([]byte, error) {
+	ignored, err := readIgnoreFiles(t.dirs)
+	if err != nil {
+		return nil, err
+	}
+	var escape error
+	skip := func(rel string, entry fs.DirEntry) bool {
+		path, link := filepath.Join(t.root, rel), entry.Type() == fs.ModeSymlink
+		switch {
+		case entry.IsDir() && leadsTo(path, t.dirs):
+			return false
+		case !t.holds(path):
+			return !link || !t.linksToModule(path)
+		case documents[path] || localOnly(entry.Name()) || ignored.excludes(path, entry.IsDir()):
+			return true
+		case link && escape == nil:
+			escape = t.checkLink(path)
+		}
+		return false
+	}
+	var out archive.Buffer
+	if err := archive.Pack(&out, t.root, archive.PackOptions{Skip: skip}); escape == nil {
+		return out.Bytes(), err
+	}
+	return nil, escape
+}
+
+// linksToModule reports whether a link beside the packed directories may be how a module is called.
+func (t *tree) linksToModule(link string) bool {
+	target, err := os.Readlink(link)
+	return err == nil && !filepath.IsAbs(target) && within(t.root, resolve(link)) && leadsTo(resolve(link), t.dirs[1:])
+}
+
+// checkLink refuses a link that works here but whose target is not packed. The archive cannot
+// tell that from a dangling link once its root has been widened.
+func (t *tree) checkLink(link string) error {
+	target := resolve(link)
+	if t.holds(target) || within(t.root, target) && leadsTo(target, t.dirs) {
+		return nil
+	}
+	return fmt.Errorf("%q is a link that leads outside the source; replace it with a copy, or name a wider source, as in ..//app", relative(t.root, link))
+}
