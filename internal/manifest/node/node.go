@@ -166,7 +166,7 @@ func (n *Node) value(rewrite func(*Node) string) any {
 // The numbers of YAML 1.2, less those with leading zeros: 012345678901 is an account, and 0644 a mode.
 var (
 	decimal = regexp.MustCompile(`^([-+]?)(?:(0|[1-9][0-9]*)(?:\.([0-9]*))?|\.([0-9]+))([eE][-+]?[0-9]+)?$`)
-	based   = regexp.MustCompile(`^(?:0x[0-9a-fA-F]{1,1024}|0o[0-7]{1,1024})$`)
+	based   = regexp.MustCompile(`^(?:0x[0-9a-fA-F]{1,1000}|0o[0-7]{1,1000})$`)
 )
 
 // plainKind returns the kind of an unquoted scalar. As in YAML 1.2, NO and on are text.
