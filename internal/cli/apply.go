@@ -44,13 +44,10 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	if opts.dryRun && opts.wait.on {
 		return fault.New(fault.Invalid, "a dry run starts nothing to wait for; remove --wait or --dry-run")
 	}
+	// Loading refuses to find nothing, which with --prune would delete the whole set.
 	bundle, err := s.load(ctx, opts.input)
 	if err != nil {
 		return err
-	}
-	if len(maskedDocuments(bundle.Documents)) == 0 {
-		return fault.New(fault.Invalid, "no documents were found, so nothing was applied%s",
-			textIf(opts.prune, " or pruned; use `furrow delete` to remove the last of a set"))
 	}
 	set, err := setName(ctx, opts.set, bundle.App, opts.input.paths)
 	if err != nil {

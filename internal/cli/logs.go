@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -106,9 +105,6 @@ func (p *logPrinter) flush() {
 	if len(p.partial) == 0 {
 		return
 	}
-	line := bytes.TrimRight(p.partial, "\r\n")
-	if text := enginelog.Text(line); text != "" || len(line) == 0 {
-		fmt.Fprintln(p.w, strings.TrimSuffix(printable(text), "\n"))
-	}
+	fmt.Fprint(p.w, printable(enginelog.Text(p.partial)))
 	p.partial = p.partial[:0]
 }

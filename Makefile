@@ -1,0 +1,30 @@
+.POSIX:
+.PHONY: build tools lint test bench demo demo-aws
+
+ENGINES = tofu terraform provider-local provider-null provider-random provider-time
+
+build:
+	CGO_ENABLED=0 go build -o bin/furrow ./cmd/furrow
+
+tools:
+	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite
+
+lint:
+	scripts/tools.sh golangci-lint
+	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && [ -z "$$files" ] || { echo "Run gofmt -w on: $$files"; exit 1; }
+	go vet ./...
+	.tools/bin/golangci-lint run --allow-parallel-runners ./...
+	go mod tidy -diff
+
+test: tools lint
+	go test ./...
+
+bench:
+	scripts/tools.sh $(ENGINES)
+	go run ./bench
+
+demo: build
+	@exec scripts/demo.sh
+
+demo-aws: build
+	@exec scripts/demo.sh --aws

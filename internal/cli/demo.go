@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"furrow/examples"
+	"furrow/internal/protocol"
+)
+
+func demoCommand() *cobra.Command {
+	var aws bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Start a throwaway server, and converge an example on it",
+		Long: `Start a server in a temporary directory, converge an example on it, and suggest what to
+try next. Ctrl-C destroys everything on that server, stops it and removes the directory.`,
+		Example: `  furrow demo
+  furrow demo --aws`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), localSession(cmd), aws) },
+	}
+	cmd.Flags().BoolVar(&aws, "aws", false, "use S3 for source, state and resources, on a moto_server from PATH")
+	return cmd
+}
+
+// demo is one run of `furrow demo`. All that it makes is in dir.
+type demo struct {
+	*session
+	dir string
+	// env is the environment of the programs that it starts.
+	env          []string
+	server, moto *demoChild
+	// stack is the example's. Its resources are in dir or in moto, so they end with the demo.
+	stack string
+}
+
+// demoExample is an example that is ready to be applied.
+type demoExample struct {
+	file string
+	tips []demoTip
+}
+
+// demoTip is something to try. Its purpose is no shell comment, which zsh would take for arguments.
+type demoTip struct {
+	purpose  string
+	commands []string
+}
+
+func runDemo(ctx context.Context, s *session, aws bool) error {
+	// A closed terminal or pipe must lead to the clean-up too, since the children would outlive it.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	dir, err := os.MkdirTemp("", "furrow-demo-")
+	if err != nil {
+		return err
+	}
+	d := &demo{session: s, dir: dir, env: demoEnviron(os.Environ(), aws)}
+	if d.dir, err = filepath.Abs(dir); err != nil {
+		return errors.Join(err, os.Remove(dir))
+	}
+	if err = d.run(ctx, aws); ctx.Err() != nil {
+		err = nil
+	}
+	if cleanUp := d.cleanUp(context.WithoutCancel(ctx)); cleanUp != nil {
+		// An exit status alone would hide the message.
+		if _, said := errors.AsType[exitStatus](err); said {
+			return cleanUp
+		}
+		return errors.Join(err, cleanUp)
+	}
+	return err
+}
+
+func (d *demo) path(elements ...string) string {
+	return filepath.Join(append([]string{d.dir}, elements...)...)
+}
+
+func (d *demo) run(ctx context.Context, aws bool) error {
+	prepare := d.prepareSite
+	if aws {
+		prepare = d.prepareAWS
+	}
+	example, err := prepare(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.copyExample("cli"); err != nil {
+		return err
+	}
+	if err := d.startServer(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		<-d.server.exited
+		cancel()
+	}()
+
+	d.say("Furrow is running at %s, with its data in %s.\n", d.client.URL, d.dir)
+	d.say("$ furrow apply -f %s --wait", shellWord(example.file))
+	err = d.apply(ctx, applyOptions{input: inputFlags{paths: []string{example.file}}, wait: waitFlags{on: true}})
+	if err == nil {
+		d.printTips(example)
+		err = d.watch(ctx)
+	}
+	if d.server.gone() {
+		return d.server.failure()
+	}
+	return err
+}
+
+func (d *demo) prepareSite(context.Context) (demoExample, error) {
+	d.stack = "site"
+	www := d.path("www")
+	d.env = append(d.env, "FURROW_SANDBOX_ALLOW="+www)
+	file, page := d.path("site", "stack.yaml"), shellWord(filepath.Join(www, "index.html"))
+	err := errors.Join(os.Mkdir(www, 0o755), d.copyExample("site"), replaceInFile(file, "/tmp/furrow-site", www))
+	return demoExample{file: file, tips: []demoTip{
+		{"See the page, here or in a browser. Then delete it, and watch it come back", []string{"cat " + page, "rm " + page}},
+		{"Look around", []string{"furrow list workspaces", "furrow get workspace page", "furrow graph", "furrow logs page"}},
+		{"Edit the greeting in this file, and apply it", []string{"furrow apply -f " + shellWord(file) + " --wait"}},
+	}}, err
+}
+
+func (d *demo) copyExample(name string) error {
+	files, err := fs.Sub(examples.Files, name)
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(d.path(name), files)
+}
+
+// replaceInFile changes each double-quoted YAML string that is exactly from.
+func replaceInFile(file, from, to string) error {
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, bytes.ReplaceAll(text, []byte(strconv.Quote(from)), []byte(strconv.Quote(to))), 0o644)
+}
+
+func (d *demo) printTips(example demoExample) {
+	first := demoTip{"In another terminal, connect", []string{". " + shellWord(d.path("env"))}}
+	last := demoTip{"Drive it from the stock tofu or terraform, through a cloud {} block", []string{"cd " + shellWord(d.path("cli")) + " && tofu init && tofu apply"}}
+	fmt.Fprintln(d.stdout)
+	for _, tip := range slices.Concat([]demoTip{first}, example.tips, []demoTip{last}) {
+		d.say("%s:\n  %s", tip.purpose, strings.Join(tip.commands, "\n  "))
+	}
+	d.say("\nChanges appear below. Ctrl-C destroys everything and cleans up.\n")
+}
+
+// watch prints each change of the example's workspaces from now on.
+func (d *demo) watch(ctx context.Context) error {
+	names, err := documentNames(ctx, d.client, protocol.KindWorkspace)
+	if err != nil {
+		return err
+	}
+	goal, log := waitGoal{names: names}, &changeLog{session: d.session, stamped: true}
+	progress, err := d.client.Progress(ctx, protocol.ProgressRequest{Names: names})
+	if err != nil {
+		return err
+	}
+	log.remember(goal.rows(progress))
+	_, err = d.follow(ctx, goal, log, func([]protocol.WorkspaceProgress) bool { return false })
+	return err
+}
+
+func documentNames(ctx context.Context, client *protocol.Client, kind protocol.Kind) ([]string, error) {
+	docs, err := protocol.List[protocol.Header](ctx, client, kind, nil)
+	names := make([]string, len(docs))
+	for i, doc := range docs {
+		names[i] = doc.Metadata.Name
+	}
+	return names, err
+}
+
+// writeEnvFile writes what the user sources: the server's own file, and a PATH with the programs that the tips name.
+func (d *demo) writeEnvFile(furrow string) error {
+	path := shellWord(filepath.Dir(furrow)) + `:"$PATH"`
+	if tofu, err := exec.LookPath("tofu"); err == nil {
+		path += ":" + shellWord(filepath.Dir(tofu))
+	}
+	return os.WriteFile(d.path("env"), fmt.Appendf(nil, ". %s\nexport PATH=%s\n", shellWord(d.path("data", "env")), path), 0o600)
+}
