@@ -41,6 +41,11 @@ func runText(row protocol.WorkspaceProgress) string {
 	return joinSet(" ", strings.ReplaceAll(string(row.Run.Status), "_", " "), shortCounts(*row.Run))
 }
 
+// remarkOf returns a workspace's message, unless it only repeats runText.
+func remarkOf(row protocol.WorkspaceProgress) string {
+	return textIf(row.Reason != "Running" || runText(row) == "", row.Message)
+}
+
 // changeLog prints one line for each change, which suits a file or a CI log.
 type changeLog struct {
 	*session
@@ -59,7 +64,7 @@ func (l *changeLog) remember(rows []protocol.WorkspaceProgress) (changed []strin
 		width = max(width, len(row.Name))
 	}
 	for _, row := range rows {
-		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, joinSet(": ", runText(row), clip(row.Message, 2*maxCell)))
+		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, joinSet(": ", runText(row), clip(remarkOf(row), 2*maxCell)))
 		if line != l.last[row.Name] {
 			l.last[row.Name] = line
 			changed = append(changed, strings.TrimRight(line, " "))
@@ -128,7 +133,7 @@ func (b *board) lines(width, height int, now time.Time) []string {
 		// Padding keeps the columns still while phases come and go.
 		cells[i] = []string{
 			marker(row, now) + " " + clip(row.Name, max(width/3, 8)), fmt.Sprintf("%-11s", row.Phase),
-			runText(row), b.elapsed(row.Name, now), row.Message,
+			runText(row), b.elapsed(row.Name, now), remarkOf(row),
 		}
 	}
 	lines := align(cells)

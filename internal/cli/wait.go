@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -187,23 +189,18 @@ func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 	}
 }
 
+// nextStep adds to a workspace's message what it does not already advise.
 func nextStep(row protocol.WorkspaceProgress) string {
 	latest := orZero(row.Run)
 	switch {
 	case row.Phase == phaseGone:
 		return ""
-	case row.Phase == workspace.Held:
-		return fmt.Sprintf("`furrow recover %s` lists what may exist outside state.", row.Name)
-	case latest.Confirmable:
-		return fmt.Sprintf("read the plan with `furrow get workspace %s`, then `furrow approve %[2]s` or `furrow discard %[2]s`.", row.Name, latest.ID)
-	case hasFailed(row) && latest.ID != "":
-		return fmt.Sprintf("read `furrow logs %[1]s`, then apply a fix or `furrow retry %[1]s`.", row.Name)
-	case hasFailed(row):
-		return fmt.Sprintf("apply a fix, or `furrow retry %s`.", row.Name)
-	case row.Phase == workspace.Drifted:
-		return fmt.Sprintf("`furrow get workspace %s` shows what differs.", row.Name)
+	case row.Phase != workspace.Held && hasFailed(row) && latest.Status == run.Errored:
+		return fmt.Sprintf("`furrow logs %s` shows the run's log.", row.Name)
+	case strings.Contains(row.Message, "`furrow "):
+		return ""
 	case row.Busy && latest.ID != "" && !latest.Done:
 		return fmt.Sprintf("follow it with `furrow logs %s -f`.", row.Name)
 	}
-	return fmt.Sprintf("`furrow get workspace %s` shows where it stands.", row.Name)
+	return fmt.Sprintf("`furrow get workspace %s` shows more.", row.Name)
 }
