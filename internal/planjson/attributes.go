@@ -22,13 +22,17 @@ const (
 // is a side effect: listing it would keep an ignore pattern for the cause from covering the change.
 type differ struct {
 	masker *mask.Masker
+	// marked finds the change's own sensitive values where a provider has copied them
+	// without their marks, as from tags to tags_all.
+	marked *mask.Masker
 	// forcing holds the paths that force a replacement.
 	forcing         [][]string
 	causes, effects []run.AttributeChange
 }
 
 func differences(c change, root []string, m *mask.Masker) []run.AttributeChange {
-	d := differ{masker: m}
+	before, after := c.sides()
+	d := differ{masker: m, marked: mask.New(after.sensitiveLeaves(before.sensitiveLeaves(nil)))}
 	for _, path := range c.ReplacePaths {
 		steps := make([]string, len(path))
 		for i, step := range path {
@@ -36,7 +40,6 @@ func differences(c change, root []string, m *mask.Masker) []run.AttributeChange 
 		}
 		d.forcing = append(d.forcing, steps)
 	}
-	before, after := c.sides()
 	d.walk(root, before, after)
 	if len(d.causes) > 0 {
 		return d.causes
@@ -78,7 +81,8 @@ func (d *differ) add(path []string, before, after side) {
 	}
 	a := run.AttributeChange{Path: strings.Join(steps, "."), Before: encode(before.value), After: encode(after.value)}
 	// One secret side hides both: the other is likely the same secret before its rotation.
-	if anyTrue(before.marks) || anyTrue(after.marks) || d.masker.Contains([]byte(a.Before)) || d.masker.Contains([]byte(a.After)) {
+	both := []byte("[" + a.Before + "," + a.After + "]")
+	if anyTrue(before.marks) || anyTrue(after.marks) || d.masker.Contains(both) || d.marked.Contains(both) {
 		if before.value != nil {
 			a.Before = mask.Placeholder
 		}

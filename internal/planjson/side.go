@@ -77,6 +77,20 @@ func (s side) holdsSecret(m *mask.Masker) bool {
 	return false
 }
 
+// sensitiveLeaves appends the strings and numbers that are marked sensitive.
+func (s side) sensitiveLeaves(leaves []string) []string {
+	if s.sensitive() {
+		return append(leaves, mask.Values([]byte(encode(s.value)))...)
+	}
+	for key := range asObject(s.marks) {
+		leaves = s.field(key).sensitiveLeaves(leaves)
+	}
+	for i := range asArray(s.marks) {
+		leaves = s.item(i).sensitiveLeaves(leaves)
+	}
+	return leaves
+}
+
 // fieldNames returns the keys of both sides, in order.
 func fieldNames(before, after side) []string {
 	var keys []string
