@@ -136,7 +136,7 @@ const (
 
 func weekdayItem(text string) (set, error) {
 	if text == "L" {
-		return 0, errors.New("L needs a weekday before it, as in 5L for the last Friday")
+		return 0, errors.New("put a weekday before L, as in 5L for the last Friday")
 	}
 	if day, ok := strings.CutSuffix(text, "L"); ok {
 		n, err := weekdayField.value(day)
