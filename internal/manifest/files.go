@@ -33,9 +33,12 @@ func (f *file) parse(data []byte, err error) {
 		return
 	}
 	for _, doc := range f.report.Parse(f.name, data) {
-		if doc.Kind == node.List {
+		switch {
+		case doc.Kind == node.List:
 			f.docs = append(f.docs, doc.Items...)
-		} else {
+		case doc.TextAt("apiVersion") == "v1" && doc.TextAt("kind") == "List": // as kubectl prints several objects
+			f.docs = append(f.docs, doc.ItemsAt("items")...)
+		default:
 			f.docs = append(f.docs, doc)
 		}
 	}

@@ -96,7 +96,7 @@ func lines(remarks []remark) (out []string) {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.text, b.text))
 	})
 	for _, m := range remarks {
-		out = append(out, m.Pos.String()+": "+strings.ReplaceAll(m.text, "\n", `\n`))
+		out = append(out, m.String()+": "+strings.ReplaceAll(m.text, "\n", `\n`))
 	}
 	return slices.Compact(out)
 }
