@@ -1,0 +1,167 @@
+// Package engine drives one process of tofu or terraform.
+//
+// The process writes to files and leads its own process group, so it finishes its work even if
+// whoever started it dies. Its Record lets another process take over.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// Command is one call of an engine.
+type Command struct {
+	Path string
+	Args []string
+	Dir  string
+	Env  []string
+	// Capture keeps standard output apart, for Record.Stdout. Otherwise it is watched with standard error.
+	Capture bool
+}
+
+// Watch says what to do while an engine runs. Any field may be left out.
+type Watch struct {
+	// Line is given each line of output in order, without its line break. It must not keep the slice.
+	Line func(line []byte)
+	// Tick is called every Interval.
+	Tick func()
+	// Closing Interrupt sends one SIGINT. Closing Kill ends the whole process group.
+	Interrupt, Kill <-chan struct{}
+	// Grace is how long an interrupted engine has before it is killed. Zero means for ever.
+	Grace time.Duration
+}
+
+// Interval is how often a running engine is looked at.
+const Interval = 10 * time.Millisecond
+
+// Exit is how an engine ended.
+type Exit struct {
+	// Code is -1 if Signal ended the process.
+	Code   int
+	Signal syscall.Signal
+}
+
+// Orderly reports whether the engine ended by its own decision, and so has saved what it could.
+// A panic exits with 11, or with 2, which only `plan -detailed-exitcode` uses otherwise.
+func (e Exit) Orderly() bool { return e.Code == 0 || e.Code == 1 }
+
+func (e Exit) String() string {
+	if e.Code < 0 {
+		return fmt.Sprintf("was ended by signal %d (%s)", int(e.Signal), e.Signal)
+	}
+	return fmt.Sprintf("exited with status %d", e.Code)
+}
+
+// Run runs the command to its end. An error means that it did not start.
+func (r Record) Run(c Command, w Watch) (Exit, error) {
+	cmd, err := r.start(c)
+	if err != nil {
+		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = cmd.Wait() // ProcessState has all that there is to know.
+	}()
+	pid := cmd.Process.Pid
+	r.supervise(pid, done, nil, w)
+
+	exit := Exit{Code: cmd.ProcessState.ExitCode()}
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		exit.Signal = status.Signal()
+	}
+	switch {
+	case exit.Code < 0 || exit.Code > 2:
+		// Providers and provisioners must not go on making changes that nobody records.
+		signal(-pid, syscall.SIGKILL)
+	case r.interrupted():
+		// A terminal's Ctrl-C would have reached the provisioners' children too.
+		signal(-pid, syscall.SIGINT)
+	}
+	return exit, nil
+}
+
+func (r Record) start(c Command) (*exec.Cmd, error) {
+	lock, err := r.create()
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	output, err := appendTo(r.path(outputFile))
+	if err != nil {
+		return nil, err
+	}
+	defer output.Close()
+	cmd := exec.Command(c.Path, c.Args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, output, output
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setpgid: true}
+	if c.Capture {
+		stdout, err := appendTo(r.path(stdoutFile))
+		if err != nil {
+			return nil, err
+		}
+		defer stdout.Close()
+		cmd.Stdout = stdout
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	if err := r.writePID(cmd.Process.Pid); err != nil {
+		// The engine is still starting up, and could not be found again if it went on.
+		signal(-cmd.Process.Pid, syscall.SIGKILL)
+		return nil, errors.Join(err, cmd.Wait())
+	}
+	return cmd, nil
+}
+
+func appendTo(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// supervise watches a process until done is closed, or until quit is, which leaves it running.
+func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
+	output := tail{path: r.path(outputFile), line: w.Line}
+	defer output.close()
+	ticker := time.NewTicker(Interval)
+	defer ticker.Stop()
+	var graceOver <-chan time.Time
+	for {
+		select {
+		case <-done:
+			output.finish()
+			return
+		case <-quit:
+			return
+		case <-ticker.C:
+			if w.Tick != nil {
+				w.Tick()
+			}
+			output.read()
+		case <-w.Interrupt:
+			w.Interrupt = nil
+			// A second SIGINT makes the engine give up its state and its lock.
+			if r.firstInterrupt() {
+				signal(pid, syscall.SIGINT)
+			}
+			if w.Grace > 0 {
+				graceOver = time.After(w.Grace)
+			}
+		case <-graceOver:
+			signal(-pid, syscall.SIGKILL)
+		case <-w.Kill:
+			w.Kill = nil
+			signal(-pid, syscall.SIGKILL)
+		}
+	}
+}
+
+// signal sends to a process, or with a negative pid to its group. Zero stands for an unknown process.
+func signal(pid int, sig syscall.Signal) {
+	if pid > 1 || pid < -1 {
+		_ = syscall.Kill(pid, sig) // It may have ended already.
+	}
+}

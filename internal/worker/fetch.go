@@ -1,0 +1,56 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/source"
+)
+
+const fetchTimeout = 10 * time.Minute
+
+// fetch looks for a new revision of a source. It changes nothing, so it needs no runner and no spool.
+func (j *job) fetch() {
+	if err := j.start(j.wanted); refused(err) {
+		return
+	}
+	revision, err := j.fetchRevision()
+	result := run.Result{Outcome: run.Succeeded, Revision: revision}
+	if err != nil && j.wanted.Err() != nil {
+		result = j.stopped()
+	} else if err != nil {
+		result = run.Result{Outcome: run.Failed, Message: err.Error(), Terminal: fault.CodeOf(err) != ""}
+	}
+	j.report(result)
+}
+
+func (j *job) fetchRevision() (string, error) {
+	f := j.Fetch
+	env := slices.Clone(j.worker.Environ)
+	for _, name := range slices.Sorted(maps.Keys(f.Env)) {
+		env = append(env, name+"="+f.Env[name])
+	}
+	ctx, cancel := context.WithTimeout(j.wanted, fetchTimeout)
+	defer cancel()
+	found, err := source.Fetch(ctx, source.Request{
+		Address: f.Address, Known: f.Known, Credentials: source.Credentials(f.Git), Env: env, Limits: archive.Limits{Packed: f.MaxArchive},
+	})
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "", fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it", f.Address.Origin(), fetchTimeout)
+	case err != nil || found.Archive == nil:
+		return found.Revision, err
+	}
+	if err := j.upload(j.wanted, protocol.Configuration, found.Archive); err != nil {
+		return "", fmt.Errorf("store %s: %w", f.Address.Origin(), err)
+	}
+	return found.Revision, nil
+}

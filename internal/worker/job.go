@@ -1,0 +1,267 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/spool"
+)
+
+// flushTime is how long a worker that is shutting down goes on trying to deliver a job that has ended,
+// once the server has stopped answering. The spool is then left for the next worker.
+const flushTime = 30 * time.Second
+
+// job is one claim of a job.
+type job struct {
+	protocol.Job
+	worker *worker
+	lease  protocol.Lease
+	log    *slog.Logger
+
+	// wanted ends with the first order to stop.
+	wanted context.Context
+	unwant context.CancelFunc
+
+	mu     sync.Mutex
+	orders spool.Orders
+	spool  *spool.Spool
+	// answered is when the server last answered a heartbeat.
+	answered time.Time
+}
+
+func (w *worker) newJob(claimed protocol.Job) *job {
+	j := &job{Job: claimed, worker: w, lease: w.Client.Lease(&claimed), log: w.Log.With("job", claimed.ID, "kind", claimed.Kind)}
+	j.wanted, j.unwant = context.WithCancel(w.alive)
+	return j
+}
+
+// order adds to the job's orders. None is ever taken back.
+func (j *job) order(o spool.Orders) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.orders.Interrupt = j.orders.Interrupt || o.Interrupt
+	j.orders.Kill = j.orders.Kill || o.Kill
+	j.orders.Shutdown = j.orders.Shutdown || o.Shutdown
+	if j.orders == (spool.Orders{}) {
+		return
+	}
+	j.unwant()
+	if j.spool != nil {
+		if err := j.spool.Order(j.orders); err != nil {
+			j.log.Error("cannot pass orders to the runner", "error", err)
+		}
+	}
+}
+
+// attach makes orders, past and future, go to a spool; or, given nil, nowhere.
+func (j *job) attach(s *spool.Spool) {
+	j.mu.Lock()
+	j.spool = s
+	j.mu.Unlock()
+	if s != nil {
+		j.order(s.Orders())
+	}
+}
+
+// stopped is the result of a job that was ordered to stop before it had a runner.
+func (j *job) stopped() run.Result {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.orders.Interrupt || j.orders.Kill {
+		return run.Result{Outcome: run.Interrupted, Message: "The job was canceled."}
+	}
+	return run.Result{Outcome: run.Abandoned, Message: "The worker shut down."}
+}
+
+// startHeartbeat keeps the lease and takes orders, the server's and the worker's own, until stop is called.
+func (j *job) startHeartbeat() (stop func()) {
+	ctx, cancel := context.WithCancel(j.worker.alive)
+	var running sync.WaitGroup
+	running.Go(func() { j.heartbeat(ctx) })
+	running.Go(func() {
+		select {
+		case <-j.worker.draining.Done():
+		case <-ctx.Done():
+		}
+		grace := j.worker.Grace
+		if j.Kind == protocol.JobPlan || j.Kind == protocol.JobFetch {
+			grace = 0
+		}
+		if sleep(ctx, grace) {
+			j.order(spool.Orders{Shutdown: true})
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+		j.unwant()
+	}
+}
+
+func (j *job) heartbeat(ctx context.Context) {
+	var seen protocol.Orders
+	for ctx.Err() == nil {
+		asked, orders := time.Now(), seen
+		// The server holds a heartbeat for a third of the lease, which leaves time for one more try.
+		err := j.worker.retry(ctx, "renew a lease", max(j.LeaseTime*2/3, time.Second), func(ctx context.Context) (err error) {
+			orders, err = j.lease.Heartbeat(ctx, seen)
+			return err
+		})
+		if err == nil || refused(err) {
+			j.mu.Lock()
+			j.answered = time.Now()
+			j.mu.Unlock()
+		}
+		switch {
+		case fault.Is(err, fault.LeaseLost), unwanted(err) && j.Kind != protocol.JobApply:
+			// An apply goes on if the server has merely forgotten it: stopping halfway helps nobody.
+			orders = protocol.Orders{Interrupt: true, Kill: seen.Kill}
+		case err != nil:
+			orders = seen
+		}
+		if orders != seen {
+			seen = orders
+			j.order(spool.Orders{Orders: orders})
+		} else {
+			sleep(ctx, min(max(j.LeaseTime/10, firstBackoff), time.Second)-time.Since(asked))
+		}
+	}
+}
+
+// delivery returns the context for talking to the server about a job. It ends when the worker is
+// shutting down, the job's work is over, and the server has been silent for flushTime.
+func (j *job) delivery(over <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(j.worker.alive)
+	go func() {
+		defer cancel()
+		for _, event := range []<-chan struct{}{j.worker.draining.Done(), over} {
+			select {
+			case <-event:
+			case <-ctx.Done():
+			}
+		}
+		// A server that answers heartbeats but fails the delivery must not hold the worker for ever either.
+		for end := time.Now().Add(transferTimeout); sleep(ctx, flushTime) && time.Now().Before(end); {
+			j.mu.Lock()
+			silent := time.Since(j.answered) > max(flushTime, j.LeaseTime/2)
+			j.mu.Unlock()
+			if silent {
+				return
+			}
+		}
+	}()
+	return ctx, cancel
+}
+
+// begin does a job that has just been claimed.
+func (j *job) begin() {
+	j.log.Debug("claimed a job")
+	if j.Kind == protocol.JobFetch && j.Fetch != nil {
+		j.fetch()
+		return
+	}
+	s, err := j.makeSpool()
+	if err == nil {
+		err = j.start(j.wanted)
+		if refused(err) {
+			j.log.Info("the job is no longer wanted", "reason", err)
+			j.removeSpool(s)
+			return
+		}
+	}
+	if err == nil {
+		var exited <-chan string
+		if exited, err = j.startRunner(s); err == nil {
+			j.relay(s, func() string { return <-exited })
+			return
+		}
+	}
+	j.removeSpool(s)
+	result := run.Result{Outcome: run.Failed, Message: err.Error(), Terminal: fault.Is(err, fault.TooLarge)}
+	if j.wanted.Err() != nil {
+		result = j.stopped()
+	} else if !fault.Is(err, fault.LeaseLost) {
+		j.log.Error("cannot begin a job", "error", err)
+	}
+	j.report(result)
+}
+
+func (j *job) start(ctx context.Context) error {
+	return j.worker.retry(ctx, "start a job", callTimeout, j.lease.Start)
+}
+
+// report ends a job that has no spool.
+func (j *job) report(result run.Result) {
+	ctx, cancel := j.delivery(j.worker.draining.Done())
+	defer cancel()
+	// Only a job that has started can fail, and this one may not have got that far.
+	err := j.start(ctx)
+	if err == nil {
+		err = j.finish(ctx, result)
+	}
+	if err != nil {
+		j.log.Info("the result of a job was not taken", "reason", err)
+	}
+}
+
+func (j *job) finish(ctx context.Context, result run.Result) error {
+	return j.worker.retry(ctx, "report a result", transferTimeout, func(ctx context.Context) error { return j.lease.Finish(ctx, result) })
+}
+
+// makeSpool writes the job and its inputs to disk. It returns the spool, if it made one, beside any error.
+func (j *job) makeSpool() (*spool.Spool, error) {
+	if j.Run == nil || !filepath.IsLocal(j.ID) || filepath.Base(j.ID) != j.ID {
+		return nil, fmt.Errorf("this worker cannot do job %q of kind %q; upgrade it", j.ID, j.Kind)
+	}
+	s, err := spool.Create(filepath.Join(j.worker.spoolRoot(), j.ID), j.Job, j.worker.settings)
+	if err != nil {
+		return nil, err
+	}
+	j.attach(s)
+	var inputs []protocol.Artifact
+	switch j.Kind {
+	case protocol.JobPlan:
+		inputs = append(inputs, protocol.Configuration)
+	case protocol.JobApply:
+		inputs = append(inputs, protocol.PlanArchive)
+	}
+	if j.Run.HasState && j.Kind != protocol.JobApply {
+		inputs = append(inputs, protocol.State)
+	}
+	for _, name := range inputs {
+		var data []byte
+		err := j.worker.retry(j.wanted, "download an input", transferTimeout, func(ctx context.Context) (err error) {
+			data, err = j.lease.Download(ctx, name)
+			return err
+		})
+		if err = errors.Join(err, os.WriteFile(s.Input(name), data, 0o600)); err != nil {
+			return s, fmt.Errorf("download the %s: %w", name, err)
+		}
+	}
+	return s, nil
+}
+
+func (j *job) removeSpool(s *spool.Spool) {
+	j.attach(nil)
+	if s == nil {
+		return
+	}
+	if err := s.Remove(); err != nil {
+		j.log.Error("cannot remove a spool", "error", err)
+	}
+}
+
+// adopt takes up a job whose spool an earlier worker left.
+func (j *job) adopt(s *spool.Spool) {
+	j.attach(s)
+	j.relay(s, func() string { return "" })
+}

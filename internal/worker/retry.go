@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"furrow/internal/core/fault"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 3 * time.Second
+	// These bound one request, so that a connection which has silently died is given up.
+	claimTimeout    = 2 * time.Minute
+	callTimeout     = time.Minute
+	transferTimeout = 15 * time.Minute
+)
+
+// refused reports whether err is the server's own verdict, which repeating the request will not change.
+func refused(err error) bool { return fault.CodeOf(err) != "" }
+
+// unwanted reports whether the server has given the job to someone else, or does not know it.
+func unwanted(err error) bool {
+	return fault.Is(err, fault.LeaseLost) || fault.Is(err, fault.NotFound)
+}
+
+// retry makes a request until it succeeds or is refused, or until ctx ends. A refused token
+// says nothing about the job, so it stops the worker and is not returned as a refusal.
+func (w *worker) retry(ctx context.Context, what string, timeout time.Duration, request func(context.Context) error) error {
+	for delay := firstBackoff; ; delay = min(2*delay, maxBackoff) {
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		err := request(attempt)
+		cancel()
+		switch {
+		case fault.Is(err, fault.Unauthenticated):
+			w.abort(fmt.Errorf("the server refuses this worker's token: %w", err))
+			return context.Canceled
+		case err == nil || refused(err):
+			return err
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case delay == firstBackoff:
+			w.Log.Warn("cannot "+what+"; trying again until the server answers", "error", err)
+		}
+		sleep(ctx, delay/2+rand.N(delay/2))
+	}
+}
+
+// sleep reports whether ctx lasted.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}

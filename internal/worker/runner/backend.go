@@ -1,0 +1,180 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/core/backend"
+	coreengine "furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
+	"furrow/internal/protocol"
+	"furrow/internal/tfmodule"
+)
+
+const (
+	defaultWorkspace = "default"
+	localStateFile   = "terraform.tfstate"
+)
+
+// engineWorkspace is the value of terraform.workspace.
+func (j *job) engineWorkspace() string {
+	if j.Inputs.Backend.Hosted() {
+		return j.WorkspaceName
+	}
+	return defaultWorkspace
+}
+
+// statePath is where the engine keeps hosted state. The local backend puts the default
+// workspace at its path, and any other under its workspace_dir.
+func (j *job) statePath() string {
+	return j.progress.Work.path(stateDir, j.WorkspaceName, localStateFile)
+}
+
+// target is the backend that the engine must use.
+func (j *job) target() backend.Target {
+	if !j.Inputs.Backend.Hosted() {
+		return j.Inputs.Backend
+	}
+	w := j.progress.Work
+	return backend.Target{Type: "local", HCL: fmt.Sprintf(
+		"terraform {\n  backend \"local\" {\n    path          = \"%s\"\n    workspace_dir = \"%s\"\n  }\n}\n",
+		backend.Escape(w.path(stateDir, defaultWorkspace, localStateFile)), backend.Escape(w.path(stateDir)),
+	)}
+}
+
+// overrideBackend replaces whatever backend or cloud block the module has.
+func (j *job) overrideBackend() error {
+	names, err := listDir(j.progress.Root)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(j.progress.Root, overrideName(names)), []byte(j.target().HCL), 0o600)
+}
+
+// seedState puts hosted state where the engine will look for it. Even a first run gets a file:
+// without one, OpenTofu's intermediate copies hold only the last resource.
+func (j *job) seedState(module *tfmodule.Module) error {
+	if name := j.WorkspaceName; !filepath.IsLocal(name) || filepath.Base(name) != name {
+		return fault.New(fault.Invalid, "%q is not a workspace name", name)
+	}
+	if err := os.MkdirAll(filepath.Dir(j.statePath()), 0o700); err != nil {
+		return err
+	}
+	seed := state.Blank(uuid.NewString())
+	if j.HasState {
+		var err error
+		if seed, err = os.ReadFile(j.spool.Input(protocol.State)); err != nil {
+			return err
+		}
+	} else if module.Encrypted || j.encryptsByEnv() {
+		return nil // The engine would refuse a file in clear.
+	}
+	return errors.Join(os.WriteFile(j.statePath(), seed, 0o600), os.WriteFile(j.progress.Work.path(priorFile), seed, 0o600))
+}
+
+func (j *job) encryptsByEnv() bool {
+	return j.engine.Binary == coreengine.Tofu && j.Inputs.Env["TF_ENCRYPTION"] != ""
+}
+
+// verifyBackend checks that init, in dir, settled on the wanted backend.
+func verifyBackend(dir string, want backend.Target) error {
+	var recorded struct {
+		Backend struct {
+			Type   string                     `json:"type"`
+			Config map[string]json.RawMessage `json:"config"`
+		} `json:"backend"`
+	}
+	data, _ := os.ReadFile(filepath.Join(dir, ".terraform", localStateFile))
+	_ = json.Unmarshal(data, &recorded) // With no record, the type is empty and is refused.
+	if got := recorded.Backend.Type; got != want.Type {
+		return fault.New(fault.Invalid, "the engine chose the backend %q instead of %q, so state would go astray; remove the backend from the module's override files", got, want.Type)
+	}
+	for name, value := range stringArguments(want.HCL) {
+		var got string
+		if json.Unmarshal(recorded.Backend.Config[name], &got) == nil && got != value {
+			return fault.New(fault.Invalid, "the backend's %s is not the one that Furrow set, so state would go astray; remove the backend from the module's override files", name)
+		}
+	}
+	return nil
+}
+
+// stringArguments returns the constant strings in a backend block.
+func stringArguments(src string) map[string]string {
+	arguments := map[string]string{}
+	file, _ := hclsyntax.ParseConfig([]byte(src), "backend.tf", hcl.InitialPos)
+	for _, outer := range file.Body.(*hclsyntax.Body).Blocks {
+		for _, block := range outer.Body.Blocks {
+			for name, attr := range block.Body.Attributes {
+				if v, diags := attr.Expr.Value(nil); block.Type == "backend" && !diags.HasErrors() && v.Type() == cty.String && !v.IsNull() {
+					arguments[name] = v.AsString()
+				}
+			}
+		}
+	}
+	return arguments
+}
+
+// stateFile is a state and its summary. The zero stateFile stands for none.
+type stateFile struct {
+	raw []byte
+	state.Summary
+}
+
+func parseState(raw []byte) (stateFile, error) {
+	if len(bytes.TrimSpace(raw)) == 0 {
+		return stateFile{}, nil
+	}
+	summary, err := state.Parse(raw)
+	if err != nil {
+		return stateFile{}, err
+	}
+	return stateFile{raw, summary}, nil
+}
+
+// readState returns the zero stateFile unless path holds a whole state.
+func readState(path string) stateFile {
+	raw, _ := os.ReadFile(path)
+	s, _ := parseState(raw)
+	return s
+}
+
+// pull makes a call of `state pull`.
+func (j *job) pull(ctx context.Context, c call) (stateFile, error) {
+	raw, err := j.output(ctx, c)
+	if err != nil {
+		return stateFile{}, err
+	}
+	return parseState(raw)
+}
+
+func (j *job) pullRoot(ctx context.Context) (stateFile, error) {
+	return j.pull(ctx, j.inRoot("pull", j.withVars("state", "pull", "-no-color")...))
+}
+
+// checkLineage refuses state that is not the one which the workspace last used.
+func (j *job) checkLineage(found stateFile, where backend.Target) error {
+	if j.Lineage == "" || found.Lineage == j.Lineage {
+		return nil
+	}
+	problem := fmt.Sprintf("is another one (lineage %s, not %s)", found.Lineage, j.Lineage)
+	// Some backends make a blank state wherever they find none.
+	if found.blank() {
+		problem = "has vanished"
+	}
+	return fault.New(fault.Invalid, "the state at %s %s, so a run could create everything twice; restore it, or run `furrow state migrate %[3]s` if it has moved, "+
+		"or `furrow state migrate %[3]s --accept` to go on with what is there", where, problem, j.WorkspaceName)
+}
+
+// blank reports whether the state records nothing.
+func (s stateFile) blank() bool { return !s.Encrypted && len(s.Resources) == 0 && len(s.Outputs) == 0 }

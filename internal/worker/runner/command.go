@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-version"
+
+	coreengine "furrow/internal/core/engine"
+	"furrow/internal/enginelog"
+	"furrow/internal/worker/engine"
+)
+
+const (
+	// An interrupted apply waits for the calls that are under way, and some resources take minutes.
+	applyGrace = 30 * time.Minute
+	otherGrace = time.Minute
+
+	recordsDir = "engine"
+)
+
+// call is one call of the engine.
+type call struct {
+	// name is that of the call's record. No two calls of a job have the same.
+	name      string
+	dir       string
+	workspace string
+	args      []string
+	env       []string
+	// line is given the masked output as it comes. If it is nil, the output is logged only after a failure.
+	line    func([]byte)
+	tick    func()
+	capture bool
+	grace   time.Duration
+}
+
+// inRoot returns a call in the root module.
+func (j *job) inRoot(name string, args ...string) call {
+	return call{name: name, dir: j.progress.Root, workspace: j.engineWorkspace(), args: args}
+}
+
+func (j *job) record(name string) engine.Record { return engine.Record(j.spool.Path(recordsDir, name)) }
+
+func (j *job) records() []engine.Record {
+	entries, _ := os.ReadDir(j.spool.Path(recordsDir)) // absent until the first call
+	records := make([]engine.Record, len(entries))
+	for i, e := range entries {
+		records[i] = j.record(e.Name())
+	}
+	return records
+}
+
+// ending is how a call ended.
+type ending struct {
+	engine.Exit
+	digest enginelog.Digest
+	// withheld is the output that has not been logged.
+	withheld [][]byte
+}
+
+// exec makes a call, and interrupts it when ctx ends. Every engine process starts here.
+// An error means that none started.
+func (j *job) exec(ctx context.Context, c call) (*ending, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	e := &ending{}
+	line := func(line []byte) {
+		line = j.mask.Line(line)
+		e.digest.Add(line)
+		if c.line != nil {
+			c.line(line)
+		} else {
+			e.withheld = append(e.withheld, bytes.Clone(line))
+		}
+	}
+	var err error
+	e.Exit, err = j.record(c.name).Run(
+		engine.Command{Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture},
+		engine.Watch{Line: line, Tick: c.tick, Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
+	)
+	return e, err
+}
+
+// failed logs what a call has withheld, and returns the engine's reason for failing.
+func (j *job) failed(c call, e *ending) *failure {
+	for _, line := range e.withheld {
+		j.logLine(line)
+	}
+	f := &failure{}
+	f.message, f.terminal, f.throttled = e.digest.Failure()
+	if f.message == "" || !e.Orderly() {
+		f = &failure{message: fmt.Sprintf("%s %s %s.", j.engine.Binary, c.args[0], e.Exit)}
+		j.say("\nError: %s", f.message)
+	}
+	return f
+}
+
+// succeed makes a call that must exit with 0.
+func (j *job) succeed(ctx context.Context, c call) error {
+	e, err := j.exec(ctx, c)
+	if err == nil && e.Code != 0 {
+		return j.failed(c, e)
+	}
+	return err
+}
+
+// output makes a call that must exit with 0, and returns what it printed.
+func (j *job) output(ctx context.Context, c call) ([]byte, error) {
+	c.capture = true
+	if err := j.succeed(ctx, c); err != nil {
+		return nil, err
+	}
+	return j.record(c.name).Stdout()
+}
+
+// withVars adds the variables to a command other than plan and apply, if the engine has a use for
+// them there: for module sources, and in OpenTofu for encryption.
+func (j *job) withVars(command ...string) []string {
+	since := "1.8"
+	if j.engine.Binary == coreengine.Terraform {
+		since = "1.15"
+	}
+	v, err := version.NewVersion(j.engine.Version)
+	if err != nil || v.Core().LessThan(version.Must(version.NewVersion(since))) || j.engine.Binary == coreengine.Terraform && command[0] == "show" {
+		return command
+	}
+	return append(command, "-var-file="+j.progress.Work.path(varFile))
+}
+
+// begin checks the run's environment, and prepares the work directory.
+func (j *job) begin() error {
+	if err := j.checkEnv(); err != nil {
+		return err
+	}
+	return j.enterWorkDir()
+}
+
+// findEngine settles the engine, and begins the log.
+func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) error {
+	var remarks strings.Builder
+	var err error
+	j.engine, err = j.spool.Settings.Releases.Find(j.ctx, j.Inputs.Engine, tree, dir, required, &remarks)
+	if err == nil {
+		j.result.Engine = coreengine.Choice{Binary: j.engine.Binary, Version: j.engine.Version}
+		name := "OpenTofu"
+		if j.engine.Binary == coreengine.Terraform {
+			name = "Terraform"
+		}
+		j.say("%s v%s", name, j.engine.Version)
+	}
+	for _, note := range j.Notes {
+		j.say("%s", note)
+	}
+	if remarks.Len() > 0 {
+		j.say("%s", strings.TrimSpace(remarks.String()))
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation), 0o600)
+}

@@ -1,0 +1,98 @@
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"furrow/internal/worker/providers"
+)
+
+func (j *job) providerStore() providers.Store {
+	return providers.Store(filepath.Join(j.spool.Settings.DataDir, "providers"))
+}
+
+func (j *job) providerInstall() *providers.Install {
+	// The engine takes terraform.d/plugins in the root module for a mirror.
+	_, err := os.Lstat(filepath.Join(j.progress.Root, "terraform.d"))
+	steered := slices.ContainsFunc(slices.Collect(maps.Keys(j.Inputs.Env)), steersInstall.MatchString)
+	return &providers.Install{
+		Store: j.providerStore(), Dir: j.progress.Root, Cache: j.progress.Work.path(pluginCache),
+		Source: j.spool.Settings.ProviderInstallation, Trusted: errors.Is(err, fs.ErrNotExist) && !steered,
+	}
+}
+
+// initialize runs init in the root module. Unless verbose, its output is logged only if it fails.
+func (j *job) initialize(verbose bool, flags ...string) error {
+	install := j.providerInstall()
+	c := j.inRoot("init", append(j.withVars("init", "-no-color"), flags...)...)
+	var err error
+	if c.env, err = install.Prepare(); err != nil {
+		return err
+	}
+	var output [][]byte
+	c.line = func(line []byte) {
+		output = append(output, bytes.Clone(line))
+		if verbose {
+			j.logLine(line)
+		}
+	}
+	restore, err := j.hideLocalState()
+	if err != nil {
+		return err
+	}
+	e, err := j.exec(j.ctx, c)
+	if err = errors.Join(err, restore()); err != nil {
+		return err
+	}
+	if e.Code != 0 {
+		if !verbose {
+			e.withheld = output
+		}
+		f := j.failed(c, e)
+		if checksumMismatch(output) {
+			advice := "The lock file has no checksum for the package that this worker gets; run `" + string(j.engine.Binary) +
+				" providers lock -platform=" + providers.Platform + "` and commit the result."
+			j.say("%s", advice)
+			f.message, f.terminal = f.message+"\n"+advice, true
+		}
+		return f
+	}
+	if err := verifyBackend(j.progress.Root, j.target()); err != nil {
+		return err
+	}
+	return install.Collect()
+}
+
+func checksumMismatch(output [][]byte) bool {
+	// The engine wraps its lines.
+	words := bytes.Join(bytes.Fields(bytes.Join(output, []byte(" "))), []byte(" "))
+	return bytes.Contains(words, []byte("match any of the checksums")) || bytes.Contains(words, []byte("match the checksums"))
+}
+
+// hideLocalState moves state files that came with the module out of the way of init, which would ask
+// whether to copy them over the workspace's. They are put back, since the module may read them.
+func (j *job) hideLocalState() (restore func() error, err error) {
+	var hidden []string
+	restore = func() (err error) {
+		for _, name := range hidden {
+			err = errors.Join(err, os.Rename(j.progress.Work.path(name), filepath.Join(j.progress.Root, name)))
+		}
+		return err
+	}
+	for _, name := range []string{localStateFile, localStateFile + ".d"} {
+		if err := os.Rename(filepath.Join(j.progress.Root, name), j.progress.Work.path(name)); err == nil {
+			hidden = append(hidden, name)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if !readState(j.progress.Work.path(localStateFile)).blank() {
+		j.say("Warning: the configuration comes with a %s, which is not this workspace's state and is not used; to adopt it, use `state push`.", localStateFile)
+	}
+	return restore, nil
+}

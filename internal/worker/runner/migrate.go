@@ -1,0 +1,197 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+)
+
+// migrate copies state from one backend to another, and never changes the source.
+func (j *job) migrate() error {
+	if err := j.begin(); err != nil {
+		return err
+	}
+	work := string(j.progress.Work)
+	if err := j.findEngine(work, work, nil); err != nil {
+		return err
+	}
+	from, to := &site{job: j, Target: j.MigrateFrom, name: "source"}, &site{job: j, Target: j.Inputs.Backend, name: "destination"}
+	j.say("Copying state from %s to %s.", from, to)
+	moving, err := j.readSource(from, to)
+	if err != nil {
+		return err
+	}
+	if err := to.open(); err != nil {
+		return err
+	}
+	arrived, err := to.read()
+	switch {
+	case err != nil:
+		return err
+	case sameState(moving, arrived):
+		j.say("The destination holds this state already.")
+	case !arrived.blank():
+		return fault.New(fault.Conflict, "%s holds other state (lineage %s, %d resources), which a migration never overwrites; move that away, or choose another place",
+			to, arrived.Lineage, arrived.Managed())
+	default:
+		if arrived, err = to.write(moving); err != nil {
+			return err
+		}
+	}
+	// No command holds a lock for another's sake, so the source is looked at again instead.
+	if again, err := from.read(); err != nil {
+		return err
+	} else if !sameState(moving, again) {
+		return fmt.Errorf("the state at %s changed while it was being copied; remove the copy at %s, and migrate again", from, to)
+	}
+	j.result.State = &arrived.Summary
+	j.say("%s now holds the state, with %d resources. The copy at %s is untouched; remove it when you no longer need it.", to, arrived.Managed(), from)
+	return nil
+}
+
+func (j *job) readSource(from, to *site) (stateFile, error) {
+	if err := from.open(); err != nil {
+		return stateFile{}, err
+	}
+	moving, err := from.read()
+	switch {
+	case err != nil:
+		return moving, err
+	case moving.Encrypted || to.Hosted() && j.encryptsByEnv():
+		return moving, fault.New(fault.Invalid, "the state is encrypted by OpenTofu, and cannot be moved between %s and %s; use `state pull` and `state push` with the module's own key", from, to)
+	case from.Hosted():
+		return moving, nil
+	}
+	return moving, j.checkLineage(moving, from.Target)
+}
+
+// sameState compares content, because `state push` may change both serial and lineage.
+func sameState(a, b stateFile) bool {
+	if a.blank() || b.blank() {
+		return a.blank() && b.blank()
+	}
+	content := func(raw []byte) map[string]any {
+		var file map[string]any
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		_ = decoder.Decode(&file) // It has been parsed once already.
+		return map[string]any{"outputs": significant(file["outputs"], 2), "resources": significant(file["resources"], 4)}
+	}
+	return !a.Encrypted && !b.Encrypted && reflect.DeepEqual(content(a.raw), content(b.raw))
+}
+
+// significant drops, from the top levels of a state, the empty fields that only some engines write.
+func significant(value any, levels int) any {
+	if levels == 0 {
+		return value
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			if value[key] = significant(field, levels-1); isEmpty(field) && levels == 1 {
+				delete(value, key)
+			}
+		}
+	case []any:
+		for i, element := range value {
+			value[i] = significant(element, levels-1)
+		}
+	}
+	return value
+}
+
+func isEmpty(field any) bool {
+	list, isList := field.([]any)
+	return field == nil || field == false || field == json.Number("0") || isList && len(list) == 0
+}
+
+// site is one end of a migration. Unless it is hosted, it is a directory that holds only a backend block.
+type site struct {
+	backend.Target
+	job   *job
+	name  string
+	calls int
+}
+
+func (s *site) dir() string { return s.job.progress.Work.path(s.name) }
+
+func (s *site) call(args ...string) call {
+	s.calls++
+	return call{name: fmt.Sprintf("%s-%d", s.name, s.calls), dir: s.dir(), workspace: defaultWorkspace, args: args}
+}
+
+func (s *site) open() error {
+	if s.Hosted() {
+		return nil
+	}
+	noPlugins := filepath.Join(s.dir(), "no-plugins")
+	if err := os.MkdirAll(noPlugins, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.HCL), 0o600); err != nil {
+		return err
+	}
+	// After it has set up the backend, init would download every provider that the state names.
+	// None is needed, so it is given nowhere to look, and may fail there.
+	c := s.call("init", "-no-color", "-plugin-dir="+noPlugins)
+	e, err := s.job.exec(s.job.ctx, c)
+	if err != nil {
+		return err
+	}
+	if err = verifyBackend(s.dir(), s.Target); err != nil && e.Code != 0 {
+		return s.job.failed(c, e)
+	}
+	return err
+}
+
+// read returns the state, and fails if somebody holds its lock.
+func (s *site) read() (stateFile, error) {
+	j := s.job
+	if s.Hosted() {
+		if !j.HasState {
+			return stateFile{}, nil
+		}
+		raw, err := os.ReadFile(j.spool.Input(protocol.State))
+		if err != nil {
+			return stateFile{}, err
+		}
+		return parseState(raw)
+	}
+	found, err := j.pull(j.ctx, s.call("state", "pull", "-no-color"))
+	if err != nil || found.blank() {
+		return found, err
+	}
+	// This takes the lock and changes nothing; `state pull` takes none.
+	return found, j.succeed(j.ctx, s.call("state", "rm", "-no-color", "-dry-run", "furrow_lock.probe"))
+}
+
+// write stores the state, and returns it as it then reads back.
+func (s *site) write(moving stateFile) (stateFile, error) {
+	j := s.job
+	if err := j.spool.Mark(); err != nil {
+		return stateFile{}, err
+	}
+	if s.Hosted() {
+		return moving, j.spool.Save(protocol.State, moving.raw)
+	}
+	path := j.progress.Work.path(priorFile)
+	if err := os.WriteFile(path, moving.raw, 0o600); err != nil {
+		return stateFile{}, err
+	}
+	// Under the destination's lock, the engine itself refuses to overwrite unrelated state.
+	if err := j.succeed(j.ctx, s.call("state", "push", "-no-color", path)); err != nil {
+		return stateFile{}, err
+	}
+	arrived, err := j.pull(j.ctx, s.call("state", "pull", "-no-color"))
+	if err == nil && !sameState(moving, arrived) {
+		err = fmt.Errorf("the state read back from %s is not the one written; the source is untouched", s)
+	}
+	return arrived, err
+}

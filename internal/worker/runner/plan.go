@@ -1,0 +1,169 @@
+package runner
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/run"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
+	"furrow/internal/tfmodule"
+	"furrow/internal/worker/providers"
+)
+
+func (j *job) plan() error {
+	if err := j.preparePlan(); err != nil {
+		return err
+	}
+	v, err := j.makePlan()
+	if err != nil {
+		return err
+	}
+	lockFile, err := os.ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	j.result.LockFile = string(lockFile)
+	if j.Mode != run.Speculative {
+		if err := j.archivePlan(); err != nil {
+			return fmt.Errorf("archive the plan: %w", err)
+		}
+	}
+	return j.describePlan(v)
+}
+
+// preparePlan leaves an initialised root module whose backend holds the workspace's state.
+func (j *job) preparePlan() error {
+	if err := j.begin(); err != nil {
+		return err
+	}
+	if err := j.buildTree(); err != nil {
+		return err
+	}
+	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
+	if err != nil {
+		return err
+	}
+	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
+		return err
+	}
+	if err := j.writeVariables(module); err != nil {
+		return err
+	}
+	if err := j.overrideBackend(); err != nil {
+		return err
+	}
+	hosted := j.Inputs.Backend.Hosted()
+	if hosted {
+		if err := j.seedState(module); err != nil {
+			return err
+		}
+	}
+	if err := j.initialize(!j.Structured); err != nil || hosted || j.Lineage == "" {
+		return err
+	}
+	prior, err := j.pullRoot(j.ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.checkLineage(prior, j.Inputs.Backend); err != nil {
+		return err
+	}
+	return os.WriteFile(j.progress.Work.path(priorFile), prior.raw, 0o600)
+}
+
+// verdict is what is known of a plan before it is shown.
+type verdict struct {
+	hasChanges bool
+	// sawResources says that the JSON log spoke of a resource, so schemas will probably be needed.
+	sawResources bool
+}
+
+// makePlan is the one place where a plan is made.
+func (j *job) makePlan() (v verdict, err error) {
+	w := j.progress.Work
+	c := j.inRoot("plan", "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
+	add := func(wanted bool, flag string) {
+		if wanted {
+			c.args = append(c.args, flag)
+		}
+	}
+	add(j.Structured, "-json")
+	add(j.Mode == run.Speculative, "-lock=false")
+	add(j.Options.Destroy, "-destroy")
+	add(j.Options.RefreshOnly, "-refresh-only")
+	add(j.Options.SkipRefresh, "-refresh=false")
+	for _, address := range j.Options.Targets {
+		c.args = append(c.args, "-target="+address)
+	}
+	for _, address := range j.Options.Replace {
+		c.args = append(c.args, "-replace="+address)
+	}
+	c.line = func(line []byte) {
+		v.sawResources = v.sawResources || bytes.Contains(line, []byte(`"resource":{"addr":`))
+		j.logLine(line)
+	}
+	e, err := j.exec(j.ctx, c)
+	if err != nil {
+		return v, err
+	}
+	// A crash can exit with 2 as well, but leaves no plan.
+	if _, err := os.Stat(w.path(planFile)); err == nil && (e.Code == 0 || e.Code == 2) {
+		v.hasChanges = e.Code == 2
+		return v, nil
+	}
+	return v, j.failed(c, e)
+}
+
+// archivePlan saves the work directory as the plan left it. Providers are only links there.
+func (j *job) archivePlan() error {
+	w := j.progress.Work
+	if err := os.WriteFile(w.path(originFile), []byte(w), 0o600); err != nil {
+		return err
+	}
+	var packed bytes.Buffer
+	skip := func(rel string, _ fs.DirEntry) bool { return rel == cliConfig }
+	if err := archive.Pack(&packed, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true}); err != nil {
+		return err
+	}
+	return j.spool.Save(protocol.PlanArchive, packed.Bytes())
+}
+
+// describePlan produces the summary of the saved plan, and the documents made from it.
+func (j *job) describePlan(v verdict) error {
+	if j.spool.Job.Check && !v.hasChanges && !j.Structured {
+		j.result.Plan = &run.Plan{}
+		return nil
+	}
+	schemas := sync.OnceValues(j.askSchemas)
+	var asking sync.WaitGroup
+	if j.Structured && v.sawResources && !j.schemas().Stored() {
+		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
+	}
+	defer asking.Wait()
+	shown, err := j.output(j.ctx, j.inRoot("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+	if err != nil {
+		return err
+	}
+	summary, err := planjson.Summarize(shown, j.mask)
+	if err != nil {
+		return err
+	}
+	summary.HasChanges = v.hasChanges
+	j.result.Plan = &summary
+	if j.Structured {
+		if err := j.render(shown, schemas); err != nil {
+			return err
+		}
+	}
+	if j.spool.Job.Check {
+		return nil
+	}
+	return j.spool.Save(protocol.PlanJSON, shown)
+}

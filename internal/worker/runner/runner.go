@@ -1,0 +1,224 @@
+// Package runner does one plan, apply or migration. It reads the job from a spool and leaves
+// everything that it produces there, so it needs neither worker nor server to finish.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/release"
+	"furrow/internal/worker/spool"
+)
+
+// Main does the job in a spool. An error means that no result could be recorded.
+func Main(spoolDir string) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	defer signal.Stop(signals)
+
+	dir, err := filepath.Abs(spoolDir)
+	if err != nil {
+		return err
+	}
+	s, err := spool.Open(dir)
+	if err != nil {
+		return err
+	}
+	lock, err := s.InheritLock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if _, done := s.Result(); done || s.Marked() {
+		return fmt.Errorf("the job in %s has run already, and must not run twice", dir)
+	}
+	j, err := open(s)
+	if err != nil {
+		return err
+	}
+	defer j.log.Close()
+	j.progress.Began = time.Now()
+	defer j.watchOrders(signals)()
+
+	if err := s.Finish(j.conclude(j.do())); err != nil {
+		return err // The work directory stays, for Salvage.
+	}
+	return j.cleanUp()
+}
+
+// job is one run of a spool.
+type job struct {
+	*protocol.RunJob
+	spool *spool.Spool
+	mask  *mask.Masker
+	log   *os.File
+
+	// ctx ends, with one of the causes below, when the engine is to be interrupted.
+	ctx  context.Context
+	kill chan struct{}
+
+	progress progress
+	workLock *os.File
+	engine   release.Engine
+	// result collects what is reported whatever the outcome.
+	result run.Result
+}
+
+// progress is what another process must know to finish a job whose runner has died.
+type progress struct {
+	Began time.Time `json:"began"`
+	Work  workDir   `json:"work,omitempty"`
+	Temp  string    `json:"temp,omitempty"`
+	// Root is the root module's directory.
+	Root string `json:"root,omitempty"`
+	// LogStart is the size of the log when the apply's engine started.
+	LogStart int64 `json:"logStart,omitempty"`
+}
+
+const progressFile = "progress.json"
+
+func open(s *spool.Spool) (*job, error) {
+	if s.Job.Run == nil {
+		return nil, fmt.Errorf("the %s job in %s is not part of a run", s.Job.Kind, s.Dir)
+	}
+	log, err := s.OpenLog()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(s.Job.Run.Inputs.Secrets), log: log}
+	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
+	return j, nil
+}
+
+func (j *job) saveProgress() error { return j.spool.Put(progressFile, j.progress) }
+
+func (j *job) do() error {
+	switch j.spool.Job.Kind {
+	case protocol.JobPlan:
+		return j.plan()
+	case protocol.JobApply:
+		return j.apply()
+	case protocol.JobMigrate:
+		return j.migrate()
+	}
+	return fault.New(fault.Invalid, "this worker cannot do a job of kind %q; upgrade it", j.spool.Job.Kind)
+}
+
+// The reasons for which a job is stopped.
+var (
+	errCanceled = errors.New("canceled")
+	errTimeout  = errors.New("timed out")
+	errShutdown = errors.New("shut down")
+)
+
+// watchOrders sets j.ctx and j.kill, and keeps them up to date until stop is called.
+func (j *job) watchOrders(signals <-chan os.Signal) (stop func()) {
+	ctx, interrupt := context.WithCancelCause(context.Background())
+	j.ctx, j.kill = ctx, make(chan struct{})
+	killed := false
+	obey := func() {
+		o := j.spool.Orders()
+		switch {
+		case o.Interrupt || o.Kill:
+			interrupt(errCanceled)
+		case o.Shutdown:
+			interrupt(errShutdown)
+		case j.Inputs.Timeout > 0 && time.Since(j.progress.Began) > j.Inputs.Timeout:
+			interrupt(errTimeout)
+		}
+		if o.Kill && !killed {
+			killed = true
+			close(j.kill)
+		}
+	}
+	obey()
+	done := make(chan struct{})
+	go func() {
+		ticker := time.NewTicker(50 * time.Millisecond)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				obey()
+			case <-signals:
+				interrupt(errShutdown)
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { close(done) }
+}
+
+// failure is an error that is in the log already, and carries its own verdict.
+type failure struct {
+	message             string
+	terminal, throttled bool
+}
+
+func (f *failure) Error() string { return f.message }
+
+// loss means that changes may have been made which no saved state records.
+type loss struct{ message string }
+
+func (l *loss) Error() string { return l.message }
+
+// conclude turns the way in which a job ended into its result.
+func (j *job) conclude(err error) run.Result {
+	r := j.result
+	if err == nil {
+		r.Outcome = run.Succeeded
+		return r
+	}
+	r.Outcome, r.Message, r.Plan = run.Failed, err.Error(), nil
+	_, lost := errors.AsType[*loss](err)
+	failed, logged := errors.AsType[*failure](err)
+	switch cause := context.Cause(j.ctx); {
+	case lost:
+		r.Outcome = run.Lost
+	case errors.Is(cause, errCanceled):
+		r.Outcome, r.Message, logged = run.Interrupted, "The run was canceled.", true
+	case errors.Is(cause, errTimeout):
+		r.Message, logged = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout), false
+	case errors.Is(cause, errShutdown) && !j.spool.Marked():
+		r.Outcome, r.Message, logged = run.Abandoned, "The worker shut down.", true
+	case errors.Is(cause, errShutdown):
+		r.Outcome, r.Message, logged = run.Interrupted, fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.", j.spool.Job.Kind), false
+	case logged:
+		r.Terminal, r.Throttled = failed.terminal, failed.throttled
+	default:
+		r.Terminal = fault.CodeOf(err) != ""
+	}
+	r.Message = j.mask.Text(r.Message)
+	for i, address := range r.Suspects {
+		r.Suspects[i] = j.mask.Text(address)
+	}
+	if !logged {
+		j.say("\nError: %s", r.Message)
+	}
+	return r
+}
+
+// logLine adds one line, which has been masked, to the job's log.
+func (j *job) logLine(masked []byte) {
+	// A full disk must not stop an apply halfway.
+	_, _ = j.log.Write(append(masked[:len(masked):len(masked)], '\n'))
+}
+
+// say adds our own words to the job's log.
+func (j *job) say(format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		j.logLine(j.mask.Line([]byte(line)))
+	}
+}

@@ -1,0 +1,140 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/engine"
+	"furrow/internal/worker/spool"
+)
+
+// Salvage finishes what a runner has left undone, and returns the job's result. The caller holds the
+// spool's lock. If the runner died, its engine is watched to the end, and orders still reach it.
+//
+// crash says how the runner ended if the caller saw it end, and is empty if the spool was found that way.
+// A job that has changed nothing fails in the first case, so that it cannot crash for ever,
+// and is given back in the second.
+//
+// After an error, or once ctx has ended, Salvage can be called again. An error beside a result
+// means only that some files could not be removed.
+func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, error) {
+	j, err := open(s)
+	if err != nil {
+		return nil, err
+	}
+	defer j.log.Close()
+	defer func() { j.workLock.Close() }()
+
+	result, done := s.Result()
+	if done {
+		return &result, errors.Join(j.retakeWorkDir(ctx), j.cleanUp())
+	}
+	if j.progress.Began.IsZero() {
+		j.progress.Began = time.Now()
+	}
+	defer j.watchOrders(nil)()
+	if err := j.retakeWorkDir(ctx); err != nil {
+		return nil, err
+	}
+	if result, err = j.takeOver(ctx, crash); err != nil {
+		return nil, err
+	}
+	if err := s.Finish(result); err != nil {
+		return nil, err
+	}
+	return &result, j.cleanUp()
+}
+
+// retakeWorkDir locks the job's work directory, unless another job has emptied it since.
+func (j *job) retakeWorkDir(ctx context.Context) error {
+	for w := j.progress.Work; w != "" && ctx.Err() == nil; time.Sleep(workPoll) {
+		if owner, _ := os.ReadFile(w.lockPath()); string(owner) != j.spool.Dir {
+			return nil
+		}
+		lock, owner, err := w.tryLock()
+		if err == nil && owner == j.spool.Dir {
+			j.workLock = lock
+			return nil
+		} else if err == nil {
+			lock.Close()
+		} else if !errors.Is(err, spool.ErrLocked) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (j *job) applied() bool { return j.spool.Job.Kind == protocol.JobApply && j.spool.Marked() }
+
+func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
+	if j.applied() {
+		return j.takeOverApply(ctx)
+	}
+	// Nobody will use what these engines make, but they may hold a backend's lock.
+	now := make(chan struct{})
+	close(now)
+	for _, record := range j.records() {
+		if err := record.Adopt(ctx, engine.Watch{Interrupt: now, Kill: j.kill, Grace: otherGrace}); err != nil {
+			return run.Result{}, err
+		}
+	}
+	switch {
+	case j.spool.Marked():
+		return j.conclude(errors.New("the runner died during the migration; the source is untouched, so migrate again")), nil
+	case crash != "":
+		return j.conclude(fmt.Errorf("the runner died before it had changed anything: %s", crash)), nil
+	}
+	return run.Result{Outcome: run.Abandoned, Message: "The worker was restarted."}, nil
+}
+
+func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
+	logged, err := j.linesLogged()
+	if err != nil {
+		return run.Result{}, err
+	}
+	snapshots := j.snapshots()
+	if j.workLock == nil {
+		// What is there now is another job's, and that job has rescued ours.
+		snapshots.path, snapshots.prior = "", stateFile{}
+	}
+	line := func(line []byte) {
+		if logged--; logged < 0 {
+			j.logLine(j.mask.Line(line))
+		}
+	}
+	if record := j.record(applyCall); slices.Contains(j.records(), record) {
+		watch := engine.Watch{Line: line, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
+		if err := record.Adopt(ctx, watch); err != nil {
+			return run.Result{}, err
+		}
+	}
+	j.result.Engine = j.Inputs.Engine
+	if j.workLock != nil {
+		if err := j.rescue(); err != nil {
+			return j.conclude(j.keepWorkDir(err)), nil
+		}
+	}
+	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, readState(j.spool.Output(protocol.State)))
+	return j.conclude(j.lost("The runner died during the apply.")), nil
+}
+
+// linesLogged counts the lines of the apply's output that are in the log already.
+func (j *job) linesLogged() (int, error) {
+	log, err := os.ReadFile(j.spool.LogPath())
+	return bytes.Count(log[min(int(j.progress.LogStart), len(log)):], []byte("\n")), err
+}
+
+// rescue copies into the spool the state that a dead apply left in its work directory.
+func (j *job) rescue() error {
+	if !j.applied() {
+		return nil
+	}
+	return errors.Join(j.snapshots().finish(), j.saveErroredState())
+}

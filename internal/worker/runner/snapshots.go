@@ -1,0 +1,113 @@
+package runner
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	"furrow/internal/protocol"
+	"furrow/internal/worker/spool"
+)
+
+// snapshots copies hosted state into the spool as the engine writes it. The engine rewrites its file
+// in place, so the file is often empty or partial, and stays so if the engine is killed.
+type snapshots struct {
+	spool *spool.Spool
+	// path is empty if the state is in the user's own backend.
+	path string
+	// prior is the state before the apply, and saved is the copy in the spool.
+	prior, saved stateFile
+	seen         fs.FileInfo
+	// damaged says that the engine's last write was not a whole state.
+	damaged bool
+}
+
+func (j *job) snapshots() *snapshots {
+	s := &snapshots{spool: j.spool, prior: readState(j.progress.Work.path(priorFile)), saved: readState(j.spool.Output(protocol.State))}
+	if j.Inputs.Backend.Hosted() {
+		s.path = j.statePath()
+	}
+	return s
+}
+
+// newest returns the last state known to be whole.
+func (s *snapshots) newest() stateFile {
+	if s.saved.raw != nil {
+		return s.saved
+	}
+	return s.prior
+}
+
+// advances reports whether the engine counts next as a new version.
+func (s *snapshots) advances(next stateFile) bool {
+	last := s.newest()
+	return next.raw != nil && (last.raw == nil || next.Lineage != last.Lineage || next.Serial > last.Serial)
+}
+
+func (s *snapshots) save(next stateFile) error {
+	err := s.spool.Save(protocol.State, next.raw)
+	if err == nil {
+		s.saved = next
+	}
+	return err
+}
+
+// poll saves the file if it holds a new version.
+func (s *snapshots) poll() {
+	info, err := os.Stat(s.path)
+	if err != nil || info.Size() == 0 || spool.Unchanged(s.seen, info) {
+		return
+	}
+	next := readState(s.path)
+	// After a failure, the next poll tries again, and finish reports it if it lasts.
+	if next.raw != nil && (!s.advances(next) || s.save(next) == nil) {
+		s.seen = info
+	}
+}
+
+// finish saves the file as the engine left it.
+func (s *snapshots) finish() error {
+	if s.path == "" {
+		return nil
+	}
+	raw, err := os.ReadFile(s.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	next, _ := parseState(raw)
+	switch {
+	case next.raw == nil:
+		s.damaged = len(raw) > 0 || s.newest().raw != nil
+		return nil
+	case s.advances(next):
+		return s.save(next)
+	case s.saved.raw == nil || next.Serial < s.saved.Serial || bytes.Equal(raw, s.saved.raw):
+		return nil
+	}
+	// The engine raises the serial only while the state differs from the one that it first read. So after
+	// replacing a resource with an identical one, it reuses the serial of the copy that lacks the resource.
+	if !next.Encrypted {
+		next.Serial++
+		next.raw = withSerial(raw, next.Serial)
+	}
+	return s.save(next)
+}
+
+// withSerial returns a state with another serial, and every other byte as it was.
+func withSerial(raw []byte, serial int64) []byte {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var value json.RawMessage
+		key, _ := decoder.Token() // Decode fails too if this does.
+		if err = decoder.Decode(&value); err == nil && key == "serial" {
+			end := int(decoder.InputOffset())
+			return slices.Concat(raw[:end-len(value)], strconv.AppendInt(nil, serial, 10), raw[end:])
+		}
+	}
+	return raw
+}

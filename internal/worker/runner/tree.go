@@ -1,0 +1,144 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/providers"
+)
+
+// unpack extracts a downloaded archive. The server has applied its own limit to the packed size.
+func (j *job) unpack(name protocol.Artifact, dir string, opts archive.UnpackOptions) error {
+	f, err := os.Open(j.spool.Input(name))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	opts.Limits.Packed = math.MaxInt64
+	return archive.Unpack(f, dir, opts)
+}
+
+// findRoot sets the root module's directory in the unpacked tree.
+func (j *job) findRoot() error {
+	tree := j.progress.Work.path(treeDir)
+	root, err := filepath.EvalSymlinks(filepath.Join(tree, j.Inputs.Subdir))
+	if info, _ := os.Stat(root); err != nil || info == nil || !info.IsDir() || !strings.HasPrefix(root+"/", tree+"/") {
+		return fault.New(fault.Invalid, "the configuration has no directory %q; correct the source's subdirectory or the workspace's working directory", j.Inputs.Subdir)
+	}
+	j.progress.Root = root
+	return nil
+}
+
+// buildTree unpacks the configuration and adds the run's files to it.
+func (j *job) buildTree() error {
+	if err := j.unpack(protocol.Configuration, j.progress.Work.path(treeDir), archive.UnpackOptions{}); err != nil {
+		return err
+	}
+	if err := j.findRoot(); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(j.progress.Root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	if err := dropEngineData(root); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Inputs.Files)) {
+		if err := addFile(root, name, []byte(j.Inputs.Files[name])); err != nil {
+			return err
+		}
+	}
+	if j.Inputs.Providers != "" {
+		names, err := listDir(j.progress.Root)
+		if err != nil {
+			return err
+		}
+		if err := root.WriteFile(unusedName(names, "furrow_providers"), []byte(j.Inputs.Providers), 0o600); err != nil {
+			return err
+		}
+	}
+	if j.Inputs.LockFile == "" {
+		return nil
+	}
+	if err := root.RemoveAll(providers.LockFile); err != nil {
+		return err
+	}
+	return root.WriteFile(providers.LockFile, []byte(j.Inputs.LockFile), 0o644)
+}
+
+// dropEngineData removes what an init elsewhere left, except modules, which the stock CLI uploads on purpose.
+func dropEngineData(root *os.Root) error {
+	const dir = ".terraform"
+	if info, err := root.Lstat(dir); err != nil || !info.IsDir() {
+		return root.RemoveAll(dir)
+	}
+	entries, err := fs.ReadDir(root.FS(), dir)
+	for _, e := range entries {
+		if e.Name() != "modules" {
+			err = errors.Join(err, root.RemoveAll(filepath.Join(dir, e.Name())))
+		}
+	}
+	return err
+}
+
+func addFile(root *os.Root, name string, content []byte) error {
+	if first, _, _ := strings.Cut(filepath.Clean(name), "/"); !filepath.IsLocal(name) || first == ".terraform" {
+		return fault.New(fault.Invalid, "the file %q cannot be added there; give a path inside the root module, and outside .terraform", name)
+	}
+	if _, err := root.Lstat(name); err == nil {
+		if shipped, err := root.ReadFile(name); err == nil && bytes.Equal(shipped, content) {
+			return nil
+		}
+		return fault.New(fault.Invalid, "the file %q is in the module already, with other content; rename or remove one of the two", name)
+	}
+	err := root.MkdirAll(filepath.Dir(name), 0o755)
+	if err == nil {
+		err = root.WriteFile(name, content, 0o644)
+	}
+	if err != nil {
+		return fmt.Errorf("add the file %q: %w", name, err)
+	}
+	return nil
+}
+
+func listDir(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name()
+	}
+	return names, err
+}
+
+// unusedName returns the name of a .tf file that replaces none of names, and that no .tofu file hides.
+func unusedName(names []string, stem string) string {
+	for slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(strings.ToLower(name), stem+".") }) {
+		stem += "_"
+	}
+	return stem + ".tf"
+}
+
+// overrideName returns the name of an override file that sorts after every other, and so wins.
+func overrideName(names []string) string {
+	ours := "zz_furrow_override.tf"
+	for _, name := range slices.SortedFunc(slices.Values(names), cmp.Compare) {
+		if strings.Contains(name, "override.") && name >= ours {
+			ours = name + "_override.tf"
+		}
+	}
+	return ours
+}
