@@ -33,10 +33,11 @@ func TestMain(m *testing.M) {
 		must(0, os.WriteFile(filepath.Join(os.Args[2], "runner.pid"), []byte(strconv.Itoa(os.Getpid())), 0o600))
 		err = runner.Main(os.Args[2])
 	case len(os.Args) == 3 && os.Args[1] == "worker":
-		var cfg Config
-		must(0, json.Unmarshal([]byte(os.Args[2]), &cfg))
+		var args workerArgs
+		must(0, json.Unmarshal([]byte(os.Args[2]), &args))
+		args.Config.Client = &protocol.Client{URL: args.Client}
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-		err = Run(ctx, cfg)
+		err = Run(ctx, args.Config)
 		stop()
 	default:
 		m.Run()
@@ -45,6 +46,12 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+// workerArgs is a Config that can be passed to another process.
+type workerArgs struct {
+	Config
+	Client string
 }
 
 // rig is a fake server, and a worker in a process of its own.
@@ -70,7 +77,7 @@ func newRig(t *testing.T, binary engine.Binary) *rig {
 }
 
 func (r *rig) startWorker() {
-	cmd := exec.Command(must(os.Executable()), "worker", string(must(json.Marshal(r.cfg))))
+	cmd := exec.Command(must(os.Executable()), "worker", string(must(json.Marshal(workerArgs{r.cfg, r.server.URL}))))
 	cmd.Stderr = r.Output()
 	must(0, cmd.Start())
 	r.worker = cmd

@@ -203,12 +203,7 @@ func (j *job) start(ctx context.Context) error {
 func (j *job) report(result run.Result) {
 	ctx, cancel := j.delivery(j.worker.draining.Done())
 	defer cancel()
-	// Only a job that has started can fail, and this one may not have got that far.
-	err := j.start(ctx)
-	if err == nil {
-		err = j.finish(ctx, result)
-	}
-	if err != nil {
+	if err := j.finish(ctx, result); err != nil {
 		j.log.Info("the result of a job was not taken", "reason", err)
 	}
 }

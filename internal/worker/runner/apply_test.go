@@ -11,6 +11,7 @@ import (
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
+	"furrow/internal/core/state"
 	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/spool"
@@ -98,6 +99,7 @@ func resource(name, attributes string) string {
 func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 	b := newBench(t, engine.Tofu, "")
 	full := resource("a", "")
+	renumbered := string(must(state.Renumber([]byte(stateOf("6", full)), 7, "l")))
 	s := &snapshots{spool: b.spool(protocol.JobApply), path: filepath.Join(t.TempDir(), "state"), prior: must(parseState([]byte(stateOf("5", full))))}
 	for _, step := range []struct {
 		written, want string
@@ -107,8 +109,8 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 		{written: stateOf("6", ""), want: stateOf("6", "")},
 		{written: stateOf("7", full)[:40], want: stateOf("6", "")},
 		{written: "", want: stateOf("6", ""), last: true, damaged: true},
-		{written: stateOf("6", full), want: stateOf("7", full), last: true},
-		{written: stateOf("6", full), want: stateOf("7", full), last: true},
+		{written: stateOf("6", full), want: renumbered, last: true},
+		{written: stateOf("6", full), want: renumbered, last: true},
 	} {
 		b.check(os.WriteFile(s.path, []byte(step.written), 0o600))
 		s.damaged = false

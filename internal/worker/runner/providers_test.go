@@ -30,20 +30,27 @@ func zipped(name string, content []byte) []byte {
 	return packed.Bytes()
 }
 
+// publish puts a provider into a packed mirror, and returns its path there and its content.
+func (b *bench) publish(mirror, name string) (slot string, packed []byte) {
+	program := must(filepath.Glob(filepath.Join(testenv.Root(), ".tools/mirror/registry.opentofu.org/hashicorp", name, "*/*/terraform-provider-*")))[0]
+	_, version, _ := strings.Cut(filepath.Base(program), "_v")
+	host := map[engine.Binary]string{engine.Tofu: "registry.opentofu.org", engine.Terraform: "registry.terraform.io"}[b.job.Inputs.Engine.Binary]
+	slot = fmt.Sprintf("%s/hashicorp/%s/terraform-provider-%[2]s_%s_%s.zip", host, name, version, providers.Platform)
+	packed = zipped(filepath.Base(program), must(os.ReadFile(program)))
+	b.check(os.MkdirAll(filepath.Dir(filepath.Join(mirror, slot)), 0o700))
+	b.check(os.WriteFile(filepath.Join(mirror, slot), packed, 0o600))
+	return slot, packed
+}
+
 func TestPackedProvidersAreShared(t *testing.T) {
 	eachEngine(t, func(t *testing.T, binary engine.Binary) {
 		b := newBench(t, binary, `resource "null_resource" "a" {}`)
-		program := must(filepath.Glob(filepath.Join(testenv.Root(), ".tools/mirror/registry.opentofu.org/hashicorp/null/*/*/terraform-provider-*")))[0]
-		_, version, _ := strings.Cut(filepath.Base(program), "_v")
-		host := map[engine.Binary]string{engine.Tofu: "registry.opentofu.org", engine.Terraform: "registry.terraform.io"}[binary]
-		slot := fmt.Sprintf("%s/hashicorp/null/terraform-provider-null_%s_%s.zip", host, version, providers.Platform)
-		mirror, genuine := t.TempDir(), zipped(filepath.Base(program), must(os.ReadFile(program)))
-		b.check(os.MkdirAll(filepath.Dir(filepath.Join(mirror, slot)), 0o700))
-		b.check(os.WriteFile(filepath.Join(mirror, slot), genuine, 0o600))
+		mirror := t.TempDir()
+		slot, genuine := b.publish(mirror, "null")
 		b.settings.ProviderInstallation = fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}\n", mirror)
 
 		// A run that brings its own package must not pass it on.
-		b.files["plugins/"+slot] = string(zipped(filepath.Base(program), []byte("#!/bin/sh\n")))
+		b.files["plugins/"+slot] = string(zipped("terraform-provider-null", []byte("#!/bin/sh\n")))
 		b.job.Inputs.Env = map[string]string{"TF_CLI_ARGS_init": "-plugin-dir=plugins"}
 		b.do(protocol.JobPlan, run.Failed)
 		delete(b.files, "plugins/"+slot)
@@ -83,7 +90,12 @@ func TestPackedProvidersAreShared(t *testing.T) {
 		b.files[providers.LockFile] = lockFile
 		b.do(protocol.JobPlan, run.Succeeded)
 		delete(b.files, providers.LockFile)
+		b.publish(mirror, "time")
+		b.files["more.tf"] = `resource "time_static" "t" {}`
 		b.contains(b.do(protocol.JobPlan, run.Succeeded).LockFile, regexp.MustCompile(`"(h1|zh):.*"`).FindAllString(lockFile, -1)...)
+		if b.do(protocol.JobApply, run.Succeeded).called("init") {
+			t.Error("a package that was downloaded beside a stored one was not kept")
+		}
 
 		if after := must(os.Stat(stored[0])); len(stored) != 1 || !spool.Unchanged(before, after) || after.Mode()&0o222 != 0 {
 			t.Errorf("the store holds %q, with mode %s; rewritten: %v", stored, after.Mode(), !spool.Unchanged(before, after))

@@ -2,13 +2,11 @@ package runner
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
-	"slices"
-	"strconv"
 
+	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/spool"
 )
@@ -92,22 +90,9 @@ func (s *snapshots) finish() error {
 	// replacing a resource with an identical one, it reuses the serial of the copy that lacks the resource.
 	if !next.Encrypted {
 		next.Serial++
-		next.raw = withSerial(raw, next.Serial)
-	}
-	return s.save(next)
-}
-
-// withSerial returns a state with another serial, and every other byte as it was.
-func withSerial(raw []byte, serial int64) []byte {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		var value json.RawMessage
-		key, _ := decoder.Token() // Decode fails too if this does.
-		if err = decoder.Decode(&value); err == nil && key == "serial" {
-			end := int(decoder.InputOffset())
-			return slices.Concat(raw[:end-len(value)], strconv.AppendInt(nil, serial, 10), raw[end:])
+		if next.raw, err = state.Renumber(raw, next.Serial, next.Lineage); err != nil {
+			return err
 		}
 	}
-	return raw
+	return s.save(next)
 }
