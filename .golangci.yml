@@ -20,7 +20,7 @@ linters:
           files: ["**/internal/server/**"]
           deny:
             - {pkg: furrow/internal/worker, desc: only cli wires server and worker}
-            - {pkg: furrow/internal/cli, desc: only cli wires server and worker}
+            - {pkg: furrow/internal/cli$, desc: only cli wires server and worker}
             - {pkg: os/exec, desc: the server runs no programs}
         faces:
           files: ["**/internal/server/*api/**", "!$test"]
@@ -30,14 +30,14 @@ linters:
           files: ["**/internal/worker/**"]
           deny:
             - {pkg: furrow/internal/server, desc: a worker has only the worker protocol}
-            - {pkg: furrow/internal/cli, desc: only cli wires server and worker}
+            - {pkg: furrow/internal/cli$, desc: only cli wires server and worker}
             - {pkg: database/sql, desc: a worker has no database access}
         wire:
           files: ["**/internal/protocol/**", "**/internal/manifest/**"]
           deny:
             - {pkg: furrow/internal/server, desc: both sides share this package}
             - {pkg: furrow/internal/worker, desc: both sides share this package}
-            - {pkg: furrow/internal/cli, desc: both sides share this package}
+            - {pkg: furrow/internal/cli$, desc: both sides share this package}
 formatters:
   enable: [gofmt]
 issues:

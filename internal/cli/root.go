@@ -48,7 +48,8 @@ FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
 	addGroup(root, "Runs", logsCommand(), approveCommand(), discardCommand(), cancelCommand())
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
-	root.AddCommand(demoCommand(), scheduleCommand(), versionCommand())
+	addGroup(root, "Services", serverCommand(), workerCommand())
+	root.AddCommand(runnerCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
 	return root
 }
 

@@ -2,10 +2,12 @@ package run
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
 )
 
 // Inputs is a run's snapshot of everything but state that decides its result. It holds secrets.
@@ -43,4 +45,17 @@ type Options struct {
 	SkipRefresh bool     `json:"skipRefresh,omitempty"`
 	Targets     []string `json:"targets,omitempty"`
 	Replace     []string `json:"replace,omitempty"`
+}
+
+// Validate returns an error for options that no engine takes together.
+func (o Options) Validate() error {
+	switch {
+	case o.RefreshOnly && (o.Destroy || o.SkipRefresh || len(o.Replace) > 0):
+		return fault.New(fault.Invalid, "a refresh-only run cannot destroy, replace or skip the refresh")
+	case o.Destroy && len(o.Replace) > 0:
+		return fault.New(fault.Invalid, "a destroy run cannot replace")
+	case slices.Contains(o.Targets, "") || slices.Contains(o.Replace, ""):
+		return fault.New(fault.Invalid, "an address to target or replace is empty")
+	}
+	return nil
 }

@@ -125,10 +125,19 @@ func (r *Run) enter(s Status, by string, now time.Time) {
 
 func (r *Run) in(statuses ...Status) bool { return slices.Contains(statuses, r.Status) }
 
-// Reached reports whether the run has ever had the status.
-func (r *Run) Reached(s Status) bool {
-	return slices.ContainsFunc(r.Timeline, func(e Event) bool { return e.Status == s })
+// Times counts how often the run has had the status.
+func (r *Run) Times(s Status) int {
+	n := 0
+	for _, e := range r.Timeline {
+		if e.Status == s {
+			n++
+		}
+	}
+	return n
 }
+
+// Reached reports whether the run has ever had the status.
+func (r *Run) Reached(s Status) bool { return r.Times(s) > 0 }
 
 // CreatedAt returns when the run began.
 func (r *Run) CreatedAt() time.Time { return r.Timeline[0].At }
@@ -170,9 +179,17 @@ func (r *Run) Queued() (Phase, bool) {
 	return "", false
 }
 
+// OpenPhase returns the phase that is running or comes next, for a run that has not ended.
+func (r *Run) OpenPhase() Phase {
+	if r.Trigger != ByMigrate && r.in(Pending, PlanQueued, Planning) {
+		return PlanPhase
+	}
+	return ApplyPhase
+}
+
 // PhaseOver reports whether the phase's log can grow no more.
 func (r *Run) PhaseOver(p Phase) bool {
-	return r.Done() || p == PlanPhase && !r.in(Pending, PlanQueued, Planning)
+	return r.Done() || p == PlanPhase && r.OpenPhase() == ApplyPhase
 }
 
 func (r *Run) refuse(verb string) error {
@@ -224,10 +241,10 @@ func (r *Run) Discard(by, reason string, now time.Time) error {
 	return nil
 }
 
-// Expire ends a run whose plan no longer fits its workspace. A confirmed run ends as errored,
-// because the stock CLI would report success for a discarded one.
+// Expire ends a run that no longer fits its workspace. One that a CLI is waiting for ends as
+// errored, because the stock CLI would report success for a discarded one.
 func (r *Run) Expire(reason string, now time.Time) error {
-	if r.in(Confirmed, ApplyQueued) && !r.Managed() {
+	if r.Discardable() && !r.Confirmable() && !r.Managed() {
 		r.Message = reason
 		r.enter(Errored, "", now)
 		return nil

@@ -118,3 +118,14 @@ func Blank(lineage string) []byte {
 	quoted, _ := json.Marshal(lineage) // A string always encodes.
 	return fmt.Appendf(nil, `{"version":4,"serial":0,"lineage":%s,"outputs":{},"resources":[]}`, quoted)
 }
+
+// Renumber returns a state file with another serial and lineage.
+func Renumber(raw []byte, serial int64, lineage string) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return nil, err
+	}
+	fields["serial"] = fmt.Append(nil, serial)
+	fields["lineage"], _ = json.Marshal(lineage) // A string always encodes.
+	return json.MarshalIndent(fields, "", "  ")
+}

@@ -31,6 +31,8 @@ type Check struct {
 	// Changes counts the addresses that differ.
 	Changes int    `json:"changes,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Tickets are the requests that the check answered. A scheduled check has none.
+	Tickets []string `json:"tickets,omitempty"`
 }
 
 // Drift is how the infrastructure differs from what was applied.
@@ -39,4 +41,48 @@ type Drift struct {
 	// Total counts the addresses that differ, of which Changes holds the first few hundred.
 	Total   int          `json:"total"`
 	Changes []run.Change `json:"changes"`
+}
+
+// Checks is what a workspace remembers of its drift checks and repairs.
+type Checks struct {
+	// Next is the stored due time, and Cadence the schedule that it was worked out from.
+	Next    time.Time `json:"next,omitzero"`
+	Cadence string    `json:"cadence,omitempty"`
+	// RunID is the check whose verdict is awaited. A write to the state disowns it.
+	RunID string `json:"runID,omitempty"`
+	// Requested is the ticket of a person's request that no check has taken yet, and Serving
+	// are those that the awaited check will answer.
+	Requested string   `json:"requested,omitempty"`
+	Serving   []string `json:"serving,omitempty"`
+	History   []Check  `json:"history,omitempty"`
+
+	Drift *Drift `json:"drift,omitempty"`
+	// Failure is why the latest check failed, and Failures how many have in a row.
+	Failure  string `json:"failure,omitempty"`
+	Failures int    `json:"failures,omitempty"`
+
+	// RepairDue is true from a check that finds drift until its repair starts.
+	RepairDue bool `json:"repairDue,omitempty"`
+	// Rounds counts the repairs in a row that touched one of the Repaired addresses again.
+	Rounds   int      `json:"rounds,omitempty"`
+	Repaired []string `json:"repaired,omitempty"`
+	// CleanStreak counts the clean checks in a row.
+	CleanStreak int `json:"cleanStreak,omitempty"`
+	// RepairNote says why the last repair did not happen; with Stopped, no more are tried.
+	RepairNote string `json:"repairNote,omitempty"`
+	Stopped    bool   `json:"stopped,omitempty"`
+}
+
+// Disown drops the awaited check, whose plan began before a write. Those who asked get a new one.
+func (c *Checks) Disown() { c.RunID = "" }
+
+// Wanted reports whether a person waits for a check that has not started.
+func (c *Checks) Wanted() bool { return c.RunID == "" && (c.Requested != "" || len(c.Serving) > 0) }
+
+// Resume allows repairs again, and looks again if the last check found anything wrong.
+func (c *Checks) Resume() {
+	c.Rounds, c.Repaired, c.RepairNote, c.Stopped = 0, nil, "", false
+	if (c.Drift != nil || c.Failure != "") && c.Requested == "" {
+		c.Requested = "retry"
+	}
 }

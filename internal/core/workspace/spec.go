@@ -84,6 +84,9 @@ func (s Spec) WithDefaults() Spec {
 	return s
 }
 
+// ClassName returns the workspace's class.
+func (s Spec) ClassName() string { return cmp.Or(s.Class, DefaultClass) }
+
 // AllRefs returns every output and Secret that the spec's variables use.
 func (s Spec) AllRefs() []Ref {
 	return slices.AppendSeq(slices.Collect(maps.Values(s.VarsFrom)), maps.Values(s.Refs))

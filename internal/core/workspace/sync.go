@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/drift"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/core/schedule"
 )
 
@@ -25,6 +26,14 @@ func (s *Sync) On() bool { return s != nil && s.Enabled != nil && *s.Enabled }
 
 // Repairs reports whether drift is repaired. An alias of apply only reports.
 func (s *Sync) Repairs() bool { return s.On() && s.Policy == ApplyOnly }
+
+// Drift returns those of a check's changes that are not ignored.
+func (s *Sync) Drift(changes []run.Change) []run.Change {
+	if s == nil {
+		return changes
+	}
+	return drift.Filter(changes, s.Ignore)
+}
 
 // Cadence is equal for two Syncs that fire at the same times.
 func (s *Sync) Cadence() string {

@@ -1,0 +1,214 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/gofrs/flock"
+	"github.com/spf13/cobra"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/server"
+)
+
+type serverFlags struct {
+	server.Config
+	worker          workerFlags
+	listen          string
+	tlsCert, tlsKey string
+	maxUpload       string
+}
+
+func serverCommand() *cobra.Command {
+	var f serverFlags
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Serve the APIs, keep workspaces converged, and run jobs",
+		Long: `Serve the stock CLIs and the furrow command, keep declared workspaces converged, and
+run plans and applies on an embedded worker.
+
+` + twinsHelp,
+		Example: `  furrow server --data ./data
+  FURROW_DATABASE=postgres://furrow@db/furrow furrow server --data /var/lib/furrow \
+    --listen :443 --tls-cert cert.pem --tls-key key.pem --external-url https://furrow.example.com`,
+		Args:    cobra.NoArgs,
+		PreRunE: readTwins,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cmd.OutOrStdout()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.DataDir, "data", "furrow-data", "directory for the key, the SQLite database, the env file and the embedded worker")
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "address to listen on")
+	flags.StringVar(&f.Database, "database", "", "PostgreSQL URL; give one with a password as FURROW_DATABASE (default: SQLite)")
+	flags.StringVar(&f.KeyFile, "key-file", "", "file with the encryption key, 64 hex digits (default: DIR/key, made on first start)")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "PEM certificate chain to serve HTTPS with")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM private key of --tls-cert")
+	flags.StringVar(&f.ExternalURL, "external-url", "", "URL at which clients reach the server, if not that of --listen")
+	flags.StringVar(&f.WebhookSecret, "webhook-secret", "", "secret of git push webhooks; give it as FURROW_WEBHOOK_SECRET")
+	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false, "let notifications go to loopback, link-local and private addresses")
+	flags.DurationVar(&f.PollInterval, "poll-interval", time.Minute, "how often each source is asked for a new revision")
+	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
+	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
+	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
+	return cmd
+}
+
+func (f *serverFlags) validate() error {
+	size, err := humanize.ParseBytes(f.maxUpload)
+	if err != nil {
+		return fault.New(fault.Invalid, "--max-upload %q is not a size; write it like 512MiB", f.maxUpload)
+	}
+	f.MaxUpload, f.ExternalURL = int64(size), strings.TrimSuffix(f.ExternalURL, "/")
+	if u, err := url.Parse(f.ExternalURL); f.ExternalURL != "" && (err != nil || u.Host == "" || f.ExternalURL != "https://"+u.Host && f.ExternalURL != "http://"+u.Host) {
+		return fault.New(fault.Invalid, "--external-url must look like https://HOST[:PORT], with no path")
+	}
+	if (f.tlsCert == "") != (f.tlsKey == "") {
+		return fault.New(fault.Invalid, "give both --tls-cert and --tls-key, or neither")
+	}
+	if f.worker.slots < 0 {
+		return fault.New(fault.Invalid, "--workers cannot be negative")
+	}
+	if f.Log, err = f.worker.logger(); err != nil {
+		return err
+	}
+	f.DataDir, err = filepath.Abs(f.DataDir)
+	return err
+}
+
+// open starts listening, and returns the URL at which this machine reaches the server.
+func (f *serverFlags) open() (net.Listener, string, error) {
+	var config *tls.Config
+	if f.tlsCert != "" {
+		pair, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+		if err != nil {
+			return nil, "", fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+		}
+		config = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	bound := listener.Addr().(*net.TCPAddr)
+	host, _, _ := net.SplitHostPort(f.listen) // Listen has accepted it.
+	if bound.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address := net.JoinHostPort(host, strconv.Itoa(bound.Port))
+	if config != nil {
+		return tls.NewListener(listener, config), "https://" + address, nil
+	}
+	if !bound.IP.IsLoopback() && !strings.HasPrefix(f.ExternalURL, "https://") {
+		f.Log.Warn("tokens and state will cross the network in clear; use --tls-cert, or a TLS proxy with --external-url")
+	}
+	return listener, "http://" + address, nil
+}
+
+func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
+	if err := f.validate(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(f.DataDir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(f.DataDir, "server.lock"))
+	if locked, err := lock.TryLock(); !locked {
+		return cmp.Or(err, fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir))
+	}
+	defer lock.Close()
+	srv, err := server.Open(ctx, f.Config)
+	if err != nil {
+		return err
+	}
+	defer srv.Close()
+	listener, ownURL, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	env := envFile{dir: f.DataDir}
+	known, _ := env.read() // Without one, a new token is made.
+	token, err := srv.Bootstrap(ctx, known.Token)
+	if err != nil {
+		return err
+	}
+	address := cmp.Or(f.ExternalURL, ownURL)
+	if err := env.write(address, token); err != nil {
+		return err
+	}
+	greet(out, address, env.path(), token != known.Token)
+	// Starting up leaves garbage that an idle server would keep for minutes.
+	debug.FreeOSMemory()
+	return f.serve(ctx, srv, listener)
+}
+
+func greet(out io.Writer, address, envPath string, first bool) {
+	fmt.Fprintf(out, "Furrow is serving at %s. To use it from a shell:\n\n  . %s\n\n", address, shellWord(envPath))
+	if first {
+		fmt.Fprint(out, `That file holds an admin token. Then either declare a workspace:
+
+  furrow apply -f workspace.yaml --wait
+
+or add this to a configuration, and run tofu or terraform as usual:
+
+  terraform {
+    cloud {
+      workspaces { name = "my-workspace" }
+    }
+  }
+
+`)
+	}
+}
+
+// serve stops in order: the embedded worker first, since it needs the server to hand in its jobs.
+func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener net.Listener) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	web := &http.Server{Handler: srv.Handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelDebug)}
+	local := newPipeListener()
+	for _, l := range []net.Listener{listener, local} {
+		go func() { fail(web.Serve(l)) }()
+	}
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		srv.Run(background)
+	}()
+
+	var err error
+	if f.worker.slots > 0 {
+		client := &protocol.Client{URL: "http://embedded", Token: srv.LocalWorkerToken(), HTTP: local.client()}
+		err = f.worker.run(ctx, client, filepath.Join(f.DataDir, "worker"), f.Log)
+	} else {
+		<-ctx.Done()
+	}
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.Canceled) {
+		err = cmp.Or(err, cause)
+	}
+	stop()
+	srv.StopWaiting()
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if web.Shutdown(closing) != nil {
+		web.Close()
+	}
+	<-stopped
+	return err
+}

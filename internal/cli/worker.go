@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/worker"
+	"furrow/internal/worker/release"
+	"furrow/internal/worker/runner"
+)
+
+// workerFlags are those of a worker, embedded or not.
+type workerFlags struct {
+	slots    int
+	name     string
+	workRoot string
+	grace    time.Duration
+	releases release.Config
+	logLevel string
+}
+
+func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
+	flags := cmd.Flags()
+	flags.IntVar(&f.slots, "workers", max(4, runtime.GOMAXPROCS(0)), slotsHelp)
+	flags.StringVar(&f.name, "worker-name", "", "the worker's name in runs and logs (default: the host's name)")
+	flags.StringVar(&f.workRoot, "work-root", worker.DefaultWorkRoot(), "where runs happen; it must be the same path on every worker")
+	flags.DurationVar(&f.grace, "grace", 20*time.Second, "on shutdown, how long applies may go on before they are interrupted")
+	flags.BoolVar(&f.releases.Offline, "offline", false, "never download an engine; choose among those installed")
+	flags.StringVar(&f.releases.TofuMirror, "tofu-mirror", "", "URL to download tofu from, in place of its release site")
+	flags.StringVar(&f.releases.TerraformMirror, "terraform-mirror", "", "URL to download terraform from, in place of its release site")
+	flags.StringVar(&f.releases.KeyFile, "release-key", "", "OpenPGP public keys to trust besides the engines' makers', for a mirror that signs")
+	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+}
+
+func (f *workerFlags) logger() (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return nil, fault.New(fault.Invalid, "--log-level %q is unknown; use debug, info, warn or error", f.logLevel)
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+}
+
+func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir string, log *slog.Logger) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // The name is only for people.
+	return worker.Run(ctx, worker.Config{
+		Client: client, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
+		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
+	})
+}
+
+func workerCommand() *cobra.Command {
+	var f workerFlags
+	var dataDir string
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Run a server's jobs on this machine",
+		Long: `Run the jobs of the server at FURROW_URL, with FURROW_TOKEN. The worker only connects
+outwards. Runs get its cloud credentials.
+
+` + twinsHelp,
+		Example: `  FURROW_URL=https://furrow.example.com FURROW_TOKEN=$(cat token) furrow worker --data /var/lib/furrow-worker`,
+		Args:    cobra.NoArgs,
+		PreRunE: readTwins,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := newClient()
+			if err != nil {
+				return err
+			}
+			log, err := f.logger()
+			if err != nil {
+				return err
+			}
+			log.Info("working", "server", client.URL, "slots", f.slots)
+			return f.run(cmd.Context(), client, dataDir, log)
+		},
+	}
+	cmd.Flags().StringVar(&dataDir, "data", "furrow-worker", "directory for spools and caches; it belongs on a persistent volume")
+	f.register(cmd, "how many jobs to run at once")
+	cmd.AddCommand(&cobra.Command{
+		Use:     "token",
+		Short:   "Print a new token that can claim and relay jobs, and nothing else",
+		Example: `  furrow worker token > token`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := newClient()
+			if err != nil {
+				return err
+			}
+			made, err := client.CreateWorkerToken(cmd.Context())
+			if err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), made.Token)
+			}
+			return err
+		},
+	})
+	return cmd
+}
+
+func runnerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "runner SPOOL", Short: "Run one job; a worker starts this", Example: "  furrow runner DIR/spool/JOB", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return runner.Main(args[0]) },
+	}
+}
+
+const twinsHelp = "Each flag can also be given as a variable: --work-root as FURROW_WORK_ROOT, and so on."
+
+// readTwins sets each flag that was not given from its FURROW_* variable.
+func readTwins(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		name := "FURROW_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
+			err = fault.New(fault.Invalid, "%s is not a valid %s; see --%s in `%s --help`", name, flag.Value.Type(), flag.Name, cmd.CommandPath())
+		}
+	})
+	return err
+}

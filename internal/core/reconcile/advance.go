@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"furrow/internal/core/ident"
+	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// Actor is the name under which Furrow's own steps appear in a run's timeline.
+const Actor = "furrow"
+
+// maxSteps is far more than the decisions that can follow from one event, for each open run.
+const maxSteps = 20
+
+// Keeper changes one workspace and its runs, in memory, and notes what the server must do about it.
+type Keeper struct {
+	Facts
+	Now time.Time
+	// Started are the runs that Advance began. They need their inputs.
+	Started []*run.Run
+	Events  []notify.Event
+}
+
+// Advance carries out decisions until the workspace rests or is removed.
+func (k *Keeper) Advance() error {
+	ws := k.Workspace
+	for range maxSteps * (len(k.Runs) + 1) {
+		next := Decide(k.Facts, k.Now)
+		if next.Action == Rest {
+			k.rest(next)
+			return nil
+		}
+		if err := k.act(next); err != nil || ws.Removed {
+			return err
+		}
+	}
+	return fmt.Errorf("reconciling %s does not come to rest", ws.ID)
+}
+
+func (k *Keeper) rest(next Decision) {
+	ws, before := k.Workspace, k.Workspace.Status
+	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
+	if next.Status.Reason == "Applied" && next.Current {
+		ws.Uses = ws.Spec.Upstreams()
+	}
+	if next.Status.Phase == workspace.NeedsApproval && next.Status.Message != before.Message {
+		if r := (decider{Facts: k.Facts, ws: ws}).writer(); r.Managed() {
+			k.tell(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
+		}
+	}
+}
+
+func (k *Keeper) act(next Decision) error {
+	ws, r := k.Workspace, next.Run
+	switch next.Action {
+	case Admit:
+		if r.NeedsLock() {
+			ws.Lock = &workspace.Lock{RunID: r.ID}
+		}
+		if r.Status == run.Pending {
+			r.StateVersionID = ws.State.VersionID
+		}
+		return r.Admit(k.Now)
+	case Confirm:
+		return r.Confirm(Actor, k.Now)
+	case Expire:
+		return k.Expire(r, next.Reason)
+	case Start:
+		k.Add(r, Actor)
+		k.Started = append(k.Started, r)
+		if r.Trigger == run.ByCheck {
+			k.beginCheck(r.ID)
+		}
+		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Trigger == run.ByCheck
+	case Reschedule:
+		ws.Checks.Cadence, ws.Checks.Next = k.Sync.Cadence(), k.Sync.Next(ws.ID, k.Now)
+	case FailCheck:
+		k.beginCheck("")
+		k.recordCheck("", run.Result{Outcome: run.Failed, Message: next.Reason})
+	case Remove:
+		return k.Remove()
+	case Rest:
+	}
+	return nil
+}
+
+// Add gives the workspace a new run.
+func (k *Keeper) Add(r *run.Run, by string) {
+	r.ID = ident.New("run")
+	r.Begin(by, k.Now)
+	k.Runs = append(k.Runs, r)
+	if r.Trigger != run.ByCheck {
+		k.Workspace.LatestRunID = r.ID
+	}
+}
+
+// Expire ends a run that no longer fits the workspace. That is not held against its inputs.
+func (k *Keeper) Expire(r *run.Run, reason string) error {
+	if err := r.Expire(reason, k.Now); err != nil {
+		return err
+	}
+	k.close(r)
+	return nil
+}
+
+// Remove forgets the workspace and ends its open runs. No apply may be running.
+func (k *Keeper) Remove() error {
+	for _, r := range slices.Clone(k.Runs) {
+		if err := k.Abort(r, Actor); err != nil {
+			return err
+		}
+	}
+	k.Workspace.Removed, k.Workspace.Stale, k.Workspace.DueAt = true, false, time.Time{}
+	return nil
+}
+
+// close takes an ended run off the workspace.
+func (k *Keeper) close(r *run.Run) {
+	ws := k.Workspace
+	k.Runs = slices.DeleteFunc(slices.Clone(k.Runs), func(open *run.Run) bool { return open == r })
+	if ws.Lock != nil && ws.Lock.RunID == r.ID && ws.Hold == nil {
+		ws.Lock = nil
+	}
+}
+
+func (k *Keeper) tell(event notify.EventType, runID, message string, changes []run.Change) {
+	k.Events = append(k.Events, notify.Event{
+		ID: ident.New("evt"), Type: event, Time: k.Now.UTC(), Workspace: k.Workspace.Name,
+		RunID: runID, Message: message, Changes: changes,
+	})
+}

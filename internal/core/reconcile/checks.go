@@ -1,0 +1,112 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+const (
+	// HistoryLength is how many checks a workspace remembers.
+	HistoryLength = 30
+	// maxDriftChanges is how many differing addresses a status lists.
+	maxDriftChanges = 200
+	// maxRounds is how often the same address is repaired before Furrow stops fighting over it,
+	// unless calmChecks clean checks in a row come between.
+	maxRounds  = 3
+	calmChecks = 3
+)
+
+func (k *Keeper) beginCheck(runID string) {
+	c := &k.Workspace.Checks
+	c.RunID = runID
+	if c.Requested != "" {
+		c.Serving, c.Requested = append(c.Serving, c.Requested), ""
+	}
+}
+
+// recordCheck draws a verdict from a check's result, however the check was made.
+func (k *Keeper) recordCheck(runID string, res run.Result) {
+	ws := k.Workspace
+	c := &ws.Checks
+	check := workspace.Check{At: k.Now.UTC(), Method: workspace.ByPlan, RunID: runID, Tickets: c.Serving}
+	c.RunID, c.Serving = "", nil
+	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
+	from := k.Now
+	if res.Outcome == run.Succeeded {
+		c.Failure, c.Failures = "", 0
+		check.Verdict, check.Changes = k.recordDrift(runID, res.Plan.Changes)
+	} else {
+		check.Verdict, check.Message = workspace.CheckFailed, res.Message
+		c.Failure, c.Failures, c.RepairDue = res.Message, c.Failures+1, false
+		if c.Failures == 1 {
+			k.tell(notify.RunFailed, runID, "The drift check failed: "+res.Message, nil)
+		}
+		if res.Throttled {
+			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
+		}
+	}
+	c.Next = k.Sync.Next(ws.ID, from)
+	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
+}
+
+// throttleHeadStart makes the first pause after throttling about a minute rather than seconds.
+const throttleHeadStart = 4
+
+func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
+	c := &k.Workspace.Checks
+	if changes = k.Sync.Drift(changes); len(changes) == 0 {
+		c.Drift, c.RepairDue, c.RepairNote, c.Stopped = nil, false, "", false
+		if c.CleanStreak++; c.CleanStreak >= calmChecks {
+			c.Rounds, c.Repaired = 0, nil
+		}
+		return workspace.Clean, 0
+	}
+	found := &workspace.Drift{Since: k.Now.UTC(), Total: len(changes), Changes: changes[:min(len(changes), maxDriftChanges)]}
+	if c.Drift != nil {
+		found.Since = c.Drift.Since
+	} else {
+		k.tell(notify.DriftFound, runID, describeDrift(found), found.Changes)
+	}
+	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByRepair })
+	c.Drift, c.CleanStreak, c.RepairDue = found, 0, k.Sync.Repairs() && !repairing
+	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
+	if again < 0 {
+		c.Rounds = 0
+	} else if c.Rounds >= maxRounds && !c.Stopped {
+		c.Stopped = true
+		c.RepairNote = fmt.Sprintf("Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.", found.Changes[again].Address, c.Rounds)
+	}
+	return workspace.DriftFound, len(changes)
+}
+
+func (k *Keeper) recordRepair(r *run.Run) {
+	c := &k.Workspace.Checks
+	found := c.Drift
+	if found == nil {
+		return
+	}
+	if r.Status == run.Applied || r.Status == run.Errored {
+		c.Rounds, c.Repaired = c.Rounds+1, nil
+		for _, change := range found.Changes {
+			c.Repaired = append(c.Repaired, change.Address)
+		}
+	}
+	switch r.Status {
+	case run.Applied:
+		c.Drift, c.RepairNote = nil, ""
+		k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), found.Changes)
+	case run.PlannedAndFinished:
+		c.Drift, c.RepairNote = nil, ""
+	case run.Errored:
+		if c.RepairNote == "" {
+			k.tell(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
+		}
+		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
+	default:
+		c.Stopped, c.RepairNote = true, fmt.Sprintf("Repair %s was not applied: %s", r.ID, r.Message)
+	}
+}

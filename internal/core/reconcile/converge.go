@@ -1,0 +1,215 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// converge decides for a declared workspace with no run under way.
+func (d decider) converge() Decision {
+	if d.converged() && (d.Obstacle == nil || d.Obstacle.Excusable) {
+		return d.ready()
+	}
+	if wait, ok := d.holdBack(); ok {
+		return wait
+	}
+	policy := d.ws.Spec.Policy
+	if policy == workspace.CreateOnly && d.ws.Applied != nil {
+		return d.failed("PolicyRefused", "%s", policy.Refusal("UPDATE", "full-control, apply"))
+	}
+	if wait, ok := d.afterFailure(); ok {
+		return wait
+	}
+	if policy == workspace.Observe {
+		return d.start(run.BySpec, run.Speculative)
+	}
+	return d.start(run.BySpec, run.Writing)
+}
+
+// converged reports whether today's inputs have been applied, or under observe, planned.
+func (d decider) converged() bool {
+	ws := d.ws
+	switch {
+	case d.Fingerprint == "":
+		return false
+	case ws.Spec.Policy == workspace.Observe:
+		return ws.Last != nil && ws.Last.Ending == workspace.EndedWell && ws.Last.Fingerprint == d.Fingerprint
+	case ws.Applied == nil || ws.Dirty:
+		return false
+	case ws.Spec.Policy == workspace.CreateOnly:
+		return sameCode(ws.Applied.Fingerprint, d.Fingerprint)
+	}
+	return ws.Applied.Fingerprint == d.Fingerprint
+}
+
+func (d decider) ready() Decision {
+	next := rest(workspace.Ready, "Applied", "")
+	if d.ws.Spec.Policy == workspace.Observe {
+		next = rest(workspace.Ready, "Observed", "Under policy observe, nothing is applied.")
+	}
+	next.Current = d.ws.Applied != nil
+	if wait, ok := d.awaitUpstreams(); ok {
+		if wait.Status.Busy {
+			return wait
+		}
+		// Nothing is wrong here, but what flows through may yet change.
+		next.Current, next.Status.BlockedBy = false, wait.Status.BlockedBy
+		next.Status.Message = "Up to date, but later changes will wait for workspace " + wait.Status.BlockedBy + "."
+	}
+	if d.Obstacle != nil {
+		next.Status.Message = d.Obstacle.Message
+	}
+	if d.ws.Paused {
+		next.Status.Message = "Paused. Run `furrow resume " + d.ws.Name + "`."
+	}
+	return next
+}
+
+// awaitUpstreams returns the wait for the upstreams that are not current, if there are any.
+func (d decider) awaitUpstreams() (Decision, bool) {
+	var names []string
+	var stuck *Neighbour
+	busy := false
+	for _, up := range d.Upstreams {
+		if up.Current {
+			continue
+		}
+		names = append(names, up.Name)
+		// An upstream that is being deleted waits for this workspace, not the other way round.
+		if up.Busy && !up.Deleting && !up.Missing {
+			busy = true
+		} else if stuck == nil {
+			stuck = &up
+		}
+	}
+	if len(names) == 0 {
+		return Decision{}, false
+	}
+	if busy {
+		return rest(workspace.Waiting, "WaitingForUpstream", "Waiting for %s.", list(names)).busy(true), true
+	}
+	root, why := stuck.Name, "which is not ready. See `furrow get workspace "+stuck.Name+"`."
+	switch {
+	case stuck.Missing:
+		why = "which does not exist. Declare it."
+	case stuck.Deleting:
+		why = "which is being deleted. Delete this one too, or remove the dependency."
+	case stuck.BlockedBy != "":
+		root, why = stuck.BlockedBy, "which waits for "+stuck.BlockedBy+"."
+	}
+	wait := rest(workspace.Waiting, "WaitingForUpstream", "Waiting for workspace %s, %s", stuck.Name, why)
+	wait.Status.BlockedBy = root
+	return wait, true
+}
+
+func list(names []string) string {
+	const most = 5
+	switch {
+	case len(names) == 1:
+		return "workspace " + names[0]
+	case len(names) > most:
+		return "workspaces " + strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
+	}
+	return "workspaces " + strings.Join(names, ", ")
+}
+
+// afterFailure returns the wait that the last attempt with these inputs imposes, if it is not over.
+func (d decider) afterFailure() (Decision, bool) {
+	last := d.ws.Last
+	if last == nil || last.Ending == workspace.EndedWell || last.Fingerprint != d.Fingerprint ||
+		last.Generation != d.ws.Generation || last.Destroy != (d.ws.Deletion != nil) {
+		return Decision{}, false
+	}
+	const remedy = "Edit the workspace, or run `furrow retry %s`."
+	switch {
+	case last.Ending == workspace.EndedDeclined:
+		return d.failed("Declined", "Run %s was not applied: %s "+remedy, last.RunID, last.Message, d.ws.Name), true
+	case last.Terminal:
+		return d.failed("TerminalError", "Run %s failed: %s\n"+remedy, last.RunID, last.Message, d.ws.Name), true
+	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:
+		return d.failed("TooManyAttempts", "Run %s failed: %s\nGave up after %d attempts. "+remedy, last.RunID, last.Message, last.Failures, d.ws.Name), true
+	}
+	at := retryAt(last)
+	wait := d.failed(reasonTransient, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
+	wait.Due = at
+	return wait, d.now.Before(at)
+}
+
+func retryAt(last *workspace.Attempt) time.Time {
+	return last.At.Add(Backoff(last.RunID, last.Failures)).Truncate(time.Millisecond)
+}
+
+// PendingRetry returns when the workspace's failed run is to be repeated, or zero if it is not.
+func PendingRetry(ws *workspace.Workspace) time.Time {
+	if ws.Last == nil || ws.Status.Reason != reasonTransient && (ws.Status.Reason != reasonDestroyFailed || ws.DueAt.IsZero()) {
+		return time.Time{}
+	}
+	return retryAt(ws.Last)
+}
+
+const (
+	reasonTransient     = "TransientError"
+	reasonDestroyFailed = "DestroyFailed"
+)
+
+// Backoff returns the pause after some failures in a row. It doubles from 5 s to 10 min,
+// and the key takes up to half off, so that workspaces that failed together do not retry together.
+func Backoff(key string, failures int) time.Duration {
+	const first, longest = 5 * time.Second, 10 * time.Minute
+	pause := min(first<<min(max(failures-1, 0), 10), longest)
+	return (pause - time.Duration(workspace.Spread(key)*float64(pause/2))).Round(time.Millisecond)
+}
+
+// destroy decides for a workspace that is being deleted and has no run under way.
+func (d decider) destroy() Decision {
+	last := d.ws.Last
+	destroyed := last != nil && last.Destroy && last.Ending == workspace.EndedWell
+	switch {
+	case len(d.Dependents) > 0 && !destroyed:
+		return d.awaitDependents()
+	case d.ws.Lock != nil:
+		return d.userLock()
+	case destroyed || d.ws.NothingToDestroy():
+		return Decision{Action: Remove}
+	}
+	if wait, ok := d.holdBack(); ok {
+		return wait
+	}
+	if wait, ok := d.afterFailure(); ok {
+		return wait
+	}
+	return d.start(run.ByDelete, run.Writing)
+}
+
+func (d decider) awaitDependents() Decision {
+	var staying, leaving []string
+	for _, n := range d.Dependents {
+		if n.Deleting {
+			leaving = append(leaving, n.Name)
+		} else {
+			staying = append(staying, n.Name)
+		}
+	}
+	wait := rest(workspace.Deleting, "WaitingForDependents", "Waiting for %s to be deleted first.", list(leaving))
+	if len(staying) > 0 {
+		wait = rest(workspace.Deleting, "BlockedByDependent", "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
+	}
+	wait.Status.BlockedBy = append(staying, leaving...)[0]
+	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
+}
+
+// cliDriven describes a workspace whose runs people start.
+func (d decider) cliDriven() Decision {
+	next := rest(workspace.Ready, "CLIDriven", "Driven from the stock CLI.")
+	if last := d.ws.Last; d.ws.Dirty && last != nil {
+		next = rest(workspace.Failed, "ApplyFailed", "Run %s did not finish its apply: %s", last.RunID, cmp.Or(last.Message, "see its log."))
+	}
+	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished
+	return next
+}

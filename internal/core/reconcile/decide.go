@@ -1,0 +1,269 @@
+// Package reconcile decides what a workspace does next. It has no I/O and no clock: the server
+// loads Facts, calls Advance, and commits what changed.
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/core/resolve"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// Facts is everything that a decision depends on.
+type Facts struct {
+	Workspace *workspace.Workspace
+	// Runs are the workspace's open runs, oldest first.
+	Runs []*run.Run
+	// Upstreams has an entry for each name in the spec. Dependents are loaded only for a delete.
+	Upstreams  []Neighbour
+	Dependents []Neighbour
+	// Fingerprint stands for the inputs that a run would have now, or a destroy if the workspace is
+	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
+	Fingerprint string
+	Obstacle    *resolve.Obstacle
+	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
+	CheckObstacle *resolve.Obstacle
+	Sync          *workspace.Sync
+	MaxAttempts   int
+}
+
+// JoinFingerprint makes a fingerprint from the digests of a run's code and variables,
+// and of its credentials. Only a change in the first is a change to the infrastructure.
+func JoinFingerprint(code, credentials string) string { return code + "." + credentials }
+
+func sameCode(a, b string) bool {
+	codeA, _, _ := strings.Cut(a, ".")
+	codeB, _, _ := strings.Cut(b, ".")
+	return codeA == codeB
+}
+
+// Neighbour is what one workspace may know of another.
+type Neighbour struct {
+	Name      string
+	Missing   bool
+	Deleting  bool
+	Current   bool
+	Busy      bool
+	BlockedBy string
+}
+
+// AsNeighbour returns what others may know of ws. When this changes, they must be reconciled.
+func AsNeighbour(ws *workspace.Workspace) Neighbour {
+	return Neighbour{
+		Name: ws.Name, Missing: ws.Removed, Deleting: ws.Deletion != nil, BlockedBy: ws.Status.BlockedBy,
+		Current: ws.Current && !ws.Stale && !ws.Removed, Busy: ws.Status.Busy || ws.Stale,
+	}
+}
+
+// Action is the one thing to do next.
+type Action int
+
+// The actions. After any but Rest, Decide has more to say.
+const (
+	Rest Action = iota
+	Admit
+	Confirm
+	Expire
+	Start
+	// Reschedule works out the next check's time; FailCheck records a check that could not start.
+	Reschedule
+	FailCheck
+	Remove
+)
+
+// Decision is an action, or the status to rest in.
+type Decision struct {
+	Action Action
+	// Run is the run to admit, confirm or expire, or the one to start.
+	Run    *run.Run
+	Reason string
+
+	Status workspace.Status
+	// Current says that dependents may run on the published outputs.
+	Current bool
+	// Due is when to decide again if nothing happens before. Zero means never.
+	Due time.Time
+}
+
+type decider struct {
+	Facts
+	ws  *workspace.Workspace
+	now time.Time
+}
+
+// Decide returns the workspace's next action, or its status if there is nothing to do. It changes nothing.
+func Decide(f Facts, now time.Time) Decision {
+	d := decider{Facts: f, ws: f.Workspace, now: now}
+	if next, ok := d.queue(); ok {
+		return next
+	}
+	var next Decision
+	switch writer := d.writer(); {
+	case d.ws.Hold != nil:
+		next = rest(workspace.Held, "Held", "%s Resources may exist outside state: run `furrow recover %s`.", d.ws.Hold.Reason, d.ws.Name)
+	case writer != nil:
+		next = d.follow(writer)
+	case d.ws.Deletion != nil:
+		next = d.destroy()
+	case d.ws.Spec.Declared():
+		next = d.converge()
+	default:
+		next = d.cliDriven()
+	}
+	if next.Action != Rest {
+		return next
+	}
+	return d.sync(next)
+}
+
+func rest(phase workspace.Phase, reason, format string, args ...any) Decision {
+	return Decision{Status: workspace.Status{Phase: phase, Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}
+
+func (d Decision) busy(busy bool) Decision {
+	d.Status.Busy = busy
+	return d
+}
+
+func (d decider) start(trigger run.Trigger, mode run.Mode) Decision {
+	return Decision{Action: Start, Run: &run.Run{
+		WorkspaceID: d.ws.ID, Trigger: trigger, Mode: mode, Generation: d.ws.Generation, Fingerprint: d.Fingerprint,
+		Options: run.Options{Destroy: trigger == run.ByDelete},
+		// Applying an empty plan publishes outputs, and records that these inputs are reached.
+		AllowEmptyApply: trigger == run.BySpec || trigger == run.ByDelete,
+	}}
+}
+
+// writer returns the run that speaks for the workspace: the lock's holder, or else the next in line.
+func (d decider) writer() *run.Run {
+	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return d.ws.Lock != nil && d.ws.Lock.RunID == r.ID })
+	if i < 0 {
+		i = slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.NeedsLock() || r.Trigger == run.BySpec })
+	}
+	if i < 0 {
+		return nil
+	}
+	return d.Runs[i]
+}
+
+// queue expires the runs that no longer fit, and admits the others in order.
+func (d decider) queue() (Decision, bool) {
+	for _, r := range d.Runs {
+		if reason := d.outdated(r); reason != "" && r.Discardable() {
+			return Decision{Action: Expire, Run: r, Reason: reason}, true
+		}
+	}
+	for _, r := range d.Runs {
+		lockable := d.ws.Hold == nil && (d.ws.Lock == nil || d.ws.Lock.RunID == r.ID)
+		if r.Waiting() && (!r.NeedsLock() || lockable) {
+			return Decision{Action: Admit, Run: r}, true
+		}
+	}
+	return Decision{}, false
+}
+
+// outdated says why a run may not go on, or "" if it may.
+func (d decider) outdated(r *run.Run) string {
+	deleting := d.ws.Deletion != nil
+	switch {
+	case r.Trigger == run.ByCheck && r.ID != d.ws.Checks.RunID:
+		return "The state changed before this check began."
+	case r.Mode == run.Speculative && r.Trigger != run.BySpec, r.Trigger == run.ByMigrate:
+		return ""
+	case deleting && r.Trigger != run.ByDelete:
+		return "The workspace is being deleted."
+	case !deleting && r.Trigger == run.ByDelete:
+		return "The delete was called off."
+	case deleting && len(d.Dependents) > 0:
+		return "Workspace " + d.Dependents[0].Name + " now depends on this one."
+	case r.Generation != d.ws.Generation:
+		return "Superseded: the workspace's spec changed after this run began."
+	case r.Managed() && r.Fingerprint != d.Fingerprint:
+		return "Superseded: the run's inputs changed after it began."
+	case r.Status != run.Pending && r.StateVersionID != d.ws.State.VersionID:
+		return "The plan is stale: the state changed after it was made. Plan again."
+	}
+	return ""
+}
+
+// follow describes a run under way, and approves its plan if no person needs to.
+func (d decider) follow(r *run.Run) Decision {
+	phase := workspace.Reconciling
+	if d.ws.Deletion != nil {
+		phase = workspace.Deleting
+	}
+	switch {
+	case r.Waiting() && d.ws.Lock != nil:
+		return d.userLock()
+	case !r.Confirmable():
+		return rest(phase, "Running", "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
+	case !r.Managed() || d.needsApproval(r):
+		return rest(workspace.NeedsApproval, "NeedsApproval", "Run %s would add %d, change %d and destroy %d. Read it with `furrow logs %[5]s`, then `furrow approve %[5]s` or `furrow discard %[5]s`.",
+			r.ID, r.Counts.Add, r.Counts.Change, r.Counts.Destroy, d.ws.Name)
+	}
+	if wait, ok := d.holdBack(); ok {
+		return wait
+	}
+	return Decision{Action: Confirm, Run: r}
+}
+
+var progress = map[run.Status]string{
+	run.PlanQueued: "waiting for a worker to plan", run.Planning: "planning",
+	run.ApplyQueued: "waiting for a worker to apply", run.Applying: "applying",
+}
+
+func (d decider) needsApproval(r *run.Run) bool {
+	if !r.HasChanges || r.Trigger == run.ByDelete && !d.ws.Deletion.Gated {
+		return false
+	}
+	approval := d.ws.Spec.Approval
+	return approval == workspace.ApproveManual || approval == workspace.ApproveDestructive && r.Destructive()
+}
+
+// waiting is the phase of a workspace that is not yet where it should be, and not at fault.
+func (d decider) waiting() workspace.Phase {
+	if d.ws.Deletion != nil {
+		return workspace.Deleting
+	}
+	return workspace.Waiting
+}
+
+func (d decider) userLock() Decision {
+	return rest(d.waiting(), "Locked", "Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
+}
+
+// holdBack returns why Furrow may not start or approve a run by itself now, if there is a reason.
+func (d decider) holdBack() (Decision, bool) {
+	if d.ws.Paused {
+		return rest(d.waiting(), "Paused", "Paused. Run `furrow resume %s`.", d.ws.Name), true
+	}
+	if wait, ok := d.awaitUpstreams(); ok && d.ws.Deletion == nil {
+		return wait, true
+	}
+	if d.Obstacle != nil {
+		return d.obstructed(), true
+	}
+	return Decision{}, false
+}
+
+func (d decider) obstructed() Decision {
+	switch o := d.Obstacle; {
+	case o.Busy && d.ws.Deletion == nil:
+		return rest(workspace.Reconciling, o.Reason, "%s", o.Message).busy(true)
+	case o.Failed:
+		return d.failed(o.Reason, "%s", o.Message)
+	default:
+		return rest(d.waiting(), o.Reason, "%s", o.Message).busy(o.Busy)
+	}
+}
+
+func (d decider) failed(reason, format string, args ...any) Decision {
+	if d.ws.Deletion != nil {
+		return rest(workspace.Deleting, reasonDestroyFailed, format, args...)
+	}
+	return rest(workspace.Failed, reason, format, args...)
+}

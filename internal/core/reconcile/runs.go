@@ -1,0 +1,199 @@
+package reconcile
+
+import (
+	"cmp"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+)
+
+// Begin records that a worker has started the run's queued phase, with its state at target.
+func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
+	if err := r.Start(worker, k.Now); err != nil || r.Status != run.Applying {
+		return err
+	}
+	ws := k.Workspace
+	ws.Checks.Disown()
+	if r.Trigger == run.ByMigrate {
+		return nil
+	}
+	ws.State.Pinned = &target
+	if !target.Hosted() {
+		ws.State.Empty = false
+	}
+	// A repair has the inputs of the last apply, and says nothing about any later spec.
+	if r.Trigger != run.ByRepair {
+		ws.AttemptedRunID, ws.Dirty = r.ID, true
+	}
+	if r.Trigger != run.ByRepair && r.Trigger != run.ByDelete {
+		ws.Uses = ws.Upstreams()
+	}
+	return nil
+}
+
+// Finish records the result of the run's running phase. After a successful apply, outputs are those to publish.
+func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
+	ws, applying := k.Workspace, r.Status == run.Applying
+	if err := r.Finish(res, k.Now); err != nil {
+		return err
+	}
+	if applying {
+		ws.Hold = nil
+		if res.Outcome == run.Lost {
+			k.Hold(r, res.Message, res.Suspects)
+		}
+	}
+	if r.Done() {
+		k.ended(r, res, outputs)
+	}
+	return nil
+}
+
+// Hold stops the workspace, because what became of the run's apply is not known.
+func (k *Keeper) Hold(r *run.Run, reason string, started []string) {
+	ws := k.Workspace
+	ws.Hold = &workspace.Hold{RunID: r.ID, Reason: reason, Since: k.Now.UTC(), Started: started}
+	if ws.Status.Phase != workspace.Held {
+		k.tell(notify.WorkspaceHeld, r.ID, reason, nil)
+	}
+}
+
+// Release lifts a hold on a person's word. The held run, if it is still open, ends as errored.
+func (k *Keeper) Release(by string) error {
+	ws := k.Workspace
+	if ws.Hold == nil {
+		return fault.New(fault.Conflict, "workspace %s is not held", ws.Name)
+	}
+	for _, r := range k.Runs {
+		if r.ID == ws.Hold.RunID {
+			if err := k.Finish(r, run.Result{Outcome: run.Failed, Message: ws.Hold.Reason + " " + by + " released the hold."}, nil); err != nil {
+				return err
+			}
+			break
+		}
+	}
+	ws.Hold, ws.Lock = nil, nil
+	if ws.Spec.Declared() || ws.Deletion != nil {
+		ws.Retry(k.Now)
+	}
+	return nil
+}
+
+// Discard ends a run that no engine is working on, on a person's word.
+func (k *Keeper) Discard(r *run.Run, by string) error {
+	if r.Discardable() && !r.Confirmable() {
+		// The stock CLI would report success for a run that is discarded while it waits.
+		return k.Cancel(r, by, false)
+	}
+	if err := r.Discard(by, "Discarded by "+by+".", k.Now); err != nil {
+		return err
+	}
+	k.ended(r, run.Result{}, nil)
+	return nil
+}
+
+// Cancel ends a run, or asks its engine to stop.
+func (k *Keeper) Cancel(r *run.Run, by string, kill bool) error {
+	if err := r.Cancel(by, kill, k.Now); err != nil {
+		return err
+	}
+	if r.Done() {
+		k.ended(r, run.Result{}, nil)
+	}
+	return nil
+}
+
+// Abort ends a run at once, without waiting for its plan to stop. It refuses an apply.
+func (k *Keeper) Abort(r *run.Run, by string) error {
+	if r.Status == run.Applying {
+		return fault.New(fault.Conflict, "workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`", k.Workspace.Name, r.ID)
+	}
+	if err := k.Cancel(r, by, false); err != nil || r.Done() {
+		return err
+	}
+	return k.Finish(r, run.Result{Outcome: run.Interrupted}, nil)
+}
+
+// ended draws the consequences of a run's end.
+func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
+	ws := k.Workspace
+	k.close(r)
+	if r.Status == run.Applied && r.Trigger != run.ByMigrate {
+		k.applied(r, outputs)
+	}
+	switch {
+	case r.Trigger == run.ByCheck:
+		if r.ID == ws.Checks.RunID {
+			k.recordCheck(r.ID, verdictOf(r, res))
+		}
+	case r.Trigger == run.ByRepair:
+		k.recordRepair(r)
+	case r.Managed() || r.Reached(run.Applying) && r.Trigger != run.ByMigrate:
+		k.recordAttempt(r)
+		if r.Status == run.PlannedAndFinished {
+			k.beginCheck(r.ID)
+			k.recordCheck(r.ID, res)
+		}
+	case r.Status == run.Errored && r.Mode == run.Writing:
+		k.tell(notify.RunFailed, r.ID, r.Message, nil)
+	}
+}
+
+func verdictOf(r *run.Run, res run.Result) run.Result {
+	if r.Status == run.PlannedAndFinished {
+		return res
+	}
+	return run.Result{Outcome: run.Failed, Message: r.Message, Throttled: r.Throttled}
+}
+
+func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
+	ws := k.Workspace
+	if outputs == nil {
+		outputs = state.Outputs{}
+	}
+	ws.Outputs, ws.State.Unpublished = outputs, false
+	if r.Trigger == run.ByRepair {
+		return
+	}
+	ws.Dirty = false
+	if r.Generation == ws.Generation {
+		ws.Uses = ws.Spec.Upstreams()
+	}
+	ws.Applied = &workspace.Applied{
+		RunID: r.ID, Fingerprint: r.Fingerprint, Revision: r.Revision, Engine: r.Engine,
+		Partial: len(r.Options.Targets) > 0 || r.Options.RefreshOnly,
+	}
+	if r.Options.Destroy {
+		// Checking or repairing against this configuration would bring everything back.
+		ws.Applied = nil
+	}
+	c := &ws.Checks
+	c.Drift, c.Failure, c.Failures, c.RepairDue = nil, "", 0, false
+	c.Resume()
+}
+
+func (k *Keeper) recordAttempt(r *run.Run) {
+	ws := k.Workspace
+	attempt := workspace.Attempt{
+		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Trigger == run.ByDelete,
+		Ending: workspace.EndedWell, At: k.Now.UTC(), Message: r.Message, Terminal: r.Terminal,
+	}
+	switch r.Status {
+	case run.Errored:
+		attempt.Ending, attempt.Failures = workspace.EndedInError, 1
+		last := cmp.Or(ws.Last, &workspace.Attempt{})
+		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation && last.Destroy == attempt.Destroy {
+			attempt.Failures += last.Failures
+		}
+		if attempt.Failures == 1 {
+			k.tell(notify.RunFailed, r.ID, r.Message, nil)
+		}
+	case run.Discarded, run.Canceled:
+		attempt.Ending = workspace.EndedDeclined
+	}
+	ws.Last = &attempt
+}

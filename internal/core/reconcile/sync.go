@@ -1,0 +1,166 @@
+package reconcile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// sync adds checks and repairs to a decision to rest.
+func (d decider) sync(next Decision) Decision {
+	checks := &d.ws.Checks
+	if checks.Cadence != d.Sync.Cadence() {
+		return Decision{Action: Reschedule}
+	}
+	if checks.RepairDue && d.mayRepair(next) {
+		return d.start(run.ByRepair, run.Writing)
+	}
+	unready := NotCheckable(d.ws)
+	scheduled := !checks.Next.IsZero() && !d.ws.Paused && unready == ""
+	if !d.checkMustWait(next) {
+		due := scheduled && !d.now.Before(checks.Next)
+		switch obstacle := d.checkObstacle(); {
+		case !due && !checks.Wanted():
+			if scheduled && (next.Due.IsZero() || checks.Next.Before(next.Due)) {
+				next.Due = checks.Next
+			}
+		case unready != "" || obstacle != "":
+			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
+		default:
+			return d.start(run.ByCheck, run.Speculative)
+		}
+	}
+	if next.Status.Phase == workspace.Ready {
+		d.showChecks(&next.Status)
+	}
+	next.Status.Conditions = d.conditions(next.Status)
+	return next
+}
+
+// NotCheckable says why the workspace has nothing to be checked against, or "" if it has.
+func NotCheckable(ws *workspace.Workspace) string {
+	switch {
+	case ws.Hold != nil:
+		return "The workspace is held. Run `furrow recover " + ws.Name + "`."
+	case ws.Deletion != nil:
+		return "The workspace is being deleted."
+	case ws.Applied == nil && !ChecksSpec(ws):
+		return "Nothing has been applied yet, so there is nothing to check."
+	}
+	return ""
+}
+
+// ChecksSpec reports whether a check plans today's spec rather than the last apply's inputs.
+func ChecksSpec(ws *workspace.Workspace) bool {
+	return ws.Spec.Declared() && ws.Spec.Policy == workspace.Observe
+}
+
+// checkMustWait keeps checks from piling up, and from reading state that is about to change.
+// What it waits for ends in an event, so no timer is needed.
+func (d decider) checkMustWait(next Decision) bool {
+	if d.ws.Hold != nil || d.ws.Deletion != nil {
+		return false
+	}
+	return next.Status.Busy || slices.ContainsFunc(d.Runs, func(r *run.Run) bool { return r.Trigger == run.ByCheck })
+}
+
+func (d decider) checkObstacle() string {
+	obstacle := d.CheckObstacle
+	if ChecksSpec(d.ws) {
+		obstacle = d.Obstacle
+	}
+	if obstacle == nil {
+		return ""
+	}
+	return obstacle.Message
+}
+
+// mayRepair reports whether applying the last apply's inputs again is wanted and safe.
+func (d decider) mayRepair(next Decision) bool {
+	ws := d.ws
+	_, upstreamsPending := d.awaitUpstreams()
+	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Paused &&
+		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckObstacle == nil &&
+		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
+}
+
+func (d decider) showChecks(status *workspace.Status) {
+	switch checks := d.ws.Checks; {
+	case checks.Failure != "":
+		status.Phase, status.Reason, status.Message = workspace.Failed, "CheckFailed", "The last drift check failed: "+checks.Failure
+	case checks.Drift != nil:
+		status.Phase, status.Reason = workspace.Drifted, "Drifted"
+		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
+		if checks.Stopped {
+			status.Reason = "RepairStopped"
+		}
+	}
+}
+
+func (d decider) repairAdvice() string {
+	switch ws := d.ws; {
+	case ws.Checks.Stopped:
+		return fmt.Sprintf("%s Remove the cause or add it to sync.ignore, then run `furrow retry %s`.", ws.Checks.RepairNote, ws.Name)
+	case ws.Checks.RepairNote != "":
+		return ws.Checks.RepairNote
+	case ChecksSpec(ws):
+		return "Under policy observe, nothing is applied."
+	case ws.Paused:
+		return "Paused."
+	case !d.Sync.Repairs():
+		return "With sync.policy apply it would be repaired."
+	case ws.Applied != nil && ws.Applied.Partial:
+		return "Repairs wait for a whole, untargeted apply from the CLI."
+	}
+	return ""
+}
+
+func describeDrift(drift *workspace.Drift) string {
+	const most = 3
+	var addresses []string
+	for _, c := range drift.Changes[:min(most, len(drift.Changes))] {
+		addresses = append(addresses, c.Address)
+	}
+	text := strings.Join(addresses, ", ")
+	if drift.Total > most {
+		text += fmt.Sprintf(" and %d more", drift.Total-most)
+	}
+	return fmt.Sprintf("Drift since %s: %s.", drift.Since.Format(time.RFC3339), text)
+}
+
+func (d decider) conditions(status workspace.Status) []workspace.Condition {
+	ready := workspace.Condition{Type: "Ready", Status: "False", Reason: status.Reason, Message: status.Message}
+	if status.Phase == workspace.Ready {
+		ready.Status = "True"
+	} else if status.Busy {
+		ready.Status = "Unknown"
+	}
+	conditions := []workspace.Condition{ready}
+	if checks := d.ws.Checks; d.Sync.On() || len(checks.History) > 0 {
+		synced := workspace.Condition{Type: "Synchronized", Status: "Unknown", Reason: "NotChecked", NextSyncTime: checks.Next}
+		if len(checks.History) > 0 {
+			synced.Status, synced.Reason, synced.LastSyncTime = "True", "NoDrift", checks.History[0].At
+		}
+		if checks.Failure != "" {
+			synced.Status, synced.Reason, synced.Message = "False", "CheckFailed", checks.Failure
+		} else if checks.Drift != nil {
+			synced.Status, synced.Reason, synced.Message = "False", "Drifted", describeDrift(checks.Drift)
+		}
+		conditions = append(conditions, synced)
+	}
+	for i := range conditions {
+		c := &conditions[i]
+		c.ObservedGeneration, c.LastTransitionTime = d.ws.Generation, d.now.UTC().Truncate(time.Second)
+		for _, old := range d.ws.Status.Conditions {
+			if old.Type == c.Type && old.Status == c.Status {
+				c.LastTransitionTime = old.LastTransitionTime
+			}
+		}
+	}
+	return conditions
+}

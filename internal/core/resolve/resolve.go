@@ -1,0 +1,241 @@
+// Package resolve turns a workspace's spec, profiles, secrets and upstream outputs into a run's inputs.
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+)
+
+// DefaultTimeout bounds a phase when neither spec nor profile does.
+const DefaultTimeout = 12 * time.Hour
+
+// Obstacle is why a workspace cannot run yet.
+type Obstacle struct {
+	Reason  string
+	Message string
+	// Failed obstacles need an edit. The others pass when something appears.
+	Failed bool
+	// Busy obstacles pass unaided.
+	Busy bool
+	// Excusable obstacles do not matter to a workspace that has nothing to apply.
+	Excusable bool
+}
+
+func waiting(reason, format string, args ...any) *Obstacle {
+	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func failed(reason, format string, args ...any) *Obstacle {
+	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...), Failed: true}
+}
+
+// Materials is everything that a workspace's inputs are made of, apart from its code.
+type Materials struct {
+	Workspace *workspace.Workspace
+	// Profiles are in order: later ones win.
+	Profiles        []workspace.Profile
+	MissingProfiles []string
+	Secrets         map[string]workspace.Secret
+	Variables       []variable.Variable
+	// Outputs holds the published outputs of each upstream.
+	Outputs map[string]state.Outputs
+}
+
+// Engine returns the engine to run with.
+func (m Materials) Engine() engine.Choice {
+	choice := m.Workspace.Settings.Engine
+	if m.Workspace.Spec.Declared() {
+		choice = engine.Choice{}
+	}
+	overlay := func(over engine.Choice) {
+		if over.Binary != "" && choice.Binary != "" && over.Binary != choice.Binary && choice == m.Workspace.Settings.Engine {
+			// The version that one CLI recorded means nothing to the other.
+			choice.Version = ""
+		}
+		choice = engine.Choice{Binary: cmp.Or(over.Binary, choice.Binary), Version: cmp.Or(over.Version, choice.Version)}
+	}
+	for _, p := range m.Profiles {
+		overlay(p.Engine)
+	}
+	overlay(m.Workspace.Spec.Engine)
+	for _, p := range m.Profiles {
+		if p.EnforceEngine {
+			overlay(p.Engine)
+		}
+	}
+	choice.Binary = cmp.Or(choice.Binary, engine.Tofu)
+	return choice
+}
+
+// setting returns own, or else the last profile's value.
+func setting[T comparable](m Materials, own T, of func(workspace.Profile) T) T {
+	for _, p := range slices.Backward(m.Profiles) {
+		own = cmp.Or(own, of(p))
+	}
+	return own
+}
+
+// Sync returns the workspace's sync settings, or nil if it has none.
+func (m Materials) Sync() *workspace.Sync {
+	return setting(m, m.Workspace.Spec.Sync, func(p workspace.Profile) *workspace.Sync { return p.Sync })
+}
+
+// MaxAttempts returns how many failures in a row are retried, or 0 for all.
+func (m Materials) MaxAttempts() int {
+	retry := setting(m, m.Workspace.Spec.Retry, func(p workspace.Profile) *workspace.Retry { return p.Retry })
+	return cmp.Or(retry, &workspace.Retry{}).MaxAttempts
+}
+
+// Inputs returns the inputs for a new configuration, whose archive the caller fills in.
+func (m Materials) Inputs() (run.Inputs, *Obstacle) {
+	in := run.Inputs{Engine: m.Engine(), Files: m.Workspace.Spec.Files}
+	if obstacle := m.Credentials(&in); obstacle != nil {
+		return in, obstacle
+	}
+	return in, cmp.Or(m.variables(&in), m.Moved(in.Backend))
+}
+
+// Credentials replaces the parts of in that say how to reach the cloud and the state.
+// On an obstacle it leaves in as it was.
+func (m Materials) Credentials(in *run.Inputs) *Obstacle {
+	r := resolver{Materials: m}
+	env, providers, target := r.profileEnv(), "", r.backend()
+	for _, v := range m.Variables {
+		if v.Category == variable.Env {
+			env[v.Key] = v.Value
+			if v.Sensitive {
+				r.secrets = append(r.secrets, v.Value)
+			}
+		}
+	}
+	for _, p := range m.Profiles {
+		if p.Providers != "" {
+			providers += r.fill(p.Providers, p) + "\n"
+		}
+	}
+	if r.obstacle != nil {
+		return r.obstacle
+	}
+	timeout := setting(m, m.Workspace.Spec.Timeout, func(p workspace.Profile) workspace.Duration { return p.Timeout })
+	in.Env, in.Providers, in.Backend, in.Timeout = env, providers, target, timeout.Or(DefaultTimeout)
+	in.Secrets = union(in.Secrets, r.secrets)
+	return nil
+}
+
+// Fetching returns the environment and the Secret with which the workspace's source is fetched.
+func (m Materials) Fetching() (env, git map[string]string, obstacle *Obstacle) {
+	r := resolver{Materials: m}
+	env = r.profileEnv()
+	if name := m.Workspace.Spec.SourceSecret; name != "" {
+		git = r.secret(name).Data
+		if git["password"] == "" && git["sshKey"] == "" {
+			r.stop(failed("InvalidSecret", "Secret %s needs the key password or sshKey to be a sourceSecret.", name))
+		}
+	}
+	return env, git, r.obstacle
+}
+
+// Moved returns an obstacle if target is not where the workspace's state is.
+func (m Materials) Moved(target backend.Target) *Obstacle {
+	ws := m.Workspace
+	if ws.State.Pinned == nil || ws.State.Pinned.Location == target.Location {
+		return nil
+	}
+	return failed("StateMoved", "The state is in %s, but the spec and profiles now say %s. Runs are stopped, since they would create everything again. Undo the change, or run `furrow state migrate %s`.",
+		ws.State.Pinned, target, ws.Name)
+}
+
+// resolver gathers the secrets that it uses, and the first obstacle that it meets.
+type resolver struct {
+	Materials
+	secrets  []string
+	obstacle *Obstacle
+}
+
+func (r *resolver) stop(o *Obstacle) { r.obstacle = cmp.Or(r.obstacle, o) }
+
+func (r *resolver) secret(name string) workspace.Secret {
+	secret, ok := r.Secrets[name]
+	if !ok {
+		r.stop(waiting("MissingSecret", "Waiting for Secret %s, which does not exist. Apply it.", name))
+	}
+	return secret
+}
+
+func (r *resolver) secretValue(name, key string) string {
+	value, ok := r.secret(name).Data[key]
+	if !ok {
+		r.stop(waiting("MissingSecret", "Waiting for Secret %s to have the key %s.", name, key))
+	}
+	r.secrets = append(r.secrets, value)
+	return value
+}
+
+func (r *resolver) profileEnv() map[string]string {
+	if len(r.MissingProfiles) > 0 {
+		r.stop(waiting("MissingProfile", "Waiting for Profile %s, which does not exist. Apply it.", r.MissingProfiles[0]))
+	}
+	env := map[string]string{}
+	for _, p := range r.Profiles {
+		for name, value := range p.Env {
+			env[name] = value
+		}
+		for _, name := range sortedKeys(p.EnvFrom) {
+			env[name] = r.secretValue(p.EnvFrom[name].Secret, p.EnvFrom[name].Key)
+		}
+	}
+	return env
+}
+
+// fill replaces the secret placeholders in a profile's HCL.
+func (r *resolver) fill(text string, p workspace.Profile) string {
+	return backend.SecretPlaceholder.ReplaceAllStringFunc(text, func(match string) string {
+		ref := p.Secrets[backend.SecretPlaceholder.FindStringSubmatch(match)[1]]
+		return backend.Escape(r.secretValue(ref.Secret, ref.Key))
+	})
+}
+
+func (r *resolver) backend() backend.Target {
+	ws := r.Workspace
+	var config backend.Config
+	var rawFrom workspace.Profile
+	for _, p := range r.Profiles {
+		if p.Backend != nil {
+			config = config.Merge(*p.Backend)
+			if p.Backend.Raw != "" {
+				rawFrom = p
+			}
+		}
+	}
+	if config == (backend.Config{}) {
+		if ws.Spec.StateKey != "" || ws.Spec.StateID != "" {
+			r.stop(waiting("MissingBackend", "Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
+		}
+		return backend.Target{}
+	}
+	key := config.Key(ws.Spec.ClassName(), cmp.Or(ws.Spec.StateID, ws.UID))
+	target, err := config.Target(cmp.Or(ws.Spec.StateKey, key))
+	if err != nil {
+		r.stop(failed("InvalidBackend", "In profiles %s, %v.", strings.Join(ws.Spec.Profiles, ", "), err))
+	}
+	if config.Raw != "" {
+		target.HCL = r.fill(target.HCL, rawFrom)
+	}
+	return target
+}
+
+func union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}

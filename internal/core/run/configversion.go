@@ -1,0 +1,19 @@
+package run
+
+// ConfigVersion is a configuration that a client uploads for its runs.
+type ConfigVersion struct {
+	ID          string `json:"id"`
+	WorkspaceID string `json:"workspaceID"`
+	// Speculative versions may only be planned. Provisional ones are for a saved plan.
+	Speculative bool `json:"speculative,omitempty"`
+	Provisional bool `json:"provisional,omitempty"`
+	// AutoQueue starts a run as soon as the upload is complete.
+	AutoQueue bool `json:"autoQueue,omitempty"`
+	// ByCLI is true if the stock CLI made it. That makes one run of it, which is RunID.
+	ByCLI     bool   `json:"byCLI,omitempty"`
+	RunID     string `json:"runID,omitempty"`
+	CreatedBy string `json:"createdBy"`
+	// Archive is the digest of the upload. If that was refused, Refusal says why.
+	Archive string `json:"archive,omitempty"`
+	Refusal string `json:"refusal,omitempty"`
+}

@@ -1,0 +1,69 @@
+package state
+
+import (
+	"crypto/md5"
+	"encoding/hex"
+	"time"
+
+	"furrow/internal/core/fault"
+)
+
+// Version is one stored state file. Versions are never changed or dropped once they are whole.
+type Version struct {
+	ID          string `json:"id"`
+	WorkspaceID string `json:"workspaceID"`
+	// Pending is true between a version's announcement and its upload.
+	Pending bool   `json:"pending,omitempty"`
+	Serial  int64  `json:"serial"`
+	Lineage string `json:"lineage"`
+	MD5     string `json:"md5"`
+	// Force waives the checks of lineage and serial.
+	Force         bool      `json:"force,omitempty"`
+	EngineVersion string    `json:"engineVersion,omitempty"`
+	Resources     int       `json:"resources"`
+	Size          int       `json:"size"`
+	RunID         string    `json:"runID,omitempty"`
+	CreatedBy     string    `json:"createdBy,omitempty"`
+	CreatedAt     time.Time `json:"createdAt"`
+	// Note says what is unusual about the version, such as why it never became current.
+	Note string `json:"note,omitempty"`
+}
+
+// Checksum returns the MD5 by which the protocol identifies a state file.
+func Checksum(raw []byte) string {
+	sum := md5.Sum(raw)
+	return hex.EncodeToString(sum[:])
+}
+
+// Describe fills the version in from its file.
+func (v *Version) Describe(raw []byte, s Summary) {
+	v.Pending, v.Serial, v.Lineage, v.MD5 = false, s.Serial, s.Lineage, Checksum(raw)
+	v.EngineVersion, v.Resources, v.Size = s.EngineVersion, s.Managed(), len(raw)
+}
+
+// Matches returns an error unless the file is the one that the version announced.
+func (v *Version) Matches(raw []byte, s Summary) error {
+	switch {
+	case Checksum(raw) != v.MD5:
+		return fault.New(fault.Invalid, "the state does not have the announced md5; it was damaged on the way, so send it again")
+	case s.Serial != v.Serial:
+		return fault.New(fault.Invalid, "the state has serial %d, but %d was announced", s.Serial, v.Serial)
+	case v.Lineage != "" && s.Lineage != v.Lineage:
+		return fault.New(fault.Invalid, "the state has lineage %q, but %q was announced", s.Lineage, v.Lineage)
+	}
+	return nil
+}
+
+// Follows returns an error unless v may replace current, which is nil if there is no state yet.
+// Serials may jump: the engines do not count in ones.
+func (v *Version) Follows(current *Version) error {
+	switch {
+	case current == nil || v.Force:
+		return nil
+	case v.Lineage != "" && v.Lineage != current.Lineage:
+		return fault.New(fault.Conflict, "the state has lineage %q, but the workspace's is %q, so it describes other infrastructure; check the workspace, or use `state push -force`", v.Lineage, current.Lineage)
+	case v.Serial <= current.Serial:
+		return fault.New(fault.Conflict, "the state has serial %d, but the workspace is already at serial %d; pull the current state and redo the change, or use `state push -force`", v.Serial, current.Serial)
+	}
+	return nil
+}

@@ -1,0 +1,249 @@
+// Package workspace holds what users declare about a workspace, and what Furrow remembers of it.
+package workspace
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
+)
+
+// Workspace is one state, and the runs that change it.
+type Workspace struct {
+	ID string `json:"id"`
+	// UID is the immutable part of the state key in a user's own backend.
+	UID       string            `json:"uid"`
+	OrgID     string            `json:"orgID"`
+	Name      string            `json:"name"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	CreatedAt time.Time         `json:"createdAt"`
+	// Stack owns the workspace; Set is where its document was applied from.
+	Stack string `json:"stack,omitempty"`
+	Set   string `json:"set,omitempty"`
+
+	Spec       Spec     `json:"spec"`
+	Generation int64    `json:"generation"`
+	Settings   Settings `json:"settings,omitzero"`
+	// Archive is the digest of the spec's inline module or uploaded directory.
+	Archive string `json:"archive,omitempty"`
+	// ConfigVersionID is the upload that a run uses if it names none.
+	ConfigVersionID string `json:"configVersionID,omitempty"`
+	// FetchAfter holds runs back until the source has been looked at since then.
+	FetchAfter time.Time `json:"fetchAfter,omitzero"`
+
+	Paused   bool      `json:"paused,omitempty"`
+	Deletion *Deletion `json:"deletion,omitempty"`
+	// Removed workspaces have no name any more, but keep their runs and state versions.
+	Removed bool  `json:"removed,omitempty"`
+	Lock    *Lock `json:"lock,omitempty"`
+	Hold    *Hold `json:"hold,omitempty"`
+
+	State State `json:"state,omitzero"`
+	// Outputs are the published outputs. They are nil until there has been something to publish.
+	Outputs state.Outputs `json:"outputs"`
+	// AttemptedRunID is the last run whose apply began. A destroy reuses its inputs.
+	AttemptedRunID string `json:"attemptedRunID,omitempty"`
+	// Dirty is true from the start of an apply until one succeeds.
+	Dirty   bool     `json:"dirty,omitempty"`
+	Applied *Applied `json:"applied,omitempty"`
+	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.
+	Uses        []string `json:"uses,omitempty"`
+	Last        *Attempt `json:"last,omitempty"`
+	LatestRunID string   `json:"latestRunID,omitempty"`
+	Checks      Checks   `json:"checks,omitzero"`
+
+	Status Status `json:"status"`
+	// Current says that the published outputs are final for now, so dependents may run on them.
+	Current bool `json:"current,omitempty"`
+	// Stale is set from outside when something upstream changes, and overrules Current and Status
+	// until the workspace is reconciled. DueAt is when that is to happen.
+	Stale bool      `json:"-"`
+	DueAt time.Time `json:"-"`
+}
+
+// Settings are what the stock CLI and the HCP API set on a workspace.
+type Settings struct {
+	// Engine is recorded by the first CLI to use the workspace. The spec wins over it.
+	Engine           engine.Choice `json:"engine,omitzero"`
+	WorkingDirectory string        `json:"workingDirectory,omitempty"`
+	AutoApply        bool          `json:"autoApply,omitempty"`
+	Description      string        `json:"description,omitempty"`
+}
+
+// Deletion is an accepted request to destroy and remove a workspace.
+type Deletion struct {
+	At time.Time `json:"at"`
+	// Gated deletions come from dropping or pruning a document, so their plan obeys approval.
+	Gated bool `json:"gated,omitempty"`
+}
+
+// Lock is held by a run or by a user.
+type Lock struct {
+	RunID string `json:"runID,omitempty"`
+	User  string `json:"user,omitempty"`
+}
+
+// Hold stops every write, because an apply may have made changes that no state records.
+type Hold struct {
+	RunID  string    `json:"runID"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+	// Started are the addresses that the engine is known to have begun changing.
+	Started []string `json:"started,omitempty"`
+}
+
+// State is what is known of a workspace's state.
+type State struct {
+	// Pinned is where the first write went. It is nil before that.
+	Pinned *backend.Target `json:"pinned,omitempty"`
+	// VersionID is the current version of hosted state.
+	VersionID string `json:"versionID,omitempty"`
+	Serial    int64  `json:"serial,omitempty"`
+	Lineage   string `json:"lineage,omitempty"`
+	Resources int    `json:"resources,omitempty"`
+	// Empty is true only if the state is known to have nothing to destroy.
+	Empty bool `json:"empty,omitempty"`
+	// Unpublished is true while a person's write has outputs that dependents have not been given.
+	Unpublished bool `json:"unpublished,omitempty"`
+}
+
+// Hosted reports whether the state is in Furrow, or nowhere yet.
+func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
+
+// Observe records the latest state.
+func (s *State) Observe(summary state.Summary) {
+	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
+}
+
+// Applied is the last successful apply. Checks and repairs reuse its run's inputs.
+type Applied struct {
+	RunID       string        `json:"runID"`
+	Fingerprint string        `json:"fingerprint,omitempty"`
+	Revision    string        `json:"revision,omitempty"`
+	Engine      engine.Choice `json:"engine"`
+	// Partial is true when nobody has approved applying that whole configuration to today's state.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Ending is how an attempt ended.
+type Ending string
+
+// The endings. Declined means that a person discarded or canceled the run.
+const (
+	EndedWell     Ending = "well"
+	EndedInError  Ending = "error"
+	EndedDeclined Ending = "declined"
+)
+
+// Attempt is the last run that tried to reach the spec, or to destroy.
+type Attempt struct {
+	RunID       string    `json:"runID"`
+	Generation  int64     `json:"generation"`
+	Fingerprint string    `json:"fingerprint"`
+	Destroy     bool      `json:"destroy,omitempty"`
+	Ending      Ending    `json:"ending"`
+	At          time.Time `json:"at"`
+	Message     string    `json:"message,omitempty"`
+	Terminal    bool      `json:"terminal,omitempty"`
+	// Failures counts the errors in a row with these inputs.
+	Failures int `json:"failures,omitempty"`
+}
+
+// Upstreams returns the workspaces that must outlive this one.
+func (w *Workspace) Upstreams() []string {
+	names := append(w.Spec.Upstreams(), w.Uses...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// WorkingDirectory returns where the root module is within what the stock CLI uploads.
+func (w *Workspace) WorkingDirectory() string {
+	return cmp.Or(w.Spec.WorkingDirectory, w.Settings.WorkingDirectory)
+}
+
+// Busy reports whether the workspace will move on unaided.
+func (w *Workspace) Busy(now time.Time) bool {
+	return w.Status.Busy || w.Stale || !w.DueAt.IsZero() && !w.DueAt.After(now)
+}
+
+// NothingToDestroy reports whether a delete can finish without an engine.
+func (w *Workspace) NothingToDestroy() bool {
+	switch {
+	case w.State.Pinned == nil:
+		return w.Spec.StateKey == "" && w.Spec.StateID == ""
+	case w.State.Hosted():
+		return w.State.VersionID == "" || w.State.Empty
+	}
+	return w.State.Empty
+}
+
+// Delete accepts a request to destroy and remove the workspace.
+func (w *Workspace) Delete(gated bool, now time.Time) error {
+	if w.Spec.Policy != FullControl {
+		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
+			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
+	}
+	if !w.Spec.Declared() && w.AttemptedRunID == "" && !w.NothingToDestroy() {
+		return fault.New(fault.Conflict, "workspace %s has state, but no configuration was ever applied here to destroy it with; run `destroy` from the stock CLI first, or use --orphan", w.Name)
+	}
+	if w.Deletion == nil {
+		w.Deletion, w.Last = &Deletion{At: now.UTC(), Gated: gated}, nil
+	}
+	w.Deletion.Gated = w.Deletion.Gated && gated
+	return nil
+}
+
+// CheckApply returns an error unless a person may apply an uploaded configuration here.
+func (w *Workspace) CheckApply(destroy bool) error {
+	policy := w.Spec.Policy
+	switch {
+	case w.Spec.Declared():
+		from := "its inline module"
+		if w.Spec.Source != "" {
+			from = w.Spec.Source
+		}
+		return fault.New(fault.Forbidden, "workspace %s is declared, and its code comes from %s. The CLI may plan here, but not apply: change the source, or use `furrow apply`", w.Name, from)
+	case w.Deletion != nil:
+		return fault.New(fault.Conflict, "workspace %s is being deleted", w.Name)
+	case destroy && policy != FullControl:
+		return fault.New(fault.Forbidden, "%s", policy.Refusal("DELETE", string(FullControl)))
+	case policy == Observe || policy == CreateOnly && w.Applied != nil:
+		return fault.New(fault.Forbidden, "%s", policy.Refusal("UPDATE", "full-control, apply"))
+	}
+	return nil
+}
+
+// Retry forgets the failures that make the workspace wait.
+func (w *Workspace) Retry(now time.Time) {
+	if w.Last != nil && w.Last.Ending != EndedWell {
+		w.Last = nil
+	}
+	w.FetchAfter = now.UTC()
+	w.Checks.Resume()
+}
+
+// HeldError returns the refusal for a write to a held workspace, or nil if it is not held.
+func (w *Workspace) HeldError() error {
+	if w.Hold == nil {
+		return nil
+	}
+	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s: %s Run `furrow recover %s`", w.Name, w.Hold.RunID, w.Hold.Reason, w.Name)
+}
+
+// LockedError returns a refusal if anyone but the given user holds the lock.
+// The stock CLI matches the words "is locked by Run" and "is locked by User".
+func (w *Workspace) LockedError(user string) error {
+	switch {
+	case w.Hold != nil:
+		return w.HeldError()
+	case w.Lock == nil || w.Lock.RunID == "" && w.Lock.User == user:
+		return nil
+	case w.Lock.RunID != "":
+		return fault.New(fault.Conflict, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)
+	}
+	return fault.New(fault.Conflict, "workspace %s is locked by User %s; wait, or use force-unlock", w.Name, w.Lock.User)
+}

@@ -1,0 +1,95 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+)
+
+type orgBody[T any] struct {
+	InOrg
+	Body T
+}
+
+// ArchivePath names an archive by its digest.
+type ArchivePath struct {
+	InOrg
+	Digest string `path:"digest" pattern:"^sha256:[0-9a-f]{64}$"`
+}
+
+type archiveUpload struct {
+	ArchivePath
+	RawBody []byte
+}
+
+type listQuery struct {
+	InOrg
+	Paged
+	Labels []string `query:"label,explode" doc:"KEY=VALUE. Every one must match."`
+}
+
+type deleteQuery struct {
+	Named
+	Orphan bool `query:"orphan" doc:"Forget workspaces, and destroy nothing."`
+}
+
+func (a api) documentRoutes() {
+	route(a, "POST apply", "apply", "Apply documents, all or none",
+		func(ctx context.Context, c access.Caller, in *orgBody[protocol.ApplyRequest]) (protocol.ApplyResponse, error) {
+			return a.Apply(ctx, c, in.Org, in.Body)
+		})
+	route(a, "POST progress", "get-progress", "Read, or wait for, the phases of some workspaces",
+		func(ctx context.Context, c access.Caller, in *orgBody[protocol.ProgressRequest]) (protocol.Progress, error) {
+			return a.Progress(ctx, c, in.Org, in.Body)
+		})
+	route(a, "GET graph", "get-graph", "Read how workspaces depend on each other",
+		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Graph, error) {
+			return a.Graph(ctx, c, in.Org)
+		})
+	route(a, "GET archives/{digest}", "check-archive", "Ask whether a local source is stored",
+		func(ctx context.Context, c access.Caller, in *ArchivePath) (none, error) {
+			return none{}, a.CheckArchive(ctx, c, in.Org, in.Digest)
+		})
+	route(a, "PUT archives/{digest}", "put-archive", "Store a local source, as a tar.gz",
+		func(ctx context.Context, c access.Caller, in *archiveUpload) (none, error) {
+			return none{}, a.PutArchive(ctx, c, in.Org, in.Digest, in.RawBody)
+		})
+	route(a, "POST /worker-tokens", "create-worker-token", "Make a token that can only claim and relay jobs",
+		func(ctx context.Context, c access.Caller, _ *none) (protocol.Token, error) {
+			token, err := a.CreateWorkerToken(ctx, c)
+			return protocol.Token{Token: token}, err
+		})
+	collectionRoutes(a, a.Workspaces())
+	collectionRoutes(a, a.Stacks())
+	collectionRoutes(a, a.Profiles())
+	collectionRoutes(a, a.Secrets())
+	collectionRoutes(a, a.Notifications())
+}
+
+func collectionRoutes[T any](a api, of control.Collection[T]) {
+	plural, singular := of.Kind.Collection(), strings.ToLower(string(of.Kind))
+	route(a, "GET "+plural, "list-"+plural, "List "+plural+", by name",
+		func(ctx context.Context, c access.Caller, in *listQuery) (protocol.Page[T], error) {
+			labels := map[string]string{}
+			for _, label := range in.Labels {
+				key, value, ok := strings.Cut(label, "=")
+				if old, twice := labels[key]; !ok || twice && old != value {
+					return protocol.Page[T]{}, fault.New(fault.Invalid, "label %q must be KEY=VALUE, with each key given once", label)
+				}
+				labels[key] = value
+			}
+			return of.List(ctx, c, in.Org, in.After, labels)
+		})
+	route(a, "GET "+plural+"/{name}", "get-"+singular, "Read a "+singular,
+		func(ctx context.Context, c access.Caller, in *Named) (T, error) {
+			return of.Get(ctx, c, in.Org, in.Name)
+		})
+	route(a, "DELETE "+plural+"/{name}", "delete-"+singular, "Delete a "+singular,
+		func(ctx context.Context, c access.Caller, in *deleteQuery) (protocol.DeleteResponse, error) {
+			return a.Delete(ctx, c, in.Org, of.Kind, in.Name, in.Orphan)
+		})
+}

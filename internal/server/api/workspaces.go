@@ -1,0 +1,135 @@
+package api
+
+import (
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/run"
+	"furrow/internal/core/variable"
+	"furrow/internal/protocol"
+)
+
+type namedBody[T any] struct {
+	Named
+	Body T
+}
+
+type namedPage struct {
+	Named
+	Paged
+}
+
+type namedItem struct {
+	Named
+	ID string `path:"id"`
+}
+
+type workspaceAction struct {
+	Named
+	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,retry,release"`
+}
+
+func (a api) workspaceRoutes() {
+	route(a, "POST workspaces/{name}/actions/{action}", "act-on-workspace", "Pause, resume or retry a workspace, or release its hold",
+		func(ctx context.Context, c access.Caller, in *workspaceAction) (protocol.Workspace, error) {
+			return a.Act(ctx, c, in.ref(), in.Action)
+		})
+	route(a, "GET workspaces/{name}/recovery", "get-recovery", "Read why a workspace is held",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Recovery, error) {
+			return a.Recovery(ctx, c, in.ref())
+		})
+	route(a, "POST workspaces/{name}/checks", "start-check", "Check for drift now",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.SyncResult, error) {
+			ticket, err := a.StartSync(ctx, c, in.ref())
+			return protocol.SyncResult{RunID: ticket}, err
+		})
+	route(a, "GET workspaces/{name}/checks/{id}", "await-check", "Wait some seconds for a check's verdict",
+		func(ctx context.Context, c access.Caller, in *namedItem) (protocol.SyncResult, error) {
+			return a.AwaitSync(ctx, c, in.ref(), in.ID)
+		})
+	route(a, "GET workspaces/{name}/variables", "list-variables", "List a workspace's variables",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[variable.Variable], error) {
+			all, err := a.Variables(ctx, c, in.ref())
+			return protocol.Page[variable.Variable]{Items: all}, err
+		})
+	route(a, "POST workspaces/{name}/variables", "set-variable", "Add a variable, or replace the one with its key and category",
+		func(ctx context.Context, c access.Caller, in *namedBody[variable.Variable]) (variable.Variable, error) {
+			return a.AddVariable(ctx, c, in.ref(), in.Body, true)
+		})
+	route(a, "DELETE workspaces/{name}/variables/{id}", "delete-variable", "Delete a variable",
+		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
+			return none{}, a.DeleteVariable(ctx, c, in.ref(), in.ID)
+		})
+}
+
+type stateQuery struct {
+	Named
+	Version string `query:"version" doc:"A state version's ID, which outlives its workspace. Default: the current one"`
+}
+
+func (a api) stateRoutes() {
+	route(a, "GET workspaces/{name}/outputs", "get-outputs", "Read a workspace's outputs, sensitive ones too",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Outputs, error) {
+			return a.Outputs(ctx, c, in.ref())
+		})
+	route(a, "GET workspaces/{name}/resources", "list-resources", "List what is in a workspace's state",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Resources, error) {
+			return a.Resources(ctx, c, in.ref())
+		})
+	route(a, "GET workspaces/{name}/state-versions", "list-state-versions", "List hosted state versions, newest first",
+		func(ctx context.Context, c access.Caller, in *namedPage) (protocol.Page[protocol.StateVersion], error) {
+			return a.ListStateVersions(ctx, c, in.ref(), in.After)
+		})
+	route(a, "GET workspaces/{name}/state", "pull-state", "Read a hosted state file",
+		func(ctx context.Context, c access.Caller, in *stateQuery) ([]byte, error) {
+			return a.PullState(ctx, c, in.ref(), in.Version)
+		})
+	route(a, "POST workspaces/{name}/state/rollback", "roll-back-state", "Make a copy of an earlier state version current",
+		func(ctx context.Context, c access.Caller, in *namedBody[protocol.RollbackRequest]) (protocol.StateVersion, error) {
+			return a.Rollback(ctx, c, in.ref(), in.Body.Version)
+		})
+	route(a, "POST workspaces/{name}/state/migrate", "migrate-state", "Move state to where the workspace's profiles now say",
+		func(ctx context.Context, c access.Caller, in *namedBody[protocol.MigrateRequest]) (protocol.MigrateResponse, error) {
+			return a.Migrate(ctx, c, in.ref(), in.Body)
+		})
+}
+
+// RunPath names a run.
+type RunPath struct {
+	InOrg
+	ID string `path:"id"`
+}
+
+type runAction struct {
+	RunPath
+	Action protocol.RunAction `path:"action" enum:"approve,discard,cancel,force-cancel"`
+}
+
+type logQuery struct {
+	RunPath
+	Phase  run.Phase `path:"phase" enum:"plan,apply"`
+	Offset int64     `query:"offset" minimum:"0"`
+	Wait   bool      `query:"wait" doc:"Hold an empty answer for some seconds."`
+}
+
+func (a api) runRoutes() {
+	route(a, "GET workspaces/{name}/runs", "list-runs", "List a workspace's runs, newest first",
+		func(ctx context.Context, c access.Caller, in *namedPage) (protocol.Page[protocol.Run], error) {
+			return a.ListRuns(ctx, c, in.ref(), in.After)
+		})
+	route(a, "GET runs/{id}", "get-run", "Read a run, with its planned changes",
+		func(ctx context.Context, c access.Caller, in *RunPath) (protocol.Run, error) {
+			return a.DescribeRun(ctx, c, in.ID)
+		})
+	route(a, "POST runs/{id}/actions/{action}", "act-on-run", "Approve, discard or cancel a run",
+		func(ctx context.Context, c access.Caller, in *runAction) (protocol.Run, error) {
+			if err := a.ActOnRun(ctx, c, in.ID, in.Action); err != nil {
+				return protocol.Run{}, err
+			}
+			return a.DescribeRun(ctx, c, in.ID)
+		})
+	route(a, "GET runs/{id}/logs/{phase}", "read-log", "Read a part of a run's log",
+		func(ctx context.Context, c access.Caller, in *logQuery) (protocol.Log, error) {
+			return a.RunLog(ctx, c, in.ID, in.Phase, in.Offset, in.Wait)
+		})
+}

@@ -1,0 +1,76 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// StartSync asks for a drift check now, and returns the ticket with which AwaitSync gets its verdict.
+func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref) (ticket string, err error) {
+	err = s.change(ctx, c, access.Plan, ref, func(u *unit) error {
+		checks := &u.ws.Checks
+		if why := reconcile.NotCheckable(u.ws); why != "" && !u.ws.Status.Busy {
+			return fault.New(fault.Conflict, "workspace %s cannot be checked. %s", u.ws.Name, why)
+		}
+		// A check that has not begun will do. One that has may have read the cloud too early.
+		if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
+			ticket = ident.New("check")
+			checks.Serving = append(checks.Serving, ticket)
+			return u.tx.HurryJob(queued.ID)
+		}
+		ticket = cmp.Or(checks.Requested, ident.New("check"))
+		checks.Requested = ticket
+		return nil
+	})
+	return ticket, err
+}
+
+// AwaitSync waits a while for the verdict of a check, and for the repair that it may start.
+func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref Ref, ticket string) (result protocol.SyncResult, err error) {
+	found, err := s.Workspace(ctx, c, ref)
+	if err != nil {
+		return result, err
+	}
+	err = s.await(ctx, found.OrgID, longPoll, func() (bool, error) {
+		result, err = read(ctx, s, c, Ref{ID: found.ID}, func(tx *store.Tx, ws *workspace.Workspace) (protocol.SyncResult, error) {
+			return syncResult(tx, ws, ticket)
+		})
+		return result.Done, err
+	})
+	return result, err
+}
+
+func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {
+	checks := ws.Checks
+	if checks.Requested == ticket || slices.Contains(checks.Serving, ticket) {
+		return protocol.SyncResult{RunID: ticket}, nil
+	}
+	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.Tickets, ticket) })
+	if i < 0 {
+		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
+	}
+	check := checks.History[i]
+	result := protocol.SyncResult{Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, RunID: check.RunID, Error: check.Message}
+	if !result.Drifted {
+		return result, nil
+	}
+	repair, err := shownRun(tx, ws)
+	if err != nil {
+		return result, err
+	}
+	if repair != nil && repair.Trigger == run.ByRepair && ws.Status.Busy {
+		return protocol.SyncResult{RunID: ticket}, nil
+	}
+	result.Changes, err = optional(changesOf(check.RunID).Get(tx))
+	return result, err
+}

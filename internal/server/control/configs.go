@@ -1,0 +1,95 @@
+package control
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/server/store"
+)
+
+// CreateConfigVersion announces an upload.
+func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref Ref, cv run.ConfigVersion) (*run.ConfigVersion, error) {
+	return &cv, s.change(ctx, c, access.Plan, ref, func(u *unit) error {
+		// Refusing now spares the upload.
+		if !cv.Speculative && !cv.Provisional {
+			if err := cmp.Or(c.Require(access.Write), u.ws.CheckApply(false)); err != nil {
+				return err
+			}
+		}
+		cv.ID, cv.WorkspaceID, cv.CreatedBy = ident.New("cv"), u.ws.ID, c.Name
+		return u.tx.SaveConfigVersion(&cv)
+	})
+}
+
+// ConfigVersion reads a configuration version.
+func (s *Service) ConfigVersion(ctx context.Context, c access.Caller, id string) (*run.ConfigVersion, error) {
+	if err := c.Require(access.Read); err != nil {
+		return nil, err
+	}
+	return view(ctx, s, func(tx *store.Tx) (*run.ConfigVersion, error) { return findConfigVersion(tx, id) })
+}
+
+func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {
+	cv, err := tx.ConfigVersion(id)
+	return cv, named(err, "configuration version %q", id)
+}
+
+// UploadConfig stores a configuration version's archive, which body reads.
+func (s *Service) UploadConfig(ctx context.Context, g Grant, id string, body func() ([]byte, error)) error {
+	if err := s.CheckGrant(g, UploadConfig, id); err != nil {
+		return err
+	}
+	data, refusal := body()
+	if refusal == nil {
+		refusal = s.checkArchive(data)
+	}
+	if refusal != nil && fault.CodeOf(refusal) == "" {
+		return refusal
+	}
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		cv, err := findConfigVersion(tx, id)
+		if err != nil {
+			return err
+		}
+		ws, err := Ref{ID: cv.WorkspaceID}.find(tx, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		return s.with(tx, ws, func(u *unit) error { return u.uploadConfig(id, data, refusal) })
+	})
+}
+
+func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
+	cv, err := findConfigVersion(u.tx, id)
+	if err != nil {
+		return err
+	}
+	if refusal != nil {
+		if !cv.ByCLI || cv.Archive != "" {
+			return refusal
+		}
+		// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
+		cv.Refusal = refusal.Error()
+		return u.tx.SaveConfigVersion(cv)
+	}
+	digest, err := keepArchive(u.tx, u.ws.OrgID, data)
+	if err != nil || digest == cv.Archive {
+		return err
+	}
+	if cv.Archive != "" {
+		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
+	}
+	cv.Archive, cv.Refusal = digest, ""
+	if !cv.Speculative && !cv.Provisional {
+		u.ws.ConfigVersionID = cv.ID
+	}
+	if err := u.tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
+		return err
+	}
+	_, err = u.createRun(RunRequest{ConfigVersionID: cv.ID}, cv.CreatedBy)
+	return err
+}

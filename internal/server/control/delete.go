@@ -1,0 +1,193 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Delete deletes a document. A workspace is destroyed first, unless orphan says only to forget it.
+func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, orphan bool) (resp protocol.DeleteResponse, err error) {
+	if err := c.Require(access.Write); err != nil {
+		return resp, err
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		b, err := s.newBatch(tx, orgName)
+		if err != nil {
+			return err
+		}
+		how := removal{orphan: orphan, by: c.Name}
+		if kind == protocol.KindWorkspace {
+			err = b.deleteWorkspace(Ref{Org: orgName, Name: name}, how)
+		} else {
+			err = b.deleteDocument(kind, name, how)
+		}
+		if err != nil {
+			return err
+		}
+		if err := b.settle(); err != nil {
+			return err
+		}
+		resp = protocol.DeleteResponse{Warnings: b.Warnings, Gone: !slices.ContainsFunc(b.touched, func(ws *workspace.Workspace) bool { return !ws.Removed })}
+		return nil
+	})
+	return resp, err
+}
+
+// removal says how workspaces are to go.
+type removal struct {
+	orphan, gated bool
+	by            string
+}
+
+func (b *batch) deleteWorkspace(ref Ref, how removal) error {
+	ws, err := ref.find(b.tx, b.tx.Workspace)
+	if err != nil {
+		return err
+	}
+	if ws.Stack != "" && ws.Deletion == nil && !how.orphan {
+		return fault.New(fault.Conflict, "workspace %s belongs to stack %s; drop it from the stack, or delete the stack", ws.Name, ws.Stack)
+	}
+	return b.remove(ws.ID, how)
+}
+
+func (b *batch) remove(id string, how removal) error {
+	ws, err := b.tx.LockWorkspace(id)
+	if err != nil {
+		return err
+	}
+	if !how.orphan {
+		if err := ws.Delete(how.gated, b.now); err != nil {
+			return err
+		}
+		return b.touch(ws)
+	}
+	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
+		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`", ws.Name, ws.State.VersionID)
+	}
+	return b.s.with(b.tx, ws, func(u *unit) error {
+		if ws.Hold != nil {
+			if err := u.release(how.by); err != nil {
+				return err
+			}
+		}
+		return u.Remove()
+	})
+}
+
+func (b *batch) deleteDocument(kind protocol.Kind, name string, how removal) error {
+	doc, err := b.tx.LockDocument(b.orgID, kind, name)
+	if err != nil {
+		return named(err, "%s %q", kind, name)
+	}
+	if kind == protocol.KindStack {
+		return b.deleteStack(doc, how)
+	}
+	if how.orphan {
+		return fault.New(fault.Invalid, "only workspaces and stacks can be orphaned")
+	}
+	for _, link := range linksTo(doc) {
+		users, err := b.tx.Users(b.orgID, link)
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(users, func(ws *workspace.Workspace) bool { return ws.Deletion == nil }); i >= 0 {
+			b.warn("%s %s is still used, by workspace %s for one, which stops until it is back", kind, name, users[i].Name)
+		}
+	}
+	if err := b.invalidateUsers(doc); err != nil {
+		return err
+	}
+	return b.tx.DeleteDocument(doc.ID)
+}
+
+func (b *batch) deleteStack(stack *store.Document, how removal) error {
+	stack.Deleting = true
+	if err := b.tx.SaveDocument(stack); err != nil {
+		return err
+	}
+	children, err := b.tx.StackWorkspaces(b.orgID, stack.Name)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if how.gated {
+			b.report(protocol.KindWorkspace, child.Name, protocol.Pruned)
+		}
+		if err := b.remove(child.ID, how); err != nil {
+			return err
+		}
+	}
+	return removeStackIfEmpty(b.tx, stack)
+}
+
+func removeStackIfEmpty(tx *store.Tx, stack *store.Document) error {
+	if empty, err := tx.StackIsEmpty(stack.OrgID, stack.Name); !empty || err != nil {
+		return err
+	}
+	return tx.DeleteDocument(stack.ID)
+}
+
+// drop deletes the workspaces that the request no longer declares.
+func (b *batch) drop(candidates []*workspace.Workspace) error {
+	for _, ws := range candidates {
+		if b.declared[protocol.KindWorkspace][ws.Name] {
+			continue
+		}
+		b.report(protocol.KindWorkspace, ws.Name, protocol.Pruned)
+		if err := b.remove(ws.ID, removal{gated: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) dropChildren() error {
+	for _, stack := range b.req.Stacks {
+		children, err := b.tx.StackWorkspaces(b.orgID, stack.Metadata.Name)
+		if err != nil {
+			return err
+		}
+		if err := b.drop(children); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spared reports whether labels keep their document from being pruned.
+func spared(labels map[string]string) bool {
+	return labels["furrow/prune"] == "false" || labels["converge.sh/prune"] == "false"
+}
+
+func (b *batch) prune() error {
+	if !b.req.Prune {
+		return nil
+	}
+	workspaces, err := b.tx.WorkspacesInSet(b.orgID, b.req.Set)
+	if err != nil {
+		return err
+	}
+	if err := b.drop(slices.DeleteFunc(workspaces, func(ws *workspace.Workspace) bool { return spared(ws.Labels) })); err != nil {
+		return err
+	}
+	docs, err := b.tx.DocumentsInSet(b.orgID, b.req.Set)
+	if err != nil {
+		return err
+	}
+	for _, doc := range docs {
+		if b.declared[doc.Kind][doc.Name] || spared(doc.Labels) {
+			continue
+		}
+		b.report(doc.Kind, doc.Name, protocol.Pruned)
+		if err := b.deleteDocument(doc.Kind, doc.Name, removal{gated: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

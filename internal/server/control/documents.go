@@ -1,0 +1,164 @@
+package control
+
+import (
+	"context"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// pageSize is how many items a list of the native API reads at a time.
+const pageSize = 200
+
+// readOrg checks the caller's right, and reads something of an organization.
+func readOrg[T any](ctx context.Context, s *Service, c access.Caller, orgName string, fn func(tx *store.Tx, orgID string) (T, error)) (T, error) {
+	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
+		if err := c.Require(access.Read); err != nil {
+			return none, err
+		}
+		org, err := findOrg(tx, orgName)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, org.ID)
+	})
+}
+
+// page describes each row that keep accepts. A full page of rows may have a successor.
+func page[Row, T any](rows []Row, key func(Row) string, keep func(Row) bool, describe func(Row) (T, error)) (protocol.Page[T], error) {
+	p := protocol.Page[T]{Items: []T{}}
+	for _, row := range rows {
+		if keep != nil && !keep(row) {
+			continue
+		}
+		item, err := describe(row)
+		if err != nil {
+			return p, err
+		}
+		p.Items = append(p.Items, item)
+	}
+	if len(rows) == pageSize {
+		p.Next = key(rows[pageSize-1])
+	}
+	return p, nil
+}
+
+// Collection reads the documents of one kind, in their native form.
+type Collection[T any] struct {
+	Kind protocol.Kind
+	Get  func(ctx context.Context, c access.Caller, org, name string) (T, error)
+	List func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[T], error)
+}
+
+func documents[T any](s *Service, kind protocol.Kind, describe func(*store.Tx, protocol.Header, *store.Document) (T, error)) Collection[T] {
+	one := func(tx *store.Tx, d *store.Document) (T, error) {
+		meta := protocol.Metadata{Name: d.Name, Labels: d.Labels, ID: d.ID, Generation: d.Generation, CreatedAt: d.CreatedAt}
+		return describe(tx, protocol.Header{APIVersion: protocol.APIVersion, Kind: kind, Metadata: meta}, d)
+	}
+	return Collection[T]{
+		Kind: kind,
+		Get: func(ctx context.Context, c access.Caller, org, name string) (T, error) {
+			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (none T, err error) {
+				doc, err := tx.Document(orgID, kind, name)
+				if err != nil {
+					return none, named(err, "%s %q", kind, name)
+				}
+				return one(tx, doc)
+			})
+		},
+		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[T], error) {
+			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[T], error) {
+				docs, err := tx.DocumentsAfter(orgID, kind, after, pageSize)
+				if err != nil {
+					return protocol.Page[T]{}, err
+				}
+				return page(docs, func(d *store.Document) string { return d.Name },
+					func(d *store.Document) bool { return workspace.HasLabels(d.Labels, labels) },
+					func(d *store.Document) (T, error) { return one(tx, d) })
+			})
+		},
+	}
+}
+
+// Profiles reads Profile documents.
+func (s *Service) Profiles() Collection[protocol.Profile] {
+	return documents(s, protocol.KindProfile, func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.Profile, error) {
+		return protocol.Profile{Header: h, Spec: *d.Spec.Profile}, nil
+	})
+}
+
+// Secrets reads Secret documents, with their values masked.
+func (s *Service) Secrets() Collection[protocol.Secret] {
+	return documents(s, protocol.KindSecret, func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.Secret, error) {
+		masked := map[string]string{}
+		for key := range d.Spec.Secret.Data {
+			masked[key] = workspace.Masked
+		}
+		return protocol.Secret{Header: h, Spec: workspace.Secret{Data: masked}}, nil
+	})
+}
+
+// Notifications reads Notification documents, with what they have yet to deliver.
+func (s *Service) Notifications() Collection[protocol.Notification] {
+	return documents(s, protocol.KindNotification, func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Notification, error) {
+		deliveries, err := tx.Deliveries(d.ID)
+		status := &protocol.NotificationStatus{}
+		for _, delivery := range deliveries {
+			if delivery.GivenUp {
+				status.Failed++
+			} else {
+				status.Pending++
+			}
+			if status.LastError == "" {
+				status.LastError = delivery.LastError
+			}
+		}
+		return protocol.Notification{Header: h, Spec: d.Spec.Notification.Redacted(), Status: status}, err
+	})
+}
+
+// Stacks reads Stack documents, with their workspaces' phases rolled up.
+func (s *Service) Stacks() Collection[protocol.Stack] {
+	return documents(s, protocol.KindStack, func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Stack, error) {
+		children, err := tx.StackWorkspaces(d.OrgID, d.Name)
+		members := []workspace.Member{}
+		for _, child := range children {
+			members = append(members, s.member(child))
+		}
+		status := &protocol.StackStatus{Status: workspace.RollUp(members, d.Deleting), Workspaces: members}
+		return protocol.Stack{Header: h, Spec: *d.Spec.Stack, Status: status}, err
+	})
+}
+
+// CheckArchive returns an error unless the organization has the archive.
+func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, digest string) error {
+	have, err := readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (bool, error) { return tx.HasBlob(archiveBlob(orgID, digest)) })
+	if err == nil && !have {
+		return fault.New(fault.NotFound, "archive %q not found", digest)
+	}
+	return err
+}
+
+// PutArchive stores a local source.
+func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, data []byte) error {
+	if err := c.Require(access.Write); err != nil {
+		return err
+	}
+	if got := archive.Digest(data); got != digest {
+		return fault.New(fault.Invalid, "the archive's digest is %s, not %s; send it again", got, digest)
+	}
+	if err := s.checkArchive(data); err != nil {
+		return err
+	}
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		org, err := findOrg(tx, orgName)
+		if err == nil {
+			_, err = keepArchive(tx, org.ID, data)
+		}
+		return err
+	})
+}

@@ -1,0 +1,216 @@
+package control
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/resolve"
+	"furrow/internal/core/run"
+	"furrow/internal/core/source"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// loadMaterials reads the profiles, secrets, variables and upstreams that the workspace uses.
+func (u *unit) loadMaterials() error {
+	u.materials = resolve.Materials{Workspace: u.ws, Secrets: map[string]workspace.Secret{}, Outputs: map[string]state.Outputs{}}
+	u.links, u.profileIDs, u.Upstreams = nil, nil, nil
+	for _, load := range []func() error{u.loadProfiles, u.loadSecrets, u.loadVariables, u.loadUpstreams} {
+		if err := load(); err != nil {
+			return err
+		}
+	}
+	u.Sync, u.MaxAttempts = u.materials.Sync(), u.materials.MaxAttempts()
+	return nil
+}
+
+func (u *unit) loadProfiles() error {
+	class := u.ws.Spec.ClassName()
+	u.links = append(u.links, store.Link{Kind: store.ToClass, Name: class})
+	docs, err := u.tx.DefaultProfiles(u.ws.OrgID, class)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
+	for _, name := range u.ws.Spec.Profiles {
+		u.links = append(u.links, store.Link{Kind: store.ToProfile, Name: name})
+		doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindProfile, name))
+		if err != nil {
+			return err
+		}
+		if doc == nil {
+			u.materials.MissingProfiles = append(u.materials.MissingProfiles, name)
+			continue
+		}
+		docs = append(slices.DeleteFunc(docs, func(d *store.Document) bool { return d.ID == doc.ID }), doc)
+	}
+	for _, doc := range docs {
+		u.materials.Profiles, u.profileIDs = append(u.materials.Profiles, *doc.Spec.Profile), append(u.profileIDs, doc.ID)
+	}
+	return nil
+}
+
+func (u *unit) loadSecrets() error {
+	names := []string{u.ws.Spec.SourceSecret}
+	for _, ref := range u.ws.Spec.AllRefs() {
+		names = append(names, ref.Secret)
+	}
+	for _, p := range u.materials.Profiles {
+		names = append(names, p.SecretNames()...)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if name == "" {
+			continue
+		}
+		u.links = append(u.links, store.Link{Kind: store.ToSecret, Name: name})
+		doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindSecret, name))
+		if err != nil {
+			return err
+		}
+		if doc != nil {
+			u.materials.Secrets[name] = *doc.Spec.Secret
+		}
+	}
+	return nil
+}
+
+func (u *unit) loadVariables() (err error) {
+	u.materials.Variables, err = sortedVariables(u.tx, u.ws.ID)
+	return err
+}
+
+func (u *unit) loadUpstreams() error {
+	names := u.ws.Spec.Upstreams()
+	found, err := u.tx.WorkspacesNamed(u.ws.OrgID, names)
+	if err != nil {
+		return err
+	}
+	neighbours := map[string]reconcile.Neighbour{}
+	for _, up := range found {
+		neighbours[up.Name], u.materials.Outputs[up.Name] = reconcile.AsNeighbour(up), up.Outputs
+	}
+	for _, name := range names {
+		u.Upstreams = append(u.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))
+	}
+	return nil
+}
+
+// loadFacts works out what the workspace should run next, as it is now.
+func (u *unit) loadFacts() (err error) {
+	ws := u.ws
+	var credentials run.Inputs
+	if u.CheckObstacle = u.materials.Credentials(&credentials); u.CheckObstacle == nil {
+		if u.CheckObstacle, err = u.placeState(credentials.Backend); err != nil {
+			return err
+		}
+	}
+	u.desired, u.Fingerprint, u.Obstacle, u.Dependents = run.Inputs{}, "", nil, nil
+	if ws.Deletion != nil {
+		dependents, err := u.tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+		if err != nil {
+			return err
+		}
+		for _, dependent := range dependents {
+			u.Dependents = append(u.Dependents, reconcile.AsNeighbour(dependent))
+		}
+	}
+	switch {
+	case ws.Deletion != nil && ws.AttemptedRunID != "":
+		u.desired, err = u.reuse(ws.AttemptedRunID)
+	case ws.Spec.Declared():
+		err = u.loadDeclared()
+	case ws.Deletion != nil:
+		u.Obstacle = &resolve.Obstacle{Failed: true, Message: "No configuration was ever applied here to destroy with. Delete it with --orphan."}
+	default:
+		// A repair of a CLI-driven workspace is outdated only by new credentials.
+		u.Fingerprint, err = u.fingerprint(credentials)
+	}
+	if err == nil && u.desired.Archive != "" {
+		u.Fingerprint, err = u.fingerprint(u.desired)
+	}
+	return err
+}
+
+// placeState reserves the place of the workspace's state, or says why it cannot be at target.
+func (u *unit) placeState(target backend.Target) (*resolve.Obstacle, error) {
+	if pinned := u.ws.State.Pinned; pinned != nil {
+		return u.materials.Moved(target), u.tx.ClaimLocation(u.ws.ID, pinned.Location)
+	}
+	if obstacle, err := u.sharedState(target); obstacle != nil || err != nil {
+		return obstacle, err
+	}
+	return nil, u.tx.ClaimLocation(u.ws.ID, target.Location)
+}
+
+const reasonStateShared = "StateShared"
+
+func (u *unit) sharedState(target backend.Target) (*resolve.Obstacle, error) {
+	if target.Hosted() {
+		return nil, nil
+	}
+	owner, err := u.tx.LocationOwner(target.Location, u.ws.ID)
+	if err != nil || owner == "" {
+		return nil, err
+	}
+	return &resolve.Obstacle{
+		Reason: reasonStateShared, Failed: true,
+		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. Give this one another stateKey.", owner, target),
+	}, nil
+}
+
+func (u *unit) loadDeclared() error {
+	spec := u.ws.Spec
+	in, obstacle := u.materials.Inputs()
+	in.Archive = u.ws.Archive
+	var fetching *resolve.Obstacle
+	if spec.Upload != nil {
+		in.Subdir = spec.Upload.Subdir
+	} else if spec.Source != "" {
+		address, err := source.Parse(spec.Source)
+		if err != nil {
+			return err
+		}
+		if fetching, err = u.useSource(address, &in); err != nil {
+			return err
+		}
+	}
+	u.Obstacle = cmp.Or(obstacle, u.CheckObstacle)
+	if u.Obstacle == nil {
+		u.desired, u.Obstacle = in, fetching
+	}
+	return nil
+}
+
+// reuse returns an earlier run's inputs with today's credentials. If those cannot be had, because
+// a profile or secret is gone, it keeps that run's, so that a destroy still works.
+func (u *unit) reuse(runID string) (run.Inputs, error) {
+	in, err := inputsOf(runID).Get(u.tx)
+	if err != nil {
+		return in, err
+	}
+	fresh := in
+	if u.materials.Credentials(&fresh) == nil && u.materials.Moved(fresh.Backend) == nil {
+		return fresh, nil
+	}
+	in.Backend = *cmp.Or(u.ws.State.Pinned, &in.Backend)
+	return in, nil
+}
+
+func (u *unit) fingerprint(in run.Inputs) (string, error) {
+	credentials, err := json.Marshal(run.Inputs{Env: in.Env, Providers: in.Providers, Backend: in.Backend})
+	if err != nil {
+		return "", err
+	}
+	code, err := json.Marshal(run.Inputs{
+		Archive: in.Archive, Subdir: in.Subdir, Revision: in.Revision, Files: in.Files, Engine: in.Engine, Vars: in.Vars, TextVars: in.TextVars,
+	})
+	key := u.s.store.Key()
+	return reconcile.JoinFingerprint(key.Digest("inputs", code), key.Digest("inputs", credentials)), err
+}

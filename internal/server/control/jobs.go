@@ -1,0 +1,281 @@
+package control
+
+import (
+	"context"
+	"crypto/subtle"
+	"errors"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Claim gives a worker the next job, waiting a while for one. It returns nil if none came.
+func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, err error) {
+	if err := c.Require(access.Work); err != nil {
+		return nil, err
+	}
+	lease := ident.NewSecret("lease")
+	err = s.await(ctx, store.TopicJobs, longPoll, func() (bool, error) {
+		err := s.store.Update(ctx, func(tx *store.Tx) error {
+			now := s.Now()
+			claim := store.Claim{Worker: req.Worker, LeaseHash: ident.Hash(lease), Checks: req.Checks, Now: now, ExpiresAt: now.Add(s.LeaseTime)}
+			job, err := optional(tx.ClaimJob(claim))
+			if claimed = nil; err != nil || job == nil {
+				return err
+			}
+			claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
+			if job.Kind == protocol.JobFetch {
+				claimed.Fetch, err = s.describeFetch(tx, job)
+			} else {
+				claimed.Run, err = describeRunJob(tx, job)
+			}
+			return err
+		})
+		return claimed != nil, err
+	})
+	return claimed, err
+}
+
+func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJob, error) {
+	src, err := tx.Source(job.SubjectID)
+	if err != nil {
+		return nil, err
+	}
+	return &protocol.FetchJob{Address: src.Address, Known: src.Revision, Env: src.Env, Git: src.Git, MaxArchive: s.MaxUpload}, nil
+}
+
+func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
+	r, err := tx.Run(job.SubjectID)
+	if err != nil {
+		return nil, err
+	}
+	ws, err := tx.Workspace(r.WorkspaceID)
+	if err != nil {
+		return nil, err
+	}
+	described := &protocol.RunJob{
+		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.Name, Mode: r.Mode, Options: r.Options,
+		Structured: r.Trigger == run.ByCLI, HasState: r.StateVersionID != "",
+	}
+	if job.Kind == protocol.JobPlan {
+		described.Notes = r.Notes
+	}
+	if r.MigrateFrom != nil {
+		described.MigrateFrom = *r.MigrateFrom
+	}
+	if !ws.State.Hosted() {
+		described.Lineage = ws.State.Lineage
+	}
+	described.Inputs, err = inputsOf(r.ID).Get(tx)
+	return described, err
+}
+
+// Lease is a worker's claim to a job.
+type Lease struct {
+	Caller        access.Caller
+	JobID, Secret string
+}
+
+var errLeaseLost = fault.New(fault.LeaseLost, "the job has ended, or has been given to another worker")
+
+// find reads the job with read, which may lock it, and checks the lease.
+func (l Lease) find(read func(id string) (*store.Job, error)) (*store.Job, error) {
+	if err := l.Caller.Require(access.Work); err != nil {
+		return nil, err
+	}
+	job, err := read(l.JobID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && subtle.ConstantTimeCompare([]byte(job.LeaseHash), []byte(ident.Hash(l.Secret))) != 1 {
+		return nil, errLeaseLost
+	}
+	return job, err
+}
+
+// withJob locks a job, and checks its lease in the transaction that then writes.
+func (s *Service) withJob(ctx context.Context, l Lease, fn func(*store.Tx, *store.Job) error) error {
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		job, err := l.find(tx.LockJob)
+		if err != nil {
+			return err
+		}
+		return fn(tx, job)
+	})
+}
+
+// changeJob is withJob for a change that may concern the job's workspace. A fetch has none, and
+// goes to onFetch.
+func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*store.Job, error)) (*store.Job, error),
+	onFetch func(*store.Tx, *store.Job) error, onRun func(*unit, *store.Job) error,
+) error {
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		job, err := find(tx.Job)
+		if err != nil {
+			return err
+		}
+		if job.Kind == protocol.JobFetch {
+			if job, err = find(tx.LockJob); err != nil {
+				return err
+			}
+			return onFetch(tx, job)
+		}
+		ws, err := tx.LockWorkspace(job.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		if job, err = find(tx.LockJob); err != nil {
+			return err
+		}
+		return s.with(tx, ws, func(u *unit) error { return onRun(u, job) })
+	})
+}
+
+// Start lets a worker begin its job. This is the transaction that starts an apply, so it first
+// rechecks the plan against the workspace's state version, spec and inputs.
+func (s *Service) Start(ctx context.Context, l Lease) error {
+	var outdated bool
+	err := s.changeJob(ctx, l.find, s.markStarted, func(u *unit, job *store.Job) error {
+		if outdated = false; job.Status != store.JobClaimed {
+			return nil
+		}
+		if err := u.settle(); err != nil {
+			return err
+		}
+		r := u.openRun(job.SubjectID)
+		if outdated = r == nil; outdated {
+			return nil
+		}
+		in, err := inputsOf(r.ID).Get(u.tx)
+		if err != nil {
+			return err
+		}
+		if moved := u.materials.Moved(in.Backend); moved != nil && r.Trigger != run.ByMigrate {
+			outdated = true
+			return u.Expire(r, moved.Message)
+		}
+		if err := u.Begin(r, in.Backend, job.Worker); err != nil {
+			return err
+		}
+		return s.markStarted(u.tx, job)
+	})
+	if err == nil && outdated {
+		return errLeaseLost
+	}
+	return err
+}
+
+func (s *Service) markStarted(tx *store.Tx, job *store.Job) error {
+	job.Status, job.ExpiresAt = store.JobStarted, s.Now().Add(s.LeaseTime)
+	return tx.UpdateJob(job)
+}
+
+// Heartbeat renews a lease, and waits a while for the job's orders to differ from those seen.
+func (s *Service) Heartbeat(ctx context.Context, l Lease, seen protocol.Orders) (orders protocol.Orders, err error) {
+	var job *store.Job
+	err = s.withJob(ctx, l, func(tx *store.Tx, locked *store.Job) error {
+		if job = locked; job.ExpiresAt.IsZero() {
+			return nil
+		}
+		// A new lease is not worth a write.
+		if now := s.Now(); job.ExpiresAt.Sub(now) < s.LeaseTime*9/10 {
+			job.ExpiresAt = now.Add(s.LeaseTime)
+			return tx.UpdateJob(job)
+		}
+		return nil
+	})
+	if err == nil && job.Status == store.JobLapsed {
+		err = s.changeJob(ctx, l.find, s.markStarted, func(u *unit, job *store.Job) error {
+			if job.Status != store.JobLapsed {
+				return nil
+			}
+			// The worker is back, and will say how the apply ends.
+			u.ws.Hold = nil
+			return s.markStarted(u.tx, job)
+		})
+	}
+	if err != nil {
+		return orders, err
+	}
+	err = s.await(ctx, job.SubjectID, s.LeaseTime/3, func() (bool, error) {
+		orders, err = view(ctx, s, func(tx *store.Tx) (protocol.Orders, error) { return readOrders(tx, l) })
+		return orders != seen, err
+	})
+	return orders, err
+}
+
+func readOrders(tx *store.Tx, l Lease) (protocol.Orders, error) {
+	job, err := l.find(tx.Job)
+	if err != nil || job.Kind == protocol.JobFetch {
+		return protocol.Orders{}, err
+	}
+	r, err := tx.Run(job.SubjectID)
+	if err != nil {
+		return protocol.Orders{}, err
+	}
+	return protocol.Orders{Interrupt: r.CancelRequested || job.Status == store.JobRevoked, Kill: r.KillRequested}, nil
+}
+
+// Download reads one of a job's inputs.
+func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact) ([]byte, error) {
+	return view(ctx, s, func(tx *store.Tx) ([]byte, error) {
+		job, err := l.find(tx.Job)
+		if err != nil {
+			return nil, err
+		}
+		blob, err := inputBlob(tx, job, name)
+		if err != nil {
+			return nil, named(err, "input %q", name)
+		}
+		data, err := tx.Blob(blob)
+		return data, named(err, "input %q", name)
+	})
+}
+
+func inputBlob(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob, error) {
+	r, err := tx.Run(job.SubjectID)
+	switch {
+	case err != nil:
+		return store.Blob{}, err
+	case name == protocol.State:
+		return stateBlob(r.StateVersionID), nil
+	case name == protocol.PlanArchive:
+		return artifactBlob(r.ID, name), nil
+	case name != protocol.Configuration:
+		return store.Blob{}, store.ErrNotFound
+	}
+	ws, err := tx.Workspace(r.WorkspaceID)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	in, err := inputsOf(r.ID).Get(tx)
+	return archiveBlob(ws.OrgID, in.Archive), err
+}
+
+// lapse deals with a job whose lease has run out.
+func (s *Service) lapse(ctx context.Context, id string) error {
+	expired := func(read func(string) (*store.Job, error)) (*store.Job, error) {
+		job, err := optional(read(id))
+		if err == nil && (job == nil || job.ExpiresAt.IsZero() || job.ExpiresAt.After(s.Now())) {
+			return nil, errLeaseLost
+		}
+		return job, err
+	}
+	abandoned := run.Result{Outcome: run.Abandoned}
+	err := s.changeJob(ctx, expired,
+		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, abandoned) },
+		func(u *unit, job *store.Job) error {
+			s.Log.Warn("a lease ran out", "workspace", u.ws.Name, "run", job.SubjectID, "job", job.Kind, "worker", job.Worker)
+			if job.Kind == protocol.JobPlan || job.Status == store.JobClaimed {
+				return u.finishJob(job, abandoned)
+			}
+			// The runner may still be alive: a second apply would create things twice.
+			u.Hold(u.openRun(job.SubjectID), "Worker "+job.Worker+" went silent during the apply of "+job.SubjectID+". If it comes back, the hold lifts by itself.", nil)
+			return u.tx.UpdateJob(&store.Job{ID: job.ID, Status: store.JobLapsed})
+		})
+	if errors.Is(err, errLeaseLost) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,60 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// RunLog reads a part of a phase's log. With wait, it waits a while for there to be something to say.
+func (s *Service) RunLog(ctx context.Context, c access.Caller, id string, phase run.Phase, offset int64, wait bool) (protocol.Log, error) {
+	if err := c.Require(access.Read); err != nil {
+		return protocol.Log{}, err
+	}
+	var limit time.Duration
+	if wait {
+		limit = longPoll
+	}
+	part, err := s.readLog(ctx, id, phase, offset, protocol.MaxLogChunk, limit)
+	return protocol.Log{Data: part.Data, Done: part.Closed && offset+int64(len(part.Data)) >= part.Size}, err
+}
+
+// LogPart is some of a log, and what is known of the whole.
+type LogPart struct {
+	Data []byte
+	Size int64
+	// Closed says that Size is final.
+	Closed bool
+}
+
+// GrantedLog reads a part of a phase's log for the holder of a signed URL. It waits a while for
+// there to be bytes at the offset, or for the phase to end.
+func (s *Service) GrantedLog(ctx context.Context, g Grant, id string, phase run.Phase, offset, limit int64) (LogPart, error) {
+	if err := s.CheckGrant(g, ReadLog, id); err != nil {
+		return LogPart{}, err
+	}
+	return s.readLog(ctx, id, phase, offset, min(limit, protocol.MaxLogChunk), longPoll)
+}
+
+func (s *Service) readLog(ctx context.Context, id string, phase run.Phase, offset, limit int64, wait time.Duration) (part LogPart, err error) {
+	err = s.await(ctx, id, wait, func() (bool, error) {
+		err := s.store.View(ctx, func(tx *store.Tx) error {
+			r, err := tx.Run(id)
+			if err != nil {
+				return named(err, "run %q", id)
+			}
+			part.Closed = r.PhaseOver(phase)
+			if part.Size, err = tx.LogSize(id, phase); err != nil || offset >= part.Size {
+				return err
+			}
+			part.Data, err = tx.ReadLog(id, phase, offset, limit)
+			return err
+		})
+		return part.Closed || part.Size > offset, err
+	})
+	return part, err
+}

@@ -1,0 +1,265 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// RunRequest asks for a run of an uploaded configuration.
+type RunRequest struct {
+	// ConfigVersionID defaults to the workspace's latest.
+	ConfigVersionID string
+	Options         run.Options
+	PlanOnly        bool
+	SavePlan        bool
+	AllowEmptyApply bool
+	// AutoApply defaults to the workspace's setting.
+	AutoApply *bool
+	Comment   string
+	// Variables are HCL expressions by name. They win over every other value.
+	Variables map[string]string
+	// Client is the stock CLI that asks, if one does.
+	Client engine.Choice
+}
+
+// Run is a run with its workspace.
+type Run struct {
+	*run.Run
+	Workspace Workspace
+}
+
+// CreateRun queues a run.
+func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref Ref, req RunRequest) (created Run, err error) {
+	err = s.change(ctx, c, access.Plan, ref, func(u *unit) error {
+		if created.Run, err = u.createRun(req, c.Name); err != nil {
+			return err
+		}
+		if created.Mode == run.Writing {
+			if err := c.Require(access.Write); err != nil {
+				return err
+			}
+		}
+		created.Workspace, err = withOrg(u.tx, u.ws)
+		return err
+	})
+	return created, err
+}
+
+func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
+	ws := u.ws
+	cv, err := u.uploadedConfig(cmp.Or(req.ConfigVersionID, ws.ConfigVersionID))
+	if err != nil {
+		return nil, err
+	}
+	if cv.ByCLI && cv.RunID != "" && req.Client.Binary != "" {
+		// The stock CLI repeats a request whose answer it did not get.
+		return u.tx.Run(cv.RunID)
+	}
+	r := &run.Run{
+		Trigger: run.ByAPI, Mode: run.Writing, Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
+		AutoApply: *cmp.Or(req.AutoApply, &ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
+	}
+	if req.PlanOnly || cv.Speculative {
+		r.Mode = run.Speculative
+	} else if req.SavePlan {
+		r.Mode = run.Saved
+	} else if err := cmp.Or(ws.CheckApply(req.Options.Destroy), ws.HeldError()); err != nil {
+		return nil, err
+	}
+	if err := req.Options.Validate(); err != nil {
+		return nil, err
+	}
+	if req.Client.Binary != "" {
+		r.Trigger = run.ByCLI
+		if recorded := &ws.Settings.Engine; recorded.Binary == "" && !ws.Spec.Declared() {
+			*recorded = engine.Choice{Binary: req.Client.Binary, Version: cmp.Or(recorded.Version, req.Client.Version)}
+		}
+	}
+	in, err := u.uploadInputs(cv, req.Variables)
+	if err != nil {
+		return nil, err
+	}
+	if req.Client.Binary != "" && req.Client.Binary != in.Engine.Binary {
+		r.Notes = append(r.Notes, fmt.Sprintf("Note: you use %s, but this workspace runs %s. To change that, apply a Workspace document with spec.engine.", req.Client.Binary, in.Engine.Binary))
+	}
+	if err := u.addRun(r, in, by); err != nil {
+		return nil, err
+	}
+	cv.RunID = r.ID
+	return r, u.tx.SaveConfigVersion(cv)
+}
+
+func (u *unit) uploadedConfig(id string) (*run.ConfigVersion, error) {
+	cv, err := optional(u.tx.ConfigVersion(id))
+	switch {
+	case err != nil:
+		return nil, err
+	case cv == nil || cv.WorkspaceID != u.ws.ID:
+		return nil, fault.New(fault.Invalid, "workspace %s has no such configuration version; upload one first", u.ws.Name)
+	case cv.Refusal != "":
+		return nil, fault.New(fault.Invalid, "the configuration was refused: %s", cv.Refusal)
+	case cv.Archive == "":
+		return nil, fault.New(fault.Invalid, "configuration version %s has not been uploaded yet", cv.ID)
+	}
+	return cv, nil
+}
+
+// uploadInputs returns the inputs for a run of an uploaded configuration.
+func (u *unit) uploadInputs(cv *run.ConfigVersion, variables map[string]string) (run.Inputs, error) {
+	in, obstacle := u.materials.Inputs()
+	if obstacle == nil {
+		var err error
+		if obstacle, err = u.placeState(in.Backend); err != nil {
+			return in, err
+		}
+	}
+	if obstacle != nil {
+		return in, fault.New(fault.Conflict, "workspace %s cannot run: %s", u.ws.Name, obstacle.Message)
+	}
+	in.Archive, in.Subdir = cv.Archive, path.Clean(u.ws.WorkingDirectory())
+	for name, expression := range variables {
+		value, err := variable.FromHCL(name, expression)
+		if err := cmp.Or(variable.CheckName(name), err); err != nil {
+			return in, err
+		}
+		in.Vars[name] = value
+		delete(in.TextVars, name)
+	}
+	return in, nil
+}
+
+// readRun checks the caller's right, and reads something of a run. A run outlives its workspace.
+func readRun[T any](ctx context.Context, s *Service, c access.Caller, id string, fn func(*store.Tx, Run) (T, error)) (T, error) {
+	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
+		if err := c.Require(access.Read); err != nil {
+			return none, err
+		}
+		r, err := tx.Run(id)
+		if err != nil {
+			return none, named(err, "run %q", id)
+		}
+		ws, err := tx.Workspace(r.WorkspaceID)
+		if err != nil {
+			return none, err
+		}
+		found, err := withOrg(tx, ws)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, Run{r, found})
+	})
+}
+
+// ReadRun reads a run.
+func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (Run, error) {
+	return readRun(ctx, s, c, id, func(_ *store.Tx, r Run) (Run, error) { return r, nil })
+}
+
+// DescribeRun reads a run in its native form, with its planned changes.
+func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
+	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) (described protocol.Run, err error) {
+		described = describeRun(r.Run, r.Workspace.Workspace)
+		described.Changes, err = optional(changesOf(id).Get(tx))
+		return described, err
+	})
+}
+
+func describeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
+	return protocol.Run{
+		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger, Mode: r.Mode, Options: r.Options, Message: r.Message,
+		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects,
+		Confirmable: r.Confirmable(), Done: r.Done(), Timeline: r.Timeline,
+	}
+}
+
+// ListRuns reads a page of a workspace's runs in their native form, newest first.
+func (s *Service) ListRuns(ctx context.Context, c access.Caller, ref Ref, after string) (protocol.Page[protocol.Run], error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.Run], error) {
+		runs, err := tx.Runs(ws.ID, store.Window{After: after, Limit: pageSize})
+		if err != nil {
+			return protocol.Page[protocol.Run]{}, err
+		}
+		return page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) { return describeRun(r, ws), nil })
+	})
+}
+
+// Runs reads a part of a workspace's runs, newest first.
+func (s *Service) Runs(ctx context.Context, c access.Caller, ref Ref, offset, limit int) (Slice[Run], error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found Slice[Run], err error) {
+		owner, err := withOrg(tx, ws)
+		if err != nil {
+			return found, err
+		}
+		runs, err := tx.Runs(ws.ID, store.Window{Offset: offset, Limit: limit})
+		if err != nil {
+			return found, err
+		}
+		for _, r := range runs {
+			found.Items = append(found.Items, Run{r, owner})
+		}
+		found.Total, err = tx.CountRuns(ws.ID)
+		return found, err
+	})
+}
+
+// PlanDocument reads a run's plan, as protocol.PlanJSON or protocol.RenderedPlan.
+func (s *Service) PlanDocument(ctx context.Context, c access.Caller, id string, name protocol.Artifact) ([]byte, error) {
+	// The plain plan holds secrets in clear.
+	if err := c.Require(access.Write); err != nil && name != protocol.RenderedPlan {
+		return nil, err
+	}
+	return readRun(ctx, s, c, id, func(tx *store.Tx, _ Run) ([]byte, error) {
+		data, err := tx.Blob(artifactBlob(id, name))
+		return data, named(err, "the plan of run %s", id)
+	})
+}
+
+// ActOnRun approves, discards or cancels a run.
+func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, action protocol.RunAction) error {
+	found, err := s.ReadRun(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	return s.change(ctx, c, access.Write, Ref{ID: found.WorkspaceID}, func(u *unit) error {
+		// An approval must not reach a plan that a change, not yet reconciled, has outdated.
+		if err := u.settle(); err != nil {
+			return err
+		}
+		r := u.openRun(id)
+		if r == nil {
+			if r, err = u.tx.Run(id); err != nil {
+				return err
+			}
+		}
+		switch action {
+		case protocol.Approve:
+			return u.approve(r, c.Name)
+		case protocol.Discard:
+			return u.Discard(r, c.Name)
+		case protocol.Cancel, protocol.ForceCancel:
+			return u.Cancel(r, c.Name, action == protocol.ForceCancel)
+		}
+		return fault.New(fault.NotFound, "there is no action %q", action)
+	})
+}
+
+func (u *unit) approve(r *run.Run, by string) error {
+	if r.Mode == run.Saved && r.Confirmable() {
+		if err := cmp.Or(u.ws.CheckApply(r.Options.Destroy), u.ws.HeldError()); err != nil {
+			return err
+		}
+		u.ws.ConfigVersionID = r.ConfigVersionID
+	}
+	return r.Confirm(by, u.Now)
+}

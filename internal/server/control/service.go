@@ -1,0 +1,141 @@
+// Package control holds the server's use cases. Each checks its caller, and changes what it
+// changes in one transaction. The HTTP faces only decode, call and encode.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/protocol"
+	"furrow/internal/server/notifier"
+	"furrow/internal/server/store"
+)
+
+// Config is what an operator can set.
+type Config struct {
+	// LeaseTime is how long a worker may be silent before its jobs lapse.
+	LeaseTime time.Duration
+	// PollInterval is how often each source is asked for a new revision.
+	PollInterval time.Duration
+	// MaxUpload is the size of the largest state or packed archive, in bytes.
+	MaxUpload int64
+	Notifier  *notifier.Sender
+	Log       *slog.Logger
+	// Now is the clock.
+	Now func() time.Time
+}
+
+// Service is the use cases, over one store.
+type Service struct {
+	Config
+	store *store.Store
+	// localToken is the embedded worker's. It lives only in this process.
+	localToken string
+	// closing ends every wait, so that held requests do not delay a shutdown.
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// New returns the use cases. Run does their background work.
+func New(st *store.Store, cfg Config) *Service {
+	s := &Service{Config: cfg, store: st, localToken: ident.NewSecret("furrow_worker")}
+	s.closing, s.close = context.WithCancel(context.Background())
+	return s
+}
+
+// StopWaiting answers every held request at once, now and from now on.
+func (s *Service) StopWaiting() { s.close() }
+
+// Ready returns an error unless the server can serve.
+func (s *Service) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+
+func (s *Service) archiveLimits() archive.Limits {
+	limits := archive.DefaultLimits
+	limits.Packed = s.MaxUpload
+	return limits
+}
+
+const (
+	// longPoll is how long a request is held, well within what proxies allow.
+	longPoll = 20 * time.Second
+	// pollEvery finds what other servers have committed.
+	pollEvery = time.Second
+)
+
+// await calls try at once, and again after each commit on the topic, until it is done or the time is up.
+func (s *Service) await(ctx context.Context, topic string, limit time.Duration, try func() (done bool, err error)) error {
+	wake, stop := s.store.Watch(topic)
+	defer stop()
+	deadline := time.After(limit)
+	for {
+		if done, err := try(); done || err != nil || limit <= 0 {
+			return err
+		}
+		select {
+		case <-wake:
+		case <-time.After(pollEvery):
+		case <-deadline:
+			return nil
+		case <-s.closing.Done():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// view reads a value from one snapshot.
+func view[T any](ctx context.Context, s *Service, read func(*store.Tx) (T, error)) (value T, err error) {
+	err = s.store.View(ctx, func(tx *store.Tx) error {
+		value, err = read(tx)
+		return err
+	})
+	return value, err
+}
+
+// named turns the store's ErrNotFound into a refusal that names what was looked for.
+func named(err error, format string, args ...any) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return fault.New(fault.NotFound, "%s not found", fmt.Sprintf(format, args...))
+	}
+	return err
+}
+
+// The blobs, by owner.
+
+func archiveBlob(orgID, digest string) store.Blob { return store.Blob{Owner: orgID, Name: digest} }
+
+func artifactBlob(runID string, name protocol.Artifact) store.Blob {
+	return store.Blob{Owner: runID, Name: string(name)}
+}
+
+func stateBlob(versionID string) store.Blob { return store.Blob{Owner: versionID, Name: "state"} }
+
+func inputsOf(runID string) store.Value[run.Inputs] {
+	return store.Value[run.Inputs]{Owner: runID, Name: "inputs"}
+}
+
+func changesOf(runID string) store.Value[[]run.Change] {
+	return store.Value[[]run.Change]{Owner: runID, Name: "changes"}
+}
+
+// summaryOf belongs to a state version, or to a workspace whose state is in its own backend.
+func summaryOf(id string) store.Value[state.Summary] {
+	return store.Value[state.Summary]{Owner: id, Name: "summary"}
+}
+
+// optional treats a missing value as the zero value.
+func optional[T any](value T, err error) (T, error) {
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return value, err
+}

@@ -1,0 +1,200 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// stateFile is a state that has been parsed, outside any transaction.
+type stateFile struct {
+	raw     []byte
+	summary state.Summary
+}
+
+func parseState(raw []byte) (stateFile, error) {
+	summary, err := state.Parse(raw)
+	return stateFile{raw, summary}, err
+}
+
+func (u *unit) newVersion(runID, by string) *state.Version {
+	return &state.Version{ID: ident.New("sv"), WorkspaceID: u.ws.ID, RunID: runID, CreatedBy: by, CreatedAt: u.Now.UTC()}
+}
+
+// keepState stores a state version without making it current.
+func (u *unit) keepState(v *state.Version, file stateFile) error {
+	v.Describe(file.raw, file.summary)
+	if err := u.tx.PutBlob(stateBlob(v.ID), file.raw); err != nil {
+		return err
+	}
+	if err := summaryOf(v.ID).Put(u.tx, file.summary); err != nil {
+		return err
+	}
+	return u.tx.SaveStateVersion(v)
+}
+
+func (u *unit) makeCurrent(v *state.Version, file stateFile) error {
+	u.ws.State.VersionID = v.ID
+	u.ws.State.Observe(file.summary)
+	u.ws.Checks.Disown()
+	return u.keepState(v, file)
+}
+
+// CreateStateVersion takes a state from a person: whole if raw is given, or else its announcement.
+func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref Ref, announced state.Version, raw []byte) (v *state.Version, err error) {
+	var file stateFile
+	if raw != nil {
+		if file, err = parseState(raw); err != nil {
+			return nil, err
+		}
+	}
+	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
+		v = u.newVersion("", c.Name)
+		v.Pending, v.Serial, v.Lineage, v.MD5, v.Force = true, announced.Serial, announced.Lineage, announced.MD5, announced.Force
+		current, err := u.checkWrite(c.Name)
+		switch {
+		case err != nil:
+			return err
+		case raw != nil && current != nil && current.MD5 == v.MD5:
+			// The request is being repeated.
+			v, err = current, v.Matches(raw, file.summary)
+			return err
+		case raw != nil:
+			return u.writeState(v, current, file)
+		case current == nil || current.MD5 != v.MD5:
+			if err := v.Follows(current); err != nil {
+				return err
+			}
+		}
+		return u.tx.SaveStateVersion(v)
+	})
+	return v, err
+}
+
+// UploadState completes an announced state version with the file that body reads.
+func (s *Service) UploadState(ctx context.Context, g Grant, id string, body func() ([]byte, error)) error {
+	if err := s.CheckGrant(g, UploadState, id); err != nil {
+		return err
+	}
+	raw, err := body()
+	if err != nil {
+		return err
+	}
+	file, err := parseState(raw)
+	if err != nil {
+		return err
+	}
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		v, err := tx.StateVersion(id)
+		if err != nil {
+			return named(err, "state version %q", id)
+		}
+		ws, err := Ref{ID: v.WorkspaceID}.find(tx, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		// Read again under the lock: a repeat of this request may have got there first.
+		if v, err = tx.StateVersion(id); err != nil {
+			return err
+		}
+		if !v.Pending {
+			return v.Matches(raw, file.summary)
+		}
+		return s.with(tx, ws, func(u *unit) error {
+			current, err := u.checkWrite(v.CreatedBy)
+			if err != nil {
+				return err
+			}
+			v.Force = v.Force || current != nil && current.MD5 == v.MD5
+			return u.writeState(v, current, file)
+		})
+	})
+}
+
+// checkWrite returns the current state version, or an error if the user may not replace it now.
+// An unlocked workspace takes writes, which is what -lock=false asks for.
+func (u *unit) checkWrite(user string) (*state.Version, error) {
+	var credentials run.Inputs
+	if u.ws.State.Pinned == nil && u.materials.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
+		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", u.ws.Name, credentials.Backend)
+	}
+	if err := cmp.Or(checkHosted(u.ws), u.ws.LockedError(user)); err != nil {
+		return nil, err
+	}
+	return currentVersion(u.tx, u.ws)
+}
+
+// writeState makes a person's state current.
+func (u *unit) writeState(v, current *state.Version, file stateFile) error {
+	if err := v.Matches(file.raw, file.summary); err != nil {
+		return err
+	}
+	v.Lineage = file.summary.Lineage
+	if err := v.Follows(current); err != nil {
+		return err
+	}
+	ws := u.ws
+	ws.State.Pinned = &backend.Target{}
+	// A declared workspace publishes outputs only by applying.
+	if ws.State.Unpublished = !ws.Spec.Declared(); ws.State.Unpublished && ws.Applied != nil {
+		ws.Applied.Partial = true
+	}
+	if err := u.makeCurrent(v, file); err != nil {
+		return err
+	}
+	return u.publishWritten()
+}
+
+// publishWritten publishes the outputs of a person's write, once they have let go of the lock.
+func (u *unit) publishWritten() error {
+	ws := u.ws
+	if !ws.State.Unpublished || ws.Lock != nil {
+		return nil
+	}
+	summary, err := latestSummary(u.tx, ws)
+	ws.Outputs, ws.State.Unpublished = maskedOutputs(summary.Outputs, nil), false
+	return err
+}
+
+// Rollback makes a copy of an earlier state version current, with the next serial.
+func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versionID string) (described protocol.StateVersion, err error) {
+	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
+		old, err := optional(u.tx.StateVersion(versionID))
+		if err != nil || old == nil || old.WorkspaceID != u.ws.ID || old.Pending {
+			return cmp.Or(err, fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", u.ws.Name, versionID))
+		}
+		// Nobody's lock is passed, not even that of the caller's other CLI.
+		current, err := u.checkWrite("")
+		if err != nil {
+			return err
+		}
+		raw, err := u.tx.Blob(stateBlob(old.ID))
+		if err != nil {
+			return err
+		}
+		base := cmp.Or(current, old)
+		if raw, err = state.Renumber(raw, base.Serial+1, base.Lineage); err != nil {
+			return err
+		}
+		file, err := parseState(raw)
+		if err != nil {
+			return err
+		}
+		v := u.newVersion("", c.Name)
+		v.Describe(raw, file.summary)
+		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)
+		err = u.writeState(v, current, file)
+		described = describeVersion(v, u.ws)
+		return err
+	})
+	return described, err
+}

@@ -1,0 +1,170 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/access"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// shownStatus allows for a change upstream that the workspace has not been reconciled with yet.
+func (s *Service) shownStatus(ws *workspace.Workspace) workspace.Status {
+	status := ws.Status
+	status.Busy = ws.Busy(s.Now())
+	if ws.Stale && ws.Spec.Declared() && (status.Phase == workspace.Ready || status.Phase == workspace.Drifted) {
+		status.Phase, status.Reason, status.Message = workspace.Waiting, "InputsChanging", "Something that it uses is changing."
+	}
+	return status
+}
+
+func (s *Service) member(ws *workspace.Workspace) workspace.Member {
+	status := s.shownStatus(ws)
+	return workspace.Member{Name: ws.Name, Phase: status.Phase, Message: status.Message, Busy: status.Busy}
+}
+
+// Workspaces reads Workspace documents.
+func (s *Service) Workspaces() Collection[protocol.Workspace] {
+	return Collection[protocol.Workspace]{
+		Kind: protocol.KindWorkspace,
+		Get: func(ctx context.Context, c access.Caller, org, name string) (protocol.Workspace, error) {
+			return read(ctx, s, c, Ref{Org: org, Name: name}, s.describeWorkspace)
+		},
+		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[protocol.Workspace], error) {
+			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
+				all, err := tx.WorkspacesAfter(orgID, after, pageSize)
+				if err != nil {
+					return protocol.Page[protocol.Workspace]{}, err
+				}
+				return page(all, func(ws *workspace.Workspace) string { return ws.Name },
+					func(ws *workspace.Workspace) bool { return workspace.HasLabels(ws.Labels, labels) },
+					func(ws *workspace.Workspace) (protocol.Workspace, error) { return s.describeWorkspace(tx, ws) })
+			})
+		},
+	}
+}
+
+func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
+	status := &protocol.WorkspaceStatus{
+		Status: s.shownStatus(ws), Engine: ws.Settings.Engine, Outputs: map[string]json.RawMessage{},
+		Upstreams: ws.Spec.Upstreams(), Paused: ws.Paused, Drift: ws.Checks.Drift,
+		State: protocol.StateStatus{Serial: ws.State.Serial, Lineage: ws.State.Lineage, Resources: ws.State.Resources},
+	}
+	if pinned := ws.State.Pinned; pinned != nil {
+		status.State.Location = pinned.String()
+	}
+	if a := ws.Applied; a != nil {
+		status.Applied, status.Revision, status.Engine = true, a.Revision, a.Engine
+	}
+	for name, output := range ws.Outputs {
+		if status.Outputs[name] = output.Value; output.Sensitive {
+			status.Outputs[name] = variable.Text(workspace.Masked)
+		}
+	}
+	if ws.Lock != nil {
+		status.LockedBy = ws.Lock.RunID + ws.Lock.User
+	}
+	status.RetryAt = reconcile.PendingRetry(ws)
+	if checks := ws.Checks; !checks.Next.IsZero() || len(checks.History) > 0 {
+		status.Sync = &protocol.SyncStatus{Next: checks.Next, History: checks.History}
+		if len(checks.History) > 0 {
+			last := checks.History[0]
+			status.Sync.Last, status.Sync.Method, status.Sync.Verdict = last.At, last.Method, last.Verdict
+		}
+	}
+	var err error
+	status.Run, err = shownRun(tx, ws)
+	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.Generation, Stack: ws.Stack, CreatedAt: ws.CreatedAt}
+	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
+	return protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}, err
+}
+
+// shownRun describes the run that holds the workspace's lock, or else its latest.
+func shownRun(tx *store.Tx, ws *workspace.Workspace) (*protocol.Run, error) {
+	id := ws.LatestRunID
+	if ws.Lock != nil && ws.Lock.RunID != "" {
+		id = ws.Lock.RunID
+	}
+	if id == "" {
+		return nil, nil
+	}
+	r, err := tx.Run(id)
+	if err != nil {
+		return nil, err
+	}
+	return new(describeRun(r, ws)), nil
+}
+
+// Progress reads some workspaces' phases, waiting a while for them to differ from what the client has.
+func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string, req protocol.ProgressRequest) (progress protocol.Progress, err error) {
+	orgID, err := readOrg(ctx, s, c, orgName, func(_ *store.Tx, orgID string) (string, error) { return orgID, nil })
+	if err != nil {
+		return progress, err
+	}
+	err = s.await(ctx, orgID, longPoll, func() (bool, error) {
+		// Reading many workspaces after each of their commits would cost more than the commits.
+		if req.Since != "" {
+			pause(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
+		}
+		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, orgID, req.Names) })
+		return progress.Version != req.Since, err
+	})
+	return progress, err
+}
+
+func (s *Service) progress(tx *store.Tx, orgID string, names []string) (protocol.Progress, error) {
+	progress := protocol.Progress{Workspaces: []protocol.WorkspaceProgress{}}
+	found, err := tx.WorkspacesNamed(orgID, names)
+	if err != nil {
+		return progress, err
+	}
+	for _, ws := range found {
+		line := protocol.WorkspaceProgress{Member: s.member(ws), Reason: s.shownStatus(ws).Reason}
+		if line.Run, err = shownRun(tx, ws); err != nil {
+			return progress, err
+		}
+		progress.Workspaces = append(progress.Workspaces, line)
+	}
+	encoded, err := json.Marshal(progress)
+	progress.Version = archive.Digest(encoded)
+	return progress, err
+}
+
+// Graph reads how an organization's workspaces depend on each other.
+func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (protocol.Graph, error) {
+	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (protocol.Graph, error) {
+		graph := protocol.Graph{Workspaces: []protocol.GraphNode{}}
+		for after := ""; ; {
+			some, err := tx.WorkspacesAfter(orgID, after, pageSize)
+			if err != nil || len(some) == 0 {
+				return graph, err
+			}
+			for _, ws := range some {
+				node := protocol.GraphNode{Name: ws.Name, Phase: s.shownStatus(ws).Phase, Stack: ws.Stack}
+				for _, up := range ws.Spec.Upstreams() {
+					node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: outputsUsed(ws.Spec, up)})
+				}
+				graph.Workspaces, after = append(graph.Workspaces, node), ws.Name
+			}
+		}
+	})
+}
+
+// outputsUsed lists the outputs of an upstream that a spec reads.
+func outputsUsed(spec workspace.Spec, upstream string) []string {
+	used := map[string]bool{}
+	for _, ref := range spec.AllRefs() {
+		if ref.Workspace == upstream {
+			used[ref.Output] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(used))
+}

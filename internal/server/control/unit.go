@@ -1,0 +1,301 @@
+package control
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/resolve"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Ref names a workspace, by ID or else by organization and name.
+type Ref struct {
+	Org, Name, ID string
+}
+
+func findOrg(tx *store.Tx, name string) (store.Organization, error) {
+	org, err := tx.OrganizationByName(name)
+	return org, named(err, "organization %q", name)
+}
+
+// find reads the workspace with read, which may lock it. A removed workspace is not found.
+func (ref Ref) find(tx *store.Tx, read func(id string) (*workspace.Workspace, error)) (*workspace.Workspace, error) {
+	id := ref.ID
+	if id == "" {
+		org, err := findOrg(tx, ref.Org)
+		if err != nil {
+			return nil, err
+		}
+		if id, err = tx.WorkspaceID(org.ID, ref.Name); err != nil {
+			return nil, named(err, "workspace %q", ref.Name)
+		}
+	}
+	ws, err := read(id)
+	if err == nil && ws.Removed {
+		err = store.ErrNotFound
+	}
+	return ws, named(err, "workspace %q", ref.Name+ref.ID)
+}
+
+// read checks the caller's right, and reads something of a workspace.
+func read[T any](ctx context.Context, s *Service, c access.Caller, ref Ref, fn func(*store.Tx, *workspace.Workspace) (T, error)) (T, error) {
+	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
+		if err := c.Require(access.Read); err != nil {
+			return none, err
+		}
+		ws, err := ref.find(tx, tx.Workspace)
+		if err != nil {
+			return none, err
+		}
+		return fn(tx, ws)
+	})
+}
+
+// change checks the caller's right, locks the workspace, lets fn change it, and reconciles it.
+// So a workspace's status always agrees with its runs, and no step waits for the loop.
+func (s *Service) change(ctx context.Context, c access.Caller, right access.Right, ref Ref, fn func(*unit) error) error {
+	if err := c.Require(right); err != nil {
+		return err
+	}
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		ws, err := ref.find(tx, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		return s.with(tx, ws, fn)
+	})
+}
+
+// with is change for a workspace that is already locked. fn may be nil.
+func (s *Service) with(tx *store.Tx, ws *workspace.Workspace, fn func(*unit) error) error {
+	runs, err := tx.OpenRuns(ws.ID)
+	if err != nil {
+		return err
+	}
+	u := &unit{s: s, tx: tx, ws: ws, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: runs}, Now: s.Now()}}
+	u.remember()
+	if err := u.loadMaterials(); err != nil {
+		return err
+	}
+	if fn != nil {
+		if err := fn(u); err != nil {
+			return err
+		}
+	}
+	return u.settle()
+}
+
+// unit is one locked workspace within one transaction.
+type unit struct {
+	reconcile.Keeper
+	s  *Service
+	tx *store.Tx
+	ws *workspace.Workspace
+
+	materials  resolve.Materials
+	profileIDs []string
+	links      []store.Link
+	// desired are the inputs that Fingerprint stands for.
+	desired run.Inputs
+
+	// tracked are the runs that may have changed, with what was last stored of each.
+	tracked []trackedRun
+	// seen and outputs are what other workspaces last knew of this one.
+	seen    reconcile.Neighbour
+	outputs state.Outputs
+}
+
+type trackedRun struct {
+	run    *run.Run
+	stored run.Run
+}
+
+func (u *unit) remember() {
+	u.seen, u.outputs, u.tracked = reconcile.AsNeighbour(u.ws), u.ws.Outputs, nil
+	for _, r := range u.Runs {
+		u.tracked = append(u.tracked, trackedRun{r, *r})
+	}
+}
+
+// openRun returns the open run with the ID, or nil.
+func (u *unit) openRun(id string) *run.Run {
+	if i := slices.IndexFunc(u.Runs, func(r *run.Run) bool { return r.ID == id }); i >= 0 {
+		return u.Runs[i]
+	}
+	return nil
+}
+
+// addRun gives the workspace a run that a person asked for.
+func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
+	r.WorkspaceID, r.Generation = u.ws.ID, u.ws.Generation
+	u.Add(r, by)
+	return u.snapshot(r, in)
+}
+
+func (u *unit) snapshot(r *run.Run, in run.Inputs) error {
+	r.Revision, r.Engine = in.Revision, in.Engine
+	u.tracked = append(u.tracked, trackedRun{run: r})
+	return inputsOf(r.ID).Put(u.tx, in)
+}
+
+// settle reconciles the workspace and stores all that has changed.
+func (u *unit) settle() error {
+	if !u.ws.Removed {
+		if err := u.advance(); err != nil {
+			return err
+		}
+	}
+	for _, t := range u.tracked {
+		if err := u.saveRun(t.run, &t.stored); err != nil {
+			return err
+		}
+	}
+	for _, save := range []func() error{u.saveWorkspace, u.queueEvents} {
+		if err := save(); err != nil {
+			return err
+		}
+	}
+	u.Started, u.Events = nil, nil
+	u.remember()
+	return nil
+}
+
+func (u *unit) advance() error {
+	if err := u.loadFacts(); err != nil {
+		return err
+	}
+	if err := u.Advance(); err != nil {
+		return err
+	}
+	if u.Obstacle != nil && u.Obstacle.Busy && u.ws.DueAt.IsZero() && !u.ws.Removed {
+		// The fetch wakes its users, unless its source was dropped just as this one took it up.
+		u.ws.DueAt = u.Now.Add(time.Minute)
+	}
+	for _, r := range u.Started {
+		in := u.desired
+		if r.Trigger == run.ByRepair || r.Trigger == run.ByCheck && !reconcile.ChecksSpec(u.ws) {
+			var err error
+			if in, err = u.reuse(u.ws.Applied.RunID); err != nil {
+				return err
+			}
+		}
+		if err := u.snapshot(r, in); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// saveRun stores a changed run, and keeps its job, log and blobs in step with its status.
+func (u *unit) saveRun(r, stored *run.Run) error {
+	if reflect.DeepEqual(r, stored) {
+		return nil
+	}
+	if err := u.tx.SaveRun(r); err != nil || len(r.Timeline) == len(stored.Timeline) {
+		return err
+	}
+	if _, queued := r.Queued(); queued {
+		return u.queueJob(r)
+	}
+	if r.Status == run.Planning || r.Status == run.Applying {
+		return nil
+	}
+	if err := u.tx.DropJob(r.ID); err != nil || !r.Done() {
+		return err
+	}
+	u.s.Log.Debug("run ended", "workspace", u.ws.Name, "run", r.ID, "status", r.Status)
+	// A worker's log tells its own story. What the server decided, the server must tell.
+	if r.Message != "" && (r.Status != run.Errored || stored.Discardable()) {
+		if err := u.tx.AppendLog(r.ID, stored.OpenPhase(), []byte("\n"+r.Message+"\n")); err != nil {
+			return err
+		}
+	}
+	if r.Trigger == run.ByCheck {
+		if err := u.tx.DeleteBlob(store.Blob(inputsOf(r.ID))); err != nil {
+			return err
+		}
+		return u.tx.TrimChecks(u.ws.ID, reconcile.HistoryLength)
+	}
+	return u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanArchive))
+}
+
+func (u *unit) queueJob(r *run.Run) error {
+	phase, _ := r.Queued()
+	job := store.Job{Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Priority: store.Background}
+	var gates []string
+	switch {
+	case r.Trigger == run.ByMigrate:
+		job.Kind, job.Priority = protocol.JobMigrate, store.ForPerson
+	case !r.Managed() || r.Trigger == run.ByCheck && len(u.ws.Checks.Serving) > 0:
+		job.Priority = store.ForPerson
+	case r.Trigger == run.ByCheck:
+		job.Priority, gates = store.ScheduledCheck, u.profileIDs
+	}
+	var err error
+	if job.LogBase, err = u.tx.LogSize(r.ID, phase); err != nil {
+		return err
+	}
+	return u.tx.QueueJob(job, r.CreatedAt(), gates)
+}
+
+// saveWorkspace stores the workspace, and wakes those whom its change concerns.
+func (u *unit) saveWorkspace() error {
+	ws, tx := u.ws, u.tx
+	if err := tx.SaveWorkspace(ws); err != nil {
+		return err
+	}
+	var links []store.Link
+	if ws.Removed {
+		if err := u.releaseNames(); err != nil {
+			return err
+		}
+	} else {
+		links = slices.Clone(u.links)
+		for _, name := range ws.Upstreams() {
+			links = append(links, store.Link{Kind: store.ToWorkspace, Name: name})
+		}
+	}
+	dropped, err := tx.SetLinks(ws, links)
+	if err != nil {
+		return err
+	}
+	var upstreams []string
+	for _, link := range dropped {
+		if link.Kind == store.ToWorkspace {
+			upstreams = append(upstreams, link.Name)
+		}
+	}
+	self, now := store.Link{Kind: store.ToWorkspace, Name: ws.Name}, reconcile.AsNeighbour(ws)
+	if u.seen.Current && !now.Current || !reflect.DeepEqual(u.outputs, ws.Outputs) {
+		err = tx.Invalidate(ws.OrgID, self, u.Now)
+	} else if now != u.seen {
+		err = tx.WakeUsers(ws.OrgID, self, u.Now)
+	}
+	if err != nil {
+		return err
+	}
+	if now != u.seen {
+		upstreams = append(upstreams, ws.Upstreams()...)
+	}
+	return tx.WakeDeleting(ws.OrgID, upstreams, u.Now)
+}
+
+// releaseNames frees what a removed workspace held: its state location, and a stack that waits for it.
+func (u *unit) releaseNames() error {
+	if err := u.tx.ClaimLocation(u.ws.ID, ""); err != nil || u.ws.Stack == "" {
+		return err
+	}
+	stack, err := optional(u.tx.LockDocument(u.ws.OrgID, protocol.KindStack, u.ws.Stack))
+	if err != nil || stack == nil || !stack.Deleting {
+		return err
+	}
+	return removeStackIfEmpty(u.tx, stack)
+}

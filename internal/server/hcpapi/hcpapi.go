@@ -1,0 +1,185 @@
+// Package hcpapi serves the part of HCP Terraform's API that the stock CLIs use.
+package hcpapi
+
+import (
+	"net/http"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/engine"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+	"furrow/internal/server/httpx"
+)
+
+const base = "/api/v2"
+
+type api struct {
+	*control.Service
+	externalURL string
+}
+
+// Register adds discovery, the API and its signed URLs to mux. Without an external URL, those
+// that it hands out name the host that was asked.
+func Register(mux *http.ServeMux, service *control.Service, externalURL string) {
+	a, face := api{service, externalURL}, httpx.Face{Service: service, WriteError: writeError}
+	for pattern, handler := range map[string]httpx.Handler{
+		"GET /.well-known/terraform.json":          a.discover,
+		"PUT /signed/{grant}/configurations/{id}":  a.uploadConfig,
+		"PUT /signed/{grant}/states/{id}":          a.uploadState,
+		"PUT /signed/{grant}/json-states/{id}":     a.uploadJSONState,
+		"GET /signed/{grant}/runs/{id}/logs/plan":  a.readLog(planLog),
+		"GET /signed/{grant}/runs/{id}/logs/apply": a.readLog(applyLog),
+	} {
+		mux.Handle(pattern, face.Public(handler))
+	}
+	routes := http.NewServeMux()
+	for pattern, handler := range a.routes() {
+		routes.Handle(pattern, face.Public(handler))
+	}
+	private := face.Private(http.StripPrefix(base, routes))
+	mux.HandleFunc(base+"/", func(w http.ResponseWriter, r *http.Request) {
+		// The CLI reads these from its ping, whatever the status. The second turns on structured
+		// plans, and must not look like a semantic version.
+		w.Header().Set("TFP-API-Version", "2.6")
+		w.Header().Set("X-TFE-Version", "v202501-1")
+		w.Header().Set("TFP-AppName", "Furrow")
+		private.ServeHTTP(w, r)
+	})
+}
+
+func (a api) routes() map[string]httpx.Handler {
+	return map[string]httpx.Handler{
+		"/":                        httpx.NotFound,
+		"GET /ping":                noContent,
+		"GET /organizations/{org}": a.organization,
+		"GET /organizations/{org}/entitlement-set": a.entitlements,
+		"GET /organizations/{org}/runs/queue":      a.organizationQueue,
+		// A 404 here would crash the CLI.
+		"/organizations/{org}/projects": func(http.ResponseWriter, *http.Request) error { return unsupported("project") },
+
+		"GET /organizations/{org}/workspaces":          a.listWorkspaces,
+		"POST /organizations/{org}/workspaces":         a.createWorkspace,
+		"GET /organizations/{org}/workspaces/{name}":   a.getWorkspace,
+		"PATCH /organizations/{org}/workspaces/{name}": a.updateWorkspace,
+		"GET /workspaces/{ws}":                         a.getWorkspace,
+		"PATCH /workspaces/{ws}":                       a.updateWorkspace,
+		"POST /workspaces/{ws}/actions/lock":           a.lock,
+		"POST /workspaces/{ws}/actions/unlock":         a.unlock(false),
+		"POST /workspaces/{ws}/actions/force-unlock":   a.unlock(true),
+
+		"GET /workspaces/{ws}/vars":         a.listVariables,
+		"GET /workspaces/{ws}/all-vars":     a.listVariables,
+		"POST /workspaces/{ws}/vars":        a.createVariable,
+		"GET /workspaces/{ws}/vars/{id}":    a.getVariable,
+		"PATCH /workspaces/{ws}/vars/{id}":  a.updateVariable,
+		"DELETE /workspaces/{ws}/vars/{id}": a.deleteVariable,
+
+		"GET /workspaces/{ws}/current-state-version":         a.currentState,
+		"GET /workspaces/{ws}/current-state-version-outputs": a.currentOutputs,
+		"POST /workspaces/{ws}/state-versions":               a.createStateVersion,
+		"GET /state-versions":                                a.listStateVersions,
+		"GET /state-versions/{id}":                           a.getStateVersion,
+		"GET /state-versions/{id}/download":                  a.downloadState,
+		"GET /state-versions/{id}/outputs":                   a.versionOutputs,
+		"GET /state-version-outputs/{id}":                    a.getOutput,
+
+		"POST /workspaces/{ws}/configuration-versions": a.createConfigVersion,
+		"GET /configuration-versions/{id}":             a.getConfigVersion,
+
+		"POST /runs":                           a.createRun,
+		"GET /workspaces/{ws}/runs":            a.listRuns,
+		"GET /runs/{id}":                       a.getRun,
+		"GET /runs/{id}/run-events":            a.runEvents,
+		"POST /runs/{id}/actions/{action}":     a.actOnRun,
+		"GET /plans/{id}":                      a.getPhase(planLog),
+		"GET /applies/{id}":                    a.getPhase(applyLog),
+		"GET /plans/{id}/json-output":          a.planDocument(protocol.PlanJSON),
+		"GET /plans/{id}/json-output-redacted": a.planDocument(protocol.RenderedPlan),
+	}
+}
+
+func caller(r *http.Request) access.Caller { return httpx.Caller(r.Context()) }
+
+func workspaceRef(r *http.Request) control.Ref {
+	return control.Ref{Org: r.PathValue("org"), Name: r.PathValue("name"), ID: r.PathValue("ws")}
+}
+
+// client returns the stock CLI that sent a request, or nothing for any other client.
+// Only the user agent tells the two CLIs apart.
+func client(r *http.Request) engine.Choice {
+	version := r.Header.Get("Terraform-Version")
+	switch {
+	case strings.Contains(r.UserAgent(), "OpenTofu/"):
+		return engine.Choice{Binary: engine.Tofu, Version: version}
+	case version != "":
+		return engine.Choice{Binary: engine.Terraform, Version: version}
+	}
+	return engine.Choice{}
+}
+
+func (a api) url(r *http.Request, path string) string {
+	switch {
+	case a.externalURL != "":
+		return a.externalURL + path
+	case r.TLS != nil:
+		return "https://" + r.Host + path
+	}
+	return "http://" + r.Host + path
+}
+
+// signedURL has its secret in the path, because the CLI overwrites a log URL's query.
+func (a api) signedURL(r *http.Request, purpose control.Purpose, collection, id string) string {
+	return a.url(r, "/signed/"+string(a.Grant(purpose, id))+"/"+collection+"/"+id)
+}
+
+func grant(r *http.Request) control.Grant { return control.Grant(r.PathValue("grant")) }
+
+// upload reads a request's body once its grant has been checked.
+func (a api) upload(r *http.Request) func() ([]byte, error) {
+	return func() ([]byte, error) { return httpx.ReadUpload(r.Body, a.MaxUpload) }
+}
+
+func noContent(w http.ResponseWriter, _ *http.Request) error {
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func (a api) discover(w http.ResponseWriter, _ *http.Request) error {
+	services := map[string]string{}
+	for _, name := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2", "state.v2"} {
+		services[name] = a.externalURL + base + "/"
+	}
+	httpx.WriteJSON(w, http.StatusOK, "application/json", services)
+	return nil
+}
+
+func (a api) organization(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("org")
+	if err := a.CheckOrganization(r.Context(), caller(r), name); err != nil {
+		return err
+	}
+	return writeOne(w, http.StatusOK, resource{Type: "organizations", ID: name, Attributes: struct {
+		Name string `json:"name"`
+	}{name}})
+}
+
+func (a api) entitlements(w http.ResponseWriter, r *http.Request) error {
+	name := r.PathValue("org")
+	if err := a.CheckOrganization(r.Context(), caller(r), name); err != nil {
+		return err
+	}
+	return writeOne(w, http.StatusOK, resource{Type: "entitlement-sets", ID: name, Attributes: struct {
+		Operations   bool `json:"operations"`
+		StateStorage bool `json:"state-storage"`
+	}{true, true}})
+}
+
+// organizationQueue is always empty: a run is pending only for its own workspace's lock,
+// and waits for a worker as plan_queued.
+func (a api) organizationQueue(w http.ResponseWriter, r *http.Request) error {
+	if err := a.CheckOrganization(r.Context(), caller(r), r.PathValue("org")); err != nil {
+		return err
+	}
+	return writeAll(w, []resource{}, nil)
+}

@@ -1,0 +1,122 @@
+// Package httpx is what the HTTP faces share: authentication, bounded bodies and error statuses.
+package httpx
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+)
+
+// MaxDocument is the size of the largest request that carries neither a state nor an archive.
+const MaxDocument = 32 << 20
+
+var statuses = map[fault.Code]int{
+	fault.Invalid: http.StatusUnprocessableEntity, fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Forbidden: http.StatusForbidden, fault.NotFound: http.StatusNotFound, fault.Conflict: http.StatusConflict,
+	fault.TooLarge: http.StatusRequestEntityTooLarge, fault.LeaseLost: http.StatusGone,
+}
+
+// Explain returns the status and body for an error. One that is not a refusal is logged, not shown.
+func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.ErrorBody) {
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return statuses[refusal.Code], protocol.ErrorBody{Code: refusal.Code, Message: refusal.Message, Problems: refusal.Problems}
+	}
+	if ctx.Err() == nil {
+		log.Error("a request failed", "error", err)
+	}
+	return http.StatusInternalServerError, protocol.ErrorBody{Message: "the server failed; its log says why"}
+}
+
+// Handler is a handler that leaves its errors to its face.
+type Handler func(http.ResponseWriter, *http.Request) error
+
+// Face serves handlers for one API.
+type Face struct {
+	Service *control.Service
+	// WriteError writes an error in the API's form. The default is the native form.
+	WriteError func(w http.ResponseWriter, status int, body protocol.ErrorBody)
+}
+
+// Public serves h to anyone.
+func (f Face) Public(h Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := h(w, r)
+		if err == nil {
+			return
+		}
+		status, body := Explain(r.Context(), f.Service.Log, err)
+		if f.WriteError != nil {
+			f.WriteError(w, status, body)
+		} else {
+			WriteJSON(w, status, "application/json", body)
+		}
+	})
+}
+
+type callerKey struct{}
+
+// Private serves next to those with a token, whom Caller then names.
+func (f Face) Private(next http.Handler) http.Handler {
+	return f.Public(func(w http.ResponseWriter, r *http.Request) error {
+		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		caller, err := f.Service.Authenticate(r.Context(), token)
+		if err == nil {
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
+		}
+		return err
+	})
+}
+
+// Caller returns who sent a request. Outside Private, that is someone with no rights.
+func Caller(ctx context.Context) access.Caller {
+	caller, _ := ctx.Value(callerKey{}).(access.Caller)
+	return caller
+}
+
+// NotFound is the handler of last resort.
+func NotFound(_ http.ResponseWriter, r *http.Request) error {
+	return fault.New(fault.NotFound, "there is no route %s %s", r.Method, r.URL.Path)
+}
+
+// WriteJSON writes an answer.
+func WriteJSON[T any](w http.ResponseWriter, status int, contentType string, body T) {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // A client that has gone cannot be told.
+}
+
+// WriteBytes writes a file.
+func WriteBytes(w http.ResponseWriter, contentType string, data []byte) {
+	w.Header().Set("Content-Type", contentType)
+	_, _ = w.Write(data) // A client that has gone cannot be told.
+}
+
+// ReadUpload reads a state or an archive, of at most limit bytes.
+func ReadUpload(body io.Reader, limit int64) ([]byte, error) {
+	return read(body, limit, "; the server's --max-upload raises it")
+}
+
+// ReadDocument reads any other body.
+func ReadDocument(body io.Reader) ([]byte, error) { return read(body, MaxDocument, "") }
+
+func read(body io.Reader, limit int64, remedy string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(body, limit+1))
+	if err != nil || int64(len(data)) <= limit {
+		return data, err
+	}
+	// A client that is cut off while it sends sees a network error, and tries again for minutes.
+	const mostToDrain = 4 << 30
+	_, _ = io.CopyN(io.Discard, body, mostToDrain)
+	return nil, fault.New(fault.TooLarge, "the upload is larger than the limit of %s%s", humanize.IBytes(uint64(limit)), remedy)
+}

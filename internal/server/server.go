@@ -1,0 +1,103 @@
+// Package server puts the store, the use cases and the HTTP faces together.
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/server/api"
+	"furrow/internal/server/control"
+	"furrow/internal/server/hcpapi"
+	"furrow/internal/server/hookapi"
+	"furrow/internal/server/httpx"
+	"furrow/internal/server/notifier"
+	"furrow/internal/server/seal"
+	"furrow/internal/server/store"
+	"furrow/internal/server/workerapi"
+)
+
+// Config is what an operator can set.
+type Config struct {
+	DataDir string
+	// Database is a PostgreSQL URL. The default is an SQLite file in DataDir.
+	Database string
+	// KeyFile must exist if it is given. The default is made in DataDir for a new database.
+	KeyFile       string
+	ExternalURL   string
+	WebhookSecret string
+	// PrivateNotifications allows notifications to loopback, link-local and private addresses.
+	PrivateNotifications bool
+	LeaseTime            time.Duration
+	PollInterval         time.Duration
+	MaxUpload            int64
+	Log                  *slog.Logger
+}
+
+// Server is an open database and the handler that serves it.
+type Server struct {
+	*control.Service
+	Handler http.Handler
+	store   *store.Store
+}
+
+// Open opens the database, and migrates it. The caller serves Handler and calls Run.
+func Open(ctx context.Context, cfg Config) (*Server, error) {
+	switch {
+	case cfg.Database != "" && !store.IsPostgres(cfg.Database):
+		return nil, fmt.Errorf("--database must be a postgres:// URL; leave it out to use SQLite in %s", cfg.DataDir)
+	case cfg.MaxUpload < 1 || cfg.MaxUpload > workerapi.MaxArtifact:
+		return nil, fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
+	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second:
+		return nil, fmt.Errorf("--lease-time and --poll-interval must each be at least %s", time.Second)
+	}
+	st, err := store.Open(ctx, cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db")), func(fresh bool) (*seal.Key, error) {
+		return seal.LoadKey(cmp.Or(cfg.KeyFile, filepath.Join(cfg.DataDir, "key")), fresh && cfg.KeyFile == "")
+	})
+	if err != nil {
+		return nil, err
+	}
+	service := control.New(st, control.Config{
+		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, MaxUpload: cfg.MaxUpload,
+		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now,
+	})
+	return &Server{Service: service, Handler: handler(service, cfg), store: st}, nil
+}
+
+// Close closes the database.
+func (s *Server) Close() error { return s.store.Close() }
+
+func handler(service *control.Service, cfg Config) http.Handler {
+	mux, face := http.NewServeMux(), httpx.Face{Service: service}
+	hcpapi.Register(mux, service, cfg.ExternalURL)
+	api.Register(mux, service)
+	workerapi.Register(mux, service)
+	hookapi.Register(mux, service, cfg.WebhookSecret)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := service.Ready(r.Context()); err != nil {
+			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service))))
+	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
+	return face.Public(func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// PostgreSQL cannot even compare such text, and no name or ID holds it.
+		text := r.URL.Path + fmt.Sprint(r.URL.Query())
+		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			return fault.New(fault.Invalid, "the URL must be UTF-8, with no NUL")
+		}
+		mux.ServeHTTP(w, r)
+		return nil
+	})
+}

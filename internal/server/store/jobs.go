@@ -1,0 +1,164 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+
+	"furrow/internal/core/ident"
+	"furrow/internal/protocol"
+)
+
+// JobStatus is where a job stands with its worker.
+type JobStatus string
+
+// The statuses. A job that has ended has no row.
+const (
+	JobQueued JobStatus = "queued"
+	// JobClaimed has a worker, which has promised to change nothing until the job is JobStarted.
+	JobClaimed JobStatus = "claimed"
+	JobStarted JobStatus = "started"
+	// JobLapsed is an apply whose worker has gone quiet. It may still deliver.
+	JobLapsed JobStatus = "lapsed"
+	// JobRevoked is a lapsed apply whose hold was released. Its state is kept, but not made current.
+	JobRevoked JobStatus = "revoked"
+)
+
+// Priority orders the queue. Lower goes first.
+type Priority int
+
+// The priorities.
+const (
+	ForPerson Priority = iota
+	Background
+	ScheduledCheck
+)
+
+// Job is work for a worker.
+type Job struct {
+	ID   string
+	Kind protocol.JobKind
+	// SubjectID is the run or source that the job is for. Each has at most one job.
+	SubjectID   string
+	WorkspaceID string
+	Priority    Priority
+	Status      JobStatus
+	// LogBase is where this job's part of the log begins; an earlier try may have left some.
+	LogBase   int64
+	LeaseHash string
+	Worker    string
+	ExpiresAt time.Time
+}
+
+const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, expires_at`
+
+func scanJob(rows *sql.Rows) (*Job, error) {
+	var j Job
+	var expires sql.NullInt64
+	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &expires)
+	j.ExpiresAt = fromMillis(expires)
+	return &j, err
+}
+
+// Job finds a job.
+func (tx *Tx) Job(id string) (*Job, error) {
+	return first(collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`, id))
+}
+
+// LockJob is Job, and keeps others from changing it. A transaction that also locks the job's
+// workspace must do that first.
+func (tx *Tx) LockJob(id string) (*Job, error) {
+	return first(collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`+tx.forUpdate(), id))
+}
+
+// QueueJob adds a job in place of its subject's last, whose lease is thereby void. Jobs of one
+// priority go in the order of since. A scheduled check counts against the gates of the profiles.
+func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
+	if err := tx.DropJob(j.SubjectID); err != nil {
+		return err
+	}
+	id := ident.New("job")
+	for _, profileID := range profileIDs {
+		if err := tx.exec(`INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, profileID); err != nil {
+			return err
+		}
+	}
+	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase)
+}
+
+// DropJob deletes a subject's job, unless it is revoked and so may yet bring state.
+func (tx *Tx) DropJob(subjectID string) error {
+	tx.notify(TopicJobs)
+	return tx.exec(`DELETE FROM jobs WHERE subject_id = $1 AND status <> $2`, subjectID, string(JobRevoked))
+}
+
+// DeleteJob deletes a job.
+func (tx *Tx) DeleteJob(id string) error { return tx.exec(`DELETE FROM jobs WHERE id = $1`, id) }
+
+// RevokeJob revokes a run's job, if it has one.
+func (tx *Tx) RevokeJob(runID string) error {
+	return tx.exec(`UPDATE jobs SET status = $2, expires_at = NULL WHERE subject_id = $1`, runID, string(JobRevoked))
+}
+
+// HurryJob gives a run's job a person's priority.
+func (tx *Tx) HurryJob(runID string) error {
+	tx.notify(TopicJobs)
+	return tx.exec(`UPDATE jobs SET priority = $2 WHERE subject_id = $1`, runID, int(ForPerson))
+}
+
+// UpdateJob stores a job's status and expiry.
+func (tx *Tx) UpdateJob(j *Job) error {
+	return tx.exec(`UPDATE jobs SET status = $2, expires_at = $3 WHERE id = $1`, j.ID, string(j.Status), millis(j.ExpiresAt))
+}
+
+// Claim is a worker's request for a job.
+type Claim struct {
+	Worker, LeaseHash string
+	Checks            bool
+	Now, ExpiresAt    time.Time
+}
+
+// fullGates selects the profiles that allow no further check. $6 is a minute ago.
+const fullGates = `SELECT g.profile_id FROM gates g WHERE
+	g.max_concurrent BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x JOIN jobs j ON j.id = x.job_id WHERE x.profile_id = g.profile_id AND x.claimed_at IS NOT NULL)
+	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $6)`
+
+// ClaimJob gives the worker the first job in the queue, or returns ErrNotFound.
+func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
+	claim := func(where string, extra ...any) (*Job, error) {
+		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck)}, extra...)
+		return first(collect(tx, scanJob, `UPDATE jobs SET status = $1, worker = $2, lease_hash = $3, expires_at = $4
+			WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND `+where+` ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
+			RETURNING `+jobColumns, args...))
+	}
+	job, err := claim(`priority < $5`)
+	if !errors.Is(err, ErrNotFound) || !c.Checks {
+		return job, err
+	}
+	// Claims take turns at the gates, or two could each see room for one more.
+	if _, err := column[string](tx, `SELECT profile_id FROM gates ORDER BY profile_id`+tx.forUpdate()); err != nil {
+		return nil, err
+	}
+	job, err = claim(`priority = $5 AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`))`,
+		c.Now.Add(-time.Minute).UnixMilli())
+	if err != nil {
+		return nil, err
+	}
+	return job, tx.exec(`UPDATE job_gates SET claimed_at = $2 WHERE job_id = $1`, job.ID, c.Now.UnixMilli())
+}
+
+// ExpiredJobs reads the jobs whose lease has run out.
+func (tx *Tx) ExpiredJobs(now time.Time) ([]*Job, error) {
+	return collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE expires_at <= $1`, now.UnixMilli())
+}
+
+// TrimGates forgets the checks that no longer count against any gate.
+func (tx *Tx) TrimGates(now time.Time) error {
+	return tx.exec(`DELETE FROM job_gates WHERE COALESCE(claimed_at, 0) <= $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = job_id)`, now.Add(-time.Minute).UnixMilli())
+}
+
+// CountJobs counts the jobs in each status.
+func (tx *Tx) CountJobs() (map[string]int, error) {
+	return tx.counts(`SELECT status, COUNT(*) FROM jobs GROUP BY status`)
+}

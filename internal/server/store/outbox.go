@@ -1,0 +1,50 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"furrow/internal/core/notify"
+)
+
+// Delivery is an event on its way to one Notification.
+type Delivery struct {
+	ID             string       `json:"id"`
+	NotificationID string       `json:"notificationID"`
+	Event          notify.Event `json:"event"`
+	Attempts       int          `json:"attempts,omitempty"`
+	LastError      string       `json:"lastError,omitempty"`
+	// GivenUp deliveries are kept for people to see.
+	GivenUp bool `json:"givenUp,omitempty"`
+}
+
+// SaveDelivery stores a delivery that is to be tried at due, unless it is given up.
+func (tx *Tx) SaveDelivery(d *Delivery, due time.Time) error {
+	tx.notify(TopicOutbox)
+	if d.GivenUp {
+		due = time.Time{}
+	}
+	return tx.save(`INSERT INTO outbox (id, body, notification_id, created_at, due_at) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (id) DO UPDATE SET body = $2, due_at = $5`, d.ID, d, d.NotificationID, d.Event.Time.UnixMilli(), millis(due.Truncate(time.Millisecond)))
+}
+
+// TakeDueDeliveries returns the oldest delivery of each Notification, if it is due, and hides it
+// from other servers until a time. So each receiver gets its events one at a time, in order.
+func (tx *Tx) TakeDueDeliveries(now, until time.Time) ([]*Delivery, error) {
+	return bodies[Delivery](tx, `UPDATE outbox SET due_at = $2 WHERE id IN (SELECT id FROM outbox o WHERE due_at <= $1
+		AND id = (SELECT id FROM outbox WHERE notification_id = o.notification_id AND due_at IS NOT NULL ORDER BY created_at, id LIMIT 1)
+		LIMIT 100`+tx.skipLocked()+`) RETURNING id, body`, now.UnixMilli(), until.UnixMilli())
+}
+
+// Deliveries reads a Notification's undelivered events, newest first.
+func (tx *Tx) Deliveries(notificationID string) ([]*Delivery, error) {
+	all, err := bodies[Delivery](tx, `SELECT id, body FROM outbox WHERE notification_id = $1 ORDER BY created_at, id`, notificationID)
+	slices.Reverse(all)
+	return all, err
+}
+
+// DeleteDelivery deletes a delivery that has been made.
+func (tx *Tx) DeleteDelivery(id string) error {
+	tx.notify(TopicOutbox)
+	return tx.exec(`DELETE FROM outbox WHERE id = $1`, id)
+}

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"math"
+
+	"furrow/internal/core/run"
+)
+
+// Run finds a run.
+func (tx *Tx) Run(id string) (*run.Run, error) {
+	return first(bodies[run.Run](tx, `SELECT id, body FROM runs WHERE id = $1`, id))
+}
+
+// OpenRuns reads a workspace's runs that have not ended, oldest first.
+func (tx *Tx) OpenRuns(workspaceID string) ([]*run.Run, error) {
+	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`, workspaceID)
+}
+
+// Window selects a part of a list, newest first: after the item with an ID, or after a number of items.
+type Window struct {
+	After         string
+	Offset, Limit int
+}
+
+// Runs reads a part of a workspace's runs. Checks are left out.
+func (tx *Tx) Runs(workspaceID string, w Window) ([]*run.Run, error) {
+	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND NOT is_check
+		AND seq < COALESCE((SELECT seq FROM runs WHERE id = $2), $3) ORDER BY seq DESC LIMIT $4 OFFSET $5`,
+		workspaceID, w.After, int64(math.MaxInt64), w.Limit, w.Offset)
+}
+
+// CountRuns counts what Runs can return.
+func (tx *Tx) CountRuns(workspaceID string) (int, error) {
+	return first(column[int](tx, `SELECT COUNT(*) FROM runs WHERE workspace_id = $1 AND NOT is_check`, workspaceID))
+}
+
+// SaveRun stores a run. A new one goes to the back of its workspace's queue.
+func (tx *Tx) SaveRun(r *run.Run) error {
+	tx.notify(r.ID)
+	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, seq)
+		VALUES ($1, $2, $3, $4, $5, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
+		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4`,
+		r.ID, r, r.WorkspaceID, !r.Done(), r.Trigger == run.ByCheck)
+}
+
+// TrimChecks deletes a workspace's finished check runs, all but the newest few.
+func (tx *Tx) TrimChecks(workspaceID string, keep int) error {
+	ids, err := column[string](tx, `DELETE FROM runs WHERE workspace_id = $1 AND is_check AND NOT is_open
+		AND seq <= (SELECT seq FROM runs WHERE workspace_id = $1 AND is_check ORDER BY seq DESC LIMIT 1 OFFSET $2) RETURNING id`, workspaceID, keep)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	list, args := inList(nil, ids)
+	return tx.exec(`DELETE FROM blobs WHERE owner_id IN `+list, args...)
+}
+
+// ConfigVersion finds a configuration version.
+func (tx *Tx) ConfigVersion(id string) (*run.ConfigVersion, error) {
+	return first(bodies[run.ConfigVersion](tx, `SELECT id, body FROM config_versions WHERE id = $1`, id))
+}
+
+// SaveConfigVersion stores a configuration version.
+func (tx *Tx) SaveConfigVersion(cv *run.ConfigVersion) error {
+	return tx.save(`INSERT INTO config_versions (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, cv.ID, cv, cv.WorkspaceID)
+}

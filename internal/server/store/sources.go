@@ -1,0 +1,65 @@
+package store
+
+import (
+	"time"
+
+	"furrow/internal/core/source"
+	"furrow/internal/protocol"
+)
+
+// Source is a repository or archive, as one identity sees it. All the workspaces that fetch it
+// with the same credentials share it, so it is polled once.
+type Source struct {
+	ID      string                  `json:"id"`
+	OrgID   string                  `json:"orgID"`
+	Address source.Address          `json:"address"`
+	Env     map[string]string       `json:"env,omitempty"`
+	Git     protocol.GitCredentials `json:"git,omitzero"`
+
+	// Revision and Archive are from the last fetch that worked.
+	Revision string `json:"revision,omitempty"`
+	Archive  string `json:"archive,omitempty"`
+	// Uploaded is the archive that the running fetch has sent, and QueuedAt when that was asked for.
+	Uploaded string    `json:"uploaded,omitempty"`
+	QueuedAt time.Time `json:"queuedAt,omitzero"`
+	// CheckedAt is when the last finished fetch was asked for; it saw the source at least that late.
+	CheckedAt time.Time `json:"checkedAt,omitzero"`
+	Failure   string    `json:"failure,omitempty"`
+	Failures  int       `json:"failures,omitempty"`
+}
+
+// Source finds a source.
+func (tx *Tx) Source(id string) (*Source, error) {
+	return first(bodies[Source](tx, `SELECT id, body FROM sources WHERE id = $1`, id))
+}
+
+// SaveSource stores a source, and leaves its due time alone.
+func (tx *Tx) SaveSource(s *Source) error {
+	repository := ""
+	if s.Address.Kind == source.Git {
+		repository = source.Repository(s.Address.URL)
+	}
+	return tx.save(`INSERT INTO sources (id, body, repository) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, s.ID, s, repository)
+}
+
+// DeleteSource deletes a source.
+func (tx *Tx) DeleteSource(id string) error { return tx.exec(`DELETE FROM sources WHERE id = $1`, id) }
+
+// ScheduleSource makes a source due at a time, unless it is due sooner.
+func (tx *Tx) ScheduleSource(id string, at time.Time) error {
+	tx.notify(TopicSources)
+	return tx.exec(`UPDATE sources SET due_at = $2 WHERE id = $1 AND (due_at IS NULL OR due_at > $2)`, id, at.UnixMilli())
+}
+
+// ScheduleRepository makes due every source of a git repository, and returns how many there are.
+func (tx *Tx) ScheduleRepository(repository string, now time.Time) (int, error) {
+	tx.notify(TopicSources)
+	ids, err := column[string](tx, `UPDATE sources SET due_at = $2 WHERE repository = $1 RETURNING id`, repository, now.UnixMilli())
+	return len(ids), err
+}
+
+// TakeDueSources returns the due sources that have no job, and clears their due times.
+func (tx *Tx) TakeDueSources(now time.Time) ([]*Source, error) {
+	return bodies[Source](tx, `UPDATE sources SET due_at = NULL WHERE id IN (SELECT id FROM sources s WHERE due_at <= $1
+		AND NOT EXISTS (SELECT 1 FROM jobs WHERE subject_id = s.id) ORDER BY due_at LIMIT 500`+tx.skipLocked()+`) RETURNING id, body`, now.UnixMilli())
+}

@@ -1,0 +1,215 @@
+// Package store keeps everything that the server knows, in SQLite or PostgreSQL, with one set of queries.
+//
+// A row is the few columns that queries need, and a sealed JSON body. A transaction that changes
+// anything of a workspace first locks the workspace's row, so its runs, jobs and state versions
+// change one at a time.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+	_ "modernc.org/sqlite" // The driver.
+
+	"furrow/internal/server/seal"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Store is an open database.
+type Store struct {
+	// SQLite has one writer, so its transactions queue for a pool of one connection.
+	writer, reader *sql.DB
+	postgres       bool
+	key            *seal.Key
+	hub            hub
+}
+
+// IsPostgres reports whether a database address is a PostgreSQL URL rather than a file's path.
+func IsPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
+// Open opens a PostgreSQL URL or an SQLite file, and brings its schema up to date.
+// loadKey is told whether the database is new, and so may be given a new key.
+func Open(ctx context.Context, address string, loadKey func(fresh bool) (*seal.Key, error)) (*Store, error) {
+	open := openSQLite
+	if IsPostgres(address) {
+		open = openPostgres
+	}
+	s, err := open(address)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.migrate(ctx); err == nil {
+		err = s.adoptKey(ctx, loadKey)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func openPostgres(address string) (*Store, error) {
+	config, err := pgx.ParseConfig(address)
+	if err != nil {
+		// The parser's message may quote the password.
+		return nil, errors.New("the database URL cannot be read; write it as postgres://USER:PASSWORD@HOST:PORT/NAME")
+	}
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(16)
+	db.SetMaxIdleConns(8)
+	return &Store{writer: db, reader: db, postgres: true}, nil
+}
+
+func openSQLite(path string) (*Store, error) {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	file.Close()
+	// synchronous=FULL: a state version that was acknowledged must survive a power cut.
+	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
+		"?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
+	s := &Store{}
+	if s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
+		return nil, err
+	}
+	if s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
+		return nil, err
+	}
+	s.writer.SetMaxOpenConns(1)
+	s.reader.SetMaxOpenConns(4)
+	s.reader.SetMaxIdleConns(4)
+	s.reader.SetConnMaxIdleTime(time.Minute)
+	return s, nil
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	dialect, options := goose.DialectSQLite3, []goose.ProviderOption(nil)
+	if s.postgres {
+		// Several servers may start at once.
+		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
+		if err != nil {
+			return err
+		}
+		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+	}
+	provider, err := goose.NewProvider(dialect, s.writer, files, options...)
+	if err != nil {
+		return err
+	}
+	have, err := provider.GetDBVersion(ctx)
+	if err != nil {
+		return fmt.Errorf("open the database: %w", err)
+	}
+	sources := provider.ListSources()
+	if known := sources[len(sources)-1].Version; have > known {
+		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", have, known)
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate the database: %w", err)
+	}
+	return nil
+}
+
+// adoptKey refuses any key but the one that the database was first opened with.
+func (s *Store) adoptKey(ctx context.Context, loadKey func(fresh bool) (*seal.Key, error)) error {
+	return s.Update(ctx, func(tx *Tx) error {
+		ids, err := column[string](tx, `SELECT key_id FROM encryption_key`)
+		if err != nil {
+			return err
+		}
+		if s.key, err = loadKey(len(ids) == 0); err != nil {
+			if len(ids) > 0 {
+				return fmt.Errorf("%w; the database is encrypted with key %s, so name that key's file with --key-file", err, ids[0])
+			}
+			return err
+		}
+		if len(ids) == 0 {
+			return tx.exec(`INSERT INTO encryption_key (singleton, key_id) VALUES (1, $1)`, s.key.ID())
+		}
+		if ids[0] != s.key.ID() {
+			return fmt.Errorf("the database is encrypted with key %s, not %s; name the right key's file with --key-file", ids[0], s.key.ID())
+		}
+		return nil
+	})
+}
+
+// Key returns the key that the store seals with.
+func (s *Store) Key() *seal.Key { return s.key }
+
+// Ping returns an error unless the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+
+// Update runs fn in a transaction, and commits unless it fails. If another transaction gets in
+// its way, fn is run again, so it must have no other effects.
+func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
+	const attempts = 5
+	for attempt := 1; ; attempt++ {
+		err := s.transact(ctx, s.writer, nil, fn)
+		if attempt == attempts || !collided(err) {
+			return err
+		}
+	}
+}
+
+// collided reports a deadlock, or a row that another transaction inserted first.
+func collided(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (pgErr.Code == "40P01" || pgErr.Code == "23505")
+}
+
+// View runs fn on one snapshot of the database.
+func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
+	var options *sql.TxOptions
+	if s.postgres {
+		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	}
+	return s.transact(ctx, s.reader, options, fn)
+}
+
+func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, fn func(*Tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	// Transactions are short. Interrupting one would cost its connection, and gain nothing.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
+	defer cancel()
+	inner, err := db.BeginTx(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = inner.Rollback() }() // Harmless after a commit.
+	tx := &Tx{ctx: ctx, tx: inner, store: s}
+	if err := fn(tx); err != nil {
+		return err
+	}
+	if err := inner.Commit(); err != nil {
+		return err
+	}
+	s.hub.publish(tx.topics)
+	return nil
+}

@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ErrNotFound means that no row has the key.
+var ErrNotFound = errors.New("not found")
+
+// Tx is a transaction.
+type Tx struct {
+	ctx    context.Context
+	tx     *sql.Tx
+	store  *Store
+	topics []string
+}
+
+func (tx *Tx) exec(query string, args ...any) error {
+	_, err := tx.tx.ExecContext(tx.ctx, query, args...)
+	return err
+}
+
+// onPostgres returns a locking clause where one is needed: SQLite has only one writer.
+func (tx *Tx) onPostgres(clause string) string {
+	if tx.store.postgres {
+		return " " + clause
+	}
+	return ""
+}
+
+// forUpdate locks the selected rows, but lets other rows refer to them.
+func (tx *Tx) forUpdate() string { return tx.onPostgres("FOR NO KEY UPDATE") }
+
+func (tx *Tx) skipLocked() string { return tx.onPostgres("FOR NO KEY UPDATE SKIP LOCKED") }
+
+// collect runs a query and reads each row with scan.
+func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, rows.Err()
+}
+
+// column runs a query that selects one column.
+func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
+	return collect(tx, func(rows *sql.Rows) (value T, err error) {
+		err = rows.Scan(&value)
+		return value, err
+	}, query, args...)
+}
+
+// bodies runs a query that selects an ID and a sealed body.
+func bodies[T any](tx *Tx, query string, args ...any) ([]*T, error) {
+	return collect(tx, func(rows *sql.Rows) (*T, error) {
+		var id string
+		var body []byte
+		if err := rows.Scan(&id, &body); err != nil {
+			return nil, err
+		}
+		return unseal[T](tx, id, body)
+	}, query, args...)
+}
+
+// first returns the first of a query's results, or ErrNotFound.
+func first[T any](items []T, err error) (T, error) {
+	var none T
+	if err != nil {
+		return none, err
+	}
+	if len(items) == 0 {
+		return none, ErrNotFound
+	}
+	return items[0], nil
+}
+
+// save runs a statement whose $1 is the ID and $2 the sealed body.
+func (tx *Tx) save(query, id string, body any, args ...any) error {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", id, err)
+	}
+	return tx.exec(query, append([]any{id, tx.store.key.Seal(id, encoded)}, args...)...)
+}
+
+func unseal[T any](tx *Tx, id string, body []byte) (*T, error) {
+	encoded, err := tx.store.key.Open(id, body)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal(encoded, value); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", id, err)
+	}
+	return value, nil
+}
+
+// inList returns placeholders for values, and args with the values added.
+func inList(args []any, values []string) (string, []any) {
+	marks := make([]string, len(values))
+	for i, value := range values {
+		args = append(args, value)
+		marks[i] = "$" + strconv.Itoa(len(args))
+	}
+	return "(" + strings.Join(marks, ", ") + ")", args
+}
+
+// millis stores the zero time as NULL. It rounds up, so that nothing comes due early.
+func millis(t time.Time) sql.NullInt64 {
+	return sql.NullInt64{Int64: t.Add(time.Millisecond - 1).UnixMilli(), Valid: !t.IsZero()}
+}
+
+func fromMillis(n sql.NullInt64) time.Time {
+	if !n.Valid {
+		return time.Time{}
+	}
+	return time.UnixMilli(n.Int64).UTC()
+}
+
+func nullable(s string) sql.NullString { return sql.NullString{String: s, Valid: s != ""} }

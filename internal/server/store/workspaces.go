@@ -1,0 +1,158 @@
+package store
+
+import (
+	"database/sql"
+	"slices"
+	"time"
+
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+)
+
+func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, error) {
+	return collect(tx, func(rows *sql.Rows) (*workspace.Workspace, error) {
+		var (
+			id    string
+			body  []byte
+			stale bool
+			due   sql.NullInt64
+		)
+		if err := rows.Scan(&id, &body, &stale, &due); err != nil {
+			return nil, err
+		}
+		ws, err := unseal[workspace.Workspace](tx, id, body)
+		if err == nil {
+			ws.Stale, ws.DueAt = stale, fromMillis(due)
+		}
+		return ws, err
+	}, `SELECT id, body, stale, due_at FROM workspaces WHERE `+where, args...)
+}
+
+// Workspace reads a workspace, even a removed one.
+func (tx *Tx) Workspace(id string) (*workspace.Workspace, error) {
+	return first(tx.workspaces(`id = $1`, id))
+}
+
+// LockWorkspace reads a workspace, and keeps others from changing it until the transaction ends.
+func (tx *Tx) LockWorkspace(id string) (*workspace.Workspace, error) {
+	return first(tx.workspaces(`id = $1`+tx.forUpdate(), id))
+}
+
+// WorkspaceID finds a workspace by name.
+func (tx *Tx) WorkspaceID(orgID, name string) (string, error) {
+	return first(column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name = $2`, orgID, name))
+}
+
+// WorkspacesNamed reads those of the named workspaces that exist.
+func (tx *Tx) WorkspacesNamed(orgID string, names []string) ([]*workspace.Workspace, error) {
+	var all []*workspace.Workspace
+	for chunk := range slices.Chunk(names, 500) {
+		list, args := inList([]any{orgID}, chunk)
+		some, err := tx.workspaces(`org_id = $1 AND name IN `+list+` ORDER BY name`, args...)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, some...)
+	}
+	return all, nil
+}
+
+// WorkspacesAfter reads a page of workspaces, by name.
+func (tx *Tx) WorkspacesAfter(orgID, after string, limit int) ([]*workspace.Workspace, error) {
+	return tx.workspaces(`org_id = $1 AND name > $2 ORDER BY name LIMIT $3`, orgID, after, limit)
+}
+
+// WorkspaceNames lists the names of all an organization's workspaces, in order.
+func (tx *Tx) WorkspaceNames(orgID string) ([]string, error) {
+	return column[string](tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL ORDER BY name`, orgID)
+}
+
+// StackWorkspaces reads the workspaces that a stack owns.
+func (tx *Tx) StackWorkspaces(orgID, stack string) ([]*workspace.Workspace, error) {
+	return tx.workspaces(`org_id = $1 AND stack = $2 AND name IS NOT NULL ORDER BY name`, orgID, stack)
+}
+
+// StackIsEmpty reports whether a stack owns no workspace.
+func (tx *Tx) StackIsEmpty(orgID, stack string) (bool, error) {
+	ids, err := column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND stack = $2 AND name IS NOT NULL LIMIT 1`, orgID, stack)
+	return len(ids) == 0, err
+}
+
+// inSet matches the rows applied from set $2, or from one beneath it.
+const inSet = `(apply_set = $2 OR substr(apply_set, 1, length(CAST($2 AS TEXT)) + 1) = CAST($2 AS TEXT) || '/')`
+
+// WorkspacesInSet reads the workspaces that were applied from a set by their own documents.
+func (tx *Tx) WorkspacesInSet(orgID, set string) ([]*workspace.Workspace, error) {
+	return tx.workspaces(`org_id = $1 AND stack = '' AND name IS NOT NULL AND `+inSet+` ORDER BY name`, orgID, set)
+}
+
+// SaveWorkspace stores a new or locked workspace.
+func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
+	tx.notify(ws.OrgID)
+	if !ws.DueAt.IsZero() {
+		tx.notify(TopicDue)
+	}
+	name := sql.NullString{String: ws.Name, Valid: !ws.Removed}
+	return tx.save(`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+		ON CONFLICT (id) DO UPDATE SET body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11`,
+		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.Set, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt))
+}
+
+// LocationOwner returns the name of the other workspace that has claimed a state location, or "".
+func (tx *Tx) LocationOwner(location, exceptID string) (string, error) {
+	names, err := column[string](tx, `SELECT name FROM workspaces WHERE state_location = $1 AND id <> $2`, location, exceptID)
+	return append(names, "")[0], err
+}
+
+// ClaimLocation reserves a state location for a workspace, in place of any other. "" is none.
+func (tx *Tx) ClaimLocation(id, location string) error {
+	return tx.exec(`UPDATE workspaces SET state_location = $2 WHERE id = $1 AND COALESCE(state_location, '') <> $3`, id, nullable(location), location)
+}
+
+// DueWorkspaces lists the workspaces that are due to be reconciled, the longest overdue first.
+func (tx *Tx) DueWorkspaces(now time.Time, limit int) ([]string, error) {
+	return column[string](tx, `SELECT id FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT $2`, now.UnixMilli(), limit)
+}
+
+// NextDue returns when the next workspace is due, or zero if none is.
+func (tx *Tx) NextDue() (time.Time, error) {
+	due, err := first(column[sql.NullInt64](tx, `SELECT MIN(due_at) FROM workspaces WHERE due_at IS NOT NULL`))
+	return fromMillis(due), err
+}
+
+// Postpone moves a workspace's due time.
+func (tx *Tx) Postpone(id string, until time.Time) error {
+	return tx.exec(`UPDATE workspaces SET due_at = $2 WHERE id = $1`, id, millis(until))
+}
+
+// CountByPhase counts all workspaces.
+func (tx *Tx) CountByPhase() (map[string]int, error) {
+	return tx.counts(`SELECT phase, COUNT(*) FROM workspaces WHERE name IS NOT NULL GROUP BY phase`)
+}
+
+func (tx *Tx) counts(query string) (map[string]int, error) {
+	counts := map[string]int{}
+	_, err := collect(tx, func(rows *sql.Rows) (key string, err error) {
+		var n int
+		err = rows.Scan(&key, &n)
+		counts[key] = n
+		return key, err
+	}, query)
+	return counts, err
+}
+
+// Variables reads a workspace's variables.
+func (tx *Tx) Variables(workspaceID string) ([]*variable.Variable, error) {
+	return bodies[variable.Variable](tx, `SELECT id, body FROM variables WHERE workspace_id = $1`, workspaceID)
+}
+
+// SaveVariable stores a variable.
+func (tx *Tx) SaveVariable(workspaceID string, v variable.Variable) error {
+	return tx.save(`INSERT INTO variables (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, v.ID, v, workspaceID)
+}
+
+// DeleteVariable deletes a variable.
+func (tx *Tx) DeleteVariable(id string) error {
+	return tx.exec(`DELETE FROM variables WHERE id = $1`, id)
+}
