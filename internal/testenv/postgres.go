@@ -1,0 +1,101 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// cluster is the one PostgreSQL server that a package's tests share.
+var cluster struct {
+	sync.Mutex
+	dir, addr string
+	server    *exec.Cmd
+	databases int
+}
+
+// Postgres returns the URL of a new, empty database. The package's TestMain must call StopPostgres.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	cluster.Lock()
+	defer cluster.Unlock()
+	if cluster.server == nil {
+		startPostgres(t)
+	}
+	url := func(database string) string {
+		return "postgres://furrow@" + cluster.addr + "/" + database + "?sslmode=disable"
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, url("postgres"))
+	for ; err != nil && ctx.Err() == nil; conn, err = pgx.Connect(ctx, url("postgres")) {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if err != nil {
+		log, _ := os.ReadFile(filepath.Join(cluster.dir, "log"))
+		t.Fatalf("PostgreSQL did not start: %v\n%s", err, log)
+	}
+	defer conn.Close(ctx)
+	cluster.databases++
+	name := fmt.Sprintf("test%d", cluster.databases)
+	if _, err := conn.Exec(ctx, "CREATE DATABASE "+name); err != nil {
+		t.Fatal(err)
+	}
+	return url(name)
+}
+
+func startPostgres(t testing.TB) {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "furrow-pg")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster.dir, cluster.addr = dir, FreeAddr(t)
+	data := filepath.Join(dir, "data")
+	initdb := exec.Command(Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data)
+	initdb.SysProcAttr = notRoot()
+	if output, err := initdb.CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	log, err := os.Create(filepath.Join(dir, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	host, port, _ := net.SplitHostPort(cluster.addr)
+	server := exec.Command(Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "deadlock_timeout=100ms", "-c", "max_connections=200")
+	server.SysProcAttr, server.Stdout, server.Stderr = notRoot(), log, log
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	cluster.server = server
+}
+
+// StopPostgres stops the server that Postgres started, if it did.
+func StopPostgres() {
+	cluster.Lock()
+	defer cluster.Unlock()
+	if cluster.server != nil {
+		_ = cluster.server.Process.Signal(syscall.SIGQUIT)
+		_ = cluster.server.Wait()
+	}
+	if cluster.dir != "" {
+		os.RemoveAll(cluster.dir)
+	}
+}
+
+// EachDatabase runs test on SQLite and on PostgreSQL. The address is a file's path, or a URL.
+func EachDatabase(t *testing.T, test func(t *testing.T, address string)) {
+	t.Helper()
+	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "furrow.db")) })
+	t.Run("postgres", func(t *testing.T) { test(t, Postgres(t)) })
+}
