@@ -133,6 +133,17 @@ func TestClaimOnlyObservesByDefault(t *testing.T) {
 	wantJSON(t, b.Documents.Workspaces[0].Spec, `{"module":"# m","engine":{"binary":"tofu"},"policy":"observe","approval":"auto","sync":{"enabled":false}}`)
 }
 
+func TestStateKeyNeedsBackend(t *testing.T) {
+	b := loadText(t, inline("a")+"    tfStateKey: k\n    variants: [{name: dr, overrides: {}}, {name: s3, overrides: {context: {backend: {name: b}}}}]\n")
+	var keys []string
+	for _, ws := range b.Documents.Workspaces {
+		keys = append(keys, ws.Spec.StateKey)
+	}
+	wantJSON(t, keys, `["","","k"]`)
+	const warning = "f.yaml:8: providers.terraform.tfStateKey: is not used: workspace "
+	wantLines(t, b.Warnings, warning+"a-ws has no context.backend, so its state will be Furrow's", warning+"a-ws-dr has no")
+}
+
 func TestRemoteAddresses(t *testing.T) {
 	for module, want := range map[string]string{
 		"github.com/o/r":                                     "git::https://github.com/o/r.git",
@@ -198,7 +209,7 @@ func TestFirestartrRefusals(t *testing.T) {
 		{a + "    values: {v: ['${{ refs.x }}']}\n", in + "values.v.0: ${{ refs.NAME }} is Furrow's own placeholder"},
 		{a + "    files: [{source: f.yaml, destination: ../x}]\n", in + "files.0.destination: Path traversal detected: ../x"},
 		{a + "    files: [{source: gone, destination: x}]\n", in + "files.0.source: gone cannot be read"},
-		{a + "    tfStateKey: k\n    variants: [{name: dr, overrides: {}}]\n", in + "tfStateKey: workspaces a-ws and a-ws-dr would share one state"},
+		{a + "    tfStateKey: k\n    context: {backend: {name: b}}\n    variants: [{name: dr, overrides: {}}]\n", in + "tfStateKey: workspaces a-ws and a-ws-dr would share one state"},
 		{a + "    variants: [{name: dr, overrides: {module: x}}]\n", in + "variants.0.overrides.module: unknown field"},
 		{a + "    context: {backend: {name: c}}\n---\n" + config("google", "{}"), in + "context.backend.name: Backend type google not supported"},
 		{a + "    context: {backend: {name: c}}\n---\n" + config("aws", "{}"), in + "context.backend.name: this config has no bucket"},

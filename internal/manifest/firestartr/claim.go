@@ -132,13 +132,11 @@ func (t *Translator) queue(p pending, claimAt *node.Node) {
 func (t *Translator) addWorkspace(p pending) {
 	d, s, spec := t.draft, p.settings, p.code
 	spec.Engine = engine.Choice{Binary: engine.Tofu}
-	spec.Approval, spec.Policy, spec.StateKey = workspace.ApproveAuto, cmp.Or(s.Policy, workspace.Observe), s.TFStateKey
+	spec.Approval, spec.Policy = workspace.ApproveAuto, cmp.Or(s.Policy, workspace.Observe)
+	spec.StateKey = t.stateKey(p)
 	spec.Sync = t.sync(p, spec.Policy)
 	if s.ValuesSchema != "" {
 		d.Warnf(p.block.Get("valuesSchema"), "is not checked, as in Firestartr; use validation blocks in the module")
-	}
-	if s.Context.Backend != nil && s.TFStateKey == "" {
-		d.Warnf(p.nameAt, "workspace %s has no tfStateKey, so it starts with empty state; if Firestartr applied it, copy the key from its rendered resource", p.name)
 	}
 	p.origin.Fields = map[string]*node.Node{
 		"metadata":           p.nameAt,
@@ -154,6 +152,20 @@ func (t *Translator) addWorkspace(p pending) {
 	t.addFiles(&spec, p)
 	t.addValues(&spec, p)
 	d.AddWorkspace(protocol.Metadata{Name: p.name}, spec, p.origin)
+}
+
+// stateKey returns the key of the workspace's state in the claim's backend, if it has both.
+func (t *Translator) stateKey(p pending) string {
+	key, hosted := p.settings.TFStateKey, p.settings.Context.Backend == nil
+	switch {
+	case hosted && key != "":
+		t.draft.Warnf(p.block.Get("tfStateKey"), "is not used: workspace %s has no context.backend, so its state will be Furrow's, and starts empty; "+
+			"to adopt existing state, name its backend", p.name)
+		return ""
+	case !hosted && key == "":
+		t.draft.Warnf(p.nameAt, "workspace %s has no tfStateKey, so it starts with empty state; if Firestartr applied it, copy the key from its rendered resource", p.name)
+	}
+	return key
 }
 
 func (t *Translator) addProfiles(spec *workspace.Spec, p pending) {

@@ -83,6 +83,9 @@ func (t *Translator) Finish() {
 	stateKeys := map[string]pending{}
 	for _, p := range t.pending {
 		key := p.settings.TFStateKey
+		if p.settings.Context.Backend == nil {
+			key = ""
+		}
 		if first, taken := stateKeys[key]; taken && key != "" {
 			t.draft.Errorf(p.block.Get("tfStateKey"), "workspaces %s and %s would share one state; give %[2]s a tfStateKey of its own", first.name, p.name)
 		} else {
