@@ -1,6 +1,5 @@
 # Three workspaces. Two pick a name and a color; the third waits for both and writes a web page.
-# `furrow demo` applies a copy of this file. To apply it yourself, make /tmp/furrow-site, and
-# start the server with FURROW_SANDBOX_ALLOW=/tmp/furrow-site so that a run may write there.
+# `furrow demo` applies a copy of this file.
 apiVersion: furrow/v1
 kind: Stack
 metadata:

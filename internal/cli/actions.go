@@ -18,7 +18,7 @@ func retryCommand() *cobra.Command {
 		Short:   "Try a failed workspace again now, with a fresh plan",
 		Long:    "Try a failed workspace again now, with a fresh plan.\n\n" + waitHelp,
 		Example: "  furrow retry network --wait",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
 			ws, err := s.act(ctx, name, protocol.Retry, "retrying")
@@ -48,7 +48,7 @@ func simpleAction(action protocol.WorkspaceAction, outcome, help string) *cobra.
 		Use:     string(action) + " NAME",
 		Short:   help,
 		Example: "  furrow " + string(action) + " network",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			_, err := s.act(ctx, args[0], action, outcome)
 			return err
@@ -74,7 +74,7 @@ that the saved state does not show. Look for each in the real infrastructure, th
 the hold with --release.`,
 		Example: `  furrow recover network
   furrow recover network --release`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
 			recovery, err := s.client.Recovery(ctx, name)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 )
 
@@ -120,7 +121,7 @@ func lostText(err error) string { return fmt.Sprintf("Waiting for the server to 
 
 func (s *session) lost(err error) { s.note("%s", lostText(err)) }
 
-// takes accepts between least and most arguments. None may be empty, as an unset shell variable is.
+// takes accepts between least and most arguments. A required one may not be empty, as an unset shell variable is.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -133,6 +134,16 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// takesName is takes for a command whose first argument names a workspace or a run.
+func takesName(least, most int) cobra.PositionalArgs {
+	return cobra.MatchAll(takes(least, most), func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		return ident.CheckName(args[0])
+	})
 }
 
 // parentCommand makes cmd a holder of subcommands that refuses any other word.

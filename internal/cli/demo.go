@@ -127,7 +127,6 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 func (d *demo) prepareSite(context.Context) (demoExample, error) {
 	d.stack = "site"
 	www := d.path("www")
-	d.env = append(d.env, "FURROW_SANDBOX_ALLOW="+www)
 	file, page := d.path("site", "stack.yaml"), shellWord(filepath.Join(www, "index.html"))
 	err := errors.Join(os.Mkdir(www, 0o755), d.copyExample("site"), replaceInFile(file, "/tmp/furrow-site", www))
 	return demoExample{file: file, tips: []demoTip{
@@ -166,27 +165,13 @@ func (d *demo) printTips(example demoExample) {
 
 // watch prints each change of the example's workspaces from now on.
 func (d *demo) watch(ctx context.Context) error {
-	names, err := documentNames(ctx, d.client, protocol.KindWorkspace)
+	names, err := d.workspacesOf(ctx, protocol.KindStack, d.stack)
 	if err != nil {
 		return err
 	}
-	goal, log := waitGoal{names: names}, &changeLog{session: d.session, stamped: true}
-	progress, err := d.client.Progress(ctx, protocol.ProgressRequest{Names: names})
-	if err != nil {
-		return err
-	}
-	log.remember(goal.rows(progress))
-	_, err = d.follow(ctx, goal, log, func([]protocol.WorkspaceProgress) bool { return false })
+	log := &changeLog{session: d.session, watching: true}
+	_, err = d.follow(ctx, waitGoal{names: names}, log, func([]protocol.WorkspaceProgress) bool { return false })
 	return err
-}
-
-func documentNames(ctx context.Context, client *protocol.Client, kind protocol.Kind) ([]string, error) {
-	docs, err := protocol.List[protocol.Header](ctx, client, kind, nil)
-	names := make([]string, len(docs))
-	for i, doc := range docs {
-		names[i] = doc.Metadata.Name
-	}
-	return names, err
 }
 
 // writeEnvFile writes what the user sources: the server's own file, and a PATH with the programs that the tips name.

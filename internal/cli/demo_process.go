@@ -19,7 +19,7 @@ import (
 
 // demoSettings are the FURROW_* variables that the demo's server inherits. Any other
 // could point it at a real database or address.
-var demoSettings = regexp.MustCompile(`^FURROW_(OFFLINE|NO_SANDBOX|WORKERS|LOG_\w+|\w*MIRROR\w*)=`)
+var demoSettings = regexp.MustCompile(`^FURROW_(OFFLINE|WORKERS|LOG_LEVEL|TOFU_MIRROR|TERRAFORM_MIRROR|RELEASE_KEY)=`)
 
 func demoEnviron(environ []string, aws bool) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
@@ -40,7 +40,7 @@ func (d *demo) startServer(ctx context.Context) error {
 	if err != nil {
 		listen = "127.0.0.1:0"
 	}
-	if d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--listen", listen); err != nil {
+	if d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen); err != nil {
 		return err
 	}
 	var exports map[string]string

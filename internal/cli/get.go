@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 )
 
@@ -115,7 +116,7 @@ func listCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case kind == kindRun && (len(args) == 1 || args[1] == ""):
+		case kind == kindRun && (len(args) == 1 || ident.CheckName(args[1]) != nil):
 			return fault.New(fault.Invalid, "name a workspace, as in `furrow list runs network`")
 		case kind == kindRun:
 			return s.listRuns(ctx, args[1], opts)

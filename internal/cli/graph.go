@@ -24,7 +24,7 @@ With NAME, draw the resources in that workspace's state, without the edges that 
 What must come first is at the top.`,
 		Example: `  furrow graph
   furrow graph network -o dot | dot -Tsvg > network.svg`,
-		Args: takes(0, 1),
+		Args: takesName(0, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			g, err := s.readGraph(ctx, args)
 			switch {

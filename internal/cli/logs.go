@@ -23,7 +23,7 @@ func logsCommand() *cobra.Command {
 --follow ends with the run, or when its plan waits for approval.`,
 		Example: `  furrow logs network -f
   furrow logs run-x7k2m4q6s3t5v7w2 --phase apply`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			r, err := s.findRun(ctx, args[0])
 			if err != nil {

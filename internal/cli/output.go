@@ -26,13 +26,13 @@ A sensitive value is shown only when it is named, or with -o json.`,
 		Example: `  furrow output network
   furrow output network vpc_id --raw
   furrow output network -o json`,
-		Args: takes(1, 2),
+		Args: takesName(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			switch {
 			case raw && len(args) == 1:
 				return fault.New(fault.Invalid, "--raw prints one value; name the output")
 			case format == asTable && len(args) == 1:
-				// The status has every secret masked, even in an output that is not marked sensitive.
+				// The status has sensitive values masked, so they never leave the server.
 				ws, err := s.workspace(ctx, args[0])
 				if err != nil {
 					return err

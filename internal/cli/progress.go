@@ -13,6 +13,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -38,7 +39,8 @@ func runText(row protocol.WorkspaceProgress) string {
 	if row.Run == nil || row.Run.Done && row.Busy {
 		return ""
 	}
-	return joinSet(" ", strings.ReplaceAll(string(row.Run.Status), "_", " "), shortCounts(*row.Run))
+	status := strings.ReplaceAll(string(row.Run.Status), "_", " ")
+	return joinSet(" ", status, shortCounts(*row.Run), textIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
 }
 
 // remarkOf returns a workspace's message, unless it only repeats runText.
@@ -49,13 +51,13 @@ func remarkOf(row protocol.WorkspaceProgress) string {
 // changeLog prints one line for each change, which suits a file or a CI log.
 type changeLog struct {
 	*session
-	// stamped puts the time before each line.
-	stamped bool
-	last    map[string]string
+	// watching leaves out how things stand at first, and puts the time before each change.
+	watching bool
+	last     map[string]string
 }
 
-// remember takes rows as already shown.
-func (l *changeLog) remember(rows []protocol.WorkspaceProgress) (changed []string) {
+func (l *changeLog) show(rows []protocol.WorkspaceProgress) {
+	quiet := l.watching && l.last == nil
 	if l.last == nil {
 		l.last = map[string]string{}
 	}
@@ -65,17 +67,10 @@ func (l *changeLog) remember(rows []protocol.WorkspaceProgress) (changed []strin
 	}
 	for _, row := range rows {
 		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, joinSet(": ", runText(row), clip(remarkOf(row), 2*maxCell)))
-		if line != l.last[row.Name] {
-			l.last[row.Name] = line
-			changed = append(changed, strings.TrimRight(line, " "))
+		if line != l.last[row.Name] && !quiet {
+			l.say("%s%s", textIf(l.watching, time.Now().Format("15:04:05  ")), strings.TrimRight(line, " "))
 		}
-	}
-	return changed
-}
-
-func (l *changeLog) show(rows []protocol.WorkspaceProgress) {
-	for _, line := range l.remember(rows) {
-		l.say("%s%s", textIf(l.stamped, time.Now().Format("15:04:05  ")), line)
+		l.last[row.Name] = line
 	}
 }
 

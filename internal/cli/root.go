@@ -88,10 +88,7 @@ func report(w io.Writer, err error, interrupted bool) int {
 		return int(exitInterrupted)
 	}
 	fmt.Fprintln(w, "Error:", printable(err.Error()))
-	switch {
-	case fault.Is(err, fault.Unauthenticated):
-		fmt.Fprintf(w, "To set FURROW_TOKEN, %s.\n", envAdvice)
-	case errors.Is(err, syscall.ECONNREFUSED):
+	if errors.Is(err, syscall.ECONNREFUSED) {
 		fmt.Fprintf(w, "Is `furrow server` running? If it has moved, %s.\n", envAdvice)
 	}
 	return int(exitFailed)

@@ -64,6 +64,7 @@ func TestBadUsageIsRefusedBeforeAnyRequest(t *testing.T) {
 		"output a --raw":                "name the output",
 		"output a b --raw -o json":      "[output raw]",
 		"logs a --phase init":           "plan|apply",
+		"logs ..":                       "not a valid name",
 		"state push a":                  `unknown command "push"`,
 		"schedule @daily --count 0":     "--count",
 		"schedule @daily --from monday": "not a time",

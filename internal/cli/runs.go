@@ -47,7 +47,7 @@ that it is the plan which you have read.
 ` + waitHelp,
 		Example: `  furrow approve network --wait
   furrow approve run-x7k2m4q6s3t5v7w2`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.approve(ctx, args[0], wait) }),
 	}
 	wait.addTo(cmd)
@@ -79,7 +79,7 @@ func discardCommand() *cobra.Command {
 		Use:     "discard WORKSPACE|RUN",
 		Short:   "Drop a waiting plan without applying it",
 		Example: "  furrow discard network",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			return s.endRun(ctx, args[0], protocol.Discard)
 		}),
@@ -95,7 +95,7 @@ func cancelCommand() *cobra.Command {
 After that, --force kills the engine, which may leave resources outside state.`,
 		Example: `  furrow cancel network
   furrow cancel network --force`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			if force {
 				return s.endRun(ctx, args[0], protocol.ForceCancel)

@@ -27,7 +27,7 @@ func stateListCommand() *cobra.Command {
 		Use:     "list NAME",
 		Short:   "List the versions of a workspace's hosted state, newest first",
 		Example: "  furrow state list network",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			versions, err := s.client.StateVersions(ctx, args[0])
 			if err != nil {
@@ -46,7 +46,7 @@ func statePullCommand() *cobra.Command {
 		Use:     "pull NAME",
 		Short:   "Print a workspace's hosted state, secrets included",
 		Example: "  furrow state pull network --version 12 > network.tfstate",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			id, err := s.stateVersionID(ctx, args[0], version)
 			if err != nil {
@@ -69,7 +69,7 @@ func stateRollbackCommand() *cobra.Command {
 		Use:     "rollback NAME ID|SERIAL",
 		Short:   "Make a copy of an earlier state version current",
 		Example: "  furrow state rollback network 12",
-		Args:    takes(2, 2),
+		Args:    takesName(2, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			id, err := s.stateVersionID(ctx, args[0], args[1])
 			if err != nil {
@@ -122,7 +122,7 @@ func stateMigrateCommand() *cobra.Command {
 Exits 1 if it fails.`,
 		Example: `  furrow state migrate network
   furrow state migrate network --accept`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.migrate(ctx, args[0], accept) }),
 	}
 	cmd.Flags().BoolVar(&accept, "accept", false, "copy nothing, and accept whatever is at the new place, even no state")

@@ -19,7 +19,7 @@ workspace's sync policy is apply. Exits 0 if it is clean, 2 if it has drifted, a
 check fails.`,
 		Example: `  furrow sync network
   furrow sync network --full -o json`,
-		Args: takes(1, 1),
+		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
 			result, err := s.client.StartSync(ctx, name)

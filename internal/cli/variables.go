@@ -31,7 +31,7 @@ func varListCommand() *cobra.Command {
 		Use:     "list WORKSPACE",
 		Short:   "List a workspace's variables, without their sensitive values",
 		Example: "  furrow var list network",
-		Args:    takes(1, 1),
+		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			variables, err := s.client.Variables(ctx, args[0])
 			if err != nil {
@@ -72,7 +72,7 @@ loses its newline; longer text is stored as it is.`,
 		Example: `  furrow var set network region eu-west-1
   furrow var set network zones '["a", "b"]' --hcl
   furrow var set network API_TOKEN --env --sensitive < token.txt`,
-		Args: takes(2, 3),
+		Args: takesName(2, 3),
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			v.Key, v.Category = args[1], categoryOf(env)
 			if len(args) == 3 && args[2] != "-" {
@@ -135,7 +135,7 @@ func varDeleteCommand() *cobra.Command {
 		Use:     "delete WORKSPACE KEY",
 		Short:   "Delete a variable",
 		Example: "  furrow var delete network API_TOKEN --env",
-		Args:    takes(2, 2),
+		Args:    takesName(2, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name, key, category := args[0], args[1], categoryOf(env)
 			variables, err := s.client.Variables(ctx, name)

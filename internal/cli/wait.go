@@ -104,6 +104,8 @@ func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
 func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, enough func([]protocol.WorkspaceProgress) bool) ([]protocol.WorkspaceProgress, error) {
 	defer view.close()
 	var rows []protocol.WorkspaceProgress
+	// A run that ended before the wait began would look like its result.
+	var earlier map[string]bool
 	request := protocol.ProgressRequest{Names: goal.names}
 	lost := func(err error) {
 		view.lost(err)
@@ -116,11 +118,34 @@ func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, 
 			return rows, err
 		}
 		rows, request.Since = goal.rows(progress), progress.Version
-		view.show(rows)
+		if earlier == nil {
+			earlier = finishedRuns(rows)
+		}
+		view.show(withoutRuns(rows, earlier))
 		if enough(rows) {
 			return rows, nil
 		}
 	}
+}
+
+func finishedRuns(rows []protocol.WorkspaceProgress) map[string]bool {
+	ids := map[string]bool{}
+	for _, row := range rows {
+		if row.Run != nil && row.Run.Done {
+			ids[row.Run.ID] = true
+		}
+	}
+	return ids
+}
+
+func withoutRuns(rows []protocol.WorkspaceProgress, ids map[string]bool) []protocol.WorkspaceProgress {
+	rows = slices.Clone(rows)
+	for i, row := range rows {
+		if row.Run != nil && ids[row.Run.ID] {
+			rows[i].Run = nil
+		}
+	}
+	return rows
 }
 
 // await does what --wait asks, if it was given.
