@@ -127,7 +127,7 @@ func (b *board) lines(width, height int, now time.Time) []string {
 	for i, row := range rows {
 		// Padding keeps the columns still while phases come and go.
 		cells[i] = []string{
-			marker(row, now) + " " + clip(row.Name, max(width/3, 8)), fmt.Sprintf("%-11s", row.Phase),
+			marker(row, now) + " " + clip(row.Name, max(width/2, 8)), fmt.Sprintf("%-11s", row.Phase),
 			runText(row), b.elapsed(row.Name, now), remarkOf(row),
 		}
 	}

@@ -135,7 +135,7 @@ func (s *session) migrate(ctx context.Context, name string, accept bool) error {
 		return err
 	}
 	if answer.Run != nil {
-		s.say("Copying the state of %s from %s to %s.", name, answer.From, answer.To)
+		s.say("%s started", answer.Run.ID)
 		if err := s.printLog(ctx, answer.Run.ID, run.ApplyPhase, true); err != nil {
 			return err
 		}
