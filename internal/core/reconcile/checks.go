@@ -107,6 +107,6 @@ func (k *Keeper) recordRepair(r *run.Run) {
 		}
 		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
 	default:
-		c.Stopped, c.RepairNote = true, fmt.Sprintf("Repair %s was not applied: %s", r.ID, r.Message)
+		c.Stopped, c.RepairNote = true, fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
 	}
 }

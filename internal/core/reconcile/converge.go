@@ -129,7 +129,7 @@ func (d decider) afterFailure() (Decision, bool) {
 	const remedy = "Edit the workspace, or run `furrow retry %s`."
 	switch {
 	case last.Ending == workspace.EndedDeclined:
-		return d.failed("Declined", "Run %s was not applied: %s "+remedy, last.RunID, last.Message, d.ws.Name), true
+		return d.failed("Declined", "Run %s was stopped. %s "+remedy, last.RunID, last.Message, d.ws.Name), true
 	case last.Terminal:
 		return d.failed("TerminalError", "Run %s failed: %s\n"+remedy, last.RunID, last.Message, d.ws.Name), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:

@@ -59,6 +59,20 @@ func AsNeighbour(ws *workspace.Workspace) Neighbour {
 	}
 }
 
+// News is what a workspace's change means to its neighbours.
+type News struct {
+	// Invalidate makes everything downstream stale at once, which is what lets the far corner of a
+	// diamond wait for both its sides and run once.
+	Invalidate bool
+	// Wake makes due the dependents that are waiting, and the upstreams that are being deleted.
+	Wake bool
+}
+
+// NewsOf compares what others knew of a workspace with what it is now.
+func NewsOf(before, now Neighbour, outputsChanged bool) News {
+	return News{Invalidate: outputsChanged || before.Current && !now.Current, Wake: before != now}
+}
+
 // Action is the one thing to do next.
 type Action int
 

@@ -193,7 +193,10 @@ func (r *Run) PhaseOver(p Phase) bool {
 }
 
 func (r *Run) refuse(verb string) error {
-	return fault.New(fault.Conflict, "%s cannot be %s: it is %s", r.ID, verb, r.Status)
+	if r.Done() {
+		return fault.New(fault.Conflict, "%s has already ended as %s. %s", r.ID, r.Status, r.Message)
+	}
+	return fault.New(fault.Conflict, "%s cannot be %s while it is %s", r.ID, verb, r.Status)
 }
 
 // Admit queues the run's next phase. A migration has nothing to plan.

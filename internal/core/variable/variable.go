@@ -24,8 +24,8 @@ const (
 	Env       Category = "env"
 )
 
-// MaxValue is the largest value of a workspace variable, in bytes.
-const MaxValue = 1 << 20
+// MaxValue is the largest value of a variable, in bytes.
+const MaxValue = 4 << 20
 
 // maxNesting keeps the recursive HCL parser far from the end of its stack.
 const maxNesting = 1000
@@ -43,8 +43,8 @@ type Variable struct {
 
 // Validate returns an error unless a run could use the variable.
 func (v Variable) Validate() error {
-	if len(v.Value) > MaxValue {
-		return fault.New(fault.TooLarge, "the value of %s has %d bytes; the limit is %d", v.Key, len(v.Value), MaxValue)
+	if err := checkSize(v.Key, v.Value); err != nil {
+		return err
 	}
 	switch v.Category {
 	case Env:
@@ -60,6 +60,13 @@ func (v Variable) Validate() error {
 		return err
 	}
 	return fault.New(fault.Invalid, "category %q is unknown; use terraform or env", v.Category)
+}
+
+func checkSize(name, value string) error {
+	if len(value) > MaxValue {
+		return fault.New(fault.TooLarge, "the value of %s has %d bytes; the limit is %d", name, len(value), MaxValue)
+	}
+	return nil
 }
 
 // JSON returns the value of a terraform variable.
@@ -86,18 +93,21 @@ func Text(s string) json.RawMessage {
 
 // FromHCL evaluates a constant HCL expression. Its errors never quote the value, which may be secret.
 func FromHCL(name, source string) (json.RawMessage, error) {
+	if err := checkSize(name, source); err != nil {
+		return nil, err
+	}
 	// A heredoc must be followed by a line break.
 	src := []byte(source + "\n")
-	if nesting(src) > maxNesting {
-		return nil, fault.New(fault.TooLarge, "the value of %s is nested more than %d deep", name, maxNesting)
+	if err := checkCost(name, src); err != nil {
+		return nil, err
 	}
 	expr, diags := hclsyntax.ParseExpression(src, name, hcl.InitialPos)
 	if diags.HasErrors() {
-		return nil, invalidHCL(name, diags)
+		return nil, invalidHCL(name, source, diags)
 	}
 	value, diags := expr.Value(nil)
 	if diags.HasErrors() {
-		return nil, invalidHCL(name, diags)
+		return nil, invalidHCL(name, source, diags)
 	}
 	encoded, err := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON()
 	if err != nil {
@@ -106,30 +116,44 @@ func FromHCL(name, source string) (json.RawMessage, error) {
 	return encoded, nil
 }
 
-// nesting returns an upper bound on how deep the parser would recurse.
-func nesting(src []byte) int {
-	tokens, _ := hclsyntax.LexExpression(src, "", hcl.InitialPos)
-	var depth, operators, deepest int
-	for _, t := range tokens {
+// checkCost refuses what would take the server long to evaluate, whatever its size: deep nesting,
+// loops, and numbers with vast exponents.
+func checkCost(name string, src []byte) error {
+	tokens, _ := hclsyntax.LexExpression(src, "", hcl.InitialPos) // The parser reports what does not lex.
+	var depth, operators int
+	for i, t := range tokens {
 		switch t.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			depth++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth--
-		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion:
-			operators++
 		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
 			operators = 0
+		case hclsyntax.TokenNumberLit:
+			if vastExponent.Match(t.Bytes) {
+				return fault.New(fault.TooLarge, "the value of %s has a number whose exponent is over 999", name)
+			}
+		case hclsyntax.TokenIdent:
+			if string(t.Bytes) == "for" && tokens[i+1].Type == hclsyntax.TokenIdent {
+				return fault.New(fault.Invalid, "the value of %s has a for expression; write its result out", name)
+			}
+		case hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash,
+			hclsyntax.TokenPercent, hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual:
+			operators++
 		}
-		deepest = max(deepest, depth+operators)
+		if depth+operators > maxNesting {
+			return fault.New(fault.TooLarge, "the value of %s is nested more than %d deep", name, maxNesting)
+		}
 	}
-	return deepest
+	return nil
 }
 
-func invalidHCL(name string, diags hcl.Diagnostics) error {
+var vastExponent = regexp.MustCompile(`[eE][-+]?0*[1-9][0-9]{3}`)
+
+func invalidHCL(name, source string, diags hcl.Diagnostics) error {
 	d, line := diags[0], 1
 	if d.Subject != nil {
-		line = d.Subject.Start.Line
+		line = min(d.Subject.Start.Line, strings.Count(source, "\n")+1)
 	}
 	return fault.New(fault.Invalid, "the value of %s is not a constant HCL expression (line %d: %s); put text in double quotes, or give it as plain text", name, line, d.Summary)
 }

@@ -71,7 +71,7 @@ func (a api) documentRoutes() {
 }
 
 func collectionRoutes[T any](a api, of control.Collection[T]) {
-	plural, singular := of.Kind.Collection(), strings.ToLower(string(of.Kind))
+	plural, singular := of.Kind.Collection(), of.Kind.Noun()
 	route(a, "GET "+plural, "list-"+plural, "List "+plural+", by name",
 		func(ctx context.Context, c access.Caller, in *listQuery) (protocol.Page[T], error) {
 			labels := map[string]string{}

@@ -83,7 +83,7 @@ func (b *batch) remove(id string, how removal) error {
 func (b *batch) deleteDocument(kind protocol.Kind, name string, how removal) error {
 	doc, err := b.tx.LockDocument(b.orgID, kind, name)
 	if err != nil {
-		return named(err, "%s %q", kind, name)
+		return named(err, "%s %q", kind.Noun(), name)
 	}
 	if kind == protocol.KindStack {
 		return b.deleteStack(doc, how)

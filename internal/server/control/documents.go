@@ -65,7 +65,7 @@ func documents[T any](s *Service, kind protocol.Kind, describe func(*store.Tx, p
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (none T, err error) {
 				doc, err := tx.Document(orgID, kind, name)
 				if err != nil {
-					return none, named(err, "%s %q", kind, name)
+					return none, named(err, "%s %q", kind.Noun(), name)
 				}
 				return one(tx, doc)
 			})

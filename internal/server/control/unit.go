@@ -273,16 +273,17 @@ func (u *unit) saveWorkspace() error {
 			upstreams = append(upstreams, link.Name)
 		}
 	}
-	self, now := store.Link{Kind: store.ToWorkspace, Name: ws.Name}, reconcile.AsNeighbour(ws)
-	if u.seen.Current && !now.Current || !reflect.DeepEqual(u.outputs, ws.Outputs) {
+	self := store.Link{Kind: store.ToWorkspace, Name: ws.Name}
+	news := reconcile.NewsOf(u.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(u.outputs, ws.Outputs))
+	if news.Invalidate {
 		err = tx.Invalidate(ws.OrgID, self, u.Now)
-	} else if now != u.seen {
+	} else if news.Wake {
 		err = tx.WakeUsers(ws.OrgID, self, u.Now)
 	}
 	if err != nil {
 		return err
 	}
-	if now != u.seen {
+	if news.Wake {
 		upstreams = append(upstreams, ws.Upstreams()...)
 	}
 	return tx.WakeDeleting(ws.OrgID, upstreams, u.Now)

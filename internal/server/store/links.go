@@ -95,8 +95,7 @@ func (tx *Tx) WakeDeleting(orgID string, names []string, now time.Time) error {
 }
 
 // Invalidate makes due the workspaces that have the link, and marks as stale those that were
-// current, and everything downstream of them. Doing so at once is what makes the far corner of
-// a diamond wait for both its sides. What is not current has no current dependents.
+// current, and everything downstream of them. What is not current has no current dependents.
 func (tx *Tx) Invalidate(orgID string, changed Link, now time.Time) error {
 	tx.notify(orgID, TopicDue)
 	for queue := []Link{changed}; len(queue) > 0; queue = queue[1:] {

@@ -1,0 +1,80 @@
+package run
+
+import (
+	"flag"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestMain(m *testing.M) {
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")
+	m.Run()
+}
+
+var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := &Run{Trigger: ByCLI, Mode: rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode"), AutoApply: rapid.Bool().Draw(t, "auto")}
+		r.Begin("someone", now)
+		applies := 0
+		finish := func(outcome Outcome, changes bool) func() error {
+			return func() error {
+				if r.Status == Applying && outcome != Abandoned {
+					applies++
+				}
+				return r.Finish(Result{Outcome: outcome, Plan: &Plan{HasChanges: changes}}, now)
+			}
+		}
+		progress := []func() error{
+			func() error { return r.Admit(now) }, func() error { return r.Start("worker", now) },
+			func() error { return r.Confirm("someone", now) }, finish(Succeeded, true),
+		}
+		events := slices.Concat(progress, progress, progress, []func() error{
+			finish(Succeeded, false), finish(Failed, false), finish(Lost, false), finish(Abandoned, false), finish(Interrupted, false),
+			func() error { return r.Discard("someone", "no", now) }, func() error { return r.Expire("stale", now) },
+			func() error { return r.Cancel("someone", true, now) },
+		})
+		for range 60 {
+			before := *r
+			err := events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
+			switch {
+			case (err != nil || before.Done()) && !reflect.DeepEqual(*r, before):
+				t.Fatalf("a refused event, or one after the end, changed a %s run", before.Status)
+			case applies > 1:
+				t.Fatal("the plan was applied twice")
+			case r.Reached(ApplyQueued) && (!r.Reached(Confirmed) || r.Mode == Speculative):
+				t.Fatal("an apply was queued without being confirmed")
+			case r.Mode == Saved && before.Status == Planning && r.Reached(Confirmed):
+				t.Fatal("a saved plan confirmed itself")
+			case before.PhaseOver(PlanPhase) && !r.PhaseOver(PlanPhase):
+				t.Fatal("a closed log was opened again")
+			case before.CancelRequested && before.Status == Planning && r.Status != Planning && r.Status != Canceled:
+				t.Fatalf("a canceled plan went on to %s", r.Status)
+			}
+		}
+	})
+}
+
+// The stock CLI exits with 0 for a discarded run, unless it is at its prompt.
+func TestAnExpiredRunFailsTheCLIThatWaitsForIt(t *testing.T) {
+	for from, want := range map[Status]Status{Pending: Errored, Confirmed: Errored, ApplyQueued: Errored, Planned: Discarded, PlannedAndSaved: Discarded} {
+		r := &Run{Trigger: ByCLI, Status: from}
+		if err := r.Expire("stale", now); err != nil || r.Status != want {
+			t.Errorf("a %s run expired to %s (%v), want %s", from, r.Status, err, want)
+		}
+	}
+}
+
+func TestAForcedCancelInterruptsFirst(t *testing.T) {
+	r := &Run{Status: Applying}
+	for _, wantKill := range []bool{false, true} {
+		if err := r.Cancel("someone", true, now); err != nil || !r.CancelRequested || r.KillRequested != wantKill {
+			t.Fatalf("got %+v (%v), want kill = %v", r, err, wantKill)
+		}
+	}
+}
