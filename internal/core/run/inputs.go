@@ -34,6 +34,8 @@ type Inputs struct {
 	Backend   backend.Target `json:"backend,omitzero"`
 	// Secrets are the values to mask wherever the run's logs, plan or outputs are shown.
 	Secrets []string `json:"secrets,omitempty"`
+	// FormerSecrets are those of earlier applies that the state may still hold, and so a diff may show.
+	FormerSecrets []string `json:"formerSecrets,omitempty"`
 	// Timeout bounds each phase.
 	Timeout time.Duration `json:"timeout"`
 }

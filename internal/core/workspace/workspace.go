@@ -83,8 +83,10 @@ type Deletion struct {
 
 // Lock is held by a run or by a user.
 type Lock struct {
-	RunID string `json:"runID,omitempty"`
-	User  string `json:"user,omitempty"`
+	// StateVersionID is the state that was current when a user took the lock.
+	StateVersionID string `json:"stateVersionID,omitempty"`
+	RunID          string `json:"runID,omitempty"`
+	User           string `json:"user,omitempty"`
 }
 
 // Hold stops every write, because an apply may have made changes that no state records.

@@ -186,7 +186,20 @@ func linksTo(doc *store.Document) []store.Link {
 }
 
 func (b *batch) invalidateUsers(doc *store.Document) error {
-	for _, link := range linksTo(doc) {
+	links := linksTo(doc)
+	if doc.Kind == protocol.KindSecret {
+		// A workspace whose profile has only just begun to use the secret may not have its link yet.
+		profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
+		if err != nil {
+			return err
+		}
+		for _, profile := range profiles {
+			if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
+				links = append(links, linksTo(profile)...)
+			}
+		}
+	}
+	for _, link := range links {
 		if err := b.tx.Invalidate(b.orgID, link, b.now); err != nil {
 			return err
 		}
@@ -228,6 +241,10 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	}
 	ws.Spec, ws.Labels, ws.Stack, ws.Set, ws.FetchAfter = spec, want.Labels, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()
 	if ws.Archive, err = b.storeCode(ws); err != nil {
+		return err
+	}
+	// An upstream that is changing right now cannot see a new link, and so would wake nobody.
+	if err := b.tx.LockWorkspacesNamed(b.orgID, spec.Upstreams()); err != nil {
 		return err
 	}
 	return b.touch(ws)

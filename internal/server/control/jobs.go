@@ -70,7 +70,9 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	if !ws.State.Hosted() {
 		described.Lineage = ws.State.Lineage
 	}
-	described.Inputs, err = inputsOf(r.ID).Get(tx)
+	in, err := inputsOf(r.ID).Get(tx)
+	in.Secrets, in.FormerSecrets = append(in.Secrets, in.FormerSecrets...), nil
+	described.Inputs = in
 	return described, err
 }
 

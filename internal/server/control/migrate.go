@@ -65,7 +65,7 @@ func (u *unit) migrationInputs() (run.Inputs, error) {
 	// The old backend's credentials may have gone with the old profile.
 	old, err := inputsOf(ws.AttemptedRunID).Get(u.tx)
 	if !ws.State.Hosted() {
-		in.Env, in.Secrets = mergeMaps(old.Env, in.Env), append(in.Secrets, old.Secrets...)
+		in.Env = mergeMaps(old.Env, in.Env)
 	}
 	return in, err
 }

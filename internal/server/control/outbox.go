@@ -32,7 +32,7 @@ func (u *unit) queueEvents() error {
 	if err != nil {
 		return err
 	}
-	targets, err := u.tx.Notifications(org.ID)
+	targets, err := u.tx.Documents(org.ID, protocol.KindNotification)
 	if err != nil {
 		return err
 	}

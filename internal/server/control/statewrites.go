@@ -50,7 +50,7 @@ func (u *unit) makeCurrent(v *state.Version, file stateFile) error {
 }
 
 // CreateStateVersion takes a state from a person: whole if raw is given, or else its announcement.
-func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref Ref, announced state.Version, raw []byte) (v *state.Version, err error) {
+func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref Ref, announced state.Version, raw []byte, byCLI bool) (v *state.Version, err error) {
 	var file stateFile
 	if raw != nil {
 		if file, err = parseState(raw); err != nil {
@@ -60,6 +60,11 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref R
 	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
 		v = u.newVersion("", c.Name)
 		v.Pending, v.Serial, v.Lineage, v.MD5, v.Force = true, announced.Serial, announced.Lineage, announced.MD5, announced.Force
+		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
+		// given, and that check is sound if they have held the lock since they read this very state.
+		if lock := u.ws.Lock; byCLI && lock != nil && lock.StateVersionID == u.ws.State.VersionID {
+			v.Force = true
+		}
 		current, err := u.checkWrite(c.Name)
 		switch {
 		case err != nil:

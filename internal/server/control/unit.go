@@ -143,6 +143,13 @@ func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
 func (u *unit) snapshot(r *run.Run, in run.Inputs) error {
 	r.Revision, r.Engine = in.Revision, in.Engine
 	u.tracked = append(u.tracked, trackedRun{run: r})
+	earlier, err := optional(inputsOf(u.ws.AttemptedRunID).Get(u.tx))
+	if err != nil {
+		return err
+	}
+	if in.FormerSecrets = earlier.Secrets; u.ws.Dirty || u.ws.Applied != nil && u.ws.Applied.Partial {
+		in.FormerSecrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Secrets, earlier.FormerSecrets))))
+	}
 	return inputsOf(r.ID).Put(u.tx, in)
 }
 

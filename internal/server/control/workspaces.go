@@ -153,7 +153,7 @@ func (s *Service) Lock(ctx context.Context, c access.Caller, ref Ref) (Workspace
 		if err := u.ws.LockedError(""); err != nil {
 			return err
 		}
-		u.ws.Lock = &workspace.Lock{User: c.Name}
+		u.ws.Lock = &workspace.Lock{User: c.Name, StateVersionID: u.ws.State.VersionID}
 		return nil
 	})
 }

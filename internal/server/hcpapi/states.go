@@ -1,6 +1,7 @@
 package hcpapi
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"furrow/internal/core/fault"
@@ -79,10 +81,12 @@ func (a api) downloadState(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
-	// An inline state comes in base64, with its JSON form beside it.
-	const inlineFactor = 3
+	// An inline state comes in base64, with its JSON form and its outputs beside it.
+	const inlineFactor = 5
 	body, err := httpx.ReadUpload(r.Body, inlineFactor*a.MaxUpload)
-	if err != nil {
+	if fault.CodeOf(err) == fault.TooLarge {
+		return httpx.UploadTooLarge(a.MaxUpload)
+	} else if err != nil {
 		return err
 	}
 	req, err := parse[struct {
@@ -100,11 +104,18 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	given := req.attributes
-	if given.Serial == nil || given.MD5 == "" {
+	switch {
+	case given.Serial == nil || given.MD5 == "":
 		return fault.New(fault.Invalid, "a state version needs serial and md5")
+	case int64(len(given.State)) > a.MaxUpload:
+		return httpx.UploadTooLarge(a.MaxUpload)
+	case given.State == nil && client(r).Binary != "":
+		// Of a refused upload the CLI shows only the status code. These words make it send the state
+		// in this request instead, whose refusal it prints.
+		return fault.New(fault.Invalid, "param is missing or the value is empty: state")
 	}
 	announced := state.Version{Serial: *given.Serial, Lineage: given.Lineage, MD5: strings.ToLower(given.MD5), Force: given.Force}
-	return a.stateAnswer(w, r, http.StatusCreated)(a.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State))
+	return a.stateAnswer(w, r, http.StatusCreated)(a.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != ""))
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
@@ -130,6 +141,22 @@ type outputAttributes struct {
 
 const outputIDPrefix = "wsout-"
 
+// survivesFloat64 reports whether every number in a JSON value is the same after a trip through a float64.
+func survivesFloat64(value json.RawMessage) bool {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if number, ok := token.(json.Number); ok {
+			// The engines write a number in full, with no exponent.
+			rounded, _ := number.Float64() // One out of range becomes an infinity, which differs.
+			if strconv.FormatFloat(rounded, 'f', -1, 64) != number.String() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func outputResource(owner, name string, output state.Output) resource {
 	kind := "object"
 	switch value := string(output.Value); {
@@ -152,6 +179,10 @@ func (a api) writeOutputs(w http.ResponseWriter, r *http.Request, owner string) 
 	}
 	return writeAll(w, slices.Sorted(maps.Keys(outputs)), func(name string) resource {
 		output := outputs[name]
+		if client(r).Binary != "" && !survivesFloat64(output.Value) {
+			// The CLI would round it. Given no type, it reads the outputs from the state itself.
+			output.Type = nil
+		}
 		if output.Sensitive {
 			output.Value = nil
 		}

@@ -53,9 +53,9 @@ func (tx *Tx) DocumentsAfter(orgID string, kind protocol.Kind, after string, lim
 	return tx.documents(`org_id = $1 AND kind = $2 AND name > $3 ORDER BY name LIMIT $4`, orgID, string(kind), after, limit)
 }
 
-// Notifications reads all of an organization's Notification documents.
-func (tx *Tx) Notifications(orgID string) ([]*Document, error) {
-	return tx.documents(`org_id = $1 AND kind = $2`, orgID, string(protocol.KindNotification))
+// Documents reads all of an organization's documents of a kind.
+func (tx *Tx) Documents(orgID string, kind protocol.Kind) ([]*Document, error) {
+	return tx.documents(`org_id = $1 AND kind = $2`, orgID, string(kind))
 }
 
 // DocumentsInSet reads the documents that were applied from a set.

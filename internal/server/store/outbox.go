@@ -1,7 +1,6 @@
 package store
 
 import (
-	"slices"
 	"time"
 
 	"furrow/internal/core/notify"
@@ -24,23 +23,22 @@ func (tx *Tx) SaveDelivery(d *Delivery, due time.Time) error {
 	if d.GivenUp {
 		due = time.Time{}
 	}
-	return tx.save(`INSERT INTO outbox (id, body, notification_id, created_at, due_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (id) DO UPDATE SET body = $2, due_at = $5`, d.ID, d, d.NotificationID, d.Event.Time.UnixMilli(), millis(due.Truncate(time.Millisecond)))
+	return tx.save(`INSERT INTO outbox (id, body, notification_id, due_at, seq)
+		VALUES ($1, $2, $3, $4, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox WHERE notification_id = $3))
+		ON CONFLICT (id) DO UPDATE SET body = $2, due_at = $4`, d.ID, d, d.NotificationID, millis(due.Truncate(time.Millisecond)))
 }
 
 // TakeDueDeliveries returns the oldest delivery of each Notification, if it is due, and hides it
 // from other servers until a time. So each receiver gets its events one at a time, in order.
 func (tx *Tx) TakeDueDeliveries(now, until time.Time) ([]*Delivery, error) {
 	return bodies[Delivery](tx, `UPDATE outbox SET due_at = $2 WHERE id IN (SELECT id FROM outbox o WHERE due_at <= $1
-		AND id = (SELECT id FROM outbox WHERE notification_id = o.notification_id AND due_at IS NOT NULL ORDER BY created_at, id LIMIT 1)
+		AND id = (SELECT id FROM outbox WHERE notification_id = o.notification_id AND due_at IS NOT NULL ORDER BY seq, id LIMIT 1)
 		LIMIT 100`+tx.skipLocked()+`) RETURNING id, body`, now.UnixMilli(), until.UnixMilli())
 }
 
 // Deliveries reads a Notification's undelivered events, newest first.
 func (tx *Tx) Deliveries(notificationID string) ([]*Delivery, error) {
-	all, err := bodies[Delivery](tx, `SELECT id, body FROM outbox WHERE notification_id = $1 ORDER BY created_at, id`, notificationID)
-	slices.Reverse(all)
-	return all, err
+	return bodies[Delivery](tx, `SELECT id, body FROM outbox WHERE notification_id = $1 ORDER BY seq DESC`, notificationID)
 }
 
 // DeleteDelivery deletes a delivery that has been made.

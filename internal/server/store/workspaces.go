@@ -38,6 +38,16 @@ func (tx *Tx) LockWorkspace(id string) (*workspace.Workspace, error) {
 	return first(tx.workspaces(`id = $1`+tx.forUpdate(), id))
 }
 
+// LockWorkspacesNamed keeps others from changing those of the named workspaces that exist.
+func (tx *Tx) LockWorkspacesNamed(orgID string, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	list, args := inList([]any{orgID}, names)
+	_, err := column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name IN `+list+` ORDER BY name`+tx.forUpdate(), args...)
+	return err
+}
+
 // WorkspaceID finds a workspace by name.
 func (tx *Tx) WorkspaceID(orgID, name string) (string, error) {
 	return first(column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name = $2`, orgID, name))

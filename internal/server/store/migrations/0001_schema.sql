@@ -154,9 +154,9 @@ CREATE INDEX job_gates_profile ON job_gates (profile_id, claimed_at);
 CREATE TABLE outbox (
     id              TEXT PRIMARY KEY,
     notification_id TEXT NOT NULL REFERENCES documents (id) ON DELETE CASCADE,
-    created_at      BIGINT NOT NULL,
+    seq             BIGINT NOT NULL,
     due_at          BIGINT, -- NULL once it has run out of retries
     body            BYTEA NOT NULL
 );
 CREATE INDEX outbox_due ON outbox (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX outbox_notification ON outbox (notification_id, created_at);
+CREATE INDEX outbox_notification ON outbox (notification_id, seq);
