@@ -2,6 +2,7 @@
 package httpx
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,6 +45,9 @@ type Handler func(http.ResponseWriter, *http.Request) error
 // Face serves handlers for one API.
 type Face struct {
 	Service *control.Service
+	// Right is the least that Private demands, before any body is read. The default is access.Read.
+	// Each use case still demands its own.
+	Right access.Right
 	// WriteError writes an error in the API's form. The default is the native form.
 	WriteError func(w http.ResponseWriter, status int, body protocol.ErrorBody)
 }
@@ -71,6 +75,9 @@ func (f Face) Private(next http.Handler) http.Handler {
 	return f.Public(func(w http.ResponseWriter, r *http.Request) error {
 		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 		caller, err := f.Service.Authenticate(r.Context(), token)
+		if err == nil {
+			err = caller.Require(cmp.Or(f.Right, access.Read))
+		}
 		if err == nil {
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))
 		}
@@ -104,13 +111,20 @@ func WriteBytes(w http.ResponseWriter, contentType string, data []byte) {
 
 // ReadUpload reads a state or an archive, of at most limit bytes.
 func ReadUpload(body io.Reader, limit int64) ([]byte, error) {
-	return read(body, limit, "; the server's --max-upload raises it")
+	return read(body, limit, UploadTooLarge(limit))
+}
+
+// UploadTooLarge is the refusal of a state or an archive of more than limit bytes.
+func UploadTooLarge(limit int64) error {
+	return fault.New(fault.TooLarge, "the upload is larger than the limit of %s; the server's --max-upload raises it", humanize.IBytes(uint64(limit)))
 }
 
 // ReadDocument reads any other body.
-func ReadDocument(body io.Reader) ([]byte, error) { return read(body, MaxDocument, "") }
+func ReadDocument(body io.Reader) ([]byte, error) {
+	return read(body, MaxDocument, fault.New(fault.TooLarge, "the request is larger than the limit of %s", humanize.IBytes(MaxDocument)))
+}
 
-func read(body io.Reader, limit int64, remedy string) ([]byte, error) {
+func read(body io.Reader, limit int64, tooLarge error) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))
 	if err != nil || int64(len(data)) <= limit {
 		return data, err
@@ -118,5 +132,5 @@ func read(body io.Reader, limit int64, remedy string) ([]byte, error) {
 	// A client that is cut off while it sends sees a network error, and tries again for minutes.
 	const mostToDrain = 4 << 30
 	_, _ = io.CopyN(io.Discard, body, mostToDrain)
-	return nil, fault.New(fault.TooLarge, "the upload is larger than the limit of %s%s", humanize.IBytes(uint64(limit)), remedy)
+	return nil, tooLarge
 }

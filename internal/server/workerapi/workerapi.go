@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
@@ -20,7 +21,7 @@ type api struct{ *control.Service }
 
 // Register adds the worker API to mux.
 func Register(mux *http.ServeMux, service *control.Service) {
-	a, face, routes := api{service}, httpx.Face{Service: service}, http.NewServeMux()
+	a, face, routes := api{service}, httpx.Face{Service: service, Right: access.Work}, http.NewServeMux()
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
 		"POST /jobs/{id}/start":           a.start,
