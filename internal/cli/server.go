@@ -33,6 +33,8 @@ type serverFlags struct {
 	listen          string
 	tlsCert, tlsKey string
 	maxUpload       string
+	// tls is made by validate, and is nil for plain HTTP.
+	tls *tls.Config
 }
 
 func serverCommand() *cobra.Command {
@@ -68,6 +70,7 @@ run plans and applies on an embedded worker.
 	return cmd
 }
 
+// validate comes before anything is written.
 func (f *serverFlags) validate() error {
 	size, err := humanize.ParseBytes(f.maxUpload)
 	if err != nil {
@@ -80,6 +83,16 @@ func (f *serverFlags) validate() error {
 	if (f.tlsCert == "") != (f.tlsKey == "") {
 		return fault.New(fault.Invalid, "give both --tls-cert and --tls-key, or neither")
 	}
+	if f.tlsCert != "" {
+		pair, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+		if err != nil {
+			return fmt.Errorf("read --tls-cert and --tls-key: %w", err)
+		}
+		f.tls = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	if _, _, err := net.SplitHostPort(f.listen); err != nil {
+		return fault.New(fault.Invalid, "--listen %q is not an address; write it like 127.0.0.1:8080, or :8080", f.listen)
+	}
 	if f.worker.slots < 0 {
 		return fault.New(fault.Invalid, "--workers cannot be negative")
 	}
@@ -87,19 +100,11 @@ func (f *serverFlags) validate() error {
 		return err
 	}
 	f.DataDir, err = filepath.Abs(f.DataDir)
-	return err
+	return cmp.Or(err, f.Validate())
 }
 
 // open starts listening, and returns the URL at which this machine reaches the server.
 func (f *serverFlags) open() (net.Listener, string, error) {
-	var config *tls.Config
-	if f.tlsCert != "" {
-		pair, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
-		if err != nil {
-			return nil, "", fmt.Errorf("read --tls-cert and --tls-key: %w", err)
-		}
-		config = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
-	}
 	listener, err := net.Listen("tcp", f.listen)
 	if err != nil {
 		return nil, "", fmt.Errorf("%w; choose another address with --listen", err)
@@ -110,8 +115,8 @@ func (f *serverFlags) open() (net.Listener, string, error) {
 		host = "127.0.0.1"
 	}
 	address := net.JoinHostPort(host, strconv.Itoa(bound.Port))
-	if config != nil {
-		return tls.NewListener(listener, config), "https://" + address, nil
+	if f.tls != nil {
+		return tls.NewListener(listener, f.tls), "https://" + address, nil
 	}
 	if !bound.IP.IsLoopback() && !strings.HasPrefix(f.ExternalURL, "https://") {
 		f.Log.Warn("tokens and state will cross the network in clear; use --tls-cert, or a TLS proxy with --external-url")

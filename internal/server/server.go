@@ -48,15 +48,23 @@ type Server struct {
 	store   *store.Store
 }
 
-// Open opens the database, and migrates it. The caller serves Handler and calls Run.
-func Open(ctx context.Context, cfg Config) (*Server, error) {
+// Validate refuses settings that cannot work.
+func (cfg Config) Validate() error {
 	switch {
 	case cfg.Database != "" && !store.IsPostgres(cfg.Database):
-		return nil, fmt.Errorf("--database must be a postgres:// URL; leave it out to use SQLite in %s", cfg.DataDir)
+		return fmt.Errorf("--database must be a postgres:// URL; leave it out to use SQLite in %s", cfg.DataDir)
 	case cfg.MaxUpload < 1 || cfg.MaxUpload > workerapi.MaxArtifact:
-		return nil, fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
+		return fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
 	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second:
-		return nil, fmt.Errorf("--lease-time and --poll-interval must each be at least %s", time.Second)
+		return fmt.Errorf("--lease-time and --poll-interval must each be at least %s", time.Second)
+	}
+	return nil
+}
+
+// Open opens the database, and migrates it. The caller serves Handler and calls Run.
+func Open(ctx context.Context, cfg Config) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
 	}
 	st, err := store.Open(ctx, cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db")), func(fresh bool) (*seal.Key, error) {
 		return seal.LoadKey(cmp.Or(cfg.KeyFile, filepath.Join(cfg.DataDir, "key")), fresh && cfg.KeyFile == "")
