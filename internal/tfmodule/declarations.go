@@ -24,6 +24,7 @@ var (
 
 // declarations is what the files of one module have declared so far.
 type declarations struct {
+	invalid    error
 	tofu       bool
 	variables  map[string]Variable
 	sources    map[string]string    // by the name of the module call

@@ -1,6 +1,7 @@
 package tfmodule
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,7 +74,9 @@ func readDir(root, dir string, tofu bool) (*declarations, error) {
 		if err != nil {
 			return nil, err
 		}
-		if body, _ := parse(name, src); body != nil {
+		body, err := parse(name, src)
+		d.invalid = cmp.Or(d.invalid, err)
+		if body != nil {
 			d.merge(f, body)
 		}
 	}

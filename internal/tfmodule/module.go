@@ -3,6 +3,7 @@
 package tfmodule
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -23,6 +24,8 @@ type Module struct {
 	LocalModules []string
 	// Encrypted says that the root has an encryption block in a terraform block.
 	Encrypted bool
+	// Invalid is the first *SyntaxError in the root or in LocalModules, or nil. Its file is relative to the root.
+	Invalid error
 }
 
 // Variable is an input variable of the root module.
@@ -53,6 +56,7 @@ func Load(dir string, binary engine.Binary) (*Module, error) {
 		if queue[0] == root {
 			m.Variables, m.Encrypted = d.variables, d.encrypted
 		}
+		m.Invalid = cmp.Or(m.Invalid, d.invalid)
 		m.RequiredVersions = slices.Concat(m.RequiredVersions, d.required, d.compatible)
 		for _, call := range slices.Sorted(maps.Keys(d.sources)) {
 			if child, ok := localDir(queue[0], d.sources[call]); ok && !seen[child] {

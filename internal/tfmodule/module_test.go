@@ -200,6 +200,12 @@ func TestLoadLeavesInvalidFilesToTheEngine(t *testing.T) {
 	if m := load(t, dir, engine.Terraform); !m.Variables["kept"].Sensitive || len(m.RequiredVersions) != 1 {
 		t.Errorf("got %+v", m)
 	}
+	if err := load(t, dir, engine.Terraform).Invalid; err == nil || !strings.HasPrefix(err.Error(), "a.tf:2:") {
+		t.Errorf("the first syntax error is %v", err)
+	}
+	if err := load(t, files{"a.tf": "{", "a.tofu": ""}.write(t), engine.Tofu).Invalid; err != nil {
+		t.Errorf("a file that is not loaded gave %v", err)
+	}
 	if _, err := Load(filepath.Join(dir, "absent"), engine.Tofu); err == nil {
 		t.Error("loaded a directory that does not exist")
 	}
