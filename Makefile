@@ -17,7 +17,7 @@ lint:
 	go mod tidy -diff
 
 test: tools lint
-	go test ./...
+	go test -count=1 -parallel 6 -timeout 15m ./...
 
 bench:
 	scripts/tools.sh $(ENGINES)
