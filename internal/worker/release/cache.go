@@ -5,13 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"furrow/internal/atomicfile"
 )
 
 // lock waits for a lock that all users of the cache share. The system frees it if the process dies.
@@ -39,15 +40,11 @@ func remember[T any](path string, record T) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".new-")
+	data, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(tmp.Name())
-	if err := errors.Join(json.NewEncoder(tmp).Encode(record), tmp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(tmp.Name(), path)
+	return atomicfile.WriteUnsynced(path, data, 0o600)
 }
 
 // digest makes a file name of any text.

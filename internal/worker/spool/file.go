@@ -1,43 +1,23 @@
 package spool
 
 import (
-	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"furrow/internal/atomicfile"
 )
 
-// WriteFile replaces a file so that a reader sees either all of the old content or all of the new.
-// If durable, that holds after a loss of power too.
+// WriteFile replaces a private file so that a reader sees either all of the old content or all of
+// the new. If durable, that holds after a loss of power too.
 func WriteFile(path string, data []byte, durable bool) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err == nil && durable {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
 	if durable {
-		return Sync(filepath.Dir(path))
+		return atomicfile.Write(path, data, 0o600)
 	}
-	return nil
+	return atomicfile.WriteUnsynced(path, data, 0o600)
 }
 
-// Sync flushes a file or directory to disk.
-func Sync(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
+// Sync flushes a file or directory to disk. The system call is the same for both.
+func Sync(path string) error { return atomicfile.SyncDir(path) }
 
 // Unchanged reports whether two looks at a path found the same version of a file. Times are coarse,
 // so a true answer is only good for saving work, never for the last look.
