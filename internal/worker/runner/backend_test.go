@@ -13,6 +13,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
+	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
 )
@@ -103,6 +104,9 @@ func TestMigration(t *testing.T) {
 		o := b.do(protocol.JobMigrate, run.Succeeded)
 		b.contains(o.log, "already")
 		hosted := b.state
+		if want := must(parseState(hosted)).Lineage; o.State.Lineage != want {
+			t.Errorf("the copy has the lineage %s, want %s", o.State.Lineage, want)
+		}
 		b.state = nil
 
 		route(first.Target, second.Target)
@@ -112,8 +116,17 @@ func TestMigration(t *testing.T) {
 		first.with(func() { first.locked = true })
 		b.contains(b.do(protocol.JobMigrate, run.Failed).Message, "lock")
 		first.with(func() { first.locked = false })
-		second.with(func() { second.state = []byte(strings.ReplaceAll(string(hosted), "740993", "740992")) })
+		occupy := func(serial int64, lineage string) {
+			different := []byte(strings.ReplaceAll(string(hosted), "740993", "740992"))
+			second.with(func() { second.state = must(state.Renumber(different, serial, lineage)) })
+		}
+		occupy(o.State.Serial-1, "another")
+		b.refused(protocol.JobMigrate, "other state", "--accept")
+		occupy(o.State.Serial, o.State.Lineage)
 		b.refused(protocol.JobMigrate, "other state")
+		occupy(o.State.Serial-1, o.State.Lineage)
+		b.contains(b.do(protocol.JobMigrate, run.Succeeded).log, "older copy")
+		second.with(func() { b.contains(string(second.state), "740993") })
 
 		route(first.Target, backend.Target{})
 		b.do(protocol.JobMigrate, run.Succeeded)
@@ -123,7 +136,7 @@ func TestMigration(t *testing.T) {
 	})
 }
 
-// The gcs backend makes a blank state where it finds none, and gives a pushed state a lineage of its own choice.
+// The gcs backend makes a blank state where it finds none, with a lineage of its own choice.
 func TestMigrationToGCS(t *testing.T) {
 	eachEngine(t, func(t *testing.T, binary engine.Binary) {
 		gcs := testenv.FakeGCS(t)
@@ -132,7 +145,8 @@ func TestMigrationToGCS(t *testing.T) {
 		b.converge()
 		b.settings.Environ = append(b.settings.Environ, gcs.Env()...)
 		b.job.Inputs.Backend = must(backend.Config{GCS: &backend.GCS{Bucket: "states"}}.Target("key"))
-		b.job.Lineage = b.do(protocol.JobMigrate, run.Succeeded).State.Lineage
+		b.job.Lineage = must(parseState(b.state)).Lineage
+		b.do(protocol.JobMigrate, run.Succeeded)
 		if b.do(protocol.JobPlan, run.Succeeded).Plan.HasChanges {
 			t.Error("the state did not arrive")
 		}

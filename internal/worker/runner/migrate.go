@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 )
 
@@ -35,13 +36,19 @@ func (j *job) migrate() error {
 	switch {
 	case err != nil:
 		return err
+	case arrived.precedes(moving):
+		j.say("The destination holds an older copy of this state (serial %d, now %d), which is replaced.", arrived.Serial, moving.Serial)
+		if arrived, err = to.write(moving, arrived); err != nil {
+			return err
+		}
 	case sameState(moving, arrived):
 		j.say("The destination holds this state already.")
 	case !arrived.blank():
-		return fault.New(fault.Conflict, "%s holds other state (lineage %s, %d resources), which a migration never overwrites; move that away, or choose another place",
-			to, arrived.Lineage, arrived.Managed())
+		return fault.New(fault.Conflict, "%s holds other state (lineage %s, serial %d, %d resources), which is no older copy of this one (lineage %s, serial %d) "+
+			"and so is never overwritten; move it away and migrate again, or choose another place, or go on with that state by `furrow state migrate %s --accept`",
+			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.WorkspaceName)
 	default:
-		if arrived, err = to.write(moving); err != nil {
+		if arrived, err = to.write(moving, arrived); err != nil {
 			return err
 		}
 	}
@@ -70,6 +77,11 @@ func (j *job) readSource(from, to *site) (stateFile, error) {
 		return moving, nil
 	}
 	return moving, j.checkLineage(moving, from.Target)
+}
+
+// precedes reports whether s is an earlier version of later, by the engines' own rule.
+func (s stateFile) precedes(later stateFile) bool {
+	return !s.Encrypted && s.Lineage != "" && s.Lineage == later.Lineage && s.Serial < later.Serial
 }
 
 // sameState compares content, because `state push` may change both serial and lineage.
@@ -172,8 +184,8 @@ func (s *site) read() (stateFile, error) {
 	return found, j.succeed(j.ctx, s.call("state", "rm", "-no-color", "-dry-run", "furrow_lock.probe"))
 }
 
-// write stores the state, and returns it as it then reads back.
-func (s *site) write(moving stateFile) (stateFile, error) {
+// write stores the state in place of what was found, and returns it as it then reads back.
+func (s *site) write(moving, found stateFile) (stateFile, error) {
 	j := s.job
 	if err := j.spool.Mark(); err != nil {
 		return stateFile{}, err
@@ -181,12 +193,14 @@ func (s *site) write(moving stateFile) (stateFile, error) {
 	if s.Hosted() {
 		return moving, j.spool.Save(protocol.State, moving.raw)
 	}
-	path := j.progress.Work.path(priorFile)
-	if err := os.WriteFile(path, moving.raw, 0o600); err != nil {
-		return stateFile{}, err
+	// The first state pushed to a place gets a new lineage and serial. A blank one goes first, so
+	// that ours keeps its own, by which a later migration knows the copies left behind.
+	if found.Lineage == "" {
+		if err := s.push(state.Blank(moving.Lineage)); err != nil {
+			return stateFile{}, err
+		}
 	}
-	// Under the destination's lock, the engine itself refuses to overwrite unrelated state.
-	if err := j.succeed(j.ctx, s.call("state", "push", "-no-color", path)); err != nil {
+	if err := s.push(moving.raw); err != nil {
 		return stateFile{}, err
 	}
 	arrived, err := j.pull(j.ctx, s.call("state", "pull", "-no-color"))
@@ -194,4 +208,13 @@ func (s *site) write(moving stateFile) (stateFile, error) {
 		err = fmt.Errorf("the state read back from %s is not the one written; the source is untouched", s)
 	}
 	return arrived, err
+}
+
+// push leaves it to the engine to refuse, under the destination's lock, to overwrite unrelated or newer state.
+func (s *site) push(raw []byte) error {
+	path := s.job.progress.Work.path(priorFile)
+	if err := os.WriteFile(path, raw, 0o600); err != nil {
+		return err
+	}
+	return s.job.succeed(s.job.ctx, s.call("state", "push", "-no-color", path))
 }
