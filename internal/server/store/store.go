@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"net/url"
 	"os"
 	"strings"
@@ -167,12 +168,15 @@ func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Cl
 // Update runs fn in a transaction, and commits unless it fails. If another transaction gets in
 // its way, fn is run again, so it must have no other effects.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
-	const attempts = 5
+	const attempts = 20
 	for attempt := 1; ; attempt++ {
 		err := s.transact(ctx, s.writer, nil, fn)
 		if attempt == attempts || !collided(err) {
 			return err
 		}
+		// Changes spread both up and down the graph, so no order of locks avoids deadlocks.
+		// Trying again at once would meet the same one.
+		time.Sleep(rand.N(min(10*time.Millisecond<<attempt, time.Second)))
 	}
 }
 
