@@ -123,7 +123,7 @@ func TestMalformedDocumentsChangeNothing(t *testing.T) {
 
 	// Only the server can see what is wrong with the last of these.
 	s.apply(doc("Stack", "shop", "{workspaces: [{name: owned, spec: {}}]}")).exits(0)
-	s.apply(doc("Secret", "db", "{data: {k: v}}")+good+doc("Workspace", "owned", "{}")).exits(1).says("docs.yaml:14", "belongs to stack shop")
+	s.apply(doc("Secret", "db", "{data: {k: v}}")+good+doc("Workspace", "owned", "{}")).exits(1).says("docs.yaml:12", "belongs to stack shop")
 	equal(t, "the workspaces", s.workspaceNames(), "owned")
 	s.run("furrow", "get", "secret", "db").exits(1)
 }
