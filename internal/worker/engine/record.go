@@ -39,6 +39,15 @@ func (r Record) create() (*os.File, error) {
 // Stdout returns what a command with Capture printed.
 func (r Record) Stdout() ([]byte, error) { return os.ReadFile(r.path(stdoutFile)) }
 
+// LastOutput returns when the engine last printed anything, or else when it started.
+func (r Record) LastOutput() (time.Time, error) {
+	info, err := os.Stat(r.path(outputFile))
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), nil
+}
+
 // Replay passes on each line of output of an engine that has ended.
 func (r Record) Replay(line func([]byte)) {
 	output := tail{path: r.path(outputFile), line: line}

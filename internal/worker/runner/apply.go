@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	planCall  = "plan"
 	applyCall = "apply"
 	// erroredFile is where the engine writes state that the backend would not take.
 	erroredFile = "errored.tfstate"
@@ -43,6 +44,9 @@ func (j *job) apply() error {
 	if err := errors.Join(snapshots.finish(), j.saveErroredState()); err != nil {
 		return j.keepWorkDir(err)
 	}
+	if !e.Orderly() {
+		j.breakDeadLock(applyCall)
+	}
 	saved, pullErr := snapshots.newest(), error(nil)
 	if !j.Inputs.Backend.Hosted() {
 		// The job may have been interrupted, and its state must be described all the same.
@@ -66,24 +70,13 @@ func (j *job) apply() error {
 	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, saved)
 	switch {
 	case erroredErr == nil:
-		return &loss{fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; see `furrow recover %s`.", j.Inputs.Backend, j.WorkspaceName)}
+		return &loss{fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; see `furrow state list %s`.", j.Inputs.Backend, j.WorkspaceName)}
 	case e.Orderly():
-		return j.lost("The engine left a state file that cannot be read.")
+		return &loss{"The engine left a state file that cannot be read."}
 	case len(j.result.Suspects) > 0:
-		return j.lost(fmt.Sprintf("%s apply %s.", j.engine.Binary, e.Exit))
+		return &loss{fmt.Sprintf("%s apply %s.", j.engine.Binary, e.Exit)}
 	}
-	return fmt.Errorf("%s apply %s; every change that it began is in saved state%s", j.engine.Binary, e.Exit, j.lockRemark())
-}
-
-func (j *job) lost(cause string) error {
-	return &loss{fmt.Sprintf("%s Changes may have been made that are not in state; see `furrow recover %s`%s.", cause, j.WorkspaceName, j.lockRemark())}
-}
-
-func (j *job) lockRemark() string {
-	if j.Inputs.Backend.Hosted() {
-		return ""
-	}
-	return fmt.Sprintf("; if it left %s locked, use force-unlock there", j.Inputs.Backend)
+	return fmt.Errorf("%s apply %s; every change that it began is in saved state", j.engine.Binary, e.Exit)
 }
 
 // prepareApply restores the work directory as the plan left it.

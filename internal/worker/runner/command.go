@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -127,7 +128,7 @@ func (j *job) withVars(command ...string) []string {
 		since = "1.15"
 	}
 	v, err := version.NewVersion(j.engine.Version)
-	if err != nil || v.Core().LessThan(version.Must(version.NewVersion(since))) || j.engine.Binary == coreengine.Terraform && command[0] == "show" {
+	if err != nil || v.Core().LessThan(version.Must(version.NewVersion(since))) || j.engine.Binary == coreengine.Terraform && (command[0] == "show" || command[0] == "force-unlock") {
 		return command
 	}
 	return append(command, "-var-file="+j.progress.Work.path(varFile))
@@ -163,5 +164,6 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation), 0o600)
+	j.progress.Engine = j.engine
+	return errors.Join(j.saveProgress(), os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation), 0o600))
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
@@ -180,8 +181,7 @@ func (s *site) read() (stateFile, error) {
 	if err != nil || found.blank() {
 		return found, err
 	}
-	// This takes the lock and changes nothing; `state pull` takes none.
-	return found, j.succeed(j.ctx, s.call("state", "rm", "-no-color", "-dry-run", "furrow_lock.probe"))
+	return found, j.succeed(j.ctx, s.call(append(slices.Clone(lockProbe), probeAddress)...))
 }
 
 // write stores the state in place of what was found, and returns it as it then reads back.

@@ -88,7 +88,7 @@ type verdict struct {
 // makePlan is the one place where a plan is made.
 func (j *job) makePlan() (v verdict, err error) {
 	w := j.progress.Work
-	c := j.inRoot("plan", "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
+	c := j.inRoot(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
 	add := func(wanted bool, flag string) {
 		if wanted {
 			c.args = append(c.args, flag)
@@ -117,6 +117,9 @@ func (j *job) makePlan() (v verdict, err error) {
 	if _, err := os.Stat(w.path(planFile)); err == nil && (e.Code == 0 || e.Code == 2) {
 		v.hasChanges = e.Code == 2
 		return v, nil
+	}
+	if !e.Orderly() {
+		j.breakDeadLock(planCall)
 	}
 	return v, j.failed(c, e)
 }

@@ -82,6 +82,8 @@ type progress struct {
 	Temp  string    `json:"temp,omitempty"`
 	// Root is the root module's directory.
 	Root string `json:"root,omitempty"`
+	// Engine is the one that the job runs.
+	Engine release.Engine `json:"engine,omitzero"`
 	// LogStart is the size of the log when the apply's engine started.
 	LogStart int64 `json:"logStart,omitempty"`
 }
@@ -98,6 +100,7 @@ func open(s *spool.Spool) (*job, error) {
 	}
 	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(s.Job.Run.Inputs.Secrets), log: log}
 	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
+	j.engine = j.progress.Engine
 	return j, nil
 }
 

@@ -85,6 +85,7 @@ func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
 			return run.Result{}, err
 		}
 	}
+	j.breakDeadLock(planCall)
 	switch {
 	case j.spool.Marked():
 		return j.conclude(errors.New("the runner died during the migration; the source is untouched, so migrate again")), nil
@@ -122,7 +123,8 @@ func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
 		}
 	}
 	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, readState(j.spool.Output(protocol.State)))
-	return j.conclude(j.lost("The runner died during the apply.")), nil
+	j.breakDeadLock(applyCall)
+	return j.conclude(&loss{"The runner died during the apply."}), nil
 }
 
 // linesLogged counts the lines of the apply's output that are in the log already.

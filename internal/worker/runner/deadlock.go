@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/user"
+	"regexp"
+	"slices"
+	"time"
+
+	"furrow/internal/core/run"
+)
+
+// lockProbe, with probeAddress, takes the state's lock and changes nothing. `state pull` takes none.
+var lockProbe = []string{"state", "rm", "-no-color", "-dry-run"}
+
+const probeAddress = "furrow_lock.probe"
+
+// stateLock is a backend's lock, as an engine describes one that is in its way.
+type stateLock struct {
+	id, who string
+	created time.Time
+}
+
+var lockInfo = regexp.MustCompile(`(?s)Lock Info:\s+ID:\s+(\w\S*).*?Who:\s+(\S+).*?Created:\s+(\S+ \S+ \S+)`)
+
+func parseLock(output []byte) (stateLock, bool) {
+	match := lockInfo.FindSubmatch(output)
+	if match == nil {
+		return stateLock{}, false
+	}
+	created, err := time.Parse("2006-01-02 15:04:05 -0700", string(match[3]))
+	return stateLock{id: string(match[1]), who: string(match[2]), created: created}, err == nil
+}
+
+// lockingTime is how long an engine may be silent before it takes its lock.
+const lockingTime = 10 * time.Second
+
+// takenBy reports whether the lock is that of an engine which ran as who, within a job that began
+// then, and last printed at lastOutput. Had anyone else held the lock at that time, the engine would have given up.
+func (l stateLock) takenBy(who string, began, lastOutput time.Time) bool {
+	return l.who == who && l.created.After(began) && l.created.Before(lastOutput.Add(lockingTime))
+}
+
+// breakDeadLock frees the lock that the named call, whose engine is dead, has left in the user's own
+// backend. It leaves any lock that it cannot show to be that one. What goes wrong is only logged.
+func (j *job) breakDeadLock(name string) {
+	lastOutput, err := j.record(name).LastOutput()
+	if err != nil || j.Inputs.Backend.Hosted() || j.Mode == run.Speculative || j.workLock == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), pullTimeout)
+	defer cancel()
+	// An order to kill was for the engine that is dead.
+	cleaner := *j
+	cleaner.kill = nil
+	probe, err := cleaner.exec(ctx, j.inRoot("probe-lock", append(j.withVars(slices.Clone(lockProbe)...), probeAddress)...))
+	if err != nil {
+		return
+	}
+	lock, locked := parseLock(bytes.Join(probe.withheld, []byte("\n")))
+	if !locked {
+		return
+	}
+	if lock.takenBy(self(), j.progress.Began, lastOutput) &&
+		cleaner.succeed(ctx, j.inRoot("break-lock", append(j.withVars("force-unlock", "-no-color", "-force"), lock.id)...)) == nil {
+		j.say("Freed the lock that the dead engine left on %s.", j.Inputs.Backend)
+		return
+	}
+	j.say("%s is still locked, by %s. If that lock is dead, free it with `force-unlock %s`.", j.Inputs.Backend, lock.who, lock.id)
+}
+
+// self is how an engine started by this process signs its locks.
+func self() string {
+	host, _ := os.Hostname() // The engines do without what they cannot find, too.
+	if current, err := user.Current(); err == nil {
+		return current.Username + "@" + host
+	}
+	return "@" + host
+}
