@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
 
@@ -23,9 +24,9 @@ check fails.`,
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
 			result, err := s.client.StartSync(ctx, name)
-			for id := result.RunID; err == nil && !result.Done; {
+			for ticket := result.Ticket; err == nil && !result.Done; {
 				result, err = persist(ctx, s.lost, func(ctx context.Context) (protocol.SyncResult, error) {
-					return s.client.AwaitSync(ctx, name, id)
+					return s.client.AwaitSync(ctx, name, ticket)
 				})
 			}
 			if err != nil {
@@ -42,8 +43,9 @@ check fails.`,
 func (s *session) reportSync(name string, result protocol.SyncResult, format outputFormat) error {
 	err := render(s.stdout, format, result, func() {
 		if result.Drifted {
-			s.say("%s has drifted (checked by %s). A repair would:", name, result.Method)
+			s.say("%s has drifted (checked by %s). The plan that would undo it:", name, result.Method)
 			printChanges(s.stdout, result.Changes)
+			s.reportRepair(name, result.Repair)
 		} else if result.Error == "" {
 			s.say("%s is clean (checked by %s).", name, result.Method)
 		}
@@ -57,4 +59,16 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format out
 		return exitAttention
 	}
 	return nil
+}
+
+func (s *session) reportRepair(name string, repair *protocol.Run) {
+	switch {
+	case repair == nil:
+	case repair.Status == run.Applied:
+		s.say("Repaired by %s.", repair.ID)
+	case repair.Done:
+		s.say("The repair, %s, ended as %s. %s", repair.ID, repair.Status, repair.Message)
+	default:
+		s.say("The repair, %s, is waiting; `furrow get workspace %s` says for what.", repair.ID, name)
+	}
 }

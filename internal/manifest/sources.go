@@ -28,6 +28,8 @@ type tree struct {
 	root string
 	// empty says that the module has no configuration files.
 	empty bool
+	// invalid is a syntax error, if neither engine could read the module.
+	invalid error
 }
 
 // sources finds and packs local sources, each once.
@@ -80,12 +82,16 @@ func (s *sources) find(address, from string) (*tree, error) {
 // addCalledModules asks for both engines, because a profile on the server may choose between them.
 func (t *tree) addCalledModules() error {
 	var called []string
+	var invalid []error
 	for _, binary := range []engine.Binary{engine.Tofu, engine.Terraform} {
 		m, err := tfmodule.Load(t.module, binary)
 		if err != nil {
 			return fmt.Errorf("cannot be read (%w); check its permissions", err)
 		}
-		called = append(called, m.LocalModules...)
+		called, invalid = append(called, m.LocalModules...), append(invalid, m.Invalid)
+	}
+	if !slices.Contains(invalid, nil) {
+		t.invalid = invalid[0]
 	}
 	slices.Sort(called)
 	for _, dir := range called {
@@ -122,6 +128,8 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 		case err != nil:
 			d.Errorf(at, "%s %v", spec.Source, err)
 		case t == nil:
+		case t.invalid != nil:
+			d.Errorf(at, "in %s, %v", spec.Source, t.invalid)
 		case t.empty && len(spec.Files) == 0:
 			d.Errorf(at, "%s holds no .tf or .tofu file; name the module's directory, relative to this document", spec.Source)
 		default:

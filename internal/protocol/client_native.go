@@ -116,14 +116,14 @@ func (c *Client) Act(ctx context.Context, name string, action WorkspaceAction) (
 	return call[Workspace](ctx, c, c.post(nil, "workspaces", name, "actions", string(action)))
 }
 
-// StartSync checks a workspace for drift now. The result is not Done: pass its RunID to AwaitSync.
+// StartSync checks a workspace for drift now. The result is not Done: pass its Ticket to AwaitSync.
 func (c *Client) StartSync(ctx context.Context, name string) (SyncResult, error) {
 	return call[SyncResult](ctx, c, c.post(nil, "workspaces", name, "checks"))
 }
 
 // AwaitSync waits some seconds for a check's verdict.
-func (c *Client) AwaitSync(ctx context.Context, name, runID string) (SyncResult, error) {
-	return call[SyncResult](ctx, c, c.get("workspaces", name, "checks", runID))
+func (c *Client) AwaitSync(ctx context.Context, name, ticket string) (SyncResult, error) {
+	return call[SyncResult](ctx, c, c.get("workspaces", name, "checks", ticket))
 }
 
 // Recovery says why a workspace is held, or returns a fault.Conflict error if it is not.

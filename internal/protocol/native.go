@@ -108,11 +108,13 @@ type ProgressRequest struct {
 
 // SyncResult is the verdict of a check that a person asked for.
 type SyncResult struct {
-	Done    bool             `json:"done" doc:"Otherwise ask again."`
+	Ticket  string           `json:"ticket"`
+	Done    bool             `json:"done" doc:"Otherwise ask again, with the ticket."`
 	Drifted bool             `json:"drifted"`
 	Method  workspace.Method `json:"method"`
-	RunID   string           `json:"run"`
+	RunID   string           `json:"run,omitempty"`
 	Changes []run.Change     `json:"changes,omitempty"`
+	Repair  *Run             `json:"repair,omitempty" doc:"The run that repaired the drift, failed to, or waits to."`
 	Error   string           `json:"error,omitempty" doc:"Why the check failed."`
 }
 

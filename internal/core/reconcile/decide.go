@@ -118,7 +118,7 @@ func Decide(f Facts, now time.Time) Decision {
 	var next Decision
 	switch writer := d.writer(); {
 	case d.ws.Hold != nil:
-		next = rest(workspace.Held, "Held", "%s Resources may exist outside state: run `furrow recover %s`.", d.ws.Hold.Reason, d.ws.Name)
+		next = rest(workspace.Held, "Held", "%s", d.ws.HoldAdvice())
 	case writer != nil:
 		next = d.follow(writer)
 	case d.ws.Deletion != nil:

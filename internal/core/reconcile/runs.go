@@ -172,7 +172,7 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 		ws.Applied = nil
 	}
 	c := &ws.Checks
-	c.Drift, c.Failure, c.Failures, c.RepairDue = nil, "", 0, false
+	c.Drift, c.Failure, c.Failures = nil, "", 0
 	c.Resume()
 }
 

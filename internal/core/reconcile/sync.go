@@ -100,6 +100,8 @@ func (d decider) showChecks(status *workspace.Status) {
 			status.Reason = "RepairStopped"
 		}
 	}
+	// A check that a person asked for may overturn a bad verdict.
+	status.Busy = status.Phase != workspace.Ready && (d.ws.Checks.Requested != "" || len(d.ws.Checks.Serving) > 0)
 }
 
 func (d decider) repairAdvice() string {

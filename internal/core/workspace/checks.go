@@ -81,7 +81,7 @@ func (c *Checks) Wanted() bool { return c.RunID == "" && (c.Requested != "" || l
 
 // Resume allows repairs again, and looks again if the last check found anything wrong.
 func (c *Checks) Resume() {
-	c.Rounds, c.Repaired, c.RepairNote, c.Stopped = 0, nil, "", false
+	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue = 0, nil, "", false, false
 	if (c.Drift != nil || c.Failure != "") && c.Requested == "" {
 		c.Requested = "retry"
 	}

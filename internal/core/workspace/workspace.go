@@ -228,12 +228,17 @@ func (w *Workspace) Retry(now time.Time) {
 	w.Checks.Resume()
 }
 
+// HoldAdvice says why a held workspace is held, and what to do.
+func (w *Workspace) HoldAdvice() string {
+	return w.Hold.Reason + " Resources may exist outside state: run `furrow recover " + w.Name + "`."
+}
+
 // HeldError returns the refusal for a write to a held workspace, or nil if it is not held.
 func (w *Workspace) HeldError() error {
 	if w.Hold == nil {
 		return nil
 	}
-	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s: %s Run `furrow recover %s`", w.Name, w.Hold.RunID, w.Hold.Reason, w.Name)
+	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s. %s", w.Name, w.Hold.RunID, w.HoldAdvice())
 }
 
 // LockedError returns a refusal if anyone but the given user holds the lock.

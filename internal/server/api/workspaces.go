@@ -41,7 +41,7 @@ func (a api) workspaceRoutes() {
 	route(a, "POST workspaces/{name}/checks", "start-check", "Check for drift now",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.SyncResult, error) {
 			ticket, err := a.StartSync(ctx, c, in.ref())
-			return protocol.SyncResult{RunID: ticket}, err
+			return protocol.SyncResult{Ticket: ticket}, err
 		})
 	route(a, "GET workspaces/{name}/checks/{id}", "await-check", "Wait some seconds for a check's verdict",
 		func(ctx context.Context, c access.Caller, in *namedItem) (protocol.SyncResult, error) {

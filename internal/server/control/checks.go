@@ -53,14 +53,14 @@ func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref Ref, ticke
 func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {
 	checks := ws.Checks
 	if checks.Requested == ticket || slices.Contains(checks.Serving, ticket) {
-		return protocol.SyncResult{RunID: ticket}, nil
+		return protocol.SyncResult{Ticket: ticket}, nil
 	}
 	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.Tickets, ticket) })
 	if i < 0 {
 		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
 	}
 	check := checks.History[i]
-	result := protocol.SyncResult{Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, RunID: check.RunID, Error: check.Message}
+	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, RunID: check.RunID, Error: check.Message}
 	if !result.Drifted {
 		return result, nil
 	}
@@ -68,8 +68,8 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	if err != nil {
 		return result, err
 	}
-	if repair != nil && repair.Trigger == run.ByRepair && ws.Status.Busy {
-		return protocol.SyncResult{RunID: ticket}, nil
+	if repair != nil && repair.Trigger == run.ByRepair && (!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
+		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
 	result.Changes, err = optional(changesOf(check.RunID).Get(tx))
 	return result, err

@@ -274,6 +274,9 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 			}
 			// The runner may still be alive: a second apply would create things twice.
 			u.Hold(u.openRun(job.SubjectID), "Worker "+job.Worker+" went silent during the apply of "+job.SubjectID+". If it comes back, the hold lifts by itself.", nil)
+			if err := u.tx.AppendNote(job.SubjectID, run.ApplyPhase, u.ws.HoldAdvice()); err != nil {
+				return err
+			}
 			return u.tx.UpdateJob(&store.Job{ID: job.ID, Status: store.JobLapsed})
 		})
 	if errors.Is(err, errLeaseLost) {

@@ -117,7 +117,9 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 		return u.tx.DeleteJob(job.ID)
 	}
 	r := u.openRun(job.SubjectID)
-	if job.Status == store.JobClaimed {
+	if job.Status != store.JobClaimed {
+		u.logged = res.Message
+	} else {
 		if res.Outcome != run.Failed {
 			return u.queueJob(r)
 		}
@@ -142,7 +144,10 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	if err != nil {
 		return err
 	}
-	return u.Finish(r, res, outputs)
+	if err := u.Finish(r, res, outputs); err != nil || u.ws.Hold == nil || u.ws.Hold.RunID != r.ID {
+		return err
+	}
+	return u.tx.AppendNote(r.ID, run.ApplyPhase, "The workspace is held. Run `furrow recover "+u.ws.Name+"`.")
 }
 
 func (u *unit) afterPlan(r *run.Run, in run.Inputs, res run.Result) error {
@@ -175,7 +180,7 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res run.Result) error {
 	if err != nil || len(r.Affects) == 0 {
 		return err
 	}
-	return u.tx.AppendLog(r.ID, run.PlanPhase, []byte("\nThis plan changes outputs that these workspaces use: "+strings.Join(r.Affects, ", ")+"\n"))
+	return u.tx.AppendNote(r.ID, run.PlanPhase, "This plan changes outputs that these workspaces use: "+strings.Join(r.Affects, ", "))
 }
 
 // afterApply records where an apply or migration left the state, and returns the outputs to publish.

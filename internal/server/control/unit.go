@@ -106,6 +106,8 @@ type unit struct {
 	// desired are the inputs that Fingerprint stands for.
 	desired run.Inputs
 
+	// logged is a worker's message, which is in its log already. The server tells any other itself.
+	logged string
 	// tracked are the runs that may have changed, with what was last stored of each.
 	tracked []trackedRun
 	// seen and outputs are what other workspaces last knew of this one.
@@ -219,9 +221,8 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 		return err
 	}
 	u.s.Log.Debug("run ended", "workspace", u.ws.Name, "run", r.ID, "status", r.Status)
-	// A worker's log tells its own story. What the server decided, the server must tell.
-	if r.Message != "" && (r.Status != run.Errored || stored.Discardable()) {
-		if err := u.tx.AppendLog(r.ID, stored.OpenPhase(), []byte("\n"+r.Message+"\n")); err != nil {
+	if r.Message != "" && r.Message != u.logged {
+		if err := u.tx.AppendNote(r.ID, stored.OpenPhase(), r.Message); err != nil {
 			return err
 		}
 	}

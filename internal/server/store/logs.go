@@ -39,6 +39,16 @@ func (tx *Tx) AppendLog(runID string, phase run.Phase, data []byte) error {
 	return nil
 }
 
+// AppendNote adds a paragraph of the server's own to a log. A job that goes on writing there
+// does so after it.
+func (tx *Tx) AppendNote(runID string, phase run.Phase, text string) error {
+	note := []byte("\n" + text + "\n")
+	if err := tx.exec(`UPDATE jobs SET log_base = log_base + $2 WHERE subject_id = $1`, runID, len(note)); err != nil {
+		return err
+	}
+	return tx.AppendLog(runID, phase, note)
+}
+
 // ReadLog returns at most limit bytes of a phase's log, from an offset.
 func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byte, error) {
 	end := offset + limit
