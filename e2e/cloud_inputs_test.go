@@ -11,9 +11,9 @@ import (
 	"github.com/hashicorp/go-tfe"
 )
 
-// addHCPVariable stores a variable through HCP Terraform's API.
-func (s *server) addHCPVariable(name string, v tfe.Variable) (*tfe.Variable, error) {
-	return s.hcp().Variables.Create(s.t.Context(), s.hcpWorkspace(name).ID, tfe.VariableCreateOptions{
+// addHCPVariable stores a variable on the workspace "app", through HCP Terraform's API.
+func (s *server) addHCPVariable(v tfe.Variable) (*tfe.Variable, error) {
+	return s.hcp().Variables.Create(s.t.Context(), s.hcpWorkspace("app").ID, tfe.VariableCreateOptions{
 		Key: &v.Key, Value: &v.Value, Category: &v.Category, HCL: &v.HCL, Sensitive: &v.Sensitive,
 	})
 }
@@ -28,7 +28,7 @@ variable "flag" {}
 variable "file" {}
 variable "env" {}
 output "all" { value = [var.stored, var.flag, var.file, var.env] }`)
-		_, err := s.addHCPVariable("app", tfe.Variable{Key: "stored", Value: text, Category: tfe.CategoryTerraform})
+		_, err := s.addHCPVariable(tfe.Variable{Key: "stored", Value: text, Category: tfe.CategoryTerraform})
 		must(t, err)
 		c.shell = c.with("TF_VAR_env=" + text).write(files{"v.tfvars.json": `{"file": ` + quote(text) + `}`})
 		c.applyNow("-var", "flag="+text, "-var-file=v.tfvars.json")
@@ -60,7 +60,7 @@ output "all" { value = [var.list, var.text, var.beaten, var.from_env, length(var
 			{Key: "REGION", Value: "north", Category: tfe.CategoryEnv},
 			{Key: "API_KEY", Value: "hush-key-1", Category: tfe.CategoryEnv, Sensitive: true},
 		} {
-			made, err := s.addHCPVariable("app", v)
+			made, err := s.addHCPVariable(v)
 			must(t, err)
 			equal(t, "that "+v.Key+" is read back", made.Value == v.Value, !v.Sensitive)
 		}
@@ -108,7 +108,7 @@ resource "terraform_data" "a" {
   provisioner "local-exec" { command = "test $(pwd -P) = ${self.input} && grep -q 'CLI args.*\"plan\"' build.log && echo found-$((6*7))" }
 }`)
 		for key, value := range map[string]string{"TF_LOG": "INFO", "TF_LOG_PATH": "build.log"} {
-			_, err := s.addHCPVariable("app", tfe.Variable{Key: key, Value: value, Category: tfe.CategoryEnv})
+			_, err := s.addHCPVariable(tfe.Variable{Key: key, Value: value, Category: tfe.CategoryEnv})
 			must(t, err)
 		}
 		c.do("plan", "-out=saved")

@@ -99,7 +99,7 @@ func (s *server) nativeRoutes() (routes []apiRoute) {
 func TestServerRoutesNeedTheRightToken(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--workers=0", "FURROW_WEBHOOK_SECRET=hook")
-	ws := s.newHCPWorkspace("app")
+	ws := s.newHCPWorkspace()
 	workerToken := strings.TrimSpace(s.ok("furrow", "worker", "token").stdout.String())
 	known, others := strings.NewReplacer("{org}", "default", "{name}", "app", "{ws}", ws.ID), regexp.MustCompile(`\{\w+\}`)
 	check := func(token string, route apiRoute, status int) {
@@ -128,7 +128,7 @@ func TestServerRoutesNeedTheRightToken(t *testing.T) {
 func TestServerRefusesAlteredSignedURLs(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	ws, client := s.newHCPWorkspace("app"), s.hcp()
+	ws, client := s.newHCPWorkspace(), s.hcp()
 	first, second := s.newConfigVersion(ws), s.newConfigVersion(ws)
 	archive := packEntries(t, tarEntry{name: "main.tf", content: `output "o" { value = 1 }`})
 	s.rawRequest("", http.MethodPut, first.UploadURL, archive).is(t, "the upload", http.StatusOK)
@@ -187,7 +187,7 @@ resource "terraform_data" "a" {
   provisioner "local-exec" { command = "printf 'clear-in-the-%s' log" }
 }
 output "o" { value = "clear-in-the-${"output"}" }`)
-	_, err := s.addHCPVariable("app", tfe.Variable{Key: "stored", Value: "clear-in-the-variable", Category: tfe.CategoryTerraform})
+	_, err := s.addHCPVariable(tfe.Variable{Key: "stored", Value: "clear-in-the-variable", Category: tfe.CategoryTerraform})
 	must(t, err)
 	c.applyNow("-var", "given=clear-in-the-flag").says("clear-in-the-log", "clear-in-the-state", "clear-in-the-output")
 	c.do("plan", "-out=waiting", "-var", "given=clear-in-the-plan")

@@ -17,9 +17,10 @@ import (
 	"furrow/internal/protocol"
 )
 
-func (s *server) newHCPWorkspace(name string) *tfe.Workspace {
+// newHCPWorkspace makes the workspace "app" through the HCP API.
+func (s *server) newHCPWorkspace() *tfe.Workspace {
 	s.t.Helper()
-	ws, err := s.hcp().Workspaces.Create(s.t.Context(), protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: &name})
+	ws, err := s.hcp().Workspaces.Create(s.t.Context(), protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: new("app")})
 	must(s.t, err)
 	return ws
 }
@@ -56,7 +57,7 @@ func packEntries(t *testing.T, entries ...tarEntry) string {
 func TestServerRefusesBadArchives(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--max-upload=64KiB", "--workers=0")
-	ws, client := s.newHCPWorkspace("app"), s.hcp()
+	ws, client := s.newHCPWorkspace(), s.hcp()
 	cv, good := s.newConfigVersion(ws), packEntries(t, tarEntry{name: "main.tf", content: "# Nothing."})
 	noise := make([]byte, 65<<10)
 	rand.Read(noise)
@@ -86,7 +87,7 @@ func TestServerRefusesBadArchives(t *testing.T) {
 func TestServerRefusesBadStates(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--workers=0", "--max-upload=64KiB")
-	ws, client := s.newHCPWorkspace("app"), s.hcp()
+	ws, client := s.newHCPWorkspace(), s.hcp()
 	file := func(serial int64, lineage string) string {
 		return fmt.Sprintf(`{"version": 4, "serial": %d, "lineage": %q}`, serial, lineage)
 	}
@@ -140,7 +141,7 @@ func TestServerRefusesBadStates(t *testing.T) {
 func TestServerRefusesBadRequests(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--workers=0")
-	ws, client := s.newHCPWorkspace("app"), s.hcp()
+	ws, client := s.newHCPWorkspace(), s.hcp()
 	cv := s.newConfigVersion(ws)
 	must(t, client.ConfigurationVersions.UploadTarGzip(t.Context(), cv.UploadURL, strings.NewReader(packEntries(t, tarEntry{name: "main.tf"}))))
 
@@ -160,7 +161,7 @@ func TestServerRefusesBadRequests(t *testing.T) {
 		"cannot be overridden":      {Key: "TF_WORKSPACE", Value: "other", Category: tfe.CategoryEnv},
 		"use terraform or env":      {Key: "v", Category: "policy-set"},
 	} {
-		_, err := s.addHCPVariable("app", bad)
+		_, err := s.addHCPVariable(bad)
 		refusedWith(t, "a variable", err, says)
 	}
 	_, err := client.Workspaces.UpdateByID(t.Context(), ws.ID, tfe.WorkspaceUpdateOptions{WorkingDirectory: new("../beside"), Description: new("changed")})
@@ -193,7 +194,7 @@ func TestServerRefusesBadRequests(t *testing.T) {
 func TestServerReportsInvalidConfiguration(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	ws, client := s.newHCPWorkspace("app"), s.hcp()
+	ws, client := s.newHCPWorkspace(), s.hcp()
 	s.write(files{"broken.tf": "\nresource \"terraform_data\" \"a\" {\n  input = = 1\n}\n"})
 	cv, err := client.ConfigurationVersions.Create(t.Context(), ws.ID, tfe.ConfigurationVersionCreateOptions{})
 	must(t, err)

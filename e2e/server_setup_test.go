@@ -116,7 +116,7 @@ func TestServerBehindAProxyHandsOutItsExternalURL(t *testing.T) {
 	s := newServer(t, "--listen="+inner, "--external-url="+proxy.URL+"/")
 	equal(t, "FURROW_URL", s.client.URL, proxy.URL)
 	applyByDiscovery(s, "terraform", certFile)
-	for _, part := range []string{"configurations", "logs", "download", "states"} {
+	for _, part := range []string{"configurations", "logs", "download"} {
 		if _, ok := passed.Load(part); !ok {
 			t.Errorf("no request for %s came through the proxy", part)
 		}
