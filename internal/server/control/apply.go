@@ -266,9 +266,9 @@ func (b *batch) checkOwner(ws *workspace.Workspace, stack string) {
 	switch {
 	case ws.Stack == stack || handedOver:
 	case ws.Stack != "":
-		b.refuse(protocol.KindWorkspace, ws.Name, "it belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
 	case ws.Set == "" || ws.Set != b.req.Set:
-		b.refuse(protocol.KindWorkspace, ws.Name, "it exists outside stack "+stack+"; rename one of them, or declare the stack where the workspace was declared")
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" exists outside stack "+stack+"; rename one of them, or declare the stack where the workspace was declared")
 	}
 }
 
@@ -279,7 +279,7 @@ func (b *batch) revive(ws *workspace.Workspace) error {
 	}
 	runs, err := b.tx.OpenRuns(ws.ID)
 	if slices.ContainsFunc(runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
-		b.refuse(protocol.KindWorkspace, ws.Name, "it is being destroyed; apply it again once it is gone")
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" is being destroyed; apply it again once it is gone")
 	}
 	ws.Deletion, ws.Last = nil, nil
 	b.warn("workspace %s was being deleted; that is called off", ws.Name)
