@@ -22,6 +22,8 @@ const (
 	JobMigrate JobKind = "migrate"
 	// JobFetch looks for a new revision of a source.
 	JobFetch JobKind = "fetch"
+	// JobReplay sends a trace's calls to the providers again. It changes nothing, so it needs no Start.
+	JobReplay JobKind = "replay"
 )
 
 // ClaimRequest asks for one job. The server holds it for some seconds while there is none.
@@ -39,9 +41,10 @@ type Job struct {
 	// LeaseTime is how long the lease lasts after each heartbeat.
 	LeaseTime time.Duration `json:"leaseTime"`
 	// Check is true for a scheduled check.
-	Check bool      `json:"check,omitempty"`
-	Run   *RunJob   `json:"run,omitempty"`
-	Fetch *FetchJob `json:"fetch,omitempty"`
+	Check  bool       `json:"check,omitempty"`
+	Run    *RunJob    `json:"run,omitempty"`
+	Fetch  *FetchJob  `json:"fetch,omitempty"`
+	Replay *ReplayJob `json:"replay,omitempty"`
 }
 
 // RunJob is one phase of a run.
@@ -56,6 +59,10 @@ type RunJob struct {
 	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.
 	// Otherwise the plan's log is the engine's text.
 	Structured bool `json:"structured,omitempty"`
+	// Gateway says that the workspace allows its plans to go through the gateway.
+	Gateway bool `json:"gateway,omitempty"`
+	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.
+	Trace bool `json:"trace,omitempty"`
 	// Notes are lines to print first.
 	Notes []string `json:"notes,omitempty"`
 	// HasState says that there is hosted state to download, for a plan or a migration.
@@ -64,6 +71,17 @@ type RunJob struct {
 	Lineage string `json:"lineage,omitempty"`
 	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes.
 	MigrateFrom backend.Target `json:"migrateFrom,omitzero"`
+}
+
+// ReplayJob asks whether a trace still holds. The server has checked that the configuration,
+// variables, engine and hosted state are those of the trace.
+type ReplayJob struct {
+	// OrgID bounds the sharing of resident providers.
+	OrgID         string `json:"orgID"`
+	WorkspaceID   string `json:"workspaceID"`
+	WorkspaceName string `json:"workspaceName"`
+	// Inputs has only Env, Backend, Secrets and Timeout.
+	Inputs run.Inputs `json:"inputs"`
 }
 
 // FetchJob asks for a source, unless its revision is still Known.
@@ -101,6 +119,9 @@ const (
 	PlanJSON Artifact = "plan-json"
 	// RenderedPlan is the redacted document from which the stock CLI draws the diff.
 	RenderedPlan Artifact = "rendered-plan"
+	// Trace is all that a replay needs, in a form that only workers read: uploaded by a check's plan,
+	// downloaded by a replay.
+	Trace Artifact = "trace"
 	// ErroredState is what the engine could not write to the user's own backend.
 	ErroredState Artifact = "errored-state"
 )

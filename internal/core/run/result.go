@@ -39,6 +39,9 @@ type Result struct {
 	State *state.Summary `json:"state,omitempty"`
 	// Suspects are the addresses whose change began, and is not known to be in saved state.
 	Suspects []string `json:"suspects,omitempty"`
+	// Miss is why a plan that was asked for a trace left none, or why a replay cannot vouch for its
+	// trace. A replay that succeeds with no Miss got every answer that the trace holds.
+	Miss *Miss `json:"miss,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
 }
