@@ -1,0 +1,117 @@
+package trace
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"furrow/internal/core/run"
+)
+
+// Recorder collects the calls of one plan. Its zero value is ready, and it is safe for concurrent use.
+type Recorder struct {
+	mu    sync.Mutex
+	trace Trace
+	// validated holds the validations that are in the trace. The engine makes most of them twice.
+	validated map[validation]bool
+	size      int
+	pending   int
+	miss      *run.Miss
+}
+
+type validation struct {
+	provider int
+	method   string
+	// Each copy is judged by its answer too, so that two which disagree are both kept.
+	request, answer [sha256.Size]byte
+}
+
+// Instance adds an instance of a provider, and returns its number for Begin.
+// One that makes no replayable call costs nothing.
+func (r *Recorder) Instance(p Provider) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := &r.trace
+	index := slices.Index(t.Providers, p)
+	if index < 0 {
+		index, t.Providers = len(t.Providers), append(t.Providers, p)
+	}
+	t.Instances = append(t.Instances, index)
+	return len(t.Instances) - 1
+}
+
+// Begin notes that the engine has made a call of any method. Call end once, before the engine gets
+// the answer. The recorder keeps both slices. A failed call, or one that no replay could repeat, spoils the trace.
+func (r *Recorder) Begin(instance int, method string, request []byte) (end func(answer []byte, err error)) {
+	kind := KindOf(method)
+	switch {
+	case kind == Ephemeral:
+		r.Spoil(run.Miss{Reason: run.UnseenInput, Detail: "an ephemeral resource"})
+	// The engine's probes and go-plugin's own services say nothing about the plan.
+	case kind == Forbidden && strings.HasPrefix(method, "/tfplugin"):
+		r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("the plan called %.80s, which is never replayed", path.Base(method))})
+	}
+	if !kind.Replayable() {
+		return func([]byte, error) {}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending++
+	call := Call{Instance: instance, Method: method, Request: request, After: len(r.trace.Calls)}
+	return func(answer []byte, err error) {
+		if call.Answer = answer; err != nil {
+			r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: "a provider did not answer " + path.Base(method)})
+		}
+		if r.add(call, kind) > MaxSize {
+			r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: errTooLarge.Error()})
+		}
+	}
+}
+
+// add returns the size of all calls so far.
+func (r *Recorder) add(c Call, kind Kind) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.pending--; r.miss != nil {
+		return 0
+	}
+	if kind == Validate || kind == ValidateProvider {
+		v := validation{r.trace.Instances[c.Instance], c.Method, sha256.Sum256(c.Request), sha256.Sum256(c.Answer)}
+		if r.validated[v] {
+			return r.size
+		}
+		if r.validated == nil {
+			r.validated = map[validation]bool{}
+		}
+		r.validated[v] = true
+	}
+	r.trace.Calls = append(r.trace.Calls, c)
+	r.size += len(c.Request) + len(c.Answer)
+	return r.size
+}
+
+// Spoil gives up on the trace. The first reason stands.
+func (r *Recorder) Spoil(miss run.Miss) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.miss == nil {
+		r.miss, r.trace.Calls, r.validated = &miss, nil, nil
+	}
+}
+
+// Trace returns the providers, instances and calls of a plan that has ended, or why there is no trace.
+// The caller fills in the other fields.
+func (r *Recorder) Trace() (*Trace, *run.Miss) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.miss != nil:
+		return nil, r.miss
+	case r.pending > 0:
+		return nil, &run.Miss{Reason: run.ReplayFailed, Detail: "a provider had not answered when the plan ended"}
+	}
+	return new(r.trace), nil
+}
