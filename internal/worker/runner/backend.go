@@ -28,12 +28,14 @@ const (
 )
 
 // engineWorkspace is the value of terraform.workspace.
-func (j *job) engineWorkspace() string {
-	if j.Inputs.Backend.Hosted() {
-		return j.WorkspaceName
+func engineWorkspace(target backend.Target, name string) string {
+	if target.Hosted() {
+		return name
 	}
 	return defaultWorkspace
 }
+
+func (j *job) engineWorkspace() string { return engineWorkspace(j.Inputs.Backend, j.WorkspaceName) }
 
 // statePath is where the engine keeps hosted state. The local backend puts the default
 // workspace at its path, and any other under its workspace_dir.

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
+	"furrow/internal/worker/spool"
 )
 
 var (
@@ -36,15 +38,19 @@ func Inherited(environ []string) []string {
 	return kept
 }
 
-// environ returns the engine's environment. Later entries win.
 func (j *job) environ(workspace string) []string {
-	env := Inherited(j.spool.Settings.Environ)
-	for _, name := range slices.Sorted(maps.Keys(j.Inputs.Env)) {
-		env = append(env, name+"="+j.Inputs.Env[name])
+	return environ(j.spool.Settings, j.Inputs, workspace, j.progress.Work, j.progress.Temp)
+}
+
+// environ returns the engine's environment. Later entries win.
+func environ(settings spool.Settings, inputs run.Inputs, workspace string, w workDir, temp string) []string {
+	env := Inherited(settings.Environ)
+	for _, name := range slices.Sorted(maps.Keys(inputs.Env)) {
+		env = append(env, name+"="+inputs.Env[name])
 	}
 	return append(env,
 		"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1", "TF_WORKSPACE="+workspace,
-		"TF_CLI_CONFIG_FILE="+j.progress.Work.path(cliConfig), "TMPDIR="+j.progress.Temp,
+		"TF_CLI_CONFIG_FILE="+w.path(cliConfig), "TMPDIR="+temp,
 	)
 }
 

@@ -59,23 +59,30 @@ func (w workDir) tryLock() (lock *os.File, owner string, err error) {
 	return lock, string(content), nil
 }
 
+func usualWorkDir(settings spool.Settings, id string) (workDir, error) {
+	if !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
+		return "", fault.New(fault.Invalid, "%q is not a workspace ID", id)
+	}
+	// A cleaner of temporary files may have removed the root since the worker started.
+	root, err := PrivateDir(settings.WorkRoot)
+	return workDir(filepath.Join(root, id)), err
+}
+
 // enterWorkDir gives the job an empty work directory, at the same path from run to run,
 // so that path.cwd makes no false drift.
 func (j *job) enterWorkDir() error {
-	if id := j.WorkspaceID; !filepath.IsLocal(id) || filepath.Base(id) != id || id == "." {
-		return fault.New(fault.Invalid, "%q is not a workspace ID", id)
-	}
-	// A cleaner of temporary files may have removed the root since the worker started.
-	root, err := PrivateDir(j.spool.Settings.WorkRoot)
+	w, err := usualWorkDir(j.spool.Settings, j.WorkspaceID)
 	if err != nil {
 		return err
 	}
-	w := workDir(filepath.Join(root, j.WorkspaceID))
 	for moved := false; ; {
 		err := j.take(w)
 		switch {
 		case err == nil:
-			return j.makeTemp(root)
+			if j.progress.Temp, err = w.makeTemp(); err != nil {
+				return err
+			}
+			return j.saveProgress()
 		case !errors.Is(err, spool.ErrLocked):
 			return err
 		case j.Mode == run.Speculative && !moved:
@@ -141,25 +148,25 @@ func evict(ownerSpool string) error {
 }
 
 // makeTemp makes the engine's TMPDIR. Providers put sockets there, whose paths are limited to about 100 bytes.
-func (j *job) makeTemp(root string) error {
+func (w workDir) makeTemp() (string, error) {
 	const longestParent = 40
+	root := filepath.Dir(string(w))
 	if len(root) > longestParent {
 		root = "/tmp"
 	}
-	temp, err := os.MkdirTemp(root, "furrow-tmp-")
-	if err != nil {
-		return err
-	}
-	j.progress.Temp = temp
-	return j.saveProgress()
+	return os.MkdirTemp(root, "furrow-tmp-")
+}
+
+// release deletes the directory, and gives up its lock.
+func (w workDir) release(lock *os.File) error {
+	return errors.Join(removeAll(string(w)), os.Remove(w.lockPath()), lock.Close())
 }
 
 // cleanUp removes all that the job has made outside its spool.
 func (j *job) cleanUp() error {
 	err := removeAll(j.progress.Temp)
 	if j.workLock != nil {
-		w := j.progress.Work
-		err = errors.Join(err, removeAll(string(w)), os.Remove(w.lockPath()), j.workLock.Close())
+		err = errors.Join(err, j.progress.Work.release(j.workLock))
 		j.workLock = nil
 	}
 	if err != nil {
