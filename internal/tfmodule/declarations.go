@@ -27,10 +27,20 @@ type declarations struct {
 	invalid    error
 	tofu       bool
 	variables  map[string]Variable
-	sources    map[string]string    // by the name of the module call
-	required   []engine.Requirement // required_version
-	compatible []engine.Requirement // OpenTofu's language block
+	calls      map[string]moduleCall // by name
+	required   []engine.Requirement  // required_version
+	compatible []engine.Requirement  // OpenTofu's language block
 	encrypted  bool
+}
+
+// moduleCall is a module block. An argument that is not a constant is "".
+type moduleCall struct {
+	source, version string
+	where           hcl.Range
+}
+
+func newDeclarations(tofu bool) *declarations {
+	return &declarations{tofu: tofu, variables: map[string]Variable{}, calls: map[string]moduleCall{}}
 }
 
 // merge adds one file. An override file replaces only the arguments that it sets.
@@ -55,15 +65,25 @@ func (d *declarations) merge(f file, body hcl.Body) {
 		case "variable":
 			d.mergeVariable(block.Labels[0], block.Body)
 		case "module":
-			if source := argument(block.Body, "source"); source != nil {
-				d.sources[block.Labels[0]], _ = constantString(source)
-			}
+			d.mergeCall(block)
 		}
 	}
 	if f.override && len(required) > 0 {
 		d.required = nil
 	}
 	d.required = append(d.required, required...)
+}
+
+func (d *declarations) mergeCall(block *hcl.Block) {
+	call := d.calls[block.Labels[0]]
+	if expr := argument(block.Body, "source"); expr != nil {
+		call.source, _ = constantString(expr)
+	}
+	if expr := argument(block.Body, "version"); expr != nil {
+		call.version, _ = constantString(expr)
+	}
+	call.where = block.DefRange
+	d.calls[block.Labels[0]] = call
 }
 
 func (d *declarations) mergeVariable(name string, body hcl.Body) {
@@ -118,6 +138,11 @@ func constantString(expr hcl.Expression) (string, bool) {
 func isTrue(expr hcl.Expression) bool {
 	v, ok := constant(expr, cty.Bool)
 	return ok && v.True()
+}
+
+func isFalse(expr hcl.Expression) bool {
+	v, ok := constant(expr, cty.Bool)
+	return ok && v.False()
 }
 
 func constant(expr hcl.Expression, want cty.Type) (cty.Value, bool) {

@@ -59,7 +59,7 @@ func readDir(root, dir string, tofu bool) (*declarations, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &declarations{tofu: tofu, variables: map[string]Variable{}, sources: map[string]string{}}
+	d := newDeclarations(tofu)
 	for _, f := range files {
 		path := filepath.Join(dir, f.name)
 		// A dangling link is the engine's to report, and reading a pipe would never end.

@@ -58,8 +58,8 @@ func Load(dir string, binary engine.Binary) (*Module, error) {
 		}
 		m.Invalid = cmp.Or(m.Invalid, d.invalid)
 		m.RequiredVersions = slices.Concat(m.RequiredVersions, d.required, d.compatible)
-		for _, call := range slices.Sorted(maps.Keys(d.sources)) {
-			if child, ok := localDir(queue[0], d.sources[call]); ok && !seen[child] {
+		for _, call := range slices.Sorted(maps.Keys(d.calls)) {
+			if child, ok := localDir(queue[0], d.calls[call].source); ok && !seen[child] {
 				seen[child] = true
 				queue = append(queue, child)
 				m.LocalModules = append(m.LocalModules, child)

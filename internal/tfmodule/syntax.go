@@ -76,14 +76,18 @@ var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
 	hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
 }
 
-// tooDeepNative counts open brackets, and within one expression whatever else the parser recurses on:
-// unary operators, conditionals, splats and template directives.
 func tooDeepNative(src []byte) (hcl.Pos, bool) {
+	tokens, _ := hclsyntax.LexConfig(src, "", hcl.InitialPos)
+	return tooDeepTokens(tokens)
+}
+
+// tooDeepTokens counts open brackets, and within one expression whatever else the parser recurses on:
+// unary operators, conditionals, splats and template directives.
+func tooDeepTokens(tokens hclsyntax.Tokens) (hcl.Pos, bool) {
 	type level struct {
 		closer hclsyntax.TokenType
 		outer  int // the depth to return to
 	}
-	tokens, _ := hclsyntax.LexConfig(src, "", hcl.InitialPos)
 	open := []level{{closer: hclsyntax.TokenEOF}}
 	depth := 0
 	for i, token := range tokens {

@@ -56,7 +56,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("error without a line: %v", err)
 		}
 		if body != nil {
-			d := declarations{tofu: true, variables: map[string]Variable{}, sources: map[string]string{}}
+			d := newDeclarations(true)
 			d.merge(file{name: name}, body)
 		}
 	})
