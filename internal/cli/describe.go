@@ -36,7 +36,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Locked by", status.LockedBy},
 		{"Paused", textIf(status.Paused, "yes")},
 		{"Next retry", moment(status.RetryAt, now)},
-		{"Last check", joinSet(", ", moment(sync.Last, now), string(sync.Verdict), textIf(sync.Method != "", "by "+string(sync.Method)))},
+		{"Last check", joinSet(", ", moment(sync.Last, now), string(sync.Verdict), textIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
 		{"Next check", moment(sync.Next, now)},
 	}))
 

@@ -64,6 +64,7 @@ run plans and applies on an embedded worker.
 	flags.StringVar(&f.WebhookSecret, "webhook-secret", "", "secret of git push webhooks; give it as FURROW_WEBHOOK_SECRET")
 	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false, "let notifications go to loopback, link-local and private addresses")
 	flags.DurationVar(&f.PollInterval, "poll-interval", time.Minute, "how often each source is asked for a new revision")
+	flags.DurationVar(&f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")

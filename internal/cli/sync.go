@@ -7,11 +7,13 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
 func syncCommand() *cobra.Command {
 	var format outputFormat
+	var full bool
 	cmd := &cobra.Command{
 		Use:   "sync NAME",
 		Short: "Check a workspace for drift now",
@@ -23,7 +25,7 @@ check fails.`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
-			result, err := s.client.StartSync(ctx, name)
+			result, err := s.client.StartSync(ctx, name, full)
 			for ticket := result.Ticket; err == nil && !result.Done; {
 				result, err = persist(ctx, s.lost, func(ctx context.Context) (protocol.SyncResult, error) {
 					return s.client.AwaitSync(ctx, name, ticket)
@@ -35,7 +37,7 @@ check fails.`,
 			return s.reportSync(name, result, format)
 		}),
 	}
-	cmd.Flags().Bool("full", false, "insist on a full plan, which every check is at present")
+	cmd.Flags().BoolVar(&full, "full", false, "make a full plan, even if a replay would do")
 	outputFlag(cmd, &format, asTable, asJSON)
 	return cmd
 }
@@ -43,11 +45,11 @@ check fails.`,
 func (s *session) reportSync(name string, result protocol.SyncResult, format outputFormat) error {
 	err := render(s.stdout, format, result, func() {
 		if result.Drifted {
-			s.say("%s has drifted (checked by %s). The plan that would undo it:", name, result.Method)
+			s.say("%s has drifted (checked by %s). The plan that would undo it:", name, checkMethod(result.Method, result.Why))
 			printChanges(s.stdout, result.Changes)
 			s.reportRepair(name, result.Repair)
 		} else if result.Error == "" {
-			s.say("%s is clean (checked by %s).", name, result.Method)
+			s.say("%s is clean (checked by %s).", name, checkMethod(result.Method, result.Why))
 		}
 	})
 	switch {
@@ -71,4 +73,12 @@ func (s *session) reportRepair(name string, repair *protocol.Run) {
 	default:
 		s.say("The repair, %s, is waiting; `furrow get workspace %s` says for what.", repair.ID, name)
 	}
+}
+
+// checkMethod says how a check was made and, for a full plan, why.
+func checkMethod(method workspace.Method, why *run.Miss) string {
+	if why == nil {
+		return string(method)
+	}
+	return string(method) + ": " + joinSet(", ", string(why.Reason), why.Detail)
 }

@@ -117,8 +117,8 @@ func (c *Client) Act(ctx context.Context, name string, action WorkspaceAction) (
 }
 
 // StartSync checks a workspace for drift now. The result is not Done: pass its Ticket to AwaitSync.
-func (c *Client) StartSync(ctx context.Context, name string) (SyncResult, error) {
-	return call[SyncResult](ctx, c, c.post(nil, "workspaces", name, "checks"))
+func (c *Client) StartSync(ctx context.Context, name string, full bool) (SyncResult, error) {
+	return call[SyncResult](ctx, c, c.at(http.MethodPost, url.Values{"full": {strconv.FormatBool(full)}}, "workspaces", name, "checks"))
 }
 
 // AwaitSync waits some seconds for a check's verdict.

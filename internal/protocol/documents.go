@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 )
 
@@ -170,6 +171,7 @@ type SyncStatus struct {
 	Last    time.Time         `json:"last,omitzero"`
 	Next    time.Time         `json:"next,omitzero"`
 	Method  workspace.Method  `json:"method,omitempty"`
+	Why     *run.Miss         `json:"why,omitempty" doc:"Why the last check needed a full plan."`
 	Verdict workspace.Verdict `json:"verdict,omitempty"`
 	History []workspace.Check `json:"history,omitempty" doc:"The latest checks, newest first."`
 }

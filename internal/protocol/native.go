@@ -112,7 +112,8 @@ type SyncResult struct {
 	Done    bool             `json:"done" doc:"Otherwise ask again, with the ticket."`
 	Drifted bool             `json:"drifted"`
 	Method  workspace.Method `json:"method"`
-	RunID   string           `json:"run,omitempty"`
+	Why     *run.Miss        `json:"why,omitempty" doc:"Why a full plan was needed."`
+	RunID   string           `json:"run,omitempty" doc:"The plan that gave the verdict, now or earlier."`
 	Changes []run.Change     `json:"changes,omitempty"`
 	Repair  *Run             `json:"repair,omitempty" doc:"The run that repaired the drift, failed to, or waits to."`
 	Error   string           `json:"error,omitempty" doc:"Why the check failed."`

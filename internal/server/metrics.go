@@ -11,7 +11,7 @@ import (
 	"furrow/internal/server/httpx"
 )
 
-// metrics reads its figures from the database at each scrape, so every server gives the same.
+// metrics reads its gauges from the database at each scrape, so every server gives the same. Counters are its own.
 func metrics(service *control.Service) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		census, err := service.Census(r.Context(), httpx.Caller(r.Context()))
@@ -21,6 +21,7 @@ func metrics(service *control.Service) httpx.Handler {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(
 			collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+			service.Counters.Checks, service.Counters.Misses, service.Counters.BlindSpots,
 			gauge("furrow_workspaces", "Workspaces in each phase.", "phase", census.Workspaces),
 			gauge("furrow_jobs", "Jobs in each status.", "status", census.Jobs),
 		)

@@ -37,6 +37,7 @@ type Config struct {
 	PrivateNotifications bool
 	LeaseTime            time.Duration
 	PollInterval         time.Duration
+	FullPlanInterval     time.Duration
 	MaxUpload            int64
 	Log                  *slog.Logger
 }
@@ -73,7 +74,7 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	service := control.New(st, control.Config{
-		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, MaxUpload: cfg.MaxUpload,
+		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, FullPlanInterval: cfg.FullPlanInterval, MaxUpload: cfg.MaxUpload,
 		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now,
 	})
 	return &Server{Service: service, Handler: handler(service, cfg), store: st}, nil

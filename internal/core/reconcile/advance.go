@@ -24,6 +24,9 @@ type Keeper struct {
 	// Started are the runs that Advance began. They need their inputs.
 	Started []*run.Run
 	Events  []notify.Event
+	// Checked are the checks that have ended, and BlindSpots counts the audits that a replay has failed.
+	Checked    []workspace.Check
+	BlindSpots int
 }
 
 // Advance carries out decisions until the workspace rests or is removed.
@@ -74,7 +77,7 @@ func (k *Keeper) act(next Decision) error {
 		k.Add(r, Actor)
 		k.Started = append(k.Started, r)
 		if r.Trigger == run.ByCheck {
-			k.beginCheck(r.ID)
+			k.beginPlan(r.ID, next.Why)
 		}
 		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Trigger == run.ByCheck
 	case Reschedule:
@@ -82,6 +85,10 @@ func (k *Keeper) act(next Decision) error {
 	case FailCheck:
 		k.beginCheck("")
 		k.recordCheck("", run.Result{Outcome: run.Failed, Message: next.Reason})
+	case Replay:
+		if ws.Checks.Replay.ID = ident.New("replay"); ws.Checks.Replay.Audit == nil {
+			k.beginCheck("")
+		}
 	case Remove:
 		return k.Remove()
 	case Rest:
@@ -115,6 +122,7 @@ func (k *Keeper) Remove() error {
 			return err
 		}
 	}
+	k.Workspace.Checks.Disown()
 	k.Workspace.Removed, k.Workspace.Stale, k.Workspace.DueAt = true, false, time.Time{}
 	return nil
 }

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -23,6 +24,9 @@ const (
 func (k *Keeper) beginCheck(runID string) {
 	c := &k.Workspace.Checks
 	c.RunID = runID
+	if !c.Next.After(k.Now) {
+		c.Open.Due = c.Next
+	}
 	if c.Requested != "" {
 		c.Serving, c.Requested = append(c.Serving, c.Requested), ""
 	}
@@ -32,8 +36,9 @@ func (k *Keeper) beginCheck(runID string) {
 func (k *Keeper) recordCheck(runID string, res run.Result) {
 	ws := k.Workspace
 	c := &ws.Checks
-	check := workspace.Check{At: k.Now.UTC(), Method: workspace.ByPlan, RunID: runID, Tickets: c.Serving}
-	c.RunID, c.Serving = "", nil
+	check := c.Open
+	check.At, check.Method, check.RunID, check.Tickets = k.Now.UTC(), cmp.Or(check.Method, workspace.ByPlan), runID, c.Serving
+	c.RunID, c.Serving, c.Open, c.Replay.Missed = "", nil, workspace.Check{}, nil
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
 	from := k.Now
 	if res.Outcome == run.Succeeded {
@@ -41,7 +46,7 @@ func (k *Keeper) recordCheck(runID string, res run.Result) {
 		check.Verdict, check.Changes = k.recordDrift(runID, res.Plan.Changes)
 	} else {
 		check.Verdict, check.Message = workspace.CheckFailed, res.Message
-		c.Failure, c.Failures, c.RepairDue = res.Message, c.Failures+1, false
+		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = res.Message, c.Failures+1, false, nil
 		if c.Failures == 1 {
 			k.tell(notify.RunFailed, runID, "The drift check failed: "+res.Message, nil)
 		}
@@ -49,7 +54,7 @@ func (k *Keeper) recordCheck(runID string, res run.Result) {
 			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
 		}
 	}
-	c.Next = k.Sync.Next(ws.ID, from)
+	c.Next, k.Checked = k.Sync.Next(ws.ID, from), append(k.Checked, check)
 	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
 }
 

@@ -27,8 +27,12 @@ type Facts struct {
 	Obstacle    *resolve.Obstacle
 	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
 	CheckObstacle *resolve.Obstacle
-	Sync          *workspace.Sync
-	MaxAttempts   int
+	// CheckFingerprint stands for the inputs that a check would have now.
+	CheckFingerprint string
+	// FullPlanInterval is the longest that checks go without a full plan.
+	FullPlanInterval time.Duration
+	Sync             *workspace.Sync
+	MaxAttempts      int
 }
 
 // JoinFingerprint makes a fingerprint from the digests of a run's code and variables,
@@ -86,6 +90,8 @@ const (
 	// Reschedule works out the next check's time; FailCheck records a check that could not start.
 	Reschedule
 	FailCheck
+	// Replay begins a check, or an audit, that needs no run.
+	Replay
 	Remove
 )
 
@@ -95,6 +101,8 @@ type Decision struct {
 	// Run is the run to admit, confirm or expire, or the one to start.
 	Run    *run.Run
 	Reason string
+	// Why is why the check to start is a full plan.
+	Why *run.Miss
 
 	Status workspace.Status
 	// Current says that dependents may run on the published outputs.

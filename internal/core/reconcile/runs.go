@@ -128,13 +128,14 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 	switch {
 	case r.Trigger == run.ByCheck:
 		if r.ID == ws.Checks.RunID {
-			k.recordCheck(r.ID, verdictOf(r, res))
+			k.recordPlan(r, verdictOf(r, res))
 		}
 	case r.Trigger == run.ByRepair:
 		k.recordRepair(r)
 	case r.Managed() || r.Reached(run.Applying) && r.Trigger != run.ByMigrate:
 		k.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
+			ws.Checks.Disown()
 			k.beginCheck(r.ID)
 			k.recordCheck(r.ID, res)
 		}

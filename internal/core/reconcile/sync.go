@@ -17,7 +17,11 @@ func (d decider) sync(next Decision) Decision {
 	if checks.Cadence != d.Sync.Cadence() {
 		return Decision{Action: Reschedule}
 	}
-	if checks.RepairDue && d.mayRepair(next) {
+	// An audit goes before a repair, which would remove the evidence.
+	if checks.Replay.Audit != nil && checks.Replay.ID == "" {
+		return Decision{Action: Replay}
+	}
+	if checks.RepairDue && checks.Replay.Audit == nil && d.mayRepair(next) {
 		return d.start(run.ByRepair, run.Writing)
 	}
 	unready := NotCheckable(d.ws)
@@ -32,7 +36,7 @@ func (d decider) sync(next Decision) Decision {
 		case unready != "" || obstacle != "":
 			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
 		default:
-			return d.start(run.ByCheck, run.Speculative)
+			return d.check()
 		}
 	}
 	if next.Status.Phase == workspace.Ready {
@@ -63,6 +67,9 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 // checkMustWait keeps checks from piling up, and from reading state that is about to change.
 // What it waits for ends in an event, so no timer is needed.
 func (d decider) checkMustWait(next Decision) bool {
+	if d.ws.Checks.Replay.ID != "" {
+		return true
+	}
 	if d.ws.Hold != nil || d.ws.Deletion != nil {
 		return false
 	}
@@ -101,7 +108,7 @@ func (d decider) showChecks(status *workspace.Status) {
 		}
 	}
 	// A check that a person asked for may overturn a bad verdict.
-	status.Busy = status.Phase != workspace.Ready && (d.ws.Checks.Requested != "" || len(d.ws.Checks.Serving) > 0)
+	status.Busy = status.Phase != workspace.Ready && (d.ws.Checks.Requested != "" || len(d.ws.Checks.Serving) > 0 || d.ws.Checks.Replay.Audit != nil)
 }
 
 func (d decider) repairAdvice() string {

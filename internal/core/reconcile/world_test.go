@@ -38,7 +38,9 @@ type node struct {
 	// reliesOn are the upstreams that the infrastructure may use.
 	reliesOn []string
 	drifted  bool
-	applies  int
+	// plans are what each run's plan found. A replay gives the same answers if a plan would find the same.
+	plans   map[string][]run.Change
+	applies int
 }
 
 func (w *world) names() []string { return slices.Sorted(maps.Keys(w.nodes)) }
@@ -90,7 +92,7 @@ func (w *world) load(k *reconcile.Keeper, n *node) {
 func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 	ws := n.ws
 	before, outputs, upstreams := reconcile.AsNeighbour(ws), ws.Outputs, ws.Upstreams()
-	k := &reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync}, Now: w.now}
+	k := &reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute}, Now: w.now}
 	if fn != nil {
 		w.must(fn(k))
 	}
@@ -144,7 +146,7 @@ func (w *world) must(err error) {
 func (w *world) declare(name string, spec workspace.Spec) {
 	n := w.nodes[name]
 	if n == nil {
-		n = &node{ws: &workspace.Workspace{ID: name, Name: name}, inputs: map[string]string{}}
+		n = &node{ws: &workspace.Workspace{ID: name, Name: name}, inputs: map[string]string{}, plans: map[string][]run.Change{}}
 		w.nodes[name] = n
 	}
 	if slices.ContainsFunc(n.runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
@@ -205,14 +207,36 @@ func (w *world) finish(n *node, r *run.Run, res run.Result) {
 	var outputs state.Outputs
 	inputs := n.inputs[r.ID]
 	if r.Status == run.Planning {
-		res.Plan = &run.Plan{}
-		if r.Options.Destroy || n.drifted || n.built != inputs {
-			res.Plan = &run.Plan{HasChanges: true, Changes: []run.Change{{Address: "thing.a", Action: run.Update}}}
-		}
+		n.plans[r.ID] = n.plan(inputs, r.Options.Destroy)
+		res.Plan = &run.Plan{HasChanges: len(n.plans[r.ID]) > 0, Changes: n.plans[r.ID]}
 	} else if res.Outcome != run.Abandoned {
 		outputs = w.build(n, r, res.Outcome == run.Succeeded)
 	}
 	w.change(n, func(k *reconcile.Keeper) error { return k.Finish(r, res, outputs) })
+}
+
+func (n *node) plan(inputs string, destroy bool) []run.Change {
+	if destroy || n.drifted || n.built != inputs {
+		return []run.Change{{Address: "thing.a", Action: run.Update}}
+	}
+	return nil
+}
+
+// replay ends the awaited replay, whose verdict must be what a plan of the last apply would give now.
+func (w *world) replay(n *node, res run.Result) {
+	traced := n.ws.Checks.Replay.Subject().RunID
+	if len(n.plan(n.inputs[traced], false)) != len(n.plans[traced]) {
+		res.Miss = &run.Miss{Reason: run.AnswerDiffers}
+	}
+	w.change(n, func(k *reconcile.Keeper) error {
+		k.Replayed(res, n.plans[traced], "worker", w.now)
+		for _, check := range k.Checked {
+			if want := len(n.plan(n.inputs[n.ws.Applied.RunID], false)); check.Changes != want {
+				w.t.Fatalf("a replay of %s found %d changes, not %d", n.ws.Name, check.Changes, want)
+			}
+		}
+		return nil
+	})
 }
 
 // build changes the infrastructure, wholly or in part, and returns its outputs.
@@ -246,6 +270,9 @@ func (w *world) moves(outcome func() run.Result) (moves []func()) {
 		n := w.nodes[name]
 		if due := n.ws.DueAt; !due.IsZero() && !due.After(w.now) {
 			moves = append(moves, func() { w.change(n, nil) })
+		}
+		if n.ws.Checks.Replay.ID != "" {
+			moves = append(moves, func() { w.replay(n, outcome()) })
 		}
 		for _, r := range n.runs {
 			if _, queued := r.Queued(); queued {

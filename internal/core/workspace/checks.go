@@ -19,15 +19,22 @@ const (
 // Method is how a check was made.
 type Method string
 
-// ByPlan is a full plan by the engine.
-const ByPlan Method = "plan"
+// The methods. A replay sends the last plan's calls straight to the providers.
+const (
+	ByPlan   Method = "plan"
+	ByReplay Method = "replay"
+)
 
 // Check is one finished drift check.
 type Check struct {
+	// Due is when a scheduled check was to begin, Began when a worker took it, and At when it ended.
+	Due     time.Time `json:"due,omitzero"`
+	Began   time.Time `json:"began,omitzero"`
 	At      time.Time `json:"at"`
 	Verdict Verdict   `json:"verdict" enum:"clean,drifted,failed"`
 	Method  Method    `json:"method"`
-	RunID   string    `json:"runID,omitempty"`
+	Why     *run.Miss `json:"why,omitempty" doc:"Why a full plan was needed."`
+	RunID   string    `json:"runID,omitempty" doc:"The plan that gave the verdict, now or earlier."`
 	// Changes counts the addresses that differ.
 	Changes int    `json:"changes,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -54,7 +61,12 @@ type Checks struct {
 	// are those that the awaited check will answer.
 	Requested string   `json:"requested,omitempty"`
 	Serving   []string `json:"serving,omitempty"`
-	History   []Check  `json:"history,omitempty"`
+	// Full says that a person's request is for a full plan.
+	Full bool `json:"full,omitempty"`
+	// Open is what is known so far of the awaited check.
+	Open    Check   `json:"open,omitzero"`
+	History []Check `json:"history,omitempty"`
+	Replay  Replay  `json:"replay,omitzero"`
 
 	Drift *Drift `json:"drift,omitempty"`
 	// Failure is why the latest check failed, and Failures how many have in a row.
@@ -73,11 +85,16 @@ type Checks struct {
 	Stopped    bool   `json:"stopped,omitempty"`
 }
 
-// Disown drops the awaited check, whose plan began before a write. Those who asked get a new one.
-func (c *Checks) Disown() { c.RunID = "" }
+// Disown drops the awaited check and the trace, which are from before a write. Those who asked get a
+// new check. A repair can leave the state byte for byte the same, so the trace cannot be left to tell.
+func (c *Checks) Disown() {
+	c.RunID, c.Open, c.Replay = "", Check{}, Replay{Distrusted: c.Replay.Distrusted}
+}
 
-// Wanted reports whether a person waits for a check that has not started.
-func (c *Checks) Wanted() bool { return c.RunID == "" && (c.Requested != "" || len(c.Serving) > 0) }
+// Wanted reports whether a person, or a replay that missed, waits for a check that has not started.
+func (c *Checks) Wanted() bool {
+	return c.RunID == "" && c.Replay.ID == "" && (c.Requested != "" || len(c.Serving) > 0 || c.Replay.Missed != nil)
+}
 
 // Resume allows repairs again, and looks again if the last check found anything wrong.
 func (c *Checks) Resume() {

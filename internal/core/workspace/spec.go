@@ -47,6 +47,7 @@ type Spec struct {
 	Timeout  Duration `json:"timeout,omitempty" doc:"The longest that a plan or an apply may take. Default: 12h"`
 	Retry    *Retry   `json:"retry,omitempty"`
 	Sync     *Sync    `json:"sync,omitempty"`
+	Gateway  *bool    `json:"gateway,omitempty" doc:"false makes plans talk to providers directly, and every check a full plan. Default: true"`
 }
 
 // Upload is a local directory that the CLI has stored on the server.
@@ -83,6 +84,9 @@ func (s Spec) WithDefaults() Spec {
 	s.Approval = cmp.Or(s.Approval, ApproveDestructive)
 	return s
 }
+
+// UsesGateway reports whether the workspace's plans may go through the gateway.
+func (s Spec) UsesGateway() bool { return s.Gateway == nil || *s.Gateway }
 
 // ClassName returns the workspace's class.
 func (s Spec) ClassName() string { return cmp.Or(s.Class, DefaultClass) }

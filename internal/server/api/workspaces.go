@@ -24,6 +24,11 @@ type namedItem struct {
 	ID string `path:"id"`
 }
 
+type checkQuery struct {
+	Named
+	Full bool `query:"full" doc:"Make a full plan, even if a replay would do."`
+}
+
 type workspaceAction struct {
 	Named
 	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,retry,release"`
@@ -39,8 +44,8 @@ func (a api) workspaceRoutes() {
 			return a.Recovery(ctx, c, in.ref())
 		})
 	route(a, "POST workspaces/{name}/checks", "start-check", "Check for drift now",
-		func(ctx context.Context, c access.Caller, in *Named) (protocol.SyncResult, error) {
-			ticket, err := a.StartSync(ctx, c, in.ref())
+		func(ctx context.Context, c access.Caller, in *checkQuery) (protocol.SyncResult, error) {
+			ticket, err := a.StartSync(ctx, c, in.ref(), in.Full)
 			return protocol.SyncResult{Ticket: ticket}, err
 		})
 	route(a, "GET workspaces/{name}/checks/{id}", "await-check", "Wait some seconds for a check's verdict",

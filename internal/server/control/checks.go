@@ -16,7 +16,7 @@ import (
 )
 
 // StartSync asks for a drift check now, and returns the ticket with which AwaitSync gets its verdict.
-func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref) (ticket string, err error) {
+func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref, full bool) (ticket string, err error) {
 	err = s.change(ctx, c, access.Plan, ref, func(u *unit) error {
 		checks := &u.ws.Checks
 		if why := reconcile.NotCheckable(u.ws); why != "" && !u.ws.Status.Busy {
@@ -29,8 +29,9 @@ func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref) (tick
 			return u.tx.HurryJob(queued.ID)
 		}
 		ticket = cmp.Or(checks.Requested, ident.New("check"))
-		checks.Requested = ticket
-		return nil
+		checks.Requested, checks.Full = ticket, checks.Full || full
+		// A scheduled replay that is in the way may be waiting at a profile's cap.
+		return u.tx.HurryJob(checks.Replay.ID)
 	})
 	return ticket, err
 }
@@ -60,7 +61,7 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
 	}
 	check := checks.History[i]
-	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, RunID: check.RunID, Error: check.Message}
+	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, Why: check.Why, RunID: check.RunID, Error: check.Message}
 	if !result.Drifted {
 		return result, nil
 	}
@@ -71,6 +72,12 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	if repair != nil && repair.Trigger == run.ByRepair && (!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
 		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
-	result.Changes, err = optional(changesOf(check.RunID).Get(tx))
+	result.Done = result.Done && checks.Replay.Audit == nil
+	if checks.Drift != nil && checks.Drift.Total == check.Changes {
+		result.Changes = checks.Drift.Changes
+	} else {
+		result.Changes, err = optional(changesOf(check.RunID).Get(tx))
+		result.Changes = ws.Spec.Sync.Drift(result.Changes)
+	}
 	return result, err
 }

@@ -176,7 +176,7 @@ func TestPeopleGoBeforeChecks(t *testing.T) {
 		w.pass(time.Second)
 		w.declare("cli", workspace.Spec{})
 		w.upload("cli", control.RunRequest{PlanOnly: true})
-		ticket, err := w.StartSync(t.Context(), admin, ref("asked"))
+		ticket, err := w.StartSync(t.Context(), admin, ref("asked"), false)
 		must(t, err)
 
 		w.take(protocol.JobPlan, "asked").finish(planned(created))

@@ -121,6 +121,10 @@ func (u *unit) loadFacts() (err error) {
 			u.Dependents = append(u.Dependents, reconcile.AsNeighbour(dependent))
 		}
 	}
+	// Every apply and every write to the state drops the trace, so only credentials can outdate it.
+	if u.CheckFingerprint, err = u.fingerprint(credentials); err != nil {
+		return err
+	}
 	switch {
 	case ws.Deletion != nil && ws.AttemptedRunID != "":
 		u.desired, err = u.reuse(ws.AttemptedRunID)
@@ -130,10 +134,13 @@ func (u *unit) loadFacts() (err error) {
 		u.Obstacle = &resolve.Obstacle{Failed: true, Message: "No configuration was ever applied here to destroy with. Delete it with --orphan."}
 	default:
 		// A repair of a CLI-driven workspace is outdated only by new credentials.
-		u.Fingerprint, err = u.fingerprint(credentials)
+		u.Fingerprint = u.CheckFingerprint
 	}
 	if err == nil && u.desired.Archive != "" {
 		u.Fingerprint, err = u.fingerprint(u.desired)
+	}
+	if reconcile.ChecksSpec(ws) {
+		u.CheckFingerprint = u.Fingerprint
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -28,9 +29,12 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 				return err
 			}
 			claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
-			if job.Kind == protocol.JobFetch {
+			switch job.Kind {
+			case protocol.JobFetch:
 				claimed.Fetch, err = s.describeFetch(tx, job)
-			} else {
+			case protocol.JobReplay:
+				claimed.Replay, err = describeReplay(tx, job)
+			default:
 				claimed.Run, err = describeRunJob(tx, job)
 			}
 			return err
@@ -60,6 +64,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	described := &protocol.RunJob{
 		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.Name, Mode: r.Mode, Options: r.Options,
 		Structured: r.Trigger == run.ByCLI, HasState: r.StateVersionID != "",
+		Gateway: ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
 	}
 	if job.Kind == protocol.JobPlan {
 		described.Notes = r.Notes
@@ -139,7 +144,7 @@ func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*s
 func (s *Service) Start(ctx context.Context, l Lease) error {
 	var outdated bool
 	err := s.changeJob(ctx, l.find, s.markStarted, func(u *unit, job *store.Job) error {
-		if outdated = false; job.Status != store.JobClaimed {
+		if outdated = false; job.Status != store.JobClaimed || job.Kind == protocol.JobReplay {
 			return nil
 		}
 		if err := u.settle(); err != nil {
@@ -209,7 +214,7 @@ func (s *Service) Heartbeat(ctx context.Context, l Lease, seen protocol.Orders) 
 
 func readOrders(tx *store.Tx, l Lease) (protocol.Orders, error) {
 	job, err := l.find(tx.Job)
-	if err != nil || job.Kind == protocol.JobFetch {
+	if err != nil || !job.ForRun() {
 		return protocol.Orders{}, err
 	}
 	r, err := tx.Run(job.SubjectID)
@@ -236,6 +241,9 @@ func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact)
 }
 
 func inputBlob(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob, error) {
+	if job.Kind == protocol.JobReplay && name == protocol.Trace {
+		return traceBlob(tx, job)
+	}
 	r, err := tx.Run(job.SubjectID)
 	switch {
 	case err != nil:
@@ -269,6 +277,10 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, abandoned) },
 		func(u *unit, job *store.Job) error {
 			s.Log.Warn("a lease ran out", "workspace", u.ws.Name, "run", job.SubjectID, "job", job.Kind, "worker", job.Worker)
+			if job.Kind == protocol.JobReplay {
+				// It may be what brought its worker down, so a plan decides.
+				return u.finishJob(job, run.Result{Outcome: run.Lost})
+			}
 			if job.Kind == protocol.JobPlan || job.Status == store.JobClaimed {
 				return u.finishJob(job, abandoned)
 			}

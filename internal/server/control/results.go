@@ -29,7 +29,7 @@ func notPartOf(job *store.Job, what string) error {
 // AppendLog stores the bytes at an offset of a job's log, and skips those that it already has.
 func (s *Service) AppendLog(ctx context.Context, l Lease, offset int64, data []byte) error {
 	return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
-		if job.Kind == protocol.JobFetch {
+		if !job.ForRun() {
 			return notPartOf(job, "a log")
 		}
 		size, err := tx.LogSize(job.SubjectID, phaseOf(job))
@@ -63,7 +63,7 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 		switch {
 		case job.Kind == protocol.JobFetch && name == protocol.Configuration:
 			return keepFetched(tx, job, data)
-		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan}, name):
+		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.Trace}, name):
 			return tx.PutBlob(artifactBlob(job.SubjectID, name), data)
 		}
 		return notPartOf(job, string(name))
@@ -116,6 +116,9 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	if job.Status == store.JobRevoked {
 		return u.tx.DeleteJob(job.ID)
 	}
+	if job.Kind == protocol.JobReplay {
+		return u.finishReplay(job, res)
+	}
 	r := u.openRun(job.SubjectID)
 	if job.Status != store.JobClaimed {
 		u.logged = res.Message
@@ -137,7 +140,7 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	case job.Kind != protocol.JobPlan:
 		outputs, err = u.afterApply(r, in, &res)
 	case res.Outcome == run.Succeeded && res.Plan != nil:
-		err = u.afterPlan(r, in, res)
+		err = u.afterPlan(r, in, &res)
 	case res.Outcome != run.Failed && r.Times(run.Planning) >= maxPlanTries:
 		res = run.Result{Outcome: run.Failed, Message: fmt.Sprintf("The plan lost its worker %d times.", maxPlanTries)}
 	}
@@ -150,12 +153,12 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	return u.tx.AppendNote(r.ID, run.ApplyPhase, "The workspace is held. Run `furrow recover "+u.ws.Name+"`.")
 }
 
-func (u *unit) afterPlan(r *run.Run, in run.Inputs, res run.Result) error {
-	if r.Trigger == run.ByCheck {
-		return changesOf(r.ID).Put(u.tx, u.Sync.Drift(res.Plan.Changes))
-	}
+func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	if err := changesOf(r.ID).Put(u.tx, res.Plan.Changes); err != nil {
 		return err
+	}
+	if r.Trigger == run.ByCheck {
+		return u.afterCheck(r, in, res)
 	}
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine, in.LockFile = res.Engine, res.LockFile

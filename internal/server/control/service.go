@@ -25,6 +25,8 @@ type Config struct {
 	LeaseTime time.Duration
 	// PollInterval is how often each source is asked for a new revision.
 	PollInterval time.Duration
+	// FullPlanInterval is the longest that a workspace's checks go without a full plan.
+	FullPlanInterval time.Duration
 	// MaxUpload is the size of the largest state or packed archive, in bytes.
 	MaxUpload int64
 	Notifier  *notifier.Sender
@@ -36,7 +38,8 @@ type Config struct {
 // Service is the use cases, over one store.
 type Service struct {
 	Config
-	store *store.Store
+	Counters Counters
+	store    *store.Store
 	// localToken is the embedded worker's. It lives only in this process.
 	localToken string
 	// closing ends every wait, so that held requests do not delay a shutdown.
@@ -46,7 +49,7 @@ type Service struct {
 
 // New returns the use cases. Run does their background work.
 func New(st *store.Store, cfg Config) *Service {
-	s := &Service{Config: cfg, store: st, localToken: ident.NewSecret("furrow_worker")}
+	s := &Service{Config: cfg, Counters: newCounters(), store: st, localToken: ident.NewSecret("furrow_worker")}
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }

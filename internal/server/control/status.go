@@ -77,7 +77,7 @@ func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (prot
 		status.Sync = &protocol.SyncStatus{Next: checks.Next, History: checks.History}
 		if len(checks.History) > 0 {
 			last := checks.History[0]
-			status.Sync.Last, status.Sync.Method, status.Sync.Verdict = last.At, last.Method, last.Verdict
+			status.Sync.Last, status.Sync.Method, status.Sync.Verdict, status.Sync.Why = last.At, last.Method, last.Verdict, last.Why
 		}
 	}
 	var err error

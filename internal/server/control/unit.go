@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -80,7 +81,7 @@ func (s *Service) with(tx *store.Tx, ws *workspace.Workspace, fn func(*unit) err
 	if err != nil {
 		return err
 	}
-	u := &unit{s: s, tx: tx, ws: ws, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: runs}, Now: s.Now()}}
+	u := &unit{s: s, tx: tx, ws: ws, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: runs, FullPlanInterval: s.FullPlanInterval}, Now: s.Now()}}
 	u.remember()
 	if err := u.loadMaterials(); err != nil {
 		return err
@@ -113,6 +114,8 @@ type unit struct {
 	// seen and outputs are what other workspaces last knew of this one.
 	seen    reconcile.Neighbour
 	outputs state.Outputs
+	// replay is the workspace's replay and traces, as last stored.
+	replay workspace.Replay
 }
 
 type trackedRun struct {
@@ -122,6 +125,7 @@ type trackedRun struct {
 
 func (u *unit) remember() {
 	u.seen, u.outputs, u.tracked = reconcile.AsNeighbour(u.ws), u.ws.Outputs, nil
+	u.replay = u.ws.Checks.Replay
 	for _, r := range u.Runs {
 		u.tracked = append(u.tracked, trackedRun{r, *r})
 	}
@@ -167,12 +171,13 @@ func (u *unit) settle() error {
 			return err
 		}
 	}
-	for _, save := range []func() error{u.saveWorkspace, u.queueEvents} {
+	for _, save := range []func() error{u.saveReplay, u.saveWorkspace, u.queueEvents} {
 		if err := save(); err != nil {
 			return err
 		}
 	}
-	u.Started, u.Events = nil, nil
+	u.count()
+	u.Started, u.Events, u.Checked, u.BlindSpots = nil, nil, nil, 0
 	u.remember()
 	return nil
 }
@@ -227,7 +232,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 		}
 	}
 	if r.Trigger == run.ByCheck {
-		if err := u.tx.DeleteBlob(store.Blob(inputsOf(r.ID))); err != nil {
+		if err := errors.Join(u.tx.DeleteBlob(store.Blob(inputsOf(r.ID))), u.dropTrace(r.ID)); err != nil {
 			return err
 		}
 		return u.tx.TrimChecks(u.ws.ID, reconcile.HistoryLength)
@@ -242,10 +247,10 @@ func (u *unit) queueJob(r *run.Run) error {
 	switch {
 	case r.Trigger == run.ByMigrate:
 		job.Kind, job.Priority = protocol.JobMigrate, store.ForPerson
-	case !r.Managed() || r.Trigger == run.ByCheck && len(u.ws.Checks.Serving) > 0:
+	case !r.Managed():
 		job.Priority = store.ForPerson
 	case r.Trigger == run.ByCheck:
-		job.Priority, gates = store.ScheduledCheck, u.profileIDs
+		job.Priority, gates = u.checkPriority()
 	}
 	var err error
 	if job.LogBase, err = u.tx.LogSize(r.ID, phase); err != nil {

@@ -134,6 +134,7 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 			return nil
 		case protocol.Retry:
 			u.ws.Retry(u.Now)
+			u.ws.Checks.Replay.Distrusted = false
 			return u.ws.HeldError()
 		case protocol.Release:
 			return u.release(c.Name)

@@ -38,25 +38,31 @@ const (
 type Job struct {
 	ID   string
 	Kind protocol.JobKind
-	// SubjectID is the run or source that the job is for. Each has at most one job.
+	// SubjectID is the run, replay or source that the job is for. Each has at most one job.
 	SubjectID   string
 	WorkspaceID string
 	Priority    Priority
 	Status      JobStatus
 	// LogBase is where this job's part of the log begins; an earlier try may have left some.
-	LogBase   int64
+	LogBase int64
+	// SteeredTo is the worker that has a scheduled check's providers warm.
+	SteeredTo string
 	LeaseHash string
 	Worker    string
+	ClaimedAt time.Time
 	ExpiresAt time.Time
 }
 
-const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, expires_at`
+// ForRun reports whether the job's subject is a run.
+func (j *Job) ForRun() bool { return j.Kind != protocol.JobFetch && j.Kind != protocol.JobReplay }
+
+const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at`
 
 func scanJob(rows *sql.Rows) (*Job, error) {
 	var j Job
-	var expires sql.NullInt64
-	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &expires)
-	j.ExpiresAt = fromMillis(expires)
+	var claimed, expires sql.NullInt64
+	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires)
+	j.ClaimedAt, j.ExpiresAt = fromMillis(claimed), fromMillis(expires)
 	return &j, err
 }
 
@@ -83,8 +89,8 @@ func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
 			return err
 		}
 	}
-	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase)
+	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo)
 }
 
 // DropJob deletes a subject's job, unless it is revoked and so may yet bring state.
@@ -119,16 +125,19 @@ type Claim struct {
 	Now, ExpiresAt    time.Time
 }
 
-// fullGates selects the profiles that allow no further check. $6 is a minute ago.
+// steering is how long a check waits for the worker that it is steered to, before any may take it.
+const steering = 2 * time.Second
+
+// fullGates selects the profiles that allow no further check. $7 is a minute ago.
 const fullGates = `SELECT g.profile_id FROM gates g WHERE
 	g.max_concurrent BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x JOIN jobs j ON j.id = x.job_id WHERE x.profile_id = g.profile_id AND x.claimed_at IS NOT NULL)
-	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $6)`
+	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $7)`
 
 // ClaimJob gives the worker the first job in the queue, or returns ErrNotFound.
 func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
 	claim := func(where string, extra ...any) (*Job, error) {
-		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck)}, extra...)
-		return first(collect(tx, scanJob, `UPDATE jobs SET status = $1, worker = $2, lease_hash = $3, expires_at = $4
+		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck), c.Now.UnixMilli()}, extra...)
+		return first(collect(tx, scanJob, `UPDATE jobs SET status = $1, worker = $2, lease_hash = $3, expires_at = $4, claimed_at = $6
 			WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND `+where+` ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
 			RETURNING `+jobColumns, args...))
 	}
@@ -140,8 +149,9 @@ func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
 	if _, err := column[string](tx, `SELECT profile_id FROM gates ORDER BY profile_id`+tx.forUpdate()); err != nil {
 		return nil, err
 	}
-	job, err = claim(`priority = $5 AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`))`,
-		c.Now.Add(-time.Minute).UnixMilli())
+	job, err = claim(`priority = $5 AND (steered_to IN ('', $2) OR queued_at <= $8)
+		AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`))`,
+		c.Now.Add(-time.Minute).UnixMilli(), c.Now.Add(-steering).UnixMilli())
 	if err != nil {
 		return nil, err
 	}

@@ -214,6 +214,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	if err := inner.Commit(); err != nil {
 		return err
 	}
+	for _, fn := range tx.after {
+		fn()
+	}
 	s.hub.publish(tx.topics)
 	return nil
 }

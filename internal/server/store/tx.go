@@ -20,7 +20,11 @@ type Tx struct {
 	tx     *sql.Tx
 	store  *Store
 	topics []string
+	after  []func()
 }
+
+// OnCommit has fn called if the transaction commits.
+func (tx *Tx) OnCommit(fn func()) { tx.after = append(tx.after, fn) }
 
 func (tx *Tx) exec(query string, args ...any) error {
 	_, err := tx.tx.ExecContext(tx.ctx, query, args...)

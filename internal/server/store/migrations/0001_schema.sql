@@ -129,6 +129,9 @@ CREATE TABLE jobs (
     queued_at    BIGINT NOT NULL,
     status       TEXT NOT NULL,
     log_base     BIGINT NOT NULL,
+    -- The worker that gets a check first, for a moment.
+    steered_to   TEXT NOT NULL,
+    claimed_at   BIGINT,
     lease_hash   TEXT NOT NULL DEFAULT '',
     worker       TEXT NOT NULL DEFAULT '',
     expires_at   BIGINT

@@ -1,0 +1,108 @@
+package control
+
+import (
+	"slices"
+
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// replayInputsOf is the little of a traced plan's inputs that a replay needs.
+func replayInputsOf(runID string) store.Value[run.Inputs] {
+	return store.Value[run.Inputs]{Owner: runID, Name: "replay-inputs"}
+}
+
+// afterCheck makes sure that a plan which says it left a trace did.
+func (u *unit) afterCheck(r *run.Run, in run.Inputs, res *run.Result) error {
+	traced, err := u.tx.HasBlob(artifactBlob(r.ID, protocol.Trace))
+	if err != nil || res.Miss != nil {
+		return err
+	}
+	if !traced {
+		res.Miss = &run.Miss{Reason: run.GatewayOff, Detail: "the worker left no trace"}
+		return nil
+	}
+	return replayInputsOf(r.ID).Put(u.tx, run.Inputs{Env: in.Env, Backend: in.Backend, Secrets: slices.Concat(in.Secrets, in.FormerSecrets), Timeout: in.Timeout})
+}
+
+// checkPriority returns the awaited check's place in the queue, and the profiles whose caps it counts against.
+func (u *unit) checkPriority() (store.Priority, []string) {
+	if checks := u.ws.Checks; len(checks.Serving) > 0 || checks.Requested != "" || checks.Replay.Audit != nil {
+		return store.ForPerson, nil
+	}
+	return store.ScheduledCheck, u.profileIDs
+}
+
+// saveReplay keeps the replay's job and the stored traces in step with the workspace.
+func (u *unit) saveReplay() error {
+	replay := u.ws.Checks.Replay
+	for _, runID := range u.replay.Traces() {
+		if err := u.dropTrace(runID); err != nil {
+			return err
+		}
+	}
+	if replay.ID == u.replay.ID {
+		return nil
+	}
+	if u.replay.ID != "" {
+		if err := u.tx.DropJob(u.replay.ID); err != nil {
+			return err
+		}
+	}
+	if replay.ID == "" {
+		return nil
+	}
+	priority, gates := u.checkPriority()
+	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Priority: priority, SteeredTo: replay.Subject().Worker}
+	return u.tx.QueueJob(job, u.Now, gates)
+}
+
+// dropTrace deletes a check's trace, unless the workspace still needs it.
+func (u *unit) dropTrace(runID string) error {
+	if slices.Contains(u.ws.Checks.Replay.Traces(), runID) {
+		return nil
+	}
+	if err := u.tx.DeleteBlob(artifactBlob(runID, protocol.Trace)); err != nil {
+		return err
+	}
+	return u.tx.DeleteBlob(store.Blob(replayInputsOf(runID)))
+}
+
+func describeReplay(tx *store.Tx, job *store.Job) (*protocol.ReplayJob, error) {
+	ws, err := tx.Workspace(job.WorkspaceID)
+	if err != nil {
+		return nil, err
+	}
+	described := &protocol.ReplayJob{OrgID: ws.OrgID, WorkspaceID: ws.ID, WorkspaceName: ws.Name}
+	if trace := ws.Checks.Replay.Subject(); trace != nil {
+		described.Inputs, err = optional(replayInputsOf(trace.RunID).Get(tx))
+	}
+	return described, err
+}
+
+func traceBlob(tx *store.Tx, job *store.Job) (store.Blob, error) {
+	ws, err := tx.Workspace(job.WorkspaceID)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	if replay := ws.Checks.Replay; replay.ID == job.SubjectID {
+		return artifactBlob(replay.Subject().RunID, protocol.Trace), nil
+	}
+	return store.Blob{}, store.ErrNotFound
+}
+
+func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
+	if res.Outcome == run.Abandoned && res.Miss == nil {
+		_, gates := u.checkPriority()
+		return u.tx.QueueJob(*job, u.Now, gates)
+	}
+	var changes []run.Change
+	if trace := u.ws.Checks.Replay.Subject(); trace.Verdict != "" {
+		if changes, err = changesOf(trace.RunID).Get(u.tx); err != nil {
+			return err
+		}
+	}
+	u.Replayed(res, changes, job.Worker, job.ClaimedAt)
+	return nil
+}
