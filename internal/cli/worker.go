@@ -3,13 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"runtime"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -28,6 +31,25 @@ type workerFlags struct {
 	grace    time.Duration
 	releases release.Config
 	logLevel string
+
+	gateway           bool
+	residentProviders []string
+	residentMemory    byteSize
+}
+
+// byteSize is a flag's value, such as 512MiB.
+type byteSize int64
+
+func (b *byteSize) Type() string   { return "size" }
+func (b *byteSize) String() string { return strings.ReplaceAll(humanize.IBytes(uint64(*b)), " ", "") }
+
+func (b *byteSize) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size > math.MaxInt64 {
+		return errors.New("write a size such as 512MiB")
+	}
+	*b = byteSize(size)
+	return nil
 }
 
 func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
@@ -40,6 +62,11 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 	flags.StringVar(&f.releases.TofuMirror, "tofu-mirror", "", "URL to download tofu from, in place of its release site")
 	flags.StringVar(&f.releases.TerraformMirror, "terraform-mirror", "", "URL to download terraform from, in place of its release site")
 	flags.StringVar(&f.releases.KeyFile, "release-key", "", "OpenPGP public keys to trust besides the engines' makers', for a mirror that signs")
+	flags.BoolVar(&f.gateway, "gateway", true, "send plans through the provider gateway, and check by replay; with --gateway=false every check is a plain plan")
+	flags.StringSliceVar(&f.residentProviders, "resident-providers", nil,
+		"providers to keep running between replays besides hashicorp/aws, as NAMESPACE/NAME; one that caches what it reads would hide drift")
+	f.residentMemory = 1 << 30
+	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 }
 
@@ -60,6 +87,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	return worker.Run(ctx, worker.Config{
 		Client: client, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
+		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory),
 	})
 }
 

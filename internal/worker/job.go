@@ -93,7 +93,7 @@ func (j *job) startHeartbeat() (stop func()) {
 		case <-ctx.Done():
 		}
 		grace := j.worker.Grace
-		if j.Kind == protocol.JobPlan || j.Kind == protocol.JobFetch {
+		if j.Kind == protocol.JobPlan || j.Kind == protocol.JobFetch || j.Kind == protocol.JobReplay {
 			grace = 0
 		}
 		if sleep(ctx, grace) {
@@ -108,6 +108,10 @@ func (j *job) startHeartbeat() (stop func()) {
 }
 
 func (j *job) heartbeat(ctx context.Context) {
+	if j.Kind == protocol.JobReplay {
+		// Most replays end long before their lease does, and a request would be a large part of their cost.
+		sleep(ctx, j.LeaseTime/4)
+	}
 	var seen protocol.Orders
 	for ctx.Err() == nil {
 		asked, orders := time.Now(), seen
@@ -167,6 +171,10 @@ func (j *job) begin() {
 	j.log.Debug("claimed a job")
 	if j.Kind == protocol.JobFetch && j.Fetch != nil {
 		j.fetch()
+		return
+	}
+	if j.Kind == protocol.JobReplay && j.Replay != nil {
+		j.report(j.replay())
 		return
 	}
 	s, err := j.makeSpool()

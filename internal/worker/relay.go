@@ -198,6 +198,14 @@ func (r *relay) deliver(result run.Result) error {
 			return err
 		}
 	}
+	if result.Outcome == run.Succeeded && result.Miss == nil {
+		// The plan stands without its trace.
+		if err := r.sendArtifact(protocol.Trace); refused(err) {
+			result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("the server refused the trace: %v", err)}
+		} else if err != nil {
+			return err
+		}
+	}
 	if err := r.sendLog(); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/release"
+	"furrow/internal/worker/replay"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/spool"
 )
@@ -36,6 +38,12 @@ type Config struct {
 	Grace time.Duration
 	// Releases has a CacheDir under DataDir, and the Path of Environ, unless they are given.
 	Releases release.Config
+	// Gateway lets plans go through the gateway and leave traces, and lets checks replay them.
+	Gateway bool
+	// ResidentProviders adds to the providers that stay running between replays, each as [HOST/]NAMESPACE/NAME.
+	ResidentProviders []string
+	// ResidentMemory is how many bytes those may hold together. With none, every replay starts its own.
+	ResidentMemory int64
 	// Environ is the worker's environment, of which runs inherit a part.
 	Environ []string
 	// RunnerCommand starts a process that calls runner.Main. The spool's directory is appended.
@@ -49,6 +57,7 @@ func DefaultWorkRoot() string { return fmt.Sprintf("/var/tmp/furrow-%d", os.Gete
 type worker struct {
 	Config
 	settings spool.Settings
+	replayer *replay.Replayer
 	// draining ends when no more is to be claimed. alive ends when the server cannot be used
 	// at all: jobs are then left as they are, for the next worker to adopt.
 	draining, alive context.Context
@@ -77,6 +86,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer lock.Close()
+	w.replayer = replay.New(w.settings, w.ResidentMemory)
+	defer w.replayer.Close()
 
 	w.alive, w.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer w.abort(nil)
@@ -93,6 +104,8 @@ func Run(ctx context.Context, cfg Config) error {
 	return context.Cause(w.alive)
 }
 
+var providerAddress = regexp.MustCompile(`^([\w.:-]+/)?[\w-]+/[\w-]+$`)
+
 func (w *worker) configure() (err error) {
 	switch {
 	case w.Slots < 1:
@@ -101,7 +114,13 @@ func (w *worker) configure() (err error) {
 		return errors.New("a worker needs a client, a data directory and a runner command")
 	}
 	w.Log = cmp.Or(w.Log, slog.Default())
+	for _, address := range w.ResidentProviders {
+		if !providerAddress.MatchString(address) {
+			return fault.New(fault.Invalid, "the resident provider %q is not a provider's address; write NAMESPACE/NAME, as in hashicorp/google, or HOST/NAMESPACE/NAME", address)
+		}
+	}
 	s := &w.settings
+	s.Gateway, s.Listed = w.Gateway, w.ResidentProviders
 	if s.DataDir, err = filepath.Abs(w.DataDir); err != nil {
 		return err
 	}
@@ -165,33 +184,6 @@ func (w *worker) discardSpool(dir string, cause error) {
 	}
 	if err != nil {
 		w.Log.Error("a spool cannot be removed", "spool", dir, "error", err)
-	}
-}
-
-func (w *worker) claimJobs() {
-	for w.draining.Err() == nil {
-		if w.free() < 1 {
-			select {
-			case <-w.freed:
-			case <-w.draining.Done():
-			}
-			continue
-		}
-		var claimed *protocol.Job
-		asked := time.Now()
-		err := w.retry(w.draining, "claim a job", claimTimeout, func(ctx context.Context) (err error) {
-			claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{Worker: w.Name, Checks: w.Slots == 1 || w.free() > 1})
-			return err
-		})
-		switch {
-		case refused(err):
-			w.abort(fmt.Errorf("the server refuses this worker: %w", err))
-		case claimed != nil:
-			w.launch(*claimed, (*job).begin)
-		default:
-			// A server that is shutting down answers at once.
-			sleep(w.draining, firstBackoff-time.Since(asked))
-		}
 	}
 }
 

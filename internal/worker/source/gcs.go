@@ -18,62 +18,84 @@ import (
 
 const gcsScope = "https://www.googleapis.com/auth/devstorage.read_only"
 
-// fetchGCS speaks the JSON API itself: Google's client would bring gRPC and xDS into the binary.
 func fetchGCS(ctx context.Context, req Request, env environment, client *http.Client) (Result, error) {
-	token, err := googleToken(context.WithValue(ctx, oauth2.HTTPClient, client), env)
+	bucket, name := req.Address.Object()
+	object, err := openGCS(ctx, gcsAPI(env), bucket, name, env, client)
 	if err != nil {
 		return Result{}, err
 	}
+	generation, err := object.generation(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	revision := "generation:" + generation
+	if revision == req.Known {
+		return Result{Revision: revision}, nil
+	}
+	// Naming the generation makes an overwrite meanwhile fail this fetch, not mislabel it.
+	content, err := object.get(ctx, "alt=media&generation="+generation)
+	if err != nil {
+		return Result{}, err
+	}
+	defer content.Body.Close()
+	return download(req, revision, content.ContentLength, content.Body)
+}
+
+// gcsAPI returns the base URL of the JSON API.
+func gcsAPI(env environment) string {
 	endpoint := cmp.Or(env["STORAGE_EMULATOR_HOST"], "https://storage.googleapis.com")
 	if !strings.Contains(endpoint, "://") {
 		endpoint = "http://" + endpoint
 	}
-	bucket, name := req.Address.Object()
-	objectURL := strings.TrimRight(endpoint, "/") + "/storage/v1/b/" + bucket + "/o/" + url.PathEscape(name)
-	get := func(query string) (*http.Response, error) {
-		r, err := http.NewRequestWithContext(ctx, http.MethodGet, objectURL+"?"+query, nil)
-		if err != nil {
-			return nil, badVariable("STORAGE_EMULATOR_HOST", "a host or URL")
-		}
-		if token != "" {
-			r.Header.Set("Authorization", "Bearer "+token)
-		}
-		if strings.HasPrefix(query, "alt=media") {
-			r.Header.Set("Accept-Encoding", "gzip") // or GCS inflates an object stored with that encoding
-		}
-		resp, err := client.Do(r)
-		if err != nil {
-			return nil, withoutURL(err)
-		}
-		if resp.StatusCode != http.StatusOK {
-			resp.Body.Close()
-			return nil, statusError(resp.StatusCode, "")
-		}
-		return resp, nil
-	}
+	return strings.TrimRight(endpoint, "/") + "/storage/v1"
+}
 
-	described, err := get("fields=generation")
+// gcsObject speaks the JSON API itself: Google's client would bring xDS and much else into the binary.
+type gcsObject struct {
+	url, token string
+	client     *http.Client
+}
+
+func openGCS(ctx context.Context, api, bucket, name string, env environment, client *http.Client) (gcsObject, error) {
+	token, err := googleToken(context.WithValue(ctx, oauth2.HTTPClient, client), env)
+	return gcsObject{strings.TrimRight(api, "/") + "/b/" + url.PathEscape(bucket) + "/o/" + url.PathEscape(name), token, client}, err
+}
+
+func (o gcsObject) get(ctx context.Context, query string) (*http.Response, error) {
+	r, err := http.NewRequestWithContext(ctx, http.MethodGet, o.url+"?"+query, nil)
 	if err != nil {
-		return Result{}, err
+		return nil, badVariable("STORAGE_EMULATOR_HOST", "a host or URL")
+	}
+	if o.token != "" {
+		r.Header.Set("Authorization", "Bearer "+o.token)
+	}
+	if strings.HasPrefix(query, "alt=media") {
+		r.Header.Set("Accept-Encoding", "gzip") // or GCS inflates an object stored with that encoding
+	}
+	resp, err := o.client.Do(r)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		return nil, statusError(resp.StatusCode, "")
+	}
+	return resp, nil
+}
+
+func (o gcsObject) generation(ctx context.Context) (string, error) {
+	described, err := o.get(ctx, "fields=generation")
+	if err != nil {
+		return "", err
 	}
 	defer described.Body.Close()
 	var object struct {
 		Generation json.Number `json:"generation"`
 	}
 	if err := json.NewDecoder(io.LimitReader(described.Body, 1<<20)).Decode(&object); err != nil || object.Generation == "" {
-		return Result{}, errors.New("the server's description of the object has no generation")
+		return "", errors.New("the server's description of the object has no generation")
 	}
-	revision := "generation:" + object.Generation.String()
-	if revision == req.Known {
-		return Result{Revision: revision}, nil
-	}
-	// Naming the generation makes an overwrite meanwhile fail this fetch, not mislabel it.
-	content, err := get("alt=media&generation=" + object.Generation.String())
-	if err != nil {
-		return Result{}, err
-	}
-	defer content.Body.Close()
-	return download(req, revision, content.ContentLength, content.Body)
+	return object.Generation.String(), nil
 }
 
 // googleToken returns an access token, looking where the engines' gcs backend does and in the same order.

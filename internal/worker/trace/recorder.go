@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -13,20 +12,11 @@ import (
 
 // Recorder collects the calls of one plan. Its zero value is ready, and it is safe for concurrent use.
 type Recorder struct {
-	mu    sync.Mutex
-	trace Trace
-	// validated holds the validations that are in the trace. The engine makes most of them twice.
-	validated map[validation]bool
-	size      int
-	pending   int
-	miss      *run.Miss
-}
-
-type validation struct {
-	provider int
-	method   string
-	// Each copy is judged by its answer too, so that two which disagree are both kept.
-	request, answer [sha256.Size]byte
+	mu      sync.Mutex
+	trace   Trace
+	size    int
+	pending int
+	miss    *run.Miss
 }
 
 // Instance adds an instance of a provider, and returns its number for Begin.
@@ -65,28 +55,18 @@ func (r *Recorder) Begin(instance int, method string, request []byte) (end func(
 		if call.Answer = answer; err != nil {
 			r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: "a provider did not answer " + path.Base(method)})
 		}
-		if r.add(call, kind) > MaxSize {
+		if r.add(call) > MaxSize {
 			r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: errTooLarge.Error()})
 		}
 	}
 }
 
 // add returns the size of all calls so far.
-func (r *Recorder) add(c Call, kind Kind) int {
+func (r *Recorder) add(c Call) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.pending--; r.miss != nil {
 		return 0
-	}
-	if kind == Validate || kind == ValidateProvider {
-		v := validation{r.trace.Instances[c.Instance], c.Method, sha256.Sum256(c.Request), sha256.Sum256(c.Answer)}
-		if r.validated[v] {
-			return r.size
-		}
-		if r.validated == nil {
-			r.validated = map[validation]bool{}
-		}
-		r.validated[v] = true
 	}
 	r.trace.Calls = append(r.trace.Calls, c)
 	r.size += len(c.Request) + len(c.Answer)
@@ -98,7 +78,7 @@ func (r *Recorder) Spoil(miss run.Miss) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.miss == nil {
-		r.miss, r.trace.Calls, r.validated = &miss, nil, nil
+		r.miss, r.trace.Calls = &miss, nil
 	}
 }
 
@@ -113,5 +93,38 @@ func (r *Recorder) Trace() (*Trace, *run.Miss) {
 	case r.pending > 0:
 		return nil, &run.Miss{Reason: run.ReplayFailed, Detail: "a provider had not answered when the plan ended"}
 	}
-	return new(r.trace), nil
+	t := r.trace
+	t.Calls = t.withoutRepeats()
+	return &t, nil
+}
+
+// withoutRepeats drops the validations that a later one repeats. The engine makes most of them twice,
+// and the second goes to a configured provider, which can look further.
+func (t *Trace) withoutRepeats() []Call {
+	type validation struct {
+		provider                int
+		method, request, answer string
+	}
+	configured := t.Configurations()
+	// last holds the instance that made each validation last.
+	last := map[validation]int{}
+	dropped := make([]bool, len(t.Calls))
+	for i, c := range slices.Backward(t.Calls) {
+		if kind := KindOf(c.Method); kind == Validate || kind == ValidateProvider {
+			v := validation{t.Instances[c.Instance], c.Method, string(c.Request), string(c.Answer)}
+			instance, repeated := last[v]
+			_, own := configured[c.Instance]
+			dropped[i], last[v] = repeated && (!own || instance == c.Instance), c.Instance
+		}
+	}
+	var kept []Call
+	// keptAmong[n] is how many of the first n calls are kept.
+	keptAmong := make([]int, len(t.Calls)+1)
+	for i, c := range t.Calls {
+		if c.After = keptAmong[c.After]; !dropped[i] {
+			kept = append(kept, c)
+		}
+		keptAmong[i+1] = len(kept)
+	}
+	return kept
 }

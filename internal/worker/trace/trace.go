@@ -52,6 +52,17 @@ type Call struct {
 	After int
 }
 
+// Configurations returns the request that configured each instance, for those that were.
+func (t *Trace) Configurations() map[int][]byte {
+	requests := map[int][]byte{}
+	for _, c := range t.Calls {
+		if KindOf(c.Method) == Configure {
+			requests[c.Instance] = c.Request
+		}
+	}
+	return requests
+}
+
 // PackTree packs an initialised tree without the providers of its root module, which is relative to it.
 func PackTree(tree, root string) ([]byte, error) {
 	providers := filepath.ToSlash(filepath.Join(root, ".terraform", "providers"))

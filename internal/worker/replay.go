@@ -1,0 +1,32 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+)
+
+// replay asks whether a trace still holds. It changes nothing, so it needs no runner, no spool and no Start.
+func (j *job) replay() run.Result {
+	result := run.Result{Outcome: run.Succeeded}
+	if !j.worker.Gateway {
+		result.Miss = &run.Miss{Reason: run.GatewayOff, Detail: fmt.Sprintf("worker %s runs with --gateway=false", j.worker.Name)}
+		return result
+	}
+	var stored []byte
+	err := j.worker.retry(j.wanted, "download a trace", transferTimeout, func(ctx context.Context) (err error) {
+		stored, err = j.lease.Download(ctx, protocol.Trace)
+		return err
+	})
+	if err != nil {
+		result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("download the trace: %v", err)}
+	} else if miss := j.worker.replayer.Replay(j.wanted, j.Replay, stored); miss != nil {
+		result.Miss, result.Throttled = &miss.Miss, miss.Throttled
+	}
+	if result.Miss != nil && j.wanted.Err() != nil {
+		return j.stopped()
+	}
+	return result
+}

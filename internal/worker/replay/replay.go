@@ -1,0 +1,182 @@
+// Package replay sends the calls of a trace to the providers again, with no engine, and says whether
+// every answer is the same. It may cost a needless plan; it must never hide drift, so any doubt is a Miss.
+package replay
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/runner"
+	"furrow/internal/worker/source"
+	"furrow/internal/worker/spool"
+	"furrow/internal/worker/trace"
+)
+
+const (
+	placePoll = 25 * time.Millisecond
+	maxDetail = 300
+)
+
+// Miss is why a trace does not hold.
+type Miss struct {
+	run.Miss
+	// Throttled says that a cloud API asked for fewer requests.
+	Throttled bool
+}
+
+func missf(reason run.MissReason, format string, args ...any) *Miss {
+	return &Miss{Miss: run.Miss{Reason: reason, Detail: fmt.Sprintf(format, args...)}}
+}
+
+func failed(err error) *Miss { return missf(run.ReplayFailed, "%v", err) }
+
+// Replayer does the replays of one worker, any number at once.
+type Replayer struct {
+	settings  spool.Settings
+	residents *residents
+}
+
+// New returns a Replayer whose resident providers may hold so many bytes of memory together.
+// The caller must be the only worker that uses the data directory.
+func New(settings spool.Settings, residentMemory int64) *Replayer {
+	return &Replayer{settings, newResidents(settings, residentMemory)}
+}
+
+// Close ends the resident providers. No replay may be under way.
+func (r *Replayer) Close() { r.residents.close() }
+
+// Replay returns nil if the stored trace still holds.
+func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored []byte) *Miss {
+	if limit := job.Inputs.Timeout; limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the replay did not end within %s", limit))
+		defer cancel()
+	}
+	t, err := trace.Decode(stored)
+	if err != nil {
+		return failed(err)
+	}
+	miss, misled := r.attempt(ctx, job, t, r.residents.limit > 0)
+	if misled {
+		miss, _ = r.attempt(ctx, job, t, false)
+	}
+	if miss == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return failed(context.Cause(ctx))
+	}
+	miss.Detail = fmt.Sprintf("%.*s", maxDetail, mask.New(job.Inputs.Secrets).Text(miss.Detail))
+	return miss
+}
+
+// attempt replays once. misled says that its result is worthless, because a resident provider was
+// asked about a file that appeared in the tree meanwhile.
+func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool) (miss *Miss, misled bool) {
+	place, err := r.borrow(ctx, job.WorkspaceID)
+	if err != nil {
+		return failed(err), false
+	}
+	defer func() {
+		if err := place.Release(); err != nil && miss == nil {
+			miss = failed(fmt.Errorf("clean up: %w", err))
+		}
+	}()
+	// Requests hold the path wherever the configuration uses path.cwd or abspath.
+	if place.Work != t.Work {
+		return missf(run.ReplayFailed, "the trace was made in %s, and this worker plans in %s", t.Work, place.Work), false
+	}
+	s := &session{Replayer: r, job: job, trace: t, tree: place.Tree(), env: place.Environ(job.Inputs, job.WorkspaceName)}
+	version, err := source.StateVersion(ctx, job.Inputs.Backend, s.env)
+	if err != nil {
+		miss = missf(run.UnversionedState, "%v", err)
+		miss.Throttled = throttled(err.Error(), "")
+		return miss, false
+	}
+	if version != t.StateVersion {
+		return missf(run.StateChanged, "%s", job.Inputs.Backend), false
+	}
+	if err := s.unpack(); err != nil {
+		return failed(fmt.Errorf("unpack the trace's tree: %w", err)), false
+	}
+	if err := s.assignHosts(useResidents); err != nil {
+		return failed(err), false
+	}
+	miss = inOrder(ctx, t.Calls, s.send)
+	s.dismissHosts(miss == nil)
+	return miss, s.misled()
+}
+
+// borrow waits for any plan that is being made in the workspace's directory, as another plan would.
+func (r *Replayer) borrow(ctx context.Context, workspaceID string) (*runner.Place, error) {
+	for {
+		place, err := runner.Borrow(r.settings, workspaceID)
+		if !errors.Is(err, spool.ErrLocked) {
+			return place, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(placePoll):
+		}
+	}
+}
+
+// session is one attempt at a replay.
+type session struct {
+	*Replayer
+	job   *protocol.ReplayJob
+	trace *trace.Trace
+	// env is that of a plan.
+	env        []string
+	tree, root string
+	// hosts holds the process of each instance that makes calls. Instances may share one.
+	hosts map[int]*host
+}
+
+func (s *session) unpack() error {
+	s.root = filepath.Join(s.tree, s.trace.Root)
+	if err := archive.Unpack(bytes.NewReader(s.trace.Tree), s.tree, archive.UnpackOptions{OutsideLinks: true}); err != nil {
+		return err
+	}
+	_, err := os.Stat(s.root)
+	return err
+}
+
+// send makes one call, and judges its answer. It is the only way from a trace to a provider.
+func (s *session) send(ctx context.Context, c trace.Call) *Miss {
+	kind := trace.KindOf(c.Method)
+	if !kind.Replayable() {
+		return missf(run.ReplayFailed, "the trace holds a call of %.80q, which is never replayed", c.Method)
+	}
+	h := s.hosts[c.Instance]
+	if kind == trace.ValidateProvider && h.listed {
+		return nil // The gateway remembers this answer for a plan too.
+	}
+	process, err := h.start(ctx)
+	if err != nil {
+		return failed(err)
+	}
+	answer, err := process.Invoke(ctx, c.Method, c.Request)
+	switch {
+	case err != nil:
+		// The error is left out, because a provider may quote a value in it.
+		return missf(run.ReplayFailed, "the provider did not answer about %s", s.subject(c))
+	case sameAnswer(kind, c.Answer, answer):
+		return nil
+	}
+	refused, slowDown := judge(kind, answer)
+	if refused {
+		return &Miss{run.Miss{Reason: run.ReplayFailed, Detail: "the provider reports an error for " + s.subject(c)}, slowDown}
+	}
+	return missf(run.AnswerDiffers, "%s", s.subject(c))
+}

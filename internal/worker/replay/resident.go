@@ -1,0 +1,181 @@
+package replay
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/runner"
+	"furrow/internal/worker/spool"
+	"furrow/internal/worker/trace"
+)
+
+// residentLifetime bounds how long a provider can keep anything that it should not have.
+const residentLifetime = 30 * time.Minute
+
+// residents are the providers that stay running between replays. Each serves one replay at a time,
+// because each replay configures it again.
+type residents struct {
+	// dir holds a directory for each.
+	dir      string
+	limit    int64
+	lifetime time.Duration
+
+	mu sync.Mutex
+	// idle has the least recently used first.
+	idle []*resident
+	// memory is the sum of the last measurements, of those in use too.
+	memory int64
+}
+
+type resident struct {
+	key     residentKey
+	process *plugin.Process
+	// temp is its TMPDIR, and holds its working directory.
+	temp   string
+	ends   time.Time
+	expiry *time.Timer
+	memory int64
+}
+
+const emptyDir = "empty"
+
+func newResidents(settings spool.Settings, limit int64) *residents {
+	// Providers put sockets here, whose paths are limited to about 100 bytes.
+	const longestParent = 40
+	parent := settings.WorkRoot
+	if len(parent) > longestParent {
+		parent = "/tmp"
+	}
+	sum := sha256.Sum256([]byte(settings.DataDir))
+	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: limit, lifetime: residentLifetime}
+	_ = os.RemoveAll(r.dir) // What a killed worker left only takes up room.
+	return r
+}
+
+// take returns an idle resident with this key, or starts one.
+func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider, env []string) (*resident, error) {
+	for found := r.takeIdle(key); found != nil; found = r.takeIdle(key) {
+		select {
+		case <-found.process.Exited():
+			r.end(found)
+		default:
+			return found, nil
+		}
+	}
+	dir, err := runner.PrivateDir(r.dir)
+	if err != nil {
+		return nil, err
+	}
+	made := &resident{key: key, ends: time.Now().Add(r.lifetime)}
+	if made.temp, err = os.MkdirTemp(dir, ""); err != nil {
+		return nil, err
+	}
+	empty := filepath.Join(made.temp, emptyDir)
+	if err = os.Mkdir(empty, 0o700); err == nil {
+		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp))
+	}
+	if err != nil {
+		_ = os.RemoveAll(made.temp) // close tries again.
+		return nil, err
+	}
+	return made, nil
+}
+
+// takeIdle prefers the most recently used, so that those left over from a burst of replays go first.
+func (r *residents) takeIdle(key residentKey) *resident {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, found := range slices.Backward(r.idle) {
+		if found.key == key {
+			r.idle = slices.Delete(r.idle, i, i+1)
+			found.expiry.Stop()
+			return found
+		}
+	}
+	return nil
+}
+
+// give takes a resident back, and ends as many as the limit on memory demands.
+func (r *residents) give(given *resident, keep bool) {
+	memory, err := residentSetSize(given.process.Pid)
+	written, dirErr := os.ReadDir(filepath.Join(given.temp, emptyDir))
+	left := time.Until(given.ends)
+	if !keep || err != nil || dirErr != nil || len(written) > 0 || left <= 0 || memory > r.limit {
+		r.end(given)
+		return
+	}
+	r.mu.Lock()
+	r.memory += memory - given.memory
+	given.memory, given.expiry = memory, time.AfterFunc(left, r.trim)
+	r.idle = append(r.idle, given)
+	r.mu.Unlock()
+	r.trim()
+}
+
+// trim ends the idle residents that are too old, and then the least recently used while memory is over the limit.
+func (r *residents) trim() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, unwanted := range []func(*resident) bool{
+		func(idle *resident) bool { return !time.Now().Before(idle.ends) },
+		func(*resident) bool { return r.memory > r.limit },
+	} {
+		r.idle = slices.DeleteFunc(r.idle, func(idle *resident) bool {
+			if !unwanted(idle) {
+				return false
+			}
+			r.memory -= idle.memory
+			idle.kill()
+			return true
+		})
+	}
+}
+
+// end ends a resident that is not idle.
+func (r *residents) end(taken *resident) {
+	taken.kill()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.memory -= taken.memory
+}
+
+func (r *resident) kill() {
+	if r.expiry != nil {
+		r.expiry.Stop()
+	}
+	r.process.Kill()
+	_ = os.RemoveAll(r.temp) // close tries again.
+}
+
+func (r *residents) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, idle := range r.idle {
+		idle.kill()
+	}
+	r.idle, r.memory = nil, 0
+	_ = os.RemoveAll(r.dir) // The next worker tries again.
+}
+
+// residentSetSize returns the bytes of memory that a process holds.
+func residentSetSize(pid int) (int64, error) {
+	var total, held int64
+	if pages, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)); err == nil {
+		_, err = fmt.Sscan(string(pages), &total, &held)
+		return held * int64(os.Getpagesize()), err
+	}
+	kibibytes, err := exec.Command("/bin/ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
+	if err == nil {
+		_, err = fmt.Sscan(string(kibibytes), &held)
+	}
+	return held << 10, err
+}
