@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,6 +76,9 @@ func residentEnviron(env []string) []string {
 	})
 }
 
+// logVariable matches the variables that name a file which is written, not read.
+var logVariable = regexp.MustCompile(`_LOG(_PATH|_FILE)?$`)
+
 // residentKey covers the AWS provider's default files, and every file that the environment or the configuration names.
 // Any other file that a provider reads when it is configured is seen because each replay configures it again.
 func (s *session) residentKey(p trace.Provider, env []string, configuration []byte) residentKey {
@@ -84,8 +88,10 @@ func (s *session) residentKey(p trace.Provider, env []string, configuration []by
 	var home string
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if files = append(files, value); name == "HOME" {
+		if name == "HOME" {
 			home = value
+		} else if !logVariable.MatchString(name) {
+			files = append(files, value)
 		}
 	}
 	requestStrings(trace.Configure, configuration, func(text string) { files = append(files, text) })

@@ -1,0 +1,154 @@
+package replay
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/testenv"
+	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/runner"
+	"furrow/internal/worker/spool"
+	"furrow/internal/worker/trace"
+)
+
+const v6 = "/tfplugin6.Provider/"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// message encodes fields 1, 2 and so on. An empty one is left out.
+func message(fields ...string) string {
+	var out []byte
+	for i, field := range fields {
+		if field != "" {
+			out = protowire.AppendString(protowire.AppendTag(out, protowire.Number(i+1), protowire.BytesType), field)
+		}
+	}
+	return string(out)
+}
+
+// object encodes, in msgpack, names and strings by turns. An empty string is null.
+func object(pairs ...string) string {
+	out := []byte{0x80 | byte(len(pairs)/2)}
+	for _, s := range pairs {
+		if s == "" {
+			out = append(out, 0xc0)
+		} else {
+			out = append(append(out, 0xd9, byte(len(s))), s...)
+		}
+	}
+	return string(out)
+}
+
+func read(dataSource, name string) trace.Call {
+	return trace.Call{Method: v6 + "ReadDataSource", Request: []byte(message(dataSource, message(object("name", name, "value", ""))))}
+}
+
+// rig replays calls to the test provider.
+type rig struct {
+	*testing.T
+	*Replayer
+	job protocol.ReplayJob
+	// world is the directory that the provider is configured to read.
+	world string
+}
+
+// newRig lists the test provider, which stays resident if it is given memory.
+func newRig(t *testing.T, residentMemory int64) *rig {
+	t.Parallel()
+	settings := spool.Settings{
+		DataDir: t.TempDir(), WorkRoot: must(runner.PrivateDir(filepath.Join(t.TempDir(), "work"))),
+		Environ: testenv.Environ(t), Listed: []string{testenv.ProbeAddress},
+	}
+	r := &rig{T: t, Replayer: New(settings, residentMemory), world: t.TempDir()}
+	r.job = protocol.ReplayJob{OrgID: "org-1", WorkspaceID: "ws-1", WorkspaceName: "app"}
+	r.job.Inputs.Env = map[string]string{"PROBE_LOG": filepath.Join(t.TempDir(), "log")}
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *rig) set(name, content string) {
+	must(0, os.WriteFile(filepath.Join(r.world, name), []byte(content), 0o644))
+}
+
+// record configures a provider with a directory, and makes calls one after another, as a plan in this tree would.
+func (r *rig) record(tree map[string]string, directory string, calls ...trace.Call) *trace.Trace {
+	place := must(runner.Borrow(r.settings, r.job.WorkspaceID))
+	defer func() { must(0, place.Release()) }()
+	must(0, os.Mkdir(place.Tree(), 0o700))
+	for name, content := range tree {
+		must(0, os.WriteFile(filepath.Join(place.Tree(), name), []byte(content), 0o644))
+	}
+	packed := must(trace.PackTree(place.Tree(), "."))
+	binary := testenv.TestProvider(r).Path
+	process := must(plugin.Start(r.Context(), plugin.Spec{Path: binary, Dir: place.Tree(), Env: place.Environ(run.Inputs{}, "app")}))
+	defer process.Kill()
+
+	var recorder trace.Recorder
+	instance := recorder.Instance(trace.Provider{Address: testenv.ProbeAddress, Path: binary, Digest: must(plugin.MemoryIn(r.settings.DataDir).Digest(binary))})
+	configure := trace.Call{Method: v6 + "ConfigureProvider", Request: []byte(message("1.11.5", message(object("directory", directory))))}
+	for _, c := range append([]trace.Call{configure}, calls...) {
+		recorder.Begin(instance, c.Method, c.Request)(process.Invoke(r.Context(), c.Method, c.Request))
+	}
+	t, miss := recorder.Trace()
+	if miss != nil {
+		r.Fatal(miss)
+	}
+	t.Work, t.Root, t.Tree = place.Work, ".", packed
+	return t
+}
+
+func (r *rig) holds(t *trace.Trace) {
+	r.Helper()
+	if miss := r.Replay(r.Context(), &r.job, must(trace.Encode(t))); miss != nil {
+		r.Fatalf("the trace does not hold: %v", miss)
+	}
+}
+
+func (r *rig) misses(t *trace.Trace, reason run.MissReason, detail string) *Miss {
+	r.Helper()
+	miss := r.Replay(r.Context(), &r.job, must(trace.Encode(t)))
+	if miss == nil || miss.Reason != reason || !strings.Contains(miss.Detail, detail) {
+		r.Fatalf("got %v, want %s about %q", miss, reason, detail)
+	}
+	return miss
+}
+
+// pids returns the process of each time that a replay's provider logged an event.
+func (r *rig) pids(event string) (pids []int) {
+	log, _ := os.ReadFile(r.job.Inputs.Env["PROBE_LOG"])
+	for line := range strings.Lines(string(log)) {
+		if pid, ok := strings.CutSuffix(line, " "+event+"\n"); ok {
+			pids = append(pids, must(strconv.Atoi(pid)))
+		}
+	}
+	return pids
+}
+
+// has checks how many providers have been started, and which of them, counted from 0, still run.
+func (r *rig) has(started int, running ...int) {
+	r.Helper()
+	pids, alive := r.pids("start"), map[int]bool{}
+	for i, pid := range pids {
+		if syscall.Kill(pid, 0) == nil {
+			alive[i] = true
+		}
+	}
+	if got := slices.Sorted(maps.Keys(alive)); len(pids) != started || !slices.Equal(got, running) {
+		r.Fatalf("%d providers were started and %v run, want %d and %v", len(pids), got, started, running)
+	}
+}
