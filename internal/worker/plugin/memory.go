@@ -1,9 +1,12 @@
 package plugin
 
 import (
+	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +21,7 @@ import (
 // Memory is a directory of what is known about provider binaries. Any number of processes may use
 // one at once. What cannot be written there only costs time.
 //
+//	key              see KeyedHash
 //	digests/FILE     the digest of one version of a file
 //	DIGEST/facts     see Facts
 //	DIGEST/NAME      see Keep
@@ -99,4 +103,23 @@ func (m Memory) Recall(digest, name string) []byte {
 		return nil
 	}
 	return data
+}
+
+// KeyedHash returns a hash of parts that says nothing about them to anyone who lacks this memory's key.
+func (m Memory) KeyedHash(parts ...[]byte) ([]byte, error) {
+	path := filepath.Join(string(m), "key")
+	key, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// If two processes make a key at once, what the loser remembers is never found again.
+		key = []byte(rand.Text())
+		err = errors.Join(os.MkdirAll(string(m), 0o700), atomicfile.Write(path, key, 0o600))
+	}
+	if err != nil {
+		return nil, err
+	}
+	sum := hmac.New(sha256.New, key)
+	for _, part := range parts {
+		fmt.Fprintf(sum, "%d:%s", len(part), part)
+	}
+	return sum.Sum(nil), nil
 }

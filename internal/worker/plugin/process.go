@@ -60,7 +60,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(spec.Path)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = spec.Dir, environ(spec.Env), childOut, drainLimit
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = spec.Dir, spec.environ(), childOut, drainLimit
 	log := io.Discard
 	if spec.Stderr != nil {
 		log = &lockedWriter{w: spec.Stderr}
@@ -81,11 +81,15 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	return p, nil
 }
 
-func environ(env []string) []string {
-	env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+func (s Spec) environ() []string {
+	env := slices.DeleteFunc(slices.Clone(s.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return name == ReattachVariable || name == "PLUGIN_CLIENT_CERT" || name == "PLUGIN_MULTIPLEX_GRPC"
 	})
+	if !slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "TF_LOG") }) {
+		// Providers write their whole log unless told not to, and leave it to the engine to throw away.
+		env = append(env, "TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off")
+	}
 	return append(env,
 		"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
 		"PLUGIN_PROTOCOL_VERSIONS=5,6", "PLUGIN_MIN_PORT=10000", "PLUGIN_MAX_PORT=25000",

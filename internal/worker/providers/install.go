@@ -34,10 +34,6 @@ type origin struct {
 	Package string `json:"package"`
 }
 
-func (in *Install) installed(l Locked) string {
-	return filepath.Join(in.Dir, ".terraform", "providers", l.slot())
-}
-
 func (in *Install) origins() string { return in.Store.path("origins", digest(in.Source)) }
 
 // Link puts in place each stored package whose hash the lock file lists, and reports
@@ -45,7 +41,7 @@ func (in *Install) origins() string { return in.Store.path("origins", digest(in.
 func (in *Install) Link() (complete bool, err error) {
 	complete = true
 	for _, l := range ReadLock(in.Dir) {
-		path := in.installed(l)
+		path := l.installed(in.Dir)
 		if isDir(path) {
 			continue
 		}
@@ -107,7 +103,7 @@ func (in *Install) Collect() error {
 }
 
 func (in *Install) collect(l Locked) error {
-	path := in.installed(l)
+	path := l.installed(in.Dir)
 	target, err := filepath.EvalSymlinks(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // The engine is for another platform, or the provider is overridden.

@@ -6,6 +6,8 @@
 //	packages/HASH/   a package with read-only files, named by its h1 hash
 //	origins/SOURCE/  which package a trusted source gave for a provider's version
 //	schemas/KEY/     the output of `providers schema -json`
+//	initialized/ID   see Initialized
+//	binaries/        see plugin.Memory
 package providers
 
 import (

@@ -54,12 +54,12 @@ func newBench(t *testing.T, binary engine.Binary, mainTF string) *bench {
 	return &bench{
 		T: t,
 		settings: spool.Settings{
-			DataDir: dir, WorkRoot: filepath.Join(dir, "work"), Environ: testenv.Environ(t),
+			DataDir: dir, WorkRoot: filepath.Join(dir, "work"), Environ: testenv.Environ(t), Gateway: true,
 			Releases:             release.Config{CacheDir: engineCache, Path: testenv.BinDir(), Offline: true},
 			ProviderInstallation: must(cliconfig.ProviderInstallation(testenv.MirrorConfig(t))),
 		},
 		job: protocol.RunJob{
-			WorkspaceID: ident.New("ws"), WorkspaceName: "billing", Mode: run.Writing,
+			WorkspaceID: ident.New("ws"), WorkspaceName: "billing", Mode: run.Writing, Gateway: true,
 			Inputs: run.Inputs{Engine: engine.Choice{Binary: binary}, Timeout: 2 * time.Minute},
 		},
 		files: map[string]string{"main.tf": mainTF},

@@ -21,7 +21,8 @@ func (j *job) plan() error {
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
-	v, err := j.makePlan()
+	defer j.closeGateway()
+	v, err := j.planWithGateway()
 	if err != nil {
 		return err
 	}
@@ -65,10 +66,13 @@ func (j *job) preparePlan() error {
 			return err
 		}
 	}
-	if err := j.initialize(!j.Structured); err != nil || hosted || j.Lineage == "" {
+	if err := j.initializeOrReuse(module); err != nil || hosted || j.Lineage == "" {
 		return err
 	}
-	prior, err := j.pullRoot(j.ctx)
+	prior, err := parseState(j.pulled)
+	if j.pulled == nil {
+		prior, err = j.pullRoot(j.ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,7 +92,7 @@ type verdict struct {
 // makePlan is the one place where a plan is made.
 func (j *job) makePlan() (v verdict, err error) {
 	w := j.progress.Work
-	c := j.inRoot(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
+	c := j.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
 	add := func(wanted bool, flag string) {
 		if wanted {
 			c.args = append(c.args, flag)
@@ -138,6 +142,8 @@ func (j *job) archivePlan() error {
 	return j.spool.Save(protocol.PlanArchive, packed.Bytes())
 }
 
+func (j *job) isCheck() bool { return j.spool.Job.Check || j.Trace }
+
 // describePlan produces the summary of the saved plan, and the documents made from it.
 func (j *job) describePlan(v verdict) error {
 	if j.spool.Job.Check && !v.hasChanges && !j.Structured {
@@ -150,7 +156,7 @@ func (j *job) describePlan(v verdict) error {
 		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
 	}
 	defer asking.Wait()
-	shown, err := j.output(j.ctx, j.inRoot("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+	shown, err := j.output(j.ctx, j.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
 	if err != nil {
 		return err
 	}
@@ -158,7 +164,10 @@ func (j *job) describePlan(v verdict) error {
 	if err != nil {
 		return err
 	}
-	summary.HasChanges = v.hasChanges
+	// The exit code counts a data source that is read late, as one in a check block always is.
+	if !j.isCheck() {
+		summary.HasChanges = v.hasChanges
+	}
 	j.result.Plan = &summary
 	if j.Structured {
 		if err := j.render(shown, schemas); err != nil {

@@ -15,7 +15,7 @@ func (j *job) schemas() providers.Schemas {
 }
 
 func (j *job) askSchemas() ([]byte, error) {
-	return j.output(j.ctx, j.inRoot("schemas", j.withVars("providers", "schema", "-json", "-no-color")...))
+	return j.output(j.ctx, j.viaGateway("schemas", j.withVars("providers", "schema", "-json", "-no-color")...))
 }
 
 // render saves the document from which the stock CLI draws the plan.

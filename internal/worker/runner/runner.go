@@ -17,6 +17,7 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/gateway"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
 )
@@ -71,6 +72,10 @@ type job struct {
 	progress progress
 	workLock *os.File
 	engine   release.Engine
+	// gateway is set while a plan has one.
+	gateway *gateway.Gateway
+	// pulled is the state in the user's own backend, if a plan has read it already.
+	pulled []byte
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }

@@ -1,0 +1,117 @@
+package runner
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"furrow/internal/tfmodule"
+	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/providers"
+)
+
+// evaluated matches a backend whose settings may depend on more than its text.
+var evaluated = regexp.MustCompile(`[=\[{,?:]\s*(var|local|path|terraform)\.|\w\(`)
+
+func (j *job) initialized() providers.Initialized {
+	return providers.Initialized{Store: j.providerStore(), WorkspaceID: j.WorkspaceID, Dir: j.progress.Root, Work: string(j.progress.Work)}
+}
+
+// initializeOrReuse initialises the root module for a plan, without init if that would do what it did last time.
+func (j *job) initializeOrReuse(module *tfmodule.Module) error {
+	if !j.mayReuse(module) {
+		return j.initialize(!j.Structured)
+	}
+	lock, _ := os.ReadFile(filepath.Join(j.progress.Root, providers.LockFile)) // Having none is part of the key.
+	if reused, err := j.reuse(lock); reused || err != nil {
+		return err
+	}
+	if err := j.initialize(!j.Structured); err != nil {
+		return err
+	}
+	if needs, err := providers.ReadNeeds(j.progress.Root); err == nil {
+		if key, err := j.initKey(needs, lock); err == nil {
+			_ = j.initialized().Save(key, lock) // A record that cannot be written only costs time.
+		}
+	}
+	return nil
+}
+
+func (j *job) mayReuse(module *tfmodule.Module) bool {
+	stray, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), localStateFile+"*"))
+	// The record names the work directory, so a plan that had to take another has no use for it.
+	usualPlace := filepath.Base(string(j.progress.Work)) == j.WorkspaceID
+	// Encrypted state does not show which providers it needs.
+	return j.gatewayRefusal() == "" && j.providerInstall().Trusted && usualPlace && len(stray) == 0 &&
+		module.Invalid == nil && !module.Encrypted && !j.encryptsByEnv() && !evaluated.MatchString(j.Inputs.Backend.HCL)
+}
+
+// initKey covers all that init depends on, except the state and the providers' files.
+func (j *job) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
+	settings := j.spool.Settings
+	place := fmt.Appendf(nil, "%q", []string{string(j.engine.Binary), j.engine.Version, j.engine.Path, j.progress.Root, j.engineWorkspace(), settings.ProviderInstallation})
+	return plugin.MemoryIn(settings.DataDir).KeyedHash(place, []byte(j.target().HCL), lock, needs.Text)
+}
+
+// reuse reports false wherever something is amiss, so that init says what in its own words.
+func (j *job) reuse(lock []byte) (bool, error) {
+	key := j.currentInitKey(lock)
+	if key == nil {
+		return false, nil
+	}
+	restored, undo := j.initialized().Restore(key)
+	if !restored || !j.stateIsCovered() {
+		return false, undo()
+	}
+	if !j.Structured {
+		j.say("\nThe backend, the lock file and the providers needed are unchanged, so init was skipped.")
+	}
+	return true, nil
+}
+
+// currentInitKey returns nil if no record could match. Modules are always installed afresh,
+// since a source can change under the same name.
+func (j *job) currentInitKey(lock []byte) []byte {
+	if !j.initialized().Exists() {
+		return nil
+	}
+	needs, err := providers.ReadNeeds(j.progress.Root)
+	if err == nil && needs.Modules {
+		if !j.quietly(j.inRoot("get", j.withVars("get", "-no-color")...)) {
+			return nil
+		}
+		needs, err = providers.ReadNeeds(j.progress.Root)
+	}
+	if err != nil {
+		return nil
+	}
+	key, _ := j.initKey(needs, lock)
+	return key
+}
+
+// stateIsCovered reports whether the state needs no provider that the configuration does not.
+func (j *job) stateIsCovered() bool {
+	read := func() ([]byte, error) { return os.ReadFile(j.statePath()) }
+	if !j.Inputs.Backend.Hosted() {
+		c := j.inRoot("peek", j.withVars("state", "pull", "-no-color")...)
+		if c.capture = true; !j.quietly(c) {
+			return false
+		}
+		read = j.record(c.name).Stdout
+	}
+	raw, err := read()
+	if err != nil || !providers.Covers(j.progress.Root, raw) {
+		return false
+	}
+	if !j.Inputs.Backend.Hosted() {
+		j.pulled = raw
+	}
+	return true
+}
+
+// quietly makes a call and logs nothing of it. It reports whether the call succeeded.
+func (j *job) quietly(c call) bool {
+	e, err := j.exec(j.ctx, c)
+	return err == nil && e.Code == 0
+}

@@ -1,0 +1,120 @@
+package runner
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/tfmodule"
+	"furrow/internal/worker/source"
+	"furrow/internal/worker/trace"
+)
+
+// tracing is a trace in the making.
+type tracing struct {
+	recorder trace.Recorder
+	// What the plan starts from.
+	root, stateVersion string
+	tree               []byte
+}
+
+// harmlessArg matches the options that change neither what a plan reads nor what it finds.
+var harmlessArg = regexp.MustCompile(`^--?(parallelism=\d+|lock-timeout=\w+|lock=(true|false)|input=false|no-color|compact-warnings|concise)$`)
+
+// planWithGateway makes the plan, and leaves its trace or the reason for having none if that is wanted.
+// The gateway stays open for the calls that describe the plan.
+func (j *job) planWithGateway() (verdict, error) {
+	var t *tracing
+	var recorder *trace.Recorder
+	var miss *run.Miss
+	if j.Trace && j.gatewayRefusal() == "" {
+		if t, miss = j.beginTrace(); miss == nil {
+			recorder = &t.recorder
+		}
+	}
+	if off := j.openGateway(recorder); off != nil {
+		miss = off
+	}
+	v, err := j.makePlan()
+	if err != nil || !j.Trace {
+		return v, err
+	}
+	if miss == nil {
+		miss = j.saveTrace(t)
+	}
+	if miss != nil {
+		j.result.Miss = &run.Miss{Reason: miss.Reason, Detail: j.mask.Text(miss.Detail)}
+	}
+	return v, nil
+}
+
+func missing(reason run.MissReason, err error) *run.Miss {
+	return &run.Miss{Reason: reason, Detail: err.Error()}
+}
+
+// beginTrace comes after init, and before the plan reads the state or changes the tree.
+func (j *job) beginTrace() (*tracing, *run.Miss) {
+	if o := j.Options; o.Destroy || o.RefreshOnly || o.SkipRefresh || len(o.Targets)+len(o.Replace) > 0 {
+		return nil, &run.Miss{Reason: run.ReplayFailed, Detail: "the plan has options of its own"}
+	}
+	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_plan"} {
+		for arg := range strings.FieldsSeq(j.Inputs.Env[name]) {
+			if !harmlessArg.MatchString(arg) {
+				return nil, &run.Miss{Reason: run.UnseenInput, Detail: "an option in " + name}
+			}
+		}
+	}
+	tree := j.progress.Work.path(treeDir)
+	cause, err := tfmodule.Unseen(tree, j.progress.Root, j.engine.Binary)
+	if err != nil {
+		return nil, missing(run.ReplayFailed, err)
+	} else if cause != "" {
+		return nil, &run.Miss{Reason: run.UnseenInput, Detail: cause}
+	}
+	t := &tracing{}
+	if t.stateVersion, err = j.stateVersion(); err != nil {
+		return nil, missing(run.UnversionedState, err)
+	}
+	if t.root, err = filepath.Rel(tree, j.progress.Root); err == nil {
+		t.tree, err = trace.PackTree(tree, t.root)
+	}
+	if err != nil {
+		return nil, missing(run.ReplayFailed, err)
+	}
+	return t, nil
+}
+
+func (j *job) stateVersion() (string, error) {
+	return source.StateVersion(j.ctx, j.Inputs.Backend, j.environ(j.engineWorkspace()))
+}
+
+// saveTrace comes straight after a successful plan.
+func (j *job) saveTrace(t *tracing) *run.Miss {
+	recorded, miss := t.recorder.Trace()
+	if miss != nil {
+		return miss
+	}
+	if j.gateway != nil {
+		if address := j.gateway.Bypassed(); address != "" {
+			// If nothing needs it any longer, init takes it out of the lock file.
+			j.initialized().Forget()
+			return &run.Miss{Reason: run.ReplayFailed, Detail: "no call to " + address + " was seen"}
+		}
+	}
+	if after, err := j.stateVersion(); err != nil {
+		return missing(run.UnversionedState, err)
+	} else if after != t.stateVersion {
+		return &run.Miss{Reason: run.StateChanged, Detail: "the state changed during the plan"}
+	}
+	recorded.Work, recorded.Root, recorded.Tree, recorded.StateVersion = string(j.progress.Work), t.root, t.tree, t.stateVersion
+	data, err := trace.Encode(recorded)
+	if err == nil {
+		err = j.spool.Save(protocol.Trace, data)
+	}
+	if err != nil {
+		return missing(run.ReplayFailed, err)
+	}
+	return nil
+}
