@@ -20,7 +20,7 @@ test: tools lint
 	go test -count=1 -parallel 6 -timeout 15m ./...
 
 bench:
-	scripts/tools.sh $(ENGINES)
+	scripts/tools.sh $(ENGINES) provider-aws moto
 	go run ./bench
 
 demo: build

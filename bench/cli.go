@@ -5,12 +5,11 @@ import (
 	"time"
 )
 
-const threeResources = `
-terraform {
-  cloud {
-    workspaces { name = %q }
-  }
+func cloudBlock(name string) string {
+	return fmt.Sprintf("terraform {\n  cloud {\n    workspaces { name = %q }\n  }\n}\n", name)
 }
+
+const threeResources = `
 variable "round" { type = string }
 resource "random_id" "a" {
   byte_length = 4
@@ -28,7 +27,7 @@ const (
 
 func (l *lab) cloudWorkspace(s server, engine string) shell {
 	sh := l.shell(s.env)
-	sh.write("main.tf", fmt.Sprintf(threeResources, engine))
+	sh.write("main.tf", cloudBlock(engine)+threeResources)
 	sh.run(engine, "init")
 	return sh
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"furrow/internal/protocol"
 )
 
 // lab is a scratch directory with a fresh build of furrow. A step that fails panics, which cleans up.
@@ -61,10 +63,12 @@ func (sh shell) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (sh shell) run(args ...string) string {
-	output, err := sh.command(args...).CombinedOutput()
+func (sh shell) run(args ...string) string { return finish(sh.command(args...)) }
+
+func finish(cmd *exec.Cmd) string {
+	output, err := cmd.CombinedOutput()
 	if err != nil {
-		panic(fmt.Sprintf("%v: %v\n%s", args, err, output))
+		panic(fmt.Sprintf("%v: %v\n%s", cmd.Args, err, output[max(len(output)-4000, 0):]))
 	}
 	return string(output)
 }
@@ -77,8 +81,9 @@ func seconds(work func()) float64 {
 
 // server is a running furrow server, and the environment of its users.
 type server struct {
-	cmd *exec.Cmd
-	env []string
+	cmd    *exec.Cmd
+	env    []string
+	client *protocol.Client
 }
 
 func (l *lab) startServer(flags ...string) server {
@@ -89,7 +94,9 @@ func (l *lab) startServer(flags ...string) server {
 	check(cmd.Start())
 	must(greeting.ReadString('\n'))
 	go func() { _, _ = io.Copy(io.Discard, greeting) }()
-	return server{cmd, strings.Split(strings.TrimSuffix(sh.run("sh", "-c", ". data/env && env -0"), "\x00"), "\x00")}
+	sourced := func(command string) string { return sh.run("sh", "-c", ". data/env && "+command) }
+	client := &protocol.Client{URL: sourced(`printf %s "$FURROW_URL"`), Token: sourced(`printf %s "$FURROW_TOKEN"`)}
+	return server{cmd, strings.Split(strings.TrimSuffix(sourced("env -0"), "\x00"), "\x00"), client}
 }
 
 func (s server) stop() {

@@ -5,6 +5,7 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -24,11 +25,12 @@ type figure struct {
 var benchmarks = []struct {
 	name string
 	run  func(*lab) []figure
-}{{"idle", idleMemory}, {"cli", cliLatency}, {"graph", graphConvergence}}
+}{{"idle", idleMemory}, {"cli", cliLatency}, {"graph", graphConvergence}, {"aws", awsChecks}, {"large", largeState}, {"fleet", fleet}}
 
 func main() {
 	log.SetFlags(0)
-	if !measure(os.Args[1:]) {
+	flag.Parse()
+	if !measure(flag.Args()) {
 		os.Exit(1)
 	}
 }
@@ -54,7 +56,7 @@ func measure(wanted []string) (met bool) {
 			if ratio > f.most {
 				verdict, met = "MISSED", false
 			}
-			fmt.Printf("| %s | %.2f %s | %.2f %s | %.2f | %.2f | %s |\n", f.name, f.measured, f.unit, f.baseline, f.unit, ratio, f.most, verdict)
+			fmt.Printf("| %s | %.3g %s | %.3g %s | %.3g | %.3g | %s |\n", f.name, f.measured, f.unit, f.baseline, f.unit, ratio, f.most, verdict)
 		}
 	}
 	return met

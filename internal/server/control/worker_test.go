@@ -37,8 +37,15 @@ func (w *world) claim(kind protocol.JobKind, name string) *job {
 	if must(w.t, err); j == nil {
 		w.t.Fatalf("there is no job, want the %s of %s", kind, name)
 	}
-	equal(w.t, "the next job", string(j.Kind)+" of "+j.Run.WorkspaceName, string(kind)+" of "+name)
+	equal(w.t, "the next job", string(j.Kind)+" of "+j.workspace(), string(kind)+" of "+name)
 	return j
+}
+
+func (j *job) workspace() string {
+	if j.Replay != nil {
+		return j.Replay.WorkspaceName
+	}
+	return j.Run.WorkspaceName
 }
 
 // take claims a job and starts it.
@@ -59,7 +66,7 @@ func (w *world) wantNoJob() {
 	w.t.Helper()
 	j, err := w.tryClaim(true)
 	if must(w.t, err); j != nil {
-		w.t.Fatalf("there is a job, the %s of %s", j.Kind, j.Run.WorkspaceName)
+		w.t.Fatalf("there is a job, the %s of %s", j.Kind, j.workspace())
 	}
 }
 

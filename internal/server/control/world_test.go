@@ -72,7 +72,7 @@ func (w *world) open() *world {
 	w.t.Cleanup(func() { st.Close() })
 	other := &world{t: w.t, address: w.address, store: st, elapsed: w.elapsed}
 	other.Service = control.New(st, control.Config{
-		LeaseTime: leaseTime, PollInterval: time.Minute, MaxUpload: 1 << 20, Notifier: notifier.New(true),
+		LeaseTime: leaseTime, PollInterval: time.Minute, FullPlanInterval: time.Hour, MaxUpload: 1 << 20, Notifier: notifier.New(true),
 		Log: slog.New(slog.NewTextHandler(failOnLog{w.t}, &slog.HandlerOptions{Level: slog.LevelError})),
 		Now: func() time.Time { return epoch.Add(time.Duration(w.elapsed.Load())) },
 	})
