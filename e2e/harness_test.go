@@ -237,14 +237,13 @@ func (p *process) says(texts ...string) *process {
 }
 
 // hides requires that no text is in the output.
-func (p *process) hides(texts ...string) *process {
+func (p *process) hides(texts ...string) {
 	p.t.Helper()
 	for _, text := range texts {
 		if p.has(text) {
 			p.fail("the output holds %q", text)
 		}
 	}
-	return p
 }
 
 // awaitOutput waits until a running process has printed the text.
