@@ -207,8 +207,9 @@ func (d decider) awaitDependents() Decision {
 // cliDriven describes a workspace whose runs people start.
 func (d decider) cliDriven() Decision {
 	next := rest(workspace.Ready, "CLIDriven", "Driven from the stock CLI.")
-	if last := d.ws.Last; d.ws.Dirty && last != nil {
-		next = rest(workspace.Failed, "ApplyFailed", "Run %s did not finish its apply: %s", last.RunID, cmp.Or(last.Message, "see its log."))
+	if d.ws.Dirty {
+		why := cmp.Or(cmp.Or(d.ws.Last, &workspace.Attempt{}).Message, "see its log.")
+		next = rest(workspace.Failed, "ApplyFailed", "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
 	}
 	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished
 	return next

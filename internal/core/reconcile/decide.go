@@ -25,6 +25,8 @@ type Facts struct {
 	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
 	Fingerprint string
 	Obstacle    *resolve.Obstacle
+	// Flow stands for the outputs and Secrets that the variables use. It is the fingerprint of a person's run.
+	Flow string
 	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
 	CheckObstacle *resolve.Obstacle
 	Sync          *workspace.Sync
@@ -145,7 +147,7 @@ func (d Decision) busy(busy bool) Decision {
 
 func (d decider) start(trigger run.Trigger, mode run.Mode) Decision {
 	return Decision{Action: Start, Run: &run.Run{
-		WorkspaceID: d.ws.ID, Trigger: trigger, Mode: mode, Generation: d.ws.Generation, Fingerprint: d.Fingerprint,
+		WorkspaceID: d.ws.ID, Trigger: trigger, Mode: mode, Generation: d.ws.Generation, Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
 		Options: run.Options{Destroy: trigger == run.ByDelete},
 		// Applying an empty plan publishes outputs, and records that these inputs are reached.
 		AllowEmptyApply: trigger == run.BySpec || trigger == run.ByDelete,
@@ -198,7 +200,10 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the workspace's spec changed after this run began."
 	case r.Managed() && r.Fingerprint != d.Fingerprint:
 		return "Superseded: the run's inputs changed after it began."
-	case r.Status != run.Pending && r.StateVersionID != d.ws.State.VersionID:
+	case !r.Managed() && r.Fingerprint != d.Flow:
+		return "The plan is stale: an output or Secret that it uses changed after it began. Plan again."
+	// A repair that waited for a person's lock must not undo what they did with it.
+	case (r.Status != run.Pending || r.Trigger == run.ByRepair) && r.StateVersionID != d.ws.State.VersionID:
 		return "The plan is stale: the state changed after it was made. Plan again."
 	}
 	return ""

@@ -35,7 +35,7 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 	return nil
 }
 
-// Finish records the result of the run's running phase. After a successful apply, outputs are those to publish.
+// Finish records the result of the run's running phase. If that is the last and succeeds, outputs are those to publish.
 func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws, applying := k.Workspace, r.Status == run.Applying
 	if err := r.Finish(res, k.Now); err != nil {
@@ -123,6 +123,12 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 	ws := k.Workspace
 	k.close(r)
 	if r.Status == run.Applied && r.Trigger != run.ByMigrate {
+		k.applied(r, outputs)
+	}
+	// A person's apply that has nothing to change still says what the configuration is from now on.
+	if r.Status == run.PlannedAndFinished && r.Mode == run.Writing && !r.Managed() {
+		ws.AttemptedRunID = r.ID
+		ws.Checks.Disown()
 		k.applied(r, outputs)
 	}
 	switch {

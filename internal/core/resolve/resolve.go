@@ -183,7 +183,11 @@ func (r *resolver) secretValue(name, key string) string {
 
 func (r *resolver) profileEnv() map[string]string {
 	if len(r.MissingProfiles) > 0 {
-		r.stop(waiting("MissingProfile", "Waiting for Profile %s, which does not exist. Apply it.", r.MissingProfiles[0]))
+		name, remedy := r.MissingProfiles[0], "Apply it."
+		if !slices.Contains(r.Workspace.Spec.Profiles, name) {
+			remedy = "It was a default: apply it again, or go on without it by `furrow retry " + r.Workspace.Name + "`."
+		}
+		r.stop(waiting("MissingProfile", "Waiting for Profile %s, which does not exist. %s", name, remedy))
 	}
 	env := map[string]string{}
 	for _, p := range r.Profiles {

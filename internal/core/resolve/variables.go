@@ -49,6 +49,17 @@ func (m Materials) variables(in *run.Inputs) *Obstacle {
 	return r.obstacle
 }
 
+// Flow returns the values of the outputs and Secrets that the spec's variables use.
+func (m Materials) Flow() (values []byte) {
+	r := resolver{Materials: m}
+	for _, refs := range []map[string]workspace.Ref{m.Workspace.Spec.VarsFrom, m.Workspace.Spec.Refs} {
+		for _, name := range sortedKeys(refs) {
+			values = append(append(values, r.ref(refs[name])...), '\n')
+		}
+	}
+	return values
+}
+
 func (r *resolver) ref(ref workspace.Ref) json.RawMessage {
 	if ref.Secret != "" {
 		return variable.Text(r.secretValue(ref.Secret, ref.Key))

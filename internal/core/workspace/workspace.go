@@ -50,6 +50,9 @@ type Workspace struct {
 	// Dirty is true from the start of an apply until one succeeds.
 	Dirty   bool     `json:"dirty,omitempty"`
 	Applied *Applied `json:"applied,omitempty"`
+	// DefaultProfiles are those that its applies have used. One that is deleted stops the workspace,
+	// as a named one does: without it, a run might reach another account.
+	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.
 	Uses        []string `json:"uses,omitempty"`
 	Last        *Attempt `json:"last,omitempty"`

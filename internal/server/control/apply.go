@@ -236,7 +236,7 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 		return err
 	}
 	if edited {
-		ws.Generation++
+		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
 		ws.Checks.Resume()
 	}
 	ws.Spec, ws.Labels, ws.Stack, ws.Set, ws.FetchAfter = spec, want.Labels, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()

@@ -26,7 +26,7 @@ func (u *unit) loadMaterials() error {
 			return err
 		}
 	}
-	u.Sync, u.MaxAttempts = u.materials.Sync(), u.materials.MaxAttempts()
+	u.Sync, u.MaxAttempts, u.Flow = u.materials.Sync(), u.materials.MaxAttempts(), u.s.store.Key().Digest("flow", u.materials.Flow())
 	return nil
 }
 
@@ -38,21 +38,48 @@ func (u *unit) loadProfiles() error {
 		return err
 	}
 	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
+	if err := u.rememberDefaults(docs); err != nil {
+		return err
+	}
 	for _, name := range u.ws.Spec.Profiles {
-		u.links = append(u.links, store.Link{Kind: store.ToProfile, Name: name})
-		doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindProfile, name))
+		doc, err := u.findProfile(name)
 		if err != nil {
 			return err
 		}
-		if doc == nil {
-			u.materials.MissingProfiles = append(u.materials.MissingProfiles, name)
-			continue
+		if doc != nil {
+			docs = append(slices.DeleteFunc(docs, func(d *store.Document) bool { return d.ID == doc.ID }), doc)
 		}
-		docs = append(slices.DeleteFunc(docs, func(d *store.Document) bool { return d.ID == doc.ID }), doc)
 	}
 	for _, doc := range docs {
 		u.materials.Profiles, u.profileIDs = append(u.materials.Profiles, *doc.Spec.Profile), append(u.profileIDs, doc.ID)
 	}
+	return nil
+}
+
+// findProfile returns nil for a profile that is missing, which the workspace then waits for.
+func (u *unit) findProfile(name string) (*store.Document, error) {
+	u.links = append(u.links, store.Link{Kind: store.ToProfile, Name: name})
+	doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindProfile, name))
+	if doc == nil {
+		u.materials.MissingProfiles = append(u.materials.MissingProfiles, name)
+	}
+	return doc, err
+}
+
+func (u *unit) rememberDefaults(defaults []*store.Document) error {
+	var names []string
+	for _, doc := range defaults {
+		names = append(names, doc.Name)
+	}
+	for _, name := range u.ws.DefaultProfiles {
+		if slices.Contains(names, name) || u.ws.AttemptedRunID == "" {
+			continue
+		}
+		if _, err := u.findProfile(name); err != nil {
+			return err
+		}
+	}
+	u.ws.DefaultProfiles = append(names, u.materials.MissingProfiles...)
 	return nil
 }
 

@@ -139,7 +139,11 @@ func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*s
 func (s *Service) Start(ctx context.Context, l Lease) error {
 	var outdated bool
 	err := s.changeJob(ctx, l.find, s.markStarted, func(u *unit, job *store.Job) error {
-		if outdated = false; job.Status != store.JobClaimed {
+		// A worker that asks again never heard the first answer, so it has changed nothing.
+		if outdated = job.Status == store.JobRevoked; outdated {
+			return u.tx.DeleteJob(job.ID)
+		}
+		if job.Status != store.JobClaimed {
 			return nil
 		}
 		if err := u.settle(); err != nil {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
@@ -137,7 +136,9 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	case job.Kind != protocol.JobPlan:
 		outputs, err = u.afterApply(r, in, &res)
 	case res.Outcome == run.Succeeded && res.Plan != nil:
-		err = u.afterPlan(r, in, res)
+		if err = u.afterPlan(r, in, res); err == nil && !r.Managed() && !res.Plan.HasChanges {
+			outputs, err = u.latestOutputs(in)
+		}
 	case res.Outcome != run.Failed && r.Times(run.Planning) >= maxPlanTries:
 		res = run.Result{Outcome: run.Failed, Message: fmt.Sprintf("The plan lost its worker %d times.", maxPlanTries)}
 	}
@@ -200,16 +201,5 @@ func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Out
 	if res.Outcome == run.Lost && !in.Backend.Hosted() {
 		u.ws.State.Empty = false
 	}
-	summary, err := latestSummary(u.tx, u.ws)
-	return maskedOutputs(summary.Outputs, in.Secrets), err
-}
-
-// maskedOutputs marks as sensitive each output that holds a secret, whatever the module says.
-func maskedOutputs(outputs state.Outputs, secrets []string) state.Outputs {
-	masker, marked := mask.New(secrets), state.Outputs{}
-	for name, output := range outputs {
-		output.Sensitive = output.Sensitive || masker.Contains(output.Value)
-		marked[name] = output
-	}
-	return marked
+	return u.latestOutputs(in)
 }

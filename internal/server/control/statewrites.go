@@ -147,6 +147,10 @@ func (u *unit) writeState(v, current *state.Version, file stateFile) error {
 	if err := v.Follows(current); err != nil {
 		return err
 	}
+	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
+		v.Note = fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage)
+		u.s.Log.Warn("a state was forced", "workspace", u.ws.Name, "by", v.CreatedBy, "replaced", current.ID)
+	}
 	ws := u.ws
 	ws.State.Pinned = &backend.Target{}
 	// A declared workspace publishes outputs only by applying.
@@ -165,8 +169,12 @@ func (u *unit) publishWritten() error {
 	if !ws.State.Unpublished || ws.Lock != nil {
 		return nil
 	}
-	summary, err := latestSummary(u.tx, ws)
-	ws.Outputs, ws.State.Unpublished = maskedOutputs(summary.Outputs, nil), false
+	in, err := u.attemptedInputs()
+	if err != nil {
+		return err
+	}
+	ws.State.Unpublished = false
+	ws.Outputs, err = u.latestOutputs(in)
 	return err
 }
 

@@ -137,7 +137,7 @@ func (u *unit) openRun(id string) *run.Run {
 
 // addRun gives the workspace a run that a person asked for.
 func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
-	r.WorkspaceID, r.Generation = u.ws.ID, u.ws.Generation
+	r.WorkspaceID, r.Generation, r.Fingerprint = u.ws.ID, u.ws.Generation, u.Flow
 	u.Add(r, by)
 	return u.snapshot(r, in)
 }
@@ -145,12 +145,9 @@ func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
 func (u *unit) snapshot(r *run.Run, in run.Inputs) error {
 	r.Revision, r.Engine = in.Revision, in.Engine
 	u.tracked = append(u.tracked, trackedRun{run: r})
-	earlier, err := optional(inputsOf(u.ws.AttemptedRunID).Get(u.tx))
-	if err != nil {
+	var err error
+	if in.FormerSecrets, err = u.formerSecrets(in); err != nil {
 		return err
-	}
-	if in.FormerSecrets = earlier.Secrets; u.ws.Dirty || u.ws.Applied != nil && u.ws.Applied.Partial {
-		in.FormerSecrets = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Secrets, earlier.FormerSecrets))))
 	}
 	return inputsOf(r.ID).Put(u.tx, in)
 }

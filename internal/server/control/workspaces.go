@@ -133,8 +133,10 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 			u.ws.Paused = action == protocol.Pause
 			return nil
 		case protocol.Retry:
-			u.ws.Retry(u.Now)
-			return u.ws.HeldError()
+			if u.ws.Retry(u.Now); u.ws.Deletion == nil {
+				u.ws.DefaultProfiles = nil
+			}
+			return cmp.Or(u.ws.HeldError(), u.loadMaterials())
 		case protocol.Release:
 			return u.release(c.Name)
 		}
