@@ -133,9 +133,11 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 			u.ws.Paused = action == protocol.Pause
 			return nil
 		case protocol.Retry:
-			u.ws.Retry(u.Now)
+			if u.ws.Retry(u.Now); u.ws.Deletion == nil {
+				u.ws.DefaultProfiles = nil
+			}
 			u.ws.Checks.Replay.Distrusted = false
-			return u.ws.HeldError()
+			return cmp.Or(u.ws.HeldError(), u.loadMaterials())
 		case protocol.Release:
 			return u.release(c.Name)
 		}
