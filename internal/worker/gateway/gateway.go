@@ -1,5 +1,5 @@
 // Package gateway stands between an engine and its providers during a plan. It passes their
-// messages on unchanged, answers from memory what depends only on a binary, and feeds a trace.
+// calls on unchanged, gives schemas from memory, and feeds a trace.
 package gateway
 
 import (
@@ -34,6 +34,9 @@ type Config struct {
 	Memory    plugin.Memory
 	// Listed adds to the providers that plugin.Listed knows.
 	Listed []string
+	// Mentioned, if set, is true of every resource type and data source that the engine can meet.
+	// The engine then gets only those schemas of a listed provider.
+	Mentioned func(typeName string) bool
 	// Log gets the lines of providers' logs that Env asks for, from many goroutines.
 	Log func(line []byte)
 	// Recorder, if set, is told of every call.

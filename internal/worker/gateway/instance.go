@@ -131,6 +131,9 @@ func (in *instance) answer(ctx context.Context, call plugin.Call, method string,
 		}
 		return answer, err
 	}
+	if err := p.refuseEmptied(method, request); err != nil {
+		return nil, err
+	}
 	end := in.record(method, request)
 	answer, err := in.forward(ctx, call, method, request)
 	end(answer, err)

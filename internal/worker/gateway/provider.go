@@ -17,6 +17,8 @@ type provider struct {
 	digest  string
 	listed  bool
 	called  atomic.Bool
+	// emptied has the types whose schemas the engine did not get.
+	emptied atomic.Pointer[map[string]bool]
 
 	mu     sync.Mutex
 	shared *process

@@ -38,6 +38,11 @@ func (p *provider) constant(call plugin.Call, ask func() ([]byte, error)) ([]byt
 		}
 		memory.Keep(p.digest, name, answer)
 	}
+	if mentioned := p.gateway.config.Mentioned; call == plugin.GetSchema && p.listed && mentioned != nil {
+		var emptied map[string]bool
+		answer, emptied = narrow(answer, mentioned)
+		p.emptied.Store(&emptied)
+	}
 	p.constants[call] = answer
 	return answer, nil
 }

@@ -54,9 +54,9 @@ func (in Initialized) Exists() bool {
 // Forget deletes the record.
 func (in Initialized) Forget() { _ = os.Remove(in.path()) }
 
-// Save records a successful init, which found the lock file given. key has 32 bytes.
-// An init that chose a version is not recorded, because the next might choose a newer one.
-func (in Initialized) Save(key, given []byte) error {
+// Save records a successful init, which found the lock file given. keyFor returns 32 bytes for a lock file.
+// If init chose a version, the next might choose a newer one; so the record is only for the lock file that it wrote.
+func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byte) error {
 	var r initRecord
 	var err error
 	if r.Backend, err = os.ReadFile(in.backendPath()); err != nil {
@@ -71,8 +71,10 @@ func (in Initialized) Save(key, given []byte) error {
 		if p.Dir, err = filepath.EvalSymlinks(l.installed(in.Dir)); err != nil {
 			return err
 		}
-		pinned := slices.ContainsFunc(before, func(b Locked) bool { return b.slot() == l.slot() })
-		if !pinned || strings.HasPrefix(p.Dir, in.Work+"/") {
+		if !slices.ContainsFunc(before, func(b Locked) bool { return b.slot() == l.slot() }) {
+			given = r.Lock
+		}
+		if strings.HasPrefix(p.Dir, in.Work+"/") {
 			return nil
 		}
 		if p.Files, err = fileVersions(p.Dir); err != nil {
@@ -81,6 +83,10 @@ func (in Initialized) Save(key, given []byte) error {
 		r.Packages = append(r.Packages, p)
 	}
 	plain, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	key, err := keyFor(given)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ type Needs struct {
 	Text []byte
 	// Modules says that there may be modules to install.
 	Modules bool
+
+	sources [][]byte
 }
 
 var (
@@ -85,6 +87,7 @@ func (n *Needs) readDir(dir string) (facts []string, err error) {
 		if err != nil {
 			return nil, err
 		}
+		n.sources = append(n.sources, src)
 		// A file's name decides whether it is read, and in which order.
 		facts, whole = append(facts, name), append(whole, name+"\n"+string(src))
 		if !config || strings.HasSuffix(name, ".json") {

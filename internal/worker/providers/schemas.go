@@ -21,9 +21,10 @@ type Schemas struct {
 	vouched []string
 }
 
-// Schemas returns the stored schemas for an exact engine and the initialised root module in dir.
-func (s Store) Schemas(engine, dir string) Schemas {
-	key, vouched := engine, []string{builtin}
+// Schemas returns the stored schemas for the initialised root module in dir. view names the exact
+// engine, and whatever else decides what it is told of the providers.
+func (s Store) Schemas(view, dir string) Schemas {
+	key, vouched := view, []string{builtin}
 	for _, l := range ReadLock(dir) {
 		if len(l.Hashes) > 0 {
 			key += fmt.Sprintf("\n%q %q %q", l.Address, l.Version, l.Hashes)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"furrow/internal/core/run"
 	"furrow/internal/worker/gateway"
@@ -36,7 +37,7 @@ func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
 			settings := j.spool.Settings
 			j.gateway, err = gateway.Open(j.ctx, gateway.Config{
 				Binaries: binaries, Dir: j.progress.Root, Temp: j.progress.Temp, Env: j.environ(j.engineWorkspace()),
-				Memory: plugin.MemoryIn(settings.DataDir), Listed: settings.Listed, Recorder: recorder,
+				Memory: plugin.MemoryIn(settings.DataDir), Listed: settings.Listed, Mentioned: j.mentioned(), Recorder: recorder,
 				Log: func(line []byte) { j.say("%s", line) },
 			})
 		}
@@ -49,6 +50,19 @@ func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
 		j.say("Warning: this plan runs without the gateway: %s.", cause)
 	}
 	return &run.Miss{Reason: run.GatewayOff, Detail: cause}
+}
+
+// mentioned returns nil for state in the user's own backend, which could gain a type before the plan reads it.
+func (j *job) mentioned() func(typeName string) bool {
+	if !j.Inputs.Backend.Hosted() {
+		return nil
+	}
+	// Most plans have no listed provider, and never ask.
+	test := sync.OnceValue(func() func(string) bool {
+		state, _ := os.ReadFile(j.statePath()) // The engine cannot read it either.
+		return providers.Mentions(j.progress.Root, state)
+	})
+	return func(typeName string) bool { return test()(typeName) }
 }
 
 func (j *job) providerBinaries() ([]gateway.Binary, error) {

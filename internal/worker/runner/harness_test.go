@@ -33,7 +33,14 @@ type bench struct {
 
 var engineCache string
 
+// runnerVariable names a spool, and makes the test binary its runner.
+const runnerVariable = "TEST_RUNNER_SPOOL"
+
 func TestMain(m *testing.M) {
+	if dir := os.Getenv(runnerVariable); dir != "" {
+		must(0, Main(dir))
+		return
+	}
 	var err error
 	if engineCache, err = os.MkdirTemp("", "engines"); err != nil {
 		panic(err)

@@ -11,7 +11,11 @@ import (
 )
 
 func (j *job) schemas() providers.Schemas {
-	return j.providerStore().Schemas(string(j.engine.Binary)+" "+j.engine.Version, j.progress.Root)
+	view := string(j.engine.Binary) + " " + j.engine.Version
+	if j.gateway != nil {
+		view += j.gateway.Narrowing()
+	}
+	return j.providerStore().Schemas(view, j.progress.Root)
 }
 
 func (j *job) askSchemas() ([]byte, error) {

@@ -31,9 +31,8 @@ func (j *job) initializeOrReuse(module *tfmodule.Module) error {
 		return err
 	}
 	if needs, err := providers.ReadNeeds(j.progress.Root); err == nil {
-		if key, err := j.initKey(needs, lock); err == nil {
-			_ = j.initialized().Save(key, lock) // A record that cannot be written only costs time.
-		}
+		keyFor := func(lock []byte) ([]byte, error) { return j.initKey(needs, lock) }
+		_ = j.initialized().Save(keyFor, lock) // A record that cannot be written only costs time.
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
@@ -20,6 +21,8 @@ type snapshots struct {
 	// prior is the state before the apply, and saved is the copy in the spool.
 	prior, saved stateFile
 	seen         fs.FileInfo
+	// due is when poll may read the file again.
+	due time.Time
 	// damaged says that the engine's last write was not a whole state.
 	damaged bool
 }
@@ -54,8 +57,18 @@ func (s *snapshots) save(next stateFile) error {
 	return err
 }
 
+// Terraform rewrites the whole file after each resource. To copy every version of a large one would
+// take a core from the apply, so poll rests after a copy for a time that grows with its size.
+const (
+	restPerByte = 250 * time.Millisecond >> 20
+	longestRest = 2 * time.Second
+)
+
 // poll saves the file if it holds a new version.
 func (s *snapshots) poll() {
+	if time.Now().Before(s.due) {
+		return
+	}
 	info, err := os.Stat(s.path)
 	if err != nil || info.Size() == 0 || spool.Unchanged(s.seen, info) {
 		return
@@ -63,7 +76,7 @@ func (s *snapshots) poll() {
 	next := readState(s.path)
 	// After a failure, the next poll tries again, and finish reports it if it lasts.
 	if next.raw != nil && (!s.advances(next) || s.save(next) == nil) {
-		s.seen = info
+		s.seen, s.due = info, time.Now().Add(min(time.Duration(len(next.raw))*restPerByte, longestRest))
 	}
 }
 
