@@ -29,7 +29,8 @@ const (
 // ClaimRequest asks for one job. The server holds it for some seconds while there is none.
 type ClaimRequest struct {
 	Worker string `json:"worker"`
-	// Checks says whether the worker has room for a scheduled check.
+	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,
+	// since it may have room a moment later.
 	Checks bool `json:"checks"`
 }
 

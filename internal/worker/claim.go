@@ -8,60 +8,37 @@ import (
 	"furrow/internal/protocol"
 )
 
-// claimAnswer is how a request for a job ended.
-type claimAnswer struct {
-	job *protocol.Job
-	// checks is what the request said.
-	checks bool
-}
+// claimPause is the least time between requests that get nothing, unless a job ends meanwhile.
+const claimPause = 200 * time.Millisecond
 
-// claimJobs keeps the slots filled. The last free one is never offered to a check. The server holds the
-// request for that slot for seconds, in which many replays could run, so another may be made beside it.
+// claimJobs keeps the slots filled. The last free one is never offered to a check.
+// A request is never withdrawn: its job might be on the way, and would wait for its lease to lapse.
 func (w *worker) claimJobs() {
-	answers := make(chan claimAnswer)
-	// open holds the way to withdraw each open request, by whether it takes checks.
-	open := map[bool]context.CancelFunc{}
-	for w.draining.Err() == nil || len(open) > 0 {
-		free := w.free()
-		checks := w.Slots == 1 || free > 1
-		if withdraw := open[true]; withdraw != nil && !checks {
-			withdraw()
-		}
-		if free > len(open) && open[checks] == nil && w.draining.Err() == nil {
-			ctx, withdraw := context.WithCancel(w.draining)
-			open[checks] = withdraw
-			go func() { answers <- claimAnswer{w.claim(ctx, checks), checks} }()
-		}
-		// Open requests end by themselves when the worker drains.
-		var draining <-chan struct{}
-		if len(open) == 0 {
-			draining = w.draining.Done()
+	for w.draining.Err() == nil {
+		var again <-chan time.Time
+		if free := w.free(); free > 0 {
+			again = time.After(claimPause)
+			if claimed := w.claim(w.Slots == 1 || free > 1); claimed != nil {
+				w.launch(*claimed, (*job).begin)
+				continue
+			}
 		}
 		select {
-		case answer := <-answers:
-			open[answer.checks]()
-			delete(open, answer.checks)
-			if answer.job != nil {
-				w.launch(*answer.job, (*job).begin)
-			}
+		case <-again:
 		case <-w.freed:
-		case <-draining:
+		case <-w.draining.Done():
 		}
 	}
 }
 
 // claim returns nil if there is no job.
-func (w *worker) claim(ctx context.Context, checks bool) (claimed *protocol.Job) {
-	asked := time.Now()
-	err := w.retry(ctx, "claim a job", claimTimeout, func(ctx context.Context) (err error) {
+func (w *worker) claim(checks bool) (claimed *protocol.Job) {
+	err := w.retry(w.draining, "claim a job", claimTimeout, func(ctx context.Context) (err error) {
 		claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{Worker: w.Name, Checks: checks})
 		return err
 	})
 	if refused(err) {
 		w.abort(fmt.Errorf("the server refuses this worker: %w", err))
-	} else if claimed == nil {
-		// A server that is shutting down answers at once.
-		sleep(ctx, firstBackoff-time.Since(asked))
 	}
 	return claimed
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -20,7 +21,11 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 		return nil, err
 	}
 	lease := ident.NewSecret("lease")
-	err = s.await(ctx, store.TopicJobs, longPoll, func() (bool, error) {
+	var hold time.Duration
+	if req.Checks {
+		hold = longPoll
+	}
+	err = s.await(ctx, store.TopicJobs, hold, func() (bool, error) {
 		err := s.store.Update(ctx, func(tx *store.Tx) error {
 			now := s.Now()
 			claim := store.Claim{Worker: req.Worker, LeaseHash: ident.Hash(lease), Checks: req.Checks, Now: now, ExpiresAt: now.Add(s.LeaseTime)}
