@@ -169,9 +169,8 @@ func (s *specimen) step() (kind string) {
 		}
 		m := s.deck[0]
 		kind, s.deck = m.kind, s.deck[1:]
-		if undo := m.make(); undo != nil {
-			s.undos = append(s.undos, undo)
-		}
+		undo := m.make() // It may undo others.
+		s.undos = append(s.undos, undo)
 	}
 	s.compare(kind)
 	return kind
@@ -245,14 +244,13 @@ func (s *specimen) declare(policy workspace.Policy) *process {
 }
 
 // applyAll undoes what is outstanding, so that the apply succeeds, and makes sure that it writes a state.
-func (s *specimen) applyAll() func() {
+func (s *specimen) applyAll() {
 	for _, undo := range slices.Backward(s.undos) {
 		undo()
 	}
 	s.undos = nil
 	s.vars["round"] = s.fresh()
 	s.declare(workspace.FullControl).exits(0)
-	return nil
 }
 
 // redeclare changes an entry of the tree or the variables, and applies nothing.
