@@ -166,12 +166,13 @@ func (r *residents) close() {
 	_ = os.RemoveAll(r.dir) // The next worker tries again.
 }
 
-// residentSetSize returns the bytes of memory that a process holds.
+// residentSetSize returns the bytes of memory that a process holds. On Linux that leaves out the pages
+// of its binary, hundreds of megabytes which all its copies share and the kernel can drop.
 func residentSetSize(pid int) (int64, error) {
-	var total, held int64
+	var total, held, shared int64
 	if pages, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)); err == nil {
-		_, err = fmt.Sscan(string(pages), &total, &held)
-		return held * int64(os.Getpagesize()), err
+		_, err = fmt.Sscan(string(pages), &total, &held, &shared)
+		return (held - shared) * int64(os.Getpagesize()), err
 	}
 	kibibytes, err := exec.Command("/bin/ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
 	if err == nil {
