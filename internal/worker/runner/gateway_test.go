@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -246,4 +247,52 @@ func TestInitIsSkippedOnlyIfNothingChanged(t *testing.T) {
 		b.files["m/main.tf"] = genuine
 		b.contains(plan("a provider that only the state needs", true).LockFile, "hashicorp/time")
 	})
+}
+
+func TestReuseWithOwnBackend(t *testing.T) {
+	eachEngine(t, func(t *testing.T, binary engine.Binary) {
+		b := newBench(t, binary, `resource "null_resource" "a" {}`)
+		b.job.Inputs.Backend = newHTTPBackend(t).Target
+		b.job.Inputs.Backend.HCL = strings.Replace(b.job.Inputs.Backend.HCL, "lock_address", "username = \"u\"\npassword = \"hunter2\"\nlock_address", 1)
+		b.job.Inputs.LockFile = b.do(protocol.JobPlan, run.Succeeded).LockFile
+		b.job.Lineage = b.do(protocol.JobApply, run.Succeeded).State.Lineage
+
+		b.job.Trace = true
+		if o := b.do(protocol.JobPlan, run.Succeeded); o.called("init") || o.Plan.HasChanges || o.Miss == nil || o.Miss.Reason != run.UnversionedState {
+			t.Errorf("ran init: %t; changes: %t; the miss is %v", o.called("init"), o.Plan.HasChanges, o.Miss)
+		}
+		record := must(filepath.Glob(filepath.Join(b.settings.DataDir, "providers", "initialized", "*")))[0]
+		if data := must(os.ReadFile(record)); bytes.Contains(data, []byte("hunter2")) || json.Valid(data) {
+			t.Errorf("the record is in clear: %s", data)
+		}
+		b.job.Inputs.Backend = newHTTPBackend(t).Target
+		b.refused(protocol.JobPlan, "has vanished")
+	})
+}
+
+func TestAlteredProviderIsNotReused(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, engine.Tofu, `resource "null_resource" "a" {}`)
+	mirror := t.TempDir()
+	b.publish(mirror, "null")
+	b.settings.ProviderInstallation = fmt.Sprintf("provider_installation {\nfilesystem_mirror { path = %q }\n}\n", mirror)
+	b.files[providers.LockFile] = b.do(protocol.JobPlan, run.Succeeded).LockFile
+	stored := must(filepath.Glob(filepath.Join(b.settings.DataDir, "providers", "packages", "*")))[0]
+	b.check(os.WriteFile(filepath.Join(stored, "extra"), nil, 0o600))
+	s := b.spool(protocol.JobPlan)
+	b.check(Main(s.Dir))
+	if !(outcome{spool: s}).called("init") {
+		t.Error("the package's checksum went unchecked")
+	}
+}
+
+func TestPlanGoesOnWithoutTheGateway(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, engine.Tofu, `resource "null_resource" "a" {}`)
+	b.settings.ProviderInstallation = strings.Replace(b.settings.ProviderInstallation, "{", "{\ndev_overrides {}\n", 1)
+	b.job.Trace = true
+	o := b.do(protocol.JobPlan, run.Succeeded)
+	if b.contains(o.log, "runs without the gateway", "dev_overrides"); o.Miss == nil || o.Miss.Reason != run.GatewayOff {
+		t.Errorf("the miss is %v", o.Miss)
+	}
 }

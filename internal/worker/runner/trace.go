@@ -66,6 +66,10 @@ func (j *job) beginTrace() (*tracing, *run.Miss) {
 			}
 		}
 	}
+	// The key can be withdrawn, and a trace would hold the state's values without it.
+	if j.encryptsByEnv() {
+		return nil, &run.Miss{Reason: run.UnseenInput, Detail: "state encryption in TF_ENCRYPTION"}
+	}
 	tree := j.progress.Work.path(treeDir)
 	cause, err := tfmodule.Unseen(tree, j.progress.Root, j.engine.Binary)
 	if err != nil {
