@@ -56,8 +56,8 @@ func (cfg Config) Validate() error {
 		return fmt.Errorf("--database must be a postgres:// URL; leave it out to use SQLite in %s", cfg.DataDir)
 	case cfg.MaxUpload < 1 || cfg.MaxUpload > workerapi.MaxArtifact:
 		return fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
-	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second:
-		return fmt.Errorf("--lease-time and --poll-interval must each be at least %s", time.Second)
+	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second || cfg.FullPlanInterval < time.Second:
+		return fmt.Errorf("--lease-time, --poll-interval and --full-plan-interval must each be at least %s", time.Second)
 	}
 	return nil
 }

@@ -123,6 +123,7 @@ func TestUnseenBlocksAndModules(t *testing.T) {
 		"reader alone":       {files{"app/main.tf": readsFile + `data "aws_region" "r" {}`}, ""},
 		"writer and reader":  {files{"app/main.tf": readsFile + `data "external" "e" {}`}, "file() at app/main.tf:1 may read what data.external.e at app/main.tf:2 writes during the plan"},
 		"writing resource":   {files{"app/main.tf": readsFile + `resource "archive_file" "z" {}`}, "file() at app/main.tf:1 may read what archive_file.z at app/main.tf:2 writes during the plan"},
+		"local command":      {files{"app/main.tf": readsFile + `data "local_command" "c" {}`}, "file() at app/main.tf:1 may read what data.local_command.c at app/main.tf:2 writes during the plan"},
 		"sibling module":     {calls("", `"Dir": "../lib", "Source": "../lib"`), ""},
 		"module outside":     {calls("", `"Dir": "../..", "Source": "../.."`), escapes},
 		"linked module":      {calls("", `"Dir": ".terraform/modules/linked", "Source": "file:///etc"`), escapes},
@@ -132,6 +133,7 @@ func TestUnseenBlocksAndModules(t *testing.T) {
 		"any version":        {calls("", registered), floats},
 		"commit":             {fetched("git::https://example.test/a.git?ref=" + strings.Repeat("a1", 20)), ""},
 		"release tag":        {fetched("git::https://example.test/a.git?depth=1&ref=v1.2.3"), ""},
+		"release branch":     {fetched("git::https://example.test/a.git?ref=release/1.2.0"), floats},
 		"branch":             {fetched("git::https://example.test/a.git?ref=main"), floats},
 		"archive":            {fetched("https://example.test/a.zip"), floats},
 	}

@@ -96,6 +96,9 @@ func Run(ctx context.Context, cfg Config) error {
 	defer drain()
 	defer context.AfterFunc(ctx, drain)()
 
+	if err := runner.Sweep(w.settings); err != nil {
+		w.Log.Warn("cannot remove what an earlier worker's replays left", "error", err)
+	}
 	if err := w.adoptSpools(); err != nil {
 		return err
 	}

@@ -64,6 +64,20 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 	return ws.Spec.Declared() && ws.Spec.Policy == workspace.Observe
 }
 
+// Repeats returns the run whose inputs, lock file and exact engine a new run is to use, or "" for today's inputs.
+// So no check upgrades anything, which a replay could not see.
+func (f Facts) Repeats(r *run.Run) string {
+	switch ws := f.Workspace; {
+	case r.Trigger != run.ByCheck && r.Trigger != run.ByRepair:
+		return ""
+	case !ChecksSpec(ws):
+		return ws.Applied.RunID
+	case decider{Facts: f, ws: ws}.converged():
+		return ws.Last.RunID
+	}
+	return ""
+}
+
 // checkMustWait keeps checks from piling up, and from reading state that is about to change.
 // What it waits for ends in an event, so no timer is needed.
 func (d decider) checkMustWait(next Decision) bool {
@@ -121,6 +135,8 @@ func (d decider) repairAdvice() string {
 		return "Under policy observe, nothing is applied."
 	case ws.Paused:
 		return "Paused."
+	case !ws.Spec.Policy.Updates():
+		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."
 	case !d.Sync.Repairs():
 		return "With sync.policy apply it would be repaired."
 	case ws.Applied != nil && ws.Applied.Partial:

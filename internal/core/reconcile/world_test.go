@@ -100,8 +100,8 @@ func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 	w.must(k.Advance())
 	n.runs = k.Runs
 	for _, r := range k.Started {
-		if n.inputs[r.ID] = k.Fingerprint; r.Trigger == run.ByCheck || r.Trigger == run.ByRepair {
-			n.inputs[r.ID] = n.inputs[ws.Applied.RunID]
+		if n.inputs[r.ID] = k.Fingerprint; k.Repeats(r) != "" {
+			n.inputs[r.ID] = n.inputs[k.Repeats(r)]
 		}
 	}
 	if ws.Removed {

@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/reconcile"
+	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -73,11 +74,10 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
 	result.Done = result.Done && checks.Replay.Audit == nil
-	if checks.Drift != nil && checks.Drift.Total == check.Changes {
-		result.Changes = checks.Drift.Changes
-	} else {
-		result.Changes, err = optional(changesOf(check.RunID).Get(tx))
-		result.Changes = ws.Spec.Sync.Drift(result.Changes)
-	}
+	// What to ignore may come from a profile.
+	u := unit{tx: tx, ws: ws, materials: resolve.Materials{Workspace: ws}}
+	changes, err := optional(changesOf(check.RunID).Get(tx))
+	err = cmp.Or(err, u.loadProfiles())
+	result.Changes = u.materials.Sync().Drift(changes)
 	return result, err
 }

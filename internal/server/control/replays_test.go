@@ -165,3 +165,17 @@ func TestAReplayWaitsAMomentForTheWorkerThatIsWarm(t *testing.T) {
 		equal(t, "the warm worker's job", claims("w2").Kind, protocol.JobReplay)
 	})
 }
+
+func TestAnObservedWorkspacesChecksUpgradeNothing(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		spec := synced("1m")
+		spec.Policy = workspace.Observe
+		w.declare("a", spec)
+		first := planned()
+		first.LockFile, first.Engine.Binary, first.Engine.Version = "# locked", "tofu", "1.11.5"
+		w.take(protocol.JobPlan, "a").finish(first)
+		w.pass(time.Minute)
+		in := w.takeCheck("a").Run.Inputs
+		equal(t, "the check's lock file and engine", in.LockFile+in.Engine.Version, "# locked1.11.5")
+	})
+}

@@ -192,9 +192,9 @@ func (u *unit) advance() error {
 	}
 	for _, r := range u.Started {
 		in := u.desired
-		if r.Trigger == run.ByRepair || r.Trigger == run.ByCheck && !reconcile.ChecksSpec(u.ws) {
+		if earlier := u.Repeats(r); earlier != "" {
 			var err error
-			if in, err = u.reuse(u.ws.Applied.RunID); err != nil {
+			if in, err = u.reuse(earlier); err != nil {
 				return err
 			}
 		}

@@ -59,16 +59,14 @@ func (p *provider) refuseEmptied(method string, request []byte) error {
 	return status.Errorf(codes.FailedPrecondition, "the gateway found no mention of %s, and withheld its schema; turn the gateway off for this workspace", names[0])
 }
 
-// Narrowing identifies the schemas that have been withheld from engines so far. It is "" if none has.
-func (g *Gateway) Narrowing() string {
-	var all []string
+// SchemaView identifies what engines have been told of the providers' schemas, beyond the binaries:
+// the types withheld so far, and what the schemas may owe to the environment.
+func (g *Gateway) SchemaView() string {
+	all := []string{outline(g.config.Env)}
 	for _, p := range g.providers {
 		if emptied := p.emptied.Load(); emptied != nil {
 			all = append(append(all, p.Address), slices.Sorted(maps.Keys(*emptied))...)
 		}
-	}
-	if all == nil {
-		return ""
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", all)))
 }

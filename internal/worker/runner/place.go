@@ -3,6 +3,8 @@ package runner
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"furrow/internal/core/run"
 	"furrow/internal/worker/spool"
@@ -36,10 +38,39 @@ func Borrow(settings spool.Settings, workspaceID string) (*Place, error) {
 	if err = errors.Join(lock.Truncate(0), removeAll(p.Work), os.Mkdir(p.Work, 0o700)); err == nil {
 		p.Temp, err = w.makeTemp()
 	}
+	if err == nil {
+		err = os.WriteFile(w.path(tempFile), []byte(p.Temp), 0o600)
+	}
 	if err != nil {
 		return nil, errors.Join(err, p.Release())
 	}
 	return p, nil
+}
+
+// tempFile, in a borrowed directory, holds the path of its Temp.
+const tempFile = "temp"
+
+// Sweep deletes the places that a killed worker had borrowed, which may hold credentials.
+// A runner's directory names its spool in the lock file, and is left for Salvage.
+func Sweep(settings spool.Settings) (err error) {
+	locks, _ := filepath.Glob(filepath.Join(globQuote.Replace(settings.WorkRoot), "*.lock")) // The pattern is valid.
+	for _, path := range locks {
+		w := workDir(strings.TrimSuffix(path, ".lock"))
+		lock, owner, busy := w.tryLock()
+		if busy != nil {
+			continue
+		}
+		if owner != "" {
+			lock.Close()
+			continue
+		}
+		place := Place{Work: string(w), lock: lock}
+		if temp, _ := os.ReadFile(w.path(tempFile)); strings.HasPrefix(filepath.Base(string(temp)), tempPrefix) {
+			place.Temp = string(temp)
+		}
+		err = errors.Join(err, place.Release())
+	}
+	return err
 }
 
 // Tree returns where the configuration belongs. It is not made.

@@ -152,7 +152,7 @@ func (j *job) describePlan(v verdict) error {
 	}
 	schemas := sync.OnceValues(j.askSchemas)
 	var asking sync.WaitGroup
-	if j.Structured && v.sawResources && !j.schemas().Stored() {
+	if j.Structured && v.sawResources && (j.gatewayRefusal() != "" || !j.schemas().Stored()) {
 		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
 	}
 	defer asking.Wait()

@@ -13,7 +13,7 @@ import (
 func (j *job) schemas() providers.Schemas {
 	view := string(j.engine.Binary) + " " + j.engine.Version
 	if j.gateway != nil {
-		view += j.gateway.Narrowing()
+		view += j.gateway.SchemaView()
 	}
 	return j.providerStore().Schemas(view, j.progress.Root)
 }
@@ -30,7 +30,12 @@ func (j *job) render(shown []byte, askSchemas func() ([]byte, error)) error {
 	}
 	var schemas []byte
 	if len(needed) > 0 {
-		if schemas, err = j.schemas().Get(needed, askSchemas); err != nil {
+		if j.gatewayRefusal() == "" {
+			schemas, err = j.schemas().Get(needed, askSchemas)
+		} else {
+			schemas, err = askSchemas()
+		}
+		if err != nil {
 			return err
 		}
 	}

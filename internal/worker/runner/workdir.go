@@ -36,7 +36,10 @@ func (w workDir) path(name ...string) string { return filepath.Join(string(w), f
 
 func (w workDir) lockPath() string { return string(w) + ".lock" }
 
-const workPoll = 25 * time.Millisecond
+const (
+	workPoll   = 25 * time.Millisecond
+	tempPrefix = "furrow-tmp-"
+)
 
 // tryLock also returns the spool of the last job that used the directory and has not cleaned up.
 func (w workDir) tryLock() (lock *os.File, owner string, err error) {
@@ -154,7 +157,7 @@ func (w workDir) makeTemp() (string, error) {
 	if len(root) > longestParent {
 		root = "/tmp"
 	}
-	return os.MkdirTemp(root, "furrow-tmp-")
+	return os.MkdirTemp(root, tempPrefix)
 }
 
 // release deletes the directory, and gives up its lock.
