@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -132,7 +133,7 @@ func TestGatewaySwitchesAndFullPlans(t *testing.T) {
 	}{
 		{"workspace", "--gateway=true", "gateway: false", run.GatewayOff},
 		{"worker", "--gateway=false", "gateway: true", run.GatewayOff},
-		{"periodic", "--full-plan-interval=1ms", "gateway: true", run.Periodic},
+		{"periodic", "--full-plan-interval=1s", "gateway: true", run.Periodic},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -140,6 +141,7 @@ func TestGatewaySwitchesAndFullPlans(t *testing.T) {
 			e.settle(inlineDoc("ws", e.probeModule(probeFile), c.field))
 			e.checkedBy(workspace.ByPlan, "ws", "")
 			e.remove("f")
+			time.Sleep(time.Second) // The trace must grow older than the interval.
 			e.plans("ws", "create probe_file.f", c.reason)
 		})
 	}
