@@ -166,8 +166,11 @@ func (n *Node) value(rewrite func(*Node) string) any {
 // The numbers of YAML 1.2, less those with leading zeros: 012345678901 is an account, and 0644 a mode.
 var (
 	decimal = regexp.MustCompile(`^([-+]?)(?:(0|[1-9][0-9]*)(?:\.([0-9]*))?|\.([0-9]+))([eE][-+]?[0-9]+)?$`)
-	based   = regexp.MustCompile(`^(?:0x[0-9a-fA-F]{1,1000}|0o[0-7]{1,1000})$`)
+	based   = regexp.MustCompile(`^(?:0x[0-9a-fA-F]+|0o[0-7]+)$`)
 )
+
+// maxBased bounds the cost of converting a hexadecimal or octal number, its prefix included.
+const maxBased = 1002
 
 // plainKind returns the kind of an unquoted scalar. As in YAML 1.2, NO and on are text.
 func plainKind(text string) Kind {
@@ -177,7 +180,7 @@ func plainKind(text string) Kind {
 	case "true", "True", "TRUE", "false", "False", "FALSE":
 		return Bool
 	}
-	if decimal.MatchString(text) || based.MatchString(text) {
+	if decimal.MatchString(text) || len(text) <= maxBased && based.MatchString(text) {
 		return Number
 	}
 	return String
