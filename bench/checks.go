@@ -34,12 +34,17 @@ func (l *lab) withMoto() (*lab, func()) {
 	}
 }
 
+// repairOnRequest has a schedule that fires only on a leap day, so that no check comes unasked.
+const repairOnRequest = `sync: {enabled: true, policy: apply, schedule: "0 0 29 2 *"}`
+
 // declare converges a module as a workspace. It returns an initialised directory with the same
 // module, variables and state, for the plain CLI.
 func (l *lab) declare(s server, name, module, vars string) shell {
 	user, plain := l.shell(s.env), l.shell(l.env)
-	user.write("ws.yaml", fmt.Sprintf("{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, vars: %s}}", name, module, vars))
+	user.write("ws.yaml", fmt.Sprintf("{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, vars: %s, %s}}", name, module, vars, repairOnRequest))
 	user.run("furrow", "apply", "-f", "ws.yaml", "--wait")
+	// moto drops some tags on creation, so a first check may have to repair them.
+	s.check(name)
 	plain.write("main.tf", module)
 	plain.write("terraform.tfvars.json", vars)
 	plain.write("terraform.tfstate", user.run("furrow", "state", "pull", name))
@@ -47,12 +52,17 @@ func (l *lab) declare(s server, name, module, vars string) shell {
 	return plain
 }
 
-// sync checks a workspace, which must be clean, and returns how.
-func (s server) sync(name string) protocol.SyncResult {
+func (s server) check(name string) protocol.SyncResult {
 	result := must(s.client.StartSync(context.Background(), name, false))
 	for !result.Done {
 		result = must(s.client.AwaitSync(context.Background(), name, result.Ticket))
 	}
+	return result
+}
+
+// sync checks a workspace, which must be clean, and returns how.
+func (s server) sync(name string) protocol.SyncResult {
+	result := s.check(name)
 	if result.Drifted || result.Error != "" {
 		panic(fmt.Sprintf("%s is not clean: %+v", name, result))
 	}
@@ -82,30 +92,31 @@ func medianCost(sh shell, rounds int, args ...string) (wall, cpu float64) {
 	return median(walls), median(cpus)
 }
 
-// awsChecks compares unchanged checks, and a remote plan, with a plain plan against moto.
-func awsChecks(l *lab) (figures []figure) {
+// awsCase is a module in e2e/testdata, and how many times less CPU its check should take than a plan.
+type awsCase struct {
+	name, vars  string
+	timesLess   float64
+	remotePlans bool
+}
+
+// run compares unchanged checks, and a remote plan, with a plain plan against moto.
+func (c awsCase) run(l *lab) (figures []figure) {
 	const plans, checks = 3, 10
 	l, stop := l.withMoto()
 	defer stop()
 	s := l.startServer()
 	defer s.stop()
-	for _, c := range []struct {
-		name        string
-		timesLess   float64
-		remotePlans bool
-	}{{"aws20", 30, true}, {"awswide", 12, false}} {
-		module := string(must(os.ReadFile(filepath.Join("e2e", "testdata", c.name, "main.tf"))))
-		plain := l.declare(s, c.name, module, fmt.Sprintf(`{"name": %q}`, c.name))
-		wall, cpu := medianCost(plain, plans, "tofu", "plan")
-		figures = append(figures, figure{"CPU of an unchanged check, " + c.name, s.checkCPU(c.name, checks), cpu, "s", 1 / c.timesLess})
-		if c.remotePlans {
-			remote := l.shell(s.env)
-			remote.write("main.tf", cloudBlock(c.name)+module)
-			remote.run("tofu", "init")
-			remote.run("tofu", "plan")
-			remoteWall, _ := medianCost(remote, plans, "tofu", "plan")
-			figures = append(figures, figure{"Remote `tofu plan`, " + c.name, remoteWall, wall, "s", 0.9})
-		}
+	module := string(must(os.ReadFile(filepath.Join("e2e", "testdata", c.name, "main.tf"))))
+	plain := l.declare(s, c.name, module, c.vars)
+	wall, cpu := medianCost(plain, plans, "tofu", "plan")
+	figures = append(figures, figure{"CPU of an unchanged check, " + c.name, s.checkCPU(c.name, checks), cpu, "s", 1 / c.timesLess})
+	if c.remotePlans {
+		remote := l.shell(s.env)
+		remote.write("main.tf", cloudBlock(c.name)+module)
+		remote.run("tofu", "init")
+		remote.run("tofu", "plan")
+		remoteWall, _ := medianCost(remote, plans, "tofu", "plan")
+		figures = append(figures, figure{"Remote `tofu plan`, " + c.name, remoteWall, wall, "s", 0.9})
 	}
 	return figures
 }

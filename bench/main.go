@@ -25,7 +25,11 @@ type figure struct {
 var benchmarks = []struct {
 	name string
 	run  func(*lab) []figure
-}{{"idle", idleMemory}, {"cli", cliLatency}, {"graph", graphConvergence}, {"aws", awsChecks}, {"large", largeState}, {"fleet", fleet}}
+}{
+	{"idle", idleMemory}, {"cli", cliLatency}, {"graph", graphConvergence},
+	{"aws20", awsCase{"aws20", `{"name": "shop"}`, 30, true}.run}, {"awswide", awsCase{"awswide", "{}", 12, false}.run},
+	{"large", largeState}, {"fleet", fleet},
+}
 
 func main() {
 	log.SetFlags(0)
