@@ -1,10 +1,13 @@
-.POSIX:
 .PHONY: build tools lint test bench demo demo-aws
+
+# One set of flags, so that every target shares one build cache.
+export CGO_ENABLED = 0
+export GOFLAGS += -trimpath
 
 ENGINES = tofu terraform provider-local provider-null provider-random provider-time
 
 build:
-	CGO_ENABLED=0 go build -o bin/furrow ./cmd/furrow
+	go build -o bin/furrow ./cmd/furrow
 
 tools:
 	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite

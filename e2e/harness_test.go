@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(dir)
 	defer testenv.StopPostgres()
 	binDir = dir
-	build := exec.Command("go", "build", "-o", filepath.Join(dir, "furrow"), "furrow/cmd/furrow")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(dir, "furrow"), "furrow/cmd/furrow")
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("build furrow: %v\n%s", err, output))
 	}

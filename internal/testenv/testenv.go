@@ -7,16 +7,23 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 	"time"
 )
 
 // Root returns the top of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root }
+
+// root is found at start-up, before any test changes directory.
+var root = func() string {
+	start, _ := os.Getwd()
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "scripts", "tools.sh")); err == nil {
+			return dir
+		}
+	}
+	return start
+}()
 
 // BinDir returns the directory of the pinned programs.
 func BinDir() string { return filepath.Join(Root(), ".tools", "bin") }
