@@ -1,4 +1,4 @@
-.PHONY: build tools lint test bench demo demo-aws
+.PHONY: build tools lint test bench conformance demo demo-aws
 
 # One set of flags, so that every target shares one build cache.
 export CGO_ENABLED = 0
@@ -25,6 +25,12 @@ test: tools lint
 bench:
 	scripts/tools.sh $(ENGINES) provider-aws moto
 	go run ./bench
+
+# ARGS narrows it: make conformance ARGS='-v variable_set TestVariablesList'
+conformance:
+	scripts/tools.sh tofu terraform provider-null
+	go build -ldflags=-w -o bin/furrow ./cmd/furrow
+	go run ./conformance $(ARGS)
 
 demo: build
 	@exec scripts/demo.sh
