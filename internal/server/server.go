@@ -67,8 +67,8 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	st, err := store.Open(ctx, cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db")), func(fresh bool) (*seal.Key, error) {
-		return seal.LoadKey(cmp.Or(cfg.KeyFile, filepath.Join(cfg.DataDir, "key")), fresh && cfg.KeyFile == "")
+	st, err := store.Open(ctx, cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db")), func(fresh bool) (*seal.Ring, error) {
+		return seal.LoadRing(cmp.Or(cfg.KeyFile, filepath.Join(cfg.DataDir, "key")), fresh && cfg.KeyFile == "")
 	})
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ func (u *unit) loadMaterials() error {
 			return err
 		}
 	}
-	u.Sync, u.MaxAttempts, u.Flow = u.materials.Sync(), u.materials.MaxAttempts(), u.s.store.Key().Digest("flow", u.materials.Flow())
+	u.Sync, u.MaxAttempts, u.Flow = u.materials.Sync(), u.materials.MaxAttempts(), u.s.store.Fingerprint("flow", u.materials.Flow())
 	return nil
 }
 
@@ -245,6 +245,5 @@ func (u *unit) fingerprint(in run.Inputs) (string, error) {
 	code, err := json.Marshal(run.Inputs{
 		Archive: in.Archive, Subdir: in.Subdir, Revision: in.Revision, Files: in.Files, Engine: in.Engine, Vars: in.Vars, TextVars: in.TextVars,
 	})
-	key := u.s.store.Key()
-	return reconcile.JoinFingerprint(key.Digest("inputs", code), key.Digest("inputs", credentials)), err
+	return reconcile.JoinFingerprint(u.s.store.Fingerprint("inputs", code), u.s.store.Fingerprint("inputs", credentials)), err
 }

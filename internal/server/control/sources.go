@@ -29,7 +29,7 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 	if err != nil {
 		return nil, err
 	}
-	src.ID = "src-" + u.s.store.Key().Digest("source", identity)
+	src.ID = "src-" + u.s.store.Fingerprint("source", identity)
 	u.links = append(u.links, store.Link{Kind: store.ToSource, Name: src.ID})
 	stored, err := u.tx.Source(src.ID)
 	if errors.Is(err, store.ErrNotFound) {

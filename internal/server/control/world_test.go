@@ -67,7 +67,7 @@ func (w *world) another() *world {
 // open is another, for a server that holds requests as a real one does.
 func (w *world) open() *world {
 	w.t.Helper()
-	st, err := store.Open(w.t.Context(), w.address, func(bool) (*seal.Key, error) { return seal.NewKey([32]byte{1}), nil })
+	st, err := store.Open(w.t.Context(), w.address, func(bool) (*seal.Ring, error) { return seal.NewRing(seal.NewKey([32]byte{1})), nil })
 	must(w.t, err)
 	w.t.Cleanup(func() { st.Close() })
 	other := &world{t: w.t, address: w.address, store: st, elapsed: w.elapsed}

@@ -8,17 +8,11 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/crypto/chacha20poly1305"
-
-	"furrow/internal/atomicfile"
 )
 
 // A sealed value is a format byte, the key's ID, a nonce, and the ciphertext.
@@ -27,15 +21,17 @@ const (
 	formatZstd  byte = 2
 	idSize           = 4
 	headerSize       = 1 + idSize
+	// Overhead is the size of an empty value, once sealed.
+	Overhead = headerSize + chacha20poly1305.NonceSizeX + chacha20poly1305.Overhead
 	// Compressing less than this saves nothing.
 	minCompressed = 1024
 )
 
-// Key is the server's one secret, from which the others are derived.
+// Key is a secret of the server's, from which the keys that encrypt and sign are derived.
 type Key struct {
 	id     []byte
 	aead   cipher.AEAD
-	macKey []byte
+	macKey DigestKey
 }
 
 // NewKey derives a Key from 32 secret bytes.
@@ -44,24 +40,6 @@ func NewKey(secret [32]byte) *Key {
 	// Random nonces are safe at any volume with XChaCha's 192 bits. The key's size is right.
 	aead, _ := chacha20poly1305.NewX(derive("encryption"))
 	return &Key{id: derive("id")[:idSize], aead: aead, macKey: derive("mac")}
-}
-
-// LoadKey reads a key file of 64 hex digits. With create, it makes one if there is none.
-func LoadKey(path string, create bool) (*Key, error) {
-	var secret [32]byte
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && create {
-		rand.Read(secret[:])
-		return NewKey(secret), atomicfile.Write(path, []byte(hex.EncodeToString(secret[:])+"\n"), 0o600)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the encryption key: %w", err)
-	}
-	decoded, err := hex.DecodeString(strings.TrimSpace(string(text)))
-	if err != nil || len(decoded) != len(secret) {
-		return nil, fmt.Errorf("%s is not a key: it must hold 64 hex digits, as from `openssl rand -hex 32`", path)
-	}
-	return NewKey([32]byte(decoded)), nil
 }
 
 // ID names the key without revealing it.
@@ -119,10 +97,18 @@ func (k *Key) Open(label string, sealed []byte) ([]byte, error) {
 	return data, nil
 }
 
-// Digest returns a keyed hash. It serves as a signature, and as a fingerprint of secrets
-// that cannot be guessed from it.
-func (k *Key) Digest(purpose string, data []byte) string {
-	return hex.EncodeToString(mac(k.macKey, purpose, data)[:20])
+// Digest signs data. The signature is good for as long as the key is.
+func (k *Key) Digest(purpose string, data []byte) string { return k.macKey.Digest(purpose, data) }
+
+// DigestKey returns the part of the key that signs.
+func (k *Key) DigestKey() DigestKey { return k.macKey }
+
+// DigestKey makes keyed hashes, from which the secrets in them cannot be guessed.
+type DigestKey []byte
+
+// Digest returns a keyed hash.
+func (k DigestKey) Digest(purpose string, data []byte) string {
+	return hex.EncodeToString(mac(k, purpose, data)[:20])
 }
 
 func mac(key []byte, purpose string, data []byte) []byte {

@@ -33,23 +33,23 @@ func TestOnlyTheSameKeyAndLabelOpenAnUntouchedValue(t *testing.T) {
 	}
 }
 
-func TestLoadKey(t *testing.T) {
+func TestLoadRing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key")
-	if _, err := LoadKey(path, false); err == nil {
+	if _, err := LoadRing(path, false); err == nil {
 		t.Fatal("a missing key was made up")
 	}
-	made, err := LoadKey(path, true)
+	made, err := LoadRing(path, true)
 	if err != nil {
 		t.Fatal(err)
 	}
 	info, _ := os.Stat(path)
-	if again, err := LoadKey(path, true); err != nil || again.ID() != made.ID() || info.Mode() != 0o600 {
+	if again, err := LoadRing(path, true); err != nil || again.Newest().ID() != made.Newest().ID() || info.Mode() != 0o600 {
 		t.Fatalf("the key was not kept in private: %v, %v", err, info.Mode())
 	}
 	if err := os.WriteFile(path, []byte("abcd"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := LoadKey(path, true); err == nil {
+	if _, err := LoadRing(path, true); err == nil {
 		t.Error("a short key was accepted")
 	}
 }

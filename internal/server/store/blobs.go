@@ -14,8 +14,12 @@ func (b Blob) label() string { return b.Owner + "/" + b.Name }
 
 // PutBlob stores a blob, in place of any with its name.
 func (tx *Tx) PutBlob(b Blob, data []byte) error {
+	sealed, err := tx.seal(b.label(), data)
+	if err != nil {
+		return err
+	}
 	return tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, $3) ON CONFLICT (owner_id, name) DO UPDATE SET data = excluded.data`,
-		b.Owner, b.Name, tx.store.key.Seal(b.label(), data))
+		b.Owner, b.Name, sealed)
 }
 
 // Blob reads a blob.
@@ -24,7 +28,7 @@ func (tx *Tx) Blob(b Blob) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", b.label(), err)
 	}
-	return tx.store.key.Open(b.label(), sealed)
+	return tx.store.ring.Open(b.label(), sealed)
 }
 
 // HasBlob reports whether a blob exists.

@@ -30,7 +30,10 @@ func (tx *Tx) AppendLog(runID string, phase run.Phase, data []byte) error {
 	tx.notify(runID)
 	for chunk := range slices.Chunk(data, logChunkSize) {
 		stop := start + int64(len(chunk))
-		sealed := tx.store.key.Seal(chunkLabel(runID, phase, start), chunk)
+		sealed, err := tx.seal(chunkLabel(runID, phase, start), chunk)
+		if err != nil {
+			return err
+		}
 		if err := tx.exec(`INSERT INTO log_chunks (run_id, phase, start, stop, data) VALUES ($1, $2, $3, $4, $5)`, runID, string(phase), start, stop, sealed); err != nil {
 			return err
 		}
@@ -58,7 +61,7 @@ func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byt
 		if err := rows.Scan(&start, &sealed); err != nil {
 			return nil, err
 		}
-		chunk, err := tx.store.key.Open(chunkLabel(runID, phase, start), sealed)
+		chunk, err := tx.store.ring.Open(chunkLabel(runID, phase, start), sealed)
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -16,6 +17,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -36,7 +38,9 @@ type Store struct {
 	// SQLite has one writer, so its transactions queue for a pool of one connection.
 	writer, reader *sql.DB
 	postgres       bool
-	key            *seal.Key
+	ring           *seal.Ring
+	key            atomic.Pointer[seal.Key]
+	fingerprints   seal.DigestKey
 	hub            hub
 }
 
@@ -46,24 +50,26 @@ func IsPostgres(address string) bool {
 }
 
 // Open opens a PostgreSQL URL or an SQLite file, and brings its schema up to date.
-// loadKey is told whether the database is new, and so may be given a new key.
-func Open(ctx context.Context, address string, loadKey func(fresh bool) (*seal.Key, error)) (*Store, error) {
-	open := openSQLite
-	if IsPostgres(address) {
-		open = openPostgres
-	}
-	s, err := open(address)
+func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, error) {
+	s, err := connect(address)
 	if err != nil {
 		return nil, err
 	}
-	if err = s.migrate(ctx); err == nil {
-		err = s.adoptKey(ctx, loadKey)
+	if err = s.migrateTo(ctx, latest); err == nil {
+		err = s.adoptKeys(ctx, loadKeys)
 	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+func connect(address string) (*Store, error) {
+	if IsPostgres(address) {
+		return openPostgres(address)
+	}
+	return openSQLite(address)
 }
 
 func openPostgres(address string) (*Store, error) {
@@ -101,7 +107,9 @@ func openSQLite(path string) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+const latest = 0
+
+func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
@@ -124,43 +132,18 @@ func (s *Store) migrate(ctx context.Context) error {
 		return fmt.Errorf("open the database: %w", err)
 	}
 	sources := provider.ListSources()
-	if known := sources[len(sources)-1].Version; have > known {
-		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", have, known)
+	known := sources[len(sources)-1].Version
+	switch version = cmp.Or(version, known); {
+	case max(have, version) > known:
+		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", max(have, version), known)
+	case have > version:
+		return fmt.Errorf("the database has schema version %d, and the backup needs one with none", have)
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	if _, err := provider.UpTo(ctx, version); err != nil {
 		return fmt.Errorf("migrate the database: %w", err)
 	}
 	return nil
 }
-
-// adoptKey refuses any key but the one that the database was first opened with.
-func (s *Store) adoptKey(ctx context.Context, loadKey func(fresh bool) (*seal.Key, error)) error {
-	return s.Update(ctx, func(tx *Tx) error {
-		ids, err := column[string](tx, `SELECT key_id FROM encryption_key`)
-		if err != nil {
-			return err
-		}
-		if s.key, err = loadKey(len(ids) == 0); err != nil {
-			if len(ids) > 0 {
-				return fmt.Errorf("%w; the database is encrypted with key %s, so name that key's file with --key-file", err, ids[0])
-			}
-			return err
-		}
-		if len(ids) == 0 {
-			return tx.exec(`INSERT INTO encryption_key (singleton, key_id) VALUES (1, $1)`, s.key.ID())
-		}
-		if ids[0] != s.key.ID() {
-			return fmt.Errorf("the database is encrypted with key %s, not %s; name the right key's file with --key-file", ids[0], s.key.ID())
-		}
-		return nil
-	})
-}
-
-// Key returns the key that the store seals with.
-func (s *Store) Key() *seal.Key { return s.key }
-
-// Ping returns an error unless the database answers.
-func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
 
 // Close closes the database.
 func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
@@ -188,11 +171,14 @@ func collided(err error) bool {
 
 // View runs fn on one snapshot of the database.
 func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
-	var options *sql.TxOptions
+	return s.transact(ctx, s.reader, s.snapshotOptions(), fn)
+}
+
+func (s *Store) snapshotOptions() *sql.TxOptions {
 	if s.postgres {
-		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+		return &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
 	}
-	return s.transact(ctx, s.reader, options, fn)
+	return nil
 }
 
 func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, fn func(*Tx) error) error {

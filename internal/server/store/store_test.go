@@ -27,8 +27,8 @@ func TestMain(m *testing.M) {
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func keyOf(secret byte) func(bool) (*seal.Key, error) {
-	return func(bool) (*seal.Key, error) { return seal.NewKey([32]byte{secret}), nil }
+func keyOf(secret byte) func(bool) (*seal.Ring, error) {
+	return func(bool) (*seal.Ring, error) { return seal.NewRing(seal.NewKey([32]byte{secret})), nil }
 }
 
 // fixture is an open store with one organization.

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"furrow/internal/server/seal"
 )
 
 // ErrNotFound means that no row has the key.
@@ -21,6 +23,7 @@ type Tx struct {
 	store  *Store
 	topics []string
 	after  []func()
+	key    *seal.Key
 }
 
 // OnCommit has fn called if the transaction commits.
@@ -100,11 +103,15 @@ func (tx *Tx) save(query, id string, body any, args ...any) error {
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", id, err)
 	}
-	return tx.exec(query, append([]any{id, tx.store.key.Seal(id, encoded)}, args...)...)
+	sealed, err := tx.seal(id, encoded)
+	if err != nil {
+		return err
+	}
+	return tx.exec(query, append([]any{id, sealed}, args...)...)
 }
 
 func unseal[T any](tx *Tx, id string, body []byte) (*T, error) {
-	encoded, err := tx.store.key.Open(id, body)
+	encoded, err := tx.store.ring.Open(id, body)
 	if err != nil {
 		return nil, err
 	}
