@@ -55,6 +55,8 @@ type RunJob struct {
 	WorkspaceName string      `json:"workspaceName"`
 	Mode          run.Mode    `json:"mode"`
 	Options       run.Options `json:"options"`
+	// Token lets the engine read the state that is shared with its workspace, until the job ends.
+	Token string `json:"token,omitempty"`
 	// Inputs, for an apply, have the plan's exact engine.
 	Inputs run.Inputs `json:"inputs"`
 	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.

@@ -24,6 +24,7 @@ type Version struct {
 	Size          int       `json:"size"`
 	RunID         string    `json:"runID,omitempty"`
 	CreatedBy     string    `json:"createdBy,omitempty"`
+	CreatorID     string    `json:"creatorID,omitempty"`
 	CreatedAt     time.Time `json:"createdAt"`
 	// Note says what is unusual about the version, such as why it never became current.
 	Note string `json:"note,omitempty"`

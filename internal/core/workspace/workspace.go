@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
@@ -21,6 +22,8 @@ type Workspace struct {
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	CreatedAt time.Time         `json:"createdAt"`
+	// ProjectID is stored in a column of its own.
+	ProjectID string `json:"-"`
 	// Stack owns the workspace; Set is where its document was applied from.
 	Stack string `json:"stack,omitempty"`
 	Set   string `json:"set,omitempty"`
@@ -89,7 +92,14 @@ type Lock struct {
 	// StateVersionID is the state that was current when a user took the lock.
 	StateVersionID string `json:"stateVersionID,omitempty"`
 	RunID          string `json:"runID,omitempty"`
-	User           string `json:"user,omitempty"`
+	// User is the name of the caller whose ID is OwnerID.
+	User    string `json:"user,omitempty"`
+	OwnerID string `json:"ownerID,omitempty"`
+}
+
+// HeldBy reports whether the caller with the ID holds the lock. One from before there were users is admin's.
+func (l *Lock) HeldBy(callerID string) bool {
+	return l.RunID == "" && cmp.Or(l.OwnerID, access.AdminID) == callerID
 }
 
 // Hold stops every write, because an apply may have made changes that no state records.
@@ -156,6 +166,11 @@ type Attempt struct {
 	Terminal    bool      `json:"terminal,omitempty"`
 	// Failures counts the errors in a row with these inputs.
 	Failures int `json:"failures,omitempty"`
+}
+
+// Scope returns the workspace as a scope of access.
+func (w *Workspace) Scope() access.Scope {
+	return access.Scope{Org: w.OrgID, Project: w.ProjectID, Workspace: w.ID}
 }
 
 // Upstreams returns the workspaces that must outlive this one.
@@ -244,13 +259,13 @@ func (w *Workspace) HeldError() error {
 	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s. %s", w.Name, w.Hold.RunID, w.HoldAdvice())
 }
 
-// LockedError returns a refusal if anyone but the given user holds the lock.
+// LockedError returns a refusal if anyone but the caller with the ID holds the lock.
 // The stock CLI matches the words "is locked by Run" and "is locked by User".
-func (w *Workspace) LockedError(user string) error {
+func (w *Workspace) LockedError(callerID string) error {
 	switch {
 	case w.Hold != nil:
 		return w.HeldError()
-	case w.Lock == nil || w.Lock.RunID == "" && w.Lock.User == user:
+	case w.Lock == nil || w.Lock.HeldBy(callerID):
 		return nil
 	case w.Lock.RunID != "":
 		return fault.New(fault.Conflict, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)

@@ -29,7 +29,7 @@ var errDryRun = errors.New("dry run")
 // Apply applies documents, all or none.
 func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, req protocol.ApplyRequest) (protocol.ApplyResponse, error) {
 	var b *batch
-	err := cmp.Or(c.Require(access.Write), req.Validate().Err())
+	err := req.Validate().Err()
 	if req.Prune && req.Set == "" {
 		err = cmp.Or(err, fault.New(fault.Invalid, "pruning needs a set, to know what was applied from the same place"))
 	}
@@ -37,7 +37,7 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 		return protocol.ApplyResponse{}, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if b, err = s.newBatch(tx, orgName); err != nil {
+		if b, err = s.newBatch(tx, c, access.Admin, orgName); err != nil {
 			return err
 		}
 		b.req = req
@@ -55,23 +55,24 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 // batch changes several of an organization's documents and workspaces in one transaction.
 type batch struct {
 	protocol.ApplyResponse
-	s     *Service
-	tx    *store.Tx
-	orgID string
-	now   time.Time
-	req   protocol.ApplyRequest
+	s      *Service
+	tx     *store.Tx
+	caller access.Caller
+	orgID  string
+	now    time.Time
+	req    protocol.ApplyRequest
 	// declared are the names in the request; touched are the workspaces to reconcile.
 	declared map[protocol.Kind]map[string]bool
 	touched  []*workspace.Workspace
 	problems fault.Problems
 }
 
-func (s *Service) newBatch(tx *store.Tx, orgName string) (*batch, error) {
-	org, err := findOrg(tx, orgName)
+func (s *Service) newBatch(tx *store.Tx, c access.Caller, right access.Right, orgName string) (*batch, error) {
+	org, err := orgFor(tx, c, right, orgName)
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{s: s, tx: tx, orgID: org.ID, now: s.Now(), declared: map[protocol.Kind]map[string]bool{}}
+	b := &batch{s: s, tx: tx, caller: c, orgID: org.ID, now: s.Now(), declared: map[protocol.Kind]map[string]bool{}}
 	b.Results = []protocol.Applied{}
 	return b, tx.LockOrganization(org.ID)
 }
@@ -209,7 +210,7 @@ func (b *batch) invalidateUsers(doc *store.Document) error {
 
 func newWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
 	return &workspace.Workspace{
-		ID: ident.New("ws"), UID: uuid.NewString(), OrgID: orgID, Name: name, CreatedAt: now.UTC(),
+		ID: ident.New("ws"), UID: uuid.NewString(), OrgID: orgID, ProjectID: access.DefaultProjectID(orgID), Name: name, CreatedAt: now.UTC(),
 		Spec: workspace.Spec{}.WithDefaults(), Generation: 1, Stale: true,
 	}
 }

@@ -16,21 +16,24 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 	return &cv, s.change(ctx, c, access.Plan, ref, func(u *unit) error {
 		// Refusing now spares the upload.
 		if !cv.Speculative && !cv.Provisional {
-			if err := cmp.Or(c.Require(access.Write), u.ws.CheckApply(false)); err != nil {
+			if err := cmp.Or(c.Require(access.Write, u.ws.Scope()), u.ws.CheckApply(false)); err != nil {
 				return err
 			}
 		}
 		cv.ID, cv.WorkspaceID, cv.CreatedBy = ident.New("cv"), u.ws.ID, c.Name
-		return u.tx.SaveConfigVersion(&cv)
+		return cmp.Or(u.tx.SaveConfigVersion(&cv), u.audit(c, "configuration.create", "%s", cv.ID))
 	})
 }
 
 // ConfigVersion reads a configuration version.
 func (s *Service) ConfigVersion(ctx context.Context, c access.Caller, id string) (*run.ConfigVersion, error) {
-	if err := c.Require(access.Read); err != nil {
-		return nil, err
-	}
-	return view(ctx, s, func(tx *store.Tx) (*run.ConfigVersion, error) { return findConfigVersion(tx, id) })
+	return view(ctx, s, func(tx *store.Tx) (*run.ConfigVersion, error) {
+		cv, err := tx.ConfigVersion(id)
+		if err == nil {
+			_, err = authorizeID(tx, c, access.Read, cv.WorkspaceID)
+		}
+		return cv, named(err, "configuration version %q", id)
+	})
 }
 
 func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {

@@ -13,11 +13,8 @@ import (
 
 // Delete deletes a document. A workspace is destroyed first, unless orphan says only to forget it.
 func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, orphan bool) (resp protocol.DeleteResponse, err error) {
-	if err := c.Require(access.Write); err != nil {
-		return resp, err
-	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, orgName)
+		b, err := s.newBatch(tx, c, access.Admin, orgName)
 		if err != nil {
 			return err
 		}

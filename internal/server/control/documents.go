@@ -14,18 +14,9 @@ import (
 // pageSize is how many items a list of the native API reads at a time.
 const pageSize = 200
 
-// readOrg checks the caller's right, and reads something of an organization.
+// readOrg reads something of an organization for any of its members, so fn must leave out what the caller may not read.
 func readOrg[T any](ctx context.Context, s *Service, c access.Caller, orgName string, fn func(tx *store.Tx, orgID string) (T, error)) (T, error) {
-	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
-		if err := c.Require(access.Read); err != nil {
-			return none, err
-		}
-		org, err := findOrg(tx, orgName)
-		if err != nil {
-			return none, err
-		}
-		return fn(tx, org.ID)
-	})
+	return readOrgAs(ctx, s, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (T, error) { return fn(tx, org.ID) })
 }
 
 // page describes each row that keep accepts. A full page of rows may have a successor.
@@ -145,9 +136,6 @@ func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, di
 
 // PutArchive stores a local source.
 func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, data []byte) error {
-	if err := c.Require(access.Write); err != nil {
-		return err
-	}
 	if got := archive.Digest(data); got != digest {
 		return fault.New(fault.Invalid, "the archive's digest is %s, not %s; send it again", got, digest)
 	}
@@ -155,7 +143,7 @@ func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, dige
 		return err
 	}
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		org, err := findOrg(tx, orgName)
+		org, err := orgFor(tx, c, access.Admin, orgName)
 		if err == nil {
 			_, err = keepArchive(tx, org.ID, data)
 		}

@@ -17,7 +17,7 @@ import (
 
 // Claim gives a worker the next job, waiting a while for one. It returns nil if none came.
 func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, err error) {
-	if err := c.Require(access.Work); err != nil {
+	if err := c.Require(access.Work, access.Scope{}); err != nil {
 		return nil, err
 	}
 	lease := ident.NewSecret("lease")
@@ -40,7 +40,9 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 			case protocol.JobReplay:
 				claimed.Replay, err = describeReplay(tx, job)
 			default:
-				claimed.Run, err = describeRunJob(tx, job)
+				if claimed.Run, err = describeRunJob(tx, job); err == nil {
+					claimed.Run.Token = s.runToken(job.ID, claim.LeaseHash)
+				}
 			}
 			return err
 		})
@@ -96,7 +98,7 @@ var errLeaseLost = fault.New(fault.LeaseLost, "the job has ended, or has been gi
 
 // find reads the job with read, which may lock it, and checks the lease.
 func (l Lease) find(read func(id string) (*store.Job, error)) (*store.Job, error) {
-	if err := l.Caller.Require(access.Work); err != nil {
+	if err := l.Caller.Require(access.Work, access.Scope{}); err != nil {
 		return nil, err
 	}
 	job, err := read(l.JobID)

@@ -12,7 +12,7 @@ import (
 
 // RunLog reads a part of a phase's log. With wait, it waits a while for there to be something to say.
 func (s *Service) RunLog(ctx context.Context, c access.Caller, id string, phase run.Phase, offset int64, wait bool) (protocol.Log, error) {
-	if err := c.Require(access.Read); err != nil {
+	if _, err := s.ReadRun(ctx, c, id); err != nil {
 		return protocol.Log{}, err
 	}
 	var limit time.Duration

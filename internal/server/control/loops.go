@@ -106,7 +106,7 @@ type Census struct {
 
 // Census takes a census for the metrics.
 func (s *Service) Census(ctx context.Context, c access.Caller) (Census, error) {
-	if err := c.Require(access.Read); err != nil {
+	if err := c.Require(access.Manage, access.Scope{}); err != nil {
 		return Census{}, err
 	}
 	return view(ctx, s, func(tx *store.Tx) (census Census, err error) {

@@ -45,8 +45,11 @@ func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref Ref, req R
 		if created.Run, err = u.createRun(req, c.Name); err != nil {
 			return err
 		}
+		if err := u.audit(c, "run.create", "%s", created.ID); err != nil {
+			return err
+		}
 		if created.Mode == run.Writing {
-			if err := c.Require(access.Write); err != nil {
+			if err := c.Require(access.Write, u.ws.Scope()); err != nil {
 				return err
 			}
 		}
@@ -142,16 +145,13 @@ func (u *unit) uploadInputs(cv *run.ConfigVersion, variables map[string]string) 
 // readRun checks the caller's right, and reads something of a run. A run outlives its workspace.
 func readRun[T any](ctx context.Context, s *Service, c access.Caller, id string, fn func(*store.Tx, Run) (T, error)) (T, error) {
 	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
-		if err := c.Require(access.Read); err != nil {
-			return none, err
-		}
 		r, err := tx.Run(id)
 		if err != nil {
 			return none, named(err, "run %q", id)
 		}
-		ws, err := tx.Workspace(r.WorkspaceID)
+		ws, err := authorizeID(tx, c, access.Read, r.WorkspaceID)
 		if err != nil {
-			return none, err
+			return none, named(err, "run %q", id)
 		}
 		found, err := withOrg(tx, ws)
 		if err != nil {
@@ -215,11 +215,11 @@ func (s *Service) Runs(ctx context.Context, c access.Caller, ref Ref, offset, li
 
 // PlanDocument reads a run's plan, as protocol.PlanJSON or protocol.RenderedPlan.
 func (s *Service) PlanDocument(ctx context.Context, c access.Caller, id string, name protocol.Artifact) ([]byte, error) {
-	// The plain plan holds secrets in clear.
-	if err := c.Require(access.Write); err != nil && name != protocol.RenderedPlan {
-		return nil, err
-	}
-	return readRun(ctx, s, c, id, func(tx *store.Tx, _ Run) ([]byte, error) {
+	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) ([]byte, error) {
+		// The plain plan holds secrets in clear.
+		if err := c.Require(access.Write, r.Workspace.Scope()); err != nil && name != protocol.RenderedPlan {
+			return nil, err
+		}
 		data, err := tx.Blob(artifactBlob(id, name))
 		return data, named(err, "the plan of run %s", id)
 	})
@@ -241,6 +241,9 @@ func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, acti
 			if r, err = u.tx.Run(id); err != nil {
 				return err
 			}
+		}
+		if err := u.audit(c, "run."+string(action), "%s", id); err != nil {
+			return err
 		}
 		switch action {
 		case protocol.Approve:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/run"
@@ -105,8 +106,9 @@ func view[T any](ctx context.Context, s *Service, read func(*store.Tx) (T, error
 }
 
 // named turns the store's ErrNotFound into a refusal that names what was looked for.
+// What is hidden from the caller gets the very same refusal.
 func named(err error, format string, args ...any) error {
-	if errors.Is(err, store.ErrNotFound) {
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, access.ErrHidden) {
 		return fault.New(fault.NotFound, "%s not found", fmt.Sprintf(format, args...))
 	}
 	return err

@@ -30,7 +30,7 @@ func currentVersion(tx *store.Tx, ws *workspace.Workspace) (*state.Version, erro
 
 // CurrentState reads the workspace's current state version.
 func (s *Service) CurrentState(ctx context.Context, c access.Caller, ref Ref) (*state.Version, error) {
-	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (*state.Version, error) {
+	return readAs(ctx, s, c, access.ReadState, ref, func(tx *store.Tx, ws *workspace.Workspace) (*state.Version, error) {
 		v, err := currentVersion(tx, ws)
 		if err := cmp.Or(checkHosted(ws), err); err != nil || v != nil {
 			return v, err
@@ -42,10 +42,10 @@ func (s *Service) CurrentState(ctx context.Context, c access.Caller, ref Ref) (*
 // readVersion checks the caller's right, and reads something of a state version.
 func readVersion[T any](ctx context.Context, s *Service, c access.Caller, id string, fn func(*store.Tx, *state.Version) (T, error)) (T, error) {
 	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
-		if err := c.Require(access.Read); err != nil {
-			return none, err
-		}
 		v, err := tx.StateVersion(id)
+		if err == nil {
+			_, err = authorizeID(tx, c, access.ReadState, v.WorkspaceID)
+		}
 		if err == nil {
 			none, err = fn(tx, v)
 		}
@@ -85,10 +85,14 @@ func (s *Service) PullState(ctx context.Context, c access.Caller, ref Ref, versi
 // StateOutputs reads the outputs in a state version, or in the state that a workspace with this ID
 // keeps in its own backend. Sensitive ones are in clear.
 func (s *Service) StateOutputs(ctx context.Context, c access.Caller, ownerID string) (state.Outputs, error) {
-	if err := c.Require(access.Read); err != nil {
-		return nil, err
-	}
 	return view(ctx, s, func(tx *store.Tx) (state.Outputs, error) {
+		v, err := optional(tx.StateVersion(ownerID))
+		if err != nil || ownerID == "" {
+			return nil, err
+		}
+		if _, err := authorizeID(tx, c, access.ReadState, cmp.Or(v, &state.Version{WorkspaceID: ownerID}).WorkspaceID); err != nil {
+			return nil, named(err, "state %q", ownerID)
+		}
 		summary, err := optional(summaryOf(ownerID).Get(tx))
 		return summary.Outputs, err
 	})

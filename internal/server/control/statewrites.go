@@ -59,13 +59,17 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref R
 	}
 	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
 		v = u.newVersion("", c.Name)
+		v.CreatorID = c.ID
+		if err := u.audit(c, "state.write", "serial %d", announced.Serial); err != nil {
+			return err
+		}
 		v.Pending, v.Serial, v.Lineage, v.MD5, v.Force = true, announced.Serial, announced.Lineage, announced.MD5, announced.Force
 		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
 		// given, and that check is sound if they have held the lock since they read this very state.
 		if lock := u.ws.Lock; byCLI && lock != nil && lock.StateVersionID == u.ws.State.VersionID {
 			v.Force = true
 		}
-		current, err := u.checkWrite(c.Name)
+		current, err := u.checkWrite(c.ID)
 		switch {
 		case err != nil:
 			return err
@@ -115,7 +119,7 @@ func (s *Service) UploadState(ctx context.Context, g Grant, id string, body func
 			return v.Matches(raw, file.summary)
 		}
 		return s.with(tx, ws, func(u *unit) error {
-			current, err := u.checkWrite(v.CreatedBy)
+			current, err := u.checkWrite(v.CreatorID)
 			if err != nil {
 				return err
 			}
@@ -125,14 +129,14 @@ func (s *Service) UploadState(ctx context.Context, g Grant, id string, body func
 	})
 }
 
-// checkWrite returns the current state version, or an error if the user may not replace it now.
+// checkWrite returns the current state version, or an error if the caller with the ID may not replace it now.
 // An unlocked workspace takes writes, which is what -lock=false asks for.
-func (u *unit) checkWrite(user string) (*state.Version, error) {
+func (u *unit) checkWrite(callerID string) (*state.Version, error) {
 	var credentials run.Inputs
 	if u.ws.State.Pinned == nil && u.materials.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
 		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", u.ws.Name, credentials.Backend)
 	}
-	if err := cmp.Or(checkHosted(u.ws), u.ws.LockedError(user)); err != nil {
+	if err := cmp.Or(checkHosted(u.ws), u.ws.LockedError(callerID)); err != nil {
 		return nil, err
 	}
 	return currentVersion(u.tx, u.ws)
@@ -207,7 +211,7 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)
 		err = u.writeState(v, current, file)
 		described = describeVersion(v, u.ws)
-		return err
+		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
 	})
 	return described, err
 }

@@ -40,7 +40,7 @@ func (s *Service) Workspaces() Collection[protocol.Workspace] {
 		},
 		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[protocol.Workspace], error) {
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
-				all, err := tx.WorkspacesAfter(orgID, after, pageSize)
+				all, err := tx.WorkspacesAfter(c, orgID, after, pageSize)
 				if err != nil {
 					return protocol.Page[protocol.Workspace]{}, err
 				}
@@ -114,19 +114,22 @@ func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string,
 		if req.Since != "" {
 			pause(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
 		}
-		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, orgID, req.Names) })
+		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, c, orgID, req.Names) })
 		return progress.Version != req.Since, err
 	})
 	return progress, err
 }
 
-func (s *Service) progress(tx *store.Tx, orgID string, names []string) (protocol.Progress, error) {
+func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, names []string) (protocol.Progress, error) {
 	progress := protocol.Progress{Workspaces: []protocol.WorkspaceProgress{}}
 	found, err := tx.WorkspacesNamed(orgID, names)
 	if err != nil {
 		return progress, err
 	}
 	for _, ws := range found {
+		if !c.Can(access.Read, ws.Scope()) {
+			continue
+		}
 		line := protocol.WorkspaceProgress{Member: s.member(ws), Reason: s.shownStatus(ws).Reason}
 		if line.Run, err = shownRun(tx, ws); err != nil {
 			return progress, err
@@ -143,7 +146,7 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (protocol.Graph, error) {
 		graph := protocol.Graph{Workspaces: []protocol.GraphNode{}}
 		for after := ""; ; {
-			some, err := tx.WorkspacesAfter(orgID, after, pageSize)
+			some, err := tx.WorkspacesAfter(c, orgID, after, pageSize)
 			if err != nil || len(some) == 0 {
 				return graph, err
 			}

@@ -48,26 +48,14 @@ func (ref Ref) find(tx *store.Tx, read func(id string) (*workspace.Workspace, er
 
 // read checks the caller's right, and reads something of a workspace.
 func read[T any](ctx context.Context, s *Service, c access.Caller, ref Ref, fn func(*store.Tx, *workspace.Workspace) (T, error)) (T, error) {
-	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
-		if err := c.Require(access.Read); err != nil {
-			return none, err
-		}
-		ws, err := ref.find(tx, tx.Workspace)
-		if err != nil {
-			return none, err
-		}
-		return fn(tx, ws)
-	})
+	return readAs(ctx, s, c, access.Read, ref, fn)
 }
 
 // change checks the caller's right, locks the workspace, lets fn change it, and reconciles it.
 // So a workspace's status always agrees with its runs, and no step waits for the loop.
 func (s *Service) change(ctx context.Context, c access.Caller, right access.Right, ref Ref, fn func(*unit) error) error {
-	if err := c.Require(right); err != nil {
-		return err
-	}
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		ws, err := ref.find(tx, tx.LockWorkspace)
+		ws, err := ref.findFor(tx, c, right, tx.LockWorkspace)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func (s *Service) CheckOrganization(ctx context.Context, c access.Caller, name s
 
 // Workspace reads a workspace.
 func (s *Service) Workspace(ctx context.Context, c access.Caller, ref Ref) (Workspace, error) {
-	return read(ctx, s, c, ref, withOrg)
+	return readAs(ctx, s, c, access.ReadState, ref, withOrg)
 }
 
 // Slice is a part of a list, by position.
@@ -46,7 +46,7 @@ type Slice[T any] struct {
 // SearchWorkspaces reads a part of the workspaces whose names hold some text.
 func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName, text string, offset, limit int) (Slice[Workspace], error) {
 	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (found Slice[Workspace], err error) {
-		names, err := tx.WorkspaceNames(orgID)
+		names, err := tx.WorkspaceNames(c, orgID)
 		if err != nil {
 			return found, err
 		}
@@ -86,19 +86,25 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) error {
 
 // CreateWorkspace makes a CLI-driven workspace.
 func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange) (created Workspace, err error) {
-	if err := cmp.Or(c.Require(access.Write), ident.CheckName(name)); err != nil {
+	if err := ident.CheckName(name); err != nil {
 		return created, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, orgName)
+		b, err := s.newBatch(tx, c, access.See, orgName)
 		if err != nil {
+			return err
+		}
+		created = Workspace{newWorkspace(b.orgID, name, b.now), orgName}
+		if err := settings.applyTo(created.Workspace); err != nil {
+			return err
+		}
+		if err := b.requireProject(created.ProjectID); err != nil {
 			return err
 		}
 		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
 			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
 		}
-		created = Workspace{newWorkspace(b.orgID, name, b.now), orgName}
-		if err := settings.applyTo(created.Workspace); err != nil {
+		if err := s.audit(tx, c, created.Scope(), "workspace.create", name, ""); err != nil {
 			return err
 		}
 		if err := b.touch(created.Workspace); err != nil {
@@ -110,8 +116,8 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 }
 
 // changeWorkspace is change for the use cases that return the workspace.
-func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, ref Ref, fn func(*unit) error) (changed Workspace, err error) {
-	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
+func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right access.Right, ref Ref, fn func(*unit) error) (changed Workspace, err error) {
+	err = s.change(ctx, c, right, ref, func(u *unit) error {
 		if changed, err = withOrg(u.tx, u.ws); err != nil {
 			return err
 		}
@@ -122,12 +128,21 @@ func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, ref Ref,
 
 // UpdateWorkspace changes a workspace's settings.
 func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref, settings SettingsChange) (Workspace, error) {
-	return s.changeWorkspace(ctx, c, ref, func(u *unit) error { return settings.applyTo(u.ws) })
+	return s.changeWorkspace(ctx, c, access.Admin, ref, func(u *unit) error {
+		return cmp.Or(settings.applyTo(u.ws), u.audit(c, "workspace.update", ""))
+	})
 }
 
 // Act pauses, resumes, retries or releases a workspace.
 func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action protocol.WorkspaceAction) (protocol.Workspace, error) {
-	changed, err := s.changeWorkspace(ctx, c, ref, func(u *unit) error {
+	right := access.Write
+	if action == protocol.Release {
+		right = access.Admin
+	}
+	changed, err := s.changeWorkspace(ctx, c, right, ref, func(u *unit) error {
+		if err := u.audit(c, "workspace."+string(action), ""); err != nil {
+			return err
+		}
 		switch action {
 		case protocol.Pause, protocol.Resume:
 			u.ws.Paused = action == protocol.Pause
@@ -151,25 +166,34 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 
 // Lock takes the workspace's lock for the caller.
 func (s *Service) Lock(ctx context.Context, c access.Caller, ref Ref) (Workspace, error) {
-	return s.changeWorkspace(ctx, c, ref, func(u *unit) error {
-		// No user has an empty name, so even the caller's own lock counts: two of their CLIs must not share it.
+	return s.changeWorkspace(ctx, c, access.Write, ref, func(u *unit) error {
+		// No caller has an empty ID, so even the caller's own lock counts: two of their CLIs must not share it.
 		if err := u.ws.LockedError(""); err != nil {
 			return err
 		}
-		u.ws.Lock = &workspace.Lock{User: c.Name, StateVersionID: u.ws.State.VersionID}
-		return nil
+		u.ws.Lock = &workspace.Lock{User: c.Name, OwnerID: c.ID, StateVersionID: u.ws.State.VersionID}
+		return u.audit(c, "workspace.lock", "")
 	})
 }
 
 // Unlock frees the caller's lock. With force it frees anyone's, and ends a run that holds it,
 // unless that is applying or the workspace is held.
 func (s *Service) Unlock(ctx context.Context, c access.Caller, ref Ref, force bool) (Workspace, error) {
-	return s.changeWorkspace(ctx, c, ref, func(u *unit) error {
+	return s.changeWorkspace(ctx, c, access.Write, ref, func(u *unit) error {
 		ws := u.ws
 		if ws.Lock == nil {
 			return fault.New(fault.Conflict, "workspace %s is already unlocked", ws.Name)
 		}
-		refusal := ws.LockedError(c.Name)
+		refusal, action := ws.LockedError(c.ID), "workspace.unlock"
+		if force && refusal != nil {
+			if err := c.Require(access.Admin, ws.Scope()); err != nil {
+				return err
+			}
+			action = "workspace.force-unlock"
+		}
+		if err := u.audit(c, action, "held by %s", ws.Lock.RunID+ws.Lock.User); err != nil {
+			return err
+		}
 		if force && ws.Hold == nil {
 			if refusal = nil; ws.Lock.RunID != "" {
 				refusal = u.Abort(u.openRun(ws.Lock.RunID), c.Name)

@@ -28,8 +28,8 @@ const (
 )
 
 var (
-	admin  = access.Caller{Name: "ada", Role: access.Admin}
-	worker = access.Caller{Name: "worker", Role: access.Worker}
+	admin  = access.Caller{Kind: access.KindUser, ID: "user-ada", Name: "ada", SiteAdmin: true}
+	worker = access.Caller{Kind: access.KindWorker, ID: "worker", Name: "worker"}
 	epoch  = time.Date(2026, 1, 14, 10, 0, 0, 0, time.UTC)
 )
 

@@ -109,7 +109,7 @@ func runResource(r *http.Request, found control.Run) resource {
 	for _, event := range found.Timeline {
 		stamps[strings.ReplaceAll(string(event.Status), "_", "-")+"-at"] = timestamp(event.At)
 	}
-	options, write := found.Options, may(r, access.Write)
+	options, write := found.Options, caller(r).Can(access.Write, found.Workspace.Scope())
 	return resource{
 		Type: "runs", ID: found.ID,
 		Attributes: runAttributes{

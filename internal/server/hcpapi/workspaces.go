@@ -37,8 +37,6 @@ type workspacePermissions struct {
 	CanForceUnlock    bool `json:"can-force-unlock"`
 }
 
-func may(r *http.Request, right access.Right) bool { return caller(r).Require(right) == nil }
-
 func workspaceResource(r *http.Request, ws control.Workspace) resource {
 	// A CLI compares this version with its own, which means something only if it is the same program.
 	recorded, asking := ws.Settings.Engine, client(r).Binary
@@ -50,7 +48,8 @@ func workspaceResource(r *http.Request, ws control.Workspace) resource {
 	if ws.Lock != nil {
 		currentRun = cmp.Or(ws.Lock.RunID, currentRun)
 	}
-	write := may(r, access.Write)
+	c, scope := caller(r), ws.Scope()
+	write, admin := c.Can(access.Write, scope), c.Can(access.Admin, scope)
 	return resource{
 		Type: "workspaces", ID: ws.ID,
 		Attributes: workspaceAttributes{
@@ -58,7 +57,7 @@ func workspaceResource(r *http.Request, ws control.Workspace) resource {
 			ExecutionMode: "remote", Operations: true, TerraformVersion: cmp.Or(version, "latest"), WorkingDirectory: ws.WorkingDirectory(),
 			AutoApply: ws.Settings.AutoApply, Locked: ws.Lock != nil, ResourceCount: ws.State.Resources,
 			Structured:  true,
-			Permissions: workspacePermissions{may(r, access.Plan), write, write, write, write, write, write, write},
+			Permissions: workspacePermissions{c.Can(access.Plan, scope), write, write, admin, write, write, write, admin},
 		},
 		Relationships: map[string]relationship{
 			"organization":          related("organizations", ws.Org),

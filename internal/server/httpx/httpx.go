@@ -45,7 +45,7 @@ type Handler func(http.ResponseWriter, *http.Request) error
 // Face serves handlers for one API.
 type Face struct {
 	Service *control.Service
-	// Right is the least that Private demands, before any body is read. The default is access.Read.
+	// Right is the least that Private demands, before any body is read. The default is access.Enter.
 	// Each use case still demands its own.
 	Right access.Right
 	// WriteError writes an error in the API's form. The default is the native form.
@@ -76,7 +76,7 @@ func (f Face) Private(next http.Handler) http.Handler {
 		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 		caller, err := f.Service.Authenticate(r.Context(), token)
 		if err == nil {
-			err = caller.Require(cmp.Or(f.Right, access.Read))
+			err = caller.Require(cmp.Or(f.Right, access.Enter), access.Scope{})
 		}
 		if err == nil {
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))

@@ -127,7 +127,7 @@ func TestNoColumnHoldsASecretInClear(t *testing.T) {
 		ws := f.workspace("a")
 		ws.Spec.Module = secret
 		f.do(func(tx *Tx) error {
-			return errors.Join(tx.SaveWorkspace(ws), tx.AddToken(secret, access.Caller{Name: "admin"}, now), tx.PutBlob(Blob{"a", "b"}, []byte(secret)),
+			return errors.Join(tx.SaveWorkspace(ws), tx.AddToken(access.Token{ID: "t", OwnerID: "admin"}, secret), tx.PutBlob(Blob{"a", "b"}, []byte(secret)),
 				tx.SaveRun(&run.Run{ID: "r", WorkspaceID: "a", Message: secret}), tx.AppendLog("r", run.PlanPhase, []byte(secret)),
 				tx.SaveDocument(&Document{ID: "d", OrgID: f.orgID, Spec: Spec{Secret: &workspace.Secret{Data: map[string]string{"k": secret}}}}))
 		})
@@ -135,7 +135,7 @@ func TestNoColumnHoldsASecretInClear(t *testing.T) {
 			values := get(f, func(tx *Tx) ([][]byte, error) { return column[[]byte](tx, "SELECT "+query) })
 			f.want(query, len(values) == 1 && !bytes.Contains(values[0], []byte(secret)), true)
 		}
-		f.want("the token's owner", get(f, func(tx *Tx) (access.Caller, error) { return tx.TokenCaller(secret) }).Name, "admin")
+		f.want("the token's owner", get(f, func(tx *Tx) (access.Token, error) { return tx.TokenBySecret(secret) }).OwnerID, "admin")
 	})
 }
 
@@ -147,7 +147,7 @@ func TestAFailedTransactionChangesNothingAndWakesNobody(t *testing.T) {
 			return errors.Join(tx.SaveWorkspace(&workspace.Workspace{ID: "a", OrgID: f.orgID, Name: "a"}), errors.ErrUnsupported)
 		})
 		f.want("the error", err, errors.ErrUnsupported)
-		f.want("workspaces", get(f, func(tx *Tx) ([]string, error) { return tx.WorkspaceNames(f.orgID) }), "[]")
+		f.want("workspaces", get(f, func(tx *Tx) ([]string, error) { return tx.WorkspaceNames(access.Caller{SiteAdmin: true}, f.orgID) }), "[]")
 		f.want("wake-ups", len(wake), 0)
 		f.workspace("a")
 		f.want("wake-ups after a commit", len(wake), 1)
@@ -206,7 +206,9 @@ func TestInvalidateReachesEverythingDownstreamAndNothingElse(t *testing.T) {
 		f.workspace("apart", "elsewhere")
 		f.do(func(tx *Tx) error { return tx.Invalidate(f.orgID, Link{ToWorkspace, "top"}, now) })
 		var stale []string
-		for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) { return tx.WorkspacesAfter(f.orgID, "", 10) }) {
+		for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) {
+			return tx.WorkspacesAfter(access.Caller{SiteAdmin: true}, f.orgID, "", 10)
+		}) {
 			if ws.Stale && ws.DueAt.Equal(now) {
 				stale = append(stale, ws.Name)
 			}

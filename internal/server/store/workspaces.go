@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 )
@@ -12,20 +13,20 @@ import (
 func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, error) {
 	return collect(tx, func(rows *sql.Rows) (*workspace.Workspace, error) {
 		var (
-			id    string
-			body  []byte
-			stale bool
-			due   sql.NullInt64
+			id, project string
+			body        []byte
+			stale       bool
+			due         sql.NullInt64
 		)
-		if err := rows.Scan(&id, &body, &stale, &due); err != nil {
+		if err := rows.Scan(&id, &project, &body, &stale, &due); err != nil {
 			return nil, err
 		}
 		ws, err := unseal[workspace.Workspace](tx, id, body)
 		if err == nil {
-			ws.Stale, ws.DueAt = stale, fromMillis(due)
+			ws.ProjectID, ws.Stale, ws.DueAt = project, stale, fromMillis(due)
 		}
 		return ws, err
-	}, `SELECT id, body, stale, due_at FROM workspaces WHERE `+where, args...)
+	}, `SELECT id, project_id, body, stale, due_at FROM workspaces WHERE `+where, args...)
 }
 
 // Workspace reads a workspace, even a removed one.
@@ -67,14 +68,16 @@ func (tx *Tx) WorkspacesNamed(orgID string, names []string) ([]*workspace.Worksp
 	return all, nil
 }
 
-// WorkspacesAfter reads a page of workspaces, by name.
-func (tx *Tx) WorkspacesAfter(orgID, after string, limit int) ([]*workspace.Workspace, error) {
-	return tx.workspaces(`org_id = $1 AND name > $2 ORDER BY name LIMIT $3`, orgID, after, limit)
+// WorkspacesAfter reads a page of the workspaces that the caller may read, by name.
+func (tx *Tx) WorkspacesAfter(c access.Caller, orgID, after string, limit int) ([]*workspace.Workspace, error) {
+	allowed, args := readable(c, orgID, "workspaces", []any{orgID, after, limit})
+	return tx.workspaces(`org_id = $1 AND name > $2 AND `+allowed+` ORDER BY name LIMIT $3`, args...)
 }
 
-// WorkspaceNames lists the names of all an organization's workspaces, in order.
-func (tx *Tx) WorkspaceNames(orgID string) ([]string, error) {
-	return column[string](tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL ORDER BY name`, orgID)
+// WorkspaceNames lists the names of all the workspaces that the caller may read, in order.
+func (tx *Tx) WorkspaceNames(c access.Caller, orgID string) ([]string, error) {
+	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
+	return column[string](tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL AND `+allowed+` ORDER BY name`, args...)
 }
 
 // StackWorkspaces reads the workspaces that a stack owns.
@@ -103,10 +106,10 @@ func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 		tx.notify(TopicDue)
 	}
 	name := sql.NullString{String: ws.Name, Valid: !ws.Removed}
-	return tx.save(`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-		ON CONFLICT (id) DO UPDATE SET body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11`,
-		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.Set, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt))
+	return tx.save(`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at, project_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+		ON CONFLICT (id) DO UPDATE SET body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11, project_id = $12`,
+		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.Set, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID)
 }
 
 // LocationOwner returns the name of the other workspace that has claimed a state location, or "".
