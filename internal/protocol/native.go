@@ -76,9 +76,16 @@ type Run struct {
 	Counts      run.Counts    `json:"counts"`
 	Affects     []string      `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
 	Confirmable bool          `json:"confirmable"`
+	Overridable bool          `json:"overridable,omitempty" doc:"A mandatory policy refused the plan, and may be overridden."`
 	Done        bool          `json:"done"`
+	Stages      []run.Stage   `json:"stages,omitempty" doc:"Its policies and run tasks, with their results."`
 	Timeline    []run.Event   `json:"timeline"`
 	Changes     []run.Change  `json:"changes,omitempty" doc:"Only when one run is read."`
+}
+
+// OverrideRequest lets a run go on in spite of its policies.
+type OverrideRequest struct {
+	Comment string `json:"comment,omitempty" doc:"Why, for the audit log."`
 }
 
 // Log is a part of one phase's log. Lines may be the engine's JSON, and may span parts.

@@ -32,6 +32,7 @@ type Keeper struct {
 // Advance carries out decisions until the workspace rests or is removed.
 func (k *Keeper) Advance() error {
 	ws := k.Workspace
+	k.reconsiderRepairs()
 	for range maxSteps * (len(k.Runs) + 1) {
 		next := Decide(k.Facts, k.Now)
 		if next.Action == Rest {
@@ -99,6 +100,7 @@ func (k *Keeper) act(next Decision) error {
 // Add gives the workspace a new run.
 func (k *Keeper) Add(r *run.Run, by string) {
 	r.ID = ident.New("run")
+	r.Obey(k.Rules)
 	r.Begin(by, k.Now)
 	k.Runs = append(k.Runs, r)
 	if r.Trigger != run.ByCheck {

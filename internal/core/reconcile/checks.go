@@ -64,7 +64,7 @@ const throttleHeadStart = 4
 func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
 	c := &k.Workspace.Checks
 	if changes = k.Sync.Drift(changes); len(changes) == 0 {
-		c.Drift, c.RepairDue, c.RepairNote, c.Stopped = nil, false, "", false
+		c.Drift, c.RepairDue, c.RepairNote, c.Stopped, c.DeniedUnder = nil, false, "", false, ""
 		if c.CleanStreak++; c.CleanStreak >= calmChecks {
 			c.Rounds, c.Repaired = 0, nil
 		}
@@ -100,6 +100,7 @@ func (k *Keeper) recordRepair(r *run.Run) {
 			c.Repaired = append(c.Repaired, change.Address)
 		}
 	}
+	c.DeniedUnder = deniedUnder(r)
 	switch r.Status {
 	case run.Applied:
 		c.Drift, c.RepairNote = nil, ""
@@ -111,6 +112,7 @@ func (k *Keeper) recordRepair(r *run.Run) {
 			k.tell(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
 		}
 		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
+		c.Stopped = c.Stopped || r.Denied()
 	default:
 		c.Stopped, c.RepairNote = true, fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
 	}

@@ -123,13 +123,16 @@ func list(names []string) string {
 func (d decider) afterFailure() (Decision, bool) {
 	last := d.ws.Last
 	if last == nil || last.Ending == workspace.EndedWell || last.Fingerprint != d.Fingerprint ||
-		last.Generation != d.ws.Generation || last.Destroy != (d.ws.Deletion != nil) {
+		last.Generation != d.ws.Generation || last.Destroy != (d.ws.Deletion != nil) ||
+		last.DeniedUnder != "" && last.DeniedUnder != d.Rules.Digest {
 		return Decision{}, false
 	}
 	const remedy = "Edit the workspace, or run `furrow retry %s`."
 	switch {
 	case last.Ending == workspace.EndedDeclined:
 		return d.failed("Declined", "Run %s was stopped. %s "+remedy, last.RunID, last.Message, d.ws.Name), true
+	case last.DeniedUnder != "":
+		return d.denied(last), true
 	case last.Terminal:
 		return d.failed("TerminalError", "Run %s failed: %s\n"+remedy, last.RunID, last.Message, d.ws.Name), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:

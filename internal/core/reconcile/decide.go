@@ -35,6 +35,8 @@ type Facts struct {
 	FullPlanInterval time.Duration
 	Sync             *workspace.Sync
 	MaxAttempts      int
+	// Rules are the workspace's policy sets and run tasks. They are loaded only if NeedsRules.
+	Rules run.Rules
 }
 
 // JoinFingerprint makes a fingerprint from the digests of a run's code and variables,
@@ -210,6 +212,8 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the run's inputs changed after it began."
 	case !r.Managed() && r.Fingerprint != d.Flow:
 		return "The plan is stale: an output or Secret that it uses changed after it began. Plan again."
+	case r.Rules != d.Rules.Digest:
+		return "Superseded: a mandatory policy set or run task changed after this run began."
 	// A repair that waited for a person's lock must not undo what they did with it.
 	case (r.Status != run.Pending || r.Trigger == run.ByRepair) && r.StateVersionID != d.ws.State.VersionID:
 		return "The plan is stale: the state changed after it was made. Plan again."
@@ -226,6 +230,8 @@ func (d decider) follow(r *run.Run) Decision {
 	switch {
 	case r.Waiting() && d.ws.Lock != nil:
 		return d.userLock()
+	case r.OpenStage() != nil:
+		return d.atStage(phase, r)
 	case !r.Confirmable():
 		return rest(phase, "Running", "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
 	case !r.Managed() || d.needsApproval(r):

@@ -85,7 +85,7 @@ func (k *Keeper) Release(by string) error {
 
 // Discard ends a run that no engine is working on, on a person's word.
 func (k *Keeper) Discard(r *run.Run, by string) error {
-	if r.Discardable() && !r.Confirmable() {
+	if r.Discardable() && !r.Confirmable() && (!r.Overridable() || r.NoOverridePrompt) {
 		// The stock CLI would report success for a run that is discarded while it waits.
 		return k.Cancel(r, by, false)
 	}
@@ -187,7 +187,7 @@ func (k *Keeper) recordAttempt(r *run.Run) {
 	ws := k.Workspace
 	attempt := workspace.Attempt{
 		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Trigger == run.ByDelete,
-		Ending: workspace.EndedWell, At: k.Now.UTC(), Message: r.Message, Terminal: r.Terminal,
+		Ending: workspace.EndedWell, At: k.Now.UTC(), Message: r.Message, Terminal: r.Terminal, DeniedUnder: deniedUnder(r),
 	}
 	switch r.Status {
 	case run.Errored:

@@ -34,6 +34,8 @@ type Result struct {
 	// Plan and LockFile come from a successful plan.
 	Plan     *Plan  `json:"plan,omitempty"`
 	LockFile string `json:"lockFile,omitempty"`
+	// Policies has a verdict on the plan from each policy that the job named.
+	Policies []Evaluation `json:"policies,omitempty"`
 	// State describes state in the user's own backend, as the job left it. Its lineage is empty
 	// if there is no state there. It is nil if the backend could not be read.
 	State *state.Summary `json:"state,omitempty"`

@@ -108,6 +108,14 @@ type Run struct {
 	// Affects names the workspaces that use an output which the plan changes.
 	Affects []string `json:"affects,omitempty"`
 
+	// Stages are fixed when the run begins, and Rules is the digest of the mandatory policies and tasks
+	// among them. The run may go on only while that is still the workspace's.
+	Stages []Stage `json:"stages,omitempty"`
+	Rules  string  `json:"rules,omitempty"`
+	// NoOverridePrompt marks a run whose CLI knows nothing of stages. That CLI would report success at
+	// the end of the plan's log, so the log stays open while the run waits for an override.
+	NoOverridePrompt bool `json:"noOverridePrompt,omitempty"`
+
 	CancelRequested bool `json:"cancelRequested,omitempty"`
 	KillRequested   bool `json:"killRequested,omitempty"`
 	// Terminal and Throttled describe the failure of an errored run.
@@ -121,6 +129,9 @@ func (r *Run) Begin(by string, now time.Time) { r.enter(Pending, by, now) }
 func (r *Run) enter(s Status, by string, now time.Time) {
 	r.Status = s
 	r.Timeline = append(r.Timeline, Event{Status: s, At: now.UTC(), By: by})
+	if r.Done() {
+		r.closeStages(now)
+	}
 }
 
 func (r *Run) in(statuses ...Status) bool { return slices.Contains(statuses, r.Status) }
@@ -181,7 +192,7 @@ func (r *Run) Queued() (Phase, bool) {
 
 // OpenPhase returns the phase that is running or comes next, for a run that has not ended.
 func (r *Run) OpenPhase() Phase {
-	if r.Trigger != ByMigrate && r.in(Pending, PlanQueued, Planning) {
+	if r.Trigger != ByMigrate && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.NoOverridePrompt {
 		return PlanPhase
 	}
 	return ApplyPhase
@@ -199,15 +210,15 @@ func (r *Run) refuse(verb string) error {
 	return fault.New(fault.Conflict, "%s cannot be %s while it is %s", r.ID, verb, r.Status)
 }
 
-// Admit queues the run's next phase. A migration has nothing to plan.
+// Admit queues the run's next phase, or begins the stage before it. A migration has nothing to plan.
 func (r *Run) Admit(now time.Time) error {
 	switch {
 	case !r.Waiting():
 		return r.refuse("queued")
 	case r.Status == Confirmed || r.Trigger == ByMigrate:
-		r.enter(ApplyQueued, "", now)
+		r.pass(PreApply, nil, now)
 	default:
-		r.enter(PlanQueued, "", now)
+		r.pass(PrePlan, nil, now)
 	}
 	return nil
 }
@@ -287,7 +298,7 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	case r.CancelRequested:
 		r.enter(Canceled, "", now)
 	case res.Outcome == Succeeded:
-		return r.planned(res.Plan, now)
+		return r.planned(res, now)
 	case planning && (res.Outcome == Abandoned || res.Outcome == Lost):
 		r.enter(PlanQueued, "", now)
 	case res.Outcome == Abandoned:
@@ -299,21 +310,11 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	return nil
 }
 
-func (r *Run) planned(plan *Plan, now time.Time) error {
-	if plan == nil {
+func (r *Run) planned(res Result, now time.Time) error {
+	if res.Plan == nil {
 		return fault.New(fault.Invalid, "a successful plan must report its changes")
 	}
-	r.HasChanges, r.Counts = plan.HasChanges, plan.Counts
-	switch {
-	case r.Mode == Saved:
-		r.enter(PlannedAndSaved, "", now)
-	case r.Mode == Speculative || !r.HasChanges && !r.AllowEmptyApply:
-		r.enter(PlannedAndFinished, "", now)
-	default:
-		r.enter(Planned, "", now)
-		if r.AutoApply {
-			return r.Confirm("auto-apply", now)
-		}
-	}
+	r.HasChanges, r.Counts = res.Plan.HasChanges, res.Plan.Counts
+	r.pass(PostPlan, res.Policies, now)
 	return nil
 }

@@ -20,30 +20,43 @@ var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := &Run{Trigger: ByCLI, Mode: rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode"), AutoApply: rapid.Bool().Draw(t, "auto")}
+		r.NoOverridePrompt = rapid.Bool().Draw(t, "remote")
+		r.Obey(drawRules(t))
 		r.Begin("someone", now)
-		applies := 0
+		applies, clock := 0, now
 		finish := func(outcome Outcome, changes bool) func() error {
 			return func() error {
 				if r.Status == Applying && outcome != Abandoned {
 					applies++
 				}
-				return r.Finish(Result{Outcome: outcome, Plan: &Plan{HasChanges: changes}}, now)
+				return r.Finish(Result{Outcome: outcome, Plan: &Plan{HasChanges: changes}, Policies: drawEvaluations(t, r)}, now)
 			}
 		}
 		progress := []func() error{
 			func() error { return r.Admit(now) }, func() error { return r.Start("worker", now) },
 			func() error { return r.Confirm("someone", now) }, finish(Succeeded, true),
+			func() error { return r.ReportTask(drawTask(t, r), StagePassed, "", "", clock) },
+			func() error { return r.Override("someone", "", now) },
 		}
 		events := slices.Concat(progress, progress, progress, []func() error{
 			finish(Succeeded, false), finish(Failed, false), finish(Lost, false), finish(Abandoned, false), finish(Interrupted, false),
 			func() error { return r.Discard("someone", "no", now) }, func() error { return r.Expire("stale", now) },
 			func() error { return r.Cancel("someone", true, now) },
+			func() error { return r.ReportTask(drawTask(t, r), StageFailed, "no", "", clock) },
+			func() error { return r.ReportTask(drawTask(t, r), StageRunning, "", "", clock) },
+			func() error { serveTasks(t, r, &clock); return nil },
 		})
-		for range 60 {
+		for range 90 {
 			before := *r
+			kept := CloneStages(before.Stages)
 			err := events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
+			checkStages(t, r)
 			switch {
-			case (err != nil || before.Done()) && !reflect.DeepEqual(*r, before):
+			case !reflect.DeepEqual(kept, before.Stages):
+				t.Fatal("a stage was changed in place, so the server would not store it")
+			case before.Done() && r.Status != before.Status:
+				t.Fatalf("a %s run went on to %s", before.Status, r.Status)
+			case (err != nil || before.Done() && before.OpenStage() == nil) && !reflect.DeepEqual(*r, before):
 				t.Fatalf("a refused event, or one after the end, changed a %s run", before.Status)
 			case applies > 1:
 				t.Fatal("the plan was applied twice")

@@ -83,6 +83,8 @@ type Checks struct {
 	// RepairNote says why the last repair did not happen; with Stopped, no more are tried.
 	RepairNote string `json:"repairNote,omitempty"`
 	Stopped    bool   `json:"stopped,omitempty"`
+	// DeniedUnder is the digest of the policies and tasks that stopped repairs, if any did.
+	DeniedUnder string `json:"deniedUnder,omitempty"`
 }
 
 // Disown drops the awaited check and the trace, which are from before a write. Those who asked get a
@@ -98,7 +100,7 @@ func (c *Checks) Wanted() bool {
 
 // Resume allows repairs again, and looks again if the last check found anything wrong.
 func (c *Checks) Resume() {
-	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue = 0, nil, "", false, false
+	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
 	if (c.Drift != nil || c.Failure != "") && c.Requested == "" {
 		c.Requested = "retry"
 	}

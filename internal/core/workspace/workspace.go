@@ -166,6 +166,8 @@ type Attempt struct {
 	Terminal    bool      `json:"terminal,omitempty"`
 	// Failures counts the errors in a row with these inputs.
 	Failures int `json:"failures,omitempty"`
+	// DeniedUnder is the digest of the policies and tasks that refused the run, if any did.
+	DeniedUnder string `json:"deniedUnder,omitempty"`
 }
 
 // Scope returns the workspace as a scope of access.

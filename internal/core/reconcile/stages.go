@@ -1,0 +1,60 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+)
+
+// NeedsRules reports whether Rules can bear on the next decisions. They cannot while a workspace
+// only rests and is checked, which is nearly always.
+func (f Facts) NeedsRules() bool {
+	ws := f.Workspace
+	return slices.ContainsFunc(f.Runs, (*run.Run).Ruled) || ws.Deletion != nil || ws.Checks.RepairDue || ws.Checks.DeniedUnder != "" ||
+		ws.Spec.Declared() && !decider{Facts: f, ws: ws}.converged()
+}
+
+// atStage describes a run that waits for a task or for an override.
+func (d decider) atStage(phase workspace.Phase, r *run.Run) Decision {
+	s := r.OpenStage()
+	if !r.Overridable() {
+		return rest(phase, "WaitingForTask", "Run %s waits for the %s.", r.ID, s.Awaited()).busy(true)
+	}
+	return rest(workspace.NeedsApproval, "NeedsOverride", "Run %s needs an override. %s Read it with `furrow logs %[3]s`, then `furrow override %[3]s` or `furrow discard %[3]s`.",
+		r.ID, s.Objections(), d.ws.Name)
+}
+
+// denied describes a workspace whose last run a policy or task refused.
+func (d decider) denied(last *workspace.Attempt) Decision {
+	remedy := "Edit the workspace or what refused it, or run `furrow retry " + d.ws.Name + "`."
+	if last.Destroy {
+		remedy = fmt.Sprintf("Edit what refused it, run `furrow retry %s`, or keep the resources with `furrow delete workspace %[1]s --orphan`.", d.ws.Name)
+	}
+	return d.failed("Denied", "Run %s was denied. %s\n%s", last.RunID, last.Message, remedy)
+}
+
+// deniedUnder returns the rules that refused an ended run, or "" if none did.
+func deniedUnder(r *run.Run) string {
+	if r.Denied() {
+		return r.Rules
+	}
+	return ""
+}
+
+// reconsiderRepairs lets repairs go on once the rules that denied one have changed.
+func (k *Keeper) reconsiderRepairs() {
+	if c := &k.Workspace.Checks; c.DeniedUnder != "" && c.DeniedUnder != k.Rules.Digest {
+		c.Resume()
+	}
+}
+
+// Staged draws the consequences of a change to an open run's stages, which may have ended it.
+// If it has ended well, outputs are those to publish.
+func (k *Keeper) Staged(r *run.Run, outputs state.Outputs) {
+	if r.Done() {
+		k.ended(r, run.Result{}, outputs)
+	}
+}
