@@ -23,7 +23,7 @@ linters:
             - {pkg: furrow/internal/cli$, desc: only cli wires server and worker}
             - {pkg: os/exec, desc: the server runs no programs}
         faces:
-          files: ["**/internal/server/*api/**", "!$test"]
+          files: ["**/internal/server/*api/**", "**/internal/server/web/**", "!$test"]
           deny:
             - {pkg: furrow/internal/server/store, desc: HTTP faces go through control}
         worker:

@@ -15,6 +15,7 @@ tools:
 lint:
 	scripts/tools.sh golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && [ -z "$$files" ] || { echo "Run gofmt -w on: $$files"; exit 1; }
+	go tool templ generate -check -log-level error -path internal/server/web
 	go vet ./...
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...
 	go mod tidy -diff

@@ -21,6 +21,7 @@ import (
 	"furrow/internal/server/notifier"
 	"furrow/internal/server/seal"
 	"furrow/internal/server/store"
+	"furrow/internal/server/web"
 	"furrow/internal/server/workerapi"
 )
 
@@ -89,6 +90,7 @@ func handler(service *control.Service, cfg Config) http.Handler {
 	api.Register(mux, service)
 	workerapi.Register(mux, service)
 	hookapi.Register(mux, service, cfg.WebhookSecret)
+	web.Register(mux, service)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := service.Ready(r.Context()); err != nil {
