@@ -22,6 +22,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
+	"furrow/internal/cliconfig"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/server"
@@ -154,6 +155,14 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	address := cmp.Or(f.ExternalURL, ownURL)
+	srv.Hostnames = append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...)
+	if f.worker.slots > 0 {
+		var stop func()
+		if f.worker.serverURL, stop, err = engineURL(listener, f.tls != nil, srv.Handler); err != nil {
+			return err
+		}
+		defer stop()
+	}
 	if err := env.write(address, token); err != nil {
 		return err
 	}

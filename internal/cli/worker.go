@@ -31,6 +31,8 @@ type workerFlags struct {
 	grace    time.Duration
 	releases release.Config
 	logLevel string
+	// serverURL is set for the embedded worker, whose client has no address.
+	serverURL string
 
 	gateway           bool
 	residentProviders []string
@@ -85,7 +87,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	}
 	host, _ := os.Hostname() // The name is only for people.
 	return worker.Run(ctx, worker.Config{
-		Client: client, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
+		Client: client, ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
 		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory),
 	})

@@ -62,6 +62,11 @@ type RunJob struct {
 	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.
 	// Otherwise the plan's log is the engine's text.
 	Structured bool `json:"structured,omitempty"`
+	// Render asks for the rendered plan even if the log is text, and TextLog for text in the apply's log too.
+	Render  bool `json:"render,omitempty"`
+	TextLog bool `json:"textLog,omitempty"`
+	// Hostnames are what configurations may call the server.
+	Hostnames []string `json:"hostnames,omitempty"`
 	// Gateway says that the workspace allows its plans to go through the gateway.
 	Gateway bool `json:"gateway,omitempty"`
 	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.

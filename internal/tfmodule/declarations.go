@@ -31,6 +31,7 @@ type declarations struct {
 	required   []engine.Requirement  // required_version
 	compatible []engine.Requirement  // OpenTofu's language block
 	encrypted  bool
+	hostname   string // of a cloud or remote block
 }
 
 // moduleCall is a module block. An argument that is not a constant is "".
@@ -50,6 +51,7 @@ func (d *declarations) merge(f file, body hcl.Body) {
 		switch block.Type {
 		case "terraform":
 			d.encrypted = d.encrypted || len(blocks(block.Body, encryptionSchema)) > 0
+			d.mergeBackend(block.Body)
 			if q, ok := requirement(block.Body, "required_version"); ok {
 				if d.tofu && !f.tofuOnly {
 					q.IgnoredFrom = tofuIgnoresSharedFiles

@@ -188,8 +188,9 @@ func (r *relay) deliver(result run.Result) error {
 		amend(r.worstOutcome(), "The server refused the new state (%v). It is kept on worker %s as %s.", refusal, r.worker.Name, strings.Join(kept, " and "))
 	}
 	for _, name := range []protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan} {
-		if result.Outcome != run.Succeeded {
-			break
+		// A plan that fails hands over what configuration it has generated.
+		if result.Outcome != run.Succeeded && (name != protocol.RenderedPlan || !result.GeneratedConfig) {
+			continue
 		}
 		if err := r.sendArtifact(name); refused(err) {
 			amend(run.Failed, "The server refused the %s: %v", name, err)

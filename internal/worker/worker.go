@@ -28,6 +28,8 @@ import (
 type Config struct {
 	Client *protocol.Client
 	Name   string
+	// ServerURL is where engines reach the server. Default: that of Client.
+	ServerURL string
 	// DataDir holds spools and caches, and belongs on a persistent volume. Only one worker can use it.
 	DataDir string
 	// WorkRoot is where runs happen. It must be the same path on every worker. Default: DefaultWorkRoot.
@@ -123,6 +125,7 @@ func (w *worker) configure() (err error) {
 		}
 	}
 	s := &w.settings
+	s.ServerURL = cmp.Or(w.ServerURL, w.Client.URL)
 	s.Gateway, s.Listed = w.Gateway, w.ResidentProviders
 	if s.DataDir, err = filepath.Abs(w.DataDir); err != nil {
 		return err

@@ -49,6 +49,9 @@ func (k *Keeper) Advance() error {
 func (k *Keeper) rest(next Decision) {
 	ws, before := k.Workspace, k.Workspace.Status
 	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
+	if r := (decider{Facts: k.Facts, ws: ws}).writer(); r != nil {
+		ws.CurrentRunID = r.ID
+	}
 	if next.Status.Reason == "Applied" && next.Current {
 		ws.Uses = ws.Spec.Upstreams()
 	}

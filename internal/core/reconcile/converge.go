@@ -209,6 +209,11 @@ func (d decider) awaitDependents() Decision {
 
 // cliDriven describes a workspace whose runs people start.
 func (d decider) cliDriven() Decision {
+	if d.ws.Local() {
+		next := rest(workspace.Ready, "LocalExecution", "Planned and applied on its users' machines.")
+		next.Current = d.ws.Outputs != nil && !d.ws.State.Unpublished
+		return next
+	}
 	next := rest(workspace.Ready, "CLIDriven", "Driven from the stock CLI.")
 	if d.ws.Dirty {
 		why := cmp.Or(cmp.Or(d.ws.Last, &workspace.Attempt{}).Message, "see its log.")

@@ -198,6 +198,8 @@ func (d decider) outdated(r *run.Run) string {
 	switch {
 	case r.Trigger == run.ByCheck && r.ID != d.ws.Checks.RunID:
 		return "The state changed before this check began."
+	case d.ws.Local() && r.Trigger != run.ByMigrate:
+		return "The workspace has been put in local execution mode."
 	case r.Mode == run.Speculative && r.Trigger != run.BySpec, r.Trigger == run.ByMigrate:
 		return ""
 	case deleting && r.Trigger != run.ByDelete:

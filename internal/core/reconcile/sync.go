@@ -39,7 +39,7 @@ func (d decider) sync(next Decision) Decision {
 			return d.check()
 		}
 	}
-	if next.Status.Phase == workspace.Ready {
+	if next.Status.Phase == workspace.Ready && !d.ws.Local() {
 		d.showChecks(&next.Status)
 	}
 	next.Status.Conditions = d.conditions(next.Status)
@@ -53,6 +53,8 @@ func NotCheckable(ws *workspace.Workspace) string {
 		return "The workspace is held. Run `furrow recover " + ws.Name + "`."
 	case ws.Deletion != nil:
 		return "The workspace is being deleted."
+	case ws.Local():
+		return "The workspace is in local execution mode, so Furrow runs nothing for it."
 	case ws.Applied == nil && !ChecksSpec(ws):
 		return "Nothing has been applied yet, so there is nothing to check."
 	}
@@ -105,7 +107,7 @@ func (d decider) checkObstacle() string {
 func (d decider) mayRepair(next Decision) bool {
 	ws := d.ws
 	_, upstreamsPending := d.awaitUpstreams()
-	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Paused &&
+	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Paused && !ws.Local() &&
 		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckObstacle == nil &&
 		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
 }

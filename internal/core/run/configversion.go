@@ -1,5 +1,7 @@
 package run
 
+import "time"
+
 // ConfigVersion is a configuration that a client uploads for its runs.
 type ConfigVersion struct {
 	ID          string `json:"id"`
@@ -16,4 +18,7 @@ type ConfigVersion struct {
 	// Archive is the digest of the upload. If that was refused, Refusal says why.
 	Archive string `json:"archive,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
+	// CreatedAt is zero for a version from before it was recorded. An archived one has given up its upload.
+	CreatedAt  time.Time `json:"createdAt,omitzero"`
+	ArchivedAt time.Time `json:"archivedAt,omitzero"`
 }

@@ -36,6 +36,8 @@ type Inputs struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// FormerSecrets are those of earlier applies that the state may still hold, and so a diff may show.
 	FormerSecrets []string `json:"formerSecrets,omitempty"`
+	// Hostname is what the stock CLI that uploaded the configuration called the server.
+	Hostname string `json:"hostname,omitempty"`
 	// Timeout bounds each phase.
 	Timeout time.Duration `json:"timeout"`
 }
@@ -47,6 +49,8 @@ type Options struct {
 	SkipRefresh bool     `json:"skipRefresh,omitempty"`
 	Targets     []string `json:"targets,omitempty"`
 	Replace     []string `json:"replace,omitempty"`
+	// GenerateConfig writes configuration for what import blocks name and the module lacks.
+	GenerateConfig bool `json:"generateConfig,omitempty"`
 }
 
 // Validate returns an error for options that no engine takes together.

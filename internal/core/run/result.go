@@ -34,6 +34,10 @@ type Result struct {
 	// Plan and LockFile come from a successful plan.
 	Plan     *Plan  `json:"plan,omitempty"`
 	LockFile string `json:"lockFile,omitempty"`
+	// Encrypted says that the engine encrypts the state.
+	Encrypted bool `json:"encrypted,omitempty"`
+	// GeneratedConfig says that the rendered plan holds generated configuration, even if the plan failed.
+	GeneratedConfig bool `json:"generatedConfig,omitempty"`
 	// Policies has a verdict on the plan from each policy that the job named.
 	Policies []Evaluation `json:"policies,omitempty"`
 	// State describes state in the user's own backend, as the job left it. Its lineage is empty

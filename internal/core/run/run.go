@@ -108,6 +108,17 @@ type Run struct {
 	// Affects names the workspaces that use an output which the plan changes.
 	Affects []string `json:"affects,omitempty"`
 
+	// Warnings are what its starter should know before trusting the plan.
+	Warnings []string  `json:"warnings,omitempty"`
+	Comments []Comment `json:"comments,omitempty"`
+	// Reader is set for a run that the stock CLI follows with something other than a cloud block's usual view.
+	Reader Reader `json:"reader,omitempty"`
+	// Encrypted says that the engine encrypts the state, and GeneratedConfig that the plan wrote configuration.
+	Encrypted       bool `json:"encrypted,omitempty"`
+	GeneratedConfig bool `json:"generatedConfig,omitempty"`
+	// CanceledAt is when a person first asked for the run to stop.
+	CanceledAt time.Time `json:"canceledAt,omitzero"`
+
 	// Stages are fixed when the run begins, and Rules is the digest of the mandatory policies and tasks
 	// among them. The run may go on only while that is still the workspace's.
 	Stages []Stage `json:"stages,omitempty"`
@@ -272,6 +283,9 @@ func (r *Run) Cancel(by string, kill bool, now time.Time) error {
 		return r.refuse("canceled")
 	}
 	r.Message = fmt.Sprintf("Canceled by %s.", by)
+	if r.CanceledAt.IsZero() {
+		r.CanceledAt = now.UTC()
+	}
 	if r.Discardable() {
 		r.enter(Canceled, by, now)
 		return nil
@@ -287,6 +301,7 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	if !r.in(Planning, Applying) {
 		return r.refuse("finished")
 	}
+	r.Encrypted, r.GeneratedConfig = r.Encrypted || res.Encrypted, r.GeneratedConfig || res.GeneratedConfig
 	if res.Engine.Binary != "" {
 		r.Engine = res.Engine
 	}

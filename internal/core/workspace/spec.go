@@ -30,6 +30,8 @@ type Spec struct {
 	Files            map[string]string `json:"files,omitempty" doc:"Extra files, by path relative to the root module."`
 	WorkingDirectory string            `json:"workingDirectory,omitempty" doc:"Where the root module is within what the stock CLI uploads."`
 	Engine           engine.Choice     `json:"engine,omitzero"`
+	Execution        Execution         `json:"execution,omitempty" doc:"remote (default), or local: the stock CLI plans and applies by itself, and Furrow keeps the state."`
+	ShareState       *Sharing          `json:"shareState,omitempty" doc:"Whose runs may read the state with terraform_remote_state. Default: nobody's"`
 
 	Vars     map[string]json.RawMessage `json:"vars,omitempty" doc:"Input variables: any JSON value, with its type kept."`
 	TextVars map[string]string          `json:"textVars,omitempty" doc:"Input variables as text, read by their declared type as -var would."`
@@ -112,6 +114,7 @@ func (s Spec) Upstreams() []string {
 func (s Spec) Validate() (problems fault.Problems) {
 	s.validateCode(&problems)
 	s.validateVars(&problems)
+	s.validateExecution(&problems)
 	for i, name := range s.DependsOn {
 		problems.Check(ident.CheckName(name), "dependsOn", strconv.Itoa(i))
 	}

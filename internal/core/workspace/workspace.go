@@ -4,6 +4,7 @@ package workspace
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"furrow/internal/core/access"
@@ -22,6 +23,8 @@ type Workspace struct {
 	Name      string            `json:"name"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	CreatedAt time.Time         `json:"createdAt"`
+	// Tags are those of the labels that no document declares.
+	Tags map[string]string `json:"tags,omitempty"`
 	// ProjectID is stored in a column of its own.
 	ProjectID string `json:"-"`
 	// Stack owns the workspace; Set is where its document was applied from.
@@ -35,6 +38,8 @@ type Workspace struct {
 	Archive string `json:"archive,omitempty"`
 	// ConfigVersionID is the upload that a run uses if it names none.
 	ConfigVersionID string `json:"configVersionID,omitempty"`
+	// AnnouncedConfigID is the upload that was last announced to take its place.
+	AnnouncedConfigID string `json:"announcedConfigID,omitempty"`
 	// FetchAfter holds runs back until the source has been looked at since then.
 	FetchAfter time.Time `json:"fetchAfter,omitzero"`
 
@@ -60,7 +65,9 @@ type Workspace struct {
 	Uses        []string `json:"uses,omitempty"`
 	Last        *Attempt `json:"last,omitempty"`
 	LatestRunID string   `json:"latestRunID,omitempty"`
-	Checks      Checks   `json:"checks,omitzero"`
+	// CurrentRunID is the run that has the lock or is next for it, or else the last that was.
+	CurrentRunID string `json:"currentRunID,omitempty"`
+	Checks       Checks `json:"checks,omitzero"`
 
 	Status Status `json:"status"`
 	// Current says that the published outputs are final for now, so dependents may run on them.
@@ -78,6 +85,17 @@ type Settings struct {
 	WorkingDirectory string        `json:"workingDirectory,omitempty"`
 	AutoApply        bool          `json:"autoApply,omitempty"`
 	Description      string        `json:"description,omitempty"`
+	Execution        Execution     `json:"execution,omitempty"`
+	// TextLogs has the cloud block show the engine's own text, in place of drawing from its JSON.
+	TextLogs bool `json:"textLogs,omitempty"`
+	// NoDestroyPlans refuses destroy runs from the CLI and the API.
+	NoDestroyPlans bool `json:"noDestroyPlans,omitempty"`
+	// Audience, or without one the workspaces in ConsumerIDs, may read the state in their runs.
+	Audience    Audience `json:"audience,omitempty"`
+	ConsumerIDs []string `json:"consumerIDs,omitempty"`
+	// SourceName and SourceURL describe the program that made the workspace.
+	SourceName string `json:"sourceName,omitempty"`
+	SourceURL  string `json:"sourceURL,omitempty"`
 }
 
 // Deletion is an accepted request to destroy and remove a workspace.
@@ -122,6 +140,8 @@ type State struct {
 	Resources int    `json:"resources,omitempty"`
 	// Empty is true only if the state is known to have nothing to destroy.
 	Empty bool `json:"empty,omitempty"`
+	// Encrypted is true if OpenTofu encrypts the state, so that its resources and outputs are unknown.
+	Encrypted bool `json:"encrypted,omitempty"`
 	// Unpublished is true while a person's write has outputs that dependents have not been given.
 	Unpublished bool `json:"unpublished,omitempty"`
 }
@@ -132,6 +152,7 @@ func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
 // Observe records the latest state.
 func (s *State) Observe(summary state.Summary) {
 	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
+	s.Encrypted = summary.Encrypted
 }
 
 // Applied is the last successful apply. Checks and repairs reuse its run's inputs.
@@ -182,6 +203,9 @@ func (w *Workspace) Upstreams() []string {
 	return slices.Compact(names)
 }
 
+// CurrentRun returns the ID of what HCP's API calls the workspace's current run, or "".
+func (w *Workspace) CurrentRun() string { return cmp.Or(w.CurrentRunID, w.LatestRunID) }
+
 // WorkingDirectory returns where the root module is within what the stock CLI uploads.
 func (w *Workspace) WorkingDirectory() string {
 	return cmp.Or(w.Spec.WorkingDirectory, w.Settings.WorkingDirectory)
@@ -208,6 +232,9 @@ func (w *Workspace) Delete(gated bool, now time.Time) error {
 	if w.Spec.Policy != FullControl {
 		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
 			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
+	}
+	if w.Local() && !w.NothingToDestroy() {
+		return fault.New(fault.Conflict, "workspace %s is in local execution mode, so Furrow cannot destroy what is in its state; run `destroy` from the stock CLI first, or use --orphan", w.Name)
 	}
 	if !w.Spec.Declared() && w.AttemptedRunID == "" && !w.NothingToDestroy() {
 		return fault.New(fault.Conflict, "workspace %s has state, but no configuration was ever applied here to destroy it with; run `destroy` from the stock CLI first, or use --orphan", w.Name)
@@ -262,7 +289,7 @@ func (w *Workspace) HeldError() error {
 }
 
 // LockedError returns a refusal if anyone but the caller with the ID holds the lock.
-// The stock CLI matches the words "is locked by Run" and "is locked by User".
+// The stock CLI matches the words "is locked by Run", "is locked by Team" and "is locked by User".
 func (w *Workspace) LockedError(callerID string) error {
 	switch {
 	case w.Hold != nil:
@@ -271,6 +298,8 @@ func (w *Workspace) LockedError(callerID string) error {
 		return nil
 	case w.Lock.RunID != "":
 		return fault.New(fault.Conflict, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)
+	case strings.HasPrefix(w.Lock.OwnerID, "team-"):
+		return fault.New(fault.Conflict, "workspace %s is locked by Team %s; wait, or use force-unlock", w.Name, strings.TrimPrefix(w.Lock.User, "team:"))
 	}
 	return fault.New(fault.Conflict, "workspace %s is locked by User %s; wait, or use force-unlock", w.Name, w.Lock.User)
 }

@@ -228,7 +228,7 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 		return err
 	}
 	edited := !sameJSON(ws.Spec, spec)
-	if id != "" && (edited || ws.Deletion != nil || ws.Stack != stack || !maps.Equal(ws.Labels, want.Labels)) {
+	if id != "" && (edited || ws.Deletion != nil || ws.Stack != stack || !maps.Equal(ws.DeclaredLabels(), want.Labels)) {
 		effect = protocol.Configured
 	}
 	b.report(protocol.KindWorkspace, want.Name, effect)
@@ -240,7 +240,12 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
 		ws.Checks.Resume()
 	}
-	ws.Spec, ws.Labels, ws.Stack, ws.Set, ws.FetchAfter = spec, want.Labels, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()
+	ws.Spec, ws.Stack, ws.Set, ws.FetchAfter = spec, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()
+	labels := ws.Labels
+	ws.DeclareLabels(want.Labels)
+	if err := ws.CheckExecution(); err != nil {
+		b.refuse(protocol.KindWorkspace, ws.Name, err.Error(), "spec")
+	}
 	if ws.Archive, err = b.storeCode(ws); err != nil {
 		return err
 	}
@@ -248,7 +253,10 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	if err := b.tx.LockWorkspacesNamed(b.orgID, spec.Upstreams()); err != nil {
 		return err
 	}
-	return b.touch(ws)
+	if err := b.touch(ws); err != nil || maps.Equal(labels, ws.Labels) {
+		return err
+	}
+	return b.tx.SaveTags(ws)
 }
 
 // touch stores a changed workspace as stale, so that no other in the batch runs on its old outputs.

@@ -42,6 +42,7 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 			default:
 				if claimed.Run, err = describeRunJob(tx, job); err == nil {
 					claimed.Run.Token = s.runToken(job.ID, claim.LeaseHash)
+					claimed.Run.Hostnames = s.Hostnames
 				}
 			}
 			return err
@@ -70,8 +71,9 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	}
 	described := &protocol.RunJob{
 		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.Name, Mode: r.Mode, Options: r.Options,
-		Structured: r.Trigger == run.ByCLI, HasState: r.StateVersionID != "",
-		Gateway: ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
+		Structured: r.Trigger == run.ByCLI && r.Reader == "", Render: r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
+		HasState: r.StateVersionID != "",
+		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
 	}
 	if job.Kind == protocol.JobPlan {
 		described.Notes = r.Notes

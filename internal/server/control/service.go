@@ -32,6 +32,8 @@ type Config struct {
 	MaxUpload int64
 	Notifier  *notifier.Sender
 	Log       *slog.Logger
+	// Hostnames are what configurations may call the server, in terraform_remote_state.
+	Hostnames []string
 	// Now is the clock.
 	Now func() time.Time
 }

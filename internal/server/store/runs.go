@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"math"
 
 	"furrow/internal/core/run"
@@ -37,10 +38,16 @@ func (tx *Tx) CountRuns(workspaceID string) (int, error) {
 // SaveRun stores a run. A new one goes to the back of its workspace's queue.
 func (tx *Tx) SaveRun(r *run.Run) error {
 	tx.notify(r.ID)
-	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, seq)
-		VALUES ($1, $2, $3, $4, $5, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
-		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4`,
-		r.ID, r, r.WorkspaceID, !r.Done(), r.Trigger == run.ByCheck)
+	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, status, source, operation, created_by, created_at, revision, seq)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
+		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4, status = $6`,
+		r.ID, r, append([]any{r.WorkspaceID, !r.Done(), r.Trigger == run.ByCheck}, runColumns(r)...)...)
+}
+
+// runColumns are a run's status, source, operation, created_by, created_at and revision.
+func runColumns(r *run.Run) []any {
+	first := r.Last(run.Pending)
+	return []any{string(cmp.Or(r.Status, run.Pending)), string(r.Trigger), string(r.Operation()), first.By, first.At.UnixMilli(), r.Revision}
 }
 
 // TrimChecks deletes a workspace's finished check runs, all but the newest few.
@@ -61,5 +68,6 @@ func (tx *Tx) ConfigVersion(id string) (*run.ConfigVersion, error) {
 
 // SaveConfigVersion stores a configuration version.
 func (tx *Tx) SaveConfigVersion(cv *run.ConfigVersion) error {
-	return tx.save(`INSERT INTO config_versions (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, cv.ID, cv, cv.WorkspaceID)
+	return tx.save(`INSERT INTO config_versions (id, body, workspace_id, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET body = $2`,
+		cv.ID, cv, cv.WorkspaceID, max(cv.CreatedAt.UnixMilli(), 0))
 }

@@ -30,7 +30,7 @@ func (j *job) apply() error {
 	}
 	w := j.progress.Work
 	c := j.inRoot(applyCall, "apply", "-json", "-no-color", "-var-file="+w.path(varFile), w.path(planFile))
-	c.line, c.grace = j.logLine, applyGrace
+	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
 	snapshots := j.snapshots()
 	c.tick = snapshots.poll
 	if err := j.markApply(); err != nil {

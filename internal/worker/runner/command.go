@@ -165,5 +165,6 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 		return err
 	}
 	j.progress.Engine = j.engine
-	return errors.Join(j.saveProgress(), os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation), 0o600))
+	access, err := j.serverAccess()
+	return errors.Join(err, j.saveProgress(), os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
 }

@@ -23,7 +23,8 @@ func (j *job) plan() error {
 	}
 	defer j.closeGateway()
 	v, err := j.planWithGateway()
-	if err != nil {
+	if j.noteGenerated(); err != nil {
+		j.salvageGenerated()
 		return err
 	}
 	lockFile, err := os.ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
@@ -54,6 +55,7 @@ func (j *job) preparePlan() error {
 	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
 		return err
 	}
+	j.result.Encrypted = module.Encrypted || j.encryptsByEnv()
 	if err := j.writeVariables(module); err != nil {
 		return err
 	}
@@ -103,6 +105,13 @@ func (j *job) makePlan() (v verdict, err error) {
 	add(j.Options.Destroy, "-destroy")
 	add(j.Options.RefreshOnly, "-refresh-only")
 	add(j.Options.SkipRefresh, "-refresh=false")
+	if j.Options.GenerateConfig {
+		name, err := j.generateInto()
+		if err != nil {
+			return v, err
+		}
+		c.args = append(c.args, "-generate-config-out="+name)
+	}
 	for _, address := range j.Options.Targets {
 		c.args = append(c.args, "-target="+address)
 	}
@@ -144,6 +153,10 @@ func (j *job) archivePlan() error {
 
 func (j *job) isCheck() bool { return j.spool.Job.Check || j.Trace }
 
+func (j *job) showPlan() ([]byte, error) {
+	return j.output(j.ctx, j.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+}
+
 // describePlan produces the summary of the saved plan, and the documents made from it.
 func (j *job) describePlan(v verdict) error {
 	if j.spool.Job.Check && !v.hasChanges && !j.Structured {
@@ -156,7 +169,7 @@ func (j *job) describePlan(v verdict) error {
 		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
 	}
 	defer asking.Wait()
-	shown, err := j.output(j.ctx, j.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+	shown, err := j.showPlan()
 	if err != nil {
 		return err
 	}
@@ -169,7 +182,7 @@ func (j *job) describePlan(v verdict) error {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
-	if j.Structured {
+	if j.Structured || j.Render {
 		if err := j.render(shown, schemas); err != nil {
 			return err
 		}

@@ -40,6 +40,9 @@ func (j *job) render(shown []byte, askSchemas func() ([]byte, error)) error {
 		}
 	}
 	rendered, err := planjson.Render(shown, schemas, j.mask)
+	if err == nil && j.result.Encrypted {
+		rendered, err = planjson.OnlyChanges(rendered)
+	}
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -76,6 +77,8 @@ type job struct {
 	gateway *gateway.Gateway
 	// pulled is the state in the user's own backend, if a plan has read it already.
 	pulled []byte
+	// generated is the file that a plan generates configuration into, if it does.
+	generated string
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }
@@ -103,7 +106,7 @@ func open(s *spool.Spool) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(s.Job.Run.Inputs.Secrets), log: log}
+	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(append(slices.Clip(s.Job.Run.Inputs.Secrets), s.Job.Run.Token)), log: log}
 	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
 	j.engine = j.progress.Engine
 	return j, nil

@@ -106,9 +106,11 @@ func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
 		snapshots.path, snapshots.prior = "", stateFile{}
 	}
 	line := func(line []byte) {
-		if logged--; logged < 0 {
-			j.logLine(j.mask.Line(line))
-		}
+		j.applyLines(j.mask.Line(line), func(line []byte) {
+			if logged--; logged < 0 {
+				j.logLine(line)
+			}
+		})
 	}
 	if record := j.record(applyCall); slices.Contains(j.records(), record) {
 		watch := engine.Watch{Line: line, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}

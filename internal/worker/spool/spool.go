@@ -32,6 +32,8 @@ type Settings struct {
 	Environ []string `json:"environ"`
 	// ProviderInstallation is that block of the worker's CLI configuration, if it has one.
 	ProviderInstallation string `json:"providerInstallation,omitempty"`
+	// ServerURL is where an engine reaches the server.
+	ServerURL string `json:"serverURL,omitempty"`
 	// Gateway lets the plans of workspaces that allow it go through the gateway.
 	Gateway bool `json:"gateway,omitempty"`
 	// Listed adds to the providers that plugin.Listed knows.

@@ -1,0 +1,87 @@
+package workspace
+
+import (
+	"maps"
+	"strings"
+	"unicode"
+
+	"furrow/internal/core/fault"
+)
+
+// A workspace has one set of labels, which HCP's API and the stock CLI call tags. A plain tag is a
+// label with no value. Those in its document are the document's alone to change; the others are
+// remembered in Tags, so that applying the document again leaves them be.
+
+// DeclaredLabels returns the labels that the workspace has from its document.
+func (w *Workspace) DeclaredLabels() map[string]string {
+	declared := maps.Clone(w.Labels)
+	for key := range w.Tags {
+		delete(declared, key)
+	}
+	return declared
+}
+
+// DeclareLabels replaces the labels from the workspace's document, which takes over any tag that it names.
+func (w *Workspace) DeclareLabels(declared map[string]string) {
+	tags := maps.Clone(w.Tags)
+	for key := range declared {
+		delete(tags, key)
+	}
+	w.join(declared, tags)
+}
+
+func (w *Workspace) join(declared, tags map[string]string) {
+	w.Labels, w.Tags = map[string]string{}, tags
+	maps.Copy(w.Labels, tags)
+	maps.Copy(w.Labels, declared)
+}
+
+// TagChange changes the labels that are not a document's.
+type TagChange struct {
+	// Clear first takes them all away.
+	Clear bool
+	// Bind sets values. Add gives a plain tag, unless the workspace has that key with any value.
+	Bind        map[string]string
+	Add, Remove []string
+}
+
+// Retag makes a change, whole or not at all.
+func (w *Workspace) Retag(change TagChange) error {
+	declared, tags := w.DeclaredLabels(), map[string]string{}
+	if !change.Clear {
+		maps.Copy(tags, w.Tags)
+	}
+	for _, key := range change.Remove {
+		if _, ok := declared[key]; ok {
+			return w.labelIsDeclared(key)
+		}
+		delete(tags, key)
+	}
+	for key, value := range change.Bind {
+		if held, ok := declared[key]; !ok {
+			tags[key] = value
+		} else if held != value {
+			return w.labelIsDeclared(key)
+		}
+	}
+	for _, key := range change.Add {
+		if _, ok := declared[key]; !ok && tags[key] == "" {
+			tags[key] = ""
+		}
+	}
+	for key, value := range tags {
+		// Lists of tags are searched for with commas between them.
+		if strings.Contains(key, ",") || strings.ContainsFunc(key+value, unicode.IsControl) {
+			return fault.New(fault.Invalid, "the tag %.64q cannot have a comma in its key, nor a control character anywhere", key)
+		}
+	}
+	if err := CheckLabels(tags); err != nil {
+		return err
+	}
+	w.join(declared, tags)
+	return nil
+}
+
+func (w *Workspace) labelIsDeclared(key string) error {
+	return fault.New(fault.Invalid, "the tag %q of workspace %s is a label in its document; change it there, and run `furrow apply`", key, w.Name)
+}

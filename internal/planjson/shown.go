@@ -1,0 +1,23 @@
+package planjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// OnlyChanges takes out of a rendered plan the resources and outputs that it leaves as they are. The
+// CLIs draw nothing of those, but they amount to a copy of the state.
+func OnlyChanges(rendered []byte) ([]byte, error) {
+	var p redactedPlan
+	decoder := json.NewDecoder(bytes.NewReader(rendered))
+	decoder.UseNumber()
+	if err := decoder.Decode(&p); err != nil {
+		return nil, err
+	}
+	idle := func(c change) bool { return slices.Equal(c.Actions, []string{"no-op"}) && c.Importing == nil }
+	p.ResourceChanges = slices.DeleteFunc(p.ResourceChanges, func(r resourceChange) bool { return idle(r.Change) && r.PreviousAddress == "" })
+	maps.DeleteFunc(p.OutputChanges, func(_ string, c change) bool { return idle(c) })
+	return json.Marshal(p)
+}

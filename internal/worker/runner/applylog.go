@@ -1,0 +1,19 @@
+package runner
+
+import (
+	"bytes"
+
+	"furrow/internal/enginelog"
+)
+
+// applyLines passes on what one masked line of the apply's output becomes in the log. The engine
+// always writes JSON, which says what it has begun; a client that prints logs as they are gets text.
+func (j *job) applyLines(masked []byte, each func(line []byte)) {
+	if !j.TextLog {
+		each(masked)
+		return
+	}
+	for line := range bytes.Lines([]byte(enginelog.Text(masked))) {
+		each(bytes.TrimSuffix(line, []byte("\n")))
+	}
+}
