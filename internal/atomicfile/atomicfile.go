@@ -3,6 +3,7 @@ package atomicfile
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,7 +11,12 @@ import (
 
 // Write replaces a file, and does not return until that would survive a power cut.
 func Write(path string, data []byte, mode fs.FileMode) error {
-	if err := replace(path, data, mode, (*os.File).Sync); err != nil {
+	return WriteFrom(path, mode, writing(data))
+}
+
+// WriteFrom is Write for what fill writes. If that fails, the file stays as it was.
+func WriteFrom(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+	if err := replace(path, fill, mode, (*os.File).Sync); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
@@ -18,16 +24,22 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 
 // WriteUnsynced replaces a file that may be lost with its machine.
 func WriteUnsynced(path string, data []byte, mode fs.FileMode) error {
-	return replace(path, data, mode, func(*os.File) error { return nil })
+	return replace(path, writing(data), mode, func(*os.File) error { return nil })
 }
 
-func replace(path string, data []byte, mode fs.FileMode, flush func(*os.File) error) error {
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+func replace(path string, fill func(io.Writer) error, mode fs.FileMode, flush func(*os.File) error) error {
 	f, err := os.CreateTemp(filepath.Dir(path), ".tmp-*")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Chmod(mode), flush(f), f.Close()); err == nil {
+	if err = errors.Join(fill(f), f.Chmod(mode), flush(f), f.Close()); err == nil {
 		err = os.Rename(f.Name(), path)
 	}
 	if err != nil {

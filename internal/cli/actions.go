@@ -36,21 +36,13 @@ func retryCommand() *cobra.Command {
 }
 
 func pauseCommand() *cobra.Command {
-	return simpleAction(protocol.Pause, "paused", "Stop reconciling a workspace and checking it for drift")
-}
-
-func resumeCommand() *cobra.Command {
-	return simpleAction(protocol.Resume, "resumed", "Reconcile a paused workspace again")
-}
-
-func simpleAction(action protocol.WorkspaceAction, outcome, help string) *cobra.Command {
 	return &cobra.Command{
-		Use:     string(action) + " NAME",
-		Short:   help,
-		Example: "  furrow " + string(action) + " network",
+		Use:     "pause NAME",
+		Short:   "Stop reconciling a workspace and checking it for drift",
+		Example: "  furrow pause network",
 		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			_, err := s.act(ctx, args[0], action, outcome)
+			_, err := s.act(ctx, args[0], protocol.Pause, "paused")
 			return err
 		}),
 	}

@@ -49,6 +49,7 @@ FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand())
+	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand())
 	root.AddCommand(runnerCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
 	return root
 }

@@ -28,6 +28,8 @@ import (
 	"furrow/internal/server"
 )
 
+const defaultDataDir = "furrow-data"
+
 type serverFlags struct {
 	server.Config
 	worker          workerFlags
@@ -55,7 +57,7 @@ run plans and applies on an embedded worker.
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.DataDir, "data", "furrow-data", "directory for the key, the SQLite database, the env file and the embedded worker")
+	flags.StringVar(&f.DataDir, "data", defaultDataDir, "directory for the key, the SQLite database, the env file and the embedded worker")
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "address to listen on")
 	flags.StringVar(&f.Database, "database", "", "PostgreSQL URL; give one with a password as FURROW_DATABASE (default: SQLite)")
 	flags.StringVar(&f.KeyFile, "key-file", "", "file with the encryption key, 64 hex digits (default: DIR/key, made on first start)")
@@ -68,6 +70,7 @@ run plans and applies on an embedded worker.
 	flags.DurationVar(&f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
+	retentionFlags(cmd, &f.Retention)
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
 	return cmd
 }

@@ -25,12 +25,13 @@ import (
 
 // workerFlags are those of a worker, embedded or not.
 type workerFlags struct {
-	slots    int
-	name     string
-	workRoot string
-	grace    time.Duration
-	releases release.Config
-	logLevel string
+	slots     int
+	name      string
+	workRoot  string
+	grace     time.Duration
+	releases  release.Config
+	logLevel  string
+	logFormat string
 	// serverURL is set for the embedded worker, whose client has no address.
 	serverURL string
 
@@ -70,6 +71,8 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 	f.residentMemory = 1 << 30
 	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.logFormat = "text"
+	flags.Var(choice[string]{&f.logFormat, []string{"text", "json"}}, "log-format", "how log records are written to standard error")
 }
 
 func (f *workerFlags) logger() (*slog.Logger, error) {
@@ -77,7 +80,11 @@ func (f *workerFlags) logger() (*slog.Logger, error) {
 	if level.UnmarshalText([]byte(f.logLevel)) != nil {
 		return nil, fault.New(fault.Invalid, "--log-level %q is unknown; use debug, info, warn or error", f.logLevel)
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})), nil
+	options := &slog.HandlerOptions{Level: level}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
 }
 
 func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir string, log *slog.Logger) error {
@@ -150,10 +157,14 @@ func runnerCommand() *cobra.Command {
 
 const twinsHelp = "Each flag can also be given as a variable: --work-root as FURROW_WORK_ROOT, and so on."
 
+func twinOf(flag string) string {
+	return "FURROW_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
 // readTwins sets each flag that was not given from its FURROW_* variable.
 func readTwins(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		name := "FURROW_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := twinOf(flag.Name)
 		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
 			err = fault.New(fault.Invalid, "%s is not a valid %s; see --%s in `%s --help`", name, flag.Value.Type(), flag.Name, cmd.CommandPath())
 		}

@@ -32,6 +32,20 @@ type request struct {
 
 // send returns the body of a successful answer.
 func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	answer, err := io.ReadAll(body)
+	if err != nil {
+		return nil, fmt.Errorf("read the server's answer: %w", err)
+	}
+	return answer, nil
+}
+
+// open is send for an answer that is read as it comes.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	body, contentType := r.raw, "application/octet-stream"
 	if r.json != nil {
 		var err error
@@ -57,17 +71,13 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reach the server: %w", err)
 	}
-	defer resp.Body.Close()
-	answer, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return nil, fmt.Errorf("read the server's answer: %w", err)
-	}
 	if resp.StatusCode < http.StatusMultipleChoices {
-		return answer, nil
+		return resp.Body, nil
 	}
+	defer resp.Body.Close()
 	// Only an answer with a code is the server's own verdict; a proxy's error is not.
 	var refusal ErrorBody
-	if json.Unmarshal(answer, &refusal) == nil && refusal.Code != "" {
+	if json.NewDecoder(resp.Body).Decode(&refusal) == nil && refusal.Code != "" {
 		return nil, &fault.Error{Code: refusal.Code, Message: refusal.Message, Problems: refusal.Problems}
 	}
 	return nil, fmt.Errorf("%s answered %s", c.URL, resp.Status)

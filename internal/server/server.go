@@ -2,12 +2,11 @@
 package server
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -19,7 +18,6 @@ import (
 	"furrow/internal/server/hookapi"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/notifier"
-	"furrow/internal/server/seal"
 	"furrow/internal/server/store"
 	"furrow/internal/server/web"
 	"furrow/internal/server/workerapi"
@@ -27,11 +25,8 @@ import (
 
 // Config is what an operator can set.
 type Config struct {
-	DataDir string
-	// Database is a PostgreSQL URL. The default is an SQLite file in DataDir.
-	Database string
-	// KeyFile must exist if it is given. The default is made in DataDir for a new database.
-	KeyFile       string
+	Storage
+	Retention     control.Retention
 	ExternalURL   string
 	WebhookSecret string
 	// PrivateNotifications allows notifications to loopback, link-local and private addresses.
@@ -53,14 +48,14 @@ type Server struct {
 // Validate refuses settings that cannot work.
 func (cfg Config) Validate() error {
 	switch {
-	case cfg.Database != "" && !store.IsPostgres(cfg.Database):
-		return fmt.Errorf("--database must be a postgres:// URL; leave it out to use SQLite in %s", cfg.DataDir)
 	case cfg.MaxUpload < 1 || cfg.MaxUpload > workerapi.MaxArtifact:
 		return fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
 	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second || cfg.FullPlanInterval < time.Second:
 		return fmt.Errorf("--lease-time, --poll-interval and --full-plan-interval must each be at least %s", time.Second)
+	case cfg.Retention.Archives != 0 && cfg.Retention.Archives < time.Hour:
+		return errors.New("--retain-archives must be at least 1h, since an upload is unused until its run begins")
 	}
-	return nil
+	return cfg.Storage.Validate()
 }
 
 // Open opens the database, and migrates it. The caller serves Handler and calls Run.
@@ -68,16 +63,19 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	st, err := store.Open(ctx, cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db")), func(fresh bool) (*seal.Ring, error) {
-		return seal.LoadRing(cmp.Or(cfg.KeyFile, filepath.Join(cfg.DataDir, "key")), fresh && cfg.KeyFile == "")
-	})
+	st, err := cfg.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	service := control.New(st, control.Config{
 		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, FullPlanInterval: cfg.FullPlanInterval, MaxUpload: cfg.MaxUpload,
-		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now,
+		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now, Retention: cfg.Retention,
 	})
+	if takenAt, err := service.PauseIfRestored(ctx); err != nil {
+		return nil, errors.Join(err, st.Close())
+	} else if !takenAt.IsZero() {
+		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`", "taken", takenAt)
+	}
 	return &Server{Service: service, Handler: handler(service, cfg), store: st}, nil
 }
 
@@ -94,7 +92,7 @@ func handler(service *control.Service, cfg Config) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := service.Ready(r.Context()); err != nil {
-			http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+			http.Error(w, "the database does not answer, or the key file lacks its key", http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

@@ -65,8 +65,8 @@ func (d decider) ready() Decision {
 	if d.Obstacle != nil {
 		next.Status.Message = d.Obstacle.Message
 	}
-	if d.ws.Paused {
-		next.Status.Message = "Paused. Run `furrow resume " + d.ws.Name + "`."
+	if d.ws.Halted() {
+		next.Status.Message = d.ws.PauseAdvice()
 	}
 	return next
 }

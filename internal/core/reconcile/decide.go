@@ -143,6 +143,9 @@ func Decide(f Facts, now time.Time) Decision {
 	if next.Action != Rest {
 		return next
 	}
+	if d.ws.Restored() && d.ws.Hold == nil && !next.Status.Busy {
+		next.Status.Message = d.ws.PauseAdvice()
+	}
 	return d.sync(next)
 }
 
@@ -273,8 +276,8 @@ func (d decider) userLock() Decision {
 
 // holdBack returns why Furrow may not start or approve a run by itself now, if there is a reason.
 func (d decider) holdBack() (Decision, bool) {
-	if d.ws.Paused {
-		return rest(d.waiting(), "Paused", "Paused. Run `furrow resume %s`.", d.ws.Name), true
+	if d.ws.Halted() {
+		return rest(d.waiting(), "Paused", "%s", d.ws.PauseAdvice()), true
 	}
 	if wait, ok := d.awaitUpstreams(); ok && d.ws.Deletion == nil {
 		return wait, true

@@ -25,7 +25,7 @@ func (d decider) sync(next Decision) Decision {
 		return d.start(run.ByRepair, run.Writing)
 	}
 	unready := NotCheckable(d.ws)
-	scheduled := !checks.Next.IsZero() && !d.ws.Paused && unready == ""
+	scheduled := !checks.Next.IsZero() && !d.ws.Halted() && unready == ""
 	if !d.checkMustWait(next) {
 		due := scheduled && !d.now.Before(checks.Next)
 		switch obstacle := d.checkObstacle(); {
@@ -107,7 +107,7 @@ func (d decider) checkObstacle() string {
 func (d decider) mayRepair(next Decision) bool {
 	ws := d.ws
 	_, upstreamsPending := d.awaitUpstreams()
-	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Paused && !ws.Local() &&
+	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Halted() && !ws.Local() &&
 		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckObstacle == nil &&
 		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
 }
@@ -135,7 +135,7 @@ func (d decider) repairAdvice() string {
 		return ws.Checks.RepairNote
 	case ChecksSpec(ws):
 		return "Under policy observe, nothing is applied."
-	case ws.Paused:
+	case ws.Halted():
 		return "Paused."
 	case !ws.Spec.Policy.Updates():
 		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."

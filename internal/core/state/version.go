@@ -3,12 +3,13 @@ package state
 import (
 	"crypto/md5"
 	"encoding/hex"
+	"strings"
 	"time"
 
 	"furrow/internal/core/fault"
 )
 
-// Version is one stored state file. Versions are never changed or dropped once they are whole.
+// Version is one stored state file. Versions are never changed once they are whole.
 type Version struct {
 	ID          string `json:"id"`
 	WorkspaceID string `json:"workspaceID"`
@@ -29,6 +30,9 @@ type Version struct {
 	// Note says what is unusual about the version, such as why it never became current.
 	Note string `json:"note,omitempty"`
 }
+
+// SetAside reports whether the version was kept without ever being current.
+func (v *Version) SetAside() bool { return strings.HasPrefix(v.Note, "not current") }
 
 // Checksum returns the MD5 by which the protocol identifies a state file.
 func Checksum(raw []byte) string {

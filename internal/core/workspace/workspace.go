@@ -43,8 +43,10 @@ type Workspace struct {
 	// FetchAfter holds runs back until the source has been looked at since then.
 	FetchAfter time.Time `json:"fetchAfter,omitzero"`
 
-	Paused   bool      `json:"paused,omitempty"`
-	Deletion *Deletion `json:"deletion,omitempty"`
+	Paused bool `json:"paused,omitempty"`
+	// RestoredFrom is when the backup that this came from was taken, until someone resumes it.
+	RestoredFrom time.Time `json:"restoredFrom,omitzero"`
+	Deletion     *Deletion `json:"deletion,omitempty"`
 	// Removed workspaces have no name any more, but keep their runs and state versions.
 	Removed bool  `json:"removed,omitempty"`
 	Lock    *Lock `json:"lock,omitempty"`
@@ -229,6 +231,9 @@ func (w *Workspace) NothingToDestroy() bool {
 
 // Delete accepts a request to destroy and remove the workspace.
 func (w *Workspace) Delete(gated bool, now time.Time) error {
+	if err := w.RestoredError(); err != nil {
+		return err
+	}
 	if w.Spec.Policy != FullControl {
 		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
 			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
@@ -263,7 +268,7 @@ func (w *Workspace) CheckApply(destroy bool) error {
 	case policy == Observe || policy == CreateOnly && w.Applied != nil:
 		return fault.New(fault.Forbidden, "%s", policy.Refusal("UPDATE", "full-control, apply"))
 	}
-	return nil
+	return w.RestoredError()
 }
 
 // Retry forgets the failures that make the workspace wait.

@@ -65,6 +65,7 @@ func Register(mux *http.ServeMux, service *control.Service) {
 	a.workspaceRoutes()
 	a.stateRoutes()
 	a.runRoutes()
+	a.operationRoutes()
 	routes.Handle("/", face.Public(httpx.NotFound))
 	mux.Handle(protocol.NativeBase+"/", face.Private(routes))
 }

@@ -309,7 +309,7 @@ func (b *batch) storeCode(ws *workspace.Workspace) (string, error) {
 		return "", nil
 	}
 	digest := cmp.Or(spec.Upload, &workspace.Upload{}).Digest
-	have, err := b.tx.HasBlob(archiveBlob(b.orgID, digest))
+	have, err := b.tx.UseArchive(archiveBlob(b.orgID, digest))
 	if !have && (!b.req.DryRun || digest == "") {
 		b.refuse(protocol.KindWorkspace, ws.Name, "the server has no copy of this directory; use `furrow apply`, or upload an archive and name it in spec.upload", "spec", "source")
 	}

@@ -25,6 +25,9 @@ func (s *Service) Run(ctx context.Context) {
 		pause(ctx, s.LeaseTime)
 		s.loop(ctx, "leases", everySecond(s.ExpireLeases))
 	})
+	if s.Retention != (Retention{}) {
+		loops.Go(func() { s.loop(ctx, "retention", s.retain) })
+	}
 	loops.Wait()
 }
 

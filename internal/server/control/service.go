@@ -30,6 +30,7 @@ type Config struct {
 	FullPlanInterval time.Duration
 	// MaxUpload is the size of the largest state or packed archive, in bytes.
 	MaxUpload int64
+	Retention Retention
 	Notifier  *notifier.Sender
 	Log       *slog.Logger
 	// Hostnames are what configurations may call the server, in terraform_remote_state.

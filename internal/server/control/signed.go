@@ -1,7 +1,6 @@
 package control
 
 import (
-	"crypto/subtle"
 	"strconv"
 	"strings"
 	"time"
@@ -36,9 +35,9 @@ func (s *Service) sign(purpose Purpose, id string, expiry int64) Grant {
 
 // CheckGrant returns an error unless the grant was made for this purpose and ID, and is still good.
 func (s *Service) CheckGrant(g Grant, purpose Purpose, id string) error {
-	prefix, _, _ := strings.Cut(string(g), ".")
+	prefix, digest, _ := strings.Cut(string(g), ".")
 	expiry, err := strconv.ParseInt(prefix, 10, 64)
-	if err != nil || subtle.ConstantTimeCompare([]byte(g), []byte(s.sign(purpose, id, expiry))) != 1 || s.Now().Unix() > expiry {
+	if err != nil || !s.store.Keys().Signed(digest, string(purpose), []byte(id+"/"+prefix)) || s.Now().Unix() > expiry {
 		return fault.New(fault.Forbidden, "this URL is not valid, or has expired; ask the API for a new one")
 	}
 	return nil

@@ -96,7 +96,7 @@ func (s *Service) checkArchive(data []byte) error {
 // keepArchive stores a checked archive once, and returns its digest.
 func keepArchive(tx *store.Tx, orgID string, data []byte) (string, error) {
 	digest := archive.Digest(data)
-	if have, err := tx.HasBlob(archiveBlob(orgID, digest)); have || err != nil {
+	if have, err := tx.UseArchive(archiveBlob(orgID, digest)); have || err != nil {
 		return digest, err
 	}
 	return digest, tx.PutBlob(archiveBlob(orgID, digest), data)

@@ -55,7 +55,7 @@ func (s *Service) Workspaces() Collection[protocol.Workspace] {
 func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
 	status := &protocol.WorkspaceStatus{
 		Status: s.shownStatus(ws), Engine: ws.Settings.Engine, Outputs: map[string]json.RawMessage{},
-		Upstreams: ws.Spec.Upstreams(), Paused: ws.Paused, Drift: ws.Checks.Drift,
+		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift,
 		State: protocol.StateStatus{Serial: ws.State.Serial, Lineage: ws.State.Lineage, Resources: ws.State.Resources},
 	}
 	if pinned := ws.State.Pinned; pinned != nil {

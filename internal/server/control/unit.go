@@ -71,6 +71,11 @@ func (s *Service) with(tx *store.Tx, ws *workspace.Workspace, fn func(*unit) err
 	}
 	u := &unit{s: s, tx: tx, ws: ws, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: runs, FullPlanInterval: s.FullPlanInterval}, Now: s.Now()}}
 	u.remember()
+	if ws.Status.Phase == "" {
+		if err := u.inheritPause(); err != nil {
+			return err
+		}
+	}
 	if err := u.loadMaterials(); err != nil {
 		return err
 	}
@@ -129,6 +134,9 @@ func (u *unit) openRun(id string) *run.Run {
 
 // addRun gives the workspace a run that a person asked for.
 func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
+	if err := u.useArchive(in.Archive); err != nil {
+		return err
+	}
 	r.WorkspaceID, r.Generation, r.Fingerprint = u.ws.ID, u.ws.Generation, u.Flow
 	u.Add(r, by)
 	return u.snapshot(r, in)

@@ -145,7 +145,9 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 		}
 		switch action {
 		case protocol.Pause, protocol.Resume:
-			u.ws.Paused = action == protocol.Pause
+			if u.ws.Paused = true; action == protocol.Resume {
+				u.ws.Resume()
+			}
 			return nil
 		case protocol.Retry:
 			if u.ws.Retry(u.Now); u.ws.Deletion == nil {

@@ -40,7 +40,7 @@ func (s *Store) Dump(ctx context.Context, begin func(Snapshot) error, emit func(
 		if err != nil {
 			return err
 		}
-		schema, err := first(column[int64](tx, `SELECT MAX(version_id) FROM goose_db_version`))
+		schema, err := tx.schemaVersion()
 		if err != nil {
 			return err
 		}

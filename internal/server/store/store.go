@@ -6,13 +6,10 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"net/url"
 	"os"
@@ -23,15 +20,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 	_ "modernc.org/sqlite" // The driver.
 
 	"furrow/internal/server/seal"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 // Store is an open database.
 type Store struct {
@@ -60,6 +52,25 @@ func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, erro
 	}
 	if err == nil {
 		err = s.backfill(ctx)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// OpenExisting is Open for a database that a server of this version has set up. It creates and migrates nothing.
+func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Store, error) {
+	if _, err := os.Stat(address); err != nil && !IsPostgres(address) {
+		return nil, fmt.Errorf("%w; name the server's data directory with --data, and its PostgreSQL URL, if any, with FURROW_DATABASE", err)
+	}
+	s, err := connect(address)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.View(ctx, (*Tx).mustBeCurrent); err == nil {
+		err = s.adoptKeys(ctx, loadKeys)
 	}
 	if err != nil {
 		s.Close()
@@ -108,44 +119,6 @@ func openSQLite(path string) (*Store, error) {
 	s.reader.SetMaxIdleConns(4)
 	s.reader.SetConnMaxIdleTime(time.Minute)
 	return s, nil
-}
-
-const latest = 0
-
-func (s *Store) migrateTo(ctx context.Context, version int64) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	dialect, options := goose.DialectSQLite3, []goose.ProviderOption(nil)
-	if s.postgres {
-		// Several servers may start at once.
-		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-		if err != nil {
-			return err
-		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
-	}
-	provider, err := goose.NewProvider(dialect, s.writer, files, options...)
-	if err != nil {
-		return err
-	}
-	have, err := provider.GetDBVersion(ctx)
-	if err != nil {
-		return fmt.Errorf("open the database: %w", err)
-	}
-	sources := provider.ListSources()
-	known := sources[len(sources)-1].Version
-	switch version = cmp.Or(version, known); {
-	case max(have, version) > known:
-		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", max(have, version), known)
-	case have > version:
-		return fmt.Errorf("the database has schema version %d, and the backup needs one with none", have)
-	}
-	if _, err := provider.UpTo(ctx, version); err != nil {
-		return fmt.Errorf("migrate the database: %w", err)
-	}
-	return nil
 }
 
 // Close closes the database.

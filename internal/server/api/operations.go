@@ -1,0 +1,39 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"furrow/internal/core/access"
+	"furrow/internal/protocol"
+	"furrow/internal/server/httpx"
+)
+
+func (a api) operationRoutes() {
+	route(a, "POST /resume", "resume-all", "End the pause that a restore began",
+		func(ctx context.Context, c access.Caller, _ *struct{}) (protocol.Resumed, error) {
+			n, err := a.ResumeAll(ctx, c)
+			return protocol.Resumed{Workspaces: n}, err
+		})
+	backup := huma.Operation{
+		OperationID: "backup", Method: http.MethodGet, Path: protocol.NativeBase + "/backup",
+		Summary: "Download the whole database, encrypted", RejectUnknownQueryParameters: true,
+	}
+	huma.Register(a.huma, backup, func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
+		write, err := a.Backup(ctx, httpx.Caller(ctx))
+		if err != nil {
+			status, body := httpx.Explain(ctx, a.Log, err)
+			return nil, &refusal{body, status}
+		}
+		return &huma.StreamResponse{Body: func(w huma.Context) {
+			w.SetHeader("Content-Type", "application/octet-stream")
+			if err := write(w.BodyWriter()); err != nil {
+				httpx.Explain(ctx, a.Log, err)
+				// The status has gone out, so only a broken connection can say that this is not the whole.
+				panic(http.ErrAbortHandler)
+			}
+		}}, nil
+	})
+}

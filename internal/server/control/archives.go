@@ -1,0 +1,118 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/server/store"
+)
+
+// pruneArchives notes which archives nothing uses, and deletes those that have been so since cutoff.
+// One snapshot sees every use. A use that begins later goes through UseArchive, which cancels the note.
+func (s *Service) pruneArchives(ctx context.Context, cutoff time.Time) (pruned int, err error) {
+	var archives []store.Archive
+	used := map[store.Blob]bool{}
+	err = s.store.View(ctx, func(tx *store.Tx) error {
+		var err error
+		archives, err = tx.Archives()
+		return errors.Join(err, markWorkspaceArchives(tx, used), markSourceArchives(tx, used))
+	})
+	for _, archive := range archives {
+		if err != nil {
+			break
+		}
+		switch marked := !archive.UnusedSince.IsZero(); {
+		case used[archive.Blob] && marked:
+			err = s.store.Update(ctx, func(tx *store.Tx) error {
+				_, err := tx.UseArchive(archive.Blob)
+				return err
+			})
+		case !used[archive.Blob] && !marked:
+			err = s.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkUnused(archive.Blob, s.Now()) })
+		case marked && !archive.UnusedSince.After(cutoff):
+			err = s.store.Update(ctx, func(tx *store.Tx) error {
+				deleted, err := tx.DeleteUnusedArchive(archive.Blob, cutoff)
+				if deleted {
+					tx.OnCommit(func() { pruned++ })
+				}
+				return err
+			})
+		}
+	}
+	return pruned, err
+}
+
+func markWorkspaceArchives(tx *store.Tx, used map[store.Blob]bool) error {
+	for after := ""; ; {
+		ids, err := tx.WorkspaceIDsAfter(after, pageSize)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		for _, after = range ids {
+			if err := markArchivesOf(tx, after, used); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func markArchivesOf(tx *store.Tx, workspaceID string, used map[store.Blob]bool) error {
+	ws, err := tx.Workspace(workspaceID)
+	if err != nil || ws.Removed {
+		return err
+	}
+	used[archiveBlob(ws.OrgID, ws.Archive)] = true
+	if ws.ConfigVersionID != "" {
+		cv, err := tx.ConfigVersion(ws.ConfigVersionID)
+		if err != nil {
+			return err
+		}
+		used[archiveBlob(ws.OrgID, cv.Archive)] = true
+	}
+	open, err := tx.OpenRuns(ws.ID)
+	if err != nil {
+		return err
+	}
+	ids := map[string]bool{}
+	for _, id := range neededRuns(ws) {
+		ids[id] = true
+	}
+	for _, r := range open {
+		ids[r.ID] = true
+	}
+	for id := range ids {
+		in, err := optional(inputsOf(id).Get(tx))
+		if err != nil {
+			return err
+		}
+		used[archiveBlob(ws.OrgID, in.Archive)] = true
+	}
+	return nil
+}
+
+func markSourceArchives(tx *store.Tx, used map[store.Blob]bool) error {
+	for after := ""; ; {
+		sources, err := tx.SourcesAfter(after, pageSize)
+		if err != nil || len(sources) == 0 {
+			return err
+		}
+		for _, src := range sources {
+			after = src.ID
+			used[archiveBlob(src.OrgID, src.Archive)], used[archiveBlob(src.OrgID, src.Uploaded)] = true, true
+		}
+	}
+}
+
+// useArchive refuses an old upload that retention has deleted, and keeps one that it has not.
+func (u *unit) useArchive(digest string) error {
+	if digest == "" {
+		return nil
+	}
+	have, err := u.tx.UseArchive(archiveBlob(u.ws.OrgID, digest))
+	if err == nil && !have {
+		return fault.New(fault.Conflict, "that configuration was deleted, as the server's --retain-archives says; upload it again")
+	}
+	return err
+}

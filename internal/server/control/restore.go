@@ -1,0 +1,97 @@
+package control
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/backup"
+	"furrow/internal/server/store"
+)
+
+// Backup returns a function that writes the whole database, as it is at one moment.
+func (s *Service) Backup(ctx context.Context, c access.Caller) (func(io.Writer) error, error) {
+	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		return nil, err
+	}
+	err := s.store.Update(ctx, func(tx *store.Tx) error { return s.audit(tx, c, access.Scope{}, "server.backup", "", "") })
+	return func(w io.Writer) error { return backup.Write(ctx, w, s.store, s.Now()) }, err
+}
+
+// eachWorkspace calls fn with every workspace of every organization, locked, some to a transaction.
+func (s *Service) eachWorkspace(ctx context.Context, fn func(*store.Tx, *workspace.Workspace) error) error {
+	const atOnce = 50
+	for after := ""; ; {
+		var ids []string
+		err := s.store.Update(ctx, func(tx *store.Tx) (err error) {
+			if ids, err = tx.WorkspaceIDsAfter(after, atOnce); err != nil {
+				return err
+			}
+			for _, id := range ids {
+				ws, err := optional(tx.LockWorkspace(id))
+				if err == nil && ws != nil && !ws.Removed {
+					err = fn(tx, ws)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil || len(ids) < atOnce {
+			return err
+		}
+		after = ids[len(ids)-1]
+	}
+}
+
+// PauseIfRestored pauses every workspace of a database that was just restored, and must be
+// called before anything is served. It returns when the backup was taken, or zero if there is none.
+func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
+	restored, err := optional(view(ctx, s, (*store.Tx).Restoration))
+	if err != nil || restored.TakenAt.IsZero() || restored.Paused {
+		return restored.TakenAt, err
+	}
+	err = s.eachWorkspace(ctx, func(tx *store.Tx, ws *workspace.Workspace) error {
+		return s.with(tx, ws, func(u *unit) error { return u.Restored(restored.TakenAt) })
+	})
+	if err == nil {
+		err = s.store.Update(ctx, (*store.Tx).RestorationPaused)
+	}
+	return restored.TakenAt, err
+}
+
+// inheritPause pauses a new workspace of a restored server: it may have been made once already, after the backup.
+func (u *unit) inheritPause() error {
+	restored, err := optional(u.tx.Restoration())
+	u.ws.RestoredFrom = restored.TakenAt
+	return err
+}
+
+// ResumeAll ends the pause that a restore began, and returns how many workspaces were still in it.
+// Those that a person paused stay paused.
+func (s *Service) ResumeAll(ctx context.Context, c access.Caller) (resumed int, err error) {
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		if err := c.Require(access.Manage, access.Scope{}); err != nil {
+			return err
+		}
+		if err := s.audit(tx, c, access.Scope{}, "server.resume", "", ""); err != nil {
+			return err
+		}
+		return tx.EndRestoration()
+	})
+	if err != nil {
+		return 0, err
+	}
+	err = s.eachWorkspace(ctx, func(tx *store.Tx, ws *workspace.Workspace) error {
+		if !ws.Restored() {
+			return nil
+		}
+		tx.OnCommit(func() { resumed++ })
+		ws.RestoredFrom = time.Time{}
+		return s.with(tx, ws, nil)
+	})
+	return resumed, err
+}

@@ -1,0 +1,206 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Retention says how long each kind of history is kept. Zero is for ever.
+type Retention struct {
+	// Logs and Plans count from a run's end, States from when a version was replaced,
+	// and Archives from when nothing used one any more.
+	Logs, Plans, States, Archives time.Duration
+}
+
+// interval is how often history is looked through: often enough for the shortest period, and at least daily.
+func (r Retention) interval() time.Duration {
+	interval := 24 * time.Hour
+	for _, period := range []time.Duration{r.Logs, r.Plans, r.States, r.Archives} {
+		if period > 0 {
+			interval = min(interval, period/4)
+		}
+	}
+	return interval
+}
+
+// keptStateVersions is how many of a workspace's newest versions are kept whatever their age.
+const keptStateVersions = 10
+
+// Pruned counts what retention has deleted.
+type Pruned struct {
+	Logs, Plans, States, Archives int
+}
+
+// retain prunes when that is due and no other server has begun to.
+func (s *Service) retain(ctx context.Context) (time.Duration, error) {
+	every := s.Retention.interval()
+	wait := min(every, 10*time.Minute)
+	var mine bool
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		// What a restored server holds may be the only record of what there was.
+		restored, err := optional(tx.Restoration())
+		if err == nil && restored.TakenAt.IsZero() {
+			mine, err = tx.TakeChore("retention", s.Now(), every)
+		}
+		return err
+	})
+	if err != nil || !mine {
+		return wait, err
+	}
+	pruned, err := s.Prune(ctx)
+	if pruned != (Pruned{}) {
+		s.Log.Info("old history deleted", "logs", pruned.Logs, "plans", pruned.Plans, "states", pruned.States, "archives", pruned.Archives)
+	}
+	return wait, err
+}
+
+// Prune deletes the history that is past its retention.
+func (s *Service) Prune(ctx context.Context) (Pruned, error) {
+	var pruned Pruned
+	var errs [4]error
+	if keep := s.Retention.Logs; keep > 0 {
+		pruned.Logs, errs[0] = s.pruneRuns(ctx, store.RunLogs, keep, s.deleteLogs)
+	}
+	if keep := s.Retention.Plans; keep > 0 {
+		pruned.Plans, errs[1] = s.pruneRuns(ctx, store.RunPlan, keep, deletePlan)
+	}
+	if keep := s.Retention.States; keep > 0 {
+		pruned.States, errs[2] = s.pruneStates(ctx, s.Now().Add(-keep))
+	}
+	if keep := s.Retention.Archives; keep > 0 {
+		pruned.Archives, errs[3] = s.pruneArchives(ctx, s.Now().Add(-keep))
+	}
+	return pruned, errors.Join(errs[:]...)
+}
+
+// neededRuns are those that a destroy, a check or a hold goes back to, and those that the status points to.
+func neededRuns(ws *workspace.Workspace) []string {
+	if ws.Removed {
+		return nil
+	}
+	ids := append([]string{ws.AttemptedRunID, ws.LatestRunID}, ws.Checks.Replay.Traces()...)
+	if ws.Applied != nil {
+		ids = append(ids, ws.Applied.RunID)
+	}
+	if ws.Last != nil {
+		ids = append(ids, ws.Last.RunID)
+	}
+	if ws.Hold != nil {
+		ids = append(ids, ws.Hold.RunID)
+	}
+	return ids
+}
+
+func (s *Service) pruneRuns(ctx context.Context, part store.RunPart, keep time.Duration, prune func(*store.Tx, *run.Run) error) (pruned int, err error) {
+	cutoff := s.Now().Add(-keep)
+	for after := ""; ; {
+		runs, err := view(ctx, s, func(tx *store.Tx) ([]*run.Run, error) { return tx.UnprunedRuns(part, after, pageSize) })
+		if err != nil || len(runs) == 0 {
+			return pruned, err
+		}
+		after = runs[len(runs)-1].ID
+		runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return r.Timeline[len(r.Timeline)-1].At.After(cutoff) })
+		// An ended run that is not needed never becomes so, and needs no lock.
+		err = s.store.Update(ctx, func(tx *store.Tx) error {
+			for _, r := range runs {
+				ws, err := tx.Workspace(r.WorkspaceID)
+				if err != nil {
+					return err
+				}
+				if awaited, err := tx.HasJob(r.ID); err != nil {
+					return err
+				} else if awaited || slices.Contains(neededRuns(ws), r.ID) {
+					continue
+				}
+				if err := errors.Join(prune(tx, r), tx.MarkPruned(r.ID, part)); err != nil {
+					return err
+				}
+				tx.OnCommit(func() { pruned++ })
+			}
+			return nil
+		})
+		if err != nil {
+			return pruned, err
+		}
+	}
+}
+
+// deleteLogs leaves a line in place of each log, so that nobody takes it for lost.
+func (s *Service) deleteLogs(tx *store.Tx, r *run.Run) error {
+	note := fmt.Appendf(nil, "This log was deleted on %s, as the server's --retain-logs says.\n", s.Now().UTC().Format(time.DateOnly))
+	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
+		size, err := tx.LogSize(r.ID, phase)
+		if err == nil && size > 0 {
+			err = errors.Join(tx.DeleteLog(r.ID, phase), tx.AppendLog(r.ID, phase, note))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func deletePlan(tx *store.Tx, r *run.Run) error {
+	return errors.Join(tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanJSON)), tx.DeleteBlob(artifactBlob(r.ID, protocol.RenderedPlan)))
+}
+
+func (s *Service) pruneStates(ctx context.Context, cutoff time.Time) (pruned int, err error) {
+	for after := ""; ; {
+		ids, err := view(ctx, s, func(tx *store.Tx) ([]string, error) {
+			return tx.WorkspacesWithHistory(keptStateVersions, after, pageSize)
+		})
+		if err != nil || len(ids) == 0 {
+			return pruned, err
+		}
+		for _, after = range ids {
+			err := s.store.Update(ctx, func(tx *store.Tx) error {
+				old, err := outlivedVersions(tx, after, cutoff)
+				for _, v := range old {
+					err = errors.Join(err, tx.DeleteStateVersion(v.ID))
+				}
+				tx.OnCommit(func() { pruned += len(old) })
+				return err
+			})
+			if err != nil {
+				return pruned, err
+			}
+		}
+	}
+}
+
+// outlivedVersions locks a workspace, and returns some of the state versions that were replaced before cutoff.
+func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*state.Version, error) {
+	const most = 10_000
+	ws, err := tx.LockWorkspace(workspaceID)
+	if err != nil || ws.Hold != nil {
+		return nil, err
+	}
+	open, err := tx.OpenRuns(ws.ID)
+	if err != nil {
+		return nil, err
+	}
+	total, err := tx.CountStateVersions(ws.ID)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := tx.StateVersions(ws.ID, store.Window{Offset: max(keptStateVersions-1, total-most), Limit: most})
+	var old []*state.Version
+	for i := 1; i < len(versions); i++ {
+		v, replacedAt := versions[i], versions[i-1].CreatedAt
+		inUse := v.ID == ws.State.VersionID || slices.ContainsFunc(open, func(r *run.Run) bool { return r.StateVersionID == v.ID })
+		// One that never became current may be the only record of a resource.
+		if !inUse && !v.SetAside() && replacedAt.Before(cutoff) {
+			old = append(old, v)
+		}
+	}
+	return old, err
+}

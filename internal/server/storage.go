@@ -1,0 +1,223 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"furrow/internal/atomicfile"
+	"furrow/internal/core/fault"
+	"furrow/internal/server/backup"
+	"furrow/internal/server/control"
+	"furrow/internal/server/seal"
+	"furrow/internal/server/store"
+)
+
+// Storage says where a server's data is. Its methods are what an operator can do there, served or not.
+type Storage struct {
+	DataDir string
+	// Database is a PostgreSQL URL. The default is an SQLite file in DataDir.
+	Database string
+	// KeyFile must exist if it is given. The default is made in DataDir for a new database.
+	KeyFile string
+}
+
+// Validate refuses a database that is not PostgreSQL.
+func (s Storage) Validate() error {
+	if s.Database != "" && !store.IsPostgres(s.Database) {
+		return fault.New(fault.Invalid, "--database must be a postgres:// URL; leave it out to use SQLite in %s", s.DataDir)
+	}
+	return nil
+}
+
+func (s Storage) address() string { return cmp.Or(s.Database, filepath.Join(s.DataDir, "furrow.db")) }
+
+// KeyPath returns the key file's path.
+func (s Storage) KeyPath() string { return cmp.Or(s.KeyFile, filepath.Join(s.DataDir, "key")) }
+
+// open creates or migrates the database, as a server does.
+func (s Storage) open(ctx context.Context) (*store.Store, error) {
+	return store.Open(ctx, s.address(), func(fresh bool) (*seal.Ring, error) {
+		return seal.LoadRing(s.KeyPath(), fresh && s.KeyFile == "")
+	})
+}
+
+// with calls fn on a database that exists, and changes nothing to open it.
+func (s Storage) with(ctx context.Context, fn func(*store.Store) error) error {
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	st, err := store.OpenExisting(ctx, s.address(), func(bool) (*seal.Ring, error) { return seal.LoadRing(s.KeyPath(), false) })
+	if err != nil {
+		return err
+	}
+	defer st.Close()
+	return fn(st)
+}
+
+// Backup writes a backup.
+func (s Storage) Backup(ctx context.Context, w io.Writer) error {
+	return s.with(ctx, func(st *store.Store) error { return backup.Write(ctx, w, st, time.Now()) })
+}
+
+// CheckBackup reads a backup to its end without a key, and returns its header.
+func CheckBackup(in io.Reader) (backup.Header, error) {
+	r, err := backup.NewReader(in)
+	if err != nil {
+		return backup.Header{}, err
+	}
+	return r.Header, r.Skip()
+}
+
+// Restore fills a new database from a backup, and pauses all that it holds. With dryRun it only checks the backup.
+func (s Storage) Restore(ctx context.Context, in io.Reader, dryRun bool) (backup.Header, error) {
+	r, err := backup.NewReader(in)
+	if err = cmp.Or(s.Validate(), err); err != nil {
+		return backup.Header{}, err
+	}
+	ring, err := seal.LoadRing(s.KeyPath(), false)
+	if err != nil {
+		return r.Header, fault.New(fault.Invalid, "%v; the backup is encrypted with key %s, so name that key's file with --key-file", err, r.Keys[0])
+	}
+	if err := r.CheckKeys(ring); err != nil {
+		return r.Header, err
+	}
+	if dryRun {
+		for _, err := range r.Batches(ring) {
+			if err != nil {
+				return r.Header, err
+			}
+		}
+		return r.Header, nil
+	}
+	if err := s.load(ctx, r, ring); err != nil {
+		return r.Header, err
+	}
+	st, err := s.open(ctx)
+	if err != nil {
+		return r.Header, err
+	}
+	defer st.Close()
+	// A server would do this as it starts; here it delays no start.
+	_, err = control.New(st, control.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now}).PauseIfRestored(ctx)
+	return r.Header, err
+}
+
+// load gives an SQLite file its name only once it is whole.
+func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) error {
+	if s.Database != "" {
+		return store.Load(ctx, s.Database, r.Schema, r.TakenAt, r.Batches(ring))
+	}
+	exists := fault.New(fault.Conflict, "%s exists, and a restore never overwrites; name a new --data directory", s.address())
+	for _, suffix := range []string{"", "-wal"} {
+		if _, err := os.Lstat(s.address() + suffix); err == nil {
+			return exists
+		}
+	}
+	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(s.DataDir, ".restore-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	file := filepath.Join(dir, "furrow.db")
+	if err := store.Load(ctx, file, r.Schema, r.TakenAt, r.Batches(ring)); err != nil {
+		return err
+	}
+	if _, err := os.Stat(file + "-wal"); err == nil {
+		return fmt.Errorf("SQLite could not finish writing %s; is the disk full?", file)
+	}
+	if err = os.Link(file, s.address()); errors.Is(err, fs.ErrExist) {
+		return exists
+	}
+	return cmp.Or(err, atomicfile.SyncDir(s.DataDir))
+}
+
+// Rotation is the outcome of a key rotation.
+type Rotation struct {
+	From, To string
+	Resealed int
+}
+
+// RotateKey seals the database with the newest key of the key file, or finishes doing so.
+// If that key is in use already, it makes one, unless other servers may have to be given it first.
+func (s Storage) RotateKey(ctx context.Context) (r Rotation, err error) {
+	err = s.with(ctx, func(st *store.Store) error {
+		var use store.KeyUse
+		err := st.View(ctx, func(tx *store.Tx) (err error) {
+			use, err = tx.KeyUse()
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		key := st.Keys().Newest()
+		switch {
+		case use.Former != "":
+			key, err = st.Keys().Find(use.Current)
+		case key.ID() == use.Current && s.Database != "":
+			err = fault.New(fault.Conflict, "the database already uses %s, the last key in %s. Run `furrow key add`, give every server the new file, then rotate", use.Current, s.KeyPath())
+		case key.ID() == use.Current:
+			key, err = st.Keys().Add()
+		}
+		if err != nil {
+			return err
+		}
+		r.From, r.To = cmp.Or(use.Former, use.Current), key.ID()
+		r.Resealed, err = st.Rotate(ctx, key)
+		return err
+	})
+	return r, err
+}
+
+// AddKey appends a new key to the key file, and returns its ID. Nothing is sealed with it yet.
+func (s Storage) AddKey() (string, error) {
+	ring, err := seal.LoadRing(s.KeyPath(), false)
+	if err != nil {
+		return "", err
+	}
+	key, err := ring.Add()
+	if err != nil {
+		return "", err
+	}
+	return key.ID(), nil
+}
+
+// Inspection is what a look at a database finds.
+type Inspection struct {
+	store.KeyUse
+	// Spare are the keys in the file that the database does not need.
+	Spare []string
+	// Values and Damage are only filled in by a deep look.
+	Values int
+	Damage []error
+}
+
+// Inspect opens the database. With deep, it opens every sealed value too.
+func (s Storage) Inspect(ctx context.Context, deep bool) (found Inspection, err error) {
+	err = s.with(ctx, func(st *store.Store) error {
+		err := st.View(ctx, func(tx *store.Tx) (err error) {
+			found.KeyUse, err = tx.KeyUse()
+			return err
+		})
+		for _, key := range st.Keys().Keys() {
+			if id := key.ID(); id != found.Current && id != found.Former {
+				found.Spare = append(found.Spare, id)
+			}
+		}
+		if err == nil && deep {
+			found.Values, found.Damage, err = st.Verify(ctx)
+		}
+		return err
+	})
+	return found, err
+}
