@@ -23,8 +23,27 @@ type identifier struct {
 	ID   string `json:"id"`
 }
 
+// relationship points at one resource, at none, or at a list of them.
 type relationship struct {
-	Data *identifier `json:"data"`
+	one  *identifier
+	many []identifier
+}
+
+// MarshalJSON implements json.Marshaler.
+func (r relationship) MarshalJSON() ([]byte, error) {
+	if r.many != nil {
+		return json.Marshal(map[string][]identifier{"data": r.many})
+	}
+	return json.Marshal(map[string]*identifier{"data": r.one})
+}
+
+// relatedAll points at a list of resources.
+func relatedAll(kind string, ids ...string) relationship {
+	many := make([]identifier, len(ids))
+	for i, id := range ids {
+		many[i] = identifier{kind, id}
+	}
+	return relationship{many: many}
 }
 
 // related points at a resource, or at none if id is empty.
@@ -32,7 +51,7 @@ func related(kind, id string) relationship {
 	if id == "" {
 		return relationship{}
 	}
-	return relationship{&identifier{kind, id}}
+	return relationship{one: &identifier{kind, id}}
 }
 
 type resource struct {
@@ -40,13 +59,14 @@ type resource struct {
 	ID            string                  `json:"id"`
 	Attributes    any                     `json:"attributes"`
 	Relationships map[string]relationship `json:"relationships,omitempty"`
+	Links         map[string]string       `json:"links,omitempty"`
 }
 
 func writeOne(w http.ResponseWriter, status int, data resource, included ...resource) error {
 	httpx.WriteJSON(w, status, mediaType, struct {
 		Data     resource   `json:"data"`
 		Included []resource `json:"included,omitempty"`
-	}{data, included})
+	}{data, distinct(included)})
 	return nil
 }
 
@@ -65,7 +85,7 @@ func pagingOf(r *http.Request) paging {
 
 func (p paging) offset() int { return (p.number - 1) * p.size }
 
-func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, describe func(T) resource) error {
+func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, describe func(T) resource, included ...resource) error {
 	type pagination struct {
 		Current int  `json:"current-page"`
 		Prev    *int `json:"prev-page"`
@@ -74,12 +94,13 @@ func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, des
 		Count   int  `json:"total-count"`
 	}
 	var doc struct {
-		Data []resource `json:"data"`
-		Meta struct {
+		Data     []resource `json:"data"`
+		Included []resource `json:"included,omitempty"`
+		Meta     struct {
 			Pagination pagination `json:"pagination"`
 		} `json:"meta"`
 	}
-	doc.Data = []resource{}
+	doc.Data, doc.Included = []resource{}, distinct(included)
 	for _, item := range items {
 		doc.Data = append(doc.Data, describe(item))
 	}
@@ -96,8 +117,8 @@ func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, des
 }
 
 // writeAll answers with a whole list, for the lists of which the stock CLI reads only one page.
-func writeAll[T any](w http.ResponseWriter, items []T, describe func(T) resource) error {
-	return writePage(w, paging{1, max(len(items), 1)}, items, len(items), describe)
+func writeAll[T any](w http.ResponseWriter, items []T, describe func(T) resource, included ...resource) error {
+	return writePage(w, paging{1, max(len(items), 1)}, items, len(items), describe, included...)
 }
 
 func writeError(w http.ResponseWriter, status int, body protocol.ErrorBody) {
@@ -119,6 +140,8 @@ type request[A any] struct {
 	attributes A
 	// related holds the ID of each relationship that was given.
 	related map[string]string
+	// lists holds each to-many relationship that was given, even an empty one. See itemsOf.
+	lists map[string]json.RawMessage
 }
 
 func decode[A any](r *http.Request, relationships ...string) (request[A], error) {
@@ -130,7 +153,7 @@ func decode[A any](r *http.Request, relationships ...string) (request[A], error)
 }
 
 // parse refuses any attribute that A lacks and any relationship that is not listed,
-// so that no option is ever dropped unseen.
+// so that no option is ever dropped unseen. A to-many relationship is listed as "name[]".
 func parse[A any](body []byte, relationships ...string) (req request[A], err error) {
 	var doc struct {
 		Data *struct {
@@ -143,9 +166,13 @@ func parse[A any](body []byte, relationships ...string) (req request[A], err err
 	if err := json.Unmarshal(body, &doc); err != nil || doc.Data == nil {
 		return req, fault.New(fault.Invalid, `the request must be a JSON:API document, as in {"data": {"attributes": {}}}`)
 	}
-	req.related = map[string]string{}
+	req.related, req.lists = map[string]string{}, map[string]json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(doc.Data.Relationships)) {
 		data := doc.Data.Relationships[name].Data
+		if slices.Contains(relationships, name+"[]") {
+			req.lists[name] = data
+			continue
+		}
 		var id identifier
 		if !isEmpty(data) && (!slices.Contains(relationships, name) || json.Unmarshal(data, &id) != nil) {
 			return req, unsupported(name)
