@@ -25,7 +25,7 @@ type Facts struct {
 	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
 	Fingerprint string
 	Obstacle    *resolve.Obstacle
-	// Flow stands for the outputs and Secrets that the variables use. It is the fingerprint of a person's run.
+	// Flow stands for the outputs, Secrets and sets that the variables use. It is the fingerprint of a person's run.
 	Flow string
 	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
 	CheckObstacle *resolve.Obstacle
@@ -216,7 +216,7 @@ func (d decider) outdated(r *run.Run) string {
 	case r.Managed() && r.Fingerprint != d.Fingerprint:
 		return "Superseded: the run's inputs changed after it began."
 	case !r.Managed() && r.Fingerprint != d.Flow:
-		return "The plan is stale: an output or Secret that it uses changed after it began. Plan again."
+		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
 	case r.Rules != d.Rules.Digest:
 		return "Superseded: a mandatory policy set or run task changed after this run began."
 	// A repair that waited for a person's lock must not undo what they did with it.

@@ -46,7 +46,8 @@ type Materials struct {
 	Profiles        []workspace.Profile
 	MissingProfiles []string
 	Secrets         map[string]workspace.Secret
-	Variables       []variable.Variable
+	Variables       variable.List
+	Sets            []variable.AppliedSet
 	// Outputs holds the published outputs of each upstream.
 	Outputs map[string]state.Outputs
 }
@@ -110,12 +111,10 @@ func (m Materials) Inputs() (run.Inputs, *Obstacle) {
 func (m Materials) Credentials(in *run.Inputs) *Obstacle {
 	r := resolver{Materials: m}
 	env, providers, target := r.profileEnv(), "", r.backend()
-	for _, v := range m.Variables {
-		if v.Category == variable.Env {
-			env[v.Key] = v.Value
-			if v.Sensitive {
-				r.secrets = append(r.secrets, v.Value)
-			}
+	for _, v := range m.stored(variable.Env) {
+		env[v.Key] = v.Value
+		if v.Sensitive {
+			r.secrets = append(r.secrets, v.Value)
 		}
 	}
 	for _, p := range m.Profiles {

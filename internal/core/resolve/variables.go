@@ -2,7 +2,9 @@ package resolve
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -15,7 +17,50 @@ import (
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// variables fills in the input variables. The spec wins over workspace variables.
+// Stored returns the variables of the workspace and its sets. Beside HCP Terraform's order, the spec wins
+// over all but priority sets, and a profile's environment over the other sets.
+func (m Materials) Stored() []variable.Sourced {
+	all, spec := variable.Merge(m.Variables, m.Sets), m.Workspace.Spec
+	for i, v := range all {
+		displaced := has(spec.Vars, v.Key) || has(spec.TextVars, v.Key) || has(spec.VarsFrom, v.Key)
+		if v.Category == variable.Env {
+			displaced = v.SetID != "" && slices.ContainsFunc(m.Profiles, func(p workspace.Profile) bool { return has(p.Env, v.Key) || has(p.EnvFrom, v.Key) })
+		}
+		all[i].Overridden = v.Overridden || displaced && !v.Priority
+	}
+	return all
+}
+
+func has[V any](m map[string]V, key string) bool {
+	_, ok := m[key]
+	return ok
+}
+
+// stored returns those of a category that a run gets.
+func (m Materials) stored(category variable.Category) []variable.Sourced {
+	return slices.DeleteFunc(m.Stored(), func(v variable.Sourced) bool { return v.Overridden || v.Category != category })
+}
+
+// Override gives a run its own variables, which are HCL expressions by name. It returns a note for
+// each that a priority set keeps from taking effect.
+func (m Materials) Override(in *run.Inputs, expressions map[string]string) (notes []string, err error) {
+	stored := m.stored(variable.Terraform)
+	for _, name := range sortedKeys(expressions) {
+		value, err := variable.FromHCL(name, expressions[name])
+		if err := cmp.Or(variable.CheckName(name), err); err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(stored, func(v variable.Sourced) bool { return v.Priority && v.Key == name }); i >= 0 {
+			notes = append(notes, fmt.Sprintf("Warning: the value that you gave for %s is not used, because the priority variable set %s has one.", name, stored[i].Set))
+			continue
+		}
+		in.Vars[name] = value
+		delete(in.TextVars, name)
+	}
+	return notes, nil
+}
+
+// variables fills in the input variables.
 func (m Materials) variables(in *run.Inputs) *Obstacle {
 	r, spec := resolver{Materials: m}, m.Workspace.Spec
 	in.Vars, in.TextVars = map[string]json.RawMessage{}, maps.Clone(spec.TextVars)
@@ -26,35 +71,38 @@ func (m Materials) variables(in *run.Inputs) *Obstacle {
 			in.SecretVars = union(in.SecretVars, []string{name})
 		}
 	}
-	for _, v := range m.Variables {
-		if _, overridden := spec.TextVars[v.Key]; v.Category != variable.Terraform || overridden {
-			continue
-		}
-		value, err := v.JSON()
-		if err != nil {
-			return failed("InvalidVariable", "%v", err)
-		}
-		in.Vars[v.Key] = value
-		if v.Sensitive {
-			in.Secrets = union(in.Secrets, mask.Values(value))
-		}
-	}
 	for _, name := range sortedKeys(spec.Vars) {
 		set(name, func() json.RawMessage { return r.interpolate(name, spec.Vars[name]) })
 	}
 	for _, name := range sortedKeys(spec.VarsFrom) {
 		set(name, func() json.RawMessage { return r.ref(spec.VarsFrom[name]) })
 	}
+	for _, v := range m.stored(variable.Terraform) {
+		value, err := v.JSON()
+		if err != nil {
+			return failed("InvalidVariable", "%v", err)
+		}
+		in.Vars[v.Key] = value
+		delete(in.TextVars, v.Key)
+		if v.Sensitive {
+			r.secrets = append(r.secrets, mask.Values(value)...)
+		}
+	}
 	in.Secrets = union(in.Secrets, r.secrets)
 	return r.obstacle
 }
 
-// Flow returns the values of the outputs and Secrets that the spec's variables use.
+// Flow returns the values of the outputs and Secrets that the spec's variables use, and the input variables that sets give.
 func (m Materials) Flow() (values []byte) {
 	r := resolver{Materials: m}
 	for _, refs := range []map[string]workspace.Ref{m.Workspace.Spec.VarsFrom, m.Workspace.Spec.Refs} {
 		for _, name := range sortedKeys(refs) {
 			values = append(append(values, r.ref(refs[name])...), '\n')
+		}
+	}
+	for _, v := range m.stored(variable.Terraform) {
+		if v.SetID != "" {
+			values = fmt.Appendf(values, "%s %t %t %q\n", v.Key, v.Priority, v.HCL, v.Value)
 		}
 	}
 	return values

@@ -3,6 +3,7 @@
 package variable
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -39,11 +40,12 @@ type Variable struct {
 	HCL         bool     `json:"hcl,omitempty" doc:"The value is an HCL expression, not text."`
 	Sensitive   bool     `json:"sensitive,omitempty"`
 	Description string   `json:"description,omitempty"`
+	VersionID   string   `json:"versionID,omitempty" readOnly:"true" doc:"New at each write, so that a change to a sensitive value can be seen."`
 }
 
 // Validate returns an error unless a run could use the variable.
 func (v Variable) Validate() error {
-	if err := checkSize(v.Key, v.Value); err != nil {
+	if err := cmp.Or(checkSize(v.Key, v.Value), checkDescription(v.Key, v.Description)); err != nil {
 		return err
 	}
 	switch v.Category {
@@ -53,8 +55,9 @@ func (v Variable) Validate() error {
 		}
 		return CheckEnv(v.Key, v.Value)
 	case Terraform:
-		if err := CheckName(v.Key); err != nil {
-			return err
+		// HCP Terraform stores a key that starts with a digit, so a copy of its variables may have one.
+		if v.Key == "" || CheckName("_"+v.Key) != nil {
+			return invalidName(v.Key)
 		}
 		_, err := v.JSON()
 		return err
@@ -161,12 +164,16 @@ func invalidHCL(name, source string, diags hcl.Diagnostics) error {
 // CheckName returns an error unless name can name an input variable.
 func CheckName(name string) error {
 	if !hclsyntax.ValidIdentifier(name) {
-		return fault.New(fault.Invalid, "%q is not a valid variable name; use letters, digits, '_' and '-', starting with a letter or '_'", name)
+		return invalidName(name)
 	}
 	return nil
 }
 
-var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.:-]*$`)
+func invalidName(name string) error {
+	return fault.New(fault.Invalid, "%q is not a valid variable name; use letters, digits, '_' and '-', starting with a letter or '_'", name)
+}
+
+var envName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]*$`)
 
 // reservedEnv decides where state goes or how it is saved, so a run sets these itself.
 var reservedEnv = []string{

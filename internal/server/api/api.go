@@ -64,6 +64,7 @@ func Register(mux *http.ServeMux, service *control.Service) {
 	a.documentRoutes()
 	a.workspaceRoutes()
 	a.stateRoutes()
+	a.variableSetRoutes()
 	a.runRoutes()
 	a.operationRoutes()
 	routes.Handle("/", face.Public(httpx.NotFound))

@@ -109,7 +109,11 @@ func (u *unit) loadSecrets() error {
 }
 
 func (u *unit) loadVariables() (err error) {
-	u.materials.Variables, err = sortedVariables(u.tx, u.ws.ID)
+	if u.materials.Variables, err = sortedVariables(u.tx, u.ws.ID); err != nil {
+		return err
+	}
+	u.setsOf = u.ws.ProjectID
+	u.materials.Sets, err = u.tx.AppliedSets(u.ws.Scope())
 	return err
 }
 
@@ -132,6 +136,11 @@ func (u *unit) loadUpstreams() error {
 // loadFacts works out what the workspace should run next, as it is now.
 func (u *unit) loadFacts() (err error) {
 	ws := u.ws
+	if ws.ProjectID != u.setsOf {
+		if err := u.loadMaterials(); err != nil {
+			return err
+		}
+	}
 	var credentials run.Inputs
 	if u.CheckObstacle = u.materials.Credentials(&credentials); u.CheckObstacle == nil {
 		if u.CheckObstacle, err = u.placeState(credentials.Backend); err != nil {

@@ -10,7 +10,6 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
-	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -89,8 +88,11 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 			*recorded = engine.Choice{Binary: req.Client.Binary, Version: cmp.Or(recorded.Version, req.Client.Version)}
 		}
 	}
-	in, err := u.uploadInputs(cv, req.Variables)
+	in, err := u.uploadInputs(cv)
 	if err != nil {
+		return nil, err
+	}
+	if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 		return nil, err
 	}
 	if req.Client.Binary != "" && req.Client.Binary != in.Engine.Binary {
@@ -119,7 +121,7 @@ func (u *unit) uploadedConfig(id string) (*run.ConfigVersion, error) {
 }
 
 // uploadInputs returns the inputs for a run of an uploaded configuration.
-func (u *unit) uploadInputs(cv *run.ConfigVersion, variables map[string]string) (run.Inputs, error) {
+func (u *unit) uploadInputs(cv *run.ConfigVersion) (run.Inputs, error) {
 	in, obstacle := u.materials.Inputs()
 	if obstacle == nil {
 		var err error
@@ -131,14 +133,6 @@ func (u *unit) uploadInputs(cv *run.ConfigVersion, variables map[string]string) 
 		return in, fault.New(fault.Conflict, "workspace %s cannot run: %s", u.ws.Name, obstacle.Message)
 	}
 	in.Archive, in.Subdir = cv.Archive, path.Clean(u.ws.WorkingDirectory())
-	for name, expression := range variables {
-		value, err := variable.FromHCL(name, expression)
-		if err := cmp.Or(variable.CheckName(name), err); err != nil {
-			return in, err
-		}
-		in.Vars[name] = value
-		delete(in.TextVars, name)
-	}
 	return in, nil
 }
 

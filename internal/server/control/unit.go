@@ -97,6 +97,8 @@ type unit struct {
 	materials  resolve.Materials
 	profileIDs []string
 	links      []store.Link
+	// setsOf is the project for which the variable sets were read.
+	setsOf string
 	// desired are the inputs that Fingerprint stands for.
 	desired run.Inputs
 

@@ -1,65 +1,68 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
 )
 
-func sortedVariables(tx *store.Tx, workspaceID string) ([]variable.Variable, error) {
+func sortedVariables(tx *store.Tx, workspaceID string) (variable.List, error) {
 	stored, err := tx.Variables(workspaceID)
-	all := make([]variable.Variable, len(stored))
+	all := make(variable.List, len(stored))
 	for i, v := range stored {
 		all[i] = *v
 	}
-	slices.SortFunc(all, func(a, b variable.Variable) int {
-		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Category, b.Category))
-	})
+	slices.SortFunc(all, variable.Compare)
 	return all, err
 }
 
-// Variables reads a workspace's variables. Sensitive values are left out.
+// Variables reads a workspace's own variables. Sensitive values are left out.
 func (s *Service) Variables(ctx context.Context, c access.Caller, ref Ref) ([]variable.Variable, error) {
 	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Variable, error) {
 		all, err := sortedVariables(tx, ws.ID)
-		for i := range all {
-			all[i] = all[i].Redacted()
+		return all.Redacted(), err
+	})
+}
+
+// AllVariables reads a workspace's variables with those of its sets, and says which do not reach a run.
+// Sensitive values are left out.
+func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref Ref) ([]variable.Sourced, error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Sourced, error) {
+		u := &unit{s: s, tx: tx, ws: ws}
+		if err := u.loadMaterials(); err != nil {
+			return nil, err
 		}
-		return all, err
+		all := u.materials.Stored()
+		for i := range all {
+			all[i].Variable = all[i].Redacted()
+		}
+		return all, nil
 	})
 }
 
 // AddVariable adds a variable. If one has its key and category, replace says whether that is an error.
 func (s *Service) AddVariable(ctx context.Context, c access.Caller, ref Ref, v variable.Variable, replace bool) (variable.Variable, error) {
-	err := s.change(ctx, c, access.Write, ref, func(u *unit) error {
-		v.ID = ident.New("var")
-		if twin := u.variableLike(v); twin != nil && replace {
-			v.ID = twin.ID
-		}
-		return u.saveVariable(v)
-	})
-	return v.Redacted(), err
+	return s.saveVariable(ctx, c, ref, func(l *variable.List) (variable.Variable, error) { return l.Add(v, replace) })
 }
 
 // EditVariable changes a variable with edit.
-func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref Ref, id string, edit func(*variable.Variable)) (v variable.Variable, err error) {
-	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
-		old, err := u.variable(id)
-		if err != nil {
+func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref Ref, id string, edit func(*variable.Variable)) (variable.Variable, error) {
+	return s.saveVariable(ctx, c, ref, func(l *variable.List) (variable.Variable, error) { return l.Edit(id, edit) })
+}
+
+func (s *Service) saveVariable(ctx context.Context, c access.Caller, ref Ref, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
+	err = s.change(ctx, c, access.Write, ref, func(u *unit) (err error) {
+		if v, err = change(&u.materials.Variables); err != nil {
 			return err
 		}
-		v = old
-		if edit(&v); old.Sensitive && !v.Sensitive {
-			return fault.New(fault.Invalid, "%s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
+		if err := u.tx.SaveVariable(u.ws.ID, v); err != nil {
+			return err
 		}
-		return u.saveVariable(v)
+		return u.variableChanged(c, "variable.set", v)
 	})
 	return v.Redacted(), err
 }
@@ -67,44 +70,20 @@ func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref Ref, id
 // DeleteVariable deletes a variable.
 func (s *Service) DeleteVariable(ctx context.Context, c access.Caller, ref Ref, id string) error {
 	return s.change(ctx, c, access.Write, ref, func(u *unit) error {
-		if _, err := u.variable(id); err != nil {
+		v, err := u.materials.Variables.Find(id)
+		if err != nil {
 			return err
 		}
 		if err := u.tx.DeleteVariable(id); err != nil {
 			return err
 		}
-		return u.loadVariables()
+		return u.variableChanged(c, "variable.delete", v)
 	})
 }
 
-func (u *unit) variable(id string) (variable.Variable, error) {
-	for _, v := range u.materials.Variables {
-		if v.ID == id {
-			return v, nil
-		}
-	}
-	return variable.Variable{}, fault.New(fault.NotFound, "variable %q not found", id)
-}
-
-// variableLike returns the other variable with v's key and category, or nil.
-func (u *unit) variableLike(v variable.Variable) *variable.Variable {
-	for _, other := range u.materials.Variables {
-		if other.ID != v.ID && other.Key == v.Key && other.Category == v.Category {
-			return &other
-		}
-	}
-	return nil
-}
-
-func (u *unit) saveVariable(v variable.Variable) error {
-	if err := v.Validate(); err != nil {
+func (u *unit) variableChanged(c access.Caller, action string, v variable.Variable) error {
+	if err := u.audit(c, action, "%s %s", v.Category, v.Key); err != nil {
 		return err
 	}
-	if u.variableLike(v) != nil {
-		return fault.New(fault.Invalid, "the key %s has already been taken by another %s variable", v.Key, v.Category)
-	}
-	if err := u.tx.SaveVariable(u.ws.ID, v); err != nil {
-		return err
-	}
-	return u.loadVariables()
+	return u.loadMaterials()
 }

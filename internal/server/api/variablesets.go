@@ -1,0 +1,50 @@
+package api
+
+import (
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/variable"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+)
+
+func (n Named) setRef() control.SetRef { return control.SetRef{Org: n.Org, Name: n.Name} }
+
+type newVariableSet struct {
+	InOrg
+	Body protocol.VariableSetChange
+}
+
+func (a api) variableSetRoutes() {
+	route(a, "GET variable-sets", "list-variable-sets", "List variable sets",
+		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Page[protocol.VariableSet], error) {
+			all, err := a.VariableSets(ctx, c, in.Org)
+			return protocol.Page[protocol.VariableSet]{Items: all}, err
+		})
+	route(a, "POST variable-sets", "create-variable-set", "Make a variable set",
+		func(ctx context.Context, c access.Caller, in *newVariableSet) (protocol.VariableSet, error) {
+			return a.CreateVariableSet(ctx, c, in.Org, in.Body)
+		})
+	route(a, "GET variable-sets/{name}", "get-variable-set", "Read a variable set",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.VariableSet, error) {
+			return a.VariableSet(ctx, c, in.setRef())
+		})
+	route(a, "PATCH variable-sets/{name}", "update-variable-set", "Change a variable set's settings, targets or variables",
+		func(ctx context.Context, c access.Caller, in *namedBody[protocol.VariableSetChange]) (protocol.VariableSet, error) {
+			return a.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
+		})
+	route(a, "DELETE variable-sets/{name}", "delete-variable-set", "Delete a variable set",
+		func(ctx context.Context, c access.Caller, in *Named) (none, error) {
+			return none{}, a.DeleteVariableSet(ctx, c, in.setRef())
+		})
+	route(a, "DELETE variable-sets/{name}/variables/{id}", "delete-set-variable", "Delete a variable of a set",
+		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
+			return none{}, a.DeleteSetVariable(ctx, c, in.setRef(), in.ID)
+		})
+	route(a, "GET workspaces/{name}/all-variables", "list-all-variables", "List a workspace's variables with those of its sets",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[variable.Sourced], error) {
+			all, err := a.AllVariables(ctx, c, in.ref())
+			return protocol.Page[variable.Sourced]{Items: all}, err
+		})
+}
