@@ -10,7 +10,7 @@ build:
 	go build -o bin/furrow ./cmd/furrow
 
 tools:
-	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite
+	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium
 
 lint:
 	scripts/tools.sh golangci-lint
@@ -32,6 +32,10 @@ conformance:
 	scripts/tools.sh tofu terraform provider-null
 	go build -ldflags=-w -o bin/furrow ./cmd/furrow
 	go run ./conformance $(ARGS)
+
+screenshots:
+	scripts/tools.sh $(ENGINES) chromium
+	go test ./e2e -count=1 -run '^TestWebEveryPage$$' -args -screenshots "$$PWD/dist/screenshots"
 
 demo: build
 	@exec scripts/demo.sh

@@ -33,6 +33,7 @@ pin() {
 	provider-time) echo 0.14.0 ;;
 	fake-gcs-server) echo 1.56.1 ;;
 	azurite) echo 3.35.0 ;;
+	chromium) echo system ;;
 	*) echo "tools.sh: no tool is named $1" >&2 && return 1 ;;
 	esac
 }
@@ -81,6 +82,25 @@ install_azurite() {
 	chmod +x "$tools/bin/azurite-blob"
 }
 
+# The browser is the system's, since Debian keeps only its newest build.
+install_chromium() {
+	local program as_root=(env)
+	for program in chromium chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+		if program=$(command -v "$program") && "$program" --version >/dev/null 2>&1; then
+			ln -sf "$program" "$tools/bin/chromium"
+			return
+		fi
+	done
+	[ "$(id -u)" = 0 ] || as_root=(sudo env)
+	if command -v apt-get >/dev/null && "${as_root[@]}" apt-get update -qq &&
+		"${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-inter fonts-dejavu-core >/dev/null; then
+		ln -sf "$(command -v chromium)" "$tools/bin/chromium"
+		return
+	fi
+	echo "tools.sh: the web UI's tests need Chromium or Chrome on PATH; install one, and run this again" >&2
+	return 1
+}
+
 mkdir -p "$tools/bin" "$tools/installed"
 for name in "$@"; do
 	version=$(pin "$name")
@@ -96,6 +116,7 @@ for name in "$@"; do
 	provider-*) install_provider "${name#provider-}" ;;
 	fake-gcs-server) GOBIN=$prefix/bin go install "github.com/fsouza/fake-gcs-server@v$version" && link "$name" ;;
 	azurite) install_azurite ;;
+	chromium) install_chromium ;;
 	esac || { echo "tools.sh: could not install $name $version" >&2 && exit 1; }
 	touch "$prefix.done"
 done
