@@ -65,7 +65,7 @@ run plans and applies on an embedded worker.
 	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM private key of --tls-cert")
 	flags.StringVar(&f.ExternalURL, "external-url", "", "URL at which clients reach the server, if not that of --listen")
 	flags.StringVar(&f.WebhookSecret, "webhook-secret", "", "secret of git push webhooks; give it as FURROW_WEBHOOK_SECRET")
-	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false, "let notifications go to loopback, link-local and private addresses")
+	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false, "let notifications and run tasks go to loopback, link-local and private addresses")
 	flags.DurationVar(&f.PollInterval, "poll-interval", time.Minute, "how often each source is asked for a new revision")
 	flags.DurationVar(&f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
@@ -158,6 +158,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	address := cmp.Or(f.ExternalURL, ownURL)
+	srv.URL = address
 	srv.Hostnames = append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...)
 	if f.worker.slots > 0 {
 		var stop func()

@@ -84,6 +84,8 @@ type Documents struct {
 	Secrets       []Secret       `json:"secrets,omitempty"`
 	Profiles      []Profile      `json:"profiles,omitempty"`
 	Notifications []Notification `json:"notifications,omitempty"`
+	PolicySets    []PolicySet    `json:"policySets,omitempty"`
+	RunTasks      []RunTask      `json:"runTasks,omitempty"`
 	Workspaces    []Workspace    `json:"workspaces,omitempty"`
 	Stacks        []Stack        `json:"stacks,omitempty"`
 }
@@ -121,6 +123,12 @@ func (d Documents) Validate() (problems fault.Problems) {
 	}
 	for _, doc := range d.Notifications {
 		check(doc.Header, KindNotification, doc.Spec.Validate())
+	}
+	for _, doc := range d.PolicySets {
+		check(doc.Header, KindPolicySet, doc.Spec.Validate())
+	}
+	for _, doc := range d.RunTasks {
+		check(doc.Header, KindRunTask, doc.Spec.Validate())
 	}
 	for _, doc := range d.Workspaces {
 		check(doc.Header, KindWorkspace, doc.Spec.Validate())

@@ -71,6 +71,8 @@ type RunJob struct {
 	Gateway bool `json:"gateway,omitempty"`
 	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.
 	Trace bool `json:"trace,omitempty"`
+	// Policies, if set, are to be evaluated on the plan.
+	Policies *PolicyJob `json:"policies,omitempty"`
 	// Notes are lines to print first.
 	Notes []string `json:"notes,omitempty"`
 	// HasState says that there is hosted state to download, for a plan or a migration.

@@ -16,6 +16,8 @@ type Rule struct {
 	// Exactly one of these is set.
 	PolicySet *PolicySet
 	RunTask   *RunTask
+	// ProjectIDs keep a project in the scope when it is renamed.
+	ProjectIDs []string
 }
 
 // Scope returns where the rule applies.
@@ -35,7 +37,7 @@ func (r Rule) mandatory() bool {
 
 // For returns what the rules ask of a workspace's runs.
 func For(ws Subject, all []Rule) (rules run.Rules) {
-	covering := slices.DeleteFunc(slices.Clone(all), func(r Rule) bool { return !r.Scope().Covers(ws) })
+	covering := slices.DeleteFunc(slices.Clone(all), func(r Rule) bool { return !r.Covers(ws) })
 	slices.SortFunc(covering, func(a, b Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	var versions []byte
 	for _, r := range covering {

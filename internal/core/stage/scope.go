@@ -21,14 +21,15 @@ type Scope struct {
 
 // Subject is what a Scope can see of a workspace.
 type Subject struct {
-	Name, Project string
-	Labels        map[string]string
+	Name, Project, ProjectID string
+	Labels                   map[string]string
 }
 
-// Covers reports whether the workspace is in the scope.
-func (s Scope) Covers(ws Subject) bool {
+// Covers reports whether the workspace is in the rule's scope.
+func (r Rule) Covers(ws Subject) bool {
+	s := r.Scope()
 	return !slices.Contains(s.Except, ws.Name) && (s.All || slices.Contains(s.Workspaces, ws.Name) ||
-		slices.Contains(s.Projects, ws.Project) || len(s.Labels) > 0 && workspace.HasLabels(ws.Labels, s.Labels))
+		slices.Contains(s.Projects, ws.Project) || slices.Contains(r.ProjectIDs, ws.ProjectID) || len(s.Labels) > 0 && workspace.HasLabels(ws.Labels, s.Labels))
 }
 
 // Validate returns everything wrong with the scope.

@@ -68,6 +68,7 @@ func (a api) documentRoutes() {
 	collectionRoutes(a, a.Profiles())
 	collectionRoutes(a, a.Secrets())
 	collectionRoutes(a, a.Notifications())
+	a.stageRoutes()
 }
 
 func collectionRoutes[T any](a api, of control.Collection[T]) {

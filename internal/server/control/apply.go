@@ -110,6 +110,12 @@ func (b *batch) apply() error {
 	for _, d := range b.req.Notifications {
 		document(d.Header, store.Spec{Notification: &d.Spec})
 	}
+	for _, d := range b.req.PolicySets {
+		steps = append(steps, func() error { return b.putRule(d.Header, store.Spec{PolicySet: &d.Spec}, d.Spec.Scope) })
+	}
+	for _, d := range b.req.RunTasks {
+		steps = append(steps, func() error { return b.putRule(d.Header, store.Spec{RunTask: &d.Spec}, d.Spec.Scope) })
+	}
 	for _, d := range b.req.Stacks {
 		document(d.Header, store.Spec{Stack: &d.Spec})
 		for _, child := range d.Spec.Workspaces {
@@ -187,6 +193,10 @@ func linksTo(doc *store.Document) []store.Link {
 }
 
 func (b *batch) invalidateUsers(doc *store.Document) error {
+	if doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask {
+		// Those that it holds up or has denied must look again. Any other meets it with its next run.
+		return b.tx.WakeUnready(b.orgID, b.now)
+	}
 	links := linksTo(doc)
 	if doc.Kind == protocol.KindSecret {
 		// A workspace whose profile has only just begun to use the secret may not have its link yet.

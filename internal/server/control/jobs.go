@@ -85,6 +85,9 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 		described.Lineage = ws.State.Lineage
 	}
 	in, err := inputsOf(r.ID).Get(tx)
+	if err == nil {
+		described.Policies, err = describePolicies(tx, r, ws, in)
+	}
 	in.Secrets, in.FormerSecrets = append(in.Secrets, in.FormerSecrets...), nil
 	described.Inputs = in
 	return described, err

@@ -20,6 +20,7 @@ func (s *Service) Run(ctx context.Context) {
 	loops.Go(func() { s.loop(ctx, store.TopicDue, s.ReconcileDue) })
 	loops.Go(func() { s.loop(ctx, store.TopicSources, everySecond(s.queueFetches)) })
 	loops.Go(func() { s.loop(ctx, store.TopicOutbox, everySecond(s.deliver)) })
+	loops.Go(func() { s.callTasksLoop(ctx) })
 	loops.Go(func() {
 		// Workers could not renew their leases while no server was there.
 		pause(ctx, s.LeaseTime)

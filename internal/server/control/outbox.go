@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/reconcile"
@@ -101,7 +101,7 @@ func secretValue(tx *store.Tx, orgID string, ref *workspace.SecretKey) (string, 
 	if value := doc.Spec.Secret.Data[ref.Key]; value != "" {
 		return value, nil
 	}
-	return "", fmt.Errorf("the Secret %s has no key %s", ref.Secret, ref.Key)
+	return "", fault.New(fault.Invalid, "the Secret %s has no key %s", ref.Secret, ref.Key)
 }
 
 func (s *Service) recordDelivery(ctx context.Context, d store.Delivery, failure error) error {

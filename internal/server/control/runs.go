@@ -164,6 +164,9 @@ func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (Run,
 func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
 	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) (described protocol.Run, err error) {
 		described = describeRun(r.Run, r.Workspace.Workspace)
+		if described.Stages, err = withFindings(tx, r.Run); err != nil {
+			return described, err
+		}
 		described.Changes, err = optional(changesOf(id).Get(tx))
 		return described, err
 	})
@@ -173,7 +176,7 @@ func describeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
 		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger, Mode: r.Mode, Options: r.Options, Message: r.Message,
 		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects,
-		Confirmable: r.Confirmable(), Done: r.Done(), Timeline: r.Timeline,
+		Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
 	}
 }
 
@@ -226,15 +229,9 @@ func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, acti
 		return err
 	}
 	return s.change(ctx, c, access.Write, Ref{ID: found.WorkspaceID}, func(u *unit) error {
-		// An approval must not reach a plan that a change, not yet reconciled, has outdated.
-		if err := u.settle(); err != nil {
+		r, err := u.settledRun(id)
+		if err != nil {
 			return err
-		}
-		r := u.openRun(id)
-		if r == nil {
-			if r, err = u.tx.Run(id); err != nil {
-				return err
-			}
 		}
 		if err := u.audit(c, "run."+string(action), "%s", id); err != nil {
 			return err

@@ -43,7 +43,9 @@ type Config struct {
 type Service struct {
 	Config
 	Counters Counters
-	store    *store.Store
+	// URL is where others reach the server. It is set before Run is called.
+	URL   string
+	store *store.Store
 	// localToken is the embedded worker's. It lives only in this process.
 	localToken string
 	// closing ends every wait, so that held requests do not delay a shutdown.

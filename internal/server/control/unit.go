@@ -140,6 +140,9 @@ func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
 		return err
 	}
 	r.WorkspaceID, r.Generation, r.Fingerprint = u.ws.ID, u.ws.Generation, u.Flow
+	if err := u.loadRules(); err != nil {
+		return err
+	}
 	u.Add(r, by)
 	return u.snapshot(r, in)
 }
@@ -181,6 +184,11 @@ func (u *unit) advance() error {
 	if err := u.loadFacts(); err != nil {
 		return err
 	}
+	if u.NeedsRules() {
+		if err := u.loadRules(); err != nil {
+			return err
+		}
+	}
 	if err := u.Advance(); err != nil {
 		return err
 	}
@@ -208,7 +216,10 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 	if reflect.DeepEqual(r, stored) {
 		return nil
 	}
-	if err := u.tx.SaveRun(r); err != nil || len(r.Timeline) == len(stored.Timeline) {
+	if err := u.tx.SaveRun(r); err != nil {
+		return err
+	}
+	if err := saveStages(u.tx, r, stored); err != nil || len(r.Timeline) == len(stored.Timeline) {
 		return err
 	}
 	if _, queued := r.Queued(); queued {

@@ -2,7 +2,6 @@
 package notifier
 
 import (
-	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -84,17 +83,7 @@ func newRequest(ctx context.Context, format notify.Format, target, signingKey st
 	if err != nil {
 		return nil, fmt.Errorf("encode event %s: %w", event.ID, err)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(body))
-	if err != nil {
-		// The error would quote the URL.
-		return nil, fault.New(fault.Invalid, "the notification's URL is malformed")
-	}
-	req.Header = header
-	if user := req.URL.User; user != nil {
-		password, _ := user.Password()
-		req.SetBasicAuth(user.Username(), password)
-	}
-	return req, nil
+	return newPost(ctx, target, body, header)
 }
 
 func (s *Sender) post(req *http.Request) error {

@@ -4,11 +4,12 @@ import (
 	"time"
 
 	"furrow/internal/core/notify"
+	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
-// Document is a stored Stack, Profile, Secret or Notification.
+// Document is a stored Stack, Profile, Secret, Notification, PolicySet or RunTask.
 type Document struct {
 	ID         string            `json:"id"`
 	OrgID      string            `json:"orgID"`
@@ -29,6 +30,10 @@ type Spec struct {
 	Profile      *workspace.Profile `json:"profile,omitempty"`
 	Secret       *workspace.Secret  `json:"secret,omitempty"`
 	Notification *notify.Spec       `json:"notification,omitempty"`
+	PolicySet    *stage.PolicySet   `json:"policySet,omitempty"`
+	RunTask      *stage.RunTask     `json:"runTask,omitempty"`
+	// ProjectIDs are those of the projects that the scope of either named when it was applied.
+	ProjectIDs []string `json:"projectIDs,omitempty"`
 }
 
 func (tx *Tx) documents(where string, args ...any) ([]*Document, error) {
