@@ -112,6 +112,11 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 	}()
 
 	d.say("Furrow is running at %s, with its data in %s.\n", d.client.URL, d.dir)
+	link, err := d.client.CreateSignInLink(ctx, protocol.LinkRequest{})
+	if err != nil {
+		return err
+	}
+	d.say("%s", linkGreeting(d.client.URL, link))
 	d.say("$ furrow apply -f %s --wait", shellWord(example.file))
 	err = d.apply(ctx, applyOptions{input: inputFlags{paths: []string{example.file}}, wait: waitFlags{on: true}})
 	if err == nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -36,7 +35,8 @@ func rootCommand() *cobra.Command {
 		Long: `Furrow is a self-hosted control plane for Terraform and OpenTofu.
 
 Commands find the server through FURROW_URL, FURROW_TOKEN and, optionally,
-FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
+FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.
+Without them, commands use what "furrow login" has saved.`,
 		Example: `  furrow server --data ./data &
   . ./data/env
   furrow apply -f network.yaml --wait`,
@@ -48,6 +48,7 @@ FURROW_ORGANIZATION. A server writes them to DIR/env in its data directory.`,
 	addGroup(root, "Runs", logsCommand(), approveCommand(), discardCommand(), cancelCommand())
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
+	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand())
 	root.AddCommand(runnerCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
@@ -99,15 +100,14 @@ func usageError(cmd *cobra.Command, err error) error {
 	return fault.New(fault.Invalid, "%v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
 }
 
-// newClient returns a client of the server that the environment names.
-func newClient() (*protocol.Client, error) {
+// clientOfEnvironment returns a client of the server that the environment names.
+func clientOfEnvironment() (*protocol.Client, error) {
 	address, token := os.Getenv("FURROW_URL"), strings.TrimSpace(os.Getenv("FURROW_TOKEN"))
 	if address == "" {
 		return nil, fault.New(fault.Invalid, "FURROW_URL is not set; %s", envAdvice)
 	}
 	// The value is not repeated, because it may hold a password.
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if _, ok := serverURL(address); !ok {
 		return nil, fault.New(fault.Invalid, "FURROW_URL must look like https://HOST[:PORT]; %s", envAdvice)
 	}
 	if token == "" {

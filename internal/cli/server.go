@@ -28,14 +28,18 @@ import (
 	"furrow/internal/server"
 )
 
-const defaultDataDir = "furrow-data"
+const (
+	defaultDataDir = "furrow-data"
+	defaultListen  = "127.0.0.1:8080"
+)
 
 type serverFlags struct {
 	server.Config
-	worker          workerFlags
-	listen          string
-	tlsCert, tlsKey string
-	maxUpload       string
+	worker           workerFlags
+	listen           string
+	tlsCert, tlsKey  string
+	maxUpload        string
+	clientSecretFile string
 	// tls is made by validate, and is nil for plain HTTP.
 	tls *tls.Config
 }
@@ -58,7 +62,7 @@ run plans and applies on an embedded worker.
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.DataDir, "data", defaultDataDir, "directory for the key, the SQLite database, the env file and the embedded worker")
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "address to listen on")
+	flags.StringVar(&f.listen, "listen", defaultListen, "address to listen on")
 	flags.StringVar(&f.Database, "database", "", "PostgreSQL URL; give one with a password as FURROW_DATABASE (default: SQLite)")
 	flags.StringVar(&f.KeyFile, "key-file", "", "file with the encryption key, 64 hex digits (default: DIR/key, made on first start)")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "PEM certificate chain to serve HTTPS with")
@@ -70,6 +74,7 @@ run plans and applies on an embedded worker.
 	flags.DurationVar(&f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
+	f.registerSignIn(cmd)
 	retentionFlags(cmd, &f.Retention)
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
 	return cmd
@@ -105,7 +110,7 @@ func (f *serverFlags) validate() error {
 		return err
 	}
 	f.DataDir, err = filepath.Abs(f.DataDir)
-	return cmp.Or(err, f.Validate())
+	return cmp.Or(err, f.validateSignIn(), f.Validate())
 }
 
 // open starts listening, and returns the URL at which this machine reaches the server.
@@ -170,16 +175,16 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	if err := env.write(address, token); err != nil {
 		return err
 	}
-	greet(out, address, env.path(), token != known.Token)
+	greet(out, address, env.path(), browserGreeting(ctx, srv, address, token, f.mayPrintLink(out, listener)), token != known.Token)
 	// Starting up leaves garbage that an idle server would keep for minutes.
 	debug.FreeOSMemory()
 	return f.serve(ctx, srv, listener)
 }
 
-func greet(out io.Writer, address, envPath string, first bool) {
-	fmt.Fprintf(out, "Furrow is serving at %s. To use it from a shell:\n\n  . %s\n\n", address, shellWord(envPath))
+func greet(out io.Writer, address, envPath, browser string, first bool) {
+	fmt.Fprintf(out, "Furrow is serving at %s. To use it from a shell:\n\n  . %s\n\n%s\n", address, shellWord(envPath), browser)
 	if first {
-		fmt.Fprint(out, `That file holds an admin token. Then either declare a workspace:
+		fmt.Fprint(out, `The env file holds an admin token. With it, either declare a workspace:
 
   furrow apply -f workspace.yaml --wait
 

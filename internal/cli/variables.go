@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/variable"
@@ -100,21 +98,7 @@ loses its newline; longer text is stored as it is.`,
 
 // readValue reads standard input, or on a terminal one line that is not echoed.
 func (s *session) readValue(ctx context.Context, key string) (string, error) {
-	read := func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) }
-	if fd, ok := terminalOf(s.stdin); ok {
-		before, err := term.GetState(fd)
-		if err != nil {
-			return "", err
-		}
-		// Ctrl-C abandons the read, which then never turns the echo back on.
-		defer func() {
-			_ = term.Restore(fd, before)
-			fmt.Fprintln(s.stderr)
-		}()
-		fmt.Fprintf(s.stderr, "Value of %s (not shown): ", oneLine(key))
-		read = func() ([]byte, error) { return term.ReadPassword(fd) }
-	}
-	data, err := interruptible(ctx, read)
+	data, err := s.readHidden(ctx, "Value of "+oneLine(key), func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) })
 	switch {
 	case err != nil:
 		return "", err

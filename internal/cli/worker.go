@@ -114,7 +114,8 @@ outwards. Runs get its cloud credentials.
 		Args:    cobra.NoArgs,
 		PreRunE: readTwins,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := newClient()
+			// A person's saved login is no token for a worker.
+			client, err := clientOfEnvironment()
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/signin"
 )
 
 // Server is how the CLIs reach a Furrow server.
@@ -77,10 +78,25 @@ func (s Server) settings() ([]item, error) {
 	for _, name := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2", "state.v2"} {
 		services = append(services, argument(name, base.JoinPath("api/v2/").String()))
 	}
+	services = append(services, loginService(signin.ServiceAt(strings.TrimSuffix(s.URL, "/"))))
 	return []item{
 		block([]item{block(services, "services")}, "host", s.Hostname),
 		block([]item{argument("token", s.Token)}, "credentials", s.Hostname),
 	}, nil
+}
+
+func loginService(login signin.Service) item {
+	grants, ports := value{kind: kindList}, value{kind: kindList}
+	for _, grant := range login.GrantTypes {
+		grants.list = append(grants.list, value{kind: kindString, text: grant})
+	}
+	for _, port := range login.Ports {
+		ports.list = append(ports.list, value{kind: kindBare, text: strconv.Itoa(port)})
+	}
+	return block([]item{
+		argument("client", string(login.Client)), {[]string{"grant_types"}, grants},
+		argument("authz", login.Authz), argument("token", login.Token), {[]string{"ports"}, ports},
+	}, "login.v1")
 }
 
 // entry is all that one file says about one setting.

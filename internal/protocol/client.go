@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"furrow/internal/core/fault"
@@ -25,8 +26,9 @@ type Client struct {
 type request struct {
 	method, path string
 	lease        string
-	// At most one of json and raw is set.
+	// At most one of json, form and raw is set.
 	json any
+	form url.Values
 	raw  []byte
 }
 
@@ -53,6 +55,9 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 			return nil, err
 		}
 		contentType = "application/json"
+	}
+	if r.form != nil {
+		body, contentType = []byte(r.form.Encode()), "application/x-www-form-urlencoded"
 	}
 	req, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(body))
 	if err != nil {

@@ -18,6 +18,9 @@ import (
 	"furrow/internal/server/hookapi"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/notifier"
+	"furrow/internal/server/oauthapi"
+	"furrow/internal/server/session"
+	"furrow/internal/server/sso"
 	"furrow/internal/server/store"
 	"furrow/internal/server/web"
 	"furrow/internal/server/workerapi"
@@ -29,6 +32,9 @@ type Config struct {
 	Retention     control.Retention
 	ExternalURL   string
 	WebhookSecret string
+	SessionLife   time.Duration
+	Proxies       httpx.Proxies
+	SSO           sso.Config
 	// PrivateNotifications allows notifications to loopback, link-local and private addresses.
 	PrivateNotifications bool
 	LeaseTime            time.Duration
@@ -55,7 +61,7 @@ func (cfg Config) Validate() error {
 	case cfg.Retention.Archives != 0 && cfg.Retention.Archives < time.Hour:
 		return errors.New("--retain-archives must be at least 1h, since an upload is unused until its run begins")
 	}
-	return cfg.Storage.Validate()
+	return errors.Join(cfg.Storage.Validate(), cfg.SSO.Validate())
 }
 
 // Open opens the database, and migrates it. The caller serves Handler and calls Run.
@@ -69,7 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	}
 	service := control.New(st, control.Config{
 		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, FullPlanInterval: cfg.FullPlanInterval, MaxUpload: cfg.MaxUpload,
-		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now, Retention: cfg.Retention,
+		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now, Retention: cfg.Retention, SessionLife: cfg.SessionLife,
 	})
 	if takenAt, err := service.PauseIfRestored(ctx); err != nil {
 		return nil, errors.Join(err, st.Close())
@@ -88,7 +94,8 @@ func handler(service *control.Service, cfg Config) http.Handler {
 	api.Register(mux, service)
 	workerapi.Register(mux, service)
 	hookapi.Register(mux, service, cfg.WebhookSecret)
-	web.Register(mux, service)
+	oauthapi.Register(mux, service, cfg.Proxies)
+	web.Register(mux, service, session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := service.Ready(r.Context()); err != nil {

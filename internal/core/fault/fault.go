@@ -17,6 +17,8 @@ const (
 	NotFound        Code = "not_found"
 	Conflict        Code = "conflict"
 	TooLarge        Code = "too_large"
+	// RateLimited is the one refusal that waiting cures.
+	RateLimited Code = "rate_limited"
 	// LeaseLost tells a worker that its job now belongs to someone else, or to nobody.
 	LeaseLost Code = "lease_lost"
 )

@@ -35,6 +35,8 @@ type Config struct {
 	Log       *slog.Logger
 	// Hostnames are what configurations may call the server, in terraform_remote_state.
 	Hostnames []string
+	// SessionLife is how long a browser stays signed in. The default is signin.DefaultSessionLife.
+	SessionLife time.Duration
 	// Now is the clock.
 	Now func() time.Time
 }

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
 	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
@@ -146,7 +147,7 @@ func noContent(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (a api) discover(w http.ResponseWriter, _ *http.Request) error {
-	services := map[string]string{}
+	services := map[string]any{"login.v1": signin.ServiceAt(a.externalURL)}
 	for _, name := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2", "state.v2"} {
 		services[name] = a.externalURL + base + "/"
 	}

@@ -25,7 +25,7 @@ const MaxDocument = 32 << 20
 var statuses = map[fault.Code]int{
 	fault.Invalid: http.StatusUnprocessableEntity, fault.Unauthenticated: http.StatusUnauthorized,
 	fault.Forbidden: http.StatusForbidden, fault.NotFound: http.StatusNotFound, fault.Conflict: http.StatusConflict,
-	fault.TooLarge: http.StatusRequestEntityTooLarge, fault.LeaseLost: http.StatusGone,
+	fault.TooLarge: http.StatusRequestEntityTooLarge, fault.LeaseLost: http.StatusGone, fault.RateLimited: http.StatusTooManyRequests,
 }
 
 // Explain returns the status and body for an error. One that is not a refusal is logged, not shown.

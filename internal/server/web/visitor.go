@@ -3,6 +3,8 @@ package web
 import (
 	"context"
 	"net/http"
+
+	"furrow/internal/server/session"
 )
 
 // visitor is what the layout shows of whoever is signed in. It is zero for anyone else.
@@ -11,8 +13,15 @@ type visitor struct {
 	Organizations []string
 }
 
-func (ui *UI) visitor(*http.Request) (visitor, error) { return visitor{}, nil }
+func (ui *UI) visitor(r *http.Request) (visitor, error) {
+	c := session.Caller(r.Context())
+	if c.ID == "" {
+		return visitor{}, nil
+	}
+	who, err := ui.service.SignIn(r.Context(), c)
+	return visitor{Name: who.User, Organizations: who.Organizations}, err
+}
 
-const csrfField = "csrf"
+const csrfField = session.CSRFField
 
-func csrfToken(context.Context) string { return "" }
+func csrfToken(ctx context.Context) string { return session.CSRF(ctx) }

@@ -8,16 +8,22 @@ import (
 	"net/http"
 
 	"furrow/internal/server/control"
+	"furrow/internal/server/session"
 )
 
 // UI serves the pages.
 type UI struct {
 	service *control.Service
+	guard   *session.Guard
 }
 
 // Register adds the UI's routes to mux.
-func Register(mux *http.ServeMux, service *control.Service) {
-	ui := &UI{service: service}
+func Register(mux *http.ServeMux, service *control.Service, guard *session.Guard) {
+	ui := &UI{service: service, guard: guard}
 	mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
-	mux.Handle("/app/", ui.page(notFound))
+	mux.Handle("/app/", ui.private(ui.page(notFound)))
+	ui.signInRoutes(mux)
 }
+
+// private serves h to those who are signed in, and checks their forms.
+func (ui *UI) private(h http.Handler) http.Handler { return ui.guard.Require(h, ui.refuse) }

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/signin"
+)
+
+// maxLoginWait is how long `furrow login` waits for the browser.
+const maxLoginWait = 10 * time.Minute
+
+// logInWithBrowser has the user approve in a browser, which brings a code back to a port of ours.
+func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service) (string, error) {
+	authz, err := url.Parse(s.client.URL)
+	if err == nil {
+		authz, err = authz.Parse(service.Authz)
+	}
+	// The address is about to be handed to another program.
+	if err != nil || authz.Scheme != "http" && authz.Scheme != "https" {
+		return "", fault.New(fault.Invalid, "%s does not name a web page to log in at", s.client.URL)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	state, answers := ident.NewSecret("state"), make(chan url.Values, 1)
+	callback := &http.Server{Handler: loginCallback(state, answers), ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = callback.Serve(listener) }() // It ends with the shutdown.
+	defer func() {
+		// Enough for the browser to get its page. Its spare connections would hold a shutdown for longer.
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
+		defer cancel()
+		_ = callback.Shutdown(closing)
+	}()
+
+	proof := signin.Redemption{Client: signin.FurrowCLI, RedirectURI: "http://" + listener.Addr().String() + "/login", Verifier: oauth2.GenerateVerifier()}
+	config := oauth2.Config{ClientID: string(proof.Client), RedirectURL: proof.RedirectURI, Endpoint: oauth2.Endpoint{AuthURL: authz.String()}}
+	page := config.AuthCodeURL(state, oauth2.S256ChallengeOption(proof.Verifier))
+	s.note("Approve the login in a browser on this machine:\n\n  %s\n\nWith no browser here, press Ctrl-C and use --user or --with-token.", page)
+	openBrowser(page)
+	select {
+	case answer := <-answers:
+		if answer.Get("code") == "" {
+			return "", fault.New(fault.Forbidden, "the login was refused in the browser")
+		}
+		token, err := s.client.RedeemCode(ctx, answer.Get("code"), proof)
+		return token.AccessToken, err
+	case <-time.After(maxLoginWait):
+		return "", fault.New(fault.Conflict, "nobody approved the login within %s; run it again", shortDuration(maxLoginWait))
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// loginCallback passes on the first answer that has the state.
+func loginCallback(state string, answers chan<- url.Values) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("state") != state {
+			http.Error(w, "This is not the login that furrow is waiting for.", http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		fmt.Fprintln(w, "You can close this tab, and go back to the terminal.")
+		select {
+		case answers <- r.URL.Query():
+		default:
+		}
+	}
+}
+
+// openBrowser does its best: the address has been printed too.
+func openBrowser(page string) {
+	program := os.Getenv("BROWSER")
+	switch {
+	case program != "":
+	case runtime.GOOS == "darwin":
+		program = "open"
+	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
+		program = "xdg-open"
+	default:
+		return
+	}
+	if cmd := exec.Command(program, page); cmd.Start() == nil {
+		go func() { _ = cmd.Wait() }()
+	}
+}

@@ -1,0 +1,76 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/signin"
+	"furrow/internal/server/store"
+)
+
+// SignInWithSSO begins the session of someone whom the identity provider vouches for. Their first
+// sign-in makes their user, and each one brings their teams into line with their groups.
+func (s *Service) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity, allowedGroups []string) (session Session, err error) {
+	allowed := len(allowedGroups) == 0 || id.InAny(allowedGroups)
+	target := "(" + id.UserName() + " at the provider)"
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		user, err := tx.UserByOIDC(access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject})
+		switch {
+		case errors.Is(err, store.ErrNotFound) && !allowed:
+			return nil
+		case errors.Is(err, store.ErrNotFound):
+			user, err = s.addSSOUser(tx, id)
+		case err == nil:
+			user, err = tx.LockUser(user.ID)
+		}
+		if err != nil {
+			return err
+		}
+		if target = user.Name; !allowed {
+			// Being turned away also takes from their tokens what their groups gave.
+			if err := tx.EndSessions(user.ID); err != nil {
+				return err
+			}
+			return s.syncGroups(tx, user, nil)
+		}
+		if err := s.syncGroups(tx, user, id.Groups); err != nil {
+			return err
+		}
+		session, err = s.beginSession(tx, v, user, "with single sign-on")
+		return err
+	})
+	if err == nil && !allowed {
+		err = fault.New(fault.Forbidden, "you are in none of the groups that may sign in here; ask the identity provider's admin")
+	}
+	if fault.CodeOf(err) != "" {
+		err = s.refuseSignIn(ctx, v, target, err)
+	}
+	return session, err
+}
+
+// addSSOUser never takes over a user who has the same name or email address: either can be chosen at many providers.
+func (s *Service) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, error) {
+	user := access.User{ID: ident.New("user"), Name: id.UserName(), Email: id.Email, CreatedAt: s.Now(), OIDC: access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject}}
+	for n := 2; ; n++ {
+		if _, err := tx.UserByName(user.Name); errors.Is(err, store.ErrNotFound) {
+			break
+		} else if err != nil {
+			return user, err
+		}
+		user.Name = id.UserName() + "-" + strconv.Itoa(n)
+	}
+	if err := tx.SaveUser(user); err != nil {
+		return user, err
+	}
+	return user, s.audit(tx, asItself(user), access.Scope{}, "user.create", user.Name, fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer))
+}
+
+// RefuseSSO audits a single sign-on that failed before anyone was known, and returns its cause.
+func (s *Service) RefuseSSO(ctx context.Context, v Visit, cause error) error {
+	return s.refuseSignIn(ctx, v, "(single sign-on)", cause)
+}

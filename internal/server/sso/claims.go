@@ -1,0 +1,83 @@
+package sso
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/signin"
+)
+
+// claims are named by the operator, so their shape is not known here.
+type claims map[string]json.RawMessage
+
+// find returns a claim. A name that no claim has may be a path, such as realm_access.roles.
+func (c claims) find(name string) json.RawMessage {
+	if value, ok := c[name]; ok {
+		return value
+	}
+	var inner claims
+	if head, rest, ok := strings.Cut(name, "."); ok && json.Unmarshal(c[head], &inner) == nil {
+		return inner.find(rest)
+	}
+	return nil
+}
+
+func (c claims) text(name string) (value string) {
+	_ = json.Unmarshal(c.find(name), &value) // A claim of another type is as good as none.
+	return value
+}
+
+// list reads a claim that is an array of strings, or one string.
+func (c claims) list(name string) (values []string, err error) {
+	if one := c.text(name); one != "" {
+		return []string{one}, nil
+	}
+	if raw := c.find(name); raw != nil && string(raw) != `""` && json.Unmarshal(raw, &values) != nil {
+		return nil, fmt.Errorf("the claim %q is not a list of strings; name another with --oidc-groups-claim", name)
+	}
+	return values, nil
+}
+
+func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oidc.IDToken, tokens *oauth2.Token) (signin.Identity, error) {
+	id := signin.Identity{Issuer: p.Issuer, Subject: token.Subject}
+	name, groups := cmp.Or(p.NameClaim, "preferred_username"), cmp.Or(p.GroupsClaim, "groups")
+	var c claims
+	if err := token.Claims(&c); err != nil {
+		return id, fmt.Errorf("read the ID token: %w", err)
+	}
+	// Entra ID does this beyond 200 groups. To read it as no groups would take the user off every team.
+	if c.find("_claim_names."+groups) != nil {
+		return id, fault.New(fault.Forbidden, "the identity provider left out your groups, because they are too many; its admin can have it send only those assigned to Furrow")
+	}
+	// Some providers keep their ID tokens small, and tell the rest when asked.
+	if (c.find(groups) == nil || c.find(name) == nil) && found.UserInfoEndpoint() != "" {
+		info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
+		if err != nil {
+			// The error quotes the provider's answer, which may quote the access token.
+			return id, errors.New("ask for the user's claims: " + strings.ReplaceAll(err.Error(), tokens.AccessToken, "(token)"))
+		}
+		var more claims
+		if info.Subject != token.Subject || info.Claims(&more) != nil {
+			return id, errors.New("the provider's user info is not that of the ID token's subject")
+		}
+		for key, value := range more {
+			if c[key] == nil {
+				c[key] = value
+			}
+		}
+	}
+	var err error
+	id.Name, id.Email = c.text(name), c.text("email")
+	if id.Groups, err = c.list(groups); err != nil {
+		return id, err
+	}
+	return id, id.Check()
+}

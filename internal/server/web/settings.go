@@ -1,0 +1,3 @@
+package web
+
+const accountPath = "/settings/account"

@@ -1,0 +1,69 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/signin"
+	"furrow/internal/server/session"
+)
+
+const day = 24 * time.Hour
+
+// lifeField chooses how long a token lasts. With forever, it may be for ever.
+func lifeField(forever bool) (input, []option) {
+	options := []option{{"1", "In a day"}, {"7", "In 7 days"}, {"30", "In 30 days"}, {"90", "In 90 days"}, {"365", "In a year"}}
+	if forever {
+		options = append(options, option{"0", "Never"})
+	}
+	return input{Name: "days", Label: "Expires", Value: strconv.Itoa(int(signin.DefaultTokenLife / day))}, options
+}
+
+// postedLife reads a lifeField. Zero is for ever.
+func postedLife(r *http.Request) (time.Duration, error) {
+	days, err := strconv.ParseUint(r.PostFormValue("days"), 10, 12)
+	if err != nil {
+		return 0, fault.New(fault.Invalid, "choose when the token expires")
+	}
+	return time.Duration(days) * day, nil
+}
+
+func (ui *UI) askConsent(r *http.Request) (page, error) {
+	request, err := signin.ParseAuthorization(r.URL.Query())
+	return page{
+		Title: "Log in a command line", Bare: true, FormTargets: []string{request.RedirectOrigin()},
+		Body: consentPage(r.URL.RequestURI(), request, session.Caller(r.Context()).Name),
+	}, err
+}
+
+func (ui *UI) answerConsent(w http.ResponseWriter, r *http.Request) {
+	request, err := signin.ParseAuthorization(r.URL.Query())
+	var address string
+	switch {
+	case err != nil:
+	case r.PostFormValue("answer") == "allow":
+		address, err = ui.grantConsent(r, request)
+	case request.Client == signin.StockCLI:
+		// They answer a refusal with a blank page, and go on waiting.
+		ui.show(w, r, page{Title: "Login refused", Bare: true, Body: refusedPage()})
+		return
+	default:
+		address = request.Denied()
+	}
+	if err != nil {
+		ui.refuse(w, r, err)
+		return
+	}
+	http.Redirect(w, r, address, http.StatusSeeOther)
+}
+
+func (ui *UI) grantConsent(r *http.Request, request signin.Authorization) (string, error) {
+	life, err := postedLife(r)
+	if err != nil {
+		return "", err
+	}
+	code, err := ui.service.Authorize(r.Context(), session.Caller(r.Context()), request, life)
+	return request.Granted(code), err
+}
