@@ -77,15 +77,45 @@ const (
 const (
 	// Enter is using any API but the workers'. Its scope does not matter.
 	Enter Right = "enter"
-	// See is knowing of an organization, as all its members do.
+	// Know is knowing that an organization exists, as any of its tokens does.
+	Know Right = "know"
+	// See is what all its members may: listing its teams, its members, and whatever else they can read.
 	See Right = "see"
-	// Own is managing an organization itself: its teams, members, tokens and audit log.
+	// Own is managing an organization itself: its settings, its tokens and its owners.
 	Own Right = "own"
+	// ReadAudit is for owners and audit tokens.
+	ReadAudit Right = "read the audit log"
 	// Manage is for site admins. Its scope does not matter.
 	Manage Right = "manage"
 	// Work is claiming and relaying jobs. Its scope does not matter.
 	Work Right = "work"
 )
+
+// The duties: rights over an organization that a team is given by name. No level includes them; owners have all.
+const (
+	ManagePolicies   Right = "manage-policies"
+	OverridePolicies Right = "override-policies"
+	ManageRunTasks   Right = "manage-run-tasks"
+	ManagePools      Right = "manage-pools"
+	ManageMembers    Right = "manage-members"
+	ManageTeams      Right = "manage-teams"
+	// ManageAccess is giving teams duties, and levels on the whole organization.
+	ManageAccess   Right = "manage-access"
+	SeeSecretTeams Right = "see-secret-teams"
+)
+
+// Duties returns them all.
+func Duties() []Right {
+	return []Right{ManagePolicies, OverridePolicies, ManageRunTasks, ManagePools, ManageMembers, ManageTeams, ManageAccess, SeeSecretTeams}
+}
+
+// CheckDuty returns an error unless the right is a duty.
+func CheckDuty(right Right) error {
+	if !slices.Contains(Duties(), right) {
+		return fault.New(fault.Invalid, "%q is not a duty; there are %s", right, Duties())
+	}
+	return nil
+}
 
 // Kind is what sort of caller a token stands for.
 type Kind string
@@ -95,6 +125,7 @@ const (
 	KindUser         Kind = "user"
 	KindTeam         Kind = "team"
 	KindOrganization Kind = "organization"
+	KindAudit        Kind = "audit"
 	KindRun          Kind = "run"
 	KindWorker       Kind = "worker"
 )
@@ -114,6 +145,9 @@ type Caller struct {
 	Member, Owner, Teams []string
 	// Levels holds the best grant of the caller's teams on each organization, project or workspace, by its ID.
 	Levels map[string]Level
+	// Highest holds their best grant on anything within each organization, and Duties their duties, by its ID.
+	Highest map[string]Level
+	Duties  map[string][]Right
 
 	// Run is the workspace of a run's token.
 	Run Scope
@@ -121,14 +155,38 @@ type Caller struct {
 	Pool string
 }
 
-// Allow raises the caller's level on the organization, project or workspace with the ID.
-func (c *Caller) Allow(id string, level Level) {
-	if c.Levels == nil {
-		c.Levels = map[string]Level{}
+// Join gives the caller the rights of teams, whose grants are given.
+func (c *Caller) Join(teams []Team, grants []Grant) {
+	c.Levels, c.Highest, c.Duties = map[string]Level{}, map[string]Level{}, map[string][]Right{}
+	for _, t := range teams {
+		c.Teams, c.Duties[t.OrgID] = append(c.Teams, t.ID), append(c.Duties[t.OrgID], t.Duties...)
+		if t.IsOwners() {
+			c.Owner = append(c.Owner, t.OrgID)
+		}
+		if !slices.Contains(c.Member, t.OrgID) {
+			c.Member = append(c.Member, t.OrgID)
+		}
 	}
-	if level.Includes(c.Levels[id]) {
-		c.Levels[id] = level
+	for _, g := range grants {
+		c.Levels[g.Target], c.Highest[g.OrgID] = higher(c.Levels[g.Target], g.Level), higher(c.Highest[g.OrgID], g.Level)
 	}
+}
+
+func higher(a, b Level) Level {
+	if a.Includes(b) {
+		return a
+	}
+	return b
+}
+
+// HasAnywhere reports whether the caller has the level on anything at all within the organization.
+func (c Caller) HasAnywhere(level Level, orgID string) bool {
+	return higher(c.Level(Scope{Org: orgID}), c.Highest[orgID]).Includes(level)
+}
+
+// Sees reports whether the caller may know of a team.
+func (c Caller) Sees(t Team) bool {
+	return c.Can(See, t.Scope()) && (!t.Secret || slices.Contains(c.Teams, t.ID) || c.Can(SeeSecretTeams, t.Scope()))
 }
 
 // Level returns the best level that the caller has on the scope, or on what it lies within.
@@ -136,13 +194,7 @@ func (c Caller) Level(scope Scope) Level {
 	if c.SiteAdmin || slices.Contains(c.Owner, scope.Org) {
 		return LevelAdmin
 	}
-	var best Level
-	for _, id := range []string{scope.Org, scope.Project, scope.Workspace} {
-		if level := c.Levels[id]; level.Includes(best) {
-			best = level
-		}
-	}
-	return best
+	return higher(c.Levels[scope.Org], higher(c.Levels[scope.Project], c.Levels[scope.Workspace]))
 }
 
 // Can reports whether the caller has the right on the scope.
@@ -154,8 +206,12 @@ func (c Caller) Can(right Right, scope Scope) bool {
 		return c.SiteAdmin || c.Kind == KindWorker
 	case Manage:
 		return c.SiteAdmin
-	case See:
+	case Know:
 		return c.SiteAdmin || slices.Contains(c.Member, scope.Org)
+	case See:
+		return c.Can(Know, scope) && c.Kind != KindRun && c.Kind != KindAudit
+	case ReadAudit:
+		return c.Can(Own, scope) || c.Kind == KindAudit && c.Can(Know, scope)
 	case Own:
 		return c.SiteAdmin || slices.Contains(c.Owner, scope.Org)
 	case ReadState:
@@ -163,7 +219,7 @@ func (c Caller) Can(right Right, scope Scope) bool {
 	case Read, Plan, Write, Admin:
 		return c.Level(scope).Includes(Level(right))
 	}
-	return false
+	return c.Can(Own, scope) || slices.Contains(c.Duties[scope.Org], right)
 }
 
 // ErrHidden refuses a caller who may not even know that the scope exists.
@@ -183,11 +239,22 @@ func (c Caller) Require(right Right, scope Scope) error {
 		return fault.New(fault.Forbidden, "only a worker token may work on jobs")
 	case right == Manage || scope == Scope{}:
 		return fault.New(fault.Forbidden, "only a site admin may do this, and %s is not one", c.Name)
-	case !c.Can(See, scope) || scope.ID() != scope.Org && !c.Can(ReadState, scope):
+	case !c.Can(Know, scope) || scope.ID() != scope.Org && !c.Can(ReadState, scope):
 		return ErrHidden
+	}
+	return c.Lacks(right, scope)
+}
+
+// Lacks returns the refusal for a caller who can see the scope, but does not have the right on it.
+func (c Caller) Lacks(right Right, scope Scope) error {
+	switch {
+	case c.Kind == KindAudit:
+		return fault.New(fault.Forbidden, "an audit token may only read the audit log")
+	case slices.Contains(Duties(), right):
+		return fault.New(fault.Forbidden, "this is for the organization's owners and for teams with the duty %s, and %s is in neither", right, c.Name)
 	case c.Kind == KindRun:
 		return fault.New(fault.Forbidden, "a run's token may only read state")
-	case right == Own:
+	case right == Own || right == ReadAudit:
 		return fault.New(fault.Forbidden, "only the organization's owners may do this, and %s is not one", c.Name)
 	case right == ReadState:
 		right = Read

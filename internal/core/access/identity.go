@@ -1,8 +1,12 @@
 package access
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
+
+	"furrow/internal/core/fault"
 )
 
 // The user that a server's first token belongs to. It is always a site admin.
@@ -20,7 +24,9 @@ const (
 // Organization owns projects, teams and documents.
 type Organization struct {
 	ID, Name, Email string
-	CreatedAt       time.Time
+	// AllowForceDelete lets a workspace's admins, and not only owners, forget it while it has resources.
+	AllowForceDelete bool
+	CreatedAt        time.Time
 }
 
 // Scope returns the organization as a scope.
@@ -50,6 +56,8 @@ type User struct {
 	SiteAdmin       bool
 	// Disabled users cannot sign in, and their tokens are refused.
 	Disabled bool
+	// Invited users only keep a place in teams for whoever comes to have the email address. They are disabled.
+	Invited bool
 	// PasswordHash is empty for a user who has no password.
 	PasswordHash string
 	OIDC         OIDCIdentity
@@ -63,7 +71,8 @@ type OIDCIdentity struct {
 
 // Membership makes a user a member of an organization, which by itself lets them see no workspace.
 type Membership struct {
-	ID, OrgID, UserID string
+	ID, OrgID string
+	User      User
 }
 
 // Team is a group of an organization's members, to which access is granted.
@@ -71,6 +80,9 @@ type Team struct {
 	ID, OrgID, Name string
 	// Secret teams are seen only by their members and the owners.
 	Secret bool
+	// MembersManageTokens lets its users make and revoke its tokens.
+	MembersManageTokens bool
+	Duties              []Right
 	// OIDCGroups are the groups whose people join the team when they sign in.
 	OIDCGroups []string
 	CreatedAt  time.Time
@@ -78,6 +90,29 @@ type Team struct {
 
 // IsOwners reports whether the team is its organization's owners.
 func (t Team) IsOwners() bool { return t.ID == OwnersTeamID(t.OrgID) }
+
+// Scope returns the team's organization as a scope.
+func (t Team) Scope() Scope { return Scope{Org: t.OrgID} }
+
+// Needs returns what it takes to do a duty on this team: only owners manage the owners.
+func (t Team) Needs(duty Right) Right {
+	if t.IsOwners() {
+		return Own
+	}
+	return duty
+}
+
+// Validate returns an error unless the team's name and groups are within their limits.
+func (t Team) Validate() error {
+	if len(t.OIDCGroups) > MaxOIDCGroups || slices.Contains(t.OIDCGroups, "") {
+		return fault.New(fault.Invalid, "a team takes up to %d OIDC groups, and each needs a name", MaxOIDCGroups)
+	}
+	err := CheckGroupName(t.Name)
+	for _, group := range t.OIDCGroups {
+		err = cmp.Or(err, CheckText("name of an OIDC group", group))
+	}
+	return err
+}
 
 // Grant gives a team a level on the organization, project or workspace with the ID Target.
 type Grant struct {
@@ -92,8 +127,10 @@ type Token struct {
 	// OwnerID is that of the user, team or organization. For a worker it is the pool, if any.
 	OwnerID     string
 	Description string
-	CreatedBy   string
-	CreatedAt   time.Time
+	// Sole marks the one token of a team or an organization that HCP's older routes know.
+	Sole                   bool
+	CreatedBy, CreatedByID string
+	CreatedAt              time.Time
 	// ExpiresAt is zero for a token that lasts until it is revoked.
 	ExpiresAt  time.Time
 	LastUsedAt time.Time

@@ -106,6 +106,9 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 	case access.KindOrganization:
 		org, err := tx.Organization(token.OwnerID)
 		return access.Caller{Kind: access.KindOrganization, ID: org.ID, Name: "organization:" + org.Name, Member: []string{org.ID}, Owner: []string{org.ID}}, err
+	case access.KindAudit:
+		org, err := tx.Organization(token.OwnerID)
+		return access.Caller{Kind: access.KindAudit, ID: org.ID, Name: "audit:" + org.Name, Member: []string{org.ID}}, err
 	case access.KindWorker:
 		return workerCaller, nil
 	}

@@ -21,7 +21,7 @@ func (s *Service) issueToken(tx *store.Tx, c access.Caller, t access.Token, scop
 	if t.Kind != access.KindUser {
 		prefix += "_" + string(t.Kind)
 	}
-	t.ID, t.CreatedBy, t.CreatedAt = ident.New("at"), c.Name, s.Now().UTC()
+	t.ID, t.CreatedBy, t.CreatedByID, t.CreatedAt = ident.New("at"), c.Name, c.ID, s.Now().UTC()
 	issued := IssuedToken{t, ident.NewSecret(prefix)}
 	if err := tx.AddToken(t, issued.Secret); err != nil {
 		return issued, err

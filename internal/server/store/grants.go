@@ -41,31 +41,20 @@ func (tx *Tx) GrantsIn(orgID string) ([]access.Grant, error) {
 func (tx *Tx) DeleteGrant(id string) error { return tx.exec(`DELETE FROM grants WHERE id = $1`, id) }
 
 // LoadRights fills in the organizations, teams and levels of a user or a team.
-func (tx *Tx) LoadRights(c *access.Caller) error {
-	teams := `SELECT id FROM teams WHERE id = $1`
-	orgs := `SELECT org_id FROM teams WHERE id = $1`
+func (tx *Tx) LoadRights(c *access.Caller) (err error) {
+	ids := `($1)`
 	if c.Kind == access.KindUser {
-		teams = `SELECT team_id FROM team_members WHERE user_id = $1`
-		orgs = `SELECT org_id FROM memberships WHERE user_id = $1`
-	}
-	var err error
-	if c.Member, err = column[string](tx, orgs, c.ID); err != nil {
-		return err
-	}
-	if c.Teams, err = column[string](tx, teams, c.ID); err != nil {
-		return err
-	}
-	for _, org := range c.Member {
-		for _, team := range c.Teams {
-			if team == access.OwnersTeamID(org) {
-				c.Owner = append(c.Owner, org)
-			}
+		ids = `(SELECT team_id FROM team_members WHERE user_id = $1)`
+		if c.Member, err = column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, c.ID); err != nil {
+			return err
 		}
 	}
-	grants, err := tx.grants(`team_id IN (`+teams+`)`, c.ID)
-	for _, g := range grants {
-		c.Allow(g.Target, g.Level)
+	teams, err := collect(tx, scanTeam, teamQuery+`id IN `+ids, c.ID)
+	if err != nil {
+		return err
 	}
+	grants, err := tx.grants(`team_id IN `+ids, c.ID)
+	c.Join(teams, grants)
 	return err
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"slices"
 	"time"
 
 	"furrow/internal/core/access"
@@ -13,9 +14,9 @@ type Organization = access.Organization
 
 func (tx *Tx) organizations(where string, args ...any) ([]Organization, error) {
 	return collect(tx, func(rows *sql.Rows) (o Organization, err error) {
-		err = rows.Scan(&o.ID, &o.Name, &o.Email, instant{&o.CreatedAt})
+		err = rows.Scan(&o.ID, &o.Name, &o.Email, &o.AllowForceDelete, instant{&o.CreatedAt})
 		return o, err
-	}, `SELECT id, name, email, created_at FROM organizations WHERE `+where, args...)
+	}, `SELECT id, name, email, allow_force_delete, created_at FROM organizations WHERE `+where, args...)
 }
 
 // instant scans a column of Unix milliseconds, where NULL is the zero time.
@@ -31,8 +32,9 @@ func (i instant) Scan(value any) error {
 // AddOrganization creates an organization with its default project and its owners team,
 // and reports whether the name was free.
 func (tx *Tx) AddOrganization(o Organization) (added bool, err error) {
-	ids, err := column[string](tx, `INSERT INTO organizations (id, name, email, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT (name) DO NOTHING RETURNING id`,
-		o.ID, o.Name, o.Email, o.CreatedAt.UnixMilli())
+	ids, err := column[string](tx, `INSERT INTO organizations (id, name, email, created_at, allow_force_delete) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (name) DO NOTHING RETURNING id`,
+		o.ID, o.Name, o.Email, o.CreatedAt.UnixMilli(), o.AllowForceDelete)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
@@ -48,14 +50,38 @@ func (tx *Tx) EnsureOrganization(name string) error {
 	return err
 }
 
-// UpdateOrganization stores an organization's name and email address.
+// UpdateOrganization stores an organization's settings.
 func (tx *Tx) UpdateOrganization(o Organization) error {
-	return tx.exec(`UPDATE organizations SET name = $2, email = $3 WHERE id = $1`, o.ID, o.Name, o.Email)
+	return tx.exec(`UPDATE organizations SET name = $2, email = $3, allow_force_delete = $4 WHERE id = $1`, o.ID, o.Name, o.Email, o.AllowForceDelete)
+}
+
+// DeleteOrganization frees an organization's name, and deletes its tokens and every row that has
+// its ID as org_id, apart from its former workspaces and its audit log.
+func (tx *Tx) DeleteOrganization(id string) error {
+	tables, err := tx.tables()
+	if err != nil {
+		return err
+	}
+	statements := []string{
+		`DELETE FROM tokens WHERE owner_id = $1 OR owner_id IN (SELECT id FROM teams WHERE org_id = $1)`,
+		`UPDATE organizations SET deleted = TRUE, name = id || '/' || name WHERE id = $1`,
+	}
+	for _, table := range slices.Backward(tables) {
+		if table.name != "workspaces" && table.name != "audit_events" && slices.ContainsFunc(table.columns, func(c Column) bool { return c.Name == "org_id" }) {
+			statements = append(statements, `DELETE FROM `+table.name+` WHERE org_id = $1`)
+		}
+	}
+	for _, statement := range statements {
+		if err := tx.exec(statement, id); err != nil {
+			return err
+		}
+	}
+	return tx.dropInvitations()
 }
 
 // OrganizationByName finds an organization.
 func (tx *Tx) OrganizationByName(name string) (Organization, error) {
-	return first(tx.organizations(`name = $1`, name))
+	return first(tx.organizations(`name = $1 AND NOT deleted`, name))
 }
 
 // Organization finds an organization by ID.
@@ -66,7 +92,7 @@ func (tx *Tx) Organization(id string) (Organization, error) {
 // Organizations lists those that the caller can see, by name.
 func (tx *Tx) Organizations(c access.Caller) ([]Organization, error) {
 	if c.SiteAdmin {
-		return tx.organizations(`TRUE ORDER BY name`)
+		return tx.organizations(`NOT deleted ORDER BY name`)
 	}
 	list, args := inList(nil, append([]string{""}, c.Member...))
 	return tx.organizations(`id IN `+list+` ORDER BY name`, args...)
@@ -74,7 +100,7 @@ func (tx *Tx) Organizations(c access.Caller) ([]Organization, error) {
 
 // LockOrganization makes changes to the organization's set of documents and workspaces take turns.
 func (tx *Tx) LockOrganization(id string) error {
-	_, err := first(column[string](tx, `SELECT id FROM organizations WHERE id = $1`+tx.forUpdate(), id))
+	_, err := first(column[string](tx, `SELECT id FROM organizations WHERE id = $1 AND NOT deleted`+tx.forUpdate(), id))
 	return err
 }
 

@@ -2,16 +2,26 @@ package store
 
 import (
 	"database/sql"
+	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
 )
 
+const teamQuery = `SELECT id, org_id, name, secret, own_tokens, duties, created_at FROM teams WHERE `
+
+// scanTeam reads all of a team but its groups.
+func scanTeam(rows *sql.Rows) (t access.Team, err error) {
+	var duties string
+	err = rows.Scan(&t.ID, &t.OrgID, &t.Name, &t.Secret, &t.MembersManageTokens, &duties, instant{&t.CreatedAt})
+	for duty := range strings.FieldsSeq(duties) {
+		t.Duties = append(t.Duties, access.Right(duty))
+	}
+	return t, err
+}
+
 func (tx *Tx) teams(where string, args ...any) ([]access.Team, error) {
-	teams, err := collect(tx, func(rows *sql.Rows) (t access.Team, err error) {
-		err = rows.Scan(&t.ID, &t.OrgID, &t.Name, &t.Secret, instant{&t.CreatedAt})
-		return t, err
-	}, `SELECT id, org_id, name, secret, created_at FROM teams WHERE `+where+` ORDER BY lower(name)`, args...)
+	teams, err := collect(tx, scanTeam, teamQuery+where+` ORDER BY lower(name)`, args...)
 	if err != nil || len(teams) == 0 {
 		return nil, err
 	}
@@ -30,8 +40,13 @@ func (tx *Tx) teams(where string, args ...any) ([]access.Team, error) {
 
 // SaveTeam stores a team.
 func (tx *Tx) SaveTeam(t access.Team) error {
-	if err := tx.exec(`INSERT INTO teams (id, org_id, name, secret, created_at) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (id) DO UPDATE SET name = $3, secret = $4`, t.ID, t.OrgID, t.Name, t.Secret, t.CreatedAt.UnixMilli()); err != nil {
+	duties := ""
+	for _, duty := range t.Duties {
+		duties += string(duty) + " "
+	}
+	if err := tx.exec(`INSERT INTO teams (id, org_id, name, secret, own_tokens, duties, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (id) DO UPDATE SET name = $3, secret = $4, own_tokens = $5, duties = $6`,
+		t.ID, t.OrgID, t.Name, t.Secret, t.MembersManageTokens, duties, t.CreatedAt.UnixMilli()); err != nil {
 		return err
 	}
 	if err := tx.exec(`DELETE FROM team_groups WHERE team_id = $1`, t.ID); err != nil {
@@ -76,16 +91,20 @@ func (tx *Tx) TeamsForGroups(groups []string) ([]access.Team, error) {
 }
 
 // DeleteTeam deletes a team, with its grants and tokens.
-func (tx *Tx) DeleteTeam(id string) error {
-	if err := tx.DeleteTokensOf(id); err != nil {
+func (tx *Tx) DeleteTeam(t access.Team) error {
+	if err := tx.DeleteTokensOf(t.ID); err != nil {
 		return err
 	}
-	return tx.exec(`DELETE FROM teams WHERE id = $1`, id)
+	if err := tx.exec(`DELETE FROM teams WHERE id = $1`, t.ID); err != nil {
+		return err
+	}
+	return tx.dropTeamless(t.OrgID)
 }
 
-// TeamMembers lists a team's users, by name.
-func (tx *Tx) TeamMembers(teamID string) ([]access.User, error) {
-	return tx.users(`id IN (SELECT user_id FROM team_members WHERE team_id = $1) ORDER BY lower(name)`, teamID)
+// dropTeamless ends the memberships that only groups had given, of those who are in no team any more.
+func (tx *Tx) dropTeamless(orgID string) error {
+	return tx.exec(`DELETE FROM memberships WHERE org_id = $1 AND by_oidc
+		AND NOT EXISTS (SELECT 1 FROM team_members m JOIN teams t ON t.id = m.team_id WHERE t.org_id = $1 AND m.user_id = memberships.user_id)`, orgID)
 }
 
 // AddTeamMember puts a user in a team, and so in its organization. What a person adds outlasts sign-ins.
@@ -102,15 +121,14 @@ func (tx *Tx) RemoveTeamMember(t access.Team, userID string) error {
 	if err := tx.exec(`DELETE FROM team_members WHERE team_id = $1 AND user_id = $2`, t.ID, userID); err != nil {
 		return err
 	}
-	return tx.exec(`DELETE FROM memberships WHERE org_id = $1 AND user_id = $2 AND by_oidc
-		AND NOT EXISTS (SELECT 1 FROM team_members m JOIN teams t ON t.id = m.team_id WHERE t.org_id = $1 AND m.user_id = $2)`, t.OrgID, userID)
+	return tx.dropTeamless(t.OrgID)
 }
 
 func (tx *Tx) memberships(where string, args ...any) ([]access.Membership, error) {
 	return collect(tx, func(rows *sql.Rows) (m access.Membership, err error) {
-		err = rows.Scan(&m.ID, &m.OrgID, &m.UserID)
+		err = rows.Scan(append([]any{&m.ID, &m.OrgID}, userFields(&m.User)...)...)
 		return m, err
-	}, `SELECT m.id, m.org_id, m.user_id FROM memberships m JOIN users u ON u.id = m.user_id WHERE `+where+` ORDER BY lower(u.name)`, args...)
+	}, `SELECT m.id, m.org_id, `+userColumns+` FROM memberships m JOIN users u ON u.id = m.user_id WHERE `+where+` ORDER BY lower(u.name)`, args...)
 }
 
 // AddMembership makes a user a member of an organization, unless they are one.
@@ -134,10 +152,34 @@ func (tx *Tx) Memberships(orgID string) ([]access.Membership, error) {
 	return tx.memberships(`m.org_id = $1`, orgID)
 }
 
-// DeleteMembership takes a user out of an organization and all its teams.
-func (tx *Tx) DeleteMembership(m access.Membership) error {
-	if err := tx.exec(`DELETE FROM team_members WHERE user_id = $2 AND team_id IN (SELECT id FROM teams WHERE org_id = $1)`, m.OrgID, m.UserID); err != nil {
+// MembershipsInTeam lists the memberships of a team's users, by user name.
+func (tx *Tx) MembershipsInTeam(t access.Team) ([]access.Membership, error) {
+	return tx.memberships(`m.org_id = $1 AND m.user_id IN (SELECT user_id FROM team_members WHERE team_id = $2)`, t.OrgID, t.ID)
+}
+
+// DeleteMembership takes a user out of an organization whose teams they have left.
+func (tx *Tx) DeleteMembership(id string) error {
+	if err := tx.exec(`DELETE FROM memberships WHERE id = $1`, id); err != nil {
 		return err
 	}
-	return tx.exec(`DELETE FROM memberships WHERE id = $1`, m.ID)
+	return tx.dropInvitations()
+}
+
+// dropInvitations forgets the addresses that are invited to nothing any more.
+func (tx *Tx) dropInvitations() error {
+	return tx.exec(`DELETE FROM users WHERE invited AND NOT EXISTS (SELECT 1 FROM memberships WHERE user_id = users.id)`)
+}
+
+// MoveMemberships gives one user the organizations and teams of another, and returns the IDs of those organizations.
+func (tx *Tx) MoveMemberships(from, to string) ([]string, error) {
+	orgIDs, err := column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, from)
+	for _, statement := range []string{
+		`UPDATE memberships SET user_id = $2 WHERE user_id = $1 AND org_id NOT IN (SELECT org_id FROM memberships WHERE user_id = $2)`,
+		`UPDATE team_members SET user_id = $2 WHERE user_id = $1 AND team_id NOT IN (SELECT team_id FROM team_members WHERE user_id = $2)`,
+	} {
+		if err == nil {
+			err = tx.exec(statement, from, to)
+		}
+	}
+	return orgIDs, err
 }

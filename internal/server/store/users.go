@@ -6,19 +6,25 @@ import (
 	"furrow/internal/core/access"
 )
 
+const userColumns = `u.id, u.name, u.email, u.site_admin, u.disabled, u.invited, u.password_hash, COALESCE(u.oidc_issuer, ''), COALESCE(u.oidc_subject, ''), u.created_at`
+
+func userFields(u *access.User) []any {
+	return []any{&u.ID, &u.Name, &u.Email, &u.SiteAdmin, &u.Disabled, &u.Invited, &u.PasswordHash, &u.OIDC.Issuer, &u.OIDC.Subject, instant{&u.CreatedAt}}
+}
+
 func (tx *Tx) users(where string, args ...any) ([]access.User, error) {
 	return collect(tx, func(rows *sql.Rows) (u access.User, err error) {
-		err = rows.Scan(&u.ID, &u.Name, &u.Email, &u.SiteAdmin, &u.Disabled, &u.PasswordHash, &u.OIDC.Issuer, &u.OIDC.Subject, instant{&u.CreatedAt})
+		err = rows.Scan(userFields(&u)...)
 		return u, err
-	}, `SELECT id, name, email, site_admin, disabled, password_hash, COALESCE(oidc_issuer, ''), COALESCE(oidc_subject, ''), created_at FROM users WHERE `+where, args...)
+	}, `SELECT `+userColumns+` FROM users u WHERE `+where, args...)
 }
 
 // SaveUser stores a new or locked user.
 func (tx *Tx) SaveUser(u access.User) error {
-	return tx.exec(`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+	return tx.exec(`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject, created_at, invited)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (id) DO UPDATE SET email = $3, site_admin = $4, disabled = $5, password_hash = $6, oidc_issuer = $7, oidc_subject = $8`,
-		u.ID, u.Name, u.Email, u.SiteAdmin, u.Disabled, u.PasswordHash, nullable(u.OIDC.Issuer), nullable(u.OIDC.Subject), u.CreatedAt.UnixMilli())
+		u.ID, u.Name, u.Email, u.SiteAdmin, u.Disabled, u.PasswordHash, nullable(u.OIDC.Issuer), nullable(u.OIDC.Subject), u.CreatedAt.UnixMilli(), u.Invited)
 }
 
 // User finds a user by ID.

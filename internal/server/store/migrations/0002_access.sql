@@ -3,6 +3,9 @@
 -- +goose Up
 ALTER TABLE organizations ADD COLUMN email TEXT NOT NULL DEFAULT '';
 ALTER TABLE organizations ADD COLUMN created_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE organizations ADD COLUMN allow_force_delete BOOLEAN NOT NULL DEFAULT FALSE;
+-- A deleted organization keeps its row, for the runs and states of its former workspaces.
+ALTER TABLE organizations ADD COLUMN deleted BOOLEAN NOT NULL DEFAULT FALSE;
 UPDATE organizations SET created_at = COALESCE((SELECT MIN(created_at) FROM tokens), 0);
 
 CREATE TABLE users (
@@ -11,6 +14,7 @@ CREATE TABLE users (
     email         TEXT NOT NULL,
     site_admin    BOOLEAN NOT NULL,
     disabled      BOOLEAN NOT NULL,
+    invited       BOOLEAN NOT NULL DEFAULT FALSE,
     password_hash TEXT NOT NULL,
     oidc_issuer   TEXT,
     oidc_subject  TEXT,
@@ -48,6 +52,8 @@ CREATE TABLE teams (
     org_id     TEXT NOT NULL REFERENCES organizations (id) ON DELETE CASCADE,
     name       TEXT NOT NULL,
     secret     BOOLEAN NOT NULL,
+    own_tokens BOOLEAN NOT NULL DEFAULT FALSE,
+    duties     TEXT NOT NULL DEFAULT '', -- Separated by spaces
     created_at BIGINT NOT NULL
 );
 CREATE UNIQUE INDEX teams_name ON teams (org_id, lower(name));
@@ -81,6 +87,8 @@ CREATE INDEX grants_target ON grants (target_id);
 -- role is now the kind of caller, and name the description.
 ALTER TABLE tokens ADD COLUMN owner_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE tokens ADD COLUMN created_by TEXT NOT NULL DEFAULT '';
+ALTER TABLE tokens ADD COLUMN created_by_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE tokens ADD COLUMN sole BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE tokens ADD COLUMN expires_at BIGINT;
 ALTER TABLE tokens ADD COLUMN last_used_at BIGINT;
 CREATE INDEX tokens_owner ON tokens (owner_id);
