@@ -81,8 +81,7 @@ func ProviderInstallation(path string) (string, error) {
 	}
 	for _, method := range settings[0].items {
 		for i, arg := range method.items {
-			isPath := method.keys[0] == "dev_overrides" || (method.keys[0] == "filesystem_mirror" && arg.keys[0] == "path")
-			if isPath && arg.kind == kindString && arg.text != "" {
+			if namesDir(method, arg) {
 				if method.items[i].text, err = filepath.Abs(arg.text); err != nil {
 					return "", err
 				}
@@ -90,6 +89,26 @@ func ProviderInstallation(path string) (string, error) {
 		}
 	}
 	return render(settings), nil
+}
+
+func namesDir(method, arg item) bool {
+	isPath := method.keys[0] == "dev_overrides" || (method.keys[0] == "filesystem_mirror" && arg.keys[0] == "path")
+	return isPath && arg.kind == kindString && arg.text != ""
+}
+
+// ProviderDirs returns the directories that a result of ProviderInstallation takes providers from.
+func ProviderDirs(installation string) (dirs []string) {
+	items, _ := parse("", []byte(installation)) // It was rendered from what parsed.
+	for _, setting := range normalise(items) {
+		for _, method := range setting.items {
+			for _, arg := range method.items {
+				if namesDir(method, arg) {
+					dirs = append(dirs, arg.text)
+				}
+			}
+		}
+	}
+	return dirs
 }
 
 // anchorDockerFiles keeps the meaning of the only paths that are relative to the file that holds them.

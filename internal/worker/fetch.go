@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/runner"
 	"furrow/internal/worker/source"
 )
 
@@ -34,14 +35,19 @@ func (j *job) fetch() {
 
 func (j *job) fetchRevision() (string, error) {
 	f := j.Fetch
-	env := slices.Clone(j.worker.Environ)
+	env := withoutOwnSecrets(j.worker.Environ)
 	for _, name := range slices.Sorted(maps.Keys(f.Env)) {
 		env = append(env, name+"="+f.Env[name])
+	}
+	temp, err := runner.PrivateDir(runner.TempRoot(j.worker.settings.WorkRoot))
+	if err != nil {
+		return "", err
 	}
 	ctx, cancel := context.WithTimeout(j.wanted, fetchTimeout)
 	defer cancel()
 	found, err := source.Fetch(ctx, source.Request{
 		Address: f.Address, Known: f.Known, Credentials: source.Credentials(f.Git), Env: env, Limits: archive.Limits{Packed: f.MaxArchive},
+		Sandbox: j.worker.settings.Sandbox, Temp: temp,
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -21,6 +21,7 @@ import (
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/replay"
 	"furrow/internal/worker/runner"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -46,6 +47,8 @@ type Config struct {
 	ResidentProviders []string
 	// ResidentMemory is how many bytes those may hold together. With none, every replay starts its own.
 	ResidentMemory int64
+	// Sandbox confines runs, unless it is nil. DataDir and WorkRoot are always private.
+	Sandbox *sandbox.Options
 	// Environ is the worker's environment, of which runs inherit a part.
 	Environ []string
 	// RunnerCommand starts a process that calls runner.Main. The spool's directory is appended.
@@ -147,7 +150,10 @@ func (w *worker) configure() (err error) {
 			return err
 		}
 	}
-	return s.Releases.Validate()
+	if err := s.Releases.Validate(); err != nil {
+		return err
+	}
+	return w.confine(cliconfig.ProviderDirs(s.ProviderInstallation))
 }
 
 func (w *worker) getenv(name string) string {

@@ -9,8 +9,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
+
+	"furrow/internal/worker/sandbox"
 )
 
 // Command is one call of an engine.
@@ -21,6 +24,11 @@ type Command struct {
 	Env  []string
 	// Capture keeps standard output apart, for Record.Stdout. Otherwise it is watched with standard error.
 	Capture bool
+	// Sandbox, if set, confines the engine.
+	Sandbox *sandbox.Box
+	// Reattach, if set, returns the variable that points the engine at running providers. The engine
+	// takes them for dead unless it can signal pid.
+	Reattach func(pid int) string
 }
 
 // Watch says what to do while an engine runs. Any field may be left out.
@@ -58,7 +66,12 @@ func (e Exit) String() string {
 
 // Run runs the command to its end. An error means that it did not start.
 func (r Record) Run(c Command, w Watch) (Exit, error) {
-	cmd, err := r.start(c)
+	var witness *exec.Cmd
+	if c.Reattach != nil && c.Sandbox != nil {
+		witness = exec.Command(c.Path, "-help")
+		defer func() { _ = witness.Wait() }() // It has been killed, or has not started.
+	}
+	cmd, err := r.start(c, witness)
 	if err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)
 	}
@@ -85,7 +98,7 @@ func (r Record) Run(c Command, w Watch) (Exit, error) {
 	return exit, nil
 }
 
-func (r Record) start(c Command) (*exec.Cmd, error) {
+func (r Record) start(c Command, witness *exec.Cmd) (*exec.Cmd, error) {
 	lock, err := r.create()
 	if err != nil {
 		return nil, err
@@ -107,7 +120,7 @@ func (r Record) start(c Command) (*exec.Cmd, error) {
 		defer stdout.Close()
 		cmd.Stdout = stdout
 	}
-	if err := cmd.Start(); err != nil {
+	if err := c.Sandbox.Spawn(func() error { return c.launch(cmd, witness) }); err != nil {
 		return nil, err
 	}
 	if err := r.writePID(cmd.Process.Pid); err != nil {
@@ -116,6 +129,24 @@ func (r Record) start(c Command) (*exec.Cmd, error) {
 		return nil, errors.Join(err, cmd.Wait())
 	}
 	return cmd, nil
+}
+
+// launch starts the engine. A confined one cannot signal us, so it is given a witness to watch instead:
+// a process in the same sandbox that is killed at once, and stays a zombie until we collect it or die.
+func (c Command) launch(cmd, witness *exec.Cmd) error {
+	pid := os.Getpid()
+	if witness != nil {
+		witness.Env = []string{}
+		if err := witness.Start(); err != nil {
+			return err
+		}
+		pid = witness.Process.Pid
+		signal(pid, syscall.SIGKILL)
+	}
+	if c.Reattach != nil {
+		cmd.Env = append(slices.Clip(cmd.Env), c.Reattach(pid))
+	}
+	return cmd.Start()
 }
 
 func appendTo(path string) (*os.File, error) {

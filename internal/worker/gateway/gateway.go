@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"sync"
 
 	"google.golang.org/grpc"
 
 	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/trace"
 )
 
@@ -41,6 +41,8 @@ type Config struct {
 	Log func(line []byte)
 	// Recorder, if set, is told of every call.
 	Recorder *trace.Recorder
+	// Sandbox, if set, confines the providers.
+	Sandbox *sandbox.Box
 }
 
 // Gateway serves any number of engine processes until it is closed.
@@ -48,7 +50,6 @@ type Gateway struct {
 	config    Config
 	providers []*provider
 	server    *grpc.Server
-	variable  string
 
 	// ctx ends when the gateway closes.
 	ctx    context.Context
@@ -99,29 +100,37 @@ func Open(ctx context.Context, config Config) (*Gateway, error) {
 }
 
 func (g *Gateway) listen() error {
-	entries := map[string]reattach{}
 	for i, p := range g.providers {
-		entry := reattach{Protocol: "grpc", ProtocolVersion: p.Protocol, Pid: os.Getpid(), Test: true}
-		entry.Addr.Network, entry.Addr.String = "unix", filepath.Join(g.config.Temp, fmt.Sprintf("gateway%d", i))
-		l, err := net.Listen(entry.Addr.Network, entry.Addr.String)
+		l, err := net.Listen("unix", g.socket(i))
 		if err != nil {
 			return err
 		}
 		go func() { _ = g.server.Serve(listener{l, p}) }() // The engine reports a socket that has failed.
-		entries[p.Address] = entry
 		if p.listed {
 			// It starts while the engine reads its schema.
 			p.release(p.share())
 		}
 	}
-	value, err := json.Marshal(entries)
-	g.variable = plugin.ReattachVariable + "=" + string(value)
-	return err
+	return nil
+}
+
+func (g *Gateway) socket(i int) string {
+	return filepath.Join(g.config.Temp, fmt.Sprintf("gateway%d", i))
 }
 
 // Variable returns the entry that points an engine's environment at the gateway. With it, the engine
 // checks neither the versions nor the checksums of providers, and init installs none.
-func (g *Gateway) Variable() string { return g.variable }
+// It takes the providers for alive as long as process pid is.
+func (g *Gateway) Variable(pid int) string {
+	entries := map[string]reattach{}
+	for i, p := range g.providers {
+		entry := reattach{Protocol: "grpc", ProtocolVersion: p.Protocol, Pid: pid, Test: true}
+		entry.Addr.Network, entry.Addr.String = "unix", g.socket(i)
+		entries[p.Address] = entry
+	}
+	value, _ := json.Marshal(entries) // Strings and numbers always encode.
+	return plugin.ReattachVariable + "=" + string(value)
+}
 
 // Bypassed returns the address of a provider for which no engine has made a call, or "".
 func (g *Gateway) Bypassed() string {

@@ -50,7 +50,7 @@ func (r *rig) session(use func(*grpc.ClientConn)) (events []string) {
 	g := must(Open(r.Context(), r.Config))
 	defer g.Close()
 	var entries map[string]reattach
-	must(0, json.Unmarshal([]byte(strings.TrimPrefix(g.Variable(), plugin.ReattachVariable+"=")), &entries))
+	must(0, json.Unmarshal([]byte(strings.TrimPrefix(g.Variable(os.Getpid()), plugin.ReattachVariable+"=")), &entries))
 	conn := must(grpc.NewClient("unix://"+entries[testenv.ProbeAddress].Addr.String,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(plugin.Codec{}))))
 	defer conn.Close()

@@ -47,11 +47,18 @@ func newProviderLog(name string, config Config) *providerLog {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(config.Dir, path)
 		}
+		// The run has chosen the path. The file is closed when it is collected.
+		var file *os.File
+		open := sync.OnceValue(func() error {
+			return config.Sandbox.Do(func() (err error) {
+				file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+				return err
+			})
+		})
 		l.emit = func(line []byte) {
 			// The engine reports a file that cannot be opened.
-			if f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666); err == nil {
-				_, _ = f.Write(append(line, '\n'))
-				f.Close()
+			if open() == nil {
+				_, _ = file.Write(append(line, '\n'))
 			}
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +19,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"furrow/internal/worker/sandbox"
 )
 
 // ReattachVariable points an engine at providers that are running already.
@@ -40,6 +41,8 @@ type Spec struct {
 	Env []string
 	// Stderr, if set, gets the provider's log and its stack after a panic, one Write at a time.
 	Stderr io.Writer
+	// Sandbox, if set, confines the provider.
+	Sandbox *sandbox.Box
 }
 
 // Process is a running provider. It does not outlive this process, however that ends.
@@ -67,13 +70,13 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		cmd.Stderr = log
 	}
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	err = p.launch()
+	err = p.launch(spec.Sandbox)
 	childOut.Close()
 	if err != nil {
 		stdout.Close()
 		return nil, fmt.Errorf("start the provider: %w", err)
 	}
-	if err := p.connect(ctx, stdout); err != nil {
+	if err := p.connect(ctx, stdout, spec.Sandbox); err != nil {
 		p.Kill()
 		return nil, fmt.Errorf("start the provider %s: %w", filepath.Base(spec.Path), err)
 	}
@@ -96,27 +99,22 @@ func (s Spec) environ() []string {
 	)
 }
 
-func (p *Process) launch() error {
-	started := make(chan error)
+func (p *Process) launch(box *sandbox.Box) error {
+	release, err := startTied(p.cmd, box)
+	if err != nil {
+		return err
+	}
+	p.Pid = p.cmd.Process.Pid
 	go func() {
-		// Linux signals the child when the thread that started it ends, so the thread must last.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
 		defer close(p.exited)
-		release, err := startTied(p.cmd)
-		if err == nil {
-			p.Pid = p.cmd.Process.Pid
-		}
-		if started <- err; err == nil {
-			_ = p.cmd.Wait() // ProcessState has all that there is to know.
-			release()
-		}
+		_ = p.cmd.Wait() // ProcessState has all that there is to know.
+		release()
 	}()
-	return <-started
+	return nil
 }
 
 // connect reads the line in which the provider says where it listens. It closes stdout in the end.
-func (p *Process) connect(ctx context.Context, stdout *os.File) error {
+func (p *Process) connect(ctx context.Context, stdout *os.File, box *sandbox.Box) error {
 	lines := make(chan string, 1)
 	go func() {
 		r := bufio.NewReader(stdout)
@@ -143,8 +141,13 @@ func (p *Process) connect(ctx context.Context, stdout *os.File) error {
 	p.Protocol = protocol
 	p.Conn, err = grpc.NewClient("passthrough:///provider",
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithIdleTimeout(0),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (conn net.Conn, err error) {
+			// The provider has chosen the path, which could be another run's socket.
+			err = box.Do(func() (err error) {
+				conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
+				return err
+			})
+			return conn, err
 		}),
 		grpc.WithStaticStreamWindowSize(Window), grpc.WithStaticConnWindowSize(Window),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(Codec{}), grpc.MaxCallRecvMsgSize(MaxMessage), grpc.MaxCallSendMsgSize(MaxMessage)),

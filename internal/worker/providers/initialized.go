@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -41,6 +42,8 @@ type installedPackage struct {
 
 func (in Initialized) path() string { return in.Store.path("initialized", digest(in.WorkspaceID)) }
 
+func (in Initialized) files() sandbox.Dir { return sandbox.Dir(in.Work) }
+
 func (in Initialized) backendPath() string {
 	return filepath.Join(in.Dir, ".terraform", "terraform.tfstate")
 }
@@ -59,10 +62,10 @@ func (in Initialized) Forget() { _ = os.Remove(in.path()) }
 func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byte) error {
 	var r initRecord
 	var err error
-	if r.Backend, err = os.ReadFile(in.backendPath()); err != nil {
+	if r.Backend, err = in.files().ReadFile(in.backendPath()); err != nil {
 		return err
 	}
-	if r.Lock, err = os.ReadFile(filepath.Join(in.Dir, LockFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if r.Lock, err = in.files().ReadFile(filepath.Join(in.Dir, LockFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	before := parseLock(given)
@@ -105,20 +108,20 @@ func (in Initialized) Restore(key []byte) (restored bool, undo func() error) {
 		return false, func() error { return nil }
 	}
 	lockPath := filepath.Join(in.Dir, LockFile)
-	given, readErr := os.ReadFile(lockPath)
+	given, readErr := in.files().ReadFile(lockPath)
 	undo = func() error {
-		err := errors.Join(os.RemoveAll(in.backendPath()), os.RemoveAll(filepath.Join(in.Dir, ".terraform", "providers")))
+		err := errors.Join(in.files().RemoveAll(in.backendPath()), in.files().RemoveAll(filepath.Join(in.Dir, ".terraform", "providers")))
 		if readErr == nil {
-			err = errors.Join(err, replace(lockPath, given))
+			err = errors.Join(err, in.files().WriteFile(lockPath, given, 0o644))
 		}
 		return err
 	}
-	err := errors.Join(os.MkdirAll(filepath.Dir(in.backendPath()), 0o755), os.WriteFile(in.backendPath(), r.Backend, 0o644))
+	err := in.files().WriteFile(in.backendPath(), r.Backend, 0o644)
 	if !slices.Equal(given, r.Lock) {
-		err = errors.Join(err, replace(lockPath, r.Lock))
+		err = errors.Join(err, in.files().WriteFile(lockPath, r.Lock, 0o644))
 	}
 	for _, p := range r.Packages {
-		err = errors.Join(err, link(p.Dir, p.installed(in.Dir)))
+		err = errors.Join(err, in.files().Symlink(p.Dir, p.installed(in.Dir)))
 	}
 	return err == nil, undo
 }
@@ -134,11 +137,6 @@ func (in Initialized) load(key []byte) (r initRecord, ok bool) {
 		files, err := fileVersions(p.Dir)
 		return err != nil || files != p.Files
 	})
-}
-
-// replace writes a file without following a link that is in its place.
-func replace(path string, data []byte) error {
-	return errors.Join(os.RemoveAll(path), os.WriteFile(path, data, 0o644))
 }
 
 func sealer(key []byte) (cipher.AEAD, error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -18,6 +19,8 @@ type Install struct {
 	Store Store
 	// Dir is the root module. Cache is a path that this install may use for itself. Neither holds a symlink.
 	Dir, Cache string
+	// Work holds both.
+	Work sandbox.Dir
 	// Source identifies where the worker gets providers from.
 	Source string
 	// Trusted says that nothing of the run's own can change what Source gives. Only then is a package
@@ -42,17 +45,18 @@ func (in *Install) Link() (complete bool, err error) {
 	complete = true
 	for _, l := range ReadLock(in.Dir) {
 		path := l.installed(in.Dir)
+		in.Store.repair(l.Hashes...)
 		if isDir(path) {
 			continue
 		}
 		// A link made on another worker would be in the engine's way.
-		if err := os.RemoveAll(path); err != nil {
+		if err := in.Work.RemoveAll(path); err != nil {
 			return false, err
 		}
 		i := slices.IndexFunc(l.Hashes, func(hash string) bool { return isDir(in.Store.packageDir(hash)) })
 		if i < 0 {
 			complete = false
-		} else if err := link(in.Store.packageDir(l.Hashes[i]), path); err != nil {
+		} else if err := in.Work.Symlink(in.Store.packageDir(l.Hashes[i]), path); err != nil {
 			return false, err
 		}
 	}
@@ -74,7 +78,8 @@ func (in *Install) Prepare() ([]string, error) {
 		if json.Unmarshal(data, &o) != nil || !o.valid() || !isDir(in.Store.packageDir(o.Package)) {
 			continue
 		}
-		if err := link(in.Store.packageDir(o.Package), filepath.Join(in.Cache, o.slot())); err != nil {
+		in.Store.repair(o.Package)
+		if err := in.Work.Symlink(in.Store.packageDir(o.Package), filepath.Join(in.Cache, o.slot())); err != nil {
 			return nil, err
 		}
 		in.offered[o.slot()] = o
@@ -85,7 +90,7 @@ func (in *Install) Prepare() ([]string, error) {
 	return []string{"TF_PLUGIN_CACHE_DIR=" + in.Cache, "TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE=true"}, nil
 }
 
-// Collect comes after a successful init. It moves what was downloaded into the store,
+// Collect comes after a successful init. It copies what was downloaded into the store,
 // and leaves only links in the root module.
 func (in *Install) Collect() error {
 	var reused []Locked
@@ -99,7 +104,7 @@ func (in *Install) Collect() error {
 			reused = append(reused, o.Locked)
 		}
 	}
-	return errors.Join(setHashes(in.Dir, reused), os.RemoveAll(in.Cache))
+	return errors.Join(setHashes(in.Work, in.Dir, reused), in.Work.RemoveAll(in.Cache))
 }
 
 func (in *Install) collect(l Locked) error {
@@ -112,13 +117,14 @@ func (in *Install) collect(l Locked) error {
 	}
 	if target != path && !strings.HasPrefix(target, in.Cache+string(filepath.Separator)) {
 		// It is in the store or an unpacked mirror already, though perhaps by way of the cache.
-		return link(target, path)
+		return in.Work.Symlink(target, path)
 	}
-	hash, err := in.Store.add(target)
+	hash, err := in.Store.add(in.Work, target)
 	if err != nil {
 		return err
 	}
-	if err := link(in.Store.packageDir(hash), path); err != nil || !in.Trusted {
+	in.Store.repair(hash)
+	if err := in.Work.Symlink(in.Store.packageDir(hash), path); err != nil || !in.Trusted {
 		return err
 	}
 	if _, err := os.Lstat(filepath.Join(in.origins(), digest(l.slot()))); in.offered == nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/worker/sandbox"
 )
 
 // LockFile is the name of a root module's dependency lock file.
@@ -45,7 +47,11 @@ func (l Locked) valid() bool {
 // ReadLock returns the providers in the lock file of the root module in dir.
 // Whatever is invalid is passed over, for the engine to report in its own words.
 func ReadLock(dir string) []Locked {
-	src, _ := os.ReadFile(filepath.Join(dir, LockFile))
+	path := filepath.Join(dir, LockFile)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxLockFile {
+		return nil
+	}
+	src, _ := os.ReadFile(path)
 	return parseLock(src)
 }
 
@@ -75,12 +81,12 @@ func brackets(src []byte) int {
 }
 
 // setHashes replaces the hashes of the given providers in a lock file that the engine has just written.
-func setHashes(dir string, providers []Locked) error {
+func setHashes(work sandbox.Dir, dir string, providers []Locked) error {
 	if len(providers) == 0 {
 		return nil
 	}
 	name := filepath.Join(dir, LockFile)
-	src, err := os.ReadFile(name)
+	src, err := work.ReadFile(name)
 	if err != nil {
 		return err
 	}
@@ -95,5 +101,5 @@ func setHashes(dir string, providers []Locked) error {
 		}
 		file.Body().FirstMatchingBlock("provider", []string{p.Address}).Body().SetAttributeValue("hashes", cty.TupleVal(hashes))
 	}
-	return os.WriteFile(name, file.Bytes(), 0o644)
+	return work.WriteFile(name, file.Bytes(), 0o644)
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"furrow/internal/worker/sandbox"
 )
 
 const sample = `provider "example.com/a/b" {
@@ -22,7 +24,7 @@ func TestHashesAreReadAndReplaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{"h1:one", "zh:two"}
-	if err := setHashes(dir, []Locked{{Address: "example.com/a/b", Hashes: want}}); err != nil {
+	if err := setHashes(sandbox.Dir(dir), dir, []Locked{{Address: "example.com/a/b", Hashes: want}}); err != nil {
 		t.Fatal(err)
 	}
 	if got := ReadLock(dir); len(got) != 1 || got[0].Version != "1.2.3" || !slices.Equal(got[0].Hashes, want) {

@@ -1,7 +1,7 @@
 // Package providers lets runs share provider packages, and the schemas that they give.
 //
 // Only immutable files are shared. An engine installs into directories of its own run; packages are
-// then moved into the store, and each run holds links to them.
+// then copied into the store, and each run holds links to them.
 //
 //	packages/HASH/   a package with read-only files, named by its h1 hash
 //	origins/SOURCE/  which package a trusted source gave for a provider's version
@@ -11,11 +11,13 @@
 package providers
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +25,7 @@ import (
 
 	"golang.org/x/mod/sumdb/dirhash"
 
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -48,9 +51,15 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// add takes the package in dir into the store, and returns its hash. dir may be gone afterwards.
-func (s Store) add(dir string) (string, error) {
-	hash, err := dirhash.HashDir(dir, "", dirhash.Hash1)
+// add copies the package in dir, which is in work, into the store, and returns its hash. It is not
+// moved: the run may have left links in it, or still hold its files open.
+func (s Store) add(work sandbox.Dir, dir string) (string, error) {
+	names, err := dirhash.DirFiles(dir, "")
+	if err != nil {
+		return "", err
+	}
+	open := func(name string) (io.ReadCloser, error) { return work.Open(filepath.Join(dir, name)) }
+	hash, err := dirhash.Hash1(names, open)
 	if err != nil {
 		return "", err
 	}
@@ -61,19 +70,22 @@ func (s Store) add(dir string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(dest), 0o700); err != nil {
 		return "", err
 	}
-	staging, err := os.MkdirTemp(filepath.Dir(dest), ".new-")
+	staged, err := os.MkdirTemp(filepath.Dir(dest), ".new-")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(staging)
-	staged := filepath.Join(staging, "package")
-	if os.Rename(dir, staged) != nil {
-		// The store is on another file system.
-		if err := os.CopyFS(staged, os.DirFS(dir)); err != nil {
+	defer os.RemoveAll(staged)
+	for _, name := range names {
+		if err := copyFile(open, name, filepath.Join(staged, name)); err != nil {
 			return "", err
 		}
 	}
-	if err := filepath.WalkDir(staged, seal); err != nil {
+	if copied, err := dirhash.HashDir(staged, "", dirhash.Hash1); err != nil || copied != hash {
+		return "", cmp.Or(err, errors.New("its files changed while they were being copied"))
+	}
+	// A name in the store vouches for its content for ever.
+	err = filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error { return cmp.Or(err, spool.Sync(path)) })
+	if err != nil {
 		return "", err
 	}
 	// Another run may have got there first, with the same content.
@@ -83,26 +95,41 @@ func (s Store) add(dir string) (string, error) {
 	return hash, nil
 }
 
-// seal makes a file read-only, and durable: a name in the store vouches for its content for ever.
-// Directories stay writable, so that the data directory can be deleted in the ordinary way.
-func seal(path string, entry fs.DirEntry, err error) error {
+// The modes of what is stored. Directories stay writable, so that the data directory can be deleted in the ordinary way.
+const fileMode, dirMode fs.FileMode = 0o555, 0o700
+
+func copyFile(open func(name string) (io.ReadCloser, error), name, to string) error {
+	from, err := open(name)
 	if err != nil {
 		return err
 	}
-	info, err := entry.Info()
+	defer from.Close()
+	if err := os.MkdirAll(filepath.Dir(to), dirMode); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
 		return err
 	}
-	if info.Mode().IsRegular() {
-		err = os.Chmod(path, info.Mode().Perm()&^0o222)
-	}
-	return errors.Join(err, spool.Sync(path))
+	_, err = io.Copy(f, from)
+	return errors.Join(err, f.Chmod(fileMode), f.Close())
 }
 
-// link makes path a link to target, in place of whatever is there.
-func link(target, path string) error {
-	if err := errors.Join(os.RemoveAll(path), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
-		return err
+// repair puts back the modes of the stored packages with these hashes. Landlock does not stop a run's chmod.
+func (s Store) repair(hashes ...string) {
+	for _, hash := range hashes {
+		_ = filepath.WalkDir(s.packageDir(hash), func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
+				return err
+			}
+			want := fileMode
+			if entry.IsDir() {
+				want = fs.ModeDir | dirMode
+			}
+			if info, err := entry.Info(); err != nil || info.Mode() == want {
+				return err
+			}
+			return os.Chmod(path, want)
+		}) // Most hashes are of packages that are not here, and the engine reports one that cannot be used.
 	}
-	return os.Symlink(target, path)
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"furrow/internal/worker/plugin"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/trace"
 )
 
@@ -78,7 +79,7 @@ func (h *host) start(ctx context.Context) (*plugin.Process, error) {
 	h.once.Do(func() {
 		s := h.session
 		if h.key == nil {
-			h.process, h.err = startProvider(ctx, h.provider, s.root, s.env)
+			h.process, h.err = startProvider(ctx, h.provider, s.root, s.env, s.box)
 		} else if h.resident, h.err = s.residents.take(ctx, *h.key, h.provider, residentEnviron(s.env)); h.err == nil {
 			h.process = h.resident.process
 		}
@@ -101,13 +102,13 @@ func (s *session) dismissHosts(held bool) {
 	}
 }
 
-func startProvider(ctx context.Context, p trace.Provider, dir string, env []string) (*plugin.Process, error) {
+func startProvider(ctx context.Context, p trace.Provider, dir string, env []string, box *sandbox.Box) (*plugin.Process, error) {
 	// Nobody reads the log, and writing it costs more than the calls do.
 	name := strings.ToUpper(strings.ReplaceAll(path.Base(p.Address), "-", "_"))
 	quiet := []string{"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off", "TF_LOG_PROVIDER_" + name + "=off"}
 	// The run's own settings of the Go runtime come later, and win.
 	thrifty := []string{"GOMAXPROCS=1", "GOGC=400"}
-	process, err := plugin.Start(ctx, plugin.Spec{Path: p.Path, Dir: dir, Env: slices.Concat(thrifty, env, quiet)})
+	process, err := plugin.Start(ctx, plugin.Spec{Path: p.Path, Dir: dir, Env: slices.Concat(thrifty, env, quiet), Sandbox: box})
 	if err != nil || !p.NeedsSchema {
 		return process, err
 	}

@@ -16,6 +16,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/runner"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/source"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
@@ -96,7 +97,8 @@ func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trac
 		return missf(run.ReplayFailed, "the trace was made in %s, and this worker plans in %s", t.Work, place.Work), false
 	}
 	s := &session{Replayer: r, job: job, trace: t, tree: place.Tree(), env: place.Environ(job.Inputs, job.WorkspaceName)}
-	version, err := source.StateVersion(ctx, job.Inputs.Backend, s.env)
+	s.box = r.settings.Sandbox.Box(place.Work, place.Temp)
+	version, err := source.StateVersion(ctx, job.Inputs.Backend, s.env, r.settings.Sandbox)
 	if err != nil {
 		miss = missf(run.UnversionedState, "%v", err)
 		miss.Throttled = throttled(err.Error(), "")
@@ -139,6 +141,7 @@ type session struct {
 	// env is that of a plan.
 	env        []string
 	tree, root string
+	box        *sandbox.Box
 	// hosts holds the process of each instance that makes calls. Instances may share one.
 	hosts map[int]*host
 }

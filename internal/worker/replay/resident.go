@@ -14,6 +14,7 @@ import (
 
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/runner"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
 )
@@ -28,6 +29,7 @@ type residents struct {
 	dir      string
 	limit    int64
 	lifetime time.Duration
+	policy   *sandbox.Policy
 
 	mu sync.Mutex
 	// idle has the least recently used first.
@@ -49,14 +51,9 @@ type resident struct {
 const emptyDir = "empty"
 
 func newResidents(settings spool.Settings, limit int64) *residents {
-	// Providers put sockets here, whose paths are limited to about 100 bytes.
-	const longestParent = 40
-	parent := settings.WorkRoot
-	if len(parent) > longestParent {
-		parent = "/tmp"
-	}
+	parent := runner.TempRoot(settings.WorkRoot)
 	sum := sha256.Sum256([]byte(settings.DataDir))
-	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: limit, lifetime: residentLifetime}
+	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: limit, lifetime: residentLifetime, policy: settings.Sandbox}
 	_ = os.RemoveAll(r.dir) // What a killed worker left only takes up room.
 	return r
 }
@@ -71,6 +68,9 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 			return found, nil
 		}
 	}
+	if _, err := runner.PrivateDir(filepath.Dir(r.dir)); err != nil {
+		return nil, err
+	}
 	dir, err := runner.PrivateDir(r.dir)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 	}
 	empty := filepath.Join(made.temp, emptyDir)
 	if err = os.Mkdir(empty, 0o700); err == nil {
-		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp))
+		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp), r.policy.Box(made.temp))
 	}
 	if err != nil {
 		_ = os.RemoveAll(made.temp) // close tries again.

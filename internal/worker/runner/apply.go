@@ -90,7 +90,7 @@ func (j *job) prepareApply() error {
 	if err := j.unpack(protocol.PlanArchive, string(w), archive.UnpackOptions{Limits: limits, OutsideLinks: true}); err != nil {
 		return err
 	}
-	origin, err := os.ReadFile(w.path(originFile))
+	origin, err := j.files().ReadFile(w.path(originFile))
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (j *job) markApply() error {
 }
 
 func (j *job) saveErroredState() error {
-	data, err := os.ReadFile(filepath.Join(j.progress.Root, erroredFile))
+	data, err := j.files().ReadFile(filepath.Join(j.progress.Root, erroredFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -20,6 +20,7 @@ import (
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 	"furrow/internal/tfmodule"
+	"furrow/internal/worker/sandbox"
 )
 
 const (
@@ -90,14 +91,14 @@ func (j *job) encryptsByEnv() bool {
 }
 
 // verifyBackend checks that init, in dir, settled on the wanted backend.
-func verifyBackend(dir string, want backend.Target) error {
+func verifyBackend(files sandbox.Dir, dir string, want backend.Target) error {
 	var recorded struct {
 		Backend struct {
 			Type   string                     `json:"type"`
 			Config map[string]json.RawMessage `json:"config"`
 		} `json:"backend"`
 	}
-	data, _ := os.ReadFile(filepath.Join(dir, ".terraform", localStateFile))
+	data, _ := files.ReadFile(filepath.Join(dir, ".terraform", localStateFile))
 	_ = json.Unmarshal(data, &recorded) // With no record, the type is empty and is refused.
 	if got := recorded.Backend.Type; got != want.Type {
 		return fault.New(fault.Invalid, "the engine chose the backend %q instead of %q, so state would go astray; remove the backend from the module's override files", got, want.Type)
@@ -145,8 +146,8 @@ func parseState(raw []byte) (stateFile, error) {
 }
 
 // readState returns the zero stateFile unless path holds a whole state.
-func readState(path string) stateFile {
-	raw, _ := os.ReadFile(path)
+func readState(files sandbox.Dir, path string) stateFile {
+	raw, _ := files.ReadFile(path)
 	s, _ := parseState(raw)
 	return s
 }

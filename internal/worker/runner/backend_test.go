@@ -16,6 +16,7 @@ import (
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
+	"furrow/internal/worker/sandbox"
 )
 
 // httpBackend is the server side of the engines' http backend.
@@ -168,7 +169,7 @@ func TestVerifyBackend(t *testing.T) {
 		dir := t.TempDir()
 		b.check(os.Mkdir(filepath.Join(dir, ".terraform"), 0o700))
 		b.check(os.WriteFile(filepath.Join(dir, ".terraform", localStateFile), []byte(recorded), 0o600))
-		if err := verifyBackend(dir, want); (err == nil) != ok {
+		if err := verifyBackend(sandbox.Dir(dir), dir, want); (err == nil) != ok {
 			t.Errorf("%s: %v", recorded, err)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/enginelog"
 	"furrow/internal/worker/engine"
+	"furrow/internal/worker/sandbox"
 )
 
 const (
@@ -33,6 +34,8 @@ type call struct {
 	workspace string
 	args      []string
 	env       []string
+	// reattach is set if the providers are the gateway's.
+	reattach func(pid int) string
 	// line is given the masked output as it comes. If it is nil, the output is logged only after a failure.
 	line    func([]byte)
 	tick    func()
@@ -62,6 +65,13 @@ type ending struct {
 	digest enginelog.Digest
 	// withheld is the output that has not been logged.
 	withheld [][]byte
+	// denied says that the output reads as if the sandbox had been in the way.
+	denied bool
+}
+
+// box is the sandbox of all that the job starts.
+func (j *job) box() *sandbox.Box {
+	return j.spool.Settings.Sandbox.Box(string(j.progress.Work), j.progress.Temp)
 }
 
 // exec makes a call, and interrupts it when ctx ends. Every engine process starts here.
@@ -74,6 +84,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	line := func(line []byte) {
 		line = j.mask.Line(line)
 		e.digest.Add(line)
+		e.denied = e.denied || sandbox.Denied(line)
 		if c.line != nil {
 			c.line(line)
 		} else {
@@ -82,7 +93,10 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	}
 	var err error
 	e.Exit, err = j.record(c.name).Run(
-		engine.Command{Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture},
+		engine.Command{
+			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,
+			Sandbox: j.box().Reading(j.engine.Path), Reattach: c.reattach,
+		},
 		engine.Watch{Line: line, Tick: c.tick, Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
 	)
 	return e, err
@@ -98,6 +112,10 @@ func (j *job) failed(c call, e *ending) *failure {
 	if f.message == "" || !e.Orderly() {
 		f = &failure{message: fmt.Sprintf("%s %s %s.", j.engine.Binary, c.args[0], e.Exit)}
 		j.say("\nError: %s", f.message)
+	}
+	if e.denied && j.box() != nil {
+		j.say("\n%s", sandbox.Hint)
+		f.message += "\n" + sandbox.Hint
 	}
 	return f
 }
@@ -166,5 +184,5 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 	}
 	j.progress.Engine = j.engine
 	access, err := j.serverAccess()
-	return errors.Join(err, j.saveProgress(), os.WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
+	return errors.Join(err, j.saveProgress(), j.files().WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
 }

@@ -73,4 +73,6 @@ func (j *job) checkEnv() error {
 }
 
 // steersInstall matches the variables by which a run could change where init finds providers.
-var steersInstall = regexp.MustCompile(`(?i)^(TF_CLI_ARGS.*|HOME|PATH|XDG_.*|.*_PROXY|SSL_CERT_.*|LD_.*|DYLD_.*|GODEBUG)$`)
+var steersInstall = regexp.MustCompile(`(?i)^(TF_CLI_ARGS.*|HOME|PATH|XDG_.*|.*_PROXY|SSL_CERT_.*|LD_.*|DYLD_.*|GODEBUG|` +
+	// These can make init start a program of the run's choice, which could swap a package.
+	`GIT_.*|HG.*|SSH_.*|BASH_.*|ENV|AWS_(CONFIG|SHARED_CREDENTIALS)_FILE|GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES)$`)

@@ -38,7 +38,7 @@ func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
 			j.gateway, err = gateway.Open(j.ctx, gateway.Config{
 				Binaries: binaries, Dir: j.progress.Root, Temp: j.progress.Temp, Env: j.environ(j.engineWorkspace()),
 				Memory: plugin.MemoryIn(settings.DataDir), Listed: settings.Listed, Mentioned: j.mentioned(), Recorder: recorder,
-				Log: func(line []byte) { j.say("%s", line) },
+				Log: func(line []byte) { j.say("%s", line) }, Sandbox: j.box(),
 			})
 		}
 		if err == nil {
@@ -59,7 +59,7 @@ func (j *job) mentioned() func(typeName string) bool {
 	}
 	// Most plans have no listed provider, and never ask.
 	test := sync.OnceValue(func() func(string) bool {
-		state, _ := os.ReadFile(j.statePath()) // The engine cannot read it either.
+		state, _ := j.files().ReadFile(j.statePath()) // The engine cannot read it either.
 		return providers.Mentions(j.progress.Root, state)
 	})
 	return func(typeName string) bool { return test()(typeName) }
@@ -92,7 +92,7 @@ var globQuote = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 func (j *job) viaGateway(name string, args ...string) call {
 	c := j.inRoot(name, args...)
 	if j.gateway != nil {
-		c.env = []string{j.gateway.Variable()}
+		c.reattach = j.gateway.Variable
 	}
 	return c
 }

@@ -21,7 +21,7 @@ func (j *job) providerInstall() *providers.Install {
 	_, err := os.Lstat(filepath.Join(j.progress.Root, "terraform.d"))
 	steered := slices.ContainsFunc(slices.Collect(maps.Keys(j.Inputs.Env)), steersInstall.MatchString)
 	return &providers.Install{
-		Store: j.providerStore(), Dir: j.progress.Root, Cache: j.progress.Work.path(pluginCache),
+		Store: j.providerStore(), Dir: j.progress.Root, Cache: j.progress.Work.path(pluginCache), Work: j.files(),
 		Source: j.spool.Settings.ProviderInstallation, Trusted: errors.Is(err, fs.ErrNotExist) && !steered,
 	}
 }
@@ -62,7 +62,7 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		}
 		return f
 	}
-	if err := verifyBackend(j.progress.Root, j.target()); err != nil {
+	if err := verifyBackend(j.files(), j.progress.Root, j.target()); err != nil {
 		return err
 	}
 	return install.Collect()
@@ -80,18 +80,18 @@ func (j *job) hideLocalState() (restore func() error, err error) {
 	var hidden []string
 	restore = func() (err error) {
 		for _, name := range hidden {
-			err = errors.Join(err, os.Rename(j.progress.Work.path(name), filepath.Join(j.progress.Root, name)))
+			err = errors.Join(err, j.files().Rename(j.progress.Work.path(name), filepath.Join(j.progress.Root, name)))
 		}
 		return err
 	}
 	for _, name := range []string{localStateFile, localStateFile + ".d"} {
-		if err := os.Rename(filepath.Join(j.progress.Root, name), j.progress.Work.path(name)); err == nil {
+		if err := j.files().Rename(filepath.Join(j.progress.Root, name), j.progress.Work.path(name)); err == nil {
 			hidden = append(hidden, name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
-	if !readState(j.progress.Work.path(localStateFile)).blank() {
+	if !readState(j.files(), j.progress.Work.path(localStateFile)).blank() {
 		j.say("Warning: the configuration comes with a %s, which is not this workspace's state and is not used; to adopt it, use `state push`.", localStateFile)
 	}
 	return restore, nil

@@ -145,10 +145,10 @@ func (s *site) open() error {
 		return nil
 	}
 	noPlugins := filepath.Join(s.dir(), "no-plugins")
-	if err := os.MkdirAll(noPlugins, 0o700); err != nil {
+	if err := s.job.box().Do(func() error { return os.MkdirAll(noPlugins, 0o700) }); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.HCL), 0o600); err != nil {
+	if err := s.job.files().WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.HCL), 0o600); err != nil {
 		return err
 	}
 	// After it has set up the backend, init would download every provider that the state names.
@@ -158,7 +158,7 @@ func (s *site) open() error {
 	if err != nil {
 		return err
 	}
-	if err = verifyBackend(s.dir(), s.Target); err != nil && e.Code != 0 {
+	if err = verifyBackend(s.job.files(), s.dir(), s.Target); err != nil && e.Code != 0 {
 		return s.job.failed(c, e)
 	}
 	return err
@@ -213,7 +213,7 @@ func (s *site) write(moving, found stateFile) (stateFile, error) {
 // push leaves it to the engine to refuse, under the destination's lock, to overwrite unrelated or newer state.
 func (s *site) push(raw []byte) error {
 	path := s.job.progress.Work.path(priorFile)
-	if err := os.WriteFile(path, raw, 0o600); err != nil {
+	if err := s.job.files().WriteFile(path, raw, 0o600); err != nil {
 		return err
 	}
 	return s.job.succeed(s.job.ctx, s.call("state", "push", "-no-color", path))

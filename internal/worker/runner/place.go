@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/run"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -65,8 +66,10 @@ func Sweep(settings spool.Settings) (err error) {
 			continue
 		}
 		place := Place{Work: string(w), lock: lock}
-		if temp, _ := os.ReadFile(w.path(tempFile)); strings.HasPrefix(filepath.Base(string(temp)), tempPrefix) {
-			place.Temp = string(temp)
+		// A provider could have written that file.
+		temp, _ := sandbox.Dir(w).ReadFile(w.path(tempFile))
+		if name := filepath.Base(string(temp)); strings.HasPrefix(name, tempPrefix) {
+			place.Temp = filepath.Join(TempRoot(settings.WorkRoot), name)
 		}
 		err = errors.Join(err, place.Release())
 	}

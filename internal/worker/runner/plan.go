@@ -27,7 +27,7 @@ func (j *job) plan() error {
 		j.salvageGenerated()
 		return err
 	}
-	lockFile, err := os.ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
+	lockFile, err := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -81,7 +81,7 @@ func (j *job) preparePlan() error {
 	if err := j.checkLineage(prior, j.Inputs.Backend); err != nil {
 		return err
 	}
-	return os.WriteFile(j.progress.Work.path(priorFile), prior.raw, 0o600)
+	return j.files().WriteFile(j.progress.Work.path(priorFile), prior.raw, 0o600)
 }
 
 // verdict is what is known of a plan before it is shown.
@@ -140,7 +140,7 @@ func (j *job) makePlan() (v verdict, err error) {
 // archivePlan saves the work directory as the plan left it. Providers are only links there.
 func (j *job) archivePlan() error {
 	w := j.progress.Work
-	if err := os.WriteFile(w.path(originFile), []byte(w), 0o600); err != nil {
+	if err := j.files().WriteFile(w.path(originFile), []byte(w), 0o600); err != nil {
 		return err
 	}
 	var packed bytes.Buffer

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 
@@ -23,7 +22,7 @@ func (j *job) initializeOrReuse(module *tfmodule.Module) error {
 	if !j.mayReuse(module) {
 		return j.initialize(!j.Structured)
 	}
-	lock, _ := os.ReadFile(filepath.Join(j.progress.Root, providers.LockFile)) // Having none is part of the key.
+	lock, _ := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile)) // Having none is part of the key.
 	if reused, err := j.reuse(lock); reused || err != nil {
 		return err
 	}
@@ -91,7 +90,7 @@ func (j *job) currentInitKey(lock []byte) []byte {
 
 // stateIsCovered reports whether the state needs no provider that the configuration does not.
 func (j *job) stateIsCovered() bool {
-	read := func() ([]byte, error) { return os.ReadFile(j.statePath()) }
+	read := func() ([]byte, error) { return j.files().ReadFile(j.statePath()) }
 	if !j.Inputs.Backend.Hosted() {
 		c := j.inRoot("peek", j.withVars("state", "pull", "-no-color")...)
 		if c.capture = true; !j.quietly(c) {

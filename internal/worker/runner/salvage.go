@@ -124,7 +124,7 @@ func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
 			return j.conclude(j.keepWorkDir(err)), nil
 		}
 	}
-	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, readState(j.spool.Output(protocol.State)))
+	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, j.savedState())
 	j.breakDeadLock(applyCall)
 	return j.conclude(&loss{"The runner died during the apply."}), nil
 }

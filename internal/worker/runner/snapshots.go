@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -16,6 +17,7 @@ import (
 // in place, so the file is often empty or partial, and stays so if the engine is killed.
 type snapshots struct {
 	spool *spool.Spool
+	work  sandbox.Dir
 	// path is empty if the state is in the user's own backend.
 	path string
 	// prior is the state before the apply, and saved is the copy in the spool.
@@ -28,11 +30,16 @@ type snapshots struct {
 }
 
 func (j *job) snapshots() *snapshots {
-	s := &snapshots{spool: j.spool, prior: readState(j.progress.Work.path(priorFile)), saved: readState(j.spool.Output(protocol.State))}
+	s := &snapshots{spool: j.spool, work: j.files(), prior: readState(j.files(), j.progress.Work.path(priorFile)), saved: j.savedState()}
 	if j.Inputs.Backend.Hosted() {
 		s.path = j.statePath()
 	}
 	return s
+}
+
+// savedState returns the newest state in the spool.
+func (j *job) savedState() stateFile {
+	return readState(sandbox.Dir(j.spool.Dir), j.spool.Output(protocol.State))
 }
 
 // newest returns the last state known to be whole.
@@ -73,7 +80,7 @@ func (s *snapshots) poll() {
 	if err != nil || info.Size() == 0 || spool.Unchanged(s.seen, info) {
 		return
 	}
-	next := readState(s.path)
+	next := readState(s.work, s.path)
 	// After a failure, the next poll tries again, and finish reports it if it lasts.
 	if next.raw != nil && (!s.advances(next) || s.save(next) == nil) {
 		s.seen, s.due = info, time.Now().Add(min(time.Duration(len(next.raw))*restPerByte, longestRest))
@@ -85,7 +92,7 @@ func (s *snapshots) finish() error {
 	if s.path == "" {
 		return nil
 	}
-	raw, err := os.ReadFile(s.path)
+	raw, err := s.work.ReadFile(s.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -82,7 +82,10 @@ func (j *job) beginTrace() (*tracing, *run.Miss) {
 		return nil, missing(run.UnversionedState, err)
 	}
 	if t.root, err = filepath.Rel(tree, j.progress.Root); err == nil {
-		t.tree, err = trace.PackTree(tree, t.root)
+		err = j.box().Do(func() (err error) {
+			t.tree, err = trace.PackTree(tree, t.root)
+			return err
+		})
 	}
 	if err != nil {
 		return nil, missing(run.ReplayFailed, err)
@@ -91,7 +94,7 @@ func (j *job) beginTrace() (*tracing, *run.Miss) {
 }
 
 func (j *job) stateVersion() (string, error) {
-	return source.StateVersion(j.ctx, j.Inputs.Backend, j.environ(j.engineWorkspace()))
+	return source.StateVersion(j.ctx, j.Inputs.Backend, j.environ(j.engineWorkspace()), j.spool.Settings.Sandbox)
 }
 
 // saveTrace comes straight after a successful plan.

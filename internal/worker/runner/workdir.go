@@ -12,6 +12,7 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -33,6 +34,9 @@ const (
 )
 
 func (w workDir) path(name ...string) string { return filepath.Join(string(w), filepath.Join(name...)) }
+
+// files is the way into the work directory once an engine has run there.
+func (j *job) files() sandbox.Dir { return sandbox.Dir(j.progress.Work) }
 
 func (w workDir) lockPath() string { return string(w) + ".lock" }
 
@@ -150,12 +154,21 @@ func evict(ownerSpool string) error {
 	return owner.rescue()
 }
 
-// makeTemp makes the engine's TMPDIR. Providers put sockets there, whose paths are limited to about 100 bytes.
+// TempRoot returns where temporary directories belong. Providers put sockets in them, whose paths are
+// limited to about 100 bytes, so the work root serves only if its own is short.
+func TempRoot(workRoot string) string {
+	const longest = 40
+	if len(workRoot) > longest {
+		return fmt.Sprintf("/tmp/furrow-%d", os.Geteuid())
+	}
+	return workRoot
+}
+
+// makeTemp makes the engine's TMPDIR.
 func (w workDir) makeTemp() (string, error) {
-	const longestParent = 40
-	root := filepath.Dir(string(w))
-	if len(root) > longestParent {
-		root = "/tmp"
+	root, err := PrivateDir(TempRoot(filepath.Dir(string(w))))
+	if err != nil {
+		return "", err
 	}
 	return os.MkdirTemp(root, tempPrefix)
 }

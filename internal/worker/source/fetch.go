@@ -12,6 +12,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
+	"furrow/internal/worker/sandbox"
 )
 
 // Credentials open a private git repository. They come from a Secret.
@@ -35,6 +36,10 @@ type Request struct {
 	// no identity for a cloud store, that cloud's SDK looks for the one of this process or machine.
 	Env    []string
 	Limits archive.Limits
+	// Sandbox, if set, confines git, and says which credential files Env may name.
+	Sandbox *sandbox.Policy
+	// Temp is where git works. Default: the TMPDIR of Env.
+	Temp string
 }
 
 // Result is what a source holds now.
@@ -79,6 +84,10 @@ func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 	}
 	if req.Credentials != (Credentials{}) {
 		return Result{}, fault.New(fault.Invalid, "only a git source takes credentials from a Secret; remove them, and give a cloud store's in a Profile's environment")
+	}
+	store := map[source.Kind]string{source.S3: "s3", source.GCS: "gcs", source.Azure: "azurerm"}[req.Address.Kind]
+	if err := vetFiles(req.Sandbox, store, env, nil); err != nil {
+		return Result{}, err
 	}
 	client, err := newClient(env)
 	if err != nil {

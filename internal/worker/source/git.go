@@ -95,7 +95,7 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 	}
 	packed := archive.Buffer{Limits: req.Limits}
 	skip := func(_ string, d fs.DirEntry) bool { return d.Name() == ".git" }
-	if err := archive.Pack(&packed, g.tree, archive.PackOptions{Skip: skip}); err != nil {
+	if err := g.box.Do(func() error { return archive.Pack(&packed, g.tree, archive.PackOptions{Skip: skip}) }); err != nil {
 		return Result{}, err
 	}
 	if err := archive.Check(bytes.NewReader(packed.Bytes()), req.Limits); err != nil {

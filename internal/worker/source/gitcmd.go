@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/worker/sandbox"
 )
 
 // credentialHelper answers from the environment, which unlike arguments is hidden from other users.
@@ -35,6 +36,7 @@ type git struct {
 	tree    string
 	env     environment
 	options []string
+	box     *sandbox.Box
 }
 
 func newGit(req Request, env environment) (*git, error) {
@@ -42,11 +44,15 @@ func newGit(req Request, env environment) (*git, error) {
 	if !ok {
 		return nil, errors.New("the git program is not on the worker's PATH; install it")
 	}
-	dir, err := os.MkdirTemp(env["TMPDIR"], "furrow-git-")
+	dir, err := os.MkdirTemp(cmp.Or(req.Temp, env["TMPDIR"]), "furrow-git-")
 	if err != nil {
 		return nil, err
 	}
 	g := &git{program: program, url: req.Address.URL, dir: dir, tree: filepath.Join(dir, "tree"), env: maps.Clone(env)}
+	g.box, g.env["TMPDIR"] = req.Sandbox.Box(dir).Reading(program), dir
+	if repository, ok := localRepository(req.Sandbox, g.url); ok {
+		g.box = g.box.Reading(repository)
+	}
 	g.confine()
 	if err := cmp.Or(os.Mkdir(g.tree, 0o755), g.usePassword(req.Credentials), g.useSSH(req.Credentials)); err != nil {
 		g.close()
@@ -147,15 +153,35 @@ func (g *git) run(ctx context.Context, args ...string) (string, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
-	output, err := cmd.Output()
+	var output strings.Builder
+	var stderr head
+	cmd.Stdout, cmd.Stderr = &output, &stderr
+	err := g.box.Start(cmd)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("git %s: %s", args[0], explainGit(cmp.Or(string(exit.Stderr), exit.Error())))
+		message := explainGit(cmp.Or(string(stderr), exit.Error()))
+		// ssh says the same of a key that the server refuses, with the methods in brackets.
+		if g.box != nil && sandbox.Denied(stderr) && !strings.Contains(message, "denied (") {
+			message += " " + sandbox.Hint
+		}
+		return "", fmt.Errorf("git %s: %s", args[0], message)
 	}
 	// An ssh connection that is shared outlives git, and holds its pipes.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return "", fmt.Errorf("git %s: %w", args[0], err)
 	}
-	return string(output), nil
+	return output.String(), nil
+}
+
+// head keeps the beginning of what is written to it, since a remote can make git print without end.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	const limit = 32 << 10
+	*h = append(*h, p[:min(len(p), limit-len(*h))]...)
+	return len(p), nil
 }
 
 // explainGit puts git's complaint on one line, with the remedy for the usual ones.

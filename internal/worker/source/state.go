@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"furrow/internal/core/backend"
+	"furrow/internal/worker/sandbox"
 )
 
 const stateTimeout = 30 * time.Second
@@ -25,7 +26,7 @@ const stateTimeout = 30 * time.Second
 //
 // An error means that the version is not known for certain: the backend is of another type, has an
 // argument that is not understood here, or did not answer. It is a phrase that holds no secret.
-func StateVersion(ctx context.Context, target backend.Target, environ []string) (string, error) {
+func StateVersion(ctx context.Context, target backend.Target, environ []string, policy *sandbox.Policy) (string, error) {
 	if target.Hosted() {
 		return "", nil
 	}
@@ -40,6 +41,9 @@ func StateVersion(ctx context.Context, target backend.Target, environ []string) 
 	ctx, cancel := context.WithTimeout(ctx, stateTimeout)
 	defer cancel()
 	env := parseEnv(environ)
+	if err := vetFiles(policy, target.Type, env, args); err != nil {
+		return "", err
+	}
 	client, err := newClient(env)
 	if err != nil {
 		return "", err

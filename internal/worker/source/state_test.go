@@ -36,7 +36,7 @@ func TestStateVersionChangesWithAnApplyAndNotWithAPlan(t *testing.T) {
 			store, target, dir := c.start(t), targetOf(kind, c.arguments), t.TempDir()
 			store.CreateBucket(t, "states")
 			env := append(testenv.Environ(t), store.Env()...)
-			if _, err := StateVersion(t.Context(), target, env); err == nil || !strings.Contains(err.Error(), "404") {
+			if _, err := StateVersion(t.Context(), target, env, nil); err == nil || !strings.Contains(err.Error(), "404") {
 				t.Errorf("with no state: %v", err)
 			}
 			if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(target.HCL+`output "new" { value = uuid() }`), 0o644); err != nil {
@@ -50,7 +50,7 @@ func TestStateVersionChangesWithAnApplyAndNotWithAPlan(t *testing.T) {
 						t.Fatalf("%s: %v\n%s", command, err, output)
 					}
 				}
-				version, err := StateVersion(t.Context(), target, env)
+				version, err := StateVersion(t.Context(), target, env, nil)
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -80,7 +80,7 @@ func TestStateVersionRefusesWhatItDoesNotUnderstand(t *testing.T) {
 		{"azurerm", `environment = "china"`, "understands ARM_ENVIRONMENT"},
 		{"azurerm", `lookup_blob_endpoint = true`, "understands lookup_blob_endpoint"},
 	} {
-		_, err := StateVersion(t.Context(), targetOf(c.kind, c.arguments), env)
+		_, err := StateVersion(t.Context(), targetOf(c.kind, c.arguments), env, nil)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("%s with %s: got %v, want %q", c.kind, c.arguments, err, c.want)
 		}

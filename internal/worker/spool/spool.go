@@ -21,6 +21,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/release"
+	"furrow/internal/worker/sandbox"
 )
 
 // Settings are what a runner needs to know of its worker. Paths are absolute.
@@ -38,6 +39,8 @@ type Settings struct {
 	Gateway bool `json:"gateway,omitempty"`
 	// Listed adds to the providers that plugin.Listed knows.
 	Listed []string `json:"listed,omitempty"`
+	// Sandbox is nil if runs are not confined.
+	Sandbox *sandbox.Policy `json:"sandbox,omitempty"`
 }
 
 // Spool is one job's directory. It holds secrets.

@@ -1,0 +1,35 @@
+package worker
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/worker/runner"
+	"furrow/internal/worker/sandbox"
+)
+
+// confine settles what runs may reach. mirrors are the directories that providers are installed from.
+func (w *worker) confine(mirrors []string) (err error) {
+	if w.Sandbox == nil {
+		return nil
+	}
+	s, options := &w.settings, *w.Sandbox
+	options.Private = append(slices.Clone(options.Private), s.DataDir, s.WorkRoot, runner.TempRoot(s.WorkRoot))
+	shared := append(mirrors, filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
+	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return !strings.HasPrefix(entry, "GIT_CONFIG") })
+	if s.Sandbox, err = sandbox.NewPolicy(options, shared, slices.Concat(s.Environ, gitSettings), w.getenv); err != nil {
+		return err
+	}
+	for _, dir := range s.Sandbox.Split() {
+		w.Log.Info("a path in FURROW_SANDBOX_ALLOW holds Furrow's own files; runs can write what else is in it, but add nothing on the way down to those", "path", dir)
+	}
+	return sandbox.Guard()
+}
+
+// withoutOwnSecrets drops the variables that lead into a server or its database.
+func withoutOwnSecrets(environ []string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		return strings.HasPrefix(entry, "FURROW_") || strings.HasPrefix(entry, "TF_") || strings.HasPrefix(entry, "PG")
+	})
+}

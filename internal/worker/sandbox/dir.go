@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Dir is a directory that a run can write, but not replace, as an unconfined process must handle it:
+// no link that the run has left is followed out of it. The methods take absolute paths below it.
+type Dir string
+
+func (d Dir) use(path string, f func(root *os.Root, name string) error) error {
+	name, err := filepath.Rel(string(d), path)
+	if err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	return f(root, name)
+}
+
+// Open opens a regular file. A pipe would never end.
+func (d Dir) Open(path string) (f *os.File, err error) {
+	err = d.use(path, func(root *os.Root, name string) (err error) {
+		f, err = root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		f.Close()
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return f, nil
+}
+
+// ReadFile returns the content of a regular file.
+func (d Dir) ReadFile(path string) ([]byte, error) {
+	f, err := d.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
+// replace calls create once its place is free, and its directory made.
+func (d Dir) replace(path string, create func(root *os.Root, name string) error) error {
+	return d.use(path, func(root *os.Root, name string) error {
+		if err := errors.Join(root.RemoveAll(name), root.MkdirAll(filepath.Dir(name), 0o755)); err != nil {
+			return err
+		}
+		return create(root, name)
+	})
+}
+
+// WriteFile makes a new file, in place of whatever is there.
+func (d Dir) WriteFile(path string, data []byte, mode fs.FileMode) error {
+	return d.replace(path, func(root *os.Root, name string) error {
+		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		if err != nil {
+			return err
+		}
+		_, err = f.Write(data)
+		return errors.Join(err, f.Close())
+	})
+}
+
+// Symlink makes path a link to target, in place of whatever is there.
+func (d Dir) Symlink(target, path string) error {
+	return d.replace(path, func(root *os.Root, name string) error { return root.Symlink(target, name) })
+}
+
+// RemoveAll removes a file or tree, if it exists.
+func (d Dir) RemoveAll(path string) error { return d.use(path, (*os.Root).RemoveAll) }
+
+// Rename moves a file or tree within the directory.
+func (d Dir) Rename(from, to string) error {
+	newName, err := filepath.Rel(string(d), to)
+	if err != nil {
+		return err
+	}
+	return d.use(from, func(root *os.Root, name string) error { return root.Rename(name, newName) })
+}

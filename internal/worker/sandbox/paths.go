@@ -1,0 +1,83 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// systemPaths may be read and executed. /etc and /proc are not given whole: the one holds services' secrets,
+// and the other their command lines.
+const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/ca-bundle.pem /etc/ssl/openssl.cnf /etc/ca-certificates /var/lib/ca-certificates /etc/gnutls
+	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/crypto-policies /etc/krb5.conf
+	/etc/resolv.conf /etc/hosts /etc/host.conf /etc/hostname /etc/nsswitch.conf /etc/gai.conf /etc/services /etc/protocols
+	/etc/passwd /etc/group /etc/localtime /etc/timezone /etc/os-release /etc/mime.types /etc/profile /etc/profile.d /etc/bash.bashrc
+	/etc/ld.so.cache /etc/gitconfig /etc/gitattributes /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
+	/etc/perl /etc/python3 /etc/pip.conf /etc/ansible
+	/proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems /proc/sys
+	/sys/devices/system/cpu /sys/devices/virtual/dmi /sys/fs/cgroup /sys/kernel/mm`
+
+// systemDevices may be written too.
+const systemDevices = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom"
+
+// systemSockets hold the sockets through which the C library looks up hosts and users.
+const systemSockets = "/run/systemd/resolve /run/systemd/userdb /run/nscd /var/lib/sss/pipes"
+
+// homePaths are where the clouds' tools, git and the engines look in the home directory.
+const homePaths = `.aws .azure .config/gcloud .kube .oci .aliyun .config/openstack .config/scw .vault-token
+	.ssh .gitconfig .config/git .git-credentials .netrc .terraform.d/plugins .local/share/terraform/plugins .local/share/opentofu/plugins`
+
+const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// credentials lists what the environment names for runs to read: the home directory's usual files,
+// and each absolute path in a value, as in AWS_CONFIG_FILE, PATH or GIT_SSH_COMMAND.
+func credentials(environ []string, home string) []string {
+	var paths []string
+	if filepath.IsAbs(home) {
+		home = filepath.Clean(home)
+		for name := range strings.FieldsSeq(homePaths) {
+			paths = append(paths, filepath.Join(home, name))
+		}
+	}
+	separates := func(r rune) bool { return strings.ContainsRune(" \t\n:,='\"", r) }
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "KUBERNETES_SERVICE_HOST" {
+			paths = append(paths, serviceAccount)
+		}
+		words := strings.FieldsFunc(value, separates)
+		if _, err := os.Stat(value); err == nil {
+			words = []string{value}
+		}
+		for _, word := range words {
+			path := filepath.Clean(word)
+			// Two slashes are the rest of a URL.
+			if !filepath.IsAbs(word) || strings.HasPrefix(word, "//") || path == "/" || within(home, path) {
+				continue
+			}
+			paths = append(paths, path)
+			// Kubernetes rotates a mounted file by putting a new directory behind this link.
+			if _, err := os.Lstat(filepath.Join(filepath.Dir(path), "..data")); err == nil {
+				paths = append(paths, filepath.Dir(path))
+			}
+		}
+	}
+	return paths
+}
+
+// ownSecrets lists where this user may keep a token for a server, or the way into its database.
+func ownSecrets(getenv func(string) string) []string {
+	paths := []string{"/etc/furrow", getenv("TF_CLI_CONFIG_FILE"), getenv("PGPASSFILE"), getenv("PGSERVICEFILE"), getenv("PGSSLKEY")}
+	for variable, names := range map[string]string{
+		"HOME":            ".config/furrow .terraformrc .tofurc .terraform.d/credentials.tfrc.json .pgpass .pg_service.conf .postgresql",
+		"XDG_CONFIG_HOME": "furrow opentofu",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if dir := getenv(variable); dir != "" {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	return paths
+}

@@ -1,0 +1,119 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/core/fault"
+)
+
+// Policy is what every run of a worker may reach, beside the system's programs and certificates.
+// Its paths are absolute.
+type Policy struct {
+	// Write may be read and written. It is free of symlinks.
+	Write []string `json:"write,omitempty"`
+	// Read may be read and executed.
+	Read []string `json:"read,omitempty"`
+	// Shared is like Read, and holds the programs that runs have in common.
+	Shared []string `json:"shared,omitempty"`
+	// Private stays hidden, even where it lies in one of the above.
+	Private []string `json:"private,omitempty"`
+}
+
+// Options are an operator's wishes.
+type Options struct {
+	// Write and Read are more paths for runs to use.
+	Write, Read []string
+	// Private are the files and directories that hold secrets of Furrow's own.
+	Private []string
+}
+
+// NewPolicy makes a worker's policy. inherited is the environment that its programs get, and getenv reads
+// its own. A path to write that does not exist is made, as a directory.
+func NewPolicy(o Options, shared, inherited []string, getenv func(string) string) (*Policy, error) {
+	p := &Policy{Shared: shared}
+	var err error
+	if p.Private, err = absolute(slices.Concat(o.Private, ownSecrets(getenv))); err != nil {
+		return nil, err
+	}
+	if p.Read, err = absolute(o.Read); err != nil {
+		return nil, err
+	}
+	write, err := absolute(o.Write)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range write {
+		if err := makeIfMissing(path); err != nil {
+			return nil, fault.New(fault.Invalid, "FURROW_SANDBOX_ALLOW: %v; make that path, or remove it from the list", err)
+		}
+	}
+	p.Write = existing(write)
+	private := existing(p.Private)
+	for _, path := range slices.Concat(p.Write, existing(p.Read)) {
+		if slices.Contains(private, path) {
+			return nil, fault.New(fault.Invalid, "%s holds Furrow's own secrets, so runs cannot be let into it; name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ", path)
+		}
+	}
+	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, credentials(inherited, getenv("HOME"))))))
+	return p, nil
+}
+
+func absolute(paths []string) ([]string, error) {
+	var all []string
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, path)
+	}
+	return all, nil
+}
+
+func makeIfMissing(path string) error {
+	_, err := os.Stat(path)
+	// A directory in the place of a socket would stop its daemon from starting.
+	if errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, ".sock") {
+		return os.MkdirAll(path, 0o755)
+	}
+	return err
+}
+
+// Split lists the paths to write that hold a private one. Landlock cannot take a part away from a directory,
+// so runs get what is beside the way down to it, and can make nothing new along that way.
+func (p *Policy) Split() []string {
+	private := existing(p.Private)
+	return slices.DeleteFunc(slices.Clone(p.Write), func(dir string) bool { return !holdsAny(dir, private) })
+}
+
+// Hides reports whether a path leads into a private one.
+func (p *Policy) Hides(path string) bool {
+	resolved, err := filepath.EvalSymlinks(path)
+	return p != nil && err == nil && withinAny(resolved, existing(p.Private))
+}
+
+// Vouches reports whether a file is the operator's, and meant for runs. Only then may an unconfined
+// process use it on a run's say-so: a file of settings can name other files to send, or programs to start.
+func (p *Policy) Vouches(path string) bool {
+	if p == nil || slices.Contains(p.Read, path) {
+		return true
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if path != filepath.Clean(path) || !withinAny(path, p.Read) || withinAny(path, p.Write) {
+		return false
+	} else if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	private := existing(p.Private)
+	return !within(resolved, "/proc") && !withinAny(resolved, p.Write) && slices.ContainsFunc(existing(p.Read), func(dir string) bool {
+		return within(resolved, dir) && !slices.ContainsFunc(private, func(hidden string) bool { return within(hidden, dir) && within(resolved, hidden) })
+	})
+}

@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+)
+
+type rights uint64
+
+const (
+	everything rights = landlock.AccessFSResolveUnix<<1 - 1
+	connecting rights = landlock.AccessFSResolveUnix
+	reading    rights = landlock.AccessFSReadFile | landlock.AccessFSReadDir | landlock.AccessFSExecute
+	writing           = everything &^ (landlock.AccessFSMakeChar | landlock.AccessFSMakeBlock)
+	// onFiles are the rights that can be given to what is not a directory.
+	onFiles rights = landlock.AccessFSReadFile | landlock.AccessFSWriteFile | landlock.AccessFSExecute |
+		landlock.AccessFSTruncate | landlock.AccessFSIoctlDev | landlock.AccessFSResolveUnix
+)
+
+// ruleset is a Landlock ruleset in the making.
+type ruleset struct {
+	fd      int
+	handled rights
+	// private and writable are free of symlinks.
+	private, writable []string
+	err               error
+}
+
+// ruleset returns the descriptor of the box's rules. Paths are looked up afresh, since files come and go.
+func (b *Box) ruleset(support Support, private []string) (int, error) {
+	if !support.Usable() {
+		return -1, errors.New("this system has no Landlock")
+	}
+	r := &ruleset{handled: everything, private: private, writable: b.policy.Write}
+	for since, right := range map[Support]rights{withTruncate: landlock.AccessFSTruncate, withIoctl: landlock.AccessFSIoctlDev, withSockets: connecting} {
+		if support < since {
+			r.handled &^= right
+		}
+	}
+	attr := landlock.RulesetAttr{HandledAccessFS: uint64(r.handled)}
+	if support >= withSignals {
+		attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
+	}
+	if r.fd, r.err = landlock.LandlockCreateRuleset(&attr, 0); r.err != nil {
+		return -1, r.err
+	}
+	r.allow(reading, slices.Concat(strings.Fields(systemPaths), b.policy.Shared, b.lent)...)
+	r.allow(reading|connecting, b.policy.Read...)
+	r.allow(connecting, strings.Fields(systemSockets)...)
+	r.allow(writing, slices.Concat(strings.Fields(systemDevices), b.policy.Write, b.own)...)
+	if r.err != nil {
+		unix.Close(r.fd)
+	}
+	return r.fd, r.err
+}
+
+// allow gives rights over the paths that exist.
+func (r *ruleset) allow(given rights, paths ...string) {
+	for _, path := range paths {
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			continue
+		}
+		// The descriptor tells where it has led, which a second look at the path might not.
+		found, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
+		switch {
+		case err != nil:
+			r.err = err
+		case found != path && withinAny(path, r.writable) && (given == writing || withinAny(found, r.private)):
+			// A run may have put that link there.
+		default:
+			r.add(given, fd, found)
+		}
+		unix.Close(fd)
+	}
+}
+
+// add gives rights over an open file or directory, less whatever is private in it.
+func (r *ruleset) add(given rights, fd int, path string) {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK || slices.Contains(r.private, path) {
+		return
+	}
+	if holdsAny(path, r.private) {
+		entries, _ := os.ReadDir(path) // What cannot be listed stays closed.
+		for _, e := range entries {
+			if child, err := unix.Openat(fd, e.Name(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+				r.add(given, child, filepath.Join(path, e.Name()))
+				unix.Close(child)
+			}
+		}
+		return
+	}
+	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		given &= onFiles
+	}
+	if given &= r.handled; given == 0 {
+		return
+	}
+	err := landlock.LandlockAddPathBeneathRule(r.fd, &landlock.PathBeneathAttr{AllowedAccess: uint64(given), ParentFd: fd}, 0)
+	// Pipes and the like take no rule, and need none.
+	if err != nil && !errors.Is(err, unix.EBADFD) {
+		r.err = fmt.Errorf("allow %s: %w", path, err)
+	}
+}
