@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -78,7 +79,7 @@ func (l *lab) startFleet(s server) {
 	sh := l.shell(s.env)
 	var documents strings.Builder
 	for i := range *fleetSize {
-		fmt.Fprintf(&documents, "---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: f%d, labels: {fleet: x}}, spec: {module: %q, vars: {dir: %q}, profiles: [p]}}\n", i, fiveFiles, sh.dir)
+		fmt.Fprintf(&documents, "---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: f%d, labels: {fleet: x}}, spec: {module: %q, vars: {dir: %q}, profiles: [p]}}\n", i, fiveFiles, filepath.Join(l.dir, worldDir))
 	}
 	for _, step := range []struct{ profile, workspaces string }{{"{}", documents.String()}, {"{sync: {enabled: true, period: 1m}}", ""}} {
 		log.Printf("%s: applying the fleet with the profile %s", time.Now().Format(time.TimeOnly), step.profile)

@@ -16,6 +16,9 @@ import (
 	"furrow/internal/protocol"
 )
 
+// worldDir is where modules may write.
+const worldDir = "world"
+
 // lab is a scratch directory with a fresh build of furrow. A step that fails panics, which cleans up.
 type lab struct {
 	dir string
@@ -39,6 +42,7 @@ func newLab() *lab {
 	return &lab{dir: dir, env: []string{
 		"PATH=" + dir + ":" + filepath.Join(tools, "bin") + ":/usr/bin:/bin", "HOME=" + dir,
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(tools, "mirror.tfrc"), "CHECKPOINT_DISABLE=1", "FURROW_OFFLINE=true",
+		"FURROW_SANDBOX_ALLOW=" + filepath.Join(dir, worldDir),
 	}}
 }
 

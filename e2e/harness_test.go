@@ -70,7 +70,9 @@ type shell struct {
 func newShell(t *testing.T, env ...string) shell {
 	base := testenv.Environ(t)
 	base[0] = "PATH=" + binDir + ":" + strings.TrimPrefix(base[0], "PATH=")
-	return shell{t: t, dir: t.TempDir(), env: slices.Concat(base, []string{"FURROW_OFFLINE=true"}, env)}
+	dir := t.TempDir()
+	// Runs may write every t.TempDir() of this test, but for a server's own.
+	return shell{t: t, dir: dir, env: slices.Concat(base, []string{"FURROW_OFFLINE=true", "FURROW_SANDBOX_ALLOW=" + filepath.Dir(dir)}, env)}
 }
 
 // in returns the shell in a subdirectory, which it makes.

@@ -197,6 +197,6 @@ func TestRunnerFollowsNoLinkOutOfARunsDirectory(t *testing.T) {
 	}
 
 	// The gateway, which is part of the runner, writes the log of providers.
-	s.apply(doc("Profile", "log", "{env: {TF_LOG_PROVIDER: trace, TF_LOG_PATH: "+quote(victim)+"}}") + inlineDoc("log", `resource "null_resource" "a" {}`, "profiles: [log]"), "--wait")
+	s.apply(doc("Profile", "log", "{env: {TF_LOG_PROVIDER: trace, TF_LOG_PATH: "+quote(victim)+"}}")+inlineDoc("log", `resource "null_resource" "a" {}`, "profiles: [log]"), "--wait")
 	equal(t, "the file outside", s.host.read("victim"), state)
 }

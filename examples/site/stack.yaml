@@ -1,5 +1,5 @@
 # Three workspaces. Two pick a name and a color; the third waits for both and writes a web page.
-# `furrow demo` applies a copy of this file.
+# `furrow demo` applies a copy of this file. Any other worker needs FURROW_SANDBOX_ALLOW=/tmp/furrow-site.
 apiVersion: furrow/v1
 kind: Stack
 metadata:

@@ -132,6 +132,7 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 func (d *demo) prepareSite(context.Context) (demoExample, error) {
 	d.stack = "site"
 	www := d.path("www")
+	d.env = append(d.env, "FURROW_SANDBOX_ALLOW="+www+":"+os.Getenv("FURROW_SANDBOX_ALLOW"))
 	file, page := d.path("site", "stack.yaml"), shellWord(filepath.Join(www, "index.html"))
 	err := errors.Join(os.Mkdir(www, 0o755), d.copyExample("site"), replaceInFile(file, "/tmp/furrow-site", www))
 	return demoExample{file: file, tips: []demoTip{

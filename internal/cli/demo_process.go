@@ -19,7 +19,7 @@ import (
 
 // demoSettings are the FURROW_* variables that the demo's server inherits. Any other
 // could point it at a real database or address.
-var demoSettings = regexp.MustCompile(`^FURROW_(OFFLINE|WORKERS|LOG_LEVEL|TOFU_MIRROR|TERRAFORM_MIRROR|RELEASE_KEY)=`)
+var demoSettings = regexp.MustCompile(`^FURROW_(OFFLINE|WORKERS|LOG_LEVEL|TOFU_MIRROR|TERRAFORM_MIRROR|RELEASE_KEY|NO_SANDBOX|SANDBOX_ALLOW|SANDBOX_READ)=`)
 
 func demoEnviron(environ []string, aws bool) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {

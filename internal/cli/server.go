@@ -138,6 +138,9 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	if err := f.validate(); err != nil {
 		return err
 	}
+	if err := f.settleSandbox(); err != nil {
+		return err
+	}
 	if err := os.MkdirAll(f.DataDir, 0o700); err != nil {
 		return err
 	}

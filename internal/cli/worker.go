@@ -21,6 +21,7 @@ import (
 	"furrow/internal/worker"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/runner"
+	"furrow/internal/worker/sandbox"
 )
 
 // workerFlags are those of a worker, embedded or not.
@@ -34,6 +35,8 @@ type workerFlags struct {
 	logFormat string
 	// serverURL is set for the embedded worker, whose client has no address.
 	serverURL string
+
+	sandbox sandboxFlags
 
 	gateway           bool
 	residentProviders []string
@@ -70,6 +73,7 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 		"providers to keep running between replays besides hashicorp/aws, as NAMESPACE/NAME; one that caches what it reads would hide drift")
 	f.residentMemory = 1 << 30
 	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
+	f.sandbox.register(flags)
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.logFormat = "text"
 	flags.Var(choice[string]{&f.logFormat, []string{"text", "json"}}, "log-format", "how log records are written to standard error")
@@ -96,7 +100,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	return worker.Run(ctx, worker.Config{
 		Client: client, ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
-		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory),
+		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory), Sandbox: f.sandbox.options,
 	})
 }
 
@@ -121,6 +125,9 @@ outwards. Runs get its cloud credentials.
 			}
 			log, err := f.logger()
 			if err != nil {
+				return err
+			}
+			if err := f.sandbox.settle(sandbox.Detect(), isLoopback(client.URL), log); err != nil {
 				return err
 			}
 			log.Info("working", "server", client.URL, "slots", f.slots)

@@ -41,7 +41,9 @@ func policy(t *testing.T, o Options, environ ...string) *Policy {
 	return p
 }
 
-func canRead(b *Box, path string) bool { return b.Do(func() error { _, err := os.ReadFile(path); return err }) == nil }
+func canRead(b *Box, path string) bool {
+	return b.Do(func() error { _, err := os.ReadFile(path); return err }) == nil
+}
 
 func TestPrivatePathsStayHiddenInAnAllowedOne(t *testing.T) {
 	at := scene(t, "a/data/key", "a/beside", "b/file")
