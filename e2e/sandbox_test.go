@@ -152,7 +152,7 @@ cat $AWS_WEB_IDENTITY_TOKEN_FILE >> entries`, world.dir, secrets.dir, strings.Re
 	s.ok("furrow", "logs", "nosy").says("Permission denied", "FURROW_SANDBOX_ALLOW")
 }
 
-// The function gives "" for a file that it cannot read, so a replay holds only if it is confined as its plan was.
+// The function fails on a file that it cannot read, so a replay holds only if it is confined as its plan was.
 func TestSandboxHoldsProvidersInPlansAndReplays(t *testing.T) {
 	withAndWithoutSandbox(t, func(t *testing.T, confined bool, flag string) {
 		for _, resident := range []string{"", testenv.ProbeAddress} {
@@ -160,7 +160,7 @@ func TestSandboxHoldsProvidersInPlansAndReplays(t *testing.T) {
 			e.host.write(files{"secret": "seen"})
 			e.cloud.write(files{"f": "open"})
 			e.settle(inlineDoc("ws", e.probeModule(fmt.Sprintf(`data "probe_read" "f" { name = "f" }
-output "o" { value = "${data.probe_read.f.value}:${provider::probe::read(%q)}" }`, e.host.path("secret")))))
+output "o" { value = "${data.probe_read.f.value}:${try(provider::probe::read(%q), "")}" }`, e.host.path("secret")))))
 			e.publishes("ws", map[bool]string{true: `"open:"`, false: `"open:seen"`}[confined])
 			if !confined {
 				return
