@@ -88,6 +88,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 		steps = append(steps, []string{event.At.UTC().Format(time.RFC3339), string(event.Status), event.By})
 	}
 	printSection(w, "Timeline", steps)
+	printStages(w, r.Stages)
 	if r.HasChanges {
 		fmt.Fprintln(w)
 		printPlan(w, r)

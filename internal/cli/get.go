@@ -40,6 +40,10 @@ func getCommand() *cobra.Command {
 				return showDocument(ctx, s, kind, name, format, asOneRow(printSecrets))
 			case protocol.KindNotification:
 				return showDocument(ctx, s, kind, name, format, asOneRow(printNotifications))
+			case protocol.KindPolicySet:
+				return showDocument(ctx, s, kind, name, format, describePolicySet)
+			case protocol.KindRunTask:
+				return showDocument(ctx, s, kind, name, format, asOneRow(printRunTasks))
 			}
 			r, err := s.client.Run(ctx, name)
 			if err != nil {
@@ -148,6 +152,10 @@ func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOpt
 		return listDocuments(ctx, s, kind, opts, printSecrets)
 	case protocol.KindNotification:
 		return listDocuments(ctx, s, kind, opts, printNotifications)
+	case protocol.KindPolicySet:
+		return listDocuments(ctx, s, kind, opts, printPolicySets)
+	case protocol.KindRunTask:
+		return listDocuments(ctx, s, kind, opts, printRunTasks)
 	}
 	docs, err := protocol.List[protocol.Workspace](ctx, s.client, protocol.KindWorkspace, opts.labels)
 	if err != nil {

@@ -23,13 +23,15 @@ var kindsByWord = map[string]protocol.Kind{
 	"profile": protocol.KindProfile, "providerconfig": protocol.KindProfile, "pc": protocol.KindProfile,
 	"secret":       protocol.KindSecret,
 	"notification": protocol.KindNotification,
+	"policyset":    protocol.KindPolicySet,
+	"runtask":      protocol.KindRunTask,
 	"run":          kindRun,
 	"resource":     kindResource, "res": kindResource, convergeClass: kindResource,
 }
 
-const kindHelp = `KIND is workspace (ws), stack, profile, secret, notification or run, in any case,
-singular or plural. converge's "resource stdterraform/NAME" (res) is workspace NAME,
-and its providerconfig (pc) is a profile.`
+const kindHelp = `KIND is workspace (ws), stack, profile, secret, notification, policyset, runtask or run,
+in any case, singular or plural. converge's "resource stdterraform/NAME" (res) is workspace
+NAME, and its providerconfig (pc) is a profile.`
 
 func parseKind(word string) (protocol.Kind, error) {
 	lower := strings.ToLower(word)
@@ -38,7 +40,7 @@ func parseKind(word string) (protocol.Kind, error) {
 			return kind, nil
 		}
 	}
-	return "", fault.New(fault.Invalid, "%q is not a kind; use workspace, stack, profile, secret, notification or run", word)
+	return "", fault.New(fault.Invalid, "%q is not a kind; use workspace, stack, profile, secret, notification, policyset, runtask or run", word)
 }
 
 // parseTarget reads the arguments KIND NAME, or KIND/NAME. It never returns kindResource.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,7 @@ func logsCommand() *cobra.Command {
 		Use:   "logs WORKSPACE|RUN",
 		Short: "Print the log of a run, or of a workspace's current or latest run",
 		Long: `Print the log of a run, or of a workspace's current or latest run: the plan, then the apply.
---follow ends with the run, or when its plan waits for approval.`,
+--follow ends with the run, or when its plan waits for approval or an override.`,
 		Example: `  furrow logs network -f
   furrow logs run-x7k2m4q6s3t5v7w2 --phase apply`,
 		Args: takesName(1, 1),
@@ -45,7 +46,7 @@ func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
 		return err
 	}
 	r, err := s.rereadRun(ctx, id)
-	if err == nil && !r.Confirmable {
+	if err == nil && !r.Confirmable && !r.Overridable {
 		if err = s.printLog(ctx, id, run.ApplyPhase, follow); err == nil {
 			r, err = s.rereadRun(ctx, id)
 		}
@@ -53,8 +54,12 @@ func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
 	if err != nil {
 		return err
 	}
+	// The other stages are in the logs, which end before this one begins.
+	printStages(s.stdout, slices.DeleteFunc(r.Stages, func(at run.Stage) bool { return at.Name != run.PostApply }))
 	// A run can end before its engine starts, and then the log alone would not say why.
 	switch {
+	case r.Overridable:
+		// Its log has said so.
 	case r.Confirmable:
 		s.note("%[1]s waits for `furrow approve %[1]s` or `furrow discard %[1]s`.", id)
 	case !r.Done || r.Message != "":

@@ -45,13 +45,13 @@ Without them, commands use what "furrow login" has saved.`,
 	}
 	root.SetFlagErrorFunc(usageError)
 	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
-	addGroup(root, "Runs", logsCommand(), approveCommand(), discardCommand(), cancelCommand())
+	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand())
-	root.AddCommand(runnerCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
+	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
 	return root
 }
 

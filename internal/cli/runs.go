@@ -59,6 +59,9 @@ func (s *session) approve(ctx context.Context, name string, wait waitFlags) erro
 	if err != nil {
 		return err
 	}
+	if r.Overridable {
+		return fault.New(fault.Conflict, "a mandatory policy refused the plan of %s; it needs `furrow override %[1]s` before it can be approved", r.ID)
+	}
 	// Asking anyway could approve a plan that ends in the meantime, and that nobody has seen.
 	if !r.Confirmable {
 		return fault.New(fault.Conflict, "no plan waits for approval: %s of %s is %s", r.ID, r.Workspace, r.Status)

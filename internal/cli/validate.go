@@ -102,6 +102,13 @@ func maskedDocuments(docs protocol.Documents) []any {
 		doc.Spec = doc.Spec.Redacted()
 		list = append(list, doc)
 	}
+	for _, doc := range docs.PolicySets {
+		list = append(list, doc)
+	}
+	for _, doc := range docs.RunTasks {
+		doc.Spec = doc.Spec.Redacted()
+		list = append(list, doc)
+	}
 	for _, doc := range docs.Workspaces {
 		list = append(list, doc)
 	}

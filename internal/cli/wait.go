@@ -171,6 +171,7 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 			return exitAttention
 		}
 	}
+	s.printComplaints(rows)
 	s.printOutputs(ctx, goal, rows)
 	s.printUnmet(goal, rows)
 	return goal.verdict(rows)

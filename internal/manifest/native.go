@@ -42,7 +42,7 @@ func decode[Spec any](d *draft.Draft, origin draft.Origin) (protocol.Metadata, S
 
 var nativeKinds = []string{
 	string(protocol.KindWorkspace), string(protocol.KindStack), string(protocol.KindProfile),
-	string(protocol.KindSecret), string(protocol.KindNotification),
+	string(protocol.KindSecret), string(protocol.KindNotification), string(protocol.KindPolicySet), string(protocol.KindRunTask),
 }
 
 func readNative(d *draft.Draft, origin draft.Origin) {
@@ -64,6 +64,10 @@ func readNative(d *draft.Draft, origin draft.Origin) {
 			d.Errorf(origin.Find("spec", "url"), masked)
 		}
 		d.AddNotification(meta, spec, origin)
+	case protocol.KindPolicySet:
+		readPolicySet(d, origin)
+	case protocol.KindRunTask:
+		readRunTask(d, origin)
 	case "":
 		d.Errorf(origin.Root, "kind is required; use one of %s", strings.Join(nativeKinds, ", "))
 	default:

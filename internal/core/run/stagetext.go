@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -92,4 +93,10 @@ func (s *Stage) Report() string {
 		lines = append(lines, strings.TrimSuffix("  overridden by "+o.By+": "+o.Comment, ": "))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Complains reports whether any of the stage's policies and tasks, advisory ones too, did not pass.
+func (s *Stage) Complains() (found bool) {
+	s.eachPolicy(func(_ *PolicySetResult, p *PolicyResult) { found = found || p.Status.Bad() })
+	return found || slices.ContainsFunc(s.Tasks, func(t TaskResult) bool { return t.Status.Bad() })
 }

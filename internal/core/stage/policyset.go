@@ -63,7 +63,7 @@ func (s PolicySet) Validate() (problems fault.Problems) {
 		problems.Add(fmt.Sprintf("give from 1 to %d policies, each with a name and a query", MaxPolicies), "policies")
 	}
 	for i, p := range s.Policies {
-		own := p.validate()
+		own := p.Validate()
 		if slices.ContainsFunc(s.Policies[:min(i, MaxPolicies)], func(earlier Policy) bool { return earlier.Name == p.Name }) {
 			own.Add("policy "+p.Name+" is in the set twice; rename or remove one", "name")
 		}
@@ -86,7 +86,8 @@ func (s PolicySet) Validate() (problems fault.Problems) {
 	return problems
 }
 
-func (p Policy) validate() (problems fault.Problems) {
+// Validate returns everything wrong with the policy.
+func (p Policy) Validate() (problems fault.Problems) {
 	problems.Check(ident.CheckName(p.Name), "name")
 	problems.Check(checkDescription(p.Description), "description")
 	if p.Query == "" || len(p.Query) > run.MaxMessageLength {

@@ -1,0 +1,56 @@
+package opa
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"furrow/internal/core/run"
+)
+
+// Evaluate answers each of the request's queries, in child processes that argv starts and that call Serve.
+// A query that ends its process costs the others nothing: a new one takes them up.
+func Evaluate(ctx context.Context, argv []string, req Request) ([]Answer, error) {
+	var all []Answer
+	for len(req.Queries) > 0 {
+		answers, err := evaluateSome(ctx, argv, req)
+		if err != nil {
+			return nil, err
+		}
+		all, req.Queries = append(all, answers...), req.Queries[len(answers):]
+	}
+	return all, nil
+}
+
+// evaluateSome answers at least the first query.
+func evaluateSome(ctx context.Context, argv []string, req Request) (answers []Answer, err error) {
+	encoded, err := json.Marshal(req)
+	if err != nil {
+		return nil, err
+	}
+	// The child keeps its own time. This is for one that cannot even do that.
+	limited, cancel := context.WithTimeout(ctx, time.Duration(len(req.Queries))*req.Timeout+time.Minute)
+	defer cancel()
+	var out bytes.Buffer
+	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
+	// What a crash prints may hold the input, so it is dropped. A nil environment would mean all of ours.
+	cmd.Stdin, cmd.Stdout, cmd.Env = bytes.NewReader(encoded), &out, []string{}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("start the evaluation of policies: %w", err)
+	}
+	crash := cmd.Wait()
+	for decoder := json.NewDecoder(&out); len(answers) < len(req.Queries); {
+		var answer Answer
+		if decoder.Decode(&answer) != nil {
+			break
+		}
+		answers = append(answers, answer)
+	}
+	if len(answers) == 0 || crash != nil && len(answers) < len(req.Queries) {
+		answers = append(answers, Answer{run.StageErrored, []string{fmt.Sprintf("Its evaluation ended without a verdict (%s).", cmd.ProcessState)}})
+	}
+	return answers, ctx.Err()
+}

@@ -1,0 +1,54 @@
+package runner
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/stage"
+	"furrow/internal/opa"
+	"furrow/internal/planjson"
+)
+
+// PolicyCommand is the argument with which the runner starts its own program again, to call opa.Serve.
+const PolicyCommand = "runner-policies"
+
+// evaluatePolicies adds the verdicts of the run's policies to its result. Doing that here spares
+// a second job, and the plan a second trip.
+func (j *job) evaluatePolicies(shown []byte) error {
+	if j.Policies == nil {
+		return nil
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	marked, err := planjson.Secrets(shown)
+	if err != nil {
+		return err
+	}
+	input, err := json.Marshal(struct {
+		Plan json.RawMessage `json:"plan"`
+		Run  stage.RunInput  `json:"run"`
+	}{shown, j.Policies.Run})
+	if err != nil {
+		return err
+	}
+	for _, set := range j.Policies.Sets {
+		req := opa.Request{
+			Modules: set.Modules, Data: set.Data, Input: input, Secrets: slices.Concat(j.Inputs.Secrets, marked), Timeout: set.Timeout, Memory: opa.MaxMemory,
+		}
+		for _, p := range set.Policies {
+			req.Queries = append(req.Queries, p.Query)
+		}
+		answers, err := opa.Evaluate(j.ctx, []string{self, PolicyCommand}, req)
+		if err != nil {
+			return err
+		}
+		for i, answer := range answers {
+			j.result.Policies = append(j.result.Policies, run.Evaluation{SetID: set.ID, Policy: set.Policies[i].Name, Status: answer.Status, Messages: answer.Messages})
+		}
+	}
+	return nil
+}
