@@ -49,7 +49,7 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
-	addGroup(root, "Services", serverCommand(), workerCommand())
+	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand())
 	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
 	return root
@@ -101,8 +101,10 @@ func usageError(cmd *cobra.Command, err error) error {
 }
 
 // clientOfEnvironment returns a client of the server that the environment names.
-func clientOfEnvironment() (*protocol.Client, error) {
-	address, token := os.Getenv("FURROW_URL"), strings.TrimSpace(os.Getenv("FURROW_TOKEN"))
+func clientOfEnvironment() (*protocol.Client, error) { return clientAt(os.Getenv("FURROW_URL")) }
+
+func clientAt(address string) (*protocol.Client, error) {
+	token := strings.TrimSpace(os.Getenv("FURROW_TOKEN"))
 	if address == "" {
 		return nil, fault.New(fault.Invalid, "FURROW_URL is not set; %s", envAdvice)
 	}

@@ -39,6 +39,7 @@ type serverFlags struct {
 	listen           string
 	tlsCert, tlsKey  string
 	maxUpload        string
+	drainDelay       time.Duration
 	clientSecretFile string
 	// tls is made by validate, and is nil for plain HTTP.
 	tls *tls.Config
@@ -76,6 +77,7 @@ run plans and applies on an embedded worker.
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
 	f.registerSignIn(cmd)
 	retentionFlags(cmd, &f.Retention)
+	flags.DurationVar(&f.drainDelay, "drain-delay", 0, "on shutdown, how long to go on serving after /readyz has begun to fail, for a load balancer to notice")
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
 	return cmd
 }
@@ -102,6 +104,9 @@ func (f *serverFlags) validate() error {
 	}
 	if _, _, err := net.SplitHostPort(f.listen); err != nil {
 		return fault.New(fault.Invalid, "--listen %q is not an address; write it like 127.0.0.1:8080, or :8080", f.listen)
+	}
+	if f.drainDelay < 0 {
+		return fault.New(fault.Invalid, "--drain-delay cannot be negative")
 	}
 	if f.worker.slots < 0 {
 		return fault.New(fault.Invalid, "--workers cannot be negative")
@@ -203,7 +208,8 @@ or add this to a configuration, and run tofu or terraform as usual:
 	}
 }
 
-// serve stops in order: the embedded worker first, since it needs the server to hand in its jobs.
+// serve stops in order: /readyz fails; the embedded worker ends, since it needs the server to hand
+// in its jobs; held requests are answered; and the others are finished.
 func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener net.Listener) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
@@ -219,6 +225,12 @@ func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener ne
 		srv.Run(background)
 	}()
 
+	drained := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		srv.Drain()
+		time.AfterFunc(f.drainDelay, func() { close(drained) })
+	})
+
 	var err error
 	if f.worker.slots > 0 {
 		client := &protocol.Client{URL: "http://embedded", Token: srv.LocalWorkerToken(), HTTP: local.client()}
@@ -229,6 +241,8 @@ func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener ne
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.Canceled) {
 		err = cmp.Or(err, cause)
 	}
+	fail(nil)
+	<-drained
 	stop()
 	srv.StopWaiting()
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)

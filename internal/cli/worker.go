@@ -98,7 +98,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	}
 	host, _ := os.Hostname() // The name is only for people.
 	return worker.Run(ctx, worker.Config{
-		Client: client, ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
+		Client: client, Version: ownVersion(), ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
 		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory), Sandbox: f.sandbox.options,
 	})
@@ -111,7 +111,8 @@ func workerCommand() *cobra.Command {
 		Use:   "worker",
 		Short: "Run a server's jobs on this machine",
 		Long: `Run the jobs of the server at FURROW_URL, with FURROW_TOKEN. The worker only connects
-outwards. Runs get its cloud credentials.
+outwards, and the token decides its pool. Runs get its cloud credentials. FURROW_URL may
+list several servers of one database, with commas between them.
 
 ` + twinsHelp,
 		Example: `  FURROW_URL=https://furrow.example.com FURROW_TOKEN=$(cat token) furrow worker --data /var/lib/furrow-worker`,
@@ -130,19 +131,19 @@ outwards. Runs get its cloud credentials.
 			if err := f.sandbox.settle(sandbox.Detect(), isLoopback(client.URL), log); err != nil {
 				return err
 			}
-			log.Info("working", "server", client.URL, "slots", f.slots)
+			log.Info("working", "server", os.Getenv("FURROW_URL"), "slots", f.slots)
 			return f.run(cmd.Context(), client, dataDir, log)
 		},
 	}
 	cmd.Flags().StringVar(&dataDir, "data", "furrow-worker", "directory for spools and caches; it belongs on a persistent volume")
 	f.register(cmd, "how many jobs to run at once")
-	cmd.AddCommand(&cobra.Command{
+	cmd.AddCommand(workerListCommand(), &cobra.Command{
 		Use:     "token",
-		Short:   "Print a new token that can claim and relay jobs, and nothing else",
+		Short:   "Print a new token that can claim and relay the default pool's jobs, and nothing else",
 		Example: `  furrow worker token > token`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := newClient()
+			client, err := newWorkerClient(f.slots)
 			if err != nil {
 				return err
 			}

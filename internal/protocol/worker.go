@@ -29,6 +29,9 @@ const (
 // ClaimRequest asks for one job. The server holds it for some seconds while there is none.
 type ClaimRequest struct {
 	Worker string `json:"worker"`
+	// Version and Slots are for the list of workers.
+	Version string `json:"version,omitempty"`
+	Slots   int    `json:"slots,omitempty"`
 	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,
 	// since it may have room a moment later.
 	Checks bool `json:"checks"`

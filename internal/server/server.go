@@ -98,7 +98,10 @@ func handler(service *control.Service, cfg Config) http.Handler {
 	web.Register(mux, service, session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := service.Ready(r.Context()); err != nil {
+		if err := service.Ready(r.Context()); errors.Is(err, control.ErrDraining) {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		} else if err != nil {
 			http.Error(w, "the database does not answer, or the key file lacks its key", http.StatusServiceUnavailable)
 			return
 		}

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"syscall"
 	"time"
 
 	"furrow/internal/protocol"
@@ -14,9 +15,12 @@ const claimPause = 200 * time.Millisecond
 // claimJobs keeps the slots filled. The last free one is never offered to a check.
 // A request is never withdrawn: its job might be on the way, and would wait for its lease to lapse.
 func (w *worker) claimJobs() {
+	var full bool
 	for w.draining.Err() == nil {
 		var again <-chan time.Time
-		if free := w.free(); free > 0 {
+		if full = w.diskFull(full); full {
+			again = time.After(time.Second)
+		} else if free := w.free(); free > 0 {
 			again = time.After(claimPause)
 			if claimed := w.claim(w.Slots == 1 || free > 1); claimed != nil {
 				w.launch(*claimed, (*job).begin)
@@ -34,11 +38,30 @@ func (w *worker) claimJobs() {
 // claim returns nil if there is no job.
 func (w *worker) claim(checks bool) (claimed *protocol.Job) {
 	err := w.retry(w.draining, "claim a job", claimTimeout, func(ctx context.Context) (err error) {
-		claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{Worker: w.Name, Checks: checks})
+		claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{Worker: w.Name, Version: w.Version, Slots: w.Slots, Checks: checks})
 		return err
 	})
 	if refused(err) {
 		w.abort(fmt.Errorf("the server refuses this worker: %w", err))
 	}
 	return claimed
+}
+
+// minFree is the room that a worker needs for its data, and for its runs, before it takes a job.
+const minFree = 16 << 20
+
+// diskFull reports whether a job would only fail here. Such a worker would empty the queue faster than the sound ones.
+func (w *worker) diskFull(already bool) bool {
+	for _, dir := range []string{w.settings.DataDir, w.settings.WorkRoot} {
+		var disk syscall.Statfs_t
+		// Some file systems report no size at all.
+		if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree {
+			continue
+		}
+		if !already {
+			w.Log.Error("the disk is nearly full; taking no jobs until there is room", "directory", dir, "neededBytes", minFree)
+		}
+		return true
+	}
+	return false
 }

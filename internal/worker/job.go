@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,8 +116,8 @@ func (j *job) heartbeat(ctx context.Context) {
 	var seen protocol.Orders
 	for ctx.Err() == nil {
 		asked, orders := time.Now(), seen
-		// The server holds a heartbeat for a third of the lease, which leaves time for one more try.
-		err := j.worker.retry(ctx, "renew a lease", max(j.LeaseTime*2/3, time.Second), func(ctx context.Context) (err error) {
+		// The last heartbeat was held for a third of the lease. If this one is lost, a sixth is left for another.
+		err := j.worker.retry(ctx, "renew a lease", max(j.LeaseTime/2, time.Second), func(ctx context.Context) (err error) {
 			orders, err = j.lease.Heartbeat(ctx, seen)
 			return err
 		})
@@ -225,7 +226,9 @@ func (j *job) makeSpool() (*spool.Spool, error) {
 	if j.Run == nil || !filepath.IsLocal(j.ID) || filepath.Base(j.ID) != j.ID {
 		return nil, fmt.Errorf("this worker cannot do job %q of kind %q; upgrade it", j.ID, j.Kind)
 	}
-	s, err := spool.Create(filepath.Join(j.worker.spoolRoot(), j.ID), j.Job, j.worker.settings)
+	settings := j.worker.settings
+	settings.ServerURL = cmp.Or(j.worker.ServerURL, j.worker.Client.CurrentURL())
+	s, err := spool.Create(filepath.Join(j.worker.spoolRoot(), j.ID), j.Job, settings)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ const (
 	firstBackoff = 100 * time.Millisecond
 	maxBackoff   = 3 * time.Second
 	// These bound one request, so that a connection which has silently died is given up.
-	claimTimeout    = 2 * time.Minute
+	claimTimeout    = 45 * time.Second
 	callTimeout     = time.Minute
 	transferTimeout = 15 * time.Minute
 )

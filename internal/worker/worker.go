@@ -29,6 +29,8 @@ import (
 type Config struct {
 	Client *protocol.Client
 	Name   string
+	// Version is that of this program, for the list of workers.
+	Version string
 	// ServerURL is where engines reach the server. Default: that of Client.
 	ServerURL string
 	// DataDir holds spools and caches, and belongs on a persistent volume. Only one worker can use it.
@@ -128,7 +130,6 @@ func (w *worker) configure() (err error) {
 		}
 	}
 	s := &w.settings
-	s.ServerURL = cmp.Or(w.ServerURL, w.Client.URL)
 	s.Gateway, s.Listed = w.Gateway, w.ResidentProviders
 	if s.DataDir, err = filepath.Abs(w.DataDir); err != nil {
 		return err

@@ -102,7 +102,7 @@ func (k *Keeper) act(next Decision) error {
 
 // Add gives the workspace a new run.
 func (k *Keeper) Add(r *run.Run, by string) {
-	r.ID = ident.New("run")
+	r.ID, r.Pool = ident.New("run"), k.Workspace.PoolID
 	r.Obey(k.Rules)
 	r.Begin(by, k.Now)
 	k.Runs = append(k.Runs, r)

@@ -199,6 +199,8 @@ func (d decider) queue() (Decision, bool) {
 func (d decider) outdated(r *run.Run) string {
 	deleting := d.ws.Deletion != nil
 	switch {
+	case r.Pool != d.ws.PoolID:
+		return "The workspace has left the pool that this run was for, or lost its place there."
 	case r.Trigger == run.ByCheck && r.ID != d.ws.Checks.RunID:
 		return "The state changed before this check began."
 	case d.ws.Local() && r.Trigger != run.ByMigrate:

@@ -45,9 +45,11 @@ type Materials struct {
 	// Profiles are in order: later ones win.
 	Profiles        []workspace.Profile
 	MissingProfiles []string
-	Secrets         map[string]workspace.Secret
-	Variables       variable.List
-	Sets            []variable.AppliedSet
+	// NoPool is why no worker may have the workspace's jobs, if that is so.
+	NoPool    *Obstacle
+	Secrets   map[string]workspace.Secret
+	Variables variable.List
+	Sets      []variable.AppliedSet
 	// Outputs holds the published outputs of each upstream.
 	Outputs map[string]state.Outputs
 }
@@ -181,6 +183,7 @@ func (r *resolver) secretValue(name, key string) string {
 }
 
 func (r *resolver) profileEnv() map[string]string {
+	r.stop(r.NoPool)
 	if len(r.MissingProfiles) > 0 {
 		name, remedy := r.MissingProfiles[0], "Apply it."
 		if !slices.Contains(r.Workspace.Spec.Profiles, name) {

@@ -99,6 +99,8 @@ type Run struct {
 	Fingerprint    string `json:"fingerprint,omitempty"`
 	StateVersionID string `json:"stateVersionID,omitempty"`
 	Revision       string `json:"revision,omitempty"`
+	// Pool is the ID of the pool that plans and applies, with the same credentials.
+	Pool string `json:"pool,omitempty"`
 	// MigrateFrom is where a migration finds the state.
 	MigrateFrom *backend.Target `json:"migrateFrom,omitempty"`
 

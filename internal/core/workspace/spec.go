@@ -40,6 +40,7 @@ type Spec struct {
 
 	DependsOn []string `json:"dependsOn,omitempty"`
 	Profiles  []string `json:"profiles,omitempty" doc:"Later profiles win."`
+	Pool      string   `json:"pool,omitempty" doc:"The pool whose workers run, fetch and check it. Default: default"`
 	Class     string   `json:"class,omitempty" doc:"The folder of the state key; it also selects default profiles. Default: workspace"`
 	StateKey  string   `json:"stateKey,omitempty" doc:"The whole key of existing state to adopt."`
 	StateID   string   `json:"stateID,omitempty" doc:"The UUID in the key of existing state to adopt."`
@@ -120,6 +121,9 @@ func (s Spec) Validate() (problems fault.Problems) {
 	}
 	for i, name := range s.Profiles {
 		problems.Check(ident.CheckName(name), "profiles", strconv.Itoa(i))
+	}
+	if s.Pool != "" {
+		problems.Check(ident.CheckName(s.Pool), "pool")
 	}
 	if s.Class != "" {
 		problems.Check(ident.CheckName(s.Class), "class")

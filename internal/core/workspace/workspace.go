@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/pool"
 	"furrow/internal/core/state"
 )
 
@@ -40,6 +41,8 @@ type Workspace struct {
 	ConfigVersionID string `json:"configVersionID,omitempty"`
 	// AnnouncedConfigID is the upload that was last announced to take its place.
 	AnnouncedConfigID string `json:"announcedConfigID,omitempty"`
+	// PoolID is the pool that gets its jobs, as last worked out from WantedPool.
+	PoolID string `json:"poolID,omitempty"`
 	// FetchAfter holds runs back until the source has been looked at since then.
 	FetchAfter time.Time `json:"fetchAfter,omitzero"`
 
@@ -98,6 +101,8 @@ type Settings struct {
 	// SourceName and SourceURL describe the program that made the workspace.
 	SourceName string `json:"sourceName,omitempty"`
 	SourceURL  string `json:"sourceURL,omitempty"`
+	// PoolID is the agent pool. The spec wins over it.
+	PoolID string `json:"poolID,omitempty"`
 }
 
 // Deletion is an accepted request to destroy and remove a workspace.
@@ -211,6 +216,14 @@ func (w *Workspace) CurrentRun() string { return cmp.Or(w.CurrentRunID, w.Latest
 // WorkingDirectory returns where the root module is within what the stock CLI uploads.
 func (w *Workspace) WorkingDirectory() string {
 	return cmp.Or(w.Spec.WorkingDirectory, w.Settings.WorkingDirectory)
+}
+
+// WantedPool returns the name or else the ID of the pool that the workspace asks for, or "" for the default.
+func (w *Workspace) WantedPool() string {
+	if w.Spec.Pool == pool.DefaultName {
+		return ""
+	}
+	return cmp.Or(w.Spec.Pool, w.Settings.PoolID)
 }
 
 // Busy reports whether the workspace will move on unaided.

@@ -66,6 +66,7 @@ func Register(mux *http.ServeMux, service *control.Service) {
 	a.stateRoutes()
 	a.variableSetRoutes()
 	a.runRoutes()
+	a.poolRoutes()
 	a.signInRoutes()
 	a.operationRoutes()
 	routes.Handle("/", face.Public(httpx.NotFound))

@@ -60,6 +60,9 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (access.Calle
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.localToken)) == 1 {
 		return workerCaller, nil
 	}
+	if strings.HasPrefix(secret, workerTokenPrefix+"_") {
+		return s.authenticateWorker(ctx, secret)
+	}
 	var token access.Token
 	now := s.Now()
 	caller, err := view(ctx, s, func(tx *store.Tx) (c access.Caller, err error) {
@@ -109,8 +112,6 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 	case access.KindAudit:
 		org, err := tx.Organization(token.OwnerID)
 		return access.Caller{Kind: access.KindAudit, ID: org.ID, Name: "audit:" + org.Name, Member: []string{org.ID}}, err
-	case access.KindWorker:
-		return workerCaller, nil
 	}
 	return access.Caller{}, store.ErrNotFound
 }

@@ -21,7 +21,7 @@ import (
 func (u *unit) loadMaterials() error {
 	u.materials = resolve.Materials{Workspace: u.ws, Secrets: map[string]workspace.Secret{}, Outputs: map[string]state.Outputs{}}
 	u.links, u.profileIDs, u.Upstreams = nil, nil, nil
-	for _, load := range []func() error{u.loadProfiles, u.loadSecrets, u.loadVariables, u.loadUpstreams} {
+	for _, load := range []func() error{u.loadPool, u.loadProfiles, u.loadSecrets, u.loadVariables, u.loadUpstreams} {
 		if err := load(); err != nil {
 			return err
 		}
@@ -135,6 +135,10 @@ func (u *unit) loadUpstreams() error {
 
 // loadFacts works out what the workspace should run next, as it is now.
 func (u *unit) loadFacts() (err error) {
+	// The use case may have changed the workspace's pool, or its project.
+	if err := u.loadPool(); err != nil {
+		return err
+	}
 	ws := u.ws
 	if ws.ProjectID != u.setsOf {
 		if err := u.loadMaterials(); err != nil {
@@ -164,6 +168,7 @@ func (u *unit) loadFacts() (err error) {
 	switch {
 	case ws.Deletion != nil && ws.AttemptedRunID != "":
 		u.desired, err = u.reuse(ws.AttemptedRunID)
+		u.Obstacle = u.materials.NoPool
 	case ws.Spec.Declared():
 		err = u.loadDeclared()
 	case ws.Deletion != nil:

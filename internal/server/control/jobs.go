@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
-	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -14,43 +13,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
-
-// Claim gives a worker the next job, waiting a while for one. It returns nil if none came.
-func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, err error) {
-	if err := c.Require(access.Work, access.Scope{}); err != nil {
-		return nil, err
-	}
-	lease := ident.NewSecret("lease")
-	var hold time.Duration
-	if req.Checks {
-		hold = longPoll
-	}
-	err = s.await(ctx, store.TopicJobs, hold, func() (bool, error) {
-		err := s.store.Update(ctx, func(tx *store.Tx) error {
-			now := s.Now()
-			claim := store.Claim{Worker: req.Worker, LeaseHash: ident.Hash(lease), Checks: req.Checks, Now: now, ExpiresAt: now.Add(s.LeaseTime)}
-			job, err := optional(tx.ClaimJob(claim))
-			if claimed = nil; err != nil || job == nil {
-				return err
-			}
-			claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
-			switch job.Kind {
-			case protocol.JobFetch:
-				claimed.Fetch, err = s.describeFetch(tx, job)
-			case protocol.JobReplay:
-				claimed.Replay, err = describeReplay(tx, job)
-			default:
-				if claimed.Run, err = describeRunJob(tx, job); err == nil {
-					claimed.Run.Token = s.runToken(job.ID, claim.LeaseHash)
-					claimed.Run.Hostnames = s.Hostnames
-				}
-			}
-			return err
-		})
-		return claimed != nil, err
-	})
-	return claimed, err
-}
 
 func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJob, error) {
 	src, err := tx.Source(job.SubjectID)

@@ -21,11 +21,8 @@ func (s *Service) Run(ctx context.Context) {
 	loops.Go(func() { s.loop(ctx, store.TopicSources, everySecond(s.queueFetches)) })
 	loops.Go(func() { s.loop(ctx, store.TopicOutbox, everySecond(s.deliver)) })
 	loops.Go(func() { s.callTasksLoop(ctx) })
-	loops.Go(func() {
-		// Workers could not renew their leases while no server was there.
-		pause(ctx, s.LeaseTime)
-		s.loop(ctx, "leases", everySecond(s.ExpireLeases))
-	})
+	loops.Go(func() { s.loop(ctx, "leases", everySecond(s.watchLeases())) })
+	loops.Go(func() { s.store.Relay(ctx, s.Log) })
 	if s.Retention != (Retention{}) {
 		loops.Go(func() { s.loop(ctx, "retention", s.retain) })
 	}
@@ -86,21 +83,6 @@ func (s *Service) reconcile(ctx context.Context, id string) error {
 		}
 		return s.with(tx, ws, nil)
 	})
-}
-
-// ExpireLeases requeues the jobs of silent workers, or holds their workspaces.
-func (s *Service) ExpireLeases(ctx context.Context) error {
-	var jobs []*store.Job
-	errs := []error{s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if jobs, err = tx.ExpiredJobs(s.Now()); err != nil {
-			return err
-		}
-		return tx.TrimGates(s.Now())
-	})}
-	for _, job := range jobs {
-		errs = append(errs, s.lapse(ctx, job.ID))
-	}
-	return errors.Join(errs...)
 }
 
 // Census counts workspaces by phase and jobs by status.

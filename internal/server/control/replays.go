@@ -54,7 +54,7 @@ func (u *unit) saveReplay() error {
 		return nil
 	}
 	priority, gates := u.checkPriority()
-	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Priority: priority, SteeredTo: replay.Subject().Worker}
+	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority, SteeredTo: replay.Subject().Worker}
 	return u.tx.QueueJob(job, u.Now, gates)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"furrow/internal/archive"
@@ -50,6 +51,8 @@ type Service struct {
 	store *store.Store
 	// localToken is the embedded worker's. It lives only in this process.
 	localToken string
+	sightings  sightings
+	draining   atomic.Bool
 	// closing ends every wait, so that held requests do not delay a shutdown.
 	closing context.Context
 	close   context.CancelFunc
@@ -65,8 +68,19 @@ func New(st *store.Store, cfg Config) *Service {
 // StopWaiting answers every held request at once, now and from now on.
 func (s *Service) StopWaiting() { s.close() }
 
-// Ready returns an error unless the server can serve.
-func (s *Service) Ready(ctx context.Context) error { return s.store.Ping(ctx) }
+// Drain makes Ready fail from now on, so that load balancers turn to other servers.
+func (s *Service) Drain() { s.draining.Store(true) }
+
+// ErrDraining is why a server that is about to stop is not ready.
+var ErrDraining = errors.New("the server is shutting down")
+
+// Ready returns an error unless the server should be sent requests.
+func (s *Service) Ready(ctx context.Context) error {
+	if s.draining.Load() {
+		return ErrDraining
+	}
+	return s.store.Ping(ctx)
+}
 
 func (s *Service) archiveLimits() archive.Limits {
 	limits := archive.DefaultLimits
@@ -77,7 +91,7 @@ func (s *Service) archiveLimits() archive.Limits {
 const (
 	// longPoll is how long a request is held, well within what proxies allow.
 	longPoll = 20 * time.Second
-	// pollEvery finds what other servers have committed.
+	// pollEvery finds the commits of which no notification came.
 	pollEvery = time.Second
 )
 

@@ -22,7 +22,7 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 	if obstacle != nil {
 		return obstacle, nil
 	}
-	src := &store.Source{OrgID: u.ws.OrgID, Address: address.Origin(), Env: env, Git: protocol.GitCredentials{
+	src := &store.Source{OrgID: u.ws.OrgID, Address: address.Origin(), Pool: u.ws.PoolID, Env: env, Git: protocol.GitCredentials{
 		Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
 	}}
 	identity, err := json.Marshal(src)
@@ -85,7 +85,7 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	if err := tx.SaveSource(src); err != nil {
 		return err
 	}
-	return tx.QueueJob(store.Job{Kind: protocol.JobFetch, SubjectID: src.ID, Priority: store.Background}, src.QueuedAt, nil)
+	return tx.QueueJob(store.Job{Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: store.Background}, src.QueuedAt, nil)
 }
 
 // checkArchive refuses what a worker could not unpack.

@@ -81,7 +81,9 @@ func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (prot
 		}
 	}
 	var err error
-	status.Run, err = shownRun(tx, ws)
+	if status.Run, err = shownRun(tx, ws); err == nil {
+		err = s.explainWait(tx, ws, status.Run, &status.Reason, &status.Message)
+	}
 	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.Generation, Stack: ws.Stack, CreatedAt: ws.CreatedAt}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
 	return protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}, err
@@ -132,6 +134,9 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, names []
 		}
 		line := protocol.WorkspaceProgress{Member: s.member(ws), Reason: s.shownStatus(ws).Reason}
 		if line.Run, err = shownRun(tx, ws); err != nil {
+			return progress, err
+		}
+		if err := s.explainWait(tx, ws, line.Run, &line.Reason, &line.Message); err != nil {
 			return progress, err
 		}
 		progress.Workspaces = append(progress.Workspaces, line)

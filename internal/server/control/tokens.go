@@ -1,8 +1,6 @@
 package control
 
 import (
-	"context"
-
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
 	"furrow/internal/server/store"
@@ -27,17 +25,4 @@ func (s *Service) issueToken(tx *store.Tx, c access.Caller, t access.Token, scop
 		return issued, err
 	}
 	return issued, s.audit(tx, c, scope, "token.create", owner, string(t.Kind)+" token "+t.ID)
-}
-
-// CreateWorkerToken makes a token that can claim and relay jobs, and nothing else.
-func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (string, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
-		return "", err
-	}
-	var issued IssuedToken
-	err := s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		issued, err = s.issueToken(tx, c, access.Token{Kind: access.KindWorker}, access.Scope{}, "worker")
-		return err
-	})
-	return issued.Secret, err
 }

@@ -248,7 +248,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 
 func (u *unit) queueJob(r *run.Run) error {
 	phase, _ := r.Queued()
-	job := store.Job{Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Priority: store.Background}
+	job := store.Job{Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Pool: r.Pool, Priority: store.Background}
 	var gates []string
 	switch {
 	case r.Trigger == run.ByMigrate:
@@ -278,6 +278,9 @@ func (u *unit) saveWorkspace() error {
 		}
 	} else {
 		links = slices.Clone(u.links)
+		if key := ws.WantedPool(); key != "" {
+			links = append(links, store.Link{Kind: store.ToPool, Name: key})
+		}
 		for _, name := range ws.Upstreams() {
 			links = append(links, store.Link{Kind: store.ToWorkspace, Name: name})
 		}

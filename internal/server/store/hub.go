@@ -12,7 +12,7 @@ const (
 )
 
 // hub tells waiters in this process that a commit may concern them. Other servers' commits
-// are found by polling, so a lost wake-up costs only time.
+// come through Relay, and are also found by polling, so a lost wake-up costs only time.
 type hub struct {
 	mu      sync.Mutex
 	waiters map[string]map[chan struct{}]bool

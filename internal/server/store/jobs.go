@@ -41,8 +41,10 @@ type Job struct {
 	// SubjectID is the run, replay or source that the job is for. Each has at most one job.
 	SubjectID   string
 	WorkspaceID string
-	Priority    Priority
-	Status      JobStatus
+	// Pool is the ID of the only pool whose workers may claim the job.
+	Pool     string
+	Priority Priority
+	Status   JobStatus
 	// LogBase is where this job's part of the log begins; an earlier try may have left some.
 	LogBase int64
 	// SteeredTo is the worker that has a scheduled check's providers warm.
@@ -56,12 +58,12 @@ type Job struct {
 // ForRun reports whether the job's subject is a run.
 func (j *Job) ForRun() bool { return j.Kind != protocol.JobFetch && j.Kind != protocol.JobReplay }
 
-const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at`
+const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at, pool_id`
 
 func scanJob(rows *sql.Rows) (*Job, error) {
 	var j Job
 	var claimed, expires sql.NullInt64
-	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires)
+	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires, &j.Pool)
 	j.ClaimedAt, j.ExpiresAt = fromMillis(claimed), fromMillis(expires)
 	return &j, err
 }
@@ -89,8 +91,8 @@ func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
 			return err
 		}
 	}
-	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo)
+	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to, pool_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo, j.Pool)
 }
 
 // DropJob deletes a subject's job, unless it is revoked and so may yet bring state.
@@ -120,6 +122,7 @@ func (tx *Tx) UpdateJob(j *Job) error {
 
 // Claim is a worker's request for a job.
 type Claim struct {
+	Pool              string
 	Worker, LeaseHash string
 	Checks            bool
 	Now, ExpiresAt    time.Time
@@ -128,17 +131,17 @@ type Claim struct {
 // steering is how long a check waits for the worker that it is steered to, before any may take it.
 const steering = 2 * time.Second
 
-// fullGates selects the profiles that allow no further check. $7 is a minute ago.
+// fullGates selects the profiles that allow no further check. $8 is a minute ago.
 const fullGates = `SELECT g.profile_id FROM gates g WHERE
 	g.max_concurrent BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x JOIN jobs j ON j.id = x.job_id WHERE x.profile_id = g.profile_id AND x.claimed_at IS NOT NULL)
-	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $7)`
+	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $8)`
 
-// ClaimJob gives the worker the first job in the queue, or returns ErrNotFound.
+// ClaimJob gives the worker the first job in its pool's queue, or returns ErrNotFound.
 func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
 	claim := func(where string, extra ...any) (*Job, error) {
-		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck), c.Now.UnixMilli()}, extra...)
+		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck), c.Now.UnixMilli(), c.Pool}, extra...)
 		return first(collect(tx, scanJob, `UPDATE jobs SET status = $1, worker = $2, lease_hash = $3, expires_at = $4, claimed_at = $6
-			WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND `+where+` ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
+			WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND pool_id = $7 AND `+where+` ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
 			RETURNING `+jobColumns, args...))
 	}
 	job, err := claim(`priority < $5`)
@@ -149,7 +152,7 @@ func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
 	if _, err := column[string](tx, `SELECT profile_id FROM gates ORDER BY profile_id`+tx.forUpdate()); err != nil {
 		return nil, err
 	}
-	job, err = claim(`priority = $5 AND (steered_to IN ('', $2) OR queued_at <= $8)
+	job, err = claim(`priority = $5 AND (steered_to IN ('', $2) OR queued_at <= $9)
 		AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`))`,
 		c.Now.Add(-time.Minute).UnixMilli(), c.Now.Add(-steering).UnixMilli())
 	if err != nil {
@@ -161,6 +164,11 @@ func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
 // ExpiredJobs reads the jobs whose lease has run out.
 func (tx *Tx) ExpiredJobs(now time.Time) ([]*Job, error) {
 	return collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE expires_at <= $1`, now.UnixMilli())
+}
+
+// PostponeExpiry moves the end of a lease that has run out.
+func (tx *Tx) PostponeExpiry(id string, until time.Time) error {
+	return tx.exec(`UPDATE jobs SET expires_at = $2 WHERE id = $1 AND expires_at < $2`, id, millis(until))
 }
 
 // TrimGates forgets the checks that no longer count against any gate.

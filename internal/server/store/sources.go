@@ -15,6 +15,8 @@ type Source struct {
 	Address source.Address          `json:"address"`
 	Env     map[string]string       `json:"env,omitempty"`
 	Git     protocol.GitCredentials `json:"git,omitzero"`
+	// Pool is the one that fetches it, whose workers have an identity of their own.
+	Pool string `json:"pool,omitempty"`
 
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`

@@ -34,6 +34,9 @@ type Store struct {
 	key            atomic.Pointer[seal.Key]
 	fingerprints   seal.DigestKey
 	hub            hub
+	// config and outgoing are for Relay.
+	config   *pgx.ConnConfig
+	outgoing outgoing
 }
 
 // IsPostgres reports whether a database address is a PostgreSQL URL rather than a file's path.
@@ -92,10 +95,11 @@ func openPostgres(address string) (*Store, error) {
 		// The parser's message may quote the password.
 		return nil, errors.New("the database URL cannot be read; write it as postgres://USER:PASSWORD@HOST:PORT/NAME")
 	}
-	db := stdlib.OpenDB(*config)
+	onConnect := noticeDeaths(config)
+	db := stdlib.OpenDB(*config, onConnect)
 	db.SetMaxOpenConns(16)
 	db.SetMaxIdleConns(8)
-	return &Store{writer: db, reader: db, postgres: true}, nil
+	return &Store{writer: db, reader: db, postgres: true, config: config}, nil
 }
 
 func openSQLite(path string) (*Store, error) {
@@ -180,5 +184,6 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		fn()
 	}
 	s.hub.publish(tx.topics)
+	s.outgoing.add(tx.topics)
 	return nil
 }

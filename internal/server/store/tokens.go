@@ -35,11 +35,6 @@ func (tx *Tx) TokensOf(ownerID string) ([]access.Token, error) {
 	return tx.tokens(`owner_id = $1 ORDER BY created_at, id`, ownerID)
 }
 
-// WorkerTokens lists all workers' tokens, oldest first.
-func (tx *Tx) WorkerTokens() ([]access.Token, error) {
-	return tx.tokens(`role = $1 ORDER BY created_at, id`, string(access.KindWorker))
-}
-
 // TouchToken records a token's use.
 func (tx *Tx) TouchToken(id string, now time.Time) error {
 	return tx.exec(`UPDATE tokens SET last_used_at = $2 WHERE id = $1`, id, now.UnixMilli())

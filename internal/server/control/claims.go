@@ -1,0 +1,101 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Claim gives a worker the next job of its pool, waiting a while for one. It returns nil if none came.
+func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, err error) {
+	if err := c.Require(access.Work, access.Scope{}); err != nil {
+		return nil, err
+	}
+	if err := s.seeWorker(ctx, c, req); err != nil {
+		return nil, err
+	}
+	var hold time.Duration
+	if req.Checks {
+		hold = longPoll
+	}
+	err = s.await(ctx, store.TopicJobs, hold, func() (bool, error) {
+		for {
+			var flaw error
+			if claimed, flaw, err = s.claimNext(ctx, c, req); flaw == nil || err != nil {
+				return claimed != nil, err
+			}
+			s.failUndescribed(ctx, Lease{Caller: c, JobID: claimed.ID, Secret: claimed.Lease}, flaw)
+		}
+	})
+	return claimed, err
+}
+
+// claimNext commits its claim even if the job has a flaw that keeps it from being described.
+// Otherwise that job would stay at the head of the queue, and fail every claim.
+func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, flaw, err error) {
+	lease := ident.NewSecret("lease")
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		now := s.Now()
+		job, err := optional(tx.ClaimJob(store.Claim{Pool: c.Pool, Worker: req.Worker, LeaseHash: ident.Hash(lease), Checks: req.Checks, Now: now, ExpiresAt: now.Add(s.LeaseTime)}))
+		if claimed, flaw = nil, nil; err != nil || job == nil {
+			return err
+		}
+		if c.Kind == access.KindWorker && c.TokenID != "" {
+			// The token may have been revoked while its request was held.
+			if _, err := tx.PoolToken(c.TokenID); errors.Is(err, store.ErrNotFound) {
+				return errWorkerToken
+			} else if err != nil {
+				return err
+			}
+		}
+		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
+		flaw = s.describeJob(tx, job, claimed)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return claimed, flaw, nil
+}
+
+func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Job) (err error) {
+	switch job.Kind {
+	case protocol.JobFetch:
+		claimed.Fetch, err = s.describeFetch(tx, job)
+	case protocol.JobReplay:
+		claimed.Replay, err = describeReplay(tx, job)
+	default:
+		if claimed.Run, err = describeRunJob(tx, job); err == nil {
+			claimed.Run.Token = s.runToken(job.ID, job.LeaseHash)
+		}
+	}
+	return err
+}
+
+// failUndescribed ends a claimed job that no worker can be told about. If even that fails, the job
+// stays claimed, and so out of the way, until its lease lapses.
+func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
+	res := run.Result{Outcome: run.Failed, Message: "The server cannot read what this job needs; its log says why."}
+	err := s.changeJob(ctx, l.find,
+		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, res) },
+		func(u *unit, job *store.Job) error {
+			if job.Kind == protocol.JobReplay {
+				return u.finishJob(job, res)
+			}
+			r := u.openRun(job.SubjectID)
+			if r == nil {
+				return u.tx.DeleteJob(job.ID)
+			}
+			if err := r.Start(job.Worker, u.Now); err != nil {
+				return err
+			}
+			return u.Finish(r, res, nil)
+		})
+	s.Log.Warn("a job cannot be described, and was not handed out", "job", l.JobID, "error", errors.Join(flaw, err))
+}

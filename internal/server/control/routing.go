@@ -1,0 +1,76 @@
+package control
+
+import (
+	"cmp"
+	"fmt"
+
+	"furrow/internal/core/pool"
+	"furrow/internal/core/resolve"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// wantedPool reads the pool that a workspace asks for, or returns nil if there is none by that name.
+func wantedPool(tx *store.Tx, ws *workspace.Workspace) (*pool.Pool, error) {
+	switch key := ws.WantedPool(); key {
+	case "":
+		return defaultPool(), nil
+	case ws.Spec.Pool:
+		return optional(tx.PoolByName(ws.OrgID, key))
+	default:
+		p, err := optional(tx.Pool(key))
+		if p != nil && p.OrgID != ws.OrgID {
+			p = nil
+		}
+		return p, err
+	}
+}
+
+// loadPool settles which pool gets the workspace's jobs. One that cannot have the pool that it asks
+// for waits: the default pool would run it with other credentials.
+func (u *unit) loadPool() error {
+	ws := u.ws
+	p, err := wantedPool(u.tx, ws)
+	if err != nil {
+		return err
+	}
+	id, obstacle := pool.Nobody, (*resolve.Obstacle)(nil)
+	switch {
+	case p == nil:
+		obstacle = &resolve.Obstacle{Reason: "MissingPool", Message: fmt.Sprintf(
+			"Waiting for pool %s, which does not exist. An admin of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)}
+	case !p.Admits(ws.ID, ws.ProjectID):
+		obstacle = &resolve.Obstacle{Reason: "PoolRefused", Message: fmt.Sprintf(
+			"Pool %s does not admit this workspace. An admin of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)}
+	default:
+		id = p.ID
+	}
+	if u.materials.NoPool = obstacle; id != ws.PoolID {
+		// A trace says nothing of what other credentials would see.
+		ws.PoolID = id
+		ws.Checks.Disown()
+	}
+	return nil
+}
+
+// explainWait says so if the workspace has a job that no worker is there to take. That is worked out
+// at each read, so that a worker's coming and going changes no workspace.
+func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason, message *string) error {
+	checking := ws.Checks.RunID != "" || ws.Checks.Replay.ID != ""
+	queued := *reason == "Fetching" || shown != nil && (shown.Status == run.PlanQueued || shown.Status == run.ApplyQueued)
+	if !queued && !checking || ws.PoolID == pool.Nobody {
+		return nil
+	}
+	if served, err := tx.PoolIsServed(ws.PoolID, s.Now().Add(-pool.Silence)); served || err != nil {
+		return err
+	}
+	p, err := wantedPool(tx, ws)
+	name := cmp.Or(p, defaultPool()).Name
+	if queued && ws.Hold == nil {
+		*reason = "NoWorker"
+	}
+	*message += fmt.Sprintf(" Pool %s has no live worker: start `furrow worker` with a token from `furrow pool token create %[1]s`.", name)
+	return err
+}
