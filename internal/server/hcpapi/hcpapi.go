@@ -35,8 +35,13 @@ func Register(mux *http.ServeMux, service *control.Service, externalURL string) 
 		mux.Handle(pattern, face.Public(handler))
 	}
 	routes := http.NewServeMux()
-	for pattern, handler := range a.routes() {
-		routes.Handle(pattern, face.Public(handler))
+	for _, table := range []map[string]httpx.Handler{
+		a.routes(),
+		a.identityRoutes(),
+	} {
+		for pattern, handler := range table {
+			routes.Handle(pattern, face.Public(handler))
+		}
 	}
 	private := face.Private(http.StripPrefix(base, routes))
 	mux.HandleFunc(base+"/", func(w http.ResponseWriter, r *http.Request) {
@@ -51,13 +56,9 @@ func Register(mux *http.ServeMux, service *control.Service, externalURL string) 
 
 func (a api) routes() map[string]httpx.Handler {
 	return map[string]httpx.Handler{
-		"/":                        httpx.NotFound,
-		"GET /ping":                noContent,
-		"GET /organizations/{org}": a.organization,
-		"GET /organizations/{org}/entitlement-set": a.entitlements,
-		"GET /organizations/{org}/runs/queue":      a.organizationQueue,
-		// A 404 here would crash the CLI.
-		"/organizations/{org}/projects": func(http.ResponseWriter, *http.Request) error { return unsupported("project") },
+		"/":                                   httpx.NotFound,
+		"GET /ping":                           noContent,
+		"GET /organizations/{org}/runs/queue": a.organizationQueue,
 
 		"GET /organizations/{org}/workspaces":          a.listWorkspaces,
 		"POST /organizations/{org}/workspaces":         a.createWorkspace,
@@ -153,27 +154,6 @@ func (a api) discover(w http.ResponseWriter, _ *http.Request) error {
 	}
 	httpx.WriteJSON(w, http.StatusOK, "application/json", services)
 	return nil
-}
-
-func (a api) organization(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("org")
-	if err := a.CheckOrganization(r.Context(), caller(r), name); err != nil {
-		return err
-	}
-	return writeOne(w, http.StatusOK, resource{Type: "organizations", ID: name, Attributes: struct {
-		Name string `json:"name"`
-	}{name}})
-}
-
-func (a api) entitlements(w http.ResponseWriter, r *http.Request) error {
-	name := r.PathValue("org")
-	if err := a.CheckOrganization(r.Context(), caller(r), name); err != nil {
-		return err
-	}
-	return writeOne(w, http.StatusOK, resource{Type: "entitlement-sets", ID: name, Attributes: struct {
-		Operations   bool `json:"operations"`
-		StateStorage bool `json:"state-storage"`
-	}{true, true}})
 }
 
 // organizationQueue is always empty: a run is pending only for its own workspace's lock,

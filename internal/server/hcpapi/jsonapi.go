@@ -122,6 +122,10 @@ func writeAll[T any](w http.ResponseWriter, items []T, describe func(T) resource
 }
 
 func writeError(w http.ResponseWriter, status int, body protocol.ErrorBody) {
+	writeProblem(w, status, http.StatusText(status), body.Message)
+}
+
+func writeProblem(w http.ResponseWriter, status int, title, detail string) {
 	type problem struct {
 		Status string `json:"status"`
 		Title  string `json:"title"`
@@ -129,7 +133,7 @@ func writeError(w http.ResponseWriter, status int, body protocol.ErrorBody) {
 	}
 	httpx.WriteJSON(w, status, mediaType, struct {
 		Errors []problem `json:"errors"`
-	}{[]problem{{strconv.Itoa(status), http.StatusText(status), body.Message}}})
+	}{[]problem{{strconv.Itoa(status), title, detail}}})
 }
 
 // timestamp is UTC, in whole seconds: the client refuses any other form.

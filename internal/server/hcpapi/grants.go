@@ -1,0 +1,119 @@
+package hcpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/server/httpx"
+)
+
+// grantKind is what HCP's team access is on.
+type grantKind string
+
+const (
+	onWorkspace grantKind = "workspace"
+	onProject   grantKind = "project"
+)
+
+// levelDetails spells a level out as HCP's finer permissions.
+type levelDetails struct {
+	Runs          string `json:"runs"`
+	Variables     string `json:"variables"`
+	StateVersions string `json:"state-versions"`
+	// Mocks stands for reading a plan with its secrets.
+	Mocks    string `json:"sentinel-mocks"`
+	RunTasks bool   `json:"run-tasks"`
+}
+
+func detailsOf(level access.Level) levelDetails {
+	if level.Includes(access.LevelWrite) {
+		return levelDetails{"apply", "write", "write", "read", level == access.LevelAdmin}
+	}
+	return levelDetails{string(level), "read", "read", "none", false}
+}
+
+func (k grantKind) attributes(level access.Level) any {
+	write, admin := level.Includes(access.LevelWrite), level == access.LevelAdmin
+	if k == onWorkspace {
+		return struct {
+			Access access.Level `json:"access"`
+			levelDetails
+			Locking bool `json:"workspace-locking"`
+		}{level, detailsOf(level), write}
+	}
+	type onWorkspaces struct {
+		levelDetails
+		Locking bool `json:"locking"`
+		Create  bool `json:"create"`
+		Move    bool `json:"move"`
+		Delete  bool `json:"delete"`
+	}
+	name, own := string(level), map[string]string{"settings": "read", "teams": "none", "variable-sets": "read"}
+	if admin {
+		own = map[string]string{"settings": "delete", "teams": "manage", "variable-sets": "write"}
+	} else if level == access.LevelPlan {
+		name = "custom" // HCP has no name for it on a project.
+	}
+	return struct {
+		Access     string            `json:"access"`
+		Project    map[string]string `json:"project-access"`
+		Workspaces onWorkspaces      `json:"workspace-access"`
+	}{name, own, onWorkspaces{detailsOf(level), write, admin, admin, admin}}
+}
+
+func (k grantKind) resource(g protocol.Grant) resource {
+	return resource{
+		Type: "team-" + string(k) + "s", ID: g.ID, Attributes: k.attributes(g.Level),
+		Relationships: map[string]relationship{"team": related("teams", g.Team.ID), string(k): related(string(k)+"s", g.Scope.ID())},
+	}
+}
+
+type grantAttributes struct {
+	Access access.Level `json:"access"`
+}
+
+func (a api) listGrants(k grantKind) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		filter := "filter[" + string(k) + "][id]"
+		grants, err := a.GrantsOn(r.Context(), caller(r), string(k), r.URL.Query().Get(filter))
+		if err := cmp.Or(err, onlyFilters(r, filter)); err != nil {
+			return err
+		}
+		return writePage(w, pagingOf(r), pageOf(pagingOf(r), grants), len(grants), k.resource)
+	}
+}
+
+func (a api) createGrant(k grantKind) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		req, err := decode[grantAttributes](r, "team", string(k))
+		if err != nil {
+			return err
+		}
+		return answerWith(w, http.StatusCreated, k.resource)(a.AddGrant(r.Context(), caller(r), req.related["team"], string(k), req.related[string(k)], req.attributes.Access))
+	}
+}
+
+// oneGrant reads, changes or revokes a grant, as the method says.
+func (a api) oneGrant(k grantKind) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		g, err := a.ReadGrant(r.Context(), caller(r), r.PathValue("id"))
+		switch {
+		case err != nil:
+			return err
+		case g.On != string(k):
+			return fault.New(fault.NotFound, "grant %q is on a %s", g.ID, g.On)
+		case r.Method == http.MethodDelete:
+			_, err = a.ChangeGrant(r.Context(), caller(r), g.ID, "")
+			return answerEmpty(w, err)
+		case r.Method == http.MethodPatch:
+			var req request[grantAttributes]
+			if req, err = decode[grantAttributes](r); err == nil {
+				g, err = a.ChangeGrant(r.Context(), caller(r), g.ID, cmp.Or(req.attributes.Access, g.Level))
+			}
+		}
+		return answerWith(w, http.StatusOK, k.resource)(g, err)
+	}
+}
