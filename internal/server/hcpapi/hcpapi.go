@@ -34,7 +34,13 @@ func Register(mux *http.ServeMux, service *control.Service, externalURL string) 
 	} {
 		mux.Handle(pattern, face.Public(handler))
 	}
+	for pattern, handler := range a.taskRoutes() {
+		mux.Handle(pattern, face.Public(handler))
+	}
 	routes := http.NewServeMux()
+	for pattern, handler := range a.stageRoutes() {
+		routes.Handle(pattern, face.Public(handler))
+	}
 	for _, table := range []map[string]httpx.Handler{
 		a.routes(),
 		a.identityRoutes(),

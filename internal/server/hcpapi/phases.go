@@ -40,11 +40,11 @@ func (k phaseKind) runID(r *http.Request) string {
 }
 
 func (k phaseKind) status(r *run.Run) string {
-	planned := r.Reached(run.Planned) || r.Reached(run.PlannedAndSaved) || r.Reached(run.PlannedAndFinished)
+	planned := r.Reached(run.PostPlanRunning) || r.Reached(run.Planned) || r.Reached(run.PlannedAndSaved) || r.Reached(run.PlannedAndFinished)
 	switch {
 	case r.Status == k.queued:
 		return "queued"
-	case r.Status == k.running:
+	case r.Status == k.running, planned && k.phase == run.PlanPhase && !r.PhaseOver(k.phase):
 		return "running"
 	case !r.PhaseOver(k.phase):
 		return "pending"

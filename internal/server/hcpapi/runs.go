@@ -128,14 +128,15 @@ func runResource(r *http.Request, found control.Run) resource {
 			"configuration-version": related("configuration-versions", found.ConfigVersionID),
 			"plan":                  related(planLog.kind, planLog.id(found.ID)),
 			"apply":                 related(applyLog.kind, applyLog.id(found.ID)),
+			"task-stages":           stageLinks(found),
 		},
 	}
 }
 
 // writeRun includes all that the CLI ever asks to have included: it crashes on what is missing.
 func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found control.Run) error {
-	return writeOne(w, status, runResource(r, found),
-		workspaceResource(r, found.Workspace), a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run))
+	return writeOne(w, status, runResource(r, found), append(stageResources(r, found),
+		workspaceResource(r, found.Workspace), a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run))...)
 }
 
 func (a api) createRun(w http.ResponseWriter, r *http.Request) error {

@@ -182,6 +182,9 @@ func (j *job) describePlan(v verdict) error {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
+	if err := j.evaluatePolicies(shown); err != nil {
+		return err
+	}
 	if j.Structured || j.Render {
 		if err := j.render(shown, schemas); err != nil {
 			return err
