@@ -75,6 +75,8 @@ type Run struct {
 	HasChanges  bool          `json:"hasChanges"`
 	Counts      run.Counts    `json:"counts"`
 	Affects     []string      `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
+	Warnings    []string      `json:"warnings,omitempty"`
+	Comments    []run.Comment `json:"comments,omitempty"`
 	Confirmable bool          `json:"confirmable"`
 	Overridable bool          `json:"overridable,omitempty" doc:"A mandatory policy refused the plan, and may be overridden."`
 	Done        bool          `json:"done"`

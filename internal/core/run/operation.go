@@ -1,5 +1,7 @@
 package run
 
+import "slices"
+
 // Operation is what a run is for, in HCP Terraform's words.
 type Operation string
 
@@ -52,3 +54,28 @@ const (
 	RemoteBackend Reader = "remote-backend"
 	PlainCloud    Reader = "plain-cloud"
 )
+
+// People lists the names of those who started, decided on or commented on the run.
+func (r *Run) People() (names []string) {
+	for _, e := range r.Timeline {
+		// A phase is begun by a worker, which may have any name.
+		if e.By != "" && e.Status != Planning && e.Status != Applying {
+			names = append(names, e.By)
+		}
+	}
+	for _, comment := range r.Comments {
+		names = append(names, comment.By)
+	}
+	return names
+}
+
+// LogNotes returns the lines for the top of the plan's log. A cloud block gets the warnings as run events.
+func (r *Run) LogNotes() []string {
+	notes := slices.Clone(r.Notes)
+	if r.Trigger != ByCLI || r.Reader == RemoteBackend {
+		for _, warning := range r.Warnings {
+			notes = append(notes, "Warning: "+warning)
+		}
+	}
+	return notes
+}

@@ -65,6 +65,7 @@ type file struct {
 		Mode      string `json:"mode"`
 		Type      string `json:"type"`
 		Name      string `json:"name"`
+		Provider  string `json:"provider"`
 		Instances []struct {
 			Key          json.RawMessage `json:"index_key"`
 			Dependencies []string        `json:"dependencies"`

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"crypto/md5"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"time"
 
@@ -18,6 +20,8 @@ type Version struct {
 	Serial  int64  `json:"serial"`
 	Lineage string `json:"lineage"`
 	MD5     string `json:"md5"`
+	// AnnouncedSerial is what a client called the version, if that is not the serial in its file.
+	AnnouncedSerial *int64 `json:"announcedSerial,omitempty"`
 	// Force waives the checks of lineage and serial.
 	Force         bool      `json:"force,omitempty"`
 	EngineVersion string    `json:"engineVersion,omitempty"`
@@ -44,6 +48,25 @@ func Checksum(raw []byte) string {
 func (v *Version) Describe(raw []byte, s Summary) {
 	v.Pending, v.Serial, v.Lineage, v.MD5 = false, s.Serial, s.Lineage, Checksum(raw)
 	v.EngineVersion, v.Resources, v.Size = s.EngineVersion, s.Managed(), len(raw)
+}
+
+// ShownSerial returns the serial by which HCP's API knows the version.
+func (v *Version) ShownSerial() int64 { return *cmp.Or(v.AnnouncedSerial, &v.Serial) }
+
+// Relabel lets a version be announced with another serial or lineage than its file has, as HCP does, where
+// nothing can be overwritten: as the first state, or as the current one again. The file's own still guard later writes.
+func (v *Version) Relabel(current *Version, s Summary) error {
+	if current != nil && current.MD5 != v.MD5 || v.Serial == s.Serial && cmp.Or(v.Lineage, s.Lineage) == s.Lineage {
+		return nil
+	}
+	if current != nil {
+		if err := v.Follows(&Version{Serial: current.ShownSerial(), Lineage: current.Lineage}); err != nil {
+			return err
+		}
+	}
+	v.Note = fmt.Sprintf("announced as serial %d of lineage %s", v.Serial, cmp.Or(v.Lineage, s.Lineage))
+	v.AnnouncedSerial, v.Serial, v.Lineage, v.Force = new(v.Serial), s.Serial, s.Lineage, true
+	return nil
 }
 
 // Matches returns an error unless the file is the one that the version announced.

@@ -147,8 +147,6 @@ type State struct {
 	Resources int    `json:"resources,omitempty"`
 	// Empty is true only if the state is known to have nothing to destroy.
 	Empty bool `json:"empty,omitempty"`
-	// Encrypted is true if OpenTofu encrypts the state, so that its resources and outputs are unknown.
-	Encrypted bool `json:"encrypted,omitempty"`
 	// Unpublished is true while a person's write has outputs that dependents have not been given.
 	Unpublished bool `json:"unpublished,omitempty"`
 }
@@ -156,10 +154,14 @@ type State struct {
 // Hosted reports whether the state is in Furrow, or nowhere yet.
 func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
 
+// Encrypted reports whether OpenTofu encrypts the hosted state. Only that kind shows no resources and is not known to be empty.
+func (s State) Encrypted() bool {
+	return s.Hosted() && s.VersionID != "" && s.Resources == 0 && !s.Empty
+}
+
 // Observe records the latest state.
 func (s *State) Observe(summary state.Summary) {
 	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
-	s.Encrypted = summary.Encrypted
 }
 
 // Applied is the last successful apply. Checks and repairs reuse its run's inputs.
@@ -251,6 +253,9 @@ func (w *Workspace) Delete(gated bool, now time.Time) error {
 		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
 			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
 	}
+	if w.Settings.NoDestroyPlans && !w.NothingToDestroy() {
+		return w.DestroyError()
+	}
 	if w.Local() && !w.NothingToDestroy() {
 		return fault.New(fault.Conflict, "workspace %s is in local execution mode, so Furrow cannot destroy what is in its state; run `destroy` from the stock CLI first, or use --orphan", w.Name)
 	}
@@ -262,6 +267,11 @@ func (w *Workspace) Delete(gated bool, now time.Time) error {
 	}
 	w.Deletion.Gated = w.Deletion.Gated && gated
 	return nil
+}
+
+// DestroyError is the refusal of a destroy in a workspace whose settings allow none.
+func (w *Workspace) DestroyError() error {
+	return fault.New(fault.Forbidden, "workspace %s does not allow destroy plans; an admin of it can set allow-destroy-plan through the API", w.Name)
 }
 
 // CheckApply returns an error unless a person may apply an uploaded configuration here.
@@ -276,6 +286,8 @@ func (w *Workspace) CheckApply(destroy bool) error {
 		return fault.New(fault.Forbidden, "workspace %s is declared, and its code comes from %s. The CLI may plan here, but not apply: change the source, or use `furrow apply`", w.Name, from)
 	case w.Deletion != nil:
 		return fault.New(fault.Conflict, "workspace %s is being deleted", w.Name)
+	case destroy && w.Settings.NoDestroyPlans:
+		return w.DestroyError()
 	case destroy && policy != FullControl:
 		return fault.New(fault.Forbidden, "%s", policy.Refusal("DELETE", string(FullControl)))
 	case policy == Observe || policy == CreateOnly && w.Applied != nil:

@@ -19,11 +19,6 @@ func authorize(tx *store.Tx, c access.Caller, right access.Right, ws *workspace.
 	return c.Require(right, ws.Scope())
 }
 
-// checkShared returns an error unless ws lets the runs of another workspace of its organization read its state.
-func checkShared(_ *store.Tx, _ *workspace.Workspace, _ access.Scope) error {
-	return access.ErrHidden
-}
-
 // authorizeID is authorize for something that names its workspace by ID. It may have been removed.
 func authorizeID(tx *store.Tx, c access.Caller, right access.Right, workspaceID string) (*workspace.Workspace, error) {
 	ws, err := tx.Workspace(workspaceID)

@@ -15,12 +15,18 @@ import (
 func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref Ref, cv run.ConfigVersion) (*run.ConfigVersion, error) {
 	return &cv, s.change(ctx, c, access.Plan, ref, func(u *unit) error {
 		// Refusing now spares the upload.
+		if err := u.ws.LocalError(); err != nil {
+			return err
+		}
 		if !cv.Speculative && !cv.Provisional {
 			if err := cmp.Or(c.Require(access.Write, u.ws.Scope()), u.ws.CheckApply(false)); err != nil {
 				return err
 			}
 		}
-		cv.ID, cv.WorkspaceID, cv.CreatedBy = ident.New("cv"), u.ws.ID, c.Name
+		cv.ID, cv.WorkspaceID, cv.CreatedBy, cv.CreatedAt = ident.New("cv"), u.ws.ID, c.Name, u.Now.UTC()
+		if !cv.Speculative && !cv.Provisional {
+			u.ws.AnnouncedConfigID = cv.ID
+		}
 		return cmp.Or(u.tx.SaveConfigVersion(&cv), u.audit(c, "configuration.create", "%s", cv.ID))
 	})
 }
@@ -83,7 +89,7 @@ func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
 	if err != nil || digest == cv.Archive {
 		return err
 	}
-	if cv.Archive != "" {
+	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
 		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
 	}
 	cv.Archive, cv.Refusal = digest, ""

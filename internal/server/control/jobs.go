@@ -38,7 +38,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
 	}
 	if job.Kind == protocol.JobPlan {
-		described.Notes = r.Notes
+		described.Notes = r.LogNotes()
 	}
 	if r.MigrateFrom != nil {
 		described.MigrateFrom = *r.MigrateFrom

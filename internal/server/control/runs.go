@@ -3,7 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"path"
 
 	"furrow/internal/core/access"
@@ -30,6 +30,9 @@ type RunRequest struct {
 	Variables map[string]string
 	// Client is the stock CLI that asks, if one does.
 	Client engine.Choice
+	// RemoteBackend says that it has no cloud block, and Hostname is what it calls the server.
+	RemoteBackend bool
+	Hostname      string
 }
 
 // Run is a run with its workspace.
@@ -79,11 +82,16 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 	} else if err := cmp.Or(ws.CheckApply(req.Options.Destroy), ws.HeldError()); err != nil {
 		return nil, err
 	}
-	if err := req.Options.Validate(); err != nil {
+	if err := cmp.Or(req.Options.Validate(), u.vetRun(r)); err != nil {
 		return nil, err
 	}
 	if req.Client.Binary != "" {
 		r.Trigger = run.ByCLI
+		if req.RemoteBackend {
+			r.Reader = run.RemoteBackend
+		} else if ws.Settings.TextLogs {
+			r.Reader = run.PlainCloud
+		}
 		if recorded := &ws.Settings.Engine; recorded.Binary == "" && !ws.Spec.Declared() {
 			*recorded = engine.Choice{Binary: req.Client.Binary, Version: cmp.Or(recorded.Version, req.Client.Version)}
 		}
@@ -95,8 +103,8 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 	if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 		return nil, err
 	}
-	if req.Client.Binary != "" && req.Client.Binary != in.Engine.Binary {
-		r.Notes = append(r.Notes, fmt.Sprintf("Note: you use %s, but this workspace runs %s. To change that, apply a Workspace document with spec.engine.", req.Client.Binary, in.Engine.Binary))
+	if r.Warnings = u.warnings(req.Client.Binary, in.Engine.Binary); r.Trigger == run.ByCLI {
+		in.Hostname = req.Hostname
 	}
 	if err := u.addRun(r, in, by); err != nil {
 		return nil, err
@@ -114,6 +122,8 @@ func (u *unit) uploadedConfig(id string) (*run.ConfigVersion, error) {
 		return nil, fault.New(fault.Invalid, "workspace %s has no such configuration version; upload one first", u.ws.Name)
 	case cv.Refusal != "":
 		return nil, fault.New(fault.Invalid, "the configuration was refused: %s", cv.Refusal)
+	case !cv.ArchivedAt.IsZero():
+		return nil, fault.New(fault.Invalid, "configuration version %s is archived; upload a new one", cv.ID)
 	case cv.Archive == "":
 		return nil, fault.New(fault.Invalid, "configuration version %s has not been uploaded yet", cv.ID)
 	}
@@ -175,7 +185,7 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 func describeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
 		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger, Mode: r.Mode, Options: r.Options, Message: r.Message,
-		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects,
+		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects, Warnings: r.Warnings, Comments: r.Comments,
 		Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
 	}
 }
@@ -191,25 +201,6 @@ func (s *Service) ListRuns(ctx context.Context, c access.Caller, ref Ref, after 
 	})
 }
 
-// Runs reads a part of a workspace's runs, newest first.
-func (s *Service) Runs(ctx context.Context, c access.Caller, ref Ref, offset, limit int) (Slice[Run], error) {
-	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found Slice[Run], err error) {
-		owner, err := withOrg(tx, ws)
-		if err != nil {
-			return found, err
-		}
-		runs, err := tx.Runs(ws.ID, store.Window{Offset: offset, Limit: limit})
-		if err != nil {
-			return found, err
-		}
-		for _, r := range runs {
-			found.Items = append(found.Items, Run{r, owner})
-		}
-		found.Total, err = tx.CountRuns(ws.ID)
-		return found, err
-	})
-}
-
 // PlanDocument reads a run's plan, as protocol.PlanJSON or protocol.RenderedPlan.
 func (s *Service) PlanDocument(ctx context.Context, c access.Caller, id string, name protocol.Artifact) ([]byte, error) {
 	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) ([]byte, error) {
@@ -218,6 +209,9 @@ func (s *Service) PlanDocument(ctx context.Context, c access.Caller, id string, 
 			return nil, err
 		}
 		data, err := tx.Blob(artifactBlob(id, name))
+		if errors.Is(err, store.ErrNotFound) && r.Encrypted && name == protocol.PlanJSON {
+			return nil, fault.New(fault.Forbidden, "the state of workspace %s is encrypted, and this plan holds it in clear, so it was dropped when run %s ended", r.Workspace.Name, id)
+		}
 		return data, named(err, "the plan of run %s", id)
 	})
 }

@@ -25,7 +25,9 @@ var grantLifetimes = map[Purpose]time.Duration{UploadConfig: time.Hour, UploadSt
 
 // Grant signs a purpose and an ID, for a caller whose right to it has been checked.
 func (s *Service) Grant(purpose Purpose, id string) Grant {
-	return s.sign(purpose, id, s.Now().Add(grantLifetimes[purpose]).Unix())
+	// The expiry moves in steps, so that reading a run twice gives the same document.
+	lifetime := grantLifetimes[purpose]
+	return s.sign(purpose, id, s.Now().Add(lifetime).Truncate(lifetime/60).Unix())
 }
 
 func (s *Service) sign(purpose Purpose, id string, expiry int64) Grant {

@@ -73,9 +73,9 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref R
 		switch {
 		case err != nil:
 			return err
-		case raw != nil && current != nil && current.MD5 == v.MD5:
+		case raw != nil && current != nil && current.MD5 == v.MD5 && current.ShownSerial() == v.Serial:
 			// The request is being repeated.
-			v, err = current, v.Matches(raw, file.summary)
+			v, err = current, current.Matches(raw, file.summary)
 			return err
 		case raw != nil:
 			return u.writeState(v, current, file)
@@ -144,6 +144,9 @@ func (u *unit) checkWrite(callerID string) (*state.Version, error) {
 
 // writeState makes a person's state current.
 func (u *unit) writeState(v, current *state.Version, file stateFile) error {
+	if err := v.Relabel(current, file.summary); err != nil {
+		return err
+	}
 	if err := v.Matches(file.raw, file.summary); err != nil {
 		return err
 	}
@@ -152,7 +155,7 @@ func (u *unit) writeState(v, current *state.Version, file stateFile) error {
 		return err
 	}
 	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
-		v.Note = fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage)
+		v.Note = cmp.Or(v.Note, fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage))
 		u.s.Log.Warn("a state was forced", "workspace", u.ws.Name, "by", v.CreatedBy, "replaced", current.ID)
 	}
 	ws := u.ws
@@ -199,16 +202,19 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 			return err
 		}
 		base := cmp.Or(current, old)
-		if raw, err = state.Renumber(raw, base.Serial+1, base.Lineage); err != nil {
-			return err
-		}
 		file, err := parseState(raw)
+		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
+		if err == nil && !file.summary.Encrypted {
+			if raw, err = state.Renumber(raw, base.Serial+1, base.Lineage); err == nil {
+				file, err = parseState(raw)
+			}
+		}
 		if err != nil {
 			return err
 		}
 		v := u.newVersion("", c.Name)
 		v.Describe(raw, file.summary)
-		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)
+		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("rolled back to serial %d", old.Serial)
 		err = u.writeState(v, current, file)
 		described = describeVersion(v, u.ws)
 		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))

@@ -237,6 +237,12 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 			return err
 		}
 	}
+	if r.Encrypted || u.ws.State.Encrypted() {
+		// The plan's JSON holds the whole state in clear, and policies have no more need of it.
+		if err := u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanJSON)); err != nil {
+			return err
+		}
+	}
 	if r.Trigger == run.ByCheck {
 		if err := errors.Join(u.tx.DeleteBlob(store.Blob(inputsOf(r.ID))), u.dropTrace(r.ID)); err != nil {
 			return err

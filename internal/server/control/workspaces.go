@@ -3,13 +3,9 @@ package control
 import (
 	"cmp"
 	"context"
-	"slices"
-	"strings"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -34,85 +30,25 @@ func (s *Service) CheckOrganization(ctx context.Context, c access.Caller, name s
 
 // Workspace reads a workspace.
 func (s *Service) Workspace(ctx context.Context, c access.Caller, ref Ref) (Workspace, error) {
-	return readAs(ctx, s, c, access.ReadState, ref, withOrg)
+	return view(ctx, s, func(tx *store.Tx) (Workspace, error) {
+		ws, err := ref.findFor(tx, c, access.ReadState, tx.Workspace)
+		if fault.Is(err, fault.NotFound) && c.Kind == access.KindRun && ref.ID == "" {
+			if _, err := orgFor(tx, c, access.Know, ref.Org); err != nil {
+				return Workspace{}, err
+			}
+			err = notShared(tx, c, ref.Name)
+		}
+		if err != nil {
+			return Workspace{}, err
+		}
+		return withOrg(tx, ws)
+	})
 }
 
 // Slice is a part of a list, by position.
 type Slice[T any] struct {
 	Items []T
 	Total int
-}
-
-// SearchWorkspaces reads a part of the workspaces whose names hold some text.
-func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName, text string, offset, limit int) (Slice[Workspace], error) {
-	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (found Slice[Workspace], err error) {
-		names, err := tx.WorkspaceNames(c, orgID)
-		if err != nil {
-			return found, err
-		}
-		names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(strings.ToLower(name), strings.ToLower(text)) })
-		found.Total = len(names)
-		some, err := tx.WorkspacesNamed(orgID, names[min(offset, found.Total):min(offset+limit, found.Total)])
-		for _, ws := range some {
-			found.Items = append(found.Items, Workspace{ws, orgName})
-		}
-		return found, err
-	})
-}
-
-// SettingsChange changes those of a workspace's settings that it has.
-type SettingsChange struct {
-	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
-	Binary           engine.Binary
-	Name             *string
-	EngineVersion    *string
-	WorkingDirectory *string
-	AutoApply        *bool
-	Description      *string
-}
-
-func (change SettingsChange) applyTo(ws *workspace.Workspace) error {
-	if change.Name != nil && *change.Name != ws.Name {
-		return fault.New(fault.Invalid, "a workspace cannot be renamed: modules and other workspaces know it by name")
-	}
-	set := &ws.Settings
-	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
-	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)
-	set.WorkingDirectory = *cmp.Or(change.WorkingDirectory, &set.WorkingDirectory)
-	set.AutoApply = *cmp.Or(change.AutoApply, &set.AutoApply)
-	set.Description = *cmp.Or(change.Description, &set.Description)
-	return cmp.Or(set.Engine.Validate(), workspace.CheckSubdir(set.WorkingDirectory))
-}
-
-// CreateWorkspace makes a CLI-driven workspace.
-func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange) (created Workspace, err error) {
-	if err := ident.CheckName(name); err != nil {
-		return created, err
-	}
-	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, c, access.See, orgName)
-		if err != nil {
-			return err
-		}
-		created = Workspace{newWorkspace(b.orgID, name, b.now), orgName}
-		if err := settings.applyTo(created.Workspace); err != nil {
-			return err
-		}
-		if err := b.requireProject(created.ProjectID); err != nil {
-			return err
-		}
-		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
-			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
-		}
-		if err := s.audit(tx, c, created.Scope(), "workspace.create", name, ""); err != nil {
-			return err
-		}
-		if err := b.touch(created.Workspace); err != nil {
-			return err
-		}
-		return b.settle()
-	})
-	return created, err
 }
 
 // changeWorkspace is change for the use cases that return the workspace.
@@ -124,13 +60,6 @@ func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right ac
 		return fn(u)
 	})
 	return changed, err
-}
-
-// UpdateWorkspace changes a workspace's settings.
-func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref, settings SettingsChange) (Workspace, error) {
-	return s.changeWorkspace(ctx, c, access.Admin, ref, func(u *unit) error {
-		return cmp.Or(settings.applyTo(u.ws), u.audit(c, "workspace.update", ""))
-	})
 }
 
 // Act pauses, resumes, retries or releases a workspace.

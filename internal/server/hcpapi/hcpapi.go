@@ -43,6 +43,7 @@ func Register(mux *http.ServeMux, service *control.Service, externalURL string) 
 	}
 	for _, table := range []map[string]httpx.Handler{
 		a.routes(),
+		a.workspaceRoutes(),
 		a.identityRoutes(),
 	} {
 		for pattern, handler := range table {
@@ -160,13 +161,4 @@ func (a api) discover(w http.ResponseWriter, _ *http.Request) error {
 	}
 	httpx.WriteJSON(w, http.StatusOK, "application/json", services)
 	return nil
-}
-
-// organizationQueue is always empty: a run is pending only for its own workspace's lock,
-// and waits for a worker as plan_queued.
-func (a api) organizationQueue(w http.ResponseWriter, r *http.Request) error {
-	if err := a.CheckOrganization(r.Context(), caller(r), r.PathValue("org")); err != nil {
-		return err
-	}
-	return writeAll(w, []resource{}, nil)
 }

@@ -58,14 +58,32 @@ func (k phaseKind) status(r *run.Run) string {
 	return "canceled"
 }
 
+// timestamps says when the phase was last queued, when it began, and when it came to its end.
+func (k phaseKind) timestamps(r *run.Run) map[string]string {
+	stamps := map[string]string{}
+	for i, event := range r.Timeline {
+		switch {
+		case event.Status == k.queued:
+			stamps = map[string]string{"queued-at": timestamp(event.At)}
+		case event.Status == k.running:
+			stamps["started-at"] = timestamp(event.At)
+		case i > 0 && r.Timeline[i-1].Status == k.running:
+			stamps[k.status(r)+"-at"] = timestamp(event.At)
+		}
+	}
+	return stamps
+}
+
 type phaseAttributes struct {
-	Status       string `json:"status"`
-	HasChanges   bool   `json:"has-changes"`
-	LogReadURL   string `json:"log-read-url"`
-	Additions    int    `json:"resource-additions"`
-	Changes      int    `json:"resource-changes"`
-	Destructions int    `json:"resource-destructions"`
-	Imports      int    `json:"resource-imports"`
+	Status       string            `json:"status"`
+	HasChanges   bool              `json:"has-changes"`
+	LogReadURL   string            `json:"log-read-url"`
+	Additions    int               `json:"resource-additions"`
+	Changes      int               `json:"resource-changes"`
+	Destructions int               `json:"resource-destructions"`
+	Imports      int               `json:"resource-imports"`
+	Generated    bool              `json:"generated-configuration,omitempty"`
+	Timestamps   map[string]string `json:"status-timestamps"`
 }
 
 func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
@@ -77,6 +95,7 @@ func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
 		Status: k.status(of), HasChanges: of.HasChanges,
 		LogReadURL: a.signedURL(r, control.ReadLog, "runs", of.ID) + "/logs/" + string(k.phase),
 		Additions:  counts.Add, Changes: counts.Change, Destructions: counts.Destroy, Imports: counts.Import,
+		Generated: k.phase == run.PlanPhase && of.GeneratedConfig, Timestamps: k.timestamps(of),
 	}}
 }
 

@@ -2,7 +2,6 @@ package hcpapi
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -11,59 +10,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/control"
 )
-
-type configVersionAttributes struct {
-	Status       string `json:"status"`
-	Speculative  bool   `json:"speculative"`
-	Provisional  bool   `json:"provisional"`
-	AutoQueue    bool   `json:"auto-queue-runs"`
-	ErrorMessage string `json:"error-message,omitempty"`
-	UploadURL    string `json:"upload-url,omitempty"`
-}
-
-func (a api) writeConfigVersion(w http.ResponseWriter, r *http.Request, cv *run.ConfigVersion) error {
-	status := http.StatusOK
-	attributes := configVersionAttributes{Status: "pending", Speculative: cv.Speculative, Provisional: cv.Provisional, AutoQueue: cv.AutoQueue, ErrorMessage: cv.Refusal}
-	// The CLI would poll an errored version for minutes. Its request for the run gets the refusal.
-	if cv.Archive != "" || cv.Refusal != "" {
-		attributes.Status = "uploaded"
-	}
-	if r.Method == http.MethodPost {
-		status, attributes.UploadURL = http.StatusCreated, a.signedURL(r, control.UploadConfig, "configurations", cv.ID)
-	}
-	return writeOne(w, status, resource{Type: "configuration-versions", ID: cv.ID, Attributes: attributes})
-}
-
-func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
-	req, err := decode[struct {
-		Speculative bool  `json:"speculative"`
-		Provisional bool  `json:"provisional"`
-		AutoQueue   *bool `json:"auto-queue-runs"`
-	}](r)
-	if err != nil {
-		return err
-	}
-	given := req.attributes
-	cv, err := a.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
-		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: *cmp.Or(given.AutoQueue, new(true)), ByCLI: client(r).Binary != "",
-	})
-	if err != nil {
-		return err
-	}
-	return a.writeConfigVersion(w, r, cv)
-}
-
-func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
-	cv, err := a.ConfigVersion(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return a.writeConfigVersion(w, r, cv)
-}
-
-func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
-	return a.UploadConfig(r.Context(), grant(r), r.PathValue("id"), a.upload(r))
-}
 
 // runOptions are the attributes that a run both takes and shows.
 type runOptions struct {
@@ -77,6 +23,7 @@ type runOptions struct {
 	PlanOnly        bool     `json:"plan-only"`
 	SavePlan        bool     `json:"save-plan"`
 	AllowEmptyApply bool     `json:"allow-empty-apply"`
+	GenerateConfig  bool     `json:"allow-config-generation"`
 }
 
 type runAttributes struct {
@@ -86,8 +33,14 @@ type runAttributes struct {
 	CreatedAt        string            `json:"created-at"`
 	HasChanges       bool              `json:"has-changes"`
 	TerraformVersion string            `json:"terraform-version"`
-	Actions          runActions        `json:"actions"`
-	Permissions      runPermissions    `json:"permissions"`
+	Source           string            `json:"source"`
+	TriggerReason    string            `json:"trigger-reason"`
+	CanceledAt       string            `json:"canceled-at,omitempty"`
+	// A run can be forced to stop as soon as it has been asked to.
+	ForceCancelAt string         `json:"force-cancel-available-at,omitempty"`
+	Position      int            `json:"position-in-queue,omitempty"`
+	Actions       runActions     `json:"actions"`
+	Permissions   runPermissions `json:"permissions"`
 }
 
 type runActions struct {
@@ -98,16 +51,24 @@ type runActions struct {
 }
 
 type runPermissions struct {
-	CanApply       bool `json:"can-apply"`
-	CanDiscard     bool `json:"can-discard"`
-	CanCancel      bool `json:"can-cancel"`
-	CanForceCancel bool `json:"can-force-cancel"`
+	CanApply        bool `json:"can-apply"`
+	CanDiscard      bool `json:"can-discard"`
+	CanCancel       bool `json:"can-cancel"`
+	CanForceCancel  bool `json:"can-force-cancel"`
+	CanForceExecute bool `json:"can-force-execute"`
 }
 
 func runResource(r *http.Request, found control.Run) resource {
-	stamps := map[string]string{}
+	stamps := map[string]string{"plan-queueable-at": timestamp(found.CreatedAt())}
 	for _, event := range found.Timeline {
 		stamps[strings.ReplaceAll(string(event.Status), "_", "-")+"-at"] = timestamp(event.At)
+	}
+	reason, canceledAt := "manual", ""
+	if found.Managed() {
+		reason = string(found.Trigger)
+	}
+	if !found.CanceledAt.IsZero() {
+		canceledAt = timestamp(found.CanceledAt)
 	}
 	options, write := found.Options, caller(r).Can(access.Write, found.Workspace.Scope())
 	return resource{
@@ -117,17 +78,21 @@ func runResource(r *http.Request, found control.Run) resource {
 				Message: found.Comment, IsDestroy: options.Destroy, Refresh: new(!options.SkipRefresh), RefreshOnly: options.RefreshOnly,
 				TargetAddrs: options.Targets, ReplaceAddrs: options.Replace, AutoApply: &found.AutoApply,
 				PlanOnly: found.Mode == run.Speculative, SavePlan: found.Mode == run.Saved, AllowEmptyApply: found.AllowEmptyApply,
+				GenerateConfig: options.GenerateConfig,
 			},
 			Status: found.Status, StatusTimestamps: stamps, CreatedAt: timestamp(found.CreatedAt()),
 			HasChanges: found.HasChanges, TerraformVersion: found.Engine.Version,
+			Source: sourceOf(found.Run), TriggerReason: reason, CanceledAt: canceledAt, ForceCancelAt: canceledAt,
 			Actions:     runActions{found.Confirmable(), found.Discardable(), found.Cancelable(), found.CancelRequested && !found.Done()},
-			Permissions: runPermissions{write, write, write, write},
+			Permissions: runPermissions{write, write, write, write, caller(r).Can(access.Admin, found.Workspace.Scope())},
 		},
 		Relationships: map[string]relationship{
 			"workspace":             related("workspaces", found.WorkspaceID),
 			"configuration-version": related("configuration-versions", found.ConfigVersionID),
 			"plan":                  related(planLog.kind, planLog.id(found.ID)),
 			"apply":                 related(applyLog.kind, applyLog.id(found.ID)),
+			"run-events":            relatedAll("run-events", eventIDs(r, found.Run)...),
+			"comments":              relatedAll("comments", idsOf(commentResources(found.Run))...),
 			"task-stages":           stageLinks(found),
 		},
 	}
@@ -135,8 +100,17 @@ func runResource(r *http.Request, found control.Run) resource {
 
 // writeRun includes all that the CLI ever asks to have included: it crashes on what is missing.
 func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found control.Run) error {
-	return writeOne(w, status, runResource(r, found), append(stageResources(r, found),
-		workspaceResource(r, found.Workspace), a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run))...)
+	people, err := a.peopleOf(r, found)
+	if err != nil {
+		return err
+	}
+	if found.Trigger == run.ByCLI && client(r).Binary != "" {
+		// The CLI must read the log in the form that it has, even if the setting has changed since.
+		found.Workspace.Settings.TextLogs = found.Reader != ""
+	}
+	data := runResource(r, found)
+	included := append(people.relate(r, data, found.Run), workspaceResource(r, found.Workspace), a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run))
+	return writeOne(w, status, data, append(included, stageResources(r, found)...)...)
 }
 
 func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
@@ -146,15 +120,11 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 			Key   string `json:"key"`
 			Value string `json:"value"`
 		} `json:"variables"`
-		GenerateConfig bool `json:"allow-config-generation"`
 	}](r, "workspace", "configuration-version")
 	if err != nil {
 		return err
 	}
 	given := req.attributes
-	if given.GenerateConfig {
-		return unsupported("-generate-config-out")
-	}
 	variables := map[string]string{}
 	for _, v := range given.Variables {
 		variables[v.Key] = v.Value
@@ -162,9 +132,10 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 	created, err := a.CreateRun(r.Context(), caller(r), control.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, control.RunRequest{
 		ConfigVersionID: req.related["configuration-version"], Client: client(r), Comment: given.Message, Variables: variables,
 		PlanOnly: given.PlanOnly, SavePlan: given.SavePlan, AllowEmptyApply: given.AllowEmptyApply, AutoApply: given.AutoApply,
+		RemoteBackend: r.Header.Get("X-Terraform-Integration") != "cloud", Hostname: r.Host,
 		Options: run.Options{
 			Destroy: given.IsDestroy, RefreshOnly: given.RefreshOnly, SkipRefresh: !*cmp.Or(given.Refresh, new(true)),
-			Targets: given.TargetAddrs, Replace: given.ReplaceAddrs,
+			Targets: given.TargetAddrs, Replace: given.ReplaceAddrs, GenerateConfig: given.GenerateConfig,
 		},
 	})
 	if err != nil {
@@ -175,34 +146,13 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) getRun(w http.ResponseWriter, r *http.Request) error {
 	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+	if err == nil {
+		found, err = a.asWaiting(r, found)
+	}
 	if err != nil {
 		return err
 	}
 	return a.writeRun(w, r, http.StatusOK, found)
-}
-
-func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
-	p := pagingOf(r)
-	found, err := a.Runs(r.Context(), caller(r), workspaceRef(r), p.offset(), p.size)
-	if err != nil {
-		return err
-	}
-	return writePage(w, p, found.Items, found.Total, func(item control.Run) resource { return runResource(r, item) })
-}
-
-func (a api) runEvents(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	position := 0
-	return writeAll(w, found.Timeline, func(event run.Event) resource {
-		position++
-		return resource{Type: "run-events", ID: fmt.Sprintf("re-%s-%d", found.ID, position), Attributes: struct {
-			Action    run.Status `json:"action"`
-			CreatedAt string     `json:"created-at"`
-		}{event.Status, timestamp(event.At)}}
-	})
 }
 
 func (a api) actOnRun(w http.ResponseWriter, r *http.Request) error {
@@ -210,7 +160,13 @@ func (a api) actOnRun(w http.ResponseWriter, r *http.Request) error {
 	if action == "apply" {
 		action = protocol.Approve
 	}
-	if err := a.ActOnRun(r.Context(), caller(r), r.PathValue("id"), action); err != nil {
+	err := a.withComment(r, func() error {
+		if action == "force-execute" {
+			return a.ForceExecute(r.Context(), caller(r), r.PathValue("id"))
+		}
+		return a.ActOnRun(r.Context(), caller(r), r.PathValue("id"), action)
+	})
+	if err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusAccepted)

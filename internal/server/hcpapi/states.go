@@ -1,17 +1,11 @@
 package hcpapi
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
 	"io"
-	"maps"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
 	"furrow/internal/server/control"
@@ -31,10 +25,13 @@ type stateVersionAttributes struct {
 }
 
 func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
-	attributes := stateVersionAttributes{Status: "pending", Serial: v.Serial, Size: v.Size, CreatedAt: timestamp(v.CreatedAt), TerraformVersion: v.EngineVersion}
+	attributes := stateVersionAttributes{Status: "pending", Serial: v.ShownSerial(), Size: v.Size, CreatedAt: timestamp(v.CreatedAt), TerraformVersion: v.EngineVersion}
 	if !v.Pending {
 		attributes.Status, attributes.Processed = "finalized", true
-		attributes.DownloadURL = a.url(r, base+"/state-versions/"+v.ID+"/download")
+		// A run's engine may reach the server at another address than everyone else, so it is given only the path.
+		if attributes.DownloadURL = base + "/state-versions/" + v.ID + "/download"; caller(r).Kind != access.KindRun {
+			attributes.DownloadURL = a.url(r, attributes.DownloadURL)
+		}
 	} else if r.Method == http.MethodPost {
 		attributes.UploadURL = a.signedURL(r, control.UploadState, "states", v.ID)
 		attributes.JSONUploadURL = a.signedURL(r, control.UploadState, "json-states", v.ID)
@@ -45,12 +42,25 @@ func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
 	}
 }
 
+// snapshotInterval is how often, in seconds, a local apply saves its state. The CLIs allow no less.
+const snapshotInterval = "20"
+
 func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) func(*state.Version, error) error {
 	return func(v *state.Version, err error) error {
+		// Any answer without this turns the snapshots off, even one that says there is no state yet.
+		w.Header().Set("X-Terraform-Snapshot-Interval", snapshotInterval)
 		if err != nil {
 			return err
 		}
-		return writeOne(w, status, a.stateVersionResource(r, v))
+		data := a.stateVersionResource(r, v)
+		var outputs []resource
+		if asksFor(r, "outputs") {
+			if outputs, err = a.outputResources(r, v.ID); err != nil {
+				return err
+			}
+			data.Relationships["outputs"] = relatedAll("state-version-outputs", idsOf(outputs)...)
+		}
+		return writeOne(w, status, data, outputs...)
 	}
 }
 
@@ -110,6 +120,7 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 	case int64(len(given.State)) > a.MaxUpload:
 		return httpx.UploadTooLarge(a.MaxUpload)
 	case given.State == nil && client(r).Binary != "":
+		w.Header().Set("X-Terraform-Snapshot-Interval", snapshotInterval)
 		// Of a refused upload the CLI shows only the status code. These words make it send the state
 		// in this request instead, whose refusal it prints.
 		return fault.New(fault.Invalid, "param is missing or the value is empty: state")
@@ -129,90 +140,4 @@ func (a api) uploadJSONState(_ http.ResponseWriter, r *http.Request) error {
 	}
 	_, err := io.Copy(io.Discard, r.Body)
 	return err
-}
-
-type outputAttributes struct {
-	Name         string          `json:"name"`
-	Sensitive    bool            `json:"sensitive"`
-	Type         string          `json:"type"`
-	DetailedType json.RawMessage `json:"detailed-type"`
-	Value        json.RawMessage `json:"value"`
-}
-
-const outputIDPrefix = "wsout-"
-
-// survivesFloat64 reports whether every number in a JSON value is the same after a trip through a float64.
-func survivesFloat64(value json.RawMessage) bool {
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-		if number, ok := token.(json.Number); ok {
-			// The engines write a number in full, with no exponent.
-			rounded, _ := number.Float64() // One out of range becomes an infinity, which differs.
-			if strconv.FormatFloat(rounded, 'f', -1, 64) != number.String() {
-				return false
-			}
-		}
-	}
-	return true
-}
-
-func outputResource(owner, name string, output state.Output) resource {
-	kind := "object"
-	switch value := string(output.Value); {
-	case strings.HasPrefix(value, "["):
-		kind = "array"
-	case !strings.HasPrefix(value, "{"):
-		kind = strings.Trim(string(output.Type), `"`)
-	}
-	return resource{
-		Type: "state-version-outputs", ID: outputIDPrefix + base64.RawURLEncoding.EncodeToString([]byte(owner+"/"+name)),
-		Attributes: outputAttributes{Name: name, Sensitive: output.Sensitive, Type: kind, DetailedType: output.Type, Value: output.Value},
-	}
-}
-
-// writeOutputs leaves out sensitive values, which the CLI then asks for one by one.
-func (a api) writeOutputs(w http.ResponseWriter, r *http.Request, owner string) error {
-	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
-	if err != nil {
-		return err
-	}
-	return writeAll(w, slices.Sorted(maps.Keys(outputs)), func(name string) resource {
-		output := outputs[name]
-		if client(r).Binary != "" && !survivesFloat64(output.Value) {
-			// The CLI would round it. Given no type, it reads the outputs from the state itself.
-			output.Type = nil
-		}
-		if output.Sensitive {
-			output.Value = nil
-		}
-		return outputResource(owner, name, output)
-	})
-}
-
-func (a api) currentOutputs(w http.ResponseWriter, r *http.Request) error {
-	ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
-	if err != nil {
-		return err
-	}
-	return a.writeOutputs(w, r, control.StateOwner(ws.Workspace))
-}
-
-func (a api) versionOutputs(w http.ResponseWriter, r *http.Request) error {
-	v, err := a.StateVersion(r.Context(), caller(r), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return a.writeOutputs(w, r, v.ID)
-}
-
-func (a api) getOutput(w http.ResponseWriter, r *http.Request) error {
-	// An ID that does not decode names no output.
-	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.PathValue("id"), outputIDPrefix))
-	owner, name, _ := strings.Cut(strings.ToValidUTF8(string(decoded), ""), "/")
-	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
-	if output, ok := outputs[name]; ok {
-		return writeOne(w, http.StatusOK, outputResource(owner, name, output))
-	}
-	return cmp.Or(err, fault.New(fault.NotFound, "output not found"))
 }

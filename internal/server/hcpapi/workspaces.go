@@ -7,7 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/engine"
-	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/control"
 )
 
@@ -15,56 +15,111 @@ type workspaceAttributes struct {
 	Name             string               `json:"name"`
 	Description      string               `json:"description"`
 	CreatedAt        string               `json:"created-at"`
-	ExecutionMode    string               `json:"execution-mode"`
+	Source           string               `json:"source"`
+	SourceName       string               `json:"source-name"`
+	SourceURL        string               `json:"source-url"`
+	ExecutionMode    workspace.Execution  `json:"execution-mode"`
 	Operations       bool                 `json:"operations"`
 	TerraformVersion string               `json:"terraform-version"`
 	WorkingDirectory string               `json:"working-directory"`
 	AutoApply        bool                 `json:"auto-apply"`
+	AllowDestroy     bool                 `json:"allow-destroy-plan"`
 	Locked           bool                 `json:"locked"`
 	ResourceCount    int                  `json:"resource-count"`
+	RunsCount        int                  `json:"workspace-kpis-runs-count,omitempty"`
 	Structured       bool                 `json:"structured-run-output-enabled"`
+	GlobalState      bool                 `json:"global-remote-state"`
+	ProjectState     bool                 `json:"project-remote-state"`
+	TagNames         []string             `json:"tag-names"`
+	Actions          workspaceActions     `json:"actions"`
 	Permissions      workspacePermissions `json:"permissions"`
 }
 
+type workspaceActions struct {
+	Destroyable bool `json:"is-destroyable"`
+}
+
 type workspacePermissions struct {
+	CanReadSettings   bool `json:"can-read-settings"`
+	CanReadState      bool `json:"can-read-state-versions"`
+	CanReadVariable   bool `json:"can-read-variable"`
 	CanQueueRun       bool `json:"can-queue-run"`
 	CanQueueApply     bool `json:"can-queue-apply"`
 	CanQueueDestroy   bool `json:"can-queue-destroy"`
-	CanUpdate         bool `json:"can-update"`
 	CanUpdateVariable bool `json:"can-update-variable"`
 	CanLock           bool `json:"can-lock"`
 	CanUnlock         bool `json:"can-unlock"`
+	CanUpdate         bool `json:"can-update"`
 	CanForceUnlock    bool `json:"can-force-unlock"`
+	CanDestroy        bool `json:"can-destroy"`
+	// Its mere presence has the CLI ask for a safe delete.
+	CanForceDelete bool `json:"can-force-delete"`
+}
+
+func permissionsOn(c access.Caller, scope access.Scope) workspacePermissions {
+	read, write, admin := c.Can(access.Read, scope), c.Can(access.Write, scope), c.Can(access.Admin, scope)
+	return workspacePermissions{
+		CanReadSettings: read, CanReadState: read, CanReadVariable: read, CanQueueRun: c.Can(access.Plan, scope),
+		CanQueueApply: write, CanQueueDestroy: write, CanUpdateVariable: write, CanLock: write, CanUnlock: write,
+		CanUpdate: admin, CanForceUnlock: admin, CanDestroy: admin, CanForceDelete: admin,
+	}
+}
+
+// shownVersion returns the version that a CLI compares with its own, which means something only if it is the
+// program that would run here.
+func shownVersion(r *http.Request, ws control.Workspace) string {
+	recorded, asking := ws.Settings.Engine, client(r).Binary
+	if ws.Spec.Declared() || ws.Spec.Engine != (engine.Choice{}) || asking != "" && (asking != recorded.Binary || ws.Local()) {
+		return engine.Latest
+	}
+	return cmp.Or(recorded.Version, engine.Latest)
+}
+
+func describeWorkspace(r *http.Request, ws control.Workspace) workspaceAttributes {
+	set := ws.Settings
+	attributes := workspaceAttributes{
+		Name: ws.Name, Description: set.Description, CreatedAt: timestamp(ws.CreatedAt), Source: "tfe-api", SourceName: set.SourceName, SourceURL: set.SourceURL,
+		ExecutionMode: workspace.RemoteExecution, Operations: !ws.Local(), TerraformVersion: shownVersion(r, ws), WorkingDirectory: ws.WorkingDirectory(),
+		AutoApply: set.AutoApply, AllowDestroy: !set.NoDestroyPlans, ResourceCount: ws.State.Resources, Structured: !set.TextLogs,
+		// The stock CLI takes "locked" and a pending current run to mean that a person has the lock.
+		Locked:      ws.Lock != nil && (ws.Lock.RunID == "" || client(r).Binary == ""),
+		GlobalState: ws.Audience() == workspace.WholeOrganization, ProjectState: ws.Audience() == workspace.WholeProject, TagNames: tagsOf(ws),
+		Actions: workspaceActions{ws.CheckApply(true) == nil}, Permissions: permissionsOn(caller(r), ws.Scope()),
+	}
+	if ws.Local() {
+		attributes.ExecutionMode = workspace.LocalExecution
+	}
+	if ws.Spec.Declared() {
+		attributes.Source = "document"
+	}
+	return attributes
 }
 
 func workspaceResource(r *http.Request, ws control.Workspace) resource {
-	// A CLI compares this version with its own, which means something only if it is the same program.
-	recorded, asking := ws.Settings.Engine, client(r).Binary
-	version := recorded.Version
-	if ws.Spec.Declared() || ws.Spec.Engine != (engine.Choice{}) || asking != "" && asking != recorded.Binary {
-		version = ""
-	}
-	currentRun := ws.LatestRunID
-	if ws.Lock != nil {
-		currentRun = cmp.Or(ws.Lock.RunID, currentRun)
-	}
-	c, scope := caller(r), ws.Scope()
-	write, admin := c.Can(access.Write, scope), c.Can(access.Admin, scope)
 	return resource{
-		Type: "workspaces", ID: ws.ID,
-		Attributes: workspaceAttributes{
-			Name: ws.Name, Description: ws.Settings.Description, CreatedAt: timestamp(ws.CreatedAt),
-			ExecutionMode: "remote", Operations: true, TerraformVersion: cmp.Or(version, "latest"), WorkingDirectory: ws.WorkingDirectory(),
-			AutoApply: ws.Settings.AutoApply, Locked: ws.Lock != nil, ResourceCount: ws.State.Resources,
-			Structured:  true,
-			Permissions: workspacePermissions{c.Can(access.Plan, scope), write, write, admin, write, write, write, admin},
-		},
+		Type: "workspaces", ID: ws.ID, Attributes: describeWorkspace(r, ws),
 		Relationships: map[string]relationship{
-			"organization":          related("organizations", ws.Org),
-			"current-run":           related("runs", currentRun),
-			"current-state-version": related("state-versions", ws.State.VersionID),
+			"organization":                  related("organizations", ws.Org),
+			"project":                       related("projects", ws.ProjectID),
+			"current-run":                   related("runs", ws.CurrentRun()),
+			"current-state-version":         related("state-versions", ws.State.VersionID),
+			"current-configuration-version": related("configuration-versions", cmp.Or(ws.ConfigVersionID, ws.AnnouncedConfigID)),
+			"locked-by":                     lockedBy(ws.Lock),
 		},
+		Links: map[string]string{"self": base + "/organizations/" + ws.Org + "/workspaces/" + ws.Name, "self-html": "/app/" + ws.Org + "/" + ws.Name},
 	}
+}
+
+func lockedBy(lock *workspace.Lock) relationship {
+	if lock == nil {
+		return relationship{}
+	}
+	// An ID begins with its kind. The API has no way to name an organization as the holder.
+	id := cmp.Or(lock.RunID, lock.OwnerID, access.AdminID)
+	if kind, _, _ := strings.Cut(id, "-"); kind == "run" || kind == "user" || kind == "team" {
+		return related(kind+"s", id)
+	}
+	return relationship{}
 }
 
 // workspaceAnswer returns a function that writes what a use case returned.
@@ -75,61 +130,6 @@ func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(co
 		}
 		return writeOne(w, status, workspaceResource(r, ws))
 	}
-}
-
-func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
-	return workspaceAnswer(w, r, http.StatusOK)(a.Workspace(r.Context(), caller(r), workspaceRef(r)))
-}
-
-func (a api) listWorkspaces(w http.ResponseWriter, r *http.Request) error {
-	for name := range r.URL.Query() {
-		// Ignoring a filter would answer with workspaces that were not meant.
-		if name != "search[name]" && (strings.HasPrefix(name, "search[") || strings.HasPrefix(name, "filter[")) {
-			return fault.New(fault.Invalid, "Furrow selects workspaces by name only, not by %s; write workspaces { name = \"NAME\" }", name)
-		}
-	}
-	p := pagingOf(r)
-	found, err := a.SearchWorkspaces(r.Context(), caller(r), r.PathValue("org"), r.URL.Query().Get("search[name]"), p.offset(), p.size)
-	if err != nil {
-		return err
-	}
-	return writePage(w, p, found.Items, found.Total, func(ws control.Workspace) resource { return workspaceResource(r, ws) })
-}
-
-func decodeSettings(r *http.Request) (control.SettingsChange, error) {
-	req, err := decode[struct {
-		Name             *string `json:"name"`
-		Description      *string `json:"description"`
-		TerraformVersion *string `json:"terraform-version"`
-		WorkingDirectory *string `json:"working-directory"`
-		AutoApply        *bool   `json:"auto-apply"`
-		ExecutionMode    string  `json:"execution-mode"`
-	}](r)
-	given := req.attributes
-	if err == nil && cmp.Or(given.ExecutionMode, "remote") != "remote" {
-		err = unsupported("execution-mode: " + given.ExecutionMode)
-	}
-	return control.SettingsChange{
-		Binary: client(r).Binary, Name: given.Name, Description: given.Description, EngineVersion: given.TerraformVersion,
-		WorkingDirectory: given.WorkingDirectory, AutoApply: given.AutoApply,
-	}, err
-}
-
-func (a api) createWorkspace(w http.ResponseWriter, r *http.Request) error {
-	settings, err := decodeSettings(r)
-	if err != nil {
-		return err
-	}
-	name := *cmp.Or(settings.Name, new(""))
-	return workspaceAnswer(w, r, http.StatusCreated)(a.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
-}
-
-func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
-	settings, err := decodeSettings(r)
-	if err != nil {
-		return err
-	}
-	return workspaceAnswer(w, r, http.StatusOK)(a.UpdateWorkspace(r.Context(), caller(r), workspaceRef(r), settings))
 }
 
 // lock reads no body: the CLI's reason is a fixed text, and no lock ID is sent.

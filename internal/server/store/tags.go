@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"strings"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/workspace"
 )
 
@@ -30,7 +31,40 @@ type Tag struct {
 	Workspaces int
 }
 
-func scanTag(rows *sql.Rows) (t Tag, err error) {
-	err = rows.Scan(&t.Name, &t.Workspaces)
-	return t, err
+// TagQuery selects tags. Each field that is set narrows it.
+type TagQuery struct {
+	// Text is a part of the name.
+	Text string
+	// NotOn is a workspace whose tags are left out.
+	NotOn         string
+	Offset, Limit int
+}
+
+const taggedWorkspaces = ` FROM workspace_tags t JOIN workspaces ON workspaces.id = t.workspace_id WHERE t.org_id = $1 AND `
+
+// SearchTags reads a part of the tags on the workspaces that the caller may read, by name, and counts them all.
+func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag, total int, err error) {
+	where := inOrganization(c, orgID)
+	if q.Text != "" {
+		where.like("t.name", "%"+literal(q.Text)+"%")
+	}
+	if q.NotOn != "" {
+		where.require("t.name NOT IN (SELECT name FROM workspace_tags WHERE workspace_id = " + where.arg(q.NotOn) + ")")
+	}
+	if total, err = first(column[int](tx, `SELECT COUNT(DISTINCT t.name)`+taggedWorkspaces+where.String(), where.args...)); err != nil {
+		return nil, 0, err
+	}
+	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` + where.window(q.Offset, q.Limit)
+	found, err = collect(tx, func(rows *sql.Rows) (t Tag, err error) {
+		err = rows.Scan(&t.Name, &t.Workspaces)
+		return t, err
+	}, query, where.args...)
+	return found, total, err
+}
+
+// TaggedWorkspaces lists the IDs of the workspaces that the caller may read and that have one of the tags.
+func (tx *Tx) TaggedWorkspaces(c access.Caller, orgID string, names []string) ([]string, error) {
+	where := inOrganization(c, orgID)
+	where.oneOf("t.name", names)
+	return column[string](tx, `SELECT DISTINCT t.workspace_id`+taggedWorkspaces+where.String()+` ORDER BY t.workspace_id`, where.args...)
 }

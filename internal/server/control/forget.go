@@ -1,0 +1,63 @@
+package control
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+// Forget removes a workspace as HCP Terraform does: nothing is destroyed, and its state versions are kept.
+// Without force, it must be unlocked and manage nothing.
+func (s *Service) Forget(ctx context.Context, c access.Caller, ref Ref, force bool) error {
+	return s.change(ctx, c, access.Admin, ref, func(u *unit) error {
+		ws := u.ws
+		// The client replaces the text of a conflict with one of its own, so only what it can name is one.
+		switch {
+		case ws.Spec.Declared() || ws.Stack != "":
+			return fault.New(fault.Forbidden, "workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`", ws.Name)
+		case ws.Hold != nil:
+			return fault.New(fault.Forbidden, "workspace %s is held. %s", ws.Name, ws.HoldAdvice())
+		case !force:
+			if err := u.checkUnused(); err != nil {
+				return err
+			}
+		default:
+			if err := mayAbandon(u.tx, c, ws); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(u.Remove(), u.audit(c, "workspace.forget", "with %d resources; its last state is %s", ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow")))
+	})
+}
+
+// checkUnused returns an error unless forgetting the workspace would leave nothing behind, and stop nothing.
+func (u *unit) checkUnused() error {
+	ws := u.ws
+	switch {
+	case ws.Lock != nil:
+		return ws.LockedError("")
+	case ws.State.Encrypted():
+		return fault.New(fault.Forbidden, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
+	case !ws.NothingToDestroy():
+		// The name is left out, since the client looks for the word "locked".
+		return fault.New(fault.Conflict, "the workspace still manages resources; destroy them first, or delete with -force to leave them")
+	}
+	dependents, err := u.tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	if err == nil && len(dependents) > 0 {
+		return fault.New(fault.Forbidden, "other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
+	}
+	return err
+}
+
+// mayAbandon returns an error unless the caller may forget a workspace whatever it manages.
+func mayAbandon(tx *store.Tx, c access.Caller, ws *workspace.Workspace) error {
+	org, err := tx.Organization(ws.OrgID)
+	if err != nil || ws.NothingToDestroy() || org.AllowForceDelete || c.Can(access.Own, org.Scope()) {
+		return err
+	}
+	return fault.New(fault.Forbidden, "workspace %s still manages resources, and only the organization's owners may leave those behind; destroy them first", ws.Name)
+}

@@ -1,0 +1,95 @@
+package control
+
+import (
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+// The queries that the faces fill in.
+type (
+	// WorkspaceQuery selects workspaces.
+	WorkspaceQuery = store.WorkspaceQuery
+	// TagMatch asks for a tag.
+	TagMatch = store.TagMatch
+	// RunQuery selects runs.
+	RunQuery = store.RunQuery
+)
+
+// maxTerms is how many values one search may list.
+const maxTerms = 200
+
+func checkTerms(n int) error {
+	if n > maxTerms {
+		return fault.New(fault.Invalid, "the search lists %d values; the limit is %d", n, maxTerms)
+	}
+	return nil
+}
+
+// SearchWorkspaces reads a part of the workspaces that match.
+func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName string, q WorkspaceQuery) (Slice[Workspace], error) {
+	if err := checkTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
+		return Slice[Workspace]{}, err
+	}
+	return readOrgAs(ctx, s, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (Slice[Workspace], error) {
+		return searchWorkspaces(tx, c, org, q)
+	})
+}
+
+func searchWorkspaces(tx *store.Tx, c access.Caller, org access.Organization, q WorkspaceQuery) (found Slice[Workspace], err error) {
+	some, total, err := tx.SearchWorkspaces(c, org.ID, q)
+	for _, ws := range some {
+		found.Items = append(found.Items, Workspace{Workspace: ws, Org: org.Name})
+	}
+	found.Total = total
+	return found, err
+}
+
+// Runs reads a part of a workspace's runs that match, newest first.
+func (s *Service) Runs(ctx context.Context, c access.Caller, ref Ref, q RunQuery) (Slice[Run], error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (Slice[Run], error) {
+		q.WorkspaceID = ws.ID
+		return searchRuns(tx, c, ws.OrgID, q)
+	})
+}
+
+// OrganizationRuns reads a part of an organization's runs that match, newest first.
+func (s *Service) OrganizationRuns(ctx context.Context, c access.Caller, orgName string, q RunQuery) (Slice[Run], error) {
+	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (Slice[Run], error) { return searchRuns(tx, c, orgID, q) })
+}
+
+func searchRuns(tx *store.Tx, c access.Caller, orgID string, q RunQuery) (found Slice[Run], err error) {
+	if err := checkTerms(len(q.WorkspaceNames) + len(q.Statuses) + len(q.Sources) + len(q.Operations)); err != nil {
+		return found, err
+	}
+	runs, total, err := tx.SearchRuns(c, orgID, q)
+	if err != nil {
+		return found, err
+	}
+	found.Total = total
+	found.Items, err = withWorkspaces(tx, runs)
+	return found, err
+}
+
+func withWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
+	owners := map[string]Workspace{}
+	for _, r := range runs {
+		owner, known := owners[r.WorkspaceID]
+		if !known {
+			ws, err := tx.Workspace(r.WorkspaceID)
+			if err != nil {
+				return nil, err
+			}
+			if owner, err = withOrg(tx, ws); err != nil {
+				return nil, err
+			}
+			owners[ws.ID] = owner
+		}
+		all = append(all, Run{Run: r, Workspace: owner})
+	}
+	return all, nil
+}

@@ -1,0 +1,154 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+// maxDescription bounds, in bytes, each of the texts that describe a workspace.
+const maxDescription = 4096
+
+// SettingsChange changes those of a workspace's settings that it has.
+type SettingsChange struct {
+	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
+	Binary           engine.Binary
+	Name             *string
+	ProjectID        string
+	EngineVersion    *string
+	WorkingDirectory *string
+	Execution        workspace.Execution
+	AutoApply        *bool
+	AllowDestroy     *bool
+	StructuredLogs   *bool
+	// ShareWithOrganization and ShareWithProject each turn that audience on or off.
+	ShareWithOrganization, ShareWithProject *bool
+	Description, SourceName, SourceURL      *string
+	Tags                                    workspace.TagChange
+}
+
+// ErrTwoAudiences refuses to share a state with both its project and its organization. Clients match its words.
+var ErrTwoAudiences error = &fault.Error{Code: fault.Invalid, Message: "Project remote state cannot be enabled when global remote state sharing is enabled"}
+
+// applyTo changes all but the project and the tags, and returns the names of the settings that differ.
+func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string, err error) {
+	if change.Name != nil && *change.Name != ws.Name {
+		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed: modules and other workspaces know it by name")
+	}
+	set, was := &ws.Settings, ws.Settings
+	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
+	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)
+	set.WorkingDirectory = *cmp.Or(change.WorkingDirectory, &set.WorkingDirectory)
+	set.AutoApply = *cmp.Or(change.AutoApply, &set.AutoApply)
+	set.NoDestroyPlans = !*cmp.Or(change.AllowDestroy, new(!set.NoDestroyPlans))
+	set.TextLogs = !*cmp.Or(change.StructuredLogs, new(!set.TextLogs))
+	set.Description = *cmp.Or(change.Description, &set.Description)
+	set.SourceName, set.SourceURL = *cmp.Or(change.SourceName, &set.SourceName), *cmp.Or(change.SourceURL, &set.SourceURL)
+	if max(len(*cmp.Or(change.Description, new(""))), len(set.SourceName), len(set.SourceURL)) > maxDescription {
+		return nil, fault.New(fault.Invalid, "a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
+	}
+	if change.Execution != "" {
+		err = ws.SetExecution(change.Execution)
+	}
+	err = cmp.Or(err, change.share(ws), set.Engine.Validate(), workspace.CheckSubdir(set.WorkingDirectory))
+	note := func(name string, differs bool) {
+		if differs {
+			changed = append(changed, name)
+		}
+	}
+	note("engine", set.Engine != was.Engine)
+	note("working directory", set.WorkingDirectory != was.WorkingDirectory)
+	note("execution mode "+string(set.Execution), set.Execution != was.Execution)
+	note("auto-apply", set.AutoApply != was.AutoApply)
+	note("destroy plans", set.NoDestroyPlans != was.NoDestroyPlans)
+	note("structured output", set.TextLogs != was.TextLogs)
+	note("state shared with "+cmp.Or(string(set.Audience), "listed workspaces"), set.Audience != was.Audience)
+	note("description", set.Description != was.Description || set.SourceName != was.SourceName || set.SourceURL != was.SourceURL)
+	return changed, err
+}
+
+func (change SettingsChange) share(ws *workspace.Workspace) error {
+	organization := *cmp.Or(change.ShareWithOrganization, new(ws.Audience() == workspace.WholeOrganization))
+	project := *cmp.Or(change.ShareWithProject, new(ws.Audience() == workspace.WholeProject))
+	var audience workspace.Audience
+	switch {
+	case organization && project:
+		return ErrTwoAudiences
+	case organization:
+		audience = workspace.WholeOrganization
+	case project:
+		audience = workspace.WholeProject
+	}
+	return ws.Share(audience, ws.Settings.ConsumerIDs)
+}
+
+// CreateWorkspace makes a CLI-driven workspace.
+func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange) (created Workspace, err error) {
+	if err := ident.CheckName(name); err != nil {
+		return created, err
+	}
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		b, err := s.newBatch(tx, c, access.See, orgName)
+		if err != nil {
+			return err
+		}
+		ws := newWorkspace(b.orgID, name, b.now)
+		created, ws.ProjectID = Workspace{Workspace: ws, Org: orgName}, cmp.Or(settings.ProjectID, ws.ProjectID)
+		changed, err := settings.applyTo(ws)
+		if err := cmp.Or(b.requireProject(ws.ProjectID), err, ws.Retag(settings.Tags)); err != nil {
+			return err
+		}
+		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
+			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
+		}
+		if err := s.audit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
+			return err
+		}
+		if err := cmp.Or(b.touch(ws), tx.SaveTags(ws)); err != nil {
+			return err
+		}
+		return b.settle()
+	})
+	return created, err
+}
+
+// UpdateWorkspace changes a workspace's settings.
+func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref, settings SettingsChange) (Workspace, error) {
+	return s.changeWorkspace(ctx, c, access.Admin, ref, func(u *unit) error {
+		changed, err := settings.applyTo(u.ws)
+		if err != nil {
+			return err
+		}
+		if id := settings.ProjectID; id != "" && id != u.ws.ProjectID {
+			if err := u.moveToProject(c, id); err != nil {
+				return err
+			}
+			changed = append(changed, "project "+id)
+		}
+		if err := u.retag(c, settings.Tags); err != nil || len(changed) == 0 {
+			return err
+		}
+		return cmp.Or(u.audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), u.loadMaterials())
+	})
+}
+
+// moveToProject needs admin access to both projects: a move changes who may use the workspace, and what it is given.
+func (u *unit) moveToProject(c access.Caller, id string) error {
+	ws := u.ws
+	if !c.Can(access.Admin, access.Scope{Org: ws.OrgID, Project: ws.ProjectID}) {
+		return fault.New(fault.Forbidden, "moving workspace %s needs admin access to its project, and %s has that only to the workspace", ws.Name, c.Name)
+	}
+	// The lock keeps the project from being deleted meanwhile.
+	if err := u.tx.LockOrganization(ws.OrgID); err != nil {
+		return err
+	}
+	ws.ProjectID = id
+	return (&batch{s: u.s, tx: u.tx, caller: c, orgID: ws.OrgID}).requireProject(id)
+}

@@ -1,0 +1,103 @@
+package hcpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"furrow/internal/core/run"
+	"furrow/internal/server/control"
+	"furrow/internal/server/httpx"
+)
+
+type configVersionAttributes struct {
+	Status       string `json:"status"`
+	Source       string `json:"source"`
+	Speculative  bool   `json:"speculative"`
+	Provisional  bool   `json:"provisional"`
+	AutoQueue    bool   `json:"auto-queue-runs"`
+	ErrorMessage string `json:"error-message,omitempty"`
+	UploadURL    string `json:"upload-url,omitempty"`
+}
+
+func (a api) configVersionResource(r *http.Request, cv *run.ConfigVersion) resource {
+	attributes := configVersionAttributes{
+		Status: "pending", Source: sourceAPI, Speculative: cv.Speculative, Provisional: cv.Provisional, AutoQueue: cv.AutoQueue, ErrorMessage: cv.Refusal,
+	}
+	if cv.ByCLI {
+		attributes.Source = sourceRemote
+	}
+	switch {
+	case !cv.ArchivedAt.IsZero():
+		attributes.Status = "archived"
+	case cv.Archive != "" || cv.Refusal != "":
+		// The CLI would poll an errored version for minutes. Its request for the run gets the refusal.
+		attributes.Status = "uploaded"
+	case r.Method == http.MethodPost:
+		attributes.UploadURL = a.signedURL(r, control.UploadConfig, "configurations", cv.ID)
+	}
+	return resource{Type: "configuration-versions", ID: cv.ID, Attributes: attributes}
+}
+
+func (a api) writeConfigVersion(w http.ResponseWriter, r *http.Request, cv *run.ConfigVersion) error {
+	status := http.StatusOK
+	if r.Method == http.MethodPost {
+		status = http.StatusCreated
+	}
+	return writeOne(w, status, a.configVersionResource(r, cv))
+}
+
+func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
+	req, err := decode[struct {
+		Speculative bool  `json:"speculative"`
+		Provisional bool  `json:"provisional"`
+		AutoQueue   *bool `json:"auto-queue-runs"`
+	}](r)
+	if err != nil {
+		return err
+	}
+	given := req.attributes
+	cv, err := a.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
+		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: *cmp.Or(given.AutoQueue, new(true)), ByCLI: client(r).Binary != "",
+	})
+	if err != nil {
+		return err
+	}
+	return a.writeConfigVersion(w, r, cv)
+}
+
+func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
+	cv, err := a.ConfigVersion(r.Context(), caller(r), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return a.writeConfigVersion(w, r, cv)
+}
+
+func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
+	return a.UploadConfig(r.Context(), grant(r), r.PathValue("id"), a.upload(r))
+}
+
+func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
+	p := pagingOf(r)
+	found, err := a.ConfigVersions(r.Context(), caller(r), workspaceRef(r), p.offset(), p.size)
+	if err != nil {
+		return err
+	}
+	return writePage(w, p, found.Items, found.Total, func(cv *run.ConfigVersion) resource { return a.configVersionResource(r, cv) })
+}
+
+func (a api) downloadConfig(w http.ResponseWriter, r *http.Request) error {
+	data, err := a.DownloadConfig(r.Context(), caller(r), r.PathValue("id"))
+	if err == nil {
+		httpx.WriteBytes(w, "application/gzip", data)
+	}
+	return err
+}
+
+func (a api) archiveConfig(w http.ResponseWriter, r *http.Request) error {
+	err := a.ArchiveConfig(r.Context(), caller(r), r.PathValue("id"))
+	if err == nil {
+		w.WriteHeader(http.StatusAccepted)
+	}
+	return err
+}

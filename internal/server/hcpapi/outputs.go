@@ -1,0 +1,130 @@
+package hcpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
+	"furrow/internal/server/control"
+)
+
+type outputAttributes struct {
+	Name         string          `json:"name"`
+	Sensitive    bool            `json:"sensitive"`
+	Type         string          `json:"type"`
+	DetailedType json.RawMessage `json:"detailed-type"`
+	Value        json.RawMessage `json:"value"`
+}
+
+const outputIDPrefix = "wsout-"
+
+// survivesFloat64 reports whether every number in a JSON value is the same after a trip through a float64.
+func survivesFloat64(value json.RawMessage) bool {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		if number, ok := token.(json.Number); ok {
+			// The engines write a number in full, with no exponent.
+			rounded, _ := number.Float64() // One out of range becomes an infinity, which differs.
+			if strconv.FormatFloat(rounded, 'f', -1, 64) != number.String() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func outputResource(owner, name string, output state.Output) resource {
+	kind := "object"
+	switch value := string(output.Value); {
+	case strings.HasPrefix(value, "["):
+		kind = "array"
+	case !strings.HasPrefix(value, "{"):
+		kind = strings.Trim(string(output.Type), `"`)
+	}
+	return resource{
+		Type: "state-version-outputs", ID: outputIDPrefix + base64.RawURLEncoding.EncodeToString([]byte(owner+"/"+name)),
+		Attributes: outputAttributes{Name: name, Sensitive: output.Sensitive, Type: kind, DetailedType: output.Type, Value: output.Value},
+	}
+}
+
+// outputResources leaves out sensitive values, which the CLI then asks for one by one.
+func (a api) outputResources(r *http.Request, owner string) (all []resource, err error) {
+	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		output := outputs[name]
+		if client(r).Binary != "" && !survivesFloat64(output.Value) {
+			// The CLI would round it. Given no type, it reads the outputs from the state itself.
+			output.Type = nil
+		}
+		if output.Sensitive {
+			output.Value = nil
+		}
+		all = append(all, outputResource(owner, name, output))
+	}
+	return all, err
+}
+
+// writeOutputs answers with all of them, since the CLI reads only one page, unless the request names a page.
+func (a api) writeOutputs(w http.ResponseWriter, r *http.Request, owner string) error {
+	all, err := a.outputResources(r, owner)
+	if err != nil {
+		return err
+	}
+	if query := r.URL.Query(); query.Has("page[number]") || query.Has("page[size]") {
+		return writePage(w, pagingOf(r), pageOf(pagingOf(r), all), len(all), itself)
+	}
+	return writeAll(w, all, itself)
+}
+
+// workspaceOutputs returns a workspace's outputs in the form that is included with it.
+func (a api) workspaceOutputs(r *http.Request, ws control.Workspace) ([]resource, error) {
+	all, err := a.outputResources(r, control.StateOwner(ws.Workspace))
+	for i, output := range all {
+		attributes := output.Attributes.(outputAttributes)
+		all[i].Type, all[i].Attributes = "workspace-outputs", struct {
+			outputAttributes
+			OutputType string `json:"output-type"`
+		}{attributes, attributes.Type}
+	}
+	return all, err
+}
+
+func (a api) currentOutputs(w http.ResponseWriter, r *http.Request) error {
+	ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
+	if err != nil {
+		return err
+	}
+	if ws.State.Encrypted() && client(r).Binary != "" {
+		// The outputs are unknown here. An entry with no type has the CLI decrypt the state and read them there.
+		return writeAll(w, []resource{outputResource(ws.State.VersionID, "(encrypted)", state.Output{})}, itself)
+	}
+	return a.writeOutputs(w, r, control.StateOwner(ws.Workspace))
+}
+
+func (a api) versionOutputs(w http.ResponseWriter, r *http.Request) error {
+	v, err := a.StateVersion(r.Context(), caller(r), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return a.writeOutputs(w, r, v.ID)
+}
+
+func (a api) getOutput(w http.ResponseWriter, r *http.Request) error {
+	// An ID that does not decode names no output.
+	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.PathValue("id"), outputIDPrefix))
+	owner, name, _ := strings.Cut(strings.ToValidUTF8(string(decoded), ""), "/")
+	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
+	if output, ok := outputs[name]; ok {
+		return writeOne(w, http.StatusOK, outputResource(owner, name, output))
+	}
+	return cmp.Or(err, fault.New(fault.NotFound, "output not found"))
+}

@@ -1,0 +1,89 @@
+package hcpapi
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/control"
+	"furrow/internal/server/httpx"
+)
+
+// settingsAttributes are the attributes that a workspace takes.
+type settingsAttributes struct {
+	Name             *string             `json:"name"`
+	Description      *string             `json:"description"`
+	TerraformVersion *string             `json:"terraform-version"`
+	WorkingDirectory *string             `json:"working-directory"`
+	AutoApply        *bool               `json:"auto-apply"`
+	AllowDestroy     *bool               `json:"allow-destroy-plan"`
+	Structured       *bool               `json:"structured-run-output-enabled"`
+	ExecutionMode    workspace.Execution `json:"execution-mode"`
+	// Operations is the older way to say remote or local.
+	Operations   *bool   `json:"operations"`
+	GlobalState  *bool   `json:"global-remote-state"`
+	ProjectState *bool   `json:"project-remote-state"`
+	SourceName   *string `json:"source-name"`
+	SourceURL    *string `json:"source-url"`
+}
+
+func (given settingsAttributes) execution() (workspace.Execution, error) {
+	switch {
+	case given.Operations == nil:
+		return given.ExecutionMode, nil
+	case given.ExecutionMode != "":
+		return "", fault.New(fault.Invalid, "give execution-mode or operations, not both")
+	case *given.Operations:
+		return workspace.RemoteExecution, nil
+	}
+	return workspace.LocalExecution, nil
+}
+
+func decodeSettings(r *http.Request) (control.SettingsChange, error) {
+	req, err := decode[settingsAttributes](r, "project", "tags[]", "tag-bindings[]")
+	given := req.attributes
+	execution, errMode := given.execution()
+	tags, errTags := tagChangeOf(req.lists)
+	return control.SettingsChange{
+		Binary: client(r).Binary, Name: given.Name, ProjectID: req.related["project"], EngineVersion: given.TerraformVersion,
+		WorkingDirectory: given.WorkingDirectory, Execution: execution, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy,
+		StructuredLogs: given.Structured, ShareWithOrganization: given.GlobalState, ShareWithProject: given.ProjectState,
+		Description: given.Description, SourceName: given.SourceName, SourceURL: given.SourceURL, Tags: tags,
+	}, cmp.Or(err, errMode, errTags)
+}
+
+// settingsAnswer is workspaceAnswer, with the title by which clients know one refusal.
+func settingsAnswer(w http.ResponseWriter, r *http.Request, status int) func(control.Workspace, error) error {
+	return func(ws control.Workspace, err error) error {
+		if errors.Is(err, control.ErrTwoAudiences) {
+			writeProblem(w, http.StatusUnprocessableEntity, "invalid attribute", err.Error())
+			return nil
+		}
+		return workspaceAnswer(w, r, status)(ws, err)
+	}
+}
+
+func (a api) createWorkspace(w http.ResponseWriter, r *http.Request) error {
+	settings, err := decodeSettings(r)
+	if err != nil {
+		return err
+	}
+	name := *cmp.Or(settings.Name, new(""))
+	return settingsAnswer(w, r, http.StatusCreated)(a.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
+}
+
+func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
+	settings, err := decodeSettings(r)
+	if err != nil {
+		return err
+	}
+	return settingsAnswer(w, r, http.StatusOK)(a.UpdateWorkspace(r.Context(), caller(r), workspaceRef(r), settings))
+}
+
+func (a api) deleteWorkspace(force bool) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		return answerEmpty(w, a.Forget(r.Context(), caller(r), workspaceRef(r), force))
+	}
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"database/sql"
+
+	"furrow/internal/core/access"
+)
+
+// runJobs are the jobs of an organization's runs. Checks are left out: they yield to every run.
+const runJobs = ` FROM jobs JOIN runs ON runs.id = jobs.subject_id JOIN workspaces ON workspaces.id = jobs.workspace_id
+	WHERE workspaces.org_id = $1 AND NOT runs.is_check`
+
+// Capacity counts an organization's runs that wait for a worker, and those that have one.
+type Capacity struct{ Queued, Running int }
+
+// Capacity counts an organization's runs.
+func (tx *Tx) Capacity(orgID string) (c Capacity, err error) {
+	if c.Queued, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status = 'queued'`, orgID)); err != nil {
+		return c, err
+	}
+	c.Running, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status IN ('claimed', 'started')`, orgID))
+	return c, err
+}
+
+// QueuedRun is a run that waits for a worker. The first in its organization has Place 1.
+type QueuedRun struct {
+	RunID string
+	Place int
+}
+
+// RunQueue reads a part of the runs that wait for a worker and that the caller may read, in the order
+// in which workers take them, and counts them all. The places allow for the runs that are hidden.
+func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found []QueuedRun, total int, err error) {
+	const from = ` FROM (SELECT jobs.subject_id, jobs.workspace_id, ROW_NUMBER() OVER (ORDER BY jobs.priority, jobs.queued_at, jobs.id) AS place` +
+		runJobs + ` AND jobs.status = 'queued') q JOIN workspaces ON workspaces.id = q.workspace_id WHERE `
+	where := inOrganization(c, orgID)
+	if total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...)); err != nil {
+		return nil, 0, err
+	}
+	query := `SELECT q.subject_id, q.place` + from + where.String() + ` ORDER BY q.place` + where.window(offset, limit)
+	found, err = collect(tx, func(rows *sql.Rows) (q QueuedRun, err error) {
+		err = rows.Scan(&q.RunID, &q.Place)
+		return q, err
+	}, query, where.args...)
+	return found, total, err
+}
+
+// Unclaimed reports whether a run has a job that no worker has taken.
+func (tx *Tx) Unclaimed(runID string) (bool, error) {
+	ids, err := column[string](tx, `SELECT id FROM jobs WHERE subject_id = $1 AND status = 'queued'`, runID)
+	return len(ids) > 0, err
+}

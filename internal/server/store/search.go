@@ -1,0 +1,181 @@
+package store
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// clauses builds a condition, and the arguments of its placeholders.
+type clauses struct {
+	all  []string
+	args []any
+}
+
+// arg returns the placeholder for a value.
+func (c *clauses) arg(value any) string {
+	c.args = append(c.args, value)
+	return "$" + strconv.Itoa(len(c.args))
+}
+
+func (c *clauses) require(condition string) { c.all = append(c.all, condition) }
+
+// oneOf requires that an expression has one of the values, unless there are none.
+func (c *clauses) oneOf(expression string, values []string) {
+	if len(values) > 0 {
+		var list string
+		list, c.args = inList(c.args, values)
+		c.require(expression + " IN " + list)
+	}
+}
+
+// like requires that a column matches a LIKE pattern, in either case.
+func (c *clauses) like(column, pattern string) {
+	c.require(`LOWER(` + column + `) LIKE LOWER(CAST(` + c.arg(pattern) + ` AS TEXT)) ESCAPE '!'`)
+}
+
+// literal returns a LIKE pattern that matches only text itself.
+func literal(text string) string {
+	return strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text)
+}
+
+// window returns the end of a query that selects a part of its rows. It adds arguments, so count first.
+func (c *clauses) window(offset, limit int) string {
+	return " LIMIT " + c.arg(limit) + " OFFSET " + c.arg(offset)
+}
+
+func (c *clauses) String() string { return strings.Join(c.all, " AND ") }
+
+// inOrganization begins a condition on the table workspaces: those of an organization that the caller may read.
+func inOrganization(c access.Caller, orgID string) *clauses {
+	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
+	return &clauses{[]string{"workspaces.org_id = $1", "workspaces.name IS NOT NULL", allowed}, args}
+}
+
+// TagMatch asks for a tag. An empty Value matches any.
+type TagMatch struct{ Name, Value string }
+
+// WorkspaceQuery selects workspaces. Each field that is set narrows it.
+type WorkspaceQuery struct {
+	// Text is a part of the name, and Pattern the whole of it, with * for any text.
+	Text, Pattern string
+	ProjectID     string
+	IDs, Names    []string
+	ExceptID      string
+	Tags          []TagMatch
+	WithoutTags   []string
+	// RunStatuses are those that the current run may have.
+	RunStatuses []string
+	// ByRun orders by when the current run began, in place of by name. Those with none come last.
+	ByRun, Descending bool
+	Offset, Limit     int
+}
+
+// SearchWorkspaces reads a part of the workspaces that match and that the caller may read, and counts them all.
+func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) (found []*workspace.Workspace, total int, err error) {
+	const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
+	const tagged = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
+	where := inOrganization(c, orgID)
+	if q.Text != "" {
+		where.like("name", "%"+literal(q.Text)+"%")
+	}
+	if q.Pattern != "" {
+		where.like("name", strings.ReplaceAll(literal(q.Pattern), "*", "%"))
+	}
+	if q.ProjectID != "" {
+		where.require("project_id = " + where.arg(q.ProjectID))
+	}
+	if q.ExceptID != "" {
+		where.require("id <> " + where.arg(q.ExceptID))
+	}
+	where.oneOf("id", q.IDs)
+	where.oneOf("name", q.Names)
+	where.oneOf("(SELECT status"+ofCurrentRun, q.RunStatuses)
+	for _, tag := range q.Tags {
+		match := tagged + where.arg(tag.Name)
+		if tag.Value != "" {
+			match += " AND t.value = " + where.arg(tag.Value)
+		}
+		where.require("id IN " + match + ")")
+	}
+	for _, name := range q.WithoutTags {
+		where.require("NOT EXISTS " + tagged + where.arg(name) + " AND t.workspace_id = workspaces.id)")
+	}
+	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...)); err != nil {
+		return nil, 0, err
+	}
+	order, last := "name", int64(math.MaxInt64)
+	if q.Descending {
+		order, last = "name DESC", 0
+	}
+	if q.ByRun {
+		order = "COALESCE((SELECT created_at" + ofCurrentRun + ", " + where.arg(last) + ")" + strings.TrimPrefix(order, "name") + ", name"
+	}
+	query := where.String() + " ORDER BY " + order + where.window(q.Offset, q.Limit)
+	found, err = tx.workspaces(query, where.args...)
+	return found, total, err
+}
+
+// RunQuery selects runs other than checks. Each field that is set narrows it.
+type RunQuery struct {
+	WorkspaceID                   string
+	WorkspaceNames                []string
+	Statuses, Sources, Operations []string
+	// User is who started the run, and Revision the beginning of its commit.
+	User, Revision string
+	// Open leaves out the runs that have ended.
+	Open          bool
+	Offset, Limit int
+}
+
+// SearchRuns reads a part of the runs that match and that the caller may read, newest first, and counts them all.
+func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*run.Run, total int, err error) {
+	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE NOT is_check AND `
+	where, order := inOrganization(c, orgID), "runs.created_at DESC, runs.seq DESC, runs.id"
+	if q.WorkspaceID != "" {
+		where.require("runs.workspace_id = " + where.arg(q.WorkspaceID))
+		order = "runs.seq DESC"
+	}
+	where.oneOf("workspaces.name", q.WorkspaceNames)
+	where.oneOf("runs.status", q.Statuses)
+	where.oneOf("runs.source", q.Sources)
+	where.oneOf("runs.operation", q.Operations)
+	if q.User != "" {
+		where.like("runs.created_by", literal(q.User))
+	}
+	if q.Revision != "" {
+		where.like("runs.revision", literal(q.Revision)+"%")
+	}
+	if q.Open {
+		where.require("runs.is_open = TRUE")
+	}
+	if total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...)); err != nil {
+		return nil, 0, err
+	}
+	query := `SELECT runs.id, runs.body` + from + where.String() + " ORDER BY " + order + where.window(q.Offset, q.Limit)
+	found, err = bodies[run.Run](tx, query, where.args...)
+	return found, total, err
+}
+
+// ConfigVersions reads a part of a workspace's configuration versions, newest first, and counts them all.
+func (tx *Tx) ConfigVersions(workspaceID string, offset, limit int) (found []*run.ConfigVersion, total int, err error) {
+	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM config_versions WHERE workspace_id = $1`, workspaceID)); err != nil {
+		return nil, 0, err
+	}
+	found, err = bodies[run.ConfigVersion](tx, `SELECT id, body FROM config_versions WHERE workspace_id = $1
+		ORDER BY created_at DESC, id LIMIT $2 OFFSET $3`, workspaceID, limit, offset)
+	return found, total, err
+}
+
+// LivingWorkspaces returns those of the IDs whose workspaces have not been removed.
+func (tx *Tx) LivingWorkspaces(ids []string) ([]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	list, args := inList(nil, ids)
+	return column[string](tx, `SELECT id FROM workspaces WHERE name IS NOT NULL AND id IN `+list, args...)
+}
