@@ -50,7 +50,7 @@ Without them, commands use what "furrow login" has saved.`,
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
-	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand())
+	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand(), doctorCommand())
 	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
 	return root
 }

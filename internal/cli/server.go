@@ -36,6 +36,7 @@ const (
 type serverFlags struct {
 	server.Config
 	worker           workerFlags
+	metricsListen    string
 	listen           string
 	tlsCert, tlsKey  string
 	maxUpload        string
@@ -76,6 +77,7 @@ run plans and applies on an embedded worker.
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
 	f.registerSignIn(cmd)
+	flags.StringVar(&f.metricsListen, "metrics-listen", "", "a second address, on which /metrics needs no token")
 	retentionFlags(cmd, &f.Retention)
 	flags.DurationVar(&f.drainDelay, "drain-delay", 0, "on shutdown, how long to go on serving after /readyz has begun to fail, for a load balancer to notice")
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
@@ -164,6 +166,15 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	defer listener.Close()
+	if f.metricsListen != "" {
+		scraped, err := net.Listen("tcp", f.metricsListen)
+		if err != nil {
+			return fmt.Errorf("%w; choose another address with --metrics-listen", err)
+		}
+		metrics := &http.Server{Handler: srv.Metrics(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+		defer metrics.Close()
+		go func() { _ = metrics.Serve(scraped) }() // It ends only by Close.
+	}
 	env := envFile{dir: f.DataDir}
 	known, _ := env.read() // Without one, a new token is made.
 	token, err := srv.Bootstrap(ctx, known.Token)

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"furrow/internal/buildinfo"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/worker"
@@ -98,7 +99,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	}
 	host, _ := os.Hostname() // The name is only for people.
 	return worker.Run(ctx, worker.Config{
-		Client: client, Version: ownVersion(), ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
+		Client: client, Version: buildinfo.Version(), ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
 		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory), Sandbox: f.sandbox.options,
 	})

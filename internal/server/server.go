@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"furrow/internal/core/fault"
 	"furrow/internal/server/api"
 	"furrow/internal/server/control"
@@ -107,8 +109,9 @@ func handler(service *control.Service, cfg Config) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service))))
+	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service, sender))))
 	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
+	counted := promhttp.InstrumentHandlerCounter(service.Counters.Requests, mux)
 	return face.Public(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		// PostgreSQL cannot even compare such text, and no name or ID holds it.
@@ -116,7 +119,7 @@ func handler(service *control.Service, cfg Config) http.Handler {
 		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 			return fault.New(fault.Invalid, "the URL must be UTF-8, with no NUL")
 		}
-		mux.ServeHTTP(w, r)
+		counted.ServeHTTP(w, r)
 		return nil
 	})
 }

@@ -17,6 +17,10 @@ func (a api) operationRoutes() {
 			n, err := a.ResumeAll(ctx, c)
 			return protocol.Resumed{Workspaces: n}, err
 		})
+	route(a, "GET /health", "health", "Say how the whole installation stands",
+		func(ctx context.Context, c access.Caller, _ *struct{}) (protocol.Health, error) {
+			return a.Health(ctx, c)
+		})
 	backup := huma.Operation{
 		OperationID: "backup", Method: http.MethodGet, Path: protocol.NativeBase + "/backup",
 		Summary: "Download the whole database, encrypted", RejectUnknownQueryParameters: true,

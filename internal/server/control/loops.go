@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"furrow/internal/core/access"
 	"furrow/internal/server/store"
 )
 
@@ -82,23 +81,5 @@ func (s *Service) reconcile(ctx context.Context, id string) error {
 			return tx.Postpone(id, time.Time{})
 		}
 		return s.with(tx, ws, nil)
-	})
-}
-
-// Census counts workspaces by phase and jobs by status.
-type Census struct {
-	Workspaces, Jobs map[string]int
-}
-
-// Census takes a census for the metrics.
-func (s *Service) Census(ctx context.Context, c access.Caller) (Census, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
-		return Census{}, err
-	}
-	return view(ctx, s, func(tx *store.Tx) (census Census, err error) {
-		if census.Workspaces, err = tx.CountByPhase(); err == nil {
-			census.Jobs, err = tx.CountJobs()
-		}
-		return census, err
 	})
 }

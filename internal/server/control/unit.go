@@ -231,7 +231,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 	if err := u.tx.DropJob(r.ID); err != nil || !r.Done() {
 		return err
 	}
-	u.s.Log.Debug("run ended", "workspace", u.ws.Name, "run", r.ID, "status", r.Status)
+	u.countEnd(r)
 	if r.Message != "" && r.Message != u.logged {
 		if err := u.tx.AppendNote(r.ID, stored.OpenPhase(), r.Message); err != nil {
 			return err

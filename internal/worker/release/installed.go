@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,6 +45,21 @@ func (f *finder) locate(ctx context.Context, version string) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// Installed lists the versions of an engine that need no download. It writes nothing to the cache.
+func (c Config) Installed(ctx context.Context, binary engine.Binary) ([]string, error) {
+	scratch, err := os.MkdirTemp("", "furrow-engines")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	versions := (&finder{Config: Config{CacheDir: scratch, Path: c.Path}, binary: binary, log: io.Discard}).installed(ctx)
+	if c.CacheDir != "" {
+		versions = append(versions, (&finder{Config: Config{CacheDir: c.CacheDir}, binary: binary}).installed(ctx)...)
+	}
+	slices.Sort(versions)
+	return slices.Compact(versions), nil
 }
 
 // installed lists the versions that locate would find.
