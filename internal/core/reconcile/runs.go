@@ -85,7 +85,7 @@ func (k *Keeper) Release(by string) error {
 
 // Discard ends a run that no engine is working on, on a person's word.
 func (k *Keeper) Discard(r *run.Run, by string) error {
-	if r.Discardable() && !r.Confirmable() && (!r.Overridable() || r.NoOverridePrompt) {
+	if r.Discardable() && !r.Confirmable() && (!r.Overridable() || r.Reader == run.RemoteBackend) {
 		// The stock CLI would report success for a run that is discarded while it waits.
 		return k.Cancel(r, by, false)
 	}

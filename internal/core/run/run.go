@@ -125,9 +125,6 @@ type Run struct {
 	// among them. The run may go on only while that is still the workspace's.
 	Stages []Stage `json:"stages,omitempty"`
 	Rules  string  `json:"rules,omitempty"`
-	// NoOverridePrompt marks a run whose CLI knows nothing of stages. That CLI would report success at
-	// the end of the plan's log, so the log stays open while the run waits for an override.
-	NoOverridePrompt bool `json:"noOverridePrompt,omitempty"`
 
 	CancelRequested bool `json:"cancelRequested,omitempty"`
 	KillRequested   bool `json:"killRequested,omitempty"`
@@ -205,7 +202,8 @@ func (r *Run) Queued() (Phase, bool) {
 
 // OpenPhase returns the phase that is running or comes next, for a run that has not ended.
 func (r *Run) OpenPhase() Phase {
-	if r.Trigger != ByMigrate && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.NoOverridePrompt {
+	// The remote backend cannot ask for an override, and would report success at the end of the plan's log.
+	if r.Trigger != ByMigrate && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.Reader == RemoteBackend {
 		return PlanPhase
 	}
 	return ApplyPhase

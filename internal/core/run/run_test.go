@@ -20,7 +20,7 @@ var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := &Run{Trigger: ByCLI, Mode: rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode"), AutoApply: rapid.Bool().Draw(t, "auto")}
-		r.NoOverridePrompt = rapid.Bool().Draw(t, "remote")
+		r.Reader = rapid.SampledFrom([]Reader{"", RemoteBackend}).Draw(t, "reader")
 		r.Obey(drawRules(t))
 		r.Begin("someone", now)
 		applies, clock := 0, now

@@ -58,7 +58,7 @@ func saveStages(tx *store.Tx, r, stored *run.Run) error {
 		case s.Override != nil:
 			note = "Overridden by " + s.Override.By + "."
 		case r.Overridable():
-			note += fmt.Sprintf("\nThe run waits for an admin of the organization to `furrow override %s`, or for `furrow discard %[1]s`.", r.ID)
+			note += fmt.Sprintf("\nThe run waits for `furrow override %s`, by someone who may override policies, or for `furrow discard %[1]s`.", r.ID)
 		}
 		if err := tx.AppendNote(r.ID, phase, note); err != nil {
 			return err
@@ -113,7 +113,7 @@ func (u *unit) staged(r *run.Run) error {
 
 // MayOverride reports whether the caller has the right to override the workspace's policies.
 func MayOverride(c access.Caller, ws *workspace.Workspace) bool {
-	return c.Can(access.Admin, access.Scope{Org: ws.OrgID})
+	return c.Can(access.OverridePolicies, access.Scope{Org: ws.OrgID})
 }
 
 // Override lets a run go on although a mandatory policy refused its plan. It approves nothing.
@@ -123,9 +123,9 @@ func (s *Service) Override(ctx context.Context, c access.Caller, runID, comment 
 		return err
 	}
 	if !MayOverride(c, found.Workspace.Workspace) {
-		return fault.New(fault.Forbidden, "only an admin of the whole organization may override a policy, and %s is none; ask one to run `furrow override %s`", c.Name, runID)
+		return fault.New(fault.Forbidden, "%s may not override policies; ask an owner of the organization, or a team with that duty, to run `furrow override %s`", c.Name, runID)
 	}
-	return s.change(ctx, c, access.Write, Ref{ID: found.WorkspaceID}, func(u *unit) error {
+	return s.change(ctx, c, access.Read, Ref{ID: found.WorkspaceID}, func(u *unit) error {
 		r, err := u.settledRun(runID)
 		if err != nil {
 			return err
