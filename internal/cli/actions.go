@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,47 +52,4 @@ func (s *session) act(ctx context.Context, name string, action protocol.Workspac
 		s.say("%s %s", documentRef(protocol.KindWorkspace, name), outcome)
 	}
 	return ws, err
-}
-
-func recoverCommand() *cobra.Command {
-	var release bool
-	cmd := &cobra.Command{
-		Use:   "recover NAME",
-		Short: "Show what a held workspace may have changed outside its state",
-		Long: `A workspace is held when an apply ended without a result. This lists every planned change
-that the saved state does not show. Look for each in the real infrastructure, then lift
-the hold with --release.`,
-		Example: `  furrow recover network
-  furrow recover network --release`,
-		Args: takesName(1, 1),
-		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			name := args[0]
-			recovery, err := s.client.Recovery(ctx, name)
-			if err != nil {
-				return err
-			}
-			s.say("%s has been held since %s, by %s.", name, moment(recovery.Since, time.Now()), recovery.RunID)
-			printMessage(s.stdout, recovery.Reason)
-			printSuspects(s.stdout, recovery.Suspects)
-			if release {
-				_, err = s.act(ctx, name, protocol.Release, "released")
-				return err
-			}
-			s.say("\nOnce the engine is surely gone and you have looked for these, run `furrow recover %s --release`.", name)
-			return nil
-		}),
-	}
-	cmd.Flags().BoolVar(&release, "release", false, "lift the hold; state that the lost apply sends later is kept, but not made current")
-	return cmd
-}
-
-func printSuspects(w io.Writer, suspects []protocol.Suspect) {
-	var rows [][]string
-	for _, suspect := range suspects {
-		rows = append(rows, []string{string(suspect.Action), suspect.Address, textIf(suspect.Started, "(started)")})
-	}
-	if len(rows) == 0 {
-		rows = [][]string{{"none"}}
-	}
-	printSection(w, "Planned changes that the saved state does not show", rows)
 }

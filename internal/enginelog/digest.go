@@ -23,6 +23,7 @@ type Digest struct {
 	open      *Diagnostic
 	part      errorPart
 	throttled bool
+	doubts    Doubts
 
 	resources []*resource
 	byAddress map[string]*resource
@@ -39,8 +40,9 @@ const (
 type resource struct {
 	address string
 	// pending counts steps, as the deposed objects of an address are destroyed side by side.
-	pending int
-	done    run.Action
+	pending   int
+	done      run.Action
+	createdID string
 }
 
 const addressPattern = `(?:[\pL\pN_.-]|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+`
@@ -81,6 +83,9 @@ func (d *Digest) addEvent(e Event) {
 		d.start(address)
 	case e.Type == TypeApplyComplete:
 		d.end(address, action)
+		if r := d.byAddress[address]; r != nil && action == run.Create && e.Hook.IDKey == "id" {
+			r.createdID = string(e.Hook.IDValue)
+		}
 	case e.Type == TypeApplyErrored:
 		d.end(address, "")
 	}
@@ -140,6 +145,7 @@ func (d *Digest) closeError() {
 		d.first = d.open
 	}
 	d.throttled = d.throttled || d.open.throttled()
+	d.doubts.note(d.open.Summary)
 	d.open = nil
 }
 

@@ -44,6 +44,9 @@ type Hook struct {
 	// Action is the engine's word for the step, such as create or read. Actions that a
 	// configuration invokes have an object here, which is ignored.
 	Action Word `json:"action"`
+	// IDKey is the attribute by which the engine names the object, if it has one, and IDValue its value.
+	IDKey   Word `json:"id_key"`
+	IDValue Word `json:"id_value"`
 }
 
 // Word is a JSON string, or "" where the JSON is something else.

@@ -194,6 +194,7 @@ type Recovery struct {
 	Reason   string    `json:"reason"`
 	Since    time.Time `json:"since"`
 	Suspects []Suspect `json:"suspects" doc:"Planned changes that the saved state does not show as made."`
+	Imports  string    `json:"imports,omitempty" doc:"Their import blocks, as a file for the root module."`
 }
 
 // Suspect is a planned change that may have been made without being recorded.
@@ -201,6 +202,9 @@ type Suspect struct {
 	Address string     `json:"address"`
 	Action  run.Action `json:"action"`
 	Started bool       `json:"started" doc:"The engine is known to have begun it."`
+	ID      string     `json:"id,omitempty" doc:"That of the object which the engine reported as created."`
+	InState bool       `json:"inState,omitempty" doc:"The state has the address, perhaps for an older object. An import does nothing until that is removed."`
+	Import  string     `json:"import,omitempty" doc:"The HCL block that adopts the object."`
 }
 
 // Token is a new token, which is shown only once.

@@ -5,9 +5,9 @@ import (
 	"syscall"
 )
 
-// notRoot starts a program that refuses to run as root. Under root, a user namespace gives it
+// NotRoot starts a program that refuses to run as root. Under root, a user namespace gives it
 // another ID, and it can still read a checkout that only root may enter.
-func notRoot() *syscall.SysProcAttr {
+func NotRoot() *syscall.SysProcAttr {
 	if os.Geteuid() != 0 {
 		return nil
 	}

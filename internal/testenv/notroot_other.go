@@ -5,4 +5,5 @@ package testenv
 import "syscall"
 
 // notRoot has nothing to offer here: run the tests as an ordinary user.
-func notRoot() *syscall.SysProcAttr { return nil }
+// NotRoot starts a program as it is: only Linux can give it another user ID without privilege.
+func NotRoot() *syscall.SysProcAttr { return nil }

@@ -62,7 +62,7 @@ func startPostgres(t testing.TB) {
 	cluster.dir, cluster.addr = dir, FreeAddr(t)
 	data := filepath.Join(dir, "data")
 	initdb := exec.Command(Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data)
-	initdb.SysProcAttr = notRoot()
+	initdb.SysProcAttr = NotRoot()
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
@@ -73,7 +73,7 @@ func startPostgres(t testing.TB) {
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(cluster.addr)
 	server := exec.Command(Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "deadlock_timeout=100ms", "-c", "max_connections=200")
-	server.SysProcAttr, server.Stdout, server.Stderr = notRoot(), log, log
+	server.SysProcAttr, server.Stdout, server.Stderr = NotRoot(), log, log
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}

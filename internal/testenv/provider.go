@@ -25,6 +25,7 @@ const RequireProbe = "terraform {\n  required_providers {\n    probe = { source 
 //
 //	provider "probe"        { directory }
 //	resource "probe_file"   { name, content, secret }  secret is write-only
+//	resource "probe_object" { owner, name, shape, value }  lives in the ledger.Ledger at PROBE_LEDGER; only value changes in place
 //	list "probe_file"       {}                         ListResource streams a message per file; no plan makes a streaming call
 //	data "probe_read"       { name }  value is the file's content
 //	data "probe_cached"     { name }  value is the content at the process's first read
@@ -46,14 +47,15 @@ type Probe struct {
 // TestProvider builds the test provider, unless it is up to date.
 func TestProvider(t testing.TB) Probe {
 	t.Helper()
-	probe, err := buildProbe()
+	probe, err := BuildProbe()
 	if err != nil {
 		t.Fatalf("build the test provider: %v", err)
 	}
 	return probe
 }
 
-var buildProbe = sync.OnceValues(func() (Probe, error) {
+// BuildProbe is TestProvider for a program that is not a test.
+var BuildProbe = sync.OnceValues(func() (Probe, error) {
 	dir := filepath.Join(Root(), "bin", "testprovider")
 	p := Probe{Config: filepath.Join(dir, "mirror.tfrc"), Mirror: filepath.Join(dir, "mirror")}
 	p.Path = filepath.Join(p.Mirror, ProbeAddress, "1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-probe_v1.0.0")

@@ -42,7 +42,7 @@ func (probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp 
 }
 
 func (probe) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return fileResource{} }}
+	return []func() resource.Resource{func() resource.Resource { return fileResource{} }, func() resource.Resource { return objectResource{} }}
 }
 
 func (probe) ListResources(context.Context) []func() list.ListResource {

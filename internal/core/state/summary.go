@@ -109,7 +109,7 @@ func keySuffix(key json.RawMessage) string {
 	}
 	var text string
 	if json.Unmarshal(key, &text) == nil {
-		return fmt.Sprintf("[%q]", text)
+		return "[" + quoteHCL(text) + "]"
 	}
 	return "[" + string(key) + "]"
 }

@@ -113,7 +113,7 @@ func TestStartedApplyHoldsAndIsNeverRequeued(t *testing.T) {
 		recovery, err := w.Recovery(ctx, admin, ref("a"))
 		must(t, err)
 		equal(t, "the held run", recovery.RunID, apply.Run.RunID)
-		equal(t, "the suspects", fmt.Sprint(recovery.Suspects), "[{x.a create false}]")
+		equal(t, "the suspects", fmt.Sprint(recovery.Suspects), fmt.Sprint([]protocol.Suspect{{Address: "x.a", Action: run.Create}}))
 	})
 }
 

@@ -58,25 +58,41 @@ func (j *job) apply() error {
 	}
 
 	_, erroredErr := os.Stat(j.spool.Output(protocol.ErroredState))
-	if e.Orderly() && erroredErr != nil && !snapshots.damaged {
-		if e.Code != 0 {
+	if e.Code != 0 || erroredErr == nil || snapshots.damaged {
+		unsaved := suspects(j.record(applyCall), snapshots.prior, saved)
+		why := j.doubt(e, unsaved)
+		switch {
+		case erroredErr == nil:
+			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; see `furrow state list %s`.", j.Inputs.Backend, j.WorkspaceName)
+		case e.Orderly() && snapshots.damaged:
+			why = "The engine left a state file that cannot be read."
+		case why == "":
 			return j.failed(c, e)
 		}
-		if pullErr != nil {
-			return fmt.Errorf("the apply succeeded, but its state could not be read back from %s: %s", j.Inputs.Backend, pullErr.Error())
-		}
-		return nil
+		j.result.Suspects = unsaved
+		return &loss{why}
 	}
-	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, saved)
-	switch {
-	case erroredErr == nil:
-		return &loss{fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; see `furrow state list %s`.", j.Inputs.Backend, j.WorkspaceName)}
-	case e.Orderly():
-		return &loss{"The engine left a state file that cannot be read."}
-	case len(j.result.Suspects) > 0:
-		return &loss{fmt.Sprintf("%s apply %s.", j.engine.Binary, e.Exit)}
+	if pullErr != nil {
+		return fmt.Errorf("the apply succeeded, but its state could not be read back from %s: %s", j.Inputs.Backend, pullErr.Error())
 	}
-	return fmt.Errorf("%s apply %s; every change that it began is in saved state", j.engine.Binary, e.Exit)
+	return nil
+}
+
+// doubt says why a failed apply may have made changes that its state lacks, or returns "".
+// A log with no unsaved change in it proves little: on a full disk, the engine's lines are lost.
+func (j *job) doubt(e *ending, unsaved []string) string {
+	message, _, _ := e.digest.Failure()
+	switch doubts := e.digest.Doubts(); {
+	case !e.Orderly():
+		return fmt.Sprintf("%s apply %s.", j.engine.Binary, e.Exit)
+	case doubts.StateUnsaved:
+		return "The engine could not save its state: " + message
+	case doubts.ProviderLost && len(unsaved) > 0:
+		return "A provider died in the middle of a change: " + message
+	case message == "" && j.ctx.Err() == nil:
+		return fmt.Sprintf("%s apply %s, and its output ends without saying why.", j.engine.Binary, e.Exit)
+	}
+	return ""
 }
 
 // prepareApply restores the work directory as the plan left it.

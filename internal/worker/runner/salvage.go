@@ -23,7 +23,7 @@ import (
 // and is given back in the second.
 //
 // After an error, or once ctx has ended, Salvage can be called again. An error beside a result
-// means only that some files could not be removed.
+// means only that some files could not be written or removed.
 func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, error) {
 	j, err := open(s)
 	if err != nil {
@@ -46,10 +46,8 @@ func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, er
 	if result, err = j.takeOver(ctx, crash); err != nil {
 		return nil, err
 	}
-	if err := s.Finish(result); err != nil {
-		return nil, err
-	}
-	return &result, j.cleanUp()
+	// On a full disk the result goes unrecorded, and is still reported: cleaning up may be what makes room.
+	return &result, errors.Join(s.Finish(result), j.cleanUp())
 }
 
 // retakeWorkDir locks the job's work directory, unless another job has emptied it since.

@@ -1,0 +1,142 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/enginelog"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// evidence is what is known of an apply that ended without a result. All its maps are by address.
+type evidence struct {
+	// inState is what the saved state has, and savedIDs their IDs if Furrow hosts it.
+	inState  map[string]bool
+	savedIDs map[string]string
+	// stale are the entries that may be from before the apply. Such an entry under a planned
+	// creation is that of an object which had vanished.
+	stale map[string]bool
+	// opaque says that the state is encrypted, and shows nothing.
+	opaque bool
+
+	started    map[string]bool
+	createdIDs map[string]string
+}
+
+// suspects lists the planned changes that the saved state does not show as made.
+func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error) {
+	changes, err := optional(changesOf(ws.Hold.RunID).Get(tx))
+	if err != nil {
+		return nil, err
+	}
+	var e evidence
+	if err := cmp.Or(e.readLog(tx, ws.Hold), e.readState(tx, ws)); err != nil {
+		return nil, err
+	}
+	found := []protocol.Suspect{}
+	for _, change := range changes {
+		address := change.Address
+		if e.settles(change) {
+			continue
+		}
+		suspect := protocol.Suspect{Address: address, Action: change.Action, Started: e.started[address], ID: e.createdIDs[address], InState: e.inState[address]}
+		if suspect.ID != "" && !strings.Contains(address+suspect.ID, mask.Placeholder) {
+			suspect.Import = state.ImportBlock(address, suspect.ID)
+		}
+		found = append(found, suspect)
+	}
+	return found, nil
+}
+
+// settles reports whether a change is harmless, or is surely in the saved state.
+func (e *evidence) settles(change run.Change) bool {
+	address := change.Address
+	switch id := e.createdIDs[address]; {
+	case strings.HasPrefix(address, run.OutputPrefix), change.Action == run.Move, change.Action == run.Forget:
+		return true
+	case e.opaque, strings.Contains(address, mask.Placeholder):
+		return false
+	case id != "" && id == e.savedIDs[address]:
+		return true
+	case change.Action == run.Create, change.Action == run.Import:
+		return e.inState[address] && !e.stale[address]
+	}
+	// An update, or a replacement with no known ID, cannot be told from the address alone.
+	return change.Action == run.Delete && !e.inState[address]
+}
+
+// readLog adds what the apply's log shows to what its worker reported, if it did.
+func (e *evidence) readLog(tx *store.Tx, hold *workspace.Hold) error {
+	size, err := tx.LogSize(hold.RunID, run.ApplyPhase)
+	if err != nil {
+		return err
+	}
+	log, err := tx.ReadLog(hold.RunID, run.ApplyPhase, 0, size)
+	var digest enginelog.Digest
+	for line := range bytes.Lines(log) {
+		digest.Add(line)
+	}
+	e.started, e.createdIDs = setOf(append(digest.Started(), hold.Started...)), digest.CreatedIDs()
+	return err
+}
+
+func (e *evidence) readState(tx *store.Tx, ws *workspace.Workspace) error {
+	r, err := tx.Run(ws.Hold.RunID)
+	if err != nil {
+		return err
+	}
+	latest, err := latestSummary(tx, ws)
+	if err != nil {
+		return err
+	}
+	e.inState, e.opaque = addressesIn(latest), latest.Encrypted
+	if !ws.State.Hosted() {
+		// The summary is from before the apply, unless its worker could read the backend afterwards.
+		e.stale = e.inState
+		return nil
+	}
+	prior, err := optional(summaryOf(r.StateVersionID).Get(tx))
+	if e.stale = addressesIn(prior); err != nil || ws.State.VersionID == "" {
+		return err
+	}
+	raw, err := tx.Blob(stateBlob(ws.State.VersionID))
+	e.savedIDs = state.ObjectIDs(raw)
+	return err
+}
+
+func addressesIn(summary state.Summary) map[string]bool {
+	addresses := map[string]bool{}
+	for _, resource := range summary.Resources {
+		addresses[resource.Address] = true
+	}
+	return addresses
+}
+
+func setOf(items []string) map[string]bool {
+	set := map[string]bool{}
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// importFile joins the suspects' import blocks into a file for the root module.
+func importFile(suspects []protocol.Suspect) string {
+	var blocks []string
+	for _, suspect := range suspects {
+		switch {
+		case suspect.Import == "":
+		case suspect.InState:
+			blocks = append(blocks, "# The state has this address already. If that is the old object, `state rm` it, or this block does nothing.\n"+suspect.Import)
+		default:
+			blocks = append(blocks, suspect.Import)
+		}
+	}
+	return strings.Join(blocks, "\n")
+}
