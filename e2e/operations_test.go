@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -61,4 +63,34 @@ func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 	operator.in(".").with("FURROW_URL="+moved.client.URL).ok("furrow", "doctor", "--key-file", key, "--deep").says("values open")
 	moved.ok("furrow", "delete", "workspace", "app", "--yes", "--wait")
 	world.records("-app=two")
+}
+
+func TestMetricsAndDoctorShowAQueueWithNoWorker(t *testing.T) {
+	t.Parallel()
+	scraped := testenv.FreeAddr(t)
+	s := newServer(t, "--workers=0", "--metrics-listen="+scraped)
+	s.apply(inlineDoc("app", "# empty")).exits(0)
+	s.run("furrow", "doctor", "--data", s.host.dir).exits(1).says("pool default problem It has 1 job waiting", "data ok", "tofu ok 1.", "sandbox ok")
+	s.ok("furrow", "cancel", "app")
+	s.ok("furrow", "retry", "app")
+
+	get := func(path string) (int, string) {
+		resp, err := http.Get("http://" + scraped + path)
+		must(t, err)
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		must(t, err)
+		return resp.StatusCode, string(body)
+	}
+	_, metrics := get("/metrics")
+	for _, want := range []string{
+		`furrow_pool_queued_jobs{organization="",pool="default"} 1`, `furrow_pool_workers{organization="",pool="default"} 0`,
+		`furrow_workspaces{phase="Held"} 0`, `furrow_runs_total{status="canceled",trigger="spec"} 1`, `furrow_http_requests_total{code="200"}`,
+	} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %s:\n%s", want, metrics)
+		}
+	}
+	status, _ := get("/api/v1/backup")
+	equal(t, "the API's status on the metrics' address", status, http.StatusNotFound)
 }
