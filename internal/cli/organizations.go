@@ -3,15 +3,41 @@ package cli
 import (
 	"context"
 	"io"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 )
 
 func accessCommands() []*cobra.Command {
 	return []*cobra.Command{orgCommand(), projectCommand(), teamCommand(), memberCommand(), grantCommand(), userCommand(), tokenCommand(), whoamiCommand(), auditCommand()}
+}
+
+// orgFlag stands in for FURROW_ORGANIZATION, wherever a client is made.
+type orgFlag struct{}
+
+func (orgFlag) String() string { return "" }
+func (orgFlag) Type() string   { return "name" }
+
+func (orgFlag) Set(name string) error {
+	if err := ident.CheckName(name); err != nil {
+		return err
+	}
+	return os.Setenv("FURROW_ORGANIZATION", name)
+}
+
+// addOrgFlag adds --org to the commands that work within an organization.
+func addOrgFlag(root *cobra.Command) {
+	for _, cmd := range root.Commands() {
+		inGroup := slices.Contains([]string{"Documents", "Runs", "Workspaces", "Access"}, cmd.GroupID)
+		if inGroup && !slices.Contains([]string{"validate", "org", "user", "whoami"}, cmd.Name()) || cmd.Name() == "pool" {
+			cmd.PersistentFlags().Var(orgFlag{}, "org", "the organization (default: FURROW_ORGANIZATION, or default)")
+		}
+	}
 }
 
 // listing makes cmd print a list.

@@ -48,10 +48,12 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
+	addGroup(root, "Access", accessCommands()...)
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand(), doctorCommand())
 	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
+	addOrgFlag(root)
 	return root
 }
 

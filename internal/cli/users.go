@@ -54,7 +54,9 @@ func saveUserCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 
 func whoamiCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "whoami", Short: "Say whom your token belongs to", Example: "  furrow whoami", Args: takes(0, 0)}
-	return changing(cmd, func(ctx context.Context, s *session, _ []string) (protocol.Account, error) { return s.client.Whoami(ctx) },
+	return changing(cmd, func(ctx context.Context, s *session, _ []string) (protocol.Account, error) {
+		return s.client.Whoami(ctx)
+	},
 		func(me protocol.Account) string {
 			return me.Name + textIf(me.SiteAdmin, ", a site admin") + textIf(len(me.Teams) > 0, ", in "+strings.Join(me.Teams, ", "))
 		})

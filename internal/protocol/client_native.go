@@ -72,9 +72,14 @@ func List[T any](ctx context.Context, c *Client, kind Kind, labels []string) ([]
 
 // all follows a list's pages until it has limit items, or to the end if limit is 0.
 func all[T any](ctx context.Context, c *Client, query url.Values, limit int, segments ...string) ([]T, error) {
+	return follow[T](ctx, c, query, limit, func() request { return c.at(http.MethodGet, query, segments...) })
+}
+
+// follow is all for any list. next makes the request for the page that query then names.
+func follow[T any](ctx context.Context, c *Client, query url.Values, limit int, next func() request) ([]T, error) {
 	items := []T{}
 	for {
-		page, err := call[Page[T]](ctx, c, c.at(http.MethodGet, query, segments...))
+		page, err := call[Page[T]](ctx, c, next())
 		if err != nil {
 			return nil, err
 		}

@@ -50,6 +50,7 @@ type Config struct {
 type Server struct {
 	*control.Service
 	Handler http.Handler
+	mux     *httpx.Mux
 	store   *store.Store
 }
 
@@ -84,14 +85,15 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	} else if !takenAt.IsZero() {
 		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`", "taken", takenAt)
 	}
-	return &Server{Service: service, Handler: handler(service, cfg), store: st}, nil
+	mux := httpx.NewMux()
+	return &Server{Service: service, Handler: handler(mux, service, cfg), mux: mux, store: st}, nil
 }
 
 // Close closes the database.
 func (s *Server) Close() error { return s.store.Close() }
 
-func handler(service *control.Service, cfg Config) http.Handler {
-	mux, face := http.NewServeMux(), httpx.Face{Service: service}
+func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler {
+	face := httpx.Face{Service: service}
 	hcpapi.Register(mux, service, cfg.ExternalURL)
 	api.Register(mux, service)
 	workerapi.Register(mux, service)

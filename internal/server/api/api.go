@@ -53,8 +53,8 @@ type api struct {
 }
 
 // Register adds the native API to mux.
-func Register(mux *http.ServeMux, service *control.Service) {
-	face, routes := httpx.Face{Service: service}, http.NewServeMux()
+func Register(mux *httpx.Mux, service *control.Service) {
+	face, routes := httpx.Face{Service: service}, mux.Inner("")
 	config := huma.DefaultConfig("Furrow", "v1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = protocol.NativeBase+"/openapi", "", "", nil
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
@@ -66,10 +66,11 @@ func Register(mux *http.ServeMux, service *control.Service) {
 	a.stateRoutes()
 	a.variableSetRoutes()
 	a.runRoutes()
+	a.accessRoutes()
 	a.poolRoutes()
 	a.signInRoutes()
 	a.operationRoutes()
-	routes.Handle("/", face.Public(httpx.NotFound))
+	routes.Handle(protocol.NativeBase+"/", face.Public(httpx.NotFound))
 	mux.Handle(protocol.NativeBase+"/", face.Private(routes))
 }
 

@@ -22,7 +22,7 @@ type api struct {
 
 // Register adds discovery, the API and its signed URLs to mux. Without an external URL, those
 // that it hands out name the host that was asked.
-func Register(mux *http.ServeMux, service *control.Service, externalURL string) {
+func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
 	a, face := api{service, externalURL}, httpx.Face{Service: service, WriteError: writeError}
 	for pattern, handler := range map[string]httpx.Handler{
 		"GET /.well-known/terraform.json":          a.discover,
@@ -37,7 +37,7 @@ func Register(mux *http.ServeMux, service *control.Service, externalURL string) 
 	for pattern, handler := range a.taskRoutes() {
 		mux.Handle(pattern, face.Public(handler))
 	}
-	routes := http.NewServeMux()
+	routes := mux.Inner(base)
 	for pattern, handler := range a.stageRoutes() {
 		routes.Handle(pattern, face.Public(handler))
 	}

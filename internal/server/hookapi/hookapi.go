@@ -16,7 +16,7 @@ import (
 )
 
 // Register adds the webhook to mux. Without a secret, it refuses every request.
-func Register(mux *http.ServeMux, service *control.Service, secret string) {
+func Register(mux *httpx.Mux, service *control.Service, secret string) {
 	mux.Handle("POST /hooks/git", httpx.Face{Service: service}.Public(func(w http.ResponseWriter, r *http.Request) error {
 		if secret == "" {
 			return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")

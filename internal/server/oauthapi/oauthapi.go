@@ -21,7 +21,7 @@ type api struct {
 }
 
 // Register adds the endpoints to mux.
-func Register(mux *http.ServeMux, service *control.Service, proxies httpx.Proxies) {
+func Register(mux *httpx.Mux, service *control.Service, proxies httpx.Proxies) {
 	a, face := api{service, proxies}, httpx.Face{Service: service, WriteError: writeError}
 	mux.Handle("POST "+signin.TokenPath, face.Public(a.token))
 	mux.Handle("POST "+signin.RevokePath, face.Public(a.revoke))

@@ -10,7 +10,7 @@ import (
 	"furrow/internal/server/session"
 )
 
-func (ui *UI) signInRoutes(mux *http.ServeMux) {
+func (ui *UI) signInRoutes(mux *httpx.Mux) {
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET " + session.SignInPath:      ui.showSignIn,
 		"POST " + session.SignInPath:     ui.signInWithPassword,

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"furrow/internal/server/control"
+	"furrow/internal/server/httpx"
 	"furrow/internal/server/session"
 )
 
@@ -18,7 +19,7 @@ type UI struct {
 }
 
 // Register adds the UI's routes to mux.
-func Register(mux *http.ServeMux, service *control.Service, guard *session.Guard) {
+func Register(mux *httpx.Mux, service *control.Service, guard *session.Guard) {
 	ui := &UI{service: service, guard: guard}
 	mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
 	mux.Handle("/app/", ui.private(ui.page(notFound)))

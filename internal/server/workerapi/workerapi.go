@@ -20,8 +20,8 @@ const MaxArtifact = 900 << 20
 type api struct{ *control.Service }
 
 // Register adds the worker API to mux.
-func Register(mux *http.ServeMux, service *control.Service) {
-	a, face, routes := api{service}, httpx.Face{Service: service, Right: access.Work}, http.NewServeMux()
+func Register(mux *httpx.Mux, service *control.Service) {
+	a, face, routes := api{service}, httpx.Face{Service: service, Right: access.Work}, mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
 		"POST /jobs/{id}/start":           a.start,
