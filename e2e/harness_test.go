@@ -308,7 +308,14 @@ type server struct {
 // KEY=VALUE, which the user's shell gets too.
 func newServer(t *testing.T, settings ...string) *server {
 	t.Helper()
+	return newServerOn(t, nil, settings...)
+}
+
+// newServerOn is newServer for a data directory that holds files already.
+func newServerOn(t *testing.T, data files, settings ...string) *server {
+	t.Helper()
 	s := &server{host: newShell(t, "FURROW_WORK_ROOT="+filepath.Join(t.TempDir(), "work"), "FURROW_GRACE=0s")}
+	s.host.write(data)
 	s.args = []string{"server", "--data", s.host.dir, "--listen", "127.0.0.1:0"}
 	for _, setting := range settings {
 		if strings.HasPrefix(setting, "--") {
