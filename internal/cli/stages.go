@@ -29,7 +29,7 @@ func overrideCommand() *cobra.Command {
 		Short: "Let a plan go on that a mandatory policy refused",
 		Long: `Print what the policies said of a waiting plan, and let exactly that plan go on. It then
 needs whatever approval it would have needed anyway. The policy set must be overridable,
-and you an admin of the organization. The audit log records it.
+and you an owner, or in a team with the duty override-policies. The audit log records it.
 
 ` + waitHelp,
 		Example: `  furrow override network --comment "agreed in the change review" --wait

@@ -135,6 +135,9 @@ func (p *policyReader) readList(shown string, text []byte) {
 	for _, problem := range problems {
 		p.fail(node.Pos{File: shown, Line: cmp.Or(problem.Subject, &hcl.Range{}).Start.Line}, "%s: %s", problem.Summary, problem.Detail)
 	}
+	if problems.HasErrors() {
+		return
+	}
 	for _, listed := range list.Policies {
 		at := node.Pos{File: shown, Line: listed.QueryRange.Start.Line}
 		// In this file, unlike in a document, a policy is advisory unless it says otherwise.
