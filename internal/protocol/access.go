@@ -94,13 +94,14 @@ type MemberRequest struct {
 
 // User is a person.
 type User struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
-	Email     string    `json:"email,omitempty"`
-	SiteAdmin bool      `json:"siteAdmin,omitempty"`
-	Disabled  bool      `json:"disabled,omitempty"`
-	Invited   bool      `json:"invited,omitempty" doc:"A place that is kept for whoever comes to have the email address."`
-	CreatedAt time.Time `json:"createdAt"`
+	ID        string       `json:"id"`
+	Name      string       `json:"name"`
+	Email     string       `json:"email,omitempty"`
+	SiteAdmin bool         `json:"siteAdmin,omitempty"`
+	Disabled  bool         `json:"disabled,omitempty"`
+	Invited   bool         `json:"invited,omitempty" doc:"A place that is kept for whoever comes to have the email address."`
+	SignIn    SignInMethod `json:"signIn,omitempty" enum:"link,password,sso"`
+	CreatedAt time.Time    `json:"createdAt"`
 }
 
 // UserChange sets those of a user's fields that it has.

@@ -12,7 +12,9 @@ import (
 type Identity struct {
 	Issuer, Subject string
 	Name, Email     string
-	Groups          []string
+	// EmailVerified is whether the provider vouches that the address is theirs.
+	EmailVerified bool
+	Groups        []string
 }
 
 // The limits of what a provider may say. The first is OpenID Connect's own, for a subject.

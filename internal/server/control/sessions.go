@@ -123,8 +123,8 @@ func (s *Service) auditFailure(tx *store.Tx, target, detail string) error {
 	return s.audit(tx, anonymous, access.Scope{}, "session.refuse", target, detail)
 }
 
-// SignInMethodOf says how a user signs in.
-func SignInMethodOf(user access.User) protocol.SignInMethod {
+// signInMethodOf says how a user signs in.
+func signInMethodOf(user access.User) protocol.SignInMethod {
 	switch {
 	case user.OIDC != access.OIDCIdentity{}:
 		return protocol.BySSO
@@ -144,7 +144,7 @@ func (s *Service) SignIn(ctx context.Context, c access.Caller) (protocol.SignIn,
 		if err != nil {
 			return protocol.SignIn{}, named(err, "user %q", c.Name)
 		}
-		who := protocol.SignIn{User: user.Name, Method: SignInMethodOf(user), Organizations: []string{}}
+		who := protocol.SignIn{User: user.Name, Method: signInMethodOf(user), Organizations: []string{}}
 		orgs, err := tx.Organizations(c)
 		for _, org := range orgs {
 			who.Organizations = append(who.Organizations, org.Name)
@@ -173,7 +173,7 @@ func localUser(tx *store.Tx, c access.Caller, name string) (user access.User, er
 		user, err = tx.UserByName(name)
 		err = named(err, "user %q", name)
 	}
-	if err == nil && SignInMethodOf(user) == protocol.BySSO {
+	if err == nil && signInMethodOf(user) == protocol.BySSO {
 		// Either would be a way in that the provider cannot close.
 		err = fault.New(fault.Conflict, "%s signs in through the identity provider, and so has neither a password nor links", user.Name)
 	}

@@ -55,7 +55,7 @@ func (s *Service) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity
 
 // addSSOUser never takes over a user who has the same name or email address: either can be chosen at many providers.
 func (s *Service) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, error) {
-	user := access.User{ID: ident.New("user"), Name: id.UserName(), Email: id.Email, CreatedAt: s.Now(), OIDC: access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject}}
+	user := access.User{ID: ident.New("user"), Name: id.UserName(), CreatedAt: s.Now(), OIDC: access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject}}
 	for n := 2; ; n++ {
 		if _, err := tx.UserByName(user.Name); errors.Is(err, store.ErrNotFound) {
 			break
@@ -64,10 +64,17 @@ func (s *Service) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, err
 		}
 		user.Name = id.UserName() + "-" + strconv.Itoa(n)
 	}
+	// Owners add members by email address, so one that anybody could have typed is not kept.
+	if id.EmailVerified && access.CheckEmail(id.Email) == nil {
+		user.Email = id.Email
+	}
 	if err := tx.SaveUser(user); err != nil {
 		return user, err
 	}
-	return user, s.audit(tx, asItself(user), access.Scope{}, "user.create", user.Name, fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer))
+	if err := s.audit(tx, asItself(user), access.Scope{}, "user.create", user.Name, fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer)); err != nil {
+		return user, err
+	}
+	return user, s.acceptInvitations(tx, user)
 }
 
 // RefuseSSO audits a single sign-on that failed before anyone was known, and returns its cause.

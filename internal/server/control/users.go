@@ -16,6 +16,13 @@ func describeUser(u access.User) protocol.User {
 	return protocol.User{ID: u.ID, Name: u.Name, Email: u.Email, SiteAdmin: u.SiteAdmin, Disabled: u.Disabled && !u.Invited, Invited: u.Invited, CreatedAt: u.CreatedAt}
 }
 
+// describeAccount adds what only a site admin is told.
+func describeAccount(u access.User) protocol.User {
+	described := describeUser(u)
+	described.SignIn = signInMethodOf(u)
+	return described
+}
+
 // Whoami says who the caller is.
 func (s *Service) Whoami(ctx context.Context, c access.Caller) (protocol.Account, error) {
 	return view(ctx, s, func(tx *store.Tx) (protocol.Account, error) {
@@ -52,7 +59,18 @@ func (s *Service) Users(ctx context.Context, c access.Caller, after string) (pro
 		if err != nil {
 			return none, err
 		}
-		return page(users, func(u access.User) string { return u.Name }, nil, func(u access.User) (protocol.User, error) { return describeUser(u), nil })
+		return page(users, func(u access.User) string { return u.Name }, nil, func(u access.User) (protocol.User, error) { return describeAccount(u), nil })
+	})
+}
+
+// User reads a user.
+func (s *Service) User(ctx context.Context, c access.Caller, name string) (protocol.User, error) {
+	return view(ctx, s, func(tx *store.Tx) (none protocol.User, err error) {
+		if err := c.Require(access.Manage, access.Scope{}); err != nil {
+			return none, err
+		}
+		user, err := tx.UserByName(name)
+		return describeAccount(user), named(err, "user %q", name)
 	})
 }
 
@@ -72,6 +90,12 @@ func (s *Service) saveUser(tx *store.Tx, c access.Caller, user access.User, chan
 	}
 	if err := tx.SaveUser(user); err != nil {
 		return none, err
+	}
+	// Their sessions must not come back if they are enabled again.
+	if user.Disabled {
+		if err := tx.EndSessions(user.ID); err != nil {
+			return none, err
+		}
 	}
 	if err := s.audit(tx, c, access.Scope{}, action, user.Name, done.String()); err != nil || change.Email == nil {
 		return describeUser(user), err

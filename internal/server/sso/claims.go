@@ -68,6 +68,13 @@ func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oi
 		if info.Subject != token.Subject || info.Claims(&more) != nil {
 			return id, errors.New("the provider's user info is not that of the ID token's subject")
 		}
+		// That one address is verified says nothing of another.
+		if c.text("email") == "" {
+			delete(c, "email")
+			delete(c, "email_verified")
+		} else if c.text("email") != more.text("email") {
+			delete(more, "email_verified")
+		}
 		for key, value := range more {
 			if c[key] == nil {
 				c[key] = value
@@ -76,6 +83,8 @@ func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oi
 	}
 	var err error
 	id.Name, id.Email = c.text(name), c.text("email")
+	// Amazon Cognito sends a string.
+	id.EmailVerified = string(c["email_verified"]) == "true" || c.text("email_verified") == "true"
 	if id.Groups, err = c.list(groups); err != nil {
 		return id, err
 	}

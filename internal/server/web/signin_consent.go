@@ -2,33 +2,10 @@ package web
 
 import (
 	"net/http"
-	"strconv"
-	"time"
 
-	"furrow/internal/core/fault"
 	"furrow/internal/core/signin"
 	"furrow/internal/server/session"
 )
-
-const day = 24 * time.Hour
-
-// lifeField chooses how long a token lasts. With forever, it may be for ever.
-func lifeField(forever bool) (input, []option) {
-	options := []option{{"1", "In a day"}, {"7", "In 7 days"}, {"30", "In 30 days"}, {"90", "In 90 days"}, {"365", "In a year"}}
-	if forever {
-		options = append(options, option{"0", "Never"})
-	}
-	return input{Name: "days", Label: "Expires", Value: strconv.Itoa(int(signin.DefaultTokenLife / day))}, options
-}
-
-// postedLife reads a lifeField. Zero is for ever.
-func postedLife(r *http.Request) (time.Duration, error) {
-	days, err := strconv.ParseUint(r.PostFormValue("days"), 10, 12)
-	if err != nil {
-		return 0, fault.New(fault.Invalid, "choose when the token expires")
-	}
-	return time.Duration(days) * day, nil
-}
 
 func (ui *UI) askConsent(r *http.Request) (page, error) {
 	request, err := signin.ParseAuthorization(r.URL.Query())

@@ -418,7 +418,7 @@ func consentPage(action string, request signin.Authorization, user string) templ
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = choice(lifeField(false)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = choice(lifeField()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

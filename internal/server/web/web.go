@@ -24,6 +24,7 @@ func Register(mux *httpx.Mux, service *control.Service, guard *session.Guard) {
 	mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
 	mux.Handle("/app/", ui.private(ui.page(notFound)))
 	ui.signInRoutes(mux)
+	ui.settingsRoutes(mux)
 }
 
 // private serves h to those who are signed in, and checks their forms.

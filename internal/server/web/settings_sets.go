@@ -1,0 +1,142 @@
+package web
+
+import (
+	"cmp"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/variable"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+)
+
+func (s settings) sets() (pane, error) {
+	sets, err := s.service.VariableSets(s.Context(), s.caller, s.org.Name)
+	if err != nil {
+		return pane{}, err
+	}
+	var owners []option
+	if s.can(access.Admin) {
+		owners = []option{{"", "The organization"}}
+	}
+	projects, err := s.projectsToAdminister()
+	for _, p := range projects {
+		owners = append(owners, option{p.ID, "The project " + p.Name})
+	}
+	return pane{"Variable sets", setsPane(s, sets, owners)}, err
+}
+
+// reach says which workspaces a set applies to.
+func reach(set protocol.VariableSet) (parts []string) {
+	if set.Global {
+		return []string{"All workspaces"}
+	}
+	if n := len(set.Projects); n > 0 {
+		parts = append(parts, counted(n, "project"))
+	}
+	if n := len(set.Workspaces); n > 0 {
+		parts = append(parts, counted(n, "workspace"))
+	}
+	return parts
+}
+
+// setView is a set, and what the visitor may do with it.
+type setView struct {
+	protocol.VariableSet
+	Editable bool
+	Targets  []option
+}
+
+func (s settings) setRef() control.SetRef { return control.SetRef{ID: s.PathValue("id")} }
+
+func (s settings) set() (pane, error) {
+	set, err := s.service.VariableSet(s.Context(), s.caller, s.setRef())
+	if err := cmp.Or(err, s.within(set.Organization, "variable set")); err != nil {
+		return pane{}, err
+	}
+	v := setView{VariableSet: set, Editable: s.caller.Can(access.Admin, access.Scope{Org: s.org.ID, Project: set.Owner.ID})}
+	if set.Owner.ID == "" {
+		v.Targets, err = s.targets()
+	} else {
+		v.Targets = []option{{projectTarget + set.Owner.Name, "The project " + set.Owner.Name}, {workspaceTarget, "One workspace"}}
+	}
+	return pane{set.Name, setPane(s, v)}, err
+}
+
+func (s settings) toSet(message string) outcome {
+	return outcome{s.url(topicSets, s.PathValue("id")), message}
+}
+
+func (s settings) createSet() (outcome, error) {
+	set, err := s.service.CreateVariableSet(s.Context(), s.caller, s.org.Name, protocol.VariableSetChange{
+		Name: new(s.text("name")), Description: new(s.text("description")), Owner: s.text("owner"),
+	})
+	if err != nil {
+		return outcome{To: s.url(topicSets)}, err
+	}
+	return outcome{s.url(topicSets, set.ID), "The set is created. Add variables, then apply it."}, nil
+}
+
+func (s settings) updateSet() (outcome, error) {
+	_, err := s.service.UpdateVariableSet(s.Context(), s.caller, s.setRef(), protocol.VariableSetChange{
+		Name: new(s.text("name")), Description: new(s.text("description")), Global: new(s.checked("global")), Priority: new(s.checked("priority")),
+	})
+	return s.toSet("The set is saved."), err
+}
+
+func (s settings) deleteSet() (outcome, error) {
+	return outcome{s.url(topicSets), "The set is deleted."}, s.service.DeleteVariableSet(s.Context(), s.caller, s.setRef())
+}
+
+func (s settings) retargetSet() (outcome, error) {
+	out := s.toSet("The set's workspaces are changed.")
+	change := protocol.VariableSetChange{
+		Projects: protocol.TargetChange{Remove: s.lines("remove-project")}, Workspaces: protocol.TargetChange{Remove: s.lines("remove-workspace")},
+	}
+	if s.PostForm.Has("on") {
+		switch project, workspace, err := s.postedTarget(); {
+		case err != nil:
+			return out, err
+		case project != "":
+			change.Projects.Add = []string{project}
+		default:
+			change.Workspaces.Add = []string{workspace}
+		}
+	}
+	_, err := s.service.UpdateVariableSet(s.Context(), s.caller, s.setRef(), change)
+	return out, missing(err)
+}
+
+// maxEditedValue is the size of the largest value that a form is filled in with.
+const maxEditedValue = 16 << 10
+
+// withheld reports whether the form for a variable starts empty, so that an empty value there means no change.
+func withheld(v variable.Variable) bool { return v.Sensitive || len(v.Value) > maxEditedValue }
+
+// asTyped undoes what a browser does to the ends of lines in a text area.
+func asTyped(text string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) }
+
+// fillVariable changes v as the form says. A value that was not touched stays the same to the byte.
+func (s settings) fillVariable(v *variable.Variable) {
+	if value := asTyped(s.PostFormValue("value")); value != asTyped(v.Value) && (value != "" || !withheld(*v)) {
+		v.Value = value
+	}
+	v.Key, v.Category, v.Description = s.text("key"), variable.Category(s.text("category")), s.text("description")
+	v.HCL, v.Sensitive = s.checked("hcl"), v.Sensitive || s.checked("sensitive")
+}
+
+func (s settings) addSetVariable() (outcome, error) {
+	var v variable.Variable
+	s.fillVariable(&v)
+	_, err := s.service.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
+	return s.toSet("The variable is added."), err
+}
+
+func (s settings) editSetVariable() (outcome, error) {
+	_, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), s.fillVariable)
+	return s.toSet("The variable is saved."), err
+}
+
+func (s settings) deleteSetVariable() (outcome, error) {
+	return s.toSet("The variable is deleted."), s.service.DeleteSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"))
+}
