@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,7 +23,8 @@ func newMirroredServer(t *testing.T, versions ...string) (*server, *testenv.Rele
 			releases.Add(binary, version, sh.path(name))
 		}
 	}
-	return newServer(t, "FURROW_OFFLINE=false", "--tofu-mirror="+releases.TofuMirror, "--terraform-mirror="+releases.TerraformMirror, "--release-key="+releases.KeyFile), releases
+	// The releases are scripts that start the pinned engines.
+	return newServer(t, "FURROW_SANDBOX_READ="+filepath.Dir(testenv.BinDir()), "FURROW_OFFLINE=false", "--tofu-mirror="+releases.TofuMirror, "--terraform-mirror="+releases.TerraformMirror, "--release-key="+releases.KeyFile), releases
 }
 
 func requiring(constraint string) string {

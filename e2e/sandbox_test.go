@@ -178,6 +178,11 @@ func TestSandboxHoldsGit(t *testing.T) {
 		eventually(t, "git's call of ssh", func() bool { return strings.HasSuffix(world.read("seen"), "end\n") })
 		equal(t, "whether git read the admin token", strings.Contains(world.read("seen"), s.client.Token), !confined)
 		equal(t, "whether git got the server's variables", strings.Contains(world.read("seen"), "the-hook-secret"), false)
+
+		// A repository on this machine needs no allowance.
+		repo := newShell(t)
+		commitSourceTree(repo, "one")
+		s.settle(sourceDoc("local", "git::file://"+repo.dir+"//app"))
 	})
 }
 

@@ -30,7 +30,6 @@ func TestMain(m *testing.M) {
 	var err error
 	switch {
 	case len(os.Args) == 3 && os.Args[1] == "runner":
-		must(0, os.WriteFile(filepath.Join(os.Args[2], "runner.pid"), []byte(strconv.Itoa(os.Getpid())), 0o600))
 		err = runner.Main(os.Args[2])
 	case len(os.Args) == 3 && os.Args[1] == "worker":
 		var args workerArgs

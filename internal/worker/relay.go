@@ -18,7 +18,11 @@ import (
 	"furrow/internal/worker/spool"
 )
 
-const relayInterval = 25 * time.Millisecond
+const (
+	relayInterval = 25 * time.Millisecond
+	// Each piece of a log costs the server a commit, so one that no CLI waits for is sent in larger ones.
+	unwatchedLogInterval = 500 * time.Millisecond
+)
 
 // relay carries one spool to the server.
 type relay struct {
@@ -51,9 +55,13 @@ func (j *job) relay(s *spool.Spool, exit func() string) {
 	var following sync.WaitGroup
 	if s.Writes() {
 		// State must not wait behind a long log.
-		following.Go(func() { r.follow(over, r.pollState) })
+		following.Go(func() { r.follow(over, relayInterval, r.pollState) })
 	}
-	r.follow(over, r.sendLog)
+	interval := unwatchedLogInterval
+	if s.Watched() {
+		interval = relayInterval
+	}
+	r.follow(over, interval, r.sendLog)
 	following.Wait()
 
 	err := ctx.Err()
@@ -70,8 +78,8 @@ func (j *job) relay(s *spool.Spool, exit func() string) {
 	j.removeSpool(s)
 }
 
-func (r *relay) follow(over <-chan struct{}, send func() error) {
-	ticker := time.NewTicker(relayInterval)
+func (r *relay) follow(over <-chan struct{}, interval time.Duration, send func() error) {
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {

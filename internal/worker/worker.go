@@ -65,6 +65,7 @@ type worker struct {
 	Config
 	settings spool.Settings
 	replayer *replay.Replayer
+	idle     idleRunners
 	// draining ends when no more is to be claimed. alive ends when the server cannot be used
 	// at all: jobs are then left as they are, for the next worker to adopt.
 	draining, alive context.Context
@@ -95,6 +96,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer lock.Close()
 	w.replayer = replay.New(w.settings, w.ResidentMemory)
 	defer w.replayer.Close()
+	defer w.idle.dismiss()
 
 	w.alive, w.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer w.abort(nil)

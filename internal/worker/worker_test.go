@@ -54,7 +54,7 @@ func TestApplyOutlivesServerAndWorker(t *testing.T) {
 func TestEngineOutlivesItsRunner(t *testing.T) {
 	eachEngine(t, func(r *rig) {
 		j := r.gatedApply()
-		r.kill(j, "runner.pid")
+		r.kill(j, "lock")
 		r.openGate()
 		if result := r.result(j, run.Lost); len(result.Suspects) > 0 {
 			r.Errorf("suspects = %q", result.Suspects)
@@ -68,7 +68,7 @@ func TestEngineOutlivesItsRunner(t *testing.T) {
 func TestCancelReachesAnEngineWithNoRunner(t *testing.T) {
 	r := newRig(t, engine.Tofu)
 	j := r.gatedApply()
-	r.kill(j, "runner.pid")
+	r.kill(j, "lock")
 	r.server.with(func() { j.orders.Interrupt = true })
 	r.result(j, run.Lost)
 	r.stateHas(j.out[protocol.State], 2)
@@ -79,7 +79,7 @@ func TestEverythingDies(t *testing.T) {
 	j := r.gatedApply()
 	r.await("an early state", func() bool { return j.out[protocol.State] != nil })
 	_ = r.stopWorker(syscall.SIGKILL)
-	r.kill(j, "runner.pid")
+	r.kill(j, "lock")
 	r.kill(j, "engine/apply/pid")
 	// The only copy of the state is now in the work directory, which another worker is about to empty.
 	must(0, os.Remove(filepath.Join(r.spool(j), "out", "state")))
@@ -116,7 +116,7 @@ func TestShutdownGivesAnApplyItsGrace(t *testing.T) {
 	j := r.gatedApply()
 	// This plan waits for the apply's work directory.
 	plan := r.plan(trivial)
-	r.await("the plan's runner", exists(r.spool(plan), "runner.pid"))
+	r.await("the plan's runner", exists(r.spool(plan), "log"))
 	must(0, r.worker.Process.Signal(syscall.SIGTERM))
 	r.result(plan, run.Abandoned)
 	r.openGate()

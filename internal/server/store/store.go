@@ -29,11 +29,13 @@ import (
 type Store struct {
 	// SQLite has one writer, so its transactions queue for a pool of one connection.
 	writer, reader *sql.DB
-	postgres       bool
-	ring           *seal.Ring
-	key            atomic.Pointer[seal.Key]
-	fingerprints   seal.DigestKey
-	hub            hub
+	// statements is empty on PostgreSQL.
+	statements   map[*sql.DB]*statements
+	postgres     bool
+	ring         *seal.Ring
+	key          atomic.Pointer[seal.Key]
+	fingerprints seal.DigestKey
+	hub          hub
 	// config and outgoing are for Relay.
 	config   *pgx.ConnConfig
 	outgoing outgoing
@@ -118,6 +120,7 @@ func openSQLite(path string) (*Store, error) {
 	if s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
 		return nil, err
 	}
+	s.statements = map[*sql.DB]*statements{s.writer: newStatements(s.writer), s.reader: newStatements(s.reader)}
 	s.writer.SetMaxOpenConns(1)
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
@@ -173,7 +176,11 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		return err
 	}
 	defer func() { _ = inner.Rollback() }() // Harmless after a commit.
-	tx := &Tx{ctx: ctx, tx: inner, store: s}
+	tx := &Tx{ctx: ctx, tx: inner, store: s, statements: s.statements[db]}
+	if !s.postgres {
+		// SQLite's driver starts a goroutine for each statement that could be canceled.
+		tx.ctx = context.WithoutCancel(ctx)
+	}
 	if err := fn(tx); err != nil {
 		return err
 	}
@@ -185,5 +192,6 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	}
 	s.hub.publish(tx.topics)
 	s.outgoing.add(tx.topics)
+	tx.statements.prepare(ctx, tx.unprepared)
 	return nil
 }

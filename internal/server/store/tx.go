@@ -24,14 +24,28 @@ type Tx struct {
 	topics []string
 	after  []func()
 	key    *seal.Key
+	// statements is nil where none are to be used. unprepared are the queries that it lacked.
+	statements *statements
+	unprepared []string
 }
 
 // OnCommit has fn called if the transaction commits.
 func (tx *Tx) OnCommit(fn func()) { tx.after = append(tx.after, fn) }
 
 func (tx *Tx) exec(query string, args ...any) error {
+	if stmt := tx.statement(query, len(args)); stmt != nil {
+		_, err := stmt.ExecContext(tx.ctx, args...)
+		return err
+	}
 	_, err := tx.tx.ExecContext(tx.ctx, query, args...)
 	return err
+}
+
+func (tx *Tx) query(query string, args ...any) (*sql.Rows, error) {
+	if stmt := tx.statement(query, len(args)); stmt != nil {
+		return stmt.QueryContext(tx.ctx, args...)
+	}
+	return tx.tx.QueryContext(tx.ctx, query, args...)
 }
 
 // onPostgres returns a locking clause where one is needed: SQLite has only one writer.
@@ -49,11 +63,14 @@ func (tx *Tx) skipLocked() string { return tx.onPostgres("FOR NO KEY UPDATE SKIP
 
 // collect runs a query and reads each row with scan.
 func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
+	rows, err := tx.query(query, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
+	// If scan made the same query, it would reset the statement under these rows.
+	defer func(held *statements) { tx.statements = held }(tx.statements)
+	tx.statements = nil
 	var items []T
 	for rows.Next() {
 		item, err := scan(rows)

@@ -37,6 +37,8 @@ type Watch struct {
 	Line func(line []byte)
 	// Tick is called every Interval.
 	Tick func()
+	// Leisurely says that nobody waits for each line. Unless there is a Tick, they are then read less often.
+	Leisurely bool
 	// Closing Interrupt sends one SIGINT. Closing Kill ends the whole process group.
 	Interrupt, Kill <-chan struct{}
 	// Grace is how long an interrupted engine has before it is killed. Zero means for ever.
@@ -157,7 +159,11 @@ func appendTo(path string) (*os.File, error) {
 func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
 	output := tail{path: r.path(outputFile), line: w.Line}
 	defer output.close()
-	ticker := time.NewTicker(Interval)
+	interval := Interval
+	if w.Leisurely && w.Tick == nil {
+		interval *= 10
+	}
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	var graceOver <-chan time.Time
 	for {

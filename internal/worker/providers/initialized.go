@@ -17,13 +17,14 @@ import (
 	"furrow/internal/worker/spool"
 )
 
-// Initialized is what a workspace's last init left in its root module, apart from modules.
+// Initialized is what an init left in a root module, apart from modules.
 //
 // The backend's settings may be secret. So the record is sealed under a keyed hash of all that init was
 // given, those settings included: it opens only for a run that has the same, and tells no more than the hash would.
 type Initialized struct {
-	Store       Store
-	WorkspaceID string
+	Store Store
+	// Name says whose record it is, such as a workspace's ID.
+	Name string
 	// Dir is the root module. Work is the directory, around it, that does not outlast the run.
 	Dir, Work string
 }
@@ -40,7 +41,7 @@ type installedPackage struct {
 	Files string
 }
 
-func (in Initialized) path() string { return in.Store.path("initialized", digest(in.WorkspaceID)) }
+func (in Initialized) path() string { return in.Store.path("initialized", digest(in.Name)) }
 
 func (in Initialized) files() sandbox.Dir { return sandbox.Dir(in.Work) }
 

@@ -49,10 +49,11 @@ func (j *job) target() backend.Target {
 	if !j.Inputs.Backend.Hosted() {
 		return j.Inputs.Backend
 	}
-	w := j.progress.Work
+	// A relative path is the same in every workspace, so that they can share what init makes of it.
+	dir, _ := filepath.Rel(j.progress.Root, j.progress.Work.path(stateDir)) // Both are absolute.
 	return backend.Target{Type: "local", HCL: fmt.Sprintf(
 		"terraform {\n  backend \"local\" {\n    path          = \"%s\"\n    workspace_dir = \"%s\"\n  }\n}\n",
-		backend.Escape(w.path(stateDir, defaultWorkspace, localStateFile)), backend.Escape(w.path(stateDir)),
+		filepath.Join(dir, defaultWorkspace, localStateFile), dir,
 	)}
 }
 

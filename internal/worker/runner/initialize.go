@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"furrow/internal/protocol"
 	"furrow/internal/worker/providers"
 )
 
@@ -62,7 +63,8 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		}
 		return f
 	}
-	if err := verifyBackend(j.files(), j.progress.Root, j.target()); err != nil {
+	// An apply uses the backend that is in its plan.
+	if err := verifyBackend(j.files(), j.progress.Root, j.target()); err != nil && j.spool.Job.Kind != protocol.JobApply {
 		return err
 	}
 	return install.Collect()

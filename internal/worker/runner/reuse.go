@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"furrow/internal/tfmodule"
 	"furrow/internal/worker/plugin"
@@ -14,7 +15,7 @@ import (
 var evaluated = regexp.MustCompile(`[=\[{,?:]\s*(var|local|path|terraform)\.|\w\(`)
 
 func (j *job) initialized() providers.Initialized {
-	return providers.Initialized{Store: j.providerStore(), WorkspaceID: j.WorkspaceID, Dir: j.progress.Root, Work: string(j.progress.Work)}
+	return providers.Initialized{Store: j.providerStore(), Name: j.WorkspaceID, Dir: j.progress.Root, Work: string(j.progress.Work)}
 }
 
 // initializeOrReuse initialises the root module for a plan, without init if that would do what it did last time.
@@ -23,22 +24,47 @@ func (j *job) initializeOrReuse(module *tfmodule.Module) error {
 		return j.initialize(!j.Structured)
 	}
 	lock, _ := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile)) // Having none is part of the key.
-	if reused, err := j.reuse(lock); reused || err != nil {
+	if reused, err := j.reuse(j.initialized(), j.currentInitKey(lock)); reused || err != nil {
 		return err
 	}
-	if err := j.initialize(!j.Structured); err != nil {
+	outdated := []providers.Initialized{j.initialized()}
+	first, key := j.firstInit(lock)
+	reused, err := j.reuse(first, key)
+	if err == nil && !reused {
+		if err = j.initialize(!j.Structured); key != nil {
+			outdated = append(outdated, first)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if needs, err := providers.ReadNeeds(j.progress.Root); err == nil {
 		keyFor := func(lock []byte) ([]byte, error) { return j.initKey(needs, lock) }
-		_ = j.initialized().Save(keyFor, lock) // A record that cannot be written only costs time.
+		for _, record := range outdated {
+			_ = record.Save(keyFor, lock) // A record that cannot be written only costs time.
+		}
 	}
 	return nil
 }
 
+// firstInit returns the record that all new workspaces with the same needs and lock file share, and its key,
+// which is nil if this one cannot. With no state, no modules to fetch and no backend of its own,
+// init depends on nothing else, and starts no program that a workspace could choose.
+func (j *job) firstInit(lock []byte) (record providers.Initialized, key []byte) {
+	if j.HasState || !j.Inputs.Backend.Hosted() || j.initialized().Exists() {
+		return record, nil
+	}
+	if needs, err := providers.ReadNeeds(j.progress.Root); err == nil && !needs.Modules {
+		key, _ = j.initKey(needs, lock)
+	}
+	record = j.initialized()
+	record.Name = string(key)
+	return record, key
+}
+
 func (j *job) mayReuse(module *tfmodule.Module) bool {
 	stray, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), localStateFile+"*"))
-	// The record names the work directory, so a plan that had to take another has no use for it.
+	// The record belongs to whoever holds the usual work directory.
 	usualPlace := filepath.Base(string(j.progress.Work)) == j.WorkspaceID
 	// Encrypted state does not show which providers it needs.
 	return j.gatewayRefusal() == "" && j.providerInstall().Trusted && usualPlace && len(stray) == 0 &&
@@ -48,22 +74,22 @@ func (j *job) mayReuse(module *tfmodule.Module) bool {
 // initKey covers all that init depends on, except the state and the providers' files.
 func (j *job) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
 	settings := j.spool.Settings
-	place := fmt.Appendf(nil, "%q", []string{string(j.engine.Binary), j.engine.Version, j.engine.Path, j.progress.Root, j.engineWorkspace(), settings.ProviderInstallation})
+	root := strings.TrimPrefix(j.progress.Root, string(j.progress.Work))
+	place := fmt.Appendf(nil, "%q", []string{string(j.engine.Binary), j.engine.Version, j.engine.Path, root, settings.ProviderInstallation})
 	return plugin.MemoryIn(settings.DataDir).KeyedHash(place, []byte(j.target().HCL), lock, needs.Text)
 }
 
 // reuse reports false wherever something is amiss, so that init says what in its own words.
-func (j *job) reuse(lock []byte) (bool, error) {
-	key := j.currentInitKey(lock)
+func (j *job) reuse(record providers.Initialized, key []byte) (bool, error) {
 	if key == nil {
 		return false, nil
 	}
-	restored, undo := j.initialized().Restore(key)
+	restored, undo := record.Restore(key)
 	if !restored || !j.stateIsCovered() {
 		return false, undo()
 	}
 	if !j.Structured {
-		j.say("\nThe backend, the lock file and the providers needed are unchanged, so init was skipped.")
+		j.say("\nThe backend, the lock file and the providers needed are those of an earlier run, so init was skipped.")
 	}
 	return true, nil
 }

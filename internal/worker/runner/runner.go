@@ -1,4 +1,4 @@
-// Package runner does one plan, apply or migration. It reads the job from a spool and leaves
+// Package runner does plans, applies and migrations. It reads each job from a spool and leaves
 // everything that it produces there, so it needs neither worker nor server to finish.
 package runner
 
@@ -7,11 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"furrow/internal/core/fault"
@@ -22,42 +19,6 @@ import (
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
 )
-
-// Main does the job in a spool. An error means that no result could be recorded.
-func Main(spoolDir string) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	defer signal.Stop(signals)
-
-	dir, err := filepath.Abs(spoolDir)
-	if err != nil {
-		return err
-	}
-	s, err := spool.Open(dir)
-	if err != nil {
-		return err
-	}
-	lock, err := s.InheritLock()
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if _, done := s.Result(); done || s.Marked() {
-		return fmt.Errorf("the job in %s has run already, and must not run twice", dir)
-	}
-	j, err := open(s)
-	if err != nil {
-		return err
-	}
-	defer j.log.Close()
-	j.progress.Began = time.Now()
-	defer j.watchOrders(signals)()
-
-	if err := s.Finish(j.conclude(j.do())); err != nil {
-		return err // The work directory stays, for Salvage.
-	}
-	return j.cleanUp()
-}
 
 // job is one run of a spool.
 type job struct {

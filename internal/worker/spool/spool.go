@@ -3,7 +3,7 @@
 //	job.json     the job and the worker's settings   written by the worker
 //	in/          downloaded artifacts                worker
 //	orders.json  whether to stop                     worker
-//	lock         held for as long as the runner lives
+//	lock         held while the runner has the job; holds its process ID
 //	started      the job may have changed something  runner
 //	log          masked, and only ever appended to   runner
 //	out/         artifacts, and the newest state     runner
@@ -97,6 +97,12 @@ func (s *Spool) Remove() error {
 // Writes reports whether the job can change infrastructure or state. Only then are its files synced.
 func (s *Spool) Writes() bool {
 	return s.Job.Kind == protocol.JobApply || s.Job.Kind == protocol.JobMigrate
+}
+
+// Watched reports whether a stock CLI is waiting for each line of the job's log.
+func (s *Spool) Watched() bool {
+	r := s.Job.Run
+	return r != nil && (r.Structured || r.TextLog)
 }
 
 // Path returns the path of a file in the spool.

@@ -1,0 +1,106 @@
+package spool
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+)
+
+// Line lets a worker hand further spools to a runner that has finished one, which spares starting the
+// program again. A job never depends on it: when either end goes, the other only learns that no more will come.
+type Line struct{ conn *net.UnixConn }
+
+const (
+	// LineVariable, in a runner's environment, says that its second extra file is its end of a Line.
+	LineVariable = "FURROW_RUNNER_LINE"
+	lineFD       = inheritedFD + 1
+	maxPath      = 4096
+)
+
+// NewLine returns the worker's end, and the file to start the runner with.
+func NewLine() (*Line, *os.File, error) {
+	// No child may be forked before both ends are marked.
+	syscall.ForkLock.RLock()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(ends[0])
+		syscall.CloseOnExec(ends[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	theirs := os.NewFile(uintptr(ends[1]), "line")
+	line, err := lineOn(ends[0])
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return line, theirs, nil
+}
+
+// InheritLine returns a runner's end, or nil if it was given none. This process's own children do not get it.
+func InheritLine() (*Line, error) {
+	if os.Getenv(LineVariable) == "" {
+		return nil, nil
+	}
+	return lineOn(lineFD)
+}
+
+func lineOn(fd int) (*Line, error) {
+	f := os.NewFile(uintptr(fd), "line")
+	defer f.Close()
+	conn, err := net.FileConn(f)
+	if err != nil {
+		return nil, err
+	}
+	unix, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, errors.Join(errors.New("the line to the worker is not a Unix socket"), conn.Close())
+	}
+	return &Line{unix}, nil
+}
+
+// Close tells the other end that no more will come.
+func (l *Line) Close() { l.conn.Close() }
+
+// Handover is a spool on its way to a runner.
+type Handover struct {
+	Dir string
+	// Lock is the spool's, and is held all the way. Output takes what the runner itself prints.
+	Lock, Output *os.File
+}
+
+// Hand gives a spool to a runner that is Idle. After an error, the runner does not have it.
+func (l *Line) Hand(h Handover) error {
+	_, _, err := l.conn.WriteMsgUnix(append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil)
+	return err
+}
+
+// Idle waits until the runner has finished its job, and reports false if it will take no other.
+func (l *Line) Idle() bool {
+	_, err := io.ReadFull(l.conn, make([]byte, 1))
+	return err == nil
+}
+
+// Next says that the runner is idle, and waits for a spool. It reports false if none will come.
+func (l *Line) Next() (Handover, bool) {
+	if _, err := l.conn.Write([]byte{0}); err != nil {
+		return Handover{}, false
+	}
+	dir, control := make([]byte, maxPath), make([]byte, syscall.CmsgSpace(2*4))
+	n, controlSize, _, _, err := l.conn.ReadMsgUnix(dir, control)
+	if err != nil || n == 0 || dir[n-1] != 0 {
+		return Handover{}, false
+	}
+	messages, err := syscall.ParseSocketControlMessage(control[:controlSize])
+	if err != nil || len(messages) != 1 {
+		return Handover{}, false
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) != 2 {
+		return Handover{}, false
+	}
+	return Handover{string(dir[:n-1]), os.NewFile(uintptr(fds[0]), "lock"), os.NewFile(uintptr(fds[1]), "output")}, true
+}
