@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/state"
 	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
@@ -100,7 +101,8 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 	b := newBench(t, engine.Tofu, "")
 	full := resource("a", "")
 	renumbered := string(must(state.Renumber([]byte(stateOf("6", full)), 7, "l")))
-	s := &snapshots{spool: b.spool(protocol.JobApply), path: filepath.Join(t.TempDir(), "state"), prior: must(parseState([]byte(stateOf("5", full))))}
+	work := t.TempDir()
+	s := &snapshots{spool: b.spool(protocol.JobApply), work: sandbox.Dir(work), path: filepath.Join(work, "state"), prior: must(parseState([]byte(stateOf("5", full))))}
 	for _, step := range []struct {
 		written, want string
 		last, damaged bool
