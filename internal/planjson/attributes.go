@@ -30,7 +30,7 @@ type differ struct {
 	causes, effects []run.AttributeChange
 }
 
-func differences(c change, root []string, m *mask.Masker) []run.AttributeChange {
+func newDiffer(c change, m *mask.Masker) differ {
 	before, after := c.sides()
 	d := differ{masker: m, marked: mask.New(after.sensitiveLeaves(before.sensitiveLeaves(nil)))}
 	for _, path := range c.ReplacePaths {
@@ -40,6 +40,12 @@ func differences(c change, root []string, m *mask.Masker) []run.AttributeChange 
 		}
 		d.forcing = append(d.forcing, steps)
 	}
+	return d
+}
+
+func differences(c change, root []string, m *mask.Masker) []run.AttributeChange {
+	d := newDiffer(c, m)
+	before, after := c.sides()
 	d.walk(root, before, after)
 	if len(d.causes) > 0 {
 		return d.causes
@@ -74,7 +80,8 @@ func bothAre[T map[string]any | []any](before, after side) bool {
 	return (beforeIs || before.value == nil) && (afterIs || after.value == nil) && (len(b)+len(a) > 0 || anyTrue(after.unknown))
 }
 
-func (d *differ) add(path []string, before, after side) {
+// show returns a difference with its whole values, and its secrets masked.
+func (d *differ) show(path []string, before, after side) run.AttributeChange {
 	steps := slices.Clone(path)
 	for i := 1; i < len(steps); i++ {
 		steps[i] = d.masker.Text(steps[i])
@@ -90,6 +97,11 @@ func (d *differ) add(path []string, before, after side) {
 			a.After = mask.Placeholder
 		}
 	}
+	return a
+}
+
+func (d *differ) add(path []string, before, after side) {
+	a := d.show(path, before, after)
 	a.Before, a.After = shorten(a.Before, a.After), shorten(a.After, a.Before)
 	if after.isUnknown() {
 		a.After = Unknown

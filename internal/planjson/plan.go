@@ -93,11 +93,16 @@ type lifecycleTrigger struct {
 	ListIndex  int    `json:"actions_list_index"`
 }
 
+// decode keeps numbers as they are written.
+func decode[T any](document []byte, into *T) error {
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
 func parsePlan(showJSON []byte) (plan, error) {
 	var p plan
-	decoder := json.NewDecoder(bytes.NewReader(showJSON))
-	decoder.UseNumber()
-	if err := decoder.Decode(&p); err != nil {
+	if err := decode(showJSON, &p); err != nil {
 		return plan{}, fmt.Errorf("read the plan's JSON: %w", err)
 	}
 	if !strings.HasPrefix(p.FormatVersion, "1.") {

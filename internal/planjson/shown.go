@@ -1,7 +1,6 @@
 package planjson
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -11,9 +10,7 @@ import (
 // CLIs draw nothing of those, but they amount to a copy of the state.
 func OnlyChanges(rendered []byte) ([]byte, error) {
 	var p redactedPlan
-	decoder := json.NewDecoder(bytes.NewReader(rendered))
-	decoder.UseNumber()
-	if err := decoder.Decode(&p); err != nil {
+	if err := decode(rendered, &p); err != nil {
 		return nil, err
 	}
 	idle := func(c change) bool { return slices.Equal(c.Actions, []string{"no-op"}) && c.Importing == nil }

@@ -21,10 +21,7 @@ func Summarize(showJSON []byte, m *mask.Masker) (run.Plan, error) {
 		if r.Mode != "managed" {
 			continue
 		}
-		address := maskAddress(r.Address, m)
-		if r.Deposed != "" {
-			address += " (deposed object " + r.Deposed + ")"
-		}
+		address := instanceAddress(maskAddress(r.Address, m), r.Deposed)
 		action, err := r.action()
 		if err != nil {
 			return run.Plan{}, fmt.Errorf("%s: %w", address, err)

@@ -156,11 +156,7 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 				return graph, err
 			}
 			for _, ws := range some {
-				node := protocol.GraphNode{Name: ws.Name, Phase: s.shownStatus(ws).Phase, Stack: ws.Stack}
-				for _, up := range ws.Spec.Upstreams() {
-					node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: outputsUsed(ws.Spec, up)})
-				}
-				graph.Workspaces, after = append(graph.Workspaces, node), ws.Name
+				graph.Workspaces, after = append(graph.Workspaces, s.graphNode(ws)), ws.Name
 			}
 		}
 	})

@@ -59,6 +59,19 @@ func inOrganization(c access.Caller, orgID string) *clauses {
 // TagMatch asks for a tag. An empty Value matches any.
 type TagMatch struct{ Name, Value string }
 
+const withTag = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
+
+// tagged requires that a workspace has all of the tags.
+func (c *clauses) tagged(tags []TagMatch) {
+	for _, tag := range tags {
+		match := withTag + c.arg(tag.Name)
+		if tag.Value != "" {
+			match += " AND t.value = " + c.arg(tag.Value)
+		}
+		c.require("id IN " + match + ")")
+	}
+}
+
 // WorkspaceQuery selects workspaces. Each field that is set narrows it.
 type WorkspaceQuery struct {
 	// Text is a part of the name, and Pattern the whole of it, with * for any text.
@@ -78,7 +91,6 @@ type WorkspaceQuery struct {
 // SearchWorkspaces reads a part of the workspaces that match and that the caller may read, and counts them all.
 func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) (found []*workspace.Workspace, total int, err error) {
 	const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
-	const tagged = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
 	where := inOrganization(c, orgID)
 	if q.Text != "" {
 		where.like("name", "%"+literal(q.Text)+"%")
@@ -95,15 +107,9 @@ func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) 
 	where.oneOf("id", q.IDs)
 	where.oneOf("name", q.Names)
 	where.oneOf("(SELECT status"+ofCurrentRun, q.RunStatuses)
-	for _, tag := range q.Tags {
-		match := tagged + where.arg(tag.Name)
-		if tag.Value != "" {
-			match += " AND t.value = " + where.arg(tag.Value)
-		}
-		where.require("id IN " + match + ")")
-	}
+	where.tagged(q.Tags)
 	for _, name := range q.WithoutTags {
-		where.require("NOT EXISTS " + tagged + where.arg(name) + " AND t.workspace_id = workspaces.id)")
+		where.require("NOT EXISTS " + withTag + where.arg(name) + " AND t.workspace_id = workspaces.id)")
 	}
 	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...)); err != nil {
 		return nil, 0, err

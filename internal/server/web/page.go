@@ -36,6 +36,8 @@ type page struct {
 	Status int
 	// FormTargets are the other origins to which the page's forms may be redirected.
 	FormTargets []string
+	// version is that of a live page.
+	version string
 }
 
 // page serves what load returns, or the error page.

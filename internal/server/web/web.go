@@ -23,6 +23,7 @@ func Register(mux *httpx.Mux, service *control.Service, guard *session.Guard) {
 	ui := &UI{service: service, guard: guard}
 	mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
 	mux.Handle("/app/", ui.private(ui.page(notFound)))
+	ui.appRoutes(mux)
 	ui.signInRoutes(mux)
 	ui.settingsRoutes(mux)
 }

@@ -1,4 +1,5 @@
 // Every page works without this script. It keeps them current, and makes them quicker to use.
+import { loadFold } from "./folds.js";
 import { follow, refresh } from "./live.js";
 import { showTimes } from "./times.js";
 
@@ -35,15 +36,18 @@ document.addEventListener("click", (event) => {
   }
 });
 
-// A fold with data-load fetches its contents when it is first opened.
-document.addEventListener("toggle", async ({ target: fold }) => {
-  const slot = fold.open && fold.querySelector(":scope > [data-load]");
-  if (!slot || slot.loaded) return;
-  const response = await fetch(slot.dataset.load, { redirect: "manual" }).catch(() => null);
-  if (!response?.ok) return;
-  slot.innerHTML = await response.text();
-  slot.loaded = true;
-}, true);
+document.querySelectorAll("details[open]").forEach(loadFold);
+document.addEventListener("toggle", (event) => loadFold(event.target), true);
+
+// Pointing at a node of a graph picks out its edges.
+function traceEdges({ target }) {
+  const name = target.closest?.(".node")?.dataset.name;
+  for (const edge of document.querySelectorAll(name ? ".edge" : ".edge.traced")) {
+    edge.classList.toggle("traced", edge.dataset.from === name || edge.dataset.to === name);
+  }
+}
+document.addEventListener("pointerover", traceEdges);
+document.addEventListener("focusin", traceEdges);
 
 // A form with data-filter applies itself while it is filled in, and keeps its values in the address.
 let typing;

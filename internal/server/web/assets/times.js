@@ -16,7 +16,11 @@ function describe(time) {
   const at = new Date(time.dateTime);
   const past = (Date.now() - at) / 1000;
   if (time.hasAttribute("data-elapsed")) return span(past, 2);
-  if (time.hasAttribute("data-clock")) return at.toLocaleTimeString([], { hourCycle: "h23" });
+  if (time.hasAttribute("data-clock")) {
+    const today = at.toDateString() === new Date().toDateString();
+    return at.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "medium", hourCycle: "h23" });
+  }
+  if (past > 0 && time.parentElement?.hasAttribute("data-upcoming")) return "now";
   if (Math.abs(past) > 30 * 86400) return at.toLocaleDateString([], { dateStyle: "medium" });
   if (Math.abs(past) < 1) return "now";
   return past > 0 ? span(past, 1) + " ago" : "in " + span(-past, 1);

@@ -1,0 +1,156 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// Overview is a workspace with what a reader wants beside it, from one snapshot.
+type Overview struct {
+	Workspace
+	// Shown is its status as the native API gives it.
+	Shown *protocol.WorkspaceStatus
+	// Sync is the spec's, or else a profile's.
+	Sync           *workspace.Sync
+	Runs, Versions int
+}
+
+// Overview reads a workspace.
+func (s *Service) Overview(ctx context.Context, c access.Caller, ref Ref) (Overview, error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (o Overview, err error) {
+		if o.Workspace, err = withOrg(tx, ws); err != nil {
+			return o, err
+		}
+		described, err := s.describeWorkspace(tx, ws)
+		if err != nil {
+			return o, err
+		}
+		u := unit{tx: tx, ws: ws}
+		u.materials.Workspace = ws
+		if err := u.loadProfiles(); err != nil {
+			return o, err
+		}
+		o.Shown, o.Sync = described.Status, u.materials.Sync()
+		if o.Runs, err = tx.CountRuns(ws.ID); err == nil {
+			o.Versions, err = tx.CountStateVersions(ws.ID)
+		}
+		return o, err
+	})
+}
+
+// ChangeDiff reads every attribute of one of a run's planned changes, with secrets hidden.
+func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, address string) (planjson.Diff, error) {
+	return readRun(ctx, s, c, runID, func(tx *store.Tx, _ Run) (planjson.Diff, error) {
+		rendered, err := optional(tx.Blob(artifactBlob(runID, protocol.RenderedPlan)))
+		if err != nil {
+			return planjson.Diff{}, err
+		}
+		if rendered != nil {
+			return planjson.Detail(rendered, address, nil)
+		}
+		// The plain plan holds secrets in clear, so it is of no use without the inputs that name them.
+		in, err := inputsOf(runID).Get(tx)
+		var plain []byte
+		if err == nil {
+			plain, err = tx.Blob(artifactBlob(runID, protocol.PlanJSON))
+		}
+		if err != nil {
+			return planjson.Diff{}, named(err, "the plan of run %s", runID)
+		}
+		return planjson.Detail(plain, address, mask.New(slices.Concat(in.Secrets, in.FormerSecrets)))
+	})
+}
+
+// StateComparison is how a state version differs from an earlier one.
+type StateComparison struct {
+	// Base is nil for a workspace's first version.
+	Version, Base *state.Version
+	planjson.StateDiff
+	// Refusal says why the files could not be compared.
+	Refusal string
+}
+
+// CompareStates compares one of a workspace's state versions with another, by default the one before it.
+func (s *Service) CompareStates(ctx context.Context, c access.Caller, ref Ref, id, baseID string) (StateComparison, error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (compared StateComparison, err error) {
+		if baseID == "" {
+			earlier, err := tx.StateVersions(ws.ID, store.Window{After: id, Limit: 1})
+			if err != nil {
+				return compared, err
+			}
+			baseID = append(earlier, &state.Version{})[0].ID
+		}
+		runIDs := []string{ws.AttemptedRunID}
+		load := func(id string) (*state.Version, []byte, error) {
+			v, err := tx.StateVersion(id)
+			if err != nil || v.WorkspaceID != ws.ID || v.Pending {
+				return nil, nil, named(cmp.Or(err, store.ErrNotFound), "state version %q", id)
+			}
+			runIDs = append(runIDs, v.RunID)
+			raw, err := tx.Blob(stateBlob(id))
+			return v, raw, named(err, "the file of state version %q", id)
+		}
+		var before, after []byte
+		if compared.Version, after, err = load(id); err == nil && baseID != "" {
+			compared.Base, before, err = load(baseID)
+		}
+		var secrets []string
+		for i := 0; err == nil && i < len(runIDs); i++ {
+			var in run.Inputs
+			in, err = optional(inputsOf(runIDs[i]).Get(tx))
+			secrets = slices.Concat(secrets, in.Secrets, in.FormerSecrets)
+		}
+		if err != nil {
+			return compared, err
+		}
+		if compared.StateDiff, err = planjson.CompareStates(before, after, secrets); fault.Is(err, fault.Invalid) {
+			compared.Refusal, err = err.Error(), nil
+		}
+		return compared, err
+	})
+}
+
+// maxLogExcerpt bounds what LogExcerpt reads to find its lines.
+const maxLogExcerpt = 8 << 20
+
+// LogExcerpt is some lines of a log. The first may lack its beginning, if it is very long.
+type LogExcerpt struct {
+	LogPart
+	// Start is where in the log the excerpt begins.
+	Start int64
+}
+
+// LogExcerpt reads the lines of a phase's log that come before an offset, or the last ones if that is zero.
+func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string, phase run.Phase, before int64, lines int) (LogExcerpt, error) {
+	return readRun(ctx, s, c, runID, func(tx *store.Tx, r Run) (e LogExcerpt, err error) {
+		if e.Size, err = tx.LogSize(runID, phase); err != nil {
+			return e, err
+		}
+		e.Closed, e.Start = r.PhaseOver(phase), min(cmp.Or(before, e.Size), e.Size)
+		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt && bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
+			size := min(step, e.Start)
+			earlier, err := tx.ReadLog(runID, phase, e.Start-size, size)
+			if err != nil {
+				return e, err
+			}
+			e.Data, e.Start = append(earlier, e.Data...), e.Start-size
+		}
+		for range bytes.Count(e.Data, []byte("\n")) - lines {
+			skip := bytes.IndexByte(e.Data, '\n') + 1
+			e.Data, e.Start = e.Data[skip:], e.Start+int64(skip)
+		}
+		return e, nil
+	})
+}

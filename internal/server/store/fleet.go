@@ -1,0 +1,90 @@
+package store
+
+import (
+	"database/sql"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
+)
+
+// FleetFilter selects workspaces. Each field that is set narrows it.
+type FleetFilter struct {
+	// Text is a part of the name.
+	Text, Stack string
+	Labels      []TagMatch
+	Phases      []workspace.Phase
+}
+
+// shownPhase allows for a change upstream that the workspace has not been reconciled with yet.
+const shownPhase = `CASE WHEN stale AND phase IN ('Ready', 'Drifted') THEN 'Waiting' ELSE phase END`
+
+func (f FleetFilter) where(c access.Caller, orgID string) *clauses {
+	where := inOrganization(c, orgID)
+	if f.Text != "" {
+		where.like("name", "%"+literal(f.Text)+"%")
+	}
+	if f.Stack != "" {
+		where.require("stack = " + where.arg(f.Stack))
+	}
+	where.tagged(f.Labels)
+	var phases []string
+	for _, phase := range f.Phases {
+		phases = append(phases, string(phase))
+	}
+	where.oneOf(shownPhase, phases)
+	return where
+}
+
+// FleetCounts counts, by phase, the workspaces that match and that the caller may read.
+func (tx *Tx) FleetCounts(c access.Caller, orgID string, f FleetFilter) (map[workspace.Phase]int, error) {
+	where, counts := f.where(c, orgID), map[workspace.Phase]int{}
+	_, err := collect(tx, func(rows *sql.Rows) (phase workspace.Phase, err error) {
+		var n int
+		err = rows.Scan(&phase, &n)
+		counts[phase] = n
+		return phase, err
+	}, `SELECT `+shownPhase+`, COUNT(*) FROM workspaces WHERE `+where.String()+` GROUP BY 1`, where.args...)
+	return counts, err
+}
+
+// FleetOrder is the order of a list of workspaces.
+type FleetOrder string
+
+// The orders. ByStack puts last those that are in none.
+const (
+	ByName  FleetOrder = `name`
+	ByStack FleetOrder = `stack = '', stack, name`
+)
+
+// Fleet reads a part of the workspaces that match and that the caller may read.
+func (tx *Tx) Fleet(c access.Caller, orgID string, f FleetFilter, order FleetOrder, offset, limit int) ([]*workspace.Workspace, error) {
+	// The names come from an index, so that only the rows of the part are read.
+	where := f.where(c, orgID)
+	query := `SELECT name FROM workspaces WHERE ` + where.String() + ` ORDER BY ` + string(order) + where.window(offset, limit)
+	names, err := column[string](tx, query, where.args...)
+	if err != nil {
+		return nil, err
+	}
+	found, err := tx.WorkspacesNamed(orgID, names)
+	slices.SortFunc(found, func(a, b *workspace.Workspace) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
+	return found, err
+}
+
+// FleetStacks lists the first stacks of which the caller may read a workspace.
+func (tx *Tx) FleetStacks(c access.Caller, orgID string, limit int) ([]string, error) {
+	where := inOrganization(c, orgID)
+	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack <> '' ORDER BY stack` + where.window(0, limit)
+	return column[string](tx, query, where.args...)
+}
+
+// FleetSaves returns a number that changes whenever a workspace that the caller may read is saved.
+func (tx *Tx) FleetSaves(c access.Caller, orgID string) (int64, error) {
+	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
+	return first(column[int64](tx, `SELECT CAST(COALESCE(SUM(saves), 0) AS BIGINT) FROM workspaces WHERE org_id = $1 AND `+allowed, args...))
+}
+
+// WorkspaceSaves returns a number that changes whenever the workspace is saved.
+func (tx *Tx) WorkspaceSaves(id string) (int64, error) {
+	return first(column[int64](tx, `SELECT saves FROM workspaces WHERE id = $1`, id))
+}

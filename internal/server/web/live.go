@@ -1,0 +1,127 @@
+package web
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/server/control"
+	"furrow/internal/server/session"
+)
+
+// The script asks for a page's own address with versionHeader. The answer is the page's main part and
+// its new version, or no content if nothing that it shows has changed. One with no version is the last.
+const (
+	versionHeader = "Furrow-Version"
+	// restHeader is how many milliseconds the script is to wait before it asks again.
+	restHeader   = "Furrow-Rest"
+	assetsHeader = "Furrow-Assets"
+	// partHeader asks for a fold's contents without the page around them.
+	partHeader = "Furrow-Part"
+
+	shortestRest = 200 * time.Millisecond
+	longestRest  = 5 * time.Second
+	// restFactor keeps a page that changes all the time from costing more than a twentieth of a core.
+	restFactor = 20
+)
+
+// loader reads what a page shows.
+type loader func(*http.Request) (page, error)
+
+// live serves a page that keeps itself current. What it watches is named by its address.
+//
+// A version is a stamp, which is cheap to watch, and a digest of the HTML. The stamp only hurries:
+// the page is rendered at the end of every wait, so what the stamp misses is late, not lost.
+func (ui *UI) live(load loader) http.Handler {
+	whole := ui.page(func(r *http.Request) (page, error) { return ui.snapshot(r, load) })
+	// The session may end during the wait, so it is checked again after it.
+	update := ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ui.update(w, r, load) }))
+	return ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		version := r.Header.Get(versionHeader)
+		if version == "" {
+			whole.ServeHTTP(w, r)
+			return
+		}
+		stamp, _, _ := strings.Cut(version, ".")
+		_, _ = ui.stamp(r, stamp) // An error comes again in the update, which shows it.
+		update.ServeHTTP(w, r)
+	}))
+}
+
+func (ui *UI) stamp(r *http.Request, since string) (string, error) {
+	subject := control.Subject{Org: r.PathValue("org"), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
+	return ui.service.Stamp(r.Context(), session.Caller(r.Context()), subject, since)
+}
+
+// snapshot loads a page, and renders its body to give it a version.
+func (ui *UI) snapshot(r *http.Request, load loader) (p page, err error) {
+	// The stamp comes first, so that a change during the load is seen again.
+	stamp, err := ui.stamp(r, "")
+	if err == nil {
+		p, err = load(r)
+	}
+	var html strings.Builder
+	if err == nil {
+		err = p.Body.Render(r.Context(), &html)
+	}
+	digest := sha256.Sum256([]byte(html.String() + assetVersion()))
+	p.Body, p.version = templ.Raw(html.String()), stamp+"."+hex.EncodeToString(digest[:8])
+	return p, err
+}
+
+func (ui *UI) update(w http.ResponseWriter, r *http.Request, load loader) {
+	began := time.Now()
+	p, err := ui.snapshot(r, load)
+	if err != nil && fault.CodeOf(err) == "" {
+		// The script tries again, and meanwhile shows what it has.
+		ui.refuse(w, r, err)
+		return
+	}
+	if err != nil {
+		p = ui.failure(r, err)
+	}
+	if at := placeOf(r); fault.Is(err, fault.NotFound) && at.Workspace != "" {
+		p.Body = gone(at)
+	}
+	h := w.Header()
+	h.Set(versionHeader, p.version)
+	h.Set(assetsHeader, assetVersion())
+	h.Set(restHeader, strconv.FormatInt(min(max(restFactor*time.Since(began), shortestRest), longestRest).Milliseconds(), 10))
+	if _, shown, _ := strings.Cut(r.Header.Get(versionHeader), "."); p.version != "" && strings.HasSuffix(p.version, "."+shown) {
+		writeHTML(w, http.StatusNoContent, nil)
+		return
+	}
+	ui.showPart(w, r, p.Body)
+}
+
+// folded serves the contents of a fold: by themselves to the script, or else on a page of their own.
+func (ui *UI) folded(load loader) http.Handler {
+	return ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p, err := load(r)
+		switch {
+		case err != nil:
+			ui.refuse(w, r, err)
+		case r.Header.Get(partHeader) != "":
+			ui.showPart(w, r, p.Body)
+		default:
+			p.Org, p.Section, p.Body = r.PathValue("org"), sectionFleet, unfolded(placeOf(r), p.Title, p.Body)
+			ui.show(w, r, p)
+		}
+	}))
+}
+
+func (ui *UI) showPart(w http.ResponseWriter, r *http.Request, part templ.Component) {
+	var html bytes.Buffer
+	if err := part.Render(r.Context(), &html); err != nil {
+		ui.refuse(w, r, err)
+		return
+	}
+	writeHTML(w, http.StatusOK, html.Bytes())
+}

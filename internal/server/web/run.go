@@ -1,0 +1,263 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/control"
+	"furrow/internal/server/session"
+)
+
+const changePageSize = 100
+
+type runView struct {
+	control.Run
+	at     place
+	caller access.Caller
+	// Results are the run's stages, with their tasks' findings.
+	Results []run.Stage
+	// Tally counts all the planned changes, and Changes are those that match Search and Action.
+	Tally   map[run.Action]int
+	Changes []run.Change
+	Search  string
+	Action  run.Action
+	window  window
+	Logs    []logView
+}
+
+// findRun reads the run in the address, which must name its workspace rightly.
+func (ui *UI) findRun(r *http.Request) (control.Run, error) {
+	id := r.PathValue("run")
+	found, err := ui.service.ReadRun(r.Context(), session.Caller(r.Context()), id)
+	if err == nil && placeOf(r) != (place{found.Workspace.Org, found.Workspace.Name}) {
+		err = fault.New(fault.NotFound, "run %q not found", id)
+	}
+	return found, err
+}
+
+func (ui *UI) run(r *http.Request) (_ page, err error) {
+	query := r.URL.Query()
+	v := runView{at: placeOf(r), caller: session.Caller(r.Context()), Search: query.Get("q"), Action: run.Action(query.Get("change"))}
+	if v.Run, err = ui.findRun(r); err != nil {
+		return page{}, err
+	}
+	if v.window, err = windowOf(r, changePageSize); err != nil {
+		return page{}, err
+	}
+	described, err := ui.service.DescribeRun(r.Context(), v.caller, v.ID)
+	if err := cmp.Or(err, fault.OneOf(v.Action, actions...)); err != nil {
+		return page{}, err
+	}
+	v.Results = described.Stages
+	v.choose(described.Changes)
+	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
+		log, err := ui.readLog(r, phase, 0)
+		if err != nil {
+			return page{}, err
+		}
+		if log.Size > 0 {
+			v.Logs = append(v.Logs, log)
+		}
+	}
+	return page{Title: v.ID + " · " + v.at.Workspace, Section: sectionFleet, Org: v.at.Org, Body: runPage(v)}, nil
+}
+
+// choose counts the changes, and keeps those that are asked for: by action, with outputs last.
+func (v *runView) choose(all []run.Change) {
+	v.Tally = map[run.Action]int{}
+	text := strings.ToLower(strings.TrimSpace(v.Search))
+	for _, change := range all {
+		v.Tally[change.Action]++
+		if (v.Action == "" || v.Action == change.Action) && strings.Contains(strings.ToLower(change.Address), text) {
+			v.Changes = append(v.Changes, change)
+		}
+	}
+	rank := func(c run.Change) int {
+		if strings.HasPrefix(c.Address, run.OutputPrefix) {
+			return len(actions)
+		}
+		return slices.Index(actions, c.Action)
+	}
+	slices.SortStableFunc(v.Changes, func(a, b run.Change) int { return rank(a) - rank(b) })
+}
+
+func (v runView) total() (n int) {
+	for _, count := range v.Tally {
+		n += count
+	}
+	return n
+}
+
+// unfolds reports whether a change is shown open. Each that is costs a reading of the whole plan.
+func (v runView) unfolds(i int, change run.Change) bool {
+	return i < mostUnfolded && v.total() <= changePageSize && (change.Action == run.Update || change.Action == run.Replace) && !strings.HasPrefix(change.Address, run.OutputPrefix)
+}
+
+func (v runView) url(beneath ...string) string {
+	return v.at.url(append([]string{"runs", v.ID}, beneath...)...)
+}
+
+func (v runView) mayDecide() bool { return v.caller.Can(access.Write, v.Workspace.Scope()) }
+
+func (v runView) undecided() bool { return v.Confirmable() || v.Overridable() }
+
+// destroyed lists the first few resources that the plan deletes or replaces.
+func (v runView) destroyed() (addresses []string) {
+	for _, change := range v.Changes[:min(len(v.Changes), mostUnfolded)] {
+		if (change.Action == run.Delete || change.Action == run.Replace) && !strings.HasPrefix(change.Address, run.OutputPrefix) {
+			addresses = append(addresses, change.Address)
+		}
+	}
+	return addresses
+}
+
+func starter(r *run.Run) string { return actor(r.Timeline[0].By) }
+
+func actor(name string) string {
+	if name == reconcile.Actor {
+		return "Furrow"
+	}
+	return name
+}
+
+// cause says what started the run.
+func cause(r *run.Run) string {
+	switch r.Trigger {
+	case run.BySpec:
+		return "A change of the spec, its source or its inputs"
+	case run.ByDelete:
+		return "A delete"
+	case run.ByCheck:
+		return "A drift check"
+	case run.ByRepair:
+		return "Drift that a check found"
+	case run.ByCLI:
+		return starter(r) + ", from the CLI"
+	default:
+		return starter(r)
+	}
+}
+
+// wait is what a run is waiting for, or why it ended as it did.
+type wait struct {
+	look
+	Message string
+}
+
+func (v runView) wait() (w wait, ok bool) {
+	ws, l := v.Workspace, statusLook(v.Status)
+	say := func(title, message string) (wait, bool) { return wait{look{l.Tone, l.Icon, title}, message}, true }
+	switch _, queued := v.Queued(); {
+	case ws.Hold != nil && ws.Hold.RunID == v.ID:
+		return wait{look{toneHeld, "held", "This run holds the workspace"}, ws.HoldAdvice()}, true
+	case v.Done():
+		return wait{look{l.Tone, l.Icon, ""}, v.Message}, v.Message != ""
+	case v.CancelRequested:
+		return say("Canceling", "The engine has been asked to stop, and is saving its state.")
+	case v.Waiting() && ws.Hold != nil:
+		return say("Blocked", "The workspace is held after "+ws.Hold.RunID+".")
+	case v.Waiting() && ws.Lock != nil && ws.Lock.RunID != "":
+		return say("Blocked", "It begins when "+ws.Lock.RunID+" has ended.")
+	case v.Waiting() && ws.Lock != nil:
+		return say("Blocked", "It begins when "+ws.Lock.User+" unlocks the state.")
+	case queued:
+		return say("Waiting for a worker", "It begins when one has a free slot.")
+	case v.Overridable():
+		return say("A mandatory policy refused this plan", "It goes on only if someone who may override policies does so.")
+	case v.OpenStage() != nil:
+		return say("Waiting for run tasks", "Still to answer: "+v.OpenStage().Awaited()+".")
+	case v.Confirmable() && v.Managed() && ws.Status.Phase != workspace.NeedsApproval:
+		return say("Planned, and held back", ws.Status.Message)
+	case v.Confirmable() && !v.mayDecide():
+		return say("Waiting for approval", "Someone with write access to the workspace can approve or discard it.")
+	case v.Confirmable():
+		return say("Waiting for approval", "It has "+describeCounts(v.Counts)+". An approval is of exactly this plan.")
+	}
+	return w, false
+}
+
+// eventWords names a step of the timeline.
+func eventWords(e run.Event) string {
+	switch e.Status {
+	case run.Pending:
+		return "Created"
+	case run.Planned:
+		return "Planned"
+	case run.Confirmed:
+		return "Approved"
+	case run.PlannedAndSaved, run.PrePlanRunning, run.PostPlanRunning, run.PreApplyRunning:
+		return plainly(string(e.Status))
+	default:
+		return statusLook(e.Status).Word
+	}
+}
+
+func (v runView) options() (flags []string) {
+	for flag, on := range map[string]bool{"-destroy": v.Options.Destroy, "-refresh-only": v.Options.RefreshOnly, "-refresh=false": v.Options.SkipRefresh} {
+		if on {
+			flags = append(flags, flag)
+		}
+	}
+	for _, address := range v.Options.Targets {
+		flags = append(flags, "-target="+address)
+	}
+	for _, address := range v.Options.Replace {
+		flags = append(flags, "-replace="+address)
+	}
+	slices.Sort(flags)
+	return flags
+}
+
+// change shows one planned change in full, or else what the plan's summary has kept of it.
+func (ui *UI) change(r *http.Request) (page, error) {
+	ctx, caller, address := r.Context(), session.Caller(r.Context()), r.URL.Query().Get("address")
+	found, err := ui.findRun(r)
+	if err != nil {
+		return page{}, err
+	}
+	diff, err := ui.service.ChangeDiff(ctx, caller, found.ID, address)
+	if !fault.Is(err, fault.NotFound) {
+		style := diffStyle{Whole: r.Header.Get(partHeader) == "", WholeURL: r.URL.RequestURI()}
+		return page{Title: address, Body: attributeDiff(diff, style)}, err
+	}
+	described, readErr := ui.service.DescribeRun(ctx, caller, found.ID)
+	if i := slices.IndexFunc(described.Changes, func(c run.Change) bool { return c.Address == address }); i >= 0 {
+		return page{Title: address, Body: keptDiff(described.Changes[i])}, nil
+	}
+	return page{}, cmp.Or(readErr, err)
+}
+
+func (ui *UI) planFile(w http.ResponseWriter, r *http.Request) error {
+	found, err := ui.findRun(r)
+	if err != nil {
+		return err
+	}
+	plan, err := ui.service.PlanDocument(r.Context(), session.Caller(r.Context()), found.ID, protocol.PlanJSON)
+	if err == nil {
+		attach(w, found.ID+"-plan.json")
+		_, _ = w.Write(plan) // A client that has gone cannot be told.
+	}
+	return err
+}
+
+func (ui *UI) actOnRun(r *http.Request) (outcome, error) {
+	ctx, caller := r.Context(), session.Caller(r.Context())
+	found, err := ui.findRun(r)
+	if err != nil {
+		return outcome{}, err
+	}
+	if action := r.PathValue("action"); action == "override" {
+		err = ui.service.Override(ctx, caller, found.ID, r.PostFormValue("comment"))
+	} else {
+		err = ui.service.ActOnRun(ctx, caller, found.ID, protocol.RunAction(action))
+	}
+	return outcome{To: placeOf(r).url("runs", found.ID)}, err
+}

@@ -1,0 +1,63 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/a-h/templ"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/state"
+	"furrow/internal/server/control"
+	"furrow/internal/server/session"
+)
+
+func serialOf(v *state.Version) string { return "serial " + strconv.FormatInt(v.Serial, 10) }
+
+func (v workspaceView) mayRollBack(to *state.Version) bool {
+	return v.may(access.Write) && v.State.Hosted() && to.ID != v.State.VersionID && v.Lock == nil && v.Hold == nil
+}
+
+func (ui *UI) states(r *http.Request, v workspaceView) (templ.Component, error) {
+	w, err := windowOf(r, listPageSize)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := ui.service.StateVersions(r.Context(), v.caller, v.at.ref(), w.offset(), w.size)
+	return statesTab(v, versions, w), err
+}
+
+type stateDiffView struct {
+	workspaceView
+	control.StateComparison
+	// Withheld says that values are left out, because secrets among them may not be marked.
+	Withheld bool
+	window   window
+}
+
+func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, err error) {
+	v, query := stateDiffView{workspaceView: ws}, r.URL.Query()
+	if v.window, err = windowOf(r, 2*listPageSize); err != nil {
+		return nil, err
+	}
+	v.StateComparison, err = ui.service.CompareStates(r.Context(), v.caller, v.at.ref(), r.PathValue("version"), query.Get("base"))
+	v.Withheld = v.Unmarked && query.Get("values") != "shown"
+	return stateDiffTab(v), err
+}
+
+func (ui *UI) stateFile(w http.ResponseWriter, r *http.Request) error {
+	at, id := placeOf(r), r.PathValue("version")
+	raw, err := ui.service.PullState(r.Context(), session.Caller(r.Context()), at.ref(), id)
+	if err == nil {
+		attach(w, id+".tfstate")
+		_, _ = w.Write(raw) // A client that has gone cannot be told.
+	}
+	return err
+}
+
+func (ui *UI) rollBack(r *http.Request) (outcome, error) {
+	at := placeOf(r)
+	made, err := ui.service.Rollback(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("version"))
+	return outcome{To: at.url("states"), Message: fmt.Sprintf("Serial %d is now current: %s.", made.Serial, made.Note)}, err
+}
