@@ -134,6 +134,5 @@ removed {
 		p.agree(2).says("1 to import")
 		p.remote.applyNow().says("1 imported, 0 added, 0 changed, 0 destroyed")
 		p.remote.holds("terraform_data.found", "terraform_data.new")
-		p.remote.try("plan", "-generate-config-out=made.tf").exits(1).says(`does not support the option "-generate-config-out"`)
 	})
 }

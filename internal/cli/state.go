@@ -15,10 +15,10 @@ import (
 func stateCommand() *cobra.Command {
 	return parentCommand(&cobra.Command{
 		Use:   "state",
-		Short: "List, read, roll back and move a workspace's state",
+		Short: "List, read, roll back, move and share a workspace's state",
 		Example: `  furrow state list network
   furrow state rollback network 12`,
-	}, stateListCommand(), statePullCommand(), stateRollbackCommand(), stateMigrateCommand())
+	}, stateListCommand(), statePullCommand(), stateRollbackCommand(), stateMigrateCommand(), stateShareCommand())
 }
 
 func stateListCommand() *cobra.Command {

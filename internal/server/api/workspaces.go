@@ -73,6 +73,7 @@ type stateQuery struct {
 }
 
 func (a api) stateRoutes() {
+	a.sharingRoutes()
 	route(a, "GET workspaces/{name}/outputs", "get-outputs", "Read a workspace's outputs, sensitive ones too",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Outputs, error) {
 			return a.Outputs(ctx, c, in.ref())

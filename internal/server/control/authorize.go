@@ -40,7 +40,7 @@ func orgFor(tx *store.Tx, c access.Caller, right access.Right, name string) (acc
 // findFor is find for a caller, who must have the right on the workspace.
 func (ref Ref) findFor(tx *store.Tx, c access.Caller, right access.Right, read func(id string) (*workspace.Workspace, error)) (*workspace.Workspace, error) {
 	if ref.ID == "" {
-		if _, err := orgFor(tx, c, access.See, ref.Org); err != nil {
+		if _, err := orgFor(tx, c, access.Know, ref.Org); err != nil {
 			return nil, err
 		}
 	}
