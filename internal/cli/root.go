@@ -46,7 +46,7 @@ Without them, commands use what "furrow login" has saved.`,
 	root.SetFlagErrorFunc(usageError)
 	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
 	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
-	addGroup(root, "Workspaces", outputCommand(), varCommand(), graphCommand(), stateCommand(), syncCommand(),
+	addGroup(root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Access", accessCommands()...)
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())

@@ -25,12 +25,20 @@ func varCommand() *cobra.Command {
 
 func varListCommand() *cobra.Command {
 	var format outputFormat
+	var all bool
 	cmd := &cobra.Command{
 		Use:     "list WORKSPACE",
 		Short:   "List a workspace's variables, without their sensitive values",
 		Example: "  furrow var list network",
 		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			if all {
+				variables, err := s.client.AllVariables(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				return printList(s, format, variables, printSourced)
+			}
 			variables, err := s.client.Variables(ctx, args[0])
 			if err != nil {
 				return err
@@ -38,17 +46,28 @@ func varListCommand() *cobra.Command {
 			return printList(s, format, variables, printVariables)
 		}),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "add the variables of its sets, and show which are overridden")
 	outputFlag(cmd, &format, asTable, asJSON, asYAML)
 	return cmd
 }
 
 func printVariables(w io.Writer, variables []variable.Variable, _ time.Time) {
 	printTable(w, "KEY CATEGORY HCL VALUE", variables, func(v variable.Variable) []string {
-		if v.Sensitive {
-			v.Value = workspace.Masked
-		}
-		return []string{v.Key, string(v.Category), textIf(v.HCL, "yes"), clip(v.Value, maxCell)}
+		return []string{v.Key, string(v.Category), textIf(v.HCL, "yes"), valueCell(v)}
 	})
+}
+
+func printSourced(w io.Writer, variables []variable.Sourced, _ time.Time) {
+	printTable(w, "KEY CATEGORY SET OVERRIDDEN VALUE", variables, func(v variable.Sourced) []string {
+		return []string{v.Key, string(v.Category), v.Set + textIf(v.Priority, " (priority)"), textIf(v.Overridden, "yes"), valueCell(v.Variable)}
+	})
+}
+
+func valueCell(v variable.Variable) string {
+	if v.Sensitive {
+		return workspace.Masked
+	}
+	return clip(v.Value, maxCell)
 }
 
 func categoryOf(env bool) variable.Category {
@@ -59,18 +78,26 @@ func categoryOf(env bool) variable.Category {
 }
 
 func varSetCommand() *cobra.Command {
+	cmd := setVariableCommand("WORKSPACE", func(ctx context.Context, s *session, name string, v variable.Variable) error {
+		return s.client.SetVariable(ctx, name, v)
+	})
+	cmd.Example = `  furrow var set network region eu-west-1
+  furrow var set network zones '["a", "b"]' --hcl
+  furrow var set network API_TOKEN --env --sensitive < token.txt`
+	cmd.Args = takesName(2, 3)
+	return cmd
+}
+
+// setVariableCommand returns the command that stores a variable in what its first argument names.
+func setVariableCommand(owner string, store func(ctx context.Context, s *session, name string, v variable.Variable) error) *cobra.Command {
 	var v variable.Variable
 	var env bool
 	cmd := &cobra.Command{
-		Use:   "set WORKSPACE KEY [VALUE]",
+		Use:   "set " + owner + " KEY [VALUE]",
 		Short: "Create or replace a variable",
 		Long: `Create or replace a variable. With no VALUE, or with -, the value is read from standard
 input, which keeps a secret out of the process list and the shell's history. A single line
 loses its newline; longer text is stored as it is.`,
-		Example: `  furrow var set network region eu-west-1
-  furrow var set network zones '["a", "b"]' --hcl
-  furrow var set network API_TOKEN --env --sensitive < token.txt`,
-		Args: takesName(2, 3),
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			v.Key, v.Category = args[1], categoryOf(env)
 			if len(args) == 3 && args[2] != "-" {
@@ -82,7 +109,7 @@ loses its newline; longer text is stored as it is.`,
 			if !utf8.ValidString(v.Value) {
 				return fault.New(fault.Invalid, "the value of %s is not UTF-8 text; encode it, for example with base64", v.Key)
 			}
-			if err := s.client.SetVariable(ctx, args[0], v); err != nil {
+			if err := store(ctx, s, args[0], v); err != nil {
 				return err
 			}
 			s.say("%s variable %s set", v.Category, v.Key)
@@ -121,24 +148,27 @@ func varDeleteCommand() *cobra.Command {
 		Example: "  furrow var delete network API_TOKEN --env",
 		Args:    takesName(2, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			name, key, category := args[0], args[1], categoryOf(env)
-			variables, err := s.client.Variables(ctx, name)
+			variables, err := s.client.Variables(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			for _, v := range variables {
-				if v.Key != key || v.Category != category {
-					continue
-				}
-				if err := s.client.DeleteVariable(ctx, name, v.ID); err != nil {
-					return err
-				}
-				s.say("%s variable %s deleted", category, key)
-				return nil
-			}
-			return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, textIf(!env, "; for an environment variable, add --env"))
+			return s.deleteVariable(ctx, args[0], variables, args[1], env, s.client.DeleteVariable)
 		}),
 	}
 	cmd.Flags().BoolVar(&env, "env", false, "an environment variable, not an input variable")
 	return cmd
+}
+
+// deleteVariable finds a key among the variables of a workspace or set, and deletes it by its ID.
+func (s *session) deleteVariable(ctx context.Context, name string, variables variable.List, key string, env bool, remove func(ctx context.Context, name, id string) error) error {
+	category := categoryOf(env)
+	v := variables.Like(variable.Variable{Key: key, Category: category})
+	if v == nil {
+		return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, textIf(!env, "; for an environment variable, add --env"))
+	}
+	if err := remove(ctx, name, v.ID); err != nil {
+		return err
+	}
+	s.say("%s variable %s deleted", category, key)
+	return nil
 }

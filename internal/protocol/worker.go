@@ -20,6 +20,8 @@ const (
 	JobApply JobKind = "apply"
 	// JobMigrate copies state from one backend to another.
 	JobMigrate JobKind = "migrate"
+	// JobTest runs the tests of a module. Like an apply, it is never begun twice.
+	JobTest JobKind = "test"
 	// JobFetch looks for a new revision of a source.
 	JobFetch JobKind = "fetch"
 	// JobReplay sends a trace's calls to the providers again. It changes nothing, so it needs no Start.
@@ -76,6 +78,8 @@ type RunJob struct {
 	Trace bool `json:"trace,omitempty"`
 	// Policies, if set, are to be evaluated on the plan.
 	Policies *PolicyJob `json:"policies,omitempty"`
+	// Query asks a plan job for `terraform query` instead.
+	Query bool `json:"query,omitempty"`
 	// Notes are lines to print first.
 	Notes []string `json:"notes,omitempty"`
 	// HasState says that there is hosted state to download, for a plan or a migration.

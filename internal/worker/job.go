@@ -235,7 +235,7 @@ func (j *job) makeSpool() (*spool.Spool, error) {
 	j.attach(s)
 	var inputs []protocol.Artifact
 	switch j.Kind {
-	case protocol.JobPlan:
+	case protocol.JobPlan, protocol.JobTest:
 		inputs = append(inputs, protocol.Configuration)
 	case protocol.JobApply:
 		inputs = append(inputs, protocol.PlanArchive)

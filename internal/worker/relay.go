@@ -229,9 +229,9 @@ func (r *relay) deliver(result run.Result) error {
 	return r.conclude(result)
 }
 
-// worstOutcome is that of a job whose products the server does not have. Only an apply can lose anything.
+// worstOutcome is that of a job whose products the server does not have. Only an apply or a test can lose anything.
 func (r *relay) worstOutcome() run.Outcome {
-	if r.Kind == protocol.JobApply && r.s.Marked() {
+	if (r.Kind == protocol.JobApply || r.Kind == protocol.JobTest) && r.s.Marked() {
 		return run.Lost
 	}
 	return run.Failed

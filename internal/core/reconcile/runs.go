@@ -18,7 +18,7 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 	}
 	ws := k.Workspace
 	ws.Checks.Disown()
-	if r.Trigger == run.ByMigrate {
+	if r.Unplanned() {
 		return nil
 	}
 	ws.State.Pinned = &target
@@ -122,7 +122,7 @@ func (k *Keeper) Abort(r *run.Run, by string) error {
 func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 	ws := k.Workspace
 	k.close(r)
-	if r.Status == run.Applied && r.Trigger != run.ByMigrate {
+	if r.Status == run.Applied && !r.Unplanned() {
 		k.applied(r, outputs)
 	}
 	// A person's apply that has nothing to change still says what the configuration is from now on.
@@ -138,7 +138,7 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 		}
 	case r.Trigger == run.ByRepair:
 		k.recordRepair(r)
-	case r.Managed() || r.Reached(run.Applying) && r.Trigger != run.ByMigrate:
+	case r.Managed() || r.Reached(run.Applying) && !r.Unplanned():
 		k.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
 			ws.Checks.Disown()

@@ -44,11 +44,12 @@ type Inputs struct {
 
 // Options are the engine's planning options.
 type Options struct {
-	Destroy     bool     `json:"destroy,omitempty"`
-	RefreshOnly bool     `json:"refreshOnly,omitempty"`
-	SkipRefresh bool     `json:"skipRefresh,omitempty"`
-	Targets     []string `json:"targets,omitempty"`
-	Replace     []string `json:"replace,omitempty"`
+	Destroy     bool         `json:"destroy,omitempty"`
+	RefreshOnly bool         `json:"refreshOnly,omitempty"`
+	SkipRefresh bool         `json:"skipRefresh,omitempty"`
+	Targets     []string     `json:"targets,omitempty"`
+	Replace     []string     `json:"replace,omitempty"`
+	Test        *TestOptions `json:"test,omitempty"`
 	// GenerateConfig writes configuration for what import blocks name and the module lacks.
 	GenerateConfig bool `json:"generateConfig,omitempty"`
 }

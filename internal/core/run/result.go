@@ -48,6 +48,8 @@ type Result struct {
 	// Miss is why a plan that was asked for a trace left none, or why a replay cannot vouch for its
 	// trace. A replay that succeeds with no Miss got every answer that the trace holds.
 	Miss *Miss `json:"miss,omitempty"`
+	// Test is the verdict of a test run, if the engine gave one.
+	Test *TestSummary `json:"test,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
 }

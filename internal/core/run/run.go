@@ -43,6 +43,8 @@ const (
 	ByCheck   Trigger = "check"
 	ByRepair  Trigger = "repair"
 	ByMigrate Trigger = "migrate"
+	// ByRunTrigger follows an apply in another workspace.
+	ByRunTrigger Trigger = "run-trigger"
 )
 
 // Mode says what becomes of a run's plan.
@@ -107,6 +109,8 @@ type Run struct {
 	Engine     engine.Choice `json:"engine,omitzero"`
 	HasChanges bool          `json:"hasChanges,omitempty"`
 	Counts     Counts        `json:"counts,omitzero"`
+	// Test is the verdict of a test run.
+	Test *TestSummary `json:"test,omitempty"`
 	// Affects names the workspaces that use an output which the plan changes.
 	Affects []string `json:"affects,omitempty"`
 
@@ -203,7 +207,7 @@ func (r *Run) Queued() (Phase, bool) {
 // OpenPhase returns the phase that is running or comes next, for a run that has not ended.
 func (r *Run) OpenPhase() Phase {
 	// The remote backend cannot ask for an override, and would report success at the end of the plan's log.
-	if r.Trigger != ByMigrate && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.Reader == RemoteBackend {
+	if !r.Unplanned() && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.Reader == RemoteBackend {
 		return PlanPhase
 	}
 	return ApplyPhase
@@ -221,12 +225,12 @@ func (r *Run) refuse(verb string) error {
 	return fault.New(fault.Conflict, "%s cannot be %s while it is %s", r.ID, verb, r.Status)
 }
 
-// Admit queues the run's next phase, or begins the stage before it. A migration has nothing to plan.
+// Admit queues the run's next phase, or begins the stage before it. A migration or test has nothing to plan.
 func (r *Run) Admit(now time.Time) error {
 	switch {
 	case !r.Waiting():
 		return r.refuse("queued")
-	case r.Status == Confirmed || r.Trigger == ByMigrate:
+	case r.Status == Confirmed || r.Unplanned():
 		r.pass(PreApply, nil, now)
 	default:
 		r.pass(PrePlan, nil, now)
@@ -306,6 +310,7 @@ func (r *Run) Finish(res Result, now time.Time) error {
 		r.Engine = res.Engine
 	}
 	planning := r.Status == Planning
+	r.Test = res.Test
 	switch {
 	case res.Outcome == Succeeded && !planning:
 		r.Message = ""

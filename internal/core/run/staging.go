@@ -19,9 +19,9 @@ const (
 var stageStatuses = map[StageName]Status{PrePlan: PrePlanRunning, PostPlan: PostPlanRunning, PreApply: PreApplyRunning}
 
 // Ruled reports whether policies and run tasks apply to the run. They leave out what Furrow starts
-// by itself only to look, and migrations, which have no plan.
+// by itself only to look, and migrations, tests and queries, which have no plan.
 func (r *Run) Ruled() bool {
-	return r.Trigger != ByMigrate && (r.Mode != Speculative || !r.Managed())
+	return !r.Unplanned() && r.Trigger != ByQuery && (r.Mode != Speculative || !r.Managed())
 }
 
 // Obey gives a new run the stages that it can reach.

@@ -35,6 +35,8 @@ type Workspace struct {
 	Spec       Spec     `json:"spec"`
 	Generation int64    `json:"generation"`
 	Settings   Settings `json:"settings,omitzero"`
+	// TestedModule is set for the workspace of a module, which runs only its tests.
+	TestedModule *RegistryModule `json:"testedModule,omitempty"`
 	// Archive is the digest of the spec's inline module or uploaded directory.
 	Archive string `json:"archive,omitempty"`
 	// ConfigVersionID is the upload that a run uses if it names none.
@@ -89,8 +91,10 @@ type Settings struct {
 	Engine           engine.Choice `json:"engine,omitzero"`
 	WorkingDirectory string        `json:"workingDirectory,omitempty"`
 	AutoApply        bool          `json:"autoApply,omitempty"`
-	Description      string        `json:"description,omitempty"`
-	Execution        Execution     `json:"execution,omitempty"`
+	// AutoApplyTriggered is AutoApply for the runs that a run trigger queues.
+	AutoApplyTriggered bool      `json:"autoApplyTriggered,omitempty"`
+	Description        string    `json:"description,omitempty"`
+	Execution          Execution `json:"execution,omitempty"`
 	// TextLogs has the cloud block show the engine's own text, in place of drawing from its JSON.
 	TextLogs bool `json:"textLogs,omitempty"`
 	// NoDestroyPlans refuses destroy runs from the CLI and the API.

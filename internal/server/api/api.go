@@ -65,6 +65,7 @@ func Register(mux *httpx.Mux, service *control.Service) {
 	a.workspaceRoutes()
 	a.stateRoutes()
 	a.variableSetRoutes()
+	a.moduleRoutes()
 	a.runRoutes()
 	a.accessRoutes()
 	a.poolRoutes()

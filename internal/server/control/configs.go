@@ -19,7 +19,9 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 			return err
 		}
 		if !cv.Speculative && !cv.Provisional {
-			if err := cmp.Or(c.Require(access.Write, u.ws.Scope()), u.ws.CheckApply(false)); err != nil {
+			err := cmp.Or(c.Require(access.Write, u.ws.Scope()), u.ws.CheckApply(false))
+			// The stock CLI announces a query as it does an apply, which is refused when it is asked for.
+			if cv.Provisional = err != nil; cv.Provisional && (!cv.ByCLI || cv.AutoQueue) {
 				return err
 			}
 		}

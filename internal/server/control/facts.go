@@ -113,7 +113,7 @@ func (u *unit) loadVariables() (err error) {
 		return err
 	}
 	u.setsOf = u.ws.ProjectID
-	u.materials.Sets, err = u.tx.AppliedSets(u.ws.Scope())
+	u.materials.Sets, err = setsOf(u.tx, u.ws)
 	return err
 }
 

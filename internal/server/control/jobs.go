@@ -37,7 +37,11 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 		HasState: r.StateVersionID != "",
 		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
 	}
-	if job.Kind == protocol.JobPlan {
+	if described.Query = r.Trigger == run.ByQuery; described.Query {
+		// An init is skipped only for a plan that goes through the gateway.
+		described.Gateway = false
+	}
+	if job.Kind == protocol.JobPlan || job.Kind == protocol.JobTest {
 		described.Notes = r.LogNotes()
 	}
 	if r.MigrateFrom != nil {
@@ -263,7 +267,7 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 				return u.finishJob(job, abandoned)
 			}
 			// The runner may still be alive: a second apply would create things twice.
-			u.Hold(u.openRun(job.SubjectID), "Worker "+job.Worker+" went silent during the apply of "+job.SubjectID+". If it comes back, the hold lifts by itself.", nil)
+			u.Hold(u.openRun(job.SubjectID), "Worker "+job.Worker+" went silent during the "+string(job.Kind)+" of "+job.SubjectID+". If it comes back, the hold lifts by itself.", nil)
 			if err := u.tx.AppendNote(job.SubjectID, run.ApplyPhase, u.ws.HoldAdvice()); err != nil {
 				return err
 			}

@@ -136,6 +136,8 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	}
 	var outputs state.Outputs
 	switch {
+	case job.Kind == protocol.JobTest:
+		err = u.afterTests(r, res.Suspects)
 	case job.Kind != protocol.JobPlan:
 		outputs, err = u.afterApply(r, in, &res)
 	case res.Outcome == run.Succeeded && res.Plan != nil:

@@ -19,15 +19,16 @@ const maxDescription = 4096
 // SettingsChange changes those of a workspace's settings that it has.
 type SettingsChange struct {
 	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
-	Binary           engine.Binary
-	Name             *string
-	ProjectID        string
-	EngineVersion    *string
-	WorkingDirectory *string
-	Execution        workspace.Execution
-	AutoApply        *bool
-	AllowDestroy     *bool
-	StructuredLogs   *bool
+	Binary             engine.Binary
+	Name               *string
+	ProjectID          string
+	EngineVersion      *string
+	WorkingDirectory   *string
+	Execution          workspace.Execution
+	AutoApply          *bool
+	AutoApplyTriggered *bool
+	AllowDestroy       *bool
+	StructuredLogs     *bool
 	// ShareWithOrganization and ShareWithProject each turn that audience on or off.
 	ShareWithOrganization, ShareWithProject *bool
 	Description, SourceName, SourceURL      *string
@@ -47,6 +48,7 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)
 	set.WorkingDirectory = *cmp.Or(change.WorkingDirectory, &set.WorkingDirectory)
 	set.AutoApply = *cmp.Or(change.AutoApply, &set.AutoApply)
+	set.AutoApplyTriggered = *cmp.Or(change.AutoApplyTriggered, &set.AutoApplyTriggered)
 	set.NoDestroyPlans = !*cmp.Or(change.AllowDestroy, new(!set.NoDestroyPlans))
 	set.TextLogs = !*cmp.Or(change.StructuredLogs, new(!set.TextLogs))
 	set.Description = *cmp.Or(change.Description, &set.Description)
@@ -66,7 +68,7 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	note("engine", set.Engine != was.Engine)
 	note("working directory", set.WorkingDirectory != was.WorkingDirectory)
 	note("execution mode "+string(set.Execution), set.Execution != was.Execution)
-	note("auto-apply", set.AutoApply != was.AutoApply)
+	note("auto-apply", set.AutoApply != was.AutoApply || set.AutoApplyTriggered != was.AutoApplyTriggered)
 	note("destroy plans", set.NoDestroyPlans != was.NoDestroyPlans)
 	note("structured output", set.TextLogs != was.TextLogs)
 	note("state shared with "+cmp.Or(string(set.Audience), "listed workspaces"), set.Audience != was.Audience)

@@ -169,7 +169,7 @@ func (u *unit) settle() error {
 			return err
 		}
 	}
-	for _, save := range []func() error{u.saveReplay, u.saveWorkspace, u.queueEvents} {
+	for _, save := range []func() error{u.saveReplay, u.saveWorkspace, u.queueEvents, u.fireTriggers} {
 		if err := save(); err != nil {
 			return err
 		}
@@ -259,6 +259,8 @@ func (u *unit) queueJob(r *run.Run) error {
 	switch {
 	case r.Trigger == run.ByMigrate:
 		job.Kind, job.Priority = protocol.JobMigrate, store.ForPerson
+	case r.Trigger == run.ByTest:
+		job.Kind, job.Priority = protocol.JobTest, store.ForPerson
 	case !r.Managed():
 		job.Priority = store.ForPerson
 	case r.Trigger == run.ByCheck:

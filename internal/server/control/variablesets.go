@@ -92,7 +92,11 @@ func (s *Service) VariableSets(ctx context.Context, c access.Caller, orgName str
 // WorkspaceVariableSets reads the sets that apply to a workspace.
 func (s *Service) WorkspaceVariableSets(ctx context.Context, c access.Caller, ref Ref) ([]protocol.VariableSet, error) {
 	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]protocol.VariableSet, error) {
-		return describeApplied(tx, c, ws.Scope())
+		applied, err := setsOf(tx, ws)
+		if err != nil {
+			return nil, err
+		}
+		return describeApplied(tx, c, applied)
 	})
 }
 
@@ -103,15 +107,21 @@ func (s *Service) ProjectVariableSets(ctx context.Context, c access.Caller, proj
 		if err = cmp.Or(err, c.Require(access.Read, project.Scope())); err != nil {
 			return nil, named(err, "project %q", projectID)
 		}
-		return describeApplied(tx, c, project.Scope())
+		applied, err := tx.AppliedSets(project.Scope())
+		if err != nil {
+			return nil, err
+		}
+		return describeApplied(tx, c, applied)
 	})
 }
 
-func describeApplied(tx *store.Tx, c access.Caller, to access.Scope) ([]protocol.VariableSet, error) {
-	applied, err := tx.AppliedSets(to)
-	if err != nil {
-		return nil, err
-	}
+// setsOf reads the sets that apply to a workspace. Tests make resources, so they get no credentials by default.
+func setsOf(tx *store.Tx, ws *workspace.Workspace) ([]variable.AppliedSet, error) {
+	applied, err := tx.AppliedSets(ws.Scope())
+	return slices.DeleteFunc(applied, func(set variable.AppliedSet) bool { return ws.TestedModule != nil && !set.ByWorkspace }), err
+}
+
+func describeApplied(tx *store.Tx, c access.Caller, applied []variable.AppliedSet) ([]protocol.VariableSet, error) {
 	sets := make([]*variable.Set, len(applied))
 	for i, a := range applied {
 		sets[i] = a.Set

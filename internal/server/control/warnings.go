@@ -14,6 +14,8 @@ func (u *unit) vetRun(r *run.Run) error {
 	switch {
 	case u.ws.Local():
 		return u.ws.LocalError()
+	case u.ws.TestedModule != nil:
+		return u.ws.ModuleError()
 	case r.Options.Destroy && u.ws.Settings.NoDestroyPlans:
 		return u.ws.DestroyError()
 	case r.Options.GenerateConfig && r.Mode != run.Speculative:

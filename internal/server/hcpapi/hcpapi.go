@@ -31,6 +31,7 @@ func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
 		"PUT /signed/{grant}/json-states/{id}":     a.uploadJSONState,
 		"GET /signed/{grant}/runs/{id}/logs/plan":  a.readLog(planLog),
 		"GET /signed/{grant}/runs/{id}/logs/apply": a.readLog(applyLog),
+		"GET /signed/{grant}/runs/{id}/logs/test":  a.readLog(testLog),
 	} {
 		mux.Handle(pattern, face.Public(handler))
 	}
@@ -45,6 +46,10 @@ func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
 		a.routes(),
 		a.workspaceRoutes(),
 		a.identityRoutes(),
+		a.variableSetRoutes(),
+		a.queryRoutes(),
+		a.moduleRoutes(),
+		a.runTriggerRoutes(),
 	} {
 		for pattern, handler := range table {
 			routes.Handle(pattern, face.Public(handler))
@@ -78,7 +83,7 @@ func (a api) routes() map[string]httpx.Handler {
 		"POST /workspaces/{ws}/actions/force-unlock":   a.unlock(true),
 
 		"GET /workspaces/{ws}/vars":         a.listVariables,
-		"GET /workspaces/{ws}/all-vars":     a.listVariables,
+		"GET /workspaces/{ws}/all-vars":     a.listAllVariables,
 		"POST /workspaces/{ws}/vars":        a.createVariable,
 		"GET /workspaces/{ws}/vars/{id}":    a.getVariable,
 		"PATCH /workspaces/{ws}/vars/{id}":  a.updateVariable,

@@ -116,21 +116,14 @@ func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found 
 func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 	req, err := decode[struct {
 		runOptions
-		Variables []struct {
-			Key   string `json:"key"`
-			Value string `json:"value"`
-		} `json:"variables"`
+		Variables givenVariables `json:"variables"`
 	}](r, "workspace", "configuration-version")
 	if err != nil {
 		return err
 	}
 	given := req.attributes
-	variables := map[string]string{}
-	for _, v := range given.Variables {
-		variables[v.Key] = v.Value
-	}
 	created, err := a.CreateRun(r.Context(), caller(r), control.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, control.RunRequest{
-		ConfigVersionID: req.related["configuration-version"], Client: client(r), Comment: given.Message, Variables: variables,
+		ConfigVersionID: req.related["configuration-version"], Client: client(r), Comment: given.Message, Variables: given.Variables.byName(),
 		PlanOnly: given.PlanOnly, SavePlan: given.SavePlan, AllowEmptyApply: given.AllowEmptyApply, AutoApply: given.AutoApply,
 		RemoteBackend: r.Header.Get("X-Terraform-Integration") != "cloud", Hostname: r.Host,
 		Options: run.Options{

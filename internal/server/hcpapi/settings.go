@@ -18,6 +18,7 @@ type settingsAttributes struct {
 	TerraformVersion *string             `json:"terraform-version"`
 	WorkingDirectory *string             `json:"working-directory"`
 	AutoApply        *bool               `json:"auto-apply"`
+	AutoTriggered    *bool               `json:"auto-apply-run-trigger"`
 	AllowDestroy     *bool               `json:"allow-destroy-plan"`
 	Structured       *bool               `json:"structured-run-output-enabled"`
 	ExecutionMode    workspace.Execution `json:"execution-mode"`
@@ -48,7 +49,7 @@ func decodeSettings(r *http.Request) (control.SettingsChange, error) {
 	tags, errTags := tagChangeOf(req.lists)
 	return control.SettingsChange{
 		Binary: client(r).Binary, Name: given.Name, ProjectID: req.related["project"], EngineVersion: given.TerraformVersion,
-		WorkingDirectory: given.WorkingDirectory, Execution: execution, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy,
+		WorkingDirectory: given.WorkingDirectory, Execution: execution, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy, AutoApplyTriggered: given.AutoTriggered,
 		StructuredLogs: given.Structured, ShareWithOrganization: given.GlobalState, ShareWithProject: given.ProjectState,
 		Description: given.Description, SourceName: given.SourceName, SourceURL: given.SourceURL, Tags: tags,
 	}, cmp.Or(err, errMode, errTags)

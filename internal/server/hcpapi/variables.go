@@ -3,9 +3,11 @@ package hcpapi
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
-	"furrow/internal/core/fault"
+	"furrow/internal/core/engine"
 	"furrow/internal/core/variable"
+	"furrow/internal/server/control"
 )
 
 type variableAttributes struct {
@@ -23,43 +25,87 @@ func (given variableAttributes) applyTo(v *variable.Variable) {
 	v.HCL, v.Sensitive = *cmp.Or(given.HCL, &v.HCL), *cmp.Or(given.Sensitive, &v.Sensitive)
 }
 
-func variableResource(r *http.Request, v variable.Variable) resource {
-	attributes := variableAttributes{&v.Key, &v.Value, &v.Category, &v.HCL, &v.Sensitive, &v.Description}
+// variableResource describes a variable of the set with the ID, or else of the request's workspace.
+func variableResource(r *http.Request, setID string, v variable.Variable) resource {
+	attributes := struct {
+		variableAttributes
+		VersionID string `json:"version-id"`
+	}{variableAttributes{&v.Key, &v.Value, &v.Category, &v.HCL, &v.Sensitive, &v.Description}, cmp.Or(v.VersionID, v.ID)}
 	if v.Sensitive {
 		attributes.Value = nil
 	}
-	return resource{Type: "vars", ID: v.ID, Attributes: attributes, Relationships: map[string]relationship{"configurable": related("workspaces", r.PathValue("ws"))}}
+	owner := map[string]relationship{"configurable": related("workspaces", r.PathValue("ws"))}
+	if setID != "" {
+		owner = map[string]relationship{"varset": related("varsets", setID)}
+	}
+	return resource{Type: "vars", ID: v.ID, Attributes: attributes, Relationships: owner}
+}
+
+func writeVariables(w http.ResponseWriter, r *http.Request, setID string, all []variable.Variable) error {
+	return writeAll(w, all, func(v variable.Variable) resource { return variableResource(r, setID, v) })
+}
+
+// writeVariable answers with the result of a use case.
+func writeVariable(w http.ResponseWriter, r *http.Request, v variable.Variable, err error) error {
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if r.Method == http.MethodPost {
+		status = http.StatusCreated
+	}
+	return writeOne(w, status, variableResource(r, r.PathValue("set"), v))
+}
+
+func (a api) variablesOf(r *http.Request, workspaceID string) (relationship, error) {
+	all, err := a.Variables(r.Context(), caller(r), control.Ref{ID: workspaceID})
+	ids := make([]string, len(all))
+	for i, v := range all {
+		ids[i] = v.ID
+	}
+	return relatedAll("vars", ids...), err
 }
 
 func (a api) listVariables(w http.ResponseWriter, r *http.Request) error {
+	// tofu reads this list where terraform reads all-vars, and an import needs the values of sets too.
+	if client(r).Binary == engine.Tofu {
+		return a.listAllVariables(w, r)
+	}
 	all, err := a.Variables(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
-	return writeAll(w, all, func(v variable.Variable) resource { return variableResource(r, v) })
+	return writeVariables(w, r, "", all)
+}
+
+func (a api) listAllVariables(w http.ResponseWriter, r *http.Request) error {
+	all, err := a.AllVariables(r.Context(), caller(r), workspaceRef(r))
+	if err != nil {
+		return err
+	}
+	// A variable that only the spec overrides stays, since the CLI has no other value for it.
+	all = slices.CompactFunc(all, func(a, b variable.Sourced) bool { return variable.Compare(a.Variable, b.Variable) == 0 })
+	return writeAll(w, all, func(v variable.Sourced) resource { return variableResource(r, v.SetID, v.Variable) })
 }
 
 func (a api) getVariable(w http.ResponseWriter, r *http.Request) error {
 	all, err := a.Variables(r.Context(), caller(r), workspaceRef(r))
-	for _, v := range all {
-		if v.ID == r.PathValue("id") {
-			return writeOne(w, http.StatusOK, variableResource(r, v))
-		}
-	}
-	return cmp.Or(err, fault.New(fault.NotFound, "variable %q not found", r.PathValue("id")))
+	v, missing := variable.List(all).Find(r.PathValue("id"))
+	return writeVariable(w, r, v, cmp.Or(err, missing))
+}
+
+func decodeVariable(r *http.Request) (v variable.Variable, err error) {
+	req, err := decode[variableAttributes](r)
+	req.attributes.applyTo(&v)
+	return v, err
 }
 
 func (a api) createVariable(w http.ResponseWriter, r *http.Request) error {
-	req, err := decode[variableAttributes](r)
-	if err != nil {
-		return err
+	v, err := decodeVariable(r)
+	if err == nil {
+		v, err = a.AddVariable(r.Context(), caller(r), workspaceRef(r), v, false)
 	}
-	var v variable.Variable
-	req.attributes.applyTo(&v)
-	if v, err = a.AddVariable(r.Context(), caller(r), workspaceRef(r), v, false); err != nil {
-		return err
-	}
-	return writeOne(w, http.StatusCreated, variableResource(r, v))
+	return writeVariable(w, r, v, err)
 }
 
 func (a api) updateVariable(w http.ResponseWriter, r *http.Request) error {
@@ -68,15 +114,9 @@ func (a api) updateVariable(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	v, err := a.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), req.attributes.applyTo)
-	if err != nil {
-		return err
-	}
-	return writeOne(w, http.StatusOK, variableResource(r, v))
+	return writeVariable(w, r, v, err)
 }
 
 func (a api) deleteVariable(w http.ResponseWriter, r *http.Request) error {
-	if err := a.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")); err != nil {
-		return err
-	}
-	return noContent(w, r)
+	return answerEmpty(w, a.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
 }

@@ -78,6 +78,9 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 		attributes := describeWorkspace(r, ws)
 		attributes.RunsCount = runs.Total
 		data.Attributes = attributes
+		if data.Relationships["vars"], err = a.variablesOf(r, ws.ID); err != nil {
+			return err
+		}
 	}
 	return writeOne(w, http.StatusOK, data, included...)
 }

@@ -23,6 +23,7 @@ type workspaceAttributes struct {
 	TerraformVersion string               `json:"terraform-version"`
 	WorkingDirectory string               `json:"working-directory"`
 	AutoApply        bool                 `json:"auto-apply"`
+	AutoTriggered    bool                 `json:"auto-apply-run-trigger"`
 	AllowDestroy     bool                 `json:"allow-destroy-plan"`
 	Locked           bool                 `json:"locked"`
 	ResourceCount    int                  `json:"resource-count"`
@@ -80,7 +81,7 @@ func describeWorkspace(r *http.Request, ws control.Workspace) workspaceAttribute
 	attributes := workspaceAttributes{
 		Name: ws.Name, Description: set.Description, CreatedAt: timestamp(ws.CreatedAt), Source: "tfe-api", SourceName: set.SourceName, SourceURL: set.SourceURL,
 		ExecutionMode: workspace.RemoteExecution, Operations: !ws.Local(), TerraformVersion: shownVersion(r, ws), WorkingDirectory: ws.WorkingDirectory(),
-		AutoApply: set.AutoApply, AllowDestroy: !set.NoDestroyPlans, ResourceCount: ws.State.Resources, Structured: !set.TextLogs,
+		AutoApply: set.AutoApply, AutoTriggered: set.AutoApplyTriggered, AllowDestroy: !set.NoDestroyPlans, ResourceCount: ws.State.Resources, Structured: !set.TextLogs,
 		// The stock CLI takes "locked" and a pending current run to mean that a person has the lock.
 		Locked:      ws.Lock != nil && (ws.Lock.RunID == "" || client(r).Binary == ""),
 		GlobalState: ws.Audience() == workspace.WholeOrganization, ProjectState: ws.Audience() == workspace.WholeProject, TagNames: tagsOf(ws),

@@ -78,7 +78,12 @@ func (j *job) saveProgress() error { return j.spool.Put(progressFile, j.progress
 func (j *job) do() error {
 	switch j.spool.Job.Kind {
 	case protocol.JobPlan:
+		if j.Query {
+			return j.query()
+		}
 		return j.plan()
+	case protocol.JobTest:
+		return j.testModule()
 	case protocol.JobApply:
 		return j.apply()
 	case protocol.JobMigrate:

@@ -75,6 +75,9 @@ func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
 	if j.applied() {
 		return j.takeOverApply(ctx)
 	}
+	if j.spool.Job.Kind == protocol.JobTest && j.spool.Marked() {
+		return j.takeOverTests(ctx)
+	}
 	// Nobody will use what these engines make, but they may hold a backend's lock.
 	now := make(chan struct{})
 	close(now)

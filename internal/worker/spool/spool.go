@@ -96,7 +96,7 @@ func (s *Spool) Remove() error {
 
 // Writes reports whether the job can change infrastructure or state. Only then are its files synced.
 func (s *Spool) Writes() bool {
-	return s.Job.Kind == protocol.JobApply || s.Job.Kind == protocol.JobMigrate
+	return s.Job.Kind == protocol.JobApply || s.Job.Kind == protocol.JobMigrate || s.Job.Kind == protocol.JobTest
 }
 
 // Watched reports whether a stock CLI is waiting for each line of the job's log.

@@ -1,0 +1,66 @@
+package run
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"furrow/internal/core/fault"
+)
+
+// The triggers of the runs that are neither a plan nor its apply.
+const (
+	// ByQuery is `terraform query`. It changes nothing, and so runs as a speculative plan does.
+	ByQuery Trigger = "query"
+	// ByTest is `terraform test`. It makes real resources, and so runs as an apply does: once, or its workspace is held.
+	ByTest Trigger = "test"
+)
+
+// Unplanned reports whether the run has only an apply phase, which applies no configuration to the workspace.
+func (r *Run) Unplanned() bool { return r.Trigger == ByMigrate || r.Trigger == ByTest }
+
+// TestOptions are those of `terraform test`.
+type TestOptions struct {
+	Filters   []string `json:"filters,omitempty"`
+	Directory string   `json:"directory,omitempty"`
+	Verbose   bool     `json:"verbose,omitempty"`
+	// Parallelism is 0 for the engine's default.
+	Parallelism int `json:"parallelism,omitempty"`
+	// Untyped names the variables that the stock CLI gave. It sends each -var as a string, whatever the declared type.
+	Untyped []string `json:"untyped,omitempty"`
+}
+
+// MaxParallelism is HCP Terraform's limit.
+const MaxParallelism = 256
+
+// Validate returns an error for options that the engine would refuse, or that lead outside the module.
+func (o TestOptions) Validate() error {
+	switch {
+	case o.Directory != "" && !filepath.IsLocal(o.Directory):
+		return fault.New(fault.Invalid, "the test directory %q is not inside the module; give a relative path", o.Directory)
+	case slices.Contains(o.Filters, ""):
+		return fault.New(fault.Invalid, "a filter is empty; give the path of a test file")
+	case o.Parallelism < 0 || o.Parallelism > MaxParallelism:
+		return fault.New(fault.Invalid, "parallelism must be between 1 and %d", MaxParallelism)
+	}
+	return nil
+}
+
+// TestSummary is the engine's verdict on a module's tests.
+type TestSummary struct {
+	// Status is pass, fail, error, skip or pending.
+	Status  string `json:"status"`
+	Passed  int    `json:"passed"`
+	Failed  int    `json:"failed"`
+	Errored int    `json:"errored"`
+	Skipped int    `json:"skipped"`
+}
+
+func (s TestSummary) String() string {
+	return fmt.Sprintf("%d passed, %d failed, %d errored, %d skipped", s.Passed, s.Failed, s.Errored, s.Skipped)
+}
+
+// TestsConcluded reports whether the run ended by its tests' own verdict, good or bad.
+func (r *Run) TestsConcluded() bool {
+	return r.Test != nil && (r.Status == Applied || r.Status == Errored && (r.Test.Status == "fail" || r.Test.Status == "error"))
+}

@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/variable"
+	"furrow/internal/enginelog"
+	"furrow/internal/tfmodule"
+	"furrow/internal/worker/engine"
+)
+
+const testCall = "test"
+
+// testModule runs `terraform test`. The engine keeps the state of what it makes only in memory, so
+// anything but an orderly clean-up is a loss.
+func (j *job) testModule() error {
+	options := cmp.Or(j.Options.Test, &run.TestOptions{})
+	var directory []string
+	if options.Directory != "" {
+		directory = []string{"-test-directory=" + options.Directory}
+	}
+	if err := j.prepareTests(options.Untyped, directory); err != nil {
+		return err
+	}
+	c := j.inRoot(testCall, append([]string{"test", "-json", "-no-color", "-var-file=" + j.progress.Work.path(varFile)}, directory...)...)
+	for _, filter := range options.Filters {
+		c.args = append(c.args, "-filter="+filter)
+	}
+	if options.Verbose {
+		c.args = append(c.args, "-verbose")
+	}
+	// The stock CLI always sends the default, which engines before 1.12 have no flag for.
+	if n := options.Parallelism; n != 0 && n != 10 {
+		c.args = append(c.args, "-parallelism="+strconv.Itoa(n))
+	}
+	var tests enginelog.Tests
+	c.grace, c.line = applyGrace, func(line []byte) {
+		tests.Add(line)
+		j.logLine(line)
+	}
+	if err := j.markApply(); err != nil {
+		return err
+	}
+	e, err := j.exec(j.ctx, c)
+	if err != nil {
+		return err
+	}
+	if err := j.judgeTests(tests, fmt.Sprintf("%s test %s", j.engine.Binary, e.Exit)); err != nil || e.Code == 0 && tests.Summary != nil {
+		return err
+	}
+	return j.failed(c, e)
+}
+
+func (j *job) prepareTests(untyped, initFlags []string) error {
+	// This is the terraform.workspace of a test on the user's own machine.
+	j.WorkspaceName = defaultWorkspace
+	if err := j.begin(); err != nil {
+		return err
+	}
+	if err := j.buildTree(); err != nil {
+		return err
+	}
+	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
+	if err != nil {
+		return err
+	}
+	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
+		return err
+	}
+	for _, name := range untyped {
+		var text string
+		if declared, ok := module.Variables[name]; ok && !declared.Literal && json.Unmarshal(j.Inputs.Vars[name], &text) == nil {
+			// Text that is no expression came from a file, and is for the engine to judge.
+			if value, err := variable.FromHCL(name, text); err == nil {
+				j.Inputs.Vars[name] = value
+			}
+		}
+	}
+	if err := cmp.Or(j.writeVariables(module), j.overrideBackend()); err != nil {
+		return err
+	}
+	return j.initialize(false, initFlags...)
+}
+
+// judgeTests returns nil if the tests passed, or never began. ending says how the engine ended.
+func (j *job) judgeTests(tests enginelog.Tests, ending string) error {
+	j.result.Test, j.result.Suspects = tests.Summary, tests.Left
+	switch {
+	case len(tests.Left) > 0:
+		const most = 5
+		return &loss{fmt.Sprintf("The tests left %d resources that no state records, such as %s. Delete them by hand.", len(tests.Left), strings.Join(tests.Left[:min(most, len(tests.Left))], ", "))}
+	case len(tests.Open) > 0 && tests.Summary == nil:
+		return &loss{fmt.Sprintf("%s before it had destroyed what %s made. Delete that by hand; the log shows which run blocks began.", ending, strings.Join(tests.Open, " and "))}
+	case j.ctx.Err() != nil:
+		// The engine skips what is left, and may call that a success.
+		return context.Cause(j.ctx)
+	case tests.Summary != nil && tests.Summary.Status != "pass":
+		return &failure{message: "The tests did not pass: " + tests.Summary.String() + ".", terminal: true}
+	}
+	return nil
+}
+
+// takeOverTests lets the engine of a dead runner finish, since only it can clean up.
+func (j *job) takeOverTests(ctx context.Context) (run.Result, error) {
+	logged, err := j.linesLogged()
+	if err != nil {
+		return run.Result{}, err
+	}
+	var tests enginelog.Tests
+	line := func(line []byte) {
+		line = j.mask.Line(line)
+		tests.Add(line)
+		if logged--; logged < 0 {
+			j.logLine(line)
+		}
+	}
+	if record := j.record(testCall); slices.Contains(j.records(), record) {
+		if err := record.Adopt(ctx, engine.Watch{Line: line, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}); err != nil {
+			return run.Result{}, err
+		}
+	}
+	const ending = "The runner and its engine died"
+	if err = j.judgeTests(tests, ending); err == nil && tests.Summary == nil {
+		err = fmt.Errorf("%s with no test under way; run the tests again", ending)
+	}
+	return j.conclude(err), nil
+}

@@ -1,0 +1,18 @@
+package runner
+
+import "furrow/internal/core/run"
+
+// query runs `terraform query` where a plan would be made. Its results, generated configuration included, are its log.
+func (j *job) query() error {
+	if err := j.preparePlan(); err != nil {
+		return err
+	}
+	w := j.progress.Work
+	c := j.inRoot("query", "query", "-json", "-no-color", "-var-file="+w.path(varFile))
+	if j.Options.GenerateConfig {
+		c.args = append(c.args, "-generate-config-out="+w.path("generated.tf"))
+	}
+	c.line = j.logLine
+	j.result.Plan = &run.Plan{}
+	return j.succeed(j.ctx, c)
+}
