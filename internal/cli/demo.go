@@ -44,8 +44,8 @@ type demo struct {
 	// env is the environment of the programs that it starts.
 	env          []string
 	server, moto *demoChild
-	// stack is the example's. Its resources are in dir or in moto, so they end with the demo.
-	stack string
+	// stacks are the example's. Their resources are in dir or in moto, so they end with the demo.
+	stacks []string
 }
 
 // demoExample is an example that is ready to be applied.
@@ -130,7 +130,7 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 }
 
 func (d *demo) prepareSite(context.Context) (demoExample, error) {
-	d.stack = "site"
+	d.stacks = []string{"brand", "site"}
 	www := d.path("www")
 	d.env = append(d.env, "FURROW_SANDBOX_ALLOW="+www+":"+os.Getenv("FURROW_SANDBOX_ALLOW"))
 	file, page := d.path("site", "stack.yaml"), shellWord(filepath.Join(www, "index.html"))
@@ -138,7 +138,7 @@ func (d *demo) prepareSite(context.Context) (demoExample, error) {
 	return demoExample{file: file, tips: []demoTip{
 		{"See the page, here or in a browser. Then delete it, and watch it come back", []string{"cat " + page, "rm " + page}},
 		{"Look around", []string{"furrow list workspaces", "furrow get workspace page", "furrow graph", "furrow logs page"}},
-		{"Edit the greeting in this file, and apply it", []string{"furrow apply -f " + shellWord(file) + " --wait"}},
+		{"Edit the greeting or the hue's degrees in this file, apply it, and watch the graph. A new hue makes style ask for approval", []string{"furrow apply -f " + shellWord(file) + " --wait"}},
 	}}, err
 }
 
@@ -171,12 +171,16 @@ func (d *demo) printTips(example demoExample) {
 
 // watch prints each change of the example's workspaces from now on.
 func (d *demo) watch(ctx context.Context) error {
-	names, err := d.workspacesOf(ctx, protocol.KindStack, d.stack)
-	if err != nil {
-		return err
+	var names []string
+	for _, stack := range d.stacks {
+		members, err := d.workspacesOf(ctx, protocol.KindStack, stack)
+		if err != nil {
+			return err
+		}
+		names = append(names, members...)
 	}
 	log := &changeLog{session: d.session, watching: true}
-	_, err = d.follow(ctx, waitGoal{names: names}, log, func([]protocol.WorkspaceProgress) bool { return false })
+	_, err := d.follow(ctx, waitGoal{names: names}, log, func([]protocol.WorkspaceProgress) bool { return false })
 	return err
 }
 

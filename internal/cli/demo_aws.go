@@ -25,7 +25,7 @@ func (d *demo) prepareAWS(ctx context.Context) (demoExample, error) {
 		"AWS_ACCESS_KEY_ID=demo", "AWS_SECRET_ACCESS_KEY=demo",
 		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull,
 	)
-	d.stack = "storage"
+	d.stacks = []string{"storage"}
 	file := d.path("aws", "stack.yaml")
 	var tarball bytes.Buffer
 	err = errors.Join(

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -104,7 +105,7 @@ func (d *demo) holdsResources(ctx context.Context) bool {
 	defer cancel()
 	workspaces, err := protocol.List[protocol.Workspace](ctx, d.client, protocol.KindWorkspace, nil)
 	for _, ws := range workspaces {
-		if status := orZero(ws.Status); ws.Metadata.Stack != d.stack && (status.State.Resources > 0 || status.Busy || status.Phase == workspace.Held) {
+		if status := orZero(ws.Status); !slices.Contains(d.stacks, ws.Metadata.Stack) && (status.State.Resources > 0 || status.Busy || status.Phase == workspace.Held) {
 			return true
 		}
 	}

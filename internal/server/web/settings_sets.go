@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
@@ -107,33 +106,15 @@ func (s settings) retargetSet() (outcome, error) {
 	return out, missing(err)
 }
 
-// maxEditedValue is the size of the largest value that a form is filled in with.
-const maxEditedValue = 16 << 10
-
-// withheld reports whether the form for a variable starts empty, so that an empty value there means no change.
-func withheld(v variable.Variable) bool { return v.Sensitive || len(v.Value) > maxEditedValue }
-
-// asTyped undoes what a browser does to the ends of lines in a text area.
-func asTyped(text string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) }
-
-// fillVariable changes v as the form says. A value that was not touched stays the same to the byte.
-func (s settings) fillVariable(v *variable.Variable) {
-	if value := asTyped(s.PostFormValue("value")); value != asTyped(v.Value) && (value != "" || !withheld(*v)) {
-		v.Value = value
-	}
-	v.Key, v.Category, v.Description = s.text("key"), variable.Category(s.text("category")), s.text("description")
-	v.HCL, v.Sensitive = s.checked("hcl"), v.Sensitive || s.checked("sensitive")
-}
-
 func (s settings) addSetVariable() (outcome, error) {
 	var v variable.Variable
-	s.fillVariable(&v)
+	fillVariable(s.Request, &v)
 	_, err := s.service.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
 	return s.toSet("The variable is added."), err
 }
 
 func (s settings) editSetVariable() (outcome, error) {
-	_, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), s.fillVariable)
+	_, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), func(v *variable.Variable) { fillVariable(s.Request, v) })
 	return s.toSet("The variable is saved."), err
 }
 

@@ -41,30 +41,35 @@ func (ui *UI) variables(r *http.Request, v workspaceView) (templ.Component, erro
 	return variablesTab(v, declaredVariables(v.Spec), stored), err
 }
 
-// postedVariable reads the fields of variableFields.
-func postedVariable(r *http.Request) variable.Variable {
-	return variable.Variable{
-		Key: strings.TrimSpace(r.PostFormValue("key")), Category: variable.Category(r.PostFormValue("category")),
-		// Browsers send every line break as CR LF.
-		Value: strings.ReplaceAll(r.PostFormValue("value"), "\r\n", "\n"), Description: r.PostFormValue("description"),
-		HCL: r.PostFormValue("hcl") != "", Sensitive: r.PostFormValue("sensitive") != "",
+// maxEditedValue is the size of the largest value that a form is filled in with.
+const maxEditedValue = 16 << 10
+
+// withheld reports whether the form for a variable starts empty, so that an empty value there means no change.
+func withheld(v variable.Variable) bool { return v.Sensitive || len(v.Value) > maxEditedValue }
+
+// asTyped undoes what a browser does to the ends of lines in a text area.
+func asTyped(text string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) }
+
+// fillVariable changes v as the form says. A value that was not touched stays the same to the byte.
+func fillVariable(r *http.Request, v *variable.Variable) {
+	if value := asTyped(r.PostFormValue("value")); value != asTyped(v.Value) && (value != "" || !withheld(*v)) {
+		v.Value = value
 	}
+	text := func(name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
+	v.Key, v.Category, v.Description = text("key"), variable.Category(text("category")), text("description")
+	v.HCL, v.Sensitive = text("hcl") != "", v.Sensitive || text("sensitive") != ""
 }
 
 func (ui *UI) saveVariable(r *http.Request) (out outcome, err error) {
-	ctx, caller, at, posted := r.Context(), session.Caller(r.Context()), placeOf(r), postedVariable(r)
+	ctx, caller, at := r.Context(), session.Caller(r.Context()), placeOf(r)
+	var saved variable.Variable
 	if id := r.PostFormValue("id"); id == "" {
-		_, err = ui.service.AddVariable(ctx, caller, at.ref(), posted, false)
+		fillVariable(r, &saved)
+		saved, err = ui.service.AddVariable(ctx, caller, at.ref(), saved, false)
 	} else {
-		_, err = ui.service.EditVariable(ctx, caller, at.ref(), id, func(v *variable.Variable) {
-			if v.Sensitive && posted.Value == "" {
-				posted.Value = v.Value
-			}
-			posted.ID = v.ID
-			*v = posted
-		})
+		saved, err = ui.service.EditVariable(ctx, caller, at.ref(), id, func(v *variable.Variable) { fillVariable(r, v) })
 	}
-	return outcome{To: at.url("variables"), Message: "Saved " + posted.Key + "."}, err
+	return outcome{To: at.url("variables"), Message: "Saved " + saved.Key + "."}, err
 }
 
 func (ui *UI) deleteVariable(r *http.Request) (outcome, error) {
