@@ -172,12 +172,13 @@ output "o" { value = "${data.probe_read.f.value}:${try(provider::probe::read(%q)
 
 func TestSandboxHoldsGit(t *testing.T) {
 	withAndWithoutSandbox(t, func(t *testing.T, confined bool, flag string) {
-		s, world := newLedgerServer(t, flag, "FURROW_WEBHOOK_SECRET=the-hook-secret")
+		s, world := newLedgerServer(t, flag, "FURROW_WEBHOOK_SECRET=the-hook-secret", "UNRELATED=a-worker-secret")
 		ssh := fmt.Sprintf("(env; cat %s; echo end) > %s 2>&1; false", s.host.path("env"), world.path("seen"))
 		s.apply(doc("Profile", "p", "{env: {GIT_SSH_VARIANT: ssh, GIT_SSH_COMMAND: "+quote(ssh)+"}}") + sourceDoc("ws", "git::ssh://git@127.0.0.1/repo.git", "profiles: [p]")).exits(0)
 		eventually(t, "git's call of ssh", func() bool { return strings.HasSuffix(world.read("seen"), "end\n") })
 		equal(t, "whether git read the admin token", strings.Contains(world.read("seen"), s.client.Token), !confined)
 		equal(t, "whether git got the server's variables", strings.Contains(world.read("seen"), "the-hook-secret"), false)
+		equal(t, "whether git got unrelated variables", strings.Contains(world.read("seen"), "a-worker-secret"), !confined)
 
 		// A repository on this machine needs no allowance.
 		repo := newShell(t)

@@ -17,7 +17,9 @@ func (w *worker) confine(mirrors []string) (err error) {
 	s, options := &w.settings, *w.Sandbox
 	options.Private = append(slices.Clone(options.Private), s.DataDir, s.WorkRoot, runner.TempRoot(s.WorkRoot))
 	shared := append(mirrors, filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
-	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return !strings.HasPrefix(entry, "GIT_CONFIG") })
+	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool {
+		return !strings.HasPrefix(entry, "GIT_CONFIG") && !strings.HasPrefix(entry, "GIT_SSL")
+	})
 	if s.Sandbox, err = sandbox.NewPolicy(options, shared, slices.Concat(s.Environ, gitSettings), w.getenv); err != nil {
 		return err
 	}
@@ -27,9 +29,15 @@ func (w *worker) confine(mirrors []string) (err error) {
 	return sandbox.Guard()
 }
 
-// withoutOwnSecrets drops the variables that lead into a server or its database.
-func withoutOwnSecrets(environ []string) []string {
-	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		return strings.HasPrefix(entry, "FURROW_") || strings.HasPrefix(entry, "TF_") || strings.HasPrefix(entry, "PG")
-	})
+// fetchEnviron is the part of the worker's environment that sources are fetched in. A Profile can make
+// git start any program, so a confined one gets only what runs do, and its own and its helpers' settings.
+func (w *worker) fetchEnviron() []string {
+	has := func(entry, prefixes string) bool {
+		return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	}
+	if w.Sandbox == nil {
+		return slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return has(entry, "FURROW_") })
+	}
+	forGit := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return !has(entry, "GIT_ SSH_ XDG_ GCM_ GH_ GITHUB_ GITLAB_") })
+	return slices.Concat(w.settings.Environ, forGit)
 }

@@ -35,7 +35,7 @@ func (j *job) fetch() {
 
 func (j *job) fetchRevision() (string, error) {
 	f := j.Fetch
-	env := withoutOwnSecrets(j.worker.Environ)
+	env := j.worker.fetchEnviron()
 	for _, name := range slices.Sorted(maps.Keys(f.Env)) {
 		env = append(env, name+"="+f.Env[name])
 	}

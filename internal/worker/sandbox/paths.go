@@ -14,9 +14,16 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store
 	/etc/resolv.conf /etc/hosts /etc/host.conf /etc/hostname /etc/nsswitch.conf /etc/gai.conf /etc/services /etc/protocols
 	/etc/passwd /etc/group /etc/localtime /etc/timezone /etc/os-release /etc/mime.types /etc/profile /etc/profile.d /etc/bash.bashrc
 	/etc/ld.so.cache /etc/gitconfig /etc/gitattributes /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
-	/etc/perl /etc/python3 /etc/pip.conf /etc/ansible
+	/etc/perl /etc/pip.conf /etc/ansible
 	/proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems /proc/sys
 	/sys/devices/system/cpu /sys/devices/virtual/dmi /sys/fs/cgroup /sys/kernel/mm`
+
+// versionedPaths lists the system's paths whose names change with a program's version.
+func versionedPaths() []string {
+	python, _ := filepath.Glob("/etc/python3*") // The patterns are valid.
+	java, _ := filepath.Glob("/etc/java*")
+	return append(python, java...)
+}
 
 // systemDevices may be written too.
 const systemDevices = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom"
@@ -69,6 +76,13 @@ func credentials(environ []string, home string) []string {
 // ownSecrets lists where this user may keep a token for a server, or the way into its database.
 func ownSecrets(getenv func(string) string) []string {
 	paths := []string{"/etc/furrow", getenv("TF_CLI_CONFIG_FILE"), getenv("PGPASSFILE"), getenv("PGSERVICEFILE"), getenv("PGSSLKEY")}
+	// A worker that was started after `. DIR/env` knows of that server's directory.
+	if config := getenv("TF_CLI_CONFIG_FILE"); config != "" {
+		dir := filepath.Dir(filepath.Dir(config))
+		if _, err := os.Stat(filepath.Join(dir, "server.lock")); err == nil {
+			paths = append(paths, dir)
+		}
+	}
 	for variable, names := range map[string]string{
 		"HOME":            ".config/furrow .terraformrc .tofurc .terraform.d/credentials.tfrc.json .pgpass .pg_service.conf .postgresql",
 		"XDG_CONFIG_HOME": "furrow opentofu",

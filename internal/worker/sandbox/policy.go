@@ -59,7 +59,7 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 			return nil, fault.New(fault.Invalid, "%s holds Furrow's own secrets, so runs cannot be let into it; name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ", path)
 		}
 	}
-	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, credentials(inherited, getenv("HOME"))))))
+	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, versionedPaths(), credentials(inherited, getenv("HOME"))))))
 	return p, nil
 }
 
