@@ -198,6 +198,7 @@ func TestRunnerFollowsNoLinkOutOfARunsDirectory(t *testing.T) {
 		inlineDoc("state", execModule("ln -sf "+victim+" ../state/state/terraform.tfstate"))).exits(0)
 	for _, name := range []string{"errored", "state"} {
 		s.awaitPhase(name, workspace.Held)
+		s.ok("furrow", "logs", name).says("path escapes")
 		s.run("furrow", "state", "list", name, "-o", "json").hides("someone-elses")
 		s.run("furrow", "state", "pull", name).hides("stolen")
 	}

@@ -53,7 +53,9 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 		}
 	}
 	p.Write = existing(write)
+	// What a link leads to now stays private, even if a run can replace the link.
 	private := existing(p.Private)
+	p.Private = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Private, private))))
 	for _, path := range slices.Concat(p.Write, existing(p.Read)) {
 		if slices.Contains(private, path) {
 			return nil, fault.New(fault.Invalid, "%s holds Furrow's own secrets, so runs cannot be let into it; name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ", path)

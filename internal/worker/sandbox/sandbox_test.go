@@ -57,11 +57,14 @@ func TestPrivatePathsStayHiddenInAnAllowedOne(t *testing.T) {
 	if p.Box().Do(func() error { return os.Rename(at("a"), at("b/a")) }) == nil {
 		t.Error("the private path was moved into the open")
 	}
-	if got := p.Split(); !slices.Equal(got, []string{at(".")}) {
-		t.Errorf("Split = %q", got)
-	}
 	if _, err := NewPolicy(Options{Write: []string{at("alias")}, Private: []string{at("a/data")}}, nil, nil, os.Getenv); err == nil {
 		t.Error("the private directory itself was allowed")
+	}
+	if must(t, os.Remove(at("alias"))); canRead(p.Box(), at("a/data/key")) {
+		t.Error("the private path came into the open with the loss of its link")
+	}
+	if got := p.Split(); !slices.Equal(got, []string{at(".")}) {
+		t.Errorf("Split = %q", got)
 	}
 }
 
