@@ -126,11 +126,8 @@ func Load(ctx context.Context, address string, schema int64, takenAt time.Time, 
 		if err = errors.Join(err, tx.mustBeEmpty()); err != nil {
 			return err
 		}
-		for _, t := range slices.Backward(tables) {
-			// Migrations may have made rows, and the dump has its own.
-			if err := tx.exec(`DELETE FROM ` + quoted(t.name)); err != nil {
-				return err
-			}
+		if err := tx.empty(tables); err != nil {
+			return err
 		}
 		for batch, err := range batches {
 			if err != nil {
@@ -147,6 +144,16 @@ func Load(ctx context.Context, address string, schema int64, takenAt time.Time, 
 		}
 		return tx.exec(`ANALYZE`)
 	})
+}
+
+// empty deletes the rows that migrations have made, since a dump has its own.
+func (tx *Tx) empty(tables []table) error {
+	for _, t := range slices.Backward(tables) {
+		if err := tx.exec(`DELETE FROM ` + quoted(t.name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) mustBeEmpty() error {
