@@ -49,6 +49,8 @@ func newcomer(t *testing.T, env ...string) shell {
 	for _, opener := range []string{"xdg-open", "open"} {
 		must(t, os.WriteFile(bin.path(opener), []byte("#!/bin/sh\n"), 0o755))
 	}
+	// terraform login cannot save a token unless this exists, and only the checkpoint call would make it.
+	must(t, os.Mkdir(filepath.Join(sh.getenv("HOME"), ".terraform.d"), 0o700))
 	return sh.with("PATH=" + bin.dir + ":" + sh.getenv("PATH"))
 }
 
