@@ -43,13 +43,14 @@ type Service struct {
 	GrantTypes []string `json:"grant_types"`
 	Authz      string   `json:"authz"`
 	Token      string   `json:"token"`
-	// Ports are the first and last that the CLI may listen on for its code.
+	// Ports are the first and last that the CLI may listen on for its code. It picks one at random,
+	// so none may be one that browsers refuse to connect to, as they do 10080.
 	Ports [2]int `json:"ports"`
 }
 
 // ServiceAt returns login.v1 for the server at base. An empty base gives relative URLs.
 func ServiceAt(base string) Service {
-	return Service{Client: StockCLI, GrantTypes: []string{"authz_code"}, Authz: base + AuthorizePath, Token: base + TokenPath, Ports: [2]int{10000, 10099}}
+	return Service{Client: StockCLI, GrantTypes: []string{"authz_code"}, Authz: base + AuthorizePath, Token: base + TokenPath, Ports: [2]int{10000, 10079}}
 }
 
 // Authorization is a command line's request for a token: RFC 6749's code flow with RFC 7636's PKCE.

@@ -112,3 +112,10 @@ func FuzzUserNamesAreValid(f *testing.F) {
 		}
 	})
 }
+
+func TestBrowsersCanReachEveryLoginPort(t *testing.T) {
+	// These are the two highest of the Fetch standard's bad ports.
+	if ports := signin.ServiceAt("").Ports; ports[0] <= 6697 || ports[1] >= 10080 || ports[0] >= ports[1] {
+		t.Errorf("the ports are %v", ports)
+	}
+}
