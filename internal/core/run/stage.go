@@ -114,6 +114,8 @@ type TaskResult struct {
 	// NextCall is when to send the request, until the task has accepted it.
 	NextCall time.Time `json:"nextCall,omitzero"`
 	Calls    int       `json:"calls,omitempty"`
+	// AttachmentID is the attachment to the workspace that asked for the call, if one did.
+	AttachmentID string `json:"attachmentID,omitempty"`
 	// Findings can be large, so they are stored beside the run.
 	Findings []Finding `json:"outcomes,omitempty" doc:"Only when one run is read."`
 }

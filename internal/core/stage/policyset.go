@@ -3,7 +3,6 @@ package stage
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -58,9 +57,8 @@ func (s PolicySet) Validate() (problems fault.Problems) {
 	problems.Check(fault.OneOf(s.Kind, "opa"), "kind")
 	problems.Nest(s.Scope.Validate(), "scope")
 	problems.Check(checkTimeout(s.Timeout, MaxPolicyTimeout), "timeout")
-	problems.Check(checkDescription(s.Description), "description")
-	if len(s.Policies) == 0 || len(s.Policies) > MaxPolicies {
-		problems.Add(fmt.Sprintf("give from 1 to %d policies, each with a name and a query", MaxPolicies), "policies")
+	if len(s.Policies) == 0 {
+		problems.Add("give policies, each with a name and a query", "policies")
 	}
 	for i, p := range s.Policies {
 		own := p.Validate()
@@ -69,21 +67,34 @@ func (s PolicySet) Validate() (problems fault.Problems) {
 		}
 		problems.Nest(own, "policies", strconv.Itoa(i))
 	}
-	size := 0
 	for _, name := range slices.Sorted(maps.Keys(s.Modules)) {
-		if size += len(name) + len(s.Modules[name]); strings.HasSuffix(name, ".sentinel") {
+		if strings.HasSuffix(name, ".sentinel") {
 			problems.Add(SentinelRefusal, "modules", name)
 		}
+	}
+	if len(s.Modules) == 0 {
+		problems.Add("the set has no Rego; give modules, or files", "modules")
+	}
+	problems.Check(s.CheckSize())
+	return problems
+}
+
+// CheckSize returns an error if the set exceeds a limit.
+func (s PolicySet) CheckSize() error {
+	size := 0
+	for name, source := range s.Modules {
+		size += len(name) + len(source)
 	}
 	for name, value := range s.Data {
 		size += len(name) + len(value)
 	}
-	if len(s.Modules) == 0 {
-		problems.Add("the set has no Rego; give modules, or files", "modules")
-	} else if size > MaxPolicyBytes {
-		problems.Add(fmt.Sprintf("the modules and data have %d bytes, and the limit is %d MiB; split the set", size, MaxPolicyBytes>>20), "modules")
+	switch {
+	case size > MaxPolicyBytes:
+		return fault.New(fault.Invalid, "the modules and data have %d bytes, and a set's limit is %d MiB; split the set", size, MaxPolicyBytes>>20)
+	case len(s.Policies) > MaxPolicies:
+		return fault.New(fault.Invalid, "the set has %d policies, and the limit is %d; split it", len(s.Policies), MaxPolicies)
 	}
-	return problems
+	return checkDescription(s.Description)
 }
 
 // Validate returns everything wrong with the policy.

@@ -3,21 +3,30 @@ package stage
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 )
 
 // Rule is a stored policy set or run task.
 type Rule struct {
-	ID, Name   string
-	Generation int64
+	ID, Name string
 	// Exactly one of these is set.
 	PolicySet *PolicySet
 	RunTask   *RunTask
 	// ProjectIDs keep a project in the scope when it is renamed.
 	ProjectIDs []string
+	// Managed is nil for a rule that a document declares.
+	Managed *Managed
+}
+
+// Subject is what a rule can see of a workspace.
+type Subject struct {
+	ID, Name, Project, ProjectID string
+	Labels                       map[string]string
 }
 
 // Scope returns where the rule applies.
@@ -28,38 +37,51 @@ func (r Rule) Scope() Scope {
 	return r.RunTask.Scope
 }
 
-func (r Rule) mandatory() bool {
-	if r.PolicySet != nil {
-		return slices.ContainsFunc(r.PolicySet.Policies, func(p Policy) bool { return p.Level() == run.Mandatory })
+func (r Rule) covers(ws Subject) bool {
+	s := r.Scope()
+	whole := s.All || slices.Contains(r.ProjectIDs, ws.ProjectID)
+	if m := r.Managed; m != nil {
+		return !m.Disabled && !slices.Contains(m.ExceptIDs, ws.ID) && (whole || slices.Contains(m.WorkspaceIDs, ws.ID))
 	}
-	return r.RunTask.Level() == run.Mandatory
+	return !slices.Contains(s.Except, ws.Name) && (whole || slices.Contains(s.Workspaces, ws.Name) ||
+		slices.Contains(s.Projects, ws.Project) || len(s.Labels) > 0 && workspace.HasLabels(ws.Labels, s.Labels))
 }
 
-// For returns what the rules ask of a workspace's runs.
+// For returns what the rules ask of a workspace's runs. The digest leaves scopes out, so that
+// adding one workspace to a rule outdates the plans of no other.
 func For(ws Subject, all []Rule) (rules run.Rules) {
-	covering := slices.DeleteFunc(slices.Clone(all), func(r Rule) bool { return !r.Covers(ws) })
-	slices.SortFunc(covering, func(a, b Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	var versions []byte
-	for _, r := range covering {
-		if r.mandatory() {
-			versions = fmt.Appendf(versions, "%s@%d ", r.ID, r.Generation)
-		}
+	all = slices.SortedFunc(slices.Values(all), func(a, b Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	type demand struct {
+		Stage run.StageName
+		Set   *PolicySet
+		Task  *RunTask
 	}
-	if versions != nil {
-		rules.Digest = fmt.Sprintf("%.12x", sha256.Sum256(versions))
-	}
+	var mandatory []demand
 	for _, name := range stageNames {
 		s := run.Stage{Name: name, Status: run.StagePending}
-		for _, r := range covering {
-			if r.PolicySet != nil && name == run.PostPlan {
+		for _, r := range all {
+			if r.PolicySet != nil && name == run.PostPlan && len(r.PolicySet.Policies) > 0 && r.covers(ws) {
 				s.PolicySets = append(s.PolicySets, r.pendingSet())
-			} else if r.RunTask != nil && slices.Contains(r.RunTask.At(), name) {
-				s.Tasks = append(s.Tasks, r.pendingTask(name))
+				if set := *r.PolicySet; slices.ContainsFunc(set.Policies, func(p Policy) bool { return p.Level() == run.Mandatory }) {
+					set.Scope = Scope{}
+					mandatory = append(mandatory, demand{Stage: name, Set: &set})
+				}
+			}
+			if task, ok := r.pendingTask(ws, name); ok {
+				if s.Tasks = append(s.Tasks, task); task.Enforcement == run.Mandatory {
+					spec := *r.RunTask
+					spec.Scope = Scope{}
+					mandatory = append(mandatory, demand{Stage: name, Task: &spec})
+				}
 			}
 		}
 		if len(s.PolicySets)+len(s.Tasks) > 0 {
 			rules.Stages = append(rules.Stages, s)
 		}
+	}
+	if mandatory != nil {
+		encoded, _ := json.Marshal(mandatory) // The rules were stored as JSON.
+		rules.Digest = fmt.Sprintf("%.12x", sha256.Sum256(encoded))
 	}
 	return rules
 }
@@ -74,13 +96,21 @@ func (r Rule) pendingSet() run.PolicySetResult {
 	return set
 }
 
-func (r Rule) pendingTask(at run.StageName) run.TaskResult {
-	task := run.TaskResult{
-		TaskID: r.ID, Name: r.Name, Enforcement: r.RunTask.Level(), Status: run.StagePending,
-		Timeout: r.RunTask.Timeout.Or(DefaultTaskTimeout),
+// pendingTask returns the call that the rule asks for at a stage, if any. An attachment can add to
+// what the task's own scope asks, and never take from it.
+func (r Rule) pendingTask(ws Subject, at run.StageName) (task run.TaskResult, called bool) {
+	if r.RunTask == nil {
+		return task, false
 	}
-	if at == run.PostApply {
+	task = run.TaskResult{TaskID: r.ID, Name: r.Name, Status: run.StagePending, Timeout: r.RunTask.Timeout.Or(DefaultTaskTimeout)}
+	if r.covers(ws) && slices.Contains(r.RunTask.At(), at) {
+		task.Enforcement = r.RunTask.Level()
+	}
+	if a := r.Managed.AttachmentTo(ws.ID); a != nil && !r.Managed.Disabled && slices.Contains(a.Stages, at) && task.Enforcement != run.Mandatory {
+		task.AttachmentID, task.Enforcement = a.ID, a.Enforcement
+	}
+	if called = task.Enforcement != ""; at == run.PostApply {
 		task.Enforcement = run.Advisory
 	}
-	return task
+	return task, called
 }

@@ -2,7 +2,6 @@
 package stage
 
 import (
-	"slices"
 	"strconv"
 
 	"furrow/internal/core/fault"
@@ -17,19 +16,6 @@ type Scope struct {
 	Workspaces []string          `json:"workspaces,omitempty"`
 	Labels     map[string]string `json:"labels,omitempty" doc:"The workspaces with all these labels."`
 	Except     []string          `json:"except,omitempty" doc:"Workspaces to leave out, by name."`
-}
-
-// Subject is what a Scope can see of a workspace.
-type Subject struct {
-	Name, Project, ProjectID string
-	Labels                   map[string]string
-}
-
-// Covers reports whether the workspace is in the rule's scope.
-func (r Rule) Covers(ws Subject) bool {
-	s := r.Scope()
-	return !slices.Contains(s.Except, ws.Name) && (s.All || slices.Contains(s.Workspaces, ws.Name) ||
-		slices.Contains(s.Projects, ws.Project) || slices.Contains(r.ProjectIDs, ws.ProjectID) || len(s.Labels) > 0 && workspace.HasLabels(ws.Labels, s.Labels))
 }
 
 // Validate returns everything wrong with the scope.

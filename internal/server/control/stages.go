@@ -22,7 +22,7 @@ func (u *unit) loadRules() error {
 	if err != nil {
 		return err
 	}
-	subject := stage.Subject{Name: u.ws.Name, ProjectID: u.ws.ProjectID, Labels: u.ws.Labels}
+	subject := stage.Subject{ID: u.ws.ID, Name: u.ws.Name, ProjectID: u.ws.ProjectID, Labels: u.ws.Labels}
 	if slices.ContainsFunc(rules, func(r stage.Rule) bool { return len(r.Scope().Projects) > 0 }) {
 		project, err := u.tx.Project(u.ws.ProjectID)
 		if err != nil {
@@ -195,6 +195,11 @@ func (b *batch) putRule(h protocol.Header, spec store.Spec, scope stage.Scope) e
 		if spec.ProjectIDs = append(spec.ProjectIDs, project.ID); project.ID == "" {
 			b.refuse(h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec", "scope", "projects", strconv.Itoa(i))
 		}
+	}
+	if old, err := optional(b.tx.Document(b.orgID, h.Kind, h.Metadata.Name)); err != nil {
+		return err
+	} else if old != nil && old.Spec.Managed != nil {
+		b.refuse(h.Kind, h.Metadata.Name, "one of this name was made through the HCP API, and may be tied to workspaces there; delete it first, or choose another name", "metadata", "name")
 	}
 	return b.putDocument(h, spec)
 }

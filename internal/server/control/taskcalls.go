@@ -121,6 +121,9 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	if call.hmacKey, err = secretValue(tx, doc.OrgID, spec.HMACKey); err != nil {
 		return call, err
 	}
+	if m := doc.Spec.Managed; m != nil {
+		call.hmacKey = m.HMACKey
+	}
 	ws, err := tx.Workspace(r.WorkspaceID)
 	if err != nil {
 		return call, err

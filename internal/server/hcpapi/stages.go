@@ -2,6 +2,7 @@ package hcpapi
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -13,7 +14,7 @@ import (
 )
 
 func (a api) stageRoutes() map[string]httpx.Handler {
-	return map[string]httpx.Handler{
+	routes := map[string]httpx.Handler{
 		"GET /runs/{id}/task-stages":                       a.listStages,
 		"GET /task-stages/{id}":                            a.getStage,
 		"POST /task-stages/{id}/actions/override":          a.overrideStage,
@@ -22,6 +23,9 @@ func (a api) stageRoutes() map[string]httpx.Handler {
 		"GET /policy-set-outcomes/{id}":                    a.getSetOutcome,
 		"GET /task-results/{id}":                           a.getTaskResult,
 	}
+	maps.Copy(routes, a.policyRoutes())
+	maps.Copy(routes, a.runTaskRoutes())
+	return routes
 }
 
 // stageView is a stage with its run. Stages and their parts are views of the run, and their IDs hold the run's.
@@ -140,8 +144,11 @@ func (a api) getStage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	included := v.evaluations()
-	for i := range v.Tasks {
+	var included []resource
+	if asksFor(r, "policy-evaluations") {
+		included = v.evaluations()
+	}
+	for i := 0; i < len(v.Tasks) && asksFor(r, "task-results"); i++ {
 		included = append(included, v.taskResult(i))
 	}
 	return writeOne(w, http.StatusOK, v.resource(r), included...)
@@ -185,7 +192,8 @@ func (v stageView) taskResult(i int) resource {
 			TaskID      string          `json:"task-id"`
 			TaskName    string          `json:"task-name"`
 			Enforcement run.Enforcement `json:"workspace-task-enforcement-level"`
-		}{v.progress(task.Status, task.EndedAt), task.Message, task.URL, task.TaskID, task.Name, task.Enforcement},
+			Attachment  string          `json:"workspace-task-id"`
+		}{v.progress(task.Status, task.EndedAt), task.Message, task.URL, task.TaskID, task.Name, task.Enforcement, task.AttachmentID},
 	}
 }
 

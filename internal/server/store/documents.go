@@ -34,6 +34,9 @@ type Spec struct {
 	RunTask      *stage.RunTask     `json:"runTask,omitempty"`
 	// ProjectIDs are those of the projects that the scope of either named when it was applied.
 	ProjectIDs []string `json:"projectIDs,omitempty"`
+	// Only HCP Terraform's API sets these two.
+	Managed *stage.Managed      `json:"managed,omitempty"`
+	Policy  *stage.StoredPolicy `json:"policy,omitempty"`
 }
 
 func (tx *Tx) documents(where string, args ...any) ([]*Document, error) {
@@ -80,7 +83,7 @@ func (tx *Tx) SaveDocument(d *Document) error {
 		profile = *d.Spec.Profile
 	}
 	err := tx.save(`INSERT INTO documents (id, body, org_id, kind, name, apply_set, default_for) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (id) DO UPDATE SET body = $2, apply_set = $6, default_for = $7`,
+		ON CONFLICT (id) DO UPDATE SET body = $2, name = $5, apply_set = $6, default_for = $7`,
 		d.ID, d, d.OrgID, string(d.Kind), d.Name, d.Set, profile.DefaultFor)
 	if err != nil {
 		return err

@@ -11,12 +11,17 @@ import (
 // TopicTasks is told when a run task becomes due.
 const TopicTasks = "tasks"
 
+// Rule returns a PolicySet or RunTask document as a rule.
+func (d *Document) Rule() stage.Rule {
+	return stage.Rule{ID: d.ID, Name: d.Name, PolicySet: d.Spec.PolicySet, RunTask: d.Spec.RunTask, ProjectIDs: d.Spec.ProjectIDs, Managed: d.Spec.Managed}
+}
+
 // Rules reads an organization's policy sets and run tasks.
 func (tx *Tx) Rules(orgID string) ([]stage.Rule, error) {
 	docs, err := tx.documents(`org_id = $1 AND kind IN ($2, $3)`, orgID, string(protocol.KindPolicySet), string(protocol.KindRunTask))
 	rules := make([]stage.Rule, len(docs))
 	for i, d := range docs {
-		rules[i] = stage.Rule{ID: d.ID, Name: d.Name, Generation: d.Generation, PolicySet: d.Spec.PolicySet, RunTask: d.Spec.RunTask, ProjectIDs: d.Spec.ProjectIDs}
+		rules[i] = d.Rule()
 	}
 	return rules, err
 }
