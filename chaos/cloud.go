@@ -1,0 +1,51 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"furrow/internal/testenv/ledger"
+)
+
+// cloud is the ledger, made slow enough for a fault to land between a change and its answer.
+type cloud struct {
+	ledger.Ledger
+	url string
+	// changes holds each *change whose answer has not been sent.
+	changes sync.Map
+}
+
+// change is one that has been made, and that no engine knows of yet.
+type change struct {
+	owner string
+	// pinned is held while a fault is aimed at the change, and keeps its answer back.
+	pinned sync.Mutex
+}
+
+func (c *cloud) linger(r *http.Request, entry ledger.Entry) {
+	if entry.Name == planObject {
+		return
+	}
+	current := &change{owner: entry.Owner}
+	c.changes.Store(current, true)
+	sleep(r.Context(), 200*time.Millisecond+rand.N(600*time.Millisecond))
+	current.pinned.Lock()
+	c.changes.Delete(current)
+}
+
+// pin waits for a change to be under way, and returns it pinned; or nil if none comes in time.
+func (c *cloud) pin(ctx context.Context, limit time.Duration) *change {
+	for end := time.Now().Add(limit); time.Now().Before(end) && sleep(ctx, 20*time.Millisecond); {
+		for key := range c.changes.Range {
+			if current := key.(*change); current.pinned.TryLock() {
+				return current
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// aim is where a fault lands. Its workspace, if it has one, is at work on its machine.
+type aim struct {
+	*trial
+	ctx       context.Context
+	workspace string
+	machine   *machine
+	server    *server
+	// lasts is how long the fault does, which is sometimes longer than a lease.
+	lasts time.Duration
+}
+
+// mishap is a kind of fault. It breaks something, and returns what heals it in time; or nil if there is nothing to break now.
+type mishap struct {
+	name string
+	// weight is how often it comes in each round.
+	weight int
+	inject func(aim) (heal func() error)
+}
+
+var faults = []mishap{
+	{"server killed", 5, func(a aim) func() error { return a.haltServers(syscall.SIGKILL, a.server) }},
+	{"server stopped", 2, func(a aim) func() error { return a.haltServers(syscall.SIGTERM, a.server) }},
+	{"all servers killed", 1, func(a aim) func() error { return a.haltServers(syscall.SIGKILL, a.servers...) }},
+	{"PostgreSQL crashed", 2, crashPostgres},
+	{"database link cut", 3, func(a aim) func() error { return a.spoil(&a.server.network, cut) }},
+	{"database link delayed", 3, func(a aim) func() error { return a.spoil(&a.server.network, slow) }},
+	{"worker's links cut", 3, func(a aim) func() error { return a.spoil(&a.machine.network, cut) }},
+	{"worker's links silent", 2, func(a aim) func() error { return a.spoil(&a.machine.network, silent) }},
+	{"worker's links delayed", 3, func(a aim) func() error { return a.spoil(&a.machine.network, slow) }},
+	{"worker's answers lost", 3, func(a aim) func() error { return a.spoil(&a.machine.network, deaf) }},
+	{"worker killed", 4, func(a aim) func() error { return a.haltWorker(syscall.SIGKILL) }},
+	{"worker stopped", 1, func(a aim) func() error { return a.haltWorker(syscall.SIGTERM) }},
+	{"runner killed", 2, func(a aim) func() error { return a.kill(runner) }},
+	{"engine killed", 2, func(a aim) func() error { return a.kill(engine) }},
+	{"provider killed", 1, func(a aim) func() error { return a.kill(provider) }},
+	{"worker's machine killed", 1, func(a aim) func() error { return a.powerCut(func() error { return nil }) }},
+	{"worker's disk lost", 1, func(a aim) func() error { return a.powerCut(a.machine.wipe) }},
+	{"worker's disk filled", 2, fillDisk},
+}
+
+// deal returns n faults. Each kind comes once before any comes twice.
+func deal(random *rand.Rand, n int) []mishap {
+	var dealt []mishap
+	for round := slices.Clone(faults); len(dealt) < n; {
+		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		dealt, round = append(dealt, round...), nil
+		for _, f := range faults {
+			round = append(round, slices.Repeat([]mishap{f}, f.weight)...)
+		}
+	}
+	return dealt[:n]
+}
+
+// injectFaults returns when the last has healed. Faults overlap, unless they are of the same thing.
+func (t *trial) injectFaults(ctx context.Context) {
+	log, err := os.Create(t.path("logs", "faults.log"))
+	if err != nil {
+		t.checker.abort(err)
+		return
+	}
+	defer log.Close()
+	var healing sync.WaitGroup
+	defer healing.Wait()
+	random := rand.New(rand.NewPCG(t.seed, 0))
+	for queue := deal(random, t.faults); len(queue) > 0 && sleep(ctx, 200*time.Millisecond); {
+		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
+		if a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond; random.IntN(6) == 0 {
+			a.lasts += leaseTime * 3 / 2
+		}
+		// One in ten lands on whatever there is, so that plans and claims get theirs.
+		var target *change
+		if random.IntN(10) > 0 {
+			target = t.cloud.pin(ctx, time.Minute)
+		}
+		when := "at any other time"
+		if target != nil {
+			when = "while the cloud held the answer to a change"
+			a.aimAt(t.checker.workspaceID(target.owner))
+		}
+		// The next fault takes the turn of one whose victim is down already.
+		for i, f := range queue[:min(len(queue), 4)] {
+			if heal := f.inject(a); heal != nil {
+				fmt.Fprintln(log, time.Now().Format(time.RFC3339Nano), f.name, a.workspace, a.machine.disk, a.server.address, a.lasts)
+				t.counts.add("Faults", f.name)
+				t.counts.add("Faults, in all", when)
+				healing.Go(func() {
+					if err := heal(); err != nil {
+						t.checker.abort(fmt.Errorf("%s: %w", f.name, err))
+					}
+				})
+				queue = slices.Delete(queue, i, i+1)
+				break
+			}
+		}
+		if target != nil {
+			target.pinned.Unlock()
+		}
+	}
+}
+
+func (a *aim) aimAt(workspace string) {
+	a.workspace = workspace
+	for _, d := range descendants(func(d descendant) bool { return d.role == engine && strings.Contains(d.dir, workspace) }) {
+		if i := slices.IndexFunc(a.machines, func(m *machine) bool { return m.owns(d) }); i >= 0 {
+			a.machine = a.machines[i]
+		}
+	}
+}
+
+func (a aim) kill(victim role) func() error {
+	if !kill(func(d descendant) bool {
+		return d.role == victim && a.machine.owns(d) && strings.Contains(d.dir, a.workspace)
+	}) {
+		return nil
+	}
+	return func() error { return nil }
+}
+
+func (a aim) spoil(w *weather, c condition) func() error {
+	if !w.busy.TryLock() {
+		return nil
+	}
+	w.set(c)
+	return func() error {
+		defer w.busy.Unlock()
+		sleep(a.ctx, a.lasts)
+		w.set(fair)
+		return nil
+	}
+}
+
+// revive waits for a halted service to end, and for the fault's time, and lets it start again.
+func (a aim) revive(s *service, exited <-chan struct{}) {
+	select {
+	case <-exited:
+	case <-a.ctx.Done():
+	}
+	if sleep(a.ctx, a.lasts) {
+		s.resume()
+	}
+}
+
+func (a aim) haltServers(signal syscall.Signal, servers ...*server) func() error {
+	for i, s := range servers {
+		if !s.busy.TryLock() {
+			for _, locked := range servers[:i] {
+				locked.busy.Unlock()
+			}
+			return nil
+		}
+	}
+	var back sync.WaitGroup
+	for _, s := range servers {
+		exited := s.halt(signal)
+		back.Go(func() {
+			defer s.busy.Unlock()
+			a.revive(&s.service, exited)
+			_ = s.awaitReady(a.ctx) // It fails only when the trial has.
+		})
+	}
+	return func() error { back.Wait(); return nil }
+}
+
+// crashPostgres stops it with no checkpoint, so that it has to recover from its log.
+func crashPostgres(a aim) func() error {
+	if !a.postgres.busy.TryLock() {
+		return nil
+	}
+	exited := a.postgres.halt(syscall.SIGQUIT)
+	return func() error {
+		defer a.postgres.busy.Unlock()
+		a.revive(&a.postgres, exited)
+		return a.awaitPostgres(a.ctx)
+	}
+}
+
+// onMachine injects a fault unless the machine has another.
+func (a aim) onMachine(inject func() (heal func() error)) func() error {
+	if !a.machine.busy.TryLock() {
+		return nil
+	}
+	heal := inject()
+	return func() error {
+		defer a.machine.busy.Unlock()
+		err := heal()
+		// A worker needs a moment to start, or the next fault would find nothing to break.
+		sleep(a.ctx, 500*time.Millisecond)
+		return err
+	}
+}
+
+func (a aim) haltWorker(signal syscall.Signal) func() error {
+	return a.onMachine(func() func() error {
+		exited := a.machine.halt(signal)
+		return func() error { a.revive(&a.machine.service, exited); return nil }
+	})
+}
+
+func (a aim) powerCut(meanwhile func() error) func() error {
+	return a.onMachine(func() func() error {
+		a.machine.powerOff()
+		err := meanwhile()
+		return func() error {
+			a.revive(&a.machine.service, a.machine.halt(syscall.SIGKILL))
+			return err
+		}
+	})
+}
+
+func fillDisk(a aim) func() error {
+	return a.onMachine(func() func() error {
+		keep, err := a.machine.fill()
+		return func() error {
+			if err != nil {
+				return err
+			}
+			// It must outlast the change, for the engine to have something to write.
+			return keep(a.ctx, a.lasts+time.Second)
+		}
+	})
+}
