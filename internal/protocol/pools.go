@@ -38,6 +38,7 @@ type PoolToken struct {
 	ID          string    `json:"id"`
 	Description string    `json:"description,omitempty"`
 	CreatedBy   string    `json:"createdBy,omitempty"`
+	CreatedByID string    `json:"createdByID,omitempty"`
 	CreatedAt   time.Time `json:"createdAt"`
 	LastUsedAt  time.Time `json:"lastUsedAt,omitzero" doc:"When a listed worker last used it."`
 	Token       string    `json:"token,omitempty" doc:"Only when it is made."`

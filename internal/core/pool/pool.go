@@ -53,7 +53,7 @@ func CheckName(name string) error {
 // Token lets a worker claim a pool's jobs. Only its hash is stored.
 type Token struct {
 	ID, PoolID, Description string
-	CreatedBy               string
+	CreatedBy, CreatedByID  string
 	CreatedAt               time.Time
 }
 

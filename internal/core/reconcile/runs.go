@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"slices"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
@@ -77,6 +78,14 @@ func (k *Keeper) Release(by string) error {
 		}
 	}
 	ws.Hold, ws.Lock = nil, nil
+	// These lack the recovery's imports, and a plan among them is not stale if the lost apply saved no state.
+	for _, r := range slices.Clone(k.Runs) {
+		if !r.Managed() && r.Mode != run.Speculative && r.Discardable() {
+			if err := k.Expire(r, "The workspace was recovered from a hold after this run was asked for. Start another."); err != nil {
+				return err
+			}
+		}
+	}
 	if ws.Spec.Declared() || ws.Deletion != nil {
 		ws.Retry(k.Now)
 	}

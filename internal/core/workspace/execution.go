@@ -13,6 +13,8 @@ type Execution string
 const (
 	RemoteExecution Execution = "remote"
 	LocalExecution  Execution = "local"
+	// AgentExecution is HCP's word for remote execution in a pool. It is never stored.
+	AgentExecution Execution = "agent"
 )
 
 // Local reports whether plans and applies happen on users' own machines.
@@ -28,10 +30,33 @@ func (w *Workspace) LocalError() error {
 	return fault.New(fault.Forbidden, "workspace %s is in local execution mode, so Furrow runs nothing for it; use tofu or terraform on your own machine, or set its execution mode to remote", w.Name)
 }
 
-// SetExecution changes the mode, unless the spec says otherwise.
-func (w *Workspace) SetExecution(mode Execution) error {
-	if err := fault.OneOf(mode, RemoteExecution, LocalExecution); err != nil {
+// Execution returns the mode as HCP's clients know it.
+func (w *Workspace) Execution() Execution {
+	switch {
+	case w.Local():
+		return LocalExecution
+	case w.WantedPool() != "":
+		return AgentExecution
+	}
+	return RemoteExecution
+}
+
+// SetExecution changes the mode and the pool, unless the spec says otherwise. Either may be empty, to keep it.
+func (w *Workspace) SetExecution(mode Execution, poolID string) error {
+	if mode = cmp.Or(mode, w.Execution()); mode == AgentExecution && w.Spec.Pool == "" {
+		poolID = cmp.Or(poolID, w.Settings.PoolID)
+	}
+	switch err := fault.OneOf(mode, RemoteExecution, LocalExecution, AgentExecution); {
+	case err != nil:
 		return err
+	case w.Spec.Pool != "" && (mode != w.Execution() || cmp.Or(poolID, w.PoolID) != w.PoolID):
+		return fault.New(fault.Invalid, "spec.pool in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name, w.Spec.Pool)
+	case w.Spec.Pool != "":
+		return nil
+	case (mode == AgentExecution) != (poolID != ""):
+		return fault.New(fault.Invalid, "give execution-mode agent and agent-pool-id together, or neither")
+	case mode == AgentExecution:
+		mode = RemoteExecution
 	}
 	if w.Spec.Execution != "" && mode != w.Spec.Execution {
 		return fault.New(fault.Invalid, "spec.execution in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name, w.Spec.Execution)
@@ -39,7 +64,7 @@ func (w *Workspace) SetExecution(mode Execution) error {
 	if field := w.Spec.needsRuns(); mode == LocalExecution && field != "" {
 		return fault.New(fault.Invalid, "workspace %s has spec.%s in its document, which local execution would ignore; remove that first", w.Name, field)
 	}
-	w.Settings.Execution = mode
+	w.Settings.Execution, w.Settings.PoolID = mode, poolID
 	return nil
 }
 
@@ -60,7 +85,7 @@ func (s Spec) needsRuns() string {
 		{"source", s.Source != ""}, {"module", s.Module != ""}, {"files", len(s.Files) > 0},
 		{"vars", len(s.Vars) > 0}, {"textVars", len(s.TextVars) > 0}, {"varsFrom", len(s.VarsFrom) > 0},
 		{"profiles", len(s.Profiles) > 0}, {"sync", s.Sync.On()},
-		{"policy", s.WithDefaults().Policy != FullControl}, {"timeout", s.Timeout != ""},
+		{"policy", s.WithDefaults().Policy != FullControl}, {"timeout", s.Timeout != ""}, {"pool", s.Pool != ""},
 	} {
 		if field.given {
 			return field.name

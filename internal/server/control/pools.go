@@ -68,13 +68,13 @@ func readPool[T any](ctx context.Context, s *Service, c access.Caller, right acc
 	})
 }
 
-// changePool lets an admin of a pool's organization change it, under that organization's lock.
+// changePool lets those who manage an organization's pools change one, under the organization's lock.
 func (s *Service) changePool(ctx context.Context, c access.Caller, ref PoolRef, fn func(*store.Tx, *pool.Pool) error) error {
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		p, err := ref.find(tx, c, access.Admin)
+		p, err := ref.find(tx, c, access.ManagePools)
 		if err == nil && p.OrgID != "" {
 			if err = named(tx.LockOrganization(p.OrgID), "pool %q", p.Name); err == nil {
-				p, err = ref.find(tx, c, access.Admin)
+				p, err = ref.find(tx, c, access.ManagePools)
 			}
 		}
 		if err != nil {
@@ -167,14 +167,14 @@ func findProjectEntry(orgID string) entryFinder {
 	}
 }
 
-// poolEntries returns those of a list's entries that still exist, and that the caller may read.
+// poolEntries returns those of a list's entries that still exist, and that the caller may know of.
 func poolEntries(tx *store.Tx, c access.Caller, list []string, find entryFinder) (ids, names []string, err error) {
 	for _, id := range list {
 		scope, name, err := find(tx, id)
 		if err != nil && !fault.Is(err, fault.NotFound) {
 			return nil, nil, err
 		}
-		if err == nil && c.Can(access.Read, scope) {
+		if err == nil && (c.Can(access.Read, scope) || c.Can(access.ManagePools, access.Scope{Org: scope.Org})) {
 			ids, names = append(ids, id), append(names, name)
 		}
 	}
@@ -183,7 +183,7 @@ func poolEntries(tx *store.Tx, c access.Caller, list []string, find entryFinder)
 
 // CreatePool makes a pool. It admits no workspace unless the change says so.
 func (s *Service) CreatePool(ctx context.Context, c access.Caller, orgName string, change protocol.PoolChange) (created Pool, err error) {
-	err = s.changeOrg(ctx, c, access.Admin, orgName, func(tx *store.Tx, org access.Organization) error {
+	err = s.changeOrg(ctx, c, access.ManagePools, orgName, func(tx *store.Tx, org access.Organization) error {
 		pools, err := tx.Pools(org.ID)
 		if err != nil || len(pools) >= maxPools {
 			return cmp.Or(err, fault.New(fault.Invalid, "an organization may have %d pools; delete one first", maxPools))
@@ -276,7 +276,8 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) 
 		if p.ID == pool.DefaultID {
 			return errDefaultPool
 		}
-		users, err := tx.PoolUsers(c, p, 1)
+		// A workspace that the caller cannot read counts too.
+		users, err := tx.PoolUsers(access.Caller{SiteAdmin: true}, p, 1)
 		if err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (s *Service) CreatePoolToken(ctx context.Context, c access.Caller, ref Pool
 }
 
 func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, description string) (protocol.PoolToken, error) {
-	t := pool.Token{ID: ident.New("at"), PoolID: p.ID, Description: description, CreatedBy: c.Name, CreatedAt: s.Now().UTC()}
+	t := pool.Token{ID: ident.New("at"), PoolID: p.ID, Description: description, CreatedBy: c.Name, CreatedByID: c.ID, CreatedAt: s.Now().UTC()}
 	made := describePoolToken(t, nil)
 	made.Token = ident.NewSecret(workerTokenPrefix)
 	others, err := tx.PoolTokens(p.ID)
@@ -81,7 +81,7 @@ func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, de
 }
 
 func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
-	d := protocol.PoolToken{ID: t.ID, Description: t.Description, CreatedBy: t.CreatedBy, CreatedAt: t.CreatedAt}
+	d := protocol.PoolToken{ID: t.ID, Description: t.Description, CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt}
 	for _, w := range workers {
 		if w.TokenID == t.ID && w.SeenAt.After(d.LastUsedAt) {
 			d.LastUsedAt = w.SeenAt
@@ -92,7 +92,7 @@ func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
 
 // PoolTokens lists a pool's tokens, oldest first.
 func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) ([]protocol.PoolToken, error) {
-	return readPool(ctx, s, c, access.Admin, ref, func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
+	return readPool(ctx, s, c, access.ManagePools, ref, func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
 		workers, err := tx.Workers(p.ID, s.LeaseTime)
 		if err != nil {
 			return nil, err
@@ -106,22 +106,24 @@ func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) 
 	})
 }
 
-// PoolOfToken returns the pool that a worker's token belongs to, for the use cases that check the caller.
-func (s *Service) PoolOfToken(ctx context.Context, c access.Caller, id string) (PoolRef, error) {
-	return view(ctx, s, func(tx *store.Tx) (PoolRef, error) {
+// PoolToken reads a token of an organization's pool by its ID alone, and says which pool that is.
+func (s *Service) PoolToken(ctx context.Context, c access.Caller, id string) (token protocol.PoolToken, ref PoolRef, err error) {
+	token, err = view(ctx, s, func(tx *store.Tx) (protocol.PoolToken, error) {
 		t, err := tx.PoolToken(id)
-		ref := PoolRef{ID: t.PoolID}
-		if t.PoolID == pool.DefaultID {
-			ref = PoolRef{Org: protocol.DefaultOrganization, Name: pool.DefaultName}
-		}
 		if err == nil {
-			_, err = ref.find(tx, c, access.Admin)
+			ref.ID = t.PoolID
+			_, err = ref.find(tx, c, access.ManagePools)
 		}
 		if fault.CodeOf(err) != "" {
 			err = store.ErrNotFound
 		}
-		return ref, named(err, "token %q", id)
+		if err != nil {
+			return protocol.PoolToken{}, named(err, "token %q", id)
+		}
+		workers, err := tx.Workers(t.PoolID, s.LeaseTime)
+		return describePoolToken(t, workers), err
 	})
+	return token, ref, err
 }
 
 // RevokePoolToken ends a token at once. Its workers stop, and keep the spools of their applies

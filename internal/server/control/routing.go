@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/pool"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
@@ -40,10 +41,10 @@ func (u *unit) loadPool() error {
 	switch {
 	case p == nil:
 		obstacle = &resolve.Obstacle{Reason: "MissingPool", Message: fmt.Sprintf(
-			"Waiting for pool %s, which does not exist. An admin of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)}
+			"Waiting for pool %s, which does not exist. An owner of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)}
 	case !p.Admits(ws.ID, ws.ProjectID):
 		obstacle = &resolve.Obstacle{Reason: "PoolRefused", Message: fmt.Sprintf(
-			"Pool %s does not admit this workspace. An admin of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)}
+			"Pool %s does not admit this workspace. An owner of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)}
 	default:
 		id = p.ID
 	}
@@ -53,6 +54,18 @@ func (u *unit) loadPool() error {
 		ws.Checks.Disown()
 	}
 	return nil
+}
+
+// checkPoolSetting refuses an agent pool that the workspace could only wait for.
+func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChange) error {
+	if change.PoolID == "" || ws.Spec.Pool != "" {
+		return nil
+	}
+	p, err := wantedPool(tx, ws)
+	if err == nil && (p == nil || !p.Admits(ws.ID, ws.ProjectID)) {
+		err = fault.New(fault.Invalid, "the organization has no agent pool %q that admits workspace %s; see `furrow pool list` and `furrow pool allow`", change.PoolID, ws.Name)
+	}
+	return err
 }
 
 // explainWait says so if the workspace has a job that no worker is there to take. That is worked out

@@ -19,12 +19,14 @@ const maxDescription = 4096
 // SettingsChange changes those of a workspace's settings that it has.
 type SettingsChange struct {
 	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
-	Binary             engine.Binary
-	Name               *string
-	ProjectID          string
-	EngineVersion      *string
-	WorkingDirectory   *string
-	Execution          workspace.Execution
+	Binary           engine.Binary
+	Name             *string
+	ProjectID        string
+	EngineVersion    *string
+	WorkingDirectory *string
+	Execution        workspace.Execution
+	// PoolID goes with workspace.AgentExecution.
+	PoolID             string
 	AutoApply          *bool
 	AutoApplyTriggered *bool
 	AllowDestroy       *bool
@@ -56,8 +58,8 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	if max(len(*cmp.Or(change.Description, new(""))), len(set.SourceName), len(set.SourceURL)) > maxDescription {
 		return nil, fault.New(fault.Invalid, "a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
 	}
-	if change.Execution != "" {
-		err = ws.SetExecution(change.Execution)
+	if change.Execution != "" || change.PoolID != "" {
+		err = ws.SetExecution(change.Execution, change.PoolID)
 	}
 	err = cmp.Or(err, change.share(ws), set.Engine.Validate(), workspace.CheckSubdir(set.WorkingDirectory))
 	note := func(name string, differs bool) {
@@ -68,6 +70,7 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	note("engine", set.Engine != was.Engine)
 	note("working directory", set.WorkingDirectory != was.WorkingDirectory)
 	note("execution mode "+string(set.Execution), set.Execution != was.Execution)
+	note("pool "+cmp.Or(set.PoolID, "default"), set.PoolID != was.PoolID)
 	note("auto-apply", set.AutoApply != was.AutoApply || set.AutoApplyTriggered != was.AutoApplyTriggered)
 	note("destroy plans", set.NoDestroyPlans != was.NoDestroyPlans)
 	note("structured output", set.TextLogs != was.TextLogs)
@@ -104,7 +107,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		ws := newWorkspace(b.orgID, name, b.now)
 		created, ws.ProjectID = Workspace{Workspace: ws, Org: orgName}, cmp.Or(settings.ProjectID, ws.ProjectID)
 		changed, err := settings.applyTo(ws)
-		if err := cmp.Or(b.requireProject(ws.ProjectID), err, ws.Retag(settings.Tags)); err != nil {
+		if err := cmp.Or(b.requireProject(ws.ProjectID), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
 			return err
 		}
 		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
@@ -134,7 +137,7 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref,
 			}
 			changed = append(changed, "project "+id)
 		}
-		if err := u.retag(c, settings.Tags); err != nil || len(changed) == 0 {
+		if err := cmp.Or(checkPoolSetting(u.tx, u.ws, settings), u.retag(c, settings.Tags)); err != nil || len(changed) == 0 {
 			return err
 		}
 		return cmp.Or(u.audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), u.loadMaterials())

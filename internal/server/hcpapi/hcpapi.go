@@ -46,6 +46,7 @@ func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
 		a.routes(),
 		a.workspaceRoutes(),
 		a.identityRoutes(),
+		a.agentRoutes(),
 		a.variableSetRoutes(),
 		a.queryRoutes(),
 		a.moduleRoutes(),

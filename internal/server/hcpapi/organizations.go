@@ -63,8 +63,8 @@ func (a api) identityRoutes() map[string]httpx.Handler {
 		"POST /organizations/{org}/authentication-token":   a.createToken(access.KindOrganization, true),
 		"GET /organizations/{org}/authentication-token":    a.soleToken(access.KindOrganization),
 		"DELETE /organizations/{org}/authentication-token": a.soleToken(access.KindOrganization),
-		"GET /authentication-tokens/{id}":                  a.getToken,
-		"DELETE /authentication-tokens/{id}":               a.deleteToken,
+		"GET /authentication-tokens/{id}":                  a.orPoolToken(a.getToken),
+		"DELETE /authentication-tokens/{id}":               a.orPoolToken(a.deleteToken),
 	}
 }
 

@@ -22,6 +22,7 @@ type settingsAttributes struct {
 	AllowDestroy     *bool               `json:"allow-destroy-plan"`
 	Structured       *bool               `json:"structured-run-output-enabled"`
 	ExecutionMode    workspace.Execution `json:"execution-mode"`
+	AgentPoolID      string              `json:"agent-pool-id"`
 	// Operations is the older way to say remote or local.
 	Operations   *bool   `json:"operations"`
 	GlobalState  *bool   `json:"global-remote-state"`
@@ -49,7 +50,7 @@ func decodeSettings(r *http.Request) (control.SettingsChange, error) {
 	tags, errTags := tagChangeOf(req.lists)
 	return control.SettingsChange{
 		Binary: client(r).Binary, Name: given.Name, ProjectID: req.related["project"], EngineVersion: given.TerraformVersion,
-		WorkingDirectory: given.WorkingDirectory, Execution: execution, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy, AutoApplyTriggered: given.AutoTriggered,
+		WorkingDirectory: given.WorkingDirectory, Execution: execution, PoolID: given.AgentPoolID, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy, AutoApplyTriggered: given.AutoTriggered,
 		StructuredLogs: given.Structured, ShareWithOrganization: given.GlobalState, ShareWithProject: given.ProjectState,
 		Description: given.Description, SourceName: given.SourceName, SourceURL: given.SourceURL, Tags: tags,
 	}, cmp.Or(err, errMode, errTags)

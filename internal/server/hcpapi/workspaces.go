@@ -80,15 +80,12 @@ func describeWorkspace(r *http.Request, ws control.Workspace) workspaceAttribute
 	set := ws.Settings
 	attributes := workspaceAttributes{
 		Name: ws.Name, Description: set.Description, CreatedAt: timestamp(ws.CreatedAt), Source: "tfe-api", SourceName: set.SourceName, SourceURL: set.SourceURL,
-		ExecutionMode: workspace.RemoteExecution, Operations: !ws.Local(), TerraformVersion: shownVersion(r, ws), WorkingDirectory: ws.WorkingDirectory(),
+		ExecutionMode: ws.Execution(), Operations: !ws.Local(), TerraformVersion: shownVersion(r, ws), WorkingDirectory: ws.WorkingDirectory(),
 		AutoApply: set.AutoApply, AutoTriggered: set.AutoApplyTriggered, AllowDestroy: !set.NoDestroyPlans, ResourceCount: ws.State.Resources, Structured: !set.TextLogs,
 		// The stock CLI takes "locked" and a pending current run to mean that a person has the lock.
 		Locked:      ws.Lock != nil && (ws.Lock.RunID == "" || client(r).Binary == ""),
 		GlobalState: ws.Audience() == workspace.WholeOrganization, ProjectState: ws.Audience() == workspace.WholeProject, TagNames: tagsOf(ws),
 		Actions: workspaceActions{ws.CheckApply(true) == nil}, Permissions: permissionsOn(caller(r), ws.Scope()),
-	}
-	if ws.Local() {
-		attributes.ExecutionMode = workspace.LocalExecution
 	}
 	if ws.Spec.Declared() {
 		attributes.Source = "document"
@@ -102,6 +99,7 @@ func workspaceResource(r *http.Request, ws control.Workspace) resource {
 		Relationships: map[string]relationship{
 			"organization":                  related("organizations", ws.Org),
 			"project":                       related("projects", ws.ProjectID),
+			"agent-pool":                    agentPool(ws),
 			"current-run":                   related("runs", ws.CurrentRun()),
 			"current-state-version":         related("state-versions", ws.State.VersionID),
 			"current-configuration-version": related("configuration-versions", cmp.Or(ws.ConfigVersionID, ws.AnnouncedConfigID)),

@@ -59,10 +59,10 @@ type NamedID struct{ ID, Name string }
 func (tx *Tx) poolTokens(where string, args ...any) ([]pool.Token, error) {
 	return collect(tx, func(rows *sql.Rows) (t pool.Token, err error) {
 		var created sql.NullInt64
-		err = rows.Scan(&t.ID, &t.PoolID, &t.Description, &t.CreatedBy, &created)
+		err = rows.Scan(&t.ID, &t.PoolID, &t.Description, &t.CreatedBy, &t.CreatedByID, &created)
 		t.CreatedAt = fromMillis(created)
 		return t, err
-	}, `SELECT id, pool_id, description, created_by, created_at FROM pool_tokens t
+	}, `SELECT id, pool_id, description, created_by, creator_id, created_at FROM pool_tokens t
 		WHERE (pool_id = '' OR EXISTS (SELECT 1 FROM pools WHERE id = t.pool_id)) AND `+where, args...)
 }
 
@@ -81,8 +81,8 @@ func (tx *Tx) PoolTokens(poolID string) ([]pool.Token, error) {
 
 // AddPoolToken stores a token with the hash of its secret.
 func (tx *Tx) AddPoolToken(t pool.Token, secret string) error {
-	return tx.exec(`INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, created_at) VALUES ($1, $2, $3, $4, $5, $6)`,
-		t.ID, ident.Hash(secret), t.PoolID, t.Description, t.CreatedBy, t.CreatedAt.UnixMilli())
+	return tx.exec(`INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, creator_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		t.ID, ident.Hash(secret), t.PoolID, t.Description, t.CreatedBy, t.CreatedByID, t.CreatedAt.UnixMilli())
 }
 
 // DeletePoolToken deletes a token, and forgets the workers that used it.

@@ -15,12 +15,13 @@ CREATE TABLE pool_tokens (
     pool_id     TEXT NOT NULL,
     description TEXT NOT NULL,
     created_by  TEXT NOT NULL,
+    creator_id  TEXT NOT NULL,
     created_at  BIGINT NOT NULL
 );
 CREATE INDEX pool_tokens_pool ON pool_tokens (pool_id);
 
-INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, created_at)
-SELECT id, hash, '', '', created_by, created_at FROM tokens WHERE role = 'worker';
+INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, creator_id, created_at)
+SELECT id, hash, '', '', 'admin', 'user-admin', created_at FROM tokens WHERE role = 'worker';
 DELETE FROM tokens WHERE role = 'worker';
 
 CREATE TABLE workers (
