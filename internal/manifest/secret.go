@@ -23,6 +23,7 @@ type secretDocument struct {
 	Spec struct {
 		Data       map[string]string `json:"data"`
 		StringData map[string]string `json:"stringData"`
+		Projects   []string          `json:"projects"`
 	} `json:"spec"`
 	Data       map[string]string `json:"data"`
 	StringData map[string]string `json:"stringData"`
@@ -65,5 +66,5 @@ func readSecret(d *draft.Draft, origin draft.Origin) {
 	take(doc.Data, "data")
 	take(doc.StringData, "stringData")
 	origin.Fields = places
-	d.AddSecret(doc.Metadata.native(), workspace.Secret{Data: data}, origin)
+	d.AddSecret(doc.Metadata.native(), workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)
 }

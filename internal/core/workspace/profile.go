@@ -30,6 +30,8 @@ type Profile struct {
 	Retry   *Retry      `json:"retry,omitempty"`
 	Sync    *Sync       `json:"sync,omitempty" doc:"For workspaces with no sync block of their own."`
 	Checks  CheckLimits `json:"checks,omitzero"`
+
+	Projects []string `json:"projects,omitempty" doc:"Projects whose own admins and writers may name this in their workspaces."`
 }
 
 // SecretKey names one key of a Secret.
@@ -102,7 +104,8 @@ func (k SecretKey) Validate() error {
 
 // Secret is named text that is never read back.
 type Secret struct {
-	Data map[string]string `json:"data,omitempty" doc:"Plain text, by key."`
+	Data     map[string]string `json:"data,omitempty" doc:"Plain text, by key."`
+	Projects []string          `json:"projects,omitempty" doc:"Projects whose own admins and writers may name this in their workspaces."`
 }
 
 // Validate returns everything wrong with the secret.

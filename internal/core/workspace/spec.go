@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
@@ -22,6 +23,9 @@ import (
 
 // Spec is what a user declares about a workspace. With neither Source nor Module it is CLI-driven.
 type Spec struct {
+	// Project is only how a document asks for a project. A stored workspace has ProjectID instead.
+	Project string `json:"project,omitempty" doc:"Default: the one that the workspace is in, or else the default project"`
+
 	Source       string  `json:"source,omitempty" doc:"git::URL[//subdir][?ref=], an archive at https://, s3://, gs:// or azblob://, or ./dir."`
 	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for private git, with the keys username and password, or sshKey and knownHosts."`
 	Upload       *Upload `json:"upload,omitempty" doc:"The stored copy of a local source. The furrow CLI fills this in."`
@@ -113,6 +117,9 @@ func (s Spec) Upstreams() []string {
 
 // Validate returns everything wrong with the spec that needs no other document to see.
 func (s Spec) Validate() (problems fault.Problems) {
+	if s.Project != "" {
+		problems.Check(access.CheckGroupName(s.Project), "project")
+	}
 	s.validateCode(&problems)
 	s.validateVars(&problems)
 	s.validateExecution(&problems)

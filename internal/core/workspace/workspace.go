@@ -68,6 +68,8 @@ type Workspace struct {
 	// DefaultProfiles are those that its applies have used. One that is deleted stops the workspace,
 	// as a named one does: without it, a run might reach another account.
 	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
+	// Borrowed holds, by kind and name, the IDs of what its spec names without the word of an organization's admin.
+	Borrowed map[string]string `json:"borrowed,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.
 	Uses        []string `json:"uses,omitempty"`
 	Last        *Attempt `json:"last,omitempty"`

@@ -37,7 +37,7 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 		return protocol.ApplyResponse{}, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if b, err = s.newBatch(tx, c, access.Admin, orgName); err != nil {
+		if b, err = s.newBatch(tx, c, access.See, orgName); err != nil {
 			return err
 		}
 		b.req = req
@@ -65,6 +65,10 @@ type batch struct {
 	declared map[protocol.Kind]map[string]bool
 	touched  []*workspace.Workspace
 	problems fault.Problems
+	// borrowers are the declared workspaces; changed names what differs in each, by its name.
+	borrowers []borrower
+	changed   map[string][]string
+	orgName   string
 }
 
 func (s *Service) newBatch(tx *store.Tx, c access.Caller, right access.Right, orgName string) (*batch, error) {
@@ -72,7 +76,7 @@ func (s *Service) newBatch(tx *store.Tx, c access.Caller, right access.Right, or
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{s: s, tx: tx, caller: c, orgID: org.ID, now: s.Now(), declared: map[protocol.Kind]map[string]bool{}}
+	b := &batch{s: s, tx: tx, caller: c, orgID: org.ID, orgName: org.Name, changed: map[string][]string{}, now: s.Now(), declared: map[protocol.Kind]map[string]bool{}}
 	b.Results = []protocol.Applied{}
 	return b, tx.LockOrganization(org.ID)
 }
@@ -102,10 +106,10 @@ func (b *batch) apply() error {
 		steps = append(steps, func() error { return b.putDocument(h, spec) })
 	}
 	for _, d := range b.req.Secrets {
-		document(d.Header, store.Spec{Secret: &d.Spec})
+		steps = append(steps, func() error { return b.putLent(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects) })
 	}
 	for _, d := range b.req.Profiles {
-		document(d.Header, store.Spec{Profile: &d.Spec})
+		steps = append(steps, func() error { return b.putLent(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects) })
 	}
 	for _, d := range b.req.Notifications {
 		document(d.Header, store.Spec{Notification: &d.Spec})
@@ -127,7 +131,7 @@ func (b *batch) apply() error {
 		child := workspace.Child{Name: d.Metadata.Name, Labels: d.Metadata.Labels, Spec: d.Spec}
 		steps = append(steps, func() error { return b.putWorkspace(child, "") })
 	}
-	for _, step := range append(steps, b.dropChildren, b.prune, b.checkCycles, b.settle) {
+	for _, step := range append(steps, b.checkBorrowing, b.dropChildren, b.prune, b.checkCycles, b.auditResults, b.settle) {
 		if err := step(); err != nil {
 			return err
 		}
@@ -150,14 +154,14 @@ func sameJSON[T any](a, b T) bool {
 
 func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 	name := h.Metadata.Name
+	doc, err := optional(b.tx.LockDocument(b.orgID, h.Kind, name))
+	if err := cmp.Or(err, b.allowDocument(h, spec, doc)); err != nil {
+		return err
+	}
 	if n := spec.Notification; n != nil && n.URL != "" {
 		if err := b.s.Notifier.Check(n.URL); err != nil {
 			b.refuse(h.Kind, name, err.Error(), "spec", "url")
 		}
-	}
-	doc, err := optional(b.tx.LockDocument(b.orgID, h.Kind, name))
-	if err != nil {
-		return err
 	}
 	effect := protocol.Unchanged
 	if doc == nil {
@@ -226,19 +230,28 @@ func newWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
 }
 
 func (b *batch) putWorkspace(want workspace.Child, stack string) error {
-	spec, effect := want.Spec.WithDefaults(), protocol.Unchanged
+	project := want.Spec.Project
+	want.Spec = want.Spec.WithDefaults()
+	want.Spec.Project = ""
+	spec, effect := want.Spec, protocol.Unchanged
 	id, err := optional(b.tx.WorkspaceID(b.orgID, want.Name))
 	if err != nil {
 		return err
 	}
 	ws := newWorkspace(b.orgID, want.Name, b.now)
-	if id == "" {
-		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
-	} else if ws, err = b.tx.LockWorkspace(id); err != nil {
+	if id != "" {
+		if ws, err = b.tx.LockWorkspace(id); err != nil {
+			return err
+		}
+	}
+	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
 		return err
 	}
+	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
+		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
+	}
 	edited := !sameJSON(ws.Spec, spec)
-	if id != "" && (edited || ws.Deletion != nil || ws.Stack != stack || !maps.Equal(ws.DeclaredLabels(), want.Labels)) {
+	if len(b.changed[ws.Name]) > 0 {
 		effect = protocol.Configured
 	}
 	b.report(protocol.KindWorkspace, want.Name, effect)
@@ -338,7 +351,8 @@ func (b *batch) checkCycles() error {
 	if cycle == nil {
 		return nil
 	}
-	culprit, message := cycle[0], cycle.String()
+	culprit := cycle[0]
+	message, err := b.cycleText(cycle)
 	for _, ws := range b.touched {
 		if i := slices.Index(cycle, ws.Name); i >= 0 {
 			culprit = ws.Name
@@ -348,7 +362,7 @@ func (b *batch) checkCycles() error {
 		}
 	}
 	b.refuse(protocol.KindWorkspace, culprit, message, "spec")
-	return nil
+	return err
 }
 
 // settle reconciles the workspaces that the batch changed.

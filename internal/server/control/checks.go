@@ -23,6 +23,9 @@ func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref, full 
 		if why := reconcile.NotCheckable(u.ws); why != "" && !u.ws.Status.Busy {
 			return fault.New(fault.Conflict, "workspace %s cannot be checked. %s", u.ws.Name, why)
 		}
+		if err := u.audit(c, "workspace.sync", ""); err != nil {
+			return err
+		}
 		// A check that has not begun will do. One that has may have read the cloud too early.
 		if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
 			ticket = ident.New("check")

@@ -14,7 +14,7 @@ import (
 // Delete deletes a document. A workspace is destroyed first, unless orphan says only to forget it.
 func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, orphan bool) (resp protocol.DeleteResponse, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, c, access.Admin, orgName)
+		b, err := s.newBatch(tx, c, access.See, orgName)
 		if err != nil {
 			return err
 		}
@@ -42,9 +42,19 @@ type removal struct {
 	by            string
 }
 
+func (how removal) String() string {
+	if how.orphan {
+		return "orphaned: nothing is destroyed"
+	}
+	return ""
+}
+
 func (b *batch) deleteWorkspace(ref Ref, how removal) error {
-	ws, err := ref.find(b.tx, b.tx.Workspace)
+	ws, err := ref.findFor(b.tx, b.caller, access.Admin, b.tx.Workspace)
 	if err != nil {
+		return err
+	}
+	if err := b.s.audit(b.tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, how.String()); err != nil {
 		return err
 	}
 	if ws.Stack != "" && ws.Deletion == nil && !how.orphan {
@@ -58,11 +68,17 @@ func (b *batch) remove(id string, how removal) error {
 	if err != nil {
 		return err
 	}
+	if err := b.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
+		return err
+	}
 	if !how.orphan {
 		if err := ws.Delete(how.gated, b.now); err != nil {
 			return err
 		}
 		return b.touch(ws)
+	}
+	if err := mayAbandon(b.tx, b.caller, ws); err != nil {
+		return err
 	}
 	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
 		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`", ws.Name, ws.State.VersionID)
@@ -78,12 +94,18 @@ func (b *batch) remove(id string, how removal) error {
 }
 
 func (b *batch) deleteDocument(kind protocol.Kind, name string, how removal) error {
-	doc, err := b.tx.LockDocument(b.orgID, kind, name)
+	doc, err := documentFor(b.tx, b.caller, b.orgID, kind, name, b.tx.LockDocument)
+	if err == nil && !how.gated { // What is pruned is audited with the rest of its apply.
+		err = b.s.audit(b.tx, b.caller, b.orgScope(), kind.Noun()+".delete", name, how.String())
+	}
 	if err != nil {
-		return named(err, "%s %q", kind.Noun(), name)
+		return err
 	}
 	if kind == protocol.KindStack {
 		return b.deleteStack(doc, how)
+	}
+	if err := b.require(kind, name, rightOver(kind), b.orgScope()); err != nil {
+		return err
 	}
 	if how.orphan {
 		return fault.New(fault.Invalid, "only workspaces and stacks can be orphaned")
@@ -111,6 +133,11 @@ func (b *batch) deleteStack(stack *store.Document, how removal) error {
 	children, err := b.tx.StackWorkspaces(b.orgID, stack.Name)
 	if err != nil {
 		return err
+	}
+	if len(children) == 0 {
+		if err := b.require(stack.Kind, stack.Name, access.Admin, b.orgScope()); err != nil {
+			return err
+		}
 	}
 	for _, child := range children {
 		if how.gated {
@@ -170,7 +197,9 @@ func (b *batch) prune() error {
 	if err != nil {
 		return err
 	}
-	if err := b.drop(slices.DeleteFunc(workspaces, func(ws *workspace.Workspace) bool { return spared(ws.Labels) })); err != nil {
+	if err := b.drop(slices.DeleteFunc(workspaces, func(ws *workspace.Workspace) bool {
+		return spared(ws.Labels) || !b.caller.Can(access.Read, ws.Scope())
+	})); err != nil {
 		return err
 	}
 	docs, err := b.tx.DocumentsInSet(b.orgID, b.req.Set)
@@ -178,7 +207,9 @@ func (b *batch) prune() error {
 		return err
 	}
 	for _, doc := range docs {
-		if b.declared[doc.Kind][doc.Name] || spared(doc.Labels) {
+		if seen, err := seesDocument(b.tx, b.caller, doc); err != nil {
+			return err
+		} else if !seen || b.declared[doc.Kind][doc.Name] || spared(doc.Labels) {
 			continue
 		}
 		b.report(doc.Kind, doc.Name, protocol.Pruned)

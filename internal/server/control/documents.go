@@ -54,16 +54,16 @@ func documents[T any](s *Service, kind protocol.Kind, describe func(*store.Tx, p
 		Kind: kind,
 		Get: func(ctx context.Context, c access.Caller, org, name string) (T, error) {
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (none T, err error) {
-				doc, err := tx.Document(orgID, kind, name)
+				doc, err := documentFor(tx, c, orgID, kind, name, tx.Document)
 				if err != nil {
-					return none, named(err, "%s %q", kind.Noun(), name)
+					return none, err
 				}
 				return one(tx, doc)
 			})
 		},
 		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[T], error) {
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[T], error) {
-				docs, err := tx.DocumentsAfter(orgID, kind, after, pageSize)
+				docs, err := documentsAfter(tx, c, orgID, kind, after)
 				if err != nil {
 					return protocol.Page[T]{}, err
 				}
@@ -89,7 +89,7 @@ func (s *Service) Secrets() Collection[protocol.Secret] {
 		for key := range d.Spec.Secret.Data {
 			masked[key] = workspace.Masked
 		}
-		return protocol.Secret{Header: h, Spec: workspace.Secret{Data: masked}}, nil
+		return protocol.Secret{Header: h, Spec: workspace.Secret{Data: masked, Projects: d.Spec.Secret.Projects}}, nil
 	})
 }
 
@@ -125,6 +125,14 @@ func (s *Service) Stacks() Collection[protocol.Stack] {
 	})
 }
 
+// mayUpload returns an error unless the caller could use an archive in some workspace.
+func mayUpload(c access.Caller, orgID string) error {
+	if c.HasAnywhere(access.LevelWrite, orgID) {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "applying code needs write access to a workspace, and %s has none; an admin can give it with `furrow grant`", c.Name)
+}
+
 // CheckArchive returns an error unless the organization has the archive.
 func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, digest string) error {
 	have, err := readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (bool, error) { return tx.HasBlob(archiveBlob(orgID, digest)) })
@@ -136,6 +144,9 @@ func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, di
 
 // PutArchive stores a local source.
 func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, data []byte) error {
+	if _, err := readOrg(ctx, s, c, orgName, func(_ *store.Tx, orgID string) (string, error) { return orgID, mayUpload(c, orgID) }); err != nil {
+		return err
+	}
 	if got := archive.Digest(data); got != digest {
 		return fault.New(fault.Invalid, "the archive's digest is %s, not %s; send it again", got, digest)
 	}
@@ -143,7 +154,7 @@ func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, dige
 		return err
 	}
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		org, err := orgFor(tx, c, access.Admin, orgName)
+		org, err := orgFor(tx, c, access.See, orgName)
 		if err == nil {
 			_, err = keepArchive(tx, org.ID, data)
 		}

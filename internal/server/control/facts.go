@@ -37,6 +37,7 @@ func (u *unit) loadProfiles() error {
 	if err != nil {
 		return err
 	}
+	docs = slices.DeleteFunc(docs, u.withdrawn)
 	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
 	if err := u.rememberDefaults(docs); err != nil {
 		return err
@@ -60,10 +61,11 @@ func (u *unit) loadProfiles() error {
 func (u *unit) findProfile(name string) (*store.Document, error) {
 	u.links = append(u.links, store.Link{Kind: store.ToProfile, Name: name})
 	doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindProfile, name))
-	if doc == nil {
+	if doc == nil || u.withdrawn(doc) {
 		u.materials.MissingProfiles = append(u.materials.MissingProfiles, name)
+		return nil, err
 	}
-	return doc, err
+	return doc, nil
 }
 
 func (u *unit) rememberDefaults(defaults []*store.Document) error {
@@ -101,7 +103,7 @@ func (u *unit) loadSecrets() error {
 		if err != nil {
 			return err
 		}
-		if doc != nil {
+		if doc != nil && !u.withdrawn(doc) {
 			u.materials.Secrets[name] = *doc.Spec.Secret
 		}
 	}
@@ -125,7 +127,14 @@ func (u *unit) loadUpstreams() error {
 	}
 	neighbours := map[string]reconcile.Neighbour{}
 	for _, up := range found {
-		neighbours[up.Name], u.materials.Outputs[up.Name] = reconcile.AsNeighbour(up), up.Outputs
+		if u.impostor(up) {
+			continue
+		}
+		neighbour := reconcile.AsNeighbour(up)
+		if up.ProjectID != u.ws.ProjectID {
+			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
+		}
+		neighbours[up.Name], u.materials.Outputs[up.Name] = neighbour, up.Outputs
 	}
 	for _, name := range names {
 		u.Upstreams = append(u.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))
@@ -158,7 +167,9 @@ func (u *unit) loadFacts() (err error) {
 			return err
 		}
 		for _, dependent := range dependents {
-			u.Dependents = append(u.Dependents, reconcile.AsNeighbour(dependent))
+			neighbour := reconcile.AsNeighbour(dependent)
+			neighbour.Name = u.nameOf(dependent)
+			u.Dependents = append(u.Dependents, neighbour)
 		}
 	}
 	// Every apply and every write to the state drops the trace, so only credentials can outdate it.
@@ -203,13 +214,13 @@ func (u *unit) sharedState(target backend.Target) (*resolve.Obstacle, error) {
 	if target.Hosted() {
 		return nil, nil
 	}
-	owner, err := u.tx.LocationOwner(target.Location, u.ws.ID)
-	if err != nil || owner == "" {
+	owner, err := optional(u.tx.LocationOwner(target.Location, u.ws.ID))
+	if err != nil || owner == nil {
 		return nil, err
 	}
 	return &resolve.Obstacle{
 		Reason: reasonStateShared, Failed: true,
-		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. Give this one another stateKey.", owner, target),
+		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. Give this one another stateKey.", u.nameOf(owner), target),
 	}, nil
 }
 

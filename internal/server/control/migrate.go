@@ -18,7 +18,7 @@ import (
 func (s *Service) Migrate(ctx context.Context, c access.Caller, ref Ref, req protocol.MigrateRequest) (resp protocol.MigrateResponse, err error) {
 	var started *run.Run
 	var ws *workspace.Workspace
-	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
+	err = s.change(ctx, c, access.Admin, ref, func(u *unit) error {
 		ws, started = u.ws, nil
 		in, err := u.migrationInputs()
 		if err != nil {
@@ -26,6 +26,9 @@ func (s *Service) Migrate(ctx context.Context, c access.Caller, ref Ref, req pro
 		}
 		from := *ws.State.Pinned
 		resp = protocol.MigrateResponse{From: from.String(), To: in.Backend.String()}
+		if err := u.audit(c, "state.migrate", "from %s to %s", resp.From, resp.To); err != nil {
+			return err
+		}
 		switch {
 		case from.Location == in.Backend.Location && (!req.Accept || from.Hosted()):
 			return fault.New(fault.Conflict, "the state of %s is already in %s; to move it, change the workspace's profiles first. If it has vanished or been replaced there, --accept takes it as it is", ws.Name, from)

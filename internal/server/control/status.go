@@ -86,7 +86,13 @@ func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (prot
 	}
 	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.Generation, Stack: ws.Stack, CreatedAt: ws.CreatedAt}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
-	return protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}, err
+	described := protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}
+	if err == nil && ws.ProjectID != access.DefaultProjectID(ws.OrgID) {
+		var project access.Project
+		project, err = optional(tx.Project(ws.ProjectID))
+		described.Spec.Project = project.Name
+	}
+	return described, err
 }
 
 // shownRun describes the run that holds the workspace's lock, or else its latest.
@@ -153,6 +159,9 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 		for after := ""; ; {
 			some, err := tx.WorkspacesAfter(c, orgID, after, pageSize)
 			if err != nil || len(some) == 0 {
+				if !c.Can(access.Read, access.Scope{Org: orgID}) {
+					dropLooseEdges(graph)
+				}
 				return graph, err
 			}
 			for _, ws := range some {
@@ -160,6 +169,17 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 			}
 		}
 	})
+}
+
+// dropLooseEdges drops the edges to workspaces that the graph lacks, whether they are missing or hidden.
+func dropLooseEdges(graph protocol.Graph) {
+	shown := map[string]bool{}
+	for _, node := range graph.Workspaces {
+		shown[node.Name] = true
+	}
+	for i, node := range graph.Workspaces {
+		graph.Workspaces[i].Upstreams = slices.DeleteFunc(node.Upstreams, func(edge protocol.GraphEdge) bool { return !shown[edge.Name] })
+	}
 }
 
 // outputsUsed lists the outputs of an upstream that a spec reads.

@@ -112,10 +112,9 @@ func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.Set, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun())
 }
 
-// LocationOwner returns the name of the other workspace that has claimed a state location, or "".
-func (tx *Tx) LocationOwner(location, exceptID string) (string, error) {
-	names, err := column[string](tx, `SELECT name FROM workspaces WHERE state_location = $1 AND id <> $2`, location, exceptID)
-	return append(names, "")[0], err
+// LocationOwner finds the other workspace that has claimed a state location.
+func (tx *Tx) LocationOwner(location, exceptID string) (*workspace.Workspace, error) {
+	return first(tx.workspaces(`state_location = $1 AND id <> $2`, location, exceptID))
 }
 
 // ClaimLocation reserves a state location for a workspace, in place of any other. "" is none.
