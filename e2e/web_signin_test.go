@@ -17,6 +17,8 @@ func TestWebSignIn(t *testing.T) {
 	s := newServer(t, "--workers=0", "--oidc-issuer="+provider.Issuer(), "--oidc-client-id="+provider.ClientID, "FURROW_OIDC_CLIENT_SECRET="+provider.ClientSecret)
 	b := newBrowser(t, s.client.URL)
 	b.tolerate("status of 401")
+	// tofu closes its port as soon as it has its code.
+	b.tolerate("at http://localhost:")
 	signOut := func() { b.click("Account: ").click("Sign out").shows("You have signed out") }
 
 	b.open(s.process.printed(linkPattern)).open("/settings/teams").click("New team").fill("name", "apps").click("Create team").shows("The team is created")

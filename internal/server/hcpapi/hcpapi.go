@@ -134,13 +134,7 @@ func client(r *http.Request) engine.Choice {
 }
 
 func (a api) url(r *http.Request, path string) string {
-	switch {
-	case a.externalURL != "":
-		return a.externalURL + path
-	case r.TLS != nil:
-		return "https://" + r.Host + path
-	}
-	return "http://" + r.Host + path
+	return httpx.BaseURL(a.externalURL, r) + path
 }
 
 // signedURL has its secret in the path, because the CLI overwrites a log URL's query.
