@@ -60,7 +60,7 @@ func (f *serverFlags) settleSandbox() error {
 	if f.worker.slots == 0 {
 		return nil
 	}
-	private := []string{f.DataDir, f.KeyFile, f.tlsKey}
+	private := []string{f.DataDir, f.KeyFile, f.tlsKey, f.clientSecretFile}
 	if u, err := url.Parse(f.Database); err == nil {
 		private = append(private, u.Query().Get("passfile"), u.Query().Get("sslkey"))
 	}

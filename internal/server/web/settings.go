@@ -66,7 +66,7 @@ func (ui *UI) settingsRoutes(mux *httpx.Mux) {
 		"POST /settings/variable-sets/{id}/variables/{variable}":        ui.settingsAction(settings.editSetVariable),
 		"POST /settings/variable-sets/{id}/variables/{variable}/delete": ui.settingsAction(settings.deleteSetVariable),
 
-		"GET /settings/workers":                            ui.settingsPage(topicWorkers, settings.workers),
+		"GET /settings/workers":                            ui.live(ui.framed(topicWorkers, settings.workers)),
 		"POST /settings/workers":                           ui.settingsAction(settings.createPool),
 		"GET /settings/workers/{pool}":                     ui.settingsPage(topicWorkers, settings.pool),
 		"POST /settings/workers/{pool}":                    ui.settingsAction(settings.updatePool),
@@ -173,14 +173,18 @@ func (s settings) frame(at topic, p pane) page {
 }
 
 func (ui *UI) settingsPage(at topic, load func(settings) (pane, error)) http.Handler {
-	return ui.page(func(r *http.Request) (page, error) {
+	return ui.page(ui.framed(at, load))
+}
+
+func (ui *UI) framed(at topic, load func(settings) (pane, error)) func(*http.Request) (page, error) {
+	return func(r *http.Request) (page, error) {
 		s, err := ui.settings(r)
 		if err != nil {
 			return page{}, err
 		}
 		p, err := load(s)
 		return s.frame(at, p), err
-	})
+	}
 }
 
 func (ui *UI) settingsAction(do func(settings) (outcome, error)) http.Handler {
