@@ -184,6 +184,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	if err := fn(tx); err != nil {
 		return err
 	}
+	if rehearsing(ctx) {
+		return nil
+	}
 	if err := inner.Commit(); err != nil {
 		return err
 	}
