@@ -1,4 +1,4 @@
-.PHONY: build tools lint test bench conformance demo demo-aws
+.PHONY: build tools lint test bench conformance chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache.
 export CGO_ENABLED = 0
@@ -37,8 +37,16 @@ screenshots:
 	scripts/tools.sh $(ENGINES) chromium
 	go test ./e2e -count=1 -run '^TestWebEveryPage$$' -args -screenshots "$$PWD/dist/screenshots"
 
+# ARGS changes it: make chaos ARGS='-seed 2 -faults 50'
+chaos:
+	scripts/tools.sh $(ENGINES) postgres
+	go run ./chaos $(ARGS)
+
 demo: build
 	@exec scripts/demo.sh
 
 demo-aws: build
 	@exec scripts/demo.sh --aws
+
+demo-cluster: build
+	@exec scripts/demo-cluster.sh
