@@ -33,7 +33,7 @@ func (c *cloud) linger(r *http.Request, entry ledger.Entry) {
 	}
 	current := &change{owner: entry.Owner}
 	c.changes.Store(current, true)
-	sleep(r.Context(), 200*time.Millisecond+rand.N(600*time.Millisecond))
+	sleep(r.Context(), 400*time.Millisecond+rand.N(800*time.Millisecond))
 	current.pinned.Lock()
 	c.changes.Delete(current)
 }

@@ -208,7 +208,10 @@ func (c *cluster) startMachines(ctx context.Context, probe testenv.Probe, mount 
 			return err
 		}
 	}
-	return nil
+	return await(ctx, func() bool {
+		workers, _ := c.client.Workers(ctx) // It is asked again.
+		return len(workers) == machineCount
+	})
 }
 
 // stop ends all that was started.

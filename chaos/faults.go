@@ -78,7 +78,7 @@ func (t *trial) injectFaults(ctx context.Context) {
 	var healing sync.WaitGroup
 	defer healing.Wait()
 	random := rand.New(rand.NewPCG(t.seed, 0))
-	for queue := deal(random, t.faults); len(queue) > 0 && sleep(ctx, 200*time.Millisecond); {
+	for queue := deal(random, t.faults); len(queue) > 0 && sleep(ctx, 100*time.Millisecond); {
 		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
 		if a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond; random.IntN(6) == 0 {
 			a.lasts += leaseTime * 3 / 2
@@ -86,7 +86,7 @@ func (t *trial) injectFaults(ctx context.Context) {
 		// One in ten lands on whatever there is, so that plans and claims get theirs.
 		var target *change
 		if random.IntN(10) > 0 {
-			target = t.cloud.pin(ctx, time.Minute)
+			target = t.cloud.pin(ctx, 15*time.Second)
 		}
 		when := "at any other time"
 		if target != nil {

@@ -41,7 +41,7 @@ func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the edits and the order of the faults, though not their timing")
 	flag.IntVar(&o.faults, "faults", 200, "how many faults to inject")
-	flag.IntVar(&o.workspaces, "workspaces", 4, "how many workspaces change at once")
+	flag.IntVar(&o.workspaces, "workspaces", 5, "how many workspaces change at once")
 	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "how long everything has to settle after the last fault")
 	flag.StringVar(&o.without, "without", "", "build furrow without a guard, to see the checker fail: "+strings.Join(slices.Sorted(maps.Keys(guards)), ", "))
 	flag.BoolVar(&o.mount, "mount", true, "give each worker a tmpfs, if mounting is permitted; otherwise a full disk is a file size limit of 0")

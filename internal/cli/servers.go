@@ -11,20 +11,21 @@ import (
 	"furrow/internal/protocol"
 )
 
-// newWorkerClient returns a client of the servers in FURROW_URL, which a worker may give as a list.
-func newWorkerClient(slots int) (*protocol.Client, error) {
-	var client *protocol.Client
+// newWorkerClient returns a client of the servers in FURROW_URL, which a worker may give as a list,
+// and says whether they are all on loopback.
+func newWorkerClient(slots int) (client *protocol.Client, local bool, err error) {
+	local = true
 	var servers []*url.URL
 	for address := range strings.SplitSeq(os.Getenv("FURROW_URL"), ",") {
 		one, err := clientAt(strings.TrimSpace(address))
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		server, _ := url.Parse(strings.TrimSuffix(one.URL, "/")) // clientAt has parsed it.
 		if servers = append(servers, server); server.Path != servers[0].Path {
-			return nil, fault.New(fault.Invalid, "the servers in FURROW_URL may differ only in scheme, host and port")
+			return nil, false, fault.New(fault.Invalid, "the servers in FURROW_URL may differ only in scheme, host and port")
 		}
-		client = one
+		client, local = one, local && isLoopback(one.URL)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// Each job has a heartbeat, a log and a state on their way at once.
@@ -32,5 +33,5 @@ func newWorkerClient(slots int) (*protocol.Client, error) {
 	// Over HTTP/2, a request that times out would leave its dead connection to the next.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 	client.HTTP = &http.Client{Transport: protocol.NewFailover(servers, transport)}
-	return client, nil
+	return client, local, nil
 }

@@ -121,7 +121,7 @@ list several servers of one database, with commas between them.
 		PreRunE: readTwins,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// A person's saved login is no token for a worker.
-			client, err := clientOfEnvironment()
+			client, local, err := newWorkerClient(f.slots)
 			if err != nil {
 				return err
 			}
@@ -129,7 +129,7 @@ list several servers of one database, with commas between them.
 			if err != nil {
 				return err
 			}
-			if err := f.sandbox.settle(sandbox.Detect(), isLoopback(client.URL), log); err != nil {
+			if err := f.sandbox.settle(sandbox.Detect(), local, log); err != nil {
 				return err
 			}
 			log.Info("working", "server", os.Getenv("FURROW_URL"), "slots", f.slots)
@@ -144,7 +144,7 @@ list several servers of one database, with commas between them.
 		Example: `  furrow worker token > token`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := newWorkerClient(f.slots)
+			client, err := newClient()
 			if err != nil {
 				return err
 			}
