@@ -172,7 +172,7 @@ redundant[m] { input.plan.variables.replicas.value < 2; m := "production databas
 	} {
 		b.open(p.address).shows(p.shows...).hides(password).await(`!document.querySelector("[aria-busy]")`).inspect(p.name)
 	}
-	b.open(app + "/database/runs/" + waiting).click("Approve").showsIn("dialog[open]", "It destroys 2 resources terraform_data.replica[1] local_file.settings").inspect("approve")
+	b.open(app+"/database/runs/"+waiting).click("Approve").showsIn("dialog[open]", "It destroys 2 resources terraform_data.replica[1] local_file.settings").inspect("approve")
 	b.open(app + "/database").click("(sensitive) Reveal").shows(password)
 	b.tolerate("status of 404")
 	b.open(app + "/nowhere").shows(`Workspace "nowhere" not found.`).inspect("not-found")

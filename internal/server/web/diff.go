@@ -48,6 +48,29 @@ func (s diffStyle) attributes(d planjson.Diff) []planjson.Attribute {
 	return d.Attributes[:min(len(d.Attributes), mostAttributes)]
 }
 
+// split sets apart the attributes that only become unknown, if others say what the change is about.
+func (s diffStyle) split(d planjson.Diff) (telling, computed []planjson.Attribute) {
+	for _, a := range s.attributes(d) {
+		if a.After == planjson.Unknown && !a.Forces {
+			computed = append(computed, a)
+		} else {
+			telling = append(telling, a)
+		}
+	}
+	if len(telling) == 0 {
+		return computed, nil
+	}
+	return telling, computed
+}
+
+func paths(attributes []planjson.Attribute) string {
+	var all []string
+	for _, a := range attributes {
+		all = append(all, a.Path)
+	}
+	return strings.Join(all, ", ")
+}
+
 // clips reports whether any of the diff is left out for its size.
 func (s diffStyle) clips(d planjson.Diff) bool {
 	long := func(a planjson.Attribute) bool {

@@ -51,7 +51,7 @@ const (
 
 func draw(nodes []node, edges []edge) picture {
 	p := picture{nodes: nodes, index: map[string]int{}}
-	g := layered.Graph{NodeWidth: 140, NodeHeight: nodeHeight, Width: pictureWidth}
+	g := layered.Graph{NodeWidth: 150, NodeHeight: nodeHeight, Width: pictureWidth}
 	for i, n := range nodes {
 		p.index[n.Name], g.Groups = i, append(g.Groups, n.Group)
 		g.NodeWidth = max(g.NodeWidth, nodePadding+nameCharWidth*float64(max(utf8.RuneCountInString(n.title()), len(n.Word)*5/6)))

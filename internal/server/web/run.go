@@ -146,6 +146,13 @@ func cause(r *run.Run) string {
 	}
 }
 
+func consequences(c run.Counts) string {
+	if c == (run.Counts{}) {
+		return "It would change only the state."
+	}
+	return "It would add " + number(c.Add) + ", change " + number(c.Change) + " and destroy " + counted(c.Destroy, "resource") + "."
+}
+
 // wait is what a run is waiting for, or why it ended as it did.
 type wait struct {
 	look
@@ -179,7 +186,7 @@ func (v runView) wait() (w wait, ok bool) {
 	case v.Confirmable() && !v.mayDecide():
 		return say("Waiting for approval", "Someone with write access to the workspace can approve or discard it.")
 	case v.Confirmable():
-		return say("Waiting for approval", "It has "+describeCounts(v.Counts)+". An approval is of exactly this plan.")
+		return say("Waiting for approval", consequences(v.Counts)+" Nothing changes until someone approves exactly this plan.")
 	}
 	return w, false
 }
@@ -193,8 +200,10 @@ func eventWords(e run.Event) string {
 		return "Planned"
 	case run.Confirmed:
 		return "Approved"
-	case run.PlannedAndSaved, run.PrePlanRunning, run.PostPlanRunning, run.PreApplyRunning:
-		return plainly(string(e.Status))
+	case run.PlannedAndSaved:
+		return "Planned and saved"
+	case run.PrePlanRunning, run.PostPlanRunning, run.PreApplyRunning:
+		return plainly(run.StageName(strings.TrimSuffix(string(e.Status), "_running")).Title()) + " stage"
 	default:
 		return statusLook(e.Status).Word
 	}

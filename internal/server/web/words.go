@@ -141,7 +141,7 @@ func runTitle(trigger run.Trigger, mode run.Mode, options run.Options) string {
 		return "State migration"
 	case run.ByCLI, run.ByAPI:
 	default:
-		return plainly(string(trigger))
+		return plainly(strings.ReplaceAll(string(trigger), "-", " "))
 	}
 	title := "Plan and apply"
 	switch {

@@ -149,7 +149,7 @@ func conditionLook(c workspace.Condition) look {
 	case c.Type == "Ready" && c.Status == yes:
 		return look{toneGood, "good", "Up to date"}
 	case c.Type == "Ready" && c.Status == no:
-		return look{toneWarn, "warn", "Not as declared"}
+		return look{toneWarn, "warn", "Not up to date"}
 	case c.Type == "Ready":
 		return look{toneBusy, "busy", "Being brought up to date"}
 	case c.Status == yes:

@@ -1,25 +1,30 @@
 // morph makes an element's children like another's, and touches only what differs. What it leaves
 // alone keeps its focus, selection, scroll position and typed text.
 export function morph(old, fresh) {
-  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const wanted = new Set([...fresh.children].map((child) => idOf(child)));
   const byID = new Map();
   for (const child of [...old.children]) {
-    if (child.id) wanted.has(child.id) ? byID.set(child.id, child) : child.remove();
+    if (idOf(child)) wanted.has(idOf(child)) ? byID.set(idOf(child), child) : child.remove();
   }
   let next = old.firstChild;
   for (const model of [...fresh.childNodes]) {
-    const match = model.id ? byID.get(model.id) : alike(next, model);
+    const match = idOf(model) ? byID.get(idOf(model)) : alike(next, model);
     if (match?.nodeName !== model.nodeName) {
       old.insertBefore(model, next);
       continue;
     }
     // Moving a node resets it, so what has no ID and stands in its way goes instead.
-    while (next && next !== match && !next.id) next = remove(next);
+    while (next && next !== match && !idOf(next)) next = remove(next);
     if (match === next) next = next.nextSibling;
     else old.insertBefore(match, next);
     update(match, model);
   }
   while (next) next = remove(next);
+}
+
+// A form's own id property is hidden by a field of that name.
+function idOf(node) {
+  return node.getAttribute?.("id");
 }
 
 function remove(node) {
@@ -36,7 +41,7 @@ function kind(node) {
 
 // alike finds the node that stands for model, up to the next one with an ID.
 function alike(from, model) {
-  for (let node = from; node && !node.id; node = node.nextSibling) {
+  for (let node = from; node && !idOf(node); node = node.nextSibling) {
     if (kind(node) === kind(model)) return node;
     if (model.nodeType !== Node.ELEMENT_NODE) break;
   }

@@ -60,14 +60,14 @@ const (
 	// LabelHeight is that of every label.
 	LabelHeight = 18.0
 	// TitleHeight is the room above a group's first node.
-	TitleHeight = 34.0
+	TitleHeight = 40.0
 
-	nodeGap   = 16.0
-	labelGap  = 6.0
-	bendGap   = 10.0
-	columnGap = 34.0
-	boxMargin = 14.0
-	partGap   = 16.0
+	nodeGap   = 26.0
+	labelGap  = 10.0
+	bendGap   = 14.0
+	columnGap = 46.0
+	boxMargin = 20.0
+	partGap   = 28.0
 	// groupColumns is how many columns a group's unconnected nodes may fill.
 	groupColumns = 4
 )
@@ -96,7 +96,25 @@ func Place(g Graph) Layout {
 		layout.Width, layout.Height = max(layout.Width, at.X+p.width), max(layout.Height, at.Y+p.height)
 		at.X += p.width + partGap
 	}
+	layout.spreadArrivals(g, edges)
 	return layout
+}
+
+// spreadArrivals gives each edge its own place on the side of the node that it leads to.
+func (l *Layout) spreadArrivals(g Graph, edges []int) {
+	const apart = 11.0
+	arrivals := map[int][][]Point{}
+	for _, i := range edges {
+		points := l.Routes[i].Points
+		arrivals[g.Edges[i].To] = append(arrivals[g.Edges[i].To], points[len(points)-2:])
+	}
+	for _, ends := range arrivals {
+		slices.SortStableFunc(ends, func(a, b []Point) int { return cmp.Compare(a[0].Y, b[0].Y) })
+		n := float64(len(ends))
+		for i, end := range ends {
+			end[1].Y += (float64(i) - (n-1)/2) * min(apart, 0.7*g.NodeHeight/n)
+		}
+	}
 }
 
 // rank gives each node its column among the nodes, and returns the edges that can be drawn.
