@@ -98,7 +98,7 @@ output "password" {
 `
 )
 
-func labelled(name, labels, module string, fields ...string) string {
+func labelledDoc(name, labels, module string, fields ...string) string {
 	return inlineDoc(name+", labels: {"+labels+"}", module, fields...)
 }
 
@@ -122,14 +122,14 @@ func TestWebEveryPage(t *testing.T) {
 	equal(t, "whether the example's page has its logo", strings.Contains(world.read("index.html"), `<img src="logo.svg"`), true)
 
 	database := func(vars string) string {
-		return labelled("database", "env: prod, team: data", databaseModule, "vars: {dir: "+quote(world.dir)+vars+"}", "varsFrom: {subnets: {workspace: network, output: subnets}}")
+		return labelledDoc("database", "env: prod, team: data", databaseModule, "vars: {dir: "+quote(world.dir)+vars+"}", "varsFrom: {subnets: {workspace: network, output: subnets}}")
 	}
 	edge := s.newStandIn()
-	s.apply(labelled("network", "env: prod, team: platform", networkModule, "sync: {enabled: true, period: 1h, policy: apply}") + database("") +
-		labelled("orders", "env: prod", echoModule, "varsFrom: {v: {workspace: database, output: endpoint}}") +
-		labelled("billing", "env: staging", `resource "terraform_data" "queue" { input = var.region }`, "dependsOn: [network]") +
-		labelled("reports", "env: staging", echoModule, "vars: {v: 1}", "dependsOn: [billing]") +
-		labelled("edge-cache", "env: prod", echoModule, "pool: edge")).exits(0)
+	s.apply(labelledDoc("network", "env: prod, team: platform", networkModule, "sync: {enabled: true, period: 1h, policy: apply}") + database("") +
+		labelledDoc("orders", "env: prod", echoModule, "varsFrom: {v: {workspace: database, output: endpoint}}") +
+		labelledDoc("billing", "env: staging", `resource "terraform_data" "queue" { input = var.region }`, "dependsOn: [network]") +
+		labelledDoc("reports", "env: staging", echoModule, "vars: {v: 1}", "dependsOn: [billing]") +
+		labelledDoc("edge-cache", "env: prod", echoModule, "pool: edge")).exits(0)
 	edge.planned(edge.take(), resourceChange("aws_s3_bucket.cache", `["create"]`, "null", "{}"), resourceChange("aws_cloudfront_distribution.main", `["create"]`, "null", "{}"))
 	must(t, edge.take().Finish(t.Context(), run.Result{Outcome: run.Lost, Message: "The engine was killed during the apply.", Suspects: []string{"aws_s3_bucket.cache"}}))
 	s.awaitPhase("orders", workspace.Ready)
