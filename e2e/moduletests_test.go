@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/hashicorp/go-tfe"
+
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 )
@@ -52,12 +54,15 @@ resource "terraform_data" "a" {
 	s.ok("furrow", "varset", "create", "sandbox", "--workspace", moduleWorkspace)
 	s.ok("furrow", "varset", "set", "sandbox", "API_KEY", "from-the-server", "--env")
 
-	c.try("test", remote, `-var=zones=["a","b"]`).exits(1).says(`"good"... pass`, "bad is not so", "1 passed, 1 failed").hides("hunter2")
+	c.try("test", remote, `-var=zones=["a","b"]`).exits(1).says("good... pass", "bad is not so", "1 passed, 1 failed").hides("hunter2")
 	c.do("test", remote, `-var=zones=["a","b"]`, "-filter=tests/good.tftest.hcl", "-verbose", "-parallelism=2").
 		says(`resource "terraform_data" "a"`, "1 passed, 0 failed").hides("hunter2", "bad")
-	c.do("test", remote, "-test-directory=more").says(`"other"... pass`).hides("good")
+	c.do("test", remote, "-test-directory=more").says("other... pass").hides("good")
 	c.try("test", strings.Replace(remote, "site", "absent", 1)).exits(1).says("was not found")
 	s.ok("furrow", "logs", moduleWorkspace).says("1 passed, 0 failed")
+
+	must(t, s.hcp().RegistryModules.DeleteProvider(t.Context(), tfe.NewPrivateRegistryModuleID("default", "site", "local")))
+	s.ok("furrow", "module", "list").hides("site/local")
 }
 
 func TestRemoteTestsNeverLeaveResourcesUnsaid(t *testing.T) {
@@ -65,8 +70,8 @@ func TestRemoteTestsNeverLeaveResourcesUnsaid(t *testing.T) {
 	tests := files{"main.tftest.hcl": "run \"one\" {}\n"}
 	begin := func(t *testing.T) (stockCLI, turnstile, *process) {
 		t.Parallel()
-		gate := newTurnstile(t)
 		c, remote := newServer(t).moduleDir(tests)
+		gate := newTurnstile(t)
 		c.configure(gate.config() + `
 resource "terraform_data" "kept" {
   provisioner "local-exec" {
@@ -86,11 +91,28 @@ resource "terraform_data" "kept" {
 
 	t.Run("a cancel cleans up", func(t *testing.T) {
 		c, gate, p := begin(t)
-		p.stop(syscall.SIGINT).exits(1)
+		must(t, p.cmd.Process.Signal(syscall.SIGINT))
+		// The engine finishes the run block that it is in.
+		eventually(t, "the engine's interrupt", func() bool { return c.run("furrow", "logs", moduleWorkspace).has("Interrupt received") })
+		gate.open()
+		p.exits(1)
 		c.awaitRun(run.Canceled)
 		c.server.awaitPhase(moduleWorkspace, workspace.Ready)
 		_, err := os.Stat(gate.dir + "/destroyed")
 		must(t, err)
+	})
+	t.Run("a timeout is no pass", func(t *testing.T) {
+		t.Parallel()
+		s := newServer(t)
+		c, remote := s.moduleDir(tests)
+		gate := newTurnstile(t)
+		c.configure(gate.config())
+		s.apply(doc("Workspace", moduleWorkspace, "{timeout: 2s}")).exits(0)
+		p := c.begin("test", remote)
+		// On a busy machine the time may be up before the test begins.
+		poll(func() bool { return p.gone() || p.has("Interrupt received") })
+		gate.open()
+		p.exits(1).says("time limit of 2s")
 	})
 	t.Run("a failed clean-up holds", func(t *testing.T) {
 		c, gate, p := begin(t)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,10 @@ output "zone" { value = var.zones[1] }
 		flags, tfvars := []string{}, files{}
 		for i, source := range sources {
 			for _, name := range sources[:i+1] {
+				// The CLI itself lets a file beat the shell, and then sends no value.
+				if name == "shell" && (source == "auto" || source == "tfvars") {
+					continue
+				}
 				switch source {
 				case "flag":
 					flags = append(flags, "-var="+name+"="+source)
@@ -87,7 +92,13 @@ output "zone" { value = var.zones[1] }
 
 		// An import runs here, with the values that it can read from the server.
 		s.ok("furrow", "varset", "set", "global", "id", "wanted")
-		c.do("import", "random_integer.imported[0]", "5,1,9")
+		imports := []string{"import", "-input=false", "random_integer.imported[0]", "5,1,9"}
+		if engine == "tofu" {
+			// It reads the workspace's own, and no set's.
+			c.try(imports...).exits(1).says(`"zones" is not set`).hides(`"workspace" is not set`)
+			imports = slices.Insert(imports, 1, "-var=id=wanted", "-var=token=x", `-var=zones=["a","b"]`)
+		}
+		c.do(imports...)
 
 		local := "local"
 		_, err = hcp.Workspaces.UpdateByID(t.Context(), ws.ID, tfe.WorkspaceUpdateOptions{ExecutionMode: &local})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -89,6 +90,18 @@ func TestAGlobalSetIsWorkedOffInBatchesAndUpstreamFirst(t *testing.T) {
 		w.take(protocol.JobApply, "up").apply()
 		w.pass(0)
 		equal(t, "the environment", w.take(protocol.JobPlan, "down").Run.Inputs.Env["REGION"], "x")
+	})
+}
+
+func TestASetsNewCredentialsOutdateATrace(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		// Under create-only, new credentials start no run.
+		spec := synced("1m")
+		spec.Policy = workspace.CreateOnly
+		w.traced(spec)
+		w.share(w.makeSet("shared", attached("a")), variable.Env, "AWS_REGION", "other")
+		w.pass(time.Minute)
+		w.trace(run.InputsChanged)
 	})
 }
 

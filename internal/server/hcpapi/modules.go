@@ -21,6 +21,7 @@ func (a api) moduleRoutes() map[string]httpx.Handler {
 	routes := map[string]httpx.Handler{
 		"POST /organizations/{org}/registry-modules": a.createModule,
 		"GET /organizations/{org}/" + module:         a.getModule,
+		"DELETE /organizations/{org}/" + module:      a.deleteModule,
 	}
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST test-runs/configuration-versions": a.createTestConfig,
@@ -80,6 +81,14 @@ func (a api) getModule(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return writeOne(w, http.StatusOK, moduleResource(ws))
+}
+
+func (a api) deleteModule(w http.ResponseWriter, r *http.Request) error {
+	ws, err := a.module(r)
+	if err != nil {
+		return err
+	}
+	return answerEmpty(w, a.Forget(r.Context(), caller(r), control.Ref{ID: ws.ID}, false))
 }
 
 func (a api) createModule(w http.ResponseWriter, r *http.Request) error {

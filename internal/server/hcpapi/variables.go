@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"furrow/internal/core/engine"
 	"furrow/internal/core/variable"
 	"furrow/internal/server/control"
 )
@@ -66,11 +65,8 @@ func (a api) variablesOf(r *http.Request, workspaceID string) (relationship, err
 	return relatedAll("vars", ids...), err
 }
 
+// listVariables is what tofu reads for an import. It must leave sets out: tofu refuses a variable that the module does not declare.
 func (a api) listVariables(w http.ResponseWriter, r *http.Request) error {
-	// tofu reads this list where terraform reads all-vars, and an import needs the values of sets too.
-	if client(r).Binary == engine.Tofu {
-		return a.listAllVariables(w, r)
-	}
 	all, err := a.Variables(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
