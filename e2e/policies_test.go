@@ -72,19 +72,25 @@ func TestSavedPlanIsNotAppliedPastAPolicy(t *testing.T) {
 	})
 }
 
-// The remote backend knows nothing of stages, and reports success for a run that it cannot confirm.
-func TestRemoteBackendLearnsOfPolicies(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
-		s := newServer(t)
-		s.apply(namePolicy("")).exits(0)
-		c := stockCLI{s.in("app").write(files{"main.tf": badConfig, "backend.tf": fmt.Sprintf(`terraform {
+// remoteApp returns an initialised directory that reaches workspace app through the remote backend.
+func (s *server) remoteApp(engine string) stockCLI {
+	c := stockCLI{s.in("app").write(files{"main.tf": badConfig, "backend.tf": fmt.Sprintf(`terraform {
   backend "remote" {
     hostname     = %q
     organization = "default"
     workspaces { name = "app" }
   }
 }`, s.getenv("TF_CLOUD_HOSTNAME"))}), s, engine, "app"}
-		c.do("init")
+	c.do("init")
+	return c
+}
+
+// The remote backend knows nothing of stages, and reports success for a run that it cannot confirm.
+func TestRemoteBackendLearnsOfPolicies(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		s := newServer(t)
+		s.apply(namePolicy("")).exits(0)
+		c := s.remoteApp(engine)
 		c.try("apply", "-auto-approve").exits(1).says("policy names/no-bad (mandatory): failed", badComplaint)
 
 		s.apply(namePolicy("overridable: true, ")).exits(0)

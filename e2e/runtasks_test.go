@@ -96,3 +96,15 @@ func TestCloudApplyIsStoppedByAMandatoryTask(t *testing.T) {
 		equal(t, "the number of resources", s.status("app").State.Resources, 0)
 	})
 }
+
+func TestRemoteBackendIsStoppedByAMandatoryTask(t *testing.T) {
+	eachEngine(t, func(t *testing.T, engine string) {
+		s := newServer(t, "--allow-private-notifications")
+		in := s.scanner("post_plan, pre_apply")
+		apply := s.remoteApp(engine).begin("apply", "-auto-approve").awaitOutput("Waiting for the post-plan run task scan.")
+		s.answerTask(in.awaitTask(t, 0, run.PostPlan), tfe.TaskResultCallbackRequestOptions{Status: tfe.TaskPassed})
+		s.answerTask(in.awaitTask(t, 1, run.PreApply), tfe.TaskResultCallbackRequestOptions{Status: tfe.TaskFailed, Message: "there is a change freeze"})
+		apply.exits(1).says("run task scan failed (there is a change freeze)")
+		equal(t, "the number of resources", s.status("app").State.Resources, 0)
+	})
+}
