@@ -131,7 +131,10 @@ resource "terraform_data" "kept" {
 	})
 	t.Run("a killed runner is taken over", func(t *testing.T) {
 		_, gate, p := begin(t)
-		parent, err := strconv.Atoi(strings.TrimSpace(newShell(t).ok("ps", "-o", "ppid=", "-p", gate.arrivals()[0]).stdout.String()))
+		status, err := os.ReadFile("/proc/" + gate.arrivals()[0] + "/status")
+		must(t, err)
+		_, fields, _ := strings.Cut(string(status), "PPid:")
+		parent, err := strconv.Atoi(strings.Fields(fields)[0])
 		must(t, err)
 		must(t, syscall.Kill(parent, syscall.SIGKILL))
 		gate.open()
