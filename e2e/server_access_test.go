@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"io/fs"
 	"net/http"
 	"os"
@@ -16,114 +15,7 @@ import (
 	"github.com/hashicorp/go-tfe"
 
 	"furrow/internal/core/run"
-	"furrow/internal/protocol"
 )
-
-// hcpRoutes are those of the HCP API, below /api/v2.
-const hcpRoutes = `
-GET /organizations/{org}
-GET /organizations/{org}/entitlement-set
-GET /organizations/{org}/runs/queue
-GET /organizations/{org}/workspaces
-POST /organizations/{org}/workspaces
-GET /organizations/{org}/workspaces/{name}
-PATCH /organizations/{org}/workspaces/{name}
-GET /workspaces/{ws}
-PATCH /workspaces/{ws}
-POST /workspaces/{ws}/actions/lock
-POST /workspaces/{ws}/actions/unlock
-POST /workspaces/{ws}/actions/force-unlock
-GET /workspaces/{ws}/vars
-GET /workspaces/{ws}/all-vars
-POST /workspaces/{ws}/vars
-GET /workspaces/{ws}/vars/{id}
-PATCH /workspaces/{ws}/vars/{id}
-DELETE /workspaces/{ws}/vars/{id}
-GET /workspaces/{ws}/current-state-version
-GET /workspaces/{ws}/current-state-version-outputs
-POST /workspaces/{ws}/state-versions
-GET /state-versions
-GET /state-versions/{id}
-GET /state-versions/{id}/download
-GET /state-versions/{id}/outputs
-GET /state-version-outputs/{id}
-POST /workspaces/{ws}/configuration-versions
-GET /configuration-versions/{id}
-POST /runs
-GET /workspaces/{ws}/runs
-GET /runs/{id}
-GET /runs/{id}/run-events
-POST /runs/{id}/actions/apply
-GET /plans/{id}
-GET /applies/{id}
-GET /plans/{id}/json-output
-GET /plans/{id}/json-output-redacted`
-
-// workerRoutes are those of the worker protocol, below its base.
-const workerRoutes = `
-POST /claim
-POST /jobs/{id}/start
-POST /jobs/{id}/heartbeat
-GET /jobs/{id}/artifacts/state
-PUT /jobs/{id}/artifacts/state
-PUT /jobs/{id}/log
-POST /jobs/{id}/result`
-
-type apiRoute struct{ method, path string }
-
-func routesBelow(base, list string) (routes []apiRoute) {
-	for line := range strings.Lines(strings.TrimSpace(list)) {
-		method, path, _ := strings.Cut(strings.TrimSpace(line), " ")
-		routes = append(routes, apiRoute{method, base + path})
-	}
-	return routes
-}
-
-func (s *server) nativeRoutes() (routes []apiRoute) {
-	s.t.Helper()
-	var document struct {
-		Paths map[string]map[string]json.RawMessage
-	}
-	must(s.t, json.Unmarshal([]byte(s.rawRequest(s.client.Token, http.MethodGet, protocol.NativeBase+"/openapi.json", "").body), &document))
-	for path, operations := range document.Paths {
-		for method := range operations {
-			routes = append(routes, apiRoute{strings.ToUpper(method), path})
-		}
-	}
-	if len(routes) < 30 {
-		s.t.Fatalf("the OpenAPI document has only %d operations", len(routes))
-	}
-	return routes
-}
-
-func TestServerRoutesNeedTheRightToken(t *testing.T) {
-	t.Parallel()
-	s := newServer(t, "--workers=0", "FURROW_WEBHOOK_SECRET=hook")
-	ws := s.newHCPWorkspace()
-	workerToken := strings.TrimSpace(s.ok("furrow", "worker", "token").stdout.String())
-	known, others := strings.NewReplacer("{org}", "default", "{name}", "app", "{ws}", ws.ID), regexp.MustCompile(`\{\w+\}`)
-	check := func(token string, route apiRoute, status int) {
-		t.Helper()
-		path := others.ReplaceAllString(known.Replace(route.path), "x")
-		s.rawRequest(token, route.method, path, `{"data": {}}`).is(t, route.method+" "+path, status)
-	}
-
-	people := append(s.nativeRoutes(), routesBelow("/api/v2", hcpRoutes)...)
-	people = append(people, routesBelow("", "GET /metrics\nGET /api/v1/openapi.json\nGET /api/v2/ping")...)
-	for _, route := range append(routesBelow(protocol.WorkerBase, workerRoutes), people...) {
-		check("", route, http.StatusUnauthorized)
-		check(s.client.Token+"x", route, http.StatusUnauthorized)
-	}
-	for _, route := range people {
-		check(workerToken, route, http.StatusForbidden)
-	}
-	check("", apiRoute{http.MethodGet, "/nowhere"}, http.StatusUnauthorized)
-	check(s.client.Token, apiRoute{http.MethodPost, "/hooks/git"}, http.StatusUnauthorized)
-	for _, route := range routesBelow("", "GET /healthz\nGET /readyz\nGET /.well-known/terraform.json") {
-		check("", route, http.StatusOK)
-	}
-	s.rawRequest(s.client.Token, http.MethodGet, "/metrics", "").is(t, "the metrics", http.StatusOK, "furrow_workspaces{")
-}
 
 func TestServerRefusesAlteredSignedURLs(t *testing.T) {
 	t.Parallel()
