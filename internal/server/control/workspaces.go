@@ -22,12 +22,6 @@ func withOrg(tx *store.Tx, ws *workspace.Workspace) (Workspace, error) {
 	return Workspace{ws, org.Name}, err
 }
 
-// CheckOrganization returns an error unless the caller can see the organization.
-func (s *Service) CheckOrganization(ctx context.Context, c access.Caller, name string) error {
-	_, err := readOrg(ctx, s, c, name, func(_ *store.Tx, id string) (string, error) { return id, nil })
-	return err
-}
-
 // Workspace reads a workspace.
 func (s *Service) Workspace(ctx context.Context, c access.Caller, ref Ref) (Workspace, error) {
 	return view(ctx, s, func(tx *store.Tx) (Workspace, error) {
