@@ -33,6 +33,10 @@ pin() {
 	provider-time) echo 0.14.0 ;;
 	fake-gcs-server) echo 1.56.1 ;;
 	azurite) echo 3.35.0 ;;
+	kubernetes) echo 1.34.3 ;;
+	etcd) echo 3.4.16 ;;
+	promtool) echo 2.34.0 ;;
+	docker-compose) echo 5.5.1 ;;
 	chromium) echo system ;;
 	*) echo "tools.sh: no tool is named $1" >&2 && return 1 ;;
 	esac
@@ -110,9 +114,11 @@ for name in "$@"; do
 	rm -rf "$prefix"
 	case $name in
 	tofu) conda_install "opentofu=$version" && link tofu ;;
-	terraform | golangci-lint) conda_install "$name=$version" && link "$name" ;;
+	terraform | golangci-lint | etcd | docker-compose) conda_install "$name=$version" && link "$name" ;;
 	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
 	moto) conda_install "moto=$version" python=3.12 flask flask-cors && link moto_server ;;
+	kubernetes) conda_install "kubernetes-server=$version" "kubernetes-client=$version" && link kube-apiserver kubectl ;;
+	promtool) conda_install "prometheus=$version" && link promtool ;;
 	provider-*) install_provider "${name#provider-}" ;;
 	fake-gcs-server) GOBIN=$prefix/bin go install "github.com/fsouza/fake-gcs-server@v$version" && link "$name" ;;
 	azurite) install_azurite ;;
