@@ -81,7 +81,7 @@ func serverURL(address string) (string, bool) {
 // newClient returns a client of the server that the environment names, or else of a saved login.
 // A token is only ever sent to the server that it was given with.
 func newClient() (*protocol.Client, error) {
-	if strings.TrimSpace(os.Getenv("FURROW_TOKEN")) != "" {
+	if environmentToken() != "" {
 		return clientOfEnvironment()
 	}
 	saved, err := loadCredentials()

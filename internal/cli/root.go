@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,7 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand(), doctorCommand())
-	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), versionCommand())
+	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), schemaCommand(), versionCommand())
 	addOrgFlag(root)
 	return root
 }
@@ -106,7 +105,7 @@ func usageError(cmd *cobra.Command, err error) error {
 func clientOfEnvironment() (*protocol.Client, error) { return clientAt(os.Getenv("FURROW_URL")) }
 
 func clientAt(address string) (*protocol.Client, error) {
-	token := strings.TrimSpace(os.Getenv("FURROW_TOKEN"))
+	token := environmentToken()
 	if address == "" {
 		return nil, fault.New(fault.Invalid, "FURROW_URL is not set; %s", envAdvice)
 	}

@@ -76,6 +76,7 @@ run plans and applies on an embedded worker.
 	flags.DurationVar(&f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
+	flags.IntVar(&f.RateLimit, "rate-limit", server.DefaultRateLimit, "requests a second for each token, and for each address without one; 0 turns it off")
 	f.registerSignIn(cmd)
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "a second address, on which /metrics needs no token")
 	retentionFlags(cmd, &f.Retention)
@@ -98,7 +99,7 @@ func (f *serverFlags) validate() error {
 		return fault.New(fault.Invalid, "give both --tls-cert and --tls-key, or neither")
 	}
 	if f.tlsCert != "" {
-		pair, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+		pair, err := readKeyPair(f.tlsCert, f.tlsKey)
 		if err != nil {
 			return fmt.Errorf("read --tls-cert and --tls-key: %w", err)
 		}

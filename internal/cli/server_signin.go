@@ -48,9 +48,9 @@ func (f *serverFlags) validateSignIn() error {
 	if f.SSO.ClientSecret != "" {
 		return fault.New(fault.Invalid, "give either --oidc-client-secret-file or %s, not both", clientSecretVariable)
 	}
-	secret, err := os.ReadFile(f.clientSecretFile)
+	secret, err := readText(f.clientSecretFile)
 	// The value is not repeated: it may be the secret itself, given by mistake.
-	if f.SSO.ClientSecret = strings.TrimSpace(string(secret)); err != nil || f.SSO.ClientSecret == "" {
+	if f.SSO.ClientSecret = strings.TrimSpace(secret); err != nil || f.SSO.ClientSecret == "" {
 		return fault.New(fault.Invalid, "--oidc-client-secret-file must name a file that can be read, and that holds the secret")
 	}
 	return nil

@@ -3,15 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/plaintext"
 	"furrow/internal/protocol"
 )
 
@@ -89,16 +88,18 @@ const maxSecretLine = 4096
 
 // readSecret reads one line of standard input, which a terminal does not echo.
 func (s *session) readSecret(ctx context.Context, what string) (string, error) {
-	line, err := s.readHidden(ctx, what, func() ([]byte, error) { return readLine(s.stdin, maxSecretLine) })
-	switch {
-	case err != nil:
+	data, err := s.readHidden(ctx, what, func() ([]byte, error) { return plaintext.ReadLine(s.stdin, maxSecretLine) })
+	if err != nil {
 		return "", err
-	case len(line) == 0:
-		return "", fault.New(fault.Invalid, "no %s was given on standard input", strings.ToLower(what))
-	case len(line) >= maxSecretLine || !utf8.Valid(line):
-		return "", fault.New(fault.Invalid, "the %s is too long, or is not UTF-8 text", strings.ToLower(what))
 	}
-	return strings.TrimSuffix(string(line), "\r"), nil
+	line, err := plaintext.Decode(data)
+	switch line = strings.TrimSuffix(line, "\n"); {
+	case len(data) >= maxSecretLine || err != nil:
+		return "", fault.New(fault.Invalid, "the %s is too long, or is not UTF-8 text", strings.ToLower(what))
+	case line == "":
+		return "", fault.New(fault.Invalid, "no %s was given on standard input", strings.ToLower(what))
+	}
+	return line, nil
 }
 
 // readHidden asks a terminal for one line that is not echoed, and reads any other input with piped.
@@ -118,16 +119,4 @@ func (s *session) readHidden(ctx context.Context, what string, piped func() ([]b
 	}()
 	fmt.Fprintf(s.stderr, "%s (not shown): ", what)
 	return interruptible(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
-}
-
-// readLine takes nothing from r beyond the end of the line, so that the next can be read too.
-func readLine(r io.Reader, limit int) (line []byte, err error) {
-	for next := make([]byte, 1); len(line) < limit; line = append(line, next[0]) {
-		if _, err := io.ReadFull(r, next); err == io.EOF || err == nil && next[0] == '\n' {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return line, nil
 }

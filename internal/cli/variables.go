@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/plaintext"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 )
@@ -91,18 +93,18 @@ func varSetCommand() *cobra.Command {
 // setVariableCommand returns the command that stores a variable in what its first argument names.
 func setVariableCommand(owner string, store func(ctx context.Context, s *session, name string, v variable.Variable) error) *cobra.Command {
 	var v variable.Variable
-	var env bool
+	var env, verbatim bool
 	cmd := &cobra.Command{
 		Use:   "set " + owner + " KEY [VALUE]",
 		Short: "Create or replace a variable",
 		Long: `Create or replace a variable. With no VALUE, or with -, the value is read from standard
-input, which keeps a secret out of the process list and the shell's history. A single line
-loses its newline; longer text is stored as it is.`,
+input, which keeps a secret out of the process list and the shell's history. It may be UTF-8
+or UTF-16. It loses any byte-order mark, its lines end in LF, and a single line loses its newline.`,
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			v.Key, v.Category = args[1], categoryOf(env)
 			if len(args) == 3 && args[2] != "-" {
 				v.Value = args[2]
-			} else if v.Value, err = s.readValue(ctx, v.Key); err != nil {
+			} else if v.Value, err = s.readValue(ctx, v.Key, verbatim); err != nil {
 				return err
 			}
 			// JSON would silently replace the other bytes.
@@ -119,12 +121,13 @@ loses its newline; longer text is stored as it is.`,
 	cmd.Flags().BoolVar(&env, "env", false, "an environment variable, not an input variable")
 	cmd.Flags().BoolVar(&v.HCL, "hcl", false, "the value is an HCL expression, not text")
 	cmd.Flags().BoolVar(&v.Sensitive, "sensitive", false, "never show the value again")
+	cmd.Flags().BoolVar(&verbatim, "verbatim", false, "store standard input byte for byte")
 	cmd.MarkFlagsMutuallyExclusive("env", "hcl")
 	return cmd
 }
 
 // readValue reads standard input, or on a terminal one line that is not echoed.
-func (s *session) readValue(ctx context.Context, key string) (string, error) {
+func (s *session) readValue(ctx context.Context, key string, verbatim bool) (string, error) {
 	data, err := s.readHidden(ctx, "Value of "+oneLine(key), func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) })
 	switch {
 	case err != nil:
@@ -133,11 +136,17 @@ func (s *session) readValue(ctx context.Context, key string) (string, error) {
 		return "", fault.New(fault.Invalid, "standard input is empty; to store an empty value, give '' as VALUE")
 	case len(data) > variable.MaxValue:
 		return "", fault.New(fault.TooLarge, "the value of %s is over the limit of %d bytes", key, variable.MaxValue)
+	case verbatim:
+		return string(data), nil
 	}
-	if line, rest, ended := strings.Cut(string(data), "\n"); ended && rest == "" {
-		return strings.TrimSuffix(line, "\r"), nil
+	text, _ := plaintext.Decode(data) // The caller refuses what is not text.
+	if line, rest, _ := strings.Cut(text, "\n"); rest == "" {
+		return line, nil
 	}
-	return string(data), nil
+	if bytes.ContainsRune(data, '\r') && utf8.Valid(data) {
+		s.note("The lines of %s now end in LF; to keep them as they were, add --verbatim.", key)
+	}
+	return text, nil
 }
 
 func varDeleteCommand() *cobra.Command {

@@ -13,13 +13,13 @@ import (
 // metadata is protocol.Metadata as it is written. What the server sets is accepted and dropped,
 // so that the output of `furrow get` can be applied.
 type metadata struct {
-	Name       string            `json:"name"`
-	Labels     map[string]string `json:"labels"`
-	ID         *node.Node        `json:"id"`
-	UID        *node.Node        `json:"uid"`
-	Generation *node.Node        `json:"generation"`
-	Stack      *node.Node        `json:"stack"`
-	CreatedAt  *node.Node        `json:"createdAt"`
+	Name       string            `json:"name" doc:"Letters, digits and _, and after the first, - and ."`
+	Labels     map[string]string `json:"labels,omitempty"`
+	ID         *node.Node        `json:"id,omitempty" doc:"Set by the server, and ignored here."`
+	UID        *node.Node        `json:"uid,omitempty" doc:"Set by the server, and ignored here."`
+	Generation *node.Node        `json:"generation,omitempty" doc:"Set by the server, and ignored here."`
+	Stack      *node.Node        `json:"stack,omitempty" doc:"Set by the server, and ignored here."`
+	CreatedAt  *node.Node        `json:"createdAt,omitempty" doc:"Set by the server, and ignored here."`
 }
 
 func (m metadata) native() protocol.Metadata {
@@ -31,7 +31,7 @@ type envelope[Spec any] struct {
 	Kind       string     `json:"kind"`
 	Metadata   metadata   `json:"metadata"`
 	Spec       Spec       `json:"spec"`
-	Status     *node.Node `json:"status"`
+	Status     *node.Node `json:"status,omitempty" doc:"Set by the server, and ignored here."`
 }
 
 func decode[Spec any](d *draft.Draft, origin draft.Origin) (protocol.Metadata, Spec) {

@@ -31,7 +31,7 @@ func readRunTask(d *draft.Draft, origin draft.Origin) {
 // policySetSpec is a PolicySet's spec as it is written. Files become modules.
 type policySetSpec struct {
 	stage.PolicySet
-	Files []string `json:"files"`
+	Files []string `json:"files,omitempty" doc:"Rego files, or directories of them with any policies.hcl, relative to this document."`
 }
 
 // policyReader completes one PolicySet from local files, and compiles it.
@@ -92,7 +92,7 @@ func (p *policyReader) readFiles(name string, at *node.Node) {
 }
 
 func (p *policyReader) readFile(file, module, shown string) {
-	base := filepath.Base(file)
+	base := strings.ToLower(filepath.Base(file))
 	isList := base == "policies.hcl"
 	if base == "sentinel.hcl" || strings.HasSuffix(base, ".sentinel") {
 		p.fail(node.Pos{File: shown}, stage.SentinelRefusal)
@@ -100,20 +100,23 @@ func (p *policyReader) readFile(file, module, shown string) {
 	if !isList && (!strings.HasSuffix(base, ".rego") || strings.HasSuffix(base, "_test.rego")) {
 		return
 	}
-	text, err := node.ReadFile(file)
+	data, err := node.ReadFile(file)
+	text, isText := p.DecodeText(shown, data)
 	switch _, twice := p.set.Modules[module]; {
 	case err != nil:
 		p.fail(node.Pos{File: shown}, "%v", err)
+	case !isText:
+		p.failed = true
 	case twice:
 		p.fail(node.Pos{File: shown}, "the set has a module %s already; name it once", module)
 	case isList:
-		p.readList(shown, text)
+		p.readList(shown, []byte(text))
 		p.shown[module] = shown
 	default:
 		if p.set.Modules == nil {
 			p.set.Modules = map[string]string{}
 		}
-		p.set.Modules[module], p.shown[module] = string(text), shown
+		p.set.Modules[module], p.shown[module] = text, shown
 	}
 }
 

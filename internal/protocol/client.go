@@ -72,7 +72,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if client == nil {
 		client = http.DefaultClient
 	}
-	resp, err := client.Do(req)
+	resp, err := patiently(client, req)
 	if err != nil {
 		return nil, fmt.Errorf("reach the server: %w", err)
 	}

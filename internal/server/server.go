@@ -43,7 +43,9 @@ type Config struct {
 	PollInterval         time.Duration
 	FullPlanInterval     time.Duration
 	MaxUpload            int64
-	Log                  *slog.Logger
+	// RateLimit is the requests a second of each token, and of each address without one. Zero means no limit.
+	RateLimit int
+	Log       *slog.Logger
 }
 
 // Server is an open database and the handler that serves it.
@@ -59,6 +61,8 @@ func (cfg Config) Validate() error {
 	switch {
 	case cfg.MaxUpload < 1 || cfg.MaxUpload > workerapi.MaxArtifact:
 		return fmt.Errorf("--max-upload must be above zero and at most %d MiB", workerapi.MaxArtifact>>20)
+	case cfg.RateLimit < 0 || cfg.RateLimit > maxRateLimit:
+		return fmt.Errorf("--rate-limit must be at most %d, or 0 for no limit", maxRateLimit)
 	case cfg.LeaseTime < time.Second || cfg.PollInterval < time.Second || cfg.FullPlanInterval < time.Second:
 		return fmt.Errorf("--lease-time, --poll-interval and --full-plan-interval must each be at least %s", time.Second)
 	case cfg.Retention.Archives != 0 && cfg.Retention.Archives < time.Hour:
@@ -99,7 +103,8 @@ func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler 
 	workerapi.Register(mux, service)
 	hookapi.Register(mux, service, cfg.WebhookSecret)
 	oauthapi.Register(mux, service, cfg.Proxies)
-	web.Register(mux, service, session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO}))
+	guard := session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO})
+	web.Register(mux, service, guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := service.Ready(r.Context()); errors.Is(err, control.ErrDraining) {
@@ -113,7 +118,7 @@ func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler 
 	})
 	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service, sender))))
 	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
-	counted := promhttp.InstrumentHandlerCounter(service.Counters.Requests, mux)
+	counted := promhttp.InstrumentHandlerCounter(service.Counters.Requests, throttled(mux, face, guard, cfg))
 	return face.Public(func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		// PostgreSQL cannot even compare such text, and no name or ID holds it.

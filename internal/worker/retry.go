@@ -19,7 +19,7 @@ const (
 )
 
 // refused reports whether err is the server's own verdict, which repeating the request will not change.
-func refused(err error) bool { return fault.CodeOf(err) != "" }
+func refused(err error) bool { return fault.CodeOf(err) != "" && !fault.Is(err, fault.RateLimited) }
 
 // unwanted reports whether the server has given the job to someone else, or does not know it.
 func unwanted(err error) bool {

@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/plaintext"
 )
 
 // MaxVersionFile is the size in bytes of the largest version file.
@@ -26,7 +24,7 @@ func ParseVersionFile(name string, content []byte) (Request, error) {
 	if len(content) > MaxVersionFile {
 		return Request{}, fault.New(fault.Invalid, "%s: larger than %d bytes; it should hold one version", name, MaxVersionFile)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(decodeText(content))
+	text, _ := plaintext.Decode(content) // A comment may be in any encoding.
 	var request Request
 	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(line, "#")
@@ -46,29 +44,4 @@ func ParseVersionFile(name string, content []byte) (Request, error) {
 	}
 	request.File = name
 	return request, nil
-}
-
-// decodeText undoes what Windows editors and shells do to a text file.
-func decodeText(b []byte) string {
-	if order := utf16Order(b); order != nil {
-		units := make([]uint16, len(b)/2)
-		for i := range units {
-			units[i] = order.Uint16(b[2*i:])
-		}
-		b = []byte(string(utf16.Decode(units)))
-	}
-	return string(bytes.TrimPrefix(b, []byte("\ufeff")))
-}
-
-// utf16Order goes by the byte order mark, or else by the zero half of a first ASCII character.
-func utf16Order(b []byte) binary.ByteOrder {
-	switch {
-	case len(b) == 0 || len(b)%2 != 0:
-		return nil
-	case b[0] == 0xff && b[1] == 0xfe, b[1] == 0:
-		return binary.LittleEndian
-	case b[0] == 0xfe && b[1] == 0xff, b[0] == 0:
-		return binary.BigEndian
-	}
-	return nil
 }

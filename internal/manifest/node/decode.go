@@ -50,7 +50,12 @@ func (r *Report) decode(n *Node, v reflect.Value) {
 		}
 	case reflect.Int, reflect.Int64:
 		if r.Expect(n, Number) {
-			i, err := strconv.ParseInt(jsonNumber(n.Text), 10, v.Type().Bits())
+			digits := jsonNumber(n.Text)
+			// Some programs write every number with a point.
+			if whole, fraction, _ := strings.Cut(digits, "."); strings.Trim(fraction, "0") == "" {
+				digits = whole
+			}
+			i, err := strconv.ParseInt(digits, 10, v.Type().Bits())
 			if err != nil {
 				r.Errorf(n, "the number is too large or not whole; give a whole number")
 			}
@@ -90,7 +95,7 @@ func (r *Report) decodeElement(n *Node, v reflect.Value) {
 }
 
 func (r *Report) decodeStruct(n *Node, v reflect.Value) {
-	fields := fieldsOf(v.Type())
+	fields := FieldsOf(v.Type())
 	for key, field := range n.Fields {
 		if index, ok := fields[key]; ok {
 			r.decode(field, v.FieldByIndex(index))
@@ -101,10 +106,11 @@ func (r *Report) decodeStruct(n *Node, v reflect.Value) {
 	}
 }
 
-// fieldIndexes maps a struct type to the result of fieldsOf.
+// fieldIndexes maps a struct type to the result of FieldsOf.
 var fieldIndexes sync.Map
 
-func fieldsOf(t reflect.Type) map[string][]int {
+// FieldsOf returns the index of each field of a struct that Decode fills, by its name in a file.
+func FieldsOf(t reflect.Type) map[string][]int {
 	if known, ok := fieldIndexes.Load(t); ok {
 		return known.(map[string][]int)
 	}

@@ -109,8 +109,14 @@ func (n *Node) ItemsAt(path ...string) []*Node {
 
 // Path says where in its document the value was written, as in spec.sync.period.
 func (n *Node) Path() string {
+	// Many errors may share a path, and each has its own copy.
+	const longest = 500
 	var keys []string
-	for ; n.parent != nil; n = n.parent {
+	for length := 0; n.parent != nil; n = n.parent {
+		if length += len(n.key) + 1; length > longest {
+			keys = append(keys, "…")
+			break
+		}
 		keys = append(keys, n.key)
 	}
 	slices.Reverse(keys)

@@ -25,7 +25,7 @@ func (r *Report) Parse(file string, data []byte) []*Node {
 	if jsonErr := err; err != nil && !err.limit {
 		b = &builder{file: file}
 		docs, err = b.readYAML(text)
-		if err != nil && strings.HasSuffix(file, ".json") {
+		if err != nil && strings.HasSuffix(strings.ToLower(file), ".json") {
 			err = jsonErr
 		}
 	}
@@ -85,7 +85,7 @@ func (b *builder) readYAML(text string) (docs []*Node, _ *stop) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return docs, syntaxError(err)
+			return docs, b.explain(syntaxError(err), text)
 		}
 		for _, root := range doc.Content {
 			n, err := b.convert(root, nil, "", root.Line, 0)
@@ -95,6 +95,19 @@ func (b *builder) readYAML(text string) (docs []*Node, _ *stop) {
 			docs = append(docs, n)
 		}
 	}
+}
+
+// noBreakSpace matches where one of those, as pasted from a web page, stands for a space of YAML's.
+var noBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`)
+
+// explain names a cause that cannot be seen in an editor, if it is on or just above the error's line.
+func (b *builder) explain(err *stop, text string) *stop {
+	if at := noBreakSpace.FindStringIndex(text); at != nil {
+		if line := posOf(b.file, text, at[0]).Line; line == err.line || line == err.line-1 {
+			return &stop{line: line, text: "invalid YAML: a no-break space (U+00A0) is not a space; type a plain one in its place"}
+		}
+	}
+	return err
 }
 
 // syntaxError quotes nothing of the file, which may hold secrets.

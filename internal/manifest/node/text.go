@@ -1,16 +1,14 @@
 package node
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"furrow/internal/core/plaintext"
 )
 
 // The limits on one file.
@@ -58,44 +56,14 @@ func Unreadable(err error) error {
 	return fmt.Errorf("cannot be read (%w); check the path and its permissions", err)
 }
 
-// A byte-order mark starts a later line when files have been concatenated.
-var lineStarts = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
-
 // DecodeText returns a file's text as UTF-8 with LF line ends and no byte-order mark.
 func (r *Report) DecodeText(file string, data []byte) (string, bool) {
-	text := string(data)
-	if order := utf16Order(data); order != nil {
-		if len(data)%2 != 0 {
-			r.ErrorAt(Pos{file, 1}, "the file is truncated UTF-16; save it again, as UTF-8")
-			return "", false
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		text = string(utf16.Decode(units))
-	}
-	text = lineStarts.Replace(strings.TrimPrefix(text, "\ufeff"))
-	for i, c := range text {
-		if c == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
-			r.ErrorAt(posOf(file, text, i), "the file is neither UTF-8 nor UTF-16; save it as UTF-8")
-			return "", false
-		}
+	text, err := plaintext.Decode(data)
+	if bad, ok := errors.AsType[*plaintext.Error](err); ok {
+		r.ErrorAt(Pos{file, bad.Line}, "%v", bad)
+		return "", false
 	}
 	return text, true
-}
-
-// utf16Order goes by the byte-order mark, or else by the zero half of a first ASCII character.
-func utf16Order(data []byte) binary.ByteOrder {
-	switch {
-	case len(data) < 2:
-		return nil
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}) || data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
 }
 
 func posOf(file, text string, offset int) Pos {

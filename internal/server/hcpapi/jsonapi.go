@@ -125,6 +125,9 @@ func writeError(w http.ResponseWriter, status int, body protocol.ErrorBody) {
 	writeProblem(w, status, http.StatusText(status), body.Message)
 }
 
+// Refuse answers a request that is turned away before it reaches a route.
+func Refuse(w http.ResponseWriter, status int, body protocol.ErrorBody) { writeError(w, status, body) }
+
 func writeProblem(w http.ResponseWriter, status int, title, detail string) {
 	type problem struct {
 		Status string `json:"status"`

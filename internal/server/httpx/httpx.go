@@ -70,11 +70,28 @@ func (f Face) Public(h Handler) http.Handler {
 
 type callerKey struct{}
 
+type identityKey struct{}
+
+type identity struct {
+	caller access.Caller
+	err    error
+}
+
+// Identify returns whose token a request carries, and a request that remembers the answer.
+func (f Face) Identify(r *http.Request) (*http.Request, access.Caller, error) {
+	id, known := r.Context().Value(identityKey{}).(identity)
+	if !known {
+		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		id.caller, id.err = f.Service.Authenticate(r.Context(), token)
+		r = r.WithContext(context.WithValue(r.Context(), identityKey{}, id))
+	}
+	return r, id.caller, id.err
+}
+
 // Private serves next to those with a token, whom Caller then names.
 func (f Face) Private(next http.Handler) http.Handler {
 	return f.Public(func(w http.ResponseWriter, r *http.Request) error {
-		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		caller, err := f.Service.Authenticate(r.Context(), token)
+		r, caller, err := f.Identify(r)
 		if err == nil {
 			err = caller.Require(cmp.Or(f.Right, access.Enter), access.Scope{})
 		}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/core/plaintext"
 )
 
 // Ring is the keys of a key file, oldest first. The database says which of them seals.
@@ -46,13 +47,14 @@ func generate() (key *Key, line string) {
 }
 
 func readKeys(path string) ([]*Key, error) {
-	text, err := os.ReadFile(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the encryption key: %w", err)
 	}
 	const form = "a key is 64 hex digits on a line of its own, as from `openssl rand -hex 32`"
+	text, _ := plaintext.Decode(data) // A comment may be in any encoding.
 	var keys []*Key
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
@@ -74,11 +76,14 @@ func (r *Ring) Add() (*Key, error) {
 	defer r.mu.Unlock()
 	key, line := generate()
 	// Appending keeps the file's owner, mode and links, and cannot cost it a key.
-	file, err := os.OpenFile(r.path, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(r.path, os.O_RDWR|os.O_APPEND, 0)
 	if err != nil {
 		return nil, fmt.Errorf("add a key: %w", err)
 	}
-	_, err = file.WriteString("\n" + line)
+	start := make([]byte, 2)
+	if _, err = file.ReadAt(start, 0); err == nil {
+		_, err = file.Write(plaintext.EncodeLike(start, "\n"+line))
+	}
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return nil, fmt.Errorf("add a key to %s: %w", r.path, err)
 	}

@@ -35,6 +35,8 @@ type Command struct {
 type Watch struct {
 	// Line is given each line of output in order, without its line break. It must not keep the slice.
 	Line func(line []byte)
+	// Thin reports whether the next line may be freed from the record once Line has had it. Events never are.
+	Thin func() bool
 	// Tick is called every Interval.
 	Tick func()
 	// Leisurely says that nobody waits for each line. Unless there is a Tick, they are then read less often.
@@ -157,7 +159,7 @@ func appendTo(path string) (*os.File, error) {
 
 // supervise watches a process until done is closed, or until quit is, which leaves it running.
 func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
-	output := tail{path: r.path(outputFile), line: w.Line}
+	output := tail{path: r.path(outputFile), line: w.Line, thin: w.Thin}
 	defer output.close()
 	interval := Interval
 	if w.Leisurely && w.Tick == nil {
@@ -166,8 +168,17 @@ func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	var graceOver <-chan time.Time
+	// behind is ready while output is waiting, so that a flood does not pile up on the disk.
+	var behind <-chan time.Time
+	read := func() {
+		if behind = nil; output.read() {
+			behind = time.After(0)
+		}
+	}
 	for {
 		select {
+		case <-behind:
+			read()
 		case <-done:
 			output.finish()
 			return
@@ -177,7 +188,7 @@ func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
 			if w.Tick != nil {
 				w.Tick()
 			}
-			output.read()
+			read()
 		case <-w.Interrupt:
 			w.Interrupt = nil
 			// A second SIGINT makes the engine give up its state and its lock.

@@ -2,52 +2,111 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
+
+	"furrow/internal/core/run"
 )
 
-// tail reads the lines of a growing file, however long they are.
+// tail reads the lines of a growing file. While thin says so, it frees the disk of the chatter that
+// it has passed on. That leaves zeros, which every later reader skips.
 type tail struct {
-	path    string
-	line    func([]byte)
+	path string
+	line func([]byte)
+	thin func() bool
+
 	file    *os.File
 	pending bytes.Buffer
+	// offset is where pending starts. All from spent up to there may be freed, and up to freed has been.
+	offset, spent, freed int64
+	// overlong says that the line being read is past the limit, and that its start has been dropped.
+	overlong bool
 }
 
 // maxRead bounds one read, so that a flood of output cannot keep a signal or a state copy waiting.
 const maxRead = 1 << 20
 
-// read passes on the lines that have been completed, and returns the number of new bytes.
-func (t *tail) read() int64 {
+// read passes on the lines that have been completed, and reports whether more may be waiting.
+func (t *tail) read() (more bool) {
 	if t.line == nil {
-		return 0
+		return false
 	}
 	if t.file == nil {
 		file, err := os.Open(t.path)
 		if err != nil {
-			return 0
+			return false
 		}
 		t.file = file
 	}
 	searched := t.pending.Len()
 	n, _ := t.pending.ReadFrom(io.LimitReader(t.file, maxRead)) // The next read tries again.
-	for {
+	for ; ; searched = 0 {
+		if searched == 0 {
+			t.take(t.pending.Len() - len(bytes.TrimLeft(t.pending.Bytes(), "\x00")))
+		}
 		i := bytes.IndexByte(t.pending.Bytes()[searched:], '\n')
 		if i < 0 {
-			return n
+			break
 		}
-		t.line(t.pending.Next(searched + i + 1)[:searched+i])
-		searched = 0
+		t.pass(searched + i)
 	}
+	if t.overlong || t.pending.Len() > run.MaxLogLine {
+		t.overlong = true
+		t.take(t.pending.Len())
+	}
+	t.free()
+	return n == maxRead
+}
+
+func (t *tail) take(n int) []byte {
+	taken := t.pending.Next(n)
+	t.offset += int64(len(taken))
+	return taken
+}
+
+// pass passes on the next line, which has that length without its line break.
+func (t *tail) pass(length int) {
+	if t.overlong || length > run.MaxLogLine {
+		// None of it is shown, because a secret that was cut in two would not be masked.
+		t.take(length)
+		t.free()
+		t.take(1)
+		t.overlong, t.spent = false, t.offset
+		t.line(fmt.Appendf(nil, "Warning: a line longer than the limit of %d MiB is left out here.", run.MaxLogLine>>20))
+		return
+	}
+	keep := t.thin == nil || !t.thin() || isEvent(t.pending.Bytes()[:length])
+	if keep {
+		t.free()
+	}
+	t.line(t.take(length + 1)[:length])
+	if keep {
+		t.spent = t.offset
+	}
+}
+
+func (t *tail) free() {
+	// The hole starts where the last did, because only a block that lies wholly in one is freed.
+	if t.thin != nil && max(t.spent, t.freed) < t.offset {
+		punchHole(t.path, t.spent, t.offset)
+		t.freed = t.offset
+	}
+}
+
+// isEvent reports whether a line is one of those that say what the engine has begun, finished or
+// failed at. They are read again after a crash, and their number is bounded by that of the resources.
+func isEvent(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"type":"`)) && !bytes.HasSuffix(line, []byte(`_progress"}`))
 }
 
 // finish passes on all that is left.
 func (t *tail) finish() {
-	for n := t.read(); n == maxRead; {
-		n = t.read()
+	for more := true; more; {
+		more = t.read()
 	}
-	if t.pending.Len() > 0 {
-		t.line(t.pending.Bytes())
+	if t.pending.Len() > 0 || t.overlong {
+		t.pass(t.pending.Len())
 	}
 }
 

@@ -97,7 +97,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,
 			Sandbox: j.box().Reading(j.engine.Path), Reattach: c.reattach,
 		},
-		engine.Watch{Line: line, Tick: c.tick, Leisurely: c.line == nil || !j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
+		engine.Watch{Line: line, Thin: j.log.full, Tick: c.tick, Leisurely: c.line == nil || !j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
 	)
 	return e, err
 }

@@ -122,7 +122,7 @@ func (j *job) takeOverTests(ctx context.Context) (run.Result, error) {
 		}
 	}
 	if record := j.record(testCall); slices.Contains(j.records(), record) {
-		if err := record.Adopt(ctx, engine.Watch{Line: line, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}); err != nil {
+		if err := record.Adopt(ctx, engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}); err != nil {
 			return run.Result{}, err
 		}
 	}

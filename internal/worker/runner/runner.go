@@ -25,7 +25,7 @@ type job struct {
 	*protocol.RunJob
 	spool *spool.Spool
 	mask  *mask.Masker
-	log   *os.File
+	log   *jobLog
 
 	// ctx ends, with one of the causes below, when the engine is to be interrupted.
 	ctx  context.Context
@@ -63,7 +63,7 @@ func open(s *spool.Spool) (*job, error) {
 	if s.Job.Run == nil {
 		return nil, fmt.Errorf("the %s job in %s is not part of a run", s.Job.Kind, s.Dir)
 	}
-	log, err := s.OpenLog()
+	log, err := openLog(s)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +153,7 @@ func (l *loss) Error() string { return l.message }
 
 // conclude turns the way in which a job ended into its result.
 func (j *job) conclude(err error) run.Result {
+	defer j.log.finish()
 	r := j.result
 	if err == nil {
 		r.Outcome = run.Succeeded
@@ -188,10 +189,7 @@ func (j *job) conclude(err error) run.Result {
 }
 
 // logLine adds one line, which has been masked, to the job's log.
-func (j *job) logLine(masked []byte) {
-	// A full disk must not stop an apply halfway.
-	_, _ = j.log.Write(append(masked[:len(masked):len(masked)], '\n'))
-}
+func (j *job) logLine(masked []byte) { j.log.add(masked) }
 
 // say adds our own words to the job's log.
 func (j *job) say(format string, args ...any) {

@@ -114,7 +114,7 @@ func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
 		})
 	}
 	if record := j.record(applyCall); slices.Contains(j.records(), record) {
-		watch := engine.Watch{Line: line, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
+		watch := engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
 		if err := record.Adopt(ctx, watch); err != nil {
 			return run.Result{}, err
 		}

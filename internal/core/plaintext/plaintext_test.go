@@ -1,0 +1,56 @@
+package plaintext
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"furrow/internal/testenv"
+)
+
+func TestWhatIsNotTextIsLocated(t *testing.T) {
+	for data, line := range map[string]int{
+		"a\r\ncaf\xe9":                      2,
+		"\xff\xfea\x00\n\x00b":              2, // cut short
+		"\xff\xfea\x00\x3d\xd8b\x00":        1, // half a pair
+		"\xfe\xff\x00\n\x00\n\xde\x00\x00a": 3,
+	} {
+		_, err := Decode([]byte(data))
+		if bad, ok := errors.AsType[*Error](err); !ok || bad.Line != line {
+			t.Errorf("%q gives %#v, want an error on line %d", data, err, line)
+		}
+	}
+}
+
+func TestLinesAreReadOneAtATime(t *testing.T) {
+	// In UTF-16, Ċ and ਅ each hold the byte of a line feed.
+	want := []string{"oĊਅld\n", "new\n"}
+	for name, data := range testenv.Spellings(strings.Join(want, "")) {
+		r := strings.NewReader(data)
+		for i := 0; i < len(want) && name != "CR"; i++ {
+			line, _ := ReadLine(r, 100)
+			if got, err := Decode(line); got != want[i] || err != nil {
+				t.Errorf("%s: line %d is %q, %v", name, i+1, got, err)
+			}
+		}
+	}
+}
+
+func FuzzSpellings(f *testing.F) {
+	f.Add("a: é😀\n\nb \ufffd\n", "more")
+	f.Fuzz(func(t *testing.T, text, more string) {
+		if got, err := Decode([]byte(text)); utf8.ValidString(got) != (err == nil) {
+			t.Fatalf("%q gives %q, %v", text, got, err)
+		}
+		text, more = "##"+text, "#"+more
+		if !utf8.ValidString(text) || !utf8.ValidString(more) || strings.ContainsAny(text+more, "\r\ufeff") {
+			return
+		}
+		for name, data := range testenv.Spellings(text) {
+			if got, err := Decode(append([]byte(data), EncodeLike([]byte(data), more)...)); got != text+more || err != nil {
+				t.Fatalf("%s: %q came back as %q, %v", name, text+more, got, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,40 @@
+package protocol
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// RateLimitReset is the header in which a server says how many seconds to wait before repeating a
+// request that was over its rate limit. Such a request has done nothing.
+const RateLimitReset = "X-RateLimit-Reset"
+
+// maxThrottled is how long one request waits for the rate limit.
+const maxThrottled = 2 * time.Minute
+
+// patiently sends a request, and again for as long as the server asks it to wait.
+func patiently(client *http.Client, req *http.Request) (*http.Response, error) {
+	for deadline := time.Now().Add(maxThrottled); ; {
+		resp, err := client.Do(req)
+		if err != nil || resp.StatusCode != http.StatusTooManyRequests {
+			return resp, err
+		}
+		seconds, _ := strconv.ParseUint(resp.Header.Get(RateLimitReset), 10, 16) // Waiting cures no other 429 soon.
+		wait := time.Duration(seconds) * time.Second
+		if wait == 0 || wait > time.Until(deadline) {
+			return resp, nil
+		}
+		resp.Body.Close()
+		select {
+		case <-time.After(wait + rand.N(wait/2)):
+		case <-req.Context().Done():
+			return nil, req.Context().Err()
+		}
+		req = req.Clone(req.Context())
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+}
