@@ -77,6 +77,9 @@ func (t *trial) injectFaults(ctx context.Context) {
 	defer log.Close()
 	var healing sync.WaitGroup
 	defer healing.Wait()
+	// A cluster that has stopped working has no runner or engine to kill.
+	stalled := time.AfterFunc(t.patience, func() { t.checker.violate(settles, "nothing has run for %s: %s", t.patience, t.checker.waits()) })
+	defer stalled.Stop()
 	random := rand.New(rand.NewPCG(t.seed, 0))
 	for queue := deal(random, t.faults); len(queue) > 0 && sleep(ctx, 100*time.Millisecond); {
 		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
@@ -97,6 +100,7 @@ func (t *trial) injectFaults(ctx context.Context) {
 		for i, f := range queue[:min(len(queue), 4)] {
 			if heal := f.inject(a); heal != nil {
 				fmt.Fprintln(log, time.Now().Format(time.RFC3339Nano), f.name, a.workspace, a.machine.disk, a.server.address, a.lasts)
+				stalled.Reset(t.patience)
 				t.counts.add("Faults", f.name)
 				t.counts.add("Faults, in all", when)
 				healing.Go(func() {

@@ -22,7 +22,7 @@ func (t *team) recover(ctx context.Context, st *protocol.WorkspaceStatus) error 
 	killAll(func(d descendant) bool { return d.role == provider && strings.Contains(d.dir, t.id) })
 	sleep(ctx, 200*time.Millisecond)
 	recovery, err := persist(ctx, func() (protocol.Recovery, error) { return t.client.Recovery(ctx, t.name()) })
-	if fault.Is(err, fault.Conflict) || err == nil && recovery.RunID != t.held {
+	if fault.Is(err, fault.Conflict) || err == nil && (recovery.RunID != t.held || t.mayDeliver(st.Run)) {
 		return nil
 	} else if err != nil {
 		return err
