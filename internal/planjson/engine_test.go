@@ -92,6 +92,8 @@ func render(t *testing.T, showJSON, schemas []byte, m *mask.Masker) ([]byte, run
 	if secret := anySecret.FindString(string(document) + list(summary)); secret != "" {
 		t.Errorf("%s shows in\n%s\n%s", secret, document, list(summary))
 	}
+	details(t, showJSON, summary, m)
+	details(t, document, summary, nil)
 	return document, summary
 }
 
@@ -123,6 +125,13 @@ func testChanges(t *testing.T, v *viewer) {
 	if line := fmt.Sprintf("Plan: %d to import, %d to add, %d to change, %d to destroy", c.Import, c.Add, c.Change, c.Destroy); !strings.Contains(drawn, line) {
 		t.Errorf("%q is not in\n%s", line, drawn)
 	}
+	holds(t, details(t, m.run("show", "-json", "saved"), summary, nil), "random_password.replaced length: 20 -> 21 forces",
+		"random_password.replaced result: (sensitive) -> (known after apply)", `terraform_data.updated input.list.2:  -> "c"`, "output.changed value.a: 1 -> 2")
+
+	before := m.run("state", "pull")
+	m.run("apply", "saved")
+	holds(t, compareStates(t, nil, before), "create random_password.replaced result:  -> (sensitive)")
+	holds(t, compareStates(t, before, m.run("state", "pull")), "update random_password.replaced length: 20 -> 21", "update output.secret value: (sensitive) -> (sensitive)", "delete output.deleted")
 }
 
 func testDrift(t *testing.T, v *viewer) {
