@@ -3,13 +3,14 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
+	"github.com/hashicorp/go-tfe"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -90,6 +91,25 @@ resource "local_file" "conf" {
 	equal(t, "the file", world.read("conf"), "")
 }
 
+func TestWebDecidesTheRunThatTheCLIPrints(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, "--allow-private-notifications")
+	b, scanner := s.visit(), s.scanner("post_plan")
+	s.apply(namePolicy("overridable: true, ")).exits(0)
+	apply := s.cloudDir("terraform", "app", badConfig).begin("apply", "-auto-approve")
+	request := scanner.awaitTask(t, 0, run.PostPlan)
+	printed := regexp.MustCompile(`/app/\S+/runs/run-\w+`).FindString(apply.awaitOutput("/runs/run-").all.String())
+	b.open(printed).shows("Plan and apply, from the CLI", "Waiting for run tasks", "admin, from the CLI")
+	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change", "input (sensitive)")
+
+	s.answerTask(request, tfe.TaskResultCallbackRequestOptions{
+		Status: tfe.TaskPassed, Message: "1 finding", URL: scanner.URL + "/report", Outcomes: []*tfe.TaskResultOutcome{{OutcomeID: "S-1", Description: "It has no <tags>"}},
+	})
+	b.showsIn("#stage-post_plan", "Needs override", badComplaint, "1 finding Details", "S-1 It has no <tags>").inspect("override")
+	b.click("Override").fill("comment", "it is only a name").click("Override")
+	b.shows("Overridden by admin", "it is only a name").showsIn("#heading", "Applied").showsIn("#log-apply", "Apply complete!").hides("open-sesame").inspect("applied")
+}
+
 func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--workers=0", "--lease-time=10m")
@@ -128,8 +148,8 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	edge.planned(job, append(changes, resourceChange("x.swapped", `["delete", "create"]`, `{"a": 1}`, `{"a": 2}`), resourceChange(odd, `["delete"]`, `{"tag": `+quote(hostile)+`}`, "null"))...)
 	b.showsIn("#plan", "4,999 to add, 0 to change, 2 to destroy", odd+" Delete ± x.swapped Replace + x.made[0] Create", "1–100 of 5,000")
 	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change .diff", "tag")
-	b.press("/").press("made[499").showsIn("#plan", "x.made[4997]").await(`document.querySelectorAll(".change").length === 9`)
-	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`).press("/").press(kb.End + "7")
+	b.press("/").await(`document.activeElement.type === "search"`).fill("q", "made[499").showsIn("#plan", "x.made[4997]").await(`document.querySelectorAll(".change").length === 9`)
+	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`).fill("q", "made[4997")
 	s.ok("furrow", "discard", "big")
 	b.showsIn("#heading", "Discarded").await(`document.querySelectorAll(".change").length === 1`).shows(`"item-4997"`)
 	equal(t, "the field with the focus", evaluate[string](b, "document.activeElement.value"), "made[4997")

@@ -48,6 +48,10 @@ func (a api) workspaceRoutes() {
 			ticket, err := a.StartSync(ctx, c, in.ref(), in.Full)
 			return protocol.SyncResult{Ticket: ticket}, err
 		})
+	route(a, "POST workspaces/{name}/plans", "start-plan", "Start a speculative plan of the spec, or of the latest upload",
+		func(ctx context.Context, c access.Caller, in *Named) (protocol.Run, error) {
+			return a.Plan(ctx, c, in.ref())
+		})
 	route(a, "GET workspaces/{name}/checks/{id}", "await-check", "Wait some seconds for a check's verdict",
 		func(ctx context.Context, c access.Caller, in *namedItem) (protocol.SyncResult, error) {
 			return a.AwaitSync(ctx, c, in.ref(), in.ID)

@@ -87,6 +87,7 @@ document.addEventListener("keydown", (event) => {
     document.querySelector(`.top [data-key="${CSS.escape(event.key.toUpperCase())}"]`)?.click();
   } else if (event.key === "/" && search) {
     event.preventDefault();
+    search.focus();
     search.select();
   } else if (event.key === "j" || event.key === "k") {
     step(event.key === "j" ? 1 : -1);
