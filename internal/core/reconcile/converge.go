@@ -180,6 +180,8 @@ func (d decider) destroy() Decision {
 		return d.userLock()
 	case destroyed || d.ws.NothingToDestroy():
 		return Decision{Action: Remove}
+	case d.ws.Local():
+		return d.failed("LocalExecution", "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
 	}
 	if wait, ok := d.holdBack(); ok {
 		return wait

@@ -219,7 +219,7 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the run's inputs changed after it began."
 	case !r.Managed() && r.Fingerprint != d.Flow:
 		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
-	case r.Rules != d.Rules.Digest:
+	case r.Ruled() && r.Rules != d.Rules.Digest:
 		return "Superseded: a mandatory policy set or run task changed after this run began."
 	// A repair that waited for a person's lock must not undo what they did with it.
 	case (r.Status != run.Pending || r.Trigger == run.ByRepair) && r.StateVersionID != d.ws.State.VersionID:

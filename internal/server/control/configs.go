@@ -18,6 +18,12 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 		if err := u.ws.LocalError(); err != nil {
 			return err
 		}
+		// The upload is signed, not authorised: the right to the run that it queues must be checked here.
+		if cv.AutoQueue && !cv.Speculative {
+			if err := c.Require(access.Write, u.ws.Scope()); err != nil {
+				return err
+			}
+		}
 		if !cv.Speculative && !cv.Provisional {
 			err := cmp.Or(c.Require(access.Write, u.ws.Scope()), u.ws.CheckApply(false))
 			// The stock CLI announces a query as it does an apply, which is refused when it is asked for.

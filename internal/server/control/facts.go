@@ -38,6 +38,11 @@ func (u *unit) loadProfiles() error {
 		return err
 	}
 	docs = slices.DeleteFunc(docs, u.withdrawn)
+	if u.ws.TestedModule != nil {
+		for i, doc := range docs {
+			docs[i] = withoutCredentials(*doc)
+		}
+	}
 	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
 	if err := u.rememberDefaults(docs); err != nil {
 		return err
@@ -55,6 +60,13 @@ func (u *unit) loadProfiles() error {
 		u.materials.Profiles, u.profileIDs = append(u.materials.Profiles, *doc.Spec.Profile), append(u.profileIDs, doc.ID)
 	}
 	return nil
+}
+
+// withoutCredentials returns what a module's tests get of a default profile. They make resources, and no policy judges them.
+func withoutCredentials(doc store.Document) *store.Document {
+	p := doc.Spec.Profile
+	doc.Spec.Profile = &workspace.Profile{Engine: p.Engine, EnforceEngine: p.EnforceEngine, Timeout: p.Timeout}
+	return &doc
 }
 
 // findProfile returns nil for a profile that is missing, which the workspace then waits for.

@@ -40,6 +40,8 @@ func (u *unit) checkUnused() error {
 	switch {
 	case ws.Lock != nil:
 		return ws.LockedError("")
+	case ws.Restored():
+		return fault.New(fault.Forbidden, "%v", ws.RestoredError())
 	case ws.State.Encrypted():
 		return fault.New(fault.Forbidden, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
 	case !ws.NothingToDestroy():

@@ -157,6 +157,9 @@ func (u *unit) runAfter(comment string) error {
 	}) {
 		return nil
 	}
+	if u.ws.Halted() {
+		return fault.New(fault.Conflict, "%s", u.ws.PauseAdvice())
+	}
 	req := RunRequest{Comment: comment, AutoApply: &u.ws.Settings.AutoApplyTriggered}
 	latest, err := u.uploadedConfig(u.ws.ConfigVersionID)
 	if err != nil {
@@ -164,14 +167,16 @@ func (u *unit) runAfter(comment string) error {
 	}
 	// What a CLI last uploaded may be a query, or a plan that its user turned down.
 	if latest.ByCLI {
-		if u.ws.Applied == nil {
-			return fault.New(fault.Conflict, "no configuration is applied there")
+		if u.ws.Applied != nil {
+			last, err := u.tx.Run(u.ws.Applied.RunID)
+			if err != nil {
+				return err
+			}
+			req.ConfigVersionID = last.ConfigVersionID
 		}
-		last, err := u.tx.Run(u.ws.Applied.RunID)
-		if err != nil {
-			return err
+		if req.ConfigVersionID == "" {
+			return fault.New(fault.Conflict, "no uploaded configuration is applied there")
 		}
-		req.ConfigVersionID = last.ConfigVersionID
 	}
 	r, err := u.createRun(req, reconcile.Actor)
 	if err == nil {

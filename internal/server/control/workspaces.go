@@ -96,6 +96,10 @@ func (s *Service) Lock(ctx context.Context, c access.Caller, ref Ref) (Workspace
 		if err := u.ws.LockedError(""); err != nil {
 			return err
 		}
+		// A lock is all that the server sees of a local apply. The CLI would replace the text of a conflict.
+		if u.ws.Local() && u.ws.Restored() {
+			return fault.New(fault.Forbidden, "%v Until then, plans and state commands need -lock=false.", u.ws.RestoredError())
+		}
 		u.ws.Lock = &workspace.Lock{User: c.Name, OwnerID: c.ID, StateVersionID: u.ws.State.VersionID}
 		return u.audit(c, "workspace.lock", "")
 	})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/signin"
 	"furrow/internal/server/seal"
 	"furrow/internal/testenv"
 )
@@ -89,6 +90,8 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 	eachKeyed(t, func(k keyed) {
 		old, fingerprint := k.Key(), k.Fingerprint("inputs", nil)
 		signature := old.Digest("url", nil)
+		fail := func(tx *Tx) (Failures, error) { return tx.CountFailure(signin.AccountLimit("ada"), now) }
+		get(k.fixture, fail)
 		operator, key := k.addKey()
 		ctx, stop := context.WithCancel(t.Context())
 		var writers sync.WaitGroup
@@ -115,6 +118,7 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 			k.want("the last write", string(get(after, func(tx *Tx) ([]byte, error) { return tx.Blob(Blob{"owner", fmt.Sprint(i)}) })), want)
 		}
 		k.want("the fingerprint", after.Fingerprint("inputs", nil), fingerprint)
+		k.want("the count of failed sign-ins", get(after, fail).Count, 2)
 		k.want("an old signature, while the file has its key", k.Keys().Signed(signature, "url", nil), true)
 		k.want("an old signature, once it has not", after.Keys().Signed(signature, "url", nil), false)
 	})

@@ -58,7 +58,7 @@ type Failures struct {
 
 // failureKey hides what was typed as a name, which is now and then a password.
 func (tx *Tx) failureKey(l signin.Limit) string {
-	return tx.store.Key().Digest("sign-in limit", []byte(l.Key))
+	return tx.store.Fingerprint("sign-in limit", []byte(l.Key))
 }
 
 // CountFailure adds one to a count, and returns it.
