@@ -100,6 +100,10 @@ func (d *Digest) addText(line string) {
 	} else if step := stepLine.FindStringSubmatch(line); step != nil {
 		if action, ok := completions[step[2]]; ok {
 			d.end(step[1], action)
+			_, id, _ := strings.Cut(line[len(step[0]):], " [id=")
+			if r := d.byAddress[step[1]]; r != nil && action == run.Create && strings.HasSuffix(id, "]") {
+				r.createdID = strings.Clone(id[:len(id)-1])
+			}
 		} else {
 			d.start(step[1])
 		}
