@@ -166,7 +166,7 @@ func (s *stage) addRuns() {
 	s.do(`POST /api/v2/workspaces/$PEER/run-triggers {"data":{"relationships":{"sourceable":{"data":{"id":"$WS"}}}}}`, "TRIGGER", firstID)
 
 	const tests = "POST /api/v2/organizations/acme/tests/registry-modules/private/acme/thing/aws"
-	s.do(`POST ~/modules {"name":"thing","provider":"aws"}`)
+	s.do(`POST ~/modules {"name":"thing","provider":"aws","project":"payments"}`)
 	s.do(tests+`/vars {"data":{"attributes":{"key":"t","value":"v","category":"env"}}}`, "TEST_VAR", firstID)
 	s.do(tests+`/test-runs/configuration-versions {"data":{}}`, "TEST_CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
@@ -186,6 +186,7 @@ func (s *stage) addTheRest() {
 	s.do(`POST ~/pools/thing/tokens {}`, "POOL_TOKEN", firstID)
 	s.do(`POST ~/variable-sets {"name":"thing","global":true}`, "SET", firstID)
 	s.do(`POST /api/v2/varsets/$SET/relationships/vars {"data":{"attributes":{"key":"s","value":"v","category":"terraform"}}}`, "SET_VAR", firstID)
+	s.do(`POST ~/variable-sets {"name":"owned","owner":"payments"}`)
 	s.do(`POST /api/v1/users {"name":"thing"}`, "USER", firstID)
 	s.do(`POST ~/teams {"name":"thing"}`, "TEAM", firstID)
 	s.do(`POST ~/teams {"name":"spare"}`, "SPARE_TEAM", firstID)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
@@ -148,7 +149,8 @@ func (a api) stopRun(trigger run.Trigger, action protocol.RunAction) httpx.Handl
 		if err != nil {
 			return err
 		}
-		if action == protocol.ForceCancel && !found.CancelRequested {
+		// Those who may not cancel are told that instead, by the use case.
+		if action == protocol.ForceCancel && !found.CancelRequested && caller(r).Can(access.Write, found.Workspace.Scope()) {
 			return fault.New(fault.Conflict, "cancel %s first, which gives its engine time to stop", found.ID)
 		}
 		if err := a.ActOnRun(r.Context(), caller(r), found.ID, action); err != nil {
