@@ -111,8 +111,10 @@ type Run struct {
 	Counts     Counts        `json:"counts,omitzero"`
 	// Test is the verdict of a test run.
 	Test *TestSummary `json:"test,omitempty"`
-	// Affects names the workspaces that use an output which the plan changes.
+	// Affects names the workspaces of its project that use an output which the plan changes.
 	Affects []string `json:"affects,omitempty"`
+	// AffectsElsewhere names those of other projects, which may be hidden from the run's readers.
+	AffectsElsewhere []string `json:"affectsElsewhere,omitempty"`
 
 	// Warnings are what its starter should know before trusting the plan.
 	Warnings []string  `json:"warnings,omitempty"`

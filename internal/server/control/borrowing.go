@@ -117,12 +117,19 @@ func (b *batch) borrow(ws *workspace.Workspace, u use, borrowed map[string]strin
 	for _, doc := range docs {
 		borrowed[use{kind: doc.Kind, name: doc.Name}.key()] = doc.ID
 	}
+	if u.kind == kindClass {
+		// It may be given more default Profiles later.
+		borrowed[u.key()] = u.name
+	}
 	return "", err
 }
 
-// withdrawn reports whether the workspace only borrowed a Profile or a Secret, which its project is lent no more.
+// withdrawn reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
 func (u *unit) withdrawn(doc *store.Document) bool {
 	_, borrowed := u.ws.Borrowed[use{kind: doc.Kind, name: doc.Name}.key()]
+	if profile := doc.Spec.Profile; profile != nil && !borrowed {
+		_, borrowed = u.ws.Borrowed[use{kind: kindClass, name: profile.DefaultFor}.key()]
+	}
 	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, u.ws.ProjectID)
 }
 

@@ -107,6 +107,9 @@ func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
 	if err := u.tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
 		return err
 	}
-	_, err = u.createRun(RunRequest{ConfigVersionID: cv.ID}, cv.CreatedBy)
-	return err
+	r, err := u.createRun(RunRequest{ConfigVersionID: cv.ID}, cv.CreatedBy)
+	if err != nil {
+		return err
+	}
+	return u.audit(access.Caller{Name: cv.CreatedBy}, "run.create", "%s, by the upload of %s", r.ID, cv.ID)
 }

@@ -158,7 +158,7 @@ func (b *batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 	}
 	if isNew {
 		ws.ProjectID = projectID
-		return nil, b.requireProject(projectID)
+		return nil, b.requireNew(ws)
 	}
 	changed = changedFields(ws.Spec, want.Spec)
 	for name, differs := range map[string]bool{

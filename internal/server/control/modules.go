@@ -34,7 +34,7 @@ func (s *Service) CreateModule(ctx context.Context, c access.Caller, orgName str
 			}
 			created.ProjectID = project.Project
 		}
-		if err := b.requireProject(created.ProjectID); err != nil {
+		if err := b.requireNew(created.Workspace); err != nil {
 			return err
 		}
 		if id, err := optional(tx.WorkspaceID(b.orgID, created.Name)); id != "" || err != nil {

@@ -282,6 +282,9 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) 
 			return err
 		}
 		if len(users) > 0 {
+			if _, err := authorizeID(tx, c, access.Read, users[0].ID); err != nil {
+				return fault.New(fault.Conflict, "a workspace that %s may not read uses pool %s; ask an owner of the organization to give it another", c.Name, p.Name)
+			}
 			return fault.New(fault.Conflict, "workspace %s uses pool %s; give it another first", users[0].Name, p.Name)
 		}
 		// Without its token, a worker could not hand in an apply's state.

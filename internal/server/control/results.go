@@ -180,16 +180,7 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	dependents, err := u.tx.Users(u.ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: u.ws.Name})
-	for _, dependent := range dependents {
-		if slices.ContainsFunc(outputsUsed(dependent.Spec, u.ws.Name), func(name string) bool { return slices.Contains(changed, name) }) {
-			r.Affects = append(r.Affects, dependent.Name)
-		}
-	}
-	if err != nil || len(r.Affects) == 0 {
-		return err
-	}
-	return u.tx.AppendNote(r.ID, run.PlanPhase, "This plan changes outputs that these workspaces use: "+strings.Join(r.Affects, ", "))
+	return u.noteAffected(r, changed)
 }
 
 // afterApply records where an apply or migration left the state, and returns the outputs to publish.

@@ -177,6 +177,9 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 		if described.Stages, err = withFindings(tx, r.Run); err != nil {
 			return described, err
 		}
+		if described.Affects, err = affected(tx, c, r); err != nil {
+			return described, err
+		}
 		described.Changes, err = optional(changesOf(id).Get(tx))
 		return described, err
 	})

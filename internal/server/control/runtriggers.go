@@ -138,10 +138,15 @@ func (u *unit) fireTriggers() error {
 		}
 		err = u.s.with(u.tx, ws, func(next *unit) error {
 			err := next.runAfter(fmt.Sprintf("Triggered by %s in workspace %s.", applied.ID, u.ws.Name))
-			if fault.CodeOf(err) != "" {
-				return u.tx.AppendNote(applied.ID, run.ApplyPhase, fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err))
+			if fault.CodeOf(err) == "" {
+				return err
 			}
-			return err
+			if ws.ProjectID != u.ws.ProjectID {
+				// That workspace may be hidden from those who read this log.
+				u.s.Log.Warn("a run trigger queued no run", "workspace", ws.Name, "after", applied.ID, "error", err)
+				return u.tx.AppendNote(applied.ID, run.ApplyPhase, "Warning: the run trigger "+t.ID+", of a workspace in another project, queued no run. The server's log says why.")
+			}
+			return u.tx.AppendNote(applied.ID, run.ApplyPhase, fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err))
 		})
 		if err != nil {
 			return err

@@ -107,7 +107,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		ws := newWorkspace(b.orgID, name, b.now)
 		created, ws.ProjectID = Workspace{Workspace: ws, Org: orgName}, cmp.Or(settings.ProjectID, ws.ProjectID)
 		changed, err := settings.applyTo(ws)
-		if err := cmp.Or(b.requireProject(ws.ProjectID), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
+		if err := cmp.Or(b.requireNew(ws), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
 			return err
 		}
 		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {

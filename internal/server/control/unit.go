@@ -285,7 +285,7 @@ func (u *unit) saveWorkspace() error {
 			return err
 		}
 	} else {
-		links = slices.Clone(u.links)
+		links = append(consumerLinks(ws.Spec), u.links...)
 		if key := ws.WantedPool(); key != "" {
 			links = append(links, store.Link{Kind: store.ToPool, Name: key})
 		}

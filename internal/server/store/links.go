@@ -18,6 +18,8 @@ const (
 	ToClass     LinkKind = "class"
 	ToSecret    LinkKind = "secret"
 	ToSource    LinkKind = "source"
+	// ToConsumer names a workspace that a spec shares its state with.
+	ToConsumer LinkKind = "consumer"
 )
 
 // Link is something that a workspace uses. It need not exist.

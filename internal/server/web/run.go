@@ -56,7 +56,7 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 	if err := cmp.Or(err, fault.OneOf(v.Action, actions...)); err != nil {
 		return page{}, err
 	}
-	v.Results = described.Stages
+	v.Results, v.Affects = described.Stages, described.Affects
 	v.choose(described.Changes)
 	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
 		log, err := ui.readLog(r, phase, 0)
