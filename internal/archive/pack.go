@@ -11,6 +11,8 @@ import (
 	"math"
 	"os"
 	"path"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -83,6 +85,12 @@ func list(headers []*tar.Header, root *os.Root, dir string, skip func(string, fs
 			return nil, err
 		}
 		h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
+		if runtime.GOOS == "windows" {
+			// It has no permission bits. These are the ones that a git checkout has elsewhere.
+			if h.Mode = 0o644; info.IsDir() {
+				h.Mode = 0o755
+			}
+		}
 		switch info.Mode().Type() {
 		case 0:
 			h.Typeflag, h.Size = tar.TypeReg, info.Size()
@@ -90,10 +98,14 @@ func list(headers []*tar.Header, root *os.Root, dir string, skip func(string, fs
 		case fs.ModeSymlink:
 			h.Typeflag, h.Mode = tar.TypeSymlink, 0o777
 			h.Linkname, err = root.Readlink(name)
+			h.Linkname = filepath.ToSlash(h.Linkname)
 			headers = append(headers, h)
 		case fs.ModeDir:
 			h.Typeflag = tar.TypeDir
 			headers, err = list(append(headers, h), root, name, skip)
+		case fs.ModeIrregular, fs.ModeIrregular | fs.ModeDir:
+			// It has content, so leaving it out could plan a destroy.
+			err = fmt.Errorf("%s is a junction or a placeholder; put a plain copy in its place", name)
 		}
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // Write replaces a file, and does not return until that would survive a power cut.
@@ -50,6 +51,9 @@ func replace(path string, fill func(io.Writer) error, mode fs.FileMode, flush fu
 
 // SyncDir makes a directory's entries survive a power cut.
 func SyncDir(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil // It cannot sync a directory.
+	}
 	d, err := os.Open(dir)
 	if err != nil {
 		return err

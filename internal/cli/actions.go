@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/workspace"
@@ -52,4 +54,34 @@ func (s *session) act(ctx context.Context, name string, action protocol.Workspac
 		s.say("%s %s", documentRef(protocol.KindWorkspace, name), outcome)
 	}
 	return ws, err
+}
+
+func resumeCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:     "resume NAME | --all",
+		Short:   "Reconcile a paused workspace again, or a restored server",
+		Example: "  furrow resume network\n  furrow resume --all",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if all && len(args) > 0 {
+				return usageError(cmd, errors.New("give a name or --all, not both"))
+			} else if all {
+				return nil
+			}
+			return takesName(1, 1)(cmd, args)
+		},
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			if !all {
+				_, err := s.act(ctx, args[0], protocol.Resume, "resumed")
+				return err
+			}
+			resumed, err := s.client.ResumeAll(ctx)
+			if err == nil {
+				s.say("Resumed %s that a restore had paused.", english.Plural(resumed.Workspaces, "workspace", ""))
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "end the pause that a restore began, in every organization; what a person paused stays paused")
+	return cmd
 }

@@ -1,9 +1,10 @@
+//go:build unix
+
 package cli
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,12 +13,10 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"furrow/internal/atomicfile"
 	"furrow/internal/core/fault"
-	"furrow/internal/protocol"
 	"furrow/internal/server"
 )
 
@@ -160,34 +159,4 @@ state commands work. Check each workspace and resume it, or run ` + "`furrow res
 func startCommand(storage server.Storage) string {
 	return textIf(storage.Database != "", "FURROW_DATABASE=URL ") + "furrow server --data " + shellWord(storage.DataDir) +
 		textIf(storage.KeyFile != "", " --key-file "+shellWord(storage.KeyFile))
-}
-
-func resumeCommand() *cobra.Command {
-	var all bool
-	cmd := &cobra.Command{
-		Use:     "resume NAME | --all",
-		Short:   "Reconcile a paused workspace again, or a restored server",
-		Example: "  furrow resume network\n  furrow resume --all",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if all && len(args) > 0 {
-				return usageError(cmd, errors.New("give a name or --all, not both"))
-			} else if all {
-				return nil
-			}
-			return takesName(1, 1)(cmd, args)
-		},
-		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			if !all {
-				_, err := s.act(ctx, args[0], protocol.Resume, "resumed")
-				return err
-			}
-			resumed, err := s.client.ResumeAll(ctx)
-			if err == nil {
-				s.say("Resumed %s that a restore had paused.", english.Plural(resumed.Workspaces, "workspace", ""))
-			}
-			return err
-		}),
-	}
-	cmd.Flags().BoolVar(&all, "all", false, "end the pause that a restore began, in every organization; what a person paused stays paused")
-	return cmd
 }

@@ -167,12 +167,14 @@ type choice[T ~string] struct {
 
 func (c choice[T]) String() string { return string(*c.value) }
 
-func (c choice[T]) Type() string {
+func (c choice[T]) Type() string { return strings.Join(c.choices(), "|") }
+
+func (c choice[T]) choices() []string {
 	words := make([]string, len(c.allowed))
 	for i, word := range c.allowed {
 		words[i] = string(word)
 	}
-	return strings.Join(words, "|")
+	return words
 }
 
 func (c choice[T]) Set(word string) error {

@@ -82,17 +82,20 @@ func loginCallback(state string, answers chan<- url.Values) http.HandlerFunc {
 
 // openBrowser does its best: the address has been printed too.
 func openBrowser(page string) {
-	program := os.Getenv("BROWSER")
+	program, args := os.Getenv("BROWSER"), []string{page}
 	switch {
 	case program != "":
 	case runtime.GOOS == "darwin":
 		program = "open"
+	case runtime.GOOS == "windows":
+		// Not `cmd /c start`, which would read the address's & as its own.
+		program, args = "rundll32", []string{"url.dll,FileProtocolHandler", page}
 	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
 		program = "xdg-open"
 	default:
 		return
 	}
-	if cmd := exec.Command(program, page); cmd.Start() == nil {
+	if cmd := exec.Command(program, args...); cmd.Start() == nil {
 		go func() { _ = cmd.Wait() }()
 	}
 }

@@ -247,3 +247,19 @@ func workerListCommand() *cobra.Command {
 	outputFlag(cmd, &format, asTable, asJSON, asYAML)
 	return cmd
 }
+
+func workerTokenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "token",
+		Short:   "Print a new token that can claim and relay the default pool's jobs, and nothing else",
+		Example: "  furrow worker token > token",
+		Args:    takes(0, 0),
+		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
+			made, err := s.client.CreateWorkerToken(ctx)
+			if err == nil {
+				s.say("%s", made.Token)
+			}
+			return err
+		}),
+	}
+}

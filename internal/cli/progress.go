@@ -28,7 +28,7 @@ type progressView interface {
 
 func (s *session) newProgressView() progressView {
 	fd, ok := terminalOf(s.stdout)
-	if !ok || os.Getenv("TERM") == "dumb" {
+	if !ok || os.Getenv("TERM") == "dumb" || !enableEscapes(fd) {
 		return &changeLog{session: s}
 	}
 	return newLiveBoard(s.stdout, fd, os.Getenv("NO_COLOR") == "")

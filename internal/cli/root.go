@@ -51,8 +51,10 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
 	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand(), doctorCommand())
-	root.AddCommand(runnerCommand(), policiesCommand(), cliConfigCommand(), demoCommand(), scheduleCommand(), schemaCommand(), versionCommand())
+	root.AddCommand(helperCommands()...)
+	root.AddCommand(demoCommand(), scheduleCommand(), schemaCommand(), versionCommand())
 	addOrgFlag(root)
+	addCompletion(root)
 	return root
 }
 
@@ -91,7 +93,7 @@ func report(w io.Writer, err error, interrupted bool) int {
 		return int(exitInterrupted)
 	}
 	fmt.Fprintln(w, "Error:", printable(err.Error()))
-	if errors.Is(err, syscall.ECONNREFUSED) {
+	if errors.Is(err, errConnectionRefused) {
 		fmt.Fprintf(w, "Is `furrow server` running? If it has moved, %s.\n", envAdvice)
 	}
 	return int(exitFailed)

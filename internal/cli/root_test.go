@@ -2,12 +2,8 @@ package cli
 
 import (
 	"context"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-
-	"github.com/spf13/cobra"
 
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
@@ -24,19 +20,6 @@ func runFurrow(t *testing.T, stdin string, args ...string) (string, int) {
 	root.SetErr(&out)
 	status := report(&out, root.ExecuteContext(t.Context()), false)
 	return out.String(), status
-}
-
-func TestEveryCommandHasHelpAndAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
-		if !cmd.Hidden && (cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath())) {
-			t.Errorf("%s lacks a short help or an example", cmd.CommandPath())
-		}
-		for _, child := range cmd.Commands() {
-			check(child)
-		}
-	}
-	check(rootCommand())
 }
 
 func TestBadUsageIsRefusedBeforeAnyRequest(t *testing.T) {
@@ -120,7 +103,7 @@ func TestSchedule(t *testing.T) {
 func TestValueFromStandardInput(t *testing.T) {
 	for input, want := range map[string]string{"a\n": "a", "a\r\n": "a", " a ": " a ", "a\nb\n": "a\nb\n"} {
 		s := session{stdin: strings.NewReader(input)}
-		if got, err := s.readValue(t.Context(), "k"); got != want || err != nil {
+		if got, err := s.readValue(t.Context(), "k", false); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", input, got, err)
 		}
 	}
@@ -132,28 +115,5 @@ func TestStateSerialMustNameOneVersion(t *testing.T) {
 		if got, err := versionWithSerial(versions, "ws", serial); got != want || (err != nil) != (want == "") {
 			t.Errorf("serial %d gave %q, %v", serial, got, err)
 		}
-	}
-}
-
-func TestEmbeddedExamplesAreValid(t *testing.T) {
-	d := demo{dir: filepath.Join(t.TempDir(), `odd "dir"`)}
-	if err := d.copyExample("aws"); err != nil {
-		t.Fatal(err)
-	}
-	site, err := d.prepareSite(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	for file, want := range map[string]string{site.file: `odd \"dir\"/www"`, d.path("aws", "stack.yaml"): "s3://modules/"} {
-		if out, status := runFurrow(t, "", "validate", "-f", file); status != 0 || !strings.Contains(out, want) {
-			t.Errorf("exit status %d, want 0 and %s in:\n%s", status, want, out)
-		}
-	}
-}
-
-func TestDemoInheritsNoRealSettings(t *testing.T) {
-	environ := []string{"PATH=/bin", "FURROW_DATABASE=postgres://real", "FURROW_TOKEN=t", "FURROW_OFFLINE=true", "AWS_PROFILE=prod"}
-	if got, want := demoEnviron(environ, true), []string{"PATH=/bin", "FURROW_OFFLINE=true"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package cli
 
 import (
@@ -42,6 +44,7 @@ type serverFlags struct {
 	maxUpload        string
 	drainDelay       time.Duration
 	clientSecretFile string
+	noEnvFile        bool
 	// tls is made by validate, and is nil for plain HTTP.
 	tls *tls.Config
 }
@@ -77,6 +80,7 @@ run plans and applies on an embedded worker.
 	flags.DurationVar(&f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
 	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
 	flags.IntVar(&f.RateLimit, "rate-limit", server.DefaultRateLimit, "requests a second for each token, and for each address without one; 0 turns it off")
+	flags.BoolVar(&f.noEnvFile, "no-env-file", false, "make no admin token and no DIR/env, for a server whose DIR does not last; get in with furrow regain-admin")
 	f.registerSignIn(cmd)
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "a second address, on which /metrics needs no token")
 	retentionFlags(cmd, &f.Retention)
@@ -176,12 +180,6 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		defer metrics.Close()
 		go func() { _ = metrics.Serve(scraped) }() // It ends only by Close.
 	}
-	env := envFile{dir: f.DataDir}
-	known, _ := env.read() // Without one, a new token is made.
-	token, err := srv.Bootstrap(ctx, known.Token)
-	if err != nil {
-		return err
-	}
 	address := cmp.Or(f.ExternalURL, ownURL)
 	srv.URL = address
 	srv.Hostnames = append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...)
@@ -192,13 +190,34 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		}
 		defer stop()
 	}
+	if err := f.bootstrap(ctx, srv, out, address, listener); err != nil {
+		return err
+	}
+	// Starting up leaves garbage that an idle server would keep for minutes.
+	debug.FreeOSMemory()
+	return f.serve(ctx, srv, listener)
+}
+
+// bootstrap makes what a new database lacks, and tells the operator how to get in.
+func (f *serverFlags) bootstrap(ctx context.Context, srv *server.Server, out io.Writer, address string, listener net.Listener) error {
+	if f.noEnvFile {
+		err := srv.BootstrapWithoutToken(ctx)
+		if err == nil {
+			fmt.Fprintf(out, "Furrow is serving at %s. If nobody can sign in yet, run `furrow regain-admin` with its settings.\n", address)
+		}
+		return err
+	}
+	env := envFile{dir: f.DataDir}
+	known, _ := env.read() // Without one, a new token is made.
+	token, err := srv.Bootstrap(ctx, known.Token)
+	if err != nil {
+		return err
+	}
 	if err := env.write(address, token); err != nil {
 		return err
 	}
 	greet(out, address, env.path(), browserGreeting(ctx, srv, address, token, f.mayPrintLink(out, listener)), token != known.Token)
-	// Starting up leaves garbage that an idle server would keep for minutes.
-	debug.FreeOSMemory()
-	return f.serve(ctx, srv, listener)
+	return nil
 }
 
 func greet(out io.Writer, address, envPath, browser string, first bool) {

@@ -16,9 +16,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
-	"furrow/internal/opa"
 	"furrow/internal/protocol"
-	"furrow/internal/worker/runner"
 )
 
 func overrideCommand() *cobra.Command {
@@ -62,16 +60,6 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 		return s.await(ctx, goalGone(r.Workspace), wait)
 	}
 	return s.await(ctx, goalReady(r.Workspace), wait)
-}
-
-func policiesCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: runner.PolicyCommand, Short: "Evaluate a policy set; a runner starts this", Example: "  furrow " + runner.PolicyCommand + " < request.json",
-		Hidden: true, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return opa.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
-		},
-	}
 }
 
 // printStages prints the results of the stages that have begun.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -10,13 +9,19 @@ import (
 )
 
 func versionCommand() *cobra.Command {
-	return &cobra.Command{
+	var format outputFormat
+	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print this program's version",
-		Example: "  furrow version",
+		Example: "  furrow version\n  furrow version -o json",
 		Args:    takes(0, 0),
-		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "furrow %s %s %s/%s\n", buildinfo.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			build := buildinfo.Read()
+			return render(cmd.OutOrStdout(), format, build, func() {
+				fmt.Fprintf(cmd.OutOrStdout(), "furrow %s %s %s\n", build.Version, build.Go, build.Platform)
+			})
 		},
 	}
+	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	return cmd
 }

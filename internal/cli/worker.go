@@ -1,10 +1,11 @@
+//go:build unix
+
 package cli
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"os"
@@ -18,6 +19,7 @@ import (
 
 	"furrow/internal/buildinfo"
 	"furrow/internal/core/fault"
+	"furrow/internal/opa"
 	"furrow/internal/protocol"
 	"furrow/internal/worker"
 	"furrow/internal/worker/release"
@@ -138,24 +140,23 @@ list several servers of one database, with commas between them.
 	}
 	cmd.Flags().StringVar(&dataDir, "data", "furrow-worker", "directory for spools and caches; it belongs on a persistent volume")
 	f.register(cmd, "how many jobs to run at once")
-	cmd.AddCommand(workerListCommand(), &cobra.Command{
-		Use:     "token",
-		Short:   "Print a new token that can claim and relay the default pool's jobs, and nothing else",
-		Example: `  furrow worker token > token`,
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := newClient()
-			if err != nil {
-				return err
-			}
-			made, err := client.CreateWorkerToken(cmd.Context())
-			if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), made.Token)
-			}
-			return err
-		},
-	})
+	cmd.AddCommand(workerListCommand(), workerTokenCommand())
 	return cmd
+}
+
+// helperCommands are those that furrow starts, and people do not.
+func helperCommands() []*cobra.Command {
+	return []*cobra.Command{runnerCommand(), policiesCommand(), cliConfigCommand()}
+}
+
+func policiesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: runner.PolicyCommand, Short: "Evaluate a policy set; a runner starts this", Example: "  furrow " + runner.PolicyCommand + " < request.json",
+		Hidden: true, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return opa.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
 }
 
 func runnerCommand() *cobra.Command {

@@ -22,19 +22,7 @@ const lastUseStep = 10 * time.Minute
 // if that is one, or else a new one. Only someone who can open the database gets here.
 func (s *Service) Bootstrap(ctx context.Context, known string) (token string, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		admin, err := tx.User(access.AdminID)
-		if errors.Is(err, store.ErrNotFound) {
-			admin = access.User{ID: access.AdminID, Name: access.AdminName, SiteAdmin: true, CreatedAt: s.Now()}
-			err = tx.SaveUser(admin)
-		}
-		if err != nil {
-			return err
-		}
-		org := access.Organization{ID: ident.New("org"), Name: protocol.DefaultOrganization, CreatedAt: s.Now()}
-		added, err := tx.AddOrganization(org)
-		if added && err == nil {
-			err = tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, admin.ID, false)
-		}
+		admin, err := s.addDefaults(tx)
 		if err != nil {
 			return err
 		}
@@ -48,6 +36,32 @@ func (s *Service) Bootstrap(ctx context.Context, known string) (token string, er
 		return err
 	})
 	return token, err
+}
+
+// BootstrapWithoutToken is Bootstrap for a server that has nowhere to keep a token.
+func (s *Service) BootstrapWithoutToken(ctx context.Context) error {
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		_, err := s.addDefaults(tx)
+		return err
+	})
+}
+
+// addDefaults makes the user admin and the default organization, unless they exist.
+func (s *Service) addDefaults(tx *store.Tx) (access.User, error) {
+	admin, err := tx.User(access.AdminID)
+	if errors.Is(err, store.ErrNotFound) {
+		admin = access.User{ID: access.AdminID, Name: access.AdminName, SiteAdmin: true, CreatedAt: s.Now()}
+		err = tx.SaveUser(admin)
+	}
+	if err != nil {
+		return admin, err
+	}
+	org := access.Organization{ID: ident.New("org"), Name: protocol.DefaultOrganization, CreatedAt: s.Now()}
+	added, err := tx.AddOrganization(org)
+	if added && err == nil {
+		err = tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, admin.ID, false)
+	}
+	return admin, err
 }
 
 var workerCaller = access.Caller{Kind: access.KindWorker, ID: "worker", Name: "worker"}
