@@ -1,4 +1,4 @@
-.PHONY: build tools lint test bench conformance chaos demo demo-aws demo-cluster
+.PHONY: build dist check-deploy tools lint test bench conformance chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache.
 export CGO_ENABLED = 0
@@ -8,6 +8,15 @@ ENGINES = tofu terraform provider-local provider-null provider-random provider-t
 
 build:
 	go build -o bin/furrow ./cmd/furrow
+
+# TARGETS narrows it, and VERSION names it: make dist TARGETS=linux/amd64 VERSION=v1.2.3
+TARGETS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	scripts/dist.sh $(TARGETS)
+
+# ARGS narrows it to some of: alerts compose units kubernetes
+check-deploy:
+	scripts/check-deploy.sh $(ARGS)
 
 tools:
 	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium
