@@ -1,18 +1,17 @@
 package manifest
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
+	"furrow/internal/testenv"
 )
 
 const clean = `apiVersion: furrow/v1
@@ -28,29 +27,15 @@ spec:
   vars: {id: 9007199254740993}
 `
 
-func utf16Text(text string, order binary.AppendByteOrder) string {
-	var out []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		out = order.AppendUint16(out, unit)
-	}
-	return string(out)
-}
-
 func TestSpellingsReadTheSame(t *testing.T) {
 	const asJSON = "{\n\t\"spec\": {\"vars\": {\"id\": 9007199254740993},\n\t" + `"module": "output \"\u00e9\ud83d\ude00\" {\n  value = 1\n}\n"},
 	"kind": "Workspace", "apiVersion": "furrow\/v1",
 	"metadata": {"name": "app", "labels": {"country": "NO", "feature": "on", "release": 1.10}}}`
-	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, text := range map[string]string{
 		"clean.yaml":      clean,
 		"short.yml":       clean,
 		"UPPER.YAML":      clean,
-		"crlf.yaml":       crlf,
-		"bom.yaml":        "\ufeff" + crlf,
 		"joined.yaml":     "\ufeff# first\n---\n\ufeff" + clean,
-		"le.yaml":         utf16Text("\ufeff"+crlf, binary.LittleEndian),
-		"be.yaml":         utf16Text("\ufeff"+clean, binary.BigEndian),
-		"unmarked.yaml":   utf16Text(clean, binary.LittleEndian),
 		"empty-docs.yaml": "---\n---\n# nothing\n---\n\n---\n" + clean + "...\n---\n",
 		"directive.yaml":  "%YAML 1.2\n---\n" + clean,
 		"merge.yaml":      strings.Replace(clean, "{country: NO,", "{<<: [&a {country: NO, feature: off}, *a, {country: SE}],", 1),
@@ -219,7 +204,7 @@ func TestLocate(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{
-		clean, utf16Text("\ufeff"+clean, binary.BigEndian), convergeResource, convergeConfig, convergeManifest, fullClaim, providerConfigs,
+		clean, testenv.Spellings(clean)["UTF-16BE"], convergeResource, convergeConfig, convergeManifest, fullClaim, providerConfigs,
 		native("Secret", "s") + "data: {a: MDA3}\nspec: &x {<<: [{}], stringData: {b: !!str 1}}\n",
 		native("Stack", "s") + "spec: {workspaces: [{name: a, spec: {dependsOn: [b]}}, {name: b}]}\n",
 	} {

@@ -4,16 +4,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"furrow/internal/manifest/converge"
 	"furrow/internal/manifest/firestartr"
 	"furrow/internal/manifest/node"
 )
 
+// settingsExtensions are tried one by one, because listing each directory above each file would be slow.
+var settingsExtensions = []string{".yaml", ".yml", ".json", ".YAML", ".YML", ".JSON", ".Yaml", ".Yml", ".Json"}
+
 // is reports whether f is the settings file with the given name, and not documents that happen to be called so.
 func (f *file) is(name string) bool {
-	base := filepath.Base(f.name)
-	return (base == name+".yaml" || base == name+".yml") &&
+	extension, ok := strings.CutPrefix(filepath.Base(f.name), name)
+	return ok && slices.Contains(settingsExtensions, extension) &&
 		!slices.ContainsFunc(f.docs, func(doc *node.Node) bool { return doc.Get("kind") != nil })
 }
 
@@ -53,8 +57,13 @@ func (l *loader) nearest(f *file, name string) *node.Node {
 }
 
 func (l *loader) settingsIn(dir string, from *file, name string) *node.Node {
-	for _, base := range []string{name + ".yaml", name + ".yml", ".config/" + name + ".yaml"} {
-		path := filepath.Join(dir, base)
+	var paths []string
+	for _, folder := range []string{".", ".config"} {
+		for _, extension := range settingsExtensions {
+			paths = append(paths, filepath.Join(dir, folder, name+extension))
+		}
+	}
+	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
 			continue
 		}

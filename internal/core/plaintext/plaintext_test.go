@@ -1,4 +1,4 @@
-package plaintext
+package plaintext_test
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"furrow/internal/core/plaintext"
 	"furrow/internal/testenv"
 )
 
@@ -16,8 +17,8 @@ func TestWhatIsNotTextIsLocated(t *testing.T) {
 		"\xff\xfea\x00\x3d\xd8b\x00":        1, // half a pair
 		"\xfe\xff\x00\n\x00\n\xde\x00\x00a": 3,
 	} {
-		_, err := Decode([]byte(data))
-		if bad, ok := errors.AsType[*Error](err); !ok || bad.Line != line {
+		_, err := plaintext.Decode([]byte(data))
+		if bad, ok := errors.AsType[*plaintext.Error](err); !ok || bad.Line != line {
 			t.Errorf("%q gives %#v, want an error on line %d", data, err, line)
 		}
 	}
@@ -29,8 +30,8 @@ func TestLinesAreReadOneAtATime(t *testing.T) {
 	for name, data := range testenv.Spellings(strings.Join(want, "")) {
 		r := strings.NewReader(data)
 		for i := 0; i < len(want) && name != "CR"; i++ {
-			line, _ := ReadLine(r, 100)
-			if got, err := Decode(line); got != want[i] || err != nil {
+			line, _ := plaintext.ReadLine(r, 100)
+			if got, err := plaintext.Decode(line); got != want[i] || err != nil {
 				t.Errorf("%s: line %d is %q, %v", name, i+1, got, err)
 			}
 		}
@@ -40,7 +41,7 @@ func TestLinesAreReadOneAtATime(t *testing.T) {
 func FuzzSpellings(f *testing.F) {
 	f.Add("a: é😀\n\nb \ufffd\n", "more")
 	f.Fuzz(func(t *testing.T, text, more string) {
-		if got, err := Decode([]byte(text)); utf8.ValidString(got) != (err == nil) {
+		if got, err := plaintext.Decode([]byte(text)); utf8.ValidString(got) != (err == nil) {
 			t.Fatalf("%q gives %q, %v", text, got, err)
 		}
 		text, more = "##"+text, "#"+more
@@ -48,7 +49,7 @@ func FuzzSpellings(f *testing.F) {
 			return
 		}
 		for name, data := range testenv.Spellings(text) {
-			if got, err := Decode(append([]byte(data), EncodeLike([]byte(data), more)...)); got != text+more || err != nil {
+			if got, err := plaintext.Decode(append([]byte(data), plaintext.EncodeLike([]byte(data), more)...)); got != text+more || err != nil {
 				t.Fatalf("%s: %q came back as %q, %v", name, text+more, got, err)
 			}
 		}
