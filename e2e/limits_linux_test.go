@@ -37,10 +37,11 @@ func TestDocumentsPastALimitAreRefusedUnderACap(t *testing.T) {
 	for name, c := range map[string]struct{ text, says string }{
 		"deep.json":    {strings.Repeat("[", nearlyAll), "limit of 100"},
 		"deep.yaml":    {vars("    a: " + strings.Repeat("[", nearlyAll)), "limit of 100"},
-		"nested.yaml":  {strings.Repeat("- ", nearlyAll/2), "limit of 100"},
+		"nested.yaml":  {strings.Repeat("- ", 100_000), "limit of 100"},
 		"aliases.yaml": {vars(bomb), "limit of 500000 values"},
 		"text.yaml":    {vars("    a: &a " + strings.Repeat("x", 1<<20) + "\n    b: [" + strings.Repeat("*a,", 100_000) + "]"), "or 32 MiB"},
-		"dense.yaml":   {vars("    a: [" + strings.Repeat("a,", nearlyAll/2) + "]"), "limit of 500000 values"},
+		"dense.yaml":   {vars("    a: [" + strings.Repeat("a,", nearlyAll/2) + "]"), "limit of 1000000 commas"},
+		"tokens.yaml":  {inlineDoc("w", strings.Repeat("(", nearlyAll)), "limit of 1000000 words"},
 		"dense.json":   {"[" + strings.Repeat("1,", nearlyAll/2) + "1]", "limit of 500000 values"},
 		"errors.json":  {`{"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 20_000) + `"a": 1}}`, "duplicate key"},
 		"module.yaml":  {inlineDoc("w", "a = "+strings.Repeat("(", 100_000)), "2000"},
@@ -86,8 +87,9 @@ func TestRequestsPastALimitAreRefusedUnderACap(t *testing.T) {
 		s.rawRequest(s.client.Token, c.method, c.url, c.body).is(t, c.says, http.StatusRequestEntityTooLarge, c.says)
 	}
 	for says, v := range map[string]tfe.Variable{
-		"limit of 4": {Value: large[:variable.MaxValue+1]},
-		"1000":       {Value: strings.Repeat("[", variable.MaxValue), HCL: true},
+		"limit is 4194304":       {Value: large[:variable.MaxValue+1]},
+		"limit of 1000000 words": {Value: strings.Repeat("[", variable.MaxValue), HCL: true},
+		"1000 deep":              {Value: strings.Repeat("[", 100_000), HCL: true},
 	} {
 		v.Key, v.Category = "v", tfe.CategoryTerraform
 		_, err := s.addHCPVariable(v)

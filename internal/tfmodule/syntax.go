@@ -9,6 +9,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/hclsize"
 )
 
 // maxDepth bounds the parsers' recursion: a stack overflow cannot be recovered from, and would end the server.
@@ -31,6 +32,9 @@ func (e *SyntaxError) Unwrap() error { return fault.New(fault.Invalid, "%s", e.E
 // CheckSyntax parses src, as JSON if filename ends in .json, and returns a *SyntaxError or nil.
 // What the blocks mean is left to the engine.
 func CheckSyntax(filename string, src []byte) error {
+	if err := hclsize.Check(src); err != nil {
+		return &SyntaxError{File: filename, Line: 1, Column: 1, Cause: fmt.Sprintf("The text %v; give it as a source instead.", err)}
+	}
 	_, err := parse(filename, src)
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/hclsize"
 )
 
 // Category says how a variable reaches the engine.
@@ -122,6 +123,9 @@ func FromHCL(name, source string) (json.RawMessage, error) {
 // checkCost refuses what would take the server long to evaluate, whatever its size: deep nesting,
 // loops, and numbers with vast exponents.
 func checkCost(name string, src []byte) error {
+	if err := hclsize.Check(src); err != nil {
+		return fault.New(fault.TooLarge, "the value of %s %v; put it in a file of the module", name, err)
+	}
 	tokens, _ := hclsyntax.LexExpression(src, "", hcl.InitialPos) // The parser reports what does not lex.
 	var depth, operators int
 	for i, t := range tokens {

@@ -77,6 +77,13 @@ func (b *builder) readYAML(text string) (docs []*Node, _ *stop) {
 	if i := strings.IndexFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }); i >= 0 {
 		return nil, &stop{line: posOf(b.file, text, i).Line, text: `YAML cannot hold a control character; remove it, or write it as \uXXXX in double quotes`}
 	}
+	separators := 0
+	for _, sign := range []string{",", ":", "- ", "-\t", "-\n", "? ", "?\t", "?\n"} {
+		separators += strings.Count(text, sign)
+	}
+	if separators > MaxSeparators {
+		return nil, &stop{text: fmt.Sprintf("the file passes the limit of %d commas, colons and dashes; split it", MaxSeparators), limit: true}
+	}
 	if strings.Contains(text, "%YAML") {
 		text = versionDirective.ReplaceAllString(text, "%YAML 1.1")
 	}

@@ -21,6 +21,9 @@ const (
 	MaxValues = 500_000
 	// MaxExpanded is the most bytes of text, with aliases expanded.
 	MaxExpanded = 32 << 20
+	// MaxSeparators is the most signs in YAML that may part one value from the next. The library
+	// builds a whole document before its values can be counted, and this bounds that.
+	MaxSeparators = 1_000_000
 )
 
 // Read reads at most MaxSize bytes. Its error, like that of ReadFile, is a cause and a remedy without a file name.
