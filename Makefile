@@ -1,4 +1,4 @@
-.PHONY: build dist check-deploy tools lint test bench conformance chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy tools lint test bench conformance chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache.
 export CGO_ENABLED = 0
@@ -31,6 +31,13 @@ lint:
 
 test: tools lint
 	go test -count=1 -parallel 6 -timeout 15m ./...
+
+schemas:
+	go run ./cmd/furrow schema > schemas/furrow.schema.json
+
+# ARGS narrows it, and FUZZTIME is for each target: make fuzz ARGS=internal/core FUZZTIME=1m
+fuzz:
+	scripts/fuzz.sh $(ARGS)
 
 bench:
 	scripts/tools.sh $(ENGINES) provider-aws moto

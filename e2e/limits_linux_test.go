@@ -44,6 +44,7 @@ func TestDocumentsPastALimitAreRefusedUnderACap(t *testing.T) {
 		"tokens.yaml":  {inlineDoc("w", strings.Repeat("(", nearlyAll)), "limit of 1000000 words"},
 		"dense.json":   {"[" + strings.Repeat("1,", nearlyAll/2) + "1]", "limit of 500000 values"},
 		"errors.json":  {`{"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 20_000) + `"a": 1}}`, "duplicate key"},
+		"backend.yaml": {doc("Profile", "p", "{backend: {raw: 'a = __FURROW_STATE_KEY__\n\nb = "+strings.Repeat("(", 900_000)+"'}}"), "limit of 2000"},
 		"module.yaml":  {inlineDoc("w", "a = "+strings.Repeat("(", 100_000)), "2000"},
 	} {
 		sh.write(files{name: c.text}).run("sh", "-c", capped, name).exits(1).says(name, c.says)

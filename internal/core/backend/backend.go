@@ -14,6 +14,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/hclsize"
 )
 
 // The placeholders that stand for the state key in a raw backend.
@@ -186,8 +187,27 @@ var locationArguments = map[string][]string{
 	"gcs":     {"bucket", "prefix"},
 }
 
+// checkSize keeps the recursive HCL parser far from the end of its stack, which would end the server.
+func checkSize(src string) error {
+	const maxOpenings = 2000
+	if err := hclsize.Check([]byte(src)); err != nil {
+		return fault.New(fault.Invalid, "the backend %v; keep only its backend block", err)
+	}
+	openings := 0
+	for _, sign := range "([{!-?" {
+		openings += strings.Count(src, string(sign))
+	}
+	if openings > maxOpenings {
+		return fault.New(fault.Invalid, "the backend has more than the limit of %d opening brackets and operators; keep only its backend block", maxOpenings)
+	}
+	return nil
+}
+
 func parseTarget(text, key string) (Target, error) {
 	src := SecretPlaceholder.ReplaceAllString(text, "secrets.$1")
+	if err := checkSize(src); err != nil {
+		return Target{}, err
+	}
 	file, diags := hclsyntax.ParseConfig([]byte(src), "backend.tf", hcl.InitialPos)
 	if diags.HasErrors() {
 		return Target{}, fault.New(fault.Invalid, "the backend is not valid HCL (line %d: %s)", diags[0].Subject.Start.Line, diags[0].Summary)
