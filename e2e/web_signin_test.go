@@ -21,12 +21,19 @@ func TestWebSignIn(t *testing.T) {
 	b.tolerate("at http://localhost:")
 	signOut := func() { b.click("Account: ").click("Sign out").shows("You have signed out") }
 
-	b.open(s.process.printed(linkPattern)).open("/settings/teams").click("New team").fill("name", "apps").click("Create team").shows("The team is created")
+	b.open(s.process.printed(linkPattern)).open("/settings/teams").click("New team").fill("name", "apps!").click("Create team")
+	b.showsIn("dialog[open]", "is not a valid name")
+	equal(t, "what the refused form kept", evaluate[string](b, `document.querySelector("dialog[open] [name=name]").value`), "apps!")
+	b.fill("name", "apps").click("Create team").shows("The team is created")
 	b.click("Give access").choose("level", "admin").click("Give access").shows("The access is given", "Default Project")
 	b.fill("groups", "engineering").click("Save").shows("The team is saved")
 	team := b.location()
 	invitation := b.click("Users").shows("Everyone who can").click("New user").fill("name", "ada").click("Create user").match(linkPattern)
 	b.open(team).click("Add member").fill("add", "ada").click("Add").shows("members are changed")
+	b.open("/settings/variable-sets").click("New set").fill("name", "cloud").click("Create set").shows("The set is created")
+	b.click("Add variable").fill("key", "no good").fill("value", "hunter2").clickOn(find("[name=sensitive]", "true")).click("Add").showsIn("dialog[open]", "no good")
+	equal(t, "what is kept of a sensitive variable", evaluate[string](b, `["key", "value"].map((name) => document.querySelector("dialog[open] [name=" + name + "]").value).join()`), "no good,")
+	b.click("Go back")
 	signOut()
 
 	b.open(invitation).clickOn(find("button", "true")).shows("Choose a password")

@@ -1,4 +1,5 @@
 // Every page works without this script. It keeps them current, and makes them quicker to use.
+import { keepDraft, restoreDraft } from "./drafts.js";
 import { loadFold } from "./folds.js";
 import { follow, refresh } from "./live.js";
 import { showTimes } from "./times.js";
@@ -7,6 +8,7 @@ document.documentElement.classList.add("script");
 showTimes(document);
 setInterval(() => document.hidden || showTimes(document), 1000);
 follow();
+restoreDraft();
 
 function closeMenus(except) {
   for (const menu of document.querySelectorAll("details.menu[open]")) {
@@ -66,6 +68,7 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method !== "post") return;
+  keepDraft(form);
   if (Date.now() - form.sentAt < 2000) event.preventDefault();
   else form.sentAt = Date.now();
 });
