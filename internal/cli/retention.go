@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"furrow/internal/core/workspace"
 	"furrow/internal/server/control"
 )
 
@@ -35,9 +34,9 @@ func (p *period) String() string {
 }
 
 func (p *period) Set(text string) error {
-	length := workspace.Duration(text).Or(0)
-	if length == 0 && text != forever {
-		return errors.New("write forever, or a whole number and one of s, m, h or d, such as 90d")
+	length, err := parseDuration(text)
+	if (err != nil || length < time.Second) && text != forever {
+		return errors.New("write forever, or a duration of at least 1s, such as 90d")
 	}
 	*p = period(length)
 	return nil

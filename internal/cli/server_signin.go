@@ -29,7 +29,7 @@ const clientSecretVariable = "FURROW_OIDC_CLIENT_SECRET"
 
 func (f *serverFlags) registerSignIn(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.DurationVar(&f.SessionLife, "session-lifetime", signin.DefaultSessionLife, "how long a browser stays signed in")
+	durationVar(cmd, &f.SessionLife, "session-lifetime", signin.DefaultSessionLife, "how long a browser stays signed in")
 	flags.Var(&f.Proxies, "trusted-proxies", "addresses or networks of the proxies whose X-Forwarded-For names the client")
 	flags.StringVar(&f.SSO.Issuer, "oidc-issuer", "", "issuer URL of the OpenID Connect provider for single sign-on")
 	flags.StringVar(&f.SSO.ClientID, "oidc-client-id", "", "Furrow's client ID at that provider")

@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
 
@@ -60,35 +58,6 @@ func whoamiCommand() *cobra.Command {
 		func(me protocol.Account) string {
 			return me.Name + textIf(me.SiteAdmin, ", a site admin") + textIf(len(me.Teams) > 0, ", in "+strings.Join(me.Teams, ", "))
 		})
-}
-
-// instantFlag is a time, given either as such or as a distance from now in the direction of sign.
-type instantFlag struct {
-	value *time.Time
-	sign  time.Duration
-}
-
-func (instantFlag) String() string { return "" }
-func (instantFlag) Type() string   { return "when" }
-
-func (f instantFlag) Set(text string) error {
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			*f.value = t
-			return nil
-		}
-	}
-	distance, err := time.ParseDuration(text)
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		distance = time.Duration(n) * 24 * time.Hour
-	}
-	if err != nil || distance <= 0 {
-		return fault.New(fault.Invalid, "give a duration such as 12h or 30d, a date such as 2027-01-31, or an RFC 3339 time")
-	}
-	*f.value = time.Now().Add(f.sign * distance)
-	return nil
 }
 
 // tokenOwnerFlags adds the flags that say whose tokens are meant. The result reads them.

@@ -27,7 +27,7 @@ type waitFlags struct {
 
 func (f *waitFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.on, "wait", false, "show progress until the work has settled")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long, such as 10m; the work goes on")
+	durationVar(cmd, &f.timeout, "timeout", 0, "stop waiting after this long, such as 10m; the work goes on")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case f.timeout < 0:

@@ -66,7 +66,7 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 	flags.IntVar(&f.slots, "workers", max(4, runtime.GOMAXPROCS(0)), slotsHelp)
 	flags.StringVar(&f.name, "worker-name", "", "the worker's name in runs and logs (default: the host's name)")
 	flags.StringVar(&f.workRoot, "work-root", worker.DefaultWorkRoot(), "where runs happen; it must be the same path on every worker")
-	flags.DurationVar(&f.grace, "grace", 20*time.Second, "on shutdown, how long applies may go on before they are interrupted")
+	durationVar(cmd, &f.grace, "grace", 20*time.Second, "on shutdown, how long applies may go on before they are interrupted")
 	flags.BoolVar(&f.releases.Offline, "offline", false, "never download an engine; choose among those installed")
 	flags.StringVar(&f.releases.TofuMirror, "tofu-mirror", "", "URL to download tofu from, in place of its release site")
 	flags.StringVar(&f.releases.TerraformMirror, "terraform-mirror", "", "URL to download terraform from, in place of its release site")
