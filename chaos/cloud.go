@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"furrow/internal/sleep"
 	"furrow/internal/testenv/ledger"
 )
 
@@ -33,14 +34,14 @@ func (c *cloud) linger(r *http.Request, entry ledger.Entry) {
 	}
 	current := &change{owner: entry.Owner}
 	c.changes.Store(current, true)
-	sleep(r.Context(), 400*time.Millisecond+rand.N(800*time.Millisecond))
+	sleep.For(r.Context(), 400*time.Millisecond+rand.N(800*time.Millisecond))
 	current.pinned.Lock()
 	c.changes.Delete(current)
 }
 
 // pin waits for a change to be under way, and returns it pinned; or nil if none comes in time.
 func (c *cloud) pin(ctx context.Context, limit time.Duration) *change {
-	for end := time.Now().Add(limit); time.Now().Before(end) && sleep(ctx, 20*time.Millisecond); {
+	for end := time.Now().Add(limit); time.Now().Before(end) && sleep.For(ctx, 20*time.Millisecond); {
 		for key := range c.changes.Range {
 			if current := key.(*change); current.pinned.TryLock() {
 				return current

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"furrow/internal/sleep"
 )
 
 // aim is where a fault lands. Its workspace, if it has one, is at work on its machine.
@@ -81,7 +83,7 @@ func (t *trial) injectFaults(ctx context.Context) {
 	stalled := time.AfterFunc(t.patience, func() { t.checker.violate(settles, "nothing has run for %s: %s", t.patience, t.checker.waits()) })
 	defer stalled.Stop()
 	random := rand.New(rand.NewPCG(t.seed, 0))
-	for queue := deal(random, t.faults); len(queue) > 0 && sleep(ctx, 100*time.Millisecond); {
+	for queue := deal(random, t.faults); len(queue) > 0 && sleep.For(ctx, 100*time.Millisecond); {
 		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
 		if a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond; random.IntN(6) == 0 {
 			a.lasts += leaseTime * 3 / 2
@@ -143,7 +145,7 @@ func (a aim) spoil(w *weather, c condition) func() error {
 	w.set(c)
 	return func() error {
 		defer w.busy.Unlock()
-		sleep(a.ctx, a.lasts)
+		sleep.For(a.ctx, a.lasts)
 		w.set(fair)
 		return nil
 	}
@@ -155,7 +157,7 @@ func (a aim) revive(s *service, exited <-chan struct{}) {
 	case <-exited:
 	case <-a.ctx.Done():
 	}
-	if sleep(a.ctx, a.lasts) {
+	if sleep.For(a.ctx, a.lasts) {
 		s.resume()
 	}
 }
@@ -204,7 +206,7 @@ func (a aim) onMachine(inject func() (heal func() error)) func() error {
 		defer a.machine.busy.Unlock()
 		err := heal()
 		// A worker needs a moment to start, or the next fault would find nothing to break.
-		sleep(a.ctx, 500*time.Millisecond)
+		sleep.For(a.ctx, 500*time.Millisecond)
 		return err
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"furrow/internal/sleep"
 	"furrow/internal/worker/spool"
 )
 
@@ -96,7 +97,7 @@ func (m *machine) fill() (keep func(context.Context, time.Duration) error, err e
 	if !m.mounted {
 		m.limitFiles(0)
 		return func(ctx context.Context, d time.Duration) error {
-			sleep(ctx, d)
+			sleep.For(ctx, d)
 			for m.limitFiles(unix.RLIM_INFINITY) {
 				continue // A child may have been born with the old limit.
 			}
@@ -118,7 +119,7 @@ func (m *machine) fill() (keep func(context.Context, time.Duration) error, err e
 	topUp()
 	return func(ctx context.Context, d time.Duration) error {
 		// What a run frees is taken again, but not at once.
-		for end := time.Now().Add(d); time.Now().Before(end) && sleep(ctx, 50*time.Millisecond); {
+		for end := time.Now().Add(d); time.Now().Before(end) && sleep.For(ctx, 50*time.Millisecond); {
 			topUp()
 		}
 		return errors.Join(err, ballast.Close(), os.Remove(ballast.Name()))

@@ -23,6 +23,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"furrow/internal/sleep"
 	"furrow/internal/testenv/ledger"
 )
 
@@ -192,19 +193,10 @@ func (t *trial) report(took time.Duration) {
 	}
 }
 
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
 // await polls until done, and returns an error if ctx ends first.
 func await(ctx context.Context, done func() bool) error {
 	for !done() {
-		if !sleep(ctx, 100*time.Millisecond) {
+		if !sleep.For(ctx, 100*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
+	"furrow/internal/sleep"
 	"furrow/internal/worker/spool"
 )
 
@@ -20,7 +21,7 @@ func (t *team) recover(ctx context.Context, st *protocol.WorkspaceStatus) error 
 	}
 	// A provider whose engine is dead has nobody to answer, and does not always leave.
 	killAll(func(d descendant) bool { return d.role == provider && strings.Contains(d.dir, t.id) })
-	sleep(ctx, 200*time.Millisecond)
+	sleep.For(ctx, 200*time.Millisecond)
 	recovery, err := persist(ctx, func() (protocol.Recovery, error) { return t.client.Recovery(ctx, t.name()) })
 	if fault.Is(err, fault.Conflict) || err == nil && (recovery.RunID != t.held || t.mayDeliver(st.Run)) {
 		return nil

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"furrow/internal/sleep"
 )
 
 // service keeps a program running, as an init system would.
@@ -37,13 +39,13 @@ func (c *cluster) supervise(s *service, name string, command func() *exec.Cmd) e
 	}
 	c.running.Go(func() {
 		defer log.Close()
-		for ; c.alive.Err() == nil; sleep(c.alive, 100*time.Millisecond) {
+		for ; c.alive.Err() == nil; sleep.For(c.alive, 100*time.Millisecond) {
 			cmd := command()
 			cmd.Stdout, cmd.Stderr = log, log
 			if exited := s.start(c.alive, cmd); exited != nil {
 				fmt.Fprintln(log, "ended:", cmd.Wait())
 				close(exited)
-				sleep(c.alive, 200*time.Millisecond)
+				sleep.For(c.alive, 200*time.Millisecond)
 			}
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/sleep"
 )
 
 // team owns one workspace at a time. It edits it, recovers it when it is held, and at last deletes it and makes another.
@@ -57,7 +58,7 @@ func (t *team) isCalm() bool {
 // persist repeats a request until a server gives its own answer.
 func persist[T any](ctx context.Context, request func() (T, error)) (value T, err error) {
 	for {
-		if value, err = request(); err == nil || fault.CodeOf(err) != "" || !sleep(ctx, 100*time.Millisecond) {
+		if value, err = request(); err == nil || fault.CodeOf(err) != "" || !sleep.For(ctx, 100*time.Millisecond) {
 			return value, err
 		}
 	}
@@ -176,7 +177,7 @@ func (t *team) hurry(ctx context.Context, st *protocol.WorkspaceStatus) error {
 // follow watches the workspace, and deals with its holds, until step says that it is done. A workspace that is gone has no status.
 func (t *team) follow(ctx context.Context, step func(*protocol.WorkspaceStatus) (bool, error)) error {
 	defer t.checker.waiting.Delete(t.name())
-	for ; ; sleep(ctx, 200*time.Millisecond) {
+	for ; ; sleep.For(ctx, 200*time.Millisecond) {
 		st, err := t.observe(ctx)
 		done := false
 		switch {

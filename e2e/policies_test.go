@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -74,13 +73,7 @@ func TestSavedPlanIsNotAppliedPastAPolicy(t *testing.T) {
 
 // remoteApp returns an initialised directory that reaches workspace app through the remote backend.
 func (s *server) remoteApp(engine string) stockCLI {
-	c := stockCLI{s.in("app").write(files{"main.tf": badConfig, "backend.tf": fmt.Sprintf(`terraform {
-  backend "remote" {
-    hostname     = %q
-    organization = "default"
-    workspaces { name = "app" }
-  }
-}`, s.getenv("TF_CLOUD_HOSTNAME"))}), s, engine, "app"}
+	c := stockCLI{s.in("app").write(files{"main.tf": badConfig, "backend.tf": s.remoteBackend(`name = "app"`)}), s, engine, "app"}
 	c.do("init")
 	return c
 }

@@ -22,14 +22,10 @@ import (
 	"github.com/hashicorp/go-slug"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/testenv"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func shell(t *testing.T, dir, script string) []byte {
 	t.Helper()

@@ -14,7 +14,6 @@ type Type string
 // The types that carry more than a message, or that the CLIs do not print.
 const (
 	TypeVersion           Type = "version"
-	TypeDiagnostic        Type = "diagnostic"
 	TypeChangeSummary     Type = "change_summary"
 	TypeOutputs           Type = "outputs"
 	TypeApplyStart        Type = "apply_start"

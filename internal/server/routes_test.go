@@ -27,7 +27,7 @@ type row struct {
 
 func readRows(t *testing.T) (rows []row) {
 	text, err := os.ReadFile("testdata/routes.txt")
-	check(t, err)
+	must(t, err)
 	for line := range strings.Lines(strings.ReplaceAll(string(text), "~", "/api/v1/organizations/{org}")) {
 		if strings.HasPrefix(line, "#") || strings.TrimSpace(line) == "" {
 			continue

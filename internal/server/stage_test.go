@@ -18,6 +18,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
 	"furrow/internal/server/session"
+	"furrow/internal/testenv"
 )
 
 // stage is a server with one of everything in the organization acme, and a visitor in every role.
@@ -36,12 +37,7 @@ type visitor struct {
 	cookies           []*http.Cookie
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func (s *stage) expand(text string) string {
 	return regexp.MustCompile(`\$[A-Z_]+`).ReplaceAllStringFunc(text, func(name string) string {
@@ -98,11 +94,11 @@ func newStage(t *testing.T) *stage {
 		Storage: Storage{DataDir: t.TempDir()}, LeaseTime: time.Hour, PollInterval: time.Hour, FullPlanInterval: time.Hour,
 		MaxUpload: 1 << 20, WebhookSecret: "hook", Log: slog.New(slog.NewTextHandler(io.Discard, nil)),
 	})
-	check(t, err)
+	must(t, err)
 	t.Cleanup(func() { opened.Close() })
 	opened.StopWaiting()
 	token, err := opened.Bootstrap(t.Context(), "")
-	check(t, err)
+	must(t, err)
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
 	s.addWorkspaces()
 	s.addRuns()
@@ -144,7 +140,7 @@ const (
 // addRuns leaves a plan in a worker's hands, so that there is a lease and a run's token.
 func (s *stage) addRuns() {
 	var packed strings.Builder
-	check(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
+	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
 	s.values["ARCHIVE"], s.values["DIGEST"] = packed.String(), archive.Digest([]byte(packed.String()))
 	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`, "CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
@@ -230,9 +226,9 @@ func (s *stage) bearer(role, owner string) *visitor {
 func (s *stage) signIn(v *visitor) *visitor {
 	ctx := s.t.Context()
 	caller, err := s.Authenticate(ctx, v.token)
-	check(s.t, err)
+	must(s.t, err)
 	link, err := s.CreateSignInLink(ctx, caller, protocol.LinkRequest{})
-	check(s.t, err)
+	must(s.t, err)
 	answer := s.send(ctx, v, http.MethodGet, link.Path, "").Result()
 	defer answer.Body.Close()
 	v.cookies = answer.Cookies()

@@ -53,7 +53,7 @@ func nativeSurface(t *testing.T, openAPI []byte) (offered []string) {
 		}
 		Components struct{ Schemas map[string]schema }
 	}
-	check(t, json.Unmarshal(openAPI, &described))
+	must(t, json.Unmarshal(openAPI, &described))
 	add := func(format string, args ...any) { offered = append(offered, fmt.Sprintf(format, args...)) }
 	for pattern, operations := range described.Paths {
 		for method, operation := range operations {

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/sleep"
 	"furrow/internal/worker/spool"
 )
 
@@ -97,7 +98,7 @@ func (j *job) startHeartbeat() (stop func()) {
 		if j.Kind == protocol.JobPlan || j.Kind == protocol.JobFetch || j.Kind == protocol.JobReplay {
 			grace = 0
 		}
-		if sleep(ctx, grace) {
+		if sleep.For(ctx, grace) {
 			j.order(spool.Orders{Shutdown: true})
 		}
 	})
@@ -111,7 +112,7 @@ func (j *job) startHeartbeat() (stop func()) {
 func (j *job) heartbeat(ctx context.Context) {
 	if j.Kind == protocol.JobReplay {
 		// Most replays end long before their lease does, and a request would be a large part of their cost.
-		sleep(ctx, j.LeaseTime/4)
+		sleep.For(ctx, j.LeaseTime/4)
 	}
 	var seen protocol.Orders
 	for ctx.Err() == nil {
@@ -137,7 +138,7 @@ func (j *job) heartbeat(ctx context.Context) {
 			seen = orders
 			j.order(spool.Orders{Orders: orders})
 		} else {
-			sleep(ctx, min(max(j.LeaseTime/10, firstBackoff), time.Second)-time.Since(asked))
+			sleep.For(ctx, min(max(j.LeaseTime/10, firstBackoff), time.Second)-time.Since(asked))
 		}
 	}
 }
@@ -155,7 +156,7 @@ func (j *job) delivery(over <-chan struct{}) (context.Context, context.CancelFun
 			}
 		}
 		// A server that answers heartbeats but fails the delivery must not hold the worker for ever either.
-		for end := time.Now().Add(transferTimeout); sleep(ctx, flushTime) && time.Now().Before(end); {
+		for end := time.Now().Add(transferTimeout); sleep.For(ctx, flushTime) && time.Now().Before(end); {
 			j.mu.Lock()
 			silent := time.Since(j.answered) > max(flushTime, j.LeaseTime/2)
 			j.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"furrow/internal/core/run"
+	"furrow/internal/sleep"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/spool"
 )
@@ -17,7 +18,7 @@ func (j *job) await(ctx context.Context, s *spool.Spool, exit func() string) *ru
 		if err != nil && ctx.Err() == nil {
 			j.log.Error("cannot wind up a job", "error", err)
 		}
-		if result != nil || !sleep(ctx, maxBackoff) || j.worker.draining.Err() != nil {
+		if result != nil || !sleep.For(ctx, maxBackoff) || j.worker.draining.Err() != nil {
 			return result
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/sleep"
 )
 
 const (
@@ -44,15 +45,6 @@ func (w *worker) retry(ctx context.Context, what string, timeout time.Duration, 
 		case delay == firstBackoff:
 			w.Log.Warn("cannot "+what+"; trying again until the server answers", "error", err)
 		}
-		sleep(ctx, delay/2+rand.N(delay/2))
+		sleep.For(ctx, delay/2+rand.N(delay/2))
 	}
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -40,7 +40,8 @@ func open(t testing.TB, address string) *store.Store {
 func filled(t testing.TB, blobs, size int) *store.Store {
 	st, random := open(t, filepath.Join(t.TempDir(), "furrow.db")), rand.NewChaCha8([32]byte{})
 	err := st.Update(t.Context(), func(tx *store.Tx) error {
-		errs := []error{tx.EnsureOrganization("org")}
+		_, err := tx.AddOrganization(store.Organization{ID: "org-1", Name: "org", CreatedAt: time.Now()})
+		errs := []error{err}
 		for i := range blobs {
 			data := make([]byte, i%3*size)
 			_, _ = random.Read(data)

@@ -44,12 +44,8 @@ func (s *Service) watchLeases() func(context.Context) error {
 	}
 }
 
-// ExpireLeases requeues the jobs of silent workers, or holds their workspaces.
-func (s *Service) ExpireLeases(ctx context.Context) error {
-	return s.expireLeases(ctx, func() bool { return true })
-}
-
-// expireLeases asks present before each job, since any statement may have waited out an outage.
+// expireLeases requeues the jobs of silent workers, or holds their workspaces.
+// It asks present before each job, since any statement may have waited out an outage.
 func (s *Service) expireLeases(ctx context.Context, present func() bool) error {
 	var jobs []*store.Job
 	err := s.store.Update(ctx, func(tx *store.Tx) (err error) {

@@ -160,9 +160,9 @@ func TestWorkersAreListedAndMissed(t *testing.T) {
 		plan.finish(planned(created))
 		equal(t, "a worker that asks for no more", listed(), "pooled prod v1 0/2 false")
 		equal(t, "whether workers are missed now", missed(), true)
-		depths, err := w.QueueDepths(t.Context(), admin)
+		health, err := w.Health(t.Context(), admin)
 		must(t, err)
-		equal(t, "the queues", fmt.Sprint(depths[0].Queued, depths[1].Queued), "0 1")
+		equal(t, "the queues", fmt.Sprint(health.Pools[0].Pool.Queued, health.Pools[1].Pool.Queued), "0 1")
 
 		must(t, w.RevokePoolToken(t.Context(), admin, poolNamed("prod"), prod.TokenID))
 		_, err = w.Claim(t.Context(), prod, protocol.ClaimRequest{Worker: "pooled"})

@@ -46,20 +46,14 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 	})
 }
 
-// callTasksLoop is CallTasks for ever, except that one slow task keeps no other waiting.
+// callTasksLoop does not wait for the calls that it starts, so one slow task keeps no other waiting.
 func (s *Service) callTasksLoop(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	s.loop(ctx, store.TopicTasks, func(ctx context.Context) (time.Duration, error) { return pollEvery, s.startCalls(ctx, &calls) })
 }
 
-// CallTasks sends the requests of run tasks that are due, and gives up the tasks whose time is over.
-func (s *Service) CallTasks(ctx context.Context) error {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	return s.startCalls(ctx, &calls)
-}
-
+// startCalls sends the requests of run tasks that are due, and gives up the tasks whose time is over.
 func (s *Service) startCalls(ctx context.Context, calls *sync.WaitGroup) error {
 	ids, err := view(ctx, s, func(tx *store.Tx) ([]string, error) { return tx.RunsWithDueTasks(s.Now(), pageSize) })
 	errs := []error{err}

@@ -81,15 +81,7 @@ func (s *Service) measurePool(tx *store.Tx, p *protocol.Pool) error {
 	return err
 }
 
-// QueueDepths measures the queue and the workers of every pool, for the metrics. The default pool
-// comes first, and has no organization.
-func (s *Service) QueueDepths(ctx context.Context, c access.Caller) ([]Pool, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
-		return nil, err
-	}
-	return view(ctx, s, s.queueDepths)
-}
-
+// queueDepths measures the queue and the workers of every pool. The default pool comes first, and has no organization.
 func (s *Service) queueDepths(tx *store.Tx) ([]Pool, error) {
 	pools, err := tx.AllPools()
 	if err != nil {

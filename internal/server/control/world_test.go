@@ -198,12 +198,7 @@ func (w *world) upload(name string, req control.RunRequest) string {
 	return r.ID
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/ident"
 )
 
 // Organization owns workspaces and documents.
@@ -42,12 +41,6 @@ func (tx *Tx) AddOrganization(o Organization) (added bool, err error) {
 		return false, err
 	}
 	return true, tx.SaveTeam(access.Team{ID: access.OwnersTeamID(o.ID), OrgID: o.ID, Name: access.OwnersTeam, CreatedAt: o.CreatedAt})
-}
-
-// EnsureOrganization creates the organization unless it exists.
-func (tx *Tx) EnsureOrganization(name string) error {
-	_, err := tx.AddOrganization(Organization{ID: ident.New("org"), Name: name, CreatedAt: time.Now()})
-	return err
 }
 
 // UpdateOrganization stores an organization's settings.

@@ -24,7 +24,7 @@ func eachKeyed(t *testing.T, test func(k keyed)) {
 	testenv.EachDatabase(t, func(t *testing.T, address string) {
 		k := keyed{fixture{t: t, address: address}, filepath.Join(t.TempDir(), "key")}
 		k.Store = k.reopen()
-		k.do(func(tx *Tx) error { return tx.EnsureOrganization("org") })
+		k.do(addOrganization)
 		k.orgID = get(k.fixture, func(tx *Tx) (string, error) {
 			org, err := tx.OrganizationByName("org")
 			return org.ID, err

@@ -46,10 +46,15 @@ func eachStore(t *testing.T, test func(f fixture)) {
 		}
 		defer s.Close()
 		f := fixture{Store: s, t: t, address: address}
-		f.do(func(tx *Tx) error { return tx.EnsureOrganization("org") })
+		f.do(addOrganization)
 		f.orgID = get(f, func(tx *Tx) (Organization, error) { return tx.OrganizationByName("org") }).ID
 		test(f)
 	})
+}
+
+func addOrganization(tx *Tx) error {
+	_, err := tx.AddOrganization(Organization{ID: "org-1", Name: "org", CreatedAt: time.Now()})
+	return err
 }
 
 func (f fixture) do(fn func(*Tx) error) {

@@ -311,12 +311,7 @@ func (r reply) form(pattern string) string {
 	return r.find(`action="([^"]*` + pattern + `\?[^"]*)"`)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()

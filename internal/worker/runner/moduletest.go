@@ -12,7 +12,6 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
 	"furrow/internal/enginelog"
-	"furrow/internal/tfmodule"
 	"furrow/internal/worker/engine"
 )
 
@@ -61,17 +60,8 @@ func (j *job) testModule() error {
 func (j *job) prepareTests(untyped, initFlags []string) error {
 	// This is the terraform.workspace of a test on the user's own machine.
 	j.WorkspaceName = defaultWorkspace
-	if err := j.begin(); err != nil {
-		return err
-	}
-	if err := j.buildTree(); err != nil {
-		return err
-	}
-	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
+	module, err := j.prepareModule()
 	if err != nil {
-		return err
-	}
-	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
 		return err
 	}
 	for _, name := range untyped {

@@ -40,19 +40,25 @@ func (j *job) plan() error {
 	return j.describePlan(v)
 }
 
-// preparePlan leaves an initialised root module whose backend holds the workspace's state.
-func (j *job) preparePlan() error {
+// prepareModule unpacks the job's tree, reads its root module, and finds an engine for it.
+func (j *job) prepareModule() (*tfmodule.Module, error) {
 	if err := j.begin(); err != nil {
-		return err
+		return nil, err
 	}
 	if err := j.buildTree(); err != nil {
-		return err
+		return nil, err
 	}
 	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
+	return module, j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions)
+}
+
+// preparePlan leaves an initialised root module whose backend holds the workspace's state.
+func (j *job) preparePlan() error {
+	module, err := j.prepareModule()
+	if err != nil {
 		return err
 	}
 	j.result.Encrypted = module.Encrypted || j.encryptsByEnv()

@@ -10,14 +10,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"furrow/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 // scene makes empty files in a new directory, and returns the function that gives a path in it.
 func scene(t *testing.T, names ...string) func(name string) string {

@@ -19,6 +19,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
+	"furrow/internal/testenv"
 )
 
 // TestMain hides the identity and proxy of whoever runs the tests from the SDKs.
@@ -30,12 +31,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func request(t *testing.T, address string, env ...string) Request {
 	t.Helper()

@@ -1,0 +1,82 @@
+package control
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"furrow/internal/core/ident"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
+	name := h.Metadata.Name
+	doc, err := optional(b.tx.LockDocument(b.orgID, h.Kind, name))
+	if err := cmp.Or(err, b.allowDocument(h, spec, doc)); err != nil {
+		return err
+	}
+	if n := spec.Notification; n != nil && n.URL != "" {
+		if err := b.s.Notifier.Check(n.URL); err != nil {
+			b.refuse(h.Kind, name, err.Error(), "spec", "url")
+		}
+	}
+	effect := protocol.Unchanged
+	if doc == nil {
+		doc, effect = &store.Document{ID: ident.New("doc"), OrgID: b.orgID, Kind: h.Kind, Name: name, CreatedAt: b.now.UTC()}, protocol.Created
+	}
+	changed := !sameJSON(doc.Spec, spec)
+	if effect == protocol.Unchanged && (changed || doc.Deleting || !maps.Equal(doc.Labels, h.Metadata.Labels)) {
+		effect = protocol.Configured
+	}
+	b.report(h.Kind, name, effect)
+	if changed {
+		// Those who used the old document are concerned as much as those who will use the new.
+		edited := *doc
+		edited.Spec = spec
+		if err := errors.Join(b.invalidateUsers(doc), b.invalidateUsers(&edited)); err != nil {
+			return err
+		}
+		doc.Generation++
+	}
+	doc.Spec, doc.Labels, doc.Set, doc.Deleting = spec, h.Metadata.Labels, cmp.Or(b.req.Set, doc.Set), false
+	return b.tx.SaveDocument(doc)
+}
+
+// linksTo returns the links by which workspaces use a document.
+func linksTo(doc *store.Document) []store.Link {
+	switch profile := doc.Spec.Profile; {
+	case doc.Spec.Secret != nil:
+		return []store.Link{{Kind: store.ToSecret, Name: doc.Name}}
+	case profile != nil:
+		return []store.Link{{Kind: store.ToProfile, Name: doc.Name}, {Kind: store.ToClass, Name: profile.DefaultFor}}
+	}
+	return nil
+}
+
+func (b *batch) invalidateUsers(doc *store.Document) error {
+	if doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask {
+		// Those that it holds up or has denied must look again. Any other meets it with its next run.
+		return b.tx.WakeUnready(b.orgID, b.now)
+	}
+	links := linksTo(doc)
+	if doc.Kind == protocol.KindSecret {
+		// A workspace whose profile has only just begun to use the secret may not have its link yet.
+		profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
+		if err != nil {
+			return err
+		}
+		for _, profile := range profiles {
+			if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
+				links = append(links, linksTo(profile)...)
+			}
+		}
+	}
+	for _, link := range links {
+		if err := b.tx.Invalidate(b.orgID, link, b.now); err != nil {
+			return err
+		}
+	}
+	return nil
+}

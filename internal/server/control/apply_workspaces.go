@@ -1,0 +1,164 @@
+package control
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/access"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/core/source"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+func newWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
+	return &workspace.Workspace{
+		ID: ident.New("ws"), UID: uuid.NewString(), OrgID: orgID, ProjectID: access.DefaultProjectID(orgID), Name: name, CreatedAt: now.UTC(),
+		Spec: workspace.Spec{}.WithDefaults(), Generation: 1, Stale: true,
+	}
+}
+
+func (b *batch) putWorkspace(want workspace.Child, stack string) error {
+	project := want.Spec.Project
+	want.Spec = want.Spec.WithDefaults()
+	want.Spec.Project = ""
+	spec, effect := want.Spec, protocol.Unchanged
+	id, err := optional(b.tx.WorkspaceID(b.orgID, want.Name))
+	if err != nil {
+		return err
+	}
+	ws := newWorkspace(b.orgID, want.Name, b.now)
+	if id != "" {
+		if ws, err = b.tx.LockWorkspace(id); err != nil {
+			return err
+		}
+	}
+	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
+		return err
+	}
+	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
+		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
+	}
+	edited := !sameJSON(ws.Spec, spec)
+	if len(b.changed[ws.Name]) > 0 {
+		effect = protocol.Configured
+	}
+	b.report(protocol.KindWorkspace, want.Name, effect)
+	b.checkOwner(ws, stack)
+	if err := b.revive(ws); err != nil {
+		return err
+	}
+	if edited {
+		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
+		ws.Checks.Resume()
+	}
+	ws.Spec, ws.Stack, ws.Set, ws.FetchAfter = spec, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()
+	labels := ws.Labels
+	ws.DeclareLabels(want.Labels)
+	if err := ws.CheckExecution(); err != nil {
+		b.refuse(protocol.KindWorkspace, ws.Name, err.Error(), "spec")
+	}
+	if ws.Archive, err = b.storeCode(ws); err != nil {
+		return err
+	}
+	// An upstream that is changing right now cannot see a new link, and so would wake nobody.
+	if err := b.tx.LockWorkspacesNamed(b.orgID, spec.Upstreams()); err != nil {
+		return err
+	}
+	if err := b.touch(ws); err != nil || maps.Equal(labels, ws.Labels) {
+		return err
+	}
+	return b.tx.SaveTags(ws)
+}
+
+// touch stores a changed workspace as stale, so that no other in the batch runs on its old outputs.
+func (b *batch) touch(ws *workspace.Workspace) error {
+	ws.Stale, ws.DueAt = true, b.now
+	b.touched = append(b.touched, ws)
+	if err := b.tx.SaveWorkspace(ws); err != nil {
+		return err
+	}
+	return b.tx.Invalidate(b.orgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name}, b.now)
+}
+
+// checkOwner lets a workspace change hands only when its old declaration is visibly given up.
+func (b *batch) checkOwner(ws *workspace.Workspace, stack string) {
+	handedOver := slices.ContainsFunc(b.req.Stacks, func(d protocol.Stack) bool { return d.Metadata.Name == ws.Stack })
+	switch {
+	case ws.Stack == stack || handedOver:
+	case ws.Stack != "":
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
+	case ws.Set == "" || ws.Set != b.req.Set:
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" exists outside stack "+stack+"; rename one of them, or declare the stack where the workspace was declared")
+	}
+}
+
+// revive calls off a delete, unless the destroy is running.
+func (b *batch) revive(ws *workspace.Workspace) error {
+	if ws.Deletion == nil {
+		return nil
+	}
+	runs, err := b.tx.OpenRuns(ws.ID)
+	if slices.ContainsFunc(runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
+		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" is being destroyed; apply it again once it is gone")
+	}
+	ws.Deletion, ws.Last = nil, nil
+	b.warn("workspace %s was being deleted; that is called off", ws.Name)
+	return err
+}
+
+// storeCode returns the archive of an inline module or a local directory, or "" for any other spec.
+func (b *batch) storeCode(ws *workspace.Workspace) (string, error) {
+	spec := ws.Spec
+	if spec.Module != "" {
+		var packed bytes.Buffer
+		if err := archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(spec.Module)}); err != nil {
+			return "", err
+		}
+		return keepArchive(b.tx, b.orgID, packed.Bytes())
+	}
+	if address, _ := source.Parse(spec.Source); address.Kind != source.Local {
+		return "", nil
+	}
+	digest := cmp.Or(spec.Upload, &workspace.Upload{}).Digest
+	have, err := b.tx.UseArchive(archiveBlob(b.orgID, digest))
+	if !have && (!b.req.DryRun || digest == "") {
+		b.refuse(protocol.KindWorkspace, ws.Name, "the server has no copy of this directory; use `furrow apply`, or upload an archive and name it in spec.upload", "spec", "source")
+	}
+	return digest, err
+}
+
+func (b *batch) checkCycles() error {
+	graph, err := b.tx.UpstreamGraph(b.orgID)
+	if err != nil {
+		return err
+	}
+	for _, ws := range b.touched {
+		graph[ws.Name] = ws.Upstreams()
+	}
+	cycle := workspace.FindCycle(graph)
+	if cycle == nil {
+		return nil
+	}
+	culprit := cycle[0]
+	message, err := b.cycleText(cycle)
+	for _, ws := range b.touched {
+		if i := slices.Index(cycle, ws.Name); i >= 0 {
+			culprit = ws.Name
+			if !slices.Contains(ws.Spec.Upstreams(), cycle[i+1]) {
+				message += fmt.Sprintf(" (%s still uses %s until its change is applied, so do this in two steps)", ws.Name, cycle[i+1])
+			}
+		}
+	}
+	b.refuse(protocol.KindWorkspace, culprit, message, "spec")
+	return err
+}
