@@ -84,7 +84,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Notifications that ran out of retries: {{ $value }}."
-          action: furrow list notifications shows where they were going.
+          action: furrow get notification NAME says why.
 
       - alert: FurrowPausedAfterRestore
         expr: max(furrow_restored) == 1

@@ -35,9 +35,8 @@ pin() {
 	azurite) echo 3.35.0 ;;
 	kubernetes) echo 1.34.3 ;;
 	etcd) echo 3.4.16 ;;
-	promtool) echo 2.34.0 ;;
 	docker-compose) echo 5.5.1 ;;
-	chromium) echo system ;;
+	chromium | promtool) echo system ;;
 	*) echo "tools.sh: no tool is named $1" >&2 && return 1 ;;
 	esac
 }
@@ -105,6 +104,19 @@ install_chromium() {
 	return 1
 }
 
+# conda-forge's Prometheus has no promtool. Debian's package is only unpacked, since installing it starts a server.
+install_promtool() {
+	local program
+	if program=$(command -v promtool); then
+		ln -sf "$program" "$tools/bin/promtool"
+	elif mkdir "$prefix" && (cd "$prefix" && { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null && dpkg-deb -x ./*.deb . && rm ./*.deb); then
+		ln -sf "$prefix/usr/bin/promtool" "$tools/bin/promtool"
+	else
+		echo "tools.sh: put Prometheus's promtool on PATH, or run apt-get update; then run this again" >&2
+		return 1
+	fi
+}
+
 mkdir -p "$tools/bin" "$tools/installed"
 for name in "$@"; do
 	version=$(pin "$name")
@@ -118,7 +130,7 @@ for name in "$@"; do
 	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
 	moto) conda_install "moto=$version" python=3.12 flask flask-cors && link moto_server ;;
 	kubernetes) conda_install "kubernetes-server=$version" "kubernetes-client=$version" && link kube-apiserver kubectl ;;
-	promtool) conda_install "prometheus=$version" && link promtool ;;
+	promtool) install_promtool ;;
 	provider-*) install_provider "${name#provider-}" ;;
 	fake-gcs-server) GOBIN=$prefix/bin go install "github.com/fsouza/fake-gcs-server@v$version" && link "$name" ;;
 	azurite) install_azurite ;;
