@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command chaos runs a seeded workload on a cluster while it breaks things, and then checks that
-// nothing was lost or made twice. docs/cluster.md describes the method.
+// nothing was lost or made twice. docs/chaos.md describes the method.
 package main
 
 import (

@@ -1,4 +1,4 @@
-// Package hcpapi serves the part of HCP Terraform's API that the stock CLIs use.
+// Package hcpapi serves HCP Terraform's API, for the stock CLIs and other clients of go-tfe.
 package hcpapi
 
 import (

@@ -1,4 +1,4 @@
-// Package notifier sends events to webhooks and to Slack.
+// Package notifier sends events to webhooks and to Slack, and calls run tasks.
 package notifier
 
 import (
