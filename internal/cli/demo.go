@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/examples"
+	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
 
@@ -29,7 +30,10 @@ func demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Start a throwaway server, and converge an example on it",
 		Long: `Start a server in a temporary directory, converge an example on it, and suggest what to
-try next. Ctrl-C destroys everything on that server, stops it and removes the directory.`,
+try next. Ctrl-C destroys everything on that server, stops it and removes the directory.
+
+It needs no checkout. It downloads tofu unless one is on PATH, and the example's providers
+unless TF_CLI_CONFIG_FILE names a mirror.`,
 		Example: `  furrow demo
   furrow demo --aws`,
 		Args: takes(0, 0),
@@ -92,6 +96,9 @@ func (d *demo) path(elements ...string) string {
 }
 
 func (d *demo) run(ctx context.Context, aws bool) error {
+	if err := d.chooseEngine(); err != nil {
+		return err
+	}
 	prepare := d.prepareSite
 	if aws {
 		prepare = d.prepareAWS
@@ -121,6 +128,12 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 	d.say("%s", linkGreeting(d.client.URL, link))
 	d.say("$ furrow apply -f %s --wait", shellWord(example.file))
 	err = d.apply(ctx, applyOptions{input: inputFlags{paths: []string{example.file}}, wait: waitFlags{on: true}})
+	if errors.Is(err, exitFailed) {
+		d.note("\n%s", demoDownloadAdvice)
+	}
+	if err == nil {
+		err = d.writeEnvFile() // Now with the tofu that was downloaded.
+	}
 	if err == nil {
 		d.printTips(example)
 		err = d.watch(ctx)
@@ -129,6 +142,23 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 		return d.server.failure()
 	}
 	return err
+}
+
+const demoDownloadAdvice = "If a download failed, put tofu on PATH or set FURROW_TOFU_MIRROR, and name a mirror of providers in TF_CLI_CONFIG_FILE."
+
+func (d *demo) chooseEngine() error {
+	_, missing := exec.LookPath("tofu")
+	offline, _ := strconv.ParseBool(os.Getenv("FURROW_OFFLINE")) // The server refuses any other value.
+	switch {
+	case missing != nil && offline:
+		return fault.New(fault.Invalid, "there is no tofu on PATH, and FURROW_OFFLINE forbids a download; install OpenTofu, or unset that")
+	case missing != nil:
+		d.say("There is no tofu on PATH, so the first run downloads one, and checks its signature.")
+	case os.Getenv("FURROW_OFFLINE") == "":
+		// The tofu at hand will do; looking for a newer one would only delay the demo.
+		d.env = append(d.env, "FURROW_OFFLINE=true")
+	}
+	return nil
 }
 
 func (d *demo) prepareSite(context.Context) (demoExample, error) {
@@ -187,10 +217,16 @@ func (d *demo) watch(ctx context.Context) error {
 }
 
 // writeEnvFile writes what the user sources: the server's own file, and a PATH with the programs that the tips name.
-func (d *demo) writeEnvFile(furrow string) error {
+func (d *demo) writeEnvFile() error {
+	furrow, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	path := shellWord(filepath.Dir(furrow)) + `:"$PATH"`
 	if tofu, err := exec.LookPath("tofu"); err == nil {
 		path += ":" + shellWord(filepath.Dir(tofu))
+	} else if cached, _ := fs.Glob(os.DirFS(d.dir), "data/worker/engines/tofu/[0-9]*"); len(cached) > 0 {
+		path += ":" + shellWord(d.path(cached[0]))
 	}
 	return os.WriteFile(d.path("env"), fmt.Appendf(nil, ". %s\nexport PATH=%s\n", shellWord(d.path("data", "env")), path), 0o600)
 }

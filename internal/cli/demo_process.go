@@ -34,10 +34,6 @@ func (d *demo) startServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := exec.LookPath("tofu"); err == nil && os.Getenv("FURROW_OFFLINE") == "" {
-		// The tofu at hand will do; looking for a newer one would only delay the demo.
-		d.env = append(d.env, "FURROW_OFFLINE=true")
-	}
 	listen, err := freeAddress("127.0.0.1:8080")
 	if err != nil {
 		listen = "127.0.0.1:0"
@@ -55,7 +51,7 @@ func (d *demo) startServer(ctx context.Context) error {
 		return err
 	}
 	d.client = &protocol.Client{URL: exports["FURROW_URL"], Token: exports["FURROW_TOKEN"], Organization: exports["FURROW_ORGANIZATION"]}
-	return d.writeEnvFile(furrow)
+	return d.writeEnvFile()
 }
 
 // freeAddress returns address, with its port chosen if that is 0, unless it is in use.
