@@ -165,7 +165,7 @@ func TestServerRestartNeedsItsKeyAndKeepsEverything(t *testing.T) {
 	refuses("the database is encrypted with key", "--key-file")
 	equal(t, "the key made in its place", s.host.read("key"), "")
 	s.host.write(files{"key": strings.Repeat("ab", 32)})
-	refuses("name the right key's file with --key-file")
+	refuses("name the file that holds that key with --key-file")
 	s.args = append(s.args, "--key-file", s.write(files{"moved.key": key}).path("moved.key"))
 
 	db, err := sql.Open("sqlite", filepath.Join(s.host.dir, "furrow.db"))
