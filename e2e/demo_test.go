@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"furrow/internal/testenv"
+)
+
+// demoUser is someone who has started `furrow demo`. The shell is their second terminal, in the demo's directory.
+type demoUser struct {
+	shell
+	demo *process
+}
+
+func startDemo(t *testing.T, flags ...string) demoUser {
+	t.Helper()
+	sh := newShell(t, "TMPDIR="+t.TempDir(), "FURROW_SANDBOX_ALLOW=")
+	demo := sh.start("furrow", append([]string{"demo"}, flags...)...)
+	// Only the demo itself can stop the programs that it has started.
+	t.Cleanup(func() { demo.stop(syscall.SIGTERM) })
+	demo.awaitOutput("Changes appear below")
+	sh.dir = regexp.MustCompile(`with its data in (.*)\.`).FindStringSubmatch(demo.all.String())[1]
+	return demoUser{sh, demo}
+}
+
+// follow runs the command that the demo has suggested, and that begins with prefix.
+func (u demoUser) follow(prefix string) *process {
+	u.t.Helper()
+	for line := range strings.Lines(u.demo.all.String()) {
+		if strings.HasPrefix(line, "  "+prefix) {
+			return u.start("sh", "-c", ". ./env &&"+line)
+		}
+	}
+	u.demo.fail("the demo does not suggest %s", prefix)
+	return nil
+}
+
+func (u demoUser) quit(destroyed ...string) {
+	u.t.Helper()
+	u.demo.stop(syscall.SIGINT).exits(0).says("Stopped the server and removed " + u.dir)
+	for _, name := range destroyed {
+		u.demo.says(name + " Deleted")
+	}
+	left, err := filepath.Glob(u.dir + "*")
+	must(u.t, err)
+	equal(u.t, "what the demo left", strings.Join(left, " "), "")
+}
+
+// The demos take turns, since each prefers the same port.
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	t.Run("examples/site and examples/cli", func(t *testing.T) {
+		u := startDemo(t)
+		u.demo.says("7 workspaces are Ready")
+		page := u.follow("cat ").wait().exits(0).says("is always").stdout.String()
+		u.follow("rm ").wait().exits(0)
+		u.follow("furrow graph").wait().exits(0).says("page (Ready, stack site)")
+		u.follow("cd ").input("yes\n").exits(0).says("Apply complete!", `greeting = "Hello from a remote run"`)
+		eventually(t, "the page's return", func() bool { return u.read("www/index.html") == page })
+		u.quit("pet", "page", "hello")
+	})
+	t.Run("examples/aws", func(t *testing.T) {
+		u := startDemo(t, "--aws")
+		moto := testenv.AWS{URL: regexp.MustCompile(`AWS, at (\S+)\.`).FindStringSubmatch(u.demo.all.String())[1]}
+		bucket := u.ok("sh", "-c", ". ./env && furrow output bucket name --raw").stdout.String()
+		equal(t, "the bucket's objects", strings.Join(moto.List(t, bucket), " "), "hello.txt report.txt")
+		equal(t, "the number of states in S3", len(moto.List(t, "states")), 2)
+		u.quit("report", "bucket")
+	})
+}
