@@ -24,7 +24,7 @@ func TestPipedValuesAndSecretFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
 		token := s.write(files{"token": testenv.Spellings(s.client.Token + "\n")[spelling]})
 		token.ok("sh", "-c", `FURROW_TOKEN=$(cat token) furrow var list app`)
 	}
-	set("one\r\ntwo\r\n", "one\ntwo\n").says("--verbatim")
+	set("one\r\ntwo\r\n", "one\r\ntwo\r\n")
 	set("\ufeffone\r\n", "\ufeffone\r\n", "--verbatim")
 	s.start("furrow", "var", "set", "app", "bad").input("caf\xe9").exits(1).says("not UTF-8")
 

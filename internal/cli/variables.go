@@ -98,8 +98,9 @@ func setVariableCommand(owner string, store func(ctx context.Context, s *session
 		Use:   "set " + owner + " KEY [VALUE]",
 		Short: "Create or replace a variable",
 		Long: `Create or replace a variable. With no VALUE, or with -, the value is read from standard
-input, which keeps a secret out of the process list and the shell's history. It may be UTF-8
-or UTF-16. It loses any byte-order mark, its lines end in LF, and a single line loses its newline.`,
+input, which keeps a secret out of the process list and the shell's history. A single line
+loses its newline; longer text is stored as it is. UTF-16, or text with a byte-order mark, is first
+made plain UTF-8 with lines that end in LF.`,
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			v.Key, v.Category = args[1], categoryOf(env)
 			if len(args) == 3 && args[2] != "-" {
@@ -143,8 +144,9 @@ func (s *session) readValue(ctx context.Context, key string, verbatim bool) (str
 	if line, rest, _ := strings.Cut(text, "\n"); rest == "" {
 		return line, nil
 	}
-	if bytes.ContainsRune(data, '\r') && utf8.Valid(data) {
-		s.note("The lines of %s now end in LF; to keep them as they were, add --verbatim.", key)
+	// A script or a key may need its CRs, so only text that had to be converted loses them.
+	if utf8.Valid(data) && !bytes.ContainsAny(data, "\x00\ufeff") {
+		return string(data), nil
 	}
 	return text, nil
 }
