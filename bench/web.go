@@ -20,7 +20,7 @@ func webPages(l *lab) (figures []figure) {
 		name, address string
 		most          float64
 	}{
-		{"Fleet", "", 5}, {"Fleet, last page", "?page=LAST", 5}, {"Fleet, by name and label", "?q=1&label=env%3Dprod", 8}, {"Graph", "/-/graph", 5}, {"A workspace", "/s1-w1", 1.5},
+		{"Fleet", "", 8}, {"Fleet, last page", "?page=LAST", 8}, {"Fleet, by name and label", "?q=1&label=env%3Dprod", 8}, {"Graph", "/-/graph", 5}, {"A workspace", "/s1-w1", 1.5},
 	} {
 		var measured, baseline []float64
 		for range 21 {

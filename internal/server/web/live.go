@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
@@ -35,7 +36,8 @@ const (
 // loader reads what a page shows.
 type loader func(*http.Request) (page, error)
 
-// live serves a page that keeps itself current. What it watches is named by its address.
+// live serves a page that keeps itself current. What it watches is named by its address, and with no
+// organization there it is a plain page.
 //
 // A version is a stamp, which is cheap to watch, and a digest of the HTML. The stamp only hurries:
 // the page is rendered at the end of every wait, so what the stamp misses is late, not lost.
@@ -45,19 +47,24 @@ func (ui *UI) live(load loader) http.Handler {
 	update := ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ui.update(w, r, load) }))
 	return ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		version := r.Header.Get(versionHeader)
-		if version == "" {
+		switch stamp, _, _ := strings.Cut(version, "."); {
+		case subjectOf(r).Org == "":
+			ui.page(load).ServeHTTP(w, r)
+		case version == "":
 			whole.ServeHTTP(w, r)
-			return
+		default:
+			_, _ = ui.stamp(r, stamp) // An error comes again in the update, which shows it.
+			update.ServeHTTP(w, r)
 		}
-		stamp, _, _ := strings.Cut(version, ".")
-		_, _ = ui.stamp(r, stamp) // An error comes again in the update, which shows it.
-		update.ServeHTTP(w, r)
 	}))
 }
 
+func subjectOf(r *http.Request) control.Subject {
+	return control.Subject{Org: cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
+}
+
 func (ui *UI) stamp(r *http.Request, since string) (string, error) {
-	subject := control.Subject{Org: r.PathValue("org"), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
-	return ui.service.Stamp(r.Context(), session.Caller(r.Context()), subject, since)
+	return ui.service.Stamp(r.Context(), session.Caller(r.Context()), subjectOf(r), since)
 }
 
 // snapshot loads a page, and renders its body to give it a version.

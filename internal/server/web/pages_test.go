@@ -195,6 +195,24 @@ func TestAHoldAFailureAndABlockedRunSayWhatToDo(t *testing.T) {
 	admin.page(lost.page, "app (deleted)")
 }
 
+func TestDriftIsShownByAttribute(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	admin := s.as("admin")
+	s.declare(declared("app", nil))
+	s.take().plans(0)
+	s.take().applies(1, "1.11.5")
+	admin.post(app + "/app/actions/sync").then("Checking now")
+	change := run.Change{Address: "x.a", Action: run.Update, Attributes: []run.AttributeChange{{Path: "tags.Owner", Before: `"them"`, After: `"us"`}}}
+	check := s.take().finish(run.Result{Outcome: run.Succeeded, Plan: &run.Plan{HasChanges: true, Changes: []run.Change{change}}})
+	admin.page(app+"/app", "tags.Owner", `"them"</del>`, `"us"</ins>`, `href="`+check.page+`"`)
+	admin.page(app+"/app/resources", "x.a: Drifted")
+	// A check keeps no inputs, so its plain plan could not be masked.
+	admin.page(check.page+"/change?address=x.a", "tags.Owner", "Only a summary")
+	admin.get(check.page + "/change?address=x.b").is(http.StatusNotFound)
+	admin.page("/settings/workers?org=" + org).find(`data-version="([^"]+)"`)
+}
+
 func TestALivePageAnswersWhenItChanges(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		admin := s.as("admin")

@@ -66,7 +66,7 @@ func (ui *UI) settingsRoutes(mux *httpx.Mux) {
 		"POST /settings/variable-sets/{id}/variables/{variable}":        ui.settingsAction(settings.editSetVariable),
 		"POST /settings/variable-sets/{id}/variables/{variable}/delete": ui.settingsAction(settings.deleteSetVariable),
 
-		"GET /settings/workers":                            ui.settingsPage(topicWorkers, settings.workers),
+		"GET /settings/workers":                            ui.live(ui.framed(topicWorkers, settings.workers)),
 		"POST /settings/workers":                           ui.settingsAction(settings.createPool),
 		"GET /settings/workers/{pool}":                     ui.settingsPage(topicWorkers, settings.pool),
 		"POST /settings/workers/{pool}":                    ui.settingsAction(settings.updatePool),

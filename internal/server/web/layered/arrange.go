@@ -79,8 +79,15 @@ func (p *part) pull(sweep int) {
 // settle gives every item the place nearest to what it wants that keeps its group together.
 func (p *part) settle() {
 	blocks, spans := slices.Clone(p.blocks), make([]span, len(p.blocks))
-	for _, b := range blocks {
-		b.pack()
+	for i, b := range blocks {
+		if b.pack(); b.group == "" {
+			continue
+		}
+		// Boxes that are almost level look like a mistake.
+		level := func(other *block) bool { return other.group != "" && math.Abs(other.top-b.top) < nodeGap }
+		if j := slices.IndexFunc(blocks[:i], level); j >= 0 {
+			b.move(blocks[j].top)
+		}
 	}
 	slices.SortStableFunc(blocks, func(a, b *block) int { return cmp.Compare(a.top+a.height/2, b.top+b.height/2) })
 	for i, b := range blocks {
