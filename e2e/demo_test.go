@@ -50,25 +50,26 @@ func (u demoUser) quit(destroyed ...string) {
 	equal(u.t, "what the demo left", strings.Join(left, " "), "")
 }
 
-// The demos take turns, since each prefers the same port.
-func TestDemo(t *testing.T) {
+// The demo runs examples/site, and its last tip examples/cli.
+func TestDemoTipsWork(t *testing.T) {
 	t.Parallel()
-	t.Run("examples/site and examples/cli", func(t *testing.T) {
-		u := startDemo(t)
-		u.demo.says("7 workspaces are Ready")
-		page := u.follow("cat ").wait().exits(0).says("is always").stdout.String()
-		u.follow("rm ").wait().exits(0)
-		u.follow("furrow graph").wait().exits(0).says("page (Ready, stack site)")
-		u.follow("cd ").input("yes\n").exits(0).says("Apply complete!", `greeting = "Hello from a remote run"`)
-		eventually(t, "the page's return", func() bool { return u.read("www/index.html") == page })
-		u.quit("pet", "page", "hello")
-	})
-	t.Run("examples/aws", func(t *testing.T) {
-		u := startDemo(t, "--aws")
-		moto := testenv.AWS{URL: regexp.MustCompile(`AWS, at (\S+)\.`).FindStringSubmatch(u.demo.all.String())[1]}
-		bucket := u.ok("sh", "-c", ". ./env && furrow output bucket name --raw").stdout.String()
-		equal(t, "the bucket's objects", strings.Join(moto.List(t, bucket), " "), "hello.txt report.txt")
-		equal(t, "the number of states in S3", len(moto.List(t, "states")), 2)
-		u.quit("report", "bucket")
-	})
+	u := startDemo(t)
+	u.demo.says("7 workspaces are Ready")
+	page := u.follow("cat ").wait().exits(0).says("is always").stdout.String()
+	u.follow("rm ").wait().exits(0)
+	u.follow("furrow graph").wait().exits(0).says("page (Ready, stack site)")
+	u.follow("cd ").input("yes\n").exits(0).says("Apply complete!", `greeting = "Hello from a remote run"`)
+	eventually(t, "the page's return", func() bool { return u.read("www/index.html") == page })
+	u.quit("pet", "page", "hello")
+}
+
+// With --aws it runs examples/aws.
+func TestDemoOnMoto(t *testing.T) {
+	t.Parallel()
+	u := startDemo(t, "--aws")
+	moto := testenv.AWS{URL: regexp.MustCompile(`AWS, at (\S+)\.`).FindStringSubmatch(u.demo.all.String())[1]}
+	bucket := u.ok("sh", "-c", ". ./env && furrow output bucket name --raw").stdout.String()
+	equal(t, "the bucket's objects", strings.Join(moto.List(t, bucket), " "), "hello.txt report.txt")
+	equal(t, "the number of states in S3", len(moto.List(t, "states")), 2)
+	u.quit("report", "bucket")
 }

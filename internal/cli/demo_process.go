@@ -29,14 +29,20 @@ func demoEnviron(environ []string, aws bool) []string {
 	})
 }
 
+// startServer prefers the usual port. Only the server can tell whether that is free, since another
+// demo may take it at any moment.
 func (d *demo) startServer(ctx context.Context) error {
+	err := d.startServerAt(ctx, defaultListen)
+	if err != nil && d.server != nil && d.server.gone() {
+		return d.startServerAt(ctx, "127.0.0.1:0")
+	}
+	return err
+}
+
+func (d *demo) startServerAt(ctx context.Context, listen string) error {
 	furrow, err := os.Executable()
 	if err != nil {
 		return err
-	}
-	listen, err := freeAddress("127.0.0.1:8080")
-	if err != nil {
-		listen = "127.0.0.1:0"
 	}
 	if d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen); err != nil {
 		return err
