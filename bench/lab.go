@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,8 @@ import (
 
 	"furrow/internal/protocol"
 )
+
+var program = flag.String("furrow", "", "a binary to measure, in place of a fresh build")
 
 // worldDir is where modules may write.
 const worldDir = "world"
@@ -38,7 +41,11 @@ func check(err error) {
 
 func newLab() *lab {
 	dir, tools := must(os.MkdirTemp("", "furrow-bench")), must(filepath.Abs(".tools"))
-	shell{env: append(os.Environ(), "CGO_ENABLED=0")}.run("go", "build", "-o", filepath.Join(dir, "furrow"), "./cmd/furrow")
+	if *program != "" {
+		check(os.Symlink(must(filepath.Abs(*program)), filepath.Join(dir, "furrow")))
+	} else {
+		shell{env: append(os.Environ(), "CGO_ENABLED=0")}.run("go", "build", "-o", filepath.Join(dir, "furrow"), "./cmd/furrow")
+	}
 	return &lab{dir: dir, env: []string{
 		"PATH=" + dir + ":" + filepath.Join(tools, "bin") + ":/usr/bin:/bin", "HOME=" + dir,
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(tools, "mirror.tfrc"), "CHECKPOINT_DISABLE=1", "FURROW_OFFLINE=true",

@@ -8,8 +8,11 @@ import (
 )
 
 // cpu returns the CPU seconds used so far by the server and all that it has started: runners,
-// engines and providers, living or ended. It reads Linux's /proc.
-func (s server) cpu() float64 {
+// engines and providers, living or ended.
+func (s server) cpu() float64 { return familyCPU(s.cmd.Process.Pid) }
+
+// familyCPU is cpu for any process. It reads Linux's /proc.
+func familyCPU(ancestor int) float64 {
 	const ticksPerSecond, parentField, firstTime, lastTime = 100, 1, 11, 14
 	ticks, children := map[string]float64{}, map[string][]string{}
 	for _, path := range must(filepath.Glob("/proc/[0-9]*/stat")) {
@@ -25,11 +28,11 @@ func (s server) cpu() float64 {
 		}
 	}
 	var total float64
-	for family := []string{strconv.Itoa(s.cmd.Process.Pid)}; len(family) > 0; family = append(family[1:], children[family[0]]...) {
+	for family := []string{strconv.Itoa(ancestor)}; len(family) > 0; family = append(family[1:], children[family[0]]...) {
 		total += ticks[family[0]]
 	}
 	if total == 0 {
-		panic("the server's CPU time cannot be read; this benchmark needs Linux")
+		panic("CPU time cannot be read; this benchmark needs Linux")
 	}
 	return total / ticksPerSecond
 }

@@ -37,6 +37,8 @@ type ClaimRequest struct {
 	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,
 	// since it may have room a moment later.
 	Checks bool `json:"checks"`
+	// Traces asks for a replay's trace with the job, if it is small.
+	Traces bool `json:"traces,omitempty"`
 }
 
 // Job is a claimed job. It holds secrets.
@@ -99,6 +101,8 @@ type ReplayJob struct {
 	WorkspaceName string `json:"workspaceName"`
 	// Inputs has only Env, Backend, Secrets and Timeout.
 	Inputs run.Inputs `json:"inputs"`
+	// Trace, if set, need not be downloaded.
+	Trace []byte `json:"trace,omitempty"`
 }
 
 // FetchJob asks for a source, unless its revision is still Known.

@@ -15,11 +15,7 @@ func (j *job) replay() run.Result {
 		result.Miss = &run.Miss{Reason: run.GatewayOff, Detail: fmt.Sprintf("worker %s runs with --gateway=false", j.worker.Name)}
 		return result
 	}
-	var stored []byte
-	err := j.worker.retry(j.wanted, "download a trace", transferTimeout, func(ctx context.Context) (err error) {
-		stored, err = j.lease.Download(ctx, protocol.Trace)
-		return err
-	})
+	stored, err := j.storedTrace()
 	if err != nil {
 		result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("download the trace: %v", err)}
 	} else if miss := j.worker.replayer.Replay(j.wanted, j.Replay, stored); miss != nil {
@@ -29,4 +25,15 @@ func (j *job) replay() run.Result {
 		return j.stopped()
 	}
 	return result
+}
+
+func (j *job) storedTrace() (stored []byte, err error) {
+	if j.Replay.Trace != nil {
+		return j.Replay.Trace, nil
+	}
+	err = j.worker.retry(j.wanted, "download a trace", transferTimeout, func(ctx context.Context) (err error) {
+		stored, err = j.lease.Download(ctx, protocol.Trace)
+		return err
+	})
+	return stored, err
 }

@@ -24,7 +24,9 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 	if req.Checks {
 		hold = longPoll
 	}
-	err = s.await(ctx, store.TopicJobs, hold, func() (bool, error) {
+	wake, stop := s.store.WatchJobs(c.Pool, req.Worker)
+	defer stop()
+	err = s.awaitOn(ctx, wake, hold, func() (bool, error) {
 		for {
 			var flaw error
 			if claimed, flaw, err = s.claimNext(ctx, c, req); flaw == nil || err != nil {
@@ -46,7 +48,13 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		if claimed, flaw = nil, nil; err != nil || job == nil {
 			return err
 		}
-		if c.Kind == access.KindWorker && c.TokenID != "" {
+		revocable := c.Kind == access.KindWorker && c.TokenID != ""
+		if revocable {
+			tx.ExpectPoolToken(c.TokenID)
+		}
+		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
+		flaw = s.describeJob(tx, job, req, claimed)
+		if revocable {
 			// The token may have been revoked while its request was held.
 			if _, err := tx.PoolToken(c.TokenID); errors.Is(err, store.ErrNotFound) {
 				return errWorkerToken
@@ -54,8 +62,10 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 				return err
 			}
 		}
-		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
-		flaw = s.describeJob(tx, job, claimed)
+		if job.Kind == protocol.JobReplay {
+			// A replay changes nothing, so it may be handed out twice.
+			return tx.Expendable()
+		}
 		return nil
 	})
 	if err != nil {
@@ -64,12 +74,12 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 	return claimed, flaw, nil
 }
 
-func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Job) (err error) {
+func (s *Service) describeJob(tx *store.Tx, job *store.Job, req protocol.ClaimRequest, claimed *protocol.Job) (err error) {
 	switch job.Kind {
 	case protocol.JobFetch:
 		claimed.Fetch, err = s.describeFetch(tx, job)
 	case protocol.JobReplay:
-		claimed.Replay, err = describeReplay(tx, job)
+		claimed.Replay, err = describeReplay(tx, job, req.Traces)
 	default:
 		if claimed.Run, err = describeRunJob(tx, job); err == nil {
 			claimed.Run.Token = s.runToken(job.ID, job.LeaseHash)

@@ -20,7 +20,7 @@ import (
 // loadMaterials reads the profiles, secrets, variables and upstreams that the workspace uses.
 func (u *unit) loadMaterials() error {
 	u.materials = resolve.Materials{Workspace: u.ws, Secrets: map[string]workspace.Secret{}, Outputs: map[string]state.Outputs{}}
-	u.links, u.profileIDs, u.Upstreams = nil, nil, nil
+	u.links, u.gates, u.Upstreams = nil, nil, nil
 	for _, load := range []func() error{u.loadPool, u.loadProfiles, u.loadSecrets, u.loadVariables, u.loadUpstreams} {
 		if err := load(); err != nil {
 			return err
@@ -57,7 +57,10 @@ func (u *unit) loadProfiles() error {
 		}
 	}
 	for _, doc := range docs {
-		u.materials.Profiles, u.profileIDs = append(u.materials.Profiles, *doc.Spec.Profile), append(u.profileIDs, doc.ID)
+		u.materials.Profiles = append(u.materials.Profiles, *doc.Spec.Profile)
+		if doc.Spec.Profile.Checks != (workspace.CheckLimits{}) {
+			u.gates = append(u.gates, doc.ID)
+		}
 	}
 	return nil
 }

@@ -48,12 +48,13 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 			narrowed := filter
 			narrowed.Phases = phases
 			found, err := tx.Fleet(c, orgID, narrowed, store.ByName, offset, limit)
-			described = make([]protocol.Workspace, len(found))
-			for i := 0; err == nil && i < len(found); i++ {
-				described[i], err = s.describeWorkspace(tx, found[i])
-				fleet.Administered = fleet.Administered && c.Can(access.Admin, found[i].Scope())
+			if err != nil {
+				return nil, err
 			}
-			return described, err
+			for _, ws := range found {
+				fleet.Administered = fleet.Administered && c.Can(access.Admin, ws.Scope())
+			}
+			return s.describeWorkspaces(tx, found)
 		}
 		if fleet.Counts, fleet.Workspaces.Total, err = countFleet(tx, c, orgID, filter); err != nil {
 			return fleet, err

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/ident"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
@@ -96,22 +97,16 @@ func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*s
 	onFetch func(*store.Tx, *store.Job) error, onRun func(*unit, *store.Job) error,
 ) error {
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		job, err := find(tx.Job)
+		var ws *workspace.Workspace
+		job, err := find(func(id string) (job *store.Job, err error) {
+			job, ws, err = tx.LockJobAndWorkspace(id)
+			return job, err
+		})
 		if err != nil {
 			return err
 		}
 		if job.Kind == protocol.JobFetch {
-			if job, err = find(tx.LockJob); err != nil {
-				return err
-			}
 			return onFetch(tx, job)
-		}
-		ws, err := tx.LockWorkspace(job.WorkspaceID)
-		if err != nil {
-			return err
-		}
-		if job, err = find(tx.LockJob); err != nil {
-			return err
 		}
 		return s.with(tx, ws, func(u *unit) error { return onRun(u, job) })
 	})

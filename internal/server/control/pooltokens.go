@@ -31,7 +31,7 @@ func checkWorkerText(what, text string) error {
 
 // authenticateWorker returns the worker whose token this is.
 func (s *Service) authenticateWorker(ctx context.Context, secret string) (access.Caller, error) {
-	t, err := view(ctx, s, func(tx *store.Tx) (pool.Token, error) { return optional(tx.PoolTokenBySecret(secret)) })
+	t, err := glance(ctx, s, func(tx *store.Tx) (pool.Token, error) { return optional(tx.PoolTokenBySecret(secret)) })
 	if err != nil || t.ID == "" {
 		return access.Caller{}, cmp.Or(err, errWorkerToken)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
@@ -31,7 +32,7 @@ func (u *unit) checkPriority() (store.Priority, []string) {
 	if checks := u.ws.Checks; len(checks.Serving) > 0 || checks.Requested != "" || checks.Replay.Audit != nil {
 		return store.ForPerson, nil
 	}
-	return store.ScheduledCheck, u.profileIDs
+	return store.ScheduledCheck, u.gates
 }
 
 // saveReplay keeps the replay's job and the stored traces in step with the workspace.
@@ -46,7 +47,7 @@ func (u *unit) saveReplay() error {
 		return nil
 	}
 	if u.replay.ID != "" {
-		if err := u.tx.DropJob(u.replay.ID); err != nil {
+		if err := u.dropJob(u.replay.ID); err != nil {
 			return err
 		}
 	}
@@ -54,8 +55,8 @@ func (u *unit) saveReplay() error {
 		return nil
 	}
 	priority, gates := u.checkPriority()
-	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority, SteeredTo: replay.Subject().Worker}
-	return u.tx.QueueJob(job, u.Now, gates)
+	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority, SteeredTo: replay.Subject().Worker, TraceID: replay.Subject().RunID}
+	return u.tx.AddJob(job, u.Now, gates)
 }
 
 // dropTrace deletes a check's trace, unless the workspace still needs it.
@@ -69,19 +70,28 @@ func (u *unit) dropTrace(runID string) error {
 	return u.tx.DeleteBlob(store.Blob(replayInputsOf(runID)))
 }
 
-func describeReplay(tx *store.Tx, job *store.Job) (*protocol.ReplayJob, error) {
-	ws, err := tx.Workspace(job.WorkspaceID)
+func describeReplay(tx *store.Tx, job *store.Job, withTrace bool) (*protocol.ReplayJob, error) {
+	trace, err := traceBlob(tx, job)
 	if err != nil {
 		return nil, err
 	}
-	described := &protocol.ReplayJob{OrgID: ws.OrgID, WorkspaceID: ws.ID, WorkspaceName: ws.Name}
-	if trace := ws.Checks.Replay.Subject(); trace != nil {
-		described.Inputs, err = optional(replayInputsOf(trace.RunID).Get(tx))
+	described, inputs := &protocol.ReplayJob{WorkspaceID: job.WorkspaceID}, replayInputsOf(trace.Owner)
+	if withTrace {
+		tx.ExpectReplay(store.Blob(inputs), trace)
+	}
+	if described.OrgID, described.WorkspaceName, err = tx.WorkspaceName(job.WorkspaceID); err != nil {
+		return nil, err
+	}
+	if described.Inputs, err = optional(inputs.Get(tx)); err == nil && withTrace {
+		described.Trace, err = optional(tx.SmallBlob(trace))
 	}
 	return described, err
 }
 
 func traceBlob(tx *store.Tx, job *store.Job) (store.Blob, error) {
+	if job.TraceID != "" {
+		return artifactBlob(job.TraceID, protocol.Trace), nil
+	}
 	ws, err := tx.Workspace(job.WorkspaceID)
 	if err != nil {
 		return store.Blob{}, err
@@ -104,5 +114,9 @@ func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
 		}
 	}
 	u.Replayed(res, changes, job.Worker, job.ClaimedAt)
+	if job.Priority == store.ScheduledCheck && len(u.Checked) > 0 && u.Checked[0].Verdict == workspace.Clean && len(u.Events) == 0 {
+		// Nobody waits for this verdict. Were it lost, the lease would lapse, and a plan would decide.
+		return u.tx.Expendable()
+	}
 	return nil
 }

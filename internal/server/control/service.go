@@ -99,6 +99,10 @@ const (
 func (s *Service) await(ctx context.Context, topic string, limit time.Duration, try func() (done bool, err error)) error {
 	wake, stop := s.store.Watch(topic)
 	defer stop()
+	return s.awaitOn(ctx, wake, limit, try)
+}
+
+func (s *Service) awaitOn(ctx context.Context, wake <-chan struct{}, limit time.Duration, try func() (done bool, err error)) error {
 	deadline := time.After(limit)
 	for {
 		if done, err := try(); done || err != nil || limit <= 0 {
@@ -120,6 +124,15 @@ func (s *Service) await(ctx context.Context, topic string, limit time.Duration, 
 // view reads a value from one snapshot.
 func view[T any](ctx context.Context, s *Service, read func(*store.Tx) (T, error)) (value T, err error) {
 	err = s.store.View(ctx, func(tx *store.Tx) error {
+		value, err = read(tx)
+		return err
+	})
+	return value, err
+}
+
+// glance reads a value from what is committed, which may change between two statements.
+func glance[T any](ctx context.Context, s *Service, read func(*store.Tx) (T, error)) (value T, err error) {
+	err = s.store.Glance(ctx, func(tx *store.Tx) error {
 		value, err = read(tx)
 		return err
 	})

@@ -31,6 +31,9 @@ func (s *Service) member(ws *workspace.Workspace) workspace.Member {
 	return workspace.Member{Name: ws.Name, Phase: status.Phase, Message: status.Message, Busy: status.Busy}
 }
 
+// workspacePage is smaller than other pages, since each workspace comes with its history of checks.
+const workspacePage = 100
+
 // Workspaces reads Workspace documents.
 func (s *Service) Workspaces() Collection[protocol.Workspace] {
 	return Collection[protocol.Workspace]{
@@ -40,22 +43,51 @@ func (s *Service) Workspaces() Collection[protocol.Workspace] {
 		},
 		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[protocol.Workspace], error) {
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
-				all, err := tx.WorkspacesAfter(c, orgID, after, pageSize)
+				all, err := tx.WorkspacesAfter(c, orgID, after, workspacePage)
 				if err != nil {
 					return protocol.Page[protocol.Workspace]{}, err
 				}
-				return page(all, func(ws *workspace.Workspace) string { return ws.Name },
-					func(ws *workspace.Workspace) bool { return workspace.HasLabels(ws.Labels, labels) },
-					func(ws *workspace.Workspace) (protocol.Workspace, error) { return s.describeWorkspace(tx, ws) })
+				var p protocol.Page[protocol.Workspace]
+				if len(all) == workspacePage {
+					p.Next = all[workspacePage-1].Name
+				}
+				p.Items, err = s.describeWorkspaces(tx, slices.DeleteFunc(all, func(ws *workspace.Workspace) bool { return !workspace.HasLabels(ws.Labels, labels) }))
+				return p, err
 			})
 		},
 	}
 }
 
 func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
+	shown, err := shownRun(tx, ws)
+	if err != nil {
+		return protocol.Workspace{}, err
+	}
+	return s.describeWithRun(tx, ws, shown)
+}
+
+// describeWorkspaces reads the runs of a page of workspaces at once.
+func (s *Service) describeWorkspaces(tx *store.Tx, all []*workspace.Workspace) ([]protocol.Workspace, error) {
+	ids := make([]string, len(all))
+	for i, ws := range all {
+		ids[i] = shownRunID(ws)
+	}
+	runs, err := tx.RunsByID(ids)
+	described := make([]protocol.Workspace, len(all))
+	for i := 0; err == nil && i < len(all); i++ {
+		var shown *protocol.Run
+		if r := runs[ids[i]]; r != nil {
+			shown = new(describeRun(r, all[i]))
+		}
+		described[i], err = s.describeWithRun(tx, all[i], shown)
+	}
+	return described, err
+}
+
+func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run) (protocol.Workspace, error) {
 	status := &protocol.WorkspaceStatus{
 		Status: s.shownStatus(ws), Engine: ws.Settings.Engine, Outputs: map[string]json.RawMessage{},
-		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift,
+		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift, Run: shown,
 		State: protocol.StateStatus{Serial: ws.State.Serial, Lineage: ws.State.Lineage, Resources: ws.State.Resources},
 	}
 	if pinned := ws.State.Pinned; pinned != nil {
@@ -80,10 +112,7 @@ func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (prot
 			status.Sync.Last, status.Sync.Method, status.Sync.Verdict, status.Sync.Why = last.At, last.Method, last.Verdict, last.Why
 		}
 	}
-	var err error
-	if status.Run, err = shownRun(tx, ws); err == nil {
-		err = s.explainWait(tx, ws, status.Run, &status.Reason, &status.Message)
-	}
+	err := s.explainWait(tx, ws, shown, &status.Reason, &status.Message)
 	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.Generation, Stack: ws.Stack, CreatedAt: ws.CreatedAt}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
 	described := protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}
@@ -95,12 +124,16 @@ func (s *Service) describeWorkspace(tx *store.Tx, ws *workspace.Workspace) (prot
 	return described, err
 }
 
-// shownRun describes the run that holds the workspace's lock, or else its latest.
-func shownRun(tx *store.Tx, ws *workspace.Workspace) (*protocol.Run, error) {
-	id := ws.LatestRunID
+// shownRunID names the run that holds the workspace's lock, or else its latest.
+func shownRunID(ws *workspace.Workspace) string {
 	if ws.Lock != nil && ws.Lock.RunID != "" {
-		id = ws.Lock.RunID
+		return ws.Lock.RunID
 	}
+	return ws.LatestRunID
+}
+
+func shownRun(tx *store.Tx, ws *workspace.Workspace) (*protocol.Run, error) {
+	id := shownRunID(ws)
 	if id == "" {
 		return nil, nil
 	}

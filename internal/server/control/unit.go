@@ -65,6 +65,9 @@ func (s *Service) change(ctx context.Context, c access.Caller, right access.Righ
 
 // with is change for a workspace that is already locked. fn may be nil.
 func (s *Service) with(tx *store.Tx, ws *workspace.Workspace, fn func(*unit) error) error {
+	if err := tx.ExpectReconcile(ws); err != nil {
+		return err
+	}
 	runs, err := tx.OpenRuns(ws.ID)
 	if err != nil {
 		return err
@@ -94,9 +97,10 @@ type unit struct {
 	tx *store.Tx
 	ws *workspace.Workspace
 
-	materials  resolve.Materials
-	profileIDs []string
-	links      []store.Link
+	materials resolve.Materials
+	// gates are the IDs of its profiles that cap checks.
+	gates []string
+	links []store.Link
 	// setsOf is the project for which the variable sets were read.
 	setsOf string
 	// desired are the inputs that Fingerprint stands for.
@@ -228,7 +232,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 	if r.Status == run.Planning || r.Status == run.Applying {
 		return nil
 	}
-	if err := u.tx.DropJob(r.ID); err != nil || !r.Done() {
+	if err := u.dropJob(r.ID); err != nil || !r.Done() {
 		return err
 	}
 	u.countEnd(r)
@@ -250,6 +254,14 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 		return u.tx.TrimChecks(u.ws.ID, reconcile.HistoryLength)
 	}
 	return u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanArchive))
+}
+
+func (u *unit) dropJob(subjectID string) error {
+	if len(u.gates) > 0 {
+		// Another check may have been waiting for its place.
+		u.tx.WakeWorker(u.ws.PoolID)
+	}
+	return u.tx.DropJob(subjectID)
 }
 
 func (u *unit) queueJob(r *run.Run) error {
@@ -276,24 +288,16 @@ func (u *unit) queueJob(r *run.Run) error {
 // saveWorkspace stores the workspace, and wakes those whom its change concerns.
 func (u *unit) saveWorkspace() error {
 	ws, tx := u.ws, u.tx
-	if err := tx.SaveWorkspace(ws); err != nil {
-		return err
+	links, before := u.allLinks(), ws.LinkDigest
+	ws.LinkDigest = store.DigestLinks(links)
+	err := tx.SaveWorkspace(ws)
+	if err == nil && ws.Removed {
+		err = u.releaseNames()
 	}
-	var links []store.Link
-	if ws.Removed {
-		if err := u.releaseNames(); err != nil {
-			return err
-		}
-	} else {
-		links = append(consumerLinks(ws.Spec), u.links...)
-		if key := ws.WantedPool(); key != "" {
-			links = append(links, store.Link{Kind: store.ToPool, Name: key})
-		}
-		for _, name := range ws.Upstreams() {
-			links = append(links, store.Link{Kind: store.ToWorkspace, Name: name})
-		}
+	var dropped []store.Link
+	if err == nil && ws.LinkDigest != before {
+		dropped, err = tx.SetLinks(ws, links)
 	}
-	dropped, err := tx.SetLinks(ws, links)
 	if err != nil {
 		return err
 	}
@@ -317,6 +321,20 @@ func (u *unit) saveWorkspace() error {
 		upstreams = append(upstreams, ws.Upstreams()...)
 	}
 	return tx.WakeDeleting(ws.OrgID, upstreams, u.Now)
+}
+
+func (u *unit) allLinks() []store.Link {
+	if u.ws.Removed {
+		return nil
+	}
+	links := append(consumerLinks(u.ws.Spec), u.links...)
+	if key := u.ws.WantedPool(); key != "" {
+		links = append(links, store.Link{Kind: store.ToPool, Name: key})
+	}
+	for _, name := range u.ws.Upstreams() {
+		links = append(links, store.Link{Kind: store.ToWorkspace, Name: name})
+	}
+	return links
 }
 
 // releaseNames frees what a removed workspace held: its state location, and a stack that waits for it.

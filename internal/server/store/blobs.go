@@ -31,6 +31,18 @@ func (tx *Tx) Blob(b Blob) ([]byte, error) {
 	return tx.store.ring.Open(b.label(), sealed)
 }
 
+// maxSmallBlob is a size as stored.
+const maxSmallBlob = 64 << 10
+
+// SmallBlob is Blob, but does not find a large one.
+func (tx *Tx) SmallBlob(b Blob) ([]byte, error) {
+	sealed, err := first(column[[]byte](tx, `SELECT data FROM blobs WHERE owner_id = $1 AND name = $2 AND length(data) <= $3`, b.Owner, b.Name, maxSmallBlob))
+	if err != nil {
+		return nil, err
+	}
+	return tx.store.ring.Open(b.label(), sealed)
+}
+
 // HasBlob reports whether a blob exists.
 func (tx *Tx) HasBlob(b Blob) (bool, error) {
 	names, err := column[string](tx, `SELECT name FROM blobs WHERE owner_id = $1 AND name = $2`, b.Owner, b.Name)

@@ -91,6 +91,9 @@ func (tx *Tx) SaveDocument(d *Document) error {
 	if profile.Checks == (workspace.CheckLimits{}) {
 		return tx.exec(`DELETE FROM gates WHERE profile_id = $1`, d.ID)
 	}
+	if err := tx.gateChecks(d); err != nil {
+		return err
+	}
 	return tx.exec(`INSERT INTO gates (profile_id, max_concurrent, max_per_minute) VALUES ($1, $2, $3)
 		ON CONFLICT (profile_id) DO UPDATE SET max_concurrent = $2, max_per_minute = $3`,
 		d.ID, profile.Checks.MaxConcurrent, profile.Checks.MaxPerMinute)

@@ -1,11 +1,15 @@
 package store
 
-import "sync"
+import (
+	"strings"
+	"sync"
+
+	"furrow/internal/core/ident"
+)
 
 // Topics that are not IDs. A run's ID is the topic of its status and logs, and an organization's
 // ID the topic of its workspaces.
 const (
-	TopicJobs    = "jobs"
 	TopicDue     = "due"
 	TopicSources = "sources"
 	TopicOutbox  = "outbox"
@@ -18,23 +22,50 @@ type hub struct {
 	waiters map[string]map[chan struct{}]bool
 }
 
+// A commit on the topic of a pool wakes only one of its workers, since only one can have the job.
+const poolTopics = "pool/"
+
+func poolTopic(poolID string) string { return poolTopics + poolID }
+
+// workerTopic is that of the checks that are steered to a worker. Its name may be long, or have spaces.
+func workerTopic(poolID, worker string) string {
+	return "worker/" + ident.Hash(poolID + "/" + worker)[:16]
+}
+
 // Watch returns a channel that receives after each commit on the topic, and a function to stop.
-func (s *Store) Watch(topic string) (<-chan struct{}, func()) {
-	h, wake := &s.hub, make(chan struct{}, 1)
+func (s *Store) Watch(topic string) (<-chan struct{}, func()) { return s.hub.watch(topic) }
+
+// WatchJobs is Watch for the jobs that a worker may claim.
+func (s *Store) WatchJobs(poolID, worker string) (<-chan struct{}, func()) {
+	wake, stop := s.hub.watch(poolTopic(poolID), workerTopic(poolID, worker))
+	return wake, func() {
+		if stop(); len(wake) > 0 {
+			// It was this worker's turn, and no other has been told.
+			s.hub.publish([]string{poolTopic(poolID)})
+		}
+	}
+}
+
+func (h *hub) watch(topics ...string) (<-chan struct{}, func()) {
+	wake := make(chan struct{}, 1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.waiters == nil {
 		h.waiters = map[string]map[chan struct{}]bool{}
 	}
-	if h.waiters[topic] == nil {
-		h.waiters[topic] = map[chan struct{}]bool{}
+	for _, topic := range topics {
+		if h.waiters[topic] == nil {
+			h.waiters[topic] = map[chan struct{}]bool{}
+		}
+		h.waiters[topic][wake] = true
 	}
-	h.waiters[topic][wake] = true
 	return wake, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if delete(h.waiters[topic], wake); len(h.waiters[topic]) == 0 {
-			delete(h.waiters, topic)
+		for _, topic := range topics {
+			if delete(h.waiters[topic], wake); len(h.waiters[topic]) == 0 {
+				delete(h.waiters, topic)
+			}
 		}
 	}
 }
@@ -44,11 +75,20 @@ func (h *hub) publish(topics []string) {
 	defer h.mu.Unlock()
 	for _, topic := range topics {
 		for wake := range h.waiters[topic] {
-			select {
-			case wake <- struct{}{}:
-			default:
+			if nudge(wake) && strings.HasPrefix(topic, poolTopics) {
+				break
 			}
 		}
+	}
+}
+
+// nudge reports whether the waiter had not been woken already.
+func nudge(wake chan<- struct{}) bool {
+	select {
+	case wake <- struct{}{}:
+		return true
+	default:
+		return false
 	}
 }
 

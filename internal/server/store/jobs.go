@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 	"time"
 
 	"furrow/internal/core/ident"
@@ -49,6 +48,8 @@ type Job struct {
 	LogBase int64
 	// SteeredTo is the worker that has a scheduled check's providers warm.
 	SteeredTo string
+	// TraceID is the run whose trace a replay uses. An older server leaves it empty.
+	TraceID   string
 	LeaseHash string
 	Worker    string
 	ClaimedAt time.Time
@@ -58,12 +59,14 @@ type Job struct {
 // ForRun reports whether the job's subject is a run.
 func (j *Job) ForRun() bool { return j.Kind != protocol.JobFetch && j.Kind != protocol.JobReplay }
 
-const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at, pool_id`
+const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at, pool_id, trace_id`
 
-func scanJob(rows *sql.Rows) (*Job, error) {
+func scanJob(rows *sql.Rows) (*Job, error) { return scanJobAnd(rows) }
+
+func scanJobAnd(rows *sql.Rows, more ...any) (*Job, error) {
 	var j Job
 	var claimed, expires sql.NullInt64
-	err := rows.Scan(&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires, &j.Pool)
+	err := rows.Scan(append([]any{&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires, &j.Pool, &j.TraceID}, more...)...)
 	j.ClaimedAt, j.ExpiresAt = fromMillis(claimed), fromMillis(expires)
 	return &j, err
 }
@@ -85,19 +88,31 @@ func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
 	if err := tx.DropJob(j.SubjectID); err != nil {
 		return err
 	}
+	return tx.AddJob(j, since, profileIDs)
+}
+
+// AddJob is QueueJob for a subject that has never had a job.
+func (tx *Tx) AddJob(j Job, since time.Time, profileIDs []string) error {
+	if j.Priority == ScheduledCheck && j.SteeredTo != "" {
+		tx.notify(workerTopic(j.Pool, j.SteeredTo))
+	} else {
+		tx.WakeWorker(j.Pool)
+	}
 	id := ident.New("job")
 	for _, profileID := range profileIDs {
 		if err := tx.exec(`INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, profileID); err != nil {
 			return err
 		}
 	}
-	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to, pool_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo, j.Pool)
+	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to, pool_id, trace_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo, j.Pool, j.TraceID)
 }
+
+// WakeWorker has one of a pool's waiting workers look for a job.
+func (tx *Tx) WakeWorker(poolID string) { tx.notify(poolTopic(poolID)) }
 
 // DropJob deletes a subject's job, unless it is revoked and so may yet bring state.
 func (tx *Tx) DropJob(subjectID string) error {
-	tx.notify(TopicJobs)
 	return tx.exec(`DELETE FROM jobs WHERE subject_id = $1 AND status <> $2`, subjectID, string(JobRevoked))
 }
 
@@ -111,8 +126,11 @@ func (tx *Tx) RevokeJob(runID string) error {
 
 // HurryJob gives a run's job a person's priority.
 func (tx *Tx) HurryJob(runID string) error {
-	tx.notify(TopicJobs)
-	return tx.exec(`UPDATE jobs SET priority = $2 WHERE subject_id = $1`, runID, int(ForPerson))
+	pools, err := column[string](tx, `UPDATE jobs SET priority = $2 WHERE subject_id = $1 RETURNING pool_id`, runID, int(ForPerson))
+	for _, poolID := range pools {
+		tx.WakeWorker(poolID)
+	}
+	return err
 }
 
 // UpdateJob stores a job's status and expiry.
@@ -131,34 +149,61 @@ type Claim struct {
 // steering is how long a check waits for the worker that it is steered to, before any may take it.
 const steering = 2 * time.Second
 
-// fullGates selects the profiles that allow no further check. $8 is a minute ago.
+// fullGates selects the profiles that allow no further check. $1 is a minute ago.
 const fullGates = `SELECT g.profile_id FROM gates g WHERE
 	g.max_concurrent BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x JOIN jobs j ON j.id = x.job_id WHERE x.profile_id = g.profile_id AND x.claimed_at IS NOT NULL)
-	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $8)`
+	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $1)`
 
 // ClaimJob gives the worker the first job in its pool's queue, or returns ErrNotFound.
 func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
-	claim := func(where string, extra ...any) (*Job, error) {
-		args := append([]any{string(JobClaimed), c.Worker, c.LeaseHash, millis(c.ExpiresAt), int(ScheduledCheck), c.Now.UnixMilli(), c.Pool}, extra...)
-		return first(collect(tx, scanJob, `UPDATE jobs SET status = $1, worker = $2, lease_hash = $3, expires_at = $4, claimed_at = $6
-			WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND pool_id = $7 AND `+where+` ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
-			RETURNING `+jobColumns, args...))
+	for {
+		job, gated, err := tx.claimFirst(c)
+		if err != nil || !gated {
+			return job, err
+		}
+		if passed, err := tx.passGates(job, c.Now); passed || err != nil {
+			return job, err
+		}
 	}
-	job, err := claim(`priority < $5`)
-	if !errors.Is(err, ErrNotFound) || !c.Checks {
-		return job, err
+}
+
+// claimFirst also says whether the job is a check that counts against gates, which seemed to have room.
+func (tx *Tx) claimFirst(c Claim) (job *Job, gated bool, err error) {
+	last := Background
+	if c.Checks {
+		last = ScheduledCheck
 	}
-	// Claims take turns at the gates, or two could each see room for one more.
+	job, err = first(collect(tx, func(rows *sql.Rows) (*Job, error) { return scanJobAnd(rows, &gated) },
+		`UPDATE jobs SET status = 'claimed', worker = $2, lease_hash = $3, expires_at = $4, claimed_at = $5
+		WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND pool_id = $6 AND priority <= $7 AND (priority < $8
+			OR (steered_to IN ('', $2) OR queued_at <= $9) AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`)))
+			ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
+		RETURNING `+jobColumns+`, priority = $8 AND EXISTS (SELECT 1 FROM job_gates WHERE job_id = jobs.id)`,
+		c.Now.Add(-time.Minute).UnixMilli(), c.Worker, c.LeaseHash, millis(c.ExpiresAt), c.Now.UnixMilli(), c.Pool, int(last), int(ScheduledCheck), c.Now.Add(-steering).UnixMilli()))
+	return job, gated, err
+}
+
+// passGates counts a claimed check against its gates, or puts it back if another has taken the room.
+func (tx *Tx) passGates(job *Job, now time.Time) (passed bool, err error) {
+	// Claims take turns here, or two could each see room for one more.
 	if _, err := column[string](tx, `SELECT profile_id FROM gates ORDER BY profile_id`+tx.forUpdate()); err != nil {
-		return nil, err
+		return false, err
 	}
-	job, err = claim(`priority = $5 AND (steered_to IN ('', $2) OR queued_at <= $9)
-		AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`))`,
-		c.Now.Add(-time.Minute).UnixMilli(), c.Now.Add(-steering).UnixMilli())
-	if err != nil {
-		return nil, err
+	full, err := column[string](tx, `SELECT profile_id FROM job_gates WHERE job_id = $2 AND profile_id IN (`+fullGates+`)`, now.Add(-time.Minute).UnixMilli(), job.ID)
+	switch {
+	case err != nil:
+		return false, err
+	case len(full) > 0:
+		return false, tx.exec(`UPDATE jobs SET status = 'queued', worker = '', lease_hash = '', expires_at = NULL, claimed_at = NULL WHERE id = $1`, job.ID)
 	}
-	return job, tx.exec(`UPDATE job_gates SET claimed_at = $2 WHERE job_id = $1`, job.ID, c.Now.UnixMilli())
+	return true, tx.exec(`UPDATE job_gates SET claimed_at = $2 WHERE job_id = $1`, job.ID, now.UnixMilli())
+}
+
+// gateChecks counts against a profile's gate the checks that its users have queued or running already.
+func (tx *Tx) gateChecks(profile *Document) error {
+	return tx.exec(`INSERT INTO job_gates (job_id, profile_id, claimed_at) SELECT id, CAST($1 AS TEXT), claimed_at FROM jobs WHERE priority = $2 AND workspace_id IN
+		(SELECT workspace_id FROM links WHERE org_id = $3 AND (kind = $4 AND name = $5 OR kind = $6 AND name = $7)) ON CONFLICT DO NOTHING`,
+		profile.ID, int(ScheduledCheck), profile.OrgID, string(ToProfile), profile.Name, string(ToClass), profile.Spec.Profile.DefaultFor)
 }
 
 // ExpiredJobs reads the jobs whose lease has run out.

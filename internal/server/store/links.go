@@ -2,9 +2,11 @@ package store
 
 import (
 	"database/sql"
+	"fmt"
 	"slices"
 	"time"
 
+	"furrow/internal/core/ident"
 	"furrow/internal/core/workspace"
 )
 
@@ -27,6 +29,9 @@ type Link struct {
 	Kind LinkKind
 	Name string
 }
+
+// DigestLinks is equal for the same links in the same order.
+func DigestLinks(links []Link) string { return ident.Hash(fmt.Sprintf("%q", links))[:20] }
 
 // SetLinks replaces a workspace's links, and returns those that it no longer has.
 func (tx *Tx) SetLinks(ws *workspace.Workspace, links []Link) ([]Link, error) {
@@ -110,8 +115,16 @@ func (tx *Tx) Invalidate(orgID string, changed Link, now time.Time) error {
 		if err != nil {
 			return err
 		}
-		for _, name := range names {
-			queue = append(queue, Link{ToWorkspace, name})
+		// A profile may have a great many users, and few of them are anyone's upstream.
+		for chunk := range slices.Chunk(names, 500) {
+			list, args := inList([]any{orgID, string(ToWorkspace)}, chunk)
+			upstreams, err := column[string](tx, `SELECT DISTINCT name FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list, args...)
+			if err != nil {
+				return err
+			}
+			for _, name := range upstreams {
+				queue = append(queue, Link{ToWorkspace, name})
+			}
 		}
 	}
 	return nil

@@ -87,7 +87,6 @@ func (tx *Tx) AddPoolToken(t pool.Token, secret string) error {
 
 // DeletePoolToken deletes a token, and forgets the workers that used it.
 func (tx *Tx) DeletePoolToken(id string) error {
-	tx.notify(TopicJobs)
 	if err := tx.exec(`DELETE FROM workers WHERE token_id = $1`, id); err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"furrow/internal/core/ident"
 )
@@ -45,10 +44,7 @@ func (o *outgoing) add(topics []string) {
 	for _, topic := range topics {
 		o.topics[topic] = true
 	}
-	select {
-	case o.ready <- struct{}{}:
-	default:
-	}
+	nudge(o.ready)
 }
 
 func (o *outgoing) take() []string {
@@ -153,14 +149,13 @@ func (s *Store) listen(ctx context.Context, self string, connected func()) error
 
 // noticeDeaths makes both ends of each connection give up a peer that has vanished within half a
 // minute. Otherwise a server whose machine dies would keep its row locks for two hours.
-func noticeDeaths(config *pgx.ConnConfig) stdlib.OptionOpenDB {
+func noticeDeaths(config *pgx.ConnConfig) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
 	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
 	config.DialFunc = dialer.DialContext
-	return stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`)
-		return err
-	})
 }
+
+// keepAlive is the database's half of noticeDeaths.
+const keepAlive = `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`

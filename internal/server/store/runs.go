@@ -12,6 +12,20 @@ func (tx *Tx) Run(id string) (*run.Run, error) {
 	return first(bodies[run.Run](tx, `SELECT id, body FROM runs WHERE id = $1`, id))
 }
 
+// RunsByID reads those of a few runs that exist.
+func (tx *Tx) RunsByID(ids []string) (map[string]*run.Run, error) {
+	byID := map[string]*run.Run{}
+	if len(ids) == 0 {
+		return byID, nil
+	}
+	list, args := inList(nil, ids)
+	runs, err := bodies[run.Run](tx, `SELECT id, body FROM runs WHERE id IN `+list, args...)
+	for _, r := range runs {
+		byID[r.ID] = r
+	}
+	return byID, err
+}
+
 // OpenRuns reads a workspace's runs that have not ended, oldest first.
 func (tx *Tx) OpenRuns(workspaceID string) ([]*run.Run, error) {
 	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`, workspaceID)

@@ -91,16 +91,30 @@ func connect(address string) (*Store, error) {
 	return openSQLite(address)
 }
 
+// preferIndexes is for the plans that a connection keeps. The queue is nearly empty whenever it is analysed,
+// so they would read all of it, with every row that has died since, and so too when it is long.
+// Before PostgreSQL 18, a query that has no index to use would then seem worth compiling.
+const preferIndexes = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off`
+
+// maxConnections is the size of a server's pool on PostgreSQL. Relay has one more.
+const maxConnections = 16
+
 func openPostgres(address string) (*Store, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The parser's message may quote the password.
 		return nil, errors.New("the database URL cannot be read; write it as postgres://USER:PASSWORD@HOST:PORT/NAME")
 	}
-	onConnect := noticeDeaths(config)
-	db := stdlib.OpenDB(*config, onConnect)
-	db.SetMaxOpenConns(16)
-	db.SetMaxIdleConns(8)
+	noticeDeaths(config)
+	onConnect := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, keepAlive+`;`+preferIndexes)
+		return err
+	})
+	db := sql.OpenDB(pipelineConnector{stdlib.GetConnector(*config, onConnect)})
+	// A new connection costs a process and the planning of every query, so none is closed between bursts.
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	db.SetConnMaxIdleTime(time.Minute)
 	return &Store{writer: db, reader: db, postgres: true, config: config}, nil
 }
 
@@ -136,7 +150,7 @@ func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Cl
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	const attempts = 20
 	for attempt := 1; ; attempt++ {
-		err := s.transact(ctx, s.writer, nil, fn)
+		err := s.transact(ctx, s.writer, `BEGIN`, fn)
 		if attempt == attempts || !collided(err) {
 			return err
 		}
@@ -154,7 +168,12 @@ func collided(err error) bool {
 
 // View runs fn on one snapshot of the database.
 func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
-	return s.transact(ctx, s.reader, s.snapshotOptions(), fn)
+	return s.transact(ctx, s.reader, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
+}
+
+// Glance is a cheaper View, for reads that need not be of one moment.
+func (s *Store) Glance(ctx context.Context, fn func(*Tx) error) error {
+	return s.transact(ctx, s.reader, "", fn)
 }
 
 func (s *Store) snapshotOptions() *sql.TxOptions {
@@ -164,28 +183,27 @@ func (s *Store) snapshotOptions() *sql.TxOptions {
 	return nil
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, fn func(*Tx) error) error {
+// transact is told how to begin on PostgreSQL. On SQLite, the pool decides that.
+func (s *Store) transact(ctx context.Context, db *sql.DB, begin string, fn func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	// Transactions are short. Interrupting one would cost its connection, and gain nothing.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 	defer cancel()
-	inner, err := db.BeginTx(ctx, options)
+	inner, err := db.BeginTx(context.WithValue(ctx, pipelineKey{}, begin), nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = inner.Rollback() }() // Harmless after a commit.
-	tx := &Tx{ctx: ctx, tx: inner, store: s, statements: s.statements[db]}
-	if !s.postgres {
-		// SQLite's driver starts a goroutine for each statement that could be canceled.
-		tx.ctx = context.WithoutCancel(ctx)
-	}
+	// The transaction has the time limit. SQLite's driver starts a goroutine for each statement that has one.
+	tx := &Tx{ctx: context.WithoutCancel(ctx), tx: inner, store: s, statements: s.statements[db]}
 	if err := fn(tx); err != nil {
 		return err
 	}
 	if rehearsing(ctx) {
-		return nil
+		// The pipeline may hold writes that would fail.
+		return tx.exec(`SELECT 1`)
 	}
 	if err := inner.Commit(); err != nil {
 		return err

@@ -24,6 +24,10 @@ type Tx struct {
 	topics []string
 	after  []func()
 	key    *seal.Key
+	// noting is true within readAhead.
+	noting bool
+	// locations are the state locations that workspaces had when they were read, by ID.
+	locations map[string]string
 	// statements is nil where none are to be used. unprepared are the queries that it lacked.
 	statements *statements
 	unprepared []string
@@ -31,6 +35,15 @@ type Tx struct {
 
 // OnCommit has fn called if the transaction commits.
 func (tx *Tx) OnCommit(fn func()) { tx.after = append(tx.after, fn) }
+
+// Expendable lets the commit return before it is on disk. A crash of PostgreSQL may then undo it, whole,
+// but only along with every later commit. It is for work that would simply be done again.
+func (tx *Tx) Expendable() error {
+	if !tx.store.postgres {
+		return nil
+	}
+	return tx.exec(`SELECT set_config('synchronous_commit', $1, TRUE)`, "off")
+}
 
 func (tx *Tx) exec(query string, args ...any) error {
 	if stmt := tx.statement(query, len(args)); stmt != nil {
@@ -63,6 +76,9 @@ func (tx *Tx) skipLocked() string { return tx.onPostgres("FOR NO KEY UPDATE SKIP
 
 // collect runs a query and reads each row with scan.
 func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	if tx.noting {
+		return nil, tx.exec(query, args...)
+	}
 	rows, err := tx.query(query, args...)
 	if err != nil {
 		return nil, err

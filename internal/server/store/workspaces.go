@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"slices"
+	"strconv"
 	"time"
 
 	"furrow/internal/core/access"
@@ -17,16 +18,21 @@ func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, err
 			body        []byte
 			stale       bool
 			due         sql.NullInt64
+			location    sql.NullString
 		)
-		if err := rows.Scan(&id, &project, &body, &stale, &due); err != nil {
+		if err := rows.Scan(&id, &project, &body, &stale, &due, &location); err != nil {
 			return nil, err
 		}
+		if tx.locations == nil {
+			tx.locations = map[string]string{}
+		}
+		tx.locations[id] = location.String
 		ws, err := unseal[workspace.Workspace](tx, id, body)
 		if err == nil {
 			ws.ProjectID, ws.Stale, ws.DueAt = project, stale, fromMillis(due)
 		}
 		return ws, err
-	}, `SELECT id, project_id, body, stale, due_at FROM workspaces WHERE `+where, args...)
+	}, `SELECT id, project_id, body, stale, due_at, state_location FROM workspaces WHERE `+where, args...)
 }
 
 // Workspace reads a workspace, even a removed one.
@@ -52,6 +58,13 @@ func (tx *Tx) LockWorkspacesNamed(orgID string, names []string) error {
 // WorkspaceID finds a workspace by name.
 func (tx *Tx) WorkspaceID(orgID, name string) (string, error) {
 	return first(column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name = $2`, orgID, name))
+}
+
+// WorkspaceName returns the organization and the name of a workspace that has not been removed.
+func (tx *Tx) WorkspaceName(id string) (orgID, name string, err error) {
+	_, err = first(collect(tx, func(rows *sql.Rows) (string, error) { return id, rows.Scan(&orgID, &name) },
+		`SELECT org_id, name FROM workspaces WHERE id = $1 AND name IS NOT NULL`, id))
+	return orgID, name, err
 }
 
 // WorkspacesNamed reads those of the named workspaces that exist.
@@ -99,10 +112,13 @@ func (tx *Tx) WorkspacesInSet(orgID, set string) ([]*workspace.Workspace, error)
 	return tx.workspaces(`org_id = $1 AND stack = '' AND name IS NOT NULL AND `+inSet+` ORDER BY name`, orgID, set)
 }
 
+// dueSoon is longer than any server goes without looking for the next due time.
+const dueSoon = 2 * time.Second
+
 // SaveWorkspace stores a new or locked workspace.
 func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 	tx.notify(ws.OrgID)
-	if !ws.DueAt.IsZero() {
+	if !ws.DueAt.IsZero() && time.Until(ws.DueAt) < dueSoon {
 		tx.notify(TopicDue)
 	}
 	name := sql.NullString{String: ws.Name, Valid: !ws.Removed}
@@ -117,14 +133,35 @@ func (tx *Tx) LocationOwner(location, exceptID string) (*workspace.Workspace, er
 	return first(tx.workspaces(`state_location = $1 AND id <> $2`, location, exceptID))
 }
 
-// ClaimLocation reserves a state location for a workspace, in place of any other. "" is none.
+// ClaimLocation reserves a state location for a locked workspace, in place of any other. "" is none.
 func (tx *Tx) ClaimLocation(id, location string) error {
+	if claimed, known := tx.locations[id]; known && claimed == location {
+		return nil
+	}
+	delete(tx.locations, id)
 	return tx.exec(`UPDATE workspaces SET state_location = $2 WHERE id = $1 AND COALESCE(state_location, '') <> $3`, id, nullable(location), location)
 }
 
 // DueWorkspaces lists the workspaces that are due to be reconciled, the longest overdue first.
-func (tx *Tx) DueWorkspaces(now time.Time, limit int) ([]string, error) {
-	return column[string](tx, `SELECT id FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT $2`, now.UnixMilli(), limit)
+// Those that are current have only a timer to serve, which is nearly always that of a check.
+func (tx *Tx) DueWorkspaces(now time.Time, limit int) (current, others []string, err error) {
+	_, err = collect(tx, func(rows *sql.Rows) (id string, err error) {
+		var isCurrent bool
+		if err = rows.Scan(&id, &isCurrent); isCurrent {
+			current = append(current, id)
+		} else {
+			others = append(others, id)
+		}
+		return id, err
+	}, `SELECT id, is_current FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT `+strconv.Itoa(limit), now.UnixMilli())
+	return current, others, err
+}
+
+// LockDue locks those of the workspaces that are still due, and that nobody else has locked.
+func (tx *Tx) LockDue(ids []string, now time.Time) ([]*workspace.Workspace, error) {
+	list, args := inList([]any{now.UnixMilli()}, ids)
+	// The sum keeps the index of due times, which may hold a long backlog, from being chosen.
+	return tx.workspaces(`due_at + 0 <= $1 AND id IN `+list+tx.skipLocked(), args...)
 }
 
 // NextDue returns when the next workspace is due, or zero if none is.

@@ -1,0 +1,52 @@
+package control_test
+
+import (
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+)
+
+func TestANewCapHoldsBackChecksThatAreQueuedAlready(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		w.limitChecks("account", workspace.CheckLimits{})
+		w.fleet("capped", 4, synced("1h", "account"))
+		w.pass(time.Hour)
+		equal(t, "the first job", w.mustClaim(protocol.ClaimRequest{}).Check, true)
+		w.limitChecks("account", workspace.CheckLimits{MaxConcurrent: 2})
+		equal(t, "the checks beside the one that runs", len(claimAll(w)), 1)
+	})
+}
+
+func (w *world) mustClaim(req protocol.ClaimRequest) *job {
+	w.t.Helper()
+	req.Worker, req.Checks = "w1", true
+	claimed, err := w.Claim(w.t.Context(), worker, req)
+	if must(w.t, err); claimed == nil {
+		w.t.Fatal("there is no job")
+	}
+	return w.hold(claimed)
+}
+
+func TestOnlyASmallTraceComesWithItsJobAndOnlyIfAskedFor(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		w.converge("a", synced("1m"))
+		for _, c := range []struct{ size, sent int }{{100, 100}, {100 << 10, 0}} {
+			trace := make([]byte, c.size)
+			rand.Read(trace)
+			_, err := w.StartSync(t.Context(), admin, ref("a"), true)
+			must(t, err)
+			plan := w.take(protocol.JobPlan, "a")
+			must(t, w.Upload(t.Context(), plan.lease, protocol.Trace, trace))
+			plan.finish(planned())
+			for asked, sent := range map[bool]int{false: 0, true: c.sent} {
+				w.pass(time.Minute)
+				j := w.mustClaim(protocol.ClaimRequest{Traces: asked})
+				equal(t, "the trace in the job", string(j.Replay.Trace), string(trace[:sent]))
+				j.finish(succeeded)
+			}
+		}
+	})
+}

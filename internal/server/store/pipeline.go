@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// A pipeline sends what it holds once it has so many statements or bytes.
+const (
+	maxHeldStatements = 100
+	maxHeldBytes      = 1 << 20
+)
+
+// pipelineKey marks the context of a transaction that is to be pipelined. Its value is the statement
+// that begins it, or "" for reads that need no transaction.
+type pipelineKey struct{}
+
+// aheadKey marks the context of a query that is executed only so that its rows are at hand later.
+type aheadKey struct{}
+
+// pipeline is a PostgreSQL connection that saves round trips, which cost more than most statements do.
+// It holds back BEGIN and each write, and sends them ahead of the next query, or of COMMIT. The database
+// sees the same statements in the same order, but the error of a write comes from a later call.
+type pipeline struct {
+	*stdlib.Conn
+	// tx is nil outside a pipelined transaction.
+	tx *pipelinedTx
+}
+
+type pipelineConnector struct{ driver.Connector }
+
+func (c pipelineConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &pipeline{Conn: conn.(*stdlib.Conn)}, nil
+}
+
+func (p *pipeline) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
+	begin, wanted := ctx.Value(pipelineKey{}).(string)
+	if !wanted || p.Conn.Conn().IsClosed() {
+		return p.Conn.BeginTx(ctx, options)
+	}
+	p.tx = &pipelinedTx{ctx: ctx, owner: p, conn: p.Conn.Conn(), held: &pgx.Batch{}}
+	if begin != "" {
+		p.tx.hold(begin, nil)
+	}
+	return p.tx, nil
+}
+
+func (p *pipeline) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	tx := p.tx
+	if tx == nil {
+		return p.Conn.ExecContext(ctx, query, args)
+	}
+	if ctx.Value(aheadKey{}) != nil {
+		tx.ahead = append(tx.ahead, tx.holdQuery(query, args))
+		return driver.ResultNoRows, nil
+	}
+	tx.ahead = nil
+	// A statement without arguments, such as LOCK TABLE, may be wanted for its timing.
+	if tx.hold(query, args); len(args) == 0 || tx.held.Len() >= maxHeldStatements || tx.size >= maxHeldBytes {
+		return driver.ResultNoRows, tx.flush()
+	}
+	return driver.ResultNoRows, tx.failure
+}
+
+func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	tx := p.tx
+	if tx == nil {
+		return p.Conn.QueryContext(ctx, query, args)
+	}
+	var read *readRows
+	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool { return r.query == query && reflect.DeepEqual(r.args, args) }); i >= 0 {
+		read = tx.ahead[i]
+		tx.ahead = slices.Delete(tx.ahead, i, i+1)
+	} else if read = tx.holdQuery(query, args); !strings.HasPrefix(query, "SELECT ") || strings.Contains(query, " FOR ") {
+		// What was read before a write, or before the wait for a lock, may be out of date.
+		tx.ahead = nil
+	}
+	if err := tx.flush(); err != nil {
+		return nil, err
+	}
+	return read, nil
+}
+
+type pipelinedTx struct {
+	ctx   context.Context
+	owner *pipeline
+	conn  *pgx.Conn
+	held  *pgx.Batch
+	size  int
+	// ahead are the queries whose rows have not been asked for yet.
+	ahead []*readRows
+	// failure is the first error. Nothing is sent after it, so no part of a transaction can commit.
+	failure error
+}
+
+func (tx *pipelinedTx) hold(query string, args []driver.NamedValue) *pgx.QueuedQuery {
+	values := make([]any, len(args))
+	for i, arg := range args {
+		values[i] = arg.Value
+		if data, ok := arg.Value.([]byte); ok {
+			tx.size += len(data)
+		}
+	}
+	return tx.held.Queue(query, values...)
+}
+
+func (tx *pipelinedTx) holdQuery(query string, args []driver.NamedValue) *readRows {
+	read := &readRows{query: query, args: args}
+	tx.hold(query, args).Query(read.fill)
+	return read
+}
+
+func (tx *pipelinedTx) flush() error {
+	if tx.failure == nil && tx.held.Len() > 0 {
+		tx.failure = tx.conn.SendBatch(tx.ctx, tx.held).Close()
+		tx.held, tx.size = &pgx.Batch{}, 0
+	}
+	return tx.failure
+}
+
+// open reports whether the database has begun the transaction, and not ended it.
+func (tx *pipelinedTx) open() bool { return !tx.conn.IsClosed() && tx.conn.PgConn().TxStatus() != 'I' }
+
+func (tx *pipelinedTx) Commit() error {
+	if tx.failure == nil && (tx.open() || tx.held.Len() > 0) {
+		tx.hold(`COMMIT`, nil)
+		_ = tx.flush() // It is kept as the failure.
+	}
+	return errors.Join(tx.failure, tx.Rollback())
+}
+
+func (tx *pipelinedTx) Rollback() error {
+	if tx.owner.tx = nil; !tx.open() {
+		return nil
+	}
+	_, err := tx.conn.Exec(tx.ctx, `ROLLBACK`)
+	if err != nil {
+		// Nobody else must inherit the transaction.
+		tx.owner.Close()
+	}
+	return err
+}
+
+// readRows are a query's rows, all read.
+type readRows struct {
+	query   string
+	args    []driver.NamedValue
+	columns []string
+	rows    [][]any
+}
+
+func (r *readRows) fill(rows pgx.Rows) error {
+	// Rows that have failed have no fields to ask for.
+	if err := rows.Err(); err != nil {
+		return err
+	}
+	for _, field := range rows.FieldDescriptions() {
+		r.columns = append(r.columns, field.Name)
+	}
+	for rows.Next() {
+		values, err := rows.Values()
+		if err != nil {
+			return err
+		}
+		r.rows = append(r.rows, values)
+	}
+	return rows.Err()
+}
+
+func (r *readRows) Columns() []string { return r.columns }
+
+func (r *readRows) Close() error { return nil }
+
+func (r *readRows) Next(into []driver.Value) (err error) {
+	if len(r.rows) == 0 {
+		return io.EOF
+	}
+	for i, value := range r.rows[0] {
+		// That widens the smaller integers.
+		if into[i], err = driver.DefaultParameterConverter.ConvertValue(value); err != nil {
+			return err
+		}
+	}
+	r.rows = r.rows[1:]
+	return nil
+}

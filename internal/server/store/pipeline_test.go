@@ -1,0 +1,92 @@
+package store
+
+import (
+	"errors"
+	"testing"
+)
+
+func TestAWriteThatFailsLateCommitsNothing(t *testing.T) {
+	eachStore(t, func(f fixture) {
+		for _, last := range []func(*Tx) error{
+			func(tx *Tx) error {
+				return tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, NULL)`, "o", "bad")
+			},
+			func(tx *Tx) error { return tx.exec(`DELETE FROM blobs WHERE name = $1`, make(chan int)) },
+			func(tx *Tx) error {
+				_, err := column[string](tx, `SELECT name FROM blobs WHERE name = $1`, make(chan int))
+				return err
+			},
+			func(tx *Tx) error {
+				err := tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, NULL)`, "o", "bad")
+				_, readErr := tx.HasBlob(Blob{"o", "bad"})
+				return errors.Join(err, readErr)
+			},
+			func(*Tx) error { return errors.New("refused") },
+		} {
+			err := f.Update(t.Context(), func(tx *Tx) error {
+				return errors.Join(tx.PutBlob(Blob{"o", "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{"o", "held"}, nil), last(tx))
+			})
+			f.want("whether it failed", err != nil, true)
+			f.want("the blobs", get(f, func(tx *Tx) ([]string, error) { return column[string](tx, `SELECT name FROM blobs`) }), "[]")
+		}
+	})
+}
+
+func TestWhatWasReadAheadDoesNotHideAWrite(t *testing.T) {
+	eachStore(t, func(f fixture) {
+		b := Blob{"o", "n"}
+		f.do(func(tx *Tx) error { return tx.PutBlob(b, []byte("old")) })
+		for _, want := range []string{"old", "new"} {
+			got := get(f, func(tx *Tx) ([]byte, error) {
+				if tx.ExpectReplay(b, b); want == "new" {
+					if err := tx.PutBlob(b, []byte(want)); err != nil {
+						return nil, err
+					}
+				}
+				return tx.Blob(b)
+			})
+			f.want("the blob", string(got), want)
+		}
+	})
+}
+
+func TestOnlyAnExpendableTransactionSkipsTheDisk(t *testing.T) {
+	eachStore(t, func(f fixture) {
+		if !f.postgres {
+			f.do((*Tx).Expendable)
+			return
+		}
+		f.writer.SetMaxOpenConns(1)
+		setting := func(tx *Tx) (string, error) { return first(column[string](tx, `SHOW synchronous_commit`)) }
+		f.do(func(tx *Tx) error {
+			err := tx.Expendable()
+			within, readErr := setting(tx)
+			f.want("within", within, "off")
+			return errors.Join(err, readErr)
+		})
+		f.want("afterwards", get(f, setting), "on")
+	})
+}
+
+func TestAJobWakesOneWorkerOfItsPool(t *testing.T) {
+	eachStore(t, func(f fixture) {
+		a, stopA := f.WatchJobs("p", "a")
+		b, stopB := f.WatchJobs("p", "b with spaces")
+		other, stopOther := f.WatchJobs("q", "a")
+		defer stopB()
+		defer stopOther()
+		queue := func(j Job) { f.do(func(tx *Tx) error { return tx.QueueJob(j, now, nil) }) }
+
+		queue(Job{SubjectID: "run", Pool: "p"})
+		f.want("woken by a run", []int{len(a) + len(b), len(other)}, "[1 0]")
+		select {
+		case <-a:
+		case <-b:
+		default:
+		}
+		queue(Job{SubjectID: "replay", Pool: "p", Priority: ScheduledCheck, SteeredTo: "a"})
+		f.want("woken by a steered check", []int{len(a), len(b), len(other)}, "[1 0 0]")
+		stopA()
+		f.want("woken when a worker leaves its turn unused", len(b), 1)
+	})
+}
