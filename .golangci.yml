@@ -4,6 +4,9 @@ linters:
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test reads better when it names its subject in each call.
+      - {path: _test\.go, linters: [unparam], text: always receives}
   settings:
     depguard:
       rules:

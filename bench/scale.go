@@ -153,7 +153,8 @@ func (in *installation) read() (get, list float64) {
 	fetch := func(path string) {
 		req := must(http.NewRequest(http.MethodGet, client.URL+path, nil))
 		req.Header.Set("Authorization", "Bearer "+client.Token)
-		resp := must(browser.Do(req))
+		resp, err := browser.Do(req)
+		check(err)
 		defer resp.Body.Close()
 		if must(io.Copy(io.Discard, resp.Body)); resp.StatusCode != http.StatusOK || resp.Request.URL.Path == "/login" {
 			panic(fmt.Sprintf("GET %s: %s from %s", path, resp.Status, resp.Request.URL))

@@ -57,7 +57,8 @@ func (l *lab) startViewer(size int) viewer {
 }
 
 func (v viewer) fetch(path string) {
-	resp := must(v.browser.Get(v.client.URL + path))
+	resp, err := v.browser.Get(v.client.URL + path)
+	check(err)
 	defer resp.Body.Close()
 	if page := string(must(io.ReadAll(resp.Body))); resp.StatusCode != http.StatusOK || strings.Contains(page, "Nothing matches") || !strings.Contains(page, "Signed in as") {
 		panic(fmt.Sprintf("%s lists nothing: %s", path, resp.Status))

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"flag"
@@ -21,10 +20,7 @@ import (
 	"furrow/internal/protocol"
 )
 
-var (
-	recordAs   = flag.String("record-release", "", "keep the data that TestDataOfEveryReleaseOpens writes, under this name")
-	recordWith = flag.String("record-with", "", "the directory of the furrow that writes it (default: this one)")
-)
+var recordAs = flag.String("record-release", "", "keep the data that TestDataOfEveryReleaseOpens writes, under this name")
 
 const releasesDir = "../internal/server/store/testdata/releases"
 
@@ -33,6 +29,8 @@ type release struct {
 	Key         string `json:"key"`
 	AdminToken  string `json:"adminToken"`
 	WorkerToken string `json:"workerToken"`
+	// TeamToken is empty for a release from before teams and users.
+	TeamToken string `json:"teamToken,omitempty"`
 	// Answers are by path.
 	Answers  map[string]json.RawMessage `json:"answers"`
 	database []byte
@@ -48,9 +46,11 @@ resource "terraform_data" "a" { input = var.stored }
 output "o" { value = terraform_data.a.output }`
 )
 
-// recordRelease uses only what the first release had, and then whatever else the program has.
+// recordRelease should store something of every kind, since later releases are tested only on what it stores.
 func recordRelease(t *testing.T) release {
-	s := newServer(t, "PATH="+cmp.Or(*recordWith, binDir)+":"+newShell(t).getenv("PATH"))
+	s := newServer(t)
+	r := release{Key: strings.TrimSpace(s.host.read("key")), AdminToken: s.client.Token, Answers: map[string]json.RawMessage{}}
+	r.TeamToken = recordOrganization(s)
 	s.settle(
 		doc("Secret", "db", "{data: {password: not-a-real-one}}"),
 		doc("Profile", "base", "{env: {REGION: north}}"),
@@ -63,11 +63,7 @@ func recordRelease(t *testing.T) release {
 	s.ok("furrow", "var", "set", "cli", "stored", "kept")
 	cli.applyNow()
 	s.ok("furrow", "pause", "net")
-	if s.run("furrow", "team", "--help").cmd.ProcessState.Success() {
-		recordTeams(s)
-	}
 
-	r := release{Key: strings.TrimSpace(s.host.read("key")), AdminToken: s.client.Token, Answers: map[string]json.RawMessage{}}
 	r.WorkerToken = strings.TrimSpace(s.ok("furrow", "worker", "token").stdout.String())
 	const native, hcp = protocol.NativeBase + "/organizations/default/", "/api/v2/"
 	paths := []string{native + "workspaces", native + "stacks/shop", native + "profiles/base", native + "secrets/db"}
@@ -78,10 +74,8 @@ func recordRelease(t *testing.T) release {
 			paths = append(paths, native+"workspaces/"+name+"/state", hcp+"workspaces/"+id+"/current-state-version", hcp+"workspaces/"+id+"/current-state-version-outputs")
 		}
 	}
-	for _, more := range []string{"teams", "projects", "variablesets", "pools", "policysets"} {
-		if s.rawRequest(r.AdminToken, http.MethodGet, native+more, "").status == http.StatusOK {
-			paths = append(paths, native+more)
-		}
+	for _, more := range []string{"teams", "members", "grants", "projects", "variable-sets/common", "pools/edge", "pools/edge/tokens", "policysets/guard", "runtasks/scan", "notifications/ops"} {
+		paths = append(paths, native+more)
 	}
 	for _, path := range paths {
 		answer := s.rawRequest(r.AdminToken, http.MethodGet, path, "")
@@ -93,7 +87,24 @@ func recordRelease(t *testing.T) release {
 	return r
 }
 
-func recordTeams(s *server) {
+const releasedPassword = "not a real password\n"
+
+// recordOrganization stores people and rules, and returns a team's token.
+func recordOrganization(s *server) string {
+	for _, command := range []string{
+		"project create payments", "team create developers --oidc-group engineering", "grant set developers read",
+		"grant set developers write --project payments", "user create ada", "team add developers ada",
+		"pool create edge --project payments", "pool token create edge",
+		"varset create common --global", "varset set common ZONE east --env",
+	} {
+		s.ok("furrow", strings.Fields(command)...)
+	}
+	s.start("furrow", "password", "ada").input(releasedPassword).exits(0)
+	const nothing = "{labels: {env: none}}"
+	s.apply(doc("PolicySet", "guard", `{scope: {all: true}, policies: [{name: none, query: data.guard.deny}], modules: {guard.rego: "package guard\ndeny := []"}}`) +
+		doc("RunTask", "scan", "{scope: "+nothing+", url: 'https://scanner.invalid/'}") +
+		doc("Notification", "ops", "{url: 'https://hooks.invalid/', labels: {env: none}}")).exits(0)
+	return strings.TrimSpace(s.ok("furrow", "token", "create", "--team", "developers", "--expires", "36500d").stdout.String())
 }
 
 func (r release) save(t *testing.T, dir string) {
@@ -162,6 +173,12 @@ func (r release) check(t *testing.T) {
 		}
 	}
 	s.ok("furrow", "doctor", "--data", s.host.dir, "--deep")
+	if r.TeamToken != "" {
+		team := s.with("FURROW_TOKEN=" + r.TeamToken)
+		team.ok("furrow", "get", "workspace", "app")
+		team.run("furrow", "pause", "app").exits(1)
+		s.with("FURROW_TOKEN=", "HOME="+t.TempDir()).start("furrow", "login", s.client.URL, "--user", "ada").input(releasedPassword).exits(0).says("as ada")
+	}
 
 	worker := s.host.with("FURROW_URL="+s.client.URL, "FURROW_TOKEN="+r.WorkerToken).start("furrow", "worker", "--data", t.TempDir())
 	t.Cleanup(func() { worker.stop(syscall.SIGTERM) })

@@ -41,8 +41,8 @@ func TestRemoteStateIsReadOnlyWhereItIsShared(t *testing.T) {
 		c.write(files{"peek.tf": "resource \"terraform_data\" \"peek\" {\n provisioner \"local-exec\" { command = \"grep token $TF_CLI_CONFIG_FILE\" }\n}"})
 		c.applyNow().says(`out = "vpc-1"`, "token = ").hides("furrow_run_")
 
-		c.configure(readsState(s.hostname(), "netwrok"))
-		c.try("plan").exits(1).says("no workspace netwrok that shares")
+		c.configure(readsState(s.hostname(), "nowhere"))
+		c.try("plan").exits(1).says("no workspace nowhere that shares")
 		equal(t, "the workspaces", s.workspaceNames(), "app network")
 
 		// A check has no CLI, and still knows the server by that name. It cannot replay what it has not seen.

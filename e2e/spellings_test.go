@@ -13,10 +13,10 @@ func TestPipedValuesAndSecretFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
 	s := newServerOn(t, files{"key": testenv.Spellings(fmt.Sprintf("%064d\n", 7))["UTF-16LE"]}, "--workers=0")
 	s.newHCPWorkspace()
 	want := map[string]string{}
-	set := func(input, stored string, flags ...string) *process {
+	set := func(input, stored string, flags ...string) {
 		key := fmt.Sprint("v", len(want))
 		want[key] = stored
-		return s.start("furrow", append([]string{"var", "set", "app", key}, flags...)...).input(input).exits(0)
+		s.start("furrow", append([]string{"var", "set", "app", key}, flags...)...).input(input).exits(0)
 	}
 	for _, spelling := range []string{"BOM and CRLF", "UTF-16LE", "UTF-16BE unmarked"} {
 		set(testenv.Spellings("a é😀\n")[spelling], "a é😀")

@@ -70,7 +70,7 @@ func (p *policyReader) fail(pos node.Pos, format string, args ...any) {
 func (p *policyReader) readFiles(name string, at *node.Node) {
 	root, shown := name, name
 	if !filepath.IsAbs(name) {
-		root, shown = filepath.Join(p.origin.Dir, name), filepath.Join(filepath.Dir(at.Pos.File), name)
+		root, shown = filepath.Join(p.origin.Dir, name), filepath.Join(filepath.Dir(at.File), name)
 	}
 	root, before := resolve(root), len(p.shown)
 	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {

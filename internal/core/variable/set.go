@@ -81,7 +81,7 @@ func (a AppliedSet) rank() int {
 	switch {
 	case a.Global:
 		specificity = 0
-	case a.ByWorkspace && !(a.Priority && a.ByProject):
+	case a.ByWorkspace && (!a.Priority || !a.ByProject):
 		specificity = 2
 	}
 	if a.OwnerID != "" {

@@ -30,7 +30,7 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 		return protocol.ApplyResponse{}, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if b, err = s.newBatch(tx, c, access.See, orgName); err != nil {
+		if b, err = s.newBatch(tx, c, orgName); err != nil {
 			return err
 		}
 		b.req = req
@@ -64,8 +64,8 @@ type batch struct {
 	orgName   string
 }
 
-func (s *Service) newBatch(tx *store.Tx, c access.Caller, right access.Right, orgName string) (*batch, error) {
-	org, err := orgFor(tx, c, right, orgName)
+func (s *Service) newBatch(tx *store.Tx, c access.Caller, orgName string) (*batch, error) {
+	org, err := orgFor(tx, c, access.See, orgName)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 // Delete deletes a document. A workspace is destroyed first, unless orphan says only to forget it.
 func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, orphan bool) (resp protocol.DeleteResponse, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, c, access.See, orgName)
+		b, err := s.newBatch(tx, c, orgName)
 		if err != nil {
 			return err
 		}

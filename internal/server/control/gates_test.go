@@ -76,7 +76,7 @@ func TestAMandatoryPolicyLeavesAloneWhatItDoesNotJudge(t *testing.T) {
 		"test": func(w *world) { w.startTests(w.createModule()) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachWorld(t, func(t *testing.T, w *world) {
+			eachWorld(t, func(_ *testing.T, w *world) {
 				w.enforce("1", false, everywhere)
 				test(w)
 			})

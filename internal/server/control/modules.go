@@ -21,7 +21,7 @@ func (s *Service) CreateModule(ctx context.Context, c access.Caller, orgName str
 		return created, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, c, access.See, orgName)
+		b, err := s.newBatch(tx, c, orgName)
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,7 @@ func TestRetentionKeepsWhatADestroyNeeds(t *testing.T) {
 }
 
 func TestAnArchiveThatIsUsedAgainStartsItsTimeAnew(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.Retention = control.Retention{Archives: day}
 		w.logged("app", "1")
 		w.logged("app", "2")

@@ -100,7 +100,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		return created, err
 	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		b, err := s.newBatch(tx, c, access.See, orgName)
+		b, err := s.newBatch(tx, c, orgName)
 		if err != nil {
 			return err
 		}

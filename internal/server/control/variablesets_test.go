@@ -94,7 +94,7 @@ func TestAGlobalSetIsWorkedOffInBatchesAndUpstreamFirst(t *testing.T) {
 }
 
 func TestASetsNewCredentialsOutdateATrace(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		// Under create-only, new credentials start no run.
 		spec := synced("1m")
 		spec.Policy = workspace.CreateOnly

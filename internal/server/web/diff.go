@@ -121,9 +121,10 @@ func (s diffStyle) lines(a planjson.Attribute) (lines []diffLine) {
 		}
 		for _, line := range hunk.Lines {
 			shown := diffLine{Tone: tonePlain, Text: s.value(strings.TrimSuffix(line.Content, "\n"))}
-			if line.Kind == udiff.Insert {
+			switch line.Kind {
+			case udiff.Insert:
 				shown.Tone, shown.Sign = toneGood, "+"
-			} else if line.Kind == udiff.Delete {
+			case udiff.Delete:
 				shown.Tone, shown.Sign = toneBad, "−"
 			}
 			lines = append(lines, shown)

@@ -13,7 +13,7 @@ import (
 type Line struct{ conn *net.UnixConn }
 
 const (
-	// LineVariable, in a runner's environment, says that its second extra file is its end of a Line.
+	// LineVariable tells a runner, in its environment, that its second extra file is its end of a Line.
 	LineVariable = "FURROW_RUNNER_LINE"
 	lineFD       = inheritedFD + 1
 	maxPath      = 4096
