@@ -76,12 +76,27 @@ func (l *loader) read(files []*file) {
 	l.firestartr.Finish()
 }
 
+// misspeltKind returns the field that was meant to be kind, without which a document's other fields are not known.
+func misspeltKind(doc *node.Node) *node.Node {
+	if doc.Get("kind") != nil {
+		return nil
+	}
+	for _, key := range doc.Keys() {
+		if strings.HasPrefix(strings.ToLower(key), "k") && node.Nearest(key, []string{"kind"}) != "" {
+			return doc.Get(key)
+		}
+	}
+	return nil
+}
+
 func (l *loader) readDocument(f *file, doc, defaults *node.Node) {
 	d, origin := l.draft, draft.Origin{Root: doc, Dir: f.dir}
 	version, kind, format := doc.TextAt("apiVersion"), doc.TextAt("kind"), formatOf(doc)
-	switch {
+	switch misspelt := misspeltKind(doc); {
 	case doc.Kind != node.Map:
 		d.Errorf(doc, "expected a document, found %s; start it with apiVersion: %s and a kind", doc.Kind, protocol.APIVersion)
+	case misspelt != nil && format != convergeFormat:
+		d.Errorf(misspelt, `unknown field; did you mean "kind"?`)
 	case format == nativeFormat:
 		if at := doc.Get("apiVersion"); at == nil {
 			d.ErrorAt(doc.Pos, "apiVersion is required; add apiVersion: %s", protocol.APIVersion)

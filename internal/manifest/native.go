@@ -27,6 +27,7 @@ func (m metadata) native() protocol.Metadata {
 }
 
 type envelope[Spec any] struct {
+	Schema     string     `json:"$schema,omitempty" doc:"Where an editor finds this schema. Furrow ignores it."`
 	APIVersion string     `json:"apiVersion"`
 	Kind       string     `json:"kind"`
 	Metadata   metadata   `json:"metadata"`

@@ -14,6 +14,7 @@ const masked = "this is the mask " + workspace.Masked + " that stands in for a v
 
 // secretDocument is a native Secret or a Kubernetes one.
 type secretDocument struct {
+	Schema     string `json:"$schema"`
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {

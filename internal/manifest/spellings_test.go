@@ -155,6 +155,34 @@ func TestWhatCannotBeSeenIsNamed(t *testing.T) {
 	wantLines(t, refusal(t, "."), "broken.JSON:3: invalid JSON", "rego/p.rego:2: the file is neither UTF-8 nor UTF-16")
 }
 
+func TestAMisspeltKindIsNamedInEveryFormat(t *testing.T) {
+	for _, name := range []string{"workspace.yaml", "kubernetes.yaml", "claims/inline.yaml", "converge/resource.yaml"} {
+		before, after, _ := strings.Cut(everyFormat[name], "kind:")
+		enter(t, files{"f.yaml": before + "knid:" + after})
+		want := node.Pos{File: "f.yaml", Line: 1 + strings.Count(before, "\n")}.String() + `: knid: unknown field; did you mean "kind"?`
+		if got := refusal(t, "f.yaml"); !slices.Contains(got, want) {
+			t.Errorf("%s: want %s in %q", name, want, got)
+		}
+	}
+}
+
+func TestWhatNeedsQuotesIsToldSo(t *testing.T) {
+	w := native("Workspace", "w")
+	for _, schedule := range []string{"*/5 * * * *", "* * * * *"} {
+		testRefusals(t, [][2]string{{w + "spec:\n  sync:\n    schedule: " + schedule + "\n", "f.yaml:6: invalid YAML: * or & starts an alias or an anchor; quote"}})
+	}
+	wantLines(t, loadText(t, w+"spec: {vars: {commit: 1234e56, size: 1e3, other: 1234f56}}\n").Warnings, "f.yaml:4: spec.vars.commit: this is a number with an exponent")
+}
+
+func TestJSONMayNameItsSchema(t *testing.T) {
+	schema := committedSchema(t)
+	for _, kind := range []string{"Workspace", "Secret"} {
+		text := `{"$schema": "furrow.schema.json", "apiVersion": "furrow/v1", "kind": "` + kind + `", "metadata": {"name": "n"}}`
+		wantMatch(t, schema, text)
+		loadText(t, text)
+	}
+}
+
 func TestAWholeNumberMayHaveAPoint(t *testing.T) {
 	wantJSON(t, loadText(t, native("Workspace", "w")+"spec: {retry: {maxAttempts: 30.0}}\n").Documents.Workspaces[0].Spec.Retry, `{"maxAttempts":30}`)
 }

@@ -139,21 +139,30 @@ func (r *Report) Expect(n *Node, want Kind) bool {
 	return n.Kind == want
 }
 
-var versionLike = regexp.MustCompile(`^[1-9][0-9]?\.[1-9][0-9]?0$`)
+var (
+	versionLike = regexp.MustCompile(`^[1-9][0-9]?\.[1-9][0-9]?0$`)
+	commitLike  = regexp.MustCompile(`^[0-9]+e[0-9]+$`)
+)
 
-// WarnOfVersions warns of each number in n that looks like a version, and would be another one as text.
+// shortCommit is the fewest digits that git shows of a commit.
+const shortCommit = 7
+
+// WarnOfVersions warns of each number in n that looks like a version or a commit, and would be another one as text.
 func (r *Report) WarnOfVersions(n *Node) {
 	n.Walk(func(n *Node) {
 		if n.Kind == Number && versionLike.MatchString(n.Text) {
 			r.Warnf(n, "%s is a number, which a string variable reads as %s; quote it if it is a version", n.Text, strings.TrimRight(n.Text, "0"))
+		}
+		if n.Kind == Number && len(n.Text) >= shortCommit && commitLike.MatchString(n.Text) {
+			r.Warnf(n, "this is a number with an exponent; quote it if it is a commit")
 		}
 	})
 }
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
-// Suggest returns the remedy for a wrong name: the nearest right one, or all of them if none is near.
-func Suggest(wrong string, names []string) string {
+// Nearest returns the name that a wrong one may be a misspelling of, or "".
+func Nearest(wrong string, names []string) string {
 	fold := func(s string) string { return separators.Replace(strings.ToLower(s)) }
 	given := fold(wrong[:min(len(wrong), 64)])
 	best, least := "", max(2, len(given)/3)+1
@@ -162,6 +171,12 @@ func Suggest(wrong string, names []string) string {
 			best, least = name, d
 		}
 	}
+	return best
+}
+
+// Suggest returns the remedy for a wrong name: the nearest right one, or all of them if none is near.
+func Suggest(wrong string, names []string) string {
+	best := Nearest(wrong, names)
 	if best == "" {
 		return "use one of " + strings.Join(names, ", ")
 	}

@@ -127,6 +127,8 @@ func syntaxError(err error) *stop {
 	switch {
 	case strings.Contains(cause, "anchor"):
 		cause, remedy = "an alias has no anchor before it in its document", "add the anchor, or quote text that starts with *"
+	case strings.Contains(cause, "expected alphabetic or numeric character"):
+		cause, remedy = "* or & starts an alias or an anchor", "quote text that starts with one, such as a schedule"
 	case strings.Contains(cause, "max depth"):
 		cause, remedy = fmt.Sprintf("values are nested deeper than the limit of %d", MaxDepth), "flatten them"
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab character"):
