@@ -195,6 +195,18 @@ func TestAHoldAFailureAndABlockedRunSayWhatToDo(t *testing.T) {
 	admin.page(lost.page, "app (deleted)")
 }
 
+func TestApprovalNamesWhatIsDestroyedUnderAnyFilter(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, nil)
+	s.declare(declared("app", nil))
+	changes := []run.Change{{Address: "x.swapped", Action: run.Replace}, {Address: "x.made", Action: run.Create}, {Address: "x.gone", Action: run.Delete}}
+	planned := s.take().finish(run.Result{Outcome: run.Succeeded, Plan: &run.Plan{HasChanges: true, Counts: run.Counts{Add: 2, Destroy: 2}, Changes: changes}})
+	admin := s.as("admin")
+	for _, query := range []string{"", "?q=made", "?change=create"} {
+		admin.page(planned.page+query).lists("destroyed resources", `<div class="mono">([^<]+)`, "x.gone x.swapped")
+	}
+}
+
 func TestDriftIsShownByAttribute(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)

@@ -27,10 +27,12 @@ type runView struct {
 	// Tally counts all the planned changes, and Changes are those that match Search and Action.
 	Tally   map[run.Action]int
 	Changes []run.Change
-	Search  string
-	Action  run.Action
-	window  window
-	Logs    []logView
+	// Destroyed are the first few resources that the plan deletes or replaces, whatever is searched for.
+	Destroyed []string
+	Search    string
+	Action    run.Action
+	window    window
+	Logs      []logView
 }
 
 // findRun reads the run in the address, which must name its workspace rightly.
@@ -74,19 +76,25 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 func (v *runView) choose(all []run.Change) {
 	v.Tally = map[run.Action]int{}
 	text := strings.ToLower(strings.TrimSpace(v.Search))
-	for _, change := range all {
-		v.Tally[change.Action]++
-		if (v.Action == "" || v.Action == change.Action) && strings.Contains(strings.ToLower(change.Address), text) {
-			v.Changes = append(v.Changes, change)
-		}
-	}
 	rank := func(c run.Change) int {
 		if strings.HasPrefix(c.Address, run.OutputPrefix) {
 			return len(actions)
 		}
 		return slices.Index(actions, c.Action)
 	}
-	slices.SortStableFunc(v.Changes, func(a, b run.Change) int { return rank(a) - rank(b) })
+	for _, change := range slices.SortedStableFunc(slices.Values(all), func(a, b run.Change) int { return rank(a) - rank(b) }) {
+		v.Tally[change.Action]++
+		if destroys(change) && len(v.Destroyed) < mostUnfolded {
+			v.Destroyed = append(v.Destroyed, change.Address)
+		}
+		if (v.Action == "" || v.Action == change.Action) && strings.Contains(strings.ToLower(change.Address), text) {
+			v.Changes = append(v.Changes, change)
+		}
+	}
+}
+
+func destroys(c run.Change) bool {
+	return (c.Action == run.Delete || c.Action == run.Replace) && !strings.HasPrefix(c.Address, run.OutputPrefix)
 }
 
 func (v runView) total() (n int) {
@@ -108,16 +116,6 @@ func (v runView) url(beneath ...string) string {
 func (v runView) mayDecide() bool { return v.caller.Can(access.Write, v.Workspace.Scope()) }
 
 func (v runView) undecided() bool { return v.Confirmable() || v.Overridable() }
-
-// destroyed lists the first few resources that the plan deletes or replaces.
-func (v runView) destroyed() (addresses []string) {
-	for _, change := range v.Changes[:min(len(v.Changes), mostUnfolded)] {
-		if (change.Action == run.Delete || change.Action == run.Replace) && !strings.HasPrefix(change.Address, run.OutputPrefix) {
-			addresses = append(addresses, change.Address)
-		}
-	}
-	return addresses
-}
 
 func starter(r *run.Run) string { return actor(r.Timeline[0].By) }
 
