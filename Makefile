@@ -51,7 +51,7 @@ conformance:
 
 screenshots:
 	scripts/tools.sh $(ENGINES) chromium
-	go test ./e2e -count=1 -run '^TestWebEveryPage$$' -args -screenshots "$$PWD/dist/screenshots"
+	go test ./e2e -count=1 -run '^TestWeb' -args -screenshots "$$PWD/dist/screenshots"
 
 # ARGS changes it: make chaos ARGS='-seed 2 -faults 50'
 chaos:
