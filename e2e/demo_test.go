@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -55,6 +56,7 @@ func TestDemoTipsWork(t *testing.T) {
 	t.Parallel()
 	u := startDemo(t)
 	u.demo.says("7 workspaces are Ready")
+	newCookieClient(t, nil).get(u.demo.printed(linkPattern)).is(t, "the demo's link", http.StatusOK, "Signed in as")
 	page := u.follow("cat ").wait().exits(0).says("is always").stdout.String()
 	u.follow("rm ").wait().exits(0)
 	u.follow("furrow graph").wait().exits(0).says("page (Ready, stack site)")
