@@ -56,12 +56,16 @@ settle() {
 	find "$1" -exec touch --date="@$SOURCE_DATE_EPOCH" {} +
 }
 
+# manual DIR copies the pages, and the files that they tell a user to take.
+manual() { cp -R --parents README.md docs schemas deploy/alerts.yaml "$1"; }
+
 # archive OS ARCH
 archive() {
 	local name=furrow_${version}_$1_$2 program=furrow
 	[ "$1" != windows ] || program=furrow.exe
 	install -D "$work/$1-$2" "$work/$name/$program"
-	cp -R LICENSE README.md docs "$work/completions" "$work/$name"
+	cp -R LICENSE "$work/completions" "$work/$name"
+	manual "$work/$name"
 	[ "$1" != linux ] || cp -R deploy/systemd "$work/$name"
 	settle "$work/$name"
 	if [ "$1" = windows ]; then
@@ -82,7 +86,7 @@ deb() {
 	install -D -m 644 -t "$root/usr/share/zsh/vendor-completions" "$work/completions/_furrow"
 	install -D -m 644 -t "$root/usr/share/fish/vendor_completions.d" "$work/completions/furrow.fish"
 	install -D -m 644 LICENSE "$root/usr/share/doc/furrow/copyright"
-	cp -R README.md docs "$root/usr/share/doc/furrow"
+	manual "$root/usr/share/doc/furrow"
 	cp -R deploy/debian "$root/DEBIAN"
 	# For Debian, it is ~ that puts a pre-release before its release.
 	sed -i -e "s/@VERSION@/$(tr - '~' <<<"$version")/" -e "s/@ARCH@/$1/" \
