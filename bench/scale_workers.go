@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/sleep"
 )
 
 // What a simulated worker is like, and the workspaces that it pretends to check.
@@ -75,7 +76,7 @@ func (c *crew) work(ctx context.Context, client *protocol.Client, name string) {
 		job, err := client.Claim(ctx, protocol.ClaimRequest{Worker: name, Slots: crewSlots, Checks: true, Traces: true})
 		if job == nil {
 			if <-slots; err != nil {
-				sleep(ctx, 200*time.Millisecond)
+				sleep.For(ctx, 200*time.Millisecond)
 			}
 			continue
 		}
@@ -85,13 +86,6 @@ func (c *crew) work(ctx context.Context, client *protocol.Client, name string) {
 				log.Printf("a simulated %s failed: %v", job.Kind, err)
 			}
 		})
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 
@@ -111,7 +105,7 @@ func (c *crew) do(ctx context.Context, lease protocol.Lease, job *protocol.Job) 
 			return err
 		}
 	}
-	sleep(ctx, replayTime)
+	sleep.For(ctx, replayTime)
 	defer c.replays.Add(1)
 	return lease.Finish(ctx, run.Result{Outcome: run.Succeeded})
 }
@@ -122,7 +116,7 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 	c.running.Go(func() {
 		for beating.Err() == nil {
 			_, _ = lease.Heartbeat(beating, protocol.Orders{}) // A lost lease fails the job's next request.
-			sleep(beating, time.Second)
+			sleep.For(beating, time.Second)
 		}
 	})
 	result := run.Result{Outcome: run.Succeeded, Engine: engine.Choice{Binary: "tofu", Version: "1.11.5"}, Plan: &run.Plan{}}
@@ -148,7 +142,7 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 		return err
 	}
 	for _, half := range [][2]int{{0, len(c.log) / 2}, {len(c.log) / 2, len(c.log)}} {
-		sleep(ctx, planTime/2)
+		sleep.For(ctx, planTime/2)
 		if err := lease.AppendLog(ctx, int64(half[0]), c.log[half[0]:half[1]]); err != nil {
 			return err
 		}

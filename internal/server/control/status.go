@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
+	"furrow/internal/sleep"
 )
 
 // shownStatus allows for a change upstream that the workspace has not been reconciled with yet.
@@ -153,7 +154,7 @@ func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string,
 	err = s.await(ctx, orgID, longPoll, func() (bool, error) {
 		// Reading many workspaces after each of their commits would cost more than the commits.
 		if req.Since != "" {
-			pause(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
+			sleep.For(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
 		}
 		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, c, orgID, req.Names) })
 		return progress.Version != req.Since, err

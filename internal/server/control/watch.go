@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
+	"furrow/internal/sleep"
 )
 
 // watchRest is the least time between two looks at a subject.
@@ -33,7 +34,7 @@ func (s *Service) Stamp(ctx context.Context, c access.Caller, subject Subject, s
 	err = s.await(ctx, watched.topic, longPoll, func() (bool, error) {
 		// In a large fleet, some workspace commits all the time.
 		if looks++; looks > 1 {
-			pause(ctx, watchRest)
+			sleep.For(ctx, watchRest)
 		}
 		seen, err := view(ctx, s, watched.look)
 		stamp = archive.Digest([]byte(seen))[:16]

@@ -31,6 +31,7 @@ func (tx *Tx) ExpectReconcile(ws *workspace.Workspace) error {
 		_, _ = tx.Variables(ws.ID)
 		_, _ = tx.AppliedSets(ws.Scope())
 	})
+	// Saving needs the key, and asking for it now sends the rest.
 	_, err := tx.sealingKey()
 	return err
 }

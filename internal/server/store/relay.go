@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"furrow/internal/core/ident"
+	"furrow/internal/sleep"
 )
 
 const (
@@ -75,7 +76,7 @@ func (s *Store) Relay(ctx context.Context, log *slog.Logger) {
 	var listening sync.WaitGroup
 	defer listening.Wait()
 	listening.Go(func() {
-		for warned := false; ctx.Err() == nil; rest(ctx, time.Second) {
+		for warned := false; ctx.Err() == nil; sleep.For(ctx, time.Second) {
 			err := s.listen(ctx, self, func() { warned = false })
 			if !warned && ctx.Err() == nil {
 				log.Warn("cannot listen for other servers' changes; polling until that works again", "error", err)
@@ -83,7 +84,7 @@ func (s *Store) Relay(ctx context.Context, log *slog.Logger) {
 			warned = true
 		}
 	})
-	for ; ctx.Err() == nil; rest(ctx, relayPause) {
+	for ; ctx.Err() == nil; sleep.For(ctx, relayPause) {
 		select {
 		case <-ready:
 		case <-ctx.Done():
@@ -94,13 +95,6 @@ func (s *Store) Relay(ctx context.Context, log *slog.Logger) {
 				break // The listener reports a database that is away.
 			}
 		}
-	}
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }
 
