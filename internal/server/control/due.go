@@ -26,9 +26,9 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 		current, others, err = tx.DueWorkspaces(now, pageSize)
 		return err
 	})}
-	served, failed := s.serveTimers(ctx, current)
+	served, left := s.serveTimers(ctx, current)
 	// Changes spread from these to others, so each gets a transaction that holds no needless lock.
-	for _, id := range slices.Concat(others, failed) {
+	for _, id := range slices.Concat(others, left) {
 		if err := s.reconcile(ctx, id); err != nil {
 			// One workspace's trouble must not keep it at the head of the line.
 			errs = append(errs, err, s.store.Update(ctx, func(tx *store.Tx) error { return tx.Postpone(id, s.Now().Add(time.Minute)) }))
@@ -40,36 +40,49 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 		wait = min(wait, next.Sub(s.Now()))
 	}
 	// What was passed over is locked, perhaps for long. If others are serving it, they make room soon.
-	if stuck := served == 0 && len(failed) == 0; len(current) > 0 && len(others) == 0 && (stuck || next.After(now)) {
+	if stuck := served == 0 && len(left) == 0; len(current) > 0 && len(others) == 0 && (stuck || next.After(now)) {
 		wait = max(wait, gatherTime)
 	}
 	return wait, errors.Join(append(errs, err)...)
 }
 
 // serveTimers reconciles current workspaces in batches, side by side. It passes over those that are
-// locked, so servers share the work. It returns the workspaces of the batches that failed.
-func (s *Service) serveTimers(ctx context.Context, ids []string) (served int, failed []string) {
+// locked, so servers share the work. It returns those that are left to be reconciled one by one.
+func (s *Service) serveTimers(ctx context.Context, ids []string) (served int, left []string) {
 	var mu sync.Mutex
 	var batches sync.WaitGroup
 	for batch := range slices.Chunk(ids, dueBatch) {
 		batches.Go(func() {
-			var due []*workspace.Workspace
+			var locked int
+			var rest []string
 			err := s.store.Update(ctx, func(tx *store.Tx) (err error) {
-				due, err = tx.LockDue(batch, s.Now())
-				for i := 0; err == nil && i < len(due); i++ {
-					err = s.reconcileLocked(tx, due[i])
-				}
+				locked, rest, err = s.serveBatch(tx, batch)
 				return err
 			})
+			if err != nil {
+				rest = batch
+			}
 			mu.Lock()
 			defer mu.Unlock()
-			if served += len(due); err != nil {
-				failed = append(failed, batch...)
-			}
+			served, left = served+locked, append(left, rest...)
 		})
 	}
 	batches.Wait()
-	return served, failed
+	return served, left
+}
+
+// serveBatch stops at a workspace that is no longer current, which may have made the rest stale since they were read.
+func (s *Service) serveBatch(tx *store.Tx, ids []string) (locked int, rest []string, err error) {
+	due, err := tx.LockDue(ids, s.Now())
+	for i, ws := range due {
+		if err = s.reconcileLocked(tx, ws); err != nil || !ws.Current {
+			for _, other := range due[i+1:] {
+				rest = append(rest, other.ID)
+			}
+			break
+		}
+	}
+	return len(due), rest, err
 }
 
 func (s *Service) reconcile(ctx context.Context, id string) error {
