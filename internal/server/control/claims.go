@@ -35,6 +35,10 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 			s.failUndescribed(ctx, Lease{Caller: c, JobID: claimed.ID, Secret: claimed.Lease}, flaw)
 		}
 	})
+	// One wake-up may stand for many jobs. Scheduled checks are too many to be worth this, and can wait for a poll.
+	if err != nil || claimed != nil && !claimed.Check {
+		s.store.PassTurn(c.Pool)
+	}
 	return claimed, err
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -48,5 +49,30 @@ func TestOnlyASmallTraceComesWithItsJobAndOnlyIfAskedFor(t *testing.T) {
 				j.finish(succeeded)
 			}
 		}
+	})
+}
+
+// Another server's jobs come as one wake-up, however many they are.
+func TestAWorkerThatMayLeaveAJobBehindWakesAnother(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		wakes := func(claim func()) bool {
+			idle, stop := w.store.WatchJobs(worker.Pool, "idle")
+			defer stop()
+			claim()
+			return len(idle) > 0
+		}
+		w.converge("checked", synced("1m"))
+		w.pass(time.Minute)
+		equal(t, "whether a scheduled check wakes another", wakes(func() { w.claim(protocol.JobPlan, "checked") }), false)
+		equal(t, "whether an empty queue does", wakes(w.wantNoJob), false)
+
+		w.declare("a", module("a"))
+		revoked := worker
+		revoked.TokenID = "at-gone"
+		equal(t, "whether a refused claim does", wakes(func() {
+			_, err := w.Claim(t.Context(), revoked, protocol.ClaimRequest{Worker: "w2"})
+			refused(t, "a claim with a revoked token", err, fault.Unauthenticated)
+		}), true)
+		equal(t, "whether a run does", wakes(func() { w.claim(protocol.JobPlan, "a") }), true)
 	})
 }

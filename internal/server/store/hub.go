@@ -41,10 +41,13 @@ func (s *Store) WatchJobs(poolID, worker string) (<-chan struct{}, func()) {
 	return wake, func() {
 		if stop(); len(wake) > 0 {
 			// It was this worker's turn, and no other has been told.
-			s.hub.publish([]string{poolTopic(poolID)})
+			s.PassTurn(poolID)
 		}
 	}
 }
+
+// PassTurn has one more of the pool's workers that wait at this server look for a job.
+func (s *Store) PassTurn(poolID string) { s.hub.publish([]string{poolTopic(poolID)}) }
 
 func (h *hub) watch(topics ...string) (<-chan struct{}, func()) {
 	wake := make(chan struct{}, 1)
