@@ -63,6 +63,10 @@ func (p *pipeline) ExecContext(ctx context.Context, query string, args []driver.
 		return p.Conn.ExecContext(ctx, query, args)
 	}
 	if ctx.Value(aheadKey{}) != nil {
+		if outdates(query) {
+			// Only rows that are locked stay as they were read.
+			tx.ahead = slices.DeleteFunc(tx.ahead, func(r *readRows) bool { return !outdates(r.query) })
+		}
 		tx.ahead = append(tx.ahead, tx.holdQuery(query, args))
 		return driver.ResultNoRows, nil
 	}
@@ -83,14 +87,18 @@ func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver
 	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool { return r.query == query && reflect.DeepEqual(r.args, args) }); i >= 0 {
 		read = tx.ahead[i]
 		tx.ahead = slices.Delete(tx.ahead, i, i+1)
-	} else if read = tx.holdQuery(query, args); !strings.HasPrefix(query, "SELECT ") || strings.Contains(query, " FOR ") {
-		// What was read before a write, or before the wait for a lock, may be out of date.
+	} else if read = tx.holdQuery(query, args); outdates(query) {
 		tx.ahead = nil
 	}
 	if err := tx.flush(); err != nil {
 		return nil, err
 	}
 	return read, nil
+}
+
+// outdates reports whether a query may write, or wait for a lock, so that what was read before it is out of date.
+func outdates(query string) bool {
+	return !strings.HasPrefix(query, "SELECT ") || strings.Contains(query, " FOR ")
 }
 
 type pipelinedTx struct {

@@ -67,3 +67,25 @@ func TestOnlyAnExpendableTransactionSkipsTheDisk(t *testing.T) {
 		f.want("afterwards", get(f, setting), "on")
 	})
 }
+
+func TestWhatWasReadAheadDoesNotOutliveALock(t *testing.T) {
+	eachStore(t, func(f fixture) {
+		if !f.postgres {
+			return
+		}
+		b := Blob{"o", "n"}
+		for how, lock := range map[string]func(*Tx){
+			"taken":      func(tx *Tx) { _, _ = tx.LockJob("none") },
+			"read ahead": func(tx *Tx) { _, _, _ = tx.LockJobAndWorkspace("none") },
+		} {
+			f.do(func(tx *Tx) error { return tx.PutBlob(b, []byte("old")) })
+			got := get(f, func(tx *Tx) ([]byte, error) {
+				tx.ExpectReplay(b, b)
+				lock(tx)
+				f.do(func(other *Tx) error { return other.PutBlob(b, []byte("new")) })
+				return tx.Blob(b)
+			})
+			f.want("the blob after a lock that was "+how, string(got), "new")
+		}
+	})
+}
