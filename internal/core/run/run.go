@@ -121,6 +121,8 @@ type Run struct {
 	Comments []Comment `json:"comments,omitempty"`
 	// Reader is set for a run that the stock CLI follows with something other than a cloud block's usual view.
 	Reader Reader `json:"reader,omitempty"`
+	// FailureRead says that the stock CLI has come to the apply that failed.
+	FailureRead bool `json:"failureRead,omitempty"`
 	// Encrypted says that the engine encrypts the state, and GeneratedConfig that the plan wrote configuration.
 	Encrypted       bool `json:"encrypted,omitempty"`
 	GeneratedConfig bool `json:"generatedConfig,omitempty"`
@@ -213,6 +215,11 @@ func (r *Run) OpenPhase() Phase {
 		return PlanPhase
 	}
 	return ApplyPhase
+}
+
+// AheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
+func (r *Run) AheadOfCLI() bool {
+	return r.Trigger == ByCLI && r.AutoApply && r.Reached(Confirmed) && r.in(Errored, Canceled) && !r.FailureRead
 }
 
 // PhaseOver reports whether the phase's log can grow no more.

@@ -170,6 +170,18 @@ func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (Run,
 	return readRun(ctx, s, c, id, func(_ *store.Tx, r Run) (Run, error) { return r, nil })
 }
 
+// NoteFailureRead records that the stock CLI has come to a run's failed apply.
+func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found Run) error {
+	return s.change(ctx, c, access.Read, Ref{ID: found.WorkspaceID}, func(u *unit) error {
+		r, err := u.tx.Run(found.ID)
+		if err != nil {
+			return err
+		}
+		r.FailureRead = true
+		return u.tx.SaveRun(r)
+	})
+}
+
 // DescribeRun reads a run in its native form, with its planned changes.
 func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
 	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) (described protocol.Run, err error) {

@@ -102,6 +102,9 @@ func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
 func (a api) getPhase(k phaseKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		found, err := a.ReadRun(r.Context(), caller(r), k.runID(r))
+		if err == nil && k.phase == run.ApplyPhase {
+			err = a.catchUp(r, found)
+		}
 		if err != nil {
 			return err
 		}

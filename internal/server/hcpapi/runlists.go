@@ -89,23 +89,6 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 	return writePage(w, pagingOf(r), all, found.Total, itself, included...)
 }
 
-// asWaiting shows the stock CLI a run that no worker has taken as still pending or confirmed.
-// Only then does it say how many are ahead; otherwise it waits for the log in silence.
-func (a api) asWaiting(r *http.Request, found control.Run) (control.Run, error) {
-	phase, queued := found.Queued()
-	if !queued || client(r).Binary == "" {
-		return found, nil
-	}
-	waiting, err := a.AwaitsWorker(r.Context(), caller(r), found.ID)
-	if waiting {
-		found.Run = new(*found.Run)
-		if found.Status = run.Pending; phase == run.ApplyPhase {
-			found.Status = run.Confirmed
-		}
-	}
-	return found, err
-}
-
 func (a api) organizationQueue(w http.ResponseWriter, r *http.Request) error {
 	p := pagingOf(r)
 	found, err := a.RunQueue(r.Context(), caller(r), r.PathValue("org"), p.offset(), p.size)

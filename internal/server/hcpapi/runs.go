@@ -139,8 +139,10 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) getRun(w http.ResponseWriter, r *http.Request) error {
 	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
-	if err == nil {
-		found, err = a.asWaiting(r, found)
+	if err == nil && client(r).Binary != "" {
+		shown := *found.Run
+		shown.Status, err = a.statusForCLI(r, found)
+		found.Run = &shown
 	}
 	if err != nil {
 		return err

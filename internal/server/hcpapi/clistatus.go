@@ -1,0 +1,42 @@
+package hcpapi
+
+import (
+	"net/http"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/server/control"
+)
+
+// catchUpTime is how long a failure is kept from a CLI that has not come to the apply.
+const catchUpTime = time.Minute
+
+// statusForCLI is the status that makes the stock CLI tell its user what is happening.
+func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error) {
+	// If it sees a failure straight after the plan, it exits without a word of the cause.
+	if found.AheadOfCLI() && a.Now().Sub(found.Timeline[len(found.Timeline)-1].At) < catchUpTime {
+		return run.Applying, nil
+	}
+	phase, queued := found.Queued()
+	if !queued {
+		return found.Status, nil
+	}
+	// Only for these two does it say how many runs are ahead; otherwise it waits for the log in silence.
+	switch waiting, err := a.AwaitsWorker(r.Context(), caller(r), found.ID); {
+	case !waiting:
+		return found.Status, err
+	case phase == run.ApplyPhase:
+		return run.Confirmed, err
+	default:
+		return run.Pending, err
+	}
+}
+
+// catchUp lets the stock CLI see a run's failure from now on. The CLI reads the apply when its log
+// has ended, and only then the run, for its exit code.
+func (a api) catchUp(r *http.Request, found control.Run) error {
+	if client(r).Binary == "" || !found.AheadOfCLI() {
+		return nil
+	}
+	return a.NoteFailureRead(r.Context(), caller(r), found)
+}
