@@ -1,4 +1,4 @@
-.PHONY: build schemas fuzz dist check-deploy tools lint test bench conformance chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy tools compile lint test bench conformance screenshots chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache.
 export CGO_ENABLED = 0
@@ -21,6 +21,9 @@ check-deploy:
 tools:
 	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium
 
+compile:
+	go build ./...
+
 lint:
 	scripts/tools.sh golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && [ -z "$$files" ] || { echo "Run gofmt -w on: $$files"; exit 1; }
@@ -29,8 +32,11 @@ lint:
 	.tools/bin/golangci-lint run --allow-parallel-runners ./...
 	go mod tidy -diff
 
-test: tools lint
-	go test -count=1 -parallel 6 -timeout 15m ./...
+# Installing mostly waits for downloads, and e2e for the CLIs' polls, so other work goes on beside each.
+test:
+	$(MAKE) -j2 tools compile
+	$(MAKE) lint
+	go test -count=1 -vet=off -p 3 -parallel 6 -timeout 18m ./...
 
 schemas:
 	go run ./cmd/furrow schema > schemas/furrow.schema.json
