@@ -1,8 +1,8 @@
 .PHONY: build schemas fuzz dist check-deploy tools compile lint test bench conformance screenshots chaos demo demo-aws demo-cluster
 
-# One set of flags, so that every target shares one build cache.
+# One set of flags, so that every target shares one build cache. Tables for debuggers slow every build.
 export CGO_ENABLED = 0
-export GOFLAGS += -trimpath
+export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 ENGINES = tofu terraform provider-local provider-null provider-random provider-time
 

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -95,4 +96,27 @@ func TestBackends(t *testing.T) {
 	if _, obstacle = materials(workspace.Spec{StateKey: "k"}).Inputs(); obstacle == nil {
 		t.Error("adopting state without a backend would create everything again")
 	}
+}
+
+func FuzzReferencesInText(f *testing.F) {
+	f.Add(`a "${{ refs.r }}": \`, `"}, ${{ refs.r }}`)
+	f.Add("${{refs.r}}", "")
+	f.Fuzz(func(t *testing.T, text, value string) {
+		text, value = strings.ToValidUTF8(text, ""), strings.ToValidUTF8(value, "")
+		// Other white space is escaped in JSON, and so is no part of a placeholder.
+		text = strings.NewReplacer("\t", "", "\n", "", "\f", "", "\r", "").Replace(text)
+		spec := workspace.Spec{Refs: map[string]workspace.Ref{"unused": {Secret: "db", Key: "password"}}}
+		for _, match := range workspace.RefPlaceholder.FindAllStringSubmatch(text, -1) {
+			spec.Refs[match[1]] = workspace.Ref{Workspace: "up", Output: "o"}
+		}
+		spec.Vars = map[string]json.RawMessage{"v": fmt.Appendf(nil, `{%s:[%[1]s]}`, variable.Text(text))}
+		m := materials(spec)
+		m.Outputs["up"] = state.Outputs{"o": {Value: variable.Text(value)}}
+		in, obstacle := m.Inputs()
+		var got map[string][]string
+		want := workspace.RefPlaceholder.ReplaceAllLiteralString(text, value)
+		if err := json.Unmarshal(in.Vars["v"], &got); obstacle != nil || err != nil || len(got) != 1 || !slices.Equal(got[want], []string{want}) {
+			t.Errorf("got %s (%v, %v), want %q as the key and as the value", in.Vars["v"], obstacle, err, want)
+		}
+	})
 }

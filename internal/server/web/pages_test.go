@@ -179,6 +179,7 @@ func TestAHoldAFailureAndABlockedRunSayWhatToDo(t *testing.T) {
 	planning := s.take()
 	admin.page(planning.page, "Cancel run").lacks("Force cancel")
 	admin.post(planning.page+"/cancel").then("Canceling", "Force cancel")
+	admin.post(planning.page + "/force-cancel").then().lacks("Force cancel")
 	planning.finish(run.Result{Outcome: run.Interrupted})
 	admin.post(planning.page + "/approve").then("has already ended as canceled")
 	admin.post(app+"/app/actions/plan").then("Plan only", "Waiting for a worker")
