@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"time"
 )
 
@@ -55,11 +56,15 @@ func cliLatency(l *lab) (figures []figure) {
 // idleMemory weighs a server with its embedded worker, when new and after it has done some work.
 func idleMemory(l *lab) []figure {
 	const rest, limit = 5 * time.Second, 60
+	// Linux maps a file that has just been written in pieces whose size depends on its writer. So the program is read from disk.
+	sh, program := l.shell(l.env), filepath.Join(l.dir, "furrow")
+	sh.run("sync", program)
+	sh.run("dd", "if="+program, "iflag=nocache", "count=0")
 	s := l.startServer()
 	defer s.stop()
 	time.Sleep(rest)
 	fresh := s.megabytes()
-	sh := l.cloudWorkspace(s, "tofu")
+	sh = l.cloudWorkspace(s, "tofu")
 	for round := range 3 {
 		sh.run("tofu", "apply", "-auto-approve", fmt.Sprint("-var=round=", round))
 	}

@@ -15,7 +15,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -193,8 +192,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	if err := f.bootstrap(ctx, srv, out, address, listener); err != nil {
 		return err
 	}
-	// Starting up leaves garbage that an idle server would keep for minutes.
-	debug.FreeOSMemory()
+	go releaseWhenIdle(ctx)
 	return f.serve(ctx, srv, listener)
 }
 
