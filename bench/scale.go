@@ -24,7 +24,7 @@ var (
 	scaleSize     = flag.Int("size", 100_000, "how many workspaces scale has")
 	scaleBaseline = flag.Int("baseline-size", 10_000, "with how many workspaces scale compares the cost of a check; 0 for none")
 	scalePeriod   = flag.Duration("period", 5*time.Minute, "how often scale checks each workspace")
-	scaleWindow   = flag.Duration("window", time.Minute, "for how long scale measures with readers; it does for half as long without")
+	scaleWindow   = flag.Duration("window", 200*time.Second, "for how long scale measures with readers; it does for half as long without")
 	scaleOutage   = flag.Duration("outage", 15*time.Second, "for how long scale then stops the servers, to see how fast they catch up; 0 for not at all")
 	scaleServers  = flag.Int("servers", 1, "how many servers scale starts")
 )

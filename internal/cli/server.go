@@ -192,7 +192,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	if err := f.bootstrap(ctx, srv, out, address, listener); err != nil {
 		return err
 	}
-	go releaseWhenIdle(ctx)
+	go paceCollector(ctx)
 	return f.serve(ctx, srv, listener)
 }
 

@@ -45,6 +45,12 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 // claimNext commits its claim even if the job has a flaw that keeps it from being described.
 // Otherwise that job would stay at the head of the queue, and fail every claim.
 func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, flaw, err error) {
+	select {
+	case s.claiming <- struct{}{}:
+		defer func() { <-s.claiming }()
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
 	lease := ident.NewSecret("lease")
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		now := s.Now()

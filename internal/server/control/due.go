@@ -14,8 +14,8 @@ import (
 const (
 	// dueBatch is how many timers one transaction serves.
 	dueBatch = 50
-	// gatherTime lets timers gather while they come thick and fast.
-	gatherTime = 200 * time.Millisecond
+	// gatherTime lets timers gather while they come thick and fast. A longer one makes bursts that delay requests.
+	gatherTime = 40 * time.Millisecond
 )
 
 // ReconcileDue reconciles some of the workspaces that are due, and returns how soon to call it again.

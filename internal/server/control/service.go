@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -52,7 +53,10 @@ type Service struct {
 	// localToken is the embedded worker's. It lives only in this process.
 	localToken string
 	sightings  sightings
-	draining   atomic.Bool
+	// claiming admits a few claims at a time. When many checks fall due, every idle worker asks at once,
+	// and would otherwise take the connections and the CPU that people's requests need.
+	claiming chan struct{}
+	draining atomic.Bool
 	// closing ends every wait, so that held requests do not delay a shutdown.
 	closing context.Context
 	close   context.CancelFunc
@@ -61,6 +65,7 @@ type Service struct {
 // New returns the use cases. Run does their background work.
 func New(st *store.Store, cfg Config) *Service {
 	s := &Service{Config: cfg, Counters: newCounters(), store: st, localToken: ident.NewSecret("furrow_worker")}
+	s.claiming = make(chan struct{}, min(max(runtime.GOMAXPROCS(0), 2), 8))
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s
 }

@@ -33,7 +33,7 @@ func (s *Service) member(ws *workspace.Workspace) workspace.Member {
 }
 
 // workspacePage is smaller than other pages, since each workspace comes with its history of checks.
-const workspacePage = 100
+const workspacePage = 50
 
 // Workspaces reads Workspace documents.
 func (s *Service) Workspaces() Collection[protocol.Workspace] {

@@ -74,7 +74,7 @@ func (tx *Tx) Fleet(c access.Caller, orgID string, f FleetFilter, order FleetOrd
 // FleetStacks lists the first stacks of which the caller may read a workspace.
 func (tx *Tx) FleetStacks(c access.Caller, orgID string, limit int) ([]string, error) {
 	where := inOrganization(c, orgID)
-	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack <> '' ORDER BY stack` + where.window(0, limit)
+	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack > '' ORDER BY stack` + where.window(0, limit)
 	return column[string](tx, query, where.args...)
 }
 

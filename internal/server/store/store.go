@@ -94,7 +94,8 @@ func connect(address string) (*Store, error) {
 // preferIndexes is for the plans that a connection keeps. The queue is nearly empty whenever it is analysed,
 // so they would read all of it, with every row that has died since, and so too when it is long.
 // Before PostgreSQL 18, a query that has no index to use would then seem worth compiling.
-const preferIndexes = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off`
+// A count of the whole fleet gets one core, so that it delays no other query.
+const preferIndexes = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0`
 
 // maxConnections is the size of a server's pool on PostgreSQL. Relay has one more.
 const maxConnections = 16
