@@ -29,7 +29,9 @@ func workerDir(dataDir string) (dir string, standalone bool) {
 
 func (f *findings) checkData(ctx context.Context, storage server.Storage, deep bool) {
 	worker, standalone := workerDir(storage.DataDir)
-	if !standalone || storage.Database != "" || deep {
+	if storage.DataDir == "" && storage.KeyFile == "" && !deep {
+		f.add(verdictWarning, "data", "The database was not checked, for want of its key. Give --data or --key-file.")
+	} else if !standalone || storage.Database != "" || deep {
 		f.checkDatabase(ctx, storage, deep)
 	}
 	if storage.DataDir == "" {

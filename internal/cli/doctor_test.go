@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/buildinfo"
 	"furrow/internal/protocol"
+	"furrow/internal/server"
 )
 
 func TestDoctorFindsEachTroubleAndNoneInAHealthyServer(t *testing.T) {
@@ -43,5 +44,13 @@ func TestDoctorFindsEachTroubleAndNoneInAHealthyServer(t *testing.T) {
 		if got := strings.Join(troubles, ", "); got != want {
 			t.Errorf("found %q, want %q", got, want)
 		}
+	}
+}
+
+func TestDoctorOnlyWarnsOfADatabaseWhoseKeyItWasNotGiven(t *testing.T) {
+	var found findings
+	found.checkData(t.Context(), server.Storage{Database: "postgres:///furrow?host=" + t.TempDir()}, false)
+	if len(found) != 1 || found[0].Verdict != verdictWarning || !strings.Contains(found[0].Message, "--key-file") {
+		t.Errorf("found %+v", found)
 	}
 }

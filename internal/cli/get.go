@@ -140,7 +140,7 @@ func listCommand() *cobra.Command {
 func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOptions) error {
 	for _, label := range opts.labels {
 		if key, _, ok := strings.Cut(label, "="); !ok || key == "" {
-			return fault.New(fault.Invalid, "%q is not a label; write -l KEY=VALUE", label)
+			return fault.New(fault.Invalid, "%q is not a label; write -l KEY=VALUE, or -l KEY= for a tag with no value", label)
 		}
 	}
 	switch kind {

@@ -66,6 +66,7 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format out
 func (s *session) reportRepair(name string, repair *protocol.Run) {
 	switch {
 	case repair == nil:
+		s.say("It was not repaired; `furrow get workspace %s` shows its policy, and any other reason.", name)
 	case repair.Status == run.Applied:
 		s.say("Repaired by %s.", repair.ID)
 	case repair.Done:

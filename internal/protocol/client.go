@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -73,6 +74,9 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		client = http.DefaultClient
 	}
 	resp, err := patiently(client, req)
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, fmt.Errorf("reach the server: %w; if it has no TLS, begin its address with http://", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("reach the server: %w", err)
 	}

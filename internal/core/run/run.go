@@ -4,6 +4,7 @@ package run
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"furrow/internal/core/backend"
@@ -229,7 +230,7 @@ func (r *Run) PhaseOver(p Phase) bool {
 
 func (r *Run) refuse(verb string) error {
 	if r.Done() {
-		return fault.New(fault.Conflict, "%s has already ended as %s. %s", r.ID, r.Status, r.Message)
+		return fault.New(fault.Conflict, "%s has already ended as %s.%s", r.ID, r.Status, strings.TrimRight(" "+r.Message, " "))
 	}
 	return fault.New(fault.Conflict, "%s cannot be %s while it is %s", r.ID, verb, r.Status)
 }
