@@ -24,6 +24,10 @@ var (
 // which cannot hold a credential, is quoted in an error.
 func translateAddress(module string) (string, error) {
 	address, query, _ := strings.Cut(strings.TrimSpace(module), "?")
+	if address == "" {
+		// With no source, the workspace would wait for the stock CLI.
+		return "", errors.New("the address is empty; name a git repository or an archive")
+	}
 	options := strings.FieldsFunc(query, func(c rune) bool { return c == '&' })
 	// drop removes the options that say how to fetch and not what, and reports whether there were any.
 	drop := func(match func(string) bool) bool {
