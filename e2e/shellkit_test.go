@@ -94,9 +94,9 @@ type process struct {
 	t   *testing.T
 	cmd *exec.Cmd
 	// all is stdout and stderr together.
-	stdout, all output
-	stdin       io.WriteCloser
-	exited      chan struct{}
+	stdout, stderr, all output
+	stdin               io.WriteCloser
+	exited              chan struct{}
 }
 
 // command returns a program, found on the shell's own PATH, that has not been started.
@@ -110,7 +110,7 @@ func (sh shell) command(program string, args ...string) *exec.Cmd {
 func (sh shell) start(program string, args ...string) *process {
 	sh.t.Helper()
 	p := &process{t: sh.t, cmd: sh.command(program, args...), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = io.MultiWriter(&p.stdout, &p.all), &p.all
+	p.cmd.Stdout, p.cmd.Stderr = io.MultiWriter(&p.stdout, &p.all), io.MultiWriter(&p.stderr, &p.all)
 	var err error
 	p.stdin, err = p.cmd.StdinPipe()
 	must(sh.t, err)
@@ -188,7 +188,12 @@ func flat(text string) string {
 	return strings.Join(strings.Fields(strings.ReplaceAll(text, "│", "")), " ")
 }
 
-func (p *process) has(text string) bool { return strings.Contains(flat(p.all.String()), flat(text)) }
+// has also looks in each stream alone: they arrive by two pipes, so in all one can cut into the other's text.
+func (p *process) has(text string) bool {
+	return slices.ContainsFunc([]*output{&p.all, &p.stdout, &p.stderr}, func(o *output) bool {
+		return strings.Contains(flat(o.String()), flat(text))
+	})
+}
 
 // says requires each text in the output, however it is spaced and wrapped.
 func (p *process) says(texts ...string) *process {
