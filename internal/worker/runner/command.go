@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -64,7 +63,7 @@ type ending struct {
 	engine.Exit
 	digest enginelog.Digest
 	// withheld is the output that has not been logged.
-	withheld [][]byte
+	withheld lastLines
 	// denied says that the output reads as if the sandbox had been in the way.
 	denied bool
 }
@@ -88,7 +87,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 		if c.line != nil {
 			c.line(line)
 		} else {
-			e.withheld = append(e.withheld, bytes.Clone(line))
+			e.withheld.add(line)
 		}
 	}
 	var err error
@@ -104,9 +103,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 
 // failed logs what a call has withheld, and returns the engine's reason for failing.
 func (j *job) failed(c call, e *ending) *failure {
-	for _, line := range e.withheld {
-		j.logLine(line)
-	}
+	e.withheld.drain(j.logLine)
 	f := &failure{}
 	f.message, f.terminal, f.throttled = e.digest.Failure()
 	if f.message == "" || !e.Orderly() {

@@ -59,7 +59,7 @@ func (j *job) breakDeadLock(name string) {
 	if err != nil {
 		return
 	}
-	lock, locked := parseLock(bytes.Join(probe.withheld, []byte("\n")))
+	lock, locked := parseLock(bytes.Join(probe.withheld.lines, []byte("\n")))
 	if !locked {
 		return
 	}

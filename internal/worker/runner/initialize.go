@@ -35,9 +35,9 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 	if c.env, err = install.Prepare(); err != nil {
 		return err
 	}
-	var output [][]byte
+	var output lastLines
 	c.line = func(line []byte) {
-		output = append(output, bytes.Clone(line))
+		output.add(line)
 		if verbose {
 			j.logLine(line)
 		}
@@ -51,11 +51,12 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		return err
 	}
 	if e.Code != 0 {
+		mismatch := checksumMismatch(output.lines)
 		if !verbose {
 			e.withheld = output
 		}
 		f := j.failed(c, e)
-		if checksumMismatch(output) {
+		if mismatch {
 			advice := "The lock file has no checksum for the package that this worker gets; run `" + string(j.engine.Binary) +
 				" providers lock -platform=" + providers.Platform + "` and commit the result."
 			j.say("%s", advice)

@@ -3,9 +3,8 @@ package runner
 import (
 	"fmt"
 	"os"
+	"slices"
 	"sync"
-
-	"github.com/dustin/go-humanize"
 
 	"furrow/internal/core/run"
 	"furrow/internal/worker/spool"
@@ -18,10 +17,7 @@ type jobLog struct {
 
 	mu   sync.Mutex
 	size int64
-
-	last     [][]byte
-	lastSize int
-	leftOut  uint64
+	last lastLines
 }
 
 func openLog(s *spool.Spool) (*jobLog, error) {
@@ -43,34 +39,26 @@ func (l *jobLog) full() bool {
 	return l.size >= run.LogHead
 }
 
-func (l *jobLog) add(text []byte) {
-	line := append(text[:len(text):len(text)], '\n')
+func (l *jobLog) add(line []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.size < run.LogHead {
-		n, _ := l.Write(line)
-		if l.size += int64(n); l.size >= run.LogHead {
-			fmt.Fprintf(l, "Warning: this log has reached the limit of %d MiB. The work goes on, and the log's last %d MiB follow when it ends.\n", run.LogHead>>20, run.LogTail>>20)
-		}
+	if l.size >= run.LogHead {
+		l.last.add(line)
 		return
 	}
-	l.last, l.lastSize = append(l.last, line), l.lastSize+len(line)
-	for l.lastSize > run.LogTail && len(l.last) > 1 {
-		l.lastSize -= len(l.last[0])
-		l.leftOut += uint64(len(l.last[0]))
-		l.last[0], l.last = nil, l.last[1:]
+	if l.writeLine(line); l.size >= run.LogHead {
+		fmt.Fprintf(l, "Warning: this log has reached the limit of %d MiB. The work goes on, and the log's last %d MiB follow when it ends.\n", run.LogHead>>20, run.LogTail>>20)
 	}
+}
+
+func (l *jobLog) writeLine(line []byte) {
+	n, _ := l.Write(append(slices.Clip(line), '\n'))
+	l.size += int64(n)
 }
 
 // finish writes the lines that have been held back.
 func (l *jobLog) finish() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.leftOut > 0 {
-		fmt.Fprintf(l, "Warning: %s of this log are left out here.\n", humanize.IBytes(l.leftOut))
-	}
-	for _, line := range l.last {
-		_, _ = l.Write(line)
-	}
-	l.last, l.lastSize, l.leftOut = nil, 0, 0
+	l.last.drain(l.writeLine)
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -40,6 +41,22 @@ func TestAFullLogKeepsItsEndAndTheApplyItsState(t *testing.T) {
 			t.Errorf("the record holds %.2000s", events)
 		}
 	})
+}
+
+func TestAFailedInitLogsOnlyTheEndOfAFlood(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, engine.Tofu, `module "m" { source = "git::file:///nowhere" }`)
+	b.job.Structured = true
+	// The engine quotes all that git has printed.
+	bin := t.TempDir()
+	b.check(os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\nyes $(printf %070d 0) | head -n 100000; echo last-words; exit 1\n"), 0o755))
+	b.settings.Environ[0] = "PATH=" + bin + ":" + strings.TrimPrefix(b.settings.Environ[0], "PATH=")
+	o := b.do(protocol.JobPlan, run.Failed)
+	if len(o.log) > run.LogTail+1<<16 {
+		t.Errorf("the log has %d bytes", len(o.log))
+	}
+	b.contains(o.log, "of this log are left out here", "last-words")
+	b.contains(o.Message, "Failed to download module")
 }
 
 func TestAFullLogKeepsItsErrors(t *testing.T) {
