@@ -19,11 +19,11 @@ func TestATokenFromBeforeUsersBelongsToAdmin(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		open, dialect := openSQLite, goose.DialectSQLite3
+		dialect := goose.DialectSQLite3
 		if IsPostgres(address) {
-			open, dialect = openPostgres, goose.DialectPostgres
+			dialect = goose.DialectPostgres
 		}
-		old, err := open(address)
+		old, err := connect(t.Context(), address)
 		must(err)
 		files, err := fs.Sub(migrations, "migrations")
 		must(err)

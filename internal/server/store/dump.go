@@ -103,7 +103,7 @@ func (tx *Tx) dump(t table, emit func(Batch) error) error {
 
 // Load fills an empty database with a dump's rows, all or none, and marks it as restored from takenAt.
 func Load(ctx context.Context, address string, schema int64, takenAt time.Time, batches iter.Seq2[Batch, error]) error {
-	s, err := connect(address)
+	s, err := connect(ctx, address)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 func TestWorkerTokenFromBeforePoolsJoinsTheDefaultPool(t *testing.T) {
 	t.Parallel()
 	testenv.EachDatabase(t, func(t *testing.T, address string) {
-		s, err := connect(address)
+		s, err := connect(t.Context(), address)
 		if err != nil {
 			t.Fatal(err)
 		}

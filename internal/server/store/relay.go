@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -140,16 +139,3 @@ func (s *Store) listen(ctx context.Context, self string, connected func()) error
 		}
 	}
 }
-
-// noticeDeaths makes both ends of each connection give up a peer that has vanished within half a
-// minute. Otherwise a server whose machine dies would keep its row locks for two hours.
-func noticeDeaths(config *pgx.ConnConfig) {
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 10 * time.Second
-	}
-	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
-	config.DialFunc = dialer.DialContext
-}
-
-// keepAlive is the database's half of noticeDeaths.
-const keepAlive = `SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3`

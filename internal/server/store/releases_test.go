@@ -40,12 +40,12 @@ func unpackRelease(dir, to string) (*seal.Ring, error) {
 
 // copyUnmigrated gives PostgreSQL the schema and rows that an SQLite file has.
 func copyUnmigrated(t *testing.T, file, url string) error {
-	from, err := connect(file)
+	from, err := connect(t.Context(), file)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	to, err := connect(url)
+	to, err := connect(t.Context(), url)
 	if err != nil {
 		return err
 	}

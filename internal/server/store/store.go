@@ -19,7 +19,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // The driver.
 
 	"furrow/internal/server/seal"
@@ -48,7 +47,7 @@ func IsPostgres(address string) bool {
 
 // Open opens a PostgreSQL URL or an SQLite file, and brings its schema up to date.
 func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, error) {
-	s, err := connect(address)
+	s, err := connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +69,7 @@ func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Sto
 	if _, err := os.Stat(address); err != nil && !IsPostgres(address) {
 		return nil, fmt.Errorf("%w; name the server's data directory with --data, and its PostgreSQL URL, if any, with FURROW_DATABASE", err)
 	}
-	s, err := connect(address)
+	s, err := connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -84,39 +83,11 @@ func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Sto
 	return s, nil
 }
 
-func connect(address string) (*Store, error) {
+func connect(ctx context.Context, address string) (*Store, error) {
 	if IsPostgres(address) {
-		return openPostgres(address)
+		return openPostgres(ctx, address)
 	}
 	return openSQLite(address)
-}
-
-// preferIndexes is for the plans that a connection keeps. The queue is nearly empty whenever it is analysed,
-// so they would read all of it, with every row that has died since, and so too when it is long.
-// Before PostgreSQL 18, a query that has no index to use would then seem worth compiling.
-// A count of the whole fleet gets one core, so that it delays no other query.
-const preferIndexes = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0`
-
-// maxConnections is the size of a server's pool on PostgreSQL. Relay has one more.
-const maxConnections = 16
-
-func openPostgres(address string) (*Store, error) {
-	config, err := pgx.ParseConfig(address)
-	if err != nil {
-		// The parser's message may quote the password.
-		return nil, errors.New("the database URL cannot be read; write it as postgres://USER:PASSWORD@HOST:PORT/NAME")
-	}
-	noticeDeaths(config)
-	onConnect := stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, keepAlive+`;`+preferIndexes)
-		return err
-	})
-	db := sql.OpenDB(pipelineConnector{stdlib.GetConnector(*config, onConnect)})
-	// A new connection costs a process and the planning of every query, so none is closed between bursts.
-	db.SetMaxOpenConns(maxConnections)
-	db.SetMaxIdleConns(maxConnections)
-	db.SetConnMaxIdleTime(time.Minute)
-	return &Store{writer: db, reader: db, postgres: true, config: config}, nil
 }
 
 func openSQLite(path string) (*Store, error) {
