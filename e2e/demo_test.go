@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"math/rand/v2"
+	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,6 +67,44 @@ func TestDemoTipsWork(t *testing.T) {
 	u.follow("cd ").input("yes\n").exits(0).says("Apply complete!", `greeting = "Hello from a remote run"`)
 	eventually(t, "the page's return", func() bool { return u.read("www/index.html") == page })
 	u.quit("pet", "page", "hello")
+}
+
+// freePorts returns the first of n unused ports, from below those that the system hands out.
+func freePorts(t *testing.T, n int) int {
+	t.Helper()
+	for port, free := 20000+rand.N(10000), 0; port < 32768; port++ {
+		l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+		if err != nil {
+			free = 0
+			continue
+		}
+		l.Close()
+		if free++; free == n {
+			return port - n + 1
+		}
+	}
+	t.Fatal("no ports are free")
+	return 0
+}
+
+func TestClusterDemoGoesOnWithoutTwoServersAndAWorker(t *testing.T) {
+	t.Parallel()
+	temp := t.TempDir()
+	sh := newShell(t, "TMPDIR="+temp, "FURROW_SANDBOX_ALLOW=", "PORT="+strconv.Itoa(freePorts(t, 4)))
+	// The script takes furrow from the bin beside it.
+	for name, target := range map[string]string{"bin": binDir, "scripts": filepath.Join(testenv.Root(), "scripts"), ".tools": filepath.Join(testenv.Root(), ".tools")} {
+		must(t, os.Symlink(target, sh.path(name)))
+	}
+	demo := sh.start("bash", sh.path("scripts/demo-cluster.sh"))
+	t.Cleanup(func() { demo.stop(syscall.SIGTERM) })
+	demo.awaitOutput("Ctrl-C stops everything").says(`"Hello, `, "worker-0", "worker-1")
+
+	tips := regexp.MustCompile(`(?s)In another shell:(.*)Ctrl-C`).FindStringSubmatch(demo.stdout.String())[1]
+	sh.ok("bash", "-ec", tips).says("name is clean")
+	demo.stop(syscall.SIGINT).exits(0)
+	left, err := os.ReadDir(temp)
+	must(t, err)
+	equal(t, "the number of files that the demo left", len(left), 0)
 }
 
 // With --aws it runs examples/aws.
