@@ -167,6 +167,8 @@ redundant[m] { input.plan.variables.replicas.value < 2; m := "production databas
 		{"state", app + "/database/states/" + versions[0].ID, []string{"output.password"}},
 		{"failed", app + "/billing/runs/" + failed, []string{"Errored", "Error: Reference to undeclared input variable"}},
 		{"run", app + "/database/runs/" + waiting, []string{"forces replacement", "+max_connections = 500", "should keep two replicas", "Affects 1"}},
+		{"change", app + "/database/runs/" + waiting + "/change?address=local_file.settings", []string{"+max_connections = 500"}},
+		{"output", app + "/network/output?name=subnets", []string{"10.0.2.0/24"}},
 		{"account", "/settings", nil}, {"tokens", "/settings/tokens", nil}, {"teams", "/settings/teams", nil}, {"members", "/settings/members", nil},
 		{"variable-sets", "/settings/variable-sets", nil}, {"workers", "/settings/workers", nil}, {"audit", "/settings/audit", nil}, {"users", "/settings/users", nil},
 	} {

@@ -157,6 +157,7 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 		t.Errorf("the page has %d bytes", size)
 	}
 	unreloaded()
+	b.open(evaluate[string](b, `document.querySelector(".earlier a").href`)).showsIn(".log", "early line").hides("after the restart").inspect("earlier-log")
 	for _, page := range []string{"/app/default/big/variables", "/app/default/big", "/app/default"} {
 		b.open(page).shows("<img src=x").await(`!window.hacked && !document.querySelector("main img")`)
 	}
