@@ -24,6 +24,8 @@ type Inputs struct {
 	// LockFile, if set, is the dependency lock file to use: that of an earlier run.
 	LockFile string                     `json:"lockFile,omitempty"`
 	Vars     map[string]json.RawMessage `json:"vars,omitempty"`
+	// VarFiles are paths relative to the root module. They are read in order, beneath Vars.
+	VarFiles []string `json:"varFiles,omitempty"`
 	// TextVars are read as `-var NAME=TEXT` would be, by the type that the module declares.
 	TextVars map[string]string `json:"textVars,omitempty"`
 	// SecretVars names the variables that hold a Secret or a sensitive output.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/pool"
@@ -142,34 +141,6 @@ type Hold struct {
 	Since  time.Time `json:"since"`
 	// Started are the addresses that the engine is known to have begun changing.
 	Started []string `json:"started,omitempty"`
-}
-
-// State is what is known of a workspace's state.
-type State struct {
-	// Pinned is where the first write went. It is nil before that.
-	Pinned *backend.Target `json:"pinned,omitempty"`
-	// VersionID is the current version of hosted state.
-	VersionID string `json:"versionID,omitempty"`
-	Serial    int64  `json:"serial,omitempty"`
-	Lineage   string `json:"lineage,omitempty"`
-	Resources int    `json:"resources,omitempty"`
-	// Empty is true only if the state is known to have nothing to destroy.
-	Empty bool `json:"empty,omitempty"`
-	// Unpublished is true while a person's write has outputs that dependents have not been given.
-	Unpublished bool `json:"unpublished,omitempty"`
-}
-
-// Hosted reports whether the state is in Furrow, or nowhere yet.
-func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
-
-// Encrypted reports whether OpenTofu encrypts the hosted state. Only that kind shows no resources and is not known to be empty.
-func (s State) Encrypted() bool {
-	return s.Hosted() && s.VersionID != "" && s.Resources == 0 && !s.Empty
-}
-
-// Observe records the latest state.
-func (s *State) Observe(summary state.Summary) {
-	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
 }
 
 // Applied is the last successful apply. Checks and repairs reuse its run's inputs.

@@ -29,7 +29,9 @@ func (j *job) apply() error {
 		return err
 	}
 	w := j.progress.Work
-	c := j.inRoot(applyCall, "apply", "-json", "-no-color", "-var-file="+w.path(varFile), w.path(planFile))
+	c := j.inRoot(applyCall, "apply", "-json", "-no-color")
+	c.args = append(c.args, j.varFileFlags()...)
+	c.args = append(c.args, w.path(planFile))
 	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
 	snapshots := j.snapshots()
 	c.tick = snapshots.poll

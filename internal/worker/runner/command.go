@@ -146,7 +146,7 @@ func (j *job) withVars(command ...string) []string {
 	if err != nil || v.Core().LessThan(version.Must(version.NewVersion(since))) || j.engine.Binary == coreengine.Terraform && (command[0] == "show" || command[0] == "force-unlock") {
 		return command
 	}
-	return append(command, "-var-file="+j.progress.Work.path(varFile))
+	return append(command, j.varFileFlags()...)
 }
 
 // begin checks the run's environment, and prepares the work directory.

@@ -28,7 +28,7 @@ func (j *job) testModule() error {
 	if err := j.prepareTests(options.Untyped, directory); err != nil {
 		return err
 	}
-	c := j.inRoot(testCall, append([]string{"test", "-json", "-no-color", "-var-file=" + j.progress.Work.path(varFile)}, directory...)...)
+	c := j.inRoot(testCall, slices.Concat([]string{"test", "-json", "-no-color"}, j.varFileFlags(), directory)...)
 	for _, filter := range options.Filters {
 		c.args = append(c.args, "-filter="+filter)
 	}

@@ -100,7 +100,8 @@ type verdict struct {
 // makePlan is the one place where a plan is made.
 func (j *job) makePlan() (v verdict, err error) {
 	w := j.progress.Work
-	c := j.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile), "-var-file="+w.path(varFile))
+	c := j.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile))
+	c.args = append(c.args, j.varFileFlags()...)
 	add := func(wanted bool, flag string) {
 		if wanted {
 			c.args = append(c.args, flag)

@@ -8,7 +8,8 @@ func (j *job) query() error {
 		return err
 	}
 	w := j.progress.Work
-	c := j.inRoot("query", "query", "-json", "-no-color", "-var-file="+w.path(varFile))
+	c := j.inRoot("query", "query", "-json", "-no-color")
+	c.args = append(c.args, j.varFileFlags()...)
 	if j.Options.GenerateConfig {
 		c.args = append(c.args, "-generate-config-out="+w.path("generated.tf"))
 	}

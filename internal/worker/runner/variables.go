@@ -52,3 +52,12 @@ func (j *job) writeVariables(module *tfmodule.Module) error {
 	file.WriteString("\n}\n")
 	return os.WriteFile(j.progress.Work.path(varFile), file.Bytes(), 0o600)
 }
+
+// varFileFlags returns the options that give the engine the run's variables. Later files win.
+func (j *job) varFileFlags() []string {
+	var flags []string
+	for _, name := range j.Inputs.VarFiles {
+		flags = append(flags, "-var-file="+name)
+	}
+	return append(flags, "-var-file="+j.progress.Work.path(varFile))
+}
