@@ -5,6 +5,7 @@ export CGO_ENABLED = 0
 export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 ENGINES = tofu terraform provider-local provider-null provider-random provider-time
+OLD_ENGINES = terraform@1.5.7 tofu@1.9.1
 
 build:
 	go build -o bin/furrow ./cmd/furrow
@@ -19,7 +20,7 @@ check-deploy:
 	scripts/check-deploy.sh $(ARGS)
 
 tools:
-	scripts/tools.sh $(ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium
+	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium
 
 compile:
 	go build ./...

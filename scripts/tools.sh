@@ -5,6 +5,7 @@
 #
 # Programs are linked into .tools/bin. Providers go into the filesystem mirror .tools/mirror,
 # which the CLI configuration .tools/mirror.tfrc names as their only source.
+# Another version of an engine, such as terraform@1.5.7, stays in .tools/installed/terraform-1.5.7/bin.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -23,6 +24,7 @@ pin() {
 	case $1 in
 	tofu) echo 1.11.5 ;;
 	terraform) echo 1.15.5 ;;
+	tofu@* | terraform@*) echo "${1#*@}" ;;
 	postgres) echo 18.6 ;;
 	golangci-lint) echo 2.12.2 ;;
 	moto) echo 5.1.22 ;;
@@ -120,11 +122,13 @@ install_promtool() {
 mkdir -p "$tools/bin" "$tools/installed"
 for name in "$@"; do
 	version=$(pin "$name")
-	prefix=$tools/installed/$name-$version
+	prefix=$tools/installed/${name%@*}-$version
 	[ -e "$prefix.done" ] && continue
-	echo "Installing $name $version into .tools/"
+	echo "Installing ${name%@*} $version into .tools/"
 	rm -rf "$prefix"
 	case $name in
+	tofu@*) conda_install "opentofu=$version" ;;
+	terraform@*) conda_install "terraform=$version" ;;
 	tofu) conda_install "opentofu=$version" && link tofu ;;
 	terraform | golangci-lint | etcd | docker-compose) conda_install "$name=$version" && link "$name" ;;
 	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
