@@ -118,7 +118,7 @@ func TestRecoverAfterADeathInMidCreate(t *testing.T) {
 		declare("second try", imports).exits(0)
 		s.ok("furrow", "recover", "app", "--release")
 		ready := s.awaitPhase("app", workspace.Ready)
-		equal(t, "what the next run did", ready.Run.Counts, run.Counts{Add: 1, Import: 2})
+		equal(t, "what the next run did", ready.Run.Counts.Short(), "+1 ~0 -0, 2 to import")
 		equal(t, "the number of objects", len(account.Live("app")), 3)
 
 		plain := newShell(t, "TF_CLI_CONFIG_FILE="+probe.Config, "PROBE_LEDGER="+api.URL)

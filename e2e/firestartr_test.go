@@ -129,7 +129,7 @@ func TestFirestartrStateIsAdoptedByItsKey(t *testing.T) {
 	move("values: {size: 2}", "policy: apply").exits(0)
 	status = s.awaitPhase("db-ws", workspace.Ready)
 	equal(t, "the resource's ID", string(status.Outputs["id"]), id)
-	equal(t, "what was added, changed and destroyed", fmt.Sprint(status.Run.Counts), "{0 1 0 0}")
+	equal(t, "what was added, changed and destroyed", status.Run.Counts.Short(), "+0 ~1 -0")
 	equal(t, "the objects in the bucket", fmt.Sprint(aws.List(t, bucket)), "["+key+"]")
 	before.write(files{"terraform.tfvars.json": `{"size": 2}`}).ok("tofu", "plan", "-detailed-exitcode")
 }

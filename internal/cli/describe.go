@@ -32,7 +32,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Stack", ws.Metadata.Stack},
 		{"After", strings.Join(status.Upstreams, ", ")},
 		{"State", status.State.Location},
-		{"Run", joinSet(" ", latest.ID, string(latest.Status), shortCounts(*latest))},
+		{"Run", joinSet(" ", latest.ID, string(latest.Status), latest.Counts.Short())},
 		{"Locked by", status.LockedBy},
 		{"Paused", textIf(status.Paused, "yes")},
 		{"Next retry", moment(status.RetryAt, now)},
@@ -146,9 +146,7 @@ func valueText(raw json.RawMessage) string {
 }
 
 func printPlan(w io.Writer, r protocol.Run) {
-	c := r.Counts
-	fmt.Fprintf(w, "Plan %s for %s: %s%d to add, %d to change, %d to destroy.\n", oneLine(r.ID), oneLine(r.Workspace),
-		textIf(c.Import > 0, fmt.Sprintf("%d to import, ", c.Import)), c.Add, c.Change, c.Destroy)
+	fmt.Fprintf(w, "Plan %s for %s: %s.\n", oneLine(r.ID), oneLine(r.Workspace), r.Counts)
 	printChanges(w, r.Changes)
 	if len(r.Affects) > 0 {
 		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", oneLine(strings.Join(r.Affects, ", ")))

@@ -40,7 +40,7 @@ func runText(row protocol.WorkspaceProgress) string {
 		return ""
 	}
 	status := strings.ReplaceAll(string(row.Run.Status), "_", " ")
-	return joinSet(" ", status, shortCounts(*row.Run), textIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
+	return joinSet(" ", status, row.Run.Counts.Short(), textIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
 }
 
 // remarkOf returns a workspace's message, unless it only repeats runText.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/notify"
-	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
 
@@ -84,15 +82,7 @@ func runCells(r protocol.Run, now time.Time) []string {
 	if len(r.Timeline) > 0 {
 		created = r.Timeline[0].At
 	}
-	return []string{r.ID, string(r.Status), string(r.Trigger), shortCounts(r), ageOf(created, now)}
-}
-
-// shortCounts gives a plan's figures as +ADD ~CHANGE -DESTROY, or nothing if it has none.
-func shortCounts(r protocol.Run) string {
-	if r.Counts == (run.Counts{}) {
-		return ""
-	}
-	return fmt.Sprintf("+%d ~%d -%d", r.Counts.Add, r.Counts.Change, r.Counts.Destroy)
+	return []string{r.ID, string(r.Status), string(r.Trigger), r.Counts.Short(), ageOf(created, now)}
 }
 
 func printStateVersions(w io.Writer, versions []protocol.StateVersion, now time.Time) {

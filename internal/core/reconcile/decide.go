@@ -242,8 +242,8 @@ func (d decider) follow(r *run.Run) Decision {
 	case !r.Confirmable():
 		return rest(phase, "Running", "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
 	case !r.Managed() || d.needsApproval(r):
-		return rest(workspace.NeedsApproval, "NeedsApproval", "Run %s would add %d, change %d and destroy %d. Read it with `furrow logs %[5]s`, then `furrow approve %[5]s` or `furrow discard %[5]s`.",
-			r.ID, r.Counts.Add, r.Counts.Change, r.Counts.Destroy, d.ws.Name)
+		return rest(workspace.NeedsApproval, "NeedsApproval", "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
+			r.ID, r.Counts, d.ws.Name)
 	}
 	if wait, ok := d.holdBack(); ok {
 		return wait

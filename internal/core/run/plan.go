@@ -31,14 +31,6 @@ type AttributeChange struct {
 	After  string `json:"after"`
 }
 
-// Counts are the figures of the engine's "Plan:" line. A replacement adds and destroys.
-type Counts struct {
-	Add     int `json:"add"`
-	Change  int `json:"change"`
-	Destroy int `json:"destroy"`
-	Import  int `json:"import,omitempty"`
-}
-
 // Plan is what a plan would do.
 type Plan struct {
 	// HasChanges is the engine's own verdict, from -detailed-exitcode.

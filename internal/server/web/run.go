@@ -145,10 +145,13 @@ func cause(r *run.Run) string {
 }
 
 func consequences(c run.Counts) string {
-	if c == (run.Counts{}) {
+	switch {
+	case c == (run.Counts{}):
 		return "It would change only the state."
+	case !c.ChangesInfrastructure():
+		return "It would change only the state: " + c.String() + "."
 	}
-	return "It would add " + number(c.Add) + ", change " + number(c.Change) + " and destroy " + counted(c.Destroy, "resource") + "."
+	return "It has " + c.String() + "."
 }
 
 // wait is what a run is waiting for, or why it ended as it did.

@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"sync"
+
+	"furrow/internal/core/run"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
+)
+
+func (j *job) showPlan() ([]byte, error) {
+	return j.output(j.ctx, j.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+}
+
+// describePlan produces the summary of the saved plan, and the documents made from it.
+func (j *job) describePlan(v verdict) error {
+	if j.spool.Job.Check && !v.hasChanges && !j.Structured {
+		j.result.Plan = &run.Plan{}
+		return nil
+	}
+	schemas := sync.OnceValues(j.askSchemas)
+	var asking sync.WaitGroup
+	if j.Structured && v.sawResources && (j.gatewayRefusal() != "" || !j.schemas().Stored()) {
+		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
+	}
+	defer asking.Wait()
+	shown, err := j.showPlan()
+	if err != nil {
+		return err
+	}
+	summary, err := planjson.Summarize(shown, j.mask)
+	if err != nil {
+		return err
+	}
+	// The exit code counts a data source that is read late, as one in a check block always is.
+	if !j.isCheck() {
+		summary.HasChanges = v.hasChanges
+	}
+	j.result.Plan = &summary
+	if err := j.evaluatePolicies(shown); err != nil {
+		return err
+	}
+	if j.Structured || j.Render {
+		if err := j.render(shown, schemas); err != nil {
+			return err
+		}
+	}
+	if j.spool.Job.Check {
+		return nil
+	}
+	return j.spool.Save(protocol.PlanJSON, shown)
+}
