@@ -65,7 +65,7 @@ func (e environment) lookPath(name string) (string, bool) {
 }
 
 var (
-	secretVariable = regexp.MustCompile(`(TOKEN|SECRET|PASSWORD|_KEY|CONNECTION_STRING)$`)
+	secretVariable = regexp.MustCompile(`(TOKEN|SECRET|PASSWORD|_KEY|CONNECTION_STRING|CLIENT_CERTIFICATE)$|^TF_TOKEN_`)
 	urlUser        = regexp.MustCompile(`(https?://)[^/\s]*@`)
 	urlQuery       = regexp.MustCompile(`(https?://[^?\s]*)\?[^\s"']*`)
 )

@@ -4,12 +4,15 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/testenv"
@@ -120,27 +123,71 @@ func TestAzure(t *testing.T) {
 }
 
 func TestAzureServicePrincipal(t *testing.T) {
+	signsIn := func(r *http.Request) bool {
+		proof := r.FormValue("client_secret") + r.FormValue("client_assertion")
+		signedByCertificate := strings.Count(proof, ".") == 2
+		return proof == "right" || signedByCertificate
+	}
 	data := tgzOf(t, "one")
 	url, trust := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch tenant := "https://" + r.Host + "/tenant"; {
 		case strings.HasSuffix(r.URL.Path, "/openid-configuration"):
 			fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`, tenant+"/v2.0", tenant+"/authorize", tenant+"/token")
-		case r.URL.Path == "/tenant/token" && r.FormValue("client_secret")+r.FormValue("client_assertion") == "right":
+		case r.URL.Path == "/tenant/token" && signsIn(r):
 			_, _ = io.WriteString(w, `{"access_token": "granted", "expires_in": 3600, "token_type": "Bearer"}`)
+		case strings.HasPrefix(r.Header.Get("Authorization"), "SharedKey"):
+			w.WriteHeader(http.StatusForbidden)
 		case r.URL.Path == "/acct/mods/a" && r.Header.Get("Authorization") == "Bearer granted":
 			_, _ = w.Write(data)
 		default:
 			http.Error(w, `{"error": "invalid_client"}`, http.StatusBadRequest)
 		}
 	})
-	with := func(variable string) Request {
-		return request(t, "azblob://acct/mods/a", trust, variable, "ARM_TENANT_ID=tenant", "AZURE_CLIENT_ID=client",
+	with := func(variables ...string) Request {
+		return request(t, "azblob://acct/mods/a", append(variables, trust, "ARM_TENANT_ID=tenant", "AZURE_CLIENT_ID=client",
 			"AZURE_AUTHORITY_HOST="+url, "AZURE_STORAGE_DOMAIN="+strings.TrimPrefix(url, "https://"),
 			// The sign-in library knows public hosts. A proxy that is not one keeps it from them.
-			"HTTPS_PROXY="+url)
+			"HTTPS_PROXY="+url)...)
 	}
 	wantContent(t, with("ARM_CLIENT_SECRET=right"), "one")
 	wantContent(t, with("AZURE_FEDERATED_TOKEN_FILE="+tempFile(t, "right\n")), "one")
 	wantError(t, with("AZURE_CLIENT_SECRET=hunter2"), "", "invalid_client")
+	wantContent(t, with("ARM_CLIENT_SECRET_FILE_PATH="+tempFile(t, "right\n"), "ARM_CLIENT_ID_FILE_PATH="+tempFile(t, "from-file\n")), "one")
+	wantContent(t, with("ARM_CLIENT_CERTIFICATE="+base64.StdEncoding.EncodeToString(clientCertificate(t))), "one")
+	wantError(t, with("ARM_CLIENT_CERTIFICATE=hunter2!"), fault.Invalid, "ARM_CLIENT_CERTIFICATE")
+
+	const stateAccountKey = "ARM_ACCESS_KEY=b3RoZXI="
+	wantContent(t, with(stateAccountKey, "ARM_CLIENT_SECRET=right"), "one")
+	wantError(t, with(stateAccountKey, "ARM_CLIENT_SECRET=hunter2"), "", "refused ARM_ACCESS_KEY")
+}
+
+func clientCertificate(t *testing.T) []byte {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	must(t, err)
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	must(t, err)
+	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})...)
+}
+
+func TestAzureClouds(t *testing.T) {
+	for name, want := range map[string]azureCloud{
+		"":             {"blob.core.windows.net", ""},
+		"USGovernment": {"blob.core.usgovcloudapi.net", "https://login.microsoftonline.us/"},
+		"china":        {"blob.core.chinacloudapi.cn", "https://login.chinacloudapi.cn/"},
+	} {
+		env := environment{"ARM_ENVIRONMENT": name, "ARM_SAS_TOKEN": "sig=s"}
+		if got, err := azureCloudOf(env); err != nil || got != want {
+			t.Errorf("%q is %v, %v", name, got, err)
+		}
+		object, err := azureBlob("acct", "mods/a", env, azcore.ClientOptions{})
+		must(t, err)
+		if !strings.HasPrefix(object.URL(), "https://acct."+want.blobDomain+"/") {
+			t.Errorf("in %q the blob is at %s", name, object.URL())
+		}
+	}
+	if _, err := azureCloudOf(environment{"ARM_ENVIRONMENT": "stack"}); !fault.Is(err, fault.Invalid) {
+		t.Errorf("an unknown cloud gave %v", err)
+	}
 }

@@ -20,7 +20,7 @@ func credentialFiles(store string, env environment) (names []string, inHome stri
 		return strings.Fields("GOOGLE_CREDENTIALS GOOGLE_BACKEND_CREDENTIALS GOOGLE_APPLICATION_CREDENTIALS credentials"), env.inHome(".config/gcloud")
 	case "azurerm":
 		return strings.Fields(`ARM_CLIENT_CERTIFICATE_PATH AZURE_CLIENT_CERTIFICATE_PATH ARM_OIDC_TOKEN_FILE_PATH AZURE_FEDERATED_TOKEN_FILE
-			client_certificate_path oidc_token_file_path`), ""
+			ARM_CLIENT_ID_FILE_PATH ARM_CLIENT_SECRET_FILE_PATH client_certificate_path oidc_token_file_path`), ""
 	}
 	return nil, ""
 }
