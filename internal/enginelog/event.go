@@ -62,8 +62,8 @@ func (w *Word) UnmarshalJSON(data []byte) error {
 // Output is a root module's output. A plan gives it no type or value.
 type Output struct {
 	Sensitive bool            `json:"sensitive"`
-	Type      json.RawMessage `json:"type"`
-	Value     json.RawMessage `json:"value"`
+	Type      json.RawMessage `json:"type,omitempty"`
+	Value     json.RawMessage `json:"value,omitempty"`
 }
 
 // Diagnostic is an error or a warning.

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -150,6 +151,10 @@ func (s *ReleaseServer) publish(binary engine.Binary, version string, program []
 	pack, dir, extension, signature := packZip, "/terraform/"+version+"/", ".zip", ".sig"
 	if binary == engine.Tofu {
 		pack, dir, extension, signature = packTar, "/tofu/v"+version+"/", ".tar.gz", ".gpgsig"
+	}
+	if binary == engine.Tofu && slices.Contains([]string{"1.6.0", "1.6.1", "1.6.2"}, version) {
+		// These releases have only a zip.
+		pack, extension = packZip, ".zip"
 	}
 	archive := bytes.NewBuffer(make([]byte, 0, len(program)+len(program)/100+4096))
 	if err := pack(archive, string(binary), program); err != nil {

@@ -14,6 +14,30 @@ const (
 	// Supported is had by every version that Furrow runs. Older Terraform writes plans in another format.
 	Supported Feature = "Furrow"
 
+	// ApplyVariables is -var-file together with a saved plan. Older versions refuse it.
+	ApplyVariables Feature = "variables in the apply of a saved plan"
+	// EarlyVariables is variables in the source of a module. With it, init, get, show, providers schema
+	// and the state commands take -var-file.
+	EarlyVariables Feature = "variables in module sources"
+	// EncryptionVariables is variables in the backend and encryption blocks. With it, force-unlock, output
+	// and the workspace commands take -var-file too.
+	EncryptionVariables Feature = "variables in encryption settings"
+	// ForgetErrors is the error after a destroy that forgets a resource, and -suppress-forget-errors.
+	ForgetErrors Feature = "-suppress-forget-errors"
+	// GenerateConfig is plan's -generate-config-out.
+	GenerateConfig Feature = "-generate-config-out"
+	// Query is the query command.
+	Query Feature = "`query`"
+	// Tests is the test command with run blocks. Older Terraform has an unrelated experiment of that name.
+	Tests Feature = "`test`"
+	// TestParallelism is test's -parallelism.
+	TestParallelism Feature = "`test -parallelism`"
+
+	// RendersLogs is had by a CLI whose cloud block draws JSON logs and plans. Older ones print the log as it comes.
+	RendersLogs Feature = "structured run output"
+	// RendersWarnings is had by a CLI whose cloud block prints a run's warnings.
+	RendersWarnings Feature = "run warnings"
+
 	// S3Lockfile is the s3 backend's use_lockfile. Without it, only dynamodb_table locks.
 	S3Lockfile Feature = "the s3 backend's use_lockfile"
 	// S3Endpoints is the s3 backend's endpoints, use_path_style and assume_role, and its reading of AWS_ENDPOINT_URL.
@@ -36,6 +60,18 @@ type firstVersions struct{ terraform, tofu string }
 // since is the one table of what differs between versions. Each row is taken from the engines' source.
 var since = map[Feature]firstVersions{
 	Supported: {terraform: "1.1.0", tofu: "1.6.0"},
+
+	ApplyVariables:      {terraform: "1.10.0", tofu: "1.11.0"},
+	EarlyVariables:      {terraform: "1.15.0", tofu: "1.8.0"},
+	EncryptionVariables: {terraform: never, tofu: "1.8.0"},
+	ForgetErrors:        {terraform: never, tofu: "1.12.0"},
+	GenerateConfig:      {terraform: "1.5.0", tofu: "1.6.0"},
+	Query:               {terraform: "1.14.0", tofu: never},
+	Tests:               {terraform: "1.6.0", tofu: "1.6.0"},
+	TestParallelism:     {terraform: "1.12.0", tofu: never},
+
+	RendersLogs:     {terraform: "1.4.0", tofu: "1.6.0"},
+	RendersWarnings: {terraform: "1.5.0", tofu: "1.6.0"},
 
 	S3Lockfile:      {terraform: "1.10.0", tofu: "1.10.0"},
 	S3Endpoints:     {terraform: "1.6.0", tofu: "1.6.0"},

@@ -29,8 +29,25 @@ func (q Requirement) String() string {
 
 // Solve returns the newest of the available versions that meets both r and the module's requirements,
 // or for min-required the oldest. A pre-release is taken only when r names it, or is a pattern with a letter in it.
-// When there is none, the error is a fault.Invalid that lists all three.
+// Versions that are too old to run are passed over. When there is none, the error is a fault.Invalid that lists all three.
 func (r Request) Solve(binary Binary, required []Requirement, available []string) (string, error) {
+	if err := r.CheckSupported(binary, required); err != nil {
+		return "", err
+	}
+	supported := slices.DeleteFunc(slices.Clone(available), func(v string) bool {
+		return !Choice{Binary: binary, Version: v}.Has(Supported)
+	})
+	chosen, err := r.solveAmong(binary, required, supported)
+	if err == nil {
+		return chosen, nil
+	}
+	if old, oldErr := r.solveAmong(binary, required, available); oldErr == nil {
+		return "", Choice{Binary: binary, Version: old}.Require(Supported)
+	}
+	return "", err
+}
+
+func (r Request) solveAmong(binary Binary, required []Requirement, available []string) (string, error) {
 	if r.text == MinRequired && len(required) == 0 {
 		return "", fault.New(fault.Invalid, "%s needs a required_version in the module; add one, or ask for another version", r.describe(binary))
 	}

@@ -55,7 +55,7 @@ func TestSolve(t *testing.T) {
 		{"latest-allowed", requiring(">= 1.6.2, < 1.10.0"), "1.9.4"},
 		{"latest-allowed", requiring(">= 1.6.2", "< 1.10.0"), "1.9.4"},
 		{"latest-allowed", requiring("~> 1.7"), "1.11.2"},
-		{"latest-allowed", requiring("~> 1.1.0"), "1.1.9"},
+		{"latest-allowed", requiring("~> 1.1.0"), ""}, // no OpenTofu is so old
 		{"latest-allowed", requiring("1.7.5"), "1.7.5"},
 		{"latest-allowed", requiring("!= 1.11.2"), "1.10.0"},
 		{"latest-allowed", requiring(">= 1.12"), ""},

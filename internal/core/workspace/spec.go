@@ -230,7 +230,7 @@ func (r Ref) validate() error {
 // validateRunSettings checks the fields that a Spec and a Profile share.
 func validateRunSettings(problems *fault.Problems, choice engine.Choice, timeout Duration, retry *Retry, sync *Sync) {
 	problems.Check(engine.Choice{Binary: choice.Binary}.Validate(), "engine", "binary")
-	problems.Check(engine.Choice{Version: choice.Version}.Validate(), "engine", "version")
+	problems.Check(choice.Allow(engine.Supported), "engine", "version")
 	problems.Check(timeout.validate(), "timeout")
 	if retry != nil && retry.MaxAttempts < 0 {
 		problems.Add("give a positive number, or 0 for no limit", "retry", "maxAttempts")

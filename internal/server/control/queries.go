@@ -47,6 +47,9 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 		if in.Engine, err = u.terraformFor(r, req.Client); err != nil {
 			return err
 		}
+		if err := u.checkEngine(r, in.Engine); err != nil {
+			return err
+		}
 		if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 			return err
 		}

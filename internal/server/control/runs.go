@@ -89,7 +89,7 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 		r.Trigger = run.ByCLI
 		if req.RemoteBackend {
 			r.Reader = run.RemoteBackend
-		} else if ws.Settings.TextLogs {
+		} else if ws.Settings.TextLogs || !req.Client.Has(engine.RendersLogs) {
 			r.Reader = run.PlainCloud
 		}
 		if recorded := &ws.Settings.Engine; recorded.Binary == "" && !ws.Spec.Declared() {
@@ -100,11 +100,15 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := u.checkEngine(r, in.Engine); err != nil {
+		return nil, err
+	}
 	if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 		return nil, err
 	}
 	if r.Warnings = u.warnings(req.Client.Binary, in.Engine.Binary); r.Trigger == run.ByCLI {
 		in.Hostname = req.Hostname
+		r.Notes = append(r.Notes, unseenWarnings(r, req.Client)...)
 	}
 	if err := u.addRun(r, in, by); err != nil {
 		return nil, err

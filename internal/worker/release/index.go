@@ -3,6 +3,7 @@ package release
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -13,20 +14,28 @@ const (
 	indexLifeOnMiss = time.Minute
 	failureLife     = 3 * time.Minute
 
-	// A run waits for the index, and has installed versions to fall back on.
-	indexPatience = 4 * time.Second
-	indexTimeout  = 20 * time.Second
-	maxIndex      = 64 << 20
+	// patiencesPerIndex bounds the whole request, against a site that answers a byte at a time.
+	patiencesPerIndex = 5
+	maxIndex          = 64 << 20
 )
+
+// indexPatience is how long a run waits for a silent site while it has an installed version to fall back on.
+var indexPatience = 4 * time.Second
 
 // index is the outcome of asking a site for its versions.
 type index struct {
 	Asked    time.Time `json:"asked"`
 	Versions []string  `json:"versions,omitempty"`
 	Failure  string    `json:"failure,omitempty"`
+	// Patience is set if the failure is that the site took too long. It is the patience that ran out.
+	Patience time.Duration `json:"patience,omitempty"`
 }
 
-func (i index) fresh(life time.Duration) bool {
+// answers reports whether asking again, with this patience, could not be expected to give anything else.
+func (i index) answers(life, patience time.Duration) bool {
+	if i.Patience != 0 && i.Patience < patience {
+		return false
+	}
 	if i.Failure != "" {
 		life = failureLife
 	}
@@ -35,10 +44,10 @@ func (i index) fresh(life time.Duration) bool {
 }
 
 // index returns the site's versions as of no more than life ago, or a recent failure to get them.
-func (f *finder) index(ctx context.Context, life time.Duration) (index, error) {
+func (f *finder) index(ctx context.Context, life, patience time.Duration) (index, error) {
 	name := digest(f.site.index.String())
 	path := filepath.Join(f.CacheDir, "index", name+".json")
-	if idx, ok := recall[index](path); ok && idx.fresh(life) {
+	if idx, ok := recall[index](path); ok && idx.answers(life, patience) {
 		return idx, nil
 	}
 	unlock, err := f.lock(ctx, "index-"+name)
@@ -46,11 +55,11 @@ func (f *finder) index(ctx context.Context, life time.Duration) (index, error) {
 		return index{}, err
 	}
 	defer unlock()
-	if idx, ok := recall[index](path); ok && idx.fresh(life) {
+	if idx, ok := recall[index](path); ok && idx.answers(life, patience) {
 		return idx, nil
 	}
 
-	versions, err := f.site.versions(ctx)
+	versions, err := f.site.versions(ctx, patience)
 	if ctx.Err() != nil {
 		// A cancelled run says nothing about the site.
 		return index{}, ctx.Err()
@@ -59,14 +68,17 @@ func (f *finder) index(ctx context.Context, life time.Duration) (index, error) {
 	if err != nil {
 		idx.Failure = err.Error()
 	}
+	if errors.Is(err, errSilent) || errors.Is(err, context.DeadlineExceeded) {
+		idx.Patience = patience
+	}
 	return idx, remember(path, idx)
 }
 
-func (s site) versions(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, indexTimeout)
+func (s site) versions(ctx context.Context, patience time.Duration) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patiencesPerIndex*patience)
 	defer cancel()
 	var body bytes.Buffer
-	if err := get(ctx, s.index, &body, maxIndex, indexPatience); err != nil {
+	if err := get(ctx, s.index, &body, maxIndex, patience); err != nil {
 		return nil, err
 	}
 	versions, err := s.parseIndex(body.Bytes())

@@ -10,12 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"time"
 
-	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 )
 
@@ -45,8 +45,14 @@ func (f *finder) install(ctx context.Context, version string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(staging)
-	archive, staged := filepath.Join(staging, "archive"), filepath.Join(staging, "program")
-	if err := f.download(ctx, version, archive); err != nil {
+	name, checksum, err := f.signedArchive(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	source := f.site.file(version, name)
+	fmt.Fprintf(f.log, "Downloading %s %s from %s\n", f.binary, version, shown(source))
+	archive, staged := filepath.Join(staging, name), filepath.Join(staging, "program")
+	if err := download(ctx, source, checksum, archive); err != nil {
 		return "", err
 	}
 	if err := f.unpack(archive, staged); err != nil {
@@ -59,13 +65,7 @@ func (f *finder) install(ctx context.Context, version string) (string, error) {
 }
 
 // download saves a release's archive as dest, and fails unless its digest is the signed one.
-func (f *finder) download(ctx context.Context, version, dest string) error {
-	source := f.site.file(version, f.site.archiveName(version))
-	fmt.Fprintf(f.log, "Downloading %s %s from %s\n", f.binary, version, shown(source))
-	want, err := f.signedChecksum(ctx, version)
-	if err != nil {
-		return err
-	}
+func download(ctx context.Context, source *url.URL, want []byte, dest string) error {
 	file, err := os.Create(dest)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (f *finder) unpack(archive, dest string) error {
 	}
 	defer file.Close()
 	open := zipMember
-	if f.binary == engine.Tofu {
+	if filepath.Ext(archive) != ".zip" {
 		open = tarMember
 	}
 	member, err := open(file, string(f.binary))

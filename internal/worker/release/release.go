@@ -17,6 +17,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
@@ -45,6 +46,9 @@ type Engine struct {
 	Version string        `json:"version"`
 	Path    string        `json:"path"`
 }
+
+// Choice returns the settled choice that names e.
+func (e Engine) Choice() engine.Choice { return engine.Choice{Binary: e.Binary, Version: e.Version} }
 
 // Validate returns a fault.Invalid if a mirror's URL or the key file is unusable, so that a worker can refuse to start.
 func (c Config) Validate() error {
@@ -91,7 +95,11 @@ func (c Config) Find(ctx context.Context, want engine.Choice, tree, dir string, 
 	}
 	path, ok := f.locate(ctx, version)
 	if !ok {
-		if path, err = f.install(ctx, version); err != nil {
+		path, err = f.install(ctx, version)
+		if errors.Is(err, errNoRelease) {
+			err = f.explainMissing(ctx, version, err)
+		}
+		if err != nil {
 			return Engine{}, fmt.Errorf("install %s %s: %w", f.binary, version, err)
 		}
 	}
@@ -117,11 +125,15 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 	if f.request.String() == engine.MinRequired && len(f.required) == 0 {
 		return f.solve(nil) // refused whatever is available
 	}
+	if err := f.request.CheckSupported(f.binary, f.required); err != nil {
+		return "", err
+	}
 	if version, exact := f.request.Exact(); exact {
 		if _, err := f.solve([]string{version}); err != nil {
 			return "", err
 		}
-		if _, ok := f.locate(ctx, version); ok {
+		// Its address is known without the index, which may be out of reach or behind the releases.
+		if _, installed := f.locate(ctx, version); installed || !f.Offline {
 			return version, nil
 		}
 	}
@@ -133,16 +145,24 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 		return version, nil
 	}
 
-	idx, err := f.index(ctx, indexLife)
+	idx, err := f.index(ctx, indexLife, indexPatience)
 	if err != nil {
 		return "", err
+	}
+	if idx.Failure != "" {
+		if _, err := f.solve(f.installed(ctx)); err != nil {
+			// With nothing to fall back on, a slow site is worth waiting for.
+			if idx, err = f.index(ctx, indexLife, downloadPatience); err != nil {
+				return "", err
+			}
+		}
 	}
 	if idx.Failure == "" {
 		if version, err := f.solve(idx.Versions); err == nil {
 			return version, nil
 		}
 		// A refusal is final, so it must not rest on a list from before the version was released.
-		if idx, err = f.index(ctx, indexLifeOnMiss); err != nil {
+		if idx, err = f.index(ctx, indexLifeOnMiss, downloadPatience); err != nil {
 			return "", err
 		}
 	}
@@ -156,6 +176,22 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 	}
 	fmt.Fprintf(f.log, "The release index could not be read (%s); using the installed %s %s.\n", idx.Failure, f.binary, version)
 	return version, nil
+}
+
+// explainMissing returns the error for a version whose files the site does not have.
+func (f *finder) explainMissing(ctx context.Context, version string, missing error) error {
+	idx, err := f.index(ctx, indexLifeOnMiss, indexPatience)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(idx.Versions, version):
+		// The site lists the version, so its files may yet arrive.
+		return missing
+	case idx.Failure != "":
+		return fault.New(fault.Invalid, "%v; check the version", missing)
+	}
+	_, err = f.solve(idx.Versions)
+	return cmp.Or(err, missing)
 }
 
 // moduleRequest returns what the nearest version file asks for, or latest-allowed.

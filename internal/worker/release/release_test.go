@@ -140,7 +140,8 @@ func TestEveryKindOfRequest(t *testing.T) {
 				t.Errorf("%s %s was downloaded %d times", binary, c.want, n)
 			}
 		}
-		f.expectError(fault.Invalid, "available: 1.11.0-alpha1, 1.10.2", binary, "1.5.0")
+		f.expectError(fault.Invalid, "available: 1.11.0-alpha1, 1.10.2", binary, "1.7.0")
+		f.expect("1.6.2", binary, "min-required", ">= 1.0")
 		f.expectError(fault.Invalid, `">= 3" (main.tf:1)`, binary, "", ">= 3")
 		f.expectError(fault.Invalid, "ruled out", binary, "1.9.8", ">= 1.10")
 	}
@@ -261,7 +262,7 @@ func TestIndexIsRemembered(t *testing.T) {
 
 	f.server.AddFakes(engine.Tofu, "1.11.0")
 	f.age(indexLifeOnMiss)
-	f.expect("1.11.0", engine.Tofu, "1.11.0")
+	f.expect("1.11.0", engine.Tofu, "~> 1.11.0")
 }
 
 func TestUnreachableIndex(t *testing.T) {
@@ -270,7 +271,7 @@ func TestUnreachableIndex(t *testing.T) {
 	f.putOnPath(engine.Tofu, string(testenv.FakeEngine(engine.Tofu, "1.9.8")))
 	f.server.Tamper(testenv.Unavailable)
 	f.expect("1.9.8", engine.Tofu, "")
-	f.expectError("", "HTTP status 503", engine.Tofu, "1.10.2")
+	f.expectError("", "HTTP status 503", engine.Tofu, "~> 1.10.0")
 	f.expectError(fault.Invalid, "needs a required_version", engine.Tofu, "min-required")
 	f.expectRequests(1)
 	f.server.Tamper(testenv.Honest)
@@ -327,7 +328,7 @@ func TestRealEngines(t *testing.T) {
 		for _, c := range []struct {
 			record probe
 			want   string
-		}{{probe{p.Size, p.Modified, "1.0.0"}, "1.0.0"}, {probe{p.Size, p.Modified - 1, "1.0.0"}, onPath.Version}} {
+		}{{probe{p.Size, p.Modified, "1.6.0"}, "1.6.0"}, {probe{p.Size, p.Modified - 1, "1.6.0"}, onPath.Version}} {
 			if err := remember(records[0], c.record); err != nil {
 				t.Fatal(err)
 			}

@@ -59,12 +59,14 @@ func (s site) file(version, name string) *url.URL {
 	return s.downloads.JoinPath(version, name)
 }
 
-func (s site) archiveName(version string) string {
+// archiveNames lists the names that a release's archive for this machine may have, in order of preference.
+// OpenTofu's first releases have only the zip.
+func (s site) archiveNames(version string) []string {
 	name := fmt.Sprintf("%s_%s_%s_%s", s.binary, version, runtime.GOOS, runtime.GOARCH)
 	if s.binary == engine.Tofu {
-		return name + ".tar.gz"
+		return []string{name + ".tar.gz", name + ".zip"}
 	}
-	return name + ".zip"
+	return []string{name + ".zip"}
 }
 
 func (s site) checksumsName(version string) string {
@@ -95,7 +97,8 @@ func (s site) parseIndex(data []byte) ([]string, error) {
 			return nil, errNotAnIndex
 		}
 		for _, v := range doc.Versions {
-			if len(v.Files) == 0 || slices.Contains(v.Files, s.archiveName(v.ID)) {
+			listed := func(name string) bool { return slices.Contains(v.Files, name) }
+			if len(v.Files) == 0 || slices.ContainsFunc(s.archiveNames(v.ID), listed) {
 				versions = append(versions, v.ID)
 			}
 		}
@@ -118,13 +121,15 @@ func (s site) parseIndex(data []byte) ([]string, error) {
 var (
 	errNotAnIndex = errors.New("not a release index")
 	errMissing    = errors.New("no such file")
+	errNoRelease  = errors.New("there is no such release")
+	errSilent     = errors.New("no answer")
 )
 
 // get copies at most limit bytes from u to w. It gives up once the site has sent nothing for as long as patience.
 func get(ctx context.Context, u *url.URL, w io.Writer, limit int64, patience time.Duration) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stall := time.AfterFunc(patience, func() { cancel(fmt.Errorf("no answer for %s", patience)) })
+	stall := time.AfterFunc(patience, func() { cancel(fmt.Errorf("%w for %s", errSilent, patience)) })
 	defer stall.Stop()
 	fail := func(err error) error {
 		// A url.Error repeats the URL with its user and query, which may be secret.

@@ -9,9 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
+	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
+	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
@@ -73,22 +77,28 @@ func parseKeys(text string) (openpgp.EntityList, error) {
 	return keys, nil
 }
 
-// signedChecksum returns the digest that a trusted key vouches for as that of the version's archive.
-// The archive's name holds the version, so one release's signature cannot pass for another's.
-func (f *finder) signedChecksum(ctx context.Context, version string) ([]byte, error) {
+// signedArchive returns the name of the version's archive, and the digest that a trusted key vouches for.
+// The name holds the version, so one release's signature cannot pass for another's.
+func (f *finder) signedArchive(ctx context.Context, version string) (name string, checksum []byte, err error) {
 	source := f.site.file(version, f.site.checksumsName(version))
 	var checksums bytes.Buffer
-	if err := get(ctx, source, &checksums, maxChecksums, downloadPatience); err != nil {
-		return nil, err
+	err = get(ctx, source, &checksums, maxChecksums, downloadPatience)
+	if errors.Is(err, errMissing) {
+		return "", nil, fmt.Errorf("%w (%w)", errNoRelease, err)
+	}
+	if err != nil {
+		return "", nil, err
 	}
 	if err := f.checkSignature(ctx, version, checksums.Bytes()); err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	sum, ok := findChecksum(checksums.String(), f.site.archiveName(version))
-	if !ok {
-		return nil, fault.New(fault.Invalid, "%s has no checksum for %s; choose a version that is built for this platform", shown(source), f.site.archiveName(version))
+	names := f.site.archiveNames(version)
+	for _, name := range names {
+		if sum, ok := findChecksum(checksums.String(), name); ok {
+			return name, sum, nil
+		}
 	}
-	return sum, nil
+	return "", nil, fault.New(fault.Invalid, "%s has no checksum for %s; choose a version that is built for this platform", shown(source), names[0])
 }
 
 func (f *finder) checkSignature(ctx context.Context, version string, checksums []byte) error {
@@ -103,7 +113,7 @@ func (f *finder) checkSignature(ctx context.Context, version string, checksums [
 		var signature bytes.Buffer
 		switch err := get(ctx, f.site.file(version, name+suffix), &signature, maxChecksums, downloadPatience); {
 		case err == nil:
-			if _, rejected = openpgp.CheckDetachedSignature(keys, bytes.NewReader(checksums), &signature, nil); rejected == nil {
+			if rejected = verify(keys, checksums, signature.Bytes()); rejected == nil {
 				return nil
 			}
 		case !errors.Is(err, errMissing):
@@ -113,8 +123,45 @@ func (f *finder) checkSignature(ctx context.Context, version string, checksums [
 	if unreachable != nil {
 		return unreachable
 	}
-	return fault.New(fault.Invalid, "%s has no valid signature (%v); if the mirror signs for itself, give the worker its public key",
+	return fault.New(fault.Invalid, "%s has no valid signature (%v); if the mirror signs for itself, or the key has been renewed, give the worker the public key with --release-key",
 		shown(f.site.file(version, name)), rejected)
+}
+
+// verify returns nil if one of the keys made the signature while that key was valid: a release outlives the key
+// that signed it. The keys are tried one by one, because the library stops at the first copy of a key,
+// and a later copy may be the renewed one.
+func verify(keys openpgp.EntityList, signed, signature []byte) error {
+	accepted := false
+	rejected := pgperrors.ErrUnknownIssuer
+	for _, key := range keys {
+		ring := openpgp.EntityList{key}
+		sig, _, err := openpgp.VerifyDetachedSignature(ring, bytes.NewReader(signed), bytes.NewReader(signature), nil)
+		switch {
+		case errors.Is(err, pgperrors.ErrKeyRevoked):
+			// A copy from before the revocation does not undo it.
+			return err
+		case err == nil, errors.Is(err, pgperrors.ErrKeyExpired) && validWhenSigned(ring, sig):
+			accepted = true
+		case !errors.Is(err, pgperrors.ErrUnknownIssuer):
+			rejected = err
+		}
+	}
+	if accepted {
+		return nil
+	}
+	return rejected
+}
+
+// validWhenSigned reports whether a signature that has no fault but its key's expiry was made before that expiry.
+func validWhenSigned(ring openpgp.EntityList, sig *packet.Signature) bool {
+	if sig.SigExpired(time.Now()) {
+		return false
+	}
+	return slices.ContainsFunc(ring.KeysByIdUsage(*sig.IssuerKeyId, packet.KeyFlagSign), func(key openpgp.Key) bool {
+		self, _ := key.Entity.PrimarySelfSignature()
+		primaryExpired := key.Entity.PrimaryKey.KeyExpired(self, sig.CreationTime)
+		return !primaryExpired && !key.PublicKey.KeyExpired(key.SelfSignature, sig.CreationTime)
+	})
 }
 
 // findChecksum reads the output of sha256sum.

@@ -28,10 +28,10 @@ func (j *job) apply() error {
 	if err := j.prepareApply(); err != nil {
 		return err
 	}
-	w := j.progress.Work
-	c := j.inRoot(applyCall, "apply", "-json", "-no-color")
-	c.args = append(c.args, j.varFileFlags()...)
-	c.args = append(c.args, w.path(planFile))
+	if err := j.exposeEncryptionVariables(); err != nil {
+		return err
+	}
+	c := j.inRoot(applyCall, j.applyCommand()...)
 	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
 	snapshots := j.snapshots()
 	c.tick = snapshots.poll

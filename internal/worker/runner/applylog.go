@@ -10,7 +10,7 @@ import (
 // always writes JSON, which says what it has begun; a client that prints logs as they are gets text.
 func (j *job) applyLines(masked []byte, each func(line []byte)) {
 	if !j.TextLog {
-		each(masked)
+		each(enginelog.WithoutSensitiveOutputs(masked))
 		return
 	}
 	for line := range bytes.Lines([]byte(enginelog.Text(masked))) {

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-version"
-
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/enginelog"
 	"furrow/internal/worker/engine"
@@ -138,16 +136,20 @@ func (j *job) output(ctx context.Context, c call) ([]byte, error) {
 // withVars adds the variables to a command other than plan and apply, if the engine has a use for
 // them there: for module sources, and in OpenTofu for encryption.
 func (j *job) withVars(command ...string) []string {
-	since := "1.8"
-	if j.engine.Binary == coreengine.Terraform {
-		since = "1.15"
+	needed := coreengine.EarlyVariables
+	switch command[0] {
+	case "force-unlock", "output", "workspace":
+		// These load the backend, but no module that the root calls.
+		needed = coreengine.EncryptionVariables
 	}
-	v, err := version.NewVersion(j.engine.Version)
-	if err != nil || v.Core().LessThan(version.Must(version.NewVersion(since))) || j.engine.Binary == coreengine.Terraform && (command[0] == "show" || command[0] == "force-unlock") {
+	if !j.has(needed) {
 		return command
 	}
 	return append(command, j.varFileFlags()...)
 }
+
+// has reports whether the job's engine has a feature.
+func (j *job) has(feature coreengine.Feature) bool { return j.engine.Choice().Has(feature) }
 
 // begin checks the run's environment, and prepares the work directory.
 func (j *job) begin() error {
@@ -163,12 +165,8 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 	var err error
 	j.engine, err = j.spool.Settings.Releases.Find(j.ctx, j.Inputs.Engine, tree, dir, required, &remarks)
 	if err == nil {
-		j.result.Engine = coreengine.Choice{Binary: j.engine.Binary, Version: j.engine.Version}
-		name := "OpenTofu"
-		if j.engine.Binary == coreengine.Terraform {
-			name = "Terraform"
-		}
-		j.say("%s v%s", name, j.engine.Version)
+		j.result.Engine = j.engine.Choice()
+		j.say("%s v%s", j.engine.Binary.Name(), j.engine.Version)
 	}
 	for _, note := range j.Notes {
 		j.say("%s", note)
@@ -178,6 +176,11 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 	}
 	if err != nil {
 		return err
+	}
+	for _, feature := range j.Options.Needs(j.Query) {
+		if err := j.engine.Choice().Require(feature); err != nil {
+			return err
+		}
 	}
 	j.progress.Engine = j.engine
 	access, err := j.serverAccess()

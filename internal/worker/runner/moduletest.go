@@ -35,9 +35,8 @@ func (j *job) testModule() error {
 	if options.Verbose {
 		c.args = append(c.args, "-verbose")
 	}
-	// The stock CLI always sends the default, which engines before 1.12 have no flag for.
-	if n := options.Parallelism; n != 0 && n != 10 {
-		c.args = append(c.args, "-parallelism="+strconv.Itoa(n))
+	if options.SetsParallelism() {
+		c.args = append(c.args, "-parallelism="+strconv.Itoa(options.Parallelism))
 	}
 	var tests enginelog.Tests
 	c.grace, c.line = applyGrace, func(line []byte) {
