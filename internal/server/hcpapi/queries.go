@@ -23,7 +23,7 @@ func (a api) queryRoutes() map[string]httpx.Handler {
 }
 
 // givenVariables are the variables of one request, as HCL expressions.
-type givenVariables []struct {
+type givenVariables []*struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
 }
@@ -31,7 +31,10 @@ type givenVariables []struct {
 func (given givenVariables) byName() map[string]string {
 	variables := map[string]string{}
 	for _, v := range given {
-		variables[v.Key] = v.Value
+		// Terraform before 1.4 begins the list with a null for each variable.
+		if v != nil {
+			variables[v.Key] = v.Value
+		}
 	}
 	return variables
 }
