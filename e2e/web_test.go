@@ -67,7 +67,7 @@ resource "local_file" "conf" {
 }`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual", "sync: {enabled: true, period: 1h, policy: apply}")).exits(0)
 	approve := func() { s.ok("furrow", "approve", "conf", "--wait") }
 	first := s.awaitPhase("conf", workspace.NeedsApproval).Run.ID
-	b.open("/app/default/conf/runs/"+first).clickOn(`document.querySelector(".change summary")`).showsIn(".change", "content (sensitive)", "known after apply").hides(secret)
+	b.open("/app/default/conf/runs/"+first).clickOn(`document.querySelector(".change summary")`).showsIn(".change", "content = (sensitive)", "known after apply").hides(secret)
 	approve()
 
 	world.clear("conf")
@@ -85,7 +85,7 @@ resource "local_file" "conf" {
 	must(t, err)
 	b.open("/app/default/conf").click("Plan").await(`location.pathname.includes("/runs/")`).shows("Plan only", "UTC")
 	s.await("conf", "planned", func(st *protocol.WorkspaceStatus) bool { return st.Run.Status == run.PlannedAndFinished })
-	b.open("/app/default/conf/states").clickOn(`[...document.querySelectorAll("td .name")].pop()`).shows("local_file.conf", "content (sensitive)").hides(secret)
+	b.open("/app/default/conf/states").clickOn(`[...document.querySelectorAll("td .name")].pop()`).shows("local_file.conf", "content = (sensitive)").hides(secret)
 	b.click("Delete").shows("This destroys its 1 resource").fill("name", "conf").click("Delete").shows("Deleting conf.")
 	eventually(t, "the delete", func() bool { return s.workspaceNames() == "" })
 	equal(t, "the file", world.read("conf"), "")
@@ -100,7 +100,7 @@ func TestWebDecidesTheRunThatTheCLIPrints(t *testing.T) {
 	request := scanner.awaitTask(t, 0, run.PostPlan)
 	printed := regexp.MustCompile(`/app/\S+/runs/run-\w+`).FindString(apply.awaitOutput("/runs/run-").all.String())
 	b.open(printed).shows("Plan and apply, from the CLI", "Waiting for run tasks", "admin, from the CLI")
-	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change", "input (sensitive)")
+	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change", "input = (sensitive)")
 
 	s.answerTask(request, tfe.TaskResultCallbackRequestOptions{
 		Status: tfe.TaskPassed, Message: "1 finding", URL: scanner.URL + "/report", Outcomes: []*tfe.TaskResultOutcome{{OutcomeID: "S-1", Description: "It has no <tags>"}},
@@ -146,7 +146,7 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	}
 	odd := "x.odd[" + quote(hostile) + "]"
 	edge.planned(job, append(changes, resourceChange("x.swapped", `["delete", "create"]`, `{"a": 1}`, `{"a": 2}`), resourceChange(odd, `["delete"]`, `{"tag": `+quote(hostile)+`}`, "null"))...)
-	b.showsIn("#plan", "4,999 to add, 0 to change, 2 to destroy", odd+" Delete ± x.swapped Replace + x.made[0] Create", "1–100 of 5,000")
+	b.showsIn("#plan", "4,999 to add, 0 to change, 2 to destroy", odd+" Delete −/+ x.swapped Replace + x.made[0] Create", "1–100 of 5,000")
 	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change .diff", "tag")
 	b.press("/").await(`document.activeElement.type === "search"`).fill("q", "made[499").showsIn("#plan", "x.made[4997]").await(`document.querySelectorAll(".change").length === 9`)
 	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`).fill("q", "made[4997")

@@ -148,6 +148,7 @@ func valueText(raw json.RawMessage) string {
 func printPlan(w io.Writer, r protocol.Run) {
 	fmt.Fprintf(w, "Plan %s for %s: %s.\n", oneLine(r.ID), oneLine(r.Workspace), r.Counts)
 	printChanges(w, r.Changes)
+	printChanges(w, r.Asides)
 	if len(r.Affects) > 0 {
 		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", oneLine(strings.Join(r.Affects, ", ")))
 	}
@@ -155,9 +156,9 @@ func printPlan(w io.Writer, r protocol.Run) {
 
 func printChanges(w io.Writer, changes []run.Change) {
 	for _, change := range changes {
-		fmt.Fprintf(w, "  %-7s  %s\n", oneLine(string(change.Action)), oneLine(change.Address))
-		for _, a := range change.Attributes {
-			fmt.Fprintf(w, "             %s\n", oneLine(joinSet(": ", a.Path, a.Before+" -> "+a.After)))
+		change.Address = oneLine(change.Address)
+		for line := range strings.Lines(printable(change.Text())) {
+			fmt.Fprint(w, "  ", line)
 		}
 	}
 }

@@ -52,12 +52,12 @@ Details:
 
 Drift since 2026-01-14T09:07:00Z (60m ago); a repair would:
   update   aws_vpc.main
-             tags.Name: "x" -> "y"
+    ~ tags.Name = "x" -> "y"
   and 2 more
 
 Plan run-1 for network: 0 to add, 1 to change, 0 to destroy.
   update   aws_vpc.main
-             tags.Name: "x" -> "y"
+    ~ tags.Name = "x" -> "y"
 It changes outputs, and so affects: app
 
 Run 'furrow approve run-1' to apply this plan, or 'furrow discard run-1'.

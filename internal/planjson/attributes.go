@@ -1,6 +1,7 @@
 package planjson
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	// MaxValueLength is the most characters that Summarize keeps of an attribute's value.
+	// MaxValueLength is the most characters that a run.AttributeChange keeps of a value. A diff has no such limit.
 	MaxValueLength = 120
 	// Unknown stands for a value that only the apply will tell.
 	Unknown = "(known after apply)"
@@ -30,10 +31,9 @@ type differ struct {
 	causes, effects []run.AttributeChange
 }
 
-func newDiffer(c change, m *mask.Masker) differ {
-	before, after := c.sides()
-	d := differ{masker: m, marked: mask.New(after.sensitiveLeaves(before.sensitiveLeaves(nil)))}
-	for _, path := range c.ReplacePaths {
+func newDiffer(before, after side, replacePaths [][]any, m *mask.Masker) *differ {
+	d := &differ{masker: m, marked: mask.New(after.sensitiveLeaves(before.sensitiveLeaves(nil)))}
+	for _, path := range replacePaths {
 		steps := make([]string, len(path))
 		for i, step := range path {
 			steps[i] = fmt.Sprint(step)
@@ -43,17 +43,15 @@ func newDiffer(c change, m *mask.Masker) differ {
 	return d
 }
 
-func differences(c change, root []string, m *mask.Masker) []run.AttributeChange {
-	d := newDiffer(c, m)
-	before, after := c.sides()
-	d.walk(root, before, after)
+func (d *differ) differences(root []string, s *shape, before, after side) []run.AttributeChange {
+	d.walk(root, s, before, after)
 	if len(d.causes) > 0 {
 		return d.causes
 	}
 	return d.effects
 }
 
-func (d *differ) walk(path []string, before, after side) {
+func (d *differ) walk(path []string, s *shape, before, after side) {
 	same := !anyTrue(after.unknown) && reflect.DeepEqual(before.value, after.value)
 	switch {
 	case same:
@@ -61,15 +59,78 @@ func (d *differ) walk(path []string, before, after side) {
 		d.add(path, before, after)
 	case bothAre[map[string]any](before, after):
 		for _, key := range fieldNames(before, after) {
-			d.walk(append(path, key), before.field(key), after.field(key))
+			d.walk(append(path, key), s.child(key), before.field(key), after.field(key))
+		}
+	case bothAre[[]any](before, after) && s.set:
+		for _, p := range pairAlike(before, after) {
+			index := strconv.Itoa(p.index())
+			d.walk(append(path, index), s.child(index), before.item(p.before), after.item(p.after))
 		}
 	case bothAre[[]any](before, after):
 		for i := range max(len(asArray(before.value)), len(asArray(after.value))) {
-			d.walk(append(path, strconv.Itoa(i)), before.item(i), after.item(i))
+			index := strconv.Itoa(i)
+			d.walk(append(path, index), s.child(index), before.item(i), after.item(i))
 		}
 	default:
 		d.add(path, before, after)
 	}
+}
+
+// maxCompared bounds how many pairs of a set's elements are compared to find those that are most alike.
+const maxCompared = 10_000
+
+// pairAlike matches the elements that differ between two sets, the most alike first. So a pattern such as
+// ingress.*.description covers a rule whose description alone changes, wherever that moves the rule.
+func pairAlike(before, after side) []pair {
+	var removed, added []int
+	for _, p := range pairEqual(before, after) {
+		if p.after < 0 {
+			removed = append(removed, p.before)
+		} else if p.before < 0 {
+			added = append(added, p.after)
+		}
+	}
+	var candidates []pair
+	for n, i := range removed {
+		for m, j := range added {
+			if n == m || len(removed)*len(added) <= maxCompared {
+				candidates = append(candidates, pair{before: i, after: j})
+			}
+		}
+	}
+	distances := map[pair]int{}
+	for _, p := range candidates {
+		distances[p] = distance(before.item(p.before), after.item(p.after))
+	}
+	slices.SortStableFunc(candidates, func(a, b pair) int { return cmp.Compare(distances[a], distances[b]) })
+	for _, i := range removed {
+		candidates = append(candidates, pair{before: i, after: -1})
+	}
+	for _, j := range added {
+		candidates = append(candidates, pair{before: -1, after: j})
+	}
+
+	var pairs []pair
+	usedBefore, usedAfter := map[int]bool{}, map[int]bool{}
+	for _, p := range candidates {
+		if usedBefore[p.before] || usedAfter[p.after] {
+			continue
+		}
+		usedBefore[p.before] = p.before >= 0
+		usedAfter[p.after] = p.after >= 0
+		pairs = append(pairs, p)
+	}
+	return pairs
+}
+
+// distance counts the fields in which two objects differ.
+func distance(before, after side) (n int) {
+	for _, key := range fieldNames(before, after) {
+		if changesToKnown(before.field(key), after.field(key)) {
+			n++
+		}
+	}
+	return n
 }
 
 // bothAre reports whether the sides can be compared part by part: each is a T or null, and
@@ -84,7 +145,7 @@ func bothAre[T map[string]any | []any](before, after side) bool {
 func (d *differ) show(path []string, before, after side) run.AttributeChange {
 	steps := slices.Clone(path)
 	for i := 1; i < len(steps); i++ {
-		steps[i] = d.masker.Text(steps[i])
+		steps[i] = d.marked.Text(d.masker.Text(steps[i]))
 	}
 	a := run.AttributeChange{Path: strings.Join(steps, "."), Before: encode(before.value), After: encode(after.value)}
 	// One secret side hides both: the other is likely the same secret before its rotation.

@@ -35,10 +35,18 @@ func (m *module) write(name, text string) {
 	}
 }
 
+// program finds the engine, which is named as BINARY or BINARY@VERSION.
+func (m *module) program() string {
+	if binary, version, ok := strings.Cut(m.engine, "@"); ok {
+		return testenv.Engine(m.t, binary, version)
+	}
+	return testenv.Program(m.t, m.engine)
+}
+
 func (m *module) run(args ...string) []byte {
 	m.t.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.Command(testenv.Program(m.t, m.engine), args...)
+	cmd := exec.Command(m.program(), args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = m.dir, m.env, &stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -3,7 +3,6 @@ package planjson
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -12,56 +11,32 @@ import (
 	"furrow/internal/core/run"
 )
 
-// Diff is every attribute that differs in one resource instance or output. It is safe to show.
-type Diff struct {
-	Attributes []Attribute
-	// Unchanged counts the attributes that have a value and keep it.
-	Unchanged int
-	// Reason is the engine's word for why it chose the action, such as replace_because_tainted.
-	Reason string
-	// MovedFrom is the earlier address, and ImportID the object that is imported.
-	MovedFrom, ImportID string
+// describer turns the entries of a plan into changes that are safe to show.
+type describer struct {
+	Options
+	// catalog is nil until a schema is needed.
+	catalog *catalog
 }
 
-// Attribute is one value that differs. Before and After are whole JSON text, mask.Placeholder or
-// Unknown, or empty where there is no value.
-type Attribute struct {
-	Path, Before, After string
-	// Forces says that the difference forces a replacement.
-	Forces bool
+// shapeOf returns nil if the resource's schema cannot be had. Its diff is then longer, but as true.
+func (d *describer) shapeOf(r resourceChange) *shape {
+	if d.catalog == nil {
+		var schemas []byte
+		if d.Schemas != nil {
+			schemas = d.Schemas()
+		}
+		parsed, err := parseCatalog(schemas)
+		if err != nil {
+			parsed = &catalog{}
+		}
+		d.catalog = parsed
+	}
+	s, _ := d.catalog.shapeOf(typeName{r.ProviderName, r.Mode, r.Type})
+	return s
 }
 
-// Detail returns the diff of the change that Summarize lists under an address. The document is the
-// output of `show -json`, or of Render.
-func Detail(document []byte, address string, m *mask.Masker) (Diff, error) {
-	// Of a plan with thousands of resources, only one is decoded.
-	var p struct {
-		Resources []struct {
-			Address  string          `json:"address"`
-			Previous string          `json:"previous_address"`
-			Deposed  string          `json:"deposed"`
-			Reason   string          `json:"action_reason"`
-			Change   json.RawMessage `json:"change"`
-		} `json:"resource_changes"`
-		Outputs map[string]json.RawMessage `json:"output_changes"`
-	}
-	if err := json.Unmarshal(document, &p); err != nil {
-		return Diff{}, fmt.Errorf("read the plan's JSON: %w", err)
-	}
-	if name, ok := strings.CutPrefix(address, run.OutputPrefix); ok && p.Outputs[name] != nil {
-		return detail(p.Outputs[name], []string{"value"}, m)
-	}
-	for _, r := range p.Resources {
-		if instanceAddress(maskAddress(r.Address, m), r.Deposed) != address {
-			continue
-		}
-		diff, err := detail(r.Change, nil, m)
-		if diff.Reason = r.Reason; r.Previous != r.Address {
-			diff.MovedFrom = maskAddress(r.Previous, m)
-		}
-		return diff, err
-	}
-	return Diff{}, fault.New(fault.NotFound, "the plan does not change %s", address)
+func (d *describer) address(r resourceChange) string {
+	return instanceAddress(maskAddress(r.Address, d.Masker), r.Deposed)
 }
 
 func instanceAddress(address, deposed string) string {
@@ -71,64 +46,123 @@ func instanceAddress(address, deposed string) string {
 	return address
 }
 
-func detail(encoded []byte, root []string, m *mask.Masker) (Diff, error) {
-	var c change
-	if err := decode(encoded, &c); err != nil {
-		return Diff{}, err
+func (d *describer) resource(r resourceChange, action run.Action) run.Change {
+	described := run.Change{Address: d.address(r), Action: action, Reason: r.ActionReason}
+	if r.moved() {
+		described.MovedFrom = maskAddress(r.PreviousAddress, d.Masker)
 	}
-	l := lister{differ: newDiffer(c, m)}
-	before, after := c.sides()
-	if l.list(root, before, after); c.Importing != nil {
-		l.ImportID = m.Text(c.Importing.ID)
+	if action == run.Replace {
+		for _, step := range r.Change.Actions {
+			described.Steps = append(described.Steps, run.Action(step))
+		}
 	}
-	return l.Diff, nil
+
+	s := d.shapeOf(r)
+	schemaless := s == nil
+	if schemaless {
+		s = &shape{}
+	}
+	before, after := r.Change.sides()
+	before.markBySchema(s)
+	after.markBySchema(s)
+	causes := newDiffer(before, after, r.Change.ReplacePaths, d.Masker)
+	if action == run.Update || action == run.Replace {
+		described.Attributes = causes.differences(nil, s, before, after)
+	}
+
+	drawing := drawer{masker: d.Masker, marked: causes.marked, schemaless: schemaless}
+	if imported := r.Change.Importing; imported != nil {
+		described.ImportedFrom = drawing.masked(imported.source())
+		drawing.whole = true
+	}
+	if action == run.Forget {
+		// The object stays as it is, and so must not look deleted.
+		after = before
+		drawing.whole = true
+	}
+	described.Diff = drawing.resource(before, after, s, causes.forcing)
+	return withoutUnusedPaths(described)
 }
 
-// lister lists every difference between two sides, where a differ looks only for the causes.
-type lister struct {
-	differ
-	Diff
-}
-
-func (l *lister) list(path []string, before, after side) {
-	unknown := anyTrue(after.unknown)
+func (i importing) source() string {
 	switch {
-	case !unknown && before.value == nil && after.value == nil:
-	case !unknown && len(path) > 0 && reflect.DeepEqual(before.value, after.value):
-		l.Unchanged++
-	case before.sensitive() || after.sensitive() || after.isUnknown():
-		l.note(path, before, after)
-	case bothAre[map[string]any](before, after):
-		for _, key := range fieldNames(before, after) {
-			l.list(append(path, key), before.field(key), after.field(key))
-		}
-	case bothAre[[]any](before, after):
-		for _, p := range pairItems(before, after) {
-			index := p.after
-			if index < 0 {
-				index = p.before
-			}
-			l.list(append(path, strconv.Itoa(index)), before.item(p.before), after.item(p.after))
-		}
-	case len(path) > 0:
-		l.note(path, before, after)
+	case i.ID != "":
+		return strconv.Quote(i.ID)
+	case i.Identity != nil:
+		return encode(i.Identity)
 	}
+	return Unknown
 }
 
-func (l *lister) note(path []string, before, after side) {
-	shown := l.show(path, before, after)
-	a := Attribute{Path: shown.Path, Before: shown.Before, After: shown.After, Forces: l.forces(path)}
-	// A key can be a secret too, unless it is one of the schema's own names.
-	if top, below, nested := strings.Cut(a.Path, "."); nested {
-		a.Path = top + "." + l.marked.Text(below)
+func (d *describer) output(name string, action run.Action, c change) run.Change {
+	described := run.Change{Address: run.OutputPrefix + name, Action: action}
+	before, after := c.sides()
+	causes := newDiffer(before, after, nil, d.Masker)
+	if action == run.Update {
+		described.Attributes = causes.differences([]string{"value"}, &shape{}, before, after)
 	}
-	if before.value == nil {
-		a.Before = ""
+	drawing := drawer{masker: d.Masker, marked: causes.marked}
+	drawing.value(spot{name: "value", path: "value", shape: &shape{}},
+		slot{side: before, present: action != run.Create}, slot{side: after, present: action != run.Delete})
+	described.Diff = drawing.lines
+	if first := &described.Diff[0]; first.Op == run.Kept {
+		// The engines mark both sides of an output if either is sensitive, and their JSON has no types.
+		first.Op = run.Changed
+		first.Note = "keeps its value, and changes its type or whether it is sensitive"
 	}
-	if after.isUnknown() {
-		a.After = Unknown
-	} else if after.value == nil {
-		a.After = ""
+	return withoutUnusedPaths(described)
+}
+
+// withoutUnusedPaths saves space. A change with no attributes is ignored whole or not at all.
+func withoutUnusedPaths(c run.Change) run.Change {
+	if len(c.Attributes) == 0 {
+		for i := range c.Diff {
+			c.Diff[i].Path = ""
+		}
 	}
-	l.Attributes = append(l.Attributes, a)
+	return c
+}
+
+// Detail describes one change of a plan for which no diff was kept. The document is the
+// output of `show -json`, or of Render, which has the schemas too.
+func Detail(document []byte, address string, m *mask.Masker) (run.Change, error) {
+	// Of a plan with thousands of resources, only one is decoded.
+	var p struct {
+		Resources []struct {
+			resourceChange
+			Change json.RawMessage `json:"change"`
+		} `json:"resource_changes"`
+		Outputs map[string]change `json:"output_changes"`
+	}
+	if err := decode(document, &p); err != nil {
+		return run.Change{}, fmt.Errorf("read the plan's JSON: %w", err)
+	}
+	d := describer{Options: Options{Masker: m, Schemas: func() []byte { return document }}}
+	name, isOutput := strings.CutPrefix(address, run.OutputPrefix)
+	if c, ok := p.Outputs[name]; ok && isOutput {
+		action, err := c.action()
+		if err != nil {
+			return run.Change{}, err
+		}
+		if action != "" {
+			return d.output(name, action, c), nil
+		}
+	}
+	for _, entry := range p.Resources {
+		r := entry.resourceChange
+		if r.Mode != "managed" || d.address(r) != address {
+			continue
+		}
+		if err := decode(entry.Change, &r.Change); err != nil {
+			return run.Change{}, fmt.Errorf("read the plan's JSON: %w", err)
+		}
+		action, err := r.action()
+		if err != nil {
+			return run.Change{}, err
+		}
+		if action != "" {
+			return d.resource(r, action), nil
+		}
+	}
+	return run.Change{}, fault.New(fault.NotFound, "the plan does not change %s", address)
 }

@@ -1,7 +1,6 @@
 package planjson_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -11,15 +10,8 @@ import (
 	"furrow/internal/planjson"
 )
 
-func listDiff(address string, d planjson.Diff) (text string) {
-	for _, a := range d.Attributes {
-		text += fmt.Sprintf("\n%s %s: %s -> %s", address, a.Path, a.Before, a.After)
-		if a.Forces {
-			text += " forces"
-		}
-	}
-	return text
-}
+// flat returns a change's text on one line, with single spaces.
+func flat(c run.Change) string { return strings.Join(strings.Fields(c.Text()), " ") }
 
 // details lists every attribute of every change in a plan, of which none may show a secret.
 func details(t *testing.T, document []byte, summary run.Plan, m *mask.Masker) (text string) {
@@ -29,7 +21,7 @@ func details(t *testing.T, document []byte, summary run.Plan, m *mask.Masker) (t
 		if err != nil {
 			t.Fatal(err)
 		}
-		text += listDiff(change.Address, d)
+		text += "\n" + flat(d)
 	}
 	if secret := anySecret.FindString(text); secret != "" {
 		t.Errorf("%s shows in%s", secret, text)
@@ -54,7 +46,7 @@ func compareStates(t *testing.T, before, after []byte) (text string) {
 		t.Fatalf("error %v, unmarked %v", err, diff.Unmarked)
 	}
 	for _, change := range diff.Changes {
-		text += listDiff(string(change.Action)+" "+change.Address, change.Diff)
+		text += "\n" + flat(change.Draw(false))
 	}
 	if secret := anySecret.FindString(text); secret != "" {
 		t.Errorf("%s shows in%s", secret, text)
@@ -72,15 +64,19 @@ func TestOddStatesAreRefusedOrHidden(t *testing.T) {
 		"attributes": {"list": ["plain", "s3cr3t-1"], "set": [{"key": "s3cr3t-2"}], "copy": "at s3cr3t-1", "map": {"s3cr3t-1": 1}, "pin": 7},
 		"sensitive_attributes": [[{"type": "get_attr", "value": "list"}, {"type": "index", "value": {"value": 1, "type": "number"}}],
 			[{"type": "get_attr", "value": "set"}, {"type": "index", "value": {"value": {"key": "s3cr3t-2"}}}], [{"type": "get_attr", "value": "pin"}]]}]}]}`)),
-		`create module.m.x.a["k"] list.0:  -> "plain"`, "list.1:  -> (sensitive)", "set:  -> (sensitive)", "copy:  -> (sensitive)", "map.(sensitive):  -> 1", "pin:  -> (sensitive)")
+		`create module.m.x.a["k"] + copy = (sensitive) + list = [ + "plain" + (sensitive) ] + map = { + "(sensitive)" = 1 } + pin = (sensitive) + set = (sensitive)`)
 }
 
 func FuzzCompareStates(f *testing.F) {
 	f.Add([]byte(`{"outputs": {"o": {"value": [1], "sensitive": true}}}`),
 		[]byte(`{"resources": [{"instances": [{"attributes": {"a": [1, {"b": 2}]}, "sensitive_attributes": [[{"value": "a"}, {"value": {"value": 1}}]]}]}]}`))
 	f.Fuzz(func(t *testing.T, before, after []byte) {
-		if _, err := planjson.CompareStates(before, after, []string{"secret"}); err != nil && !fault.Is(err, fault.Invalid) {
+		compared, err := planjson.CompareStates(before, after, []string{"secret"})
+		if err != nil && !fault.Is(err, fault.Invalid) {
 			t.Fatal(err)
+		}
+		for _, change := range compared.Changes {
+			change.Draw(false)
 		}
 		if diff, _ := planjson.CompareStates(after, after, nil); len(diff.Changes) > 0 {
 			t.Fatalf("a state differs from itself: %v", diff)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,18 +80,33 @@ func TestWithRealEngines(t *testing.T) {
 	}
 }
 
+func describe(t *testing.T, showJSON, schemas []byte, o planjson.Options) run.Plan {
+	t.Helper()
+	o.Schemas = func() []byte { return schemas }
+	plan, err := planjson.Describe(showJSON, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
+// text has a line for each change and aside, with its whole diff.
+func text(p run.Plan) (all string) {
+	for _, c := range slices.Concat(p.Changes, p.Asides) {
+		all += "\n" + flat(c)
+	}
+	return all
+}
+
 func render(t *testing.T, showJSON, schemas []byte, m *mask.Masker) ([]byte, run.Plan) {
 	t.Helper()
 	document, err := planjson.Render(showJSON, schemas, m)
 	if err != nil {
 		t.Fatal(err)
 	}
-	summary, err := planjson.Summarize(showJSON, m)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if secret := anySecret.FindString(string(document) + list(summary)); secret != "" {
-		t.Errorf("%s shows in\n%s\n%s", secret, document, list(summary))
+	summary := describe(t, showJSON, schemas, planjson.Options{Masker: m})
+	if secret := anySecret.FindString(string(document) + list(summary) + text(summary)); secret != "" {
+		t.Errorf("%s shows in\n%s\n%s", secret, document, list(summary)+text(summary))
 	}
 	details(t, showJSON, summary, m)
 	details(t, document, summary, nil)
@@ -125,13 +141,28 @@ func testChanges(t *testing.T, v *viewer) {
 	if line := fmt.Sprintf("Plan: %d to import, %d to add, %d to change, %d to destroy", c.Import, c.Add, c.Change, c.Destroy); !strings.Contains(drawn, line) {
 		t.Errorf("%q is not in\n%s", line, drawn)
 	}
-	holds(t, details(t, m.run("show", "-json", "saved"), summary, nil), "random_password.replaced length: 20 -> 21 forces",
-		"random_password.replaced result: (sensitive) -> (known after apply)", `terraform_data.updated input.list.2:  -> "c"`, "output.changed value.a: 1 -> 2")
+	if want := (run.Counts{Add: 4, Change: 1, Destroy: 4, Import: 1, Move: 1, Forget: 1, Outputs: 4}); c != want {
+		t.Errorf("got %#v, want %#v", c, want)
+	}
+	for _, change := range summary.Changes {
+		if change.Action == run.Replace && !strings.Contains(section(drawn, change.Address), change.Sign()+" resource") {
+			t.Errorf("the engine does not give %s the sign %s", change.Address, change.Sign())
+		}
+	}
+	shared := []string{
+		"~ length = 20 -> 21 # forces replacement", "~ result = (sensitive) -> (known after apply)", `~ list = [ # 1 unchanged element "b" + "c" ]`,
+		"update output.changed ~ value = { ~ a = 1 -> 2 # 1 unchanged attribute }", "The new object is created before the old one is destroyed.",
+		`import random_integer.imported # Imported from "5,1,9". id = "5" max = 9 min = 1 result = 5`,
+		"move terraform_data.new_name # Moved from terraform_data.old_name.", "It leaves the state, but is not destroyed. id = ",
+		"~ gains = (sensitive) # becomes sensitive", "~ loses = (sensitive) # is no longer sensitive",
+	}
+	holds(t, text(summary), append(shared, "read data.null_data_source.later # It is read during the apply")...)
+	holds(t, details(t, m.run("show", "-json", "saved"), summary, nil), shared...)
 
 	before := m.run("state", "pull")
 	m.run("apply", "saved")
-	holds(t, compareStates(t, nil, before), "create random_password.replaced result:  -> (sensitive)")
-	holds(t, compareStates(t, before, m.run("state", "pull")), "update random_password.replaced length: 20 -> 21", "update output.secret value: (sensitive) -> (sensitive)", "delete output.deleted")
+	holds(t, compareStates(t, nil, before), "create random_password.replaced", "+ result = (sensitive)")
+	holds(t, compareStates(t, before, m.run("state", "pull")), "~ length = 20 -> 21", "update output.secret ~ value = (sensitive)", "delete output.deleted")
 }
 
 func testDrift(t *testing.T, v *viewer) {
@@ -146,15 +177,19 @@ output "id" { value = local_sensitive_file.f.id }`)
 	m.write("file", "edited")
 	schemas := m.run("providers", "schema", "-json")
 	for mode, flags := range map[string][]string{"refresh": nil, "refresh-only": {"-refresh-only"}} {
-		if _, drawn := sameDiff(t, m, v, schemas, mode, flags...); !strings.Contains(drawn, "has been deleted") {
-			t.Errorf("no drift in\n%s", drawn)
+		summary, drawn := sameDiff(t, m, v, schemas, mode, flags...)
+		holds(t, drawn, "has been deleted")
+		if mode == "refresh-only" {
+			summary = describe(t, m.run("show", "-json", "saved"), schemas, planjson.Options{RefreshOnly: true})
+			holds(t, summary.Counts.String(), "1 to refresh")
 		}
+		holds(t, text(summary), "deleted outside local_sensitive_file.f - content = (sensitive)")
 	}
 }
 
 func testOutputsOnly(t *testing.T, v *viewer) {
 	summary, _ := sameDiff(t, newModule(t, v.engine, `output "o" { value = [1] }`), v, nil, "refresh")
-	if got := list(summary); got != "\ncreate output.o" || !summary.HasChanges || summary.Counts != (run.Counts{}) {
+	if got := list(summary); got != "\ncreate output.o" || !summary.HasChanges || summary.Counts != (run.Counts{Outputs: 1}) {
 		t.Errorf("got %+v", summary)
 	}
 }

@@ -108,6 +108,8 @@ func TestRefusals(t *testing.T) {
 func FuzzChange(f *testing.F) {
 	f.Add(`{"a":["s3cr3t",1,{"b":true}]}`, `{"a":[{"b":false},"s3cr3t"],"s3cr3t":null}`, `{"a":[true]}`, `{"c":true}`)
 	f.Add(`{"pair":{"ports":{"k":1}}}`, `{"pair":"s3cr3t"}`, `true`, `[true]`)
+	f.Add(`"{\"a\":[1,\"s3cr3t\"]}"`, `"[\"a\\nb\"]"`, `false`, `false`)
+	f.Add(`"a\ns3cr3t\n"`, `"a\nb"`, `false`, `false`)
 	m := mask.New([]string{"s3cr3t"})
 	f.Fuzz(func(t *testing.T, before, after, marks, unknown string) {
 		for _, part := range []string{before, after, marks, unknown} {
@@ -122,8 +124,8 @@ func FuzzChange(f *testing.F) {
 			t.Fatal(err, summaryErr)
 		}
 		// An engine's mirror trees have only the keys of their values.
-		if !m.Contains([]byte(marks)) && !m.Contains([]byte(unknown)) && m.In(string(document)+list(summary)) {
-			t.Errorf("the secret shows in %s%s", document, list(summary))
+		if !m.Contains([]byte(marks)) && !m.Contains([]byte(unknown)) && m.In(string(document)+list(summary)+text(summary)) {
+			t.Errorf("the secret shows in %s%s", document, list(summary)+text(summary))
 		}
 	})
 }

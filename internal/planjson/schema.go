@@ -107,10 +107,13 @@ type attribute struct {
 	Sensitive bool `json:"sensitive"`
 }
 
-// shape is what masking needs of a schema: which values are sensitive, and which keys are names
-// that the CLI looks up, rather than data. The zero shape fits any value.
+// shape is what masking and diffs need of a schema: which values are sensitive, which arrays are sets,
+// and which keys are names that the CLI looks up, rather than data. The zero shape fits any value.
 type shape struct {
 	sensitive bool
+	set       bool
+	// block is true of a nested block, and of a list or set of them.
+	block bool
 	// fields is set for objects, and for tuples by index.
 	fields map[string]*shape
 	// element is set for collections.
@@ -139,6 +142,7 @@ func (b block) shape() *shape {
 	}
 	for name, nested := range b.BlockTypes {
 		s.fields[name] = nest(nested.NestingMode, nested.Block.shape())
+		s.fields[name].block = nested.NestingMode != "map"
 	}
 	return s
 }
@@ -147,7 +151,7 @@ func nest(mode string, object *shape) *shape {
 	if mode == "single" || mode == "group" {
 		return object
 	}
-	return &shape{element: object}
+	return &shape{element: object, set: mode == "set"}
 }
 
 func typeShape(ctyType any) *shape {
@@ -156,7 +160,7 @@ func typeShape(ctyType any) *shape {
 		return &shape{}
 	}
 	if parts[0] != "object" && parts[0] != "tuple" {
-		return &shape{element: typeShape(parts[1])}
+		return &shape{element: typeShape(parts[1]), set: parts[0] == "set"}
 	}
 	s := &shape{fields: map[string]*shape{}}
 	for name, field := range asObject(parts[1]) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 
 	"furrow/internal/core/mask"
 )
@@ -63,6 +64,29 @@ func (s *side) setItem(i int, child side) {
 			marks = append(marks, false)
 		}
 		marks[i], s.marks = child.marks, marks
+	}
+}
+
+// markBySchema marks what the schema calls sensitive. Older engines leave some of it unmarked in their plans.
+func (s *side) markBySchema(schema *shape) {
+	switch {
+	case s.value == nil || s.sensitive():
+		return
+	case schema.sensitive:
+		s.marks = true
+		return
+	case schema.fields == nil && schema.element == nil:
+		return
+	}
+	for _, key := range slices.Collect(maps.Keys(asObject(s.value))) {
+		field := s.field(key)
+		field.markBySchema(schema.child(key))
+		s.setField(key, key, field)
+	}
+	for i := range asArray(s.value) {
+		item := s.item(i)
+		item.markBySchema(schema.child(strconv.Itoa(i)))
+		s.setItem(i, item)
 	}
 }
 

@@ -27,7 +27,18 @@ type StateDiff struct {
 type StateChange struct {
 	Address string
 	Action  run.Action
-	Diff
+
+	before, after side
+	masker        *mask.Masker
+}
+
+// Draw returns the change with its diff. With withhold, the diff says where values differ, but shows none.
+// A state has no schemas, so the elements that differ in a list or a set are shown whole.
+func (c StateChange) Draw(withhold bool) run.Change {
+	drawing := drawer{masker: c.masker, schemaless: true, withhold: withhold}
+	drawn := run.Change{Address: c.Address, Action: c.Action}
+	drawn.Diff = drawing.resource(c.before, c.after, &shape{}, nil)
+	return withoutUnusedPaths(drawn)
 }
 
 // marksSchemasSince is a version by which both engines mark, in state, what a provider's schema calls sensitive.
@@ -91,14 +102,13 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 		if had && has && reflect.DeepEqual(old.value, now.value) {
 			continue
 		}
-		action, l := run.Update, lister{differ: differ{masker: m}}
+		action := run.Update
 		if !had {
 			action = run.Create
 		} else if !has {
 			action = run.Delete
 		}
-		l.list(nil, old, now)
-		diff.Changes = append(diff.Changes, StateChange{Address: maskAddress(address, m), Action: action, Diff: l.Diff})
+		diff.Changes = append(diff.Changes, StateChange{Address: maskAddress(address, m), Action: action, before: old, after: now, masker: m})
 	}
 	return diff, nil
 }

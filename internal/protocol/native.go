@@ -83,6 +83,7 @@ type Run struct {
 	Stages      []run.Stage   `json:"stages,omitempty" doc:"Its policies and run tasks, with their results."`
 	Timeline    []run.Event   `json:"timeline"`
 	Changes     []run.Change  `json:"changes,omitempty" doc:"Only when one run is read."`
+	Asides      []run.Change  `json:"asides,omitempty" doc:"Data sources that the apply reads, and what changed outside. Only when one run is read."`
 }
 
 // OverrideRequest lets a run go on in spite of its policies.

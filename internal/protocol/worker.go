@@ -140,6 +140,8 @@ const (
 	PlanJSON Artifact = "plan-json"
 	// RenderedPlan is the redacted document from which the stock CLI draws the diff.
 	RenderedPlan Artifact = "rendered-plan"
+	// WholeDiff is a JSON array of a plan's changes and asides, unabridged. It is uploaded only if the result abridges any.
+	WholeDiff Artifact = "whole-diff"
 	// Trace is all that a replay needs, in a form that only workers read: uploaded by a check's plan,
 	// downloaded by a replay.
 	Trace Artifact = "trace"

@@ -195,7 +195,7 @@ func (r *relay) deliver(result run.Result) error {
 		}
 		amend(r.worstOutcome(), "The server refused the new state (%v). It is kept on worker %s as %s.", refusal, r.worker.Name, strings.Join(kept, " and "))
 	}
-	for _, name := range []protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan} {
+	for _, name := range []protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff} {
 		// A plan that fails hands over what configuration it has generated.
 		if result.Outcome != run.Succeeded && (name != protocol.RenderedPlan || !result.GeneratedConfig) {
 			continue

@@ -32,7 +32,7 @@ func compile(pattern string) *regexp.Regexp {
 }
 
 // Filter returns the changes that no pattern covers. A change whose attributes are all covered
-// is covered whole.
+// is covered whole. Covered attributes are left out of the others, and of their diffs.
 func Filter(changes []run.Change, patterns []Pattern) []run.Change {
 	for _, p := range patterns {
 		changes = p.filter(changes)
@@ -49,8 +49,8 @@ func (p Pattern) filter(changes []run.Change) []run.Change {
 	for i, a := range p.Attributes {
 		attributes[i] = compile(bracketKey.ReplaceAllString(a, ".$1"))
 	}
-	covered := func(a run.AttributeChange) bool {
-		return slices.ContainsFunc(attributes, func(re *regexp.Regexp) bool { return re.MatchString(a.Path) })
+	covered := func(path string) bool {
+		return slices.ContainsFunc(attributes, func(re *regexp.Regexp) bool { return re.MatchString(path) })
 	}
 	var kept []run.Change
 	for _, c := range changes {
@@ -59,9 +59,11 @@ func (p Pattern) filter(changes []run.Change) []run.Change {
 				continue
 			}
 			had := len(c.Attributes)
-			if c.Attributes = slices.DeleteFunc(slices.Clone(c.Attributes), covered); had > 0 && len(c.Attributes) == 0 {
+			c.Attributes = slices.DeleteFunc(slices.Clone(c.Attributes), func(a run.AttributeChange) bool { return covered(a.Path) })
+			if had > 0 && len(c.Attributes) == 0 {
 				continue
 			}
+			c.Diff = dropLines(c.Diff, covered)
 		}
 		kept = append(kept, c)
 	}

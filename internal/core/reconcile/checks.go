@@ -15,6 +15,8 @@ const (
 	HistoryLength = 30
 	// maxDriftChanges is how many differing addresses a status lists.
 	maxDriftChanges = 200
+	// maxDriftDiff is how many bytes of their diffs it holds. A status is written at every check.
+	maxDriftDiff = 32 << 10
 	// maxRounds is how often the same address is repaired before Furrow stops fighting over it,
 	// unless calmChecks clean checks in a row come between.
 	maxRounds  = 3
@@ -70,11 +72,12 @@ func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verd
 		}
 		return workspace.Clean, 0
 	}
-	found := &workspace.Drift{Since: k.Now.UTC(), Total: len(changes), Changes: changes[:min(len(changes), maxDriftChanges)]}
+	listed := run.Abridge(changes[:min(len(changes), maxDriftChanges)], maxDriftDiff)
+	found := &workspace.Drift{Since: k.Now.UTC(), Total: len(changes), Changes: listed, RunID: runID}
 	if c.Drift != nil {
 		found.Since = c.Drift.Since
 	} else {
-		k.tell(notify.DriftFound, runID, describeDrift(found), found.Changes)
+		k.tell(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
 	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByRepair })
 	c.Drift, c.CleanStreak, c.RepairDue = found, 0, k.Sync.Repairs() && !repairing
@@ -104,7 +107,7 @@ func (k *Keeper) recordRepair(r *run.Run) {
 	switch r.Status {
 	case run.Applied:
 		c.Drift, c.RepairNote = nil, ""
-		k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), found.Changes)
+		k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
 	case run.PlannedAndFinished:
 		c.Drift, c.RepairNote = nil, ""
 	case run.Errored:

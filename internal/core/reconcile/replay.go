@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"time"
 
 	"furrow/internal/core/run"
@@ -92,7 +93,8 @@ func (k *Keeper) compare(old, fresh *workspace.Trace) {
 	replay, why := &c.Replay, cmp.Or(c.Open.Why, &run.Miss{})
 	switch why.Reason {
 	case run.Periodic, run.Requested:
-		if fresh.Verdict != "" && fresh.Verdict != old.Verdict && !replay.Distrusted {
+		sameKind := old.Verdict == "" || strings.HasPrefix(old.Verdict, verdictPrefix)
+		if sameKind && fresh.Verdict != "" && fresh.Verdict != old.Verdict && !replay.Distrusted {
 			replay.Audit = old
 		}
 	case run.AnswerDiffers, run.ReplayFailed:
@@ -111,9 +113,16 @@ func verdictKey(changes []run.Change) string {
 	if len(changes) == 0 {
 		return ""
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", changes))
-	return fmt.Sprintf("%x", sum[:12])
+	hash := sha256.New()
+	for _, c := range changes {
+		fmt.Fprintf(hash, "%q %q %q\n", c.Address, c.Action, c.Attributes)
+	}
+	return fmt.Sprintf("%s%x", verdictPrefix, hash.Sum(nil)[:12])
 }
+
+// verdictPrefix names the way in which a key is made. The first release listed the attributes of sets
+// differently, so that its key for the same drift is another, and must not be taken for new drift.
+const verdictPrefix = "2:"
 
 // Replayed records the result of the awaited replay, which a worker began then.
 // changes are those of the trace's own plan: its verdict stands, not the workspace's latest.

@@ -48,6 +48,7 @@ type Drift struct {
 	// Total counts the addresses that differ, of which Changes holds the first few hundred.
 	Total   int          `json:"total"`
 	Changes []run.Change `json:"changes"`
+	RunID   string       `json:"runID,omitempty" doc:"The check's plan, which has every change and its whole diff."`
 }
 
 // Checks is what a workspace remembers of its drift checks and repairs.

@@ -8,7 +8,6 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
@@ -47,29 +46,6 @@ func (s *Service) Overview(ctx context.Context, c access.Caller, ref Ref) (Overv
 			o.Versions, err = tx.CountStateVersions(ws.ID)
 		}
 		return o, err
-	})
-}
-
-// ChangeDiff reads every attribute of one of a run's planned changes, with secrets hidden.
-func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, address string) (planjson.Diff, error) {
-	return readRun(ctx, s, c, runID, func(tx *store.Tx, _ Run) (planjson.Diff, error) {
-		rendered, err := optional(tx.Blob(artifactBlob(runID, protocol.RenderedPlan)))
-		if err != nil {
-			return planjson.Diff{}, err
-		}
-		if rendered != nil {
-			return planjson.Detail(rendered, address, nil)
-		}
-		// The plain plan holds secrets in clear, so it is of no use without the inputs that name them.
-		in, err := inputsOf(runID).Get(tx)
-		var plain []byte
-		if err == nil {
-			plain, err = tx.Blob(artifactBlob(runID, protocol.PlanJSON))
-		}
-		if err != nil {
-			return planjson.Diff{}, named(err, "the plan of run %s", runID)
-		}
-		return planjson.Detail(plain, address, mask.New(slices.Concat(in.Secrets, in.FormerSecrets)))
 	})
 }
 

@@ -65,7 +65,7 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 		switch {
 		case job.Kind == protocol.JobFetch && name == protocol.Configuration:
 			return keepFetched(tx, job, data)
-		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.Trace}, name):
+		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace}, name):
 			return tx.PutBlob(artifactBlob(job.SubjectID, name), data)
 		}
 		return notPartOf(job, string(name))
@@ -160,7 +160,7 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 }
 
 func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
-	if err := changesOf(r.ID).Put(u.tx, res.Plan.Changes); err != nil {
+	if err := keepChanges(u.tx, r.ID, res.Plan); err != nil {
 		return err
 	}
 	if r.Trigger == run.ByCheck {

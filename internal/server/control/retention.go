@@ -150,6 +150,9 @@ func (s *Service) deleteLogs(tx *store.Tx, r *run.Run) error {
 }
 
 func deletePlan(tx *store.Tx, r *run.Run) error {
+	if err := deleteDiffs(tx, r.ID); err != nil {
+		return err
+	}
 	return errors.Join(tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanJSON)), tx.DeleteBlob(artifactBlob(r.ID, protocol.RenderedPlan)))
 }
 

@@ -196,7 +196,7 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 		if described.Affects, err = affected(tx, c, r); err != nil {
 			return described, err
 		}
-		described.Changes, err = optional(changesOf(id).Get(tx))
+		described.Changes, described.Asides, err = keptChanges(tx, id)
 		return described, err
 	})
 }

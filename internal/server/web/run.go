@@ -59,7 +59,7 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 		return page{}, err
 	}
 	v.Results, v.Affects = described.Stages, described.Affects
-	v.choose(described.Changes)
+	v.choose(slices.Concat(described.Changes, described.Asides))
 	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
 		log, err := ui.readLog(r, phase, 0)
 		if err != nil {
@@ -77,24 +77,20 @@ func (v *runView) choose(all []run.Change) {
 	v.Tally = map[run.Action]int{}
 	text := strings.ToLower(strings.TrimSpace(v.Search))
 	rank := func(c run.Change) int {
-		if strings.HasPrefix(c.Address, run.OutputPrefix) {
+		if c.IsOutput() {
 			return len(actions)
 		}
 		return slices.Index(actions, c.Action)
 	}
 	for _, change := range slices.SortedStableFunc(slices.Values(all), func(a, b run.Change) int { return rank(a) - rank(b) }) {
 		v.Tally[change.Action]++
-		if destroys(change) && len(v.Destroyed) < mostUnfolded {
+		if change.Destroys() && len(v.Destroyed) < mostUnfolded {
 			v.Destroyed = append(v.Destroyed, change.Address)
 		}
 		if (v.Action == "" || v.Action == change.Action) && strings.Contains(strings.ToLower(change.Address), text) {
 			v.Changes = append(v.Changes, change)
 		}
 	}
-}
-
-func destroys(c run.Change) bool {
-	return (c.Action == run.Delete || c.Action == run.Replace) && !strings.HasPrefix(c.Address, run.OutputPrefix)
 }
 
 func (v runView) total() (n int) {
@@ -104,9 +100,15 @@ func (v runView) total() (n int) {
 	return n
 }
 
-// unfolds reports whether a change is shown open. Each that is costs a reading of the whole plan.
+// unfolds reports whether a change is shown open: those are whose address does not say what happens.
 func (v runView) unfolds(i int, change run.Change) bool {
-	return i < mostUnfolded && v.total() <= changePageSize && (change.Action == run.Update || change.Action == run.Replace) && !strings.HasPrefix(change.Address, run.OutputPrefix)
+	if i >= mostUnfolded || v.total() > changePageSize {
+		return false
+	}
+	if change.IsOutput() {
+		return !v.Counts.ChangesInfrastructure()
+	}
+	return change.Action == run.Update || change.Action == run.Replace || change.Action == run.ChangedOutside
 }
 
 func (v runView) url(beneath ...string) string {
@@ -226,23 +228,21 @@ func (v runView) options() (flags []string) {
 	return flags
 }
 
-// change shows one planned change in full, or else what the plan's summary has kept of it.
+// change shows the diff of one planned change. On a page of its own, nothing is left out.
 func (ui *UI) change(r *http.Request) (page, error) {
-	ctx, caller, address := r.Context(), session.Caller(r.Context()), r.URL.Query().Get("address")
 	found, err := ui.findRun(r)
 	if err != nil {
 		return page{}, err
 	}
-	diff, err := ui.service.ChangeDiff(ctx, caller, found.ID, address)
-	if !fault.Is(err, fault.NotFound) {
-		style := diffStyle{Whole: r.Header.Get(partHeader) == "", WholeURL: r.URL.RequestURI()}
-		return page{Title: address, Body: attributeDiff(diff, style)}, err
+	query := r.URL.Query()
+	change, err := ui.service.ChangeDiff(r.Context(), session.Caller(r.Context()), found.ID, query.Get("address"), query.Has("outside"))
+	if err != nil {
+		return page{}, err
 	}
-	described, readErr := ui.service.DescribeRun(ctx, caller, found.ID)
-	if i := slices.IndexFunc(described.Changes, func(c run.Change) bool { return c.Address == address }); i >= 0 {
-		return page{Title: address, Body: keptDiff(described.Changes[i])}, nil
+	if r.Header.Get(partHeader) == "" {
+		return page{Title: change.Address, Body: changePage(change, "")}, nil
 	}
-	return page{}, cmp.Or(readErr, err)
+	return page{Title: change.Address, Body: changePage(abridged(change), r.URL.RequestURI())}, nil
 }
 
 func (ui *UI) planFile(w http.ResponseWriter, r *http.Request) error {

@@ -8,6 +8,7 @@ import (
 	"github.com/a-h/templ"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/server/control"
 	"furrow/internal/server/session"
@@ -33,7 +34,22 @@ type stateDiffView struct {
 	control.StateComparison
 	// Withheld says that values are left out, because secrets among them may not be marked.
 	Withheld bool
-	window   window
+	// Whole is the address of the change, if any, whose diff is shown however long it is.
+	Whole  string
+	window window
+}
+
+// drawn returns the changes on this page, with their diffs.
+func (v stateDiffView) drawn() []run.Change {
+	var changes []run.Change
+	for _, differing := range cut(v.window, v.Changes) {
+		change := differing.Draw(v.Withheld)
+		if change.Address != v.Whole {
+			change = abridged(change)
+		}
+		changes = append(changes, change)
+	}
+	return changes
 }
 
 func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, err error) {
@@ -43,6 +59,7 @@ func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, e
 	}
 	v.StateComparison, err = ui.service.CompareStates(r.Context(), v.caller, v.at.ref(), r.PathValue("version"), query.Get("base"))
 	v.Withheld = v.Unmarked && query.Get("values") != "shown"
+	v.Whole = query.Get("whole")
 	return stateDiffTab(v), err
 }
 

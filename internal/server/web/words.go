@@ -101,7 +101,9 @@ func checkLook(check workspace.Check) look {
 }
 
 // actions are in the order in which a plan shows them: what can lose data comes first.
-var actions = []run.Action{run.Delete, run.Replace, run.Update, run.Create, run.Import, run.Move, run.Forget}
+var actions = []run.Action{
+	run.Delete, run.Replace, run.Update, run.Create, run.Import, run.Move, run.Forget, run.Read, run.DeletedOutside, run.ChangedOutside,
+}
 
 // actionLook has a sign in place of an icon.
 func actionLook(action run.Action) look {
@@ -116,6 +118,12 @@ func actionLook(action run.Action) look {
 		return look{toneGood, "+", word}
 	case run.Forget:
 		return look{tonePlain, "·", word}
+	case run.Read:
+		return look{toneBusy, "≤", word}
+	case run.ChangedOutside:
+		return look{tonePlain, "~", word}
+	case run.DeletedOutside:
+		return look{tonePlain, "−", word}
 	default:
 		return look{toneBusy, "→", word}
 	}

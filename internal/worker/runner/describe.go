@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
 )
 
@@ -18,17 +17,18 @@ func (j *job) describePlan(v verdict) error {
 		j.result.Plan = &run.Plan{}
 		return nil
 	}
-	schemas := sync.OnceValues(j.askSchemas)
+	askSchemas := sync.OnceValues(j.askSchemas)
 	var asking sync.WaitGroup
 	if j.Structured && v.sawResources && (j.gatewayRefusal() != "" || !j.schemas().Stored()) {
-		asking.Go(func() { _, _ = schemas() }) // The answer is kept for render.
+		asking.Go(func() { _, _ = askSchemas() }) // The answer is kept for the diff.
 	}
 	defer asking.Wait()
 	shown, err := j.showPlan()
 	if err != nil {
 		return err
 	}
-	summary, err := planjson.Summarize(shown, j.mask)
+	schemas := sync.OnceValues(func() ([]byte, error) { return j.schemasFor(shown, askSchemas) })
+	summary, err := j.summarize(shown, schemas)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"furrow/internal/core/run"
 	"furrow/internal/planjson"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/providers"
@@ -22,22 +23,56 @@ func (j *job) askSchemas() ([]byte, error) {
 	return j.output(j.ctx, j.viaGateway("schemas", j.withVars("providers", "schema", "-json", "-no-color")...))
 }
 
-// render saves the document from which the stock CLI draws the plan.
-func (j *job) render(shown []byte, askSchemas func() ([]byte, error)) error {
+// schemasFor returns the schemas that a plan's resources need, or nil if it has none.
+func (j *job) schemasFor(shown []byte, ask func() ([]byte, error)) ([]byte, error) {
 	needed, err := providersMentioned(shown)
+	switch {
+	case err != nil || len(needed) == 0:
+		return nil, err
+	case j.gatewayRefusal() != "":
+		return ask()
+	}
+	return j.schemas().Get(needed, ask)
+}
+
+// summarize describes the plan for the job's result. If that has no room for every diff, it saves them apart.
+func (j *job) summarize(shown []byte, getSchemas func() ([]byte, error)) (run.Plan, error) {
+	plan, err := planjson.Describe(shown, planjson.Options{
+		Masker:      j.mask,
+		RefreshOnly: j.Options.RefreshOnly,
+		// A data source in a check block is read late by every plan, and must not cost a clean check its speed.
+		NoAsides: j.isCheck(),
+		Schemas: func() []byte {
+			schemas, err := getSchemas()
+			if err != nil {
+				// The plain CLI would not fail here, so neither does the plan.
+				j.say("The providers' schemas could not be read, so the run's diff shows changed blocks whole: %v", err)
+			}
+			return schemas
+		},
+	})
+	if err != nil {
+		return plan, err
+	}
+	whole := slices.Concat(plan.Changes, plan.Asides)
+	plan.Changes = run.Abridge(plan.Changes, run.MaxDiffBytes)
+	plan.Asides = run.Abridge(plan.Asides, run.MaxDiffBytes)
+	abridged := func(c run.Change) bool { return c.OmittedLines > 0 }
+	if !slices.ContainsFunc(plan.Changes, abridged) && !slices.ContainsFunc(plan.Asides, abridged) {
+		return plan, nil
+	}
+	encoded, err := json.Marshal(whole)
+	if err != nil {
+		return plan, fmt.Errorf("write the plan's diff: %w", err)
+	}
+	return plan, j.spool.Save(protocol.WholeDiff, encoded)
+}
+
+// render saves the document from which the stock CLI draws the plan.
+func (j *job) render(shown []byte, getSchemas func() ([]byte, error)) error {
+	schemas, err := getSchemas()
 	if err != nil {
 		return err
-	}
-	var schemas []byte
-	if len(needed) > 0 {
-		if j.gatewayRefusal() == "" {
-			schemas, err = j.schemas().Get(needed, askSchemas)
-		} else {
-			schemas, err = askSchemas()
-		}
-		if err != nil {
-			return err
-		}
 	}
 	rendered, err := planjson.Render(shown, schemas, j.mask)
 	if err == nil && j.result.Encrypted {

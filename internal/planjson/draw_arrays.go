@@ -1,0 +1,183 @@
+package planjson
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
+
+	"furrow/internal/core/run"
+)
+
+// array draws a list, a set or a tuple. Nested blocks stand one after another, with no brackets around them.
+func (d *drawer) array(at spot, op run.Op, before, after slot) {
+	var pairs []pair
+	if at.shape.set {
+		pairs = pairEqual(before.side, after.side)
+	} else {
+		// Two elements of what may be a set have nothing to do with each other, unless each is the only one.
+		single := len(asArray(before.value)) == 1 && len(asArray(after.value)) == 1
+		pairs = pairInOrder(before.side, after.side, !d.schemaless || single)
+	}
+	if at.label != "" {
+		at.depth--
+		d.elements(at, op, before, after, pairs)
+		return
+	}
+	first := len(d.lines)
+	d.add(at.line(op, "["))
+	d.elements(at, op, before, after, pairs)
+	d.close(at, first, "]")
+}
+
+func (d *drawer) elements(at spot, op run.Op, before, after slot, pairs []pair) {
+	outer := d.rotated
+	defer func() { d.rotated = outer }()
+	d.rotated = map[place]bool{}
+	maps.Copy(d.rotated, outer)
+
+	ops := make([]run.Op, len(pairs))
+	for i, p := range pairs {
+		ops[i] = opOf(before.element(p.before), after.element(p.after))
+		if ops[i] == run.Added && op == run.Changed {
+			d.noteSecrets(at.place, after.item(p.after))
+		}
+	}
+	noun := "element"
+	if at.label != "" {
+		noun = at.label + " block"
+	}
+	ordered := !at.shape.set && at.label == ""
+
+	unchanged := 0
+	for i, p := range pairs {
+		b, a := before.element(p.before), after.element(p.after)
+		if ops[i] == run.Kept && op == run.Changed && !d.whole {
+			// In a list, a neighbour shows where the change is.
+			neighbour := i > 0 && ops[i-1] != run.Kept || i+1 < len(ops) && ops[i+1] != run.Kept
+			if !ordered || !neighbour || !isScalar(b.value) || !isShort(b.value) {
+				unchanged++
+				continue
+			}
+		}
+		if ordered {
+			d.folded(at.depth+1, unchanged, noun)
+			unchanged = 0
+		}
+		index := strconv.Itoa(p.index())
+		child := at.below(index, index)
+		child.label = at.label
+		child.amongOthers = len(pairs) > 1
+		if at.shape.set {
+			child.forcing = nil
+		}
+		d.value(child, b, a)
+	}
+	d.folded(at.depth+1, unchanged, noun)
+}
+
+// noteSecrets records the places at which an added value holds one of the run's secrets.
+func (d *drawer) noteSecrets(at place, s side) {
+	if d.masker == nil {
+		return
+	}
+	if s.holdsSecret(d.masker) {
+		d.rotated[at] = true
+	}
+	for key := range asObject(s.value) {
+		d.noteSecrets(at.field(key), s.field(key))
+	}
+	for i := range asArray(s.value) {
+		d.noteSecrets(at, s.item(i))
+	}
+}
+
+func (s slot) element(i int) slot { return slot{side: s.item(i), present: i >= 0} }
+
+func isScalar(value any) bool { return asObject(value) == nil && asArray(value) == nil }
+
+// index is where the item stands after the change, or where it stood if it is removed.
+func (p pair) index() int {
+	if p.after < 0 {
+		return p.before
+	}
+	return p.after
+}
+
+// itemKeys returns texts that are equal for equal items. An item with an unknown part equals no known one.
+func itemKeys(s side) []string {
+	keys := make([]string, len(asArray(s.value)))
+	for i := range keys {
+		item := s.item(i)
+		keys[i] = encode(item.value)
+		if anyTrue(item.unknown) {
+			keys[i] += "?"
+		}
+	}
+	return keys
+}
+
+// pairEqual matches the elements of two sets. Only equal ones are the same element.
+func pairEqual(before, after side) []pair {
+	news := itemKeys(after)
+	free := map[string][]int{}
+	for j, key := range news {
+		free[key] = append(free[key], j)
+	}
+	var pairs []pair
+	taken := make([]bool, len(news))
+	for i, key := range itemKeys(before) {
+		p := pair{before: i, after: -1}
+		if equal := free[key]; len(equal) > 0 {
+			p.after = equal[0]
+			free[key] = equal[1:]
+			taken[p.after] = true
+		}
+		pairs = append(pairs, p)
+	}
+	for j := range news {
+		if !taken[j] {
+			pairs = append(pairs, pair{before: -1, after: j})
+		}
+	}
+	return pairs
+}
+
+// pairInOrder matches the elements of two lists, so an element that moves is removed and added. With edits,
+// elements that give way to as many others of the same types are taken to have changed in place.
+func pairInOrder(before, after side, edits bool) []pair {
+	sameType := func(a, b any) bool { return reflect.TypeOf(a) == reflect.TypeOf(b) }
+	return align(itemKeys(before), itemKeys(after), func(gap lcs.Diff) bool {
+		olds := asArray(before.value)[gap.Start:gap.End]
+		news := asArray(after.value)[gap.ReplStart:gap.ReplEnd]
+		return edits && slices.EqualFunc(olds, news, sameType)
+	})
+}
+
+// align pairs the texts that two sequences have in common, in order. It pairs those
+// of a gap between them one by one if inPlace says so, and otherwise leaves them unpaired.
+func align(olds, news []string, inPlace func(gap lcs.Diff) bool) []pair {
+	var pairs []pair
+	i, j := 0, 0
+	pairUntil := func(end int) {
+		for ; i < end; i, j = i+1, j+1 {
+			pairs = append(pairs, pair{before: i, after: j})
+		}
+	}
+	for _, gap := range lcs.DiffLines(olds, news) {
+		pairUntil(gap.Start)
+		if inPlace(gap) {
+			pairUntil(gap.End)
+		}
+		for ; i < gap.End; i++ {
+			pairs = append(pairs, pair{before: i, after: -1})
+		}
+		for ; j < gap.ReplEnd; j++ {
+			pairs = append(pairs, pair{before: -1, after: j})
+		}
+	}
+	pairUntil(len(olds))
+	return pairs
+}

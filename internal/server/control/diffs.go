@@ -1,0 +1,114 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+func asidesOf(runID string) store.Value[[]run.Change] {
+	return store.Value[[]run.Change]{Owner: runID, Name: "asides"}
+}
+
+// keepChanges stores what a plan would do.
+func keepChanges(tx *store.Tx, runID string, plan *run.Plan) error {
+	if len(plan.Asides) > 0 {
+		if err := asidesOf(runID).Put(tx, plan.Asides); err != nil {
+			return err
+		}
+	}
+	return changesOf(runID).Put(tx, plan.Changes)
+}
+
+// keptChanges reads what keepChanges stored. A run that has not planned has neither changes nor asides.
+func keptChanges(tx *store.Tx, runID string) (changes, asides []run.Change, err error) {
+	changes, err = optional(changesOf(runID).Get(tx))
+	if err != nil {
+		return nil, nil, err
+	}
+	asides, err = optional(asidesOf(runID).Get(tx))
+	return changes, asides, err
+}
+
+// deleteDiffs leaves only the summary of a run's changes.
+func deleteDiffs(tx *store.Tx, runID string) error {
+	changes, asides, err := keptChanges(tx, runID)
+	if err != nil || len(changes)+len(asides) == 0 {
+		return err
+	}
+	if err := keepChanges(tx, runID, &run.Plan{Changes: run.WithoutDiffs(changes), Asides: run.WithoutDiffs(asides)}); err != nil {
+		return err
+	}
+	return tx.DeleteBlob(artifactBlob(runID, protocol.WholeDiff))
+}
+
+// ChangeDiff reads one of a run's changes with its whole diff, secrets hidden. With outside, it reads what changed
+// at the address without the engine. The change has no diff if retention has left only its summary.
+func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, address string, outside bool) (run.Change, error) {
+	return readRun(ctx, s, c, runID, func(tx *store.Tx, _ Run) (run.Change, error) {
+		changes, asides, err := keptChanges(tx, runID)
+		if err != nil {
+			return run.Change{}, err
+		}
+		kept, ok := run.FindChange(slices.Concat(changes, asides), address, outside)
+		if !ok {
+			return run.Change{}, fault.New(fault.NotFound, "the plan does not change %s", address)
+		}
+		whole := kept
+		switch {
+		case kept.OmittedLines > 0:
+			whole, err = unabridged(tx, runID, kept)
+		case len(kept.Diff) == 0 && !outside:
+			whole, err = drawFromPlan(tx, runID, address)
+		}
+		if fault.Is(err, fault.NotFound) {
+			return kept, nil
+		}
+		return whole, err
+	})
+}
+
+func unabridged(tx *store.Tx, runID string, kept run.Change) (run.Change, error) {
+	encoded, err := tx.Blob(artifactBlob(runID, protocol.WholeDiff))
+	if err != nil {
+		return kept, named(err, "the diff of run %s", runID)
+	}
+	var all []run.Change
+	if err := json.Unmarshal(encoded, &all); err != nil {
+		return kept, fmt.Errorf("read the diff of run %s: %w", runID, err)
+	}
+	if whole, ok := run.FindChange(all, kept.Address, kept.Action.Outside()); ok {
+		return whole, nil
+	}
+	return kept, nil
+}
+
+// drawFromPlan draws a change that was stored without a diff, as those of the first release were.
+func drawFromPlan(tx *store.Tx, runID, address string) (run.Change, error) {
+	rendered, err := optional(tx.Blob(artifactBlob(runID, protocol.RenderedPlan)))
+	if err != nil {
+		return run.Change{}, err
+	}
+	if rendered != nil {
+		return planjson.Detail(rendered, address, nil)
+	}
+	// The plain plan holds secrets in clear, so it is of no use without the inputs that name them.
+	in, err := inputsOf(runID).Get(tx)
+	if err != nil {
+		return run.Change{}, named(err, "the plan of run %s", runID)
+	}
+	plain, err := tx.Blob(artifactBlob(runID, protocol.PlanJSON))
+	if err != nil {
+		return run.Change{}, named(err, "the plan of run %s", runID)
+	}
+	return planjson.Detail(plain, address, mask.New(slices.Concat(in.Secrets, in.FormerSecrets)))
+}
