@@ -99,5 +99,10 @@ func (f *findings) checkMachine(ctx context.Context, dataDir string) {
 		f.add(verdictWarning, "sandbox", "This system has no usable Landlock, so a worker here needs --no-sandbox. Use Linux 5.19 or later.")
 	default:
 		f.add(verdictOK, "sandbox", "Landlock version %d.%s", support, textIf(len(support.Gaps()) > 0, " A run can still "+strings.Join(support.Gaps(), ", and ")+"."))
+		if mounts := sandbox.DetectMounts(); mounts.Usable() {
+			f.add(verdictOK, "/tmp", "Each run of a worker that starts as this command did gets its own.")
+		} else {
+			f.add(verdictWarning, "/tmp", "%s", mounts.Advice())
+		}
 	}
 }

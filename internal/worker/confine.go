@@ -23,6 +23,9 @@ func (w *worker) confine(mirrors []string) (err error) {
 	if s.Sandbox, err = sandbox.NewPolicy(options, shared, slices.Concat(s.Environ, gitSettings), w.getenv); err != nil {
 		return err
 	}
+	if s.Sandbox.LacksTemp() {
+		w.Log.Info(s.Sandbox.Mounts.Advice())
+	}
 	for _, dir := range s.Sandbox.Split() {
 		w.Log.Info("a path in FURROW_SANDBOX_ALLOW holds Furrow's own files; runs can write what else is in it, but add nothing on the way down to those", "path", dir)
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"syscall"
 	"time"
 
@@ -70,15 +69,11 @@ func (e Exit) String() string {
 
 // Run runs the command to its end. An error means that it did not start.
 func (r Record) Run(c Command, w Watch) (Exit, error) {
-	var witness *exec.Cmd
-	if c.Reattach != nil && c.Sandbox != nil {
-		witness = exec.Command(c.Path, "-help")
-		defer func() { _ = witness.Wait() }() // It has been killed, or has not started.
-	}
-	cmd, err := r.start(c, witness)
+	cmd, release, err := r.start(c)
 	if err != nil {
 		return Exit{}, fmt.Errorf("start %s: %w", c.Path, err)
 	}
+	defer release()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -102,55 +97,40 @@ func (r Record) Run(c Command, w Watch) (Exit, error) {
 	return exit, nil
 }
 
-func (r Record) start(c Command, witness *exec.Cmd) (*exec.Cmd, error) {
+// start starts the engine. release follows its end.
+func (r Record) start(c Command) (cmd *exec.Cmd, release func(), err error) {
 	lock, err := r.create()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer lock.Close()
 	output, err := appendTo(r.path(outputFile))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer output.Close()
-	cmd := exec.Command(c.Path, c.Args...)
+	cmd = exec.Command(c.Path, c.Args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, output, output
 	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setpgid: true}
 	if c.Capture {
 		stdout, err := appendTo(r.path(stdoutFile))
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		defer stdout.Close()
 		cmd.Stdout = stdout
 	}
-	if err := c.Sandbox.Spawn(func() error { return c.launch(cmd, witness) }); err != nil {
-		return nil, err
+	release, err = c.Sandbox.StartWatching(cmd, c.Reattach)
+	if err != nil {
+		return nil, nil, err
 	}
 	if err := r.writePID(cmd.Process.Pid); err != nil {
 		// The engine is still starting up, and could not be found again if it went on.
 		signal(-cmd.Process.Pid, syscall.SIGKILL)
-		return nil, errors.Join(err, cmd.Wait())
+		release()
+		return nil, nil, errors.Join(err, cmd.Wait())
 	}
-	return cmd, nil
-}
-
-// launch starts the engine. A confined one cannot signal us, so it is given a witness to watch instead:
-// a process in the same sandbox that is killed at once, and stays a zombie until we collect it or die.
-func (c Command) launch(cmd, witness *exec.Cmd) error {
-	pid := os.Getpid()
-	if witness != nil {
-		witness.Env = []string{}
-		if err := witness.Start(); err != nil {
-			return err
-		}
-		pid = witness.Process.Pid
-		signal(pid, syscall.SIGKILL)
-	}
-	if c.Reattach != nil {
-		cmd.Env = append(slices.Clip(cmd.Env), c.Reattach(pid))
-	}
-	return cmd.Start()
+	return cmd, release, nil
 }
 
 func appendTo(path string) (*os.File, error) {

@@ -51,7 +51,7 @@ func newProviderLog(name string, config Config) *providerLog {
 		var file *os.File
 		open := sync.OnceValue(func() error {
 			return config.Sandbox.Do(func() (err error) {
-				file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+				file, err = os.OpenFile(config.Sandbox.Outside(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 				return err
 			})
 		})

@@ -144,7 +144,7 @@ func (p *Process) connect(ctx context.Context, stdout *os.File, box *sandbox.Box
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (conn net.Conn, err error) {
 			// The provider has chosen the path, which could be another run's socket.
 			err = box.Do(func() (err error) {
-				conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
+				conn, err = new(net.Dialer).DialContext(ctx, "unix", box.Outside(socket))
 				return err
 			})
 			return conn, err

@@ -23,6 +23,8 @@ type host struct {
 	key *residentKey
 	// names are those by which its requests could reach into the root module's directory.
 	names map[string]bool
+	// paths are those by which they could reach into the home or /tmp.
+	paths map[string]bool
 
 	once     sync.Once
 	process  *plugin.Process

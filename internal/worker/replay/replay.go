@@ -81,7 +81,7 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 }
 
 // attempt replays once. misled says that its result is worthless, because a resident provider was
-// asked about a file that appeared in the tree meanwhile.
+// asked about a file that appeared meanwhile in the tree, the home or /tmp.
 func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool) (miss *Miss, misled bool) {
 	place, err := r.borrow(ctx, job.WorkspaceID)
 	if err != nil {
@@ -97,7 +97,8 @@ func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trac
 		return missf(run.ReplayFailed, "the trace was made in %s, and this worker plans in %s", t.Work, place.Work), false
 	}
 	s := &session{Replayer: r, job: job, trace: t, tree: place.Tree(), env: place.Environ(job.Inputs, job.WorkspaceName)}
-	s.box = r.settings.Sandbox.Box(place.Work, place.Temp)
+	s.scratch = r.settings.Sandbox.Scratch(place.Temp, true)
+	s.box = s.scratch.Box(place.Work)
 	version, err := source.StateVersion(ctx, job.Inputs.Backend, s.env, r.settings.Sandbox)
 	if err != nil {
 		miss = missf(run.UnversionedState, "%v", err)
@@ -141,6 +142,7 @@ type session struct {
 	// env is that of a plan.
 	env        []string
 	tree, root string
+	scratch    *sandbox.Scratch
 	box        *sandbox.Box
 	// hosts holds the process of each instance that makes calls. Instances may share one.
 	hosts map[int]*host

@@ -41,11 +41,12 @@ type residents struct {
 type resident struct {
 	key     residentKey
 	process *plugin.Process
-	// temp is its TMPDIR, and holds its working directory.
-	temp   string
-	ends   time.Time
-	expiry *time.Timer
-	memory int64
+	// temp holds its scratch space and its working directory.
+	temp    string
+	scratch *sandbox.Scratch
+	ends    time.Time
+	expiry  *time.Timer
+	memory  int64
 }
 
 const emptyDir = "empty"
@@ -63,10 +64,13 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 	for found := r.takeIdle(key); found != nil; found = r.takeIdle(key) {
 		select {
 		case <-found.process.Exited():
-			r.end(found)
 		default:
-			return found, nil
+			// Nothing that it wrote for one workspace is left for the next.
+			if found.scratch.Reset() == nil {
+				return found, nil
+			}
 		}
+		r.end(found)
 	}
 	if _, err := runner.PrivateDir(filepath.Dir(r.dir)); err != nil {
 		return nil, err
@@ -79,9 +83,10 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 	if made.temp, err = os.MkdirTemp(dir, ""); err != nil {
 		return nil, err
 	}
+	made.scratch = r.policy.Scratch(made.temp, true)
 	empty := filepath.Join(made.temp, emptyDir)
 	if err = os.Mkdir(empty, 0o700); err == nil {
-		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp), r.policy.Box(made.temp))
+		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp), made.scratch.Box())
 	}
 	if err != nil {
 		_ = os.RemoveAll(made.temp) // close tries again.

@@ -22,7 +22,7 @@ func (s *session) chooseResidents(configurations map[int][]byte) {
 	env := residentEnviron(s.env)
 	for instance, request := range configurations {
 		if h := s.hosts[instance]; h.listed {
-			h.names = map[string]bool{}
+			h.names, h.paths = map[string]bool{}, map[string]bool{}
 			for _, entry := range env {
 				_, value, _ := strings.Cut(entry, "=")
 				h.note(value)
@@ -43,22 +43,34 @@ func (s *session) chooseResidents(configurations map[int][]byte) {
 	}
 }
 
-// note records where a string would lead first, if it were a relative path.
+// note records where a string would lead first, if it were a relative path, and the string itself if it is another path.
 func (h *host) note(text string) {
-	const longestName = 255
-	first, _, more := strings.Cut(strings.TrimPrefix(text, "file://"), "/")
+	const longestName, longestPath = 255, 4096
+	text = strings.TrimPrefix(text, "file://")
+	first, _, more := strings.Cut(text, "/")
+	if more && (first == "" || first == "~") && len(text) <= longestPath {
+		h.paths[text] = true
+	}
 	// A dot on its own is far more often a DNS name or a separator.
 	if first != "" && len(first) <= longestName && (first != "." || more) {
 		h.names[first] = true
 	}
 }
 
+// reaches reports whether the requests may name a file of this replay's, which a resident does not see.
 func (h *host) reaches(root string) bool {
+	for path := range h.paths {
+		if located, own := h.session.scratch.Locate(path); own {
+			if _, err := os.Lstat(located); err == nil {
+				return true
+			}
+		}
+	}
 	entries, err := os.ReadDir(root)
 	return err != nil || h.names["."] || h.names[".."] || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return h.names[e.Name()] })
 }
 
-// misled reports whether a resident was asked about a name that another provider has since put in the tree.
+// misled reports whether a resident was asked about a name that another provider has since made.
 func (s *session) misled() bool {
 	for _, h := range s.hosts {
 		if h.resident != nil && h.reaches(s.root) {

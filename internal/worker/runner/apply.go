@@ -28,6 +28,9 @@ func (j *job) apply() error {
 	if err := j.prepareApply(); err != nil {
 		return err
 	}
+	if err := j.restoreScratch(); err != nil {
+		return err
+	}
 	if err := j.exposeEncryptionVariables(); err != nil {
 		return err
 	}

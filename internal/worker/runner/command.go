@@ -66,11 +66,6 @@ type ending struct {
 	denied bool
 }
 
-// box is the sandbox of all that the job starts.
-func (j *job) box() *sandbox.Box {
-	return j.spool.Settings.Sandbox.Box(string(j.progress.Work), j.progress.Temp)
-}
-
 // exec makes a call, and interrupts it when ctx ends. Every engine process starts here.
 // An error means that none started.
 func (j *job) exec(ctx context.Context, c call) (*ending, error) {
@@ -109,8 +104,8 @@ func (j *job) failed(c call, e *ending) *failure {
 		j.say("\nError: %s", f.message)
 	}
 	if e.denied && j.box() != nil {
-		j.say("\n%s", sandbox.Hint)
-		f.message += "\n" + sandbox.Hint
+		j.say("\n%s", j.box().Hint())
+		f.message += "\n" + j.box().Hint()
 	}
 	return f
 }

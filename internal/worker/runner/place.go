@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"furrow/internal/core/run"
-	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )
 
 // Place is a workspace's work directory, lent to a job that has no runner.
 type Place struct {
-	// Work is the directory, which starts empty. Temp is the TMPDIR that goes with it.
+	// Work is the directory, which starts empty. Temp is the scratch directory that goes with it.
 	Work, Temp string
 
 	settings spool.Settings
@@ -39,17 +38,11 @@ func Borrow(settings spool.Settings, workspaceID string) (*Place, error) {
 	if err = errors.Join(lock.Truncate(0), removeAll(p.Work), os.Mkdir(p.Work, 0o700)); err == nil {
 		p.Temp, err = w.makeTemp()
 	}
-	if err == nil {
-		err = os.WriteFile(w.path(tempFile), []byte(p.Temp), 0o600)
-	}
 	if err != nil {
 		return nil, errors.Join(err, p.Release())
 	}
 	return p, nil
 }
-
-// tempFile, in a borrowed directory, holds the path of its Temp.
-const tempFile = "temp"
 
 // Sweep deletes the places that a killed worker had borrowed, which may hold credentials.
 // A runner's directory names its spool in the lock file, and is left for Salvage.
@@ -65,13 +58,7 @@ func Sweep(settings spool.Settings) (err error) {
 			lock.Close()
 			continue
 		}
-		place := Place{Work: string(w), lock: lock}
-		// A provider could have written that file.
-		temp, _ := sandbox.Dir(w).ReadFile(w.path(tempFile))
-		if name := filepath.Base(string(temp)); strings.HasPrefix(name, tempPrefix) {
-			place.Temp = filepath.Join(TempRoot(settings.WorkRoot), name)
-		}
-		err = errors.Join(err, place.Release())
+		err = errors.Join(err, w.release(lock))
 	}
 	return err
 }
@@ -85,6 +72,4 @@ func (p *Place) Environ(inputs run.Inputs, workspaceName string) []string {
 }
 
 // Release deletes both directories, and gives up the lock.
-func (p *Place) Release() error {
-	return errors.Join(removeAll(p.Temp), workDir(p.Work).release(p.lock))
-}
+func (p *Place) Release() error { return workDir(p.Work).release(p.lock) }

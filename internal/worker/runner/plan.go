@@ -19,6 +19,9 @@ func (j *job) plan() error {
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
+	if err := j.settleHome(); err != nil {
+		return err
+	}
 	defer j.closeGateway()
 	v, err := j.planWithGateway()
 	if j.noteGenerated(); err != nil {
@@ -146,6 +149,9 @@ func (j *job) makePlan() (v verdict, err error) {
 func (j *job) archivePlan() error {
 	w := j.progress.Work
 	if err := j.files().WriteFile(w.path(originFile), []byte(w), 0o600); err != nil {
+		return err
+	}
+	if err := j.packScratch(); err != nil {
 		return err
 	}
 	var packed bytes.Buffer

@@ -33,6 +33,7 @@ type job struct {
 
 	progress progress
 	workLock *os.File
+	scratch  jobScratch
 	engine   release.Engine
 	// gateway is set while a plan has one.
 	gateway *gateway.Gateway

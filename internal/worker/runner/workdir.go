@@ -40,10 +40,7 @@ func (j *job) files() sandbox.Dir { return sandbox.Dir(j.progress.Work) }
 
 func (w workDir) lockPath() string { return string(w) + ".lock" }
 
-const (
-	workPoll   = 25 * time.Millisecond
-	tempPrefix = "furrow-tmp-"
-)
+const workPoll = 25 * time.Millisecond
 
 // tryLock also returns the spool of the last job that used the directory and has not cleaned up.
 func (w workDir) tryLock() (lock *os.File, owner string, err error) {
@@ -86,10 +83,7 @@ func (j *job) enterWorkDir() error {
 		err := j.take(w)
 		switch {
 		case err == nil:
-			if j.progress.Temp, err = w.makeTemp(); err != nil {
-				return err
-			}
-			return j.saveProgress()
+			return j.openScratch()
 		case !errors.Is(err, spool.ErrLocked):
 			return err
 		case j.Mode == run.Speculative && !moved:
@@ -154,33 +148,21 @@ func evict(ownerSpool string) error {
 	return owner.rescue()
 }
 
-// TempRoot returns where temporary directories belong. Providers put sockets in them, whose paths are
-// limited to about 100 bytes, so the work root serves only if its own is short.
-func TempRoot(workRoot string) string {
-	const longest = 40
-	if len(workRoot) > longest {
-		return fmt.Sprintf("/tmp/furrow-%d", os.Geteuid())
-	}
-	return workRoot
-}
-
-// makeTemp makes the engine's TMPDIR.
-func (w workDir) makeTemp() (string, error) {
-	root, err := PrivateDir(TempRoot(filepath.Dir(string(w))))
-	if err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(root, tempPrefix)
-}
-
-// release deletes the directory, and gives up its lock.
+// release deletes the directory and its scratch directory, and gives up its lock.
 func (w workDir) release(lock *os.File) error {
-	return errors.Join(removeAll(string(w)), os.Remove(w.lockPath()), lock.Close())
+	return errors.Join(removeAll(w.temp()), removeAll(string(w)), os.Remove(w.lockPath()), lock.Close())
 }
 
 // cleanUp removes all that the job has made outside its spool.
 func (j *job) cleanUp() error {
-	err := removeAll(j.progress.Temp)
+	if j.scratch.stopRefresh != nil {
+		j.scratch.stopRefresh()
+	}
+	var err error
+	// The usual scratch directory goes with the lock, since without that it may be another job's by now.
+	if j.progress.Temp != j.progress.Work.temp() {
+		err = removeAll(j.progress.Temp)
+	}
 	if j.workLock != nil {
 		err = errors.Join(err, j.progress.Work.release(j.workLock))
 		j.workLock = nil

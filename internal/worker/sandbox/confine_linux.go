@@ -3,8 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"syscall"
 
 	landlock "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -27,15 +31,88 @@ func Detect() Support {
 // Guard keeps other processes of this user out of this one's memory and environment, on Linux.
 func Guard() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
-// enter confines one thread, and calls f on it. A child inherits from the thread that starts it, so no
-// wrapper program is needed. While that thread lasts, Landlock lets the child trace it; Guard does not.
-func (b *Box) enter(spawning bool, f func() error) error {
+// DetectMounts tries to mount a /tmp, in the way that starting a run's program would.
+func DetectMounts() Mounts {
+	dir, err := os.MkdirTemp(systemTemp, "furrow-probe-")
+	if err != nil {
+		// A read-only /tmp can be covered all the same.
+		dir = systemTemp
+	} else {
+		defer os.Remove(dir)
+	}
+	trial := layout{Temp: dir}
+	if dir != systemTemp {
+		trial.Links = map[string]string{filepath.Join(systemTemp, "shell", "link"): "target"}
+		defer os.Remove(filepath.Join(dir, "shell"))
+	}
+	err = onSpareThread(trial.arrange)
+	switch {
+	case err == nil:
+		return Mounts{Privileged: true}
+	case os.Geteuid() == 0:
+		// In a user namespace, root would lose its say over other users' files.
+		return Mounts{Obstacle: fmt.Sprintf("the worker is root without CAP_SYS_ADMIN (%v)", err)}
+	}
+	cmd := &exec.Cmd{}
+	if _, err := launch(cmd, trial, nil, nil); err != nil {
+		return Mounts{Obstacle: fmt.Sprintf("the worker may not mount in a user namespace (%v)", err)}
+	}
+	_ = cmd.Wait() // It has reported already.
+	return Mounts{UserNamespace: true}
+}
+
+// do confines one thread, and calls f on it.
+func (b *Box) do(f func() error) error {
+	rules, err := b.ruleset(Detect())
+	if err != nil {
+		return fmt.Errorf("enter the sandbox: %w", err)
+	}
+	defer rules.file.Close()
 	return onSpareThread(func() error {
-		if err := b.confineThread(spawning); err != nil {
+		if err := restrict(rules.fd); err != nil {
 			return fmt.Errorf("enter the sandbox: %w", err)
 		}
 		return f()
 	})
+}
+
+// start starts a confined program, and a witness if announce is set. A child inherits from the thread that
+// starts it, so most need no launcher. While that thread lasts, Landlock lets the child trace it; Guard does not.
+func (b *Box) start(cmd *exec.Cmd, announce func(pid int) string) (witness int, err error) {
+	rules, err := b.ruleset(Detect())
+	if err != nil {
+		return 0, fmt.Errorf("enter the sandbox: %w", err)
+	}
+	defer rules.file.Close()
+	l := b.layout(rules, cmd.Env)
+	if l.Temp != "" && b.policy.Mounts.UserNamespace {
+		return launch(cmd, l, rules.file, announce)
+	}
+	err = onSpareThread(func() (err error) {
+		if err = l.arrange(); err == nil {
+			err = restrict(rules.fd)
+		}
+		if err != nil {
+			return fmt.Errorf("enter the sandbox: %w", err)
+		}
+		if announce != nil {
+			if witness, err = startWitness(cmd.Path, 0); err != nil {
+				return err
+			}
+			cmd.Env = append(slices.Clip(cmd.Env), announce(witness))
+		}
+		return cmd.Start()
+	})
+	return witness, err
+}
+
+// startWitness starts a process and kills it at once. It stays a zombie until its parent collects it or dies.
+func startWitness(program string, cloneFlags uintptr) (pid int, err error) {
+	pid, err = syscall.ForkExec(program, []string{program, "-help"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: cloneFlags}})
+	if err != nil {
+		return 0, &os.PathError{Op: "fork/exec", Path: program, Err: err}
+	}
+	return pid, syscall.Kill(pid, syscall.SIGKILL)
 }
 
 // onSpareThread calls f on a thread that ends with it.
@@ -54,16 +131,8 @@ func onSpareThread(f func() error) error {
 	return <-done
 }
 
-func (b *Box) confineThread(spawning bool) error {
-	private := existing(b.policy.Private)
-	rules, err := b.ruleset(Detect(), private)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(rules)
-	if spawning {
-		freeze(slices.Concat(private, existing(b.policy.Shared), b.lent), slices.Concat(b.own, b.policy.Write))
-	}
+// restrict confines this thread by a ruleset.
+func restrict(rules int) error {
 	return cmp.Or(Guard(), dropCapabilities(), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), landlock.LandlockRestrictSelf(rules, 0))
 }
 
@@ -78,19 +147,4 @@ func dropCapabilities() error {
 	kept := held[0].Permitted & (1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER)
 	held = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
 	return unix.Capset(&header, &held[0])
-}
-
-// freeze mounts paths read-only for this thread, unless they hold one that is to be written. That guards
-// their modes, owners and times, which Landlock does not. Only a worker with CAP_SYS_ADMIN can do it.
-func freeze(paths, writable []string) {
-	if unix.Unshare(unix.CLONE_NEWNS) != nil || unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "") != nil {
-		return
-	}
-	var frozen []string
-	for _, path := range slices.Sorted(slices.Values(paths)) {
-		if !withinAny(path, frozen) && !holdsAny(path, writable) && unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "") == nil &&
-			unix.MountSetattr(unix.AT_FDCWD, path, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}) == nil {
-			frozen = append(frozen, path)
-		}
-	}
 }

@@ -31,9 +31,27 @@ const systemDevices = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom"
 // systemSockets hold the sockets through which the C library looks up hosts and users.
 const systemSockets = "/run/systemd/resolve /run/systemd/userdb /run/nscd /var/lib/sss/pipes"
 
-// homePaths are where the clouds' tools, git and the engines look in the home directory.
-const homePaths = `.aws .azure .config/gcloud .kube .oci .aliyun .config/openstack .config/scw .vault-token
-	.ssh .gitconfig .config/git .git-credentials .netrc .terraform.d/plugins .local/share/terraform/plugins .local/share/opentofu/plugins`
+// homeCredentials are where the clouds' tools, Helm and git keep their settings in the home directory.
+// A run's home has copies. Helm cannot use its list of repositories without their cached indexes.
+const homeCredentials = `.aws .azure .config/gcloud .kube .oci .aliyun .config/openstack .config/scw .vault-token
+	.ssh .gitconfig .config/git .git-credentials .netrc .config/helm .cache/helm/repository .docker/config.json`
+
+// homePlugins are where the engines and Helm look for plugins in the home directory. A run's home has links.
+const homePlugins = ".terraform.d/plugins .local/share/terraform/plugins .local/share/opentofu/plugins .local/share/helm/plugins"
+
+// homeTools are programs that lie among the credentials. They are linked to, since they are large.
+const homeTools = ".azure/cliextensions .azure/bin .config/gcloud/virtenv"
+
+// homeLogs lie among the credentials too, and grow without bound. A run starts without them.
+const homeLogs = ".azure/logs .azure/commands .azure/telemetry .config/gcloud/logs .kube/cache/discovery .kube/cache/http .kube/http-cache"
+
+// savedLogins are where other tools save a token when a run signs in. The worker's are not given to runs.
+const savedLogins = `.terraform.d/credentials.tfrc.json .terraformrc .tofurc .config/opentofu .config/furrow .pgpass .my.cnf
+	.config/gh .config/glab-cli .config/containers/auth.json .config/doctl .config/hcloud .config/argocd .config/op .config/sops
+	.npmrc .pypirc .gnupg .boto .gsutil .s3cfg .databrickscfg .databricks .IdentityService .local/share/.IdentityService .tsh .cache/snowflake`
+
+// movableSettings are the variables that name another directory for a tool which must write beside its credentials.
+var movableSettings = []struct{ variable, usual string }{{"AZURE_CONFIG_DIR", ".azure"}, {"CLOUDSDK_CONFIG", ".config/gcloud"}}
 
 const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -43,7 +61,7 @@ func credentials(environ []string, home string) []string {
 	var paths []string
 	if filepath.IsAbs(home) {
 		home = filepath.Clean(home)
-		for name := range strings.FieldsSeq(homePaths) {
+		for name := range strings.FieldsSeq(homeCredentials + " " + homePlugins) {
 			paths = append(paths, filepath.Join(home, name))
 		}
 	}

@@ -22,6 +22,14 @@ type Policy struct {
 	Shared []string `json:"shared,omitempty"`
 	// Private stays hidden, even where it lies in one of the above.
 	Private []string `json:"private,omitempty"`
+	// Aliases are the paths to write as the operator spelled them.
+	Aliases []string `json:"aliases,omitempty"`
+	// Home is the worker's HOME, which may be empty.
+	Home string `json:"home,omitempty"`
+	// Settings holds the directories that the worker's variables name in place of those in its home, by variable.
+	Settings map[string]string `json:"settings,omitempty"`
+	// Mounts says whether runs can have a /tmp of their own.
+	Mounts Mounts `json:"mounts,omitzero"`
 }
 
 // Options are an operator's wishes.
@@ -35,7 +43,12 @@ type Options struct {
 // NewPolicy makes a worker's policy. inherited is the environment that its programs get, and getenv reads
 // its own. A path to write that does not exist is made, as a directory.
 func NewPolicy(o Options, shared, inherited []string, getenv func(string) string) (*Policy, error) {
-	p := &Policy{Shared: shared}
+	p := &Policy{Shared: shared, Home: getenv("HOME"), Settings: map[string]string{}, Mounts: DetectMounts()}
+	for _, tool := range movableSettings {
+		if dir := getenv(tool.variable); filepath.IsAbs(dir) {
+			p.Settings[tool.variable] = dir
+		}
+	}
 	var err error
 	if p.Private, err = absolute(slices.Concat(o.Private, ownSecrets(getenv))); err != nil {
 		return nil, err
@@ -52,7 +65,7 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 			return nil, fault.New(fault.Invalid, "FURROW_SANDBOX_ALLOW: %v; make that path, or remove it from the list", err)
 		}
 	}
-	p.Write = existing(write)
+	p.Write, p.Aliases = existing(write), write
 	// What a link leads to now stays private, even if a run can replace the link.
 	private := existing(p.Private)
 	p.Private = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Private, private))))

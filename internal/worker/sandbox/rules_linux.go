@@ -27,19 +27,24 @@ const (
 
 // ruleset is a Landlock ruleset in the making.
 type ruleset struct {
-	fd      int
+	fd int
+	// file owns fd.
+	file    *os.File
 	handled rights
 	// private and writable are free of symlinks.
 	private, writable []string
-	err               error
+	// granted is all that has been given, and links are the symlinks in directories that could not be given whole.
+	granted []grant
+	links   []string
+	err     error
 }
 
-// ruleset returns the descriptor of the box's rules. Paths are looked up afresh, since files come and go.
-func (b *Box) ruleset(support Support, private []string) (int, error) {
+// ruleset returns the box's rules. Paths are looked up afresh, since files come and go.
+func (b *Box) ruleset(support Support) (*ruleset, error) {
 	if !support.Usable() {
-		return -1, errors.New("this system has no Landlock")
+		return nil, errors.New("this system has no Landlock")
 	}
-	r := &ruleset{handled: everything, private: private, writable: b.policy.Write}
+	r := &ruleset{handled: everything, private: existing(b.policy.Private), writable: b.policy.Write}
 	for since, right := range map[Support]rights{withTruncate: landlock.AccessFSTruncate, withIoctl: landlock.AccessFSIoctlDev, withSockets: connecting} {
 		if support < since {
 			r.handled &^= right
@@ -50,16 +55,26 @@ func (b *Box) ruleset(support Support, private []string) (int, error) {
 		attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
 	}
 	if r.fd, r.err = landlock.LandlockCreateRuleset(&attr, 0); r.err != nil {
-		return -1, r.err
+		return nil, r.err
 	}
+	r.file = os.NewFile(uintptr(r.fd), "ruleset")
 	r.allow(reading, slices.Concat(strings.Fields(systemPaths), b.policy.Shared, b.lent)...)
 	r.allow(reading|connecting, b.policy.Read...)
 	r.allow(connecting, strings.Fields(systemSockets)...)
 	r.allow(writing, slices.Concat(strings.Fields(systemDevices), b.policy.Write, b.own)...)
-	if r.err != nil {
-		unix.Close(r.fd)
+	if b.scratch.ownTemp() {
+		// At /tmp this directory is no longer below the one that holds it. The run may have put a link in its place.
+		temp := filepath.Join(b.scratch.dir, tempDir)
+		if fd, err := unix.Open(temp, unix.O_PATH|unix.O_NOFOLLOW|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
+			r.add(writing, fd, temp)
+			unix.Close(fd)
+		}
 	}
-	return r.fd, r.err
+	if r.err != nil {
+		r.file.Close()
+		return nil, r.err
+	}
+	return r, nil
 }
 
 // allow gives rights over the paths that exist.
@@ -86,7 +101,11 @@ func (r *ruleset) allow(given rights, paths ...string) {
 // add gives rights over an open file or directory, less whatever is private in it.
 func (r *ruleset) add(given rights, fd int, path string) {
 	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT == unix.S_IFLNK || slices.Contains(r.private, path) {
+	if unix.Fstat(fd, &stat) != nil || slices.Contains(r.private, path) {
+		return
+	}
+	if stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+		r.links = append(r.links, path)
 		return
 	}
 	if holdsAny(path, r.private) {
@@ -99,6 +118,7 @@ func (r *ruleset) add(given rights, fd int, path string) {
 		}
 		return
 	}
+	r.granted = append(r.granted, grant{Path: path, Writable: given == writing})
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		given &= onFiles
 	}

@@ -1,11 +1,13 @@
 // Package sandbox confines the programs that run a module's code, with Landlock.
 //
 // A Policy is what all of a worker's runs may reach, and a Box adds one run's own directories.
+// A Scratch gives the run a home and a /tmp of its own.
 // A nil Policy gives a nil Box, which confines nothing.
 package sandbox
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -26,6 +28,8 @@ type Box struct {
 	policy *Policy
 	// own may be written, and lent only read.
 	own, lent []string
+	// scratch is nil for a program that keeps the worker's home and /tmp, as git does.
+	scratch *Scratch
 }
 
 // Box returns a sandbox that may also write the given directories.
@@ -41,7 +45,7 @@ func (b *Box) Reading(path string) *Box {
 	if b == nil {
 		return nil
 	}
-	return &Box{policy: b.policy, own: b.own, lent: append(slices.Clone(b.lent), path)}
+	return &Box{policy: b.policy, own: b.own, lent: append(slices.Clone(b.lent), path), scratch: b.scratch}
 }
 
 // Do calls f with only the box's rights, so that a path which a run has chosen can be used safely.
@@ -50,20 +54,64 @@ func (b *Box) Do(f func() error) error {
 	if b == nil {
 		return f()
 	}
-	return b.enter(false, f)
+	return b.do(f)
 }
 
-// Spawn calls start, and confines the processes that it starts. They can signal each other, but no other
-// process, not even one of another call. start must not wait for them, or use Pdeathsig: its thread ends with it.
-func (b *Box) Spawn(start func() error) error {
+// Start starts a confined program. It can signal those that it starts, but no other process.
+// cmd must not use Pdeathsig, since the thread that starts it ends.
+func (b *Box) Start(cmd *exec.Cmd) error {
+	_, err := b.StartWatching(cmd, nil)
+	return err
+}
+
+// StartWatching is Start for a program that watches this process by signalling it. A confined one cannot,
+// so it watches a witness, which lasts until release is called or this process ends.
+// announce returns the variable that tells the program which process to watch.
+func (b *Box) StartWatching(cmd *exec.Cmd, announce func(pid int) string) (release func(), err error) {
 	if b == nil {
-		return start()
+		if announce != nil {
+			cmd.Env = append(slices.Clip(cmd.Env), announce(os.Getpid()))
+		}
+		return func() {}, cmd.Start()
 	}
-	return b.enter(true, start)
+	if err := b.scratch.Refresh(); err != nil {
+		return nil, err
+	}
+	cmd.Env = b.scratch.environ(cmd.Env)
+	witness, err := b.start(cmd, announce)
+	release = func() {
+		if witness == 0 {
+			return
+		}
+		if process, err := os.FindProcess(witness); err == nil {
+			_, _ = process.Wait() // It was killed.
+		}
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }
 
-// Start starts a confined program.
-func (b *Box) Start(cmd *exec.Cmd) error { return b.Spawn(cmd.Start) }
+// Hint follows the failure of one of the box's programs that was denied something.
+func (b *Box) Hint() string {
+	if !b.policy.LacksTemp() {
+		return Hint
+	}
+	return Hint + " " + b.policy.Mounts.Advice()
+}
+
+// Outside returns the path by which Do reaches a file that the box's programs know by path.
+func (b *Box) Outside(path string) string {
+	if b == nil || !filepath.IsAbs(path) || withinAny(path, slices.Concat(b.own, b.policy.Write)) {
+		return path
+	}
+	if located, ok := b.scratch.Locate(path); ok {
+		return located
+	}
+	return path
+}
 
 // within reports whether path is dir or lies below it. Both are clean.
 func within(path, dir string) bool {

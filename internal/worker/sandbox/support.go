@@ -29,3 +29,22 @@ func (s Support) Gaps() []string {
 	}
 	return gaps
 }
+
+// Mounts says how a worker can give each run a /tmp of its own, or why it cannot.
+type Mounts struct {
+	// Privileged says that the worker may mount.
+	Privileged bool `json:"privileged,omitempty"`
+	// UserNamespace says that it may do so only in a user namespace.
+	UserNamespace bool `json:"userNamespace,omitempty"`
+	// Obstacle says why it may do neither.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// Usable reports whether runs get a /tmp of their own.
+func (m Mounts) Usable() bool { return m.Privileged || m.UserNamespace }
+
+// Advice tells an operator what is missing, and what to do about it.
+func (m Mounts) Advice() string {
+	return "Runs have no /tmp of their own, because " + m.Obstacle + ". They can write $TMPDIR and $HOME. " +
+		"Run the worker as an ordinary user who may make user namespaces, or list /tmp in FURROW_SANDBOX_ALLOW for all runs to share."
+}

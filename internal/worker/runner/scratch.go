@@ -1,0 +1,209 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"furrow/internal/archive"
+	"furrow/internal/worker/sandbox"
+)
+
+const (
+	tempPrefix = "furrow-tmp-"
+	// scratchFile, in a plan's archive, holds what the plan left in its home and its temporary files.
+	scratchFile = "scratch.tar.gz"
+	// ownHomeFile is there too if the plan had a home of its own.
+	ownHomeFile = "own-home"
+	// largestScratch is the size past which a plan's caches are not sent to its apply.
+	largestScratch = 64 << 20
+	// refreshInterval is how soon a run sees a credential file that has been renewed in the worker's home.
+	refreshInterval = time.Second
+)
+
+// TempRoot returns where scratch directories belong. Providers put sockets in them, whose paths are
+// limited to about 100 bytes, so the work root serves only if its own is short.
+func TempRoot(workRoot string) string {
+	const longest = 40
+	if len(workRoot) > longest {
+		return fmt.Sprintf("/tmp/furrow-%d", os.Geteuid())
+	}
+	return workRoot
+}
+
+// temp returns the scratch directory, which holds a run's home, temporary files and sockets.
+// Like the work directory, it has the same path from run to run, and belongs to whoever holds the lock.
+func (w workDir) temp() string {
+	root := TempRoot(filepath.Dir(string(w)))
+	if resolved, err := filepath.EvalSymlinks(root); err == nil {
+		root = resolved
+	}
+	sum := sha256.Sum256([]byte(w))
+	name := base32.HexEncoding.EncodeToString(sum[:])[:10]
+	return filepath.Join(root, tempPrefix+strings.ToLower(name))
+}
+
+// makeTemp makes the scratch directory, empty.
+func (w workDir) makeTemp() (string, error) {
+	if _, err := PrivateDir(TempRoot(filepath.Dir(string(w)))); err != nil {
+		return "", err
+	}
+	dir := w.temp()
+	if err := removeAll(dir); err != nil {
+		return "", err
+	}
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+// jobScratch is a job's scratch space.
+type jobScratch struct {
+	once  sync.Once
+	space *sandbox.Scratch
+	// stopRefresh is set while the worker's credentials are being followed.
+	stopRefresh func()
+}
+
+// scratchSpace is nil if runs are not confined. After a runner's death, it is what that runner left.
+func (j *job) scratchSpace() *sandbox.Scratch {
+	j.scratch.once.Do(func() {
+		fresh := j.scratch.stopRefresh != nil
+		j.scratch.space = j.spool.Settings.Sandbox.Scratch(j.progress.Temp, fresh || sandbox.HasHome(j.progress.Temp))
+	})
+	return j.scratch.space
+}
+
+// box is the sandbox of all that the job starts.
+func (j *job) box() *sandbox.Box { return j.scratchSpace().Box(string(j.progress.Work)) }
+
+// openScratch makes the job's scratch space, and keeps the credentials in it current until cleanUp.
+func (j *job) openScratch() (err error) {
+	if j.progress.Temp, err = j.progress.Work.makeTemp(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var refreshing sync.WaitGroup
+	j.scratch.stopRefresh = func() {
+		cancel()
+		refreshing.Wait()
+	}
+	space := j.scratchSpace()
+	refreshing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(refreshInterval):
+				_ = space.Refresh() // The next start of a program reports what lasts.
+			}
+		}
+	})
+	return j.saveProgress()
+}
+
+// settleHome leaves the worker's home to a workspace whose state holds a path there that pathexpand
+// may have made. With any other home, its plan would change or replace those resources.
+func (j *job) settleHome() error {
+	space := j.scratchSpace()
+	if space == nil {
+		return nil
+	}
+	home := filepath.Clean(j.spool.Settings.Sandbox.Home)
+	if !filepath.IsAbs(home) || home == "/" {
+		return nil
+	}
+	state := j.pulled
+	if prior, err := j.files().ReadFile(j.progress.Work.path(priorFile)); err == nil {
+		state = prior
+	}
+	if !bytes.Contains(state, []byte(home)) {
+		return nil
+	}
+	inHome := regexp.MustCompile(`[^\w/.-]` + regexp.QuoteMeta(home) + `[/"]`)
+	if !inHome.Match(state) || !j.callsPathexpand() {
+		return nil
+	}
+	j.say("The state holds a path in %s and the configuration calls pathexpand, so this run keeps the worker's home, which is read-only.", home)
+	return space.LeaveHome()
+}
+
+var configurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
+
+func (j *job) callsPathexpand() bool {
+	found := false
+	// What cannot be read here, the engine cannot read either.
+	_ = filepath.WalkDir(j.progress.Work.path(treeDir), func(path string, _ fs.DirEntry, _ error) error {
+		if !configurationFile.MatchString(path) {
+			return nil
+		}
+		content, _ := j.files().ReadFile(path)
+		if found = bytes.Contains(content, []byte("pathexpand")); found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}
+
+// packScratch puts into the work directory what the plan has left for its apply, without credentials.
+func (j *job) packScratch() error {
+	packed, err := j.packedScratch(false)
+	if err != nil {
+		// A tunnel that the plan has opened may have written to its log meanwhile.
+		packed, err = j.packedScratch(false)
+	}
+	if len(packed) > largestScratch {
+		j.say("The caches in the plan's home are not kept for the apply.")
+		packed, err = j.packedScratch(true)
+	}
+	if err != nil {
+		return fmt.Errorf("pack its home and temporary files: %w", err)
+	}
+	if sandbox.HasHome(j.progress.Temp) {
+		if err := j.files().WriteFile(j.progress.Work.path(ownHomeFile), nil, 0o600); err != nil {
+			return err
+		}
+	}
+	return j.files().WriteFile(j.progress.Work.path(scratchFile), packed, 0o600)
+}
+
+func (j *job) packedScratch(withoutCaches bool) ([]byte, error) {
+	space := j.scratchSpace()
+	skip := func(name string, _ fs.DirEntry) bool {
+		return space.Withholds(name) || withoutCaches && sandbox.IsCache(name)
+	}
+	var packed bytes.Buffer
+	err := archive.Pack(&packed, j.progress.Temp, archive.PackOptions{Skip: skip, OutsideLinks: true})
+	return packed.Bytes(), err
+}
+
+// restoreScratch gives an apply the home and the temporary files of its plan. It must follow init,
+// which would take a provider that the plan has put in its home for one of the worker's.
+func (j *job) restoreScratch() error {
+	packed, err := j.files().ReadFile(j.progress.Work.path(scratchFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if packed != nil {
+		limits := archive.Limits{Packed: math.MaxInt64, Unpacked: math.MaxInt64, Entries: math.MaxInt}
+		err := archive.Unpack(bytes.NewReader(packed), j.progress.Temp, archive.UnpackOptions{Limits: limits, OutsideLinks: true})
+		if err != nil {
+			return fmt.Errorf("restore the plan's home and temporary files: %w", err)
+		}
+	}
+	// The engine evaluates pathexpand again, and refuses a value that is not the plan's.
+	if _, err := os.Lstat(j.progress.Work.path(ownHomeFile)); err == nil {
+		return nil
+	}
+	return j.scratchSpace().LeaveHome()
+}
