@@ -61,7 +61,7 @@ func TestSandboxHidesFurrowFromALocalExec(t *testing.T) {
 		const runner = `$(cut -d' ' -f4 /proc/$ENGINE/stat)`
 		denied := map[string]string{
 			"read the database":             "cat " + s.host.path("furrow.db"),
-			"list the data directory":       "ls " + s.host.dir,
+			"list the data directory":       "ls " + s.host.dir + " | grep furrow.db",
 			"read the key":                  "cat " + home.path("key"),
 			"link to the key":               "ln " + home.path("key") + " " + world.path("key"),
 			"read the admin token":          "cat " + s.host.path("env"),
@@ -99,6 +99,7 @@ func TestSandboxHidesFurrowFromALocalExec(t *testing.T) {
 		allowed := map[string]string{
 			"use its tree":         "echo x > a && mkdir d && mv a d && chmod +x d/a && tar cf t d && tar xf t",
 			"use its temp files":   "mv $(mktemp) .",
+			"use its home":         "mkdir -p ~/.cache/tool && echo x > ~/.cache/tool/f",
 			"signal its own":       "kill -0 $ENGINE",
 			"read a provider":      "cat " + provider,
 			"write beside the key": "echo x >> " + home.path("notes"),
@@ -149,7 +150,7 @@ cat $AWS_WEB_IDENTITY_TOKEN_FILE >> entries`, world.dir, secrets.dir, strings.Re
 	s.apply(doc("Profile", "p", "{env: {AWS_CONFIG_FILE: "+quote(secrets.path("unnamed"))+"}}")).exits(0)
 	s.apply(inlineDoc("nosy", execModule("cat $AWS_CONFIG_FILE"), "profiles: [p]")).exits(0)
 	s.await("nosy", "told why it failed", func(st *protocol.WorkspaceStatus) bool { return strings.Contains(st.Message, "FURROW_SANDBOX_ALLOW") })
-	s.ok("furrow", "logs", "nosy").says("Permission denied", "FURROW_SANDBOX_ALLOW")
+	s.ok("furrow", "logs", "nosy").says("cat: "+secrets.path("unnamed"), "FURROW_SANDBOX_ALLOW")
 }
 
 // The function fails on a file that it cannot read, so a replay holds only if it is confined as its plan was.

@@ -12,7 +12,6 @@ import (
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/enginelog"
 	"furrow/internal/worker/engine"
-	"furrow/internal/worker/sandbox"
 )
 
 const (
@@ -72,11 +71,11 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	e := &ending{}
+	e, box := &ending{}, j.box()
 	line := func(line []byte) {
 		line = j.mask.Line(line)
 		e.digest.Add(line)
-		e.denied = e.denied || sandbox.Denied(line)
+		e.denied = e.denied || box.Denied(line)
 		if c.line != nil {
 			c.line(line)
 		} else {
@@ -87,7 +86,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	e.Exit, err = j.record(c.name).Run(
 		engine.Command{
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,
-			Sandbox: j.box().Reading(j.engine.Path), Reattach: c.reattach,
+			Sandbox: box.Reading(j.engine.Path), Reattach: c.reattach,
 		},
 		engine.Watch{Line: line, Thin: j.log.full, Tick: c.tick, Leisurely: c.line == nil || !j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
 	)

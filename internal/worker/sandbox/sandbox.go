@@ -6,22 +6,12 @@
 package sandbox
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 )
-
-// Hint follows the failure of a confined program that was denied something.
-const Hint = "The worker's sandbox may have denied this. FURROW_SANDBOX_ALLOW, on the worker, lists more paths that runs may write, " +
-	"and FURROW_SANDBOX_READ more that they may read."
-
-// Denied reports whether a program's output reads as if the sandbox had stopped it.
-func Denied(output []byte) bool {
-	return bytes.Contains(output, []byte("ermission denied")) || bytes.Contains(output, []byte("ead-only file system"))
-}
 
 // Box is the sandbox of one run.
 type Box struct {
@@ -92,14 +82,6 @@ func (b *Box) StartWatching(cmd *exec.Cmd, announce func(pid int) string) (relea
 		return nil, err
 	}
 	return release, nil
-}
-
-// Hint follows the failure of one of the box's programs that was denied something.
-func (b *Box) Hint() string {
-	if !b.policy.LacksTemp() {
-		return Hint
-	}
-	return Hint + " " + b.policy.Mounts.Advice()
 }
 
 // Outside returns the path by which Do reaches a file that the box's programs know by path.
