@@ -8,10 +8,11 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
     CGO_ENABLED=0 GOTOOLCHAIN=auto GOARCH=$TARGETARCH \
     go build -trimpath -ldflags="-s -w -X furrow/internal/buildinfo.stamp=$VERSION" -o /furrow ./cmd/furrow
 
-# Modules expect a shell, and sources need git. Engines are downloaded into the worker's volume.
+# Modules expect a shell, and sources need git and git-lfs. Engines are downloaded into the worker's volume.
 FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client tini \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git git-lfs openssh-client tini \
+    && git lfs install --system --skip-repo \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 furrow \
     && useradd --no-log-init --uid 10001 --gid furrow --create-home furrow \

@@ -28,6 +28,8 @@ pin() {
 	postgres) echo 18.6 ;;
 	golangci-lint) echo 2.12.2 ;;
 	moto) echo 5.1.22 ;;
+	git-lfs) echo 3.7.1 ;;
+	mercurial) echo 7.1.2 ;;
 	provider-aws) echo 6.46.0 ;;
 	provider-local) echo 2.9.0 ;;
 	provider-null) echo 3.3.0 ;;
@@ -132,6 +134,8 @@ for name in "$@"; do
 	tofu) conda_install "opentofu=$version" && link tofu ;;
 	terraform | golangci-lint | etcd | docker-compose) conda_install "$name=$version" && link "$name" ;;
 	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
+	git-lfs) conda_install --no-deps "git-lfs=$version" && link git-lfs ;;
+	mercurial) conda_install "mercurial=$version" && link hg ;;
 	moto) conda_install "moto=$version" python=3.12 flask flask-cors && link moto_server ;;
 	kubernetes) conda_install "kubernetes-server=$version" "kubernetes-client=$version" && link kube-apiserver kubectl ;;
 	promtool) install_promtool ;;

@@ -12,23 +12,6 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// Normalize returns a tar.gz or a zip, told apart by content, as a tar.gz that passes Check.
-func Normalize(data []byte, limits Limits) ([]byte, error) {
-	if err := limits.CheckPacked(int64(len(data))); err != nil {
-		return nil, err
-	}
-	switch {
-	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		if err := Check(bytes.NewReader(data), limits); err != nil {
-			return nil, err
-		}
-		return data, nil
-	case bytes.HasPrefix(data, []byte("PK")):
-		return fromZip(data, limits.OrDefault())
-	}
-	return nil, fault.New(fault.Invalid, "the content is neither a tar.gz nor a zip archive; check that the address names the archive itself")
-}
-
 func fromZip(data []byte, limits Limits) ([]byte, error) {
 	r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,6 +31,8 @@ type tree struct {
 	empty bool
 	// invalid is a syntax error, if neither engine could read the module.
 	invalid error
+	// file is set instead of all those if the source is an archive already. The engine runs in its subdir.
+	file, subdir string
 }
 
 // sources finds and packs local sources, each once.
@@ -51,6 +54,12 @@ func newSources() *sources {
 // find returns the tree of a local address, and nil for any other.
 func (s *sources) find(address, from string) (*tree, error) {
 	a, _ := source.Parse(address) // a bad address is for validation to report
+	if host, module := a.Module(); a.Kind == source.Registry && host == "" {
+		// Fetching a stranger's module of that name would be a bad way to learn of the missing "./".
+		if _, err := os.Stat(filepath.Join(from, module)); err == nil {
+			return nil, errors.New("is a directory here, but reads as a module in the public registry; put ./ before it, or the registry's host")
+		}
+	}
 	if a.Kind != source.Local {
 		return nil, nil
 	}
@@ -63,15 +72,18 @@ func (s *sources) find(address, from string) (*tree, error) {
 	if t := s.trees[key]; t != nil {
 		return t, nil
 	}
+	if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+		return &tree{file: dir, subdir: a.Subdir}, nil
+	}
 	t := &tree{module: resolve(filepath.Join(dir, a.Subdir)), dirs: []string{dir}, root: dir}
 	if !within(dir, t.module) {
 		return nil, errors.New("has a subdirectory that links to a place outside it; name that place")
 	}
-	entries, err := os.ReadDir(t.module)
+	files, err := tfmodule.ConfigurationFiles(t.module, true)
 	if err != nil {
 		return nil, node.Unreadable(err)
 	}
-	t.empty = !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return draft.IsConfiguration(e.Name()) })
+	t.empty = len(files) == 0
 	if err := t.addCalledModules(); err != nil {
 		return nil, err
 	}
@@ -130,8 +142,8 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 		case t == nil:
 		case t.invalid != nil:
 			d.Errorf(at, "in %s, %v", spec.Source, t.invalid)
-		case t.empty && len(spec.Files) == 0:
-			d.Errorf(at, "%s holds no .tf or .tofu file; name the module's directory, relative to this document", spec.Source)
+		case t.empty && !addsConfiguration(spec.Files):
+			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); name the module's directory, relative to this document", spec.Source)
 		default:
 			if spec.Upload, err = s.upload(t, documents, archives); err != nil {
 				d.Errorf(at, "%s: %v", spec.Source, err)
@@ -141,8 +153,19 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 	return archives
 }
 
+// addsConfiguration reports whether any of a spec's files would be loaded by an engine.
+func addsConfiguration(files map[string]string) bool {
+	for name := range files {
+		name = filepath.ToSlash(filepath.Clean(name))
+		if draft.IsConfiguration(name) && !strings.Contains(name, "/") && !strings.HasPrefix(name, ".") {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *sources) upload(t *tree, documents map[string]bool, archives map[string][]byte) (*workspace.Upload, error) {
-	key := strings.Join(t.dirs, "\x00")
+	key := t.file + strings.Join(t.dirs, "\x00")
 	p, done := s.packed[key]
 	if !done {
 		var data []byte
@@ -152,7 +175,7 @@ func (s *sources) upload(t *tree, documents map[string]bool, archives map[string
 		}
 		s.packed[key] = p
 	}
-	return &workspace.Upload{Digest: p.digest, Subdir: relative(t.root, t.module)}, p.err
+	return &workspace.Upload{Digest: p.digest, Subdir: cmp.Or(t.subdir, relative(t.root, t.module))}, p.err
 }
 
 // relative returns the slash-separated way from dir down to path, which is empty for dir itself.
@@ -160,7 +183,23 @@ func relative(dir, path string) string {
 	return strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(path, dir)), "/")
 }
 
+func readArchive(name string) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, node.Unreadable(err)
+	}
+	defer f.Close()
+	data, err := archive.ReadAll(f, archive.Limits{})
+	if err != nil {
+		return nil, err
+	}
+	return archive.Normalize(data, archive.Limits{})
+}
+
 func (t *tree) pack(documents map[string]bool) ([]byte, error) {
+	if t.file != "" {
+		return readArchive(t.file)
+	}
 	ignored, err := readIgnoreFiles(t.dirs)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -106,7 +108,7 @@ func TestSourceRefusals(t *testing.T) {
 		`w.yaml:5: spec.source: ./app: "out" is a link that leads outside`:   {"app/main.tf": "", "app/out": "-> ../w.yaml"},
 		`w.yaml:5: spec.source: ./app: entry "out" is a link to "../gone"`:   {"app/main.tf": "", "app/out": "-> ../gone"},
 		`w.yaml:5: spec.source: ./app: "app/v.tf" is a link that leads outs`: {"app/main.tf": `module "m" { source = "../b" }`, "b/main.tf": "", "app/v.tf": "-> ../v.tf", "v.tf": ""},
-		`w.yaml:5: spec.source: ./app holds no .tf or .tofu file`:            {"app/readme": ""},
+		`w.yaml:5: spec.source: ./app holds no .tf or .tofu file`:            {"app/readme": "", "app/.hidden.tf": "", "app/dir.tf/main.tf": ""},
 		`w.yaml:5: spec.source: ./app: .terraformignore:2: the pattern is`:   {"app/main.tf": "", "app/.terraformignore": "a\n[b\n"},
 	} {
 		tree["w.yaml"] = local("w", "./app")
@@ -136,4 +138,21 @@ func TestStandardInput(t *testing.T) {
 	wantUpload(t, b, "", "main.tf")
 	wantJSON(t, b.Documents.Workspaces[1].Spec.Upload, `{"digest":"sha256:00"}`)
 	wantLines(t, b.Warnings, "<stdin>:12: spec.source: ./elsewhere is not here, so the copy on the server is kept")
+}
+
+func TestDirectoryIsNotTakenForARegistryModule(t *testing.T) {
+	enter(t, files{"w.yaml": local("w", "infra/envs/prod"), "infra/envs/prod/main.tf": ""})
+	wantLines(t, refusal(t, "w.yaml"), "w.yaml:5: spec.source: infra/envs/prod is a directory here")
+}
+
+func TestLocalArchiveIsUploaded(t *testing.T) {
+	var packed bytes.Buffer
+	if err := archive.PackFiles(&packed, map[string][]byte{"v1/app/main.tf": nil}); err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "m.tgz"), packed.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	wantUpload(t, loadText(t, local("w", "file://"+dir+"/m.tgz//*/app")), "*/app", "v1/app/main.tf")
 }

@@ -24,6 +24,8 @@ const (
 	EncryptionVariables Feature = "variables in encryption settings"
 	// ForgetErrors is the error after a destroy that forgets a resource, and -suppress-forget-errors.
 	ForgetErrors Feature = "-suppress-forget-errors"
+	// TofuFiles is the reading of .tofu and .tofu.json files.
+	TofuFiles Feature = ".tofu files"
 	// GenerateConfig is plan's -generate-config-out.
 	GenerateConfig Feature = "-generate-config-out"
 	// Query is the query command.
@@ -65,6 +67,7 @@ var since = map[Feature]firstVersions{
 	EarlyVariables:      {terraform: "1.15.0", tofu: "1.8.0"},
 	EncryptionVariables: {terraform: never, tofu: "1.8.0"},
 	ForgetErrors:        {terraform: never, tofu: "1.12.0"},
+	TofuFiles:           {terraform: never, tofu: "1.8.0"},
 	GenerateConfig:      {terraform: "1.5.0", tofu: "1.6.0"},
 	Query:               {terraform: "1.14.0", tofu: never},
 	Tests:               {terraform: "1.6.0", tofu: "1.6.0"},

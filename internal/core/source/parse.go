@@ -1,11 +1,9 @@
 package source
 
 import (
-	"net/netip"
 	"net/url"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,36 +14,17 @@ import (
 // MaxLength is the most bytes that an address may have.
 const MaxLength = 2048
 
-const forms = "use git::URL, https://, s3://, gs://, azblob:// or a directory such as ./app"
+const forms = "write what a module block takes as its source, such as github.com/ORG/REPO, git::URL, https://HOST/ARCHIVE or ./app"
 
-var (
-	scpLike    = regexp.MustCompile(`^(?:(\w[\w.+-]*)@)?(\w[\w.-]*|\[[0-9a-fA-F:.]+\]):([^:-].*)$`)
-	bucketName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
-	// The account becomes part of a host name that is sent credentials.
-	azureAccount = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
-	// badRef matches what git check-ref-format refuses, and what git would read as an option or a refspec.
-	badRef = regexp.MustCompile(`^[-+/.]|[/.]$|^@$|\.\.|//|/\.|@\{|\.lock(/|$)|[\x00-\x20\x7f~^:?*\[\\]`)
-	// secretParameter matches the query parameters of signed URLs and tokens.
-	secretParameter = regexp.MustCompile(`(?i)token|signature|credential|secret|passw|(api|access|ssh|private)[-_]?key|^(sig|key|auth|authorization|jwt|pwd)$`)
-)
+var forcedGetter = regexp.MustCompile(`^([A-Za-z0-9]+)::`)
 
 // invalid never quotes the address: a malformed one may hold a secret anywhere.
 func invalid(format string, args ...any) error {
 	return fault.New(fault.Invalid, "source "+format, args...)
 }
 
-func hasCredential() error {
-	return invalid("contains a credential; remove it, and use a Secret for git or the worker's own identity for a cloud store")
-}
-
-// Parse reads a source address:
-//
-//	git::URL[//subdir][?ref=REF]      over https, ssh (also user@host:path) or file
-//	https://host/archive[//subdir]
-//	s3://bucket/key[//subdir]
-//	gs://bucket/object[//subdir]
-//	azblob://account/container/blob[//subdir]
-//	./dir[//subdir]                   also ., ../dir and /dir
+// Parse reads a source address. It takes what the engines take as a module's source, unless that
+// holds a credential, and also s3://, gs:// and azblob://. docs/sources.md lists the forms.
 //
 // Every refusal is fault.Invalid.
 func Parse(s string) (Address, error) {
@@ -55,12 +34,23 @@ func Parse(s string) (Address, error) {
 	if !plainText(s) || strings.TrimSpace(s) != s {
 		return Address{}, invalid("has a control character or surrounding space; remove it")
 	}
+	if !isLocal(s) && hasSecretOption(s) {
+		return Address{}, hasCredential()
+	}
 	a, err := parse(s)
 	if err != nil {
 		return Address{}, err
 	}
 	if max(len(s), len(a.String())) > MaxLength {
 		return Address{}, invalid("is longer than the limit of %d bytes", MaxLength)
+	}
+	// A worker parses the address again, and decoding may have brought out a mark that means something.
+	for _, want := range []Address{a, a.Origin()} {
+		written := want.String()
+		again, err := parse(written)
+		if err != nil || again != want || !plainText(written) || strings.TrimSpace(written) != written {
+			return Address{}, invalid(`has a name with "?", "#", "//", a stray space or a control character in it; rename what it names`)
+		}
 	}
 	return a, nil
 }
@@ -70,55 +60,98 @@ func plainText(s string) bool {
 }
 
 func parse(s string) (Address, error) {
-	if first, _, _ := strings.Cut(s, "/"); first == "" || first == "." || first == ".." {
+	if isLocal(s) {
 		return parseLocal(s)
 	}
-	s, isGit := strings.CutPrefix(s, "git::")
+	getter := ""
+	if m := forcedGetter.FindStringSubmatch(s); m != nil {
+		getter, s = m[1], s[len(m[0]):]
+	}
 	s, query, _ := strings.Cut(s, "?")
-	options, err := parseQuery(query)
+	options, err := parseOptions(query)
 	if err != nil {
 		return Address{}, err
 	}
-	var a Address
-	if a.URL, a.Subdir, err = cutSubdir(s); err != nil {
+	origin, subdir := cutSubdir(s)
+	if strings.TrimSpace(origin) != origin {
+		return Address{}, invalid("has a stray space; remove it")
+	}
+	origin, forgeSubdir, isForge := expandForge(origin)
+	if isForge && getter == "" {
+		getter = "git"
+	}
+	if getter == "" {
+		getter = detect(origin)
+	}
+	if getter != "gcs" && strings.Contains(origin, "#") {
+		return Address{}, invalid("has a #; name a directory with //subdir and a git ref with ?ref=")
+	}
+	a, err := parseOrigin(getter, origin, options)
+	if err != nil {
 		return Address{}, err
 	}
-	if isGit {
-		a.Kind = Git
-		if err := checkGitURL(a.URL); err != nil {
-			return Address{}, err
-		}
-		a.Ref, err = parseRef(options)
-		return a, err
+	a.Subdir, err = cleanSubdir(forgeSubdir + "/" + subdir)
+	return a, err
+}
+
+// detect names the getter of an address that forces none.
+func detect(origin string) string {
+	if scheme, _, has := strings.Cut(origin, "://"); has {
+		return scheme + "://"
 	}
-	switch scheme, _, _ := strings.Cut(a.URL, "://"); scheme {
-	case a.URL:
-		return a, invalid("is not an address that can be fetched; " + forms)
-	case "https", "http":
-		a.Kind = HTTPS
-		if strings.HasSuffix(a.URL, ".git") {
-			return a, invalid("looks like a git repository; put git:: before it")
-		}
-		if query != "" {
-			a.URL += "?" + query
-		}
-		return a, checkWebURL(a.URL, options)
+	host, _, _ := strings.Cut(origin, "/")
+	switch {
+	case strings.HasPrefix(origin, "git@"):
+		return "git@"
+	case awsHost.MatchString(host):
+		return "s3"
+	case strings.HasSuffix(host, ".googleapis.com"):
+		return "gcs"
+	}
+	return "registry"
+}
+
+func parseOrigin(getter, origin string, options options) (Address, error) {
+	switch getter {
+	case "git", "git://":
+		return parseGit(origin, options)
+	case "git@":
+		return parseGit(scpToSSH(origin), options)
+	case "hg":
+		return parseMercurial(origin, options)
+	case "http", "https", "http://", "https://":
+		return parseWeb(origin, options)
 	case "s3":
-		a.Kind = S3
-	case "gs":
-		a.Kind = GCS
-	case "azblob":
-		a.Kind = Azure
-	default:
-		return a, invalid("has an unknown scheme; " + forms)
+		return parseS3URL(origin, options)
+	case "gcs":
+		return parseGCSURL(origin, options)
+	case "s3://":
+		return parseObject(Address{Kind: S3, URL: origin}, options)
+	case "gs://":
+		return parseObject(Address{Kind: GCS, URL: origin}, options)
+	case "azblob://":
+		return parseObject(Address{Kind: Azure, URL: origin}, options)
+	case "oci://":
+		return parseOCI(origin, options)
+	case "file", "file://":
+		return parseFileURL(origin, options)
+	case "registry":
+		return parseRegistry(origin, options)
+	case "ssh://":
+		return Address{}, invalid("looks like a git repository; put git:: before it")
 	}
-	if query != "" {
-		return a, invalid("in a cloud store takes no query options; set the region or endpoint in the environment of the worker or a Profile")
-	}
-	return a, checkObject(a)
+	return Address{}, invalid("has an unknown scheme; " + forms)
+}
+
+func isLocal(s string) bool {
+	first, _, _ := strings.Cut(strings.ReplaceAll(s, `\`, "/"), "/")
+	return first == "." || first == ".." || strings.HasPrefix(s, "/")
 }
 
 func parseLocal(s string) (Address, error) {
+	if strings.HasPrefix(s, `.\`) || strings.HasPrefix(s, `..\`) {
+		s = strings.ReplaceAll(s, `\`, "/")
+	}
 	dir, subdir, _ := strings.Cut(s, "//")
 	if dir == "" {
 		return Address{}, invalid("has no directory before //; " + forms)
@@ -130,78 +163,35 @@ func parseLocal(s string) (Address, error) {
 	return Address{Kind: Local, URL: dir, Subdir: subdir}, err
 }
 
-func parseQuery(query string) (url.Values, error) {
-	options, err := url.ParseQuery(query)
-	for name := range options {
-		if secretParameter.MatchString(name) {
-			return nil, hasCredential()
-		}
+func parseFileURL(origin string, options options) (Address, error) {
+	name, err := url.PathUnescape(strings.TrimPrefix(origin, "file://"))
+	if err != nil || !isLocal(name) {
+		return Address{}, invalid("is not a valid file address; write file:///absolute/path, or ./dir")
 	}
-	if err != nil {
-		return nil, invalid("has a malformed query; write it as ?name=value&name=value, percent-encoded")
-	}
-	return options, nil
+	return Address{Kind: Local, URL: name}, options.only("a local source")
 }
 
 // cutSubdir splits at the first "//" after the scheme's.
-func cutSubdir(s string) (origin, subdir string, err error) {
+func cutSubdir(s string) (origin, subdir string) {
 	start := 0
 	if i := strings.Index(s, "://"); i >= 0 && !strings.Contains(s[:i], "/") {
 		start = i + len("://")
 	}
 	rest, subdir, _ := strings.Cut(s[start:], "//")
-	if strings.Contains(rest, "#") || strings.TrimSpace(rest) != rest {
-		return "", "", invalid("has a # or a stray space; name a directory with //subdir and a git ref with ?ref=")
-	}
-	subdir, err = cleanSubdir(subdir)
-	return s[:start] + rest, subdir, err
+	return s[:start] + rest, subdir
 }
 
 func cleanSubdir(subdir string) (string, error) {
-	if slices.Contains(strings.Split(subdir, "/"), "..") {
-		return "", invalid(`has a subdirectory with ".."; name one inside the repository or archive`)
-	}
-	subdir = path.Clean("/" + subdir)[1:]
-	if strings.TrimSpace(subdir) != subdir {
+	subdir = path.Clean("./" + subdir)
+	switch {
+	case subdir == ".":
+		return "", nil
+	case subdir == ".." || strings.HasPrefix(subdir, "../"):
+		return "", invalid(`has a subdirectory that leads outside by ".."; name one inside the repository or archive`)
+	case strings.TrimSpace(subdir) != subdir:
 		return "", invalid("has a space around its subdirectory; remove it")
 	}
 	return subdir, nil
-}
-
-func checkGitURL(raw string) error {
-	scheme, _, hasScheme := strings.Cut(raw, "://")
-	switch {
-	case !hasScheme:
-		m := scpLike.FindStringSubmatch(raw)
-		if m == nil {
-			break
-		}
-		// user:password@host:path would otherwise pass as a path on the host "user".
-		if first, _, _ := strings.Cut(m[3], "/"); strings.Contains(first, "@") {
-			return hasCredential()
-		}
-		return nil
-	case scheme == "https" || scheme == "http":
-		return checkWebURL(raw, nil)
-	case scheme == "ssh":
-		u, err := parseURL(raw)
-		if err != nil {
-			return err
-		}
-		if _, has := u.User.Password(); has {
-			return hasCredential()
-		}
-		if user := u.User.Username(); strings.HasPrefix(user, "-") || !plainText(user) || len(u.Path) < 2 {
-			return invalid("is not a valid ssh address; write git::ssh://user@host/path")
-		}
-		return nil
-	case scheme == "file":
-		if u, err := url.Parse(raw); err != nil || !strings.HasPrefix(raw, "file:///") || len(u.Path) < 2 {
-			return invalid("is not a valid file address; write git::file:///absolute/path")
-		}
-		return nil
-	}
-	return invalid("uses a git transport that is not supported; use https://, ssh://, user@host:path or file:///")
 }
 
 func parseURL(raw string) (*url.URL, error) {
@@ -212,72 +202,29 @@ func parseURL(raw string) (*url.URL, error) {
 	if host := u.Hostname(); host == "" || host[0] == '-' {
 		return nil, invalid(`has no host, or one that begins with "-"; correct it`)
 	}
-	return u, nil
+	return u, checkUser(u)
 }
 
-func checkWebURL(raw string, options url.Values) error {
-	u, err := parseURL(raw)
-	if err != nil {
-		return err
+func parseWebURL(raw string) (*url.URL, error) {
+	if !strings.HasPrefix(raw, "https://") && !strings.HasPrefix(raw, "http://") {
+		return nil, invalid("needs a URL that begins with https://; correct it")
 	}
-	// A user name alone is refused too: forges take a token in that place.
-	if u.User != nil {
-		return hasCredential()
-	}
-	if strings.Contains(raw, "#") {
-		return invalid("has a #; name a directory with //subdir")
-	}
-	if u.Scheme == "http" && !isLoopback(u.Hostname()) {
-		return invalid("uses http://, which lets anyone on the way change the code; use https://")
-	}
-	// The engines act on these themselves. Sent on to the server, they would be silently ignored.
-	for _, name := range []string{"checksum", "archive"} {
-		if options.Has(name) {
-			return invalid("has the option %q, which is not supported; remove it", name)
-		}
-	}
-	return nil
+	return parseURL(raw)
 }
 
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
-}
-
-func parseRef(options url.Values) (string, error) {
-	refs := options["ref"]
-	switch {
-	case len(options) == 0:
-		return "", nil
-	case options.Has("depth"):
-		return "", invalid(`has the git option "depth"; remove it, since only the commit needed is fetched`)
-	case len(options) > 1 || len(refs) == 0:
-		return "", invalid("has an unknown git option; only ?ref= is supported")
-	case len(refs) > 1:
-		return "", invalid("has more than one ref; keep one")
-	case refs[0] == "" || !plainText(refs[0]) || badRef.MatchString(refs[0]):
-		return "", invalid(`has a ref that is not a branch, tag or commit name; correct it, writing "+" as %%2B`)
+func parseWeb(origin string, options options) (Address, error) {
+	if strings.HasSuffix(origin, ".git") {
+		return Address{}, invalid("looks like a git repository; put git:: before it")
 	}
-	return refs[0], nil
-}
-
-func checkObject(a Address) error {
-	bucket, key := a.Object()
-	if strings.Contains(bucket, "@") {
-		return hasCredential()
+	a := Address{Kind: HTTPS, URL: origin}
+	if query := options.rawWithout("archive", "checksum"); query != "" {
+		a.URL += "?" + query
 	}
-	valid := bucketName.MatchString(bucket) && key != "" && !strings.HasSuffix(key, "/")
-	form := "s3://bucket/key"
-	switch a.Kind {
-	case GCS:
-		form = "gs://bucket/object"
-	case Azure:
-		form = "azblob://account/container/blob"
-		container, blob, _ := strings.Cut(key, "/")
-		valid = valid && azureAccount.MatchString(bucket) && container != "" && blob != ""
+	if _, err := parseWebURL(a.URL); err != nil {
+		return Address{}, err
 	}
-	if !valid {
-		return invalid("does not name an archive; write %s", form)
+	if strings.Contains(a.URL, "#") {
+		return Address{}, invalid("has a #; name a directory with //subdir")
 	}
-	return nil
+	return withArchiveOptions(a, options)
 }

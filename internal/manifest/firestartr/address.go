@@ -2,7 +2,6 @@ package firestartr
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +14,10 @@ var (
 	s3Object    = regexp.MustCompile(`^(?:s3::(?:https://)?)?(?:([a-z0-9.-]+)\.)?s3(?:[.-][a-z0-9-]+)?\.amazonaws\.com/(.+)$`)
 	gcsObject   = regexp.MustCompile(`^(?:gcs::(?:https://)?)?www\.googleapis\.com/storage/v1/(.+)$`)
 	archiveName = regexp.MustCompile(`\.(?:zip|tar\.gz|tgz)(?://.*)?$`)
-	registry    = regexp.MustCompile(`^(?:[\w-]+(?:\.[\w-]+)+(?::\d+)?/)?[\w-]+/[\w-]+/[a-z0-9]+(?://.*)?$`)
-	getter      = regexp.MustCompile(`^([a-z0-9]+)::`)
 )
 
-// translateAddress rewrites a module address, as the engine reads it, as a native source.
-// What it cannot judge is passed on for the source's own checks. Only a registry address,
-// which cannot hold a credential, is quoted in an error.
+// translateAddress writes a git repository or an archive in the native spelling, which is what existing
+// workspaces have in their specs. A native source takes every other address as it is.
 func translateAddress(module string) (string, error) {
 	address, query, _ := strings.Cut(strings.TrimSpace(module), "?")
 	if address == "" {
@@ -38,7 +34,6 @@ func translateAddress(module string) (string, error) {
 	namedArchive := drop(func(o string) bool { return o == "archive=zip" || o == "archive=tar.gz" || o == "archive=tgz" })
 
 	bare, git := strings.CutPrefix(address, "git::")
-	packed := true
 	if m := forge.FindStringSubmatch(bare); m != nil {
 		address, git = "git::https://"+m[1]+"/"+m[2]+"/"+m[3]+".git", true
 		if m[4] != "" {
@@ -46,22 +41,18 @@ func translateAddress(module string) (string, error) {
 		}
 	} else if git || scpLike.MatchString(bare) {
 		address, git = "git::"+bare, true
+	} else if !namedArchive && !archiveName.MatchString(address) {
+		return strings.TrimSpace(module), nil
 	} else if m := s3Object.FindStringSubmatch(address); m != nil {
 		address = "s3://" + strings.TrimPrefix(m[1]+"/"+m[2], "/")
 	} else if m := gcsObject.FindStringSubmatch(address); m != nil {
 		address = "gs://" + m[1]
-	} else if m := getter.FindStringSubmatch(address); m != nil {
-		return "", fmt.Errorf("this %s:: address is not supported; use git::, or an archive at https://, s3:// or gs://", m[1])
-	} else if registry.MatchString(address) {
-		return "", fmt.Errorf("registry module %s cannot be a source; give its git address, or call it from an Inline module", address)
-	} else {
-		packed = strings.Contains(address, "://")
+	} else if strings.Contains(address, "::") {
+		return strings.TrimSpace(module), nil
 	}
 
 	if git {
 		drop(func(o string) bool { return strings.HasPrefix(o, "depth=") })
-	} else if packed && !namedArchive && !archiveName.MatchString(address) {
-		return "", errors.New("the address names no .zip or .tar.gz archive; name one, or put git:: before a repository")
 	}
 	if len(options) > 0 {
 		address += "?" + strings.Join(options, "&")

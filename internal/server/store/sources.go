@@ -21,6 +21,12 @@ type Source struct {
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`
 	Archive  string `json:"archive,omitempty"`
+	// Subdir is the directory in Archive that a registry or a page names as the module.
+	Subdir string `json:"subdir,omitempty"`
+	// LFSChecked says that Archive was fetched with its git LFS content, or has been searched for pointers.
+	LFSChecked bool `json:"lfsChecked,omitempty"`
+	// Refetch asks for Archive again, even if its revision is still the source's.
+	Refetch bool `json:"refetch,omitempty"`
 	// Uploaded is the archive that the running fetch has sent, and QueuedAt when that was asked for.
 	Uploaded string    `json:"uploaded,omitempty"`
 	QueuedAt time.Time `json:"queuedAt,omitzero"`
@@ -28,6 +34,14 @@ type Source struct {
 	CheckedAt time.Time `json:"checkedAt,omitzero"`
 	Failure   string    `json:"failure,omitempty"`
 	Failures  int       `json:"failures,omitempty"`
+}
+
+// Known returns the revision that a fetch need not download.
+func (s *Source) Known() string {
+	if s.Refetch {
+		return ""
+	}
+	return s.Revision
 }
 
 // Source finds a source.

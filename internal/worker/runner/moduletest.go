@@ -75,7 +75,10 @@ func (j *job) prepareTests(untyped, initFlags []string) error {
 	if err := cmp.Or(j.writeVariables(module), j.overrideBackend()); err != nil {
 		return err
 	}
-	return j.initialize(false, initFlags...)
+	if err := j.initialize(false, initFlags...); err != nil {
+		return err
+	}
+	return j.refuseLFSPointers()
 }
 
 // judgeTests returns nil if the tests passed, or never began. ending says how the engine ended.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/providers"
@@ -30,15 +31,51 @@ func (j *job) unpack(name protocol.Artifact, dir string, opts archive.UnpackOpti
 	return archive.Unpack(f, dir, opts)
 }
 
+// providersStem begins the name of the file that holds the profiles' providers.
+const providersStem = "furrow_providers"
+
 // findRoot sets the root module's directory in the unpacked tree.
 func (j *job) findRoot() error {
 	tree := j.progress.Work.path(treeDir)
-	root, err := filepath.EvalSymlinks(filepath.Join(tree, j.Inputs.Subdir))
-	if info, _ := os.Stat(root); err != nil || info == nil || !info.IsDir() || !strings.HasPrefix(root+"/", tree+"/") {
-		return fault.New(fault.Invalid, "the configuration has no directory %q; correct the source's subdirectory or the workspace's working directory", j.Inputs.Subdir)
+	subdir := j.Inputs.Subdir
+	if _, err := os.Lstat(filepath.Join(tree, subdir)); err != nil {
+		matches := j.matchSubdir(tree)
+		if len(matches) > 1 {
+			return fault.New(fault.Invalid, "the subdirectory %q matches both %q and %q; write a pattern that matches one directory", subdir, matches[0], matches[1])
+		}
+		if len(matches) == 1 {
+			subdir = matches[0]
+		}
+	}
+	root, ok := directoryIn(tree, subdir)
+	if !ok {
+		return fault.New(fault.Invalid, "No configuration files: there is no directory %q; correct the source's subdirectory or the workspace's working directory", subdir)
 	}
 	j.progress.Root = root
 	return nil
+}
+
+// matchSubdir reads the subdirectory as a pattern, such as */app for a forge's tarball, and returns the directories that match.
+func (j *job) matchSubdir(tree string) []string {
+	matches, _ := fs.Glob(os.DirFS(tree), j.Inputs.Subdir) // A malformed pattern matches nothing.
+	return slices.DeleteFunc(matches, func(match string) bool {
+		// The plan may have made more directories that match, but it initialised only one.
+		if j.spool.Job.Kind == protocol.JobApply {
+			match += "/.terraform"
+		}
+		_, ok := directoryIn(tree, match)
+		return !ok
+	})
+}
+
+// directoryIn returns the real path of name, if that is a directory inside tree.
+func directoryIn(tree, name string) (string, bool) {
+	dir, err := filepath.EvalSymlinks(filepath.Join(tree, name))
+	if err != nil {
+		return "", false
+	}
+	info, err := os.Stat(dir)
+	return dir, err == nil && info.IsDir() && strings.HasPrefix(dir+"/", tree+"/")
 }
 
 // buildTree unpacks the configuration and adds the run's files to it.
@@ -62,12 +99,15 @@ func (j *job) buildTree() error {
 			return err
 		}
 	}
+	if err := j.requireConfiguration(j.Inputs.Engine.Binary != engine.Terraform); err != nil {
+		return err
+	}
 	if j.Inputs.Providers != "" {
 		names, err := listDir(j.progress.Root)
 		if err != nil {
 			return err
 		}
-		if err := root.WriteFile(unusedName(names, "furrow_providers"), []byte(j.Inputs.Providers), 0o600); err != nil {
+		if err := root.WriteFile(unusedName(names, providersStem), []byte(j.Inputs.Providers), 0o600); err != nil {
 			return err
 		}
 	}

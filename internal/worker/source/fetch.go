@@ -1,4 +1,4 @@
-// Package source fetches a workspace's code from git, a web server or a cloud store.
+// Package source fetches a workspace's code from a repository, a registry, a web server or a cloud store.
 package source
 
 import (
@@ -15,7 +15,7 @@ import (
 	"furrow/internal/worker/sandbox"
 )
 
-// Credentials open a private git repository. They come from a Secret.
+// Credentials open a private repository, web server or registry. They come from a Secret.
 type Credentials struct {
 	// Username and Password are sent over https, and only to the source's own host.
 	// A token goes in Password, and needs no Username.
@@ -24,6 +24,15 @@ type Credentials struct {
 	SSHKey string
 	// KnownHosts is the text of a known_hosts file. Without it, the worker's own must list the host.
 	KnownHosts string
+}
+
+// basic returns the name and password. A value that was read from a file often ends in a line break.
+func (c Credentials) basic() (username, password string, err error) {
+	username, password = strings.TrimRight(c.Username, "\r\n"), strings.TrimRight(c.Password, "\r\n")
+	if strings.ContainsAny(username+password, "\r\n\x00") {
+		return "", "", fault.New(fault.Invalid, "the username or password has a line break in it; correct the Secret")
+	}
+	return username, password, nil
 }
 
 // Request says what to fetch, and as whom.
@@ -40,6 +49,9 @@ type Request struct {
 	Sandbox *sandbox.Policy
 	// Temp is where git works. Default: the TMPDIR of Env.
 	Temp string
+
+	// hops counts the registries and pages that have led to Address.
+	hops int
 }
 
 // Result is what a source holds now.
@@ -49,6 +61,9 @@ type Result struct {
 	// Archive is a tar.gz of the whole repository or archive at Revision, whatever the address's
 	// subdirectory. It has passed archive.Check. It is nil if Revision is the known one.
 	Archive []byte
+	// Subdir is the directory in Archive, or a pattern for it, that a registry or a page names as the module.
+	// The address's own subdirectory lies below it.
+	Subdir string
 }
 
 // Fetch returns the source's current revision and, unless that is the known one, its content.
@@ -70,20 +85,28 @@ func Fetch(ctx context.Context, req Request) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, fmt.Errorf("fetch %s: %w", req.Address.Origin(), ctx.Err())
 	}
-	// The chain is dropped, since its links may hold what the text no longer does.
-	message := fmt.Sprintf("fetch %s: %s", req.Address.Origin(), redact(err.Error(), req.Credentials, env))
+	return Result{}, redacted("fetch "+req.Address.Origin().String(), err, req.Credentials, env)
+}
+
+// redacted says which step failed, without secrets. The chain is dropped, since its links may hold what the text no longer does.
+func redacted(step string, err error, secret Credentials, env environment) error {
+	message := step + ": " + redact(err.Error(), secret, env)
 	if code := fault.CodeOf(err); code != "" {
-		return Result{}, fault.New(code, "%s", message)
+		return fault.New(code, "%s", message)
 	}
-	return Result{}, errors.New(message)
+	return errors.New(message)
 }
 
 func fetch(ctx context.Context, req Request, env environment) (Result, error) {
-	if req.Address.Kind == source.Git {
+	switch kind := req.Address.Kind; {
+	case req.Credentials != (Credentials{}) && !kind.TakesSecret():
+		return Result{}, fault.New(fault.Invalid, "a cloud store takes no credentials from a Secret; remove them, and give the store's in a Profile's environment")
+	case req.Credentials.Password != "" && req.Address.Unencrypted():
+		return Result{}, fault.New(fault.Invalid, "a password is not sent without encryption; use an https address")
+	case kind == source.Git:
 		return fetchGit(ctx, req, env)
-	}
-	if req.Credentials != (Credentials{}) {
-		return Result{}, fault.New(fault.Invalid, "only a git source takes credentials from a Secret; remove them, and give a cloud store's in a Profile's environment")
+	case kind == source.Mercurial:
+		return fetchMercurial(ctx, req, env)
 	}
 	store := map[source.Kind]string{source.S3: "s3", source.GCS: "gcs", source.Azure: "azurerm"}[req.Address.Kind]
 	if err := vetFiles(req.Sandbox, store, env, nil); err != nil {
@@ -94,9 +117,17 @@ func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 		return Result{}, err
 	}
 	defer client.CloseIdleConnections()
+	web := webClient{client, req, env}
+	if req.Address.Checksum, err = web.checksum(ctx); err != nil {
+		return Result{}, err
+	}
 	switch req.Address.Kind {
 	case source.HTTPS:
-		return fetchHTTPS(ctx, req, client)
+		return fetchWeb(ctx, req, web)
+	case source.Registry:
+		return fetchRegistry(ctx, req, env, client)
+	case source.OCI:
+		return fetchOCI(ctx, req, web)
 	case source.S3:
 		return fetchS3(ctx, req, env, client)
 	case source.GCS:
@@ -121,6 +152,9 @@ func download(req Request, revision string, size int64, body io.Reader) (Result,
 		return Result{}, err
 	} else if err != nil {
 		return Result{}, fmt.Errorf("the download broke off: %w", err)
+	}
+	if err := verify(data, req.Address.Checksum); err != nil {
+		return Result{}, err
 	}
 	if revision == "" {
 		if revision = archive.Digest(data); revision == req.Known {

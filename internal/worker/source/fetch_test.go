@@ -72,7 +72,7 @@ func wantContent(t *testing.T, req Request, mainTF string) (revision, dir string
 	}
 	dir = t.TempDir()
 	must(t, archive.Unpack(bytes.NewReader(result.Archive), dir, archive.UnpackOptions{}))
-	wantFile(t, dir, "main.tf", mainTF)
+	wantFile(t, dir, filepath.Join(result.Subdir, "main.tf"), mainTF)
 	return result.Revision, dir
 }
 
@@ -198,12 +198,15 @@ func TestHTTPSFailures(t *testing.T) {
 	req := request(t, url+"/good", trust)
 	req.Limits.Packed = 50
 	wantError(t, req, fault.TooLarge, "50 bytes")
-	req.Credentials.Password = "hunter2"
-	wantError(t, req, fault.Invalid, "only a git source")
 }
 
 func TestAddressesThatAWorkerRefuses(t *testing.T) {
 	wantError(t, request(t, "./app"), fault.Invalid, "local directory")
+	for address, mention := range map[string]string{"s3://b/k": "takes no credentials", "git::http://git.example/r": "without encryption"} {
+		req := request(t, address, "PATH=")
+		req.Credentials.Password = "hunter2"
+		wantError(t, req, fault.Invalid, mention)
+	}
 	wantError(t, Request{Address: source.Address{Kind: source.Git, URL: "ext::true"}}, fault.Invalid, "transport")
 	wantError(t, Request{Address: source.Address{Kind: source.S3, URL: "gs://b/k"}}, fault.Invalid, "do not agree")
 }

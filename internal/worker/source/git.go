@@ -1,7 +1,7 @@
 package source
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +10,16 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
-	"furrow/internal/archive"
-	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 )
 
-var abbreviatedCommit = regexp.MustCompile(`^[0-9a-f]{4,63}$`)
+var (
+	// commitName captures the ID in a commit's ID or abbreviation, and in a name from `git describe`.
+	commitName = regexp.MustCompile(`^(?:.+-\d+-g)?([0-9a-f]{4,64})$`)
+	// trackingRef captures the branch in a name that a clone would have for it, such as origin/main.
+	trackingRef = regexp.MustCompile(`^(?:(?:refs/)?remotes/)?origin(?:/(.+))?$`)
+)
 
 // target is what a source's ref stands for on the remote.
 type target struct {
@@ -24,6 +27,8 @@ type target struct {
 	ref string
 	// commit is the commit's ID, abbreviated if the source's was.
 	commit string
+	// steps lead from that commit to the one that is wanted, as in "~2".
+	steps  string
 	sha256 bool
 }
 
@@ -31,54 +36,25 @@ func fetchGit(ctx context.Context, req Request, env environment) (Result, error)
 	if req.Address.Pinned() && strings.EqualFold(req.Address.Ref, req.Known) {
 		return Result{Revision: req.Known}, nil
 	}
-	g, err := newGit(req, env)
-	if err != nil {
-		return Result{}, err
-	}
-	defer g.close()
-
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go limitDisk(ctx, cancel, g.dir, req.Limits.OrDefault())
-	result, err := g.fetch(ctx, req)
-	if err != nil && ctx.Err() != nil {
-		return Result{}, context.Cause(ctx)
-	}
-	return result, err
-}
-
-// limitDisk cancels a fetch that fills dir, since git has no limit of its own.
-// History may take as much room again as the largest tree.
-func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, limits archive.Limits) {
-	maxBytes, maxEntries := 2*limits.Unpacked+limits.Packed, 2*limits.Entries+10_000
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
+	return withClient(ctx, "git", req, env, func(ctx context.Context, client *vcsClient) (Result, error) {
+		g := &git{client}
+		if err := g.prepare(ctx, req); err != nil {
+			return Result{}, err
 		}
-		size, entries := int64(0), 0
-		_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, _ error) error {
-			if info != nil { // git renames files as it goes
-				size, entries = size+info.Size(), entries+1
-			}
-			return ctx.Err()
-		})
-		if size > maxBytes || entries > maxEntries {
-			cancel(fault.New(fault.TooLarge, "the repository takes more than the limit of %d bytes or %d files on disk; "+
-				"name a branch or tag, which needs no history, or move the module to a smaller repository", maxBytes, maxEntries))
-		}
-	}
+		return g.fetch(ctx, req)
+	})
 }
 
 func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 	want := target{commit: strings.ToLower(req.Address.Ref), sha256: len(req.Address.Ref) == 64}
 	if !req.Address.Pinned() {
+		name, steps := source.CutAncestry(req.Address.Ref)
 		var err error
-		if want, err = g.resolve(ctx, req.Address.Ref); err != nil {
+		if want, err = g.resolve(ctx, name); err != nil {
 			return Result{}, err
 		}
-		if strings.HasPrefix(req.Known, want.commit) {
+		want.steps = steps
+		if steps == "" && strings.HasPrefix(req.Known, want.commit) {
 			return Result{Revision: req.Known}, nil
 		}
 	}
@@ -93,15 +69,10 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 	if err := g.checkout(ctx, commit); err != nil {
 		return Result{}, err
 	}
-	packed := archive.Buffer{Limits: req.Limits}
-	skip := func(_ string, d fs.DirEntry) bool { return d.Name() == ".git" }
-	if err := g.box.Do(func() error { return archive.Pack(&packed, g.tree, archive.PackOptions{Skip: skip}) }); err != nil {
+	if err := g.pullLFS(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := archive.Check(bytes.NewReader(packed.Bytes()), req.Limits); err != nil {
-		return Result{}, err
-	}
-	return Result{Revision: commit, Archive: packed.Bytes()}, nil
+	return g.pack(commit, req.Limits)
 }
 
 // resolve asks the remote what ref means, in git's own order: tag, branch, then commit.
@@ -132,8 +103,14 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 			}
 		}
 	}
-	if commit := strings.ToLower(ref); abbreviatedCommit.MatchString(commit) {
-		return target{commit: commit, sha256: sha256}, nil
+	if m := commitName.FindStringSubmatch(strings.ToLower(ref)); m != nil {
+		return target{commit: m[1], sha256: sha256}, nil
+	}
+	if m := trackingRef.FindStringSubmatch(ref); m != nil {
+		if m[1] == "" || m[1] == "HEAD" {
+			return g.resolve(ctx, "HEAD")
+		}
+		return g.resolve(ctx, "refs/heads/"+m[1])
 	}
 	if ref == "HEAD" {
 		return target{}, errors.New("the repository has no default branch; push one, or name a ref with ?ref=")
@@ -158,24 +135,23 @@ func (g *git) download(ctx context.Context, want target) (string, error) {
 		_, err := g.run(ctx, append([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, args...)...)
 		return err
 	}
-	var err error
-	name := want.commit
+	// Only history can expand an abbreviation or lead to an ancestor. Some servers hand out
+	// no commit by ID, and a repository that is served as plain files cannot be fetched shallowly.
+	name, everything := want.commit, []string{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
 	if want.ref != "" {
-		name = "FETCH_HEAD"
-		// A repository served as plain files cannot be fetched shallowly.
-		if err = fetch("--depth=1", "origin", want.ref); err != nil {
-			err = fetch("origin", want.ref)
-		}
-	} else if len(name) != fullLength || fetch("--depth=1", "origin", name) != nil {
-		// Only history can expand an abbreviation, and some servers hand out no commit by ID.
-		err = fetch("origin", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+		name, everything = "FETCH_HEAD", []string{want.ref}
+	}
+	mayBeShallow := want.steps == "" && (want.ref != "" || len(want.commit) == fullLength)
+	var err error
+	if !mayBeShallow || fetch("--depth=1", "origin", cmp.Or(want.ref, want.commit)) != nil {
+		err = fetch(append([]string{"origin"}, everything...)...)
 	}
 	if err != nil {
 		return "", err
 	}
-	commit, err := g.run(ctx, "rev-parse", "--verify", "--quiet", name+"^{commit}")
+	commit, err := g.run(ctx, "rev-parse", "--verify", "--quiet", name+want.steps+"^{commit}")
 	if err != nil {
-		return "", fmt.Errorf("%q is not exactly one commit of the repository; push it, or correct ?ref=", want.commit)
+		return "", fmt.Errorf("%q is not exactly one commit of the repository; push it, or correct ?ref=", want.commit+want.steps)
 	}
 	return strings.TrimSpace(commit), nil
 }

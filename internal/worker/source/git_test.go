@@ -22,6 +22,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/testenv"
 )
 
 // shell runs a script in which `commit TEXT` commits everything, with TEXT in main.tf.
@@ -29,12 +30,15 @@ func shell(t *testing.T, dir, script string) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", `commit() { echo "$1" >main.tf; git add .; git commit -qm "$1"; }`+"\n"+script)
 	cmd.Dir, cmd.Stderr = dir, t.Output()
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=" + tempFile(t,
+	cmd.Env = []string{toolsPath(), "HOME=" + t.TempDir(), "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=" + tempFile(t,
 		"[user]\nname = t\nemail = t@example.com\n[init]\ndefaultBranch = trunk\n")}
 	output, err := cmd.Output()
 	must(t, err)
 	return strings.TrimSpace(string(output))
 }
+
+// toolsPath is a PATH that has git-lfs and hg.
+func toolsPath() string { return "PATH=" + testenv.BinDir() + ":" + os.Getenv("PATH") }
 
 // withSubmodule returns a directory of two repositories: infra, which has lib as a submodule at an old commit.
 func withSubmodule(t *testing.T) string {
@@ -54,6 +58,7 @@ func TestGitRefs(t *testing.T) {
 			content := []string{"one", "two", "three"}
 			for ref, i := range map[string]int{
 				"": 2, "trunk": 2, "feat/x": 1, "light": 1, "annotated": 1, "refs/tags/annotated": 1, "cafe": 1, ids[0]: 0, ids[0][:8]: 0,
+				"origin/feat/x": 1, "origin/HEAD": 2, "refs/remotes/origin/cafe": 1, "light-1-g" + ids[2][:7]: 2,
 			} {
 				req := request(t, "git::file://"+dir)
 				req.Address.Ref = ref
@@ -67,6 +72,7 @@ func TestGitRefs(t *testing.T) {
 					t.Errorf("polling %q ran:\n%s", ref, ran)
 				}
 			}
+			wantContent(t, request(t, "git::file://"+dir+"?ref=origin/trunk~2"), "one")
 			wantError(t, request(t, "git::file://"+dir+"?ref=x"), "", `no branch or tag "x"`)
 			wantError(t, request(t, "git::file://"+dir+"?ref="+strings.Repeat("1", len(ids[0]))), "", "not exactly one commit")
 
@@ -131,6 +137,9 @@ func TestGitOverHTTPS(t *testing.T) {
 	req.Credentials.Password = password + "\n"
 	_, tree := wantContent(t, req, "one")
 	wantFile(t, tree, "lib/main.tf", "old")
+	named := req
+	named.Address.URL, named.Credentials.Username = strings.Replace(req.Address.URL, "://", "://deploy@", 1), ""
+	wantContent(t, named, "one")
 	for what, file := range map[string]string{"a command line": trace, "the worker's credential store": stored} {
 		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte("hunter2")) {
 			t.Errorf("the password is in %s", what)

@@ -1,11 +1,13 @@
 package source
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,6 +17,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 )
 
@@ -71,17 +74,24 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) > maxRedirects {
 		return fmt.Errorf("more than %d redirects", maxRedirects)
 	}
-	// A source that is plain http is on loopback, and may redirect within its own server.
-	if last := via[len(via)-1].URL; next.URL.Scheme != "https" && (last.Scheme == "https" || last.Host != next.URL.Host) {
+	if next.URL.Scheme != "https" && via[len(via)-1].URL.Scheme == "https" {
 		return errors.New("the server redirects to http://, which is not followed; serve the archive over https")
+	}
+	// The HTTP client would pass it on to a subdomain, or to another port.
+	if next.URL.Host != via[0].URL.Host {
+		next.Header.Del("Authorization")
 	}
 	return nil
 }
 
-// fetchHTTPS names a revision by its ETag or, lacking one, by its digest. Last-Modified then
+// errNoArchive is the answer of a URL that may be a page which says where the code is.
+var errNoArchive = fault.New(fault.Invalid, "the server sends neither an archive (zip, tar.gz, tar.bz2 or tar.xz) "+
+	"nor a location in X-Terraform-Get; check the address, and put git:: before a repository")
+
+// fetchArchive names a revision by its ETag or, lacking one, by its digest. Last-Modified then
 // only saves downloads: it is too coarse to tell two versions apart.
-func fetchHTTPS(ctx context.Context, req Request, client *http.Client) (Result, error) {
-	get, err := http.NewRequestWithContext(ctx, http.MethodGet, req.Address.URL, nil)
+func fetchArchive(ctx context.Context, req Request, client webClient) (Result, error) {
+	get, err := client.newRequest(ctx, req.Address.URL)
 	if err != nil {
 		return Result{}, err
 	}
@@ -115,8 +125,17 @@ func fetchHTTPS(ctx context.Context, req Request, client *http.Client) (Result, 
 	if resp.StatusCode != http.StatusOK {
 		return Result{}, statusError(resp.StatusCode, "")
 	}
+	body := bufio.NewReader(resp.Body)
+	head, err := body.Peek(archive.MagicLength)
+	if (err == nil || errors.Is(err, io.EOF)) && !archive.Recognizes(head) {
+		return Result{}, errNoArchive
+	}
 	etag = resp.Header.Get("ETag")
-	result, err := download(req, etagRevision(etag), resp.ContentLength, resp.Body)
+	if req.hops > 0 {
+		// A validator holds for one URL, and the next poll may be led to another.
+		etag, modified = "", ""
+	}
+	result, err := download(req, etagRevision(etag), resp.ContentLength, body)
 	switch {
 	case err != nil:
 		return Result{}, err

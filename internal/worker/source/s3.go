@@ -15,55 +15,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
-
-func fetchS3(ctx context.Context, req Request, env environment, client *http.Client) (Result, error) {
-	cfg, err := awsConfig(ctx, env, client)
-	if err != nil {
-		return Result{}, fmt.Errorf("load AWS settings: %w", err)
-	}
-	// Asked first, so that a refusal by STS is not reported as one by S3.
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		return Result{}, fmt.Errorf("no AWS credentials; give the worker a role, or set AWS_PROFILE or access keys: %w", err)
-	}
-	store := s3.NewFromConfig(cfg, func(o *s3.Options) {
-		if endpoint := env.first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"); endpoint != "" {
-			o.BaseEndpoint = &endpoint
-		}
-		o.UsePathStyle = o.BaseEndpoint != nil
-	})
-	bucket, key := req.Address.Object()
-	input := &s3.GetObjectInput{Bucket: &bucket, Key: &key}
-	if etag, ok := knownETag(req); ok {
-		input.IfNoneMatch = &etag
-	}
-
-	object, err := store.GetObject(ctx, input)
-	if answer := awsAnswer(err); answer != nil && answer.StatusCode != http.StatusNotModified {
-		// S3 names a bucket's region when it is asked in another.
-		if region := answer.Header.Get("X-Amz-Bucket-Region"); region != "" && region != cfg.Region {
-			object, err = store.GetObject(ctx, input, func(o *s3.Options) { o.Region = region })
-		}
-	}
-	if answer := awsAnswer(err); answer != nil {
-		if answer.StatusCode == http.StatusNotModified && input.IfNoneMatch != nil {
-			return Result{Revision: req.Known}, nil
-		}
-		if e, ok := errors.AsType[smithy.APIError](err); ok {
-			return Result{}, statusError(answer.StatusCode, e.ErrorCode())
-		}
-	}
-	if err != nil {
-		return Result{}, withoutURL(err)
-	}
-	defer object.Body.Close()
-	return download(req, etagRevision(aws.ToString(object.ETag)), aws.ToInt64(object.ContentLength), object.Body)
-}
 
 // awsAnswer returns the response behind err, or nil if there was none.
 func awsAnswer(err error) *smithyhttp.Response {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -41,9 +42,29 @@ func checkStore(t *testing.T, store testenv.ObjectStore) {
 	wantError(t, req, fault.TooLarge, "10 bytes")
 }
 
+// checkDirectory follows a module that lies unpacked in the bucket "mods", at the given address of its directory vpc.
+func checkDirectory(t *testing.T, store testenv.ObjectStore, address string) {
+	req := request(t, address, store.Env()...)
+	wantError(t, req, "", "no object in that directory")
+	store.Put(t, "mods", "vpc/main.tf", []byte("one"))
+	store.Put(t, "mods", "vpc-old/main.tf", []byte("other"))
+	req.Known, _ = wantContent(t, req, "one")
+	wantUnchanged(t, req)
+	store.Put(t, "mods", "vpc/files/a b.txt", []byte("added"))
+	_, tree := wantContent(t, req, "one")
+	wantFile(t, tree, "files/a b.txt", "added")
+	if entries, _ := os.ReadDir(tree); len(entries) != 2 {
+		t.Errorf("the directory holds %v", entries)
+	}
+	req.Limits.Packed = 5
+	wantError(t, req, fault.TooLarge, "5 bytes")
+}
+
 func TestS3(t *testing.T) {
 	moto := testenv.Moto(t)
 	checkStore(t, moto)
+	checkDirectory(t, moto, "s3-eu-west-1.amazonaws.com/mods/vpc")
+	wantContent(t, request(t, "s3::"+moto.URL+"/mods/vpc", "AWS_ACCESS_KEY_ID=a", "AWS_SECRET_ACCESS_KEY=b"), "one")
 
 	env := []string{"AWS_ENDPOINT_URL=" + moto.URL, "AWS_EC2_METADATA_DISABLED=true"}
 	wantError(t, request(t, moto.Source("mods", awkwardKey), env...), "", "no AWS credentials")
@@ -72,7 +93,31 @@ func TestS3ProfileAndBucketInAnotherRegion(t *testing.T) {
 	wantError(t, req, "", "403")
 }
 
-func TestGCS(t *testing.T) { checkStore(t, testenv.FakeGCS(t)) }
+func TestS3Options(t *testing.T) {
+	public, paid := tgzOf(t, "public"), tgzOf(t, "paid")
+	url, trust := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
+		signature := r.Header.Get("Authorization")
+		switch {
+		case r.URL.Path == "/open/m.tgz" && signature == "":
+			_, _ = w.Write(public)
+		case strings.Contains(signature, "team-key/") && strings.Contains(signature, "/moon-1/") &&
+			r.Header.Get("X-Amz-Request-Payer") == "requester" && r.FormValue("versionId") == "7":
+			_, _ = w.Write(paid)
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	wantContent(t, request(t, "s3::"+url+"/open/m.tgz", trust, "AWS_EC2_METADATA_DISABLED=true"), "public")
+	wantContent(t, request(t, "s3::"+url+"/mods/m.tgz?region=moon-1&version=7&aws_profile=team&requester_pays=true", trust,
+		"AWS_ACCESS_KEY_ID=other", "AWS_SECRET_ACCESS_KEY=other",
+		"AWS_SHARED_CREDENTIALS_FILE="+tempFile(t, "[team]\naws_access_key_id=team-key\naws_secret_access_key=hunter2\n")), "paid")
+}
+
+func TestGCS(t *testing.T) {
+	store := testenv.FakeGCS(t)
+	checkStore(t, store)
+	checkDirectory(t, store, "gcs::https://www.googleapis.com/storage/v1/mods/vpc")
+}
 
 func TestGCSCredentials(t *testing.T) {
 	data := tgzOf(t, "one")

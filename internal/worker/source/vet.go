@@ -67,14 +67,14 @@ func fileOf(value string) string {
 	return google.Source.File
 }
 
-// localRepository returns the directory that a file URL names, if it is a repository that git may be let into.
+// localRepository returns the directory that a file URL names, if it is a repository that git or hg may be let into.
 func localRepository(policy *sandbox.Policy, address string) (string, bool) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "file" {
 		return "", false
 	}
 	for _, dir := range []string{u.Path, u.Path + ".git"} {
-		for _, sign := range []string{".git", "objects"} {
+		for _, sign := range []string{".git", "objects", ".hg"} {
 			if _, err := os.Stat(filepath.Join(dir, sign)); err == nil {
 				return filepath.Clean(dir), !policy.Hides(dir)
 			}
