@@ -230,7 +230,7 @@ func TestSyncShowsDriftAndFailure(t *testing.T) {
 	equal(t, "the drift", driftText(status.Drift.Changes), want)
 	equal(t, "since when it has drifted", status.Drift.Since, status.Sync.Last)
 	equal(t, "Synchronized", synchronized(status).Status+" "+synchronized(status).Reason, "False Drifted")
-	e.ok("furrow", "get", "workspace", "ws").says("Drifted", "terraform_data.m", "input.size").hides(password, "rotated-by-hand")
+	e.ok("furrow", "get", "workspace", "ws").says("Drifted", "terraform_data.m", "1 -> 2").hides(password, "rotated-by-hand")
 	e.ok("furrow", "logs", result.RunID).says("terraform_data.m").hides(password)
 
 	e.remove("ws")

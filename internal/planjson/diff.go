@@ -70,7 +70,7 @@ func (d *describer) resource(r resourceChange, action run.Action) run.Change {
 		described.Attributes = causes.differences(nil, s, before, after)
 	}
 
-	drawing := drawer{masker: d.Masker, marked: causes.marked, schemaless: schemaless}
+	drawing := drawer{masker: d.Masker, marked: causes.marked, schemaless: schemaless, unplanned: action.Outside()}
 	if imported := r.Change.Importing; imported != nil {
 		described.ImportedFrom = drawing.masked(imported.source())
 		drawing.whole = true

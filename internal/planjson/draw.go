@@ -32,9 +32,29 @@ type drawer struct {
 	schemaless bool
 	// whole shows unchanged values too, and withhold shows no value at all.
 	whole, withhold bool
-	// rotated holds the places at which an added element has a secret. A removed element probably has its predecessor there.
-	rotated map[place]bool
+	// unplanned says that the change was not made from the run's variables, so that the value that
+	// follows a secret may be a secret that the masker does not know.
+	unplanned bool
+	// rotated holds where the elements on one side of an array probably have the counterpart of a secret on the other.
+	rotated map[sidedPlace]bool
 	lines   []run.DiffLine
+}
+
+// sidedPlace is a place within the elements that are removed, or within those that are added.
+type sidedPlace struct {
+	place place
+	op    run.Op
+}
+
+// counterpart returns the side on which a secret that is added or removed may have been rotated, or run.Kept for none.
+func (d *drawer) counterpart(op run.Op) run.Op {
+	switch {
+	case op == run.Added:
+		return run.Removed
+	case op == run.Removed && d.unplanned:
+		return run.Added
+	}
+	return run.Kept
 }
 
 // slot is one side of a value that may be absent, which is not the same as null.
@@ -270,7 +290,7 @@ func (d *drawer) hasSecret(s side) bool {
 
 // scalar draws a value on one line.
 func (d *drawer) scalar(at spot, op run.Op, before, after slot) {
-	secret := op == run.Removed && d.rotated[at.place]
+	secret := d.rotated[sidedPlace{at.place, op}]
 	for _, s := range []slot{before, after} {
 		secret = secret || s.holdsSecret(d.masker) || s.holdsSecret(d.marked)
 	}

@@ -35,14 +35,16 @@ func (d *drawer) array(at spot, op run.Op, before, after slot) {
 func (d *drawer) elements(at spot, op run.Op, before, after slot, pairs []pair) {
 	outer := d.rotated
 	defer func() { d.rotated = outer }()
-	d.rotated = map[place]bool{}
+	d.rotated = map[sidedPlace]bool{}
 	maps.Copy(d.rotated, outer)
 
 	ops := make([]run.Op, len(pairs))
 	for i, p := range pairs {
 		ops[i] = opOf(before.element(p.before), after.element(p.after))
-		if ops[i] == run.Added && op == run.Changed {
-			d.noteSecrets(at.place, after.item(p.after))
+		if other := d.counterpart(ops[i]); other != run.Kept && op == run.Changed && d.masker != nil {
+			// The element is on one side only, and the other item is empty.
+			d.noteSecrets(at.place, other, before.item(p.before))
+			d.noteSecrets(at.place, other, after.item(p.after))
 		}
 	}
 	noun := "element"
@@ -78,19 +80,16 @@ func (d *drawer) elements(at spot, op run.Op, before, after slot, pairs []pair) 
 	d.folded(at.depth+1, unchanged, noun)
 }
 
-// noteSecrets records the places at which an added value holds one of the run's secrets.
-func (d *drawer) noteSecrets(at place, s side) {
-	if d.masker == nil {
-		return
-	}
+// noteSecrets records, for the other side, the places at which a value holds one of the run's secrets.
+func (d *drawer) noteSecrets(at place, other run.Op, s side) {
 	if s.holdsSecret(d.masker) {
-		d.rotated[at] = true
+		d.rotated[sidedPlace{at, other}] = true
 	}
 	for key := range asObject(s.value) {
-		d.noteSecrets(at.field(key), s.field(key))
+		d.noteSecrets(at.field(key), other, s.field(key))
 	}
 	for i := range asArray(s.value) {
-		d.noteSecrets(at, s.item(i))
+		d.noteSecrets(at, other, s.item(i))
 	}
 }
 

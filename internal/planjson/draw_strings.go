@@ -33,7 +33,7 @@ func (d *drawer) text(at spot, op run.Op, before, after slot) {
 		return !slices.ContainsFunc(texts, func(text string) bool { return !holds(text) })
 	}
 	switch {
-	case d.withhold || op == run.Removed && d.rotated[at.place]:
+	case d.withhold || d.rotated[sidedPlace{at.place, op}]:
 		d.scalar(at, op, before, after)
 	case all(isDocument) && all(d.secretsStayInStrings):
 		d.document(at, op, before, after)
@@ -110,24 +110,8 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 		olds = olds[:max(len(olds)-1, 0)]
 		news = news[:max(len(news)-1, 0)]
 	}
-	pairs := align(olds, news, func(lcs.Diff) bool { return false })
-	differs := func(p pair) bool { return p.before < 0 || p.after < 0 }
-
-	d.add(at.line(op, "<<-EOT"))
-	unchanged := 0
-	rotated := false
-	for i, p := range pairs {
-		near := pairs[max(i-contextLines, 0):min(i+contextLines+1, len(pairs))]
-		if op == run.Changed && !d.whole && !slices.ContainsFunc(near, differs) {
-			unchanged++
-			continue
-		}
-		d.folded(at.depth+1, unchanged, "line")
-		unchanged = 0
-
-		if differs(p) && (i == 0 || !differs(pairs[i-1])) {
-			rotated = d.gapAddsSecret(pairs[i:], news)
-		}
+	var lines []run.DiffLine
+	for _, p := range align(olds, news, func(lcs.Diff) bool { return false }) {
 		line := run.DiffLine{Depth: at.depth + 1}
 		switch {
 		case p.after < 0:
@@ -137,9 +121,20 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 		default:
 			line.Value = news[p.after]
 		}
-		if d.secretIn(line.Value) || rotated && line.Op == run.Removed {
-			line.Value = mask.Placeholder
+		lines = append(lines, line)
+	}
+	d.hideSecretLines(lines)
+
+	d.add(at.line(op, "<<-EOT"))
+	unchanged := 0
+	for i, line := range lines {
+		near := lines[max(i-contextLines, 0):min(i+contextLines+1, len(lines))]
+		if op == run.Changed && !d.whole && !slices.ContainsFunc(near, func(l run.DiffLine) bool { return l.Op != run.Kept }) {
+			unchanged++
+			continue
 		}
+		d.folded(at.depth+1, unchanged, "line")
+		unchanged = 0
 		line.Value = visible(line.Value)
 		d.add(line)
 	}
@@ -147,18 +142,30 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 	d.end(at, "EOT")
 }
 
-// gapAddsSecret reports whether the differing lines at the start of pairs add a secret.
-// The lines that they remove probably hold its predecessor.
-func (d *drawer) gapAddsSecret(pairs []pair, news []string) bool {
-	for _, p := range pairs {
-		if p.before >= 0 && p.after >= 0 {
-			break
+// hideSecretLines hides the lines that hold a secret, and those whose place they take, which probably hold its predecessor.
+func (d *drawer) hideSecretLines(lines []run.DiffLine) {
+	for len(lines) > 0 {
+		// A group is one unchanged line, or the differing lines between two unchanged ones.
+		end := 1
+		for end < len(lines) && lines[0].Op != run.Kept && lines[end].Op != run.Kept {
+			end++
 		}
-		if p.after >= 0 && d.secretIn(news[p.after]) {
-			return true
+		group := lines[:end]
+		lines = lines[end:]
+
+		rotated := map[run.Op]bool{}
+		for i, line := range group {
+			if d.secretIn(line.Value) {
+				group[i].Value = mask.Placeholder
+				rotated[d.counterpart(line.Op)] = true
+			}
+		}
+		for i, line := range group {
+			if rotated[line.Op] {
+				group[i].Value = mask.Placeholder
+			}
 		}
 	}
-	return false
 }
 
 func linesOf(s slot) []string {

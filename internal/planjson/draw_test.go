@@ -1,6 +1,7 @@
 package planjson_test
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -84,6 +85,41 @@ func TestAnImportThatIsReplacedWarns(t *testing.T) {
 	forgotten := drawOne(t, planOf(`"change":{"actions":["forget","create"],"importing":{"id":"i-1"},`+changeOfV("1", "2")+`}`))
 	if forgotten.Destroys() || forgotten.Warning() != "" || forgotten.Sign() != "./+" {
 		t.Errorf("got %s %s", forgotten.Sign(), forgotten.Text())
+	}
+}
+
+func TestASecretThatIsRotatedOutsideIsHidden(t *testing.T) {
+	plan := update(`"before":{"rule":[{"note":"s3cr3t"}],"v":"a\nkey=s3cr3t"},"after":{"rule":[{"note":"by hand"}],"v":"a\nkey=by hand"}`)
+	plan = bytes.Replace(plan, []byte("resource_changes"), []byte("resource_drift"), 1)
+	refreshed := describe(t, plan, []byte(blockSchemas), planjson.Options{RefreshOnly: true, Masker: mask.New([]string{"s3cr3t"})})
+	holds(t, text(refreshed), "changed outside t.a ~ v = <<-EOT a - (sensitive) + (sensitive) EOT - rule { - note = (sensitive) } + rule { + note = (sensitive) }")
+}
+
+func TestInvokedActionsAreListed(t *testing.T) {
+	t.Parallel()
+	m := newModule(t, "terraform", `
+action "local_command" "tell" {
+  config {
+    command = "true"
+    stdin   = "deployed"
+  }
+}
+resource "local_file" "f" {
+  count    = 2
+  filename = "file${count.index}"
+  content  = "text"
+  lifecycle {
+    action_trigger {
+      events  = [after_create]
+      actions = [action.local_command.tell]
+    }
+  }
+}`)
+	m.run("init")
+	m.run("plan", "-out=saved")
+	plan := describe(t, m.run("show", "-json", "saved"), m.run("providers", "schema", "-json"), planjson.Options{})
+	if got := text(run.Plan{Changes: plan.Asides}); got != "\n"+`invoke action.local_command.tell + command = "true" + stdin = "deployed"` {
+		t.Errorf("got %s", got)
 	}
 }
 

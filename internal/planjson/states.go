@@ -35,7 +35,7 @@ type StateChange struct {
 // Draw returns the change with its diff. With withhold, the diff says where values differ, but shows none.
 // A state has no schemas, so the elements that differ in a list or a set are shown whole.
 func (c StateChange) Draw(withhold bool) run.Change {
-	drawing := drawer{masker: c.masker, schemaless: true, withhold: withhold}
+	drawing := drawer{masker: c.masker, schemaless: true, unplanned: true, withhold: withhold}
 	drawn := run.Change{Address: c.Address, Action: c.Action}
 	drawn.Diff = drawing.resource(c.before, c.after, &shape{}, nil)
 	return withoutUnusedPaths(drawn)

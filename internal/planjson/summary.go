@@ -18,7 +18,7 @@ type Options struct {
 	Schemas func() []byte
 	// RefreshOnly says that the plan was made with -refresh-only, which its JSON does not tell.
 	RefreshOnly bool
-	// NoAsides leaves out reads, and what has changed outside.
+	// NoAsides leaves out reads, invocations, and what has changed outside.
 	NoAsides bool
 }
 
@@ -72,8 +72,23 @@ func Describe(showJSON []byte, o Options) (run.Plan, error) {
 	for _, r := range reads {
 		described.Asides = append(described.Asides, d.resource(r, run.Read))
 	}
+	d.addInvocations(&described, p)
 	d.addOutside(&described, p)
 	return described, nil
+}
+
+// addInvocations lists each of the providers' actions that the apply invokes, once however often it is triggered.
+func (d *describer) addInvocations(described *run.Plan, p plan) {
+	listed := map[string]bool{}
+	for _, action := range p.ActionInvocations {
+		if listed[action.Address] {
+			continue
+		}
+		listed[action.Address] = true
+		r := resourceChange{Address: action.Address, Mode: actionMode, Type: action.Type, ProviderName: action.ProviderName}
+		r.Change = change{After: action.ConfigValues, AfterSensitive: action.ConfigSensitive, AfterUnknown: action.ConfigUnknown}
+		described.Asides = append(described.Asides, d.resource(r, run.Invoke))
+	}
 }
 
 // addOutside lists what the refresh found. Like the engines, an ordinary plan lists

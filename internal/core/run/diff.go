@@ -37,6 +37,12 @@ type DiffLine struct {
 	Path string `json:"path,omitempty"`
 }
 
+// Indent returns how many levels the line is indented by. Very deep values are not indented further.
+func (l DiffLine) Indent() int {
+	const deepest = 24
+	return min(max(l.Depth, 0), deepest)
+}
+
 // String returns the line as plain text, indented for its depth.
 func (l DiffLine) String() string {
 	var words []string
@@ -55,7 +61,7 @@ func (l DiffLine) String() string {
 	if l.Forces {
 		words = append(words, "# forces replacement")
 	}
-	return fmt.Sprintf("%s%1s %s", strings.Repeat("    ", l.Depth), l.Op, strings.Join(words, " "))
+	return fmt.Sprintf("%s%1s %s", strings.Repeat("    ", l.Indent()), l.Op, strings.Join(words, " "))
 }
 
 // Lines returns the change's diff. If none is kept, it returns a line for each of the change's attributes.

@@ -23,6 +23,8 @@ const (
 const (
 	// Read is a data source that is read during the apply.
 	Read Action = "read"
+	// Invoke is a provider's action that the apply runs.
+	Invoke Action = "invoke"
 	// ChangedOutside and DeletedOutside are what the engine found when it refreshed a resource.
 	ChangedOutside Action = "changed_outside"
 	DeletedOutside Action = "deleted_outside"
@@ -71,8 +73,8 @@ type Plan struct {
 	Counts     Counts `json:"counts"`
 	// Changes leaves out no-ops and reads of data sources.
 	Changes []Change `json:"changes,omitempty"`
-	// Asides are what the engine shows beside the changes: data sources that it reads during the
-	// apply, and what has changed outside. They are never drift, and need no repair.
+	// Asides are what the engine shows beside the changes: data sources that it reads and actions that it
+	// invokes during the apply, and what has changed outside. They are never drift, and need no repair.
 	Asides []Change `json:"asides,omitempty"`
 }
 

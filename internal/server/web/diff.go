@@ -14,8 +14,6 @@ const (
 	mostUnfolded = 6
 	// maxDiffShown is about how many bytes of one change's diff a page shows unasked.
 	maxDiffShown = 128 << 10
-	// maxIndent is the deepest nesting that a diff indents.
-	maxIndent = 24
 )
 
 // abridged returns as much of a change as a page shows unasked.
@@ -66,7 +64,7 @@ func opLook(op run.Op) look {
 
 // margin returns the line's sign, indented for its depth.
 func margin(line run.DiffLine) string {
-	return strings.Repeat("   ", min(max(line.Depth, 0), maxIndent)) + cmp.Or(opLook(line.Op).Icon, " ")
+	return strings.Repeat("   ", line.Indent()) + cmp.Or(opLook(line.Op).Icon, " ")
 }
 
 func isPlaceholder(text string) bool {

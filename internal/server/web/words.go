@@ -102,7 +102,8 @@ func checkLook(check workspace.Check) look {
 
 // actions are in the order in which a plan shows them: what can lose data comes first.
 var actions = []run.Action{
-	run.Delete, run.Replace, run.Update, run.Create, run.Import, run.Move, run.Forget, run.Read, run.DeletedOutside, run.ChangedOutside,
+	run.Delete, run.Replace, run.Update, run.Create, run.Import, run.Move, run.Forget, run.Read, run.Invoke,
+	run.DeletedOutside, run.ChangedOutside,
 }
 
 // actionLook has a sign in place of an icon.
