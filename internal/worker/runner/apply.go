@@ -121,6 +121,10 @@ func (j *job) prepareApply() error {
 	if err := j.findRoot(); err != nil {
 		return err
 	}
+	// A plan from an earlier release was not searched.
+	if err := j.refuseLFSPointers(); err != nil {
+		return err
+	}
 	if _, err := os.Stat(filepath.Dir(j.statePath())); err != nil && j.Inputs.Backend.Hosted() {
 		return fault.New(fault.Invalid, "the workspace's name or backend has changed since the plan was made; plan again")
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/tfmodule"
@@ -23,6 +24,9 @@ func (j *job) plan() error {
 		return err
 	}
 	defer j.closeGateway()
+	if err := j.refuseLFSPointers(); err != nil {
+		return err
+	}
 	v, err := j.planWithGateway()
 	if j.noteGenerated(); err != nil {
 		j.salvageGenerated()
@@ -53,7 +57,11 @@ func (j *job) prepareModule() (*tfmodule.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return module, j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions)
+	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
+		return nil, err
+	}
+	// Only now is it known whether this version reads .tofu files.
+	return module, j.requireConfiguration(j.engine.Choice().Has(engine.TofuFiles))
 }
 
 // preparePlan leaves an initialised root module whose backend holds the workspace's state.
