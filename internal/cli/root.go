@@ -50,7 +50,7 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(root, "Access", accessCommands()...)
 	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
 	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
-	addGroup(root, "Operations", backupCommand(), restoreCommand(), keyCommand(), doctorCommand())
+	addGroup(root, "Operations", backupCommand(), restoreCommand(), databaseCommand(), keyCommand(), doctorCommand())
 	root.AddCommand(helperCommands()...)
 	root.AddCommand(demoCommand(), scheduleCommand(), schemaCommand(), versionCommand())
 	addOrgFlag(root)

@@ -160,6 +160,9 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		return cmp.Or(err, fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir))
 	}
 	defer lock.Close()
+	if f.worker.slots > 0 {
+		f.WorkRoot = f.worker.workRoot
+	}
 	srv, err := server.Open(ctx, f.Config)
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ func serverCommand() *cobra.Command      { return absentCommand("server") }
 func regainAdminCommand() *cobra.Command { return absentCommand("regain-admin") }
 func backupCommand() *cobra.Command      { return absentCommand("backup") }
 func restoreCommand() *cobra.Command     { return absentCommand("restore") }
+func databaseCommand() *cobra.Command    { return absentCommand("database") }
 func keyCommand() *cobra.Command         { return absentCommand("key") }
 func doctorCommand() *cobra.Command      { return absentCommand("doctor") }
 func demoCommand() *cobra.Command        { return absentCommand("demo") }

@@ -84,6 +84,10 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
+	if r.path == "/readyz" && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/plain") {
+		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200)) // The status says enough without it.
+		return nil, fmt.Errorf("%s answered %s: %q", c.URL, resp.Status, bytes.TrimSpace(reason))
+	}
 	// Only an answer with a code is the server's own verdict; a proxy's error is not.
 	var refusal ErrorBody
 	if json.NewDecoder(resp.Body).Decode(&refusal) == nil && refusal.Code != "" {

@@ -2,18 +2,15 @@ package server
 
 import (
 	"context"
-	"log/slog"
-	"time"
 
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/store"
 )
 
 // RegainAdmin returns a new token and a sign-in link of the user admin. The audit log names the operator.
 func (s Storage) RegainAdmin(ctx context.Context, operator string) (token string, link protocol.SignInLink, err error) {
 	err = s.with(ctx, func(st *store.Store) (err error) {
-		token, link, err = control.New(st, control.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now}).RegainAdmin(ctx, operator)
+		token, link, err = offline(st).RegainAdmin(ctx, operator)
 		return err
 	})
 	return token, link, err

@@ -45,7 +45,9 @@ type Config struct {
 	MaxUpload            int64
 	// RateLimit is the requests a second of each token, and of each address without one. Zero means no limit.
 	RateLimit int
-	Log       *slog.Logger
+	// WorkRoot is that of the embedded worker, whose disks /readyz then checks. It is empty if there is none.
+	WorkRoot string
+	Log      *slog.Logger
 }
 
 // Server is an open database and the handler that serves it.
@@ -54,6 +56,9 @@ type Server struct {
 	Handler http.Handler
 	mux     *httpx.Mux
 	store   *store.Store
+	storage Storage
+	// bound is the database as this server last saw it.
+	bound binding
 }
 
 // Validate refuses settings that cannot work.
@@ -76,7 +81,7 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	st, err := cfg.open(ctx)
+	st, identity, err := cfg.open(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -90,11 +95,23 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`", "taken", takenAt)
 	}
 	mux := httpx.NewMux()
-	return &Server{Service: service, Handler: handler(mux, service, cfg), mux: mux, store: st}, nil
+	return &Server{Service: service, Handler: handler(mux, service, cfg), mux: mux, store: st, storage: cfg.Storage, bound: binding{Identity: identity}}, nil
 }
 
-// Close closes the database.
-func (s *Server) Close() error { return s.store.Close() }
+// Close records how far the database has come, so that any copy made while it was served is known as stale, and closes it.
+func (s *Server) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	ticked := make(chan error, 1)
+	go func() { ticked <- s.tick(ctx) }()
+	select {
+	case err := <-ticked:
+		return errors.Join(err, s.store.Close())
+	case <-ctx.Done():
+		// Closing would wait for the write, and a database that hangs must not keep the server from stopping.
+		return ctx.Err()
+	}
+}
 
 func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler {
 	face := httpx.Face{Service: service}
@@ -106,16 +123,7 @@ func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler 
 	guard := session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO})
 	web.Register(mux, service, guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := service.Ready(r.Context()); errors.Is(err, control.ErrDraining) {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		} else if err != nil {
-			http.Error(w, "the database does not answer, or the key file lacks its key", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
+	mux.Handle("GET /readyz", &readiness{service: service, cfg: cfg})
 	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service, sender))))
 	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
 	counted := promhttp.InstrumentHandlerCounter(service.Counters.Requests, throttled(mux, face, guard, cfg))

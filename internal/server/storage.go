@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"furrow/internal/atomicfile"
 	"furrow/internal/core/fault"
 	"furrow/internal/server/backup"
-	"furrow/internal/server/control"
 	"furrow/internal/server/seal"
 	"furrow/internal/server/store"
 )
@@ -42,16 +40,35 @@ func (s Storage) address() string { return cmp.Or(s.Database, filepath.Join(s.Da
 // KeyPath returns the key file's path.
 func (s Storage) KeyPath() string { return cmp.Or(s.KeyFile, filepath.Join(s.DataDir, "key")) }
 
-// open creates or migrates the database, as a server does.
-func (s Storage) open(ctx context.Context) (*store.Store, error) {
+// open gives a server the directory's database, and refuses any other.
+func (s Storage) open(ctx context.Context) (*store.Store, store.Identity, error) {
+	if err := s.checkBinding(ctx); err != nil {
+		return nil, store.Identity{}, err
+	}
+	st, err := s.migrate(ctx)
+	if err != nil {
+		return nil, store.Identity{}, err
+	}
+	identity, err := s.bind(ctx, st)
+	if err != nil {
+		return nil, identity, errors.Join(err, st.Close())
+	}
+	return st, identity, nil
+}
+
+// migrate creates or migrates the database.
+func (s Storage) migrate(ctx context.Context) (*store.Store, error) {
 	return store.Open(ctx, s.address(), func(fresh bool) (*seal.Ring, error) {
 		return seal.LoadRing(s.KeyPath(), fresh && s.KeyFile == "")
 	})
 }
 
-// with calls fn on a database that exists, and changes nothing to open it.
+// with calls fn on the directory's database, which must exist, and changes nothing to open it.
 func (s Storage) with(ctx context.Context, fn func(*store.Store) error) error {
 	if err := s.Validate(); err != nil {
+		return err
+	}
+	if err := s.checkBinding(ctx); err != nil {
 		return err
 	}
 	st, err := store.OpenExisting(ctx, s.address(), func(bool) (*seal.Ring, error) { return seal.LoadRing(s.KeyPath(), false) })
@@ -100,14 +117,38 @@ func (s Storage) Restore(ctx context.Context, in io.Reader, dryRun bool) (backup
 	if err := s.load(ctx, r, ring); err != nil {
 		return r.Header, err
 	}
-	st, err := s.open(ctx)
+	return r.Header, s.finishRestore(ctx)
+}
+
+// finishRestore gives a database that has been loaded its identity, and pauses it.
+func (s Storage) finishRestore(ctx context.Context) error {
+	st, err := s.migrate(ctx)
 	if err != nil {
-		return r.Header, err
+		return err
 	}
 	defer st.Close()
+	identity, err := st.Tick(ctx, time.Now())
+	if err != nil {
+		return err
+	}
 	// A server would do this as it starts; here it delays no start.
-	_, err = control.New(st, control.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now}).PauseIfRestored(ctx)
-	return r.Header, err
+	if _, err := offline(st).PauseIfRestored(ctx); err != nil {
+		return err
+	}
+	// A restore into PostgreSQL is a move only if it took the directory's own key, and no server runs there.
+	// Otherwise it may be a drill, and the directory changes over when a server starts on the new database.
+	if s.Database != "" && s.KeyPath() != filepath.Join(s.DataDir, "key") {
+		return nil
+	}
+	lock, err := s.lockDir()
+	if fault.Is(err, fault.Conflict) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return s.writeBinding(identity)
 }
 
 // load gives an SQLite file its name only once it is whole.
@@ -115,10 +156,12 @@ func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) er
 	if s.Database != "" {
 		return store.Load(ctx, s.Database, r.Schema, r.TakenAt, r.Batches(ring))
 	}
-	exists := fault.New(fault.Conflict, "%s exists, and a restore never overwrites; name a new --data directory", s.address())
+	exists := func(path string) error {
+		return fault.New(fault.Conflict, "%s exists, and a restore never overwrites; move it away, or name a new --data directory", path)
+	}
 	for _, suffix := range []string{"", "-wal"} {
 		if _, err := os.Lstat(s.address() + suffix); err == nil {
-			return exists
+			return exists(s.address() + suffix)
 		}
 	}
 	if err := os.MkdirAll(s.DataDir, 0o700); err != nil {
@@ -137,7 +180,7 @@ func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) er
 		return fmt.Errorf("SQLite could not finish writing %s; is the disk full?", file)
 	}
 	if err = os.Link(file, s.address()); errors.Is(err, fs.ErrExist) {
-		return exists
+		return exists(s.address())
 	}
 	return cmp.Or(err, atomicfile.SyncDir(s.DataDir))
 }
@@ -200,6 +243,8 @@ type Inspection struct {
 	// Values and Damage are only filled in by a deep look.
 	Values int
 	Damage []error
+	// WriteError is why the database takes no writes, if it does not.
+	WriteError error
 }
 
 // Inspect opens the database. With deep, it opens every sealed value too.
@@ -214,6 +259,7 @@ func (s Storage) Inspect(ctx context.Context, deep bool) (found Inspection, err 
 				found.Spare = append(found.Spare, id)
 			}
 		}
+		found.WriteError = st.ProbeWrite(ctx, time.Now())
 		if err == nil && deep {
 			found.Values, found.Damage, err = st.Verify(ctx)
 		}

@@ -40,7 +40,12 @@ func (s *Service) watchLeases() func(context.Context) error {
 				return err
 			}
 		}
-		return s.expireLeases(ctx, func() bool { return p.answered(time.Now()) })
+		err := s.expireLeases(ctx, func() bool { return p.answered(time.Now()) })
+		if err != nil {
+			// A database that takes no writes has refused the heartbeats too, so workers get a whole lease once it recovers.
+			p.since = time.Now()
+		}
+		return err
 	}
 }
 

@@ -65,3 +65,6 @@ func (s *Service) measureQueues(tx *store.Tx, h *protocol.Health) (err error) {
 	}
 	return err
 }
+
+// ProbeWrite returns an error unless the database commits a write.
+func (s *Service) ProbeWrite(ctx context.Context) error { return s.store.ProbeWrite(ctx, s.Now()) }

@@ -137,8 +137,7 @@ func Load(ctx context.Context, address string, schema int64, takenAt time.Time, 
 				return fmt.Errorf("fill table %s: %w", batch.Table, err)
 			}
 		}
-		// A backup of a restored server is no newer than what that was restored from.
-		err = tx.exec(`INSERT INTO restoration (singleton, taken_at, paused) VALUES (1, $1, FALSE) ON CONFLICT (singleton) DO UPDATE SET paused = FALSE`, takenAt.UnixMilli())
+		err = tx.markRestored(takenAt)
 		if err != nil || !s.postgres {
 			return err
 		}
