@@ -1,4 +1,4 @@
-.PHONY: build schemas fuzz dist check-deploy tools compile lint test bench conformance screenshots chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy tools compile lint test bench compat conformance screenshots chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache. Tables for debuggers slow every build.
 export CGO_ENABLED = 0
@@ -49,6 +49,12 @@ fuzz:
 bench:
 	scripts/tools.sh $(ENGINES) provider-aws moto
 	go run ./bench
+
+# One release of each minor version that conda-forge serves. COMPAT narrows it: make compat COMPAT=terraform@1.3.9
+COMPAT = $(addprefix terraform@,1.3.9 1.5.7 1.7.5 1.8.5 1.9.8 1.10.0 1.11.2 1.13.5 1.14.9 1.15.5) tofu@1.9.1 tofu@1.11.5
+compat:
+	scripts/tools.sh $(ENGINES) $(COMPAT) moto fake-gcs-server azurite
+	go test ./e2e -count=1 -v -parallel 3 -timeout 30m -run '^TestCompat$$' -args -engines '$(COMPAT)' -backends
 
 # ARGS narrows it: make conformance ARGS='-v variable_set TestVariablesList'
 conformance:

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hashicorp/go-version"
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
@@ -14,9 +17,12 @@ import (
 	"furrow/internal/testenv"
 )
 
-// Every other test runs the newest engines. `make compat` names every minor version here.
-var compatEngines = flag.String("engines", "terraform@"+testenv.OldTerraform+" tofu@"+testenv.OldTofu,
-	"the engines for the TestCompat tests, each as BINARY@VERSION")
+// Other tests run the newest engines. `make compat` names every minor version here, and every backend.
+var (
+	compatEngines = flag.String("engines", "terraform@"+testenv.OldTerraform+" tofu@"+testenv.OldTofu,
+		"the engines that TestCompat runs, each as BINARY@VERSION")
+	compatBackends = flag.Bool("backends", false, "whether TestCompat also keeps state in s3, gcs and azurerm")
+)
 
 // engineRelease is one version of an engine.
 type engineRelease struct {
@@ -53,7 +59,10 @@ func (e estate) compatModule(name string) files {
 variable "text" {}
 variable "size" { type = number }
 variable "tags" { type = map(set(string)) }
-resource "random_password" "p" { length = var.size }
+resource "random_password" "p" {
+  length  = var.size
+  special = false
+}
 output "o" { value = local_file.f.content }
 output "pw" {
   value     = "s3same-${random_password.p.result}"
@@ -64,13 +73,24 @@ output "pw" {
 	}
 }
 
-func TestCompatMainPath(t *testing.T) {
+func TestCompat(t *testing.T) {
 	t.Parallel()
+	var stores map[string]stateStore
+	if *compatBackends {
+		stores = newCompatStores(t)
+	}
 	eachRelease(t, func(t *testing.T, r engineRelease) {
 		e := newEstate(t, r.path)
 		t.Run("declared", func(t *testing.T) { e.within(t).declaredPath(r) })
 		t.Run("cloud", func(t *testing.T) { e.within(t).cloudPath(r) })
 		t.Run("remote", func(t *testing.T) { e.within(t).remotePath(r) })
+		t.Run("newest-cli", func(t *testing.T) { e.within(t).newestCLIPath(r) })
+		for kind, store := range stores {
+			// The others cannot be pointed at a stand-in for gcs.
+			if kind != "gcs" || r.Has(engine.GCSEndpoint) {
+				t.Run(kind, func(t *testing.T) { backendPath(t, r, kind, store) })
+			}
+		}
 	})
 }
 
@@ -83,10 +103,10 @@ func (e estate) within(t *testing.T) estate {
 
 func (e estate) declaredPath(r engineRelease) {
 	e.in("app").write(e.compatModule("app"))
-	declare := func(text string) string {
-		return sourceDoc("app", "./app", r.field(), `vars: {text: `+text+`, size: "9", tags: {b: [z, z]}}`)
+	declare := func(text, size string) string {
+		return sourceDoc("app", "./app", r.field(), "vars: {text: "+text+", size: "+quote(size)+", tags: {b: [z, z]}}")
 	}
-	e.settle(declare("first"))
+	e.settle(declare("first", "20"))
 	e.wantFile("app", "first")
 	equal(e.t, "the engine", e.declaredStatus("app").Engine, r.Choice)
 	e.ok("furrow", "logs", "app").says(r.banner(), "2 to add", "Apply complete!").hides("s3same", "without the gateway")
@@ -99,10 +119,13 @@ func (e estate) declaredPath(r engineRelease) {
 
 	// A replacement waits for a person, who is shown what changes.
 	e.cloud.write(files{"app": "first"})
-	e.apply(declare("second")).exits(0)
+	pw := summarizeState(e.t, []byte(e.ok("furrow", "state", "pull", "app").stdout.String())).Outputs["pw"].Value
+	password := strings.TrimPrefix(strings.Trim(string(pw), `"`), "s3same-")
+	equal(e.t, "the length of the password", len(password), 20)
+	e.apply(declare("second", "21")).exits(0)
 	e.awaitPhase("app", workspace.NeedsApproval)
 	e.ok("furrow", "logs", "app").says(`"first" -> "second"`, "forces replacement")
-	e.ok("furrow", "get", "run", e.runs("app")[0].ID).says("replace", "local_file.f")
+	e.ok("furrow", "get", "run", e.runs("app")[0].ID).says("local_file.f", `"first" -> "second"`, "20 -> 21").hides(password)
 	e.ok("furrow", "approve", "app", "--wait")
 	e.publishes("app", `"second"`)
 
@@ -155,18 +178,51 @@ func (e estate) remotePath(r engineRelease) {
 	e.wantFile("remote", "")
 }
 
-// A team that upgrades its CLI leaves the workspace on the version that made it.
-func TestCompatNewestCLIDrivesAnOlderEngine(t *testing.T) {
-	t.Parallel()
-	eachRelease(t, func(t *testing.T, r engineRelease) {
-		e := newEstate(t, r.path)
-		e.settle(doc("Workspace", "app", "{"+r.field()+"}"))
-		newest := testenv.Program(t, string(r.Binary))
-		c := stockCLI{e.in("app").write(e.compatModule("app")).write(files{"cloud.tf": cloud("app")}), e.server, newest, "app"}
-		c.do("init")
-		c.applyNow().says(r.banner(), `+ content = "one"`, "2 added").hides(`"@level"`, "s3same")
-		e.logsHide("app", "s3same")
-	})
+// newestCLIPath is that of a team which has upgraded its CLI, and left the workspace on the version that made it.
+func (e estate) newestCLIPath(r engineRelease) {
+	e.settle(doc("Workspace", "mixed", "{"+r.field()+"}"))
+	dir := e.in("mixed").write(e.compatModule("mixed")).write(files{"cloud.tf": cloud("mixed")})
+	c := stockCLI{dir, e.server, testenv.Program(e.t, string(r.Binary)), "mixed"}
+	c.do("init")
+	c.applyNow().says(r.banner(), `+ content = "one"`, "2 added").hides(`"@level"`, "s3same")
+	e.logsHide("mixed", "s3same")
+}
+
+func newCompatStores(t *testing.T) map[string]stateStore {
+	stores, _ := newStateStores(t)
+	s3 := stores["s3"]
+	moto := s3.ObjectStore.(*testenv.AWS)
+	createLockTable(t, moto.URL)
+	s3.backend = "{s3: {bucket: states, dynamodbTable: locks, endpoint: " + quote(moto.URL) + "}}"
+	stores["s3"] = s3
+	return stores
+}
+
+func backendPath(t *testing.T, r engineRelease, kind string, store stateStore) {
+	// Old gcs backends refuse a token beside this variable, and the custom endpoint is enough.
+	settings := slices.DeleteFunc(store.Env(), func(entry string) bool { return strings.HasPrefix(entry, "STORAGE_EMULATOR_HOST=") })
+	// Old azurerm backends ask the metadata host only about a cloud that has a name, and Furrow replays in no such cloud.
+	namedCloud := kind == "azurerm" && version.Must(version.NewVersion(r.Version)).LessThan(version.Must(version.NewVersion("1.11.0")))
+	if namedCloud {
+		settings = append(settings, "ARM_ENVIRONMENT=Azurite")
+	}
+	e := newEstate(t, append(settings, r.path)...)
+	declare := func(text string) string {
+		return backendProfile("own", store.backend) + e.fileDoc(text, "approval: auto, profiles: [own], "+r.field())
+	}
+	e.settle(declare("one"))
+	object := "terraform/workspace/" + e.declaredDocument("ws").Metadata.UID + ".tfstate" + store.suffix
+	resources := func() int { return len(summarizeState(t, store.Get(t, "states", object)).Resources) }
+	equal(t, "the resources in the stored state", resources(), 1)
+	if namedCloud {
+		e.syncNow("ws", 0)
+	} else {
+		e.traced("ws")
+	}
+	e.settle(declare("two"))
+	e.wantFile("ws", "two")
+	e.ok("furrow", "delete", "workspace", "ws", "--wait")
+	equal(t, "the resources in the stored state", resources(), 0)
 }
 
 func TestTooOldEnginesAreRefusedByName(t *testing.T) {

@@ -155,9 +155,14 @@ func serveAzureMetadata(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	fmt.Fprintf(w, `{"name": "Azurite", "resourceManager": %[1]q, "microsoftGraphResourceId": %[1]q, "suffixes": {"storage": %[2]q},
+	cloud := fmt.Sprintf(`{"name": "Azurite", "resourceManager": %[1]q, "microsoftGraphResourceId": %[1]q, "suffixes": {"storage": %[2]q},
 		"authentication": {"loginEndpoint": %[1]q, "audiences": [%[1]q], "tenant": "common", "identityProvider": "AAD"}}`,
 		"https://"+r.Host+"/", azureSuffix)
+	if r.URL.Query().Get("api-version") == "2020-06-01" {
+		// Engines before 1.11 ask for a list, and take the cloud that ARM_ENVIRONMENT names.
+		cloud = "[" + cloud + "]"
+	}
+	fmt.Fprint(w, cloud)
 }
 
 // tunnel is a proxy that connects requests for one host to addr, and refuses all others.
