@@ -43,7 +43,8 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check a server, its data and this machine, and say what to do",
 		Long: `Check the server at FURROW_URL, and whether this machine could run its jobs. With --data or
---database, check a server's or a worker's files too, whether or not it runs. Nothing is changed.
+--database, check a server's or a worker's files too, whether or not it runs. It makes a trial
+write to the disk and to the database, and changes nothing else.
 
 The exit status is 1 if there is a problem, and 0 if there are at most warnings.`,
 		Example: `  furrow doctor

@@ -9,9 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-	"golang.org/x/sys/unix"
-
 	"furrow/internal/cliconfig"
 	"furrow/internal/core/engine"
 	"furrow/internal/server"
@@ -37,15 +34,7 @@ func (f *findings) checkData(ctx context.Context, storage server.Storage, deep b
 	if storage.DataDir == "" {
 		return
 	}
-	var disk unix.Statfs_t
-	if unix.Statfs(storage.DataDir, &disk) == nil {
-		const little = 1 << 30
-		if free := disk.Bavail * uint64(disk.Bsize); free < little {
-			f.add(verdictProblem, "disk", "Only %s is free under %s. Applies cannot save their state on a full disk; free some, or set --retain-logs.", humanize.IBytes(free), storage.DataDir)
-		} else {
-			f.add(verdictOK, "disk", "%s is free under %s.", humanize.IBytes(free), storage.DataDir)
-		}
-	}
+	f.checkDisks(storage.DataDir)
 	unsaved := filepath.Join(worker, "unsaved")
 	if entries, _ := os.ReadDir(unsaved); len(entries) > 0 { // It is absent until there is something.
 		f.add(verdictProblem, "unsaved state", "%s holds %s that the server did not take. Compare with `furrow state pull`, push what is missing, then delete them.", unsaved, countOf(len(entries), "file"))
@@ -59,6 +48,9 @@ func (f *findings) checkDatabase(ctx context.Context, storage server.Storage, de
 		return
 	}
 	f.add(verdictOK, "data", "The database opens with key %s, from %s.", found.Current, storage.KeyPath())
+	if found.WriteError != nil {
+		f.add(verdictProblem, "database", "It takes no writes; it may be read-only, or its disk full: %v", found.WriteError)
+	}
 	f.checkRotation(found.IDs())
 	if info, err := os.Stat(storage.KeyPath()); err == nil && info.Mode().Perm()&0o007 != 0 {
 		f.add(verdictWarning, "key file", "Every user can read it. Run `chmod 600 %s`.", shellWord(storage.KeyPath()))

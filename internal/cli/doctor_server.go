@@ -19,7 +19,7 @@ func (f *findings) checkServer(ctx context.Context, client *protocol.Client) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	if err := client.Ready(ctx); err != nil {
-		f.add(verdictProblem, "server", "%v. Check that it runs, that its database answers, and FURROW_URL.", err)
+		f.add(verdictProblem, "server", "%v. Check that it runs, FURROW_URL, and its log.", err)
 		return
 	}
 	f.add(verdictOK, "server", "%s is ready.", client.URL)
@@ -69,6 +69,9 @@ func (f *findings) checkHealth(h protocol.Health, asked, answered time.Time) {
 	}
 	for _, p := range h.Pools {
 		f.checkPool(joinSet("/", p.Organization, p.Pool.Name), p.Pool, h.Time)
+		for _, worker := range p.FullDisks {
+			f.add(verdictProblem, "worker "+worker, "Its disk is full, so it takes no jobs. Free some room under its --data and --work-root.")
+		}
 	}
 }
 

@@ -26,6 +26,7 @@ func TestDoctorFindsEachTroubleAndNoneInAHealthyServer(t *testing.T) {
 		"problem reconciling":   func(h *protocol.Health) { h.OverdueFrom = long },
 		"warning notifications": func(h *protocol.Health) { h.Undelivered = 1 },
 		"problem pool o/p":      func(h *protocol.Health) { h.Pools[0].Pool.Workers = 0 },
+		"problem worker w":      func(h *protocol.Health) { h.Pools[0].FullDisks = []string{"w"} },
 		"warning pool o/p":      func(h *protocol.Health) { h.Pools[0].Pool.QueuedSince = long },
 	} {
 		health := protocol.Health{

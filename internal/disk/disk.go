@@ -4,6 +4,7 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"syscall"
@@ -21,7 +22,7 @@ func Full(err error) bool {
 
 // Require returns an error that is Full unless the disk of a path has that many bytes free. It costs one system call.
 func Require(path string, size int64) error {
-	room, known := free(path)
+	room, known := Free(path)
 	if !known || room >= size {
 		return nil
 	}
@@ -45,11 +46,17 @@ func Probe(dir string) error {
 	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }
 
-// Reserve gives a file the blocks for that many bytes past its end, without changing its length, and
-// creates it if need be. Appending to it then works on a full disk, until it is truncated.
-// Where the file system cannot do that, Reserve only checks that there is room now.
-func Reserve(path string, size int64) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+// Reservation gives a file blocks past its end, without changing its length. Appending to it then works
+// on a full disk, until it is truncated. Where the file system cannot do that, the room is only checked.
+type Reservation struct {
+	Path string
+	// end is the offset up to which the file has blocks.
+	end int64
+}
+
+// Keep makes sure of that many bytes past the file's present end, and creates the file if need be.
+func (r *Reservation) Keep(size int64) error {
+	file, err := os.OpenFile(r.Path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -58,12 +65,34 @@ func Reserve(path string, size int64) error {
 	if err != nil {
 		return err
 	}
-	err = allocate(file, info.Size(), size)
+	// Only what is lacking is asked for, because tmpfs takes back the whole range of a request that fails.
+	from, to := max(r.end, info.Size()), info.Size()+size
+	if from >= to {
+		return nil
+	}
+	err = allocate(file, from, to-from)
 	if errors.Is(err, errors.ErrUnsupported) {
-		return Require(path, size)
+		return Require(r.Path, size)
 	}
 	if err != nil {
-		return &fs.PathError{Op: "reserve room for", Path: path, Err: err}
+		return &fs.PathError{Op: "reserve room for", Path: r.Path, Err: err}
 	}
+	r.end = to
 	return nil
+}
+
+// Reserve makes a Reservation that will not be renewed.
+func Reserve(path string, size int64) error { return (&Reservation{Path: path}).Keep(size) }
+
+// Ballast takes room on a directory's disk, until it is closed or its process ends.
+func Ballast(dir string, size int64) (io.Closer, error) {
+	file, err := os.CreateTemp(dir, ".ballast-*")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(Reserve(file.Name(), size), os.Remove(file.Name())); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }

@@ -4,8 +4,8 @@ package disk
 
 import "syscall"
 
-// free returns how many bytes new files may take. Some file systems report no size, or no count of inodes.
-func free(path string) (size int64, known bool) {
+// Free returns how many bytes new files may take. Some file systems report no size, or no count of inodes.
+func Free(path string) (size int64, known bool) {
 	var stat syscall.Statfs_t
 	if syscall.Statfs(path, &stat) != nil || stat.Blocks == 0 {
 		return 0, false

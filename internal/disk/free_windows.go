@@ -1,3 +1,4 @@
 package disk
 
-func free(string) (size int64, known bool) { return 0, false }
+// Free is not known on Windows, where Furrow is only a client.
+func Free(string) (size int64, known bool) { return 0, false }

@@ -50,8 +50,9 @@ type Health struct {
 
 // PoolHealth is a pool's workers and queue. The default pool has no organization.
 type PoolHealth struct {
-	Organization string `json:"organization,omitempty"`
-	Pool         Pool   `json:"pool"`
+	Organization string   `json:"organization,omitempty"`
+	Pool         Pool     `json:"pool"`
+	FullDisks    []string `json:"fullDisks,omitempty" doc:"The workers that take no jobs because a disk is full."`
 }
 
 // Health reads how the installation stands.

@@ -285,27 +285,28 @@ func TestADatabaseThatGoesBackUnderItsServerIsPaused(t *testing.T) {
 	}
 }
 
+func (o operator) awaitReadiness(srv *Server, status int, text string) {
+	o.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		answer := httptest.NewRecorder()
+		srv.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+		if answer.Code == status && strings.Contains(answer.Body.String(), text) {
+			return
+		}
+		if time.Now().After(deadline) {
+			o.Fatalf("/readyz answers %d: %s", answer.Code, answer.Body)
+		}
+	}
+}
+
 func TestReadinessFailsWhileTheDatabaseTakesNoWrites(t *testing.T) {
 	o := newOperator(t).on(testenv.Postgres(t))
 	srv := o.start()
 	defer srv.Close()
-	await := func(status int, text string) {
-		t.Helper()
-		for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-			answer := httptest.NewRecorder()
-			srv.Handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/readyz", nil))
-			if answer.Code == status && strings.Contains(answer.Body.String(), text) {
-				return
-			}
-			if time.Now().After(deadline) {
-				t.Fatalf("/readyz answers %d: %s", answer.Code, answer.Body)
-			}
-		}
-	}
-	await(http.StatusOK, "ok")
+	o.awaitReadiness(srv, http.StatusOK, "ok")
 	o.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_read_only = on', current_database()); END $$`)
 	o.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
-	await(http.StatusServiceUnavailable, "takes no writes")
+	o.awaitReadiness(srv, http.StatusServiceUnavailable, "takes no writes")
 	found, err := o.Inspect(t.Context(), false)
 	if err != nil || found.WriteError == nil {
 		t.Errorf("the doctor finds %v, %v", found.WriteError, err)

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"fmt"
-	"syscall"
 	"time"
 
 	"furrow/internal/protocol"
@@ -15,10 +14,10 @@ const claimPause = 200 * time.Millisecond
 // claimJobs keeps the slots filled. The last free one is never offered to a check.
 // A request is never withdrawn: its job might be on the way, and would wait for its lease to lapse.
 func (w *worker) claimJobs() {
-	var full bool
+	w.jobs.Go(w.reportFullDisk)
 	for w.draining.Err() == nil {
 		var again <-chan time.Time
-		if full = w.diskFull(full); full {
+		if w.roomForJobs() != nil {
 			again = time.After(time.Second)
 		} else if free := w.free(); free > 0 {
 			again = time.After(claimPause)
@@ -45,23 +44,4 @@ func (w *worker) claim(checks bool) (claimed *protocol.Job) {
 		w.abort(fmt.Errorf("the server refuses this worker: %w", err))
 	}
 	return claimed
-}
-
-// minFree is the room that a worker needs for its data, and for its runs, before it takes a job.
-const minFree = 16 << 20
-
-// diskFull reports whether a job would only fail here. Such a worker would empty the queue faster than the sound ones.
-func (w *worker) diskFull(already bool) bool {
-	for _, dir := range []string{w.settings.DataDir, w.settings.WorkRoot} {
-		var disk syscall.Statfs_t
-		// Some file systems report no size at all.
-		if syscall.Statfs(dir, &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree {
-			continue
-		}
-		if !already {
-			w.Log.Error("the disk is nearly full; taking no jobs until there is room", "directory", dir, "neededBytes", minFree)
-		}
-		return true
-	}
-	return false
 }

@@ -36,6 +36,8 @@ type job struct {
 	mu     sync.Mutex
 	orders spool.Orders
 	spool  *spool.Spool
+	// unpassed says that the orders could not be written to the spool, as on a full disk.
+	unpassed bool
 	// answered is when the server last answered a heartbeat.
 	answered time.Time
 }
@@ -57,10 +59,16 @@ func (j *job) order(o spool.Orders) {
 		return
 	}
 	j.unwant()
-	if j.spool != nil {
-		if err := j.spool.Order(j.orders); err != nil {
-			j.log.Error("cannot pass orders to the runner", "error", err)
-		}
+	if j.spool == nil {
+		return
+	}
+	err := j.spool.Order(j.orders)
+	if err != nil && !j.unpassed {
+		j.log.Error("cannot pass orders to the runner; trying again", "error", err)
+	}
+	j.unpassed = err != nil
+	if j.unpassed {
+		time.AfterFunc(time.Second, func() { j.order(spool.Orders{}) })
 	}
 }
 
@@ -177,6 +185,11 @@ func (j *job) begin() {
 	}
 	if j.Kind == protocol.JobReplay && j.Replay != nil {
 		j.report(j.replay())
+		return
+	}
+	if j.worker.roomForJobs() != nil {
+		// The disk has filled while the claim was held. An approved plan should wait for room, and not fail.
+		j.report(run.Result{Outcome: run.Abandoned, Message: "The worker's disk is full."})
 		return
 	}
 	s, err := j.makeSpool()

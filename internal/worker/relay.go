@@ -193,7 +193,7 @@ func (r *relay) deliver(result run.Result) error {
 		if err != nil {
 			return err
 		}
-		amend(r.worstOutcome(), "The server refused the new state (%v). It is kept on worker %s as %s.", refusal, r.worker.Name, strings.Join(kept, " and "))
+		amend(r.worstOutcome(), "The server refused the new state (%v).%s", refusal, r.whereKept(kept))
 	}
 	for _, name := range []protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff} {
 		// A plan that fails hands over what configuration it has generated.
@@ -247,10 +247,7 @@ func (r *relay) conclude(result run.Result) error {
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("The server refused the job's result (%v).", refusal)
-	if len(kept) > 0 {
-		message += fmt.Sprintf(" Its state is kept on worker %s as %s.", r.worker.Name, strings.Join(kept, " and "))
-	}
+	message := fmt.Sprintf("The server refused the job's result (%v).%s", refusal, r.whereKept(kept))
 	if unwanted(refusal) && len(kept) == 0 {
 		r.log.Info("the job is no longer wanted", "reason", refusal)
 		return nil
@@ -262,13 +259,21 @@ func (r *relay) conclude(result run.Result) error {
 	return nil
 }
 
+// whereKept returns a sentence that names the files which keepUnsaved made, if any.
+func (r *relay) whereKept(kept []string) string {
+	if len(kept) == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" The state is kept on worker %s as %s; the engine's `state push FILE` restores it.", r.worker.Name, strings.Join(kept, " and "))
+}
+
 // keepUnsaved copies any state in a spool to where nothing deletes them, and returns the paths.
 func (w *worker) keepUnsaved(s *spool.Spool) ([]string, error) {
 	dir := filepath.Join(w.settings.DataDir, "unsaved")
 	var kept []string
 	for _, name := range []protocol.Artifact{protocol.State, protocol.ErroredState} {
 		data, err := os.ReadFile(s.Output(name))
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
 			continue
 		}
 		if err = errors.Join(err, os.MkdirAll(dir, 0o700), spool.Sync(w.settings.DataDir)); err != nil {
@@ -277,7 +282,13 @@ func (w *worker) keepUnsaved(s *spool.Spool) ([]string, error) {
 		// The digest keeps two attempts at one job from overwriting each other.
 		sum := sha256.Sum256(data)
 		path := filepath.Join(dir, fmt.Sprintf("%s.%s.%x.tfstate", filepath.Base(s.Dir), name, sum[:4]))
-		if err := spool.WriteFile(path, data, true); err != nil {
+		// A second name for the file needs no room, but not every file system has links.
+		if os.Link(s.Output(name), path) == nil {
+			err = spool.Sync(dir)
+		} else {
+			err = spool.WriteFile(path, data, true)
+		}
+		if err != nil {
 			return nil, err
 		}
 		kept = append(kept, path)

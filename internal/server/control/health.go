@@ -2,6 +2,8 @@ package control
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"furrow/internal/buildinfo"
 	"furrow/internal/core/access"
@@ -60,10 +62,48 @@ func (s *Service) measureQueues(tx *store.Tx, h *protocol.Health) (err error) {
 		return err
 	}
 	pools, err := s.queueDepths(tx)
-	for _, p := range pools {
-		h.Pools = append(h.Pools, protocol.PoolHealth{Organization: p.Org, Pool: p.Pool})
+	if err != nil {
+		return err
 	}
-	return err
+	for _, p := range pools {
+		full, err := s.fullDisks(tx, p.ID)
+		if err != nil {
+			return err
+		}
+		h.Pools = append(h.Pools, protocol.PoolHealth{Organization: p.Org, Pool: p.Pool, FullDisks: full})
+	}
+	return nil
+}
+
+// fullDiskLife is how long a worker's report of a full disk counts. The worker repeats it every second.
+const fullDiskLife = 4 * time.Second
+
+// ReportFullDisk records that a worker takes no jobs for want of room.
+func (s *Service) ReportFullDisk(ctx context.Context, c access.Caller, report protocol.FullDiskReport) error {
+	if err := c.Require(access.Work, access.Scope{}); err != nil {
+		return err
+	}
+	if err := checkWorkerText("a worker's name", report.Worker); err != nil {
+		return err
+	}
+	now := s.Now()
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		return tx.ReportFullDisk(c.Pool, report.Worker, now, now.Add(-fullDiskLife))
+	})
+}
+
+// fullDisks names the workers of a pool that have no room for a job.
+func (s *Service) fullDisks(tx *store.Tx, poolID string) ([]string, error) {
+	return tx.FullDisks(poolID, s.Now().Add(-fullDiskLife))
+}
+
+// explainFullDisks adds those workers to the message of a workspace that waits for their pool, and reports whether there are any.
+func (s *Service) explainFullDisks(tx *store.Tx, poolID string, message *string) (bool, error) {
+	full, err := s.fullDisks(tx, poolID)
+	if len(full) > 0 {
+		*message += " The disk of worker " + strings.Join(full, ", ") + " is full, so it takes no jobs until there is room."
+	}
+	return len(full) > 0, err
 }
 
 // ProbeWrite returns an error unless the database commits a write.

@@ -76,6 +76,11 @@ func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *prot
 	if !queued && !checking || ws.PoolID == pool.Nobody {
 		return nil
 	}
+	if queued {
+		if full, err := s.explainFullDisks(tx, ws.PoolID, message); full || err != nil {
+			return err
+		}
+	}
 	if served, err := tx.PoolIsServed(ws.PoolID, s.Now().Add(-pool.Silence)); served || err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ func Register(mux *httpx.Mux, service *control.Service) {
 	a, face, routes := api{service}, httpx.Face{Service: service, Right: access.Work}, mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
+		"POST /full-disk":                 a.fullDisk,
 		"POST /jobs/{id}/start":           a.start,
 		"POST /jobs/{id}/heartbeat":       a.heartbeat,
 		"GET /jobs/{id}/artifacts/{name}": a.download,
@@ -63,6 +64,14 @@ func (a api) claim(w http.ResponseWriter, r *http.Request) error {
 		httpx.WriteJSON(w, http.StatusOK, "application/json", job)
 	}
 	return err
+}
+
+func (a api) fullDisk(_ http.ResponseWriter, r *http.Request) error {
+	report, err := decode[protocol.FullDiskReport](r, httpx.MaxDocument)
+	if err != nil {
+		return err
+	}
+	return a.ReportFullDisk(r.Context(), httpx.Caller(r.Context()), report)
 }
 
 func (a api) start(_ http.ResponseWriter, r *http.Request) error {

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"furrow/internal/disk"
 	"furrow/internal/worker/spool"
 )
 
@@ -37,7 +38,17 @@ func (r Record) create() (*os.File, error) {
 }
 
 // Stdout returns what a command with Capture printed.
-func (r Record) Stdout() ([]byte, error) { return os.ReadFile(r.path(stdoutFile)) }
+func (r Record) Stdout() ([]byte, error) {
+	printed, err := os.ReadFile(r.path(stdoutFile))
+	if err != nil || len(printed) > 0 {
+		return printed, err
+	}
+	// Not every file system honours ReserveStdout.
+	if err := disk.Require(string(r), stdoutRoom); err != nil {
+		return nil, fmt.Errorf("the engine's output may have been lost: %w", err)
+	}
+	return printed, nil
+}
 
 // LastOutput returns when the engine last printed anything, or else when it started.
 func (r Record) LastOutput() (time.Time, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"furrow/internal/core/run"
+	"furrow/internal/enginelog"
 )
 
 // tail reads the lines of a growing file. While thin says so, it frees the disk of the chatter that
@@ -41,6 +42,10 @@ func (t *tail) read() (more bool) {
 	}
 	searched := t.pending.Len()
 	n, _ := t.pending.ReadFrom(io.LimitReader(t.file, maxRead)) // The next read tries again.
+	if enginelog.IsStateDump(t.pending.Bytes()[max(searched-len(enginelog.StateDumpMark), 0):]) {
+		// That line may be the only copy of the state, so it is never freed, however long it is.
+		t.thin = nil
+	}
 	for ; ; searched = 0 {
 		if searched == 0 {
 			t.take(t.pending.Len() - len(bytes.TrimLeft(t.pending.Bytes(), "\x00")))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/worker/spool"
 )
 
 const (
@@ -34,10 +32,23 @@ func (j *job) apply() error {
 	if err := j.exposeEncryptionVariables(); err != nil {
 		return err
 	}
+	reserved, err := j.reserveRoom()
+	if err != nil {
+		return err
+	}
+	defer reserved.release()
+	return j.blameDisk(j.applyPlan(reserved))
+}
+
+// applyPlan runs the engine, and saves the state that it leaves.
+func (j *job) applyPlan(reserved *room) error {
 	c := j.inRoot(applyCall, j.applyCommand()...)
 	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
 	snapshots := j.snapshots()
-	c.tick = snapshots.poll
+	c.tick = func() {
+		reserved.tend()
+		snapshots.poll()
+	}
 	if err := j.markApply(); err != nil {
 		return err
 	}
@@ -46,8 +57,8 @@ func (j *job) apply() error {
 		return err
 	}
 
-	if err := errors.Join(snapshots.finish(), j.saveErroredState()); err != nil {
-		return j.keepWorkDir(err)
+	if err := j.secureState(snapshots, reserved); err != nil {
+		return err
 	}
 	if !e.Orderly() {
 		j.breakDeadLock(applyCall)
@@ -62,13 +73,15 @@ func (j *job) apply() error {
 		}
 	}
 
-	_, erroredErr := os.Stat(j.spool.Output(protocol.ErroredState))
-	if e.Code != 0 || erroredErr == nil || snapshots.damaged {
+	errored := j.hasErroredState()
+	if e.Code != 0 || errored || snapshots.damaged {
 		unsaved := suspects(j.record(applyCall), snapshots.prior, saved)
 		why := j.doubt(e, unsaved)
 		switch {
-		case erroredErr == nil:
-			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; see `furrow state list %s`.", j.Inputs.Backend, j.WorkspaceName)
+		case errored:
+			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; `furrow recover %s` says how to take it.", j.Inputs.Backend, j.WorkspaceName)
+		case e.Orderly() && snapshots.rescued && len(unsaved) == 0:
+			return j.prefixed("The engine could not write its state file, but its whole state was saved, and nothing is lost.", j.failed(c, e))
 		case e.Orderly() && snapshots.damaged:
 			why = "The engine left a state file that cannot be read."
 		case why == "":
@@ -155,26 +168,4 @@ func (j *job) markApply() error {
 		return err
 	}
 	return j.spool.Mark(progressFile)
-}
-
-func (j *job) saveErroredState() error {
-	data, err := j.files().ReadFile(filepath.Join(j.progress.Root, erroredFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return j.spool.Save(protocol.ErroredState, data)
-}
-
-// keepWorkDir saves the work directory from deletion, when it holds the only copy of some state.
-func (j *job) keepWorkDir(cause error) error {
-	w := string(j.progress.Work)
-	kept := w + ".unsaved-" + filepath.Base(j.spool.Dir)
-	if os.Rename(w, kept) != nil || spool.Sync(filepath.Dir(w)) != nil {
-		kept = w + "*"
-		j.workLock.Close()
-		j.workLock = nil
-	}
-	return &loss{fmt.Sprintf("The newest state could not be saved (%v). It is on the worker, under %s; restore it with `state push`.", cause, kept)}
 }

@@ -71,6 +71,11 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
+	if c.capture {
+		if err := j.record(c.name).ReserveStdout(); err != nil {
+			return nil, err
+		}
+	}
 	e, box := &ending{}, j.box()
 	line := func(line []byte) {
 		line = j.mask.Line(line)

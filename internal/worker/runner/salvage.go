@@ -122,12 +122,12 @@ func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
 	j.result.Engine = j.Inputs.Engine
 	if j.workLock != nil {
 		if err := j.rescue(); err != nil {
-			return j.conclude(j.keepWorkDir(err)), nil
+			return j.conclude(j.blameDisk(j.keepWorkDir(err))), nil
 		}
 	}
 	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, j.savedState())
 	j.breakDeadLock(applyCall)
-	return j.conclude(&loss{"The runner died during the apply."}), nil
+	return j.conclude(j.blameDisk(&loss{"The runner died during the apply."})), nil
 }
 
 // linesLogged counts the lines of the apply's output that are in the log already.
@@ -141,5 +141,5 @@ func (j *job) rescue() error {
 	if !j.applied() {
 		return nil
 	}
-	return errors.Join(j.snapshots().finish(), j.saveErroredState())
+	return j.saveLastState(j.snapshots())
 }

@@ -27,6 +27,10 @@ type snapshots struct {
 	due time.Time
 	// damaged says that the engine's last write was not a whole state.
 	damaged bool
+	// unsaved is a version that poll read and could not save. The engine may never write a whole one again.
+	unsaved stateFile
+	// rescued says that the engine could not write its file, and that its last state was saved from elsewhere.
+	rescued bool
 }
 
 func (j *job) snapshots() *snapshots {
@@ -56,8 +60,9 @@ func (s *snapshots) advances(next stateFile) bool {
 	return next.raw != nil && (last.raw == nil || next.Lineage != last.Lineage || next.Serial > last.Serial)
 }
 
+// save saves the last state of an apply, in the room that was reserved for it if there is no other.
 func (s *snapshots) save(next stateFile) error {
-	err := s.spool.Save(protocol.State, next.raw)
+	err := s.spool.SaveLast(protocol.State, next.raw)
 	if err == nil {
 		s.saved = next
 	}
@@ -81,10 +86,51 @@ func (s *snapshots) poll() {
 		return
 	}
 	next := readState(s.work, s.path)
-	// After a failure, the next poll tries again, and finish reports it if it lasts.
-	if next.raw != nil && (!s.advances(next) || s.save(next) == nil) {
-		s.seen, s.due = info, time.Now().Add(min(time.Duration(len(next.raw))*restPerByte, longestRest))
+	if next.raw == nil {
+		return
 	}
+	if s.advances(next) {
+		// After a failure, the next poll tries again, and finish reports it if it lasts.
+		if s.spool.Save(protocol.State, next.raw) != nil {
+			s.unsaved = next
+			return
+		}
+		s.saved, s.unsaved = next, stateFile{}
+	}
+	s.seen = info
+	s.due = time.Now().Add(min(time.Duration(len(next.raw))*restPerByte, longestRest))
+}
+
+// continues reports whether a state that the engine left outside its file is the latest of the hosted state.
+func (s *snapshots) continues(last stateFile) bool {
+	known := s.newest()
+	if s.path == "" || last.Lineage == "" {
+		return false
+	}
+	if known.raw == nil {
+		return true
+	}
+	serial := last.Serial
+	if !last.Encrypted {
+		serial++ // As rescue numbers it.
+	}
+	return last.Lineage == known.Lineage && last.Encrypted == known.Encrypted && serial >= known.Serial
+}
+
+// rescue saves such a state. Its serial may be that of the last write which worked, so it gets the next.
+func (s *snapshots) rescue(last stateFile) (err error) {
+	if !last.Encrypted {
+		last.Serial++
+		last.raw, err = state.Renumber(last.raw, last.Serial, last.Lineage)
+		if err != nil {
+			return err
+		}
+	}
+	if !bytes.Equal(last.raw, s.saved.raw) {
+		err = s.save(last)
+	}
+	s.rescued = err == nil
+	return err
 }
 
 // finish saves the file as the engine left it.
@@ -100,6 +146,9 @@ func (s *snapshots) finish() error {
 	switch {
 	case next.raw == nil:
 		s.damaged = len(raw) > 0 || s.newest().raw != nil
+		if s.advances(s.unsaved) {
+			return s.save(s.unsaved)
+		}
 		return nil
 	case s.advances(next):
 		return s.save(next)

@@ -7,6 +7,7 @@
 //	started      the job may have changed something  runner
 //	log          masked, and only ever appended to   runner
 //	out/         artifacts, and the newest state     runner
+//	spare/       room for an apply's last writes     runner
 //	result.json  written after all of the above      runner
 package spool
 
@@ -128,7 +129,13 @@ func (s *Spool) OpenLog() (*os.File, error) {
 }
 
 // Order replaces the runner's orders.
-func (s *Spool) Order(o Orders) error { return s.Put(ordersFile, o) }
+func (s *Spool) Order(o Orders) error {
+	data, err := json.Marshal(o)
+	if err != nil {
+		return err
+	}
+	return s.writeOrUseSpare(s.Path(ordersFile), data, false)
+}
 
 // Orders returns the latest orders.
 func (s *Spool) Orders() Orders {
@@ -163,7 +170,7 @@ func (s *Spool) Finish(result run.Result) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(s.Path(resultFile), data, s.Writes())
+	return s.writeOrUseSpare(s.Path(resultFile), data, s.Writes())
 }
 
 // Result returns the job's result, if it has one.

@@ -1,0 +1,28 @@
+package server
+
+import (
+	"net/http"
+	"testing"
+
+	"furrow/internal/testenv"
+)
+
+func TestReadinessFailsWhileADiskIsFull(t *testing.T) {
+	if !testenv.OwnMounts(t) {
+		return
+	}
+	const size = 24 << 20
+	data, work := testenv.SmallDisk(t, size), testenv.SmallDisk(t, size)
+	o := operator{t, Storage{DataDir: data.Dir}}
+	cfg := o.config()
+	cfg.WorkRoot = work.Dir
+	srv, err := Open(t.Context(), cfg)
+	o.check(err)
+	defer srv.Close()
+	for name, full := range map[string]*testenv.Disk{"data directory is full": data, "embedded worker is full": work} {
+		full.Fill()
+		o.awaitReadiness(srv, http.StatusServiceUnavailable, name)
+		full.Free(size)
+		o.awaitReadiness(srv, http.StatusOK, "ok")
+	}
+}

@@ -1,0 +1,133 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"furrow/internal/disk"
+	"furrow/internal/protocol"
+	"furrow/internal/worker/spool"
+)
+
+// roomPatience is how long an apply that has ended waits for room, if what it reserved was too little.
+const roomPatience = 10 * time.Minute
+
+// secureState saves the last state of an apply whose engine has ended, and waits for room if it must.
+func (j *job) secureState(snapshots *snapshots, reserved *room) error {
+	j.noteFullDisks(reserved.stateSize)
+	reserved.release()
+	err := j.whileDiskIsFull(func() error { return j.saveLastState(snapshots) })
+	if err != nil {
+		return j.keepWorkDir(err)
+	}
+	if !j.Inputs.Backend.Hosted() && !j.hasErroredState() {
+		// The state is read back next, and that fails by itself if there is still no room.
+		_ = j.whileDiskIsFull(func() error { return disk.Require(j.spool.Dir, reserved.stateSize) })
+	}
+	return nil
+}
+
+// whileDiskIsFull repeats a step until it has room, the job is killed, its worker shuts down, or patience ends.
+func (j *job) whileDiskIsFull(step func() error) error {
+	err := step()
+	if disk.Full(err) {
+		j.say("The worker's disk is full. Waiting for room, to record the state.")
+	}
+	giveUp := time.After(roomPatience)
+	for disk.Full(err) && !errors.Is(context.Cause(j.ctx), errShutdown) {
+		select {
+		case <-j.kill:
+			return err
+		case <-giveUp:
+			return err
+		case <-time.After(tendEvery):
+			err = step()
+		}
+	}
+	return err
+}
+
+// saveLastState copies into the spool the newest whole state that the engine has left anywhere. It can be repeated.
+func (j *job) saveLastState(snapshots *snapshots) error {
+	last, err := j.erroredState()
+	if err != nil {
+		return errors.Join(err, snapshots.finish())
+	}
+	if last.raw == nil {
+		return snapshots.finish()
+	}
+	if snapshots.continues(last) {
+		return snapshots.rescue(last)
+	}
+	return errors.Join(j.spool.SaveLast(protocol.ErroredState, last.raw), snapshots.finish())
+}
+
+// erroredState returns the state that the engine could not give its backend: from errored.tfstate,
+// or from its output if that file is empty or cut short.
+func (j *job) erroredState() (stateFile, error) {
+	raw, err := j.files().ReadFile(filepath.Join(j.progress.Root, erroredFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return stateFile{}, err
+	}
+	last, _ := parseState(raw)
+	if last.raw != nil {
+		return last, nil
+	}
+	raw, err = j.record(applyCall).DumpedState()
+	last, _ = parseState(raw)
+	return last, err
+}
+
+func (j *job) hasErroredState() bool {
+	_, err := os.Stat(j.spool.Output(protocol.ErroredState))
+	return err == nil
+}
+
+// keepWorkDir saves from deletion the only copy of a state that the spool would not take, and says where that is.
+func (j *job) keepWorkDir(cause error) error {
+	problem := fmt.Sprintf("The newest state could not be saved (%v).", cause)
+	file := filepath.Join(j.progress.Root, erroredFile)
+	if readState(j.files(), file).raw == nil {
+		if kept := j.keepDumpedState(); kept != "" {
+			return &loss{fmt.Sprintf("%s It is on the worker: `grep -a 'Emergency state dump' %s | jq .state` prints it, and the engine's `state push` restores it.", problem, kept)}
+		}
+		file = j.statePath()
+	}
+	// A file that cannot be read now may be whole, but one that is empty or cut short is of no use.
+	raw, err := j.files().ReadFile(file)
+	if last, _ := parseState(raw); last.raw == nil && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		return &loss{problem + " No whole copy of it is left on the worker."}
+	}
+	w := string(j.progress.Work)
+	kept := w + ".unsaved-" + filepath.Base(j.spool.Dir)
+	if os.Rename(w, kept) == nil {
+		_ = spool.Sync(filepath.Dir(w)) // The file is there, unless the power fails too.
+		file = kept + file[len(w):]
+	} else {
+		j.workLock.Close()
+		j.workLock = nil
+	}
+	return &loss{fmt.Sprintf("%s It is on the worker; restore it with the engine's `state push %s`.", problem, file)}
+}
+
+// keepDumpedState gives the engine's output a name outside the spool, if it holds the state, and returns that name.
+func (j *job) keepDumpedState() string {
+	record := j.record(applyCall)
+	if raw, _ := record.DumpedState(); raw == nil {
+		return ""
+	}
+	dir := filepath.Join(j.spool.Settings.DataDir, "unsaved")
+	if os.MkdirAll(dir, 0o700) != nil {
+		dir = j.spool.Settings.DataDir // A directory needs room, and a name seldom does.
+	}
+	kept := filepath.Join(dir, filepath.Base(j.spool.Dir)+".output")
+	if err := os.Link(record.OutputPath(), kept); err != nil && !errors.Is(err, fs.ErrExist) {
+		return ""
+	}
+	return kept
+}
