@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
 
@@ -111,42 +110,4 @@ func versionWithSerial(versions []protocol.StateVersion, name string, serial int
 		return ids[0], nil
 	}
 	return "", fault.New(fault.Invalid, "several state versions have serial %d; give one of their IDs: %s", serial, strings.Join(ids, ", "))
-}
-
-func stateMigrateCommand() *cobra.Command {
-	var accept bool
-	cmd := &cobra.Command{
-		Use:   "migrate NAME",
-		Short: "Move a workspace's state to where its profiles now say",
-		Long: `Copy a workspace's state to where its profiles now say, and follow the copy's log.
-Exits 1 if it fails.`,
-		Example: `  furrow state migrate network
-  furrow state migrate network --accept`,
-		Args: takesName(1, 1),
-		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.migrate(ctx, args[0], accept) }),
-	}
-	cmd.Flags().BoolVar(&accept, "accept", false, "copy nothing, and accept whatever is at the new place, even no state")
-	return cmd
-}
-
-func (s *session) migrate(ctx context.Context, name string, accept bool) error {
-	answer, err := s.client.Migrate(ctx, name, protocol.MigrateRequest{Accept: accept})
-	if err != nil {
-		return err
-	}
-	if answer.Run != nil {
-		s.say("%s started", answer.Run.ID)
-		if err := s.printLog(ctx, answer.Run.ID, run.ApplyPhase, true); err != nil {
-			return err
-		}
-		r, err := s.rereadRun(ctx, answer.Run.ID)
-		if err != nil {
-			return err
-		}
-		if r.Status != run.Applied {
-			return fault.New(fault.Conflict, "%s", joinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message))
-		}
-	}
-	s.say("%s now keeps its state in %s.", name, answer.To)
-	return nil
 }

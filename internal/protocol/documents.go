@@ -88,6 +88,7 @@ type Documents struct {
 	RunTasks      []RunTask      `json:"runTasks,omitempty"`
 	Workspaces    []Workspace    `json:"workspaces,omitempty"`
 	Stacks        []Stack        `json:"stacks,omitempty"`
+	Translated    []string       `json:"translated,omitempty" doc:"The workspaces that were written for converge or Firestartr, which ignore a module's own backend block."`
 }
 
 // Validate returns everything wrong with the documents that needs no server to see.

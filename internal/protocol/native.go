@@ -179,14 +179,17 @@ type RollbackRequest struct {
 
 // MigrateRequest moves a workspace's state to where its profiles now say.
 type MigrateRequest struct {
-	Accept bool `json:"accept,omitempty" doc:"Copy nothing, and accept whatever is at the new place, even no state."`
+	Accept         bool `json:"accept,omitempty" doc:"Copy nothing, and accept whatever is at the new place, even no state."`
+	DryRun         bool `json:"dryRun,omitempty" doc:"With accept: only say what is at the new place."`
+	DespiteRestore bool `json:"despiteRestore,omitempty" doc:"Go on although the workspace is paused by a restore."`
 }
 
 // MigrateResponse reports an accepted migration.
 type MigrateResponse struct {
-	From string `json:"from"`
-	To   string `json:"to"`
-	Run  *Run   `json:"run,omitempty" doc:"The run that copies the state. There is none with accept."`
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Run   *Run   `json:"run,omitempty" doc:"The run that copies the state, or with accept reads what is at the new place. There is none if that is hosted state."`
+	Found string `json:"found,omitempty" doc:"What accept found, if there is no run to say so."`
 }
 
 // Recovery says why a workspace is held.

@@ -88,7 +88,11 @@ type RunJob struct {
 	HasState bool `json:"hasState,omitempty"`
 	// Lineage, if set, is the lineage that state in the user's own backend must have.
 	Lineage string `json:"lineage,omitempty"`
-	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes.
+	// Pinned, if set, is the place of the workspace's state, with no HCL. A plan that is led elsewhere must stop,
+	// unless MayMove is set and there is state in the other place too.
+	Pinned  *backend.Target `json:"pinned,omitempty"`
+	MayMove bool            `json:"mayMove,omitempty"`
+	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes. If both are one place, it is only read.
 	MigrateFrom backend.Target `json:"migrateFrom,omitzero"`
 }
 

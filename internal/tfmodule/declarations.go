@@ -31,6 +31,7 @@ type declarations struct {
 	required   []engine.Requirement  // required_version
 	compatible []engine.Requirement  // OpenTofu's language block
 	encrypted  bool
+	backend    Backend
 	hostname   string // of a cloud or remote block
 }
 

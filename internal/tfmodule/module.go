@@ -24,6 +24,8 @@ type Module struct {
 	LocalModules []string
 	// Encrypted says that the root has an encryption block in a terraform block.
 	Encrypted bool
+	// Backend is the root's backend or cloud block.
+	Backend Backend
 	// Invalid is the first *SyntaxError in the root or in LocalModules, or nil. Its file is relative to the root.
 	Invalid error
 }
@@ -55,6 +57,7 @@ func Load(dir string, binary engine.Binary) (*Module, error) {
 		}
 		if queue[0] == root {
 			m.Variables, m.Encrypted = d.variables, d.encrypted
+			m.Backend = d.backend
 		}
 		m.Invalid = cmp.Or(m.Invalid, d.invalid)
 		m.RequiredVersions = slices.Concat(m.RequiredVersions, d.required, d.compatible)

@@ -1,4 +1,5 @@
-// Package backend describes state that lives in the user's own storage, and writes its backend block.
+// Package backend describes state that lives in the user's own storage: the block that a Profile
+// gives, the one that a module has, and which of them are the same place.
 package backend
 
 import (
@@ -33,13 +34,6 @@ type Config struct {
 	Raw     string   `json:"raw,omitempty" doc:"A whole backend.tf, with __FURROW_STATE_KEY__ for the key. It wins over the sections."`
 }
 
-// S3 keeps state in a bucket, locked by a lock file beside it.
-type S3 struct {
-	Bucket   string `json:"bucket,omitempty"`
-	Region   string `json:"region,omitempty" doc:"Default: us-east-1"`
-	Endpoint string `json:"endpoint,omitempty" doc:"The URL of an S3-compatible service."`
-}
-
 // AzureRM keeps state in a blob container, locked by a lease.
 type AzureRM struct {
 	StorageAccount string `json:"storageAccount,omitempty"`
@@ -53,28 +47,12 @@ type GCS struct {
 	Bucket string `json:"bucket,omitempty"`
 }
 
-// Target is the place of one workspace's state. The zero Target is Furrow's own store.
-type Target struct {
-	// Type is the name of the engine's backend.
-	Type string `json:"type,omitempty"`
-	// Location identifies the place, and holds no secret.
-	Location string `json:"location,omitempty"`
-	// HCL is a terraform block that holds the backend block.
-	HCL string `json:"hcl,omitempty"`
-}
-
-// Hosted reports whether Furrow keeps the state.
-func (t Target) Hosted() bool { return t.Type == "" }
-
-func (t Target) String() string { return cmp.Or(t.Location, "Furrow") }
-
 // Merge returns c with every field that over sets replaced.
 func (c Config) Merge(over Config) Config {
 	c.Type = cmp.Or(over.Type, over.onlySection(), c.Type, c.onlySection())
 	c.Prefix, c.Raw = cmp.Or(over.Prefix, c.Prefix), cmp.Or(over.Raw, c.Raw)
 	if o := over.S3; o != nil {
-		b := cmp.Or(c.S3, &S3{})
-		c.S3 = &S3{cmp.Or(o.Bucket, b.Bucket), cmp.Or(o.Region, b.Region), cmp.Or(o.Endpoint, b.Endpoint)}
+		c.S3 = cmp.Or(c.S3, &S3{}).merge(*o)
 	}
 	if o := over.AzureRM; o != nil {
 		b := cmp.Or(c.AzureRM, &AzureRM{})
@@ -143,16 +121,7 @@ func (c Config) Target(key string) (Target, error) {
 	}
 	switch {
 	case kind == "s3" && c.S3 != nil && c.S3.Bucket != "":
-		set("bucket", c.S3.Bucket)
-		set("key", key)
-		set("region", cmp.Or(c.S3.Region, "us-east-1"))
-		body.SetAttributeValue("use_lockfile", cty.True)
-		if c.S3.Endpoint != "" {
-			body.SetAttributeValue("endpoints", cty.ObjectVal(map[string]cty.Value{"s3": cty.StringVal(c.S3.Endpoint)}))
-			for _, name := range []string{"skip_credentials_validation", "skip_metadata_api_check", "skip_region_validation", "skip_requesting_account_id", "use_path_style"} {
-				body.SetAttributeValue(name, cty.True)
-			}
-		}
+		c.S3.write(body, key)
 	case kind == "azurerm" && c.AzureRM != nil && c.AzureRM.StorageAccount != "" && c.AzureRM.Container != "":
 		set("storage_account_name", c.AzureRM.StorageAccount)
 		set("container_name", c.AzureRM.Container)
@@ -167,7 +136,9 @@ func (c Config) Target(key string) (Target, error) {
 	default:
 		return Target{}, fault.New(fault.Invalid, "the backend is incomplete; give s3.bucket, gcs.bucket, azurerm.storageAccount with azurerm.container, or raw")
 	}
-	return parseTarget(string(file.Bytes()), key)
+	target, err := parseTarget(string(file.Bytes()), key)
+	target.Generated = true
+	return target, err
 }
 
 func rawTarget(raw, key string) (Target, error) {

@@ -131,6 +131,8 @@ func (d decider) afterFailure() (Decision, bool) {
 	switch {
 	case last.Ending == workspace.EndedDeclined:
 		return d.failed("Declined", "Run %s was stopped. %s "+remedy, last.RunID, last.Message, d.ws.Name), true
+	case last.StateLocked:
+		return d.awaitStateLock(last)
 	case last.DeniedUnder != "":
 		return d.denied(last), true
 	case last.Terminal:

@@ -257,6 +257,10 @@ var progress = map[run.Status]string{
 }
 
 func (d decider) needsApproval(r *run.Run) bool {
+	// Whoever deletes a workspace that never applied may not know that it found resources.
+	if r.HasChanges && r.Trigger == run.ByDelete && d.ws.OnlySeenState() {
+		return true
+	}
 	if !r.HasChanges || r.Trigger == run.ByDelete && !d.ws.Deletion.Gated {
 		return false
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"furrow/internal/core/backend"
@@ -112,13 +111,14 @@ func (m Materials) Inputs() (run.Inputs, *Obstacle) {
 // On an obstacle it leaves in as it was.
 func (m Materials) Credentials(in *run.Inputs) *Obstacle {
 	r := resolver{Materials: m}
-	env, providers, target := r.profileEnv(), "", r.backend()
+	env, providers := r.profileEnv(), ""
 	for _, v := range m.stored(variable.Env) {
 		env[v.Key] = v.Value
 		if v.Sensitive {
 			r.secrets = append(r.secrets, v.Value)
 		}
 	}
+	target := r.backend(env)
 	for _, p := range m.Profiles {
 		if p.Providers != "" {
 			providers += r.fill(p.Providers, p) + "\n"
@@ -144,16 +144,6 @@ func (m Materials) Fetching() (env, git map[string]string, obstacle *Obstacle) {
 		}
 	}
 	return env, git, r.obstacle
-}
-
-// Moved returns an obstacle if target is not where the workspace's state is.
-func (m Materials) Moved(target backend.Target) *Obstacle {
-	ws := m.Workspace
-	if ws.State.Pinned == nil || ws.State.Pinned.Location == target.Location {
-		return nil
-	}
-	return failed("StateMoved", "The state is in %s, but the spec and profiles now say %s. Runs are stopped, since they would create everything again. Undo the change, or run `furrow state migrate %s`.",
-		ws.State.Pinned, target, ws.Name)
 }
 
 // resolver gathers the secrets that it uses, and the first obstacle that it meets.
@@ -209,35 +199,6 @@ func (r *resolver) fill(text string, p workspace.Profile) string {
 		ref := p.Secrets[backend.SecretPlaceholder.FindStringSubmatch(match)[1]]
 		return backend.Escape(r.secretValue(ref.Secret, ref.Key))
 	})
-}
-
-func (r *resolver) backend() backend.Target {
-	ws := r.Workspace
-	var config backend.Config
-	var rawFrom workspace.Profile
-	for _, p := range r.Profiles {
-		if p.Backend != nil {
-			config = config.Merge(*p.Backend)
-			if p.Backend.Raw != "" {
-				rawFrom = p
-			}
-		}
-	}
-	if config == (backend.Config{}) {
-		if ws.Spec.StateKey != "" || ws.Spec.StateID != "" {
-			r.stop(waiting("MissingBackend", "Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
-		}
-		return backend.Target{}
-	}
-	key := config.Key(ws.Spec.ClassName(), cmp.Or(ws.Spec.StateID, ws.UID))
-	target, err := config.Target(cmp.Or(ws.Spec.StateKey, key))
-	if err != nil {
-		r.stop(failed("InvalidBackend", "In profiles %s, %v.", strings.Join(ws.Spec.Profiles, ", "), err))
-	}
-	if config.Raw != "" {
-		target.HCL = r.fill(target.HCL, rawFrom)
-	}
-	return target
 }
 
 func union(a, b []string) []string {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/state"
 )
@@ -43,6 +44,12 @@ type Result struct {
 	// State describes state in the user's own backend, as the job left it. Its lineage is empty
 	// if there is no state there. It is nil if the backend could not be read.
 	State *state.Summary `json:"state,omitempty"`
+	// Backend is where a plan's lookup of the module's backend led, even if the plan then failed.
+	Backend *backend.Target `json:"backend,omitempty"`
+	// StateLocked says that the job failed because another held the lock of the user's own backend.
+	StateLocked bool `json:"stateLocked,omitempty"`
+	// Untouched says that an apply on such a backend failed before it changed anything, so State is not its work.
+	Untouched bool `json:"untouched,omitempty"`
 	// Suspects are the addresses whose change began, and is not known to be in saved state.
 	Suspects []string `json:"suspects,omitempty"`
 	// Miss is why a plan that was asked for a trace left none, or why a replay cannot vouch for its

@@ -106,6 +106,8 @@ type Run struct {
 	Pool string `json:"pool,omitempty"`
 	// MigrateFrom is where a migration finds the state.
 	MigrateFrom *backend.Target `json:"migrateFrom,omitempty"`
+	// DryRun is set for a migration that only says what is at its destination.
+	DryRun bool `json:"dryRun,omitempty"`
 
 	Engine     engine.Choice `json:"engine,omitzero"`
 	HasChanges bool          `json:"hasChanges,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
@@ -48,6 +49,11 @@ type Spec struct {
 	Class     string   `json:"class,omitempty" doc:"The folder of the state key; it also selects default profiles. Default: workspace"`
 	StateKey  string   `json:"stateKey,omitempty" doc:"The whole key of existing state to adopt."`
 	StateID   string   `json:"stateID,omitempty" doc:"The UUID in the key of existing state to adopt."`
+
+	Backend            BackendChoice    `json:"backend,omitempty" enum:"module,profile,hosted" doc:"Whose backend keeps the state. Default: a Profile's, else the module's own, else hosted"`
+	BackendConfig      backend.Settings `json:"backendConfig,omitempty" doc:"Settings for the module's backend block, as -backend-config gives them. No secrets."`
+	BackendConfigFiles []string         `json:"backendConfigFiles,omitempty" doc:"Files of such settings, relative to the root module. Later ones win, and backendConfig wins over all."`
+	TerraformWorkspace string           `json:"terraformWorkspace,omitempty" doc:"The CLI workspace within the backend, and the value of terraform.workspace."`
 
 	Policy   Policy   `json:"policy,omitempty" doc:"full-control (default), apply, create-only or observe."`
 	Approval Approval `json:"approval,omitempty" doc:"auto, destructive (default) or manual."`
@@ -123,6 +129,7 @@ func (s Spec) Validate() (problems fault.Problems) {
 	s.validateCode(&problems)
 	s.validateVars(&problems)
 	s.validateExecution(&problems)
+	s.validateBackend(&problems)
 	for i, name := range s.DependsOn {
 		problems.Check(ident.CheckName(name), "dependsOn", strconv.Itoa(i))
 	}

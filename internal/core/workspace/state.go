@@ -1,13 +1,15 @@
 package workspace
 
 import (
+	"time"
+
 	"furrow/internal/core/backend"
 	"furrow/internal/core/state"
 )
 
 // State is what is known of a workspace's state.
 type State struct {
-	// Pinned is where the first write went. It is nil before that.
+	// Pinned is where the first write went, or where a plan found state before that. It is nil until then.
 	Pinned *backend.Target `json:"pinned,omitempty"`
 	// VersionID is the current version of hosted state.
 	VersionID string `json:"versionID,omitempty"`
@@ -22,6 +24,15 @@ type State struct {
 	Adopted bool `json:"adopted,omitempty"`
 	// WentBack is the same for a state that is older than one which the workspace has had.
 	WentBack bool `json:"wentBack,omitempty"`
+	// NoticedAt is when a run last found a write that Furrow did not make.
+	NoticedAt time.Time `json:"noticedAt,omitzero"`
+	// Seen is true from the plan that found existing state until an apply has run on it. See OnlySeenState.
+	Seen bool `json:"seen,omitempty"`
+	// MayFollowModule is set for a workspace that was declared natively, by a Furrow that reads modules' backend blocks.
+	MayFollowModule bool          `json:"mayFollowModule,omitempty"`
+	Found           *FoundBackend `json:"found,omitempty"`
+	// Migrating is true while the destination of a migration is reserved.
+	Migrating bool `json:"migrating,omitempty"`
 }
 
 // Hosted reports whether the state is in Furrow, or nowhere yet.
@@ -30,6 +41,13 @@ func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
 // Encrypted reports whether OpenTofu encrypts the hosted state. Only that kind shows no resources and is not known to be empty.
 func (s State) Encrypted() bool {
 	return s.Hosted() && s.VersionID != "" && s.Resources == 0 && !s.Empty
+}
+
+// MoveTo pins the state to a place of which nothing is known yet.
+func (s *State) MoveTo(target backend.Target) {
+	s.Pinned, s.VersionID = &target, ""
+	s.Serial, s.Lineage, s.Resources, s.Empty = 0, "", 0, false
+	s.Unpublished, s.Adopted, s.WentBack, s.Seen = false, false, false, false
 }
 
 // Observe records the latest state.

@@ -173,6 +173,8 @@ type Attempt struct {
 	At          time.Time `json:"at"`
 	Message     string    `json:"message,omitempty"`
 	Terminal    bool      `json:"terminal,omitempty"`
+	// StateLocked says that the run failed only because another held the lock of the user's own backend.
+	StateLocked bool `json:"stateLocked,omitempty"`
 	// Failures counts the errors in a row with these inputs.
 	Failures int `json:"failures,omitempty"`
 	// DeniedUnder is the digest of the policies and tasks that refused the run, if any did.

@@ -64,6 +64,7 @@ func (t *Translator) addResource(origin draft.Origin, app string) header {
 		"spec.stateID":  doc.Get("uid"),
 	}
 	d.AddWorkspace(protocol.Metadata{Name: r.Name, Labels: r.Labels}, spec, origin)
+	d.Documents.Translated = append(d.Documents.Translated, r.Name)
 	return r.header
 }
 

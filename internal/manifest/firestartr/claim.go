@@ -152,6 +152,7 @@ func (t *Translator) addWorkspace(p pending) {
 	t.addFiles(&spec, p)
 	t.addValues(&spec, p)
 	d.AddWorkspace(protocol.Metadata{Name: p.name}, spec, p.origin)
+	d.Documents.Translated = append(d.Documents.Translated, p.name)
 }
 
 // stateKey returns the key of the workspace's state in the claim's backend, if it has both.

@@ -45,6 +45,9 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
 		return err
 	}
+	if !ws.Spec.Declared() {
+		ws.State.MayFollowModule = spec.Declared() && !slices.Contains(b.req.Translated, want.Name)
+	}
 	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
 		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
 	}

@@ -71,6 +71,9 @@ func (b *batch) remove(id string, how removal) error {
 	if err := b.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
 		return err
 	}
+	if warning := leftBehind(ws, how.orphan); warning != "" {
+		b.warn("%s", warning)
+	}
 	if !how.orphan {
 		if err := ws.Delete(how.gated, b.now); err != nil {
 			return err

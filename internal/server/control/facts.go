@@ -3,10 +3,8 @@ package control
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 
-	"furrow/internal/core/backend"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
@@ -209,34 +207,10 @@ func (u *unit) loadFacts() (err error) {
 	if reconcile.ChecksSpec(ws) {
 		u.CheckFingerprint = u.Fingerprint
 	}
-	return err
-}
-
-// placeState reserves the place of the workspace's state, or says why it cannot be at target.
-func (u *unit) placeState(target backend.Target) (*resolve.Obstacle, error) {
-	if pinned := u.ws.State.Pinned; pinned != nil {
-		return u.materials.Moved(target), u.tx.ClaimLocation(u.ws.ID, pinned.Location)
+	if err != nil {
+		return err
 	}
-	if obstacle, err := u.sharedState(target); obstacle != nil || err != nil {
-		return obstacle, err
-	}
-	return nil, u.tx.ClaimLocation(u.ws.ID, target.Location)
-}
-
-const reasonStateShared = "StateShared"
-
-func (u *unit) sharedState(target backend.Target) (*resolve.Obstacle, error) {
-	if target.Hosted() {
-		return nil, nil
-	}
-	owner, err := optional(u.tx.LocationOwner(target.Location, u.ws.ID))
-	if err != nil || owner == nil {
-		return nil, err
-	}
-	return &resolve.Obstacle{
-		Reason: reasonStateShared, Failed: true,
-		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. Give this one another stateKey.", u.nameOf(owner), target),
-	}, nil
+	return u.checkFoundBackend()
 }
 
 func (u *unit) loadDeclared() error {
@@ -271,6 +245,7 @@ func (u *unit) reuse(runID string) (run.Inputs, error) {
 	}
 	fresh := in
 	if u.materials.Credentials(&fresh) == nil && u.materials.Moved(fresh.Backend) == nil {
+		fresh.Backend = u.materials.Known(fresh.Backend)
 		return fresh, nil
 	}
 	in.Backend = *cmp.Or(u.ws.State.Pinned, &in.Backend)
@@ -278,7 +253,7 @@ func (u *unit) reuse(runID string) (run.Inputs, error) {
 }
 
 func (u *unit) fingerprint(in run.Inputs) (string, error) {
-	credentials, err := json.Marshal(run.Inputs{Env: in.Env, Providers: in.Providers, Backend: in.Backend})
+	credentials, err := json.Marshal(run.Inputs{Env: in.Env, Providers: in.Providers, Backend: in.Backend.Declared()})
 	if err != nil {
 		return "", err
 	}

@@ -48,9 +48,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	if r.MigrateFrom != nil {
 		described.MigrateFrom = *r.MigrateFrom
 	}
-	if !ws.State.Hosted() {
-		described.Lineage = ws.State.Lineage
-	}
+	describeState(described, ws)
 	in, err := inputsOf(r.ID).Get(tx)
 	if err == nil {
 		described.Policies, err = describePolicies(tx, r, ws, in)

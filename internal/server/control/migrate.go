@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
@@ -14,28 +15,39 @@ import (
 	"furrow/internal/server/store"
 )
 
-// Migrate moves a workspace's state to where its spec and profiles now say.
+// Migrate moves a workspace's state to where its spec, profiles and module now say, or takes what is there.
 func (s *Service) Migrate(ctx context.Context, c access.Caller, ref Ref, req protocol.MigrateRequest) (resp protocol.MigrateResponse, err error) {
+	if req.DryRun && !req.Accept {
+		return resp, fault.New(fault.Invalid, "--dry-run says what --accept would take; give both")
+	}
 	var started *run.Run
 	var ws *workspace.Workspace
 	err = s.change(ctx, c, access.Admin, ref, func(u *unit) error {
 		ws, started = u.ws, nil
-		in, err := u.migrationInputs()
+		in, err := u.migrationInputs(req)
 		if err != nil {
 			return err
 		}
-		from := *ws.State.Pinned
-		resp = protocol.MigrateResponse{From: from.String(), To: in.Backend.String()}
-		if err := u.audit(c, "state.migrate", "from %s to %s", resp.From, resp.To); err != nil {
+		from, to := *ws.State.Pinned, in.Backend
+		resp = protocol.MigrateResponse{From: from.String(), To: to.String()}
+		if err := u.audit(c, "state.migrate", "from %s to %s%s", resp.From, resp.To, describeMigrateFlags(req)); err != nil {
 			return err
 		}
 		switch {
-		case from.Location == in.Backend.Location && (!req.Accept || from.Hosted()):
-			return fault.New(fault.Conflict, "the state of %s is already in %s; to move it, change the workspace's profiles first. If it has vanished or been replaced there, --accept takes it as it is", ws.Name, from)
-		case req.Accept || from.Hosted() && ws.State.VersionID == "":
-			return u.moveState(in.Backend, nil)
+		case from.Same(to) && (!req.Accept || from.Hosted()):
+			return fault.New(fault.Conflict, "the state of %s is already in %s; to move it, first change the workspace's profiles or backend. "+
+				"If it has vanished or been replaced there, --accept takes it as it is", ws.Name, from)
+		case req.Accept && to.Hosted():
+			resp.Found, err = u.acceptHosted(to, req.DryRun)
+			return err
+		case req.Accept, from.Hosted() && ws.State.VersionID == "":
+			// A migration from a place to itself only reads it.
+			from = to
 		}
-		started = &run.Run{Trigger: run.ByMigrate, Mode: run.Writing, MigrateFrom: &from}
+		started = &run.Run{Trigger: run.ByMigrate, Mode: run.Writing, MigrateFrom: &from, DryRun: req.DryRun}
+		if err := u.reserveDestination(to); err != nil {
+			return err
+		}
 		return u.addRun(started, in, c.Name)
 	})
 	if err == nil && started != nil {
@@ -44,66 +56,188 @@ func (s *Service) Migrate(ctx context.Context, c access.Caller, ref Ref, req pro
 	return resp, err
 }
 
-func (u *unit) migrationInputs() (run.Inputs, error) {
+func describeMigrateFlags(req protocol.MigrateRequest) (text string) {
+	if req.Accept {
+		text += ", accepting what is there"
+	}
+	if req.DryRun {
+		text += ", as a dry run"
+	}
+	if req.DespiteRestore {
+		text += ", despite a restore"
+	}
+	return text
+}
+
+func (u *unit) migrationInputs(req protocol.MigrateRequest) (run.Inputs, error) {
 	ws := u.ws
 	in := run.Inputs{Engine: u.materials.Engine()}
 	if ws.Applied != nil {
 		in.Engine = ws.Applied.Engine
+	}
+	if ws.Restored() && !req.DespiteRestore && !req.DryRun {
+		return in, fault.New(fault.Conflict, "workspace %s was restored from a backup, so its state may have been written or moved since, "+
+			"and a migration could put an old copy in its place. If you have checked that, add --despite-restore", ws.Name)
 	}
 	// A change that has not been reconciled yet may end a run that holds the lock.
 	if err := u.settle(); err != nil {
 		return in, err
 	}
 	if ws.State.Pinned == nil {
-		return in, fault.New(fault.Conflict, "workspace %s has no state to move; its first apply will write wherever its profiles say", ws.Name)
+		return in, fault.New(fault.Conflict, "workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
 	}
-	obstacle := u.materials.Credentials(&in)
-	shared, err := u.sharedState(in.Backend)
-	if obstacle = cmp.Or(obstacle, shared); obstacle != nil {
+	if obstacle := u.materials.Credentials(&in); obstacle != nil {
 		return in, fault.New(fault.Conflict, "%s", obstacle.Message)
 	}
-	if err := cmp.Or(err, ws.LockedError("")); err != nil || ws.AttemptedRunID == "" {
+	if err := ws.LockedError(""); err != nil {
+		return in, err
+	}
+	if err := u.findDestination(&in); err != nil {
+		return in, err
+	}
+	if err := u.checkUnshared(in.Backend); err != nil || ws.AttemptedRunID == "" {
 		return in, err
 	}
 	// The old backend's credentials may have gone with the old profile.
 	old, err := inputsOf(ws.AttemptedRunID).Get(u.tx)
 	if !ws.State.Hosted() {
-		in.Env = mergeMaps(old.Env, in.Env)
+		in.Env, in.Secrets = mergeMaps(old.Env, in.Env), append(in.Secrets, old.Secrets...)
 	}
 	return in, err
 }
 
-// moveState records that the state is now at target. summary describes it, if it has been read there.
-func (u *unit) moveState(target backend.Target, summary *state.Summary) error {
-	ws := u.ws
-	moved := workspace.State{Pinned: &target}
-	if summary != nil && target.Hosted() {
-		moved = ws.State
-		moved.Pinned = &target
+// findDestination replaces a lookup of the module's backend by the place that a plan found.
+func (u *unit) findDestination(in *run.Inputs) error {
+	if in.Backend.Lookup == nil {
+		return nil
 	}
-	ws.State = moved
-	ws.Checks.Disown()
-	ws.Retry(u.Now)
-	if summary == nil {
-		// What was applied says nothing about the state that is there.
-		ws.Dirty = ws.Spec.Declared()
-		if ws.Applied != nil {
-			ws.Applied.Partial = true
-		}
-		return u.tx.DeleteBlob(store.Blob(summaryOf(ws.ID)))
+	found := u.foundBackend()
+	switch {
+	case found != nil:
+		in.Backend, in.Engine = found.Target, cmp.Or(found.Engine, in.Engine)
+	case u.ws.State.Pinned.FromModule && u.ws.Deletion != nil:
+		in.Backend = *u.ws.State.Pinned
+	default:
+		return fault.New(fault.Conflict, "no plan has read the backend block of today's code yet, so the destination is not known; "+
+			"see `furrow get workspace %s`, and migrate once a plan has run", u.ws.Name)
 	}
-	return u.observeOwnBackend(summary)
+	return nil
 }
 
-// observeOwnBackend records what a job found in the user's own backend.
-func (u *unit) observeOwnBackend(summary *state.Summary) error {
-	if summary == nil || u.ws.State.Hosted() {
+func (u *unit) checkUnshared(target backend.Target) error {
+	shared, err := u.sharedState(target)
+	if shared != nil {
+		return fault.New(fault.Conflict, "%s", shared.Message)
+	}
+	return err
+}
+
+// acceptHosted goes back to the copy that the workspace left in Furrow, if there is one, and says what that is.
+func (u *unit) acceptHosted(target backend.Target, dryRun bool) (string, error) {
+	version, err := u.lastHostedVersion()
+	if err != nil {
+		return "", err
+	}
+	var found state.Summary
+	if version != nil {
+		found, err = summaryOf(version.ID).Get(u.tx)
+		if err != nil {
+			return "", err
+		}
+	}
+	text := "Furrow holds " + found.Describe() + "."
+	if dryRun {
+		return text, nil
+	}
+	if err := u.acceptState(target, found); err != nil || version == nil {
+		return text, err
+	}
+	u.ws.State.VersionID = version.ID
+	return text, u.publishAccepted()
+}
+
+// lastHostedVersion returns the newest state version that was ever current, or nil.
+func (u *unit) lastHostedVersion() (*state.Version, error) {
+	for window := (store.Window{Limit: pageSize}); ; window.Offset += window.Limit {
+		versions, err := u.tx.StateVersions(u.ws.ID, window)
+		if err != nil || len(versions) == 0 {
+			return nil, err
+		}
+		for _, v := range versions {
+			if !v.Pending && !strings.HasPrefix(v.Note, "not current") {
+				return v, nil
+			}
+		}
+	}
+}
+
+// afterMigration records where a migration that succeeded has left the state.
+func (u *unit) afterMigration(r *run.Run, target backend.Target, res *run.Result) error {
+	if r.DryRun {
 		return nil
 	}
-	// State that has vanished must not unpin its lineage, or the next plan would create everything again.
-	if summary.Lineage == "" && u.ws.State.Lineage != "" {
+	// The reservation keeps others away, except one that claimed the place at the very same moment.
+	shared, err := u.sharedState(target)
+	if err != nil {
+		return err
+	}
+	if shared != nil {
+		res.Outcome, res.Message = run.Failed, shared.Message
 		return nil
 	}
-	u.ws.State.Observe(*summary)
-	return summaryOf(u.ws.ID).Put(u.tx, *summary)
+	found := *cmp.Or(res.State, &state.Summary{})
+	if r.MigrateFrom.Same(target) {
+		if err := u.acceptState(target, found); err != nil || found.Lineage == "" {
+			return err
+		}
+		if err := summaryOf(u.ws.ID).Put(u.tx, found); err != nil {
+			return err
+		}
+		return u.publishAccepted()
+	}
+	ws := u.ws
+	ws.State.Pinned = &target
+	if target.Hosted() {
+		ws.State.Seen = false
+	} else {
+		ws.State.VersionID = ""
+	}
+	ws.Checks.Disown()
+	ws.Retry(u.Now)
+	return u.observeOwnBackend(&found)
+}
+
+// acceptState makes the state at target the workspace's, although Furrow did not put it there.
+func (u *unit) acceptState(target backend.Target, found state.Summary) error {
+	ws := u.ws
+	before := ws.State
+	ws.State.MoveTo(target)
+	ws.State.Seen = before.Seen && !target.Hosted()
+	switch {
+	case found.Lineage != "":
+		ws.State.Lineage, ws.State.Serial = before.Lineage, before.Serial
+		ws.State.Adopted, ws.State.WentBack = before.Adopted, before.WentBack
+		ws.State.Notice(found)
+	case !found.Encrypted && ws.Outputs != nil:
+		ws.Outputs = state.Outputs{}
+	}
+	ws.Checks.Disown()
+	ws.Retry(u.Now)
+	// What was applied says nothing about the state that is there.
+	ws.Dirty = ws.Spec.Declared()
+	if ws.Spec.Policy == workspace.Observe {
+		ws.Last = nil
+	}
+	if ws.Applied != nil {
+		ws.Applied.Partial = true
+	}
+	return u.forgetOwnState()
+}
+
+func (u *unit) publishAccepted() error {
+	in, err := u.attemptedInputs()
+	if err != nil {
+		return err
+	}
+	return u.publishLatest(in)
 }

@@ -137,6 +137,11 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	if err != nil {
 		return err
 	}
+	if job.Kind == protocol.JobPlan {
+		if err := u.afterLook(r, &in, &res); err != nil {
+			return err
+		}
+	}
 	var outputs state.Outputs
 	switch {
 	case job.Kind == protocol.JobTest:
@@ -153,8 +158,12 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	if err != nil {
 		return err
 	}
-	if err := u.Finish(r, res, outputs); err != nil || u.ws.Hold == nil || u.ws.Hold.RunID != r.ID {
+	if err := u.Finish(r, res, outputs); err != nil {
 		return err
+	}
+	u.excuseContention(r, res)
+	if u.ws.Hold == nil || u.ws.Hold.RunID != r.ID {
+		return nil
 	}
 	return u.tx.AppendNote(r.ID, run.ApplyPhase, "The workspace is held. Run `furrow recover "+u.ws.Name+"`.")
 }
@@ -192,9 +201,9 @@ func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Out
 		if res.Outcome != run.Succeeded {
 			return nil, nil
 		}
-		return nil, u.moveState(in.Backend, cmp.Or(res.State, &state.Summary{}))
+		return nil, u.afterMigration(r, in.Backend, res)
 	}
-	if err := u.observeOwnBackend(res.State); err != nil {
+	if err := u.afterOwnApply(r, in, res); err != nil {
 		return nil, err
 	}
 	if res.Outcome == run.Lost && !in.Backend.Hosted() {

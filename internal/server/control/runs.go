@@ -146,6 +146,7 @@ func (u *unit) uploadInputs(cv *run.ConfigVersion) (run.Inputs, error) {
 	if obstacle != nil {
 		return in, fault.New(fault.Conflict, "workspace %s cannot run: %s", u.ws.Name, obstacle.Message)
 	}
+	in.Backend = u.uploadBackend(in.Backend)
 	in.Archive, in.Subdir = cv.Archive, path.Clean(u.ws.WorkingDirectory())
 	return in, nil
 }

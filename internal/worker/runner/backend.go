@@ -10,9 +10,6 @@ import (
 	"path/filepath"
 
 	"github.com/google/uuid"
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/core/backend"
 	coreengine "furrow/internal/core/engine"
@@ -24,30 +21,25 @@ import (
 )
 
 const (
-	defaultWorkspace = "default"
+	defaultWorkspace = backend.DefaultWorkspace
 	localStateFile   = "terraform.tfstate"
 )
 
 // engineWorkspace is the value of terraform.workspace.
-func engineWorkspace(target backend.Target, name string) string {
-	if target.Hosted() {
-		return name
-	}
-	return defaultWorkspace
-}
+func engineWorkspace(target backend.Target, name string) string { return target.EngineWorkspace(name) }
 
 func (j *job) engineWorkspace() string { return engineWorkspace(j.Inputs.Backend, j.WorkspaceName) }
 
 // statePath is where the engine keeps hosted state. The local backend puts the default
 // workspace at its path, and any other under its workspace_dir.
 func (j *job) statePath() string {
-	return j.progress.Work.path(stateDir, j.WorkspaceName, localStateFile)
+	return j.progress.Work.path(stateDir, j.engineWorkspace(), localStateFile)
 }
 
 // target is the backend that the engine must use.
 func (j *job) target() backend.Target {
 	if !j.Inputs.Backend.Hosted() {
-		return j.Inputs.Backend
+		return j.Inputs.Backend.ForEngine(j.result.Engine)
 	}
 	// A relative path is the same in every workspace, so that they can share what init makes of it.
 	dir, _ := filepath.Rel(j.progress.Root, j.progress.Work.path(stateDir)) // Both are absolute.
@@ -69,7 +61,7 @@ func (j *job) overrideBackend() error {
 // seedState puts hosted state where the engine will look for it. Even a first run gets a file:
 // without one, OpenTofu's intermediate copies hold only the last resource.
 func (j *job) seedState(module *tfmodule.Module) error {
-	if name := j.WorkspaceName; !filepath.IsLocal(name) || filepath.Base(name) != name {
+	if name := j.engineWorkspace(); !filepath.IsLocal(name) || filepath.Base(name) != name {
 		return fault.New(fault.Invalid, "%q is not a workspace name", name)
 	}
 	if err := os.MkdirAll(filepath.Dir(j.statePath()), 0o700); err != nil {
@@ -91,42 +83,38 @@ func (j *job) encryptsByEnv() bool {
 	return j.engine.Binary == coreengine.Tofu && j.Inputs.Env["TF_ENCRYPTION"] != ""
 }
 
-// verifyBackend checks that init, in dir, settled on the wanted backend.
-func verifyBackend(files sandbox.Dir, dir string, want backend.Target) error {
+// backendRecord is the backend that init settled on.
+type backendRecord struct {
+	Type   string          `json:"type"`
+	Config json.RawMessage `json:"config"`
+}
+
+// readBackendRecord returns the zero backendRecord if init has left none in dir.
+func readBackendRecord(files sandbox.Dir, dir string) backendRecord {
 	var recorded struct {
-		Backend struct {
-			Type   string                     `json:"type"`
-			Config map[string]json.RawMessage `json:"config"`
-		} `json:"backend"`
+		Backend backendRecord `json:"backend"`
 	}
 	data, _ := files.ReadFile(filepath.Join(dir, ".terraform", localStateFile))
-	_ = json.Unmarshal(data, &recorded) // With no record, the type is empty and is refused.
-	if got := recorded.Backend.Type; got != want.Type {
-		return fault.New(fault.Invalid, "the engine chose the backend %q instead of %q, so state would go astray; remove the backend from the module's override files", got, want.Type)
+	_ = json.Unmarshal(data, &recorded)
+	return recorded.Backend
+}
+
+// verifyBackend checks that init, in dir, settled on the wanted backend.
+func verifyBackend(files sandbox.Dir, dir string, want backend.Target) error {
+	const remedy = "so state would go astray; remove the backend from the module's override files"
+	record := readBackendRecord(files, dir)
+	if record.Type != want.Type {
+		return fault.New(fault.Invalid, "the engine chose the backend %q instead of %q, %s", record.Type, want.Type, remedy)
 	}
-	for name, value := range stringArguments(want.HCL) {
+	var config map[string]json.RawMessage
+	_ = json.Unmarshal(record.Config, &config) // The type alone has been checked, then.
+	for name, value := range want.Strings() {
 		var got string
-		if json.Unmarshal(recorded.Backend.Config[name], &got) == nil && got != value {
-			return fault.New(fault.Invalid, "the backend's %s is not the one that Furrow set, so state would go astray; remove the backend from the module's override files", name)
+		if json.Unmarshal(config[name], &got) == nil && got != value {
+			return fault.New(fault.Invalid, "the backend's %s is not the one that Furrow set, %s", name, remedy)
 		}
 	}
 	return nil
-}
-
-// stringArguments returns the constant strings in a backend block.
-func stringArguments(src string) map[string]string {
-	arguments := map[string]string{}
-	file, _ := hclsyntax.ParseConfig([]byte(src), "backend.tf", hcl.InitialPos)
-	for _, outer := range file.Body.(*hclsyntax.Body).Blocks {
-		for _, block := range outer.Body.Blocks {
-			for name, attr := range block.Body.Attributes {
-				if v, diags := attr.Expr.Value(nil); block.Type == "backend" && !diags.HasErrors() && v.Type() == cty.String && !v.IsNull() {
-					arguments[name] = v.AsString()
-				}
-			}
-		}
-	}
-	return arguments
 }
 
 // stateFile is a state and its summary. The zero stateFile stands for none.

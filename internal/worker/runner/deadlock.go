@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"furrow/internal/core/run"
@@ -55,20 +56,37 @@ func (j *job) breakDeadLock(name string) {
 	// An order to kill was for the engine that is dead.
 	cleaner := *j
 	cleaner.kill = nil
-	probe, err := cleaner.exec(ctx, j.inRoot("probe-lock", append(j.withVars(slices.Clone(lockProbe)...), probeAddress)...))
-	if err != nil {
-		return
-	}
-	lock, locked := parseLock(bytes.Join(probe.withheld.lines, []byte("\n")))
+	probed := time.Now()
+	lock, locked := cleaner.probeLock(ctx, "probe-lock")
 	if !locked {
 		return
 	}
-	if lock.takenBy(self(), j.progress.Began, lastOutput) &&
+	// Some backends describe the probe's own attempt, and not the lock that is in its way.
+	if lock.takenBy(self(), j.progress.Began, lastOutput) && lock.created.Before(probed) && !j.waitsForLocks() &&
 		cleaner.succeed(ctx, j.inRoot("break-lock", append(j.withVars("force-unlock", "-no-color", "-force"), lock.id)...)) == nil {
 		j.say("Freed the lock that the dead engine left on %s.", j.Inputs.Backend)
 		return
 	}
 	j.say("%s is still locked, by %s. If that lock is dead, free it with `force-unlock %s`.", j.Inputs.Backend, lock.who, lock.id)
+}
+
+// probeLock returns the lock that is held on the state, if there is one. name is that of the call.
+func (j *job) probeLock(ctx context.Context, name string) (stateLock, bool) {
+	probe, err := j.exec(ctx, j.inRoot(name, append(j.withVars(slices.Clone(lockProbe)...), probeAddress)...))
+	if err != nil {
+		return stateLock{}, false
+	}
+	return parseLock(bytes.Join(probe.withheld.lines, []byte("\n")))
+}
+
+// waitsForLocks reports whether the run's engines may have waited for another's lock, or taken none.
+func (j *job) waitsForLocks() bool {
+	for name, value := range j.Inputs.Env {
+		if strings.HasPrefix(name, "TF_CLI_ARGS") && strings.Contains(value, "-lock") {
+			return true
+		}
+	}
+	return false
 }
 
 // self is how an engine started by this process signs its locks.

@@ -47,6 +47,12 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		return err
 	}
 	e, err := j.exec(j.ctx, c)
+	if err == nil && e.Code != 0 && lacksWorkspace(output.lines) {
+		// That workspace has no state, so it needs no other provider. The backend makes it on first use.
+		c.name, c.workspace, output = "init-default", defaultWorkspace, lastLines{}
+		j.say("The backend has no workspace %q yet.", j.engineWorkspace())
+		e, err = j.exec(j.ctx, c)
+	}
 	if err = errors.Join(err, restore()); err != nil {
 		return err
 	}
@@ -69,6 +75,12 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		return err
 	}
 	return install.Collect()
+}
+
+func lacksWorkspace(output [][]byte) bool {
+	return slices.ContainsFunc(output, func(line []byte) bool {
+		return bytes.Contains(line, []byte("Currently selected workspace")) || bytes.Contains(line, []byte("No existing workspaces"))
+	})
 }
 
 func checksumMismatch(output [][]byte) bool {

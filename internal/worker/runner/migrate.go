@@ -25,6 +25,14 @@ func (j *job) migrate() error {
 		return err
 	}
 	from, to := &site{job: j, Target: j.MigrateFrom, name: "source"}, &site{job: j, Target: j.Inputs.Backend, name: "destination"}
+	if from.Same(to.Target) {
+		return j.inspect(to)
+	}
+	for _, end := range []*site{from, to} {
+		if err := end.CheckLocking(j.result.Engine); err != nil {
+			return err
+		}
+	}
 	j.say("Copying state from %s to %s.", from, to)
 	moving, err := j.readSource(from, to)
 	if err != nil {
@@ -61,6 +69,42 @@ func (j *job) migrate() error {
 	}
 	j.result.State = &arrived.Summary
 	j.say("%s now holds the state, with %d resources. The copy at %s is untouched; remove it when you no longer need it.", to, arrived.Managed(), from)
+	return nil
+}
+
+// inspect says what state is at a place, for a person who means to go on with it.
+func (j *job) inspect(place *site) error {
+	if err := place.open(); err != nil {
+		return err
+	}
+	c := place.call("state", "pull", "-no-color")
+	c.capture = true
+	e, err := j.exec(j.ctx, c)
+	if err != nil {
+		return err
+	}
+	var found stateFile
+	switch {
+	case e.Code == 0:
+		raw, err := j.record(c.name).Stdout()
+		if err != nil {
+			return err
+		}
+		if found, err = parseState(raw); err != nil {
+			return err
+		}
+	case bytes.Contains(bytes.Join(e.withheld.lines, nil), []byte("is encrypted")):
+		// The key is in the module, so only the next plan can read this state.
+		found.Encrypted = true
+	default:
+		return j.failed(c, e)
+	}
+	if found.blank() {
+		// Some backends make up a lineage for a state that is not there.
+		found = stateFile{}
+	}
+	j.result.State = &found.Summary
+	j.say("%s holds %s.", place, found.Describe())
 	return nil
 }
 
@@ -137,7 +181,7 @@ func (s *site) dir() string { return s.job.progress.Work.path(s.name) }
 
 func (s *site) call(args ...string) call {
 	s.calls++
-	return call{name: fmt.Sprintf("%s-%d", s.name, s.calls), dir: s.dir(), workspace: defaultWorkspace, args: args}
+	return call{name: fmt.Sprintf("%s-%d", s.name, s.calls), dir: s.dir(), workspace: s.EngineWorkspace(defaultWorkspace), args: args}
 }
 
 func (s *site) open() error {
@@ -148,13 +192,17 @@ func (s *site) open() error {
 	if err := s.job.box().Do(func() error { return os.MkdirAll(noPlugins, 0o700) }); err != nil {
 		return err
 	}
-	if err := s.job.files().WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.HCL), 0o600); err != nil {
+	if err := s.job.files().WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.ForEngine(s.job.result.Engine).HCL), 0o600); err != nil {
 		return err
 	}
 	// After it has set up the backend, init would download every provider that the state names.
 	// None is needed, so it is given nowhere to look, and may fail there.
 	c := s.call("init", "-no-color", "-plugin-dir="+noPlugins)
 	e, err := s.job.exec(s.job.ctx, c)
+	if err == nil && lacksWorkspace(e.withheld.lines) {
+		c.name, c.workspace = c.name+"-default", defaultWorkspace
+		e, err = s.job.exec(s.job.ctx, c)
+	}
 	if err != nil {
 		return err
 	}

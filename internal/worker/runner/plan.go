@@ -28,6 +28,7 @@ func (j *job) plan() error {
 		return err
 	}
 	v, err := j.planWithGateway()
+	err = j.afterPlanning(err)
 	if j.noteGenerated(); err != nil {
 		j.salvageGenerated()
 		return err
@@ -74,29 +75,7 @@ func (j *job) preparePlan() error {
 	if err := j.writeVariables(module); err != nil {
 		return err
 	}
-	if err := j.overrideBackend(); err != nil {
-		return err
-	}
-	hosted := j.Inputs.Backend.Hosted()
-	if hosted {
-		if err := j.seedState(module); err != nil {
-			return err
-		}
-	}
-	if err := j.initializeOrReuse(module); err != nil || hosted || j.Lineage == "" {
-		return err
-	}
-	prior, err := parseState(j.pulled)
-	if j.pulled == nil {
-		prior, err = j.pullRoot(j.ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if err := j.checkLineage(prior, j.Inputs.Backend); err != nil {
-		return err
-	}
-	return j.files().WriteFile(j.progress.Work.path(priorFile), prior.raw, 0o600)
+	return j.prepareBackend(module)
 }
 
 // verdict is what is known of a plan before it is shown.

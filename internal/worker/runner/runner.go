@@ -86,7 +86,7 @@ func (j *job) do() error {
 	case protocol.JobTest:
 		return j.testModule()
 	case protocol.JobApply:
-		return j.apply()
+		return j.afterApplying(j.apply())
 	case protocol.JobMigrate:
 		return j.migrate()
 	}

@@ -21,7 +21,7 @@ import (
 
 const stateTimeout = 30 * time.Second
 
-// StateVersion names the version of the default workspace's state object in s3, gcs or azurerm, without
+// StateVersion names the version of the state object in s3, gcs or azurerm, without
 // reading it. environ is the engine's environment. Hosted state has the version "".
 //
 // An error means that the version is not known for certain: the backend is of another type, has an
@@ -49,7 +49,7 @@ func StateVersion(ctx context.Context, target backend.Target, environ []string, 
 		return "", err
 	}
 	defer client.CloseIdleConnections()
-	found, err := version(ctx, args, env, client)
+	found, err := version(ctx, args, target.Workspace, env, client)
 	if err == nil && found == "" {
 		err = errors.New("the store gave no version")
 	}
@@ -62,7 +62,7 @@ func StateVersion(ctx context.Context, target backend.Target, environ []string, 
 	return found, nil
 }
 
-var stateVersions = map[string]func(context.Context, arguments, environment, *http.Client) (string, error){
+var stateVersions = map[string]func(context.Context, arguments, string, environment, *http.Client) (string, error){
 	"s3": s3StateVersion, "gcs": gcsStateVersion, "azurerm": azureStateVersion,
 }
 
@@ -110,7 +110,8 @@ func (a arguments) addBody(prefix string, body *hclsyntax.Body) error {
 
 func (a arguments) add(name string, value cty.Value) error {
 	switch {
-	case value.IsNull():
+	// The engine checks these itself. They lead to no other object.
+	case value.IsNull(), name == "allowed_account_ids", name == "forbidden_account_ids":
 		return nil
 	case value.Type().IsObjectType():
 		for key, inner := range value.AsValueMap() {

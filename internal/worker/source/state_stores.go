@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -18,13 +17,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"furrow/internal/core/backend"
 )
 
-func s3StateVersion(ctx context.Context, args arguments, env environment, client *http.Client) (string, error) {
+func s3StateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
+	key := backend.ObjectName("s3", args, workspace)
 	// These bear on locking, on writing, or on checks that the engine makes first.
-	args.take("use_lockfile", "dynamodb_table", "dynamodb_endpoint", "endpoints.dynamodb", "endpoints.iam", "iam_endpoint",
+	args.take("key", "use_lockfile", "dynamodb_table", "dynamodb_endpoint", "endpoints.dynamodb", "endpoints.iam", "iam_endpoint",
 		"acl", "encrypt", "kms_key_id", "workspace_key_prefix", "max_retries", "retry_mode", "skip_s3_checksum",
-		"skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id", "assume_role.duration")
+		"skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id", "assume_role.duration", "assume_role_duration_seconds")
 	if args["profile"] != "" && (env["AWS_ACCESS_KEY_ID"] != "" || env["AWS_WEB_IDENTITY_TOKEN_FILE"] != "") {
 		return "", errors.New("the engines differ on whether the backend's profile or the environment's credentials win")
 	}
@@ -45,11 +47,13 @@ func s3StateVersion(ctx context.Context, args arguments, env environment, client
 			return "", fmt.Errorf("%s is not an absolute path", file)
 		}
 	}
-	bucket, key := args.take("bucket"), args.take("key")
+	bucket := args.take("bucket")
 	endpoint := cmp.Or(args.take("endpoints.s3", "endpoint"), env.first("AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"))
 	stsEndpoint := cmp.Or(args.take("endpoints.sts", "sts_endpoint"), env.first("AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"))
 	pathStyle := args.take("use_path_style", "force_path_style") == "true"
-	role, session, externalID := args.take("assume_role.role_arn"), args.take("assume_role.session_name"), args.take("assume_role.external_id")
+	role := args.take("assume_role.role_arn", "role_arn")
+	session := args.take("assume_role.session_name", "session_name")
+	externalID := args.take("assume_role.external_id", "external_id")
 	if err := args.refuseRest(env, "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_SSE_CUSTOMER_KEY"); err != nil {
 		return "", err
 	}
@@ -90,12 +94,15 @@ func unlessEmpty(s string) *string {
 	return &s
 }
 
-func gcsStateVersion(ctx context.Context, args arguments, env environment, client *http.Client) (string, error) {
+func gcsStateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
 	args.take("encryption_key", "kms_encryption_key") // An object's generation is not encrypted.
 	args.moveTo(env, map[string]string{"access_token": "GOOGLE_OAUTH_ACCESS_TOKEN"})
 	env["GOOGLE_CREDENTIALS"] = cmp.Or(args.take("credentials"), env.first("GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"))
 	api := cmp.Or(args.take("storage_custom_endpoint"), env.first("GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"), gcsAPI(env))
-	bucket, name := args.take("bucket"), path.Join(strings.TrimLeft(args.take("prefix"), "/"), "default.tfstate")
+	// The engines' manuals end the endpoint with /b, which their client takes for the collection of buckets.
+	api = strings.TrimSuffix(api, "/b")
+	bucket, name := args.take("bucket"), backend.ObjectName("gcs", args, workspace)
+	args.take("prefix")
 	err := args.refuseRest(env, "GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
 		"GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN")
 	if err != nil {
@@ -108,18 +115,24 @@ func gcsStateVersion(ctx context.Context, args arguments, env environment, clien
 	return object.generation(ctx)
 }
 
-func azureStateVersion(ctx context.Context, args arguments, env environment, client *http.Client) (string, error) {
+func azureStateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
 	// These serve sources. The engine does not read them.
 	maps.DeleteFunc(env, func(name, _ string) bool { return strings.HasPrefix(name, "AZURE_STORAGE_") })
-	// An account's name is unique in its cloud, and the way of signing in follows from the credentials at hand.
-	args.take("resource_group_name", "subscription_id", "snapshot", "timeout_seconds", "use_azuread_auth", "use_oidc", "use_cli", "use_aks_workload_identity")
+	args.take("snapshot", "timeout_seconds", "use_oidc", "use_cli", "use_aks_workload_identity")
+	byEntra := cmp.Or(args.take("use_azuread_auth"), env["ARM_USE_AZUREAD"]) == "true"
+	account := azureAccount{
+		subscription: cmp.Or(args.take("subscription_id"), env["ARM_SUBSCRIPTION_ID"]),
+		group:        args.take("resource_group_name"),
+		name:         args.take("storage_account_name"),
+	}
 	args.moveTo(env, map[string]string{
 		"access_key": "ARM_ACCESS_KEY", "sas_token": "ARM_SAS_TOKEN", "environment": "ARM_ENVIRONMENT", "use_msi": "ARM_USE_MSI",
 		"tenant_id": "ARM_TENANT_ID", "client_id": "ARM_CLIENT_ID", "client_secret": "ARM_CLIENT_SECRET",
 		"client_certificate_path": "ARM_CLIENT_CERTIFICATE_PATH", "client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD",
 		"oidc_token": "ARM_OIDC_TOKEN", "oidc_token_file_path": "ARM_OIDC_TOKEN_FILE_PATH",
 	})
-	account, name := args.take("storage_account_name"), args.take("container_name")+"/"+args.take("key")
+	name := args.take("container_name") + "/" + backend.ObjectName("azurerm", args, workspace)
+	args.take("key")
 	metadataHost := args.take("metadata_host")
 	if metadataHost == "" {
 		// Each engine reads one of the two.
@@ -133,18 +146,34 @@ func azureStateVersion(ctx context.Context, args arguments, env environment, cli
 	if err := args.refuseRest(env, "ARM_ENVIRONMENT", "ARM_USE_DNS_ZONE_ENDPOINT"); err != nil {
 		return "", err
 	}
+	manager := "https://management.azure.com"
 	if metadataHost != "" {
-		suffix, err := azureStorageSuffix(ctx, metadataHost, client)
+		cloud, err := readAzureMetadata(ctx, metadataHost, client)
 		if err != nil {
 			return "", fmt.Errorf("ask %s about its cloud: %w", metadataHost, err)
 		}
-		env["AZURE_STORAGE_DOMAIN"] = "blob." + suffix
+		env["AZURE_STORAGE_DOMAIN"], manager = "blob."+cloud.Suffixes.Storage, cloud.ResourceManager
 	}
-	object, err := azureBlob(account, name, env, azcore.ClientOptions{Transport: client})
+	hasKey := env.first("ARM_ACCESS_KEY", "ARM_SAS_TOKEN") != ""
+	if !hasKey && !byEntra && account.subscription != "" && account.group != "" {
+		identity, err := azureIdentity(env, azcore.ClientOptions{Transport: client})
+		if err != nil {
+			return "", fmt.Errorf("load Azure credentials: %w", err)
+		}
+		env["ARM_ACCESS_KEY"], err = account.listKey(ctx, manager, identity, client)
+		if err != nil {
+			return "", fmt.Errorf("list the storage account's keys: %w", err)
+		}
+		hasKey = true
+	}
+	object, err := azureBlob(account.name, name, env, azcore.ClientOptions{Transport: client})
 	if err != nil {
 		return "", err
 	}
 	properties, err := object.GetProperties(ctx, nil)
+	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok && refusal.StatusCode == http.StatusForbidden && !hasKey {
+		return "", errors.New("the store answered 403: replay needs the role Storage Blob Data Reader, or ARM_SUBSCRIPTION_ID and a resource group to list the account's key with")
+	}
 	if err != nil {
 		return "", azureError(err)
 	}
@@ -155,23 +184,27 @@ func azureStateVersion(ctx context.Context, args arguments, env environment, cli
 	return azureRevision(properties.ETag), nil
 }
 
-func azureStorageSuffix(ctx context.Context, host string, client *http.Client) (string, error) {
+// azureMetadata is what a metadata host says about its cloud.
+type azureMetadata struct {
+	ResourceManager string `json:"resourceManager"`
+	Suffixes        struct {
+		Storage string `json:"storage"`
+	} `json:"suffixes"`
+}
+
+func readAzureMetadata(ctx context.Context, host string, client *http.Client) (cloud azureMetadata, err error) {
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+host+"/metadata/endpoints?api-version=2022-09-01", nil)
 	if err != nil {
-		return "", withoutURL(err)
+		return cloud, withoutURL(err)
 	}
 	resp, err := client.Do(r)
 	if err != nil {
-		return "", withoutURL(err)
+		return cloud, withoutURL(err)
 	}
 	defer resp.Body.Close()
-	var cloud struct {
-		Suffixes struct {
-			Storage string `json:"storage"`
-		} `json:"suffixes"`
+	err = json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&cloud)
+	if err != nil || cloud.Suffixes.Storage == "" {
+		return cloud, errors.New("it names no storage suffix")
 	}
-	if err := json.NewDecoder(io.LimitReader(resp.Body, 1<<20)).Decode(&cloud); err != nil || cloud.Suffixes.Storage == "" {
-		return "", errors.New("it names no storage suffix")
-	}
-	return cloud.Suffixes.Storage, nil
+	return cloud, nil
 }

@@ -86,3 +86,17 @@ func TestStateVersionRefusesWhatItDoesNotUnderstand(t *testing.T) {
 		}
 	}
 }
+
+func TestStateVersionTakesAGCSEndpointAsTheManualsGiveIt(t *testing.T) {
+	t.Parallel()
+	gcs := testenv.FakeGCS(t)
+	gcs.CreateBucket(t, "states")
+	gcs.Put(t, "states", "app/prod.tfstate", []byte("{}"))
+	for _, path := range []string{"/storage/v1/b", "/storage/v1/"} {
+		target := targetOf("gcs", "bucket = \"states\"\nprefix = \"app\"\nstorage_custom_endpoint = \""+gcs.URL+path+"\"")
+		target.Workspace = "prod"
+		if _, err := StateVersion(t.Context(), target, gcs.Env(), nil); err != nil {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
