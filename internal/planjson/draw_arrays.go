@@ -3,7 +3,6 @@ package planjson
 import (
 	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
@@ -147,11 +146,18 @@ func pairEqual(before, after side) []pair {
 // pairInOrder matches the elements of two lists, so an element that moves is removed and added. With edits,
 // elements that give way to as many others of the same types are taken to have changed in place.
 func pairInOrder(before, after side, edits bool) []pair {
-	sameType := func(a, b any) bool { return reflect.TypeOf(a) == reflect.TypeOf(b) }
 	return align(itemKeys(before), itemKeys(after), func(gap lcs.Diff) bool {
-		olds := asArray(before.value)[gap.Start:gap.End]
-		news := asArray(after.value)[gap.ReplStart:gap.ReplEnd]
-		return edits && slices.EqualFunc(olds, news, sameType)
+		if !edits || gap.End-gap.Start != gap.ReplEnd-gap.ReplStart {
+			return false
+		}
+		for n := range gap.End - gap.Start {
+			b, a := before.item(gap.Start+n), after.item(gap.ReplStart+n)
+			// Paired with a secret, a plain element would be hidden too.
+			if reflect.TypeOf(b.value) != reflect.TypeOf(a.value) || b.sensitive() != a.sensitive() {
+				return false
+			}
+		}
+		return true
 	})
 }
 

@@ -50,6 +50,8 @@ func TestDiffs(t *testing.T) {
 		"an unknown list": {`"before":{"v":[1]},"after":{},"after_unknown":{"v":true}`, `~ v = [ - 1 ] -> (known after apply)`},
 		"only sensitive": {
 			changeOfV(`"a"`, `"a"`) + `,"after_sensitive":{"v":true}`, `~ v = (sensitive) # becomes sensitive, and keeps its value`},
+		"a plain element in place of a secret": {
+			changeOfV(`["a"]`, `["0.0.0.0/0"]`) + `,"before_sensitive":{"v":[true]}`, `~ v = [ - (sensitive) + "0.0.0.0/0" ]`},
 		"sensitive by the schema": {`"before":{"pin":1},"after":{"pin":2}`, `~ pin = (sensitive)`},
 		"JSON written differently": {
 			changeOfV(q(`{"a":1,"b":2}`), q(`{"b": 2, "a": 1}`)), `~ v = jsonencode(…) # the same JSON, written differently`},
