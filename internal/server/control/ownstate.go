@@ -39,8 +39,9 @@ func (u *unit) afterLook(r *run.Run, in *run.Inputs, res *run.Result) error {
 	default:
 		in.Backend.Lookup = nil
 	}
-	// Anybody's speculative plan, of any code, decides nothing. A check that was disowned read the state too early.
-	if r.Mode == run.Speculative && !r.Managed() || r.Trigger == run.ByCheck && r.ID != u.ws.Checks.RunID {
+	// A person's plan that holds no lock may have any code, and may read the state in the middle of an apply.
+	// A check that was disowned read it too early.
+	if r.Mode != run.Writing && !r.Managed() || r.Trigger == run.ByCheck && r.ID != u.ws.Checks.RunID {
 		return nil
 	}
 	ws, target := u.ws, in.Backend

@@ -42,6 +42,9 @@ func (j *job) apply() error {
 
 // applyPlan runs the engine, and saves the state that it leaves.
 func (j *job) applyPlan(reserved *room) error {
+	if err := j.awaitLock(); err != nil {
+		return err
+	}
 	c := j.inRoot(applyCall, j.applyCommand()...)
 	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
 	snapshots := j.snapshots()
