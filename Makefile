@@ -20,7 +20,7 @@ check-deploy:
 	scripts/check-deploy.sh $(ARGS)
 
 tools:
-	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws postgres moto fake-gcs-server azurite chromium git-lfs mercurial
+	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws provider-helm postgres moto fake-gcs-server azurite chromium git-lfs mercurial
 
 compile:
 	go build ./...

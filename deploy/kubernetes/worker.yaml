@@ -32,6 +32,7 @@ spec:
         fsGroup: 10001
         # Otherwise each mount opens the work root to the group, and the worker refuses it.
         fsGroupChangePolicy: OnRootMismatch
+        # This forbids user namespaces, so runs have their own $HOME and $TMPDIR but no /tmp: see docs/sandbox.md.
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
