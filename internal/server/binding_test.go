@@ -16,6 +16,11 @@ import (
 	"furrow/internal/testenv"
 )
 
+func TestMain(m *testing.M) {
+	defer testenv.StopPostgres()
+	m.Run()
+}
+
 // operator does to a data directory what a person would.
 type operator struct {
 	*testing.T
