@@ -262,6 +262,7 @@ func (d *drawer) unknown(at spot, before, after slot) {
 
 // retyped draws a value that changes its type, or that becomes or ceases to be null.
 func (d *drawer) retyped(at spot, before, after slot) {
+	// Between values of different types, there is no telling which part is a secret's predecessor.
 	if before.value != nil && after.value != nil && (d.hasSecret(before.side) || d.hasSecret(after.side)) {
 		d.hidden(at, run.Changed, before, after)
 		return
@@ -283,10 +284,8 @@ func (d *drawer) secretIn(text string) bool { return d.masker.In(text) || d.mark
 
 func (d *drawer) masked(text string) string { return d.marked.Text(d.masker.Text(text)) }
 
-func (d *drawer) hasSecret(s side) bool {
-	encoded := json.RawMessage(encode(s.value))
-	return anyTrue(s.marks) || d.masker.Contains(encoded) || d.marked.Contains(encoded)
-}
+// hasSecret reports whether one of the run's secrets is anywhere in the value.
+func (d *drawer) hasSecret(s side) bool { return d.masker.Contains(json.RawMessage(encode(s.value))) }
 
 // scalar draws a value on one line.
 func (d *drawer) scalar(at spot, op run.Op, before, after slot) {

@@ -161,6 +161,26 @@ func pairInOrder(before, after side, edits bool) []pair {
 	})
 }
 
+// gaps returns the stretches in which two sequences differ. The library gives up after a hundred
+// differences and calls the rest one stretch, so each stretch is compared again until none gets smaller.
+func gaps(olds, news []string) []lcs.Diff {
+	var all []lcs.Diff
+	for _, gap := range lcs.DiffLines(olds, news) {
+		removed, added := olds[gap.Start:gap.End], news[gap.ReplStart:gap.ReplEnd]
+		if len(removed) == 0 || len(added) == 0 || len(removed)+len(added) == len(olds)+len(news) {
+			all = append(all, gap)
+			continue
+		}
+		for _, inner := range gaps(removed, added) {
+			all = append(all, lcs.Diff{
+				Start: gap.Start + inner.Start, End: gap.Start + inner.End,
+				ReplStart: gap.ReplStart + inner.ReplStart, ReplEnd: gap.ReplStart + inner.ReplEnd,
+			})
+		}
+	}
+	return all
+}
+
 // align pairs the texts that two sequences have in common, in order. It pairs those
 // of a gap between them one by one if inPlace says so, and otherwise leaves them unpaired.
 func align(olds, news []string, inPlace func(gap lcs.Diff) bool) []pair {
@@ -171,7 +191,7 @@ func align(olds, news []string, inPlace func(gap lcs.Diff) bool) []pair {
 			pairs = append(pairs, pair{before: i, after: j})
 		}
 	}
-	for _, gap := range lcs.DiffLines(olds, news) {
+	for _, gap := range gaps(olds, news) {
 		pairUntil(gap.Start)
 		if inPlace(gap) {
 			pairUntil(gap.End)

@@ -81,6 +81,18 @@ func TestDiffs(t *testing.T) {
 	}
 }
 
+func TestScatteredChangesInALongTextStayApart(t *testing.T) {
+	var before, after string
+	for i := range 3000 {
+		before += fmt.Sprintln("line", i)
+		after += fmt.Sprintln("line", i+i%10/9*10_000)
+	}
+	drawn := drawOne(t, update(changeOfV(strconv.Quote(before), strconv.Quote(after)))).Text()
+	if removed := strings.Count(drawn, "- line"); removed != 300 {
+		t.Errorf("%d lines are removed, want 300", removed)
+	}
+}
+
 func TestAnImportThatIsReplacedWarns(t *testing.T) {
 	replaced := drawOne(t, planOf(`"change":{"actions":["delete","create"],"importing":{"id":"i-1"},`+changeOfV("1", "2")+`}`))
 	holds(t, flat(replaced), `# Imported from "i-1". # Warning: This will destroy the imported resource.`)

@@ -18,7 +18,7 @@ import (
 
 var (
 	diffSeed    = flag.Uint64("diff.seed", 1, "the seed of the generated values")
-	diffEngines = flag.String("diff.engines", "tofu,terraform,terraform@"+testenv.OldTerraform, "the engines to compare with, as BINARY or BINARY@VERSION")
+	diffEngines = flag.String("diff.engines", "tofu terraform terraform@"+testenv.OldTerraform, "the engines to compare with, as BINARY or BINARY@VERSION with spaces between")
 )
 
 // generator writes pairs of HCL values, before and after a change. Each string and number in them is a token
@@ -27,6 +27,8 @@ type generator struct {
 	*rand.Rand
 	serial int
 }
+
+const topDepth = 3
 
 var token = regexp.MustCompile(`\b7\d{6}\b`)
 
@@ -48,9 +50,9 @@ func (g *generator) sequence(item func() (before, after string)) (olds, news []s
 			olds, news = append(olds, before), append(news, after)
 		}
 	}
-	if len(news) > 1 && g.IntN(3) == 0 {
-		i, j := g.IntN(len(news)), g.IntN(len(news))
-		news[i], news[j] = news[j], news[i]
+	if len(news) > 1 && g.IntN(2) == 0 {
+		i := 1 + g.IntN(len(news)-1)
+		news[0], news[i] = news[i], news[0]
 	}
 	return olds, news
 }
@@ -83,11 +85,14 @@ func (g *generator) entries(item func() (string, string)) func() (string, string
 func (g *generator) value(depth int, inJSON bool) (before, after string) {
 	text := func() (string, string) { return g.leaf(`"v %s"`) }
 	nested := func() (string, string) { return g.value(depth-1, inJSON) }
-	kinds := 16
+	// The first six kinds are leaves, and the rest hold other values.
+	kind := g.IntN(16)
 	if depth <= 0 {
-		kinds = 6
+		kind = g.IntN(6)
+	} else if depth == topDepth && g.IntN(8) > 0 {
+		kind = 6 + g.IntN(10)
 	}
-	switch kind := g.IntN(kinds); {
+	switch {
 	case kind == 0:
 		return g.leaf("%s")
 	case kind == 1:
@@ -138,8 +143,8 @@ func (g *generator) modules(withData bool) (before, after string) {
 		after += fmt.Sprintf(format, i, now)
 	}
 	text := func() (string, string) { return g.leaf(`"v %s"`) }
-	for i := range 100 {
-		was, now := g.value(3, false)
+	for i := range 80 {
+		was, now := g.value(topDepth, false)
 		if withData {
 			add("resource \"terraform_data\" \"r%d\" { triggers_replace = %s }\n", i, was, now)
 		}
@@ -218,7 +223,7 @@ func plannedTokens(t *testing.T, showJSON []byte) map[string][2][]string {
 }
 
 func TestGeneratedDiffsAgreeWithTheEngines(t *testing.T) {
-	for engine := range strings.SplitSeq(*diffEngines, ",") {
+	for engine := range strings.FieldsSeq(*diffEngines) {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			g := generator{Rand: rand.New(rand.NewPCG(*diffSeed, 0))}
