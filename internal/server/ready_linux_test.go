@@ -25,4 +25,15 @@ func TestReadinessFailsWhileADiskIsFull(t *testing.T) {
 		full.Free(size)
 		o.awaitReadiness(srv, http.StatusOK, "ok")
 	}
+
+	// A count that could not be committed must not make the database look stale afterwards.
+	data.Fill()
+	if srv.tick(t.Context()) == nil {
+		t.Error("the full disk took a write")
+	}
+	data.Free(size)
+	o.check(srv.tick(t.Context()))
+	if o.paused() {
+		t.Error("a full disk has paused the server")
+	}
 }

@@ -140,7 +140,11 @@ func (s *Store) Tick(ctx context.Context, now time.Time) (Identity, error) {
 		identity, err = tx.tick(now)
 		return err
 	})
-	return identity, err
+	if err != nil {
+		// The count was read before the commit, which failed.
+		return Identity{}, err
+	}
+	return identity, nil
 }
 
 func (tx *Tx) tick(now time.Time) (Identity, error) {
