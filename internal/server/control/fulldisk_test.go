@@ -1,10 +1,14 @@
 package control_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
 
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
@@ -22,5 +26,40 @@ func TestAWorkersFullDiskShowsForAsLongAsItIsReported(t *testing.T) {
 		shown(true)
 		w.pass(5 * time.Second)
 		shown(false)
+	})
+}
+
+// applyInOwnBackend declares a version of a workspace that keeps its state in a bucket, and starts its apply.
+func (w *world) applyInOwnBackend(name, version string) *job {
+	w.t.Helper()
+	profile := protocol.Profile{Header: header(protocol.KindProfile, "bucket")}
+	must(w.t, json.Unmarshal([]byte(`{"backend": {"gcs": {"bucket": "states"}}}`), &profile.Spec))
+	must(w.t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{profile}}))
+	spec := module(version)
+	spec.Profiles = []string{"bucket"}
+	w.declare(name, spec)
+	w.take(protocol.JobPlan, name).finish(planned(created))
+	return w.take(protocol.JobApply, name)
+}
+
+func TestAnApplyThatReadsBackNoStateIsNotBelieved(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		none := &state.Summary{}
+		w.applyInOwnBackend("first", "a").finish(run.Result{Outcome: run.Succeeded, State: none})
+		w.wantPhase("first", workspace.Held)
+
+		w.applyInOwnBackend("failed", "a").finish(run.Result{Outcome: run.Failed, Terminal: true, Message: "no", State: none})
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "failed", false)
+		must(t, err)
+		destroy := w.take(protocol.JobPlan, "failed")
+		equal(t, "whether the delete plans a destroy", destroy.Run.Options.Destroy, true)
+
+		made, err := state.Parse(stateWith(1, "a=1"))
+		must(t, err)
+		w.applyInOwnBackend("later", "a").finish(run.Result{Outcome: run.Succeeded, State: &made})
+		second := w.applyInOwnBackend("later", "b")
+		second.finish(run.Result{Outcome: run.Succeeded, State: none})
+		equal(t, "the run's status", w.run(second.Run.RunID).Status, run.Errored)
+		equal(t, "the resources that are known", w.status("later").State.Resources, 1)
 	})
 }

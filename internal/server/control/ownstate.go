@@ -143,7 +143,10 @@ func (u *unit) afterOwnApply(r *run.Run, in run.Inputs, res *run.Result) error {
 		return u.noticeState(r, in, *found)
 	}
 	ws.State.Seen = false
-	return u.observeOwnBackend(found)
+	if err := u.distrustNoState(r, in, res); err != nil {
+		return err
+	}
+	return u.observeOwnBackend(res.State)
 }
 
 // observeOwnBackend records a state that Furrow itself has just written to the user's own backend.
