@@ -142,7 +142,7 @@ func (t *team) declare(ctx context.Context) error {
 func (t *team) remove(ctx context.Context) error {
 	t.deleting = true
 	_, err := persist(ctx, func() (protocol.DeleteResponse, error) {
-		return t.client.Delete(ctx, protocol.KindWorkspace, t.name(), false)
+		return t.client.Delete(ctx, protocol.KindWorkspace, t.name(), protocol.DeleteRequest{})
 	})
 	if err != nil && !fault.Is(err, fault.NotFound) {
 		return err

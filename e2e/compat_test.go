@@ -126,7 +126,7 @@ func (e estate) declaredPath(r engineRelease) {
 	e.awaitPhase("app", workspace.NeedsApproval)
 	e.ok("furrow", "logs", "app").says(`"first" -> "second"`, "forces replacement")
 	e.ok("furrow", "get", "run", e.runs("app")[0].ID).says("local_file.f", `"first" -> "second"`, "20 -> 21").hides(password)
-	e.ok("furrow", "approve", "app", "--wait")
+	e.ok("furrow", "approve", "app", "--yes", "--wait")
 	e.publishes("app", `"second"`)
 
 	e.ok("furrow", "delete", "workspace", "app", "--wait")

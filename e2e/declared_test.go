@@ -148,14 +148,14 @@ func TestApprovalIsOfOneExactPlan(t *testing.T) {
 	world.records("")
 
 	s.run("furrow", "retry", "app", "--wait").exits(2)
-	s.ok("furrow", "approve", "app", "--wait")
+	s.ok("furrow", "approve", "app", "--yes", "--wait")
 	world.records("-app=one +app=three")
 	s.run("furrow", "approve", "app").exits(1)
 
 	// Even a plan that only adds waits under manual approval.
 	s.apply(world.doc("manual", "vars: {v: one}", "approval: manual"), "--wait").exits(2)
 	world.records("")
-	s.ok("furrow", "approve", "manual", "--wait")
+	s.ok("furrow", "approve", "manual", "--yes", "--wait")
 	world.records("+manual=one")
 }
 
@@ -170,7 +170,7 @@ func TestFilesMadeByAPlanAwaitItsApplyAcrossARestart(t *testing.T) {
 	s.process.stop(syscall.SIGTERM)
 	must(t, os.RemoveAll(s.host.getenv("FURROW_WORK_ROOT")))
 	s.boot()
-	s.ok("furrow", "approve", "app", "--wait")
+	s.ok("furrow", "approve", "app", "--yes", "--wait")
 	s.hasRun(1, "app")
 }
 

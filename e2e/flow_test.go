@@ -51,7 +51,7 @@ output "o" { value = "user:${var.v}" }`, world.path("entries"))
 
 	s.apply(secret(rotated)).exits(0)
 	waiting := s.awaitCause("app", "NeedsApproval").Run.ID
-	s.ok("furrow", "approve", "app", "--wait").hides(password, rotated, token)
+	s.ok("furrow", "approve", "app", "--yes", "--wait").hides(password, rotated, token)
 	world.records(rotated + " " + token)
 	for _, command := range []string{
 		"logs " + s.runs("app")[1].ID, "logs " + waiting, "get run " + waiting, "get run " + waiting + " -o json",
@@ -182,7 +182,7 @@ func TestStackRollsUpItsChildrenAndDeletesThemInReverse(t *testing.T) {
 
 	s.apply(shopStack(app, db, net), "--wait").exits(2).says("workspace/extra pruned", "furrow approve extra")
 	world.records("")
-	s.ok("furrow", "approve", "extra", "--wait")
+	s.ok("furrow", "approve", "extra", "--yes", "--wait")
 	world.records("-extra=one")
 
 	s.settle(shopStack(app, db, stackChild(world, "net", "vars: {v: one}", "policy: apply")))

@@ -88,7 +88,7 @@ func TestNotificationsTellEachChangeOnce(t *testing.T) {
 	e.syncNow("app", 2)
 	e.syncNow("app", 2)
 	repair := e.awaitPhase("app", workspace.NeedsApproval).Run.ID
-	e.ok("furrow", "approve", "app")
+	e.ok("furrow", "approve", "app", "--yes")
 	e.awaitPhase("app", workspace.Ready)
 	e.remove("app")
 	e.syncNow("app", 1)

@@ -301,7 +301,7 @@ func TestSyncObeysApprovalAndNeverAppliesWhatWasDiscarded(t *testing.T) {
 	equal(t, "the resources in state", waiting.State.Resources, 2)
 	e.syncNow("ws", 2)
 	equal(t, "the waiting run after another check", e.awaitPhase("ws", workspace.NeedsApproval).Run.ID, waiting.Run.ID)
-	e.ok("furrow", "approve", "ws")
+	e.ok("furrow", "approve", "ws", "--yes")
 	equal(t, "the resources in state", e.awaitPhase("ws", workspace.Ready).State.Resources, 1)
 
 	declare("two").exits(2).says("NeedsApproval")

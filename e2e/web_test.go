@@ -65,7 +65,7 @@ resource "local_file" "conf" {
   filename = `+quote(world.path("conf"))+`
   content  = "password = ${var.password}"
 }`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual", "sync: {enabled: true, period: 1h, policy: apply}")).exits(0)
-	approve := func() { s.ok("furrow", "approve", "conf", "--wait") }
+	approve := func() { s.ok("furrow", "approve", "conf", "--yes", "--wait") }
 	first := s.awaitPhase("conf", workspace.NeedsApproval).Run.ID
 	b.open("/app/default/conf/runs/"+first).clickOn(`document.querySelector(".change summary")`).showsIn(".change", "content = (sensitive)", "known after apply").hides(secret)
 	approve()

@@ -57,7 +57,7 @@ func (s *session) act(ctx context.Context, name string, action protocol.Workspac
 }
 
 func resumeCommand() *cobra.Command {
-	var all bool
+	var all, current bool
 	cmd := &cobra.Command{
 		Use:     "resume NAME | --all",
 		Short:   "Reconcile a paused workspace again, or a restored server",
@@ -71,17 +71,25 @@ func resumeCommand() *cobra.Command {
 			return takesName(1, 1)(cmd, args)
 		},
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			action := protocol.Resume
+			if current {
+				action = protocol.ResumeCurrent
+			}
 			if !all {
-				_, err := s.act(ctx, args[0], protocol.Resume, "resumed")
+				_, err := s.act(ctx, args[0], action, "resumed")
 				return err
 			}
-			resumed, err := s.client.ResumeAll(ctx)
+			resumed, err := s.client.ResumeAll(ctx, current)
 			if err == nil {
 				s.say("Resumed %s that a restore had paused.", english.Plural(resumed.Workspaces, "workspace", ""))
+			}
+			if err == nil && !current && resumed.Workspaces > 0 {
+				s.say("In each, the first plan with changes waits for approval. If the backup lacks nothing, run `furrow resume --all --nothing-applied-since`.")
 			}
 			return err
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "end the pause that a restore began, in every organization; what a person paused stays paused")
+	cmd.Flags().BoolVar(&current, "nothing-applied-since", false, "the restored backup lacks nothing, as in a move between databases, so no plan need wait because of it")
 	return cmd
 }

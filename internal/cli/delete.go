@@ -15,8 +15,9 @@ import (
 )
 
 type deleteOptions struct {
-	wait        waitFlags
-	yes, orphan bool
+	wait           waitFlags
+	yes, orphan    bool
+	despiteRestore bool
 }
 
 func deleteCommand() *cobra.Command {
@@ -45,6 +46,7 @@ needs approval, or --timeout has passed.
 	opts.wait.addTo(cmd)
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&opts.orphan, "orphan", false, "forget the workspaces, and leave their resources as they are")
+	cmd.Flags().BoolVar(&opts.despiteRestore, "despite-restore", false, "with --orphan, go on although a restore has paused the workspace")
 	return cmd
 }
 
@@ -52,6 +54,8 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 	switch {
 	case kind == kindRun:
 		return fault.New(fault.Invalid, "runs are kept as history; to end one, use `furrow discard` or `furrow cancel`")
+	case opts.despiteRestore && !opts.orphan:
+		return fault.New(fault.Invalid, "--despite-restore goes with --orphan; to destroy, first run `furrow resume`")
 	case opts.orphan && kind != protocol.KindWorkspace && kind != protocol.KindStack:
 		return fault.New(fault.Invalid, "a %s manages no resources; remove --orphan", kind)
 	}
@@ -64,7 +68,7 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 			return err
 		}
 	}
-	answer, err := s.client.Delete(ctx, kind, name, opts.orphan)
+	answer, err := s.client.Delete(ctx, kind, name, protocol.DeleteRequest{Orphan: opts.orphan, DespiteRestore: opts.despiteRestore})
 	if err != nil {
 		return err
 	}

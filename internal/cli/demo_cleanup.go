@@ -88,11 +88,11 @@ func (d *demo) destroy(ctx context.Context) bool {
 			check(err)
 		}
 		if stack == "" {
-			_, err := d.client.Delete(ctx, protocol.KindWorkspace, name, false)
+			_, err := d.client.Delete(ctx, protocol.KindWorkspace, name, protocol.DeleteRequest{})
 			check(err)
 		} else if !stacks[stack] {
 			stacks[stack] = true
-			_, err := d.client.Delete(ctx, protocol.KindStack, stack, false)
+			_, err := d.client.Delete(ctx, protocol.KindStack, stack, protocol.DeleteRequest{})
 			check(err)
 		}
 	}

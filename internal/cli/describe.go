@@ -89,6 +89,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 	}
 	printSection(w, "Timeline", steps)
 	printStages(w, r.Stages)
+	printGates(w, r)
 	if r.HasChanges {
 		fmt.Fprintln(w)
 		printPlan(w, r)

@@ -83,6 +83,8 @@ func (f *findings) checkRotation(keys []string) {
 
 func (f *findings) checkPool(name string, p protocol.Pool, now time.Time) {
 	switch check, waited := "pool "+name, now.Sub(p.QueuedSince); {
+	case p.Outdated > 0:
+		f.add(verdictProblem, check, "It has %s too old to be given jobs. `furrow worker list` names them; restart them on this version.", countOf(p.Outdated, "worker"))
 	case p.Workers == 0 && p.Queued > 0:
 		f.add(verdictProblem, check, "It has %s waiting, and no live worker. Start `furrow worker` with one of its tokens.", countOf(p.Queued, "job"))
 	case p.Workers == 0:

@@ -239,7 +239,7 @@ func workerListCommand() *cobra.Command {
 			}
 			return printList(s, format, workers, func(w io.Writer, workers []protocol.Worker, now time.Time) {
 				printTable(w, "NAME POOL STATUS BUSY SEEN VERSION", workers, func(w protocol.Worker) []string {
-					return []string{w.Name, w.Pool, textIf(w.Live, "live") + textIf(!w.Live, "silent"), busyText(w.Busy, w.Slots), ageOf(w.LastSeen, now), w.Version}
+					return []string{w.Name, w.Pool, workerStatus(w), busyText(w.Busy, w.Slots), ageOf(w.LastSeen, now), w.Version}
 				})
 			})
 		}),
@@ -262,4 +262,14 @@ func workerTokenCommand() *cobra.Command {
 			return err
 		}),
 	}
+}
+
+func workerStatus(w protocol.Worker) string {
+	switch {
+	case !w.Live:
+		return "silent"
+	case w.Outdated:
+		return "outdated"
+	}
+	return "live"
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"io"
 	"regexp"
 
 	"github.com/spf13/cobra"
@@ -38,23 +39,26 @@ func (s *session) findRun(ctx context.Context, name string) (protocol.Run, error
 
 func approveCommand() *cobra.Command {
 	var wait waitFlags
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "approve WORKSPACE|RUN",
 		Short: "Approve a waiting plan",
-		Long: `Print a waiting plan's summary, and approve exactly that plan. Name the run to be sure
-that it is the plan which you have read.
+		Long: `Print a waiting plan, and approve exactly that plan. A workspace's plan may have been replaced
+since you read it, so given a workspace's name this asks first. With no terminal to ask on, it
+needs the run's ID, or --yes.
 
 ` + waitHelp,
 		Example: `  furrow approve network --wait
   furrow approve run-x7k2m4q6s3t5v7w2`,
 		Args: takesName(1, 1),
-		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.approve(ctx, args[0], wait) }),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.approve(ctx, args[0], yes, wait) }),
 	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve whatever plan the workspace has now, without asking")
 	wait.addTo(cmd)
 	return cmd
 }
 
-func (s *session) approve(ctx context.Context, name string, wait waitFlags) error {
+func (s *session) approve(ctx context.Context, name string, yes bool, wait waitFlags) error {
 	r, err := s.findRun(ctx, name)
 	if err != nil {
 		return err
@@ -67,6 +71,15 @@ func (s *session) approve(ctx context.Context, name string, wait waitFlags) erro
 		return fault.New(fault.Conflict, "no plan waits for approval: %s of %s is %s", r.ID, r.Workspace, r.Status)
 	}
 	printPlan(s.stdout, r)
+	printGates(s.stdout, r)
+	if name != r.ID && !yes {
+		if _, ok := terminalOf(s.stdin); !ok {
+			return fault.New(fault.Invalid, "nothing was approved, since there is no terminal to ask on; to apply the plan above, run `furrow approve %s`, or add --yes", r.ID)
+		}
+		if err := s.confirm(ctx, "Apply this plan?"); err != nil {
+			return err
+		}
+	}
 	if _, err := s.client.ActOnRun(ctx, r.ID, protocol.Approve); err != nil {
 		return err
 	}
@@ -75,6 +88,13 @@ func (s *session) approve(ctx context.Context, name string, wait waitFlags) erro
 		return s.await(ctx, goalGone(r.Workspace), wait)
 	}
 	return s.await(ctx, goalReady(r.Workspace), wait)
+}
+
+// printGates says why a plan waits whatever its workspace's approval, and the other way out.
+func printGates(w io.Writer, r protocol.Run) {
+	for _, g := range r.Gates {
+		printMessage(w, g.Reason+": "+g.Message+" "+g.Remedy)
+	}
 }
 
 func discardCommand() *cobra.Command {

@@ -14,10 +14,10 @@ import (
 func stateCommand() *cobra.Command {
 	return parentCommand(&cobra.Command{
 		Use:   "state",
-		Short: "List, read, roll back, move and share a workspace's state",
+		Short: "List, read, adopt, roll back, move and share a workspace's state",
 		Example: `  furrow state list network
   furrow state rollback network 12`,
-	}, stateListCommand(), statePullCommand(), stateRollbackCommand(), stateMigrateCommand(), stateShareCommand())
+	}, stateListCommand(), statePullCommand(), stateAdoptCommand(), stateRollbackCommand(), stateMigrateCommand(), stateShareCommand())
 }
 
 func stateListCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func stateRollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed.", args[0], version.ID, version.Serial, id)
+			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed. Its outputs follow the state, and the next plan that would change anything waits for approval.", args[0], version.ID, version.Serial, id)
 			return nil
 		}),
 	}

@@ -13,19 +13,23 @@ import (
 
 func syncCommand() *cobra.Command {
 	var format outputFormat
-	var full bool
+	var full, repair bool
 	cmd := &cobra.Command{
 		Use:   "sync NAME",
 		Short: "Check a workspace for drift now",
-		Long: `Check a workspace for drift now, and wait for the verdict. Drift is repaired only if the
-workspace's sync policy is apply. Exits 0 if it is clean, 2 if it has drifted, and 1 if the
-check fails.`,
+		Long: `Check a workspace for drift now, and wait for the verdict. Drift is repaired only with --repair,
+or if the workspace's sync policy is apply. Exits 0 if it is clean, 2 if it has drifted or one of
+its check blocks fails, and 1 if it could not be checked.`,
 		Example: `  furrow sync network
   furrow sync network --full -o json`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
-			result, err := s.client.StartSync(ctx, name, full)
+			start := s.client.StartSync
+			if repair {
+				start = s.client.StartRepair
+			}
+			result, err := start(ctx, name, full)
 			for ticket := result.Ticket; err == nil && !result.Done; {
 				result, err = persist(ctx, s.lost, func(ctx context.Context) (protocol.SyncResult, error) {
 					return s.client.AwaitSync(ctx, name, ticket)
@@ -38,6 +42,7 @@ check fails.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&full, "full", false, "make a full plan, even if a replay would do")
+	cmd.Flags().BoolVar(&repair, "repair", false, "repair what it finds, once, whatever the sync policy says")
 	outputFlag(cmd, &format, asTable, asJSON)
 	return cmd
 }
@@ -48,8 +53,16 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format out
 			s.say("%s has drifted (checked by %s). The plan that would undo it:", name, checkMethod(result.Method, result.Why))
 			printChanges(s.stdout, result.Changes)
 			s.reportRepair(name, result.Repair)
+		} else if len(result.Assertions) > 0 {
+			s.say("%s matches its code, but is not healthy (checked by %s).", name, checkMethod(result.Method, result.Why))
 		} else if result.Error == "" {
 			s.say("%s is clean (checked by %s).", name, checkMethod(result.Method, result.Why))
+		}
+		for _, a := range result.Assertions {
+			s.say("%s fails: %s", a.Address, a.Message)
+		}
+		for _, address := range result.Passing {
+			s.say("%s passes again.", address)
 		}
 	})
 	switch {
@@ -57,7 +70,7 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format out
 		return err
 	case result.Error != "":
 		return fault.New(fault.Conflict, "the check of %s failed: %s\n`furrow logs %s` shows its log.", name, result.Error, result.RunID)
-	case result.Drifted:
+	case result.Drifted || len(result.Assertions) > 0:
 		return exitAttention
 	}
 	return nil
@@ -71,6 +84,10 @@ func (s *session) reportRepair(name string, repair *protocol.Run) {
 		s.say("Repaired by %s.", repair.ID)
 	case repair.Done:
 		s.say("The repair, %s, ended as %s. %s", repair.ID, repair.Status, repair.Message)
+	case len(repair.Gates) > 0:
+		s.say("The repair, %s, waits for approval.", repair.ID)
+		printGates(s.stdout, *repair)
+		s.say("To apply it all the same, run `furrow approve %[1]s`; to drop it, `furrow discard %[1]s`.", repair.ID)
 	default:
 		s.say("The repair, %s, is waiting; `furrow get workspace %s` says for what.", repair.ID, name)
 	}

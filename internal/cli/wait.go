@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -79,7 +80,8 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 	if g.gone[row.Name] {
 		return row.Phase == phaseGone
 	}
-	return row.Phase == workspace.Ready && !row.Busy
+	// The plain CLI only warns of a check block that fails.
+	return (row.Phase == workspace.Ready || row.Reason == reconcile.ReasonAssertionFailed) && !row.Busy
 }
 
 func hasFailed(row protocol.WorkspaceProgress) bool {
@@ -206,6 +208,9 @@ func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protoc
 func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 	for _, row := range rows {
 		if goal.met(row) {
+			if row.Reason == reconcile.ReasonAssertionFailed || strings.Contains(row.Message, reconcile.UndeclaredWarning) {
+				s.note("Warning: %s: %s", row.Name, row.Message)
+			}
 			continue
 		}
 		s.say("\n%s", joinSet(": ", row.Name+" is "+string(row.Phase), row.Message))

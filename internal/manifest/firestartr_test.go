@@ -100,7 +100,9 @@ func TestClaimReferences(t *testing.T) {
 		`"${{ refs.a_b_c }} ${{ refs.a_b_c_2 }} ${{ refs.a_b_c }}"],"workflow":"${{ github.ref }}"}`)
 	wantJSON(t, spec.Refs, `{"a_b_c":{"secret":"a_b","key":"c"},"a_b_c_2":{"secret":"a","key":"b_c"},`+
 		`"later_port":{"workspace":"later","output":"port"},"orders-dr_host":{"workspace":"orders-dr","output":"host"}}`)
-	wantLines(t, b.Warnings, "f.yaml:14: providers.terraform.values.nested.0.url: claim later is not among these files")
+	wantLines(t, b.Warnings,
+		"f.yaml:9: providers.terraform.values.host: the module declares no variable host", "f.yaml:10:", "f.yaml:11:", "f.yaml:12:", "f.yaml:13:",
+		"f.yaml:14: providers.terraform.values.nested.0.url: claim later is not among these files")
 }
 
 func TestClaimDirectory(t *testing.T) {

@@ -167,8 +167,7 @@ func TestDefaultsAndWarnings(t *testing.T) {
 `)
 	wantJSON(t, b.Documents.Stacks[0].Spec, `{"workspaces":[{"name":"a","labels":{"tier":"one"},"spec":{"vars":{"k8s":1.30},"policy":"observe","approval":"destructive"}},`+
 		`{"name":"b","spec":{"policy":"full-control","approval":"destructive","sync":{"enabled":true,"policy":"full-control"}}}]}`)
-	wantLines(t, b.Warnings, "f.yaml:8: spec.workspaces.0.spec.vars.k8s: 1.30 is a number, which a string variable reads as 1.3;",
-		"f.yaml:11: spec.workspaces.1.spec.sync: sync.policy full-control only reports")
+	wantLines(t, b.Warnings, "f.yaml:11: spec.workspaces.1.spec.sync: sync.policy full-control only reports")
 }
 
 func TestServerMetadataIsAllAccepted(t *testing.T) {

@@ -25,6 +25,8 @@ type tree struct {
 	module string
 	// dirs are packed whole: first the source's directory, then the called modules outside it.
 	dirs []string
+	// files are the variable files outside dirs.
+	files []string
 	// root is the top of the archive: the nearest directory that holds all of dirs.
 	root string
 	// empty says that the module has no configuration files.
@@ -140,14 +142,18 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 		case err != nil:
 			d.Errorf(at, "%s %v", spec.Source, err)
 		case t == nil:
+			inspectInline(d, spec, origin)
 		case t.invalid != nil:
 			d.Errorf(at, "in %s, %v", spec.Source, t.invalid)
 		case t.empty && !addsConfiguration(spec.Files):
 			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); name the module's directory, relative to this document", spec.Source)
 		default:
+			t = t.withVarFiles(d, spec, origin)
 			if spec.Upload, err = s.upload(t, documents, archives); err != nil {
 				d.Errorf(at, "%s: %v", spec.Source, err)
+				return
 			}
+			t.inspect(d, spec, origin)
 		}
 	})
 	return archives
@@ -165,7 +171,7 @@ func addsConfiguration(files map[string]string) bool {
 }
 
 func (s *sources) upload(t *tree, documents map[string]bool, archives map[string][]byte) (*workspace.Upload, error) {
-	key := t.file + strings.Join(t.dirs, "\x00")
+	key := t.file + strings.Join(slices.Concat(t.dirs, t.files), "\x00")
 	p, done := s.packed[key]
 	if !done {
 		var data []byte
@@ -208,7 +214,7 @@ func (t *tree) pack(documents map[string]bool) ([]byte, error) {
 	skip := func(rel string, entry fs.DirEntry) bool {
 		path, link := filepath.Join(t.root, rel), entry.Type() == fs.ModeSymlink
 		switch {
-		case entry.IsDir() && leadsTo(path, t.dirs):
+		case entry.IsDir() && leadsTo(path, t.dirs), leadsTo(path, t.files):
 			return false
 		case !t.holds(path):
 			return !link || !t.linksToModule(path)

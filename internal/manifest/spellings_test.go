@@ -171,7 +171,7 @@ func TestWhatNeedsQuotesIsToldSo(t *testing.T) {
 	for _, schedule := range []string{"*/5 * * * *", "* * * * *"} {
 		testRefusals(t, [][2]string{{w + "spec:\n  sync:\n    schedule: " + schedule + "\n", "f.yaml:6: invalid YAML: * or & starts an alias or an anchor; quote"}})
 	}
-	wantLines(t, loadText(t, w+"spec: {vars: {commit: 1234e56, size: 1e3, other: 1234f56}}\n").Warnings, "f.yaml:4: spec.vars.commit: this is a number with an exponent")
+	wantLines(t, loadText(t, w+"spec: {vars: {commit: 1234e56, size: 1e3, phone: +34600}}\n").Warnings, "f.yaml:4: spec.vars.phone: +34600 is a number")
 }
 
 func TestJSONMayNameItsSchema(t *testing.T) {

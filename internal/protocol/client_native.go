@@ -95,8 +95,8 @@ func follow[T any](ctx context.Context, c *Client, query url.Values, limit int, 
 }
 
 // Delete deletes a document. With orphan, workspaces are forgotten and nothing is destroyed.
-func (c *Client) Delete(ctx context.Context, kind Kind, name string, orphan bool) (DeleteResponse, error) {
-	query := url.Values{"orphan": {strconv.FormatBool(orphan)}}
+func (c *Client) Delete(ctx context.Context, kind Kind, name string, req DeleteRequest) (DeleteResponse, error) {
+	query := url.Values{"orphan": {strconv.FormatBool(req.Orphan)}, "despiteRestore": {strconv.FormatBool(req.DespiteRestore)}}
 	return call[DeleteResponse](ctx, c, c.at(http.MethodDelete, query, kind.Collection(), name))
 }
 
@@ -110,10 +110,12 @@ type WorkspaceAction string
 
 // The actions on a workspace. Release lifts a hold.
 const (
-	Pause   WorkspaceAction = "pause"
-	Resume  WorkspaceAction = "resume"
-	Retry   WorkspaceAction = "retry"
-	Release WorkspaceAction = "release"
+	Pause  WorkspaceAction = "pause"
+	Resume WorkspaceAction = "resume"
+	// ResumeCurrent also says that nothing was applied since the backup that the workspace was restored from.
+	ResumeCurrent WorkspaceAction = "resume-current"
+	Retry         WorkspaceAction = "retry"
+	Release       WorkspaceAction = "release"
 )
 
 // Act does something to a workspace, and returns it.
@@ -124,6 +126,12 @@ func (c *Client) Act(ctx context.Context, name string, action WorkspaceAction) (
 // StartSync checks a workspace for drift now. The result is not Done: pass its Ticket to AwaitSync.
 func (c *Client) StartSync(ctx context.Context, name string, full bool) (SyncResult, error) {
 	return call[SyncResult](ctx, c, c.at(http.MethodPost, url.Values{"full": {strconv.FormatBool(full)}}, "workspaces", name, "checks"))
+}
+
+// StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
+func (c *Client) StartRepair(ctx context.Context, name string, full bool) (SyncResult, error) {
+	query := url.Values{"full": {strconv.FormatBool(full)}, "repair": {"true"}}
+	return call[SyncResult](ctx, c, c.at(http.MethodPost, query, "workspaces", name, "checks"))
 }
 
 // AwaitSync waits some seconds for a check's verdict.
@@ -197,6 +205,11 @@ func (c *Client) PullState(ctx context.Context, name, version string) ([]byte, e
 // Rollback makes a copy of an earlier state version current, and returns the copy.
 func (c *Client) Rollback(ctx context.Context, name string, req RollbackRequest) (StateVersion, error) {
 	return call[StateVersion](ctx, c, c.post(req, "workspaces", name, "state", "rollback"))
+}
+
+// AdoptState gives a workspace that manages nothing a state file, or else a deleted workspace's state version.
+func (c *Client) AdoptState(ctx context.Context, name string, file []byte, versionID string) (StateVersion, error) {
+	return call[StateVersion](ctx, c, c.post(AdoptRequest{State: file, Version: versionID}, "workspaces", name, "state", "adopt"))
 }
 
 // Migrate moves a workspace's state to where its profiles now say.

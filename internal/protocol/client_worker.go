@@ -13,6 +13,7 @@ const WorkerBase = "/worker/v1"
 
 // Claim returns a job, or nil if none came up in time.
 func (c *Client) Claim(ctx context.Context, req ClaimRequest) (*Job, error) {
+	req.Protocol = WorkerProtocol
 	return call[*Job](ctx, c, request{method: http.MethodPost, path: WorkerBase + "/claim", json: req})
 }
 

@@ -49,6 +49,12 @@ type ApplyResponse struct {
 	Warnings []string  `json:"warnings,omitempty"`
 }
 
+// DeleteRequest says how a document is to be deleted.
+type DeleteRequest struct {
+	Orphan         bool `query:"orphan" doc:"Forget workspaces, and destroy nothing."`
+	DespiteRestore bool `query:"despiteRestore" doc:"Orphan a workspace although a restore has paused it."`
+}
+
 // DeleteResponse reports an accepted delete.
 type DeleteResponse struct {
 	Gone     bool     `json:"gone" doc:"Otherwise it is Deleting."`
@@ -63,27 +69,29 @@ type Page[T any] struct {
 
 // Run describes a run.
 type Run struct {
-	ID          string        `json:"id"`
-	Workspace   string        `json:"workspace"`
-	Status      run.Status    `json:"status"`
-	Trigger     run.Trigger   `json:"trigger"`
-	Mode        run.Mode      `json:"mode"`
-	Options     run.Options   `json:"options,omitzero"`
-	Message     string        `json:"message,omitempty"`
-	Revision    string        `json:"revision,omitempty"`
-	Engine      engine.Choice `json:"engine,omitzero"`
-	HasChanges  bool          `json:"hasChanges"`
-	Counts      run.Counts    `json:"counts"`
-	Affects     []string      `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
-	Warnings    []string      `json:"warnings,omitempty"`
-	Comments    []run.Comment `json:"comments,omitempty"`
-	Confirmable bool          `json:"confirmable"`
-	Overridable bool          `json:"overridable,omitempty" doc:"A mandatory policy refused the plan, and may be overridden."`
-	Done        bool          `json:"done"`
-	Stages      []run.Stage   `json:"stages,omitempty" doc:"Its policies and run tasks, with their results."`
-	Timeline    []run.Event   `json:"timeline"`
-	Changes     []run.Change  `json:"changes,omitempty" doc:"Only when one run is read."`
-	Asides      []run.Change  `json:"asides,omitempty" doc:"Data sources that the apply reads, and what changed outside. Only when one run is read."`
+	ID          string            `json:"id"`
+	Workspace   string            `json:"workspace"`
+	Status      run.Status        `json:"status"`
+	Trigger     run.Trigger       `json:"trigger"`
+	Mode        run.Mode          `json:"mode"`
+	Options     run.Options       `json:"options,omitzero"`
+	Message     string            `json:"message,omitempty"`
+	Revision    string            `json:"revision,omitempty"`
+	Engine      engine.Choice     `json:"engine,omitzero"`
+	HasChanges  bool              `json:"hasChanges"`
+	Counts      run.Counts        `json:"counts"`
+	Affects     []string          `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
+	Warnings    []string          `json:"warnings,omitempty"`
+	Gates       []run.Gate        `json:"gates,omitempty" doc:"Why the plan waits for a person, whatever the workspace's approval says."`
+	Assertions  []state.Assertion `json:"assertions,omitempty" doc:"The check blocks that failed."`
+	Comments    []run.Comment     `json:"comments,omitempty"`
+	Confirmable bool              `json:"confirmable"`
+	Overridable bool              `json:"overridable,omitempty" doc:"A mandatory policy refused the plan, and may be overridden."`
+	Done        bool              `json:"done"`
+	Stages      []run.Stage       `json:"stages,omitempty" doc:"Its policies and run tasks, with their results."`
+	Timeline    []run.Event       `json:"timeline"`
+	Changes     []run.Change      `json:"changes,omitempty" doc:"Only when one run is read."`
+	Asides      []run.Change      `json:"asides,omitempty" doc:"Data sources that the apply reads, and what changed outside. Only when one run is read."`
 }
 
 // OverrideRequest lets a run go on in spite of its policies.
@@ -118,15 +126,17 @@ type ProgressRequest struct {
 
 // SyncResult is the verdict of a check that a person asked for.
 type SyncResult struct {
-	Ticket  string           `json:"ticket"`
-	Done    bool             `json:"done" doc:"Otherwise ask again, with the ticket."`
-	Drifted bool             `json:"drifted"`
-	Method  workspace.Method `json:"method"`
-	Why     *run.Miss        `json:"why,omitempty" doc:"Why a full plan was needed."`
-	RunID   string           `json:"run,omitempty" doc:"The plan that gave the verdict, now or earlier."`
-	Changes []run.Change     `json:"changes,omitempty"`
-	Repair  *Run             `json:"repair,omitempty" doc:"The run that repaired the drift, failed to, or waits to."`
-	Error   string           `json:"error,omitempty" doc:"Why the check failed."`
+	Ticket     string            `json:"ticket"`
+	Done       bool              `json:"done" doc:"Otherwise ask again, with the ticket."`
+	Drifted    bool              `json:"drifted"`
+	Method     workspace.Method  `json:"method"`
+	Why        *run.Miss         `json:"why,omitempty" doc:"Why a full plan was needed."`
+	RunID      string            `json:"run,omitempty" doc:"The plan that gave the verdict, now or earlier."`
+	Changes    []run.Change      `json:"changes,omitempty"`
+	Assertions []state.Assertion `json:"assertions,omitempty" doc:"The check blocks that fail."`
+	Passing    []string          `json:"passing,omitempty" doc:"The check blocks that pass again."`
+	Repair     *Run              `json:"repair,omitempty" doc:"The run that repaired the drift, failed to, or waits to."`
+	Error      string            `json:"error,omitempty" doc:"Why the check failed."`
 }
 
 // Graph is how workspaces depend on each other.
@@ -170,6 +180,12 @@ type StateVersion struct {
 	CreatedBy string    `json:"createdBy,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	Note      string    `json:"note,omitempty"`
+}
+
+// AdoptRequest gives a workspace a state that exists. It has one of its fields.
+type AdoptRequest struct {
+	State   []byte `json:"state,omitempty" doc:"A state file."`
+	Version string `json:"version,omitempty" doc:"The ID of a deleted workspace's state version."`
 }
 
 // RollbackRequest makes a copy of an earlier state version current.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -14,8 +16,9 @@ type Resumed struct {
 }
 
 // ResumeAll ends the pause that a restore began.
-func (c *Client) ResumeAll(ctx context.Context) (Resumed, error) {
-	return call[Resumed](ctx, c, request{method: http.MethodPost, path: NativeBase + "/resume"})
+func (c *Client) ResumeAll(ctx context.Context, nothingApplied bool) (Resumed, error) {
+	query := url.Values{"nothingAppliedSince": {strconv.FormatBool(nothingApplied)}}
+	return call[Resumed](ctx, c, onServer(http.MethodPost, query, "resume"))
 }
 
 // Backup copies a backup of the whole server to w.

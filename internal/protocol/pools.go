@@ -8,6 +8,7 @@ import (
 
 // Pool describes a group of workers.
 type Pool struct {
+	Outdated  int       `json:"outdated,omitempty" readOnly:"true" doc:"Live workers that are too old to be given jobs."`
 	ID        string    `json:"id,omitempty" doc:"The default pool has none."`
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"createdAt,omitzero"`
@@ -51,6 +52,7 @@ type PoolTokenRequest struct {
 
 // Worker describes a worker that has been heard in the last day.
 type Worker struct {
+	Outdated bool      `json:"outdated,omitempty" doc:"It is too old to be given jobs, and only hands in those that it has."`
 	Name     string    `json:"name"`
 	Pool     string    `json:"pool"`
 	Version  string    `json:"version,omitempty"`

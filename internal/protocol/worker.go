@@ -11,6 +11,10 @@ import (
 // LeaseHeader carries a job's lease on every request about that job.
 const LeaseHeader = "Furrow-Lease"
 
+// WorkerProtocol is the version of the worker protocol. A worker that speaks an earlier one may hand in what it holds,
+// and is given nothing more: it would pass over what it does not know, and report too little for a plan to be judged.
+const WorkerProtocol = 1
+
 // JobKind is what a job does.
 type JobKind string
 
@@ -31,6 +35,8 @@ const (
 // ClaimRequest asks for one job. The server holds it for some seconds while there is none.
 type ClaimRequest struct {
 	Worker string `json:"worker"`
+	// Protocol is the WorkerProtocol that it speaks.
+	Protocol int `json:"protocol,omitempty"`
 	// Version and Slots are for the list of workers.
 	Version string `json:"version,omitempty"`
 	Slots   int    `json:"slots,omitempty"`
@@ -78,6 +84,9 @@ type RunJob struct {
 	Gateway bool `json:"gateway,omitempty"`
 	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.
 	Trace bool `json:"trace,omitempty"`
+	// Whole says that the plan's verdict stands for a check's, and Repair that it is to undo drift.
+	Whole  bool `json:"whole,omitempty"`
+	Repair bool `json:"repair,omitempty"`
 	// Policies, if set, are to be evaluated on the plan.
 	Policies *PolicyJob `json:"policies,omitempty"`
 	// Query asks a plan job for `terraform query` instead.
@@ -103,7 +112,7 @@ type ReplayJob struct {
 	OrgID         string `json:"orgID"`
 	WorkspaceID   string `json:"workspaceID"`
 	WorkspaceName string `json:"workspaceName"`
-	// Inputs has only Env, Backend, Secrets and Timeout.
+	// Inputs has only Env, Context, Backend, Secrets and Timeout.
 	Inputs run.Inputs `json:"inputs"`
 	// Trace, if set, need not be downloaded.
 	Trace []byte `json:"trace,omitempty"`

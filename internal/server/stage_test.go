@@ -145,7 +145,7 @@ func (s *stage) addRuns() {
 	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`, "CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
 	s.do(`POST /api/v2/runs {"data":{"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "RUN", firstID, "PLAN", `"(plan-[a-z0-9]{16})"`, "APPLY", `"(apply-[a-z0-9]{16})"`)
-	s.do(`POST `+protocol.WorkerBase+`/claim {"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`, "RUN_TOKEN", theToken)
+	s.do(`POST `+protocol.WorkerBase+`/claim {"protocol":1,"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`, "RUN_TOKEN", theToken)
 	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/start`)
 	for _, name := range []protocol.Artifact{protocol.PlanJSON, protocol.RenderedPlan} {
 		s.do(`PUT ` + protocol.WorkerBase + `/jobs/$JOB/artifacts/` + string(name) + ` ` + planJSON)

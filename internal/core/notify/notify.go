@@ -22,6 +22,9 @@ const (
 	ApprovalNeeded EventType = "approval-needed"
 	RunFailed      EventType = "run-failed"
 	WorkspaceHeld  EventType = "workspace-held"
+	// AssertionFailed and AssertionPassed are about a check block.
+	AssertionFailed EventType = "assertion-failed"
+	AssertionPassed EventType = "assertion-passed"
 )
 
 // Event is the body of a webhook.
@@ -76,7 +79,7 @@ func (s Spec) Validate() (problems fault.Problems) {
 		}
 	}
 	for i, event := range s.Events {
-		problems.Check(fault.OneOf(event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld), "events", strconv.Itoa(i))
+		problems.Check(fault.OneOf(event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld, AssertionFailed, AssertionPassed), "events", strconv.Itoa(i))
 	}
 	return problems
 }

@@ -63,7 +63,9 @@ type Worker struct {
 	// TokenID is empty for a server's embedded worker.
 	TokenID     string
 	Slots, Busy int
-	SeenAt      time.Time
+	// Protocol is the version of the worker protocol that it speaks.
+	Protocol int
+	SeenAt   time.Time
 }
 
 const (

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -49,6 +50,10 @@ func (k *Keeper) Advance() error {
 func (k *Keeper) rest(next Decision) {
 	ws, before := k.Workspace, k.Workspace.Status
 	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
+	ws.Desired = cmp.Or(k.Fingerprint, ws.Desired)
+	if k.Obstacle == nil && (!ws.Spec.Declared() || (decider{Facts: k.Facts, ws: ws}).converged()) {
+		ws.FormerGuard = nil
+	}
 	if r := (decider{Facts: k.Facts, ws: ws}).writer(); r != nil {
 		ws.CurrentRunID = r.ID
 	}
@@ -82,6 +87,10 @@ func (k *Keeper) act(next Decision) error {
 		k.Started = append(k.Started, r)
 		if r.Trigger == run.ByCheck {
 			k.beginPlan(r.ID, next.Why)
+		}
+		if r.Trigger != run.ByCheck {
+			r.RepairAsked = r.Trigger == run.ByRepair && ws.Checks.RepairAsked
+			ws.Checks.RepairAsked = false
 		}
 		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Trigger == run.ByCheck
 	case Reschedule:

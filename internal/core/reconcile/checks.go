@@ -46,6 +46,14 @@ func (k *Keeper) recordCheck(runID string, res run.Result) {
 	if res.Outcome == run.Succeeded {
 		c.Failure, c.Failures = "", 0
 		check.Verdict, check.Changes = k.recordDrift(runID, res.Plan.Changes)
+		check.Passing = k.recordAssertions(runID, res.Assertions)
+		if check.Verdict == workspace.Clean && len(res.Assertions) > 0 {
+			check.Verdict = workspace.Unhealthy
+		}
+		if len(res.Plan.Changes) == 0 {
+			// The state agrees with the code and with the cloud, whoever wrote it.
+			ws.State.Adopted, ws.State.WentBack = false, false
+		}
 	} else {
 		check.Verdict, check.Message = workspace.CheckFailed, res.Message
 		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = res.Message, c.Failures+1, false, nil
@@ -56,6 +64,7 @@ func (k *Keeper) recordCheck(runID string, res run.Result) {
 			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
 		}
 	}
+	c.RepairAsked = c.RepairAsked && (c.RepairDue || c.Requested != "")
 	c.Next, k.Checked = k.Sync.Next(ws.ID, from), append(k.Checked, check)
 	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
 }
@@ -80,7 +89,7 @@ func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verd
 		k.tell(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
 	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByRepair })
-	c.Drift, c.CleanStreak, c.RepairDue = found, 0, k.Sync.Repairs() && !repairing
+	c.Drift, c.CleanStreak, c.RepairDue = found, 0, (k.Sync.Repairs() || c.RepairAsked) && !repairing
 	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
 	if again < 0 {
 		c.Rounds = 0

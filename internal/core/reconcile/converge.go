@@ -180,6 +180,9 @@ func (d decider) destroy() Decision {
 		return d.awaitDependents()
 	case d.ws.Lock != nil:
 		return d.userLock()
+	case destroyed && d.ws.State.Resources > 0:
+		return d.failed("DestroyIncomplete", "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
+			"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.", last.RunID, d.ws.State.Resources, d.ws.Name)
 	case destroyed || d.ws.NothingToDestroy():
 		return Decision{Action: Remove}
 	case d.ws.Local():

@@ -57,13 +57,15 @@ type Neighbour struct {
 	Current   bool
 	Busy      bool
 	BlockedBy string
+	// WentBack says that its outputs are those of a state which has gone back.
+	WentBack bool
 }
 
 // AsNeighbour returns what others may know of ws. When this changes, they must be reconciled.
 func AsNeighbour(ws *workspace.Workspace) Neighbour {
 	return Neighbour{
 		Name: ws.Name, Missing: ws.Removed, Deleting: ws.Deletion != nil, BlockedBy: ws.Status.BlockedBy,
-		Current: ws.Current && !ws.Stale && !ws.Removed, Busy: ws.Status.Busy || ws.Stale,
+		Current: ws.Current && !ws.Stale && !ws.Removed, Busy: ws.Status.Busy || ws.Stale, WentBack: ws.State.WentBack,
 	}
 }
 
@@ -146,8 +148,27 @@ func Decide(f Facts, now time.Time) Decision {
 	if d.ws.Restored() && d.ws.Hold == nil && !next.Status.Busy {
 		next.Status.Message = d.ws.PauseAdvice()
 	}
-	return d.sync(next)
+	next = d.sync(next)
+	if next.Action == Rest && !next.Status.Busy {
+		next.Status.Message = strings.TrimSpace(next.Status.Message + d.remarks())
+	}
+	return next
 }
+
+// remarks are what a person should know of a workspace at rest, whatever its phase.
+func (d decider) remarks() string {
+	var text string
+	if d.ws.State.WentBack && d.writer() == nil {
+		text += "\nThe state has gone back to an earlier version. `furrow sync " + d.ws.Name + "` shows what it lacks."
+	}
+	if len(d.ws.Undeclared) > 0 && d.ws.Spec.Declared() {
+		text += "\n" + UndeclaredWarning + strings.Join(d.ws.Undeclared, ", ") + ". Check the spelling."
+	}
+	return text
+}
+
+// UndeclaredWarning begins the remark on variables that a module does not declare.
+const UndeclaredWarning = "The module does not declare these variables, so their values are not used: "
 
 func rest(phase workspace.Phase, reason, format string, args ...any) Decision {
 	return Decision{Status: workspace.Status{Phase: phase, Reason: reason, Message: fmt.Sprintf(format, args...)}}
@@ -241,6 +262,8 @@ func (d decider) follow(r *run.Run) Decision {
 		return d.atStage(phase, r)
 	case !r.Confirmable():
 		return rest(phase, "Running", "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
+	case len(r.Gates) > 0:
+		return d.gated(r)
 	case !r.Managed() || d.needsApproval(r):
 		return rest(workspace.NeedsApproval, "NeedsApproval", "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
 			r.ID, r.Counts, d.ws.Name)
@@ -264,8 +287,18 @@ func (d decider) needsApproval(r *run.Run) bool {
 	if !r.HasChanges || r.Trigger == run.ByDelete && !d.ws.Deletion.Gated {
 		return false
 	}
-	approval := d.ws.Spec.Approval
-	return approval == workspace.ApproveManual || approval == workspace.ApproveDestructive && r.Destructive()
+	return d.ws.Spec.Approval.Stops(r.Counts)
+}
+
+// gated says why a plan waits whatever the workspace's approval, what it would do, and each way out.
+func (d decider) gated(r *run.Run) Decision {
+	var reasons strings.Builder
+	for _, g := range r.Gates {
+		reasons.WriteString(g.Message + " " + g.Remedy + "\n")
+	}
+	return rest(workspace.NeedsApproval, r.Gates[0].Reason,
+		"%sRun %s has %s. Read it with `furrow logs %[2]s`. To apply it all the same, run `furrow approve %[2]s`; to drop it, `furrow discard %[2]s`.",
+		&reasons, r.ID, r.Counts)
 }
 
 // waiting is the phase of a workspace that is not yet where it should be, and not at fault.

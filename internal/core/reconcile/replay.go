@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,6 +69,7 @@ func (k *Keeper) recordPlan(r *run.Run, res run.Result) {
 	if res.Outcome == run.Succeeded {
 		replay := &c.Replay
 		trace := &workspace.Trace{RunID: r.ID, At: r.CreatedAt(), Fingerprint: replay.Fingerprint, Verdict: verdictKey(res.Plan.Changes), Worker: worker}
+		trace.Assertions = res.Assertions
 		if old := replay.Trace; old != nil && old.Fingerprint == trace.Fingerprint {
 			k.compare(old, trace)
 		}
@@ -98,7 +100,7 @@ func (k *Keeper) compare(old, fresh *workspace.Trace) {
 			replay.Audit = old
 		}
 	case run.AnswerDiffers, run.ReplayFailed:
-		if fresh.Verdict != old.Verdict {
+		if fresh.Verdict != old.Verdict || !slices.Equal(fresh.Assertions, old.Assertions) {
 			replay.Futile = 0
 			return
 		}
@@ -150,6 +152,6 @@ func (k *Keeper) Replayed(res run.Result, changes []run.Change, worker string, b
 		trace := *replay.Trace
 		trace.Worker = worker
 		replay.Trace, replay.Futile, c.Open.Method = &trace, 0, workspace.ByReplay
-		k.recordCheck(trace.RunID, run.Result{Outcome: run.Succeeded, Plan: &run.Plan{Changes: changes}})
+		k.recordCheck(trace.RunID, run.Result{Outcome: run.Succeeded, Plan: &run.Plan{Changes: changes}, Assertions: trace.Assertions})
 	}
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
@@ -21,6 +22,11 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 	ws.Checks.Disown()
 	if r.Unplanned() {
 		return nil
+	}
+	// Whatever made the plan wait has been approved.
+	ws.State.Adopted, ws.State.WentBack = false, false
+	if r.Counts != (run.Counts{}) {
+		ws.MayLackSince = time.Time{}
 	}
 	ws.State.Pinned = &target
 	if !target.Hosted() {
@@ -172,6 +178,10 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 		outputs = state.Outputs{}
 	}
 	ws.Outputs, ws.State.Unpublished = outputs, false
+	if len(r.Options.Targets) == 0 {
+		k.recordAssertions(r.ID, r.Assertions)
+		ws.State.Adopted, ws.State.WentBack = false, false
+	}
 	if r.Trigger == run.ByRepair {
 		return
 	}
@@ -181,15 +191,15 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 	}
 	ws.Applied = &workspace.Applied{
 		RunID: r.ID, Fingerprint: r.Fingerprint, Revision: r.Revision, Engine: r.Engine,
-		Partial: len(r.Options.Targets) > 0 || r.Options.RefreshOnly,
+		Partial: len(r.Options.Targets) > 0 || r.Options.RefreshOnly || r.Options.Destroy,
 	}
-	if r.Options.Destroy {
+	if r.Options.Destroy && (len(r.Options.Targets) == 0 && ws.State.Resources == 0 || ws.State.Empty) {
 		// Checking or repairing against this configuration would bring everything back.
 		ws.Applied = nil
 	}
 	c := &ws.Checks
 	c.Drift, c.Failure, c.Failures = nil, "", 0
-	c.Resume()
+	c.AllowRepairs()
 }
 
 func (k *Keeper) recordAttempt(r *run.Run) {

@@ -61,6 +61,23 @@ func NotCheckable(ws *workspace.Workspace) string {
 	return ""
 }
 
+// NotRepairable says why not even a person can have the workspace repaired now, or "" if they can.
+func NotRepairable(ws *workspace.Workspace) string {
+	switch why := NotCheckable(ws); {
+	case why != "":
+		return why
+	case !ws.Spec.Policy.Updates():
+		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."
+	case ws.Halted():
+		return ws.PauseAdvice()
+	case ws.Dirty:
+		return "Its last apply did not finish. Finish that first: see `furrow get workspace " + ws.Name + "`."
+	case ws.Applied.Partial:
+		return "Repairs wait for a whole, untargeted apply from the CLI."
+	}
+	return ""
+}
+
 // ChecksSpec reports whether a check plans today's spec rather than the last apply's inputs.
 func ChecksSpec(ws *workspace.Workspace) bool {
 	return ws.Spec.Declared() && ws.Spec.Policy == workspace.Observe
@@ -107,7 +124,7 @@ func (d decider) checkObstacle() string {
 func (d decider) mayRepair(next Decision) bool {
 	ws := d.ws
 	_, upstreamsPending := d.awaitUpstreams()
-	return d.Sync.Repairs() && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Halted() && !ws.Local() &&
+	return (d.Sync.Repairs() || ws.Checks.RepairAsked) && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Halted() && !ws.Local() &&
 		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckObstacle == nil &&
 		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
 }
@@ -122,6 +139,11 @@ func (d decider) showChecks(status *workspace.Status) {
 		if checks.Stopped {
 			status.Reason = "RepairStopped"
 		}
+		status.Message = strings.TrimSpace(status.Message + "\n" + describeAssertions(checks.Assertions))
+	case len(checks.Assertions) > 0:
+		status.Phase, status.Reason, status.Message = workspace.Drifted, ReasonAssertionFailed, describeAssertions(checks.Assertions)
+	case len(checks.History) > 0 && len(checks.History[0].Passing) > 0:
+		status.Message = strings.TrimSpace(status.Message + "\n" + describePassing(checks.History[0].Passing))
 	}
 	// A check that a person asked for may overturn a bad verdict.
 	status.Busy = status.Phase != workspace.Ready && (d.ws.Checks.Requested != "" || len(d.ws.Checks.Serving) > 0 || d.ws.Checks.Replay.Audit != nil)
@@ -140,7 +162,7 @@ func (d decider) repairAdvice() string {
 	case !ws.Spec.Policy.Updates():
 		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."
 	case !d.Sync.Repairs():
-		return "With sync.policy apply it would be repaired."
+		return "To repair it once, run `furrow sync " + ws.Name + " --repair`. With sync.policy apply it would be repaired unasked."
 	case ws.Applied != nil && ws.Applied.Partial:
 		return "Repairs wait for a whole, untargeted apply from the CLI."
 	}
@@ -177,6 +199,8 @@ func (d decider) conditions(status workspace.Status) []workspace.Condition {
 			synced.Status, synced.Reason, synced.Message = "False", "CheckFailed", checks.Failure
 		} else if checks.Drift != nil {
 			synced.Status, synced.Reason, synced.Message = "False", "Drifted", describeDrift(checks.Drift)
+		} else if len(checks.Assertions) > 0 {
+			synced.Status, synced.Reason, synced.Message = "False", ReasonAssertionFailed, describeAssertions(checks.Assertions)
 		}
 		conditions = append(conditions, synced)
 	}

@@ -55,12 +55,13 @@ type Materials struct {
 
 // Engine returns the engine to run with.
 func (m Materials) Engine() engine.Choice {
-	choice := m.Workspace.Settings.Engine
+	recorded := m.Workspace.Settings.Engine
 	if m.Workspace.Spec.Declared() {
-		choice = engine.Choice{}
+		recorded = m.Workspace.KeptEngine
 	}
+	choice := recorded
 	overlay := func(over engine.Choice) {
-		if over.Binary != "" && choice.Binary != "" && over.Binary != choice.Binary && choice == m.Workspace.Settings.Engine {
+		if over.Binary != "" && choice.Binary != "" && over.Binary != choice.Binary && choice == recorded {
 			// The version that one CLI recorded means nothing to the other.
 			choice.Version = ""
 		}
@@ -100,7 +101,7 @@ func (m Materials) MaxAttempts() int {
 
 // Inputs returns the inputs for a new configuration, whose archive the caller fills in.
 func (m Materials) Inputs() (run.Inputs, *Obstacle) {
-	in := run.Inputs{Engine: m.Engine(), Files: m.Workspace.Spec.Files}
+	in := run.Inputs{Engine: m.Engine(), Files: m.Workspace.Spec.Files, VarFiles: m.Workspace.Spec.VarFiles, TypedDigits: true}
 	if obstacle := m.Credentials(&in); obstacle != nil {
 		return in, obstacle
 	}

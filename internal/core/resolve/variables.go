@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
@@ -56,6 +57,7 @@ func (m Materials) Override(in *run.Inputs, expressions map[string]string) (note
 		}
 		in.Vars[name] = value
 		delete(in.TextVars, name)
+		in.OwnVars = slices.DeleteFunc(in.OwnVars, func(own string) bool { return own == name })
 	}
 	return notes, nil
 }
@@ -89,7 +91,20 @@ func (m Materials) variables(in *run.Inputs) *Obstacle {
 		}
 	}
 	in.Secrets = union(in.Secrets, r.secrets)
+	in.OwnVars = m.ownVariables()
 	return r.obstacle
+}
+
+// ownVariables names the input variables that whoever edits the workspace gives it, and may take away.
+func (m Materials) ownVariables() []string {
+	var stored []string
+	for _, v := range m.Variables {
+		name, fromEnv := strings.CutPrefix(v.Key, run.InputPrefix)
+		if fromEnv || v.Category == variable.Terraform {
+			stored = append(stored, name)
+		}
+	}
+	return union(m.Workspace.Spec.VariableNames(), stored)
 }
 
 // Flow returns the values of the outputs and Secrets that the spec's variables use, and the input variables that sets give.

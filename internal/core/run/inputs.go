@@ -2,7 +2,9 @@ package run
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"furrow/internal/core/backend"
@@ -26,6 +28,12 @@ type Inputs struct {
 	Vars     map[string]json.RawMessage `json:"vars,omitempty"`
 	// VarFiles are paths relative to the root module. They are read in order, beneath Vars.
 	VarFiles []string `json:"varFiles,omitempty"`
+	// TypedDigits has a number reach a string variable as it was typed. It is false in the first release's
+	// inputs, so that a check or repair of those goes on reading 1.10 as "1.1".
+	TypedDigits bool `json:"typedDigits,omitempty"`
+	// OwnVars names the variables that the workspace's document, or a variable stored on it, gives.
+	OwnVars []string `json:"ownVars,omitempty"`
+	Context Context  `json:"context,omitzero"`
 	// TextVars are read as `-var NAME=TEXT` would be, by the type that the module declares.
 	TextVars map[string]string `json:"textVars,omitempty"`
 	// SecretVars names the variables that hold a Secret or a sensitive output.
@@ -42,6 +50,25 @@ type Inputs struct {
 	Hostname string `json:"hostname,omitempty"`
 	// Timeout bounds each phase.
 	Timeout time.Duration `json:"timeout"`
+}
+
+// VariableNames returns the input variables to which the inputs themselves give a value, sorted.
+func (in Inputs) VariableNames() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(in.Vars)), maps.Keys(in.TextVars))
+	for name := range in.Env {
+		if input, ok := strings.CutPrefix(name, InputPrefix); ok {
+			names = append(names, input)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// SameCode reports whether two inputs have the same configuration and variables.
+func (in Inputs) SameCode(other Inputs) bool {
+	return in.Archive == other.Archive && in.Subdir == other.Subdir && maps.Equal(in.Files, other.Files) &&
+		slices.Equal(in.VarFiles, other.VarFiles) && maps.Equal(in.TextVars, other.TextVars) &&
+		maps.EqualFunc(in.Vars, other.Vars, slices.Equal)
 }
 
 // Options are the engine's planning options.

@@ -35,6 +35,9 @@ type Result struct {
 	// Plan and LockFile come from a successful plan.
 	Plan     *Plan  `json:"plan,omitempty"`
 	LockFile string `json:"lockFile,omitempty"`
+	// Evidence comes from a successful plan too, and so do the Assertions that fail. An apply's are in its state.
+	Evidence   *Evidence         `json:"evidence,omitempty"`
+	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Encrypted says that the engine encrypts the state.
 	Encrypted bool `json:"encrypted,omitempty"`
 	// GeneratedConfig says that the rendered plan holds generated configuration, even if the plan failed.

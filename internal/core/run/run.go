@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
 )
 
 // Status is a run's place in its life, in HCP Terraform's words.
@@ -112,6 +113,12 @@ type Run struct {
 	Engine     engine.Choice `json:"engine,omitzero"`
 	HasChanges bool          `json:"hasChanges,omitempty"`
 	Counts     Counts        `json:"counts,omitzero"`
+	// Gates are why the plan waits for a person, whatever the workspace's approval says.
+	Gates []Gate `json:"gates,omitempty"`
+	// RepairAsked says that a person asked for this repair.
+	RepairAsked bool `json:"repairAsked,omitempty"`
+	// Assertions are the check blocks that failed in its last phase.
+	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Test is the verdict of a test run.
 	Test *TestSummary `json:"test,omitempty"`
 	// Affects names the workspaces of its project that use an output which the plan changes.
@@ -191,8 +198,8 @@ func (r *Run) Discardable() bool { return !r.Done() && !r.in(Planning, Applying)
 // Cancelable reports whether Cancel would do anything.
 func (r *Run) Cancelable() bool { return !r.Done() && !r.Confirmable() && !r.CancelRequested }
 
-// Destructive reports whether the plan deletes or replaces a resource.
-func (r *Run) Destructive() bool { return r.Counts.Destroy > 0 }
+// Destructive reports whether the plan deletes, replaces or forgets a resource.
+func (r *Run) Destructive() bool { return r.Counts.Destructive() }
 
 // Waiting reports whether the run's next step is Admit.
 func (r *Run) Waiting() bool { return r.in(Pending, Confirmed) }
@@ -322,7 +329,7 @@ func (r *Run) Finish(res Result, now time.Time) error {
 		r.Engine = res.Engine
 	}
 	planning := r.Status == Planning
-	r.Test = res.Test
+	r.Test, r.Assertions = res.Test, res.Assertions
 	switch {
 	case res.Outcome == Succeeded && !planning:
 		r.Message = ""

@@ -4,6 +4,7 @@ package state
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 
 	"furrow/internal/core/fault"
@@ -18,6 +19,8 @@ type Summary struct {
 	Encrypted bool       `json:"encrypted,omitempty"`
 	Outputs   Outputs    `json:"outputs,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
+	// Assertions are the check blocks that failed at the last apply.
+	Assertions []Assertion `json:"assertions,omitempty"`
 }
 
 // Outputs are a root module's outputs by name.
@@ -37,6 +40,8 @@ type Resource struct {
 	Block     string   `json:"block"`
 	Data      bool     `json:"data,omitempty"`
 	DependsOn []string `json:"dependsOn,omitempty"`
+	// Provider is as in hashicorp/aws. Only a state that has just been parsed has it.
+	Provider string `json:"-"`
 }
 
 // Empty reports whether the state certainly has nothing to destroy.
@@ -54,12 +59,13 @@ func (s Summary) Managed() int {
 }
 
 type file struct {
-	Version       int     `json:"version"`
-	Serial        int64   `json:"serial"`
-	Lineage       string  `json:"lineage"`
-	EngineVersion string  `json:"terraform_version"`
-	Encryption    string  `json:"encryption_version"`
-	Outputs       Outputs `json:"outputs"`
+	Version       int           `json:"version"`
+	Serial        int64         `json:"serial"`
+	Lineage       string        `json:"lineage"`
+	EngineVersion string        `json:"terraform_version"`
+	Encryption    string        `json:"encryption_version"`
+	Outputs       Outputs       `json:"outputs"`
+	Checks        []checkResult `json:"check_results"`
 	Resources     []struct {
 		Module    string `json:"module"`
 		Mode      string `json:"mode"`
@@ -85,6 +91,7 @@ func Parse(raw []byte) (Summary, error) {
 		return Summary{}, fault.New(fault.Invalid, "state format version %d is not supported; write it as version 4 with any engine since Terraform 0.12", f.Version)
 	}
 	s := Summary{Serial: f.Serial, Lineage: f.Lineage, EngineVersion: f.EngineVersion, Encrypted: f.Encryption != "", Outputs: f.Outputs}
+	s.Assertions = failedAssertions(f.Checks)
 	for _, r := range f.Resources {
 		address := r.Type + "." + r.Name
 		if r.Mode == "data" {
@@ -97,10 +104,34 @@ func Parse(raw []byte) (Summary, error) {
 		for _, instance := range r.Instances {
 			s.Resources = append(s.Resources, Resource{
 				Address: address + keySuffix(instance.Key), Block: block, Data: r.Mode == "data", DependsOn: instance.Dependencies,
+				Provider: ProviderName(r.Provider),
 			})
 		}
 	}
 	return s, nil
+}
+
+var providerName = regexp.MustCompile(`([\w-]+/[\w-]+)("\][\w.\[\]"-]*)?$`)
+
+// ProviderName returns the namespace and type in a provider's address, as a state or a plan spells it.
+func ProviderName(address string) string {
+	if match := providerName.FindStringSubmatch(address); match != nil {
+		return match[1]
+	}
+	return address
+}
+
+// SameContent reports whether two state files have the same resources and outputs.
+func SameContent(a, b []byte) bool {
+	// Only the providers know the shape of a resource.
+	var contents [2]struct {
+		Outputs, Resources any
+		Encrypted          string `json:"encrypted_data"`
+	}
+	if json.Unmarshal(a, &contents[0]) != nil || json.Unmarshal(b, &contents[1]) != nil {
+		return false
+	}
+	return reflect.DeepEqual(contents[0], contents[1])
 }
 
 func keySuffix(key json.RawMessage) string {

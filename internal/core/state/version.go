@@ -23,7 +23,9 @@ type Version struct {
 	// AnnouncedSerial is what a client called the version, if that is not the serial in its file.
 	AnnouncedSerial *int64 `json:"announcedSerial,omitempty"`
 	// Force waives the checks of lineage and serial.
-	Force         bool      `json:"force,omitempty"`
+	Force bool `json:"force,omitempty"`
+	// Presumed says that Force is only the server's guess, since the stock CLIs never send it.
+	Presumed      bool      `json:"presumed,omitempty"`
 	EngineVersion string    `json:"engineVersion,omitempty"`
 	Resources     int       `json:"resources"`
 	Size          int       `json:"size"`

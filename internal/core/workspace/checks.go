@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/state"
 )
 
 // Verdict is what a check found.
@@ -14,6 +15,8 @@ const (
 	Clean       Verdict = "clean"
 	DriftFound  Verdict = "drifted"
 	CheckFailed Verdict = "failed"
+	// Unhealthy means that nothing differs, but a check block fails.
+	Unhealthy Verdict = "unhealthy"
 )
 
 // Method is how a check was made.
@@ -31,13 +34,14 @@ type Check struct {
 	Due     time.Time `json:"due,omitzero"`
 	Began   time.Time `json:"began,omitzero"`
 	At      time.Time `json:"at"`
-	Verdict Verdict   `json:"verdict" enum:"clean,drifted,failed"`
+	Verdict Verdict   `json:"verdict" enum:"clean,drifted,failed,unhealthy"`
 	Method  Method    `json:"method"`
 	Why     *run.Miss `json:"why,omitempty" doc:"Why a full plan was needed."`
 	RunID   string    `json:"runID,omitempty" doc:"The plan that gave the verdict, now or earlier."`
 	// Changes counts the addresses that differ.
-	Changes int    `json:"changes,omitempty"`
-	Message string `json:"message,omitempty"`
+	Changes int      `json:"changes,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Passing []string `json:"passing,omitempty" doc:"The check blocks that pass again."`
 	// Tickets are the requests that the check answered. A scheduled check has none.
 	Tickets []string `json:"tickets,omitempty"`
 }
@@ -70,12 +74,16 @@ type Checks struct {
 	Replay  Replay  `json:"replay,omitzero"`
 
 	Drift *Drift `json:"drift,omitempty"`
+	// Assertions are the check blocks that fail.
+	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Failure is why the latest check failed, and Failures how many have in a row.
 	Failure  string `json:"failure,omitempty"`
 	Failures int    `json:"failures,omitempty"`
 
 	// RepairDue is true from a check that finds drift until its repair starts.
 	RepairDue bool `json:"repairDue,omitempty"`
+	// RepairAsked is true from a person's request for a repair until it starts, or proves needless.
+	RepairAsked bool `json:"repairAsked,omitempty"`
 	// Rounds counts the repairs in a row that touched one of the Repaired addresses again.
 	Rounds   int      `json:"rounds,omitempty"`
 	Repaired []string `json:"repaired,omitempty"`
@@ -101,8 +109,13 @@ func (c *Checks) Wanted() bool {
 
 // Resume allows repairs again, and looks again if the last check found anything wrong.
 func (c *Checks) Resume() {
-	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
-	if (c.Drift != nil || c.Failure != "") && c.Requested == "" {
+	c.AllowRepairs()
+	if (c.Drift != nil || c.Failure != "" || len(c.Assertions) > 0) && c.Requested == "" {
 		c.Requested = "retry"
 	}
+}
+
+// AllowRepairs forgets the repairs that failed or were stopped.
+func (c *Checks) AllowRepairs() {
+	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
 }

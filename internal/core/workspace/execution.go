@@ -83,7 +83,7 @@ func (s Spec) needsRuns() string {
 		given bool
 	}{
 		{"source", s.Source != ""}, {"module", s.Module != ""}, {"files", len(s.Files) > 0},
-		{"vars", len(s.Vars) > 0}, {"textVars", len(s.TextVars) > 0}, {"varsFrom", len(s.VarsFrom) > 0},
+		{"vars", len(s.Vars) > 0}, {"varFiles", len(s.VarFiles) > 0}, {"textVars", len(s.TextVars) > 0}, {"varsFrom", len(s.VarsFrom) > 0},
 		{"profiles", len(s.Profiles) > 0}, {"sync", s.Sync.On()},
 		{"policy", s.WithDefaults().Policy != FullControl}, {"timeout", s.Timeout != ""}, {"pool", s.Pool != ""},
 	} {

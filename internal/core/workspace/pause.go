@@ -12,8 +12,19 @@ func (w *Workspace) Halted() bool { return w.Paused || w.Restored() }
 // Restored reports whether the workspace comes from a backup, and nobody has resumed it since.
 func (w *Workspace) Restored() bool { return !w.RestoredFrom.IsZero() }
 
-// Resume ends a pause of either kind.
-func (w *Workspace) Resume() { w.Paused, w.RestoredFrom = false, time.Time{} }
+// RestoreDoubt is how long after a restore a new workspace may be one that the backup lacked.
+const RestoreDoubt = 7 * day
+
+// EndRestore ends the pause of a restore. Unless nothing has been applied since the backup, the next plan with changes waits.
+func (w *Workspace) EndRestore(nothingApplied bool) {
+	if w.Restored() {
+		w.MayLackSince = w.RestoredFrom
+	}
+	if nothingApplied {
+		w.MayLackSince = time.Time{}
+	}
+	w.RestoredFrom = time.Time{}
+}
 
 // PauseAdvice says why a halted workspace is halted, and what to do.
 func (w *Workspace) PauseAdvice() string {
@@ -30,4 +41,26 @@ func (w *Workspace) RestoredError() error {
 		return nil
 	}
 	return fault.New(fault.Conflict, "workspace %s takes no apply or delete. %s", w.Name, w.PauseAdvice())
+}
+
+// LocalRestoredError keeps the stock CLI from a restored workspace in local execution mode. An apply there with
+// -lock=false looks just like a plan until it has made its changes, so only the state can be withheld.
+func (w *Workspace) LocalRestoredError() error {
+	if !w.Local() || !w.Restored() {
+		return nil
+	}
+	// The CLI would replace the text of a conflict.
+	return fault.New(fault.Forbidden, "the state of workspace %s comes from a backup of %s, and lacks whatever was applied later. "+
+		"Look at it with `furrow state pull %[1]s`. Once you know, run `furrow resume %[1]s`, which starts nothing here",
+		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339))
+}
+
+// OrphanError refuses to forget a restored workspace unasked: its state may lack resources, which nothing would then track.
+func (w *Workspace) OrphanError() error {
+	if !w.Restored() {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "workspace %s comes from a backup of %s, and may have more resources than its state shows. "+
+		"If it was deleted after that, run `furrow delete workspace %[1]s --orphan --despite-restore`",
+		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339))
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/state"
 )
 
 // Trace is a check's plan whose provider calls are stored, so that later checks can replay them.
@@ -14,6 +15,8 @@ type Trace struct {
 	Fingerprint string `json:"fingerprint"`
 	// Verdict stands for the plan's changes. It is empty if there were none.
 	Verdict string `json:"verdict,omitempty"`
+	// Assertions are those that failed in the plan.
+	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Worker last used the trace, and so has its providers warm.
 	Worker string `json:"worker,omitempty"`
 }

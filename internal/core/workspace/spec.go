@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -39,6 +40,7 @@ type Spec struct {
 	ShareState       *Sharing          `json:"shareState,omitempty" doc:"Whose runs may read the state with terraform_remote_state. Default: nobody's"`
 
 	Vars     map[string]json.RawMessage `json:"vars,omitempty" doc:"Input variables: any JSON value, with its type kept."`
+	VarFiles []string                   `json:"varFiles,omitempty" doc:"Variable files, in HCL or JSON, relative to the root module. Later ones win, and every other variable wins over them."`
 	TextVars map[string]string          `json:"textVars,omitempty" doc:"Input variables as text, read by their declared type as -var would."`
 	VarsFrom map[string]Ref             `json:"varsFrom,omitempty" doc:"Input variables that come from an output or a Secret."`
 	Refs     map[string]Ref             `json:"refs,omitempty" doc:"Values for ${{ refs.NAME }} in the strings of vars, at any depth."`
@@ -67,6 +69,8 @@ type Spec struct {
 type Upload struct {
 	Digest string `json:"digest"`
 	Subdir string `json:"subdir,omitempty"`
+	// StateFiles are never uploaded, but they show that the module has been applied.
+	StateFiles []string `json:"stateFiles,omitempty"`
 }
 
 // Ref names another workspace's output, or one key of a Secret.
@@ -107,6 +111,33 @@ func (s Spec) ClassName() string { return cmp.Or(s.Class, DefaultClass) }
 // AllRefs returns every output and Secret that the spec's variables use.
 func (s Spec) AllRefs() []Ref {
 	return slices.AppendSeq(slices.Collect(maps.Values(s.VarsFrom)), maps.Values(s.Refs))
+}
+
+// VariablesFrom returns the sorted names of the variables that use an output of the upstream.
+func (s Spec) VariablesFrom(upstream string) []string {
+	var names []string
+	for name, ref := range s.VarsFrom {
+		if ref.Workspace == upstream {
+			names = append(names, name)
+		}
+	}
+	for name, value := range s.Vars {
+		usesUpstream := func(match [][]byte) bool { return s.Refs[string(match[1])].Workspace == upstream }
+		if slices.ContainsFunc(RefPlaceholder.FindAllSubmatch(value, -1), usesUpstream) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// VariableNames returns the sorted names of the variables that the spec gives.
+func (s Spec) VariableNames() []string {
+	names := slices.Collect(maps.Keys(s.Vars))
+	names = slices.AppendSeq(names, maps.Keys(s.TextVars))
+	names = slices.AppendSeq(names, maps.Keys(s.VarsFrom))
+	slices.Sort(names)
+	return names
 }
 
 // Upstreams returns the sorted names of the workspaces that must be applied first.
@@ -196,6 +227,7 @@ func (s Spec) validateCode(problems *fault.Problems) {
 }
 
 func (s Spec) validateVars(problems *fault.Problems) {
+	s.validateVarFiles(problems)
 	given := map[string]string{}
 	declare := func(field string, names []string) {
 		for _, name := range names {
@@ -220,6 +252,20 @@ func (s Spec) validateVars(problems *fault.Problems) {
 			if _, ok := s.Refs[string(match[1])]; !ok {
 				problems.Add(fmt.Sprintf("refs has no entry %s", match[1]), "vars", name)
 			}
+		}
+	}
+}
+
+// maxVarFiles keeps the engine's command line far below what a system allows.
+const maxVarFiles = 64
+
+func (s Spec) validateVarFiles(problems *fault.Problems) {
+	if len(s.VarFiles) > maxVarFiles {
+		problems.Add(fmt.Sprintf("the limit is %d files", maxVarFiles), "varFiles")
+	}
+	for i, name := range s.VarFiles {
+		if path.IsAbs(name) || path.Clean(name) == "." || strings.ContainsAny(name, "\\\x00") {
+			problems.Add("give a file's path relative to the root module, with / between its parts, as in env/prod.tfvars", "varFiles", strconv.Itoa(i))
 		}
 	}
 }

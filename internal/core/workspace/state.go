@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"maps"
 	"time"
 
 	"furrow/internal/core/backend"
@@ -66,4 +67,22 @@ func (s *State) Notice(found state.Summary) {
 		s.Adopted = true
 	}
 	s.Observe(found)
+}
+
+// LeftResources reports whether a removed workspace's state is known to hold resources.
+func (w *Workspace) LeftResources() bool {
+	return w.Removed && w.State.Pinned != nil && (w.State.Resources > 0 || w.State.Encrypted())
+}
+
+// OutputsForDependents returns the published outputs, with the null ones, which a state leaves out.
+func (w *Workspace) OutputsForDependents() state.Outputs {
+	if len(w.NullOutputs) == 0 {
+		return w.Outputs
+	}
+	all := state.Outputs{}
+	for _, name := range w.NullOutputs {
+		all[name] = state.Output{Value: []byte("null")}
+	}
+	maps.Copy(all, w.Outputs)
+	return all
 }

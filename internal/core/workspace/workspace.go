@@ -34,6 +34,8 @@ type Workspace struct {
 	Spec       Spec     `json:"spec"`
 	Generation int64    `json:"generation"`
 	Settings   Settings `json:"settings,omitzero"`
+	// Translated says that its document was written for converge or Firestartr.
+	Translated bool `json:"translated,omitempty"`
 	// TestedModule is set for the workspace of a module, which runs only its tests.
 	TestedModule *RegistryModule `json:"testedModule,omitempty"`
 	// Archive is the digest of the spec's inline module or uploaded directory.
@@ -50,6 +52,8 @@ type Workspace struct {
 	Paused bool `json:"paused,omitempty"`
 	// RestoredFrom is when the backup that this came from was taken, until someone resumes it.
 	RestoredFrom time.Time `json:"restoredFrom,omitzero"`
+	// MayLackSince is the same from then until a plan with changes has been approved.
+	MayLackSince time.Time `json:"mayLackSince,omitzero"`
 	Deletion     *Deletion `json:"deletion,omitempty"`
 	// Removed workspaces have no name any more, but keep their runs and state versions.
 	Removed bool  `json:"removed,omitempty"`
@@ -59,6 +63,16 @@ type Workspace struct {
 	State State `json:"state,omitzero"`
 	// Outputs are the published outputs. They are nil until there has been something to publish.
 	Outputs state.Outputs `json:"outputs"`
+	// NullOutputs are those that the module declares, and whose value is null.
+	NullOutputs []string `json:"nullOutputs,omitempty"`
+	// Undeclared are its own variables that the module of its last plan does not declare.
+	Undeclared []string `json:"undeclared,omitempty"`
+	// Desired is the fingerprint of the inputs that it last had.
+	Desired string `json:"desired,omitempty"`
+	// FormerGuard stands from an edit that loosens approval or policy until that edit's inputs are reached.
+	FormerGuard *Guard `json:"formerGuard,omitempty"`
+	// KeptEngine is the one that it had from the stock CLI when it became declared. Profiles and the spec win over it.
+	KeptEngine engine.Choice `json:"keptEngine,omitzero"`
 	// AttemptedRunID is the last run whose apply began. A destroy reuses its inputs.
 	AttemptedRunID string `json:"attemptedRunID,omitempty"`
 	// Dirty is true from the start of an apply until one succeeds.
@@ -279,7 +293,7 @@ func (w *Workspace) CheckApply(destroy bool) error {
 
 // Retry forgets the failures that make the workspace wait.
 func (w *Workspace) Retry(now time.Time) {
-	if w.Last != nil && w.Last.Ending != EndedWell {
+	if w.Last != nil && (w.Last.Ending != EndedWell || w.Last.Destroy) {
 		w.Last = nil
 	}
 	w.FetchAfter = now.UTC()

@@ -33,7 +33,7 @@ func (t *Translator) addValues(spec *workspace.Spec, p pending) {
 			spec.VarsFrom[name] = t.resolve(value.Text, value)
 			continue
 		}
-		t.draft.WarnOfVersions(value)
+		t.draft.WarnOfSpellings(value)
 		spec.Vars[name] = value.JSON(func(s *node.Node) string { return t.withPlaceholders(s, spec.Refs, p) })
 	}
 }

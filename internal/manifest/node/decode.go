@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +27,7 @@ func (r *Report) decode(n *Node, v reflect.Value) {
 		*target = n
 		return
 	case *json.RawMessage:
-		r.WarnOfVersions(n)
+		r.WarnOfSpellings(n)
 		*target = n.JSON(nil)
 		return
 	}
@@ -139,22 +138,11 @@ func (r *Report) Expect(n *Node, want Kind) bool {
 	return n.Kind == want
 }
 
-var (
-	versionLike = regexp.MustCompile(`^[1-9][0-9]?\.[1-9][0-9]?0$`)
-	commitLike  = regexp.MustCompile(`^[0-9]+e[0-9]+$`)
-)
-
-// shortCommit is the fewest digits that git shows of a commit.
-const shortCommit = 7
-
-// WarnOfVersions warns of each number in n that looks like a version or a commit, and would be another one as text.
-func (r *Report) WarnOfVersions(n *Node) {
+// WarnOfSpellings warns of each number in n that JSON cannot spell as it was typed, such as 0x1F or +34.
+func (r *Report) WarnOfSpellings(n *Node) {
 	n.Walk(func(n *Node) {
-		if n.Kind == Number && versionLike.MatchString(n.Text) {
-			r.Warnf(n, "%s is a number, which a string variable reads as %s; quote it if it is a version", n.Text, strings.TrimRight(n.Text, "0"))
-		}
-		if n.Kind == Number && len(n.Text) >= shortCommit && commitLike.MatchString(n.Text) {
-			r.Warnf(n, "this is a number with an exponent; quote it if it is a commit")
+		if n.Kind == Number && jsonNumber(n.Text) != n.Text {
+			r.Warnf(n, "%.64s is a number, which a string variable reads as %.64s; quote it if it is text", n.Text, jsonNumber(n.Text))
 		}
 	})
 }

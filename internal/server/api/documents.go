@@ -34,7 +34,7 @@ type listQuery struct {
 
 type deleteQuery struct {
 	Named
-	Orphan bool `query:"orphan" doc:"Forget workspaces, and destroy nothing."`
+	protocol.DeleteRequest
 }
 
 func (a api) documentRoutes() {
@@ -91,6 +91,6 @@ func collectionRoutes[T any](a api, of control.Collection[T]) {
 		})
 	route(a, "DELETE "+plural+"/{name}", "delete-"+singular, "Delete a "+singular,
 		func(ctx context.Context, c access.Caller, in *deleteQuery) (protocol.DeleteResponse, error) {
-			return a.Delete(ctx, c, in.Org, of.Kind, in.Name, in.Orphan)
+			return a.Delete(ctx, c, in.Org, of.Kind, in.Name, in.DeleteRequest)
 		})
 }

@@ -11,10 +11,14 @@ import (
 	"furrow/internal/server/httpx"
 )
 
+type resumeQuery struct {
+	NothingApplied bool `query:"nothingAppliedSince" doc:"The backup lacks nothing, so no plan waits because of the restore."`
+}
+
 func (a api) operationRoutes() {
 	route(a, "POST /resume", "resume-all", "End the pause that a restore began",
-		func(ctx context.Context, c access.Caller, _ *struct{}) (protocol.Resumed, error) {
-			n, err := a.ResumeAll(ctx, c)
+		func(ctx context.Context, c access.Caller, in *resumeQuery) (protocol.Resumed, error) {
+			n, err := a.ResumeAll(ctx, c, in.NothingApplied)
 			return protocol.Resumed{Workspaces: n}, err
 		})
 	route(a, "GET /health", "health", "Say how the whole installation stands",

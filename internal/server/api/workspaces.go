@@ -26,12 +26,13 @@ type namedItem struct {
 
 type checkQuery struct {
 	Named
-	Full bool `query:"full" doc:"Make a full plan, even if a replay would do."`
+	Full   bool `query:"full" doc:"Make a full plan, even if a replay would do."`
+	Repair bool `query:"repair" doc:"Repair what it finds, whatever the sync policy says."`
 }
 
 type workspaceAction struct {
 	Named
-	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,retry,release"`
+	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,resume-current,retry,release" doc:"resume-current also says that nothing was applied since the backup that it was restored from."`
 }
 
 func (a api) workspaceRoutes() {
@@ -45,7 +46,11 @@ func (a api) workspaceRoutes() {
 		})
 	route(a, "POST workspaces/{name}/checks", "start-check", "Check for drift now",
 		func(ctx context.Context, c access.Caller, in *checkQuery) (protocol.SyncResult, error) {
-			ticket, err := a.StartSync(ctx, c, in.ref(), in.Full)
+			start := a.StartSync
+			if in.Repair {
+				start = a.StartRepair
+			}
+			ticket, err := start(ctx, c, in.ref(), in.Full)
 			return protocol.SyncResult{Ticket: ticket}, err
 		})
 	route(a, "POST workspaces/{name}/plans", "start-plan", "Start a speculative plan of the spec, or of the latest upload",
@@ -93,6 +98,10 @@ func (a api) stateRoutes() {
 	route(a, "GET workspaces/{name}/state", "pull-state", "Read a hosted state file",
 		func(ctx context.Context, c access.Caller, in *stateQuery) ([]byte, error) {
 			return a.PullState(ctx, c, in.ref(), in.Version)
+		})
+	route(a, "POST workspaces/{name}/state/adopt", "adopt-state", "Give a workspace that manages nothing a state that exists",
+		func(ctx context.Context, c access.Caller, in *namedBody[protocol.AdoptRequest]) (protocol.StateVersion, error) {
+			return a.AdoptState(ctx, c, in.ref(), in.Body.State, in.Body.Version)
 		})
 	route(a, "POST workspaces/{name}/state/rollback", "roll-back-state", "Make a copy of an earlier state version current",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.RollbackRequest]) (protocol.StateVersion, error) {

@@ -82,7 +82,7 @@ func TestABorrowedNameDoesNotFollowToAnotherProject(t *testing.T) {
 		lead := w.teamCaller("leads", access.LevelAdmin, "shop")
 		must(t, w.declareAs(lead, "db", workspace.Spec{Project: "shop"}))
 		must(t, w.declareAs(lead, "app", workspace.Spec{Project: "shop", Module: "#", DependsOn: []string{"db"}}))
-		_, err := w.Delete(t.Context(), lead, org, protocol.KindWorkspace, "db", true)
+		_, err := w.Delete(t.Context(), lead, org, protocol.KindWorkspace, "db", protocol.DeleteRequest{Orphan: true})
 		must(t, err)
 		w.converge("db", module("another team's"))
 		w.pass(0)
@@ -170,7 +170,7 @@ func TestAnOrganizationGoesOnlyWhenEmpty(t *testing.T) {
 		must(t, err)
 
 		refused(t, "deleting it with a workspace", w.DeleteOrganization(ctx, root, "acme"), fault.Conflict)
-		_, err = w.Delete(ctx, root, "acme", protocol.KindWorkspace, "app", true)
+		_, err = w.Delete(ctx, root, "acme", protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
 		must(t, err)
 		must(t, w.DeleteOrganization(ctx, root, "acme"))
 		_, err = w.Authenticate(ctx, token.Token)

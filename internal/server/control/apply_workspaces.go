@@ -45,8 +45,9 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
 		return err
 	}
+	ws.Translated = slices.Contains(b.req.Translated, want.Name)
 	if !ws.Spec.Declared() {
-		ws.State.MayFollowModule = spec.Declared() && !slices.Contains(b.req.Translated, want.Name)
+		ws.State.MayFollowModule = spec.Declared() && !ws.Translated
 	}
 	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
 		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
@@ -61,6 +62,7 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 		return err
 	}
 	if edited {
+		ws.BeforeEdit(spec)
 		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
 		ws.Checks.Resume()
 	}

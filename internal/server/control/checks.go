@@ -19,23 +19,44 @@ import (
 // StartSync asks for a drift check now, and returns the ticket with which AwaitSync gets its verdict.
 func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref, full bool) (ticket string, err error) {
 	err = s.change(ctx, c, access.Plan, ref, func(u *unit) error {
-		checks := &u.ws.Checks
 		if why := reconcile.NotCheckable(u.ws); why != "" && !u.ws.Status.Busy {
 			return fault.New(fault.Conflict, "workspace %s cannot be checked. %s", u.ws.Name, why)
 		}
 		if err := u.audit(c, "workspace.sync", ""); err != nil {
 			return err
 		}
-		// A check that has not begun will do. One that has may have read the cloud too early.
-		if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
-			ticket = ident.New("check")
-			checks.Serving = append(checks.Serving, ticket)
-			return u.tx.HurryJob(queued.ID)
+		ticket, err = u.askForCheck(full)
+		return err
+	})
+	return ticket, err
+}
+
+func (u *unit) askForCheck(full bool) (ticket string, err error) {
+	checks := &u.ws.Checks
+	// A check that has not begun will do. One that has may have read the cloud too early.
+	if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
+		ticket = ident.New("check")
+		checks.Serving = append(checks.Serving, ticket)
+		return ticket, u.tx.HurryJob(queued.ID)
+	}
+	ticket = cmp.Or(checks.Requested, ident.New("check"))
+	checks.Requested, checks.Full = ticket, checks.Full || full
+	// A scheduled replay that is in the way may be waiting at a profile's cap.
+	return ticket, u.tx.HurryJob(checks.Replay.ID)
+}
+
+// StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
+func (s *Service) StartRepair(ctx context.Context, c access.Caller, ref Ref, full bool) (ticket string, err error) {
+	err = s.change(ctx, c, access.Write, ref, func(u *unit) error {
+		if why := reconcile.NotRepairable(u.ws); why != "" {
+			return fault.New(fault.Conflict, "workspace %s cannot be repaired. %s", u.ws.Name, why)
 		}
-		ticket = cmp.Or(checks.Requested, ident.New("check"))
-		checks.Requested, checks.Full = ticket, checks.Full || full
-		// A scheduled replay that is in the way may be waiting at a profile's cap.
-		return u.tx.HurryJob(checks.Replay.ID)
+		u.ws.Checks.AllowRepairs()
+		u.ws.Checks.RepairAsked = true
+		if ticket, err = u.askForCheck(full); err != nil {
+			return err
+		}
+		return u.audit(c, "workspace.repair", "")
 	})
 	return ticket, err
 }
@@ -66,6 +87,9 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	}
 	check := checks.History[i]
 	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, Why: check.Why, RunID: check.RunID, Error: check.Message}
+	if check.Verdict != workspace.CheckFailed {
+		result.Assertions, result.Passing = checks.Assertions, check.Passing
+	}
 	if !result.Drifted {
 		return result, nil
 	}

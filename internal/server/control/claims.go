@@ -24,6 +24,10 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 	if req.Checks {
 		hold = longPoll
 	}
+	if req.Protocol < protocol.WorkerProtocol {
+		// A refusal would make the worker exit, and it may have an apply to hand in.
+		return nil, s.awaitOn(ctx, nil, hold, func() (bool, error) { return false, nil })
+	}
 	wake, stop := s.store.WatchJobs(c.Pool, req.Worker)
 	defer stop()
 	err = s.awaitOn(ctx, wake, hold, func() (bool, error) {
@@ -93,6 +97,7 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, req protocol.ClaimRe
 	default:
 		if claimed.Run, err = describeRunJob(tx, job); err == nil {
 			claimed.Run.Token = s.runToken(job.ID, job.LeaseHash)
+			claimed.Run.Hostnames = s.Hostnames
 		}
 	}
 	return err

@@ -15,7 +15,7 @@ func TestANewCapHoldsBackChecksThatAreQueuedAlready(t *testing.T) {
 		w.limitChecks("account", workspace.CheckLimits{})
 		w.fleet("capped", 4, synced("1h", "account"))
 		w.pass(time.Hour)
-		equal(t, "the first job", w.mustClaim(protocol.ClaimRequest{}).Check, true)
+		equal(t, "the first job", w.mustClaim(protocol.ClaimRequest{Protocol: protocol.WorkerProtocol}).Check, true)
 		w.limitChecks("account", workspace.CheckLimits{MaxConcurrent: 2})
 		equal(t, "the checks beside the one that runs", len(claimAll(w)), 1)
 	})
@@ -44,7 +44,7 @@ func TestOnlyASmallTraceComesWithItsJobAndOnlyIfAskedFor(t *testing.T) {
 			plan.finish(planned())
 			for asked, sent := range map[bool]int{false: 0, true: c.sent} {
 				w.pass(time.Minute)
-				j := w.mustClaim(protocol.ClaimRequest{Traces: asked})
+				j := w.mustClaim(protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Traces: asked})
 				equal(t, "the trace in the job", string(j.Replay.Trace), string(trace[:sent]))
 				j.finish(succeeded)
 			}
@@ -70,7 +70,7 @@ func TestAWorkerThatMayLeaveAJobBehindWakesAnother(t *testing.T) {
 		revoked := worker
 		revoked.TokenID = "at-gone"
 		equal(t, "whether a refused claim does", wakes(func() {
-			_, err := w.Claim(t.Context(), revoked, protocol.ClaimRequest{Worker: "w2"})
+			_, err := w.Claim(t.Context(), revoked, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w2"})
 			refused(t, "a claim with a revoked token", err, fault.Unauthenticated)
 		}), true)
 		equal(t, "whether a run does", wakes(func() { w.claim(protocol.JobPlan, "a") }), true)

@@ -45,7 +45,7 @@ func TestBlockedDeleteSeesItsDependentFollow(t *testing.T) {
 		w.converge("up", module("up"))
 		w.converge("down", workspace.Spec{Module: "#", DependsOn: []string{"up"}})
 		for _, step := range [][2]string{{"up", "BlockedByDependent false"}, {"down", "WaitingForDependents true"}} {
-			_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, step[0], false)
+			_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, step[0], protocol.DeleteRequest{})
 			must(t, err)
 			w.pass(0)
 			status := w.wantPhase("up", workspace.Deleting)
@@ -120,7 +120,7 @@ func (c *cloud) apply(j *protocol.RunJob) ([]byte, error) {
 
 // work does one job, if one comes.
 func (c *cloud) work(ctx context.Context, w *world) error {
-	claimed, err := w.Claim(ctx, worker, protocol.ClaimRequest{Worker: "w1"})
+	claimed, err := w.Claim(ctx, worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
 	if claimed == nil || err != nil {
 		return err
 	}
@@ -215,7 +215,7 @@ func TestRandomGraphConvergesAndIsDeleted(t *testing.T) {
 		})
 		declare("3")
 		forAll(func(s *world, name string) error {
-			_, err := s.Delete(ctx, admin, org, protocol.KindWorkspace, name, false)
+			_, err := s.Delete(ctx, admin, org, protocol.KindWorkspace, name, protocol.DeleteRequest{})
 			return err
 		})
 		w.awaitAll("gone", func(protocol.Workspace) bool { return false })

@@ -11,14 +11,14 @@ import (
 	"furrow/internal/server/store"
 )
 
-// Delete deletes a document. A workspace is destroyed first, unless orphan says only to forget it.
-func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, orphan bool) (resp protocol.DeleteResponse, err error) {
+// Delete deletes a document. A workspace is destroyed first, unless the request says only to forget it.
+func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, req protocol.DeleteRequest) (resp protocol.DeleteResponse, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		b, err := s.newBatch(tx, c, orgName)
 		if err != nil {
 			return err
 		}
-		how := removal{orphan: orphan, by: c.Name}
+		how := removal{orphan: req.Orphan, despiteRestore: req.DespiteRestore, by: c.Name}
 		if kind == protocol.KindWorkspace {
 			err = b.deleteWorkspace(Ref{Org: orgName, Name: name}, how)
 		} else {
@@ -38,8 +38,9 @@ func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, k
 
 // removal says how workspaces are to go.
 type removal struct {
-	orphan, gated bool
-	by            string
+	orphan, gated  bool
+	despiteRestore bool
+	by             string
 }
 
 func (how removal) String() string {
@@ -79,6 +80,9 @@ func (b *batch) remove(id string, how removal) error {
 			return err
 		}
 		return b.touch(ws)
+	}
+	if err := ws.OrphanError(); err != nil && !how.despiteRestore {
+		return err
 	}
 	if err := mayAbandon(b.tx, b.caller, ws); err != nil {
 		return err

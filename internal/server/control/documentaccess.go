@@ -135,7 +135,7 @@ func changedFields[T any](a, b T) []string {
 // isCode reports whether a field of a spec says what is applied, which write access may change.
 // Every other says how, and is for the workspace's admins.
 func isCode(field string) bool {
-	return slices.Contains([]string{"source", "upload", "module", "files", "vars", "textVars", "varsFrom", "refs", "dependsOn"}, field)
+	return slices.Contains([]string{"source", "upload", "module", "files", "vars", "varFiles", "textVars", "varsFrom", "refs", "dependsOn"}, field)
 }
 
 // admit returns an error unless the caller may declare a workspace as wanted, and puts it in the

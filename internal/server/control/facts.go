@@ -147,7 +147,7 @@ func (u *unit) loadUpstreams() error {
 		if up.ProjectID != u.ws.ProjectID {
 			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
 		}
-		neighbours[up.Name], u.materials.Outputs[up.Name] = neighbour, up.Outputs
+		neighbours[up.Name], u.materials.Outputs[up.Name] = neighbour, up.OutputsForDependents()
 	}
 	for _, name := range names {
 		u.Upstreams = append(u.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))
@@ -243,8 +243,7 @@ func (u *unit) reuse(runID string) (run.Inputs, error) {
 	if err != nil {
 		return in, err
 	}
-	fresh := in
-	if u.materials.Credentials(&fresh) == nil && u.materials.Moved(fresh.Backend) == nil {
+	if fresh, ok := u.materials.Repeat(in); ok {
 		fresh.Backend = u.materials.Known(fresh.Backend)
 		return fresh, nil
 	}
@@ -259,6 +258,7 @@ func (u *unit) fingerprint(in run.Inputs) (string, error) {
 	}
 	code, err := json.Marshal(run.Inputs{
 		Archive: in.Archive, Subdir: in.Subdir, Revision: in.Revision, Files: in.Files, Engine: in.Engine, Vars: in.Vars, TextVars: in.TextVars,
+		VarFiles: in.VarFiles,
 	})
 	return reconcile.JoinFingerprint(u.s.store.Fingerprint("inputs", code), u.s.store.Fingerprint("inputs", credentials)), err
 }

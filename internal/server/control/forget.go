@@ -21,6 +21,8 @@ func (s *Service) Forget(ctx context.Context, c access.Caller, ref Ref, force bo
 			return fault.New(fault.Forbidden, "workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`", ws.Name)
 		case ws.Hold != nil:
 			return fault.New(fault.Forbidden, "workspace %s is held. %s", ws.Name, ws.HoldAdvice())
+		case force && ws.Restored():
+			return ws.OrphanError()
 		case !force:
 			if err := u.checkUnused(); err != nil {
 				return err

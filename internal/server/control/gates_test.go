@@ -100,7 +100,7 @@ func TestARestoredStateIsTrustedByNoLocalApplyAndNoSafeDelete(t *testing.T) {
 		_, err = w.Unlock(ctx, admin, ref("remote"), false)
 		must(t, err)
 
-		_, err = w.ResumeAll(ctx, admin)
+		_, err = w.ResumeAll(ctx, admin, false)
 		must(t, err)
 		_, err = w.Lock(ctx, admin, ref("local"))
 		must(t, err)
@@ -151,7 +151,7 @@ func TestADeleteWaitsInAWorkspaceThatIsMadeLocal(t *testing.T) {
 		w.upload("a", autoApply)
 		w.take(protocol.JobPlan, "a").finish(planned(created))
 		w.take(protocol.JobApply, "a").apply()
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
 		_, err = w.UpdateWorkspace(t.Context(), admin, ref("a"), control.SettingsChange{Execution: workspace.LocalExecution})
 		must(t, err)

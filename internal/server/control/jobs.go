@@ -38,6 +38,8 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 		HasState: r.StateVersionID != "",
 		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
 	}
+	described.Whole = r.Managed() && r.Mode == run.Speculative
+	described.Repair = r.Trigger == run.ByRepair
 	if described.Query = r.Trigger == run.ByQuery; described.Query {
 		// An init is skipped only for a plan that goes through the gateway.
 		described.Gateway = false
@@ -139,6 +141,11 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		}
 		if err := u.Begin(r, in.Backend, job.Worker); err != nil {
 			return err
+		}
+		if job.Kind == protocol.JobApply {
+			if err := u.acceptEvidence(r); err != nil {
+				return err
+			}
 		}
 		return s.markStarted(u.tx, job)
 	})

@@ -104,7 +104,7 @@ func TestStartedApplyHoldsAndIsNeverRequeued(t *testing.T) {
 		refused(t, "a retry", err, fault.Conflict)
 		_, err = w.Unlock(ctx, admin, ref("a"), true)
 		refused(t, "a forced unlock", err, fault.Forbidden)
-		_, err = w.Delete(ctx, admin, org, protocol.KindWorkspace, "a", false)
+		_, err = w.Delete(ctx, admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
 		w.silence(24 * time.Hour)
 		w.wantNoJob()

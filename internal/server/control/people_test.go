@@ -129,7 +129,7 @@ func TestADeletedDefaultProfileStopsRunsAndStillServesADestroy(t *testing.T) {
 		w.converge("a", module("a"))
 		w.converge("b", module("b"))
 		remove := func(kind protocol.Kind, name string) {
-			_, err := w.Delete(t.Context(), admin, org, kind, name, false)
+			_, err := w.Delete(t.Context(), admin, org, kind, name, protocol.DeleteRequest{})
 			must(t, err)
 			w.pass(0)
 		}

@@ -41,7 +41,7 @@ func (w *world) editPool(name string, change protocol.PoolChange) {
 func (w *world) claimAs(c access.Caller, kind protocol.JobKind) *job {
 	w.t.Helper()
 	w.wantNoJob()
-	claimed, err := w.Claim(w.t.Context(), c, protocol.ClaimRequest{Worker: "pooled", Version: "v1", Slots: 2, Checks: true})
+	claimed, err := w.Claim(w.t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled", Version: "v1", Slots: 2, Checks: true})
 	if must(w.t, err); claimed == nil || claimed.Kind != kind {
 		w.t.Fatalf("the pool's next job is %+v, want a %s", claimed, kind)
 	}
@@ -54,7 +54,7 @@ func TestPoolGetsItsOwnJobsAndNoOthers(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		prod, spec := w.newPool("prod", openPool), synced("1m")
 		w.declare("plain", module("a"))
-		claimed, err := w.Claim(t.Context(), prod, protocol.ClaimRequest{Worker: "pooled", Checks: true})
+		claimed, err := w.Claim(t.Context(), prod, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled", Checks: true})
 		must(t, err)
 		equal(t, "the default pool's job, as claimed by another", claimed, nil)
 		w.take(protocol.JobPlan, "plain").finish(planned(created))
@@ -112,7 +112,7 @@ func TestPoolAdmitsOnlyWhomItLists(t *testing.T) {
 		w.claimAs(prod, protocol.JobApply).start().apply()
 		// A destroy falls back on old credentials, but never on an old pool.
 		w.editPool("prod", protocol.PoolChange{Workspaces: &[]string{}})
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		equal(t, "the reason", w.wantPhase("app", workspace.Deleting).Reason, "PoolRefused")
 		w.wantNoJob()
@@ -165,7 +165,7 @@ func TestWorkersAreListedAndMissed(t *testing.T) {
 		equal(t, "the queues", fmt.Sprint(health.Pools[0].Pool.Queued, health.Pools[1].Pool.Queued), "0 1")
 
 		must(t, w.RevokePoolToken(t.Context(), admin, poolNamed("prod"), prod.TokenID))
-		_, err = w.Claim(t.Context(), prod, protocol.ClaimRequest{Worker: "pooled"})
+		_, err = w.Claim(t.Context(), prod, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled"})
 		refused(t, "a claim that was let in before its token was revoked", err, fault.Unauthenticated)
 	})
 }

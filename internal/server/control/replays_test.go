@@ -152,7 +152,7 @@ func TestAReplayWaitsAMomentForTheWorkerThatIsWarm(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.traced(synced("1m"))
 		claims := func(name string) *protocol.Job {
-			claimed, err := w.Claim(t.Context(), worker, protocol.ClaimRequest{Worker: name, Checks: true})
+			claimed, err := w.Claim(t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: name, Checks: true})
 			must(t, err)
 			return claimed
 		}

@@ -2,10 +2,14 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/gate"
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/backup"
 	"furrow/internal/server/store"
@@ -66,18 +70,53 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 // inheritPause pauses a new workspace of a restored server: it may have been made once already, after the backup.
 func (u *unit) inheritPause() error {
 	restored, err := optional(u.tx.Restoration())
+	if err != nil {
+		return err
+	}
 	u.ws.RestoredFrom = restored.TakenAt
+	resumed, err := optional(u.tx.LastRestore())
+	if u.Now.Before(resumed.ResumedAt.Add(workspace.RestoreDoubt)) {
+		u.ws.MayLackSince = resumed.TakenAt
+	}
 	return err
 }
 
+// endRestore ends a workspace's pause after a restore. If nothing was applied since the backup,
+// a plan that waits for that reason is made again.
+func (u *unit) endRestore(nothingApplied bool) error {
+	u.ws.EndRestore(nothingApplied)
+	for _, r := range slices.Clone(u.Runs) {
+		waits := r.Confirmable() && slices.ContainsFunc(r.Gates, func(g run.Gate) bool { return g.Reason == gate.Restored })
+		if !nothingApplied || !waits {
+			continue
+		}
+		if err := u.Expire(r, "Superseded: nothing was applied since the backup."); err != nil {
+			return err
+		}
+		u.ws.Checks.Resume()
+	}
+	return nil
+}
+
 // ResumeAll ends the pause that a restore began, and returns how many workspaces were still in it.
-// Those that a person paused stay paused.
-func (s *Service) ResumeAll(ctx context.Context, c access.Caller) (resumed int, err error) {
+// Those that a person paused stay paused. Unless nothing was applied since the backup, the next plan with changes waits in each.
+func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied bool) (resumed int, err error) {
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		if err := c.Require(access.Manage, access.Scope{}); err != nil {
 			return err
 		}
-		if err := s.audit(tx, c, access.Scope{}, "server.resume", "", ""); err != nil {
+		if err := s.audit(tx, c, access.Scope{}, "server.resume", "", fmt.Sprintf("nothing applied since the backup: %t", nothingApplied)); err != nil {
+			return err
+		}
+		restored, err := optional(tx.Restoration())
+		switch {
+		case err != nil:
+		case nothingApplied:
+			err = tx.ForgetLastRestore()
+		case !restored.TakenAt.IsZero():
+			err = tx.SaveLastRestore(store.Restore{TakenAt: restored.TakenAt, ResumedAt: s.Now()})
+		}
+		if err != nil {
 			return err
 		}
 		return tx.EndRestoration()
@@ -86,12 +125,11 @@ func (s *Service) ResumeAll(ctx context.Context, c access.Caller) (resumed int, 
 		return 0, err
 	}
 	err = s.eachWorkspace(ctx, func(tx *store.Tx, ws *workspace.Workspace) error {
-		if !ws.Restored() {
+		if !ws.Restored() && (!nothingApplied || ws.MayLackSince.IsZero()) {
 			return nil
 		}
 		tx.OnCommit(func() { resumed++ })
-		ws.RestoredFrom = time.Time{}
-		return s.with(tx, ws, nil)
+		return s.with(tx, ws, func(u *unit) error { return u.endRestore(nothingApplied) })
 	})
 	return resumed, err
 }

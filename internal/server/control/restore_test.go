@@ -71,7 +71,7 @@ func TestARestoredServerAppliesNothingUntilItIsResumed(t *testing.T) {
 		refused(t, "approving a plan from before", w.ActOnRun(t.Context(), admin, waiting.Run.RunID, protocol.Approve), fault.Conflict)
 		_, err := w.CreateConfigVersion(t.Context(), admin, ref("cli"), run.ConfigVersion{})
 		refused(t, "a person's apply", err, fault.Conflict)
-		_, err = w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "planning", false)
+		_, err = w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "planning", protocol.DeleteRequest{})
 		refused(t, "a delete", err, fault.Conflict)
 
 		w.wantPhase("approved", workspace.Held)
@@ -90,7 +90,7 @@ func TestARestoredServerAppliesNothingUntilItIsResumed(t *testing.T) {
 		_, err = w.PauseIfRestored(t.Context())
 		must(t, err)
 		equal(t, "a resumed workspace, after a restart", w.status("later").Paused, false)
-		resumed, err := w.ResumeAll(t.Context(), admin)
+		resumed, err := w.ResumeAll(t.Context(), admin, false)
 		must(t, err)
 		equal(t, "workspaces resumed", resumed, 7)
 		equal(t, "what a person paused", w.status("paused").Paused, true)

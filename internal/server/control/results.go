@@ -3,11 +3,13 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
@@ -150,7 +152,7 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 		outputs, err = u.afterApply(r, in, &res)
 	case res.Outcome == run.Succeeded && res.Plan != nil:
 		if err = u.afterPlan(r, in, &res); err == nil && !r.Managed() && !res.Plan.HasChanges {
-			outputs, err = u.latestOutputs(in)
+			outputs, err = u.afterEmptyPlan(r, in)
 		}
 	case res.Outcome != run.Failed && r.Times(run.Planning) >= maxPlanTries:
 		res = run.Result{Outcome: run.Failed, Message: fmt.Sprintf("The plan lost its worker %d times.", maxPlanTries)}
@@ -173,7 +175,10 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 		return err
 	}
 	if r.Trigger == run.ByCheck {
-		return u.afterCheck(r, in, res)
+		return errors.Join(u.noteSeen(res), u.afterCheck(r, in, res))
+	}
+	if err := u.judgePlan(r, in, res); err != nil {
+		return err
 	}
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine, in.LockFile = res.Engine, res.LockFile
@@ -192,6 +197,17 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	return u.noteAffected(r, changed)
 }
 
+// afterEmptyPlan returns the outputs to publish after a person's plan that changes nothing.
+// If that was to be applied, it stands for an apply.
+func (u *unit) afterEmptyPlan(r *run.Run, in run.Inputs) (state.Outputs, error) {
+	if r.Mode == run.Writing {
+		if err := errors.Join(u.acceptEvidence(r), u.noteNullOutputs(r)); err != nil {
+			return nil, err
+		}
+	}
+	return u.latestOutputs(in)
+}
+
 // afterApply records where an apply or migration left the state, and returns the outputs to publish.
 func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Outputs, error) {
 	if res.Outcome == run.Succeeded && res.State == nil && !in.Backend.Hosted() {
@@ -208,6 +224,13 @@ func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Out
 	}
 	if res.Outcome == run.Lost && !in.Backend.Hosted() {
 		u.ws.State.Empty = false
+	}
+	if res.Outcome == run.Succeeded {
+		summary, err := latestSummary(u.tx, u.ws)
+		if err := errors.Join(err, u.noteNullOutputs(r)); err != nil {
+			return nil, err
+		}
+		res.Assertions = state.TidyAssertions(summary.Assertions, mask.New(slices.Concat(in.Secrets, in.FormerSecrets)).Text)
 	}
 	return u.latestOutputs(in)
 }

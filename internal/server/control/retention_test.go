@@ -57,7 +57,7 @@ func TestRetentionKeepsWhatADestroyNeeds(t *testing.T) {
 			_, err = w.PlanDocument(t.Context(), admin, id, protocol.PlanJSON)
 			equal(t, "whether the plan is gone", fault.Is(err, fault.NotFound), id == old)
 		}
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		destroy := w.take(protocol.JobPlan, "app")
 		for _, input := range []protocol.Artifact{protocol.Configuration, protocol.State} {

@@ -89,6 +89,6 @@ func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *prot
 	if queued && ws.Hold == nil {
 		*reason = "NoWorker"
 	}
-	*message += fmt.Sprintf(" Pool %s has no live worker: start `furrow worker` with a token from `furrow pool token create %[1]s`.", name)
+	*message += fmt.Sprintf(" Pool %s has no live worker of this version: upgrade any older one, or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name)
 	return err
 }

@@ -206,7 +206,7 @@ func describeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
 		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger, Mode: r.Mode, Options: r.Options, Message: r.Message,
 		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects, Warnings: r.Warnings, Comments: r.Comments,
-		Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
+		Gates: r.Gates, Assertions: r.Assertions, Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
 	}
 }
 

@@ -65,7 +65,7 @@ func TestDeniedPlanWaitsForAnEditOfItsPolicy(t *testing.T) {
 		w.take(protocol.JobPlan, "a").finish(planned(created))
 		w.wantReason("a", "Denied", "did not evaluate")
 
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindPolicySet, "set", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindPolicySet, "set", protocol.DeleteRequest{})
 		must(t, err)
 		w.pass(0)
 		j := w.take(protocol.JobPlan, "a")
@@ -138,7 +138,7 @@ func TestPoliciesGateRepairsAndDestroysButNoCheck(t *testing.T) {
 		w.take(protocol.JobApply, "a").apply()
 		w.wantPhase("a", workspace.Ready)
 
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
 		destroy := w.take(protocol.JobPlan, "a")
 		equal(t, "is_destroy", destroy.Run.Policies.Run.IsDestroy, true)
@@ -264,7 +264,7 @@ func TestPostApplyTaskOutlivesADestroyedWorkspace(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.converge("a", module("a"))
 		far := w.addTask(stage.RunTask{Stages: []run.StageName{run.PostApply}})
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
 		w.take(protocol.JobPlan, "a").finish(planned(created))
 		far.call(0, 0, w)

@@ -39,6 +39,18 @@ func (s *Service) CurrentState(ctx context.Context, c access.Caller, ref Ref) (*
 	})
 }
 
+// CurrentStateForCLI is CurrentState for a stock CLI, which may go on to apply on its own machine.
+func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref Ref) (*state.Version, error) {
+	found, err := s.Workspace(ctx, c, ref)
+	if err == nil && c.Kind != access.KindRun {
+		err = found.LocalRestoredError()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.CurrentState(ctx, c, ref)
+}
+
 // readVersion checks the caller's right, and reads something of a state version.
 func readVersion[T any](ctx context.Context, s *Service, c access.Caller, id string, fn func(*store.Tx, *state.Version) (T, error)) (T, error) {
 	return view(ctx, s, func(tx *store.Tx) (none T, err error) {

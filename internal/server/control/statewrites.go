@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
@@ -67,9 +68,12 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref R
 		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
 		// given, and that check is sound if they have held the lock since they read this very state.
 		if lock := u.ws.Lock; byCLI && lock != nil && lock.StateVersionID == u.ws.State.VersionID {
-			v.Force = true
+			v.Force, v.Presumed = true, !v.Force
 		}
 		current, err := u.checkWrite(c.ID)
+		if byCLI && err == nil {
+			err = u.ws.LocalRestoredError()
+		}
 		switch {
 		case err != nil:
 			return err
@@ -154,14 +158,23 @@ func (u *unit) writeState(v, current *state.Version, file stateFile) error {
 	if err := v.Follows(current); err != nil {
 		return err
 	}
+	// In local execution, a write that follows is someone's own apply, and so settles an earlier step back.
+	wentBack := u.ws.State.WentBack && !u.ws.Local()
 	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
+		if v.Presumed {
+			if err := u.checkPresumedForce(v, current, file); err != nil {
+				return err
+			}
+		}
+		wentBack = true
 		v.Note = cmp.Or(v.Note, fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage))
 		u.s.Log.Warn("a state was forced", "workspace", u.ws.Name, "by", v.CreatedBy, "replaced", current.ID)
 	}
 	ws := u.ws
 	ws.State.Pinned = &backend.Target{}
-	// A declared workspace publishes outputs only by applying.
-	if ws.State.Unpublished = !ws.Spec.Declared(); ws.State.Unpublished && ws.Applied != nil {
+	ws.State.Unpublished, ws.State.WentBack = true, wentBack
+	ws.State.Adopted = ws.State.Adopted || current == nil || current.MD5 != v.MD5
+	if !ws.Spec.Declared() && ws.Applied != nil {
 		ws.Applied.Partial = true
 	}
 	if err := u.makeCurrent(v, file); err != nil {
@@ -201,6 +214,10 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		if err != nil {
 			return err
 		}
+		newest, err := u.isNewestContent(old)
+		if err != nil {
+			return err
+		}
 		base := cmp.Or(current, old)
 		file, err := parseState(raw)
 		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
@@ -214,10 +231,26 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		}
 		v := u.newVersion("", c.Name)
 		v.Describe(raw, file.summary)
-		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("rolled back to serial %d", old.Serial)
+		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("%s%d", rolledBack, old.Serial)
 		err = u.writeState(v, current, file)
+		u.ws.State.WentBack = !newest
 		described = describeVersion(v, u.ws)
 		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
 	})
 	return described, err
+}
+
+// rolledBack begins the note of a version that is a copy of an earlier one.
+const rolledBack = "rolled back to serial "
+
+// isNewestContent reports whether only rollbacks have followed a version, so that going to it is going forward again.
+func (u *unit) isNewestContent(v *state.Version) (bool, error) {
+	const lookBack = 100
+	latest, err := u.tx.StateVersions(u.ws.ID, store.Window{Limit: lookBack})
+	for _, later := range latest {
+		if !later.SetAside() && !strings.HasPrefix(later.Note, rolledBack) {
+			return later.ID == v.ID, err
+		}
+	}
+	return false, err
 }

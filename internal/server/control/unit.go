@@ -123,7 +123,7 @@ type trackedRun struct {
 }
 
 func (u *unit) remember() {
-	u.seen, u.outputs, u.tracked = reconcile.AsNeighbour(u.ws), u.ws.Outputs, nil
+	u.seen, u.outputs, u.tracked = reconcile.AsNeighbour(u.ws), u.ws.OutputsForDependents(), nil
 	u.replay = u.ws.Checks.Replay
 	for _, r := range u.Runs {
 		u.tracked = append(u.tracked, trackedRun{r, *r})
@@ -157,6 +157,11 @@ func (u *unit) snapshot(r *run.Run, in run.Inputs) error {
 	var err error
 	if in.FormerSecrets, err = u.formerSecrets(in); err != nil {
 		return err
+	}
+	if u.Repeats(r) == "" {
+		if in.Context, err = u.describeContext(r, in.Context); err != nil {
+			return err
+		}
 	}
 	return inputsOf(r.ID).Put(u.tx, in)
 }
@@ -253,7 +258,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 		}
 		return u.tx.TrimChecks(u.ws.ID, reconcile.HistoryLength)
 	}
-	return u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanArchive))
+	return errors.Join(u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanArchive)), u.tx.DeleteBlob(store.Blob(evidenceOf(r.ID))))
 }
 
 func (u *unit) dropJob(subjectID string) error {
@@ -308,7 +313,7 @@ func (u *unit) saveWorkspace() error {
 		}
 	}
 	self := store.Link{Kind: store.ToWorkspace, Name: ws.Name}
-	news := reconcile.NewsOf(u.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(u.outputs, ws.Outputs))
+	news := reconcile.NewsOf(u.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(u.outputs, ws.OutputsForDependents()))
 	if news.Invalidate {
 		err = tx.Invalidate(ws.OrgID, self, u.Now)
 	} else if news.Wake {
@@ -339,6 +344,9 @@ func (u *unit) allLinks() []store.Link {
 
 // releaseNames frees what a removed workspace held: its state location, and a stack that waits for it.
 func (u *unit) releaseNames() error {
+	if err := u.tx.RecordOrphan(u.ws); err != nil {
+		return err
+	}
 	if err := u.tx.ClaimLocation(u.ws.ID, ""); err != nil || u.ws.Stack == "" {
 		return err
 	}

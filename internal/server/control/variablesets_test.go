@@ -124,7 +124,7 @@ func TestDestroyUsesTheSetsPresentCredentials(t *testing.T) {
 		w.converge("app", module("app"))
 		w.share(set, variable.Env, "KEY", "new")
 		w.share(set, variable.Terraform, "size", "new")
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		job := w.take(protocol.JobPlan, "app").Run
 		equal(t, "the destroy's inputs", fmt.Sprint(job.Options.Destroy, job.Inputs.Env, string(job.Inputs.Vars["size"])), `true map[KEY:new]"old"`)

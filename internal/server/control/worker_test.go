@@ -19,7 +19,7 @@ type job struct {
 
 // tryClaim returns nil if there is no job.
 func (w *world) tryClaim(checks bool) (*job, error) {
-	claimed, err := w.Claim(w.t.Context(), worker, protocol.ClaimRequest{Worker: "w1", Checks: checks})
+	claimed, err := w.Claim(w.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1", Checks: checks})
 	if claimed == nil || err != nil {
 		return nil, err
 	}

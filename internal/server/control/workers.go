@@ -36,7 +36,7 @@ func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.C
 	if err := cmp.Or(checkWorkerText("a worker's name", req.Worker), checkWorkerText("a worker's version", req.Version)); err != nil {
 		return err
 	}
-	w := pool.Worker{PoolID: c.Pool, Name: req.Worker, Version: req.Version, TokenID: c.TokenID, Slots: max(req.Slots, 0)}
+	w := pool.Worker{PoolID: c.Pool, Name: req.Worker, Version: req.Version, TokenID: c.TokenID, Slots: max(req.Slots, 0), Protocol: req.Protocol}
 	if !s.sightings.fresh(w, s.Now()) {
 		return nil
 	}
@@ -58,7 +58,10 @@ func (s *Service) Workers(ctx context.Context, c access.Caller, orgName string) 
 				return nil, err
 			}
 			for _, w := range workers {
-				listed = append(listed, protocol.Worker{Name: w.Name, Pool: p.Name, Version: w.Version, Slots: w.Slots, Busy: w.Busy, LastSeen: w.SeenAt, Live: w.Live(s.Now())})
+				listed = append(listed, protocol.Worker{
+					Name: w.Name, Pool: p.Name, Version: w.Version, Slots: w.Slots, Busy: w.Busy, LastSeen: w.SeenAt,
+					Live: w.Live(s.Now()), Outdated: w.Protocol < protocol.WorkerProtocol,
+				})
 			}
 		}
 		return listed, nil
@@ -72,7 +75,11 @@ func (s *Service) measurePool(tx *store.Tx, p *protocol.Pool) error {
 		return err
 	}
 	for _, w := range workers {
-		if w.Live(s.Now()) {
+		switch {
+		case !w.Live(s.Now()):
+		case w.Protocol < protocol.WorkerProtocol:
+			p.Outdated++
+		default:
 			p.Workers, p.Slots, p.Busy = p.Workers+1, p.Slots+w.Slots, p.Busy+w.Busy
 		}
 	}

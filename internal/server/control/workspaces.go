@@ -67,11 +67,12 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 			return err
 		}
 		switch action {
-		case protocol.Pause, protocol.Resume:
-			if u.ws.Paused = true; action == protocol.Resume {
-				u.ws.Resume()
-			}
+		case protocol.Pause:
+			u.ws.Paused = true
 			return nil
+		case protocol.Resume, protocol.ResumeCurrent:
+			u.ws.Paused = false
+			return u.endRestore(action == protocol.ResumeCurrent)
 		case protocol.Retry:
 			if u.ws.Retry(u.Now); u.ws.Deletion == nil {
 				u.ws.DefaultProfiles = nil
@@ -96,9 +97,8 @@ func (s *Service) Lock(ctx context.Context, c access.Caller, ref Ref) (Workspace
 		if err := u.ws.LockedError(""); err != nil {
 			return err
 		}
-		// A lock is all that the server sees of a local apply. The CLI would replace the text of a conflict.
-		if u.ws.Local() && u.ws.Restored() {
-			return fault.New(fault.Forbidden, "%v Until then, plans and state commands need -lock=false.", u.ws.RestoredError())
+		if err := u.ws.LocalRestoredError(); err != nil {
+			return err
 		}
 		u.ws.Lock = &workspace.Lock{User: c.Name, OwnerID: c.ID, StateVersionID: u.ws.State.VersionID}
 		return u.audit(c, "workspace.lock", "")

@@ -65,7 +65,11 @@ func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) fun
 }
 
 func (a api) currentState(w http.ResponseWriter, r *http.Request) error {
-	return a.stateAnswer(w, r, http.StatusOK)(a.CurrentState(r.Context(), caller(r), workspaceRef(r)))
+	current := a.CurrentState
+	if client(r).Binary != "" {
+		current = a.CurrentStateForCLI
+	}
+	return a.stateAnswer(w, r, http.StatusOK)(current(r.Context(), caller(r), workspaceRef(r)))
 }
 
 func (a api) getStateVersion(w http.ResponseWriter, r *http.Request) error {

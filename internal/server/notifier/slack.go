@@ -17,11 +17,13 @@ const (
 )
 
 var headlines = map[notify.EventType]string{
-	notify.DriftFound:     "Drift found",
-	notify.DriftRepaired:  "Drift repaired",
-	notify.ApprovalNeeded: "Approval needed",
-	notify.RunFailed:      "Run failed",
-	notify.WorkspaceHeld:  "Workspace held",
+	notify.DriftFound:      "Drift found",
+	notify.DriftRepaired:   "Drift repaired",
+	notify.ApprovalNeeded:  "Approval needed",
+	notify.RunFailed:       "Run failed",
+	notify.WorkspaceHeld:   "Workspace held",
+	notify.AssertionFailed: "Check block fails",
+	notify.AssertionPassed: "Check block passes again",
 }
 
 // slackMessage is the body of an incoming webhook. Users' text goes only in plain_text

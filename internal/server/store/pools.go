@@ -7,6 +7,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/pool"
+	"furrow/internal/protocol"
 )
 
 // ToPool links a workspace to the pool that it asks for: by name from a spec, by ID from a setting.
@@ -95,9 +96,9 @@ func (tx *Tx) DeletePoolToken(id string) error {
 
 // SeeWorker records that a worker has asked for work.
 func (tx *Tx) SeeWorker(w pool.Worker) error {
-	return tx.exec(`INSERT INTO workers (pool_id, name, token_id, version, slots, seen_at) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (pool_id, name) DO UPDATE SET token_id = $3, version = $4, slots = $5, seen_at = $6`,
-		w.PoolID, w.Name, w.TokenID, w.Version, w.Slots, w.SeenAt.UnixMilli())
+	return tx.exec(`INSERT INTO workers (pool_id, name, token_id, version, slots, seen_at, protocol) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (pool_id, name) DO UPDATE SET token_id = $3, version = $4, slots = $5, seen_at = $6, protocol = $7`,
+		w.PoolID, w.Name, w.TokenID, w.Version, w.Slots, w.SeenAt.UnixMilli(), w.Protocol)
 }
 
 // ForgetWorkers deletes the workers that have had no job, and not asked for one, since a time.
@@ -111,19 +112,19 @@ func (tx *Tx) ForgetWorkers(since time.Time) error {
 func (tx *Tx) Workers(poolID string, leaseTime time.Duration) ([]pool.Worker, error) {
 	return collect(tx, func(rows *sql.Rows) (w pool.Worker, err error) {
 		var seen, expires sql.NullInt64
-		err = rows.Scan(&w.PoolID, &w.Name, &w.TokenID, &w.Version, &w.Slots, &seen, &w.Busy, &expires)
+		err = rows.Scan(&w.PoolID, &w.Name, &w.TokenID, &w.Version, &w.Slots, &seen, &w.Busy, &expires, &w.Protocol)
 		seen.Int64 = max(seen.Int64, expires.Int64-leaseTime.Milliseconds())
 		w.SeenAt = fromMillis(seen)
 		return w, err
-	}, `SELECT w.pool_id, w.name, w.token_id, w.version, w.slots, w.seen_at, COALESCE(j.busy, 0), j.expires FROM workers w
+	}, `SELECT w.pool_id, w.name, w.token_id, w.version, w.slots, w.seen_at, COALESCE(j.busy, 0), j.expires, w.protocol FROM workers w
 		LEFT JOIN (SELECT worker, COUNT(*) AS busy, MAX(expires_at) AS expires FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1 GROUP BY worker) j
 		ON j.worker = w.name WHERE w.pool_id = $1 ORDER BY w.name`, poolID)
 }
 
-// PoolIsServed reports whether any of a pool's workers has asked for work since a time, or holds a lease.
+// PoolIsServed reports whether any of a pool's workers that is new enough has asked for work since a time, or any holds a lease.
 func (tx *Tx) PoolIsServed(poolID string, since time.Time) (bool, error) {
-	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM workers WHERE pool_id = $1 AND seen_at > $2)
-		OR EXISTS (SELECT 1 FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1)`, poolID, since.UnixMilli()))
+	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM workers WHERE pool_id = $1 AND seen_at > $2 AND protocol >= $3)
+		OR EXISTS (SELECT 1 FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1)`, poolID, since.UnixMilli(), protocol.WorkerProtocol))
 }
 
 // Queue is the jobs that wait for a pool's workers.

@@ -156,7 +156,7 @@ func (ui *UI) deleteDocument(r *http.Request, kind protocol.Kind, name, back str
 	if strings.TrimSpace(r.PostFormValue("name")) != name {
 		return out, fault.New(fault.Invalid, "nothing was deleted: to confirm, type the name %s", name)
 	}
-	deleted, err := ui.service.Delete(r.Context(), session.Caller(r.Context()), org, kind, name, r.PostFormValue("orphan") != "")
+	deleted, err := ui.service.Delete(r.Context(), session.Caller(r.Context()), org, kind, name, protocol.DeleteRequest{Orphan: r.PostFormValue("orphan") != ""})
 	if err != nil {
 		return out, err
 	}

@@ -58,7 +58,7 @@ func (s *site) take() job {
 	s.t.Helper()
 	worker, err := s.Authenticate(s.t.Context(), s.LocalWorkerToken())
 	must(s.t, err)
-	claimed, err := s.Claim(s.t.Context(), worker, protocol.ClaimRequest{Worker: "w1"})
+	claimed, err := s.Claim(s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
 	if must(s.t, err); claimed == nil {
 		s.t.Fatal("there is no job")
 	}

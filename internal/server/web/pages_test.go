@@ -255,7 +255,7 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 		admin.with("Furrow-Version", "outdated."+digest).get(app).is(http.StatusNoContent)
 
 		last := follow(app+"/app", func() {
-			_, err := s.Delete(t.Context(), s.admin, org, protocol.KindWorkspace, "app", true)
+			_, err := s.Delete(t.Context(), s.admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
 			must(t, err)
 		})
 		if last.is(http.StatusOK, "app is gone").header.Get("Furrow-Version") != "" {

@@ -116,7 +116,7 @@ func TestAPoolGetsATokenAndAWorker(t *testing.T) {
 	c, err := s.Authenticate(t.Context(), token)
 	must(t, err)
 	s.StopWaiting()
-	_, err = s.Claim(t.Context(), c, protocol.ClaimRequest{Worker: "rack-1"})
+	_, err = s.Claim(t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "rack-1"})
 	must(t, err)
 	g.get("/settings/workers").is(http.StatusOK, "rack-1", "Live").lacks(token)
 	g.post("/settings/workers/edge", "workspaces", "gone").then("gone")

@@ -93,6 +93,8 @@ func checkLook(check workspace.Check) look {
 	switch check.Verdict {
 	case workspace.Clean:
 		return look{toneGood, "good", "No drift"}
+	case workspace.Unhealthy:
+		return look{toneWarn, "warn", "A check block fails"}
 	case workspace.DriftFound:
 		return look{toneWarn, "warn", counted(check.Changes, "difference")}
 	default:

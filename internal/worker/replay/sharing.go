@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/core/run"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/trace"
 )
@@ -84,7 +85,7 @@ func (s *session) misled() bool {
 func residentEnviron(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == "TMPDIR" || name == "TF_CLI_CONFIG_FILE" || name == "TF_WORKSPACE"
+		return name == "TMPDIR" || name == "TF_CLI_CONFIG_FILE" || name == "TF_WORKSPACE" || run.IsContextVariable(name)
 	})
 }
 

@@ -13,7 +13,7 @@ func (j *job) showPlan() ([]byte, error) {
 
 // describePlan produces the summary of the saved plan, and the documents made from it.
 func (j *job) describePlan(v verdict) error {
-	if j.spool.Job.Check && !v.hasChanges && !j.Structured {
+	if j.spool.Job.Check && !v.hasChanges && !v.sawAssertion && !j.Structured {
 		j.result.Plan = &run.Plan{}
 		return nil
 	}
@@ -37,6 +37,9 @@ func (j *job) describePlan(v verdict) error {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
+	if err := j.completeEvidence(shown); err != nil {
+		return err
+	}
 	if err := j.evaluatePolicies(shown); err != nil {
 		return err
 	}

@@ -45,6 +45,7 @@ func (j *job) environ(workspace string) []string {
 // environ returns the engine's environment. Later entries win.
 func environ(settings spool.Settings, inputs run.Inputs, workspace string, w workDir, temp string) []string {
 	env := Inherited(settings.Environ)
+	env = append(env, inputs.Context.Environ()...)
 	for _, name := range slices.Sorted(maps.Keys(inputs.Env)) {
 		env = append(env, name+"="+inputs.Env[name])
 	}

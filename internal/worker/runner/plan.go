@@ -17,6 +17,7 @@ import (
 )
 
 func (j *job) plan() error {
+	j.keepChecksWhole()
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
@@ -58,6 +59,11 @@ func (j *job) prepareModule() (*tfmodule.Module, error) {
 	if err != nil {
 		return nil, err
 	}
+	root, err := tfmodule.ReadRoot(j.progress.Root, j.Inputs.Engine.Binary)
+	if err != nil {
+		return nil, err
+	}
+	j.beginEvidence(root)
 	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
 		return nil, err
 	}
@@ -83,6 +89,8 @@ type verdict struct {
 	hasChanges bool
 	// sawResources says that the JSON log spoke of a resource, so schemas will probably be needed.
 	sawResources bool
+	// sawAssertion says that a check block fails, which the exit code does not.
+	sawAssertion bool
 }
 
 // makePlan is the one place where a plan is made.
@@ -115,6 +123,7 @@ func (j *job) makePlan() (v verdict, err error) {
 	}
 	c.line = func(line []byte) {
 		v.sawResources = v.sawResources || bytes.Contains(line, []byte(`"resource":{"addr":`))
+		v.sawAssertion = v.sawAssertion || bytes.Contains(line, []byte("Check block assertion"))
 		j.logLine(line)
 	}
 	e, err := j.exec(j.ctx, c)

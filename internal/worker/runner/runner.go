@@ -15,6 +15,7 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/tfmodule"
 	"furrow/internal/worker/gateway"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
@@ -41,6 +42,8 @@ type job struct {
 	pulled []byte
 	// generated is the file that a plan generates configuration into, if it does.
 	generated string
+	// root is the root module as it came, for a plan.
+	root *tfmodule.Root
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }

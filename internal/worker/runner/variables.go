@@ -7,15 +7,20 @@ import (
 	"os"
 	"slices"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
 	"furrow/internal/tfmodule"
 )
 
 // writeVariables writes the run's one variable file.
 func (j *job) writeVariables(module *tfmodule.Module) error {
-	values := map[string]json.RawMessage{}
-	maps.Copy(values, j.Inputs.Vars)
+	if err := j.checkVarFiles(); err != nil {
+		return err
+	}
+	values := j.typedValues()
 	for _, name := range slices.Sorted(maps.Keys(j.Inputs.TextVars)) {
 		text := j.Inputs.TextVars[name]
 		declared, ok := module.Variables[name]
@@ -53,11 +58,26 @@ func (j *job) writeVariables(module *tfmodule.Module) error {
 	return os.WriteFile(j.progress.Work.path(varFile), file.Bytes(), 0o600)
 }
 
-// varFileFlags returns the options that give the engine the run's variables. Later files win.
-func (j *job) varFileFlags() []string {
-	var flags []string
-	for _, name := range j.Inputs.VarFiles {
-		flags = append(flags, "-var-file="+name)
+// typedValues returns the run's JSON variables, in which a number that is meant as a string keeps its digits.
+func (j *job) typedValues() map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
+	maps.Copy(values, j.Inputs.Vars)
+	if !j.Inputs.TypedDigits {
+		return values
 	}
-	return append(flags, "-var-file="+j.progress.Work.path(varFile))
+	evidence := j.result.Evidence
+	given := j.Inputs.VariableNames()
+	for _, name := range slices.Sorted(maps.Keys(j.root.Types)) {
+		kept, changed := variable.KeepDigits(values[name], j.root.Types[name])
+		if changed {
+			values[name] = kept
+		}
+		if changed || run.IsContextVariable(name) && !slices.Contains(given, name) {
+			evidence.Reread = append(evidence.Reread, name)
+		}
+		if _, asText := variable.KeepDigits(values[name], cty.String); asText && j.root.Types[name] == cty.DynamicPseudoType {
+			j.say("Warning: variable %q has no type, so its value stays a number, and loses its last zeros as text; quote it if it is a version.", name)
+		}
+	}
+	return values
 }

@@ -1,0 +1,80 @@
+// Package gate decides which plans are more likely a mistake than a wish. Those wait for a person,
+// whatever the workspace's approval says.
+package gate
+
+import (
+	"fmt"
+	"strings"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// The reasons for which a plan waits.
+const (
+	ExistingState     = "ExistingState"
+	AdoptedState      = "AdoptedState"
+	ResourcesVanished = "ResourcesVanished"
+	Restored          = "Restored"
+	StateWentBack     = "StateWentBack"
+	InputLost         = "InputLost"
+	GuardWeakened     = "GuardWeakened"
+	Upgraded          = "Upgraded"
+	UndoesDrift       = "UndoesDrift"
+)
+
+// Facts is everything that the decision depends on.
+type Facts struct {
+	Workspace *workspace.Workspace
+	// Sync may come from a profile.
+	Sync *workspace.Sync
+	Run  *run.Run
+	Plan run.Plan
+	// Now is what the plan was made from, and Before the same of the last apply.
+	Now, Before Inputs
+	// Orphan is the deleted workspace of the same name that left resources behind, if there is one.
+	Orphan *workspace.Workspace
+	// WentBack names the upstreams whose state has gone back.
+	WentBack []string
+}
+
+// Inputs are those of a plan, with what its worker saw. The first release's workers saw nothing.
+type Inputs struct {
+	run.Inputs
+	Evidence run.Evidence
+}
+
+// Judge returns every reason for which the plan must wait, the gravest first.
+func Judge(f Facts) []run.Gate {
+	var gates []run.Gate
+	for _, judge := range []func() *run.Gate{
+		f.existingState, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack, f.adoptedState,
+		f.inputLost, f.guardWeakened, f.upgraded, f.undoesDrift,
+	} {
+		if gate := judge(); gate != nil {
+			gates = append(gates, *gate)
+		}
+	}
+	return gates
+}
+
+func wait(reason, message, remedy string) *run.Gate {
+	return &run.Gate{Reason: reason, Message: message, Remedy: remedy}
+}
+
+// command returns a furrow command that takes the workspace's name, as a message shows it.
+func (f Facts) command(verb string, rest ...string) string {
+	return "`" + strings.Join(append([]string{"furrow", verb, f.Workspace.Name}, rest...), " ") + "`"
+}
+
+// changes reports whether the plan does anything. The engine's exit code also counts a data source that is read late.
+func (f Facts) changes() bool { return len(f.Plan.Changes) > 0 }
+
+// few names the first few of some things, and counts the rest.
+func few(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

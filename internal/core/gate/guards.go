@@ -1,0 +1,57 @@
+package gate
+
+import (
+	"fmt"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// guardWeakened holds a plan to the rule that stood before the edit which caused it.
+func (f Facts) guardWeakened() *run.Gate {
+	former := f.Workspace.FormerGuard
+	if former == nil || f.Run.Trigger != run.BySpec || f.Run.Fingerprint == former.Fingerprint || !f.changes() {
+		return nil
+	}
+	spec := f.Workspace.Spec
+	var rule string
+	switch {
+	case former.Policy != spec.Policy && (former.Policy == workspace.Observe || former.Policy == workspace.CreateOnly && f.Workspace.Applied != nil):
+		rule = "policy " + string(former.Policy)
+	case former.Approval.Stops(f.Plan.Counts) && !spec.Approval.Stops(f.Plan.Counts):
+		rule = "approval " + string(former.Approval)
+	default:
+		return nil
+	}
+	return wait(GuardWeakened,
+		fmt.Sprintf("One edit both changed the code or inputs and took away %s, which would have stopped this plan.", rule),
+		fmt.Sprintf("If it was taken away by mistake, put %s back in the document.", rule))
+}
+
+// undoesDrift stops a plan that reverts a change made by hand, which the workspace's sync settings say to leave alone.
+func (f Facts) undoesDrift() *run.Gate {
+	if f.Workspace.Spec.Approval == workspace.ApproveAuto || !f.Sync.On() || f.Run.RepairAsked {
+		return nil
+	}
+	var undone []string
+	for _, change := range f.Now.Evidence.Undone {
+		if len(change.Attributes) == 0 && f.leavesAlone(change) {
+			undone = append(undone, "the deletion of "+change.Address)
+		}
+		for _, a := range change.Attributes {
+			if f.leavesAlone(run.Change{Address: change.Address, Action: change.Action, Attributes: []run.AttributeChange{a}}) {
+				undone = append(undone, a.Path+" of "+change.Address)
+			}
+		}
+	}
+	if len(undone) == 0 {
+		return nil
+	}
+	return wait(UndoesDrift,
+		"This plan would also undo what was done outside Furrow, and what sync does not repair: "+few(undone)+".",
+		"To keep that, make the same change in the code, or add it to the resource's lifecycle.ignore_changes.")
+}
+
+func (f Facts) leavesAlone(change run.Change) bool {
+	return !f.Sync.Repairs() || len(f.Sync.Drift([]run.Change{change})) == 0
+}

@@ -1,0 +1,53 @@
+package reconcile
+
+import (
+	"slices"
+	"strings"
+
+	"furrow/internal/core/notify"
+	"furrow/internal/core/state"
+)
+
+// ReasonAssertionFailed is the reason of a workspace that matches its code, but fails one of its check blocks.
+const ReasonAssertionFailed = "AssertionFailed"
+
+// recordAssertions keeps the check blocks that fail now, and tells of each that begins or ceases to.
+// A message that changes is no news, since it may hold a time or a count.
+// It returns the addresses of those that pass again.
+func (k *Keeper) recordAssertions(runID string, failing []state.Assertion) []string {
+	before := k.Workspace.Checks.Assertions
+	k.Workspace.Checks.Assertions = failing
+	if begun := assertionsNotIn(failing, before); len(begun) > 0 {
+		k.tell(notify.AssertionFailed, runID, describeAssertions(begun), nil)
+	}
+	passing := addressesOf(assertionsNotIn(before, failing))
+	if len(passing) > 0 {
+		k.tell(notify.AssertionPassed, runID, describePassing(passing), nil)
+	}
+	return passing
+}
+
+func describePassing(addresses []string) string {
+	return strings.Join(addresses, " passes again.\n") + " passes again."
+}
+
+func assertionsNotIn(all, others []state.Assertion) []state.Assertion {
+	known := addressesOf(others)
+	return slices.DeleteFunc(slices.Clone(all), func(a state.Assertion) bool { return slices.Contains(known, a.Address) })
+}
+
+func addressesOf(all []state.Assertion) []string {
+	var addresses []string
+	for _, a := range all {
+		addresses = append(addresses, a.Address)
+	}
+	return slices.Compact(addresses)
+}
+
+func describeAssertions(failing []state.Assertion) string {
+	lines := make([]string, len(failing))
+	for i, a := range failing {
+		lines[i] = a.Address + " fails: " + a.Message
+	}
+	return strings.Join(lines, "\n")
+}

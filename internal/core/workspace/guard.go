@@ -1,0 +1,51 @@
+package workspace
+
+import "furrow/internal/core/run"
+
+// Guard is the rules that decided which plans could be applied unattended, before an edit loosened them.
+type Guard struct {
+	Approval Approval `json:"approval"`
+	Policy   Policy   `json:"policy"`
+	// Fingerprint stands for the inputs before that edit. A plan of those has only the new rules to obey.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+// Stops reports whether a plan that has changes, with these counts, waits for a person.
+func (a Approval) Stops(counts run.Counts) bool {
+	return a == ApproveManual || a == ApproveDestructive && counts.Destructive()
+}
+
+func (a Approval) strictness() int {
+	switch a {
+	case ApproveManual:
+		return 2
+	case ApproveDestructive:
+		return 1
+	}
+	return 0
+}
+
+// BeforeEdit notes what the workspace must remember of its spec, which is about to be replaced by next.
+func (w *Workspace) BeforeEdit(next Spec) {
+	w.keepEngine(next)
+	loosens := next.Approval.strictness() < w.Spec.Approval.strictness() || next.Policy.Updates() && !w.Spec.Policy.Updates() ||
+		w.Spec.Policy == Observe && next.Policy != Observe
+	if !loosens || w.FormerGuard != nil {
+		return
+	}
+	w.FormerGuard = &Guard{Approval: w.Spec.Approval, Policy: w.Spec.Policy, Fingerprint: w.Desired}
+	if w.Desired == "" && w.Last != nil {
+		w.FormerGuard.Fingerprint = w.Last.Fingerprint
+	}
+}
+
+// keepEngine lets a workspace that the stock CLI has applied go on with that engine once it is declared.
+func (w *Workspace) keepEngine(next Spec) {
+	if w.Spec.Declared() || !next.Declared() {
+		return
+	}
+	w.KeptEngine = w.Settings.Engine
+	if w.Applied != nil {
+		w.KeptEngine = w.Applied.Engine
+	}
+}

@@ -1,0 +1,29 @@
+package store
+
+import (
+	"database/sql"
+	"time"
+)
+
+// Restore is a restore whose pause has been ended.
+type Restore struct {
+	TakenAt, ResumedAt time.Time
+}
+
+// LastRestore reads the last restore from a backup that may have lacked something.
+func (tx *Tx) LastRestore() (Restore, error) {
+	return first(collect(tx, func(rows *sql.Rows) (Restore, error) {
+		var taken, resumed sql.NullInt64
+		err := rows.Scan(&taken, &resumed)
+		return Restore{TakenAt: fromMillis(taken), ResumedAt: fromMillis(resumed)}, err
+	}, `SELECT taken_at, resumed_at FROM last_restore`))
+}
+
+// SaveLastRestore replaces the last restore.
+func (tx *Tx) SaveLastRestore(r Restore) error {
+	return tx.exec(`INSERT INTO last_restore (singleton, taken_at, resumed_at) VALUES (1, $1, $2)
+		ON CONFLICT (singleton) DO UPDATE SET taken_at = $1, resumed_at = $2`, r.TakenAt.UnixMilli(), r.ResumedAt.UnixMilli())
+}
+
+// ForgetLastRestore records that the backup lacked nothing.
+func (tx *Tx) ForgetLastRestore() error { return tx.exec(`DELETE FROM last_restore`) }

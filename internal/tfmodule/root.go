@@ -1,0 +1,138 @@
+package tfmodule
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+
+	"furrow/internal/core/engine"
+)
+
+// Root is what a root module takes and gives, and where it says that its state and its resources are.
+type Root struct {
+	// Types has every input variable. One with no type has cty.DynamicPseudoType.
+	Types map[string]cty.Type
+	// Outputs are sorted.
+	Outputs []string
+	// BackendType is the label of the backend block, or "cloud", or "".
+	BackendType string
+	// Hostname is that of a cloud or remote block, and StatePath the path of a local one, if it gives one.
+	Hostname, StatePath string
+
+	locals    map[string]expression
+	providers map[string]expression
+}
+
+var rootSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+	{Type: "terraform"},
+	{Type: "locals"},
+	{Type: "variable", LabelNames: []string{"name"}},
+	{Type: "output", LabelNames: []string{"name"}},
+	{Type: "provider", LabelNames: []string{"name"}},
+}}
+
+// ReadRoot reads the root module in dir. Whatever is invalid is passed over, for the engine to report.
+func ReadRoot(dir string, binary engine.Binary) (*Root, error) {
+	files, err := configFiles(dir, binary != engine.Terraform)
+	if err != nil {
+		return nil, fmt.Errorf("read module: %w", err)
+	}
+	r := &Root{Types: map[string]cty.Type{}, locals: map[string]expression{}, providers: map[string]expression{}}
+	for _, f := range files {
+		path := filepath.Join(dir, f.name)
+		if !isRegular(path) {
+			continue
+		}
+		src, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("read module: %w", err)
+		}
+		body, _ := parse(f.name, src) // As much as can be read will do.
+		if body != nil {
+			r.merge(body, src)
+		}
+	}
+	slices.Sort(r.Outputs)
+	r.Outputs = slices.Compact(r.Outputs)
+	return r, nil
+}
+
+// isRegular is false for a dangling link, which is the engine's to report, and for a pipe, which would never end.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (r *Root) merge(body hcl.Body, src []byte) {
+	for _, block := range blocks(body, rootSchema) {
+		switch block.Type {
+		case "terraform":
+			r.mergeBackend(block.Body)
+		case "locals":
+			maps.Copy(r.locals, expressionsIn(block.Body, src))
+		case "variable":
+			r.mergeType(block.Labels[0], block.Body)
+		case "output":
+			r.Outputs = append(r.Outputs, block.Labels[0])
+		case "provider":
+			r.mergeProvider(block, src)
+		}
+	}
+}
+
+func (r *Root) mergeBackend(body hcl.Body) {
+	for _, block := range blocks(body, backendSchema) {
+		r.BackendType = block.Type
+		if block.Type == "backend" {
+			r.BackendType = block.Labels[0]
+		}
+		r.Hostname, r.StatePath = constantArgument(block.Body, "hostname"), ""
+		if r.BackendType == "local" {
+			r.StatePath = constantArgument(block.Body, "path")
+		}
+	}
+}
+
+func constantArgument(body hcl.Body, name string) string {
+	expr := argument(body, name)
+	if expr == nil {
+		return ""
+	}
+	text, _ := constantString(expr)
+	return text
+}
+
+func (r *Root) mergeType(name string, body hcl.Body) {
+	if _, declared := r.Types[name]; !declared {
+		r.Types[name] = cty.DynamicPseudoType
+	}
+	expr := argument(body, "type")
+	if expr == nil {
+		return
+	}
+	kind, _, diags := typeexpr.TypeConstraintWithDefaults(expr)
+	if !diags.HasErrors() {
+		r.Types[name] = kind
+	}
+}
+
+// DeclaredVariables lists the input variables that one file declares.
+func DeclaredVariables(filename string, src []byte) []string {
+	body, _ := parse(filename, src) // As much as can be read will do.
+	if body == nil {
+		return nil
+	}
+	var names []string
+	for _, block := range blocks(body, rootSchema) {
+		if block.Type == "variable" {
+			names = append(names, block.Labels[0])
+		}
+	}
+	return names
+}
