@@ -247,7 +247,7 @@ func TestCredentialsInASourceAreRefusedUnshown(t *testing.T) {
 	sh := newShell(t)
 	for _, source := range []string{
 		"git::https://deploy:hunter2@127.0.0.1/infra.git",
-		"git::https://hunter2@127.0.0.1/infra.git",
+		"git::https://ghp_hunter2@127.0.0.1/infra.git",
 		"git::ssh://git:hunter2@127.0.0.1/infra.git",
 		"git::ssh://git@127.0.0.1/infra.git?sshkey=hunter2",
 		"https://deploy:hunter2@127.0.0.1/tree.tar.gz",
@@ -257,4 +257,43 @@ func TestCredentialsInASourceAreRefusedUnshown(t *testing.T) {
 	} {
 		sh.write(files{"docs.yaml": sourceDoc("app", source)}).run("furrow", "validate", "-f", "docs.yaml").exits(1).says("docs.yaml:5", "source").hides("hunter2")
 	}
+}
+
+func TestRegistrySourceFollowsItsConstraintButNeverAnEmptyDirectory(t *testing.T) {
+	t.Parallel()
+	top := newShell(t)
+	repo := top.in("acme/infra.git")
+	commitSourceTree(repo, "one")
+	repo.ok("git", "tag", "v1.0.0")
+	commitSourceTree(repo, "two")
+	repo.ok("sh", "-ec", `git tag v1.1.0; git tag v2.0.0; git mv app/main.tf app/main.tf.old
+		git -c user.name=t -c user.email=t@example.com commit -qm move; git tag v1.2.0`)
+	var newest atomic.Value
+	newest.Store("1.0.0")
+	site, trust := serveSources(t, func(w http.ResponseWriter, r *http.Request) {
+		call := strings.TrimPrefix(r.URL.Path, "/m/acme/app/aws/")
+		switch version, isDownload := strings.CutSuffix(call, "/download"); {
+		case call == "/.well-known/terraform.json":
+			fmt.Fprint(w, `{"modules.v1": "/m/"}`)
+		case r.Header.Get("Authorization") != "Bearer between us":
+			w.WriteHeader(http.StatusUnauthorized)
+		case isDownload:
+			w.Header().Set("X-Terraform-Get", "git::https://git.example/acme/infra.git//app?ref=v"+version)
+		default:
+			fmt.Fprintf(w, `{"modules": [{"versions": [{"version": "2.0.0"}, {"version": %q}]}]}`, newest.Load())
+		}
+	})
+	s := newServer(t, trust, "--poll-interval=1s",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+top.dir+"/.insteadOf", "GIT_CONFIG_VALUE_0=https://git.example/")
+	address := strings.TrimPrefix(site, "https://") + "/acme/app/aws?version=~> 1.0"
+	s.settle(doc("Secret", "registry", "{data: {password: between us}}"), sourceDoc("app", address, "sourceSecret: registry", "approval: auto"))
+	s.publishes("app", `"one linked"`)
+	newest.Store("1.1.0")
+	equal(t, "the revision", s.awaitPublished("app", `"two linked"`).Revision, "1.1.0")
+
+	newest.Store("1.2.0")
+	s.awaitCause("app", "TerminalError")
+	s.ok("furrow", "get", "workspace", "app").says("No configuration files")
+	s.publishes("app", `"two linked"`)
+	s.ok("furrow", "delete", "workspace", "app", "--wait")
 }

@@ -23,8 +23,8 @@ func (j *job) fetch() {
 	if err := j.start(j.wanted); refused(err) {
 		return
 	}
-	revision, err := j.fetchRevision()
-	result := run.Result{Outcome: run.Succeeded, Revision: revision}
+	found, err := j.fetchRevision()
+	result := run.Result{Outcome: run.Succeeded, Revision: found.Revision, Subdir: found.Subdir}
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
 	} else if err != nil {
@@ -33,7 +33,7 @@ func (j *job) fetch() {
 	j.report(result)
 }
 
-func (j *job) fetchRevision() (string, error) {
+func (j *job) fetchRevision() (source.Result, error) {
 	f := j.Fetch
 	env := j.worker.fetchEnviron()
 	for _, name := range slices.Sorted(maps.Keys(f.Env)) {
@@ -41,7 +41,7 @@ func (j *job) fetchRevision() (string, error) {
 	}
 	temp, err := runner.PrivateDir(runner.TempRoot(j.worker.settings.WorkRoot))
 	if err != nil {
-		return "", err
+		return source.Result{}, err
 	}
 	ctx, cancel := context.WithTimeout(j.wanted, fetchTimeout)
 	defer cancel()
@@ -51,12 +51,12 @@ func (j *job) fetchRevision() (string, error) {
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return "", fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it", f.Address.Origin(), fetchTimeout)
+		return source.Result{}, fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it", f.Address.Origin(), fetchTimeout)
 	case err != nil || found.Archive == nil:
-		return found.Revision, err
+		return found, err
 	}
 	if err := j.upload(j.wanted, protocol.Configuration, found.Archive); err != nil {
-		return "", fmt.Errorf("store %s: %w", f.Address.Origin(), err)
+		return source.Result{}, fmt.Errorf("store %s: %w", f.Address.Origin(), err)
 	}
-	return found.Revision, nil
+	return found, nil
 }

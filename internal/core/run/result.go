@@ -62,4 +62,6 @@ type Result struct {
 	Test *TestSummary `json:"test,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
+	// Subdir is the directory of the fetched archive that a registry or a page names as the module.
+	Subdir string `json:"subdir,omitempty"`
 }

@@ -28,8 +28,8 @@ type Spec struct {
 	// Project is only how a document asks for a project. A stored workspace has ProjectID instead.
 	Project string `json:"project,omitempty" doc:"Default: the one that the workspace is in, or else the default project"`
 
-	Source       string  `json:"source,omitempty" doc:"git::URL[//subdir][?ref=], an archive at https://, s3://, gs:// or azblob://, or ./dir."`
-	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for private git, with the keys username and password, or sshKey and knownHosts."`
+	Source       string  `json:"source,omitempty" doc:"What a module block takes as its source, such as git::URL[//subdir][?ref=], a registry address with ?version=, or ./dir; or an archive at s3://, gs:// or azblob://."`
+	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for a private repository, web server or registry, with the keys username and password, or sshKey and knownHosts."`
 	Upload       *Upload `json:"upload,omitempty" doc:"The stored copy of a local source. The furrow CLI fills this in."`
 	Module       string  `json:"module,omitempty" doc:"The root module's HCL, inline."`
 	// Files are added to the root module.
@@ -189,11 +189,15 @@ func (s Spec) Validate() (problems fault.Problems) {
 }
 
 // Warnings returns what is valid in the spec but probably not meant.
-func (s Spec) Warnings() []string {
+func (s Spec) Warnings() (warnings []string) {
 	if s.Sync.On() && !s.Sync.Repairs() && s.Sync.Policy != "" && s.Sync.Policy.canonical() != Observe {
-		return []string{fmt.Sprintf("sync.policy %s only reports drift; write exactly `apply` to repair it", s.Sync.Policy)}
+		warnings = append(warnings, fmt.Sprintf("sync.policy %s only reports drift; write exactly `apply` to repair it", s.Sync.Policy))
 	}
-	return nil
+	address, _ := source.Parse(s.Source) // A bad address is for Validate to report.
+	if address.Unencrypted() && address.Checksum == "" {
+		warnings = append(warnings, "source is fetched without encryption, so anyone on the way can change the code; use https:// or ssh")
+	}
+	return warnings
 }
 
 func (s Spec) validateCode(problems *fault.Problems) {
@@ -208,8 +212,8 @@ func (s Spec) validateCode(problems *fault.Problems) {
 	}
 	if s.SourceSecret != "" {
 		problems.Check(ident.CheckName(s.SourceSecret), "sourceSecret")
-		if address.Kind != source.Git {
-			problems.Add("only a git:: source takes a Secret; others use the worker's identity or a Profile's environment", "sourceSecret")
+		if !address.Kind.TakesSecret() {
+			problems.Add("only a repository, web server or registry takes a Secret; a cloud store uses the worker's identity or a Profile's environment", "sourceSecret")
 		}
 	}
 	if s.Upload != nil {

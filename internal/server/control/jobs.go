@@ -20,7 +20,7 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 	if err != nil {
 		return nil, err
 	}
-	return &protocol.FetchJob{Address: src.Address, Known: src.Revision, Env: src.Env, Git: src.Git, MaxArchive: s.MaxUpload}, nil
+	return &protocol.FetchJob{Address: src.Address, Known: src.Known(), Env: src.Env, Git: src.Git, MaxArchive: s.MaxUpload}, nil
 }
 
 func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {

@@ -5,6 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"path"
+	"time"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
@@ -22,6 +25,7 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 	if obstacle != nil {
 		return obstacle, nil
 	}
+	address = address.For(in.Engine.Binary)
 	src := &store.Source{OrgID: u.ws.OrgID, Address: address.Origin(), Pool: u.ws.PoolID, Env: env, Git: protocol.GitCredentials{
 		Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
 	}}
@@ -39,9 +43,12 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 		return nil, err
 	}
 	src = stored
-	in.Archive, in.Revision, in.Subdir = src.Archive, src.Revision, address.Subdir
+	in.Archive, in.Revision, in.Subdir = src.Archive, src.Revision, path.Join(src.Subdir, address.Subdir)
+	if err := u.checkStoredLFS(src); err != nil {
+		return nil, err
+	}
 	switch {
-	case address.Pinned() && src.Archive != "":
+	case src.Settled():
 		return nil, nil
 	case src.CheckedAt.Before(u.ws.FetchAfter):
 		if src.QueuedAt.Before(u.ws.FetchAfter) {
@@ -55,6 +62,25 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 		}, nil
 	}
 	return nil, nil
+}
+
+// checkStoredLFS has a git source fetched again if an earlier release stored it with LFS pointers.
+// New content starts runs, so this waits for a person's apply or retry, which sets FetchAfter.
+func (u *unit) checkStoredLFS(src *store.Source) error {
+	justAsked := u.Now.Sub(u.ws.FetchAfter) < time.Minute && src.CheckedAt.Before(u.ws.FetchAfter)
+	if src.LFSChecked || src.Address.Kind != source.Git || src.Archive == "" || !justAsked {
+		return nil
+	}
+	data, err := u.tx.Blob(archiveBlob(src.OrgID, src.Archive))
+	if err != nil {
+		return err
+	}
+	src.Refetch, err = archive.HasLFSPointer(bytes.NewReader(data), archive.Limits{Packed: int64(len(data))})
+	if err != nil {
+		return fmt.Errorf("search %s for LFS pointers: %w", src.Address, err)
+	}
+	src.LFSChecked = true
+	return u.tx.SaveSource(src)
 }
 
 // queueFetches gives each due source a job, and forgets those that no workspace uses.
@@ -132,6 +158,7 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 		}
 	case src.Uploaded != "":
 		src.Archive, src.Revision, src.Failure, src.Failures = src.Uploaded, res.Revision, "", 0
+		src.Subdir, src.LFSChecked, src.Refetch = res.Subdir, true, false
 	case res.Revision == src.Revision && src.Archive != "":
 		src.Failure, src.Failures = "", 0
 	default:
@@ -140,13 +167,13 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	if err := errors.Join(tx.SaveSource(src), tx.DropJob(src.ID)); err != nil {
 		return err
 	}
-	if !src.Address.Pinned() || src.Archive == "" {
+	if !src.Settled() {
 		if err := tx.ScheduleSource(src.ID, now.Add(pause)); err != nil {
 			return err
 		}
 	}
 	link := store.Link{Kind: store.ToSource, Name: src.ID}
-	if src.Revision != before.Revision || src.Failure != before.Failure {
+	if src.Revision != before.Revision || src.Archive != before.Archive || src.Failure != before.Failure {
 		return tx.Invalidate(src.OrgID, link, now)
 	}
 	return tx.WakeUsers(src.OrgID, link, now)

@@ -44,6 +44,9 @@ func (s *Source) Known() string {
 	return s.Revision
 }
 
+// Settled reports whether the source is stored and cannot change, so that it needs no polling.
+func (s *Source) Settled() bool { return s.Address.Pinned() && s.Archive != "" && !s.Refetch }
+
 // Source finds a source.
 func (tx *Tx) Source(id string) (*Source, error) {
 	return first(bodies[Source](tx, `SELECT id, body FROM sources WHERE id = $1`, id))
