@@ -19,7 +19,9 @@ func recoverCommand() *cobra.Command {
 		Long: `A workspace is held when an apply ended without a result. This lists every planned change
 that the saved state does not show, with an import block for each new object whose ID is
 known. Add those to the root module, look for the rest in the real infrastructure, and
-then lift the hold with --release.`,
+then lift the hold with --release.
+
+If a later state of that apply survives, this names it, with the commands that take it.`,
 		Example: `  furrow recover network
   furrow recover network --imports > network/imports.tf
   furrow recover network --release`,

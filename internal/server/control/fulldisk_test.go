@@ -2,6 +2,7 @@ package control_test
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +50,7 @@ func TestAnApplyThatReadsBackNoStateIsNotBelieved(t *testing.T) {
 		w.wantPhase("first", workspace.Held)
 
 		w.applyInOwnBackend("failed", "a").finish(run.Result{Outcome: run.Failed, Terminal: true, Message: "no", State: none})
-		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "failed", false)
+		_, err := w.Delete(t.Context(), admin, org, protocol.KindWorkspace, "failed", protocol.DeleteRequest{})
 		must(t, err)
 		destroy := w.take(protocol.JobPlan, "failed")
 		equal(t, "whether the delete plans a destroy", destroy.Run.Options.Destroy, true)
@@ -61,5 +62,37 @@ func TestAnApplyThatReadsBackNoStateIsNotBelieved(t *testing.T) {
 		second.finish(run.Result{Outcome: run.Succeeded, State: none})
 		equal(t, "the run's status", w.run(second.Run.RunID).Status, run.Errored)
 		equal(t, "the resources that are known", w.status("later").State.Resources, 1)
+	})
+}
+
+func TestRecoveryOffersTheStateThatSurvives(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		ctx := t.Context()
+		raw := stateWith(1, "a=1")
+		holdWithState := func(apply *job) (offer, versionID string) {
+			must(t, w.Upload(ctx, apply.lease, protocol.ErroredState, raw))
+			apply.finish(run.Result{Outcome: run.Lost, Message: "full"})
+			recovery, err := w.Recovery(ctx, admin, ref(apply.Run.WorkspaceName))
+			must(t, err)
+			return recovery.Reason, regexp.MustCompile(`sv-\w+`).FindString(recovery.Reason)
+		}
+		offer, id := holdWithState(w.applyInOwnBackend("own", "a"))
+		equal(t, "whether it says how to pull", strings.Contains(offer, "furrow state pull own --version "+id+" > errored.tfstate"), true)
+		pulled, err := w.PullState(ctx, admin, ref("own"), id)
+		must(t, err)
+		equal(t, "what it prints", string(pulled), string(raw))
+
+		w.declare("hosted", module("a"))
+		w.take(protocol.JobPlan, "hosted").finish(planned(created))
+		offer, id = holdWithState(w.take(protocol.JobApply, "hosted"))
+		commands := "furrow pause hosted\n  furrow recover hosted --release\n  furrow state rollback hosted " + id + "\n  furrow resume hosted"
+		equal(t, "whether it has the commands", strings.HasSuffix(offer, commands), true)
+		for _, action := range []protocol.WorkspaceAction{protocol.Pause, protocol.Release} {
+			_, err := w.Act(ctx, admin, ref("hosted"), action)
+			must(t, err)
+		}
+		_, err = w.Rollback(ctx, admin, ref("hosted"), id)
+		must(t, err)
+		equal(t, "the resources after them", w.status("hosted").State.Resources, 1)
 	})
 }

@@ -92,15 +92,13 @@ func (j *job) hasErroredState() bool {
 func (j *job) keepWorkDir(cause error) error {
 	problem := fmt.Sprintf("The newest state could not be saved (%v).", cause)
 	file := filepath.Join(j.progress.Root, erroredFile)
-	if readState(j.files(), file).raw == nil {
+	if !j.mayHoldState(file) {
 		if kept := j.keepDumpedState(); kept != "" {
 			return &loss{fmt.Sprintf("%s It is on the worker: `grep -a 'Emergency state dump' %s | jq .state` prints it, and the engine's `state push` restores it.", problem, kept)}
 		}
 		file = j.statePath()
 	}
-	// A file that cannot be read now may be whole, but one that is empty or cut short is of no use.
-	raw, err := j.files().ReadFile(file)
-	if last, _ := parseState(raw); last.raw == nil && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+	if !j.mayHoldState(file) {
 		return &loss{problem + " No whole copy of it is left on the worker."}
 	}
 	w := string(j.progress.Work)
@@ -113,6 +111,16 @@ func (j *job) keepWorkDir(cause error) error {
 		j.workLock = nil
 	}
 	return &loss{fmt.Sprintf("%s It is on the worker; restore it with the engine's `state push %s`.", problem, file)}
+}
+
+// mayHoldState is false for a file that is absent, empty or cut short. One that cannot be read now may be whole.
+func (j *job) mayHoldState(path string) bool {
+	raw, err := j.files().ReadFile(path)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	found, _ := parseState(raw)
+	return found.raw != nil
 }
 
 // keepDumpedState gives the engine's output a name outside the spool, if it holds the state, and returns that name.
