@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"furrow/internal/protocol"
@@ -77,11 +78,10 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 	return install.Collect()
 }
 
-func lacksWorkspace(output [][]byte) bool {
-	return slices.ContainsFunc(output, func(line []byte) bool {
-		return bytes.Contains(line, []byte("Currently selected workspace")) || bytes.Contains(line, []byte("No existing workspaces"))
-	})
-}
+// missingWorkspace matches init's refusal of a CLI workspace that the backend does not list, and its offer to choose another.
+var missingWorkspace = regexp.MustCompile(`selected workspace \S+ does not exist|No existing workspaces`)
+
+func lacksWorkspace(output [][]byte) bool { return slices.ContainsFunc(output, missingWorkspace.Match) }
 
 func checksumMismatch(output [][]byte) bool {
 	// The engine wraps its lines.
