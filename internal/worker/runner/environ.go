@@ -67,7 +67,7 @@ func (j *job) checkEnv() error {
 			return err
 		}
 		if m := stateFlag.FindStringSubmatch(unquote.Replace(value)); m != nil && strings.HasPrefix(name, "TF_CLI_ARGS") {
-			return fault.New(fault.Invalid, "%s holds -%s, but Furrow decides where state goes; remove it, and name a backend in a Profile", name, m[1])
+			return fault.New(fault.Invalid, "%s holds -%s, but Furrow decides where state goes; remove it, and use spec.backendConfig or the backend of a Profile", name, m[1])
 		}
 	}
 	return nil
