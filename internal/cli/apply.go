@@ -13,6 +13,7 @@ type applyOptions struct {
 	input         inputFlags
 	wait          waitFlags
 	dryRun, prune bool
+	takeOver      bool
 	set           string
 }
 
@@ -25,9 +26,9 @@ func applyCommand() *cobra.Command {
 
 ` + waitHelp + `
 
-Each document remembers the set that it was applied from: --set, or else converge's app,
-or else the path within its git repository, or on this machine. --prune deletes what was
-applied from that set, or from below it, and is now absent.`,
+A document belongs to the set that first applied it: --set, or else converge's app, or else
+the path within its git repository, or on this machine. Another set may change it only with
+--take-over. --prune deletes what belongs to the set, or to one below it, and is now absent.`,
 		Example: `  furrow apply -f network.yaml --wait
   furrow apply -f infra/ --prune --dry-run`,
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error { return s.apply(ctx, opts) }),
@@ -36,6 +37,7 @@ applied from that set, or from below it, and is now absent.`,
 	opts.wait.addTo(cmd)
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "say what would change, and change nothing")
 	cmd.Flags().BoolVar(&opts.prune, "prune", false, "delete what this set no longer declares")
+	cmd.Flags().BoolVar(&opts.takeOver, "take-over", false, "change documents that belong to another set, and move them to this one")
 	cmd.Flags().StringVar(&opts.set, "set", "", "the `NAME` of the set that these documents make up")
 	return cmd
 }
@@ -56,19 +58,26 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	if opts.prune && set == "" {
 		return fault.New(fault.Invalid, "with standard input or several paths, --prune cannot tell which documents belong together; name them with --set NAME")
 	}
+	origins, err := originsOf(ctx, bundle, opts.set, set)
+	if err != nil {
+		return err
+	}
 	if !opts.dryRun {
 		if err := s.upload(ctx, bundle.Archives); err != nil {
 			return err
 		}
 	}
-	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{Documents: bundle.Documents, DryRun: opts.dryRun, Set: set, Prune: opts.prune})
+	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{
+		Documents: bundle.Documents, DryRun: opts.dryRun, Set: set, Origins: origins, Prune: opts.prune, TakeOver: opts.takeOver,
+	})
 	if err != nil {
 		return bundle.Locate(err)
 	}
 	goal := waitGoal{gone: map[string]bool{}}
 	for _, result := range answer.Results {
-		s.say("%s %s%s", documentRef(result.Kind, result.Name), result.Effect, textIf(opts.dryRun, " (dry run)"))
-		if result.Kind == protocol.KindWorkspace {
+		renamed := textIf(result.RenamedFrom != "", ", renamed from "+result.RenamedFrom)
+		s.say("%s %s%s%s", documentRef(result.Kind, result.Name), result.Effect, renamed, textIf(opts.dryRun, " (dry run)"))
+		if result.Kind == protocol.KindWorkspace && result.Effect != protocol.Spared {
 			goal.names = append(goal.names, result.Name)
 			goal.gone[result.Name] = result.Effect == protocol.Pruned
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,8 +10,14 @@ import (
 	"regexp"
 	"strings"
 
+	"furrow/internal/core/applyset"
 	"furrow/internal/core/fault"
+	"furrow/internal/manifest"
+	"furrow/internal/protocol"
 )
+
+// appPrefix begins the set of a converge app.
+const appPrefix = "app:"
 
 // setName names where documents come from, so that an apply from any clone of the same
 // repository prunes the same set. It returns "" if nothing says.
@@ -21,38 +28,72 @@ func setName(ctx context.Context, given, app string, paths []string) (string, er
 	case given != "":
 		return given, nil
 	case app != "":
-		return "app:" + app, nil
-	case len(paths) != 1 || paths[0] == "-":
+		return appPrefix + app, nil
+	case len(paths) != 1:
 		return "", nil
 	}
-	path, err := filepath.Abs(paths[0])
+	origin, err := originOfPath(ctx, paths[0])
+	return origin.Set, err
+}
+
+// originsOf says where each document comes from. With several paths and nothing that names them
+// as a whole, each path is a set. A set that is given by name is the same from anywhere.
+func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string) ([]protocol.DocumentOrigin, error) {
+	var origins []protocol.DocumentOrigin
+	byPath := map[string]applyset.Origin{}
+	for _, place := range bundle.Places {
+		origin, known := byPath[place.Argument]
+		if !known && given == "" {
+			var err error
+			if origin, err = originOfPath(ctx, place.Argument); err != nil {
+				return nil, err
+			}
+			byPath[place.Argument] = origin
+		}
+		if origin.Set != "" {
+			origin.File = joinSet("/", origin.Set, place.Below)
+			origin.App = textIf(place.App != "", appPrefix+place.App)
+		}
+		origin.Set = cmp.Or(whole, origin.Set)
+		origins = append(origins, protocol.DocumentOrigin{Kind: place.Kind, Name: place.Name, Origin: origin, Blank: place.Blank})
+	}
+	return origins, nil
+}
+
+// originOfPath names the set that a file or a directory is. Standard input is none.
+func originOfPath(ctx context.Context, name string) (none applyset.Origin, err error) {
+	if name == "-" {
+		return none, nil
+	}
+	path, err := filepath.Abs(name)
 	if err != nil {
-		return "", err
+		return none, err
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return "", err
+		return none, err
 	}
 	dir, file := path, ""
 	if !info.IsDir() {
 		if !info.Mode().IsRegular() {
 			// A pipe, such as the shell's <(...), has a path that says nothing of its content.
-			return "", nil
+			return none, nil
 		}
 		dir, file = filepath.Split(path)
 	}
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return "", err
+		return none, err
 	}
+	host, err := os.Hostname()
+	if err != nil {
+		return none, fmt.Errorf("name the set, which --set can do instead: %w", err)
+	}
+	local := joinSet("/", strings.TrimRight(host+filepath.ToSlash(dir), "/"), file)
 	place, ok := placeInRepository(ctx, dir)
 	if !ok {
-		host, err := os.Hostname()
-		if err != nil {
-			return "", fmt.Errorf("name the set, which --set can do instead: %w", err)
-		}
-		place = host + filepath.ToSlash(dir)
+		return applyset.Origin{Set: local, Local: local}, nil
 	}
-	return joinSet("/", strings.TrimRight(place, "/"), file), nil
+	return applyset.Origin{Set: joinSet("/", strings.TrimRight(place, "/"), file), Local: local}, nil
 }
 
 // placeInRepository returns the git remote of dir's repository, followed by dir's path in it.

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,10 @@ type file struct {
 	name, path string
 	// dir is where the file's relative paths start, and top the directory through which it was found.
 	dir, top string
+	// argument is the path that the user gave, which is the file or a directory above it.
+	argument string
+	// links are the links to directories through which the file was reached, each free of other links.
+	links []string
 	// named says that the user named the file itself.
 	named bool
 	docs  []*node.Node
@@ -49,21 +54,27 @@ type collector struct {
 	report *node.Report
 	files  []*file
 	byPath map[string]*file
+	// skipped hears of what may hold documents and is not read.
+	skipped *node.Report
+	// entered has each directory that has been listed, and hidden those that were passed over for their name.
+	entered map[string]bool
+	hidden  []string
 }
 
 func (l *loader) collect(paths []string, stdin io.Reader) []*file {
-	c := collector{report: &l.draft.Report, byPath: map[string]*file{}}
+	c := collector{report: &l.draft.Report, skipped: &l.skipped, byPath: map[string]*file{}, entered: map[string]bool{}}
 	for _, name := range paths {
 		if name == "-" {
 			c.addStdin(stdin)
 		} else if info, err := os.Stat(name); err != nil {
 			c.report.ErrorAt(node.Pos{File: name}, "%v", node.Unreadable(err))
 		} else if info.IsDir() {
-			c.addDir(name, resolve(name))
+			c.addDir(name, file{argument: name, top: resolve(name)})
 		} else {
-			c.add(name, resolve(filepath.Dir(name)), true)
+			c.add(name, file{argument: name, top: resolve(filepath.Dir(name)), named: true})
 		}
 	}
+	c.noteHidden()
 	return c.files
 }
 
@@ -72,23 +83,32 @@ func (c *collector) addStdin(stdin io.Reader) {
 		c.report.ErrorAt(node.Pos{File: stdinName}, "there is no standard input; name a file")
 		return
 	}
-	f := &file{name: stdinName, dir: resolve("."), top: resolve("."), named: true}
+	f := &file{name: stdinName, argument: "-", dir: resolve("."), top: resolve("."), named: true}
 	f.parse(node.Read(stdin))
 	c.files = append(c.files, f)
 }
 
-func (c *collector) addDir(dir, top string) {
+// addDir adds the files below a directory. Each begins as a copy of found, which says how it was reached.
+func (c *collector) addDir(dir string, found file) {
+	if c.entered[resolve(dir)] {
+		return
+	}
+	c.entered[resolve(dir)] = true
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		c.report.ErrorAt(node.Pos{File: dir}, "%v", node.Unreadable(err))
 	}
 	for _, entry := range entries {
-		switch name := filepath.Join(dir, entry.Name()); {
+		name := filepath.Join(dir, entry.Name())
+		switch {
 		case strings.HasPrefix(entry.Name(), "."):
+			c.hidden = append(c.hidden, name)
 		case entry.IsDir():
-			c.addDir(name, top)
+			c.addDir(name, found)
 		case mayHoldDocuments(entry.Name()):
-			c.add(name, top, false)
+			c.add(name, found)
+		case entry.Type() == fs.ModeSymlink:
+			c.addLink(name, found)
 		}
 	}
 }
@@ -105,15 +125,16 @@ func mayHoldDocuments(name string) bool {
 	return false
 }
 
-func (c *collector) add(name, top string, named bool) {
+func (c *collector) add(name string, found file) {
 	dir := resolve(filepath.Dir(name))
 	path := filepath.Join(dir, filepath.Base(name))
 	if f := c.byPath[resolve(name)]; f != nil {
-		f.named = f.named || named
+		f.named = f.named || found.named
 		return
 	}
-	f := &file{name: name, path: path, dir: dir, top: top, named: named}
-	if named {
+	f := &found
+	f.name, f.path, f.dir = name, path, dir
+	if f.named {
 		f.parse(readNamed(name))
 	} else {
 		f.parse(node.ReadFile(name))
@@ -132,7 +153,8 @@ func readNamed(name string) ([]byte, error) {
 }
 
 // withoutData drops the files that a directory yielded but that belong to a module. When a source's
-// directory holds the very document that names it, the documents there still count.
+// directory holds the very document that names it, or no document here names the module, the documents
+// there still count. Other tools' manifests never do.
 func (l *loader) withoutData(files []*file) []*file {
 	modules, shared := map[string]bool{}, map[string]bool{}
 	for _, f := range files {
@@ -146,18 +168,25 @@ func (l *loader) withoutData(files []*file) []*file {
 			}
 		}
 	}
+	isModule := moduleDirs{}
 	return slices.DeleteFunc(files, func(f *file) bool {
 		first := slices.IndexFunc(f.docs, func(doc *node.Node) bool { return formatOf(doc).accepted() })
 		switch {
 		case f.named:
 			return false
-		case under(modules, f.path):
+		case f.under(modules):
 			if first >= 0 {
 				l.skipped.Warnf(f.docs[first], "not read, because the file belongs to a module; name it with -f to apply it")
 			}
 			return true
+		case slices.ContainsFunc(f.docs, isOwnDocument), f.settings(), f.brokenDocument():
+			return false
+		case !f.under(shared) && (!f.isManifest() || !isModule.above(f)):
+			return false
+		case first >= 0:
+			l.skipped.Warnf(f.docs[first], "not read, because the file belongs to a module; name it with -f to apply it")
 		}
-		return under(shared, f.path) && first < 0 && !f.settings() && !f.brokenDocument()
+		return true
 	})
 }
 

@@ -29,6 +29,8 @@ type Bundle struct {
 	Archives map[string][]byte
 	// App is the app of the converge.yaml at the top of the directories given, if they agree on one.
 	App string
+	// Places says where each document, and each workspace of a stack, was read.
+	Places []Place
 	// Skipped lists the documents that were passed over, and Warnings what was accepted but may not
 	// be meant. Each entry is FILE:LINE: text.
 	Skipped, Warnings []string
@@ -49,6 +51,7 @@ func Load(paths []string, opts Options) (*Bundle, error) {
 	l := newLoader(docType)
 	files := l.withoutData(l.collect(paths, opts.Stdin))
 	l.read(files)
+	places := l.places(files)
 	l.draft.Validate()
 	archives := l.sources.packAll(l.draft, files)
 	if err := l.draft.Err(); err != nil {
@@ -64,7 +67,10 @@ func Load(paths []string, opts Options) (*Bundle, error) {
 		cause := strings.Join(names, ", ") + ": no documents to apply; give .yaml, .yml or .json files that hold some"
 		return nil, fault.New(fault.Invalid, "%s", strings.Join(append(skipped, cause), "\n"))
 	}
-	return &Bundle{Documents: docs, Archives: archives, App: l.app(files), Skipped: skipped, Warnings: l.draft.Warnings(), draft: l.draft}, nil
+	return &Bundle{
+		Documents: docs, Archives: archives, App: l.app(files), Places: places,
+		Skipped: skipped, Warnings: l.draft.Warnings(), draft: l.draft,
+	}, nil
 }
 
 // Locate rewrites a server's refusal of the documents as FILE:LINE: cause lines.

@@ -39,7 +39,7 @@ func TestSpellingsReadTheSame(t *testing.T) {
 		"empty-docs.yaml": "---\n---\n# nothing\n---\n\n---\n" + clean + "...\n---\n",
 		"directive.yaml":  "%YAML 1.2\n---\n" + clean,
 		"merge.yaml":      strings.Replace(clean, "{country: NO,", "{<<: [&a {country: NO, feature: off}, *a, {country: SE}],", 1),
-		"read-back.yaml":  strings.Replace(clean, "  name:", "  id: ws-1\n  uid: x\n  generation: 4\n  stack: s\n  createdAt: 2026-01-14T10:07:00Z\n  name:", 1) + "status: {phase: Ready}\n",
+		"read-back.yaml":  strings.Replace(clean, "  name:", "  generation: ~\n  stack: s\n  createdAt: 2026-01-14T10:07:00Z\n  name:", 1) + "status: {phase: Ready}\n",
 		"plain.json":      asJSON,
 		"list.json":       "[" + asJSON + "]",
 		"kubectl.json":    `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "]}",
@@ -181,7 +181,7 @@ func TestServerMetadataIsAllAccepted(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantJSON(t, loadText(t, string(data)).Documents.Workspaces,
-		`[{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"w"},"spec":{"policy":"full-control","approval":"destructive"}}]`)
+		`[{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"w","id":"ws-1","uid":"u","generation":1},"spec":{"policy":"full-control","approval":"destructive"}}]`)
 }
 
 func TestLocate(t *testing.T) {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"strconv"
 	"strings"
 
 	"furrow/internal/core/notify"
@@ -10,20 +11,21 @@ import (
 	"furrow/internal/protocol"
 )
 
-// metadata is protocol.Metadata as it is written. What the server sets is accepted and dropped,
-// so that the output of `furrow get` can be applied.
+// metadata is protocol.Metadata as it is written. What the server sets is accepted, so that the output
+// of `furrow get` can be applied. By the ID, UID and generation, the server knows whether that is out of date.
 type metadata struct {
 	Name       string            `json:"name" doc:"Letters, digits and _, and after the first, - and ."`
 	Labels     map[string]string `json:"labels,omitempty"`
-	ID         *node.Node        `json:"id,omitempty" doc:"Set by the server, and ignored here."`
-	UID        *node.Node        `json:"uid,omitempty" doc:"Set by the server, and ignored here."`
-	Generation *node.Node        `json:"generation,omitempty" doc:"Set by the server, and ignored here."`
+	ID         *node.Node        `json:"id,omitempty" doc:"Set by the server."`
+	UID        *node.Node        `json:"uid,omitempty" doc:"Set by the server. With it and generation, the document may be applied from anywhere."`
+	Generation *node.Node        `json:"generation,omitempty" doc:"Set by the server, which refuses a change to any but the current one."`
 	Stack      *node.Node        `json:"stack,omitempty" doc:"Set by the server, and ignored here."`
 	CreatedAt  *node.Node        `json:"createdAt,omitempty" doc:"Set by the server, and ignored here."`
 }
 
 func (m metadata) native() protocol.Metadata {
-	return protocol.Metadata{Name: m.Name, Labels: m.Labels}
+	generation, _ := strconv.ParseInt(m.Generation.TextAt(), 10, 64) // Anything but a number is not the server's.
+	return protocol.Metadata{Name: m.Name, Labels: m.Labels, ID: m.ID.TextAt(), UID: m.UID.TextAt(), Generation: generation}
 }
 
 type envelope[Spec any] struct {

@@ -8,6 +8,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
+	"furrow/internal/protocol"
 )
 
 const masked = "this is the mask " + workspace.Masked + " that stands in for a value when it is read back; write the real value"
@@ -67,5 +68,10 @@ func readSecret(d *draft.Draft, origin draft.Origin) {
 	take(doc.Data, "data")
 	take(doc.StringData, "stringData")
 	origin.Fields = places
-	d.AddSecret(doc.Metadata.native(), workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)
+	meta := doc.Metadata.native()
+	if doc.APIVersion != protocol.APIVersion {
+		// Its uid and generation are those of a cluster.
+		meta = protocol.Metadata{Name: meta.Name, Labels: meta.Labels}
+	}
+	d.AddSecret(meta, workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)
 }

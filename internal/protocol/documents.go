@@ -35,7 +35,8 @@ type Header struct {
 	Metadata   Metadata `json:"metadata"`
 }
 
-// Metadata names a document. The server sets all but Name and Labels, and ignores them on apply.
+// Metadata names a document. The server sets all but Name and Labels.
+// On apply, the ID, UID and Generation tell it which version of the document was edited.
 type Metadata struct {
 	Name       string            `json:"name"`
 	Labels     map[string]string `json:"labels,omitempty"`

@@ -23,6 +23,9 @@ type ApplyRequest struct {
 	DryRun bool   `json:"dryRun,omitempty"`
 	Set    string `json:"set,omitempty" doc:"Names where the documents come from, so that a later apply can prune."`
 	Prune  bool   `json:"prune,omitempty" doc:"Delete what was applied from this set, or from SET/anything, and is now absent."`
+
+	Origins  []DocumentOrigin `json:"origins,omitempty" doc:"More about where single documents come from. One that has no set here has that of the request."`
+	TakeOver bool             `json:"takeOver,omitempty" doc:"Change documents that belong to another set, and move them to this one."`
 }
 
 // Effect is what an apply did to one document.
@@ -41,6 +44,8 @@ type Applied struct {
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`
 	Effect Effect `json:"effect"`
+
+	RenamedFrom string `json:"renamedFrom,omitempty" doc:"The name that the workspace had until this apply."`
 }
 
 // ApplyResponse reports an apply.

@@ -66,6 +66,7 @@ type RunJob struct {
 	RunID         string      `json:"runID"`
 	WorkspaceID   string      `json:"workspaceID"`
 	WorkspaceName string      `json:"workspaceName"`
+	RenamedTo     string      `json:"renamedTo,omitempty" doc:"The name that people know the workspace by, if that is no longer the one that its module sees."`
 	Mode          run.Mode    `json:"mode"`
 	Options       run.Options `json:"options"`
 	// Token lets the engine read the state that is shared with its workspace, until the job ends.

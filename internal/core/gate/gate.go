@@ -48,6 +48,7 @@ type Inputs struct {
 func Judge(f Facts) []run.Gate {
 	var gates []run.Gate
 	for _, judge := range []func() *run.Gate{
+		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
 		f.existingState, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack, f.adoptedState,
 		f.inputLost, f.guardWeakened, f.upgraded, f.undoesDrift,
 	} {

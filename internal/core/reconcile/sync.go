@@ -206,7 +206,7 @@ func (d decider) conditions(status workspace.Status) []workspace.Condition {
 	}
 	for i := range conditions {
 		c := &conditions[i]
-		c.ObservedGeneration, c.LastTransitionTime = d.ws.Generation, d.now.UTC().Truncate(time.Second)
+		c.ObservedGeneration, c.LastTransitionTime = d.ws.DocumentGeneration(), d.now.UTC().Truncate(time.Second)
 		for _, old := range d.ws.Status.Conditions {
 			if old.Type == c.Type && old.Status == c.Status {
 				c.LastTransitionTime = old.LastTransitionTime

@@ -21,12 +21,15 @@ type Rule struct {
 	ProjectIDs []string
 	// Managed is nil for a rule that a document declares.
 	Managed *Managed
+	// StillJudges are the IDs of workspaces whose destroy it judges, whatever its scope says.
+	StillJudges []string
 }
 
 // Subject is what a rule can see of a workspace.
 type Subject struct {
 	ID, Name, Project, ProjectID string
 	Labels                       map[string]string
+	Deleting                     bool
 }
 
 // Scope returns where the rule applies.
@@ -38,6 +41,9 @@ func (r Rule) Scope() Scope {
 }
 
 func (r Rule) covers(ws Subject) bool {
+	if ws.Deleting && slices.Contains(r.StillJudges, ws.ID) {
+		return true
+	}
 	s := r.Scope()
 	whole := s.All || slices.Contains(r.ProjectIDs, ws.ProjectID)
 	if m := r.Managed; m != nil {

@@ -28,6 +28,8 @@ type Spec struct {
 	// Project is only how a document asks for a project. A stored workspace has ProjectID instead.
 	Project string `json:"project,omitempty" doc:"Default: the one that the workspace is in, or else the default project"`
 
+	RenamedFrom string `json:"renamedFrom,omitempty" doc:"The name that the workspace had before. It keeps its state, history, grants and dependents."`
+
 	Source       string  `json:"source,omitempty" doc:"What a module block takes as its source, such as git::URL[//subdir][?ref=], a registry address with ?version=, or ./dir; or an archive at s3://, gs:// or azblob://."`
 	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for a private repository, web server or registry, with the keys username and password, or sshKey and knownHosts."`
 	Upload       *Upload `json:"upload,omitempty" doc:"The stored copy of a local source. The furrow CLI fills this in."`
@@ -156,6 +158,9 @@ func (s Spec) Upstreams() []string {
 func (s Spec) Validate() (problems fault.Problems) {
 	if s.Project != "" {
 		problems.Check(access.CheckGroupName(s.Project), "project")
+	}
+	if s.RenamedFrom != "" {
+		problems.Check(ident.CheckName(s.RenamedFrom), "renamedFrom")
 	}
 	s.validateCode(&problems)
 	s.validateVars(&problems)

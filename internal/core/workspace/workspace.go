@@ -30,6 +30,11 @@ type Workspace struct {
 	// Stack owns the workspace; Set is where its document was applied from.
 	Stack string `json:"stack,omitempty"`
 	Set   string `json:"set,omitempty"`
+	// KeptBy are the sets that have applied its document without owning it.
+	KeptBy []string `json:"keptBy,omitempty"`
+	Naming Naming   `json:"naming,omitzero"`
+	// QuietEdits counts the edits that leave Generation alone, as one of labels does, since they outdate no plan.
+	QuietEdits int64 `json:"quietEdits,omitempty"`
 
 	Spec       Spec     `json:"spec"`
 	Generation int64    `json:"generation"`
@@ -131,6 +136,8 @@ type Deletion struct {
 	At time.Time `json:"at"`
 	// Gated deletions come from dropping or pruning a document, so their plan obeys approval.
 	Gated bool `json:"gated,omitempty"`
+	// EditedRule names a mandatory policy set or run task that was edited by the apply that pruned the workspace.
+	EditedRule string `json:"editedRule,omitempty"`
 }
 
 // Lock is held by a run or by a user.

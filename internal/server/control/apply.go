@@ -62,6 +62,19 @@ type batch struct {
 	borrowers []borrower
 	changed   map[string][]string
 	orgName   string
+	// written says how each document of the request was written.
+	written map[documentKey]written
+	// places has the index in touched of each workspace, by its ID.
+	places map[string]int
+	// renames has every former name, and renamed the name that this batch took from each workspace, by its new one.
+	renames workspace.Renames
+	renamed map[string]string
+	// created are the new workspaces, and originals those whose printed document one of them was made from.
+	created, originals []*workspace.Workspace
+	// spared are the workspaces that are no longer declared, and stay all the same.
+	spared []*workspace.Workspace
+	// droppedKeys are the keys that the request takes out of each Secret.
+	droppedKeys map[string][]string
 }
 
 func (s *Service) newBatch(tx *store.Tx, c access.Caller, orgName string) (*batch, error) {
@@ -70,13 +83,18 @@ func (s *Service) newBatch(tx *store.Tx, c access.Caller, orgName string) (*batc
 		return nil, err
 	}
 	b := &batch{s: s, tx: tx, caller: c, orgID: org.ID, orgName: org.Name, changed: map[string][]string{}, now: s.Now(), declared: map[protocol.Kind]map[string]bool{}}
+	b.places, b.renamed, b.droppedKeys = map[string]int{}, map[string]string{}, map[string][]string{}
 	b.Results = []protocol.Applied{}
 	return b, tx.LockOrganization(org.ID)
 }
 
 func (b *batch) report(kind protocol.Kind, name string, effect protocol.Effect) {
-	b.Results = append(b.Results, protocol.Applied{Kind: kind, Name: name, Effect: effect})
-	if effect == protocol.Pruned {
+	result := protocol.Applied{Kind: kind, Name: name, Effect: effect}
+	if kind == protocol.KindWorkspace {
+		result.RenamedFrom = b.renamed[name]
+	}
+	b.Results = append(b.Results, result)
+	if effect == protocol.Pruned || effect == protocol.Spared {
 		return
 	}
 	if b.declared[kind] == nil {
@@ -93,8 +111,34 @@ func (b *batch) warn(format string, args ...any) {
 	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
 }
 
+// apply takes its steps in three stages. Each counts on the one before, so a problem ends the apply with its stage.
 func (b *batch) apply() error {
-	var steps []func() error
+	b.readOrigins()
+	before, err := b.readGuards()
+	if err != nil {
+		return err
+	}
+	if err := b.take(b.renameWorkspaces, b.freeNames); err != nil {
+		return err
+	}
+	if err := b.take(append(b.puts(), b.checkBorrowing)...); err != nil {
+		return err
+	}
+	keepGuards := func() error { return b.keepGuards(before) }
+	return b.take(b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.checkCycles, b.auditResults, b.settle)
+}
+
+func (b *batch) take(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return b.problems.Err()
+}
+
+// puts returns a step for each document and workspace of the request.
+func (b *batch) puts() (steps []func() error) {
 	document := func(h protocol.Header, spec store.Spec) {
 		steps = append(steps, func() error { return b.putDocument(h, spec) })
 	}
@@ -117,19 +161,14 @@ func (b *batch) apply() error {
 		document(d.Header, store.Spec{Stack: &d.Spec})
 		for _, child := range d.Spec.Workspaces {
 			child.Labels = mergeMaps(d.Metadata.Labels, child.Labels)
-			steps = append(steps, func() error { return b.putWorkspace(child, d.Metadata.Name) })
+			steps = append(steps, func() error { return b.putWorkspace(child, protocol.Metadata{}, d.Metadata.Name) })
 		}
 	}
 	for _, d := range b.req.Workspaces {
 		child := workspace.Child{Name: d.Metadata.Name, Labels: d.Metadata.Labels, Spec: d.Spec}
-		steps = append(steps, func() error { return b.putWorkspace(child, "") })
+		steps = append(steps, func() error { return b.putWorkspace(child, d.Metadata, "") })
 	}
-	for _, step := range append(steps, b.checkBorrowing, b.dropChildren, b.prune, b.checkCycles, b.auditResults, b.settle) {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return b.problems.Err()
+	return steps
 }
 
 func mergeMaps(under, over map[string]string) map[string]string {

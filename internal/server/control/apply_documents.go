@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"furrow/internal/core/applyset"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -22,25 +23,40 @@ func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 			b.refuse(h.Kind, name, err.Error(), "spec", "url")
 		}
 	}
+	spec = renamedSpec(b.renames, spec)
+	printed, err := b.checkPrintedDocument(h, doc)
+	if err != nil {
+		return err
+	}
 	effect := protocol.Unchanged
 	if doc == nil {
 		doc, effect = &store.Document{ID: ident.New("doc"), OrgID: b.orgID, Kind: h.Kind, Name: name, CreatedAt: b.now.UTC()}, protocol.Created
 	}
 	changed := !sameJSON(doc.Spec, spec)
-	if effect == protocol.Unchanged && (changed || doc.Deleting || !maps.Equal(doc.Labels, h.Metadata.Labels)) {
+	edited := changed || !maps.Equal(doc.Labels, h.Metadata.Labels)
+	if effect == protocol.Unchanged && (edited || doc.Deleting) {
 		effect = protocol.Configured
 	}
 	b.report(h.Kind, name, effect)
+	sets := b.checkEdit(documentEdit{
+		key: documentKey{h.Kind, name}, sets: applyset.Membership{Owner: doc.Set, Keepers: doc.KeptBy}, generation: doc.Generation,
+		printed: printed, changes: edited, changesSpec: changed && effect != protocol.Created, deleting: doc.Deleting,
+	})
+	b.noteDroppedKeys(doc, spec)
 	if changed {
 		// Those who used the old document are concerned as much as those who will use the new.
-		edited := *doc
-		edited.Spec = spec
-		if err := errors.Join(b.invalidateUsers(doc), b.invalidateUsers(&edited)); err != nil {
+		next := *doc
+		next.Spec = spec
+		if err := errors.Join(b.invalidateUsers(doc), b.invalidateUsers(&next)); err != nil {
 			return err
 		}
+		doc.StillJudges = nil
+	}
+	if edited {
 		doc.Generation++
 	}
-	doc.Spec, doc.Labels, doc.Set, doc.Deleting = spec, h.Metadata.Labels, cmp.Or(b.req.Set, doc.Set), false
+	doc.Spec, doc.Labels, doc.Deleting = spec, h.Metadata.Labels, false
+	doc.Set, doc.KeptBy = sets.Owner, sets.Keepers
 	return b.tx.SaveDocument(doc)
 }
 

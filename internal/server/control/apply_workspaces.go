@@ -27,9 +27,10 @@ func newWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
 	}
 }
 
-func (b *batch) putWorkspace(want workspace.Child, stack string) error {
+// putWorkspace stores a workspace. The metadata is that of its own document, if it has one.
+func (b *batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack string) error {
 	project := want.Spec.Project
-	want.Spec = want.Spec.WithDefaults()
+	want.Spec = b.renames.Spec(want.Spec.WithDefaults())
 	want.Spec.Project = ""
 	spec, effect := want.Spec, protocol.Unchanged
 	id, err := optional(b.tx.WorkspaceID(b.orgID, want.Name))
@@ -38,7 +39,7 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	}
 	ws := newWorkspace(b.orgID, want.Name, b.now)
 	if id != "" {
-		if ws, err = b.tx.LockWorkspace(id); err != nil {
+		if ws, err = b.lock(id); err != nil {
 			return err
 		}
 	}
@@ -51,13 +52,22 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 	}
 	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
 		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
+		b.created = append(b.created, ws)
+		if err := b.inheritName(ws); err != nil {
+			return err
+		}
 	}
+	if err := b.checkWorkspaceEdit(ws, meta, spec, stack); err != nil {
+		return err
+	}
+	b.forgetTwins(ws)
+	// A rename outdates no plan, and so starts no run.
+	ws.Spec.RenamedFrom = spec.RenamedFrom
 	edited := !sameJSON(ws.Spec, spec)
 	if len(b.changed[ws.Name]) > 0 {
 		effect = protocol.Configured
 	}
 	b.report(protocol.KindWorkspace, want.Name, effect)
-	b.checkOwner(ws, stack)
 	if err := b.revive(ws); err != nil {
 		return err
 	}
@@ -65,8 +75,10 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 		ws.BeforeEdit(spec)
 		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
 		ws.Checks.Resume()
+	} else if len(b.editedFields(ws)) > 0 {
+		ws.QuietEdits++
 	}
-	ws.Spec, ws.Stack, ws.Set, ws.FetchAfter = spec, stack, cmp.Or(b.req.Set, ws.Set), b.now.UTC()
+	ws.Spec, ws.Stack, ws.FetchAfter = spec, stack, b.now.UTC()
 	labels := ws.Labels
 	ws.DeclareLabels(want.Labels)
 	if err := ws.CheckExecution(); err != nil {
@@ -88,23 +100,16 @@ func (b *batch) putWorkspace(want workspace.Child, stack string) error {
 // touch stores a changed workspace as stale, so that no other in the batch runs on its old outputs.
 func (b *batch) touch(ws *workspace.Workspace) error {
 	ws.Stale, ws.DueAt = true, b.now
-	b.touched = append(b.touched, ws)
+	if i, again := b.places[ws.ID]; again {
+		b.touched[i] = ws
+	} else {
+		b.places[ws.ID] = len(b.touched)
+		b.touched = append(b.touched, ws)
+	}
 	if err := b.tx.SaveWorkspace(ws); err != nil {
 		return err
 	}
 	return b.tx.Invalidate(b.orgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name}, b.now)
-}
-
-// checkOwner lets a workspace change hands only when its old declaration is visibly given up.
-func (b *batch) checkOwner(ws *workspace.Workspace, stack string) {
-	handedOver := slices.ContainsFunc(b.req.Stacks, func(d protocol.Stack) bool { return d.Metadata.Name == ws.Stack })
-	switch {
-	case ws.Stack == stack || handedOver:
-	case ws.Stack != "":
-		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
-	case ws.Set == "" || ws.Set != b.req.Set:
-		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" exists outside stack "+stack+"; rename one of them, or declare the stack where the workspace was declared")
-	}
 }
 
 // revive calls off a delete, unless the destroy is running.

@@ -117,14 +117,12 @@ func (b *batch) deleteDocument(kind protocol.Kind, name string, how removal) err
 	if how.orphan {
 		return fault.New(fault.Invalid, "only workspaces and stacks can be orphaned")
 	}
-	for _, link := range linksTo(doc) {
-		users, err := b.tx.Users(b.orgID, link)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(users, func(ws *workspace.Workspace) bool { return ws.Deletion == nil }); i >= 0 {
-			b.warn("%s %s is still used, by workspace %s for one, which stops until it is back", kind, name, users[i].Name)
-		}
+	users, err := usersOf(b.tx, doc, nil)
+	if err != nil {
+		return err
+	}
+	if users = slices.DeleteFunc(users, user.isLeaving); len(users) > 0 {
+		b.warn("%s %s is still used, by %s, which cannot go on until it is back", kind, name, listUsers(users))
 	}
 	if err := b.invalidateUsers(doc); err != nil {
 		return err

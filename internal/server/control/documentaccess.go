@@ -163,7 +163,7 @@ func (b *batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 	changed = changedFields(ws.Spec, want.Spec)
 	for name, differs := range map[string]bool{
 		"labels": !maps.Equal(ws.DeclaredLabels(), want.Labels), "stack": ws.Stack != stack, "project": ws.ProjectID != projectID,
-		"deletion": ws.Deletion != nil, "kind of source": ws.Spec.Declared() != want.Spec.Declared(),
+		"deletion": ws.Deletion != nil, "kind of source": ws.Spec.Declared() != want.Spec.Declared(), "name": b.renamed[ws.Name] != "",
 	} {
 		if differs {
 			changed = append(changed, name)

@@ -47,7 +47,7 @@ type Collection[T any] struct {
 
 func documents[T any](s *Service, kind protocol.Kind, describe func(*store.Tx, protocol.Header, *store.Document) (T, error)) Collection[T] {
 	one := func(tx *store.Tx, d *store.Document) (T, error) {
-		meta := protocol.Metadata{Name: d.Name, Labels: d.Labels, ID: d.ID, Generation: d.Generation, CreatedAt: d.CreatedAt}
+		meta := protocol.Metadata{Name: d.Name, Labels: d.Labels, ID: d.ID, UID: documentUID(d.OrgID, d.ID), Generation: d.Generation, CreatedAt: d.CreatedAt}
 		return describe(tx, protocol.Header{APIVersion: protocol.APIVersion, Kind: kind, Metadata: meta}, d)
 	}
 	return Collection[T]{

@@ -121,7 +121,7 @@ func TestARunTriggerAppliesNothingUnwanted(t *testing.T) {
 		}, "furrow resume down"},
 		"only a document was ever applied": {func(w *world) {
 			w.converge("down", module("1"))
-			w.declare("down", workspace.Spec{})
+			w.declare("down", workspace.Spec{Execution: workspace.RemoteExecution})
 			_, err := w.tryConfigure(admin, "down", run.ConfigVersion{ByCLI: true})
 			must(w.t, err)
 		}, "no uploaded configuration is applied"},

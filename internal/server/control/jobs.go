@@ -33,7 +33,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 		return nil, err
 	}
 	described := &protocol.RunJob{
-		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.Name, Mode: r.Mode, Options: r.Options,
+		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.EngineName(), Mode: r.Mode, Options: r.Options,
 		Structured: r.Trigger == run.ByCLI && r.Reader == "", Render: r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
 		HasState: r.StateVersionID != "",
 		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
@@ -49,6 +49,9 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	}
 	if r.MigrateFrom != nil {
 		described.MigrateFrom = *r.MigrateFrom
+	}
+	if ws.Name != ws.EngineName() {
+		described.RenamedTo = ws.Name
 	}
 	describeState(described, ws)
 	in, err := inputsOf(r.ID).Get(tx)

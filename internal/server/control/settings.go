@@ -43,7 +43,7 @@ var ErrTwoAudiences error = &fault.Error{Code: fault.Invalid, Message: "Project 
 // applyTo changes all but the project and the tags, and returns the names of the settings that differ.
 func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string, err error) {
 	if change.Name != nil && *change.Name != ws.Name {
-		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed: modules and other workspaces know it by name")
+		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
 	}
 	set, was := &ws.Settings, ws.Settings
 	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
@@ -113,6 +113,9 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
 			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
 		}
+		if err := b.freeName(name); err != nil {
+			return err
+		}
 		if err := s.audit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
 			return err
 		}
@@ -135,6 +138,7 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref,
 			if err := u.moveToProject(c, id); err != nil {
 				return err
 			}
+			u.ws.QuietEdits++
 			changed = append(changed, "project "+id)
 		}
 		if err := cmp.Or(checkPoolSetting(u.tx, u.ws, settings), u.retag(c, settings.Tags)); err != nil || len(changed) == 0 {

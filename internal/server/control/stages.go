@@ -22,7 +22,7 @@ func (u *unit) loadRules() error {
 	if err != nil {
 		return err
 	}
-	subject := stage.Subject{ID: u.ws.ID, Name: u.ws.Name, ProjectID: u.ws.ProjectID, Labels: u.ws.Labels}
+	subject := stage.Subject{ID: u.ws.ID, Name: u.ws.Name, ProjectID: u.ws.ProjectID, Labels: u.ws.Labels, Deleting: u.ws.Deletion != nil}
 	if slices.ContainsFunc(rules, func(r stage.Rule) bool { return len(r.Scope().Projects) > 0 }) {
 		project, err := u.tx.Project(u.ws.ProjectID)
 		if err != nil {

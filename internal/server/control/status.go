@@ -114,7 +114,7 @@ func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *
 		}
 	}
 	err := s.explainWait(tx, ws, shown, &status.Reason, &status.Message)
-	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.Generation, Stack: ws.Stack, CreatedAt: ws.CreatedAt}
+	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.DocumentGeneration(), Stack: ws.Stack, CreatedAt: ws.CreatedAt}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
 	described := protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}
 	if err == nil && ws.ProjectID != access.DefaultProjectID(ws.OrgID) {

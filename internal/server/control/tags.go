@@ -46,6 +46,7 @@ func (u *unit) retag(c access.Caller, change workspace.TagChange) error {
 	if err := u.ws.Retag(change); err != nil || maps.Equal(before, u.ws.Labels) {
 		return err
 	}
+	u.ws.QuietEdits++
 	var shown []string
 	for _, key := range slices.Sorted(maps.Keys(u.ws.Labels)) {
 		shown = append(shown, strings.TrimSuffix(key+"="+u.ws.Labels[key], "="))

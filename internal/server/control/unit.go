@@ -20,6 +20,8 @@ import (
 // Ref names a workspace, by ID or else by organization and name.
 type Ref struct {
 	Org, Name, ID string
+	// OrFormer also finds a workspace that had the name until it was renamed.
+	OrFormer bool
 }
 
 func findOrg(tx *store.Tx, name string) (store.Organization, error) {
@@ -35,7 +37,7 @@ func (ref Ref) find(tx *store.Tx, read func(id string) (*workspace.Workspace, er
 		if err != nil {
 			return nil, err
 		}
-		if id, err = tx.WorkspaceID(org.ID, ref.Name); err != nil {
+		if id, err = ref.workspaceID(tx, org.ID); err != nil {
 			return nil, named(err, "workspace %q", ref.Name)
 		}
 	}
@@ -297,7 +299,7 @@ func (u *unit) saveWorkspace() error {
 	ws.LinkDigest = store.DigestLinks(links)
 	err := tx.SaveWorkspace(ws)
 	if err == nil && ws.Removed {
-		err = u.releaseNames()
+		err = errors.Join(u.releaseNames(), u.finishPrunes())
 	}
 	var dropped []store.Link
 	if err == nil && ws.LinkDigest != before {
@@ -332,7 +334,7 @@ func (u *unit) allLinks() []store.Link {
 	if u.ws.Removed {
 		return nil
 	}
-	links := append(consumerLinks(u.ws.Spec), u.links...)
+	links := slices.Concat(consumerLinks(u.ws.Spec), namingLinks(u.ws), u.links)
 	if key := u.ws.WantedPool(); key != "" {
 		links = append(links, store.Link{Kind: store.ToPool, Name: key})
 	}

@@ -61,7 +61,10 @@ func idsOf(all []resource) []string {
 }
 
 func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
-	ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
+	// Modules name a workspace in their cloud blocks and remote states, which a rename does not edit.
+	ref := workspaceRef(r)
+	ref.OrFormer = true
+	ws, err := a.Workspace(r.Context(), caller(r), ref)
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,14 @@ type Document struct {
 	Set        string            `json:"set,omitempty"`
 	Generation int64             `json:"generation"`
 	CreatedAt  time.Time         `json:"createdAt"`
-	// Deleting is true for a stack that goes when its last workspace does.
+	// KeptBy are the sets that have applied the document without owning it.
+	KeptBy []string `json:"keptBy,omitempty"`
+	// Deleting is true for a stack that goes when its last workspace does, and for any other
+	// document that was pruned while workspaces on their way out still needed it.
 	Deleting bool `json:"deleting,omitempty"`
-	Spec     Spec `json:"spec"`
+	// StillJudges are the IDs of the workspaces that one apply both pruned and took out of this rule's scope.
+	StillJudges []string `json:"stillJudges,omitempty"`
+	Spec        Spec     `json:"spec"`
 }
 
 // Spec has the one field that a document's kind calls for.
@@ -64,6 +69,11 @@ func (tx *Tx) DocumentsAfter(orgID string, kind protocol.Kind, after string, lim
 // Documents reads all of an organization's documents of a kind.
 func (tx *Tx) Documents(orgID string, kind protocol.Kind) ([]*Document, error) {
 	return tx.documents(`org_id = $1 AND kind = $2`, orgID, string(kind))
+}
+
+// AllDocuments reads an organization's documents of every kind.
+func (tx *Tx) AllDocuments(orgID string) ([]*Document, error) {
+	return tx.documents(`org_id = $1 ORDER BY kind, name`, orgID)
 }
 
 // DocumentsInSet reads the documents that were applied from a set.

@@ -13,7 +13,10 @@ const TopicTasks = "tasks"
 
 // Rule returns a PolicySet or RunTask document as a rule.
 func (d *Document) Rule() stage.Rule {
-	return stage.Rule{ID: d.ID, Name: d.Name, PolicySet: d.Spec.PolicySet, RunTask: d.Spec.RunTask, ProjectIDs: d.Spec.ProjectIDs, Managed: d.Spec.Managed}
+	return stage.Rule{
+		ID: d.ID, Name: d.Name, PolicySet: d.Spec.PolicySet, RunTask: d.Spec.RunTask,
+		ProjectIDs: d.Spec.ProjectIDs, Managed: d.Spec.Managed, StillJudges: d.StillJudges,
+	}
 }
 
 // Rules reads an organization's policy sets and run tasks.

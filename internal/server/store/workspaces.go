@@ -60,10 +60,11 @@ func (tx *Tx) WorkspaceID(orgID, name string) (string, error) {
 	return first(column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name = $2`, orgID, name))
 }
 
-// WorkspaceName returns the organization and the name of a workspace that has not been removed.
+// WorkspaceName returns the organization of a workspace that has not been removed, and the name that its module sees.
 func (tx *Tx) WorkspaceName(id string) (orgID, name string, err error) {
 	_, err = first(collect(tx, func(rows *sql.Rows) (string, error) { return id, rows.Scan(&orgID, &name) },
-		`SELECT org_id, name FROM workspaces WHERE id = $1 AND name IS NOT NULL`, id))
+		`SELECT org_id, COALESCE((SELECT links.name FROM links WHERE workspace_id = $1 AND kind = $2), name)
+		FROM workspaces WHERE id = $1 AND name IS NOT NULL`, id, string(ToFirstName)))
 	return orgID, name, err
 }
 

@@ -82,7 +82,7 @@ func (j *job) applyPlan(reserved *room) error {
 		why := j.doubt(e, unsaved)
 		switch {
 		case errored:
-			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; `furrow recover %s` says how to take it.", j.Inputs.Backend, j.WorkspaceName)
+			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; `furrow recover %s` says how to take it.", j.Inputs.Backend, j.PresentName())
 		case e.Orderly() && snapshots.rescued && len(unsaved) == 0:
 			return j.prefixed("The engine could not write its state file, but its whole state was saved, and nothing is lost.", j.failed(c, e))
 		case e.Orderly() && snapshots.damaged:

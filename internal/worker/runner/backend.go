@@ -165,7 +165,7 @@ func (j *job) checkLineage(found stateFile, where backend.Target) error {
 		problem = "has vanished"
 	}
 	return fault.New(fault.Invalid, "the state at %s %s, so a run could create everything twice; restore it, or run `furrow state migrate %[3]s` if it has moved, "+
-		"or `furrow state migrate %[3]s --accept` to go on with what is there", where, problem, j.WorkspaceName)
+		"or `furrow state migrate %[3]s --accept` to go on with what is there", where, problem, j.PresentName())
 }
 
 // blank reports whether the state records nothing.

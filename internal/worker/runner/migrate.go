@@ -55,7 +55,7 @@ func (j *job) migrate() error {
 	case !arrived.blank():
 		return fault.New(fault.Conflict, "%s holds other state (lineage %s, serial %d, %d resources), which is no older copy of this one (lineage %s, serial %d) "+
 			"and so is never overwritten; move it away and migrate again, or choose another place, or go on with that state by `furrow state migrate %s --accept`",
-			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.WorkspaceName)
+			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.PresentName())
 	default:
 		if arrived, err = to.write(moving, arrived); err != nil {
 			return err

@@ -152,7 +152,7 @@ func (j *job) settleBackend(found backend.Target) error {
 func (j *job) leavesState() bool { return j.Pinned != nil && !j.Pinned.Same(j.Inputs.Backend) }
 
 func (j *job) movedError() error {
-	return fault.New(fault.Invalid, "%s", backend.MovedAdvice(j.WorkspaceName, *j.Pinned, j.Inputs.Backend))
+	return fault.New(fault.Invalid, "%s", backend.MovedAdvice(j.PresentName(), *j.Pinned, j.Inputs.Backend))
 }
 
 // readPrior reads the state in the user's own backend, which others may have written since the last run.

@@ -1,0 +1,43 @@
+package gate
+
+import (
+	"fmt"
+
+	"furrow/internal/core/run"
+)
+
+// LikelyRename is the reason of both halves of what looks like a rename without renamedFrom.
+const LikelyRename = "LikelyRename"
+
+// renamedCopy stops the first apply of a workspace that has the source and inputs of one whose document is gone.
+func (f Facts) renamedCopy() *run.Gate {
+	old := f.Workspace.Naming.LikelyFrom
+	if old == "" || f.Workspace.AttemptedRunID != "" || !f.changes() {
+		return nil
+	}
+	return wait(LikelyRename,
+		fmt.Sprintf("This new workspace has the source and inputs of %s, which is no longer declared, so this plan may make its resources a second time.", old),
+		fmt.Sprintf("If it is the same workspace, add `renamedFrom: %s` to its spec and apply again.", old))
+}
+
+// renamedOriginal stops the prune of that other workspace.
+func (f Facts) renamedOriginal() *run.Gate {
+	ws := f.Workspace
+	if ws.Naming.LikelyTo == "" || f.Run.Trigger != run.ByDelete || ws.Deletion == nil || !ws.Deletion.Gated || !f.changes() {
+		return nil
+	}
+	return wait(LikelyRename,
+		fmt.Sprintf("The new workspace %s has the source and inputs of this one, so this plan may destroy what was only meant to be renamed.", ws.Naming.LikelyTo),
+		fmt.Sprintf("If they are the same workspace, add `renamedFrom: %s` to the spec of %s and apply again.", ws.Name, ws.Naming.LikelyTo))
+}
+
+// ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged it.
+func (f Facts) ruleEdited() *run.Gate {
+	deletion := f.Workspace.Deletion
+	if deletion == nil || deletion.EditedRule == "" || f.Run.Trigger != run.ByDelete || !f.changes() {
+		return nil
+	}
+	return wait(GuardWeakened,
+		fmt.Sprintf("The apply that pruned this workspace also edited %s, so this destroy was not judged by the rule that stood before.", deletion.EditedRule),
+		"To keep the workspace, declare it again.")
+}

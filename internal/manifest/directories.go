@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/node"
+)
+
+// addLink follows a link to a directory. The documents there would otherwise count as gone, and be pruned.
+func (c *collector) addLink(name string, found file) {
+	link := filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name))
+	info, err := os.Stat(name)
+	switch {
+	case err != nil && filepath.Ext(name) == "":
+		// This is a file's error, so that it is dropped if the link turns out to be a module's.
+		found.name, found.path, found.dir = name, link, filepath.Dir(link)
+		found.parse(nil, errors.New("is a link that leads nowhere, so the documents that it may stand for cannot be read; mend or remove it"))
+		c.files = append(c.files, &found)
+	case err != nil || !info.IsDir():
+	case resolve(name) != found.top && within(resolve(name), found.top):
+		c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}}, "not read, because it links to a directory above the one that was given")
+	default:
+		found.links = append(slices.Clone(found.links), link)
+		c.addDir(name, found)
+	}
+}
+
+// hiddenDepth is how far into a hidden directory documents are looked for. Most are tools' caches, and large.
+const hiddenDepth = 3
+
+// noteHidden names each hidden file or directory that holds a document which was not read by another way.
+func (c *collector) noteHidden() {
+	for _, name := range c.hidden {
+		if !localOnly(filepath.Base(name)) && c.holdsUnread(name, hiddenDepth) {
+			c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}}, "not read, because its name begins with a dot; name it with -f to apply it")
+		}
+	}
+}
+
+func (c *collector) holdsUnread(name string, depth int) bool {
+	if mayHoldDocuments(name) {
+		data, _ := node.ReadFile(name) // What cannot be read shows no sign of a document.
+		return c.byPath[resolve(name)] == nil && documentMark.Match(data)
+	}
+	if depth == 0 {
+		return false
+	}
+	entries, _ := os.ReadDir(name)
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !strings.HasPrefix(entry.Name(), ".") && c.holdsUnread(filepath.Join(name, entry.Name()), depth-1)
+	})
+}
+
+// under reports whether the file, or a link that led to it, is within any of dirs.
+func (f *file) under(dirs map[string]bool) bool {
+	return under(dirs, f.path) || slices.ContainsFunc(f.links, func(link string) bool { return under(dirs, link) })
+}
+
+// isOwnDocument reports whether only Furrow, or a tool that it stands in for, would read a document.
+func isOwnDocument(doc *node.Node) bool {
+	format := formatOf(doc)
+	return format.accepted() && format != clusterSecretFormat
+}
+
+// isManifest reports whether a file holds nothing but objects in the style of Kubernetes.
+func (f *file) isManifest() bool {
+	return f.report.Err() == nil && !slices.ContainsFunc(f.docs, func(doc *node.Node) bool { return doc.Get("apiVersion") == nil })
+}
+
+// moduleDirs remembers which directories hold configuration files.
+type moduleDirs map[string]bool
+
+// above reports whether a file was found inside a module, at or below the directory that the user gave.
+func (known moduleDirs) above(f *file) bool {
+	given := filepath.Clean(f.argument)
+	for dir := filepath.Dir(f.name); !known.has(dir); dir = filepath.Dir(dir) {
+		if dir == given || dir == filepath.Dir(dir) {
+			return false
+		}
+	}
+	return true
+}
+
+func (known moduleDirs) has(dir string) bool {
+	if _, ok := known[dir]; !ok {
+		entries, _ := os.ReadDir(dir) // The collector has reported a directory that cannot be listed.
+		known[dir] = slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return draft.IsConfiguration(entry.Name()) })
+	}
+	return known[dir]
+}
