@@ -18,6 +18,7 @@ type deleteOptions struct {
 	wait           waitFlags
 	yes, orphan    bool
 	despiteRestore bool
+	dryRun, cancel bool
 }
 
 func deleteCommand() *cobra.Command {
@@ -26,13 +27,22 @@ func deleteCommand() *cobra.Command {
 		Use:   "delete KIND NAME",
 		Short: "Delete a document, and destroy what it manages",
 		Long: `Delete a document. A workspace's resources are destroyed first, and so are those of a
-stack's workspaces. On a terminal, it asks before it starts.
+stack's workspaces. On a terminal, it asks before it starts. Under approval: manual, the
+destroy's plan then waits for ` + "`furrow approve`" + `. A resource with prevent_destroy refuses the
+delete, even if that setting has not been applied yet.
+
+A delete that has to wait stays armed until --cancel calls it off.
+
+--dry-run shows the destroy's plan, and changes nothing. It exits 1 if the delete would be
+refused or its plan fails, 2 if it would be blocked, as by a dependent, and otherwise 0.
 
 --wait exits 0 once all is gone, 1 if a destroy has failed, and 2 if it is blocked,
 needs approval, or --timeout has passed.
 
 ` + kindHelp,
-		Example: `  furrow delete workspace network --wait
+		Example: `  furrow delete workspace network --dry-run
+  furrow delete workspace network --wait
+  furrow delete workspace network --cancel
   furrow delete stack/shop --orphan --yes`,
 		Args: takes(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
@@ -47,6 +57,8 @@ needs approval, or --timeout has passed.
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&opts.orphan, "orphan", false, "forget the workspaces, and leave their resources as they are")
 	cmd.Flags().BoolVar(&opts.despiteRestore, "despite-restore", false, "with --orphan, go on although a restore has paused the workspace")
+	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "show the plan of the destroy, and change nothing")
+	cmd.Flags().BoolVar(&opts.cancel, "cancel", false, "call off a delete whose destroy is not running")
 	return cmd
 }
 
@@ -58,10 +70,21 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 		return fault.New(fault.Invalid, "--despite-restore goes with --orphan; to destroy, first run `furrow resume`")
 	case opts.orphan && kind != protocol.KindWorkspace && kind != protocol.KindStack:
 		return fault.New(fault.Invalid, "a %s manages no resources; remove --orphan", kind)
+	case opts.cancel && (opts.dryRun || opts.orphan || opts.wait.on):
+		return fault.New(fault.Invalid, "--cancel calls a delete off at once; remove --dry-run, --orphan and --wait")
+	case opts.dryRun && opts.orphan:
+		return fault.New(fault.Invalid, "--orphan destroys nothing, so there is no plan to show; remove --dry-run or --orphan")
+	case (opts.cancel || opts.dryRun) && kind != protocol.KindWorkspace && kind != protocol.KindStack:
+		return fault.New(fault.Invalid, "a %s manages no resources, and is deleted at once; --dry-run and --cancel are for workspaces and stacks", kind)
+	case opts.cancel:
+		return s.cancelDelete(ctx, kind, name)
 	}
 	names, err := s.workspacesOf(ctx, kind, name)
 	if err != nil {
 		return err
+	}
+	if opts.dryRun {
+		return s.planDeleteWithin(ctx, kind, name, names, opts.wait.timeout)
 	}
 	if _, ok := terminalOf(s.stdin); ok && !opts.yes {
 		if err := s.confirm(ctx, deleteQuestion(kind, name, names, opts.orphan)); err != nil {
@@ -80,6 +103,20 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 		}
 	}
 	s.say("%s deleted", documentRef(kind, name))
+	return nil
+}
+
+func (s *session) cancelDelete(ctx context.Context, kind protocol.Kind, name string) error {
+	answer, err := s.client.CancelDelete(ctx, kind, name)
+	if err != nil {
+		return err
+	}
+	s.warn(answer.Warnings)
+	if len(answer.Destroying) > 0 {
+		s.say("%s delete called off, except for %s", documentRef(kind, name), strings.Join(answer.Destroying, ", "))
+		return exitAttention
+	}
+	s.say("%s delete called off", documentRef(kind, name))
 	return nil
 }
 

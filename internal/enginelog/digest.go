@@ -24,6 +24,8 @@ type Digest struct {
 	part      errorPart
 	throttled bool
 	doubts    Doubts
+	// scriptFailed says that an error came from one of the user's commands.
+	scriptFailed bool
 
 	resources []*resource
 	byAddress map[string]*resource
@@ -43,6 +45,8 @@ type resource struct {
 	pending   int
 	done      run.Action
 	createdID string
+	// provisioning is true from the start of a provisioner until its step ends.
+	provisioning bool
 }
 
 const addressPattern = `(?:[\pL\pN_.-]|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+`
@@ -78,6 +82,8 @@ func (d *Digest) addEvent(e Event) {
 		return
 	}
 	switch action, address := run.Action(e.Hook.Action), e.Hook.Resource.Address; {
+	case e.Type == TypeProvisionStart:
+		d.provisioning(address)
 	case action != run.Create && action != run.Update && action != run.Delete && action != run.Replace:
 	case e.Type == TypeApplyStart:
 		d.start(address)
@@ -92,6 +98,7 @@ func (d *Digest) addEvent(e Event) {
 }
 
 func (d *Digest) addText(line string) {
+	d.noteProvisioning(line)
 	if summary, ok := strings.CutPrefix(line, "Error: "); ok {
 		d.closeError()
 		d.open, d.part = &Diagnostic{Summary: clip(summary)}, inSummary
@@ -149,6 +156,7 @@ func (d *Digest) closeError() {
 		d.first = d.open
 	}
 	d.throttled = d.throttled || d.open.throttled()
+	d.scriptFailed = d.scriptFailed || d.open.script()
 	d.doubts.note(d.open.Summary)
 	d.open = nil
 }
@@ -202,6 +210,7 @@ func (d *Digest) end(address string, action run.Action) {
 		return
 	}
 	r.pending = max(r.pending-1, 0)
+	r.provisioning = false
 	switch {
 	case r.done == run.Create && action == run.Delete, r.done == run.Delete && action == run.Create:
 		r.done = run.Replace

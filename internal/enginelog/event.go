@@ -19,6 +19,7 @@ const (
 	TypeApplyStart        Type = "apply_start"
 	TypeApplyComplete     Type = "apply_complete"
 	TypeApplyErrored      Type = "apply_errored"
+	TypeProvisionStart    Type = "provision_start"
 	TypeProvisionComplete Type = "provision_complete"
 	TypeProvisionErrored  Type = "provision_errored"
 	TypeRefreshComplete   Type = "refresh_complete"

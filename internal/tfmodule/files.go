@@ -24,11 +24,17 @@ func configFiles(dir string, tofu bool) ([]file, error) {
 	}
 	var names []string
 	for _, e := range entries {
-		// Editors' backups (x.tf~, #x.tf#) need no rule: their extension is not a known one.
-		if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") {
+		if !e.IsDir() {
 			names = append(names, e.Name())
 		}
 	}
+	return loadedFiles(names, tofu), nil
+}
+
+// loadedFiles is configFiles for the sorted names of a directory's files.
+func loadedFiles(names []string, tofu bool) []file {
+	// Editors' backups (x.tf~, #x.tf#) need no rule: their extension is not a known one.
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, ".") })
 	var primary, overrides []file
 	for _, name := range names {
 		base, isJSON := strings.CutSuffix(name, ".json")
@@ -50,7 +56,7 @@ func configFiles(dir string, tofu bool) ([]file, error) {
 			primary = append(primary, f)
 		}
 	}
-	return append(primary, overrides...), nil
+	return append(primary, overrides...)
 }
 
 // readDir merges the files of one module. Diagnostics name files relative to root.

@@ -48,7 +48,7 @@ func load(t *testing.T, dir string, binary engine.Binary) *Module {
 	return m
 }
 
-func run(t *testing.T, binary engine.Binary, dir string, args ...string) (string, error) {
+func runEngine(t *testing.T, binary engine.Binary, dir string, args ...string) (string, error) {
 	t.Helper()
 	cmd := exec.Command(testenv.Program(t, string(binary)), args...)
 	cmd.Dir, cmd.Env = dir, testenv.Environ(t)
@@ -98,7 +98,7 @@ func TestRequiredVersionsAreThoseTheEnginesEnforce(t *testing.T) {
 				if got := slices.ContainsFunc(required, func(q engine.Requirement) bool { return q.Constraint == "< 1.2" }); got != want {
 					t.Errorf("Load gives %v; want refused = %t", required, want)
 				}
-				out, err := run(t, binary, dir, "init", "-no-color")
+				out, err := runEngine(t, binary, dir, "init", "-no-color")
 				if (err != nil) != want || strings.Contains(out, "Core version") != want {
 					t.Errorf("init: %v; want refused = %t\n%s", err, want, out)
 				}
@@ -147,10 +147,10 @@ variable "fleeting" { ephemeral = true }
 		if err := os.WriteFile(filepath.Join(dir, "outputs.tf"), []byte(outputs), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		if out, err := run(t, binary, dir, args...); err != nil {
+		if out, err := runEngine(t, binary, dir, args...); err != nil {
 			t.Fatalf("%s: %v\n%s", binary, err, out)
 		}
-		out, err := run(t, binary, dir, "output", "-json")
+		out, err := runEngine(t, binary, dir, "output", "-json")
 		var seen map[string]struct{ Value Variable }
 		if err != nil || json.Unmarshal([]byte(out), &seen) != nil || len(seen) != len(want)-1 {
 			t.Fatalf("%s: %v\n%s", binary, err, out)

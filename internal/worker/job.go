@@ -254,6 +254,9 @@ func (j *job) makeSpool() (*spool.Spool, error) {
 	case protocol.JobApply:
 		inputs = append(inputs, protocol.PlanArchive)
 	}
+	if j.Kind == protocol.JobPlan && j.Run.ReadsNewerCode() {
+		inputs = append(inputs, protocol.NewerCode)
+	}
 	if j.Run.HasState && j.Kind != protocol.JobApply {
 		inputs = append(inputs, protocol.State)
 	}

@@ -34,6 +34,8 @@ type Keeper struct {
 func (k *Keeper) Advance() error {
 	ws := k.Workspace
 	k.reconsiderRepairs()
+	k.stopRepairsAfterScript()
+	k.noteDestroyBegun()
 	for range maxSteps * (len(k.Runs) + 1) {
 		next := Decide(k.Facts, k.Now)
 		if next.Action == Rest {

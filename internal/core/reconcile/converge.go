@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -119,26 +118,41 @@ func list(names []string) string {
 	return "workspaces " + strings.Join(names, ", ")
 }
 
-// afterFailure returns the wait that the last attempt with these inputs imposes, if it is not over.
+// afterFailure returns the wait that an earlier failure imposes, if it is not over.
 func (d decider) afterFailure() (Decision, bool) {
+	wait, waits := d.afterAttempt()
+	if waits && d.ws.Last.Ending == workspace.EndedDeclined {
+		return wait, true
+	}
+	if stop, ok := d.afterScript(); ok {
+		return stop, true
+	}
+	return wait, waits
+}
+
+// afterAttempt is afterFailure for the last attempt with just these inputs.
+func (d decider) afterAttempt() (Decision, bool) {
 	last := d.ws.Last
 	if last == nil || last.Ending == workspace.EndedWell || last.Fingerprint != d.Fingerprint ||
 		last.Generation != d.ws.Generation || last.Destroy != (d.ws.Deletion != nil) ||
 		last.DeniedUnder != "" && last.DeniedUnder != d.Rules.Digest {
 		return Decision{}, false
 	}
-	const remedy = "Edit the workspace, or run `furrow retry %s`."
+	remedy := "Edit the workspace, or run `furrow retry " + d.ws.Name + "`."
+	if last.Destroy {
+		remedy = "To plan the destroy again, run `furrow retry " + d.ws.Name + "`."
+	}
 	switch {
 	case last.Ending == workspace.EndedDeclined:
-		return d.failed("Declined", "Run %s was stopped. %s "+remedy, last.RunID, last.Message, d.ws.Name), true
+		return d.failed("Declined", "Run %s was stopped. %s %s", last.RunID, last.Message, remedy), true
 	case last.StateLocked:
 		return d.awaitStateLock(last)
 	case last.DeniedUnder != "":
 		return d.denied(last), true
 	case last.Terminal:
-		return d.failed("TerminalError", "Run %s failed: %s\n"+remedy, last.RunID, last.Message, d.ws.Name), true
+		return d.failed("TerminalError", "Run %s failed: %s\n%s", last.RunID, last.Message, remedy), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:
-		return d.failed("TooManyAttempts", "Run %s failed: %s\nGave up after %d attempts. "+remedy, last.RunID, last.Message, last.Failures, d.ws.Name), true
+		return d.failed("TooManyAttempts", "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
 	}
 	at := retryAt(last)
 	wait := d.failed(reasonTransient, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
@@ -169,49 +183,6 @@ func Backoff(key string, failures int) time.Duration {
 	const first, longest = 5 * time.Second, 10 * time.Minute
 	pause := min(first<<min(max(failures-1, 0), 10), longest)
 	return (pause - time.Duration(workspace.Spread(key)*float64(pause/2))).Round(time.Millisecond)
-}
-
-// destroy decides for a workspace that is being deleted and has no run under way.
-func (d decider) destroy() Decision {
-	last := d.ws.Last
-	destroyed := last != nil && last.Destroy && last.Ending == workspace.EndedWell
-	switch {
-	case len(d.Dependents) > 0 && !destroyed:
-		return d.awaitDependents()
-	case d.ws.Lock != nil:
-		return d.userLock()
-	case destroyed && d.ws.State.Resources > 0:
-		return d.failed("DestroyIncomplete", "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
-			"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.", last.RunID, d.ws.State.Resources, d.ws.Name)
-	case destroyed || d.ws.NothingToDestroy():
-		return Decision{Action: Remove}
-	case d.ws.Local():
-		return d.failed("LocalExecution", "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
-	}
-	if wait, ok := d.holdBack(); ok {
-		return wait
-	}
-	if wait, ok := d.afterFailure(); ok {
-		return wait
-	}
-	return d.start(run.ByDelete, run.Writing)
-}
-
-func (d decider) awaitDependents() Decision {
-	var staying, leaving []string
-	for _, n := range d.Dependents {
-		if n.Deleting {
-			leaving = append(leaving, n.Name)
-		} else {
-			staying = append(staying, n.Name)
-		}
-	}
-	wait := rest(workspace.Deleting, "WaitingForDependents", "Waiting for %s to be deleted first.", list(leaving))
-	if len(staying) > 0 {
-		wait = rest(workspace.Deleting, "BlockedByDependent", "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
-	}
-	wait.Status.BlockedBy = append(staying, leaving...)[0]
-	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
 }
 
 // cliDriven describes a workspace whose runs people start.

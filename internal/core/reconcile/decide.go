@@ -25,6 +25,10 @@ type Facts struct {
 	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
 	Fingerprint string
 	Obstacle    *resolve.Obstacle
+	// NewerCode stands for the spec's code while a delete is to destroy with other code. It is otherwise empty.
+	NewerCode string
+	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
+	ScriptCode string
 	// Flow stands for the outputs, Secrets and sets that the variables use. It is the fingerprint of a person's run.
 	Flow string
 	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
@@ -152,6 +156,9 @@ func Decide(f Facts, now time.Time) Decision {
 	if next.Action == Rest && !next.Status.Busy {
 		next.Status.Message = strings.TrimSpace(next.Status.Message + d.remarks())
 	}
+	if next.Action == Rest && d.ws.Deletion != nil && DeleteWaits(next.Status) {
+		next.Status.Message += "\n" + d.armed()
+	}
 	return next
 }
 
@@ -182,7 +189,7 @@ func (d Decision) busy(busy bool) Decision {
 func (d decider) start(trigger run.Trigger, mode run.Mode) Decision {
 	return Decision{Action: Start, Run: &run.Run{
 		WorkspaceID: d.ws.ID, Trigger: trigger, Mode: mode, Generation: d.ws.Generation, Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
-		Options: run.Options{Destroy: trigger == run.ByDelete},
+		Options: run.Options{Destroy: trigger == run.ByDelete}, NewerCode: d.NewerCode,
 		// Applying an empty plan publishes outputs, and records that these inputs are reached.
 		AllowEmptyApply: trigger == run.BySpec || trigger == run.ByDelete,
 	}}
@@ -238,6 +245,8 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the workspace's spec changed after this run began."
 	case r.Managed() && r.Fingerprint != d.Fingerprint:
 		return "Superseded: the run's inputs changed after it began."
+	case r.Trigger == run.ByDelete && r.NewerCode != d.NewerCode:
+		return "Superseded: the workspace's code changed after this run began, and may now protect a resource."
 	case !r.Managed() && r.Fingerprint != d.Flow:
 		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
 	case r.Ruled() && r.Rules != d.Rules.Digest:
@@ -280,14 +289,10 @@ var progress = map[run.Status]string{
 }
 
 func (d decider) needsApproval(r *run.Run) bool {
-	// Whoever deletes a workspace that never applied may not know that it found resources.
-	if r.HasChanges && r.Trigger == run.ByDelete && d.ws.OnlySeenState() {
-		return true
+	if r.Trigger == run.ByDelete {
+		return r.HasChanges && d.ws.DestroyWaits(d.ws.Deletion.Gated, r.Counts)
 	}
-	if !r.HasChanges || r.Trigger == run.ByDelete && !d.ws.Deletion.Gated {
-		return false
-	}
-	return d.ws.Spec.Approval.Stops(r.Counts)
+	return r.HasChanges && d.ws.Spec.Approval.Stops(r.Counts)
 }
 
 // gated says why a plan waits whatever the workspace's approval, what it would do, and each way out.

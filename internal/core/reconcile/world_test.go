@@ -196,8 +196,7 @@ func (w *world) checkApply(n *node, r *run.Run) {
 		}
 	}
 	approver := r.Timeline[slices.IndexFunc(r.Timeline, func(e run.Event) bool { return e.Status == run.Confirmed })].By
-	gated := r.Trigger != run.ByDelete || n.ws.Deletion.Gated
-	if approver == reconcile.Actor && gated && r.HasChanges && n.ws.Spec.Approval == workspace.ApproveManual {
+	if approver == reconcile.Actor && r.HasChanges && n.ws.Spec.Approval == workspace.ApproveManual {
 		w.t.Fatalf("%s is applied without the approval that it asks for", name)
 	}
 }

@@ -20,6 +20,9 @@ type Evidence struct {
 	// Undone are the changes made outside the engine that the plan reverts. Their attributes have only paths.
 	Undone []Change `json:"undone,omitempty"`
 
+	// Protected is what the code keeps from being destroyed. In a destroy, that code is Inputs.Newer.
+	Protected []Protection `json:"protected,omitempty"`
+
 	// StateFiles lie beside the module and hold resources. ModuleHost is the server that its cloud or
 	// remote block names, and ModuleBackend the type of any other backend block that the run did not use.
 	StateFiles    []string `json:"stateFiles,omitempty"`

@@ -23,6 +23,8 @@ type Inputs struct {
 	// Files are added to the root module's directory, by relative path.
 	Files  map[string]string `json:"files,omitempty"`
 	Engine engine.Choice     `json:"engine"`
+	// Newer is, for a destroy, the workspace's code of today if that is other code. It is only read, for what it protects.
+	Newer *Code `json:"newer,omitempty"`
 	// LockFile, if set, is the dependency lock file to use: that of an earlier run.
 	LockFile string                     `json:"lockFile,omitempty"`
 	Vars     map[string]json.RawMessage `json:"vars,omitempty"`

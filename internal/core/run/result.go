@@ -30,6 +30,8 @@ type Result struct {
 	Terminal bool `json:"terminal,omitempty"`
 	// Throttled says that a cloud API asked for fewer requests.
 	Throttled bool `json:"throttled,omitempty"`
+	// ScriptFailed says that a provisioner, or another of the user's commands, failed or was cut short in an apply.
+	ScriptFailed bool `json:"scriptFailed,omitempty"`
 	// Engine is the exact engine that ran.
 	Engine engine.Choice `json:"engine,omitzero"`
 	// Plan and LockFile come from a successful plan.

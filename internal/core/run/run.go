@@ -103,6 +103,8 @@ type Run struct {
 	Fingerprint    string `json:"fingerprint,omitempty"`
 	StateVersionID string `json:"stateVersionID,omitempty"`
 	Revision       string `json:"revision,omitempty"`
+	// NewerCode stands for the Inputs.Newer of a delete's plan, which holds only while that is the workspace's code.
+	NewerCode string `json:"newerCode,omitempty"`
 	// Pool is the ID of the pool that plans and applies, with the same credentials.
 	Pool string `json:"pool,omitempty"`
 	// MigrateFrom is where a migration finds the state.

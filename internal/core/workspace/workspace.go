@@ -94,6 +94,8 @@ type Workspace struct {
 	Uses        []string `json:"uses,omitempty"`
 	Last        *Attempt `json:"last,omitempty"`
 	LatestRunID string   `json:"latestRunID,omitempty"`
+	// FailedScript keeps a provisioner that has failed from being run again unasked.
+	FailedScript *FailedScript `json:"failedScript,omitempty"`
 	// CurrentRunID is the run that has the lock or is next for it, or else the last that was.
 	CurrentRunID string `json:"currentRunID,omitempty"`
 	Checks       Checks `json:"checks,omitzero"`
@@ -129,15 +131,6 @@ type Settings struct {
 	SourceURL  string `json:"sourceURL,omitempty"`
 	// PoolID is the agent pool. The spec wins over it.
 	PoolID string `json:"poolID,omitempty"`
-}
-
-// Deletion is an accepted request to destroy and remove a workspace.
-type Deletion struct {
-	At time.Time `json:"at"`
-	// Gated deletions come from dropping or pruning a document, so their plan obeys approval.
-	Gated bool `json:"gated,omitempty"`
-	// EditedRule names a mandatory policy set or run task that was edited by the apply that pruned the workspace.
-	EditedRule string `json:"editedRule,omitempty"`
 }
 
 // Lock is held by a run or by a user.
@@ -233,47 +226,6 @@ func (w *Workspace) WantedPool() string {
 // Busy reports whether the workspace will move on unaided.
 func (w *Workspace) Busy(now time.Time) bool {
 	return w.Status.Busy || w.Stale || !w.DueAt.IsZero() && !w.DueAt.After(now)
-}
-
-// NothingToDestroy reports whether a delete can finish without an engine.
-func (w *Workspace) NothingToDestroy() bool {
-	switch {
-	case w.State.Pinned == nil:
-		return w.Spec.StateKey == "" && w.Spec.StateID == ""
-	case w.State.Hosted():
-		return w.State.VersionID == "" || w.State.Empty
-	}
-	return w.State.Empty
-}
-
-// Delete accepts a request to destroy and remove the workspace.
-func (w *Workspace) Delete(gated bool, now time.Time) error {
-	if err := w.RestoredError(); err != nil {
-		return err
-	}
-	if w.Spec.Policy != FullControl {
-		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
-			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
-	}
-	if w.Settings.NoDestroyPlans && !w.NothingToDestroy() {
-		return w.DestroyError()
-	}
-	if w.Local() && !w.NothingToDestroy() {
-		return fault.New(fault.Conflict, "workspace %s is in local execution mode, so Furrow cannot destroy what is in its state; run `destroy` from the stock CLI first, or use --orphan", w.Name)
-	}
-	if !w.Spec.Declared() && w.AttemptedRunID == "" && !w.NothingToDestroy() {
-		return fault.New(fault.Conflict, "workspace %s has state, but no configuration was ever applied here to destroy it with; run `destroy` from the stock CLI first, or use --orphan", w.Name)
-	}
-	if w.Deletion == nil {
-		w.Deletion, w.Last = &Deletion{At: now.UTC(), Gated: gated}, nil
-	}
-	w.Deletion.Gated = w.Deletion.Gated && gated
-	return nil
-}
-
-// DestroyError is the refusal of a destroy in a workspace whose settings allow none.
-func (w *Workspace) DestroyError() error {
-	return fault.New(fault.Forbidden, "workspace %s does not allow destroy plans; an admin of it can set allow-destroy-plan through the API", w.Name)
 }
 
 // CheckApply returns an error unless a person may apply an uploaded configuration here.

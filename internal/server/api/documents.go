@@ -69,6 +69,7 @@ func (a api) documentRoutes() {
 	collectionRoutes(a, a.Secrets())
 	collectionRoutes(a, a.Notifications())
 	a.stageRoutes()
+	a.deleteRoutes()
 }
 
 func collectionRoutes[T any](a api, of control.Collection[T]) {

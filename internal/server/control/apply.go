@@ -58,6 +58,7 @@ type batch struct {
 	declared map[protocol.Kind]map[string]bool
 	touched  []*workspace.Workspace
 	problems fault.Problems
+	lastRead readArchive
 	// borrowers are the declared workspaces; changed names what differs in each, by its name.
 	borrowers []borrower
 	changed   map[string][]string

@@ -121,7 +121,7 @@ func (b *batch) revive(ws *workspace.Workspace) error {
 	if slices.ContainsFunc(runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" is being destroyed; apply it again once it is gone")
 	}
-	ws.Deletion, ws.Last = nil, nil
+	ws.CallOffDelete()
 	b.warn("workspace %s was being deleted; that is called off", ws.Name)
 	return err
 }

@@ -3,9 +3,11 @@ package control
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/reconcile"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -30,10 +32,27 @@ func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, k
 		if err := b.settle(); err != nil {
 			return err
 		}
+		b.warnOfWaits(kind)
 		resp = protocol.DeleteResponse{Warnings: b.Warnings, Gone: !slices.ContainsFunc(b.touched, func(ws *workspace.Workspace) bool { return !ws.Removed })}
 		return nil
 	})
 	return resp, err
+}
+
+// warnOfWaits tells whoever deletes what will not go by itself.
+func (b *batch) warnOfWaits(kind protocol.Kind) {
+	for _, ws := range b.touched {
+		if ws.Removed || ws.Deletion == nil {
+			continue
+		}
+		inTurn := kind == protocol.KindStack && ws.Status.Reason == reconcile.ReasonWaitingForDependents
+		switch {
+		case reconcile.DeleteWaits(ws.Status) && !inTurn:
+			b.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))
+		case ws.Spec.Approval == workspace.ApproveManual && !ws.NothingToDestroy():
+			b.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off", ws.Name, ws.CancelDeleteCommand())
+		}
+	}
 }
 
 // removal says how workspaces are to go.
@@ -58,10 +77,35 @@ func (b *batch) deleteWorkspace(ref Ref, how removal) error {
 	if err := b.s.audit(b.tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, how.String()); err != nil {
 		return err
 	}
-	if ws.Stack != "" && ws.Deletion == nil && !how.orphan {
-		return fault.New(fault.Conflict, "workspace %s belongs to stack %s; drop it from the stack, or delete the stack", ws.Name, ws.Stack)
+	if err := ownedByStackError(ws); err != nil && !how.orphan {
+		return err
 	}
 	return b.remove(ws.ID, how)
+}
+
+// ownedByStackError refuses to destroy, by itself, a workspace that its stack would bring back.
+func ownedByStackError(ws *workspace.Workspace) error {
+	if ws.Stack == "" || ws.Deletion != nil {
+		return nil
+	}
+	return fault.New(fault.Conflict, "workspace %s belongs to stack %s; drop it from the stack, or delete the stack", ws.Name, ws.Stack)
+}
+
+// arm accepts the workspace's delete, unless a guard refuses it.
+func (b *batch) arm(ws *workspace.Workspace, gated bool) error {
+	if err := ws.DeleteError(); err != nil {
+		return err
+	}
+	// A prune that was accepted is repeated by every later apply, and must not make those fail.
+	if ws.Deletion == nil || !gated {
+		if err := b.protectedError(ws); err != nil {
+			return err
+		}
+	}
+	if err := ws.Delete(gated, b.now); err != nil {
+		return err
+	}
+	return b.touch(ws)
 }
 
 func (b *batch) remove(id string, how removal) error {
@@ -76,10 +120,7 @@ func (b *batch) remove(id string, how removal) error {
 		b.warn("%s", warning)
 	}
 	if !how.orphan {
-		if err := ws.Delete(how.gated, b.now); err != nil {
-			return err
-		}
-		return b.touch(ws)
+		return b.arm(ws, how.gated)
 	}
 	if err := ws.OrphanError(); err != nil && !how.despiteRestore {
 		return err

@@ -174,6 +174,7 @@ func (u *unit) loadFacts() (err error) {
 		}
 	}
 	u.desired, u.Fingerprint, u.Obstacle, u.Dependents = run.Inputs{}, "", nil, nil
+	u.NewerCode = ""
 	if ws.Deletion != nil {
 		dependents, err := u.tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 		if err != nil {
@@ -191,8 +192,7 @@ func (u *unit) loadFacts() (err error) {
 	}
 	switch {
 	case ws.Deletion != nil && ws.AttemptedRunID != "":
-		u.desired, err = u.reuse(ws.AttemptedRunID)
-		u.Obstacle = u.materials.NoPool
+		err = u.loadDestroy()
 	case ws.Spec.Declared():
 		err = u.loadDeclared()
 	case ws.Deletion != nil:
@@ -208,6 +208,9 @@ func (u *unit) loadFacts() (err error) {
 		u.CheckFingerprint = u.Fingerprint
 	}
 	if err != nil {
+		return err
+	}
+	if err := u.loadScriptCode(); err != nil {
 		return err
 	}
 	return u.checkFoundBackend()

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -237,7 +238,7 @@ func inputBlob(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob
 		return stateBlob(r.StateVersionID), nil
 	case name == protocol.PlanArchive:
 		return artifactBlob(r.ID, name), nil
-	case name != protocol.Configuration:
+	case name != protocol.Configuration && name != protocol.NewerCode:
 		return store.Blob{}, store.ErrNotFound
 	}
 	ws, err := tx.Workspace(r.WorkspaceID)
@@ -245,6 +246,9 @@ func inputBlob(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob
 		return store.Blob{}, err
 	}
 	in, err := inputsOf(r.ID).Get(tx)
+	if name == protocol.NewerCode {
+		return archiveBlob(ws.OrgID, cmp.Or(in.Newer, &run.Code{}).Archive), err
+	}
 	return archiveBlob(ws.OrgID, in.Archive), err
 }
 

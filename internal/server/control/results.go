@@ -180,6 +180,7 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	if err := u.judgePlan(r, in, res); err != nil {
 		return err
 	}
+	u.judgeDestroy(r, in, res)
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine, in.LockFile = res.Engine, res.LockFile
 	if err := inputsOf(r.ID).Put(u.tx, in); err != nil {
@@ -220,6 +221,9 @@ func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Out
 		return nil, u.afterMigration(r, in.Backend, res)
 	}
 	if err := u.afterOwnApply(r, in, res); err != nil {
+		return nil, err
+	}
+	if err := u.noteScripts(r, in, *res); err != nil {
 		return nil, err
 	}
 	if res.Outcome == run.Lost && !in.Backend.Hosted() {

@@ -78,6 +78,7 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 				u.ws.DefaultProfiles = nil
 			}
 			u.ws.Checks.Replay.Distrusted = false
+			u.ws.FailedScript = nil
 			return cmp.Or(u.ws.HeldError(), u.loadMaterials())
 		case protocol.Release:
 			return u.release(c.Name)

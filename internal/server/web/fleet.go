@@ -92,6 +92,8 @@ type fleetView struct {
 	window window
 	// MayDeleteStack is true when the page shows one whole stack, to someone who may delete it.
 	MayDeleteStack bool
+	// MayCancelStackDelete is the same for a stack that is being deleted.
+	MayCancelStackDelete bool
 }
 
 func (ui *UI) fleet(r *http.Request) (page, error) {
@@ -108,6 +110,11 @@ func (ui *UI) fleet(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	v.MayDeleteStack = v.Stack != "" && chosen == selection{Org: v.Org, Stack: v.Stack} && v.Workspaces.Total > 0 && v.Administered
+	if v.MayDeleteStack {
+		if v.MayCancelStackDelete, err = ui.stackIsDeleting(r, v.Org, v.Stack); err != nil {
+			return page{}, err
+		}
+	}
 	return page{Title: "Fleet", Section: sectionFleet, Org: v.Org, Body: fleetPage(v)}, nil
 }
 

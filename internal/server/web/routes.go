@@ -20,6 +20,7 @@ func (ui *UI) appRoutes(mux *httpx.Mux) {
 		"GET /app/{org}":                          ui.live(ui.fleet),
 		"GET /app/{org}/-/graph":                  ui.live(ui.graph),
 		"POST /app/{org}/-/delete-stack":          post(ui.deleteStack),
+		"POST /app/{org}/-/cancel-stack-delete":   post(ui.cancelStackDelete),
 		"GET " + ws:                               ui.live(ui.workspace(tabOverview, ui.overview)),
 		"GET " + ws + "/runs":                     ui.live(ui.workspace(tabRuns, ui.runs)),
 		"GET " + ws + "/resources":                ui.live(ui.workspace(tabResources, ui.resources)),

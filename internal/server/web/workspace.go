@@ -85,8 +85,6 @@ func (v workspaceView) mayPause() bool {
 
 // undestroyable says why a delete could only forget the workspace, or "" if it could destroy it.
 func (v workspaceView) undestroyable() string {
-	trial := *v.Workspace.Workspace
-	trial.Deletion = nil
 	switch {
 	case v.Deletion != nil:
 		return "It is being deleted already."
@@ -94,8 +92,9 @@ func (v workspaceView) undestroyable() string {
 		return "It belongs to stack " + v.Stack + ". To destroy it, drop it from the stack, or delete the stack."
 	case v.Spec.Policy != workspace.FullControl:
 		return "Under policy " + string(v.Spec.Policy) + ", Furrow destroys nothing."
-	case trial.Delete(false, v.CreatedAt) != nil:
-		return "No configuration was ever applied here to destroy with. Run `destroy` from tofu or terraform first."
+	}
+	if err := v.DeleteError(); err != nil {
+		return sentence(err.Error())
 	}
 	return ""
 }
@@ -222,6 +221,8 @@ func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
 		_, err = ui.service.Unlock(ctx, caller, at.ref(), action != "unlock")
 	case "delete":
 		return ui.deleteDocument(r, protocol.KindWorkspace, at.Workspace, at.url())
+	case "cancel-delete":
+		return ui.cancelDelete(r, protocol.KindWorkspace, at.Workspace, at.url())
 	default:
 		_, err = ui.service.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action))
 	}

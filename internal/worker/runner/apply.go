@@ -59,6 +59,8 @@ func (j *job) applyPlan(reserved *room) error {
 	if err != nil {
 		return err
 	}
+	interrupted := j.ctx.Err() != nil && e.Orderly()
+	j.result.ScriptFailed = e.Code != 0 && (e.digest.ScriptFailed() || interrupted && e.digest.ScriptUnfinished())
 
 	if err := j.secureState(snapshots, reserved); err != nil {
 		return err

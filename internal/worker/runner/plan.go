@@ -21,6 +21,9 @@ func (j *job) plan() error {
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
+	if err := j.noteProtections(); err != nil {
+		return err
+	}
 	if err := j.settleHome(); err != nil {
 		return err
 	}

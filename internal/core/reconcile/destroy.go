@@ -1,0 +1,74 @@
+package reconcile
+
+import (
+	"slices"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+)
+
+// ReasonWaitingForDependents is the reason of a delete that waits only for other deletes.
+const ReasonWaitingForDependents = "WaitingForDependents"
+
+const reasonBlockedByDependent = "BlockedByDependent"
+
+// destroy decides for a workspace that is being deleted and has no run under way.
+func (d decider) destroy() Decision {
+	last := d.ws.Last
+	destroyed := last != nil && last.Destroy && last.Ending == workspace.EndedWell
+	switch {
+	case len(d.Dependents) > 0 && !destroyed:
+		return d.awaitDependents()
+	case d.ws.Lock != nil:
+		return d.userLock()
+	case destroyed && d.ws.State.Resources > 0:
+		return d.failed("DestroyIncomplete", "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
+			"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.", last.RunID, d.ws.State.Resources, d.ws.Name)
+	case destroyed || d.ws.NothingToDestroy():
+		return Decision{Action: Remove}
+	case d.ws.Local():
+		return d.failed("LocalExecution", "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
+	}
+	if wait, ok := d.holdBack(); ok {
+		return wait
+	}
+	if wait, ok := d.afterFailure(); ok {
+		return wait
+	}
+	return d.start(run.ByDelete, run.Writing)
+}
+
+func (d decider) awaitDependents() Decision {
+	var staying, leaving []string
+	for _, n := range d.Dependents {
+		if n.Deleting {
+			leaving = append(leaving, n.Name)
+		} else {
+			staying = append(staying, n.Name)
+		}
+	}
+	wait := rest(workspace.Deleting, ReasonWaitingForDependents, "Waiting for %s to be deleted first.", list(leaving))
+	if len(staying) > 0 {
+		wait = rest(workspace.Deleting, reasonBlockedByDependent, "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
+	}
+	wait.Status.BlockedBy = append(staying, leaving...)[0]
+	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
+}
+
+// DeleteWaits reports whether a workspace that is being deleted, and has the status, waits for more than its own work.
+func DeleteWaits(status workspace.Status) bool {
+	return !status.Busy || status.Reason == reasonBlockedByDependent || status.Reason == ReasonWaitingForDependents
+}
+
+// noteDestroyBegun remembers that resources may be gone, in case the delete is called off.
+func (k *Keeper) noteDestroyBegun() {
+	applying := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying })
+	if applying && k.Workspace.Deletion != nil {
+		k.Workspace.Deletion.Begun = true
+	}
+}
+
+// armed tells, of a delete that is not moving, that it will go on by itself, and how to stop that.
+func (d decider) armed() string {
+	return "The delete stays armed: it goes on once nothing stands in its way. To call it off, run " + d.ws.CancelDeleteCommand() + "."
+}

@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"fmt"
+
+	"furrow/internal/core/workspace"
+)
+
+// ReasonScriptFailed is the reason of a workspace that waits for a person before it runs a failed script again.
+const ReasonScriptFailed = "ScriptFailed"
+
+// spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets one.
+func (f Facts) spentScript() *workspace.FailedScript {
+	failed := f.Workspace.FailedScript
+	if failed == nil || failed.Failures < f.MaxAttempts {
+		return nil
+	}
+	return failed
+}
+
+func scriptAdvice(failed *workspace.FailedScript) string {
+	if failed.Failures > 1 {
+		return fmt.Sprintf("Gave up after %d attempts.", failed.Failures)
+	}
+	return "A script that failed or was cut short may not be safe to run twice, so it is not run again unasked."
+}
+
+// afterScript returns the wait that keeps a run from repeating a failed script. It holds through new credentials,
+// and through edits that leave the code and variables as they were.
+func (d decider) afterScript() (Decision, bool) {
+	failed := d.spentScript()
+	if failed == nil || failed.Code != d.ScriptCode || failed.Destroy != (d.ws.Deletion != nil) {
+		return Decision{}, false
+	}
+	remedy := "See what it did, then change the code or run `furrow retry " + d.ws.Name + "`."
+	if failed.Destroy {
+		remedy = "See what it did, then run `furrow retry " + d.ws.Name + "`."
+	}
+	return d.failed(ReasonScriptFailed, "Run %s failed: %s\n%s %s", failed.RunID, failed.Message, scriptAdvice(failed), remedy), true
+}
+
+// stopRepairsAfterScript keeps a repair from repeating a failed script, whatever else has allowed repairs again.
+func (k *Keeper) stopRepairsAfterScript() {
+	ws := k.Workspace
+	checks := &ws.Checks
+	if ws.FailedScript == nil || !ws.FailedScript.Repair {
+		return
+	}
+	if checks.Drift == nil && checks.CleanStreak > 0 {
+		// Somebody has finished the script's work by hand.
+		ws.FailedScript = nil
+		return
+	}
+	failed := k.spentScript()
+	if failed != nil && !checks.RepairAsked {
+		checks.Stopped = true
+		checks.RepairNote = fmt.Sprintf("Repair %s failed: %s\n%s", failed.RunID, failed.Message, scriptAdvice(failed))
+	}
+}

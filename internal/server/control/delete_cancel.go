@@ -1,0 +1,142 @@
+package control
+
+import (
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// CancelDelete calls off the delete of a workspace, or of a stack and its workspaces.
+func (s *Service) CancelDelete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string) (resp protocol.CancelDeleteResponse, err error) {
+	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		b, err := s.newBatch(tx, c, orgName)
+		if err != nil {
+			return err
+		}
+		var destroying []string
+		if kind == protocol.KindStack {
+			destroying, err = b.cancelStackDelete(name)
+		} else {
+			err = b.cancelWorkspaceDelete(Ref{Org: orgName, Name: name})
+		}
+		if err != nil {
+			return err
+		}
+		resp = protocol.CancelDeleteResponse{Destroying: destroying, Warnings: b.Warnings}
+		return b.settle()
+	})
+	return resp, err
+}
+
+func (b *batch) cancelWorkspaceDelete(ref Ref) error {
+	ws, err := ref.findFor(b.tx, b.caller, access.Admin, b.tx.LockWorkspace)
+	if err != nil {
+		return err
+	}
+	if ws.Deletion == nil {
+		return fault.New(fault.Conflict, "workspace %s is not being deleted, so there is nothing to call off", ws.Name)
+	}
+	running, err := runningDestroy(b.tx, ws)
+	if err != nil {
+		return err
+	}
+	if running != "" {
+		return fault.New(fault.Conflict, "%s", running)
+	}
+	if ws.Stack != "" {
+		stack, err := optional(b.tx.LockDocument(b.orgID, protocol.KindStack, ws.Stack))
+		if err != nil {
+			return err
+		}
+		if stack != nil && stack.Deleting {
+			// The stack must outlive each of its workspaces.
+			stack.Deleting = false
+			b.warn("stack %s stays too, but the deletes of its other workspaces go on; `furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
+			if err := b.tx.SaveDocument(stack); err != nil {
+				return err
+			}
+		}
+	}
+	return b.callOff(ws)
+}
+
+// cancelStackDelete calls off all that it can, and returns the workspaces whose destroy is already running.
+func (b *batch) cancelStackDelete(name string) (destroying []string, err error) {
+	stack, err := documentFor(b.tx, b.caller, b.orgID, protocol.KindStack, name, b.tx.LockDocument)
+	if err != nil {
+		return nil, err
+	}
+	children, err := b.tx.StackWorkspaces(b.orgID, name)
+	if err != nil {
+		return nil, err
+	}
+	found := stack.Deleting
+	for _, child := range children {
+		ws, err := b.tx.LockWorkspace(child.ID)
+		if err != nil {
+			return nil, err
+		}
+		if err := b.require(protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope()); err != nil {
+			return nil, err
+		}
+		if ws.Deletion == nil || ws.Removed {
+			continue
+		}
+		found = true
+		running, err := runningDestroy(b.tx, ws)
+		if err != nil {
+			return nil, err
+		}
+		if running != "" {
+			destroying = append(destroying, ws.Name)
+			b.warn("%s", running)
+		} else if err := b.callOff(ws); err != nil {
+			return nil, err
+		}
+	}
+	if !found {
+		return nil, fault.New(fault.Conflict, "stack %s is not being deleted, so there is nothing to call off", name)
+	}
+	for _, declared := range stack.Spec.Stack.Workspaces {
+		if !slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return ws.Name == declared.Name }) {
+			b.warn("workspace %s is no longer in the stack; applying the stack's document creates it again", declared.Name)
+		}
+	}
+	stack.Deleting = false
+	if err := b.tx.SaveDocument(stack); err != nil {
+		return nil, err
+	}
+	return destroying, b.s.audit(b.tx, b.caller, b.orgScope(), "stack.cancel-delete", name, "")
+}
+
+// runningDestroy says why it is too late to call off the workspace's delete, or returns "" if it is not.
+func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
+	runs, err := tx.OpenRuns(ws.ID)
+	for _, r := range runs {
+		if r.Trigger == run.ByDelete && r.Status == run.Applying {
+			return "workspace " + ws.Name + " is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
+				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), err
+		}
+	}
+	return "", err
+}
+
+func (b *batch) callOff(ws *workspace.Workspace) error {
+	if ws.Deletion.Gated {
+		b.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it", ws.Name)
+	}
+	if ws.Deletion.Begun && ws.Spec.Declared() {
+		b.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)
+	}
+	ws.CallOffDelete()
+	if err := b.s.audit(b.tx, b.caller, ws.Scope(), "workspace.cancel-delete", ws.Name, ""); err != nil {
+		return err
+	}
+	return b.touch(ws)
+}
