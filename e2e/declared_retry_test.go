@@ -15,7 +15,7 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	equal(t, "the time of the retry", s.declaredStatus("typo").RetryAt, time.Time{})
 
 	world.set("flaky.broken")
-	s.apply(world.doc("flaky", "vars: {v: one}", "approval: auto")).exits(0)
+	s.apply(world.doc("flaky", "vars: {v: one}", "approval: auto", "retry: {maxAttempts: 9}")).exits(0)
 	failed := s.awaitCause("flaky", "TransientError")
 	s.ok("furrow", "logs", failed.Run.ID).says("local-exec provisioner error")
 	equal(t, "the outputs of a failed apply", len(failed.Outputs), 0)

@@ -45,7 +45,7 @@ func TestDestroyUsesTheInputsOfTheLastApplyEvenAFailedOne(t *testing.T) {
 func TestDeletingLastsUntilTheDestroySucceedsAcrossARestart(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
-	s.settle(world.doc("net", "vars: {v: one}"), world.doc("app", fedBy("net")))
+	s.settle(world.doc("net", "vars: {v: one}"), world.doc("app", fedBy("net"), "retry: {maxAttempts: 9}"))
 	world.records("+net=one +app=one")
 	s.run("furrow", "delete", "workspace", "net", "--wait").exits(2).says("still used by workspace app")
 
