@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"furrow/internal/core/gate"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
@@ -127,6 +128,7 @@ func TestFirestartrStateIsAdoptedByItsKey(t *testing.T) {
 	equal(t, "the state after observing", string(aws.Get(t, bucket, key)), state)
 
 	move("values: {size: 2}", "policy: apply").exits(0)
+	s.ok("furrow", "approve", s.awaitGate("db-ws", gate.GuardWeakened, "policy observe").Run.ID)
 	status = s.awaitPhase("db-ws", workspace.Ready)
 	equal(t, "the resource's ID", string(status.Outputs["id"]), id)
 	equal(t, "what was added, changed and destroyed", status.Run.Counts.Short(), "+0 ~1 -0")

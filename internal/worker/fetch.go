@@ -24,7 +24,7 @@ func (j *job) fetch() {
 		return
 	}
 	found, err := j.fetchRevision()
-	result := run.Result{Outcome: run.Succeeded, Revision: found.Revision, Subdir: found.Subdir}
+	result := run.Result{Outcome: run.Succeeded, Revision: found.Revision, Subdir: found.Subdir, Ref: found.Ref}
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
 	} else if err != nil {

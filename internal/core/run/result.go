@@ -64,6 +64,8 @@ type Result struct {
 	Test *TestSummary `json:"test,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
+	// Ref is the full name of the git branch or tag at which it found that.
+	Ref string `json:"ref,omitempty"`
 	// Subdir is the directory of the fetched archive that a registry or a page names as the module.
 	Subdir string `json:"subdir,omitempty"`
 }

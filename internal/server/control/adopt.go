@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -66,17 +65,8 @@ func (u *unit) adopt(c access.Caller, file stateFile, note string) (*state.Versi
 	if file.summary.Empty() {
 		return nil, fault.New(fault.Invalid, "that state has no resources, so there is nothing to adopt; check that it is the right one")
 	}
-	// The plan that waits for this state holds the lock, and would create everything.
-	for _, r := range slices.Clone(u.Runs) {
-		if !r.Managed() || !r.NeedsLock() {
-			continue
-		}
-		if !r.Discardable() {
-			return nil, fault.New(fault.Conflict, "run %s of workspace %s is %s; wait until it stops, and adopt the state then", r.ID, ws.Name, r.Status)
-		}
-		if err := u.Expire(r, "Superseded: "+c.Name+" gave the workspace a state."); err != nil {
-			return nil, err
-		}
+	if err := u.supersedePlans(c.Name + " gave the workspace a state."); err != nil {
+		return nil, err
 	}
 	current, err := u.checkWrite("")
 	if err != nil {

@@ -131,3 +131,17 @@ func (u *unit) acceptEvidence(r *run.Run) error {
 	}
 	return errors.Join(err, evidenceOf(u.ws.ID).Put(u.tx, seen))
 }
+
+// supersedePlans ends the plans that Furrow started and no engine is working on. They hold the lock,
+// and so would stand in the way of the very command that their gate advises.
+func (u *unit) supersedePlans(why string) error {
+	for _, r := range slices.Clone(u.Runs) {
+		if !r.Managed() || !r.NeedsLock() || !r.Discardable() {
+			continue
+		}
+		if err := u.Expire(r, "Superseded: "+why); err != nil {
+			return err
+		}
+	}
+	return nil
+}

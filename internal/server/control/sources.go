@@ -44,6 +44,9 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 	}
 	src = stored
 	in.Archive, in.Revision, in.Subdir = src.Archive, src.Revision, path.Join(src.Subdir, address.Subdir)
+	if address.Kind == source.Git {
+		in.Context = run.AtCommit(src.Revision, src.Ref)
+	}
 	if err := u.checkStoredLFS(src); err != nil {
 		return nil, err
 	}
@@ -150,6 +153,9 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	before, now := *src, s.Now()
 	pause := s.PollInterval
 	src.CheckedAt = src.QueuedAt
+	if res.Outcome == run.Succeeded {
+		src.Ref = res.Ref
+	}
 	switch {
 	case res.Outcome == run.Failed:
 		src.Failure, src.Failures = res.Message, src.Failures+1

@@ -205,6 +205,9 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		if err != nil || old == nil || old.WorkspaceID != u.ws.ID || old.Pending {
 			return cmp.Or(err, fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", u.ws.Name, versionID))
 		}
+		if err := u.supersedePlans(c.Name + " rolled the state back."); err != nil {
+			return err
+		}
 		// Nobody's lock is passed, not even that of the caller's other CLI.
 		current, err := u.checkWrite("")
 		if err != nil {

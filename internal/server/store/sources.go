@@ -21,6 +21,8 @@ type Source struct {
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`
 	Archive  string `json:"archive,omitempty"`
+	// Ref is the full name of the git branch or tag that it follows.
+	Ref string `json:"ref,omitempty"`
 	// Subdir is the directory in Archive that a registry or a page names as the module.
 	Subdir string `json:"subdir,omitempty"`
 	// LFSChecked says that Archive was fetched with its git LFS content, or has been searched for pointers.

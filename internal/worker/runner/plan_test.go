@@ -123,7 +123,7 @@ func TestOptionsAreHonoured(t *testing.T) {
 			want    run.Plan
 		}{
 			{run.Options{SkipRefresh: true, Targets: []string{"local_file.f"}}, run.Plan{}},
-			{run.Options{RefreshOnly: true}, run.Plan{HasChanges: true}},
+			{run.Options{RefreshOnly: true}, run.Plan{HasChanges: true, Counts: run.Counts{Refresh: 1}}},
 			{run.Options{Destroy: true, SkipRefresh: true}, run.Plan{HasChanges: true, Counts: run.Counts{Destroy: 1}}},
 		} {
 			b.job.Options = c.options

@@ -34,7 +34,7 @@ type job struct {
 
 	progress progress
 	workLock *os.File
-	scratch  jobScratch
+	scratch  *jobScratch
 	engine   release.Engine
 	// gateway is set while a plan has one.
 	gateway *gateway.Gateway
@@ -71,7 +71,7 @@ func open(s *spool.Spool) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(append(slices.Clip(s.Job.Run.Inputs.Secrets), s.Job.Run.Token)), log: log}
+	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(append(slices.Clip(s.Job.Run.Inputs.Secrets), s.Job.Run.Token)), log: log, scratch: &jobScratch{}}
 	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
 	j.engine = j.progress.Engine
 	return j, nil

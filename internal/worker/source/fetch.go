@@ -58,6 +58,8 @@ type Request struct {
 type Result struct {
 	// Revision is a commit ID, or names the version of an archive.
 	Revision string
+	// Ref is the full name of the git branch or tag that the address follows, if it follows one.
+	Ref string
 	// Archive is a tar.gz of the whole repository or archive at Revision, whatever the address's
 	// subdirectory. It has passed archive.Check. It is nil if Revision is the known one.
 	Archive []byte

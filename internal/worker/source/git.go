@@ -25,11 +25,21 @@ var (
 type target struct {
 	// ref is a full ref name. It is empty when the source names a commit.
 	ref string
+	// head is the branch that HEAD names, if ref is HEAD.
+	head string
 	// commit is the commit's ID, abbreviated if the source's was.
 	commit string
 	// steps lead from that commit to the one that is wanted, as in "~2".
 	steps  string
 	sha256 bool
+}
+
+// followed returns the full name of the branch or tag that the source follows, or "".
+func (t target) followed() string {
+	if t.ref == "HEAD" {
+		return t.head
+	}
+	return t.ref
 }
 
 func fetchGit(ctx context.Context, req Request, env environment) (Result, error) {
@@ -55,7 +65,7 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 		}
 		want.steps = steps
 		if steps == "" && strings.HasPrefix(req.Known, want.commit) {
-			return Result{Revision: req.Known}, nil
+			return Result{Revision: req.Known, Ref: want.followed()}, nil
 		}
 	}
 	// The ref may have moved since it was listed, so the revision is whatever arrived.
@@ -64,7 +74,7 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	if commit == req.Known {
-		return Result{Revision: commit}, nil
+		return Result{Revision: commit, Ref: want.followed()}, nil
 	}
 	if err := g.checkout(ctx, commit); err != nil {
 		return Result{}, err
@@ -72,7 +82,9 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 	if err := g.pullLFS(ctx); err != nil {
 		return Result{}, err
 	}
-	return g.pack(commit, req.Limits)
+	packed, err := g.pack(commit, req.Limits)
+	packed.Ref = want.followed()
+	return packed, err
 }
 
 // resolve asks the remote what ref means, in git's own order: tag, branch, then commit.
@@ -83,15 +95,21 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 	// These flags spare a forge from listing its pull requests.
 	args, names := []string{"ls-remote", "--heads", "--tags", "--", g.url}, []string{"refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref}
 	if ref == "HEAD" || strings.HasPrefix(ref, "refs/") {
-		args, names = []string{"ls-remote", "--", g.url, ref, ref + "^{}"}, []string{ref}
+		args, names = []string{"ls-remote", "--symref", "--", g.url, ref, ref + "^{}"}, []string{ref}
 	}
 	listing, err := g.run(ctx, args...)
 	if err != nil {
 		return target{}, err
 	}
 	ids, sha256 := map[string]string{}, false
+	var head string
 	for line := range strings.Lines(listing) {
-		if id, name, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
+		id, name, ok := strings.Cut(strings.TrimSpace(line), "\t")
+		branch, symbolic := strings.CutPrefix(id, "ref: ")
+		if symbolic && name == "HEAD" {
+			head = branch
+		}
+		if ok && !symbolic {
 			ids[name], sha256 = id, len(id) == 64
 		}
 	}
@@ -99,7 +117,7 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 		// An annotated tag is listed twice; "^{}" marks its commit.
 		for _, listed := range []string{name + "^{}", name} {
 			if id := ids[listed]; id != "" {
-				return target{ref: name, commit: id, sha256: sha256}, nil
+				return target{ref: name, head: head, commit: id, sha256: sha256}, nil
 			}
 		}
 	}
