@@ -50,7 +50,7 @@ func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 	operator.run("furrow", "key", "rotate", "--key-file", key).exits(1).says("furrow key add")
 	operator.ok("furrow", "key", "add", "--key-file", key)
 	operator.ok("furrow", "key", "rotate", "--key-file", key)
-	moved.ok("furrow", "resume", "--all").says("Resumed 1 workspace")
+	moved.ok("furrow", "resume", "--all", "--nothing-applied-since").says("Resumed 1 workspace")
 	moved.awaitPhase("app", workspace.Ready)
 	world.records("-app=one +app=two")
 

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"furrow/internal/core/gate"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
@@ -252,7 +253,11 @@ func (r release) checkDataDirectory(t *testing.T) {
 
 	// The same document means what it meant, and the state stays where it was, whatever the module says.
 	const checked = "sync: {enabled: true, period: 3650d, policy: apply}"
-	s.apply(inlineDoc("hosted", releasedTeam, "vars: {v: two}", checked), "--wait").exits(0)
+	s.settle(inlineDoc("hosted", releasedTeam, "vars: {v: 1.10}", checked))
+	s.publishes("hosted", `"1.1"`)
+	s.apply(inlineDoc("hosted", releasedTeam+"\n# An unrelated edit.", "vars: {v: 1.10}", checked)).exits(0)
+	s.ok("furrow", "approve", s.awaitGate("hosted", gate.Upgraded).Run.ID, "--wait")
+	s.publishes("hosted", `"1.10"`)
 	equal(t, "the place of the state", s.declaredStatus("hosted").State.Location, "Furrow")
 	equal(t, "the objects in the bucket", len(gcs.List(t, "states")), len(r.Objects))
 

@@ -145,7 +145,7 @@ state commands work. Check each workspace and resume it, or run ` + "`furrow res
 				return nil
 			}
 			s.say("Restored the backup of %s. Every workspace is paused. Stop the old server, then:\n", taken)
-			s.say("  %s\n  . %s\n  furrow resume --all    # once you have checked what was applied after the backup",
+			s.say("  %s\n  . %s\n  furrow resume --all    # once you have checked what was applied after the backup; if nothing was, add --nothing-applied-since",
 				startCommand(storage), shellWord(filepath.Join(storage.DataDir, "env")))
 			return nil
 		},
