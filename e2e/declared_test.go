@@ -136,7 +136,7 @@ func TestApprovalIsOfOneExactPlan(t *testing.T) {
 
 	s.apply(world.doc("app", "vars: {v: two}"), "--wait").exits(2).says("NeedsApproval", "add 1, change 0 and destroy 1", "furrow approve app")
 	superseded := s.runs("app")[0].ID
-	s.ok("furrow", "logs", "app", "-f").says("1 to destroy")
+	s.run("furrow", "logs", "app", "-f").exits(2).says("1 to destroy")
 	s.apply(world.doc("app", "vars: {v: three}"), "--wait").exits(2)
 	s.ok("furrow", "get", "run", superseded).says("discarded", "Superseded")
 	s.run("furrow", "approve", superseded).exits(1).says("discarded")

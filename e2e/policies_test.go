@@ -33,7 +33,7 @@ func TestPolicyExample(t *testing.T) {
 	s.ok("furrow", "list", "policysets").says("guardrails 1 1 yes", "labels env=prod")
 
 	s.run("furrow", "delete", "workspace", "ledger", "--wait").exits(2).says("terraform_data.accounts would be deleted", "furrow override ledger")
-	s.ok("furrow", "logs", "ledger", "-f").says("will be destroyed", "policy guardrails/no-deletes (mandatory): failed")
+	s.run("furrow", "logs", "ledger", "-f").exits(2).says("will be destroyed", "policy guardrails/no-deletes (mandatory): failed")
 	s.run("furrow", "approve", "ledger").exits(1).says("furrow override")
 	id := s.runs("ledger")[0].ID
 	s.ok("furrow", "override", "ledger", "--comment", "it has moved", "--wait")

@@ -16,19 +16,28 @@ func retryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "retry NAME",
 		Short:   "Try a failed workspace again now, with a fresh plan",
-		Long:    "Try a failed workspace again now, with a fresh plan.\n\n" + waitHelp,
+		Long:    "Try a failed workspace again now, with a fresh plan. If there is nothing to retry, this says\nwhat to do instead, and exits 2 unless the workspace is Ready or at work.\n\n" + waitHelp,
 		Example: "  furrow retry network --wait",
 		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			name := args[0]
+			goal, err := s.goalLive(ctx, name, wait)
+			if err != nil {
+				return err
+			}
 			ws, err := s.act(ctx, name, protocol.Retry, "retrying")
 			if err != nil {
 				return err
 			}
-			if orZero(ws.Status).Phase == workspace.Deleting {
-				return s.await(ctx, goalGone(name), wait)
+			status := orZero(ws.Status)
+			if status.Phase == workspace.Deleting {
+				goal = goalGone(name)
 			}
-			return s.await(ctx, goalReady(name), wait)
+			atWork := status.Phase == workspace.Reconciling || status.Busy && status.Phase != workspace.Drifted
+			if status.NoEffect != "" && !wait.on && status.Phase != workspace.Ready && !atWork {
+				return exitAttention
+			}
+			return s.await(ctx, goal, wait)
 		}),
 	}
 	wait.addTo(cmd)
@@ -50,10 +59,14 @@ func pauseCommand() *cobra.Command {
 
 func (s *session) act(ctx context.Context, name string, action protocol.WorkspaceAction, outcome string) (protocol.Workspace, error) {
 	ws, err := s.client.Act(ctx, name, action)
-	if err == nil {
-		s.say("%s %s", documentRef(protocol.KindWorkspace, name), outcome)
+	if err != nil {
+		return ws, err
 	}
-	return ws, err
+	if why := orZero(ws.Status).NoEffect; why != "" {
+		outcome = "unchanged: " + string(action) + " has no effect. " + why
+	}
+	s.say("%s %s", documentRef(protocol.KindWorkspace, name), outcome)
+	return ws, nil
 }
 
 func resumeCommand() *cobra.Command {
@@ -92,4 +105,20 @@ func resumeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&all, "all", false, "end the pause that a restore began, in every organization; what a person paused stays paused")
 	cmd.Flags().BoolVar(&current, "nothing-applied-since", false, "the restored backup lacks nothing, as in a move between databases, so no plan need wait because of it")
 	return cmd
+}
+
+// cancelCheck stops the drift check of a workspace that has no run under way. It reports whether there was one.
+func (s *session) cancelCheck(ctx context.Context, name string) (bool, error) {
+	if runIDPattern.MatchString(name) {
+		return false, nil
+	}
+	ws, err := s.workspace(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	if r := ws.Status.Run; r != nil && !r.Done || orZero(ws.Status.Sync).Running == nil {
+		return false, nil
+	}
+	_, err = s.act(ctx, name, protocol.CancelCheck, "drift check canceled")
+	return true, err
 }

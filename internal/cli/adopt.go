@@ -49,6 +49,10 @@ func (s *session) adopt(ctx context.Context, name, file, version string, wait wa
 		}
 		raw = []byte(text)
 	}
+	goal, err := s.goalLive(ctx, name, wait)
+	if err != nil {
+		return err
+	}
 	adopted, err := s.client.AdoptState(ctx, name, raw, version)
 	if refusal, ok := errors.AsType[*fault.Error](err); ok && refusal.Code == fault.Invalid && file != "" {
 		return fmt.Errorf("%s: %w", file, err)
@@ -60,5 +64,5 @@ func (s *session) adopt(ctx context.Context, name, file, version string, wait wa
 	if file != "" {
 		s.say("Furrow keeps it from now on. Remove %s, so that nobody applies from that copy.", file)
 	}
-	return s.await(ctx, goalReady(name), wait)
+	return s.await(ctx, goal, wait)
 }

@@ -69,6 +69,7 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	}
 	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{
 		Documents: bundle.Documents, DryRun: opts.dryRun, Set: set, Origins: origins, Prune: opts.prune, TakeOver: opts.takeOver,
+		Watch: opts.wait.on,
 	})
 	if err != nil {
 		return bundle.Locate(err)
@@ -83,7 +84,7 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 		}
 	}
 	s.warn(answer.Warnings)
-	return s.await(ctx, goal, opts.wait)
+	return s.await(ctx, goal.including(answer.Watch), opts.wait)
 }
 
 // upload stores the local sources that the server lacks.

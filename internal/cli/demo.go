@@ -212,7 +212,7 @@ func (d *demo) watch(ctx context.Context) error {
 		names = append(names, members...)
 	}
 	log := &changeLog{session: d.session, watching: true}
-	_, err := d.follow(ctx, waitGoal{names: names}, log, func([]protocol.WorkspaceProgress) bool { return false })
+	_, err := d.follow(ctx, waitGoal{names: names}, log, func(protocol.Progress) bool { return false })
 	return err
 }
 

@@ -36,10 +36,13 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Locked by", status.LockedBy},
 		{"Paused", textIf(status.Paused, "yes")},
 		{"Next retry", moment(status.RetryAt, now)},
-		{"Last check", joinSet(", ", moment(sync.Last, now), string(sync.Verdict), textIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
+		{"Last check", joinSet(", ", moment(sync.Last, now), textIf(sync.Verdict != workspace.Unknown, string(sync.Verdict)), textIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
+		{"Drift", textIf(sync.Verdict == workspace.Unknown, joinSet(": ", "unknown", status.Condition(workspace.Synchronized).Message))},
+		{"Checking", runningText(sync.Running, now)},
 		{"Next check", moment(sync.Next, now)},
 	}))
 
+	printFailure(w, status.Failure)
 	if drift := status.Drift; drift != nil {
 		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", moment(drift.Since, now))
 		printChanges(w, drift.Changes)
@@ -51,6 +54,27 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		fmt.Fprintln(w)
 		printPlan(w, *latest)
 		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n", oneLine(latest.ID))
+	}
+}
+
+func runningText(check *protocol.RunningCheck, now time.Time) string {
+	if check == nil {
+		return ""
+	}
+	return joinSet(", ", "by "+string(check.Method), check.RunID, textIf(!check.Due.IsZero(), "due "+moment(check.Due, now)))
+}
+
+// printFailure lists what a failed apply did, what failed and what it did not begin.
+func printFailure(w io.Writer, failure *workspace.Failure) {
+	for _, group := range orZero(failure).Effects.Groups() {
+		var rows [][]string
+		for _, step := range group.Steps.Steps {
+			rows = append(rows, []string{step.Address, step.Action.Words(), step.Note()})
+		}
+		if more := group.Total - len(rows); more > 0 {
+			rows = append(rows, []string{fmt.Sprintf("and %d more", more), "", ""})
+		}
+		printSection(w, group.Title+" in "+oneLine(failure.RunID), rows)
 	}
 }
 

@@ -161,6 +161,9 @@ func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOpt
 	if err != nil {
 		return err
 	}
+	if len(docs) == 0 && len(opts.labels) > 0 {
+		return listNoMatch(ctx, s, protocol.KindWorkspace, opts, docs)
+	}
 	if kind == kindResource {
 		docs = slices.DeleteFunc(docs, func(ws protocol.Workspace) bool { return ws.Spec.Class != convergeClass })
 	}
@@ -171,6 +174,9 @@ func listDocuments[T any](ctx context.Context, s *session, kind protocol.Kind, o
 	docs, err := protocol.List[T](ctx, s.client, kind, opts.labels)
 	if err != nil {
 		return err
+	}
+	if len(docs) == 0 && len(opts.labels) > 0 {
+		return listNoMatch(ctx, s, kind, opts, docs)
 	}
 	return printList(s, opts.format, docs, table)
 }

@@ -21,7 +21,8 @@ func logsCommand() *cobra.Command {
 		Use:   "logs WORKSPACE|RUN",
 		Short: "Print the log of a run, or of a workspace's current or latest run",
 		Long: `Print the log of a run, or of a workspace's current or latest run: the plan, then the apply.
---follow ends with the run, or when its plan waits for approval or an override.`,
+--follow ends with the run, or when its plan waits for approval or an override. It exits 0 if
+the run ended well, 1 if it failed, was canceled or was discarded, and 2 if it waits.`,
 		Example: `  furrow logs network -f
   furrow logs run-x7k2m4q6s3t5v7w2 --phase apply`,
 		Args: takesName(1, 1),
@@ -30,10 +31,15 @@ func logsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if phase != "" {
-				return s.printLog(ctx, r.ID, phase, follow)
+			if phase == "" {
+				err = s.printLogs(ctx, r.ID, follow)
+			} else {
+				err = s.printLog(ctx, r.ID, phase, follow)
 			}
-			return s.printLogs(ctx, r.ID, follow)
+			if err != nil || !follow {
+				return err
+			}
+			return s.exitOfPhase(ctx, r.ID, phase)
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing as the log grows")
@@ -66,6 +72,21 @@ func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
 		s.note("%s", joinSet(": ", id+" is "+string(r.Status), r.Message))
 	}
 	return nil
+}
+
+// exitOfPhase returns the exit status that a phase of a run calls for, or the whole run if phase is empty.
+func (s *session) exitOfPhase(ctx context.Context, id string, phase run.Phase) error {
+	r, err := s.rereadRun(ctx, id)
+	if err != nil {
+		return err
+	}
+	planned := slices.ContainsFunc(r.Timeline, func(e run.Event) bool {
+		return e.Status == run.Planned || e.Status == run.PlannedAndSaved || e.Status == run.Confirmed
+	})
+	if phase == run.PlanPhase && planned {
+		return nil
+	}
+	return exitOfRun(r)
 }
 
 func (s *session) rereadRun(ctx context.Context, id string) (protocol.Run, error) {

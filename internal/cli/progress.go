@@ -177,7 +177,7 @@ func marker(row protocol.WorkspaceProgress, now time.Time) string {
 	switch {
 	case row.Busy:
 		return string(spinner[now.UnixNano()/int64(redrawEvery)%int64(len(spinner))])
-	case hasFailed(row):
+	case hasFailed(row) || row.SourceError != "":
 		return "✗"
 	case row.Phase == workspace.Ready || row.Phase == phaseGone:
 		return "✓"
@@ -188,7 +188,7 @@ func marker(row protocol.WorkspaceProgress, now time.Time) string {
 func phaseColor(row protocol.WorkspaceProgress) string {
 	const red, green, yellow = "31", "32", "33"
 	switch {
-	case hasFailed(row):
+	case hasFailed(row) || row.SourceError != "":
 		return red
 	case row.Busy:
 		return ""

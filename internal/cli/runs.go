@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
 
@@ -80,14 +79,15 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 			return err
 		}
 	}
+	goal, err := s.goalApplied(ctx, r, wait)
+	if err != nil {
+		return err
+	}
 	if _, err := s.client.ActOnRun(ctx, r.ID, protocol.Approve); err != nil {
 		return err
 	}
 	s.say("%s approved", r.ID)
-	if r.Trigger == run.ByDelete {
-		return s.await(ctx, goalGone(r.Workspace), wait)
-	}
-	return s.await(ctx, goalReady(r.Workspace), wait)
+	return s.await(ctx, goal, wait)
 }
 
 // printGates says why a plan waits whatever its workspace's approval, and the other way out.
@@ -115,11 +115,15 @@ func cancelCommand() *cobra.Command {
 		Use:   "cancel WORKSPACE|RUN",
 		Short: "Interrupt a run",
 		Long: `Interrupt a run, as Ctrl-C would: the engine finishes what it has begun and saves its state.
-After that, --force kills the engine, which may leave resources outside state.`,
+After that, --force kills the engine, which may leave resources outside state.
+In a workspace with no run under way, this stops its drift check.`,
 		Example: `  furrow cancel network
   furrow cancel network --force`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			if found, err := s.cancelCheck(ctx, args[0]); found || err != nil {
+				return err
+			}
 			if force {
 				return s.endRun(ctx, args[0], protocol.ForceCancel)
 			}

@@ -52,14 +52,15 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 	}
 	printPlan(s.stdout, r)
 	printStages(s.stdout, r.Stages)
+	goal, err := s.goalApplied(ctx, r, wait)
+	if err != nil {
+		return err
+	}
 	if r, err = s.client.Override(ctx, r.ID, comment); err != nil {
 		return err
 	}
 	s.say("\n%s overridden%s", r.ID, textIf(r.Confirmable, "; it now waits for `furrow approve "+r.ID+"`"))
-	if r.Trigger == run.ByDelete {
-		return s.await(ctx, goalGone(r.Workspace), wait)
-	}
-	return s.await(ctx, goalReady(r.Workspace), wait)
+	return s.await(ctx, goal, wait)
 }
 
 // printStages prints the results of the stages that have begun.

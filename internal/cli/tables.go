@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/notify"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
@@ -23,10 +24,11 @@ func printWorkspaces(w io.Writer, docs []protocol.Workspace, now time.Time) {
 
 func workspaceCells(ws protocol.Workspace, now time.Time) []string {
 	status := orZero(ws.Status)
-	return []string{
-		ws.Metadata.Name, string(status.Phase), strconv.Itoa(status.State.Resources),
-		ageOf(orZero(status.Sync).Last, now), ageOf(ws.Metadata.CreatedAt, now),
+	checked := ageOf(orZero(status.Sync).Last, now)
+	if orZero(status.Sync).Verdict == workspace.Unknown {
+		checked = string(workspace.Unknown)
 	}
+	return []string{ws.Metadata.Name, string(status.Phase), strconv.Itoa(status.State.Resources), checked, ageOf(ws.Metadata.CreatedAt, now)}
 }
 
 func printStacks(w io.Writer, docs []protocol.Stack, now time.Time) {

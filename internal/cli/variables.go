@@ -80,8 +80,17 @@ func categoryOf(env bool) variable.Category {
 }
 
 func varSetCommand() *cobra.Command {
-	cmd := setVariableCommand("WORKSPACE", func(ctx context.Context, s *session, name string, v variable.Variable) error {
-		return s.client.SetVariable(ctx, name, v)
+	cmd := setVariableCommand("WORKSPACE", func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
+		if err := s.client.SetVariable(ctx, name, v); err != nil {
+			return nil, err
+		}
+		all, err := s.client.AllVariables(ctx, name)
+		for _, stored := range all {
+			if stored.SetID == "" && stored.Overridden && variable.Compare(stored.Variable, v) == 0 {
+				return []string{v.Key + " has no effect, because " + stored.OverriddenBy + " wins. Change it there, or remove it there"}, nil
+			}
+		}
+		return nil, err
 	})
 	cmd.Example = `  furrow var set network region eu-west-1
   furrow var set network zones '["a", "b"]' --hcl
@@ -90,8 +99,11 @@ func varSetCommand() *cobra.Command {
 	return cmd
 }
 
+// variableStore stores a variable in what name names, and says where it will have no effect.
+type variableStore func(ctx context.Context, s *session, name string, v variable.Variable) (warnings []string, err error)
+
 // setVariableCommand returns the command that stores a variable in what its first argument names.
-func setVariableCommand(owner string, store func(ctx context.Context, s *session, name string, v variable.Variable) error) *cobra.Command {
+func setVariableCommand(owner string, store variableStore) *cobra.Command {
 	var v variable.Variable
 	var env, verbatim bool
 	cmd := &cobra.Command{
@@ -112,10 +124,12 @@ made plain UTF-8 with lines that end in LF.`,
 			if !utf8.ValidString(v.Value) {
 				return fault.New(fault.Invalid, "the value of %s is not UTF-8 text; encode it, for example with base64", v.Key)
 			}
-			if err := store(ctx, s, args[0], v); err != nil {
+			warnings, err := store(ctx, s, args[0], v)
+			if err != nil {
 				return err
 			}
-			s.say("%s variable %s set", v.Category, v.Key)
+			s.say("%s variable %s set%s", v.Category, v.Key, textIf(len(warnings) > 0, ", but see the warning"))
+			s.warn(warnings)
 			return nil
 		}),
 	}

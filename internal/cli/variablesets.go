@@ -173,7 +173,15 @@ func varsetAttachCommand(attach bool) *cobra.Command {
 		Example: "  furrow varset " + verb + " aws-prod --project production --workspace network",
 		Args:    takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			return s.saidSet("changed")(s.client.UpdateVariableSet(ctx, args[0], change))
+			before, err := s.client.VariableSet(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			after, err := s.client.UpdateVariableSet(ctx, args[0], change)
+			if reachOf(after) == reachOf(before) {
+				return s.saidSet("reaches no more and no less than before")(after, err)
+			}
+			return s.saidSet("changed")(after, err)
 		}),
 	}
 	targetFlags(cmd, projects, workspaces)
@@ -182,9 +190,12 @@ func varsetAttachCommand(attach bool) *cobra.Command {
 }
 
 func varsetSetCommand() *cobra.Command {
-	cmd := setVariableCommand("SET", func(ctx context.Context, s *session, name string, v variable.Variable) error {
-		_, err := s.client.UpdateVariableSet(ctx, name, protocol.VariableSetChange{Variables: []variable.Variable{v}})
-		return err
+	cmd := setVariableCommand("SET", func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
+		set, err := s.client.UpdateVariableSet(ctx, name, protocol.VariableSetChange{Variables: []variable.Variable{v}})
+		if err == nil && !set.Global && len(set.Projects)+len(set.Workspaces) == 0 {
+			return []string{v.Key + " has no effect yet, because the set applies to nothing; see `furrow varset attach`"}, nil
+		}
+		return set.Warnings, err
 	})
 	cmd.Example = `  furrow varset set defaults region eu-west-1
   furrow varset set aws-prod AWS_SECRET_ACCESS_KEY --env --sensitive < key.txt`

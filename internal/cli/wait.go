@@ -17,8 +17,9 @@ import (
 	"furrow/internal/protocol"
 )
 
-const waitHelp = `--wait shows progress until every workspace has settled. It exits 0 if all are Ready,
-1 if any has failed or is held, and otherwise 2, as when a plan needs approval or
+const waitHelp = `--wait shows progress until every workspace has settled. It exits 0 if the change is live in
+every workspace that it affects, 1 if any has failed, is held or cannot fetch its source, and
+otherwise 2, as when a plan needs approval, another change has superseded this one, or
 --timeout has passed.`
 
 type waitFlags struct {
@@ -44,6 +45,12 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 type waitGoal struct {
 	names []string
 	gone  map[string]bool
+	// indirect are the workspaces that the command did not name. flows has what each that is only downstream used before.
+	indirect map[string]bool
+	flows    map[string]string
+	// marks stand for the change, and runID is the run that must be applied, if one must.
+	marks []protocol.Mark
+	runID string
 }
 
 func goalReady(name string) waitGoal { return waitGoal{names: []string{name}} }
@@ -80,6 +87,13 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 	if g.gone[row.Name] {
 		return row.Phase == phaseGone
 	}
+	if row.SourceError != "" && g.runID == "" {
+		return false
+	}
+	// What checks have found in a workspace that nobody named does not keep the change from being live there.
+	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == "CheckFailed" || row.Phase == phaseGone) {
+		return !row.Busy
+	}
 	// The plain CLI only warns of a check block that fails.
 	return (row.Phase == workspace.Ready || row.Reason == reconcile.ReasonAssertionFailed) && !row.Busy
 }
@@ -88,27 +102,26 @@ func hasFailed(row protocol.WorkspaceProgress) bool {
 	return row.Phase == workspace.Failed || row.Phase == workspace.Held || row.Phase == workspace.Deleting && row.Reason == "DestroyFailed"
 }
 
-func isBusy(row protocol.WorkspaceProgress) bool { return row.Busy }
-
 // verdict returns nil if the goal is met, or else the exit status.
 func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
+	unmet := slices.DeleteFunc(slices.Clone(rows), g.met)
 	switch {
-	case slices.ContainsFunc(rows, hasFailed):
+	case slices.ContainsFunc(unmet, func(row protocol.WorkspaceProgress) bool { return hasFailed(row) || row.SourceError != "" }):
 		return exitFailed
-	case slices.ContainsFunc(rows, func(row protocol.WorkspaceProgress) bool { return !g.met(row) }):
+	case len(unmet) > 0:
 		return exitAttention
 	}
 	return nil
 }
 
 // follow shows each change of the goal's workspaces until enough says to stop.
-// It returns the last rows that it saw, even with an error.
-func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, enough func([]protocol.WorkspaceProgress) bool) ([]protocol.WorkspaceProgress, error) {
+// It returns the last that it saw, even with an error, with a row for each workspace that the change has touched.
+func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, enough func(protocol.Progress) bool) (protocol.Progress, error) {
 	defer view.close()
-	var rows []protocol.WorkspaceProgress
+	var seen protocol.Progress
 	// A run that ended before the wait began would look like its result.
 	var earlier map[string]bool
-	request := protocol.ProgressRequest{Names: goal.names}
+	request := protocol.ProgressRequest{Names: goal.names, Marks: goal.marks}
 	lost := func(err error) {
 		view.lost(err)
 		// An answer at once says that the server is back.
@@ -117,15 +130,18 @@ func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, 
 	for {
 		progress, err := persist(ctx, lost, func(ctx context.Context) (protocol.Progress, error) { return s.client.Progress(ctx, request) })
 		if err != nil {
-			return rows, err
+			return seen, err
 		}
-		rows, request.Since = goal.rows(progress), progress.Version
+		request.Since = progress.Version
+		progress.Workspaces = goal.rows(progress)
 		if earlier == nil {
-			earlier = finishedRuns(rows)
+			earlier = finishedRuns(progress.Workspaces)
 		}
-		view.show(withoutRuns(rows, earlier))
-		if enough(rows) {
-			return rows, nil
+		seen = progress
+		seen.Workspaces = slices.DeleteFunc(slices.Clone(progress.Workspaces), goal.untouched)
+		view.show(withoutRuns(seen.Workspaces, earlier))
+		if enough(progress) {
+			return seen, nil
 		}
 	}
 }
@@ -161,22 +177,33 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 		waiting, cancel = context.WithTimeout(ctx, flags.timeout)
 		defer cancel()
 	}
-	rows, err := s.follow(waiting, goal, s.newProgressView(), func(rows []protocol.WorkspaceProgress) bool {
-		return !slices.ContainsFunc(rows, isBusy)
+	seen, err := s.follow(waiting, goal, s.newProgressView(), func(now protocol.Progress) bool {
+		return !slices.ContainsFunc(now.Workspaces, func(row protocol.WorkspaceProgress) bool { return goal.unsettled(row, now.Superseded) })
 	})
+	var result error
 	if err != nil {
 		if !errors.Is(waiting.Err(), context.DeadlineExceeded) {
 			return err
 		}
 		s.note("Stopped waiting after %s. The work goes on.", flags.timeout)
-		if rows == nil {
-			return exitAttention
-		}
+		result = exitAttention
 	}
+	// What has become of a superseded workspace is the result of somebody else's change.
+	rows := slices.DeleteFunc(seen.Workspaces, func(row protocol.WorkspaceProgress) bool { return isSuperseded(row, seen.Superseded) })
 	s.printComplaints(rows)
 	s.printOutputs(ctx, goal, rows)
 	s.printUnmet(goal, rows)
-	return goal.verdict(rows)
+	for _, mark := range seen.Superseded {
+		s.say("\n%s was changed by another apply meanwhile, so this change is not what is live. `furrow get %[1]s -o yaml` shows what it says now.", documentRef(mark.Kind, mark.Name))
+		result = exitAttention
+	}
+	if verdict := goal.verdict(rows); verdict != nil {
+		return verdict
+	}
+	if result != nil {
+		return result
+	}
+	return s.judgeRun(ctx, goal)
 }
 
 // Beyond these figures, a summary would bury what needs attention.
@@ -186,7 +213,9 @@ const (
 )
 
 func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protocol.WorkspaceProgress) {
-	ready := slices.DeleteFunc(slices.Clone(rows), func(row protocol.WorkspaceProgress) bool { return goal.gone[row.Name] || !goal.met(row) })
+	ready := slices.DeleteFunc(slices.Clone(rows), func(row protocol.WorkspaceProgress) bool {
+		return goal.gone[row.Name] || goal.indirect[row.Name] || !goal.met(row)
+	})
 	if len(ready) > fewWorkspaces {
 		s.say("\n%d workspaces are Ready. `furrow output NAME` shows the outputs of one.", len(ready))
 		return
@@ -211,6 +240,10 @@ func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 			if row.Reason == reconcile.ReasonAssertionFailed || strings.Contains(row.Message, reconcile.UndeclaredWarning) {
 				s.note("Warning: %s: %s", row.Name, row.Message)
 			}
+			continue
+		}
+		if row.SourceError != "" && !hasFailed(row) {
+			s.say("\n%s still has what was applied before. %s", row.Name, row.SourceError)
 			continue
 		}
 		s.say("\n%s", joinSet(": ", row.Name+" is "+string(row.Phase), row.Message))

@@ -114,3 +114,29 @@ func TestBoardFitsAnyTerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitJudgesOnlyTheCallersChange(t *testing.T) {
+	goal := goalReady("mine").including(&protocol.Watch{Users: []string{"user"}, Downstream: []protocol.Dependent{{Name: "down", Flow: "old"}}})
+	unreachable := progressRow("mine", workspace.Ready, "Applied", false)
+	unreachable.SourceError = "Could not fetch"
+	if got := goal.verdict([]protocol.WorkspaceProgress{unreachable}); !errors.Is(got, exitFailed) {
+		t.Errorf("an unreachable source gives %v", got)
+	}
+	if got := goal.verdict([]protocol.WorkspaceProgress{progressRow("user", workspace.Failed, "CheckFailed", false)}); got != nil {
+		t.Errorf("a failed check of a workspace that nobody named gives %v", got)
+	}
+
+	down := progressRow("down", workspace.Reconciling, "Running", true)
+	down.Flow = "old"
+	if goal.unsettled(down, nil) {
+		t.Error("it waits for a run downstream that the change did not cause")
+	}
+	down.Flow = "new"
+	if !goal.unsettled(down, nil) {
+		t.Error("it does not wait for a run downstream that the change caused")
+	}
+	mine := progressRow("mine", workspace.Reconciling, "Running", true)
+	if goal.unsettled(mine, []protocol.Mark{{Kind: protocol.KindWorkspace, Name: "mine"}}) {
+		t.Error("it waits for the run of the apply that superseded it")
+	}
+}

@@ -107,7 +107,10 @@ func wordsOf(t reflect.Type) []any {
 	case reflect.TypeFor[notify.Format]():
 		return []any{notify.Webhook, notify.Slack}
 	case reflect.TypeFor[notify.EventType]():
-		return []any{notify.DriftFound, notify.DriftRepaired, notify.ApprovalNeeded, notify.RunFailed, notify.WorkspaceHeld}
+		return []any{
+			notify.DriftFound, notify.DriftRepaired, notify.ApprovalNeeded, notify.RunFailed, notify.WorkspaceHeld,
+			notify.CheckOverdue, notify.AssertionFailed, notify.AssertionPassed,
+		}
 	case reflect.TypeFor[run.Enforcement]():
 		return []any{run.Mandatory, run.Advisory}
 	case reflect.TypeFor[run.StageName]():

@@ -116,6 +116,7 @@ const (
 	ResumeCurrent WorkspaceAction = "resume-current"
 	Retry         WorkspaceAction = "retry"
 	Release       WorkspaceAction = "release"
+	CancelCheck   WorkspaceAction = "cancel-check"
 )
 
 // Act does something to a workspace, and returns it.

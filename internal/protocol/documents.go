@@ -158,14 +158,16 @@ type WorkspaceStatus struct {
 	Engine   engine.Choice              `json:"engine,omitzero" doc:"The engine of the last apply, or the one recorded by init."`
 	Outputs  map[string]json.RawMessage `json:"outputs" doc:"Sensitive values are masked."`
 	// Upstreams are the workspaces that this one comes after.
-	Upstreams []string         `json:"upstreams,omitempty"`
-	Run       *Run             `json:"run,omitempty" doc:"The run under way, or else the latest. Checks are left out."`
-	RetryAt   time.Time        `json:"retryAt,omitzero"`
-	Paused    bool             `json:"paused,omitempty"`
-	LockedBy  string           `json:"lockedBy,omitempty" doc:"A run's ID, or a user's name."`
-	State     StateStatus      `json:"state"`
-	Sync      *SyncStatus      `json:"sync,omitempty"`
-	Drift     *workspace.Drift `json:"drift,omitempty"`
+	Upstreams []string           `json:"upstreams,omitempty"`
+	Run       *Run               `json:"run,omitempty" doc:"The run under way, or else the latest. Checks are left out."`
+	RetryAt   time.Time          `json:"retryAt,omitzero"`
+	Paused    bool               `json:"paused,omitempty"`
+	LockedBy  string             `json:"lockedBy,omitempty" doc:"A run's ID, or a user's name."`
+	State     StateStatus        `json:"state"`
+	Sync      *SyncStatus        `json:"sync,omitempty"`
+	Drift     *workspace.Drift   `json:"drift,omitempty"`
+	Failure   *workspace.Failure `json:"failure,omitempty" doc:"The run that failed, until an apply makes that good."`
+	NoEffect  string             `json:"noEffect,omitempty" doc:"Only in the answer to an action that had no effect: why, and what to do instead."`
 }
 
 // StateStatus says where a workspace's state is.
@@ -184,6 +186,14 @@ type SyncStatus struct {
 	Why     *run.Miss         `json:"why,omitempty" doc:"Why the last check needed a full plan."`
 	Verdict workspace.Verdict `json:"verdict,omitempty"`
 	History []workspace.Check `json:"history,omitempty" doc:"The latest checks, newest first."`
+	Running *RunningCheck     `json:"running,omitempty"`
+}
+
+// RunningCheck is a check that is queued for a worker, or has one.
+type RunningCheck struct {
+	Method workspace.Method `json:"method"`
+	RunID  string           `json:"runID,omitempty" doc:"A replay has no run."`
+	Due    time.Time        `json:"due,omitzero" doc:"When a scheduled check was to begin."`
 }
 
 // StackStatus rolls up the phases of a stack's workspaces.

@@ -26,6 +26,7 @@ type ApplyRequest struct {
 
 	Origins  []DocumentOrigin `json:"origins,omitempty" doc:"More about where single documents come from. One that has no set here has that of the request."`
 	TakeOver bool             `json:"takeOver,omitempty" doc:"Change documents that belong to another set, and move them to this one."`
+	Watch    bool             `json:"watch,omitempty" doc:"Also say what the change concerns, in order to wait for it."`
 }
 
 // Effect is what an apply did to one document.
@@ -51,6 +52,7 @@ type Applied struct {
 // ApplyResponse reports an apply.
 type ApplyResponse struct {
 	Results  []Applied `json:"results"`
+	Watch    *Watch    `json:"watch,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
 }
 
@@ -114,18 +116,25 @@ type Log struct {
 type Progress struct {
 	Workspaces []WorkspaceProgress `json:"workspaces" doc:"Those that do not exist are left out."`
 	Version    string              `json:"version" doc:"Pass as since to wait for a change."`
+	Superseded []Mark              `json:"superseded,omitempty" doc:"Those of the request's marks whose document says something else by now."`
+	Watch      *Watch              `json:"watch,omitempty"`
 }
 
 // WorkspaceProgress is one workspace's line in Progress.
 type WorkspaceProgress struct {
 	workspace.Member
-	Reason string `json:"reason,omitempty"`
-	Run    *Run   `json:"run,omitempty"`
+	Reason      string `json:"reason,omitempty"`
+	Run         *Run   `json:"run,omitempty"`
+	SourceError string `json:"sourceError,omitempty" doc:"Why its source cannot be fetched."`
+	Flow        string `json:"flow,omitempty" doc:"Stands for the outputs that it uses."`
+	Due         bool   `json:"due,omitempty" doc:"It has yet to take in something that has happened."`
 }
 
 // ProgressRequest asks for Progress.
 type ProgressRequest struct {
 	Names []string `json:"names"`
+	Marks []Mark   `json:"marks,omitempty" maxItems:"20000" doc:"From a Watch."`
+	Watch bool     `json:"watch,omitempty" doc:"Also say what a change of these workspaces would concern."`
 	Since string   `json:"since,omitempty" doc:"Hold the answer, for some seconds, while this is still its version."`
 }
 

@@ -26,6 +26,7 @@ type VariableSet struct {
 	Projects     []Named             `json:"projects"`
 	Workspaces   []Named             `json:"workspaces"`
 	Variables    []variable.Variable `json:"variables"`
+	Warnings     []string            `json:"warnings,omitempty" doc:"Only in the answer to a change: where the variables that it stored have no effect."`
 }
 
 // VariableSetChange changes what it has of a set. Projects and workspaces are given by name or ID.

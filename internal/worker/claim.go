@@ -45,3 +45,12 @@ func (w *worker) claim(checks bool) (claimed *protocol.Job) {
 	}
 	return claimed
 }
+
+// leave tells the server that this worker has stopped. If the word is lost, its silence soon says the same.
+func (w *worker) leave() {
+	ctx, cancel := context.WithTimeout(w.alive, 2*time.Second)
+	defer cancel()
+	if err := w.Client.Leave(ctx, protocol.Farewell{Worker: w.Name}); err != nil {
+		w.Log.Debug("cannot tell the server that this worker has stopped", "error", err)
+	}
+}

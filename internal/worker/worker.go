@@ -113,6 +113,7 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	w.claimJobs()
 	w.jobs.Wait()
+	w.leave()
 	return context.Cause(w.alive)
 }
 

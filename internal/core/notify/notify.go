@@ -22,6 +22,7 @@ const (
 	ApprovalNeeded EventType = "approval-needed"
 	RunFailed      EventType = "run-failed"
 	WorkspaceHeld  EventType = "workspace-held"
+	CheckOverdue   EventType = "check-overdue"
 	// AssertionFailed and AssertionPassed are about a check block.
 	AssertionFailed EventType = "assertion-failed"
 	AssertionPassed EventType = "assertion-passed"
@@ -79,7 +80,7 @@ func (s Spec) Validate() (problems fault.Problems) {
 		}
 	}
 	for i, event := range s.Events {
-		problems.Check(fault.OneOf(event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld, AssertionFailed, AssertionPassed), "events", strconv.Itoa(i))
+		problems.Check(fault.OneOf(event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld, CheckOverdue, AssertionFailed, AssertionPassed), "events", strconv.Itoa(i))
 	}
 	return problems
 }

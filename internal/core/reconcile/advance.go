@@ -22,6 +22,8 @@ const maxSteps = 20
 type Keeper struct {
 	Facts
 	Now time.Time
+	// Report is set before a run is finished.
+	Report Report
 	// Started are the runs that Advance began. They need their inputs.
 	Started []*run.Run
 	Events  []notify.Event
@@ -34,6 +36,10 @@ type Keeper struct {
 func (k *Keeper) Advance() error {
 	ws := k.Workspace
 	k.reconsiderRepairs()
+	k.forgetMootFailure()
+	if err := k.watchChecks(); err != nil {
+		return err
+	}
 	k.stopRepairsAfterScript()
 	k.noteDestroyBegun()
 	for range maxSteps * (len(k.Runs) + 1) {
@@ -53,6 +59,7 @@ func (k *Keeper) rest(next Decision) {
 	ws, before := k.Workspace, k.Workspace.Status
 	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
 	ws.Desired = cmp.Or(k.Fingerprint, ws.Desired)
+	ws.Flow = k.Flow
 	if k.Obstacle == nil && (!ws.Spec.Declared() || (decider{Facts: k.Facts, ws: ws}).converged()) {
 		ws.FormerGuard = nil
 	}

@@ -41,10 +41,13 @@ func (k *Keeper) recordCheck(runID string, res run.Result) {
 	check := c.Open
 	check.At, check.Method, check.RunID, check.Tickets = k.Now.UTC(), cmp.Or(check.Method, workspace.ByPlan), runID, c.Serving
 	c.RunID, c.Serving, c.Open, c.Replay.Missed = "", nil, workspace.Check{}, nil
+	c.ToldOverdue = c.ToldOverdue && c.Awaited.Overdue(k.Now)
+	c.Awaited = workspace.Awaited{}
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
 	from := k.Now
 	if res.Outcome == run.Succeeded {
 		c.Failure, c.Failures = "", 0
+		c.Outdated = false
 		check.Verdict, check.Changes = k.recordDrift(runID, res.Plan.Changes)
 		check.Passing = k.recordAssertions(runID, res.Assertions)
 		if check.Verdict == workspace.Clean && len(res.Assertions) > 0 {
@@ -104,6 +107,7 @@ func (k *Keeper) recordRepair(r *run.Run) {
 	c := &k.Workspace.Checks
 	found := c.Drift
 	if found == nil {
+		c.Outdated = c.Outdated && (r.Status != run.Applied || !r.Scope(k.Report.Env).Whole())
 		return
 	}
 	if r.Status == run.Applied || r.Status == run.Errored {
@@ -114,11 +118,16 @@ func (k *Keeper) recordRepair(r *run.Run) {
 	}
 	c.DeniedUnder = deniedUnder(r)
 	switch r.Status {
-	case run.Applied:
-		c.Drift, c.RepairNote = nil, ""
-		k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
-	case run.PlannedAndFinished:
-		c.Drift, c.RepairNote = nil, ""
+	case run.Applied, run.PlannedAndFinished:
+		c.RepairNote = ""
+		k.settleDrift(r)
+		if c.Drift == nil && r.Status == run.Applied {
+			k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
+		}
+		if c.Drift != nil && r.Scope(k.Report.Env).Targeted {
+			c.Stopped = true
+			c.RepairNote = "Repair " + r.ID + " could not reach all of it, because TF_CLI_ARGS has -target or -exclude."
+		}
 	case run.Errored:
 		if c.RepairNote == "" {
 			k.tell(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)

@@ -45,6 +45,9 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 // Finish records the result of the run's running phase. If that is the last and succeeds, outputs are those to publish.
 func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws, applying := k.Workspace, r.Status == run.Applying
+	if r.Status == run.Planning && res.Outcome == run.Succeeded {
+		ws.Checks.PlanTook = k.Now.Sub(r.Timeline[len(r.Timeline)-1].At)
+	}
 	if err := r.Finish(res, k.Now); err != nil {
 		return err
 	}
@@ -137,6 +140,7 @@ func (k *Keeper) Abort(r *run.Run, by string) error {
 func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 	ws := k.Workspace
 	k.close(r)
+	k.recordFailure(r, res)
 	if r.Status == run.Applied && !r.Unplanned() {
 		k.applied(r, outputs)
 	}
@@ -178,7 +182,8 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 		outputs = state.Outputs{}
 	}
 	ws.Outputs, ws.State.Unpublished = outputs, false
-	if len(r.Options.Targets) == 0 {
+	scope := r.Scope(k.Report.Env)
+	if !scope.Targeted {
 		k.recordAssertions(r.ID, r.Assertions)
 		ws.State.Adopted, ws.State.WentBack = false, false
 	}
@@ -191,14 +196,21 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 	}
 	ws.Applied = &workspace.Applied{
 		RunID: r.ID, Fingerprint: r.Fingerprint, Revision: r.Revision, Engine: r.Engine,
-		Partial: len(r.Options.Targets) > 0 || r.Options.RefreshOnly || r.Options.Destroy,
+		Partial: len(r.Options.Targets) > 0 || scope.RefreshOnly || r.Options.Destroy,
 	}
 	if r.Options.Destroy && (len(r.Options.Targets) == 0 && ws.State.Resources == 0 || ws.State.Empty) {
 		// Checking or repairing against this configuration would bring everything back.
 		ws.Applied = nil
 	}
 	c := &ws.Checks
-	c.Drift, c.Failure, c.Failures = nil, "", 0
+	k.settleDrift(r)
+	if scope.Whole() || ws.Applied == nil {
+		c.Failure, c.Failures = "", 0
+		c.Awaited = workspace.Awaited{}
+	}
+	if ws.Applied == nil {
+		c.Drift = nil
+	}
 	c.AllowRepairs()
 }
 

@@ -11,6 +11,8 @@ import (
 	"furrow/internal/core/workspace"
 )
 
+const reasonCheckFailed = "CheckFailed"
+
 // sync adds checks and repairs to a decision to rest.
 func (d decider) sync(next Decision) Decision {
 	checks := &d.ws.Checks
@@ -25,22 +27,27 @@ func (d decider) sync(next Decision) Decision {
 		return d.start(run.ByRepair, run.Writing)
 	}
 	unready := NotCheckable(d.ws)
-	scheduled := !checks.Next.IsZero() && !d.ws.Halted() && unready == ""
 	if !d.checkMustWait(next) {
-		due := scheduled && !d.now.Before(checks.Next)
+		due := d.scheduled() && !d.now.Before(checks.Next)
 		switch obstacle := d.checkObstacle(); {
 		case !due && !checks.Wanted():
-			if scheduled && (next.Due.IsZero() || checks.Next.Before(next.Due)) {
-				next.Due = checks.Next
-			}
 		case unready != "" || obstacle != "":
 			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
 		default:
 			return d.check()
 		}
 	}
+	next.Due = d.nextAlarm(next.Due)
+	if d.Obstacle != nil && d.Obstacle.Excusable {
+		next.Status.SourceError = d.Obstacle.Message
+	}
 	if next.Status.Phase == workspace.Ready && !d.ws.Local() {
 		d.showChecks(&next.Status)
+	}
+	d.showFailure(&next.Status)
+	// A new message of a plan that waits would be announced as a new plan.
+	if checks.Awaited.Overdue(d.now) && next.Status.Phase != workspace.NeedsApproval {
+		next.Status.Message = joinLines(next.Status.Message, d.describeOverdue())
 	}
 	next.Status.Conditions = d.conditions(next.Status)
 	return next
@@ -132,7 +139,7 @@ func (d decider) mayRepair(next Decision) bool {
 func (d decider) showChecks(status *workspace.Status) {
 	switch checks := d.ws.Checks; {
 	case checks.Failure != "":
-		status.Phase, status.Reason, status.Message = workspace.Failed, "CheckFailed", "The last drift check failed: "+checks.Failure
+		status.Phase, status.Reason, status.Message = workspace.Failed, reasonCheckFailed, "The last drift check failed: "+checks.Failure
 	case checks.Drift != nil:
 		status.Phase, status.Reason = workspace.Drifted, "Drifted"
 		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
@@ -190,19 +197,8 @@ func (d decider) conditions(status workspace.Status) []workspace.Condition {
 		ready.Status = "Unknown"
 	}
 	conditions := []workspace.Condition{ready}
-	if checks := d.ws.Checks; d.Sync.On() || len(checks.History) > 0 {
-		synced := workspace.Condition{Type: "Synchronized", Status: "Unknown", Reason: "NotChecked", NextSyncTime: checks.Next}
-		if len(checks.History) > 0 {
-			synced.Status, synced.Reason, synced.LastSyncTime = "True", "NoDrift", checks.History[0].At
-		}
-		if checks.Failure != "" {
-			synced.Status, synced.Reason, synced.Message = "False", "CheckFailed", checks.Failure
-		} else if checks.Drift != nil {
-			synced.Status, synced.Reason, synced.Message = "False", "Drifted", describeDrift(checks.Drift)
-		} else if len(checks.Assertions) > 0 {
-			synced.Status, synced.Reason, synced.Message = "False", ReasonAssertionFailed, describeAssertions(checks.Assertions)
-		}
-		conditions = append(conditions, synced)
+	if d.Sync.On() || len(d.ws.Checks.History) > 0 {
+		conditions = append(conditions, d.synchronized())
 	}
 	for i := range conditions {
 		c := &conditions[i]
@@ -214,4 +210,34 @@ func (d decider) conditions(status workspace.Status) []workspace.Condition {
 		}
 	}
 	return conditions
+}
+
+// synchronized is true only while the last look at everything still counts.
+func (d decider) synchronized() workspace.Condition {
+	checks := &d.ws.Checks
+	synced := workspace.Condition{Type: workspace.Synchronized, NextSyncTime: checks.Next}
+	if len(checks.History) > 0 {
+		synced.LastSyncTime = checks.History[0].At
+	}
+	is := func(status, reason, message string) workspace.Condition {
+		synced.Status, synced.Reason, synced.Message = status, reason, message
+		return synced
+	}
+	switch {
+	case checks.Failure != "":
+		return is("False", reasonCheckFailed, checks.Failure)
+	case checks.Drift != nil:
+		return is("False", "Drifted", describeDrift(checks.Drift))
+	case len(checks.Assertions) > 0:
+		return is("False", ReasonAssertionFailed, describeAssertions(checks.Assertions))
+	case checks.Awaited.Overdue(d.now):
+		return is("Unknown", ReasonCheckOverdue, d.describeOverdue())
+	case len(checks.History) == 0:
+		return is("Unknown", "NotChecked", "")
+	case checks.Outdated:
+		return is("Unknown", "ChangedSinceCheck", "An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.")
+	case !checks.Next.IsZero() && !d.now.Before(checks.Next) && !d.scheduled():
+		return is("Unknown", "NotChecking", cmp.Or(NotCheckable(d.ws), d.ws.PauseAdvice()))
+	}
+	return is("True", "NoDrift", "")
 }

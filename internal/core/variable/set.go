@@ -99,8 +99,9 @@ type Sourced struct {
 	SetID string `json:"setID,omitempty"`
 	Set   string `json:"set,omitempty" doc:"The name of the set. It is empty for the workspace's own variable."`
 	// Priority is that of the set.
-	Priority   bool `json:"priority,omitempty"`
-	Overridden bool `json:"overridden,omitempty" doc:"Another variable with this key and category wins."`
+	Priority     bool   `json:"priority,omitempty"`
+	Overridden   bool   `json:"overridden,omitempty" doc:"Another variable with this key and category wins."`
+	OverriddenBy string `json:"overriddenBy,omitempty" doc:"What wins, in words."`
 }
 
 // Merge returns a workspace's variables with those of its sets, by key and then with the winner first.

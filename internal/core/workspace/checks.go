@@ -17,6 +17,8 @@ const (
 	CheckFailed Verdict = "failed"
 	// Unhealthy means that nothing differs, but a check block fails.
 	Unhealthy Verdict = "unhealthy"
+	// Unknown is the verdict of no check. A status shows it in place of one that no longer counts.
+	Unknown Verdict = "unknown"
 )
 
 // Method is how a check was made.
@@ -55,6 +57,15 @@ type Drift struct {
 	RunID   string       `json:"runID,omitempty" doc:"The check's plan, which has every change and its whole diff."`
 }
 
+// Awaited is the wait for a scheduled check's verdict, which is overdue from Until on.
+type Awaited struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+}
+
+// Overdue reports whether a verdict is awaited, and should have come by now.
+func (a Awaited) Overdue(now time.Time) bool { return !a.Since.IsZero() && !now.Before(a.Until) }
+
 // Checks is what a workspace remembers of its drift checks and repairs.
 type Checks struct {
 	// Next is the stored due time, and Cadence the schedule that it was worked out from.
@@ -72,6 +83,14 @@ type Checks struct {
 	Open    Check   `json:"open,omitzero"`
 	History []Check `json:"history,omitempty"`
 	Replay  Replay  `json:"replay,omitzero"`
+
+	Awaited Awaited `json:"awaited,omitzero"`
+	// ToldOverdue is true from the notification of an overdue verdict until one comes in time.
+	ToldOverdue bool `json:"toldOverdue,omitempty"`
+	// PlanTook is how long the workspace's last successful plan took.
+	PlanTook time.Duration `json:"planTook,omitempty"`
+	// Outdated says that something has been written since the last look at everything.
+	Outdated bool `json:"outdated,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
 	// Assertions are the check blocks that fail.
@@ -100,7 +119,11 @@ type Checks struct {
 // new check. A repair can leave the state byte for byte the same, so the trace cannot be left to tell.
 func (c *Checks) Disown() {
 	c.RunID, c.Open, c.Replay = "", Check{}, Replay{Distrusted: c.Replay.Distrusted}
+	c.Outdated = true
 }
+
+// Running reports whether a check is queued for a worker, or has one.
+func (c *Checks) Running() bool { return c.RunID != "" || c.Replay.ID != "" }
 
 // Wanted reports whether a person, or a replay that missed, waits for a check that has not started.
 func (c *Checks) Wanted() bool {

@@ -28,8 +28,22 @@ type Status struct {
 	Message string `json:"message" doc:"Why, and what to do next."`
 	Busy    bool   `json:"busy" doc:"Work is under way, so the phase will change unaided."`
 	// BlockedBy is the workspace at the root of a wait.
-	BlockedBy  string      `json:"blockedBy,omitempty"`
-	Conditions []Condition `json:"conditions"`
+	BlockedBy   string      `json:"blockedBy,omitempty"`
+	SourceError string      `json:"sourceError,omitempty" doc:"Why the source cannot be fetched. What is applied may then not be its latest revision."`
+	Conditions  []Condition `json:"conditions"`
+}
+
+// Synchronized is the type of the condition that speaks of drift.
+const Synchronized = "Synchronized"
+
+// Condition returns the condition of a type, which is empty if the status has none.
+func (s Status) Condition(conditionType string) Condition {
+	for _, c := range s.Conditions {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return Condition{}
 }
 
 // Condition has the shape of a Kubernetes condition.

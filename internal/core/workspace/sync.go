@@ -18,11 +18,23 @@ type Sync struct {
 	Schedule string          `json:"schedule,omitempty" doc:"A cron expression."`
 	Timezone string          `json:"timezone,omitempty" doc:"The schedule's zone. Default: UTC"`
 	Policy   Policy          `json:"policy,omitempty" doc:"Exactly apply repairs; every other policy reports. Default: observe"`
+	Timeout  Duration        `json:"timeout,omitempty" doc:"The longest that a check's plan, or its replay, may take. Default: 30m"`
 	Ignore   []drift.Pattern `json:"ignore,omitempty" doc:"Differences that are not reported and start no repair."`
 }
 
 // On reports whether checks are scheduled.
 func (s *Sync) On() bool { return s != nil && s.Enabled != nil && *s.Enabled }
+
+// DefaultCheckTimeout leaves room for the refresh of some thousands of resources.
+const DefaultCheckTimeout = 30 * time.Minute
+
+// TimeLimit returns how long a check's plan, or its replay, may take.
+func (s *Sync) TimeLimit() time.Duration {
+	if s == nil {
+		return DefaultCheckTimeout
+	}
+	return s.Timeout.Or(DefaultCheckTimeout)
+}
 
 // Repairs reports whether drift is repaired. An alias of apply only reports.
 func (s *Sync) Repairs() bool { return s.On() && s.Policy == ApplyOnly }
@@ -74,6 +86,7 @@ func (s *Sync) validate() (problems fault.Problems) {
 		problems.Add("sync.enabled is required; write true or false", "enabled")
 	}
 	problems.Check(s.Period.validate(), "period")
+	problems.Check(s.Timeout.validate(), "timeout")
 	switch {
 	case s.Period != "" && s.Schedule != "":
 		problems.Add("give period or schedule, not both", "schedule")

@@ -74,6 +74,10 @@ type Workspace struct {
 	Undeclared []string `json:"undeclared,omitempty"`
 	// Desired is the fingerprint of the inputs that it last had.
 	Desired string `json:"desired,omitempty"`
+	// Flow stands for the outputs and Secrets that its variables last took.
+	Flow string `json:"flow,omitempty"`
+	// Failure stays until an apply makes it good.
+	Failure *Failure `json:"failure,omitempty"`
 	// FormerGuard stands from an edit that loosens approval or policy until that edit's inputs are reached.
 	FormerGuard *Guard `json:"formerGuard,omitempty"`
 	// KeptEngine is the one that it had from the stock CLI when it became declared. Profiles and the spec win over it.
@@ -225,7 +229,12 @@ func (w *Workspace) WantedPool() string {
 
 // Busy reports whether the workspace will move on unaided.
 func (w *Workspace) Busy(now time.Time) bool {
-	return w.Status.Busy || w.Stale || !w.DueAt.IsZero() && !w.DueAt.After(now)
+	return w.Status.Busy || w.Due(now)
+}
+
+// Due reports whether something has happened that the workspace has not been reconciled with yet.
+func (w *Workspace) Due(now time.Time) bool {
+	return w.Stale || !w.DueAt.IsZero() && !w.DueAt.After(now)
 }
 
 // CheckApply returns an error unless a person may apply an uploaded configuration here.

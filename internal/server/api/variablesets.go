@@ -32,7 +32,12 @@ func (a api) variableSetRoutes() {
 		})
 	route(a, "PATCH variable-sets/{name}", "update-variable-set", "Change a variable set's settings, targets or variables",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.VariableSetChange]) (protocol.VariableSet, error) {
-			return a.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
+			set, err := a.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
+			if err != nil {
+				return set, err
+			}
+			set.Warnings, err = a.SetWarnings(ctx, c, set, in.Body.Variables)
+			return set, err
 		})
 	route(a, "DELETE variable-sets/{name}", "delete-variable-set", "Delete a variable set",
 		func(ctx context.Context, c access.Caller, in *Named) (none, error) {

@@ -32,7 +32,7 @@ type checkQuery struct {
 
 type workspaceAction struct {
 	Named
-	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,resume-current,retry,release" doc:"resume-current also says that nothing was applied since the backup that it was restored from."`
+	Action protocol.WorkspaceAction `path:"action" enum:"pause,resume,resume-current,retry,release,cancel-check" doc:"resume-current also says that nothing was applied since the backup that it was restored from."`
 }
 
 func (a api) workspaceRoutes() {

@@ -37,6 +37,9 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 		if err = b.apply(); err == nil && req.DryRun {
 			return errDryRun
 		}
+		if err == nil && req.Watch {
+			b.Watch, err = b.watch()
+		}
 		return err
 	})
 	if err != nil && !errors.Is(err, errDryRun) {

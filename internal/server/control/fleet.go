@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/pool"
+	"furrow/internal/core/reconcile"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -81,9 +83,68 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 			all := append(fleet.Attention.Items, some...)
 			fleet.Attention = Slice[protocol.Workspace]{Items: all[:min(len(all), maxAttention)], Total: fleet.Attention.Total + count}
 		}
+		if offset == 0 {
+			if err := s.addStalled(tx, c, orgID, filter, &fleet.Attention); err != nil {
+				return fleet, err
+			}
+		}
 		fleet.Stacks, err = tx.FleetStacks(c, orgID, maxStacks)
 		return fleet, err
 	})
+}
+
+// addStalled adds the workspaces that need a person although their phase does not say so.
+func (s *Service) addStalled(tx *store.Tx, c access.Caller, orgID string, filter FleetFilter, attention *Slice[protocol.Workspace]) (err error) {
+	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
+	filter.Stalled = true
+	if filter.UnservedPools, err = s.unservedPools(tx, orgID); err != nil {
+		return err
+	}
+	counts, err := tx.FleetCounts(c, orgID, filter)
+	if err != nil || len(counts) == 0 {
+		return err
+	}
+	for _, n := range counts {
+		attention.Total += n
+	}
+	found, err := tx.Fleet(c, orgID, filter, store.ByName, 0, maxAttention-len(attention.Items))
+	if err != nil {
+		return err
+	}
+	described, err := s.describeWorkspaces(tx, found)
+	attention.Items = append(attention.Items, described...)
+	return err
+}
+
+// unservedPools returns the IDs of the organization's pools, and of the default one, that have no live worker.
+func (s *Service) unservedPools(tx *store.Tx, orgID string) ([]string, error) {
+	pools, err := tx.Pools(orgID)
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, p := range append(pools, defaultPool()) {
+		served, err := tx.PoolIsServed(p.ID, s.Now().Add(-pool.Silence))
+		if err != nil {
+			return nil, err
+		}
+		if !served {
+			ids = append(ids, p.ID)
+		}
+	}
+	return ids, nil
+}
+
+// stalledLinks files the workspace among those that need a person, if its phase alone would not.
+func (u *unit) stalledLinks() []store.Link {
+	status := u.ws.Status
+	lacksUpstream := slices.ContainsFunc(u.Upstreams, func(up reconcile.Neighbour) bool { return up.Missing || up.Deleting })
+	// A pause is somebody's wish, and an upstream that is stuck is listed itself.
+	waits := status.Phase == workspace.Waiting && !status.Busy && status.Reason != "Paused" && (status.Reason != "WaitingForUpstream" || lacksUpstream)
+	if waits || status.SourceError != "" || u.ws.Checks.Awaited.Overdue(u.Now) {
+		return []store.Link{{Kind: store.Stalled}}
+	}
+	return nil
 }
 
 // countFleet counts by phase whatever the filter's phases, and adds up those that it asks for.

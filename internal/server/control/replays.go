@@ -24,7 +24,8 @@ func (u *unit) afterCheck(r *run.Run, in run.Inputs, res *run.Result) error {
 		res.Miss = &run.Miss{Reason: run.GatewayOff, Detail: "the worker left no trace"}
 		return nil
 	}
-	return replayInputsOf(r.ID).Put(u.tx, run.Inputs{Env: in.Env, Context: in.Context, Backend: in.Backend, Secrets: slices.Concat(in.Secrets, in.FormerSecrets), Timeout: in.Timeout})
+	limit := min(in.Timeout, u.Sync.TimeLimit())
+	return replayInputsOf(r.ID).Put(u.tx, run.Inputs{Env: in.Env, Context: in.Context, Backend: in.Backend, Secrets: slices.Concat(in.Secrets, in.FormerSecrets), Timeout: limit})
 }
 
 // checkPriority returns the awaited check's place in the queue, and the profiles whose caps it counts against.

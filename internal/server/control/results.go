@@ -160,6 +160,9 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 	if err != nil {
 		return err
 	}
+	if err := u.prepareReport(r, in, res); err != nil {
+		return err
+	}
 	if err := u.Finish(r, res, outputs); err != nil {
 		return err
 	}

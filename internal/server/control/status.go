@@ -88,7 +88,7 @@ func (s *Service) describeWorkspaces(tx *store.Tx, all []*workspace.Workspace) (
 func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run) (protocol.Workspace, error) {
 	status := &protocol.WorkspaceStatus{
 		Status: s.shownStatus(ws), Engine: ws.Settings.Engine, Outputs: map[string]json.RawMessage{},
-		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift, Run: shown,
+		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift, Run: shown, Failure: ws.Failure,
 		State: protocol.StateStatus{Serial: ws.State.Serial, Lineage: ws.State.Lineage, Resources: ws.State.Resources},
 	}
 	if pinned := ws.State.Pinned; pinned != nil {
@@ -106,13 +106,7 @@ func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *
 		status.LockedBy = ws.Lock.RunID + ws.Lock.User
 	}
 	status.RetryAt = reconcile.PendingRetry(ws)
-	if checks := ws.Checks; !checks.Next.IsZero() || len(checks.History) > 0 {
-		status.Sync = &protocol.SyncStatus{Next: checks.Next, History: checks.History}
-		if len(checks.History) > 0 {
-			last := checks.History[0]
-			status.Sync.Last, status.Sync.Method, status.Sync.Verdict, status.Sync.Why = last.At, last.Method, last.Verdict, last.Why
-		}
-	}
+	status.Sync = describeChecks(ws)
 	err := s.explainWait(tx, ws, shown, &status.Reason, &status.Message)
 	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.DocumentGeneration(), Stack: ws.Stack, CreatedAt: ws.CreatedAt}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
@@ -123,6 +117,30 @@ func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *
 		described.Spec.Project = project.Name
 	}
 	return described, err
+}
+
+// describeChecks returns nil for a workspace that has nothing to do with checks.
+func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
+	checks := &ws.Checks
+	if checks.Next.IsZero() && len(checks.History) == 0 && !checks.Running() {
+		return nil
+	}
+	sync := &protocol.SyncStatus{Next: checks.Next, History: checks.History}
+	if len(checks.History) > 0 {
+		last := checks.History[0]
+		sync.Last, sync.Method, sync.Verdict, sync.Why = last.At, last.Method, last.Verdict, last.Why
+	}
+	synced := ws.Status.Condition(workspace.Synchronized)
+	if synced.Status == "Unknown" && (sync.Verdict != "" || synced.Reason == reconcile.ReasonCheckOverdue) {
+		sync.Verdict = workspace.Unknown
+	}
+	if checks.Running() {
+		sync.Running = &protocol.RunningCheck{Method: workspace.ByReplay, RunID: checks.RunID, Due: checks.Open.Due}
+		if checks.RunID != "" {
+			sync.Running.Method = workspace.ByPlan
+		}
+	}
+	return sync
 }
 
 // shownRunID names the run that holds the workspace's lock, or else its latest.
@@ -156,23 +174,35 @@ func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string,
 		if req.Since != "" {
 			sleep.For(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
 		}
-		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, c, orgID, req.Names) })
+		progress, err = view(ctx, s, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, c, orgID, req) })
 		return progress.Version != req.Since, err
 	})
 	return progress, err
 }
 
-func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, names []string) (protocol.Progress, error) {
+func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req protocol.ProgressRequest) (protocol.Progress, error) {
 	progress := protocol.Progress{Workspaces: []protocol.WorkspaceProgress{}}
-	found, err := tx.WorkspacesNamed(orgID, names)
+	found, err := readableNamed(tx, c, orgID, req.Names)
 	if err != nil {
 		return progress, err
 	}
-	for _, ws := range found {
-		if !c.Can(access.Read, ws.Scope()) {
-			continue
+	if progress.Superseded, err = s.superseded(tx, orgID, req.Marks, found); err != nil {
+		return progress, err
+	}
+	if req.Watch {
+		var names []string
+		for _, ws := range found {
+			names = append(names, ws.Name)
 		}
-		line := protocol.WorkspaceProgress{Member: s.member(ws), Reason: s.shownStatus(ws).Reason}
+		if progress.Watch, err = s.watchWorkspaces(tx, c, orgID, names, nil); err != nil {
+			return progress, err
+		}
+	}
+	for _, ws := range found {
+		line := protocol.WorkspaceProgress{
+			Member: s.member(ws), Reason: s.shownStatus(ws).Reason, SourceError: ws.Status.SourceError,
+			Flow: ws.Flow, Due: ws.Due(s.Now()),
+		}
 		if line.Run, err = shownRun(tx, ws); err != nil {
 			return progress, err
 		}

@@ -203,7 +203,7 @@ func (u *unit) advance() error {
 	if err := u.Advance(); err != nil {
 		return err
 	}
-	if u.Obstacle != nil && u.Obstacle.Busy && u.ws.DueAt.IsZero() && !u.ws.Removed {
+	if u.Obstacle != nil && u.Obstacle.Busy && (u.ws.DueAt.IsZero() || u.ws.DueAt.Sub(u.Now) > time.Minute) && !u.ws.Removed {
 		// The fetch wakes its users, unless its source was dropped just as this one took it up.
 		u.ws.DueAt = u.Now.Add(time.Minute)
 	}
@@ -334,7 +334,7 @@ func (u *unit) allLinks() []store.Link {
 	if u.ws.Removed {
 		return nil
 	}
-	links := slices.Concat(consumerLinks(u.ws.Spec), namingLinks(u.ws), u.links)
+	links := slices.Concat(consumerLinks(u.ws.Spec), namingLinks(u.ws), u.stalledLinks(), u.links)
 	if key := u.ws.WantedPool(); key != "" {
 		links = append(links, store.Link{Kind: store.ToPool, Name: key})
 	}

@@ -36,7 +36,7 @@ func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref Ref) ([
 		if err := u.loadMaterials(); err != nil {
 			return nil, err
 		}
-		all := u.materials.Stored()
+		all := u.materials.Explained()
 		for i := range all {
 			all[i].Variable = all[i].Redacted()
 		}

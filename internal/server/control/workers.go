@@ -31,6 +31,13 @@ func (s *sightings) fresh(w pool.Worker, now time.Time) bool {
 	return !known
 }
 
+// forget has each worker's next claim recorded, so that one which is restarted shows at once.
+func (s *sightings) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen = nil
+}
+
 // seeWorker keeps the registry of workers.
 func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.ClaimRequest) error {
 	if err := cmp.Or(checkWorkerText("a worker's name", req.Worker), checkWorkerText("a worker's version", req.Version)); err != nil {
@@ -42,6 +49,15 @@ func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.C
 	}
 	w.SeenAt = s.Now()
 	return s.store.Update(ctx, func(tx *store.Tx) error { return tx.SeeWorker(w) })
+}
+
+// Leave takes a worker that has stopped off the registry, so that nobody counts on it until its silence tells.
+func (s *Service) Leave(ctx context.Context, c access.Caller, farewell protocol.Farewell) error {
+	if err := cmp.Or(c.Require(access.Work, access.Scope{}), checkWorkerText("a worker's name", farewell.Worker)); err != nil {
+		return err
+	}
+	s.sightings.forget()
+	return s.store.Update(ctx, func(tx *store.Tx) error { return tx.ForgetWorker(c.Pool, farewell.Worker) })
 }
 
 // Workers lists the workers of an organization's pools, and for a site admin those of the default pool.

@@ -56,13 +56,16 @@ func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right ac
 	return changed, err
 }
 
-// Act pauses, resumes, retries or releases a workspace.
+// Act pauses, resumes, retries or releases a workspace, or cancels its check.
 func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action protocol.WorkspaceAction) (protocol.Workspace, error) {
 	right := access.Write
 	if action == protocol.Release {
 		right = access.Admin
 	}
+	var before workspace.Status
+	var noEffect string
 	changed, err := s.changeWorkspace(ctx, c, right, ref, func(u *unit) error {
+		before, noEffect = u.ws.Status, pointless(u.ws, action)
 		if err := u.audit(c, "workspace."+string(action), ""); err != nil {
 			return err
 		}
@@ -78,17 +81,28 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 				u.ws.DefaultProfiles = nil
 			}
 			u.ws.Checks.Replay.Distrusted = false
+			u.RetryRepair()
 			u.ws.FailedScript = nil
 			return cmp.Or(u.ws.HeldError(), u.loadMaterials())
 		case protocol.Release:
 			return u.release(c.Name)
+		case protocol.CancelCheck:
+			return u.CancelCheck(c.Name)
 		}
 		return fault.New(fault.NotFound, "there is no action %q", action)
 	})
 	if err != nil {
 		return protocol.Workspace{}, err
 	}
-	return view(ctx, s, func(tx *store.Tx) (protocol.Workspace, error) { return s.describeWorkspace(tx, changed.Workspace) })
+	described, err := view(ctx, s, func(tx *store.Tx) (protocol.Workspace, error) { return s.describeWorkspace(tx, changed.Workspace) })
+	if err != nil {
+		return described, err
+	}
+	if action == protocol.Retry && noEffect == "" {
+		noEffect = unmoved(before, changed.Status)
+	}
+	described.Status.NoEffect = noEffect
+	return described, nil
 }
 
 // Lock takes the workspace's lock for the caller.

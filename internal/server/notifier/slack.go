@@ -22,6 +22,7 @@ var headlines = map[notify.EventType]string{
 	notify.ApprovalNeeded:  "Approval needed",
 	notify.RunFailed:       "Run failed",
 	notify.WorkspaceHeld:   "Workspace held",
+	notify.CheckOverdue:    "Drift check overdue",
 	notify.AssertionFailed: "Check block fails",
 	notify.AssertionPassed: "Check block passes again",
 }

@@ -14,6 +14,9 @@ type FleetFilter struct {
 	Text, Stack string
 	Labels      []TagMatch
 	Phases      []workspace.Phase
+	// Stalled asks for those with a Stalled link, and for those whose run or fetch is queued in one of UnservedPools.
+	Stalled       bool
+	UnservedPools []string
 }
 
 // shownPhase allows for a change upstream that the workspace has not been reconciled with yet.
@@ -33,7 +36,24 @@ func (f FleetFilter) where(c access.Caller, orgID string) *clauses {
 		phases = append(phases, string(phase))
 	}
 	where.oneOf(shownPhase, phases)
+	if f.Stalled {
+		where.stalled(f.UnservedPools)
+	}
 	return where
+}
+
+func (c *clauses) stalled(unservedPools []string) {
+	const linked = `SELECT workspace_id FROM links WHERE org_id = $1 AND kind = `
+	ids := linked + c.arg(string(Stalled))
+	if len(unservedPools) > 0 {
+		var pools string
+		pools, c.args = inList(c.args, unservedPools)
+		// A scheduled check counts only once its verdict is overdue.
+		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` + c.arg(int(ScheduledCheck))
+		ids += ` UNION SELECT workspace_id` + queued
+		ids += ` UNION ` + linked + c.arg(string(ToSource)) + ` AND name IN (SELECT subject_id` + queued + `)`
+	}
+	c.require(`id IN (` + ids + `)`)
 }
 
 // FleetCounts counts, by phase, the workspaces that match and that the caller may read.

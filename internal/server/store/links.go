@@ -22,6 +22,8 @@ const (
 	ToSource    LinkKind = "source"
 	// ToConsumer names a workspace that a spec shares its state with.
 	ToConsumer LinkKind = "consumer"
+	// Stalled leads nowhere, and has no name. It lets a query find the workspaces that are stuck in a calm phase.
+	Stalled LinkKind = "stalled"
 )
 
 // Link is something that a workspace uses. It need not exist.

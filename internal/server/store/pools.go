@@ -101,6 +101,11 @@ func (tx *Tx) SeeWorker(w pool.Worker) error {
 		w.PoolID, w.Name, w.TokenID, w.Version, w.Slots, w.SeenAt.UnixMilli(), w.Protocol)
 }
 
+// ForgetWorker deletes one worker.
+func (tx *Tx) ForgetWorker(poolID, name string) error {
+	return tx.exec(`DELETE FROM workers WHERE pool_id = $1 AND name = $2`, poolID, name)
+}
+
 // ForgetWorkers deletes the workers that have had no job, and not asked for one, since a time.
 func (tx *Tx) ForgetWorkers(since time.Time) error {
 	return tx.exec(`DELETE FROM workers WHERE seen_at < $1 AND NOT EXISTS

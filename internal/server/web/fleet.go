@@ -44,7 +44,9 @@ func selectionOf(r *http.Request) (selection, control.FleetFilter, error) {
 	s := selection{Org: r.PathValue("org"), Text: query.Get("q"), Label: query.Get("label"), Stack: query.Get("stack"), Phase: workspace.Phase(query.Get("phase"))}
 	filter := control.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
 	for label := range strings.SplitSeq(s.Label, ",") {
-		if name, value, _ := strings.Cut(strings.TrimSpace(label), "="); name != "" {
+		name, value, _ := strings.Cut(label, "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if name != "" {
 			filter.Labels = append(filter.Labels, control.LabelMatch{Name: name, Value: value})
 		}
 	}
@@ -128,9 +130,17 @@ func (v fleetView) total() (n int) {
 // summary answers "is it fine?" in a line.
 func (v fleetView) summary() string {
 	total, ready := v.total(), v.Counts[workspace.Ready]
+	// The counts heed every filter but the phase.
+	filtered := strings.TrimSpace(v.Text) != "" || v.Label != "" || v.Stack != ""
 	switch {
 	case total == 0:
 		return ""
+	case filtered:
+		return number(ready) + " of " + counted(total, "matching workspace") + " ready."
+	case v.Phase != "":
+		return number(v.Counts[v.Phase]) + " of " + counted(total, "workspace") + " in phase " + phaseLook(v.Phase).Word + "."
+	case ready == total && v.Attention.Total > 0:
+		return counted(total, "workspace") + " applied; " + number(v.Attention.Total) + " in need of attention."
 	case ready == total && total == 1:
 		return "1 workspace, which is ready."
 	case ready == total:

@@ -74,7 +74,7 @@ func (v workspaceView) maySync() bool {
 // mayRetry reports whether something has stopped that a retry would start again.
 func (v workspaceView) mayRetry() bool {
 	stopped := v.Last != nil && v.Last.Ending != workspace.EndedWell && (v.Spec.Declared() || v.Deletion != nil) && !v.Shown.Busy && v.Lock == nil
-	failed := v.Shown.Phase == workspace.Failed && (v.Spec.Declared() || v.Checks.Failure != "")
+	failed := v.Shown.Phase == workspace.Failed && (v.Spec.Declared() || v.Checks.Failure != "" || v.Failure.OfRepair())
 	return v.may(access.Write) && v.Hold == nil && (stopped || failed || v.Checks.Stopped)
 }
 
@@ -145,6 +145,8 @@ func approvalWords(approval workspace.Approval) string {
 func conditionLook(c workspace.Condition) look {
 	const yes, no = "True", "False"
 	switch {
+	case c.Type == "Ready" && c.Reason == "CLIDriven":
+		return look{tonePlain, "good", "Driven from the CLI"}
 	case c.Type == "Ready" && c.Status == yes:
 		return look{toneGood, "good", "Up to date"}
 	case c.Type == "Ready" && c.Status == no:
@@ -157,6 +159,10 @@ func conditionLook(c workspace.Condition) look {
 		return look{toneBad, "bad", "Checks are failing"}
 	case c.Status == no:
 		return look{toneWarn, "warn", "Changed outside Furrow"}
+	case c.Reason == reconcile.ReasonCheckOverdue:
+		return look{toneWarn, "clock", "Drift unknown: a check is overdue"}
+	case c.Reason != "NotChecked":
+		return look{tonePlain, "clock", "Drift unknown until the next check"}
 	}
 	return look{tonePlain, "clock", "Not checked for drift yet"}
 }
@@ -224,7 +230,10 @@ func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
 	case "cancel-delete":
 		return ui.cancelDelete(r, protocol.KindWorkspace, at.Workspace, at.url())
 	default:
-		_, err = ui.service.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action))
+		var acted protocol.Workspace
+		if acted, err = ui.service.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action)); err == nil && acted.Status.NoEffect != "" {
+			out.Message = "That had no effect. " + acted.Status.NoEffect
+		}
 	}
 	return out, err
 }

@@ -25,6 +25,7 @@ func Register(mux *httpx.Mux, service *control.Service) {
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
 		"POST /full-disk":                 a.fullDisk,
+		"POST /leave":                     a.leave,
 		"POST /jobs/{id}/start":           a.start,
 		"POST /jobs/{id}/heartbeat":       a.heartbeat,
 		"GET /jobs/{id}/artifacts/{name}": a.download,
@@ -72,6 +73,14 @@ func (a api) fullDisk(_ http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return a.ReportFullDisk(r.Context(), httpx.Caller(r.Context()), report)
+}
+
+func (a api) leave(_ http.ResponseWriter, r *http.Request) error {
+	farewell, err := decode[protocol.Farewell](r, httpx.MaxDocument)
+	if err != nil {
+		return err
+	}
+	return a.Leave(r.Context(), httpx.Caller(r.Context()), farewell)
 }
 
 func (a api) start(_ http.ResponseWriter, r *http.Request) error {

@@ -1,0 +1,16 @@
+package protocol
+
+import (
+	"context"
+	"net/http"
+)
+
+// Farewell says that a worker has stopped in good order.
+type Farewell struct {
+	Worker string `json:"worker"`
+}
+
+// Leave sends one.
+func (c *Client) Leave(ctx context.Context, farewell Farewell) error {
+	return c.do(ctx, request{method: http.MethodPost, path: WorkerBase + "/leave", json: farewell})
+}

@@ -1,0 +1,185 @@
+package control
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// watch says what the batch's documents concern. It is called once they are all stored.
+func (b *batch) watch() (*protocol.Watch, error) {
+	var named []string
+	for _, result := range b.Results {
+		if result.Kind == protocol.KindWorkspace && result.Effect != protocol.Pruned && result.Effect != protocol.Spared {
+			named = append(named, result.Name)
+		}
+	}
+	var marks []protocol.Mark
+	users := map[string]bool{}
+	for _, result := range b.Results {
+		if result.Kind != protocol.KindSecret && result.Kind != protocol.KindProfile || !b.declared[result.Kind][result.Name] {
+			continue
+		}
+		doc, err := b.tx.Document(b.orgID, result.Kind, result.Name)
+		if err != nil {
+			return nil, err
+		}
+		mark, err := b.s.markDocument(doc)
+		if err != nil {
+			return nil, err
+		}
+		marks = append(marks, mark)
+		// A shared document that merely comes along must not make the caller answer for all who use it.
+		if result.Effect == protocol.Unchanged && len(named) > 0 {
+			continue
+		}
+		if err := b.addUsers(users, doc); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range named {
+		delete(users, name)
+	}
+	watch, err := b.s.watchWorkspaces(b.tx, b.caller, b.orgID, named, slices.Sorted(maps.Keys(users)))
+	if err != nil {
+		return nil, err
+	}
+	watch.Marks = append(watch.Marks, marks...)
+	return watch, nil
+}
+
+// addUsers adds the declared workspaces that use a Secret or Profile, and that the caller may read.
+func (b *batch) addUsers(users map[string]bool, doc *store.Document) error {
+	links := linksTo(doc)
+	if doc.Kind == protocol.KindSecret {
+		profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
+		if err != nil {
+			return err
+		}
+		for _, profile := range profiles {
+			if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
+				links = append(links, linksTo(profile)...)
+			}
+		}
+	}
+	for _, link := range links {
+		found, err := b.tx.Users(b.orgID, link)
+		if err != nil {
+			return err
+		}
+		for _, ws := range found {
+			if followsInputs(ws) && b.caller.Can(access.Read, ws.Scope()) {
+				users[ws.Name] = true
+			}
+		}
+	}
+	return nil
+}
+
+// followsInputs reports whether a change of the workspace's inputs starts an apply.
+func followsInputs(ws *workspace.Workspace) bool { return ws.Spec.Declared() && ws.Deletion == nil }
+
+// watchWorkspaces marks the named workspaces, and finds what is downstream of them and of the users.
+func (s *Service) watchWorkspaces(tx *store.Tx, c access.Caller, orgID string, named, users []string) (*protocol.Watch, error) {
+	upstreams, err := tx.UpstreamGraph(orgID)
+	if err != nil {
+		return nil, err
+	}
+	watch := &protocol.Watch{Users: users}
+	downstream := downstreamOf(upstreams, slices.Concat(named, users))
+	for some := range slices.Chunk(slices.Concat(named, slices.Sorted(maps.Keys(downstream))), pageSize) {
+		found, err := readableNamed(tx, c, orgID, some)
+		if err != nil {
+			return nil, err
+		}
+		for _, ws := range found {
+			if !downstream[ws.Name] {
+				mark, err := s.markWorkspace(ws)
+				if err != nil {
+					return nil, err
+				}
+				watch.Marks = append(watch.Marks, mark)
+			} else if followsInputs(ws) {
+				watch.Downstream = append(watch.Downstream, protocol.Dependent{Name: ws.Name, Flow: ws.Flow})
+			}
+		}
+	}
+	return watch, nil
+}
+
+// downstreamOf returns all that depends on the roots, however far away, less the roots themselves.
+func downstreamOf(upstreams map[string][]string, roots []string) map[string]bool {
+	dependents := map[string][]string{}
+	for name, ups := range upstreams {
+		for _, up := range ups {
+			dependents[up] = append(dependents[up], name)
+		}
+	}
+	found := map[string]bool{}
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		for _, name := range dependents[queue[0]] {
+			if !found[name] {
+				found[name] = true
+				queue = append(queue, name)
+			}
+		}
+	}
+	for _, root := range roots {
+		delete(found, root)
+	}
+	return found
+}
+
+// markWorkspace leaves out the settings that change how a run goes, but not what it deploys.
+func (s *Service) markWorkspace(ws *workspace.Workspace) (protocol.Mark, error) {
+	spec := ws.Spec
+	spec.Approval, spec.Timeout = "", ""
+	spec.Retry, spec.Sync, spec.Gateway = nil, nil, nil
+	encoded, err := json.Marshal(spec)
+	return protocol.Mark{Kind: protocol.KindWorkspace, Name: ws.Name, Digest: s.store.Fingerprint("mark "+ws.ID, encoded)}, err
+}
+
+func (s *Service) markDocument(doc *store.Document) (protocol.Mark, error) {
+	encoded, err := json.Marshal(doc.Spec)
+	return protocol.Mark{Kind: doc.Kind, Name: doc.Name, Digest: s.store.Fingerprint("mark "+doc.ID, encoded)}, err
+}
+
+// superseded returns the marks that no longer stand. A digest is keyed, so a made-up one says nothing of what exists.
+func (s *Service) superseded(tx *store.Tx, orgID string, marks []protocol.Mark, workspaces []*workspace.Workspace) ([]protocol.Mark, error) {
+	byName := map[string]*workspace.Workspace{}
+	for _, ws := range workspaces {
+		byName[ws.Name] = ws
+	}
+	var stale []protocol.Mark
+	for _, mark := range marks {
+		var now protocol.Mark
+		var err error
+		if mark.Kind != protocol.KindWorkspace {
+			now, err = s.currentMark(tx, orgID, mark)
+		} else if ws := byName[mark.Name]; ws != nil {
+			now, err = s.markWorkspace(ws)
+		} else {
+			continue // Its missing line says that it is gone.
+		}
+		if err != nil {
+			return nil, err
+		}
+		if now != mark {
+			stale = append(stale, mark)
+		}
+	}
+	return stale, nil
+}
+
+func (s *Service) currentMark(tx *store.Tx, orgID string, of protocol.Mark) (protocol.Mark, error) {
+	doc, err := optional(tx.Document(orgID, of.Kind, of.Name))
+	if doc == nil {
+		return protocol.Mark{}, err
+	}
+	return s.markDocument(doc)
+}
