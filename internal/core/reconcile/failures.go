@@ -9,9 +9,10 @@ import (
 
 // The reasons of a workspace whose only trouble is a failure that no apply has made good.
 const (
-	reasonPlanFailed   = "PlanFailed"
-	reasonApplyFailed  = "ApplyFailed"
-	reasonRepairFailed = "RepairFailed"
+	reasonPlanFailed    = "PlanFailed"
+	reasonApplyFailed   = "ApplyFailed"
+	reasonRepairFailed  = "RepairFailed"
+	reasonRepairStopped = "RepairStopped"
 )
 
 // Report is what the server knows of a run that is about to end, beyond the worker's result.
@@ -103,6 +104,8 @@ func (d decider) showFailure(status *workspace.Status) {
 		return
 	}
 	switch {
+	case failure.OfRepair() && status.Reason == reasonRepairStopped:
+		reason = reasonRepairStopped
 	case failure.OfRepair():
 		reason = reasonRepairFailed
 		text = joinLines(text, "It was a repair. `furrow retry "+d.ws.Name+"` repairs again.")

@@ -33,7 +33,9 @@ func NothingToRetry(ws *workspace.Workspace) string {
 // RetryRepair starts again the repair that failed halfway, if there is one. A check alone might find nothing to start it.
 func (k *Keeper) RetryRepair() {
 	ws := k.Workspace
-	if ws.Failure.OfRepair() && ws.Status.Reason == reasonRepairFailed && NotRepairable(ws) == "" {
+	// Where drift is repaired unasked, the check that follows a retry starts the repair.
+	needed := ws.Status.Reason == reasonRepairFailed || ws.Status.Reason == reasonRepairStopped && !k.Sync.Repairs()
+	if ws.Failure.OfRepair() && needed && NotRepairable(ws) == "" {
 		ws.Checks.RepairAsked = true
 		ws.Checks.RepairDue = true
 	}

@@ -144,7 +144,7 @@ func (d decider) showChecks(status *workspace.Status) {
 		status.Phase, status.Reason = workspace.Drifted, "Drifted"
 		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
 		if checks.Stopped {
-			status.Reason = "RepairStopped"
+			status.Reason = reasonRepairStopped
 		}
 		status.Message = strings.TrimSpace(status.Message + "\n" + describeAssertions(checks.Assertions))
 	case len(checks.Assertions) > 0:
