@@ -33,9 +33,10 @@ func TestRunThatOutlastsItsTimeoutIsInterrupted(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
 	world.set("slow.held")
-	s.apply(world.doc("slow", "vars: {v: one}", "timeout: 3s", "retry: {maxAttempts: 1}"), "--wait").exits(1).says("3s", "timeout")
+	s.apply(world.doc("slow", "vars: {v: one}", "timeout: 3s"), "--wait").exits(1).says("3s", "timeout")
 	status := s.declaredStatus("slow")
 	equal(t, "the run's status", status.Run.Status, run.Errored)
+	equal(t, "the reason, since a provisioner was cut short", status.Reason, "ScriptFailed")
 	equal(t, "the lock's holder", status.LockedBy, "")
 	world.records("")
 }

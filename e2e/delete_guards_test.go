@@ -38,24 +38,21 @@ func TestDeleteCanBeTriedWaitsForApprovalAndCanBeCalledOff(t *testing.T) {
 func TestPreventDestroyThatWasNeverAppliedRefusesADelete(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s, repo := newServer(t, "--poll-interval=1h"), newShell(t).in("infra")
-		commit := func(content files) {
-			repo.write(content).ok("sh", "-c", "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
-		}
-		commit(files{"app/main.tf": `module "data" { source = "../data" }`, "data/main.tf": plainDatabase})
+		commitFiles(repo, files{"app/main.tf": `module "data" { source = "../data" }`, "data/main.tf": plainDatabase})
 		s.settle(sourceDoc("app", "git::file://"+repo.dir+"//app?ref=main", "engine: {binary: "+engine+"}"))
 		s.ok("furrow", "pause", "app")
 
 		// Only a worker can see into a module that must be downloaded, in a commit that the server has not fetched.
 		archive := newShell(t).write(files{"main.tf": protectedDatabase})
 		archive.ok("tar", "czf", "data.tar.gz", "main.tf")
-		commit(files{"app/main.tf": `module "data" { source = "` + serveDirectory(t, archive.dir) + `/data.tar.gz" }`})
+		commitFiles(repo, files{"app/main.tf": `module "data" { source = "` + serveDirectory(t, archive.dir) + `/data.tar.gz" }`})
 		s.run("furrow", "delete", "workspace", "app", "--dry-run").exits(1).says("module.data.terraform_data.db has prevent_destroy", "would not be deleted")
 		s.ok("furrow", "delete", "workspace", "app").says("Paused", "stays armed")
 		s.ok("furrow", "resume", "app")
 		refused := s.awaitCause("app", "DestroyFailed")
 		s.ok("furrow", "logs", refused.Run.ID).says("nothing was destroyed", "prevent_destroy")
 
-		commit(files{"app/main.tf": `module "data" { source = "../data" }`})
+		commitFiles(repo, files{"app/main.tf": `module "data" { source = "../data" }`})
 		s.ok("furrow", "retry", "app", "--wait")
 		equal(t, "the workspaces", s.workspaceNames(), "")
 	})
@@ -101,9 +98,18 @@ func TestForgettingAResourceWaitsUnderApprovalDestructive(t *testing.T) {
 func TestFailedProvisionerRunsAgainOnlyWhenAsked(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s, world := newLedgerServer(t)
+		repo := newShell(t).in("infra")
+		commitFiles(repo, files{"db/main.tf": world.module("db")})
 		world.set("db.broken")
-		s.apply(world.doc("db", "vars: {v: one}", "approval: auto", "engine: {binary: "+engine+"}"), "--wait").exits(1).
-			says("local-exec provisioner error", "not run again unasked", "furrow retry db")
+		declared := sourceDoc("db", "git::file://"+repo.dir+"//db?ref=main", "vars: {v: one}", "approval: auto", "engine: {binary: "+engine+"}")
+		s.apply(declared, "--wait").exits(1).says("local-exec provisioner error", "not run again unasked", "furrow retry db")
+
+		commitFiles(repo, files{"other/main.tf": plainDatabase})
+		s.apply(declared, "--wait").exits(1)
+		s.hasRun(1, "db")
+		commitFiles(repo, files{"db/migrate.sh": "true"})
+		s.apply(declared, "--wait").exits(1)
+		s.hasRun(2, "db")
 		status := s.declaredStatus("db")
 		equal(t, "the reason", status.Reason, "ScriptFailed")
 		equal(t, "whether a retry is due", status.RetryAt.IsZero(), true)
@@ -111,6 +117,10 @@ func TestFailedProvisionerRunsAgainOnlyWhenAsked(t *testing.T) {
 		s.ok("furrow", "retry", "db", "--wait")
 		world.records("+db=one")
 	})
+}
+
+func commitFiles(repo shell, content files) {
+	repo.write(content).ok("sh", "-c", "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
 }
 
 // serveDirectory serves a directory's files on loopback, and returns its URL.

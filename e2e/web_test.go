@@ -86,7 +86,9 @@ resource "local_file" "conf" {
 	b.open("/app/default/conf").click("Plan").await(`location.pathname.includes("/runs/")`).shows("Plan only", "UTC")
 	s.await("conf", "planned", func(st *protocol.WorkspaceStatus) bool { return st.Run.Status == run.PlannedAndFinished })
 	b.open("/app/default/conf/states").clickOn(`[...document.querySelectorAll("td .name")].pop()`).shows("local_file.conf", "content = (sensitive)").hides(secret)
-	b.click("Delete").shows("This destroys its 1 resource").fill("name", "conf").click("Delete").shows("Deleting conf.")
+	b.click("Delete").shows("Once someone approves that plan").fill("name", "conf").click("Delete").shows("Deleting conf.")
+	s.awaitPhase("conf", workspace.NeedsApproval)
+	approve()
 	eventually(t, "the delete", func() bool { return s.workspaceNames() == "" })
 	equal(t, "the file", world.read("conf"), "")
 }

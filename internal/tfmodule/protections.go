@@ -43,6 +43,16 @@ var (
 // A resource that a moved block renames is listed under its earlier addresses too.
 // A module that is neither local nor installed is listed as run.MayProtect.
 func Protections(tree Tree, root string, binary engine.Binary) []run.Protection {
+	s := scanModules(tree, root, binary)
+	return withEarlierAddresses(s.found, s.moves)
+}
+
+// Directories returns those of the root module, and of the modules in the tree that it calls, sorted.
+func Directories(tree Tree, root string, binary engine.Binary) []string {
+	return slices.Sorted(maps.Keys(scanModules(tree, root, binary).modules))
+}
+
+func scanModules(tree Tree, root string, binary engine.Binary) *protectionScan {
 	s := &protectionScan{tree: tree, tofu: binary != engine.Terraform, installed: map[string]string{}, modules: map[string]*moduleProtections{}}
 	var manifest struct{ Modules []installedModule }
 	src, err := tree.ReadFile(path.Join(root, ".terraform/modules/modules.json"))
@@ -52,7 +62,7 @@ func Protections(tree Tree, root string, binary engine.Binary) []run.Protection 
 		}
 	}
 	s.visit(nil, path.Clean(root))
-	return withEarlierAddresses(s.found, s.moves)
+	return s
 }
 
 type protectionScan struct {

@@ -55,6 +55,8 @@ func (r Request) solveAmong(binary Binary, required []Requirement, available []s
 	candidates := slices.DeleteFunc(slices.Clone(versions), func(v *version.Version) bool { return !r.matches(v) })
 	if r.text != MinRequired {
 		slices.Reverse(candidates)
+	} else if binary == Terraform {
+		candidates = stateLosersLast(candidates)
 	}
 	rules := parseRules(required)
 	for _, v := range candidates {
@@ -71,6 +73,19 @@ func (r Request) solveAmong(binary Binary, required []Requirement, available []s
 		}
 	}
 	return "", r.unsolved(binary, required, versions, len(candidates) > 0)
+}
+
+// stateLosersLast moves Terraform 1.1.0 and 1.1.1 to the end, since they can save an empty state after a failed apply.
+func stateLosersLast(candidates []*version.Version) []*version.Version {
+	var sound, losers []*version.Version
+	for _, v := range candidates {
+		if name := v.String(); name == "1.1.0" || name == "1.1.1" {
+			losers = append(losers, v)
+		} else {
+			sound = append(sound, v)
+		}
+	}
+	return append(sound, losers...)
 }
 
 func (r Request) matches(v *version.Version) bool {

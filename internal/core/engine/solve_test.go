@@ -155,3 +155,16 @@ func FuzzSolve(f *testing.F) {
 		}
 	})
 }
+
+func TestMinRequiredAvoidsTheReleasesThatLoseState(t *testing.T) {
+	request, err := ParseRequest(MinRequired)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for constraint, want := range map[string]string{">= 1.0": "1.1.2", "= 1.1.1": "1.1.1"} {
+		got, err := request.Solve(Terraform, requiring(constraint), []string{"1.1.0", "1.1.1", "1.1.2", "1.5.7"})
+		if got != want {
+			t.Errorf("%s gives %q (%v), want %s", constraint, got, err, want)
+		}
+	}
+}

@@ -12,6 +12,14 @@ type FailedScript struct {
 	Repair  bool `json:"repair,omitempty"`
 	// Failures counts the applies in a row that failed in this way.
 	Failures int `json:"failures"`
+	// Seen is the module as last read, so that an archive is read only once.
+	Seen SeenModule `json:"seen,omitzero"`
+}
+
+// SeenModule is the digest of a module's own files, and a key for where they were read.
+type SeenModule struct {
+	Key    string `json:"key"`
+	Digest string `json:"digest"`
 }
 
 // NoteFailedScript records a failure, and counts it with the earlier ones of the same code.

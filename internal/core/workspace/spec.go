@@ -85,7 +85,7 @@ type Ref struct {
 
 // Retry bounds the retries of transient failures.
 type Retry struct {
-	MaxAttempts int `json:"maxAttempts,omitempty" doc:"Failures in a row after which a person must step in. Default: no limit"`
+	MaxAttempts int `json:"maxAttempts,omitempty" doc:"Failures in a row after which a person must step in. Default: no limit, but one for a failed provisioner or other script"`
 }
 
 // DefaultClass is the class of a workspace that names none.
