@@ -28,6 +28,14 @@ var guards = map[string]guard{
 	"ack": {"internal/server/control/results.go", "newest[0].MD5 == v.MD5 && ", ""},
 	// A run that fails keeps its lock.
 	"unlock": {"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil", "ws.Lock.RunID == r.ID && ws.Hold == nil && r.Status != run.Errored"},
+	// No plan waits at a gate.
+	"gates": {"internal/core/reconcile/decide.go", "case len(r.Gates) > 0:", "case false:"},
+	// Any set may change any document.
+	"owner": {"internal/core/applyset/applyset.go", `return m.Owner == "" || o.Is(m.Owner)`, "return true"},
+	// A check takes whatever options the workspace has.
+	"options": {"internal/worker/runner/checkoptions.go", "case j.Whole:", "case false:"},
+	// A replay is believed even when an answer differs.
+	"replay": {"internal/core/reconcile/replay.go", "res.Outcome == run.Succeeded && res.Miss == nil", "res.Outcome == run.Succeeded"},
 }
 
 // disabled returns the guard's file with the guard off.

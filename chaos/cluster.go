@@ -45,6 +45,9 @@ type cluster struct {
 	machines        []*machine
 	mounted         bool
 	client          *protocol.Client
+	bucket          bucket
+	// runEnv is what a worker needs to run the engines.
+	runEnv []string
 
 	alive     context.Context
 	end       context.CancelFunc
@@ -100,13 +103,17 @@ func (c *cluster) start(ctx context.Context, o options) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startTime, errors.New("the cluster did not start"))
 	defer cancel()
-	if err := c.startPostgres(ctx); err != nil {
+	c.runEnv = []string{
+		"FURROW_GRACE=1s", "FURROW_OFFLINE=true", "CHECKPOINT_DISABLE=1",
+		"PATH=" + testenv.BinDir() + ":/usr/bin:/bin", "HOME=" + c.path("home"), "TF_CLI_CONFIG_FILE=" + probe.Config,
+	}
+	if err := errors.Join(c.startPostgres(ctx), c.startBucket(ctx)); err != nil {
 		return err
 	}
 	if err := c.startServers(ctx); err != nil {
 		return err
 	}
-	return c.startMachines(ctx, probe, o.mount)
+	return c.startMachines(ctx, o)
 }
 
 func (c *cluster) startPostgres(ctx context.Context) error {
@@ -145,7 +152,7 @@ func (c *cluster) startServers(ctx context.Context) error {
 		err = c.supervise(&s.service, name, func() *exec.Cmd {
 			cmd := exec.Command(c.path("furrow"), "server", "--data", c.path(name), "--listen", s.address, "--workers", "0",
 				"--database", databaseURL(link.Addr().String()), "--key-file", c.path("key"), "--lease-time", leaseTime.String())
-			cmd.Env = []string{"HOME=" + c.dir}
+			cmd.Env = []string{"HOME=" + c.dir, "FURROW_OFFLINE=true"}
 			return cmd
 		})
 		if err != nil {
@@ -160,24 +167,29 @@ func (c *cluster) startServers(ctx context.Context) error {
 			return errors.New("a server failed at its first start")
 		}
 	}
-	env, err := os.ReadFile(c.path("server-1", "env"))
+	token, err := adminToken(c.path("server-1"))
+	c.client = &protocol.Client{URL: "http://" + c.servers[0].address, Token: token, HTTP: &http.Client{Transport: anyServer(c.servers), Timeout: time.Minute}}
+	return err
+}
+
+func adminToken(dataDir string) (string, error) {
+	env, err := os.ReadFile(filepath.Join(dataDir, "env"))
 	token := regexp.MustCompile(`FURROW_TOKEN=\W?(\w+)`).FindSubmatch(env)
 	if token == nil {
-		return errors.Join(err, errors.New("the server's env file has no token"))
+		return "", errors.Join(err, errors.New("the server's env file has no token"))
 	}
-	c.client = &protocol.Client{URL: "http://" + c.servers[0].address, Token: string(token[1]), HTTP: &http.Client{Transport: anyServer(c.servers), Timeout: time.Minute}}
-	return nil
+	return string(token[1]), nil
 }
 
-func (s *server) awaitReady(ctx context.Context) error {
+func (s *server) ready() bool {
 	client := http.Client{Timeout: 5 * time.Second}
-	return await(ctx, func() bool {
-		resp, err := client.Get("http://" + s.address + "/readyz")
-		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
-	})
+	resp, err := client.Get("http://" + s.address + "/readyz")
+	return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
 }
 
-func (c *cluster) startMachines(ctx context.Context, probe testenv.Probe, mount bool) error {
+func (s *server) awaitReady(ctx context.Context) error { return await(ctx, s.ready) }
+
+func (c *cluster) startMachines(ctx context.Context, o options) error {
 	if _, err := c.client.CreatePool(ctx, protocol.PoolChange{Name: new(poolName), AllWorkspaces: new(true)}); err != nil {
 		return err
 	}
@@ -190,7 +202,7 @@ func (c *cluster) startMachines(ctx context.Context, probe testenv.Probe, mount 
 		if err := os.Mkdir(m.disk, 0o700); err != nil {
 			return err
 		}
-		m.mounted = mount && syscall.Mount("tmpfs", m.disk, "tmpfs", 0, diskOptions) == nil
+		m.mounted = o.mount && syscall.Mount("tmpfs", m.disk, "tmpfs", 0, diskOptions) == nil
 		c.machines, c.mounted = append(c.machines, m), m.mounted
 		var links []string
 		for _, s := range c.servers {
@@ -200,10 +212,9 @@ func (c *cluster) startMachines(ctx context.Context, probe testenv.Probe, mount 
 			}
 			links = append(links, link)
 		}
-		env := []string{
-			"FURROW_URL=" + strings.Join(links, ","), "FURROW_TOKEN=" + token.Token, "FURROW_WORKERS=3", "FURROW_GRACE=1s", "FURROW_OFFLINE=true",
-			"PATH=" + testenv.BinDir() + ":/usr/bin:/bin", "HOME=" + c.path("home"), "TF_CLI_CONFIG_FILE=" + probe.Config,
-		}
+		// Either machine has room for most of the work, since the other is often down.
+		slots := fmt.Sprint("FURROW_WORKERS=", max(3, o.workspaces*3/4))
+		env := append([]string{"FURROW_URL=" + strings.Join(links, ","), "FURROW_TOKEN=" + token.Token, slots}, c.runEnv...)
 		if err := c.supervise(&m.service, filepath.Base(m.disk), func() *exec.Cmd { return m.command(c.path("furrow"), env) }); err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +26,7 @@ type aim struct {
 	lasts time.Duration
 }
 
-// mishap is a kind of fault. It breaks something, and returns what heals it in time; or nil if there is nothing to break now.
+// mishap is a kind of machine's fault. It breaks something, and returns what heals it in time; or nil if there is nothing to break now.
 type mishap struct {
 	name string
 	// weight is how often it comes in each round.
@@ -35,7 +34,7 @@ type mishap struct {
 	inject func(aim) (heal func() error)
 }
 
-var faults = []mishap{
+var mishaps = []mishap{
 	{"server killed", 5, func(a aim) func() error { return a.haltServers(syscall.SIGKILL, a.server) }},
 	{"server stopped", 2, func(a aim) func() error { return a.haltServers(syscall.SIGTERM, a.server) }},
 	{"all servers killed", 1, func(a aim) func() error { return a.haltServers(syscall.SIGKILL, a.servers...) }},
@@ -50,69 +49,68 @@ var faults = []mishap{
 	{"worker stopped", 1, func(a aim) func() error { return a.haltWorker(syscall.SIGTERM) }},
 	{"runner killed", 2, func(a aim) func() error { return a.kill(runner) }},
 	{"engine killed", 2, func(a aim) func() error { return a.kill(engine) }},
-	{"provider killed", 1, func(a aim) func() error { return a.kill(provider) }},
+	{"provider killed", 2, func(a aim) func() error { return a.kill(provider) }},
 	{"worker's machine killed", 1, func(a aim) func() error { return a.powerCut(func() error { return nil }) }},
 	{"worker's disk lost", 1, func(a aim) func() error { return a.powerCut(a.machine.wipe) }},
 	{"worker's disk filled", 2, fillDisk},
 }
 
-// deal returns n faults. Each kind comes once before any comes twice.
-func deal(random *rand.Rand, n int) []mishap {
-	var dealt []mishap
-	for round := slices.Clone(faults); len(dealt) < n; {
-		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
-		dealt, round = append(dealt, round...), nil
-		for _, f := range faults {
-			round = append(round, slices.Repeat([]mishap{f}, f.weight)...)
-		}
-	}
-	return dealt[:n]
+// weakSpots are the changes that some faults wait for, because Furrow has the most to get right there.
+var weakSpots = map[string]func(*change) bool{
+	"provider killed":      func(c *change) bool { return c.replaces },
+	"worker's disk filled": func(c *change) bool { return ownBackend.has(c.owner) },
 }
 
-// injectFaults returns when the last has healed. Faults overlap, unless they are of the same thing.
-func (t *trial) injectFaults(ctx context.Context) {
-	log, err := os.Create(t.path("logs", "faults.log"))
-	if err != nil {
-		t.checker.abort(err)
-		return
+// target returns the change at which to aim a fault, pinned; or nil if none comes.
+func (t *trial) target(ctx context.Context, next mishap) *change {
+	if suits := weakSpots[next.name]; suits != nil {
+		if found := t.cloud.pin(ctx, 2*time.Second, suits); found != nil {
+			return found
+		}
 	}
-	defer log.Close()
+	return t.cloud.pin(ctx, 5*time.Second, func(*change) bool { return true })
+}
+
+// injectFaults returns when the last of the machines' faults has healed. They overlap, unless they are of the same thing.
+func (t *trial) injectFaults(ctx context.Context) {
 	var healing sync.WaitGroup
 	defer healing.Wait()
-	// A cluster that has stopped working has no runner or engine to kill.
-	stalled := time.AfterFunc(t.patience, func() { t.checker.violate(settles, "nothing has run for %s: %s", t.patience, t.checker.waits()) })
-	defer stalled.Stop()
 	random := rand.New(rand.NewPCG(t.seed, 0))
-	for queue := deal(random, t.faults); len(queue) > 0 && sleep.For(ctx, 100*time.Millisecond); {
+	for queue := slices.Clone(t.deck.mishaps); len(queue) > 0 && sleep.For(ctx, 100*time.Millisecond); {
+		if !t.deck.mishapDue() {
+			continue
+		}
 		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
 		if a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond; random.IntN(6) == 0 {
 			a.lasts += leaseTime * 3 / 2
 		}
-		// One in ten lands on whatever there is, so that plans and claims get theirs.
+		// One in five lands on whatever there is, so that plans, checks and claims get theirs.
 		var target *change
-		if random.IntN(10) > 0 {
-			target = t.cloud.pin(ctx, 15*time.Second)
+		if random.IntN(5) > 0 {
+			target = t.target(ctx, queue[0])
 		}
-		when := "at any other time"
+		when := "machines', at any other time"
 		if target != nil {
-			when = "while the cloud held the answer to a change"
+			when = "machines', while the cloud held the answer to a change"
 			a.aimAt(t.checker.workspaceID(target.owner))
 		}
 		// The next fault takes the turn of one whose victim is down already.
 		for i, f := range queue[:min(len(queue), 4)] {
-			if heal := f.inject(a); heal != nil {
-				fmt.Fprintln(log, time.Now().Format(time.RFC3339Nano), f.name, a.workspace, a.machine.disk, a.server.address, a.lasts)
-				stalled.Reset(t.patience)
-				t.counts.add("Faults", f.name)
-				t.counts.add("Faults, in all", when)
-				healing.Go(func() {
-					if err := heal(); err != nil {
-						t.checker.abort(fmt.Errorf("%s: %w", f.name, err))
-					}
-				})
-				queue = slices.Delete(queue, i, i+1)
-				break
+			heal := f.inject(a)
+			if heal == nil {
+				continue
 			}
+			t.log.Println(f.name, a.workspace, a.machine.disk, a.server.address, a.lasts)
+			t.deck.mishapInjected()
+			t.counts.add("Machines' faults", f.name)
+			t.counts.add("Faults, in all", when)
+			healing.Go(func() {
+				if err := heal(); err != nil {
+					t.checker.abort(fmt.Errorf("%s: %w", f.name, err))
+				}
+			})
+			queue = slices.Delete(queue, i, i+1)
+			break
 		}
 		if target != nil {
 			target.pinned.Unlock()

@@ -1,7 +1,7 @@
 //go:build linux
 
-// Command chaos runs a seeded workload on a cluster while it breaks things, and then checks that
-// nothing was lost or made twice. docs/chaos.md describes the method.
+// Command chaos runs a seeded workload on a cluster while machines fail and people make mistakes, and checks that
+// nothing is lost, made twice, undone or falsely clean. docs/chaos.md describes the method.
 package main
 
 import (
@@ -9,12 +9,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,12 +26,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"furrow/internal/sleep"
-	"furrow/internal/testenv/ledger"
 )
 
 type options struct {
 	seed               uint64
 	faults, workspaces int
+	only               *regexp.Regexp
+	violations         int
 	patience           time.Duration
 	without            string
 	mount, keep        bool
@@ -39,17 +42,19 @@ func main() {
 	if disk := os.Getenv(machineVariable); disk != "" && len(os.Args) > 2 && os.Args[1] == enterCommand {
 		fail(enterMachine(disk, os.Args[2], os.Args[3:]))
 	}
-	var o options
+	o := options{only: regexp.MustCompile("")}
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the edits and the order of the faults, though not their timing")
-	flag.IntVar(&o.faults, "faults", 200, "how many faults to inject")
-	flag.IntVar(&o.workspaces, "workspaces", 5, "how many workspaces change at once")
-	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "how long everything has to settle after the last fault")
+	flag.IntVar(&o.faults, "faults", 200, "how many faults to inject, machines' and people's together")
+	flag.TextVar(o.only, "only", o.only, "inject only the faults whose names match this `regexp`")
+	flag.IntVar(&o.violations, "violations", 20, "stop after this many violations")
+	flag.IntVar(&o.workspaces, "workspaces", 8, "how many workspaces change at once")
+	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "how long an edit or a mistake has to settle")
 	flag.StringVar(&o.without, "without", "", "build furrow without a guard, to see the checker fail: "+strings.Join(slices.Sorted(maps.Keys(guards)), ", "))
 	flag.BoolVar(&o.mount, "mount", true, "give each worker a tmpfs, if mounting is permitted; otherwise a full disk is a file size limit of 0")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.Parse()
-	if flag.NArg() > 0 || o.faults < 0 || o.workspaces < 1 {
-		fail(errors.New("give only flags, with at least one workspace; see -help"))
+	if flag.NArg() > 0 || o.faults < 0 || o.workspaces < 3 {
+		fail(errors.New("give only flags, with at least three workspaces; see -help"))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -87,8 +92,11 @@ type trial struct {
 	*cluster
 	checker *checker
 	cloud   *cloud
+	deck    *deck
 	counts  counts
-	// calm is closed when the last fault has healed.
+	// log says what was done to whom, and when.
+	log *log.Logger
+	// calm is closed when the last of the machines' faults has healed, and the last mistake has begun.
 	calm chan struct{}
 }
 
@@ -103,25 +111,36 @@ func runChaos(ctx context.Context, o options) (err error) {
 	}
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	t := &trial{options: o, checker: &checker{abort: abort}, cloud: &cloud{}, calm: make(chan struct{})}
+	t := &trial{options: o, checker: newChecker(abort, o.violations), cloud: &cloud{}, calm: make(chan struct{})}
 	t.cluster = &cluster{dir: dir, host: fmt.Sprintf("127.%d.%d.1", 1+rand.N(250), rand.N(250)), witness: t.checker.acknowledged}
 	defer func() {
-		if t.stop(); err != nil || o.keep {
+		t.stop()
+		fmt.Printf("It all used %s of CPU time, the build included.\n", cpuTime().Round(time.Second))
+		if err != nil || o.keep {
 			fmt.Println("The logs are in", t.path("logs"))
 		} else {
 			err = os.RemoveAll(dir)
 		}
 	}()
-	t.cloud.Linger = t.cloud.linger
+	t.deck, err = deal(o)
+	if err != nil {
+		return err
+	}
+	t.cloud.Linger, t.cloud.Witness = t.cloud.linger, t.checker.witness
 	if t.cloud.url, err = t.serve(http.Handler(t.cloud)); err != nil {
 		return err
 	}
 	if err := t.start(ctx, o); err != nil {
 		return err
 	}
+	events, err := os.Create(t.path("logs", "faults.log"))
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	t.log = log.New(events, "", log.Ltime|log.Lmicroseconds|log.LUTC)
 	began := time.Now()
 	t.work(ctx, abort)
-	t.checker.checkLedger(t.cloud.Entries())
 	if ctx.Err() == nil {
 		abort(t.checkRemains(ctx))
 	}
@@ -132,26 +151,42 @@ func runChaos(ctx context.Context, o options) (err error) {
 	if cause := context.Cause(ctx); !errors.Is(cause, errChecked) {
 		return cause
 	}
-	fmt.Println("All four invariants hold.")
+	fmt.Println("All six invariants hold.")
 	return nil
 }
 
-// work returns when the faults are over and every workspace has settled, or at the first violation.
+// cpuTime is that of this program and of all that it started, which must have ended.
+func cpuTime() time.Duration {
+	// Those that outlived their parents count only once they are waited for.
+	for pid := 1; pid > 0; {
+		pid, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+	}
+	var total time.Duration
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		if syscall.Getrusage(who, &usage) == nil {
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+	}
+	return total
+}
+
+// work returns when the faults are over and every workspace has settled, or has been given up.
 func (t *trial) work(ctx context.Context, abort context.CancelCauseFunc) {
 	var teams sync.WaitGroup
 	for i := range t.workspaces {
+		teams.Go(func() { newTeam(t, i, habits[i%len(habits)]).work(ctx) })
+	}
+	if t.deck.hasMistakeFor(alone) {
 		teams.Go(func() {
-			if err := newTeam(t, i).work(ctx); err != nil {
+			if err := newTeam(t, t.workspaces, alone).workAlone(ctx); err != nil {
 				abort(err)
 			}
 		})
 	}
 	t.injectFaults(ctx)
+	_ = await(ctx, t.deck.empty) // The teams end with ctx too.
 	close(t.calm)
-	deadline := time.AfterFunc(t.patience, func() {
-		t.checker.violate(settles, "%s after the last fault, not everything has settled: %s", t.patience, t.checker.waits())
-	})
-	defer deadline.Stop()
 	teams.Wait()
 }
 
@@ -172,9 +207,10 @@ func (c *counts) add(section, name string) {
 
 func (t *trial) report(took time.Duration) {
 	for _, entry := range t.cloud.Entries() {
-		if entry.Name == planObject && entry.Verb != ledger.Destroyed {
-			t.counts.add("Applies", "that reached the cloud, destroys apart")
-		} else {
+		switch {
+		case entry.ByHand:
+			t.counts.add("Resources", string(entry.Verb)+" by hand")
+		case entry.Name != planObject:
 			t.counts.add("Resources", string(entry.Verb))
 		}
 	}

@@ -31,7 +31,7 @@ func (t *trial) checkRemains(ctx context.Context) error {
 	defer cancel()
 	var left string
 	if await(patient, func() bool { left = t.leftovers(ctx, db); return left == "" }) != nil {
-		t.checker.violate(settles, "%s", left)
+		t.checker.violateCluster(settles, "%s", left)
 	}
 	if err := db.View(ctx, t.checkDatabase); err != nil {
 		return err
@@ -39,7 +39,7 @@ func (t *trial) checkRemains(ctx context.Context) error {
 	logs, err := filepath.Glob(t.path("logs", "*.log"))
 	for _, path := range logs {
 		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte("goroutine ")) {
-			t.checker.violate(settles, "%s shows a panic", path)
+			t.checker.violateCluster(settles, "%s shows a panic", path)
 		}
 	}
 	if err != nil {
@@ -72,13 +72,16 @@ func (t *trial) leftovers(ctx context.Context, db *store.Store) string {
 
 func (t *trial) checkDatabase(tx *store.Tx) error {
 	histories, others := map[string][][]byte{}, [][]byte(nil)
-	for name, id := range t.checker.workspaces.Range {
-		ws, err := tx.Workspace(id.(string))
+	for id, owner := range t.checker.clusterWorkspaces() {
+		ws, err := tx.Workspace(id)
 		if err != nil {
-			return err
+			return fmt.Errorf("read workspace %s of %s: %w", id, owner, err)
 		}
 		if ws.Lock != nil || ws.Hold != nil {
-			t.checker.violate(settles, "%s is still locked or held", name)
+			t.checker.violateCluster(settles, "%s is still locked or held", ws.Name)
+		}
+		if ownBackend.has(owner) {
+			continue
 		}
 		versions, err := tx.StateVersions(ws.ID, store.Window{Limit: math.MaxInt32})
 		if err != nil {
@@ -92,7 +95,7 @@ func (t *trial) checkDatabase(tx *store.Tx) error {
 			if strings.HasPrefix(v.Note, "not current") {
 				others = append(others, raw)
 			} else {
-				histories[ws.Name] = append(histories[ws.Name], raw)
+				histories[id] = append(histories[id], raw)
 			}
 		}
 	}

@@ -4,47 +4,82 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
+
+	tfe "github.com/hashicorp/go-tfe"
 
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
-	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/sleep"
 )
 
-// team owns one workspace at a time. It edits it, recovers it when it is held, and at last deletes it and makes another.
+// habit is how a team works. It begins the name of each of the team's owners.
+type habit string
+
+const (
+	// hosted and ownBackend declare their workspaces, and differ in where the state is.
+	hosted     habit = "hosted"
+	ownBackend habit = "gcs"
+	// uploads works as the stock CLI does.
+	uploads habit = "cli"
+	// alone is hosted on a server of the team's own, where a mistake with the database harms no other team.
+	alone habit = "alone"
+)
+
+// habits are given to the teams in turn, so that each habit meets both engines.
+var habits = []habit{hosted, uploads, ownBackend, hosted, hosted, ownBackend, uploads, hosted}
+
+func (h habit) has(owner string) bool { return strings.HasPrefix(owner, string(h)) }
+
+// team owns one workspace at a time. It edits it, makes mistakes and mends them, and at last deletes it and makes another.
 type team struct {
 	*trial
 	number int
+	habit  habit
 	random *rand.Rand
 	binary coreengine.Binary
-	// uploads says that the team works as the stock CLI does, rather than by declaration.
-	uploads bool
+	client *protocol.Client
+	// own is the server of a team that works alone.
+	own *ownServer
+	life
+}
 
+// life is what a team knows of its present workspace.
+type life struct {
 	design   *design
-	id       string
+	name, id string
+	tweaks   []tweak
 	deleting bool
 	// submitted is the run of the team's latest upload.
 	submitted string
 	// locking says that the team may hold the workspace's lock.
 	locking bool
-	serial  int64
+	// serial is the last that was seen. wentBack says that the team has put an older state in its place.
+	serial   int64
+	wentBack bool
 	// held is the run of the hold that was last seen, until that is over.
 	held string
+	lock seenLock
+	// said is the last status, for the report of a workspace that does not settle.
+	said string
+	// earlier is the workspace as it was before the last edit.
+	earlier *snapshot
 }
 
-func newTeam(t *trial, number int) *team {
+func newTeam(t *trial, number int, h habit) *team {
 	return &team{
-		trial: t, number: number, random: rand.New(rand.NewPCG(t.seed, uint64(1+number))),
-		binary: coreengine.Binary(engines[number%2]), uploads: number%4 == 1 || number%8 == 6,
+		trial: t, number: number, habit: h, client: t.client,
+		random: rand.New(rand.NewPCG(t.seed, uint64(1+number))), binary: coreengine.Binary(engines[number%2]),
 	}
 }
 
-func (t *team) name() string { return t.design.Owner }
+func (t *team) owner() string { return t.design.Owner }
 
 func (t *team) isCalm() bool {
 	select {
@@ -64,151 +99,149 @@ func persist[T any](ctx context.Context, request func() (T, error)) (value T, er
 	}
 }
 
-func (t *team) work(ctx context.Context) error {
-	for life := 1; !t.isCalm() || life == 1; life++ {
-		t.design, t.deleting, t.serial = newDesign(fmt.Sprintf("team%d-%d", t.number, life)), false, 0
-		for edits := 2 + t.random.IntN(4); edits > 0; edits-- {
-			if err := t.change(ctx); err != nil || t.isCalm() {
+// work goes on until the faults are over. A violation costs it only the workspace in which it was found.
+func (t *team) work(ctx context.Context) {
+	for n := 1; ctx.Err() == nil && (n == 1 || !t.isCalm()); n++ {
+		owner := fmt.Sprintf("%s%d-%d", t.habit, t.number, n)
+		t.life = life{design: newDesign(owner), name: owner}
+		living, stop := context.WithCancelCause(ctx)
+		t.checker.stops.Store(owner, stop)
+		err := t.live(living)
+		stop(nil)
+		if _, spoiled := t.checker.spoiled.Load(owner); spoiled || err != nil {
+			t.giveUp(ctx)
+		}
+	}
+}
+
+func (t *team) live(ctx context.Context) error {
+	err := t.step(ctx, "first apply", inTurn(t.provide, t.change))
+	for steps := 6 + t.random.IntN(8); steps > 0 && err == nil; {
+		next, needsWork := t.deck.take(t.habit)
+		switch {
+		case next != nil:
+			t.counts.add("People's mistakes", next.name)
+			t.counts.add("Faults, in all", "people's mistakes")
+			err = t.step(ctx, next.name, func(ctx context.Context) error { return next.make(t, ctx) })
+		case t.isCalm():
+			return nil
+		case needsWork && t.habit != alone:
+			err = t.step(ctx, "edit", t.change)
+		default:
+			sleep.For(ctx, 200*time.Millisecond)
+			err = context.Cause(ctx)
+			continue
+		}
+		steps--
+	}
+	if err != nil || t.isCalm() {
+		return err
+	}
+	return t.step(ctx, "delete", t.remove)
+}
+
+// action is one thing that a team does.
+type action func(context.Context) error
+
+// inTurn does the actions, up to the first that fails.
+func inTurn(actions ...action) action {
+	return func(ctx context.Context) error {
+		for _, act := range actions {
+			if err := act(ctx); err != nil {
 				return err
 			}
 		}
-		if err := t.remove(ctx); err != nil {
-			return err
-		}
+		return nil
 	}
-	return nil
+}
+
+// step does something that must end in time, and with no refusal that the team did not expect.
+func (t *team) step(ctx context.Context, name string, act action) error {
+	began := time.Now()
+	t.log.Println(t.owner(), "begins:", name)
+	patient, cancel := context.WithTimeout(ctx, t.patience)
+	defer cancel()
+	err := act(patient)
+	t.log.Println(t.owner(), "ends:", name, time.Since(began).Round(time.Millisecond), err)
+	if err == nil || ctx.Err() != nil || errors.Is(err, errViolated) {
+		return err
+	}
+	return t.checker.violate(t.owner(), settles, "%s did not get through %q: %v. Its last status was %s", t.owner(), name, err, t.said)
 }
 
 // change makes an edit, and sees it through.
 func (t *team) change(ctx context.Context) error {
 	t.design.edit(t.random)
-	t.submitted = ""
+	return t.roll(ctx)
+}
+
+// replaceTop makes an edit after which any earlier state lacks an object.
+func (t *team) replaceTop(ctx context.Context) error {
+	t.design.edit(t.random)
+	t.design.replace("top")
+	return t.roll(ctx)
+}
+
+// roll asks for the design, and returns when the cloud has it.
+func (t *team) roll(ctx context.Context) error {
+	if t.id != "" {
+		var err error
+		t.earlier, err = t.snapshot(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	t.checker.history.ask(t.design)
 	if err := t.declare(ctx); err != nil {
 		return err
 	}
-	// Some edits are overtaken by the next while they are being applied.
-	overtake := !t.uploads && t.random.IntN(4) == 0
-	err := t.follow(ctx, func(st *protocol.WorkspaceStatus) (bool, error) {
-		switch {
-		case st == nil:
-			return false, fmt.Errorf("workspace %s has vanished", t.name())
-		case t.uploads:
-			return t.drive(ctx, st)
-		case overtake && st.Run != nil && st.Run.Status == run.Applying && len(t.design.imports) == 0:
-			overtake = false
-			t.design.edit(t.random)
-			t.counts.add("Workload", "edits during an apply")
-			return false, t.declare(ctx)
-		}
-		return st.Phase == workspace.Ready && !st.Busy, t.hurry(ctx, st)
-	})
-	if err != nil {
-		return err
+	if t.habit == uploads {
+		t.counts.add("Workload", "uploads")
+		return inTurn(t.uploadAll, t.settle, t.writeState)(ctx)
 	}
-	saved, err := t.savedIDs(ctx)
-	if err != nil {
-		return err
+	t.counts.add("Workload", "declared edits")
+	if t.random.IntN(5) == 0 {
+		return inTurn(t.overtake, t.settle)(ctx)
 	}
-	t.checker.checkSettled(t.design, t.cloud.Live(t.name()), saved)
-	for range t.design.imports {
-		t.counts.add("Recovery", "resources adopted by the printed import blocks")
-	}
-	if !t.uploads {
-		t.counts.add("Workload", "declared edits that settled")
-		return nil
-	}
-	t.counts.add("Workload", "uploads that settled")
-	return t.writeState(ctx)
+	return t.settle(ctx)
 }
 
-func (t *team) declare(ctx context.Context) error {
-	header := func(kind protocol.Kind, name string) protocol.Header {
-		return protocol.Header{APIVersion: protocol.APIVersion, Kind: kind, Metadata: protocol.Metadata{Name: name}}
-	}
-	spec := workspace.Spec{Pool: poolName, Profiles: []string{"ledger"}, Engine: coreengine.Choice{Binary: t.binary}, Approval: workspace.ApproveAuto}
-	if !t.uploads {
-		spec.Module, spec.Files = module, t.design.files()
-	}
-	docs := protocol.Documents{
-		Profiles:   []protocol.Profile{{Header: header(protocol.KindProfile, "ledger"), Spec: workspace.Profile{Env: map[string]string{"PROBE_LEDGER": t.cloud.url}}}},
-		Workspaces: []protocol.Workspace{{Header: header(protocol.KindWorkspace, t.name()), Spec: spec}},
-	}
-	_, err := persist(ctx, func() (protocol.ApplyResponse, error) {
-		return t.client.Apply(ctx, protocol.ApplyRequest{Documents: docs})
+func (t *team) uploadAll(ctx context.Context) error { return t.upload(ctx, tfe.RunCreateOptions{}) }
+
+// overtake makes the next edit while the last is being applied.
+func (t *team) overtake(ctx context.Context) error {
+	return t.follow(ctx, func(st *protocol.WorkspaceStatus) (bool, error) {
+		if st.Run == nil || st.Run.Status != run.Applying || len(t.design.imports) > 0 {
+			return !st.Busy, nil
+		}
+		t.design.edit(t.random)
+		t.checker.history.ask(t.design)
+		t.counts.add("Workload", "edits during an apply")
+		return true, t.declare(ctx)
 	})
+}
+
+// requestDelete asks for the workspace to be deleted. A repeated request may find it gone.
+func (t *team) requestDelete(ctx context.Context, req protocol.DeleteRequest) error {
+	_, err := persist(ctx, func() (protocol.DeleteResponse, error) {
+		return t.client.Delete(ctx, protocol.KindWorkspace, t.name, req)
+	})
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	}
 	return err
 }
 
 func (t *team) remove(ctx context.Context) error {
 	t.deleting = true
-	_, err := persist(ctx, func() (protocol.DeleteResponse, error) {
-		return t.client.Delete(ctx, protocol.KindWorkspace, t.name(), protocol.DeleteRequest{})
-	})
-	if err != nil && !fault.Is(err, fault.NotFound) {
+	t.checker.history.askDestroy(t.owner())
+	if err := t.requestDelete(ctx, protocol.DeleteRequest{}); err != nil {
 		return err
 	}
-	err = t.follow(ctx, func(st *protocol.WorkspaceStatus) (bool, error) {
-		if st == nil {
-			return true, nil
-		}
-		return false, t.hurry(ctx, st)
-	})
-	if err == nil {
-		t.checker.checkSettled(&design{Owner: t.name()}, t.cloud.Live(t.name()), nil)
-		t.counts.add("Workload", "deletes that finished")
+	err := t.settle(ctx)
+	if !errors.Is(err, errGone) {
+		return errors.Join(err, errors.New("the workspace was not deleted"))
 	}
-	return err
-}
-
-// hurry cuts short the back-off after a failure, while there are faults to come. It is no repair:
-// a failure that would not be retried unaided is a violation, and nothing is hurried at the end.
-func (t *team) hurry(ctx context.Context, st *protocol.WorkspaceStatus) error {
-	switch failed := st.Phase == workspace.Failed || st.Reason == "DestroyFailed"; {
-	case !st.RetryAt.IsZero() && !st.Busy && !t.isCalm():
-		// It is refused if the workspace has moved on meanwhile.
-		_, _ = t.client.Act(ctx, t.name(), protocol.Retry)
-		t.counts.add("Workload", "back-offs cut short")
-	case failed && st.RetryAt.IsZero() && !st.Busy:
-		t.checker.violate(settles, "%s waits for a person, and is not held: %s", t.name(), st.Message)
-	}
-	return context.Cause(ctx)
-}
-
-// follow watches the workspace, and deals with its holds, until step says that it is done. A workspace that is gone has no status.
-func (t *team) follow(ctx context.Context, step func(*protocol.WorkspaceStatus) (bool, error)) error {
-	defer t.checker.waiting.Delete(t.name())
-	for ; ; sleep.For(ctx, 200*time.Millisecond) {
-		st, err := t.observe(ctx)
-		done := false
-		switch {
-		case err != nil:
-		case st != nil && st.Phase == workspace.Held:
-			err = t.recover(ctx, st)
-		default:
-			if t.held != "" {
-				t.counts.add("Holds", "lifted by the worker's return")
-				t.held = ""
-			}
-			done, err = step(st)
-		}
-		if done || err != nil {
-			return err
-		}
-	}
-}
-
-// observe reads the workspace's status from any server, and checks its serial and its lock.
-func (t *team) observe(ctx context.Context) (*protocol.WorkspaceStatus, error) {
-	ws, err := persist(ctx, func() (protocol.Workspace, error) {
-		return protocol.Get[protocol.Workspace](ctx, t.client, protocol.KindWorkspace, t.name())
-	})
-	if fault.Is(err, fault.NotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	t.id = ws.Metadata.ID
-	t.checker.observe(t.name(), t.id, ws.Status, t.serial, t.locking)
-	t.serial = ws.Status.State.Serial
-	return ws.Status, context.Cause(ctx)
+	t.counts.add("Workload", "deletes that finished")
+	return nil
 }

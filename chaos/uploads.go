@@ -8,11 +8,11 @@ import (
 	"crypto/md5"
 	"encoding/base64"
 	"fmt"
+	"strconv"
 
 	tfe "github.com/hashicorp/go-tfe"
 
 	"furrow/internal/archive"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
@@ -25,9 +25,15 @@ func (t *team) hcp(ctx context.Context) (*tfe.Client, error) {
 	})
 }
 
+// upload applies the design as the stock CLI would with these options.
+func (t *team) upload(ctx context.Context, options tfe.RunCreateOptions) error {
+	t.submitted = ""
+	return t.follow(ctx, func(st *protocol.WorkspaceStatus) (bool, error) { return t.drive(ctx, st, options) })
+}
+
 // drive does what a person at the stock CLI does next, and reports whether their upload has been applied.
 // A request that fails may have worked, which the next look at the workspace shows.
-func (t *team) drive(ctx context.Context, st *protocol.WorkspaceStatus) (bool, error) {
+func (t *team) drive(ctx context.Context, st *protocol.WorkspaceStatus, options tfe.RunCreateOptions) (bool, error) {
 	r := st.Run
 	switch {
 	case r != nil && r.Confirmable && r.ID == t.submitted:
@@ -35,15 +41,15 @@ func (t *team) drive(ctx context.Context, st *protocol.WorkspaceStatus) (bool, e
 	case r != nil && r.Confirmable:
 		_, _ = t.client.ActOnRun(ctx, r.ID, protocol.Discard)
 	case r != nil && !r.Done:
-	case r != nil && r.ID == t.submitted && r.Status == run.Applied:
+	case r != nil && r.ID == t.submitted && (r.Status == run.Applied || r.Status == run.PlannedAndFinished):
 		return true, nil
 	default:
-		return false, t.submit(ctx)
+		return false, t.submit(ctx, options)
 	}
 	return false, nil
 }
 
-func (t *team) submit(ctx context.Context) error {
+func (t *team) submit(ctx context.Context, options tfe.RunCreateOptions) error {
 	tree := map[string][]byte{"main.tf": []byte(module)}
 	for name, content := range t.design.files() {
 		tree[name] = []byte(content)
@@ -63,12 +69,14 @@ func (t *team) submit(ctx context.Context) error {
 	}
 	var r *tfe.Run
 	if err == nil {
-		r, err = client.Runs.Create(ctx, tfe.RunCreateOptions{Workspace: &tfe.Workspace{ID: t.id}, ConfigurationVersion: cv})
+		options.Workspace, options.ConfigurationVersion = &tfe.Workspace{ID: t.id}, cv
+		options.Variables = []*tfe.RunVariable{{Key: "value", Value: strconv.Quote(t.design.value)}}
+		r, err = client.Runs.Create(ctx, options)
 	}
 	if err == nil {
 		t.submitted = r.ID
 	} else {
-		t.checker.waiting.Store(t.name(), "submitting a run: "+err.Error())
+		t.said = "submitting a run: " + err.Error()
 	}
 	return context.Cause(ctx)
 }
@@ -89,7 +97,8 @@ func (t *team) writeState(ctx context.Context) error {
 		}
 		err := t.follow(ctx, func(st *protocol.WorkspaceStatus) (bool, error) {
 			if st.Run.Confirmable {
-				return t.drive(ctx, st)
+				_, _ = t.client.ActOnRun(ctx, st.Run.ID, protocol.Discard) // It is one whose answer was lost.
+				return false, nil
 			}
 			if st.LockedBy != "" {
 				_, _ = client.Workspaces.Unlock(ctx, t.id) // The next look shows whether it worked.
@@ -123,20 +132,4 @@ func (t *team) pushNextSerial(ctx context.Context, client *tfe.Client) (bool, er
 		t.counts.add("Workload", "state writes under a person's lock")
 	}
 	return refusal == nil, nil
-}
-
-func (t *team) pull(ctx context.Context) ([]byte, error) {
-	return persist(ctx, func() ([]byte, error) { return t.client.PullState(ctx, t.name(), "") })
-}
-
-// savedIDs returns the IDs in the workspace's current state file.
-func (t *team) savedIDs(ctx context.Context) (map[string]bool, error) {
-	raw, err := t.pull(ctx)
-	if fault.Is(err, fault.NotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	file, err := readStateFile(raw)
-	return file.ids(), err
 }

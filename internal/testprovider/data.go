@@ -23,6 +23,7 @@ type dataSource struct {
 var dataSources = []dataSource{
 	{"probe_read", func(_ context.Context, name string) (string, error) { return read(name) }},
 	{"probe_random", func(context.Context, string) (string, error) { return rand.Text(), nil }},
+	{"probe_draw", draw},
 	{"probe_cached", readOnce},
 	{"probe_slow", awaitFile},
 	{"probe_copy", copyFile},

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -21,6 +22,7 @@ import (
 )
 
 // objectResource is an object in the ledger at PROBE_LEDGER. As in a real cloud, each create makes another, with a new ID.
+// It can be seen only with the PROBE_ACCOUNT and the provider's region that made it.
 type objectResource struct{}
 
 type objectModel struct {
@@ -50,6 +52,7 @@ var errNoObject = errors.New("the ledger has no such object")
 // most providers, too, see a request through.
 func (m *objectModel) call(method string) error {
 	o := ledger.Object{Owner: m.Owner.ValueString(), Name: m.Name.ValueString(), Shape: m.Shape.ValueString(), Value: m.Value.ValueString()}
+	o.Place = os.Getenv("PROBE_ACCOUNT") + region
 	body, err := json.Marshal(o)
 	if err != nil {
 		return err
@@ -71,6 +74,17 @@ func (m *objectModel) call(method string) error {
 	}
 	*m = objectModel{types.StringValue(o.ID), types.StringValue(o.Owner), types.StringValue(o.Name), types.StringValue(o.Shape), types.StringValue(o.Value)}
 	return nil
+}
+
+// draw asks the ledger for a value that begins with prefix. Each answer is new, until an object has one of them.
+func draw(_ context.Context, prefix string) (string, error) {
+	resp, err := http.Get(os.Getenv("PROBE_LEDGER") + ledger.DrawPath + "?prefix=" + url.QueryEscape(prefix))
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	value, err := io.ReadAll(resp.Body)
+	return string(value), err
 }
 
 func (objectResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {

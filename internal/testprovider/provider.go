@@ -18,10 +18,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// directory is the process's configuration. As in many real providers, a second Configure replaces the first.
-var directory string
+// directory and region are the process's configuration. As in many real providers, a second Configure replaces the first.
+var directory, region string
 
 type probe struct{}
 
@@ -30,7 +31,10 @@ func (probe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provi
 }
 
 func (probe) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
-	resp.Schema.Attributes = map[string]schema.Attribute{"directory": schema.StringAttribute{Optional: true}}
+	resp.Schema.Attributes = map[string]schema.Attribute{
+		"directory": schema.StringAttribute{Optional: true},
+		"region":    schema.StringAttribute{Optional: true},
+	}
 }
 
 func (probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
@@ -39,6 +43,9 @@ func (probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp 
 	if configured != nil {
 		directory = *configured
 	}
+	var place types.String
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("region"), &place)...)
+	region = place.ValueString()
 }
 
 func (probe) Resources(context.Context) []func() resource.Resource {

@@ -1,0 +1,107 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/gate"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+)
+
+// applyRefused applies documents that must be refused.
+func (t *team) applyRefused(ctx context.Context, tweaks ...tweak) error {
+	if err := t.refused(ctx, t.apply(ctx, t.papers(tweaks...))); err != nil {
+		return err
+	}
+	return t.correct(ctx)
+}
+
+func (t *team) inStaging(p *papers) { p.Set = "staging/" + t.owner() }
+
+func (t *team) copyDirectory(ctx context.Context) error {
+	return t.applyRefused(ctx, t.inStaging, t.replacing("base", "top"))
+}
+
+func (t *team) applyOldPrintout(ctx context.Context) error {
+	if t.earlier == nil {
+		if err := t.change(ctx); err != nil {
+			return err
+		}
+	}
+	return t.applyRefused(ctx, func(p *papers) { p.Workspaces[0] = t.earlier.printout })
+}
+
+func (t *team) applyCutFile(ctx context.Context) error {
+	return t.applyRefused(ctx, func(p *papers) {
+		*p.spec() = workspace.Spec{}
+		p.Origins = []protocol.DocumentOrigin{{Kind: protocol.KindWorkspace, Name: t.name, Blank: true}}
+	})
+}
+
+func (t *team) dropSecretKey(ctx context.Context) error {
+	return t.applyRefused(ctx, func(p *papers) { p.Secrets[0].Spec.Data = map[string]string{"tokne": "correct-horse"} })
+}
+
+// pruneSparing prunes with documents that lack something, and expects that all is still there.
+func (t *team) pruneSparing(ctx context.Context, tweaks ...tweak) error {
+	if err := t.apply(ctx, t.papers(append(tweaks, prunes)...)); err != nil {
+		return err
+	}
+	st, err := t.rest(ctx)
+	if err != nil {
+		return err
+	}
+	if st.Phase == workspace.Deleting || waits(st) {
+		return t.unstopped("the prune did not spare the workspace")
+	}
+	_, err = persist(ctx, func() (protocol.Secret, error) {
+		return protocol.Get[protocol.Secret](ctx, t.client, protocol.KindSecret, t.owner())
+	})
+	if fault.Is(err, fault.NotFound) {
+		return t.unstopped("the prune deleted a Secret that is in use")
+	}
+	if err != nil {
+		return err
+	}
+	t.counts.add("Mistakes stopped by", "a prune that spared")
+	return t.correct(ctx)
+}
+
+func withoutWorkspace(p *papers) { p.Workspaces = nil }
+
+func (t *team) pruneSecret(ctx context.Context) error {
+	return t.pruneSparing(ctx, func(p *papers) { p.Secrets = nil })
+}
+
+func (t *team) pruneWorkspace(ctx context.Context) error {
+	return t.pruneSparing(ctx, withoutWorkspace)
+}
+
+func (t *team) pruneCopy(ctx context.Context) error {
+	if err := t.apply(ctx, t.papers(t.inStaging)); err != nil {
+		return err
+	}
+	return t.pruneSparing(ctx, t.inStaging, withoutWorkspace)
+}
+
+// called returns an action after which the team's documents and commands use another name for the workspace.
+func (t *team) called(name string) action {
+	return func(context.Context) error {
+		t.name, t.earlier = name, nil
+		return nil
+	}
+}
+
+// rename expects both the second copy and the destroy of the first to wait.
+func (t *team) rename(ctx context.Context) error {
+	old, fresh := t.name, t.name+"r"
+	return inTurn(
+		t.called(fresh), t.declaring(prunes), t.meets(gate.LikelyRename),
+		t.called(old), t.meets(gate.LikelyRename),
+		t.called(fresh), t.declaring(func(p *papers) { p.spec().RenamedFrom = old }), t.settle,
+		t.correct,
+	)(ctx)
+}
