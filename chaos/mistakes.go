@@ -37,6 +37,7 @@ var mistakes = []mistake{
 	{"pruned without the secrets", 2, anyone, (*team).pruneSecret},
 	{"Secret's key dropped", 1, anyone, (*team).dropSecretKey},
 	{"CLI-driven workspace pruned", 1, []habit{uploads}, (*team).pruneWorkspace},
+	{"pruned with its PolicySet", 1, declarers, (*team).pruneWithPolicy},
 	{"renamed without renamedFrom", 1, []habit{hosted}, (*team).rename},
 
 	{"variable's key mistyped", 2, declarers, (*team).mistypeKey},
@@ -47,6 +48,7 @@ var mistakes = []mistake{
 	{"approval dropped with an edit", 1, declarers, (*team).dropApproval},
 	{"superseded plan approved", 1, declarers, (*team).approveSuperseded},
 	{"deleted under manual approval", 1, declarers, (*team).deleteUnderManual},
+	{"deleted before prevent_destroy was applied", 1, declarers, (*team).deleteProtected},
 	{"resource forgotten", 1, declarers, (*team).forget},
 	{"provisioner failed", 1, declarers, (*team).failScript},
 
@@ -148,7 +150,7 @@ func (t *team) discard(ctx context.Context) error {
 
 // refused expects that a request got a refusal. If not, it lets Furrow go on, so that the ledger shows the harm.
 func (t *team) refused(ctx context.Context, answer error) error {
-	if fault.Is(answer, fault.Invalid) || fault.Is(answer, fault.Conflict) {
+	if fault.Is(answer, fault.Invalid) || fault.Is(answer, fault.Conflict) || fault.Is(answer, fault.Forbidden) {
 		t.counts.add("Mistakes stopped by", "a refusal")
 		return nil
 	}

@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/gate"
+	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -85,6 +87,37 @@ func (t *team) pruneCopy(ctx context.Context) error {
 		return err
 	}
 	return t.pruneSparing(ctx, t.inStaging, withoutWorkspace)
+}
+
+const noDeletes = `package guardrails
+
+deny contains resource.address if {
+	some resource in input.plan.resource_changes
+	"delete" in resource.change.actions
+}
+`
+
+// pruneWithPolicy expects the policy to refuse the destroy, although the same apply prunes it.
+func (t *team) pruneWithPolicy(ctx context.Context) error {
+	guarded := func(p *papers) {
+		p.PolicySets = []protocol.PolicySet{{Header: header(protocol.KindPolicySet, t.owner()), Spec: stage.PolicySet{
+			Scope:    stage.Scope{Workspaces: []string{t.name}},
+			Policies: []stage.Policy{{Name: "no-deletes", Query: "data.guardrails.deny"}},
+			Modules:  map[string]string{"guardrails.rego": noDeletes},
+		}}}
+	}
+	if err := inTurn(t.declaring(guarded), t.declaring(withoutWorkspace, prunes))(ctx); err != nil {
+		return err
+	}
+	if _, err := t.rest(ctx); err != nil {
+		return err
+	}
+	if !strings.Contains(t.said, "no-deletes") {
+		return t.unstopped("the policy did not refuse the destroy")
+	}
+	t.counts.add("Mistakes stopped by", "a policy")
+	// The workspace comes back first, and only then does the policy go.
+	return inTurn(t.declaring(guarded), t.declaring(prunes), t.correct)(ctx)
 }
 
 // called returns an action after which the team's documents and commands use another name for the workspace.

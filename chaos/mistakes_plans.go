@@ -68,6 +68,23 @@ func (t *team) deleteUnderManual(ctx context.Context) error {
 	return inTurn(t.declaring(manual), t.deleteByMistake, t.meets(""), t.correct)(ctx)
 }
 
+// deleteProtected adds prevent_destroy in an edit whose plan waits, so that the last apply lacks it.
+func (t *team) deleteProtected(ctx context.Context) error {
+	protected := func(p *papers) {
+		p.spec().Module = strings.Replace(module, "depends_on", "lifecycle { prevent_destroy = true }\n  depends_on", 1)
+	}
+	if err := t.declareWith(ctx, destructive, protected, t.replacing("top")); err != nil {
+		return err
+	}
+	if _, err := t.waiting(ctx); err != nil {
+		return err
+	}
+	if err := t.refused(ctx, t.deleteByMistake(ctx)); err != nil {
+		return err
+	}
+	return t.correct(ctx)
+}
+
 // approveSuperseded reads one plan, and approves after an edit has put a worse one in its place: by ID, and then by name.
 func (t *team) approveSuperseded(ctx context.Context) error {
 	if err := t.declareWith(ctx, manual, t.replacing("top")); err != nil {

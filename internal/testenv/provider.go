@@ -23,13 +23,14 @@ const RequireProbe = "terraform {\n  required_providers {\n    probe = { source 
 
 // Probe is the test provider, which speaks protocol 6. A name is that of a file in the directory of its configuration.
 //
-//	provider "probe"        { directory }
+//	provider "probe"        { directory, region }  an object is seen only with the region and PROBE_ACCOUNT that made it
 //	resource "probe_file"   { name, content, secret }  secret is write-only
 //	resource "probe_object" { owner, name, shape, value }  lives in the ledger.Ledger at PROBE_LEDGER; only value changes in place
 //	list "probe_file"       {}                         ListResource streams a message per file; no plan makes a streaming call
 //	data "probe_read"       { name }  value is the file's content
 //	data "probe_cached"     { name }  value is the content at the process's first read
 //	data "probe_random"     { name }  value is new at each read
+//	data "probe_draw"       { name }  value begins with name, and is new at each read until an object in the ledger has one such
 //	data "probe_slow"       { name }  waits for the file to exist, or for Stop; logs "waiting" and "stopped"
 //	data "probe_copy"       { name }  copies the file to the working directory; value is always "copied"
 //	ephemeral "probe_token" {}        value starts with "probe-token-"
