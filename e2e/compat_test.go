@@ -192,11 +192,7 @@ func newCompatStores(t *testing.T) map[string]stateStore {
 	stores, _ := newStateStores(t)
 	s3 := stores["s3"]
 	moto := s3.ObjectStore.(*testenv.AWS)
-	const table = `{"TableName": "locks", "BillingMode": "PAY_PER_REQUEST", "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
-		"AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}]}`
-	motoAccount{t, moto}.ask("dynamodb", table, http.Header{
-		"Content-Type": {"application/x-amz-json-1.0"}, "X-Amz-Target": {"DynamoDB_20120810.CreateTable"},
-	})
+	createLockTable(t, moto.URL)
 	s3.backend = "{s3: {bucket: states, dynamodbTable: locks, endpoint: " + quote(moto.URL) + "}}"
 	stores["s3"] = s3
 	return stores

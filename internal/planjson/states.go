@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/hashicorp/go-version"
-
+	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
@@ -40,9 +39,6 @@ func (c StateChange) Draw(withhold bool) run.Change {
 	drawn.Diff = drawing.resource(c.before, c.after, &shape{}, nil)
 	return withoutUnusedPaths(drawn)
 }
-
-// marksSchemasSince is a version by which both engines mark, in state, what a provider's schema calls sensitive.
-const marksSchemasSince = "1.11.0"
 
 type stateFile struct {
 	EngineVersion string `json:"terraform_version"`
@@ -86,8 +82,9 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 		if f.Encryption != "" {
 			return diff, fault.New(fault.Invalid, "the state is encrypted by OpenTofu, so it cannot be compared")
 		}
-		wrote, err := version.NewVersion(f.EngineVersion)
-		diff.Unmarked = diff.Unmarked || len(f.Resources) > 0 && (err != nil || wrote.LessThan(version.Must(version.NewVersion(marksSchemasSince))))
+		if len(f.Resources) > 0 && !f.marked() {
+			diff.Unmarked = true
+		}
 		files[i] = f.sides()
 		for _, s := range files[i] {
 			secrets = s.sensitiveLeaves(secrets)
@@ -111,6 +108,13 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 		diff.Changes = append(diff.Changes, StateChange{Address: maskAddress(address, m), Action: action, before: old, after: now, masker: m})
 	}
 	return diff, nil
+}
+
+// marked reports whether the file marks all that is sensitive. It gives a version, but does not say of which engine.
+func (f stateFile) marked() bool {
+	terraform := engine.Choice{Binary: engine.Terraform, Version: f.EngineVersion}
+	tofu := engine.Choice{Binary: engine.Tofu, Version: f.EngineVersion}
+	return terraform.Has(engine.MarkedState) && tofu.Has(engine.MarkedState)
 }
 
 // sides returns the file's instances and outputs by address.

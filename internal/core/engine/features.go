@@ -26,6 +26,9 @@ const (
 	ForgetErrors Feature = "-suppress-forget-errors"
 	// TofuFiles is the reading of .tofu and .tofu.json files.
 	TofuFiles Feature = ".tofu files"
+	// MarkedState is the marking, in a state file, of what a provider's schema calls sensitive.
+	// Its row has versions that are known to do so. Some earlier ones may too.
+	MarkedState Feature = "sensitive attributes that are marked in state"
 	// GenerateConfig is plan's -generate-config-out.
 	GenerateConfig Feature = "-generate-config-out"
 	// Query is the query command.
@@ -68,6 +71,7 @@ var since = map[Feature]firstVersions{
 	EncryptionVariables: {terraform: never, tofu: "1.8.0"},
 	ForgetErrors:        {terraform: never, tofu: "1.12.0"},
 	TofuFiles:           {terraform: never, tofu: "1.8.0"},
+	MarkedState:         {terraform: "1.11.0", tofu: "1.11.0"},
 	GenerateConfig:      {terraform: "1.5.0", tofu: "1.6.0"},
 	Query:               {terraform: "1.14.0", tofu: never},
 	Tests:               {terraform: "1.6.0", tofu: "1.6.0"},
