@@ -28,7 +28,8 @@ func (j *job) beginEvidence(root *tfmodule.Root) {
 	switch root.BackendType {
 	case "", "local":
 	case "cloud", "remote":
-		host := cmp.Or(root.Hostname, j.Inputs.Env["TF_CLOUD_HOSTNAME"], defaultCloudHost)
+		// A stock CLI that came here by a block with no hostname had it from its own environment, which no run gets.
+		host := cmp.Or(root.Hostname, j.Inputs.Hostname, j.Inputs.Env["TF_CLOUD_HOSTNAME"], defaultCloudHost)
 		own := slices.Concat(j.Hostnames, cliconfig.Hostnames(j.spool.Settings.ServerURL), []string{genericHostname, j.Inputs.Hostname})
 		if !slices.Contains(own, strings.ToLower(host)) {
 			j.result.Evidence.ModuleHost = host
