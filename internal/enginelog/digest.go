@@ -152,7 +152,7 @@ func (d *Digest) closeError() {
 	if d.open == nil {
 		return
 	}
-	if d.first == nil {
+	if d.first == nil || d.open.explains(d.first) {
 		d.first = d.open
 	}
 	d.throttled = d.throttled || d.open.throttled()
@@ -175,11 +175,11 @@ func clip(text string) string {
 	return strings.Clone(text[:maxErrorText])
 }
 
-// Failure describes the first error in one line, or returns "" if there was none. Terminal says that
-// the same inputs would give that error again. Throttled says that any error came from a rate limit.
+// Failure describes the first error, or a later one that caused it, in one line. It returns "" if there was none.
+// Terminal says that the same inputs would give that error again. Throttled says that any error came from a rate limit.
 func (d *Digest) Failure() (message string, terminal, throttled bool) {
 	first := d.first
-	if first == nil {
+	if first == nil || d.open != nil && d.open.explains(first) {
 		first = d.open
 	}
 	if first == nil {

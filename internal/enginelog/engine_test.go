@@ -114,6 +114,27 @@ func TestFailures(t *testing.T) {
 	})
 }
 
+func TestABrokenVariableFileIsNamedAsTheCause(t *testing.T) {
+	cases := []struct{ name, content, want string }{
+		{"z.tfvars", "v = var.other", "z.tfvars:1: Variables not allowed"},
+		{"z.json", `{"v": 1,}`, "z.json:1: Trailing comma in object"},
+		{"z.json", `{"v": 'a'}`, "z.json:1: "},
+		{"z.json", "\ufeff{}", "z.json:1: Invalid start of value"},
+	}
+	eachEngine(t, func(t *testing.T, engine string) {
+		for _, c := range cases {
+			m := newModule(t, engine, `variable "v" {}`)
+			m.write(c.name, c.content)
+			for _, format := range []string{"-no-color", "-json"} {
+				message, terminal, _ := digest(m.log("plan", format, "-var-file="+c.name)).Failure()
+				if !strings.HasPrefix(message, c.want) || !terminal {
+					t.Errorf("%q with %s gives %q, terminal %t", c.content, format, message, terminal)
+				}
+			}
+		}
+	})
+}
+
 func TestInitFailures(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		m := newModule(t, engine, `resource "null_resource" "a" {}`)

@@ -21,6 +21,7 @@ var terminalSummary = anyOf(`(?i)^`,
 	`Unbalanced parentheses`, `Extra characters after `, `Extraneous `, `Unexpected (?:end of|"?\w+"? (?:block|directive))`, `Root value must be object`,
 	`Missing (?:newline|item separator|attribute|argument separator|key/value|false expression|expression|name for|close brac|brace|value|map element|property|JSON)`,
 	`Invalid (?:expression|character|escape sequence|multi-line string|string literal|number literal|block definition|single-argument|argument name|'for' |JSON|template)`,
+	`Invalid (?:start of value|array value|object property name)`, `Trailing comma in `, `Mismatched brac`, `Missing object value`,
 	// Blocks and arguments.
 	`Unsupported (?:argument|attribute|block type|operator)`, `Missing required (?:argument|attribute|provider)`, `Duplicate `, `Reserved `,
 	`(?:Insufficient|Too many) \w+ blocks`, `Incorrect attribute value type`, `Conflicting configuration arguments`,
@@ -46,6 +47,14 @@ var terminalDetail = anyOf(``,
 	`no available releases match the given constraints`,
 	`does not have a provider named`,
 )
+
+// followOn matches the errors that the engines add when they cannot read a file, and may list before the cause.
+var followOn = anyOf(`^`, `No value for required variable`, `Root value must be object`)
+
+// explains reports whether d, which came later, is the likely cause of first.
+func (d *Diagnostic) explains(first *Diagnostic) bool {
+	return followOn.MatchString(first.Summary) && !followOn.MatchString(d.Summary) && d.terminal()
+}
 
 var throttling = anyOf(`\b`,
 	// AWS. LimitExceeded alone is a quota, which waiting does not lift.

@@ -55,6 +55,19 @@ func TestAllow(t *testing.T) {
 	}
 }
 
+func TestAVersionThatOnlyTerraformHasSuggestsIt(t *testing.T) {
+	for text, want := range map[string]bool{"1.5.7": true, "~> 1.5.0": true, "0.13.7": false} {
+		request, err := ParseRequest(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = request.CheckSupported(Tofu, nil)
+		if !fault.Is(err, fault.Invalid) || strings.Contains(err.Error(), "spec.engine.binary") != want {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 func TestSolvePassesOverWhatIsTooOld(t *testing.T) {
 	available := []string{"0.13.7", "1.0.11", "1.1.9", "1.5.7"}
 	for _, c := range []struct {

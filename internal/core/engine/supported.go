@@ -42,6 +42,10 @@ func (r Request) allow(binary Binary, f Feature) error {
 // allows only versions that are too old to run.
 func (r Request) CheckSupported(binary Binary, required []Requirement) error {
 	if err := r.allow(binary, Supported); err != nil {
+		// OpenTofu is the default, and a version from before it began is most likely Terraform's.
+		if binary == Tofu && r.allow(Terraform, Supported) == nil {
+			err = fault.New(fault.Invalid, "%v, or set spec.engine.binary to terraform", err)
+		}
 		if r.File != "" {
 			return fault.New(fault.Invalid, "%s: %v", r.File, err)
 		}

@@ -69,6 +69,7 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 			j.say("%s", advice)
 			f.message, f.terminal = f.message+"\n"+advice, true
 		}
+		j.adviseWorkingDirectory(f)
 		return f
 	}
 	// An apply uses the backend that is in its plan.
@@ -76,6 +77,20 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 		return err
 	}
 	return install.Collect()
+}
+
+// moduleAbove matches init's error about a local module that is missing from a directory above the root.
+var moduleAbove = regexp.MustCompile(`Unreadable module directory.* lstat \.\.[/:]`)
+
+// adviseWorkingDirectory explains a module that the stock CLI finds on its own machine, and did not upload.
+func (j *job) adviseWorkingDirectory(f *failure) {
+	if j.Inputs.Hostname == "" || filepath.Clean(j.Inputs.Subdir) != "." || !moduleAbove.MatchString(f.message) {
+		return
+	}
+	const advice = "The CLI uploaded only the current directory. For ../ modules, apply a Workspace document whose " +
+		"spec.workingDirectory is this directory's path from the top of the repository, such as envs/prod."
+	j.say("%s", advice)
+	f.message += "\n" + advice
 }
 
 // missingWorkspace matches init's refusal of a CLI workspace that the backend does not list, and its offer to choose another.
