@@ -109,8 +109,8 @@ resource "local_file" "f" {
 	s.settle(app("vars: {days: 365}"))
 	equal(t, "the engine", string(s.declaredStatus("app").Engine.Binary), "terraform")
 
-	s.apply(app("vars: {dyas: 365}")).exits(0).says("dyas", `"days"`)
-	s.awaitGate("app", gate.InputLost, "days", "dyas")
+	s.apply(app("vars: {dais: 365}")).exits(0).says("dais", `"days"`)
+	s.awaitGate("app", gate.InputLost, "days", "dais")
 	made("365 nobody")
 
 	// Dropping it from the document is a wish.

@@ -117,7 +117,7 @@ func (w *world) print(name string) protocol.Workspace {
 func approving(approval workspace.Approval) workspace.Spec { return workspace.Spec{Approval: approval} }
 
 func TestAnotherSetMayNotChangeADocument(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		manual, auto := approving(workspace.ApproveManual), approving(workspace.ApproveAuto)
 		prod, staging := fromSet("infra/prod"), fromSet("infra/staging")
 		w.accepts(prod.workspace("app", manual).secret("db", "a").stack("shop", workspace.Child{Name: "front"}))
@@ -204,7 +204,7 @@ func TestAPrintedDocumentAppliesOnlyWhileItIsCurrent(t *testing.T) {
 }
 
 func TestACutOffDocumentEmptiesNothing(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		set := fromSet("prod")
 		blank := func(r batchOf, kind protocol.Kind, name string) batchOf {
 			r.Origins = []protocol.DocumentOrigin{{Kind: kind, Name: name, Blank: true}}

@@ -81,7 +81,7 @@ func TestAPrunedPolicyJudgesThePrunedWorkspace(t *testing.T) {
 }
 
 func TestARuleEditedWithThePruneStillGuards(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		set := fromSet("prod").pruning()
 		only := func(names ...string) stage.Scope { return stage.Scope{Workspaces: names} }
 		spec := workspace.Spec{Module: "#", Approval: workspace.ApproveAuto}

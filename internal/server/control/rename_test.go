@@ -107,7 +107,7 @@ func TestARenameStaysInEveryScope(t *testing.T) {
 }
 
 func TestRenamedFromOnANewServerStillLeadsFromTheOldName(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.accepts(fromSet("a").workspace("app", fedFrom("net")).workspace("vpc", formerly("net", module("1"))), "no workspace net to rename")
 		w.applies("vpc")
 		w.applies("app")
@@ -150,7 +150,7 @@ func TestARenameWithoutRenamedFromWaits(t *testing.T) {
 }
 
 func TestDependentsRenamedTogetherWaitToo(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		set := fromSet("prod").pruning()
 		w.accepts(set.workspace("app", fedFrom("net")).workspace("net", module("net")))
 		w.applies("net")
@@ -164,7 +164,7 @@ func TestDependentsRenamedTogetherWaitToo(t *testing.T) {
 }
 
 func TestOrdinaryAdditionsAreNoRenames(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		set := fromSet("prod").pruning()
 		spec := workspace.Spec{Module: "#", Approval: workspace.ApproveAuto}
 		w.accepts(set.workspace("a", spec))

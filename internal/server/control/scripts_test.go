@@ -129,7 +129,7 @@ func TestCallingOffADeleteStartsNothingThatHadStopped(t *testing.T) {
 }
 
 func TestADestroyWaitsIfNewerCodeMayProtectWhatItDestroys(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.converge("a", module("one"))
 		w.declare("a", module("two"))
 		w.askDelete("a")

@@ -56,10 +56,8 @@ func (c webClient) loginFor(u *url.URL) (username, password string, err error) {
 		text, err = os.ReadFile(file)
 		return err
 	})
-	if c.env["NETRC"] == "" && err != nil || errors.Is(err, fs.ErrNotExist) {
-		return "", "", nil
-	}
-	if err != nil {
+	// Most homes have no such file, and one that cannot be read gives no login.
+	if err != nil && c.env["NETRC"] != "" && !errors.Is(err, fs.ErrNotExist) {
 		return "", "", fmt.Errorf("read NETRC: %w", err)
 	}
 	logins, err := netrc.Parse(bytes.NewReader(text))
