@@ -30,7 +30,12 @@ its check blocks fails, and 1 if it could not be checked.`,
 				start = s.client.StartRepair
 			}
 			result, err := start(ctx, name, full)
-			for ticket := result.Ticket; err == nil && !result.Done; {
+			ticket, told := result.Ticket, ""
+			for err == nil && !result.Done {
+				if result.Waiting != "" && result.Waiting != told {
+					s.note("The check waits for a worker. %s", result.Waiting)
+				}
+				told = result.Waiting
 				result, err = persist(ctx, s.lost, func(ctx context.Context) (protocol.SyncResult, error) {
 					return s.client.AwaitSync(ctx, name, ticket)
 				})

@@ -142,6 +142,7 @@ type ProgressRequest struct {
 type SyncResult struct {
 	Ticket     string            `json:"ticket"`
 	Done       bool              `json:"done" doc:"Otherwise ask again, with the ticket."`
+	Waiting    string            `json:"waiting,omitempty" doc:"Why no worker can make the check now."`
 	Drifted    bool              `json:"drifted"`
 	Method     workspace.Method  `json:"method"`
 	Why        *run.Miss         `json:"why,omitempty" doc:"Why a full plan was needed."`

@@ -51,7 +51,11 @@ func (a api) workspaceRoutes() {
 				start = a.StartRepair
 			}
 			ticket, err := start(ctx, c, in.ref(), in.Full)
-			return protocol.SyncResult{Ticket: ticket}, err
+			if err != nil {
+				return protocol.SyncResult{}, err
+			}
+			waiting, err := a.WhyCheckWaits(ctx, c, in.ref())
+			return protocol.SyncResult{Ticket: ticket, Waiting: waiting}, err
 		})
 	route(a, "POST workspaces/{name}/plans", "start-plan", "Start a speculative plan of the spec, or of the latest upload",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Run, error) {

@@ -73,7 +73,15 @@ func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref Ref, ticke
 		})
 		return result.Done, err
 	})
+	if err == nil && !result.Done {
+		result.Waiting, err = s.WhyCheckWaits(ctx, c, ref)
+	}
 	return result, err
+}
+
+// WhyCheckWaits says so if no worker is there to make a check of the workspace. Otherwise it returns "".
+func (s *Service) WhyCheckWaits(ctx context.Context, c access.Caller, ref Ref) (string, error) {
+	return read(ctx, s, c, ref, s.missingWorker)
 }
 
 func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {

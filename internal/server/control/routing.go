@@ -81,14 +81,27 @@ func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *prot
 			return err
 		}
 	}
-	if served, err := tx.PoolIsServed(ws.PoolID, s.Now().Add(-pool.Silence)); served || err != nil {
+	missing, err := s.missingWorker(tx, ws)
+	if missing == "" {
 		return err
 	}
-	p, err := wantedPool(tx, ws)
-	name := cmp.Or(p, defaultPool()).Name
 	if queued && ws.Hold == nil {
 		*reason = "NoWorker"
 	}
-	*message += fmt.Sprintf(" Pool %s has no live worker of this version: upgrade any older one, or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name)
+	*message += " " + missing
 	return err
+}
+
+// missingWorker says what to do if no worker is there to take the workspace's jobs. Otherwise it returns "".
+func (s *Service) missingWorker(tx *store.Tx, ws *workspace.Workspace) (string, error) {
+	if ws.PoolID == pool.Nobody {
+		return "", nil
+	}
+	served, err := tx.PoolIsServed(ws.PoolID, s.Now().Add(-pool.Silence))
+	if served || err != nil {
+		return "", err
+	}
+	p, err := wantedPool(tx, ws)
+	name := cmp.Or(p, defaultPool()).Name
+	return fmt.Sprintf("Pool %s has no live worker of this version: upgrade any older one, or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name), err
 }

@@ -147,6 +147,10 @@ func conditionLook(c workspace.Condition) look {
 	switch {
 	case c.Type == "Ready" && c.Reason == "CLIDriven":
 		return look{tonePlain, "good", "Driven from the CLI"}
+	case c.Type == "Ready" && c.Reason == reconcile.ReasonAssertionFailed:
+		return look{toneWarn, "warn", "Up to date, but not healthy"}
+	case c.Reason == reconcile.ReasonAssertionFailed:
+		return look{toneWarn, "warn", "A check block fails"}
 	case c.Type == "Ready" && c.Status == yes:
 		return look{toneGood, "good", "Up to date"}
 	case c.Type == "Ready" && c.Status == no:
