@@ -28,6 +28,8 @@ var guards = map[string]guard{
 	"ack": {"internal/server/control/results.go", "newest[0].MD5 == v.MD5 && ", ""},
 	// A run that fails keeps its lock.
 	"unlock": {"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil", "ws.Lock.RunID == r.ID && ws.Hold == nil && r.Status != run.Errored"},
+	// A replacement whose destroy is in the state counts as finished, although its provider died in the create.
+	"halves": {"internal/worker/runner/suspects.go", "slices.Concat(log.Unfinished(), log.Failed())", "log.Unfinished()"},
 	// No plan waits at a gate.
 	"gates": {"internal/core/reconcile/decide.go", "case len(r.Gates) > 0:", "case false:"},
 	// Any set may change any document.

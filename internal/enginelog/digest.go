@@ -45,6 +45,8 @@ type resource struct {
 	pending   int
 	done      run.Action
 	createdID string
+	// failed says that a step ended in an error, whatever the others did.
+	failed bool
 	// provisioning is true from the start of a provisioner until its step ends.
 	provisioning bool
 }
@@ -211,6 +213,7 @@ func (d *Digest) end(address string, action run.Action) {
 	}
 	r.pending = max(r.pending-1, 0)
 	r.provisioning = false
+	r.failed = r.failed || action == ""
 	switch {
 	case r.done == run.Create && action == run.Delete, r.done == run.Delete && action == run.Create:
 		r.done = run.Replace
@@ -227,6 +230,11 @@ func (d *Digest) Started() []string {
 // Unfinished returns the addresses with a step that began, and neither completed nor failed.
 func (d *Digest) Unfinished() []string {
 	return d.addresses(func(r *resource) bool { return r.pending > 0 })
+}
+
+// Failed returns the addresses with a step that ended in an error. Another of their steps may have completed.
+func (d *Digest) Failed() []string {
+	return d.addresses(func(r *resource) bool { return r.failed })
 }
 
 func (d *Digest) addresses(keep func(*resource) bool) []string {

@@ -125,6 +125,26 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 	}
 }
 
+func TestReplacementWhoseSecondHalfFailedIsASuspect(t *testing.T) {
+	event := func(kind, action string) string {
+		return `{"@level":"info","@message":"m","@module":"tofu.ui","type":"` + kind + `","hook":{"resource":{"addr":"t.a"},"action":"` + action + `"}}`
+	}
+	prior := must(parseState([]byte(stateOf("1", resource("a", `"id":"1"`)))))
+	saved := must(parseState([]byte(stateOf("2", ""))))
+	for format, lines := range map[string][]string{
+		"JSON": {event("apply_start", "delete"), event("apply_complete", "delete"), event("apply_start", "create"), event("apply_errored", "create")},
+		"text": {"t.a: Destroying... [id=1]", "t.a: Destruction complete after 0s", "t.a: Creating...", "Error: Plugin did not respond", "", "  with t.a,"},
+	} {
+		var log enginelog.Digest
+		for _, line := range lines {
+			log.Add([]byte(line))
+		}
+		if got := unreflected(&log, prior, saved); !slices.Equal(got, []string{"t.a"}) {
+			t.Errorf("from a %s log, suspects = %q", format, got)
+		}
+	}
+}
+
 func TestUnreflected(t *testing.T) {
 	var log enginelog.Digest
 	for _, step := range []string{

@@ -38,7 +38,8 @@ func unreflected(log *enginelog.Digest, prior, saved stateFile) []string {
 			reflected[change.Address] = !existed || !bytes.Equal(old.id, now.id)
 		}
 	}
-	for _, address := range log.Unfinished() {
+	// The first half of a replacement may be in the state, while the second has failed after the cloud acted on it.
+	for _, address := range slices.Concat(log.Unfinished(), log.Failed()) {
 		reflected[address] = false
 	}
 	return slices.DeleteFunc(slices.Clone(log.Started()), func(address string) bool { return reflected[address] })
