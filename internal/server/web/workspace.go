@@ -137,7 +137,7 @@ func approvalWords(approval workspace.Approval) string {
 	case workspace.ApproveManual:
 		return "For every change"
 	default:
-		return "To delete or replace"
+		return "To delete, replace or forget"
 	}
 }
 
