@@ -69,7 +69,7 @@ screenshots:
 
 # ARGS changes it: make chaos ARGS='-seed 2 -faults 50'
 chaos:
-	scripts/tools.sh $(ENGINES) postgres
+	scripts/tools.sh $(ENGINES) postgres fake-gcs-server
 	go run ./chaos $(ARGS)
 
 demo: build

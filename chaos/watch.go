@@ -97,12 +97,17 @@ func waits(st *protocol.WorkspaceStatus) bool { return st.Run != nil && st.Run.C
 
 // settle returns when the workspace is Ready, and then compares the cloud with its state and design.
 func (t *team) settle(ctx context.Context) error {
-	if err := t.awaitReady(ctx); err != nil {
+	st, err := t.awaitReady(ctx)
+	if err != nil {
 		return err
 	}
 	saved, err := t.saved(ctx)
 	if err != nil {
 		return err
+	}
+	// A workspace that is taken for empty is deleted with no destroy.
+	if st.State.Resources < len(saved) {
+		return t.checker.violate(t.owner(), accounted, "Furrow counts %d resources in the state of %s, which has %d", st.State.Resources, t.owner(), len(saved))
 	}
 	if err := t.checker.checkSettled(t.design, t.cloud.Live(t.owner()), saved); err != nil {
 		return err
@@ -122,25 +127,25 @@ func (t *team) settle(ctx context.Context) error {
 	return inTurn(t.declare, t.settle)(ctx)
 }
 
-func (t *team) awaitReady(ctx context.Context) error {
+func (t *team) awaitReady(ctx context.Context) (*protocol.WorkspaceStatus, error) {
 	for {
 		st, err := t.rest(ctx)
 		switch {
 		case err != nil:
-			return err
+			return nil, err
 		case waits(st) && t.habit == uploads && !t.deleting:
 			_, _ = t.client.ActOnRun(ctx, st.Run.ID, protocol.Discard) // It is one whose answer was lost.
 		case waits(st):
 			t.review(ctx, st.Run.ID)
 			sleep.For(ctx, 100*time.Millisecond)
 		case st.Phase == workspace.Ready:
-			return nil
+			return st, nil
 		case st.Phase == workspace.Drifted, st.Reason == "CheckFailed":
 			if err := t.checkClean(ctx); err != nil {
-				return err
+				return nil, err
 			}
 		default:
-			return t.checker.violate(t.owner(), settles, "%s waits for a person, and is not held: %s", t.owner(), t.said)
+			return nil, t.checker.violate(t.owner(), settles, "%s waits for a person, and is not held: %s", t.owner(), t.said)
 		}
 	}
 }
