@@ -134,7 +134,7 @@ func TestApprovalIsOfOneExactPlan(t *testing.T) {
 	s.settle(world.doc("app", "vars: {v: one}"))
 	world.records("+app=one")
 
-	s.apply(world.doc("app", "vars: {v: two}"), "--wait").exits(2).says("NeedsApproval", "add 1, change 0 and destroy 1", "furrow approve app")
+	s.apply(world.doc("app", "vars: {v: two}"), "--wait").exits(2).says("NeedsApproval", "1 to add, 0 to change, 1 to destroy", "furrow approve app")
 	superseded := s.runs("app")[0].ID
 	s.run("furrow", "logs", "app", "-f").exits(2).says("1 to destroy")
 	s.apply(world.doc("app", "vars: {v: three}"), "--wait").exits(2)

@@ -1,6 +1,9 @@
 package e2e
 
-import "testing"
+import (
+	"os"
+	"testing"
+)
 
 func TestCommandsSayWhatReallyHappened(t *testing.T) {
 	t.Parallel()
@@ -33,4 +36,22 @@ resource "terraform_data" "last" { input = terraform_data.db.id }`
 	s.ok("furrow", "get", "workspace", "down").says("The old object is gone")
 	// This one changes no output, so the failure downstream is none of its doing.
 	s.apply(secret("five"), "--wait").exits(0)
+}
+
+func TestWaitFailsForAChangeThatIsNotLive(t *testing.T) {
+	t.Parallel()
+	s, world := newLedgerServer(t)
+	repo := newShell(t).in("infra")
+	commitSourceTree(repo, "one")
+	fromGit := sourceDoc("head", "git::file://"+repo.dir+"//app?ref=main")
+	s.settle(fromGit)
+	must(t, os.Rename(repo.path(".git"), repo.path("away")))
+	s.apply(fromGit, "--wait").exits(1).says("head still has what was applied before", "Could not fetch")
+
+	world.set("app.held")
+	s.apply(world.doc("app", "vars: {v: mine}", "approval: auto")).exits(0)
+	mine := s.start("furrow", "apply", "-f", "docs.yaml", "--wait").awaitOutput("applying")
+	s.apply(world.doc("app", "vars: {v: theirs}", "approval: auto")).exits(0)
+	mine.wait().exits(2).says("workspace/app was changed by another apply")
+	world.clear("app.held")
 }
