@@ -129,7 +129,7 @@ func (b *batch) apply() error {
 		return err
 	}
 	keepGuards := func() error { return b.keepGuards(before) }
-	return b.take(b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.checkCycles, b.auditResults, b.settle)
+	return b.take(b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.warnOfIdleFilters, b.checkCycles, b.auditResults, b.settle)
 }
 
 func (b *batch) take(steps ...func() error) error {

@@ -83,3 +83,33 @@ func reachedBy(tx *store.Tx, c access.Caller, orgID string, set protocol.Variabl
 	}
 	return reached[:maxOverrideSearch], nil
 }
+
+// warnOfIdleFilters names what a Notification asks for and no workspace is, since it would only stay silent.
+func (b *batch) warnOfIdleFilters() error {
+	for _, doc := range b.req.Notifications {
+		found, err := readableNamed(b.tx, b.caller, b.orgID, doc.Spec.Workspaces)
+		if err != nil {
+			return err
+		}
+		for _, name := range doc.Spec.Workspaces {
+			if !slices.ContainsFunc(found, func(ws *workspace.Workspace) bool { return ws.Name == name }) {
+				b.warn("Notification %s names workspace %s, which does not exist; check the spelling", doc.Metadata.Name, name)
+			}
+		}
+		filter := FleetFilter{}
+		for key, value := range doc.Spec.Labels {
+			filter.Labels = append(filter.Labels, LabelMatch{Name: key, Value: value})
+		}
+		if len(filter.Labels) == 0 {
+			continue
+		}
+		counts, err := b.tx.FleetCounts(b.caller, b.orgID, filter)
+		if err != nil {
+			return err
+		}
+		if len(counts) == 0 {
+			b.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling", doc.Metadata.Name)
+		}
+	}
+	return nil
+}

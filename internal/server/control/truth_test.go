@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
@@ -205,5 +206,24 @@ func TestAWatchFollowsASecretDownstreamAndSeesItSuperseded(t *testing.T) {
 		workers, err := w.Workers(t.Context(), admin, org)
 		must(t, err)
 		equal(t, "the workers after a clean stop", len(workers), 0)
+	})
+}
+
+func TestANotificationThatMatchesNothingIsWarnedOf(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		prod := document("app", module("app"))
+		prod.Metadata.Labels = map[string]string{"env": "prod"}
+		warnings := func(name, env string) int {
+			spec := notify.Spec{URL: "http://127.0.0.1/hook", Workspaces: []string{name}, Labels: map[string]string{"env": env}}
+			docs := protocol.Documents{
+				Workspaces:    []protocol.Workspace{prod},
+				Notifications: []protocol.Notification{{Header: header(protocol.KindNotification, "hooks"), Spec: spec}},
+			}
+			answer, err := w.Apply(t.Context(), admin, org, protocol.ApplyRequest{Documents: docs, DryRun: true})
+			must(t, err)
+			return len(answer.Warnings)
+		}
+		equal(t, "the warnings about a right filter", warnings("app", "prod"), 0)
+		equal(t, "the warnings about a misspelled one", warnings("ap", "prd"), 2)
 	})
 }
