@@ -127,7 +127,7 @@ func TestFirestartrStateIsAdoptedByItsKey(t *testing.T) {
 	equal(t, "whether the first plan has changes", status.Run.HasChanges, false)
 	equal(t, "the state after observing", string(aws.Get(t, bucket, key)), state)
 
-	move("values: {size: 2}", "policy: apply").exits(0)
+	move("values: {size: 2}", "policy: apply").exits(2)
 	s.ok("furrow", "approve", s.awaitGate("db-ws", gate.GuardWeakened, "policy observe").Run.ID)
 	status = s.awaitPhase("db-ws", workspace.Ready)
 	equal(t, "the resource's ID", string(status.Outputs["id"]), id)

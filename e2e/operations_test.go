@@ -16,7 +16,7 @@ import (
 func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
-	s.settle(world.doc("app", "vars: {v: one}")).exits(0)
+	s.settle(world.doc("app", "vars: {v: one}", "approval: auto")).exits(0)
 	world.records("+app=one")
 	firstKey := s.write(files{"first.key": s.host.read("key")}).path("first.key")
 
@@ -42,7 +42,7 @@ func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 	moved := newServer(t, database, "--key-file="+key, "FURROW_SANDBOX_ALLOW="+world.dir, "--log-format=json")
 	moved.process.says(`"level":"WARN","msg":"restored from a backup`)
 	moved.with("FURROW_TOKEN="+s.getenv("FURROW_TOKEN")).ok("furrow", "get", "workspace", "app").says("restored from a backup")
-	moved.apply(world.doc("app", "vars: {v: two}", "approval: auto")).exits(0)
+	moved.apply(world.doc("app", "vars: {v: two}", "approval: auto"), "--take-over").exits(0)
 	moved.awaitPhase("app", workspace.Waiting)
 	moved.run("furrow", "doctor").exits(1).says("furrow resume --all")
 	world.records("")

@@ -255,7 +255,7 @@ func (r release) checkDataDirectory(t *testing.T) {
 	const checked = "sync: {enabled: true, period: 3650d, policy: apply}"
 	s.settle(inlineDoc("hosted", releasedTeam, "vars: {v: 1.10}", checked))
 	s.publishes("hosted", `"1.1"`)
-	s.apply(inlineDoc("hosted", releasedTeam+"\n# An unrelated edit.", "vars: {v: 1.10}", checked)).exits(0)
+	s.apply(inlineDoc("hosted", releasedTeam+"\n# An unrelated edit.", "vars: {v: 1.10}", checked), "--take-over").exits(0)
 	s.ok("furrow", "approve", s.awaitGate("hosted", gate.Upgraded).Run.ID, "--wait")
 	s.publishes("hosted", `"1.10"`)
 	equal(t, "the place of the state", s.declaredStatus("hosted").State.Location, "Furrow")

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"furrow/internal/core/gate"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -266,7 +267,8 @@ func TestSyncIgnoresAddressesAndAttributes(t *testing.T) {
 	e.cloud.write(files{"ws": `{"size": 2, "tags": {"LastSeen": "tuesday"}}`})
 	result := e.syncNow("ws", 2)
 	equal(t, "the drift", driftText(result.Changes), "update terraform_data.m[0] [input.size: 1 to 2]")
-	equal(t, "the repair's status", result.Repair.Status, run.Applied)
+	// The repair would also bring back the file whose absence is ignored.
+	e.ok("furrow", "approve", e.awaitGate("ws", gate.UndoesDrift, "local_file.f").Run.ID, "--wait")
 	equal(t, "the last run", e.awaitPhase("ws", workspace.Ready).Run.ID, result.Repair.ID)
 }
 

@@ -137,6 +137,14 @@ const (
 	runTask   = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
 )
 
+// addPlannedRun leaves a plan that has been handed in, and so has a change to show.
+func (s *stage) addPlannedRun() {
+	s.do(`POST /api/v2/runs {"data":{"attributes":{"plan-only":true},"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "FINISHED", firstID)
+	s.do(`POST `+protocol.WorkerBase+`/claim {"protocol":1,"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`)
+	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/start`)
+	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/result {"outcome":"succeeded","plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`)
+}
+
 // addRuns leaves a plan in a worker's hands, so that there is a lease and a run's token.
 func (s *stage) addRuns() {
 	var packed strings.Builder
@@ -144,6 +152,7 @@ func (s *stage) addRuns() {
 	s.values["ARCHIVE"], s.values["DIGEST"] = packed.String(), archive.Digest([]byte(packed.String()))
 	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`, "CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
+	s.addPlannedRun()
 	s.do(`POST /api/v2/runs {"data":{"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "RUN", firstID, "PLAN", `"(plan-[a-z0-9]{16})"`, "APPLY", `"(apply-[a-z0-9]{16})"`)
 	s.do(`POST `+protocol.WorkerBase+`/claim {"protocol":1,"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`, "RUN_TOKEN", theToken)
 	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/start`)

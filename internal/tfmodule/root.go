@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"furrow/internal/core/engine"
+	"furrow/internal/core/hclsize"
 )
 
 // Root is what a root module takes and gives, and where it says that its state and its resources are.
@@ -124,6 +125,10 @@ func (r *Root) mergeType(name string, body hcl.Body) {
 
 // DeclaredVariables lists the input variables that one file declares.
 func DeclaredVariables(filename string, src []byte) []string {
+	// A document's text may be too costly to parse, for which it is refused elsewhere.
+	if hclsize.Check(src) != nil {
+		return nil
+	}
 	body, _ := parse(filename, src) // As much as can be read will do.
 	if body == nil {
 		return nil

@@ -114,6 +114,7 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"a new module's own backend", "", []edit{first, ownBlock, func(f *Facts) { f.Now.Backend = backend.Target{Type: "s3", FromModule: true} }}},
 		{"a key that names nothing", ExistingState, []edit{first, key}},
 		{"a CLI workspace that names nothing", ExistingState, []edit{first, func(f *Facts) { f.Workspace.Spec.TerraformWorkspace = "prdo" }}},
+		{"a converge uid that names nothing", ExistingState, []edit{first, translated, func(f *Facts) { f.Workspace.Spec.StateID = "u" }}},
 		{"a new Firestartr claim", "", []edit{first, key, ownBlock, translated}},
 		{"an adopted state that differs", AdoptedState, []edit{adopted}},
 		{"an adopted state with a new output", "", []edit{adopted, onlyOutputs}},

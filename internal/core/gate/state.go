@@ -40,14 +40,17 @@ func (f Facts) signOfState() (sign, remedy string) {
 	case seen.ModuleHost != "":
 		return "the module's cloud or remote block keeps state at " + seen.ModuleHost,
 			"To take that state over, save it with `state pull > old.tfstate` in the module's directory, and run " + f.adopt("old.tfstate") + "."
+	case spec.StateID != "":
+		return "the UUID that it adopts leads to " + f.Now.Backend.String() + ", where there is none",
+			"If the UUID is mistyped, correct it, and apply the document again."
 	case f.Workspace.Translated:
-		// Those formats always replace the module's backend, and carry their key from birth.
+		// converge and Firestartr always replace the module's backend, and a claim carries its key from birth.
 		return "", ""
 	case seen.ModuleBackend != "" && !f.Now.Backend.FromModule:
 		return fmt.Sprintf("the module has a %s backend of its own, which is replaced by %s", seen.ModuleBackend, f.Now.Backend),
 			"To run on the state that is there, set `backend: module`, and apply the document again."
-	case spec.StateKey != "" || spec.StateID != "":
-		return "the spec's stateKey or stateID adopts " + f.Now.Backend.String() + ", where there is none",
+	case spec.StateKey != "":
+		return "its stateKey leads to " + f.Now.Backend.String() + ", where there is none",
 			"If the key is mistyped, correct it, and apply the document again."
 	case spec.TerraformWorkspace != "":
 		return "terraformWorkspace " + spec.TerraformWorkspace + " names none in " + f.Now.Backend.String(),
