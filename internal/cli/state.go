@@ -78,7 +78,7 @@ func stateRollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed. Its outputs follow the state, and the next plan that would change anything waits for approval.", args[0], version.ID, version.Serial, id)
+			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed. Its outputs follow the state. Unless this is the newest state again, the next plan that would change anything waits for approval.", args[0], version.ID, version.Serial, id)
 			return nil
 		}),
 	}

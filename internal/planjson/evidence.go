@@ -17,6 +17,7 @@ type Findings struct {
 	Variables map[string]json.RawMessage
 	// ChildProviders holds the arguments of each provider block in a called module, by the block's key.
 	ChildProviders map[string]json.RawMessage
+	MovedProviders []string
 	Gone           []run.Gone
 	Undone         []run.Change
 }
@@ -65,6 +66,7 @@ type evidencePlan struct {
 	} `json:"prior_state"`
 	Configuration struct {
 		Providers map[string]struct {
+			FullName    string          `json:"full_name"`
 			Module      string          `json:"module_address"`
 			Expressions json.RawMessage `json:"expressions"`
 		} `json:"provider_config"`
@@ -86,9 +88,25 @@ func Examine(showJSON []byte, stored []state.Resource, m *mask.Masker) (Findings
 			found.ChildProviders[key] = provider.Expressions
 		}
 	}
+	found.MovedProviders = p.movedProviders(stored)
 	found.Gone = p.gone(stored, m)
 	found.Undone = p.undone(m)
 	return found, nil
+}
+
+// movedProviders names the providers that OpenTofu takes from its own registry, although the state has them from Terraform's.
+func (p evidencePlan) movedProviders(stored []state.Resource) []string {
+	used := map[string]bool{}
+	for _, provider := range p.Configuration.Providers {
+		used[provider.FullName] = true
+	}
+	moved := map[string]bool{}
+	for _, r := range stored {
+		if r.FromTerraform && used["registry.opentofu.org/"+r.Provider] && !used["registry.terraform.io/"+r.Provider] {
+			moved[r.Provider] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(moved))
 }
 
 // gone compares the stored state with the refreshed one, since a destroy plan reports no drift.

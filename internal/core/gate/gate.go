@@ -28,8 +28,10 @@ type Facts struct {
 	Workspace *workspace.Workspace
 	// Sync may come from a profile.
 	Sync *workspace.Sync
-	Run  *run.Run
-	Plan run.Plan
+	// EngineNamed is false if the workspace has its engine only by default.
+	EngineNamed bool
+	Run         *run.Run
+	Plan        run.Plan
 	// Now is what the plan was made from, and Before the same of the last apply.
 	Now, Before Inputs
 	// Orphan is the deleted workspace of the same name that left resources behind, if there is one.
@@ -49,7 +51,7 @@ func Judge(f Facts) []run.Gate {
 	var gates []run.Gate
 	for _, judge := range []func() *run.Gate{
 		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
-		f.existingState, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack, f.adoptedState,
+		f.existingState, f.engineSwitched, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack, f.adoptedState,
 		f.inputLost, f.guardWeakened, f.upgraded, f.undoesDrift,
 	} {
 		if gate := judge(); gate != nil {

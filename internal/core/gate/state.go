@@ -33,7 +33,7 @@ func (f Facts) signOfState() (sign, remedy string) {
 			"To take over its state, run " + f.adopt("--version", f.Orphan.State.VersionID) + "."
 	case f.Orphan != nil:
 		return "an earlier workspace of this name was deleted and left its resources behind, with their state in " + f.Orphan.State.Pinned.String(),
-			"To take over that state, name its key in spec.stateKey, or its backend in the module, and apply the document again."
+			"To take over that state, make the module's backend, backendConfig, terraformWorkspace or stateKey name it, and apply the document again."
 	case len(files) > 0:
 		return "there is a state file beside the module, " + few(files),
 			"To take that state over, run " + f.adopt(files[0]) + " in the module's directory."
@@ -47,7 +47,7 @@ func (f Facts) signOfState() (sign, remedy string) {
 		// converge and Firestartr always replace the module's backend, and a claim carries its key from birth.
 		return "", ""
 	case seen.ModuleBackend != "" && !f.Now.Backend.FromModule:
-		return fmt.Sprintf("the module has a %s backend of its own, which is replaced by %s", seen.ModuleBackend, f.Now.Backend),
+		return fmt.Sprintf("the module's own %s backend is not used, since this workspace keeps its state in %s", seen.ModuleBackend, f.Now.Backend),
 			"To run on the state that is there, set `backend: module`, and apply the document again."
 	case spec.StateKey != "":
 		return "its stateKey leads to " + f.Now.Backend.String() + ", where there is none",
@@ -105,8 +105,12 @@ func (f Facts) stateWentBack() *run.Gate {
 		return nil
 	}
 	remedy := "To go forward again, put the newest version of the state back in " + f.Now.Backend.String() + ", and run " + f.command("retry") + "."
-	if ws.State.Hosted() {
-		remedy = "To go forward again, find the newest version with " + f.command("state list") + ", and run " + f.command("state rollback", "SERIAL") + "."
+	switch newest := ws.State.Newest.VersionID; {
+	case ws.State.Hosted() && newest != "":
+		// A serial would not do, since a forced push may have used it twice.
+		remedy = "To go forward again, run " + f.command("state rollback", newest) + "."
+	case ws.State.Hosted():
+		remedy = "To go forward again, take the newest state from the backend that the workspace has left, and `state push` it with the stock CLI."
 	}
 	return wait(StateWentBack, "The state has gone back to an earlier version, which may lack resources that exist. This plan may create them a second time, or lose track of them.", remedy)
 }

@@ -55,6 +55,13 @@ type Materials struct {
 
 // Engine returns the engine to run with.
 func (m Materials) Engine() engine.Choice {
+	choice := m.NamedEngine()
+	choice.Binary = cmp.Or(choice.Binary, engine.Tofu)
+	return choice
+}
+
+// NamedEngine returns what the spec, the profiles and the stock CLI have said about the engine, without any default.
+func (m Materials) NamedEngine() engine.Choice {
 	recorded := m.Workspace.Settings.Engine
 	if m.Workspace.Spec.Declared() {
 		recorded = m.Workspace.KeptEngine
@@ -76,7 +83,6 @@ func (m Materials) Engine() engine.Choice {
 			overlay(p.Engine)
 		}
 	}
-	choice.Binary = cmp.Or(choice.Binary, engine.Tofu)
 	return choice
 }
 

@@ -17,6 +17,8 @@ type Evidence struct {
 	Providers   []Setting `json:"providers"`
 	// Gone are the resources in state that no longer exist, by provider.
 	Gone []Gone `json:"gone,omitempty"`
+	// MovedProviders are those that the state has from Terraform's registry, and the plan from OpenTofu's.
+	MovedProviders []string `json:"movedProviders,omitempty"`
 	// Undone are the changes made outside the engine that the plan reverts. Their attributes have only paths.
 	Undone []Change `json:"undone,omitempty"`
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"strings"
 
 	"furrow/internal/core/fault"
 )
@@ -42,6 +43,8 @@ type Resource struct {
 	DependsOn []string `json:"dependsOn,omitempty"`
 	// Provider is as in hashicorp/aws. Only a state that has just been parsed has it.
 	Provider string `json:"-"`
+	// FromTerraform says that the provider is from Terraform's registry. Like Provider, it is not stored.
+	FromTerraform bool `json:"-"`
 }
 
 // Empty reports whether the state certainly has nothing to destroy.
@@ -104,7 +107,7 @@ func Parse(raw []byte) (Summary, error) {
 		for _, instance := range r.Instances {
 			s.Resources = append(s.Resources, Resource{
 				Address: address + keySuffix(instance.Key), Block: block, Data: r.Mode == "data", DependsOn: instance.Dependencies,
-				Provider: ProviderName(r.Provider),
+				Provider: ProviderName(r.Provider), FromTerraform: strings.Contains(r.Provider, `"registry.terraform.io/`),
 			})
 		}
 	}

@@ -25,6 +25,8 @@ type State struct {
 	Adopted bool `json:"adopted,omitempty"`
 	// WentBack is the same for a state that is older than one which the workspace has had.
 	WentBack bool `json:"wentBack,omitempty"`
+	// Newest is the state that it went back from. It means nothing unless WentBack is true.
+	Newest NewestState `json:"newest,omitzero"`
 	// NoticedAt is when a run last found a write that Furrow did not make.
 	NoticedAt time.Time `json:"noticedAt,omitzero"`
 	// Seen is true from the plan that found existing state until an apply has run on it. See OnlySeenState.
@@ -34,6 +36,38 @@ type State struct {
 	Found           *FoundBackend `json:"found,omitempty"`
 	// Migrating is true while the destination of a migration is reserved.
 	Migrating bool `json:"migrating,omitempty"`
+}
+
+// NewestState is enough to know a state again once it has been put back.
+type NewestState struct {
+	// VersionID is empty if the state is not hosted.
+	VersionID string `json:"versionID,omitempty"`
+	Serial    int64  `json:"serial,omitempty"`
+	Resources int    `json:"resources,omitempty"`
+	Adopted   bool   `json:"adopted,omitempty"`
+	// LeftAt is when an older state was found in its place.
+	LeftAt time.Time `json:"leftAt,omitzero"`
+}
+
+// reachedBy reports whether a state in the user's own backend is no older than this one.
+// Serials say nothing after a hosted state has gone back, since a rollback raises them.
+func (n NewestState) reachedBy(found state.Summary) bool {
+	return n.VersionID == "" && found.Serial >= n.Serial && found.Managed() >= n.Resources
+}
+
+// GoBack records that an older state is about to replace this one.
+func (s *State) GoBack(now time.Time) {
+	if s.WentBack {
+		return
+	}
+	s.WentBack = true
+	s.Newest = NewestState{VersionID: s.VersionID, Serial: s.Serial, Resources: s.Resources, Adopted: s.Adopted, LeftAt: now.UTC()}
+}
+
+// GoForward records that the newest state is back, which leaves things as if it had never been away.
+func (s *State) GoForward() {
+	s.WentBack, s.Adopted = false, s.Newest.Adopted
+	s.Newest = NewestState{}
 }
 
 // Hosted reports whether the state is in Furrow, or nowhere yet.
@@ -57,12 +91,16 @@ func (s *State) Observe(summary state.Summary) {
 }
 
 // Notice records a state that someone other than Furrow may have written.
-func (s *State) Notice(found state.Summary) {
+func (s *State) Notice(found state.Summary, now time.Time) {
 	switch {
 	case found.Lineage != s.Lineage:
 		s.Adopted = !found.Empty()
 	case found.Serial < s.Serial:
-		s.WentBack = true
+		s.GoBack(now)
+	case s.WentBack && s.Newest.reachedBy(found):
+		same := found.Serial == s.Newest.Serial && found.Managed() == s.Newest.Resources
+		s.GoForward()
+		s.Adopted = s.Adopted || !same
 	case found.Serial > s.Serial:
 		s.Adopted = true
 	}

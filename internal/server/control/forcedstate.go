@@ -36,3 +36,32 @@ func (u *unit) checkPresumedForce(v, current *state.Version, file stateFile) err
 		}
 	}
 }
+
+// noteWrite records what a person's write means for later plans: that the state has gone back,
+// that the newest is there again, or just that Furrow did not write it.
+func (u *unit) noteWrite(v, current *state.Version, file stateFile, goesBack bool) error {
+	known := &u.ws.State
+	if goesBack {
+		known.GoBack(u.Now)
+	}
+	known.Adopted = known.Adopted || current == nil || current.MD5 != v.MD5
+	if !known.WentBack {
+		return nil
+	}
+	newest, err := optional(u.tx.Blob(stateBlob(known.Newest.VersionID)))
+	if err != nil {
+		return err
+	}
+	switch checks := &u.ws.Checks; {
+	case state.SameContent(newest, file.raw):
+		// What was found since then is how the cloud differs from the older state.
+		if checks.Drift != nil && !checks.Drift.Since.Before(known.Newest.LeftAt) {
+			checks.Drift, checks.RepairDue = nil, false
+		}
+		known.GoForward()
+	case u.ws.Local() && !goesBack:
+		// In local execution, a write that follows is someone's own apply, and so settles an earlier step back.
+		known.WentBack = false
+	}
+	return nil
+}

@@ -51,7 +51,7 @@ func (u *unit) judgePlan(r *run.Run, in run.Inputs, res *run.Result) error {
 }
 
 func (u *unit) gateFacts(r *run.Run, now gate.Inputs) (f gate.Facts, err error) {
-	f = gate.Facts{Workspace: u.ws, Sync: u.Sync, Run: r, Now: now}
+	f = gate.Facts{Workspace: u.ws, Sync: u.Sync, EngineNamed: u.materials.NamedEngine().Binary != "", Run: r, Now: now}
 	for _, up := range u.Upstreams {
 		if up.WentBack {
 			f.WentBack = append(f.WentBack, up.Name)

@@ -215,9 +215,9 @@ func (u *unit) acceptState(target backend.Target, found state.Summary) error {
 	ws.State.Seen = before.Seen && !target.Hosted()
 	switch {
 	case found.Lineage != "":
-		ws.State.Lineage, ws.State.Serial = before.Lineage, before.Serial
+		ws.State.Lineage, ws.State.Serial, ws.State.Resources = before.Lineage, before.Serial, before.Resources
 		ws.State.Adopted, ws.State.WentBack = before.Adopted, before.WentBack
-		ws.State.Notice(found)
+		ws.State.Notice(found, u.Now)
 	case !found.Encrypted && ws.Outputs != nil:
 		ws.Outputs = state.Outputs{}
 	}

@@ -101,7 +101,7 @@ func (u *unit) noticeState(r *run.Run, in run.Inputs, found state.Summary) error
 	if found.Lineage == "" || found.Lineage == ws.State.Lineage && found.Serial == ws.State.Serial {
 		return nil
 	}
-	ws.State.Notice(found)
+	ws.State.Notice(found, u.Now)
 	ws.State.NoticedAt = u.Now.UTC()
 	if err := summaryOf(ws.ID).Put(u.tx, found); err != nil {
 		return err

@@ -158,22 +158,23 @@ func (u *unit) writeState(v, current *state.Version, file stateFile) error {
 	if err := v.Follows(current); err != nil {
 		return err
 	}
-	// In local execution, a write that follows is someone's own apply, and so settles an earlier step back.
-	wentBack := u.ws.State.WentBack && !u.ws.Local()
+	goesBack := strings.HasPrefix(v.Note, rolledBack)
 	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
 		if v.Presumed {
 			if err := u.checkPresumedForce(v, current, file); err != nil {
 				return err
 			}
 		}
-		wentBack = true
+		goesBack = true
 		v.Note = cmp.Or(v.Note, fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage))
 		u.s.Log.Warn("a state was forced", "workspace", u.ws.Name, "by", v.CreatedBy, "replaced", current.ID)
 	}
 	ws := u.ws
 	ws.State.Pinned = &backend.Target{}
-	ws.State.Unpublished, ws.State.WentBack = true, wentBack
-	ws.State.Adopted = ws.State.Adopted || current == nil || current.MD5 != v.MD5
+	ws.State.Unpublished = true
+	if err := u.noteWrite(v, current, file, goesBack); err != nil {
+		return err
+	}
 	if !ws.Spec.Declared() && ws.Applied != nil {
 		ws.Applied.Partial = true
 	}
@@ -217,10 +218,6 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		if err != nil {
 			return err
 		}
-		newest, err := u.isNewestContent(old)
-		if err != nil {
-			return err
-		}
 		base := cmp.Or(current, old)
 		file, err := parseState(raw)
 		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
@@ -236,7 +233,6 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		v.Describe(raw, file.summary)
 		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("%s%d", rolledBack, old.Serial)
 		err = u.writeState(v, current, file)
-		u.ws.State.WentBack = !newest
 		described = describeVersion(v, u.ws)
 		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
 	})
@@ -245,15 +241,3 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 
 // rolledBack begins the note of a version that is a copy of an earlier one.
 const rolledBack = "rolled back to serial "
-
-// isNewestContent reports whether only rollbacks have followed a version, so that going to it is going forward again.
-func (u *unit) isNewestContent(v *state.Version) (bool, error) {
-	const lookBack = 100
-	latest, err := u.tx.StateVersions(u.ws.ID, store.Window{Limit: lookBack})
-	for _, later := range latest {
-		if !later.SetAside() && !strings.HasPrefix(later.Note, rolledBack) {
-			return later.ID == v.ID, err
-		}
-	}
-	return false, err
-}

@@ -52,6 +52,7 @@ func (j *job) completeEvidence(shown []byte) (err error) {
 	}
 	e := j.result.Evidence
 	e.Gone, e.Undone = found.Gone, found.Undone
+	e.MovedProviders = found.MovedProviders
 	e.Providers = j.providerSettings(found)
 	e.Variables = map[string]run.Input{}
 	given := j.givenVariables()
