@@ -104,7 +104,7 @@ func (f Facts) stateWentBack() *run.Gate {
 	if !ws.State.WentBack || !f.changes() {
 		return nil
 	}
-	remedy := "To go forward again, put the newest version of the state back in " + f.Now.Backend.String() + ", and run " + f.command("retry") + "."
+	remedy := "To go forward again, put the newest version of the state back in " + f.Now.Backend.String() + ", and run " + f.command("sync") + "."
 	switch newest := ws.State.Newest.VersionID; {
 	case ws.State.Hosted() && newest != "":
 		// A serial would not do, since a forced push may have used it twice.

@@ -232,6 +232,10 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		v := u.newVersion("", c.Name)
 		v.Describe(raw, file.summary)
 		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("%s%d", rolledBack, old.Serial)
+		if old.SetAside() && old.Serial > base.Serial {
+			// A state that arrived too late to become current is a step forward.
+			v.Note = "taken from " + old.ID
+		}
 		err = u.writeState(v, current, file)
 		described = describeVersion(v, u.ws)
 		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))

@@ -70,7 +70,11 @@ func TestOnlyTheNewestStateInAnOwnBackendEndsTheWait(t *testing.T) {
 				w.take(protocol.JobPlan, "a").finish(plannedOn(t, "k", ownState(3, "three"), created))
 				equal(t, "why the plan waits", w.status("a").Reason, "StateWentBack")
 
-				w.act("a", protocol.Retry)
+				_, err := w.StartSync(t.Context(), admin, ref("a"), false)
+				must(t, err)
+				drifted := planned(created)
+				drifted.State = ownState(c.serial, "later")
+				w.take(protocol.JobPlan, "a").finish(drifted)
 				w.take(protocol.JobPlan, "a").finish(plannedOn(t, "k", ownState(c.serial, "later"), created))
 				if c.want == "" {
 					w.take(protocol.JobApply, "a")
