@@ -15,6 +15,7 @@ func TestTerraformsStateIsNotHandedToOpenTofuUnasked(t *testing.T) {
 	plain.ok("terraform", "apply", "-auto-approve")
 
 	s.apply(sourceDoc("app", "./app", "approval: auto")).exits(0)
+	s.awaitGate("app", gate.ExistingState)
 	s.ok("furrow", "state", "adopt", "app", "app/terraform.tfstate")
 	s.awaitGate("app", gate.EngineSwitched, "hashicorp/null", "binary: terraform")
 	s.settle(sourceDoc("app", "./app", "approval: auto", "engine: {binary: terraform}"))

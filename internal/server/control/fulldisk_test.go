@@ -94,5 +94,8 @@ func TestRecoveryOffersTheStateThatSurvives(t *testing.T) {
 		_, err = w.Rollback(ctx, admin, ref("hosted"), id)
 		must(t, err)
 		equal(t, "the resources after them", w.status("hosted").State.Resources, 1)
+		w.act("hosted", protocol.Resume)
+		w.take(protocol.JobPlan, "hosted").finish(planned(created))
+		equal(t, "whether that counts as going back", w.status("hosted").Reason == "StateWentBack", false)
 	})
 }

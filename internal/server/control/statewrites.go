@@ -232,7 +232,7 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		v := u.newVersion("", c.Name)
 		v.Describe(raw, file.summary)
 		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("%s%d", rolledBack, old.Serial)
-		if old.SetAside() && old.Serial > base.Serial {
+		if old.SetAside() && (current == nil || old.Serial > current.Serial) {
 			// A state that arrived too late to become current is a step forward.
 			v.Note = "taken from " + old.ID
 		}
