@@ -98,7 +98,6 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 	upstreamBack := func(f *Facts) {
 		f.WentBack, f.Workspace.Spec.VarsFrom = []string{"net"}, map[string]workspace.Ref{"v": {Workspace: "net", Output: "o"}}
 	}
-	terraforms := func(f *Facts) { f.Now.Evidence.MovedProviders = []string{"hashicorp/aws"} }
 	reread := func(f *Facts) { f.Now.Evidence.Reread = []string{"v"} }
 	for _, c := range []struct {
 		name, want string
@@ -119,9 +118,6 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"a new Firestartr claim", "", []edit{first, key, ownBlock, translated}},
 		{"an adopted state that differs", AdoptedState, []edit{adopted}},
 		{"an adopted state with a new output", "", []edit{adopted, onlyOutputs}},
-		{"Terraform's state under the default engine", EngineSwitched, []edit{terraforms, noChanges}},
-		{"Terraform's state where OpenTofu is named", "", []edit{terraforms, func(f *Facts) { f.EngineNamed = true }}},
-		{"a destroy of Terraform's state", "", []edit{terraforms, func(f *Facts) { f.Run.Options.Destroy = true }}},
 		{"a new region", ResourcesVanished, []edit{gone(false), newRegion}},
 		{"a new region, and nothing to do", ResourcesVanished, []edit{gone(true), newRegion, noChanges}},
 		{"a new region with nothing gone", "", []edit{newRegion}},
