@@ -215,7 +215,7 @@ func (c *cluster) startMachines(ctx context.Context, o options) error {
 		// Either machine has room for most of the work, since the other is often down.
 		slots := fmt.Sprint("FURROW_WORKERS=", max(3, o.workspaces*3/4))
 		env := append([]string{"FURROW_URL=" + strings.Join(links, ","), "FURROW_TOKEN=" + token.Token, slots}, c.runEnv...)
-		if err := c.supervise(&m.service, filepath.Base(m.disk), func() *exec.Cmd { return m.command(c.path("furrow"), env) }); err != nil {
+		if err := c.supervise(&m.service, m.name(), func() *exec.Cmd { return m.command(c.path("furrow"), env) }); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,7 @@ import (
 
 const (
 	// machineVariable names a process's machine. Runs inherit the variables that begin with LC_.
+	// It must not be the disk's path: sandboxes would take in the ballast, whose room is then not freed while one of them lasts.
 	machineVariable = "LC_CHAOS_MACHINE"
 	enterCommand    = "enter-machine"
 	diskOptions     = "size=128m,mode=0700"
@@ -34,16 +35,18 @@ type machine struct {
 	network weather
 }
 
-func (m *machine) owns(d descendant) bool { return d.machine == m.disk }
+func (m *machine) name() string { return filepath.Base(m.disk) }
+
+func (m *machine) owns(d descendant) bool { return d.machine == m.name() }
 
 // command starts the worker. Every machine has its work root at the same path, as real ones do.
 func (m *machine) command(furrow string, env []string) *exec.Cmd {
-	cmd := exec.Command(furrow, "worker", "--data", filepath.Join(m.disk, "data"), "--work-root", m.workRoot, "--worker-name", filepath.Base(m.disk))
+	cmd := exec.Command(furrow, "worker", "--data", filepath.Join(m.disk, "data"), "--work-root", m.workRoot, "--worker-name", m.name())
 	if m.mounted {
-		cmd = exec.Command("/proc/self/exe", append([]string{enterCommand, m.workRoot}, cmd.Args...)...)
+		cmd = exec.Command("/proc/self/exe", append([]string{enterCommand, m.disk, m.workRoot}, cmd.Args...)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	}
-	cmd.Env = append([]string{machineVariable + "=" + m.disk}, env...)
+	cmd.Env = append([]string{machineVariable + "=" + m.name()}, env...)
 	return cmd
 }
 

@@ -39,8 +39,8 @@ type options struct {
 }
 
 func main() {
-	if disk := os.Getenv(machineVariable); disk != "" && len(os.Args) > 2 && os.Args[1] == enterCommand {
-		fail(enterMachine(disk, os.Args[2], os.Args[3:]))
+	if len(os.Args) > 4 && os.Args[1] == enterCommand {
+		fail(enterMachine(os.Args[2], os.Args[3], os.Args[4:]))
 	}
 	o := options{only: regexp.MustCompile("")}
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the edits and the order of the faults, though not their timing")

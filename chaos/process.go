@@ -105,7 +105,7 @@ const (
 type descendant struct {
 	pid  int
 	role role
-	// machine is the disk of the worker that it comes from, and dir its working directory.
+	// machine is the name of the worker that it comes from, and dir its working directory.
 	machine, dir string
 }
 
@@ -137,8 +137,8 @@ func describe(pid int) descendant {
 	}
 	d.dir, _ = os.Readlink(at + "/cwd")
 	for _, entry := range words("environ") {
-		if disk, ok := strings.CutPrefix(entry, machineVariable+"="); ok {
-			d.machine = disk
+		if name, ok := strings.CutPrefix(entry, machineVariable+"="); ok {
+			d.machine = name
 		}
 	}
 	switch args := words("cmdline"); {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -240,7 +241,7 @@ func (t *team) remove(ctx context.Context) error {
 	}
 	err := t.settle(ctx)
 	if !errors.Is(err, errGone) {
-		return errors.Join(err, errors.New("the workspace was not deleted"))
+		return cmp.Or(err, errors.New("the workspace was not deleted"))
 	}
 	t.counts.add("Workload", "deletes that finished")
 	return nil

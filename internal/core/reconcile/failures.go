@@ -74,7 +74,8 @@ func (k *Keeper) forgetMootFailure() {
 		return
 	}
 	calledOff := ws.Failure.Trigger == run.ByDelete
-	if calledOff || ws.Spec.Declared() && (decider{Facts: k.Facts, ws: ws}).converged() {
+	undeclared := ws.Failure.Trigger == run.BySpec && !ws.Spec.Declared()
+	if calledOff || undeclared || ws.Spec.Declared() && (decider{Facts: k.Facts, ws: ws}).converged() {
 		ws.Failure = nil
 	}
 }
