@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"furrow/internal/core/gate"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -250,7 +251,12 @@ func (s *specimen) applyAll() {
 	}
 	s.undos = nil
 	s.vars["round"] = s.fresh()
-	s.declare(workspace.FullControl).exits(0)
+	applying := s.declare(workspace.FullControl)
+	// This edit may also be the one that ends observing.
+	if status := s.declaredStatus("ws"); status.Reason == gate.GuardWeakened {
+		applying = s.run("furrow", "approve", status.Run.ID, "--wait")
+	}
+	applying.exits(0)
 }
 
 // redeclare changes an entry of the tree or the variables, and applies nothing.

@@ -180,7 +180,11 @@ func TestGatewayTakesACheckBlockForNoDrift(t *testing.T) {
 }`), on(engine)))
 		e.traced("ws")
 		e.cloud.write(files{"health": "down"})
-		e.run("furrow", "logs", e.plans("ws", "", run.AnswerDiffers, "probe_read").RunID).says("It is down.")
+		result := e.syncNow("ws", 2)
+		equal(t, "whether it has drifted", result.Drifted, false)
+		equal(t, "why a plan was needed", result.Why.Reason, run.AnswerDiffers)
+		equal(t, "what fails", fmt.Sprint(result.Assertions), "[check.health: It is down.]")
+		e.run("furrow", "logs", result.RunID).says("It is down.")
 	})
 }
 

@@ -152,7 +152,7 @@ func (d decider) afterAttempt() (Decision, bool) {
 	case last.Terminal:
 		return d.failed("TerminalError", "Run %s failed: %s\n%s", last.RunID, last.Message, remedy), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:
-		return d.failed("TooManyAttempts", "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
+		return d.failed(reasonTooManyAttempts, "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
 	}
 	at := retryAt(last)
 	wait := d.failed(reasonTransient, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
@@ -173,8 +173,9 @@ func PendingRetry(ws *workspace.Workspace) time.Time {
 }
 
 const (
-	reasonTransient     = "TransientError"
-	reasonDestroyFailed = "DestroyFailed"
+	reasonTooManyAttempts = "TooManyAttempts"
+	reasonTransient       = "TransientError"
+	reasonDestroyFailed   = "DestroyFailed"
 )
 
 // Backoff returns the pause after some failures in a row. It doubles from 5 s to 10 min,

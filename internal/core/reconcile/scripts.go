@@ -36,7 +36,11 @@ func (d decider) afterScript() (Decision, bool) {
 	if failed.Destroy {
 		remedy = "See what it did, then run `furrow retry " + d.ws.Name + "`."
 	}
-	return d.failed(ReasonScriptFailed, "Run %s failed: %s\n%s %s", failed.RunID, failed.Message, scriptAdvice(failed), remedy), true
+	reason := ReasonScriptFailed
+	if failed.Failures > 1 {
+		reason = reasonTooManyAttempts
+	}
+	return d.failed(reason, "Run %s failed: %s\n%s %s", failed.RunID, failed.Message, scriptAdvice(failed), remedy), true
 }
 
 // stopRepairsAfterScript keeps a repair from repeating a failed script, whatever else has allowed repairs again.

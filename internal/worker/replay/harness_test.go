@@ -100,7 +100,7 @@ func (r *rig) record(tree map[string]string, directory string, calls ...trace.Ca
 
 	var recorder trace.Recorder
 	instance := recorder.Instance(trace.Provider{Address: testenv.ProbeAddress, Path: binary, Digest: must(plugin.MemoryIn(r.settings.DataDir).Digest(binary))})
-	configure := trace.Call{Method: v6 + "ConfigureProvider", Request: []byte(message("1.11.5", message(object("directory", directory))))}
+	configure := trace.Call{Method: v6 + "ConfigureProvider", Request: []byte(message("1.11.5", message(object("directory", directory, "region", ""))))}
 	for _, c := range append([]trace.Call{configure}, calls...) {
 		recorder.Begin(instance, c.Method, c.Request)(process.Invoke(r.Context(), c.Method, c.Request))
 	}
