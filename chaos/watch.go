@@ -140,6 +140,12 @@ func (t *team) awaitReady(ctx context.Context) (*protocol.WorkspaceStatus, error
 			sleep.For(ctx, 100*time.Millisecond)
 		case st.Phase == workspace.Ready:
 			return st, nil
+		case st.Reason == "RepairFailed", st.Reason == "RepairStopped" && st.Failure != nil:
+			// A failed apply stays in the status even after a clean check, and the status says to do this.
+			if _, err := t.client.Act(ctx, t.name, protocol.Retry); err == nil {
+				t.counts.add("Recovery", "failed repairs retried")
+			}
+			sleep.For(ctx, 100*time.Millisecond)
 		case st.Phase == workspace.Drifted, st.Reason == "CheckFailed":
 			if err := t.checkClean(ctx); err != nil {
 				return nil, err
