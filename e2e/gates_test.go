@@ -151,6 +151,7 @@ func TestAFixByHandIsNotUndoneUnasked(t *testing.T) {
 	e.remove("a")
 	e.apply(app("\noutput \"o\" { value = 2 }")).exits(0)
 	e.awaitGate("app", gate.UndoesDrift, "local_file.f")
+	e.run("furrow", "sync", "app", "--repair").exits(1).says("A plan waits", "furrow discard app")
 	e.settle(app("\noutput \"o\" { value = 1 }"))
 	e.run("furrow", "sync", "app").exits(2).says("furrow sync app --repair")
 	e.run("furrow", "sync", "app", "--repair").exits(2).says("Repaired by")

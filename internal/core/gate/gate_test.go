@@ -139,6 +139,7 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"a key mistyped in a variable file", InputLost, []edit{dropped, mistyped, func(f *Facts) { f.Before.Vars = nil }}},
 		{"a key dropped beside one that was always undeclared", "", []edit{dropped, mistyped, func(f *Facts) { f.Before.Evidence.Undeclared = []string{"vv"} }}},
 		{"a deleted set", InputLost, []edit{dropped, fromSet}},
+		{"a -var of a destroy", "", []edit{dropped, fromSet, func(f *Facts) { f.Workspace.Applied, f.Workspace.State.Empty = nil, true }}},
 		{"a deleted set that changes nothing", "", []edit{dropped, fromSet, noChanges}},
 		{"a value moved from a set to a file", "", []edit{fromSet, func(f *Facts) { f.Now.Vars, f.Now.Evidence.Variables["v"] = nil, run.Input{Digest: "1"} }}},
 		{"manual taken away with an edit", GuardWeakened, []edit{guard(workspace.ApproveManual, workspace.FullControl, "before")}},

@@ -9,7 +9,8 @@ import (
 
 // inputLost stops a plan in which a variable has lost its value by what looks like an accident.
 func (f Facts) inputLost() *run.Gate {
-	if !f.changes() || f.Run.Options.Destroy {
+	destroyed := f.Workspace.Applied == nil && f.Workspace.State.Empty
+	if !f.changes() || f.Run.Options.Destroy || destroyed {
 		return nil
 	}
 	var taken, dropped []string

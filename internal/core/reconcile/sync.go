@@ -77,6 +77,8 @@ func NotRepairable(ws *workspace.Workspace) string {
 		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."
 	case ws.Halted():
 		return ws.PauseAdvice()
+	case ws.Status.Phase == workspace.NeedsApproval:
+		return "A plan waits, and goes first. Run `furrow approve " + ws.Name + "` or `furrow discard " + ws.Name + "`."
 	case ws.Dirty:
 		return "Its last apply did not finish. Finish that first: see `furrow get workspace " + ws.Name + "`."
 	case ws.Applied.Partial:

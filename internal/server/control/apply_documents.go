@@ -71,23 +71,30 @@ func linksTo(doc *store.Document) []store.Link {
 	return nil
 }
 
+// linksReaching is linksTo, with the links to each Profile that uses a Secret. A workspace whose
+// profile has only just begun to use the Secret may not have its own link yet.
+func (b *batch) linksReaching(doc *store.Document) ([]store.Link, error) {
+	links := linksTo(doc)
+	if doc.Kind != protocol.KindSecret {
+		return links, nil
+	}
+	profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
+	for _, profile := range profiles {
+		if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
+			links = append(links, linksTo(profile)...)
+		}
+	}
+	return links, err
+}
+
 func (b *batch) invalidateUsers(doc *store.Document) error {
 	if doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask {
 		// Those that it holds up or has denied must look again. Any other meets it with its next run.
 		return b.tx.WakeUnready(b.orgID, b.now)
 	}
-	links := linksTo(doc)
-	if doc.Kind == protocol.KindSecret {
-		// A workspace whose profile has only just begun to use the secret may not have its link yet.
-		profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
-		if err != nil {
-			return err
-		}
-		for _, profile := range profiles {
-			if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
-				links = append(links, linksTo(profile)...)
-			}
-		}
+	links, err := b.linksReaching(doc)
+	if err != nil {
+		return err
 	}
 	for _, link := range links {
 		if err := b.tx.Invalidate(b.orgID, link, b.now); err != nil {

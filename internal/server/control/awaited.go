@@ -55,17 +55,9 @@ func (b *batch) watch() (*protocol.Watch, error) {
 
 // addUsers adds the declared workspaces that use a Secret or Profile, and that the caller may read.
 func (b *batch) addUsers(users map[string]bool, doc *store.Document) error {
-	links := linksTo(doc)
-	if doc.Kind == protocol.KindSecret {
-		profiles, err := b.tx.Documents(b.orgID, protocol.KindProfile)
-		if err != nil {
-			return err
-		}
-		for _, profile := range profiles {
-			if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
-				links = append(links, linksTo(profile)...)
-			}
-		}
+	links, err := b.linksReaching(doc)
+	if err != nil {
+		return err
 	}
 	for _, link := range links {
 		found, err := b.tx.Users(b.orgID, link)
