@@ -37,7 +37,8 @@ func TestDestroyUsesTheInputsOfTheLastApplyEvenAFailedOne(t *testing.T) {
 }`
 	s.apply(doc("Secret", "db", "{data: {name: orders}}")+inlineDoc("app", halfway, fromSecret, "retry: {maxAttempts: 1}"), "--wait").exits(1)
 	s.apply(inlineDoc("app", `output "o" { value = var.typo }`, fromSecret), "--wait").exits(1)
-	s.ok("furrow", "delete", "secret", "db").says("still used")
+	s.run("furrow", "delete", "secret", "db").exits(1).says("used by workspace app", "--despite-use")
+	s.ok("furrow", "delete", "secret", "db", "--despite-use").says("still used")
 	s.ok("furrow", "delete", "workspace", "app", "--wait")
 	world.records("+app=orders -app=orders")
 }

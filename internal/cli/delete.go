@@ -18,6 +18,7 @@ type deleteOptions struct {
 	wait           waitFlags
 	yes, orphan    bool
 	despiteRestore bool
+	despiteUse     bool
 	dryRun, cancel bool
 }
 
@@ -32,6 +33,8 @@ destroy's plan then waits for ` + "`furrow approve`" + `. A resource with preven
 delete, even if that setting has not been applied yet.
 
 A delete that has to wait stays armed until --cancel calls it off.
+
+A Secret cannot be read back, so one that is in use is deleted only with --despite-use.
 
 --dry-run shows the destroy's plan, and changes nothing. It exits 1 if the delete would be
 refused or its plan fails, 2 if it would be blocked, as by a dependent, and otherwise 0.
@@ -57,6 +60,7 @@ needs approval, or --timeout has passed.
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&opts.orphan, "orphan", false, "forget the workspaces, and leave their resources as they are")
 	cmd.Flags().BoolVar(&opts.despiteRestore, "despite-restore", false, "with --orphan, go on although a restore has paused the workspace")
+	cmd.Flags().BoolVar(&opts.despiteUse, "despite-use", false, "delete a Secret although it is in use")
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "show the plan of the destroy, and change nothing")
 	cmd.Flags().BoolVar(&opts.cancel, "cancel", false, "call off a delete whose destroy is not running")
 	return cmd
@@ -68,6 +72,8 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 		return fault.New(fault.Invalid, "runs are kept as history; to end one, use `furrow discard` or `furrow cancel`")
 	case opts.despiteRestore && !opts.orphan:
 		return fault.New(fault.Invalid, "--despite-restore goes with --orphan; to destroy, first run `furrow resume`")
+	case opts.despiteUse && kind != protocol.KindSecret:
+		return fault.New(fault.Invalid, "--despite-use is for Secrets; remove it")
 	case opts.orphan && kind != protocol.KindWorkspace && kind != protocol.KindStack:
 		return fault.New(fault.Invalid, "a %s manages no resources; remove --orphan", kind)
 	case opts.cancel && (opts.dryRun || opts.orphan || opts.wait.on):
@@ -91,7 +97,8 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 			return err
 		}
 	}
-	answer, err := s.client.Delete(ctx, kind, name, protocol.DeleteRequest{Orphan: opts.orphan, DespiteRestore: opts.despiteRestore})
+	req := protocol.DeleteRequest{Orphan: opts.orphan, DespiteRestore: opts.despiteRestore, DespiteUse: opts.despiteUse}
+	answer, err := s.client.Delete(ctx, kind, name, req)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ func TestBadUsageIsRefusedBeforeAnyRequest(t *testing.T) {
 		"list ws -l env":                "KEY=VALUE",
 		"list ws --limit 3":             "for runs",
 		"delete secret a --orphan":      "remove --orphan",
+		"delete ws a --despite-use":     "is for Secrets",
 		"delete run a":                  "furrow discard",
 		"output a --raw":                "name the output",
 		"output a b --raw -o json":      "[output raw]",

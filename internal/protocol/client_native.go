@@ -97,6 +97,9 @@ func follow[T any](ctx context.Context, c *Client, query url.Values, limit int, 
 // Delete deletes a document. With orphan, workspaces are forgotten and nothing is destroyed.
 func (c *Client) Delete(ctx context.Context, kind Kind, name string, req DeleteRequest) (DeleteResponse, error) {
 	query := url.Values{"orphan": {strconv.FormatBool(req.Orphan)}, "despiteRestore": {strconv.FormatBool(req.DespiteRestore)}}
+	if req.DespiteUse {
+		query.Set("despiteUse", "true")
+	}
 	return call[DeleteResponse](ctx, c, c.at(http.MethodDelete, query, kind.Collection(), name))
 }
 

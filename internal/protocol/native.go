@@ -60,6 +60,7 @@ type ApplyResponse struct {
 type DeleteRequest struct {
 	Orphan         bool `query:"orphan" doc:"Forget workspaces, and destroy nothing."`
 	DespiteRestore bool `query:"despiteRestore" doc:"Orphan a workspace although a restore has paused it."`
+	DespiteUse     bool `query:"despiteUse" doc:"Delete a Secret although it is in use."`
 }
 
 // DeleteResponse reports an accepted delete.

@@ -6,11 +6,9 @@ import "furrow/internal/core/workspace"
 func NothingToRetry(ws *workspace.Workspace) string {
 	status, checks := ws.Status, ws.Checks
 	switch {
-	case checks.Replay.Distrusted:
-		return ""
 	case ws.Halted() && status.Reason != reasonCheckFailed:
 		return ws.PauseAdvice()
-	case checks.Stopped:
+	case checks.Replay.Distrusted, checks.Stopped:
 		return ""
 	case ws.Failure.OfRepair() && status.Reason == reasonRepairFailed:
 		return NotRepairable(ws)

@@ -15,12 +15,15 @@ import (
 
 // Delete deletes a document. A workspace is destroyed first, unless the request says only to forget it.
 func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, req protocol.DeleteRequest) (resp protocol.DeleteResponse, err error) {
+	if req.DespiteUse && kind != protocol.KindSecret {
+		return resp, fault.New(fault.Invalid, "despiteUse is for Secrets; remove it")
+	}
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		b, err := s.newBatch(tx, c, orgName)
 		if err != nil {
 			return err
 		}
-		how := removal{orphan: req.Orphan, despiteRestore: req.DespiteRestore, by: c.Name}
+		how := removal{orphan: req.Orphan, despiteRestore: req.DespiteRestore, despiteUse: req.DespiteUse, by: c.Name}
 		if kind == protocol.KindWorkspace {
 			err = b.deleteWorkspace(Ref{Org: orgName, Name: name}, how)
 		} else {
@@ -59,12 +62,16 @@ func (b *batch) warnOfWaits(kind protocol.Kind) {
 type removal struct {
 	orphan, gated  bool
 	despiteRestore bool
+	despiteUse     bool
 	by             string
 }
 
 func (how removal) String() string {
 	if how.orphan {
 		return "orphaned: nothing is destroyed"
+	}
+	if how.despiteUse {
+		return "whether or not it is in use"
 	}
 	return ""
 }
@@ -158,17 +165,39 @@ func (b *batch) deleteDocument(kind protocol.Kind, name string, how removal) err
 	if how.orphan {
 		return fault.New(fault.Invalid, "only workspaces and stacks can be orphaned")
 	}
-	users, err := usersOf(b.tx, doc, nil)
-	if err != nil {
+	if err := b.checkUsers(doc, how); err != nil {
 		return err
-	}
-	if users = slices.DeleteFunc(users, user.isLeaving); len(users) > 0 {
-		b.warn("%s %s is still used, by %s, which cannot go on until it is back", kind, name, listUsers(users))
 	}
 	if err := b.invalidateUsers(doc); err != nil {
 		return err
 	}
 	return b.tx.DeleteDocument(doc.ID)
+}
+
+// checkUsers says what a document's delete does to its users. It refuses to delete a Secret that is in use,
+// since unlike any other document, that cannot be read back.
+func (b *batch) checkUsers(doc *store.Document, how removal) error {
+	users, err := usersOf(b.tx, doc, nil)
+	if err != nil {
+		return err
+	}
+	key := documentKey{doc.Kind, doc.Name}
+	isRule := doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask
+	if isRule && len(users) > 0 {
+		b.warn("%s no longer judges the delete of %s, which goes on without it; `furrow delete workspace %s --cancel` calls that off",
+			key, listUsers(users), users[0].name)
+		return nil
+	}
+	staying := slices.DeleteFunc(users, user.isLeaving)
+	if len(staying) == 0 {
+		return nil
+	}
+	if doc.Kind == protocol.KindSecret && !how.despiteUse {
+		return fault.New(fault.Conflict, "%s is used by %s, and cannot be read back. Stop using it first, or apply it with a new value. "+
+			"To delete it all the same, run `furrow delete %[1]s --despite-use`", key, listUsers(staying))
+	}
+	b.warn("%s is still used, by %s, which cannot go on until it is back", key, listUsers(staying))
+	return nil
 }
 
 func (b *batch) deleteStack(stack *store.Document, how removal) error {

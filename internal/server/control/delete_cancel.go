@@ -104,9 +104,19 @@ func (b *batch) cancelStackDelete(name string) (destroying []string, err error) 
 		return nil, fault.New(fault.Conflict, "stack %s is not being deleted, so there is nothing to call off", name)
 	}
 	for _, declared := range stack.Spec.Stack.Workspaces {
-		if !slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return ws.Name == declared.Name }) {
-			b.warn("workspace %s is no longer in the stack; applying the stack's document creates it again", declared.Name)
+		if slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return ws.Name == declared.Name }) {
+			continue
 		}
+		// One that a prune spared has left the stack, and still exists.
+		spared, err := readableNamed(b.tx, b.caller, b.orgID, []string{declared.Name})
+		if err != nil {
+			return nil, err
+		}
+		effect := "creates it again"
+		if len(spared) > 0 {
+			effect = "takes it back"
+		}
+		b.warn("workspace %s is no longer in the stack; applying the stack's document %s", declared.Name, effect)
 	}
 	stack.Deleting = false
 	if err := b.tx.SaveDocument(stack); err != nil {

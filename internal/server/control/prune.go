@@ -174,7 +174,11 @@ func (b *batch) noteNewOwner(key documentKey, before, now string) {
 
 func (b *batch) spare(key documentKey, why string) {
 	b.report(key.kind, key.name, protocol.Spared)
-	b.warn("%s is no longer declared here, but stays, because %s; `furrow delete %[1]s` deletes it", key, why)
+	when := ""
+	if key.kind == protocol.KindSecret {
+		when = " once nothing uses it"
+	}
+	b.warn("%s is no longer declared here, but stays, because %s; `furrow delete %[1]s` deletes it%[3]s", key, why, when)
 }
 
 // spareWorkspaces takes out of leaving the workspaces that must stay. Dropping one from its stack names it

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"strings"
 	"testing"
 
 	"furrow/internal/core/fault"
@@ -47,9 +48,29 @@ func TestPruneSparesWhatIsInUse(t *testing.T) {
 		app.VarsFrom = map[string]workspace.Ref{"v": {Secret: "db", Key: "new"}}
 		w.accepts(fromSet("prod").secret("db", "new").workspace("app", app))
 
-		resp, err := w.Delete(t.Context(), admin, org, protocol.KindSecret, "hook", protocol.DeleteRequest{})
+		for _, name := range []string{"db", "hook", "task", "cloud"} {
+			_, err := w.Delete(t.Context(), admin, org, protocol.KindSecret, name, protocol.DeleteRequest{})
+			if err == nil {
+				t.Fatalf("the Secret %s was deleted while in use", name)
+			}
+			w.wantTexts(err.Error(), []string{"cannot be read back", "`furrow delete secret " + name + " --despite-use`"})
+		}
+		resp, err := w.Delete(t.Context(), admin, org, protocol.KindSecret, "hook", protocol.DeleteRequest{DespiteUse: true})
 		must(t, err)
 		w.wantTexts(resp.Warnings[0], []string{"still used, by notification chat"})
+	})
+}
+
+func TestDeletingAPolicyNamesTheDeleteThatItHeldUp(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		w.converge("app", workspace.Spec{Module: "#"})
+		w.accepts(fromSet("prod").policy("1", everywhere))
+		w.askDelete("app")
+		w.take(protocol.JobPlan, "app").judge(run.StageFailed)
+
+		resp, err := w.Delete(t.Context(), admin, org, protocol.KindPolicySet, "set", protocol.DeleteRequest{})
+		must(t, err)
+		w.wantTexts(strings.Join(resp.Warnings, "\n"), []string{"`furrow delete workspace app --cancel`"})
 	})
 }
 

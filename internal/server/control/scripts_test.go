@@ -46,6 +46,22 @@ func (w *world) tryCancelDelete(name string) error {
 	return err
 }
 
+func TestARetryWithNoEffectStartsNothingLater(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		w.declare("a", workspace.Spec{Module: "#"})
+		w.failApply("a", scriptFailure)
+		w.noEffect("a", protocol.Pause)
+		w.wantTexts(w.noEffect("a", protocol.Retry), []string{"furrow resume a"})
+		w.noEffect("a", protocol.Resume)
+		w.pass(time.Hour)
+		w.wantNoJob()
+		w.wantReason("a", "ScriptFailed")
+
+		w.askRetry("a")
+		w.take(protocol.JobPlan, "a")
+	})
+}
+
 func TestAFailedScriptComesBackOnlyWhenAskedFor(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.rotateKey("first-key")

@@ -45,6 +45,10 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	if change.Name != nil && *change.Name != ws.Name {
 		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
 	}
+	version := *cmp.Or(change.EngineVersion, new(""))
+	if ws.Spec.Declared() && version != "" && version != engine.Latest {
+		return nil, fault.New(fault.Invalid, "workspace %s is declared, so this version would have no effect; set spec.engine.version in its document, and run `furrow apply`", ws.Name)
+	}
 	set, was := &ws.Settings, ws.Settings
 	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
 	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)

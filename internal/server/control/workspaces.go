@@ -77,13 +77,7 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 			u.ws.Paused = false
 			return u.endRestore(action == protocol.ResumeCurrent)
 		case protocol.Retry:
-			if u.ws.Retry(u.Now); u.ws.Deletion == nil {
-				u.ws.DefaultProfiles = nil
-			}
-			u.ws.Checks.Replay.Distrusted = false
-			u.RetryRepair()
-			u.ws.FailedScript = nil
-			return cmp.Or(u.ws.HeldError(), u.loadMaterials())
+			return u.retry(noEffect != "")
 		case protocol.Release:
 			return u.release(c.Name)
 		case protocol.CancelCheck:
@@ -103,6 +97,24 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref Ref, action prot
 	}
 	described.Status.NoEffect = noEffect
 	return described, nil
+}
+
+// retry forgets the failures that stop the workspace. An idle one, which is reported as having no effect,
+// must not leave a run or a failed script to start later, as after a resume.
+func (u *unit) retry(idle bool) error {
+	if idle && u.ws.Halted() {
+		return u.ws.HeldError()
+	}
+	u.ws.Retry(u.Now)
+	if u.ws.Deletion == nil {
+		u.ws.DefaultProfiles = nil
+	}
+	u.ws.Checks.Replay.Distrusted = false
+	u.RetryRepair()
+	if !idle {
+		u.ws.FailedScript = nil
+	}
+	return cmp.Or(u.ws.HeldError(), u.loadMaterials())
 }
 
 // Lock takes the workspace's lock for the caller.
