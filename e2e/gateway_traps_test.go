@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
 	"furrow/internal/testenv"
 )
 
@@ -180,7 +181,7 @@ func TestGatewayTakesACheckBlockForNoDrift(t *testing.T) {
 }`), on(engine)))
 		e.traced("ws")
 		e.cloud.write(files{"health": "down"})
-		result := e.syncNow("ws", 2)
+		result := decode[protocol.SyncResult](e.run("furrow", "sync", "ws", "-o", "json").exits(2))
 		equal(t, "whether it has drifted", result.Drifted, false)
 		equal(t, "why a plan was needed", result.Why.Reason, run.AnswerDiffers)
 		equal(t, "what fails", fmt.Sprint(result.Assertions), "[check.health: It is down.]")
