@@ -85,8 +85,8 @@ func (f Facts) adoptedState() *run.Gate {
 		return nil
 	}
 	return wait(AdoptedState,
-		"Someone else has written the state since Furrow last applied, and this plan changes resources. It may undo what they did.",
-		"To keep their change, bring it into the source or the document.")
+		"The state has been written since Furrow last saw it, by someone else or by an apply that was lost, and this plan changes resources. It may undo that write.",
+		"To keep the change, bring it into the source or the document.")
 }
 
 func (f Facts) restored() *run.Gate {

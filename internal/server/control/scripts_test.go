@@ -47,7 +47,7 @@ func (w *world) tryCancelDelete(name string) error {
 }
 
 func TestARetryWithNoEffectStartsNothingLater(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.declare("a", workspace.Spec{Module: "#"})
 		w.failApply("a", scriptFailure)
 		w.noEffect("a", protocol.Pause)
