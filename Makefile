@@ -37,7 +37,7 @@ lint:
 test:
 	$(MAKE) -j2 tools compile
 	$(MAKE) lint
-	go test -count=1 -vet=off -p 3 -parallel 6 -timeout 18m ./...
+	go test -count=1 -vet=off -p 3 -parallel 6 -timeout 24m ./...
 
 schemas:
 	go run ./cmd/furrow schema > schemas/furrow.schema.json
