@@ -40,6 +40,14 @@ func BackendFileArguments(filename string, src []byte) ([]string, error) {
 	return argumentNames(body), nil
 }
 
+// backendType returns the label of a backend block, or "cloud".
+func backendType(block *hcl.Block) string {
+	if block.Type == "backend" {
+		return block.Labels[0]
+	}
+	return block.Type
+}
+
 func argumentNames(body hcl.Body) []string {
 	attributes, _ := body.JustAttributes() // A nested block is an error, beside the attributes.
 	return slices.Sorted(maps.Keys(attributes))
@@ -49,10 +57,7 @@ func argumentNames(body hcl.Body) []string {
 // but another kind of backend leaves the hostname as it was.
 func (d *declarations) mergeBackend(body hcl.Body) {
 	for _, block := range blocks(body, backendSchema) {
-		kind := block.Type
-		if kind == "backend" {
-			kind = block.Labels[0]
-		}
+		kind := backendType(block)
 		where := fmt.Sprintf("%s:%d", block.DefRange.Filename, block.DefRange.Start.Line)
 		d.backend = Backend{Type: kind, Where: where, Arguments: argumentNames(block.Body)}
 		if expr := argument(block.Body, "hostname"); expr != nil && (kind == "cloud" || kind == "remote") {

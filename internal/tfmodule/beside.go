@@ -59,8 +59,7 @@ func NamesInVarFiles(dir string, named []string, read Reader) []string {
 		if body == nil {
 			continue
 		}
-		attributes, _ := body.JustAttributes()
-		for name := range attributes {
+		for _, name := range argumentNames(body) {
 			names[name] = true
 		}
 	}

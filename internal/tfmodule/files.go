@@ -59,13 +59,12 @@ func loadedFiles(names []string, tofu bool) []file {
 	return append(primary, overrides...)
 }
 
-// readDir merges the files of one module. Diagnostics name files relative to root.
-func readDir(root, dir string, tofu bool) (*declarations, error) {
+// readFiles gives visit each file that the engine loads from dir, in the order in which it merges them.
+func readFiles(dir string, tofu bool, visit func(f file, src []byte)) error {
 	files, err := configFiles(dir, tofu)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	d := newDeclarations(tofu)
 	for _, f := range files {
 		path := filepath.Join(dir, f.name)
 		// A dangling link is the engine's to report, and reading a pipe would never end.
@@ -74,17 +73,29 @@ func readDir(root, dir string, tofu bool) (*declarations, error) {
 		}
 		src, err := os.ReadFile(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		name, err := filepath.Rel(root, path)
-		if err != nil {
-			return nil, err
-		}
-		body, err := parse(name, src)
+		visit(f, src)
+	}
+	return nil
+}
+
+// readDir merges the files of one module. Diagnostics name files relative to root.
+func readDir(root, dir string, tofu bool) (*declarations, error) {
+	place, err := filepath.Rel(root, dir)
+	if err != nil {
+		return nil, err
+	}
+	d := newDeclarations(tofu)
+	err = readFiles(dir, tofu, func(f file, src []byte) {
+		body, err := parse(filepath.Join(place, f.name), src)
 		d.invalid = cmp.Or(d.invalid, err)
 		if body != nil {
 			d.merge(f, body)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return d, nil
 }

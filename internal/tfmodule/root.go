@@ -3,8 +3,6 @@ package tfmodule
 import (
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -40,34 +38,19 @@ var rootSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 
 // ReadRoot reads the root module in dir. Whatever is invalid is passed over, for the engine to report.
 func ReadRoot(dir string, binary engine.Binary) (*Root, error) {
-	files, err := configFiles(dir, binary != engine.Terraform)
-	if err != nil {
-		return nil, fmt.Errorf("read module: %w", err)
-	}
 	r := &Root{Types: map[string]cty.Type{}, locals: map[string]expression{}, providers: map[string]expression{}}
-	for _, f := range files {
-		path := filepath.Join(dir, f.name)
-		if !isRegular(path) {
-			continue
-		}
-		src, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("read module: %w", err)
-		}
+	err := readFiles(dir, binary != engine.Terraform, func(f file, src []byte) {
 		body, _ := parse(f.name, src) // As much as can be read will do.
 		if body != nil {
 			r.merge(body, src)
 		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read module: %w", err)
 	}
 	slices.Sort(r.Outputs)
 	r.Outputs = slices.Compact(r.Outputs)
 	return r, nil
-}
-
-// isRegular is false for a dangling link, which is the engine's to report, and for a pipe, which would never end.
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }
 
 func (r *Root) merge(body hcl.Body, src []byte) {
@@ -89,10 +72,7 @@ func (r *Root) merge(body hcl.Body, src []byte) {
 
 func (r *Root) mergeBackend(body hcl.Body) {
 	for _, block := range blocks(body, backendSchema) {
-		r.BackendType = block.Type
-		if block.Type == "backend" {
-			r.BackendType = block.Labels[0]
-		}
+		r.BackendType = backendType(block)
 		r.Hostname, r.StatePath = constantArgument(block.Body, "hostname"), ""
 		if r.BackendType == "local" {
 			r.StatePath = constantArgument(block.Body, "path")
