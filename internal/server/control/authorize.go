@@ -99,17 +99,17 @@ func (u *unit) audit(c access.Caller, action, format string, args ...any) error 
 	return u.s.audit(u.tx, c, u.ws.Scope(), action, u.ws.Name, fmt.Sprintf(format, args...))
 }
 
-// requireProject returns an error unless the project is of the batch's organization, and the caller may put workspaces in it.
-func (b *batch) requireProject(id string) error {
-	project, err := b.tx.Project(id)
-	if err == nil && project.OrgID != b.orgID {
+// requireProject returns an error unless the project is of the organization, and the caller may put workspaces in it.
+func requireProject(tx *store.Tx, c access.Caller, orgID, id string) error {
+	project, err := tx.Project(id)
+	if err == nil && project.OrgID != orgID {
 		err = store.ErrNotFound
 	}
 	if err == nil {
-		err = b.caller.Require(access.Admin, project.Scope())
+		err = c.Require(access.Admin, project.Scope())
 	}
 	if errors.Is(err, access.ErrHidden) && project.IsDefault() {
-		return fault.New(fault.Forbidden, "creating a workspace needs admin access to its project, and %s has none to the default project; name another project, or ask an admin to create the workspace", b.caller.Name)
+		return fault.New(fault.Forbidden, "creating a workspace needs admin access to its project, and %s has none to the default project; name another project, or ask an admin to create the workspace", c.Name)
 	}
 	return named(err, "project %q", id)
 }

@@ -125,18 +125,18 @@ func (b *batch) borrow(ws *workspace.Workspace, u use, borrowed map[string]strin
 }
 
 // withdrawn reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
-func (u *unit) withdrawn(doc *store.Document) bool {
-	_, borrowed := u.ws.Borrowed[use{kind: doc.Kind, name: doc.Name}.key()]
+func (l *loader) withdrawn(doc *store.Document) bool {
+	_, borrowed := l.ws.Borrowed[use{kind: doc.Kind, name: doc.Name}.key()]
 	if profile := doc.Spec.Profile; profile != nil && !borrowed {
-		_, borrowed = u.ws.Borrowed[use{kind: kindClass, name: profile.DefaultFor}.key()]
+		_, borrowed = l.ws.Borrowed[use{kind: kindClass, name: profile.DefaultFor}.key()]
 	}
-	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, u.ws.ProjectID)
+	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, l.ws.ProjectID)
 }
 
 // impostor reports whether a workspace of another project has taken the name of one whose outputs were borrowed.
-func (u *unit) impostor(upstream *workspace.Workspace) bool {
-	id, borrowed := u.ws.Borrowed[use{kind: protocol.KindWorkspace, name: upstream.Name}.key()]
-	return borrowed && id != upstream.ID && upstream.ProjectID != u.ws.ProjectID
+func (l *loader) impostor(upstream *workspace.Workspace) bool {
+	id, borrowed := l.ws.Borrowed[use{kind: protocol.KindWorkspace, name: upstream.Name}.key()]
+	return borrowed && id != upstream.ID && upstream.ProjectID != l.ws.ProjectID
 }
 
 // nameOf names another workspace in this one's status, which all who may read this one see.

@@ -9,7 +9,6 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/reconcile"
-	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -110,9 +109,11 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	}
 	result.Done = result.Done && checks.Replay.Audit == nil
 	// What to ignore may come from a profile.
-	u := unit{tx: tx, ws: ws, materials: resolve.Materials{Workspace: ws}}
+	sync, err := loadSync(tx, ws)
+	if err != nil {
+		return result, err
+	}
 	changes, err := optional(changesOf(check.RunID).Get(tx))
-	err = cmp.Or(err, u.loadProfiles())
-	result.Changes = u.materials.Sync().Drift(changes)
+	result.Changes = sync.Drift(changes)
 	return result, err
 }

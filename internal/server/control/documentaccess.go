@@ -179,7 +179,7 @@ func (b *batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 		}
 	}
 	if projectID != ws.ProjectID {
-		err = (&unit{s: b.s, tx: b.tx, ws: ws}).moveToProject(c, projectID)
+		err = moveToProject(b.tx, c, ws, projectID)
 	}
 	return changed, err
 }

@@ -3,156 +3,50 @@ package control
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
-	"furrow/internal/core/state"
-	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
 
-// loadMaterials reads the profiles, secrets, variables and upstreams that the workspace uses.
+// loadMaterials reads the pool, Profiles, Secrets, variables and upstreams that the workspace uses.
 func (u *unit) loadMaterials() error {
-	u.materials = resolve.Materials{Workspace: u.ws, Secrets: map[string]workspace.Secret{}, Outputs: map[string]state.Outputs{}}
-	u.links, u.gates, u.Upstreams = nil, nil, nil
-	for _, load := range []func() error{u.loadPool, u.loadProfiles, u.loadSecrets, u.loadVariables, u.loadUpstreams} {
-		if err := load(); err != nil {
-			return err
-		}
-	}
-	u.Sync, u.MaxAttempts, u.Flow = u.materials.Sync(), u.materials.MaxAttempts(), u.s.store.Fingerprint("flow", u.materials.Flow())
-	return nil
-}
-
-func (u *unit) loadProfiles() error {
-	class := u.ws.Spec.ClassName()
-	u.links = append(u.links, store.Link{Kind: store.ToClass, Name: class})
-	docs, err := u.tx.DefaultProfiles(u.ws.OrgID, class)
+	loaded, err := loadInputs(u.tx, u.ws)
 	if err != nil {
 		return err
 	}
-	docs = slices.DeleteFunc(docs, u.withdrawn)
-	if u.ws.TestedModule != nil {
-		for i, doc := range docs {
-			docs[i] = withoutCredentials(*doc)
-		}
-	}
-	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
-	if err := u.rememberDefaults(docs); err != nil {
-		return err
-	}
-	for _, name := range u.ws.Spec.Profiles {
-		doc, err := u.findProfile(name)
-		if err != nil {
-			return err
-		}
-		if doc != nil {
-			docs = append(slices.DeleteFunc(docs, func(d *store.Document) bool { return d.ID == doc.ID }), doc)
-		}
-	}
-	for _, doc := range docs {
-		u.materials.Profiles = append(u.materials.Profiles, *doc.Spec.Profile)
-		if doc.Spec.Profile.Checks != (workspace.CheckLimits{}) {
-			u.gates = append(u.gates, doc.ID)
-		}
-	}
-	return nil
-}
-
-// withoutCredentials returns what a module's tests get of a default profile. They make resources, and no policy judges them.
-func withoutCredentials(doc store.Document) *store.Document {
-	p := doc.Spec.Profile
-	doc.Spec.Profile = &workspace.Profile{Engine: p.Engine, EnforceEngine: p.EnforceEngine, Timeout: p.Timeout}
-	return &doc
-}
-
-// findProfile returns nil for a profile that is missing, which the workspace then waits for.
-func (u *unit) findProfile(name string) (*store.Document, error) {
-	u.links = append(u.links, store.Link{Kind: store.ToProfile, Name: name})
-	doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindProfile, name))
-	if doc == nil || u.withdrawn(doc) {
-		u.materials.MissingProfiles = append(u.materials.MissingProfiles, name)
-		return nil, err
-	}
-	return doc, nil
-}
-
-func (u *unit) rememberDefaults(defaults []*store.Document) error {
-	var names []string
-	for _, doc := range defaults {
-		names = append(names, doc.Name)
-	}
-	for _, name := range u.ws.DefaultProfiles {
-		if slices.Contains(names, name) || u.ws.AttemptedRunID == "" {
-			continue
-		}
-		if _, err := u.findProfile(name); err != nil {
-			return err
-		}
-	}
-	u.ws.DefaultProfiles = append(names, u.materials.MissingProfiles...)
-	return nil
-}
-
-func (u *unit) loadSecrets() error {
-	names := []string{u.ws.Spec.SourceSecret}
-	for _, ref := range u.ws.Spec.AllRefs() {
-		names = append(names, ref.Secret)
-	}
-	for _, p := range u.materials.Profiles {
-		names = append(names, p.SecretNames()...)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if name == "" {
-			continue
-		}
-		u.links = append(u.links, store.Link{Kind: store.ToSecret, Name: name})
-		doc, err := optional(u.tx.Document(u.ws.OrgID, protocol.KindSecret, name))
-		if err != nil {
-			return err
-		}
-		if doc != nil && !u.withdrawn(doc) {
-			u.materials.Secrets[name] = *doc.Spec.Secret
-		}
-	}
-	return nil
-}
-
-func (u *unit) loadVariables() (err error) {
-	if u.materials.Variables, err = sortedVariables(u.tx, u.ws.ID); err != nil {
-		return err
-	}
+	u.materials = loaded.Materials
+	u.links = loaded.Links
+	u.gates = loaded.CheckLimits
 	u.setsOf = u.ws.ProjectID
-	u.materials.Sets, err = setsOf(u.tx, u.ws)
-	return err
+	u.ws.DefaultProfiles = loaded.DefaultProfiles
+	u.usePool(loaded.PoolID)
+	u.Upstreams = loaded.Upstreams
+	u.Sync = u.materials.Sync()
+	u.MaxAttempts = u.materials.MaxAttempts()
+	u.Flow = u.s.store.Fingerprint("flow", u.materials.Flow())
+	return nil
 }
 
-func (u *unit) loadUpstreams() error {
-	names := u.ws.Spec.Upstreams()
-	found, err := u.tx.WorkspacesNamed(u.ws.OrgID, names)
+// loadPool settles again which pool gets the workspace's jobs.
+func (u *unit) loadPool() error {
+	id, obstacle, err := routeToPool(u.tx, u.ws)
 	if err != nil {
 		return err
 	}
-	neighbours := map[string]reconcile.Neighbour{}
-	for _, up := range found {
-		if u.impostor(up) {
-			continue
-		}
-		neighbour := reconcile.AsNeighbour(up)
-		if up.ProjectID != u.ws.ProjectID {
-			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
-		}
-		neighbours[up.Name], u.materials.Outputs[up.Name] = neighbour, up.OutputsForDependents()
-	}
-	for _, name := range names {
-		u.Upstreams = append(u.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))
-	}
+	u.materials.NoPool = obstacle
+	u.usePool(id)
 	return nil
+}
+
+func (u *unit) usePool(id string) {
+	if id != u.ws.PoolID {
+		// A trace says nothing of what other credentials would see.
+		u.ws.PoolID = id
+		u.ws.Checks.Disown()
+	}
 }
 
 // loadFacts works out what the workspace should run next, as it is now.

@@ -36,12 +36,11 @@ func (s *Service) Overview(ctx context.Context, c access.Caller, ref Ref) (Overv
 		if err != nil {
 			return o, err
 		}
-		u := unit{tx: tx, ws: ws}
-		u.materials.Workspace = ws
-		if err := u.loadProfiles(); err != nil {
+		o.Shown = described.Status
+		o.Sync, err = loadSync(tx, ws)
+		if err != nil {
 			return o, err
 		}
-		o.Shown, o.Sync = described.Status, u.materials.Sync()
 		if o.Runs, err = tx.CountRuns(ws.ID); err == nil {
 			o.Versions, err = tx.CountStateVersions(ws.ID)
 		}

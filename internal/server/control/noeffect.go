@@ -49,11 +49,11 @@ func (s *Service) SetWarnings(ctx context.Context, c access.Caller, set protocol
 		}
 		var warnings []string
 		for _, ws := range reached {
-			u := &unit{s: s, tx: tx, ws: ws}
-			if err := u.loadMaterials(); err != nil {
+			loaded, err := loadInputs(tx, ws)
+			if err != nil {
 				return nil, err
 			}
-			for _, v := range u.materials.Explained() {
+			for _, v := range loaded.Materials.Explained() {
 				if v.SetID == set.ID && v.Overridden && stored.Like(v.Variable) != nil {
 					warnings = append(warnings, fmt.Sprintf("%s has no effect in workspace %s, where %s wins", v.Key, ws.Name, v.OverriddenBy))
 				}

@@ -29,31 +29,24 @@ func wantedPool(tx *store.Tx, ws *workspace.Workspace) (*pool.Pool, error) {
 	}
 }
 
-// loadPool settles which pool gets the workspace's jobs. One that cannot have the pool that it asks
-// for waits: the default pool would run it with other credentials.
-func (u *unit) loadPool() error {
-	ws := u.ws
-	p, err := wantedPool(u.tx, ws)
+// routeToPool returns the ID of the pool that gets the workspace's jobs. A workspace that cannot have
+// the pool that it asks for waits, since the default pool would run it with other credentials.
+func routeToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Obstacle, error) {
+	p, err := wantedPool(tx, ws)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	id, obstacle := pool.Nobody, (*resolve.Obstacle)(nil)
-	switch {
-	case p == nil:
-		obstacle = &resolve.Obstacle{Reason: "MissingPool", Message: fmt.Sprintf(
-			"Waiting for pool %s, which does not exist. An owner of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)}
-	case !p.Admits(ws.ID, ws.ProjectID):
-		obstacle = &resolve.Obstacle{Reason: "PoolRefused", Message: fmt.Sprintf(
-			"Pool %s does not admit this workspace. An owner of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)}
-	default:
-		id = p.ID
+	if p == nil {
+		message := fmt.Sprintf("Waiting for pool %s, which does not exist. "+
+			"An owner of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)
+		return pool.Nobody, &resolve.Obstacle{Reason: "MissingPool", Message: message}, nil
 	}
-	if u.materials.NoPool = obstacle; id != ws.PoolID {
-		// A trace says nothing of what other credentials would see.
-		ws.PoolID = id
-		ws.Checks.Disown()
+	if !p.Admits(ws.ID, ws.ProjectID) {
+		message := fmt.Sprintf("Pool %s does not admit this workspace. "+
+			"An owner of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)
+		return pool.Nobody, &resolve.Obstacle{Reason: "PoolRefused", Message: message}, nil
 	}
-	return nil
+	return p.ID, nil, nil
 }
 
 // checkPoolSetting refuses an agent pool that the workspace could only wait for.

@@ -139,7 +139,7 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref,
 			return err
 		}
 		if id := settings.ProjectID; id != "" && id != u.ws.ProjectID {
-			if err := u.moveToProject(c, id); err != nil {
+			if err := moveToProject(u.tx, c, u.ws, id); err != nil {
 				return err
 			}
 			u.ws.QuietEdits++
@@ -153,15 +153,14 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref,
 }
 
 // moveToProject needs admin access to both projects: a move changes who may use the workspace, and what it is given.
-func (u *unit) moveToProject(c access.Caller, id string) error {
-	ws := u.ws
+func moveToProject(tx *store.Tx, c access.Caller, ws *workspace.Workspace, id string) error {
 	if !c.Can(access.Admin, access.Scope{Org: ws.OrgID, Project: ws.ProjectID}) {
 		return fault.New(fault.Forbidden, "moving workspace %s needs admin access to its project, and %s has that only to the workspace", ws.Name, c.Name)
 	}
 	// The lock keeps the project from being deleted meanwhile.
-	if err := u.tx.LockOrganization(ws.OrgID); err != nil {
+	if err := tx.LockOrganization(ws.OrgID); err != nil {
 		return err
 	}
 	ws.ProjectID = id
-	return (&batch{s: u.s, tx: u.tx, caller: c, orgID: ws.OrgID}).requireProject(id)
+	return requireProject(tx, c, ws.OrgID, id)
 }

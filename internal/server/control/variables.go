@@ -32,11 +32,11 @@ func (s *Service) Variables(ctx context.Context, c access.Caller, ref Ref) ([]va
 // Sensitive values are left out.
 func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref Ref) ([]variable.Sourced, error) {
 	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Sourced, error) {
-		u := &unit{s: s, tx: tx, ws: ws}
-		if err := u.loadMaterials(); err != nil {
+		loaded, err := loadInputs(tx, ws)
+		if err != nil {
 			return nil, err
 		}
-		all := u.materials.Explained()
+		all := loaded.Materials.Explained()
 		for i := range all {
 			all[i].Variable = all[i].Redacted()
 		}
