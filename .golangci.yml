@@ -22,8 +22,9 @@ linters:
         server:
           files: ["**/internal/server/**"]
           deny:
-            - {pkg: furrow/internal/worker, desc: only cli wires server and worker}
-            - {pkg: furrow/internal/cli$, desc: only cli wires server and worker}
+            - {pkg: furrow/internal/worker, desc: only daemon wires server and worker}
+            - {pkg: furrow/internal/cli$, desc: only daemon wires server and worker}
+            - {pkg: furrow/internal/daemon, desc: only daemon wires server and worker}
             - {pkg: os/exec, desc: the server runs no programs}
         faces:
           files: ["**/internal/server/*api/**", "**/internal/server/web/**", "!$test"]
@@ -33,14 +34,22 @@ linters:
           files: ["**/internal/worker/**"]
           deny:
             - {pkg: furrow/internal/server, desc: a worker has only the worker protocol}
-            - {pkg: furrow/internal/cli$, desc: only cli wires server and worker}
+            - {pkg: furrow/internal/cli$, desc: only daemon wires server and worker}
+            - {pkg: furrow/internal/daemon, desc: only daemon wires server and worker}
             - {pkg: database/sql, desc: a worker has no database access}
+        client:
+          files: ["**/internal/cli/**", "**/internal/console/**", "**/internal/demo/**"]
+          deny:
+            - {pkg: furrow/internal/server, desc: a client has only the API}
+            - {pkg: furrow/internal/worker, desc: a client has only the API}
+            - {pkg: furrow/internal/daemon, desc: a client has only the API}
         wire:
           files: ["**/internal/protocol/**", "**/internal/manifest/**"]
           deny:
             - {pkg: furrow/internal/server, desc: both sides share this package}
             - {pkg: furrow/internal/worker, desc: both sides share this package}
             - {pkg: furrow/internal/cli$, desc: both sides share this package}
+            - {pkg: furrow/internal/daemon, desc: both sides share this package}
 formatters:
   enable: [gofmt]
 issues:

@@ -4,7 +4,15 @@ package main
 import (
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"furrow/internal/cli"
+	"furrow/internal/daemon"
+	"furrow/internal/demo"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(cli.Main(rootCommand())) }
+
+func rootCommand() *cobra.Command {
+	return cli.Root(append(daemon.Commands(), demo.Command())...)
+}

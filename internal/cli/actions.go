@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -35,7 +36,7 @@ func retryCommand() *cobra.Command {
 			}
 			atWork := status.Phase == workspace.Reconciling || status.Busy && status.Phase != workspace.Drifted
 			if status.NoEffect != "" && !wait.on && status.Phase != workspace.Ready && !atWork {
-				return exitAttention
+				return console.ExitAttention
 			}
 			return s.await(ctx, goal, wait)
 		}),
@@ -77,7 +78,7 @@ func resumeCommand() *cobra.Command {
 		Example: "  furrow resume network\n  furrow resume --all",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if all && len(args) > 0 {
-				return usageError(cmd, errors.New("give a name or --all, not both"))
+				return console.UsageError(cmd, errors.New("give a name or --all, not both"))
 			} else if all {
 				return nil
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 )
 
@@ -43,7 +44,7 @@ waits for approval.
 func (s *session) adopt(ctx context.Context, name, file, version string, wait waitFlags) error {
 	var raw []byte
 	if file != "" {
-		text, err := readText(file)
+		text, err := console.ReadText(file)
 		if err != nil {
 			return err
 		}
@@ -60,7 +61,7 @@ func (s *session) adopt(ctx context.Context, name, file, version string, wait wa
 	if err != nil {
 		return err
 	}
-	s.say("%s now has a state with %s, as %s.", name, countOf(adopted.Resources, "resource"), adopted.ID)
+	s.say("%s now has a state with %s, as %s.", name, console.CountOf(adopted.Resources, "resource"), adopted.ID)
 	if file != "" {
 		s.say("Furrow keeps it from now on. Remove %s, so that nobody applies from that copy.", file)
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
@@ -76,8 +77,8 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	}
 	goal := waitGoal{gone: map[string]bool{}}
 	for _, result := range answer.Results {
-		renamed := textIf(result.RenamedFrom != "", ", renamed from "+result.RenamedFrom)
-		s.say("%s %s%s%s", documentRef(result.Kind, result.Name), result.Effect, renamed, textIf(opts.dryRun, " (dry run)"))
+		renamed := console.TextIf(result.RenamedFrom != "", ", renamed from "+result.RenamedFrom)
+		s.say("%s %s%s%s", documentRef(result.Kind, result.Name), result.Effect, renamed, console.TextIf(opts.dryRun, " (dry run)"))
 		if result.Kind == protocol.KindWorkspace && result.Effect != protocol.Spared {
 			goal.names = append(goal.names, result.Name)
 			goal.gone[result.Name] = result.Effect == protocol.Pruned

@@ -2,17 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
@@ -34,7 +30,7 @@ func localSession(cmd *cobra.Command) *session {
 func connected(do func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		s := localSession(cmd)
-		if s.client, err = newClient(); err != nil {
+		if s.client, err = NewClient(); err != nil {
 			return err
 		}
 		return do(cmd.Context(), s, args)
@@ -43,27 +39,18 @@ func connected(do func(ctx context.Context, s *session, args []string) error) fu
 
 // say prints a line of the result.
 func (s *session) say(format string, args ...any) {
-	fmt.Fprintln(s.stdout, printable(fmt.Sprintf(format, args...)))
+	console.Say(s.stdout, format, args...)
 }
 
 // note prints a line that is no part of the result.
 func (s *session) note(format string, args ...any) {
-	fmt.Fprintln(s.stderr, printable(fmt.Sprintf(format, args...)))
+	console.Say(s.stderr, format, args...)
 }
 
 func (s *session) warn(warnings []string) {
 	for _, warning := range warnings {
 		s.note("Warning: %s", warning)
 	}
-}
-
-// terminalOf returns the descriptor of stream, if it is a terminal.
-func terminalOf[S any](stream S) (int, bool) {
-	file, ok := any(stream).(*os.File)
-	if !ok {
-		return 0, false
-	}
-	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
 // interruptible runs a call that takes no context, such as a read of standard input,
@@ -107,7 +94,7 @@ func persist[T any](ctx context.Context, lost func(error), read func(context.Con
 			since = time.Now()
 			lost(err)
 		case time.Since(since) > maxOutage:
-			return value, fmt.Errorf("no answer for %s: %w", shortDuration(maxOutage), err)
+			return value, fmt.Errorf("no answer for %s: %w", console.ShortDuration(maxOutage), err)
 		}
 		select {
 		case <-time.After(pause):
@@ -121,66 +108,12 @@ func lostText(err error) string { return fmt.Sprintf("Waiting for the server to 
 
 func (s *session) lost(err error) { s.note("%s", lostText(err)) }
 
-// takes accepts between least and most arguments. A required one may not be empty, as an unset shell variable is.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return usageError(cmd, errors.New("an argument is missing"))
-		case len(args) > most:
-			return usageError(cmd, errors.New("too many arguments"))
-		case slices.Contains(args[:least], ""):
-			return usageError(cmd, errors.New("an argument is empty"))
-		}
-		return nil
-	}
-}
-
-// takesName is takes for a command whose first argument names a workspace or a run.
+// takesName is console.Takes for a command whose first argument names a workspace or a run.
 func takesName(least, most int) cobra.PositionalArgs {
-	return cobra.MatchAll(takes(least, most), func(_ *cobra.Command, args []string) error {
+	return cobra.MatchAll(console.Takes(least, most), func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return nil
 		}
 		return ident.CheckName(args[0])
 	})
-}
-
-// parentCommand makes cmd a holder of subcommands that refuses any other word.
-func parentCommand(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
-		}
-		return nil
-	}
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-	cmd.AddCommand(children...)
-	return cmd
-}
-
-// choice is a flag that takes one of a few words.
-type choice[T ~string] struct {
-	value   *T
-	allowed []T
-}
-
-func (c choice[T]) String() string { return string(*c.value) }
-
-func (c choice[T]) Type() string { return strings.Join(c.choices(), "|") }
-
-func (c choice[T]) choices() []string {
-	words := make([]string, len(c.allowed))
-	for i, word := range c.allowed {
-		words[i] = string(word)
-	}
-	return words
-}
-
-func (c choice[T]) Set(word string) error {
-	if !slices.Contains(c.allowed, T(word)) {
-		return errors.New("use " + c.Type())
-	}
-	*c.value = T(word)
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"furrow/internal/console"
 	"furrow/internal/protocol"
 )
 
@@ -20,7 +21,7 @@ const completionLimit = 3 * time.Second
 func addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
-	parentCommand(completion).Short = "Print the script that makes a shell complete commands and names"
+	console.ParentCommand(completion).Short = "Print the script that makes a shell complete commands and names"
 	examples := map[string]string{
 		"bash":       "  furrow completion bash > ~/.local/share/bash-completion/completions/furrow",
 		"zsh":        `  furrow completion zsh > "${fpath[1]}/_furrow"`,
@@ -40,8 +41,8 @@ func teachCompletion(cmd *cobra.Command) {
 	}
 	teach := func(flag *pflag.Flag) {
 		// An error says only that the flag has a function already.
-		if values, ok := flag.Value.(interface{ choices() []string }); ok {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values.choices(), cobra.ShellCompDirectiveNoFileComp))
+		if values, ok := flag.Value.(interface{ Choices() []string }); ok {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values.Choices(), cobra.ShellCompDirectiveNoFileComp))
 		} else if list := listerOf(flag.Name); list != nil {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 				return offer(list.ask(cmd.Context()), typed)
@@ -112,7 +113,7 @@ func completeKind(cmd *cobra.Command, typed string) (words []string) {
 	}
 	for word, kind := range kindsByWord {
 		if strings.EqualFold(word, string(kind)) && kind != kindResource && (kind != kindRun || cmd.Name() != "delete") {
-			words = append(words, word+textIf(cmd.Name() == "list", "s"))
+			words = append(words, word+console.TextIf(cmd.Name() == "list", "s"))
 		}
 	}
 	return words
@@ -121,7 +122,7 @@ func completeKind(cmd *cobra.Command, typed string) (words []string) {
 // offer keeps the words that go on from what has been typed. A tab or a newline would be read as the protocol's.
 func offer(words []string, typed string) ([]string, cobra.ShellCompDirective) {
 	words = slices.DeleteFunc(words, func(word string) bool {
-		return !strings.HasPrefix(word, typed) || word != printable(word) || strings.ContainsAny(word, "\t\n")
+		return !strings.HasPrefix(word, typed) || word != console.Printable(word) || strings.ContainsAny(word, "\t\n")
 	})
 	slices.Sort(words)
 	return words, cobra.ShellCompDirectiveNoFileComp
@@ -132,7 +133,7 @@ type lister func(context.Context, *protocol.Client) ([]string, error)
 
 // ask gives nothing when there is no answer, since a command line is no place for an error.
 func (list lister) ask(ctx context.Context) []string {
-	client, err := newClient()
+	client, err := NewClient()
 	if list == nil || err != nil {
 		return nil
 	}

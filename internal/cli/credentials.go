@@ -65,8 +65,8 @@ func (c credentials) save() error {
 	return atomicfile.Write(c.path, append(text, '\n'), 0o600)
 }
 
-// serverURL checks a server's address, and returns the one spelling under which its login is saved.
-func serverURL(address string) (string, bool) {
+// ServerURL checks a server's address, and returns the one spelling under which its login is saved.
+func ServerURL(address string) (string, bool) {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return "", false
@@ -78,9 +78,9 @@ func serverURL(address string) (string, bool) {
 	return u.Scheme + "://" + host + strings.TrimSuffix(u.EscapedPath(), "/"), true
 }
 
-// newClient returns a client of the server that the environment names, or else of a saved login.
+// NewClient returns a client of the server that the environment names, or else of a saved login.
 // A token is only ever sent to the server that it was given with.
-func newClient() (*protocol.Client, error) {
+func NewClient() (*protocol.Client, error) {
 	if environmentToken() != "" {
 		return clientOfEnvironment()
 	}
@@ -88,11 +88,16 @@ func newClient() (*protocol.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, _ := serverURL(cmp.Or(os.Getenv("FURROW_URL"), saved.Current))
+	address, _ := ServerURL(cmp.Or(os.Getenv("FURROW_URL"), saved.Current))
 	login, ok := saved.Servers[address]
 	if !ok {
 		_, err := clientOfEnvironment()
 		return nil, fault.New(fault.Invalid, "%v, or run `furrow login URL`", err)
 	}
 	return &protocol.Client{URL: address, Token: login.Token, Organization: cmp.Or(os.Getenv("FURROW_ORGANIZATION"), login.Organization)}, nil
+}
+
+// environmentToken returns FURROW_TOKEN, less the byte-order mark and line end that $(cat FILE) may leave on it.
+func environmentToken() string {
+	return strings.TrimFunc(os.Getenv("FURROW_TOKEN"), func(c rune) bool { return c <= ' ' || c > '~' })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
@@ -47,7 +48,7 @@ needs approval, or --timeout has passed.
   furrow delete workspace network --wait
   furrow delete workspace network --cancel
   furrow delete stack/shop --orphan --yes`,
-		Args: takes(1, 2),
+		Args: console.Takes(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			kind, name, err := parseTarget(args)
 			if err != nil {
@@ -92,7 +93,7 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 	if opts.dryRun {
 		return s.planDeleteWithin(ctx, kind, name, names, opts.wait.timeout)
 	}
-	if _, ok := terminalOf(s.stdin); ok && !opts.yes {
+	if _, ok := console.TerminalOf(s.stdin); ok && !opts.yes {
 		if err := s.confirm(ctx, deleteQuestion(kind, name, names, opts.orphan)); err != nil {
 			return err
 		}
@@ -121,7 +122,7 @@ func (s *session) cancelDelete(ctx context.Context, kind protocol.Kind, name str
 	s.warn(answer.Warnings)
 	if len(answer.Destroying) > 0 {
 		s.say("%s delete called off, except for %s", documentRef(kind, name), strings.Join(answer.Destroying, ", "))
-		return exitAttention
+		return console.ExitAttention
 	}
 	s.say("%s delete called off", documentRef(kind, name))
 	return nil
@@ -157,14 +158,14 @@ func deleteQuestion(kind protocol.Kind, name string, workspaces []string, orphan
 
 // confirm returns an error unless the user answers yes.
 func (s *session) confirm(ctx context.Context, question string) error {
-	fmt.Fprintf(s.stderr, "%s [y/N] ", oneLine(question))
+	fmt.Fprintf(s.stderr, "%s [y/N] ", console.OneLine(question))
 	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(s.stdin).ReadString('\n') })
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		s.note("Nothing was changed.")
-		return exitFailed
+		return console.ExitFailed
 	}
 	return nil
 }

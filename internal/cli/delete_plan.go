@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
@@ -25,7 +26,7 @@ func (s *session) planDeleteWithin(ctx context.Context, kind protocol.Kind, name
 	err := s.planDelete(ctx, kind, name, workspaces)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		s.note("Stopped waiting for the plan after %s. Nothing is deleted.", timeout)
-		return exitAttention
+		return console.ExitAttention
 	}
 	return err
 }
@@ -63,10 +64,10 @@ func (s *session) planDelete(ctx context.Context, kind protocol.Kind, name strin
 	switch {
 	case refused:
 		s.say("%s would not be deleted (dry run)", ref)
-		return exitFailed
+		return console.ExitFailed
 	case blocked:
 		s.say("%s would wait, with its delete armed (dry run)", ref)
-		return exitAttention
+		return console.ExitAttention
 	}
 	s.say("%s would be deleted (dry run)", ref)
 	return nil

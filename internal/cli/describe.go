@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"furrow/internal/console"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -18,33 +19,33 @@ import (
 // describeWorkspace answers, in this order: is it fine, what does it give, and what would change?
 func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 	status := orZero(ws.Status)
-	printTable(w, "NAME PHASE RESOURCES CHECKED AGE", []protocol.Workspace{ws}, func(ws protocol.Workspace) []string {
+	console.PrintTable(w, "NAME PHASE RESOURCES CHECKED AGE", []protocol.Workspace{ws}, func(ws protocol.Workspace) []string {
 		return workspaceCells(ws, now)
 	})
 	printMessage(w, status.Message)
-	printSection(w, "Outputs", outputRows(status.Outputs))
+	console.PrintSection(w, "Outputs", outputRows(status.Outputs))
 
 	sync, latest := orZero(status.Sync), orZero(status.Run)
-	printSection(w, "Details", filledRows([][]string{
+	console.PrintSection(w, "Details", filledRows([][]string{
 		{"Source", sourceText(ws.Spec)},
 		{"Revision", status.Revision},
 		{"Engine", engineText(status.Engine)},
 		{"Stack", ws.Metadata.Stack},
 		{"After", strings.Join(status.Upstreams, ", ")},
 		{"State", status.State.Location},
-		{"Run", joinSet(" ", latest.ID, string(latest.Status), latest.Counts.Short())},
+		{"Run", console.JoinSet(" ", latest.ID, string(latest.Status), latest.Counts.Short())},
 		{"Locked by", status.LockedBy},
-		{"Paused", textIf(status.Paused, "yes")},
-		{"Next retry", moment(status.RetryAt, now)},
-		{"Last check", joinSet(", ", moment(sync.Last, now), textIf(sync.Verdict != workspace.Unknown, string(sync.Verdict)), textIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
-		{"Drift", textIf(sync.Verdict == workspace.Unknown, joinSet(": ", "unknown", status.Condition(workspace.Synchronized).Message))},
+		{"Paused", console.TextIf(status.Paused, "yes")},
+		{"Next retry", console.Moment(status.RetryAt, now)},
+		{"Last check", console.JoinSet(", ", console.Moment(sync.Last, now), console.TextIf(sync.Verdict != workspace.Unknown, string(sync.Verdict)), console.TextIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
+		{"Drift", console.TextIf(sync.Verdict == workspace.Unknown, console.JoinSet(": ", "unknown", status.Condition(workspace.Synchronized).Message))},
 		{"Checking", runningText(sync.Running, now)},
-		{"Next check", moment(sync.Next, now)},
+		{"Next check", console.Moment(sync.Next, now)},
 	}))
 
 	printFailure(w, status.Failure)
 	if drift := status.Drift; drift != nil {
-		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", moment(drift.Since, now))
+		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", console.Moment(drift.Since, now))
 		printChanges(w, drift.Changes)
 		if more := drift.Total - len(drift.Changes); more > 0 {
 			fmt.Fprintf(w, "  and %d more\n", more)
@@ -53,7 +54,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 	if latest.Confirmable {
 		fmt.Fprintln(w)
 		printPlan(w, *latest)
-		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n", oneLine(latest.ID))
+		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n", console.OneLine(latest.ID))
 	}
 }
 
@@ -61,7 +62,7 @@ func runningText(check *protocol.RunningCheck, now time.Time) string {
 	if check == nil {
 		return ""
 	}
-	return joinSet(", ", "by "+string(check.Method), check.RunID, textIf(!check.Due.IsZero(), "due "+moment(check.Due, now)))
+	return console.JoinSet(", ", "by "+string(check.Method), check.RunID, console.TextIf(!check.Due.IsZero(), "due "+console.Moment(check.Due, now)))
 }
 
 // printFailure lists what a failed apply did, what failed and what it did not begin.
@@ -74,7 +75,7 @@ func printFailure(w io.Writer, failure *workspace.Failure) {
 		if more := group.Total - len(rows); more > 0 {
 			rows = append(rows, []string{fmt.Sprintf("and %d more", more), "", ""})
 		}
-		printSection(w, group.Title+" in "+oneLine(failure.RunID), rows)
+		console.PrintSection(w, group.Title+" in "+console.OneLine(failure.RunID), rows)
 	}
 }
 
@@ -92,15 +93,15 @@ func describeStack(w io.Writer, stack protocol.Stack, now time.Time) {
 	printStacks(w, []protocol.Stack{stack}, now)
 	var rows [][]string
 	for _, member := range orZero(stack.Status).Workspaces {
-		rows = append(rows, []string{member.Name, string(member.Phase), clip(member.Message, maxCell)})
+		rows = append(rows, []string{member.Name, string(member.Phase), console.Clip(member.Message, console.MaxCell)})
 	}
-	printSection(w, "Workspaces", rows)
+	console.PrintSection(w, "Workspaces", rows)
 }
 
 func describeRun(w io.Writer, r protocol.Run, now time.Time) {
-	printTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string { return runCells(r, now) })
+	console.PrintTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string { return runCells(r, now) })
 	printMessage(w, r.Message)
-	printSection(w, "Details", filledRows([][]string{
+	console.PrintSection(w, "Details", filledRows([][]string{
 		{"Workspace", r.Workspace},
 		{"Mode", string(r.Mode)},
 		{"Options", optionsText(r.Options)},
@@ -111,7 +112,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 	for _, event := range r.Timeline {
 		steps = append(steps, []string{event.At.UTC().Format(time.RFC3339), string(event.Status), event.By})
 	}
-	printSection(w, "Timeline", steps)
+	console.PrintSection(w, "Timeline", steps)
 	printStages(w, r.Stages)
 	printGates(w, r)
 	if r.HasChanges {
@@ -122,19 +123,19 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 
 // optionsText gives planning options as the engine's flags.
 func optionsText(o run.Options) string {
-	flags := []string{textIf(o.Destroy, "-destroy"), textIf(o.RefreshOnly, "-refresh-only"), textIf(o.SkipRefresh, "-refresh=false")}
+	flags := []string{console.TextIf(o.Destroy, "-destroy"), console.TextIf(o.RefreshOnly, "-refresh-only"), console.TextIf(o.SkipRefresh, "-refresh=false")}
 	for _, address := range o.Targets {
 		flags = append(flags, "-target="+address)
 	}
 	for _, address := range o.Replace {
 		flags = append(flags, "-replace="+address)
 	}
-	return joinSet(" ", flags...)
+	return console.JoinSet(" ", flags...)
 }
 
 func printMessage(w io.Writer, message string) {
 	if message != "" {
-		fmt.Fprintf(w, "\n%s\n", strings.TrimSpace(printable(message)))
+		fmt.Fprintf(w, "\n%s\n", strings.TrimSpace(console.Printable(message)))
 	}
 }
 
@@ -144,7 +145,7 @@ func filledRows(rows [][]string) [][]string {
 
 func outputRows(outputs map[string]json.RawMessage) (rows [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		rows = append(rows, []string{name, clip(valueText(outputs[name]), 2*maxCell)})
+		rows = append(rows, []string{name, console.Clip(valueText(outputs[name]), 2*console.MaxCell)})
 	}
 	return rows
 }
@@ -171,18 +172,18 @@ func valueText(raw json.RawMessage) string {
 }
 
 func printPlan(w io.Writer, r protocol.Run) {
-	fmt.Fprintf(w, "Plan %s for %s: %s.\n", oneLine(r.ID), oneLine(r.Workspace), r.Counts)
+	fmt.Fprintf(w, "Plan %s for %s: %s.\n", console.OneLine(r.ID), console.OneLine(r.Workspace), r.Counts)
 	printChanges(w, r.Changes)
 	printChanges(w, r.Asides)
 	if len(r.Affects) > 0 {
-		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", oneLine(strings.Join(r.Affects, ", ")))
+		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", console.OneLine(strings.Join(r.Affects, ", ")))
 	}
 }
 
 func printChanges(w io.Writer, changes []run.Change) {
 	for _, change := range changes {
-		change.Address = oneLine(change.Address)
-		for line := range strings.Lines(printable(change.Text())) {
+		change.Address = console.OneLine(change.Address)
+		for line := range strings.Lines(console.Printable(change.Text())) {
 			fmt.Fprint(w, "  ", line)
 		}
 	}

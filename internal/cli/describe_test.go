@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"furrow/internal/console"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
@@ -66,7 +67,7 @@ Run 'furrow approve run-1' to apply this plan, or 'furrow discard run-1'.
 
 func TestTablesAlignWideTextAndDropControls(t *testing.T) {
 	var out strings.Builder
-	printTable(&out, "A B C", [][]string{{"日本", "", "x\ny\tz"}, {"\x1b[31mred", "\x1b]0;t\a", "\u009b\u202e\r"}}, func(row []string) []string { return row })
+	console.PrintTable(&out, "A B C", [][]string{{"日本", "", "x\ny\tz"}, {"\x1b[31mred", "\x1b]0;t\a", "\u009b\u202e\r"}}, func(row []string) []string { return row })
 	assertText(t, out.String(), "A     B       C\n日本  -       x y z\nred   \ufffd]0;t\ufffd  \ufffd\ufffd\n")
 }
 
@@ -75,7 +76,7 @@ func TestValidateMasksSecrets(t *testing.T) {
 		Secrets:       []protocol.Secret{{Spec: workspace.Secret{Data: map[string]string{"password": "hunter2"}}}},
 		Notifications: []protocol.Notification{{Spec: notify.Spec{URL: "https://u:hunter2@hooks.example/hunter2?k=hunter2"}}},
 	}
-	for _, format := range []outputFormat{asYAML, asJSON} {
+	for _, format := range []console.Format{console.AsYAML, console.AsJSON} {
 		var out strings.Builder
 		if err := printDocuments(&out, format, docs); err != nil {
 			t.Fatal(err)

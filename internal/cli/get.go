@@ -9,13 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 )
 
 func getCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "get KIND NAME",
 		Short: "Show a document and its status, or a run",
@@ -23,7 +24,7 @@ func getCommand() *cobra.Command {
 		Example: `  furrow get workspace network
   furrow get ws/network -o yaml
   furrow get run run-x7k2m4q6s3t5v7w2`,
-		Args: takes(1, 2),
+		Args: console.Takes(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			kind, name, err := parseTarget(args)
 			if err != nil {
@@ -49,10 +50,10 @@ func getCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return render(s.stdout, format, r, func() { describeRun(s.stdout, r, time.Now()) })
+			return console.Render(s.stdout, format, r, func() { describeRun(s.stdout, r, time.Now()) })
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
@@ -63,26 +64,26 @@ func asOneRow[T any](table printer[[]T]) printer[T] {
 	return func(w io.Writer, value T, now time.Time) { table(w, []T{value}, now) }
 }
 
-func showDocument[T any](ctx context.Context, s *session, kind protocol.Kind, name string, format outputFormat, describe printer[T]) error {
+func showDocument[T any](ctx context.Context, s *session, kind protocol.Kind, name string, format console.Format, describe printer[T]) error {
 	doc, err := protocol.Get[T](ctx, s.client, kind, name)
 	if err != nil {
 		return err
 	}
-	return render(s.stdout, format, doc, func() { describe(s.stdout, doc, time.Now()) })
+	return console.Render(s.stdout, format, doc, func() { describe(s.stdout, doc, time.Now()) })
 }
 
-func (s *session) showWorkspace(ctx context.Context, name string, format outputFormat) error {
+func (s *session) showWorkspace(ctx context.Context, name string, format console.Format) error {
 	ws, err := s.workspace(ctx, name)
 	if err != nil {
 		return err
 	}
-	if r := ws.Status.Run; format == asTable && r != nil && r.Confirmable {
+	if r := ws.Status.Run; format == console.AsTable && r != nil && r.Confirmable {
 		// Only a run that is read by itself has its changes.
 		if *r, err = s.client.Run(ctx, r.ID); err != nil {
 			return err
 		}
 	}
-	return render(s.stdout, format, ws, func() { describeWorkspace(s.stdout, ws, time.Now()) })
+	return console.Render(s.stdout, format, ws, func() { describeWorkspace(s.stdout, ws, time.Now()) })
 }
 
 // workspace reads a workspace, whose Status is then never nil.
@@ -100,7 +101,7 @@ func orZero[T any](p *T) *T {
 }
 
 type listOptions struct {
-	format outputFormat
+	format console.Format
 	labels []string
 	limit  int
 }
@@ -113,7 +114,7 @@ func listCommand() *cobra.Command {
 		Long:  "List the documents of a kind by name, or a workspace's runs, newest first.\n\n" + kindHelp,
 		Example: `  furrow list workspaces -l env=prod
   furrow list runs network -o json`,
-		Args: takes(1, 2),
+		Args: console.Takes(1, 2),
 	}
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		kind, err := parseKind(args[0])
@@ -131,7 +132,7 @@ func listCommand() *cobra.Command {
 		}
 		return s.listKind(ctx, kind, opts)
 	})
-	outputFlag(cmd, &opts.format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &opts.format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.Flags().StringArrayVarP(&opts.labels, "label", "l", nil, "only documents with the label `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&opts.limit, "limit", 100, "the most runs to list, or 0 for all")
 	return cmd
@@ -193,13 +194,13 @@ func (s *session) listRuns(ctx context.Context, name string, opts listOptions) e
 		return err
 	}
 	if opts.limit > 0 && len(runs) == opts.limit {
-		defer s.note("Stopped at the newest %s; --limit 0 lists all.", countOf(opts.limit, "run"))
+		defer s.note("Stopped at the newest %s; --limit 0 lists all.", console.CountOf(opts.limit, "run"))
 	}
 	return printList(s, opts.format, runs, printRuns)
 }
 
-func printList[T any](s *session, format outputFormat, items []T, table printer[[]T]) error {
-	return render(s.stdout, format, items, func() {
+func printList[T any](s *session, format console.Format, items []T, table printer[[]T]) error {
+	return console.Render(s.stdout, format, items, func() {
 		if len(items) == 0 {
 			s.note("There are none.")
 			return

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
 )
 
 func graphCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "graph [NAME]",
 		Short: "Draw the workspace graph, or one workspace's resource graph",
@@ -30,7 +31,7 @@ What must come first is at the top.`,
 			switch {
 			case err != nil:
 				return err
-			case format == asDOT:
+			case format == console.AsDOT:
 				g.writeDOT(s.stdout)
 			case len(g) == 0:
 				s.note("There is nothing to draw.")
@@ -40,7 +41,7 @@ What must come first is at the top.`,
 			return nil
 		}),
 	}
-	outputFlag(cmd, &format, asTree, asDOT)
+	console.OutputFlag(cmd, &format, console.AsTree, console.AsDOT)
 	return cmd
 }
 
@@ -78,7 +79,7 @@ func workspaceGraph(graph protocol.Graph) digraph {
 		}
 	}
 	for _, ws := range graph.Workspaces {
-		g.node(ws.Name).note = string(ws.Phase) + textIf(ws.Stack != "", ", stack "+ws.Stack)
+		g.node(ws.Name).note = string(ws.Phase) + console.TextIf(ws.Stack != "", ", stack "+ws.Stack)
 	}
 	return g
 }
@@ -87,7 +88,7 @@ func resourceGraph(resources []state.Resource) digraph {
 	g, instances := digraph{}, map[string]int{}
 	for _, r := range resources {
 		instances[r.Block]++
-		g.node(r.Block).note = textIf(instances[r.Block] > 1, countOf(instances[r.Block], "instance"))
+		g.node(r.Block).note = console.TextIf(instances[r.Block] > 1, console.CountOf(instances[r.Block], "instance"))
 	}
 	for _, r := range resources {
 		for _, upstream := range r.DependsOn {
@@ -133,8 +134,8 @@ func (g digraph) writeTree(w io.Writer) {
 	var draw func(name, label, branch, indent string)
 	draw = func(name, label, branch, indent string) {
 		node := g[name]
-		fmt.Fprintln(w, branch+oneLine(joinSet("  ", name, textIf(node.note != "", "("+node.note+")"),
-			textIf(label != "", "uses "+label), textIf(drawn[name], "[see above]"))))
+		fmt.Fprintln(w, branch+console.OneLine(console.JoinSet("  ", name, console.TextIf(node.note != "", "("+node.note+")"),
+			console.TextIf(label != "", "uses "+label), console.TextIf(drawn[name], "[see above]"))))
 		if drawn[name] {
 			return
 		}
@@ -164,18 +165,18 @@ func (g digraph) writeTree(w io.Writer) {
 
 var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
-func dotString(text string) string { return `"` + dotEscapes.Replace(printable(text)) + `"` }
+func dotString(text string) string { return `"` + dotEscapes.Replace(console.Printable(text)) + `"` }
 
 func (g digraph) writeDOT(w io.Writer) {
 	fmt.Fprintln(w, "digraph {\n  node [shape=box];")
 	names := slices.Sorted(maps.Keys(g))
 	for _, name := range names {
-		fmt.Fprintf(w, "  %s%s;\n", dotString(name), textIf(g[name].note != "", " [label="+dotString(name+"\n"+g[name].note)+"]"))
+		fmt.Fprintf(w, "  %s%s;\n", dotString(name), console.TextIf(g[name].note != "", " [label="+dotString(name+"\n"+g[name].note)+"]"))
 	}
 	for _, name := range names {
 		for _, next := range slices.Sorted(maps.Keys(g[name].next)) {
 			label := g[name].next[next]
-			fmt.Fprintf(w, "  %s -> %s%s;\n", dotString(name), dotString(next), textIf(label != "", " [label="+dotString(label)+"]"))
+			fmt.Fprintf(w, "  %s -> %s%s;\n", dotString(name), dotString(next), console.TextIf(label != "", " [label="+dotString(label)+"]"))
 		}
 	}
 	fmt.Fprintln(w, "}")

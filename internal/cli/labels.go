@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/console"
 	"furrow/internal/protocol"
 )
 
@@ -16,7 +17,7 @@ func listNoMatch[T any](ctx context.Context, s *session, kind protocol.Kind, opt
 		return err
 	}
 	s.note("%s", describeNoMatch(all, kind, opts.labels))
-	return render(s.stdout, opts.format, none, func() {})
+	return console.Render(s.stdout, opts.format, none, func() {})
 }
 
 func describeNoMatch(all []protocol.Header, kind protocol.Kind, labels []string) string {
@@ -31,15 +32,15 @@ func describeNoMatch(all []protocol.Header, kind protocol.Kind, labels []string)
 	}
 	none := "No " + string(kind) + " has "
 	if len(values) == 0 {
-		return none + "any label. Without -l, this lists " + countOf(len(all), "document") + "."
+		return none + "any label. Without -l, this lists " + console.CountOf(len(all), "document") + "."
 	}
 	for _, label := range labels {
 		key, value, _ := strings.Cut(label, "=")
 		if values[key] == nil {
-			return oneLine(none + "the label " + key + ". The labels in use are " + someOf(slices.Sorted(maps.Keys(values))) + ".")
+			return console.OneLine(none + "the label " + key + ". The labels in use are " + someOf(slices.Sorted(maps.Keys(values))) + ".")
 		}
 		if !values[key][value] {
-			return oneLine(none + "the label " + label + ". The values of " + key + " are " + someOf(slices.Sorted(maps.Keys(values[key]))) + ".")
+			return console.OneLine(none + "the label " + label + ". The values of " + key + " are " + someOf(slices.Sorted(maps.Keys(values[key]))) + ".")
 		}
 	}
 	return none + "all of these labels, though each is in use."
@@ -48,7 +49,7 @@ func describeNoMatch(all []protocol.Header, kind protocol.Kind, labels []string)
 func someOf(names []string) string {
 	const most = 20
 	if len(names) > most {
-		return strings.Join(names[:most], ", ") + " and " + countOf(len(names)-most, "other")
+		return strings.Join(names[:most], ", ") + " and " + console.CountOf(len(names)-most, "other")
 	}
 	return strings.Join(names, ", ")
 }

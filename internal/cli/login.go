@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
@@ -34,7 +35,7 @@ page with --with-token. Either is read from standard input.`,
 		Example: `  furrow login furrow.example.com
   furrow login http://127.0.0.1:8080 --user ada
   furrow login furrow.example.com --with-token < token.txt`,
-		Args: takes(0, 1),
+		Args: console.Takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return localSession(cmd).logIn(cmd.Context(), args, opts)
 		},
@@ -55,7 +56,7 @@ func loginURL(saved credentials, args []string) (string, error) {
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	address, ok := serverURL(address)
+	address, ok := ServerURL(address)
 	if !ok {
 		return "", fault.New(fault.Invalid, "the server's URL must look like https://HOST[:PORT]")
 	}
@@ -91,8 +92,8 @@ func (s *session) logIn(ctx context.Context, args []string, opts loginOptions) e
 		s.dropLogin(ctx, address, login)
 		return err
 	}
-	s.say("Logged in to %s as %s%s. The token is in %s.", address, who.User, textIf(login.Organization != "", ", in the organization "+login.Organization), saved.path)
-	if other, _ := serverURL(os.Getenv("FURROW_URL")); os.Getenv("FURROW_TOKEN") != "" || other != "" && other != address {
+	s.say("Logged in to %s as %s%s. The token is in %s.", address, who.User, console.TextIf(login.Organization != "", ", in the organization "+login.Organization), saved.path)
+	if other, _ := ServerURL(os.Getenv("FURROW_URL")); os.Getenv("FURROW_TOKEN") != "" || other != "" && other != address {
 		s.warn([]string{"this shell's FURROW_URL and FURROW_TOKEN come first; unset them to use the login"})
 	}
 	return nil
@@ -174,7 +175,7 @@ func logoutCommand() *cobra.Command {
 		Short: "Revoke the token that `furrow login` saved, and forget it",
 		Example: `  furrow logout
   furrow logout old.example.com --keep-token`,
-		Args: takes(0, 1),
+		Args: console.Takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return localSession(cmd).logOut(cmd.Context(), args, keep)
 		},

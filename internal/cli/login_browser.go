@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/signin"
@@ -58,7 +59,7 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 		token, err := s.client.RedeemCode(ctx, answer.Get("code"), proof)
 		return token.AccessToken, err
 	case <-time.After(maxLoginWait):
-		return "", fault.New(fault.Conflict, "nobody approved the login within %s; run it again", shortDuration(maxLoginWait))
+		return "", fault.New(fault.Conflict, "nobody approved the login within %s; run it again", console.ShortDuration(maxLoginWait))
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/run"
 	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
@@ -43,7 +44,7 @@ the run ended well, 1 if it failed, was canceled or was discarded, and 2 if it w
 		}),
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing as the log grows")
-	cmd.Flags().Var(choice[run.Phase]{&phase, []run.Phase{run.PlanPhase, run.ApplyPhase}}, "phase", "only this phase")
+	cmd.Flags().Var(console.OneOf(&phase, []run.Phase{run.PlanPhase, run.ApplyPhase}), "phase", "only this phase")
 	return cmd
 }
 
@@ -69,7 +70,7 @@ func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
 	case r.Confirmable:
 		s.note("%[1]s waits for `furrow approve %[1]s` or `furrow discard %[1]s`.", id)
 	case !r.Done || r.Message != "":
-		s.note("%s", joinSet(": ", id+" is "+string(r.Status), r.Message))
+		s.note("%s", console.JoinSet(": ", id+" is "+string(r.Status), r.Message))
 	}
 	return nil
 }
@@ -131,6 +132,6 @@ func (p *logPrinter) flush() {
 	if len(p.partial) == 0 {
 		return
 	}
-	fmt.Fprint(p.w, printable(enginelog.Text(p.partial)))
+	fmt.Fprint(p.w, console.Printable(enginelog.Text(p.partial)))
 	p.partial = p.partial[:0]
 }

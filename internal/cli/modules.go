@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
 func moduleCommand() *cobra.Command {
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "module",
 		Short: "Manage the modules whose tests run on workers",
 		Long: `Manage the modules that terraform test -cloud-run can name. Each has a workspace,
@@ -30,7 +31,7 @@ func moduleCreateCommand() *cobra.Command {
 		Use:     "create NAME/PROVIDER",
 		Short:   "Make a module, and the workspace for its tests",
 		Example: "  furrow module create vpc/aws --project networking",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			if m.RegistryModule, err = workspace.ParseRegistryModule(args[0]); err != nil {
 				return err
@@ -47,22 +48,22 @@ func moduleCreateCommand() *cobra.Command {
 }
 
 func moduleListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List modules",
 		Example: "  furrow module list",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
 			modules, err := s.client.Modules(ctx)
 			if err != nil {
 				return err
 			}
 			return printList(s, format, modules, func(w io.Writer, modules []protocol.Module, _ time.Time) {
-				printTable(w, "MODULE WORKSPACE", modules, func(m protocol.Module) []string { return []string{m.String(), m.Workspace} })
+				console.PrintTable(w, "MODULE WORKSPACE", modules, func(m protocol.Module) []string { return []string{m.String(), m.Workspace} })
 			})
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }

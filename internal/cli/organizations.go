@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 )
@@ -42,16 +43,16 @@ func addOrgFlag(root *cobra.Command) {
 
 // listing makes cmd print a list.
 func listing[T any](cmd *cobra.Command, read func(*protocol.Client, context.Context) ([]T, error), header string, row func(T, time.Time) []string) *cobra.Command {
-	var format outputFormat
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
-	cmd.Args = takes(0, 0)
+	var format console.Format
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
+	cmd.Args = console.Takes(0, 0)
 	cmd.RunE = connected(func(ctx context.Context, s *session, _ []string) error {
 		items, err := read(s.client, ctx)
 		if err != nil {
 			return err
 		}
 		return printList(s, format, items, func(w io.Writer, items []T, now time.Time) {
-			printTable(w, header, items, func(item T) []string { return row(item, now) })
+			console.PrintTable(w, header, items, func(item T) []string { return row(item, now) })
 		})
 	})
 	return cmd
@@ -59,21 +60,21 @@ func listing[T any](cmd *cobra.Command, read func(*protocol.Client, context.Cont
 
 // changing makes cmd change something, and print either a line about the result or all of it.
 func changing[T any](cmd *cobra.Command, change func(context.Context, *session, []string) (T, error), line func(T) string) *cobra.Command {
-	var format outputFormat
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	var format console.Format
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		result, err := change(ctx, s, args)
 		if err != nil {
 			return err
 		}
-		return render(s.stdout, format, result, func() { s.say("%s", line(result)) })
+		return console.Render(s.stdout, format, result, func() { s.say("%s", line(result)) })
 	})
 	return cmd
 }
 
 // removing makes cmd remove what its one argument names, and then say so with the format.
 func removing(cmd *cobra.Command, remove func(*protocol.Client, context.Context, string) error, format string) *cobra.Command {
-	cmd.Args = takes(1, 1)
+	cmd.Args = console.Takes(1, 1)
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		if err := remove(s.client, ctx, args[0]); err != nil {
 			return err
@@ -94,7 +95,7 @@ func ifGiven[T any](cmd *cobra.Command, name string, value *T) *T {
 
 // renamable adds --name to a command that updates. The result gives the name to send, if any.
 func renamable(cmd *cobra.Command, creates bool) func(args []string) *string {
-	cmd.Args = takes(1, 1)
+	cmd.Args = console.Takes(1, 1)
 	if creates {
 		return func(args []string) *string { return &args[0] }
 	}
@@ -112,9 +113,9 @@ func createdOrUpdated(creates bool) string {
 func orgCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List organizations", Example: "  furrow org list"},
 		(*protocol.Client).Organizations, "NAME EMAIL AGE", func(o protocol.Organization, now time.Time) []string {
-			return []string{o.Name, o.Email, ageOf(o.CreatedAt, now)}
+			return []string{o.Name, o.Email, console.AgeOf(o.CreatedAt, now)}
 		})
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "org",
 		Short: "Manage organizations",
 		Long: `Manage organizations. Other commands work in the one that --org or FURROW_ORGANIZATION
@@ -157,9 +158,9 @@ func saveOrgCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 func projectCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List projects", Example: "  furrow project list"},
 		(*protocol.Client).Projects, "NAME DEFAULT AGE DESCRIPTION", func(p protocol.Project, now time.Time) []string {
-			return []string{p.Name, textIf(p.Default, "yes"), ageOf(p.CreatedAt, now), clip(p.Description, maxCell)}
+			return []string{p.Name, console.TextIf(p.Default, "yes"), console.AgeOf(p.CreatedAt, now), console.Clip(p.Description, console.MaxCell)}
 		})
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "project",
 		Short: "Manage projects, which group workspaces",
 		Long:  "Manage projects. A Workspace document chooses its project with spec.project.",

@@ -11,12 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
 )
 
 func outputCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	var raw bool
 	cmd := &cobra.Command{
 		Use:   "output NAME [OUTPUT]",
@@ -31,7 +32,7 @@ A sensitive value is shown only when it is named, or with -o json.`,
 			switch {
 			case raw && len(args) == 1:
 				return fault.New(fault.Invalid, "--raw prints one value; name the output")
-			case format == asTable && len(args) == 1:
+			case format == console.AsTable && len(args) == 1:
 				// The status has sensitive values masked, so they never leave the server.
 				ws, err := s.workspace(ctx, args[0])
 				if err != nil {
@@ -47,12 +48,12 @@ A sensitive value is shown only when it is named, or with -o json.`,
 			outputs := state.Outputs{}
 			maps.Copy(outputs, answer.Outputs)
 			if len(args) == 1 {
-				return writeJSON(s.stdout, outputs)
+				return console.WriteJSON(s.stdout, outputs)
 			}
 			return printOutput(s.stdout, outputs, args[1], raw)
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON)
 	cmd.Flags().BoolVar(&raw, "raw", false, "print a string, number or bool with no quotes and no newline")
 	cmd.MarkFlagsMutuallyExclusive("raw", "output")
 	return cmd
@@ -63,7 +64,7 @@ func (s *session) printOutputList(name string, outputs map[string]json.RawMessag
 		s.note("%s has no outputs. They are published by a successful apply.", name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(outputs)) {
-		s.say("%s = %s", oneLine(key), valueText(outputs[key]))
+		s.say("%s = %s", console.OneLine(key), valueText(outputs[key]))
 	}
 }
 
@@ -75,7 +76,7 @@ func printOutput(w io.Writer, outputs state.Outputs, name string, raw bool) erro
 	case !ok:
 		return fault.New(fault.NotFound, "no output is named %q; there are: %s", name, strings.Join(slices.Sorted(maps.Keys(outputs)), ", "))
 	case !raw:
-		return writeJSON(w, output.Value)
+		return console.WriteJSON(w, output.Value)
 	}
 	text := strings.TrimSpace(string(output.Value))
 	switch {

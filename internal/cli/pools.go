@@ -10,17 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
 
 func poolCommand() *cobra.Command {
-	tokens := parentCommand(&cobra.Command{
+	tokens := console.ParentCommand(&cobra.Command{
 		Use:     "token",
 		Short:   "Manage the tokens with which workers join a pool",
 		Example: "  furrow pool token create prod > token",
 	}, poolTokenCreateCommand(), poolTokenListCommand(), poolTokenRevokeCommand())
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "pool",
 		Short: "Manage groups of workers, and which workspaces may use each",
 		Long: `A pool is a group of workers with its own tokens. A workspace picks one with spec.pool, and
@@ -33,25 +34,25 @@ is told to. The pool "default" takes the jobs of all other workspaces.`,
 }
 
 func poolListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List pools, with their live workers and waiting jobs",
 		Example: "  furrow pool list",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
 			pools, err := s.client.Pools(ctx)
 			if err != nil {
 				return err
 			}
 			return printList(s, format, pools, func(w io.Writer, pools []protocol.Pool, _ time.Time) {
-				printTable(w, "NAME WORKERS BUSY QUEUED ADMITS", pools, func(p protocol.Pool) []string {
-					return []string{p.Name, strconv.Itoa(p.Workers), busyText(p.Busy, p.Slots), strconv.Itoa(p.Queued), clip(admitsText(p), maxCell)}
+				console.PrintTable(w, "NAME WORKERS BUSY QUEUED ADMITS", pools, func(p protocol.Pool) []string {
+					return []string{p.Name, strconv.Itoa(p.Workers), busyText(p.Busy, p.Slots), strconv.Itoa(p.Queued), console.Clip(admitsText(p), console.MaxCell)}
 				})
 			})
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
@@ -59,13 +60,13 @@ func busyText(busy, slots int) string { return strconv.Itoa(busy) + "/" + strcon
 
 func admitsText(p protocol.Pool) string {
 	listed := func(label string, names []string) string {
-		return textIf(len(names) > 0, label+" "+strings.Join(names, ", "))
+		return console.TextIf(len(names) > 0, label+" "+strings.Join(names, ", "))
 	}
-	admitted := joinSet("; ", textIf(p.AllWorkspaces, "every workspace"), listed("workspace", p.Workspaces), listed("project", p.Projects))
+	admitted := console.JoinSet("; ", console.TextIf(p.AllWorkspaces, "every workspace"), listed("workspace", p.Workspaces), listed("project", p.Projects))
 	if admitted == "" {
 		return "no workspace"
 	}
-	return joinSet("; ", admitted, listed("except", p.Excluded))
+	return console.JoinSet("; ", admitted, listed("except", p.Excluded))
 }
 
 // admission is the flags that name who may use a pool.
@@ -187,7 +188,7 @@ func poolTokenCreateCommand() *cobra.Command {
 }
 
 func poolTokenListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list POOL",
 		Short:   "List a pool's tokens, without their secrets",
@@ -199,13 +200,13 @@ func poolTokenListCommand() *cobra.Command {
 				return err
 			}
 			return printList(s, format, tokens, func(w io.Writer, tokens []protocol.PoolToken, now time.Time) {
-				printTable(w, "ID AGE USED BY DESCRIPTION", tokens, func(t protocol.PoolToken) []string {
-					return []string{t.ID, ageOf(t.CreatedAt, now), ageOf(t.LastUsedAt, now), t.CreatedBy, clip(t.Description, maxCell)}
+				console.PrintTable(w, "ID AGE USED BY DESCRIPTION", tokens, func(t protocol.PoolToken) []string {
+					return []string{t.ID, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), t.CreatedBy, console.Clip(t.Description, console.MaxCell)}
 				})
 			})
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
@@ -226,25 +227,25 @@ func poolTokenRevokeCommand() *cobra.Command {
 }
 
 func workerListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the workers that have been heard in the last day",
 		Example: "  furrow worker list",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
 			workers, err := s.client.Workers(ctx)
 			if err != nil {
 				return err
 			}
 			return printList(s, format, workers, func(w io.Writer, workers []protocol.Worker, now time.Time) {
-				printTable(w, "NAME POOL STATUS BUSY SEEN VERSION", workers, func(w protocol.Worker) []string {
-					return []string{w.Name, w.Pool, workerStatus(w), busyText(w.Busy, w.Slots), ageOf(w.LastSeen, now), w.Version}
+				console.PrintTable(w, "NAME POOL STATUS BUSY SEEN VERSION", workers, func(w protocol.Worker) []string {
+					return []string{w.Name, w.Pool, workerStatus(w), busyText(w.Busy, w.Slots), console.AgeOf(w.LastSeen, now), w.Version}
 				})
 			})
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
@@ -253,7 +254,7 @@ func workerTokenCommand() *cobra.Command {
 		Use:     "token",
 		Short:   "Print a new token that can claim and relay the default pool's jobs, and nothing else",
 		Example: "  furrow worker token > token",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
 			made, err := s.client.CreateWorkerToken(ctx)
 			if err == nil {

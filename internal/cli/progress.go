@@ -13,6 +13,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
+	"furrow/internal/console"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -27,7 +28,7 @@ type progressView interface {
 }
 
 func (s *session) newProgressView() progressView {
-	fd, ok := terminalOf(s.stdout)
+	fd, ok := console.TerminalOf(s.stdout)
 	if !ok || os.Getenv("TERM") == "dumb" || !enableEscapes(fd) {
 		return &changeLog{session: s}
 	}
@@ -40,12 +41,12 @@ func runText(row protocol.WorkspaceProgress) string {
 		return ""
 	}
 	status := strings.ReplaceAll(string(row.Run.Status), "_", " ")
-	return joinSet(" ", status, row.Run.Counts.Short(), textIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
+	return console.JoinSet(" ", status, row.Run.Counts.Short(), console.TextIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
 }
 
 // remarkOf returns a workspace's message, unless it only repeats runText.
 func remarkOf(row protocol.WorkspaceProgress) string {
-	return textIf(row.Reason != "Running" || runText(row) == "", row.Message)
+	return console.TextIf(row.Reason != "Running" || runText(row) == "", row.Message)
 }
 
 // changeLog prints one line for each change, which suits a file or a CI log.
@@ -66,9 +67,9 @@ func (l *changeLog) show(rows []protocol.WorkspaceProgress) {
 		width = max(width, len(row.Name))
 	}
 	for _, row := range rows {
-		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, joinSet(": ", runText(row), clip(remarkOf(row), 2*maxCell)))
+		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, console.JoinSet(": ", runText(row), console.Clip(remarkOf(row), 2*console.MaxCell)))
 		if line != l.last[row.Name] && !quiet {
-			l.say("%s%s", textIf(l.watching, time.Now().Format("15:04:05  ")), strings.TrimRight(line, " "))
+			l.say("%s%s", console.TextIf(l.watching, time.Now().Format("15:04:05  ")), strings.TrimRight(line, " "))
 		}
 		l.last[row.Name] = line
 	}
@@ -106,7 +107,7 @@ func (b *board) update(rows []protocol.WorkspaceProgress, now time.Time) {
 }
 
 func (b *board) elapsed(name string, now time.Time) string {
-	return ageOf(b.started[name], cmp.Or(b.stopped[name], now))
+	return console.AgeOf(b.started[name], cmp.Or(b.stopped[name], now))
 }
 
 // lines returns at most height lines, none wider than width. When there are too many
@@ -114,24 +115,24 @@ func (b *board) elapsed(name string, now time.Time) string {
 func (b *board) lines(width, height int, now time.Time) []string {
 	var footer []string
 	if b.notice != "" && height > 1 {
-		footer, height = []string{clip(b.notice, width)}, height-1
+		footer, height = []string{console.Clip(b.notice, width)}, height-1
 	}
 	rows := b.rows
 	if len(rows) > height {
 		rows = slices.Clone(rows)
 		slices.SortStableFunc(rows, func(a, b protocol.WorkspaceProgress) int { return interest(a) - interest(b) })
-		footer = slices.Insert(footer, 0, clip("  and "+phaseCounts(rows[height-1:]), width))
+		footer = slices.Insert(footer, 0, console.Clip("  and "+phaseCounts(rows[height-1:]), width))
 		rows = rows[:height-1]
 	}
 	cells := make([][]string, len(rows))
 	for i, row := range rows {
 		// Padding keeps the columns still while phases come and go.
 		cells[i] = []string{
-			marker(row, now) + " " + clip(row.Name, max(width/2, 8)), fmt.Sprintf("%-11s", row.Phase),
+			marker(row, now) + " " + console.Clip(row.Name, max(width/2, 8)), fmt.Sprintf("%-11s", row.Phase),
 			runText(row), b.elapsed(row.Name, now), remarkOf(row),
 		}
 	}
-	lines := align(cells)
+	lines := console.Align(cells)
 	for i, line := range lines {
 		lines[i] = runewidth.Truncate(line, width, "…")
 		if color := phaseColor(rows[i]); b.color && color != "" {

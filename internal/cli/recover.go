@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/protocol"
 )
 
 func recoverCommand() *cobra.Command {
 	var release, imports bool
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "recover NAME",
 		Short: "Show what a held workspace may have changed outside its state",
@@ -35,7 +36,7 @@ If a later state of that apply survives, this names it, with the commands that t
 			if imports {
 				return s.printImports(name, recovery)
 			}
-			if err := render(s.stdout, format, recovery, func() { s.printRecovery(name, recovery, release) }); err != nil || !release {
+			if err := console.Render(s.stdout, format, recovery, func() { s.printRecovery(name, recovery, release) }); err != nil || !release {
 				return err
 			}
 			_, err = s.act(ctx, name, protocol.Release, "released")
@@ -44,7 +45,7 @@ If a later state of that apply survives, this names it, with the commands that t
 	}
 	cmd.Flags().BoolVar(&release, "release", false, "lift the hold; state that the lost apply sends later is kept, but not made current")
 	cmd.Flags().BoolVar(&imports, "imports", false, "print only the import blocks, as a file for the root module")
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.MarkFlagsMutuallyExclusive("release", "imports", "output")
 	return cmd
 }
@@ -57,18 +58,18 @@ func (s *session) printImports(name string, recovery protocol.Recovery) error {
 		}
 	}
 	if left > 0 {
-		s.note("No block covers %s; see `furrow recover %s`.", countOf(left, "other planned change"), name)
+		s.note("No block covers %s; see `furrow recover %s`.", console.CountOf(left, "other planned change"), name)
 	}
 	_, err := io.WriteString(s.stdout, recovery.Imports)
 	return err
 }
 
 func (s *session) printRecovery(name string, recovery protocol.Recovery, releasing bool) {
-	s.say("%s has been held since %s, by %s.", name, moment(recovery.Since, time.Now()), recovery.RunID)
+	s.say("%s has been held since %s, by %s.", name, console.Moment(recovery.Since, time.Now()), recovery.RunID)
 	printMessage(s.stdout, recovery.Reason)
 	var rows [][]string
 	for _, suspect := range recovery.Suspects {
-		note := textIf(suspect.Started, "(started)")
+		note := console.TextIf(suspect.Started, "(started)")
 		if suspect.ID != "" {
 			note = "(created as " + suspect.ID + ")"
 		}
@@ -77,7 +78,7 @@ func (s *session) printRecovery(name string, recovery protocol.Recovery, releasi
 	if len(rows) == 0 {
 		rows = [][]string{{"none"}}
 	}
-	printSection(s.stdout, "Planned changes that the saved state does not show", rows)
+	console.PrintSection(s.stdout, "Planned changes that the saved state does not show", rows)
 	if recovery.Imports != "" {
 		s.say("\nThese blocks adopt what was created; --imports prints them alone. A few resource types import\nby something other than their ID, so check each provider's manual.\n\n%s", recovery.Imports)
 	}

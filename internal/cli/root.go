@@ -1,4 +1,4 @@
-// Package cli holds the furrow command: its subcommands, their output and their exit statuses.
+// Package cli holds the commands that are clients of a server, and the root command that joins them to the rest.
 package cli
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
@@ -19,15 +20,28 @@ import (
 // Main runs the command that the process's arguments name, and returns its exit status.
 // The first SIGINT or SIGTERM cancels the command's context. A second ends the process,
 // unless the command has asked for those signals itself.
-func Main() int {
+func Main(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	err := rootCommand().ExecuteContext(ctx)
-	return report(os.Stderr, err, ctx.Err() != nil)
+	return Execute(ctx, root)
 }
 
-func rootCommand() *cobra.Command {
+// Execute runs root, prints its error, and returns the exit status.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	err := root.ExecuteContext(ctx)
+	return report(root.ErrOrStderr(), err, ctx.Err() != nil)
+}
+
+// The groups in which help lists commands of other packages too.
+const (
+	GroupSigningIn  = "Signing in"
+	GroupServices   = "Services"
+	GroupOperations = "Operations"
+)
+
+// Root returns the furrow command, with the client commands and the others that are given.
+func Root(others ...*cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "furrow",
 		Short: "A self-hosted control plane for Terraform and OpenTofu",
@@ -42,17 +56,17 @@ Without them, commands use what "furrow login" has saved.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(console.UsageError)
 	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
 	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
 	addGroup(root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(), stateCommand(), syncCommand(),
 		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
 	addGroup(root, "Access", accessCommands()...)
-	addGroup(root, "Signing in", loginCommand(), logoutCommand(), linkCommand(), passwordCommand(), regainAdminCommand())
-	addGroup(root, "Services", serverCommand(), workerCommand(), poolCommand())
-	addGroup(root, "Operations", backupCommand(), restoreCommand(), databaseCommand(), keyCommand(), doctorCommand())
-	root.AddCommand(helperCommands()...)
-	root.AddCommand(demoCommand(), scheduleCommand(), schemaCommand(), versionCommand())
+	addGroup(root, GroupSigningIn, loginCommand(), logoutCommand(), linkCommand(), passwordCommand())
+	addGroup(root, GroupServices, poolCommand())
+	addGroup(root, GroupOperations)
+	root.AddCommand(others...)
+	root.AddCommand(scheduleCommand(), schemaCommand(), versionCommand())
 	addOrgFlag(root)
 	addCompletion(root)
 	return root
@@ -66,18 +80,6 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// exitStatus ends a command that has already said why.
-type exitStatus int
-
-const (
-	exitFailed exitStatus = 1
-	// exitAttention means that nothing failed, but something waits for a person or has drifted.
-	exitAttention   exitStatus = 2
-	exitInterrupted exitStatus = 130
-)
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
 const envAdvice = "run `. DIR/env`, where DIR is the server's --data directory"
 
 // report prints what err means for the user, and returns the exit status.
@@ -85,34 +87,31 @@ func report(w io.Writer, err error, interrupted bool) int {
 	if err == nil {
 		return 0
 	}
-	if status, ok := errors.AsType[exitStatus](err); ok {
+	if status, ok := errors.AsType[console.ExitStatus](err); ok {
 		return int(status)
 	}
 	if interrupted && (errors.Is(err, context.Canceled) || fault.CodeOf(err) == "") {
 		fmt.Fprintln(w, "Interrupted. Work that a server has accepted goes on.")
-		return int(exitInterrupted)
+		return int(console.ExitInterrupted)
 	}
-	fmt.Fprintln(w, "Error:", printable(err.Error()))
+	fmt.Fprintln(w, "Error:", console.Printable(err.Error()))
 	if errors.Is(err, errConnectionRefused) {
 		fmt.Fprintf(w, "Is `furrow server` running? If it has moved, %s.\n", envAdvice)
 	}
-	return int(exitFailed)
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fault.New(fault.Invalid, "%v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
+	return int(console.ExitFailed)
 }
 
 // clientOfEnvironment returns a client of the server that the environment names.
-func clientOfEnvironment() (*protocol.Client, error) { return clientAt(os.Getenv("FURROW_URL")) }
+func clientOfEnvironment() (*protocol.Client, error) { return ClientAt(os.Getenv("FURROW_URL")) }
 
-func clientAt(address string) (*protocol.Client, error) {
+// ClientAt returns a client of the server at address, with the environment's token and organization.
+func ClientAt(address string) (*protocol.Client, error) {
 	token := environmentToken()
 	if address == "" {
 		return nil, fault.New(fault.Invalid, "FURROW_URL is not set; %s", envAdvice)
 	}
 	// The value is not repeated, because it may hold a password.
-	if _, ok := serverURL(address); !ok {
+	if _, ok := ServerURL(address); !ok {
 		return nil, fault.New(fault.Invalid, "FURROW_URL must look like https://HOST[:PORT]; %s", envAdvice)
 	}
 	if token == "" {

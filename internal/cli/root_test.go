@@ -13,12 +13,12 @@ import (
 func runFurrow(t *testing.T, stdin string, args ...string) (string, int) {
 	t.Helper()
 	var out strings.Builder
-	root := rootCommand()
+	root := Root()
 	root.SetArgs(args)
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&out)
 	root.SetErr(&out)
-	status := report(&out, root.ExecuteContext(t.Context()), false)
+	status := Execute(t.Context(), root)
 	return out.String(), status
 }
 
@@ -67,7 +67,7 @@ func TestMissingSettingsNameTheEnvFile(t *testing.T) {
 	for _, env := range [][2]string{{"", "t"}, {"localhost:8080", "t"}, {"http://me:hunter2@127.0.0.1", "t"}, {"http://127.0.0.1", ""}} {
 		t.Setenv("FURROW_URL", env[0])
 		t.Setenv("FURROW_TOKEN", env[1])
-		if _, err := newClient(); err == nil || !strings.Contains(err.Error(), "`. DIR/env`") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := NewClient(); err == nil || !strings.Contains(err.Error(), "`. DIR/env`") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", env, err)
 		}
 	}
@@ -116,5 +116,12 @@ func TestStateSerialMustNameOneVersion(t *testing.T) {
 		if got, err := versionWithSerial(versions, "ws", serial); got != want || (err != nil) != (want == "") {
 			t.Errorf("serial %d gave %q, %v", serial, got, err)
 		}
+	}
+}
+
+func assertText(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
@@ -31,7 +32,7 @@ func (s *session) findRun(ctx context.Context, name string) (protocol.Run, error
 	case err != nil:
 		return protocol.Run{}, err
 	case ws.Status.Run == nil:
-		return protocol.Run{}, fault.New(fault.NotFound, "%s", joinSet(": ", name+" has no run yet. It is "+string(ws.Status.Phase), ws.Status.Message))
+		return protocol.Run{}, fault.New(fault.NotFound, "%s", console.JoinSet(": ", name+" has no run yet. It is "+string(ws.Status.Phase), ws.Status.Message))
 	}
 	return s.client.Run(ctx, ws.Status.Run.ID)
 }
@@ -72,7 +73,7 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 	printPlan(s.stdout, r)
 	printGates(s.stdout, r)
 	if name != r.ID && !yes {
-		if _, ok := terminalOf(s.stdin); !ok {
+		if _, ok := console.TerminalOf(s.stdin); !ok {
 			return fault.New(fault.Invalid, "nothing was approved, since there is no terminal to ask on; to apply the plan above, run `furrow approve %s`, or add --yes", r.ID)
 		}
 		if err := s.confirm(ctx, "Apply this plan?"); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/schedule"
 )
@@ -26,7 +27,7 @@ func scheduleCommand() *cobra.Command {
 		Short: "Print the next times at which a cron expression fires",
 		Example: `  furrow schedule '0 9 * * MON-FRI' --timezone Europe/Madrid
   furrow schedule @daily --from 2026-03-28T00:00:00Z --count 3 --utc`,
-		Args: takes(1, 1),
+		Args: console.Takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return printSchedule(cmd.OutOrStdout(), args[0], opts, time.Now())
 		},

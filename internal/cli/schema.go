@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/manifest"
 )
 
@@ -15,7 +16,7 @@ completes and checks a file that begins with:
 
   # yaml-language-server: $schema=furrow.schema.json`,
 		Example: "  furrow schema > furrow.schema.json",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := manifest.Schema()
 			if err == nil {

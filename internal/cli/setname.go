@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"furrow/internal/console"
 	"furrow/internal/core/applyset"
 	"furrow/internal/core/fault"
 	"furrow/internal/manifest"
@@ -51,8 +52,8 @@ func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string
 			byPath[place.Argument] = origin
 		}
 		if origin.Set != "" {
-			origin.File = joinSet("/", origin.Set, place.Below)
-			origin.App = textIf(place.App != "", appPrefix+place.App)
+			origin.File = console.JoinSet("/", origin.Set, place.Below)
+			origin.App = console.TextIf(place.App != "", appPrefix+place.App)
 		}
 		origin.Set = cmp.Or(whole, origin.Set)
 		origins = append(origins, protocol.DocumentOrigin{Kind: place.Kind, Name: place.Name, Origin: origin, Blank: place.Blank})
@@ -88,12 +89,12 @@ func originOfPath(ctx context.Context, name string) (none applyset.Origin, err e
 	if err != nil {
 		return none, fmt.Errorf("name the set, which --set can do instead: %w", err)
 	}
-	local := joinSet("/", strings.TrimRight(host+filepath.ToSlash(dir), "/"), file)
+	local := console.JoinSet("/", strings.TrimRight(host+filepath.ToSlash(dir), "/"), file)
 	place, ok := placeInRepository(ctx, dir)
 	if !ok {
 		return applyset.Origin{Set: local, Local: local}, nil
 	}
-	return applyset.Origin{Set: joinSet("/", strings.TrimRight(place, "/"), file), Local: local}, nil
+	return applyset.Origin{Set: console.JoinSet("/", strings.TrimRight(place, "/"), file), Local: local}, nil
 }
 
 // placeInRepository returns the git remote of dir's repository, followed by dir's path in it.

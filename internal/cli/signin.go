@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/plaintext"
 	"furrow/internal/protocol"
@@ -73,7 +74,7 @@ current one if you are changing your own and have one.`,
 
 func (s *session) readNewPassword(ctx context.Context) (string, error) {
 	password, err := s.readSecret(ctx, "New password")
-	if _, typed := terminalOf(s.stdin); err != nil || !typed {
+	if _, typed := console.TerminalOf(s.stdin); err != nil || !typed {
 		return password, err
 	}
 	again, err := s.readSecret(ctx, "New password again")
@@ -104,7 +105,7 @@ func (s *session) readSecret(ctx context.Context, what string) (string, error) {
 
 // readHidden asks a terminal for one line that is not echoed, and reads any other input with piped.
 func (s *session) readHidden(ctx context.Context, what string, piped func() ([]byte, error)) ([]byte, error) {
-	fd, ok := terminalOf(s.stdin)
+	fd, ok := console.TerminalOf(s.stdin)
 	if !ok {
 		return interruptible(ctx, piped)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
@@ -48,7 +49,7 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 		return err
 	}
 	if !r.Overridable {
-		return fault.New(fault.Conflict, "no plan waits for an override: %s", joinSet(". ", r.ID+" of "+r.Workspace+" is "+string(r.Status), r.Message))
+		return fault.New(fault.Conflict, "no plan waits for an override: %s", console.JoinSet(". ", r.ID+" of "+r.Workspace+" is "+string(r.Status), r.Message))
 	}
 	printPlan(s.stdout, r)
 	printStages(s.stdout, r.Stages)
@@ -59,7 +60,7 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 	if r, err = s.client.Override(ctx, r.ID, comment); err != nil {
 		return err
 	}
-	s.say("\n%s overridden%s", r.ID, textIf(r.Confirmable, "; it now waits for `furrow approve "+r.ID+"`"))
+	s.say("\n%s overridden%s", r.ID, console.TextIf(r.Confirmable, "; it now waits for `furrow approve "+r.ID+"`"))
 	return s.await(ctx, goal, wait)
 }
 
@@ -84,14 +85,14 @@ func (s *session) printComplaints(rows []protocol.WorkspaceProgress) {
 }
 
 func printPolicySets(w io.Writer, docs []protocol.PolicySet, now time.Time) {
-	printTable(w, "NAME MANDATORY ADVISORY OVERRIDABLE AGE SCOPE", docs, func(set protocol.PolicySet) []string {
+	console.PrintTable(w, "NAME MANDATORY ADVISORY OVERRIDABLE AGE SCOPE", docs, func(set protocol.PolicySet) []string {
 		count := map[run.Enforcement]int{}
 		for _, p := range set.Spec.Policies {
 			count[p.Level()]++
 		}
 		return []string{
-			set.Metadata.Name, strconv.Itoa(count[run.Mandatory]), strconv.Itoa(count[run.Advisory]), cmp.Or(textIf(set.Spec.Overridable, "yes"), "no"),
-			ageOf(set.Metadata.CreatedAt, now), scopeText(set.Spec.Scope),
+			set.Metadata.Name, strconv.Itoa(count[run.Mandatory]), strconv.Itoa(count[run.Advisory]), cmp.Or(console.TextIf(set.Spec.Overridable, "yes"), "no"),
+			console.AgeOf(set.Metadata.CreatedAt, now), scopeText(set.Spec.Scope),
 		}
 	})
 }
@@ -100,18 +101,18 @@ func describePolicySet(w io.Writer, set protocol.PolicySet, now time.Time) {
 	printPolicySets(w, []protocol.PolicySet{set}, now)
 	var rows [][]string
 	for _, p := range set.Spec.Policies {
-		rows = append(rows, []string{p.Name, string(p.Level()), p.Query, clip(p.Description, maxCell)})
+		rows = append(rows, []string{p.Name, string(p.Level()), p.Query, console.Clip(p.Description, console.MaxCell)})
 	}
-	printSection(w, "Policies", rows)
+	console.PrintSection(w, "Policies", rows)
 }
 
 func printRunTasks(w io.Writer, docs []protocol.RunTask, now time.Time) {
-	printTable(w, "NAME STAGES ENFORCEMENT AGE SCOPE", docs, func(task protocol.RunTask) []string {
+	console.PrintTable(w, "NAME STAGES ENFORCEMENT AGE SCOPE", docs, func(task protocol.RunTask) []string {
 		var stages []string
 		for _, name := range task.Spec.At() {
 			stages = append(stages, string(name))
 		}
-		return []string{task.Metadata.Name, strings.Join(stages, ","), string(task.Spec.Level()), ageOf(task.Metadata.CreatedAt, now), scopeText(task.Spec.Scope)}
+		return []string{task.Metadata.Name, strings.Join(stages, ","), string(task.Spec.Level()), console.AgeOf(task.Metadata.CreatedAt, now), scopeText(task.Spec.Scope)}
 	})
 }
 
@@ -121,7 +122,7 @@ func scopeText(s stage.Scope) string {
 		labels = append(labels, key+"="+s.Labels[key])
 	}
 	list := func(title string, names []string) string {
-		return textIf(len(names) > 0, title+" "+strings.Join(names, ","))
+		return console.TextIf(len(names) > 0, title+" "+strings.Join(names, ","))
 	}
-	return clip(joinSet("; ", textIf(s.All, "all"), list("projects", s.Projects), list("workspaces", s.Workspaces), list("labels", labels), list("except", s.Except)), maxCell)
+	return console.Clip(console.JoinSet("; ", console.TextIf(s.All, "all"), list("projects", s.Projects), list("workspaces", s.Workspaces), list("labels", labels), list("except", s.Except)), console.MaxCell)
 }

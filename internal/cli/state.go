@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 )
 
 func stateCommand() *cobra.Command {
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "state",
 		Short: "List, read, adopt, roll back, move and share a workspace's state",
 		Example: `  furrow state list network
@@ -21,7 +22,7 @@ func stateCommand() *cobra.Command {
 }
 
 func stateListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list NAME",
 		Short:   "List the versions of a workspace's hosted state, newest first",
@@ -35,7 +36,7 @@ func stateListCommand() *cobra.Command {
 			return printList(s, format, versions, printStateVersions)
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 

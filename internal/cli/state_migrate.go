@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
@@ -61,7 +62,7 @@ func (s *session) followMigration(ctx context.Context, runID string) error {
 		return err
 	}
 	if r.Status != run.Applied {
-		return fault.New(fault.Conflict, "%s", joinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message))
+		return fault.New(fault.Conflict, "%s", console.JoinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message))
 	}
 	return nil
 }

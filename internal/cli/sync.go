@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -12,7 +13,7 @@ import (
 )
 
 func syncCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	var full, repair bool
 	cmd := &cobra.Command{
 		Use:   "sync NAME",
@@ -48,12 +49,12 @@ its check blocks fails, and 1 if it could not be checked.`,
 	}
 	cmd.Flags().BoolVar(&full, "full", false, "make a full plan, even if a replay would do")
 	cmd.Flags().BoolVar(&repair, "repair", false, "repair what it finds, once, whatever the sync policy says")
-	outputFlag(cmd, &format, asTable, asJSON)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON)
 	return cmd
 }
 
-func (s *session) reportSync(name string, result protocol.SyncResult, format outputFormat) error {
-	err := render(s.stdout, format, result, func() {
+func (s *session) reportSync(name string, result protocol.SyncResult, format console.Format) error {
+	err := console.Render(s.stdout, format, result, func() {
 		if result.Drifted {
 			s.say("%s has drifted (checked by %s). The plan that would undo it:", name, checkMethod(result.Method, result.Why))
 			printChanges(s.stdout, result.Changes)
@@ -78,7 +79,7 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format out
 	case result.Error != "":
 		return fault.New(fault.Conflict, "the check of %s failed: %s\n`furrow logs %s` shows its log.", name, result.Error, result.RunID)
 	case result.Drifted || len(result.Assertions) > 0:
-		return exitAttention
+		return console.ExitAttention
 	}
 	return nil
 }
@@ -105,5 +106,5 @@ func checkMethod(method workspace.Method, why *run.Miss) string {
 	if why == nil {
 		return string(method)
 	}
-	return string(method) + ": " + joinSet(", ", string(why.Reason), why.Detail)
+	return string(method) + ": " + console.JoinSet(", ", string(why.Reason), why.Detail)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
@@ -35,10 +36,10 @@ func memberList(t protocol.Team) string {
 func teamCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List teams", Example: "  furrow team list"},
 		(*protocol.Client).Teams, "NAME SECRET OIDC-GROUPS DUTIES MEMBERS", func(t protocol.Team, _ time.Time) []string {
-			duties := cmp.Or(textIf(len(t.Duties) == len(access.Duties()), "all"), dutyList(t.Duties))
-			return []string{t.Name, textIf(t.Secret, "yes"), strings.Join(t.OIDCGroups, ","), duties, clip(memberList(t), maxCell)}
+			duties := cmp.Or(console.TextIf(len(t.Duties) == len(access.Duties()), "all"), dutyList(t.Duties))
+			return []string{t.Name, console.TextIf(t.Secret, "yes"), strings.Join(t.OIDCGroups, ","), duties, console.Clip(memberList(t), console.MaxCell)}
 		})
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "team",
 		Short: "Manage teams, to which access is granted",
 		Example: `  furrow team create developers --oidc-group engineering
@@ -84,7 +85,7 @@ func saveTeamCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 }
 
 func teamMembersCommand(cmd *cobra.Command, change func(users []string) protocol.MembersChange) *cobra.Command {
-	cmd.Args = takes(2, math.MaxInt)
+	cmd.Args = console.Takes(2, math.MaxInt)
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Team, error) {
 		return s.client.ChangeMembers(ctx, args[0], change(args[1:]))
 	}, func(t protocol.Team) string { return "team " + t.Name + " has " + cmp.Or(memberList(t), "no members") })
@@ -102,13 +103,13 @@ func memberCommand() *cobra.Command {
 the place is kept until someone signs in with it by single sign-on, or a site admin creates
 a user with it. Furrow sends no mail.`,
 		Example: "  furrow member add grace@acme.example --team developers",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 	}
 	teams := add.Flags().StringSlice("team", nil, "teams to join")
 	changing(add, func(ctx context.Context, s *session, args []string) (protocol.Member, error) {
 		return s.client.AddMember(ctx, protocol.MemberRequest{User: args[0], Teams: *teams})
 	}, func(m protocol.Member) string { return m.User.Name + " is a member of " + m.Organization })
-	return parentCommand(&cobra.Command{Use: "member", Short: "Manage an organization's members", Example: "  furrow member add ada --team developers"}, list, add,
+	return console.ParentCommand(&cobra.Command{Use: "member", Short: "Manage an organization's members", Example: "  furrow member add ada --team developers"}, list, add,
 		removing(&cobra.Command{Use: "remove USER", Short: "Take a user out of the organization and all its teams", Example: "  furrow member remove ada"},
 			(*protocol.Client).RemoveMember, "%s is no member any more"))
 }
@@ -118,7 +119,7 @@ func grantCommand() *cobra.Command {
 		(*protocol.Client).Grants, "TEAM LEVEL ON NAME", func(g protocol.Grant, _ time.Time) []string {
 			return []string{g.Team.Name, string(g.Level), g.On, g.Target}
 		})
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "grant",
 		Short: "Give teams access to the organization, a project or a workspace",
 		Long: `Give teams access to the organization, a project or a workspace. Each level includes those before it:
@@ -146,7 +147,7 @@ func grantTargetFlags(cmd *cobra.Command) *protocol.GrantRequest {
 func refuseEmpty(cmd *cobra.Command, flags ...string) error {
 	for _, name := range flags {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usageError(cmd, fmt.Errorf("--%s is empty", name))
+			return console.UsageError(cmd, fmt.Errorf("--%s is empty", name))
 		}
 	}
 	return nil
@@ -157,7 +158,7 @@ func grantSetCommand() *cobra.Command {
 		Use:     "set TEAM read|plan|write|admin",
 		Short:   "Give a team a level, in place of any that it had on the same thing",
 		Example: "  furrow grant set developers write --workspace network",
-		Args:    takes(2, 2),
+		Args:    console.Takes(2, 2),
 	}
 	req := grantTargetFlags(cmd)
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Grant, error) {
@@ -172,11 +173,11 @@ func grantSetCommand() *cobra.Command {
 }
 
 func grantRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke TEAM", Short: "Take a team's grant away", Example: "  furrow grant revoke developers --workspace network", Args: takes(1, 1)}
+	cmd := &cobra.Command{Use: "revoke TEAM", Short: "Take a team's grant away", Example: "  furrow grant revoke developers --workspace network", Args: console.Takes(1, 1)}
 	req := grantTargetFlags(cmd)
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Grant, error) {
 		grants, err := s.client.Grants(ctx)
-		on := cmp.Or(textIf(req.Workspace != "", "workspace"), textIf(req.Project != "", "project"), "organization")
+		on := cmp.Or(console.TextIf(req.Workspace != "", "workspace"), console.TextIf(req.Project != "", "project"), "organization")
 		i := slices.IndexFunc(grants, func(g protocol.Grant) bool {
 			return strings.EqualFold(g.Team.Name, args[0]) && g.On == on &&
 				(on == "organization" || g.Target == req.Workspace || strings.EqualFold(g.Target, req.Project))

@@ -8,20 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
 )
 
 func userStatus(u protocol.User) string {
-	return cmp.Or(textIf(u.Invited, "invited"), textIf(u.Disabled, "disabled"), "active")
+	return cmp.Or(console.TextIf(u.Invited, "invited"), console.TextIf(u.Disabled, "disabled"), "active")
 }
 
 func userCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List the server's users", Example: "  furrow user list"},
 		(*protocol.Client).Users, "NAME EMAIL STATUS SITE-ADMIN AGE", func(u protocol.User, now time.Time) []string {
-			return []string{u.Name, u.Email, userStatus(u), textIf(u.SiteAdmin, "yes"), ageOf(u.CreatedAt, now)}
+			return []string{u.Name, u.Email, userStatus(u), console.TextIf(u.SiteAdmin, "yes"), console.AgeOf(u.CreatedAt, now)}
 		})
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "user",
 		Short: "Manage the server's users, as a site admin",
 		Example: `  furrow user create ada
@@ -35,7 +36,7 @@ func userCommand() *cobra.Command {
 }
 
 func saveUserCommand(cmd *cobra.Command, creates bool) *cobra.Command {
-	cmd.Args = takes(1, 1)
+	cmd.Args = console.Takes(1, 1)
 	email := cmd.Flags().String("email", "", "their address; they take up any invitation to it")
 	siteAdmin := cmd.Flags().Bool("site-admin", false, "give them every right on the server")
 	disabled := cmd.Flags().Bool("disabled", false, "end their sessions, and refuse their tokens")
@@ -46,17 +47,17 @@ func saveUserCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 		}
 		return s.client.CreateUser(ctx, protocol.UserRequest{Name: args[0], UserChange: change})
 	}, func(u protocol.User) string {
-		return "user " + u.Name + createdOrUpdated(creates) + textIf(creates, "; `furrow link "+u.Name+"` makes a link with which they sign in")
+		return "user " + u.Name + createdOrUpdated(creates) + console.TextIf(creates, "; `furrow link "+u.Name+"` makes a link with which they sign in")
 	})
 }
 
 func whoamiCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "whoami", Short: "Say whom your token belongs to", Example: "  furrow whoami", Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: "whoami", Short: "Say whom your token belongs to", Example: "  furrow whoami", Args: console.Takes(0, 0)}
 	return changing(cmd, func(ctx context.Context, s *session, _ []string) (protocol.Account, error) {
 		return s.client.Whoami(ctx)
 	},
 		func(me protocol.Account) string {
-			return me.Name + textIf(me.SiteAdmin, ", a site admin") + textIf(len(me.Teams) > 0, ", in "+strings.Join(me.Teams, ", "))
+			return me.Name + console.TextIf(me.SiteAdmin, ", a site admin") + console.TextIf(len(me.Teams) > 0, ", in "+strings.Join(me.Teams, ", "))
 		})
 }
 
@@ -82,7 +83,7 @@ func tokenOwnerFlags(cmd *cobra.Command) func() (access.Kind, string) {
 }
 
 func tokenCommand() *cobra.Command {
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "token",
 		Short: "Manage your tokens, or those of a team or the organization",
 		Example: `  furrow token create --team ci --description pipeline --expires 90d
@@ -99,15 +100,15 @@ func tokenListCommand() *cobra.Command {
 		kind, name := owner()
 		return c.Tokens(ctx, kind, name)
 	}, "ID CREATED-BY AGE LAST-USED EXPIRES DESCRIPTION", func(t protocol.APIToken, now time.Time) []string {
-		expires := cmp.Or(textIf(t.ExpiresAt.IsZero(), "never"), textIf(!t.ExpiresAt.After(now), "expired"), t.ExpiresAt.Format(time.RFC3339))
-		return []string{t.ID, t.CreatedBy, ageOf(t.CreatedAt, now), ageOf(t.LastUsedAt, now), expires, clip(t.Description, maxCell)}
+		expires := cmp.Or(console.TextIf(t.ExpiresAt.IsZero(), "never"), console.TextIf(!t.ExpiresAt.After(now), "expired"), t.ExpiresAt.Format(time.RFC3339))
+		return []string{t.ID, t.CreatedBy, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), expires, console.Clip(t.Description, console.MaxCell)}
 	})
 }
 
 func tokenCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create", Short: "Make a token, and print its secret this once",
-		Example: "  furrow token create --team ci --description pipeline --expires 90d", Args: takes(0, 0),
+		Example: "  furrow token create --team ci --description pipeline --expires 90d", Args: console.Takes(0, 0),
 	}
 	var req protocol.TokenRequest
 	owner := tokenOwnerFlags(cmd)
@@ -143,6 +144,6 @@ func auditCommand() *cobra.Command {
 	return listing(cmd, func(c *protocol.Client, ctx context.Context) ([]access.Event, error) { //nolint:revive // The order is a method expression's.
 		return c.Audit(ctx, *server, q, int(*limit))
 	}, "TIME ACTOR ACTION TARGET DETAIL", func(e access.Event, _ time.Time) []string {
-		return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Target, clip(e.Detail, maxCell)}
+		return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Target, console.Clip(e.Detail, console.MaxCell)}
 	})
 }

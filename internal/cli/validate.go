@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest"
@@ -25,7 +26,7 @@ func (f *inputFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.convergeType, "type", "", "the `TYPE` of converge documents that do not state theirs")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 || len(f.paths) == 0 || slices.Contains(f.paths, "") {
-			return usageError(cmd, fault.New(fault.Invalid, "give each file or directory after its own -f"))
+			return console.UsageError(cmd, fault.New(fault.Invalid, "give each file or directory after its own -f"))
 		}
 		return nil
 	}
@@ -48,7 +49,7 @@ func (s *session) load(ctx context.Context, f inputFlags) (*manifest.Bundle, err
 
 func validateCommand() *cobra.Command {
 	var input inputFlags
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE|DIR|-",
 		Short: "Check documents without a server, and print them in native form",
@@ -66,18 +67,18 @@ and notification URLs masked. Exits 1 with the file, line and cause of each prob
 		},
 	}
 	input.addTo(cmd)
-	outputFlag(cmd, &format, asYAML, asJSON)
+	console.OutputFlag(cmd, &format, console.AsYAML, console.AsJSON)
 	return cmd
 }
 
-func printDocuments(w io.Writer, format outputFormat, docs protocol.Documents) error {
+func printDocuments(w io.Writer, format console.Format, docs protocol.Documents) error {
 	list := maskedDocuments(docs)
-	if format == asJSON {
-		return writeJSON(w, list)
+	if format == console.AsJSON {
+		return console.WriteJSON(w, list)
 	}
 	for i, doc := range list {
-		fmt.Fprint(w, textIf(i > 0, "---\n"))
-		if err := writeYAML(w, doc); err != nil {
+		fmt.Fprint(w, console.TextIf(i > 0, "---\n"))
+		if err := console.WriteYAML(w, doc); err != nil {
 			return err
 		}
 	}

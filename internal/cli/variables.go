@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/plaintext"
 	"furrow/internal/core/variable"
@@ -17,7 +18,7 @@ import (
 )
 
 func varCommand() *cobra.Command {
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "var",
 		Short: "Manage the variables that are stored on a workspace",
 		Example: `  furrow var set network region eu-west-1
@@ -26,7 +27,7 @@ func varCommand() *cobra.Command {
 }
 
 func varListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	var all bool
 	cmd := &cobra.Command{
 		Use:     "list WORKSPACE",
@@ -49,19 +50,19 @@ func varListCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "add the variables of its sets, and show which are overridden")
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
 func printVariables(w io.Writer, variables []variable.Variable, _ time.Time) {
-	printTable(w, "KEY CATEGORY HCL VALUE", variables, func(v variable.Variable) []string {
-		return []string{v.Key, string(v.Category), textIf(v.HCL, "yes"), valueCell(v)}
+	console.PrintTable(w, "KEY CATEGORY HCL VALUE", variables, func(v variable.Variable) []string {
+		return []string{v.Key, string(v.Category), console.TextIf(v.HCL, "yes"), valueCell(v)}
 	})
 }
 
 func printSourced(w io.Writer, variables []variable.Sourced, _ time.Time) {
-	printTable(w, "KEY CATEGORY SET OVERRIDDEN VALUE", variables, func(v variable.Sourced) []string {
-		return []string{v.Key, string(v.Category), v.Set + textIf(v.Priority, " (priority)"), textIf(v.Overridden, "yes"), valueCell(v.Variable)}
+	console.PrintTable(w, "KEY CATEGORY SET OVERRIDDEN VALUE", variables, func(v variable.Sourced) []string {
+		return []string{v.Key, string(v.Category), v.Set + console.TextIf(v.Priority, " (priority)"), console.TextIf(v.Overridden, "yes"), valueCell(v.Variable)}
 	})
 }
 
@@ -69,7 +70,7 @@ func valueCell(v variable.Variable) string {
 	if v.Sensitive {
 		return workspace.Masked
 	}
-	return clip(v.Value, maxCell)
+	return console.Clip(v.Value, console.MaxCell)
 }
 
 func categoryOf(env bool) variable.Category {
@@ -128,7 +129,7 @@ made plain UTF-8 with lines that end in LF.`,
 			if err != nil {
 				return err
 			}
-			s.say("%s variable %s set%s", v.Category, v.Key, textIf(len(warnings) > 0, ", but see the warning"))
+			s.say("%s variable %s set%s", v.Category, v.Key, console.TextIf(len(warnings) > 0, ", but see the warning"))
 			s.warn(warnings)
 			return nil
 		}),
@@ -143,7 +144,7 @@ made plain UTF-8 with lines that end in LF.`,
 
 // readValue reads standard input, or on a terminal one line that is not echoed.
 func (s *session) readValue(ctx context.Context, key string, verbatim bool) (string, error) {
-	data, err := s.readHidden(ctx, "Value of "+oneLine(key), func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) })
+	data, err := s.readHidden(ctx, "Value of "+console.OneLine(key), func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) })
 	switch {
 	case err != nil:
 		return "", err
@@ -189,7 +190,7 @@ func (s *session) deleteVariable(ctx context.Context, name string, variables var
 	category := categoryOf(env)
 	v := variables.Like(variable.Variable{Key: key, Category: category})
 	if v == nil {
-		return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, textIf(!env, "; for an environment variable, add --env"))
+		return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, console.TextIf(!env, "; for an environment variable, add --env"))
 	}
 	if err := remove(ctx, name, v.ID); err != nil {
 		return err

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
 )
 
 func varsetCommand() *cobra.Command {
-	return parentCommand(&cobra.Command{
+	return console.ParentCommand(&cobra.Command{
 		Use:   "varset",
 		Short: "Manage the sets of variables that workspaces share",
 		Example: `  furrow varset create aws-prod --project production
@@ -26,12 +27,12 @@ func varsetCommand() *cobra.Command {
 }
 
 func varsetListCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List variable sets",
 		Example: "  furrow varset list",
-		Args:    takes(0, 0),
+		Args:    console.Takes(0, 0),
 		RunE: connected(func(ctx context.Context, s *session, _ []string) error {
 			sets, err := s.client.VariableSets(ctx)
 			if err != nil {
@@ -40,13 +41,13 @@ func varsetListCommand() *cobra.Command {
 			return printList(s, format, sets, printVariableSets)
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
 func printVariableSets(w io.Writer, sets []protocol.VariableSet, _ time.Time) {
-	printTable(w, "NAME OWNER PRIORITY VARIABLES APPLIES-TO", sets, func(set protocol.VariableSet) []string {
-		return []string{set.Name, set.Owner.Name, textIf(set.Priority, "yes"), strconv.Itoa(len(set.Variables)), clip(reachOf(set), maxCell)}
+	console.PrintTable(w, "NAME OWNER PRIORITY VARIABLES APPLIES-TO", sets, func(set protocol.VariableSet) []string {
+		return []string{set.Name, set.Owner.Name, console.TextIf(set.Priority, "yes"), strconv.Itoa(len(set.Variables)), console.Clip(reachOf(set), console.MaxCell)}
 	})
 }
 
@@ -62,29 +63,29 @@ func reachOf(set protocol.VariableSet) string {
 	for _, ws := range set.Workspaces {
 		targets = append(targets, ws.Name)
 	}
-	return strings.Join(targets, ", ") + textIf(len(targets) == 0, "nothing")
+	return strings.Join(targets, ", ") + console.TextIf(len(targets) == 0, "nothing")
 }
 
 func varsetGetCommand() *cobra.Command {
-	var format outputFormat
+	var format console.Format
 	cmd := &cobra.Command{
 		Use:     "get SET",
 		Short:   "Show a set and its variables, without their sensitive values",
 		Example: "  furrow varset get aws-prod",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			set, err := s.client.VariableSet(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			return render(s.stdout, format, set, func() {
-				s.say("%s%s%s applies to %s.", set.Name, textIf(set.Owner.ID != "", " of project "+set.Owner.Name), textIf(set.Priority, ", with priority,"), reachOf(set))
-				s.say("%s", textIf(set.Description != "", set.Description+"\n"))
+			return console.Render(s.stdout, format, set, func() {
+				s.say("%s%s%s applies to %s.", set.Name, console.TextIf(set.Owner.ID != "", " of project "+set.Owner.Name), console.TextIf(set.Priority, ", with priority,"), reachOf(set))
+				s.say("%s", console.TextIf(set.Description != "", set.Description+"\n"))
 				printVariables(s.stdout, set.Variables, time.Time{})
 			})
 		}),
 	}
-	outputFlag(cmd, &format, asTable, asJSON, asYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
 
@@ -128,7 +129,7 @@ func varsetCreateCommand() *cobra.Command {
 		Short: "Make a variable set",
 		Example: `  furrow varset create defaults --global
   furrow varset create dns --owner networking --workspace dns-prod --workspace dns-test`,
-		Args: takes(1, 1),
+		Args: console.Takes(1, 1),
 	}
 	given := settingFlags(cmd)
 	targetFlags(cmd, &change.Projects.Add, &change.Workspaces.Add)
@@ -146,7 +147,7 @@ func varsetEditCommand() *cobra.Command {
 		Use:     "edit SET",
 		Short:   "Change a set's name or settings",
 		Example: "  furrow varset edit defaults --priority --global=false",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 	}
 	given := settingFlags(cmd)
 	name := cmd.Flags().String("name", "", "a new name")
@@ -171,7 +172,7 @@ func varsetAttachCommand(attach bool) *cobra.Command {
 		Use:     verb + " SET",
 		Short:   short,
 		Example: "  furrow varset " + verb + " aws-prod --project production --workspace network",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			before, err := s.client.VariableSet(ctx, args[0])
 			if err != nil {
@@ -199,9 +200,9 @@ func varsetSetCommand() *cobra.Command {
 	})
 	cmd.Example = `  furrow varset set defaults region eu-west-1
   furrow varset set aws-prod AWS_SECRET_ACCESS_KEY --env --sensitive < key.txt`
-	cmd.Args = cobra.MatchAll(takes(2, 3), func(cmd *cobra.Command, args []string) error {
+	cmd.Args = cobra.MatchAll(console.Takes(2, 3), func(cmd *cobra.Command, args []string) error {
 		if sensitive, _ := cmd.Flags().GetBool("sensitive"); sensitive && len(args) == 3 && args[2] != "-" {
-			return usageError(cmd, errors.New("other users of this machine can see arguments; give a sensitive value on standard input"))
+			return console.UsageError(cmd, errors.New("other users of this machine can see arguments; give a sensitive value on standard input"))
 		}
 		return nil
 	})
@@ -214,7 +215,7 @@ func varsetUnsetCommand() *cobra.Command {
 		Use:     "unset SET KEY",
 		Short:   "Delete a variable of a set",
 		Example: "  furrow varset unset aws-prod AWS_SESSION_TOKEN --env",
-		Args:    takes(2, 2),
+		Args:    console.Takes(2, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			set, err := s.client.VariableSet(ctx, args[0])
 			if err != nil {
@@ -233,7 +234,7 @@ func varsetDeleteCommand() *cobra.Command {
 		Use:     "delete SET",
 		Short:   "Delete a set, and take its variables from its workspaces",
 		Example: "  furrow varset delete aws-prod --yes",
-		Args:    takes(1, 1),
+		Args:    console.Takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			set, err := s.client.VariableSet(ctx, args[0])
 			if err == nil && !yes {

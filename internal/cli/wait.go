@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
@@ -29,7 +30,7 @@ type waitFlags struct {
 
 func (f *waitFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.on, "wait", false, "show progress until the work has settled")
-	durationVar(cmd, &f.timeout, "timeout", 0, "stop waiting after this long, such as 10m; the work goes on")
+	console.DurationVar(cmd, &f.timeout, "timeout", 0, "stop waiting after this long, such as 10m; the work goes on")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case f.timeout < 0:
@@ -107,9 +108,9 @@ func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
 	unmet := slices.DeleteFunc(slices.Clone(rows), g.met)
 	switch {
 	case slices.ContainsFunc(unmet, func(row protocol.WorkspaceProgress) bool { return hasFailed(row) || row.SourceError != "" }):
-		return exitFailed
+		return console.ExitFailed
 	case len(unmet) > 0:
-		return exitAttention
+		return console.ExitAttention
 	}
 	return nil
 }
@@ -186,7 +187,7 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 			return err
 		}
 		s.note("Stopped waiting after %s. The work goes on.", flags.timeout)
-		result = exitAttention
+		result = console.ExitAttention
 	}
 	// What has become of a superseded workspace is the result of somebody else's change.
 	rows := slices.DeleteFunc(seen.Workspaces, func(row protocol.WorkspaceProgress) bool { return isSuperseded(row, seen.Superseded) })
@@ -195,7 +196,7 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 	s.printUnmet(goal, rows)
 	for _, mark := range seen.Superseded {
 		s.say("\n%s was changed by another apply meanwhile, so this change is not what is live. `furrow get %[1]s -o yaml` shows what it says now.", documentRef(mark.Kind, mark.Name))
-		result = exitAttention
+		result = console.ExitAttention
 	}
 	if verdict := goal.verdict(rows); verdict != nil {
 		return verdict
@@ -229,7 +230,7 @@ func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protoc
 		case len(ws.Status.Outputs) > fewOutputs:
 			s.say("\n`furrow output %[1]s` shows the %[2]d outputs of %[1]s.", row.Name, len(ws.Status.Outputs))
 		default:
-			printSection(s.stdout, "Outputs of "+row.Name, outputRows(ws.Status.Outputs))
+			console.PrintSection(s.stdout, "Outputs of "+row.Name, outputRows(ws.Status.Outputs))
 		}
 	}
 }
@@ -246,7 +247,7 @@ func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 			s.say("\n%s still has what was applied before. %s", row.Name, row.SourceError)
 			continue
 		}
-		s.say("\n%s", joinSet(": ", row.Name+" is "+string(row.Phase), row.Message))
+		s.say("\n%s", console.JoinSet(": ", row.Name+" is "+string(row.Phase), row.Message))
 		if step := nextStep(row); step != "" {
 			s.say("  Next: %s", step)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -119,7 +120,7 @@ func TestWaitJudgesOnlyTheCallersChange(t *testing.T) {
 	goal := goalReady("mine").including(&protocol.Watch{Users: []string{"user"}, Downstream: []protocol.Dependent{{Name: "down", Flow: "old"}}})
 	unreachable := progressRow("mine", workspace.Ready, "Applied", false)
 	unreachable.SourceError = "Could not fetch"
-	if got := goal.verdict([]protocol.WorkspaceProgress{unreachable}); !errors.Is(got, exitFailed) {
+	if got := goal.verdict([]protocol.WorkspaceProgress{unreachable}); !errors.Is(got, console.ExitFailed) {
 		t.Errorf("an unreachable source gives %v", got)
 	}
 	if got := goal.verdict([]protocol.WorkspaceProgress{progressRow("user", workspace.Failed, "CheckFailed", false)}); got != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"furrow/internal/console"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
@@ -87,7 +88,7 @@ func (s *session) judgeRun(ctx context.Context, goal waitGoal) error {
 	}
 	result := exitOfRun(r)
 	if result != nil && r.Done {
-		s.say("\n%s", joinSet(": ", r.ID+" ended as "+string(r.Status), r.Message))
+		s.say("\n%s", console.JoinSet(": ", r.ID+" ended as "+string(r.Status), r.Message))
 	}
 	return result
 }
@@ -98,7 +99,7 @@ func exitOfRun(r protocol.Run) error {
 	case run.Applied, run.PlannedAndFinished:
 		return nil
 	case run.Errored, run.Canceled, run.Discarded:
-		return exitFailed
+		return console.ExitFailed
 	}
-	return exitAttention
+	return console.ExitAttention
 }

@@ -1,0 +1,105 @@
+package console
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// WriteYAML writes what writeJSON would, in the same order and with the same digits.
+// The YAML library's encoder is not used, because it rounds large numbers, and changes
+// strings that have tabs or an indented first line.
+func WriteYAML[T any](w io.Writer, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	y := yamlWriter{tokens: json.NewDecoder(bytes.NewReader(data))}
+	y.tokens.UseNumber()
+	if err := y.value("", "", ""); err != nil {
+		return err
+	}
+	_, err = y.out.WriteTo(w)
+	return err
+}
+
+type yamlWriter struct {
+	tokens *json.Decoder
+	out    bytes.Buffer
+}
+
+// value writes the next JSON value, whose lines begin with indent. A scalar comes after
+// beforeScalar, and the first entry of a collection after beforeEntry.
+func (y *yamlWriter) value(indent, beforeScalar, beforeEntry string) error {
+	token, err := y.tokens.Token()
+	if err != nil {
+		return err
+	}
+	open, isCollection := token.(json.Delim)
+	if !isCollection {
+		y.out.WriteString(beforeScalar + yamlScalar(token, indent) + "\n")
+		return nil
+	}
+	if !y.tokens.More() {
+		end, err := y.tokens.Token()
+		fmt.Fprintf(&y.out, "%s%v%v\n", beforeScalar, open, end)
+		return err
+	}
+	for ; y.tokens.More(); beforeEntry = indent {
+		y.out.WriteString(beforeEntry)
+		if err := y.entry(open, indent+"  "); err != nil {
+			return err
+		}
+	}
+	_, err = y.tokens.Token()
+	return err
+}
+
+func (y *yamlWriter) entry(open json.Delim, inner string) error {
+	if open == '[' {
+		return y.value(inner, "- ", "- ")
+	}
+	key, err := y.tokens.Token()
+	if err != nil {
+		return err
+	}
+	y.out.WriteString(yamlText(fmt.Sprint(key)) + ":")
+	return y.value(inner, " ", "\n"+inner)
+}
+
+var (
+	yamlPlain    = regexp.MustCompile(`^([A-Za-z_]|\.\.?/|/)([\w./ ,;()=?-]*[\w./)-])?$`)
+	yamlReserved = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null|_[\w.-]*)$|- |\.\.\.`)
+	// yamlBlock matches the text that a literal block holds without any indicator.
+	yamlBlock = regexp.MustCompile(`^[!-~]([ -~]*[!-~])?\n+([ -~]*[!-~]\n+)*([ -~]*[!-~])?$`)
+)
+
+func yamlScalar(token json.Token, indent string) string {
+	text, isText := token.(string)
+	switch {
+	case token == nil:
+		return "null"
+	case !isText:
+		return fmt.Sprint(token)
+	case indent == "" || !yamlBlock.MatchString(text) || strings.HasSuffix(text, "\n\n"):
+		return yamlText(text)
+	}
+	var block strings.Builder
+	block.WriteString("|" + TextIf(!strings.HasSuffix(text, "\n"), "-"))
+	for line := range strings.SplitSeq(strings.TrimSuffix(text, "\n"), "\n") {
+		block.WriteString("\n" + TextIf(line != "", indent) + line)
+	}
+	return block.String()
+}
+
+func yamlText(text string) string {
+	if yamlPlain.MatchString(text) && !yamlReserved.MatchString(text) {
+		return text
+	}
+	// Go's escapes are all YAML's too.
+	return strconv.Quote(text)
+}

@@ -1,0 +1,23 @@
+//go:build unix
+
+package daemon
+
+import (
+	"cmp"
+	"crypto/tls"
+	"os"
+
+	"furrow/internal/core/plaintext"
+)
+
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	cert, certErr := os.ReadFile(certFile)
+	key, keyErr := os.ReadFile(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	// What stands between PEM blocks need not be text.
+	certText, _ := plaintext.Decode(cert)
+	keyText, _ := plaintext.Decode(key)
+	return tls.X509KeyPair([]byte(certText), []byte(keyText))
+}
