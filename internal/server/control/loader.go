@@ -203,4 +203,3 @@ func (l *loader) loadUpstreams() error {
 	}
 	return nil
 }
-
