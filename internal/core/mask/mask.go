@@ -26,6 +26,8 @@ type Masker struct {
 	spellings map[string][]string
 	// openers has a bit for the first two bytes of each spelling, which spares most map look-ups.
 	openers [1 << 16 / 64]uint64
+	// placeholder is Placeholder, unless there is no room for that.
+	placeholder string
 }
 
 // New returns a Masker for the secrets, for each line of those that have several,
@@ -45,7 +47,7 @@ func New(secrets []string) *Masker {
 	if len(all) == 0 {
 		return nil
 	}
-	m := &Masker{spellings: map[string][]string{}}
+	m := &Masker{spellings: map[string][]string{}, placeholder: Placeholder}
 	for s := range all {
 		m.spellings[s[:MinLength]] = append(m.spellings[s[:MinLength]], s)
 		word, bit := opener(s)
@@ -143,7 +145,7 @@ func (m *Masker) Text(s string) string {
 	for ; start >= 0; start, end = m.find(s, start+1) {
 		if start >= done {
 			b.WriteString(s[done:start])
-			b.WriteString(Placeholder)
+			b.WriteString(m.placeholder)
 		}
 		done = max(done, end)
 	}

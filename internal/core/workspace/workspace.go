@@ -76,6 +76,8 @@ type Workspace struct {
 	Desired string `json:"desired,omitempty"`
 	// Flow stands for the outputs and Secrets that its variables last took.
 	Flow string `json:"flow,omitempty"`
+	// SecretsDigest stands for the secrets that it was last given, so that a new one is noticed.
+	SecretsDigest string `json:"secretsDigest,omitempty"`
 	// Failure stays until an apply makes it good.
 	Failure *Failure `json:"failure,omitempty"`
 	// FormerGuard stands from an edit that loosens approval or policy until that edit's inputs are reached.

@@ -114,6 +114,13 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 		return result, err
 	}
 	changes, err := optional(changesOf(check.RunID).Get(tx))
-	result.Changes = sync.Drift(changes)
+	if err != nil {
+		return result, err
+	}
+	late, err := optional(lateSecretsOf(ws.ID).Get(tx))
+	if check.Method == workspace.ByPlan && check.Began.After(late.Until) {
+		late = run.LateSecrets{}
+	}
+	result.Changes = run.MaskChanges(sync.Drift(changes), late.Masker())
 	return result, err
 }

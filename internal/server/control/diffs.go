@@ -54,8 +54,8 @@ func deleteDiffs(tx *store.Tx, runID string) error {
 // ChangeDiff reads one of a run's changes with its whole diff, secrets hidden. With outside, it reads what changed
 // at the address without the engine. The change has no diff if retention has left only its summary.
 func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, address string, outside bool) (run.Change, error) {
-	return readRun(ctx, s, c, runID, func(tx *store.Tx, _ Run) (run.Change, error) {
-		changes, asides, err := keptChanges(tx, runID)
+	return readRun(ctx, s, c, runID, func(tx *store.Tx, r Run) (run.Change, error) {
+		changes, asides, err := shownChanges(tx, r.Run)
 		if err != nil {
 			return run.Change{}, err
 		}
@@ -73,7 +73,11 @@ func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, addres
 		if fault.Is(err, fault.NotFound) {
 			return kept, nil
 		}
-		return whole, err
+		if err != nil {
+			return run.Change{}, err
+		}
+		masker, err := lateMasker(tx, r.Run)
+		return whole.Masked(masker), err
 	})
 }
 

@@ -68,12 +68,18 @@ func (s *Service) CompareStates(ctx context.Context, c access.Caller, ref Ref, i
 			baseID = append(earlier, &state.Version{})[0].ID
 		}
 		runIDs := []string{ws.AttemptedRunID}
+		var secrets []string
 		load := func(id string) (*state.Version, []byte, error) {
 			v, err := tx.StateVersion(id)
 			if err != nil || v.WorkspaceID != ws.ID || v.Pending {
 				return nil, nil, named(cmp.Or(err, store.ErrNotFound), "state version %q", id)
 			}
 			runIDs = append(runIDs, v.RunID)
+			held, err := versionSecrets(tx, v)
+			if err != nil {
+				return nil, nil, err
+			}
+			secrets = append(secrets, held...)
 			raw, err := tx.Blob(stateBlob(id))
 			return v, raw, named(err, "the file of state version %q", id)
 		}
@@ -81,7 +87,6 @@ func (s *Service) CompareStates(ctx context.Context, c access.Caller, ref Ref, i
 		if compared.Version, after, err = load(id); err == nil && baseID != "" {
 			compared.Base, before, err = load(baseID)
 		}
-		var secrets []string
 		for i := 0; err == nil && i < len(runIDs); i++ {
 			var in run.Inputs
 			in, err = optional(inputsOf(runIDs[i]).Get(tx))
@@ -116,7 +121,7 @@ func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string,
 		e.Closed, e.Start = r.PhaseOver(phase), min(cmp.Or(before, e.Size), e.Size)
 		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt && bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
 			size := min(step, e.Start)
-			earlier, err := tx.ReadLog(runID, phase, e.Start-size, size)
+			earlier, err := shownLog(tx, r.Run, phase, e.Start-size, size)
 			if err != nil {
 				return e, err
 			}

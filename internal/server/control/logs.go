@@ -51,7 +51,7 @@ func (s *Service) readLog(ctx context.Context, id string, phase run.Phase, offse
 			if part.Size, err = tx.LogSize(id, phase); err != nil || offset >= part.Size {
 				return err
 			}
-			part.Data, err = tx.ReadLog(id, phase, offset, limit)
+			part.Data, err = shownLog(tx, r, phase, offset, limit)
 			return err
 		})
 		return part.Closed || part.Size > offset, err

@@ -2,12 +2,14 @@ package control
 
 import (
 	"bytes"
-	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
+	"furrow/internal/server/store"
 )
 
 // maxFormerSecrets bounds what is masked for a state that Furrow cannot look into.
@@ -22,33 +24,158 @@ func (u *unit) attemptedInputs() (run.Inputs, error) {
 // One that the inputs now give in the open is a secret no more.
 func (u *unit) formerSecrets(in run.Inputs) ([]string, error) {
 	earlier, err := u.attemptedInputs()
-	former := slices.DeleteFunc(slices.Concat(earlier.Secrets, earlier.FormerSecrets), func(secret string) bool { return slices.Contains(in.Secrets, secret) })
-	if err != nil || len(former) == 0 {
-		return nil, err
+	if err != nil {
+		return nil, fmt.Errorf("read the inputs of the last apply: %w", err)
 	}
-	given, err := json.Marshal(run.Inputs{Vars: in.Vars, TextVars: in.TextVars, Env: in.Env})
+	former := except(distinct(earlier.Secrets, earlier.FormerSecrets), in.Secrets)
+	former = except(former, in.GivenOpenly(former))
+	if len(former) > 0 {
+		stored, err := optional(u.tx.Blob(stateBlob(u.ws.State.VersionID)))
+		if err != nil {
+			return nil, fmt.Errorf("read the state: %w", err)
+		}
+		former = heldIn(stored, former)
+	}
+	unknown, err := secretsBeyond(u, in)
+	return distinct(except(unknown, in.Secrets), former), err
+}
+
+// secretsBeyond returns the secrets that the last apply cannot have passed on: those of a state that a person
+// has put back, and values that have become secrets since.
+func secretsBeyond(u *unit, in run.Inputs) ([]string, error) {
+	written, err := writtenSecrets(u)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := optional(u.tx.Blob(stateBlob(u.ws.State.VersionID)))
-	// An encrypted state, like one in the user's own backend, may hold anything.
-	readable := bytes.Contains(stored, []byte(`"resources"`))
-	inClear := mask.New(in.Secrets).Line(given)
-	former = slices.DeleteFunc(former, func(secret string) bool {
-		masker := mask.New([]string{secret})
-		return masker.Contains(inClear) || readable && !masker.In(string(stored))
-	})
-	return former[:min(len(former), maxFormerSecrets)], err
+	written = except(written, in.GivenOpenly(written))
+	late, err := optional(lateSecretsOf(u.ws.ID).Get(u.tx))
+	if err != nil {
+		return nil, fmt.Errorf("read the late secrets: %w", err)
+	}
+	if len(late.Values) == 0 {
+		return written, nil
+	}
+	// A check repeats the inputs of the last apply, so only today's say whether a value is still a secret.
+	open := u.materials.Given().GivenOpenly(late.Values)
+	return distinct(except(late.Values, open), written), nil
 }
 
-// latestOutputs returns the outputs in the latest state. Each that holds one of the inputs' secrets
-// is marked as sensitive, whatever the module says.
+// heldIn returns the secrets that a state may hold. An encrypted one, like one in the user's own backend,
+// may hold anything.
+func heldIn(stored []byte, secrets []string) []string {
+	if bytes.Contains(stored, []byte(`"resources"`)) {
+		return mask.Within(secrets, string(stored))
+	}
+	return secrets[:min(len(secrets), maxFormerSecrets)]
+}
+
+// secretsOf belongs to a state version that a person wrote, and so has no run's inputs to name its secrets.
+func secretsOf(versionID string) store.Value[[]string] {
+	return store.Value[[]string]{Owner: versionID, Name: "secrets"}
+}
+
+// writtenSecrets returns the secrets in the current state, if a person wrote it. It keeps them for the next time.
+func writtenSecrets(u *unit) ([]string, error) {
+	if u.ws.AttemptedRunID == "" {
+		return nil, nil
+	}
+	v, err := optional(currentVersion(u.tx, u.ws))
+	if err != nil || v == nil || v.RunID != "" {
+		return nil, err
+	}
+	secrets, err := secretsOf(v.ID).Get(u.tx)
+	if !errors.Is(err, store.ErrNotFound) {
+		return secrets, err
+	}
+	secrets, err = findSecrets(u.tx, v)
+	if err != nil {
+		return nil, err
+	}
+	return secrets, secretsOf(v.ID).Put(u.tx, secrets)
+}
+
+// findSecrets searches a state for the secrets of all its workspace's applies: a rollback or a push
+// can bring back any of them.
+func findSecrets(tx *store.Tx, v *state.Version) ([]string, error) {
+	var used []string
+	err := eachRun(tx, v.WorkspaceID, func(r *run.Run) error {
+		if r.Mode == run.Speculative {
+			return nil
+		}
+		in, err := optional(inputsOf(r.ID).Get(tx))
+		used = append(used, in.Secrets...)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the secrets of earlier runs: %w", err)
+	}
+	if len(used) == 0 {
+		return nil, nil
+	}
+	stored, err := tx.Blob(stateBlob(v.ID))
+	if err != nil {
+		return nil, fmt.Errorf("read state version %s: %w", v.ID, err)
+	}
+	return heldIn(stored, distinct(used)), nil
+}
+
+// versionSecrets returns what to mask in a state version, beside the secrets in the inputs of its run.
+func versionSecrets(tx *store.Tx, v *state.Version) ([]string, error) {
+	late, err := optional(lateSecretsOf(v.WorkspaceID).Get(tx))
+	if err != nil || v.RunID != "" {
+		return late.Values, err
+	}
+	written, err := secretsOf(v.ID).Get(tx)
+	if errors.Is(err, store.ErrNotFound) {
+		written, err = findSecrets(tx, v)
+	}
+	return distinct(late.Values, written), err
+}
+
+// latestOutputs returns the outputs in the latest state. Each that holds a secret, of the inputs
+// or of earlier ones, is marked as sensitive, whatever the module says.
 func (u *unit) latestOutputs(in run.Inputs) (state.Outputs, error) {
 	summary, err := latestSummary(u.tx, u.ws)
-	masker, marked := mask.New(slices.Concat(in.Secrets, in.FormerSecrets)), state.Outputs{}
+	if err != nil {
+		return state.Outputs{}, err
+	}
+	others, err := secretsBeyond(u, in)
+	masker := mask.New(slices.Concat(in.Secrets, in.FormerSecrets, others))
+	marked := state.Outputs{}
 	for name, output := range summary.Outputs {
 		output.Sensitive = output.Sensitive || masker.Contains(output.Value)
 		marked[name] = output
 	}
 	return marked, err
+}
+
+// eachRun visits all of a workspace's runs but its checks, newest first.
+func eachRun(tx *store.Tx, workspaceID string, visit func(*run.Run) error) error {
+	window := store.Window{Limit: pageSize}
+	for {
+		runs, err := tx.Runs(workspaceID, window)
+		if err != nil || len(runs) == 0 {
+			return err
+		}
+		for _, r := range runs {
+			if err := visit(r); err != nil {
+				return err
+			}
+		}
+		window.After = runs[len(runs)-1].ID
+	}
+}
+
+// distinct joins lists, and keeps the first of equal values.
+func distinct(lists ...[]string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(lists...), func(value string) bool {
+		repeated := seen[value]
+		seen[value] = true
+		return repeated
+	})
+}
+
+func except(values, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return slices.Contains(unwanted, value) })
 }

@@ -171,6 +171,9 @@ func (u *unit) snapshot(r *run.Run, in run.Inputs) error {
 // settle reconciles the workspace and stores all that has changed.
 func (u *unit) settle() error {
 	if !u.ws.Removed {
+		if err := noteLateSecrets(u); err != nil {
+			return err
+		}
 		if err := u.advance(); err != nil {
 			return err
 		}

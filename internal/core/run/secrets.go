@@ -1,0 +1,105 @@
+package run
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"furrow/internal/core/mask"
+	"furrow/internal/core/state"
+)
+
+// GivenOpenly returns those of the values that the inputs give a module without calling them secrets.
+func (in Inputs) GivenOpenly(values []string) []string {
+	if len(values) == 0 {
+		return nil
+	}
+	var given []string
+	for _, value := range in.Vars {
+		given = append(given, mask.Values(value)...)
+	}
+	for _, texts := range []map[string]string{in.TextVars, in.Env} {
+		for _, text := range texts {
+			given = append(given, text)
+		}
+	}
+	return mask.Within(values, mask.New(in.Secrets).Text(strings.Join(given, "\x00")))
+}
+
+// LateSecrets are values that became secrets after a workspace's runs had been given them in the open, as when
+// a variable is made sensitive. No worker has masked them in those runs, so they are masked as the runs are read.
+type LateSecrets struct {
+	// Values are in order, newest first.
+	Values []string `json:"values"`
+	// Until is when the newest became a secret. Later runs know them all.
+	Until time.Time `json:"until"`
+}
+
+// Concern reports whether the run began before one of the values became a secret.
+func (l LateSecrets) Concern(r *Run) bool {
+	return len(l.Values) > 0 && len(r.Timeline) > 0 && !r.Timeline[0].At.After(l.Until)
+}
+
+// Masker hides the values, and the forms in which a diff or a message may have kept them:
+// the start of one that was cut short, and the leaves of one that is a JSON document.
+func (l LateSecrets) Masker() *mask.Masker {
+	const start = 24
+	forms := slices.Clone(l.Values)
+	for _, value := range l.Values {
+		if runes := []rune(value); len(runes) > start {
+			forms = append(forms, string(runes[:start]))
+		}
+		forms = append(forms, mask.Values(json.RawMessage(value))...)
+	}
+	return mask.New(forms)
+}
+
+// MaskChanges returns a copy of changes that have been drawn already, with more secrets hidden.
+func MaskChanges(changes []Change, m *mask.Masker) []Change {
+	if m == nil {
+		return changes
+	}
+	masked := slices.Clone(changes)
+	for i, c := range masked {
+		masked[i] = c.Masked(m)
+	}
+	return masked
+}
+
+// Masked returns a copy of the change with more secrets hidden.
+func (c Change) Masked(m *mask.Masker) Change {
+	c.Address = m.Text(c.Address)
+	c.MovedFrom = m.Text(c.MovedFrom)
+	c.ImportedFrom = m.Text(c.ImportedFrom)
+	c.Attributes = slices.Clone(c.Attributes)
+	for i, a := range c.Attributes {
+		c.Attributes[i] = AttributeChange{Path: m.Text(a.Path), Before: hideWhole(a.Before, m), After: hideWhole(a.After, m)}
+	}
+	c.Diff = slices.Clone(c.Diff)
+	for i, line := range c.Diff {
+		line.Name = m.Text(line.Name)
+		line.Path = m.Text(line.Path)
+		line.Was = hideWhole(line.Was, m)
+		line.Value = hideWhole(line.Value, m)
+		c.Diff[i] = line
+	}
+	return c
+}
+
+// MaskAssertions returns a copy of the assertions with more secrets hidden.
+func MaskAssertions(all []state.Assertion, m *mask.Masker) []state.Assertion {
+	masked := slices.Clone(all)
+	for i, a := range masked {
+		masked[i] = state.Assertion{Address: m.Text(a.Address), Message: m.Text(a.Message)}
+	}
+	return masked
+}
+
+// hideWhole hides all of a value that holds a secret, since it may have been cut short within that secret.
+func hideWhole(value string, m *mask.Masker) string {
+	if m.In(value) {
+		return mask.Placeholder
+	}
+	return value
+}

@@ -1,0 +1,33 @@
+package workspace
+
+import (
+	"maps"
+
+	"furrow/internal/core/mask"
+	"furrow/internal/core/run"
+)
+
+// Mask hides secrets in what the workspace keeps of its runs: outputs, drift and the messages of failures.
+func (w *Workspace) Mask(m *mask.Masker) {
+	// Whoever holds the old outputs compares them with these, to tell the dependents.
+	w.Outputs = maps.Clone(w.Outputs)
+	for name, output := range w.Outputs {
+		output.Sensitive = output.Sensitive || m.Contains(output.Value)
+		w.Outputs[name] = output
+	}
+	if w.Failure != nil {
+		w.Failure.Message = m.Text(w.Failure.Message)
+	}
+	if w.Last != nil {
+		w.Last.Message = m.Text(w.Last.Message)
+	}
+	checks := &w.Checks
+	if checks.Drift != nil {
+		checks.Drift.Changes = run.MaskChanges(checks.Drift.Changes, m)
+	}
+	checks.Assertions = run.MaskAssertions(checks.Assertions, m)
+	checks.Failure = m.Text(checks.Failure)
+	for i, check := range checks.History {
+		checks.History[i].Message = m.Text(check.Message)
+	}
+}
