@@ -188,7 +188,7 @@ func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) er
 // Rotation is the outcome of a key rotation.
 type Rotation struct {
 	From, To string
-	Resealed int
+	store.Resealing
 }
 
 // RotateKey seals the database with the newest key of the key file, or finishes doing so.
@@ -216,7 +216,7 @@ func (s Storage) RotateKey(ctx context.Context) (r Rotation, err error) {
 			return err
 		}
 		r.From, r.To = cmp.Or(use.Former, use.Current), key.ID()
-		r.Resealed, err = st.Rotate(ctx, key)
+		r.Resealing, err = st.Rotate(ctx, key)
 		return err
 	})
 	return r, err

@@ -21,6 +21,8 @@ const (
 	RateLimited Code = "rate_limited"
 	// LeaseLost tells a worker that its job now belongs to someone else, or to nobody.
 	LeaseLost Code = "lease_lost"
+	// Damaged means that something stored cannot be read. It must never be taken for NotFound.
+	Damaged Code = "damaged"
 )
 
 // Error is a refusal that repeating the same request will not cure.

@@ -26,6 +26,8 @@ var statuses = map[fault.Code]int{
 	fault.Invalid: http.StatusUnprocessableEntity, fault.Unauthenticated: http.StatusUnauthorized,
 	fault.Forbidden: http.StatusForbidden, fault.NotFound: http.StatusNotFound, fault.Conflict: http.StatusConflict,
 	fault.TooLarge: http.StatusRequestEntityTooLarge, fault.LeaseLost: http.StatusGone, fault.RateLimited: http.StatusTooManyRequests,
+	// The stock CLIs would retry a 5xx for minutes, and then not show its message.
+	fault.Damaged: http.StatusFailedDependency,
 }
 
 // Explain returns the status and body for an error. One that is not a refusal is logged, not shown.

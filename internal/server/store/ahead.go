@@ -56,7 +56,7 @@ func (tx *Tx) LockJobAndWorkspace(id string) (*Job, *workspace.Workspace, error)
 		_, _ = lockWorkspace()
 		_, _ = tx.LockJob(id)
 	})
-	found, err := lockWorkspace()
+	found, err := tx.intactWorkspaces(lockWorkspace())
 	if err != nil {
 		return nil, nil, err
 	}

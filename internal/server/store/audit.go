@@ -49,5 +49,6 @@ func (tx *Tx) Events(f EventFilter, limit int) ([]*access.Event, error) {
 	and(!f.Since.IsZero(), `at >= ?`, f.Since.UnixMilli())
 	and(!f.Until.IsZero(), `at < ?`, f.Until.UnixMilli())
 	and(f.After != "", `id < ?`, f.After)
-	return bodies[access.Event](tx, `SELECT id, body FROM audit_events WHERE `+where+` ORDER BY id DESC LIMIT $1`, args...)
+	query := `SELECT id, body FROM audit_events WHERE ` + where + ` ORDER BY id DESC LIMIT $1`
+	return listed(tx, tx.eventPlaceholder, query, args...)
 }

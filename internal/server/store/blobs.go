@@ -28,7 +28,7 @@ func (tx *Tx) Blob(b Blob) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", b.label(), err)
 	}
-	return tx.store.ring.Open(b.label(), sealed)
+	return tx.open(b.label(), sealed)
 }
 
 // maxSmallBlob is a size as stored.
@@ -40,7 +40,7 @@ func (tx *Tx) SmallBlob(b Blob) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return tx.store.ring.Open(b.label(), sealed)
+	return tx.open(b.label(), sealed)
 }
 
 // HasBlob reports whether a blob exists.

@@ -44,8 +44,19 @@ type Spec struct {
 	Policy  *stage.StoredPolicy `json:"policy,omitempty"`
 }
 
+// documents fails if any of them is damaged.
 func (tx *Tx) documents(where string, args ...any) ([]*Document, error) {
-	return bodies[Document](tx, `SELECT id, body FROM documents WHERE `+where, args...)
+	return tx.intactDocuments(tx.listDocuments(where, args...))
+}
+
+// listDocuments has a placeholder for each that is damaged.
+func (tx *Tx) listDocuments(where string, args ...any) ([]*Document, error) {
+	return listed(tx, tx.documentPlaceholder, `SELECT id, body FROM documents WHERE `+where, args...)
+}
+
+// LockDocumentOrPlaceholder is LockDocument, but has a placeholder for one that is damaged.
+func (tx *Tx) LockDocumentOrPlaceholder(orgID string, kind protocol.Kind, name string) (*Document, error) {
+	return first(tx.listDocuments(`org_id = $1 AND kind = $2 AND name = $3`+tx.forUpdate(), orgID, string(kind), name))
 }
 
 // Document finds a document by name.
@@ -63,22 +74,22 @@ func (tx *Tx) DocumentByID(id string) (*Document, error) { return first(tx.docum
 
 // DocumentsAfter reads a page of documents, by name.
 func (tx *Tx) DocumentsAfter(orgID string, kind protocol.Kind, after string, limit int) ([]*Document, error) {
-	return tx.documents(`org_id = $1 AND kind = $2 AND name > $3 ORDER BY name LIMIT $4`, orgID, string(kind), after, limit)
+	return tx.listDocuments(`org_id = $1 AND kind = $2 AND name > $3 ORDER BY name LIMIT $4`, orgID, string(kind), after, limit)
 }
 
 // Documents reads all of an organization's documents of a kind.
 func (tx *Tx) Documents(orgID string, kind protocol.Kind) ([]*Document, error) {
-	return tx.documents(`org_id = $1 AND kind = $2`, orgID, string(kind))
+	return tx.listDocuments(`org_id = $1 AND kind = $2`, orgID, string(kind))
 }
 
 // AllDocuments reads an organization's documents of every kind.
 func (tx *Tx) AllDocuments(orgID string) ([]*Document, error) {
-	return tx.documents(`org_id = $1 ORDER BY kind, name`, orgID)
+	return tx.listDocuments(`org_id = $1 ORDER BY kind, name`, orgID)
 }
 
 // DocumentsInSet reads the documents that were applied from a set.
 func (tx *Tx) DocumentsInSet(orgID, set string) ([]*Document, error) {
-	return tx.documents(`org_id = $1 AND `+inSet+` ORDER BY kind, name`, orgID, set)
+	return tx.listDocuments(`org_id = $1 AND `+inSet+` ORDER BY kind, name`, orgID, set)
 }
 
 // DefaultProfiles reads the profiles that every workspace of a class uses.

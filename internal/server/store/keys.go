@@ -69,7 +69,10 @@ func (s *Store) adoptKeys(ctx context.Context, load KeyLoader) error {
 		if s.fingerprints = key.DigestKey(); use.fingerprintKey != nil {
 			s.fingerprints, err = s.ring.Open(fingerprintLabel, use.fingerprintKey)
 		}
-		return err
+		if err != nil {
+			return fmt.Errorf("%w; no workspace can do without it, so restore a backup with `furrow restore`", err)
+		}
+		return nil
 	})
 }
 

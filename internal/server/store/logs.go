@@ -56,17 +56,20 @@ func (tx *Tx) AppendNote(runID string, phase run.Phase, text string) error {
 func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byte, error) {
 	end := offset + limit
 	parts, err := collect(tx, func(rows *sql.Rows) ([]byte, error) {
-		var start int64
+		var start, stop int64
 		var sealed []byte
-		if err := rows.Scan(&start, &sealed); err != nil {
+		if err := rows.Scan(&start, &stop, &sealed); err != nil {
 			return nil, err
 		}
-		chunk, err := tx.store.ring.Open(chunkLabel(runID, phase, start), sealed)
+		chunk, err := tx.open(chunkLabel(runID, phase, start), sealed)
+		if IsDamage(err) {
+			return logPlaceholder(min(stop, end) - max(start, offset)), nil
+		}
 		if err != nil {
 			return nil, err
 		}
 		return chunk[max(offset-start, 0):min(end-start, int64(len(chunk)))], nil
-	}, `SELECT start, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5 AND start < $4 ORDER BY stop`,
+	}, `SELECT start, stop, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5 AND start < $4 ORDER BY stop`,
 		runID, string(phase), offset, end, end+logChunkSize)
 	return bytes.Join(parts, nil), err
 }

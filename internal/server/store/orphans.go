@@ -25,11 +25,14 @@ func (tx *Tx) Orphan(orgID, name string) (*workspace.Workspace, error) {
 		return nil, err
 	}
 	for _, ws := range older {
+		if tx.Damage(ws.ID) != nil {
+			continue
+		}
 		if err := tx.RecordOrphan(ws); err != nil {
 			return nil, err
 		}
 	}
-	found, err := tx.workspaces(`org_id = $1 AND orphan_name = $2`, orgID, name)
+	found, err := tx.intactWorkspaces(tx.workspaces(`org_id = $1 AND orphan_name = $2`, orgID, name))
 	slices.SortFunc(found, func(a, b *workspace.Workspace) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	return first(found, err)
 }

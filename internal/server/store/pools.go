@@ -25,7 +25,7 @@ func (tx *Tx) PoolByName(orgID, name string) (*pool.Pool, error) {
 
 // Pools reads an organization's pools, by name.
 func (tx *Tx) Pools(orgID string) ([]*pool.Pool, error) {
-	return bodies[pool.Pool](tx, `SELECT id, body FROM pools WHERE org_id = $1 ORDER BY name`, orgID)
+	return listed(tx, tx.poolPlaceholder, `SELECT id, body FROM pools WHERE org_id = $1 ORDER BY name`, orgID)
 }
 
 // SavePool stores a pool.
@@ -151,7 +151,7 @@ func (tx *Tx) Queue(poolID string) (Queue, error) {
 
 // AllPools reads the pools of every organization.
 func (tx *Tx) AllPools() ([]*pool.Pool, error) {
-	return bodies[pool.Pool](tx, `SELECT id, body FROM pools ORDER BY org_id, name`)
+	return listed(tx, tx.poolPlaceholder, `SELECT id, body FROM pools ORDER BY org_id, name`)
 }
 
 // PoolHasJobs reports whether a pool's workers have jobs that they may still deliver.

@@ -25,7 +25,8 @@ const (
 
 // UnprunedRuns reads a page of the ended runs that still have a part. Checks are trimmed by count, and are left out.
 func (tx *Tx) UnprunedRuns(part RunPart, after string, limit int) ([]*run.Run, error) {
-	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE id > $1 AND NOT is_open AND NOT is_check AND (pruned & $2) = 0 ORDER BY id LIMIT $3`, after, int(part), limit)
+	return listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs
+		WHERE id > $1 AND NOT is_open AND NOT is_check AND (pruned & $2) = 0 ORDER BY id LIMIT $3`, after, int(part), limit)
 }
 
 // MarkPruned records that a run has lost a part.
@@ -60,7 +61,7 @@ func (tx *Tx) DeleteStateVersion(id string) error {
 
 // SourcesAfter reads a page of all sources.
 func (tx *Tx) SourcesAfter(after string, limit int) ([]*Source, error) {
-	return bodies[Source](tx, `SELECT id, body FROM sources WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
+	return listed(tx, tx.sourcePlaceholder, `SELECT id, body FROM sources WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
 }
 
 // Archive is a stored archive, and since when nothing has used it, if that has been noticed.

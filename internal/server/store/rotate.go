@@ -18,7 +18,7 @@ import (
 // sealedColumn is a column of sealed values, and how each one's label follows from its row.
 type sealedColumn struct {
 	table, name string
-	// by are the primary key's columns, and then any others that the label needs.
+	// by are the primary key's columns, and then the other plain ones.
 	by    []Column
 	keyed int
 	label func(row map[string]Cell) string
@@ -34,7 +34,6 @@ func (tx *Tx) sealedColumns() ([]sealedColumn, error) {
 				continue
 			}
 			sealed := sealedColumn{table: t.name, name: c.Name, keyed: len(t.key)}
-			var needs string
 			switch {
 			case t.name == "encryption_key":
 				sealed.label = func(map[string]Cell) string { return fingerprintLabel }
@@ -43,17 +42,18 @@ func (tx *Tx) sealedColumns() ([]sealedColumn, error) {
 					return Blob{Owner: string(row["owner_id"].Bytes), Name: string(row["name"].Bytes)}.label()
 				}
 			case t.name == "log_chunks":
-				needs, sealed.label = "start", func(row map[string]Cell) string {
+				sealed.label = func(row map[string]Cell) string {
 					return chunkLabel(string(row["run_id"].Bytes), run.Phase(row["phase"].Bytes), row["start"].Int)
 				}
 			case c.Name == "body" && len(t.key) > 0 && slices.Contains(columnNames(t.columns), "id"):
-				needs, sealed.label = "id", func(row map[string]Cell) string { return string(row["id"].Bytes) }
+				sealed.label = func(row map[string]Cell) string { return string(row["id"].Bytes) }
 			default:
 				return nil, fmt.Errorf("it is not known how %s.%s is sealed", t.name, c.Name)
 			}
-			for _, name := range append(slices.Clone(t.key), needs) {
-				if i := slices.Index(columnNames(t.columns), name); i >= 0 && !slices.Contains(sealed.by, t.columns[i]) {
-					sealed.by = append(sealed.by, t.columns[i])
+			for _, name := range slices.Concat(t.key, columnNames(t.columns)) {
+				plain := t.columns[slices.Index(columnNames(t.columns), name)]
+				if plain.Type != Bytes && !slices.Contains(sealed.by, plain) {
+					sealed.by = append(sealed.by, plain)
 				}
 			}
 			found = append(found, sealed)
@@ -72,51 +72,101 @@ const (
 type sealedValue struct {
 	label, where string
 	key          []any
+	columns      map[string]Cell
 	data         []byte
 }
 
-// walk visits a column's values, but for those that skip seals, in as many transactions as it takes.
-// It returns how many it visited.
-func (c sealedColumn) walk(ctx context.Context, transact func(context.Context, func(*Tx) error) error, skip []byte, visit func(*Tx, sealedValue) error) (int, error) {
-	keys := quoted(columnNames(c.by[:c.keyed])...)
+// selectRows reads the plain columns of the rows that a condition selects.
+func (c sealedColumn) selectRows(tx *Tx, where string, args ...any) ([][]Cell, error) {
+	query := fmt.Sprintf(`SELECT %s FROM %s WHERE %s`, quoted(columnNames(c.by)...), quoted(c.table), where)
+	return collect(tx, func(rows *sql.Rows) ([]Cell, error) { return scanCells(rows, len(c.by)) }, query, args...)
+}
+
+func (c sealedColumn) keyColumns() string { return quoted(columnNames(c.by[:c.keyed])...) }
+
+// read fetches the value of one of those rows. Values are large, so only one is held at a time.
+func (c sealedColumn) read(tx *Tx, row []Cell) (sealedValue, error) {
+	v := sealedValue{
+		where:   fmt.Sprintf(`(%s) = (%s)`, c.keyColumns(), placeholders(1, c.keyed)),
+		key:     arguments(row[:c.keyed], c.by),
+		columns: map[string]Cell{},
+	}
+	for i, by := range c.by {
+		v.columns[by.Name] = row[i]
+	}
+	v.label = c.label(v.columns)
+	var err error
+	query := fmt.Sprintf(`SELECT %s FROM %s WHERE %s`, quoted(c.name), quoted(c.table), v.where)
+	v.data, err = first(column[[]byte](tx, query, v.key...))
+	return v, err
+}
+
+// walk visits a column's values in as many transactions as it takes. It skips those of the key with the ID, if given.
+func (c sealedColumn) walk(
+	ctx context.Context, transact func(context.Context, func(*Tx) error) error,
+	skipKey []byte, visit func(*Tx, sealedValue) error,
+) error {
 	var after []any
-	for total := 0; ; {
+	for {
 		var last []any
-		var n int
-		err := transact(ctx, func(tx *Tx) error {
-			query := fmt.Sprintf(`SELECT %s FROM %s WHERE substr(%s, 2, 4) <> $1`, quoted(columnNames(c.by)...), quoted(c.table), quoted(c.name))
-			if after != nil {
-				query += fmt.Sprintf(` AND (%s) > (%s)`, keys, placeholders(2, c.keyed))
-			}
-			rows, err := collect(tx, func(rows *sql.Rows) ([]Cell, error) { return scanCells(rows, len(c.by)) },
-				fmt.Sprintf(`%s ORDER BY %s LIMIT %d`, query, keys, walkRows), append([]any{skip}, after...)...)
-			last, n = nil, 0
-			for size := 0; err == nil && len(rows) > 0 && size < walkBytes; rows = rows[1:] {
-				named := map[string]Cell{}
-				for i, by := range c.by {
-					named[by.Name] = rows[0][i]
-				}
-				last = arguments(rows[0][:c.keyed], c.by)
-				v := sealedValue{label: c.label(named), where: fmt.Sprintf(`(%s) = (%s)`, keys, placeholders(1, c.keyed)), key: last}
-				v.data, err = first(column[[]byte](tx, fmt.Sprintf(`SELECT %s FROM %s WHERE %s`, quoted(c.name), quoted(c.table), v.where), last...))
-				if errors.Is(err, ErrNotFound) {
-					err = nil
-				} else if err == nil {
-					size, n, err = size+len(v.data), n+1, visit(tx, v)
-				}
-			}
+		err := transact(ctx, func(tx *Tx) (err error) {
+			last, err = c.walkPage(tx, after, skipKey, visit)
 			return err
 		})
-		if total += n; err != nil || last == nil {
-			return total, err
+		if err != nil || last == nil {
+			return err
 		}
 		after = last
 	}
 }
 
+// walkPage returns the key of the last row that it came to, or nil if there was none.
+func (c sealedColumn) walkPage(tx *Tx, after []any, skipKey []byte, visit func(*Tx, sealedValue) error) ([]any, error) {
+	where := &clauses{}
+	where.require(quoted(c.name) + ` IS NOT NULL`)
+	if after != nil {
+		where.args = slices.Clone(after)
+		where.require(fmt.Sprintf(`(%s) > (%s)`, c.keyColumns(), placeholders(1, c.keyed)))
+	}
+	if skipKey != nil {
+		where.require(fmt.Sprintf(`substr(%s, 2, 4) <> %s`, quoted(c.name), where.arg(skipKey)))
+	}
+	rows, err := c.selectRows(tx, fmt.Sprintf(`%s ORDER BY %s LIMIT %d`, where, c.keyColumns(), walkRows), where.args...)
+	if err != nil {
+		return nil, err
+	}
+	var last []any
+	size := 0
+	for _, row := range rows {
+		v, err := c.read(tx, row)
+		last = v.key
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := visit(tx, v); err != nil {
+			return nil, err
+		}
+		size += len(v.data)
+		if size >= walkBytes {
+			break
+		}
+	}
+	return last, nil
+}
+
+// Resealing counts what a rotation came to.
+type Resealing struct {
+	Resealed int
+	// Damaged values open with no key, and are left as they are.
+	Damaged int
+}
+
 // Rotate makes key the one that seals, and seals every value again. Servers may go on serving.
 // If it is cut short, both keys stay in use, and it can be called again.
-func (s *Store) Rotate(ctx context.Context, key *seal.Key) (resealed int, err error) {
+func (s *Store) Rotate(ctx context.Context, key *seal.Key) (counts Resealing, err error) {
 	var columns []sealedColumn
 	err = s.Update(ctx, func(tx *Tx) (err error) {
 		if columns, err = tx.sealedColumns(); err != nil {
@@ -128,24 +178,30 @@ func (s *Store) Rotate(ctx context.Context, key *seal.Key) (resealed int, err er
 		err = fault.New(fault.Conflict, "a backup or another long transaction is under way; rotate the key when it has ended")
 	}
 	if err != nil {
-		return 0, err
+		return counts, err
 	}
 	id, _ := hex.DecodeString(key.ID()) // It was just encoded.
 	for _, c := range columns {
-		n, err := c.walk(ctx, s.Update, id, func(tx *Tx, v sealedValue) error {
-			data, err := s.ring.Open(v.label, v.data)
-			if err != nil {
-				return fmt.Errorf("table %s: %w", c.table, err)
+		err := c.walk(ctx, s.Update, id, func(tx *Tx, v sealedValue) error {
+			data, err := tx.open(v.label, v.data)
+			if IsDamage(err) {
+				tx.OnCommit(func() { counts.Damaged++ })
+				return nil
 			}
+			if err != nil {
+				return err
+			}
+			tx.OnCommit(func() { counts.Resealed++ })
 			// Whatever a server has written meanwhile is sealed with the new key, and must stay.
-			return tx.exec(fmt.Sprintf(`UPDATE %s SET %s = $%d WHERE %s AND substr(%[2]s, 2, 4) <> $%[5]d`, quoted(c.table), quoted(c.name), c.keyed+1, v.where, c.keyed+2),
-				append(v.key, key.Seal(v.label, data), id)...)
+			const update = `UPDATE %s SET %s = $%d WHERE %s AND substr(%[2]s, 2, 4) <> $%[5]d`
+			query := fmt.Sprintf(update, quoted(c.table), quoted(c.name), c.keyed+1, v.where, c.keyed+2)
+			return tx.exec(query, slices.Concat(v.key, []any{key.Seal(v.label, data), id})...)
 		})
-		if resealed += n; err != nil {
-			return resealed, err
+		if err != nil {
+			return counts, fmt.Errorf("seal table %s again: %w", c.table, err)
 		}
 	}
-	return resealed, s.Update(ctx, func(tx *Tx) error {
+	return counts, s.Update(ctx, func(tx *Tx) error {
 		return tx.exec(`UPDATE encryption_key SET former_id = '' WHERE key_id = $1`, key.ID())
 	})
 }
@@ -167,24 +223,14 @@ func (tx *Tx) switchKey(key *seal.Key) error {
 	return tx.exec(`UPDATE encryption_key SET former_id = key_id, key_id = $1, fingerprint_key = $2`, key.ID(), key.Seal(fingerprintLabel, tx.store.fingerprints))
 }
 
-// Verify opens every sealed value. It returns how many there are, and what is wrong with those that are damaged.
+// Verify opens every sealed value. It returns how many there are, and an error for each that is damaged.
 func (s *Store) Verify(ctx context.Context) (values int, damage []error, err error) {
-	var columns []sealedColumn
-	err = s.View(ctx, func(tx *Tx) (err error) {
-		columns, err = tx.sealedColumns()
-		return err
-	})
-	for _, c := range columns {
-		// No key's ID has five bytes.
-		n, err := c.walk(ctx, s.View, make([]byte, 5), func(_ *Tx, v sealedValue) error {
-			if _, err := s.ring.Open(v.label, v.data); err != nil {
-				damage = append(damage, fmt.Errorf("table %s: %w", c.table, err))
-			}
-			return nil
-		})
-		if values += n; err != nil {
-			return values, damage, err
+	err = s.EachRecord(ctx, func(_ *Tx, r Record) error {
+		values++
+		if r.Damaged {
+			damage = append(damage, fmt.Errorf("table %s: %w", r.Table, &DamageError{Label: r.Label}))
 		}
-	}
+		return nil
+	})
 	return values, damage, err
 }

@@ -163,7 +163,7 @@ func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*ru
 		return nil, 0, err
 	}
 	query := `SELECT runs.id, runs.body` + from + where.String() + " ORDER BY " + order + where.window(q.Offset, q.Limit)
-	found, err = bodies[run.Run](tx, query, where.args...)
+	found, err = listed(tx, tx.runPlaceholder, query, where.args...)
 	return found, total, err
 }
 
@@ -172,7 +172,7 @@ func (tx *Tx) ConfigVersions(workspaceID string, offset, limit int) (found []*ru
 	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM config_versions WHERE workspace_id = $1`, workspaceID)); err != nil {
 		return nil, 0, err
 	}
-	found, err = bodies[run.ConfigVersion](tx, `SELECT id, body FROM config_versions WHERE workspace_id = $1
+	found, err = listed(tx, tx.configVersionPlaceholder, `SELECT id, body FROM config_versions WHERE workspace_id = $1
 		ORDER BY created_at DESC, id LIMIT $2 OFFSET $3`, workspaceID, limit, offset)
 	return found, total, err
 }

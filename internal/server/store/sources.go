@@ -81,6 +81,7 @@ func (tx *Tx) ScheduleRepository(repository string, now time.Time) (int, error) 
 
 // TakeDueSources returns the due sources that have no job, and clears their due times.
 func (tx *Tx) TakeDueSources(now time.Time) ([]*Source, error) {
-	return bodies[Source](tx, `UPDATE sources SET due_at = NULL WHERE id IN (SELECT id FROM sources s WHERE due_at <= $1
+	return listed(tx, tx.sourcePlaceholder, `UPDATE sources SET due_at = NULL
+		WHERE id IN (SELECT id FROM sources s WHERE due_at <= $1
 		AND NOT EXISTS (SELECT 1 FROM jobs WHERE subject_id = s.id) ORDER BY due_at LIMIT 500`+tx.skipLocked()+`) RETURNING id, body`, now.UnixMilli())
 }

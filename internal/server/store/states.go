@@ -13,7 +13,8 @@ func (tx *Tx) StateVersion(id string) (*state.Version, error) {
 
 // StateVersions reads a part of a workspace's uploaded state versions.
 func (tx *Tx) StateVersions(workspaceID string, w Window) ([]*state.Version, error) {
-	return bodies[state.Version](tx, `SELECT id, body FROM state_versions WHERE workspace_id = $1 AND NOT pending
+	return listed(tx, tx.stateVersionPlaceholder, `SELECT id, body FROM state_versions
+		WHERE workspace_id = $1 AND NOT pending
 		AND seq < COALESCE((SELECT seq FROM state_versions WHERE id = $2), $3) ORDER BY seq DESC LIMIT $4 OFFSET $5`,
 		workspaceID, w.After, int64(math.MaxInt64), w.Limit, w.Offset)
 }

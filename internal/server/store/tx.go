@@ -28,6 +28,8 @@ type Tx struct {
 	noting bool
 	// locations are the state locations that workspaces had when they were read, by ID.
 	locations map[string]string
+	// placeholders are the damaged rows that lists have met, by ID.
+	placeholders map[string]*DamageError
 	// statements is nil where none are to be used. unprepared are the queries that it lacked.
 	statements *statements
 	unprepared []string
@@ -132,6 +134,9 @@ func first[T any](items []T, err error) (T, error) {
 
 // save runs a statement whose $1 is the ID and $2 the sealed body.
 func (tx *Tx) save(query, id string, body any, args ...any) error {
+	if err := tx.Damage(id); err != nil {
+		return err
+	}
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", id, err)
@@ -144,7 +149,7 @@ func (tx *Tx) save(query, id string, body any, args ...any) error {
 }
 
 func unseal[T any](tx *Tx, id string, body []byte) (*T, error) {
-	encoded, err := tx.store.ring.Open(id, body)
+	encoded, err := tx.open(id, body)
 	if err != nil {
 		return nil, err
 	}

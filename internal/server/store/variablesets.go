@@ -24,7 +24,7 @@ func (tx *Tx) VariableSetByName(orgID, name string) (*variable.Set, error) {
 
 // VariableSets reads all of an organization's sets, by name.
 func (tx *Tx) VariableSets(orgID string) ([]*variable.Set, error) {
-	return tx.variableSets(`org_id = $1 ORDER BY name`, orgID)
+	return listed(tx, tx.variableSetPlaceholder, `SELECT id, body FROM variable_sets WHERE org_id = $1 ORDER BY name`, orgID)
 }
 
 // AppliedSets reads the sets that apply to a workspace, or to all of a project, by name.
@@ -34,6 +34,12 @@ func (tx *Tx) AppliedSets(to access.Scope) ([]variable.AppliedSet, error) {
 		var body []byte
 		if err = rows.Scan(&id, &body, &a.ByProject, &a.ByWorkspace); err == nil {
 			a.Set, err = unseal[variable.Set](tx, id, body)
+		}
+		if IsDamage(err) {
+			if _, err := tx.variableSetPlaceholder(id); err != nil {
+				return a, err
+			}
+			return a, tx.Damage(id)
 		}
 		return a, err
 	}, `SELECT s.id, s.body, p.set_id IS NOT NULL, w.set_id IS NOT NULL FROM variable_sets s

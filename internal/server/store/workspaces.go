@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/workspace"
 )
 
+// workspaces has a placeholder for each that is damaged.
 func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, error) {
 	return collect(tx, func(rows *sql.Rows) (*workspace.Workspace, error) {
 		var (
@@ -28,6 +29,9 @@ func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, err
 		}
 		tx.locations[id] = location.String
 		ws, err := unseal[workspace.Workspace](tx, id, body)
+		if IsDamage(err) {
+			return tx.workspacePlaceholder(id)
+		}
 		if err == nil {
 			ws.ProjectID, ws.Stale, ws.DueAt = project, stale, fromMillis(due)
 		}
@@ -37,12 +41,29 @@ func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, err
 
 // Workspace reads a workspace, even a removed one.
 func (tx *Tx) Workspace(id string) (*workspace.Workspace, error) {
+	return first(tx.intactWorkspaces(tx.workspaces(`id = $1`, id)))
+}
+
+// WorkspaceOrPlaceholder is Workspace, but has a placeholder for one that is damaged.
+func (tx *Tx) WorkspaceOrPlaceholder(id string) (*workspace.Workspace, error) {
 	return first(tx.workspaces(`id = $1`, id))
 }
 
 // LockWorkspace reads a workspace, and keeps others from changing it until the transaction ends.
 func (tx *Tx) LockWorkspace(id string) (*workspace.Workspace, error) {
+	return first(tx.intactWorkspaces(tx.workspaces(`id = $1`+tx.forUpdate(), id)))
+}
+
+// LockWorkspaceOrPlaceholder is LockWorkspace, but has a placeholder for one that is damaged.
+func (tx *Tx) LockWorkspaceOrPlaceholder(id string) (*workspace.Workspace, error) {
 	return first(tx.workspaces(`id = $1`+tx.forUpdate(), id))
+}
+
+// MarkDamaged makes the plain columns of a damaged workspace agree with its placeholder. It is due no more.
+func (tx *Tx) MarkDamaged(ws *workspace.Workspace) error {
+	tx.notify(ws.OrgID)
+	return tx.exec(`UPDATE workspaces SET phase = $2, is_current = FALSE, stale = FALSE, due_at = NULL, saves = saves + 1
+		WHERE id = $1`, ws.ID, string(ws.Status.Phase))
 }
 
 // LockWorkspacesNamed keeps others from changing those of the named workspaces that exist.
@@ -159,6 +180,7 @@ func (tx *Tx) DueWorkspaces(now time.Time, limit int) (current, others []string,
 }
 
 // LockDue locks those of the workspaces that are still due, and that nobody else has locked.
+// A damaged one has a placeholder.
 func (tx *Tx) LockDue(ids []string, now time.Time) ([]*workspace.Workspace, error) {
 	list, args := inList([]any{now.UnixMilli()}, ids)
 	// The sum keeps the index of due times, which may hold a long backlog, from being chosen.

@@ -1,0 +1,39 @@
+package workspace
+
+import (
+	"strings"
+	"time"
+)
+
+// ReasonDamaged is the reason of a workspace that is stopped because it, or something that it needs, cannot be read.
+const ReasonDamaged = "Damaged"
+
+// DamageMessage turns the error of a damaged record into a sentence.
+func DamageMessage(damage error) string {
+	text := damage.Error()
+	return strings.ToUpper(text[:1]) + text[1:] + "."
+}
+
+// StopForDamage makes the status say what is damaged. The next reconciling that works replaces it.
+func (w *Workspace) StopForDamage(damage error, now time.Time) {
+	message := DamageMessage(damage)
+	conditions := []Condition{{Type: "Ready", Status: "False"}}
+	if w.Status.Condition(Synchronized).Type != "" {
+		// No check can run, so the last verdict must not pass for the present one.
+		conditions = append(conditions, Condition{Type: Synchronized, Status: "Unknown"})
+	}
+	for i := range conditions {
+		c := &conditions[i]
+		c.Reason, c.Message = ReasonDamaged, message
+		c.ObservedGeneration = w.Generation
+		c.LastTransitionTime = now.UTC()
+		if old := w.Status.Condition(c.Type); old.Status == c.Status {
+			c.LastTransitionTime = old.LastTransitionTime
+		}
+	}
+	w.Status = Status{Phase: Failed, Reason: ReasonDamaged, Message: message, Conditions: conditions}
+	if w.Hold != nil {
+		w.Status.Phase = Held
+	}
+	w.Current, w.Stale = false, false
+}
