@@ -29,7 +29,7 @@ func ordinary() Facts {
 			Name: "app", Spec: workspace.Spec{Module: "#"}.WithDefaults(), AttemptedRunID: "run-1",
 			Applied: &workspace.Applied{}, State: workspace.State{Resources: 2},
 		},
-		Run:    &run.Run{Trigger: run.BySpec, Fingerprint: "now"},
+		Run:    &run.Run{Origin: run.FromReconciler, Operation: run.OpDeploy, Fingerprint: "now"},
 		Plan:   run.Plan{Counts: run.Counts{Add: 1}, Changes: []run.Change{{Address: "x.a", Action: run.Create}}},
 		Before: inputs("1"), Now: inputs("2"),
 	}

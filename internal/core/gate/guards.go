@@ -10,7 +10,7 @@ import (
 // guardWeakened holds a plan to the rule that stood before the edit which caused it.
 func (f Facts) guardWeakened() *run.Gate {
 	former := f.Workspace.FormerGuard
-	if former == nil || f.Run.Trigger != run.BySpec || f.Run.Fingerprint == former.Fingerprint || !f.changes() {
+	if former == nil || !f.Run.Converges() || f.Run.Fingerprint == former.Fingerprint || !f.changes() {
 		return nil
 	}
 	spec := f.Workspace.Spec

@@ -23,7 +23,8 @@ func (f Facts) renamedCopy() *run.Gate {
 // renamedOriginal stops the prune of that other workspace.
 func (f Facts) renamedOriginal() *run.Gate {
 	ws := f.Workspace
-	if ws.Naming.LikelyTo == "" || f.Run.Trigger != run.ByDelete || ws.Deletion == nil || !ws.Deletion.Gated || !f.changes() {
+	if ws.Naming.LikelyTo == "" || f.Run.Operation != run.OpTeardown ||
+		ws.Deletion == nil || !ws.Deletion.Gated || !f.changes() {
 		return nil
 	}
 	return wait(LikelyRename,
@@ -34,7 +35,7 @@ func (f Facts) renamedOriginal() *run.Gate {
 // ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged it.
 func (f Facts) ruleEdited() *run.Gate {
 	deletion := f.Workspace.Deletion
-	if deletion == nil || deletion.EditedRule == "" || f.Run.Trigger != run.ByDelete || !f.changes() {
+	if deletion == nil || deletion.EditedRule == "" || f.Run.Operation != run.OpTeardown || !f.changes() {
 		return nil
 	}
 	return wait(GuardWeakened,

@@ -94,14 +94,14 @@ func (k *Keeper) act(next Decision) error {
 	case Start:
 		k.Add(r, Actor)
 		k.Started = append(k.Started, r)
-		if r.Trigger == run.ByCheck {
+		if r.Operation == run.OpCheck {
 			k.beginPlan(r.ID, next.Why)
 		}
-		if r.Trigger != run.ByCheck {
-			r.RepairAsked = r.Trigger == run.ByRepair && ws.Checks.RepairAsked
+		if r.Operation != run.OpCheck {
+			r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
 			ws.Checks.RepairAsked = false
 		}
-		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Trigger == run.ByCheck
+		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Operation == run.OpCheck
 	case Reschedule:
 		ws.Checks.Cadence, ws.Checks.Next = k.Sync.Cadence(), k.Sync.Next(ws.ID, k.Now)
 	case FailCheck:
@@ -124,7 +124,7 @@ func (k *Keeper) Add(r *run.Run, by string) {
 	r.Obey(k.Rules)
 	r.Begin(by, k.Now)
 	k.Runs = append(k.Runs, r)
-	if r.Trigger != run.ByCheck {
+	if r.Operation != run.OpCheck {
 		k.Workspace.LatestRunID = r.ID
 	}
 }

@@ -91,7 +91,7 @@ func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verd
 	} else {
 		k.tell(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
-	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByRepair })
+	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
 	c.Drift, c.CleanStreak, c.RepairDue = found, 0, (k.Sync.Repairs() || c.RepairAsked) && !repairing
 	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
 	if again < 0 {

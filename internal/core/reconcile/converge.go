@@ -26,9 +26,9 @@ func (d decider) converge() Decision {
 		return wait
 	}
 	if policy == workspace.Observe {
-		return d.start(run.BySpec, run.Speculative)
+		return d.start(run.OpDeploy, run.Speculative)
 	}
-	return d.start(run.BySpec, run.Writing)
+	return d.start(run.OpDeploy, run.Writing)
 }
 
 // converged reports whether today's inputs have been applied, or under observe, planned.

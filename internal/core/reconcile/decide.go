@@ -29,7 +29,7 @@ type Facts struct {
 	NewerCode string
 	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
 	ScriptCode string
-	// Flow stands for the outputs, Secrets and sets that the variables use. It is the fingerprint of a person's run.
+	// Flow stands for the outputs, Secrets and sets that the variables use. A person's run is stale once it changes.
 	Flow string
 	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
 	CheckObstacle *resolve.Obstacle
@@ -186,12 +186,13 @@ func (d Decision) busy(busy bool) Decision {
 	return d
 }
 
-func (d decider) start(trigger run.Trigger, mode run.Mode) Decision {
+func (d decider) start(op run.Operation, mode run.Mode) Decision {
 	return Decision{Action: Start, Run: &run.Run{
-		WorkspaceID: d.ws.ID, Trigger: trigger, Mode: mode, Generation: d.ws.Generation, Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
-		Options: run.Options{Destroy: trigger == run.ByDelete}, NewerCode: d.NewerCode,
+		WorkspaceID: d.ws.ID, Origin: run.FromReconciler, Operation: op, Mode: mode,
+		Generation: d.ws.Generation, Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
+		Options: run.Options{Destroy: op == run.OpTeardown}, NewerCode: d.NewerCode,
 		// Applying an empty plan publishes outputs, and records that these inputs are reached.
-		AllowEmptyApply: trigger == run.BySpec || trigger == run.ByDelete,
+		AllowEmptyApply: op == run.OpDeploy || op == run.OpTeardown,
 	}}
 }
 
@@ -199,7 +200,7 @@ func (d decider) start(trigger run.Trigger, mode run.Mode) Decision {
 func (d decider) writer() *run.Run {
 	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return d.ws.Lock != nil && d.ws.Lock.RunID == r.ID })
 	if i < 0 {
-		i = slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.NeedsLock() || r.Trigger == run.BySpec })
+		i = slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.NeedsLock() || r.Converges() })
 	}
 	if i < 0 {
 		return nil
@@ -229,15 +230,15 @@ func (d decider) outdated(r *run.Run) string {
 	switch {
 	case r.Pool != d.ws.PoolID:
 		return "The workspace has left the pool that this run was for, or lost its place there."
-	case r.Trigger == run.ByCheck && r.ID != d.ws.Checks.RunID:
+	case r.Operation == run.OpCheck && r.ID != d.ws.Checks.RunID:
 		return "The state changed before this check began."
-	case d.ws.Local() && r.Trigger != run.ByMigrate:
+	case d.ws.Local() && r.Operation != run.OpMigrate:
 		return "The workspace has been put in local execution mode."
-	case r.Mode == run.Speculative && r.Trigger != run.BySpec, r.Trigger == run.ByMigrate:
+	case r.Mode == run.Speculative && !r.Converges(), r.Operation == run.OpMigrate:
 		return ""
-	case deleting && r.Trigger != run.ByDelete:
+	case deleting && r.Operation != run.OpTeardown:
 		return "The workspace is being deleted."
-	case !deleting && r.Trigger == run.ByDelete:
+	case !deleting && r.Operation == run.OpTeardown:
 		return "The delete was called off."
 	case deleting && len(d.Dependents) > 0:
 		return "Workspace " + d.Dependents[0].Name + " now depends on this one."
@@ -245,14 +246,14 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the workspace's spec changed after this run began."
 	case r.Managed() && r.Fingerprint != d.Fingerprint:
 		return "Superseded: the run's inputs changed after it began."
-	case r.Trigger == run.ByDelete && r.NewerCode != d.NewerCode:
+	case r.Operation == run.OpTeardown && r.NewerCode != d.NewerCode:
 		return "Superseded: the workspace's code changed after this run began, and may now protect a resource."
-	case !r.Managed() && r.Fingerprint != d.Flow:
+	case !r.Managed() && r.Flow != d.Flow:
 		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
 	case r.Ruled() && r.Rules != d.Rules.Digest:
 		return "Superseded: a mandatory policy set or run task changed after this run began."
 	// A repair that waited for a person's lock must not undo what they did with it.
-	case (r.Status != run.Pending || r.Trigger == run.ByRepair) && r.StateVersionID != d.ws.State.VersionID:
+	case (r.Status != run.Pending || r.Operation == run.OpRepair) && r.StateVersionID != d.ws.State.VersionID:
 		return "The plan is stale: the state changed after it was made. Plan again."
 	}
 	return ""
@@ -289,7 +290,7 @@ var progress = map[run.Status]string{
 }
 
 func (d decider) needsApproval(r *run.Run) bool {
-	if r.Trigger == run.ByDelete {
+	if r.Operation == run.OpTeardown {
 		return r.HasChanges && d.ws.DestroyWaits(d.ws.Deletion.Gated, r.Counts)
 	}
 	return r.HasChanges && d.ws.Spec.Approval.Stops(r.Counts)

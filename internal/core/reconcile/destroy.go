@@ -35,7 +35,7 @@ func (d decider) destroy() Decision {
 	if wait, ok := d.afterFailure(); ok {
 		return wait
 	}
-	return d.start(run.ByDelete, run.Writing)
+	return d.start(run.OpTeardown, run.Writing)
 }
 
 func (d decider) awaitDependents() Decision {
@@ -62,7 +62,7 @@ func DeleteWaits(status workspace.Status) bool {
 
 // noteDestroyBegun remembers that resources may be gone, in case the delete is called off.
 func (k *Keeper) noteDestroyBegun() {
-	applying := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying })
+	applying := slices.ContainsFunc(k.Runs, (*run.Run).TearingDown)
 	if applying && k.Workspace.Deletion != nil {
 		k.Workspace.Deletion.Begun = true
 	}

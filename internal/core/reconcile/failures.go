@@ -27,10 +27,12 @@ type Report struct {
 // recordFailure keeps the failure of a run that has ended, or drops the one that the run has made good.
 func (k *Keeper) recordFailure(r *run.Run, res run.Result) {
 	ws := k.Workspace
-	if r.Unplanned() || r.Trigger == run.ByCheck || r.Trigger == run.ByQuery {
+	if r.Unplanned() || r.Operation == run.OpCheck || r.Operation == run.OpQuery {
 		return
 	}
-	failure := &workspace.Failure{RunID: r.ID, Trigger: r.Trigger, At: k.Now.UTC(), Phase: run.PlanPhase, Message: r.Message}
+	failure := &workspace.Failure{
+		RunID: r.ID, Trigger: r.Trigger(), At: k.Now.UTC(), Phase: run.PlanPhase, Message: r.Message,
+	}
 	switch {
 	case r.Status == run.Applied || r.Status == run.PlannedAndFinished:
 		if makesGood(r, ws.Failure) {
@@ -40,7 +42,7 @@ func (k *Keeper) recordFailure(r *run.Run, res run.Result) {
 		failure.Phase = run.ApplyPhase
 		failure.Effects = k.Report.Effects
 		ws.Failure = failure
-	case r.Status != run.Errored || res.StateLocked || r.Trigger == run.ByRepair || ws.Failure.InApply():
+	case r.Status != run.Errored || res.StateLocked || r.Operation == run.OpRepair || ws.Failure.InApply():
 		// Nothing was changed, so what an earlier apply left is still the thing to know.
 	case r.Mode != run.Speculative || r.Managed():
 		ws.Failure = failure
@@ -58,7 +60,7 @@ func makesGood(r *run.Run, failure *workspace.Failure) bool {
 		return false
 	case failure.PlanOnly:
 		return true
-	case r.Trigger == run.ByRepair:
+	case r.Operation == run.OpRepair:
 		return failure.OfRepair()
 	case r.Mode != run.Writing && r.Status != run.Applied:
 		return false
@@ -73,7 +75,7 @@ func (k *Keeper) forgetMootFailure() {
 	if ws.Failure == nil || ws.Failure.InApply() || ws.Deletion != nil {
 		return
 	}
-	calledOff := ws.Failure.Trigger == run.ByDelete
+	calledOff := ws.Failure.Trigger.Operation() == run.OpTeardown
 	undeclared := ws.Failure.Trigger == run.BySpec && !ws.Spec.Declared()
 	if calledOff || undeclared || ws.Spec.Declared() && (decider{Facts: k.Facts, ws: ws}).converged() {
 		ws.Failure = nil

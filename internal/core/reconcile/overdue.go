@@ -60,7 +60,7 @@ func (d decider) patience() time.Duration {
 
 // checkDeadline returns when a check's plan is to be stopped, or zero for any other run.
 func (d decider) checkDeadline(r *run.Run) time.Time {
-	if r.Trigger != run.ByCheck || r.Status != run.Planning {
+	if r.Operation != run.OpCheck || r.Status != run.Planning {
 		return time.Time{}
 	}
 	return r.Timeline[len(r.Timeline)-1].At.Add(d.Sync.TimeLimit())
@@ -102,7 +102,7 @@ func (d decider) nextAlarm(due time.Time) time.Time {
 func (d decider) describeOverdue() string {
 	c := &d.ws.Checks
 	text := "Drift is unknown: the check that was due at " + c.Awaited.Since.Format(time.RFC3339)
-	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.Trigger == run.ByCheck })
+	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck })
 	switch {
 	case i >= 0 && d.Runs[i].Status == run.Planning:
 		return fmt.Sprintf("%s is still planning. See `furrow logs %s`, or stop it with `furrow cancel %[2]s`.", text, d.Runs[i].ID)
@@ -117,7 +117,7 @@ func (d decider) describeOverdue() string {
 // CancelCheck ends the awaited check at once, as one that failed.
 func (k *Keeper) CancelCheck(by string) error {
 	c := &k.Workspace.Checks
-	if i := slices.IndexFunc(k.Runs, func(r *run.Run) bool { return r.Trigger == run.ByCheck }); i >= 0 {
+	if i := slices.IndexFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
 		return k.Abort(k.Runs[i], by)
 	}
 	if c.Replay.ID == "" {

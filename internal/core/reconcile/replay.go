@@ -18,7 +18,7 @@ func (d decider) check() Decision {
 	if why == nil {
 		return Decision{Action: Replay}
 	}
-	next := d.start(run.ByCheck, run.Speculative)
+	next := d.start(run.OpCheck, run.Speculative)
 	next.Why = why
 	return next
 }

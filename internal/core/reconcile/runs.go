@@ -33,10 +33,10 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 		ws.State.Empty = false
 	}
 	// A repair has the inputs of the last apply, and says nothing about any later spec.
-	if r.Trigger != run.ByRepair {
+	if r.Operation != run.OpRepair {
 		ws.AttemptedRunID, ws.Dirty = r.ID, true
 	}
-	if r.Trigger != run.ByRepair && r.Trigger != run.ByDelete {
+	if r.Operation != run.OpRepair && r.Operation != run.OpTeardown {
 		ws.Uses = ws.Upstreams()
 	}
 	return nil
@@ -151,11 +151,11 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 		k.applied(r, outputs)
 	}
 	switch {
-	case r.Trigger == run.ByCheck:
+	case r.Operation == run.OpCheck:
 		if r.ID == ws.Checks.RunID {
 			k.recordPlan(r, verdictOf(r, res))
 		}
-	case r.Trigger == run.ByRepair:
+	case r.Operation == run.OpRepair:
 		k.recordRepair(r)
 	case r.Managed() || r.Reached(run.Applying) && !r.Unplanned():
 		k.recordAttempt(r)
@@ -187,7 +187,7 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 		k.recordAssertions(r.ID, r.Assertions)
 		ws.State.Adopted, ws.State.WentBack = false, false
 	}
-	if r.Trigger == run.ByRepair {
+	if r.Operation == run.OpRepair {
 		return
 	}
 	ws.Dirty = false
@@ -217,7 +217,7 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 func (k *Keeper) recordAttempt(r *run.Run) {
 	ws := k.Workspace
 	attempt := workspace.Attempt{
-		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Trigger == run.ByDelete,
+		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Operation == run.OpTeardown,
 		Ending: workspace.EndedWell, At: k.Now.UTC(), Message: r.Message, Terminal: r.Terminal, DeniedUnder: deniedUnder(r),
 	}
 	switch r.Status {

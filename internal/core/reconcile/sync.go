@@ -24,7 +24,7 @@ func (d decider) sync(next Decision) Decision {
 		return Decision{Action: Replay}
 	}
 	if checks.RepairDue && checks.Replay.Audit == nil && d.mayRepair(next) {
-		return d.start(run.ByRepair, run.Writing)
+		return d.start(run.OpRepair, run.Writing)
 	}
 	unready := NotCheckable(d.ws)
 	if !d.checkMustWait(next) {
@@ -96,7 +96,7 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 // So no check upgrades anything, which a replay could not see.
 func (f Facts) Repeats(r *run.Run) string {
 	switch ws := f.Workspace; {
-	case r.Trigger != run.ByCheck && r.Trigger != run.ByRepair:
+	case r.Operation != run.OpCheck && r.Operation != run.OpRepair:
 		return ""
 	case !ChecksSpec(ws):
 		return ws.Applied.RunID
@@ -115,7 +115,7 @@ func (d decider) checkMustWait(next Decision) bool {
 	if d.ws.Hold != nil || d.ws.Deletion != nil {
 		return false
 	}
-	return next.Status.Busy || slices.ContainsFunc(d.Runs, func(r *run.Run) bool { return r.Trigger == run.ByCheck })
+	return next.Status.Busy || slices.ContainsFunc(d.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck })
 }
 
 func (d decider) checkObstacle() string {

@@ -149,7 +149,7 @@ func (w *world) declare(name string, spec workspace.Spec) {
 		n = &node{ws: &workspace.Workspace{ID: name, Name: name}, inputs: map[string]string{}, plans: map[string][]run.Change{}}
 		w.nodes[name] = n
 	}
-	if slices.ContainsFunc(n.runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
+	if slices.ContainsFunc(n.runs, (*run.Run).TearingDown) {
 		return
 	}
 	w.change(n, func(*reconcile.Keeper) error {
@@ -179,14 +179,14 @@ func (w *world) checkApply(n *node, r *run.Run) {
 	if n.ws.Hold != nil || slices.ContainsFunc(n.runs, func(other *run.Run) bool { return other.Status == run.Applying }) {
 		w.t.Fatalf("%s applies while it is held, or beside another apply", name)
 	}
-	switch r.Trigger {
-	case run.ByDelete:
+	switch r.Operation {
+	case run.OpTeardown:
 		for _, other := range w.names() {
 			if dependent := w.nodes[other]; slices.Contains(dependent.reliesOn, name) || slices.Contains(dependent.ws.Spec.Upstreams(), name) {
 				w.t.Fatalf("%s is destroyed before its dependent %s", name, other)
 			}
 		}
-	case run.ByRepair:
+	case run.OpRepair:
 		if n.inputs[r.ID] != n.built {
 			w.t.Fatalf("%s is repaired with %s, but was built from %s", name, n.inputs[r.ID], n.built)
 		}
@@ -243,16 +243,16 @@ func (w *world) build(n *node, r *run.Run, whole bool) state.Outputs {
 	n.applies++
 	inputs := n.inputs[r.ID]
 	switch {
-	case r.Trigger == run.ByDelete && whole:
+	case r.Operation == run.OpTeardown && whole:
 		n.built, n.reliesOn = "", nil
-	case r.Trigger == run.ByRepair:
+	case r.Operation == run.OpRepair:
 		n.drifted = !whole
-	case r.Trigger == run.ByDelete || !whole:
+	case r.Operation == run.OpTeardown || !whole:
 		n.built = "a part of " + inputs
 	default:
 		n.built, n.drifted, n.reliesOn = inputs, false, nil
 	}
-	if r.Trigger == run.BySpec {
+	if r.Converges() {
 		var vars map[string]json.RawMessage
 		w.must(json.Unmarshal([]byte(inputs), &vars))
 		delete(vars, "version")

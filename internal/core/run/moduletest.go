@@ -8,16 +8,8 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// The triggers of the runs that are neither a plan nor its apply.
-const (
-	// ByQuery is `terraform query`. It changes nothing, and so runs as a speculative plan does.
-	ByQuery Trigger = "query"
-	// ByTest is `terraform test`. It makes real resources, and so runs as an apply does: once, or its workspace is held.
-	ByTest Trigger = "test"
-)
-
 // Unplanned reports whether the run has only an apply phase, which applies no configuration to the workspace.
-func (r *Run) Unplanned() bool { return r.Trigger == ByMigrate || r.Trigger == ByTest }
+func (r *Run) Unplanned() bool { return r.Operation == OpMigrate || r.Operation == OpTest }
 
 // TestOptions are those of `terraform test`.
 type TestOptions struct {

@@ -2,34 +2,34 @@ package run
 
 import "slices"
 
-// Operation is what a run is for, in HCP Terraform's words.
-type Operation string
+// HCPOperation is how HCP Terraform's API sorts runs: by what becomes of the plan.
+type HCPOperation string
 
-// The operations.
+// The operations of HCP Terraform.
 const (
-	OpPlanAndApply Operation = "plan_and_apply"
-	OpPlanOnly     Operation = "plan_only"
-	OpSavePlan     Operation = "save_plan"
-	OpRefreshOnly  Operation = "refresh_only"
-	OpDestroy      Operation = "destroy"
-	OpEmptyApply   Operation = "empty_apply"
+	HCPPlanAndApply HCPOperation = "plan_and_apply"
+	HCPPlanOnly     HCPOperation = "plan_only"
+	HCPSavePlan     HCPOperation = "save_plan"
+	HCPRefreshOnly  HCPOperation = "refresh_only"
+	HCPDestroy      HCPOperation = "destroy"
+	HCPEmptyApply   HCPOperation = "empty_apply"
 )
 
-// Operation returns what the run is for.
-func (r *Run) Operation() Operation {
+// HCPOperation returns the name by which lists of runs are filtered.
+func (r *Run) HCPOperation() HCPOperation {
 	switch {
 	case r.Mode == Speculative:
-		return OpPlanOnly
+		return HCPPlanOnly
 	case r.Mode == Saved:
-		return OpSavePlan
+		return HCPSavePlan
 	case r.Options.Destroy:
-		return OpDestroy
+		return HCPDestroy
 	case r.Options.RefreshOnly:
-		return OpRefreshOnly
+		return HCPRefreshOnly
 	case r.AllowEmptyApply && !r.Managed():
-		return OpEmptyApply
+		return HCPEmptyApply
 	}
-	return OpPlanAndApply
+	return HCPPlanAndApply
 }
 
 // CreatedBy returns who started the run.
@@ -72,7 +72,7 @@ func (r *Run) People() (names []string) {
 // LogNotes returns the lines for the top of the plan's log. A cloud block gets the warnings as run events.
 func (r *Run) LogNotes() []string {
 	notes := slices.Clone(r.Notes)
-	if r.Trigger != ByCLI || r.Reader == RemoteBackend {
+	if r.Origin != FromCLI || r.Reader == RemoteBackend {
 		for _, warning := range r.Warnings {
 			notes = append(notes, "Warning: "+warning)
 		}

@@ -33,22 +33,6 @@ const (
 	Errored            Status = "errored"
 )
 
-// Trigger is what started a run.
-type Trigger string
-
-// The triggers.
-const (
-	ByCLI     Trigger = "cli"
-	ByAPI     Trigger = "api"
-	BySpec    Trigger = "spec"
-	ByDelete  Trigger = "delete"
-	ByCheck   Trigger = "check"
-	ByRepair  Trigger = "repair"
-	ByMigrate Trigger = "migrate"
-	// ByRunTrigger follows an apply in another workspace.
-	ByRunTrigger Trigger = "run-trigger"
-)
-
 // Mode says what becomes of a run's plan.
 type Mode string
 
@@ -80,12 +64,14 @@ type Event struct {
 
 // Run is one plan, and perhaps its apply. Its Inputs are stored beside it.
 type Run struct {
-	ID          string  `json:"id"`
-	WorkspaceID string  `json:"workspaceID"`
-	Trigger     Trigger `json:"trigger"`
-	Mode        Mode    `json:"mode"`
-	Options     Options `json:"options,omitzero"`
-	AutoApply   bool    `json:"autoApply,omitempty"`
+	ID          string `json:"id"`
+	WorkspaceID string `json:"workspaceID"`
+	// Origin and Operation are stored together, as the run's Trigger.
+	Origin    Origin    `json:"-"`
+	Operation Operation `json:"-"`
+	Mode      Mode      `json:"mode"`
+	Options   Options   `json:"options,omitzero"`
+	AutoApply bool      `json:"autoApply,omitempty"`
 	// AllowEmptyApply applies a plan with no changes too, which saves refreshed values.
 	AllowEmptyApply bool `json:"allowEmptyApply,omitempty"`
 	// Comment is the starter's; Message says why the run ended as it did.
@@ -97,10 +83,13 @@ type Run struct {
 	Timeline []Event  `json:"timeline"`
 
 	ConfigVersionID string `json:"configVersionID,omitempty"`
-	// Generation, Fingerprint and StateVersionID are what the plan was made from. It may be
+	// Generation, Fingerprint or Flow, and StateVersionID are what the plan was made from. It may be
 	// applied only while they are still the workspace's.
-	Generation     int64  `json:"generation,omitempty"`
-	Fingerprint    string `json:"fingerprint,omitempty"`
+	Generation int64 `json:"generation,omitempty"`
+	// Fingerprint stands for all the inputs of a managed run. No other run has one.
+	Fingerprint string `json:"-"`
+	// Flow stands for the outputs, Secrets and variable sets that any other run took. Such a run brings its own code.
+	Flow           string `json:"-"`
 	StateVersionID string `json:"stateVersionID,omitempty"`
 	Revision       string `json:"revision,omitempty"`
 	// NewerCode stands for the Inputs.Newer of a delete's plan, which holds only while that is the workspace's code.
@@ -186,11 +175,6 @@ func (r *Run) CreatedAt() time.Time { return r.Timeline[0].At }
 // Done reports whether the run has ended.
 func (r *Run) Done() bool { return r.in(PlannedAndFinished, Applied, Discarded, Canceled, Errored) }
 
-// Managed reports whether reconciling started the run, and so decides what becomes of it.
-func (r *Run) Managed() bool {
-	return slices.Contains([]Trigger{BySpec, ByDelete, ByCheck, ByRepair}, r.Trigger)
-}
-
 // Confirmable reports whether the plan waits for a decision.
 func (r *Run) Confirmable() bool { return r.in(Planned, PlannedAndSaved) }
 
@@ -231,7 +215,7 @@ func (r *Run) OpenPhase() Phase {
 
 // AheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
 func (r *Run) AheadOfCLI() bool {
-	return r.Trigger == ByCLI && r.AutoApply && r.Reached(Confirmed) && r.in(Errored, Canceled) && !r.FailureRead
+	return r.Origin == FromCLI && r.AutoApply && r.Reached(Confirmed) && r.in(Errored, Canceled) && !r.FailureRead
 }
 
 // PhaseOver reports whether the phase's log can grow no more.

@@ -19,7 +19,8 @@ var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r := &Run{Trigger: ByCLI, Mode: rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode"), AutoApply: rapid.Bool().Draw(t, "auto")}
+		r := &Run{Origin: FromCLI, Operation: OpDeploy, AutoApply: rapid.Bool().Draw(t, "auto")}
+		r.Mode = rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode")
 		r.Reader = rapid.SampledFrom([]Reader{"", RemoteBackend}).Draw(t, "reader")
 		r.Obey(drawRules(t))
 		r.Begin("someone", now)
@@ -76,7 +77,7 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 // The stock CLI exits with 0 for a discarded run, unless it is at its prompt.
 func TestAnExpiredRunFailsTheCLIThatWaitsForIt(t *testing.T) {
 	for from, want := range map[Status]Status{Pending: Errored, Confirmed: Errored, ApplyQueued: Errored, Planned: Discarded, PlannedAndSaved: Discarded} {
-		r := &Run{Trigger: ByCLI, Status: from}
+		r := &Run{Origin: FromCLI, Operation: OpDeploy, Status: from}
 		if err := r.Expire("stale", now); err != nil || r.Status != want {
 			t.Errorf("a %s run expired to %s (%v), want %s", from, r.Status, err, want)
 		}

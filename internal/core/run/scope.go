@@ -24,7 +24,7 @@ func (r *Run) Scope(env map[string]string) Scope {
 	args := env["TF_CLI_ARGS"] + " " + env["TF_CLI_ARGS_plan"]
 	scope := Scope{Targeted: len(r.Options.Targets) > 0 || targetOption.MatchString(args)}
 	// The runner takes the options about refreshing out of a repair's environment.
-	if r.Trigger != ByRepair {
+	if r.Operation != OpRepair {
 		scope.RefreshOnly = r.Options.RefreshOnly || refreshOnlyOption.MatchString(args)
 		scope.SkipRefresh = r.Options.SkipRefresh || skipRefreshOption.MatchString(args)
 	}

@@ -21,7 +21,7 @@ var stageStatuses = map[StageName]Status{PrePlan: PrePlanRunning, PostPlan: Post
 // Ruled reports whether policies and run tasks apply to the run. They leave out what Furrow starts
 // by itself only to look, and migrations, tests and queries, which have no plan.
 func (r *Run) Ruled() bool {
-	return !r.Unplanned() && r.Trigger != ByQuery && (r.Mode != Speculative || !r.Managed())
+	return !r.Unplanned() && r.Operation != OpQuery && (r.Mode != Speculative || !r.Managed())
 }
 
 // Obey gives a new run the stages that it can reach.

@@ -69,7 +69,8 @@ func Nullable(text string) *string {
 // NewRunInput describes a run to its policies. It holds no variable's value.
 func NewRunInput(r *run.Run, in run.Inputs, ws *workspace.Workspace, org string, project Named) RunInput {
 	input := RunInput{
-		ID: r.ID, CreatedAt: r.CreatedAt(), CreatedBy: r.Timeline[0].By, Message: r.Comment, CommitSHA: r.Revision, Trigger: r.Trigger,
+		ID: r.ID, CreatedAt: r.CreatedAt(), CreatedBy: r.Timeline[0].By, Message: r.Comment,
+		CommitSHA: r.Revision, Trigger: r.Trigger(),
 		IsDestroy: r.Options.Destroy, Refresh: !r.Options.SkipRefresh, RefreshOnly: r.Options.RefreshOnly,
 		ReplaceAddrs: r.Options.Replace, TargetAddrs: r.Options.Targets, Speculative: r.Mode == run.Speculative,
 		Variables: map[string]variableInput{}, Organization: Named{Name: org}, Project: project,

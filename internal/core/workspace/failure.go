@@ -22,4 +22,4 @@ type Failure struct {
 func (f *Failure) InApply() bool { return f != nil && f.Phase == run.ApplyPhase }
 
 // OfRepair reports whether there is a failure, and it is that of a repair.
-func (f *Failure) OfRepair() bool { return f != nil && f.Trigger == run.ByRepair }
+func (f *Failure) OfRepair() bool { return f != nil && f.Trigger.Operation() == run.OpRepair }

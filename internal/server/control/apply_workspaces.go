@@ -118,7 +118,7 @@ func (b *batch) revive(ws *workspace.Workspace) error {
 		return nil
 	}
 	runs, err := b.tx.OpenRuns(ws.ID)
-	if slices.ContainsFunc(runs, func(r *run.Run) bool { return r.Trigger == run.ByDelete && r.Status == run.Applying }) {
+	if slices.ContainsFunc(runs, (*run.Run).TearingDown) {
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" is being destroyed; apply it again once it is gone")
 	}
 	ws.CallOffDelete()

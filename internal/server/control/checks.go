@@ -104,7 +104,8 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	if err != nil {
 		return result, err
 	}
-	if repair != nil && repair.Trigger == run.ByRepair && (!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
+	if repair != nil && repair.Trigger.Operation() == run.OpRepair &&
+		(!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
 		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
 	result.Done = result.Done && checks.Replay.Audit == nil

@@ -44,12 +44,13 @@ func (c Counters) All() []prometheus.Collector {
 // countEnd counts and logs a run's end, if its transaction commits.
 func (u *unit) countEnd(r *run.Run) {
 	level := slog.LevelInfo
-	if r.Trigger == run.ByCheck {
+	if r.Operation == run.OpCheck {
 		level = slog.LevelDebug
 	}
 	u.tx.OnCommit(func() {
-		u.s.Counters.Runs.WithLabelValues(string(r.Trigger), string(r.Status)).Inc()
-		u.s.Log.Log(context.Background(), level, "run ended", "workspace", u.ws.Name, "run", r.ID, "trigger", r.Trigger, "status", r.Status,
+		u.s.Counters.Runs.WithLabelValues(string(r.Trigger()), string(r.Status)).Inc()
+		u.s.Log.Log(context.Background(), level, "run ended", "workspace", u.ws.Name, "run", r.ID,
+			"trigger", r.Trigger(), "status", r.Status,
 			"seconds", u.Now.Sub(r.CreatedAt()).Round(time.Millisecond).Seconds())
 	})
 }

@@ -6,7 +6,6 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -129,7 +128,7 @@ func (b *batch) cancelStackDelete(name string) (destroying []string, err error) 
 func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	runs, err := tx.OpenRuns(ws.ID)
 	for _, r := range runs {
-		if r.Trigger == run.ByDelete && r.Status == run.Applying {
+		if r.TearingDown() {
 			return "workspace " + ws.Name + " is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
 				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), err
 		}

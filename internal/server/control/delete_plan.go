@@ -67,7 +67,10 @@ func (u *unit) planDelete(c access.Caller, req protocol.DeletePlanRequest, plan 
 	case u.Obstacle != nil:
 		return fault.New(fault.Conflict, "the destroy of workspace %s cannot be planned. %s", ws.Name, u.Obstacle.Message)
 	}
-	r := &run.Run{Trigger: run.ByAPI, Mode: run.Speculative, Options: run.Options{Destroy: true}, Comment: "A dry run of a delete."}
+	r := &run.Run{
+		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative,
+		Options: run.Options{Destroy: true}, Comment: "A dry run of a delete.",
+	}
 	if err := u.addRun(r, u.desired, c.Name); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 // checkEngine refuses a run that no version which the workspace allows could do.
 func (u *unit) checkEngine(r *run.Run, choice engine.Choice) error {
-	for _, feature := range r.Options.Needs(r.Trigger == run.ByQuery) {
+	for _, feature := range r.Options.Needs(r.Operation == run.OpQuery) {
 		if err := choice.Allow(feature); err != nil {
 			return fault.New(fault.Invalid, "%v. To change the version that workspace %s runs, apply a Workspace document with spec.engine.version", err, u.ws.Name)
 		}

@@ -18,7 +18,7 @@ func evidenceOf(id string) store.Value[run.Evidence] {
 // judgePlan finds the reasons for which a plan must wait. A person's run gets them as warnings.
 func (u *unit) judgePlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	seen := u.withServerSettings(res.Evidence)
-	if r.Trigger == run.BySpec {
+	if r.Converges() {
 		u.ws.Undeclared = slices.DeleteFunc(slices.Clone(seen.Undeclared), func(name string) bool { return !slices.Contains(in.OwnVars, name) })
 	}
 	if r.Mode == run.Speculative && r.Managed() {
@@ -35,7 +35,7 @@ func (u *unit) judgePlan(r *run.Run, in run.Inputs, res *run.Result) error {
 			return err
 		}
 	}
-	if r.Managed() || r.Trigger == run.ByRunTrigger {
+	if r.Managed() || r.Origin == run.FromRunTrigger {
 		r.Gates = gates
 		r.AutoApply = r.AutoApply && len(gates) == 0
 		return nil

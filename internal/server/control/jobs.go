@@ -35,13 +35,14 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	}
 	described := &protocol.RunJob{
 		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.EngineName(), Mode: r.Mode, Options: r.Options,
-		Structured: r.Trigger == run.ByCLI && r.Reader == "", Render: r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
+		Structured: r.Origin == run.FromCLI && r.Reader == "",
+		Render:     r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
 		HasState: r.StateVersionID != "",
-		Gateway:  ws.Spec.UsesGateway(), Trace: r.Trigger == run.ByCheck && reconcile.WantsTrace(ws),
+		Gateway:  ws.Spec.UsesGateway(), Trace: r.Operation == run.OpCheck && reconcile.WantsTrace(ws),
 	}
 	described.Whole = r.Managed() && r.Mode == run.Speculative
-	described.Repair = r.Trigger == run.ByRepair
-	if described.Query = r.Trigger == run.ByQuery; described.Query {
+	described.Repair = r.Operation == run.OpRepair
+	if described.Query = r.Operation == run.OpQuery; described.Query {
 		// An init is skipped only for a plan that goes through the gateway.
 		described.Gateway = false
 	}
@@ -139,7 +140,7 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		if err != nil {
 			return err
 		}
-		if moved := u.materials.Moved(in.Backend); moved != nil && r.Trigger != run.ByMigrate {
+		if moved := u.materials.Moved(in.Backend); moved != nil && r.Operation != run.OpMigrate {
 			outdated = true
 			return u.Expire(r, moved.Message)
 		}

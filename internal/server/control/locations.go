@@ -90,7 +90,7 @@ func (u *unit) reserveDestination(target backend.Target) error {
 
 // releaseDestination frees that place once the migration has ended, in whatever way.
 func (u *unit) releaseDestination() error {
-	migrating := slices.ContainsFunc(u.Runs, func(r *run.Run) bool { return r.Trigger == run.ByMigrate })
+	migrating := slices.ContainsFunc(u.Runs, func(r *run.Run) bool { return r.Operation == run.OpMigrate })
 	if migrating || !u.ws.State.Migrating {
 		return nil
 	}

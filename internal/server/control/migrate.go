@@ -44,7 +44,9 @@ func (s *Service) Migrate(ctx context.Context, c access.Caller, ref Ref, req pro
 			// A migration from a place to itself only reads it.
 			from = to
 		}
-		started = &run.Run{Trigger: run.ByMigrate, Mode: run.Writing, MigrateFrom: &from, DryRun: req.DryRun}
+		started = &run.Run{
+			Origin: run.FromAPI, Operation: run.OpMigrate, Mode: run.Writing, MigrateFrom: &from, DryRun: req.DryRun,
+		}
 		if err := u.reserveDestination(to); err != nil {
 			return err
 		}

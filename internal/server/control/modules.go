@@ -84,7 +84,9 @@ func (s *Service) CreateTestRun(ctx context.Context, c access.Caller, ref Ref, r
 		if ws.TestedModule == nil {
 			return nil, fault.New(fault.Invalid, "workspace %s is not a module's; see `furrow module create`", ws.Name)
 		}
-		r := &run.Run{Trigger: run.ByTest, Mode: run.Writing, Options: run.Options{Test: &options}}
+		r := &run.Run{
+			Origin: run.FromAPI, Operation: run.OpTest, Mode: run.Writing, Options: run.Options{Test: &options},
+		}
 		return r, cmp.Or(options.Validate(), ws.CheckApply(true), ws.HeldError())
 	})
 }

@@ -41,11 +41,11 @@ func (u *unit) afterLook(r *run.Run, in *run.Inputs, res *run.Result) error {
 	}
 	// A person's plan that holds no lock may have any code, and may read the state in the middle of an apply.
 	// A check that was disowned read it too early.
-	if r.Mode != run.Writing && !r.Managed() || r.Trigger == run.ByCheck && r.ID != u.ws.Checks.RunID {
+	if r.Mode != run.Writing && !r.Managed() || r.Operation == run.OpCheck && r.ID != u.ws.Checks.RunID {
 		return nil
 	}
 	ws, target := u.ws, in.Backend
-	if r.Trigger == run.BySpec || r.Trigger == run.ByDelete {
+	if r.Converges() || r.Operation == run.OpTeardown {
 		ws.State.Found = &workspace.FoundBackend{Target: target, Fingerprint: r.Fingerprint, Engine: res.Engine}
 	}
 	pinned := ws.State.Pinned
@@ -106,7 +106,7 @@ func (u *unit) noticeState(r *run.Run, in run.Inputs, found state.Summary) error
 	if err := summaryOf(ws.ID).Put(u.tx, found); err != nil {
 		return err
 	}
-	if r.Trigger != run.ByCheck {
+	if r.Operation != run.OpCheck {
 		ws.Checks.Disown()
 	}
 	for _, other := range slices.Clone(u.Runs) {
@@ -169,7 +169,7 @@ func (u *unit) excuseContention(r *run.Run, res run.Result) {
 	stale := res.Untouched && res.State != nil && ws.State.NoticedAt.Equal(u.Now.UTC())
 	switch {
 	case r.Status != run.Errored || !res.StateLocked && !stale:
-	case r.Trigger == run.ByRepair:
+	case r.Operation == run.OpRepair:
 		ws.Checks.Rounds = max(ws.Checks.Rounds-1, 0)
 	case ws.Last == nil || ws.Last.RunID != r.ID:
 	case res.StateLocked:

@@ -46,6 +46,6 @@ func (u *unit) preview(by string) (*run.Run, error) {
 	if u.Obstacle != nil {
 		return nil, fault.New(fault.Conflict, "workspace %s cannot be planned. %s", ws.Name, u.Obstacle.Message)
 	}
-	r := &run.Run{Trigger: run.ByAPI, Mode: run.Speculative}
+	r := &run.Run{Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative}
 	return r, u.addRun(r, u.desired, by)
 }

@@ -137,7 +137,7 @@ func (b *batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, err
 	}
 	owners := []string{ws.ID}
 	for _, r := range runs {
-		if r.Trigger == run.BySpec {
+		if r.Converges() {
 			owners = append(owners, r.ID)
 		}
 	}

@@ -15,7 +15,10 @@ import (
 // CreateQuery queues `terraform query`. Of the request's options it takes only GenerateConfig.
 func (s *Service) CreateQuery(ctx context.Context, c access.Caller, ref Ref, req RunRequest) (Run, error) {
 	return s.createTerraformRun(ctx, c, access.Plan, ref, req, func(ws *workspace.Workspace) (*run.Run, error) {
-		return &run.Run{Trigger: run.ByQuery, Mode: run.Speculative, Options: run.Options{GenerateConfig: req.Options.GenerateConfig}}, ws.ModuleError()
+		return &run.Run{
+			Origin: run.FromAPI, Operation: run.OpQuery, Mode: run.Speculative,
+			Options: run.Options{GenerateConfig: req.Options.GenerateConfig},
+		}, ws.ModuleError()
 	})
 }
 
@@ -53,7 +56,7 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 		if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 			return err
 		}
-		if r.Trigger == run.ByTest {
+		if r.Operation == run.OpTest {
 			// Tests keep no state.
 			in.Backend = backend.Target{}
 		}
@@ -62,7 +65,7 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 			return err
 		}
 		cv.RunID = r.ID
-		return cmp.Or(u.tx.SaveConfigVersion(cv), u.audit(c, "run."+string(r.Trigger), "%s", r.ID))
+		return cmp.Or(u.tx.SaveConfigVersion(cv), u.audit(c, "run."+string(r.Operation), "%s", r.ID))
 	})
 	return created, err
 }
@@ -75,7 +78,8 @@ func (u *unit) terraformFor(r *run.Run, client engine.Choice) (engine.Choice, er
 	m.Workspace = &ws
 	choice := m.Engine()
 	if choice.Binary != engine.Terraform {
-		return choice, fault.New(fault.Invalid, "workspace %s runs %s, and a remote %s needs terraform; apply a Workspace document with spec.engine.binary: terraform", ws.Name, choice.Binary, r.Trigger)
+		return choice, fault.New(fault.Invalid, "workspace %s runs %s, and a remote %s needs terraform; "+
+			"apply a Workspace document with spec.engine.binary: terraform", ws.Name, choice.Binary, r.Operation)
 	}
 	return choice, nil
 }

@@ -177,7 +177,7 @@ func (u *unit) afterPlan(r *run.Run, in run.Inputs, res *run.Result) error {
 	if err := keepChanges(u.tx, r.ID, res.Plan); err != nil {
 		return err
 	}
-	if r.Trigger == run.ByCheck {
+	if r.Operation == run.OpCheck {
 		return errors.Join(u.noteSeen(res), u.afterCheck(r, in, res))
 	}
 	if err := u.judgePlan(r, in, res); err != nil {
@@ -217,7 +217,7 @@ func (u *unit) afterApply(r *run.Run, in run.Inputs, res *run.Result) (state.Out
 	if res.Outcome == run.Succeeded && res.State == nil && !in.Backend.Hosted() {
 		res.Outcome, res.Message = run.Failed, "The apply ended, but its state could not be read back from "+in.Backend.String()+"."
 	}
-	if r.Trigger == run.ByMigrate {
+	if r.Operation == run.OpMigrate {
 		if res.Outcome != run.Succeeded {
 			return nil, nil
 		}

@@ -72,7 +72,8 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 		return u.tx.Run(cv.RunID)
 	}
 	r := &run.Run{
-		Trigger: run.ByAPI, Mode: run.Writing, Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
+		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Writing,
+		Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
 		AutoApply: *cmp.Or(req.AutoApply, &ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
 	}
 	if req.PlanOnly || cv.Speculative {
@@ -86,7 +87,7 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 		return nil, err
 	}
 	if req.Client.Binary != "" {
-		r.Trigger = run.ByCLI
+		r.Origin = run.FromCLI
 		if req.RemoteBackend {
 			r.Reader = run.RemoteBackend
 		} else if ws.Settings.TextLogs || !req.Client.Has(engine.RendersLogs) {
@@ -106,7 +107,7 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 	if r.Notes, err = u.materials.Override(&in, req.Variables); err != nil {
 		return nil, err
 	}
-	if r.Warnings = u.warnings(req.Client.Binary, in.Engine.Binary); r.Trigger == run.ByCLI {
+	if r.Warnings = u.warnings(req.Client.Binary, in.Engine.Binary); r.Origin == run.FromCLI {
 		in.Hostname = req.Hostname
 		r.Notes = append(r.Notes, unseenWarnings(r, req.Client)...)
 	}
@@ -204,7 +205,8 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 
 func describeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
-		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger, Mode: r.Mode, Options: r.Options, Message: r.Message,
+		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger(),
+		Mode: r.Mode, Options: r.Options, Message: r.Message,
 		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects, Warnings: r.Warnings, Comments: r.Comments,
 		Gates: r.Gates, Assertions: r.Assertions, Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
 	}

@@ -158,7 +158,7 @@ func (u *unit) fireTriggers() error {
 func (u *unit) runAfter(comment string) error {
 	// One that has yet to plan will see this apply too.
 	if u.ws.Removed || slices.ContainsFunc(u.Runs, func(r *run.Run) bool {
-		return r.Trigger == run.ByRunTrigger && (r.Status == run.Pending || r.Status == run.PlanQueued)
+		return r.Origin == run.FromRunTrigger && (r.Status == run.Pending || r.Status == run.PlanQueued)
 	}) {
 		return nil
 	}
@@ -185,7 +185,7 @@ func (u *unit) runAfter(comment string) error {
 	}
 	r, err := u.createRun(req, reconcile.Actor)
 	if err == nil {
-		r.Trigger = run.ByRunTrigger
+		r.Origin = run.FromRunTrigger
 	}
 	return err
 }

@@ -90,7 +90,7 @@ func (u *unit) noteScripts(r *run.Run, in run.Inputs, res run.Result) error {
 	code, err := u.scriptCode(in, &seen)
 	u.ws.NoteFailedScript(workspace.FailedScript{
 		RunID: r.ID, Message: res.Message, Code: code, Seen: seen,
-		Destroy: r.Trigger == run.ByDelete, Repair: r.Trigger == run.ByRepair,
+		Destroy: r.Operation == run.OpTeardown, Repair: r.Operation == run.OpRepair,
 	})
 	return err
 }

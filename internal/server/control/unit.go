@@ -145,7 +145,7 @@ func (u *unit) addRun(r *run.Run, in run.Inputs, by string) error {
 	if err := u.useArchive(in.Archive); err != nil {
 		return err
 	}
-	r.WorkspaceID, r.Generation, r.Fingerprint = u.ws.ID, u.ws.Generation, u.Flow
+	r.WorkspaceID, r.Generation, r.Flow = u.ws.ID, u.ws.Generation, u.Flow
 	if err := u.loadRules(); err != nil {
 		return err
 	}
@@ -257,7 +257,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 			return err
 		}
 	}
-	if r.Trigger == run.ByCheck {
+	if r.Operation == run.OpCheck {
 		if err := errors.Join(u.tx.DeleteBlob(store.Blob(inputsOf(r.ID))), u.dropTrace(r.ID)); err != nil {
 			return err
 		}
@@ -279,13 +279,13 @@ func (u *unit) queueJob(r *run.Run) error {
 	job := store.Job{Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Pool: r.Pool, Priority: store.Background}
 	var gates []string
 	switch {
-	case r.Trigger == run.ByMigrate:
+	case r.Operation == run.OpMigrate:
 		job.Kind, job.Priority = protocol.JobMigrate, store.ForPerson
-	case r.Trigger == run.ByTest:
+	case r.Operation == run.OpTest:
 		job.Kind, job.Priority = protocol.JobTest, store.ForPerson
 	case !r.Managed():
 		job.Priority = store.ForPerson
-	case r.Trigger == run.ByCheck:
+	case r.Operation == run.OpCheck:
 		job.Priority, gates = u.checkPriority()
 	}
 	var err error

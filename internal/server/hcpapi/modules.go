@@ -28,8 +28,8 @@ func (a api) moduleRoutes() map[string]httpx.Handler {
 		"POST test-runs":                        a.createTestRun,
 		"GET test-runs":                         a.listTestRuns,
 		"GET test-runs/{id}":                    a.getTestRun,
-		"POST test-runs/{id}/cancel":            a.stopRun(run.ByTest, protocol.Cancel),
-		"POST test-runs/{id}/force-cancel":      a.stopRun(run.ByTest, protocol.ForceCancel),
+		"POST test-runs/{id}/cancel":            a.stopRun(run.OpTest, protocol.Cancel),
+		"POST test-runs/{id}/force-cancel":      a.stopRun(run.OpTest, protocol.ForceCancel),
 
 		"GET vars":         a.listVariables,
 		"POST vars":        a.createVariable,
@@ -170,7 +170,7 @@ func (a api) createTestRun(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getTestRun(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.runBy(r, run.ByTest)
+	found, err := a.runBy(r, run.OpTest)
 	// The CLI asks again at once for as long as the run is queued.
 	if err == nil && found.Discardable() && client(r).Binary != "" {
 		found, err = a.AwaitStart(r.Context(), caller(r), found.ID)
@@ -182,7 +182,7 @@ func (a api) getTestRun(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) listTestRuns(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.runsBy(r, run.ByTest)
+	found, err := a.runsBy(r, run.OpTest)
 	if err != nil {
 		return err
 	}

@@ -17,8 +17,8 @@ func (a api) queryRoutes() map[string]httpx.Handler {
 		"POST /queries":                           a.createQuery,
 		"GET /workspaces/{ws}/queries":            a.listQueries,
 		"GET /queries/{id}":                       a.getQuery,
-		"POST /queries/{id}/actions/cancel":       a.stopRun(run.ByQuery, protocol.Cancel),
-		"POST /queries/{id}/actions/force-cancel": a.stopRun(run.ByQuery, protocol.ForceCancel),
+		"POST /queries/{id}/actions/cancel":       a.stopRun(run.OpQuery, protocol.Cancel),
+		"POST /queries/{id}/actions/force-cancel": a.stopRun(run.OpQuery, protocol.ForceCancel),
 	}
 }
 
@@ -93,17 +93,17 @@ func (a api) createQuery(w http.ResponseWriter, r *http.Request) error {
 	return a.writeQuery(w, r, http.StatusCreated, created)
 }
 
-// runBy reads the request's run, which must have the trigger, and be of the request's workspace if it names one.
-func (a api) runBy(r *http.Request, trigger run.Trigger) (control.Run, error) {
+// runBy reads the request's run, which must have the operation, and be of the request's workspace if it names one.
+func (a api) runBy(r *http.Request, op run.Operation) (control.Run, error) {
 	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
-	if err == nil && (found.Trigger != trigger || cmp.Or(r.PathValue("ws"), found.WorkspaceID) != found.WorkspaceID) {
-		err = fault.New(fault.NotFound, "%s %q not found", trigger, found.ID)
+	if err == nil && (found.Operation != op || cmp.Or(r.PathValue("ws"), found.WorkspaceID) != found.WorkspaceID) {
+		err = fault.New(fault.NotFound, "%s %q not found", op, found.ID)
 	}
 	return found, err
 }
 
 func (a api) getQuery(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.runBy(r, run.ByQuery)
+	found, err := a.runBy(r, run.OpQuery)
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (a api) getQuery(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) listQueries(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.runsBy(r, run.ByQuery)
+	found, err := a.runsBy(r, run.OpQuery)
 	if err != nil {
 		return err
 	}
@@ -122,9 +122,10 @@ func (a api) listQueries(w http.ResponseWriter, r *http.Request) error {
 	return writePage(w, pagingOf(r), data, found.Total, itself, included...)
 }
 
-func (a api) runsBy(r *http.Request, trigger run.Trigger) (control.Slice[control.Run], error) {
+func (a api) runsBy(r *http.Request, op run.Operation) (control.Slice[control.Run], error) {
 	p := pagingOf(r)
-	return a.Runs(r.Context(), caller(r), workspaceRef(r), control.RunQuery{Sources: []string{string(trigger)}, Offset: p.offset(), Limit: p.size})
+	q := control.RunQuery{Sources: []string{string(op)}, Offset: p.offset(), Limit: p.size}
+	return a.Runs(r.Context(), caller(r), workspaceRef(r), q)
 }
 
 // queryResources describes queries, and the people who started them.
@@ -146,9 +147,9 @@ func (a api) writeQuery(w http.ResponseWriter, r *http.Request, status int, q co
 	return writeOne(w, status, data[0], included...)
 }
 
-func (a api) stopRun(trigger run.Trigger, action protocol.RunAction) httpx.Handler {
+func (a api) stopRun(op run.Operation, action protocol.RunAction) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		found, err := a.runBy(r, trigger)
+		found, err := a.runBy(r, op)
 		if err != nil {
 			return err
 		}

@@ -18,12 +18,12 @@ func sourceOf(r *run.Run) string {
 	switch {
 	case r.Reader == run.RemoteBackend:
 		return sourceRemote
-	case r.Trigger == run.ByCLI:
+	case r.Origin == run.FromCLI:
 		return sourceCloud
-	case r.Trigger == run.ByAPI:
+	case r.Trigger() == run.ByAPI:
 		return sourceAPI
 	}
-	return string(r.Trigger)
+	return string(r.Trigger())
 }
 
 func runQueryOf(r *http.Request) (control.RunQuery, error) {
@@ -53,7 +53,10 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 	if client(r).Binary != "" {
 		// The CLI reads this list only to count the runs that its own waits for, and would count plans too.
 		q.Open = true
-		for _, op := range []run.Operation{run.OpPlanAndApply, run.OpSavePlan, run.OpDestroy, run.OpRefreshOnly, run.OpEmptyApply} {
+		writing := []run.HCPOperation{
+			run.HCPPlanAndApply, run.HCPSavePlan, run.HCPDestroy, run.HCPRefreshOnly, run.HCPEmptyApply,
+		}
+		for _, op := range writing {
 			q.Operations = append(q.Operations, string(op))
 		}
 	}

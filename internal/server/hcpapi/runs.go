@@ -65,7 +65,7 @@ func runResource(r *http.Request, found control.Run) resource {
 	}
 	reason, canceledAt := "manual", ""
 	if found.Managed() {
-		reason = string(found.Trigger)
+		reason = string(found.Trigger())
 	}
 	if !found.CanceledAt.IsZero() {
 		canceledAt = timestamp(found.CanceledAt)
@@ -104,7 +104,7 @@ func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found 
 	if err != nil {
 		return err
 	}
-	if found.Trigger == run.ByCLI && client(r).Binary != "" {
+	if found.Origin == run.FromCLI && client(r).Binary != "" {
 		// The CLI must read the log in the form that it has, even if the setting has changed since.
 		found.Workspace.Settings.TextLogs = found.Reader != ""
 	}

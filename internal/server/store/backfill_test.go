@@ -12,7 +12,7 @@ func TestOlderRowsBecomeSearchableWhenTheStoreOpens(t *testing.T) {
 	eachStore(t, func(f fixture) {
 		f.do(func(tx *Tx) error {
 			ws := &workspace.Workspace{ID: "a", OrgID: f.orgID, Name: "a", Labels: map[string]string{"env": "prod", "odd": "\x00"}, LatestRunID: "r"}
-			r := &run.Run{ID: "r", WorkspaceID: "a", Trigger: run.ByCLI}
+			r := &run.Run{ID: "r", WorkspaceID: "a", Origin: run.FromCLI, Operation: run.OpDeploy}
 			r.Begin("ada", now)
 			for _, err := range []error{
 				tx.SaveWorkspace(ws), tx.SaveRun(r),

@@ -79,13 +79,15 @@ func (tx *Tx) runPlaceholder(id string) (*run.Run, error) {
 	r := &run.Run{ID: id, Mode: run.Writing}
 	created := run.Event{Status: run.Pending}
 	var at sql.NullInt64
-	var operation run.Operation
+	var trigger run.Trigger
+	var operation run.HCPOperation
 	const query = `SELECT workspace_id, status, source, operation, created_by, created_at, revision FROM runs WHERE id = $1`
-	err := tx.scanRow(query, id, &r.WorkspaceID, &r.Status, &r.Trigger, &operation, &created.By, &at, &r.Revision)
+	err := tx.scanRow(query, id, &r.WorkspaceID, &r.Status, &trigger, &operation, &created.By, &at, &r.Revision)
 	if err != nil {
 		return nil, err
 	}
-	if operation == run.OpPlanOnly {
+	r.Origin, r.Operation = trigger.UsualOrigin(), trigger.Operation()
+	if operation == run.HCPPlanOnly {
 		r.Mode = run.Speculative
 	}
 	created.At = fromMillis(at)

@@ -55,13 +55,16 @@ func (tx *Tx) SaveRun(r *run.Run) error {
 	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, status, source, operation, created_by, created_at, revision, seq)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
 		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4, status = $6`,
-		r.ID, r, append([]any{r.WorkspaceID, !r.Done(), r.Trigger == run.ByCheck}, runColumns(r)...)...)
+		r.ID, r, append([]any{r.WorkspaceID, !r.Done(), r.Operation == run.OpCheck}, runColumns(r)...)...)
 }
 
 // runColumns are a run's status, source, operation, created_by, created_at and revision.
 func runColumns(r *run.Run) []any {
 	first := r.Last(run.Pending)
-	return []any{string(cmp.Or(r.Status, run.Pending)), string(r.Trigger), string(r.Operation()), first.By, first.At.UnixMilli(), r.Revision}
+	return []any{
+		string(cmp.Or(r.Status, run.Pending)), string(r.Trigger()), string(r.HCPOperation()),
+		first.By, first.At.UnixMilli(), r.Revision,
+	}
 }
 
 // TrimChecks deletes a workspace's finished check runs, all but the newest few.

@@ -130,7 +130,7 @@ func actor(name string) string {
 
 // cause says what started the run.
 func cause(r *run.Run) string {
-	switch r.Trigger {
+	switch r.Trigger() {
 	case run.BySpec:
 		return "A change of the spec, its source or its inputs"
 	case run.ByDelete:
