@@ -10,6 +10,7 @@ import (
 
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/pool"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -90,6 +91,12 @@ func (t *team) provide(ctx context.Context) error {
 		return t.client.CreateProject(ctx, protocol.ProjectChange{Name: new(t.project())})
 	})
 	if err != nil && !fault.Is(err, fault.Conflict) && !fault.Is(err, fault.Invalid) {
+		return err
+	}
+	_, err = persist(ctx, func() (protocol.Pool, error) {
+		return t.client.UpdatePool(ctx, pool.DefaultName, protocol.PoolChange{AllWorkspaces: new(true)})
+	})
+	if err != nil {
 		return err
 	}
 	_, err = persist(ctx, func() (protocol.VariableSet, error) {

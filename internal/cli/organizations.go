@@ -126,7 +126,9 @@ names, and otherwise in "default".`,
 		saveOrgCommand(&cobra.Command{Use: "create NAME", Short: "Create an organization, with you as its owner", Example: "  furrow org create acme --email ops@acme.example"}, true),
 		saveOrgCommand(&cobra.Command{Use: "update NAME", Short: "Change an organization", Example: "  furrow org update acme --allow-force-delete"}, false),
 		confirmed(removing(&cobra.Command{
-			Use: "delete NAME", Short: "Delete an organization that has no workspaces, with its teams, tokens and Secrets", Example: "  furrow org delete acme --yes",
+			Use:     "delete NAME",
+			Short:   "Delete an organization that has no workspaces, with its teams, Secrets and past states",
+			Example: "  furrow org delete acme --yes",
 		}, (*protocol.Client).DeleteOrganization, "organization %s deleted")))
 }
 
@@ -179,7 +181,11 @@ func saveProjectCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Project, error) {
 		change := protocol.ProjectChange{Name: name(args), Description: ifGiven(cmd, "description", description)}
 		if creates {
-			return s.client.CreateProject(ctx, change)
+			created, err := s.client.CreateProject(ctx, change)
+			if err == nil {
+				adviseOnDefaultPool(ctx, s, created.Name)
+			}
+			return created, err
 		}
 		return s.client.UpdateProject(ctx, args[0], change)
 	}, func(p protocol.Project) string { return "project " + p.Name + createdOrUpdated(creates) })

@@ -12,6 +12,7 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/pool"
 	"furrow/internal/protocol"
 )
 
@@ -26,9 +27,11 @@ func poolCommand() *cobra.Command {
 		Short: "Manage groups of workers, and which workspaces may use each",
 		Long: `A pool is a group of workers with its own tokens. A workspace picks one with spec.pool, and
 its runs then get those workers' credentials, so a pool admits only the workspaces that it
-is told to. The pool "default" takes the jobs of all other workspaces.`,
+is told to. The pool "default" takes the jobs of workspaces that pick none, and is lent in
+the same way: at first only the default project has it.`,
 		Example: `  furrow pool create prod --project platform
   furrow pool token create prod > token
+  furrow pool allow default --project payments
   furrow pool list`,
 	}, poolListCommand(), poolCreateCommand(), poolAdmitCommand(true), poolAdmitCommand(false), poolDeleteCommand(), tokens)
 }
@@ -76,7 +79,7 @@ type admission struct {
 }
 
 func (a *admission) addTo(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.all, "all-workspaces", false, "every workspace of the organization")
+	cmd.Flags().BoolVar(&a.all, "all-workspaces", false, "every workspace of the organization, in present and future projects")
 	cmd.Flags().StringSliceVar(&a.workspaces, "workspace", nil, "a workspace, which must exist; may be repeated")
 	cmd.Flags().StringArrayVar(&a.projects, "project", nil, "every workspace of a project; may be repeated")
 }
@@ -150,6 +153,17 @@ func poolAdmitCommand(allow bool) *cobra.Command {
 	a.addTo(cmd)
 	cmd.MarkFlagsOneRequired("all-workspaces", "workspace", "project")
 	return cmd
+}
+
+// adviseOnDefaultPool says how to let a new project run anything, unless it can already.
+func adviseOnDefaultPool(ctx context.Context, s *session, project string) {
+	lent, err := s.client.Pool(ctx, pool.DefaultName)
+	// Someone who may not read the loans needs the advice too, to pass it on.
+	if err == nil && lent.AllWorkspaces {
+		return
+	}
+	s.note("Its workspaces need a pool to run in. To lend it the default pool, with its workers' credentials, "+
+		"an owner can run `%s`.", pool.LendCommand(project))
 }
 
 func poolDeleteCommand() *cobra.Command {

@@ -111,6 +111,7 @@ func (s *stage) addWorkspaces() {
 	s.do(`POST /api/v1/organizations {"name":"acme"}`)
 	s.do(`POST /api/v1/organizations {"name":"other"}`)
 	s.do(`POST ~/projects {"name":"payments"}`, "PROJECT", firstID)
+	s.do(`PATCH ~/pools/default {"allWorkspaces":true}`)
 	doc := func(kind, name, spec string) string {
 		return fmt.Sprintf(`[{"apiVersion":"furrow/v1","kind":%q,"metadata":{"name":%q},"spec":%s}]`, kind, name, spec)
 	}

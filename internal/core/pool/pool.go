@@ -10,7 +10,7 @@ import (
 )
 
 // The default pool takes the jobs of every workspace that names no other. It belongs to the
-// server rather than to an organization, and is not stored.
+// server rather than to an organization, so only its loans are stored.
 const (
 	DefaultID   = ""
 	DefaultName = "default"

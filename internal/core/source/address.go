@@ -137,6 +137,10 @@ func (a Address) Pinned() bool {
 	return false
 }
 
+// OnWorker reports whether the address is a path on the worker that fetches it.
+// Parse gives every spelling of such a path as a file URL.
+func (a Address) OnWorker() bool { return strings.HasPrefix(a.URL, "file:") }
+
 // Unencrypted reports whether the code would cross a network with nothing to protect it.
 func (a Address) Unencrypted() bool {
 	u, err := url.Parse(cmp.Or(a.Bucket.Endpoint, a.URL))

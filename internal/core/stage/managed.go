@@ -25,6 +25,8 @@ type Attachment struct {
 	WorkspaceID string          `json:"workspaceID"`
 	Stages      []run.StageName `json:"stages"`
 	Enforcement run.Enforcement `json:"enforcement"`
+	// Voluntary says that the workspace's own admins chose the attachment, and so may weaken it.
+	Voluntary bool `json:"voluntary,omitempty"`
 }
 
 // StoredPolicy is a policy that stands by itself, with its one module, to be put into sets.

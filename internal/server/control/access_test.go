@@ -21,6 +21,7 @@ func (w *world) teamCaller(name string, level access.Level, project string) acce
 	if _, err := w.Project(ctx, admin, ref(project)); err != nil {
 		_, err = w.CreateProject(ctx, admin, org, protocol.ProjectChange{Name: &project})
 		must(w.t, err)
+		w.lendDefault(admin, project)
 	}
 	_, err := w.CreateTeam(ctx, admin, org, protocol.TeamChange{Name: &name})
 	must(w.t, err)

@@ -28,6 +28,13 @@ func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 	if err != nil {
 		return err
 	}
+	var borrowed map[string]string
+	if spec.RunTask != nil {
+		borrowed, err = borrowForTask(b.tx, b.caller, b.orgID, name, spec.RunTask, doc)
+		if err != nil {
+			return err
+		}
+	}
 	effect := protocol.Unchanged
 	if doc == nil {
 		doc, effect = &store.Document{ID: ident.New("doc"), OrgID: b.orgID, Kind: h.Kind, Name: name, CreatedAt: b.now.UTC()}, protocol.Created
@@ -57,6 +64,7 @@ func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 	}
 	doc.Spec, doc.Labels, doc.Deleting = spec, h.Metadata.Labels, false
 	doc.Set, doc.KeptBy = sets.Owner, sets.Keepers
+	doc.Borrowed = borrowed
 	return b.tx.SaveDocument(doc)
 }
 

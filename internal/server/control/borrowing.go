@@ -8,6 +8,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -23,7 +24,12 @@ type use struct {
 	name, part string
 }
 
-const kindClass protocol.Kind = "Class"
+// These are named as documents are, but are none.
+const (
+	kindClass protocol.Kind = "Class"
+	// kindWorkerPath is a repository on a worker's own disk. It is never lent.
+	kindWorkerPath protocol.Kind = "WorkerPath"
+)
 
 func (u use) key() string { return string(u.kind) + "/" + u.name }
 
@@ -44,6 +50,9 @@ func usesOf(spec workspace.Spec) (uses []use) {
 	if spec.SourceSecret != "" {
 		repository, _, _ := strings.Cut(spec.Source, "?")
 		uses = append(uses, use{protocol.KindSecret, spec.SourceSecret, "sent to " + repository})
+	}
+	if address, err := source.Parse(spec.Source); err == nil && address.OnWorker() {
+		uses = append(uses, use{kind: kindWorkerPath, name: address.URL})
 	}
 	if class := spec.ClassName(); class != workspace.DefaultClass {
 		uses = append(uses, use{kind: kindClass, name: class})
@@ -87,6 +96,10 @@ func (b *batch) checkBorrowing() error {
 
 // borrow records a use, or says why it is refused. What is missing and what is hidden get the same words.
 func (b *batch) borrow(ws *workspace.Workspace, u use, borrowed map[string]string) (refusal string, err error) {
+	if u.kind == kindWorkerPath {
+		return "its source is a path on a worker, which only an admin of the organization may name; " +
+			"use the repository's https or ssh address, or ask an admin to apply this document", nil
+	}
 	if u.kind == protocol.KindWorkspace {
 		found, err := b.tx.WorkspacesNamed(b.orgID, []string{u.name})
 		switch {

@@ -133,9 +133,11 @@ func mayUpload(c access.Caller, orgID string) error {
 	return fault.New(fault.Forbidden, "applying code needs write access to a workspace, and %s has none; an admin can give it with `furrow grant`", c.Name)
 }
 
-// CheckArchive returns an error unless the organization has the archive.
+// CheckArchive returns an error unless the organization has the archive, and the caller need not send it.
 func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, digest string) error {
-	have, err := readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (bool, error) { return tx.HasBlob(archiveBlob(orgID, digest)) })
+	have, err := readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) (bool, error) {
+		return holdsArchive(tx, c, orgID, digest)
+	})
 	if err == nil && !have {
 		return fault.New(fault.NotFound, "archive %q not found", digest)
 	}
@@ -155,9 +157,12 @@ func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, dige
 	}
 	return s.store.Update(ctx, func(tx *store.Tx) error {
 		org, err := orgFor(tx, c, access.See, orgName)
-		if err == nil {
-			_, err = keepArchive(tx, org.ID, data)
+		if err != nil {
+			return err
 		}
-		return err
+		if _, err := keepArchive(tx, org.ID, data); err != nil {
+			return err
+		}
+		return tx.AddUploader(archiveBlob(org.ID, digest), c.ID)
 	})
 }

@@ -120,8 +120,16 @@ func (s *Service) changeAttachment(ctx context.Context, c access.Caller, ref Ref
 			return fault.New(fault.Invalid, "run task %s is already attached to workspace %s", doc.Name, ws.Name)
 		}
 		m.Attachments = slices.DeleteFunc(m.Attachments, func(old stage.Attachment) bool { return old.ID == a.ID })
+		var next stage.Attachment
 		if when != nil {
-			a.Stages, a.Enforcement = when.over(a.Stages, a.Enforcement)
+			next.Stages, next.Enforcement = when.over(a.Stages, a.Enforcement)
+		}
+		a.Voluntary, err = checkReattachment(c, ws, a.Attachment, next)
+		if err != nil {
+			return err
+		}
+		if when != nil {
+			a.Stages, a.Enforcement = next.Stages, next.Enforcement
 			if err := checkTiming(*doc.Spec.RunTask, a.Stages, a.Enforcement); err != nil {
 				return err
 			}

@@ -111,8 +111,8 @@ func (s *Service) UpdateOrganization(ctx context.Context, c access.Caller, name 
 	return changed, err
 }
 
-// DeleteOrganization deletes an organization that has no workspaces. Its audit log stays, and so do
-// the runs and states of its former workspaces.
+// DeleteOrganization deletes an organization that has no workspaces. The runs and states of its former
+// workspaces go with it. Its audit events stay, in the server's log.
 func (s *Service) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
 	return s.changeOrg(ctx, c, access.Own, name, func(tx *store.Tx, org access.Organization) error {
 		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
@@ -125,7 +125,7 @@ func (s *Service) DeleteOrganization(ctx context.Context, c access.Caller, name 
 		if err := tx.DeleteOrganization(org.ID); err != nil {
 			return err
 		}
-		return s.audit(tx, c, org.Scope(), "organization.delete", name, "")
+		return s.audit(tx, c, access.Scope{}, "organization.delete", name, "")
 	})
 }
 

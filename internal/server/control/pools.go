@@ -34,14 +34,13 @@ type Pool struct {
 	UserIDs []string
 }
 
-func defaultPool() *pool.Pool {
-	return &pool.Pool{ID: pool.DefaultID, Name: pool.DefaultName, AllWorkspaces: true}
-}
+// defaultPool returns the default pool as the server has it, with no organization and no loans.
+func defaultPool() *pool.Pool { return pool.Default("", nil) }
 
 func poolScope(p *pool.Pool) access.Scope { return access.Scope{Org: p.OrgID} }
 
 // find reads a pool on whose organization the caller has the right. The default pool serves every
-// organization, so only site admins have any right on it.
+// organization, so only site admins find it here; defaultpool.go lends it.
 func (ref PoolRef) find(tx *store.Tx, c access.Caller, right access.Right) (p *pool.Pool, err error) {
 	if ref.ID != "" {
 		p, err = tx.Pool(ref.ID)
@@ -92,26 +91,44 @@ func visiblePools(tx *store.Tx, c access.Caller, orgID string) ([]*pool.Pool, er
 	return pools, err
 }
 
-// Pools lists an organization's pools by name, after the default pool if the caller is a site admin.
+// Pools lists an organization's pools by name, after the default pool if the caller manages pools.
 func (s *Service) Pools(ctx context.Context, c access.Caller, orgName string) ([]Pool, error) {
 	return readOrg(ctx, s, c, orgName, func(tx *store.Tx, orgID string) ([]Pool, error) {
-		pools, err := visiblePools(tx, c, orgID)
-		described := make([]Pool, len(pools))
-		for i := 0; i < len(pools) && err == nil; i++ {
-			described[i], err = s.describePool(tx, c, pools[i])
+		pools, err := tx.Pools(orgID)
+		if err != nil {
+			return nil, fmt.Errorf("read the pools: %w", err)
 		}
-		return described, err
+		described := make([]Pool, len(pools))
+		for i, p := range pools {
+			described[i], err = s.describePool(tx, c, p)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if !c.Can(access.ManagePools, access.Scope{Org: orgID}) {
+			return described, nil
+		}
+		lent, err := s.describeDefaultPool(tx, c, orgID)
+		return slices.Insert(described, 0, lent), err
 	})
 }
 
 // Pool reads a pool.
 func (s *Service) Pool(ctx context.Context, c access.Caller, ref PoolRef) (Pool, error) {
-	return readPool(ctx, s, c, access.See, ref, func(tx *store.Tx, p *pool.Pool) (Pool, error) { return s.describePool(tx, c, p) })
+	if ref.isDefault() {
+		describe := func(tx *store.Tx, org access.Organization) (Pool, error) {
+			return s.describeDefaultPool(tx, c, org.ID)
+		}
+		return readOrgAs(ctx, s, c, access.ManagePools, ref.Org, describe)
+	}
+	return readPool(ctx, s, c, access.See, ref, func(tx *store.Tx, p *pool.Pool) (Pool, error) {
+		return s.describePool(tx, c, p)
+	})
 }
 
 func (s *Service) describePool(tx *store.Tx, c access.Caller, p *pool.Pool) (Pool, error) {
 	d := Pool{Pool: protocol.Pool{ID: p.ID, Name: p.Name, CreatedAt: p.CreatedAt, AllWorkspaces: p.AllWorkspaces}}
-	if err := s.measurePool(tx, &d.Pool); err != nil || p.ID == pool.DefaultID {
+	if err := s.measurePool(tx, &d.Pool); err != nil {
 		return d, err
 	}
 	org, err := tx.Organization(p.OrgID)
@@ -194,14 +211,14 @@ func (s *Service) CreatePool(ctx context.Context, c access.Caller, orgName strin
 	return created, err
 }
 
-var errDefaultPool = fault.New(fault.Invalid, "the default pool cannot be changed or deleted; to leave it empty, revoke its tokens and start servers with --workers 0")
+var errDefaultPool = fault.New(fault.Invalid, "the default pool cannot be renamed or deleted; to leave it empty, revoke its tokens and start servers with --workers 0")
 
 // UpdatePool changes a pool. A workspace that it no longer admits loses its runs that are not under way.
 func (s *Service) UpdatePool(ctx context.Context, c access.Caller, ref PoolRef, change protocol.PoolChange) (changed Pool, err error) {
+	if ref.isDefault() {
+		return s.lendDefaultPool(ctx, c, ref.Org, change)
+	}
 	err = s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) (err error) {
-		if p.ID == pool.DefaultID {
-			return errDefaultPool
-		}
 		changed, err = s.savePool(tx, c, p, change, "pool.update")
 		return err
 	})
@@ -212,12 +229,7 @@ func (s *Service) savePool(tx *store.Tx, c access.Caller, p *pool.Pool, change p
 	if err := renamePool(tx, p, *cmp.Or(change.Name, &p.Name)); err != nil {
 		return Pool{}, err
 	}
-	p.AllWorkspaces = *cmp.Or(change.AllWorkspaces, &p.AllWorkspaces)
-	err := cmp.Or(
-		setPoolList(tx, &p.Workspaces, change.Workspaces, findWorkspaceEntry(p.OrgID)),
-		setPoolList(tx, &p.Excluded, change.Excluded, findWorkspaceEntry(p.OrgID)),
-		setPoolList(tx, &p.Projects, change.Projects, findProjectEntry(p.OrgID)))
-	if err != nil {
+	if err := setAdmission(tx, p, change); err != nil {
 		return Pool{}, err
 	}
 	if err := tx.SavePool(p); err != nil {
@@ -228,6 +240,25 @@ func (s *Service) savePool(tx *store.Tx, c access.Caller, p *pool.Pool, change p
 			return Pool{}, err
 		}
 	}
+	return s.auditPool(tx, c, p, action)
+}
+
+// setAdmission changes which workspaces the pool admits.
+func setAdmission(tx *store.Tx, p *pool.Pool, change protocol.PoolChange) error {
+	if change.AllWorkspaces != nil {
+		p.AllWorkspaces = *change.AllWorkspaces
+	}
+	if err := setPoolList(tx, &p.Workspaces, change.Workspaces, findWorkspaceEntry(p.OrgID)); err != nil {
+		return err
+	}
+	if err := setPoolList(tx, &p.Excluded, change.Excluded, findWorkspaceEntry(p.OrgID)); err != nil {
+		return err
+	}
+	return setPoolList(tx, &p.Projects, change.Projects, findProjectEntry(p.OrgID))
+}
+
+// auditPool records whom a changed pool admits, and describes it.
+func (s *Service) auditPool(tx *store.Tx, c access.Caller, p *pool.Pool, action string) (Pool, error) {
 	d, err := s.describePool(tx, c, p)
 	if err != nil {
 		return d, err
@@ -254,7 +285,8 @@ func setPoolList(tx *store.Tx, list, given *[]string, find entryFinder) error {
 	if given == nil {
 		return nil
 	}
-	if len(*given) > maxPoolList {
+	// An upgrade may have lent the default pool to more projects than this, and that list must be able to shrink.
+	if len(*given) > max(maxPoolList, len(*list)) {
 		return fault.New(fault.Invalid, "a pool's list may have %d entries; admit projects rather than workspaces", maxPoolList)
 	}
 	*list = nil

@@ -17,7 +17,7 @@ import (
 func wantedPool(tx *store.Tx, ws *workspace.Workspace) (*pool.Pool, error) {
 	switch key := ws.WantedPool(); key {
 	case "":
-		return defaultPool(), nil
+		return tx.DefaultPoolFor(ws.Scope())
 	case ws.Spec.Pool:
 		return optional(tx.PoolByName(ws.OrgID, key))
 	default:
@@ -42,9 +42,8 @@ func routeToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Obstac
 		return pool.Nobody, &resolve.Obstacle{Reason: "MissingPool", Message: message}, nil
 	}
 	if !p.Admits(ws.ID, ws.ProjectID) {
-		message := fmt.Sprintf("Pool %s does not admit this workspace. "+
-			"An owner of the organization can run `furrow pool allow %[1]s --workspace %s`.", p.Name, ws.Name)
-		return pool.Nobody, &resolve.Obstacle{Reason: "PoolRefused", Message: message}, nil
+		refusal, err := poolRefusal(tx, p, ws)
+		return pool.Nobody, refusal, err
 	}
 	return p.ID, nil, nil
 }

@@ -114,6 +114,9 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		if err := cmp.Or(b.requireNew(ws), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
 			return err
 		}
+		if err := checkEscape(tx, c, nil, ws); err != nil {
+			return err
+		}
 		if id, err := optional(tx.WorkspaceID(b.orgID, name)); id != "" || err != nil {
 			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
 		}
@@ -134,6 +137,7 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 // UpdateWorkspace changes a workspace's settings.
 func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref, settings SettingsChange) (Workspace, error) {
 	return s.changeWorkspace(ctx, c, access.Admin, ref, func(u *unit) error {
+		before := *u.ws
 		changed, err := settings.applyTo(u.ws)
 		if err != nil {
 			return err
@@ -146,6 +150,9 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref Ref,
 			changed = append(changed, "project "+id)
 		}
 		if err := cmp.Or(checkPoolSetting(u.tx, u.ws, settings), u.retag(c, settings.Tags)); err != nil || len(changed) == 0 {
+			return err
+		}
+		if err := checkEscape(u.tx, c, &before, u.ws); err != nil {
 			return err
 		}
 		return cmp.Or(u.audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), u.loadMaterials())

@@ -57,6 +57,7 @@ func TestARunReadsOnlyTheStateThatIsSharedWithIt(t *testing.T) {
 		wantShared("shared with the project", true)
 		project, err := w.CreateProject(ctx, admin, org, protocol.ProjectChange{Name: new("Elsewhere")})
 		must(t, err)
+		w.lendDefault(admin, project.Name)
 		_, err = w.UpdateWorkspace(ctx, admin, ref("network"), control.SettingsChange{ProjectID: project.ID})
 		must(t, err)
 		wantShared("moved to another project", false)

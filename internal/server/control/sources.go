@@ -110,11 +110,37 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	if !used {
 		return tx.DeleteSource(src.ID)
 	}
+	if src.Settled() {
+		return nil
+	}
 	src.QueuedAt, src.Uploaded = s.Now(), ""
 	if err := tx.SaveSource(src); err != nil {
 		return err
 	}
 	return tx.QueueJob(store.Job{Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: store.Background}, src.QueuedAt, nil)
+}
+
+// releaseSources deletes the sources whose last link a workspace has dropped, and so their credentials.
+func releaseSources(tx *store.Tx, orgID string, dropped []store.Link, now time.Time) error {
+	for _, link := range dropped {
+		if link.Kind != store.ToSource {
+			continue
+		}
+		used, err := tx.Used(orgID, link)
+		if err != nil {
+			return fmt.Errorf("look for the users of a source: %w", err)
+		}
+		if used {
+			// Two workspaces that let go at once each see the other's link, so queueFetch looks again.
+			err = tx.ScheduleSource(link.Name, now.Add(time.Minute))
+		} else {
+			err = errors.Join(tx.DropJob(link.Name), tx.DeleteSource(link.Name))
+		}
+		if err != nil {
+			return fmt.Errorf("release a source: %w", err)
+		}
+	}
+	return nil
 }
 
 // checkArchive refuses what a worker could not unpack.

@@ -42,8 +42,11 @@ func (s *Service) Retag(ctx context.Context, c access.Caller, ref Ref, change wo
 }
 
 func (u *unit) retag(c access.Caller, change workspace.TagChange) error {
-	before := u.ws.Labels
-	if err := u.ws.Retag(change); err != nil || maps.Equal(before, u.ws.Labels) {
+	before := *u.ws
+	if err := u.ws.Retag(change); err != nil || maps.Equal(before.Labels, u.ws.Labels) {
+		return err
+	}
+	if err := checkEscape(u.tx, c, &before, u.ws); err != nil {
 		return err
 	}
 	u.ws.QuietEdits++

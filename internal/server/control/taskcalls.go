@@ -108,6 +108,9 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	if err != nil {
 		return call, named(err, "RunTask %q", task.Name)
 	}
+	if err := checkTaskLoans(tx, doc); err != nil {
+		return call, err
+	}
 	spec := doc.Spec.RunTask
 	if call.url, err = secretValue(tx, doc.OrgID, spec.URLFrom); err != nil {
 		return call, err

@@ -24,6 +24,7 @@ func (tx *Tx) readAhead(reads func()) {
 func (tx *Tx) ExpectReconcile(ws *workspace.Workspace) error {
 	tx.readAhead(func() {
 		_, _ = tx.OpenRuns(ws.ID)
+		_, _ = tx.DefaultPoolFor(ws.Scope())
 		_, _ = tx.DefaultProfiles(ws.OrgID, ws.Spec.ClassName())
 		for _, name := range ws.Spec.Profiles {
 			_, _ = tx.Document(ws.OrgID, protocol.KindProfile, name)

@@ -26,7 +26,10 @@ type Document struct {
 	Deleting bool `json:"deleting,omitempty"`
 	// StillJudges are the IDs of the workspaces that one apply both pruned and took out of this rule's scope.
 	StillJudges []string `json:"stillJudges,omitempty"`
-	Spec        Spec     `json:"spec"`
+	// Borrowed has, for each Secret that a RunTask names without the word of an organization's admin,
+	// the ID of the project whose loan it relies on.
+	Borrowed map[string]string `json:"borrowed,omitempty"`
+	Spec     Spec              `json:"spec"`
 }
 
 // Spec has the one field that a document's kind calls for.

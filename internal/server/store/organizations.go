@@ -2,10 +2,10 @@ package store
 
 import (
 	"database/sql"
-	"slices"
 	"time"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/pool"
 )
 
 // Organization owns workspaces and documents.
@@ -28,8 +28,8 @@ func (i instant) Scan(value any) error {
 	return err
 }
 
-// AddOrganization creates an organization with its default project and its owners team,
-// and reports whether the name was free.
+// AddOrganization creates an organization with its owners team and its default project, which is
+// lent the default pool. It reports whether the name was free.
 func (tx *Tx) AddOrganization(o Organization) (added bool, err error) {
 	ids, err := column[string](tx, `INSERT INTO organizations (id, name, email, created_at, allow_force_delete) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (name) DO NOTHING RETURNING id`,
@@ -40,36 +40,15 @@ func (tx *Tx) AddOrganization(o Organization) (added bool, err error) {
 	if err := tx.SaveProject(access.Project{ID: access.DefaultProjectID(o.ID), OrgID: o.ID, Name: access.DefaultProject, CreatedAt: o.CreatedAt}); err != nil {
 		return false, err
 	}
+	if err := tx.addLoan(o.ID, pool.Loan{Kind: pool.ToProject, TargetID: access.DefaultProjectID(o.ID)}); err != nil {
+		return false, err
+	}
 	return true, tx.SaveTeam(access.Team{ID: access.OwnersTeamID(o.ID), OrgID: o.ID, Name: access.OwnersTeam, CreatedAt: o.CreatedAt})
 }
 
 // UpdateOrganization stores an organization's settings.
 func (tx *Tx) UpdateOrganization(o Organization) error {
 	return tx.exec(`UPDATE organizations SET name = $2, email = $3, allow_force_delete = $4 WHERE id = $1`, o.ID, o.Name, o.Email, o.AllowForceDelete)
-}
-
-// DeleteOrganization frees an organization's name, and deletes its tokens and every row that has
-// its ID as org_id, apart from its former workspaces and its audit log.
-func (tx *Tx) DeleteOrganization(id string) error {
-	tables, err := tx.tables()
-	if err != nil {
-		return err
-	}
-	statements := []string{
-		`DELETE FROM tokens WHERE owner_id = $1 OR owner_id IN (SELECT id FROM teams WHERE org_id = $1)`,
-		`UPDATE organizations SET deleted = TRUE, name = id || '/' || name WHERE id = $1`,
-	}
-	for _, table := range slices.Backward(tables) {
-		if table.name != "workspaces" && table.name != "audit_events" && slices.ContainsFunc(table.columns, func(c Column) bool { return c.Name == "org_id" }) {
-			statements = append(statements, `DELETE FROM `+table.name+` WHERE org_id = $1`)
-		}
-	}
-	for _, statement := range statements {
-		if err := tx.exec(statement, id); err != nil {
-			return err
-		}
-	}
-	return tx.dropInvitations()
 }
 
 // OrganizationByName finds an organization.
@@ -133,9 +112,12 @@ func (tx *Tx) CountWorkspacesIn(projectID string) (int, error) {
 	return first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE project_id = $1 AND name IS NOT NULL`, projectID))
 }
 
-// DeleteProject deletes a project, and the grants on it.
+// DeleteProject deletes a project, the grants on it, and its loan of the default pool.
 func (tx *Tx) DeleteProject(id string) error {
 	if err := tx.exec(`DELETE FROM grants WHERE target_id = $1`, id); err != nil {
+		return err
+	}
+	if err := tx.exec(`DELETE FROM default_pool_loans WHERE target_id = $1`, id); err != nil {
 		return err
 	}
 	return tx.exec(`DELETE FROM projects WHERE id = $1`, id)

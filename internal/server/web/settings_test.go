@@ -123,6 +123,7 @@ func TestAPoolGetsATokenAndAWorker(t *testing.T) {
 	page := g.post("/settings/workers/edge", "projects", "Default Project").then("The pool is saved", "\nDefault Project")
 	g.post(page.form("/revoke")).then("No tokens")
 	g.get("/settings/workers/default").is(http.StatusOK).lacks("Delete")
+	g.post("/settings/workers/default", "projects", "Default Project").then("The pool is saved", "\nDefault Project")
 	g.post("/settings/workers/edge/delete").then("The pool is deleted").lacks(">edge<")
 }
 

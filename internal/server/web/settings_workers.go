@@ -36,11 +36,11 @@ type poolView struct {
 	protocol.Pool
 	Heard  []protocol.Worker
 	Tokens []protocol.PoolToken
-	// Managed is whether they may manage its tokens. The default pool has nothing else to change.
+	// Managed is whether they may manage its tokens. Those of the default pool are for site admins.
 	Managed bool
 }
 
-func (v poolView) editable() bool { return v.Managed && v.Name != pool.DefaultName }
+func (v poolView) isDefault() bool { return v.Name == pool.DefaultName }
 
 func (s settings) poolRef() control.PoolRef {
 	return control.PoolRef{Org: s.org.Name, Name: s.PathValue("pool")}
@@ -53,6 +53,9 @@ func (s settings) pool() (pane, error) {
 	}
 	workers, err := s.service.Workers(s.Context(), s.caller, s.org.Name)
 	v := poolView{Pool: p.Pool, Managed: s.can(access.ManagePools), Heard: slices.DeleteFunc(workers, func(w protocol.Worker) bool { return w.Pool != p.Name })}
+	if v.isDefault() {
+		v.Managed = s.can(access.Manage)
+	}
 	if err == nil && v.Managed {
 		v.Tokens, err = s.service.PoolTokens(s.Context(), s.caller, s.poolRef())
 	}

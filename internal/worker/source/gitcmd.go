@@ -3,8 +3,12 @@ package source
 import (
 	"context"
 	"maps"
+	"net/url"
 	"os"
+	"slices"
 	"strings"
+
+	"furrow/internal/core/fault"
 )
 
 // credentialHelper answers from the environment, which unlike arguments is hidden from other users.
@@ -34,6 +38,9 @@ func (g *git) prepare(ctx context.Context, req Request) error {
 	if strings.HasPrefix(remote, "/") {
 		remote = "file://" + remote
 	}
+	if strings.HasPrefix(remote, "file:") && !req.Address.OnWorker() && climbs(g.url) {
+		return fault.New(fault.Invalid, `the address has ".." in it, and so leads out of the worker's mirror; remove that`)
+	}
 	g.lendRepository(req.Sandbox, remote)
 	// Submodules and redirects are chosen by the remote, which must not reach local files or drop TLS.
 	g.env["GIT_ALLOW_PROTOCOL"] = "https:ssh"
@@ -41,6 +48,13 @@ func (g *git) prepare(ctx context.Context, req Request) error {
 		g.env["GIT_ALLOW_PROTOCOL"] += ":" + scheme
 	}
 	return nil
+}
+
+// climbs reports whether an address has a ".." in its path, however that is encoded.
+func climbs(address string) bool {
+	decoded, err := url.PathUnescape(address)
+	parts := strings.FieldsFunc(decoded, func(r rune) bool { return r == '/' || r == ':' })
+	return err != nil || slices.Contains(parts, "..")
 }
 
 func (g *git) configure(settings ...string) {
