@@ -23,6 +23,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/worker"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/sandbox"
 )
@@ -40,6 +41,7 @@ type workerFlags struct {
 	serverURL string
 
 	sandbox sandboxFlags
+	limits  limit.Options
 
 	gateway           bool
 	residentProviders []string
@@ -77,6 +79,7 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 	f.residentMemory = 1 << 30
 	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
 	f.sandbox.register(flags)
+	registerLimits(flags, &f.limits)
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.logFormat = "text"
 	flags.Var(console.OneOf(&f.logFormat, []string{"text", "json"}), "log-format", "how log records are written to standard error")
@@ -104,6 +107,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 		Client: client, Version: buildinfo.Version(), ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
 		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
 		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory), Sandbox: f.sandbox.options,
+		Limits: f.limits,
 	})
 }
 

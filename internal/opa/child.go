@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"strings"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -32,6 +33,8 @@ type Request struct {
 	// Timeout bounds each query, and Memory the process.
 	Timeout time.Duration `json:"timeout"`
 	Memory  int64         `json:"memory"`
+	// MemoryAdvice follows the message about Memory, if that limit can be raised.
+	MemoryAdvice string `json:"memoryAdvice,omitempty"`
 }
 
 // Answer is the verdict of one query.
@@ -72,7 +75,8 @@ func (req Request) await(answers <-chan Answer) (answer Answer, exceeded bool) {
 		case <-time.After(watchEvery):
 		}
 		if metrics.Read(held); held[0].Value.Uint64()-held[1].Value.Uint64() > uint64(req.Memory) {
-			return Answer{run.StageErrored, []string{fmt.Sprintf("It needed more than the limit of %d MiB of memory.", req.Memory>>20)}}, true
+			message := fmt.Sprintf("It needed more than the limit of %d MiB of memory. %s", req.Memory>>20, req.MemoryAdvice)
+			return Answer{run.StageErrored, []string{strings.TrimSpace(message)}}, true
 		}
 	}
 	return Answer{run.StageErrored, []string{fmt.Sprintf("It did not end within the set's timeout of %s.", req.Timeout)}}, true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func evaluate(t *testing.T, req Request) []Answer {
 		t.Fatal(err)
 	}
 	req.Input = json.RawMessage(`{"plan": {"names": ["a", "b"], "password": "hunter2-secret", "big": 9007199254740993}}`)
-	answers, err := Evaluate(t.Context(), []string{self, "serve"}, req)
+	answers, err := Evaluate(t.Context(), []string{self, "serve"}, (*exec.Cmd).Start, req)
 	if err != nil || len(answers) != len(req.Queries) {
 		t.Fatalf("got %v (%v) for %v", answers, err, req.Queries)
 	}

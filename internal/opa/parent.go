@@ -11,12 +11,15 @@ import (
 	"furrow/internal/core/run"
 )
 
+// Starter starts a child process, and may confine it.
+type Starter func(*exec.Cmd) error
+
 // Evaluate answers each of the request's queries, in child processes that argv starts and that call Serve.
 // A query that ends its process costs the others nothing: a new one takes them up.
-func Evaluate(ctx context.Context, argv []string, req Request) ([]Answer, error) {
+func Evaluate(ctx context.Context, argv []string, start Starter, req Request) ([]Answer, error) {
 	var all []Answer
 	for len(req.Queries) > 0 {
-		answers, err := evaluateSome(ctx, argv, req)
+		answers, err := evaluateSome(ctx, argv, start, req)
 		if err != nil {
 			return nil, err
 		}
@@ -26,7 +29,7 @@ func Evaluate(ctx context.Context, argv []string, req Request) ([]Answer, error)
 }
 
 // evaluateSome answers at least the first query.
-func evaluateSome(ctx context.Context, argv []string, req Request) (answers []Answer, err error) {
+func evaluateSome(ctx context.Context, argv []string, start Starter, req Request) (answers []Answer, err error) {
 	encoded, err := json.Marshal(req)
 	if err != nil {
 		return nil, err
@@ -38,7 +41,7 @@ func evaluateSome(ctx context.Context, argv []string, req Request) (answers []An
 	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
 	// What a crash prints may hold the input, so it is dropped. A nil environment would mean all of ours.
 	cmd.Stdin, cmd.Stdout, cmd.Env = bytes.NewReader(encoded), &out, []string{}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return nil, fmt.Errorf("start the evaluation of policies: %w", err)
 	}
 	crash := cmd.Wait()

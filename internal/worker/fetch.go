@@ -47,7 +47,7 @@ func (j *job) fetchRevision() (source.Result, error) {
 	defer cancel()
 	found, err := source.Fetch(ctx, source.Request{
 		Address: f.Address, Known: f.Known, Credentials: source.Credentials(f.Git), Env: env, Limits: archive.Limits{Packed: f.MaxArchive},
-		Sandbox: j.worker.settings.Sandbox, Temp: temp,
+		Sandbox: j.worker.settings.Sandbox, Temp: temp, ProcessLimits: j.worker.settings.Limits,
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/cliconfig"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/replay"
 	"furrow/internal/worker/runner"
@@ -51,6 +52,8 @@ type Config struct {
 	ResidentMemory int64
 	// Sandbox confines runs, unless it is nil. DataDir and WorkRoot are always private.
 	Sandbox *sandbox.Options
+	// Limits bound each job.
+	Limits limit.Options
 	// Environ is the worker's environment, of which runs inherit a part.
 	Environ []string
 	// RunnerCommand starts a process that calls runner.Main. The spool's directory is appended.
@@ -155,6 +158,9 @@ func (w *worker) configure() (err error) {
 		}
 	}
 	if err := s.Releases.Validate(); err != nil {
+		return err
+	}
+	if err := w.settleLimits(); err != nil {
 		return err
 	}
 	return w.confine(cliconfig.ProviderDirs(s.ProviderInstallation))

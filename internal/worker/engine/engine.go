@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -25,6 +26,8 @@ type Command struct {
 	Capture bool
 	// Sandbox, if set, confines the engine.
 	Sandbox *sandbox.Box
+	// Group, if set, gets the engine and all that it starts.
+	Group *limit.Group
 	// Reattach, if set, returns the variable that points the engine at running providers. The engine
 	// takes them for dead unless it can signal pid.
 	Reattach func(pid int) string
@@ -120,7 +123,10 @@ func (r Record) start(c Command) (cmd *exec.Cmd, release func(), err error) {
 		defer stdout.Close()
 		cmd.Stdout = stdout
 	}
-	release, err = c.Sandbox.StartWatching(cmd, c.Reattach)
+	err = c.Group.StartEngine(cmd, func(cmd *exec.Cmd) (err error) {
+		release, err = c.Sandbox.StartWatching(cmd, c.Reattach)
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/trace"
@@ -43,6 +44,8 @@ type Config struct {
 	Recorder *trace.Recorder
 	// Sandbox, if set, confines the providers.
 	Sandbox *sandbox.Box
+	// Group, if set, gets the providers.
+	Group *limit.Group
 }
 
 // Gateway serves any number of engine processes until it is closed.

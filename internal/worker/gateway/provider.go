@@ -115,7 +115,10 @@ func (p *provider) launch() *process {
 	needsSchema := !p.SchemaOptional
 	go func() {
 		defer close(proc.ready)
-		proc.Process, proc.err = plugin.Start(g.ctx, plugin.Spec{Path: p.Path, Dir: g.config.Dir, Env: g.config.Env, Stderr: proc.log, Sandbox: g.config.Sandbox})
+		proc.Process, proc.err = plugin.Start(g.ctx, plugin.Spec{
+			Path: p.Path, Dir: g.config.Dir, Env: g.config.Env, Stderr: proc.log,
+			Sandbox: g.config.Sandbox, Group: g.config.Group,
+		})
 		if proc.err == nil && needsSchema {
 			proc.schema, proc.err = proc.Invoke(g.ctx, proc.Protocol.Method(plugin.GetSchema), nil)
 		}

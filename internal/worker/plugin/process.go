@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -43,6 +44,8 @@ type Spec struct {
 	Stderr io.Writer
 	// Sandbox, if set, confines the provider.
 	Sandbox *sandbox.Box
+	// Group, if set, gets the provider and all that it starts.
+	Group *limit.Group
 }
 
 // Process is a running provider. It does not outlive this process, however that ends.
@@ -70,7 +73,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		cmd.Stderr = log
 	}
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
-	err = p.launch(spec.Sandbox)
+	err = p.launch(spec)
 	childOut.Close()
 	if err != nil {
 		stdout.Close()
@@ -99,8 +102,8 @@ func (s Spec) environ() []string {
 	)
 }
 
-func (p *Process) launch(box *sandbox.Box) error {
-	release, err := startTied(p.cmd, box)
+func (p *Process) launch(spec Spec) error {
+	release, err := startTied(p.cmd, func() error { return spec.Group.Start(p.cmd, spec.Sandbox.Start) })
 	if err != nil {
 		return err
 	}

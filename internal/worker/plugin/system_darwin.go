@@ -5,15 +5,13 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
-
-	"furrow/internal/worker/sandbox"
 )
 
 // startTied starts a process, in a group of its own, that is killed when this one ends: a shell
 // waits on a pipe that only we hold. release follows the end of the process.
-func startTied(cmd *exec.Cmd, box *sandbox.Box) (release func(), err error) {
+func startTied(cmd *exec.Cmd, start func() error) (release func(), err error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := box.Start(cmd); err != nil {
+	if err := start(); err != nil {
 		return nil, err
 	}
 	watcher := exec.Command("/bin/sh", "-c", `read line; kill -9 "$0"`, strconv.Itoa(cmd.Process.Pid))

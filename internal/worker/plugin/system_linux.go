@@ -7,22 +7,20 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"furrow/internal/worker/sandbox"
 )
 
 // startTied starts a process, in a group of its own, that is killed when this one ends: the kernel signals
 // it once a pipe, which only we can write, is closed. release follows the end of the process.
 //
 // Pdeathsig would need the starting thread to last. That thread is in the sandbox, so the provider could signal it.
-func startTied(cmd *exec.Cmd, box *sandbox.Box) (release func(), err error) {
+func startTied(cmd *exec.Cmd, start func() error) (release func(), err error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
 	cmd.SysProcAttr, cmd.ExtraFiles = &syscall.SysProcAttr{Setpgid: true}, []*os.File{theirs}
-	if err := box.Start(cmd); err != nil {
+	if err := start(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}
 	for _, setting := range [][2]int{{unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETOWN, cmd.Process.Pid}, {unix.F_SETFL, unix.O_ASYNC}} {

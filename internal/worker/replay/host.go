@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"furrow/internal/worker/plugin"
-	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/trace"
 )
 
@@ -81,9 +80,12 @@ func (h *host) start(ctx context.Context) (*plugin.Process, error) {
 	h.once.Do(func() {
 		s := h.session
 		if h.key == nil {
-			h.process, h.err = startProvider(ctx, h.provider, s.root, s.env, s.box)
+			spec := plugin.Spec{Dir: s.root, Env: s.env, Sandbox: s.box, Group: s.group}
+			h.process, h.err = startProvider(ctx, h.provider, spec)
 		} else if h.resident, h.err = s.residents.take(ctx, *h.key, h.provider, residentEnviron(s.env)); h.err == nil {
 			h.process = h.resident.process
+			s.watch.AddGroup(h.resident.group)
+			s.watch.AddDirs(h.resident.temp)
 		}
 	})
 	return h.process, h.err
@@ -104,13 +106,15 @@ func (s *session) dismissHosts(held bool) {
 	}
 }
 
-func startProvider(ctx context.Context, p trace.Provider, dir string, env []string, box *sandbox.Box) (*plugin.Process, error) {
+func startProvider(ctx context.Context, p trace.Provider, spec plugin.Spec) (*plugin.Process, error) {
 	// Nobody reads the log, and writing it costs more than the calls do.
 	name := strings.ToUpper(strings.ReplaceAll(path.Base(p.Address), "-", "_"))
 	quiet := []string{"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off", "TF_LOG_PROVIDER_" + name + "=off"}
 	// The run's own settings of the Go runtime come later, and win.
 	thrifty := []string{"GOMAXPROCS=1", "GOGC=400"}
-	process, err := plugin.Start(ctx, plugin.Spec{Path: p.Path, Dir: dir, Env: slices.Concat(thrifty, env, quiet), Sandbox: box})
+	spec.Path = p.Path
+	spec.Env = slices.Concat(thrifty, spec.Env, quiet)
+	process, err := plugin.Start(ctx, spec)
 	if err != nil || !p.NeedsSchema {
 		return process, err
 	}

@@ -15,6 +15,7 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/source"
@@ -114,9 +115,29 @@ func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trac
 	if err := s.assignHosts(useResidents); err != nil {
 		return failed(err), false
 	}
-	miss = inOrder(ctx, t.Calls, s.send)
+	s.group = r.settings.Limits.NewGroup()
+	miss = s.sendAll(ctx, place)
 	s.dismissHosts(miss == nil)
+	s.group.End(0)
 	return miss, s.misled()
+}
+
+// sendAll makes the trace's calls within a job's limits. The watch ends before the residents
+// are given back, since they may then serve another replay.
+func (s *session) sendAll(ctx context.Context, place *runner.Place) *Miss {
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	s.watch = s.group.Watch(interrupt)
+	defer s.watch.Stop()
+	s.watch.AddDirs(place.Work, place.Temp)
+	miss := inOrder(ctx, s.trace.Calls, s.send)
+	if miss == nil {
+		return nil
+	}
+	if exceeded := s.watch.Check(); exceeded != nil {
+		return missf(run.ReplayFailed, "the replay was stopped, because %v", exceeded)
+	}
+	return miss
 }
 
 // borrow waits for any plan that is being made in the workspace's directory, as another plan would.
@@ -144,6 +165,9 @@ type session struct {
 	tree, root string
 	scratch    *sandbox.Scratch
 	box        *sandbox.Box
+	// group has the providers that are not resident. watch covers those that are, too.
+	group *limit.Group
+	watch *limit.Watch
 	// hosts holds the process of each instance that makes calls. Instances may share one.
 	hosts map[int]*host
 }

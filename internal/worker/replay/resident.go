@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
@@ -26,10 +27,11 @@ const residentLifetime = 30 * time.Minute
 // because each replay configures it again.
 type residents struct {
 	// dir holds a directory for each.
-	dir      string
-	limit    int64
-	lifetime time.Duration
-	policy   *sandbox.Policy
+	dir       string
+	limit     int64
+	lifetime  time.Duration
+	policy    *sandbox.Policy
+	jobLimits limit.Policy
 
 	mu sync.Mutex
 	// idle has the least recently used first.
@@ -41,6 +43,8 @@ type residents struct {
 type resident struct {
 	key     residentKey
 	process *plugin.Process
+	// group is the provider and all that it has started.
+	group *limit.Group
 	// temp holds its scratch space and its working directory.
 	temp    string
 	scratch *sandbox.Scratch
@@ -51,10 +55,11 @@ type resident struct {
 
 const emptyDir = "empty"
 
-func newResidents(settings spool.Settings, limit int64) *residents {
+func newResidents(settings spool.Settings, memory int64) *residents {
 	parent := runner.TempRoot(settings.WorkRoot)
 	sum := sha256.Sum256([]byte(settings.DataDir))
-	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: limit, lifetime: residentLifetime, policy: settings.Sandbox}
+	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: memory, lifetime: residentLifetime, policy: settings.Sandbox}
+	r.jobLimits = settings.Limits
 	_ = os.RemoveAll(r.dir) // What a killed worker left only takes up room.
 	return r
 }
@@ -79,16 +84,19 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 	if err != nil {
 		return nil, err
 	}
-	made := &resident{key: key, ends: time.Now().Add(r.lifetime)}
+	made := &resident{key: key, group: r.jobLimits.NewGroup(), ends: time.Now().Add(r.lifetime)}
 	if made.temp, err = os.MkdirTemp(dir, ""); err != nil {
 		return nil, err
 	}
 	made.scratch = r.policy.Scratch(made.temp, true)
 	empty := filepath.Join(made.temp, emptyDir)
 	if err = os.Mkdir(empty, 0o700); err == nil {
-		made.process, err = startProvider(ctx, p, empty, append(env, "TMPDIR="+made.temp), made.scratch.Box())
+		made.process, err = startProvider(ctx, p, plugin.Spec{
+			Dir: empty, Env: append(env, "TMPDIR="+made.temp), Sandbox: made.scratch.Box(), Group: made.group,
+		})
 	}
 	if err != nil {
+		made.group.End(0)
 		_ = os.RemoveAll(made.temp) // close tries again.
 		return nil, err
 	}
@@ -158,6 +166,7 @@ func (r *resident) kill() {
 		r.expiry.Stop()
 	}
 	r.process.Kill()
+	r.group.End(0)
 	_ = os.RemoveAll(r.temp) // close tries again.
 }
 

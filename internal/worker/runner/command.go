@@ -91,7 +91,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 	e.Exit, err = j.record(c.name).Run(
 		engine.Command{
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,
-			Sandbox: box.Reading(j.engine.Path), Reattach: c.reattach,
+			Sandbox: box.Reading(j.engine.Path), Group: j.group, Reattach: c.reattach,
 		},
 		engine.Watch{Line: line, Thin: j.log.full, Tick: c.tick, Leisurely: c.line == nil || !j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
 	)
@@ -155,7 +155,11 @@ func (j *job) begin() error {
 	if err := j.checkEnv(); err != nil {
 		return err
 	}
-	return j.enterWorkDir()
+	if err := j.enterWorkDir(); err != nil {
+		return err
+	}
+	j.watch.AddDirs(string(j.progress.Work), j.progress.Temp)
+	return nil
 }
 
 // findEngine settles the engine, and begins the log.

@@ -38,7 +38,7 @@ func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
 			j.gateway, err = gateway.Open(j.ctx, gateway.Config{
 				Binaries: binaries, Dir: j.progress.Root, Temp: j.progress.Temp, Env: j.environ(j.engineWorkspace()),
 				Memory: plugin.MemoryIn(settings.DataDir), Listed: settings.Listed, Mentioned: j.mentioned(), Recorder: recorder,
-				Log: func(line []byte) { j.say("%s", line) }, Sandbox: j.box(),
+				Log: func(line []byte) { j.say("%s", line) }, Sandbox: j.box(), Group: j.group,
 			})
 		}
 		if err == nil {

@@ -3,6 +3,7 @@ package runner
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"slices"
 
 	"furrow/internal/core/run"
@@ -35,14 +36,16 @@ func (j *job) evaluatePolicies(shown []byte) error {
 	if err != nil {
 		return err
 	}
+	start := func(cmd *exec.Cmd) error { return j.group.Start(cmd, j.spool.Settings.Sandbox.StartBare) }
 	for _, set := range j.Policies.Sets {
 		req := opa.Request{
 			Modules: set.Modules, Data: set.Data, Input: input, Secrets: slices.Concat(j.Inputs.Secrets, marked), Timeout: set.Timeout, Memory: opa.MaxMemory,
 		}
+		j.limitPolicies(&req)
 		for _, p := range set.Policies {
 			req.Queries = append(req.Queries, p.Query)
 		}
-		answers, err := opa.Evaluate(j.ctx, []string{self, PolicyCommand}, req)
+		answers, err := opa.Evaluate(j.ctx, []string{self, PolicyCommand}, start, req)
 		if err != nil {
 			return err
 		}
@@ -51,4 +54,13 @@ func (j *job) evaluatePolicies(shown []byte) error {
 		}
 	}
 	return nil
+}
+
+// limitPolicies keeps the evaluator below the run's own limit, so that a greedy policy fails alone, and not the plan.
+func (j *job) limitPolicies(req *opa.Request) {
+	room := j.spool.Settings.Limits.Memory / 2
+	if room > 0 && room < req.Memory {
+		req.Memory = room
+		req.MemoryAdvice = "That is half of a run's limit; raise --run-memory on the worker."
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/tfmodule"
 	"furrow/internal/worker/gateway"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
 )
@@ -28,9 +29,14 @@ type job struct {
 	mask  *mask.Masker
 	log   *jobLog
 
-	// ctx ends, with one of the causes below, when the engine is to be interrupted.
-	ctx  context.Context
-	kill chan struct{}
+	// ctx ends, with one of the causes below or a *limit.Exceeded, when the engine is to be interrupted.
+	ctx       context.Context
+	interrupt context.CancelCauseFunc
+	kill      chan struct{}
+
+	// group is all that the job has started, and watch keeps that within the worker's limits.
+	group *limit.Group
+	watch *limit.Watch
 
 	progress progress
 	workLock *os.File
@@ -59,6 +65,8 @@ type progress struct {
 	Engine release.Engine `json:"engine,omitzero"`
 	// LogStart is the size of the log when the apply's engine started.
 	LogStart int64 `json:"logStart,omitempty"`
+	// Group names the job's processes.
+	Group limit.ID `json:"group,omitempty"`
 }
 
 const progressFile = "progress.json"
@@ -106,7 +114,7 @@ var (
 // watchOrders sets j.ctx and j.kill, and keeps them up to date until stop is called.
 func (j *job) watchOrders(signals <-chan os.Signal) (stop func()) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
-	j.ctx, j.kill = ctx, make(chan struct{})
+	j.ctx, j.interrupt, j.kill = ctx, interrupt, make(chan struct{})
 	killed := false
 	obey := func() {
 		o := j.spool.Orders()
@@ -159,6 +167,10 @@ func (l *loss) Error() string { return l.message }
 func (j *job) conclude(err error) run.Result {
 	defer j.log.finish()
 	r := j.result
+	exceeded := j.watch.Check()
+	if left := j.endProcesses(); left > 0 && err == nil {
+		j.say("\nThe %s left programs running. They have been ended with it.", j.spool.Job.Kind)
+	}
 	if err == nil {
 		r.Outcome = run.Succeeded
 		return r
@@ -167,10 +179,14 @@ func (j *job) conclude(err error) run.Result {
 	_, lost := errors.AsType[*loss](err)
 	failed, logged := errors.AsType[*failure](err)
 	switch cause := context.Cause(j.ctx); {
+	case lost && exceeded != nil:
+		r.Outcome, r.Message = run.Lost, j.stoppedBy(exceeded)+" "+r.Message
 	case lost:
 		r.Outcome = run.Lost
 	case errors.Is(cause, errCanceled):
 		r.Outcome, r.Message, logged = run.Interrupted, "The run was canceled.", true
+	case exceeded != nil:
+		r.Message, r.Terminal, logged = j.stoppedBy(exceeded), true, false
 	case errors.Is(cause, errTimeout):
 		r.Message, logged = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout), false
 	case errors.Is(cause, errShutdown) && !j.spool.Marked():

@@ -43,9 +43,13 @@ func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, er
 	if err := j.retakeWorkDir(ctx); err != nil {
 		return nil, err
 	}
+	j.resumeLimits()
+	defer j.group.Leave()
+	defer j.watch.Stop()
 	if result, err = j.takeOver(ctx, crash); err != nil {
 		return nil, err
 	}
+	j.endProcesses()
 	// On a full disk the result goes unrecorded, and is still reported: cleaning up may be what makes room.
 	return &result, errors.Join(s.Finish(result), j.cleanUp())
 }

@@ -25,7 +25,9 @@ func Main(spoolDir string) error {
 	if err != nil {
 		return err
 	}
-	undisturbed, err := serve(spoolDir, (*spool.Spool).InheritLock)
+	// A runner that a worker has started has a process to itself.
+	alone := line != nil
+	undisturbed, err := serve(spoolDir, alone, (*spool.Spool).InheritLock)
 	for done := 1; err == nil && undisturbed && line != nil && done < maxJobs; done++ {
 		next, ok := line.Next()
 		if !ok {
@@ -34,18 +36,18 @@ func Main(spoolDir string) error {
 		if err := errors.Join(unix.Dup2(int(next.Output.Fd()), syscall.Stderr), next.Output.Close()); err != nil {
 			return err
 		}
-		undisturbed, err = serve(next.Dir, func(*spool.Spool) (*os.File, error) { return next.Lock, nil })
+		undisturbed, err = serve(next.Dir, alone, func(*spool.Spool) (*os.File, error) { return next.Lock, nil })
 	}
 	return err
 }
 
 // serve does one job, and reports whether nothing told it to stop.
-func serve(spoolDir string, takeLock func(*spool.Spool) (*os.File, error)) (undisturbed bool, err error) {
+func serve(dir string, alone bool, takeLock func(*spool.Spool) (*os.File, error)) (undisturbed bool, err error) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer signal.Stop(signals)
 
-	dir, err := filepath.Abs(spoolDir)
+	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return false, err
 	}
@@ -73,7 +75,11 @@ func serve(spoolDir string, takeLock func(*spool.Spool) (*os.File, error)) (undi
 	j.progress.Began = time.Now()
 	defer j.watchOrders(signals)()
 
-	if err := s.Finish(j.conclude(j.do())); err != nil {
+	err = j.beginLimits(alone)
+	if err == nil {
+		err = j.do()
+	}
+	if err := s.Finish(j.conclude(err)); err != nil {
 		return false, err // The work directory stays, for Salvage.
 	}
 	return j.ctx.Err() == nil, j.cleanUp()

@@ -21,3 +21,5 @@ func DetectMounts() Mounts { return Mounts{Obstacle: "this system has no mount n
 func (b *Box) do(func() error) error { return errNoLandlock }
 
 func (b *Box) start(*exec.Cmd, func(int) string) (int, error) { return 0, errNoLandlock }
+
+func startBare(*exec.Cmd) error { return errNoLandlock }

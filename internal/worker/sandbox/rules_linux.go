@@ -39,18 +39,21 @@ type ruleset struct {
 	err     error
 }
 
-// ruleset returns the box's rules. Paths are looked up afresh, since files come and go.
-func (b *Box) ruleset(support Support) (*ruleset, error) {
+// newRuleset returns rules that allow no file. network is the uses of TCP to forbid, where the kernel can.
+func newRuleset(support Support, network uint64) (*ruleset, error) {
 	if !support.Usable() {
 		return nil, errors.New("this system has no Landlock")
 	}
-	r := &ruleset{handled: everything, private: existing(b.policy.Private), writable: b.policy.Write}
+	r := &ruleset{handled: everything}
 	for since, right := range map[Support]rights{withTruncate: landlock.AccessFSTruncate, withIoctl: landlock.AccessFSIoctlDev, withSockets: connecting} {
 		if support < since {
 			r.handled &^= right
 		}
 	}
 	attr := landlock.RulesetAttr{HandledAccessFS: uint64(r.handled)}
+	if support >= withTCP {
+		attr.HandledAccessNet = network
+	}
 	if support >= withSignals {
 		attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
 	}
@@ -58,6 +61,16 @@ func (b *Box) ruleset(support Support) (*ruleset, error) {
 		return nil, r.err
 	}
 	r.file = os.NewFile(uintptr(r.fd), "ruleset")
+	return r, nil
+}
+
+// ruleset returns the box's rules. Paths are looked up afresh, since files come and go.
+func (b *Box) ruleset(support Support) (*ruleset, error) {
+	r, err := newRuleset(support, 0)
+	if err != nil {
+		return nil, err
+	}
+	r.private, r.writable = existing(b.policy.Private), b.policy.Write
 	r.allow(reading, slices.Concat(strings.Fields(systemPaths), b.policy.Shared, b.lent)...)
 	r.allow(reading|connecting, b.policy.Read...)
 	r.allow(connecting, strings.Fields(systemSockets)...)

@@ -84,6 +84,15 @@ func (b *Box) StartWatching(cmd *exec.Cmd, announce func(pid int) string) (relea
 	return release, nil
 }
 
+// StartBare starts a program that only computes. It can read its own file and the system's libraries,
+// and write nothing. From Linux 6.7 on, it cannot use TCP either. A nil Policy confines nothing.
+func (p *Policy) StartBare(cmd *exec.Cmd) error {
+	if p == nil {
+		return cmd.Start()
+	}
+	return startBare(cmd)
+}
+
 // Outside returns the path by which Do reaches a file that the box's programs know by path.
 func (b *Box) Outside(path string) string {
 	if b == nil || !filepath.IsAbs(path) || withinAny(path, slices.Concat(b.own, b.policy.Write)) {

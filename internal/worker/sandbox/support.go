@@ -7,6 +7,7 @@ type Support int
 const (
 	withRename   Support = 2
 	withTruncate Support = 3
+	withTCP      Support = 4
 	withIoctl    Support = 5
 	withSignals  Support = 6
 	withSockets  Support = 9

@@ -12,6 +12,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -47,6 +48,8 @@ type Request struct {
 	Limits archive.Limits
 	// Sandbox, if set, confines git, and says which credential files Env may name.
 	Sandbox *sandbox.Policy
+	// ProcessLimits bound git, and all that it starts.
+	ProcessLimits limit.Policy
 	// Temp is where git works. Default: the TMPDIR of Env.
 	Temp string
 

@@ -19,6 +19,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -32,9 +33,10 @@ type vcsClient struct {
 	env     environment
 	options []string
 	box     *sandbox.Box
+	group   *limit.Group
 }
 
-// withClient calls fetch with a client for the named program. It bounds the disk that the client uses, and cleans up.
+// withClient calls fetch with a client for the named program. It bounds what the client uses, and cleans up.
 func withClient(ctx context.Context, name string, req Request, env environment, fetch func(context.Context, *vcsClient) (Result, error)) (Result, error) {
 	program, ok := env.lookPath(name)
 	if !ok {
@@ -55,7 +57,17 @@ func withClient(ctx context.Context, name string, req Request, env environment, 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go limitDisk(ctx, cancel, dir, req.Limits.OrDefault())
+	c.group = req.ProcessLimits.NewGroup()
+	defer c.group.End(0)
+	watch := c.group.Watch(cancel)
+	defer watch.Stop()
+	watch.AddDirs(dir)
 	result, err := fetch(ctx, c)
+	if err != nil {
+		if exceeded := watch.Check(); exceeded != nil {
+			return Result{}, fmt.Errorf("%s was stopped, because %w", name, exceeded)
+		}
+	}
 	if err != nil && ctx.Err() != nil {
 		return Result{}, context.Cause(ctx)
 	}
@@ -161,7 +173,7 @@ func (c *vcsClient) run(ctx context.Context, args ...string) (string, error) {
 	var output strings.Builder
 	var stderr head
 	cmd.Stdout, cmd.Stderr = &output, &stderr
-	err := c.box.Start(cmd)
+	err := c.group.Start(cmd, c.box.Start)
 	if err == nil {
 		err = cmd.Wait()
 	}

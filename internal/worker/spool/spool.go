@@ -21,6 +21,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/sandbox"
 )
@@ -42,6 +43,8 @@ type Settings struct {
 	Listed []string `json:"listed,omitempty"`
 	// Sandbox is nil if runs are not confined.
 	Sandbox *sandbox.Policy `json:"sandbox,omitempty"`
+	// Limits bound each job.
+	Limits limit.Policy `json:"limits,omitzero"`
 }
 
 // Spool is one job's directory. It holds secrets.
