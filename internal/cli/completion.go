@@ -111,7 +111,7 @@ func completeKind(cmd *cobra.Command, typed string) (words []string) {
 		}
 		return words
 	}
-	for word, kind := range kindsByWord {
+	for word, kind := range kindsByWord() {
 		if strings.EqualFold(word, string(kind)) && kind != kindResource && (kind != kindRun || cmd.Name() != "delete") {
 			words = append(words, word+console.TextIf(cmd.Name() == "list", "s"))
 		}

@@ -30,21 +30,8 @@ func getCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			switch kind {
-			case protocol.KindWorkspace:
-				return s.showWorkspace(ctx, name, format)
-			case protocol.KindStack:
-				return showDocument(ctx, s, kind, name, format, describeStack)
-			case protocol.KindProfile:
-				return showDocument(ctx, s, kind, name, format, asOneRow(printProfiles))
-			case protocol.KindSecret:
-				return showDocument(ctx, s, kind, name, format, asOneRow(printSecrets))
-			case protocol.KindNotification:
-				return showDocument(ctx, s, kind, name, format, asOneRow(printNotifications))
-			case protocol.KindPolicySet:
-				return showDocument(ctx, s, kind, name, format, describePolicySet)
-			case protocol.KindRunTask:
-				return showDocument(ctx, s, kind, name, format, asOneRow(printRunTasks))
+			if kind != kindRun {
+				return views[kind].show(ctx, s, kind, name, format)
 			}
 			r, err := s.client.Run(ctx, name)
 			if err != nil {
@@ -64,15 +51,17 @@ func asOneRow[T any](table printer[[]T]) printer[T] {
 	return func(w io.Writer, value T, now time.Time) { table(w, []T{value}, now) }
 }
 
-func showDocument[T any](ctx context.Context, s *session, kind protocol.Kind, name string, format console.Format, describe printer[T]) error {
-	doc, err := protocol.Get[T](ctx, s.client, kind, name)
-	if err != nil {
-		return err
+func showWith[T any](describe printer[T]) showFunc {
+	return func(ctx context.Context, s *session, kind protocol.Kind, name string, format console.Format) error {
+		doc, err := protocol.Get[T](ctx, s.client, kind, name)
+		if err != nil {
+			return err
+		}
+		return console.Render(s.stdout, format, doc, func() { describe(s.stdout, doc, time.Now()) })
 	}
-	return console.Render(s.stdout, format, doc, func() { describe(s.stdout, doc, time.Now()) })
 }
 
-func (s *session) showWorkspace(ctx context.Context, name string, format console.Format) error {
+func showWorkspace(ctx context.Context, s *session, _ protocol.Kind, name string, format console.Format) error {
 	ws, err := s.workspace(ctx, name)
 	if err != nil {
 		return err
@@ -144,19 +133,8 @@ func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOpt
 			return fault.New(fault.Invalid, "%q is not a label; write -l KEY=VALUE, or -l KEY= for a tag with no value", label)
 		}
 	}
-	switch kind {
-	case protocol.KindStack:
-		return listDocuments(ctx, s, kind, opts, printStacks)
-	case protocol.KindProfile:
-		return listDocuments(ctx, s, kind, opts, printProfiles)
-	case protocol.KindSecret:
-		return listDocuments(ctx, s, kind, opts, printSecrets)
-	case protocol.KindNotification:
-		return listDocuments(ctx, s, kind, opts, printNotifications)
-	case protocol.KindPolicySet:
-		return listDocuments(ctx, s, kind, opts, printPolicySets)
-	case protocol.KindRunTask:
-		return listDocuments(ctx, s, kind, opts, printRunTasks)
+	if kind != kindResource {
+		return views[kind].list(ctx, s, kind, opts)
 	}
 	docs, err := protocol.List[protocol.Workspace](ctx, s.client, protocol.KindWorkspace, opts.labels)
 	if err != nil {
@@ -165,21 +143,21 @@ func (s *session) listKind(ctx context.Context, kind protocol.Kind, opts listOpt
 	if len(docs) == 0 && len(opts.labels) > 0 {
 		return listNoMatch(ctx, s, protocol.KindWorkspace, opts, docs)
 	}
-	if kind == kindResource {
-		docs = slices.DeleteFunc(docs, func(ws protocol.Workspace) bool { return ws.Spec.Class != convergeClass })
-	}
+	docs = slices.DeleteFunc(docs, func(ws protocol.Workspace) bool { return ws.Spec.Class != convergeClass })
 	return printList(s, opts.format, docs, printWorkspaces)
 }
 
-func listDocuments[T any](ctx context.Context, s *session, kind protocol.Kind, opts listOptions, table printer[[]T]) error {
-	docs, err := protocol.List[T](ctx, s.client, kind, opts.labels)
-	if err != nil {
-		return err
+func listWith[T any](table printer[[]T]) listFunc {
+	return func(ctx context.Context, s *session, kind protocol.Kind, opts listOptions) error {
+		docs, err := protocol.List[T](ctx, s.client, kind, opts.labels)
+		if err != nil {
+			return err
+		}
+		if len(docs) == 0 && len(opts.labels) > 0 {
+			return listNoMatch(ctx, s, kind, opts, docs)
+		}
+		return printList(s, opts.format, docs, table)
 	}
-	if len(docs) == 0 && len(opts.labels) > 0 {
-		return listNoMatch(ctx, s, kind, opts, docs)
-	}
-	return printList(s, opts.format, docs, table)
 }
 
 func (s *session) listRuns(ctx context.Context, name string, opts listOptions) error {

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"context"
 	"strings"
 
+	"furrow/internal/console"
+	"furrow/internal/core/document"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
@@ -17,30 +20,70 @@ const (
 
 const convergeClass = "stdterraform"
 
-var kindsByWord = map[string]protocol.Kind{
-	"workspace": protocol.KindWorkspace, "ws": protocol.KindWorkspace,
-	"stack":   protocol.KindStack,
-	"profile": protocol.KindProfile, "providerconfig": protocol.KindProfile, "pc": protocol.KindProfile,
-	"secret":       protocol.KindSecret,
-	"notification": protocol.KindNotification,
-	"policyset":    protocol.KindPolicySet,
-	"runtask":      protocol.KindRunTask,
-	"run":          kindRun,
-	"resource":     kindResource, "res": kindResource, convergeClass: kindResource,
+// views has a row for each kind of document.Types.
+var views = map[protocol.Kind]view{
+	document.Workspace:    {aliases: []string{"ws"}, show: showWorkspace, list: listWith(printWorkspaces)},
+	document.Stack:        {show: showWith(describeStack), list: listWith(printStacks)},
+	document.Profile:      tableView(printProfiles, "providerconfig", "pc"),
+	document.Secret:       tableView(printSecrets),
+	document.Notification: tableView(printNotifications),
+	document.PolicySet:    {show: showWith(describePolicySet), list: listWith(printPolicySets)},
+	document.RunTask:      tableView(printRunTasks),
 }
 
-const kindHelp = `KIND is workspace (ws), stack, profile, secret, notification, policyset, runtask or run,
+// view says how `get` and `list` print the documents of one kind.
+type view struct {
+	// aliases are the words that name the kind, besides its noun.
+	aliases []string
+	show    showFunc
+	list    listFunc
+}
+
+type (
+	showFunc func(ctx context.Context, s *session, kind protocol.Kind, name string, format console.Format) error
+	listFunc func(ctx context.Context, s *session, kind protocol.Kind, opts listOptions) error
+)
+
+// tableView is the view of a kind for which `get` prints one row of the list.
+func tableView[T any](table printer[[]T], aliases ...string) view {
+	return view{aliases: aliases, show: showWith(asOneRow(table)), list: listWith(table)}
+}
+
+// kindsByWord returns every word that KIND may be, in the singular.
+func kindsByWord() map[string]protocol.Kind {
+	words := map[string]protocol.Kind{
+		"run": kindRun, "resource": kindResource, "res": kindResource, convergeClass: kindResource,
+	}
+	for kind, view := range views {
+		words[kind.Noun()] = kind
+		for _, alias := range view.aliases {
+			words[alias] = kind
+		}
+	}
+	return words
+}
+
+// kindChoices lists the kinds for a message.
+func kindChoices() string {
+	var nouns []string
+	for _, t := range document.Types {
+		nouns = append(nouns, t.Kind.Noun())
+	}
+	return strings.Join(nouns, ", ") + " or run"
+}
+
+var kindHelp = "KIND is " + strings.Replace(kindChoices(), "workspace", "workspace (ws)", 1) + `,
 in any case, singular or plural. converge's "resource stdterraform/NAME" (res) is workspace
 NAME, and its providerconfig (pc) is a profile.`
 
 func parseKind(word string) (protocol.Kind, error) {
 	lower := strings.ToLower(word)
 	for _, form := range []string{lower, strings.TrimSuffix(lower, "s")} {
-		if kind, ok := kindsByWord[form]; ok {
+		if kind, ok := kindsByWord()[form]; ok {
 			return kind, nil
 		}
 	}
-	return "", fault.New(fault.Invalid, "%q is not a kind; use workspace, stack, profile, secret, notification, policyset, runtask or run", word)
+	return "", fault.New(fault.Invalid, "%q is not a kind; use %s", word, kindChoices())
 }
 
 // parseTarget reads the arguments KIND NAME, or KIND/NAME. It never returns kindResource.
@@ -67,5 +110,5 @@ func parseTarget(args []string) (protocol.Kind, string, error) {
 
 // documentRef names a document as `get` takes it.
 func documentRef(kind protocol.Kind, name string) string {
-	return strings.ToLower(string(kind)) + "/" + name
+	return kind.Noun() + "/" + name
 }

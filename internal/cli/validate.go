@@ -10,7 +10,6 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/workspace"
 	"furrow/internal/manifest"
 	"furrow/internal/protocol"
 )
@@ -72,7 +71,10 @@ and notification URLs masked. Exits 1 with the file, line and cause of each prob
 }
 
 func printDocuments(w io.Writer, format console.Format, docs protocol.Documents) error {
-	list := maskedDocuments(docs)
+	list := docs.All()
+	for i, doc := range list {
+		list[i].Spec = doc.Type.Redact(doc.Spec)
+	}
 	if format == console.AsJSON {
 		return console.WriteJSON(w, list)
 	}
@@ -83,38 +85,4 @@ func printDocuments(w io.Writer, format console.Format, docs protocol.Documents)
 		}
 	}
 	return nil
-}
-
-// maskedDocuments returns documents of every kind, fit to be shown.
-func maskedDocuments(docs protocol.Documents) []any {
-	list := []any{}
-	for _, doc := range docs.Secrets {
-		masked := map[string]string{}
-		for key := range doc.Spec.Data {
-			masked[key] = workspace.Masked
-		}
-		doc.Spec.Data = masked
-		list = append(list, doc)
-	}
-	for _, doc := range docs.Profiles {
-		list = append(list, doc)
-	}
-	for _, doc := range docs.Notifications {
-		doc.Spec = doc.Spec.Redacted()
-		list = append(list, doc)
-	}
-	for _, doc := range docs.PolicySets {
-		list = append(list, doc)
-	}
-	for _, doc := range docs.RunTasks {
-		doc.Spec = doc.Spec.Redacted()
-		list = append(list, doc)
-	}
-	for _, doc := range docs.Workspaces {
-		list = append(list, doc)
-	}
-	for _, doc := range docs.Stacks {
-		list = append(list, doc)
-	}
-	return list
 }

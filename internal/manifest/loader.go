@@ -53,7 +53,7 @@ func formatOf(doc *node.Node) format {
 	switch version, kind := doc.TextAt("apiVersion"), doc.TextAt("kind"); {
 	case version == "v1" && kind == string(protocol.KindSecret):
 		return clusterSecretFormat
-	case strings.HasPrefix(strings.ToLower(version), "furrow"), version == "" && slices.Contains(nativeKinds, kind):
+	case strings.HasPrefix(strings.ToLower(version), "furrow"), version == "" && slices.Contains(nativeKinds(), kind):
 		return nativeFormat
 	case firestartr.Recognizes(doc):
 		return firestartrFormat
@@ -118,7 +118,7 @@ func (l *loader) readDocument(f *file, doc, defaults *node.Node) {
 	case version != "":
 		d.Errorf(doc.Get("apiVersion"), "%.64q of kind %.64q is not supported; write %s, or move the file away", version, kind, protocol.APIVersion)
 	case kind != "":
-		d.Errorf(doc.Get("kind"), "%.64q is not supported; %s", kind, node.Suggest(kind, append([]string{firestartr.ClaimKind, converge.Kind}, nativeKinds...)))
+		d.Errorf(doc.Get("kind"), "%.64q is not supported; %s", kind, node.Suggest(kind, append([]string{firestartr.ClaimKind, converge.Kind}, nativeKinds()...)))
 	default:
 		d.Errorf(doc, "this is not a document that Furrow reads; add apiVersion: %s and a kind, or move the file away", protocol.APIVersion)
 	}

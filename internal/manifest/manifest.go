@@ -59,7 +59,7 @@ func Load(paths []string, opts Options) (*Bundle, error) {
 	}
 	docs, skipped := l.draft.Documents, l.skipped.Warnings()
 	// An empty result is refused, because with pruning it would delete everything.
-	if len(docs.Workspaces)+len(docs.Stacks)+len(docs.Profiles)+len(docs.Secrets)+len(docs.Notifications)+len(docs.PolicySets)+len(docs.RunTasks) == 0 {
+	if len(docs.All()) == 0 {
 		names := slices.Clone(paths)
 		if i := slices.Index(names, "-"); i >= 0 {
 			names[i] = stdinName

@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"furrow/internal/core/notify"
-	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
@@ -43,37 +41,16 @@ func decode[Spec any](d *draft.Draft, origin draft.Origin) (protocol.Metadata, S
 	return doc.Metadata.native(), doc.Spec
 }
 
-var nativeKinds = []string{
-	string(protocol.KindWorkspace), string(protocol.KindStack), string(protocol.KindProfile),
-	string(protocol.KindSecret), string(protocol.KindNotification), string(protocol.KindPolicySet), string(protocol.KindRunTask),
-}
-
 func readNative(d *draft.Draft, origin draft.Origin) {
-	switch kind := origin.Root.TextAt("kind"); protocol.Kind(kind) {
-	case protocol.KindWorkspace:
-		meta, spec := decode[workspace.Spec](d, origin)
-		d.AddWorkspace(meta, spec, origin)
-	case protocol.KindStack:
-		meta, spec := decode[workspace.Stack](d, origin)
-		d.AddStack(meta, spec, origin)
-	case protocol.KindProfile:
-		meta, spec := decode[workspace.Profile](d, origin)
-		d.AddProfile(meta, spec, origin)
-	case protocol.KindSecret:
-		readSecret(d, origin)
-	case protocol.KindNotification:
-		meta, spec := decode[notify.Spec](d, origin)
-		if strings.HasSuffix(spec.URL, workspace.Masked) {
-			d.Errorf(origin.Find("spec", "url"), masked)
-		}
-		d.AddNotification(meta, spec, origin)
-	case protocol.KindPolicySet:
-		readPolicySet(d, origin)
-	case protocol.KindRunTask:
-		readRunTask(d, origin)
-	case "":
-		d.Errorf(origin.Root, "kind is required; use one of %s", strings.Join(nativeKinds, ", "))
+	kind := origin.Root.TextAt("kind")
+	reader, known := readers[protocol.Kind(kind)]
+	switch {
+	case known:
+		reader.read(d, origin)
+	case kind == "":
+		d.Errorf(origin.Root, "kind is required; use one of %s", strings.Join(nativeKinds(), ", "))
 	default:
-		d.Errorf(origin.Find("kind"), "%.64q is not a kind of %s; %s", kind, protocol.APIVersion, node.Suggest(kind, nativeKinds))
+		advice := node.Suggest(kind, nativeKinds())
+		d.Errorf(origin.Find("kind"), "%.64q is not a kind of %s; %s", kind, protocol.APIVersion, advice)
 	}
 }

@@ -8,9 +8,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"furrow/internal/core/document"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
-	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
@@ -22,14 +22,9 @@ const definitions = "#/definitions/"
 func Schema() ([]byte, error) {
 	registry := huma.NewMapRegistry(definitions, definitionName)
 	registry.RegisterTypeAlias(reflect.TypeFor[node.Node](), reflect.TypeFor[json.RawMessage]())
-	kinds := []*huma.Schema{
-		kindSchema[workspace.Spec](registry, protocol.KindWorkspace),
-		kindSchema[workspace.Stack](registry, protocol.KindStack),
-		kindSchema[workspace.Profile](registry, protocol.KindProfile),
-		kindSchema[workspace.Secret](registry, protocol.KindSecret),
-		kindSchema[notify.Spec](registry, protocol.KindNotification),
-		kindSchema[policySetSpec](registry, protocol.KindPolicySet),
-		kindSchema[stage.RunTask](registry, protocol.KindRunTask),
+	var kinds []*huma.Schema
+	for _, t := range document.Types {
+		kinds = append(kinds, kindSchema(registry, t.Kind))
 	}
 	for name, schema := range registry.Map() {
 		refine(schema, registry.TypeFromRef(definitions+name))
@@ -50,8 +45,8 @@ func definitionName(t reflect.Type, _ string) string {
 	return path.Base(t.PkgPath()) + "." + t.Name()
 }
 
-func kindSchema[Spec any](registry huma.Registry, kind protocol.Kind) *huma.Schema {
-	s := huma.SchemaFromType(registry, reflect.TypeFor[envelope[Spec]]())
+func kindSchema(registry huma.Registry, kind protocol.Kind) *huma.Schema {
+	s := huma.SchemaFromType(registry, readers[kind].written)
 	s.Title, s.Required = string(kind), []string{"apiVersion", "kind", "metadata"}
 	s.Properties["apiVersion"].Enum, s.Properties["kind"].Enum = []any{protocol.APIVersion}, []any{kind}
 	return s

@@ -36,7 +36,7 @@ func TestCommittedSchemaIsCurrent(t *testing.T) {
 	if err != nil || !bytes.Equal(schema, committedSchema(t)) {
 		t.Errorf("run `make schemas`; %v", err)
 	}
-	for _, kind := range nativeKinds {
+	for _, kind := range nativeKinds() {
 		if !bytes.Contains(schema, []byte(`"title": "`+kind+`"`)) {
 			t.Errorf("the schema lacks the kind %s", kind)
 		}
@@ -132,7 +132,7 @@ func TestDocumentsInTheManualMatchTheSchemaAndLoad(t *testing.T) {
 			})
 		}
 	}
-	for _, kind := range nativeKinds {
+	for _, kind := range nativeKinds() {
 		if !kinds[kind] {
 			t.Errorf("the manual shows no %s", kind)
 		}

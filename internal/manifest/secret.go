@@ -73,5 +73,5 @@ func readSecret(d *draft.Draft, origin draft.Origin) {
 		// Its uid and generation are those of a cluster.
 		meta = protocol.Metadata{Name: meta.Name, Labels: meta.Labels}
 	}
-	d.AddSecret(meta, workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)
+	d.Add(protocol.KindSecret, meta, workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)
 }

@@ -12,21 +12,13 @@ import (
 	"github.com/hashicorp/hcl/v2/gohcl"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"furrow/internal/core/document"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
-	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
 	"furrow/internal/opa"
 )
-
-func readRunTask(d *draft.Draft, origin draft.Origin) {
-	meta, spec := decode[stage.RunTask](d, origin)
-	if strings.HasSuffix(spec.URL, workspace.Masked) {
-		d.Errorf(origin.Find("spec", "url"), masked)
-	}
-	d.AddRunTask(meta, spec, origin)
-}
 
 // policySetSpec is a PolicySet's spec as it is written. Files become modules.
 type policySetSpec struct {
@@ -58,7 +50,7 @@ func readPolicySet(d *draft.Draft, origin draft.Origin) {
 	if p.set.Validate() == nil {
 		p.compile()
 	}
-	d.AddPolicySet(meta, p.set, origin)
+	d.Add(document.PolicySet, meta, p.set, origin)
 }
 
 func (p *policyReader) fail(pos node.Pos, format string, args ...any) {

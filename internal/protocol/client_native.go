@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
@@ -17,12 +16,6 @@ const NativeBase = "/api/v1"
 
 // DefaultOrganization is made by a server's first start.
 const DefaultOrganization = "default"
-
-// Noun returns the kind as a word in a sentence.
-func (k Kind) Noun() string { return strings.ToLower(string(k)) }
-
-// Collection returns the path segment under which documents of the kind are served.
-func (k Kind) Collection() string { return k.Noun() + "s" }
 
 func (c *Client) at(method string, query url.Values, segments ...string) request {
 	path := NativeBase + "/organizations/" + url.PathEscape(cmp.Or(c.Organization, DefaultOrganization))

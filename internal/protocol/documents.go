@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"furrow/internal/core/document"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
@@ -17,15 +18,17 @@ import (
 const APIVersion = "furrow/v1"
 
 // Kind is the kind of a document.
-type Kind string
+type Kind = document.Kind
 
 // The kinds.
 const (
-	KindWorkspace    Kind = "Workspace"
-	KindStack        Kind = "Stack"
-	KindProfile      Kind = "Profile"
-	KindSecret       Kind = "Secret"
-	KindNotification Kind = "Notification"
+	KindWorkspace    = document.Workspace
+	KindStack        = document.Stack
+	KindProfile      = document.Profile
+	KindSecret       = document.Secret
+	KindNotification = document.Notification
+	KindPolicySet    = document.PolicySet
+	KindRunTask      = document.RunTask
 )
 
 // Header begins every document.
@@ -80,7 +83,7 @@ type Notification struct {
 	Status *NotificationStatus `json:"status,omitempty"`
 }
 
-// Documents are documents that are applied together.
+// Documents are documents that are applied together. It has a list for each kind of document.Types.
 type Documents struct {
 	Secrets       []Secret       `json:"secrets,omitempty"`
 	Profiles      []Profile      `json:"profiles,omitempty"`
@@ -106,43 +109,27 @@ func (d Documents) Validate() (problems fault.Problems) {
 		}
 		seen[key{kind, name}] = true
 	}
-	check := func(h Header, kind Kind, spec fault.Problems) {
+	for _, doc := range d.All() {
+		kind, name := doc.Type.Kind, doc.Metadata.Name
+		ofSpec := doc.Spec.Validate()
+		switch spec := doc.Spec.(type) {
+		case workspace.Spec:
+			upstreams[name] = spec.Upstreams()
+		case workspace.Stack:
+			for _, child := range spec.Workspaces {
+				declare(&ofSpec, KindWorkspace, child.Name, "workspaces")
+				upstreams[child.Name] = child.Spec.Upstreams()
+			}
+		}
 		var own fault.Problems
-		if h.APIVersion != APIVersion || h.Kind != kind {
+		if doc.APIVersion != APIVersion || doc.Kind != kind {
 			own.Add("expected apiVersion "+APIVersion+" and kind "+string(kind), "apiVersion")
 		}
-		own.Check(ident.CheckName(h.Metadata.Name), "metadata", "name")
-		own.Check(workspace.CheckLabels(h.Metadata.Labels), "metadata", "labels")
-		declare(&own, kind, h.Metadata.Name, "metadata", "name")
-		own.Nest(spec, "spec")
-		problems.In(string(kind), h.Metadata.Name, own)
-	}
-	for _, doc := range d.Secrets {
-		check(doc.Header, KindSecret, doc.Spec.Validate())
-	}
-	for _, doc := range d.Profiles {
-		check(doc.Header, KindProfile, doc.Spec.Validate())
-	}
-	for _, doc := range d.Notifications {
-		check(doc.Header, KindNotification, doc.Spec.Validate())
-	}
-	for _, doc := range d.PolicySets {
-		check(doc.Header, KindPolicySet, doc.Spec.Validate())
-	}
-	for _, doc := range d.RunTasks {
-		check(doc.Header, KindRunTask, doc.Spec.Validate())
-	}
-	for _, doc := range d.Workspaces {
-		check(doc.Header, KindWorkspace, doc.Spec.Validate())
-		upstreams[doc.Metadata.Name] = doc.Spec.Upstreams()
-	}
-	for _, doc := range d.Stacks {
-		spec := doc.Spec.Validate()
-		for _, child := range doc.Spec.Workspaces {
-			declare(&spec, KindWorkspace, child.Name, "workspaces")
-			upstreams[child.Name] = child.Spec.Upstreams()
-		}
-		check(doc.Header, KindStack, spec)
+		own.Check(ident.CheckName(name), "metadata", "name")
+		own.Check(workspace.CheckLabels(doc.Metadata.Labels), "metadata", "labels")
+		declare(&own, kind, name, "metadata", "name")
+		own.Nest(ofSpec, "spec")
+		problems.In(string(kind), name, own)
 	}
 	if cycle := workspace.FindCycle(upstreams); cycle != nil {
 		problems = append(problems, fault.Problem{Kind: string(KindWorkspace), Name: cycle[0], Path: []string{"spec"}, Message: cycle.String()})

@@ -8,12 +8,6 @@ import (
 	"furrow/internal/core/stage"
 )
 
-// The kinds of document that check runs.
-const (
-	KindPolicySet Kind = "PolicySet"
-	KindRunTask   Kind = "RunTask"
-)
-
 // PolicySet is a PolicySet document.
 type PolicySet struct {
 	Header

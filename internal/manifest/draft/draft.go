@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"furrow/internal/core/backend"
+	"furrow/internal/core/document"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/notify"
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
@@ -68,16 +68,17 @@ func (d *Draft) declare(kind protocol.Kind, name string, origin Origin) bool {
 	return true
 }
 
-func header(kind protocol.Kind, meta protocol.Metadata) protocol.Header {
-	return protocol.Header{APIVersion: protocol.APIVersion, Kind: kind, Metadata: meta}
+// Add adds a document whose spec needs no more checks than its own Validate.
+func (d *Draft) Add(kind protocol.Kind, meta protocol.Metadata, spec document.Spec, origin Origin) {
+	if d.declare(kind, meta.Name, origin) {
+		d.Documents.Add(kind, meta, spec)
+	}
 }
 
 // AddWorkspace adds a Workspace, with its defaults written out.
 func (d *Draft) AddWorkspace(meta protocol.Metadata, spec workspace.Spec, origin Origin) {
 	d.checkSpec(spec, origin)
-	if d.declare(protocol.KindWorkspace, meta.Name, origin) {
-		d.Documents.Workspaces = append(d.Documents.Workspaces, protocol.Workspace{Header: header(protocol.KindWorkspace, meta), Spec: spec.WithDefaults()})
-	}
+	d.Add(protocol.KindWorkspace, meta, spec.WithDefaults(), origin)
 }
 
 // AddStack adds a Stack, with the defaults of its workspaces written out.
@@ -91,7 +92,7 @@ func (d *Draft) AddStack(meta protocol.Metadata, spec workspace.Stack, origin Or
 		spec.Workspaces[i].Spec = child.Spec.WithDefaults()
 	}
 	if d.declare(protocol.KindStack, meta.Name, origin) && complete {
-		d.Documents.Stacks = append(d.Documents.Stacks, protocol.Stack{Header: header(protocol.KindStack, meta), Spec: spec})
+		d.Documents.Add(protocol.KindStack, meta, spec)
 	}
 }
 
@@ -101,23 +102,7 @@ func (d *Draft) AddProfile(meta protocol.Metadata, spec workspace.Profile, origi
 	for _, warning := range (workspace.Spec{Sync: spec.Sync}).Warnings() {
 		d.Warnf(origin.Find("spec", "sync"), "%s", warning)
 	}
-	if d.declare(protocol.KindProfile, meta.Name, origin) {
-		d.Documents.Profiles = append(d.Documents.Profiles, protocol.Profile{Header: header(protocol.KindProfile, meta), Spec: spec})
-	}
-}
-
-// AddSecret adds a Secret.
-func (d *Draft) AddSecret(meta protocol.Metadata, spec workspace.Secret, origin Origin) {
-	if d.declare(protocol.KindSecret, meta.Name, origin) {
-		d.Documents.Secrets = append(d.Documents.Secrets, protocol.Secret{Header: header(protocol.KindSecret, meta), Spec: spec})
-	}
-}
-
-// AddNotification adds a Notification.
-func (d *Draft) AddNotification(meta protocol.Metadata, spec notify.Spec, origin Origin) {
-	if d.declare(protocol.KindNotification, meta.Name, origin) {
-		d.Documents.Notifications = append(d.Documents.Notifications, protocol.Notification{Header: header(protocol.KindNotification, meta), Spec: spec})
-	}
+	d.Add(protocol.KindProfile, meta, spec, origin)
 }
 
 func (d *Draft) checkSpec(spec workspace.Spec, origin Origin) {
