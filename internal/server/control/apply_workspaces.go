@@ -38,10 +38,12 @@ func (b *batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 		return err
 	}
 	ws := newWorkspace(b.orgID, want.Name, b.now)
+	var before *workspace.Workspace
 	if id != "" {
 		if ws, err = b.lock(id); err != nil {
 			return err
 		}
+		before = new(*ws)
 	}
 	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
 		return err
@@ -83,6 +85,9 @@ func (b *batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 	ws.DeclareLabels(want.Labels)
 	if err := ws.CheckExecution(); err != nil {
 		b.refuse(protocol.KindWorkspace, ws.Name, err.Error(), "spec")
+	}
+	if err := checkEscape(b.tx, b.caller, before, ws); err != nil {
+		return err
 	}
 	if ws.Archive, err = b.storeCode(ws); err != nil {
 		return err
@@ -140,9 +145,19 @@ func (b *batch) storeCode(ws *workspace.Workspace) (string, error) {
 		return "", nil
 	}
 	digest := cmp.Or(spec.Upload, &workspace.Upload{}).Digest
+	allowed, err := mayNameArchive(b.tx, b.caller, ws, digest)
+	if err != nil {
+		return "", err
+	}
+	if !allowed && digest != "" {
+		// Another's archive is treated as a missing one, even by a dry run, which goes on without it.
+		digest = "withheld-" + digest
+	}
 	have, err := b.tx.UseArchive(archiveBlob(b.orgID, digest))
 	if !have && (!b.req.DryRun || digest == "") {
-		b.refuse(protocol.KindWorkspace, ws.Name, "the server has no copy of this directory; use `furrow apply`, or upload an archive and name it in spec.upload", "spec", "source")
+		const message = "the server has no copy of this directory that you may use; " +
+			"run `furrow apply` where the directory is, or upload an archive and name it in spec.upload"
+		b.refuse(protocol.KindWorkspace, ws.Name, message, "spec", "source")
 	}
 	return digest, err
 }
