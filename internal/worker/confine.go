@@ -15,7 +15,8 @@ func (w *worker) confine(mirrors []string) (err error) {
 		return nil
 	}
 	s, options := &w.settings, *w.Sandbox
-	options.Private = append(slices.Clone(options.Private), s.DataDir, s.WorkRoot, runner.TempRoot(s.WorkRoot))
+	options.Runs = []string{s.WorkRoot, runner.TempRoot(s.WorkRoot)}
+	options.Private = slices.Concat(options.Private, []string{s.DataDir}, options.Runs)
 	shared := append(mirrors, filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
 	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool {
 		return !strings.HasPrefix(entry, "GIT_CONFIG") && !strings.HasPrefix(entry, "GIT_SSL")

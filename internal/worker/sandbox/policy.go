@@ -38,6 +38,8 @@ type Options struct {
 	Write, Read []string
 	// Private are the files and directories that hold secrets of Furrow's own.
 	Private []string
+	// Runs are those of the private directories that hold nothing but runs' files.
+	Runs []string
 }
 
 // NewPolicy makes a worker's policy. inherited is the environment that its programs get, and getenv reads
@@ -66,6 +68,13 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 		}
 	}
 	p.Write, p.Aliases = existing(write), write
+	named := credentials(inherited, p.Home)
+	// Other processes' directories are looked for only where a variable would open them.
+	known, runs := existing(p.Private), existing(o.Runs)
+	refused := func(path string) bool { return !mayOpen(path, p.Home, known, runs) }
+	found := neighbours(slices.DeleteFunc(slices.Clone(named), refused), strings.TrimSpace(getenv("FURROW_TOKEN")))
+	known = append(known, existing(found)...)
+	named = slices.DeleteFunc(named, refused)
 	// What a link leads to now stays private, even if a run can replace the link.
 	private := existing(p.Private)
 	p.Private = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Private, private))))
@@ -74,7 +83,8 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 			return nil, fault.New(fault.Invalid, "%s holds Furrow's own secrets, so runs cannot be let into it; name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ", path)
 		}
 	}
-	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, versionedPaths(), credentials(inherited, getenv("HOME"))))))
+	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, versionedPaths(), named))))
+	p.Private = append(p.Private, found...)
 	return p, nil
 }
 
