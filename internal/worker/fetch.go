@@ -10,8 +10,10 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/source"
 )
@@ -28,9 +30,19 @@ func (j *job) fetch() {
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
 	} else if err != nil {
-		result = run.Result{Outcome: run.Failed, Message: err.Error(), Terminal: fault.CodeOf(err) != ""}
+		result = run.Result{Outcome: run.Failed, Message: j.fetchMasker().Text(err.Error()), Terminal: fault.CodeOf(err) != ""}
 	}
 	j.report(result)
+}
+
+// fetchMasker hides the credentials that a remote, a proxy or a helper program may quote in an error.
+func (j *job) fetchMasker() *mask.Masker {
+	// The source's own variables must not choose files for this process to read, since it is not confined.
+	secrets := ownsecrets.Find(j.worker.fetchEnviron())
+	for name, value := range j.Fetch.Env {
+		secrets = append(secrets, ownsecrets.InValue(name, value)...)
+	}
+	return mask.New(append(secrets, j.Fetch.Git["password"], j.Fetch.Git["sshKey"]))
 }
 
 func (j *job) fetchRevision() (source.Result, error) {

@@ -57,6 +57,8 @@ type Result struct {
 	Untouched bool `json:"untouched,omitempty"`
 	// Suspects are the addresses whose change began, and is not known to be in saved state.
 	Suspects []string `json:"suspects,omitempty"`
+	// SecretsInState are the worker's own secrets that the state holds, for the server to mask.
+	SecretsInState []string `json:"secretsInState,omitempty"`
 	// Miss is why a plan that was asked for a trace left none, or why a replay cannot vouch for its
 	// trace. A replay that succeeds with no Miss got every answer that the trace holds.
 	Miss *Miss `json:"miss,omitempty"`

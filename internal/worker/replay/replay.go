@@ -16,6 +16,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/limit"
+	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/source"
@@ -77,7 +78,8 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 	if ctx.Err() != nil {
 		return failed(context.Cause(ctx))
 	}
-	miss.Detail = fmt.Sprintf("%.*s", maxDetail, mask.New(job.Inputs.Secrets).Text(miss.Detail))
+	secrets := append(ownsecrets.Find(r.settings.Environ), job.Inputs.Secrets...)
+	miss.Detail = fmt.Sprintf("%.*s", maxDetail, mask.New(secrets).Text(miss.Detail))
 	return miss
 }
 

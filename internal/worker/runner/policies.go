@@ -39,7 +39,7 @@ func (j *job) evaluatePolicies(shown []byte) error {
 	start := func(cmd *exec.Cmd) error { return j.group.Start(cmd, j.spool.Settings.Sandbox.StartBare) }
 	for _, set := range j.Policies.Sets {
 		req := opa.Request{
-			Modules: set.Modules, Data: set.Data, Input: input, Secrets: slices.Concat(j.Inputs.Secrets, marked), Timeout: set.Timeout, Memory: opa.MaxMemory,
+			Modules: set.Modules, Data: set.Data, Input: input, Secrets: slices.Concat(j.secrets(), marked), Timeout: set.Timeout, Memory: opa.MaxMemory,
 		}
 		j.limitPolicies(&req)
 		for _, p := range set.Policies {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"furrow/internal/tfmodule"
 	"furrow/internal/worker/gateway"
 	"furrow/internal/worker/limit"
+	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
 )
@@ -28,6 +28,8 @@ type job struct {
 	spool *spool.Spool
 	mask  *mask.Masker
 	log   *jobLog
+	// own knows the worker's own secrets. mask has those that there were when the job began.
+	own *ownsecrets.Watcher
 
 	// ctx ends, with one of the causes below or a *limit.Exceeded, when the engine is to be interrupted.
 	ctx       context.Context
@@ -79,7 +81,9 @@ func open(s *spool.Spool) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{RunJob: s.Job.Run, spool: s, mask: mask.New(append(slices.Clip(s.Job.Run.Inputs.Secrets), s.Job.Run.Token)), log: log, scratch: &jobScratch{}}
+	j := &job{RunJob: s.Job.Run, spool: s, log: log, scratch: &jobScratch{}}
+	j.own = ownsecrets.Watch(Inherited(s.Settings.Environ))
+	j.mask = mask.New(j.secrets())
 	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
 	j.engine = j.progress.Engine
 	return j, nil
@@ -167,6 +171,7 @@ func (l *loss) Error() string { return l.message }
 func (j *job) conclude(err error) run.Result {
 	defer j.log.finish()
 	r := j.result
+	r.SecretsInState = j.ownSecretsInState()
 	exceeded := j.watch.Check()
 	if left := j.endProcesses(); left > 0 && err == nil {
 		j.say("\nThe %s left programs running. They have been ended with it.", j.spool.Job.Kind)
@@ -198,7 +203,7 @@ func (j *job) conclude(err error) run.Result {
 	default:
 		r.Terminal = fault.CodeOf(err) != ""
 	}
-	r.Message = j.mask.Text(r.Message)
+	r.Message = j.own.Renewed().Text(j.mask.Text(r.Message))
 	for i, address := range r.Suspects {
 		r.Suspects[i] = j.mask.Text(address)
 	}
@@ -209,7 +214,7 @@ func (j *job) conclude(err error) run.Result {
 }
 
 // logLine adds one line, which has been masked, to the job's log.
-func (j *job) logLine(masked []byte) { j.log.add(masked) }
+func (j *job) logLine(masked []byte) { j.log.add(j.own.Renewed().Line(masked)) }
 
 // say adds our own words to the job's log.
 func (j *job) say(format string, args ...any) {

@@ -1,4 +1,4 @@
-package identity
+package ownsecrets
 
 import (
 	"slices"
@@ -26,7 +26,7 @@ type Watcher struct {
 
 // Watch begins to follow the secrets of an environment.
 func Watch(environ []string) *Watcher {
-	secrets := Secrets(environ)
+	secrets := Find(environ)
 	return &Watcher{environ: environ, read: time.Now(), secrets: secrets, first: len(secrets)}
 }
 
@@ -51,7 +51,7 @@ func (w *Watcher) Renewed() *mask.Masker {
 		return w.renewed
 	}
 	known := len(w.secrets)
-	for _, secret := range Secrets(w.environ) {
+	for _, secret := range Find(w.environ) {
 		if !slices.Contains(w.secrets, secret) {
 			w.secrets = append(w.secrets, secret)
 		}

@@ -1,4 +1,4 @@
-package identity
+package ownsecrets
 
 import (
 	"encoding/base64"
@@ -62,7 +62,7 @@ func TestSecretsAreToldFromOrdinaryValues(t *testing.T) {
 		write(t, filepath.Join(home, name), content)
 		all += "\n" + content
 	}
-	masker := mask.New(Secrets(environ))
+	masker := mask.New(Find(environ))
 	for _, word := range regexp.MustCompile(`/?hide-[\w-]+|show-\d+`).FindAllString(all, -1) {
 		if masker.In(word) != strings.Contains(word, "hide") {
 			t.Errorf("%s becomes %s", word, masker.Text(word))
@@ -94,7 +94,7 @@ func TestATokenThatIsRenewedDuringAJobIsMasked(t *testing.T) {
 func FuzzSetting(f *testing.F) {
 	f.Add("A_TOKEN", `{"auth": "dTpw", "key": "\ud800"} x://a:%zz@b password c`)
 	f.Fuzz(func(t *testing.T, name, value string) {
-		for _, secret := range SecretsOf(name, value) {
+		for _, secret := range InValue(name, value) {
 			if len(secret) < mask.MinLength {
 				t.Errorf("%q is too short to mask", secret)
 			}

@@ -1,4 +1,4 @@
-package identity
+package ownsecrets
 
 import (
 	"encoding/base64"
@@ -47,8 +47,8 @@ func isOrdinary(value string) bool {
 	return err == nil
 }
 
-// SecretsOf returns the secrets in the value of one variable. It reads no file.
-func SecretsOf(name, value string) []string {
+// InValue returns the secrets in the value of one variable. It reads no file.
+func InValue(name, value string) []string {
 	value = strings.TrimSpace(value)
 	secrets := inText(value)
 	if strings.HasSuffix(strings.ToLower(name), "_proxy") && !strings.Contains(value, "://") {

@@ -1,6 +1,6 @@
-// Package identity finds the secrets in what a worker lends to its runs, so that they can be masked:
+// Package ownsecrets finds the secrets in what a worker lends to its runs, so that they can be masked:
 // its environment, and the credential files that the environment or the home directory has.
-package identity
+package ownsecrets
 
 import (
 	"bytes"
@@ -32,8 +32,8 @@ const largestFile = 1 << 20
 // namesPublicFiles matches the variables that name programs or certificate authorities, which are large.
 var namesPublicFiles = regexp.MustCompile(`^(PATH|GIT_SSH|SSL_CERT_.*)$|CA_?(BUNDLE|CERT|INFO|PATH)`)
 
-// Secrets returns the secrets in an environment and in its credential files, as they are now.
-func Secrets(environ []string) []string {
+// Find returns the secrets in an environment and in its credential files, as they are now.
+func Find(environ []string) []string {
 	env := map[string]string{}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
@@ -41,7 +41,7 @@ func Secrets(environ []string) []string {
 	}
 	var secrets []string
 	for name, value := range env {
-		secrets = append(secrets, SecretsOf(name, value)...)
+		secrets = append(secrets, InValue(name, value)...)
 		if namesPublicFiles.MatchString(name) {
 			continue
 		}
