@@ -20,6 +20,10 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: furrow, app.kubernetes.io/component: worker}
+      annotations:
+        # The cluster autoscaler gives a pod only ten minutes to end, whatever its grace period, which would kill
+        # a long apply. With this it removes a node only after the worker has been scaled away.
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
     spec:
       serviceAccountName: furrow-worker
       enableServiceLinks: false

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -27,6 +28,8 @@ type Sender struct {
 	timeout      time.Duration
 	proxy        func(*http.Request) (*url.URL, error)
 	lookup       func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	// roots, unless it is nil, replaces the system's certificate authorities behind a proxy.
+	roots *x509.CertPool
 }
 
 // New returns a Sender that uses the environment's proxy. Unless allowPrivate, it reaches only public

@@ -175,7 +175,8 @@ func TestDialledAddressIsChecked(t *testing.T) {
 }
 
 func TestProxyGetsOnlyCheckedAddresses(t *testing.T) {
-	base, got := receiver(t, status(http.StatusForbidden))
+	// A proxy that cannot reach an address is not asked for the name.
+	base, got := receiver(t, status(http.StatusBadGateway))
 	proxy, _ := url.Parse(base)
 	for _, c := range []struct {
 		allowPrivate            bool

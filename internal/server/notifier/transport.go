@@ -1,12 +1,14 @@
 package notifier
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"syscall"
 )
@@ -33,16 +35,40 @@ func (s *Sender) roundTrip(req *http.Request) (*http.Response, error) {
 			return checkAddress(host, dialled.Addr())
 		}
 	default:
-		if err := s.pin(req); err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig = &tls.Config{ServerName: host}
+		transport.TLSClientConfig = &tls.Config{ServerName: host, RootCAs: s.roots}
 		if proxy.Scheme == "https" {
 			// The transport would check the proxy's certificate against the target's name too.
 			transport.DialTLSContext = (&tls.Dialer{}).DialContext
 		}
+		return s.throughProxy(transport, req)
 	}
 	return transport.RoundTrip(req)
+}
+
+var errTunnelForbidden = errors.New("the proxy answered 403 Forbidden; have it allow this host")
+
+// throughProxy asks the proxy for a checked address. If the proxy's rules forbid that, as those that allow only
+// certain names do, it asks for the name. The proxy may find another address for that, so only HTTPS gets this
+// second try: no request is sent until the other end has shown a certificate for a name that was found to be public.
+func (s *Sender) throughProxy(transport *http.Transport, req *http.Request) (*http.Response, error) {
+	transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, answer *http.Response) error {
+		if answer.StatusCode == http.StatusForbidden {
+			return errTunnelForbidden
+		}
+		return nil
+	}
+	byName := req.Clone(req.Context())
+	if err := s.pin(req); err != nil {
+		return nil, err
+	}
+	resp, err := transport.RoundTrip(req)
+	if !errors.Is(err, errTunnelForbidden) {
+		return resp, err
+	}
+	if byName.Body, err = byName.GetBody(); err != nil {
+		return nil, fmt.Errorf("read the body again: %w", err)
+	}
+	return transport.RoundTrip(byName)
 }
 
 // pin puts a checked address in place of the request's host name. A proxy is the operator's own and
