@@ -15,6 +15,10 @@ type Identity struct {
 	// EmailVerified is whether the provider vouches that the address is theirs.
 	EmailVerified bool
 	Groups        []string
+	// InfoError is why the provider's user info could not be read, if it was needed.
+	// GroupsUnknown then says that the groups were among what it had to tell.
+	InfoError     error
+	GroupsUnknown bool
 }
 
 // The limits of what a provider may say. The first is OpenID Connect's own, for a subject.

@@ -52,14 +52,17 @@ func (l *List) Add(v Variable, replace bool) (Variable, error) {
 	return l.put(v)
 }
 
-// Edit changes a variable, and returns it as stored.
-func (l *List) Edit(id string, edit func(*Variable)) (Variable, error) {
+// Edit changes a variable, and returns it as stored. If edit returns an error, nothing changes.
+func (l *List) Edit(id string, edit func(*Variable) error) (Variable, error) {
 	old, err := l.Find(id)
 	if err != nil {
 		return old, err
 	}
 	v := old
-	if edit(&v); old.Sensitive && !v.Sensitive {
+	if err := edit(&v); err != nil {
+		return Variable{}, err
+	}
+	if old.Sensitive && !v.Sensitive {
 		return Variable{}, fault.New(fault.Invalid, "%s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
 	}
 	return l.put(v)

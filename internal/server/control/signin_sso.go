@@ -19,6 +19,9 @@ func (s *Service) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity
 	allowed := len(allowedGroups) == 0 || id.InAny(allowedGroups)
 	target := "(" + id.UserName() + " at the provider)"
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
+		if id.GroupsUnknown && !allowed {
+			return errGroupsUnknown
+		}
 		user, err := tx.UserByOIDC(access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject})
 		switch {
 		case errors.Is(err, store.ErrNotFound) && !allowed:
@@ -37,6 +40,12 @@ func (s *Service) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity
 				return err
 			}
 			return s.syncGroups(tx, user, nil)
+		}
+		if err := checkGroupsKnown(tx, user, id); err != nil {
+			return err
+		}
+		if err := s.takeVerifiedEmail(tx, user, id); err != nil {
+			return err
 		}
 		if err := s.syncGroups(tx, user, id.Groups); err != nil {
 			return err
@@ -64,17 +73,46 @@ func (s *Service) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, err
 		}
 		user.Name = id.UserName() + "-" + strconv.Itoa(n)
 	}
-	// Owners add members by email address, so one that anybody could have typed is not kept.
-	if id.EmailVerified && access.CheckEmail(id.Email) == nil {
-		user.Email = id.Email
-	}
 	if err := tx.SaveUser(user); err != nil {
 		return user, err
 	}
-	if err := s.audit(tx, asItself(user), access.Scope{}, "user.create", user.Name, fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer)); err != nil {
-		return user, err
+	detail := fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer)
+	if !id.EmailVerified && access.CheckEmail(id.Email) == nil {
+		detail += ", which has not verified " + id.Email + ", so no invitation to that address applies"
 	}
-	return user, s.acceptInvitations(tx, user)
+	return user, s.audit(tx, asItself(user), access.Scope{}, "user.create", user.Name, detail)
+}
+
+var errGroupsUnknown = fault.New(fault.Unauthenticated,
+	"the identity provider did not say which groups you are in; try again, or see the server's log")
+
+// checkGroupsKnown refuses a sign-in that could neither confirm the teams that groups gave, nor fairly take them away.
+func checkGroupsKnown(tx *store.Tx, user access.User, id signin.Identity) error {
+	if !id.GroupsUnknown {
+		return nil
+	}
+	joined, err := tx.TeamsJoinedByOIDC(user.ID)
+	if err == nil && len(joined) > 0 {
+		return errGroupsUnknown
+	}
+	return err
+}
+
+// takeVerifiedEmail is done at every sign-in, since a provider may begin to vouch for an address only later.
+// Owners add members by email address, so one that anybody could have typed is not kept.
+func (s *Service) takeVerifiedEmail(tx *store.Tx, user access.User, id signin.Identity) error {
+	usable := id.EmailVerified && access.CheckEmail(id.Email) == nil
+	if !usable {
+		return nil
+	}
+	hadNone := user.Email == ""
+	user.Email = id.Email
+	if hadNone {
+		if err := tx.SaveUser(user); err != nil {
+			return fmt.Errorf("save the email address: %w", err)
+		}
+	}
+	return s.acceptInvitations(tx, user)
 }
 
 // RefuseSSO audits a single sign-on that failed before anyone was known, and returns its cause.

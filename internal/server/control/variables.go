@@ -50,7 +50,7 @@ func (s *Service) AddVariable(ctx context.Context, c access.Caller, ref Ref, v v
 }
 
 // EditVariable changes a variable with edit.
-func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref Ref, id string, edit func(*variable.Variable)) (variable.Variable, error) {
+func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref Ref, id string, edit func(*variable.Variable) error) (variable.Variable, error) {
 	return s.saveVariable(ctx, c, ref, func(l *variable.List) (variable.Variable, error) { return l.Edit(id, edit) })
 }
 

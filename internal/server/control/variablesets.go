@@ -184,7 +184,7 @@ func (s *Service) AddSetVariable(ctx context.Context, c access.Caller, ref SetRe
 }
 
 // EditSetVariable changes a variable of a set with edit.
-func (s *Service) EditSetVariable(ctx context.Context, c access.Caller, ref SetRef, id string, edit func(*variable.Variable)) (variable.Variable, error) {
+func (s *Service) EditSetVariable(ctx context.Context, c access.Caller, ref SetRef, id string, edit func(*variable.Variable) error) (variable.Variable, error) {
 	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable", func(l *variable.List) (variable.Variable, error) { return l.Edit(id, edit) })
 }
 

@@ -138,7 +138,10 @@ func TestSetsRefuseWhatWouldBeAmbiguousOrReachTooFar(t *testing.T) {
 		first := w.makeSet("first", protocol.VariableSetChange{Global: new(true)})
 		secret, err := w.AddSetVariable(ctx, admin, first, variable.Variable{Key: "K", Value: "hunter2", Category: variable.Env, Sensitive: true}, false)
 		must(t, err)
-		_, err = w.EditSetVariable(ctx, admin, first, secret.ID, func(v *variable.Variable) { v.Sensitive = false })
+		_, err = w.EditSetVariable(ctx, admin, first, secret.ID, func(v *variable.Variable) error {
+			v.Sensitive = false
+			return nil
+		})
 		refused(t, "making a value readable", err, fault.Invalid)
 
 		ws, err := w.Workspace(ctx, admin, ref("app"))

@@ -109,10 +109,18 @@ func (a api) updateVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), req.attributes.applyTo)
+	v, err := a.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), always(req.attributes.applyTo))
 	return writeVariable(w, r, v, err)
 }
 
 func (a api) deleteVariable(w http.ResponseWriter, r *http.Request) error {
 	return answerEmpty(w, a.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
+}
+
+// always is for an edit that cannot be refused.
+func always(edit func(*variable.Variable)) func(*variable.Variable) error {
+	return func(v *variable.Variable) error {
+		edit(v)
+		return nil
+	}
 }

@@ -218,7 +218,7 @@ func (a api) updateSetVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.EditSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id"), req.attributes.applyTo)
+	v, err := a.EditSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id"), always(req.attributes.applyTo))
 	return writeVariable(w, r, v, err)
 }
 

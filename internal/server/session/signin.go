@@ -2,6 +2,7 @@ package session
 
 import (
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -77,7 +78,13 @@ func (g *Guard) BeginSSO(w http.ResponseWriter, r *http.Request, next string) (s
 	if !g.HasSSO() {
 		return "", errNoSSO
 	}
-	secret := ident.NewSecret("sso")
+	return g.depart(w, r, ident.NewSecret("sso"), next)
+}
+
+// secondTry ends the secret of an attempt that asks for no groups.
+const secondTry = "-again"
+
+func (g *Guard) depart(w http.ResponseWriter, r *http.Request, secret, next string) (string, error) {
 	address, err := g.provider.Begin(r.Context(), g.attempt(r, secret))
 	if err != nil {
 		return "", g.explainSSO(err)
@@ -86,29 +93,40 @@ func (g *Guard) BeginSSO(w http.ResponseWriter, r *http.Request, next string) (s
 	return address, nil
 }
 
-// FinishSSO begins a session for a browser that has come back from the identity provider.
-// Even with an error, it returns the page that the browser was on its way to.
-func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next string, err error) {
+// FinishSSO begins a session for a browser that has come back from the identity provider, unless it returns
+// an address there at which to try again. Even with an error, it returns the page that the browser was on its way to.
+func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next, again string, err error) {
 	if !g.HasSSO() {
-		return "/", errNoSSO
+		return "/", "", errNoSSO
 	}
 	secret, encoded, _ := strings.Cut(g.cookie(r, ssoCookie), ".")
 	decoded, _ := base64.RawURLEncoding.DecodeString(encoded) // LocalPath judges whatever comes out.
 	next = LocalPath(string(decoded))
-	g.clearCookie(w, r, ssoCookie)
 	identity, err := g.provider.Finish(r.Context(), g.attempt(r, secret), r.URL.Query())
+	if errors.Is(err, sso.ErrGroupsScope) {
+		g.service.Log.Warn("trying single sign-on again without the scope groups, which the provider refused; " +
+			"assign that scope to the client, or set --oidc-scopes")
+		again, err = g.depart(w, r, ident.NewSecret("sso")+secondTry, next)
+		return next, again, err
+	}
+	g.clearCookie(w, r, ssoCookie)
+	if identity.InfoError != nil {
+		g.service.Log.Warn("the identity provider's user info could not be read", "error", identity.InfoError)
+	}
 	if err != nil {
-		return next, g.service.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
+		return next, "", g.service.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
 	}
 	s, err := g.service.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
 	if err == nil {
 		g.keep(w, r, s)
 	}
-	return next, err
+	return next, "", err
 }
 
 func (g *Guard) attempt(r *http.Request, secret string) sso.Attempt {
-	return sso.Attempt{Secret: secret, RedirectURI: g.BaseURL(r) + SSOCallbackPath}
+	return sso.Attempt{
+		Secret: secret, RedirectURI: g.BaseURL(r) + SSOCallbackPath, WithoutGroups: strings.HasSuffix(secret, secondTry),
+	}
 }
 
 func (g *Guard) explainSSO(err error) error {

@@ -57,36 +57,60 @@ func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oi
 	if c.find("_claim_names."+groups) != nil {
 		return id, fault.New(fault.Forbidden, "the identity provider left out your groups, because they are too many; its admin can have it send only those assigned to Furrow")
 	}
-	// Some providers keep their ID tokens small, and tell the rest when asked.
-	if (c.find(groups) == nil || c.find(name) == nil) && found.UserInfoEndpoint() != "" {
+	// Some providers keep their ID tokens small, and tell the rest when asked. Entra ID, which is known by its
+	// tenant's ID, has nothing more to tell, and its user info may be out of reach.
+	complete := c.find(groups) != nil && c.find(name) != nil && c["email_verified"] != nil
+	fromEntra := c["tid"] != nil && c["ver"] != nil
+	if !complete && !fromEntra && found.UserInfoEndpoint() != "" {
 		info, err := found.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
 			// The error quotes the provider's answer, which may quote the access token.
-			return id, errors.New("ask for the user's claims: " + strings.ReplaceAll(err.Error(), tokens.AccessToken, "(token)"))
-		}
-		var more claims
-		if info.Subject != token.Subject || info.Claims(&more) != nil {
-			return id, errors.New("the provider's user info is not that of the ID token's subject")
-		}
-		// That one address is verified says nothing of another.
-		if c.text("email") == "" {
-			delete(c, "email")
-			delete(c, "email_verified")
-		} else if c.text("email") != more.text("email") {
-			delete(more, "email_verified")
-		}
-		for key, value := range more {
-			if c[key] == nil {
-				c[key] = value
-			}
+			cause := strings.ReplaceAll(err.Error(), tokens.AccessToken, "(token)")
+			id.InfoError = errors.New("ask for the user's claims: " + cause)
+			id.GroupsUnknown = c.find(groups) == nil
+		} else if err := c.addInfo(info, token.Subject); err != nil {
+			return id, err
 		}
 	}
-	var err error
 	id.Name, id.Email = c.text(name), c.text("email")
-	// Amazon Cognito sends a string.
-	id.EmailVerified = string(c["email_verified"]) == "true" || c.text("email_verified") == "true"
+	id.EmailVerified = c.isTrue("email_verified")
+	if c["email_verified"] == nil {
+		// Entra ID says instead that the owner of the address's domain has been verified.
+		id.EmailVerified = c.isTrue("xms_edov")
+	}
+	var err error
 	if id.Groups, err = c.list(groups); err != nil {
 		return id, err
 	}
 	return id, id.Check()
+}
+
+// isTrue reads a boolean claim, which Amazon Cognito and Entra ID may send as a string.
+func (c claims) isTrue(name string) bool {
+	return string(c[name]) == "true" || c.text(name) == "true" || c.text(name) == "1"
+}
+
+// addInfo adds the claims that only the user info has.
+func (c claims) addInfo(info *oidc.UserInfo, subject string) error {
+	var more claims
+	if info.Subject != subject || info.Claims(&more) != nil {
+		return errors.New("the provider's user info is not that of the ID token's subject")
+	}
+	// That one address is verified says nothing of another.
+	for _, verdict := range []string{"email_verified", "xms_edov"} {
+		if c.text("email") == "" {
+			delete(c, verdict)
+		} else if c.text("email") != more.text("email") {
+			delete(more, verdict)
+		}
+	}
+	if c.text("email") == "" {
+		delete(c, "email")
+	}
+	for key, value := range more {
+		if c[key] == nil {
+			c[key] = value
+		}
+	}
+	return nil
 }

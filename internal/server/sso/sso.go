@@ -102,7 +102,13 @@ type Attempt struct {
 	Secret string
 	// RedirectURI is where the provider sends the browser back to.
 	RedirectURI string
+	// WithoutGroups is set for a second try, after ErrGroupsScope.
+	WithoutGroups bool
 }
+
+// ErrGroupsScope means that the provider may have refused the scope "groups", which only Furrow had chosen to ask for.
+// Keycloak lists the scopes of all its clients, and refuses those that are not assigned to this one.
+var ErrGroupsScope = errors.New("the identity provider refused the scope groups")
 
 func (a Attempt) state() string    { return ident.Hash("state " + a.Secret) }
 func (a Attempt) nonce() string    { return ident.Hash("nonce " + a.Secret) }
@@ -116,7 +122,7 @@ func (p *Provider) oauth(found *oidc.Provider, a Attempt) *oauth2.Config {
 			Scopes []string `json:"scopes_supported"`
 		}
 		// Some providers give groups only when asked, and others refuse a scope that they do not know.
-		if found.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
+		if !a.WithoutGroups && found.Claims(&offered) == nil && slices.Contains(offered.Scopes, "groups") {
 			scopes = append(scopes, "groups")
 		}
 	}
@@ -135,6 +141,19 @@ func (p *Provider) Begin(ctx context.Context, a Attempt) (string, error) {
 	return p.oauth(found, a).AuthCodeURL(a.state(), oidc.Nonce(a.nonce()), oauth2.S256ChallengeOption(a.verifier())), nil
 }
 
+// explainRefusal reads the provider's error. guessed says that the scope "groups" was asked for unbidden.
+func explainRefusal(answer url.Values, guessed bool) error {
+	advice := ""
+	if answer.Get("error") == "invalid_scope" {
+		if guessed {
+			return ErrGroupsScope
+		}
+		advice = "; the server's --oidc-scopes must name only scopes that its client may use"
+	}
+	reason := cmp.Or(answer.Get("error_description"), answer.Get("error"))
+	return fault.New(fault.Unauthenticated, "the identity provider refused: %.200q%s", reason, advice)
+}
+
 // Finish reads the query with which the browser has come back, and returns who signed in.
 // An error that is no fault is for the operator's log, and holds no secret.
 func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (signin.Identity, error) {
@@ -142,12 +161,13 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (si
 	if a.Secret == "" || subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(a.state())) != 1 {
 		return none, fault.New(fault.Unauthenticated, "this single sign-on was not begun in this browser, or took too long; try again")
 	}
-	if code := answer.Get("error"); code != "" {
-		return none, fault.New(fault.Unauthenticated, "the identity provider refused: %.200q", cmp.Or(answer.Get("error_description"), code))
-	}
 	found, err := p.discover(ctx)
 	if err != nil {
 		return none, err
+	}
+	if answer.Get("error") != "" {
+		guessed := len(p.Scopes) == 0 && slices.Contains(p.oauth(found, a).Scopes, "groups")
+		return none, explainRefusal(answer, guessed)
 	}
 	ctx = oidc.ClientContext(ctx, p.client)
 	tokens, err := p.oauth(found, a).Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(a.verifier()))

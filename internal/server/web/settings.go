@@ -173,7 +173,7 @@ func (s settings) frame(at topic, p pane) page {
 }
 
 func (ui *UI) settingsPage(at topic, load func(settings) (pane, error)) http.Handler {
-	return ui.page(ui.framed(at, load))
+	return withTicket(ui.page(ui.framed(at, load)))
 }
 
 func (ui *UI) framed(at topic, load func(settings) (pane, error)) func(*http.Request) (page, error) {
@@ -212,13 +212,18 @@ func (ui *UI) settingsSecret(at topic, create func(settings) (secret, error)) ht
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var made secret
 		s, err := ui.settings(r)
-		if err == nil {
+		if err == nil && sentBefore(r) {
+			made.Back = s.url(at)
+			err = fault.New(fault.Conflict, "that form had been sent already, so nothing more was made; "+
+				"the token or link that it gave still works, but cannot be shown again")
+		} else if err == nil {
 			made, err = create(s)
 		}
 		if err != nil {
 			ui.action(func(*http.Request) (outcome, error) { return outcome{To: made.Back}, err }).ServeHTTP(w, r)
 			return
 		}
+		useTicket(w, r)
 		ui.show(w, r, s.frame(at, pane{made.Title, secretPane(made)}))
 	})
 }

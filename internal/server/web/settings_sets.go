@@ -78,7 +78,8 @@ func (s settings) createSet() (outcome, error) {
 
 func (s settings) updateSet() (outcome, error) {
 	_, err := s.service.UpdateVariableSet(s.Context(), s.caller, s.setRef(), protocol.VariableSetChange{
-		Name: new(s.text("name")), Description: new(s.text("description")), Global: new(s.checked("global")), Priority: new(s.checked("priority")),
+		Name: ifEdited(s, "name", s.text), Description: ifEdited(s, "description", s.text),
+		Global: ifEdited(s, "global", s.checked), Priority: ifEdited(s, "priority", s.checked),
 	})
 	return s.toSet("The set is saved."), err
 }
@@ -107,15 +108,17 @@ func (s settings) retargetSet() (outcome, error) {
 }
 
 func (s settings) addSetVariable() (outcome, error) {
-	var v variable.Variable
-	fillVariable(s.Request, &v)
-	_, err := s.service.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
+	v, err := newVariable(s.Request)
+	if err == nil {
+		_, err = s.service.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
+	}
 	return s.toSet("The variable is added."), err
 }
 
 func (s settings) editSetVariable() (outcome, error) {
-	_, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), func(v *variable.Variable) { fillVariable(s.Request, v) })
-	return s.toSet("The variable is saved."), err
+	edit := func(v *variable.Variable) error { return editVariable(s.Request, v) }
+	saved, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), edit)
+	return s.toSet(savedWords(s.Request, "The variable is saved.", saved)), err
 }
 
 func (s settings) deleteSetVariable() (outcome, error) {

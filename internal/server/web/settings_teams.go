@@ -160,13 +160,17 @@ func (s settings) toTeam(message string) outcome {
 }
 
 func (s settings) updateTeam() (outcome, error) {
-	change := protocol.TeamChange{OIDCGroups: new(s.lines("groups")), Duties: map[access.Right]bool{}}
+	change := protocol.TeamChange{OIDCGroups: ifEdited(s, "groups", s.lines), Duties: map[access.Right]bool{}}
 	if s.PostForm.Has("name") {
-		change.Name, change.Secret, change.MembersManageTokens = new(s.text("name")), new(s.checked("secret")), new(s.checked("tokens"))
+		change.Name = ifEdited(s, "name", s.text)
+		change.Secret = ifEdited(s, "secret", s.checked)
+		change.MembersManageTokens = ifEdited(s, "tokens", s.checked)
 	}
 	if s.checked("duties") {
 		for _, duty := range access.Duties() {
-			change.Duties[duty] = s.checked(string(duty))
+			if edited(s.Request, string(duty)) {
+				change.Duties[duty] = s.checked(string(duty))
+			}
 		}
 	}
 	_, err := s.service.UpdateTeam(s.Context(), s.caller, s.teamRef(), change)

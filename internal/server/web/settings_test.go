@@ -86,10 +86,11 @@ func TestSensitiveValuesAreWriteOnly(t *testing.T) {
 		t.Helper()
 		set, err := s.VariableSet(t.Context(), s.admin, control.SetRef{Org: "default", Name: "cloud"})
 		must(t, err)
-		_, err = s.EditSetVariable(t.Context(), s.admin, control.SetRef{ID: set.ID}, set.Variables[0].ID, func(v *variable.Variable) {
+		_, err = s.EditSetVariable(t.Context(), s.admin, control.SetRef{ID: set.ID}, set.Variables[0].ID, func(v *variable.Variable) error {
 			if v.Value != want || !v.Sensitive {
 				t.Errorf("the variable is %+v, want %q", v, want)
 			}
+			return nil
 		})
 		must(t, err)
 	}

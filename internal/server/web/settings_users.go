@@ -57,9 +57,9 @@ func (s settings) updateUser() (outcome, error) {
 	for _, name := range s.PostForm["change"] {
 		switch name {
 		case "email":
-			change.Email = new(s.text(name))
+			change.Email = ifEdited(s, name, s.text)
 		case "admin":
-			change.SiteAdmin = new(s.checked(name))
+			change.SiteAdmin = ifEdited(s, name, s.checked)
 		case "disabled":
 			change.Disabled = new(s.checked(name))
 		}

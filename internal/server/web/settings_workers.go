@@ -76,7 +76,8 @@ func (s settings) createPool() (outcome, error) {
 
 func (s settings) updatePool() (outcome, error) {
 	_, err := s.service.UpdatePool(s.Context(), s.caller, s.poolRef(), protocol.PoolChange{
-		AllWorkspaces: new(s.checked("all")), Projects: new(s.lines("projects")), Workspaces: new(s.lines("workspaces")), Excluded: new(s.lines("excluded")),
+		AllWorkspaces: ifEdited(s, "all", s.checked), Projects: ifEdited(s, "projects", s.lines),
+		Workspaces: ifEdited(s, "workspaces", s.lines), Excluded: ifEdited(s, "excluded", s.lines),
 	})
 	return s.toPool("The pool is saved."), missing(err)
 }

@@ -98,7 +98,12 @@ func (ui *UI) beginSSO(w http.ResponseWriter, r *http.Request) {
 }
 
 func (ui *UI) finishSSO(w http.ResponseWriter, r *http.Request) {
-	next, err := ui.guard.FinishSSO(w, r)
+	next, again, err := ui.guard.FinishSSO(w, r)
+	if again != "" {
+		w.Header().Set("Cache-Control", "no-store")
+		http.Redirect(w, r, again, http.StatusSeeOther)
+		return
+	}
 	ui.arrive(w, r, signInForm{Next: next}, err)
 }
 

@@ -25,6 +25,8 @@ import (
 type provider struct {
 	*mockoidc.MockOIDC
 	down atomic.Bool
+	// noInfo makes only the user info fail.
+	noInfo atomic.Bool
 }
 
 func newProvider(t *testing.T) *provider {
@@ -40,7 +42,7 @@ func newProvider(t *testing.T) *provider {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			mu.Lock()
 			defer mu.Unlock()
-			if p.down.Load() {
+			if p.down.Load() || p.noInfo.Load() && r.URL.Path == mockoidc.UserinfoEndpoint {
 				http.Error(w, "down", http.StatusBadGateway)
 				return
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/a-h/templ"
 
@@ -41,35 +40,22 @@ func (ui *UI) variables(r *http.Request, v workspaceView) (templ.Component, erro
 	return variablesTab(v, declaredVariables(v.Spec), stored), err
 }
 
-// maxEditedValue is the size of the largest value that a form is filled in with.
-const maxEditedValue = 16 << 10
-
-// withheld reports whether the form for a variable starts empty, so that an empty value there means no change.
-func withheld(v variable.Variable) bool { return v.Sensitive || len(v.Value) > maxEditedValue }
-
-// asTyped undoes what a browser does to the ends of lines in a text area.
-func asTyped(text string) string { return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) }
-
-// fillVariable changes v as the form says. A value that was not touched stays the same to the byte.
-func fillVariable(r *http.Request, v *variable.Variable) {
-	if value := asTyped(r.PostFormValue("value")); value != asTyped(v.Value) && (value != "" || !withheld(*v)) {
-		v.Value = value
-	}
-	text := func(name string) string { return strings.TrimSpace(r.PostFormValue(name)) }
-	v.Key, v.Category, v.Description = text("key"), variable.Category(text("category")), text("description")
-	v.HCL, v.Sensitive = text("hcl") != "", v.Sensitive || text("sensitive") != ""
-}
-
-func (ui *UI) saveVariable(r *http.Request) (out outcome, err error) {
+func (ui *UI) saveVariable(r *http.Request) (outcome, error) {
 	ctx, caller, at := r.Context(), session.Caller(r.Context()), placeOf(r)
-	var saved variable.Variable
-	if id := r.PostFormValue("id"); id == "" {
-		fillVariable(r, &saved)
-		saved, err = ui.service.AddVariable(ctx, caller, at.ref(), saved, false)
-	} else {
-		saved, err = ui.service.EditVariable(ctx, caller, at.ref(), id, func(v *variable.Variable) { fillVariable(r, v) })
+	out := outcome{To: at.url("variables")}
+	if id := r.PostFormValue("id"); id != "" {
+		edit := func(v *variable.Variable) error { return editVariable(r, v) }
+		saved, err := ui.service.EditVariable(ctx, caller, at.ref(), id, edit)
+		out.Message = savedWords(r, "Saved "+saved.Key+".", saved)
+		return out, err
 	}
-	return outcome{To: at.url("variables"), Message: "Saved " + saved.Key + "."}, err
+	v, err := newVariable(r)
+	if err != nil {
+		return out, err
+	}
+	_, err = ui.service.AddVariable(ctx, caller, at.ref(), v, false)
+	out.Message = "Saved " + v.Key + "."
+	return out, err
 }
 
 func (ui *UI) deleteVariable(r *http.Request) (outcome, error) {

@@ -53,7 +53,7 @@ function update(old, model) {
     if (old.data !== model.data) old.data = model.data;
     return;
   }
-  if (old.isEqualNode(model) || old.loaded && old.dataset.load === model.dataset.load) return;
+  if (old.pinned || old.isEqualNode(model) || old.loaded && old.dataset.load === model.dataset.load) return;
   old.loaded = false;
   // Folds and dialogs are the reader's. The server may open a fold once, by giving it data-unfold.
   if (model.hasAttribute("data-unfold") && !old.hasAttribute("data-unfold")) old.open = true;
