@@ -37,7 +37,7 @@ type ClaimRequest struct {
 	Worker string `json:"worker"`
 	// Protocol is the WorkerProtocol that it speaks.
 	Protocol int `json:"protocol,omitempty"`
-	// Version and Slots are for the list of workers.
+	// Version is for the list of workers. Slots is how many jobs it runs at once.
 	Version string `json:"version,omitempty"`
 	Slots   int    `json:"slots,omitempty"`
 	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,

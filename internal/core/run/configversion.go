@@ -15,6 +15,7 @@ type ConfigVersion struct {
 	ByCLI     bool   `json:"byCLI,omitempty"`
 	RunID     string `json:"runID,omitempty"`
 	CreatedBy string `json:"createdBy"`
+	CreatorID string `json:"creatorID,omitempty"`
 	// Archive is the digest of the upload. If that was refused, Refusal says why.
 	Archive string `json:"archive,omitempty"`
 	Refusal string `json:"refusal,omitempty"`

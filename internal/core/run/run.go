@@ -72,6 +72,10 @@ type Run struct {
 	Mode      Mode      `json:"mode"`
 	Options   Options   `json:"options,omitzero"`
 	AutoApply bool      `json:"autoApply,omitempty"`
+	// CreatorID is the user, team or organization that asked for the run, if one did.
+	CreatorID string `json:"creatorID,omitempty"`
+	// Attended says that the stock CLI started it, and follows it for as long as that CLI lives.
+	Attended bool `json:"attended,omitempty"`
 	// AllowEmptyApply applies a plan with no changes too, which saves refreshed values.
 	AllowEmptyApply bool `json:"allowEmptyApply,omitempty"`
 	// Comment is the starter's; Message says why the run ended as it did.

@@ -36,12 +36,12 @@ func (u *unit) askForCheck(full bool) (ticket string, err error) {
 	if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
 		ticket = ident.New("check")
 		checks.Serving = append(checks.Serving, ticket)
-		return ticket, u.tx.HurryJob(queued.ID)
+		return ticket, u.tx.RaisePriority(queued.ID)
 	}
 	ticket = cmp.Or(checks.Requested, ident.New("check"))
 	checks.Requested, checks.Full = ticket, checks.Full || full
 	// A scheduled replay that is in the way may be waiting at a profile's cap.
-	return ticket, u.tx.HurryJob(checks.Replay.ID)
+	return ticket, u.tx.RaisePriority(checks.Replay.ID)
 }
 
 // StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.

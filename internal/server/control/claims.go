@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/queue"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -41,7 +42,7 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 	})
 	// One wake-up may stand for many jobs. Scheduled checks are too many to be worth this, and can wait for a poll.
 	if err != nil || claimed != nil && !claimed.Check {
-		s.store.PassTurn(c.Pool)
+		s.store.WakeNextWorker(c.Pool)
 	}
 	return claimed, err
 }
@@ -57,8 +58,7 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 	}
 	lease := ident.NewSecret("lease")
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
-		now := s.Now()
-		job, err := optional(tx.ClaimJob(store.Claim{Pool: c.Pool, Worker: req.Worker, LeaseHash: ident.Hash(lease), Checks: req.Checks, Now: now, ExpiresAt: now.Add(s.LeaseTime)}))
+		job, err := s.leaseNext(tx, c.Pool, req, ident.Hash(lease))
 		if claimed, flaw = nil, nil; err != nil || job == nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		if revocable {
 			tx.ExpectPoolToken(c.TokenID)
 		}
-		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == store.ScheduledCheck}
+		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == queue.ScheduledCheck}
 		flaw = s.describeJob(tx, job, req, claimed)
 		if revocable {
 			// The token may have been revoked while its request was held.
@@ -86,6 +86,26 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		return nil, nil, err
 	}
 	return claimed, flaw, nil
+}
+
+// leaseNext gives a worker the job that the rules of the queue choose. It returns nil if they choose none.
+func (s *Service) leaseNext(tx *store.Tx, poolID string, req protocol.ClaimRequest, hash string) (*store.Job, error) {
+	now := s.Now()
+	var job *store.Job
+	var err error
+	if req.Checks {
+		// Most jobs are checks, and this finds none while anything else waits.
+		job, err = lockCheck(tx, poolID, req.Worker, now)
+	}
+	if err == nil && job == nil {
+		job, err = s.lockFairest(tx, poolID, req)
+	}
+	if err != nil || job == nil {
+		return nil, err
+	}
+	job.Status, job.Worker, job.LeaseHash = store.JobClaimed, req.Worker, hash
+	job.ClaimedAt, job.ExpiresAt = now, now.Add(s.LeaseTime)
+	return job, tx.LeaseJob(job)
 }
 
 func (s *Service) describeJob(tx *store.Tx, job *store.Job, req protocol.ClaimRequest, claimed *protocol.Job) (err error) {

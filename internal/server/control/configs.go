@@ -32,6 +32,7 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 			}
 		}
 		cv.ID, cv.WorkspaceID, cv.CreatedBy, cv.CreatedAt = ident.New("cv"), u.ws.ID, c.Name, u.Now.UTC()
+		cv.CreatorID = c.ID
 		if !cv.Speculative && !cv.Provisional {
 			u.ws.AnnouncedConfigID = cv.ID
 		}
@@ -107,7 +108,7 @@ func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
 	if err := u.tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
 		return err
 	}
-	r, err := u.createRun(RunRequest{ConfigVersionID: cv.ID}, cv.CreatedBy)
+	r, err := u.createRun(RunRequest{ConfigVersionID: cv.ID, creatorID: cv.CreatorID}, cv.CreatedBy)
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,7 @@ func (u *unit) planDelete(c access.Caller, req protocol.DeletePlanRequest, plan 
 		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative,
 		Options: run.Options{Destroy: true}, Comment: "A dry run of a delete.",
 	}
+	r.CreatorID = c.ID
 	if err := u.addRun(r, u.desired, c.Name); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // MaxDeliveries is how often an event is tried.
@@ -21,4 +22,12 @@ func (s *Service) CallTasks(ctx context.Context) error {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	return s.startCalls(ctx, &calls)
+}
+
+// ReclaimSlots ends deserted runs and preempts plans, as a server does that has listened since the given time.
+func (s *Service) ReclaimSlots(ctx context.Context, listeningSince time.Time) error {
+	if err := s.endDeserted(ctx, listeningSince); err != nil {
+		return err
+	}
+	return s.preemptPlans(ctx)
 }

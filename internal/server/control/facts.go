@@ -19,7 +19,7 @@ func (u *unit) loadMaterials() error {
 	}
 	u.materials = loaded.Materials
 	u.links = loaded.Links
-	u.gates = loaded.CheckLimits
+	u.checkLimits = loaded.CheckLimits
 	u.setsOf = u.ws.ProjectID
 	u.ws.DefaultProfiles = loaded.DefaultProfiles
 	u.usePool(loaded.PoolID)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -193,13 +194,15 @@ func (s *Service) Heartbeat(ctx context.Context, l Lease, seen protocol.Orders) 
 		return orders, err
 	}
 	err = s.await(ctx, job.SubjectID, s.LeaseTime/3, func() (bool, error) {
-		orders, err = view(ctx, s, func(tx *store.Tx) (protocol.Orders, error) { return readOrders(tx, l) })
+		orders, err = view(ctx, s, func(tx *store.Tx) (protocol.Orders, error) {
+			return readOrders(tx, l, s.Now())
+		})
 		return orders != seen, err
 	})
 	return orders, err
 }
 
-func readOrders(tx *store.Tx, l Lease) (protocol.Orders, error) {
+func readOrders(tx *store.Tx, l Lease, now time.Time) (protocol.Orders, error) {
 	job, err := l.find(tx.Job)
 	if err != nil || !job.ForRun() {
 		return protocol.Orders{}, err
@@ -208,7 +211,10 @@ func readOrders(tx *store.Tx, l Lease) (protocol.Orders, error) {
 	if err != nil {
 		return protocol.Orders{}, err
 	}
-	return protocol.Orders{Interrupt: r.CancelRequested || job.Status == store.JobRevoked, Kill: r.KillRequested}, nil
+	return protocol.Orders{
+		Interrupt: r.CancelRequested || job.Status == store.JobRevoked || job.Preempted,
+		Kill:      r.KillDue(now) || job.Preempted,
+	}, nil
 }
 
 // Download reads one of a job's inputs.

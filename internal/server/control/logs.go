@@ -42,18 +42,22 @@ func (s *Service) GrantedLog(ctx context.Context, g Grant, id string, phase run.
 
 func (s *Service) readLog(ctx context.Context, id string, phase run.Phase, offset, limit int64, wait time.Duration) (part LogPart, err error) {
 	err = s.await(ctx, id, wait, func() (bool, error) {
+		var followed *run.Run
 		err := s.store.View(ctx, func(tx *store.Tx) error {
 			r, err := tx.Run(id)
 			if err != nil {
 				return named(err, "run %q", id)
 			}
-			part.Closed = r.PhaseOver(phase)
+			followed, part.Closed = r, r.PhaseOver(phase)
 			if part.Size, err = tx.LogSize(id, phase); err != nil || offset >= part.Size {
 				return err
 			}
 			part.Data, err = shownLog(tx, r, phase, offset, limit)
 			return err
 		})
+		if err == nil {
+			s.Follow(ctx, followed)
+		}
 		return part.Closed || part.Size > offset, err
 	})
 	return part, err

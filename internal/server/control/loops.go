@@ -21,6 +21,7 @@ func (s *Service) Run(ctx context.Context) {
 	loops.Go(func() { s.loop(ctx, store.TopicOutbox, everySecond(s.deliver)) })
 	loops.Go(func() { s.callTasksLoop(ctx) })
 	loops.Go(func() { s.loop(ctx, "leases", everySecond(s.watchLeases())) })
+	loops.Go(func() { s.loop(ctx, "slots", s.reclaimSlots()) })
 	loops.Go(func() { s.store.Relay(ctx, s.Log) })
 	if s.Retention != (Retention{}) {
 		loops.Go(func() { s.loop(ctx, "retention", s.retain) })

@@ -24,6 +24,7 @@ func (s *Service) Plan(ctx context.Context, c access.Caller, ref Ref) (described
 		if err != nil {
 			return err
 		}
+		r.CreatorID = c.ID
 		described = describeRun(r, u.ws)
 		return u.audit(c, "run.create", "%s", r.ID)
 	})

@@ -61,6 +61,7 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 			in.Backend = backend.Target{}
 		}
 		created.Run, r.ConfigVersionID, in.Hostname = r, cv.ID, req.Hostname
+		r.CreatorID, r.Attended = c.ID, req.Client.Binary != ""
 		if err := u.addRun(r, in, c.Name); err != nil {
 			return err
 		}

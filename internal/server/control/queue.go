@@ -49,7 +49,15 @@ func (s *Service) Capacity(ctx context.Context, c access.Caller, orgName string)
 
 // AwaitsWorker reports whether a run is queued, and no worker has taken it up.
 func (s *Service) AwaitsWorker(ctx context.Context, c access.Caller, id string) (bool, error) {
-	return readRun(ctx, s, c, id, func(tx *store.Tx, _ Run) (bool, error) { return tx.Unclaimed(id) })
+	return readRun(ctx, s, c, id, func(tx *store.Tx, _ Run) (bool, error) {
+		job, err := optional(tx.QueuedJobOf(id))
+		return job != nil, err
+	})
+}
+
+// WhyQueued says why a run has no slot. It returns "" if the run wants none, or is about to get one.
+func (s *Service) WhyQueued(ctx context.Context, c access.Caller, id string) (string, error) {
+	return readRun(ctx, s, c, id, func(tx *store.Tx, _ Run) (string, error) { return s.whyQueued(tx, id) })
 }
 
 // ForceExecute lets a run that waits for its workspace's lock go next, by ending the runs ahead of it.

@@ -3,6 +3,7 @@ package control
 import (
 	"slices"
 
+	"furrow/internal/core/queue"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -29,11 +30,11 @@ func (u *unit) afterCheck(r *run.Run, in run.Inputs, res *run.Result) error {
 }
 
 // checkPriority returns the awaited check's place in the queue, and the profiles whose caps it counts against.
-func (u *unit) checkPriority() (store.Priority, []string) {
+func (u *unit) checkPriority() (queue.Priority, []string) {
 	if checks := u.ws.Checks; len(checks.Serving) > 0 || checks.Requested != "" || checks.Replay.Audit != nil {
-		return store.ForPerson, nil
+		return queue.ForPerson, nil
 	}
-	return store.ScheduledCheck, u.gates
+	return queue.ScheduledCheck, u.checkLimits
 }
 
 // saveReplay keeps the replay's job and the stored traces in step with the workspace.
@@ -55,9 +56,13 @@ func (u *unit) saveReplay() error {
 	if replay.ID == "" {
 		return nil
 	}
-	priority, gates := u.checkPriority()
-	job := store.Job{Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority, SteeredTo: replay.Subject().Worker, TraceID: replay.Subject().RunID}
-	return u.tx.AddJob(job, u.Now, gates)
+	priority, limits := u.checkPriority()
+	job := store.Job{
+		Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority,
+		Project: u.ws.ProjectID, Work: queue.Speculative,
+		Affinity: replay.Subject().Worker, TraceID: replay.Subject().RunID,
+	}
+	return u.tx.AddJob(job, u.Now, limits)
 }
 
 // dropTrace deletes a check's trace, unless the workspace still needs it.
@@ -105,8 +110,8 @@ func traceBlob(tx *store.Tx, job *store.Job) (store.Blob, error) {
 
 func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
 	if res.Outcome == run.Abandoned && res.Miss == nil {
-		_, gates := u.checkPriority()
-		return u.tx.QueueJob(*job, u.Now, gates)
+		_, limits := u.checkPriority()
+		return u.tx.QueueJob(*job, u.Now, limits)
 	}
 	var changes []run.Change
 	if trace := u.ws.Checks.Replay.Subject(); trace.Verdict != "" {
@@ -115,7 +120,7 @@ func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
 		}
 	}
 	u.Replayed(res, changes, job.Worker, job.ClaimedAt)
-	if job.Priority == store.ScheduledCheck && len(u.Checked) > 0 && u.Checked[0].Verdict == workspace.Clean && len(u.Events) == 0 {
+	if job.Priority == queue.ScheduledCheck && len(u.Checked) > 0 && u.Checked[0].Verdict == workspace.Clean && len(u.Events) == 0 {
 		// Nobody waits for this verdict. Were it lost, the lease would lapse, and a plan would decide.
 		return u.tx.Expendable()
 	}

@@ -113,6 +113,9 @@ func (s *Service) Finish(ctx context.Context, l Lease, res run.Result) error {
 		func(u *unit, job *store.Job) error { return u.finishJob(job, res) })
 }
 
+const preemptedNote = "This plan was stopped to free a slot for another project or for an apply. " +
+	"It begins again in its turn, and may then keep its slot for twice as long."
+
 // maxPlanTries keeps a plan that brings its workers down from doing so for ever.
 const maxPlanTries = 5
 
@@ -154,6 +157,9 @@ func (u *unit) finishJob(job *store.Job, res run.Result) error {
 		if err = u.afterPlan(r, in, &res); err == nil && !r.Managed() && !res.Plan.HasChanges {
 			outputs, err = u.afterEmptyPlan(r, in)
 		}
+	case job.Preempted && !r.CancelRequested:
+		res = run.Result{Outcome: run.Abandoned}
+		err = u.tx.AppendNote(r.ID, run.PlanPhase, preemptedNote)
 	case res.Outcome != run.Failed && r.Times(run.Planning) >= maxPlanTries:
 		res = run.Result{Outcome: run.Failed, Message: fmt.Sprintf("The plan lost its worker %d times.", maxPlanTries)}
 	}

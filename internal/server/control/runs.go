@@ -33,6 +33,8 @@ type RunRequest struct {
 	// RemoteBackend says that it has no cloud block, and Hostname is what it calls the server.
 	RemoteBackend bool
 	Hostname      string
+	// creatorID is the ID of the caller whose run it will be.
+	creatorID string
 }
 
 // Run is a run with its workspace.
@@ -43,6 +45,7 @@ type Run struct {
 
 // CreateRun queues a run.
 func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref Ref, req RunRequest) (created Run, err error) {
+	req.creatorID = c.ID
 	err = s.change(ctx, c, access.Plan, ref, func(u *unit) error {
 		if created.Run, err = u.createRun(req, c.Name); err != nil {
 			return err
@@ -75,6 +78,7 @@ func (u *unit) createRun(req RunRequest, by string) (*run.Run, error) {
 		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Writing,
 		Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
 		AutoApply: *cmp.Or(req.AutoApply, &ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
+		CreatorID: req.creatorID, Attended: req.Client.Binary != "",
 	}
 	if req.PlanOnly || cv.Speculative {
 		r.Mode = run.Speculative
@@ -244,9 +248,13 @@ func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, acti
 	if err != nil {
 		return err
 	}
-	return s.change(ctx, c, access.Write, Ref{ID: found.WorkspaceID}, func(u *unit) error {
+	return s.change(ctx, c, rightToAct(c, found.Run, action), Ref{ID: found.WorkspaceID}, func(u *unit) error {
 		r, err := u.settledRun(id)
 		if err != nil {
+			return err
+		}
+		// It may have been confirmed since it was read.
+		if err := c.Require(rightToAct(c, r, action), u.ws.Scope()); err != nil {
 			return err
 		}
 		if err := u.audit(c, "run."+string(action), "%s", id); err != nil {

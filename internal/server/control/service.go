@@ -53,6 +53,7 @@ type Service struct {
 	// localToken is the embedded worker's. It lives only in this process.
 	localToken string
 	sightings  sightings
+	turns      turns
 	// claiming admits a few claims at a time. When many checks fall due, every idle worker asks at once,
 	// and would otherwise take the connections and the CPU that people's requests need.
 	claiming chan struct{}

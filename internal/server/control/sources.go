@@ -11,6 +11,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/queue"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
@@ -117,7 +118,11 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	if err := tx.SaveSource(src); err != nil {
 		return err
 	}
-	return tx.QueueJob(store.Job{Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: store.Background}, src.QueuedAt, nil)
+	job := store.Job{
+		Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: queue.Background,
+		Project: src.OrgID, Work: queue.Fetch,
+	}
+	return tx.QueueJob(job, src.QueuedAt, nil)
 }
 
 // releaseSources deletes the sources whose last link a workspace has dropped, and so their credentials.

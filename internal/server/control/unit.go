@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/queue"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
@@ -100,9 +101,9 @@ type unit struct {
 	ws *workspace.Workspace
 
 	materials resolve.Materials
-	// gates are the IDs of its profiles that cap checks.
-	gates []string
-	links []store.Link
+	// checkLimits are the IDs of its profiles that cap checks.
+	checkLimits []string
+	links       []store.Link
 	// setsOf is the project for which the variable sets were read.
 	setsOf string
 	// desired are the inputs that Fingerprint stands for.
@@ -267,7 +268,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 }
 
 func (u *unit) dropJob(subjectID string) error {
-	if len(u.gates) > 0 {
+	if len(u.checkLimits) > 0 {
 		// Another check may have been waiting for its place.
 		u.tx.WakeWorker(u.ws.PoolID)
 	}
@@ -276,23 +277,31 @@ func (u *unit) dropJob(subjectID string) error {
 
 func (u *unit) queueJob(r *run.Run) error {
 	phase, _ := r.Queued()
-	job := store.Job{Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Pool: r.Pool, Priority: store.Background}
-	var gates []string
+	job := store.Job{
+		Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: u.ws.ID, Pool: r.Pool, Priority: queue.Background,
+		Project: u.ws.ProjectID, Work: workOf(r, phase),
+	}
+	since := r.CreatedAt()
+	if r.Mode == run.Speculative && r.Reached(run.Planning) {
+		// It has had a turn, and may well hang again, so its project's other plans go first.
+		job.EarlierTries, since = r.Times(run.Planning), u.Now
+	}
+	var limits []string
 	switch {
 	case r.Operation == run.OpMigrate:
-		job.Kind, job.Priority = protocol.JobMigrate, store.ForPerson
+		job.Kind, job.Priority = protocol.JobMigrate, queue.ForPerson
 	case r.Operation == run.OpTest:
-		job.Kind, job.Priority = protocol.JobTest, store.ForPerson
+		job.Kind, job.Priority = protocol.JobTest, queue.ForPerson
 	case !r.Managed():
-		job.Priority = store.ForPerson
+		job.Priority = queue.ForPerson
 	case r.Operation == run.OpCheck:
-		job.Priority, gates = u.checkPriority()
+		job.Priority, limits = u.checkPriority()
 	}
 	var err error
 	if job.LogBase, err = u.tx.LogSize(r.ID, phase); err != nil {
 		return err
 	}
-	return u.tx.QueueJob(job, r.CreatedAt(), gates)
+	return u.tx.QueueJob(job, since, limits)
 }
 
 // saveWorkspace stores the workspace, and wakes those whom its change concerns.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 
-	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
@@ -107,6 +106,9 @@ func (a api) getQuery(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if client(r).Binary != "" {
+		a.Follow(r.Context(), found.Run)
+	}
 	return a.writeQuery(w, r, http.StatusOK, found)
 }
 
@@ -154,7 +156,7 @@ func (a api) stopRun(op run.Operation, action protocol.RunAction) httpx.Handler 
 			return err
 		}
 		// Those who may not cancel are told that instead, by the use case.
-		if action == protocol.ForceCancel && !found.CancelRequested && caller(r).Can(access.Write, found.Workspace.Scope()) {
+		if action == protocol.ForceCancel && !found.CancelRequested && found.MayStop(caller(r)) {
 			return fault.New(fault.Conflict, "cancel %s first, which gives its engine time to stop", found.ID)
 		}
 		if err := a.ActOnRun(r.Context(), caller(r), found.ID, action); err != nil {

@@ -94,6 +94,16 @@ func (a api) readEvents(r *http.Request, runID string, keep func(id string) bool
 	if err != nil {
 		return nil, nil, err
 	}
+	if client(r).Binary != "" {
+		// The CLI reads the events once, before it waits. It has no other way to print words of the server's.
+		why, err := a.WhyQueued(r.Context(), caller(r), runID)
+		if err != nil {
+			return nil, nil, err
+		}
+		if why != "" {
+			found.Warnings = append(found.Warnings, "This run is queued. "+why)
+		}
+	}
 	users, err := a.peopleOf(r, found)
 	for _, event := range eventsOf(r, found.Run) {
 		if !keep(event.id) {

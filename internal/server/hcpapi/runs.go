@@ -71,6 +71,7 @@ func runResource(r *http.Request, found control.Run) resource {
 		canceledAt = timestamp(found.CanceledAt)
 	}
 	options, write := found.Options, caller(r).Can(access.Write, found.Workspace.Scope())
+	stop := found.MayStop(caller(r))
 	return resource{
 		Type: "runs", ID: found.ID,
 		Attributes: runAttributes{
@@ -83,8 +84,11 @@ func runResource(r *http.Request, found control.Run) resource {
 			Status: found.Status, StatusTimestamps: stamps, CreatedAt: timestamp(found.CreatedAt()),
 			HasChanges: found.HasChanges, TerraformVersion: found.Engine.Version,
 			Source: sourceOf(found.Run), TriggerReason: reason, CanceledAt: canceledAt, ForceCancelAt: canceledAt,
-			Actions:     runActions{found.Confirmable(), found.Discardable(), found.Cancelable(), found.CancelRequested && !found.Done()},
-			Permissions: runPermissions{write, write, write, write, caller(r).Can(access.Admin, found.Workspace.Scope())},
+			Actions: runActions{found.Confirmable(), found.Discardable(), found.Cancelable(), found.CancelRequested && !found.Done()},
+			Permissions: runPermissions{
+				CanApply: write, CanDiscard: stop, CanCancel: stop, CanForceCancel: stop,
+				CanForceExecute: caller(r).Can(access.Admin, found.Workspace.Scope()),
+			},
 		},
 		Relationships: map[string]relationship{
 			"workspace":             related("workspaces", found.WorkspaceID),
@@ -140,6 +144,7 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 func (a api) getRun(w http.ResponseWriter, r *http.Request) error {
 	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil && client(r).Binary != "" {
+		a.Follow(r.Context(), found.Run)
 		shown := *found.Run
 		shown.Status, err = a.statusForCLI(r, found)
 		found.Run = &shown

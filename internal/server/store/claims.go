@@ -2,78 +2,96 @@ package store
 
 import (
 	"database/sql"
-	"time"
+	"strings"
+
+	"furrow/internal/core/queue"
+	"furrow/internal/protocol"
 )
 
-// Claim is a worker's request for a job.
-type Claim struct {
-	Pool              string
-	Worker, LeaseHash string
-	Checks            bool
-	Now, ExpiresAt    time.Time
+// A lane is a project's jobs of one kind of work. It is one column, so that an index can leap from lane to lane.
+func lane(work queue.Work, project string) string { return string(work) + "/" + project }
+
+func splitLane(lane string) (queue.Work, string) {
+	work, project, _ := strings.Cut(lane, "/")
+	return queue.Work(work), project
 }
 
-// steering is how long a check waits for the worker that it is steered to, before any may take it.
-const steering = 2 * time.Second
+// inLanes selects the queued jobs of pool $1 that are not scheduled checks. It repeats the condition of jobs_lanes.
+const inLanes = `jobs WHERE status = 'queued' AND pool_id = $1 AND priority < 2`
 
-// fullGates selects the profiles that allow no further check. $1 is a minute ago.
-const fullGates = `SELECT g.profile_id FROM gates g WHERE
-	g.max_concurrent BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x JOIN jobs j ON j.id = x.job_id WHERE x.profile_id = g.profile_id AND x.claimed_at IS NOT NULL)
-	OR g.max_per_minute BETWEEN 1 AND (SELECT COUNT(*) FROM job_gates x WHERE x.profile_id = g.profile_id AND x.claimed_at > $1)`
-
-// ClaimJob gives the worker the first job in its pool's queue, or returns ErrNotFound.
-func (tx *Tx) ClaimJob(c Claim) (*Job, error) {
-	for {
-		job, gated, err := tx.claimFirst(c)
-		if err != nil || !gated {
-			return job, err
-		}
-		if passed, err := tx.passGates(job, c.Now); passed || err != nil {
-			return job, err
-		}
+// InQueue returns what the rules of the queue know of the job.
+func (j *Job) InQueue() queue.Job {
+	return queue.Job{
+		ID: j.ID, Project: j.Project, Work: j.Work, Priority: j.Priority,
+		QueuedAt: j.QueuedAt, ClaimedAt: j.ClaimedAt, EarlierTries: j.EarlierTries, Preempted: j.Preempted,
+		Preemptible: j.Work == queue.Speculative && j.Kind == protocol.JobPlan && j.Status == JobStarted,
 	}
 }
 
-// claimFirst also says whether the job is a check that counts against gates, which seemed to have room.
-func (tx *Tx) claimFirst(c Claim) (job *Job, gated bool, err error) {
-	last := Background
-	if c.Checks {
-		last = ScheduledCheck
-	}
-	job, err = first(collect(tx, func(rows *sql.Rows) (*Job, error) { return scanJobAnd(rows, &gated) },
-		`UPDATE jobs SET status = 'claimed', worker = $2, lease_hash = $3, expires_at = $4, claimed_at = $5
-		WHERE id = (SELECT id FROM jobs q WHERE status = 'queued' AND pool_id = $6 AND priority <= $7 AND (priority < $8
-			OR (steered_to IN ('', $2) OR queued_at <= $9) AND NOT EXISTS (SELECT 1 FROM job_gates own WHERE own.job_id = q.id AND own.profile_id IN (`+fullGates+`)))
-			ORDER BY priority, queued_at LIMIT 1`+tx.skipLocked()+`)
-		RETURNING `+jobColumns+`, priority = $8 AND EXISTS (SELECT 1 FROM job_gates WHERE job_id = jobs.id)`,
-		c.Now.Add(-time.Minute).UnixMilli(), c.Worker, c.LeaseHash, millis(c.ExpiresAt), c.Now.UnixMilli(), c.Pool, int(last), int(ScheduledCheck), c.Now.Add(-steering).UnixMilli()))
-	return job, gated, err
+func scanInQueue(rows *sql.Rows) (queue.Job, error) {
+	job, err := scanJob(rows)
+	return job.InQueue(), err
 }
 
-// passGates counts a claimed check against its gates, or puts it back if another has taken the room.
-func (tx *Tx) passGates(job *Job, now time.Time) (passed bool, err error) {
-	// Claims take turns here, or two could each see room for one more.
-	if _, err := column[string](tx, `SELECT profile_id FROM gates ORDER BY profile_id`+tx.forUpdate()); err != nil {
-		return false, err
-	}
-	full, err := column[string](tx, `SELECT profile_id FROM job_gates WHERE job_id = $2 AND profile_id IN (`+fullGates+`)`, now.Add(-time.Minute).UnixMilli(), job.ID)
-	switch {
-	case err != nil:
-		return false, err
-	case len(full) > 0:
-		return false, tx.exec(`UPDATE jobs SET status = 'queued', worker = '', lease_hash = '', expires_at = NULL, claimed_at = NULL WHERE id = $1`, job.ID)
-	}
-	return true, tx.exec(`UPDATE job_gates SET claimed_at = $2 WHERE job_id = $1`, job.ID, now.UnixMilli())
+// HasWaitingJobs reports whether anything but scheduled checks is queued in a pool.
+func (tx *Tx) HasWaitingJobs(poolID string) (bool, error) {
+	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM `+inLanes+`)`, poolID))
 }
 
-// gateChecks counts against a profile's gate the checks that its users have queued or running already.
-func (tx *Tx) gateChecks(profile *Document) error {
-	return tx.exec(`INSERT INTO job_gates (job_id, profile_id, claimed_at) SELECT id, CAST($1 AS TEXT), claimed_at FROM jobs WHERE priority = $2 AND workspace_id IN
-		(SELECT workspace_id FROM links WHERE org_id = $3 AND (kind = $4 AND name = $5 OR kind = $6 AND name = $7)) ON CONFLICT DO NOTHING`,
-		profile.ID, int(ScheduledCheck), profile.OrgID, string(ToProfile), profile.Name, string(ToClass), profile.Spec.Profile.DefaultFor)
+// WaitingJobs reads the first job of each of a pool's lanes. Its cost grows with the lanes, not with their length.
+func (tx *Tx) WaitingJobs(poolID string) ([]queue.Job, error) {
+	const firstOfLane = ` ORDER BY lane, priority, queued_at LIMIT 1`
+	isHead := `id IN (SELECT head FROM heads)`
+	if tx.store.postgres {
+		// A join that was planned while the queue was short would read all of it.
+		isHead = `id = ANY (ARRAY (SELECT head FROM heads))`
+	}
+	// Without a condition on the lane, SQLite would sort the whole queue to find the first.
+	return collect(tx, scanInQueue, `WITH RECURSIVE heads (head) AS (
+			SELECT (SELECT id FROM `+inLanes+` AND lane > ''`+firstOfLane+`)
+			UNION ALL
+			SELECT (SELECT id FROM `+inLanes+` AND lane > (SELECT h.lane FROM jobs h WHERE h.id = head)`+firstOfLane+`)
+			FROM heads WHERE head IS NOT NULL)
+		SELECT `+jobColumns+` FROM jobs WHERE `+isHead, poolID)
 }
 
-// TrimGates forgets the checks that no longer count against any gate.
-func (tx *Tx) TrimGates(now time.Time) error {
-	return tx.exec(`DELETE FROM job_gates WHERE COALESCE(claimed_at, 0) <= $1 AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = job_id)`, now.Add(-time.Minute).UnixMilli())
+// RunningJobs reads the jobs that have a pool's slots, without the scheduled checks.
+func (tx *Tx) RunningJobs(poolID string) ([]queue.Job, error) {
+	return collect(tx, scanInQueue, `SELECT `+jobColumns+` FROM jobs
+		WHERE status IN ('claimed', 'started') AND pool_id = $1 AND priority < 2`, poolID)
+}
+
+// PoolsAtWork lists the pools in which anything but scheduled checks has started.
+func (tx *Tx) PoolsAtWork() ([]string, error) {
+	return column[string](tx, `SELECT DISTINCT pool_id FROM jobs WHERE status = 'started' AND priority < 2`)
+}
+
+// LockQueue makes those who share out a pool's slots take turns, or two could each leave the last one to the other.
+func (tx *Tx) LockQueue(poolID string) error {
+	if !tx.store.postgres {
+		return nil
+	}
+	return tx.exec(`SELECT pg_advisory_xact_lock(hashtext($1))`, poolTopic(poolID))
+}
+
+// LockQueuedJob locks a job, or returns ErrNotFound if it is no longer queued or another is changing it.
+func (tx *Tx) LockQueuedJob(id string) (*Job, error) {
+	job, err := first(collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE id = $1`+tx.skipLocked(), id))
+	if err == nil && job.Status != JobQueued {
+		return nil, ErrNotFound
+	}
+	return job, err
+}
+
+// LeaseJob stores the claim of a locked job.
+func (tx *Tx) LeaseJob(j *Job) error {
+	return tx.exec(`UPDATE jobs SET status = $2, worker = $3, lease_hash = $4, expires_at = $5, claimed_at = $6
+		WHERE id = $1`, j.ID, string(j.Status), j.Worker, j.LeaseHash, millis(j.ExpiresAt), j.ClaimedAt.UnixMilli())
+}
+
+// PreemptJob marks a job that must give its slot up, and wakes its heartbeat.
+func (tx *Tx) PreemptJob(id string) error {
+	subjects, err := column[string](tx, `UPDATE jobs SET preempted = TRUE WHERE id = $1 RETURNING subject_id`, id)
+	tx.notify(subjects...)
+	return err
 }

@@ -115,7 +115,7 @@ func (tx *Tx) SaveDocument(d *Document) error {
 	if profile.Checks == (workspace.CheckLimits{}) {
 		return tx.exec(`DELETE FROM gates WHERE profile_id = $1`, d.ID)
 	}
-	if err := tx.gateChecks(d); err != nil {
+	if err := tx.limitChecks(d); err != nil {
 		return err
 	}
 	return tx.exec(`INSERT INTO gates (profile_id, max_concurrent, max_per_minute) VALUES ($1, $2, $3)

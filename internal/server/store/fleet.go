@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/queue"
 	"furrow/internal/core/workspace"
 )
 
@@ -49,7 +50,7 @@ func (c *clauses) stalled(unservedPools []string) {
 		var pools string
 		pools, c.args = inList(c.args, unservedPools)
 		// A scheduled check counts only once its verdict is overdue.
-		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` + c.arg(int(ScheduledCheck))
+		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` + c.arg(int(queue.ScheduledCheck))
 		ids += ` UNION SELECT workspace_id` + queued
 		ids += ` UNION ` + linked + c.arg(string(ToSource)) + ` AND name IN (SELECT subject_id` + queued + `)`
 	}

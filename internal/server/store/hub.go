@@ -27,7 +27,7 @@ const poolTopics = "pool/"
 
 func poolTopic(poolID string) string { return poolTopics + poolID }
 
-// workerTopic is that of the checks that are steered to a worker. Its name may be long, or have spaces.
+// workerTopic is that of the checks with an affinity for a worker, whose name may be long or have spaces.
 func workerTopic(poolID, worker string) string {
 	return "worker/" + ident.Hash(poolID + "/" + worker)[:16]
 }
@@ -41,13 +41,13 @@ func (s *Store) WatchJobs(poolID, worker string) (<-chan struct{}, func()) {
 	return wake, func() {
 		if stop(); len(wake) > 0 {
 			// It was this worker's turn, and no other has been told.
-			s.PassTurn(poolID)
+			s.WakeNextWorker(poolID)
 		}
 	}
 }
 
-// PassTurn has one more of the pool's workers that wait at this server look for a job.
-func (s *Store) PassTurn(poolID string) { s.hub.publish([]string{poolTopic(poolID)}) }
+// WakeNextWorker has one more of the pool's workers that wait at this server look for a job.
+func (s *Store) WakeNextWorker(poolID string) { s.hub.publish([]string{poolTopic(poolID)}) }
 
 func (h *hub) watch(topics ...string) (<-chan struct{}, func()) {
 	wake := make(chan struct{}, 1)

@@ -1,6 +1,10 @@
 package store
 
-import "testing"
+import (
+	"testing"
+
+	"furrow/internal/core/queue"
+)
 
 func TestAJobWakesOneWorkerOfItsPool(t *testing.T) {
 	eachStore(t, func(f fixture) {
@@ -9,17 +13,17 @@ func TestAJobWakesOneWorkerOfItsPool(t *testing.T) {
 		other, stopOther := f.WatchJobs("q", "a")
 		defer stopB()
 		defer stopOther()
-		queue := func(j Job) { f.do(func(tx *Tx) error { return tx.QueueJob(j, now, nil) }) }
+		add := func(j Job) { f.do(func(tx *Tx) error { return tx.QueueJob(j, now, nil) }) }
 
-		queue(Job{SubjectID: "run", Pool: "p"})
+		add(Job{SubjectID: "run", Pool: "p"})
 		f.want("woken by a run", []int{len(a) + len(b), len(other)}, "[1 0]")
 		select {
 		case <-a:
 		case <-b:
 		default:
 		}
-		queue(Job{SubjectID: "replay", Pool: "p", Priority: ScheduledCheck, SteeredTo: "a"})
-		f.want("woken by a steered check", []int{len(a), len(b), len(other)}, "[1 0 0]")
+		add(Job{SubjectID: "replay", Pool: "p", Priority: queue.ScheduledCheck, Affinity: "a"})
+		f.want("woken by a check with an affinity", []int{len(a), len(b), len(other)}, "[1 0 0]")
 		stopA()
 		f.want("woken when a worker leaves its turn unused", len(b), 1)
 	})

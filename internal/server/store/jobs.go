@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"furrow/internal/core/ident"
+	"furrow/internal/core/queue"
 	"furrow/internal/protocol"
 )
 
@@ -23,16 +24,6 @@ const (
 	JobRevoked JobStatus = "revoked"
 )
 
-// Priority orders the queue. Lower goes first.
-type Priority int
-
-// The priorities.
-const (
-	ForPerson Priority = iota
-	Background
-	ScheduledCheck
-)
-
 // Job is work for a worker.
 type Job struct {
 	ID   string
@@ -42,16 +33,23 @@ type Job struct {
 	WorkspaceID string
 	// Pool is the ID of the only pool whose workers may claim the job.
 	Pool     string
-	Priority Priority
+	Priority queue.Priority
 	Status   JobStatus
+	// Project and Work say whose share of the slots it counts against, and as what.
+	Project string
+	Work    queue.Work
+	// EarlierTries counts how often its phase has begun before. Preempted says that it must give its slot up.
+	EarlierTries int
+	Preempted    bool
 	// LogBase is where this job's part of the log begins; an earlier try may have left some.
 	LogBase int64
-	// SteeredTo is the worker that has a scheduled check's providers warm.
-	SteeredTo string
+	// Affinity is the worker that has a scheduled check's providers warm.
+	Affinity string
 	// TraceID is the run whose trace a replay uses. An older server leaves it empty.
 	TraceID   string
 	LeaseHash string
 	Worker    string
+	QueuedAt  time.Time
 	ClaimedAt time.Time
 	ExpiresAt time.Time
 }
@@ -59,15 +57,22 @@ type Job struct {
 // ForRun reports whether the job's subject is a run.
 func (j *Job) ForRun() bool { return j.Kind != protocol.JobFetch && j.Kind != protocol.JobReplay }
 
-const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker, claimed_at, expires_at, pool_id, trace_id`
+const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker,
+	claimed_at, expires_at, pool_id, trace_id, queued_at, lane, earlier_tries, preempted`
 
 func scanJob(rows *sql.Rows) (*Job, error) { return scanJobAnd(rows) }
 
 func scanJobAnd(rows *sql.Rows, more ...any) (*Job, error) {
 	var j Job
-	var claimed, expires sql.NullInt64
-	err := rows.Scan(append([]any{&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker, &claimed, &expires, &j.Pool, &j.TraceID}, more...)...)
-	j.ClaimedAt, j.ExpiresAt = fromMillis(claimed), fromMillis(expires)
+	var queued, claimed, expires sql.NullInt64
+	var lane string
+	columns := []any{
+		&j.ID, &j.Kind, &j.SubjectID, &j.WorkspaceID, &j.Priority, &j.Status, &j.LogBase, &j.LeaseHash, &j.Worker,
+		&claimed, &expires, &j.Pool, &j.TraceID, &queued, &lane, &j.EarlierTries, &j.Preempted,
+	}
+	err := rows.Scan(append(columns, more...)...)
+	j.QueuedAt, j.ClaimedAt, j.ExpiresAt = fromMillis(queued), fromMillis(claimed), fromMillis(expires)
+	j.Work, j.Project = splitLane(lane)
 	return &j, err
 }
 
@@ -83,7 +88,7 @@ func (tx *Tx) LockJob(id string) (*Job, error) {
 }
 
 // QueueJob adds a job in place of its subject's last, whose lease is thereby void. Jobs of one
-// priority go in the order of since. A scheduled check counts against the gates of the profiles.
+// priority go in the order of since. A scheduled check counts against the limits of the profiles.
 func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
 	if err := tx.DropJob(j.SubjectID); err != nil {
 		return err
@@ -93,8 +98,8 @@ func (tx *Tx) QueueJob(j Job, since time.Time, profileIDs []string) error {
 
 // AddJob is QueueJob for a subject that has never had a job.
 func (tx *Tx) AddJob(j Job, since time.Time, profileIDs []string) error {
-	if j.Priority == ScheduledCheck && j.SteeredTo != "" {
-		tx.notify(workerTopic(j.Pool, j.SteeredTo))
+	if j.Priority == queue.ScheduledCheck && j.Affinity != "" {
+		tx.notify(workerTopic(j.Pool, j.Affinity))
 	} else {
 		tx.WakeWorker(j.Pool)
 	}
@@ -104,8 +109,11 @@ func (tx *Tx) AddJob(j Job, since time.Time, profileIDs []string) error {
 			return err
 		}
 	}
-	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status, log_base, steered_to, pool_id, trace_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued), j.LogBase, j.SteeredTo, j.Pool, j.TraceID)
+	return tx.exec(`INSERT INTO jobs (id, kind, subject_id, workspace_id, priority, queued_at, status,
+		log_base, steered_to, pool_id, trace_id, lane, earlier_tries)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		id, string(j.Kind), j.SubjectID, j.WorkspaceID, int(j.Priority), since.UnixMilli(), string(JobQueued),
+		j.LogBase, j.Affinity, j.Pool, j.TraceID, lane(j.Work, j.Project), j.EarlierTries)
 }
 
 // WakeWorker has one of a pool's waiting workers look for a job.
@@ -124,9 +132,10 @@ func (tx *Tx) RevokeJob(runID string) error {
 	return tx.exec(`UPDATE jobs SET status = $2, expires_at = NULL WHERE subject_id = $1`, runID, string(JobRevoked))
 }
 
-// HurryJob gives a run's job a person's priority.
-func (tx *Tx) HurryJob(runID string) error {
-	pools, err := column[string](tx, `UPDATE jobs SET priority = $2 WHERE subject_id = $1 RETURNING pool_id`, runID, int(ForPerson))
+// RaisePriority gives a run's job a person's priority.
+func (tx *Tx) RaisePriority(runID string) error {
+	pools, err := column[string](tx, `UPDATE jobs SET priority = $2 WHERE subject_id = $1 RETURNING pool_id`,
+		runID, int(queue.ForPerson))
 	for _, poolID := range pools {
 		tx.WakeWorker(poolID)
 	}

@@ -28,8 +28,8 @@ type QueuedRun struct {
 	Place int
 }
 
-// RunQueue reads a part of the runs that wait for a worker and that the caller may read, in the order
-// in which workers take them, and counts them all. The places allow for the runs that are hidden.
+// RunQueue reads a part of the runs that wait for a worker and that the caller may read, by priority
+// and age, and counts them all. The places allow for the runs that are hidden.
 func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found []QueuedRun, total int, err error) {
 	const from = ` FROM (SELECT jobs.subject_id, jobs.workspace_id, ROW_NUMBER() OVER (ORDER BY jobs.priority, jobs.queued_at, jobs.id) AS place` +
 		runJobs + ` AND jobs.status = 'queued') q JOIN workspaces ON workspaces.id = q.workspace_id WHERE `
@@ -45,8 +45,11 @@ func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found 
 	return found, total, err
 }
 
-// Unclaimed reports whether a run has a job that no worker has taken.
-func (tx *Tx) Unclaimed(runID string) (bool, error) {
-	ids, err := column[string](tx, `SELECT id FROM jobs WHERE subject_id = $1 AND status = 'queued'`, runID)
-	return len(ids) > 0, err
+// QueuedJobOf finds a run's job, if no worker has taken it.
+func (tx *Tx) QueuedJobOf(runID string) (*Job, error) {
+	job, err := first(collect(tx, scanJob, `SELECT `+jobColumns+` FROM jobs WHERE subject_id = $1`, runID))
+	if err == nil && job.Status != JobQueued {
+		return nil, ErrNotFound
+	}
+	return job, err
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"furrow/internal/core/run"
 )
@@ -52,10 +53,20 @@ func (tx *Tx) CountRuns(workspaceID string) (int, error) {
 // SaveRun stores a run. A new one goes to the back of its workspace's queue.
 func (tx *Tx) SaveRun(r *run.Run) error {
 	tx.notify(r.ID)
-	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, status, source, operation, created_by, created_at, revision, seq)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, (SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
-		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4, status = $6`,
-		r.ID, r, append([]any{r.WorkspaceID, !r.Done(), r.Operation == run.OpCheck}, runColumns(r)...)...)
+	var followed time.Time
+	if r.NeedsCLI() {
+		followed = r.CreatedAt()
+	}
+	columns := []any{r.WorkspaceID, !r.Done(), r.Operation == run.OpCheck}
+	columns = append(columns, runColumns(r)...)
+	columns = append(columns, millis(followed))
+	return tx.save(`INSERT INTO runs (id, body, workspace_id, is_open, is_check, status, source, operation, created_by,
+		created_at, revision, followed_at, seq)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
+			(SELECT COALESCE(MAX(seq), 0) + 1 FROM runs WHERE workspace_id = $3))
+		ON CONFLICT (id) DO UPDATE SET body = $2, is_open = $4, status = $6,
+			followed_at = CASE WHEN excluded.followed_at IS NOT NULL THEN runs.followed_at END`,
+		r.ID, r, columns...)
 }
 
 // runColumns are a run's status, source, operation, created_by, created_at and revision.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/seal"
 	"furrow/internal/testenv"
 )
@@ -257,32 +255,5 @@ func TestASetHoldsThoseBeneathItAndNoLookalikes(t *testing.T) {
 			names = append(names, ws.Name)
 		}
 		f.want("the set", names, "[beneath same]")
-	})
-}
-
-func TestJobsAreClaimedByPriorityThenAge(t *testing.T) {
-	eachStore(t, func(f fixture) {
-		for i, priority := range []Priority{ScheduledCheck, Background, ForPerson, Background} {
-			job := Job{Kind: protocol.JobPlan, SubjectID: fmt.Sprint("run", i), Priority: priority}
-			f.do(func(tx *Tx) error { return tx.QueueJob(job, now.Add(time.Duration(-i)*time.Second), nil) })
-		}
-		var order []string
-		for _, checks := range []bool{true, true, false, false, true, true} {
-			err := f.Update(t.Context(), func(tx *Tx) error {
-				job, err := tx.ClaimJob(Claim{Checks: checks, Now: now, ExpiresAt: now.Add(time.Minute)})
-				if err == nil {
-					order = append(order, job.SubjectID)
-				}
-				return err
-			})
-			if errors.Is(err, ErrNotFound) {
-				order = append(order, "none")
-			}
-		}
-		f.want("the order", order, "[run2 run3 run1 none run0 none]")
-		for at, want := range map[time.Duration]int{time.Minute - time.Millisecond: 0, time.Minute: 4} {
-			expired := get(f, func(tx *Tx) ([]*Job, error) { return tx.ExpiredJobs(now.Add(at)) })
-			f.want("expired", len(slices.DeleteFunc(expired, func(j *Job) bool { return j.Status != JobClaimed })), want)
-		}
 	})
 }

@@ -33,6 +33,8 @@ type runView struct {
 	Action    run.Action
 	window    window
 	Logs      []logView
+	// WaitsFor says why a queued run has no slot.
+	WaitsFor string
 }
 
 // findRun reads the run in the address, which must name its workspace rightly.
@@ -170,6 +172,8 @@ func (v runView) wait() (w wait, ok bool) {
 		return wait{look{toneHeld, "held", "This run holds the workspace"}, ws.HoldAdvice()}, true
 	case v.Done():
 		return wait{look{l.Tone, l.Icon, ""}, v.Message}, v.Message != ""
+	case v.CancelRequested && v.Mode == run.Speculative:
+		return say("Canceling", v.Message+" The engine has been asked to stop.")
 	case v.CancelRequested:
 		return say("Canceling", "The engine has been asked to stop, and is saving its state.")
 	case v.Waiting() && ws.Hold != nil:
@@ -179,7 +183,7 @@ func (v runView) wait() (w wait, ok bool) {
 	case v.Waiting() && ws.Lock != nil:
 		return say("Blocked", "It begins when "+ws.Lock.User+" unlocks the state.")
 	case queued:
-		return say("Waiting for a worker", "It begins when one has a free slot.")
+		return say("Waiting for a worker", cmp.Or(v.WaitsFor, "It begins when one has a free slot."))
 	case v.Overridable():
 		return say("A mandatory policy refused this plan", "It goes on only if someone who may override policies does so.")
 	case v.OpenStage() != nil:

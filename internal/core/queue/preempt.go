@@ -1,0 +1,71 @@
+package queue
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+const (
+	// Patience is how long a job waits for a slot to come free by itself.
+	Patience = 30 * time.Second
+	// extraTurn is how long a speculative plan keeps its slot while its project has others running,
+	// and soleTurn how long if it has none. Each doubles with every try, so that a slow plan ends at last.
+	extraTurn = time.Minute
+	soleTurn  = 5 * time.Minute
+)
+
+// Preempt returns the speculative plan that must give its slot up, if one must: the pool is full, the plan has had
+// its turn, and the slot would go to a project that has none, or to an apply while none is running.
+func (p Pool) Preempt(now time.Time) (Job, bool) {
+	// A slot that is about to come free may be all that is needed.
+	if p.Free > 0 || slices.ContainsFunc(p.Running, func(j Job) bool { return j.Preempted }) {
+		return Job{}, false
+	}
+	l := p.load()
+	applying := slices.ContainsFunc(p.Running, func(j Job) bool { return j.Work == Apply })
+	starves := func(j Job) bool {
+		return now.Sub(j.QueuedAt) >= Patience && (l.projects[j.Project] == 0 || j.Work == Apply && !applying)
+	}
+	if !slices.ContainsFunc(p.Waiting, starves) {
+		return Job{}, false
+	}
+	for _, plan := range p.pastTheirTurn(l, now) {
+		after := p
+		after.Free = 1
+		after.Running = slices.DeleteFunc(slices.Clone(p.Running), func(j Job) bool { return j.ID == plan.ID })
+		after.Served = p.servedLast(plan.Project, now)
+		after.Waiting = append(slices.Clip(p.Waiting), Job{
+			ID: plan.ID, Project: plan.Project, Work: plan.Work, Priority: plan.Priority, QueuedAt: now,
+		})
+		next, found := after.Next()
+		if found && starves(next) {
+			return plan, true
+		}
+	}
+	return Job{}, false
+}
+
+// pastTheirTurn lists first the plans of the project with the most slots, and of those the one that loses least work.
+func (p Pool) pastTheirTurn(l load, now time.Time) []Job {
+	plans := slices.DeleteFunc(slices.Clone(p.Running), func(j Job) bool {
+		turn := soleTurn
+		if l.projects[j.Project] > 1 {
+			turn = extraTurn
+		}
+		return !j.Preemptible || now.Sub(j.ClaimedAt) < turn<<min(j.EarlierTries, 16)
+	})
+	slices.SortFunc(plans, func(a, b Job) int {
+		return cmp.Or(cmp.Compare(l.projects[b.Project], l.projects[a.Project]), b.ClaimedAt.Compare(a.ClaimedAt))
+	})
+	return plans
+}
+
+// servedLast is Served once a project's plan has been preempted, which puts the project at the back.
+func (p Pool) servedLast(project string, now time.Time) map[string]time.Time {
+	served := map[string]time.Time{}
+	maps.Copy(served, p.Served)
+	served[project] = now
+	return served
+}

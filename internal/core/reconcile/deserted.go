@@ -1,0 +1,15 @@
+package reconcile
+
+import "furrow/internal/core/run"
+
+// EndDeserted ends a run whose stock CLI has gone, or asks its engine to stop.
+func (k *Keeper) EndDeserted(r *run.Run, why string) error {
+	if r.Confirmable() {
+		return k.Expire(r, why)
+	}
+	if err := k.Cancel(r, Actor, false); err != nil {
+		return err
+	}
+	r.Message = why
+	return nil
+}
