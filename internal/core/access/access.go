@@ -38,14 +38,15 @@ type Level string
 
 // The levels.
 const (
-	LevelRead  Level = "read"
-	LevelPlan  Level = "plan"
-	LevelWrite Level = "write"
-	LevelAdmin Level = "admin"
+	LevelOutputs Level = "outputs"
+	LevelRead    Level = "read"
+	LevelPlan    Level = "plan"
+	LevelWrite   Level = "write"
+	LevelAdmin   Level = "admin"
 )
 
 func (l Level) rank() int {
-	return slices.Index([]Level{LevelRead, LevelPlan, LevelWrite, LevelAdmin}, l)
+	return slices.Index([]Level{LevelOutputs, LevelRead, LevelPlan, LevelWrite, LevelAdmin}, l)
 }
 
 // Includes reports whether l allows all that other does.
@@ -54,7 +55,7 @@ func (l Level) Includes(other Level) bool { return l.rank() >= other.rank() }
 // Validate returns an error unless l is one of the levels.
 func (l Level) Validate() error {
 	if l.rank() < 0 {
-		return fault.New(fault.Invalid, "%q is not a level of access; use read, plan, write or admin", l)
+		return fault.New(fault.Invalid, "%q is not a level of access; use outputs, read, plan, write or admin", l)
 	}
 	return nil
 }
@@ -64,13 +65,17 @@ type Right string
 
 // The rights that a level gives.
 const (
-	// ReadState is reading a workspace's settings, current state and outputs. It comes with Read,
-	// and is all that a run's token may do.
-	ReadState Right = "read state"
-	Read      Right = "read"
-	Plan      Right = "plan"
-	Write     Right = "write"
-	Admin     Right = "admin"
+	// ReadOutputs is finding a workspace by its name, and reading the outputs that are not sensitive.
+	ReadOutputs Right = "outputs"
+	Read        Right = "read"
+	Plan        Right = "plan"
+	Write       Right = "write"
+	Admin       Right = "admin"
+
+	// RevealOutputs is reading sensitive outputs, and ReadState reading state files. Both come with Plan,
+	// since a plan's code can print them anyway. A run's token has them on its own workspace.
+	RevealOutputs Right = "reveal outputs"
+	ReadState     Right = "read state"
 )
 
 // The other rights.
@@ -214,12 +219,18 @@ func (c Caller) Can(right Right, scope Scope) bool {
 		return c.Can(Own, scope) || c.Kind == KindAudit && c.Can(Know, scope)
 	case Own:
 		return c.SiteAdmin || slices.Contains(c.Owner, scope.Org)
-	case ReadState:
-		return c.Can(Read, scope) || c.Kind == KindRun && scope.Workspace == c.Run.Workspace
+	case ReadOutputs:
+		return c.Level(scope).Includes(LevelOutputs) || c.runsIn(scope)
+	case RevealOutputs, ReadState:
+		return c.Can(Plan, scope) || c.runsIn(scope)
 	case Read, Plan, Write, Admin:
 		return c.Level(scope).Includes(Level(right))
 	}
 	return c.Can(Own, scope) || slices.Contains(c.Duties[scope.Org], right)
+}
+
+func (c Caller) runsIn(scope Scope) bool {
+	return c.Kind == KindRun && scope.Workspace == c.Run.Workspace
 }
 
 // ErrHidden refuses a caller who may not even know that the scope exists.
@@ -239,7 +250,7 @@ func (c Caller) Require(right Right, scope Scope) error {
 		return fault.New(fault.Forbidden, "only a worker token may work on jobs")
 	case right == Manage || scope == Scope{}:
 		return fault.New(fault.Forbidden, "only a site admin may do this, and %s is not one", c.Name)
-	case !c.Can(Know, scope) || scope.ID() != scope.Org && !c.Can(ReadState, scope):
+	case !c.Can(Know, scope) || scope.ID() != scope.Org && !c.Can(ReadOutputs, scope):
 		return ErrHidden
 	}
 	return c.Lacks(right, scope)
@@ -256,9 +267,15 @@ func (c Caller) Lacks(right Right, scope Scope) error {
 		return fault.New(fault.Forbidden, "a run's token may only read state")
 	case right == Own || right == ReadAudit:
 		return fault.New(fault.Forbidden, "only the organization's owners may do this, and %s is not one", c.Name)
-	case right == ReadState:
-		right = Read
 	}
-	return fault.New(fault.Forbidden, "this needs %s access to the %s, and %s has %s access; an admin of it can give more with `furrow grant`",
-		right, scope.Noun(), c.Name, cmp.Or(c.Level(scope), "no"))
+	act := "this"
+	switch right {
+	case ReadState:
+		act, right = "state holds secrets in clear, so reading it", Plan
+	case RevealOutputs:
+		act, right = "revealing it", Plan
+	}
+	return fault.New(fault.Forbidden,
+		"%s needs %s access to the %s, and %s has %s access; an admin of it can give more with `furrow grant`",
+		act, right, scope.Noun(), c.Name, cmp.Or(c.Level(scope), "no"))
 }

@@ -13,8 +13,8 @@ import (
 
 // authorize returns an error unless the caller has the right on the workspace. Pass it through named.
 func authorize(tx *store.Tx, c access.Caller, right access.Right, ws *workspace.Workspace) error {
-	if c.Kind == access.KindRun && c.Run.Org == ws.OrgID && c.Run.Workspace != ws.ID && right == access.ReadState {
-		return checkShared(tx, ws, c.Run)
+	if c.Kind == access.KindRun && c.Run.Org == ws.OrgID && c.Run.Workspace != ws.ID {
+		return authorizeRemoteRead(tx, c.Run, right, ws)
 	}
 	return c.Require(right, ws.Scope())
 }

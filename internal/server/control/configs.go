@@ -18,7 +18,7 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 		if err := u.ws.LocalError(); err != nil {
 			return err
 		}
-		// The upload is signed, not authorised: the right to the run that it queues must be checked here.
+		// The upload queues a run, so the right to that is needed already.
 		if cv.AutoQueue && !cv.Speculative {
 			if err := c.Require(access.Write, u.ws.Scope()); err != nil {
 				return err
@@ -57,8 +57,9 @@ func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {
 }
 
 // UploadConfig stores a configuration version's archive, which body reads.
-func (s *Service) UploadConfig(ctx context.Context, g Grant, id string, body func() ([]byte, error)) error {
-	if err := s.CheckGrant(g, UploadConfig, id); err != nil {
+func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body func() ([]byte, error)) error {
+	_, err := view(ctx, s, func(tx *store.Tx) (*run.ConfigVersion, error) { return s.uploadable(tx, c, id) })
+	if err != nil {
 		return err
 	}
 	data, refusal := body()
@@ -69,7 +70,8 @@ func (s *Service) UploadConfig(ctx context.Context, g Grant, id string, body fun
 		return refusal
 	}
 	return s.store.Update(ctx, func(tx *store.Tx) error {
-		cv, err := findConfigVersion(tx, id)
+		// The sender chooses how long the body takes, and may have lost the token or the right by now.
+		cv, err := s.uploadable(tx, c, id)
 		if err != nil {
 			return err
 		}
@@ -77,11 +79,28 @@ func (s *Service) UploadConfig(ctx context.Context, g Grant, id string, body fun
 		if err != nil {
 			return err
 		}
-		return s.with(tx, ws, func(u *unit) error { return u.uploadConfig(id, data, refusal) })
+		return s.with(tx, ws, func(u *unit) error { return u.uploadConfig(c, id, data, refusal) })
 	})
 }
 
-func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
+// uploadable finds a configuration version that the caller may complete now.
+func (s *Service) uploadable(tx *store.Tx, c access.Caller, id string) (*run.ConfigVersion, error) {
+	cv, err := findConfigVersion(tx, id)
+	if err == nil && c.TokenID != "" {
+		c, err = s.grantHolder(tx, c.TokenID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	right := access.Write
+	if cv.Speculative || cv.Provisional && !cv.AutoQueue {
+		right = access.Plan
+	}
+	_, err = authorizeID(tx, c, right, cv.WorkspaceID)
+	return cv, named(err, "configuration version %q", id)
+}
+
+func (u *unit) uploadConfig(c access.Caller, id string, data []byte, refusal error) error {
 	cv, err := findConfigVersion(u.tx, id)
 	if err != nil {
 		return err
@@ -112,5 +131,5 @@ func (u *unit) uploadConfig(id string, data []byte, refusal error) error {
 	if err != nil {
 		return err
 	}
-	return u.audit(access.Caller{Name: cv.CreatedBy}, "run.create", "%s, by the upload of %s", r.ID, cv.ID)
+	return u.audit(c, "run.create", "%s, by the upload of %s", r.ID, cv.ID)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -55,51 +54,66 @@ type StateComparison struct {
 	planjson.StateDiff
 	// Refusal says why the files could not be compared.
 	Refusal string
+	// Withheld says that values must be left out, because secrets among them may not be marked.
+	Withheld bool
 }
 
 // CompareStates compares one of a workspace's state versions with another, by default the one before it.
-func (s *Service) CompareStates(ctx context.Context, c access.Caller, ref Ref, id, baseID string) (StateComparison, error) {
-	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (compared StateComparison, err error) {
-		if baseID == "" {
-			earlier, err := tx.StateVersions(ws.ID, store.Window{After: id, Limit: 1})
-			if err != nil {
-				return compared, err
-			}
-			baseID = append(earlier, &state.Version{})[0].ID
+// With reveal, values are shown even if secrets among them may not be marked, which is as good as reading the state.
+func (s *Service) CompareStates(
+	ctx context.Context, c access.Caller, ref Ref, id, baseID string, reveal bool,
+) (StateComparison, error) {
+	return disclose(ctx, s, c, func(tx *store.Tx) (StateComparison, disclosure, error) {
+		ws, err := ref.findFor(tx, c, access.Read, tx.Workspace)
+		if err != nil {
+			return StateComparison{}, disclosure{}, err
 		}
-		runIDs := []string{ws.AttemptedRunID}
-		var secrets []string
-		load := func(id string) (*state.Version, []byte, error) {
-			v, err := tx.StateVersion(id)
-			if err != nil || v.WorkspaceID != ws.ID || v.Pending {
-				return nil, nil, named(cmp.Or(err, store.ErrNotFound), "state version %q", id)
-			}
-			runIDs = append(runIDs, v.RunID)
-			held, err := versionSecrets(tx, v)
-			if err != nil {
-				return nil, nil, err
-			}
-			secrets = append(secrets, held...)
-			raw, err := tx.Blob(stateBlob(id))
-			return v, raw, named(err, "the file of state version %q", id)
+		compared, err := compareStates(tx, ws, id, baseID)
+		if err != nil || !compared.Unmarked || !reveal {
+			compared.Withheld = compared.Unmarked
+			return compared, disclosure{}, err
 		}
-		var before, after []byte
-		if compared.Version, after, err = load(id); err == nil && baseID != "" {
-			compared.Base, before, err = load(baseID)
+		err = c.Require(access.ReadState, ws.Scope())
+		if err != nil {
+			return StateComparison{}, disclosure{}, err
 		}
-		for i := 0; err == nil && i < len(runIDs); i++ {
-			var in run.Inputs
-			in, err = optional(inputsOf(runIDs[i]).Get(tx))
-			secrets = slices.Concat(secrets, in.Secrets, in.FormerSecrets)
-		}
+		return compared, disclosure{ws, stateCompared, id + ", with its values"}, nil
+	})
+}
+
+func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (compared StateComparison, err error) {
+	if baseID == "" {
+		earlier, err := tx.StateVersions(ws.ID, store.Window{After: id, Limit: 1})
 		if err != nil {
 			return compared, err
 		}
-		if compared.StateDiff, err = planjson.CompareStates(before, after, secrets); fault.Is(err, fault.Invalid) {
-			compared.Refusal, err = err.Error(), nil
+		baseID = append(earlier, &state.Version{})[0].ID
+	}
+	runIDs := []string{ws.AttemptedRunID}
+	load := func(id string) (*state.Version, []byte, error) {
+		v, err := tx.StateVersion(id)
+		if err != nil || v.WorkspaceID != ws.ID || v.Pending {
+			return nil, nil, named(cmp.Or(err, store.ErrNotFound), "state version %q", id)
 		}
+		runIDs = append(runIDs, v.RunID)
+		raw, err := tx.Blob(stateBlob(id))
+		return v, raw, named(err, "the file of state version %q", id)
+	}
+	var before, after []byte
+	if compared.Version, after, err = load(id); err == nil && baseID != "" {
+		compared.Base, before, err = load(baseID)
+	}
+	if err != nil {
 		return compared, err
-	})
+	}
+	secrets, err := secretsOfRuns(tx, runIDs...)
+	if err != nil {
+		return compared, err
+	}
+	if compared.StateDiff, err = planjson.CompareStates(before, after, secrets); fault.Is(err, fault.Invalid) {
+		compared.Refusal, err = err.Error(), nil
+	}
+	return compared, err
 }
 
 // maxLogExcerpt bounds what LogExcerpt reads to find its lines.

@@ -31,10 +31,13 @@ type LogPart struct {
 	Closed bool
 }
 
-// GrantedLog reads a part of a phase's log for the holder of a signed URL. It waits a while for
-// there to be bytes at the offset, or for the phase to end.
-func (s *Service) GrantedLog(ctx context.Context, g Grant, id string, phase run.Phase, offset, limit int64) (LogPart, error) {
-	if err := s.CheckGrant(g, ReadLog, id); err != nil {
+// FollowLog reads a part of a phase's log. It waits a while for there to be bytes at the offset,
+// or for the phase to end.
+func (s *Service) FollowLog(
+	ctx context.Context, c access.Caller, id string, phase run.Phase, offset, limit int64,
+) (LogPart, error) {
+	_, err := s.ReadRun(ctx, c, id)
+	if err != nil {
 		return LogPart{}, err
 	}
 	return s.readLog(ctx, id, phase, offset, min(limit, protocol.MaxLogChunk), longPoll)

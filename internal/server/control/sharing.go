@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,13 +13,27 @@ import (
 	"furrow/internal/server/store"
 )
 
-// checkShared returns an error unless ws lets the runs of another workspace of its organization read its state.
-func checkShared(tx *store.Tx, ws *workspace.Workspace, reader access.Scope) error {
-	consumer, err := tx.Workspace(reader.Workspace)
-	if err == nil && (ws.Removed || !ws.SharesWith(consumer)) {
+// authorizeRemoteRead is authorize for the run of another workspace of the organization. Sharing gives it every
+// output, and a team's grant of outputs those that are not sensitive. Nothing gives it more.
+func authorizeRemoteRead(tx *store.Tx, reader access.Scope, right access.Right, ws *workspace.Workspace) error {
+	if ws.Removed || right != access.ReadOutputs && right != access.RevealOutputs {
 		return access.ErrHidden
 	}
-	return err
+	consumer, err := tx.Workspace(reader.Workspace)
+	if err != nil || ws.SharesWith(consumer) {
+		return err
+	}
+	grants, err := tx.GrantsIn(ws.OrgID)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the grants: %w", err)
+	case !access.OutputsReach(grants, ws.Scope(), consumer.Scope()):
+		return access.ErrHidden
+	case right == access.RevealOutputs:
+		return fault.New(fault.Forbidden, "workspace %s does not share its sensitive outputs with %s; "+
+			"its admin can run `furrow state share %[1]s --add %[2]s`", ws.Name, consumer.Name)
+	}
+	return nil
 }
 
 // notShared is what a run is told of a workspace that it cannot find. Given "not found", its engine

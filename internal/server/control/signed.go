@@ -1,14 +1,19 @@
 package control
 
 import (
+	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/server/store"
 )
 
-// Grant is the secret part of a signed URL. It allows one thing with one object, for a time.
+// Grant is the secret part of a signed URL. It stands for the token that it was given to, in doing one thing
+// with one object, for a time. So it allows nothing that the token no longer could.
 type Grant string
 
 // Purpose is what a Grant allows.
@@ -23,24 +28,42 @@ const (
 
 var grantLifetimes = map[Purpose]time.Duration{UploadConfig: time.Hour, UploadState: time.Hour, ReadLog: 48 * time.Hour}
 
-// Grant signs a purpose and an ID, for a caller whose right to it has been checked.
-func (s *Service) Grant(purpose Purpose, id string) Grant {
+// Grant signs a purpose and an ID for the caller's token.
+func (s *Service) Grant(c access.Caller, purpose Purpose, id string) Grant {
 	// The expiry moves in steps, so that reading a run twice gives the same document.
 	lifetime := grantLifetimes[purpose]
-	return s.sign(purpose, id, s.Now().Add(lifetime).Truncate(lifetime/60).Unix())
+	expiry := s.Now().Add(lifetime).Truncate(lifetime / 60).Unix()
+	terms := strconv.FormatInt(expiry, 10) + "." + c.TokenID
+	return Grant(terms + "." + s.store.Key().Digest(string(purpose), []byte(id+"/"+terms)))
 }
 
-func (s *Service) sign(purpose Purpose, id string, expiry int64) Grant {
-	prefix := strconv.FormatInt(expiry, 10)
-	return Grant(prefix + "." + s.store.Key().Digest(string(purpose), []byte(id+"/"+prefix)))
-}
-
-// CheckGrant returns an error unless the grant was made for this purpose and ID, and is still good.
-func (s *Service) CheckGrant(g Grant, purpose Purpose, id string) error {
-	prefix, digest, _ := strings.Cut(string(g), ".")
-	expiry, err := strconv.ParseInt(prefix, 10, 64)
-	if err != nil || !s.store.Keys().Signed(digest, string(purpose), []byte(id+"/"+prefix)) || s.Now().Unix() > expiry {
-		return fault.New(fault.Forbidden, "this URL is not valid, or has expired; ask the API for a new one")
+// GrantCaller returns whom a grant was given to, with the rights that they have now. It refuses a grant that
+// was made for another purpose or ID, has expired, or has outlived its token.
+func (s *Service) GrantCaller(ctx context.Context, g Grant, purpose Purpose, id string) (access.Caller, error) {
+	until, rest, _ := strings.Cut(string(g), ".")
+	tokenID, digest, _ := strings.Cut(rest, ".")
+	expiry, err := strconv.ParseInt(until, 10, 64)
+	signed := s.store.Keys().Signed(digest, string(purpose), []byte(id+"/"+until+"."+tokenID))
+	if err != nil || !signed || s.Now().Unix() > expiry {
+		const refusal = "this URL is not valid, or has expired; ask the API for a new one"
+		return access.Caller{}, fault.New(fault.Forbidden, refusal)
 	}
-	return nil
+	return view(ctx, s, func(tx *store.Tx) (access.Caller, error) { return s.grantHolder(tx, tokenID) })
+}
+
+func (s *Service) grantHolder(tx *store.Tx, tokenID string) (access.Caller, error) {
+	ended := fault.New(fault.Forbidden, "this URL ended with the token that it was given to; ask the API for a new one")
+	token, err := optional(tx.Token(tokenID))
+	if err != nil {
+		return access.Caller{}, err
+	}
+	if token.ID == "" || token.Expired(s.Now()) {
+		return access.Caller{}, ended
+	}
+	c, err := tokenCaller(tx, token)
+	if errors.Is(err, store.ErrNotFound) || fault.Is(err, fault.Unauthenticated) {
+		return access.Caller{}, ended
+	}
+	c.TokenID = token.ID
+	return c, err
 }

@@ -1,8 +1,8 @@
 package control
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -30,83 +30,146 @@ func currentVersion(tx *store.Tx, ws *workspace.Workspace) (*state.Version, erro
 
 // CurrentState reads the workspace's current state version.
 func (s *Service) CurrentState(ctx context.Context, c access.Caller, ref Ref) (*state.Version, error) {
-	return readAs(ctx, s, c, access.ReadState, ref, func(tx *store.Tx, ws *workspace.Workspace) (*state.Version, error) {
-		v, err := currentVersion(tx, ws)
-		if err := cmp.Or(checkHosted(ws), err); err != nil || v != nil {
-			return v, err
-		}
-		return nil, fault.New(fault.NotFound, "workspace %s has no state yet", ws.Name)
-	})
+	return readAs(ctx, s, c, access.ReadOutputs, ref, requireCurrent)
 }
 
-// CurrentStateForCLI is CurrentState for a stock CLI, which may go on to apply on its own machine.
-func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref Ref) (*state.Version, error) {
-	found, err := s.Workspace(ctx, c, ref)
-	if err == nil && c.Kind != access.KindRun {
-		err = found.LocalRestoredError()
-	}
+func requireCurrent(tx *store.Tx, ws *workspace.Workspace) (*state.Version, error) {
+	err := checkHosted(ws)
 	if err != nil {
 		return nil, err
 	}
-	return s.CurrentState(ctx, c, ref)
+	v, err := currentVersion(tx, ws)
+	if err == nil && v == nil {
+		return nil, fault.New(fault.NotFound, "workspace %s has no state yet", ws.Name)
+	}
+	return v, err
 }
 
-// readVersion checks the caller's right, and reads something of a state version.
-func readVersion[T any](ctx context.Context, s *Service, c access.Caller, id string, fn func(*store.Tx, *state.Version) (T, error)) (T, error) {
-	return view(ctx, s, func(tx *store.Tx) (none T, err error) {
-		v, err := tx.StateVersion(id)
-		if err == nil {
-			_, err = authorizeID(tx, c, access.ReadState, v.WorkspaceID)
+// CurrentStateForCLI is CurrentState for a stock CLI, which goes on to download the file, and perhaps to apply on
+// its own machine. It takes "not found" to mean that there is no state, so no refusal may say that.
+func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref Ref) (*state.Version, error) {
+	return view(ctx, s, func(tx *store.Tx) (*state.Version, error) {
+		right := access.ReadState
+		if c.Kind == access.KindRun {
+			right = access.ReadOutputs
 		}
-		if err == nil {
-			none, err = fn(tx, v)
+		ws, err := ref.findFor(tx, c, right, tx.Workspace)
+		if fault.Is(err, fault.NotFound) {
+			return nil, fault.New(fault.Forbidden, "there is no workspace %s whose state %s may read; "+
+				"that needs plan access to it", ref.Name+ref.ID, c.Name)
 		}
-		return none, named(err, "state version %q", id)
+		if err == nil && c.Kind != access.KindRun {
+			err = ws.LocalRestoredError()
+		}
+		if err != nil {
+			return nil, err
+		}
+		return requireCurrent(tx, ws)
 	})
+}
+
+// authorizeVersion returns a version's workspace, unless the caller may not know of the version. The right to
+// read outputs does not extend to history, but a run may be reading a version just as it is replaced.
+func authorizeVersion(tx *store.Tx, c access.Caller, v *state.Version) (*workspace.Workspace, error) {
+	ws, err := authorizeID(tx, c, access.ReadOutputs, v.WorkspaceID)
+	if err != nil || c.Kind == access.KindRun || v.ID == ws.State.VersionID && !ws.Removed {
+		return ws, err
+	}
+	return ws, c.Require(access.Read, ws.Scope())
+}
+
+// findVersion finds a state version that the caller may know of, and its workspace, which may be gone.
+func findVersion(tx *store.Tx, c access.Caller, id string) (*state.Version, *workspace.Workspace, error) {
+	v, err := tx.StateVersion(id)
+	if err != nil {
+		return nil, nil, named(err, "state version %q", id)
+	}
+	ws, err := authorizeVersion(tx, c, v)
+	return v, ws, named(err, "state version %q", id)
 }
 
 // StateVersion reads a state version.
 func (s *Service) StateVersion(ctx context.Context, c access.Caller, id string) (*state.Version, error) {
-	return readVersion(ctx, s, c, id, func(_ *store.Tx, v *state.Version) (*state.Version, error) { return v, nil })
+	return view(ctx, s, func(tx *store.Tx) (*state.Version, error) {
+		v, _, err := findVersion(tx, c, id)
+		return v, err
+	})
 }
 
-// StateFile reads a state version's file, even if its workspace is gone.
+// StateFile reads a state version's file, even if its workspace is gone. The run of another workspace
+// gets only what terraform_remote_state reads of it.
 func (s *Service) StateFile(ctx context.Context, c access.Caller, id string) ([]byte, error) {
-	return readVersion(ctx, s, c, id, func(tx *store.Tx, _ *state.Version) ([]byte, error) { return tx.Blob(stateBlob(id)) })
+	return disclose(ctx, s, c, func(tx *store.Tx) ([]byte, disclosure, error) {
+		v, ws, err := findVersion(tx, c, id)
+		if err != nil {
+			return nil, disclosure{}, err
+		}
+		if c.Kind == access.KindRun && c.Run.Workspace != ws.ID {
+			return remoteState(tx, c, v)
+		}
+		err = c.Require(access.ReadState, ws.Scope())
+		if err != nil {
+			return nil, disclosure{}, err
+		}
+		return rawState(tx, ws, v)
+	})
+}
+
+// rawState reads a version's file, for a caller whose right to it has been checked.
+func rawState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) ([]byte, disclosure, error) {
+	raw, err := tx.Blob(stateBlob(v.ID))
+	given := disclosure{ws, stateRead, fmt.Sprintf("%s, of serial %d", v.ID, v.Serial)}
+	return raw, given, named(err, "state version %q", v.ID)
+}
+
+// remoteState returns a file with only the outputs of a version that another workspace's run may read.
+func remoteState(tx *store.Tx, c access.Caller, v *state.Version) ([]byte, disclosure, error) {
+	summary, err := summaryOf(v.ID).Get(tx)
+	if err != nil {
+		return nil, disclosure{}, named(err, "state version %q", v.ID)
+	}
+	set, err := outputsInState(tx, c, v.ID)
+	if err != nil {
+		return nil, disclosure{}, err
+	}
+	if summary.Encrypted {
+		// Only the reader's own key can get the outputs out of it.
+		if set.refusal != nil {
+			return nil, disclosure{}, fault.New(fault.Forbidden, "the state is encrypted, and %v", set.refusal)
+		}
+		return rawState(tx, set.ws, v)
+	}
+	shown, given, err := set.show(protocol.OutputQuery{})
+	if err != nil {
+		return nil, disclosure{}, err
+	}
+	file, err := state.OutputsOnly(v, shown.Outputs)
+	return file, given, err
 }
 
 // PullState reads the workspace's current state file, or else that of the version with the ID.
 // The name then need not be a workspace's any more, but must be that of the version's.
 func (s *Service) PullState(ctx context.Context, c access.Caller, ref Ref, versionID string) ([]byte, error) {
 	if versionID == "" {
-		current, err := s.CurrentState(ctx, c, ref)
+		current, err := readAs(ctx, s, c, access.ReadState, ref, requireCurrent)
 		if err != nil {
 			return nil, err
 		}
 		versionID = current.ID
 	}
-	return readVersion(ctx, s, c, versionID, func(tx *store.Tx, v *state.Version) ([]byte, error) {
-		ws, err := tx.Workspace(v.WorkspaceID)
-		if err != nil || ws.Name != ref.Name {
-			return nil, cmp.Or(err, store.ErrNotFound)
+	return disclose(ctx, s, c, func(tx *store.Tx) ([]byte, disclosure, error) {
+		v, ws, err := findVersion(tx, c, versionID)
+		if err != nil {
+			return nil, disclosure{}, err
 		}
-		return tx.Blob(stateBlob(v.ID))
-	})
-}
-
-// StateOutputs reads the outputs in a state version, or in the state that a workspace with this ID
-// keeps in its own backend. Sensitive ones are in clear.
-func (s *Service) StateOutputs(ctx context.Context, c access.Caller, ownerID string) (state.Outputs, error) {
-	return view(ctx, s, func(tx *store.Tx) (state.Outputs, error) {
-		v, err := optional(tx.StateVersion(ownerID))
-		if err != nil || ownerID == "" {
-			return nil, err
+		err = authorize(tx, c, access.ReadState, ws)
+		if ws.Name != ref.Name {
+			err = store.ErrNotFound
 		}
-		if _, err := authorizeID(tx, c, access.ReadState, cmp.Or(v, &state.Version{WorkspaceID: ownerID}).WorkspaceID); err != nil {
-			return nil, named(err, "state %q", ownerID)
+		if err != nil {
+			return nil, disclosure{}, named(err, "state version %q", versionID)
 		}
-		summary, err := optional(summaryOf(ownerID).Get(tx))
-		return summary.Outputs, err
+		return rawState(tx, ws, v)
 	})
 }
 
@@ -120,16 +183,6 @@ func StateOwner(ws *workspace.Workspace) string {
 
 func latestSummary(tx *store.Tx, ws *workspace.Workspace) (state.Summary, error) {
 	return optional(summaryOf(StateOwner(ws)).Get(tx))
-}
-
-// Outputs reads a workspace's published outputs. Sensitive ones are in clear.
-func (s *Service) Outputs(ctx context.Context, c access.Caller, ref Ref) (protocol.Outputs, error) {
-	return read(ctx, s, c, ref, func(_ *store.Tx, ws *workspace.Workspace) (protocol.Outputs, error) {
-		if ws.Outputs == nil {
-			return protocol.Outputs{Outputs: state.Outputs{}}, nil
-		}
-		return protocol.Outputs{Outputs: ws.Outputs}, nil
-	})
 }
 
 // Resources lists what is in a workspace's state.

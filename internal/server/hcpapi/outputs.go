@@ -1,18 +1,16 @@
 package hcpapi
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
+	"furrow/internal/protocol"
 	"furrow/internal/server/control"
 )
 
@@ -25,22 +23,6 @@ type outputAttributes struct {
 }
 
 const outputIDPrefix = "wsout-"
-
-// survivesFloat64 reports whether every number in a JSON value is the same after a trip through a float64.
-func survivesFloat64(value json.RawMessage) bool {
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
-	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
-		if number, ok := token.(json.Number); ok {
-			// The engines write a number in full, with no exponent.
-			rounded, _ := number.Float64() // One out of range becomes an infinity, which differs.
-			if strconv.FormatFloat(rounded, 'f', -1, 64) != number.String() {
-				return false
-			}
-		}
-	}
-	return true
-}
 
 func outputResource(owner, name string, output state.Output) resource {
 	kind := "object"
@@ -58,19 +40,33 @@ func outputResource(owner, name string, output state.Output) resource {
 
 // outputResources leaves out sensitive values, which the CLI then asks for one by one.
 func (a api) outputResources(r *http.Request, owner string) (all []resource, err error) {
-	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
-		output := outputs[name]
-		if client(r).Binary != "" && !survivesFloat64(output.Value) {
+	shown, err := a.StateOutputs(r.Context(), caller(r), owner, protocol.OutputQuery{Masked: true})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(shown.Outputs)) {
+		output := shown.Outputs[name]
+		inexact := !state.SurvivesFloat64(output.Value) || output.Sensitive && shown.Inexact
+		if client(r).Binary != "" && inexact {
 			// The CLI would round it. Given no type, it reads the outputs from the state itself.
 			output.Type = nil
 		}
-		if output.Sensitive {
-			output.Value = nil
-		}
 		all = append(all, outputResource(owner, name, output))
 	}
-	return all, err
+	for _, name := range shown.Withheld {
+		all = append(all, withheldOutput(r, owner, name))
+	}
+	return all, nil
+}
+
+// withheldOutput stands for a sensitive output that the caller may not reveal. The stock CLI asks for each sensitive
+// value, and prints no output at all if one is refused. So it gets a note, under a name that no script can mistake.
+func withheldOutput(r *http.Request, owner, name string) resource {
+	if client(r).Binary == "" {
+		return outputResource(owner, name, state.Output{Sensitive: true, Type: json.RawMessage(`"dynamic"`)})
+	}
+	note := state.Output{Type: json.RawMessage(`"string"`), Value: json.RawMessage(`"revealing it needs plan access"`)}
+	return outputResource(owner, name+" (sensitive)", note)
 }
 
 // writeOutputs answers with all of them, since the CLI reads only one page, unless the request names a page.
@@ -122,9 +118,12 @@ func (a api) getOutput(w http.ResponseWriter, r *http.Request) error {
 	// An ID that does not decode names no output.
 	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.PathValue("id"), outputIDPrefix))
 	owner, name, _ := strings.Cut(strings.ToValidUTF8(string(decoded), ""), "/")
-	outputs, err := a.StateOutputs(r.Context(), caller(r), owner)
-	if output, ok := outputs[name]; ok {
-		return writeOne(w, http.StatusOK, outputResource(owner, name, output))
+	if name == "" {
+		return fault.New(fault.NotFound, "output not found")
 	}
-	return cmp.Or(err, fault.New(fault.NotFound, "output not found"))
+	shown, err := a.StateOutputs(r.Context(), caller(r), owner, protocol.OutputQuery{Name: name})
+	if err != nil {
+		return err
+	}
+	return writeOne(w, http.StatusOK, outputResource(owner, name, shown.Outputs[name]))
 }

@@ -134,14 +134,23 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
-	return a.UploadState(r.Context(), grant(r), r.PathValue("id"), a.upload(r))
+	c, err := a.holder(r, control.UploadState)
+	if err != nil {
+		return err
+	}
+	return a.UploadState(r.Context(), c, r.PathValue("id"), a.upload(r))
 }
 
 // uploadJSONState drops what it is sent, for the reason given in createStateVersion.
 func (a api) uploadJSONState(_ http.ResponseWriter, r *http.Request) error {
-	if err := a.CheckGrant(grant(r), control.UploadState, r.PathValue("id")); err != nil {
+	c, err := a.holder(r, control.UploadState)
+	if err != nil {
 		return err
 	}
-	_, err := io.Copy(io.Discard, r.Body)
+	err = a.CheckStateUpload(r.Context(), c, r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, r.Body)
 	return err
 }

@@ -1,0 +1,99 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+// The audit log's actions for reading what may hold secrets in clear.
+const (
+	stateRead         = "state.read"
+	stateCompared     = "state.compare"
+	planRead          = "plan.read"
+	configurationRead = "configuration.read"
+	outputRevealed    = "output.reveal"
+)
+
+// disclosure is something of a workspace's that a caller is given with its secrets in clear.
+// The zero disclosure stands for an answer that holds none.
+type disclosure struct {
+	of             *workspace.Workspace
+	action, detail string
+}
+
+// disclose is view for a read that may give secrets away. It audits what read says that it gives.
+func disclose[T any](
+	ctx context.Context, s *Service, c access.Caller, read func(*store.Tx) (T, disclosure, error),
+) (T, error) {
+	var given disclosure
+	value, err := view(ctx, s, func(tx *store.Tx) (value T, err error) {
+		value, given, err = read(tx)
+		return value, err
+	})
+	if err == nil {
+		s.auditDisclosure(ctx, c, given)
+	}
+	return value, err
+}
+
+// auditDisclosure records a disclosure before it is made. If the database takes no writes, the server's log has the
+// record instead, since that is when people most need their state.
+func (s *Service) auditDisclosure(ctx context.Context, c access.Caller, d disclosure) {
+	if d.of == nil {
+		return
+	}
+	event := access.Event{
+		At: s.Now().UTC(), Actor: c.Name, ActorID: c.ID, TokenID: c.TokenID,
+		Action: d.action, Target: d.of.Name, Detail: d.detail, Scope: d.of.Scope(),
+	}
+	// A caller must not escape the record by hanging up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longPoll)
+	defer cancel()
+	err := s.store.Update(ctx, func(tx *store.Tx) error {
+		switch {
+		case c.Kind == access.KindRun:
+			return auditReadByRun(tx, c.ID, event)
+		case d.action == stateCompared:
+			// The page asks again by itself for as long as it is open.
+			return auditOnce(tx, event, event.At.Add(-time.Hour))
+		}
+		return tx.AddEvent(event)
+	})
+	if err != nil {
+		s.Log.Error("a read of secrets is missing from the audit log", "actor", c.Name, "token", c.TokenID,
+			"action", d.action, "workspace", d.of.Name, "detail", d.detail, "error", err)
+	}
+}
+
+// auditReadByRun records a read once for a run, however many of its modules make it. Checks are left out: they
+// repeat, as often as each minute, the reads of a run that is on record.
+func auditReadByRun(tx *store.Tx, runID string, event access.Event) error {
+	r, err := tx.Run(runID)
+	if err != nil {
+		return fmt.Errorf("find the run that reads: %w", err)
+	}
+	if r.Trigger == run.ByCheck {
+		return nil
+	}
+	reader, err := tx.Workspace(r.WorkspaceID)
+	if err != nil {
+		return fmt.Errorf("find the workspace that reads: %w", err)
+	}
+	event.Detail += ", for workspace " + reader.Name
+	// Another server's clock may be behind.
+	return auditOnce(tx, event, r.CreatedAt().Add(-time.Minute))
+}
+
+func auditOnce(tx *store.Tx, event access.Event, since time.Time) error {
+	recorded, err := tx.HasEventLike(event, since)
+	if err != nil || recorded {
+		return err
+	}
+	return tx.AddEvent(event)
+}
