@@ -14,6 +14,9 @@ import (
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
 )
 
 func outputCommand() *cobra.Command {
@@ -23,40 +26,54 @@ func outputCommand() *cobra.Command {
 		Use:   "output NAME [OUTPUT]",
 		Short: "Print a workspace's outputs",
 		Long: `Print a workspace's outputs, or the value of one as JSON.
-A sensitive value is shown only when it is named, or with -o json.`,
+A sensitive value is shown only when it is named, or with -o json.
+That needs plan access, and goes in the audit log.`,
 		Example: `  furrow output network
   furrow output network vpc_id --raw
   furrow output network -o json`,
 		Args: takesName(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			switch {
-			case raw && len(args) == 1:
+			if raw && len(args) == 1 {
 				return fault.New(fault.Invalid, "--raw prints one value; name the output")
-			case format == console.AsTable && len(args) == 1:
-				// The status has sensitive values masked, so they never leave the server.
-				ws, err := s.workspace(ctx, args[0])
-				if err != nil {
-					return err
-				}
-				s.printOutputList(args[0], ws.Status.Outputs)
-				return nil
 			}
-			answer, err := s.client.Outputs(ctx, args[0])
-			if err != nil {
+			query := protocol.OutputQuery{Masked: format == asTable}
+			if len(args) == 2 {
+				query = protocol.OutputQuery{Name: args[1]}
+			}
+			answer, err := s.client.QueryOutputs(ctx, args[0], query)
+			switch {
+			case err != nil:
 				return err
+			case query.Name != "":
+				return printOutput(s.stdout, answer.Outputs, query.Name, raw)
+			case query.Masked:
+				s.printOutputList(args[0], maskedValues(answer))
+				return nil
+			case len(answer.Withheld) > 0:
+				s.note("Sensitive outputs need plan access, and are left out: %s.", strings.Join(answer.Withheld, ", "))
 			}
-			outputs := state.Outputs{}
-			maps.Copy(outputs, answer.Outputs)
-			if len(args) == 1 {
-				return console.WriteJSON(s.stdout, outputs)
-			}
-			return printOutput(s.stdout, outputs, args[1], raw)
+			return writeJSON(s.stdout, answer.Outputs)
 		}),
 	}
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON)
 	cmd.Flags().BoolVar(&raw, "raw", false, "print a string, number or bool with no quotes and no newline")
 	cmd.MarkFlagsMutuallyExclusive("raw", "output")
 	return cmd
+}
+
+// maskedValues returns each output's value, or for a sensitive one the mask.
+func maskedValues(answer protocol.Outputs) map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
+	for name, output := range answer.Outputs {
+		values[name] = output.Value
+		if output.Sensitive {
+			values[name] = variable.Text(workspace.Masked)
+		}
+	}
+	for _, name := range answer.Withheld {
+		values[name] = variable.Text(workspace.Masked)
+	}
+	return values
 }
 
 func (s *session) printOutputList(name string, outputs map[string]json.RawMessage) {

@@ -155,7 +155,7 @@ func refuseEmpty(cmd *cobra.Command, flags ...string) error {
 
 func grantSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "set TEAM read|plan|write|admin",
+		Use:     "set TEAM outputs|read|plan|write|admin",
 		Short:   "Give a team a level, in place of any that it had on the same thing",
 		Example: "  furrow grant set developers write --workspace network",
 		Args:    console.Takes(2, 2),

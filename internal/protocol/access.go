@@ -130,7 +130,7 @@ type Grant struct {
 // GrantRequest gives a team a level on a workspace, on a project, or with neither on the organization.
 type GrantRequest struct {
 	Team      string       `json:"team"`
-	Level     access.Level `json:"level" enum:"read,plan,write,admin"`
+	Level     access.Level `json:"level" enum:"outputs,read,plan,write,admin"`
 	Project   string       `json:"project,omitempty"`
 	Workspace string       `json:"workspace,omitempty"`
 }

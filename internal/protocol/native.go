@@ -179,9 +179,20 @@ type Resources struct {
 	Resources []state.Resource `json:"resources"`
 }
 
-// Outputs are a workspace's published outputs, sensitive ones in clear.
+// Outputs are those of a workspace's outputs that the caller asked for and may see.
 type Outputs struct {
-	Outputs state.Outputs `json:"outputs"`
+	Outputs  state.Outputs `json:"outputs"`
+	Withheld []string      `json:"withheld,omitempty" doc:"The sensitive outputs that are left out for want of plan access."`
+	// Inexact says that a masked value has a number that a float64 would round.
+	Inexact bool `json:"-"`
+}
+
+// OutputQuery asks for no more secrets than are needed, since each that is revealed goes in the audit log.
+type OutputQuery struct {
+	// Name, if given, is the only output that is wanted.
+	Name string
+	// Masked leaves out the values of sensitive outputs.
+	Masked bool
 }
 
 // StateVersion describes one stored state.

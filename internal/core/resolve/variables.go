@@ -133,6 +133,11 @@ func (r *resolver) ref(ref workspace.Ref) json.RawMessage {
 		r.stop(waiting("MissingOutput", "Waiting for workspace %s to have the output %s. It has %q.", ref.Workspace, ref.Output, sortedKeys(outputs)))
 		return json.RawMessage("null")
 	}
+	if output.Sensitive && r.Workspace.PlainOnly.Has(ref.Workspace, ref.Output) {
+		r.stop(waiting("SensitiveOutput", "Output %s of workspace %s is sensitive. Waiting for someone with plan "+
+			"access to %[2]s to apply this workspace's document.", ref.Output, ref.Workspace))
+		return json.RawMessage("null")
+	}
 	if output.Sensitive {
 		r.secrets = append(r.secrets, mask.Values(output.Value)...)
 	}

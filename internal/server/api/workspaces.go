@@ -85,11 +85,17 @@ type stateQuery struct {
 	Version string `query:"version" doc:"A state version's ID, which outlives its workspace. Default: the current one"`
 }
 
+type outputQuery struct {
+	Named
+	Output string `query:"output" doc:"Read only the output of this name."`
+	Masked bool   `query:"masked" doc:"Give null for each sensitive value, so that nothing is revealed."`
+}
+
 func (a api) stateRoutes() {
 	a.sharingRoutes()
-	route(a, "GET workspaces/{name}/outputs", "get-outputs", "Read a workspace's outputs, sensitive ones too",
-		func(ctx context.Context, c access.Caller, in *Named) (protocol.Outputs, error) {
-			return a.Outputs(ctx, c, in.ref())
+	route(a, "GET workspaces/{name}/outputs", "get-outputs", "Read a workspace's outputs, and with plan access sensitive ones",
+		func(ctx context.Context, c access.Caller, in *outputQuery) (protocol.Outputs, error) {
+			return a.Outputs(ctx, c, in.ref(), protocol.OutputQuery{Name: in.Output, Masked: in.Masked})
 		})
 	route(a, "GET workspaces/{name}/resources", "list-resources", "List what is in a workspace's state",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Resources, error) {

@@ -53,8 +53,11 @@ func (u *unit) orphanedState(c access.Caller, versionID string) ([]byte, error) 
 	if err := u.tx.ForgetOrphans(owner.OrgID, owner.Name); err != nil {
 		return nil, err
 	}
-	raw, err := u.tx.Blob(stateBlob(versionID))
-	return raw, named(err, "state version %q", versionID)
+	raw, given, err := rawState(u.tx, owner, v)
+	if err != nil {
+		return nil, err
+	}
+	return raw, u.s.audit(u.tx, c, owner.Scope(), given.action, owner.Name, given.detail+", to adopt it in "+u.ws.Name)
 }
 
 func (u *unit) adopt(c access.Caller, file stateFile, note string) (*state.Version, error) {

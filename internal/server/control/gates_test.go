@@ -23,7 +23,7 @@ func (w *world) tryConfigure(c access.Caller, name string, announced run.ConfigV
 	}
 	var packed bytes.Buffer
 	must(w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-	return cv.ID, w.UploadConfig(w.t.Context(), w.Grant(control.UploadConfig, cv.ID), cv.ID, func() ([]byte, error) { return packed.Bytes(), nil })
+	return cv.ID, w.UploadConfig(w.t.Context(), admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil })
 }
 
 func (w *world) createModule() (name string) {

@@ -127,7 +127,7 @@ func TestARunThatAnUploadQueuesIsAudited(t *testing.T) {
 		must(t, err)
 		var packed bytes.Buffer
 		must(t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-		must(t, w.UploadConfig(ctx, w.Grant(control.UploadConfig, cv.ID), cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+		must(t, w.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
 		events, err := w.Audit(ctx, admin, org, protocol.AuditQuery{Action: "run.create", Actor: admin.Name})
 		must(t, err)
 		equal(t, "the number of records", len(events.Items), 1)

@@ -21,7 +21,7 @@ func TestATestRunWhoseWorkerGoesSilentIsHeldAndNotRepeated(t *testing.T) {
 		must(t, err)
 		var packed bytes.Buffer
 		must(t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-		must(t, w.UploadConfig(ctx, w.Grant(control.UploadConfig, cv.ID), cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+		must(t, w.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
 		req := control.RunRequest{ConfigVersionID: cv.ID}
 		_, err = w.CreateRun(ctx, admin, ref(ws.Name), req)
 		refused(t, "an apply in a module's workspace", err, fault.Forbidden)

@@ -209,6 +209,7 @@ func followRename(ws *workspace.Workspace, from, to string) {
 	renames := workspace.Renames{from: to}
 	ws.Spec = renames.Spec(ws.Spec)
 	ws.Uses = renames.All(ws.Uses)
+	ws.PlainOnly.Rename(from, to)
 	key := use{kind: protocol.KindWorkspace, name: from}.key()
 	if id, borrowed := ws.Borrowed[key]; borrowed {
 		delete(ws.Borrowed, key)

@@ -93,9 +93,21 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref R
 	return v, err
 }
 
-// UploadState completes an announced state version with the file that body reads.
-func (s *Service) UploadState(ctx context.Context, g Grant, id string, body func() ([]byte, error)) error {
-	if err := s.CheckGrant(g, UploadState, id); err != nil {
+// CheckStateUpload returns an error unless the caller may complete an announced state version.
+func (s *Service) CheckStateUpload(ctx context.Context, c access.Caller, id string) error {
+	return s.store.View(ctx, func(tx *store.Tx) error {
+		v, err := tx.StateVersion(id)
+		if err == nil {
+			_, err = authorizeID(tx, c, access.Write, v.WorkspaceID)
+		}
+		return named(err, "state version %q", id)
+	})
+}
+
+// UploadState completes an announced state version with the file that body reads. The right is checked only at the
+// start: the file was fixed by its checksum when it was announced, and may be the only record of an apply.
+func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, body func() ([]byte, error)) error {
+	if err := s.CheckStateUpload(ctx, c, id); err != nil {
 		return err
 	}
 	raw, err := body()

@@ -23,17 +23,17 @@ func (s *Service) ConfigVersions(ctx context.Context, c access.Caller, ref Ref, 
 // DownloadConfig reads a configuration version's archive. That needs the right to write,
 // since it holds whatever lay beside the code, such as tfvars files.
 func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) ([]byte, error) {
-	return view(ctx, s, func(tx *store.Tx) ([]byte, error) {
+	return disclose(ctx, s, c, func(tx *store.Tx) ([]byte, disclosure, error) {
 		cv, err := findConfigVersion(tx, id)
 		if err != nil {
-			return nil, err
+			return nil, disclosure{}, err
 		}
 		ws, err := authorizeID(tx, c, access.Write, cv.WorkspaceID)
 		if err != nil {
-			return nil, named(err, "configuration version %q", id)
+			return nil, disclosure{}, named(err, "configuration version %q", id)
 		}
 		data, err := tx.Blob(archiveBlob(ws.OrgID, cv.Archive))
-		return data, named(err, "the upload of configuration version %s", id)
+		return data, disclosure{ws, configurationRead, id}, named(err, "the upload of configuration version %s", id)
 	})
 }
 

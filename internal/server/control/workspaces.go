@@ -25,7 +25,7 @@ func withOrg(tx *store.Tx, ws *workspace.Workspace) (Workspace, error) {
 // Workspace reads a workspace.
 func (s *Service) Workspace(ctx context.Context, c access.Caller, ref Ref) (Workspace, error) {
 	return view(ctx, s, func(tx *store.Tx) (Workspace, error) {
-		ws, err := ref.findFor(tx, c, access.ReadState, tx.Workspace)
+		ws, err := ref.findFor(tx, c, access.ReadOutputs, tx.Workspace)
 		if fault.Is(err, fault.NotFound) && c.Kind == access.KindRun && ref.ID == "" {
 			if _, err := orgFor(tx, c, access.Know, ref.Org); err != nil {
 				return Workspace{}, err

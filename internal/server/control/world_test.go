@@ -191,7 +191,7 @@ func (w *world) upload(name string, req control.RunRequest) string {
 	must(w.t, err)
 	var packed bytes.Buffer
 	must(w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-	must(w.t, w.UploadConfig(ctx, w.Grant(control.UploadConfig, cv.ID), cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+	must(w.t, w.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
 	req.ConfigVersionID = cv.ID
 	r, err := w.CreateRun(ctx, admin, ref(name), req)
 	must(w.t, err)

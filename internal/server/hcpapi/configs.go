@@ -74,7 +74,11 @@ func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
-	return a.UploadConfig(r.Context(), grant(r), r.PathValue("id"), a.upload(r))
+	c, err := a.holder(r, control.UploadConfig)
+	if err != nil {
+		return err
+	}
+	return a.UploadConfig(r.Context(), c, r.PathValue("id"), a.upload(r))
 }
 
 func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {

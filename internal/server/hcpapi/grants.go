@@ -32,17 +32,33 @@ func detailsOf(level access.Level) levelDetails {
 	if level.Includes(access.LevelWrite) {
 		return levelDetails{"apply", "write", "write", "read", level == access.LevelAdmin}
 	}
-	return levelDetails{string(level), "read", "read", "none", false}
+	switch level {
+	case access.LevelOutputs:
+		return levelDetails{"none", "none", readOutputs, "none", false}
+	case access.LevelRead:
+		return levelDetails{"read", "read", readOutputs, "none", false}
+	}
+	return levelDetails{"plan", "read", "read", "none", false}
 }
+
+const (
+	// custom is HCP's name for access that is spelled out as finer permissions.
+	custom      = "custom"
+	readOutputs = "read-outputs"
+)
 
 func (k grantKind) attributes(level access.Level) any {
 	write, admin := level.Includes(access.LevelWrite), level == access.LevelAdmin
 	if k == onWorkspace {
+		name := string(level)
+		if level == access.LevelOutputs {
+			name = custom
+		}
 		return struct {
-			Access access.Level `json:"access"`
+			Access string `json:"access"`
 			levelDetails
 			Locking bool `json:"workspace-locking"`
-		}{level, detailsOf(level), write}
+		}{name, detailsOf(level), write}
 	}
 	type onWorkspaces struct {
 		levelDetails
@@ -54,8 +70,8 @@ func (k grantKind) attributes(level access.Level) any {
 	name, own := string(level), map[string]string{"settings": "read", "teams": "none", "variable-sets": "read"}
 	if admin {
 		own = map[string]string{"settings": "delete", "teams": "manage", "variable-sets": "write"}
-	} else if level == access.LevelPlan {
-		name = "custom" // HCP has no name for it on a project.
+	} else if level == access.LevelPlan || level == access.LevelOutputs {
+		name = custom // HCP has no name for it on a project.
 	}
 	return struct {
 		Access     string            `json:"access"`
@@ -73,6 +89,29 @@ func (k grantKind) resource(g protocol.Grant) resource {
 
 type grantAttributes struct {
 	Access access.Level `json:"access"`
+	levelDetails
+	Locking bool `json:"workspace-locking"`
+}
+
+// level returns the level that is asked for, or else now. Of custom access, only that to outputs alone is a level.
+// HCP's clients cannot ask for less than reading runs, so that is taken to mean none.
+func (given grantAttributes) level(now access.Level) (access.Level, error) {
+	spelledOut := given.levelDetails != levelDetails{} || given.Locking
+	if !spelledOut && given.Access != custom {
+		return cmp.Or(given.Access, now), nil
+	}
+	asked := given.levelDetails
+	if asked.Runs == "read" {
+		asked.Runs = ""
+	}
+	asked.Runs = cmp.Or(asked.Runs, "none")
+	asked.Variables = cmp.Or(asked.Variables, "none")
+	asked.Mocks = cmp.Or(asked.Mocks, "none")
+	if cmp.Or(given.Access, custom) != custom || given.Locking || asked != detailsOf(access.LevelOutputs) {
+		return "", fault.New(fault.Invalid, "the only custom access is state-versions: read-outputs, with no other "+
+			"permission; or give just the access read, plan, write or admin")
+	}
+	return access.LevelOutputs, nil
 }
 
 func (a api) listGrants(k grantKind) httpx.Handler {
@@ -92,8 +131,25 @@ func (a api) createGrant(k grantKind) httpx.Handler {
 		if err != nil {
 			return err
 		}
-		return answerWith(w, http.StatusCreated, k.resource)(a.AddGrant(r.Context(), caller(r), req.related["team"], string(k), req.related[string(k)], req.attributes.Access))
+		level, err := req.attributes.level("")
+		if err != nil {
+			return err
+		}
+		added, err := a.AddGrant(r.Context(), caller(r), req.related["team"], string(k), req.related[string(k)], level)
+		return answerWith(w, http.StatusCreated, k.resource)(added, err)
 	}
+}
+
+func (a api) changeGrant(r *http.Request, g protocol.Grant) (protocol.Grant, error) {
+	req, err := decode[grantAttributes](r)
+	if err != nil {
+		return g, err
+	}
+	level, err := req.attributes.level(g.Level)
+	if err != nil {
+		return g, err
+	}
+	return a.ChangeGrant(r.Context(), caller(r), g.ID, level)
 }
 
 // oneGrant reads, changes or revokes a grant, as the method says.
@@ -109,10 +165,7 @@ func (a api) oneGrant(k grantKind) httpx.Handler {
 			_, err = a.ChangeGrant(r.Context(), caller(r), g.ID, "")
 			return answerEmpty(w, err)
 		case r.Method == http.MethodPatch:
-			var req request[grantAttributes]
-			if req, err = decode[grantAttributes](r); err == nil {
-				g, err = a.ChangeGrant(r.Context(), caller(r), g.ID, cmp.Or(req.attributes.Access, g.Level))
-			}
+			g, err = a.changeGrant(r, g)
 		}
 		return answerWith(w, http.StatusOK, k.resource)(g, err)
 	}

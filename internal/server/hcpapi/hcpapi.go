@@ -139,10 +139,13 @@ func (a api) url(r *http.Request, path string) string {
 
 // signedURL has its secret in the path, because the CLI overwrites a log URL's query.
 func (a api) signedURL(r *http.Request, purpose control.Purpose, collection, id string) string {
-	return a.url(r, "/signed/"+string(a.Grant(purpose, id))+"/"+collection+"/"+id)
+	return a.url(r, "/signed/"+string(a.Grant(caller(r), purpose, id))+"/"+collection+"/"+id)
 }
 
-func grant(r *http.Request) control.Grant { return control.Grant(r.PathValue("grant")) }
+// holder returns whom a signed URL was given to.
+func (a api) holder(r *http.Request, purpose control.Purpose) (access.Caller, error) {
+	return a.GrantCaller(r.Context(), control.Grant(r.PathValue("grant")), purpose, r.PathValue("id"))
+}
 
 // upload reads a request's body once its grant has been checked.
 func (a api) upload(r *http.Request) func() ([]byte, error) {

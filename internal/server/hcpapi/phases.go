@@ -123,7 +123,11 @@ func (a api) readLog(k phaseKind) httpx.Handler {
 		}
 		preamble := k.preamble[min(offset, int64(len(k.preamble))):]
 		offset = max(offset-int64(len(k.preamble)), 0)
-		part, err := a.GrantedLog(r.Context(), grant(r), r.PathValue("id"), k.phase, offset, limit)
+		c, err := a.holder(r, control.ReadLog)
+		if err != nil {
+			return err
+		}
+		part, err := a.FollowLog(r.Context(), c, r.PathValue("id"), k.phase, offset, limit)
 		if err != nil {
 			return err
 		}

@@ -57,9 +57,11 @@ func (given organizationAccess) applyTo(change *protocol.TeamChange, level acces
 	}
 	read, err := given.pair("read", level.Includes(access.LevelRead))
 	switch {
+	case !read && level == access.LevelOutputs:
+		// HCP's rights have no word for this level, so they do not take it away.
 	case !read:
 		change.Level = new(access.Level(""))
-	case level == "" || level == access.LevelAdmin:
+	case !level.Includes(access.LevelRead) || level == access.LevelAdmin:
 		change.Level = new(access.LevelRead)
 	}
 	return err

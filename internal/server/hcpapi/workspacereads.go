@@ -41,7 +41,7 @@ func (a api) workspaceWith(r *http.Request, ws control.Workspace) (data resource
 		}
 		included = append(included, a.stateVersionResource(r, v))
 	}
-	if id := ws.CurrentRun(); id != "" && asksFor(r, "current-run") {
+	if id := ws.CurrentRun(); id != "" && asksFor(r, "current-run") && c.Can(access.Read, ws.Scope()) {
 		found, err := a.ReadRun(ctx, c, id)
 		if err == nil {
 			included = append(included, runResource(r, found))

@@ -60,7 +60,8 @@ type workspacePermissions struct {
 func permissionsOn(c access.Caller, scope access.Scope) workspacePermissions {
 	read, write, admin := c.Can(access.Read, scope), c.Can(access.Write, scope), c.Can(access.Admin, scope)
 	return workspacePermissions{
-		CanReadSettings: read, CanReadState: read, CanReadVariable: read, CanQueueRun: c.Can(access.Plan, scope),
+		CanReadSettings: read, CanReadVariable: read,
+		CanReadState: c.Can(access.Plan, scope), CanQueueRun: c.Can(access.Plan, scope),
 		CanQueueApply: write, CanQueueDestroy: write, CanUpdateVariable: write, CanLock: write, CanUnlock: write,
 		CanUpdate: admin, CanForceUnlock: admin, CanDestroy: admin, CanForceDelete: admin,
 	}

@@ -58,10 +58,10 @@ func (tx *Tx) LoadRights(c *access.Caller) (err error) {
 	return err
 }
 
-// grantedTo returns a subquery for the IDs of all that the caller's teams have a grant on.
+// grantedTo returns a subquery for the IDs of all that the caller's teams were given read access to, or more.
 func grantedTo(c access.Caller, args []any) (string, []any) {
 	teams, args := inList(args, append([]string{""}, c.Teams...))
-	return `(SELECT target_id FROM grants WHERE team_id IN ` + teams + `)`, args
+	return `(SELECT target_id FROM grants WHERE level <> 'outputs' AND team_id IN ` + teams + `)`, args
 }
 
 // readable returns a condition that holds for those rows of workspaces, known to the query as table,

@@ -42,7 +42,14 @@ type loader func(*http.Request) (page, error)
 // A version is a stamp, which is cheap to watch, and a digest of the HTML. The stamp only hurries:
 // the page is rendered at the end of every wait, so what the stamp misses is late, not lost.
 func (ui *UI) live(load loader) http.Handler {
-	whole := ui.page(func(r *http.Request) (page, error) { return ui.snapshot(r, load) })
+	whole := ui.page(func(r *http.Request) (page, error) {
+		p, err := ui.snapshot(r, load)
+		if fault.Is(err, fault.Forbidden) {
+			// Someone who may not watch the workspace may still read its outputs, on a plain page.
+			return load(r)
+		}
+		return p, err
+	})
 	// The session may end during the wait, so it is checked again after it.
 	update := ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ui.update(w, r, load) }))
 	return ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -107,7 +107,7 @@ func (s *site) uploaded(name string) (start func() (runID string)) {
 	must(s.t, err)
 	var packed bytes.Buffer
 	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": nil}))
-	must(s.t, s.UploadConfig(ctx, s.Grant(control.UploadConfig, cv.ID), cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+	must(s.t, s.UploadConfig(ctx, s.admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
 	return func() string {
 		created, err := s.CreateRun(ctx, s.admin, ref, control.RunRequest{ConfigVersionID: cv.ID})
 		must(s.t, err)

@@ -32,8 +32,6 @@ func (ui *UI) states(r *http.Request, v workspaceView) (templ.Component, error) 
 type stateDiffView struct {
 	workspaceView
 	control.StateComparison
-	// Withheld says that values are left out, because secrets among them may not be marked.
-	Withheld bool
 	// Whole is the address of the change, if any, whose diff is shown however long it is.
 	Whole  string
 	window window
@@ -57,8 +55,8 @@ func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, e
 	if v.window, err = windowOf(r, 2*listPageSize); err != nil {
 		return nil, err
 	}
-	v.StateComparison, err = ui.service.CompareStates(r.Context(), v.caller, v.at.ref(), r.PathValue("version"), query.Get("base"))
-	v.Withheld = v.Unmarked && query.Get("values") != "shown"
+	id, reveal := r.PathValue("version"), query.Get("values") == "shown"
+	v.StateComparison, err = ui.service.CompareStates(r.Context(), v.caller, v.at.ref(), id, query.Get("base"), reveal)
 	v.Whole = query.Get("whole")
 	return stateDiffTab(v), err
 }

@@ -47,7 +47,11 @@ type workspaceView struct {
 func (ui *UI) workspace(shown workspaceTab, content func(*http.Request, workspaceView) (templ.Component, error)) loader {
 	return func(r *http.Request) (_ page, err error) {
 		v := workspaceView{at: placeOf(r), caller: session.Caller(r.Context())}
-		if v.Overview, err = ui.service.Overview(r.Context(), v.caller, v.at.ref()); err != nil {
+		v.Overview, err = ui.service.Overview(r.Context(), v.caller, v.at.ref())
+		if shown == tabOverview && fault.Is(err, fault.Forbidden) {
+			return ui.onlyOutputs(r)
+		}
+		if err != nil {
 			return page{}, err
 		}
 		own, err := content(r, v)
@@ -201,17 +205,6 @@ func (ui *UI) runs(r *http.Request, v workspaceView) (templ.Component, error) {
 	}
 	runs, err := ui.service.Runs(r.Context(), v.caller, v.at.ref(), control.RunQuery{Offset: w.offset(), Limit: w.size})
 	return runsTab(v, runs, w), err
-}
-
-// output shows the whole of an output, in clear, to someone who has asked for it.
-func (ui *UI) output(r *http.Request) (page, error) {
-	name := r.URL.Query().Get("name")
-	all, err := ui.service.Outputs(r.Context(), session.Caller(r.Context()), placeOf(r).ref())
-	output, ok := all.Outputs[name]
-	if err == nil && !ok {
-		err = fault.New(fault.NotFound, "output %q not found", name)
-	}
-	return page{Title: "Output " + name, Body: copyable(readable(output.Value))}, err
 }
 
 func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
