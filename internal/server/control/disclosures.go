@@ -56,12 +56,8 @@ func (s *Service) auditDisclosure(ctx context.Context, c access.Caller, d disclo
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longPoll)
 	defer cancel()
 	err := s.store.Update(ctx, func(tx *store.Tx) error {
-		switch {
-		case c.Kind == access.KindRun:
+		if c.Kind == access.KindRun {
 			return auditReadByRun(tx, c.ID, event)
-		case d.action == stateCompared:
-			// The page asks again by itself for as long as it is open.
-			return auditOnce(tx, event, event.At.Add(-time.Hour))
 		}
 		return tx.AddEvent(event)
 	})
@@ -87,11 +83,7 @@ func auditReadByRun(tx *store.Tx, runID string, event access.Event) error {
 	}
 	event.Detail += ", for workspace " + reader.Name
 	// Another server's clock may be behind.
-	return auditOnce(tx, event, r.CreatedAt().Add(-time.Minute))
-}
-
-func auditOnce(tx *store.Tx, event access.Event, since time.Time) error {
-	recorded, err := tx.HasEventLike(event, since)
+	recorded, err := tx.HasEventLike(event, r.CreatedAt().Add(-time.Minute))
 	if err != nil || recorded {
 		return err
 	}

@@ -89,13 +89,17 @@ func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (co
 		}
 		baseID = append(earlier, &state.Version{})[0].ID
 	}
-	runIDs := []string{ws.AttemptedRunID}
+	var secrets []string
 	load := func(id string) (*state.Version, []byte, error) {
 		v, err := tx.StateVersion(id)
 		if err != nil || v.WorkspaceID != ws.ID || v.Pending {
 			return nil, nil, named(cmp.Or(err, store.ErrNotFound), "state version %q", id)
 		}
-		runIDs = append(runIDs, v.RunID)
+		held, err := secretsInState(tx, ws, v)
+		if err != nil {
+			return nil, nil, err
+		}
+		secrets = append(secrets, held...)
 		raw, err := tx.Blob(stateBlob(id))
 		return v, raw, named(err, "the file of state version %q", id)
 	}
@@ -103,10 +107,6 @@ func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (co
 	if compared.Version, after, err = load(id); err == nil && baseID != "" {
 		compared.Base, before, err = load(baseID)
 	}
-	if err != nil {
-		return compared, err
-	}
-	secrets, err := secretsOfRuns(tx, runIDs...)
 	if err != nil {
 		return compared, err
 	}

@@ -123,7 +123,6 @@ func outputsInState(tx *store.Tx, c access.Caller, ownerID string) (outputSet, e
 	}
 	var ws *workspace.Workspace
 	if v == nil {
-		v = &state.Version{}
 		ws, err = authorizeID(tx, c, access.ReadOutputs, ownerID)
 	} else {
 		ws, err = authorizeVersion(tx, c, v)
@@ -139,7 +138,7 @@ func outputsInState(tx *store.Tx, c access.Caller, ownerID string) (outputSet, e
 	if err != nil {
 		return set, err
 	}
-	secrets, err := secretsOfRuns(tx, ws.AttemptedRunID, v.RunID)
+	secrets, err := secretsInState(tx, ws, v)
 	if err != nil {
 		return set, err
 	}
@@ -150,9 +149,16 @@ func outputsInState(tx *store.Tx, c access.Caller, ownerID string) (outputSet, e
 	return set, nil
 }
 
-// secretsOfRuns returns the secrets that the runs were given, or that their states may have held from before.
-func secretsOfRuns(tx *store.Tx, runIDs ...string) ([]string, error) {
-	var secrets []string
+// secretsInState returns what to mask in a state version, or with none, in the state in the workspace's own backend.
+func secretsInState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) (secrets []string, err error) {
+	runIDs := []string{ws.AttemptedRunID}
+	if v != nil {
+		runIDs = append(runIDs, v.RunID)
+		secrets, err = versionSecrets(tx, v)
+		if err != nil {
+			return nil, fmt.Errorf("find the secrets of state version %s: %w", v.ID, err)
+		}
+	}
 	for _, id := range slices.Compact(runIDs) {
 		in, err := optional(inputsOf(id).Get(tx))
 		if err != nil {
