@@ -36,7 +36,7 @@ That needs plan access, and goes in the audit log.`,
 			if raw && len(args) == 1 {
 				return fault.New(fault.Invalid, "--raw prints one value; name the output")
 			}
-			query := protocol.OutputQuery{Masked: format == asTable}
+			query := protocol.OutputQuery{Masked: format == console.AsTable}
 			if len(args) == 2 {
 				query = protocol.OutputQuery{Name: args[1]}
 			}
@@ -52,7 +52,7 @@ That needs plan access, and goes in the audit log.`,
 			case len(answer.Withheld) > 0:
 				s.note("Sensitive outputs need plan access, and are left out: %s.", strings.Join(answer.Withheld, ", "))
 			}
-			return writeJSON(s.stdout, answer.Outputs)
+			return console.WriteJSON(s.stdout, answer.Outputs)
 		}),
 	}
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON)

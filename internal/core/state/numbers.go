@@ -21,4 +21,3 @@ func SurvivesFloat64(value json.RawMessage) bool {
 	}
 	return true
 }
-

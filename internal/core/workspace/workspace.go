@@ -94,6 +94,8 @@ type Workspace struct {
 	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
 	// Borrowed holds, by kind and name, the IDs of what its spec names without the word of an organization's admin.
 	Borrowed map[string]string `json:"borrowed,omitempty"`
+	// PlainOnly lists the outputs that it may use only while they are not sensitive.
+	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
 	// LinkDigest stands for what it is recorded as using, so that most saves need not read that.
 	LinkDigest string `json:"linkDigest,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.

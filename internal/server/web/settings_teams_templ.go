@@ -667,7 +667,8 @@ func grantButton(s settings, t teamView, targets []option) templ.Component {
 				}
 				ctx = templ.InitializeContext(ctx)
 				templ_7745c5c3_Err = choice(input{Name: "level", Label: "Level", Hint: "Each includes those before it. It replaces the level that the team has there."}, []option{
-					{string(access.LevelRead), "Read: runs, state and outputs"}, {string(access.LevelPlan), "Plan: start plans"},
+					{string(access.LevelOutputs), "Outputs: only those that are not sensitive"},
+					{string(access.LevelRead), "Read: runs and state, with secrets masked"}, {string(access.LevelPlan), "Plan: start plans, and read secrets in state"},
 					{string(access.LevelWrite), "Write: apply, and change variables"}, {string(access.LevelAdmin), "Admin: settings, access and deletion"},
 				}).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
