@@ -99,8 +99,21 @@ func (s *Service) Outputs(
 }
 
 // StateOutputs reads the outputs in a state version, or in the state that a workspace with this ID
-// keeps in its own backend.
-func (s *Service) StateOutputs(
+// keeps in its own backend. Sensitive ones have no value.
+func (s *Service) StateOutputs(ctx context.Context, c access.Caller, ownerID string) (protocol.Outputs, error) {
+	return s.queryState(ctx, c, ownerID, protocol.OutputQuery{Masked: true})
+}
+
+// StateOutput reads one of the outputs that StateOutputs lists, in clear.
+func (s *Service) StateOutput(ctx context.Context, c access.Caller, ownerID, name string) (state.Output, error) {
+	if name == "" {
+		return state.Output{}, fault.New(fault.NotFound, "output not found")
+	}
+	shown, err := s.queryState(ctx, c, ownerID, protocol.OutputQuery{Name: name})
+	return shown.Outputs[name], err
+}
+
+func (s *Service) queryState(
 	ctx context.Context, c access.Caller, ownerID string, q protocol.OutputQuery,
 ) (protocol.Outputs, error) {
 	if ownerID == "" {

@@ -101,7 +101,7 @@ func TestARunGetsOnlyTheOutputsOfAnotherWorkspace(t *testing.T) {
 		refused(t, "a read that the CLI must not take for an empty state", err, fault.Forbidden)
 		w.grantOnNetwork(shop, access.LevelOutputs)
 		download(engine, false)
-		_, err = w.StateOutputs(ctx, engine, version.ID, protocol.OutputQuery{Name: "password"})
+		_, err = w.StateOutput(ctx, engine, version.ID, "password")
 		refused(t, "the sensitive output by name", err, fault.Forbidden)
 
 		_, err = w.Share(ctx, admin, ref("network"), control.SharingChange{Add: []control.Ref{ref("app")}})
@@ -118,7 +118,7 @@ func TestARunGetsOnlyTheOutputsOfAnotherWorkspace(t *testing.T) {
 		w.take(protocol.JobApply, "app").apply()
 		_, err = w.StartSync(ctx, admin, ref("app"), true)
 		must(t, err)
-		checker, err := w.Authenticate(ctx, w.takeCheck("app").Run.Token)
+		checker, err := w.Authenticate(ctx, w.take(protocol.JobPlan, "app").Run.Token)
 		must(t, err)
 		download(checker, true)
 		equal(t, "reveals on record after a check", w.audited("output.reveal"), 1)

@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
-	"furrow/internal/protocol"
 	"furrow/internal/server/control"
 )
 
@@ -40,7 +38,7 @@ func outputResource(owner, name string, output state.Output) resource {
 
 // outputResources leaves out sensitive values, which the CLI then asks for one by one.
 func (a api) outputResources(r *http.Request, owner string) (all []resource, err error) {
-	shown, err := a.StateOutputs(r.Context(), caller(r), owner, protocol.OutputQuery{Masked: true})
+	shown, err := a.StateOutputs(r.Context(), caller(r), owner)
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +116,9 @@ func (a api) getOutput(w http.ResponseWriter, r *http.Request) error {
 	// An ID that does not decode names no output.
 	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.PathValue("id"), outputIDPrefix))
 	owner, name, _ := strings.Cut(strings.ToValidUTF8(string(decoded), ""), "/")
-	if name == "" {
-		return fault.New(fault.NotFound, "output not found")
-	}
-	shown, err := a.StateOutputs(r.Context(), caller(r), owner, protocol.OutputQuery{Name: name})
+	output, err := a.StateOutput(r.Context(), caller(r), owner, name)
 	if err != nil {
 		return err
 	}
-	return writeOne(w, http.StatusOK, outputResource(owner, name, shown.Outputs[name]))
+	return writeOne(w, http.StatusOK, outputResource(owner, name, output))
 }
