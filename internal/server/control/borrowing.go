@@ -71,7 +71,7 @@ func (b *batch) checkBorrowing() error {
 	for _, one := range b.borrowers {
 		ws := one.ws
 		if b.caller.Can(access.Admin, b.orgScope()) {
-			ws.Borrowed = nil
+			ws.Borrowed, ws.PlainOnly = nil, nil
 			continue
 		}
 		borrowed := map[string]string{}
@@ -90,6 +90,9 @@ func (b *batch) checkBorrowing() error {
 			}
 		}
 		ws.Borrowed = borrowed
+		if err := b.limitToPlainOutputs(one); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -103,12 +106,12 @@ func (b *batch) borrow(ws *workspace.Workspace, u use, borrowed map[string]strin
 	if u.kind == protocol.KindWorkspace {
 		found, err := b.tx.WorkspacesNamed(b.orgID, []string{u.name})
 		switch {
-		case b.caller.Can(access.Read, b.orgScope()):
+		case b.caller.Can(access.ReadOutputs, b.orgScope()):
 			delete(borrowed, u.key())
-		case len(found) > 0 && b.caller.Can(access.Read, found[0].Scope()):
+		case len(found) > 0 && b.caller.Can(access.ReadOutputs, found[0].Scope()):
 			borrowed[u.key()] = found[0].ID
 		default:
-			refusal = fmt.Sprintf("there is no workspace %s that %s may read; declare it too, or ask for read access to it", u.name, b.caller.Name)
+			refusal = fmt.Sprintf("there is no workspace %s that %s may read; declare it too, or ask for access to its outputs", u.name, b.caller.Name)
 		}
 		return refusal, err
 	}

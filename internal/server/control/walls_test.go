@@ -114,7 +114,7 @@ func (w *world) sendConfig(name string) {
 	cv, err := w.CreateConfigVersion(ctx, admin, ref(name), run.ConfigVersion{})
 	must(w.t, err)
 	body := func() ([]byte, error) { return packModule(w.t, "#"), nil }
-	must(w.t, w.UploadConfig(ctx, w.Grant(control.UploadConfig, cv.ID), cv.ID, body))
+	must(w.t, w.UploadConfig(ctx, admin, cv.ID, body))
 }
 
 func TestTheDefaultPoolIsLentAndWithdrawn(t *testing.T) {
