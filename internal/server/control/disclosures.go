@@ -74,7 +74,7 @@ func auditReadByRun(tx *store.Tx, runID string, event access.Event) error {
 	if err != nil {
 		return fmt.Errorf("find the run that reads: %w", err)
 	}
-	if r.Trigger == run.ByCheck {
+	if r.Trigger() == run.ByCheck {
 		return nil
 	}
 	reader, err := tx.Workspace(r.WorkspaceID)
