@@ -39,9 +39,11 @@ check_compose() {
 
 # systemd-analyze exits 0 after a setting that it ignores, so any output counts as a failure.
 verify_units() {
-	local unit output
+	local unit output version unknown=
+	read -r _ version _ < <(systemd-analyze --version)
+	((version >= 254)) || unknown='/^DelegateSubgroup=/d'
 	for unit in deploy/systemd/*.service; do
-		sed -e "s|=/usr/bin/furrow |=$(type -P true) |" -e "$1" "$unit" >"$dir/${unit##*/}"
+		sed -e "s|=/usr/bin/furrow |=$(type -P true) |" -e "$unknown" -e "$1" "$unit" >"$dir/${unit##*/}"
 	done
 	output=$(systemd-analyze verify --man=no "$dir"/*.service 2>&1) && [ -z "$output" ] || { echo "$output" && return 1; }
 }

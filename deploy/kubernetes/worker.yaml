@@ -54,6 +54,8 @@ spec:
               valueFrom:
                 secretKeyRef: {name: furrow-worker, key: token}
           # No memory limit: reaching one kills every apply in the container, and holds their workspaces.
+          # The worker interrupts a run at two thirds of the node's memory. On a node that other pods share,
+          # set FURROW_RUN_MEMORY in the ConfigMap, and request as much.
           resources:
             requests: {cpu: "1", memory: 4Gi}
           securityContext:

@@ -18,7 +18,8 @@ func registerLimits(flags *pflag.FlagSet, o *limit.Options) {
 	flags.Var(limitFlag{&o.Memory, "size", parseSize}, "run-memory",
 		"how much memory one run may use; 0 is no limit (default: two thirds of the machine's or the container's)")
 	flags.Var(limitFlag{&o.Processes, "int", parseCount}, "run-processes",
-		"how many processes and threads one run may have; 0 is no limit (default: 128 a core, and at least 4096)")
+		"how many processes and threads one run may have; 0 is no limit "+
+			"(default: 128 a core and at least 4096, or two thirds of the container's limit)")
 	flags.Var(limitFlag{&o.Disk, "size", parseSize}, "run-disk",
 		"how much disk one run may use; 0 is no limit (default: half of what is free at start, from 4GiB to 32GiB)")
 }

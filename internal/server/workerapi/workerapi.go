@@ -15,7 +15,7 @@ import (
 )
 
 // MaxArtifact is the size of the largest value that both databases can hold.
-const MaxArtifact = 900 << 20
+const MaxArtifact = protocol.MaxArtifact
 
 type api struct{ *control.Service }
 

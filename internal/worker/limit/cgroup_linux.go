@@ -220,3 +220,9 @@ func lowestLimit(total int64, mount, own, name string) int64 {
 		}
 	}
 }
+
+// machineProcesses returns how many processes and threads the container or service may have.
+func machineProcesses() int64 {
+	most := lowestLimit(mostPIDs, cgroupMount, cgroupOf(os.Getpid(), ""), "pids.max")
+	return lowestLimit(most, cgroupMount+"/pids", cgroupOf(os.Getpid(), "pids"), "pids.max")
+}

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// These tests need a delegated cgroup, which scripts/check-cgroups.sh gives them in a virtual machine.
+// These tests need a delegated cgroup, which `make check-cgroups` gets from systemd.
 
 func TestTheKernelStopsWhatOutrunsTheWatch(t *testing.T) {
 	for flag, c := range map[string]struct {

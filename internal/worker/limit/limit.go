@@ -110,7 +110,7 @@ func (e *Exceeded) Unwrap() error { return fault.New(fault.TooLarge, "%s", e.Err
 
 // Choose settles the limits of a worker whose runs happen in workRoot, which need not exist yet.
 func Choose(o Options, workRoot string) (Limits, error) {
-	chosen := defaults(machineMemory(), freeSpace(workRoot), runtime.NumCPU())
+	chosen := defaults(machineMemory(), machineProcesses(), freeSpace(workRoot), runtime.NumCPU())
 	if !canListProcesses {
 		chosen.Memory, chosen.Processes = 0, 0
 	}
@@ -132,12 +132,12 @@ func Choose(o Options, workRoot string) (Limits, error) {
 
 // defaults stop one runaway job before the machine suffers. They are not divided among the slots: most runs
 // are small, and a large module that fits the machine must not fail because other slots exist.
-func defaults(machineMemory, freeDisk int64, cores int) Limits {
+func defaults(machineMemory, machineProcesses, freeDisk int64, cores int) Limits {
 	return Limits{
 		// With both margins this is five sixths, which leaves some for the worker and the other slots.
 		Memory: machineMemory / 3 * 2,
 		// Each alias of a provider is a process, and a Go program has about a thread for each core.
-		Processes: max(4096, 128*int64(cores)),
+		Processes: min(max(4096, 128*int64(cores)), machineProcesses/3*2),
 		Disk:      min(max(freeDisk/2, 4<<30), 32<<30),
 	}
 }

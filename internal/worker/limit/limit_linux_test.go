@@ -20,7 +20,7 @@ import (
 
 var must = testenv.Must
 
-// delegated is the cgroup that the tests use. It is set only in the machine that `make check-cgroups` boots.
+// delegated is the cgroup that the tests use. It is set only under `make check-cgroups`.
 var delegated string
 
 func TestMain(m *testing.M) {
@@ -207,7 +207,7 @@ func TestVictims(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	got, err := Choose(Options{Memory: new(int64(0)), Disk: new(int64(5 << 20))}, "/no/such/root")
-	if want := (Limits{Processes: got.Processes, Disk: 5 << 20}); err != nil || got != want || got.Processes < 4096 {
+	if want := (Limits{Processes: got.Processes, Disk: 5 << 20}); err != nil || got != want || got.Processes == 0 {
 		t.Errorf("got %+v (%v)", got, err)
 	}
 	for flag, o := range map[string]Options{
@@ -219,11 +219,14 @@ func TestOptions(t *testing.T) {
 			t.Errorf("%s: got %v", flag, err)
 		}
 	}
-	if got, want := defaults(3<<30, 1<<30, 1), (Limits{2 << 30, 4096, 4 << 30}); got != want {
+	if got, want := defaults(3<<30, mostPIDs, 1<<30, 1), (Limits{2 << 30, 4096, 4 << 30}); got != want {
 		t.Errorf("a small machine gets %v, want %v", got, want)
 	}
-	if got, want := defaults(96<<30, 1<<40, 64), (Limits{64 << 30, 8192, 32 << 30}); got != want {
+	if got, want := defaults(96<<30, mostPIDs, 1<<40, 64), (Limits{64 << 30, 8192, 32 << 30}); got != want {
 		t.Errorf("a large machine gets %v, want %v", got, want)
+	}
+	if got := defaults(3<<30, 3000, 1<<30, 1).Processes; got != 2000 {
+		t.Errorf("a container of 3000 processes gives a run %d, want 2000", got)
 	}
 }
 

@@ -29,6 +29,7 @@ func (*cgroup) close()             {}
 func (*Group) find() []process { return nil }
 
 func machineMemory() int64               { return 0 }
+func machineProcesses() int64            { return 0 }
 func inheritOrphans() error              { return nil }
 func (*Group) enrol(pid int) identity    { return identity{pid: pid} }
 func markOf(int) ID                      { return 0 }

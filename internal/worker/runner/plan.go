@@ -153,12 +153,12 @@ func (j *job) archivePlan() error {
 	if err := j.packScratch(); err != nil {
 		return err
 	}
-	var packed bytes.Buffer
 	skip := func(rel string, _ fs.DirEntry) bool { return rel == cliConfig }
-	if err := archive.Pack(&packed, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true}); err != nil {
+	packed, err := pack(j.ctx, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true}, protocol.MaxArtifact)
+	if err != nil {
 		return err
 	}
-	return j.spool.Save(protocol.PlanArchive, packed.Bytes())
+	return j.spool.Save(protocol.PlanArchive, packed)
 }
 
 func (j *job) isCheck() bool { return j.spool.Job.Check || j.Trace }

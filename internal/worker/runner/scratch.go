@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"furrow/internal/archive"
+	"furrow/internal/protocol"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -158,11 +159,11 @@ func (j *job) callsPathexpand() bool {
 // packScratch puts into the work directory what the plan has left for its apply, without credentials.
 func (j *job) packScratch() error {
 	packed, err := j.packedScratch(false)
-	if err != nil {
+	if err != nil && !errors.Is(err, errPlanTooLarge) {
 		// A tunnel that the plan has opened may have written to its log meanwhile.
 		packed, err = j.packedScratch(false)
 	}
-	if len(packed) > largestScratch {
+	if errors.Is(err, errPlanTooLarge) {
 		j.say("The caches in the plan's home are not kept for the apply.")
 		packed, err = j.packedScratch(true)
 	}
@@ -182,9 +183,11 @@ func (j *job) packedScratch(withoutCaches bool) ([]byte, error) {
 	skip := func(name string, _ fs.DirEntry) bool {
 		return space.Withholds(name) || withoutCaches && sandbox.IsCache(name)
 	}
-	var packed bytes.Buffer
-	err := archive.Pack(&packed, j.progress.Temp, archive.PackOptions{Skip: skip, OutsideLinks: true})
-	return packed.Bytes(), err
+	limit := largestScratch
+	if withoutCaches {
+		limit = protocol.MaxArtifact
+	}
+	return pack(j.ctx, j.progress.Temp, archive.PackOptions{Skip: skip, OutsideLinks: true}, limit)
 }
 
 // restoreScratch gives an apply the home and the temporary files of its plan. It must follow init,
@@ -196,7 +199,8 @@ func (j *job) restoreScratch() error {
 	}
 	if packed != nil {
 		limits := archive.Limits{Packed: math.MaxInt64, Unpacked: math.MaxInt64, Entries: math.MaxInt}
-		err := archive.Unpack(bytes.NewReader(packed), j.progress.Temp, archive.UnpackOptions{Limits: limits, OutsideLinks: true})
+		source := interruptibleReader{j.ctx, bytes.NewReader(packed)}
+		err := archive.Unpack(source, j.progress.Temp, archive.UnpackOptions{Limits: limits, OutsideLinks: true})
 		if err != nil {
 			return fmt.Errorf("restore the plan's home and temporary files: %w", err)
 		}

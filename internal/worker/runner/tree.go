@@ -28,7 +28,7 @@ func (j *job) unpack(name protocol.Artifact, dir string, opts archive.UnpackOpti
 	}
 	defer f.Close()
 	opts.Limits.Packed = math.MaxInt64
-	return archive.Unpack(f, dir, opts)
+	return archive.Unpack(interruptibleReader{j.ctx, f}, dir, opts)
 }
 
 // providersStem begins the name of the file that holds the profiles' providers.

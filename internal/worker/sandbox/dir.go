@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"furrow/internal/core/fault"
 )
 
 // Dir is a directory that a run can write, but not replace, as an unconfined process must handle it:
@@ -58,7 +60,7 @@ func readRegular(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(f)
+	return readBounded(f)
 }
 
 // ReadFile returns the content of a regular file.
@@ -68,7 +70,28 @@ func (d Dir) ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(f)
+	return readBounded(f)
+}
+
+// largestFile is the size of the largest file that is read into memory. The reader is outside the run's limits,
+// and a sparse file of any size costs the run no disk.
+const largestFile = 2 << 30
+
+func readBounded(f *os.File) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var content []byte
+	if info.Size() <= largestFile {
+		// The file may grow while it is read.
+		content, err = io.ReadAll(io.LimitReader(f, largestFile+1))
+	}
+	if info.Size() > largestFile || len(content) > largestFile {
+		return nil, fault.New(fault.TooLarge, "%s is over the limit of %d GiB for a file that Furrow reads",
+			f.Name(), largestFile>>30)
+	}
+	return content, err
 }
 
 // replace calls create once its place is free, and its directory made.
