@@ -42,7 +42,7 @@ func (j *job) fetchMasker() *mask.Masker {
 	for name, value := range j.Fetch.Env {
 		secrets = append(secrets, ownsecrets.InValue(name, value)...)
 	}
-	return mask.New(append(secrets, j.Fetch.Git["password"], j.Fetch.Git["sshKey"]))
+	return mask.New(append(secrets, j.Fetch.Git.Password, j.Fetch.Git.SSHKey))
 }
 
 func (j *job) fetchRevision() (source.Result, error) {
