@@ -3,12 +3,13 @@ package plaintext
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // Error says where bytes stop being text.
@@ -22,8 +23,8 @@ func (*Error) Error() string { return "the file is neither UTF-8 nor UTF-16; sav
 // Decode returns UTF-8 or UTF-16 as UTF-8, with LF line ends and no byte-order mark. With an *Error,
 // it still returns all that can be read, for files in which only some lines count.
 func Decode(data []byte) (string, error) {
-	if order := utf16Order(data); order != nil {
-		data = fromUTF16(data, order)
+	if wide := utf16Of(data); wide != nil {
+		data = fromUTF16(data, wide)
 	}
 	text := string(data)
 	if strings.Contains(text, "\r") {
@@ -40,53 +41,37 @@ func Decode(data []byte) (string, error) {
 }
 
 // fromUTF16 turns half a character into a byte that is not UTF-8, so that it cannot pass for text.
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	const invalid = 0xFF
-	out := make([]byte, 0, len(data)/2)
-	for ; len(data) >= 2; data = data[2:] {
-		c := rune(order.Uint16(data))
-		if len(data) >= 4 {
-			if pair := utf16.DecodeRune(c, rune(order.Uint16(data[2:]))); pair != utf8.RuneError {
-				c, data = pair, data[2:]
-			}
-		}
-		if utf16.IsSurrogate(c) {
-			out = append(out, invalid)
-		} else {
-			out = utf8.AppendRune(out, c)
-		}
+func fromUTF16(data []byte, wide encoding.Encoding) []byte {
+	// Neither direction fails: each puts U+FFFD for what it cannot read, and so only text survives a round trip.
+	text, _ := wide.NewDecoder().Bytes(data)
+	again, _ := wide.NewEncoder().Bytes(text)
+	if !bytes.Equal(again, data) {
+		return bytes.ReplaceAll(text, []byte("\ufffd"), []byte{0xFF})
 	}
-	if len(data) > 0 {
-		out = append(out, invalid)
-	}
-	return out
+	return text
 }
 
-// utf16Order goes by the byte-order mark, or else by the zero half of a first ASCII character.
-func utf16Order(data []byte) binary.ByteOrder {
+// utf16Of goes by the byte-order mark, or else by the zero half of a first ASCII character. It returns nil for UTF-8.
+func utf16Of(data []byte) encoding.Encoding {
 	switch {
 	case len(data) < 2:
 		return nil
 	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return binary.LittleEndian
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return binary.BigEndian
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
 	return nil
 }
 
 // EncodeLike returns text in the encoding of a file that begins with start, to be added to its end.
 func EncodeLike(start []byte, text string) []byte {
-	order := utf16Order(start)
-	if order == nil {
+	wide := utf16Of(start)
+	if wide == nil {
 		return []byte(text)
 	}
-	units := utf16.Encode([]rune(text))
-	out := make([]byte, 2*len(units))
-	for i, unit := range units {
-		order.PutUint16(out[2*i:], unit)
-	}
-	return out
+	encoded, _ := wide.NewEncoder().Bytes([]byte(text)) // UTF-16 has every character.
+	return encoded
 }
 
 // ReadLine reads at most limit bytes, for Decode. It takes nothing from r beyond the end of the
