@@ -73,7 +73,7 @@ func (c *crew) work(ctx context.Context, client *protocol.Client, name string) {
 	slots := make(chan struct{}, crewSlots)
 	for ctx.Err() == nil {
 		slots <- struct{}{}
-		job, err := client.Claim(ctx, protocol.ClaimRequest{Worker: name, Slots: crewSlots, Checks: true, Traces: true})
+		job, err := client.Claim(ctx, protocol.ClaimRequest{Worker: name, Slots: crewSlots, Checks: true})
 		if job == nil {
 			if <-slots; err != nil {
 				sleep.For(ctx, 200*time.Millisecond)

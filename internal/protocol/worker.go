@@ -43,7 +43,7 @@ type ClaimRequest struct {
 	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,
 	// since it may have room a moment later.
 	Checks bool `json:"checks"`
-	// Traces asks for a replay's trace with the job, if it is small.
+	// Traces has no effect: a replay's trace always comes with the job, if it is small.
 	Traces bool `json:"traces,omitempty"`
 }
 

@@ -19,7 +19,7 @@ type ConfigVersion struct {
 	// Archive is the digest of the upload. If that was refused, Refusal says why.
 	Archive string `json:"archive,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
-	// CreatedAt is zero for a version from before it was recorded. An archived one has given up its upload.
+	// CreatedAt may be zero in data of the first release. An archived version has given up its upload.
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
 }

@@ -199,7 +199,7 @@ func (s *Stage) evaluated(report []Evaluation) {
 	s.eachPolicy(func(set *PolicySetResult, p *PolicyResult) {
 		i := slices.IndexFunc(report, func(e Evaluation) bool { return e.SetID == set.ID && e.Policy == p.Name })
 		if i < 0 || report[i].Status != StagePassed && !report[i].Status.Bad() {
-			p.Status, p.Messages = StageErrored, []string{"The worker did not evaluate it. Upgrade the worker, if the policy set still exists."}
+			p.Status, p.Messages = StageErrored, []string{"The worker did not evaluate it. Its policy set may have been deleted."}
 			return
 		}
 		p.Status, p.Messages = report[i].Status, Shorten(report[i].Messages)

@@ -151,7 +151,8 @@ type Lock struct {
 	OwnerID string `json:"ownerID,omitempty"`
 }
 
-// HeldBy reports whether the caller with the ID holds the lock. One from before there were users is admin's.
+// HeldBy reports whether the caller with the ID holds the lock. 
+// Data of the first release may hold a lock with no owner, which is admin's.
 func (l *Lock) HeldBy(callerID string) bool {
 	return l.RunID == "" && cmp.Or(l.OwnerID, access.AdminID) == callerID
 }

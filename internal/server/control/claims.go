@@ -67,7 +67,7 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 			tx.ExpectPoolToken(c.TokenID)
 		}
 		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == queue.ScheduledCheck}
-		flaw = s.describeJob(tx, job, req, claimed)
+		flaw = s.describeJob(tx, job, claimed)
 		if revocable {
 			// The token may have been revoked while its request was held.
 			if _, err := tx.PoolToken(c.TokenID); errors.Is(err, store.ErrNotFound) {
@@ -108,12 +108,12 @@ func (s *Service) leaseNext(tx *store.Tx, poolID string, req protocol.ClaimReque
 	return job, tx.LeaseJob(job)
 }
 
-func (s *Service) describeJob(tx *store.Tx, job *store.Job, req protocol.ClaimRequest, claimed *protocol.Job) (err error) {
+func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Job) (err error) {
 	switch job.Kind {
 	case protocol.JobFetch:
 		claimed.Fetch, err = s.describeFetch(tx, job)
 	case protocol.JobReplay:
-		claimed.Replay, err = describeReplay(tx, job, req.Traces)
+		claimed.Replay, err = describeReplay(tx, job)
 	default:
 		if claimed.Run, err = describeRunJob(tx, job); err == nil {
 			claimed.Run.Token = s.runToken(job.ID, job.LeaseHash)

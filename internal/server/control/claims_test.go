@@ -31,7 +31,7 @@ func (w *world) mustClaim(req protocol.ClaimRequest) *job {
 	return w.hold(claimed)
 }
 
-func TestOnlyASmallTraceComesWithItsJobAndOnlyIfAskedFor(t *testing.T) {
+func TestOnlyASmallTraceComesWithItsJob(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.converge("a", synced("1m"))
 		for _, c := range []struct{ size, sent int }{{100, 100}, {100 << 10, 0}} {
@@ -42,12 +42,10 @@ func TestOnlyASmallTraceComesWithItsJobAndOnlyIfAskedFor(t *testing.T) {
 			plan := w.take(protocol.JobPlan, "a")
 			must(t, w.Upload(t.Context(), plan.lease, protocol.Trace, trace))
 			plan.finish(planned())
-			for asked, sent := range map[bool]int{false: 0, true: c.sent} {
-				w.pass(time.Minute)
-				j := w.mustClaim(protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Traces: asked})
-				equal(t, "the trace in the job", string(j.Replay.Trace), string(trace[:sent]))
-				j.finish(succeeded)
-			}
+			w.pass(time.Minute)
+			j := w.mustClaim(protocol.ClaimRequest{Protocol: protocol.WorkerProtocol})
+			equal(t, "the trace in the job", string(j.Replay.Trace), string(trace[:c.sent]))
+			j.finish(succeeded)
 		}
 	})
 }

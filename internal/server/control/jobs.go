@@ -235,7 +235,7 @@ func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact)
 
 func inputBlob(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob, error) {
 	if job.Kind == protocol.JobReplay && name == protocol.Trace {
-		return traceBlob(tx, job)
+		return traceBlob(job), nil
 	}
 	r, err := tx.Run(job.SubjectID)
 	switch {

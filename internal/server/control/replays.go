@@ -76,37 +76,24 @@ func (u *unit) dropTrace(runID string) error {
 	return u.tx.DeleteBlob(store.Blob(replayInputsOf(runID)))
 }
 
-func describeReplay(tx *store.Tx, job *store.Job, withTrace bool) (*protocol.ReplayJob, error) {
-	trace, err := traceBlob(tx, job)
+func describeReplay(tx *store.Tx, job *store.Job) (*protocol.ReplayJob, error) {
+	trace, inputs := traceBlob(job), replayInputsOf(job.TraceID)
+	tx.ExpectReplay(store.Blob(inputs), trace)
+	described := &protocol.ReplayJob{WorkspaceID: job.WorkspaceID}
+	var err error
+	described.OrgID, described.WorkspaceName, err = tx.WorkspaceName(job.WorkspaceID)
 	if err != nil {
 		return nil, err
 	}
-	described, inputs := &protocol.ReplayJob{WorkspaceID: job.WorkspaceID}, replayInputsOf(trace.Owner)
-	if withTrace {
-		tx.ExpectReplay(store.Blob(inputs), trace)
-	}
-	if described.OrgID, described.WorkspaceName, err = tx.WorkspaceName(job.WorkspaceID); err != nil {
+	described.Inputs, err = optional(inputs.Get(tx))
+	if err != nil {
 		return nil, err
 	}
-	if described.Inputs, err = optional(inputs.Get(tx)); err == nil && withTrace {
-		described.Trace, err = optional(tx.SmallBlob(trace))
-	}
+	described.Trace, err = optional(tx.SmallBlob(trace))
 	return described, err
 }
 
-func traceBlob(tx *store.Tx, job *store.Job) (store.Blob, error) {
-	if job.TraceID != "" {
-		return artifactBlob(job.TraceID, protocol.Trace), nil
-	}
-	ws, err := tx.Workspace(job.WorkspaceID)
-	if err != nil {
-		return store.Blob{}, err
-	}
-	if replay := ws.Checks.Replay; replay.ID == job.SubjectID {
-		return artifactBlob(replay.Subject().RunID, protocol.Trace), nil
-	}
-	return store.Blob{}, store.ErrNotFound
-}
+func traceBlob(job *store.Job) store.Blob { return artifactBlob(job.TraceID, protocol.Trace) }
 
 func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
 	if res.Outcome == run.Abandoned && res.Miss == nil {

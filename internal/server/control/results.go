@@ -42,7 +42,7 @@ func (s *Service) AppendLog(ctx context.Context, l Lease, offset int64, data []b
 			return fault.New(fault.Conflict, "the log has %d bytes, so it cannot go on at %d", size-job.LogBase, offset)
 		}
 		if offset+int64(len(data)) > run.MaxLog {
-			return fault.New(fault.TooLarge, "the log is larger than the limit of %d MiB; upgrade the worker, which then keeps its start and its end", run.MaxLog>>20)
+			return fault.New(fault.TooLarge, "the log is larger than the limit of %d MiB", run.MaxLog>>20)
 		}
 		return tx.AppendLog(job.SubjectID, phaseOf(job), data[min(have, int64(len(data))):])
 	})

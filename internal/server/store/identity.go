@@ -29,7 +29,7 @@ type Identity struct {
 	TickedAt time.Time `json:"tickedAt"`
 }
 
-// Description is what can be told of a database without its key, whatever its schema version.
+// Description is what can be told of a database without its key, whichever release wrote it.
 type Description struct {
 	Identity
 	// Missing says that there is no SQLite file, and Empty that no server has set the database up.
@@ -98,6 +98,13 @@ func (tx *Tx) describeDatabase() (Description, error) {
 	keys, err := column[string](tx, `SELECT key_id FROM encryption_key`)
 	if err != nil || len(keys) == 0 {
 		return Description{Empty: true}, err
+	}
+	version, err := tx.schemaVersion()
+	if err != nil {
+		return Description{}, err
+	}
+	if err := refuseUnreleased(version); err != nil {
+		return Description{}, err
 	}
 	var found Description
 	if slices.Contains(tables, "identity") {

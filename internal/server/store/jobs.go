@@ -45,7 +45,7 @@ type Job struct {
 	LogBase int64
 	// Affinity is the worker that has a scheduled check's providers warm.
 	Affinity string
-	// TraceID is the run whose trace a replay uses. An older server leaves it empty.
+	// TraceID is the run whose trace a replay uses.
 	TraceID   string
 	LeaseHash string
 	Worker    string

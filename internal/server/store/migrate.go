@@ -16,7 +16,20 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const latest = 0
+const (
+	latest = 0
+	// baseline is the schema of the first release, and the number of the first migration.
+	baseline = 9
+)
+
+// refuseUnreleased refuses a schema that no migration starts from. A new database has version 0.
+func refuseUnreleased(version int64) error {
+	if version == 0 || version >= baseline {
+		return nil
+	}
+	return fmt.Errorf("schema version %d is from before the first release, which has %d; "+
+		"start the first release (commit 7efb23c) on the database once, then upgrade", version, baseline)
+}
 
 func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	files, err := fs.Sub(migrations, "migrations")
@@ -38,6 +51,9 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	}
 	have, err := provider.GetDBVersion(ctx)
 	if err != nil {
+		return fmt.Errorf("open the database: %w", err)
+	}
+	if err := errors.Join(refuseUnreleased(have), refuseUnreleased(version)); err != nil {
 		return fmt.Errorf("open the database: %w", err)
 	}
 	sources := provider.ListSources()

@@ -97,5 +97,5 @@ func (tx *Tx) ConfigVersion(id string) (*run.ConfigVersion, error) {
 // SaveConfigVersion stores a configuration version.
 func (tx *Tx) SaveConfigVersion(cv *run.ConfigVersion) error {
 	return tx.save(`INSERT INTO config_versions (id, body, workspace_id, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET body = $2`,
-		cv.ID, cv, cv.WorkspaceID, max(cv.CreatedAt.UnixMilli(), 0))
+		cv.ID, cv, cv.WorkspaceID, cv.CreatedAt.UnixMilli())
 }

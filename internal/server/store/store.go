@@ -54,9 +54,6 @@ func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, erro
 	if err = s.migrateTo(ctx, latest); err == nil {
 		err = s.adoptKeys(ctx, loadKeys)
 	}
-	if err == nil {
-		err = s.backfill(ctx)
-	}
 	if err != nil {
 		s.Close()
 		return nil, err
