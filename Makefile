@@ -1,4 +1,4 @@
-.PHONY: build schemas fuzz dist check-deploy tools compile lint test bench compat conformance screenshots chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy check-cgroups tools compile lint test bench compat conformance screenshots chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache. Tables for debuggers slow every build.
 export CGO_ENABLED = 0
@@ -18,6 +18,12 @@ dist:
 # ARGS narrows it to some of: alerts compose units kubernetes
 check-deploy:
 	scripts/check-deploy.sh $(ARGS)
+
+# This needs cgroup v2, and a user's session of systemd 254 or later.
+check-cgroups:
+	go test -c -tags cgroups -o bin/limit.test ./internal/worker/limit
+	systemd-run --user --wait --pipe --collect --setenv=TEST_CGROUPS=1 \
+		-p Delegate=yes -p DelegateSubgroup=worker -p OOMPolicy=continue $(CURDIR)/bin/limit.test
 
 tools:
 	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws provider-helm postgres moto fake-gcs-server azurite chromium git-lfs mercurial

@@ -122,10 +122,12 @@ func (r *rig) result(j *fakeJob, want run.Outcome) run.Result {
 	return *j.result
 }
 
-func (r *rig) plan(mainTF string) *fakeJob {
+func (r *rig) plan(mainTF string) *fakeJob { return r.planIn("ws-1", mainTF) }
+
+func (r *rig) planIn(workspaceID, mainTF string) *fakeJob {
 	var packed bytes.Buffer
 	must(0, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(mainTF)}))
-	job := &protocol.RunJob{WorkspaceID: "ws-1", WorkspaceName: "app", Mode: run.Writing, Structured: true}
+	job := &protocol.RunJob{WorkspaceID: workspaceID, WorkspaceName: "app", Mode: run.Writing, Structured: true}
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
 	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Run: job}, map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()})
 }

@@ -62,7 +62,8 @@ func TestADaemonEndsWithARunWhoseRunnerDied(t *testing.T) {
 	j := r.apply(twoSteps(r.daemon("daemon"), r.gate()))
 	r.await("the gate", exists(r.dir, "reached"))
 	r.kill(j, "lock")
-	r.result(r.plan(""), run.Succeeded)
+	// The end of another workspace's job must not end this one's daemon.
+	r.result(r.planIn("ws-2", "locals {}"), run.Succeeded)
 	if !r.running("daemon") {
 		t.Error("the daemon was ended while its apply went on")
 	}
