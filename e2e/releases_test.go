@@ -266,6 +266,10 @@ func (r release) checkDataDirectory(t *testing.T) {
 	s.ok("furrow", "approve", waiting.ID, "--wait")
 	s.hasRun(1, "waiting")
 
+	// A project from before the default pool was lent keeps it.
+	s.settle(inlineDoc("paid", releasedTeam, "project: payments", "backend: hosted", "vars: {v: one}"))
+	s.ok("furrow", "delete", "workspace", "paid", "--orphan", "--yes")
+
 	cli := s.cloudDir("tofu", "cli", releasedCLI)
 	cli.do("plan", "-detailed-exitcode")
 	s.ok("furrow", "delete", "stack", "shop", "--yes", "--wait")
@@ -287,6 +291,10 @@ func (r release) checkBackup(t *testing.T) {
 	})
 	equal(t, "the workspaces", s.workspaceNames(), "app cli held hosted net own waiting")
 	s.hasRun(1, "net", "app", "hosted", "own", "held")
+	lent, err := s.client.Pool(t.Context(), "default")
+	must(t, err)
+	slices.Sort(lent.Projects)
+	equal(t, "the projects that have the default pool", strings.Join(lent.Projects, ", "), "Default Project, payments")
 	s.run("furrow", "doctor", "--data", s.host.dir, "--deep").says("values open")
 }
 

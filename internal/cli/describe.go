@@ -101,6 +101,7 @@ func describeStack(w io.Writer, stack protocol.Stack, now time.Time) {
 func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 	console.PrintTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string { return runCells(r, now) })
 	printMessage(w, r.Message)
+	printMessage(w, r.WaitsFor)
 	console.PrintSection(w, "Details", filledRows([][]string{
 		{"Workspace", r.Workspace},
 		{"Mode", string(r.Mode)},

@@ -32,6 +32,9 @@ the run ended well, 1 if it failed, was canceled or was discarded, and 2 if it w
 			if err != nil {
 				return err
 			}
+			if r.WaitsFor != "" {
+				s.note("%s is queued. %s", r.ID, r.WaitsFor)
+			}
 			if phase == "" {
 				err = s.printLogs(ctx, r.ID, follow)
 			} else {

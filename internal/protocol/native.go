@@ -84,6 +84,7 @@ type Run struct {
 	Mode        run.Mode          `json:"mode"`
 	Options     run.Options       `json:"options,omitzero"`
 	Message     string            `json:"message,omitempty"`
+	WaitsFor    string            `json:"waitsFor,omitempty" doc:"Why a queued run has no slot. Only when one run is read."`
 	Revision    string            `json:"revision,omitempty"`
 	Engine      engine.Choice     `json:"engine,omitzero"`
 	HasChanges  bool              `json:"hasChanges"`

@@ -301,7 +301,7 @@ func TestNewlyIgnoredDriftIsNotRepaired(t *testing.T) {
 		spec.Sync.Ignore = []drift.Pattern{{Address: created.Address}}
 		w.declare("a", spec)
 		check := w.take(protocol.JobPlan, "a")
-		equal(t, "what follows the edit", w.run(check.Run.RunID).Operation, run.OpCheck)
+		equal(t, "what follows the edit", w.run(check.Run.RunID).Trigger, run.ByCheck)
 		check.finish(planned(created))
 		w.wantPhase("a", workspace.Ready)
 		w.wantNoJob()

@@ -56,6 +56,12 @@ func TestAMandatoryRuleIsLeftOnlyByWhoMayOverride(t *testing.T) {
 		err := declare(lead, "exempt", nil, workspace.Spec{RenamedFrom: "app"})
 		refusedWith(t, "a rename to an exception", err, "no longer judge")
 
+		_, err = w.UpdateProject(ctx, lead, ref("shop"), protocol.ProjectChange{Name: new("store")})
+		must(t, err)
+		refusedWith(t, "execution-mode in a renamed project", update("app", goLocal), "would avoid")
+		_, err = w.UpdateProject(ctx, lead, ref("store"), protocol.ProjectChange{Name: new("shop")})
+		must(t, err)
+
 		must(t, declare(lead, "early", map[string]string{"tier": "1"}, local))
 		must(t, declare(lead, "labelled", nil, workspace.Spec{Project: "shop"}))
 		must(t, declare(withDuty(lead, access.OverridePolicies), "app", nil, local))

@@ -128,7 +128,9 @@ type LogExcerpt struct {
 
 // LogExcerpt reads the lines of a phase's log that come before an offset, or the last ones if that is zero.
 func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string, phase run.Phase, before int64, lines int) (LogExcerpt, error) {
-	return readRun(ctx, s, c, runID, func(tx *store.Tx, r Run) (e LogExcerpt, err error) {
+	var followed *run.Run
+	excerpt, err := readRun(ctx, s, c, runID, func(tx *store.Tx, r Run) (e LogExcerpt, err error) {
+		followed = r.Run
 		if e.Size, err = tx.LogSize(runID, phase); err != nil {
 			return e, err
 		}
@@ -147,4 +149,8 @@ func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string,
 		}
 		return e, nil
 	})
+	if err == nil {
+		s.Follow(ctx, followed)
+	}
+	return excerpt, err
 }

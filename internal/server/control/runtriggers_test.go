@@ -39,7 +39,7 @@ func TestAnApplyQueuesARunDownstream(t *testing.T) {
 		plan := w.take(protocol.JobPlan, "down")
 		plan.finish(planned(created))
 		triggered := w.run(plan.Run.RunID)
-		equal(t, "the run's origin", triggered.Origin, run.FromRunTrigger)
+		equal(t, "the run's trigger", triggered.Trigger, run.ByRunTrigger)
 		equal(t, "whether it waits for a person", triggered.Confirmable, true)
 		log, err := w.RunLog(ctx, admin, apply.Run.RunID, run.ApplyPhase, 0, false)
 		must(t, err)

@@ -61,6 +61,7 @@ func (w *world) whyQueued(id string) string {
 	w.t.Helper()
 	why, err := w.WhyQueued(w.t.Context(), admin, id)
 	must(w.t, err)
+	equal(w.t, "what the run itself waits for", w.run(id).WaitsFor, why)
 	return why
 }
 
@@ -146,14 +147,19 @@ func TestOnlyAPlanWhoseCLIHasGoneIsEnded(t *testing.T) {
 		running := w.upload("a", fromCLI)
 		j := w.take(protocol.JobPlan, "a")
 		queued, followed := w.upload("a", fromCLI), w.upload("a", fromCLI)
+		watched := w.upload("a", fromCLI)
 		spared := []string{
 			followed,
+			watched,
 			w.upload("a", control.RunRequest{PlanOnly: true}),
 			w.upload("a", control.RunRequest{SavePlan: true, Client: stockCLI}),
 		}
 		w.reclaimAfter(run.PlanSilence - time.Second)
 		equal(t, "the plan within its time", w.run(queued).Status, run.PlanQueued)
 		_, err := w.another().RunLog(t.Context(), admin, followed, run.PlanPhase, 0, false)
+		must(t, err)
+		// This is what the run's page reads.
+		_, err = w.LogExcerpt(t.Context(), admin, watched, run.PlanPhase, 0, 10)
 		must(t, err)
 
 		w.reclaimAfter(time.Second)

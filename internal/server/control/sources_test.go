@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -70,5 +71,77 @@ func TestSourceStoredWithLFSPointersIsFetchedAgainOnlyOnRequest(t *testing.T) {
 		fetch.deliver(commit, "the file itself")
 		second := w.take(protocol.JobPlan, "app")
 		equal(t, "whether the plan has the old archive", second.Run.Inputs.Archive == first.Run.Inputs.Archive, false)
+	})
+}
+
+// backedUpSources counts the sources that a backup would hold.
+func (w *world) backedUpSources() (n int) {
+	w.t.Helper()
+	count := func(b store.Batch) error {
+		if b.Table == "sources" {
+			n += len(b.Rows)
+		}
+		return nil
+	}
+	must(w.t, w.store.Dump(w.t.Context(), func(store.Snapshot) error { return nil }, count))
+	return n
+}
+
+func TestAPinnedSourcesCredentialsGoWithItsLastUse(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		ctx := t.Context()
+		first, second := strings.Repeat("1", 40), strings.Repeat("2", 40)
+		declare := func(name, commit string) {
+			w.declare(name, workspace.Spec{Source: "git::https://git.example/a.git?ref=" + commit, SourceSecret: "git"})
+		}
+		remove := func(kind protocol.Kind, name string, req protocol.DeleteRequest) {
+			_, err := w.Delete(ctx, admin, org, kind, name, req)
+			must(t, err)
+			w.pass(0)
+		}
+		runs := func(name string) {
+			w.take(protocol.JobPlan, name).finish(planned(created))
+			w.take(protocol.JobApply, name).apply()
+		}
+		setPassword := func(password string) {
+			w.putSecret("git", map[string]string{"password": password})
+			w.pass(0)
+		}
+		orphan := protocol.DeleteRequest{Orphan: true}
+
+		setPassword("one")
+		declare("a", first)
+		w.takeFetch().deliver(first, "zip")
+		runs("a")
+		declare("b", first)
+		runs("b")
+		remove(protocol.KindWorkspace, "a", orphan)
+		w.pass(time.Hour)
+		must(t, w.QueueFetches(ctx))
+		w.wantNoJob()
+		equal(t, "the sources while one workspace is left", w.backedUpSources(), 1)
+
+		declare("b", second)
+		equal(t, "the sources after a change of commit", w.backedUpSources(), 1)
+		w.takeFetch().deliver(second, "zip")
+		runs("b")
+		setPassword("two")
+		equal(t, "the sources after a change of password", w.backedUpSources(), 1)
+		w.takeFetch().deliver(second, "zip")
+		remove(protocol.KindSecret, "git", protocol.DeleteRequest{DespiteUse: true})
+		equal(t, "the sources without the Secret", w.backedUpSources(), 0)
+
+		setPassword("three")
+		w.takeFetch().deliver(second, "zip")
+		w.wantPhase("b", workspace.Ready)
+		remove(protocol.KindWorkspace, "b", orphan)
+		equal(t, "the sources without a workspace", w.backedUpSources(), 0)
+
+		declare("c", first)
+		running := w.takeFetch()
+		remove(protocol.KindWorkspace, "c", orphan)
+		err := w.Finish(ctx, running.lease, run.Result{Outcome: run.Failed})
+		refused(t, "the end of a fetch that nobody wants", err, fault.LeaseLost)
+		equal(t, "the sources after it", w.backedUpSources(), 0)
 	})
 }

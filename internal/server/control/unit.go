@@ -320,6 +320,9 @@ func (u *unit) saveWorkspace() error {
 	if err != nil {
 		return err
 	}
+	if err := releaseSources(tx, ws.OrgID, dropped, u.Now); err != nil {
+		return err
+	}
 	var upstreams []string
 	for _, link := range dropped {
 		if link.Kind == store.ToWorkspace {

@@ -61,6 +61,7 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 		return page{}, err
 	}
 	v.Results, v.Affects = described.Stages, described.Affects
+	v.WaitsFor = described.WaitsFor
 	v.choose(slices.Concat(described.Changes, described.Asides))
 	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
 		log, err := ui.readLog(r, phase, 0)
