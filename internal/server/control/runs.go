@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"errors"
 	"path"
 
 	"furrow/internal/core/access"
@@ -224,21 +223,6 @@ func (s *Service) ListRuns(ctx context.Context, c access.Caller, ref Ref, after 
 			return protocol.Page[protocol.Run]{}, err
 		}
 		return page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) { return describeRun(r, ws), nil })
-	})
-}
-
-// PlanDocument reads a run's plan, as protocol.PlanJSON or protocol.RenderedPlan.
-func (s *Service) PlanDocument(ctx context.Context, c access.Caller, id string, name protocol.Artifact) ([]byte, error) {
-	return readRun(ctx, s, c, id, func(tx *store.Tx, r Run) ([]byte, error) {
-		// The plain plan holds secrets in clear.
-		if err := c.Require(access.Write, r.Workspace.Scope()); err != nil && name != protocol.RenderedPlan {
-			return nil, err
-		}
-		data, err := tx.Blob(artifactBlob(id, name))
-		if errors.Is(err, store.ErrNotFound) && r.Encrypted && name == protocol.PlanJSON {
-			return nil, fault.New(fault.Forbidden, "the state of workspace %s is encrypted, and this plan holds it in clear, so it was dropped when run %s ended", r.Workspace.Name, id)
-		}
-		return data, named(err, "the plan of run %s", id)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/notify"
@@ -70,20 +71,35 @@ func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run
 
 // TaskInput reads a run's protocol.PlanJSON or protocol.Configuration, for one of its tasks.
 func (s *Service) TaskInput(ctx context.Context, token string, id TaskResultID, name protocol.Artifact) ([]byte, error) {
-	return view(ctx, s, func(tx *store.Tx) ([]byte, error) {
+	var task access.Caller
+	var given disclosure
+	data, err := view(ctx, s, func(tx *store.Tx) ([]byte, error) {
 		r, err := s.runningTask(tx, token, id)
 		if err != nil {
 			return nil, err
 		}
+		ws, err := tx.Workspace(r.WorkspaceID)
+		if err != nil {
+			return nil, fmt.Errorf("find the workspace of run %s: %w", r.ID, err)
+		}
+		called := r.Task(id.TaskRef)
+		task = access.Caller{ID: called.TaskID, Name: "run task " + called.Name}
+		given = disclosure{ws, planRead, r.ID}
 		blob := artifactBlob(r.ID, protocol.PlanJSON)
 		if name == protocol.Configuration {
-			if blob, err = inputBlob(tx, &store.Job{SubjectID: r.ID}, name); err != nil {
+			given.action = configurationRead
+			blob, err = inputBlob(tx, &store.Job{SubjectID: r.ID}, name)
+			if err != nil {
 				return nil, err
 			}
 		}
 		data, err := tx.Blob(blob)
 		return data, named(err, "the %s of run %s", name, r.ID)
 	})
+	if err == nil {
+		s.auditDisclosure(ctx, task, given)
+	}
+	return data, err
 }
 
 // TaskReport is a run task's callback.
