@@ -11,7 +11,6 @@ import (
 
 	"furrow/internal/cli"
 	"furrow/internal/console"
-	"furrow/internal/core/fault"
 	"furrow/internal/server"
 )
 
@@ -40,6 +39,7 @@ func (f *findings) add(v verdict, check, format string, args ...any) {
 func doctorCommand() *cobra.Command {
 	var storage server.Storage
 	var deep bool
+	var mend mending
 	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -48,13 +48,16 @@ func doctorCommand() *cobra.Command {
 --database, check a server's or a worker's files too, whether or not it runs. It makes a trial
 write to the disk and to the database, and changes nothing else.
 
+--deep reads everything stored, through the server or else in the database that is named, and says
+how to mend each thing that is damaged. Most are mended by --mend, which works in the same two ways.
+
 The exit status is 1 if there is a problem, and 0 if there are at most warnings.`,
 		Example: `  furrow doctor
   furrow doctor --data /var/lib/furrow --deep -o json`,
 		Args: console.Takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if deep && storage == (server.Storage{}) {
-				return fault.New(fault.Invalid, "--deep reads the database itself; name it with --data or FURROW_DATABASE")
+			if mend.record != "" || mend.from != "" {
+				return mend.run(cmd, storage, format)
 			}
 			found := diagnose(cmd.Context(), storage, deep)
 			err := console.Render(cmd.OutOrStdout(), format, found, func() {
@@ -67,7 +70,10 @@ The exit status is 1 if there is a problem, and 0 if there are at most warnings.
 		},
 	}
 	storageFlags(cmd, &storage, "")
-	cmd.Flags().BoolVar(&deep, "deep", false, "also decrypt every stored value, to find damage")
+	cmd.Flags().BoolVar(&deep, "deep", false, "also read and verify everything stored, to find damage")
+	cmd.Flags().StringVar(&mend.record, "mend", "", "mend the damaged `RECORD`, as --deep advises, and check nothing")
+	cmd.Flags().StringVar(&mend.from, "from", "", "with --mend, a `FILE` that holds a good copy of a damaged state")
+	cmd.MarkFlagsMutuallyExclusive("deep", "mend")
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	return cmd
 }
@@ -76,6 +82,9 @@ func diagnose(ctx context.Context, storage server.Storage, deep bool) (found fin
 	local := storage != (server.Storage{})
 	if client, err := cli.NewClient(); err == nil {
 		found.checkServer(ctx, client)
+		if deep && !local {
+			found.checkValues(ctx, client)
+		}
 	} else if !local {
 		found.add(verdictProblem, "server", "%v", err)
 	}

@@ -43,7 +43,7 @@ func (f *findings) checkData(ctx context.Context, storage server.Storage, deep b
 }
 
 func (f *findings) checkDatabase(ctx context.Context, storage server.Storage, deep bool) {
-	found, err := storage.Inspect(ctx, deep)
+	found, err := storage.Inspect(ctx)
 	if err != nil {
 		f.add(verdictProblem, "data", "%v", err)
 		return
@@ -59,10 +59,8 @@ func (f *findings) checkDatabase(ctx context.Context, storage server.Storage, de
 	if len(found.Spare) > 0 {
 		f.add(verdictWarning, "key file", "The database does not use key %s. Rotate to a new one; keep an old one with its backups, and delete its line.", strings.Join(found.Spare, ", "))
 	}
-	if len(found.Damage) > 0 {
-		f.add(verdictProblem, "values", "%d of %d do not open. Restore a backup. The first: %v", len(found.Damage), found.Values, found.Damage[0])
-	} else if deep {
-		f.add(verdictOK, "values", "All %d values open.", found.Values)
+	if deep {
+		f.checkValues(ctx, storage)
 	}
 }
 

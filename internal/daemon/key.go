@@ -38,6 +38,9 @@ the last is the one in use. If this is interrupted, nothing is lost: run it agai
 			done, err := storage.RotateKey(cmd.Context())
 			if err == nil {
 				console.Say(cmd.OutOrStdout(), "Encrypted %d values with key %s. Copy %s to where you keep it safe.", done.Resealed, done.To, storage.KeyPath())
+				if done.Damaged > 0 {
+					console.Say(cmd.OutOrStdout(), "No key opens %s. Run `furrow doctor --deep`.", console.CountOf(done.Damaged, "damaged value"))
+				}
 				console.Say(cmd.OutOrStdout(), "The database needs key %s no more, but earlier backups do. Keep it with them, delete its line, and restart the servers.", done.From)
 			}
 			return err

@@ -132,7 +132,7 @@ func (o operator) refused(words ...string) {
 	refusals := map[string]error{"backup": o.Backup(o.Context(), &bytes.Buffer{})}
 	_, refusals["server"] = Open(o.Context(), o.config())
 	_, refusals["key rotate"] = o.RotateKey(o.Context())
-	_, refusals["doctor"] = o.Inspect(o.Context(), false)
+	_, refusals["doctor"] = o.Inspect(o.Context())
 	_, _, refusals["regain-admin"] = o.RegainAdmin(o.Context(), "me")
 	for command, err := range refusals {
 		for _, word := range words {
@@ -312,7 +312,7 @@ func TestReadinessFailsWhileTheDatabaseTakesNoWrites(t *testing.T) {
 	o.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_read_only = on', current_database()); END $$`)
 	o.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
 	o.awaitReadiness(srv, http.StatusServiceUnavailable, "takes no writes")
-	found, err := o.Inspect(t.Context(), false)
+	found, err := o.Inspect(t.Context())
 	if err != nil || found.WriteError == nil {
 		t.Errorf("the doctor finds %v, %v", found.WriteError, err)
 	}

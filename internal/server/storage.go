@@ -12,10 +12,13 @@ import (
 	"time"
 
 	"furrow/internal/atomicfile"
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
 	"furrow/internal/server/backup"
 	"furrow/internal/server/seal"
 	"furrow/internal/server/store"
+	"furrow/internal/server/verify"
 )
 
 // Storage says where a server's data is. Its methods are what an operator can do there, served or not.
@@ -235,20 +238,32 @@ func (s Storage) AddKey() (string, error) {
 	return key.ID(), nil
 }
 
+// Verify reads everything stored, and reports what is damaged.
+func (s Storage) Verify(ctx context.Context, report func(protocol.Verification) error) error {
+	return s.with(ctx, func(st *store.Store) error { return verify.All(ctx, st, report) })
+}
+
+// Mend mends a damaged record. Whoever can read the key and the database is a site admin in all but name.
+func (s Storage) Mend(ctx context.Context, req protocol.MendRequest) (mended protocol.Mended, err error) {
+	operator := access.Caller{Kind: access.KindUser, Name: "furrow doctor", SiteAdmin: true}
+	err = s.with(ctx, func(st *store.Store) error {
+		mended, err = offline(st).Mend(ctx, operator, req)
+		return err
+	})
+	return mended, err
+}
+
 // Inspection is what a look at a database finds.
 type Inspection struct {
 	store.KeyUse
 	// Spare are the keys in the file that the database does not need.
 	Spare []string
-	// Values and Damage are only filled in by a deep look.
-	Values int
-	Damage []error
 	// WriteError is why the database takes no writes, if it does not.
 	WriteError error
 }
 
-// Inspect opens the database. With deep, it opens every sealed value too.
-func (s Storage) Inspect(ctx context.Context, deep bool) (found Inspection, err error) {
+// Inspect opens the database.
+func (s Storage) Inspect(ctx context.Context) (found Inspection, err error) {
 	err = s.with(ctx, func(st *store.Store) error {
 		err := st.View(ctx, func(tx *store.Tx) (err error) {
 			found.KeyUse, err = tx.KeyUse()
@@ -260,9 +275,6 @@ func (s Storage) Inspect(ctx context.Context, deep bool) (found Inspection, err 
 			}
 		}
 		found.WriteError = st.ProbeWrite(ctx, time.Now())
-		if err == nil && deep {
-			found.Values, found.Damage, err = st.Verify(ctx)
-		}
 		return err
 	})
 	return found, err

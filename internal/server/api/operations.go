@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
@@ -13,6 +15,36 @@ import (
 
 type resumeQuery struct {
 	NothingApplied bool `query:"nothingAppliedSince" doc:"The backup lacks nothing, so no plan waits because of the restore."`
+}
+
+func (a api) verifyRoute() {
+	op := huma.Operation{
+		OperationID: "verify", Method: http.MethodGet, Path: protocol.NativeBase + "/verify",
+		Summary: "Read everything stored, and report damage as lines of JSON", RejectUnknownQueryParameters: true,
+	}
+	huma.Register(a.huma, op, func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
+		verify, err := a.Verify(ctx, httpx.Caller(ctx))
+		if err != nil {
+			status, body := httpx.Explain(ctx, a.Log, err)
+			return nil, &refusal{body, status}
+		}
+		return &huma.StreamResponse{Body: func(hc huma.Context) {
+			hc.SetHeader("Content-Type", "application/x-ndjson")
+			_, w := humago.Unwrap(hc)
+			err := verify(func(line protocol.Verification) error {
+				if err := json.NewEncoder(w).Encode(line); err != nil {
+					return err
+				}
+				// Where nothing can be flushed, the lines only come later.
+				_ = http.NewResponseController(w).Flush()
+				return nil
+			})
+			if err != nil {
+				// This logs the error. The answer lacks its last line, which tells the client.
+				httpx.Explain(ctx, a.Log, err)
+			}
+		}}, nil
+	})
 }
 
 func (a api) operationRoutes() {
@@ -25,6 +57,12 @@ func (a api) operationRoutes() {
 		func(ctx context.Context, c access.Caller, _ *struct{}) (protocol.Health, error) {
 			return a.Health(ctx, c)
 		})
+	route(a, "POST /mend", "mend", "Rebuild, replace or delete a damaged record",
+		func(ctx context.Context, c access.Caller, in *struct{ Body protocol.MendRequest }) (protocol.Mended, error) {
+			return a.Mend(ctx, c, in.Body)
+		})
+	a.verifyRoute()
+
 	backup := huma.Operation{
 		OperationID: "backup", Method: http.MethodGet, Path: protocol.NativeBase + "/backup",
 		Summary: "Download the whole database, encrypted", RejectUnknownQueryParameters: true,

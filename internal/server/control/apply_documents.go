@@ -14,9 +14,14 @@ import (
 
 func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 	name := h.Metadata.Name
-	doc, err := optional(b.tx.LockDocument(b.orgID, h.Kind, name))
+	b.refusePlaceholder(h.Kind, name, h.Metadata.Labels)
+	doc, err := optional(b.tx.LockDocumentOrPlaceholder(b.orgID, h.Kind, name))
 	if err := cmp.Or(err, b.allowDocument(h, spec, doc)); err != nil {
 		return err
+	}
+	if doc != nil {
+		// Applying a damaged document again is how it is mended.
+		b.tx.Replace(doc.ID)
 	}
 	if n := spec.Notification; n != nil && n.URL != "" {
 		if err := b.s.Notifier.Check(n.URL); err != nil {
@@ -66,6 +71,14 @@ func (b *batch) putDocument(h protocol.Header, spec store.Spec) error {
 	doc.Set, doc.KeptBy = sets.Owner, sets.Keepers
 	doc.Borrowed = borrowed
 	return b.tx.SaveDocument(doc)
+}
+
+// refusePlaceholder refuses what a list printed in place of a damaged document, which has no spec.
+func (b *batch) refusePlaceholder(kind protocol.Kind, name string, labels map[string]string) {
+	if labels[protocol.DamagedLabel] != "" {
+		const message = "this was printed while its record was damaged, and lacks its spec; apply the original document"
+		b.refuse(kind, name, message, "metadata", "labels")
+	}
 }
 
 // linksTo returns the links by which workspaces use a document.

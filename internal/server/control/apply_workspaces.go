@@ -29,6 +29,7 @@ func newWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
 
 // putWorkspace stores a workspace. The metadata is that of its own document, if it has one.
 func (b *batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack string) error {
+	b.refusePlaceholder(protocol.KindWorkspace, want.Name, want.Labels)
 	project := want.Spec.Project
 	want.Spec = b.renames.Spec(want.Spec.WithDefaults())
 	want.Spec.Project = ""

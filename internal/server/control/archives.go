@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
 )
 
@@ -14,11 +15,16 @@ import (
 func (s *Service) pruneArchives(ctx context.Context, cutoff time.Time) (pruned int, err error) {
 	var archives []store.Archive
 	used := map[store.Blob]bool{}
+	// Any archive of an organization may be what one of its damaged records refers to.
+	damaged := map[string]bool{}
 	err = s.store.View(ctx, func(tx *store.Tx) error {
 		var err error
 		archives, err = tx.Archives()
-		return errors.Join(err, markWorkspaceArchives(tx, used), markSourceArchives(tx, used))
+		return errors.Join(err, markWorkspaceArchives(tx, used, damaged), markSourceArchives(tx, used, damaged))
 	})
+	for _, archive := range archives {
+		used[archive.Blob] = used[archive.Blob] || damaged[archive.Owner]
+	}
 	for _, archive := range archives {
 		if err != nil {
 			break
@@ -44,24 +50,33 @@ func (s *Service) pruneArchives(ctx context.Context, cutoff time.Time) (pruned i
 	return pruned, err
 }
 
-func markWorkspaceArchives(tx *store.Tx, used map[store.Blob]bool) error {
+func markWorkspaceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[string]bool) error {
 	for after := ""; ; {
 		ids, err := tx.WorkspaceIDsAfter(after, pageSize)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
 		for _, after = range ids {
-			if err := markArchivesOf(tx, after, used); err != nil {
+			ws, err := tx.WorkspaceOrPlaceholder(after)
+			if err != nil {
+				return err
+			}
+			err = markArchivesOf(tx, ws, used)
+			if store.IsDamage(err) {
+				damaged[ws.OrgID] = true
+			} else if err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func markArchivesOf(tx *store.Tx, workspaceID string, used map[store.Blob]bool) error {
-	ws, err := tx.Workspace(workspaceID)
-	if err != nil || ws.Removed {
-		return err
+func markArchivesOf(tx *store.Tx, ws *workspace.Workspace, used map[store.Blob]bool) error {
+	if ws.Removed {
+		return nil
+	}
+	if damage := tx.Damage(ws.ID); damage != nil {
+		return damage
 	}
 	used[archiveBlob(ws.OrgID, ws.Archive)] = true
 	if ws.ConfigVersionID != "" {
@@ -92,7 +107,7 @@ func markArchivesOf(tx *store.Tx, workspaceID string, used map[store.Blob]bool) 
 	return nil
 }
 
-func markSourceArchives(tx *store.Tx, used map[store.Blob]bool) error {
+func markSourceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[string]bool) error {
 	for after := ""; ; {
 		sources, err := tx.SourcesAfter(after, pageSize)
 		if err != nil || len(sources) == 0 {
@@ -100,6 +115,7 @@ func markSourceArchives(tx *store.Tx, used map[store.Blob]bool) error {
 		}
 		for _, src := range sources {
 			after = src.ID
+			damaged[src.OrgID] = damaged[src.OrgID] || tx.Damage(src.ID) != nil
 			used[archiveBlob(src.OrgID, src.Archive)], used[archiveBlob(src.OrgID, src.Uploaded)] = true, true
 		}
 	}

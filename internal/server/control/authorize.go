@@ -21,11 +21,18 @@ func authorize(tx *store.Tx, c access.Caller, right access.Right, ws *workspace.
 
 // authorizeID is authorize for something that names its workspace by ID. It may have been removed.
 func authorizeID(tx *store.Tx, c access.Caller, right access.Right, workspaceID string) (*workspace.Workspace, error) {
-	ws, err := tx.Workspace(workspaceID)
+	ws, err := tx.WorkspaceOrPlaceholder(workspaceID)
 	if err != nil {
 		return nil, err
 	}
-	return ws, authorize(tx, c, right, ws)
+	if damage := tx.Damage(ws.ID); damage != nil && c.Kind == access.KindRun {
+		// Whom it shares its state with is lost, and a refusal could pass for an empty state.
+		return nil, &store.DamageError{Label: ws.ID}
+	}
+	if err := authorize(tx, c, right, ws); err != nil {
+		return ws, err
+	}
+	return ws, tx.Damage(ws.ID)
 }
 
 // orgFor finds an organization on which the caller has the right.
@@ -45,6 +52,10 @@ func (ref Ref) findFor(tx *store.Tx, c access.Caller, right access.Right, read f
 		}
 	}
 	ws, err := ref.find(tx, read)
+	if damage, ok := errors.AsType[*store.DamageError](err); ok {
+		_, err = authorizeID(tx, c, right, damage.Label)
+		return nil, named(err, "workspace %q", ref.Name+ref.ID)
+	}
 	if err != nil {
 		return nil, err
 	}

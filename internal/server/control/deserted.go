@@ -62,7 +62,7 @@ func (s *Service) endDeserted(ctx context.Context, listeningSince time.Time) err
 	}
 	var errs []error
 	for _, candidate := range silent {
-		if err := s.endIfDeserted(ctx, candidate, listeningSince, now); err != nil {
+		if err := s.endIfDeserted(ctx, candidate, listeningSince, now); unlessDamage(err) != nil {
 			errs = append(errs, fmt.Errorf("end deserted run %s: %w", candidate.ID, err))
 		}
 	}

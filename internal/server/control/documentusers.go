@@ -48,6 +48,9 @@ func linkedWorkspaces(tx *store.Tx, orgID string, changed []*workspace.Workspace
 		if err != nil {
 			return nil, err
 		}
+		if damage := firstDamage(tx, linked); damage != nil {
+			return nil, damage
+		}
 		for _, ws := range linked {
 			byID[ws.ID] = ws
 		}
@@ -85,6 +88,9 @@ func watchedDeletions(tx *store.Tx, doc *store.Document) (users []user, err erro
 	if err != nil {
 		return nil, err
 	}
+	if damage := firstDamage(tx, deleting); damage != nil {
+		return nil, damage
+	}
 	for _, ws := range deleting {
 		var watched bool
 		if n := doc.Spec.Notification; n != nil {
@@ -118,6 +124,9 @@ func secretUsers(tx *store.Tx, secret *store.Document, workspaces []*workspace.W
 	}
 	docs, err := tx.AllDocuments(secret.OrgID)
 	for _, doc := range docs {
+		if damage := tx.Damage(doc.ID); damage != nil && mayNameSecrets(doc.Spec) {
+			return nil, damage
+		}
 		u := user{documentKey: documentKey{doc.Kind, doc.Name}, leaving: doc.Deleting}
 		for _, key := range secretKeysOf(doc.Spec) {
 			if key != nil && key.Secret == secret.Name {
@@ -129,6 +138,10 @@ func secretUsers(tx *store.Tx, secret *store.Document, workspaces []*workspace.W
 		}
 	}
 	return users, err
+}
+
+func mayNameSecrets(spec store.Spec) bool {
+	return spec.Notification != nil || spec.RunTask != nil || spec.Profile != nil
 }
 
 // secretKeysOf returns the fields of a spec that can name a Secret. Those that do not are nil.

@@ -29,7 +29,11 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 	served, left := s.serveTimers(ctx, current)
 	// Changes spread from these to others, so each gets a transaction that holds no needless lock.
 	for _, id := range slices.Concat(others, left) {
-		if err := s.reconcile(ctx, id); err != nil {
+		err := s.reconcile(ctx, id)
+		if damage := err; store.IsDamage(damage) {
+			err = s.store.Update(ctx, func(tx *store.Tx) error { return s.stopForDamage(tx, id, damage) })
+		}
+		if err != nil {
 			// One workspace's trouble must not keep it at the head of the line.
 			errs = append(errs, err, s.store.Update(ctx, func(tx *store.Tx) error { return tx.Postpone(id, s.Now().Add(time.Minute)) }))
 		}
@@ -96,6 +100,9 @@ func (s *Service) reconcile(ctx context.Context, id string) error {
 }
 
 func (s *Service) reconcileLocked(tx *store.Tx, ws *workspace.Workspace) error {
+	if damage := tx.Damage(ws.ID); damage != nil {
+		return damage
+	}
 	if ws.Removed {
 		return tx.Postpone(ws.ID, time.Time{})
 	}

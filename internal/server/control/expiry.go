@@ -54,6 +54,9 @@ func (s *Service) watchLeases() func(context.Context) error {
 func (s *Service) expireLeases(ctx context.Context, present func() bool) error {
 	var jobs []*store.Job
 	err := s.store.Update(ctx, func(tx *store.Tx) (err error) {
+		if err := tx.UnparkJobs(s.Now().Add(-damageRetry)); err != nil {
+			return err
+		}
 		if jobs, err = tx.ExpiredJobs(s.Now()); err != nil {
 			return err
 		}
@@ -63,7 +66,11 @@ func (s *Service) expireLeases(ctx context.Context, present func() bool) error {
 		if err != nil || !present() {
 			break
 		}
-		if cause := s.lapse(ctx, job.ID); cause != nil {
+		cause := s.lapse(ctx, job.ID)
+		if store.IsDamage(cause) {
+			cause = s.parkJob(ctx, job, cause)
+		}
+		if cause != nil {
 			if err = s.store.Update(ctx, func(tx *store.Tx) error { return tx.PostponeExpiry(job.ID, s.Now().Add(time.Minute)) }); err == nil {
 				s.Log.Error("cannot end a lease that has run out; trying again in a minute", "job", job.ID, "error", cause)
 			}

@@ -30,7 +30,7 @@ func (t grantTarget) right() access.Right {
 
 // findTarget finds an organization, a project or a workspace by its ID.
 func findTarget(tx *store.Tx, id string) (grantTarget, error) {
-	if ws, err := optional(tx.Workspace(id)); err != nil {
+	if ws, err := optional(tx.WorkspaceOrPlaceholder(id)); err != nil {
 		return grantTarget{}, err
 	} else if ws != nil && !ws.Removed {
 		return grantTarget{ws.Scope(), ws.Name}, nil

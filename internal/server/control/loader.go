@@ -187,6 +187,9 @@ func (l *loader) loadUpstreams() error {
 	if err != nil {
 		return err
 	}
+	if damage := firstDamage(l.tx, found); damage != nil {
+		return damage
+	}
 	neighbours := map[string]reconcile.Neighbour{}
 	for _, up := range found {
 		if l.impostor(up) {

@@ -49,7 +49,7 @@ func describeRule(tx *store.Tx, c access.Caller, doc *store.Document) (Rule, err
 		return r, nil
 	}
 	hidden := func(id string) bool {
-		ws, readErr := optional(tx.Workspace(id))
+		ws, readErr := optional(tx.WorkspaceOrPlaceholder(id))
 		err = cmp.Or(err, readErr)
 		return ws == nil || ws.Removed || !c.Can(access.Read, ws.Scope()) && !c.Can(ruleKinds[doc.Kind].duty, org.Scope())
 	}

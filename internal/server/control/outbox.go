@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,10 +40,13 @@ func (u *unit) queueEvents() error {
 	for _, event := range u.Events {
 		event.Organization, event.Phase = org.Name, u.ws.Status.Phase
 		for _, target := range targets {
-			if !target.Spec.Notification.Wants(event.Type, u.ws.Name, u.ws.Labels) {
+			d := &store.Delivery{ID: ident.New("msg"), NotificationID: target.ID, Event: event}
+			if u.tx.Damage(target.ID) != nil {
+				d.Unfiltered, d.Labels = true, u.ws.Labels
+			} else if !target.Spec.Notification.Wants(event.Type, u.ws.Name, u.ws.Labels) {
 				continue
 			}
-			if err := u.tx.SaveDelivery(&store.Delivery{ID: ident.New("msg"), NotificationID: target.ID, Event: event}, u.Now); err != nil {
+			if err := u.tx.SaveDelivery(d, u.Now); err != nil {
 				return err
 			}
 		}
@@ -55,6 +59,14 @@ func (s *Service) deliver(ctx context.Context) error {
 	var due []*store.Delivery
 	err := s.store.Update(ctx, func(tx *store.Tx) (err error) {
 		due, err = tx.TakeDueDeliveries(s.Now(), s.Now().Add(deliveryTime))
+		due = slices.DeleteFunc(due, func(d *store.Delivery) bool {
+			if tx.Damage(d.ID) == nil {
+				return false
+			}
+			// It would keep every later event from its receiver.
+			err = errors.Join(err, tx.GiveUpDelivery(d.ID))
+			return true
+		})
 		return err
 	})
 	if err != nil {
@@ -87,6 +99,9 @@ func (s *Service) send(ctx context.Context, d *store.Delivery) error {
 	if err != nil {
 		return err
 	}
+	if d.Unfiltered && !spec.Wants(d.Event.Type, d.Event.Workspace, d.Labels) {
+		return nil
+	}
 	return s.Notifier.Send(ctx, cmp.Or(spec.Type, notify.Webhook), spec.URL, signingKey, d.Event)
 }
 
@@ -105,6 +120,11 @@ func secretValue(tx *store.Tx, orgID string, ref *workspace.SecretKey) (string, 
 }
 
 func (s *Service) recordDelivery(ctx context.Context, d store.Delivery, failure error) error {
+	if store.IsDamage(failure) {
+		// The receiver was not tried, so this is no attempt, and the event waits for the mending.
+		d.LastError = failure.Error()
+		return s.store.Update(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(&d, s.Now().Add(damageRetry)) })
+	}
 	if failure != nil {
 		d.Attempts++
 		d.LastError, d.GivenUp = failure.Error(), d.Attempts >= maxDeliveries

@@ -39,6 +39,10 @@ func (b *batch) pruneWorkspaces() error {
 	if err != nil {
 		return err
 	}
+	// The labels that would spare a damaged workspace or document cannot be read.
+	if damage := firstDamage(b.tx, slices.Concat(dropped, pruned)); damage != nil {
+		return damage
+	}
 	leaving := map[string]*workspace.Workspace{}
 	for _, ws := range slices.Concat(dropped, pruned) {
 		leaving[ws.Name] = ws
@@ -147,6 +151,9 @@ func (b *batch) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Docum
 		seen, err := seesDocument(b.tx, b.caller, doc)
 		if err != nil {
 			return nil, err
+		}
+		if damage := b.tx.Damage(doc.ID); seen && damage != nil {
+			return nil, damage
 		}
 		if seen && gone && !labelledToStay(doc.Labels) {
 			abandoned = append(abandoned, doc)
@@ -318,6 +325,10 @@ func (u *unit) finishPrunes() error {
 			continue
 		}
 		users, err := usersOf(u.tx, doc, nil)
+		if store.IsDamage(err) {
+			// What is damaged may need it.
+			continue
+		}
 		if err == nil && len(users) == 0 {
 			err = cmp.Or(u.s.ruleChanged(u.tx, doc), u.tx.DeleteDocument(doc.ID))
 		}

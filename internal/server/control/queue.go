@@ -29,7 +29,7 @@ func (s *Service) RunQueue(ctx context.Context, c access.Caller, orgName string,
 		}
 		runs := make([]*run.Run, len(queued))
 		for i, q := range queued {
-			if runs[i], err = tx.Run(q.RunID); err != nil {
+			if runs[i], err = tx.RunOrPlaceholder(q.RunID); err != nil {
 				return found, err
 			}
 		}

@@ -35,6 +35,10 @@ func (s *Service) eachWorkspace(ctx context.Context, fn func(*store.Tx, *workspa
 			}
 			for _, id := range ids {
 				ws, err := optional(tx.LockWorkspace(id))
+				if store.IsDamage(err) {
+					// It does nothing until it is rebuilt, and is then paused.
+					continue
+				}
 				if err == nil && ws != nil && !ws.Removed {
 					err = fn(tx, ws)
 				}
@@ -59,7 +63,7 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 		return restored.TakenAt, err
 	}
 	err = s.eachWorkspace(ctx, func(tx *store.Tx, ws *workspace.Workspace) error {
-		return s.with(tx, ws, func(u *unit) error { return u.Restored(restored.TakenAt) })
+		return s.despiteDamage(tx, ws, func(u *unit) error { return u.Restored(restored.TakenAt) })
 	})
 	if err == nil {
 		err = s.store.Update(ctx, (*store.Tx).RestorationPaused)
@@ -129,7 +133,7 @@ func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied
 			return nil
 		}
 		tx.OnCommit(func() { resumed++ })
-		return s.with(tx, ws, func(u *unit) error { return u.endRestore(nothingApplied) })
+		return s.despiteDamage(tx, ws, func(u *unit) error { return u.endRestore(nothingApplied) })
 	})
 	return resumed, err
 }

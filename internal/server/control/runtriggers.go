@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -81,7 +82,7 @@ func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref Ref, inb
 		}
 		all, err := tx.OutboundTriggers(ws.ID)
 		for _, t := range all {
-			if _, err := authorizeID(tx, c, access.Read, t.WorkspaceID); err == nil {
+			if _, err := authorizeID(tx, c, access.Read, t.WorkspaceID); unlessDamage(err) == nil {
 				visible = append(visible, t)
 			} else if fault.CodeOf(err) == "" {
 				return nil, err
@@ -132,27 +133,35 @@ func (u *unit) fireTriggers() error {
 		return err
 	}
 	for _, t := range triggers {
-		ws, err := u.tx.LockWorkspace(t.WorkspaceID)
-		if err != nil {
-			return err
+		damage, err := u.tx.Contain(func() error { return u.fireTrigger(t, applied) })
+		if damage != nil && err == nil {
+			warning := "Warning: the run trigger " + t.ID + " queued no run, since something that its workspace needs is damaged."
+			err = errors.Join(u.tx.AppendNote(applied.ID, run.ApplyPhase, warning), u.s.stopForDamage(u.tx, t.WorkspaceID, damage))
 		}
-		err = u.s.with(u.tx, ws, func(next *unit) error {
-			err := next.runAfter(fmt.Sprintf("Triggered by %s in workspace %s.", applied.ID, u.ws.Name))
-			if fault.CodeOf(err) == "" {
-				return err
-			}
-			if ws.ProjectID != u.ws.ProjectID {
-				// That workspace may be hidden from those who read this log.
-				u.s.Log.Warn("a run trigger queued no run", "workspace", ws.Name, "after", applied.ID, "error", err)
-				return u.tx.AppendNote(applied.ID, run.ApplyPhase, "Warning: the run trigger "+t.ID+", of a workspace in another project, queued no run. The server's log says why.")
-			}
-			return u.tx.AppendNote(applied.ID, run.ApplyPhase, fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err))
-		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (u *unit) fireTrigger(t RunTrigger, applied *run.Run) error {
+	ws, err := u.tx.LockWorkspace(t.WorkspaceID)
+	if err != nil {
+		return err
+	}
+	return u.s.with(u.tx, ws, func(next *unit) error {
+		err := next.runAfter(fmt.Sprintf("Triggered by %s in workspace %s.", applied.ID, u.ws.Name))
+		if fault.CodeOf(err) == "" || store.IsDamage(err) {
+			return err
+		}
+		if ws.ProjectID != u.ws.ProjectID {
+			// That workspace may be hidden from those who read this log.
+			u.s.Log.Warn("a run trigger queued no run", "workspace", ws.Name, "after", applied.ID, "error", err)
+			return u.tx.AppendNote(applied.ID, run.ApplyPhase, "Warning: the run trigger "+t.ID+", of a workspace in another project, queued no run. The server's log says why.")
+		}
+		return u.tx.AppendNote(applied.ID, run.ApplyPhase, fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err))
+	})
 }
 
 func (u *unit) runAfter(comment string) error {

@@ -80,7 +80,7 @@ func withWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
 	for _, r := range runs {
 		owner, known := owners[r.WorkspaceID]
 		if !known {
-			ws, err := tx.Workspace(r.WorkspaceID)
+			ws, err := tx.WorkspaceOrPlaceholder(r.WorkspaceID)
 			if err != nil {
 				return nil, err
 			}

@@ -111,6 +111,10 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	if !used {
 		return tx.DeleteSource(src.ID)
 	}
+	if tx.Damage(src.ID) != nil {
+		// Its workspaces must not go on as if nothing had been pushed.
+		return tx.Invalidate(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID}, s.Now())
+	}
 	if src.Settled() {
 		return nil
 	}

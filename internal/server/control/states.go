@@ -25,7 +25,8 @@ func currentVersion(tx *store.Tx, ws *workspace.Workspace) (*state.Version, erro
 	if ws.State.VersionID == "" {
 		return nil, nil
 	}
-	return tx.StateVersion(ws.State.VersionID)
+	v, err := tx.StateVersion(ws.State.VersionID)
+	return v, mustExist(err, ws.State.VersionID)
 }
 
 // CurrentState reads the workspace's current state version.
@@ -119,6 +120,9 @@ func (s *Service) StateFile(ctx context.Context, c access.Caller, id string) ([]
 func rawState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) ([]byte, disclosure, error) {
 	raw, err := tx.Blob(stateBlob(v.ID))
 	given := disclosure{ws, stateRead, fmt.Sprintf("%s, of serial %d", v.ID, v.Serial)}
+	if !v.Pending {
+		err = mustExist(err, stateBlob(v.ID).Label())
+	}
 	return raw, given, named(err, "state version %q", v.ID)
 }
 
@@ -126,6 +130,9 @@ func rawState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) ([]byte, 
 func remoteState(tx *store.Tx, c access.Caller, v *state.Version) ([]byte, disclosure, error) {
 	summary, err := summaryOf(v.ID).Get(tx)
 	if err != nil {
+		if !v.Pending {
+			err = mustExist(err, store.Blob(summaryOf(v.ID)).Label())
+		}
 		return nil, disclosure{}, named(err, "state version %q", v.ID)
 	}
 	set, err := outputsInState(tx, c, v.ID)
@@ -182,7 +189,12 @@ func StateOwner(ws *workspace.Workspace) string {
 }
 
 func latestSummary(tx *store.Tx, ws *workspace.Workspace) (state.Summary, error) {
-	return optional(summaryOf(StateOwner(ws)).Get(tx))
+	summary := summaryOf(StateOwner(ws))
+	found, err := summary.Get(tx)
+	if ws.State.Hosted() && ws.State.VersionID != "" {
+		return found, mustExist(err, store.Blob(summary).Label())
+	}
+	return optional(found, err)
 }
 
 // Resources lists what is in a workspace's state.

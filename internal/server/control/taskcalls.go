@@ -63,6 +63,11 @@ func (s *Service) startCalls(ctx context.Context, calls *sync.WaitGroup) error {
 			due = r.ServeTasks(s.Now())
 			return nil
 		})
+		if store.IsDamage(err) {
+			later := func(tx *store.Tx) error { return tx.SetTaskTimer(id, s.Now().Add(damageRetry)) }
+			errs = append(errs, s.store.Update(ctx, later))
+			continue
+		}
 		if errs = append(errs, err); err != nil {
 			continue
 		}

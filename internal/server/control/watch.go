@@ -55,7 +55,7 @@ func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subj
 			return watched{r.ID, func(tx *store.Tx) (string, error) { return lookAtRun(tx, r.ID) }}, nil
 		})
 	case subject.Workspace != "":
-		return read(ctx, s, c, Ref{Org: subject.Org, Name: subject.Workspace}, func(_ *store.Tx, ws *workspace.Workspace) (watched, error) {
+		return readListed(ctx, s, c, Ref{Org: subject.Org, Name: subject.Workspace}, func(_ *store.Tx, ws *workspace.Workspace) (watched, error) {
 			return watched{ws.OrgID, func(tx *store.Tx) (string, error) {
 				saves, err := tx.WorkspaceSaves(ws.ID)
 				return fmt.Sprint(ws.ID, saves), err

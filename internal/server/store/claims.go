@@ -58,7 +58,7 @@ func (tx *Tx) WaitingJobs(poolID string) ([]queue.Job, error) {
 // RunningJobs reads the jobs that have a pool's slots, without the scheduled checks.
 func (tx *Tx) RunningJobs(poolID string) ([]queue.Job, error) {
 	return collect(tx, scanInQueue, `SELECT `+jobColumns+` FROM jobs
-		WHERE status IN ('claimed', 'started') AND pool_id = $1 AND priority < 2`, poolID)
+		WHERE status IN ('claimed', 'started') AND pool_id = $1 AND priority < 2 AND expires_at IS NOT NULL`, poolID)
 }
 
 // PoolsAtWork lists the pools in which anything but scheduled checks has started.

@@ -177,11 +177,15 @@ func (tx *Tx) poolPlaceholder(id string) (*pool.Pool, error) {
 
 // sourcePlaceholder has no organization if no workspace uses the source.
 func (tx *Tx) sourcePlaceholder(id string) (*Source, error) {
-	src := &Source{ID: id}
-	const query = `SELECT COALESCE(MAX(org_id), '') FROM links WHERE kind = '` + string(ToSource) + `' AND name = $1`
-	err := tx.scanRow(query, id, &src.OrgID)
+	orgID, err := tx.SourceOrganization(id)
 	tx.notePlaceholder(id, "")
-	return src, err
+	return &Source{ID: id, OrgID: orgID}, err
+}
+
+// SourceOrganization returns the organization whose workspaces use a source, or "" if none does.
+func (tx *Tx) SourceOrganization(id string) (string, error) {
+	const query = `SELECT COALESCE(MAX(org_id), '') FROM links WHERE kind = $1 AND name = $2`
+	return first(column[string](tx, query, string(ToSource), id))
 }
 
 func (tx *Tx) deliveryPlaceholder(id string) (*Delivery, error) {

@@ -52,6 +52,15 @@ func (r Record) Text(column string) string { return string(r.columns[column].Byt
 // Blob returns the name of a record of TableBlobs.
 func (r Record) Blob() Blob { return Blob{Owner: r.Text("owner_id"), Name: r.Text("name")} }
 
+// Pending reports whether a record of TableStateVersions is only announced.
+func (r Record) Pending() bool { return r.columns["pending"].Int != 0 }
+
+// MissingBlob returns the record that a blob would have, with no value.
+func MissingBlob(b Blob) Record {
+	columns := map[string]Cell{"owner_id": {Bytes: []byte(b.Owner)}, "name": {Bytes: []byte(b.Name)}}
+	return Record{Table: TableBlobs, Label: b.label(), Damaged: true, columns: columns}
+}
+
 // Label returns the label of the blob's record.
 func (b Blob) Label() string { return b.label() }
 
