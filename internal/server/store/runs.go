@@ -20,7 +20,7 @@ func (tx *Tx) RunsByID(ids []string) (map[string]*run.Run, error) {
 		return byID, nil
 	}
 	list, args := inList(nil, ids)
-	runs, err := bodies[run.Run](tx, `SELECT id, body FROM runs WHERE id IN `+list, args...)
+	runs, err := listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE id IN `+list, args...)
 	for _, r := range runs {
 		byID[r.ID] = r
 	}
@@ -40,7 +40,7 @@ type Window struct {
 
 // Runs reads a part of a workspace's runs. Checks are left out.
 func (tx *Tx) Runs(workspaceID string, w Window) ([]*run.Run, error) {
-	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND NOT is_check
+	return listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE workspace_id = $1 AND NOT is_check
 		AND seq < COALESCE((SELECT seq FROM runs WHERE id = $2), $3) ORDER BY seq DESC LIMIT $4 OFFSET $5`,
 		workspaceID, w.After, int64(math.MaxInt64), w.Limit, w.Offset)
 }
