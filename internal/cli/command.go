@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
+	"furrow/internal/sleep"
 )
 
 // session is what a command needs to talk to the server and to the user.
@@ -83,7 +84,8 @@ const (
 // It calls lost when the first attempt fails.
 func persist[T any](ctx context.Context, lost func(error), read func(context.Context) (T, error)) (T, error) {
 	var since time.Time
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, maxPause) {
+	backoff := sleep.Backoff{First: 100 * time.Millisecond, Max: maxPause}
+	for {
 		attempt, cancel := context.WithTimeout(ctx, maxHold)
 		value, err := read(attempt)
 		cancel()
@@ -96,9 +98,7 @@ func persist[T any](ctx context.Context, lost func(error), read func(context.Con
 		case time.Since(since) > maxOutage:
 			return value, fmt.Errorf("no answer for %s: %w", console.ShortDuration(maxOutage), err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !backoff.Wait(ctx) {
 			return value, ctx.Err()
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"furrow/internal/sleep"
 )
 
 // RateLimitReset is the header in which a server says how many seconds to wait before repeating a
@@ -27,9 +29,7 @@ func patiently(client *http.Client, req *http.Request) (*http.Response, error) {
 			return resp, nil
 		}
 		resp.Body.Close()
-		select {
-		case <-time.After(wait + rand.N(wait/2)):
-		case <-req.Context().Done():
+		if !sleep.For(req.Context(), wait+rand.N(wait/2)) {
 			return nil, req.Context().Err()
 		}
 		req = req.Clone(req.Context())

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"furrow/internal/core/fault"
@@ -30,7 +29,8 @@ func unwanted(err error) bool {
 // retry makes a request until it succeeds or is refused, or until ctx ends. A refused token
 // says nothing about the job, so it stops the worker and is not returned as a refusal.
 func (w *worker) retry(ctx context.Context, what string, timeout time.Duration, request func(context.Context) error) error {
-	for delay := firstBackoff; ; delay = min(2*delay, maxBackoff) {
+	backoff := sleep.Backoff{First: firstBackoff, Max: maxBackoff}
+	for first := true; ; first = false {
 		attempt, cancel := context.WithTimeout(ctx, timeout)
 		err := request(attempt)
 		cancel()
@@ -42,9 +42,9 @@ func (w *worker) retry(ctx context.Context, what string, timeout time.Duration, 
 			return err
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case delay == firstBackoff:
+		case first:
 			w.Log.Warn("cannot "+what+"; trying again until the server answers", "error", err)
 		}
-		sleep.For(ctx, delay/2+rand.N(delay/2))
+		backoff.Wait(ctx)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/url"
 	"os"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	_ "modernc.org/sqlite" // The driver.
 
 	"furrow/internal/server/seal"
+	"furrow/internal/sleep"
 )
 
 // Store is an open database.
@@ -118,6 +118,7 @@ func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Cl
 // its way, fn is run again, so it must have no other effects.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	const attempts = 20
+	backoff := sleep.Backoff{First: 20 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
 		err := s.transact(ctx, s.writer, `BEGIN`, fn)
 		if attempt == attempts || !collided(err) {
@@ -125,7 +126,7 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 		}
 		// Changes spread both up and down the graph, so no order of locks avoids deadlocks.
 		// Trying again at once would meet the same one.
-		time.Sleep(rand.N(min(10*time.Millisecond<<attempt, time.Second)))
+		backoff.Wait(ctx)
 	}
 }
 
