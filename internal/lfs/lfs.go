@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"furrow/internal/core/shortlist"
 )
 
 // UnusedVariable names the environment variable that ParseUnused reads.
@@ -81,13 +83,10 @@ func Describe(pointers []string) string {
 		return fmt.Sprintf("%q is a git LFS pointer, not the file itself", pointers[0])
 	}
 	var names []string
-	for _, name := range pointers[:min(most, len(pointers))] {
+	for _, name := range pointers {
 		names = append(names, fmt.Sprintf("%q", name))
 	}
-	if len(pointers) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(pointers)-most))
-	}
-	return strings.Join(names, ", ") + " are git LFS pointers, not the files themselves"
+	return strings.Join(shortlist.Items(names, most), ", ") + " are git LFS pointers, not the files themselves"
 }
 
 // UnusedAdvice ends a message about pointers.

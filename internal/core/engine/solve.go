@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-version"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/shortlist"
 )
 
 // Requirement is one constraint that a module puts on the engine's version.
@@ -171,11 +172,12 @@ func summary(versions []*version.Version) string {
 		return "none"
 	}
 	var names []string
-	for i, v := range slices.Backward(versions) {
-		if len(names) == shown {
-			return fmt.Sprintf("%s and %d more, back to %s", strings.Join(names, ", "), i+1, versions[0].Original())
-		}
+	for _, v := range slices.Backward(versions) {
 		names = append(names, v.Original())
 	}
-	return strings.Join(names, ", ")
+	text := shortlist.Join(names, shown)
+	if len(names) > shown {
+		text += ", back to " + versions[0].Original()
+	}
+	return text
 }

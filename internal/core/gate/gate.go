@@ -3,10 +3,10 @@
 package gate
 
 import (
-	"fmt"
 	"strings"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 )
 
@@ -74,10 +74,4 @@ func (f Facts) command(verb string, rest ...string) string {
 func (f Facts) changes() bool { return len(f.Plan.Changes) > 0 }
 
 // few names the first few of some things, and counts the rest.
-func few(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+func few(names []string) string { return shortlist.Join(names, 3) }

@@ -2,11 +2,10 @@ package reconcile
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
 	"time"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 )
 
@@ -109,13 +108,10 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 
 func list(names []string) string {
 	const most = 5
-	switch {
-	case len(names) == 1:
+	if len(names) == 1 {
 		return "workspace " + names[0]
-	case len(names) > most:
-		return "workspaces " + strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
 	}
-	return "workspaces " + strings.Join(names, ", ")
+	return "workspaces " + shortlist.Join(names, most)
 }
 
 // afterFailure returns the wait that an earlier failure imposes, if it is not over.

@@ -1,9 +1,10 @@
 package run
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"furrow/internal/core/shortlist"
 )
 
 // MaxSteps is how many resources each list of an Effects names.
@@ -127,10 +128,7 @@ func (e *Effects) Summary() string {
 		for _, step := range group.Steps.Steps[:min(most, len(group.Steps.Steps))] {
 			addresses = append(addresses, step.Address)
 		}
-		text := strings.Join(addresses, ", ")
-		if group.Total > most {
-			text += fmt.Sprintf(" and %d more", group.Total-most)
-		}
+		text := shortlist.JoinOf(addresses, group.Total, most)
 		sentences = append(sentences, group.Title+": "+text+".")
 	}
 	gone := e.Gone()

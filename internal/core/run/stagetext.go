@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"furrow/internal/core/shortlist"
 )
 
 // The limits on what a run keeps of a policy's or task's words.
@@ -27,7 +29,7 @@ func OneLine(text string) string {
 func Shorten(messages []string) (short []string) {
 	for i, message := range messages {
 		if i == MaxMessages-1 && len(messages) > MaxMessages {
-			return append(short, fmt.Sprintf("and %d more", len(messages)-i))
+			return append(short, shortlist.More(len(messages)-i))
 		}
 		short = append(short, OneLine(message))
 	}
@@ -47,10 +49,7 @@ func describeObjection(what string, status Verdict, messages ...string) string {
 // Objections says in a sentence which mandatory policies and tasks did not pass.
 func (s *Stage) Objections() string {
 	const most = 3
-	names := s.objections().names
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
+	names := shortlist.Items(s.objections().names, most)
 	return "Stopped at " + s.Name.Title() + ": " + strings.Join(names, "; ") + "."
 }
 

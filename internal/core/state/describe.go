@@ -3,6 +3,8 @@ package state
 import (
 	"fmt"
 	"strings"
+
+	"furrow/internal/core/shortlist"
 )
 
 // Describe says what the state is, as the object of a sentence.
@@ -23,7 +25,7 @@ func (s Summary) Describe() string {
 		}
 	}
 	if more := s.Managed() - len(addresses); more > 0 {
-		addresses = append(addresses, fmt.Sprintf("and %d more", more))
+		addresses = append(addresses, shortlist.More(more))
 	}
 	noun := "resources"
 	if s.Managed() == 1 {

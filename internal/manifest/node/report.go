@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/shortlist"
 )
 
 // maxListed is how many errors are spelt out.
@@ -86,7 +87,7 @@ func (r *Report) Err() error {
 		return nil
 	}
 	if more := len(all) - maxListed; more > 0 {
-		all = append(all[:maxListed], fmt.Sprintf("and %d more errors", more))
+		all = append(all[:maxListed], shortlist.More(more)+" errors")
 	}
 	return fault.New(fault.Invalid, "%s", strings.Join(all, "\n"))
 }

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
+	"furrow/internal/core/shortlist"
 )
 
 const (
@@ -78,7 +79,7 @@ func slackChanges(changes []run.Change) string {
 		lines = append(lines, slackEscape(line, maxSlackLine))
 	}
 	if more := len(changes) - maxSlackChanges; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
+		lines = append(lines, shortlist.More(more))
 	}
 	return strings.Join(lines, "\n")
 }
