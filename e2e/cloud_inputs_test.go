@@ -37,7 +37,7 @@ output "all" { value = [var.stored, var.flag, var.file, var.env] }`)
 }
 
 func TestCloudWorkspaceVariables(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		s := newServer(t)
 		c := s.cloudDir(engine, "app", `
 variable "list" {}
@@ -99,7 +99,7 @@ func TestCloudWorkingDirectoryReachesSiblingsPastADanglingLink(t *testing.T) {
 }
 
 func TestCloudApplySeesWhatThePlanLeftAfterARestart(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		// With this, the plan's engine writes build.log into the tree, as an archive data source would.
 		s := newServer(t)
 		c := s.cloudDir(engine, "app", `

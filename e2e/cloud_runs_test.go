@@ -144,7 +144,7 @@ output "v" { value = terraform_data.a.output }`)
 }
 
 func TestCloudRunsQueueInOrder(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		s, gate := newServer(t), newTurnstile(t)
 		c := s.cloudDir(engine, "app", gate.config()+`
 variable "v" {}
@@ -165,7 +165,7 @@ resource "terraform_data" "v" { input = var.v }`)
 }
 
 func TestCloudDeclaredWorkspaceRefusesOnlyApplies(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		s := newServer(t)
 		const module = "resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = \"declared\" }\n"
 		s.apply(doc("Workspace", "app", "{engine: {binary: "+engine+"}, module: "+quote(module)+"}"), "--wait").exits(0)
@@ -198,7 +198,7 @@ resource "terraform_data" "wide" { input = format("%02000000d", 1) }`)
 }
 
 func TestCloudLongestNamesStayApart(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		s, stem := newServer(t), strings.Repeat("n", 89)
 		const config = `output "w" { value = terraform.workspace }`
 		first, second := s.cloudDir(engine, stem+"a", config), s.cloudDir(engine, stem+"b", config)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestDeclaredWorkspaceFollowsItsSpec(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		s, world := newLedgerServer(t)
 		app := func(v string) string {
 			return world.doc("app", "vars: {v: "+v+"}", "approval: auto", "engine: {binary: "+engine+"}")

@@ -36,7 +36,7 @@ func TestDeleteCanBeTriedWaitsForApprovalAndCanBeCalledOff(t *testing.T) {
 }
 
 func TestPreventDestroyThatWasNeverAppliedRefusesADelete(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		s, repo := newServer(t, "--poll-interval=1h"), newShell(t).in("infra")
 		commitFiles(repo, files{"app/main.tf": `module "data" { source = "../data" }`, "data/main.tf": plainDatabase})
 		s.settle(sourceDoc("app", "git::file://"+repo.dir+"//app?ref=main", "engine: {binary: "+engine+"}"))

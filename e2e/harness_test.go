@@ -34,6 +34,7 @@ func TestMain(m *testing.M) {
 }
 
 // eachEngine runs test with "tofu" and with "terraform", side by side.
+// eachEngine is for tests of the stock CLI's protocol, of plan and state formats, and of how an engine behaves.
 func eachEngine(t *testing.T, test func(t *testing.T, engine string)) {
 	t.Parallel()
 	for _, engine := range []string{"tofu", "terraform"} {
@@ -42,6 +43,12 @@ func eachEngine(t *testing.T, test func(t *testing.T, engine string)) {
 			test(t, engine)
 		})
 	}
+}
+
+// oneEngine is for tests of Furrow's own rules, which need an engine but are the same with either.
+func oneEngine(t *testing.T, engine string, test func(t *testing.T, engine string)) {
+	t.Parallel()
+	t.Run(engine, func(t *testing.T) { test(t, engine) })
 }
 
 var must = testenv.Must

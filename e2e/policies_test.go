@@ -58,7 +58,7 @@ func TestCloudPolicyOverrideIsAlwaysAsked(t *testing.T) {
 }
 
 func TestSavedPlanIsNotAppliedPastAPolicy(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		s := newServer(t)
 		c := s.cloudDir(engine, "app", badConfig)
 		c.do("plan", "-out=early")

@@ -29,7 +29,7 @@ func (s *server) pushOutput(name string, serial int, value string) {
 }
 
 func TestRemoteStateIsReadOnlyWhereItIsShared(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		s := newServer(t)
 		s.settle(doc("Workspace", "network", "{}"))
 		s.pushOutput("network", 1, "vpc-1")

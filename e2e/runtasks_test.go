@@ -98,7 +98,7 @@ func TestCloudApplyIsStoppedByAMandatoryTask(t *testing.T) {
 }
 
 func TestRemoteBackendIsStoppedByAMandatoryTask(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		s := newServer(t, "--allow-private-notifications")
 		in := s.scanner("post_plan, pre_apply")
 		apply := s.remoteApp(engine).begin("apply", "-auto-approve").awaitOutput("Waiting for the post-plan run task scan.")

@@ -47,7 +47,7 @@ func TestServerKilledDuringAnApplyLosesNothing(t *testing.T) {
 }
 
 func TestServerWithoutWorkersWaitsAndAStoppedWorkerHandsInState(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		s, gate := newServer(t, "--workers=0"), newTurnstile(t)
 		c := s.cloudDir(engine, "app", gate.config())
 		apply := c.begin("apply", "-auto-approve")

@@ -93,7 +93,7 @@ resource "terraform_data" "a" {}`})
 }
 
 func TestServerServesTLSWithDiscovery(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "tofu", func(t *testing.T, engine string) {
 		issuer := httptest.NewTLSServer(nil)
 		issuer.Close()
 		certFile, keyFile := loopbackCertificate(t, issuer)

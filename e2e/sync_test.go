@@ -315,7 +315,7 @@ func TestSyncObeysApprovalAndNeverAppliesWhatWasDiscarded(t *testing.T) {
 }
 
 func TestSyncOfACLIDrivenWorkspace(t *testing.T) {
-	eachEngine(t, func(t *testing.T, engine string) {
+	oneEngine(t, "terraform", func(t *testing.T, engine string) {
 		e := newEstate(t)
 		cli := e.in("ws").write(files{"main.tf": cloud("ws") + "variable \"text\" {}\n" + e.fileResource("ws", "var.text")})
 		cli.ok(engine, "init")
