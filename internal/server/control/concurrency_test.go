@@ -13,31 +13,65 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/store"
 )
 
+// A declaration reads the clock at several points. Each round stops it at another, and has the result arrive there.
 func TestNewDependentSeesItsUpstreamFinish(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		for i := range 20 {
-			up, down := fmt.Sprint("up", i), fmt.Sprint("down", i)
+		declarer := w.another()
+		for point := 1; ; point++ {
+			up, down := fmt.Sprint("up", point), fmt.Sprint("down", point)
 			w.plan(up, module(up))
 			apply := w.take(protocol.JobApply, up)
 			apply.save(stateFile(1, up))
-			together(t,
-				func() error { return w.tryDeclare(down, workspace.Spec{Module: "#", DependsOn: []string{up}}) },
-				func() error {
-					// Each round has the result arrive at another point of the declaration.
-					time.Sleep(time.Duration(i) * 200 * time.Microsecond)
-					return w.Finish(t.Context(), apply.lease, succeeded)
-				})
+
+			readings, finished := 0, make(chan error, 1)
+			declarer.Now = func() time.Time {
+				readings++
+				if readings == point {
+					go func() { finished <- w.Finish(t.Context(), apply.lease, succeeded) }()
+					w.awaitEndOrLock(finished)
+				}
+				return w.Now()
+			}
+			// The second workspace gives a point at which the first has read its upstream, and nothing is committed.
+			must(t, declarer.tryApply(protocol.Documents{Workspaces: []protocol.Workspace{
+				document(down, workspace.Spec{Module: "#", DependsOn: []string{up}}),
+				document(down+"-next", workspace.Spec{}),
+			}}))
+			if readings < point {
+				equal(t, "whether there was a point for each workspace", readings >= 2, true)
+				return
+			}
+			must(t, <-finished)
 			w.pass(0)
 			w.take(protocol.JobPlan, down)
 		}
 	})
+}
+
+// awaitEndOrLock returns once a call has put its result in the channel, or waits for another's lock.
+// SQLite has one writer, so there the call can only follow the transaction that is open.
+func (w *world) awaitEndOrLock(result chan error) {
+	if !store.IsPostgres(w.address) {
+		return
+	}
+	ctx := w.t.Context()
+	conn, err := pgx.Connect(ctx, w.address)
+	must(w.t, err)
+	defer conn.Close(ctx)
+	const query = `SELECT COUNT(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
+	for waiting := 0; waiting == 0 && len(result) == 0; {
+		must(w.t, conn.QueryRow(ctx, query).Scan(&waiting))
+	}
 }
 
 func TestBlockedDeleteSeesItsDependentFollow(t *testing.T) {
