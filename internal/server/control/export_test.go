@@ -12,9 +12,6 @@ const MaxDeliveries = maxDeliveries
 // Deliver takes one step of the outbox's loop.
 func (s *Service) Deliver(ctx context.Context) error { return s.deliver(ctx) }
 
-// QueueFetches takes one step of the sources' loop.
-func (s *Service) QueueFetches(ctx context.Context) error { return s.queueFetches(ctx) }
-
 // ExpireLeases requeues the jobs of silent workers, or holds their workspaces.
 func (s *Service) ExpireLeases(ctx context.Context) error {
 	return s.expireLeases(ctx, func() bool { return true })
