@@ -27,7 +27,7 @@ type Overview struct {
 
 // Overview reads a workspace.
 func (s *Service) Overview(ctx context.Context, c access.Caller, ref Ref) (Overview, error) {
-	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (o Overview, err error) {
+	return readListed(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (o Overview, err error) {
 		if o.Workspace, err = withOrg(tx, ws); err != nil {
 			return o, err
 		}
@@ -37,7 +37,10 @@ func (s *Service) Overview(ctx context.Context, c access.Caller, ref Ref) (Overv
 		}
 		o.Shown = described.Status
 		o.Sync, err = loadSync(tx, ws)
-		if err != nil {
+		if store.IsDamage(err) {
+			o.Shown.Phase, o.Shown.Reason = workspace.Failed, workspace.ReasonDamaged
+			o.Shown.Message = workspace.DamageMessage(err)
+		} else if err != nil {
 			return o, err
 		}
 		if o.Runs, err = tx.CountRuns(ws.ID); err == nil {
