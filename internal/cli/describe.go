@@ -12,6 +12,7 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/run"
+	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
@@ -48,7 +49,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", console.Moment(drift.Since, now))
 		printChanges(w, drift.Changes)
 		if more := drift.Total - len(drift.Changes); more > 0 {
-			fmt.Fprintf(w, "  and %d more\n", more)
+			fmt.Fprintln(w, "  "+shortlist.More(more))
 		}
 	}
 	if latest.Confirmable {
@@ -73,7 +74,7 @@ func printFailure(w io.Writer, failure *workspace.Failure) {
 			rows = append(rows, []string{step.Address, step.Action.Words(), step.Note()})
 		}
 		if more := group.Total - len(rows); more > 0 {
-			rows = append(rows, []string{fmt.Sprintf("and %d more", more), "", ""})
+			rows = append(rows, []string{shortlist.More(more), "", ""})
 		}
 		console.PrintSection(w, group.Title+" in "+console.OneLine(failure.RunID), rows)
 	}

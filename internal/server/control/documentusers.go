@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -30,13 +31,10 @@ func workspaceUser(ws *workspace.Workspace) user {
 func listUsers(users []user) string {
 	const most = 5
 	var names []string
-	for _, u := range users[:min(len(users), most)] {
+	for _, u := range users {
 		names = append(names, u.String())
 	}
-	if len(users) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(users)-most)
-	}
-	return strings.Join(names, ", ")
+	return shortlist.Join(names, most)
 }
 
 // linkedWorkspaces returns, by name, the workspaces that may use something: those with any of the links,
