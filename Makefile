@@ -1,4 +1,4 @@
-.PHONY: build schemas fuzz dist check-deploy check-cgroups tools compile lint test bench compat conformance screenshots chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy check-cgroups tools compile lint quick race test bench compat conformance screenshots chaos demo demo-aws demo-cluster
 
 # One set of flags, so that every target shares one build cache. Tables for debuggers slow every build.
 export CGO_ENABLED = 0
@@ -44,6 +44,20 @@ test:
 	$(MAKE) -j2 tools compile
 	$(MAKE) lint
 	go test -count=1 -vet=off -p 3 -parallel 6 -timeout 24m ./...
+	$(MAKE) race
+
+# Leaves out the packages whose tests mostly wait for engines, and those that have passed since they last changed.
+SLOW = e2e|chaos|bench|conformance|internal/worker|internal/planjson
+quick:
+	scripts/tools.sh $(ENGINES) postgres
+	go test -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
+
+# The detector needs cgo, and so a C compiler. Programs that the tests build need neither.
+# SQLite is translated C, which would be many times slower under it. RACE narrows it: make race RACE=./internal/worker
+RACE = ./internal/server/... ./internal/worker/...
+race: tools
+	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0 -dwarf=false' \
+		-exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' -count=1 -vet=off -p 2 -parallel 4 -timeout 24m $(RACE)
 
 schemas:
 	go run ./cmd/furrow schema > schemas/furrow.schema.json
