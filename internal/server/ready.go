@@ -47,18 +47,27 @@ func (r *readiness) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *readiness) trouble(ctx context.Context) string {
-	err := r.service.Ready(ctx)
+	deadline := time.After(probeTimeout)
+	// A query cannot be interrupted, and one to a database that has gone silent takes a while to fail.
+	answered := make(chan error, 1)
+	go func() { answered <- r.service.Ready(ctx) }()
+	var err error
+	select {
+	case err = <-answered:
+	case <-deadline:
+		return "the database has not answered in " + probeTimeout.String()
+	}
 	if errors.Is(err, control.ErrDraining) {
 		return err.Error()
 	}
 	if err != nil {
-		return "the database does not answer, or the key file lacks its key"
+		return "the database does not answer or is a standby, or the key file lacks its key"
 	}
 	p := r.current(context.WithoutCancel(ctx))
 	select {
 	case <-p.done:
 		return p.trouble
-	case <-time.After(probeTimeout):
+	case <-deadline:
 		return "the database or the disk has not finished a write in " + probeTimeout.String()
 	}
 }

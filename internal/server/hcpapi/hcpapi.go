@@ -53,7 +53,7 @@ func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
 		a.runTriggerRoutes(),
 	} {
 		for pattern, handler := range table {
-			routes.Handle(pattern, face.Public(handler))
+			routes.Handle(pattern, face.Public(atMostOnce(handler)))
 		}
 	}
 	private := face.Private(http.StripPrefix(base, routes))

@@ -30,6 +30,10 @@ var statuses = map[fault.Code]int{
 	fault.Damaged: http.StatusFailedDependency,
 }
 
+// CommitUnknown is what a caller is told of control.ErrCommitUnknown.
+const CommitUnknown = "the server lost its database while saving, so this change may or may not have been made; " +
+	"look before you try again"
+
 // Explain returns the status and body for an error. One that is not a refusal is logged, not shown.
 func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.ErrorBody) {
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
@@ -37,6 +41,9 @@ func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.Er
 	}
 	if ctx.Err() == nil {
 		log.Error("a request failed", "error", err)
+	}
+	if errors.Is(err, control.ErrCommitUnknown) {
+		return http.StatusInternalServerError, protocol.ErrorBody{Message: CommitUnknown}
 	}
 	return http.StatusInternalServerError, protocol.ErrorBody{Message: "the server failed; its log says why"}
 }

@@ -71,7 +71,7 @@ func Peek(ctx context.Context, address string) (Description, error) {
 // connectToRead keeps SQLite from folding its log into the file, which would change the file's time.
 func connectToRead(ctx context.Context, address string) (*Store, error) {
 	if IsPostgres(address) {
-		return openPostgres(ctx, address)
+		return openPostgres(ctx, address, anyHost)
 	}
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: address}).EscapedPath()+"?mode=ro&_pragma=busy_timeout(30000)")
 	return &Store{reader: db, writer: db}, err

@@ -4,12 +4,14 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
@@ -23,6 +25,13 @@ const (
 // that begins it, or "" for reads that need no transaction.
 type pipelineKey struct{}
 
+// beginWriting begins a transaction that may write, and prepareWriting is its first statement.
+const (
+	beginWriting   = `BEGIN`
+	prepareWriting = `SELECT ` + preferIndexes + `, ` + limitUnanswered + `,
+		pg_advisory_xact_lock_shared(` + markClass + `, $1)`
+)
+
 // aheadKey marks the context of a query that is executed only so that its rows are at hand later.
 type aheadKey struct{}
 
@@ -31,18 +40,22 @@ type aheadKey struct{}
 // sees the same statements in the same order, but the error of a write comes from a later call.
 type pipeline struct {
 	*stdlib.Conn
+	wire *wire
 	// tx is nil outside a pipelined transaction.
 	tx *pipelinedTx
 }
 
-type pipelineConnector struct{ driver.Connector }
+// IsValid tells the pool whether to keep the connection.
+func (p *pipeline) IsValid() bool { return p.wire.usable() && !p.Conn.Conn().IsClosed() }
 
-func (c pipelineConnector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
+// ResetSession is called before the connection is used again. The driver pings one that has been idle.
+func (p *pipeline) ResetSession(ctx context.Context) error {
+	if !p.IsValid() {
+		return driver.ErrBadConn
 	}
-	return &pipeline{Conn: conn.(*stdlib.Conn)}, nil
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	return p.Conn.ResetSession(ctx)
 }
 
 func (p *pipeline) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
@@ -50,9 +63,12 @@ func (p *pipeline) BeginTx(ctx context.Context, options driver.TxOptions) (drive
 	if !wanted || p.Conn.Conn().IsClosed() {
 		return p.Conn.BeginTx(ctx, options)
 	}
-	p.tx = &pipelinedTx{ctx: ctx, owner: p, conn: p.Conn.Conn(), held: &pgx.Batch{}}
+	p.tx = &pipelinedTx{ctx: ctx, owner: p, conn: p.Conn.Conn(), held: &pgx.Batch{}, writing: begin == beginWriting}
 	if begin != "" {
 		p.tx.hold(begin, nil)
+	}
+	if p.tx.writing {
+		p.tx.held.Queue(prepareWriting, p.wire.mark)
 	}
 	return p.tx, nil
 }
@@ -107,6 +123,8 @@ type pipelinedTx struct {
 	conn  *pgx.Conn
 	held  *pgx.Batch
 	size  int
+	// writing is false for a View or a Glance.
+	writing bool
 	// ahead are the queries whose rows have not been asked for yet.
 	ahead []*readRows
 	// failure is the first error. Nothing is sent after it, so no part of a transaction can commit.
@@ -126,14 +144,25 @@ func (tx *pipelinedTx) hold(query string, args []driver.NamedValue) *pgx.QueuedQ
 
 func (tx *pipelinedTx) holdQuery(query string, args []driver.NamedValue) *readRows {
 	read := &readRows{query: query, args: args}
+	if !tx.writing && readsQueue(query) {
+		// Outside a transaction, the settings last for the statements that are sent together.
+		tx.held.Queue(`SELECT ` + preferIndexes)
+	}
 	tx.hold(query, args).Query(read.fill)
 	return read
 }
 
 func (tx *pipelinedTx) flush() error {
 	if tx.failure == nil && tx.held.Len() > 0 {
+		answered := tx.owner.wire.await()
 		tx.failure = tx.conn.SendBatch(tx.ctx, tx.held).Close()
+		answered()
 		tx.held, tx.size = &pgx.Batch{}, 0
+		refusal, refused := errors.AsType[*pgconn.PgError](tx.failure)
+		if refused && refusal.Code == readOnlyTransaction && tx.writing {
+			// The others lead to the same host, which is the primary no more.
+			tx.owner.wire.all.retire()
+		}
 	}
 	return tx.failure
 }
@@ -144,7 +173,11 @@ func (tx *pipelinedTx) open() bool { return !tx.conn.IsClosed() && tx.conn.PgCon
 func (tx *pipelinedTx) Commit() error {
 	if tx.failure == nil && (tx.open() || tx.held.Len() > 0) {
 		tx.hold(`COMMIT`, nil)
-		_ = tx.flush() // It is kept as the failure.
+		err := tx.flush()
+		// A refusal leaves the connection open. Even a farewell from the database may follow the commit.
+		if err != nil && tx.writing && tx.conn.IsClosed() {
+			tx.failure = fmt.Errorf("%w: %w", ErrCommitUnknown, err)
+		}
 	}
 	return errors.Join(tx.failure, tx.Rollback())
 }
@@ -153,7 +186,9 @@ func (tx *pipelinedTx) Rollback() error {
 	if tx.owner.tx = nil; !tx.open() {
 		return nil
 	}
+	answered := tx.owner.wire.await()
 	_, err := tx.conn.Exec(tx.ctx, `ROLLBACK`)
+	answered()
 	if err != nil {
 		// Nobody else must inherit the transaction.
 		tx.owner.Close()

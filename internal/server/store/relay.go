@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"furrow/internal/core/ident"
 	"furrow/internal/sleep"
@@ -23,8 +26,9 @@ const (
 	maxPayload = 7000
 	// maxUnsent bounds the topics that gather while the database is away. Polling finds the rest.
 	maxUnsent = 10_000
-	// quietTime is how long the listener hears nothing before it asks whether its connection lives.
-	quietTime = 15 * time.Second
+	// askEvery is how often the listener asks whether the database lives, and answerTime is how long that may take.
+	askEvery   = time.Second
+	answerTime = 4 * time.Second
 )
 
 // outgoing gathers the topics that other servers have not been told of.
@@ -61,6 +65,7 @@ func (o *outgoing) signal(ready chan struct{}) {
 }
 
 // Relay makes Watch hear the commits of other servers, and theirs hear ours, until ctx ends.
+// It also frees the pool from a database that has gone silent.
 //
 // A transaction that runs NOTIFY holds a database-wide lock while it commits, which would make all
 // commits take turns. So topics are sent afterwards, in batches. Those of a server that dies in
@@ -90,7 +95,10 @@ func (s *Store) Relay(ctx context.Context, log *slog.Logger) {
 			return
 		}
 		for _, payload := range payloads(self, s.outgoing.take()) {
-			if _, err := s.writer.ExecContext(ctx, `SELECT pg_notify($1, $2)`, channel, payload); err != nil {
+			limited, cancel := context.WithTimeout(ctx, answerTime)
+			_, err := s.writer.ExecContext(limited, `SELECT pg_notify($1, $2)`, channel, payload)
+			cancel()
+			if err != nil {
 				break // The listener reports a database that is away.
 			}
 		}
@@ -110,25 +118,56 @@ func payloads(sender string, topics []string) (packed []string) {
 }
 
 // listen passes on what other servers send, until its connection fails.
+//
+// A query may wait long for a lock, so its silence proves nothing. The listener's questions never wait, so when one
+// goes unanswered, every connection that has been as silent is given up. The kernel would not notice behind a proxy,
+// which goes on acknowledging.
 func (s *Store) listen(ctx context.Context, self string, connected func()) error {
-	conn, err := pgx.ConnectConfig(ctx, s.config)
+	began := time.Now()
+	opened, w, err := s.connector.open(ctx)
 	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	if _, err := conn.Exec(ctx, `LISTEN `+channel); err != nil {
-		return err
-	}
-	connected()
-	for {
-		quiet, cancel := context.WithTimeout(ctx, quietTime)
-		note, err := conn.WaitForNotification(quiet)
-		if err != nil && quiet.Err() != nil {
-			cancel()
-			quiet, cancel = context.WithTimeout(ctx, quietTime)
-			err = conn.Ping(quiet)
+		if ctx.Err() == nil && (pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded)) {
+			s.connector.wires.cutSilent(began)
 		}
-		if cancel(); err != nil {
+		return fmt.Errorf("connect: %w", err)
+	}
+	defer w.Close()
+	defer opened.Close()
+	conn := opened.Conn()
+	err = s.ask(ctx, func(ctx context.Context) error {
+		_, err := conn.Exec(ctx, `LISTEN `+channel)
+		return errors.Join(err, s.connector.wires.endAbandoned(ctx, conn))
+	})
+	var suspects []*wire
+	for err == nil {
+		if err := s.hear(ctx, conn, self); err != nil {
+			return err
+		}
+		if w.readOnly() {
+			return errors.New("no host of the database takes writes")
+		}
+		if !w.usable() {
+			return errors.New("the database has refused a write as read-only")
+		}
+		connected()
+		err = s.ask(ctx, func(ctx context.Context) (err error) {
+			if err := conn.Ping(ctx); err != nil {
+				return err
+			}
+			suspects, err = s.connector.wires.cutStalled(ctx, conn, suspects)
+			return err
+		})
+	}
+	return err
+}
+
+// hear passes notifications on until the next question is due.
+func (s *Store) hear(ctx context.Context, conn *pgx.Conn, self string) error {
+	turn, cancel := context.WithTimeout(ctx, askEvery)
+	defer cancel()
+	for turn.Err() == nil {
+		note, err := conn.WaitForNotification(turn)
+		if err != nil && turn.Err() == nil {
 			return err
 		}
 		if note == nil {
@@ -138,4 +177,20 @@ func (s *Store) listen(ctx context.Context, self string, connected func()) error
 			s.hub.publish(strings.Fields(topics))
 		}
 	}
+	return ctx.Err()
+}
+
+// ask gives up the silent connections if a question is not answered in time.
+func (s *Store) ask(ctx context.Context, question func(context.Context) error) error {
+	asked := time.Now()
+	limited, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	err := question(limited)
+	if err == nil || limited.Err() == nil || ctx.Err() != nil {
+		return err
+	}
+	s.connector.tryNextHost()
+	// An answer that was on its way as the silence began proves nothing.
+	s.connector.wires.cutSilent(asked.Add(answerTime / 2))
+	return fmt.Errorf("the database has not answered for %s, so its connections were given up: %w", answerTime, err)
 }

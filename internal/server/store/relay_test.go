@@ -53,7 +53,7 @@ func TestServersStartTogetherAndHearEachOther(t *testing.T) {
 		t.Fatalf("the other server never heard of %s", topic)
 	}
 	heard(topics[0])
-	if _, err := stores[2].writer.ExecContext(ctx, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`); err != nil {
+	if _, err := stores[2].writer.ExecContext(ctx, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND (query LIKE 'LISTEN%' OR query = '-- ping')`); err != nil {
 		t.Fatal(err)
 	}
 	heard(topics[999])

@@ -16,7 +16,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	_ "modernc.org/sqlite" // The driver.
 
@@ -35,9 +34,9 @@ type Store struct {
 	key          atomic.Pointer[seal.Key]
 	fingerprints seal.DigestKey
 	hub          hub
-	// config and outgoing are for Relay.
-	config   *pgx.ConnConfig
-	outgoing outgoing
+	// connector and outgoing are for Relay.
+	connector *connector
+	outgoing  outgoing
 }
 
 // IsPostgres reports whether a database address is a PostgreSQL URL rather than a file's path.
@@ -66,7 +65,8 @@ func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Sto
 	if _, err := os.Stat(address); err != nil && !IsPostgres(address) {
 		return nil, fmt.Errorf("%w; name the server's data directory with --data, and its PostgreSQL URL, if any, with FURROW_DATABASE", err)
 	}
-	s, err := connect(ctx, address)
+	// A backup may be taken from a standby.
+	s, err := connectOr(ctx, address, anyHost)
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +80,14 @@ func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Sto
 	return s, nil
 }
 
+// connect never uses a standby, which may lag by any time, and would pass off an old state as the current one.
 func connect(ctx context.Context, address string) (*Store, error) {
+	return connectOr(ctx, address, pgconn.ValidateConnectTargetSessionAttrsPrimary)
+}
+
+func connectOr(ctx context.Context, address string, lastResort pgconn.ValidateConnectFunc) (*Store, error) {
 	if IsPostgres(address) {
-		return openPostgres(ctx, address)
+		return openPostgres(ctx, address, lastResort)
 	}
 	return openSQLite(address)
 }
@@ -114,13 +119,16 @@ func openSQLite(path string) (*Store, error) {
 // Close closes the database.
 func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
+// ErrCommitUnknown means that the connection was lost during a commit, which may or may not have been made.
+var ErrCommitUnknown = errors.New("the database was lost during a commit")
+
 // Update runs fn in a transaction, and commits unless it fails. If another transaction gets in
-// its way, fn is run again, so it must have no other effects.
+// its way, fn is run again, so it must have no other effects. It is never run again after ErrCommitUnknown.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	const attempts = 20
 	backoff := sleep.Backoff{First: 20 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		err := s.transact(ctx, s.writer, `BEGIN`, fn)
+		err := s.transact(ctx, s.writer, beginWriting, fn)
 		if attempt == attempts || !collided(err) {
 			return err
 		}
@@ -128,12 +136,6 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 		// Trying again at once would meet the same one.
 		backoff.Wait(ctx)
 	}
-}
-
-// collided reports a deadlock, or a row that another transaction inserted first.
-func collided(err error) bool {
-	pgErr, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (pgErr.Code == "40P01" || pgErr.Code == "23505")
 }
 
 // View runs fn on one snapshot of the database.

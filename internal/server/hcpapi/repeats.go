@@ -1,0 +1,28 @@
+package hcpapi
+
+import (
+	"errors"
+	"net/http"
+	"path"
+	"slices"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/server/control"
+	"furrow/internal/server/httpx"
+)
+
+// nameless are the collections in which the same request, sent again, would make a second member that acts or shows.
+var nameless = []string{"runs", "queries", "test-runs", "comments", "authentication-tokens"}
+
+// atMostOnce answers with a refusal if a creation may or may not have been committed. The stock CLIs and go-tfe
+// repeat a request that gets a 5xx, and would queue the same run twice.
+func atMostOnce(next httpx.Handler) httpx.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		err := next(w, r)
+		creates := r.Method == http.MethodPost && slices.Contains(nameless, path.Base(r.URL.Path))
+		if creates && errors.Is(err, control.ErrCommitUnknown) {
+			return fault.New(fault.Conflict, httpx.CommitUnknown)
+		}
+		return err
+	}
+}
