@@ -201,7 +201,7 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 		if described.Affects, err = affected(tx, c, r); err != nil {
 			return described, err
 		}
-		described.Changes, described.Asides, err = keptChanges(tx, id)
+		described.Changes, described.Asides, err = shownChanges(tx, r.Run)
 		return described, err
 	})
 }
