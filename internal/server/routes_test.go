@@ -1,10 +1,13 @@
 package server
 
 import (
+	"encoding/base64"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -12,7 +15,10 @@ import (
 )
 
 // ladder is the roles of people, each of which may do all that those before it may.
-var ladder = []string{"anonymous", "outsider", "member", "read", "plan", "write", "admin", "org-admin", "owner", "site-admin", "nobody"}
+var ladder = []string{
+	"anonymous", "outsider", "member", "outputs", "read", "plan", "write", "admin", "org-admin", "owner", "site-admin",
+	"nobody",
+}
 
 // standIns are the tokens that have the rights of a person.
 var standIns = map[string]string{"outsider-token": "outsider", "team-token": "plan", "org-token": "owner"}
@@ -40,7 +46,11 @@ func readRows(t *testing.T) (rows []row) {
 		if r.method, r.path, ok = strings.Cut(r.route, " "); !ok {
 			r.method, r.path = http.MethodGet, r.route+"nowhere"
 		}
-		r.path = strings.NewReplacer("{org}", "acme", "{$}", "").Replace(r.path)
+		org := "acme"
+		if slices.Contains(r.marks, "vacant") {
+			org = "vacant"
+		}
+		r.path = strings.NewReplacer("{org}", org, "{$}", "").Replace(r.path)
 		for value := range strings.FieldsSeq(cells[1]) {
 			if before, rest, found := strings.Cut(r.path, "{"); found && value[0] != '?' {
 				_, after, _ := strings.Cut(rest, "}")
@@ -64,12 +74,15 @@ func (r row) admits(role string) bool {
 	return r.least == "anonymous" || slices.Contains(r.marks, role) || slices.Index(ladder, role) >= slices.Index(ladder, r.least)
 }
 
+// proves reports whether the row lets someone in, or says that none could.
+func (r row) proves() bool { return r.least != "nobody" || len(r.marks) > 0 }
+
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	s, rows := newStage(t), readRows(t)
 	routes := s.mux.Routes()
 	for _, route := range routes {
-		if !slices.ContainsFunc(rows, func(r row) bool { return r.route == route }) {
-			t.Errorf("testdata/routes.txt has no row for %s", route)
+		if !slices.ContainsFunc(rows, func(r row) bool { return r.route == route && r.proves() }) {
+			t.Errorf("testdata/routes.txt has no row that lets anyone use %s", route)
 		}
 	}
 	for _, r := range rows {
@@ -81,24 +94,66 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	}
 }
 
+// verdict is what became of a request. One that failed shows neither that its sender has the right nor that they lack it.
+type verdict string
+
+const (
+	served  verdict = "served"
+	refused verdict = "refused"
+	failed  verdict = "failed"
+)
+
+// A form that fails leads to a page as one that succeeds does, and has its complaint in a cookie.
+var complaint = regexp.MustCompile(`furrow_flash=bad\.([\w-]+)`)
+
+func judge(w *httptest.ResponseRecorder) (verdict, string) {
+	words := strings.TrimSpace(w.Body.String())
+	match := complaint.FindStringSubmatch(strings.Join(w.Header().Values("Set-Cookie"), " "))
+	switch {
+	case strings.HasPrefix(w.Header().Get("Set-Cookie"), "furrow_session=;"):
+		// Signing out leads to the page to which a stranger is sent.
+		return served, words
+	case w.Code == http.StatusUnauthorized, w.Code == http.StatusForbidden, w.Code == http.StatusNotFound,
+		strings.HasPrefix(w.Header().Get("Location"), "/login"):
+		return refused, words
+	case match != nil:
+		message, _ := base64.RawURLEncoding.DecodeString(match[1]) // It only explains a failure.
+		return failed, string(message)
+	case w.Code >= http.StatusBadRequest:
+		return failed, words
+	}
+	return served, words
+}
+
 // walk makes a row's request as every visitor. Nothing is committed, so each meets the same server.
 func (s *stage) walk(r row) {
-	path, body := s.expand(r.path), s.expand(r.body)
+	ctx := store.Rehearse(s.t.Context())
+	if slices.Contains(r.marks, "commits") {
+		ctx = s.t.Context()
+	}
 	var wrong []string
 	var example string
 	for _, v := range s.visitors {
-		w := s.send(store.Rehearse(s.t.Context()), v, r.method, path, body)
-		toSignIn := w.Code == http.StatusSeeOther && strings.HasPrefix(w.Header().Get("Location"), "/login")
-		refused := toSignIn || slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, w.Code)
-		if refused == r.admits(v.role) || w.Code >= http.StatusInternalServerError {
-			wrong, example = append(wrong, v.role+" "+strconv.Itoa(w.Code)), w.Body.String()
+		want := refused
+		if r.admits(v.role) {
+			want = served
+		}
+		s.setScene(r, v)
+		path := s.expand(r.path)
+		w := s.send(ctx, v, r.method, path, s.expand(r.body))
+		got, words := judge(w)
+		if got != want {
+			wrong = append(wrong, fmt.Sprintf("%s %s (%d)", v.role, got, w.Code))
+			example = words
 		}
 		seesAll := slices.Contains([]string{"org-admin", "owner", "site-admin", "org-token", "audit"}, v.role)
-		if text := w.Body.String(); strings.Contains(text, "hidden-value") || !seesAll && !strings.Contains(path, "hidden-workspace") && strings.Contains(text, "hidden-workspace") {
+		namesHidden := strings.Contains(words, "hidden-workspace") && !strings.Contains(path+r.body, "hidden-workspace")
+		if strings.Contains(words, "hidden-value") || namesHidden && !seesAll {
 			s.t.Errorf("%s shows %s what is hidden", r.route, v.role)
 		}
 	}
 	if len(wrong) > 0 {
-		s.t.Errorf("%s is for %s %s, but answered %s: %.200s", r.route, r.least, r.marks, strings.Join(wrong, ", "), strings.TrimSpace(example))
+		s.t.Errorf("%s %s is for %s %s, but: %s: %.200s",
+			r.method, r.path, r.least, r.marks, strings.Join(wrong, ", "), example)
 	}
 }

@@ -35,6 +35,7 @@ type stage struct {
 type visitor struct {
 	role, token, csrf string
 	cookies           []*http.Cookie
+	hookSecret        string
 }
 
 var must = testenv.Must
@@ -56,6 +57,7 @@ func (s *stage) send(ctx context.Context, v *visitor, method, path, body string)
 		r.Header.Set("Content-Type", "application/json")
 	}
 	r.Header.Set("Authorization", "Bearer "+v.token)
+	r.Header.Set("X-Gitlab-Token", v.hookSecret)
 	r.Header.Set(session.CSRFHeader, v.csrf)
 	r.Header.Set(protocol.LeaseHeader, s.values["LEASE"])
 	for _, cookie := range v.cookies {
@@ -75,7 +77,7 @@ func (s *stage) do(request string, keep ...string) {
 		s.t.Errorf("%s %s answered %d %s", parts[0], parts[1], w.Code, w.Body)
 	}
 	for i := 0; i < len(keep); i += 2 {
-		match := regexp.MustCompile(keep[i+1]).FindStringSubmatch(w.Body.String())
+		match := regexp.MustCompile(keep[i+1]).FindStringSubmatch(w.Body.String() + w.Header().Get("Location"))
 		if match == nil {
 			s.t.Errorf("%s %s answered with no %s: %s", parts[0], parts[1], keep[i], w.Body)
 			match = []string{"", "missing"}
@@ -101,20 +103,28 @@ func newStage(t *testing.T) *stage {
 	must(t, err)
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
 	s.addWorkspaces()
-	s.addRuns()
 	s.addTheRest()
+	s.addRunsAtRest()
+	s.addRuns()
+	s.addStates()
 	s.addVisitors()
+	s.addVacancies()
+	s.addCredentials()
 	return s
 }
 
+func doc(kind, name, spec string) string {
+	return fmt.Sprintf(`[{"apiVersion":"furrow/v1","kind":%q,"metadata":{"name":%q},"spec":%s}]`, kind, name, spec)
+}
+
 func (s *stage) addWorkspaces() {
+	var packed strings.Builder
+	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
+	s.values["ARCHIVE"], s.values["DIGEST"] = packed.String(), archive.Digest([]byte(packed.String()))
 	s.do(`POST /api/v1/organizations {"name":"acme"}`)
 	s.do(`POST /api/v1/organizations {"name":"other"}`)
 	s.do(`POST ~/projects {"name":"payments"}`, "PROJECT", firstID)
 	s.do(`PATCH ~/pools/default {"allWorkspaces":true}`)
-	doc := func(kind, name, spec string) string {
-		return fmt.Sprintf(`[{"apiVersion":"furrow/v1","kind":%q,"metadata":{"name":%q},"spec":%s}]`, kind, name, spec)
-	}
 	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value"}}`) + `,"profiles":` + doc("Profile", "thing", `{}`) +
 		`,"notifications":` + doc("Notification", "thing", `{"url":"https://hooks.invalid/x"}`) +
 		`,"policySets":` + doc("PolicySet", "thing", policySet) + `,"runTasks":` + doc("RunTask", "thing", runTask) +
@@ -126,37 +136,34 @@ func (s *stage) addWorkspaces() {
 	s.do(`POST /api/v2/workspaces/$WS/relationships/tags {"data":[{"type":"tags","attributes":{"name":"red"}}]}`)
 	s.do(`GET /api/v2/organizations/acme/tags`, "TAG", firstID)
 	s.do(`POST ~/workspaces/app/variables {"key":"k","value":"v","category":"terraform"}`, "VAR", firstID)
-	state := `{"version":4,"serial":1,"lineage":"l","outputs":{"o":{"value":"v","type":"string"}},"resources":[]}`
+	state := `{"version":4,"serial":1,"lineage":"l","resources":[],"outputs":{"o":{"value":"v","type":"string"},` +
+		`"secret":{"value":"s","type":"string","sensitive":true}}}`
 	s.values["STATE"] = fmt.Sprintf(`{"data":{"attributes":{"serial":1,"md5":"%x","state":%q}}}`, md5.Sum([]byte(state)), base64.StdEncoding.EncodeToString([]byte(state)))
 	s.do(`POST /api/v2/workspaces/$WS/state-versions $STATE`, "VERSION", firstID)
-	s.do(`GET /api/v2/state-versions/$VERSION/outputs`, "OUTPUT", firstID)
+	s.do(`GET /api/v2/state-versions/$VERSION/outputs`, "OUTPUT", firstID, "SECRET_OUTPUT", `.*"id":"(wsout-[^"]+)"`)
 }
 
 const (
 	planJSON  = `{"format_version":"1.2","resource_changes":[{"address":"a.b","mode":"managed","type":"a","name":"b","change":{"actions":["create"],"after":{}}}]}`
-	policySet = `{"scope":{"all":true},"policies":[{"name":"p","query":"data.p.deny"}],"modules":{"p.rego":"package p\ndeny := []"}}`
+	policySet = `{"scope":{"all":true},"overridable":true,"policies":[{"name":"p","query":"data.p.deny"}],"modules":{"p.rego":"package p\ndeny := []"}}`
 	runTask   = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
 )
 
 // addPlannedRun leaves a plan that has been handed in, and so has a change to show.
 func (s *stage) addPlannedRun() {
 	s.do(`POST /api/v2/runs {"data":{"attributes":{"plan-only":true},"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "FINISHED", firstID)
-	s.do(`POST `+protocol.WorkerBase+`/claim {"protocol":1,"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`)
-	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/start`)
+	s.begin()
 	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/result {"outcome":"succeeded","plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`)
 }
 
 // addRuns leaves a plan in a worker's hands, so that there is a lease and a run's token.
 func (s *stage) addRuns() {
-	var packed strings.Builder
-	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-	s.values["ARCHIVE"], s.values["DIGEST"] = packed.String(), archive.Digest([]byte(packed.String()))
 	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`, "CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
 	s.addPlannedRun()
+	s.addQueryAndTest()
 	s.do(`POST /api/v2/runs {"data":{"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "RUN", firstID, "PLAN", `"(plan-[a-z0-9]{16})"`, "APPLY", `"(apply-[a-z0-9]{16})"`)
-	s.do(`POST `+protocol.WorkerBase+`/claim {"protocol":1,"worker":"w"}`, "JOB", firstID, "LEASE", `"lease":"([^"]+)"`, "RUN_TOKEN", theToken)
-	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/start`)
+	s.begin("RUN_TOKEN", theToken)
 	for _, name := range []protocol.Artifact{protocol.PlanJSON, protocol.RenderedPlan} {
 		s.do(`PUT ` + protocol.WorkerBase + `/jobs/$JOB/artifacts/` + string(name) + ` ` + planJSON)
 	}
@@ -166,10 +173,17 @@ func (s *stage) addRuns() {
 	// Outcomes are listed only once the stage has begun.
 	s.values["OUTCOME"] = strings.Replace(s.values["EVALUATION"], "poleval", "psout", 1) + "-0"
 	s.values["PLAN_JSON"] = string(protocol.PlanJSON)
+	s.values["POLICY_SPEC"] = policySet
 	s.do(`POST ~/workspaces/app/checks`, "CHECK", `"ticket":"([^"]+)"`)
+	s.do(`POST /api/v2/workspaces/$PEER/run-triggers {"data":{"relationships":{"sourceable":{"data":{"id":"$WS"}}}}}`, "TRIGGER", firstID)
+}
+
+// addQueryAndTest leaves both running, and asked to stop.
+func (s *stage) addQueryAndTest() {
 	s.values["NEW_QUERY"] = s.expand(`{"data":{"relationships":{"workspace":{"data":{"id":"$WS"}},"configuration-version":{"data":{"id":"$CONFIG"}}}}}`)
 	s.do(`POST /api/v2/queries $NEW_QUERY`, "QUERY", firstID)
-	s.do(`POST /api/v2/workspaces/$PEER/run-triggers {"data":{"relationships":{"sourceable":{"data":{"id":"$WS"}}}}}`, "TRIGGER", firstID)
+	s.begin()
+	s.do(`POST /api/v2/queries/$QUERY/actions/cancel`)
 
 	const tests = "POST /api/v2/organizations/acme/tests/registry-modules/private/acme/thing/aws"
 	s.do(`POST ~/modules {"name":"thing","provider":"aws","project":"payments"}`)
@@ -178,6 +192,8 @@ func (s *stage) addRuns() {
 	s.do(`PUT $UPLOAD $ARCHIVE`)
 	s.values["NEW_TEST"] = s.expand(`{"data":{"relationships":{"configuration-version":{"data":{"id":"$TEST_CONFIG"}}}}}`)
 	s.do(tests+`/test-runs $NEW_TEST`, "TEST", firstID)
+	s.begin()
+	s.do(tests + `/test-runs/$TEST/cancel`)
 }
 
 func (s *stage) addTheRest() {
@@ -192,6 +208,7 @@ func (s *stage) addTheRest() {
 	s.do(`POST ~/pools/thing/tokens {}`, "POOL_TOKEN", firstID)
 	s.do(`POST ~/variable-sets {"name":"thing","global":true}`, "SET", firstID)
 	s.do(`POST /api/v2/varsets/$SET/relationships/vars {"data":{"attributes":{"key":"s","value":"v","category":"terraform"}}}`, "SET_VAR", firstID)
+	s.do(`POST ~/variable-sets {"name":"narrow"}`, "NARROW_SET", firstID)
 	s.do(`POST ~/variable-sets {"name":"owned","owner":"payments"}`)
 	s.do(`POST /api/v1/users {"name":"thing"}`, "USER", firstID)
 	s.do(`POST ~/teams {"name":"thing"}`, "TEAM", firstID)
@@ -211,7 +228,7 @@ func (s *stage) addVisitors() {
 	}
 	person("outsider", "other", `"owners"`)
 	person("member", "acme", "")
-	for _, role := range []string{"read", "plan", "write", "admin", "org-admin"} {
+	for _, role := range []string{"outputs", "read", "plan", "write", "admin", "org-admin"} {
 		grant := `"level":"` + role + `","project":"payments"`
 		if role == "org-admin" {
 			grant = `"level":"` + string(access.LevelAdmin) + `"`
