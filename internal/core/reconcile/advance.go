@@ -43,6 +43,7 @@ func (k *Keeper) Advance() error {
 	k.stopRepairsAfterScript()
 	k.noteDestroyBegun()
 	for range maxSteps * (len(k.Runs) + 1) {
+		k.abandonExpiredCheck()
 		next := Decide(k.Facts, k.Now)
 		if next.Action == Rest {
 			k.rest(next)
@@ -95,22 +96,18 @@ func (k *Keeper) act(next Decision) error {
 		k.Add(r, Actor)
 		k.Started = append(k.Started, r)
 		if r.Operation == run.OpCheck {
-			k.beginPlan(r.ID, next.Why)
+			return k.beginPlan(r.ID, next.Why)
 		}
-		if r.Operation != run.OpCheck {
-			r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
-			ws.Checks.RepairAsked = false
-		}
-		ws.Checks.RepairDue = ws.Checks.RepairDue && r.Operation == run.OpCheck
+		r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
+		ws.Checks.RepairAsked, ws.Checks.RepairDue = false, false
 	case Reschedule:
 		ws.Checks.Cadence, ws.Checks.Next = k.Sync.Cadence(), k.Sync.Next(ws.ID, k.Now)
 	case FailCheck:
-		k.beginCheck("")
-		k.recordCheck("", run.Result{Outcome: run.Failed, Message: next.Reason})
+		return k.endCheckWithoutJob(failedCheck("", next.Reason))
 	case Replay:
-		if ws.Checks.Replay.ID = ident.New("replay"); ws.Checks.Replay.Audit == nil {
-			k.beginCheck("")
-		}
+		return ws.Checks.Current.BeginReplay(ident.New("replay"), k.checkDue())
+	case Audit:
+		return ws.Checks.Current.BeginAudit(ident.New("replay"))
 	case Remove:
 		return k.Remove()
 	case Rest:

@@ -1,12 +1,13 @@
 package reconcile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
+	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
 )
 
@@ -23,51 +24,90 @@ const (
 	calmChecks = 3
 )
 
-func (k *Keeper) beginCheck(runID string) {
-	c := &k.Workspace.Checks
-	c.RunID = runID
-	if !c.Next.After(k.Now) {
-		c.Open.Due = c.Next
+// checkOutcome is what a check found, however it was made.
+type checkOutcome struct {
+	// runID is the plan that gave the outcome, now or earlier, if one did.
+	runID      string
+	changes    []run.Change
+	assertions []state.Assertion
+
+	failed  bool
+	message string
+	// throttled says that it failed because the cloud asked for fewer requests.
+	throttled bool
+}
+
+func failedCheck(runID, message string) checkOutcome {
+	return checkOutcome{runID: runID, failed: true, message: message}
+}
+
+// planOutcome returns the outcome of an ended run whose plan stands for a check.
+func planOutcome(r *run.Run, res run.Result) checkOutcome {
+	if r.Status != run.PlannedAndFinished || res.Outcome != run.Succeeded {
+		return checkOutcome{runID: r.ID, failed: true, message: r.Message, throttled: r.Throttled}
 	}
-	if c.Requested != "" {
-		c.Serving, c.Requested = append(c.Serving, c.Requested), ""
+	return checkOutcome{runID: r.ID, changes: res.Plan.Changes, assertions: res.Assertions}
+}
+
+// checkDue returns the time for which the schedule calls for a check, or zero if that has not come.
+func (k *Keeper) checkDue() time.Time {
+	next := k.Workspace.Checks.Next
+	if next.After(k.Now) {
+		return time.Time{}
+	}
+	return next
+}
+
+// abandonExpiredCheck gives up a check whose run has been ended with no verdict, as by a change of pool.
+func (k *Keeper) abandonExpiredCheck() {
+	current := &k.Workspace.Checks.Current
+	open := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.ID == current.RunID() })
+	if current.State == workspace.CheckPlanning && !open {
+		current.Abandon()
 	}
 }
 
-// recordCheck draws a verdict from a check's result, however the check was made.
-func (k *Keeper) recordCheck(runID string, res run.Result) {
-	ws := k.Workspace
+func (k *Keeper) endCheckWithoutJob(outcome checkOutcome) error {
+	check, err := k.Workspace.Checks.Current.EndWithoutJob(k.checkDue())
+	if err != nil {
+		return err
+	}
+	k.recordCheck(check, outcome)
+	return nil
+}
+
+// recordCheck gives a check that has ended its verdict, and schedules the next.
+func (k *Keeper) recordCheck(check workspace.Check, outcome checkOutcome) {
+	ws, runID := k.Workspace, outcome.runID
 	c := &ws.Checks
-	check := c.Open
-	check.At, check.Method, check.RunID, check.Tickets = k.Now.UTC(), cmp.Or(check.Method, workspace.ByPlan), runID, c.Serving
-	c.RunID, c.Serving, c.Open, c.Replay.Missed = "", nil, workspace.Check{}, nil
+	check.At, check.RunID = k.Now.UTC(), runID
 	c.ToldOverdue = c.ToldOverdue && c.Awaited.Overdue(k.Now)
 	c.Awaited = workspace.Awaited{}
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
 	from := k.Now
-	if res.Outcome == run.Succeeded {
+	if !outcome.failed {
 		c.Failure, c.Failures = "", 0
 		c.Outdated = false
-		check.Verdict, check.Changes = k.recordDrift(runID, res.Plan.Changes)
-		check.Passing = k.recordAssertions(runID, res.Assertions)
-		if check.Verdict == workspace.Clean && len(res.Assertions) > 0 {
+		check.Verdict, check.Changes = k.recordDrift(runID, outcome.changes)
+		check.Passing = k.recordAssertions(runID, outcome.assertions)
+		if check.Verdict == workspace.Clean && len(outcome.assertions) > 0 {
 			check.Verdict = workspace.Unhealthy
 		}
-		if len(res.Plan.Changes) == 0 {
+		if len(outcome.changes) == 0 {
 			// The state agrees with the code and with the cloud, whoever wrote it.
 			ws.State.Adopted, ws.State.WentBack = false, false
 		}
 	} else {
-		check.Verdict, check.Message = workspace.CheckFailed, res.Message
-		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = res.Message, c.Failures+1, false, nil
+		check.Verdict, check.Message = workspace.CheckFailed, outcome.message
+		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = outcome.message, c.Failures+1, false, nil
 		if c.Failures == 1 {
-			k.tell(notify.RunFailed, runID, "The drift check failed: "+res.Message, nil)
+			k.tell(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
 		}
-		if res.Throttled {
+		if outcome.throttled {
 			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
 		}
 	}
-	c.RepairAsked = c.RepairAsked && (c.RepairDue || c.Requested != "")
+	c.RepairAsked = c.RepairAsked && (c.RepairDue || c.Current.Requests.Waiting != "")
 	c.Next, k.Checked = k.Sync.Next(ws.ID, from), append(k.Checked, check)
 	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
 }

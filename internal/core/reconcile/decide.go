@@ -100,8 +100,9 @@ const (
 	// Reschedule works out the next check's time; FailCheck records a check that could not start.
 	Reschedule
 	FailCheck
-	// Replay begins a check, or an audit, that needs no run.
+	// Replay begins a check that needs no run, and Audit the replay of a trace that a plan has contradicted.
 	Replay
+	Audit
 	Remove
 )
 
@@ -230,7 +231,7 @@ func (d decider) outdated(r *run.Run) string {
 	switch {
 	case r.Pool != d.ws.PoolID:
 		return "The workspace has left the pool that this run was for, or lost its place there."
-	case r.Operation == run.OpCheck && r.ID != d.ws.Checks.RunID:
+	case r.Operation == run.OpCheck && r.ID != d.ws.Checks.Current.RunID():
 		return "The state changed before this check began."
 	case d.ws.Local() && r.Operation != run.OpMigrate:
 		return "The workspace has been put in local execution mode."

@@ -42,7 +42,7 @@ func (k *Keeper) watchChecks() error {
 		c.Awaited = workspace.Awaited{Since: k.Now.UTC(), Until: k.Now.Add(d.patience()).UTC()}
 	case !c.ToldOverdue && !k.Now.Before(d.tellOverdueAt()):
 		c.ToldOverdue = true
-		k.tell(notify.CheckOverdue, c.RunID, d.describeOverdue(), nil)
+		k.tell(notify.CheckOverdue, c.Current.RunID(), d.describeOverdue(), nil)
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func (d decider) checkDeadline(r *run.Run) time.Time {
 func (d decider) tellOverdueAt() time.Time {
 	c := &d.ws.Checks
 	patient := c.Awaited.Since.Add(d.Sync.TimeLimit())
-	if !c.Running() && patient.After(c.Awaited.Until) {
+	if !c.Current.Running() && patient.After(c.Awaited.Until) {
 		return patient
 	}
 	return c.Awaited.Until
@@ -108,7 +108,7 @@ func (d decider) describeOverdue() string {
 		return fmt.Sprintf("%s is still planning. See `furrow logs %s`, or stop it with `furrow cancel %[2]s`.", text, d.Runs[i].ID)
 	case i >= 0:
 		return text + " is still queued. It needs a free worker (`furrow worker list`), and room under its profiles' caps on checks."
-	case c.Replay.ID != "":
+	case c.Current.ReplayID() != "":
 		return text + " is a replay that is still queued or running. See `furrow worker list`, or stop it with `furrow cancel " + d.ws.Name + "`."
 	}
 	return text + " waits for the workspace's other work to end."
@@ -120,15 +120,11 @@ func (k *Keeper) CancelCheck(by string) error {
 	if i := slices.IndexFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
 		return k.Abort(k.Runs[i], by)
 	}
-	if c.Replay.ID == "" {
-		return fault.New(fault.Conflict, "workspace %s has no check under way", k.Workspace.Name)
+	switch c.Current.State {
+	case workspace.CheckAuditing:
+		return c.Current.EndAudit()
+	case workspace.CheckReplaying:
+		return k.endReplay(failedCheck("", "Canceled by "+by+"."), time.Time{})
 	}
-	c.Replay.ID = ""
-	if c.Replay.Audit != nil {
-		c.Replay.Audit = nil
-		return nil
-	}
-	c.Open.Method = workspace.ByReplay
-	k.recordCheck("", run.Result{Outcome: run.Failed, Message: "Canceled by " + by + "."})
-	return nil
+	return fault.New(fault.Conflict, "workspace %s has no check under way", k.Workspace.Name)
 }

@@ -58,11 +58,15 @@ var outcomes = []run.Result{
 	{Outcome: run.Failed}, {Outcome: run.Failed, Terminal: true}, {Outcome: run.Lost}, {Outcome: run.Abandoned},
 }
 
+var events = []string{
+	"edit", "delete", "approve", "discard", "cancel", "pause", "mend", "drift", "wait", "check", "cancel check", "change pool",
+}
+
 // disturb does one thing that a person, the clock or the cloud might do.
 func (w *world) disturb() {
 	name := rapid.SampledFrom(allNames).Draw(w.t, "workspace")
 	n := w.nodes[name]
-	event := rapid.SampledFrom([]string{"edit", "delete", "approve", "discard", "cancel", "pause", "mend", "drift", "wait"}).Draw(w.t, "event")
+	event := rapid.SampledFrom(events).Draw(w.t, "event")
 	switch {
 	case event == "wait":
 		w.now = w.now.Add(time.Minute)
@@ -80,6 +84,17 @@ func (w *world) disturb() {
 		w.mend(n)
 	case event == "drift":
 		n.drifted = true
+	case event == "check":
+		w.serial++
+		id := n.ws.Checks.Current.Request(fmt.Sprint("check-", w.serial), rapid.Bool().Draw(w.t, "full"))
+		n.asked = append(n.asked, id)
+		w.change(n, nil)
+	case event == "cancel check" && n.ws.Checks.Current.Running():
+		w.change(n, func(k *reconcile.Keeper) error { return k.CancelCheck("person") })
+	case event == "change pool":
+		w.serial++
+		n.ws.PoolID = fmt.Sprint("pool-", w.serial)
+		w.change(n, nil)
 	}
 }
 

@@ -24,10 +24,11 @@ func (d decider) check() Decision {
 }
 
 func (d decider) whyPlan() *run.Miss {
-	switch replay := d.ws.Checks.Replay; {
-	case replay.Missed != nil:
-		return replay.Missed
-	case d.ws.Checks.Full:
+	current, replay := &d.ws.Checks.Current, &d.ws.Checks.Replay
+	switch {
+	case current.State == workspace.CheckPlanDue:
+		return current.Why
+	case current.Requests.Full:
 		return &run.Miss{Reason: run.Requested}
 	case !d.ws.Spec.UsesGateway():
 		return &run.Miss{Reason: run.GatewayOff, Detail: "spec.gateway is false"}
@@ -50,64 +51,66 @@ func WantsTrace(ws *workspace.Workspace) bool {
 	return ws.Spec.UsesGateway() && !ws.Checks.Replay.Distrusted
 }
 
-func (k *Keeper) beginPlan(runID string, why *run.Miss) {
+func (k *Keeper) beginPlan(runID string, why *run.Miss) error {
 	c := &k.Workspace.Checks
-	k.beginCheck(runID)
-	c.Open.Why, c.Full = why, false
-	c.Replay.Missed, c.Replay.Fingerprint, c.Replay.Rest = nil, k.CheckFingerprint, max(c.Replay.Rest-1, 0)
+	c.Replay.RecordPlan()
+	return c.Current.BeginPlan(runID, why, k.CheckFingerprint, k.checkDue())
 }
 
 // recordPlan ends a check that was a full plan, whose trace takes the place of the last.
-func (k *Keeper) recordPlan(r *run.Run, res run.Result) {
+func (k *Keeper) recordPlan(r *run.Run, res run.Result) error {
 	c := &k.Workspace.Checks
-	worker := ""
+	trace := &workspace.Trace{RunID: r.ID, At: r.CreatedAt(), Fingerprint: c.Current.Fingerprint}
+	check, err := c.Current.End()
+	if err != nil {
+		return err
+	}
 	for _, event := range r.Timeline {
 		if event.Status == run.Planning {
-			worker, c.Open.Began = event.By, cmp.Or(c.Open.Began, event.At)
+			trace.Worker, check.Began = event.By, cmp.Or(check.Began, event.At)
 		}
 	}
-	if res.Outcome == run.Succeeded {
-		replay := &c.Replay
-		trace := &workspace.Trace{RunID: r.ID, At: r.CreatedAt(), Fingerprint: replay.Fingerprint, Verdict: verdictKey(res.Plan.Changes), Worker: worker}
-		trace.Assertions = res.Assertions
-		if old := replay.Trace; old != nil && old.Fingerprint == trace.Fingerprint {
-			k.compare(old, trace)
-		}
-		if replay.Trace, replay.Untraced = trace, res.Miss; res.Miss != nil || !WantsTrace(k.Workspace) {
-			replay.Trace = nil
-		}
-		if res.Miss != nil && c.Open.Why != nil && c.Open.Why.Reason == run.NoTrace {
-			c.Open.Why = res.Miss
-		}
+	outcome := planOutcome(r, res)
+	if outcome.failed {
+		k.recordCheck(check, outcome)
+		return nil
 	}
-	k.recordCheck(r.ID, res)
+	trace.Verdict, trace.Assertions = verdictKey(outcome.changes), outcome.assertions
+	if err := k.compareTraces(c.Replay.Trace, trace, check.Why); err != nil {
+		return err
+	}
+	c.Replay.Trace, c.Replay.Untraced = trace, res.Miss
+	if res.Miss != nil || !WantsTrace(k.Workspace) {
+		c.Replay.Trace = nil
+	}
+	if res.Miss != nil && check.Why != nil && check.Why.Reason == run.NoTrace {
+		check.Why = res.Miss
+	}
+	k.recordCheck(check, outcome)
+	return nil
 }
 
-// Replays rest after futileMisses, for twice as many checks each time, up to 1<<longestRest.
-const (
-	futileMisses = 3
-	longestRest  = 6
-)
-
-// compare learns what it can from two plans of the same inputs.
-func (k *Keeper) compare(old, fresh *workspace.Trace) {
+// compareTraces learns from two plans of the same inputs how far replays can be relied on.
+// why is why the fresh one was a full plan.
+func (k *Keeper) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
+	if old == nil || why == nil || old.Fingerprint != fresh.Fingerprint {
+		return nil
+	}
 	c := &k.Workspace.Checks
-	replay, why := &c.Replay, cmp.Or(c.Open.Why, &run.Miss{})
 	switch why.Reason {
 	case run.Periodic, run.Requested:
 		sameKind := old.Verdict == "" || strings.HasPrefix(old.Verdict, verdictPrefix)
-		if sameKind && fresh.Verdict != "" && fresh.Verdict != old.Verdict && !replay.Distrusted {
-			replay.Audit = old
+		if sameKind && fresh.Verdict != "" && fresh.Verdict != old.Verdict && !c.Replay.Distrusted {
+			return c.Current.RequireAudit(old)
 		}
 	case run.AnswerDiffers, run.ReplayFailed:
-		if fresh.Verdict != old.Verdict || !slices.Equal(fresh.Assertions, old.Assertions) {
-			replay.Futile = 0
-			return
-		}
-		if replay.Futile++; replay.Futile >= futileMisses {
-			replay.Rest, replay.Culprit = 1<<min(replay.Futile-futileMisses+1, longestRest), why.Detail
+		if fresh.Verdict == old.Verdict && slices.Equal(fresh.Assertions, old.Assertions) {
+			c.Replay.RecordFalseMiss(why.Detail)
+		} else {
+			c.Replay.RecordAgreement()
 		}
 	}
+	return nil
 }
 
 // verdictKey is equal for plans that change the same attributes in the same way, and empty for no changes.
@@ -128,30 +131,39 @@ const verdictPrefix = "2:"
 
 // Replayed records the result of the awaited replay, which a worker began then.
 // changes are those of the trace's own plan: its verdict stands, not the workspace's latest.
-func (k *Keeper) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) {
+func (k *Keeper) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
 	c := &k.Workspace.Checks
-	replay := &c.Replay
-	replay.ID = ""
 	same := res.Outcome == run.Succeeded && res.Miss == nil
-	if replay.Audit != nil {
-		if replay.Audit = nil; same {
-			replay.Trace, replay.Distrusted = nil, true
+	switch {
+	case c.Current.State == workspace.CheckAuditing:
+		if same {
+			c.Replay.Distrust()
 			k.BlindSpots++
 		}
-		return
-	}
-	c.Open.Began = began.UTC()
-	switch {
+		return c.Current.EndAudit()
 	case res.Throttled:
 		// A full plan would only ask the same cloud for more.
-		c.Open.Method = workspace.ByReplay
-		k.recordCheck("", run.Result{Outcome: run.Failed, Throttled: true, Message: "The cloud's API asked for fewer requests."})
+		outcome := checkOutcome{failed: true, throttled: true, message: "The cloud's API asked for fewer requests."}
+		return k.endReplay(outcome, began)
+	case res.Miss != nil:
+		return c.Current.Miss(res.Miss, began.UTC())
 	case !same:
-		replay.Missed = cmp.Or(res.Miss, &run.Miss{Reason: run.ReplayFailed, Detail: cmp.Or(res.Message, "its worker went away")})
-	default:
-		trace := *replay.Trace
-		trace.Worker = worker
-		replay.Trace, replay.Futile, c.Open.Method = &trace, 0, workspace.ByReplay
-		k.recordCheck(trace.RunID, run.Result{Outcome: run.Succeeded, Plan: &run.Plan{Changes: changes}, Assertions: trace.Assertions})
+		why := &run.Miss{Reason: run.ReplayFailed, Detail: cmp.Or(res.Message, "its worker went away")}
+		return c.Current.Miss(why, began.UTC())
 	}
+	trace := *c.Replay.Trace
+	trace.Worker = worker
+	c.Replay.Trace = &trace
+	c.Replay.RecordAgreement()
+	return k.endReplay(checkOutcome{runID: trace.RunID, changes: changes, assertions: trace.Assertions}, began)
+}
+
+func (k *Keeper) endReplay(outcome checkOutcome, began time.Time) error {
+	check, err := k.Workspace.Checks.Current.End()
+	if err != nil {
+		return err
+	}
+	check.Began = began.UTC()
+	k.recordCheck(check, outcome)
+	return nil
 }

@@ -58,7 +58,7 @@ func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error
 		}
 	}
 	if r.Done() {
-		k.ended(r, res, outputs)
+		return k.ended(r, res, outputs)
 	}
 	return nil
 }
@@ -110,8 +110,7 @@ func (k *Keeper) Discard(r *run.Run, by string) error {
 	if err := r.Discard(by, "Discarded by "+by+".", k.Now); err != nil {
 		return err
 	}
-	k.ended(r, run.Result{}, nil)
-	return nil
+	return k.ended(r, run.Result{}, nil)
 }
 
 // Cancel ends a run, or asks its engine to stop.
@@ -120,7 +119,7 @@ func (k *Keeper) Cancel(r *run.Run, by string, kill bool) error {
 		return err
 	}
 	if r.Done() {
-		k.ended(r, run.Result{}, nil)
+		return k.ended(r, run.Result{}, nil)
 	}
 	return nil
 }
@@ -137,7 +136,7 @@ func (k *Keeper) Abort(r *run.Run, by string) error {
 }
 
 // ended draws the consequences of a run's end.
-func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
+func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws := k.Workspace
 	k.close(r)
 	k.recordFailure(r, res)
@@ -152,8 +151,8 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 	}
 	switch {
 	case r.Operation == run.OpCheck:
-		if r.ID == ws.Checks.RunID {
-			k.recordPlan(r, verdictOf(r, res))
+		if r.ID == ws.Checks.Current.RunID() {
+			return k.recordPlan(r, res)
 		}
 	case r.Operation == run.OpRepair:
 		k.recordRepair(r)
@@ -161,19 +160,12 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) {
 		k.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
 			ws.Checks.Disown()
-			k.beginCheck(r.ID)
-			k.recordCheck(r.ID, res)
+			return k.endCheckWithoutJob(planOutcome(r, res))
 		}
 	case r.Status == run.Errored && r.Mode == run.Writing:
 		k.tell(notify.RunFailed, r.ID, r.Message, nil)
 	}
-}
-
-func verdictOf(r *run.Run, res run.Result) run.Result {
-	if r.Status == run.PlannedAndFinished {
-		return res
-	}
-	return run.Result{Outcome: run.Failed, Message: r.Message, Throttled: r.Throttled}
+	return nil
 }
 
 func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {

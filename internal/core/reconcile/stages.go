@@ -53,8 +53,9 @@ func (k *Keeper) reconsiderRepairs() {
 
 // Staged draws the consequences of a change to an open run's stages, which may have ended it.
 // If it has ended well, outputs are those to publish.
-func (k *Keeper) Staged(r *run.Run, outputs state.Outputs) {
-	if r.Done() {
-		k.ended(r, run.Result{}, outputs)
+func (k *Keeper) Staged(r *run.Run, outputs state.Outputs) error {
+	if !r.Done() {
+		return nil
 	}
+	return k.ended(r, run.Result{}, outputs)
 }

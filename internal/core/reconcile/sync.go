@@ -20,17 +20,17 @@ func (d decider) sync(next Decision) Decision {
 		return Decision{Action: Reschedule}
 	}
 	// An audit goes before a repair, which would remove the evidence.
-	if checks.Replay.Audit != nil && checks.Replay.ID == "" {
-		return Decision{Action: Replay}
+	if checks.Current.State == workspace.CheckAuditDue {
+		return Decision{Action: Audit}
 	}
-	if checks.RepairDue && checks.Replay.Audit == nil && d.mayRepair(next) {
+	if checks.RepairDue && !checks.Current.InAudit() && d.mayRepair(next) {
 		return d.start(run.OpRepair, run.Writing)
 	}
 	unready := NotCheckable(d.ws)
 	if !d.checkMustWait(next) {
 		due := d.scheduled() && !d.now.Before(checks.Next)
 		switch obstacle := d.checkObstacle(); {
-		case !due && !checks.Wanted():
+		case !due && !checks.Current.Wanted():
 		case unready != "" || obstacle != "":
 			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
 		default:
@@ -109,7 +109,7 @@ func (f Facts) Repeats(r *run.Run) string {
 // checkMustWait keeps checks from piling up, and from reading state that is about to change.
 // What it waits for ends in an event, so no timer is needed.
 func (d decider) checkMustWait(next Decision) bool {
-	if d.ws.Checks.Replay.ID != "" {
+	if d.ws.Checks.Current.Running() {
 		return true
 	}
 	if d.ws.Hold != nil || d.ws.Deletion != nil {
@@ -155,7 +155,7 @@ func (d decider) showChecks(status *workspace.Status) {
 		status.Message = strings.TrimSpace(status.Message + "\n" + describePassing(checks.History[0].Passing))
 	}
 	// A check that a person asked for may overturn a bad verdict.
-	status.Busy = status.Phase != workspace.Ready && (d.ws.Checks.Requested != "" || len(d.ws.Checks.Serving) > 0 || d.ws.Checks.Replay.Audit != nil)
+	status.Busy = status.Phase != workspace.Ready && d.ws.Checks.Current.Urgent()
 }
 
 func (d decider) repairAdvice() string {

@@ -25,6 +25,8 @@ type world struct {
 	t     *rapid.T
 	now   time.Time
 	nodes map[string]*node
+	// serial makes IDs unique.
+	serial int
 }
 
 // node is a workspace, and the truth about its infrastructure.
@@ -41,6 +43,8 @@ type node struct {
 	// plans are what each run's plan found. A replay gives the same answers if a plan would find the same.
 	plans   map[string][]run.Change
 	applies int
+	// asked are the requests for a check that have had no verdict.
+	asked []string
 }
 
 func (w *world) names() []string { return slices.Sorted(maps.Keys(w.nodes)) }
@@ -99,6 +103,7 @@ func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 	w.load(k, n)
 	w.must(k.Advance())
 	n.runs = k.Runs
+	w.checkRequests(n, k.Checked)
 	for _, r := range k.Started {
 		if n.inputs[r.ID] = k.Fingerprint; k.Repeats(r) != "" {
 			n.inputs[r.ID] = n.inputs[k.Repeats(r)]
@@ -122,6 +127,21 @@ func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 	for _, name := range append(upstreams, ws.Upstreams()...) {
 		if up := w.nodes[name]; up != nil && up.ws.Deletion != nil && (news.Wake || !slices.Contains(ws.Upstreams(), name)) {
 			up.ws.DueAt = w.now
+		}
+	}
+}
+
+// checkRequests requires that a request for a check is never lost, and is answered only once.
+func (w *world) checkRequests(n *node, ended []workspace.Check) {
+	for _, check := range ended {
+		n.asked = slices.DeleteFunc(n.asked, func(id string) bool { return slices.Contains(check.Tickets, id) })
+		if slices.ContainsFunc(check.Tickets, func(id string) bool { return id != "retry" && n.ws.Checks.Current.Requests.Has(id) }) {
+			w.t.Fatalf("%s will answer one of %v again", n.ws.Name, check.Tickets)
+		}
+	}
+	for _, id := range n.asked {
+		if !n.ws.Checks.Current.Requests.Has(id) {
+			w.t.Fatalf("%s has lost the request %s", n.ws.Name, id)
 		}
 	}
 }
@@ -223,12 +243,12 @@ func (n *node) plan(inputs string, destroy bool) []run.Change {
 
 // replay ends the awaited replay, whose verdict must be what a plan of the last apply would give now.
 func (w *world) replay(n *node, res run.Result) {
-	traced := n.ws.Checks.Replay.Subject().RunID
+	traced := n.ws.Checks.ReplayedTrace().RunID
 	if len(n.plan(n.inputs[traced], false)) != len(n.plans[traced]) {
 		res.Miss = &run.Miss{Reason: run.AnswerDiffers}
 	}
 	w.change(n, func(k *reconcile.Keeper) error {
-		k.Replayed(res, n.plans[traced], "worker", w.now)
+		w.must(k.Replayed(res, n.plans[traced], "worker", w.now))
 		for _, check := range k.Checked {
 			if want := len(n.plan(n.inputs[n.ws.Applied.RunID], false)); check.Changes != want {
 				w.t.Fatalf("a replay of %s found %d changes, not %d", n.ws.Name, check.Changes, want)
@@ -270,7 +290,7 @@ func (w *world) moves(outcome func() run.Result) (moves []func()) {
 		if due := n.ws.DueAt; !due.IsZero() && !due.After(w.now) {
 			moves = append(moves, func() { w.change(n, nil) })
 		}
-		if n.ws.Checks.Replay.ID != "" {
+		if n.ws.Checks.Current.ReplayID() != "" {
 			moves = append(moves, func() { w.replay(n, outcome()) })
 		}
 		for _, r := range n.runs {
@@ -330,6 +350,8 @@ func (w *world) checkSettled() {
 		switch {
 		case status.Busy || n.ws.Stale:
 			w.t.Fatalf("%s claims to be busy, but nothing happens: %+v", name, status)
+		case len(n.asked) > 0:
+			w.t.Fatalf("%s never answers %v: %+v", name, n.asked, n.ws.Checks.Current)
 		case n.ws.Deletion != nil:
 			if len(w.dependents(name)) == 0 || status.BlockedBy == "" {
 				w.t.Fatalf("nothing keeps %s from being deleted: %+v", name, status)

@@ -69,20 +69,11 @@ func (a Awaited) Overdue(now time.Time) bool { return !a.Since.IsZero() && !now.
 // Checks is what a workspace remembers of its drift checks and repairs.
 type Checks struct {
 	// Next is the stored due time, and Cadence the schedule that it was worked out from.
-	Next    time.Time `json:"next,omitzero"`
-	Cadence string    `json:"cadence,omitempty"`
-	// RunID is the check whose verdict is awaited. A write to the state disowns it.
-	RunID string `json:"runID,omitempty"`
-	// Requested is the ticket of a person's request that no check has taken yet, and Serving
-	// are those that the awaited check will answer.
-	Requested string   `json:"requested,omitempty"`
-	Serving   []string `json:"serving,omitempty"`
-	// Full says that a person's request is for a full plan.
-	Full bool `json:"full,omitempty"`
-	// Open is what is known so far of the awaited check.
-	Open    Check   `json:"open,omitzero"`
-	History []Check `json:"history,omitempty"`
-	Replay  Replay  `json:"replay,omitzero"`
+	Next    time.Time    `json:"next,omitzero"`
+	Cadence string       `json:"cadence,omitempty"`
+	Current CurrentCheck `json:"current,omitzero"`
+	History []Check      `json:"history,omitempty"`
+	Replay  Replay       `json:"replay,omitzero"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
 	// ToldOverdue is true from the notification of an overdue verdict until one comes in time.
@@ -118,23 +109,34 @@ type Checks struct {
 // Disown drops the awaited check and the trace, which are from before a write. Those who asked get a
 // new check. A repair can leave the state byte for byte the same, so the trace cannot be left to tell.
 func (c *Checks) Disown() {
-	c.RunID, c.Open, c.Replay = "", Check{}, Replay{Distrusted: c.Replay.Distrusted}
+	c.Current.Abandon()
+	c.Replay = Replay{Distrusted: c.Replay.Distrusted}
 	c.Outdated = true
 }
 
-// Running reports whether a check is queued for a worker, or has one.
-func (c *Checks) Running() bool { return c.RunID != "" || c.Replay.ID != "" }
+// ReplayedTrace returns the trace that a replay is to use.
+func (c *Checks) ReplayedTrace() *Trace {
+	if c.Current.InAudit() {
+		return c.Current.Audited
+	}
+	return c.Replay.Trace
+}
 
-// Wanted reports whether a person, or a replay that missed, waits for a check that has not started.
-func (c *Checks) Wanted() bool {
-	return c.RunID == "" && c.Replay.ID == "" && (c.Requested != "" || len(c.Serving) > 0 || c.Replay.Missed != nil)
+// Traces returns the IDs of the runs whose traces are still needed.
+func (c *Checks) Traces() (ids []string) {
+	for _, t := range []*Trace{c.Replay.Trace, c.Current.Audited} {
+		if t != nil {
+			ids = append(ids, t.RunID)
+		}
+	}
+	return ids
 }
 
 // Resume allows repairs again, and looks again if the last check found anything wrong.
 func (c *Checks) Resume() {
 	c.AllowRepairs()
-	if (c.Drift != nil || c.Failure != "" || len(c.Assertions) > 0) && c.Requested == "" {
-		c.Requested = "retry"
+	if c.Drift != nil || c.Failure != "" || len(c.Assertions) > 0 {
+		c.Current.Request("retry", false)
 	}
 }
 

@@ -26,11 +26,6 @@ type Replay struct {
 	Trace *Trace `json:"trace,omitempty"`
 	// Untraced is why the last plan left no trace.
 	Untraced *run.Miss `json:"untraced,omitempty"`
-	// ID is the replay that is awaited. Missed is why the last could not stand in for a plan, which is now due.
-	ID     string    `json:"id,omitempty"`
-	Missed *run.Miss `json:"missed,omitempty"`
-	// Fingerprint stands for the inputs of the awaited plan.
-	Fingerprint string `json:"fingerprint,omitempty"`
 
 	// Futile counts the misses in a row after which a plan found nothing new, and Culprit is the last one's cause.
 	// Rest is how many more checks go without a replay.
@@ -38,26 +33,34 @@ type Replay struct {
 	Culprit string `json:"culprit,omitempty"`
 	Rest    int    `json:"rest,omitempty"`
 
-	// Audit is a trace whose verdict a full plan has just contradicted. If it still replays the same,
-	// replay has a blind spot here, and is Distrusted until a person says otherwise.
-	Audit      *Trace `json:"audit,omitempty"`
-	Distrusted bool   `json:"distrusted,omitempty"`
+	// Distrusted is true from an audit that the replay failed until a person retries the workspace.
+	Distrusted bool `json:"distrusted,omitempty"`
 }
 
-// Subject returns the trace that a replay is to use.
-func (r Replay) Subject() *Trace {
-	if r.Audit != nil {
-		return r.Audit
+// After falseMissLimit false misses in a row, checks skip their replay: twice as many checks each time,
+// up to 1<<longestSkip.
+const (
+	falseMissLimit = 3
+	longestSkip    = 6
+)
+
+// RecordFalseMiss counts a replay that missed although the plan after it found nothing new.
+func (r *Replay) RecordFalseMiss(cause string) {
+	r.Futile++
+	if r.Futile >= falseMissLimit {
+		r.Rest = 1 << min(r.Futile-falseMissLimit+1, longestSkip)
+		r.Culprit = cause
 	}
-	return r.Trace
 }
 
-// Traces returns the IDs of the runs whose traces are still needed.
-func (r Replay) Traces() (ids []string) {
-	for _, t := range []*Trace{r.Trace, r.Audit} {
-		if t != nil {
-			ids = append(ids, t.RunID)
-		}
-	}
-	return ids
-}
+// RecordAgreement ends a row of false misses, because a replay matched, or missed for a good reason.
+func (r *Replay) RecordAgreement() { r.Futile = 0 }
+
+// RecordPlan counts a full plan toward the checks that are to skip their replay.
+func (r *Replay) RecordPlan() { r.Rest = max(r.Rest-1, 0) }
+
+// Distrust stops replays, because one has matched where a plan found drift.
+func (r *Replay) Distrust() { r.Trace, r.Distrusted = nil, true }
+
+// Trust allows replays again.
+func (r *Replay) Trust() { r.Distrusted = false }

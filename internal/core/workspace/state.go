@@ -19,6 +19,8 @@ type State struct {
 	Resources int    `json:"resources,omitempty"`
 	// Empty is true only if the state is known to have nothing to destroy.
 	Empty bool `json:"empty,omitempty"`
+	// Encrypted says that OpenTofu encrypts the state. It is always stored, since its absence marks schema 9.
+	Encrypted bool `json:"encrypted"`
 	// Unpublished is true while a person's write has outputs that dependents have not been given.
 	Unpublished bool `json:"unpublished,omitempty"`
 	// Adopted is true from a write that Furrow did not make until a plan has been seen to agree with it, or is approved.
@@ -73,21 +75,21 @@ func (s *State) GoForward() {
 // Hosted reports whether the state is in Furrow, or nowhere yet.
 func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
 
-// Encrypted reports whether OpenTofu encrypts the hosted state. Only that kind shows no resources and is not known to be empty.
-func (s State) Encrypted() bool {
-	return s.Hosted() && s.VersionID != "" && s.Resources == 0 && !s.Empty
-}
+// HostedEncrypted reports whether Furrow holds the state, and cannot see what is in it.
+func (s State) HostedEncrypted() bool { return s.Hosted() && s.VersionID != "" && s.Encrypted }
 
 // MoveTo pins the state to a place of which nothing is known yet.
 func (s *State) MoveTo(target backend.Target) {
 	s.Pinned, s.VersionID = &target, ""
 	s.Serial, s.Lineage, s.Resources, s.Empty = 0, "", 0, false
+	s.Encrypted = false
 	s.Unpublished, s.Adopted, s.WentBack, s.Seen = false, false, false, false
 }
 
 // Observe records the latest state.
 func (s *State) Observe(summary state.Summary) {
 	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
+	s.Encrypted = summary.Encrypted
 }
 
 // Notice records a state that someone other than Furrow may have written.
@@ -109,7 +111,7 @@ func (s *State) Notice(found state.Summary, now time.Time) {
 
 // LeftResources reports whether a removed workspace's state is known to hold resources.
 func (w *Workspace) LeftResources() bool {
-	return w.Removed && w.State.Pinned != nil && (w.State.Resources > 0 || w.State.Encrypted())
+	return w.Removed && w.State.Pinned != nil && (w.State.Resources > 0 || w.State.HostedEncrypted())
 }
 
 // OutputsForDependents returns the published outputs, with the null ones, which a state leaves out.

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -31,17 +30,18 @@ func (s *Service) StartSync(ctx context.Context, c access.Caller, ref Ref, full 
 }
 
 func (u *unit) askForCheck(full bool) (ticket string, err error) {
-	checks := &u.ws.Checks
+	current := &u.ws.Checks.Current
+	ticket = ident.New("check")
 	// A check that has not begun will do. One that has may have read the cloud too early.
-	if queued := u.openRun(checks.RunID); queued != nil && queued.Status == run.PlanQueued {
-		ticket = ident.New("check")
-		checks.Serving = append(checks.Serving, ticket)
+	if queued := u.openRun(current.RunID()); queued != nil && queued.Status == run.PlanQueued {
+		if err := current.Join(ticket); err != nil {
+			return "", err
+		}
 		return ticket, u.tx.RaisePriority(queued.ID)
 	}
-	ticket = cmp.Or(checks.Requested, ident.New("check"))
-	checks.Requested, checks.Full = ticket, checks.Full || full
+	ticket = current.Request(ticket, full)
 	// A scheduled replay that is in the way may be waiting at a profile's cap.
-	return ticket, u.tx.RaisePriority(checks.Replay.ID)
+	return ticket, u.tx.RaisePriority(current.ReplayID())
 }
 
 // StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
@@ -85,7 +85,7 @@ func (s *Service) WhyCheckWaits(ctx context.Context, c access.Caller, ref Ref) (
 
 func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {
 	checks := ws.Checks
-	if checks.Requested == ticket || slices.Contains(checks.Serving, ticket) {
+	if checks.Current.Requests.Has(ticket) {
 		return protocol.SyncResult{Ticket: ticket}, nil
 	}
 	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.Tickets, ticket) })
@@ -108,7 +108,7 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 		(!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
 		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
-	result.Done = result.Done && checks.Replay.Audit == nil
+	result.Done = result.Done && !checks.Current.InAudit()
 	// What to ignore may come from a profile.
 	sync, err := loadSync(tx, ws)
 	if err != nil {

@@ -44,7 +44,7 @@ func (u *unit) checkUnused() error {
 		return ws.LockedError("")
 	case ws.Restored():
 		return fault.New(fault.Forbidden, "%v", ws.RestoredError())
-	case ws.State.Encrypted():
+	case ws.State.HostedEncrypted():
 		return fault.New(fault.Forbidden, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
 	case !ws.NothingToDestroy():
 		// The name is left out, since the client looks for the word "locked".

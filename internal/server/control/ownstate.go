@@ -41,7 +41,7 @@ func (u *unit) afterLook(r *run.Run, in *run.Inputs, res *run.Result) error {
 	}
 	// A person's plan that holds no lock may have any code, and may read the state in the middle of an apply.
 	// A check that was disowned read it too early.
-	if r.Mode != run.Writing && !r.Managed() || r.Operation == run.OpCheck && r.ID != u.ws.Checks.RunID {
+	if r.Mode != run.Writing && !r.Managed() || r.Operation == run.OpCheck && r.ID != u.ws.Checks.Current.RunID() {
 		return nil
 	}
 	ws, target := u.ws, in.Backend

@@ -31,7 +31,7 @@ func (u *unit) afterCheck(r *run.Run, in run.Inputs, res *run.Result) error {
 
 // checkPriority returns the awaited check's place in the queue, and the profiles whose caps it counts against.
 func (u *unit) checkPriority() (queue.Priority, []string) {
-	if checks := u.ws.Checks; len(checks.Serving) > 0 || checks.Requested != "" || checks.Replay.Audit != nil {
+	if u.ws.Checks.Current.Urgent() {
 		return queue.ForPerson, nil
 	}
 	return queue.ScheduledCheck, u.checkLimits
@@ -39,35 +39,36 @@ func (u *unit) checkPriority() (queue.Priority, []string) {
 
 // saveReplay keeps the replay's job and the stored traces in step with the workspace.
 func (u *unit) saveReplay() error {
-	replay := u.ws.Checks.Replay
-	for _, runID := range u.replay.Traces() {
+	replayID := u.ws.Checks.Current.ReplayID()
+	for _, runID := range u.traces {
 		if err := u.dropTrace(runID); err != nil {
 			return err
 		}
 	}
-	if replay.ID == u.replay.ID {
+	if replayID == u.replayID {
 		return nil
 	}
-	if u.replay.ID != "" {
-		if err := u.dropJob(u.replay.ID); err != nil {
+	if u.replayID != "" {
+		if err := u.dropJob(u.replayID); err != nil {
 			return err
 		}
 	}
-	if replay.ID == "" {
+	if replayID == "" {
 		return nil
 	}
 	priority, limits := u.checkPriority()
+	trace := u.ws.Checks.ReplayedTrace()
 	job := store.Job{
-		Kind: protocol.JobReplay, SubjectID: replay.ID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority,
+		Kind: protocol.JobReplay, SubjectID: replayID, WorkspaceID: u.ws.ID, Pool: u.ws.PoolID, Priority: priority,
 		Project: u.ws.ProjectID, Work: queue.Speculative,
-		Affinity: replay.Subject().Worker, TraceID: replay.Subject().RunID,
+		Affinity: trace.Worker, TraceID: trace.RunID,
 	}
 	return u.tx.AddJob(job, u.Now, limits)
 }
 
 // dropTrace deletes a check's trace, unless the workspace still needs it.
 func (u *unit) dropTrace(runID string) error {
-	if slices.Contains(u.ws.Checks.Replay.Traces(), runID) {
+	if slices.Contains(u.ws.Checks.Traces(), runID) {
 		return nil
 	}
 	if err := u.tx.DeleteBlob(artifactBlob(runID, protocol.Trace)); err != nil {
@@ -101,12 +102,14 @@ func (u *unit) finishReplay(job *store.Job, res run.Result) (err error) {
 		return u.tx.QueueJob(*job, u.Now, limits)
 	}
 	var changes []run.Change
-	if trace := u.ws.Checks.Replay.Subject(); trace.Verdict != "" {
+	if trace := u.ws.Checks.ReplayedTrace(); trace.Verdict != "" {
 		if changes, err = changesOf(trace.RunID).Get(u.tx); err != nil {
 			return err
 		}
 	}
-	u.Replayed(res, changes, job.Worker, job.ClaimedAt)
+	if err := u.Replayed(res, changes, job.Worker, job.ClaimedAt); err != nil {
+		return err
+	}
 	if job.Priority == queue.ScheduledCheck && len(u.Checked) > 0 && u.Checked[0].Verdict == workspace.Clean && len(u.Events) == 0 {
 		// Nobody waits for this verdict. Were it lost, the lease would lapse, and a plan would decide.
 		return u.tx.Expendable()

@@ -87,7 +87,7 @@ func neededRuns(ws *workspace.Workspace) []string {
 	if ws.Removed {
 		return nil
 	}
-	ids := append([]string{ws.AttemptedRunID, ws.LatestRunID, ws.CurrentRunID}, ws.Checks.Replay.Traces()...)
+	ids := append([]string{ws.AttemptedRunID, ws.LatestRunID, ws.CurrentRunID}, ws.Checks.Traces()...)
 	if ws.Applied != nil {
 		ids = append(ids, ws.Applied.RunID)
 	}

@@ -63,7 +63,7 @@ func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChan
 // explainWait says so if the workspace has a job that no worker is there to take. That is worked out
 // at each read, so that a worker's coming and going changes no workspace.
 func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason, message *string) error {
-	checking := ws.Checks.RunID != "" || ws.Checks.Replay.ID != ""
+	checking := ws.Checks.Current.Running()
 	queued := *reason == "Fetching" || shown != nil && (shown.Status == run.PlanQueued || shown.Status == run.ApplyQueued)
 	if !queued && !checking || ws.PoolID == pool.Nobody {
 		return nil

@@ -107,8 +107,7 @@ func (u *unit) staged(r *run.Run) error {
 			return err
 		}
 	}
-	u.Staged(r, outputs)
-	return nil
+	return u.Staged(r, outputs)
 }
 
 // MayOverride reports whether the caller has the right to override the workspace's policies.

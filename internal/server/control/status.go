@@ -122,7 +122,7 @@ func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *
 // describeChecks returns nil for a workspace that has nothing to do with checks.
 func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
 	checks := &ws.Checks
-	if checks.Next.IsZero() && len(checks.History) == 0 && !checks.Running() {
+	if checks.Next.IsZero() && len(checks.History) == 0 && !checks.Current.Running() {
 		return nil
 	}
 	sync := &protocol.SyncStatus{Next: checks.Next, History: checks.History}
@@ -134,9 +134,9 @@ func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
 	if synced.Status == "Unknown" && (sync.Verdict != "" || synced.Reason == reconcile.ReasonCheckOverdue) {
 		sync.Verdict = workspace.Unknown
 	}
-	if checks.Running() {
-		sync.Running = &protocol.RunningCheck{Method: workspace.ByReplay, RunID: checks.RunID, Due: checks.Open.Due}
-		if checks.RunID != "" {
+	if checks.Current.Running() {
+		sync.Running = &protocol.RunningCheck{Method: workspace.ByReplay, RunID: checks.Current.RunID(), Due: checks.Current.Due}
+		if checks.Current.State == workspace.CheckPlanning {
 			sync.Running.Method = workspace.ByPlan
 		}
 	}

@@ -116,8 +116,9 @@ type unit struct {
 	// seen and outputs are what other workspaces last knew of this one.
 	seen    reconcile.Neighbour
 	outputs state.Outputs
-	// replay is the workspace's replay and traces, as last stored.
-	replay workspace.Replay
+	// replayID and traces are the workspace's replay and traces, as last stored.
+	replayID string
+	traces   []string
 }
 
 type trackedRun struct {
@@ -127,7 +128,7 @@ type trackedRun struct {
 
 func (u *unit) remember() {
 	u.seen, u.outputs, u.tracked = reconcile.AsNeighbour(u.ws), u.ws.OutputsForDependents(), nil
-	u.replay = u.ws.Checks.Replay
+	u.replayID, u.traces = u.ws.Checks.Current.ReplayID(), u.ws.Checks.Traces()
 	for _, r := range u.Runs {
 		u.tracked = append(u.tracked, trackedRun{r, *r})
 	}
@@ -252,7 +253,7 @@ func (u *unit) saveRun(r, stored *run.Run) error {
 			return err
 		}
 	}
-	if r.Encrypted || u.ws.State.Encrypted() {
+	if r.Encrypted || u.ws.State.HostedEncrypted() {
 		// The plan's JSON holds the whole state in clear, and policies have no more need of it.
 		if err := u.tx.DeleteBlob(artifactBlob(r.ID, protocol.PlanJSON)); err != nil {
 			return err

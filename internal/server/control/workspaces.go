@@ -109,7 +109,7 @@ func (u *unit) retry(idle bool) error {
 	if u.ws.Deletion == nil {
 		u.ws.DefaultProfiles = nil
 	}
-	u.ws.Checks.Replay.Distrusted = false
+	u.ws.Checks.Replay.Trust()
 	u.RetryRepair()
 	if !idle {
 		u.ws.FailedScript = nil

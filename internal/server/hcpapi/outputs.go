@@ -97,7 +97,7 @@ func (a api) currentOutputs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if ws.State.Encrypted() && client(r).Binary != "" {
+	if ws.State.HostedEncrypted() && client(r).Binary != "" {
 		// The outputs are unknown here. An entry with no type has the CLI decrypt the state and read them there.
 		return writeAll(w, []resource{outputResource(ws.State.VersionID, "(encrypted)", state.Output{})}, itself)
 	}

@@ -154,7 +154,13 @@ func unseal[T any](tx *Tx, id string, body []byte) (*T, error) {
 		return nil, err
 	}
 	value := new(T)
-	if err := json.Unmarshal(encoded, value); err != nil {
+	if own, ok := any(value).(json.Unmarshaler); ok {
+		// json.Unmarshal would scan the whole body twice before it made this call.
+		err = own.UnmarshalJSON(encoded)
+	} else {
+		err = json.Unmarshal(encoded, value)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("decode %s: %w", id, err)
 	}
 	return value, nil

@@ -131,7 +131,7 @@ func (v workspaceView) schedule() string {
 }
 
 func (v workspaceView) checking() bool {
-	return v.Checks.Requested != "" || len(v.Checks.Serving) > 0
+	return v.Checks.Current.Requests.Any()
 }
 
 func approvalWords(approval workspace.Approval) string {
