@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/md5"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -33,12 +34,39 @@ type Version struct {
 	CreatedBy     string    `json:"createdBy,omitempty"`
 	CreatorID     string    `json:"creatorID,omitempty"`
 	CreatedAt     time.Time `json:"createdAt"`
-	// Note says what is unusual about the version, such as why it never became current.
+	// SetAside says that the version was kept without ever being current, so it may be the only record of a resource.
+	// It is always stored, since its absence marks schema 9.
+	SetAside bool `json:"setAside"`
+	// Note tells people what is unusual about the version, such as why it never became current.
 	Note string `json:"note,omitempty"`
 }
 
-// SetAside reports whether the version was kept without ever being current.
-func (v *Version) SetAside() bool { return strings.HasPrefix(v.Note, "not current") }
+// PutAside marks a version that is kept, but is not to become current.
+func (v *Version) PutAside(why string) {
+	v.SetAside, v.Note = true, "not current: "+why
+}
+
+// schema9SetAside begins the note of a version that schema 9 set aside, which is its only sign of that.
+const schema9SetAside = "not current"
+
+// UnmarshalJSON reads the stored format.
+func (v *Version) UnmarshalJSON(data []byte) error {
+	type plainVersion Version
+	var stored struct {
+		plainVersion
+		SetAside *bool `json:"setAside"`
+	}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return fmt.Errorf("decode a state version: %w", err)
+	}
+	*v = Version(stored.plainVersion)
+	if stored.SetAside != nil {
+		v.SetAside = *stored.SetAside
+	} else {
+		v.SetAside = strings.HasPrefix(v.Note, schema9SetAside)
+	}
+	return nil
+}
 
 // Checksum returns the MD5 by which the protocol identifies a state file.
 func Checksum(raw []byte) string {

@@ -22,7 +22,7 @@ func (u *unit) checkPresumedForce(v, current *state.Version, file stateFile) err
 		}
 		for _, earlier := range versions {
 			// A push adds one to the file's serial.
-			if earlier.Serial != v.Serial && earlier.Serial != v.Serial-1 || earlier.SetAside() {
+			if earlier.Serial != v.Serial && earlier.Serial != v.Serial-1 || earlier.SetAside {
 				continue
 			}
 			raw, err := optional(u.tx.Blob(stateBlob(earlier.ID)))

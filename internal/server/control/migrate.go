@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
@@ -166,7 +165,7 @@ func (u *unit) lastHostedVersion() (*state.Version, error) {
 			return nil, err
 		}
 		for _, v := range versions {
-			if !v.Pending && !strings.HasPrefix(v.Note, "not current") {
+			if !v.Pending && !v.SetAside {
 				return v, nil
 			}
 		}

@@ -90,13 +90,13 @@ func (u *unit) takeState(job *store.Job, name protocol.Artifact, file stateFile)
 	case err != nil || current != nil && current.MD5 == v.MD5:
 		return err
 	case name == protocol.ErroredState:
-		v.Note = "not current: the engine could not write this to " + u.ws.State.Pinned.String()
+		v.PutAside("the engine could not write this to " + u.ws.State.Pinned.String())
 	case job.Status == store.JobRevoked:
-		v.Note = "not current: it came after its run's hold was released"
+		v.PutAside("it came after its run's hold was released")
 	case current != nil && v.Lineage != current.Lineage:
 		return v.Follows(current)
 	case current != nil && v.Serial < current.Serial:
-		v.Note = "not current: it came after a later one"
+		v.PutAside("it came after a later one")
 	default:
 		return u.makeCurrent(v, file)
 	}

@@ -201,7 +201,7 @@ func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*st
 		v, replacedAt := versions[i], versions[i-1].CreatedAt
 		inUse := v.ID == ws.State.VersionID || slices.ContainsFunc(open, func(r *run.Run) bool { return r.StateVersionID == v.ID })
 		// One that never became current may be the only record of a resource.
-		if !inUse && !v.SetAside() && replacedAt.Before(cutoff) {
+		if !inUse && !v.SetAside && replacedAt.Before(cutoff) {
 			old = append(old, v)
 		}
 	}

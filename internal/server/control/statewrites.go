@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
@@ -160,6 +159,11 @@ func (u *unit) checkWrite(callerID string) (*state.Version, error) {
 
 // writeState makes a person's state current.
 func (u *unit) writeState(v, current *state.Version, file stateFile) error {
+	return u.replaceState(v, current, file, false)
+}
+
+// replaceState is writeState for a caller that may know that the state goes back, whatever its serial says.
+func (u *unit) replaceState(v, current *state.Version, file stateFile, goesBack bool) error {
 	if err := v.Relabel(current, file.summary); err != nil {
 		return err
 	}
@@ -170,7 +174,6 @@ func (u *unit) writeState(v, current *state.Version, file stateFile) error {
 	if err := v.Follows(current); err != nil {
 		return err
 	}
-	goesBack := strings.HasPrefix(v.Note, rolledBack)
 	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
 		if v.Presumed {
 			if err := u.checkPresumedForce(v, current, file); err != nil {
@@ -243,17 +246,15 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref Ref, versio
 		}
 		v := u.newVersion("", c.Name)
 		v.Describe(raw, file.summary)
-		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("%s%d", rolledBack, old.Serial)
-		if old.SetAside() && (current == nil || old.Serial > current.Serial) {
-			// A state that arrived too late to become current is a step forward.
+		v.Force, v.Note = file.summary.Encrypted, fmt.Sprintf("rolled back to serial %d", old.Serial)
+		// A state that arrived too late to become current is a step forward.
+		forward := old.SetAside && (current == nil || old.Serial > current.Serial)
+		if forward {
 			v.Note = "taken from " + old.ID
 		}
-		err = u.writeState(v, current, file)
+		err = u.replaceState(v, current, file, !forward)
 		described = describeVersion(v, u.ws)
 		return cmp.Or(err, u.audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
 	})
 	return described, err
 }
-
-// rolledBack begins the note of a version that is a copy of an earlier one.
-const rolledBack = "rolled back to serial "
