@@ -1,14 +1,12 @@
 package hcpapi
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"furrow/internal/core/fault"
@@ -191,16 +189,15 @@ func parse[A any](body []byte, relationships ...string) (req request[A], err err
 	if err != nil {
 		return req, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(attributes))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&req.attributes); err == nil {
+	err = decodeStrictly(attributes, &req.attributes)
+	if err == nil {
 		return req, nil
-	}
-	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
-		return req, unsupported(strings.Trim(name, `"`))
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return req, fault.New(fault.Invalid, "%s cannot be a JSON %s", wrong.Field, wrong.Value)
+	}
+	if name, ok := unknownField[A](attributes); ok {
+		return req, unsupported(name)
 	}
 	return req, fault.New(fault.Invalid, "the attributes cannot be read: %v", err)
 }
