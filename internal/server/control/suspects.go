@@ -57,18 +57,17 @@ func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error)
 // settles reports whether a change is harmless, or is surely in the saved state.
 func (e *evidence) settles(change run.Change) bool {
 	address := change.Address
-	switch id := e.createdIDs[address]; {
-	case strings.HasPrefix(address, run.OutputPrefix), change.Action == run.Move, change.Action == run.Forget:
+	if strings.HasPrefix(address, run.OutputPrefix) || change.Action == run.Move || change.Action == run.Forget {
 		return true
-	case e.opaque, strings.Contains(address, mask.Placeholder):
-		return false
-	case id != "" && id == e.savedIDs[address]:
-		return true
-	case change.Action == run.Create, change.Action == run.Import:
-		return e.inState[address] && !e.stale[address]
 	}
-	// An update, or a replacement with no known ID, cannot be told from the address alone.
-	return change.Action == run.Delete && !e.inState[address]
+	// A masked address would not be found in a state.
+	readable := !e.opaque && !strings.Contains(address, mask.Placeholder)
+	return run.ChangeEvidence{
+		Action:    change.Action,
+		Before:    run.Sighting{Readable: readable, Exists: e.stale[address]},
+		After:     run.Sighting{Readable: readable, Exists: e.inState[address], ID: e.savedIDs[address]},
+		CreatedID: e.createdIDs[address],
+	}.Saved()
 }
 
 // readLog adds what the apply's log shows to what its worker reported, if it did.

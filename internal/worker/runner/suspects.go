@@ -23,20 +23,10 @@ func unreflected(log *enginelog.Digest, prior, saved stateFile) []string {
 	before, after := instances(prior), instances(saved)
 	reflected := map[string]bool{}
 	for _, change := range log.Completed() {
-		old, existed := before[change.Address]
-		now, exists := after[change.Address]
-		switch {
-		case after == nil:
-		case change.Action == run.Delete:
-			reflected[change.Address] = !exists
-		case before == nil || !exists:
-			reflected[change.Address] = false
-		case change.Action == run.Update:
-			reflected[change.Address] = !bytes.Equal(old.text, now.text)
-		default:
-			// An entry from before the apply describes the object that was replaced, or had vanished.
-			reflected[change.Address] = !existed || !bytes.Equal(old.id, now.id)
-		}
+		reflected[change.Address] = run.ChangeEvidence{
+			Action: change.Action, Completed: true,
+			Before: sighting(before, change.Address), After: sighting(after, change.Address),
+		}.Saved()
 	}
 	// The first half of a replacement may be in the state, while the second has failed after the cloud acted on it.
 	for _, address := range slices.Concat(log.Unfinished(), log.Failed()) {
@@ -46,6 +36,11 @@ func unreflected(log *enginelog.Digest, prior, saved stateFile) []string {
 }
 
 type instance struct{ text, id []byte }
+
+func sighting(objects map[string]instance, address string) run.Sighting {
+	object, exists := objects[address]
+	return run.Sighting{Readable: objects != nil, Exists: exists, ID: string(object.id), Content: string(object.text)}
+}
 
 // instances returns a state's objects by address, or nil if they cannot be seen.
 func instances(s stateFile) map[string]instance {
