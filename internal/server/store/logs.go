@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"furrow/internal/core/run"
+	"furrow/internal/protocol"
 )
 
 // logChunkSize matches the stock CLI's reads, so that each opens at most two chunks.
@@ -46,7 +47,9 @@ func (tx *Tx) AppendLog(runID string, phase run.Phase, data []byte) error {
 // does so after it.
 func (tx *Tx) AppendNote(runID string, phase run.Phase, text string) error {
 	note := []byte("\n" + text + "\n")
-	if err := tx.exec(`UPDATE jobs SET log_base = log_base + $2 WHERE subject_id = $1`, runID, len(note)); err != nil {
+	// A plan's job writes to the plan's log, and every other kind to the apply's.
+	const shift = `UPDATE jobs SET log_base = log_base + $2 WHERE subject_id = $1 AND (kind = $3) = $4`
+	if err := tx.exec(shift, runID, len(note), string(protocol.JobPlan), phase == run.PlanPhase); err != nil {
 		return err
 	}
 	return tx.AppendLog(runID, phase, note)
