@@ -54,7 +54,7 @@ type Job struct {
 	Lease string  `json:"lease"`
 	// LeaseTime is how long the lease lasts after each heartbeat.
 	LeaseTime time.Duration `json:"leaseTime"`
-	// Check is true for a scheduled check.
+	// Check is true for a drift check, whether it is a plan or a replay, and whoever asked for it.
 	Check  bool       `json:"check,omitempty"`
 	Run    *RunJob    `json:"run,omitempty"`
 	Fetch  *FetchJob  `json:"fetch,omitempty"`
@@ -85,6 +85,8 @@ type RunJob struct {
 	Gateway bool `json:"gateway,omitempty"`
 	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.
 	Trace bool `json:"trace,omitempty"`
+	// VerdictOnly says that nobody has asked for this check, so that its plan's JSON is not kept.
+	VerdictOnly bool `json:"verdictOnly,omitempty"`
 	// Whole says that the plan's verdict stands for a check's, and Repair that it is to undo drift.
 	Whole  bool `json:"whole,omitempty"`
 	Repair bool `json:"repair,omitempty"`

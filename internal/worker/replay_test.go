@@ -37,6 +37,7 @@ func (r *rig) check() *fakeJob {
 	mainTF := testenv.RequireProbe + `data "probe_slow" "a" { name = "` + r.dir + `/a" }`
 	must(0, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(mainTF)}))
 	job := &protocol.RunJob{WorkspaceID: "ws-1", WorkspaceName: "app", Mode: run.Speculative, Gateway: true, Trace: true}
+	job.VerdictOnly = true
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
 	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Check: true, Run: job}, map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()})
 }

@@ -40,8 +40,8 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 			s.failUndescribed(ctx, Lease{Caller: c, JobID: claimed.ID, Secret: claimed.Lease}, flaw)
 		}
 	})
-	// One wake-up may stand for many jobs. Scheduled checks are too many to be worth this, and can wait for a poll.
-	if err != nil || claimed != nil && !claimed.Check {
+	if err != nil {
+		// This request may have used up a wake-up.
 		s.store.WakeNextWorker(c.Pool)
 	}
 	return claimed, err
@@ -57,6 +57,7 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		return nil, nil, ctx.Err()
 	}
 	lease := ident.NewSecret("lease")
+	var priority queue.Priority
 	err = s.store.Update(ctx, func(tx *store.Tx) error {
 		job, err := s.leaseNext(tx, c.Pool, req, ident.Hash(lease))
 		if claimed, flaw = nil, nil; err != nil || job == nil {
@@ -66,7 +67,8 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		if revocable {
 			tx.ExpectPoolToken(c.TokenID)
 		}
-		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime, Check: job.Priority == queue.ScheduledCheck}
+		claimed = &protocol.Job{ID: job.ID, Kind: job.Kind, Lease: lease, LeaseTime: s.LeaseTime}
+		priority = job.Priority
 		flaw = s.describeJob(tx, job, claimed)
 		if revocable {
 			// The token may have been revoked while its request was held.
@@ -84,6 +86,10 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 	})
 	if err != nil {
 		return nil, nil, err
+	}
+	// One wake-up may stand for many jobs. Scheduled checks are too many to be worth this, and can wait for a poll.
+	if claimed != nil && priority != queue.ScheduledCheck {
+		s.store.WakeNextWorker(c.Pool)
 	}
 	return claimed, flaw, nil
 }
@@ -113,9 +119,11 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Jo
 	case protocol.JobFetch:
 		claimed.Fetch, err = s.describeFetch(tx, job)
 	case protocol.JobReplay:
+		claimed.Check = true
 		claimed.Replay, err = describeReplay(tx, job)
 	default:
-		if claimed.Run, err = describeRunJob(tx, job); err == nil {
+		claimed.Run, claimed.Check, err = describeRunJob(tx, job)
+		if err == nil {
 			claimed.Run.Token = s.runToken(job.ID, job.LeaseHash)
 			claimed.Run.Hostnames = s.Hostnames
 		}

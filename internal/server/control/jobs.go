@@ -25,22 +25,24 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 	return &protocol.FetchJob{Address: src.Address, Known: src.Known(), Env: src.Env, Git: src.Git, MaxArchive: s.MaxUpload}, nil
 }
 
-func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
+func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, isCheck bool, err error) {
 	r, err := tx.Run(job.SubjectID)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	ws, err := tx.Workspace(r.WorkspaceID)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	described := &protocol.RunJob{
+	isCheck = r.Operation == run.OpCheck
+	described = &protocol.RunJob{
 		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.EngineName(), Mode: r.Mode, Options: r.Options,
 		Structured: r.Origin == run.FromCLI && r.Reader == "",
 		Render:     r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
 		HasState: r.StateVersionID != "",
-		Gateway:  ws.Spec.UsesGateway(), Trace: r.Operation == run.OpCheck && reconcile.WantsTrace(ws),
+		Gateway:  ws.Spec.UsesGateway(), Trace: isCheck && reconcile.WantsTrace(ws),
 	}
+	described.VerdictOnly = isCheck && !ws.Checks.Current.Requests.Any()
 	described.Whole = r.Managed() && r.Mode == run.Speculative
 	described.Repair = r.Operation == run.OpRepair
 	if described.Query = r.Operation == run.OpQuery; described.Query {
@@ -63,7 +65,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (*protocol.RunJob, error) {
 	}
 	in.Secrets, in.FormerSecrets = append(in.Secrets, in.FormerSecrets...), nil
 	described.Inputs = in
-	return described, err
+	return described, isCheck, err
 }
 
 // Lease is a worker's claim to a job.

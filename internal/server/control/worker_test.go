@@ -58,7 +58,7 @@ func (w *world) take(kind protocol.JobKind, name string) *job {
 func (w *world) takeCheck(name string) *job {
 	w.t.Helper()
 	j := w.take(protocol.JobPlan, name)
-	equal(w.t, "whether the job is a scheduled check", j.Check, true)
+	equal(w.t, "whether the job is a scheduled check", j.Check && j.Run.VerdictOnly, true)
 	return j
 }
 

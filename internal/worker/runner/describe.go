@@ -13,7 +13,7 @@ func (j *job) showPlan() ([]byte, error) {
 
 // describePlan produces the summary of the saved plan, and the documents made from it.
 func (j *job) describePlan(v verdict) error {
-	if j.spool.Job.Check && !v.hasChanges && !v.sawAssertion && !j.Structured {
+	if j.VerdictOnly && !v.hasChanges && !v.sawAssertion && !j.Structured {
 		j.result.Plan = &run.Plan{}
 		return nil
 	}
@@ -33,7 +33,7 @@ func (j *job) describePlan(v verdict) error {
 		return err
 	}
 	// The exit code counts a data source that is read late, as one in a check block always is.
-	if !j.isCheck() {
+	if !j.spool.Job.Check {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
@@ -48,7 +48,7 @@ func (j *job) describePlan(v verdict) error {
 			return err
 		}
 	}
-	if j.spool.Job.Check {
+	if j.VerdictOnly {
 		return nil
 	}
 	return j.spool.Save(protocol.PlanJSON, shown)

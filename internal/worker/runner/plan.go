@@ -160,5 +160,3 @@ func (j *job) archivePlan() error {
 	}
 	return j.spool.Save(protocol.PlanArchive, packed)
 }
-
-func (j *job) isCheck() bool { return j.spool.Job.Check || j.Trace }

@@ -41,7 +41,7 @@ func (j *job) summarize(shown []byte, getSchemas func() ([]byte, error)) (run.Pl
 		Masker:      j.mask,
 		RefreshOnly: j.Options.RefreshOnly,
 		// A data source in a check block is read late by every plan, and must not cost a clean check its speed.
-		NoAsides: j.isCheck(),
+		NoAsides: j.spool.Job.Check,
 		Schemas: func() []byte {
 			schemas, err := getSchemas()
 			if err != nil {
