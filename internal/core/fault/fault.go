@@ -25,10 +25,21 @@ const (
 	Damaged Code = "damaged"
 )
 
+// Cause tells apart those conflicts that a program must tell apart. Most have none.
+type Cause string
+
+// The causes, each of which is a condition of a workspace.
+const (
+	Locked           Cause = "locked"
+	Unlocked         Cause = "unlocked"
+	ManagesResources Cause = "manages_resources"
+)
+
 // Error is a refusal that repeating the same request will not cure.
 // Its message gives the cause and the remedy, and holds no secret.
 type Error struct {
 	Code    Code
+	Cause   Cause
 	Message string
 	// Problems locates the causes, when they lie in documents.
 	Problems Problems
@@ -39,6 +50,11 @@ func (e *Error) Error() string { return e.Message }
 // New returns an Error with a formatted message.
 func New(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// NewConflict returns a Conflict with a cause.
+func NewConflict(cause Cause, format string, args ...any) error {
+	return &Error{Code: Conflict, Cause: cause, Message: fmt.Sprintf(format, args...)}
 }
 
 // CodeOf returns the code of the Error in err's chain, or "" if there is none.

@@ -127,7 +127,7 @@ func (k *Keeper) Cancel(r *run.Run, by string, kill bool) error {
 // Abort ends a run at once, without waiting for its plan to stop. It refuses an apply.
 func (k *Keeper) Abort(r *run.Run, by string) error {
 	if r.Status == run.Applying {
-		return fault.New(fault.Conflict, "workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`", k.Workspace.Name, r.ID)
+		return fault.NewConflict(fault.Locked, "workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`", k.Workspace.Name, r.ID)
 	}
 	if err := k.Cancel(r, by, false); err != nil || r.Done() {
 		return err

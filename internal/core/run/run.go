@@ -217,11 +217,6 @@ func (r *Run) OpenPhase() Phase {
 	return ApplyPhase
 }
 
-// AheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
-func (r *Run) AheadOfCLI() bool {
-	return r.Origin == FromCLI && r.AutoApply && r.Reached(Confirmed) && r.in(Errored, Canceled) && !r.FailureRead
-}
-
 // PhaseOver reports whether the phase's log can grow no more.
 func (r *Run) PhaseOver(p Phase) bool {
 	return r.Done() || p == PlanPhase && r.OpenPhase() == ApplyPhase

@@ -295,9 +295,9 @@ func (w *Workspace) LockedError(callerID string) error {
 	case w.Lock == nil || w.Lock.HeldBy(callerID):
 		return nil
 	case w.Lock.RunID != "":
-		return fault.New(fault.Conflict, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)
+		return fault.NewConflict(fault.Locked, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)
 	case strings.HasPrefix(w.Lock.OwnerID, "team-"):
-		return fault.New(fault.Conflict, "workspace %s is locked by Team %s; wait, or use force-unlock", w.Name, strings.TrimPrefix(w.Lock.User, "team:"))
+		return fault.NewConflict(fault.Locked, "workspace %s is locked by Team %s; wait, or use force-unlock", w.Name, strings.TrimPrefix(w.Lock.User, "team:"))
 	}
-	return fault.New(fault.Conflict, "workspace %s is locked by User %s; wait, or use force-unlock", w.Name, w.Lock.User)
+	return fault.NewConflict(fault.Locked, "workspace %s is locked by User %s; wait, or use force-unlock", w.Name, w.Lock.User)
 }

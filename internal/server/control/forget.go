@@ -15,12 +15,11 @@ import (
 func (s *Service) Forget(ctx context.Context, c access.Caller, ref Ref, force bool) error {
 	return s.change(ctx, c, access.Admin, ref, func(u *unit) error {
 		ws := u.ws
-		// The client replaces the text of a conflict with one of its own, so only what it can name is one.
 		switch {
 		case ws.Spec.Declared() || ws.Stack != "":
-			return fault.New(fault.Forbidden, "workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`", ws.Name)
+			return fault.New(fault.Conflict, "workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`", ws.Name)
 		case ws.Hold != nil:
-			return fault.New(fault.Forbidden, "workspace %s is held. %s", ws.Name, ws.HoldAdvice())
+			return fault.New(fault.Conflict, "workspace %s is held. %s", ws.Name, ws.HoldAdvice())
 		case force && ws.Restored():
 			return ws.OrphanError()
 		case !force:
@@ -43,16 +42,16 @@ func (u *unit) checkUnused() error {
 	case ws.Lock != nil:
 		return ws.LockedError("")
 	case ws.Restored():
-		return fault.New(fault.Forbidden, "%v", ws.RestoredError())
+		return ws.RestoredError()
 	case ws.State.HostedEncrypted():
-		return fault.New(fault.Forbidden, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
+		return fault.New(fault.Conflict, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
 	case !ws.NothingToDestroy():
 		// The name is left out, since the client looks for the word "locked".
-		return fault.New(fault.Conflict, "the workspace still manages resources; destroy them first, or delete with -force to leave them")
+		return fault.NewConflict(fault.ManagesResources, "the workspace still manages resources; destroy them first, or delete with -force to leave them")
 	}
 	dependents, err := u.tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 	if err == nil && len(dependents) > 0 {
-		return fault.New(fault.Forbidden, "other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
+		return fault.New(fault.Conflict, "other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
 	}
 	return err
 }

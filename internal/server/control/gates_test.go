@@ -94,7 +94,7 @@ func TestARestoredStateIsTrustedByNoLocalApplyAndNoSafeDelete(t *testing.T) {
 		_, err := w.Lock(ctx, admin, ref("local"))
 		refused(t, "the lock that a local apply takes", err, fault.Forbidden)
 		w.push("local", 9, "newer")
-		refused(t, "deleting what only looks empty", w.Forget(ctx, admin, ref("remote"), false), fault.Forbidden)
+		refused(t, "deleting what only looks empty", w.Forget(ctx, admin, ref("remote"), false), fault.Conflict)
 		_, err = w.Lock(ctx, admin, ref("remote"))
 		must(t, err)
 		_, err = w.Unlock(ctx, admin, ref("remote"), false)

@@ -103,7 +103,7 @@ func TestStartedApplyHoldsAndIsNeverRequeued(t *testing.T) {
 		_, err := w.Act(ctx, admin, ref("a"), protocol.Retry)
 		refused(t, "a retry", err, fault.Conflict)
 		_, err = w.Unlock(ctx, admin, ref("a"), true)
-		refused(t, "a forced unlock", err, fault.Forbidden)
+		refused(t, "a forced unlock", err, fault.Conflict)
 		_, err = w.Delete(ctx, admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
 		w.silence(24 * time.Hour)

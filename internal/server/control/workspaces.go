@@ -138,7 +138,7 @@ func (s *Service) Unlock(ctx context.Context, c access.Caller, ref Ref, force bo
 	return s.changeWorkspace(ctx, c, access.Write, ref, func(u *unit) error {
 		ws := u.ws
 		if ws.Lock == nil {
-			return fault.New(fault.Conflict, "workspace %s is already unlocked", ws.Name)
+			return fault.NewConflict(fault.Unlocked, "workspace %s is already unlocked", ws.Name)
 		}
 		refusal, action := ws.LockedError(c.ID), "workspace.unlock"
 		if force && refusal != nil {
@@ -154,10 +154,6 @@ func (s *Service) Unlock(ctx context.Context, c access.Caller, ref Ref, force bo
 			if refusal = nil; ws.Lock.RunID != "" {
 				refusal = u.Abort(u.openRun(ws.Lock.RunID), c.Name)
 			}
-		}
-		if refusal != nil && force {
-			// The CLI replaces the text of a conflict with "already unlocked".
-			return fault.New(fault.Forbidden, "%v", refusal)
 		}
 		if refusal != nil {
 			return refusal

@@ -11,10 +11,16 @@ import (
 // catchUpTime is how long a failure is kept from a CLI that has not come to the apply.
 const catchUpTime = time.Minute
 
+// aheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
+func aheadOfCLI(r control.Run) bool {
+	failed := r.Status == run.Errored || r.Status == run.Canceled
+	return failed && r.Origin == run.FromCLI && r.AutoApply && r.Reached(run.Confirmed) && !r.FailureRead
+}
+
 // statusForCLI is the status that makes the stock CLI tell its user what is happening.
 func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error) {
 	// If it sees a failure straight after the plan, it exits without a word of the cause.
-	if found.AheadOfCLI() && a.Now().Sub(found.Timeline[len(found.Timeline)-1].At) < catchUpTime {
+	if aheadOfCLI(found) && a.Now().Sub(found.Timeline[len(found.Timeline)-1].At) < catchUpTime {
 		return run.Applying, nil
 	}
 	phase, queued := found.Queued()
@@ -35,7 +41,7 @@ func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error
 // catchUp lets the stock CLI see a run's failure from now on. The CLI reads the apply when its log
 // has ended, and only then the run, for its exit code.
 func (a api) catchUp(r *http.Request, found control.Run) error {
-	if client(r).Binary == "" || !found.AheadOfCLI() {
+	if client(r).Binary == "" || !aheadOfCLI(found) {
 		return nil
 	}
 	return a.NoteFailureRead(r.Context(), caller(r), found)

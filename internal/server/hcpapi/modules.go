@@ -88,7 +88,7 @@ func (a api) deleteModule(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerEmpty(w, a.Forget(r.Context(), caller(r), control.Ref{ID: ws.ID}, false))
+	return answerEmpty(w, deleteRefusal(a.Forget(r.Context(), caller(r), control.Ref{ID: ws.ID}, false)))
 }
 
 func (a api) createModule(w http.ResponseWriter, r *http.Request) error {

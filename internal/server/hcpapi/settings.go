@@ -86,6 +86,6 @@ func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) deleteWorkspace(force bool) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return answerEmpty(w, a.Forget(r.Context(), caller(r), workspaceRef(r), force))
+		return answerEmpty(w, deleteRefusal(a.Forget(r.Context(), caller(r), workspaceRef(r), force)))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/control"
 )
@@ -139,6 +140,10 @@ func (a api) lock(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) unlock(force bool) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return workspaceAnswer(w, r, http.StatusOK)(a.Unlock(r.Context(), caller(r), workspaceRef(r), force))
+		ws, err := a.Unlock(r.Context(), caller(r), workspaceRef(r), force)
+		if force {
+			err = keepMessage(err, fault.Unlocked)
+		}
+		return workspaceAnswer(w, r, http.StatusOK)(ws, err)
 	}
 }
