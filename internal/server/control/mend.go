@@ -220,7 +220,7 @@ func (m mender) run() (string, error) {
 // the workspace, and a state that its worker still brings is kept.
 func (u *unit) endDamagedRun(id string) (string, error) {
 	const why = "A stored part of this run was damaged."
-	if u.ws.Checks.RunID == id {
+	if u.ws.Checks.Current.RunID() == id {
 		u.ws.Checks.Disown()
 	}
 	r := u.openRun(id)

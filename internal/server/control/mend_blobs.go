@@ -49,7 +49,7 @@ func (m mender) blob() (string, error) {
 // forgetBlob stops the workspace from relying on a blob that is gone, and says what that means for it.
 func (u *unit) forgetBlob(b store.Blob) string {
 	ws := u.ws
-	if slices.Contains(ws.Checks.Replay.Traces(), b.Owner) {
+	if slices.Contains(ws.Checks.Traces(), b.Owner) {
 		ws.Checks.Disown()
 	}
 	wasApplied := b.Owner == ws.AttemptedRunID || ws.Applied != nil && b.Owner == ws.Applied.RunID
@@ -118,7 +118,7 @@ func (m mender) stateVersion() (string, error) {
 	v := &state.Version{ID: m.record.Label, WorkspaceID: ws.ID, CreatedAt: m.s.Now().UTC(), Note: store.LostNote}
 	if ws.State.VersionID != v.ID && m.tx.Damage(ws.ID) == nil {
 		// It may never have been current, and retention keeps such a version.
-		v.Note = "not current: " + v.Note
+		v.PutAside(v.Note)
 	}
 	v.Describe(file.raw, file.summary)
 	if err := store.OverwriteBody(m.tx, m.record, v); err != nil {

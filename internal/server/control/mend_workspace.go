@@ -123,7 +123,7 @@ func recallHostedState(tx *store.Tx, ws *workspace.Workspace) error {
 			if damage := tx.Damage(v.ID); damage != nil {
 				return damage
 			}
-			if !v.SetAside() {
+			if !v.SetAside {
 				ws.State.Pinned, ws.State.VersionID = &backend.Target{}, v.ID
 				return nil
 			}
