@@ -267,7 +267,7 @@ func (r release) checkDataDirectory(t *testing.T) {
 	s.hasRun(1, "waiting")
 
 	// A project from before the default pool was lent keeps it.
-	s.settle(inlineDoc("paid", releasedTeam, "project: payments", "backend: hosted", "vars: {v: one}"))
+	s.settle(inlineDoc("paid", releasedCLI, "project: payments", "vars: {stored: one}"))
 	s.ok("furrow", "delete", "workspace", "paid", "--orphan", "--yes")
 
 	cli := s.cloudDir("tofu", "cli", releasedCLI)
