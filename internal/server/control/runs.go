@@ -201,6 +201,10 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 		if described.Affects, err = affected(tx, c, r); err != nil {
 			return described, err
 		}
+		described.WaitsFor, err = s.whyQueued(tx, id)
+		if err != nil {
+			return described, err
+		}
 		described.Changes, described.Asides, err = shownChanges(tx, r.Run)
 		return described, err
 	})
