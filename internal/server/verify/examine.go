@@ -13,6 +13,8 @@ import (
 	"furrow/internal/server/store"
 )
 
+const missingProblem = "It is missing."
+
 // examine returns the flaws of a record, and of the references that it holds.
 func examine(tx *store.Tx, r store.Record) ([]Flaw, error) {
 	e := &examiner{tx: tx, record: r}
@@ -81,7 +83,7 @@ func (e *examiner) wantBlob(b store.Blob) {
 	has, err := e.tx.HasBlob(b)
 	e.err = errors.Join(e.err, err)
 	if !has {
-		e.flaws = append(e.flaws, Flaw{Record: store.MissingBlob(b), Problem: "It is missing."})
+		e.flaws = append(e.flaws, Flaw{Record: store.MissingBlob(b), Problem: missingProblem})
 	}
 }
 

@@ -119,8 +119,12 @@ func advise(r store.Record, of owner) (what, remedy string) {
 func adviseOnDocument(r store.Record, mend string) (what, remedy string) {
 	what = r.Text("kind") + " " + r.Text("name")
 	remedy = "Apply its document again with `furrow apply`, in a file of its own and without --prune."
-	if protocol.Kind(r.Text("kind")) != protocol.KindStack {
+	kind := protocol.Kind(r.Text("kind"))
+	if kind != protocol.KindStack {
 		remedy += " If it has none, " + mend + " deletes it, and it must then be made again."
+	}
+	if kind == protocol.KindPolicySet || kind == protocol.KindRunTask {
+		remedy += " Runs go on without it in between, so first pause the workspaces that it guards."
 	}
 	return what, remedy
 }
@@ -130,7 +134,7 @@ func adviseOnBlob(b store.Blob, of owner, mend string) (what, remedy string) {
 		"`furrow doctor --mend %s --from FILE`.", of.name, b.Owner, b.Label())
 	switch {
 	case IsArchive(b):
-		return "An archive of code", "Unless it is missing, run " + mend + ", which deletes it. A remote source is fetched " +
+		return "An archive of code", mend + " deletes what is left of it. A remote source is fetched " +
 			"again; for any other, run `furrow apply` or upload the same code again."
 	case b.Name == store.BlobState && b.Owner == of.stateID:
 		return "The current state file", fmt.Sprintf("%s Without a copy, go back to an earlier version with "+

@@ -61,7 +61,12 @@ type Flaw struct {
 func Find(tx *store.Tx, label string) (*Flaw, error) {
 	r, err := tx.Record(label)
 	missing := errors.Is(err, store.ErrNotFound)
-	if owner, _, isPart := strings.Cut(label, "/"); missing && isPart {
+	owner, name, isPart := strings.Cut(label, "/")
+	if b := (store.Blob{Owner: owner, Name: name}); missing && isPart && IsArchive(b) {
+		// Any workspace may miss an archive, and mending one that none misses changes nothing.
+		return &Flaw{Record: store.MissingBlob(b), Problem: missingProblem}, nil
+	}
+	if missing && isPart {
 		r, err = referrer(tx, owner)
 	}
 	if err != nil {
