@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/ident"
 	"furrow/internal/core/queue"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
@@ -131,10 +132,22 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Jo
 	return err
 }
 
+// parkClaimed parks a job that no worker was given.
+func (s *Service) parkClaimed(ctx context.Context, l Lease, damage error) error {
+	job, err := view(ctx, s, func(tx *store.Tx) (*store.Job, error) { return l.find(tx.Job) })
+	if err != nil {
+		return err
+	}
+	return s.parkJob(ctx, job, damage)
+}
+
 // failUndescribed ends a claimed job that no worker can be told about. If even that fails, the job
 // stays claimed, and so out of the way, until its lease lapses.
 func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
 	res := run.Result{Outcome: run.Failed, Message: "The server cannot read what this job needs; its log says why."}
+	if damage, ok := errors.AsType[*store.DamageError](flaw); ok {
+		res.Message = workspace.DamageMessage(damage)
+	}
 	err := s.changeJob(ctx, l.find,
 		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, res) },
 		func(u *unit, job *store.Job) error {
@@ -150,5 +163,8 @@ func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
 			}
 			return u.Finish(r, res, nil)
 		})
+	if store.IsDamage(err) {
+		err = s.parkClaimed(ctx, l, err)
+	}
 	s.Log.Warn("a job cannot be described, and was not handed out", "job", l.JobID, "error", errors.Join(flaw, err))
 }

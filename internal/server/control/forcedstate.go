@@ -49,7 +49,8 @@ func (u *unit) noteWrite(v, current *state.Version, file stateFile, goesBack boo
 		return nil
 	}
 	newest, err := optional(u.tx.Blob(stateBlob(known.Newest.VersionID)))
-	if err != nil {
+	// Going back is the way out of a damaged state, which then equals no other.
+	if unlessDamage(err) != nil {
 		return err
 	}
 	switch checks := &u.ws.Checks; {

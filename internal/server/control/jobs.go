@@ -209,7 +209,8 @@ func readOrders(tx *store.Tx, l Lease, now time.Time) (protocol.Orders, error) {
 	if err != nil || !job.ForRun() {
 		return protocol.Orders{}, err
 	}
-	r, err := tx.Run(job.SubjectID)
+	// Damage is no reason to stop an apply.
+	r, err := tx.RunOrPlaceholder(job.SubjectID)
 	if err != nil {
 		return protocol.Orders{}, err
 	}

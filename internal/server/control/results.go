@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
@@ -56,8 +57,12 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 		if err != nil {
 			return err
 		}
-		return s.changeJob(ctx, l.find, func(_ *store.Tx, job *store.Job) error { return notPartOf(job, "state") },
+		err = s.changeJob(ctx, l.find, func(_ *store.Tx, job *store.Job) error { return notPartOf(job, "state") },
 			func(u *unit, job *store.Job) error { return u.takeState(job, name, file) })
+		if store.IsDamage(err) {
+			return s.takeStateDespiteDamage(ctx, l, name, file)
+		}
+		return err
 	case protocol.Configuration:
 		if err := s.checkArchive(data); err != nil {
 			return err
@@ -71,6 +76,21 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 			return tx.PutBlob(artifactBlob(job.SubjectID, name), data)
 		}
 		return notPartOf(job, string(name))
+	})
+}
+
+// takeStateDespiteDamage keeps an apply's state although a Secret, say, can no longer be read.
+func (s *Service) takeStateDespiteDamage(ctx context.Context, l Lease, name protocol.Artifact, file stateFile) error {
+	return s.store.Update(ctx, func(tx *store.Tx) error {
+		var ws *workspace.Workspace
+		job, err := l.find(func(id string) (job *store.Job, err error) {
+			job, ws, err = tx.LockJobAndWorkspace(id)
+			return job, err
+		})
+		if err != nil {
+			return err
+		}
+		return s.withoutInputs(tx, ws, func(u *unit) error { return u.takeState(job, name, file) })
 	})
 }
 

@@ -103,16 +103,28 @@ func neededRuns(ws *workspace.Workspace) []string {
 func (s *Service) pruneRuns(ctx context.Context, part store.RunPart, keep time.Duration, prune func(*store.Tx, *run.Run) error) (pruned int, err error) {
 	cutoff := s.Now().Add(-keep)
 	for after := ""; ; {
-		runs, err := view(ctx, s, func(tx *store.Tx) ([]*run.Run, error) { return tx.UnprunedRuns(part, after, pageSize) })
-		if err != nil || len(runs) == 0 {
+		var next string
+		runs, err := view(ctx, s, func(tx *store.Tx) ([]*run.Run, error) {
+			page, err := tx.UnprunedRuns(part, after, pageSize)
+			if len(page) > 0 {
+				next = page[len(page)-1].ID
+			}
+			// When a damaged run ended is not known.
+			return slices.DeleteFunc(page, func(r *run.Run) bool { return tx.Damage(r.ID) != nil }), err
+		})
+		if err != nil || next == "" {
 			return pruned, err
 		}
-		after = runs[len(runs)-1].ID
+		after = next
 		runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return r.Timeline[len(r.Timeline)-1].At.After(cutoff) })
 		// An ended run that is not needed never becomes so, and needs no lock.
 		err = s.store.Update(ctx, func(tx *store.Tx) error {
 			for _, r := range runs {
 				ws, err := tx.Workspace(r.WorkspaceID)
+				if store.IsDamage(err) {
+					// It may need any of its runs.
+					continue
+				}
 				if err != nil {
 					return err
 				}
@@ -173,7 +185,8 @@ func (s *Service) pruneStates(ctx context.Context, cutoff time.Time) (pruned int
 				tx.OnCommit(func() { pruned += len(old) })
 				return err
 			})
-			if err != nil {
+			// A workspace with damage keeps all its history, which may be its way out.
+			if unlessDamage(err) != nil {
 				return pruned, err
 			}
 		}
@@ -196,6 +209,14 @@ func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*st
 		return nil, err
 	}
 	versions, err := tx.StateVersions(ws.ID, store.Window{Offset: max(keptStateVersions-1, total-most), Limit: most})
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range versions {
+		if damage := tx.Damage(v.ID); damage != nil {
+			return nil, damage
+		}
+	}
 	var old []*state.Version
 	for i := 1; i < len(versions); i++ {
 		v, replacedAt := versions[i], versions[i-1].CreatedAt
@@ -205,5 +226,18 @@ func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*st
 			old = append(old, v)
 		}
 	}
-	return old, err
+	if len(old) == 0 || ws.State.VersionID == "" {
+		return old, nil
+	}
+	return old, checkCurrentState(tx, ws)
+}
+
+// checkCurrentState returns an error unless the workspace's current state can be read.
+func checkCurrentState(tx *store.Tx, ws *workspace.Workspace) error {
+	if _, err := currentVersion(tx, ws); err != nil {
+		return err
+	}
+	file := stateBlob(ws.State.VersionID)
+	_, err := tx.Blob(file)
+	return mustExist(err, file.Label())
 }

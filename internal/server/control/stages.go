@@ -195,7 +195,7 @@ func (b *batch) putRule(h protocol.Header, spec store.Spec, scope stage.Scope) e
 			b.refuse(h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec", "scope", "projects", strconv.Itoa(i))
 		}
 	}
-	if old, err := optional(b.tx.Document(b.orgID, h.Kind, h.Metadata.Name)); err != nil {
+	if old, err := optional(b.tx.LockDocumentOrPlaceholder(b.orgID, h.Kind, h.Metadata.Name)); err != nil {
 		return err
 	} else if old != nil && old.Spec.Managed != nil {
 		b.refuse(h.Kind, h.Metadata.Name, "one of this name was made through the HCP API, and may be tied to workspaces there; delete it first, or choose another name", "metadata", "name")
