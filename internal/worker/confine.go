@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
+	"furrow/internal/worker/workdir"
 )
 
 // confine settles what runs may reach. mirrors are the directories that providers are installed from.
@@ -15,7 +15,7 @@ func (w *worker) confine(mirrors []string) (err error) {
 		return nil
 	}
 	s, options := &w.settings, *w.Sandbox
-	options.Runs = []string{s.WorkRoot, runner.TempRoot(s.WorkRoot)}
+	options.Runs = []string{s.WorkRoot, workdir.TempRoot(s.WorkRoot)}
 	options.Private = slices.Concat(options.Private, []string{s.DataDir}, options.Runs)
 	shared := append(mirrors, filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
 	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool {

@@ -14,8 +14,8 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/ownsecrets"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/source"
+	"furrow/internal/worker/workdir"
 )
 
 const fetchTimeout = 10 * time.Minute
@@ -51,7 +51,7 @@ func (j *job) fetchRevision() (source.Result, error) {
 	for _, name := range slices.Sorted(maps.Keys(f.Env)) {
 		env = append(env, name+"="+f.Env[name])
 	}
-	temp, err := runner.PrivateDir(runner.TempRoot(j.worker.settings.WorkRoot))
+	temp, err := workdir.PrivateDir(workdir.TempRoot(j.worker.settings.WorkRoot))
 	if err != nil {
 		return source.Result{}, err
 	}

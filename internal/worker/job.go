@@ -29,70 +29,70 @@ type job struct {
 	lease  protocol.Lease
 	log    *slog.Logger
 
-	// wanted ends with the first order to stop.
+	// wanted ends when the job is first asked to stop.
 	wanted context.Context
-	unwant context.CancelFunc
+	cancel context.CancelFunc
 
-	mu     sync.Mutex
-	orders spool.Orders
-	spool  *spool.Spool
-	// unpassed says that the orders could not be written to the spool, as on a full disk.
-	unpassed bool
+	mu    sync.Mutex
+	stop  spool.StopRequest
+	spool *spool.Spool
+	// unwritten says that the stop request could not be written to the spool, as on a full disk.
+	unwritten bool
 	// answered is when the server last answered a heartbeat.
 	answered time.Time
 }
 
 func (w *worker) newJob(claimed protocol.Job) *job {
 	j := &job{Job: claimed, worker: w, lease: w.Client.Lease(&claimed), log: w.Log.With("job", claimed.ID, "kind", claimed.Kind)}
-	j.wanted, j.unwant = context.WithCancel(w.alive)
+	j.wanted, j.cancel = context.WithCancel(w.alive)
 	return j
 }
 
-// order adds to the job's orders. None is ever taken back.
-func (j *job) order(o spool.Orders) {
+// requestStop adds to the job's stop request, and passes it to the runner. A request is never withdrawn.
+func (j *job) requestStop(o spool.StopRequest) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.orders.Interrupt = j.orders.Interrupt || o.Interrupt
-	j.orders.Kill = j.orders.Kill || o.Kill
-	j.orders.Shutdown = j.orders.Shutdown || o.Shutdown
-	if j.orders == (spool.Orders{}) {
+	j.stop.Interrupt = j.stop.Interrupt || o.Interrupt
+	j.stop.Kill = j.stop.Kill || o.Kill
+	j.stop.Shutdown = j.stop.Shutdown || o.Shutdown
+	if j.stop == (spool.StopRequest{}) {
 		return
 	}
-	j.unwant()
+	j.cancel()
 	if j.spool == nil {
 		return
 	}
-	err := j.spool.Order(j.orders)
-	if err != nil && !j.unpassed {
+	err := j.spool.RequestStop(j.stop)
+	if err != nil && !j.unwritten {
 		j.log.Error("cannot pass orders to the runner; trying again", "error", err)
 	}
-	j.unpassed = err != nil
-	if j.unpassed {
-		time.AfterFunc(time.Second, func() { j.order(spool.Orders{}) })
+	j.unwritten = err != nil
+	if j.unwritten {
+		time.AfterFunc(time.Second, func() { j.requestStop(spool.StopRequest{}) })
 	}
 }
 
-// attach makes orders, past and future, go to a spool; or, given nil, nowhere.
+// attach writes the stop request to a spool, now and whenever it changes. Given nil, it stops doing so.
 func (j *job) attach(s *spool.Spool) {
 	j.mu.Lock()
 	j.spool = s
 	j.mu.Unlock()
 	if s != nil {
-		j.order(s.Orders())
+		j.requestStop(s.StopRequest())
 	}
 }
 
-// stopped is the result of a job that was ordered to stop before it had a runner.
+// stopped is the result of a job that was asked to stop before it had a runner.
 func (j *job) stopped() run.Result {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.orders.Interrupt || j.orders.Kill {
+	if j.stop.Interrupt || j.stop.Kill {
 		return run.Result{Outcome: run.Interrupted, Message: "The job was canceled."}
 	}
 	return run.Result{Outcome: run.Abandoned, Message: "The worker shut down."}
 }
 
-// startHeartbeat keeps the lease and takes orders, the server's and the worker's own, until stop is called.
+// startHeartbeat renews the lease, and passes on the server's and the worker's stop requests, until stop is called.
 func (j *job) startHeartbeat() (stop func()) {
 	ctx, cancel := context.WithCancel(j.worker.alive)
 	var running sync.WaitGroup
@@ -107,13 +107,13 @@ func (j *job) startHeartbeat() (stop func()) {
 			grace = 0
 		}
 		if sleep.For(ctx, grace) {
-			j.order(spool.Orders{Shutdown: true})
+			j.requestStop(spool.StopRequest{Shutdown: true})
 		}
 	})
 	return func() {
 		cancel()
 		running.Wait()
-		j.unwant()
+		j.cancel()
 	}
 }
 
@@ -144,7 +144,7 @@ func (j *job) heartbeat(ctx context.Context) {
 		}
 		if orders != seen {
 			seen = orders
-			j.order(spool.Orders{Orders: orders})
+			j.requestStop(spool.StopRequest{Orders: orders})
 		} else {
 			sleep.For(ctx, min(max(j.LeaseTime/10, firstBackoff), time.Second)-time.Since(asked))
 		}

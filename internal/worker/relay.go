@@ -231,7 +231,7 @@ func (r *relay) deliver(result run.Result) error {
 
 // worstOutcome is that of a job whose products the server does not have. Only an apply or a test can lose anything.
 func (r *relay) worstOutcome() run.Outcome {
-	if (r.Kind == protocol.JobApply || r.Kind == protocol.JobTest) && r.s.Marked() {
+	if (r.Kind == protocol.JobApply || r.Kind == protocol.JobTest) && r.s.Started() {
 		return run.Lost
 	}
 	return run.Failed

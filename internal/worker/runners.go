@@ -20,7 +20,7 @@ const runnerRest = 3 * time.Second
 // runnerProcess is a runner that this worker has started.
 type runnerProcess struct {
 	cmd    *exec.Cmd
-	line   *spool.Line
+	conn   *spool.RunnerConn
 	exited chan struct{}
 	// dismissal ends its rest.
 	dismissal *time.Timer
@@ -41,7 +41,7 @@ func (i *idleRunners) put(p *runnerProcess) {
 		defer i.mu.Unlock()
 		if at := slices.Index(i.list, p); at >= 0 {
 			i.list = slices.Delete(i.list, at, at+1)
-			p.line.Close()
+			p.conn.Close()
 		}
 	})
 }
@@ -61,7 +61,7 @@ func (i *idleRunners) take() *runnerProcess {
 
 func (i *idleRunners) dismiss() {
 	for p := i.take(); p != nil; p = i.take() {
-		p.line.Close()
+		p.conn.Close()
 		<-p.exited
 	}
 }
@@ -85,12 +85,12 @@ func (j *job) startRunner(s *spool.Spool) (<-chan string, error) {
 	}
 	done := make(chan string, 1)
 	go func() {
-		if p.line.Idle() {
+		if p.conn.Idle() {
 			j.worker.idle.put(p)
 			done <- "it left no result"
 			return
 		}
-		p.line.Close()
+		p.conn.Close()
 		<-p.exited
 		said, _ := os.ReadFile(output.Name())
 		first, _, _ := strings.Cut(string(said), "\n")
@@ -102,26 +102,26 @@ func (j *job) startRunner(s *spool.Spool) (<-chan string, error) {
 // runnerFor hands a spool to an idle runner, or else starts one, in a session of its own.
 func (w *worker) runnerFor(h spool.Handover) (*runnerProcess, error) {
 	for p := w.idle.take(); p != nil; p = w.idle.take() {
-		if p.line.Hand(h) == nil {
+		if p.conn.Hand(h) == nil {
 			return p, nil
 		}
-		p.line.Close()
+		p.conn.Close()
 	}
-	line, theirs, err := spool.NewLine()
+	conn, theirs, err := spool.NewRunnerConn()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
 	argv := append(slices.Clone(w.RunnerCommand), h.Dir)
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(slices.Clone(w.settings.Environ), spool.LineVariable+"=true")
+	cmd.Env = append(slices.Clone(w.settings.Environ), spool.ConnVariable+"=true")
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = h.Output, h.Output, []*os.File{h.Lock, theirs}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		line.Close()
+		conn.Close()
 		return nil, err
 	}
-	p := &runnerProcess{cmd: cmd, line: line, exited: make(chan struct{})}
+	p := &runnerProcess{cmd: cmd, conn: conn, exited: make(chan struct{})}
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // ProcessState has all that there is to know.

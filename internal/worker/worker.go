@@ -21,9 +21,11 @@ import (
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/replay"
+	"furrow/internal/worker/runenv"
 	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
+	"furrow/internal/worker/workdir"
 )
 
 // Config describes a worker.
@@ -97,7 +99,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer lock.Close()
-	w.replayer = replay.New(w.settings, w.ResidentMemory)
+	w.replayer = replay.New(w.settings, w.ResidentMemory, runner.Evict)
 	defer w.replayer.Close()
 	defer w.idle.dismiss()
 
@@ -108,7 +110,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer drain()
 	defer context.AfterFunc(ctx, drain)()
 
-	if err := runner.Sweep(w.settings); err != nil {
+	if err := workdir.Sweep(w.settings.WorkRoot); err != nil {
 		w.Log.Warn("cannot remove what an earlier worker's replays left", "error", err)
 	}
 	if err := w.adoptSpools(); err != nil {
@@ -146,10 +148,10 @@ func (w *worker) configure() (err error) {
 	if s.DataDir, err = filepath.EvalSymlinks(s.DataDir); err != nil {
 		return err
 	}
-	if s.WorkRoot, err = runner.PrivateDir(cmp.Or(w.WorkRoot, DefaultWorkRoot())); err != nil {
+	if s.WorkRoot, err = workdir.PrivateDir(cmp.Or(w.WorkRoot, DefaultWorkRoot())); err != nil {
 		return err
 	}
-	s.Environ, s.Releases = runner.Inherited(w.Environ), w.Releases
+	s.Environ, s.Releases = runenv.Inherited(w.Environ), w.Releases
 	s.Releases.CacheDir = cmp.Or(s.Releases.CacheDir, filepath.Join(s.DataDir, "engines"))
 	s.Releases.Path = cmp.Or(s.Releases.Path, w.getenv("PATH"))
 	if path := w.getenv("TF_CLI_CONFIG_FILE"); path != "" {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,9 +17,9 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
 	"furrow/internal/worker/plugin"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
+	"furrow/internal/worker/workdir"
 )
 
 const v6 = "/tfplugin6.Provider/"
@@ -71,10 +72,10 @@ type rig struct {
 func newRig(t *testing.T, residentMemory int64) *rig {
 	t.Parallel()
 	settings := spool.Settings{
-		DataDir: t.TempDir(), WorkRoot: must(runner.PrivateDir(filepath.Join(t.TempDir(), "work"))),
+		DataDir: t.TempDir(), WorkRoot: must(workdir.PrivateDir(filepath.Join(t.TempDir(), "work"))),
 		Environ: testenv.Environ(t), Listed: []string{testenv.ProbeAddress},
 	}
-	r := &rig{T: t, Replayer: New(settings, residentMemory), world: t.TempDir()}
+	r := &rig{T: t, Replayer: New(settings, residentMemory, evictNobody), world: t.TempDir()}
 	r.job = protocol.ReplayJob{OrgID: "org-1", WorkspaceID: "ws-1", WorkspaceName: "app"}
 	r.job.Inputs.Env = map[string]string{"PROBE_LOG": filepath.Join(t.TempDir(), "log")}
 	t.Cleanup(r.Close)
@@ -87,15 +88,15 @@ func (r *rig) set(name, content string) {
 
 // record configures a provider with a directory, and makes calls one after another, as a plan in this tree would.
 func (r *rig) record(tree map[string]string, directory string, calls ...trace.Call) *trace.Trace {
-	place := must(runner.Borrow(r.settings, r.job.WorkspaceID))
-	defer func() { must(0, place.Release()) }()
-	must(0, os.Mkdir(place.Tree(), 0o700))
+	lease := must(workdir.Acquire(r.settings, r.job.WorkspaceID, evictNobody))
+	defer func() { must(0, lease.Release()) }()
+	must(0, os.Mkdir(lease.Tree(), 0o700))
 	for name, content := range tree {
-		must(0, os.WriteFile(filepath.Join(place.Tree(), name), []byte(content), 0o644))
+		must(0, os.WriteFile(filepath.Join(lease.Tree(), name), []byte(content), 0o644))
 	}
-	packed := must(trace.PackTree(place.Tree(), "."))
+	packed := must(trace.PackTree(lease.Tree(), "."))
 	binary := testenv.TestProvider(r).Path
-	process := must(plugin.Start(r.Context(), plugin.Spec{Path: binary, Dir: place.Tree(), Env: place.Environ(run.Inputs{}, "app")}))
+	process := must(plugin.Start(r.Context(), plugin.Spec{Path: binary, Dir: lease.Tree(), Env: lease.Environ(run.Inputs{}, "app")}))
 	defer process.Kill()
 
 	var recorder trace.Recorder
@@ -108,7 +109,7 @@ func (r *rig) record(tree map[string]string, directory string, calls ...trace.Ca
 	if miss != nil {
 		r.Fatal(miss)
 	}
-	t.Work, t.Root, t.Tree = place.Work, ".", packed
+	t.Work, t.Root, t.Tree = lease.Work, ".", packed
 	return t
 }
 
@@ -151,4 +152,8 @@ func (r *rig) has(started int, running ...int) {
 	if got := slices.Sorted(maps.Keys(alive)); len(pids) != started || !slices.Equal(got, running) {
 		r.Fatalf("%d providers were started and %v run, want %d and %v", len(pids), got, started, running)
 	}
+}
+
+func evictNobody(owner string) error {
+	return errors.New("no runner has been here, yet the lock names " + owner)
 }

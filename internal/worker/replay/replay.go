@@ -17,15 +17,15 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/source"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
+	"furrow/internal/worker/workdir"
 )
 
 const (
-	placePoll = 25 * time.Millisecond
+	leasePoll = 25 * time.Millisecond
 	maxDetail = 300
 )
 
@@ -46,12 +46,13 @@ func failed(err error) *Miss { return missf(run.ReplayFailed, "%v", err) }
 type Replayer struct {
 	settings  spool.Settings
 	residents *residents
+	evict     workdir.Evictor
 }
 
 // New returns a Replayer whose resident providers may hold so many bytes of memory together.
 // The caller must be the only worker that uses the data directory.
-func New(settings spool.Settings, residentMemory int64) *Replayer {
-	return &Replayer{settings, newResidents(settings, residentMemory)}
+func New(settings spool.Settings, residentMemory int64, evict workdir.Evictor) *Replayer {
+	return &Replayer{settings, newResidents(settings, residentMemory), evict}
 }
 
 // Close ends the resident providers. No replay may be under way.
@@ -86,22 +87,22 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 // attempt replays once. misled says that its result is worthless, because a resident provider was
 // asked about a file that appeared meanwhile in the tree, the home or /tmp.
 func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool) (miss *Miss, misled bool) {
-	place, err := r.borrow(ctx, job.WorkspaceID)
+	lease, err := r.awaitWorkDir(ctx, job.WorkspaceID)
 	if err != nil {
 		return failed(err), false
 	}
 	defer func() {
-		if err := place.Release(); err != nil && miss == nil {
+		if err := lease.Release(); err != nil && miss == nil {
 			miss = failed(fmt.Errorf("clean up: %w", err))
 		}
 	}()
 	// Requests hold the path wherever the configuration uses path.cwd or abspath.
-	if place.Work != t.Work {
-		return missf(run.ReplayFailed, "the trace was made in %s, and this worker plans in %s", t.Work, place.Work), false
+	if lease.Work != t.Work {
+		return missf(run.ReplayFailed, "the trace was made in %s, and this worker plans in %s", t.Work, lease.Work), false
 	}
-	s := &session{Replayer: r, job: job, trace: t, tree: place.Tree(), env: place.Environ(job.Inputs, job.WorkspaceName)}
-	s.scratch = r.settings.Sandbox.Scratch(place.Temp, true)
-	s.box = s.scratch.Box(place.Work)
+	s := &session{Replayer: r, job: job, trace: t, tree: lease.Tree(), env: lease.Environ(job.Inputs, job.WorkspaceName)}
+	s.scratch = r.settings.Sandbox.Scratch(lease.Temp, true)
+	s.box = s.scratch.Box(lease.Work)
 	version, err := source.StateVersion(ctx, job.Inputs.Backend, s.env, r.settings.Sandbox)
 	if err != nil {
 		miss = missf(run.UnversionedState, "%v", err)
@@ -118,7 +119,7 @@ func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trac
 		return failed(err), false
 	}
 	s.group = r.settings.Limits.NewGroup()
-	miss = s.sendAll(ctx, place)
+	miss = s.sendAll(ctx, lease)
 	s.dismissHosts(miss == nil)
 	s.group.End(0)
 	return miss, s.misled()
@@ -126,12 +127,12 @@ func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trac
 
 // sendAll makes the trace's calls within a job's limits. The watch ends before the residents
 // are given back, since they may then serve another replay.
-func (s *session) sendAll(ctx context.Context, place *runner.Place) *Miss {
+func (s *session) sendAll(ctx context.Context, lease *workdir.Lease) *Miss {
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
 	s.watch = s.group.Watch(interrupt)
 	defer s.watch.Stop()
-	s.watch.AddDirs(place.Work, place.Temp)
+	s.watch.AddDirs(lease.Work, lease.Temp)
 	miss := inOrder(ctx, s.trace.Calls, s.send)
 	if miss == nil {
 		return nil
@@ -142,17 +143,17 @@ func (s *session) sendAll(ctx context.Context, place *runner.Place) *Miss {
 	return miss
 }
 
-// borrow waits for any plan that is being made in the workspace's directory, as another plan would.
-func (r *Replayer) borrow(ctx context.Context, workspaceID string) (*runner.Place, error) {
+// awaitWorkDir waits for any plan that is being made in the workspace's directory, as another plan would.
+func (r *Replayer) awaitWorkDir(ctx context.Context, workspaceID string) (*workdir.Lease, error) {
 	for {
-		place, err := runner.Borrow(r.settings, workspaceID)
+		lease, err := workdir.Acquire(r.settings, workspaceID, r.evict)
 		if !errors.Is(err, spool.ErrLocked) {
-			return place, err
+			return lease, err
 		}
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-time.After(placePoll):
+		case <-time.After(leasePoll):
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/run"
 	"furrow/internal/testenv"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/trace"
+	"furrow/internal/worker/workdir"
 )
 
 func TestEachReplayAsksAFreshProcess(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAnyDoubtIsAMiss(t *testing.T) {
 	r.job.Inputs.Backend = backend.Target{Type: "pg"}
 	r.misses(recorded, run.UnversionedState, "pg")
 
-	busy := must(runner.Borrow(r.settings, r.job.WorkspaceID))
+	busy := must(workdir.Acquire(r.settings, r.job.WorkspaceID, evictNobody))
 	defer func() { must(0, busy.Release()) }()
 	r.job.Inputs.Timeout = time.Millisecond
 	r.misses(recorded, run.ReplayFailed, "did not end within 1ms")

@@ -14,10 +14,10 @@ import (
 
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/plugin"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
+	"furrow/internal/worker/workdir"
 )
 
 // residentLifetime bounds how long a provider can keep anything that it should not have.
@@ -56,7 +56,7 @@ type resident struct {
 const emptyDir = "empty"
 
 func newResidents(settings spool.Settings, memory int64) *residents {
-	parent := runner.TempRoot(settings.WorkRoot)
+	parent := workdir.TempRoot(settings.WorkRoot)
 	sum := sha256.Sum256([]byte(settings.DataDir))
 	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: memory, lifetime: residentLifetime, policy: settings.Sandbox}
 	r.jobLimits = settings.Limits
@@ -77,10 +77,10 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 		}
 		r.end(found)
 	}
-	if _, err := runner.PrivateDir(filepath.Dir(r.dir)); err != nil {
+	if _, err := workdir.PrivateDir(filepath.Dir(r.dir)); err != nil {
 		return nil, err
 	}
-	dir, err := runner.PrivateDir(r.dir)
+	dir, err := workdir.PrivateDir(r.dir)
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"furrow/internal/testenv"
-	"furrow/internal/worker/runner"
 	"furrow/internal/worker/sandbox"
+	"furrow/internal/worker/workdir"
 )
 
 // confine puts the rig's providers in a sandbox.
@@ -15,7 +15,7 @@ func (r *rig) confine() {
 	options := sandbox.Options{
 		Read:    []string{r.world, testenv.TestProvider(r).Path},
 		Write:   []string{filepath.Dir(r.job.Inputs.Env["PROBE_LOG"])},
-		Private: []string{r.settings.WorkRoot, runner.TempRoot(r.settings.WorkRoot)},
+		Private: []string{r.settings.WorkRoot, workdir.TempRoot(r.settings.WorkRoot)},
 	}
 	home := r.TempDir()
 	must(0, os.WriteFile(filepath.Join(home, ".netrc"), nil, 0o600))

@@ -2,16 +2,19 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/engine"
+	"furrow/internal/worker/workdir"
 )
 
 const (
@@ -22,7 +25,34 @@ const (
 	pullTimeout = 5 * time.Minute
 )
 
-func (j *job) apply() error {
+// applyJob applies a saved plan.
+type applyJob struct {
+	*engineSession
+	disks       *diskGuard
+	locks       *stateLocks
+	saver       *stateSaver
+	config      *configuration
+	initializer *initializer
+}
+
+func newApplyJob(session *engineSession) *applyJob {
+	disks := &diskGuard{engineSession: session}
+	locks := &stateLocks{engineSession: session}
+	saver := &stateSaver{engineSession: session, disks: disks}
+	evidence := &evidenceCollector{engineSession: session}
+	config := &configuration{engineSession: session, evidence: evidence}
+	installer := &initializer{engineSession: session}
+	return &applyJob{
+		engineSession: session,
+		disks:         disks,
+		locks:         locks,
+		saver:         saver,
+		config:        config,
+		initializer:   installer,
+	}
+}
+
+func (j *applyJob) apply() error {
 	if err := j.prepareApply(); err != nil {
 		return err
 	}
@@ -32,27 +62,27 @@ func (j *job) apply() error {
 	if err := j.exposeEncryptionVariables(); err != nil {
 		return err
 	}
-	reserved, err := j.reserveRoom()
+	reserved, err := j.disks.reserveRoom()
 	if err != nil {
 		return err
 	}
 	defer reserved.release()
-	return j.blameDisk(j.applyPlan(reserved))
+	return j.disks.blameDisk(j.applyPlan(reserved))
 }
 
 // applyPlan runs the engine, and saves the state that it leaves.
-func (j *job) applyPlan(reserved *room) error {
-	if err := j.awaitLock(); err != nil {
+func (j *applyJob) applyPlan(reserved *room) error {
+	if err := j.locks.awaitLock(); err != nil {
 		return err
 	}
 	c := j.inRoot(applyCall, j.applyCommand()...)
 	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
-	snapshots := j.snapshots()
+	snapshots := j.saver.snapshots()
 	c.tick = func() {
 		reserved.tend()
 		snapshots.poll()
 	}
-	if err := j.markApply(); err != nil {
+	if err := j.markStarted(); err != nil {
 		return err
 	}
 	e, err := j.exec(j.ctx, c)
@@ -62,11 +92,11 @@ func (j *job) applyPlan(reserved *room) error {
 	interrupted := j.ctx.Err() != nil && e.Orderly()
 	j.result.ScriptFailed = e.Code != 0 && (e.digest.ScriptFailed() || interrupted && e.digest.ScriptUnfinished())
 
-	if err := j.secureState(snapshots, reserved); err != nil {
+	if err := j.saver.secureState(snapshots, reserved); err != nil {
 		return err
 	}
 	if !e.Orderly() {
-		j.breakDeadLock(applyCall)
+		j.locks.releaseStaleStateLock(applyCall)
 	}
 	saved, pullErr := snapshots.newest(), error(nil)
 	if !j.Inputs.Backend.Hosted() {
@@ -78,7 +108,7 @@ func (j *job) applyPlan(reserved *room) error {
 		}
 	}
 
-	errored := j.hasErroredState()
+	errored := j.saver.hasErroredState()
 	if e.Code != 0 || errored || snapshots.damaged {
 		unsaved := suspects(j.record(applyCall), snapshots.prior, saved)
 		why := j.doubt(e, unsaved)
@@ -103,7 +133,7 @@ func (j *job) applyPlan(reserved *room) error {
 
 // doubt says why a failed apply may have made changes that its state lacks, or returns "".
 // A log with no unsaved change in it proves little: on a full disk, the engine's lines are lost.
-func (j *job) doubt(e *ending, unsaved []string) string {
+func (j *applyJob) doubt(e *ending, unsaved []string) string {
 	message, _, _ := e.digest.Failure()
 	switch doubts := e.digest.Doubts(); {
 	case !e.Orderly():
@@ -119,7 +149,7 @@ func (j *job) doubt(e *ending, unsaved []string) string {
 }
 
 // prepareApply restores the work directory as the plan left it.
-func (j *job) prepareApply() error {
+func (j *applyJob) prepareApply() error {
 	if err := j.begin(); err != nil {
 		return err
 	}
@@ -129,48 +159,67 @@ func (j *job) prepareApply() error {
 	if err := j.unpack(protocol.PlanArchive, string(w), archive.UnpackOptions{Limits: limits, OutsideLinks: true}); err != nil {
 		return err
 	}
-	origin, err := j.files().ReadFile(w.path(originFile))
+	origin, err := j.files().ReadFile(w.Path(originFile))
 	if err != nil {
 		return err
 	}
 	if string(origin) != string(w) {
 		return fault.New(fault.Invalid, "the plan was made in %s, and cannot be applied in %s, because it may hold absolute paths; give every worker the same work root, and plan again", origin, w)
 	}
-	if err := j.findRoot(); err != nil {
+	if err := j.config.findRoot(); err != nil {
 		return err
 	}
 	// A plan from an earlier release was not searched.
-	if err := j.refuseLFSPointers(); err != nil {
+	if err := j.config.refuseLFSPointers(); err != nil {
 		return err
 	}
 	if _, err := os.Stat(filepath.Dir(j.statePath())); err != nil && j.Inputs.Backend.Hosted() {
 		return fault.New(fault.Invalid, "the workspace's name or backend has changed since the plan was made; plan again")
 	}
-	if err := j.findEngine(w.path(treeDir), j.progress.Root, nil); err != nil {
+	if err := j.findEngine(w.Path(workdir.Tree), j.progress.Root, nil); err != nil {
 		return err
 	}
 	// One that came with the module must not pass for this apply's.
 	if err := os.RemoveAll(filepath.Join(j.progress.Root, erroredFile)); err != nil {
 		return err
 	}
-	if complete, err := j.providerInstall().Link(); err != nil || complete {
+	if complete, err := j.initializer.providerInstall().Link(); err != nil || complete {
 		return err
 	}
-	return j.initialize(false, "-lockfile=readonly")
+	return j.initializer.initialize(false, "-lockfile=readonly")
 }
 
-// markApply makes durable all that is needed to find the engine's state after a loss of power.
-func (j *job) markApply() error {
-	if err := context.Cause(j.ctx); err != nil {
-		return err
-	}
-	info, err := j.log.Stat()
+// takeOverApply watches the engine of a dead runner to its end, and saves the state that it leaves.
+func (j *applyJob) takeOverApply(ctx context.Context) (run.Result, error) {
+	logged, err := j.linesLogged()
 	if err != nil {
-		return err
+		return run.Result{}, err
 	}
-	j.progress.LogStart = info.Size()
-	if err := errors.Join(j.saveProgress(), j.workLock.Sync()); err != nil {
-		return err
+	snapshots := j.saver.snapshots()
+	if j.workLock == nil {
+		// What is there now is another job's, and that job has rescued ours.
+		snapshots.path, snapshots.prior = "", stateFile{}
 	}
-	return j.spool.Mark(progressFile)
+	line := func(line []byte) {
+		j.applyLines(j.mask.Line(line), func(line []byte) {
+			if logged--; logged < 0 {
+				j.logLine(line)
+			}
+		})
+	}
+	if record := j.record(applyCall); slices.Contains(j.records(), record) {
+		watch := engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
+		if err := record.Adopt(ctx, watch); err != nil {
+			return run.Result{}, err
+		}
+	}
+	j.result.Engine = j.Inputs.Engine
+	if j.workLock != nil {
+		if err := j.saver.rescue(); err != nil {
+			return j.conclude(j.disks.blameDisk(j.saver.keepWorkDir(err))), nil
+		}
+	}
+	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, j.saver.savedState())
+	j.locks.releaseStaleStateLock(applyCall)
+	return j.conclude(j.disks.blameDisk(&loss{"The runner died during the apply."})), nil
 }

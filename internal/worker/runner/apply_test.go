@@ -56,7 +56,7 @@ func TestFailedApplySavesState(t *testing.T) {
 func TestCanceledApplySavesState(t *testing.T) {
 	eachEngine(t, func(t *testing.T, binary engine.Binary) {
 		b, s, wait := stall(t, binary)
-		b.check(s.Order(spool.Orders{Orders: protocol.Orders{Interrupt: true}, Shutdown: true}))
+		b.check(s.RequestStop(spool.StopRequest{Orders: protocol.Orders{Interrupt: true}, Shutdown: true}))
 		if log := wait(run.Interrupted).log; strings.Contains(log, "Two interrupts") {
 			t.Error(log)
 		}
@@ -73,7 +73,7 @@ func TestKilledEngineNamesItsSuspects(t *testing.T) {
 			b.await(s.Output(protocol.State))
 			want = want[1:]
 		}
-		j := job{spool: s}
+		j := engineSession{spool: s}
 		b.check(syscall.Kill(j.record(applyCall).PID(), syscall.SIGKILL))
 		if o := wait(run.Lost); !slices.Equal(o.Suspects, want) {
 			t.Errorf("suspects = %q, want %q", o.Suspects, want)

@@ -12,7 +12,7 @@ import (
 )
 
 // applyCommand returns the arguments that apply the saved plan.
-func (j *job) applyCommand() []string {
+func (j *applyJob) applyCommand() []string {
 	args := []string{"apply", "-json", "-no-color"}
 	if j.has(coreengine.ApplyVariables) {
 		args = append(args, j.varFileFlags()...)
@@ -22,13 +22,13 @@ func (j *job) applyCommand() []string {
 	if j.Options.Destroy && !byStockCLI && j.has(coreengine.ForgetErrors) {
 		args = append(args, "-suppress-forget-errors")
 	}
-	return append(args, j.progress.Work.path(planFile))
+	return append(args, j.progress.Work.Path(planFile))
 }
 
 // exposeEncryptionVariables serves the engines that need variables to decrypt a plan or state, and yet refuse
 // -var-file with a saved plan. It copies the variable files into the root module, under names that load by
 // themselves and last. TF_VAR_ would lose to the module's own files, and would reach every provisioner.
-func (j *job) exposeEncryptionVariables() error {
+func (j *applyJob) exposeEncryptionVariables() error {
 	if j.has(coreengine.ApplyVariables) || !j.has(coreengine.EncryptionVariables) {
 		return nil
 	}

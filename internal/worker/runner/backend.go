@@ -26,23 +26,23 @@ const (
 )
 
 // engineWorkspace is the value of terraform.workspace.
-func engineWorkspace(target backend.Target, name string) string { return target.EngineWorkspace(name) }
-
-func (j *job) engineWorkspace() string { return engineWorkspace(j.Inputs.Backend, j.WorkspaceName) }
+func (j *engineSession) engineWorkspace() string {
+	return j.Inputs.Backend.EngineWorkspace(j.WorkspaceName)
+}
 
 // statePath is where the engine keeps hosted state. The local backend puts the default
 // workspace at its path, and any other under its workspace_dir.
-func (j *job) statePath() string {
-	return j.progress.Work.path(stateDir, j.engineWorkspace(), localStateFile)
+func (j *engineSession) statePath() string {
+	return j.progress.Work.Path(stateDir, j.engineWorkspace(), localStateFile)
 }
 
 // target is the backend that the engine must use.
-func (j *job) target() backend.Target {
+func (j *engineSession) target() backend.Target {
 	if !j.Inputs.Backend.Hosted() {
 		return j.Inputs.Backend.ForEngine(j.result.Engine)
 	}
 	// A relative path is the same in every workspace, so that they can share what init makes of it.
-	dir, _ := filepath.Rel(j.progress.Root, j.progress.Work.path(stateDir)) // Both are absolute.
+	dir, _ := filepath.Rel(j.progress.Root, j.progress.Work.Path(stateDir)) // Both are absolute.
 	return backend.Target{Type: "local", HCL: fmt.Sprintf(
 		"terraform {\n  backend \"local\" {\n    path          = \"%s\"\n    workspace_dir = \"%s\"\n  }\n}\n",
 		filepath.Join(dir, defaultWorkspace, localStateFile), dir,
@@ -50,7 +50,7 @@ func (j *job) target() backend.Target {
 }
 
 // overrideBackend replaces whatever backend or cloud block the module has.
-func (j *job) overrideBackend() error {
+func (j *initializer) overrideBackend() error {
 	names, err := listDir(j.progress.Root)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (j *job) overrideBackend() error {
 
 // seedState puts hosted state where the engine will look for it. Even a first run gets a file:
 // without one, OpenTofu's intermediate copies hold only the last resource.
-func (j *job) seedState(module *tfmodule.Module) error {
+func (j *backendSetup) seedState(module *tfmodule.Module) error {
 	if name := j.engineWorkspace(); !filepath.IsLocal(name) || filepath.Base(name) != name {
 		return fault.New(fault.Invalid, "%q is not a workspace name", name)
 	}
@@ -76,10 +76,10 @@ func (j *job) seedState(module *tfmodule.Module) error {
 	} else if module.Encrypted || j.encryptsByEnv() {
 		return nil // The engine would refuse a file in clear.
 	}
-	return errors.Join(os.WriteFile(j.statePath(), seed, 0o600), os.WriteFile(j.progress.Work.path(priorFile), seed, 0o600))
+	return errors.Join(os.WriteFile(j.statePath(), seed, 0o600), os.WriteFile(j.progress.Work.Path(priorFile), seed, 0o600))
 }
 
-func (j *job) encryptsByEnv() bool {
+func (j *engineSession) encryptsByEnv() bool {
 	return j.engine.Binary == coreengine.Tofu && j.Inputs.Env["TF_ENCRYPTION"] != ""
 }
 
@@ -142,7 +142,7 @@ func readState(files sandbox.Dir, path string) stateFile {
 }
 
 // pull makes a call of `state pull`.
-func (j *job) pull(ctx context.Context, c call) (stateFile, error) {
+func (j *engineSession) pull(ctx context.Context, c call) (stateFile, error) {
 	raw, err := j.output(ctx, c)
 	if err != nil {
 		return stateFile{}, err
@@ -150,12 +150,12 @@ func (j *job) pull(ctx context.Context, c call) (stateFile, error) {
 	return parseState(raw)
 }
 
-func (j *job) pullRoot(ctx context.Context) (stateFile, error) {
+func (j *engineSession) pullRoot(ctx context.Context) (stateFile, error) {
 	return j.pull(ctx, j.inRoot("pull", j.withVars("state", "pull", "-no-color")...))
 }
 
 // checkLineage refuses state that is not the one which the workspace last used.
-func (j *job) checkLineage(found stateFile, where backend.Target) error {
+func (j *engineSession) checkLineage(found stateFile, where backend.Target) error {
 	if j.Lineage == "" || found.Lineage == j.Lineage {
 		return nil
 	}

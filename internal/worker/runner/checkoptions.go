@@ -14,7 +14,7 @@ var inputOption = regexp.MustCompile(`^--?(var|var-file)(=|$)`)
 
 // keepChecksWhole takes out of the environment every option that could narrow a check or blind it, such as
 // -target or -refresh=false. A repair keeps the options that narrow it, but must look before it decides.
-func (j *job) keepChecksWhole() {
+func (j *planJob) keepChecksWhole() {
 	var keep func(option string) bool
 	switch {
 	case j.Whole:

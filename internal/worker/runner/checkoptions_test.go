@@ -21,7 +21,7 @@ func TestNoOptionNarrowsOrBlindsACheck(t *testing.T) {
 				job  protocol.RunJob
 				want string
 			}{{protocol.RunJob{Whole: true}, c.check}, {protocol.RunJob{Repair: true}, c.repair}, {protocol.RunJob{}, c.given}} {
-				j := &job{RunJob: &kind.job}
+				j := newPlanJob(&engineSession{RunJob: &kind.job})
 				j.Inputs = run.Inputs{Env: map[string]string{name: c.given}}
 				j.keepChecksWhole()
 				if got := j.Inputs.Env[name]; got != kind.want {

@@ -12,6 +12,7 @@ import (
 	coreengine "furrow/internal/core/engine"
 	"furrow/internal/enginelog"
 	"furrow/internal/worker/engine"
+	"furrow/internal/worker/workdir"
 )
 
 const (
@@ -40,13 +41,15 @@ type call struct {
 }
 
 // inRoot returns a call in the root module.
-func (j *job) inRoot(name string, args ...string) call {
+func (j *engineSession) inRoot(name string, args ...string) call {
 	return call{name: name, dir: j.progress.Root, workspace: j.engineWorkspace(), args: args}
 }
 
-func (j *job) record(name string) engine.Record { return engine.Record(j.spool.Path(recordsDir, name)) }
+func (j *engineSession) record(name string) engine.Record {
+	return engine.Record(j.spool.Path(recordsDir, name))
+}
 
-func (j *job) records() []engine.Record {
+func (j *engineSession) records() []engine.Record {
 	entries, _ := os.ReadDir(j.spool.Path(recordsDir)) // absent until the first call
 	records := make([]engine.Record, len(entries))
 	for i, e := range entries {
@@ -67,7 +70,7 @@ type ending struct {
 
 // exec makes a call, and interrupts it when ctx ends. Every engine process starts here.
 // An error means that none started.
-func (j *job) exec(ctx context.Context, c call) (*ending, error) {
+func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
@@ -99,7 +102,7 @@ func (j *job) exec(ctx context.Context, c call) (*ending, error) {
 }
 
 // failed logs what a call has withheld, and returns the engine's reason for failing.
-func (j *job) failed(c call, e *ending) *failure {
+func (j *engineSession) failed(c call, e *ending) *failure {
 	e.withheld.drain(j.logLine)
 	f := &failure{}
 	f.message, f.terminal, f.throttled = e.digest.Failure()
@@ -115,7 +118,7 @@ func (j *job) failed(c call, e *ending) *failure {
 }
 
 // succeed makes a call that must exit with 0.
-func (j *job) succeed(ctx context.Context, c call) error {
+func (j *engineSession) succeed(ctx context.Context, c call) error {
 	e, err := j.exec(ctx, c)
 	if err == nil && e.Code != 0 {
 		return j.failed(c, e)
@@ -124,7 +127,7 @@ func (j *job) succeed(ctx context.Context, c call) error {
 }
 
 // output makes a call that must exit with 0, and returns what it printed.
-func (j *job) output(ctx context.Context, c call) ([]byte, error) {
+func (j *engineSession) output(ctx context.Context, c call) ([]byte, error) {
 	c.capture = true
 	if err := j.succeed(ctx, c); err != nil {
 		return nil, err
@@ -134,7 +137,7 @@ func (j *job) output(ctx context.Context, c call) ([]byte, error) {
 
 // withVars adds the variables to a command other than plan and apply, if the engine has a use for
 // them there: for module sources, and in OpenTofu for encryption.
-func (j *job) withVars(command ...string) []string {
+func (j *engineSession) withVars(command ...string) []string {
 	needed := coreengine.EarlyVariables
 	switch command[0] {
 	case "force-unlock", "output", "workspace":
@@ -148,10 +151,10 @@ func (j *job) withVars(command ...string) []string {
 }
 
 // has reports whether the job's engine has a feature.
-func (j *job) has(feature coreengine.Feature) bool { return j.engine.Choice().Has(feature) }
+func (j *engineSession) has(feature coreengine.Feature) bool { return j.engine.Choice().Has(feature) }
 
 // begin checks the run's environment, and prepares the work directory.
-func (j *job) begin() error {
+func (j *engineSession) begin() error {
 	if err := j.checkEnv(); err != nil {
 		return err
 	}
@@ -163,7 +166,7 @@ func (j *job) begin() error {
 }
 
 // findEngine settles the engine, and begins the log.
-func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) error {
+func (j *engineSession) findEngine(tree, dir string, required []coreengine.Requirement) error {
 	var remarks strings.Builder
 	var err error
 	j.engine, err = j.spool.Settings.Releases.Find(j.ctx, j.Inputs.Engine, tree, dir, required, &remarks)
@@ -187,5 +190,5 @@ func (j *job) findEngine(tree, dir string, required []coreengine.Requirement) er
 	}
 	j.progress.Engine = j.engine
 	access, err := j.serverAccess()
-	return errors.Join(err, j.saveProgress(), j.files().WriteFile(j.progress.Work.path(cliConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
+	return errors.Join(err, j.saveProgress(), j.files().WriteFile(j.progress.Work.Path(workdir.CLIConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
 }

@@ -7,12 +7,19 @@ import (
 	"furrow/internal/protocol"
 )
 
-func (j *job) showPlan() ([]byte, error) {
-	return j.output(j.ctx, j.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.path(planFile))...))
+// describer turns a saved plan into its summary, its diffs and the verdicts of policies.
+type describer struct {
+	*engineSession
+	providers *planGateway
+	evidence  *evidenceCollector
+}
+
+func (j *describer) showPlan() ([]byte, error) {
+	return j.output(j.ctx, j.providers.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...))
 }
 
 // describePlan produces the summary of the saved plan, and the documents made from it.
-func (j *job) describePlan(v verdict) error {
+func (j *describer) describePlan(v verdict) error {
 	if j.VerdictOnly && !v.hasChanges && !v.sawAssertion && !j.Structured {
 		j.result.Plan = &run.Plan{}
 		return nil
@@ -37,7 +44,7 @@ func (j *job) describePlan(v verdict) error {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
-	if err := j.completeEvidence(shown); err != nil {
+	if err := j.evidence.completeEvidence(shown); err != nil {
 		return err
 	}
 	if err := j.evaluatePolicies(shown); err != nil {

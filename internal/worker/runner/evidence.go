@@ -17,8 +17,15 @@ import (
 // defaultCloudHost is where a cloud or remote block leads if it names no host.
 const defaultCloudHost = "app.terraform.io"
 
+// evidenceCollector gathers what the server needs in order to decide whether a plan must wait for a person.
+type evidenceCollector struct {
+	*engineSession
+	// root is the root module as it came. beginEvidence sets it.
+	root *tfmodule.Root
+}
+
 // beginEvidence notes what the module shows as it came, before Furrow's backend hides its own.
-func (j *job) beginEvidence(root *tfmodule.Root) {
+func (j *evidenceCollector) beginEvidence(root *tfmodule.Root) {
 	j.root = root
 	j.result.Evidence = &run.Evidence{
 		Outputs:     root.Outputs,
@@ -40,12 +47,12 @@ func (j *job) beginEvidence(root *tfmodule.Root) {
 }
 
 // completeEvidence adds what the plan shows.
-func (j *job) completeEvidence(shown []byte) (err error) {
+func (j *evidenceCollector) completeEvidence(shown []byte) (err error) {
 	j.result.Assertions, err = planjson.Assertions(shown, j.mask)
 	if err != nil {
 		return err
 	}
-	prior := readState(j.files(), j.progress.Work.path(priorFile))
+	prior := readState(j.files(), j.progress.Work.Path(priorFile))
 	found, err := planjson.Examine(shown, prior.Resources, j.mask)
 	if err != nil {
 		return err
@@ -75,7 +82,7 @@ func (j *job) completeEvidence(shown []byte) (err error) {
 func canonical(value []byte) string { return strings.Trim(string(value), `"`) }
 
 // givenVariables returns the names to which anything gives a value.
-func (j *job) givenVariables() map[string]bool {
+func (j *evidenceCollector) givenVariables() map[string]bool {
 	given := map[string]bool{}
 	for _, name := range j.Inputs.VariableNames() {
 		given[name] = true
@@ -91,7 +98,7 @@ func (j *job) givenVariables() map[string]bool {
 }
 
 // digest stands for some values, which may be secret, within one workspace.
-func (j *job) digest(parts ...string) string {
+func (j *evidenceCollector) digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", j.WorkspaceID, parts))
 	return fmt.Sprintf("%x", sum[:8])
 }

@@ -11,12 +11,13 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
 	"furrow/internal/planjson"
+	"furrow/internal/worker/runenv"
 )
 
 // environmentSettings describes what the run and its worker say about the cloud.
-func (j *job) environmentSettings() []run.Setting {
+func (j *evidenceCollector) environmentSettings() []run.Setting {
 	worker := map[string]string{}
-	for _, entry := range Inherited(j.spool.Settings.Environ) {
+	for _, entry := range runenv.Inherited(j.spool.Settings.Environ) {
 		name, value, _ := strings.Cut(entry, "=")
 		worker[name] = value
 	}
@@ -36,7 +37,7 @@ func (j *job) environmentSettings() []run.Setting {
 
 // isCloudSetting leaves out of a worker's environment what differs from one machine or pod to the next.
 func isCloudSetting(name string) bool {
-	ofCloud := slices.ContainsFunc(inheritedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	ofCloud := runenv.HasInheritedPrefix(name)
 	return ofCloud && !strings.HasPrefix(name, "KUBERNETES_") && (variable.LooksSecret(name) || variable.NamesPlace(name))
 }
 
@@ -57,7 +58,7 @@ func credentialFiles(env map[string]string) []string {
 }
 
 // providerSettings describes the provider blocks, with the values of the variables that they use.
-func (j *job) providerSettings(found planjson.Findings) []run.Setting {
+func (j *evidenceCollector) providerSettings(found planjson.Findings) []run.Setting {
 	settings := []run.Setting{}
 	for _, a := range j.root.ProviderArguments() {
 		parts := []string{a.Text}

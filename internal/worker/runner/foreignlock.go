@@ -19,8 +19,14 @@ const (
 // stalePlan matches the engine's refusal of a plan whose state has been written since.
 var stalePlan = regexp.MustCompile(`Saved plan is stale|Saved plan does not match the given state`)
 
+// stateLocks deals with locks on the state in the user's own backend: it waits for those of others, and
+// releases one that the job's own dead engine has left.
+type stateLocks struct {
+	*engineSession
+}
+
 // lockedBy says who holds a lock. The pg backend describes the attempt instead of the holder.
-func (j *job) lockedBy(lock stateLock) string {
+func (j *stateLocks) lockedBy(lock stateLock) string {
 	if j.Inputs.Backend.Type == "pg" {
 		return fmt.Sprintf("The state in %s is locked by another process.", j.Inputs.Backend)
 	}
@@ -28,14 +34,14 @@ func (j *job) lockedBy(lock stateLock) string {
 		j.Inputs.Backend, lock.who, lock.created.UTC().Format(time.RFC3339), lock.id)
 }
 
-func (j *job) lockedOut(lock stateLock) error {
+func (j *stateLocks) lockedOut(lock stateLock) error {
 	j.result.StateLocked = true
 	return errors.New(j.lockedBy(lock) + " Furrow waits for that lock, and never breaks it. If its holder is dead, free it with the engine's force-unlock.")
 }
 
 // explainLock names the holder of the lock, if that is why a call failed.
 // The engine begins with the same words when it may not take a lock at all, and that error stands.
-func (j *job) explainLock(err error) error {
+func (j *stateLocks) explainLock(err error) error {
 	if !strings.Contains(err.Error(), lockRefusal) {
 		return err
 	}
@@ -47,8 +53,8 @@ func (j *job) explainLock(err error) error {
 }
 
 // awaitLock waits, before an apply, while somebody else holds the lock of the user's own backend.
-// The engine's -lock-timeout would not say who, and breakDeadLock relies on an engine that never waits.
-func (j *job) awaitLock() error {
+// The engine's -lock-timeout would not say who, and releaseStaleStateLock relies on an engine that never waits.
+func (j *stateLocks) awaitLock() error {
 	if j.Inputs.Backend.Hosted() {
 		return nil
 	}
@@ -73,11 +79,11 @@ func (j *job) awaitLock() error {
 
 // afterApplying tells the server when an apply changed nothing because another got there first.
 // applyErr is how the apply ended.
-func (j *job) afterApplying(applyErr error) error {
+func (j *applyJob) afterApplying(applyErr error) error {
 	if applyErr == nil || j.Inputs.Backend.Hosted() {
 		return applyErr
 	}
-	if !j.spool.Marked() {
+	if !j.spool.Started() {
 		j.result.Untouched = true
 		return applyErr
 	}
@@ -90,7 +96,7 @@ func (j *job) afterApplying(applyErr error) error {
 		return fmt.Errorf("the plan is stale: something else wrote the state in %s after it was made, so nothing was applied", j.Inputs.Backend)
 	case strings.HasPrefix(refusal.message, lockRefusal):
 		j.result.Untouched = true
-		return j.explainLock(applyErr)
+		return j.locks.explainLock(applyErr)
 	}
 	return applyErr
 }

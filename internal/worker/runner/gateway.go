@@ -14,8 +14,15 @@ import (
 	"furrow/internal/worker/trace"
 )
 
+// planGateway serves a plan's providers through a gateway, where it can.
+type planGateway struct {
+	*engineSession
+	// gateway is nil while the engine starts its own providers.
+	gateway *gateway.Gateway
+}
+
 // gatewayRefusal says why the plan must do without the gateway, or returns "".
-func (j *job) gatewayRefusal() string {
+func (j *engineSession) gatewayRefusal() string {
 	switch {
 	case !j.Gateway:
 		return "the workspace has the gateway turned off"
@@ -29,7 +36,7 @@ func (j *job) gatewayRefusal() string {
 
 // openGateway sets j.gateway if the initialised root module has providers to serve.
 // It returns nil if the recorder, which may be nil, will see every call.
-func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
+func (j *planGateway) openGateway(recorder *trace.Recorder) *run.Miss {
 	cause := j.gatewayRefusal()
 	if cause == "" {
 		binaries, err := j.providerBinaries()
@@ -53,7 +60,7 @@ func (j *job) openGateway(recorder *trace.Recorder) *run.Miss {
 }
 
 // mentioned returns nil for state in the user's own backend, which could gain a type before the plan reads it.
-func (j *job) mentioned() func(typeName string) bool {
+func (j *planGateway) mentioned() func(typeName string) bool {
 	if !j.Inputs.Backend.Hosted() {
 		return nil
 	}
@@ -65,7 +72,7 @@ func (j *job) mentioned() func(typeName string) bool {
 	return func(typeName string) bool { return test()(typeName) }
 }
 
-func (j *job) providerBinaries() ([]gateway.Binary, error) {
+func (j *planGateway) providerBinaries() ([]gateway.Binary, error) {
 	locked := providers.ReadLock(j.progress.Root)
 	// A provider that is overlooked would run unseen.
 	installed, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), ".terraform", "providers", "*", "*", "*"))
@@ -89,7 +96,7 @@ func (j *job) providerBinaries() ([]gateway.Binary, error) {
 var globQuote = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // viaGateway returns a call in the root module whose providers are the gateway's, if there is one.
-func (j *job) viaGateway(name string, args ...string) call {
+func (j *planGateway) viaGateway(name string, args ...string) call {
 	c := j.inRoot(name, args...)
 	if j.gateway != nil {
 		c.reattach = j.gateway.Variable
@@ -98,7 +105,7 @@ func (j *job) viaGateway(name string, args ...string) call {
 }
 
 // closeGateway ends the providers, and logs the stacks of any that have panicked.
-func (j *job) closeGateway() {
+func (j *planGateway) closeGateway() {
 	if j.gateway == nil {
 		return
 	}

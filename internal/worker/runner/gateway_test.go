@@ -165,7 +165,7 @@ func TestCancelReachesProviders(t *testing.T) {
 		s := b.spool(protocol.JobPlan)
 		wait := b.start(s)
 		b.eventually("the provider waits", func() bool { return len(b.pids("waiting")) > 0 })
-		b.check(s.Order(spool.Orders{Orders: protocol.Orders{Interrupt: true}}))
+		b.check(s.RequestStop(spool.StopRequest{Orders: protocol.Orders{Interrupt: true}}))
 		wait(run.Interrupted)
 		if !slices.Contains(b.pids("StopProvider"), b.pids("waiting")[0]) || !b.providersEnded() {
 			t.Errorf("of %v, Stop reached %v; all ended: %t", b.pids("start"), b.pids("StopProvider"), b.providersEnded())

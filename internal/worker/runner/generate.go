@@ -6,14 +6,14 @@ import (
 )
 
 // generateInto chooses the file for -generate-config-out. The stock CLI gets its text from the rendered plan.
-func (j *job) generateInto() (string, error) {
+func (j *planJob) generateInto() (string, error) {
 	names, err := listDir(j.progress.Root)
 	j.generated = unusedName(names, "generated")
 	return j.generated, err
 }
 
 // noteGenerated records whether the plan has written any configuration.
-func (j *job) noteGenerated() {
+func (j *planJob) noteGenerated() {
 	if j.generated != "" {
 		_, err := os.Stat(filepath.Join(j.progress.Root, j.generated))
 		j.result.GeneratedConfig = err == nil
@@ -22,7 +22,7 @@ func (j *job) noteGenerated() {
 
 // salvageGenerated renders a plan that failed after generating configuration. That is common, since
 // generated arguments often conflict, and the plain CLI leaves the file to be corrected.
-func (j *job) salvageGenerated() {
+func (j *describer) salvageGenerated() {
 	if !j.result.GeneratedConfig {
 		return
 	}

@@ -14,22 +14,27 @@ import (
 	"furrow/internal/worker/providers"
 )
 
-func (j *job) providerStore() providers.Store {
+// initializer runs init in the root module, with providers from the worker's store.
+type initializer struct {
+	*engineSession
+}
+
+func (j *engineSession) providerStore() providers.Store {
 	return providers.Store(filepath.Join(j.spool.Settings.DataDir, "providers"))
 }
 
-func (j *job) providerInstall() *providers.Install {
+func (j *initializer) providerInstall() *providers.Install {
 	// The engine takes terraform.d/plugins in the root module for a mirror.
 	_, err := os.Lstat(filepath.Join(j.progress.Root, "terraform.d"))
 	steered := slices.ContainsFunc(slices.Collect(maps.Keys(j.Inputs.Env)), steersInstall.MatchString)
 	return &providers.Install{
-		Store: j.providerStore(), Dir: j.progress.Root, Cache: j.progress.Work.path(pluginCache), Work: j.files(),
+		Store: j.providerStore(), Dir: j.progress.Root, Cache: j.progress.Work.Path(pluginCache), Work: j.files(),
 		Source: j.spool.Settings.ProviderInstallation, Trusted: errors.Is(err, fs.ErrNotExist) && !steered,
 	}
 }
 
 // initialize runs init in the root module. Unless verbose, its output is logged only if it fails.
-func (j *job) initialize(verbose bool, flags ...string) error {
+func (j *initializer) initialize(verbose bool, flags ...string) error {
 	install := j.providerInstall()
 	c := j.inRoot("init", append(j.withVars("init", "-no-color"), flags...)...)
 	var err error
@@ -83,7 +88,7 @@ func (j *job) initialize(verbose bool, flags ...string) error {
 var moduleAbove = regexp.MustCompile(`Unreadable module directory.* lstat \.\.[/:]`)
 
 // adviseWorkingDirectory explains a module that the stock CLI finds on its own machine, and did not upload.
-func (j *job) adviseWorkingDirectory(f *failure) {
+func (j *initializer) adviseWorkingDirectory(f *failure) {
 	if j.Inputs.Hostname == "" || filepath.Clean(j.Inputs.Subdir) != "." || !moduleAbove.MatchString(f.message) {
 		return
 	}
@@ -106,22 +111,22 @@ func checksumMismatch(output [][]byte) bool {
 
 // hideLocalState moves state files that came with the module out of the way of init, which would ask
 // whether to copy them over the workspace's. They are put back, since the module may read them.
-func (j *job) hideLocalState() (restore func() error, err error) {
+func (j *initializer) hideLocalState() (restore func() error, err error) {
 	var hidden []string
 	restore = func() (err error) {
 		for _, name := range hidden {
-			err = errors.Join(err, j.files().Rename(j.progress.Work.path(name), filepath.Join(j.progress.Root, name)))
+			err = errors.Join(err, j.files().Rename(j.progress.Work.Path(name), filepath.Join(j.progress.Root, name)))
 		}
 		return err
 	}
 	for _, name := range []string{localStateFile, localStateFile + ".d"} {
-		if err := j.files().Rename(filepath.Join(j.progress.Root, name), j.progress.Work.path(name)); err == nil {
+		if err := j.files().Rename(filepath.Join(j.progress.Root, name), j.progress.Work.Path(name)); err == nil {
 			hidden = append(hidden, name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
-	if !readState(j.files(), j.progress.Work.path(localStateFile)).blank() {
+	if !readState(j.files(), j.progress.Work.Path(localStateFile)).blank() {
 		j.say("Warning: the configuration comes with a %s, which is not this workspace's state and is not used; to adopt it, use `state push`.", localStateFile)
 	}
 	return restore, nil

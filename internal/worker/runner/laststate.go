@@ -17,9 +17,15 @@ import (
 // roomPatience is how long an apply that has ended waits for room, if what it reserved was too little.
 const roomPatience = 10 * time.Minute
 
+// stateSaver gets an apply's state into the spool, even after a crash or on a full disk.
+type stateSaver struct {
+	*engineSession
+	disks *diskGuard
+}
+
 // secureState saves the last state of an apply whose engine has ended, and waits for room if it must.
-func (j *job) secureState(snapshots *snapshots, reserved *room) error {
-	j.noteFullDisks(reserved.stateSize)
+func (j *stateSaver) secureState(snapshots *snapshots, reserved *room) error {
+	j.disks.noteFullDisks(reserved.stateSize)
 	reserved.release()
 	err := j.whileDiskIsFull(func() error { return j.saveLastState(snapshots) })
 	if err != nil {
@@ -33,7 +39,7 @@ func (j *job) secureState(snapshots *snapshots, reserved *room) error {
 }
 
 // whileDiskIsFull repeats a step until it has room, the job is killed, its worker shuts down, or patience ends.
-func (j *job) whileDiskIsFull(step func() error) error {
+func (j *stateSaver) whileDiskIsFull(step func() error) error {
 	err := step()
 	if disk.Full(err) {
 		j.say("The worker's disk is full. Waiting for room, to record the state.")
@@ -53,7 +59,7 @@ func (j *job) whileDiskIsFull(step func() error) error {
 }
 
 // saveLastState copies into the spool the newest whole state that the engine has left anywhere. It can be repeated.
-func (j *job) saveLastState(snapshots *snapshots) error {
+func (j *stateSaver) saveLastState(snapshots *snapshots) error {
 	last, err := j.erroredState()
 	if err != nil {
 		return errors.Join(err, snapshots.finish())
@@ -69,7 +75,7 @@ func (j *job) saveLastState(snapshots *snapshots) error {
 
 // erroredState returns the state that the engine could not give its backend: from errored.tfstate,
 // or from its output if that file is empty or cut short.
-func (j *job) erroredState() (stateFile, error) {
+func (j *stateSaver) erroredState() (stateFile, error) {
 	raw, err := j.files().ReadFile(filepath.Join(j.progress.Root, erroredFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return stateFile{}, err
@@ -83,13 +89,13 @@ func (j *job) erroredState() (stateFile, error) {
 	return last, err
 }
 
-func (j *job) hasErroredState() bool {
+func (j *stateSaver) hasErroredState() bool {
 	_, err := os.Stat(j.spool.Output(protocol.ErroredState))
 	return err == nil
 }
 
 // keepWorkDir saves from deletion the only copy of a state that the spool would not take, and says where that is.
-func (j *job) keepWorkDir(cause error) error {
+func (j *stateSaver) keepWorkDir(cause error) error {
 	problem := fmt.Sprintf("The newest state could not be saved (%v).", cause)
 	file := filepath.Join(j.progress.Root, erroredFile)
 	if !j.mayHoldState(file) {
@@ -114,7 +120,7 @@ func (j *job) keepWorkDir(cause error) error {
 }
 
 // mayHoldState is false for a file that is absent, empty or cut short. One that cannot be read now may be whole.
-func (j *job) mayHoldState(path string) bool {
+func (j *stateSaver) mayHoldState(path string) bool {
 	raw, err := j.files().ReadFile(path)
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
@@ -124,7 +130,7 @@ func (j *job) mayHoldState(path string) bool {
 }
 
 // keepDumpedState gives the engine's output a name outside the spool, if it holds the state, and returns that name.
-func (j *job) keepDumpedState() string {
+func (j *stateSaver) keepDumpedState() string {
 	record := j.record(applyCall)
 	if raw, _ := record.DumpedState(); raw == nil {
 		return ""

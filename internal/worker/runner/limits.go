@@ -10,7 +10,7 @@ const leftoverGrace = 2 * time.Second
 
 // beginLimits gives the job a group for all that it starts, and watches it.
 // alone says that this process does nothing but the job.
-func (j *job) beginLimits(alone bool) error {
+func (j *engineSession) beginLimits(alone bool) error {
 	j.group = j.spool.Settings.Limits.NewGroup()
 	j.progress.Group = j.group.ID()
 	j.watch = j.group.Watch(j.interrupt)
@@ -21,7 +21,7 @@ func (j *job) beginLimits(alone bool) error {
 }
 
 // resumeLimits finds the processes of a job whose runner has died, and watches them.
-func (j *job) resumeLimits() {
+func (j *orphanedJob) resumeLimits() {
 	if j.progress.Group == 0 {
 		return
 	}
@@ -40,12 +40,12 @@ func (j *job) resumeLimits() {
 }
 
 // endProcesses ends whatever the job has left running, and returns how many processes that was.
-func (j *job) endProcesses() int {
+func (j *engineSession) endProcesses() int {
 	defer j.watch.Stop()
 	return j.group.End(leftoverGrace)
 }
 
 // stoppedBy tells the user which limit the job has passed.
-func (j *job) stoppedBy(exceeded error) string {
+func (j *engineSession) stoppedBy(exceeded error) string {
 	return fmt.Sprintf("The %s was interrupted because %v.", j.spool.Job.Kind, exceeded)
 }

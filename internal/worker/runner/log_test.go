@@ -36,7 +36,7 @@ func TestAFullLogKeepsItsEndAndTheApplyItsState(t *testing.T) {
 
 		// What says which changes were begun outlives the thinning of the record, and the chatter does not.
 		var events string
-		(&job{spool: o.spool}).record(applyCall).Replay(func(line []byte) { events += string(line[max(len(line)-30, 0):]) })
+		(&engineSession{spool: o.spool}).record(applyCall).Replay(func(line []byte) { events += string(line[max(len(line)-30, 0):]) })
 		if strings.Count(events, "apply_start") != 2 || strings.Count(events, "apply_complete") != 2 || runtime.GOOS == "linux" && strings.Contains(events, "provision_progress") {
 			t.Errorf("the record holds %.2000s", events)
 		}

@@ -15,8 +15,13 @@ import (
 	"furrow/internal/protocol"
 )
 
+// migrationJob moves a workspace's state between backends.
+type migrationJob struct {
+	*engineSession
+}
+
 // migrate copies state from one backend to another, and never changes the source.
-func (j *job) migrate() error {
+func (j *migrationJob) migrate() error {
 	if err := j.begin(); err != nil {
 		return err
 	}
@@ -73,7 +78,7 @@ func (j *job) migrate() error {
 }
 
 // inspect says what state is at a place, for a person who means to go on with it.
-func (j *job) inspect(place *site) error {
+func (j *migrationJob) inspect(place *site) error {
 	if err := place.open(); err != nil {
 		return err
 	}
@@ -108,7 +113,7 @@ func (j *job) inspect(place *site) error {
 	return nil
 }
 
-func (j *job) readSource(from, to *site) (stateFile, error) {
+func (j *migrationJob) readSource(from, to *site) (stateFile, error) {
 	if err := from.open(); err != nil {
 		return stateFile{}, err
 	}
@@ -172,12 +177,12 @@ func isEmpty(field any) bool {
 // site is one end of a migration. Unless it is hosted, it is a directory that holds only a backend block.
 type site struct {
 	backend.Target
-	job   *job
+	job   *migrationJob
 	name  string
 	calls int
 }
 
-func (s *site) dir() string { return s.job.progress.Work.path(s.name) }
+func (s *site) dir() string { return s.job.progress.Work.Path(s.name) }
 
 func (s *site) call(args ...string) call {
 	s.calls++
@@ -235,7 +240,7 @@ func (s *site) read() (stateFile, error) {
 // write stores the state in place of what was found, and returns it as it then reads back.
 func (s *site) write(moving, found stateFile) (stateFile, error) {
 	j := s.job
-	if err := j.spool.Mark(); err != nil {
+	if err := j.spool.MarkStarted(); err != nil {
 		return stateFile{}, err
 	}
 	if s.Hosted() {
@@ -260,7 +265,7 @@ func (s *site) write(moving, found stateFile) (stateFile, error) {
 
 // push leaves it to the engine to refuse, under the destination's lock, to overwrite unrelated or newer state.
 func (s *site) push(raw []byte) error {
-	path := s.job.progress.Work.path(priorFile)
+	path := s.job.progress.Work.Path(priorFile)
 	if err := s.job.files().WriteFile(path, raw, 0o600); err != nil {
 		return err
 	}

@@ -17,9 +17,23 @@ import (
 
 const testCall = "test"
 
+// testJob runs a module's tests.
+type testJob struct {
+	*engineSession
+	config      *configuration
+	initializer *initializer
+}
+
+func newTestJob(session *engineSession) *testJob {
+	evidence := &evidenceCollector{engineSession: session}
+	config := &configuration{engineSession: session, evidence: evidence}
+	installer := &initializer{engineSession: session}
+	return &testJob{engineSession: session, config: config, initializer: installer}
+}
+
 // testModule runs `terraform test`. The engine keeps the state of what it makes only in memory, so
 // anything but an orderly clean-up is a loss.
-func (j *job) testModule() error {
+func (j *testJob) testModule() error {
 	options := cmp.Or(j.Options.Test, &run.TestOptions{})
 	var directory []string
 	if options.Directory != "" {
@@ -43,7 +57,7 @@ func (j *job) testModule() error {
 		tests.Add(line)
 		j.logLine(line)
 	}
-	if err := j.markApply(); err != nil {
+	if err := j.markStarted(); err != nil {
 		return err
 	}
 	e, err := j.exec(j.ctx, c)
@@ -56,10 +70,10 @@ func (j *job) testModule() error {
 	return j.failed(c, e)
 }
 
-func (j *job) prepareTests(untyped, initFlags []string) error {
+func (j *testJob) prepareTests(untyped, initFlags []string) error {
 	// This is the terraform.workspace of a test on the user's own machine.
 	j.WorkspaceName = defaultWorkspace
-	module, err := j.prepareModule()
+	module, err := j.config.prepareModule()
 	if err != nil {
 		return err
 	}
@@ -72,17 +86,17 @@ func (j *job) prepareTests(untyped, initFlags []string) error {
 			}
 		}
 	}
-	if err := cmp.Or(j.writeVariables(module), j.overrideBackend()); err != nil {
+	if err := cmp.Or(j.config.writeVariables(module), j.initializer.overrideBackend()); err != nil {
 		return err
 	}
-	if err := j.initialize(false, initFlags...); err != nil {
+	if err := j.initializer.initialize(false, initFlags...); err != nil {
 		return err
 	}
-	return j.refuseLFSPointers()
+	return j.config.refuseLFSPointers()
 }
 
 // judgeTests returns nil if the tests passed, or never began. ending says how the engine ended.
-func (j *job) judgeTests(tests enginelog.Tests, ending string) error {
+func (j *testJob) judgeTests(tests enginelog.Tests, ending string) error {
 	j.result.Test, j.result.Suspects = tests.Summary, tests.Left
 	switch {
 	case len(tests.Left) > 0:
@@ -100,7 +114,7 @@ func (j *job) judgeTests(tests enginelog.Tests, ending string) error {
 }
 
 // takeOverTests lets the engine of a dead runner finish, since only it can clean up.
-func (j *job) takeOverTests(ctx context.Context) (run.Result, error) {
+func (j *testJob) takeOverTests(ctx context.Context) (run.Result, error) {
 	logged, err := j.linesLogged()
 	if err != nil {
 		return run.Result{}, err

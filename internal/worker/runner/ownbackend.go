@@ -16,11 +16,20 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/tfmodule"
+	"furrow/internal/worker/workdir"
 )
+
+// backendSetup decides which backend a plan uses, and checks that the state there is the workspace's.
+type backendSetup struct {
+	*engineSession
+	initializer *initializer
+	initCache   *initCache
+	locks       *stateLocks
+}
 
 // prepareBackend initialises the root module on the workspace's state.
 // Afterwards j.Inputs.Backend is the place really used, and priorFile holds the state that is there.
-func (j *job) prepareBackend(module *tfmodule.Module) error {
+func (j *backendSetup) prepareBackend(module *tfmodule.Module) error {
 	lookup := j.Inputs.Backend.Lookup
 	var err error
 	switch {
@@ -38,7 +47,7 @@ func (j *job) prepareBackend(module *tfmodule.Module) error {
 }
 
 // replaceBackend initialises the module on the backend that the server chose.
-func (j *job) replaceBackend(module *tfmodule.Module) error {
+func (j *backendSetup) replaceBackend(module *tfmodule.Module) error {
 	target := j.Inputs.Backend
 	if j.Mode != run.Speculative {
 		if err := target.CheckLocking(j.result.Engine); err != nil {
@@ -48,7 +57,7 @@ func (j *job) replaceBackend(module *tfmodule.Module) error {
 	if own := module.Backend; backend.IsOwn(own.Type) && !target.FromModule && !j.Structured {
 		j.say("The %s backend at %s is not used: this workspace keeps its state in %s.", own.Type, own.Where, target)
 	}
-	if err := j.overrideBackend(); err != nil {
+	if err := j.initializer.overrideBackend(); err != nil {
 		return err
 	}
 	if target.Hosted() {
@@ -56,11 +65,11 @@ func (j *job) replaceBackend(module *tfmodule.Module) error {
 			return err
 		}
 	}
-	return j.initializeOrReuse(module)
+	return j.initCache.initializeOrReuse(module)
 }
 
 // fallBackToHosted deals with a module that has no backend of its own.
-func (j *job) fallBackToHosted(module *tfmodule.Module, lookup backend.Lookup) error {
+func (j *backendSetup) fallBackToHosted(module *tfmodule.Module, lookup backend.Lookup) error {
 	switch own := module.Backend; {
 	case module.Invalid != nil && (lookup.Required || j.Pinned != nil):
 		// The block may be in the file that cannot be read.
@@ -80,13 +89,13 @@ func (j *job) fallBackToHosted(module *tfmodule.Module, lookup backend.Lookup) e
 
 // useModuleBackend runs init as the module's authors do, and learns from its record where that led.
 // So variables, override files and partial settings all mean what they mean to the engine.
-func (j *job) useModuleBackend(own tfmodule.Backend, lookup backend.Lookup) error {
+func (j *backendSetup) useModuleBackend(own tfmodule.Backend, lookup backend.Lookup) error {
 	if err := j.checkComplete(own, lookup); err != nil {
 		return err
 	}
 	workspace := j.Inputs.Backend.Workspace
 	j.Inputs.Backend = backend.Target{Type: own.Type, Workspace: workspace}
-	if err := j.initialize(!j.Structured, lookup.InitFlags()...); err != nil {
+	if err := j.initializer.initialize(!j.Structured, lookup.InitFlags()...); err != nil {
 		return err
 	}
 	record := readBackendRecord(j.files(), j.progress.Root)
@@ -102,7 +111,7 @@ func (j *job) useModuleBackend(own tfmodule.Backend, lookup backend.Lookup) erro
 }
 
 // checkComplete names what a partial backend block lacks. Given no input, some engines name only the first, or none.
-func (j *job) checkComplete(own tfmodule.Backend, lookup backend.Lookup) error {
+func (j *backendSetup) checkComplete(own tfmodule.Backend, lookup backend.Lookup) error {
 	given := slices.AppendSeq(slices.Clone(own.Arguments), maps.Keys(lookup.Config))
 	for _, name := range lookup.Files {
 		src, err := j.readBackendFile(name)
@@ -124,9 +133,9 @@ func (j *job) checkComplete(own tfmodule.Backend, lookup backend.Lookup) error {
 		own.Where, own.Type, strings.Join(missing, ", "))
 }
 
-func (j *job) readBackendFile(name string) ([]byte, error) {
+func (j *backendSetup) readBackendFile(name string) ([]byte, error) {
 	path := filepath.Join(j.progress.Root, name)
-	if !strings.HasPrefix(path, j.progress.Work.path(treeDir)+"/") {
+	if !strings.HasPrefix(path, j.progress.Work.Path(workdir.Tree)+"/") {
 		return nil, fault.New(fault.Invalid, "the file %q in spec.backendConfigFiles is outside the source; "+
 			"make the source a directory that holds it, and name the root module after //", name)
 	}
@@ -141,7 +150,7 @@ func (j *job) readBackendFile(name string) ([]byte, error) {
 }
 
 // settleBackend reports where the lookup led, and stops if the workspace's state is elsewhere.
-func (j *job) settleBackend(found backend.Target) error {
+func (j *backendSetup) settleBackend(found backend.Target) error {
 	j.Inputs.Backend, j.result.Backend = found, &found
 	if j.leavesState() && (!j.MayMove || found.Hosted()) {
 		return j.movedError()
@@ -149,16 +158,16 @@ func (j *job) settleBackend(found backend.Target) error {
 	return nil
 }
 
-func (j *job) leavesState() bool { return j.Pinned != nil && !j.Pinned.Same(j.Inputs.Backend) }
+func (j *backendSetup) leavesState() bool { return j.Pinned != nil && !j.Pinned.Same(j.Inputs.Backend) }
 
-func (j *job) movedError() error {
+func (j *backendSetup) movedError() error {
 	return fault.New(fault.Invalid, "%s", backend.MovedAdvice(j.PresentName(), *j.Pinned, j.Inputs.Backend))
 }
 
 // readPrior reads the state in the user's own backend, which others may have written since the last run.
-func (j *job) readPrior() error {
-	prior, err := parseState(j.pulled)
-	if j.pulled == nil {
+func (j *backendSetup) readPrior() error {
+	prior, err := parseState(j.initCache.pulled)
+	if j.initCache.pulled == nil {
 		prior, err = j.pullRoot(j.ctx)
 	}
 	if err != nil {
@@ -167,7 +176,7 @@ func (j *job) readPrior() error {
 	return j.acceptPrior(prior)
 }
 
-func (j *job) acceptPrior(prior stateFile) error {
+func (j *backendSetup) acceptPrior(prior stateFile) error {
 	j.result.State = nil
 	if !j.leavesState() {
 		if err := j.checkLineage(prior, j.Inputs.Backend); err != nil {
@@ -181,16 +190,16 @@ func (j *job) acceptPrior(prior stateFile) error {
 		// Some backends make up a lineage for a state that is not there.
 		j.result.State = &state.Summary{}
 	}
-	return j.files().WriteFile(j.progress.Work.path(priorFile), prior.raw, 0o600)
+	return j.files().WriteFile(j.progress.Work.Path(priorFile), prior.raw, 0o600)
 }
 
 // afterPlanning deals with others who use the same backend. planErr is how the plan ended.
-func (j *job) afterPlanning(planErr error) error {
+func (j *backendSetup) afterPlanning(planErr error) error {
 	if j.Inputs.Backend.Hosted() {
 		return planErr
 	}
 	if planErr != nil {
-		return j.explainLock(planErr)
+		return j.locks.explainLock(planErr)
 	}
 	// The state was read before the plan took its lock, so another apply may have ended in between.
 	if serial, ok := j.plannedSerial(); ok && serial == j.result.State.Serial {
@@ -204,8 +213,8 @@ func (j *job) afterPlanning(planErr error) error {
 }
 
 // plannedSerial returns the serial of the state that the plan was made from. An encrypted plan does not tell.
-func (j *job) plannedSerial() (int64, bool) {
-	data, err := j.files().ReadFile(j.progress.Work.path(planFile))
+func (j *backendSetup) plannedSerial() (int64, bool) {
+	data, err := j.files().ReadFile(j.progress.Work.Path(planFile))
 	if err != nil {
 		return 0, false
 	}

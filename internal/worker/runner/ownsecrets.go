@@ -9,13 +9,13 @@ import (
 )
 
 // secrets returns all that the job masks: the run's secrets and token, and the worker's own.
-func (j *job) secrets() []string {
+func (j *engineSession) secrets() []string {
 	return slices.Concat(j.Inputs.Secrets, []string{j.Token}, j.own.Seen())
 }
 
 // ownSecretsInState returns the worker's secrets that the job has left in the state or its outputs. The server has
 // those already, and must be told what they are to hide them in outputs and comparisons.
-func (j *job) ownSecretsInState() []string {
+func (j *engineSession) ownSecretsInState() []string {
 	own := j.own.Seen()
 	if len(own) == 0 {
 		return nil

@@ -37,7 +37,7 @@ func TestAnInterruptedJobUnpacksNothingMore(t *testing.T) {
 	b := newBench(t, engine.Tofu, "locals {}")
 	j := must(open(b.spool(protocol.JobPlan)))
 	defer j.log.Close()
-	defer j.watchOrders(nil)()
+	defer j.watchStopRequests(nil)()
 	j.interrupt(errTimeout)
 	tree := filepath.Join(t.TempDir(), "tree")
 	err := j.unpack(protocol.Configuration, tree, archive.UnpackOptions{})

@@ -9,32 +9,69 @@ import (
 	"path/filepath"
 
 	"furrow/internal/archive"
-	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
 	"furrow/internal/worker/providers"
+	"furrow/internal/worker/workdir"
 )
 
-func (j *job) plan() error {
+// planJob makes a plan, or runs a query.
+type planJob struct {
+	*engineSession
+	initCache *initCache
+	tracer    *tracer
+	providers *planGateway
+	evidence  *evidenceCollector
+	config    *configuration
+	backend   *backendSetup
+	describer *describer
+	locks     *stateLocks
+	// generated is the file that the plan generates configuration into, if it does.
+	generated string
+}
+
+func newPlanJob(session *engineSession) *planJob {
+	installer := &initializer{engineSession: session}
+	cache := &initCache{engineSession: session, initializer: installer}
+	served := &planGateway{engineSession: session}
+	traces := &tracer{engineSession: session, providers: served, initCache: cache}
+	evidence := &evidenceCollector{engineSession: session}
+	config := &configuration{engineSession: session, evidence: evidence}
+	locks := &stateLocks{engineSession: session}
+	setup := &backendSetup{engineSession: session, initializer: installer, initCache: cache, locks: locks}
+	descriptions := &describer{engineSession: session, providers: served, evidence: evidence}
+	return &planJob{
+		engineSession: session,
+		initCache:     cache,
+		tracer:        traces,
+		providers:     served,
+		evidence:      evidence,
+		config:        config,
+		backend:       setup,
+		describer:     descriptions,
+		locks:         locks,
+	}
+}
+
+func (j *planJob) plan() error {
 	j.keepChecksWhole()
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
-	if err := j.noteProtections(); err != nil {
+	if err := j.evidence.noteProtections(); err != nil {
 		return err
 	}
 	if err := j.settleHome(); err != nil {
 		return err
 	}
-	defer j.closeGateway()
-	if err := j.refuseLFSPointers(); err != nil {
+	defer j.providers.closeGateway()
+	if err := j.config.refuseLFSPointers(); err != nil {
 		return err
 	}
 	v, err := j.planWithGateway()
-	err = j.afterPlanning(err)
+	err = j.backend.afterPlanning(err)
 	if j.noteGenerated(); err != nil {
-		j.salvageGenerated()
+		j.describer.salvageGenerated()
 		return err
 	}
 	lockFile, err := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
@@ -47,44 +84,20 @@ func (j *job) plan() error {
 			return fmt.Errorf("archive the plan: %w", err)
 		}
 	}
-	return j.describePlan(v)
-}
-
-// prepareModule unpacks the job's tree, reads its root module, and finds an engine for it.
-func (j *job) prepareModule() (*tfmodule.Module, error) {
-	if err := j.begin(); err != nil {
-		return nil, err
-	}
-	if err := j.buildTree(); err != nil {
-		return nil, err
-	}
-	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
-	if err != nil {
-		return nil, err
-	}
-	root, err := tfmodule.ReadRoot(j.progress.Root, j.Inputs.Engine.Binary)
-	if err != nil {
-		return nil, err
-	}
-	j.beginEvidence(root)
-	if err := j.findEngine(j.progress.Work.path(treeDir), j.progress.Root, module.RequiredVersions); err != nil {
-		return nil, err
-	}
-	// Only now is it known whether this version reads .tofu files.
-	return module, j.requireConfiguration(j.engine.Choice().Has(engine.TofuFiles))
+	return j.describer.describePlan(v)
 }
 
 // preparePlan leaves an initialised root module whose backend holds the workspace's state.
-func (j *job) preparePlan() error {
-	module, err := j.prepareModule()
+func (j *planJob) preparePlan() error {
+	module, err := j.config.prepareModule()
 	if err != nil {
 		return err
 	}
 	j.result.Encrypted = module.Encrypted || j.encryptsByEnv()
-	if err := j.writeVariables(module); err != nil {
+	if err := j.config.writeVariables(module); err != nil {
 		return err
 	}
-	return j.prepareBackend(module)
+	return j.backend.prepareBackend(module)
 }
 
 // verdict is what is known of a plan before it is shown.
@@ -97,9 +110,9 @@ type verdict struct {
 }
 
 // makePlan is the one place where a plan is made.
-func (j *job) makePlan() (v verdict, err error) {
+func (j *planJob) makePlan() (v verdict, err error) {
 	w := j.progress.Work
-	c := j.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.path(planFile))
+	c := j.providers.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.Path(planFile))
 	c.args = append(c.args, j.varFileFlags()...)
 	add := func(wanted bool, flag string) {
 		if wanted {
@@ -134,26 +147,26 @@ func (j *job) makePlan() (v verdict, err error) {
 		return v, err
 	}
 	// A crash can exit with 2 as well, but leaves no plan.
-	if _, err := os.Stat(w.path(planFile)); err == nil && (e.Code == 0 || e.Code == 2) {
+	if _, err := os.Stat(w.Path(planFile)); err == nil && (e.Code == 0 || e.Code == 2) {
 		v.hasChanges = e.Code == 2
 		return v, nil
 	}
 	if !e.Orderly() {
-		j.breakDeadLock(planCall)
+		j.locks.releaseStaleStateLock(planCall)
 	}
 	return v, j.failed(c, e)
 }
 
 // archivePlan saves the work directory as the plan left it. Providers are only links there.
-func (j *job) archivePlan() error {
+func (j *planJob) archivePlan() error {
 	w := j.progress.Work
-	if err := j.files().WriteFile(w.path(originFile), []byte(w), 0o600); err != nil {
+	if err := j.files().WriteFile(w.Path(originFile), []byte(w), 0o600); err != nil {
 		return err
 	}
 	if err := j.packScratch(); err != nil {
 		return err
 	}
-	skip := func(rel string, _ fs.DirEntry) bool { return rel == cliConfig }
+	skip := func(rel string, _ fs.DirEntry) bool { return rel == workdir.CLIConfig }
 	packed, err := pack(j.ctx, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true}, protocol.MaxArtifact)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/spool"
+	"furrow/internal/worker/workdir"
 )
 
 func TestRunGivesWhatThePlainCLIGives(t *testing.T) {
@@ -167,9 +168,9 @@ func TestPlanAppliesOnlyWhereItWasMadeAndOnlyOnce(t *testing.T) {
 		t.Error("a spool ran twice")
 	}
 
-	w := workDir(filepath.Join(root, b.job.WorkspaceID))
+	w := workdir.Dir(filepath.Join(root, b.job.WorkspaceID))
 	b.contains(b.output("cwd"), string(w))
-	lock := must(spool.TryLock(w.lockPath()))
+	lock := must(spool.TryLock(w.LockPath()))
 	defer lock.Close()
 	s := b.spool(protocol.JobPlan)
 	wait := b.start(s)
@@ -177,7 +178,7 @@ func TestPlanAppliesOnlyWhereItWasMadeAndOnlyOnce(t *testing.T) {
 	if !b.do(protocol.JobPlan, run.Succeeded).Plan.HasChanges {
 		t.Error("a speculative plan used the busy path")
 	}
-	b.check(s.Order(spool.Orders{Shutdown: true}))
+	b.check(s.RequestStop(spool.StopRequest{Shutdown: true}))
 	if wait(run.Abandoned).called("init") {
 		t.Error("a writing plan did not wait for its path")
 	}
@@ -230,15 +231,5 @@ func TestAddedFilesNeitherReplaceNorLose(t *testing.T) {
 	}
 	if got := unusedName(names, "p"); got != "p__.tf" {
 		t.Errorf("unusedName = %s", got)
-	}
-}
-
-func TestPrivateDirRefusesAnOpenOne(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.Chmod(dir, 0o750); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := PrivateDir(dir); err == nil || !strings.Contains(err.Error(), "chmod 700") {
-		t.Errorf("err = %v", err)
 	}
 }

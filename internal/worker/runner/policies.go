@@ -17,7 +17,7 @@ const PolicyCommand = "runner-policies"
 
 // evaluatePolicies adds the verdicts of the run's policies to its result. Doing that here spares
 // a second job, and the plan a second trip.
-func (j *job) evaluatePolicies(shown []byte) error {
+func (j *describer) evaluatePolicies(shown []byte) error {
 	if j.Policies == nil {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (j *job) evaluatePolicies(shown []byte) error {
 }
 
 // limitPolicies keeps the evaluator below the run's own limit, so that a greedy policy fails alone, and not the plan.
-func (j *job) limitPolicies(req *opa.Request) {
+func (j *describer) limitPolicies(req *opa.Request) {
 	room := j.spool.Settings.Limits.Memory / 2
 	if room > 0 && room < req.Memory {
 		req.Memory = room

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/tfmodule"
+	"furrow/internal/worker/workdir"
 )
 
 // newerDir holds the workspace's newer code while a destroy's plan reads it.
@@ -21,12 +22,12 @@ const newerDir = "newer"
 
 // noteProtections adds to the evidence what the code keeps from being destroyed. It comes after init.
 // In a destroy the engine guards the code that it runs, so only the newer code is read.
-func (j *job) noteProtections() (err error) {
+func (j *evidenceCollector) noteProtections() (err error) {
 	switch {
 	case j.ReadsNewerCode():
 		j.result.Evidence.Protected, err = j.newerProtections()
 	case j.Mode != run.Speculative:
-		j.result.Evidence.Protected, err = j.protectionsIn(j.progress.Work.path(treeDir), j.progress.Root)
+		j.result.Evidence.Protected, err = j.protectionsIn(j.progress.Work.Path(workdir.Tree), j.progress.Root)
 	}
 	if err != nil {
 		return fmt.Errorf("look for prevent_destroy: %w", err)
@@ -34,9 +35,9 @@ func (j *job) noteProtections() (err error) {
 	return nil
 }
 
-func (j *job) newerProtections() (found []run.Protection, err error) {
+func (j *evidenceCollector) newerProtections() (found []run.Protection, err error) {
 	code := j.Inputs.Newer
-	tree := j.progress.Work.path(newerDir)
+	tree := j.progress.Work.Path(newerDir)
 	defer func() { err = errors.Join(err, os.RemoveAll(tree)) }()
 	if err := j.unpack(protocol.NewerCode, tree, archive.UnpackOptions{}); err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func addFiles(dir string, files map[string]string) error {
 	return nil
 }
 
-func (j *job) protectionsIn(tree, root string) ([]run.Protection, error) {
+func (j *evidenceCollector) protectionsIn(tree, root string) ([]run.Protection, error) {
 	subdir, err := filepath.Rel(tree, root)
 	if err != nil {
 		return nil, err

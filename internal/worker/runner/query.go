@@ -3,7 +3,7 @@ package runner
 import "furrow/internal/core/run"
 
 // query runs `terraform query` where a plan would be made. Its results, generated configuration included, are its log.
-func (j *job) query() error {
+func (j *planJob) query() error {
 	if err := j.preparePlan(); err != nil {
 		return err
 	}
@@ -11,7 +11,7 @@ func (j *job) query() error {
 	c := j.inRoot("query", "query", "-json", "-no-color")
 	c.args = append(c.args, j.varFileFlags()...)
 	if j.Options.GenerateConfig {
-		c.args = append(c.args, "-generate-config-out="+w.path("generated.tf"))
+		c.args = append(c.args, "-generate-config-out="+w.Path("generated.tf"))
 	}
 	c.line = j.logLine
 	j.result.Plan = &run.Plan{}

@@ -11,7 +11,7 @@ import (
 const genericHostname = "localterraform.com"
 
 // serverAccess returns the CLI settings with which terraform_remote_state reaches the server as this run.
-func (j *job) serverAccess() (string, error) {
+func (j *engineSession) serverAccess() (string, error) {
 	address := j.spool.Settings.ServerURL
 	if j.Token == "" || address == "" {
 		return "", nil

@@ -11,20 +11,20 @@ import (
 	"furrow/internal/worker/providers"
 )
 
-func (j *job) schemas() providers.Schemas {
+func (j *describer) schemas() providers.Schemas {
 	view := string(j.engine.Binary) + " " + j.engine.Version
-	if j.gateway != nil {
-		view += j.gateway.SchemaView()
+	if j.providers.gateway != nil {
+		view += j.providers.gateway.SchemaView()
 	}
 	return j.providerStore().Schemas(view, j.progress.Root)
 }
 
-func (j *job) askSchemas() ([]byte, error) {
-	return j.output(j.ctx, j.viaGateway("schemas", j.withVars("providers", "schema", "-json", "-no-color")...))
+func (j *describer) askSchemas() ([]byte, error) {
+	return j.output(j.ctx, j.providers.viaGateway("schemas", j.withVars("providers", "schema", "-json", "-no-color")...))
 }
 
 // schemasFor returns the schemas that a plan's resources need, or nil if it has none.
-func (j *job) schemasFor(shown []byte, ask func() ([]byte, error)) ([]byte, error) {
+func (j *describer) schemasFor(shown []byte, ask func() ([]byte, error)) ([]byte, error) {
 	needed, err := providersMentioned(shown)
 	switch {
 	case err != nil || len(needed) == 0:
@@ -36,7 +36,7 @@ func (j *job) schemasFor(shown []byte, ask func() ([]byte, error)) ([]byte, erro
 }
 
 // summarize describes the plan for the job's result. If that has no room for every diff, it saves them apart.
-func (j *job) summarize(shown []byte, getSchemas func() ([]byte, error)) (run.Plan, error) {
+func (j *describer) summarize(shown []byte, getSchemas func() ([]byte, error)) (run.Plan, error) {
 	plan, err := planjson.Describe(shown, planjson.Options{
 		Masker:      j.mask,
 		RefreshOnly: j.Options.RefreshOnly,
@@ -69,7 +69,7 @@ func (j *job) summarize(shown []byte, getSchemas func() ([]byte, error)) (run.Pl
 }
 
 // render saves the document from which the stock CLI draws the plan.
-func (j *job) render(shown []byte, getSchemas func() ([]byte, error)) error {
+func (j *describer) render(shown []byte, getSchemas func() ([]byte, error)) error {
 	schemas, err := getSchemas()
 	if err != nil {
 		return err

@@ -14,14 +14,22 @@ import (
 // evaluated matches a backend whose settings may depend on more than its text.
 var evaluated = regexp.MustCompile(`[=\[{,?:]\s*(var|local|path|terraform)\.|\w\(`)
 
-func (j *job) initialized() providers.Initialized {
+// initCache skips an init that would only repeat the last one.
+type initCache struct {
+	*engineSession
+	initializer *initializer
+	// pulled is the state in the user's own backend, if it had to be read to decide that.
+	pulled []byte
+}
+
+func (j *initCache) initialized() providers.Initialized {
 	return providers.Initialized{Store: j.providerStore(), Name: j.WorkspaceID, Dir: j.progress.Root, Work: string(j.progress.Work)}
 }
 
 // initializeOrReuse initialises the root module for a plan, without init if that would do what it did last time.
-func (j *job) initializeOrReuse(module *tfmodule.Module) error {
+func (j *initCache) initializeOrReuse(module *tfmodule.Module) error {
 	if !j.mayReuse(module) {
-		return j.initialize(!j.Structured)
+		return j.initializer.initialize(!j.Structured)
 	}
 	lock, _ := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile)) // Having none is part of the key.
 	if reused, err := j.reuse(j.initialized(), j.currentInitKey(lock)); reused || err != nil {
@@ -31,7 +39,7 @@ func (j *job) initializeOrReuse(module *tfmodule.Module) error {
 	first, key := j.firstInit(lock)
 	reused, err := j.reuse(first, key)
 	if err == nil && !reused {
-		if err = j.initialize(!j.Structured); key != nil {
+		if err = j.initializer.initialize(!j.Structured); key != nil {
 			outdated = append(outdated, first)
 		}
 	}
@@ -50,7 +58,7 @@ func (j *job) initializeOrReuse(module *tfmodule.Module) error {
 // firstInit returns the record that all new workspaces with the same needs and lock file share, and its key,
 // which is nil if this one cannot. With no state, no modules to fetch and no backend of its own,
 // init depends on nothing else, and starts no program that a workspace could choose.
-func (j *job) firstInit(lock []byte) (record providers.Initialized, key []byte) {
+func (j *initCache) firstInit(lock []byte) (record providers.Initialized, key []byte) {
 	if j.HasState || !j.Inputs.Backend.Hosted() || j.initialized().Exists() {
 		return record, nil
 	}
@@ -62,17 +70,17 @@ func (j *job) firstInit(lock []byte) (record providers.Initialized, key []byte) 
 	return record, key
 }
 
-func (j *job) mayReuse(module *tfmodule.Module) bool {
+func (j *initCache) mayReuse(module *tfmodule.Module) bool {
 	stray, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), localStateFile+"*"))
 	// The record belongs to whoever holds the usual work directory.
 	usualPlace := filepath.Base(string(j.progress.Work)) == j.WorkspaceID
 	// Encrypted state does not show which providers it needs.
-	return j.gatewayRefusal() == "" && j.providerInstall().Trusted && usualPlace && len(stray) == 0 &&
+	return j.gatewayRefusal() == "" && j.initializer.providerInstall().Trusted && usualPlace && len(stray) == 0 &&
 		module.Invalid == nil && !module.Encrypted && !j.encryptsByEnv() && !evaluated.MatchString(j.Inputs.Backend.HCL)
 }
 
 // initKey covers all that init depends on, except the state and the providers' files.
-func (j *job) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
+func (j *initCache) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
 	settings := j.spool.Settings
 	root := strings.TrimPrefix(j.progress.Root, string(j.progress.Work))
 	place := fmt.Appendf(nil, "%q", []string{string(j.engine.Binary), j.engine.Version, j.engine.Path, root, settings.ProviderInstallation})
@@ -80,7 +88,7 @@ func (j *job) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
 }
 
 // reuse reports false wherever something is amiss, so that init says what in its own words.
-func (j *job) reuse(record providers.Initialized, key []byte) (bool, error) {
+func (j *initCache) reuse(record providers.Initialized, key []byte) (bool, error) {
 	if key == nil {
 		return false, nil
 	}
@@ -96,7 +104,7 @@ func (j *job) reuse(record providers.Initialized, key []byte) (bool, error) {
 
 // currentInitKey returns nil if no record could match. Modules are always installed afresh,
 // since a source can change under the same name.
-func (j *job) currentInitKey(lock []byte) []byte {
+func (j *initCache) currentInitKey(lock []byte) []byte {
 	if !j.initialized().Exists() {
 		return nil
 	}
@@ -115,7 +123,7 @@ func (j *job) currentInitKey(lock []byte) []byte {
 }
 
 // stateIsCovered reports whether the state needs no provider that the configuration does not.
-func (j *job) stateIsCovered() bool {
+func (j *initCache) stateIsCovered() bool {
 	read := func() ([]byte, error) { return j.files().ReadFile(j.statePath()) }
 	if !j.Inputs.Backend.Hosted() {
 		c := j.inRoot("peek", j.withVars("state", "pull", "-no-color")...)
@@ -135,7 +143,7 @@ func (j *job) stateIsCovered() bool {
 }
 
 // quietly makes a call and logs nothing of it. It reports whether the call succeeded.
-func (j *job) quietly(c call) bool {
+func (j *initCache) quietly(c call) bool {
 	e, err := j.exec(j.ctx, c)
 	return err == nil && e.Code == 0
 }

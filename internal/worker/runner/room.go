@@ -20,7 +20,7 @@ import (
 // If both fail, the engine prints the state. Its output and the spool's spare files own their blocks,
 // so that way to the server stays open whatever others write.
 type room struct {
-	job *job
+	job *diskGuard
 	// stateSize is a generous guess at the size of the state after the apply.
 	stateSize   int64
 	output, log *disk.Reservation
@@ -37,8 +37,13 @@ const (
 	tendEvery    = 500 * time.Millisecond
 )
 
+// diskGuard reserves room for an apply's state, and notices when a disk fills.
+type diskGuard struct {
+	*engineSession
+}
+
 // reserveRoom comes before the apply is marked, so a failure has changed nothing.
-func (j *job) reserveRoom() (*room, error) {
+func (j *diskGuard) reserveRoom() (*room, error) {
 	r := &room{job: j, stateSize: j.expectedStateSize(), log: &disk.Reservation{Path: j.spool.LogPath()}}
 	err := r.reserve()
 	if err == nil {
@@ -77,9 +82,9 @@ func (r *room) reserve() (err error) {
 }
 
 // expectedStateSize adds to the prior state a multiple of the planned changes, which are packed, and lack what only the apply learns.
-func (j *job) expectedStateSize() int64 {
+func (j *diskGuard) expectedStateSize() int64 {
 	const least, growth = 512 << 10, 4
-	file, err := j.files().Open(j.progress.Work.path(planFile))
+	file, err := j.files().Open(j.progress.Work.Path(planFile))
 	if err != nil {
 		return least // The engine will say what is wrong with the plan.
 	}
@@ -134,7 +139,7 @@ func (r *room) release() {
 // watchedDisk is a directory that an apply writes to, and the file in the spool that says its disk has been full.
 type watchedDisk struct{ dir, marker string }
 
-func (j *job) watchedDisks() []watchedDisk {
+func (j *diskGuard) watchedDisks() []watchedDisk {
 	return []watchedDisk{
 		{j.spool.Settings.WorkRoot, j.spool.Path("work-root-was-full")},
 		{j.spool.Settings.DataDir, j.spool.Path("data-was-full")},
@@ -142,7 +147,7 @@ func (j *job) watchedDisks() []watchedDisk {
 }
 
 // noteFullDisks reports whether a disk has less than that free, and leaves a note that outlasts the runner.
-func (j *job) noteFullDisks(size int64) (short bool) {
+func (j *diskGuard) noteFullDisks(size int64) (short bool) {
 	for _, watched := range j.watchedDisks() {
 		if disk.Require(watched.dir, size) != nil {
 			short = true
@@ -154,7 +159,7 @@ func (j *job) noteFullDisks(size int64) (short bool) {
 
 // blameDisk names the disk in the error of an apply during which it was full. The engine's own words
 // may be lost, or be about whatever failed first.
-func (j *job) blameDisk(err error) error {
+func (j *diskGuard) blameDisk(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -169,7 +174,7 @@ func (j *job) blameDisk(err error) error {
 }
 
 // prefixed puts a sentence before an apply's error, and keeps the error's kind.
-func (j *job) prefixed(sentence string, err error) error {
+func (j *engineSession) prefixed(sentence string, err error) error {
 	if lost, ok := errors.AsType[*loss](err); ok {
 		lost.message = sentence + " " + lost.message
 		return lost

@@ -139,7 +139,7 @@ func TestAnApplyOnADiskThatFills(t *testing.T) {
 		c := newCramped(t, engine.Tofu)
 		s, wait := c.applyToGate()
 		defer c.keepFull()()
-		c.check(s.Order(spool.Orders{Orders: protocol.Orders{Kill: true}}))
+		c.check(s.RequestStop(spool.StopRequest{Orders: protocol.Orders{Kill: true}}))
 		c.contains(wait(run.Lost).Message, "disk was full")
 	})
 	t.Run("with no room to start", func(t *testing.T) {
@@ -149,8 +149,8 @@ func TestAnApplyOnADiskThatFills(t *testing.T) {
 		c.disk.Free(2 << 20)
 		o := c.do(protocol.JobApply, run.Failed)
 		c.contains(o.Message, "nothing was changed", "disk is too full")
-		if o.Terminal || o.spool.Marked() || exists(filepath.Join(c.signs, "reached")) {
-			t.Errorf("terminal: %v; marked: %v; or it began", o.Terminal, o.spool.Marked())
+		if o.Terminal || o.spool.Started() || exists(filepath.Join(c.signs, "reached")) {
+			t.Errorf("terminal: %v; marked: %v; or it began", o.Terminal, o.spool.Started())
 		}
 	})
 }
@@ -165,8 +165,8 @@ func TestALostPullIsNeverAnEmptyState(t *testing.T) {
 	c.keepStateAt(own)
 	j := must(open(c.spool(protocol.JobPlan)))
 	j.progress.Began = time.Now()
-	defer j.watchOrders(nil)()
-	c.check(j.preparePlan())
+	defer j.watchStopRequests(nil)()
+	c.check(newPlanJob(j).preparePlan())
 	// With each block more, the pull gets one step further.
 	for blocks := range int64(8) {
 		c.disk.Fill()

@@ -14,16 +14,17 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
-	"furrow/internal/worker/gateway"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/release"
+	"furrow/internal/worker/runenv"
 	"furrow/internal/worker/spool"
+	"furrow/internal/worker/workdir"
 )
 
-// job is one run of a spool.
-type job struct {
+// engineSession is what every kind of job works through: it calls the engine in the job's work directory, masks
+// and logs the output, and collects the result. planJob, applyJob, testJob and migrationJob are built on it.
+type engineSession struct {
 	*protocol.RunJob
 	spool *spool.Spool
 	mask  *mask.Masker
@@ -44,23 +45,15 @@ type job struct {
 	workLock *os.File
 	scratch  *jobScratch
 	engine   release.Engine
-	// gateway is set while a plan has one.
-	gateway *gateway.Gateway
-	// pulled is the state in the user's own backend, if a plan has read it already.
-	pulled []byte
-	// generated is the file that a plan generates configuration into, if it does.
-	generated string
-	// root is the root module as it came, for a plan.
-	root *tfmodule.Root
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }
 
 // progress is what another process must know to finish a job whose runner has died.
 type progress struct {
-	Began time.Time `json:"began"`
-	Work  workDir   `json:"work,omitempty"`
-	Temp  string    `json:"temp,omitempty"`
+	Began time.Time   `json:"began"`
+	Work  workdir.Dir `json:"work,omitempty"`
+	Temp  string      `json:"temp,omitempty"`
 	// Root is the root module's directory.
 	Root string `json:"root,omitempty"`
 	// Engine is the one that the job runs.
@@ -73,7 +66,7 @@ type progress struct {
 
 const progressFile = "progress.json"
 
-func open(s *spool.Spool) (*job, error) {
+func open(s *spool.Spool) (*engineSession, error) {
 	if s.Job.Run == nil {
 		return nil, fmt.Errorf("the %s job in %s is not part of a run", s.Job.Kind, s.Dir)
 	}
@@ -81,29 +74,47 @@ func open(s *spool.Spool) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &job{RunJob: s.Job.Run, spool: s, log: log, scratch: &jobScratch{}}
-	j.own = ownsecrets.Watch(Inherited(s.Settings.Environ))
+	j := &engineSession{RunJob: s.Job.Run, spool: s, log: log, scratch: &jobScratch{}}
+	j.own = ownsecrets.Watch(runenv.Inherited(s.Settings.Environ))
 	j.mask = mask.New(j.secrets())
 	_ = s.Get(progressFile, &j.progress) // There is none until the job has made something.
 	j.engine = j.progress.Engine
 	return j, nil
 }
 
-func (j *job) saveProgress() error { return j.spool.Put(progressFile, j.progress) }
+func (j *engineSession) saveProgress() error { return j.spool.Put(progressFile, j.progress) }
 
-func (j *job) do() error {
+// markStarted makes durable all that is needed to find the engine's state after a loss of power.
+func (j *engineSession) markStarted() error {
+	if err := context.Cause(j.ctx); err != nil {
+		return err
+	}
+	info, err := j.log.Stat()
+	if err != nil {
+		return err
+	}
+	j.progress.LogStart = info.Size()
+	if err := errors.Join(j.saveProgress(), j.workLock.Sync()); err != nil {
+		return err
+	}
+	return j.spool.MarkStarted(progressFile)
+}
+
+// do does the job, whatever its kind.
+func do(j *engineSession) error {
 	switch j.spool.Job.Kind {
 	case protocol.JobPlan:
 		if j.Query {
-			return j.query()
+			return newPlanJob(j).query()
 		}
-		return j.plan()
+		return newPlanJob(j).plan()
 	case protocol.JobTest:
-		return j.testModule()
+		return newTestJob(j).testModule()
 	case protocol.JobApply:
-		return j.afterApplying(j.apply())
+		applying := newApplyJob(j)
+		return applying.afterApplying(applying.apply())
 	case protocol.JobMigrate:
-		return j.migrate()
+		return (&migrationJob{j}).migrate()
 	}
 	return fault.New(fault.Invalid, "this worker cannot do a job of kind %q; upgrade it", j.spool.Job.Kind)
 }
@@ -115,13 +126,13 @@ var (
 	errShutdown = errors.New("shut down")
 )
 
-// watchOrders sets j.ctx and j.kill, and keeps them up to date until stop is called.
-func (j *job) watchOrders(signals <-chan os.Signal) (stop func()) {
+// watchStopRequests sets j.ctx and j.kill, and keeps them up to date until stop is called.
+func (j *engineSession) watchStopRequests(signals <-chan os.Signal) (stop func()) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
 	j.ctx, j.interrupt, j.kill = ctx, interrupt, make(chan struct{})
 	killed := false
 	obey := func() {
-		o := j.spool.Orders()
+		o := j.spool.StopRequest()
 		switch {
 		case o.Interrupt || o.Kill:
 			interrupt(errCanceled)
@@ -168,7 +179,7 @@ type loss struct{ message string }
 func (l *loss) Error() string { return l.message }
 
 // conclude turns the way in which a job ended into its result.
-func (j *job) conclude(err error) run.Result {
+func (j *engineSession) conclude(err error) run.Result {
 	defer j.log.finish()
 	r := j.result
 	r.SecretsInState = j.ownSecretsInState()
@@ -194,7 +205,7 @@ func (j *job) conclude(err error) run.Result {
 		r.Message, r.Terminal, logged = j.stoppedBy(exceeded), true, false
 	case errors.Is(cause, errTimeout):
 		r.Message, logged = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout), false
-	case errors.Is(cause, errShutdown) && !j.spool.Marked():
+	case errors.Is(cause, errShutdown) && !j.spool.Started():
 		r.Outcome, r.Message, logged = run.Abandoned, "The worker shut down.", true
 	case errors.Is(cause, errShutdown):
 		r.Outcome, r.Message, logged = run.Interrupted, fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.", j.spool.Job.Kind), false
@@ -214,10 +225,10 @@ func (j *job) conclude(err error) run.Result {
 }
 
 // logLine adds one line, which has been masked, to the job's log.
-func (j *job) logLine(masked []byte) { j.log.add(j.own.Renewed().Line(masked)) }
+func (j *engineSession) logLine(masked []byte) { j.log.add(j.own.Renewed().Line(masked)) }
 
 // say adds our own words to the job's log.
-func (j *job) say(format string, args ...any) {
+func (j *engineSession) say(format string, args ...any) {
 	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
 		j.logLine(j.mask.Line([]byte(line)))
 	}

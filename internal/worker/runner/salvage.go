@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"furrow/internal/core/run"
@@ -14,6 +13,11 @@ import (
 	"furrow/internal/worker/engine"
 	"furrow/internal/worker/spool"
 )
+
+// orphanedJob is a job whose runner has ended, and which the worker finishes.
+type orphanedJob struct {
+	*engineSession
+}
 
 // Salvage finishes what a runner has left undone, and returns the job's result. The caller holds the
 // spool's lock. If the runner died, its engine is watched to the end, and orders still reach it.
@@ -25,10 +29,11 @@ import (
 // After an error, or once ctx has ended, Salvage can be called again. An error beside a result
 // means only that some files could not be written or removed.
 func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, error) {
-	j, err := open(s)
+	session, err := open(s)
 	if err != nil {
 		return nil, err
 	}
+	j := &orphanedJob{session}
 	defer j.log.Close()
 	defer func() { j.workLock.Close() }()
 
@@ -39,7 +44,7 @@ func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, er
 	if j.progress.Began.IsZero() {
 		j.progress.Began = time.Now()
 	}
-	defer j.watchOrders(nil)()
+	defer j.watchStopRequests(nil)()
 	if err := j.retakeWorkDir(ctx); err != nil {
 		return nil, err
 	}
@@ -55,12 +60,12 @@ func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, er
 }
 
 // retakeWorkDir locks the job's work directory, unless another job has emptied it since.
-func (j *job) retakeWorkDir(ctx context.Context) error {
+func (j *orphanedJob) retakeWorkDir(ctx context.Context) error {
 	for w := j.progress.Work; w != "" && ctx.Err() == nil; time.Sleep(workPoll) {
-		if owner, _ := os.ReadFile(w.lockPath()); string(owner) != j.spool.Dir {
+		if owner, _ := os.ReadFile(w.LockPath()); string(owner) != j.spool.Dir {
 			return nil
 		}
-		lock, owner, err := w.tryLock()
+		lock, owner, err := w.TryLock()
 		if err == nil && owner == j.spool.Dir {
 			j.workLock = lock
 			return nil
@@ -73,14 +78,16 @@ func (j *job) retakeWorkDir(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (j *job) applied() bool { return j.spool.Job.Kind == protocol.JobApply && j.spool.Marked() }
+func (j *engineSession) applied() bool {
+	return j.spool.Job.Kind == protocol.JobApply && j.spool.Started()
+}
 
-func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
+func (j *orphanedJob) takeOver(ctx context.Context, crash string) (run.Result, error) {
 	if j.applied() {
-		return j.takeOverApply(ctx)
+		return newApplyJob(j.engineSession).takeOverApply(ctx)
 	}
-	if j.spool.Job.Kind == protocol.JobTest && j.spool.Marked() {
-		return j.takeOverTests(ctx)
+	if j.spool.Job.Kind == protocol.JobTest && j.spool.Started() {
+		return newTestJob(j.engineSession).takeOverTests(ctx)
 	}
 	// Nobody will use what these engines make, but they may hold a backend's lock.
 	now := make(chan struct{})
@@ -90,9 +97,10 @@ func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
 			return run.Result{}, err
 		}
 	}
-	j.breakDeadLock(planCall)
+	locks := &stateLocks{j.engineSession}
+	locks.releaseStaleStateLock(planCall)
 	switch {
-	case j.spool.Marked():
+	case j.spool.Started():
 		return j.conclude(errors.New("the runner died during the migration; the source is untouched, so migrate again")), nil
 	case crash != "":
 		return j.conclude(fmt.Errorf("the runner died before it had changed anything: %s", crash)), nil
@@ -100,48 +108,14 @@ func (j *job) takeOver(ctx context.Context, crash string) (run.Result, error) {
 	return run.Result{Outcome: run.Abandoned, Message: "The worker was restarted."}, nil
 }
 
-func (j *job) takeOverApply(ctx context.Context) (run.Result, error) {
-	logged, err := j.linesLogged()
-	if err != nil {
-		return run.Result{}, err
-	}
-	snapshots := j.snapshots()
-	if j.workLock == nil {
-		// What is there now is another job's, and that job has rescued ours.
-		snapshots.path, snapshots.prior = "", stateFile{}
-	}
-	line := func(line []byte) {
-		j.applyLines(j.mask.Line(line), func(line []byte) {
-			if logged--; logged < 0 {
-				j.logLine(line)
-			}
-		})
-	}
-	if record := j.record(applyCall); slices.Contains(j.records(), record) {
-		watch := engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
-		if err := record.Adopt(ctx, watch); err != nil {
-			return run.Result{}, err
-		}
-	}
-	j.result.Engine = j.Inputs.Engine
-	if j.workLock != nil {
-		if err := j.rescue(); err != nil {
-			return j.conclude(j.blameDisk(j.keepWorkDir(err))), nil
-		}
-	}
-	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, j.savedState())
-	j.breakDeadLock(applyCall)
-	return j.conclude(j.blameDisk(&loss{"The runner died during the apply."})), nil
-}
-
 // linesLogged counts the lines of the apply's output that are in the log already.
-func (j *job) linesLogged() (int, error) {
+func (j *engineSession) linesLogged() (int, error) {
 	log, err := os.ReadFile(j.spool.LogPath())
 	return bytes.Count(log[min(int(j.progress.LogStart), len(log)):], []byte("\n")), err
 }
 
 // rescue copies into the spool the state that a dead apply left in its work directory.
-func (j *job) rescue() error {
+func (j *stateSaver) rescue() error {
 	if !j.applied() {
 		return nil
 	}

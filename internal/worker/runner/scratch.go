@@ -3,8 +3,6 @@ package runner
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/base32"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,17 +10,16 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 
 	"furrow/internal/archive"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/sandbox"
+	"furrow/internal/worker/workdir"
 )
 
 const (
-	tempPrefix = "furrow-tmp-"
 	// scratchFile, in a plan's archive, holds what the plan left in its home and its temporary files.
 	scratchFile = "scratch.tar.gz"
 	// ownHomeFile is there too if the plan had a home of its own.
@@ -33,40 +30,6 @@ const (
 	refreshInterval = time.Second
 )
 
-// TempRoot returns where scratch directories belong. Providers put sockets in them, whose paths are
-// limited to about 100 bytes, so the work root serves only if its own is short.
-func TempRoot(workRoot string) string {
-	const longest = 40
-	if len(workRoot) > longest {
-		return fmt.Sprintf("/tmp/furrow-%d", os.Geteuid())
-	}
-	return workRoot
-}
-
-// temp returns the scratch directory, which holds a run's home, temporary files and sockets.
-// Like the work directory, it has the same path from run to run, and belongs to whoever holds the lock.
-func (w workDir) temp() string {
-	root := TempRoot(filepath.Dir(string(w)))
-	if resolved, err := filepath.EvalSymlinks(root); err == nil {
-		root = resolved
-	}
-	sum := sha256.Sum256([]byte(w))
-	name := base32.HexEncoding.EncodeToString(sum[:])[:10]
-	return filepath.Join(root, tempPrefix+strings.ToLower(name))
-}
-
-// makeTemp makes the scratch directory, empty.
-func (w workDir) makeTemp() (string, error) {
-	if _, err := PrivateDir(TempRoot(filepath.Dir(string(w)))); err != nil {
-		return "", err
-	}
-	dir := w.temp()
-	if err := removeAll(dir); err != nil {
-		return "", err
-	}
-	return dir, os.Mkdir(dir, 0o700)
-}
-
 // jobScratch is a job's scratch space.
 type jobScratch struct {
 	once  sync.Once
@@ -76,7 +39,7 @@ type jobScratch struct {
 }
 
 // scratchSpace is nil if runs are not confined. After a runner's death, it is what that runner left.
-func (j *job) scratchSpace() *sandbox.Scratch {
+func (j *engineSession) scratchSpace() *sandbox.Scratch {
 	j.scratch.once.Do(func() {
 		fresh := j.scratch.stopRefresh != nil
 		j.scratch.space = j.spool.Settings.Sandbox.Scratch(j.progress.Temp, fresh || sandbox.HasHome(j.progress.Temp))
@@ -85,11 +48,11 @@ func (j *job) scratchSpace() *sandbox.Scratch {
 }
 
 // box is the sandbox of all that the job starts.
-func (j *job) box() *sandbox.Box { return j.scratchSpace().Box(string(j.progress.Work)) }
+func (j *engineSession) box() *sandbox.Box { return j.scratchSpace().Box(string(j.progress.Work)) }
 
 // openScratch makes the job's scratch space, and keeps the credentials in it current until cleanUp.
-func (j *job) openScratch() (err error) {
-	if j.progress.Temp, err = j.progress.Work.makeTemp(); err != nil {
+func (j *engineSession) openScratch() (err error) {
+	if j.progress.Temp, err = j.progress.Work.MakeTemp(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -114,7 +77,7 @@ func (j *job) openScratch() (err error) {
 
 // settleHome leaves the worker's home to a workspace whose state holds a path there that pathexpand
 // may have made. With any other home, its plan would change or replace those resources.
-func (j *job) settleHome() error {
+func (j *planJob) settleHome() error {
 	space := j.scratchSpace()
 	if space == nil {
 		return nil
@@ -123,8 +86,8 @@ func (j *job) settleHome() error {
 	if !filepath.IsAbs(home) || home == "/" {
 		return nil
 	}
-	state := j.pulled
-	if prior, err := j.files().ReadFile(j.progress.Work.path(priorFile)); err == nil {
+	state := j.initCache.pulled
+	if prior, err := j.files().ReadFile(j.progress.Work.Path(priorFile)); err == nil {
 		state = prior
 	}
 	if !bytes.Contains(state, []byte(home)) {
@@ -140,10 +103,10 @@ func (j *job) settleHome() error {
 
 var configurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
 
-func (j *job) callsPathexpand() bool {
+func (j *planJob) callsPathexpand() bool {
 	found := false
 	// What cannot be read here, the engine cannot read either.
-	_ = filepath.WalkDir(j.progress.Work.path(treeDir), func(path string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(j.progress.Work.Path(workdir.Tree), func(path string, _ fs.DirEntry, _ error) error {
 		if !configurationFile.MatchString(path) {
 			return nil
 		}
@@ -157,7 +120,7 @@ func (j *job) callsPathexpand() bool {
 }
 
 // packScratch puts into the work directory what the plan has left for its apply, without credentials.
-func (j *job) packScratch() error {
+func (j *planJob) packScratch() error {
 	packed, err := j.packedScratch(false)
 	if err != nil && !errors.Is(err, errPlanTooLarge) {
 		// A tunnel that the plan has opened may have written to its log meanwhile.
@@ -171,14 +134,14 @@ func (j *job) packScratch() error {
 		return fmt.Errorf("pack its home and temporary files: %w", err)
 	}
 	if sandbox.HasHome(j.progress.Temp) {
-		if err := j.files().WriteFile(j.progress.Work.path(ownHomeFile), nil, 0o600); err != nil {
+		if err := j.files().WriteFile(j.progress.Work.Path(ownHomeFile), nil, 0o600); err != nil {
 			return err
 		}
 	}
-	return j.files().WriteFile(j.progress.Work.path(scratchFile), packed, 0o600)
+	return j.files().WriteFile(j.progress.Work.Path(scratchFile), packed, 0o600)
 }
 
-func (j *job) packedScratch(withoutCaches bool) ([]byte, error) {
+func (j *planJob) packedScratch(withoutCaches bool) ([]byte, error) {
 	space := j.scratchSpace()
 	skip := func(name string, _ fs.DirEntry) bool {
 		return space.Withholds(name) || withoutCaches && sandbox.IsCache(name)
@@ -192,8 +155,8 @@ func (j *job) packedScratch(withoutCaches bool) ([]byte, error) {
 
 // restoreScratch gives an apply the home and the temporary files of its plan. It must follow init,
 // which would take a provider that the plan has put in its home for one of the worker's.
-func (j *job) restoreScratch() error {
-	packed, err := j.files().ReadFile(j.progress.Work.path(scratchFile))
+func (j *applyJob) restoreScratch() error {
+	packed, err := j.files().ReadFile(j.progress.Work.Path(scratchFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -206,7 +169,7 @@ func (j *job) restoreScratch() error {
 		}
 	}
 	// The engine evaluates pathexpand again, and refuses a value that is not the plan's.
-	if _, err := os.Lstat(j.progress.Work.path(ownHomeFile)); err == nil {
+	if _, err := os.Lstat(j.progress.Work.Path(ownHomeFile)); err == nil {
 		return nil
 	}
 	return j.scratchSpace().LeaveHome()

@@ -14,7 +14,9 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/runenv"
 	"furrow/internal/worker/sandbox"
+	"furrow/internal/worker/workdir"
 )
 
 // confine makes the bench a confined worker whose home holds this AWS credential, and returns that home.
@@ -26,8 +28,8 @@ func (b *bench) confine(credential string, allowed ...string) string {
 	s.Environ = append(s.Environ, "HOME="+home)
 	shared := append(cliconfig.ProviderDirs(s.ProviderInstallation), filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
 	getenv := func(name string) string { return map[string]string{"HOME": home}[name] }
-	options := sandbox.Options{Write: allowed, Private: []string{s.DataDir, TempRoot(s.WorkRoot)}}
-	s.Sandbox = must(sandbox.NewPolicy(options, shared, Inherited(s.Environ), getenv))
+	options := sandbox.Options{Write: allowed, Private: []string{s.DataDir, workdir.TempRoot(s.WorkRoot)}}
+	s.Sandbox = must(sandbox.NewPolicy(options, shared, runenv.Inherited(s.Environ), getenv))
 	return home
 }
 
@@ -86,7 +88,7 @@ func TestAnApplyFindsWhatItsPlanLeftInItsHomeAndTmp(t *testing.T) {
 		if again := b.do(protocol.JobPlan, run.Succeeded); again.Plan.HasChanges {
 			t.Errorf("the paths have changed:\n%s", again.log)
 		}
-		if left := must(usualWorkDir(b.settings, b.job.WorkspaceID)).temp(); exists(left) {
+		if left := must(workdir.ForWorkspace(b.settings.WorkRoot, b.job.WorkspaceID)).Temp(); exists(left) {
 			t.Errorf("%s is left", left)
 		}
 	})

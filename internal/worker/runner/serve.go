@@ -21,15 +21,15 @@ const maxJobs = 100
 // Main does the job in a spool, and then those that its worker hands over, one at a time.
 // An error means that no result could be recorded for the last.
 func Main(spoolDir string) error {
-	line, err := spool.InheritLine()
+	conn, err := spool.InheritRunnerConn()
 	if err != nil {
 		return err
 	}
 	// A runner that a worker has started has a process to itself.
-	alone := line != nil
+	alone := conn != nil
 	undisturbed, err := serve(spoolDir, alone, (*spool.Spool).InheritLock)
-	for done := 1; err == nil && undisturbed && line != nil && done < maxJobs; done++ {
-		next, ok := line.Next()
+	for done := 1; err == nil && undisturbed && conn != nil && done < maxJobs; done++ {
+		next, ok := conn.Next()
 		if !ok {
 			break
 		}
@@ -60,7 +60,7 @@ func serve(dir string, alone bool, takeLock func(*spool.Spool) (*os.File, error)
 		return false, err
 	}
 	defer lock.Close()
-	if _, done := s.Result(); done || s.Marked() {
+	if _, done := s.Result(); done || s.Started() {
 		return false, fmt.Errorf("the job in %s has run already, and must not run twice", dir)
 	}
 	// A runner's arguments name only its first job.
@@ -73,11 +73,11 @@ func serve(dir string, alone bool, takeLock func(*spool.Spool) (*os.File, error)
 	}
 	defer j.log.Close()
 	j.progress.Began = time.Now()
-	defer j.watchOrders(signals)()
+	defer j.watchStopRequests(signals)()
 
 	err = j.beginLimits(alone)
 	if err == nil {
-		err = j.do()
+		err = do(j)
 	}
 	if err := s.Finish(j.conclude(err)); err != nil {
 		return false, err // The work directory stays, for Salvage.

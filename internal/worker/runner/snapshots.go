@@ -33,8 +33,8 @@ type snapshots struct {
 	rescued bool
 }
 
-func (j *job) snapshots() *snapshots {
-	s := &snapshots{spool: j.spool, work: j.files(), prior: readState(j.files(), j.progress.Work.path(priorFile)), saved: j.savedState()}
+func (j *stateSaver) snapshots() *snapshots {
+	s := &snapshots{spool: j.spool, work: j.files(), prior: readState(j.files(), j.progress.Work.Path(priorFile)), saved: j.savedState()}
 	if j.Inputs.Backend.Hosted() {
 		s.path = j.statePath()
 	}
@@ -42,7 +42,7 @@ func (j *job) snapshots() *snapshots {
 }
 
 // savedState returns the newest state in the spool.
-func (j *job) savedState() stateFile {
+func (j *stateSaver) savedState() stateFile {
 	return readState(sandbox.Dir(j.spool.Dir), j.spool.Output(protocol.State))
 }
 

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/tfmodule"
 	"furrow/internal/worker/source"
 	"furrow/internal/worker/trace"
+	"furrow/internal/worker/workdir"
 )
 
 // tracing is a trace in the making.
@@ -23,18 +24,25 @@ type tracing struct {
 // harmlessArg matches the options that change neither what a plan reads nor what it finds.
 var harmlessArg = regexp.MustCompile(`^--?(parallelism=\d+|lock-timeout=\w+|lock=(true|false)|input=false|no-color|compact-warnings|concise)$`)
 
+// tracer records the trace that later drift checks replay.
+type tracer struct {
+	*engineSession
+	providers *planGateway
+	initCache *initCache
+}
+
 // planWithGateway makes the plan, and leaves its trace or the reason for having none if that is wanted.
 // The gateway stays open for the calls that describe the plan.
-func (j *job) planWithGateway() (verdict, error) {
+func (j *planJob) planWithGateway() (verdict, error) {
 	var t *tracing
 	var recorder *trace.Recorder
 	var miss *run.Miss
 	if j.Trace && j.gatewayRefusal() == "" {
-		if t, miss = j.beginTrace(); miss == nil {
+		if t, miss = j.tracer.beginTrace(); miss == nil {
 			recorder = &t.recorder
 		}
 	}
-	if off := j.openGateway(recorder); off != nil {
+	if off := j.providers.openGateway(recorder); off != nil {
 		miss = off
 	}
 	v, err := j.makePlan()
@@ -42,7 +50,7 @@ func (j *job) planWithGateway() (verdict, error) {
 		return v, err
 	}
 	if miss == nil {
-		miss = j.saveTrace(t)
+		miss = j.tracer.saveTrace(t)
 	}
 	if miss != nil {
 		j.result.Miss = &run.Miss{Reason: miss.Reason, Detail: j.mask.Text(miss.Detail)}
@@ -55,7 +63,7 @@ func missing(reason run.MissReason, err error) *run.Miss {
 }
 
 // beginTrace comes after init, and before the plan reads the state or changes the tree.
-func (j *job) beginTrace() (*tracing, *run.Miss) {
+func (j *tracer) beginTrace() (*tracing, *run.Miss) {
 	if o := j.Options; o.Destroy || o.RefreshOnly || o.SkipRefresh || len(o.Targets)+len(o.Replace) > 0 {
 		return nil, &run.Miss{Reason: run.ReplayFailed, Detail: "the plan has options of its own"}
 	}
@@ -70,7 +78,7 @@ func (j *job) beginTrace() (*tracing, *run.Miss) {
 	if j.encryptsByEnv() {
 		return nil, &run.Miss{Reason: run.UnseenInput, Detail: "state encryption in TF_ENCRYPTION"}
 	}
-	tree := j.progress.Work.path(treeDir)
+	tree := j.progress.Work.Path(workdir.Tree)
 	cause, err := tfmodule.Unseen(tree, j.progress.Root, j.engine.Binary)
 	if err != nil {
 		return nil, missing(run.ReplayFailed, err)
@@ -93,20 +101,20 @@ func (j *job) beginTrace() (*tracing, *run.Miss) {
 	return t, nil
 }
 
-func (j *job) stateVersion() (string, error) {
+func (j *tracer) stateVersion() (string, error) {
 	return source.StateVersion(j.ctx, j.Inputs.Backend, j.environ(j.engineWorkspace()), j.spool.Settings.Sandbox)
 }
 
 // saveTrace comes straight after a successful plan.
-func (j *job) saveTrace(t *tracing) *run.Miss {
+func (j *tracer) saveTrace(t *tracing) *run.Miss {
 	recorded, miss := t.recorder.Trace()
 	if miss != nil {
 		return miss
 	}
-	if j.gateway != nil {
-		if address := j.gateway.Bypassed(); address != "" {
+	if j.providers.gateway != nil {
+		if address := j.providers.gateway.Bypassed(); address != "" {
 			// If nothing needs it any longer, init takes it out of the lock file.
-			j.initialized().Forget()
+			j.initCache.initialized().Forget()
 			return &run.Miss{Reason: run.ReplayFailed, Detail: "no call to " + address + " was seen"}
 		}
 	}

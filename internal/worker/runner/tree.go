@@ -17,11 +17,21 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
+	"furrow/internal/tfmodule"
 	"furrow/internal/worker/providers"
+	"furrow/internal/worker/workdir"
 )
 
+// configuration builds the job's tree, with its variables, and refuses one that cannot be run.
+type configuration struct {
+	*engineSession
+	evidence *evidenceCollector
+	// root is the root module as it came. prepareModule sets it.
+	root *tfmodule.Root
+}
+
 // unpack extracts a downloaded archive. The server has applied its own limit to the packed size.
-func (j *job) unpack(name protocol.Artifact, dir string, opts archive.UnpackOptions) error {
+func (j *engineSession) unpack(name protocol.Artifact, dir string, opts archive.UnpackOptions) error {
 	f, err := os.Open(j.spool.Input(name))
 	if err != nil {
 		return err
@@ -35,8 +45,8 @@ func (j *job) unpack(name protocol.Artifact, dir string, opts archive.UnpackOpti
 const providersStem = "furrow_providers"
 
 // findRoot sets the root module's directory in the unpacked tree.
-func (j *job) findRoot() error {
-	tree := j.progress.Work.path(treeDir)
+func (j *configuration) findRoot() error {
+	tree := j.progress.Work.Path(workdir.Tree)
 	subdir := j.Inputs.Subdir
 	if _, err := os.Lstat(filepath.Join(tree, subdir)); err != nil {
 		matches := j.matchSubdir(tree)
@@ -56,7 +66,7 @@ func (j *job) findRoot() error {
 }
 
 // matchSubdir reads the subdirectory as a pattern, such as */app for a forge's tarball, and returns the directories that match.
-func (j *job) matchSubdir(tree string) []string {
+func (j *configuration) matchSubdir(tree string) []string {
 	matches, _ := fs.Glob(os.DirFS(tree), j.Inputs.Subdir) // A malformed pattern matches nothing.
 	return slices.DeleteFunc(matches, func(match string) bool {
 		// The plan may have made more directories that match, but it initialised only one.
@@ -79,8 +89,8 @@ func directoryIn(tree, name string) (string, bool) {
 }
 
 // buildTree unpacks the configuration and adds the run's files to it.
-func (j *job) buildTree() error {
-	if err := j.unpack(protocol.Configuration, j.progress.Work.path(treeDir), archive.UnpackOptions{}); err != nil {
+func (j *configuration) buildTree() error {
+	if err := j.unpack(protocol.Configuration, j.progress.Work.Path(workdir.Tree), archive.UnpackOptions{}); err != nil {
 		return err
 	}
 	if err := j.findRoot(); err != nil {
@@ -181,4 +191,29 @@ func overrideName(names []string) string {
 		}
 	}
 	return ours
+}
+
+// prepareModule unpacks the job's tree, reads its root module, and finds an engine for it.
+func (j *configuration) prepareModule() (*tfmodule.Module, error) {
+	if err := j.begin(); err != nil {
+		return nil, err
+	}
+	if err := j.buildTree(); err != nil {
+		return nil, err
+	}
+	module, err := tfmodule.Load(j.progress.Root, j.Inputs.Engine.Binary)
+	if err != nil {
+		return nil, err
+	}
+	root, err := tfmodule.ReadRoot(j.progress.Root, j.Inputs.Engine.Binary)
+	if err != nil {
+		return nil, err
+	}
+	j.root = root
+	j.evidence.beginEvidence(root)
+	if err := j.findEngine(j.progress.Work.Path(workdir.Tree), j.progress.Root, module.RequiredVersions); err != nil {
+		return nil, err
+	}
+	// Only now is it known whether this version reads .tofu files.
+	return module, j.requireConfiguration(j.engine.Choice().Has(engine.TofuFiles))
 }

@@ -10,11 +10,12 @@ import (
 	"furrow/internal/lfs"
 	"furrow/internal/protocol"
 	"furrow/internal/tfmodule"
+	"furrow/internal/worker/workdir"
 )
 
 // requireConfiguration refuses to plan a root module that has no configuration file, as the engine would
 // if Furrow added no files of its own. The engine needs none to destroy, to query or to run tests.
-func (j *job) requireConfiguration(readsTofuFiles bool) error {
+func (j *configuration) requireConfiguration(readsTofuFiles bool) error {
 	if j.spool.Job.Kind != protocol.JobPlan || j.Options.Destroy || j.Query {
 		return nil
 	}
@@ -37,7 +38,7 @@ func (j *job) requireConfiguration(readsTofuFiles bool) error {
 }
 
 // isProfileFile reports whether a file of the root module is the one that holds the profiles' providers.
-func (j *job) isProfileFile(name string) bool {
+func (j *configuration) isProfileFile(name string) bool {
 	if j.Inputs.Providers == "" || !strings.HasPrefix(name, providersStem) {
 		return false
 	}
@@ -47,7 +48,7 @@ func (j *job) isProfileFile(name string) bool {
 
 // refuseLFSPointers keeps a git LFS pointer from being deployed in place of its file. A module can read any
 // file of the tree, so all of it is searched, with the modules that init has installed. A destroy deploys nothing.
-func (j *job) refuseLFSPointers() error {
+func (j *configuration) refuseLFSPointers() error {
 	if j.Options.Destroy {
 		return nil
 	}
@@ -56,7 +57,7 @@ func (j *job) refuseLFSPointers() error {
 		return err
 	}
 	defer work.Close()
-	tree, err := work.OpenRoot(treeDir)
+	tree, err := work.OpenRoot(workdir.Tree)
 	if err != nil {
 		return err
 	}

@@ -7,20 +7,21 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/worker/workdir"
 )
 
 // varFileFlags returns the options that give the engine the run's variables. Later files win.
-func (j *job) varFileFlags() []string {
+func (j *engineSession) varFileFlags() []string {
 	var flags []string
 	for _, name := range j.Inputs.VarFiles {
 		flags = append(flags, "-var-file="+name)
 	}
-	return append(flags, "-var-file="+j.progress.Work.path(varFile))
+	return append(flags, "-var-file="+j.progress.Work.Path(varFile))
 }
 
 // checkVarFiles refuses a variable file that is not in the configuration, where a check could not see it change.
-func (j *job) checkVarFiles() error {
-	tree := j.progress.Work.path(treeDir)
+func (j *configuration) checkVarFiles() error {
+	tree := j.progress.Work.Path(workdir.Tree)
 	for _, name := range j.Inputs.VarFiles {
 		path, err := filepath.EvalSymlinks(j.progress.Root + "/" + name)
 		if err != nil || !strings.HasPrefix(path, tree+"/") {
@@ -37,12 +38,12 @@ func (j *job) checkVarFiles() error {
 }
 
 // varFileRemedy says what to do about a missing file. In a monorepo, its path is often given from the top.
-func (j *job) varFileRemedy(name string) string {
+func (j *configuration) varFileRemedy(name string) string {
 	const general = "give its path relative to the root module, and see that it is committed"
 	if !filepath.IsLocal(name) {
 		return general
 	}
-	fromTop := filepath.Join(j.progress.Work.path(treeDir), name)
+	fromTop := filepath.Join(j.progress.Work.Path(workdir.Tree), name)
 	if _, err := j.files().ReadFile(fromTop); err != nil {
 		return general
 	}
@@ -54,7 +55,7 @@ func (j *job) varFileRemedy(name string) string {
 }
 
 // checkJSONVarFile names a byte-order mark. The engines refuse one in JSON, with an error about a character that nobody can see.
-func (j *job) checkJSONVarFile(name, path string) error {
+func (j *configuration) checkJSONVarFile(name, path string) error {
 	if !strings.HasSuffix(name, ".json") {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // writeVariables writes the run's one variable file.
-func (j *job) writeVariables(module *tfmodule.Module) error {
+func (j *configuration) writeVariables(module *tfmodule.Module) error {
 	if err := j.checkVarFiles(); err != nil {
 		return err
 	}
@@ -55,11 +55,11 @@ func (j *job) writeVariables(module *tfmodule.Module) error {
 		}
 	}
 	file.WriteString("\n}\n")
-	return os.WriteFile(j.progress.Work.path(varFile), file.Bytes(), 0o600)
+	return os.WriteFile(j.progress.Work.Path(varFile), file.Bytes(), 0o600)
 }
 
 // typedValues returns the run's JSON variables, in which a number that is meant as a string keeps its digits.
-func (j *job) typedValues() map[string]json.RawMessage {
+func (j *configuration) typedValues() map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	maps.Copy(values, j.Inputs.Vars)
 	if !j.Inputs.TypedDigits {

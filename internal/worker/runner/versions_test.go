@@ -103,7 +103,7 @@ func TestOnlyFurrowsOwnDestroySuppressesForgetErrors(t *testing.T) {
 		{"1.12.0", protocol.RunJob{Options: run.Options{Destroy: true}, Structured: true}, false},
 		{"1.12.0", protocol.RunJob{}, false},
 	} {
-		j := job{RunJob: &c.job, engine: release.Engine{Binary: engine.Tofu, Version: c.version}}
+		j := newApplyJob(&engineSession{RunJob: &c.job, engine: release.Engine{Binary: engine.Tofu, Version: c.version}})
 		if args := j.applyCommand(); slices.Contains(args, "-suppress-forget-errors") != c.want {
 			t.Errorf("%s, %+v: got %q", c.version, c.job.Options, args)
 		}

@@ -8,19 +8,19 @@ import (
 	"syscall"
 )
 
-// Line lets a worker hand further spools to a runner that has finished one, which spares starting the
+// RunnerConn lets a worker hand further spools to a runner that has finished one, which spares starting the
 // program again. A job never depends on it: when either end goes, the other only learns that no more will come.
-type Line struct{ conn *net.UnixConn }
+type RunnerConn struct{ conn *net.UnixConn }
 
 const (
-	// LineVariable tells a runner, in its environment, that its second extra file is its end of a Line.
-	LineVariable = "FURROW_RUNNER_LINE"
-	lineFD       = inheritedFD + 1
+	// ConnVariable tells a runner, in its environment, that its second extra file is its end of a RunnerConn.
+	ConnVariable = "FURROW_RUNNER_LINE"
+	connFD       = inheritedFD + 1
 	maxPath      = 4096
 )
 
-// NewLine returns the worker's end, and the file to start the runner with.
-func NewLine() (*Line, *os.File, error) {
+// NewRunnerConn returns the worker's end, and the file to start the runner with.
+func NewRunnerConn() (*RunnerConn, *os.File, error) {
 	// No child may be forked before both ends are marked.
 	syscall.ForkLock.RLock()
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
@@ -33,22 +33,22 @@ func NewLine() (*Line, *os.File, error) {
 		return nil, nil, err
 	}
 	theirs := os.NewFile(uintptr(ends[1]), "line")
-	line, err := lineOn(ends[0])
+	ours, err := connOn(ends[0])
 	if err != nil {
 		return nil, nil, errors.Join(err, theirs.Close())
 	}
-	return line, theirs, nil
+	return ours, theirs, nil
 }
 
-// InheritLine returns a runner's end, or nil if it was given none. This process's own children do not get it.
-func InheritLine() (*Line, error) {
-	if os.Getenv(LineVariable) == "" {
+// InheritRunnerConn returns a runner's end, or nil if it was given none. This process's own children do not get it.
+func InheritRunnerConn() (*RunnerConn, error) {
+	if os.Getenv(ConnVariable) == "" {
 		return nil, nil
 	}
-	return lineOn(lineFD)
+	return connOn(connFD)
 }
 
-func lineOn(fd int) (*Line, error) {
+func connOn(fd int) (*RunnerConn, error) {
 	f := os.NewFile(uintptr(fd), "line")
 	defer f.Close()
 	conn, err := net.FileConn(f)
@@ -57,13 +57,13 @@ func lineOn(fd int) (*Line, error) {
 	}
 	unix, ok := conn.(*net.UnixConn)
 	if !ok {
-		return nil, errors.Join(errors.New("the line to the worker is not a Unix socket"), conn.Close())
+		return nil, errors.Join(errors.New("the connection to the worker is not a Unix socket"), conn.Close())
 	}
-	return &Line{unix}, nil
+	return &RunnerConn{unix}, nil
 }
 
 // Close tells the other end that no more will come.
-func (l *Line) Close() { l.conn.Close() }
+func (c *RunnerConn) Close() { c.conn.Close() }
 
 // Handover is a spool on its way to a runner.
 type Handover struct {
@@ -73,24 +73,24 @@ type Handover struct {
 }
 
 // Hand gives a spool to a runner that is Idle. After an error, the runner does not have it.
-func (l *Line) Hand(h Handover) error {
-	_, _, err := l.conn.WriteMsgUnix(append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil)
+func (c *RunnerConn) Hand(h Handover) error {
+	_, _, err := c.conn.WriteMsgUnix(append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil)
 	return err
 }
 
 // Idle waits until the runner has finished its job, and reports false if it will take no other.
-func (l *Line) Idle() bool {
-	_, err := io.ReadFull(l.conn, make([]byte, 1))
+func (c *RunnerConn) Idle() bool {
+	_, err := io.ReadFull(c.conn, make([]byte, 1))
 	return err == nil
 }
 
 // Next says that the runner is idle, and waits for a spool. It reports false if none will come.
-func (l *Line) Next() (Handover, bool) {
-	if _, err := l.conn.Write([]byte{0}); err != nil {
+func (c *RunnerConn) Next() (Handover, bool) {
+	if _, err := c.conn.Write([]byte{0}); err != nil {
 		return Handover{}, false
 	}
 	dir, control := make([]byte, maxPath), make([]byte, syscall.CmsgSpace(2*4))
-	n, controlSize, _, _, err := l.conn.ReadMsgUnix(dir, control)
+	n, controlSize, _, _, err := c.conn.ReadMsgUnix(dir, control)
 	if err != nil || n == 0 || dir[n-1] != 0 {
 		return Handover{}, false
 	}

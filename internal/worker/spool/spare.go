@@ -14,10 +14,10 @@ const spareDir = "spare"
 
 const (
 	resultRoom = 256 << 10
-	ordersRoom = 4 << 10
+	stopRoom   = 4 << 10
 )
 
-// Reserve sets aside the room for one last state of that size, for the result, and for an order to stop.
+// Reserve sets aside the room for one last state of that size, for the result, and for a stop request.
 func (s *Spool) Reserve(stateSize int64) error {
 	if err := os.MkdirAll(s.Path(spareDir), 0o700); err != nil {
 		return err
@@ -25,7 +25,7 @@ func (s *Spool) Reserve(stateSize int64) error {
 	return errors.Join(
 		disk.Reserve(s.Path(spareDir, string(protocol.State)), stateSize),
 		disk.Reserve(s.Path(spareDir, resultFile), resultRoom),
-		disk.Reserve(s.Path(spareDir, ordersFile), ordersRoom),
+		disk.Reserve(s.Path(spareDir, stopFile), stopRoom),
 	)
 }
 

@@ -54,8 +54,8 @@ type Spool struct {
 	Settings Settings     `json:"settings"`
 }
 
-// Orders are what a worker wants of a runner.
-type Orders struct {
+// StopRequest is how a worker asks a runner to stop. The zero StopRequest asks for nothing.
+type StopRequest struct {
 	protocol.Orders
 	// Shutdown interrupts the job because the worker is stopping, not because the job is unwanted.
 	Shutdown bool `json:"shutdown,omitempty"`
@@ -63,7 +63,7 @@ type Orders struct {
 
 const (
 	jobFile    = "job.json"
-	ordersFile = "orders.json"
+	stopFile   = "orders.json"
 	markerFile = "started"
 	resultFile = "result.json"
 )
@@ -131,25 +131,25 @@ func (s *Spool) OpenLog() (*os.File, error) {
 	return os.OpenFile(s.LogPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 }
 
-// Order replaces the runner's orders.
-func (s *Spool) Order(o Orders) error {
-	data, err := json.Marshal(o)
+// RequestStop replaces the stop request that the runner sees.
+func (s *Spool) RequestStop(request StopRequest) error {
+	data, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}
-	return s.writeOrUseSpare(s.Path(ordersFile), data, false)
+	return s.writeOrUseSpare(s.Path(stopFile), data, false)
 }
 
-// Orders returns the latest orders.
-func (s *Spool) Orders() Orders {
-	var o Orders
-	_ = s.Get(ordersFile, &o) // Most jobs never get any.
-	return o
+// StopRequest returns the latest stop request.
+func (s *Spool) StopRequest() StopRequest {
+	var request StopRequest
+	_ = s.Get(stopFile, &request) // Most jobs are never asked to stop.
+	return request
 }
 
-// Mark records that the job is about to change something. The mark, the job and the named files
+// MarkStarted records that the job is about to change something. The mark, the job and the named files
 // of the spool then survive a loss of power.
-func (s *Spool) Mark(names ...string) error {
+func (s *Spool) MarkStarted(names ...string) error {
 	if err := os.WriteFile(s.Path(markerFile), nil, 0o600); err != nil {
 		return err
 	}
@@ -161,8 +161,8 @@ func (s *Spool) Mark(names ...string) error {
 	return nil
 }
 
-// Marked reports whether the job may have changed something.
-func (s *Spool) Marked() bool {
+// Started reports whether the job may have changed something.
+func (s *Spool) Started() bool {
 	_, err := os.Stat(s.Path(markerFile))
 	return !errors.Is(err, fs.ErrNotExist)
 }

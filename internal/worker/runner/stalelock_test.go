@@ -29,7 +29,7 @@ func TestOnlyADeadEnginesOwnLockIsBroken(t *testing.T) {
 			b.settings.Environ = append(b.settings.Environ, gcs.Env()...)
 			b.job.Inputs.Backend = must(backend.Config{GCS: &backend.GCS{Bucket: bucket}}.Target("key"))
 			b.do(protocol.JobPlan, run.Succeeded)
-			j := job{spool: b.spool(protocol.JobApply)}
+			j := engineSession{spool: b.spool(protocol.JobApply)}
 			wait := b.start(j.spool)
 			b.await(reached)
 			if tamper != nil {

@@ -44,18 +44,19 @@ func (l stateLock) takenBy(who string, began, lastOutput time.Time) bool {
 	return l.who == who && l.created.After(began) && l.created.Before(lastOutput.Add(lockingTime))
 }
 
-// breakDeadLock frees the lock that the named call, whose engine is dead, has left in the user's own
+// releaseStaleStateLock frees the lock that the named call, whose engine is dead, has left in the user's own
 // backend. It leaves any lock that it cannot show to be that one. What goes wrong is only logged.
-func (j *job) breakDeadLock(name string) {
+func (j *stateLocks) releaseStaleStateLock(name string) {
 	lastOutput, err := j.record(name).LastOutput()
 	if err != nil || j.Inputs.Backend.Hosted() || j.Mode == run.Speculative || j.workLock == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), pullTimeout)
 	defer cancel()
-	// An order to kill was for the engine that is dead.
-	cleaner := *j
-	cleaner.kill = nil
+	// A request to kill was meant for the engine that is now dead, and must not stop these calls.
+	unkillable := *j.engineSession
+	unkillable.kill = nil
+	cleaner := &stateLocks{&unkillable}
 	probed := time.Now()
 	lock, locked := cleaner.probeLock(ctx, "probe-lock")
 	if !locked {
@@ -71,7 +72,7 @@ func (j *job) breakDeadLock(name string) {
 }
 
 // probeLock returns the lock that is held on the state, if there is one. name is that of the call.
-func (j *job) probeLock(ctx context.Context, name string) (stateLock, bool) {
+func (j *stateLocks) probeLock(ctx context.Context, name string) (stateLock, bool) {
 	probe, err := j.exec(ctx, j.inRoot(name, append(j.withVars(slices.Clone(lockProbe)...), probeAddress)...))
 	if err != nil {
 		return stateLock{}, false
@@ -80,7 +81,7 @@ func (j *job) probeLock(ctx context.Context, name string) (stateLock, bool) {
 }
 
 // waitsForLocks reports whether the run's engines may have waited for another's lock, or taken none.
-func (j *job) waitsForLocks() bool {
+func (j *stateLocks) waitsForLocks() bool {
 	for name, value := range j.Inputs.Env {
 		if strings.HasPrefix(name, "TF_CLI_ARGS") && strings.Contains(value, "-lock") {
 			return true
