@@ -37,6 +37,10 @@ linters:
             - {pkg: furrow/internal/cli$, desc: only daemon wires server and worker}
             - {pkg: furrow/internal/daemon, desc: only daemon wires server and worker}
             - {pkg: database/sql, desc: a worker has no database access}
+        replay:
+          files: ["**/internal/worker/replay/**", "**/internal/worker/workdir/**"]
+          deny:
+            - {pkg: furrow/internal/worker/runner, desc: a replay has no runner; what both need belongs in workdir}
         client:
           files: ["**/internal/cli/**", "**/internal/console/**", "**/internal/demo/**"]
           deny:

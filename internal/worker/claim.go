@@ -11,8 +11,8 @@ import (
 // claimPause is the least time between requests that get nothing, unless a job ends meanwhile.
 const claimPause = 200 * time.Millisecond
 
-// claimJobs keeps the slots filled. The last free one is never offered to a check.
-// A request is never withdrawn: its job might be on the way, and would wait for its lease to lapse.
+// claimJobs keeps the slots filled. The last free slot is never offered to a drift check.
+// A claim is never canceled: the server may have assigned a job, which would then wait for its lease to lapse.
 func (w *worker) claimJobs() {
 	w.jobs.Go(w.reportFullDisk)
 	for w.draining.Err() == nil {
@@ -46,7 +46,7 @@ func (w *worker) claim(checks bool) (claimed *protocol.Job) {
 	return claimed
 }
 
-// leave tells the server that this worker has stopped. If the word is lost, its silence soon says the same.
+// leave tells the server that this worker has stopped. If the request is lost, the server soon notices the silence.
 func (w *worker) leave() {
 	ctx, cancel := context.WithTimeout(w.alive, 2*time.Second)
 	defer cancel()

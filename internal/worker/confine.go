@@ -34,7 +34,7 @@ func (w *worker) confine(mirrors []string) (err error) {
 }
 
 // fetchEnviron is the part of the worker's environment that sources are fetched in. A Profile can make
-// git start any program, so a confined one gets only what runs do, and its own and its helpers' settings.
+// git start any program, so a confined git gets only the variables of runs, and those of git and its helpers.
 func (w *worker) fetchEnviron() []string {
 	has := func(entry, prefixes string) bool {
 		return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(entry, prefix) })

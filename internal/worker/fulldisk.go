@@ -10,13 +10,14 @@ import (
 	"furrow/internal/sleep"
 )
 
-// roomForJobs returns an error if a job would only fail here. Such a worker would empty the queue faster than the sound ones.
+// roomForJobs returns an error if a job would only fail here.
+// A worker with a full disk fails jobs quickly, and so would take more of them than healthy workers do.
 func (w *worker) roomForJobs() error {
 	return errors.Join(disk.Require(w.settings.DataDir, disk.MinFree), disk.Require(w.settings.WorkRoot, disk.MinFree))
 }
 
 // reportFullDisk tells the server, every second that it lasts, that this worker has no room.
-// The claims cannot do that, since one may be held, and a busy worker makes none.
+// Claims cannot carry this report: a claim may be waiting in a long poll, and a busy worker sends no claims.
 func (w *worker) reportFullDisk() {
 	var wasFull bool
 	for sleep.For(w.draining, time.Second) {

@@ -125,7 +125,7 @@ func (j *job) heartbeat(ctx context.Context) {
 	var seen protocol.Orders
 	for ctx.Err() == nil {
 		asked, orders := time.Now(), seen
-		// The last heartbeat was held for a third of the lease. If this one is lost, a sixth is left for another.
+		// A heartbeat is a long poll of a third of the lease. Timing out at half leaves a sixth for one more try.
 		err := j.worker.retry(ctx, "renew a lease", max(j.LeaseTime/2, time.Second), func(ctx context.Context) (err error) {
 			orders, err = j.lease.Heartbeat(ctx, seen)
 			return err

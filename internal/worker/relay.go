@@ -20,7 +20,7 @@ import (
 
 const (
 	relayInterval = 25 * time.Millisecond
-	// Each piece of a log costs the server a commit, so one that no CLI waits for is sent in larger ones.
+	// Each piece of a log costs the server a commit, so a log that no CLI is following is sent less often.
 	unwatchedLogInterval = 500 * time.Millisecond
 )
 
@@ -208,7 +208,7 @@ func (r *relay) deliver(result run.Result) error {
 		}
 	}
 	if result.Outcome == run.Succeeded && result.Miss == nil {
-		// The plan stands without its trace.
+		// The plan is valid even if its trace is not stored.
 		if err := r.sendArtifact(protocol.Trace); refused(err) {
 			result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("the server refused the trace: %v", err)}
 		} else if err != nil {
@@ -219,7 +219,7 @@ func (r *relay) deliver(result run.Result) error {
 		return err
 	}
 	if r.logRefusal != nil && !unwanted(r.logRefusal) {
-		// Nobody should approve a plan that they cannot read, but an apply has happened, log or no log.
+		// A refused log fails a plan, which nobody could review. It does not fail an apply, whose changes are made.
 		outcome := result.Outcome
 		if !r.s.Writes() && outcome == run.Succeeded {
 			outcome, result.Terminal = run.Failed, true
@@ -229,7 +229,8 @@ func (r *relay) deliver(result run.Result) error {
 	return r.conclude(result)
 }
 
-// worstOutcome is that of a job whose products the server does not have. Only an apply or a test can lose anything.
+// worstOutcome is the outcome to report if the server has not received the job's state or artifacts.
+// Only an apply or a test can be Lost.
 func (r *relay) worstOutcome() run.Outcome {
 	if (r.Kind == protocol.JobApply || r.Kind == protocol.JobTest) && r.s.Started() {
 		return run.Lost
@@ -237,7 +238,7 @@ func (r *relay) worstOutcome() run.Outcome {
 	return run.Failed
 }
 
-// conclude reports the result. If the server will not have it, any state is kept.
+// conclude reports the result. If the server refuses it, any state is kept on the worker.
 func (r *relay) conclude(result run.Result) error {
 	refusal := r.finish(r.ctx, result)
 	if !refused(refusal) {
@@ -282,7 +283,7 @@ func (w *worker) keepUnsaved(s *spool.Spool) ([]string, error) {
 		// The digest keeps two attempts at one job from overwriting each other.
 		sum := sha256.Sum256(data)
 		path := filepath.Join(dir, fmt.Sprintf("%s.%s.%x.tfstate", filepath.Base(s.Dir), name, sum[:4]))
-		// A second name for the file needs no room, but not every file system has links.
+		// A hard link needs no room on a full disk, but not every file system has hard links.
 		if os.Link(s.Output(name), path) == nil {
 			err = spool.Sync(dir)
 		} else {

@@ -8,7 +8,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-// replay asks whether a trace still holds. It changes nothing, so it needs no runner, no spool and no Start.
+// replay checks whether the providers still give a trace's answers.
+// It changes nothing, so it needs no runner, no spool and no call of Start.
 func (j *job) replay() run.Result {
 	result := run.Result{Outcome: run.Succeeded}
 	if !j.worker.Gateway {

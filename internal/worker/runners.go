@@ -13,8 +13,8 @@ import (
 	"furrow/internal/worker/spool"
 )
 
-// runnerRest is how long a runner waits for another job. Starting one costs as much as a small plan's
-// other work, which matters only while jobs come thick and fast.
+// runnerRest is how long a runner waits for another job. Starting a runner costs as much as the rest of
+// a small plan, which matters only while jobs follow each other closely.
 const runnerRest = 3 * time.Second
 
 // runnerProcess is a runner that this worker has started.
@@ -22,7 +22,7 @@ type runnerProcess struct {
 	cmd    *exec.Cmd
 	conn   *spool.RunnerConn
 	exited chan struct{}
-	// dismissal ends its rest.
+	// dismissal tells the runner to exit once it has been idle for runnerRest.
 	dismissal *time.Timer
 }
 

@@ -37,11 +37,12 @@ type Command struct {
 type Watch struct {
 	// Line is given each line of output in order, without its line break. It must not keep the slice.
 	Line func(line []byte)
-	// Thin reports whether the next line may be freed from the record once Line has had it. Events never are.
+	// Thin reports whether the next line may be deleted from the output file once Line has had it.
+	// The lines that isEvent accepts are always kept.
 	Thin func() bool
 	// Tick is called every Interval.
 	Tick func()
-	// Leisurely says that nobody waits for each line. Unless there is a Tick, they are then read less often.
+	// Leisurely says that nobody is following the output, which is then read less often unless there is a Tick.
 	Leisurely bool
 	// Closing Interrupt sends one SIGINT. Closing Kill ends the whole process group.
 	Interrupt, Kill <-chan struct{}
@@ -131,7 +132,7 @@ func (r Record) start(c Command) (cmd *exec.Cmd, release func(), err error) {
 		return nil, nil, err
 	}
 	if err := r.writePID(cmd.Process.Pid); err != nil {
-		// The engine is still starting up, and could not be found again if it went on.
+		// Without its recorded ID no other process could find the engine, so it is killed while it is still starting.
 		signal(-cmd.Process.Pid, syscall.SIGKILL)
 		release()
 		return nil, nil, errors.Join(err, cmd.Wait())

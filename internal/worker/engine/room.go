@@ -24,7 +24,7 @@ func (r Record) ReserveOutput(size int64) (*disk.Reservation, error) {
 }
 
 // ReserveStdout makes sure that the start of what a command with Capture prints will be kept. An engine
-// exits with 0 even if it could not print, and what is cut short can be told from what is empty.
+// exits with 0 even if it could not print. Truncated output fails to parse, but empty output would pass for no state.
 func (r Record) ReserveStdout() error {
 	if err := os.MkdirAll(string(r), 0o700); err != nil {
 		return err

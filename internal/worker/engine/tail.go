@@ -10,8 +10,8 @@ import (
 	"furrow/internal/enginelog"
 )
 
-// tail reads the lines of a growing file. While thin says so, it frees the disk of the chatter that
-// it has passed on. That leaves zeros, which every later reader skips.
+// tail reads the lines of a growing file. While thin returns true, it punches holes where it has read
+// lines that are not events. The holes read as zeros, which every later reader skips.
 type tail struct {
 	path string
 	line func([]byte)
@@ -19,7 +19,8 @@ type tail struct {
 
 	file    *os.File
 	pending bytes.Buffer
-	// offset is where pending starts. All from spent up to there may be freed, and up to freed has been.
+	// offset is where pending starts in the file. The bytes from spent to offset may be freed;
+	// those before freed have been.
 	offset, spent, freed int64
 	// overlong says that the line being read is past the limit, and that its start has been dropped.
 	overlong bool

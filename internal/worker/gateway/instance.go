@@ -89,7 +89,7 @@ func serve(_ any, stream grpc.ServerStream) error {
 	from, _ := peer.FromContext(ctx)
 	in, call := from.Addr.(origin).instance, plugin.CallOf(method)
 	if call == "" {
-		// The engine does without go-plugin's own services.
+		// The engine works without go-plugin's own services, so they are not served.
 		return status.Error(codes.Unimplemented, "the gateway serves only provider calls")
 	}
 	in.provider.called.Store(true)
@@ -163,7 +163,7 @@ func (in *instance) relay(call plugin.Call, method string, engine grpc.ServerStr
 		return err
 	}
 	go func() {
-		// Any other end shows in the opposite direction.
+		// If the stream fails instead, the pump in the opposite direction reports that.
 		if pump(engine, provider) == nil {
 			_ = provider.CloseSend()
 		}

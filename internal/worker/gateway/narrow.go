@@ -60,7 +60,7 @@ func (p *provider) refuseEmptied(method string, request []byte) error {
 }
 
 // SchemaView identifies what engines have been told of the providers' schemas, beyond the binaries:
-// the types withheld so far, and what the schemas may owe to the environment.
+// the types withheld so far, and the parts of the environment that can change a schema.
 func (g *Gateway) SchemaView() string {
 	all := []string{outline(g.config.Env)}
 	for _, p := range g.providers {

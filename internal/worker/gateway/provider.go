@@ -23,7 +23,7 @@ type provider struct {
 	mu     sync.Mutex
 	shared *process
 
-	// asking is held while a constant is looked for.
+	// asking is locked while a schema is looked up, so that the provider is asked only once.
 	asking    sync.Mutex
 	constants map[plugin.Call][]byte
 }
@@ -77,7 +77,7 @@ func (p *provider) running() *process {
 }
 
 // dedicate returns a process that has never been configured, for one instance to keep. A listed provider
-// is slow to start and learns nothing from a call, so its shared process will do if that is idle.
+// is slow to start and keeps nothing between calls, so its shared process is handed over if it is idle.
 func (p *provider) dedicate() *process {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -47,7 +47,7 @@ func (p *provider) constant(call plugin.Call, ask func() ([]byte, error)) ([]byt
 	return answer, nil
 }
 
-// outline returns what a schema may owe to the environment, and no secret. A required argument
+// outline returns the parts of the environment that can change a schema, without secrets. A required argument
 // becomes optional when a variable gives its default, and switches turn on experimental resources.
 func outline(env []string) string {
 	var b strings.Builder

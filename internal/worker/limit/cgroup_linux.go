@@ -91,7 +91,7 @@ func Enable() (string, error) {
 	return dir, nil
 }
 
-// removeAbandoned removes the empty cgroups that a killed worker has left. A living runner has its own locked.
+// removeAbandoned removes the empty cgroups that a killed worker has left. A living runner keeps its cgroup locked.
 func removeAbandoned(parent string) {
 	entries, _ := os.ReadDir(parent) // An empty cgroup does no harm.
 	for _, entry := range entries {

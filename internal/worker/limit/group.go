@@ -26,7 +26,7 @@ type Group struct {
 	id     ID
 
 	mu sync.Mutex
-	// used is false while the group cannot have any process, which spares most replays all work.
+	// used is false until a program is started. Most replays start none, and so never read /proc.
 	used  bool
 	ended bool
 	// reaper says that this process inherits the group's orphans, and has no children but the group's.

@@ -26,7 +26,7 @@ type Limits struct {
 	Disk int64 `json:"disk,omitempty"`
 }
 
-// Options are an operator's wishes. A nil field asks for the default, and zero for no limit.
+// Options are the operator's settings. A nil field asks for the default, and zero for no limit.
 type Options struct{ Memory, Processes, Disk *int64 }
 
 // Policy is the limits of a worker's jobs, and the means of keeping them. The zero Policy limits nothing.

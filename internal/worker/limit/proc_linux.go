@@ -29,7 +29,7 @@ func markOf(pid int) ID {
 func inheritOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // enrol marks and admits a process that has just started, and any children that it has been quick enough to make.
-// It fails only for a process that has ended, or under a hard limit on locks; parentage then has to do.
+// Marking fails if the process has ended, or RLIMIT_LOCKS has a hard limit. It is then found by descent alone.
 func (g *Group) enrol(pid int) identity {
 	_ = unix.Prlimit(pid, markResource, &unix.Rlimit{Cur: uint64(g.id), Max: unix.RLIM_INFINITY}, nil)
 	preferAsVictim(pid)
@@ -67,7 +67,7 @@ func (g *Group) find() []process {
 			found = append(found, p)
 		}
 	}
-	// Each test follows the look at the process, so that a number which is reused meanwhile lets no stranger in.
+	// Membership is tested after the process is inspected, so a reused process ID cannot admit an unrelated process.
 	marked := func(p process) bool { return markOf(p.pid) == g.id }
 	for _, pid := range numberedEntries("/proc") {
 		if markOf(pid) == g.id {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A look follows the last after lookEvery, or after up to lookAtLeastEvery if looks are costly.
+	// The pause between measurements is lookEvery, and grows to lookAtLeastEvery if they are costly.
 	lookEvery        = 200 * time.Millisecond
 	lookAtLeastEvery = time.Second
 	// secondLook is the pause before a count is confirmed. A child that is about to exec shows its parent's memory.

@@ -110,7 +110,7 @@ func (m Memory) KeyedHash(parts ...[]byte) ([]byte, error) {
 	path := filepath.Join(string(m), "key")
 	key, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		// If two processes make a key at once, what the loser remembers is never found again.
+		// If two processes make a key at once, one is overwritten. What was stored under that key is only a cache miss.
 		key = []byte(rand.Text())
 		err = errors.Join(os.MkdirAll(string(m), 0o700), atomicfile.Write(path, key, 0o600))
 	}

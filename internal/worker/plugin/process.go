@@ -215,7 +215,7 @@ func (p *Process) Close() {
 // Kill ends the provider at once, with the programs that it has started, and waits for that.
 func (p *Process) Kill() {
 	select {
-	case <-p.exited: // Its number may be another's by now.
+	case <-p.exited: // Its process ID may have been reused by now.
 	default:
 		_ = syscall.Kill(-p.Pid, syscall.SIGKILL)
 		<-p.exited

@@ -128,7 +128,7 @@ func (in Initialized) Restore(key []byte) (restored bool, undo func() error) {
 }
 
 func (in Initialized) load(key []byte) (r initRecord, ok bool) {
-	sealed, _ := os.ReadFile(in.path()) // Nothing does not open.
+	sealed, _ := os.ReadFile(in.path()) // A missing file fails to decrypt, as a stale one does.
 	seal, err := sealer(key)
 	if err != nil {
 		return r, false

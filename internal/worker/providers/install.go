@@ -128,7 +128,7 @@ func (in *Install) collect(l Locked) error {
 		return err
 	}
 	if _, err := os.Lstat(filepath.Join(in.origins(), digest(l.slot()))); in.offered == nil {
-		// These hashes came with the module, so they are not the source's word.
+		// These hashes came with the module, so they do not show what the trusted source serves.
 		if err == nil {
 			return nil
 		}

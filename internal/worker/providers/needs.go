@@ -74,7 +74,7 @@ func ReadNeeds(dir string) (Needs, error) {
 }
 
 func (n *Needs) readDir(dir string) (facts []string, err error) {
-	entries, _ := os.ReadDir(dir) // A module that is missing has other needs than one that is there.
+	entries, _ := os.ReadDir(dir) // A missing module gives another Text, so it cannot match.
 	var whole []string
 	exact := false
 	for _, e := range entries {

@@ -27,11 +27,11 @@ type index struct {
 	Asked    time.Time `json:"asked"`
 	Versions []string  `json:"versions,omitempty"`
 	Failure  string    `json:"failure,omitempty"`
-	// Patience is set if the failure is that the site took too long. It is the patience that ran out.
+	// Patience is the timeout that ran out, if the site took too long.
 	Patience time.Duration `json:"patience,omitempty"`
 }
 
-// answers reports whether asking again, with this patience, could not be expected to give anything else.
+// answers reports whether this outcome can be reused: a request with this timeout would probably end the same way.
 func (i index) answers(life, patience time.Duration) bool {
 	if i.Patience != 0 && i.Patience < patience {
 		return false

@@ -171,7 +171,7 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 	case idx.Failure == "":
 		return version, err
 	case err != nil:
-		// Not a fault, because the site may come back.
+		// This is a plain error, which is retried, because the site may come back.
 		return "", fmt.Errorf("%s; the release index could not be read (%s), so only installed versions count", err.Error(), idx.Failure)
 	}
 	fmt.Fprintf(f.log, "The release index could not be read (%s); using the installed %s %s.\n", idx.Failure, f.binary, version)

@@ -138,7 +138,7 @@ func verify(keys openpgp.EntityList, signed, signature []byte) error {
 		sig, _, err := openpgp.VerifyDetachedSignature(ring, bytes.NewReader(signed), bytes.NewReader(signature), nil)
 		switch {
 		case errors.Is(err, pgperrors.ErrKeyRevoked):
-			// A copy from before the revocation does not undo it.
+			// If any copy of a key is revoked, an older copy without the revocation must not be trusted.
 			return err
 		case err == nil, errors.Is(err, pgperrors.ErrKeyExpired) && validWhenSigned(ring, sig):
 			accepted = true

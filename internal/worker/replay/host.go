@@ -91,8 +91,8 @@ func (h *host) start(ctx context.Context) (*plugin.Process, error) {
 	return h.process, h.err
 }
 
-// dismissHosts ends the processes. Residents stay only after a replay that held: one that has gone
-// wrong must not spoil the next replay too, and may still be busy with a call that was given up.
+// dismissHosts ends the processes. Residents are kept only if the replay found no difference. A provider that
+// has failed must not spoil the next replay too, and may still be busy with a call that was given up.
 func (s *session) dismissHosts(held bool) {
 	for _, h := range s.hosts {
 		switch {

@@ -14,7 +14,7 @@ import (
 	"furrow/internal/worker/trace"
 )
 
-// form rewrites a field's content so that equal values have equal bytes. What it cannot read, it leaves as it is.
+// form normalises a field's content, so that equal values have equal bytes. Unreadable content is left as it is.
 type form func([]byte) []byte
 
 // layout has the fields of a message that can be written in several ways. All others must be equal as bytes.

@@ -29,7 +29,7 @@ const (
 	maxDetail = 300
 )
 
-// Miss is why a trace does not hold.
+// Miss is why a replay could not confirm its trace, so that a full plan is needed.
 type Miss struct {
 	run.Miss
 	// Throttled says that a cloud API asked for fewer requests.
@@ -58,7 +58,7 @@ func New(settings spool.Settings, residentMemory int64, evict workdir.Evictor) *
 // Close ends the resident providers. No replay may be under way.
 func (r *Replayer) Close() { r.residents.close() }
 
-// Replay returns nil if the stored trace still holds.
+// Replay returns nil if the providers still give the answers in the stored trace.
 func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored []byte) *Miss {
 	if limit := job.Inputs.Timeout; limit > 0 {
 		var cancel context.CancelFunc

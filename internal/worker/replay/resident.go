@@ -20,7 +20,7 @@ import (
 	"furrow/internal/worker/workdir"
 )
 
-// residentLifetime bounds how long a provider can keep anything that it should not have.
+// residentLifetime bounds how long a resident provider can keep stale data or credentials in its memory.
 const residentLifetime = 30 * time.Minute
 
 // residents are the providers that stay running between replays. Each serves one replay at a time,

@@ -71,7 +71,8 @@ func (h *host) reaches(root string) bool {
 	return err != nil || h.names["."] || h.names[".."] || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return h.names[e.Name()] })
 }
 
-// misled reports whether a resident was asked about a name that another provider has since made.
+// misled reports whether a resident was asked about a file that another provider has created meanwhile.
+// The resident cannot see that file, so its answer may be wrong.
 func (s *session) misled() bool {
 	for _, h := range s.hosts {
 		if h.resident != nil && h.reaches(s.root) {

@@ -60,7 +60,7 @@ func (s *session) address(mode, typeName string) string {
 			}
 		}
 		return err
-	}) // The type alone will do.
+	}) // If the walk fails, the address is only the type.
 	if len(found) != 1 {
 		return typeName
 	}

@@ -179,7 +179,7 @@ func (j *applyJob) prepareApply() error {
 	if err := j.findEngine(w.Path(workdir.Tree), j.progress.Root, nil); err != nil {
 		return err
 	}
-	// One that came with the module must not pass for this apply's.
+	// An errored.tfstate that came with the module must not be mistaken for this apply's.
 	if err := os.RemoveAll(filepath.Join(j.progress.Root, erroredFile)); err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (j *applyJob) takeOverApply(ctx context.Context) (run.Result, error) {
 	}
 	snapshots := j.saver.snapshots()
 	if j.workLock == nil {
-		// What is there now is another job's, and that job has rescued ours.
+		// Another job has the work directory now, and saved this job's state before emptying it.
 		snapshots.path, snapshots.prior = "", stateFile{}
 	}
 	line := func(line []byte) {

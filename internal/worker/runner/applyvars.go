@@ -17,7 +17,7 @@ func (j *applyJob) applyCommand() []string {
 	if j.has(coreengine.ApplyVariables) {
 		args = append(args, j.varFileFlags()...)
 	}
-	// The user of a stock CLI gets the engine's error, as on their own machine. Nobody else could act on it.
+	// A stock CLI's user gets the engine's error about forgotten resources, as locally. Other runs suppress it.
 	byStockCLI := j.Structured || j.TextLog
 	if j.Options.Destroy && !byStockCLI && j.has(coreengine.ForgetErrors) {
 		args = append(args, "-suppress-forget-errors")

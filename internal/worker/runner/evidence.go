@@ -35,7 +35,7 @@ func (j *evidenceCollector) beginEvidence(root *tfmodule.Root) {
 	switch root.BackendType {
 	case "", "local":
 	case "cloud", "remote":
-		// A stock CLI that came here by a block with no hostname had it from its own environment, which no run gets.
+		// If a cloud block has no hostname, the stock CLI took it from its own environment, which runs do not get.
 		host := cmp.Or(root.Hostname, j.Inputs.Hostname, j.Inputs.Env["TF_CLOUD_HOSTNAME"], defaultCloudHost)
 		own := slices.Concat(j.Hostnames, cliconfig.Hostnames(j.spool.Settings.ServerURL), []string{genericHostname, j.Inputs.Hostname})
 		if !slices.Contains(own, strings.ToLower(host)) {
@@ -97,7 +97,7 @@ func (j *evidenceCollector) givenVariables() map[string]bool {
 	return given
 }
 
-// digest stands for some values, which may be secret, within one workspace.
+// digest hashes values that may be secret. Digests can be compared only within one workspace.
 func (j *evidenceCollector) digest(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", j.WorkspaceID, parts))
 	return fmt.Sprintf("%x", sum[:8])

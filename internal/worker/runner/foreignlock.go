@@ -77,7 +77,7 @@ func (j *stateLocks) awaitLock() error {
 	}
 }
 
-// afterApplying tells the server when an apply changed nothing because another got there first.
+// afterApplying marks the result Untouched if the apply changed nothing, because the state was locked or had changed.
 // applyErr is how the apply ended.
 func (j *applyJob) afterApplying(applyErr error) error {
 	if applyErr == nil || j.Inputs.Backend.Hosted() {

@@ -110,7 +110,7 @@ func (j *stateSaver) keepWorkDir(cause error) error {
 	w := string(j.progress.Work)
 	kept := w + ".unsaved-" + filepath.Base(j.spool.Dir)
 	if os.Rename(w, kept) == nil {
-		_ = spool.Sync(filepath.Dir(w)) // The file is there, unless the power fails too.
+		_ = spool.Sync(filepath.Dir(w)) // The rename holds without the sync, unless the power fails.
 		file = kept + file[len(w):]
 	} else {
 		j.workLock.Close()
@@ -137,7 +137,7 @@ func (j *stateSaver) keepDumpedState() string {
 	}
 	dir := filepath.Join(j.spool.Settings.DataDir, "unsaved")
 	if os.MkdirAll(dir, 0o700) != nil {
-		dir = j.spool.Settings.DataDir // A directory needs room, and a name seldom does.
+		dir = j.spool.Settings.DataDir // On a full disk, a hard link may fit where a directory does not.
 	}
 	kept := filepath.Join(dir, filepath.Base(j.spool.Dir)+".output")
 	if err := os.Link(record.OutputPath(), kept); err != nil && !errors.Is(err, fs.ErrExist) {

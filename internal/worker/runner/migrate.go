@@ -66,7 +66,7 @@ func (j *migrationJob) migrate() error {
 			return err
 		}
 	}
-	// No command holds a lock for another's sake, so the source is looked at again instead.
+	// The source cannot stay locked across engine commands, so read it again to see whether it has changed.
 	if again, err := from.read(); err != nil {
 		return err
 	} else if !sameState(moving, again) {

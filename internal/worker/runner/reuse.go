@@ -72,7 +72,7 @@ func (j *initCache) firstInit(lock []byte) (record providers.Initialized, key []
 
 func (j *initCache) mayReuse(module *tfmodule.Module) bool {
 	stray, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), localStateFile+"*"))
-	// The record belongs to whoever holds the usual work directory.
+	// Only the job that has locked the workspace's usual work directory may use its record of init.
 	usualPlace := filepath.Base(string(j.progress.Work)) == j.WorkspaceID
 	// Encrypted state does not show which providers it needs.
 	return j.gatewayRefusal() == "" && j.initializer.providerInstall().Trusted && usualPlace && len(stray) == 0 &&
@@ -87,7 +87,7 @@ func (j *initCache) initKey(needs providers.Needs, lock []byte) ([]byte, error) 
 	return plugin.MemoryIn(settings.DataDir).KeyedHash(place, []byte(j.target().HCL), lock, needs.Text)
 }
 
-// reuse reports false wherever something is amiss, so that init says what in its own words.
+// reuse restores the result of the last init. On any problem it reports false, so that init runs and explains it.
 func (j *initCache) reuse(record providers.Initialized, key []byte) (bool, error) {
 	if key == nil {
 		return false, nil

@@ -20,7 +20,7 @@ type orphanedJob struct {
 }
 
 // Salvage finishes what a runner has left undone, and returns the job's result. The caller holds the
-// spool's lock. If the runner died, its engine is watched to the end, and orders still reach it.
+// spool's lock. If the runner died, its engine is watched to the end, and stop requests still reach it.
 //
 // crash says how the runner ended if the caller saw it end, and is empty if the spool was found that way.
 // A job that has changed nothing fails in the first case, so that it cannot crash for ever,

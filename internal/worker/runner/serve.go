@@ -15,7 +15,7 @@ import (
 	"furrow/internal/worker/spool"
 )
 
-// maxJobs bounds what can pile up in one process.
+// maxJobs is how many jobs one runner does before it exits, which bounds any leak of memory or files.
 const maxJobs = 100
 
 // Main does the job in a spool, and then those that its worker hands over, one at a time.
@@ -63,7 +63,7 @@ func serve(dir string, alone bool, takeLock func(*spool.Spool) (*os.File, error)
 	if _, done := s.Result(); done || s.Started() {
 		return false, fmt.Errorf("the job in %s has run already, and must not run twice", dir)
 	}
-	// A runner's arguments name only its first job.
+	// Record which process has the job, since a runner's arguments name only its first job.
 	if _, err := lock.WriteAt([]byte(strconv.Itoa(os.Getpid())), 0); err != nil {
 		return false, err
 	}

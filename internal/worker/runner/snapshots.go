@@ -117,7 +117,8 @@ func (s *snapshots) continues(last stateFile) bool {
 	return last.Lineage == known.Lineage && last.Encrypted == known.Encrypted && serial >= known.Serial
 }
 
-// rescue saves such a state. Its serial may be that of the last write which worked, so it gets the next.
+// rescue saves a state that the engine left outside its file. Its serial may equal that of the last
+// successful write, so it is raised by one.
 func (s *snapshots) rescue(last stateFile) (err error) {
 	if !last.Encrypted {
 		last.Serial++

@@ -39,7 +39,7 @@ func parseLock(output []byte) (stateLock, bool) {
 const lockingTime = 10 * time.Second
 
 // takenBy reports whether the lock is that of an engine which ran as who, within a job that began
-// then, and last printed at lastOutput. Had anyone else held the lock at that time, the engine would have given up.
+// then, and last printed at lastOutput. If anyone else had held the lock then, the engine would have failed.
 func (l stateLock) takenBy(who string, began, lastOutput time.Time) bool {
 	return l.who == who && l.created.After(began) && l.created.Before(lastOutput.Add(lockingTime))
 }

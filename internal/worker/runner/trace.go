@@ -74,7 +74,7 @@ func (j *tracer) beginTrace() (*tracing, *run.Miss) {
 			}
 		}
 	}
-	// The key can be withdrawn, and a trace would hold the state's values without it.
+	// A trace would keep an encrypted state's values readable after the state's key is withdrawn.
 	if j.encryptsByEnv() {
 		return nil, &run.Miss{Reason: run.UnseenInput, Detail: "state encryption in TF_ENCRYPTION"}
 	}
@@ -113,7 +113,7 @@ func (j *tracer) saveTrace(t *tracing) *run.Miss {
 	}
 	if j.providers.gateway != nil {
 		if address := j.providers.gateway.Bypassed(); address != "" {
-			// If nothing needs it any longer, init takes it out of the lock file.
+			// If nothing needs the provider any longer, init takes it out of the lock file.
 			j.initCache.initialized().Forget()
 			return &run.Miss{Reason: run.ReplayFailed, Detail: "no call to " + address + " was seen"}
 		}

@@ -107,7 +107,7 @@ func (j *engineSession) cleanUp() error {
 		j.scratch.stopRefresh()
 	}
 	var err error
-	// The usual scratch directory goes with the lock, since without that it may be another job's by now.
+	// Release deletes the usual scratch directory. Without the lock, that directory may be another job's by now.
 	if j.progress.Temp != j.progress.Work.Temp() {
 		err = workdir.RemoveAll(j.progress.Temp)
 	}

@@ -50,7 +50,7 @@ func DetectMounts() Mounts {
 	case err == nil:
 		return Mounts{Privileged: true}
 	case os.Geteuid() == 0:
-		// In a user namespace, root would lose its say over other users' files.
+		// In a user namespace, root would lose its access to other users' files.
 		return Mounts{Obstacle: fmt.Sprintf("the worker is root without CAP_SYS_ADMIN (%v)", err)}
 	}
 	cmd := &exec.Cmd{}
@@ -77,7 +77,8 @@ func (b *Box) do(f func() error) error {
 }
 
 // start starts a confined program, and a witness if announce is set. A child inherits from the thread that
-// starts it, so most need no launcher. While that thread lasts, Landlock lets the child trace it; Guard does not.
+// starts it, so most need no launcher.
+// Landlock would let the child ptrace that thread while it lasts, but Guard forbids it.
 func (b *Box) start(cmd *exec.Cmd, announce func(pid int) string) (witness int, err error) {
 	rules, err := b.ruleset(Detect())
 	if err != nil {
@@ -124,7 +125,7 @@ func onSpareThread(f func() error) error {
 			done <- f()
 			return
 		}
-		// The main thread never ends, and stands for the process. Holding it sends f to another.
+		// The main thread never exits, so it must not be confined. While it is locked here, f runs on another thread.
 		defer runtime.UnlockOSThread()
 		done <- onSpareThread(f)
 	}()
@@ -136,8 +137,8 @@ func restrict(rules int) error {
 	return cmp.Or(Guard(), dropCapabilities(), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), landlock.LandlockRestrictSelf(rules, 0))
 }
 
-// dropCapabilities leaves root only its say over the files that it can reach, which tar and others expect.
-// With more it could read any process's environment. Under no_new_privs, exec does not bring them back.
+// dropCapabilities leaves root only the capabilities over files, which tar and other tools expect.
+// With more, it could read any process's environment. Under no_new_privs, exec does not bring them back.
 func dropCapabilities() error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var held [2]unix.CapUserData

@@ -258,7 +258,7 @@ func (h *homeSurvey) copy(source, name string, top bool) {
 	}
 }
 
-// add wants an entry, and the directories above it.
+// add records that the home should hold an entry, and the directories above it.
 func (h *homeSurvey) add(name string, p placement) {
 	h.wanted[filepath.Join(homeDir, name)] = p
 	for dir := filepath.Dir(name); dir != "."; dir = filepath.Dir(dir) {

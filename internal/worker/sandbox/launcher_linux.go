@@ -70,12 +70,12 @@ func launch(cmd *exec.Cmd, l layout, rules *os.File, announce func(pid int) stri
 	}
 	if witness, err = direct(ours, order, env, announce); err != nil {
 		_ = cmd.Process.Kill() // It may have ended already.
-		_ = cmd.Wait()         // It has said why.
+		_ = cmd.Wait()         // The launcher has reported its error already.
 	}
 	return witness, err
 }
 
-// direct is the worker's side of the talk with a launcher.
+// direct sends a launcher its order and the program's environment, and reads its reports.
 func direct(line io.ReadWriter, order launchOrder, env []string, announce func(pid int) string) (witness int, err error) {
 	out, in := gob.NewEncoder(line), gob.NewDecoder(line)
 	var report launchReport
@@ -95,14 +95,14 @@ func direct(line io.ReadWriter, order launchOrder, env []string, announce func(p
 	if err := out.Encode(env); err != nil {
 		return witness, fmt.Errorf("the launcher ended early: %w", err)
 	}
-	// The line closes as the program starts.
+	// The connection closes when the launcher execs the program.
 	if in.Decode(&report) == nil {
 		return witness, errors.New(report.Error)
 	}
 	return witness, nil
 }
 
-// runLauncher returns only if it has not become the program. The line is open at the given
+// runLauncher returns only if it has not become the program. The connection is open at the given
 // descriptor, and the ruleset at the next.
 func runLauncher(descriptor string) (status int) {
 	fd, err := strconv.Atoi(descriptor)
@@ -131,7 +131,7 @@ func runLauncher(descriptor string) (status int) {
 }
 
 func (o launchOrder) prepare(rules int) (witness int, err error) {
-	// Guard keeps the worker from writing these maps for its child. The user stays who they are.
+	// Guard keeps the worker from writing these maps for its child. The user's ID is mapped to itself.
 	for _, file := range [][2]string{
 		{"uid_map", fmt.Sprintf("%d %[1]d 1", o.UID)}, {"setgroups", "deny"}, {"gid_map", fmt.Sprintf("%d %[1]d 1", o.GID)},
 	} {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// layout says what a program's mount namespace differs in from the worker's.
+// layout is how a program's mount namespace differs from the worker's.
 type layout struct {
 	// Frozen are made read-only, unless they hold one of Writable.
 	Frozen, Writable []string

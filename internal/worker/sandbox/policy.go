@@ -32,7 +32,7 @@ type Policy struct {
 	Mounts Mounts `json:"mounts,omitzero"`
 }
 
-// Options are an operator's wishes.
+// Options are the operator's settings.
 type Options struct {
 	// Write and Read are more paths for runs to use.
 	Write, Read []string
@@ -113,7 +113,7 @@ func makeIfMissing(path string) error {
 }
 
 // Split lists the paths to write that hold a private one. Landlock cannot take a part away from a directory,
-// so runs get what is beside the way down to it, and can make nothing new along that way.
+// so runs get the siblings of each directory above the private one, and can create nothing in those directories.
 func (p *Policy) Split() []string {
 	private := existing(p.Private)
 	return slices.DeleteFunc(slices.Clone(p.Write), func(dir string) bool { return !holdsAny(dir, private) })
@@ -126,7 +126,7 @@ func (p *Policy) Hides(path string) bool {
 }
 
 // Vouches reports whether a file is the operator's, and meant for runs. Only then may an unconfined
-// process use it on a run's say-so: a file of settings can name other files to send, or programs to start.
+// process use it at a run's request: a file of settings can name other files to send, or programs to start.
 func (p *Policy) Vouches(path string) bool {
 	if p == nil || slices.Contains(p.Read, path) {
 		return true

@@ -97,7 +97,7 @@ func (r *ruleset) allow(given rights, paths ...string) {
 		if err != nil {
 			continue
 		}
-		// The descriptor tells where it has led, which a second look at the path might not.
+		// Ask the descriptor which file it is. Resolving the path again could follow a link that has changed since.
 		found, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 		switch {
 		case err != nil:

@@ -20,7 +20,7 @@ func WriteFile(path string, data []byte, durable bool) error {
 func Sync(path string) error { return atomicfile.SyncDir(path) }
 
 // Unchanged reports whether two looks at a path found the same version of a file. Times are coarse,
-// so a true answer is only good for saving work, never for the last look.
+// so true may be wrong. Use it to skip a poll, and never to skip the final read.
 func Unchanged(before, now fs.FileInfo) bool {
 	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // RunnerConn lets a worker hand further spools to a runner that has finished one, which spares starting the
-// program again. A job never depends on it: when either end goes, the other only learns that no more will come.
+// program again. No job depends on the connection: if one end closes, the other only stops reusing it.
 type RunnerConn struct{ conn *net.UnixConn }
 
 const (
@@ -21,7 +21,7 @@ const (
 
 // NewRunnerConn returns the worker's end, and the file to start the runner with.
 func NewRunnerConn() (*RunnerConn, *os.File, error) {
-	// No child may be forked before both ends are marked.
+	// No child may be forked before both ends are marked close-on-exec.
 	syscall.ForkLock.RLock()
 	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
