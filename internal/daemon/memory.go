@@ -32,6 +32,8 @@ func paceCollector(ctx context.Context) {
 	for ; ctx.Err() == nil; sleep.For(ctx, every) {
 		now := readMetric("/gc/heap/allocs:bytes")
 		if now-before < quiet && now-released > worthwhile {
+			// What a sync.Pool holds, such as compressors' tables, outlives one collection.
+			runtime.GC()
 			debug.FreeOSMemory()
 			released = now
 		}
