@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"furrow/internal/server/store"
 )
 
 // ladder is the roles of people, each of which may do all that those before it may.
@@ -79,6 +77,11 @@ func (r row) proves() bool { return r.least != "nobody" || len(r.marks) > 0 }
 
 func TestEveryRouteWithEveryRole(t *testing.T) {
 	s, rows := newStage(t), readRows(t)
+	for _, v := range s.visitors {
+		// A token's first use is recorded, and would otherwise have to be undone after every request.
+		s.send(t.Context(), v, http.MethodGet, "/api/v2/account/details", "")
+	}
+	rewind := s.snapshot()
 	routes := s.mux.Routes()
 	for _, route := range routes {
 		if !slices.ContainsFunc(rows, func(r row) bool { return r.route == route && r.proves() }) {
@@ -90,7 +93,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 			t.Errorf("testdata/routes.txt has a row for %s, which is no route", r.route)
 			continue
 		}
-		s.walk(r)
+		s.walk(r, rewind)
 	}
 }
 
@@ -125,12 +128,8 @@ func judge(w *httptest.ResponseRecorder) (verdict, string) {
 	return served, words
 }
 
-// walk makes a row's request as every visitor. Nothing is committed, so each meets the same server.
-func (s *stage) walk(r row) {
-	ctx := store.Rehearse(s.t.Context())
-	if slices.Contains(r.marks, "commits") {
-		ctx = s.t.Context()
-	}
+// walk makes a row's request as every visitor. The database is rewound after each, so all meet the same server.
+func (s *stage) walk(r row, rewind func()) {
 	var wrong []string
 	var example string
 	for _, v := range s.visitors {
@@ -140,7 +139,8 @@ func (s *stage) walk(r row) {
 		}
 		s.setScene(r, v)
 		path := s.expand(r.path)
-		w := s.send(ctx, v, r.method, path, s.expand(r.body))
+		w := s.send(s.t.Context(), v, r.method, path, s.expand(r.body))
+		rewind()
 		got, words := judge(w)
 		if got != want {
 			wrong = append(wrong, fmt.Sprintf("%s %s (%d)", v.role, got, w.Code))

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-
-	"furrow/internal/server/store"
 )
 
 // doAs is do for another visitor.
@@ -52,8 +50,10 @@ func TestASignedURLEndsWithItsTokenOrItsRight(t *testing.T) {
 		}
 		s.do(`POST /api/v1/tokens?name=`+name+` {}`, "HOLDER", firstID, "SECRET", theToken)
 		requests := s.signedRequests(&visitor{token: s.values["SECRET"]})
+		rewind := s.snapshot()
 		works := func(r [3]string) bool {
-			answer := s.send(store.Rehearse(t.Context()), &visitor{}, r[0], r[1], r[2])
+			answer := s.send(t.Context(), &visitor{}, r[0], r[1], r[2])
+			rewind()
 			if answer.Code != http.StatusOK && answer.Code != http.StatusForbidden && answer.Code != http.StatusNotFound {
 				t.Errorf("%s answered %d %s", r[1], answer.Code, answer.Body)
 			}
@@ -67,6 +67,7 @@ func TestASignedURLEndsWithItsTokenOrItsRight(t *testing.T) {
 			}
 		}
 		s.do(end)
+		rewind = s.snapshot()
 		for _, r := range requests {
 			want := name == "demoted" && r[0] == http.MethodGet
 			if works(r) != want {

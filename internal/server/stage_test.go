@@ -24,8 +24,9 @@ import (
 // stage is a server with one of everything in the organization acme, and a visitor in every role.
 type stage struct {
 	*Server
-	t     *testing.T
-	admin *visitor
+	t       *testing.T
+	admin   *visitor
+	dataDir string
 	// values holds what stands for each $NAME in the table.
 	values   map[string]string
 	visitors []*visitor
@@ -92,8 +93,9 @@ const (
 )
 
 func newStage(t *testing.T) *stage {
+	dataDir := t.TempDir()
 	opened, err := Open(t.Context(), Config{
-		Storage: Storage{DataDir: t.TempDir()}, LeaseTime: time.Hour, PollInterval: time.Hour, FullPlanInterval: time.Hour,
+		Storage: Storage{DataDir: dataDir}, LeaseTime: time.Hour, PollInterval: time.Hour, FullPlanInterval: time.Hour,
 		MaxUpload: 1 << 20, WebhookSecret: "hook", Log: slog.New(slog.NewTextHandler(io.Discard, nil)),
 	})
 	must(t, err)
@@ -102,6 +104,7 @@ func newStage(t *testing.T) *stage {
 	token, err := opened.Bootstrap(t.Context(), "")
 	must(t, err)
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
+	s.dataDir = dataDir
 	s.addWorkspaces()
 	s.addTheRest()
 	s.addRunsAtRest()

@@ -173,10 +173,6 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, begin string, fn func(
 	if err := fn(tx); err != nil {
 		return err
 	}
-	if rehearsing(ctx) {
-		// The pipeline may hold writes that would fail.
-		return tx.exec(`SELECT 1`)
-	}
 	if err := inner.Commit(); err != nil {
 		return err
 	}
