@@ -216,11 +216,15 @@ func TestFetch(t *testing.T) {
 
 func TestAFailedFetchShowsNoSecretOfTheWorkers(t *testing.T) {
 	r := newRig(t, engine.Tofu)
-	r.cfg.Environ = append(r.cfg.Environ, "GITHUB_TOKEN=own-token-1", "GIT_SSH_COMMAND=echo bad $GITHUB_TOKEN >&2; false")
+	// The source package hides the token by its variable's name. Only the worker knows the proxy's password.
+	r.cfg.Environ = append(r.cfg.Environ,
+		"GITHUB_TOKEN=own-token-1", "HTTPS_PROXY=http://user:own-password-2@127.0.0.1:1",
+		"GIT_SSH_COMMAND=echo bad $GITHUB_TOKEN own-password-2 >&2; false",
+	)
 	r.startWorker()
 	job := &protocol.FetchJob{Address: must(source.Parse("git::ssh://git@127.0.0.1/repo")), MaxArchive: 1 << 20}
 	result := r.result(r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, nil), run.Failed)
-	if !strings.Contains(result.Message, "bad (sensitive)") {
+	if !strings.Contains(result.Message, "bad *** (sensitive)") {
 		t.Errorf("the message is %q", result.Message)
 	}
 }
