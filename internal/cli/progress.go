@@ -46,7 +46,7 @@ func runText(row protocol.WorkspaceProgress) string {
 
 // remarkOf returns a workspace's message, unless it only repeats runText.
 func remarkOf(row protocol.WorkspaceProgress) string {
-	return console.TextIf(row.Reason != "Running" || runText(row) == "", row.Message)
+	return console.TextIf(row.Reason != workspace.ReasonRunning || runText(row) == "", row.Message)
 }
 
 // changeLog prints one line for each change, which suits a file or a CI log.

@@ -12,7 +12,6 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -92,15 +91,15 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 		return false
 	}
 	// What checks have found in a workspace that nobody named does not keep the change from being live there.
-	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == "CheckFailed" || row.Phase == phaseGone) {
+	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == workspace.ReasonCheckFailed || row.Phase == phaseGone) {
 		return !row.Busy
 	}
 	// The plain CLI only warns of a check block that fails.
-	return (row.Phase == workspace.Ready || row.Reason == reconcile.ReasonAssertionFailed) && !row.Busy
+	return (row.Phase == workspace.Ready || row.Reason == workspace.ReasonAssertionFailed) && !row.Busy
 }
 
 func hasFailed(row protocol.WorkspaceProgress) bool {
-	return row.Phase == workspace.Failed || row.Phase == workspace.Held || row.Phase == workspace.Deleting && row.Reason == "DestroyFailed"
+	return row.Phase == workspace.Failed || row.Phase == workspace.Held || row.Phase == workspace.Deleting && row.Reason == workspace.ReasonDestroyFailed
 }
 
 // verdict returns nil if the goal is met, or else the exit status.
@@ -238,7 +237,7 @@ func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protoc
 func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 	for _, row := range rows {
 		if goal.met(row) {
-			if row.Reason == reconcile.ReasonAssertionFailed || strings.Contains(row.Message, reconcile.UndeclaredWarning) {
+			if row.Reason == workspace.ReasonAssertionFailed || len(row.Undeclared) > 0 {
 				s.note("Warning: %s: %s", row.Name, row.Message)
 			}
 			continue

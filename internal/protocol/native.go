@@ -125,11 +125,12 @@ type Progress struct {
 // WorkspaceProgress is one workspace's line in Progress.
 type WorkspaceProgress struct {
 	workspace.Member
-	Reason      string `json:"reason,omitempty"`
-	Run         *Run   `json:"run,omitempty"`
-	SourceError string `json:"sourceError,omitempty" doc:"Why its source cannot be fetched."`
-	Flow        string `json:"flow,omitempty" doc:"Stands for the outputs that it uses."`
-	Due         bool   `json:"due,omitempty" doc:"It has yet to take in something that has happened."`
+	Reason      workspace.Reason `json:"reason,omitempty"`
+	Run         *Run             `json:"run,omitempty"`
+	SourceError string           `json:"sourceError,omitempty" doc:"Why its source cannot be fetched."`
+	Flow        string           `json:"flow,omitempty" doc:"Stands for the outputs that it uses."`
+	Due         bool             `json:"due,omitempty" doc:"It has yet to take in something that has happened."`
+	Undeclared  []string         `json:"undeclared,omitempty" doc:"Its variables that its module does not declare."`
 }
 
 // ProgressRequest asks for Progress.

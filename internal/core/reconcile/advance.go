@@ -67,7 +67,7 @@ func (k *Keeper) rest(next Decision) {
 	if r := (decider{Facts: k.Facts, ws: ws}).writer(); r != nil {
 		ws.CurrentRunID = r.ID
 	}
-	if next.Status.Reason == "Applied" && next.Current {
+	if next.Status.Reason == workspace.ReasonApplied && next.Current {
 		ws.Uses = ws.Spec.Upstreams()
 	}
 	if next.Status.Phase == workspace.NeedsApproval && next.Status.Message != before.Message {

@@ -8,9 +8,6 @@ import (
 	"furrow/internal/core/state"
 )
 
-// ReasonAssertionFailed is the reason of a workspace that matches its code, but fails one of its check blocks.
-const ReasonAssertionFailed = "AssertionFailed"
-
 // recordAssertions keeps the check blocks that fail now, and tells of each that begins or ceases to.
 // A message that changes is no news, since it may hold a time or a count.
 // It returns the addresses of those that pass again.

@@ -19,7 +19,7 @@ func (d decider) converge() Decision {
 	}
 	policy := d.ws.Spec.Policy
 	if policy == workspace.CreateOnly && d.ws.Applied != nil {
-		return d.failed("PolicyRefused", "%s", policy.Refusal("UPDATE", "full-control, apply"))
+		return d.failed(workspace.ReasonPolicyRefused, "%s", policy.Refusal("UPDATE", "full-control, apply"))
 	}
 	if wait, ok := d.afterFailure(); ok {
 		return wait
@@ -47,9 +47,9 @@ func (d decider) converged() bool {
 }
 
 func (d decider) ready() Decision {
-	next := rest(workspace.Ready, "Applied", "")
+	next := rest(workspace.Ready, workspace.ReasonApplied, "")
 	if d.ws.Spec.Policy == workspace.Observe {
-		next = rest(workspace.Ready, "Observed", "Under policy observe, nothing is applied.")
+		next = rest(workspace.Ready, workspace.ReasonObserved, "Under policy observe, nothing is applied.")
 	}
 	next.Current = d.ws.Applied != nil
 	if wait, ok := d.awaitUpstreams(); ok {
@@ -90,7 +90,7 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 		return Decision{}, false
 	}
 	if busy {
-		return rest(workspace.Waiting, "WaitingForUpstream", "Waiting for %s.", list(names)).busy(true), true
+		return rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for %s.", list(names)).busy(true), true
 	}
 	root, why := stuck.Name, "which is not ready. See `furrow get workspace "+stuck.Name+"`."
 	switch {
@@ -101,7 +101,7 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 	case stuck.BlockedBy != "":
 		root, why = stuck.BlockedBy, "which waits for "+stuck.BlockedBy+"."
 	}
-	wait := rest(workspace.Waiting, "WaitingForUpstream", "Waiting for workspace %s, %s", stuck.Name, why)
+	wait := rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for workspace %s, %s", stuck.Name, why)
 	wait.Status.BlockedBy = root
 	return wait, true
 }
@@ -140,18 +140,18 @@ func (d decider) afterAttempt() (Decision, bool) {
 	}
 	switch {
 	case last.Ending == workspace.EndedDeclined:
-		return d.failed("Declined", "Run %s was stopped. %s %s", last.RunID, last.Message, remedy), true
+		return d.failed(workspace.ReasonDeclined, "Run %s was stopped. %s %s", last.RunID, last.Message, remedy), true
 	case last.StateLocked:
 		return d.awaitStateLock(last)
 	case last.DeniedUnder != "":
 		return d.denied(last), true
 	case last.Terminal:
-		return d.failed("TerminalError", "Run %s failed: %s\n%s", last.RunID, last.Message, remedy), true
+		return d.failed(workspace.ReasonTerminalError, "Run %s failed: %s\n%s", last.RunID, last.Message, remedy), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:
-		return d.failed(reasonTooManyAttempts, "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
+		return d.failed(workspace.ReasonTooManyAttempts, "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
 	}
 	at := retryAt(last)
-	wait := d.failed(reasonTransient, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
+	wait := d.failed(workspace.ReasonTransientError, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
 	wait.Due = at
 	return wait, d.now.Before(at)
 }
@@ -162,17 +162,11 @@ func retryAt(last *workspace.Attempt) time.Time {
 
 // PendingRetry returns when the workspace's failed run is to be repeated, or zero if it is not.
 func PendingRetry(ws *workspace.Workspace) time.Time {
-	if ws.Last == nil || ws.Status.Reason != reasonTransient && (ws.Status.Reason != reasonDestroyFailed || ws.DueAt.IsZero()) {
+	if ws.Last == nil || ws.Status.Reason != workspace.ReasonTransientError && (ws.Status.Reason != workspace.ReasonDestroyFailed || ws.DueAt.IsZero()) {
 		return time.Time{}
 	}
 	return retryAt(ws.Last)
 }
-
-const (
-	reasonTooManyAttempts = "TooManyAttempts"
-	reasonTransient       = "TransientError"
-	reasonDestroyFailed   = "DestroyFailed"
-)
 
 // Backoff returns the pause after some failures in a row. It doubles from 5 s to 10 min,
 // and the key takes up to half off, so that workspaces that failed together do not retry together.
@@ -185,14 +179,14 @@ func Backoff(key string, failures int) time.Duration {
 // cliDriven describes a workspace whose runs people start.
 func (d decider) cliDriven() Decision {
 	if d.ws.Local() {
-		next := rest(workspace.Ready, "LocalExecution", "Planned and applied on its users' machines.")
+		next := rest(workspace.Ready, workspace.ReasonLocalExecution, "Planned and applied on its users' machines.")
 		next.Current = d.ws.Outputs != nil && !d.ws.State.Unpublished
 		return next
 	}
-	next := rest(workspace.Ready, "CLIDriven", "Driven from the stock CLI.")
+	next := rest(workspace.Ready, workspace.ReasonCLIDriven, "Driven from the stock CLI.")
 	if d.ws.Dirty {
 		why := cmp.Or(cmp.Or(d.ws.Last, &workspace.Attempt{}).Message, "see its log.")
-		next = rest(workspace.Failed, "ApplyFailed", "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
+		next = rest(workspace.Failed, workspace.ReasonApplyFailed, "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
 	}
 	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished
 	return next

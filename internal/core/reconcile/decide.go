@@ -137,7 +137,7 @@ func Decide(f Facts, now time.Time) Decision {
 	var next Decision
 	switch writer := d.writer(); {
 	case d.ws.Hold != nil:
-		next = rest(workspace.Held, "Held", "%s", d.ws.HoldAdvice())
+		next = rest(workspace.Held, workspace.ReasonHeld, "%s", d.ws.HoldAdvice())
 	case writer != nil:
 		next = d.follow(writer)
 	case d.ws.Deletion != nil:
@@ -170,15 +170,15 @@ func (d decider) remarks() string {
 		text += "\nThe state has gone back to an earlier version. `furrow sync " + d.ws.Name + "` shows what it lacks."
 	}
 	if len(d.ws.Undeclared) > 0 && d.ws.Spec.Declared() {
-		text += "\n" + UndeclaredWarning + strings.Join(d.ws.Undeclared, ", ") + ". Check the spelling."
+		text += "\n" + undeclaredWarning + strings.Join(d.ws.Undeclared, ", ") + ". Check the spelling."
 	}
 	return text
 }
 
-// UndeclaredWarning begins the remark on variables that a module does not declare.
-const UndeclaredWarning = "The module does not declare these variables, so their values are not used: "
+// undeclaredWarning begins the remark on variables that a module does not declare.
+const undeclaredWarning = "The module does not declare these variables, so their values are not used: "
 
-func rest(phase workspace.Phase, reason, format string, args ...any) Decision {
+func rest(phase workspace.Phase, reason workspace.Reason, format string, args ...any) Decision {
 	return Decision{Status: workspace.Status{Phase: phase, Reason: reason, Message: fmt.Sprintf(format, args...)}}
 }
 
@@ -272,11 +272,11 @@ func (d decider) follow(r *run.Run) Decision {
 	case r.OpenStage() != nil:
 		return d.atStage(phase, r)
 	case !r.Confirmable():
-		return rest(phase, "Running", "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
+		return rest(phase, workspace.ReasonRunning, "Run %s is %s.", r.ID, progress[r.Status]).busy(true)
 	case len(r.Gates) > 0:
 		return d.gated(r)
 	case !r.Managed() || d.needsApproval(r):
-		return rest(workspace.NeedsApproval, "NeedsApproval", "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
+		return rest(workspace.NeedsApproval, workspace.ReasonNeedsApproval, "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
 			r.ID, r.Counts, d.ws.Name)
 	}
 	if wait, ok := d.holdBack(); ok {
@@ -303,7 +303,7 @@ func (d decider) gated(r *run.Run) Decision {
 	for _, g := range r.Gates {
 		reasons.WriteString(g.Message + " " + g.Remedy + "\n")
 	}
-	return rest(workspace.NeedsApproval, r.Gates[0].Reason,
+	return rest(workspace.NeedsApproval, workspace.Reason(r.Gates[0].Reason),
 		"%sRun %s has %s. Read it with `furrow logs %[2]s`. To apply it all the same, run `furrow approve %[2]s`; to drop it, `furrow discard %[2]s`.",
 		&reasons, r.ID, r.Counts)
 }
@@ -317,13 +317,13 @@ func (d decider) waiting() workspace.Phase {
 }
 
 func (d decider) userLock() Decision {
-	return rest(d.waiting(), "Locked", "Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
+	return rest(d.waiting(), workspace.ReasonLocked, "Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
 }
 
 // holdBack returns why Furrow may not start or approve a run by itself now, if there is a reason.
 func (d decider) holdBack() (Decision, bool) {
 	if d.ws.Halted() {
-		return rest(d.waiting(), "Paused", "%s", d.ws.PauseAdvice()), true
+		return rest(d.waiting(), workspace.ReasonPaused, "%s", d.ws.PauseAdvice()), true
 	}
 	if wait, ok := d.awaitUpstreams(); ok && d.ws.Deletion == nil {
 		return wait, true
@@ -345,9 +345,9 @@ func (d decider) obstructed() Decision {
 	}
 }
 
-func (d decider) failed(reason, format string, args ...any) Decision {
+func (d decider) failed(reason workspace.Reason, format string, args ...any) Decision {
 	if d.ws.Deletion != nil {
-		return rest(workspace.Deleting, reasonDestroyFailed, format, args...)
+		return rest(workspace.Deleting, workspace.ReasonDestroyFailed, format, args...)
 	}
 	return rest(workspace.Failed, reason, format, args...)
 }

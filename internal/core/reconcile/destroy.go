@@ -7,11 +7,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// ReasonWaitingForDependents is the reason of a delete that waits only for other deletes.
-const ReasonWaitingForDependents = "WaitingForDependents"
-
-const reasonBlockedByDependent = "BlockedByDependent"
-
 // destroy decides for a workspace that is being deleted and has no run under way.
 func (d decider) destroy() Decision {
 	last := d.ws.Last
@@ -22,12 +17,12 @@ func (d decider) destroy() Decision {
 	case d.ws.Lock != nil:
 		return d.userLock()
 	case destroyed && d.ws.State.Resources > 0:
-		return d.failed("DestroyIncomplete", "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
+		return d.failed(workspace.ReasonDestroyIncomplete, "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
 			"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.", last.RunID, d.ws.State.Resources, d.ws.Name)
 	case destroyed || d.ws.NothingToDestroy():
 		return Decision{Action: Remove}
 	case d.ws.Local():
-		return d.failed("LocalExecution", "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
+		return d.failed(workspace.ReasonLocalExecution, "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
 	}
 	if wait, ok := d.holdBack(); ok {
 		return wait
@@ -47,9 +42,9 @@ func (d decider) awaitDependents() Decision {
 			staying = append(staying, n.Name)
 		}
 	}
-	wait := rest(workspace.Deleting, ReasonWaitingForDependents, "Waiting for %s to be deleted first.", list(leaving))
+	wait := rest(workspace.Deleting, workspace.ReasonWaitingForDependents, "Waiting for %s to be deleted first.", list(leaving))
 	if len(staying) > 0 {
-		wait = rest(workspace.Deleting, reasonBlockedByDependent, "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
+		wait = rest(workspace.Deleting, workspace.ReasonBlockedByDependent, "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
 	}
 	wait.Status.BlockedBy = append(staying, leaving...)[0]
 	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
@@ -57,7 +52,7 @@ func (d decider) awaitDependents() Decision {
 
 // DeleteWaits reports whether a workspace that is being deleted, and has the status, waits for more than its own work.
 func DeleteWaits(status workspace.Status) bool {
-	return !status.Busy || status.Reason == reasonBlockedByDependent || status.Reason == ReasonWaitingForDependents
+	return !status.Busy || status.Reason == workspace.ReasonBlockedByDependent || status.Reason == workspace.ReasonWaitingForDependents
 }
 
 // noteDestroyBegun remembers that resources may be gone, in case the delete is called off.

@@ -7,14 +7,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// The reasons of a workspace whose only trouble is a failure that no apply has made good.
-const (
-	reasonPlanFailed    = "PlanFailed"
-	reasonApplyFailed   = "ApplyFailed"
-	reasonRepairFailed  = "RepairFailed"
-	reasonRepairStopped = "RepairStopped"
-)
-
 // Report is what the server knows of a run that is about to end, beyond the worker's result.
 type Report struct {
 	// Env is the environment of its plan, and Planned are that plan's changes.
@@ -88,8 +80,8 @@ func (d decider) showFailure(status *workspace.Status) {
 	if failure == nil || d.ws.Local() || d.ws.Hold != nil {
 		return
 	}
-	calm := status.Phase == workspace.Ready || status.Phase == workspace.Drifted || status.Reason == reasonCheckFailed
-	stopped := status.Phase == workspace.Waiting && !status.Busy && (failure.InApply() || status.Reason == "Paused")
+	calm := status.Phase == workspace.Ready || status.Phase == workspace.Drifted || status.Reason == workspace.ReasonCheckFailed
+	stopped := status.Phase == workspace.Waiting && !status.Busy && (failure.InApply() || status.Reason == workspace.ReasonPaused)
 	if !calm && !stopped && (status.Busy || !failure.InApply()) {
 		return
 	}
@@ -97,9 +89,9 @@ func (d decider) showFailure(status *workspace.Status) {
 		status.Message = joinLines(status.Message, failure.Effects.Summary())
 		return
 	}
-	reason, text := reasonPlanFailed, "Run "+failure.RunID+" failed, and changed nothing: "+failure.Message
+	reason, text := workspace.ReasonPlanFailed, "Run "+failure.RunID+" failed, and changed nothing: "+failure.Message
 	if failure.InApply() {
-		reason, text = reasonApplyFailed, "Run "+failure.RunID+" did not finish its apply: "+failure.Message
+		reason, text = workspace.ReasonApplyFailed, "Run "+failure.RunID+" did not finish its apply: "+failure.Message
 	}
 	text = joinLines(text, failure.Effects.Summary())
 	if !calm && !stopped {
@@ -107,15 +99,15 @@ func (d decider) showFailure(status *workspace.Status) {
 		return
 	}
 	switch {
-	case failure.OfRepair() && status.Reason == reasonRepairStopped:
-		reason = reasonRepairStopped
+	case failure.OfRepair() && status.Reason == workspace.ReasonRepairStopped:
+		reason = workspace.ReasonRepairStopped
 	case failure.OfRepair():
-		reason = reasonRepairFailed
+		reason = workspace.ReasonRepairFailed
 		text = joinLines(text, "It was a repair. `furrow retry "+d.ws.Name+"` repairs again.")
 	case !d.ws.Spec.Declared():
 		text = joinLines(text, "Run it again from the CLI.")
 	}
-	if status.Reason != "CLIDriven" || d.ws.Restored() {
+	if status.Reason != workspace.ReasonCLIDriven || d.ws.Restored() {
 		text = joinLines(text, status.Message)
 	}
 	status.Phase, status.Reason, status.Message = workspace.Failed, reason, text

@@ -11,9 +11,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// ReasonCheckOverdue is the reason of a Synchronized condition whose verdict has not come in time.
-const ReasonCheckOverdue = "CheckOverdue"
-
 // A verdict is overdue after two periods, kept within these bounds, or after planLeeway times the last plan.
 const (
 	leastPatience = 30 * time.Second

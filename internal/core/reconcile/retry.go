@@ -6,11 +6,11 @@ import "furrow/internal/core/workspace"
 func NothingToRetry(ws *workspace.Workspace) string {
 	status, checks := ws.Status, ws.Checks
 	switch {
-	case ws.Halted() && status.Reason != reasonCheckFailed:
+	case ws.Halted() && status.Reason != workspace.ReasonCheckFailed:
 		return ws.PauseAdvice()
 	case checks.Replay.Distrusted, checks.Stopped:
 		return ""
-	case ws.Failure.OfRepair() && status.Reason == reasonRepairFailed:
+	case ws.Failure.OfRepair() && status.Reason == workspace.ReasonRepairFailed:
 		return NotRepairable(ws)
 	case status.Phase == workspace.Drifted && checks.Drift != nil:
 		return "No run has failed; it has drifted. To repair that, run `furrow sync " + ws.Name + " --repair`."
@@ -20,7 +20,7 @@ func NothingToRetry(ws *workspace.Workspace) string {
 		return "Nothing has failed. To look for drift, run `furrow sync " + ws.Name + "`."
 	case status.Phase == workspace.NeedsApproval:
 		return "A plan waits. Run `furrow approve " + ws.Name + "`, or `furrow discard " + ws.Name + "` and then retry."
-	case status.Reason == "Running":
+	case status.Reason == workspace.ReasonRunning:
 		return "A run is under way. Follow it with `furrow logs " + ws.Name + " -f`."
 	case !ws.Spec.Declared() && ws.Deletion == nil && status.Phase == workspace.Failed && checks.Failure == "":
 		return "Furrow starts no apply in a CLI-driven workspace. Apply again from tofu or terraform."
@@ -32,7 +32,7 @@ func NothingToRetry(ws *workspace.Workspace) string {
 func (k *Keeper) RetryRepair() {
 	ws := k.Workspace
 	// Where drift is repaired unasked, the check that follows a retry starts the repair.
-	needed := ws.Status.Reason == reasonRepairFailed || ws.Status.Reason == reasonRepairStopped && !k.Sync.Repairs()
+	needed := ws.Status.Reason == workspace.ReasonRepairFailed || ws.Status.Reason == workspace.ReasonRepairStopped && !k.Sync.Repairs()
 	if ws.Failure.OfRepair() && needed && NotRepairable(ws) == "" {
 		ws.Checks.RepairAsked = true
 		ws.Checks.RepairDue = true

@@ -6,9 +6,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// ReasonScriptFailed is the reason of a workspace that waits for a person before it runs a failed script again.
-const ReasonScriptFailed = "ScriptFailed"
-
 // spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets one.
 func (f Facts) spentScript() *workspace.FailedScript {
 	failed := f.Workspace.FailedScript
@@ -36,9 +33,9 @@ func (d decider) afterScript() (Decision, bool) {
 	if failed.Destroy {
 		remedy = "See what it did, then run `furrow retry " + d.ws.Name + "`."
 	}
-	reason := ReasonScriptFailed
+	reason := workspace.ReasonScriptFailed
 	if failed.Failures > 1 {
-		reason = reasonTooManyAttempts
+		reason = workspace.ReasonTooManyAttempts
 	}
 	return d.failed(reason, "Run %s failed: %s\n%s %s", failed.RunID, failed.Message, scriptAdvice(failed), remedy), true
 }

@@ -21,9 +21,9 @@ func (f Facts) NeedsRules() bool {
 func (d decider) atStage(phase workspace.Phase, r *run.Run) Decision {
 	s := r.OpenStage()
 	if !r.Overridable() {
-		return rest(phase, "WaitingForTask", "Run %s waits for the %s.", r.ID, s.Awaited()).busy(true)
+		return rest(phase, workspace.ReasonWaitingForTask, "Run %s waits for the %s.", r.ID, s.Awaited()).busy(true)
 	}
-	return rest(workspace.NeedsApproval, "NeedsOverride", "Run %s needs an override. %s Read it with `furrow logs %[3]s`, then `furrow override %[3]s` or `furrow discard %[3]s`.",
+	return rest(workspace.NeedsApproval, workspace.ReasonNeedsOverride, "Run %s needs an override. %s Read it with `furrow logs %[3]s`, then `furrow override %[3]s` or `furrow discard %[3]s`.",
 		r.ID, s.Objections(), d.ws.Name)
 }
 
@@ -33,7 +33,7 @@ func (d decider) denied(last *workspace.Attempt) Decision {
 	if last.Destroy {
 		remedy = fmt.Sprintf("Edit what refused it, run `furrow retry %s`, or keep the resources with `furrow delete workspace %[1]s --orphan`.", d.ws.Name)
 	}
-	return d.failed("Denied", "Run %s was denied. %s\n%s", last.RunID, last.Message, remedy)
+	return d.failed(workspace.ReasonDenied, "Run %s was denied. %s\n%s", last.RunID, last.Message, remedy)
 }
 
 // deniedUnder returns the rules that refused an ended run, or "" if none did.

@@ -11,8 +11,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-const reasonCheckFailed = "CheckFailed"
-
 // sync adds checks and repairs to a decision to rest.
 func (d decider) sync(next Decision) Decision {
 	checks := &d.ws.Checks
@@ -141,16 +139,16 @@ func (d decider) mayRepair(next Decision) bool {
 func (d decider) showChecks(status *workspace.Status) {
 	switch checks := d.ws.Checks; {
 	case checks.Failure != "":
-		status.Phase, status.Reason, status.Message = workspace.Failed, reasonCheckFailed, "The last drift check failed: "+checks.Failure
+		status.Phase, status.Reason, status.Message = workspace.Failed, workspace.ReasonCheckFailed, "The last drift check failed: "+checks.Failure
 	case checks.Drift != nil:
-		status.Phase, status.Reason = workspace.Drifted, "Drifted"
+		status.Phase, status.Reason = workspace.Drifted, workspace.ReasonDrifted
 		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
 		if checks.Stopped {
-			status.Reason = reasonRepairStopped
+			status.Reason = workspace.ReasonRepairStopped
 		}
 		status.Message = strings.TrimSpace(status.Message + "\n" + describeAssertions(checks.Assertions))
 	case len(checks.Assertions) > 0:
-		status.Phase, status.Reason, status.Message = workspace.Drifted, ReasonAssertionFailed, describeAssertions(checks.Assertions)
+		status.Phase, status.Reason, status.Message = workspace.Drifted, workspace.ReasonAssertionFailed, describeAssertions(checks.Assertions)
 	case len(checks.History) > 0 && len(checks.History[0].Passing) > 0:
 		status.Message = strings.TrimSpace(status.Message + "\n" + describePassing(checks.History[0].Passing))
 	}
@@ -221,25 +219,25 @@ func (d decider) synchronized() workspace.Condition {
 	if len(checks.History) > 0 {
 		synced.LastSyncTime = checks.History[0].At
 	}
-	is := func(status, reason, message string) workspace.Condition {
+	is := func(status string, reason workspace.Reason, message string) workspace.Condition {
 		synced.Status, synced.Reason, synced.Message = status, reason, message
 		return synced
 	}
 	switch {
 	case checks.Failure != "":
-		return is("False", reasonCheckFailed, checks.Failure)
+		return is("False", workspace.ReasonCheckFailed, checks.Failure)
 	case checks.Drift != nil:
-		return is("False", "Drifted", describeDrift(checks.Drift))
+		return is("False", workspace.ReasonDrifted, describeDrift(checks.Drift))
 	case len(checks.Assertions) > 0:
-		return is("False", ReasonAssertionFailed, describeAssertions(checks.Assertions))
+		return is("False", workspace.ReasonAssertionFailed, describeAssertions(checks.Assertions))
 	case checks.Awaited.Overdue(d.now):
-		return is("Unknown", ReasonCheckOverdue, d.describeOverdue())
+		return is("Unknown", workspace.ReasonCheckOverdue, d.describeOverdue())
 	case len(checks.History) == 0:
-		return is("Unknown", "NotChecked", "")
+		return is("Unknown", workspace.ReasonNotChecked, "")
 	case checks.Outdated:
-		return is("Unknown", "ChangedSinceCheck", "An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.")
+		return is("Unknown", workspace.ReasonChangedSinceCheck, "An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.")
 	case !checks.Next.IsZero() && !d.now.Before(checks.Next) && !d.scheduled():
-		return is("Unknown", "NotChecking", cmp.Or(NotCheckable(d.ws), d.ws.PauseAdvice()))
+		return is("Unknown", workspace.ReasonNotChecking, cmp.Or(NotCheckable(d.ws), d.ws.PauseAdvice()))
 	}
-	return is("True", "NoDrift", "")
+	return is("True", workspace.ReasonNoDrift, "")
 }

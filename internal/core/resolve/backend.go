@@ -8,9 +8,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// ReasonStateMoved is the reason of the obstacle that Moved returns.
-const ReasonStateMoved = "StateMoved"
-
 // Moved returns an obstacle if target is not where the workspace's state is.
 // It returns nil where only a plan can tell: the worker then makes the same check.
 func (m Materials) Moved(target backend.Target) *Obstacle {
@@ -23,7 +20,7 @@ func (m Materials) Moved(target backend.Target) *Obstacle {
 	if ws.OnlySeenState() && !target.Hosted() {
 		return nil
 	}
-	return failed(ReasonStateMoved, "%s", backend.MovedAdvice(ws.Name, *pinned, target))
+	return failed(workspace.ReasonStateMoved, "%s", backend.MovedAdvice(ws.Name, *pinned, target))
 }
 
 // Known replaces a lookup by the place of the state, if there is one yet. It is for runs whose code is
@@ -48,14 +45,14 @@ func (r *resolver) backend(env map[string]string) backend.Target {
 	case spec.Backend == workspace.ModuleBackend, spec.ConfiguresBackend() && !inProfile:
 		hosted.Lookup = &backend.Lookup{Required: true, Files: spec.BackendConfigFiles, Config: spec.BackendConfig}
 	case spec.ConfiguresBackend():
-		r.stop(failed("InvalidBackend", "The spec has settings for the module's own backend, but a Profile's backend comes first. "+
+		r.stop(failed(workspace.ReasonInvalidBackend, "The spec has settings for the module's own backend, but a Profile's backend comes first. "+
 			"Add `backend: module` to the spec, or remove backendConfig and backendConfigFiles."))
 	case inProfile:
 		return r.profileTarget(config, rawFrom).In(spec.TerraformWorkspace, env)
 	case spec.StateKey != "" || spec.StateID != "":
-		r.stop(waiting("MissingBackend", "Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
+		r.stop(waiting(workspace.ReasonMissingBackend, "Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
 	case spec.Backend == workspace.ProfileBackend:
-		r.stop(waiting("MissingBackend", "Waiting for a Profile with a backend, since the spec has `backend: profile`."))
+		r.stop(waiting(workspace.ReasonMissingBackend, "Waiting for a Profile with a backend, since the spec has `backend: profile`."))
 	case followsModule(r.Workspace):
 		hosted.Lookup = &backend.Lookup{}
 	}
@@ -94,7 +91,7 @@ func (r *resolver) profileTarget(config backend.Config, rawFrom workspace.Profil
 	key := config.Key(ws.Spec.ClassName(), cmp.Or(ws.Spec.StateID, ws.UID))
 	target, err := config.Target(cmp.Or(ws.Spec.StateKey, key))
 	if err != nil {
-		r.stop(failed("InvalidBackend", "In profiles %s, %v.", strings.Join(ws.Spec.Profiles, ", "), err))
+		r.stop(failed(workspace.ReasonInvalidBackend, "In profiles %s, %v.", strings.Join(ws.Spec.Profiles, ", "), err))
 	}
 	if config.Raw != "" {
 		target.HCL = r.fill(target.HCL, rawFrom)

@@ -20,7 +20,7 @@ const DefaultTimeout = 12 * time.Hour
 
 // Obstacle is why a workspace cannot run yet.
 type Obstacle struct {
-	Reason  string
+	Reason  workspace.Reason
 	Message string
 	// Failed obstacles need an edit. The others pass when something appears.
 	Failed bool
@@ -30,11 +30,11 @@ type Obstacle struct {
 	Excusable bool
 }
 
-func waiting(reason, format string, args ...any) *Obstacle {
+func waiting(reason workspace.Reason, format string, args ...any) *Obstacle {
 	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func failed(reason, format string, args ...any) *Obstacle {
+func failed(reason workspace.Reason, format string, args ...any) *Obstacle {
 	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...), Failed: true}
 }
 
@@ -147,7 +147,7 @@ func (m Materials) Fetching() (env, git map[string]string, obstacle *Obstacle) {
 	if name := m.Workspace.Spec.SourceSecret; name != "" {
 		git = r.secret(name).Data
 		if git["password"] == "" && git["sshKey"] == "" {
-			r.stop(failed("InvalidSecret", "Secret %s needs the key password or sshKey to be a sourceSecret.", name))
+			r.stop(failed(workspace.ReasonInvalidSecret, "Secret %s needs the key password or sshKey to be a sourceSecret.", name))
 		}
 	}
 	return env, git, r.obstacle
@@ -165,7 +165,7 @@ func (r *resolver) stop(o *Obstacle) { r.obstacle = cmp.Or(r.obstacle, o) }
 func (r *resolver) secret(name string) workspace.Secret {
 	secret, ok := r.Secrets[name]
 	if !ok {
-		r.stop(waiting("MissingSecret", "Waiting for Secret %s, which does not exist. Apply it.", name))
+		r.stop(waiting(workspace.ReasonMissingSecret, "Waiting for Secret %s, which does not exist. Apply it.", name))
 	}
 	return secret
 }
@@ -173,7 +173,7 @@ func (r *resolver) secret(name string) workspace.Secret {
 func (r *resolver) secretValue(name, key string) string {
 	value, ok := r.secret(name).Data[key]
 	if !ok {
-		r.stop(waiting("MissingSecret", "Waiting for Secret %s to have the key %s.", name, key))
+		r.stop(waiting(workspace.ReasonMissingSecret, "Waiting for Secret %s to have the key %s.", name, key))
 	}
 	r.secrets = append(r.secrets, value)
 	return value
@@ -186,7 +186,7 @@ func (r *resolver) profileEnv() map[string]string {
 		if !slices.Contains(r.Workspace.Spec.Profiles, name) {
 			remedy = "It was a default: apply it again, or go on without it by `furrow retry " + r.Workspace.Name + "`."
 		}
-		r.stop(waiting("MissingProfile", "Waiting for Profile %s, which does not exist. %s", name, remedy))
+		r.stop(waiting(workspace.ReasonMissingProfile, "Waiting for Profile %s, which does not exist. %s", name, remedy))
 	}
 	env := map[string]string{}
 	for _, p := range r.Profiles {

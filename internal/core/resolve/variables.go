@@ -82,7 +82,7 @@ func (m Materials) variables(in *run.Inputs) *Obstacle {
 	for _, v := range m.stored(variable.Terraform) {
 		value, err := v.JSON()
 		if err != nil {
-			return failed("InvalidVariable", "%v", err)
+			return failed(workspace.ReasonInvalidVariable, "%v", err)
 		}
 		in.Vars[v.Key] = value
 		delete(in.TextVars, v.Key)
@@ -130,11 +130,11 @@ func (r *resolver) ref(ref workspace.Ref) json.RawMessage {
 	outputs := r.Outputs[ref.Workspace]
 	output, ok := outputs[ref.Output]
 	if !ok {
-		r.stop(waiting("MissingOutput", "Waiting for workspace %s to have the output %s. It has %q.", ref.Workspace, ref.Output, sortedKeys(outputs)))
+		r.stop(waiting(workspace.ReasonMissingOutput, "Waiting for workspace %s to have the output %s. It has %q.", ref.Workspace, ref.Output, sortedKeys(outputs)))
 		return json.RawMessage("null")
 	}
 	if output.Sensitive && r.Workspace.PlainOnly.Has(ref.Workspace, ref.Output) {
-		r.stop(waiting("SensitiveOutput", "Output %s of workspace %s is sensitive. Waiting for someone with plan "+
+		r.stop(waiting(workspace.ReasonSensitiveOutput, "Output %s of workspace %s is sensitive. Waiting for someone with plan "+
 			"access to %[2]s to apply this workspace's document.", ref.Output, ref.Workspace))
 		return json.RawMessage("null")
 	}
@@ -164,7 +164,7 @@ func (r *resolver) interpolate(name string, value json.RawMessage) json.RawMessa
 		return workspace.RefPlaceholder.ReplaceAllFunc(quoted, func(placeholder []byte) []byte {
 			text := bytes.TrimSpace(lookup(placeholder))
 			if !bytes.HasPrefix(text, []byte(`"`)) {
-				r.stop(failed("NotInterpolable", "VALUE NOT INTERPOLABLE: in variable %s, %s stands within text but is not a string.", name, placeholder))
+				r.stop(failed(workspace.ReasonNotInterpolable, "VALUE NOT INTERPOLABLE: in variable %s, %s stands within text but is not a string.", name, placeholder))
 				return nil
 			}
 			return text[1 : len(text)-1]

@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// ReasonDamaged is the reason of a workspace that is stopped because it, or something that it needs, cannot be read.
-const ReasonDamaged = "Damaged"
-
 // DamageMessage turns the error of a damaged record into a sentence.
 func DamageMessage(damage error) string {
 	text := damage.Error()

@@ -22,9 +22,8 @@ const (
 
 // Status is what reconciling last concluded.
 type Status struct {
-	Phase Phase `json:"phase"`
-	// Reason is the cause in one word, for programs.
-	Reason  string `json:"reason,omitempty"`
+	Phase   Phase  `json:"phase"`
+	Reason  Reason `json:"reason,omitempty"`
 	Message string `json:"message" doc:"Why, and what to do next."`
 	Busy    bool   `json:"busy" doc:"Work is under way, so the phase will change unaided."`
 	// BlockedBy is the workspace at the root of a wait.
@@ -50,7 +49,7 @@ func (s Status) Condition(conditionType string) Condition {
 type Condition struct {
 	Type               string    `json:"type"`
 	Status             string    `json:"status" enum:"True,False,Unknown"`
-	Reason             string    `json:"reason"`
+	Reason             Reason    `json:"reason"`
 	Message            string    `json:"message"`
 	ObservedGeneration int64     `json:"observedGeneration"`
 	LastTransitionTime time.Time `json:"lastTransitionTime"`

@@ -151,7 +151,7 @@ type Lock struct {
 	OwnerID string `json:"ownerID,omitempty"`
 }
 
-// HeldBy reports whether the caller with the ID holds the lock. 
+// HeldBy reports whether the caller with the ID holds the lock.
 // Data of the first release may hold a lock with no owner, which is admin's.
 func (l *Lock) HeldBy(callerID string) bool {
 	return l.RunID == "" && cmp.Or(l.OwnerID, access.AdminID) == callerID

@@ -198,7 +198,7 @@ func (b *batch) settle() error {
 		if err := b.s.with(b.tx, ws, func(u *unit) error { settled = u; return nil }); err != nil {
 			return err
 		}
-		if o := settled.CheckObstacle; o != nil && o.Reason == reasonStateShared && ws.Deletion == nil {
+		if o := settled.CheckObstacle; o != nil && o.Reason == workspace.ReasonStateShared && ws.Deletion == nil {
 			b.refuse(protocol.KindWorkspace, ws.Name, o.Message, "spec", "stateKey")
 		}
 	}

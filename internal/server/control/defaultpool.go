@@ -77,7 +77,7 @@ func poolRefusal(tx *store.Tx, p *pool.Pool, ws *workspace.Workspace) (*resolve.
 	if org.Name != protocol.DefaultOrganization {
 		inOrg = " --org " + org.Name
 	}
-	refusal := &resolve.Obstacle{Reason: "PoolRefused"}
+	refusal := &resolve.Obstacle{Reason: workspace.ReasonPoolRefused}
 	if p.ID != pool.DefaultID || slices.Contains(p.Excluded, ws.ID) {
 		refusal.Message = fmt.Sprintf("Pool %s does not admit this workspace. "+
 			"An owner of the organization can run `furrow pool allow %[1]s --workspace %s%s`.", p.Name, ws.Name, inOrg)

@@ -48,7 +48,7 @@ func (b *batch) warnOfWaits(kind protocol.Kind) {
 		if ws.Removed || ws.Deletion == nil {
 			continue
 		}
-		inTurn := kind == protocol.KindStack && ws.Status.Reason == reconcile.ReasonWaitingForDependents
+		inTurn := kind == protocol.KindStack && ws.Status.Reason == workspace.ReasonWaitingForDependents
 		switch {
 		case reconcile.DeleteWaits(ws.Status) && !inTurn:
 			b.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))

@@ -140,7 +140,7 @@ func (u *unit) stalledLinks() []store.Link {
 	status := u.ws.Status
 	lacksUpstream := slices.ContainsFunc(u.Upstreams, func(up reconcile.Neighbour) bool { return up.Missing || up.Deleting })
 	// A pause is somebody's wish, and an upstream that is stuck is listed itself.
-	waits := status.Phase == workspace.Waiting && !status.Busy && status.Reason != "Paused" && (status.Reason != "WaitingForUpstream" || lacksUpstream)
+	waits := status.Phase == workspace.Waiting && !status.Busy && status.Reason != workspace.ReasonPaused && (status.Reason != workspace.ReasonWaitingForUpstream || lacksUpstream)
 	if waits || status.SourceError != "" || u.ws.Checks.Awaited.Overdue(u.Now) {
 		return []store.Link{{Kind: store.Stalled}}
 	}

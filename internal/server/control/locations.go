@@ -10,8 +10,6 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-const reasonStateShared = "StateShared"
-
 // placeState reserves the place of the workspace's state, or says why it cannot be at target.
 func (u *unit) placeState(target backend.Target) (*resolve.Obstacle, error) {
 	if err := u.releaseDestination(); err != nil {
@@ -65,7 +63,7 @@ func (u *unit) sharedState(target backend.Target) (*resolve.Obstacle, error) {
 		remedy = "Give this one another key in spec.backendConfig, or a spec.terraformWorkspace of its own."
 	}
 	return &resolve.Obstacle{
-		Reason: reasonStateShared, Failed: true,
+		Reason: workspace.ReasonStateShared, Failed: true,
 		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. %s", u.nameOf(owner), target, remedy),
 	}, nil
 }
@@ -128,7 +126,7 @@ func (u *unit) checkFoundBackend() error {
 	}
 	obstacle, err := u.sharedState(found.Target)
 	if obstacle == nil && pinned != nil && ws.Last.Terminal {
-		obstacle = &resolve.Obstacle{Reason: resolve.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
+		obstacle = &resolve.Obstacle{Reason: workspace.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
 	}
 	if obstacle != nil {
 		u.Obstacle, u.CheckObstacle = obstacle, obstacle

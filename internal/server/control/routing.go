@@ -39,7 +39,7 @@ func routeToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Obstac
 	if p == nil {
 		message := fmt.Sprintf("Waiting for pool %s, which does not exist. "+
 			"An owner of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)
-		return pool.Nobody, &resolve.Obstacle{Reason: "MissingPool", Message: message}, nil
+		return pool.Nobody, &resolve.Obstacle{Reason: workspace.ReasonMissingPool, Message: message}, nil
 	}
 	if !p.Admits(ws.ID, ws.ProjectID) {
 		refusal, err := poolRefusal(tx, p, ws)
@@ -62,9 +62,9 @@ func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChan
 
 // explainWait says so if the workspace has a job that no worker is there to take. That is worked out
 // at each read, so that a worker's coming and going changes no workspace.
-func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason, message *string) error {
+func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason *workspace.Reason, message *string) error {
 	checking := ws.Checks.Current.Running()
-	queued := *reason == "Fetching" || shown != nil && (shown.Status == run.PlanQueued || shown.Status == run.ApplyQueued)
+	queued := *reason == workspace.ReasonFetching || shown != nil && (shown.Status == run.PlanQueued || shown.Status == run.ApplyQueued)
 	if !queued && !checking || ws.PoolID == pool.Nobody {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (s *Service) explainWait(tx *store.Tx, ws *workspace.Workspace, shown *prot
 		return err
 	}
 	if queued && ws.Hold == nil {
-		*reason = "NoWorker"
+		*reason = workspace.ReasonNoWorker
 	}
 	*message += " " + missing
 	return err

@@ -16,6 +16,7 @@ import (
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
@@ -58,10 +59,10 @@ func (u *unit) useSource(address source.Address, in *run.Inputs) (*resolve.Obsta
 		if src.QueuedAt.Before(u.ws.FetchAfter) {
 			err = u.tx.ScheduleSource(src.ID, u.Now)
 		}
-		return &resolve.Obstacle{Reason: "Fetching", Busy: true, Message: "Fetching " + address.String() + "."}, err
+		return &resolve.Obstacle{Reason: workspace.ReasonFetching, Busy: true, Message: "Fetching " + address.String() + "."}, err
 	case src.Failure != "":
 		return &resolve.Obstacle{
-			Reason: "FetchFailed", Failed: true, Excusable: true,
+			Reason: workspace.ReasonFetchFailed, Failed: true, Excusable: true,
 			Message: "Could not fetch " + address.String() + ": " + src.Failure + "\nFurrow keeps trying.",
 		}, nil
 	}

@@ -22,7 +22,7 @@ func (s *Service) shownStatus(ws *workspace.Workspace) workspace.Status {
 	status := ws.Status
 	status.Busy = ws.Busy(s.Now())
 	if ws.Stale && ws.Spec.Declared() && (status.Phase == workspace.Ready || status.Phase == workspace.Drifted) {
-		status.Phase, status.Reason, status.Message = workspace.Waiting, "InputsChanging", "Something that it uses is changing."
+		status.Phase, status.Reason, status.Message = workspace.Waiting, workspace.ReasonInputsChanging, "Something that it uses is changing."
 	}
 	return status
 }
@@ -131,7 +131,7 @@ func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
 		sync.Last, sync.Method, sync.Verdict, sync.Why = last.At, last.Method, last.Verdict, last.Why
 	}
 	synced := ws.Status.Condition(workspace.Synchronized)
-	if synced.Status == "Unknown" && (sync.Verdict != "" || synced.Reason == reconcile.ReasonCheckOverdue) {
+	if synced.Status == "Unknown" && (sync.Verdict != "" || synced.Reason == workspace.ReasonCheckOverdue) {
 		sync.Verdict = workspace.Unknown
 	}
 	if checks.Current.Running() {
@@ -205,6 +205,9 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req prot
 		}
 		if line.Run, err = shownRun(tx, ws); err != nil {
 			return progress, err
+		}
+		if ws.Spec.Declared() {
+			line.Undeclared = ws.Undeclared
 		}
 		if err := s.explainWait(tx, ws, line.Run, &line.Reason, &line.Message); err != nil {
 			return progress, err

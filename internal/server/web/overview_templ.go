@@ -45,7 +45,7 @@ func overviewTab(v workspaceView, runs []control.Run, recovery *protocol.Recover
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-		} else if v.Shown.Message != "" && v.Shown.Reason != "CLIDriven" {
+		} else if v.Shown.Message != "" && v.Shown.Reason != workspace.ReasonCLIDriven {
 			templ_7745c5c3_Err = statusNotice(v).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

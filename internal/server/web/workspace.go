@@ -149,11 +149,11 @@ func approvalWords(approval workspace.Approval) string {
 func conditionLook(c workspace.Condition) look {
 	const yes, no = "True", "False"
 	switch {
-	case c.Type == "Ready" && c.Reason == "CLIDriven":
+	case c.Type == "Ready" && c.Reason == workspace.ReasonCLIDriven:
 		return look{tonePlain, "good", "Driven from the CLI"}
-	case c.Type == "Ready" && c.Reason == reconcile.ReasonAssertionFailed:
+	case c.Type == "Ready" && c.Reason == workspace.ReasonAssertionFailed:
 		return look{toneWarn, "warn", "Up to date, but not healthy"}
-	case c.Reason == reconcile.ReasonAssertionFailed:
+	case c.Reason == workspace.ReasonAssertionFailed:
 		return look{toneWarn, "warn", "A check block fails"}
 	case c.Type == "Ready" && c.Status == yes:
 		return look{toneGood, "good", "Up to date"}
@@ -163,13 +163,13 @@ func conditionLook(c workspace.Condition) look {
 		return look{toneBusy, "busy", "Being brought up to date"}
 	case c.Status == yes:
 		return look{toneGood, "good", "No drift"}
-	case c.Reason == "CheckFailed":
+	case c.Reason == workspace.ReasonCheckFailed:
 		return look{toneBad, "bad", "Checks are failing"}
 	case c.Status == no:
 		return look{toneWarn, "warn", "Changed outside Furrow"}
-	case c.Reason == reconcile.ReasonCheckOverdue:
+	case c.Reason == workspace.ReasonCheckOverdue:
 		return look{toneWarn, "clock", "Drift unknown: a check is overdue"}
-	case c.Reason != "NotChecked":
+	case c.Reason != workspace.ReasonNotChecked:
 		return look{tonePlain, "clock", "Drift unknown until the next check"}
 	}
 	return look{tonePlain, "clock", "Not checked for drift yet"}
