@@ -32,6 +32,26 @@ type Status struct {
 	Conditions  []Condition `json:"conditions"`
 }
 
+// StalePhase returns the phase to show from a change upstream until the workspace has been reconciled with it.
+// Only a declared workspace acts on such a change, so any other stays as it is.
+func (w *Workspace) StalePhase() Phase {
+	if w.Spec.Declared() && (w.Status.Phase == Ready || w.Status.Phase == Drifted) {
+		return Waiting
+	}
+	return w.Status.Phase
+}
+
+// ShownStatus is Status, allowing for what has happened that the workspace has not been reconciled with yet.
+func (w *Workspace) ShownStatus(now time.Time) Status {
+	status := w.Status
+	status.Busy = w.Busy(now)
+	if w.Stale && w.StalePhase() != status.Phase {
+		status.Phase, status.Reason = w.StalePhase(), ReasonInputsChanging
+		status.Message = "Something that it uses is changing."
+	}
+	return status
+}
+
 // Synchronized is the type of the condition that speaks of drift.
 const Synchronized = "Synchronized"
 

@@ -17,14 +17,8 @@ import (
 	"furrow/internal/sleep"
 )
 
-// shownStatus allows for a change upstream that the workspace has not been reconciled with yet.
 func (s *Service) shownStatus(ws *workspace.Workspace) workspace.Status {
-	status := ws.Status
-	status.Busy = ws.Busy(s.Now())
-	if ws.Stale && ws.Spec.Declared() && (status.Phase == workspace.Ready || status.Phase == workspace.Drifted) {
-		status.Phase, status.Reason, status.Message = workspace.Waiting, workspace.ReasonInputsChanging, "Something that it uses is changing."
-	}
-	return status
+	return ws.ShownStatus(s.Now())
 }
 
 func (s *Service) member(ws *workspace.Workspace) workspace.Member {

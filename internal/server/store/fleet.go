@@ -20,8 +20,8 @@ type FleetFilter struct {
 	UnservedPools []string
 }
 
-// shownPhase allows for a change upstream that the workspace has not been reconciled with yet.
-const shownPhase = `CASE WHEN stale AND phase IN ('Ready', 'Drifted') THEN 'Waiting' ELSE phase END`
+// shownPhase is the phase of workspace.ShownStatus.
+const shownPhase = `CASE WHEN stale THEN stale_phase ELSE phase END`
 
 func (f FleetFilter) where(c access.Caller, orgID string) *clauses {
 	where := inOrganization(c, orgID)
