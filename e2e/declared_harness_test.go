@@ -70,7 +70,7 @@ func (s *server) awaitPublished(name, want string) *protocol.WorkspaceStatus {
 // awaitCause waits until a workspace's status has the reason.
 func (s *server) awaitCause(name, reason string) *protocol.WorkspaceStatus {
 	s.t.Helper()
-	return s.await(name, reason, func(st *protocol.WorkspaceStatus) bool { return st.Reason == reason })
+	return s.await(name, reason, func(st *protocol.WorkspaceStatus) bool { return string(st.Reason) == reason })
 }
 
 // hasRun requires that each workspace has had this many runs.

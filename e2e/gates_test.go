@@ -16,7 +16,7 @@ import (
 // awaitGate waits until a workspace's plan waits for the reason, and requires the texts and both commands in its status.
 func (s *server) awaitGate(name, reason string, texts ...string) *protocol.WorkspaceStatus {
 	s.t.Helper()
-	status := s.await(name, "waiting for "+reason, func(st *protocol.WorkspaceStatus) bool { return st.Reason == reason && !st.Busy })
+	status := s.await(name, "waiting for "+reason, func(st *protocol.WorkspaceStatus) bool { return string(st.Reason) == reason && !st.Busy })
 	equal(s.t, "the phase", status.Phase, workspace.NeedsApproval)
 	for _, text := range append(texts, "furrow approve "+status.Run.ID, "furrow discard "+status.Run.ID) {
 		if !strings.Contains(status.Message, text) {

@@ -230,7 +230,7 @@ func TestSyncShowsDriftAndFailure(t *testing.T) {
 	status = e.awaitPhase("ws", workspace.Drifted)
 	equal(t, "the drift", driftText(status.Drift.Changes), want)
 	equal(t, "since when it has drifted", status.Drift.Since, status.Sync.Last)
-	equal(t, "Synchronized", synchronized(status).Status+" "+synchronized(status).Reason, "False Drifted")
+	equal(t, "Synchronized", synchronized(status).Status+" "+string(synchronized(status).Reason), "False Drifted")
 	e.ok("furrow", "get", "workspace", "ws").says("Drifted", "terraform_data.m", "1 -> 2").hides(password, "rotated-by-hand")
 	e.ok("furrow", "logs", result.RunID).says("terraform_data.m").hides(password)
 
@@ -239,7 +239,7 @@ func TestSyncShowsDriftAndFailure(t *testing.T) {
 		t.Fatalf("the error does not give the cause: %s", failure)
 	}
 	status = e.awaitPhase("ws", workspace.Failed)
-	equal(t, "Synchronized", synchronized(status).Status+" "+synchronized(status).Reason, "False CheckFailed")
+	equal(t, "Synchronized", synchronized(status).Status+" "+string(synchronized(status).Reason), "False CheckFailed")
 
 	e.cloud.write(files{"ws": `{"size": 1, "password": "` + password + `"}`})
 	e.syncNow("ws", 0)

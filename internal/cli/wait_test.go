@@ -20,7 +20,7 @@ import (
 )
 
 func progressRow(name string, phase workspace.Phase, reason string, busy bool) protocol.WorkspaceProgress {
-	return protocol.WorkspaceProgress{Member: workspace.Member{Name: name, Phase: phase, Busy: busy}, Reason: reason}
+	return protocol.WorkspaceProgress{Member: workspace.Member{Name: name, Phase: phase, Busy: busy}, Reason: workspace.Reason(reason)}
 }
 
 func TestWaitVerdict(t *testing.T) {

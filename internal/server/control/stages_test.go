@@ -44,7 +44,7 @@ func (j *job) judge(status run.Verdict) string {
 func (w *world) wantReason(name, reason string, texts ...string) {
 	w.t.Helper()
 	status := w.status(name)
-	if status.Reason != reason || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(status.Message, text) }) {
+	if string(status.Reason) != reason || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(status.Message, text) }) {
 		w.t.Fatalf("workspace %s is %s for %s: %s\nwant %s with %q", name, status.Phase, status.Reason, status.Message, reason, texts)
 	}
 }

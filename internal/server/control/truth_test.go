@@ -15,7 +15,7 @@ import (
 
 func (w *world) wantSynced(name, reason string) {
 	w.t.Helper()
-	equal(w.t, "the reason of Synchronized", w.status(name).Condition(workspace.Synchronized).Reason, reason)
+	equal(w.t, "the reason of Synchronized", string(w.status(name).Condition(workspace.Synchronized).Reason), reason)
 }
 
 func (w *world) noEffect(name string, action protocol.WorkspaceAction) string {

@@ -80,7 +80,7 @@ func TestOnlyTheNewestStateInAnOwnBackendEndsTheWait(t *testing.T) {
 					w.take(protocol.JobApply, "a")
 					return
 				}
-				equal(t, "why the next plan waits", w.status("a").Reason, c.want)
+				equal(t, "why the next plan waits", string(w.status("a").Reason), c.want)
 			})
 		})
 	}
