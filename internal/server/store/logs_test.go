@@ -14,8 +14,12 @@ func TestANoteMovesOnlyTheJobThatWritesToItsLog(t *testing.T) {
 		wants := map[protocol.JobKind]string{
 			protocol.JobPlan: planNote, protocol.JobApply: applyNote, protocol.JobMigrate: applyNote,
 		}
+		f.workspace("a")
 		for kind, note := range wants {
 			runID := "run-" + string(kind)
+			r := &run.Run{ID: runID, WorkspaceID: "a"}
+			r.Begin("someone", now)
+			f.do(func(tx *Tx) error { return tx.SaveRun(r) })
 			f.do(func(tx *Tx) error { return tx.QueueJob(Job{Kind: kind, SubjectID: runID, Work: queue.Plan}, now, nil) })
 			f.do(func(tx *Tx) error { return tx.AppendNote(runID, run.PlanPhase, planNote) })
 			f.do(func(tx *Tx) error { return tx.AppendNote(runID, run.ApplyPhase, applyNote) })
