@@ -36,7 +36,7 @@ func (d *describer) shapeOf(r resourceChange) *shape {
 }
 
 func (d *describer) address(r resourceChange) string {
-	return instanceAddress(maskAddress(r.Address, d.Masker), r.Deposed)
+	return instanceAddress(MaskAddress(r.Address, d.Masker), r.Deposed)
 }
 
 func instanceAddress(address, deposed string) string {
@@ -49,7 +49,7 @@ func instanceAddress(address, deposed string) string {
 func (d *describer) resource(r resourceChange, action run.Action) run.Change {
 	described := run.Change{Address: d.address(r), Action: action, Reason: r.ActionReason}
 	if r.moved() {
-		described.MovedFrom = maskAddress(r.PreviousAddress, d.Masker)
+		described.MovedFrom = MaskAddress(r.PreviousAddress, d.Masker)
 	}
 	if action == run.Replace {
 		for _, step := range r.Change.Actions {

@@ -119,8 +119,8 @@ func (c change) sides() (before, after side) {
 
 var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)
 
-// maskAddress masks only instance keys. The names around them come from the configuration's text.
-func maskAddress(address string, m *mask.Masker) string {
+// MaskAddress masks only instance keys. The names around them come from the configuration's text.
+func MaskAddress(address string, m *mask.Masker) string {
 	if !m.In(address) {
 		return address
 	}

@@ -45,7 +45,7 @@ func Render(showJSON, schemasJSON []byte, m *mask.Masker) ([]byte, error) {
 	}
 	for i, relevant := range p.RelevantAttributes {
 		r.path(relevant.Attribute, place(relevant.Resource))
-		p.RelevantAttributes[i].Resource = maskAddress(relevant.Resource, m)
+		p.RelevantAttributes[i].Resource = MaskAddress(relevant.Resource, m)
 	}
 	document, err := json.Marshal(redactedPlan{p.FormatVersion, p.planChanges, schemas.FormatVersion, schemas.used})
 	if err != nil {
@@ -84,7 +84,7 @@ func (r *redactor) resource(resource *resourceChange, schemas *catalog) error {
 		schemas.use(typeName{resource.ProviderName, identityMode, resource.Type})
 	}
 	for _, address := range []*string{&resource.Address, &resource.PreviousAddress, &resource.ModuleAddress} {
-		*address = maskAddress(*address, r.masker)
+		*address = MaskAddress(*address, r.masker)
 	}
 	if key, ok := resource.Index.(string); ok {
 		resource.Index = r.masker.Text(key)
@@ -100,9 +100,9 @@ func (r *redactor) invocation(action *actionInvocation, schemas *catalog) error 
 	config := side{action.ConfigValues, action.ConfigSensitive, action.ConfigUnknown}
 	r.walk(&side{}, &config, place(action.Address), s, false)
 	action.ConfigValues, action.ConfigSensitive = config.value, config.marks
-	action.Address = maskAddress(action.Address, r.masker)
+	action.Address = MaskAddress(action.Address, r.masker)
 	if trigger := action.LifecycleTrigger; trigger != nil {
-		trigger.Resource = maskAddress(trigger.Resource, r.masker)
+		trigger.Resource = MaskAddress(trigger.Resource, r.masker)
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 		} else if !has {
 			action = run.Delete
 		}
-		diff.Changes = append(diff.Changes, StateChange{Address: maskAddress(address, m), Action: action, before: old, after: now, masker: m})
+		diff.Changes = append(diff.Changes, StateChange{Address: MaskAddress(address, m), Action: action, before: old, after: now, masker: m})
 	}
 	return diff, nil
 }

@@ -96,6 +96,50 @@ func MaskAssertions(all []state.Assertion, m *mask.Masker) []state.Assertion {
 	return masked
 }
 
+// MaskStages returns a copy of the stages with more secrets hidden in what policies and tasks said,
+// and whether there were any.
+func MaskStages(stages []Stage, m *mask.Masker) (masked []Stage, found bool) {
+	hide := func(text *string) {
+		found = found || m.In(*text)
+		*text = m.Text(*text)
+	}
+	masked = CloneStages(stages)
+	for _, stage := range masked {
+		for i := range stage.Tasks {
+			hide(&stage.Tasks[i].Message)
+			hide(&stage.Tasks[i].URL)
+		}
+		for _, set := range stage.PolicySets {
+			for i, policy := range set.Policies {
+				messages := slices.Clone(policy.Messages)
+				for j := range messages {
+					hide(&messages[j])
+				}
+				set.Policies[i].Messages = messages
+			}
+		}
+	}
+	return masked, found
+}
+
+// MaskFindings returns a copy of the findings with more secrets hidden.
+func MaskFindings(findings []Finding, m *mask.Masker) []Finding {
+	masked := make([]Finding, len(findings))
+	for i, f := range findings {
+		tags := map[string][]Tag{}
+		for key, values := range f.Tags {
+			shown := m.Text(key)
+			for _, tag := range values {
+				tags[shown] = append(tags[shown], Tag{Label: m.Text(tag.Label), Level: m.Text(tag.Level)})
+			}
+		}
+		masked[i] = Finding{
+			ID: m.Text(f.ID), Description: m.Text(f.Description), Body: m.Text(f.Body), URL: m.Text(f.URL), Tags: tags,
+		}
+	}
+	return masked
+}
+
 // hideWhole hides all of a value that holds a secret, since it may have been cut short within that secret.
 func hideWhole(value string, m *mask.Masker) string {
 	if m.In(value) {

@@ -1,23 +1,68 @@
 package control
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/mask"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 )
 
-// Instances lists the resource instances in a workspace's hosted state.
+// Resources lists what is in a workspace's state, with secrets in instance keys hidden.
+func (s *Service) Resources(ctx context.Context, c access.Caller, ref Ref) (protocol.Resources, error) {
+	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Resources, error) {
+		summary, err := latestSummary(tx, ws)
+		if err != nil {
+			return protocol.Resources{}, err
+		}
+		masker, err := stateMasker(tx, ws)
+		if err != nil {
+			return protocol.Resources{}, err
+		}
+		shown := append([]state.Resource{}, summary.Resources...)
+		for i, resource := range shown {
+			shown[i].Address = planjson.MaskAddress(resource.Address, masker)
+		}
+		return protocol.Resources{Resources: shown}, nil
+	})
+}
+
+// Instances lists the resource instances in a workspace's hosted state, with secrets in their keys hidden.
 func (s *Service) Instances(ctx context.Context, c access.Caller, ref Ref) ([]state.Instance, error) {
+	var masker *mask.Masker
 	raw, err := read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]byte, error) {
-		raw, err := optional(tx.Blob(stateBlob(ws.State.VersionID)))
-		return raw, cmp.Or(checkHosted(ws), err)
+		err := checkHosted(ws)
+		if err != nil {
+			return nil, err
+		}
+		masker, err = stateMasker(tx, ws)
+		if err != nil {
+			return nil, err
+		}
+		return optional(tx.Blob(stateBlob(ws.State.VersionID)))
 	})
 	if err != nil || raw == nil {
 		return nil, err
 	}
-	return state.Instances(raw)
+	instances, err := state.Instances(raw)
+	for i, instance := range instances {
+		instances[i].Module = planjson.MaskAddress(instance.Module, masker)
+		instances[i].Key = planjson.MaskAddress(instance.Key, masker)
+	}
+	return instances, err
+}
+
+// stateMasker hides the secrets that a workspace's latest state may hold.
+func stateMasker(tx *store.Tx, ws *workspace.Workspace) (*mask.Masker, error) {
+	v, err := currentVersion(tx, ws)
+	if err != nil {
+		return nil, fmt.Errorf("read the current state version: %w", err)
+	}
+	secrets, err := secretsInState(tx, ws, v)
+	return mask.New(secrets), err
 }

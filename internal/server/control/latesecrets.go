@@ -73,9 +73,14 @@ func givenOpenlyBefore(u *unit, secrets []string) ([]string, error) {
 // maskRunMessages rewrites the rows of finished runs, which lists show without reading anything else.
 func maskRunMessages(u *unit, m *mask.Masker) error {
 	return eachRun(u.tx, u.ws.ID, func(r *run.Run) error {
+		err := maskFindings(u.tx, r, m)
+		if err != nil {
+			return err
+		}
 		message := m.Text(r.Message)
 		assertions := run.MaskAssertions(r.Assertions, m)
-		if message == r.Message && slices.Equal(assertions, r.Assertions) {
+		_, inStages := run.MaskStages(r.Stages, m)
+		if message == r.Message && slices.Equal(assertions, r.Assertions) && !inStages {
 			return nil
 		}
 		if open := u.openRun(r.ID); open != nil {
@@ -83,8 +88,30 @@ func maskRunMessages(u *unit, m *mask.Masker) error {
 		}
 		r.Message = message
 		r.Assertions = assertions
+		r.Stages, _ = run.MaskStages(r.Stages, m)
 		return u.tx.SaveRun(r)
 	})
+}
+
+// maskFindings rewrites what a run's tasks have reported.
+func maskFindings(tx *store.Tx, r *run.Run, m *mask.Masker) error {
+	for _, stage := range r.Stages {
+		for i := range stage.Tasks {
+			stored := findingsOf(r.ID, run.TaskRef{Stage: stage.Name, Index: i})
+			findings, err := optional(stored.Get(tx))
+			if err != nil {
+				return fmt.Errorf("read the findings of run %s: %w", r.ID, err)
+			}
+			if len(findings) == 0 {
+				continue
+			}
+			err = stored.Put(tx, run.MaskFindings(findings, m))
+			if err != nil {
+				return fmt.Errorf("save the findings of run %s: %w", r.ID, err)
+			}
+		}
+	}
+	return nil
 }
 
 // lateMasker hides what became a secret after the run began. For most runs it is nil.

@@ -165,7 +165,13 @@ func outputsInState(tx *store.Tx, c access.Caller, ownerID string) (outputSet, e
 // secretsInState returns what to mask in a state version, or with none, in the state in the workspace's own backend.
 func secretsInState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) (secrets []string, err error) {
 	runIDs := []string{ws.AttemptedRunID}
-	if v != nil {
+	if v == nil {
+		late, err := optional(lateSecretsOf(ws.ID).Get(tx))
+		if err != nil {
+			return nil, fmt.Errorf("read the late secrets: %w", err)
+		}
+		secrets = late.Values
+	} else {
 		runIDs = append(runIDs, v.RunID)
 		secrets, err = versionSecrets(tx, v)
 		if err != nil {

@@ -197,14 +197,6 @@ func latestSummary(tx *store.Tx, ws *workspace.Workspace) (state.Summary, error)
 	return optional(found, err)
 }
 
-// Resources lists what is in a workspace's state.
-func (s *Service) Resources(ctx context.Context, c access.Caller, ref Ref) (protocol.Resources, error) {
-	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Resources, error) {
-		summary, err := latestSummary(tx, ws)
-		return protocol.Resources{Resources: append([]state.Resource{}, summary.Resources...)}, err
-	})
-}
-
 // StateVersions reads a part of a workspace's state versions, newest first.
 func (s *Service) StateVersions(ctx context.Context, c access.Caller, ref Ref, offset, limit int) (Slice[*state.Version], error) {
 	return read(ctx, s, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found Slice[*state.Version], err error) {

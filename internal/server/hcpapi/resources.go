@@ -3,6 +3,7 @@ package hcpapi
 import (
 	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"furrow/internal/core/state"
@@ -23,17 +24,32 @@ func (a api) listResources(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	p := pagingOf(r)
-	return writePage(w, p, pageOf(p, all), len(all), func(instance state.Instance) resource {
-		kind := instance.Type
-		if instance.Data {
-			kind = "data." + kind
+	described := make([]resource, len(all))
+	repeats := map[string]int{}
+	for i, instance := range all {
+		attributes := describeInstance(instance)
+		identity := r.PathValue("ws") + "/" + attributes.Address
+		// Instances whose keys are hidden may share an address, and must not share an ID.
+		repeats[attributes.Address]++
+		if repeats[attributes.Address] > 1 {
+			identity += "/" + strconv.Itoa(repeats[attributes.Address])
 		}
-		// HCP names a module without the word before it.
-		module := strings.TrimPrefix(strings.ReplaceAll("."+instance.Module, ".module.", "."), ".")
-		address := strings.TrimPrefix(module+"."+kind+"."+instance.Name+instance.Key, ".")
-		return resource{Type: "resources", ID: "wsr-" + state.Checksum([]byte(r.PathValue("ws")+"/"+address)), Attributes: instanceAttributes{
-			Address: address, Name: instance.Name, NameIndex: strings.Trim(instance.Key, `[]"`), Module: cmp.Or(module, "root"), Provider: instance.Provider, ProviderType: kind,
-		}}
-	})
+		described[i] = resource{Type: "resources", ID: "wsr-" + state.Checksum([]byte(identity)), Attributes: attributes}
+	}
+	p := pagingOf(r)
+	return writePage(w, p, pageOf(p, described), len(described), itself)
+}
+
+func describeInstance(instance state.Instance) instanceAttributes {
+	kind := instance.Type
+	if instance.Data {
+		kind = "data." + kind
+	}
+	// HCP names a module without the word before it.
+	module := strings.TrimPrefix(strings.ReplaceAll("."+instance.Module, ".module.", "."), ".")
+	return instanceAttributes{
+		Address: strings.TrimPrefix(module+"."+kind+"."+instance.Name+instance.Key, "."),
+		Name:    instance.Name, NameIndex: strings.Trim(instance.Key, `[]"`), Module: cmp.Or(module, "root"),
+		Provider: instance.Provider, ProviderType: kind,
+	}
 }
