@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -70,7 +71,8 @@ func TestVarsFromGivesASensitiveOutputOnlyToThoseWhoMayRevealIt(t *testing.T) {
 		must(t, w.declareAs(w.grantOnNetwork(shop, access.LevelPlan), "app", using("id")))
 		// What is named already may stay, whoever applies the document next.
 		must(t, w.declareAs(w.grantOnNetwork(shop, access.LevelOutputs), "app", using("id")))
-		w.pass(0)
+		// The plan that failed is retried only after a pause.
+		w.pass(time.Hour)
 		w.take(protocol.JobPlan, "app")
 	})
 }
