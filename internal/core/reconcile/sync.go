@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 )
 
@@ -182,10 +183,7 @@ func describeDrift(drift *workspace.Drift) string {
 	for _, c := range drift.Changes[:min(most, len(drift.Changes))] {
 		addresses = append(addresses, c.Address)
 	}
-	text := strings.Join(addresses, ", ")
-	if drift.Total > most {
-		text += fmt.Sprintf(" and %d more", drift.Total-most)
-	}
+	text := shortlist.JoinOf(addresses, drift.Total, most)
 	return fmt.Sprintf("Drift since %s: %s.", drift.Since.Format(time.RFC3339), text)
 }
 
