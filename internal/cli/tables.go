@@ -29,7 +29,11 @@ func workspaceCells(ws protocol.Workspace, now time.Time) []string {
 	if orZero(status.Sync).Verdict == workspace.Unknown {
 		checked = string(workspace.Unknown)
 	}
-	return []string{ws.Metadata.Name, string(status.Phase), strconv.Itoa(status.State.Resources), checked, console.AgeOf(ws.Metadata.CreatedAt, now)}
+	resources := strconv.Itoa(status.State.Resources)
+	if ws.Metadata.Labels[protocol.DamagedLabel] != "" {
+		resources = "?"
+	}
+	return []string{ws.Metadata.Name, string(status.Phase), resources, checked, console.AgeOf(ws.Metadata.CreatedAt, now)}
 }
 
 func printStacks(w io.Writer, docs []protocol.Stack, now time.Time) {

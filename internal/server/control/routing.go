@@ -94,6 +94,9 @@ func (s *Service) missingWorker(tx *store.Tx, ws *workspace.Workspace) (string, 
 		return "", err
 	}
 	p, err := wantedPool(tx, ws)
+	if store.IsDamage(err) {
+		return workspace.DamageMessage(err), nil
+	}
 	name := cmp.Or(p, defaultPool()).Name
 	return fmt.Sprintf("Pool %s has no live worker of this version: upgrade any older one, or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name), err
 }

@@ -34,7 +34,7 @@ func (s *Service) Workspaces() Collection[protocol.Workspace] {
 	return Collection[protocol.Workspace]{
 		Kind: protocol.KindWorkspace,
 		Get: func(ctx context.Context, c access.Caller, org, name string) (protocol.Workspace, error) {
-			return read(ctx, s, c, Ref{Org: org, Name: name}, s.describeWorkspace)
+			return readListed(ctx, s, c, Ref{Org: org, Name: name}, s.describeWorkspace)
 		},
 		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[protocol.Workspace], error) {
 			return readOrg(ctx, s, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
@@ -103,6 +103,9 @@ func (s *Service) describeWithRun(tx *store.Tx, ws *workspace.Workspace, shown *
 	status.Sync = describeChecks(ws)
 	err := s.explainWait(tx, ws, shown, &status.Reason, &status.Message)
 	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.DocumentGeneration(), Stack: ws.Stack, CreatedAt: ws.CreatedAt}
+	if tx.Damage(ws.ID) != nil {
+		meta.Labels = mergeMaps(meta.Labels, map[string]string{protocol.DamagedLabel: "true"})
+	}
 	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: meta}
 	described := protocol.Workspace{Header: header, Spec: ws.Spec, Status: status}
 	if err == nil && ws.ProjectID != access.DefaultProjectID(ws.OrgID) {
@@ -150,7 +153,7 @@ func shownRun(tx *store.Tx, ws *workspace.Workspace) (*protocol.Run, error) {
 	if id == "" {
 		return nil, nil
 	}
-	r, err := tx.Run(id)
+	r, err := tx.RunOrPlaceholder(id)
 	if err != nil {
 		return nil, err
 	}
