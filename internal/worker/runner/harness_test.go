@@ -87,7 +87,7 @@ func (b *bench) spool(kind protocol.JobKind) *spool.Spool {
 	job := b.job
 	job.HasState = b.state != nil
 	id := ident.New("job")
-	s := must(spool.Create(filepath.Join(b.settings.DataDir, id), protocol.Job{ID: id, Kind: kind, Run: &job}, b.settings))
+	s := must(spool.Create(filepath.Join(b.settings.DataDir, id), protocol.Job{ID: id, Kind: kind, Check: job.Trace, Run: &job}, b.settings))
 	files := map[string][]byte{}
 	for name, content := range b.files {
 		files[name] = []byte(content)
