@@ -21,11 +21,11 @@ type guard struct{ file, on, off string }
 
 var guards = map[string]guard{
 	// An apply whose lease lapses is queued again.
-	"hold": {"internal/server/control/jobs.go", "|| job.Status == store.JobClaimed {", "|| true {"},
+	"hold": {"internal/server/dispatch/jobs.go", "|| job.Status == store.JobClaimed {", "|| true {"},
 	// An apply whose runner or engine died counts as an ordinary failure.
 	"loss": {"internal/core/reconcile/runs.go", "if res.Outcome == run.Lost {", "if false {"},
 	// A worker's state is acknowledged, and dropped unless it is the run's first.
-	"ack": {"internal/server/control/results.go", "newest[0].MD5 == v.MD5 && ", ""},
+	"ack": {"internal/server/results/jobs.go", "newest[0].MD5 == v.MD5 && ", ""},
 	// A run that fails keeps its lock.
 	"unlock": {"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil", "ws.Lock.RunID == r.ID && ws.Hold == nil && r.Status != run.Errored"},
 	// A replacement whose destroy is in the state counts as finished, although its provider died in the create.

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/console"
-	"furrow/internal/server/control"
+	"furrow/internal/server/usecase"
 )
 
-func retentionFlags(cmd *cobra.Command, r *control.Retention) {
+func retentionFlags(cmd *cobra.Command, r *usecase.Retention) {
 	flags := cmd.Flags()
 	flags.Var((*period)(&r.Logs), "retain-logs", "how long the logs of ended runs are kept, such as 90d")
 	flags.Var((*period)(&r.Plans), "retain-plans", "how long the plans of ended runs are kept")

@@ -201,7 +201,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 // bootstrap makes what a new database lacks, and tells the operator how to get in.
 func (f *serverFlags) bootstrap(ctx context.Context, srv *server.Server, out io.Writer, address string, listener net.Listener) error {
 	if f.noEnvFile {
-		err := srv.BootstrapWithoutToken(ctx)
+		err := srv.Tokens.BootstrapWithoutToken(ctx)
 		if err == nil {
 			fmt.Fprintf(out, "Furrow is serving at %s. If nobody can sign in yet, run `furrow regain-admin` with its settings.\n", address)
 		}
@@ -209,7 +209,7 @@ func (f *serverFlags) bootstrap(ctx context.Context, srv *server.Server, out io.
 	}
 	env := envFile{dir: f.DataDir}
 	known, _ := env.read() // Without one, a new token is made.
-	token, err := srv.Bootstrap(ctx, known.Token)
+	token, err := srv.Tokens.Bootstrap(ctx, known.Token)
 	if err != nil {
 		return err
 	}
@@ -258,13 +258,13 @@ func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener ne
 
 	drained := make(chan struct{})
 	context.AfterFunc(ctx, func() {
-		srv.Drain()
+		srv.Operations.Drain()
 		time.AfterFunc(f.drainDelay, func() { close(drained) })
 	})
 
 	var err error
 	if f.worker.slots > 0 {
-		client := &protocol.Client{URL: "http://embedded", Token: srv.LocalWorkerToken(), HTTP: local.client()}
+		client := &protocol.Client{URL: "http://embedded", Token: srv.Tokens.LocalWorkerToken(), HTTP: local.client()}
 		err = f.worker.run(ctx, client, filepath.Join(f.DataDir, "worker"), f.Log)
 	} else {
 		<-ctx.Done()

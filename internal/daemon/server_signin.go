@@ -71,9 +71,9 @@ func (f *serverFlags) mayPrintLink(out io.Writer, listener net.Listener) bool {
 func browserGreeting(ctx context.Context, srv *server.Server, address, token string, withLink bool) string {
 	if withLink {
 		var link protocol.SignInLink
-		admin, err := srv.Authenticate(ctx, token)
+		admin, err := srv.Tokens.Authenticate(ctx, token)
 		if err == nil {
-			link, err = srv.CreateSignInLink(ctx, admin, protocol.LinkRequest{})
+			link, err = srv.SignIn.CreateSignInLink(ctx, admin, protocol.LinkRequest{})
 		}
 		// Without a link the server is still of use, and `furrow link` says what is wrong.
 		if err == nil {

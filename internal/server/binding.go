@@ -16,8 +16,9 @@ import (
 
 	"furrow/internal/atomicfile"
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
+	"furrow/internal/server/services"
 	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 	"furrow/internal/sleep"
 )
 
@@ -238,16 +239,16 @@ func (s Storage) Accept(ctx context.Context) (Acceptance, error) {
 }
 
 // offline returns the use cases for a command that serves nothing.
-func offline(st *store.Store) *control.Service {
-	return control.New(st, control.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now})
+func offline(st *store.Store) *services.All {
+	return services.New(st, usecase.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now})
 }
 
-func pauseAsRestored(ctx context.Context, st *store.Store, service *control.Service, found store.Description) error {
+func pauseAsRestored(ctx context.Context, st *store.Store, service *services.All, found store.Description) error {
 	now := time.Now()
 	if err := st.TreatAsRestored(ctx, cmp.Or(found.TickedAt, found.LastActive, now), now); err != nil {
 		return err
 	}
-	_, err := service.PauseIfRestored(ctx)
+	_, err := service.Operations.PauseIfRestored(ctx)
 	return err
 }
 
@@ -256,7 +257,7 @@ func (s *Server) Run(ctx context.Context) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		s.Service.Run(ctx)
+		s.All.Run(ctx)
 	}()
 	for sleep.For(ctx, tickEvery) {
 		if err := s.tick(ctx); err != nil && ctx.Err() == nil {
@@ -275,7 +276,7 @@ func (s *Server) tick(ctx context.Context) error {
 	}
 	if !s.bound.admits(found) {
 		s.Log.Error("the database has been replaced by an older or another one, so workspaces are paused; check their state, then run `furrow resume --all`")
-		if err := pauseAsRestored(ctx, s.store, s.Service, found); err != nil {
+		if err := pauseAsRestored(ctx, s.store, s.All, found); err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,7 @@ func (o operator) start() *Server {
 	o.Helper()
 	srv, err := Open(o.Context(), o.config())
 	o.check(err)
-	_, err = srv.Bootstrap(o.Context(), "")
+	_, err = srv.Tokens.Bootstrap(o.Context(), "")
 	o.check(err)
 	return srv
 }

@@ -8,10 +8,10 @@ import (
 
 func TestEachReadOfSecretsIsAuditedOnce(t *testing.T) {
 	s := newStage(t)
-	caller, err := s.Authenticate(t.Context(), s.admin.token)
+	caller, err := s.Tokens.Authenticate(t.Context(), s.admin.token)
 	must(t, err)
 	recorded := func(action string) int {
-		found, err := s.Audit(t.Context(), caller, "acme", protocol.AuditQuery{Action: action})
+		found, err := s.Organizations.Audit(t.Context(), caller, "acme", protocol.AuditQuery{Action: action})
 		must(t, err)
 		return len(found.Items)
 	}

@@ -11,14 +11,14 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/services"
 )
 
 // metrics reads its gauges from the database at each scrape, so every server gives the same. Counters are its own.
-func metrics(service *control.Service, caller func(*http.Request) access.Caller) httpx.Handler {
+func metrics(service *services.All, caller func(*http.Request) access.Caller) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		health, err := service.Health(r.Context(), caller(r))
+		health, err := service.Operations.Health(r.Context(), caller(r))
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func sender(r *http.Request) access.Caller { return httpx.Caller(r.Context()) }
 func (s *Server) Metrics() http.Handler {
 	scraper := func(*http.Request) access.Caller { return access.Caller{Kind: access.KindUser, SiteAdmin: true} }
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", httpx.Face{Service: s.Service}.Public(metrics(s.Service, scraper)))
+	mux.Handle("GET /metrics", httpx.Face{Log: s.Log, Tokens: s.Tokens}.Public(metrics(s.All, scraper)))
 	return mux
 }
 

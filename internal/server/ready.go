@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"furrow/internal/disk"
-	"furrow/internal/server/control"
+	"furrow/internal/server/operations"
+	"furrow/internal/server/services"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // readiness answers /readyz. Its answers name no path and quote no error, which go to the log instead.
 type readiness struct {
-	service *control.Service
+	service *services.All
 	cfg     Config
 
 	mu     sync.Mutex
@@ -50,14 +51,14 @@ func (r *readiness) trouble(ctx context.Context) string {
 	deadline := time.After(probeTimeout)
 	// A query cannot be interrupted, and one to a database that has gone silent takes a while to fail.
 	answered := make(chan error, 1)
-	go func() { answered <- r.service.Ready(ctx) }()
+	go func() { answered <- r.service.Operations.Ready(ctx) }()
 	var err error
 	select {
 	case err = <-answered:
 	case <-deadline:
 		return "the database has not answered in " + probeTimeout.String()
 	}
-	if errors.Is(err, control.ErrDraining) {
+	if errors.Is(err, operations.ErrDraining) {
 		return err.Error()
 	}
 	if err != nil {
@@ -112,7 +113,7 @@ func (r *readiness) write(ctx context.Context) (trouble string, cause error) {
 			return "the disk of the embedded worker is full", err
 		}
 	}
-	if err := r.service.ProbeWrite(ctx); err != nil {
+	if err := r.service.Operations.ProbeWrite(ctx); err != nil {
 		return "the database takes no writes; it may be read-only, or its disk full", err
 	}
 	return "", nil

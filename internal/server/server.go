@@ -15,15 +15,16 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/server/api"
-	"furrow/internal/server/control"
 	"furrow/internal/server/hcpapi"
 	"furrow/internal/server/hookapi"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/notifier"
 	"furrow/internal/server/oauthapi"
+	"furrow/internal/server/services"
 	"furrow/internal/server/session"
 	"furrow/internal/server/sso"
 	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 	"furrow/internal/server/web"
 	"furrow/internal/server/workerapi"
 )
@@ -31,7 +32,7 @@ import (
 // Config is what an operator can set.
 type Config struct {
 	Storage
-	Retention     control.Retention
+	Retention     usecase.Retention
 	ExternalURL   string
 	WebhookSecret string
 	SessionLife   time.Duration
@@ -52,7 +53,7 @@ type Config struct {
 
 // Server is an open database and the handler that serves it.
 type Server struct {
-	*control.Service
+	*services.All
 	Handler http.Handler
 	mux     *httpx.Mux
 	store   *store.Store
@@ -85,17 +86,17 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	service := control.New(st, control.Config{
+	service := services.New(st, usecase.Config{
 		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, FullPlanInterval: cfg.FullPlanInterval, MaxUpload: cfg.MaxUpload,
 		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now, Retention: cfg.Retention, SessionLife: cfg.SessionLife,
 	})
-	if takenAt, err := service.PauseIfRestored(ctx); err != nil {
+	if takenAt, err := service.Operations.PauseIfRestored(ctx); err != nil {
 		return nil, errors.Join(err, st.Close())
 	} else if !takenAt.IsZero() {
 		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`", "taken", takenAt)
 	}
 	mux := httpx.NewMux()
-	return &Server{Service: service, Handler: handler(mux, service, cfg), mux: mux, store: st, storage: cfg.Storage, bound: binding{Identity: identity}}, nil
+	return &Server{All: service, Handler: handler(mux, service, cfg), mux: mux, store: st, storage: cfg.Storage, bound: binding{Identity: identity}}, nil
 }
 
 // Close records how far the database has come, so that any copy made while it was served is known as stale, and closes it.
@@ -113,15 +114,15 @@ func (s *Server) Close() error {
 	}
 }
 
-func handler(mux *httpx.Mux, service *control.Service, cfg Config) http.Handler {
-	face := httpx.Face{Service: service}
-	hcpapi.Register(mux, service, cfg.ExternalURL)
-	api.Register(mux, service)
-	workerapi.Register(mux, service)
-	hookapi.Register(mux, service, cfg.WebhookSecret)
-	oauthapi.Register(mux, service, cfg.Proxies)
-	guard := session.NewGuard(service, session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO})
-	web.Register(mux, service, guard)
+func handler(mux *httpx.Mux, service *services.All, cfg Config) http.Handler {
+	face := httpx.Face{Log: service.Log, Tokens: service.Tokens}
+	hcpapi.Register(mux, hcpServices(service), cfg.ExternalURL)
+	api.Register(mux, nativeServices(service))
+	workerapi.Register(mux, workerServices(service))
+	hookapi.Register(mux, hookServices(service), cfg.WebhookSecret)
+	oauthapi.Register(mux, oauthServices(service), cfg.Proxies)
+	guard := session.NewGuard(sessionServices(service), session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO})
+	web.Register(mux, webServices(service), guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", &readiness{service: service, cfg: cfg})
 	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service, sender))))

@@ -101,7 +101,7 @@ func newStage(t *testing.T) *stage {
 	must(t, err)
 	t.Cleanup(func() { opened.Close() })
 	opened.StopWaiting()
-	token, err := opened.Bootstrap(t.Context(), "")
+	token, err := opened.Tokens.Bootstrap(t.Context(), "")
 	must(t, err)
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
 	s.dataDir = dataDir
@@ -242,7 +242,7 @@ func (s *stage) addVisitors() {
 	}
 	person("owner", "acme", `"owners"`)
 	s.visitors = append(s.visitors, s.signIn(s.admin), &visitor{role: "anonymous"},
-		&visitor{role: "worker", token: s.LocalWorkerToken()}, &visitor{role: "run", token: s.values["RUN_TOKEN"]},
+		&visitor{role: "worker", token: s.Tokens.LocalWorkerToken()}, &visitor{role: "run", token: s.values["RUN_TOKEN"]},
 		&visitor{role: "org-token", token: s.values["ORG_TOKEN"]}, s.bearer("team-token", "kind=team&organization=acme&name=plan"),
 		s.bearer("outsider-token", "kind=organization&organization=other"), s.bearer("audit", "kind=audit&organization=acme"))
 }
@@ -255,9 +255,9 @@ func (s *stage) bearer(role, owner string) *visitor {
 // signIn gives a person a session, by way of a link.
 func (s *stage) signIn(v *visitor) *visitor {
 	ctx := s.t.Context()
-	caller, err := s.Authenticate(ctx, v.token)
+	caller, err := s.Tokens.Authenticate(ctx, v.token)
 	must(s.t, err)
-	link, err := s.CreateSignInLink(ctx, caller, protocol.LinkRequest{})
+	link, err := s.SignIn.CreateSignInLink(ctx, caller, protocol.LinkRequest{})
 	must(s.t, err)
 	answer := s.send(ctx, v, http.MethodGet, link.Path, "").Result()
 	defer answer.Body.Close()

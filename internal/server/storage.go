@@ -135,7 +135,7 @@ func (s Storage) finishRestore(ctx context.Context) error {
 		return err
 	}
 	// A server would do this as it starts; here it delays no start.
-	if _, err := offline(st).PauseIfRestored(ctx); err != nil {
+	if _, err := offline(st).Operations.PauseIfRestored(ctx); err != nil {
 		return err
 	}
 	// A restore into PostgreSQL is a move only if it took the directory's own key, and no server runs there.
@@ -247,7 +247,7 @@ func (s Storage) Verify(ctx context.Context, report func(protocol.Verification) 
 func (s Storage) Mend(ctx context.Context, req protocol.MendRequest) (mended protocol.Mended, err error) {
 	operator := access.Caller{Kind: access.KindUser, Name: "furrow doctor", SiteAdmin: true}
 	err = s.with(ctx, func(st *store.Store) error {
-		mended, err = offline(st).Mend(ctx, operator, req)
+		mended, err = offline(st).Mend.Mend(ctx, operator, req)
 		return err
 	})
 	return mended, err

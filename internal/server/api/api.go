@@ -15,7 +15,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
@@ -48,13 +48,13 @@ func init() {
 }
 
 type api struct {
-	*control.Service
+	Services
 	huma huma.API
 }
 
 // Register adds the native API to mux.
-func Register(mux *httpx.Mux, service *control.Service) {
-	face, routes := httpx.Face{Service: service}, mux.Inner("")
+func Register(mux *httpx.Mux, service Services) {
+	face, routes := httpx.Face{Log: service.Log, Tokens: service.Tokens}, mux.Inner("")
 	config := huma.DefaultConfig("Furrow", "v1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = protocol.NativeBase+"/openapi", "", "", nil
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
@@ -138,7 +138,7 @@ type Named struct {
 	Name string `path:"name"`
 }
 
-func (n Named) ref() control.Ref { return control.Ref{Org: n.Org, Name: n.Name} }
+func (n Named) ref() authz.Ref { return authz.Ref{Org: n.Org, Name: n.Name} }
 
 // Paged is the query parameter of a list.
 type Paged struct {

@@ -7,7 +7,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/usecase"
 )
 
 type orgBody[T any] struct {
@@ -40,39 +40,39 @@ type deleteQuery struct {
 func (a api) documentRoutes() {
 	route(a, "POST apply", "apply", "Apply documents, all or none",
 		func(ctx context.Context, c access.Caller, in *orgBody[protocol.ApplyRequest]) (protocol.ApplyResponse, error) {
-			return a.Apply(ctx, c, in.Org, in.Body)
+			return a.Documents.Apply(ctx, c, in.Org, in.Body)
 		})
 	route(a, "POST progress", "get-progress", "Read, or wait for, the phases of some workspaces",
 		func(ctx context.Context, c access.Caller, in *orgBody[protocol.ProgressRequest]) (protocol.Progress, error) {
-			return a.Progress(ctx, c, in.Org, in.Body)
+			return a.Views.Progress(ctx, c, in.Org, in.Body)
 		})
 	route(a, "GET graph", "get-graph", "Read how workspaces depend on each other",
 		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Graph, error) {
-			return a.Graph(ctx, c, in.Org)
+			return a.Views.Graph(ctx, c, in.Org)
 		})
 	route(a, "GET archives/{digest}", "check-archive", "Ask whether a local source is stored",
 		func(ctx context.Context, c access.Caller, in *ArchivePath) (none, error) {
-			return none{}, a.CheckArchive(ctx, c, in.Org, in.Digest)
+			return none{}, a.Documents.CheckArchive(ctx, c, in.Org, in.Digest)
 		})
 	route(a, "PUT archives/{digest}", "put-archive", "Store a local source, as a tar.gz",
 		func(ctx context.Context, c access.Caller, in *archiveUpload) (none, error) {
-			return none{}, a.PutArchive(ctx, c, in.Org, in.Digest, in.RawBody)
+			return none{}, a.Documents.PutArchive(ctx, c, in.Org, in.Digest, in.RawBody)
 		})
 	route(a, "POST /worker-tokens", "create-worker-token", "Make a token that can only claim and relay jobs",
 		func(ctx context.Context, c access.Caller, _ *none) (protocol.Token, error) {
-			token, err := a.CreateWorkerToken(ctx, c)
+			token, err := a.Pools.CreateWorkerToken(ctx, c)
 			return protocol.Token{Token: token}, err
 		})
-	collectionRoutes(a, a.Workspaces())
-	collectionRoutes(a, a.Stacks())
-	collectionRoutes(a, a.Profiles())
-	collectionRoutes(a, a.Secrets())
-	collectionRoutes(a, a.Notifications())
+	collectionRoutes(a, a.Views.Workspaces())
+	collectionRoutes(a, a.Documents.Stacks())
+	collectionRoutes(a, a.Documents.Profiles())
+	collectionRoutes(a, a.Documents.Secrets())
+	collectionRoutes(a, a.Documents.Notifications())
 	a.stageRoutes()
 	a.deleteRoutes()
 }
 
-func collectionRoutes[T any](a api, of control.Collection[T]) {
+func collectionRoutes[T any](a api, of usecase.Collection[T]) {
 	plural, singular := of.Kind.Collection(), of.Kind.Noun()
 	route(a, "GET "+plural, "list-"+plural, "List "+plural+", by name",
 		func(ctx context.Context, c access.Caller, in *listQuery) (protocol.Page[T], error) {
@@ -92,6 +92,6 @@ func collectionRoutes[T any](a api, of control.Collection[T]) {
 		})
 	route(a, "DELETE "+plural+"/{name}", "delete-"+singular, "Delete a "+singular,
 		func(ctx context.Context, c access.Caller, in *deleteQuery) (protocol.DeleteResponse, error) {
-			return a.Delete(ctx, c, in.Org, of.Kind, in.Name, in.DeleteRequest)
+			return a.Documents.Delete(ctx, c, in.Org, of.Kind, in.Name, in.DeleteRequest)
 		})
 }

@@ -23,7 +23,7 @@ func (a api) verifyRoute() {
 		Summary: "Read everything stored, and report damage as lines of JSON", RejectUnknownQueryParameters: true,
 	}
 	huma.Register(a.huma, op, func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
-		verify, err := a.Verify(ctx, httpx.Caller(ctx))
+		verify, err := a.Mend.Verify(ctx, httpx.Caller(ctx))
 		if err != nil {
 			status, body := httpx.Explain(ctx, a.Log, err)
 			return nil, &refusal{body, status}
@@ -50,16 +50,16 @@ func (a api) verifyRoute() {
 func (a api) operationRoutes() {
 	route(a, "POST /resume", "resume-all", "End the pause that a restore began",
 		func(ctx context.Context, c access.Caller, in *resumeQuery) (protocol.Resumed, error) {
-			n, err := a.ResumeAll(ctx, c, in.NothingApplied)
+			n, err := a.Operations.ResumeAll(ctx, c, in.NothingApplied)
 			return protocol.Resumed{Workspaces: n}, err
 		})
 	route(a, "GET /health", "health", "Say how the whole installation stands",
 		func(ctx context.Context, c access.Caller, _ *struct{}) (protocol.Health, error) {
-			return a.Health(ctx, c)
+			return a.Operations.Health(ctx, c)
 		})
 	route(a, "POST /mend", "mend", "Rebuild, replace or delete a damaged record",
 		func(ctx context.Context, c access.Caller, in *struct{ Body protocol.MendRequest }) (protocol.Mended, error) {
-			return a.Mend(ctx, c, in.Body)
+			return a.Mend.Mend(ctx, c, in.Body)
 		})
 	a.verifyRoute()
 
@@ -68,7 +68,7 @@ func (a api) operationRoutes() {
 		Summary: "Download the whole database, encrypted", RejectUnknownQueryParameters: true,
 	}
 	huma.Register(a.huma, backup, func(ctx context.Context, _ *struct{}) (*huma.StreamResponse, error) {
-		write, err := a.Backup(ctx, httpx.Caller(ctx))
+		write, err := a.Operations.Backup(ctx, httpx.Caller(ctx))
 		if err != nil {
 			status, body := httpx.Explain(ctx, a.Log, err)
 			return nil, &refusal{body, status}

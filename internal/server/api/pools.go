@@ -5,7 +5,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/pools"
 )
 
 type newPool struct {
@@ -13,14 +13,14 @@ type newPool struct {
 	Body protocol.PoolChange
 }
 
-func (n Named) pool() control.PoolRef { return control.PoolRef(n.ref()) }
+func (n Named) pool() pools.PoolRef { return pools.PoolRef(n.ref()) }
 
-func nativePool(p control.Pool, err error) (protocol.Pool, error) { return p.Pool, err }
+func nativePool(p pools.Pool, err error) (protocol.Pool, error) { return p.Pool, err }
 
 func (a api) poolRoutes() {
 	route(a, "GET pools", "list-pools", "List worker pools, with their workers and queues",
 		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Page[protocol.Pool], error) {
-			pools, err := a.Pools(ctx, c, in.Org)
+			pools, err := a.Pools.Pools(ctx, c, in.Org)
 			page := protocol.Page[protocol.Pool]{Items: make([]protocol.Pool, len(pools))}
 			for i, p := range pools {
 				page.Items[i] = p.Pool
@@ -29,36 +29,36 @@ func (a api) poolRoutes() {
 		})
 	route(a, "POST pools", "create-pool", "Make a worker pool",
 		func(ctx context.Context, c access.Caller, in *newPool) (protocol.Pool, error) {
-			return nativePool(a.CreatePool(ctx, c, in.Org, in.Body))
+			return nativePool(a.Pools.CreatePool(ctx, c, in.Org, in.Body))
 		})
 	route(a, "GET pools/{name}", "get-pool", "Read a worker pool",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Pool, error) {
-			return nativePool(a.Pool(ctx, c, in.pool()))
+			return nativePool(a.Pools.Pool(ctx, c, in.pool()))
 		})
 	route(a, "PATCH pools/{name}", "update-pool", "Rename a worker pool, or change which workspaces may use it",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.PoolChange]) (protocol.Pool, error) {
-			return nativePool(a.UpdatePool(ctx, c, in.pool(), in.Body))
+			return nativePool(a.Pools.UpdatePool(ctx, c, in.pool(), in.Body))
 		})
 	route(a, "DELETE pools/{name}", "delete-pool", "Delete a worker pool that is not in use, and its tokens",
 		func(ctx context.Context, c access.Caller, in *Named) (none, error) {
-			return none{}, a.DeletePool(ctx, c, in.pool())
+			return none{}, a.Pools.DeletePool(ctx, c, in.pool())
 		})
 	route(a, "GET pools/{name}/tokens", "list-pool-tokens", "List a pool's tokens",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[protocol.PoolToken], error) {
-			tokens, err := a.PoolTokens(ctx, c, in.pool())
+			tokens, err := a.Pools.PoolTokens(ctx, c, in.pool())
 			return protocol.Page[protocol.PoolToken]{Items: tokens}, err
 		})
 	route(a, "POST pools/{name}/tokens", "create-pool-token", "Make a token that can only claim and relay a pool's jobs",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.PoolTokenRequest]) (protocol.PoolToken, error) {
-			return a.CreatePoolToken(ctx, c, in.pool(), in.Body)
+			return a.Pools.CreatePoolToken(ctx, c, in.pool(), in.Body)
 		})
 	route(a, "DELETE pools/{name}/tokens/{id}", "revoke-pool-token", "Revoke a pool's token",
 		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
-			return none{}, a.RevokePoolToken(ctx, c, in.pool(), in.ID)
+			return none{}, a.Pools.RevokePoolToken(ctx, c, in.pool(), in.ID)
 		})
 	route(a, "GET workers", "list-workers", "List the workers that have been heard in the last day",
 		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Page[protocol.Worker], error) {
-			workers, err := a.Workers(ctx, c, in.Org)
+			workers, err := a.Pools.Workers(ctx, c, in.Org)
 			return protocol.Page[protocol.Worker]{Items: workers}, err
 		})
 }

@@ -6,22 +6,23 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/states"
 )
 
 func (a api) sharingRoutes() {
 	route(a, "GET workspaces/{name}/state/sharing", "get-state-sharing", "Read whose runs may read a workspace's state",
 		func(ctx context.Context, c access.Caller, in *Named) (workspace.Sharing, error) {
-			return a.Sharing(ctx, c, in.ref())
+			return a.States.Sharing(ctx, c, in.ref())
 		})
 	route(a, "POST workspaces/{name}/state/sharing", "share-state", "Change whose runs may read a workspace's state",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.ShareRequest]) (workspace.Sharing, error) {
-			refs := func(names []string) (all []control.Ref) {
+			refs := func(names []string) (all []authz.Ref) {
 				for _, name := range names {
-					all = append(all, control.Ref{Org: in.Org, Name: name})
+					all = append(all, authz.Ref{Org: in.Org, Name: name})
 				}
 				return all
 			}
-			return a.Share(ctx, c, in.ref(), control.SharingChange{Audience: in.Body.With, Clear: in.Body.Clear, Add: refs(in.Body.Add), Remove: refs(in.Body.Remove)})
+			return a.States.Share(ctx, c, in.ref(), states.SharingChange{Audience: in.Body.With, Clear: in.Body.Clear, Add: refs(in.Body.Add), Remove: refs(in.Body.Remove)})
 		})
 }

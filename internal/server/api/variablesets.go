@@ -6,10 +6,10 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/variables"
 )
 
-func (n Named) setRef() control.SetRef { return control.SetRef{Org: n.Org, Name: n.Name} }
+func (n Named) setRef() variables.SetRef { return variables.SetRef{Org: n.Org, Name: n.Name} }
 
 type newVariableSet struct {
 	InOrg
@@ -19,37 +19,37 @@ type newVariableSet struct {
 func (a api) variableSetRoutes() {
 	route(a, "GET variable-sets", "list-variable-sets", "List variable sets",
 		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Page[protocol.VariableSet], error) {
-			all, err := a.VariableSets(ctx, c, in.Org)
+			all, err := a.Variables.VariableSets(ctx, c, in.Org)
 			return protocol.Page[protocol.VariableSet]{Items: all}, err
 		})
 	route(a, "POST variable-sets", "create-variable-set", "Make a variable set",
 		func(ctx context.Context, c access.Caller, in *newVariableSet) (protocol.VariableSet, error) {
-			return a.CreateVariableSet(ctx, c, in.Org, in.Body)
+			return a.Variables.CreateVariableSet(ctx, c, in.Org, in.Body)
 		})
 	route(a, "GET variable-sets/{name}", "get-variable-set", "Read a variable set",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.VariableSet, error) {
-			return a.VariableSet(ctx, c, in.setRef())
+			return a.Variables.VariableSet(ctx, c, in.setRef())
 		})
 	route(a, "PATCH variable-sets/{name}", "update-variable-set", "Change a variable set's settings, targets or variables",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.VariableSetChange]) (protocol.VariableSet, error) {
-			set, err := a.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
+			set, err := a.Variables.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
 			if err != nil {
 				return set, err
 			}
-			set.Warnings, err = a.SetWarnings(ctx, c, set, in.Body.Variables)
+			set.Warnings, err = a.Documents.SetWarnings(ctx, c, set, in.Body.Variables)
 			return set, err
 		})
 	route(a, "DELETE variable-sets/{name}", "delete-variable-set", "Delete a variable set",
 		func(ctx context.Context, c access.Caller, in *Named) (none, error) {
-			return none{}, a.DeleteVariableSet(ctx, c, in.setRef())
+			return none{}, a.Variables.DeleteVariableSet(ctx, c, in.setRef())
 		})
 	route(a, "DELETE variable-sets/{name}/variables/{id}", "delete-set-variable", "Delete a variable of a set",
 		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
-			return none{}, a.DeleteSetVariable(ctx, c, in.setRef(), in.ID)
+			return none{}, a.Variables.DeleteSetVariable(ctx, c, in.setRef(), in.ID)
 		})
 	route(a, "GET workspaces/{name}/all-variables", "list-all-variables", "List a workspace's variables with those of its sets",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[variable.Sourced], error) {
-			all, err := a.AllVariables(ctx, c, in.ref())
+			all, err := a.Variables.AllVariables(ctx, c, in.ref())
 			return protocol.Page[variable.Sourced]{Items: all}, err
 		})
 }

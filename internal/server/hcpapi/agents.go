@@ -9,8 +9,10 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/pool"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/pools"
+	"furrow/internal/server/views"
 )
 
 // agentRoutes serve worker pools under HCP's name for them. Their tokens are for `furrow worker`.
@@ -26,9 +28,9 @@ func (a api) agentRoutes() map[string]httpx.Handler {
 	}
 }
 
-func poolRef(r *http.Request) control.PoolRef { return control.PoolRef(byID(r)) }
+func poolRef(r *http.Request) pools.PoolRef { return pools.PoolRef(byID(r)) }
 
-func poolResource(p control.Pool) resource {
+func poolResource(p pools.Pool) resource {
 	return resource{
 		Type: "agent-pools", ID: p.ID,
 		Attributes: struct {
@@ -48,7 +50,7 @@ func poolResource(p control.Pool) resource {
 }
 
 // poolUsers returns the workspaces of the pools, if the request asks to include them.
-func (a api) poolUsers(r *http.Request, pools ...control.Pool) (included []resource, err error) {
+func (a api) poolUsers(r *http.Request, pools ...pools.Pool) (included []resource, err error) {
 	for _, name := range commaList(r, "include") {
 		if name != "workspaces" {
 			return nil, unsupported("include=" + name)
@@ -56,7 +58,7 @@ func (a api) poolUsers(r *http.Request, pools ...control.Pool) (included []resou
 	}
 	for _, p := range pools {
 		for i := 0; i < len(p.UserIDs) && asksFor(r, "workspaces"); i++ {
-			ws, err := a.Workspace(r.Context(), caller(r), control.Ref{ID: p.UserIDs[i]})
+			ws, err := a.Workspaces.Workspace(r.Context(), caller(r), authz.Ref{ID: p.UserIDs[i]})
 			if err != nil {
 				return nil, err
 			}
@@ -69,12 +71,12 @@ func (a api) poolUsers(r *http.Request, pools ...control.Pool) (included []resou
 func (a api) listPools(w http.ResponseWriter, r *http.Request) error {
 	const byWorkspace, byProject = "filter[allowed_workspaces][name]", "filter[allowed_projects][name]"
 	query := r.URL.Query()
-	pools, err := a.Pools(r.Context(), caller(r), r.PathValue("org"))
+	poolList, err := a.Pools.Pools(r.Context(), caller(r), r.PathValue("org"))
 	field, descending := strings.CutPrefix(query.Get("sort"), "-")
 	if err := cmp.Or(err, onlyFilters(r, byWorkspace, byProject), fault.OneOf(field, "name", "created-at")); err != nil {
 		return err
 	}
-	pools = slices.DeleteFunc(pools, func(p control.Pool) bool {
+	poolList = slices.DeleteFunc(poolList, func(p pools.Pool) bool {
 		admits := func(filter string, names []string) bool {
 			return !query.Has(filter) || p.AllWorkspaces || slices.Contains(names, query.Get(filter))
 		}
@@ -82,21 +84,21 @@ func (a api) listPools(w http.ResponseWriter, r *http.Request) error {
 		return p.ID == "" || !matchesQuery(r, p.Name) || !admits(byWorkspace, p.Workspaces) || !admits(byProject, p.Projects) || slices.Contains(p.Excluded, query.Get(byWorkspace))
 	})
 	if field == "created-at" {
-		slices.SortStableFunc(pools, func(a, b control.Pool) int { return a.CreatedAt.Compare(b.CreatedAt) })
+		slices.SortStableFunc(poolList, func(a, b pools.Pool) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	}
 	if descending {
-		slices.Reverse(pools)
+		slices.Reverse(poolList)
 	}
-	page := pageOf(pagingOf(r), pools)
+	page := pageOf(pagingOf(r), poolList)
 	included, err := a.poolUsers(r, page...)
 	if err != nil {
 		return err
 	}
-	return writePage(w, pagingOf(r), page, len(pools), poolResource, included...)
+	return writePage(w, pagingOf(r), page, len(poolList), poolResource, included...)
 }
 
 func (a api) getPool(w http.ResponseWriter, r *http.Request) error {
-	p, err := a.Pool(r.Context(), caller(r), poolRef(r))
+	p, err := a.Pools.Pool(r.Context(), caller(r), poolRef(r))
 	if err != nil {
 		return err
 	}
@@ -137,7 +139,7 @@ func (a api) createPool(w http.ResponseWriter, r *http.Request) error {
 	}
 	// Unlike the native API, HCP's opens a pool to the whole organization unless it is told not to.
 	change.AllWorkspaces = cmp.Or(change.AllWorkspaces, new(true))
-	return answerWith(w, http.StatusCreated, poolResource)(a.CreatePool(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, poolResource)(a.Pools.CreatePool(r.Context(), caller(r), r.PathValue("org"), change))
 }
 
 func (a api) updatePool(w http.ResponseWriter, r *http.Request) error {
@@ -145,11 +147,11 @@ func (a api) updatePool(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, poolResource)(a.UpdatePool(r.Context(), caller(r), poolRef(r), change))
+	return answerWith(w, http.StatusOK, poolResource)(a.Pools.UpdatePool(r.Context(), caller(r), poolRef(r), change))
 }
 
 func (a api) deletePool(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeletePool(r.Context(), caller(r), poolRef(r)))
+	return answerEmpty(w, a.Pools.DeletePool(r.Context(), caller(r), poolRef(r)))
 }
 
 func poolTokenResource(t protocol.PoolToken) resource {
@@ -159,7 +161,7 @@ func poolTokenResource(t protocol.PoolToken) resource {
 }
 
 func (a api) listPoolTokens(w http.ResponseWriter, r *http.Request) error {
-	tokens, err := a.PoolTokens(r.Context(), caller(r), poolRef(r))
+	tokens, err := a.Pools.PoolTokens(r.Context(), caller(r), poolRef(r))
 	if err != nil {
 		return err
 	}
@@ -171,25 +173,25 @@ func (a api) createPoolToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, poolTokenResource)(a.CreatePoolToken(r.Context(), caller(r), poolRef(r), req.attributes))
+	return answerWith(w, http.StatusCreated, poolTokenResource)(a.Pools.CreatePoolToken(r.Context(), caller(r), poolRef(r), req.attributes))
 }
 
 // orPoolToken serves a worker's token at the path that all tokens share, and leaves any other to next.
 func (a api) orPoolToken(next httpx.Handler) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		token, ref, err := a.PoolToken(r.Context(), caller(r), r.PathValue("id"))
+		token, ref, err := a.Pools.PoolToken(r.Context(), caller(r), r.PathValue("id"))
 		switch {
 		case fault.Is(err, fault.NotFound):
 			return next(w, r)
 		case err == nil && r.Method == http.MethodDelete:
-			return answerEmpty(w, a.RevokePoolToken(r.Context(), caller(r), ref, token.ID))
+			return answerEmpty(w, a.Pools.RevokePoolToken(r.Context(), caller(r), ref, token.ID))
 		}
 		return answerWith(w, http.StatusOK, poolTokenResource)(token, err)
 	}
 }
 
 // agentPool names the pool that a workspace has, or the one that its settings ask for in vain.
-func agentPool(ws control.Workspace) relationship {
+func agentPool(ws views.Workspace) relationship {
 	if ws.Spec.Pool == "" {
 		return related("agent-pools", ws.Settings.PoolID)
 	}

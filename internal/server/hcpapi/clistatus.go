@@ -5,20 +5,20 @@ import (
 	"time"
 
 	"furrow/internal/core/run"
-	"furrow/internal/server/control"
+	"furrow/internal/server/views"
 )
 
 // catchUpTime is how long a failure is kept from a CLI that has not come to the apply.
 const catchUpTime = time.Minute
 
 // aheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
-func aheadOfCLI(r control.Run) bool {
+func aheadOfCLI(r views.Run) bool {
 	failed := r.Status == run.Errored || r.Status == run.Canceled
 	return failed && r.Origin == run.FromCLI && r.AutoApply && r.Reached(run.Confirmed) && !r.FailureRead
 }
 
 // statusForCLI is the status that makes the stock CLI tell its user what is happening.
-func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error) {
+func (a api) statusForCLI(r *http.Request, found views.Run) (run.Status, error) {
 	// If it sees a failure straight after the plan, it exits without a word of the cause.
 	if aheadOfCLI(found) && a.Now().Sub(found.Timeline[len(found.Timeline)-1].At) < catchUpTime {
 		return run.Applying, nil
@@ -28,7 +28,7 @@ func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error
 		return found.Status, nil
 	}
 	// Only for these two does it say how many runs are ahead; otherwise it waits for the log in silence.
-	switch waiting, err := a.AwaitsWorker(r.Context(), caller(r), found.ID); {
+	switch waiting, err := a.Runs.AwaitsWorker(r.Context(), caller(r), found.ID); {
 	case !waiting:
 		return found.Status, err
 	case phase == run.ApplyPhase:
@@ -40,9 +40,9 @@ func (a api) statusForCLI(r *http.Request, found control.Run) (run.Status, error
 
 // catchUp lets the stock CLI see a run's failure from now on. The CLI reads the apply when its log
 // has ended, and only then the run, for its exit code.
-func (a api) catchUp(r *http.Request, found control.Run) error {
+func (a api) catchUp(r *http.Request, found views.Run) error {
 	if client(r).Binary == "" || !aheadOfCLI(found) {
 		return nil
 	}
-	return a.NoteFailureRead(r.Context(), caller(r), found)
+	return a.Runs.NoteFailureRead(r.Context(), caller(r), found)
 }

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"furrow/internal/core/run"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
 )
 
@@ -33,7 +33,7 @@ func (a api) configVersionResource(r *http.Request, cv *run.ConfigVersion) resou
 		// The CLI would poll an errored version for minutes. Its request for the run gets the refusal.
 		attributes.Status = "uploaded"
 	case r.Method == http.MethodPost:
-		attributes.UploadURL = a.signedURL(r, control.UploadConfig, "configurations", cv.ID)
+		attributes.UploadURL = a.signedURL(r, account.UploadConfig, "configurations", cv.ID)
 	}
 	return resource{Type: "configuration-versions", ID: cv.ID, Attributes: attributes}
 }
@@ -56,7 +56,7 @@ func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	given := req.attributes
-	cv, err := a.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
+	cv, err := a.Runs.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
 		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: *cmp.Or(given.AutoQueue, new(true)), ByCLI: client(r).Binary != "",
 	})
 	if err != nil {
@@ -66,7 +66,7 @@ func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
-	cv, err := a.ConfigVersion(r.Context(), caller(r), r.PathValue("id"))
+	cv, err := a.Runs.ConfigVersion(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -74,16 +74,16 @@ func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, control.UploadConfig)
+	c, err := a.holder(r, account.UploadConfig)
 	if err != nil {
 		return err
 	}
-	return a.UploadConfig(r.Context(), c, r.PathValue("id"), a.upload(r))
+	return a.Runs.UploadConfig(r.Context(), c, r.PathValue("id"), a.upload(r))
 }
 
 func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
 	p := pagingOf(r)
-	found, err := a.ConfigVersions(r.Context(), caller(r), workspaceRef(r), p.offset(), p.size)
+	found, err := a.Runs.ConfigVersions(r.Context(), caller(r), workspaceRef(r), p.offset(), p.size)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) downloadConfig(w http.ResponseWriter, r *http.Request) error {
-	data, err := a.DownloadConfig(r.Context(), caller(r), r.PathValue("id"))
+	data, err := a.Runs.DownloadConfig(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil {
 		httpx.WriteBytes(w, "application/gzip", data)
 	}
@@ -99,7 +99,7 @@ func (a api) downloadConfig(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) archiveConfig(w http.ResponseWriter, r *http.Request) error {
-	err := a.ArchiveConfig(r.Context(), caller(r), r.PathValue("id"))
+	err := a.Runs.ArchiveConfig(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil {
 		w.WriteHeader(http.StatusAccepted)
 	}

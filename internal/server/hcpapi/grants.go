@@ -117,7 +117,7 @@ func (given grantAttributes) level(now access.Level) (access.Level, error) {
 func (a api) listGrants(k grantKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		filter := "filter[" + string(k) + "][id]"
-		grants, err := a.GrantsOn(r.Context(), caller(r), string(k), r.URL.Query().Get(filter))
+		grants, err := a.Teams.GrantsOn(r.Context(), caller(r), string(k), r.URL.Query().Get(filter))
 		if err := cmp.Or(err, onlyFilters(r, filter)); err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func (a api) createGrant(k grantKind) httpx.Handler {
 		if err != nil {
 			return err
 		}
-		added, err := a.AddGrant(r.Context(), caller(r), req.related["team"], string(k), req.related[string(k)], level)
+		added, err := a.Teams.AddGrant(r.Context(), caller(r), req.related["team"], string(k), req.related[string(k)], level)
 		return answerWith(w, http.StatusCreated, k.resource)(added, err)
 	}
 }
@@ -149,20 +149,20 @@ func (a api) changeGrant(r *http.Request, g protocol.Grant) (protocol.Grant, err
 	if err != nil {
 		return g, err
 	}
-	return a.ChangeGrant(r.Context(), caller(r), g.ID, level)
+	return a.Teams.ChangeGrant(r.Context(), caller(r), g.ID, level)
 }
 
 // oneGrant reads, changes or revokes a grant, as the method says.
 func (a api) oneGrant(k grantKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		g, err := a.ReadGrant(r.Context(), caller(r), r.PathValue("id"))
+		g, err := a.Teams.ReadGrant(r.Context(), caller(r), r.PathValue("id"))
 		switch {
 		case err != nil:
 			return err
 		case g.On != string(k):
 			return fault.New(fault.NotFound, "grant %q is on a %s", g.ID, g.On)
 		case r.Method == http.MethodDelete:
-			_, err = a.ChangeGrant(r.Context(), caller(r), g.ID, "")
+			_, err = a.Teams.ChangeGrant(r.Context(), caller(r), g.ID, "")
 			return answerEmpty(w, err)
 		case r.Method == http.MethodPatch:
 			g, err = a.changeGrant(r, g)

@@ -9,21 +9,22 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
 const base = "/api/v2"
 
 type api struct {
-	*control.Service
+	Services
 	externalURL string
 }
 
 // Register adds discovery, the API and its signed URLs to mux. Without an external URL, those
 // that it hands out name the host that was asked.
-func Register(mux *httpx.Mux, service *control.Service, externalURL string) {
-	a, face := api{service, externalURL}, httpx.Face{Service: service, WriteError: writeError}
+func Register(mux *httpx.Mux, service Services, externalURL string) {
+	a, face := api{service, externalURL}, httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
 	for pattern, handler := range map[string]httpx.Handler{
 		"GET /.well-known/terraform.json":          a.discover,
 		"PUT /signed/{grant}/configurations/{id}":  a.uploadConfig,
@@ -116,8 +117,8 @@ func (a api) routes() map[string]httpx.Handler {
 
 func caller(r *http.Request) access.Caller { return httpx.Caller(r.Context()) }
 
-func workspaceRef(r *http.Request) control.Ref {
-	return control.Ref{Org: r.PathValue("org"), Name: r.PathValue("name"), ID: r.PathValue("ws")}
+func workspaceRef(r *http.Request) authz.Ref {
+	return authz.Ref{Org: r.PathValue("org"), Name: r.PathValue("name"), ID: r.PathValue("ws")}
 }
 
 // client returns the stock CLI that sent a request, or nothing for any other client.
@@ -138,13 +139,13 @@ func (a api) url(r *http.Request, path string) string {
 }
 
 // signedURL has its secret in the path, because the CLI overwrites a log URL's query.
-func (a api) signedURL(r *http.Request, purpose control.Purpose, collection, id string) string {
-	return a.url(r, "/signed/"+string(a.Grant(caller(r), purpose, id))+"/"+collection+"/"+id)
+func (a api) signedURL(r *http.Request, purpose account.Purpose, collection, id string) string {
+	return a.url(r, "/signed/"+string(a.Tokens.Grant(caller(r), purpose, id))+"/"+collection+"/"+id)
 }
 
 // holder returns whom a signed URL was given to.
-func (a api) holder(r *http.Request, purpose control.Purpose) (access.Caller, error) {
-	return a.GrantCaller(r.Context(), control.Grant(r.PathValue("grant")), purpose, r.PathValue("id"))
+func (a api) holder(r *http.Request, purpose account.Purpose) (access.Caller, error) {
+	return a.Tokens.GrantCaller(r.Context(), account.Grant(r.PathValue("grant")), purpose, r.PathValue("id"))
 }
 
 // upload reads a request's body once its grant has been checked.

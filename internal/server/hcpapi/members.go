@@ -33,7 +33,7 @@ func (a api) account(w http.ResponseWriter, r *http.Request) error {
 			userAttributes{me.Name, me.Email, !isUser}, me.SiteAdmin, map[string]bool{"enabled": false, "verified": false},
 			map[string]bool{"can-create-organizations": me.SiteAdmin, "can-manage-user-tokens": isUser, "can-change-email": false, "can-change-username": false},
 		}}
-	})(a.Whoami(r.Context(), caller(r)))
+	})(a.Users.Whoami(r.Context(), caller(r)))
 }
 
 func membershipStatus(m protocol.Member) string {
@@ -70,7 +70,7 @@ func (a api) membershipIncludes(r *http.Request, members ...protocol.Member) (in
 	if len(members) == 0 || !asksFor(r, "teams") {
 		return included, nil
 	}
-	teams, err := a.Teams(r.Context(), caller(r), members[0].Organization)
+	teams, err := a.Teams.Teams(r.Context(), caller(r), members[0].Organization)
 	for _, team := range teams {
 		if slices.ContainsFunc(members, func(m protocol.Member) bool {
 			return slices.Contains(m.Teams, protocol.TeamName{ID: team.ID, Name: team.Name})
@@ -94,7 +94,7 @@ func refusedInclude(w http.ResponseWriter, r *http.Request, known ...string) boo
 }
 
 func (a api) listMemberships(w http.ResponseWriter, r *http.Request) error {
-	members, err := a.Members(r.Context(), caller(r), r.PathValue("org"))
+	members, err := a.Teams.Members(r.Context(), caller(r), r.PathValue("org"))
 	if err := cmp.Or(err, onlyFilters(r, "filter[email]", "filter[status]")); err != nil || refusedInclude(w, r, "user", "teams") {
 		return err
 	}
@@ -110,7 +110,7 @@ func (a api) listMemberships(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getMembership(w http.ResponseWriter, r *http.Request) error {
-	m, err := a.Member(r.Context(), caller(r), byID(r))
+	m, err := a.Teams.Member(r.Context(), caller(r), byID(r))
 	if err != nil || refusedInclude(w, r, "user", "teams") {
 		return err
 	}
@@ -136,7 +136,7 @@ func (a api) createMembership(w http.ResponseWriter, r *http.Request) error {
 	for _, team := range teams {
 		wanted.Teams = append(wanted.Teams, team.ID)
 	}
-	m, err := a.AddMember(r.Context(), caller(r), r.PathValue("org"), wanted)
+	m, err := a.Teams.AddMember(r.Context(), caller(r), r.PathValue("org"), wanted)
 	if err != nil {
 		return err
 	}
@@ -144,5 +144,5 @@ func (a api) createMembership(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) deleteMembership(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.RemoveMember(r.Context(), caller(r), byID(r)))
+	return answerEmpty(w, a.Teams.RemoveMember(r.Context(), caller(r), byID(r)))
 }

@@ -9,8 +9,11 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/views"
 )
 
 // testLog is the log of a run's apply phase, from which the CLI drops nothing.
@@ -50,11 +53,11 @@ func (a api) moduleRoutes() map[string]httpx.Handler {
 }
 
 // module returns the workspace of the request's module.
-func (a api) module(r *http.Request) (control.Workspace, error) {
+func (a api) module(r *http.Request) (views.Workspace, error) {
 	if r.PathValue("namespace") != r.PathValue("org") {
-		return control.Workspace{}, fault.New(fault.NotFound, "the namespace of a private module is its organization")
+		return views.Workspace{}, fault.New(fault.NotFound, "the namespace of a private module is its organization")
 	}
-	return a.Module(r.Context(), caller(r), r.PathValue("org"), workspace.RegistryModule{Name: r.PathValue("module"), Provider: r.PathValue("provider")})
+	return a.Runs.Module(r.Context(), caller(r), r.PathValue("org"), workspace.RegistryModule{Name: r.PathValue("module"), Provider: r.PathValue("provider")})
 }
 
 func moduleID(workspaceID string) string { return "mod" + strings.TrimPrefix(workspaceID, "ws") }
@@ -67,7 +70,7 @@ type moduleAttributes struct {
 	NoCode    bool   `json:"no-code"`
 }
 
-func moduleResource(ws control.Workspace) resource {
+func moduleResource(ws views.Workspace) resource {
 	return resource{
 		Type: "registry-modules", ID: moduleID(ws.ID),
 		Attributes:    moduleAttributes{Name: ws.TestedModule.Name, Provider: ws.TestedModule.Provider, Registry: "private", Namespace: ws.Org},
@@ -88,7 +91,7 @@ func (a api) deleteModule(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerEmpty(w, deleteRefusal(a.Forget(r.Context(), caller(r), control.Ref{ID: ws.ID}, false)))
+	return answerEmpty(w, deleteRefusal(a.Workspaces.Forget(r.Context(), caller(r), authz.Ref{ID: ws.ID}, false)))
 }
 
 func (a api) createModule(w http.ResponseWriter, r *http.Request) error {
@@ -100,7 +103,7 @@ func (a api) createModule(w http.ResponseWriter, r *http.Request) error {
 	if given.NoCode || cmp.Or(given.Registry, "private") != "private" || cmp.Or(given.Namespace, org) != org {
 		return fault.New(fault.Invalid, "Furrow keeps a module only to run its tests, so it must be private, in its organization's namespace, and not no-code")
 	}
-	ws, err := a.CreateModule(r.Context(), caller(r), org, protocol.NewModule{RegistryModule: workspace.RegistryModule{Name: given.Name, Provider: given.Provider}})
+	ws, err := a.Workspaces.CreateModule(r.Context(), caller(r), org, protocol.NewModule{RegistryModule: workspace.RegistryModule{Name: given.Name, Provider: given.Provider}})
 	if err != nil {
 		return err
 	}
@@ -108,7 +111,7 @@ func (a api) createModule(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) createTestConfig(w http.ResponseWriter, r *http.Request) error {
-	cv, err := a.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{Provisional: true, ByCLI: client(r).Binary != ""})
+	cv, err := a.Runs.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{Provisional: true, ByCLI: client(r).Binary != ""})
 	if err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (a api) testRunResource(r *http.Request, t *run.Run) resource {
 			Errored          int               `json:"tests-errored"`
 			Skipped          int               `json:"tests-skipped"`
 			LogReadURL       string            `json:"log-read-url"`
-		}{status, stepTimes(t, names), summary.Status, summary.Passed, summary.Failed, summary.Errored, summary.Skipped, a.signedURL(r, control.ReadLog, "runs", t.ID) + "/logs/test"},
+		}{status, stepTimes(t, names), summary.Status, summary.Passed, summary.Failed, summary.Errored, summary.Skipped, a.signedURL(r, account.ReadLog, "runs", t.ID) + "/logs/test"},
 		Relationships: map[string]relationship{
 			"registry-module":       related("registry-modules", moduleID(t.WorkspaceID)),
 			"configuration-version": related("configuration-versions", t.ConfigVersionID),
@@ -160,8 +163,8 @@ func (a api) createTestRun(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	given := req.attributes
-	created, err := a.CreateTestRun(r.Context(), caller(r), workspaceRef(r),
-		control.RunRequest{ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: given.Variables.byName()},
+	created, err := a.Runs.CreateTestRun(r.Context(), caller(r), workspaceRef(r),
+		lifecycle.RunRequest{ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: given.Variables.byName()},
 		run.TestOptions{Filters: given.Filters, Directory: given.Directory, Verbose: given.Verbose, Parallelism: given.Parallelism})
 	if err != nil {
 		return err
@@ -173,7 +176,7 @@ func (a api) getTestRun(w http.ResponseWriter, r *http.Request) error {
 	found, err := a.runBy(r, run.OpTest)
 	// The CLI asks again at once for as long as the run is queued.
 	if err == nil && found.Discardable() && client(r).Binary != "" {
-		found, err = a.AwaitStart(r.Context(), caller(r), found.ID)
+		found, err = a.Runs.AwaitStart(r.Context(), caller(r), found.ID)
 	}
 	if err != nil {
 		return err
@@ -186,5 +189,5 @@ func (a api) listTestRuns(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writePage(w, pagingOf(r), found.Items, found.Total, func(t control.Run) resource { return a.testRunResource(r, t.Run) })
+	return writePage(w, pagingOf(r), found.Items, found.Total, func(t views.Run) resource { return a.testRunResource(r, t.Run) })
 }

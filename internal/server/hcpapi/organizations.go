@@ -8,7 +8,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
@@ -68,7 +68,7 @@ func (a api) identityRoutes() map[string]httpx.Handler {
 	}
 }
 
-func byID(r *http.Request) control.Ref { return control.Ref{ID: r.PathValue("id")} }
+func byID(r *http.Request) authz.Ref { return authz.Ref{ID: r.PathValue("id")} }
 
 // answerWith returns a function that writes what a use case returned.
 func answerWith[T any](w http.ResponseWriter, status int, describe func(T) resource) func(T, error) error {
@@ -144,7 +144,7 @@ func organizationResource(r *http.Request) func(protocol.Organization) resource 
 }
 
 func (a api) listOrganizations(w http.ResponseWriter, r *http.Request) error {
-	orgs, err := a.Organizations(r.Context(), caller(r))
+	orgs, err := a.Organizations.Organizations(r.Context(), caller(r))
 	if err := cmp.Or(err, onlyFilters(r)); err != nil {
 		return err
 	}
@@ -156,14 +156,14 @@ func (a api) listOrganizations(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getOrganization(w http.ResponseWriter, r *http.Request) error {
-	org, err := a.Organization(r.Context(), caller(r), r.PathValue("org"))
+	org, err := a.Organizations.Organization(r.Context(), caller(r), r.PathValue("org"))
 	if err != nil {
 		return err
 	}
 	var included []resource
 	if asksFor(r, "default-project") {
 		// It is left out for a caller from whom it is hidden.
-		if p, err := a.Project(r.Context(), caller(r), control.Ref{ID: access.DefaultProjectID(org.ID)}); err == nil {
+		if p, err := a.Organizations.Project(r.Context(), caller(r), authz.Ref{ID: access.DefaultProjectID(org.ID)}); err == nil {
 			included = append(included, projectResource(r)(p))
 		}
 	}
@@ -194,7 +194,7 @@ func (a api) createOrganization(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, organizationResource(r))(a.CreateOrganization(r.Context(), caller(r), change))
+	return answerWith(w, http.StatusCreated, organizationResource(r))(a.Organizations.CreateOrganization(r.Context(), caller(r), change))
 }
 
 func (a api) updateOrganization(w http.ResponseWriter, r *http.Request) error {
@@ -202,11 +202,11 @@ func (a api) updateOrganization(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, organizationResource(r))(a.UpdateOrganization(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusOK, organizationResource(r))(a.Organizations.UpdateOrganization(r.Context(), caller(r), r.PathValue("org"), change))
 }
 
 func (a api) deleteOrganization(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteOrganization(r.Context(), caller(r), r.PathValue("org")))
+	return answerEmpty(w, a.Organizations.DeleteOrganization(r.Context(), caller(r), r.PathValue("org")))
 }
 
 // entitlements lists what Furrow has. Every organization has all of it.
@@ -217,5 +217,5 @@ func (a api) entitlements(w http.ResponseWriter, r *http.Request) error {
 			features[name] = true
 		}
 		return resource{Type: "entitlement-sets", ID: org.ID, Attributes: features}
-	})(a.Organization(r.Context(), caller(r), r.PathValue("org")))
+	})(a.Organizations.Organization(r.Context(), caller(r), r.PathValue("org")))
 }

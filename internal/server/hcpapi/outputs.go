@@ -9,7 +9,8 @@ import (
 	"strings"
 
 	"furrow/internal/core/state"
-	"furrow/internal/server/control"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/views"
 )
 
 type outputAttributes struct {
@@ -38,7 +39,7 @@ func outputResource(owner, name string, output state.Output) resource {
 
 // outputResources leaves out sensitive values, which the CLI then asks for one by one.
 func (a api) outputResources(r *http.Request, owner string) (all []resource, err error) {
-	shown, err := a.StateOutputs(r.Context(), caller(r), owner)
+	shown, err := a.States.StateOutputs(r.Context(), caller(r), owner)
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +81,8 @@ func (a api) writeOutputs(w http.ResponseWriter, r *http.Request, owner string) 
 }
 
 // workspaceOutputs returns a workspace's outputs in the form that is included with it.
-func (a api) workspaceOutputs(r *http.Request, ws control.Workspace) ([]resource, error) {
-	all, err := a.outputResources(r, control.StateOwner(ws.Workspace))
+func (a api) workspaceOutputs(r *http.Request, ws views.Workspace) ([]resource, error) {
+	all, err := a.outputResources(r, blob.StateOwner(ws.Workspace))
 	for i, output := range all {
 		attributes := output.Attributes.(outputAttributes)
 		all[i].Type, all[i].Attributes = "workspace-outputs", struct {
@@ -93,7 +94,7 @@ func (a api) workspaceOutputs(r *http.Request, ws control.Workspace) ([]resource
 }
 
 func (a api) currentOutputs(w http.ResponseWriter, r *http.Request) error {
-	ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
+	ws, err := a.Workspaces.Workspace(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
@@ -101,11 +102,11 @@ func (a api) currentOutputs(w http.ResponseWriter, r *http.Request) error {
 		// The outputs are unknown here. An entry with no type has the CLI decrypt the state and read them there.
 		return writeAll(w, []resource{outputResource(ws.State.VersionID, "(encrypted)", state.Output{})}, itself)
 	}
-	return a.writeOutputs(w, r, control.StateOwner(ws.Workspace))
+	return a.writeOutputs(w, r, blob.StateOwner(ws.Workspace))
 }
 
 func (a api) versionOutputs(w http.ResponseWriter, r *http.Request) error {
-	v, err := a.StateVersion(r.Context(), caller(r), r.PathValue("id"))
+	v, err := a.States.StateVersion(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func (a api) getOutput(w http.ResponseWriter, r *http.Request) error {
 	// An ID that does not decode names no output.
 	decoded, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(r.PathValue("id"), outputIDPrefix))
 	owner, name, _ := strings.Cut(strings.ToValidUTF8(string(decoded), ""), "/")
-	output, err := a.StateOutput(r.Context(), caller(r), owner, name)
+	output, err := a.States.StateOutput(r.Context(), caller(r), owner, name)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
 )
 
@@ -93,7 +93,7 @@ func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
 	}
 	return resource{Type: k.kind, ID: k.id(of.ID), Attributes: phaseAttributes{
 		Status: k.status(of), HasChanges: of.HasChanges,
-		LogReadURL: a.signedURL(r, control.ReadLog, "runs", of.ID) + "/logs/" + string(k.phase),
+		LogReadURL: a.signedURL(r, account.ReadLog, "runs", of.ID) + "/logs/" + string(k.phase),
 		Additions:  counts.Add, Changes: counts.Change, Destructions: counts.Destroy, Imports: counts.Import,
 		Generated: k.phase == run.PlanPhase && of.GeneratedConfig, Timestamps: k.timestamps(of),
 	}}
@@ -101,7 +101,7 @@ func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
 
 func (a api) getPhase(k phaseKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		found, err := a.ReadRun(r.Context(), caller(r), k.runID(r))
+		found, err := a.Runs.ReadRun(r.Context(), caller(r), k.runID(r))
 		if err == nil && k.phase == run.ApplyPhase {
 			err = a.catchUp(r, found)
 		}
@@ -123,11 +123,11 @@ func (a api) readLog(k phaseKind) httpx.Handler {
 		}
 		preamble := k.preamble[min(offset, int64(len(k.preamble))):]
 		offset = max(offset-int64(len(k.preamble)), 0)
-		c, err := a.holder(r, control.ReadLog)
+		c, err := a.holder(r, account.ReadLog)
 		if err != nil {
 			return err
 		}
-		part, err := a.FollowLog(r.Context(), c, r.PathValue("id"), k.phase, offset, limit)
+		part, err := a.Runs.FollowLog(r.Context(), c, r.PathValue("id"), k.phase, offset, limit)
 		if err != nil {
 			return err
 		}
@@ -145,7 +145,7 @@ func (a api) readLog(k phaseKind) httpx.Handler {
 
 func (a api) planDocument(name protocol.Artifact) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		data, err := a.PlanDocument(r.Context(), caller(r), planLog.runID(r), name)
+		data, err := a.Runs.PlanDocument(r.Context(), caller(r), planLog.runID(r), name)
 		if err == nil {
 			httpx.WriteBytes(w, "application/json", data)
 		}

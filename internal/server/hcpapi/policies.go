@@ -11,17 +11,18 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/policies"
 )
 
 func (a api) policyRoutes() map[string]httpx.Handler {
 	return map[string]httpx.Handler{
-		"GET /organizations/{org}/policies":  a.listRules(control.KindPolicy, policyResource),
+		"GET /organizations/{org}/policies":  a.listRules(policies.KindPolicy, policyResource),
 		"POST /organizations/{org}/policies": a.savePolicy,
-		"GET /policies/{id}":                 a.getRule(control.KindPolicy, policyResource),
+		"GET /policies/{id}":                 a.getRule(policies.KindPolicy, policyResource),
 		"PATCH /policies/{id}":               a.savePolicy,
-		"DELETE /policies/{id}":              a.deleteRule(control.KindPolicy),
+		"DELETE /policies/{id}":              a.deleteRule(policies.KindPolicy),
 		"PUT /policies/{id}/upload":          a.uploadPolicy,
 		"GET /policies/{id}/download":        a.downloadPolicy,
 
@@ -36,35 +37,35 @@ func (a api) policyRoutes() map[string]httpx.Handler {
 }
 
 // ruleRef names the organization of a rule to be made, or the rule to be changed.
-func ruleRef(r *http.Request) (ref control.Ref, status int) {
+func ruleRef(r *http.Request) (ref authz.Ref, status int) {
 	if r.Method == http.MethodPost {
-		return control.Ref{Org: r.PathValue("org")}, http.StatusCreated
+		return authz.Ref{Org: r.PathValue("org")}, http.StatusCreated
 	}
 	return byID(r), http.StatusOK
 }
 
-func (a api) listRules(kind protocol.Kind, describe func(control.Rule) resource) httpx.Handler {
+func (a api) listRules(kind protocol.Kind, describe func(policies.Rule) resource) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		rules, err := a.Rules(r.Context(), caller(r), r.PathValue("org"), kind)
+		rules, err := a.Policies.Rules(r.Context(), caller(r), r.PathValue("org"), kind)
 		if err := cmp.Or(err, onlyFilters(r, "search[name]", "filter[kind]")); err != nil {
 			return err
 		}
-		rules = slices.DeleteFunc(rules, func(rule control.Rule) bool {
+		rules = slices.DeleteFunc(rules, func(rule policies.Rule) bool {
 			return !strings.Contains(rule.Name, r.URL.Query().Get("search[name]")) || !matchesFilter(r, "filter[kind]", "opa")
 		})
 		return writePage(w, pagingOf(r), pageOf(pagingOf(r), rules), len(rules), describe)
 	}
 }
 
-func (a api) getRule(kind protocol.Kind, describe func(control.Rule) resource) httpx.Handler {
+func (a api) getRule(kind protocol.Kind, describe func(policies.Rule) resource) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return answerWith(w, http.StatusOK, describe)(a.Rule(r.Context(), caller(r), kind, r.PathValue("id")))
+		return answerWith(w, http.StatusOK, describe)(a.Policies.Rule(r.Context(), caller(r), kind, r.PathValue("id")))
 	}
 }
 
 func (a api) deleteRule(kind protocol.Kind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return answerEmpty(w, a.DeleteRule(r.Context(), caller(r), kind, r.PathValue("id")))
+		return answerEmpty(w, a.Policies.DeleteRule(r.Context(), caller(r), kind, r.PathValue("id")))
 	}
 }
 
@@ -91,7 +92,7 @@ type policyAttributes struct {
 	Enforce []enforcement `json:"enforce"`
 }
 
-func policyResource(rule control.Rule) resource {
+func policyResource(rule policies.Rule) resource {
 	p := rule.Policy
 	return resource{
 		Type: "policies", ID: rule.ID, Relationships: map[string]relationship{"organization": related("organizations", rule.Org)},
@@ -111,7 +112,7 @@ func (a api) savePolicy(w http.ResponseWriter, r *http.Request) error {
 		given.Level = &given.Enforce[0].Mode
 	}
 	ref, status := ruleRef(r)
-	return answerWith(w, status, policyResource)(a.SavePolicy(r.Context(), caller(r), ref, control.PolicyChange{
+	return answerWith(w, status, policyResource)(a.Policies.SavePolicy(r.Context(), caller(r), ref, policies.PolicyChange{
 		Name: given.Name, Description: given.Description, Query: given.Query, Enforcement: given.Level,
 	}))
 }
@@ -121,12 +122,12 @@ func (a api) uploadPolicy(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil || !utf8.Valid(source) {
 		return cmp.Or(err, fault.New(fault.Invalid, "a policy must be Rego, in UTF-8"))
 	}
-	_, err = a.SavePolicy(r.Context(), caller(r), byID(r), control.PolicyChange{Source: new(string(source))})
+	_, err = a.Policies.SavePolicy(r.Context(), caller(r), byID(r), policies.PolicyChange{Source: new(string(source))})
 	return err
 }
 
 func (a api) downloadPolicy(w http.ResponseWriter, r *http.Request) error {
-	rule, err := a.Rule(r.Context(), caller(r), control.KindPolicy, r.PathValue("id"))
+	rule, err := a.Policies.Rule(r.Context(), caller(r), policies.KindPolicy, r.PathValue("id"))
 	if err != nil || rule.Policy.Source == "" {
 		return cmp.Or(err, fault.New(fault.NotFound, "policy %s has not been uploaded yet", rule.Name))
 	}
@@ -144,7 +145,7 @@ type policySetAttributes struct {
 	AgentEnabled bool `json:"agent-enabled"`
 }
 
-func policySetResource(rule control.Rule) resource {
+func policySetResource(rule policies.Rule) resource {
 	set, m := rule.PolicySet, cmp.Or(rule.Managed, &stage.Managed{})
 	return resource{
 		Type: "policy-sets", ID: rule.ID,
@@ -167,8 +168,8 @@ func policySetResource(rule control.Rule) resource {
 }
 
 // setLists returns the parts of a change, by the names of their relationships.
-func setLists(change *control.PolicySetChange) map[string]*control.IDChange {
-	return map[string]*control.IDChange{
+func setLists(change *policies.PolicySetChange) map[string]*policies.IDChange {
+	return map[string]*policies.IDChange{
 		"policies": &change.Policies, "workspaces": &change.Workspaces, "workspace-exclusions": &change.Except, "projects": &change.Projects,
 	}
 }
@@ -184,7 +185,7 @@ func (a api) savePolicySet(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, onlyOPA(r, given.Kind)); err != nil {
 		return err
 	}
-	change := control.PolicySetChange{Name: given.Name, Description: given.Description, Global: given.Global, Overridable: given.Overridable}
+	change := policies.PolicySetChange{Name: given.Name, Description: given.Description, Global: given.Global, Overridable: given.Overridable}
 	for name, list := range setLists(&change) {
 		items, err := itemsOf[struct{}](req.lists[name])
 		if err != nil {
@@ -194,11 +195,11 @@ func (a api) savePolicySet(w http.ResponseWriter, r *http.Request) error {
 			list.Add = append(list.Add, item.ID)
 		}
 	}
-	return answerWith(w, status, policySetResource)(a.SavePolicySet(r.Context(), caller(r), ref, change))
+	return answerWith(w, status, policySetResource)(a.Policies.SavePolicySet(r.Context(), caller(r), ref, change))
 }
 
 func (a api) relatePolicySet(w http.ResponseWriter, r *http.Request) error {
-	var change control.PolicySetChange
+	var change policies.PolicySetChange
 	list := setLists(&change)[r.PathValue("name")]
 	if list == nil {
 		return unsupported(r.PathValue("name"))
@@ -210,6 +211,6 @@ func (a api) relatePolicySet(w http.ResponseWriter, r *http.Request) error {
 	if list.Add = ids; r.Method == http.MethodDelete {
 		list.Add, list.Remove = nil, ids
 	}
-	_, err = a.SavePolicySet(r.Context(), caller(r), byID(r), change)
+	_, err = a.Policies.SavePolicySet(r.Context(), caller(r), byID(r), change)
 	return answerEmpty(w, err)
 }

@@ -32,7 +32,7 @@ func projectResource(r *http.Request) func(protocol.Project) resource {
 }
 
 func (a api) listProjects(w http.ResponseWriter, r *http.Request) error {
-	projects, err := a.Projects(r.Context(), caller(r), r.PathValue("org"))
+	projects, err := a.Organizations.Projects(r.Context(), caller(r), r.PathValue("org"))
 	if err := cmp.Or(err, onlyFilters(r, "filter[names]")); err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (a api) listProjects(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getProject(w http.ResponseWriter, r *http.Request) error {
-	return answerWith(w, http.StatusOK, projectResource(r))(a.Project(r.Context(), caller(r), byID(r)))
+	return answerWith(w, http.StatusOK, projectResource(r))(a.Organizations.Project(r.Context(), caller(r), byID(r)))
 }
 
 func decodeProject(r *http.Request) (protocol.ProjectChange, error) {
@@ -59,7 +59,7 @@ func (a api) createProject(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, projectResource(r))(a.CreateProject(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, projectResource(r))(a.Organizations.CreateProject(r.Context(), caller(r), r.PathValue("org"), change))
 }
 
 func (a api) updateProject(w http.ResponseWriter, r *http.Request) error {
@@ -67,9 +67,9 @@ func (a api) updateProject(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, projectResource(r))(a.UpdateProject(r.Context(), caller(r), byID(r), change))
+	return answerWith(w, http.StatusOK, projectResource(r))(a.Organizations.UpdateProject(r.Context(), caller(r), byID(r), change))
 }
 
 func (a api) deleteProject(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteProject(r.Context(), caller(r), byID(r)))
+	return answerEmpty(w, a.Organizations.DeleteProject(r.Context(), caller(r), byID(r)))
 }

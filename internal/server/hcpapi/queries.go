@@ -7,8 +7,12 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
 )
 
 func (a api) queryRoutes() map[string]httpx.Handler {
@@ -65,7 +69,7 @@ func (a api) queryResource(r *http.Request, q *run.Run) resource {
 			TerraformVersion string            `json:"terraform-version"`
 			GenerateConfig   bool              `json:"generate-config-out"`
 			LogReadURL       string            `json:"log-read-url"`
-		}{status, stepTimes(q, names), "tfe-api", timestamp(q.CreatedAt()), q.Engine.Version, q.Options.GenerateConfig, a.signedURL(r, control.ReadLog, "runs", q.ID) + "/logs/plan"},
+		}{status, stepTimes(q, names), "tfe-api", timestamp(q.CreatedAt()), q.Engine.Version, q.Options.GenerateConfig, a.signedURL(r, account.ReadLog, "runs", q.ID) + "/logs/plan"},
 		Relationships: map[string]relationship{
 			"workspace":             related("workspaces", q.WorkspaceID),
 			"configuration-version": related("configuration-versions", q.ConfigVersionID),
@@ -82,7 +86,7 @@ func (a api) createQuery(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	created, err := a.CreateQuery(r.Context(), caller(r), control.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, control.RunRequest{
+	created, err := a.Runs.CreateQuery(r.Context(), caller(r), authz.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, lifecycle.RunRequest{
 		ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: req.attributes.Variables.byName(),
 		Options: run.Options{GenerateConfig: *cmp.Or(req.attributes.GenerateConfig, new(true))},
 	})
@@ -93,8 +97,8 @@ func (a api) createQuery(w http.ResponseWriter, r *http.Request) error {
 }
 
 // runBy reads the request's run, which must have the operation, and be of the request's workspace if it names one.
-func (a api) runBy(r *http.Request, op run.Operation) (control.Run, error) {
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+func (a api) runBy(r *http.Request, op run.Operation) (views.Run, error) {
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil && (found.Operation != op || cmp.Or(r.PathValue("ws"), found.WorkspaceID) != found.WorkspaceID) {
 		err = fault.New(fault.NotFound, "%s %q not found", op, found.ID)
 	}
@@ -107,7 +111,7 @@ func (a api) getQuery(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if client(r).Binary != "" {
-		a.Follow(r.Context(), found.Run)
+		a.Runs.Follow(r.Context(), found.Run)
 	}
 	return a.writeQuery(w, r, http.StatusOK, found)
 }
@@ -124,14 +128,14 @@ func (a api) listQueries(w http.ResponseWriter, r *http.Request) error {
 	return writePage(w, pagingOf(r), data, found.Total, itself, included...)
 }
 
-func (a api) runsBy(r *http.Request, op run.Operation) (control.Slice[control.Run], error) {
+func (a api) runsBy(r *http.Request, op run.Operation) (usecase.Slice[views.Run], error) {
 	p := pagingOf(r)
-	q := control.RunQuery{Sources: []string{string(op)}, Offset: p.offset(), Limit: p.size}
-	return a.Runs(r.Context(), caller(r), workspaceRef(r), q)
+	q := views.RunQuery{Sources: []string{string(op)}, Offset: p.offset(), Limit: p.size}
+	return a.Views.Runs(r.Context(), caller(r), workspaceRef(r), q)
 }
 
 // queryResources describes queries, and the people who started them.
-func (a api) queryResources(r *http.Request, queries ...control.Run) (data, included []resource, err error) {
+func (a api) queryResources(r *http.Request, queries ...views.Run) (data, included []resource, err error) {
 	people, err := a.peopleOf(r, queries...)
 	for _, q := range queries {
 		described := a.queryResource(r, q.Run)
@@ -141,7 +145,7 @@ func (a api) queryResources(r *http.Request, queries ...control.Run) (data, incl
 	return data, included, err
 }
 
-func (a api) writeQuery(w http.ResponseWriter, r *http.Request, status int, q control.Run) error {
+func (a api) writeQuery(w http.ResponseWriter, r *http.Request, status int, q views.Run) error {
 	data, included, err := a.queryResources(r, q)
 	if err != nil {
 		return err
@@ -159,7 +163,7 @@ func (a api) stopRun(op run.Operation, action protocol.RunAction) httpx.Handler 
 		if action == protocol.ForceCancel && !found.CancelRequested && found.MayStop(caller(r)) {
 			return fault.New(fault.Conflict, "cancel %s first, which gives its engine time to stop", found.ID)
 		}
-		if err := a.ActOnRun(r.Context(), caller(r), found.ID, action); err != nil {
+		if err := a.Runs.ActOnRun(r.Context(), caller(r), found.ID, action); err != nil {
 			return err
 		}
 		w.WriteHeader(http.StatusAccepted)

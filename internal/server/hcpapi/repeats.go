@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/usecase"
 )
 
 // nameless are the collections in which the same request, sent again, would make a second member that acts or shows.
@@ -20,7 +20,7 @@ func atMostOnce(next httpx.Handler) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		err := next(w, r)
 		creates := r.Method == http.MethodPost && slices.Contains(nameless, path.Base(r.URL.Path))
-		if creates && errors.Is(err, control.ErrCommitUnknown) {
+		if creates && errors.Is(err, usecase.ErrCommitUnknown) {
 			return fault.New(fault.Conflict, httpx.CommitUnknown)
 		}
 		return err

@@ -20,7 +20,7 @@ type instanceAttributes struct {
 
 // listResources serves what is in a workspace's current state.
 func (a api) listResources(w http.ResponseWriter, r *http.Request) error {
-	all, err := a.Instances(r.Context(), caller(r), workspaceRef(r))
+	all, err := a.Operations.Instances(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}

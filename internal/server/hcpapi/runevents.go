@@ -11,19 +11,19 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/views"
 )
 
 // people are users' IDs by name.
 type people map[string]string
 
 // peopleOf finds the users in some runs. The stock CLI, which polls, shows none of them.
-func (a api) peopleOf(r *http.Request, runs ...control.Run) (people, error) {
+func (a api) peopleOf(r *http.Request, runs ...views.Run) (people, error) {
 	if client(r).Binary != "" {
 		return nil, nil
 	}
-	return a.UserIDs(r.Context(), runs...)
+	return a.Runs.UserIDs(r.Context(), runs...)
 }
 
 // include returns the named user, if there is one and the request asks for the relationship.
@@ -90,13 +90,13 @@ func eventIDs(r *http.Request, of *run.Run) (ids []string) {
 
 // readEvents returns those of a run's events that keep accepts, and what is to be included with them.
 func (a api) readEvents(r *http.Request, runID string, keep func(id string) bool) (all, included []resource, err error) {
-	found, err := a.ReadRun(r.Context(), caller(r), runID)
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), runID)
 	if err != nil {
 		return nil, nil, err
 	}
 	if client(r).Binary != "" {
 		// The CLI reads the events once, before it waits. It has no other way to print words of the server's.
-		why, err := a.WhyQueued(r.Context(), caller(r), runID)
+		why, err := a.Runs.WhyQueued(r.Context(), caller(r), runID)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -157,7 +157,7 @@ func commentResources(of *run.Run) (all []resource) {
 }
 
 func (a api) listComments(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -166,7 +166,7 @@ func (a api) listComments(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) getComment(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
-	found, err := a.ReadRun(r.Context(), caller(r), runOfPart(id, commentPrefix))
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), runOfPart(id, commentPrefix))
 	if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (a api) createComment(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	commented, err := a.Comment(r.Context(), caller(r), r.PathValue("id"), req.attributes.Body)
+	commented, err := a.Runs.Comment(r.Context(), caller(r), r.PathValue("id"), req.attributes.Body)
 	if err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (a api) withComment(r *http.Request, act func() error) error {
 		return act()
 	}
 	// A comment that would be refused must stop the action, so it is tried on a copy first.
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil {
 		err = found.AddComment(given.Comment, "", time.Time{})
 	}
@@ -214,7 +214,7 @@ func (a api) withComment(r *http.Request, act func() error) error {
 		err = act()
 	}
 	if err == nil {
-		_, err = a.Comment(r.Context(), caller(r), found.ID, given.Comment)
+		_, err = a.Runs.Comment(r.Context(), caller(r), found.ID, given.Comment)
 	}
 	return err
 }

@@ -4,7 +4,9 @@ import (
 	"net/http"
 
 	"furrow/internal/core/run"
-	"furrow/internal/server/control"
+	"furrow/internal/server/runs"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
 )
 
 // The sources that HCP has a name for. Any other run's source is its trigger.
@@ -26,9 +28,9 @@ func sourceOf(r *run.Run) string {
 	return string(r.Trigger())
 }
 
-func runQueryOf(r *http.Request) (control.RunQuery, error) {
+func runQueryOf(r *http.Request) (views.RunQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
-	q := control.RunQuery{
+	q := views.RunQuery{
 		Statuses: commaList(r, "filter[status]"), Operations: commaList(r, "filter[operation]"), WorkspaceNames: commaList(r, "filter[workspace_names]"),
 		User: query.Get("search[user]"), Revision: query.Get("search[commit]"), Offset: p.offset(), Limit: p.size,
 	}
@@ -60,11 +62,11 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 			q.Operations = append(q.Operations, string(op))
 		}
 	}
-	var found control.Slice[control.Run]
+	var found usecase.Slice[views.Run]
 	if org := r.PathValue("org"); org != "" {
-		found, err = a.OrganizationRuns(r.Context(), caller(r), org, q)
+		found, err = a.Views.OrganizationRuns(r.Context(), caller(r), org, q)
 	} else {
-		found, err = a.Runs(r.Context(), caller(r), workspaceRef(r), q)
+		found, err = a.Views.Runs(r.Context(), caller(r), workspaceRef(r), q)
 	}
 	if err != nil {
 		return err
@@ -94,11 +96,11 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) organizationQueue(w http.ResponseWriter, r *http.Request) error {
 	p := pagingOf(r)
-	found, err := a.RunQueue(r.Context(), caller(r), r.PathValue("org"), p.offset(), p.size)
+	found, err := a.Runs.RunQueue(r.Context(), caller(r), r.PathValue("org"), p.offset(), p.size)
 	if err != nil {
 		return err
 	}
-	return writePage(w, p, found.Items, found.Total, func(queued control.QueuedRun) resource {
+	return writePage(w, p, found.Items, found.Total, func(queued runs.QueuedRun) resource {
 		data := runResource(r, queued.Run)
 		attributes := data.Attributes.(runAttributes)
 		attributes.Position = queued.Position
@@ -109,7 +111,7 @@ func (a api) organizationQueue(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) capacity(w http.ResponseWriter, r *http.Request) error {
 	org := r.PathValue("org")
-	found, err := a.Capacity(r.Context(), caller(r), org)
+	found, err := a.Runs.Capacity(r.Context(), caller(r), org)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,9 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/views"
 )
 
 // runOptions are the attributes that a run both takes and shows.
@@ -58,7 +60,7 @@ type runPermissions struct {
 	CanForceExecute bool `json:"can-force-execute"`
 }
 
-func runResource(r *http.Request, found control.Run) resource {
+func runResource(r *http.Request, found views.Run) resource {
 	stamps := map[string]string{"plan-queueable-at": timestamp(found.CreatedAt())}
 	for _, event := range found.Timeline {
 		stamps[strings.ReplaceAll(string(event.Status), "_", "-")+"-at"] = timestamp(event.At)
@@ -103,7 +105,7 @@ func runResource(r *http.Request, found control.Run) resource {
 }
 
 // writeRun includes all that the CLI ever asks to have included: it crashes on what is missing.
-func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found control.Run) error {
+func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found views.Run) error {
 	people, err := a.peopleOf(r, found)
 	if err != nil {
 		return err
@@ -126,7 +128,7 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	given := req.attributes
-	created, err := a.CreateRun(r.Context(), caller(r), control.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, control.RunRequest{
+	created, err := a.Runs.CreateRun(r.Context(), caller(r), authz.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, lifecycle.RunRequest{
 		ConfigVersionID: req.related["configuration-version"], Client: client(r), Comment: given.Message, Variables: given.Variables.byName(),
 		PlanOnly: given.PlanOnly, SavePlan: given.SavePlan, AllowEmptyApply: given.AllowEmptyApply, AutoApply: given.AutoApply,
 		RemoteBackend: r.Header.Get("X-Terraform-Integration") != "cloud", Hostname: r.Host,
@@ -142,9 +144,9 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getRun(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil && client(r).Binary != "" {
-		a.Follow(r.Context(), found.Run)
+		a.Runs.Follow(r.Context(), found.Run)
 		shown := *found.Run
 		shown.Status, err = a.statusForCLI(r, found)
 		found.Run = &shown
@@ -162,9 +164,9 @@ func (a api) actOnRun(w http.ResponseWriter, r *http.Request) error {
 	}
 	err := a.withComment(r, func() error {
 		if action == "force-execute" {
-			return a.ForceExecute(r.Context(), caller(r), r.PathValue("id"))
+			return a.Runs.ForceExecute(r.Context(), caller(r), r.PathValue("id"))
 		}
-		return a.ActOnRun(r.Context(), caller(r), r.PathValue("id"), action)
+		return a.Runs.ActOnRun(r.Context(), caller(r), r.PathValue("id"), action)
 	})
 	if err != nil {
 		return err

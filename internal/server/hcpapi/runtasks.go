@@ -8,8 +8,8 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/policies"
 )
 
 func (a api) runTaskRoutes() map[string]httpx.Handler {
@@ -44,7 +44,7 @@ type runTaskAttributes struct {
 	Global      globalTask `json:"global-configuration"`
 }
 
-func runTaskResource(rule control.Rule) resource {
+func runTaskResource(rule policies.Rule) resource {
 	task, m := rule.RunTask, cmp.Or(rule.Managed, &stage.Managed{})
 	var attached []string
 	for _, a := range m.Attachments {
@@ -61,14 +61,14 @@ func runTaskResource(rule control.Rule) resource {
 }
 
 func (a api) getRunTask(w http.ResponseWriter, r *http.Request) error {
-	rule, err := a.Rule(r.Context(), caller(r), protocol.KindRunTask, r.PathValue("id"))
+	rule, err := a.Policies.Rule(r.Context(), caller(r), protocol.KindRunTask, r.PathValue("id"))
 	if err != nil {
 		return err
 	}
 	var included []resource
 	if rule.Managed != nil && asksFor(r, "workspace-tasks") {
 		for _, attached := range rule.Managed.Attachments {
-			included = append(included, attachmentResource(control.Attachment{Attachment: attached, TaskID: rule.ID}))
+			included = append(included, attachmentResource(policies.Attachment{Attachment: attached, TaskID: rule.ID}))
 		}
 	}
 	return writeOne(w, http.StatusOK, runTaskResource(rule), included...)
@@ -81,9 +81,9 @@ func (a api) saveRunTask(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	ref, status := ruleRef(r)
-	return answerWith(w, status, runTaskResource)(a.SaveRunTask(r.Context(), caller(r), ref, control.RunTaskChange{
+	return answerWith(w, status, runTaskResource)(a.Policies.SaveRunTask(r.Context(), caller(r), ref, policies.RunTaskChange{
 		Name: given.Name, URL: given.URL, Description: given.Description, HMACKey: given.HMACKey, Enabled: given.Enabled,
-		Global: given.Global.Enabled, When: control.TaskTiming{Stages: given.Global.Stages, Enforcement: given.Global.Level},
+		Global: given.Global.Enabled, When: policies.TaskTiming{Stages: given.Global.Stages, Enforcement: given.Global.Level},
 	}))
 }
 
@@ -94,7 +94,7 @@ type attachmentAttributes struct {
 	Stage run.StageName `json:"stage"`
 }
 
-func attachmentResource(a control.Attachment) resource {
+func attachmentResource(a policies.Attachment) resource {
 	return resource{
 		Type: "workspace-tasks", ID: a.ID, Attributes: attachmentAttributes{a.Enforcement, a.Stages, a.Stages[0]},
 		Relationships: map[string]relationship{"task": related("tasks", a.TaskID), "workspace": related("workspaces", a.WorkspaceID)},
@@ -102,7 +102,7 @@ func attachmentResource(a control.Attachment) resource {
 }
 
 func (a api) listAttachments(w http.ResponseWriter, r *http.Request) error {
-	all, err := a.Attachments(r.Context(), caller(r), workspaceRef(r))
+	all, err := a.Policies.Attachments(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (a api) listAttachments(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getAttachment(w http.ResponseWriter, r *http.Request) error {
-	return answerWith(w, http.StatusOK, attachmentResource)(a.Attachment(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
+	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Attachment(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
 }
 
 func (a api) saveAttachment(w http.ResponseWriter, r *http.Request) error {
@@ -118,20 +118,20 @@ func (a api) saveAttachment(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	when := control.TaskTiming{Stages: req.attributes.Stages, Enforcement: req.attributes.Level}
+	when := policies.TaskTiming{Stages: req.attributes.Stages, Enforcement: req.attributes.Level}
 	if when.Stages == nil && req.attributes.Stage != "" {
 		when.Stages = []run.StageName{req.attributes.Stage}
 	}
 	switch {
 	case r.Method == http.MethodPost:
-		return answerWith(w, http.StatusCreated, attachmentResource)(a.Attach(r.Context(), caller(r), workspaceRef(r), req.related["task"], when))
+		return answerWith(w, http.StatusCreated, attachmentResource)(a.Policies.Attach(r.Context(), caller(r), workspaceRef(r), req.related["task"], when))
 	case req.related["task"] != "":
 		return unsupported("task")
 	}
-	return answerWith(w, http.StatusOK, attachmentResource)(a.Reattach(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), &when))
+	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Reattach(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), &when))
 }
 
 func (a api) deleteAttachment(w http.ResponseWriter, r *http.Request) error {
-	_, err := a.Reattach(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), nil)
+	_, err := a.Policies.Reattach(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), nil)
 	return answerEmpty(w, err)
 }

@@ -6,8 +6,9 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/runs"
 )
 
 func (a api) runTriggerRoutes() map[string]httpx.Handler {
@@ -19,7 +20,7 @@ func (a api) runTriggerRoutes() map[string]httpx.Handler {
 	}
 }
 
-func runTriggerResource(t control.RunTrigger) resource {
+func runTriggerResource(t runs.RunTrigger) resource {
 	return resource{
 		Type: "run-triggers", ID: t.ID,
 		Attributes: struct {
@@ -32,7 +33,7 @@ func runTriggerResource(t control.RunTrigger) resource {
 }
 
 // triggerEnds has only names, since the caller need not be able to read a source.
-func triggerEnds(r *http.Request, triggers ...control.RunTrigger) []resource {
+func triggerEnds(r *http.Request, triggers ...runs.RunTrigger) []resource {
 	var ends []protocol.Named
 	for _, t := range triggers {
 		if asksFor(r, "workspace") {
@@ -47,7 +48,7 @@ func triggerEnds(r *http.Request, triggers ...control.RunTrigger) []resource {
 
 func (a api) listRunTriggers(w http.ResponseWriter, r *http.Request) error {
 	direction := r.URL.Query().Get("filter[run-trigger][type]")
-	all, err := a.RunTriggers(r.Context(), caller(r), workspaceRef(r), direction == "inbound")
+	all, err := a.Runs.RunTriggers(r.Context(), caller(r), workspaceRef(r), direction == "inbound")
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (a api) createRunTrigger(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	t, err := a.CreateRunTrigger(r.Context(), caller(r), workspaceRef(r), control.Ref{ID: cmp.Or(req.related["sourceable"], "(none given)")})
+	t, err := a.Runs.CreateRunTrigger(r.Context(), caller(r), workspaceRef(r), authz.Ref{ID: cmp.Or(req.related["sourceable"], "(none given)")})
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (a api) createRunTrigger(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getRunTrigger(w http.ResponseWriter, r *http.Request) error {
-	t, err := a.RunTrigger(r.Context(), caller(r), r.PathValue("id"))
+	t, err := a.Runs.RunTrigger(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -79,5 +80,5 @@ func (a api) getRunTrigger(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) deleteRunTrigger(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteRunTrigger(r.Context(), caller(r), r.PathValue("id")))
+	return answerEmpty(w, a.Runs.DeleteRunTrigger(r.Context(), caller(r), r.PathValue("id")))
 }

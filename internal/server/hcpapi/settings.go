@@ -7,8 +7,9 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/views"
+	"furrow/internal/server/workspaces"
 )
 
 // settingsAttributes are the attributes that a workspace takes.
@@ -43,12 +44,12 @@ func (given settingsAttributes) execution() (workspace.Execution, error) {
 	return workspace.LocalExecution, nil
 }
 
-func decodeSettings(r *http.Request) (control.SettingsChange, error) {
+func decodeSettings(r *http.Request) (workspaces.SettingsChange, error) {
 	req, err := decode[settingsAttributes](r, "project", "tags[]", "tag-bindings[]")
 	given := req.attributes
 	execution, errMode := given.execution()
 	tags, errTags := tagChangeOf(req.lists)
-	return control.SettingsChange{
+	return workspaces.SettingsChange{
 		Binary: client(r).Binary, Name: given.Name, ProjectID: req.related["project"], EngineVersion: given.TerraformVersion,
 		WorkingDirectory: given.WorkingDirectory, Execution: execution, PoolID: given.AgentPoolID, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy, AutoApplyTriggered: given.AutoTriggered,
 		StructuredLogs: given.Structured, ShareWithOrganization: given.GlobalState, ShareWithProject: given.ProjectState,
@@ -57,9 +58,9 @@ func decodeSettings(r *http.Request) (control.SettingsChange, error) {
 }
 
 // settingsAnswer is workspaceAnswer, with the title by which clients know one refusal.
-func settingsAnswer(w http.ResponseWriter, r *http.Request, status int) func(control.Workspace, error) error {
-	return func(ws control.Workspace, err error) error {
-		if errors.Is(err, control.ErrTwoAudiences) {
+func settingsAnswer(w http.ResponseWriter, r *http.Request, status int) func(views.Workspace, error) error {
+	return func(ws views.Workspace, err error) error {
+		if errors.Is(err, workspaces.ErrTwoAudiences) {
 			writeProblem(w, http.StatusUnprocessableEntity, "invalid attribute", err.Error())
 			return nil
 		}
@@ -73,7 +74,7 @@ func (a api) createWorkspace(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	name := *cmp.Or(settings.Name, new(""))
-	return settingsAnswer(w, r, http.StatusCreated)(a.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
+	return settingsAnswer(w, r, http.StatusCreated)(a.Workspaces.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
 }
 
 func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
@@ -81,11 +82,11 @@ func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return settingsAnswer(w, r, http.StatusOK)(a.UpdateWorkspace(r.Context(), caller(r), workspaceRef(r), settings))
+	return settingsAnswer(w, r, http.StatusOK)(a.Workspaces.UpdateWorkspace(r.Context(), caller(r), workspaceRef(r), settings))
 }
 
 func (a api) deleteWorkspace(force bool) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		return answerEmpty(w, deleteRefusal(a.Forget(r.Context(), caller(r), workspaceRef(r), force)))
+		return answerEmpty(w, deleteRefusal(a.Workspaces.Forget(r.Context(), caller(r), workspaceRef(r), force)))
 	}
 }

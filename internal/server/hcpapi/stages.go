@@ -9,8 +9,9 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/policies"
+	"furrow/internal/server/views"
 )
 
 func (a api) stageRoutes() map[string]httpx.Handler {
@@ -31,7 +32,7 @@ func (a api) stageRoutes() map[string]httpx.Handler {
 // stageView is a stage with its run. Stages and their parts are views of the run, and their IDs hold the run's.
 type stageView struct {
 	*run.Stage
-	of control.Run
+	of views.Run
 }
 
 func (v stageView) id(prefix string) string {
@@ -46,7 +47,7 @@ func (a api) findStage(r *http.Request, prefix string) (v stageView, rest string
 	if parts[0] != prefix {
 		return v, "", missing
 	}
-	if v.of, err = a.ReadRun(r.Context(), caller(r), "run-"+parts[1]); err != nil {
+	if v.of, err = a.Runs.ReadRun(r.Context(), caller(r), "run-"+parts[1]); err != nil {
 		return v, "", err
 	}
 	if v.Stage = v.of.Stage(run.StageName(parts[2])); v.Stage == nil {
@@ -55,7 +56,7 @@ func (a api) findStage(r *http.Request, prefix string) (v stageView, rest string
 	return v, parts[3], nil
 }
 
-func stagesOf(found control.Run) []stageView {
+func stagesOf(found views.Run) []stageView {
 	views := make([]stageView, len(found.Stages))
 	for i := range found.Stages {
 		views[i] = stageView{&found.Stages[i], found}
@@ -64,7 +65,7 @@ func stagesOf(found control.Run) []stageView {
 }
 
 // stageLinks is a run's relationship to its stages.
-func stageLinks(found control.Run) relationship {
+func stageLinks(found views.Run) relationship {
 	var ids []string
 	for _, v := range stagesOf(found) {
 		ids = append(ids, v.id("ts"))
@@ -73,7 +74,7 @@ func stageLinks(found control.Run) relationship {
 }
 
 // stageResources are what a run includes. The CLI learns from them alone which stages to wait for.
-func stageResources(r *http.Request, found control.Run) (included []resource) {
+func stageResources(r *http.Request, found views.Run) (included []resource) {
 	for _, v := range stagesOf(found) {
 		included = append(included, v.resource(r))
 	}
@@ -115,7 +116,7 @@ type stageAttributes struct {
 
 func (v stageView) resource(r *http.Request) resource {
 	attributes := stageAttributes{progress: v.progress(v.Status, v.EndedAt), Stage: v.Name}
-	may := control.MayOverride(caller(r), v.of.Workspace.Workspace)
+	may := policies.MayOverride(caller(r), v.of.Workspace.Workspace)
 	attributes.Actions.Overridable, attributes.Permissions.Override, attributes.Permissions.OverridePolicy = v.Status == run.StageAwaitingOverride, may, may
 	var results, evaluations []string
 	for i := range v.Tasks {
@@ -132,7 +133,7 @@ func (v stageView) resource(r *http.Request) resource {
 }
 
 func (a api) listStages(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.ReadRun(r.Context(), caller(r), r.PathValue("id"))
+	found, err := a.Runs.ReadRun(r.Context(), caller(r), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -174,7 +175,7 @@ func (a api) overrideStage(w http.ResponseWriter, r *http.Request) error {
 	case v.Override != nil && v.Override.By == caller(r).Name:
 		// The CLI repeats a request whose answer it did not get.
 	default:
-		if err := a.Override(r.Context(), caller(r), v.of.ID, req.Comment); err != nil {
+		if err := a.Runs.Override(r.Context(), caller(r), v.of.ID, req.Comment); err != nil {
 			return err
 		}
 	}
@@ -184,7 +185,7 @@ func (a api) overrideStage(w http.ResponseWriter, r *http.Request) error {
 func (v stageView) taskResult(i int) resource {
 	task := v.Tasks[i]
 	return resource{
-		Type: "task-results", ID: control.TaskResultID{RunID: v.of.ID, TaskRef: run.TaskRef{Stage: v.Name, Index: i}}.String(),
+		Type: "task-results", ID: policies.TaskResultID{RunID: v.of.ID, TaskRef: run.TaskRef{Stage: v.Name, Index: i}}.String(),
 		Attributes: struct {
 			progress
 			Message     string          `json:"message"`
@@ -202,7 +203,7 @@ func (a api) getTaskResult(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	id := control.ParseTaskResultID(r.PathValue("id"))
+	id := policies.ParseTaskResultID(r.PathValue("id"))
 	if v.of.Task(id.TaskRef) == nil {
 		return httpx.NotFound(w, r)
 	}

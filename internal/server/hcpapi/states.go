@@ -8,7 +8,8 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
@@ -33,8 +34,8 @@ func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
 			attributes.DownloadURL = a.url(r, attributes.DownloadURL)
 		}
 	} else if r.Method == http.MethodPost {
-		attributes.UploadURL = a.signedURL(r, control.UploadState, "states", v.ID)
-		attributes.JSONUploadURL = a.signedURL(r, control.UploadState, "json-states", v.ID)
+		attributes.UploadURL = a.signedURL(r, account.UploadState, "states", v.ID)
+		attributes.JSONUploadURL = a.signedURL(r, account.UploadState, "json-states", v.ID)
 	}
 	return resource{
 		Type: "state-versions", ID: v.ID, Attributes: attributes,
@@ -65,21 +66,21 @@ func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) fun
 }
 
 func (a api) currentState(w http.ResponseWriter, r *http.Request) error {
-	current := a.CurrentState
+	current := a.States.CurrentState
 	if client(r).Binary != "" {
-		current = a.CurrentStateForCLI
+		current = a.States.CurrentStateForCLI
 	}
 	return a.stateAnswer(w, r, http.StatusOK)(current(r.Context(), caller(r), workspaceRef(r)))
 }
 
 func (a api) getStateVersion(w http.ResponseWriter, r *http.Request) error {
-	return a.stateAnswer(w, r, http.StatusOK)(a.StateVersion(r.Context(), caller(r), r.PathValue("id")))
+	return a.stateAnswer(w, r, http.StatusOK)(a.States.StateVersion(r.Context(), caller(r), r.PathValue("id")))
 }
 
 func (a api) listStateVersions(w http.ResponseWriter, r *http.Request) error {
 	query, p := r.URL.Query(), pagingOf(r)
-	ref := control.Ref{Org: query.Get("filter[organization][name]"), Name: query.Get("filter[workspace][name]")}
-	found, err := a.StateVersions(r.Context(), caller(r), ref, p.offset(), p.size)
+	ref := authz.Ref{Org: query.Get("filter[organization][name]"), Name: query.Get("filter[workspace][name]")}
+	found, err := a.States.StateVersions(r.Context(), caller(r), ref, p.offset(), p.size)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (a api) listStateVersions(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) downloadState(w http.ResponseWriter, r *http.Request) error {
-	raw, err := a.StateFile(r.Context(), caller(r), r.PathValue("id"))
+	raw, err := a.States.StateFile(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil {
 		httpx.WriteBytes(w, "application/json", raw)
 	}
@@ -130,24 +131,24 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 		return fault.New(fault.Invalid, "param is missing or the value is empty: state")
 	}
 	announced := state.Version{Serial: *given.Serial, Lineage: given.Lineage, MD5: strings.ToLower(given.MD5), Force: given.Force}
-	return a.stateAnswer(w, r, http.StatusCreated)(a.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != ""))
+	return a.stateAnswer(w, r, http.StatusCreated)(a.States.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != ""))
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, control.UploadState)
+	c, err := a.holder(r, account.UploadState)
 	if err != nil {
 		return err
 	}
-	return a.UploadState(r.Context(), c, r.PathValue("id"), a.upload(r))
+	return a.States.UploadState(r.Context(), c, r.PathValue("id"), a.upload(r))
 }
 
 // uploadJSONState drops what it is sent, for the reason given in createStateVersion.
 func (a api) uploadJSONState(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, control.UploadState)
+	c, err := a.holder(r, account.UploadState)
 	if err != nil {
 		return err
 	}
-	err = a.CheckStateUpload(r.Context(), c, r.PathValue("id"))
+	err = a.States.CheckStateUpload(r.Context(), c, r.PathValue("id"))
 	if err != nil {
 		return err
 	}

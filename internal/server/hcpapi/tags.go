@@ -12,8 +12,9 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/views"
+	"furrow/internal/server/workspaces"
 )
 
 // Tags and tag bindings are two views of a workspace's labels: a tag is a key, whatever its value.
@@ -76,12 +77,12 @@ func tagChangeOf(lists map[string]json.RawMessage) (workspace.TagChange, error) 
 	return change, cmp.Or(errNames, err)
 }
 
-func tagsOf(ws control.Workspace) []string {
+func tagsOf(ws views.Workspace) []string {
 	return append([]string{}, slices.Sorted(maps.Keys(ws.Labels))...)
 }
 
 func (a api) listWorkspaceTags(w http.ResponseWriter, r *http.Request) error {
-	ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
+	ws, err := a.Workspaces.Workspace(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func (a api) changeWorkspaceTags(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodDelete {
 		change = workspace.TagChange{Remove: names}
 	}
-	_, err = a.Retag(r.Context(), caller(r), workspaceRef(r), change)
+	_, err = a.Workspaces.Retag(r.Context(), caller(r), workspaceRef(r), change)
 	return answerEmpty(w, err)
 }
 
@@ -112,7 +113,7 @@ const (
 	effectiveBindings = "effective-tag-bindings"
 )
 
-func bindingResources(kind string, ws control.Workspace) (all []resource) {
+func bindingResources(kind string, ws views.Workspace) (all []resource) {
 	for _, key := range tagsOf(ws) {
 		all = append(all, resource{Type: kind, ID: ws.ID + "-" + tagID(key), Attributes: bindingAttributes{key, ws.Labels[key]}})
 	}
@@ -123,7 +124,7 @@ func itself(r resource) resource { return r }
 
 func (a api) listBindings(kind string) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		ws, err := a.Workspace(r.Context(), caller(r), workspaceRef(r))
+		ws, err := a.Workspaces.Workspace(r.Context(), caller(r), workspaceRef(r))
 		if err != nil {
 			return err
 		}
@@ -136,7 +137,7 @@ func (a api) addBindings(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ws, err := a.Retag(r.Context(), caller(r), workspaceRef(r), binding(items))
+	ws, err := a.Workspaces.Retag(r.Context(), caller(r), workspaceRef(r), binding(items))
 	if err != nil {
 		return err
 	}
@@ -149,11 +150,11 @@ func (a api) listOrganizationTags(w http.ResponseWriter, r *http.Request) error 
 		return err
 	}
 	org, query, p := r.PathValue("org"), r.URL.Query(), pagingOf(r)
-	found, err := a.Tags(r.Context(), caller(r), org, control.TagQuery{Text: query.Get("q"), NotOn: query.Get(notOn), Offset: p.offset(), Limit: p.size})
+	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, workspaces.TagQuery{Text: query.Get("q"), NotOn: query.Get(notOn), Offset: p.offset(), Limit: p.size})
 	if err != nil {
 		return err
 	}
-	return writePage(w, p, found.Items, found.Total, func(tag control.Tag) resource {
+	return writePage(w, p, found.Items, found.Total, func(tag workspaces.Tag) resource {
 		return resource{
 			Type: "tags", ID: tagID(tag.Name), Attributes: tagAttributes{tag.Name, tag.Workspaces},
 			Relationships: map[string]relationship{"organization": related("organizations", org)},
@@ -166,7 +167,7 @@ func (a api) deleteOrganizationTags(w http.ResponseWriter, r *http.Request) erro
 	if err != nil {
 		return err
 	}
-	return answerEmpty(w, a.DeleteTags(r.Context(), caller(r), r.PathValue("org"), names))
+	return answerEmpty(w, a.Workspaces.DeleteTags(r.Context(), caller(r), r.PathValue("org"), names))
 }
 
 func (a api) tagWorkspaces(w http.ResponseWriter, r *http.Request) error {
@@ -175,5 +176,5 @@ func (a api) tagWorkspaces(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(errName, err); err != nil {
 		return err
 	}
-	return answerEmpty(w, a.TagWorkspaces(r.Context(), caller(r), name, ids))
+	return answerEmpty(w, a.Workspaces.TagWorkspaces(r.Context(), caller(r), name, ids))
 }

@@ -8,8 +8,8 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/policies"
 )
 
 // taskRoutes are all that a run task's access token opens. No other route knows that token.
@@ -21,14 +21,14 @@ func (a api) taskRoutes() map[string]httpx.Handler {
 	}
 }
 
-func taskOf(r *http.Request) (token string, id control.TaskResultID) {
-	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), control.ParseTaskResultID(r.PathValue("id"))
+func taskOf(r *http.Request) (token string, id policies.TaskResultID) {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), policies.ParseTaskResultID(r.PathValue("id"))
 }
 
 func (a api) taskInput(name protocol.Artifact, contentType string) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		token, id := taskOf(r)
-		data, err := a.TaskInput(r.Context(), token, id, name)
+		data, err := a.Policies.TaskInput(r.Context(), token, id, name)
 		if err == nil {
 			httpx.WriteBytes(w, contentType, data)
 		}
@@ -38,16 +38,16 @@ func (a api) taskInput(name protocol.Artifact, contentType string) httpx.Handler
 
 func (a api) taskCallback(_ http.ResponseWriter, r *http.Request) error {
 	token, id := taskOf(r)
-	return a.ReportTask(r.Context(), token, id, func() (control.TaskReport, error) {
+	return a.Policies.ReportTask(r.Context(), token, id, func() (policies.TaskReport, error) {
 		body, err := httpx.ReadDocument(r.Body)
 		if err != nil {
-			return control.TaskReport{}, err
+			return policies.TaskReport{}, err
 		}
 		return parseCallback(body)
 	})
 }
 
-func parseCallback(body []byte) (report control.TaskReport, err error) {
+func parseCallback(body []byte) (report policies.TaskReport, err error) {
 	req, err := parse[struct {
 		Status  run.Verdict `json:"status"`
 		Message string      `json:"message"`
@@ -56,7 +56,7 @@ func parseCallback(body []byte) (report control.TaskReport, err error) {
 	if err != nil {
 		return report, err
 	}
-	report = control.TaskReport{Status: req.attributes.Status, Message: req.attributes.Message, URL: req.attributes.URL}
+	report = policies.TaskReport{Status: req.attributes.Status, Message: req.attributes.Message, URL: req.attributes.URL}
 	outcomes, err := itemsOf[json.RawMessage](req.lists["outcomes"])
 	for _, item := range outcomes {
 		var outcome struct {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
+	"furrow/internal/server/policies"
 )
 
 func FuzzTaskCallback(f *testing.F) {
@@ -12,7 +12,7 @@ func FuzzTaskCallback(f *testing.F) {
 	f.Add("taskrs-x-pre_plan-00", `{"data": {"relationships": {"outcomes": {"data": [{"attributes": {"outcome-id": "a", "tags": {"b": [{}]}}}]}}}}`)
 	f.Add("---", `{"data": {"relationships": {"outcomes": {"data": [{"attributes": null}, 1]}}}}`)
 	f.Fuzz(func(t *testing.T, id, body string) {
-		if parsed := control.ParseTaskResultID(id); parsed.RunID != "" && parsed.String() != id {
+		if parsed := policies.ParseTaskResultID(id); parsed.RunID != "" && parsed.String() != id {
 			t.Errorf("%q was read as %s", id, parsed)
 		}
 		report, err := parseCallback([]byte(body))

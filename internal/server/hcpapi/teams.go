@@ -148,7 +148,7 @@ func decodeTeam(r *http.Request, now protocol.Team) (protocol.TeamChange, error)
 }
 
 func (a api) listTeams(w http.ResponseWriter, r *http.Request) error {
-	teams, err := a.Teams(r.Context(), caller(r), r.PathValue("org"))
+	teams, err := a.Teams.Teams(r.Context(), caller(r), r.PathValue("org"))
 	if err := cmp.Or(err, onlyFilters(r, "filter[names]")); err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (a api) listTeams(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getTeam(w http.ResponseWriter, r *http.Request) error {
-	team, err := a.Team(r.Context(), caller(r), byID(r))
+	team, err := a.Teams.Team(r.Context(), caller(r), byID(r))
 	if err != nil {
 		return err
 	}
@@ -174,11 +174,11 @@ func (a api) createTeam(w http.ResponseWriter, r *http.Request) error {
 	}
 	// These are HCP's defaults, which its clients expect.
 	change.Secret, change.MembersManageTokens = cmp.Or(change.Secret, new(true)), cmp.Or(change.MembersManageTokens, new(true))
-	return answerWith(w, http.StatusCreated, teamResource)(a.CreateTeam(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, teamResource)(a.Teams.CreateTeam(r.Context(), caller(r), r.PathValue("org"), change))
 }
 
 func (a api) updateTeam(w http.ResponseWriter, r *http.Request) error {
-	team, err := a.Team(r.Context(), caller(r), byID(r))
+	team, err := a.Teams.Team(r.Context(), caller(r), byID(r))
 	if err != nil {
 		return err
 	}
@@ -186,11 +186,11 @@ func (a api) updateTeam(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, teamResource)(a.UpdateTeam(r.Context(), caller(r), byID(r), change))
+	return answerWith(w, http.StatusOK, teamResource)(a.Teams.UpdateTeam(r.Context(), caller(r), byID(r), change))
 }
 
 func (a api) deleteTeam(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteTeam(r.Context(), caller(r), byID(r)))
+	return answerEmpty(w, a.Teams.DeleteTeam(r.Context(), caller(r), byID(r)))
 }
 
 // changeMembers adds or removes a team's members, which are given by user name or by membership.
@@ -203,6 +203,6 @@ func (a api) changeMembers(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodDelete {
 		change = protocol.MembersChange{Remove: people}
 	}
-	_, err = a.ChangeMembers(r.Context(), caller(r), byID(r), change)
+	_, err = a.Teams.ChangeMembers(r.Context(), caller(r), byID(r), change)
 	return answerEmpty(w, err)
 }

@@ -10,7 +10,8 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
@@ -45,14 +46,14 @@ func tokenResource(t protocol.APIToken) resource {
 	}{description, timestamp(t.CreatedAt), optionalTimestamp(t.ExpiresAt), optionalTimestamp(t.LastUsedAt), t.Token}}
 }
 
-func tokenOwner(r *http.Request, kind access.Kind) (control.TokenOwner, error) {
+func tokenOwner(r *http.Request, kind access.Kind) (account.TokenOwner, error) {
 	switch purpose := r.URL.Query().Get("token"); {
 	case purpose == "audit-trails" && kind == access.KindOrganization:
 		kind = access.KindAudit
 	case purpose != "":
-		return control.TokenOwner{}, unsupported("token=" + purpose)
+		return account.TokenOwner{}, unsupported("token=" + purpose)
 	}
-	return control.TokenOwner{Kind: kind, Ref: control.Ref{Org: r.PathValue("org"), ID: r.PathValue("id")}}, nil
+	return account.TokenOwner{Kind: kind, Ref: authz.Ref{Org: r.PathValue("org"), ID: r.PathValue("id")}}, nil
 }
 
 type tokenOptions struct {
@@ -76,14 +77,14 @@ func (a api) createToken(kind access.Kind, sole bool) httpx.Handler {
 				return err
 			}
 		}
-		return answerWith(w, http.StatusCreated, tokenResource)(a.CreateToken(r.Context(), caller(r), owner, wanted))
+		return answerWith(w, http.StatusCreated, tokenResource)(a.Tokens.CreateToken(r.Context(), caller(r), owner, wanted))
 	}
 }
 
 // refusedDescription answers for a description that one of a team's tokens has, since HCP's clients
 // tell them apart by it. go-tfe knows the refusal by its exact words.
-func (a api) refusedDescription(w http.ResponseWriter, r *http.Request, owner control.TokenOwner, description string) (bool, error) {
-	tokens, err := a.Tokens(r.Context(), caller(r), owner)
+func (a api) refusedDescription(w http.ResponseWriter, r *http.Request, owner account.TokenOwner, description string) (bool, error) {
+	tokens, err := a.Tokens.Tokens(r.Context(), caller(r), owner)
 	taken := slices.ContainsFunc(tokens, func(t protocol.APIToken) bool { return !t.Sole && t.Description == description })
 	if taken {
 		writeProblem(w, http.StatusUnprocessableEntity, "invalid attributes", "Validation failed: Description has already been taken")
@@ -98,20 +99,20 @@ func (a api) soleToken(kind access.Kind) httpx.Handler {
 		if err != nil {
 			return err
 		}
-		tokens, err := a.Tokens(r.Context(), caller(r), owner)
+		tokens, err := a.Tokens.Tokens(r.Context(), caller(r), owner)
 		i := slices.IndexFunc(tokens, func(t protocol.APIToken) bool { return t.Sole })
 		switch {
 		case err != nil || i < 0:
 			return cmp.Or(err, fault.New(fault.NotFound, "there is no such %s token", owner.Kind))
 		case r.Method == http.MethodDelete:
-			return answerEmpty(w, a.RevokeToken(r.Context(), caller(r), tokens[i].ID))
+			return answerEmpty(w, a.Tokens.RevokeToken(r.Context(), caller(r), tokens[i].ID))
 		}
 		return writeOne(w, http.StatusOK, tokenResource(tokens[i]))
 	}
 }
 
 func (a api) listUserTokens(w http.ResponseWriter, r *http.Request) error {
-	tokens, err := a.Tokens(r.Context(), caller(r), control.TokenOwner{Kind: access.KindUser, Ref: byID(r)})
+	tokens, err := a.Tokens.Tokens(r.Context(), caller(r), account.TokenOwner{Kind: access.KindUser, Ref: byID(r)})
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (a api) listUserTokens(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) listTeamTokens(w http.ResponseWriter, r *http.Request) error {
-	tokens, err := a.TeamTokens(r.Context(), caller(r), r.PathValue("org"))
+	tokens, err := a.Tokens.TeamTokens(r.Context(), caller(r), r.PathValue("org"))
 	field, descending := strings.CutPrefix(r.URL.Query().Get("sort"), "-")
 	if err := cmp.Or(err, onlyFilters(r), fault.OneOf(field, "team-name", "created-by", "expired-at", "last-used-at")); err != nil {
 		return err
@@ -143,9 +144,9 @@ func (a api) listTeamTokens(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getToken(w http.ResponseWriter, r *http.Request) error {
-	return answerWith(w, http.StatusOK, tokenResource)(a.Token(r.Context(), caller(r), r.PathValue("id")))
+	return answerWith(w, http.StatusOK, tokenResource)(a.Tokens.Token(r.Context(), caller(r), r.PathValue("id")))
 }
 
 func (a api) deleteToken(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.RevokeToken(r.Context(), caller(r), r.PathValue("id")))
+	return answerEmpty(w, a.Tokens.RevokeToken(r.Context(), caller(r), r.PathValue("id")))
 }

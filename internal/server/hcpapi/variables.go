@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"furrow/internal/core/variable"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 )
 
 type variableAttributes struct {
@@ -57,7 +57,7 @@ func writeVariable(w http.ResponseWriter, r *http.Request, v variable.Variable, 
 }
 
 func (a api) variablesOf(r *http.Request, workspaceID string) (relationship, error) {
-	all, err := a.Variables(r.Context(), caller(r), control.Ref{ID: workspaceID})
+	all, err := a.Variables.Variables(r.Context(), caller(r), authz.Ref{ID: workspaceID})
 	ids := make([]string, len(all))
 	for i, v := range all {
 		ids[i] = v.ID
@@ -67,7 +67,7 @@ func (a api) variablesOf(r *http.Request, workspaceID string) (relationship, err
 
 // listVariables is what tofu reads for an import. It must leave sets out: tofu refuses a variable that the module does not declare.
 func (a api) listVariables(w http.ResponseWriter, r *http.Request) error {
-	all, err := a.Variables(r.Context(), caller(r), workspaceRef(r))
+	all, err := a.Variables.Variables(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (a api) listVariables(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) listAllVariables(w http.ResponseWriter, r *http.Request) error {
-	all, err := a.AllVariables(r.Context(), caller(r), workspaceRef(r))
+	all, err := a.Variables.AllVariables(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (a api) listAllVariables(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getVariable(w http.ResponseWriter, r *http.Request) error {
-	all, err := a.Variables(r.Context(), caller(r), workspaceRef(r))
+	all, err := a.Variables.Variables(r.Context(), caller(r), workspaceRef(r))
 	v, missing := variable.List(all).Find(r.PathValue("id"))
 	return writeVariable(w, r, v, cmp.Or(err, missing))
 }
@@ -99,7 +99,7 @@ func decodeVariable(r *http.Request) (v variable.Variable, err error) {
 func (a api) createVariable(w http.ResponseWriter, r *http.Request) error {
 	v, err := decodeVariable(r)
 	if err == nil {
-		v, err = a.AddVariable(r.Context(), caller(r), workspaceRef(r), v, false)
+		v, err = a.Variables.AddVariable(r.Context(), caller(r), workspaceRef(r), v, false)
 	}
 	return writeVariable(w, r, v, err)
 }
@@ -109,12 +109,12 @@ func (a api) updateVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), always(req.attributes.applyTo))
+	v, err := a.Variables.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), always(req.attributes.applyTo))
 	return writeVariable(w, r, v, err)
 }
 
 func (a api) deleteVariable(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
+	return answerEmpty(w, a.Variables.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
 }
 
 // always is for an edit that cannot be refused.

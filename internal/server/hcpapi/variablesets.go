@@ -9,20 +9,20 @@ import (
 
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/variables"
 )
 
 func (a api) variableSetRoutes() map[string]httpx.Handler {
 	return map[string]httpx.Handler{
 		"GET /organizations/{org}/varsets": a.listSets(func(r *http.Request) ([]protocol.VariableSet, error) {
-			return a.VariableSets(r.Context(), caller(r), r.PathValue("org"))
+			return a.Variables.VariableSets(r.Context(), caller(r), r.PathValue("org"))
 		}),
 		"GET /projects/{id}/varsets": a.listSets(func(r *http.Request) ([]protocol.VariableSet, error) {
-			return a.ProjectVariableSets(r.Context(), caller(r), r.PathValue("id"))
+			return a.Variables.ProjectVariableSets(r.Context(), caller(r), r.PathValue("id"))
 		}),
 		"GET /workspaces/{ws}/varsets": a.listSets(func(r *http.Request) ([]protocol.VariableSet, error) {
-			return a.WorkspaceVariableSets(r.Context(), caller(r), workspaceRef(r))
+			return a.Variables.WorkspaceVariableSets(r.Context(), caller(r), workspaceRef(r))
 		}),
 		"POST /organizations/{org}/varsets": a.saveSet,
 		"GET /varsets/{set}":                a.getSet,
@@ -42,7 +42,7 @@ func (a api) variableSetRoutes() map[string]httpx.Handler {
 	}
 }
 
-func setRef(r *http.Request) control.SetRef { return control.SetRef{ID: r.PathValue("set")} }
+func setRef(r *http.Request) variables.SetRef { return variables.SetRef{ID: r.PathValue("set")} }
 
 type setAttributes struct {
 	Name        *string `json:"name"`
@@ -109,7 +109,7 @@ func (a api) listSets(list func(*http.Request) ([]protocol.VariableSet, error)) 
 }
 
 func (a api) getSet(w http.ResponseWriter, r *http.Request) error {
-	set, err := a.VariableSet(r.Context(), caller(r), setRef(r))
+	set, err := a.Variables.VariableSet(r.Context(), caller(r), setRef(r))
 	if err != nil {
 		return err
 	}
@@ -157,9 +157,9 @@ func (a api) saveSet(w http.ResponseWriter, r *http.Request) error {
 	status := http.StatusOK
 	if r.Method == http.MethodPost {
 		status = http.StatusCreated
-		set, err = a.CreateVariableSet(r.Context(), caller(r), r.PathValue("org"), change)
+		set, err = a.Variables.CreateVariableSet(r.Context(), caller(r), r.PathValue("org"), change)
 	} else {
-		set, err = a.UpdateVariableSet(r.Context(), caller(r), setRef(r), change)
+		set, err = a.Variables.UpdateVariableSet(r.Context(), caller(r), setRef(r), change)
 	}
 	if err != nil {
 		return err
@@ -169,7 +169,7 @@ func (a api) saveSet(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) deleteSet(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteVariableSet(r.Context(), caller(r), setRef(r)))
+	return answerEmpty(w, a.Variables.DeleteVariableSet(r.Context(), caller(r), setRef(r)))
 }
 
 func (a api) retargetSet(w http.ResponseWriter, r *http.Request) error {
@@ -185,14 +185,14 @@ func (a api) retargetSet(w http.ResponseWriter, r *http.Request) error {
 	if strings.HasSuffix(r.URL.Path, "/projects") {
 		change = protocol.VariableSetChange{Projects: targets}
 	}
-	if _, err := a.UpdateVariableSet(r.Context(), caller(r), setRef(r), change); err != nil {
+	if _, err := a.Variables.UpdateVariableSet(r.Context(), caller(r), setRef(r), change); err != nil {
 		return err
 	}
 	return noContent(w, r)
 }
 
 func (a api) listSetVariables(w http.ResponseWriter, r *http.Request) error {
-	set, err := a.VariableSet(r.Context(), caller(r), setRef(r))
+	set, err := a.Variables.VariableSet(r.Context(), caller(r), setRef(r))
 	if err != nil {
 		return err
 	}
@@ -200,7 +200,7 @@ func (a api) listSetVariables(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getSetVariable(w http.ResponseWriter, r *http.Request) error {
-	set, err := a.VariableSet(r.Context(), caller(r), setRef(r))
+	set, err := a.Variables.VariableSet(r.Context(), caller(r), setRef(r))
 	v, missing := variable.List(set.Variables).Find(r.PathValue("id"))
 	return writeVariable(w, r, v, cmp.Or(err, missing))
 }
@@ -208,7 +208,7 @@ func (a api) getSetVariable(w http.ResponseWriter, r *http.Request) error {
 func (a api) createSetVariable(w http.ResponseWriter, r *http.Request) error {
 	v, err := decodeVariable(r)
 	if err == nil {
-		v, err = a.AddSetVariable(r.Context(), caller(r), setRef(r), v, false)
+		v, err = a.Variables.AddSetVariable(r.Context(), caller(r), setRef(r), v, false)
 	}
 	return writeVariable(w, r, v, err)
 }
@@ -218,10 +218,10 @@ func (a api) updateSetVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.EditSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id"), always(req.attributes.applyTo))
+	v, err := a.Variables.EditSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id"), always(req.attributes.applyTo))
 	return writeVariable(w, r, v, err)
 }
 
 func (a api) deleteSetVariable(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.DeleteSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id")))
+	return answerEmpty(w, a.Variables.DeleteSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id")))
 }

@@ -7,11 +7,12 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/views"
 )
 
 // workspaceWith returns a workspace, and what the request asks to have included with it.
-func (a api) workspaceWith(r *http.Request, ws control.Workspace) (data resource, included []resource, err error) {
+func (a api) workspaceWith(r *http.Request, ws views.Workspace) (data resource, included []resource, err error) {
 	ctx, c := r.Context(), caller(r)
 	data = workspaceResource(r, ws)
 	include := func(name, kind string, all []resource) {
@@ -25,7 +26,7 @@ func (a api) workspaceWith(r *http.Request, ws control.Workspace) (data resource
 		include("outputs", "workspace-outputs", outputs)
 	}
 	if asksFor(r, "organization") {
-		org, err := a.Organization(ctx, c, ws.Org)
+		org, err := a.Organizations.Organization(ctx, c, ws.Org)
 		if err != nil {
 			return data, nil, err
 		}
@@ -35,14 +36,14 @@ func (a api) workspaceWith(r *http.Request, ws control.Workspace) (data resource
 		include(effectiveBindings, effectiveBindings, bindingResources(effectiveBindings, ws))
 	}
 	if id := ws.State.VersionID; id != "" && asksFor(r, "current-state-version") {
-		v, err := a.StateVersion(ctx, c, id)
+		v, err := a.States.StateVersion(ctx, c, id)
 		if err != nil {
 			return data, nil, err
 		}
 		included = append(included, a.stateVersionResource(r, v))
 	}
 	if id := ws.CurrentRun(); id != "" && asksFor(r, "current-run") && c.Can(access.Read, ws.Scope()) {
-		found, err := a.ReadRun(ctx, c, id)
+		found, err := a.Runs.ReadRun(ctx, c, id)
 		if err == nil {
 			included = append(included, runResource(r, found))
 		} else if !fault.Is(err, fault.NotFound) {
@@ -64,7 +65,7 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 	// Modules name a workspace in their cloud blocks and remote states, which a rename does not edit.
 	ref := workspaceRef(r)
 	ref.OrFormer = true
-	ws, err := a.Workspace(r.Context(), caller(r), ref)
+	ws, err := a.Workspaces.Workspace(r.Context(), caller(r), ref)
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,7 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 	}
 	// The stock CLI reads its workspace several times in each command, and has no use for the count.
 	if client(r).Binary == "" && caller(r).Can(access.Read, ws.Scope()) {
-		runs, err := a.Runs(r.Context(), caller(r), control.Ref{ID: ws.ID}, control.RunQuery{})
+		runs, err := a.Views.Runs(r.Context(), caller(r), authz.Ref{ID: ws.ID}, views.RunQuery{})
 		if err != nil {
 			return err
 		}
@@ -88,15 +89,15 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 	return writeOne(w, http.StatusOK, data, included...)
 }
 
-func workspaceQueryOf(r *http.Request) (control.WorkspaceQuery, error) {
+func workspaceQueryOf(r *http.Request) (views.WorkspaceQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
-	q := control.WorkspaceQuery{
+	q := views.WorkspaceQuery{
 		Text: query.Get("search[name]"), Pattern: query.Get("search[wildcard-name]"), ProjectID: query.Get("filter[project][id]"),
 		WithoutTags: commaList(r, "search[exclude-tags]"), RunStatuses: commaList(r, "filter[current-run][status]"),
 		Offset: p.offset(), Limit: p.size,
 	}
 	for _, name := range commaList(r, "search[tags]") {
-		q.Tags = append(q.Tags, control.TagMatch{Name: name})
+		q.Tags = append(q.Tags, views.TagMatch{Name: name})
 	}
 	known := []string{"search[name]", "search[wildcard-name]", "search[tags]", "search[exclude-tags]", "filter[project][id]", "filter[current-run][status]"}
 	for i := 0; ; i++ {
@@ -104,7 +105,7 @@ func workspaceQueryOf(r *http.Request) (control.WorkspaceQuery, error) {
 		if !query.Has(pair + "[key]") {
 			break
 		}
-		q.Tags = append(q.Tags, control.TagMatch{Name: query.Get(pair + "[key]"), Value: query.Get(pair + "[value]")})
+		q.Tags = append(q.Tags, views.TagMatch{Name: query.Get(pair + "[key]"), Value: query.Get(pair + "[value]")})
 		known = append(known, pair+"[key]", pair+"[value]")
 	}
 	const byRun = "current-run.created-at"
@@ -121,7 +122,7 @@ func (a api) listWorkspaces(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	found, err := a.SearchWorkspaces(r.Context(), caller(r), r.PathValue("org"), q)
+	found, err := a.Views.SearchWorkspaces(r.Context(), caller(r), r.PathValue("org"), q)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/control"
+	"furrow/internal/server/views"
 )
 
 type workspaceAttributes struct {
@@ -70,7 +70,7 @@ func permissionsOn(c access.Caller, scope access.Scope) workspacePermissions {
 
 // shownVersion returns the version that a CLI compares with its own, which means something only if it is the
 // program that would run here.
-func shownVersion(r *http.Request, ws control.Workspace) string {
+func shownVersion(r *http.Request, ws views.Workspace) string {
 	recorded, asking := ws.Settings.Engine, client(r).Binary
 	if ws.Spec.Declared() || ws.Spec.Engine != (engine.Choice{}) || asking != "" && (asking != recorded.Binary || ws.Local()) {
 		return engine.Latest
@@ -78,7 +78,7 @@ func shownVersion(r *http.Request, ws control.Workspace) string {
 	return cmp.Or(recorded.Version, engine.Latest)
 }
 
-func describeWorkspace(r *http.Request, ws control.Workspace) workspaceAttributes {
+func describeWorkspace(r *http.Request, ws views.Workspace) workspaceAttributes {
 	set := ws.Settings
 	attributes := workspaceAttributes{
 		Name: ws.Name, Description: set.Description, CreatedAt: timestamp(ws.CreatedAt), Source: "tfe-api", SourceName: set.SourceName, SourceURL: set.SourceURL,
@@ -95,7 +95,7 @@ func describeWorkspace(r *http.Request, ws control.Workspace) workspaceAttribute
 	return attributes
 }
 
-func workspaceResource(r *http.Request, ws control.Workspace) resource {
+func workspaceResource(r *http.Request, ws views.Workspace) resource {
 	return resource{
 		Type: "workspaces", ID: ws.ID, Attributes: describeWorkspace(r, ws),
 		Relationships: map[string]relationship{
@@ -124,8 +124,8 @@ func lockedBy(lock *workspace.Lock) relationship {
 }
 
 // workspaceAnswer returns a function that writes what a use case returned.
-func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(control.Workspace, error) error {
-	return func(ws control.Workspace, err error) error {
+func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(views.Workspace, error) error {
+	return func(ws views.Workspace, err error) error {
 		if err != nil {
 			return err
 		}
@@ -135,12 +135,12 @@ func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(co
 
 // lock reads no body: the CLI's reason is a fixed text, and no lock ID is sent.
 func (a api) lock(w http.ResponseWriter, r *http.Request) error {
-	return workspaceAnswer(w, r, http.StatusOK)(a.Lock(r.Context(), caller(r), workspaceRef(r)))
+	return workspaceAnswer(w, r, http.StatusOK)(a.Workspaces.Lock(r.Context(), caller(r), workspaceRef(r)))
 }
 
 func (a api) unlock(force bool) func(http.ResponseWriter, *http.Request) error {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		ws, err := a.Unlock(r.Context(), caller(r), workspaceRef(r), force)
+		ws, err := a.Workspaces.Unlock(r.Context(), caller(r), workspaceRef(r), force)
 		if force {
 			err = keepMessage(err, fault.Unlocked)
 		}

@@ -11,13 +11,12 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
 )
 
 // Register adds the webhook to mux. Without a secret, it refuses every request.
-func Register(mux *httpx.Mux, service *control.Service, secret string) {
-	mux.Handle("POST /hooks/git", httpx.Face{Service: service}.Public(func(w http.ResponseWriter, r *http.Request) error {
+func Register(mux *httpx.Mux, service Services, secret string) {
+	mux.Handle("POST /hooks/git", httpx.Face{Log: service.Log, Tokens: service.Tokens}.Public(func(w http.ResponseWriter, r *http.Request) error {
 		if secret == "" {
 			return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
 		}
@@ -32,7 +31,7 @@ func Register(mux *httpx.Mux, service *control.Service, secret string) {
 		if err != nil {
 			return err
 		}
-		sources, err := service.Pushed(r.Context(), urls)
+		sources, err := service.Dispatch.Pushed(r.Context(), urls)
 		if err == nil {
 			httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
 				Sources int `json:"sources"`

@@ -16,7 +16,8 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/usecase"
 )
 
 // MaxDocument is the size of the largest request that carries neither a state nor an archive.
@@ -42,7 +43,7 @@ func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.Er
 	if ctx.Err() == nil {
 		log.Error("a request failed", "error", err)
 	}
-	if errors.Is(err, control.ErrCommitUnknown) {
+	if errors.Is(err, usecase.ErrCommitUnknown) {
 		return http.StatusInternalServerError, protocol.ErrorBody{Message: CommitUnknown}
 	}
 	return http.StatusInternalServerError, protocol.ErrorBody{Message: "the server failed; its log says why"}
@@ -53,7 +54,8 @@ type Handler func(http.ResponseWriter, *http.Request) error
 
 // Face serves handlers for one API.
 type Face struct {
-	Service *control.Service
+	Log    *slog.Logger
+	Tokens *account.Tokens
 	// Right is the least that Private demands, before any body is read. The default is access.Enter.
 	// Each use case still demands its own.
 	Right access.Right
@@ -68,7 +70,7 @@ func (f Face) Public(h Handler) http.Handler {
 		if err == nil {
 			return
 		}
-		status, body := Explain(r.Context(), f.Service.Log, err)
+		status, body := Explain(r.Context(), f.Log, err)
 		if f.WriteError != nil {
 			f.WriteError(w, status, body)
 		} else {
@@ -91,7 +93,7 @@ func (f Face) Identify(r *http.Request) (*http.Request, access.Caller, error) {
 	id, known := r.Context().Value(identityKey{}).(identity)
 	if !known {
 		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		id.caller, id.err = f.Service.Authenticate(r.Context(), token)
+		id.caller, id.err = f.Tokens.Authenticate(r.Context(), token)
 		r = r.WithContext(context.WithValue(r.Context(), identityKey{}, id))
 	}
 	return r, id.caller, id.err

@@ -10,19 +10,19 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/session"
 )
 
 type api struct {
-	*control.Service
+	Services
 	proxies httpx.Proxies
 }
 
 // Register adds the endpoints to mux.
-func Register(mux *httpx.Mux, service *control.Service, proxies httpx.Proxies) {
-	a, face := api{service, proxies}, httpx.Face{Service: service, WriteError: writeError}
+func Register(mux *httpx.Mux, service Services, proxies httpx.Proxies) {
+	a, face := api{service, proxies}, httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
 	mux.Handle("POST "+signin.TokenPath, face.Public(a.token))
 	mux.Handle("POST "+signin.RevokePath, face.Public(a.revoke))
 }
@@ -58,14 +58,14 @@ func (a api) token(w http.ResponseWriter, r *http.Request) error {
 	}
 	// The stock CLIs name themselves in either place.
 	basic, _, _ := r.BasicAuth()
-	form, visit := r.PostForm, control.Visit{Address: a.proxies.Client(r)}
+	form, visit := r.PostForm, account.Visit{Address: a.proxies.Client(r)}
 	client := signin.Client(cmp.Or(form.Get("client_id"), basic))
-	var token control.LoginToken
+	var token account.LoginToken
 	switch grant := form.Get("grant_type"); {
 	case grant == "authorization_code":
-		token, err = a.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{Client: client, RedirectURI: form.Get("redirect_uri"), Verifier: form.Get("code_verifier")})
+		token, err = a.SignIn.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{Client: client, RedirectURI: form.Get("redirect_uri"), Verifier: form.Get("code_verifier")})
 	case grant == "password" && client == signin.FurrowCLI:
-		token, err = a.LogInWithPassword(r.Context(), visit, form.Get("username"), form.Get("password"))
+		token, err = a.SignIn.LogInWithPassword(r.Context(), visit, form.Get("username"), form.Get("password"))
 	default:
 		writeRefusal(w, http.StatusBadRequest, "unsupported_grant_type", protocol.ErrorBody{Code: fault.Invalid, Message: "grant_type must be authorization_code"})
 		return nil
@@ -84,5 +84,5 @@ func (a api) revoke(w http.ResponseWriter, r *http.Request) error {
 	if r.PostForm.Get("token") == "" {
 		return fault.New(fault.Invalid, "the form must have a token")
 	}
-	return a.LogOut(r.Context(), r.PostForm.Get("token"))
+	return a.SignIn.LogOut(r.Context(), r.PostForm.Get("token"))
 }

@@ -17,7 +17,6 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/sso"
 )
@@ -47,7 +46,7 @@ type Config struct {
 
 // Guard admits browsers.
 type Guard struct {
-	service *control.Service
+	service Services
 	config  Config
 	origins *http.CrossOriginProtection
 	// provider is nil without single sign-on.
@@ -55,7 +54,7 @@ type Guard struct {
 }
 
 // NewGuard returns the guard of a server.
-func NewGuard(service *control.Service, cfg Config) *Guard {
+func NewGuard(service Services, cfg Config) *Guard {
 	g := &Guard{service: service, config: cfg, origins: http.NewCrossOriginProtection(), provider: sso.New(cfg.SSO)}
 	// A proxy may have changed the Host. Without an external URL this fails, and adds nothing.
 	_ = g.origins.AddTrustedOrigin(cfg.ExternalURL)
@@ -128,7 +127,7 @@ func (g *Guard) Allow(next http.Handler, refuse Refuse) http.Handler {
 
 // Recheck returns who the request's session is now, with the rights that they have now.
 func (g *Guard) Recheck(r *http.Request) (access.Caller, error) {
-	return g.service.SessionCaller(r.Context(), g.cookie(r, sessionCookie))
+	return g.service.SignIn.SessionCaller(r.Context(), g.cookie(r, sessionCookie))
 }
 
 func (g *Guard) checkForm(w http.ResponseWriter, r *http.Request, limit int64) error {

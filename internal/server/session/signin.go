@@ -10,7 +10,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/signin"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
 	"furrow/internal/server/sso"
 )
 
@@ -20,12 +20,12 @@ const SSOCallbackPath = "/login/sso/callback"
 // ssoLife is how long someone may take at the identity provider.
 const ssoLife = 15 * time.Minute
 
-func (g *Guard) visit(r *http.Request) control.Visit {
-	return control.Visit{Address: g.address(r), Session: g.cookie(r, sessionCookie), Device: g.cookie(r, deviceCookie)}
+func (g *Guard) visit(r *http.Request) account.Visit {
+	return account.Visit{Address: g.address(r), Session: g.cookie(r, sessionCookie), Device: g.cookie(r, deviceCookie)}
 }
 
 // keep gives the browser its session.
-func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s control.Session) {
+func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s account.Session) {
 	g.setCookie(w, r, sessionCookie, s.Secret, s.Life)
 	if s.Device != "" {
 		g.setCookie(w, r, deviceCookie, s.Device, signin.DeviceLife)
@@ -34,7 +34,7 @@ func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s control.Session) 
 
 // SignInWithPassword begins a session.
 func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name, password string) error {
-	s, err := g.service.SignInWithPassword(r.Context(), g.visit(r), name, password)
+	s, err := g.service.SignIn.SignInWithPassword(r.Context(), g.visit(r), name, password)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -43,7 +43,7 @@ func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name,
 
 // SignInWithLink begins a session, and uses up the link whose code it is.
 func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code string) error {
-	s, err := g.service.SignInWithLink(r.Context(), g.visit(r), code)
+	s, err := g.service.SignIn.SignInWithLink(r.Context(), g.visit(r), code)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -52,7 +52,7 @@ func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code stri
 
 // ChangePassword ends all of the user's sessions, and gives this browser a new one.
 func (g *Guard) ChangePassword(w http.ResponseWriter, r *http.Request, current, password string) error {
-	s, err := g.service.ChangePasswordInSession(r.Context(), Caller(r.Context()), g.visit(r), current, password)
+	s, err := g.service.SignIn.ChangePasswordInSession(r.Context(), Caller(r.Context()), g.visit(r), current, password)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -61,7 +61,7 @@ func (g *Guard) ChangePassword(w http.ResponseWriter, r *http.Request, current, 
 
 // SignOut ends the browser's session.
 func (g *Guard) SignOut(w http.ResponseWriter, r *http.Request) error {
-	err := g.service.SignOut(r.Context(), g.visit(r))
+	err := g.service.SignIn.SignOut(r.Context(), g.visit(r))
 	if err == nil {
 		g.clearCookie(w, r, sessionCookie)
 	}
@@ -114,9 +114,9 @@ func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next, again s
 		g.service.Log.Warn("the identity provider's user info could not be read", "error", identity.InfoError)
 	}
 	if err != nil {
-		return next, "", g.service.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
+		return next, "", g.service.SignIn.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
 	}
-	s, err := g.service.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
+	s, err := g.service.SignIn.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
 	if err == nil {
 		g.keep(w, r, s)
 	}

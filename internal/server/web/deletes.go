@@ -13,7 +13,7 @@ const aboutWaitingDeletes = "A resource with prevent_destroy refuses the delete.
 	"A delete that has to wait, as for a workspace that depends on it, stays armed until you call it off."
 
 func (ui *UI) stackIsDeleting(r *http.Request, org, name string) (bool, error) {
-	stack, err := ui.service.Stacks().Get(r.Context(), session.Caller(r.Context()), org, name)
+	stack, err := ui.service.Documents.Stacks().Get(r.Context(), session.Caller(r.Context()), org, name)
 	if fault.Is(err, fault.NotFound) {
 		// It has gone since its workspaces were read.
 		return false, nil
@@ -29,7 +29,7 @@ func (ui *UI) cancelStackDelete(r *http.Request) (outcome, error) {
 // cancelDelete calls off the delete of a workspace or a stack, and leads back.
 func (ui *UI) cancelDelete(r *http.Request, kind protocol.Kind, name, back string) (outcome, error) {
 	out := outcome{To: back}
-	answer, err := ui.service.CancelDelete(r.Context(), session.Caller(r.Context()), r.PathValue("org"), kind, name)
+	answer, err := ui.service.Documents.CancelDelete(r.Context(), session.Caller(r.Context()), r.PathValue("org"), kind, name)
 	if err != nil {
 		return out, err
 	}

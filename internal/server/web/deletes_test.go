@@ -13,7 +13,7 @@ func TestADeleteSaysThatItStaysArmedAndCanBeCalledOff(t *testing.T) {
 	admin := s.as("admin")
 	stack := protocol.Stack{Header: protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindStack, Metadata: protocol.Metadata{Name: "shop"}}}
 	stack.Spec.Workspaces = []workspace.Child{{Name: "net", Spec: workspace.Spec{Module: "#"}}}
-	_, err := s.Apply(t.Context(), s.admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Stacks: []protocol.Stack{stack}}})
+	_, err := s.Documents.Apply(t.Context(), s.admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Stacks: []protocol.Stack{stack}}})
 	must(t, err)
 	s.declare(declared("db", nil), declared("app", nil, "net", "db"))
 

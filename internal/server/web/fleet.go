@@ -8,8 +8,8 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/session"
+	"furrow/internal/server/views"
 )
 
 const (
@@ -39,15 +39,15 @@ type selection struct {
 	Phase                   workspace.Phase
 }
 
-func selectionOf(r *http.Request) (selection, control.FleetFilter, error) {
+func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
 	query := r.URL.Query()
 	s := selection{Org: r.PathValue("org"), Text: query.Get("q"), Label: query.Get("label"), Stack: query.Get("stack"), Phase: workspace.Phase(query.Get("phase"))}
-	filter := control.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
+	filter := views.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
 	for label := range strings.SplitSeq(s.Label, ",") {
 		name, value, _ := strings.Cut(label, "=")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if name != "" {
-			filter.Labels = append(filter.Labels, control.LabelMatch{Name: name, Value: value})
+			filter.Labels = append(filter.Labels, views.LabelMatch{Name: name, Value: value})
 		}
 	}
 	if s.Phase != "" {
@@ -89,7 +89,7 @@ func (s selection) stackOptions(stacks []string) []option {
 func labelText(key, value string) string { return strings.TrimSuffix(key+"="+value, "=") }
 
 type fleetView struct {
-	control.Fleet
+	views.Fleet
 	selection
 	window window
 	// MayDeleteStack is true when the page shows one whole stack, to someone who may delete it.
@@ -108,7 +108,7 @@ func (ui *UI) fleet(r *http.Request) (page, error) {
 	if v.window, err = windowOf(r, fleetPageSize); err != nil {
 		return page{}, err
 	}
-	if v.Fleet, err = ui.service.Fleet(ctx, caller, v.Org, filter, v.window.offset(), fleetPageSize); err != nil {
+	if v.Fleet, err = ui.service.Views.Fleet(ctx, caller, v.Org, filter, v.window.offset(), fleetPageSize); err != nil {
 		return page{}, err
 	}
 	v.MayDeleteStack = v.Stack != "" && chosen == selection{Org: v.Org, Stack: v.Stack} && v.Workspaces.Total > 0 && v.Administered
@@ -173,7 +173,7 @@ func (ui *UI) deleteDocument(r *http.Request, kind protocol.Kind, name, back str
 	if strings.TrimSpace(r.PostFormValue("name")) != name {
 		return out, fault.New(fault.Invalid, "nothing was deleted: to confirm, type the name %s", name)
 	}
-	deleted, err := ui.service.Delete(r.Context(), session.Caller(r.Context()), org, kind, name, protocol.DeleteRequest{Orphan: r.PostFormValue("orphan") != ""})
+	deleted, err := ui.service.Documents.Delete(r.Context(), session.Caller(r.Context()), org, kind, name, protocol.DeleteRequest{Orphan: r.PostFormValue("orphan") != ""})
 	if err != nil {
 		return out, err
 	}

@@ -11,7 +11,9 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/variables"
 )
 
 var (
@@ -53,22 +55,22 @@ func (r reply) submit(holding string, edits ...string) reply {
 func TestAVariablesFormStoresOnlyWhatWasMeant(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)
-	ctx, g, ws := t.Context(), s.as("admin"), control.Ref{Org: org, Name: "app"}
+	ctx, g, ws := t.Context(), s.as("admin"), authz.Ref{Org: org, Name: "app"}
 	s.uploaded("app")
-	set, err := s.CreateVariableSet(ctx, s.admin, org, protocol.VariableSetChange{Name: new("cloud")})
+	set, err := s.Variables.CreateVariableSet(ctx, s.admin, org, protocol.VariableSetChange{Name: new("cloud")})
 	must(t, err)
 	// stored reads a variable with its value, which only an edit is given.
 	for address, stored := range map[string]func(read func(*variable.Variable) error) error{
 		app + "/app/variables": func(read func(*variable.Variable) error) error {
-			all, err := s.Variables(ctx, s.admin, ws)
+			all, err := s.Variables.Variables(ctx, s.admin, ws)
 			must(t, err)
-			_, err = s.EditVariable(ctx, s.admin, ws, all[0].ID, read)
+			_, err = s.Variables.EditVariable(ctx, s.admin, ws, all[0].ID, read)
 			return err
 		},
 		"/settings/variable-sets/" + set.ID: func(read func(*variable.Variable) error) error {
-			found, err := s.VariableSet(ctx, s.admin, control.SetRef{ID: set.ID})
+			found, err := s.Variables.VariableSet(ctx, s.admin, variables.SetRef{ID: set.ID})
 			must(t, err)
-			_, err = s.EditSetVariable(ctx, s.admin, control.SetRef{ID: set.ID}, found.Variables[0].ID, read)
+			_, err = s.Variables.EditSetVariable(ctx, s.admin, variables.SetRef{ID: set.ID}, found.Variables[0].ID, read)
 			return err
 		},
 	} {
@@ -102,7 +104,7 @@ func TestAVariablesFormStoresOnlyWhatWasMeant(t *testing.T) {
 	old := g.page("/settings/variable-sets/" + set.ID)
 	old.submit(`name="priority"`, "priority", "on").then()
 	old.submit(`name="priority"`, "description", "words").then()
-	set, err = s.VariableSet(ctx, s.admin, control.SetRef{ID: set.ID})
+	set, err = s.Variables.VariableSet(ctx, s.admin, variables.SetRef{ID: set.ID})
 	if must(t, err); !set.Priority || set.Description != "words" {
 		t.Errorf("the set is %+v", set)
 	}
@@ -113,7 +115,7 @@ func TestReloadingASecretMakesNoOther(t *testing.T) {
 	s := newSite(t, nil)
 	g := s.as("admin")
 	count := func() int {
-		tokens, err := s.Tokens(t.Context(), s.admin, control.TokenOwner{Kind: access.KindUser})
+		tokens, err := s.Tokens.Tokens(t.Context(), s.admin, account.TokenOwner{Kind: access.KindUser})
 		must(t, err)
 		return len(tokens)
 	}

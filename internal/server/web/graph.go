@@ -9,8 +9,9 @@ import (
 	"unicode/utf8"
 
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/session"
+	"furrow/internal/server/views"
 	"furrow/internal/server/web/layered"
 )
 
@@ -130,7 +131,7 @@ func arrowhead(route layered.Route) string {
 }
 
 type graphView struct {
-	control.FleetGraph
+	views.FleetGraph
 	selection
 	// Around is the workspace whose neighbours are shown, in place of a selection.
 	Around  string
@@ -145,9 +146,9 @@ func (ui *UI) graph(r *http.Request) (page, error) {
 	}
 	v := graphView{selection: chosen, Around: r.URL.Query().Get("around")}
 	if v.Around != "" {
-		v.FleetGraph, err = ui.service.GraphAround(ctx, caller, control.Ref{Org: v.Org, Name: v.Around}, maxGraphNodes)
+		v.FleetGraph, err = ui.service.Views.GraphAround(ctx, caller, authz.Ref{Org: v.Org, Name: v.Around}, maxGraphNodes)
 	} else {
-		v.FleetGraph, err = ui.service.FleetGraph(ctx, caller, v.Org, filter, maxGraphNodes)
+		v.FleetGraph, err = ui.service.Views.FleetGraph(ctx, caller, v.Org, filter, maxGraphNodes)
 	}
 	var nodes []node
 	var edges []edge

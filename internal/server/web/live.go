@@ -13,8 +13,8 @@ import (
 	"github.com/a-h/templ"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
 	"furrow/internal/server/session"
+	"furrow/internal/server/views"
 )
 
 // The script asks for a page's own address with versionHeader. The answer is the page's main part and
@@ -66,12 +66,12 @@ func (ui *UI) live(load loader) http.Handler {
 	}))
 }
 
-func subjectOf(r *http.Request) control.Subject {
-	return control.Subject{Org: cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
+func subjectOf(r *http.Request) views.Subject {
+	return views.Subject{Org: cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
 }
 
 func (ui *UI) stamp(r *http.Request, since string) (string, error) {
-	return ui.service.Stamp(r.Context(), session.Caller(r.Context()), subjectOf(r), since)
+	return ui.service.Views.Stamp(r.Context(), session.Caller(r.Context()), subjectOf(r), since)
 }
 
 // snapshot loads a page, and renders its body to give it a version.

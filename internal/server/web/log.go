@@ -54,7 +54,7 @@ func (l logView) title() string { return plainly(string(l.Phase)) + " log" }
 
 func (ui *UI) readLog(r *http.Request, phase run.Phase, before int64) (logView, error) {
 	id := r.PathValue("run")
-	excerpt, err := ui.service.LogExcerpt(r.Context(), session.Caller(r.Context()), id, phase, before, logLines)
+	excerpt, err := ui.service.Runs.LogExcerpt(r.Context(), session.Caller(r.Context()), id, phase, before, logLines)
 	log := logView{Phase: phase, Start: excerpt.Start, Size: excerpt.Size, Closed: excerpt.Closed, runURL: placeOf(r).url("runs", id)}
 	offset := excerpt.Start
 	for line := range bytes.Lines(excerpt.Data) {
@@ -119,7 +119,7 @@ func (ui *UI) logFile(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("run")
 	attach(w, id+"-"+string(phase)+".log")
 	lines := bufio.NewReader(&logReader{read: func(offset int64) (protocol.Log, error) {
-		return ui.service.RunLog(r.Context(), session.Caller(r.Context()), id, phase, offset, false)
+		return ui.service.Runs.RunLog(r.Context(), session.Caller(r.Context()), id, phase, offset, false)
 	}})
 	for {
 		line, err := lines.ReadBytes('\n')

@@ -20,10 +20,10 @@ import (
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/views"
 )
 
-func overviewTab(v workspaceView, runs []control.Run, recovery *protocol.Recovery) templ.Component {
+func overviewTab(v workspaceView, runs []views.Run, recovery *protocol.Recovery) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -11,7 +11,10 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/dispatch"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/workspaces"
 )
 
 const (
@@ -26,9 +29,9 @@ func declared(name string, labels map[string]string, upstreams ...string) protoc
 
 func (s *site) declare(documents ...protocol.Workspace) {
 	s.t.Helper()
-	_, err := s.Apply(s.t.Context(), s.admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Workspaces: documents}})
+	_, err := s.Documents.Apply(s.t.Context(), s.admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Workspaces: documents}})
 	must(s.t, err)
-	_, err = s.ReconcileDue(s.t.Context())
+	_, err = s.Lifecycle.ReconcileDue(s.t.Context())
 	must(s.t, err)
 }
 
@@ -49,27 +52,27 @@ func (s *site) granted(level access.Level, name string) *guest {
 // job is one that the test has claimed and started, as a worker would.
 type job struct {
 	site  *site
-	lease control.Lease
+	lease dispatch.Lease
 	// page is the address of its run.
 	page string
 }
 
 func (s *site) take() job {
 	s.t.Helper()
-	worker, err := s.Authenticate(s.t.Context(), s.LocalWorkerToken())
+	worker, err := s.Tokens.Authenticate(s.t.Context(), s.Tokens.LocalWorkerToken())
 	must(s.t, err)
-	claimed, err := s.Claim(s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
+	claimed, err := s.Dispatch.Claim(s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
 	if must(s.t, err); claimed == nil {
 		s.t.Fatal("there is no job")
 	}
-	j := job{s, control.Lease{Caller: worker, JobID: claimed.ID, Secret: claimed.Lease}, app + "/" + claimed.Run.WorkspaceName + "/runs/" + claimed.Run.RunID}
-	must(s.t, s.Start(s.t.Context(), j.lease))
+	j := job{s, dispatch.Lease{Caller: worker, JobID: claimed.ID, Secret: claimed.Lease}, app + "/" + claimed.Run.WorkspaceName + "/runs/" + claimed.Run.RunID}
+	must(s.t, s.Dispatch.Start(s.t.Context(), j.lease))
 	return j
 }
 
 func (j job) finish(result run.Result) job {
 	j.site.t.Helper()
-	must(j.site.t, j.site.Finish(j.site.t.Context(), j.lease, result))
+	must(j.site.t, j.site.Dispatch.Finish(j.site.t.Context(), j.lease, result))
 	return j
 }
 
@@ -84,7 +87,7 @@ func (j job) plans(destroy int) job {
 func (j job) applies(serial int, engineVersion string) {
 	j.site.t.Helper()
 	password, _ := json.Marshal(fmt.Sprint("hunter-", serial))
-	must(j.site.t, j.site.Upload(j.site.t.Context(), j.lease, protocol.State, fmt.Appendf(nil,
+	must(j.site.t, j.site.Dispatch.Upload(j.site.t.Context(), j.lease, protocol.State, fmt.Appendf(nil,
 		`{"version": 4, "terraform_version": %q, "serial": %d, "lineage": "l", "outputs": {"pw": {"value": %s, "type": "string", "sensitive": true}},
 		"resources": [{"mode": "managed", "type": "x", "name": "a", "instances": [{"attributes": {"size": "size-%[2]d", "password": %[3]s}}]}]}`,
 		engineVersion, serial, password)))
@@ -100,16 +103,16 @@ func (g *guest) page(address string, texts ...string) reply {
 // uploaded makes a workspace with an uploaded configuration, and returns a function that starts a run of it.
 func (s *site) uploaded(name string) (start func() (runID string)) {
 	s.t.Helper()
-	ctx, ref := s.t.Context(), control.Ref{Org: org, Name: name}
-	_, err := s.CreateWorkspace(ctx, s.admin, org, name, control.SettingsChange{})
+	ctx, ref := s.t.Context(), authz.Ref{Org: org, Name: name}
+	_, err := s.Workspaces.CreateWorkspace(ctx, s.admin, org, name, workspaces.SettingsChange{})
 	must(s.t, err)
-	cv, err := s.CreateConfigVersion(ctx, s.admin, ref, run.ConfigVersion{})
+	cv, err := s.Runs.CreateConfigVersion(ctx, s.admin, ref, run.ConfigVersion{})
 	must(s.t, err)
 	var packed bytes.Buffer
 	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": nil}))
-	must(s.t, s.UploadConfig(ctx, s.admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+	must(s.t, s.Runs.UploadConfig(ctx, s.admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
 	return func() string {
-		created, err := s.CreateRun(ctx, s.admin, ref, control.RunRequest{ConfigVersionID: cv.ID})
+		created, err := s.Runs.CreateRun(ctx, s.admin, ref, lifecycle.RunRequest{ConfigVersionID: cv.ID})
 		must(s.t, err)
 		return created.ID
 	}

@@ -247,7 +247,7 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 			change()
 			return (<-answered).is(http.StatusOK).lacks("<html")
 		}
-		follow(planning.page, func() { must(t, s.AppendLog(t.Context(), planning.lease, 0, []byte("a new line\n"))) }).is(http.StatusOK, "a new line")
+		follow(planning.page, func() { must(t, s.Dispatch.AppendLog(t.Context(), planning.lease, 0, []byte("a new line\n"))) }).is(http.StatusOK, "a new line")
 		follow(app, func() { planning.plans(1) }).is(http.StatusOK, "Review plan")
 
 		// A page that would be the same is not sent again.
@@ -255,7 +255,7 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 		admin.with("Furrow-Version", "outdated."+digest).get(app).is(http.StatusNoContent)
 
 		last := follow(app+"/app", func() {
-			_, err := s.Delete(t.Context(), s.admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
+			_, err := s.Documents.Delete(t.Context(), s.admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
 			must(t, err)
 		})
 		if last.is(http.StatusOK, "app is gone").header.Get("Furrow-Version") != "" {
@@ -274,7 +274,7 @@ func TestALongLogIsReadInParts(t *testing.T) {
 	for i := range 1200 {
 		fmt.Fprintf(&log, `{"@message": "line-%d%s", "type": "log"}`+"\n", i, strings.Repeat(" ", 400))
 	}
-	must(t, s.AppendLog(t.Context(), planning.lease, 0, []byte(log.String()+`{"@message": "half of an ev`)))
+	must(t, s.Dispatch.AppendLog(t.Context(), planning.lease, 0, []byte(log.String()+`{"@message": "half of an ev`)))
 	var seen []string
 	for page := admin.page(planning.page).lacks("half of"); ; {
 		seen = append(strings.Fields(page.all(`line-(\d+)`)), seen...)

@@ -30,7 +30,7 @@ func (ui *UI) resources(r *http.Request, ws workspaceView) (_ templ.Component, e
 	if v.window, err = windowOf(r, resourcePageSize); err != nil {
 		return nil, err
 	}
-	all, err := ui.service.Resources(r.Context(), v.caller, v.at.ref())
+	all, err := ui.service.Operations.Resources(r.Context(), v.caller, v.at.ref())
 	text := strings.ToLower(strings.TrimSpace(v.Search))
 	v.Matching = slices.DeleteFunc(all.Resources, func(r state.Resource) bool { return !strings.Contains(strings.ToLower(r.Address), text) })
 	if drift := v.Shown.Drift; drift != nil {

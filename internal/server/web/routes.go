@@ -7,7 +7,7 @@ import (
 	"github.com/a-h/templ"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 )
 
@@ -68,7 +68,7 @@ type place struct{ Org, Workspace string }
 
 func placeOf(r *http.Request) place { return place{r.PathValue("org"), r.PathValue("workspace")} }
 
-func (p place) ref() control.Ref { return control.Ref{Org: p.Org, Name: p.Workspace} }
+func (p place) ref() authz.Ref { return authz.Ref{Org: p.Org, Name: p.Workspace} }
 
 // url returns the address of the workspace, or of something beneath it.
 func (p place) url(beneath ...string) string {

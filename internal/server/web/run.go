@@ -12,14 +12,14 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/session"
+	"furrow/internal/server/views"
 )
 
 const changePageSize = 100
 
 type runView struct {
-	control.Run
+	views.Run
 	at     place
 	caller access.Caller
 	// Results are the run's stages, with their tasks' findings.
@@ -38,9 +38,9 @@ type runView struct {
 }
 
 // findRun reads the run in the address, which must name its workspace rightly.
-func (ui *UI) findRun(r *http.Request) (control.Run, error) {
+func (ui *UI) findRun(r *http.Request) (views.Run, error) {
 	id := r.PathValue("run")
-	found, err := ui.service.ReadRun(r.Context(), session.Caller(r.Context()), id)
+	found, err := ui.service.Runs.ReadRun(r.Context(), session.Caller(r.Context()), id)
 	if err == nil && placeOf(r) != (place{found.Workspace.Org, found.Workspace.Name}) {
 		err = fault.New(fault.NotFound, "run %q not found", id)
 	}
@@ -56,7 +56,7 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 	if v.window, err = windowOf(r, changePageSize); err != nil {
 		return page{}, err
 	}
-	described, err := ui.service.DescribeRun(r.Context(), v.caller, v.ID)
+	described, err := ui.service.Runs.DescribeRun(r.Context(), v.caller, v.ID)
 	if err := cmp.Or(err, fault.OneOf(v.Action, actions...)); err != nil {
 		return page{}, err
 	}
@@ -240,7 +240,7 @@ func (ui *UI) change(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	query := r.URL.Query()
-	change, err := ui.service.ChangeDiff(r.Context(), session.Caller(r.Context()), found.ID, query.Get("address"), query.Has("outside"))
+	change, err := ui.service.Runs.ChangeDiff(r.Context(), session.Caller(r.Context()), found.ID, query.Get("address"), query.Has("outside"))
 	if err != nil {
 		return page{}, err
 	}
@@ -255,7 +255,7 @@ func (ui *UI) planFile(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	plan, err := ui.service.PlanDocument(r.Context(), session.Caller(r.Context()), found.ID, protocol.PlanJSON)
+	plan, err := ui.service.Runs.PlanDocument(r.Context(), session.Caller(r.Context()), found.ID, protocol.PlanJSON)
 	if err == nil {
 		attach(w, found.ID+"-plan.json")
 		_, _ = w.Write(plan) // A client that has gone cannot be told.
@@ -270,9 +270,9 @@ func (ui *UI) actOnRun(r *http.Request) (outcome, error) {
 		return outcome{}, err
 	}
 	if action := r.PathValue("action"); action == "override" {
-		err = ui.service.Override(ctx, caller, found.ID, r.PostFormValue("comment"))
+		err = ui.service.Runs.Override(ctx, caller, found.ID, r.PostFormValue("comment"))
 	} else {
-		err = ui.service.ActOnRun(ctx, caller, found.ID, protocol.RunAction(action))
+		err = ui.service.Runs.ActOnRun(ctx, caller, found.ID, protocol.RunAction(action))
 	}
 	return outcome{To: placeOf(r).url("runs", found.ID)}, err
 }

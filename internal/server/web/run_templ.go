@@ -14,7 +14,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/policies"
 )
 
 func runPage(v runView) templ.Component {
@@ -469,7 +469,7 @@ func runButtons(v runView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if v.Overridable() && control.MayOverride(v.caller, v.Workspace.Workspace) {
+		if v.Overridable() && policies.MayOverride(v.caller, v.Workspace.Workspace) {
 			templ_7745c5c3_Var16 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

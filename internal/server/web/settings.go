@@ -10,7 +10,6 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/session"
 )
@@ -90,7 +89,7 @@ func (ui *UI) settingsRoutes(mux *httpx.Mux) {
 // settings is one request to a Settings page.
 type settings struct {
 	*http.Request
-	service *control.Service
+	service Services
 	caller  access.Caller
 	// org is the one that the address names, or else the visitor's first. It is zero if they have none.
 	org protocol.Organization
@@ -101,10 +100,10 @@ type settings struct {
 func (ui *UI) settings(r *http.Request) (s settings, err error) {
 	s = settings{Request: r, service: ui.service, caller: session.Caller(r.Context()), base: ui.guard.BaseURL(r)}
 	if name := r.URL.Query().Get("org"); name != "" {
-		s.org, err = ui.service.Organization(r.Context(), s.caller, name)
+		s.org, err = ui.service.Organizations.Organization(r.Context(), s.caller, name)
 		return s, err
 	}
-	orgs, err := ui.service.Organizations(r.Context(), s.caller)
+	orgs, err := ui.service.Organizations.Organizations(r.Context(), s.caller)
 	if len(orgs) > 0 {
 		s.org = orgs[max(0, slices.IndexFunc(orgs, func(o protocol.Organization) bool { return o.Name == protocol.DefaultOrganization }))]
 	}
@@ -229,11 +228,11 @@ func (ui *UI) settingsSecret(at topic, create func(settings) (secret, error)) ht
 }
 
 func (s settings) account() (pane, error) {
-	account, err := s.service.Whoami(s.Context(), s.caller)
+	account, err := s.service.Users.Whoami(s.Context(), s.caller)
 	if err != nil {
 		return pane{}, err
 	}
-	who, err := s.service.SignIn(s.Context(), s.caller)
+	who, err := s.service.SignIn.SignIn(s.Context(), s.caller)
 	return pane{"Account", accountPane(s, account, who.Method)}, err
 }
 

@@ -29,7 +29,7 @@ func (s settings) audit() (pane, error) {
 	if word("scope") == wholeServer {
 		org = ""
 	}
-	events, err := s.service.Audit(s.Context(), s.caller, org, query)
+	events, err := s.service.Organizations.Audit(s.Context(), s.caller, org, query)
 	return pane{"Audit log", auditPane(s, events, query != protocol.AuditQuery{})}, err
 }
 

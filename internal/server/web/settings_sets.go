@@ -6,11 +6,11 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/variables"
 )
 
 func (s settings) sets() (pane, error) {
-	sets, err := s.service.VariableSets(s.Context(), s.caller, s.org.Name)
+	sets, err := s.service.Variables.VariableSets(s.Context(), s.caller, s.org.Name)
 	if err != nil {
 		return pane{}, err
 	}
@@ -46,10 +46,10 @@ type setView struct {
 	Targets  []option
 }
 
-func (s settings) setRef() control.SetRef { return control.SetRef{ID: s.PathValue("id")} }
+func (s settings) setRef() variables.SetRef { return variables.SetRef{ID: s.PathValue("id")} }
 
 func (s settings) set() (pane, error) {
-	set, err := s.service.VariableSet(s.Context(), s.caller, s.setRef())
+	set, err := s.service.Variables.VariableSet(s.Context(), s.caller, s.setRef())
 	if err := cmp.Or(err, s.within(set.Organization, "variable set")); err != nil {
 		return pane{}, err
 	}
@@ -67,7 +67,7 @@ func (s settings) toSet(message string) outcome {
 }
 
 func (s settings) createSet() (outcome, error) {
-	set, err := s.service.CreateVariableSet(s.Context(), s.caller, s.org.Name, protocol.VariableSetChange{
+	set, err := s.service.Variables.CreateVariableSet(s.Context(), s.caller, s.org.Name, protocol.VariableSetChange{
 		Name: new(s.text("name")), Description: new(s.text("description")), Owner: s.text("owner"),
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (s settings) createSet() (outcome, error) {
 }
 
 func (s settings) updateSet() (outcome, error) {
-	_, err := s.service.UpdateVariableSet(s.Context(), s.caller, s.setRef(), protocol.VariableSetChange{
+	_, err := s.service.Variables.UpdateVariableSet(s.Context(), s.caller, s.setRef(), protocol.VariableSetChange{
 		Name: ifEdited(s, "name", s.text), Description: ifEdited(s, "description", s.text),
 		Global: ifEdited(s, "global", s.checked), Priority: ifEdited(s, "priority", s.checked),
 	})
@@ -85,7 +85,7 @@ func (s settings) updateSet() (outcome, error) {
 }
 
 func (s settings) deleteSet() (outcome, error) {
-	return outcome{s.url(topicSets), "The set is deleted."}, s.service.DeleteVariableSet(s.Context(), s.caller, s.setRef())
+	return outcome{s.url(topicSets), "The set is deleted."}, s.service.Variables.DeleteVariableSet(s.Context(), s.caller, s.setRef())
 }
 
 func (s settings) retargetSet() (outcome, error) {
@@ -103,24 +103,24 @@ func (s settings) retargetSet() (outcome, error) {
 			change.Workspaces.Add = []string{workspace}
 		}
 	}
-	_, err := s.service.UpdateVariableSet(s.Context(), s.caller, s.setRef(), change)
+	_, err := s.service.Variables.UpdateVariableSet(s.Context(), s.caller, s.setRef(), change)
 	return out, missing(err)
 }
 
 func (s settings) addSetVariable() (outcome, error) {
 	v, err := newVariable(s.Request)
 	if err == nil {
-		_, err = s.service.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
+		_, err = s.service.Variables.AddSetVariable(s.Context(), s.caller, s.setRef(), v, false)
 	}
 	return s.toSet("The variable is added."), err
 }
 
 func (s settings) editSetVariable() (outcome, error) {
 	edit := func(v *variable.Variable) error { return editVariable(s.Request, v) }
-	saved, err := s.service.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), edit)
+	saved, err := s.service.Variables.EditSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"), edit)
 	return s.toSet(savedWords(s.Request, "The variable is saved.", saved)), err
 }
 
 func (s settings) deleteSetVariable() (outcome, error) {
-	return s.toSet("The variable is deleted."), s.service.DeleteSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"))
+	return s.toSet("The variable is deleted."), s.service.Variables.DeleteSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"))
 }

@@ -8,7 +8,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 )
 
 // teamView is a team, with those of its grants that the visitor may see.
@@ -42,7 +42,7 @@ func grantTarget(g protocol.Grant) string {
 }
 
 func (s settings) withGrants(teams ...protocol.Team) ([]teamView, error) {
-	grants, err := s.service.Grants(s.Context(), s.caller, s.org.Name)
+	grants, err := s.service.Teams.Grants(s.Context(), s.caller, s.org.Name)
 	byTeam := map[string][]protocol.Grant{}
 	for _, g := range grants {
 		byTeam[g.Team.ID] = append(byTeam[g.Team.ID], g)
@@ -55,7 +55,7 @@ func (s settings) withGrants(teams ...protocol.Team) ([]teamView, error) {
 }
 
 func (s settings) teams() (pane, error) {
-	teams, err := s.service.Teams(s.Context(), s.caller, s.org.Name)
+	teams, err := s.service.Teams.Teams(s.Context(), s.caller, s.org.Name)
 	if err != nil {
 		return pane{}, err
 	}
@@ -63,7 +63,7 @@ func (s settings) teams() (pane, error) {
 	return pane{"Teams", teamsPane(s, views)}, err
 }
 
-func (s settings) teamRef() control.Ref { return control.Ref{ID: s.PathValue("id")} }
+func (s settings) teamRef() authz.Ref { return authz.Ref{ID: s.PathValue("id")} }
 
 // within refuses a page whose address names one organization, and something of another.
 func (s settings) within(org, noun string) error {
@@ -74,7 +74,7 @@ func (s settings) within(org, noun string) error {
 }
 
 func (s settings) team() (pane, error) {
-	team, err := s.service.Team(s.Context(), s.caller, s.teamRef())
+	team, err := s.service.Teams.Team(s.Context(), s.caller, s.teamRef())
 	if err := cmp.Or(err, s.within(team.Organization, "team")); err != nil {
 		return pane{}, err
 	}
@@ -95,7 +95,7 @@ const (
 
 // projectsToAdminister lists the projects on which the visitor is an admin.
 func (s settings) projectsToAdminister() ([]protocol.Project, error) {
-	projects, err := s.service.Projects(s.Context(), s.caller, s.org.Name)
+	projects, err := s.service.Organizations.Projects(s.Context(), s.caller, s.org.Name)
 	return slices.DeleteFunc(projects, func(p protocol.Project) bool { return !s.caller.Can(access.Admin, p.Scope) }), err
 }
 
@@ -147,7 +147,7 @@ func missing(err error) error {
 }
 
 func (s settings) createTeam() (outcome, error) {
-	team, err := s.service.CreateTeam(s.Context(), s.caller, s.org.Name, protocol.TeamChange{Name: new(s.text("name"))})
+	team, err := s.service.Teams.CreateTeam(s.Context(), s.caller, s.org.Name, protocol.TeamChange{Name: new(s.text("name"))})
 	if err != nil {
 		return outcome{To: s.url(topicTeams)}, err
 	}
@@ -173,23 +173,23 @@ func (s settings) updateTeam() (outcome, error) {
 			}
 		}
 	}
-	_, err := s.service.UpdateTeam(s.Context(), s.caller, s.teamRef(), change)
+	_, err := s.service.Teams.UpdateTeam(s.Context(), s.caller, s.teamRef(), change)
 	return s.toTeam("The team is saved."), err
 }
 
 func (s settings) deleteTeam() (outcome, error) {
-	return outcome{s.url(topicTeams), "The team is deleted."}, s.service.DeleteTeam(s.Context(), s.caller, s.teamRef())
+	return outcome{s.url(topicTeams), "The team is deleted."}, s.service.Teams.DeleteTeam(s.Context(), s.caller, s.teamRef())
 }
 
 func (s settings) changeTeamMembers() (outcome, error) {
-	_, err := s.service.ChangeMembers(s.Context(), s.caller, s.teamRef(), protocol.MembersChange{Add: s.lines("add"), Remove: s.lines("remove")})
+	_, err := s.service.Teams.ChangeMembers(s.Context(), s.caller, s.teamRef(), protocol.MembersChange{Add: s.lines("add"), Remove: s.lines("remove")})
 	return s.toTeam("The team's members are changed."), missing(err)
 }
 
 func (s settings) grant() (out outcome, err error) {
 	request := protocol.GrantRequest{Team: s.PathValue("id"), Level: access.Level(s.text("level"))}
 	if request.Project, request.Workspace, err = s.postedTarget(); err == nil {
-		_, err = s.service.SetGrant(s.Context(), s.caller, s.org.Name, request)
+		_, err = s.service.Teams.SetGrant(s.Context(), s.caller, s.org.Name, request)
 	}
 	return s.toTeam("The access is given."), missing(err)
 }
@@ -202,7 +202,7 @@ func (s settings) mayRevoke(g protocol.Grant) bool {
 }
 
 func (s settings) revokeGrant() (outcome, error) {
-	_, err := s.service.ChangeGrant(s.Context(), s.caller, s.PathValue("grant"), "")
+	_, err := s.service.Teams.ChangeGrant(s.Context(), s.caller, s.PathValue("grant"), "")
 	return s.toTeam("The access is revoked."), err
 }
 
@@ -211,11 +211,11 @@ func dutyLabel(duty access.Right) string {
 }
 
 func (s settings) members() (pane, error) {
-	members, err := s.service.Members(s.Context(), s.caller, s.org.Name)
+	members, err := s.service.Teams.Members(s.Context(), s.caller, s.org.Name)
 	if err != nil {
 		return pane{}, err
 	}
-	teams, err := s.service.Teams(s.Context(), s.caller, s.org.Name)
+	teams, err := s.service.Teams.Teams(s.Context(), s.caller, s.org.Name)
 	choices := []option{{"", "None yet"}}
 	for _, team := range teams {
 		if team.Joinable {
@@ -245,10 +245,10 @@ func (s settings) mayRemove(m protocol.Member) bool {
 }
 
 func (s settings) addMember() (outcome, error) {
-	_, err := s.service.AddMember(s.Context(), s.caller, s.org.Name, protocol.MemberRequest{User: s.text("user"), Teams: s.lines("team")})
+	_, err := s.service.Teams.AddMember(s.Context(), s.caller, s.org.Name, protocol.MemberRequest{User: s.text("user"), Teams: s.lines("team")})
 	return outcome{s.url(topicMembers), "The member is added."}, missing(err)
 }
 
 func (s settings) removeMember() (outcome, error) {
-	return outcome{s.url(topicMembers), "The member is removed."}, s.service.RemoveMember(s.Context(), s.caller, control.Ref{ID: s.PathValue("id")})
+	return outcome{s.url(topicMembers), "The member is removed."}, s.service.Teams.RemoveMember(s.Context(), s.caller, authz.Ref{ID: s.PathValue("id")})
 }

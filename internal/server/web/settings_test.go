@@ -10,7 +10,7 @@ import (
 
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/variables"
 )
 
 const secretOnPage = `id="secret"><div class="copyable"><pre>([^<]+)`
@@ -23,7 +23,7 @@ func TestATokenIsShownOnceAndRevoked(t *testing.T) {
 	team := g.get("/settings/tokens").find(`value="(team [^"]+)">The team apps`)
 	for owner, name := range map[string]string{"user": "admin", team: "team:apps", "organization": "organization:default"} {
 		token := g.post("/settings/tokens", "description", "<b>ci</b>", "owner", owner, "days", "1").is(http.StatusOK).find(secretOnPage)
-		c, err := s.Authenticate(t.Context(), token)
+		c, err := s.Tokens.Authenticate(t.Context(), token)
 		if must(t, err); c.Name != name {
 			t.Errorf("the token of %q is %s's", owner, c.Name)
 		}
@@ -32,7 +32,7 @@ func TestATokenIsShownOnceAndRevoked(t *testing.T) {
 			t.Error("a description is not shown as text")
 		}
 		g.post(page.form(c.TokenID+"/revoke"), "back", "/settings/tokens").then("The token is revoked").lacks("<b>ci</b>")
-		_, err = s.Authenticate(t.Context(), token)
+		_, err = s.Tokens.Authenticate(t.Context(), token)
 		refused(t, err, "unknown")
 	}
 	g.post("/settings/tokens", "owner", "user", "days", "0").then("Choose when the token expires")
@@ -84,9 +84,9 @@ func TestSensitiveValuesAreWriteOnly(t *testing.T) {
 	edit := g.post(add, "key", "KEY", "category", "env", "value", "hunter2\r\nline", "sensitive", "on").then("Sensitive").lacks("hunter2").form(`/variables/[\w-]+`)
 	stored := func(want string) {
 		t.Helper()
-		set, err := s.VariableSet(t.Context(), s.admin, control.SetRef{Org: "default", Name: "cloud"})
+		set, err := s.Variables.VariableSet(t.Context(), s.admin, variables.SetRef{Org: "default", Name: "cloud"})
 		must(t, err)
-		_, err = s.EditSetVariable(t.Context(), s.admin, control.SetRef{ID: set.ID}, set.Variables[0].ID, func(v *variable.Variable) error {
+		_, err = s.Variables.EditSetVariable(t.Context(), s.admin, variables.SetRef{ID: set.ID}, set.Variables[0].ID, func(v *variable.Variable) error {
 			if v.Value != want || !v.Sensitive {
 				t.Errorf("the variable is %+v, want %q", v, want)
 			}
@@ -114,10 +114,10 @@ func TestAPoolGetsATokenAndAWorker(t *testing.T) {
 	g := s.as("admin")
 	g.post("/settings/workers", "name", "edge").then("No worker has been heard", "No tokens")
 	token := g.post("/settings/workers/edge/tokens", "description", "rack 1").is(http.StatusOK, "furrow worker").find(secretOnPage)
-	c, err := s.Authenticate(t.Context(), token)
+	c, err := s.Tokens.Authenticate(t.Context(), token)
 	must(t, err)
 	s.StopWaiting()
-	_, err = s.Claim(t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "rack-1"})
+	_, err = s.Dispatch.Claim(t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "rack-1"})
 	must(t, err)
 	g.get("/settings/workers").is(http.StatusOK, "rack-1", "Live").lacks(token)
 	g.post("/settings/workers/edge", "workspaces", "gone").then("gone")

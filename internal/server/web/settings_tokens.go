@@ -11,7 +11,8 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/session"
 )
 
@@ -43,7 +44,7 @@ type tokensView struct {
 
 func (s settings) tokens() (p pane, err error) {
 	v := tokensView{Owners: []option{{string(access.KindUser), "You"}}}
-	v.Own, err = s.service.Tokens(s.Context(), s.caller, control.TokenOwner{Kind: access.KindUser})
+	v.Own, err = s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{Kind: access.KindUser})
 	if err == nil && s.org.ID != "" {
 		err = s.addSharedTokens(&v)
 	}
@@ -51,7 +52,7 @@ func (s settings) tokens() (p pane, err error) {
 }
 
 func (s settings) addSharedTokens(v *tokensView) error {
-	teams, err := s.service.Teams(s.Context(), s.caller, s.org.Name)
+	teams, err := s.service.Teams.Teams(s.Context(), s.caller, s.org.Name)
 	if err != nil {
 		return err
 	}
@@ -60,11 +61,11 @@ func (s settings) addSharedTokens(v *tokensView) error {
 			v.Owners = append(v.Owners, option{string(access.KindTeam) + " " + team.ID, "The team " + team.Name})
 		}
 	}
-	if v.Shared, err = s.service.TeamTokens(s.Context(), s.caller, s.org.Name); err != nil || !s.can(access.Own) {
+	if v.Shared, err = s.service.Tokens.TeamTokens(s.Context(), s.caller, s.org.Name); err != nil || !s.can(access.Own) {
 		return err
 	}
 	for _, o := range []option{{string(access.KindOrganization), "The organization"}, {string(access.KindAudit), "Reading the audit log"}} {
-		tokens, err := s.service.Tokens(s.Context(), s.caller, control.TokenOwner{Kind: access.Kind(o.Value), Ref: control.Ref{Org: s.org.Name}})
+		tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{Kind: access.Kind(o.Value), Ref: authz.Ref{Org: s.org.Name}})
 		if err != nil {
 			return err
 		}
@@ -76,7 +77,7 @@ func (s settings) addSharedTokens(v *tokensView) error {
 func (s settings) createToken() (secret, error) {
 	made := secret{Title: "New token", Back: s.url(topicTokens)}
 	kind, id, _ := strings.Cut(s.text("owner"), " ")
-	owner := control.TokenOwner{Kind: access.Kind(kind), Ref: control.Ref{Org: s.org.Name, ID: id}}
+	owner := account.TokenOwner{Kind: access.Kind(kind), Ref: authz.Ref{Org: s.org.Name, ID: id}}
 	if !slices.Contains([]access.Kind{access.KindUser, access.KindTeam, access.KindOrganization, access.KindAudit}, owner.Kind) {
 		return made, fault.New(fault.Invalid, "choose whom the token is for")
 	}
@@ -84,7 +85,7 @@ func (s settings) createToken() (secret, error) {
 	if err != nil {
 		return made, err
 	}
-	token, err := s.service.CreateToken(s.Context(), s.caller, owner, protocol.TokenRequest{Description: s.text("description"), ExpiresAt: s.service.Now().Add(life)})
+	token, err := s.service.Tokens.CreateToken(s.Context(), s.caller, owner, protocol.TokenRequest{Description: s.text("description"), ExpiresAt: s.service.Now().Add(life)})
 	made.Value, made.About = token.Token, "For "+tokenOwner(token)+", until "+token.ExpiresAt.Format("January 2, 2006")+"."
 	made.Use = "Give it to `furrow` as `FURROW_TOKEN`, or to `tofu` and `terraform` in a `credentials` block."
 	if owner.Kind == access.KindUser {
@@ -104,5 +105,5 @@ func tokenOwner(t protocol.APIToken) string {
 }
 
 func (s settings) revokeToken() (outcome, error) {
-	return outcome{session.LocalPath(s.text("back")), "The token is revoked."}, s.service.RevokeToken(s.Context(), s.caller, s.PathValue("id"))
+	return outcome{session.LocalPath(s.text("back")), "The token is revoked."}, s.service.Tokens.RevokeToken(s.Context(), s.caller, s.PathValue("id"))
 }

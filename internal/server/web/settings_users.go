@@ -6,16 +6,17 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 )
 
 func (s settings) users() (pane, error) {
-	users, err := s.service.Users(s.Context(), s.caller, s.URL.Query().Get("after"))
+	users, err := s.service.Users.Users(s.Context(), s.caller, s.URL.Query().Get("after"))
 	return pane{"Users", usersPane(s, users)}, err
 }
 
 func (s settings) createUser() (secret, error) {
-	user, err := s.service.CreateUser(s.Context(), s.caller, protocol.UserRequest{
+	user, err := s.service.Users.CreateUser(s.Context(), s.caller, protocol.UserRequest{
 		Name: s.text("name"), UserChange: protocol.UserChange{Email: new(s.text("email")), SiteAdmin: new(s.checked("admin"))},
 	})
 	if err != nil {
@@ -29,7 +30,7 @@ func (s settings) inviteUser() (secret, error) {
 }
 
 func (s settings) invitation(request protocol.LinkRequest) (secret, error) {
-	link, err := s.service.CreateSignInLink(s.Context(), s.caller, request)
+	link, err := s.service.SignIn.CreateSignInLink(s.Context(), s.caller, request)
 	return secret{
 		Title: "Sign-in link for " + link.User, Value: s.base + link.Path, Back: s.url(topicUsers, request.User),
 		About: fmt.Sprintf("It works once, within %.0f hours.", signin.InvitationLife.Hours()),
@@ -38,11 +39,11 @@ func (s settings) invitation(request protocol.LinkRequest) (secret, error) {
 }
 
 func (s settings) user() (pane, error) {
-	user, err := s.service.User(s.Context(), s.caller, s.PathValue("name"))
+	user, err := s.service.Users.User(s.Context(), s.caller, s.PathValue("name"))
 	if err != nil {
 		return pane{}, err
 	}
-	tokens, err := s.service.Tokens(s.Context(), s.caller, control.TokenOwner{Kind: access.KindUser, Ref: control.Ref{ID: user.ID}})
+	tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{Kind: access.KindUser, Ref: authz.Ref{ID: user.ID}})
 	return pane{user.Name, userPane(s, user, tokens)}, err
 }
 
@@ -64,11 +65,11 @@ func (s settings) updateUser() (outcome, error) {
 			change.Disabled = new(s.checked(name))
 		}
 	}
-	_, err := s.service.UpdateUser(s.Context(), s.caller, s.PathValue("name"), change)
+	_, err := s.service.Users.UpdateUser(s.Context(), s.caller, s.PathValue("name"), change)
 	return outcome{s.url(topicUsers, s.PathValue("name")), "The user is saved."}, err
 }
 
 func (s settings) deleteUser() (outcome, error) {
 	name := s.PathValue("name")
-	return outcome{s.url(topicUsers), "The user " + name + " is deleted."}, s.service.DeleteUser(s.Context(), s.caller, name)
+	return outcome{s.url(topicUsers), "The user " + name + " is deleted."}, s.service.Users.DeleteUser(s.Context(), s.caller, name)
 }

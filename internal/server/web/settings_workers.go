@@ -6,15 +6,15 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/pool"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/pools"
 )
 
 func (s settings) workers() (pane, error) {
-	pools, err := s.service.Pools(s.Context(), s.caller, s.org.Name)
+	pools, err := s.service.Pools.Pools(s.Context(), s.caller, s.org.Name)
 	if err != nil {
 		return pane{}, err
 	}
-	workers, err := s.service.Workers(s.Context(), s.caller, s.org.Name)
+	workers, err := s.service.Pools.Workers(s.Context(), s.caller, s.org.Name)
 	return pane{"Workers", workersPane(s, pools, workers)}, err
 }
 
@@ -42,22 +42,22 @@ type poolView struct {
 
 func (v poolView) isDefault() bool { return v.Name == pool.DefaultName }
 
-func (s settings) poolRef() control.PoolRef {
-	return control.PoolRef{Org: s.org.Name, Name: s.PathValue("pool")}
+func (s settings) poolRef() pools.PoolRef {
+	return pools.PoolRef{Org: s.org.Name, Name: s.PathValue("pool")}
 }
 
 func (s settings) pool() (pane, error) {
-	p, err := s.service.Pool(s.Context(), s.caller, s.poolRef())
+	p, err := s.service.Pools.Pool(s.Context(), s.caller, s.poolRef())
 	if err != nil {
 		return pane{}, err
 	}
-	workers, err := s.service.Workers(s.Context(), s.caller, s.org.Name)
+	workers, err := s.service.Pools.Workers(s.Context(), s.caller, s.org.Name)
 	v := poolView{Pool: p.Pool, Managed: s.can(access.ManagePools), Heard: slices.DeleteFunc(workers, func(w protocol.Worker) bool { return w.Pool != p.Name })}
 	if v.isDefault() {
 		v.Managed = s.can(access.Manage)
 	}
 	if err == nil && v.Managed {
-		v.Tokens, err = s.service.PoolTokens(s.Context(), s.caller, s.poolRef())
+		v.Tokens, err = s.service.Pools.PoolTokens(s.Context(), s.caller, s.poolRef())
 	}
 	return pane{p.Name, poolPane(s, v)}, err
 }
@@ -67,7 +67,7 @@ func (s settings) toPool(message string) outcome {
 }
 
 func (s settings) createPool() (outcome, error) {
-	p, err := s.service.CreatePool(s.Context(), s.caller, s.org.Name, protocol.PoolChange{Name: new(s.text("name")), AllWorkspaces: new(s.checked("all"))})
+	p, err := s.service.Pools.CreatePool(s.Context(), s.caller, s.org.Name, protocol.PoolChange{Name: new(s.text("name")), AllWorkspaces: new(s.checked("all"))})
 	if err != nil {
 		return outcome{To: s.url(topicWorkers)}, err
 	}
@@ -75,7 +75,7 @@ func (s settings) createPool() (outcome, error) {
 }
 
 func (s settings) updatePool() (outcome, error) {
-	_, err := s.service.UpdatePool(s.Context(), s.caller, s.poolRef(), protocol.PoolChange{
+	_, err := s.service.Pools.UpdatePool(s.Context(), s.caller, s.poolRef(), protocol.PoolChange{
 		AllWorkspaces: ifEdited(s, "all", s.checked), Projects: ifEdited(s, "projects", s.lines),
 		Workspaces: ifEdited(s, "workspaces", s.lines), Excluded: ifEdited(s, "excluded", s.lines),
 	})
@@ -83,14 +83,14 @@ func (s settings) updatePool() (outcome, error) {
 }
 
 func (s settings) deletePool() (outcome, error) {
-	if err := s.service.DeletePool(s.Context(), s.caller, s.poolRef()); err != nil {
+	if err := s.service.Pools.DeletePool(s.Context(), s.caller, s.poolRef()); err != nil {
 		return s.toPool(""), err
 	}
 	return outcome{s.url(topicWorkers), "The pool is deleted."}, nil
 }
 
 func (s settings) createPoolToken() (secret, error) {
-	token, err := s.service.CreatePoolToken(s.Context(), s.caller, s.poolRef(), protocol.PoolTokenRequest{Description: s.text("description")})
+	token, err := s.service.Pools.CreatePoolToken(s.Context(), s.caller, s.poolRef(), protocol.PoolTokenRequest{Description: s.text("description")})
 	return secret{
 		Title: "New worker token", About: "It can take the jobs of the pool " + s.PathValue("pool") + ", with their secrets, and nothing else.",
 		Value: token.Token, Back: s.toPool("").To, Use: "Save it as the file `token` on the worker's machine, and run:",
@@ -99,5 +99,5 @@ func (s settings) createPoolToken() (secret, error) {
 }
 
 func (s settings) revokePoolToken() (outcome, error) {
-	return s.toPool("The token is revoked."), s.service.RevokePoolToken(s.Context(), s.caller, s.poolRef(), s.PathValue("id"))
+	return s.toPool("The token is revoked."), s.service.Pools.RevokePoolToken(s.Context(), s.caller, s.poolRef(), s.PathValue("id"))
 }

@@ -15,14 +15,14 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/pools"
 )
 
 const allWorkspacesLabel = "Every workspace of the organization may use it"
 
 const lendToAllHint = "In present and future projects, with the workers' own credentials. Only a site admin can turn this on."
 
-func workersPane(s settings, pools []control.Pool, workers []protocol.Worker) templ.Component {
+func workersPane(s settings, pools []pools.Pool, workers []protocol.Worker) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -41,6 +41,6 @@ func (ui *UI) grantConsent(r *http.Request, request signin.Authorization) (strin
 	if err != nil {
 		return "", err
 	}
-	code, err := ui.service.Authorize(r.Context(), session.Caller(r.Context()), request, life)
+	code, err := ui.service.SignIn.Authorize(r.Context(), session.Caller(r.Context()), request, life)
 	return request.Granted(code), err
 }

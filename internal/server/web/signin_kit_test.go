@@ -86,9 +86,9 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 	})
 	s.Server, s.url = servers[0], front.URL
 	var err error
-	s.token, err = s.Bootstrap(t.Context(), "")
+	s.token, err = s.Tokens.Bootstrap(t.Context(), "")
 	must(t, err)
-	s.admin, err = s.Authenticate(t.Context(), s.token)
+	s.admin, err = s.Tokens.Authenticate(t.Context(), s.token)
 	must(t, err)
 	return s
 }
@@ -114,15 +114,15 @@ func (s *site) client(token string) *protocol.Client {
 // addUser makes a user, with a password unless that is empty.
 func (s *site) addUser(name, password string) {
 	s.t.Helper()
-	_, err := s.CreateUser(s.t.Context(), s.admin, protocol.UserRequest{Name: name})
+	_, err := s.Users.CreateUser(s.t.Context(), s.admin, protocol.UserRequest{Name: name})
 	if must(s.t, err); password != "" {
-		must(s.t, s.ChangePassword(s.t.Context(), s.admin, protocol.PasswordChange{User: name, Password: password}))
+		must(s.t, s.SignIn.ChangePassword(s.t.Context(), s.admin, protocol.PasswordChange{User: name, Password: password}))
 	}
 }
 
 func (s *site) link(user string) string {
 	s.t.Helper()
-	link, err := s.CreateSignInLink(s.t.Context(), s.admin, protocol.LinkRequest{User: user})
+	link, err := s.SignIn.CreateSignInLink(s.t.Context(), s.admin, protocol.LinkRequest{User: user})
 	must(s.t, err)
 	return link.Path
 }
@@ -139,7 +139,7 @@ func (s *site) as(user string) *guest {
 // events returns the audit log's entries of an action or a noun, oldest first, one a line.
 func (s *site) events(action string) (text string) {
 	s.t.Helper()
-	events, err := s.Audit(s.t.Context(), s.admin, "", protocol.AuditQuery{Action: action})
+	events, err := s.Organizations.Audit(s.t.Context(), s.admin, "", protocol.AuditQuery{Action: action})
 	must(s.t, err)
 	for _, e := range events.Items {
 		text = strings.Join([]string{e.Actor, e.Action, e.Target, e.Detail}, " ") + "\n" + text

@@ -17,7 +17,7 @@ func TestSingleSignOnKnowsTheWaysOfLargeProviders(t *testing.T) {
 	s.addTeam("invited")
 	s.addTeam("network", "net")
 	for _, email := range []string{"entra@example.com", "okta@example.com"} {
-		_, err := s.AddMember(t.Context(), s.admin, org, protocol.MemberRequest{User: email, Teams: []string{"invited"}})
+		_, err := s.Teams.AddMember(t.Context(), s.admin, org, protocol.MemberRequest{User: email, Teams: []string{"invited"}})
 		must(t, err)
 	}
 	okta := named("1", "okta", "net")

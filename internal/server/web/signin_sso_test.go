@@ -15,7 +15,7 @@ import (
 
 	"furrow/internal/protocol"
 	"furrow/internal/server"
-	"furrow/internal/server/control"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/sso"
 	"furrow/internal/server/store"
 	"furrow/internal/testenv"
@@ -103,7 +103,7 @@ func (p *provider) visit(s *site, who person) reply {
 
 func (s *site) addTeam(name string, groups ...string) {
 	s.t.Helper()
-	_, err := s.CreateTeam(s.t.Context(), s.admin, "default", protocol.TeamChange{Name: &name, OIDCGroups: &groups})
+	_, err := s.Teams.CreateTeam(s.t.Context(), s.admin, "default", protocol.TeamChange{Name: &name, OIDCGroups: &groups})
 	must(s.t, err)
 }
 
@@ -124,7 +124,7 @@ func TestSingleSignOnFollowsGroupsAndTakesOverNobody(t *testing.T) {
 		}
 
 		first := p.visit(s, named("1", "Ada", "ops", "dev", "other")).leadsTo("/settings/account").then("Signed in as ada<", "Single sign-on", "default/apps, default/network").lacks("New password")
-		_, err := s.ChangeMembers(t.Context(), s.admin, control.Ref{Org: "default", Name: "by-hand"}, protocol.MembersChange{Add: []string{"ada"}})
+		_, err := s.Teams.ChangeMembers(t.Context(), s.admin, authz.Ref{Org: "default", Name: "by-hand"}, protocol.MembersChange{Add: []string{"ada"}})
 		must(t, err)
 		// A new name is the same person, and what their groups no longer give goes from every session.
 		p.visit(s, named("1", "countess", "net")).then("Signed in as ada<", "default/by-hand, default/network").lacks("default/apps")
@@ -132,17 +132,17 @@ func TestSingleSignOnFollowsGroupsAndTakesOverNobody(t *testing.T) {
 
 		p.visit(s, named("2", "ada")).then("Signed in as ada-2<", "You are in no team yet")
 		p.visit(s, named("3", "admin@example.com")).then("Signed in as admin-2<").lacks("Site admin")
-		refused(t, s.ChangePassword(t.Context(), s.admin, protocol.PasswordChange{User: "ada", Password: goodPassword}), "identity provider")
-		_, err = s.CreateSignInLink(t.Context(), s.admin, protocol.LinkRequest{User: "ada"})
+		refused(t, s.SignIn.ChangePassword(t.Context(), s.admin, protocol.PasswordChange{User: "ada", Password: goodPassword}), "identity provider")
+		_, err = s.SignIn.CreateSignInLink(t.Context(), s.admin, protocol.LinkRequest{User: "ada"})
 		refused(t, err, "identity provider")
 
 		// Only an address that the provider has verified takes up an invitation.
-		_, err = s.AddMember(t.Context(), s.admin, "default", protocol.MemberRequest{User: "grace@example.com", Teams: []string{"by-hand"}})
+		_, err = s.Teams.AddMember(t.Context(), s.admin, "default", protocol.MemberRequest{User: "grace@example.com", Teams: []string{"by-hand"}})
 		must(t, err)
 		p.visit(s, person{subject: "4", claims: jwt.MapClaims{"email": "grace@example.com"}}).then("Signed in as grace<").lacks("by-hand")
 		p.visit(s, person{subject: "5", claims: jwt.MapClaims{"email": "grace@example.com", "email_verified": true}}).then("default/by-hand")
 
-		_, err = s.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: new(true)})
+		_, err = s.Users.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: new(true)})
 		must(t, err)
 		p.visit(s, named("1", "ada", "net")).is(http.StatusUnauthorized, "disabled")
 		contains(t, s.events(""), `ada user.create ada subject "1"`, "ada session.begin ada with single sign-on", "ada team.remove-member apps", "session.refuse ada")
@@ -184,7 +184,7 @@ func TestSingleSignOnRefusesWhatItCannotTrust(t *testing.T) {
 	if contains(t, wrong.logged(), "invalid_client"); strings.Contains(wrong.logged()+wrong.events(""), "hunter2") {
 		t.Errorf("the client's secret was logged: %s", wrong.logged())
 	}
-	users, err := s.Users(t.Context(), s.admin, "")
+	users, err := s.Users.Users(t.Context(), s.admin, "")
 	if must(t, err); len(users.Items) != 1 {
 		t.Errorf("the users are %+v", users.Items)
 	}
@@ -205,9 +205,9 @@ func TestSingleSignOnReadsTheClaimsThatItIsTold(t *testing.T) {
 	p.visit(s, inInfo("2", "net")).is(http.StatusForbidden, "none of the groups")
 	p.visit(s, inInfo("1", "net")).is(http.StatusForbidden, "none of the groups")
 	in.guest.is("")
-	team, err := s.Team(t.Context(), s.admin, control.Ref{Org: "default", Name: "network"})
+	team, err := s.Teams.Team(t.Context(), s.admin, authz.Ref{Org: "default", Name: "network"})
 	must(t, err)
-	users, err := s.Users(t.Context(), s.admin, "")
+	users, err := s.Users.Users(t.Context(), s.admin, "")
 	if must(t, err); len(team.Members) > 0 || slices.ContainsFunc(users.Items, func(u protocol.User) bool { return u.Name == "user2" }) {
 		t.Errorf("the team has %+v, and the server %+v", team.Members, users.Items)
 	}

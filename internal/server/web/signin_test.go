@@ -18,7 +18,8 @@ import (
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
 	"furrow/internal/server"
-	"furrow/internal/server/control"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/session"
 )
@@ -75,7 +76,7 @@ func TestSessionsEndWithThePasswordOrTheUser(t *testing.T) {
 		there.signIn("ada", next).leadsTo("/")
 
 		for _, disabled := range []bool{true, false} {
-			_, err := s.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: &disabled})
+			_, err := s.Users.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: &disabled})
 			must(t, err)
 			if here.is(""); disabled {
 				here.signIn("ada", next).is(http.StatusUnauthorized, "disabled")
@@ -83,13 +84,13 @@ func TestSessionsEndWithThePasswordOrTheUser(t *testing.T) {
 		}
 
 		here = s.as("ada")
-		_, err := s.CreateSignInLink(t.Context(), s.admin, protocol.LinkRequest{User: "ada", ResetPassword: true})
+		_, err := s.SignIn.CreateSignInLink(t.Context(), s.admin, protocol.LinkRequest{User: "ada", ResetPassword: true})
 		must(t, err)
 		here.is("").signIn("ada", next).is(http.StatusUnauthorized)
 		here = s.as("ada")
 		here.post(change, "password", next, "again", next).then("Your password is set")
 
-		must(t, s.DeleteUser(t.Context(), s.admin, "ada"))
+		must(t, s.Users.DeleteUser(t.Context(), s.admin, "ada"))
 		s.addUser("ada", "")
 		here.is("")
 		contains(t, s.events("password"), "admin password.set ada", "ada password.set ada", "admin password.reset ada")
@@ -112,7 +113,7 @@ func TestOnlySiteAdminsTouchOthersSignIn(t *testing.T) {
 	}
 	refused(t, ada.ChangePassword(t.Context(), protocol.PasswordChange{Password: "another good one"}), "current password is wrong")
 
-	shared, err := s.CreateToken(t.Context(), s.admin, control.TokenOwner{Kind: "organization", Ref: control.Ref{Org: "default"}}, protocol.TokenRequest{})
+	shared, err := s.Tokens.CreateToken(t.Context(), s.admin, account.TokenOwner{Kind: "organization", Ref: authz.Ref{Org: "default"}}, protocol.TokenRequest{})
 	must(t, err)
 	_, err = s.client(shared.Token).CreateSignInLink(t.Context(), protocol.LinkRequest{})
 	refused(t, err, "only users sign in")

@@ -10,8 +10,8 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
-	"furrow/internal/server/control"
 	"furrow/internal/server/session"
+	"furrow/internal/server/states"
 )
 
 func serialOf(v *state.Version) string { return "serial " + strconv.FormatInt(v.Serial, 10) }
@@ -25,13 +25,13 @@ func (ui *UI) states(r *http.Request, v workspaceView) (templ.Component, error) 
 	if err != nil {
 		return nil, err
 	}
-	versions, err := ui.service.StateVersions(r.Context(), v.caller, v.at.ref(), w.offset(), w.size)
+	versions, err := ui.service.States.StateVersions(r.Context(), v.caller, v.at.ref(), w.offset(), w.size)
 	return statesTab(v, versions, w), err
 }
 
 type stateDiffView struct {
 	workspaceView
-	control.StateComparison
+	states.StateComparison
 	// Whole is the address of the change, if any, whose diff is shown however long it is.
 	Whole  string
 	window window
@@ -56,14 +56,14 @@ func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, e
 		return nil, err
 	}
 	id, reveal := r.PathValue("version"), query.Get("values") == "shown"
-	v.StateComparison, err = ui.service.CompareStates(r.Context(), v.caller, v.at.ref(), id, query.Get("base"), reveal)
+	v.StateComparison, err = ui.service.States.CompareStates(r.Context(), v.caller, v.at.ref(), id, query.Get("base"), reveal)
 	v.Whole = query.Get("whole")
 	return stateDiffTab(v), err
 }
 
 func (ui *UI) stateFile(w http.ResponseWriter, r *http.Request) error {
 	at, id := placeOf(r), r.PathValue("version")
-	raw, err := ui.service.PullState(r.Context(), session.Caller(r.Context()), at.ref(), id)
+	raw, err := ui.service.States.PullState(r.Context(), session.Caller(r.Context()), at.ref(), id)
 	if err == nil {
 		attach(w, id+".tfstate")
 		_, _ = w.Write(raw) // A client that has gone cannot be told.
@@ -73,6 +73,6 @@ func (ui *UI) stateFile(w http.ResponseWriter, r *http.Request) error {
 
 func (ui *UI) rollBack(r *http.Request) (outcome, error) {
 	at := placeOf(r)
-	made, err := ui.service.Rollback(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("version"))
+	made, err := ui.service.States.Rollback(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("version"))
 	return outcome{To: at.url("states"), Message: fmt.Sprintf("Serial %d is now current: %s.", made.Serial, made.Note)}, err
 }

@@ -16,10 +16,10 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/state"
-	"furrow/internal/server/control"
+	"furrow/internal/server/usecase"
 )
 
-func statesTab(v workspaceView, versions control.Slice[*state.Version], w window) templ.Component {
+func statesTab(v workspaceView, versions usecase.Slice[*state.Version], w window) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -36,7 +36,7 @@ func declaredVariables(spec workspace.Spec) (all []declaredVariable) {
 }
 
 func (ui *UI) variables(r *http.Request, v workspaceView) (templ.Component, error) {
-	stored, err := ui.service.AllVariables(r.Context(), v.caller, v.at.ref())
+	stored, err := ui.service.Variables.AllVariables(r.Context(), v.caller, v.at.ref())
 	return variablesTab(v, declaredVariables(v.Spec), stored), err
 }
 
@@ -45,7 +45,7 @@ func (ui *UI) saveVariable(r *http.Request) (outcome, error) {
 	out := outcome{To: at.url("variables")}
 	if id := r.PostFormValue("id"); id != "" {
 		edit := func(v *variable.Variable) error { return editVariable(r, v) }
-		saved, err := ui.service.EditVariable(ctx, caller, at.ref(), id, edit)
+		saved, err := ui.service.Variables.EditVariable(ctx, caller, at.ref(), id, edit)
 		out.Message = savedWords(r, "Saved "+saved.Key+".", saved)
 		return out, err
 	}
@@ -53,13 +53,13 @@ func (ui *UI) saveVariable(r *http.Request) (outcome, error) {
 	if err != nil {
 		return out, err
 	}
-	_, err = ui.service.AddVariable(ctx, caller, at.ref(), v, false)
+	_, err = ui.service.Variables.AddVariable(ctx, caller, at.ref(), v, false)
 	out.Message = "Saved " + v.Key + "."
 	return out, err
 }
 
 func (ui *UI) deleteVariable(r *http.Request) (outcome, error) {
 	at := placeOf(r)
-	err := ui.service.DeleteVariable(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("id"))
+	err := ui.service.Variables.DeleteVariable(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("id"))
 	return outcome{To: at.url("variables"), Message: "Deleted the variable."}, err
 }

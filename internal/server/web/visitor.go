@@ -18,7 +18,7 @@ func (ui *UI) visitor(r *http.Request) (visitor, error) {
 	if c.ID == "" {
 		return visitor{}, nil
 	}
-	who, err := ui.service.SignIn(r.Context(), c)
+	who, err := ui.service.SignIn.SignIn(r.Context(), c)
 	return visitor{Name: who.User, Organizations: who.Organizations}, err
 }
 

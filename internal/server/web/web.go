@@ -2,24 +2,21 @@
 // use cases as the APIs, and every page and form works without script.
 package web
 
-//go:generate go tool templ generate -log-level error
-
 import (
 	"net/http"
 
-	"furrow/internal/server/control"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/session"
 )
 
 // UI serves the pages.
 type UI struct {
-	service *control.Service
+	service Services
 	guard   *session.Guard
 }
 
 // Register adds the UI's routes to mux.
-func Register(mux *httpx.Mux, service *control.Service, guard *session.Guard) {
+func Register(mux *httpx.Mux, service Services, guard *session.Guard) {
 	ui := &UI{service: service, guard: guard}
 	mux.HandleFunc("GET /assets/{version}/{name}", serveAsset)
 	mux.Handle("/app/", ui.private(ui.page(notFound)))

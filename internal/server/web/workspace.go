@@ -14,8 +14,8 @@ import (
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
 	"furrow/internal/server/session"
+	"furrow/internal/server/views"
 )
 
 // workspaceTab is a page of a workspace, by the last part of its address.
@@ -38,7 +38,7 @@ const (
 
 // workspaceView is what every page of a workspace knows.
 type workspaceView struct {
-	control.Overview
+	views.Overview
 	at     place
 	caller access.Caller
 }
@@ -47,7 +47,7 @@ type workspaceView struct {
 func (ui *UI) workspace(shown workspaceTab, content func(*http.Request, workspaceView) (templ.Component, error)) loader {
 	return func(r *http.Request) (_ page, err error) {
 		v := workspaceView{at: placeOf(r), caller: session.Caller(r.Context())}
-		v.Overview, err = ui.service.Overview(r.Context(), v.caller, v.at.ref())
+		v.Overview, err = ui.service.Views.Overview(r.Context(), v.caller, v.at.ref())
 		if shown == tabOverview && fault.Is(err, fault.Forbidden) {
 			return ui.onlyOutputs(r)
 		}
@@ -186,11 +186,11 @@ func oldestFirst(checks []workspace.Check) []workspace.Check {
 }
 
 func (ui *UI) overview(r *http.Request, v workspaceView) (templ.Component, error) {
-	runs, err := ui.service.Runs(r.Context(), v.caller, v.at.ref(), control.RunQuery{Limit: recentRuns})
+	runs, err := ui.service.Views.Runs(r.Context(), v.caller, v.at.ref(), views.RunQuery{Limit: recentRuns})
 	if err != nil || v.Hold == nil {
 		return overviewTab(v, runs.Items, nil), err
 	}
-	recovery, err := ui.service.Recovery(r.Context(), v.caller, v.at.ref())
+	recovery, err := ui.service.States.Recovery(r.Context(), v.caller, v.at.ref())
 	if fault.Is(err, fault.Conflict) {
 		// The hold has just been lifted.
 		return overviewTab(v, runs.Items, nil), nil
@@ -203,7 +203,7 @@ func (ui *UI) runs(r *http.Request, v workspaceView) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs, err := ui.service.Runs(r.Context(), v.caller, v.at.ref(), control.RunQuery{Offset: w.offset(), Limit: w.size})
+	runs, err := ui.service.Views.Runs(r.Context(), v.caller, v.at.ref(), views.RunQuery{Offset: w.offset(), Limit: w.size})
 	return runsTab(v, runs, w), err
 }
 
@@ -212,23 +212,23 @@ func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
 	out.To = at.url()
 	switch action := r.PathValue("action"); action {
 	case "sync":
-		_, err = ui.service.StartSync(ctx, caller, at.ref(), false)
+		_, err = ui.service.Workspaces.StartSync(ctx, caller, at.ref(), false)
 	case "plan":
 		var started protocol.Run
-		if started, err = ui.service.Plan(ctx, caller, at.ref()); err == nil {
+		if started, err = ui.service.Runs.Plan(ctx, caller, at.ref()); err == nil {
 			out.To = at.url("runs", started.ID)
 		}
 	case "lock":
-		_, err = ui.service.Lock(ctx, caller, at.ref())
+		_, err = ui.service.Workspaces.Lock(ctx, caller, at.ref())
 	case "unlock", "force-unlock":
-		_, err = ui.service.Unlock(ctx, caller, at.ref(), action != "unlock")
+		_, err = ui.service.Workspaces.Unlock(ctx, caller, at.ref(), action != "unlock")
 	case "delete":
 		return ui.deleteDocument(r, protocol.KindWorkspace, at.Workspace, at.url())
 	case "cancel-delete":
 		return ui.cancelDelete(r, protocol.KindWorkspace, at.Workspace, at.url())
 	default:
 		var acted protocol.Workspace
-		if acted, err = ui.service.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action)); err == nil && acted.Status.NoEffect != "" {
+		if acted, err = ui.service.Workspaces.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action)); err == nil && acted.Status.NoEffect != "" {
 			out.Message = "That had no effect. " + acted.Status.NoEffect
 		}
 	}

@@ -10,18 +10,18 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/control"
+	"furrow/internal/server/dispatch"
 	"furrow/internal/server/httpx"
 )
 
 // MaxArtifact is the size of the largest value that both databases can hold.
 const MaxArtifact = protocol.MaxArtifact
 
-type api struct{ *control.Service }
+type api struct{ Services }
 
 // Register adds the worker API to mux.
-func Register(mux *httpx.Mux, service *control.Service) {
-	a, face, routes := api{service}, httpx.Face{Service: service, Right: access.Work}, mux.Inner(protocol.WorkerBase)
+func Register(mux *httpx.Mux, service Services) {
+	a, face, routes := api{service}, httpx.Face{Log: service.Log, Tokens: service.Tokens, Right: access.Work}, mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
 		"POST /full-disk":                 a.fullDisk,
@@ -39,8 +39,8 @@ func Register(mux *httpx.Mux, service *control.Service) {
 	mux.Handle(protocol.WorkerBase+"/", face.Private(http.StripPrefix(protocol.WorkerBase, routes)))
 }
 
-func lease(r *http.Request) control.Lease {
-	return control.Lease{Caller: httpx.Caller(r.Context()), JobID: r.PathValue("id"), Secret: r.Header.Get(protocol.LeaseHeader)}
+func lease(r *http.Request) dispatch.Lease {
+	return dispatch.Lease{Caller: httpx.Caller(r.Context()), JobID: r.PathValue("id"), Secret: r.Header.Get(protocol.LeaseHeader)}
 }
 
 // decode lets unknown fields pass, so that a newer worker can serve an older server.
@@ -60,7 +60,7 @@ func (a api) claim(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	job, err := a.Claim(r.Context(), httpx.Caller(r.Context()), req)
+	job, err := a.Dispatch.Claim(r.Context(), httpx.Caller(r.Context()), req)
 	if err == nil {
 		httpx.WriteJSON(w, http.StatusOK, "application/json", job)
 	}
@@ -72,7 +72,7 @@ func (a api) fullDisk(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.ReportFullDisk(r.Context(), httpx.Caller(r.Context()), report)
+	return a.Operations.ReportFullDisk(r.Context(), httpx.Caller(r.Context()), report)
 }
 
 func (a api) leave(_ http.ResponseWriter, r *http.Request) error {
@@ -80,11 +80,11 @@ func (a api) leave(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.Leave(r.Context(), httpx.Caller(r.Context()), farewell)
+	return a.Dispatch.Leave(r.Context(), httpx.Caller(r.Context()), farewell)
 }
 
 func (a api) start(_ http.ResponseWriter, r *http.Request) error {
-	return a.Start(r.Context(), lease(r))
+	return a.Dispatch.Start(r.Context(), lease(r))
 }
 
 func (a api) heartbeat(w http.ResponseWriter, r *http.Request) error {
@@ -92,7 +92,7 @@ func (a api) heartbeat(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	orders, err := a.Heartbeat(r.Context(), lease(r), seen)
+	orders, err := a.Dispatch.Heartbeat(r.Context(), lease(r), seen)
 	if err == nil {
 		httpx.WriteJSON(w, http.StatusOK, "application/json", orders)
 	}
@@ -100,7 +100,7 @@ func (a api) heartbeat(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) download(w http.ResponseWriter, r *http.Request) error {
-	data, err := a.Download(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")))
+	data, err := a.Dispatch.Download(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")))
 	if err == nil {
 		httpx.WriteBytes(w, "application/octet-stream", data)
 	}
@@ -113,7 +113,7 @@ func (a api) upload(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.Upload(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")), data)
+	return a.Dispatch.Upload(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")), data)
 }
 
 func (a api) appendLog(_ http.ResponseWriter, r *http.Request) error {
@@ -125,7 +125,7 @@ func (a api) appendLog(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.AppendLog(r.Context(), lease(r), offset, data)
+	return a.Dispatch.AppendLog(r.Context(), lease(r), offset, data)
 }
 
 func (a api) finish(_ http.ResponseWriter, r *http.Request) error {
@@ -133,5 +133,5 @@ func (a api) finish(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.Finish(r.Context(), lease(r), result)
+	return a.Dispatch.Finish(r.Context(), lease(r), result)
 }

@@ -1,0 +1,134 @@
+package account
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// describeAll describes each of a query's rows.
+func describeAll[Row, T any](rows []Row, describe func(Row) T) []T {
+	all := make([]T, len(rows))
+	for i, row := range rows {
+		all[i] = describe(row)
+	}
+	return all
+}
+
+func describeOrg(org access.Organization) protocol.Organization {
+	return protocol.Organization{ID: org.ID, Name: org.Name, Email: org.Email, AllowForceDelete: org.AllowForceDelete, CreatedAt: org.CreatedAt}
+}
+
+// Organizations lists those that the caller can see, by name.
+func (s *Organizations) Organizations(ctx context.Context, c access.Caller) ([]protocol.Organization, error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]protocol.Organization, error) {
+		orgs, err := tx.Organizations(c)
+		return describeAll(orgs, describeOrg), err
+	})
+}
+
+// Organization reads an organization.
+func (s *Organizations) Organization(ctx context.Context, c access.Caller, name string) (protocol.Organization, error) {
+	return authz.ReadOrgAs(ctx, s.Env, c, access.Know, name, func(_ *store.Tx, org access.Organization) (protocol.Organization, error) {
+		return describeOrg(org), nil
+	})
+}
+
+func editOrg(org *access.Organization, change protocol.OrganizationChange) (done usecase.Edits, err error) {
+	usecase.Edit(&done, "name", &org.Name, change.Name)
+	usecase.Edit(&done, "email", &org.Email, change.Email)
+	usecase.Edit(&done, "allowForceDelete", &org.AllowForceDelete, change.AllowForceDelete)
+	return done, cmp.Or(ident.CheckName(org.Name), access.CheckEmail(org.Email))
+}
+
+// CreateOrganization makes an organization, with the caller as its first owner.
+func (s *Organizations) CreateOrganization(ctx context.Context, c access.Caller, change protocol.OrganizationChange) (protocol.Organization, error) {
+	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
+	done, err := editOrg(&org, change)
+	if err := cmp.Or(c.Require(access.Manage, access.Scope{}), err); err != nil {
+		return protocol.Organization{}, err
+	}
+	return describeOrg(org), s.Store.Update(ctx, func(tx *store.Tx) error {
+		if added, err := tx.AddOrganization(org); !added || err != nil {
+			return cmp.Or(err, authz.Taken("organization", org.Name))
+		}
+		if err := tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, c.ID, false); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, org.Scope(), "organization.create", org.Name, done.String())
+	})
+}
+
+func keepDefault(org access.Organization) error {
+	if org.Name == protocol.DefaultOrganization {
+		return fault.New(fault.Invalid, "the organization %s cannot be renamed or deleted: commands and the server's env file rely on it", org.Name)
+	}
+	return nil
+}
+
+// UpdateOrganization changes an organization.
+func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller, name string, change protocol.OrganizationChange) (changed protocol.Organization, err error) {
+	err = authz.ChangeOrg(ctx, s.Env, c, access.Own, name, func(tx *store.Tx, old access.Organization) error {
+		org := old
+		done, err := editOrg(&org, change)
+		if changed = describeOrg(org); err != nil || len(done) == 0 {
+			return err
+		}
+		if org.Name != old.Name {
+			twin, err := usecase.Optional(tx.OrganizationByName(org.Name))
+			if err := cmp.Or(err, keepDefault(old)); err != nil || twin.ID != "" {
+				return cmp.Or(err, authz.Taken("organization", org.Name))
+			}
+		}
+		if err := tx.UpdateOrganization(org); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, org.Scope(), "organization.update", old.Name, done.String())
+	})
+	return changed, err
+}
+
+// DeleteOrganization deletes an organization that has no workspaces. The runs and states of its former
+// workspaces go with it. Its audit events stay, in the server's log.
+func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
+	return authz.ChangeOrg(ctx, s.Env, c, access.Own, name, func(tx *store.Tx, org access.Organization) error {
+		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
+		if err := cmp.Or(err, keepDefault(org)); err != nil {
+			return err
+		}
+		if len(left) > 0 {
+			return fault.New(fault.Conflict, "organization %s still has workspaces, %s for one; delete them first, which destroys or orphans their resources", name, left[0].Name)
+		}
+		if err := tx.DeleteOrganization(org.ID); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, access.Scope{}, "organization.delete", name, "")
+	})
+}
+
+// Audit reads a page of an organization's audit log, newest first. With no organization it reads the whole server's.
+func (s *Organizations) Audit(ctx context.Context, c access.Caller, orgName string, q protocol.AuditQuery) (protocol.Page[access.Event], error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.Page[access.Event], err error) {
+		var org access.Organization
+		if orgName == "" {
+			err = c.Require(access.Manage, access.Scope{})
+		} else {
+			org, err = authz.OrgFor(tx, c, access.ReadAudit, orgName)
+		}
+		if err != nil {
+			return none, err
+		}
+		events, err := tx.Events(store.EventFilter{OrgID: org.ID, Actor: q.Actor, Action: q.Action, Target: q.Target, Since: q.Since, Until: q.Until, After: q.After}, usecase.PageSize)
+		if err != nil {
+			return none, err
+		}
+		return usecase.Page(events, func(e *access.Event) string { return e.ID }, nil, func(e *access.Event) (access.Event, error) { return *e, nil })
+	})
+}

@@ -1,0 +1,31 @@
+package account
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/pool"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+const (
+	WorkerTokenPrefix = "furrow_worker"
+	// MaxPoolTokens is how many tokens a pool may have.
+	MaxPoolTokens = 1000
+	// MaxWorkerText is the length of a token's description, and of a worker's name and version.
+	MaxWorkerText = 256
+)
+
+// authenticateWorker returns the worker whose token this is.
+func (s *Tokens) authenticateWorker(ctx context.Context, secret string) (access.Caller, error) {
+	t, err := usecase.ReadCommitted(ctx, s.Env, func(tx *store.Tx) (pool.Token, error) { return usecase.Optional(tx.PoolTokenBySecret(secret)) })
+	if err != nil || t.ID == "" {
+		return access.Caller{}, cmp.Or(err, ErrWorkerToken)
+	}
+	return access.Caller{Kind: access.KindWorker, ID: t.ID, Name: "worker", TokenID: t.ID, Pool: t.PoolID}, nil
+}
+
+var ErrWorkerToken = fault.New(fault.Unauthenticated, "the worker's token is unknown, or has been revoked; make one with `furrow pool token create POOL`")

@@ -1,0 +1,93 @@
+package blob
+
+import (
+	"cmp"
+	"fmt"
+
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+func DiffAsides(runID string) store.Value[[]run.Change] {
+	return store.Value[[]run.Change]{Owner: runID, Name: "asides"}
+}
+
+// Evidence belongs to a run until its apply begins. From then on it is the workspace's, for later plans to be compared with.
+func Evidence(id string) store.Value[run.Evidence] {
+	return store.Value[run.Evidence]{Owner: id, Name: "evidence"}
+}
+
+func JobInput(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob, error) {
+	if job.Kind == protocol.JobReplay && name == protocol.Trace {
+		return Trace(job), nil
+	}
+	r, err := tx.Run(job.SubjectID)
+	switch {
+	case err != nil:
+		return store.Blob{}, err
+	case name == protocol.State:
+		return State(r.StateVersionID), nil
+	case name == protocol.PlanArchive:
+		return Artifact(r.ID, name), nil
+	case name != protocol.Configuration && name != protocol.NewerCode:
+		return store.Blob{}, store.ErrNotFound
+	}
+	ws, err := tx.Workspace(r.WorkspaceID)
+	if err != nil {
+		return store.Blob{}, err
+	}
+	in, err := RunInputs(r.ID).Get(tx)
+	if name == protocol.NewerCode {
+		return Archive(ws.OrgID, cmp.Or(in.Newer, &run.Code{}).Archive), err
+	}
+	return Archive(ws.OrgID, in.Archive), err
+}
+
+func LateSecrets(workspaceID string) store.Value[run.LateSecrets] {
+	return store.Value[run.LateSecrets]{Owner: workspaceID, Name: "late-secrets"}
+}
+
+// ReplayInputs is the little of a traced plan's inputs that a replay needs.
+func ReplayInputs(runID string) store.Value[run.Inputs] {
+	return store.Value[run.Inputs]{Owner: runID, Name: "replay-inputs"}
+}
+
+func Trace(job *store.Job) store.Blob { return Artifact(job.TraceID, protocol.Trace) }
+
+// The blobs, by owner.
+
+func Archive(orgID, digest string) store.Blob { return store.Blob{Owner: orgID, Name: digest} }
+
+func Artifact(runID string, name protocol.Artifact) store.Blob {
+	return store.Blob{Owner: runID, Name: string(name)}
+}
+
+func State(versionID string) store.Blob { return store.Blob{Owner: versionID, Name: "state"} }
+
+func RunInputs(runID string) store.Value[run.Inputs] {
+	return store.Value[run.Inputs]{Owner: runID, Name: "inputs"}
+}
+
+func Changes(runID string) store.Value[[]run.Change] {
+	return store.Value[[]run.Change]{Owner: runID, Name: "changes"}
+}
+
+// StateSummary belongs to a state version, or to a workspace whose state is in its own backend.
+func StateSummary(id string) store.Value[state.Summary] {
+	return store.Value[state.Summary]{Owner: id, Name: "summary"}
+}
+
+// StateOwner returns the ID under which StateOutputs finds the workspace's latest state, or "".
+func StateOwner(ws *workspace.Workspace) string {
+	if ws.State.Hosted() {
+		return ws.State.VersionID
+	}
+	return ws.ID
+}
+
+func Findings(runID string, ref run.TaskRef) store.Value[[]run.Finding] {
+	return store.Value[[]run.Finding]{Owner: runID, Name: fmt.Sprintf("findings-%s-%d", ref.Stage, ref.Index)}
+}

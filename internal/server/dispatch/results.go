@@ -1,0 +1,99 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/results"
+	"furrow/internal/server/store"
+)
+
+func phaseOf(job *store.Job) run.Phase {
+	if job.Kind == protocol.JobPlan {
+		return run.PlanPhase
+	}
+	return run.ApplyPhase
+}
+
+// AppendLog stores the bytes at an offset of a job's log, and skips those that it already has.
+func (s *Service) AppendLog(ctx context.Context, l Lease, offset int64, data []byte) error {
+	return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
+		if !job.ForRun() {
+			return results.NotPartOf(job, "a log")
+		}
+		size, err := tx.LogSize(job.SubjectID, phaseOf(job))
+		if err != nil {
+			return err
+		}
+		have := size - job.LogBase - offset
+		if offset < 0 || have < 0 {
+			return fault.New(fault.Conflict, "the log has %d bytes, so it cannot go on at %d", size-job.LogBase, offset)
+		}
+		if offset+int64(len(data)) > run.MaxLog {
+			return fault.New(fault.TooLarge, "the log is larger than the limit of %d MiB", run.MaxLog>>20)
+		}
+		return tx.AppendLog(job.SubjectID, phaseOf(job), data[min(have, int64(len(data))):])
+	})
+}
+
+// Upload stores one of a job's products.
+func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, data []byte) error {
+	switch name {
+	case protocol.State, protocol.ErroredState:
+		file, err := lifecycle.ParseState(data)
+		if err != nil {
+			return err
+		}
+		err = s.changeJob(ctx, l.find, func(_ *store.Tx, job *store.Job) error { return results.NotPartOf(job, "state") },
+			func(wtx *lifecycle.WorkspaceTx, job *store.Job) error { return results.TakeState(wtx, job, name, file) })
+		if store.IsDamage(err) {
+			return s.takeStateDespiteDamage(ctx, l, name, file)
+		}
+		return err
+	case protocol.Configuration:
+		if err := blob.CheckArchive(s.Env, data); err != nil {
+			return err
+		}
+	}
+	return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
+		switch {
+		case job.Kind == protocol.JobFetch && name == protocol.Configuration:
+			return keepFetched(tx, job, data)
+		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace}, name):
+			return tx.PutBlob(blob.Artifact(job.SubjectID, name), data)
+		}
+		return results.NotPartOf(job, string(name))
+	})
+}
+
+// takeStateDespiteDamage keeps an apply's state although a Secret, say, can no longer be read.
+func (s *Service) takeStateDespiteDamage(ctx context.Context, l Lease, name protocol.Artifact, file lifecycle.StateFile) error {
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		var ws *workspace.Workspace
+		job, err := l.find(func(id string) (job *store.Job, err error) {
+			job, ws, err = tx.LockJobAndWorkspace(id)
+			return job, err
+		})
+		if err != nil {
+			return err
+		}
+		return lifecycle.WithoutInputs(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return results.TakeState(wtx, job, name, file) })
+	})
+}
+
+// Finish ends a job.
+func (s *Service) Finish(ctx context.Context, l Lease, res run.Result) error {
+	if err := fault.OneOf(cmp.Or(res.Outcome, "none"), run.Succeeded, run.Failed, run.Interrupted, run.Lost, run.Abandoned); err != nil {
+		return err
+	}
+	return s.changeJob(ctx, l.find,
+		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, res) },
+		func(wtx *lifecycle.WorkspaceTx, job *store.Job) error { return results.FinishJob(wtx, job, res) })
+}

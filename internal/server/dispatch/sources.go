@@ -1,0 +1,132 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/queue"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/core/source"
+	"furrow/internal/protocol"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/store"
+)
+
+// QueueFetches gives each due source a job, and forgets those that no workspace uses.
+func (s *Service) QueueFetches(ctx context.Context) error {
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		due, err := tx.TakeDueSources(s.Now())
+		if err != nil {
+			return err
+		}
+		for _, src := range due {
+			if err := s.queueFetch(tx, src); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
+	used, err := tx.Used(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID})
+	if err != nil {
+		return err
+	}
+	if !used {
+		return tx.DeleteSource(src.ID)
+	}
+	if tx.Damage(src.ID) != nil {
+		// Its workspaces must not go on as if nothing had been pushed.
+		return tx.Invalidate(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID}, s.Now())
+	}
+	if src.Settled() {
+		return nil
+	}
+	src.QueuedAt, src.Uploaded = s.Now(), ""
+	if err := tx.SaveSource(src); err != nil {
+		return err
+	}
+	job := store.Job{
+		Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: queue.Background,
+		Project: src.OrgID, Work: queue.Fetch,
+	}
+	return tx.QueueJob(job, src.QueuedAt, nil)
+}
+
+func keepFetched(tx *store.Tx, job *store.Job, data []byte) error {
+	src, err := tx.Source(job.SubjectID)
+	if err != nil {
+		return err
+	}
+	if src.Uploaded, err = blob.KeepArchive(tx, src.OrgID, data); err != nil {
+		return err
+	}
+	return tx.SaveSource(src)
+}
+
+func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) error {
+	src, err := tx.Source(job.SubjectID)
+	if err != nil {
+		return err
+	}
+	if res.Outcome != run.Succeeded && res.Outcome != run.Failed {
+		return tx.QueueJob(*job, src.QueuedAt, nil)
+	}
+	before, now := *src, s.Now()
+	pause := s.PollInterval
+	src.CheckedAt = src.QueuedAt
+	if res.Outcome == run.Succeeded {
+		src.Ref = res.Ref
+	}
+	switch {
+	case res.Outcome == run.Failed:
+		src.Failure, src.Failures = res.Message, src.Failures+1
+		if !res.Terminal {
+			pause = reconcile.Backoff(job.ID, src.Failures)
+		}
+	case src.Uploaded != "":
+		src.Archive, src.Revision, src.Failure, src.Failures = src.Uploaded, res.Revision, "", 0
+		src.Subdir, src.LFSChecked, src.Refetch = res.Subdir, true, false
+	case res.Revision == src.Revision && src.Archive != "":
+		src.Failure, src.Failures = "", 0
+	default:
+		return fault.New(fault.Invalid, "a fetch that finds a new revision must upload it")
+	}
+	if err := errors.Join(tx.SaveSource(src), tx.DropJob(src.ID)); err != nil {
+		return err
+	}
+	if !src.Settled() {
+		if err := tx.ScheduleSource(src.ID, now.Add(pause)); err != nil {
+			return err
+		}
+	}
+	link := store.Link{Kind: store.ToSource, Name: src.ID}
+	if src.Revision != before.Revision || src.Archive != before.Archive || src.Failure != before.Failure {
+		return tx.Invalidate(src.OrgID, link, now)
+	}
+	return tx.WakeUsers(src.OrgID, link, now)
+}
+
+// Pushed polls, at once, the sources in the git repository with any of these URLs, and returns
+// how many there are. The caller has checked the webhook's signature. A push says only when to
+// look: what runs is what the worker then finds.
+func (s *Service) Pushed(ctx context.Context, urls []string) (sources int, err error) {
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		sources = 0
+		seen := map[string]bool{"": true}
+		for _, url := range urls {
+			if repository := source.Repository(url); !seen[repository] {
+				seen[repository] = true
+				n, err := tx.ScheduleRepository(repository, s.Now())
+				if sources += n; err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return sources, err
+}

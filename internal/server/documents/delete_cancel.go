@@ -1,0 +1,154 @@
+package documents
+
+import (
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// CancelDelete calls off the delete of a workspace, or of a stack and its workspaces.
+func (s *Service) CancelDelete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string) (resp protocol.CancelDeleteResponse, err error) {
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		b, err := NewBatch(s.Env, tx, c, orgName)
+		if err != nil {
+			return err
+		}
+		var destroying []string
+		if kind == protocol.KindStack {
+			destroying, err = b.cancelStackDelete(name)
+		} else {
+			err = b.cancelWorkspaceDelete(authz.Ref{Org: orgName, Name: name})
+		}
+		if err != nil {
+			return err
+		}
+		resp = protocol.CancelDeleteResponse{Destroying: destroying, Warnings: b.Warnings}
+		return b.Settle()
+	})
+	return resp, err
+}
+
+func (b *Batch) cancelWorkspaceDelete(ref authz.Ref) error {
+	ws, err := ref.FindFor(b.Tx, b.caller, access.Admin, b.Tx.LockWorkspace)
+	if err != nil {
+		return err
+	}
+	if ws.Deletion == nil {
+		return fault.New(fault.Conflict, "workspace %s is not being deleted, so there is nothing to call off", ws.Name)
+	}
+	running, err := runningDestroy(b.Tx, ws)
+	if err != nil {
+		return err
+	}
+	if running != "" {
+		return fault.New(fault.Conflict, "%s", running)
+	}
+	if ws.Stack != "" {
+		stack, err := usecase.Optional(b.Tx.LockDocument(b.OrgID, protocol.KindStack, ws.Stack))
+		if err != nil {
+			return err
+		}
+		if stack != nil && stack.Deleting {
+			// The stack must outlive each of its workspaces.
+			stack.Deleting = false
+			b.warn("stack %s stays too, but the deletes of its other workspaces go on; `furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
+			if err := b.Tx.SaveDocument(stack); err != nil {
+				return err
+			}
+		}
+	}
+	return b.callOff(ws)
+}
+
+// cancelStackDelete calls off all that it can, and returns the workspaces whose destroy is already running.
+func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) {
+	stack, err := documentFor(b.Tx, b.caller, b.OrgID, protocol.KindStack, name, b.Tx.LockDocument)
+	if err != nil {
+		return nil, err
+	}
+	children, err := b.Tx.StackWorkspaces(b.OrgID, name)
+	if err != nil {
+		return nil, err
+	}
+	found := stack.Deleting
+	for _, child := range children {
+		ws, err := b.Tx.LockWorkspace(child.ID)
+		if err != nil {
+			return nil, err
+		}
+		if err := b.require(protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope()); err != nil {
+			return nil, err
+		}
+		if ws.Deletion == nil || ws.Removed {
+			continue
+		}
+		found = true
+		running, err := runningDestroy(b.Tx, ws)
+		if err != nil {
+			return nil, err
+		}
+		if running != "" {
+			destroying = append(destroying, ws.Name)
+			b.warn("%s", running)
+		} else if err := b.callOff(ws); err != nil {
+			return nil, err
+		}
+	}
+	if !found {
+		return nil, fault.New(fault.Conflict, "stack %s is not being deleted, so there is nothing to call off", name)
+	}
+	for _, declared := range stack.Spec.Stack.Workspaces {
+		if slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return ws.Name == declared.Name }) {
+			continue
+		}
+		// One that a prune spared has left the stack, and still exists.
+		spared, err := views.ReadableNamed(b.Tx, b.caller, b.OrgID, []string{declared.Name})
+		if err != nil {
+			return nil, err
+		}
+		effect := "creates it again"
+		if len(spared) > 0 {
+			effect = "takes it back"
+		}
+		b.warn("workspace %s is no longer in the stack; applying the stack's document %s", declared.Name, effect)
+	}
+	stack.Deleting = false
+	if err := b.Tx.SaveDocument(stack); err != nil {
+		return nil, err
+	}
+	return destroying, b.Env.RecordAudit(b.Tx, b.caller, b.orgScope(), "stack.cancel-delete", name, "")
+}
+
+// runningDestroy says why it is too late to call off the workspace's delete, or returns "" if it is not.
+func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
+	runs, err := tx.OpenRuns(ws.ID)
+	for _, r := range runs {
+		if r.TearingDown() {
+			return "workspace " + ws.Name + " is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
+				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), err
+		}
+	}
+	return "", err
+}
+
+func (b *Batch) callOff(ws *workspace.Workspace) error {
+	if ws.Deletion.Gated {
+		b.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it", ws.Name)
+	}
+	if ws.Deletion.Begun && ws.Spec.Declared() {
+		b.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)
+	}
+	ws.CallOffDelete()
+	if err := b.Env.RecordAudit(b.Tx, b.caller, ws.Scope(), "workspace.cancel-delete", ws.Name, ""); err != nil {
+		return err
+	}
+	return b.Touch(ws)
+}

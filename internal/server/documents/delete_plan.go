@@ -1,0 +1,107 @@
+package documents
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/states"
+	"furrow/internal/server/store"
+)
+
+// PlanDelete refuses what Delete would refuse, and otherwise starts a speculative plan of the workspace's destroy.
+func (s *Service) PlanDelete(ctx context.Context, c access.Caller, ref authz.Ref, req protocol.DeletePlanRequest) (plan protocol.DeletePlan, err error) {
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		plan = protocol.DeletePlan{}
+		b, err := NewBatch(s.Env, tx, c, ref.Org)
+		if err != nil {
+			return err
+		}
+		ws, err := ref.FindFor(tx, c, access.Admin, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		if !req.WithStack {
+			if err := ownedByStackError(ws); err != nil {
+				return err
+			}
+		}
+		if err := ws.DeleteError(); err != nil {
+			return err
+		}
+		if err := b.protectedError(ws); err != nil {
+			return err
+		}
+		if warning := states.LeftBehind(ws, false); warning != "" {
+			plan.Warnings = []string{warning}
+		}
+		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return planDelete(wtx, c, req, &plan) })
+	})
+	return plan, err
+}
+
+func planDelete(wtx *lifecycle.WorkspaceTx, c access.Caller, req protocol.DeletePlanRequest, plan *protocol.DeletePlan) (err error) {
+	ws := wtx.Workspace
+	plan.Blockers, err = deleteBlockers(wtx, req.WithStack)
+	if err != nil || ws.NothingToDestroy() {
+		return err
+	}
+	if !req.Again {
+		ws.FetchAfter = wtx.Now.UTC()
+	}
+	// The facts are those of a delete only for this moment. Settling loads the true ones.
+	actual := ws.Deletion
+	ws.Deletion = &workspace.Deletion{}
+	err = wtx.LoadFacts()
+	ws.Deletion = actual
+	switch {
+	case err != nil:
+		return err
+	case wtx.Obstacle != nil && wtx.Obstacle.Busy:
+		plan.Fetching = true
+		return nil
+	case wtx.Obstacle != nil:
+		return fault.New(fault.Conflict, "the destroy of workspace %s cannot be planned. %s", ws.Name, wtx.Obstacle.Message)
+	}
+	r := &run.Run{
+		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative,
+		Options: run.Options{Destroy: true}, Comment: "A dry run of a delete.",
+	}
+	r.CreatorID = c.ID
+	if err := wtx.AddRun(r, wtx.Desired, c.Name); err != nil {
+		return err
+	}
+	plan.RunID = r.ID
+	plan.NeedsApproval = ws.DestroyWaits(false, run.Counts{Destroy: 1})
+	return wtx.Audit(c, "run.create", "%s", r.ID)
+}
+
+// deleteBlockers says what a delete would wait for, apart from approval and runs that end by themselves.
+func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error) {
+	ws := wtx.Workspace
+	dependents, err := wtx.Tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	dependents = slices.DeleteFunc(dependents, func(other *workspace.Workspace) bool {
+		return other.Deletion != nil || withStack && ws.Stack != "" && other.Stack == ws.Stack
+	})
+	var blockers []string
+	for _, dependent := range dependents {
+		blockers = append(blockers, fmt.Sprintf("It is still used by workspace %s.", wtx.NameOf(dependent)))
+	}
+	if ws.Hold != nil {
+		blockers = append(blockers, "It is held. "+ws.HoldAdvice())
+	}
+	if ws.Lock != nil && ws.Lock.RunID == "" {
+		blockers = append(blockers, "It is locked by "+ws.Lock.User+".")
+	}
+	if ws.Halted() && !ws.NothingToDestroy() {
+		blockers = append(blockers, ws.PauseAdvice())
+	}
+	return blockers, err
+}

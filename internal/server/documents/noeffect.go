@@ -1,0 +1,119 @@
+package documents
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/variable"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// Pointless says why an action that is about to be taken will have no effect, or "" if it may have one.
+func Pointless(ws *workspace.Workspace, action protocol.WorkspaceAction) string {
+	switch {
+	case action == protocol.Pause && ws.Paused:
+		return "It is paused already. `furrow resume " + ws.Name + "` ends that."
+	case action == protocol.Resume && !ws.Halted(), action == protocol.ResumeCurrent && !ws.Halted() && ws.MayLackSince.IsZero():
+		return "It is not paused. `furrow get workspace " + ws.Name + "` shows what it is doing."
+	case action == protocol.Retry:
+		return reconcile.NothingToRetry(ws)
+	}
+	return ""
+}
+
+// Unmoved says so if a retry has left the workspace stopped just where it was.
+func Unmoved(before, after workspace.Status) string {
+	if after.Busy || after.Phase == workspace.Ready || after.Phase != before.Phase || after.Message != before.Message {
+		return ""
+	}
+	return "It is still " + string(after.Phase) + ": " + after.Message
+}
+
+// maxOverrideSearch is how many of a set's workspaces are searched for values that win over the set's.
+const maxOverrideSearch = 200
+
+// SetWarnings says where the variables that were just stored in a set have no effect.
+func (s *Service) SetWarnings(ctx context.Context, c access.Caller, set protocol.VariableSet, stored variable.List) ([]string, error) {
+	if len(stored) == 0 {
+		return nil, nil
+	}
+	return authz.ReadOrg(ctx, s.Env, c, set.Organization, func(tx *store.Tx, orgID string) ([]string, error) {
+		reached, err := reachedBy(tx, c, orgID, set)
+		if err != nil {
+			return nil, err
+		}
+		var warnings []string
+		for _, ws := range reached {
+			loaded, err := inputs.Load(tx, ws)
+			if err != nil {
+				return nil, err
+			}
+			for _, v := range loaded.Materials.Explained() {
+				if v.SetID == set.ID && v.Overridden && stored.Like(v.Variable) != nil {
+					warnings = append(warnings, fmt.Sprintf("%s has no effect in workspace %s, where %s wins", v.Key, ws.Name, v.OverriddenBy))
+				}
+			}
+		}
+		return warnings, nil
+	})
+}
+
+// reachedBy returns the first workspaces that a set applies to, of those that the caller may read.
+func reachedBy(tx *store.Tx, c access.Caller, orgID string, set protocol.VariableSet) ([]*workspace.Workspace, error) {
+	has := func(targets []protocol.Named, id string) bool {
+		return slices.ContainsFunc(targets, func(target protocol.Named) bool { return target.ID == id })
+	}
+	var reached []*workspace.Workspace
+	for after := ""; len(reached) < maxOverrideSearch; {
+		some, err := tx.WorkspacesAfter(c, orgID, after, usecase.PageSize)
+		if err != nil || len(some) == 0 {
+			return reached, err
+		}
+		for _, ws := range some {
+			after = ws.Name
+			if set.Global || has(set.Projects, ws.ProjectID) || has(set.Workspaces, ws.ID) {
+				reached = append(reached, ws)
+			}
+		}
+	}
+	return reached[:maxOverrideSearch], nil
+}
+
+// warnOfIdleFilters names what a Notification asks for and no workspace is, since it would only stay silent.
+func (b *Batch) warnOfIdleFilters() error {
+	for _, doc := range b.req.Notifications {
+		found, err := views.ReadableNamed(b.Tx, b.caller, b.OrgID, doc.Spec.Workspaces)
+		if err != nil {
+			return err
+		}
+		for _, name := range doc.Spec.Workspaces {
+			if !slices.ContainsFunc(found, func(ws *workspace.Workspace) bool { return ws.Name == name }) {
+				b.warn("Notification %s names workspace %s, which does not exist; check the spelling", doc.Metadata.Name, name)
+			}
+		}
+		filter := views.FleetFilter{}
+		for key, value := range doc.Spec.Labels {
+			filter.Labels = append(filter.Labels, views.LabelMatch{Name: key, Value: value})
+		}
+		if len(filter.Labels) == 0 {
+			continue
+		}
+		counts, err := b.Tx.FleetCounts(b.caller, b.OrgID, filter)
+		if err != nil {
+			return err
+		}
+		if len(counts) == 0 {
+			b.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling", doc.Metadata.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package documents
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/usecase"
+	"furrow/internal/tfmodule"
+)
+
+// protectedError refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a
+// stack or a prune goes. The destroy's plan has the last word: it also sees new commits, and modules that are downloaded.
+func (b *Batch) protectedError(ws *workspace.Workspace) error {
+	summary, err := inputs.LatestSummary(b.Tx, ws)
+	if err != nil || summary.Managed() == 0 {
+		return err
+	}
+	var addresses []string
+	for _, resource := range summary.Resources {
+		if !resource.Data {
+			addresses = append(addresses, resource.Address)
+		}
+	}
+	protections, err := b.knownProtections(ws)
+	if err != nil {
+		return err
+	}
+	why := run.FirstProtected(protections, run.PreventDestroy, addresses)
+	if why == "" {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "workspace %s cannot be destroyed: %s. Nothing was changed. "+
+		"Remove that setting and apply the change first, or leave the resources with `furrow delete workspace %[1]s --orphan`", ws.Name, why)
+}
+
+// knownProtections gathers those that the spec's code shows, and those that workers saw in the last apply and in a waiting plan.
+func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+	protections, err := b.declaredProtections(ws)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := b.Tx.OpenRuns(ws.ID)
+	if err != nil {
+		return nil, err
+	}
+	owners := []string{ws.ID}
+	for _, r := range runs {
+		if r.Converges() {
+			owners = append(owners, r.ID)
+		}
+	}
+	for _, owner := range owners {
+		seen, err := usecase.Optional(blob.Evidence(owner).Get(b.Tx))
+		if err != nil {
+			return nil, err
+		}
+		protections = append(protections, seen.Protected...)
+	}
+	return protections, nil
+}
+
+func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+	// This unit only reads, and so is never settled.
+	copied := *ws
+	wtx := &lifecycle.WorkspaceTx{Env: b.Env, Tx: b.Tx, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: &copied}, Now: b.Now}}
+	if err := wtx.LoadMaterials(); err != nil {
+		return nil, err
+	}
+	code, _, err := wtx.DeclaredCode()
+	if err != nil || code.Archive == "" {
+		return nil, err
+	}
+	tree, err := b.configurationIn(code.Archive)
+	if err != nil {
+		return nil, err
+	}
+	tree = maps.Clone(tree)
+	for name, content := range code.Files {
+		tree[path.Join(code.Subdir, name)] = []byte(content)
+	}
+	return tfmodule.Protections(tree, code.Subdir, wtx.Materials.Engine().Binary), nil
+}
+
+// configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.
+func (b *Batch) configurationIn(digest string) (tfmodule.MemoryTree, error) {
+	if b.lastRead.digest == digest {
+		return b.lastRead.tree, nil
+	}
+	data, err := b.Tx.Blob(blob.Archive(b.OrgID, digest))
+	if err != nil {
+		return nil, fmt.Errorf("read archive %s: %w", digest, err)
+	}
+	files, err := archive.ReadFiles(bytes.NewReader(data), tfmodule.IsConfiguration)
+	if err != nil {
+		return nil, err
+	}
+	b.lastRead = readArchive{digest, files}
+	return files, nil
+}
+
+// readArchive is the configuration files of the archive with the digest.
+type readArchive struct {
+	digest string
+	tree   tfmodule.MemoryTree
+}

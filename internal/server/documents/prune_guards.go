@@ -1,0 +1,77 @@
+package documents
+
+import (
+	"slices"
+
+	"furrow/internal/core/stage"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/policies"
+	"furrow/internal/server/usecase"
+)
+
+// guards are the rules as they stood before an apply, and the workspaces that were being deleted already.
+type guards struct {
+	rules    []stage.Rule
+	deleting map[string]bool
+}
+
+func (b *Batch) readGuards() (before guards, err error) {
+	mayPrune := b.req.Prune || len(b.req.Stacks) > 0
+	if !mayPrune || len(b.req.PolicySets)+len(b.req.RunTasks) == 0 {
+		return before, nil
+	}
+	if before.rules, err = b.Tx.Rules(b.OrgID); err != nil {
+		return before, err
+	}
+	deleting, err := b.Tx.DeletingWorkspaces(b.OrgID)
+	before.deleting = map[string]bool{}
+	for _, ws := range deleting {
+		before.deleting[ws.ID] = true
+	}
+	return before, err
+}
+
+// keepGuards stops an apply from both pruning a workspace and editing away the rule that would judge its destroy.
+// A rule whose scope has let go of the workspace still judges it. If a mandatory rule now says something else, a person does.
+func (b *Batch) keepGuards(before guards) error {
+	for _, ws := range b.touched {
+		if len(before.rules) == 0 || ws.Deletion == nil || before.deleting[ws.ID] {
+			continue
+		}
+		subject, err := policies.SubjectOf(b.Tx, ws)
+		if err != nil {
+			return err
+		}
+		for _, rule := range before.rules {
+			if !judges(rule, subject) {
+				continue
+			}
+			if err := b.keepGuard(rule, ws, subject); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *Batch) keepGuard(before stage.Rule, ws *workspace.Workspace, subject stage.Subject) error {
+	doc, err := usecase.Optional(b.Tx.DocumentByID(before.ID))
+	if doc == nil {
+		return err
+	}
+	if !judges(doc.Rule(), subject) && !slices.Contains(doc.StillJudges, ws.ID) {
+		doc.StillJudges = append(doc.StillJudges, ws.ID)
+		if err := b.Tx.SaveDocument(doc); err != nil {
+			return err
+		}
+	}
+	demanded := stage.For(subject, []stage.Rule{before}).Digest
+	if demanded != "" && demanded != stage.For(subject, []stage.Rule{doc.Rule()}).Digest {
+		ws.Deletion.EditedRule = documentKey{doc.Kind, doc.Name}.String()
+	}
+	return nil
+}
+
+func judges(rule stage.Rule, subject stage.Subject) bool {
+	return len(stage.For(subject, []stage.Rule{rule}).Stages) > 0
+}

@@ -1,0 +1,126 @@
+package documents
+
+import (
+	"cmp"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+)
+
+// findTwins looks for renames that lack renamedFrom: a new workspace with the source and inputs of one whose
+// document is gone. It marks both, so that neither the second copy nor the destroy goes ahead unattended.
+func (b *Batch) findTwins() error {
+	unmatched := slices.DeleteFunc(slices.Clone(b.created), func(ws *workspace.Workspace) bool { return !ws.Spec.Declared() })
+	if len(unmatched) == 0 {
+		return nil
+	}
+	byWork, err := b.undeclaredByWork(unmatched)
+	if err != nil {
+		return err
+	}
+	// A dependent that was renamed with its upstream equals its old self only once that pair is known.
+	oldNames := workspace.Renames{}
+	for found := true; found; {
+		found = false
+		for _, ws := range unmatched {
+			work := oldNames.Spec(ws.Spec).Work()
+			if _, done := oldNames[ws.Name]; done || len(byWork[work]) == 0 {
+				continue
+			}
+			if err := b.pairTwins(ws, byWork[work]); err != nil {
+				return err
+			}
+			// The next of several equal workspaces is paired with the next old one.
+			byWork[work] = append(byWork[work][1:], byWork[work][0])
+			oldNames[ws.Name], found = ws.Naming.LikelyFrom, true
+		}
+	}
+	return nil
+}
+
+// pairTwins joins a new workspace to the first of the old ones. The destroy of each of those waits.
+func (b *Batch) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) error {
+	ws.Naming.LikelyFrom = old[0].Name
+	b.warn("workspace %s has the source and inputs of %s, so its first plan waits; if it is the same workspace, add `renamedFrom: %[2]s` to its spec",
+		ws.Name, old[0].Name)
+	for i, twin := range old {
+		err := b.amend(twin.ID, func(twin *workspace.Workspace) {
+			if i == 0 || twin.Naming.LikelyTo == "" {
+				twin.Naming.LikelyTo = ws.Name
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// undeclaredByWork returns the workspaces with resources that are being pruned, or that the sets of
+// the new workspaces no longer declare, by what they run.
+func (b *Batch) undeclaredByWork(created []*workspace.Workspace) (map[string][]*workspace.Workspace, error) {
+	found, err := b.Tx.DeletingWorkspaces(b.OrgID)
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(ws *workspace.Workspace) bool { return !ws.Deletion.Gated })
+	searched := map[string]bool{"": true}
+	for _, ws := range created {
+		if searched[ws.Set] {
+			continue
+		}
+		searched[ws.Set] = true
+		members, err := b.membersOf(ws.Set)
+		if err != nil {
+			return nil, err
+		}
+		// One that a person is deleting by name was not left behind.
+		found = append(found, slices.DeleteFunc(members, func(ws *workspace.Workspace) bool { return ws.Deletion != nil })...)
+	}
+	found = slices.Concat(found, b.originals, b.spared)
+	slices.SortFunc(found, func(a, b *workspace.Workspace) int { return cmp.Compare(a.Name, b.Name) })
+	byWork := map[string][]*workspace.Workspace{}
+	for _, ws := range slices.CompactFunc(found, func(a, b *workspace.Workspace) bool { return a.ID == b.ID }) {
+		// An apply that is under way may have made resources that no state shows yet.
+		empty := ws.NothingToDestroy() && !ws.Dirty
+		if !empty && !b.declared[protocol.KindWorkspace][ws.Name] && b.caller.Can(access.Read, ws.Scope()) {
+			work := ws.Spec.Work()
+			byWork[work] = append(byWork[work], ws)
+		}
+	}
+	return byWork, nil
+}
+
+// membersOf reads the workspaces that belong to a set, those of its stacks included.
+func (b *Batch) membersOf(set string) ([]*workspace.Workspace, error) {
+	members, err := b.Tx.WorkspacesInSet(b.OrgID, set)
+	if err != nil {
+		return nil, err
+	}
+	docs, err := b.Tx.DocumentsInSet(b.OrgID, set)
+	if err != nil {
+		return nil, err
+	}
+	for _, doc := range docs {
+		if doc.Kind != protocol.KindStack {
+			continue
+		}
+		children, err := b.Tx.StackWorkspaces(b.OrgID, doc.Name)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, children...)
+	}
+	return members, nil
+}
+
+// forgetTwins drops the suspicion of a rename from a workspace that is declared, or declared beside its twin.
+func (b *Batch) forgetTwins(ws *workspace.Workspace) {
+	ws.Naming.LikelyTo = ""
+	twin := ws.Naming.LikelyFrom
+	if twin != "" && slices.ContainsFunc(b.wantedWorkspaces(), func(want workspace.Child) bool { return want.Name == twin }) {
+		ws.Naming.LikelyFrom = ""
+	}
+}

@@ -1,0 +1,43 @@
+package inputs
+
+import (
+	"slices"
+
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+)
+
+// A workspace's code can read all that its spec names. So an admin of the organization may name
+// anything, and anyone else only borrows: Profiles and Secrets that are lent to the workspace's
+// project, and the outputs of workspaces that they may read. What is already named may stay.
+
+// Use is one thing that a spec names. The part is a key or an output, or where a Secret is sent.
+type Use struct {
+	Kind       protocol.Kind
+	Name, Part string
+}
+
+// These are named as documents are, but are none.
+const (
+	KindClass protocol.Kind = "Class"
+	// KindWorkerPath is a repository on a worker's own disk. It is never lent.
+	KindWorkerPath protocol.Kind = "WorkerPath"
+)
+
+func (u Use) Key() string { return string(u.Kind) + "/" + u.Name }
+
+// withdrawn reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
+func (l *loader) withdrawn(doc *store.Document) bool {
+	_, borrowed := l.ws.Borrowed[Use{Kind: doc.Kind, Name: doc.Name}.Key()]
+	if profile := doc.Spec.Profile; profile != nil && !borrowed {
+		_, borrowed = l.ws.Borrowed[Use{Kind: KindClass, Name: profile.DefaultFor}.Key()]
+	}
+	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, l.ws.ProjectID)
+}
+
+// impostor reports whether a workspace of another project has taken the name of one whose outputs were borrowed.
+func (l *loader) impostor(upstream *workspace.Workspace) bool {
+	id, borrowed := l.ws.Borrowed[Use{Kind: protocol.KindWorkspace, Name: upstream.Name}.Key()]
+	return borrowed && id != upstream.ID && upstream.ProjectID != l.ws.ProjectID
+}

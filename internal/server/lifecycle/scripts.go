@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"furrow/internal/archive"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/blob"
+	"furrow/internal/tfmodule"
+)
+
+// scriptCode stands for the inputs whose change lets a failed script run again.
+// It leaves out credentials, Secrets and the rest of a repository, since whoever changes those has not seen the failure.
+func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (string, error) {
+	key := fmt.Sprintf("%q %q %q", in.Archive, in.Subdir, in.VarFiles)
+	if seen.Key != key {
+		digest, err := wtx.moduleDigest(in)
+		if err != nil {
+			return "", err
+		}
+		*seen = workspace.SeenModule{Key: key, Digest: digest}
+	}
+	vars := maps.Clone(in.Vars)
+	maps.DeleteFunc(vars, func(name string, value json.RawMessage) bool {
+		var text string
+		sensitive := json.Unmarshal(value, &text) == nil && slices.Contains(in.Secrets, text)
+		return sensitive || slices.Contains(in.SecretVars, name)
+	})
+	code, err := json.Marshal(run.Inputs{Archive: seen.Digest, Subdir: in.Subdir, Files: in.Files, Vars: vars, TextVars: in.TextVars, VarFiles: in.VarFiles})
+	return wtx.Env.Store.Fingerprint("script", code), err
+}
+
+// moduleDigest stands for the files in and below the root module and the local modules that it calls, and its variable files.
+func (wtx *WorkspaceTx) moduleDigest(in run.Inputs) (string, error) {
+	if in.Archive == "" || path.Clean(in.Subdir) == "." {
+		return in.Archive, nil
+	}
+	data, err := wtx.Tx.Blob(blob.Archive(wtx.Workspace.OrgID, in.Archive))
+	if err != nil {
+		return "", fmt.Errorf("read archive %s: %w", in.Archive, err)
+	}
+	configuration, err := archive.ReadFiles(bytes.NewReader(data), tfmodule.IsConfiguration)
+	if err != nil {
+		return "", err
+	}
+	tree := tfmodule.MemoryTree(configuration)
+	if len(tree.Names(path.Clean(in.Subdir))) == 0 {
+		// The directory is a link or a pattern, which only a worker resolves.
+		return in.Archive, nil
+	}
+	places := tfmodule.Directories(tree, in.Subdir, in.Engine.Binary)
+	for _, name := range in.VarFiles {
+		places = append(places, path.Join(in.Subdir, name))
+	}
+	files, err := archive.ReadFiles(bytes.NewReader(data), func(name string) bool {
+		return slices.ContainsFunc(places, func(place string) bool { return place == "." || strings.HasPrefix(name+"/", place+"/") })
+	})
+	sum := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(sum, "%q %x\n", name, sha256.Sum256(files[name]))
+	}
+	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// loadScriptCode works out scriptCode of today's inputs, if a failed script makes it matter.
+func (wtx *WorkspaceTx) loadScriptCode() (err error) {
+	if wtx.Workspace.FailedScript != nil {
+		wtx.ScriptCode, err = wtx.scriptCode(wtx.Desired, &wtx.Workspace.FailedScript.Seen)
+	}
+	return err
+}
+
+// NoteScripts remembers an apply in which a script failed, and forgets it once a whole apply has succeeded.
+func (wtx *WorkspaceTx) NoteScripts(r *run.Run, in run.Inputs, res run.Result) error {
+	if res.Outcome == run.Succeeded && len(r.Options.Targets) == 0 && !r.Options.RefreshOnly {
+		wtx.Workspace.FailedScript = nil
+	}
+	if !res.ScriptFailed || !r.Managed() {
+		return nil
+	}
+	var seen workspace.SeenModule
+	code, err := wtx.scriptCode(in, &seen)
+	wtx.Workspace.NoteFailedScript(workspace.FailedScript{
+		RunID: r.ID, Message: res.Message, Code: code, Seen: seen,
+		Destroy: r.Operation == run.OpTeardown, Repair: r.Operation == run.OpRepair,
+	})
+	return err
+}

@@ -1,0 +1,181 @@
+package mend
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/fault"
+	"furrow/internal/core/state"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/verify"
+)
+
+func (m mender) blob() (string, error) {
+	b := m.record.Blob()
+	if verify.IsArchive(b) {
+		return m.archive(b)
+	}
+	if b.Name == store.BlobState {
+		return m.stateFile(b.Owner)
+	}
+	hosted, err := m.tx.Has(store.TableStateVersions, b.Owner)
+	if err != nil {
+		return "", err
+	}
+	if hosted && b.Name == store.BlobSummary {
+		file, err := m.readStateFile(b.Owner)
+		if err != nil {
+			return "", err
+		}
+		return "Made the summary again from the state file.", blob.StateSummary(b.Owner).Put(m.tx, file.Summary)
+	}
+	workspaceID, err := verify.Owner(m.tx, m.record)
+	if err != nil {
+		return "", err
+	}
+	if err := m.tx.DeleteBlob(b); err != nil {
+		return "", err
+	}
+	done := "Deleted it."
+	err = m.inWorkspace(workspaceID, func(wtx *lifecycle.WorkspaceTx) error {
+		ended, err := endDamagedRun(wtx, b.Owner)
+		done += ended + forgetBlob(wtx, b)
+		return err
+	})
+	return done, err
+}
+
+// forgetBlob stops the workspace from relying on a blob that is gone, and says what that means for it.
+func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
+	ws := wtx.Workspace
+	if slices.Contains(ws.Checks.Traces(), b.Owner) {
+		ws.Checks.Disown()
+	}
+	wasApplied := b.Owner == ws.AttemptedRunID || ws.Applied != nil && b.Owner == ws.Applied.RunID
+	switch {
+	case b.Name == store.BlobLateSecrets:
+		ws.SecretsDigest = ""
+		return ""
+	case b.Name == store.BlobInputs && wasApplied:
+		ws.AttemptedRunID, ws.Applied, ws.Last = "", nil, nil
+		ws.Checks.Disown()
+	case b.Owner != ws.ID:
+		return ""
+	}
+	// The gates compare a plan with the last apply, and now cannot.
+	ws.State.Adopted = true
+	return " The workspace's next plan with changes waits for approval."
+}
+
+func (m mender) archive(b store.Blob) (string, error) {
+	for after := ""; ; {
+		sources, err := m.tx.SourcesAfter(after, usecase.PageSize)
+		if err != nil {
+			return "", fmt.Errorf("list the sources: %w", err)
+		}
+		if len(sources) == 0 {
+			const done = "Deleted the archive. A remote source is fetched again; for any other, apply or upload it again."
+			return done, m.tx.DeleteBlob(b)
+		}
+		for _, src := range sources {
+			after = src.ID
+			if blob.Archive(src.OrgID, src.Archive) != b {
+				continue
+			}
+			src.Refetch = true
+			if err := errors.Join(m.tx.SaveSource(src), m.tx.ScheduleSource(src.ID, m.s.Now())); err != nil {
+				return "", err
+			}
+		}
+	}
+}
+
+func (m mender) readStateFile(versionID string) (lifecycle.StateFile, error) {
+	b := blob.State(versionID)
+	raw, err := m.tx.Blob(b)
+	if store.IsDamage(usecase.MustExist(err, b.Label())) {
+		return lifecycle.StateFile{}, fault.New(fault.Conflict, "the state file is damaged too; mend %s first", b.Label())
+	}
+	if err != nil {
+		return lifecycle.StateFile{}, err
+	}
+	return lifecycle.ParseState(raw)
+}
+
+func (m mender) stateVersion() (string, error) {
+	if m.record.Pending() {
+		return "Deleted the version, whose file had never been uploaded.", m.tx.DeleteStateVersion(m.record.Label)
+	}
+	file, err := m.readStateFile(m.record.Label)
+	if err != nil {
+		return "", err
+	}
+	ws, err := m.tx.WorkspaceOrPlaceholder(m.record.Text("workspace_id"))
+	if err != nil {
+		return "", err
+	}
+	v := &state.Version{ID: m.record.Label, WorkspaceID: ws.ID, CreatedAt: m.s.Now().UTC(), Note: store.LostNote}
+	if ws.State.VersionID != v.ID && m.tx.Damage(ws.ID) == nil {
+		// It may never have been current, and retention keeps such a version.
+		v.PutAside(v.Note)
+	}
+	v.Describe(file.Raw, file.Summary)
+	if err := store.OverwriteBody(m.tx, m.record, v); err != nil {
+		return "", err
+	}
+	return "Rebuilt the version from its state file.", m.inWorkspace(ws.ID, func(*lifecycle.WorkspaceTx) error { return nil })
+}
+
+func (m mender) stateFile(versionID string) (string, error) {
+	if m.content != nil {
+		return "Put the copy in its place.", m.replaceStateFile(versionID)
+	}
+	workspaceID, err := m.tx.OwnerOf(store.TableStateVersions, versionID)
+	if errors.Is(err, store.ErrNotFound) {
+		return "Deleted the file, which belonged to no version.", m.tx.DeleteBlob(blob.State(versionID))
+	}
+	if err != nil {
+		return "", err
+	}
+	ws, err := m.tx.WorkspaceOrPlaceholder(workspaceID)
+	if err != nil {
+		return "", err
+	}
+	if m.tx.Damage(ws.ID) != nil {
+		return "", fault.New(fault.Conflict, "this may be the current state of %s, which is damaged too; mend that first", ws.ID)
+	}
+	if ws.State.VersionID == versionID && !ws.Removed {
+		return "", fault.New(fault.Conflict, "this is the current state of workspace %s; give a copy of it with --from, "+
+			"or first go back to an earlier version with `furrow state rollback %[1]s ID`", ws.Name)
+	}
+	if err := m.tx.DeleteStateVersion(versionID); err != nil {
+		return "", err
+	}
+	return "Deleted the state version.", m.inWorkspace(ws.ID, func(wtx *lifecycle.WorkspaceTx) error {
+		if wtx.Workspace.State.VersionID == versionID {
+			wtx.Workspace.State.VersionID = ""
+		}
+		return nil
+	})
+}
+
+// replaceStateFile takes only the very file that was lost, unless its checksum is lost with it.
+func (m mender) replaceStateFile(versionID string) error {
+	if _, err := lifecycle.ParseState(m.content); err != nil {
+		return err
+	}
+	v, err := m.tx.StateVersion(versionID)
+	if usecase.UnlessDamage(err) != nil {
+		return authz.NameNotFound(err, "state version %q", versionID)
+	}
+	if got := state.Checksum(m.content); v != nil && got != v.MD5 {
+		return fault.New(fault.Invalid, "the copy has md5 %s, but the state of serial %d had %s; "+
+			"pull that version from a backup, and do not reformat it", got, v.Serial, v.MD5)
+	}
+	return m.tx.PutBlob(blob.State(versionID), m.content)
+}

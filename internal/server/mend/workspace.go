@@ -1,0 +1,145 @@
+package mend
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// workspace rebuilds a workspace from its plain columns, its runs and its states. Its spec is lost, so it is paused,
+// and its state counts as adopted, which makes the next plan with changes wait.
+func (m mender) workspace() (string, error) {
+	ws, err := m.tx.LockWorkspaceOrPlaceholder(m.record.Label)
+	if err != nil {
+		return "", err
+	}
+	m.tx.Replace(ws.ID)
+	ws.Name, ws.CreatedAt, ws.Deletion = cmp.Or(ws.Name, ws.ID), m.s.Now().UTC(), nil
+	ws.Paused = true
+	last, err := recallRuns(m.tx, ws)
+	if err == nil {
+		err = recallState(m.tx, ws, last)
+	}
+	if damage, ok := errors.AsType[*store.DamageError](err); ok {
+		return "", fault.New(fault.Conflict, "the workspace is rebuilt from %s, which is damaged too; mend that first", damage.Label)
+	}
+	if err != nil {
+		return "", err
+	}
+	if err := m.tx.DropChecks(ws.ID); err != nil {
+		return "", err
+	}
+	done := "Rebuilt workspace " + ws.Name + ", paused. Apply its document or make its settings again, and resume it."
+	err = lifecycle.WithoutInputs(m.s, m.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		for _, r := range slices.Clone(wtx.Runs) {
+			if _, err := endDamagedRun(wtx, r.ID); err != nil {
+				return fmt.Errorf("end run %s: %w", r.ID, err)
+			}
+		}
+		if last != nil && last.Status != run.Applied {
+			wtx.Hold(last, "The workspace was rebuilt, and its last apply is not known to have ended well.", nil)
+			done += " It is held, since its last apply is not known to have ended well: run `furrow recover " + ws.Name + "`."
+		}
+		return nil
+	})
+	return done, err
+}
+
+// recallRuns fills in what a workspace's runs tell. It returns the last whose apply or migration began, or nil.
+func recallRuns(tx *store.Tx, ws *workspace.Workspace) (last *run.Run, err error) {
+	err = lifecycle.EachRun(tx, ws.ID, func(r *run.Run) error {
+		if damage := tx.Damage(r.ID); damage != nil {
+			return damage
+		}
+		ws.CreatedAt, ws.LatestRunID = r.CreatedAt(), cmp.Or(ws.LatestRunID, r.ID)
+		ws.Generation = max(ws.Generation, r.Generation+1)
+		moved := r.Operation == run.OpMigrate && r.Status == run.Applied && !r.DryRun
+		applied := r.Reached(run.Applying) && !r.Unplanned()
+		if last == nil && (moved || applied) {
+			last = r
+		}
+		if !applied {
+			return nil
+		}
+		kept, err := tx.HasBlob(store.Blob(blob.RunInputs(r.ID)))
+		if kept && ws.AttemptedRunID == "" {
+			ws.AttemptedRunID, ws.Dirty = r.ID, r.Status != run.Applied
+		}
+		if kept && ws.Applied == nil && r.Status == run.Applied {
+			ws.Applied = &workspace.Applied{RunID: r.ID, Revision: r.Revision, Engine: r.Engine, Partial: true}
+		}
+		return err
+	})
+	return last, err
+}
+
+// recallState finds a workspace's state again: where its last apply or migration wrote, or else the newest hosted version.
+func recallState(tx *store.Tx, ws *workspace.Workspace, last *run.Run) error {
+	location, err := tx.StateLocation(ws.ID)
+	if err != nil {
+		return fmt.Errorf("read the state's location: %w", err)
+	}
+	ws.UID = uidIn(location)
+	var in run.Inputs
+	if last != nil {
+		in, err = usecase.Optional(blob.RunInputs(last.ID).Get(tx))
+	}
+	if err != nil {
+		return err
+	}
+	if !in.Backend.Hosted() {
+		ws.State.Pinned = &in.Backend
+	} else if location == "" {
+		if err := recallHostedState(tx, ws); err != nil {
+			return err
+		}
+	}
+	summary, err := blob.StateSummary(blob.StateOwner(ws)).Get(tx)
+	if err == nil {
+		ws.State.Observe(summary)
+	}
+	ws.State.Adopted = ws.State.Pinned != nil
+	_, err = usecase.Optional(summary, err)
+	return err
+}
+
+func recallHostedState(tx *store.Tx, ws *workspace.Workspace) error {
+	for window := (store.Window{Limit: usecase.PageSize}); ; window.Offset += usecase.PageSize {
+		versions, err := tx.StateVersions(ws.ID, window)
+		if err != nil || len(versions) == 0 {
+			return err
+		}
+		for _, v := range versions {
+			if damage := tx.Damage(v.ID); damage != nil {
+				return damage
+			}
+			if !v.SetAside {
+				ws.State.Pinned, ws.State.VersionID = &backend.Target{}, v.ID
+				return nil
+			}
+		}
+	}
+}
+
+// uidIn returns the UID in a state's location, or a new one. A wrong one does no harm: the state stays pinned
+// where it is, and the workspace says that its place has changed.
+func uidIn(location string) string {
+	found := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).FindAllString(location, -1)
+	if len(found) == 0 {
+		return uuid.NewString()
+	}
+	return found[len(found)-1]
+}

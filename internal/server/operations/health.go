@@ -1,0 +1,94 @@
+package operations
+
+import (
+	"context"
+
+	"furrow/internal/buildinfo"
+	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/pools"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// Health says how the whole installation stands, for the metrics and for `furrow doctor`.
+func (s *Service) Health(ctx context.Context, c access.Caller) (protocol.Health, error) {
+	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		return protocol.Health{}, err
+	}
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Health, error) {
+		h := protocol.Health{Version: buildinfo.Version(), Time: s.Now().UTC(), Database: s.Store.Kind()}
+		for _, measure := range []func(*store.Tx, *protocol.Health) error{measureStorage, measureWorkspaces, s.measureQueues} {
+			if err := measure(tx, &h); err != nil {
+				return h, err
+			}
+		}
+		return h, nil
+	})
+}
+
+func measureStorage(tx *store.Tx, h *protocol.Health) error {
+	keys, err := tx.KeyUse()
+	if err != nil {
+		return err
+	}
+	restored, err := usecase.Optional(tx.Restoration())
+	h.Keys, h.RestoredFrom = keys.IDs(), restored.TakenAt
+	return err
+}
+
+func measureWorkspaces(tx *store.Tx, h *protocol.Health) (err error) {
+	if h.Workspaces, err = tx.CountByPhase(); err != nil {
+		return err
+	}
+	if held := string(workspace.Held); h.Workspaces[held] > 0 {
+		if h.Held, err = tx.SomeInPhase(held, 10); err != nil {
+			return err
+		}
+	}
+	due, err := tx.NextDue()
+	if due.Before(h.Time) {
+		h.OverdueFrom = due
+	}
+	return err
+}
+
+func (s *Service) measureQueues(tx *store.Tx, h *protocol.Health) (err error) {
+	if h.Jobs, err = tx.CountJobs(); err != nil {
+		return err
+	}
+	if h.Undelivered, err = tx.CountGivenUp(); err != nil {
+		return err
+	}
+	pools, err := pools.QueueDepths(s.Env, tx)
+	if err != nil {
+		return err
+	}
+	for _, p := range pools {
+		full, err := views.FullDisks(s.Env, tx, p.ID)
+		if err != nil {
+			return err
+		}
+		h.Pools = append(h.Pools, protocol.PoolHealth{Organization: p.Org, Pool: p.Pool, FullDisks: full})
+	}
+	return nil
+}
+
+// ReportFullDisk records that a worker takes no jobs for want of room.
+func (s *Service) ReportFullDisk(ctx context.Context, c access.Caller, report protocol.FullDiskReport) error {
+	if err := c.Require(access.Work, access.Scope{}); err != nil {
+		return err
+	}
+	if err := pools.CheckWorkerText("a worker's name", report.Worker); err != nil {
+		return err
+	}
+	now := s.Now()
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		return tx.ReportFullDisk(c.Pool, report.Worker, now, now.Add(-views.FullDiskLife))
+	})
+}
+
+// ProbeWrite returns an error unless the database commits a write.
+func (s *Service) ProbeWrite(ctx context.Context) error { return s.Store.ProbeWrite(ctx, s.Now()) }

@@ -1,0 +1,93 @@
+package policies
+
+import (
+	"fmt"
+	"maps"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/stage"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+const askToOverride = "ask an owner of the organization, or a team with the duty override-policies, to make this change"
+
+// CheckEscape refuses a change by which a workspace would avoid a mandatory policy set or run task,
+// unless the caller may override policies. A new workspace has nil for before.
+func CheckEscape(tx *store.Tx, c access.Caller, before, after *workspace.Workspace) error {
+	if MayOverride(c, after) || !mayEscape(before, after) {
+		return nil
+	}
+	rules, err := tx.Rules(after.OrgID)
+	if err != nil {
+		return fmt.Errorf("read the rules: %w", err)
+	}
+	now, err := standingOf(tx, after)
+	if err != nil {
+		return err
+	}
+	var was *stage.Standing
+	if before != nil {
+		was, err = standingOf(tx, before)
+		if err != nil {
+			return err
+		}
+	}
+	rule, escaped := stage.Escaped(was, *now, rules)
+	if !escaped {
+		return nil
+	}
+	noun := "policy set"
+	if rule.RunTask != nil {
+		noun = "run task"
+	}
+	how := "with these labels and this project"
+	if now.Local {
+		how = "in local execution mode"
+	}
+	return fault.New(fault.Forbidden,
+		"%s, workspace %s would avoid the mandatory %s %s, and %s may not override policies; %s",
+		how, after.Name, noun, rule.Name, c.Name, askToOverride)
+}
+
+// mayEscape spares most changes the reading of rules. Names are left out, since scopes follow a rename.
+func mayEscape(before, after *workspace.Workspace) bool {
+	if before == nil {
+		return after.Local()
+	}
+	return before.Local() != after.Local() || before.ProjectID != after.ProjectID ||
+		!maps.Equal(before.Labels, after.Labels)
+}
+
+func standingOf(tx *store.Tx, ws *workspace.Workspace) (*stage.Standing, error) {
+	subject, err := SubjectOf(tx, ws)
+	if err != nil {
+		return nil, fmt.Errorf("read the project of %s: %w", ws.Name, err)
+	}
+	subject.Deleting = false
+	return &stage.Standing{Subject: subject, Local: ws.Local()}, nil
+}
+
+// checkReattachment refuses to weaken a mandatory task that the workspace's admins did not choose themselves.
+// It returns whether next is their own choice. A removal has the zero next.
+func checkReattachment(c access.Caller, ws *workspace.Workspace, old, next stage.Attachment) (bool, error) {
+	if MayOverride(c, ws) || c.Can(access.ManageRunTasks, access.Scope{Org: ws.OrgID}) {
+		return false, nil
+	}
+	imposed := old.Enforcement == run.Mandatory && !old.Voluntary
+	if imposed && old.Weakens(next) {
+		return false, fault.New(fault.Forbidden,
+			"this run task is mandatory for workspace %s, and %s may not override it; %s",
+			ws.Name, c.Name, askToOverride)
+	}
+	return !imposed, nil
+}
+
+func SubjectOf(tx *store.Tx, ws *workspace.Workspace) (stage.Subject, error) {
+	project, err := tx.Project(ws.ProjectID)
+	return stage.Subject{
+		ID: ws.ID, Name: ws.Name, Project: project.Name, ProjectID: ws.ProjectID, Labels: ws.Labels, Deleting: ws.Deletion != nil,
+	}, err
+}

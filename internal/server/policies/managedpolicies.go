@@ -1,0 +1,119 @@
+package policies
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/stage"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// PolicyChange has the fields of a stored policy that are to be set.
+type PolicyChange struct {
+	Name, Description, Query, Source *string
+	Enforcement                      *run.Enforcement
+}
+
+// SavePolicy makes a stored policy in ref.Org, or changes the one with ref.ID.
+func (s *Service) SavePolicy(ctx context.Context, c access.Caller, ref authz.Ref, change PolicyChange) (Rule, error) {
+	return s.saveRule(ctx, c, KindPolicy, ref, change.Name, func(_ *store.Tx, doc *store.Document) error {
+		p := cmp.Or(doc.Spec.Policy, &stage.StoredPolicy{})
+		p.Name, p.Description, p.Query = doc.Name, *cmp.Or(change.Description, &p.Description), *cmp.Or(change.Query, &p.Query)
+		p.Source, p.Enforcement, doc.Spec.Policy = *cmp.Or(change.Source, &p.Source), *cmp.Or(change.Enforcement, &p.Enforcement), p
+		return cmp.Or(p.Validate().Err(), stage.PolicySet{Modules: map[string]string{p.Name: p.Source}}.CheckSize())
+	})
+}
+
+// IDChange adds to and takes from a list of IDs.
+type IDChange struct{ Add, Remove []string }
+
+func (change IDChange) of(ids []string) []string {
+	ids = slices.DeleteFunc(slices.Concat(ids, change.Add), func(id string) bool { return slices.Contains(change.Remove, id) })
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// PolicySetChange has the fields of a policy set that are to be set.
+type PolicySetChange struct {
+	Name, Description                      *string
+	Global, Overridable                    *bool
+	Policies, Workspaces, Except, Projects IDChange
+}
+
+// SavePolicySet makes a policy set in ref.Org, or changes the one with ref.ID.
+func (s *Service) SavePolicySet(ctx context.Context, c access.Caller, ref authz.Ref, change PolicySetChange) (Rule, error) {
+	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name, func(tx *store.Tx, doc *store.Document) (err error) {
+		set, m := cmp.Or(doc.Spec.PolicySet, &stage.PolicySet{}), doc.Spec.Managed
+		set.Description, set.Overridable = *cmp.Or(change.Description, &set.Description), *cmp.Or(change.Overridable, &set.Overridable)
+		set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = *cmp.Or(change.Global, &set.Scope.All), set, change.Policies.of(m.PolicyIDs)
+		if m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add); err != nil {
+			return err
+		}
+		if m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add); err != nil {
+			return err
+		}
+		return cmp.Or(nameProjects(tx, doc, change.Projects), fillSet(tx, doc, change.Policies.Add))
+	})
+}
+
+func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
+	ids, scope := change.of(doc.Spec.ProjectIDs), &doc.Spec.PolicySet.Scope
+	doc.Spec.ProjectIDs, scope.Projects = nil, nil
+	for _, id := range ids {
+		project, err := usecase.Optional(tx.Project(id))
+		switch {
+		case err != nil:
+			return err
+		case project.OrgID == doc.OrgID:
+			doc.Spec.ProjectIDs, scope.Projects = append(doc.Spec.ProjectIDs, id), append(scope.Projects, project.Name)
+		case slices.Contains(change.Add, id):
+			return fault.New(fault.NotFound, "project %q not found", id)
+		}
+	}
+	return nil
+}
+
+// fillSet copies a set's stored policies into it, so that a run finds it as it finds a declared one.
+func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
+	set, ids := doc.Spec.PolicySet, doc.Spec.Managed.PolicyIDs
+	set.Policies, set.Modules, doc.Spec.Managed.PolicyIDs = []stage.Policy{}, map[string]string{}, nil
+	for _, id := range ids {
+		member, err := usecase.Optional(tx.DocumentByID(id))
+		switch {
+		case err != nil:
+			return err
+		case member != nil && member.Kind == KindPolicy && member.OrgID == doc.OrgID:
+			p := member.Spec.Policy
+			set.Policies, doc.Spec.Managed.PolicyIDs = append(set.Policies, p.Policy), append(doc.Spec.Managed.PolicyIDs, id)
+			if p.Source != "" {
+				set.Modules[p.Name+".rego"] = p.Source
+			}
+		case slices.Contains(wanted, id):
+			return fault.New(fault.NotFound, "policy %q not found", id)
+		}
+	}
+	return set.CheckSize()
+}
+
+// refreshSets passes a stored policy's change, or its deletion, on to the sets that hold it.
+func refreshSets(env *usecase.Env, tx *store.Tx, policy *store.Document) error {
+	sets, err := tx.Documents(policy.OrgID, protocol.KindPolicySet)
+	for _, set := range sets {
+		if m := set.Spec.Managed; m != nil && slices.Contains(m.PolicyIDs, policy.ID) {
+			if err := fillSet(tx, set, nil); err != nil {
+				return err
+			}
+			if err := storeRule(env, tx, set); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}

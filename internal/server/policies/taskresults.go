@@ -1,0 +1,205 @@
+package policies
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/mask"
+	"furrow/internal/core/notify"
+	"furrow/internal/core/run"
+	"furrow/internal/planjson"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// TaskResultID names one call of a run task.
+type TaskResultID struct {
+	RunID string
+	run.TaskRef
+}
+
+func (id TaskResultID) String() string {
+	return fmt.Sprintf("taskrs%s-%s-%d", strings.TrimPrefix(id.RunID, "run"), id.Stage, id.Index)
+}
+
+// ParseTaskResultID reads what String writes. Anything else gives an ID that names nothing.
+func ParseTaskResultID(text string) TaskResultID {
+	parts := strings.Split(text, "-")
+	if len(parts) != 4 {
+		return TaskResultID{}
+	}
+	index, _ := strconv.Atoi(parts[3]) // The comparison below finds any fault.
+	if id := (TaskResultID{"run-" + parts[1], run.TaskRef{Stage: run.StageName(parts[2]), Index: index}}); id.String() == text {
+		return id
+	}
+	return TaskResultID{}
+}
+
+const taskTokenPrefix, taskTokenPurpose = "furrow_task_", "task-token"
+
+// taskToken is a signature, so that every server can make and check it, and none stores it.
+func (s *Service) taskToken(id TaskResultID) string {
+	return taskTokenPrefix + s.Store.Key().Digest(taskTokenPurpose, []byte(id.String()))
+}
+
+var errTaskToken = fault.New(fault.Unauthenticated, "this is not the access token of that run task, or the task has ended")
+
+// runningTask returns the run of the task that a token belongs to, for as long as that task runs.
+func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run.Run, error) {
+	if !s.Store.Keys().Signed(strings.TrimPrefix(token, taskTokenPrefix), taskTokenPurpose, []byte(id.String())) {
+		return nil, errTaskToken
+	}
+	r, err := usecase.Optional(tx.Run(id.RunID))
+	if err != nil {
+		return nil, err
+	}
+	if r == nil || r.Task(id.TaskRef).Status != run.StageRunning || !s.Now().Before(r.Task(id.TaskRef).Deadline) {
+		return nil, errTaskToken
+	}
+	return r, nil
+}
+
+// TaskInput reads a run's protocol.PlanJSON or protocol.Configuration, for one of its tasks.
+func (s *Service) TaskInput(ctx context.Context, token string, id TaskResultID, name protocol.Artifact) ([]byte, error) {
+	var task access.Caller
+	var given authz.Disclosure
+	data, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]byte, error) {
+		r, err := s.runningTask(tx, token, id)
+		if err != nil {
+			return nil, err
+		}
+		ws, err := tx.Workspace(r.WorkspaceID)
+		if err != nil {
+			return nil, fmt.Errorf("find the workspace of run %s: %w", r.ID, err)
+		}
+		called := r.Task(id.TaskRef)
+		task = access.Caller{ID: called.TaskID, Name: "run task " + called.Name}
+		given = authz.Disclosure{Of: ws, Action: authz.PlanRead, Detail: r.ID}
+		content := blob.Artifact(r.ID, protocol.PlanJSON)
+		if name == protocol.Configuration {
+			given.Action = authz.ConfigurationRead
+			content, err = blob.JobInput(tx, &store.Job{SubjectID: r.ID}, name)
+			if err != nil {
+				return nil, err
+			}
+		}
+		data, err := tx.Blob(content)
+		return data, authz.NameNotFound(err, "the %s of run %s", name, r.ID)
+	})
+	if err == nil {
+		authz.AuditDisclosure(ctx, s.Env, task, given)
+	}
+	return data, err
+}
+
+// TaskReport is a run task's callback.
+type TaskReport struct {
+	Status       run.Verdict
+	Message, URL string
+	// Findings add to those of earlier callbacks, and replace those with the same ID.
+	Findings []run.Finding
+}
+
+// The limits on what one call of a task may report.
+const (
+	maxFindings     = 1000
+	maxFindingBytes = 8 << 20
+	maxLinkLength   = 2000
+)
+
+// ReportTask takes a run task's callback. The report is read only once the token has been checked.
+func (s *Service) ReportTask(ctx context.Context, token string, id TaskResultID, read func() (TaskReport, error)) error {
+	masker, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*mask.Masker, error) {
+		if _, err := s.runningTask(tx, token, id); err != nil {
+			return nil, err
+		}
+		return planMasker(tx, id.RunID)
+	})
+	if err != nil {
+		return err
+	}
+	report, err := read()
+	if err != nil {
+		return err
+	}
+	if err := report.clean(masker); err != nil {
+		return err
+	}
+	return s.changeTasks(ctx, id.RunID, func(tx *store.Tx, r *run.Run) error {
+		if _, err := s.runningTask(tx, token, id); err != nil {
+			return err
+		}
+		if err := r.ReportTask(id.TaskRef, report.Status, report.Message, report.URL, s.Now()); err != nil {
+			return err
+		}
+		return addFindings(tx, id, report.Findings)
+	})
+}
+
+// planMasker hides what a task may have read in the plan, from those who may only read the run.
+func planMasker(tx *store.Tx, runID string) (*mask.Masker, error) {
+	in, err := blob.RunInputs(runID).Get(tx)
+	if err != nil {
+		return nil, err
+	}
+	var marked []string
+	plan, err := usecase.Optional(tx.Blob(blob.Artifact(runID, protocol.PlanJSON)))
+	if plan != nil {
+		marked, err = planjson.Secrets(plan)
+	}
+	return mask.New(slices.Concat(in.Secrets, in.FormerSecrets, marked)), err
+}
+
+// clean masks the report's text, and refuses links that a page could not safely show.
+func (report *TaskReport) clean(m *mask.Masker) error {
+	line := func(text string) string { return run.OneLine(m.Text(text)) }
+	links := []*string{&report.URL}
+	report.Message = m.Text(report.Message)
+	for i := range report.Findings {
+		f, tags := &report.Findings[i], map[string][]run.Tag{}
+		for key, values := range f.Tags {
+			for _, tag := range values {
+				tags[line(key)] = append(tags[line(key)], run.Tag{Label: line(tag.Label), Level: line(tag.Level)})
+			}
+		}
+		f.ID, f.Description, f.Body, f.Tags, links = line(f.ID), line(f.Description), m.Text(f.Body), tags, append(links, &f.URL)
+	}
+	for _, link := range links {
+		if *link != "" && (notify.CheckURL(*link) != nil || len(*link) > maxLinkLength) {
+			return fault.New(fault.Invalid, "a url must begin with https:// or http://, and have at most %d bytes", maxLinkLength)
+		}
+		*link = m.Text(*link)
+	}
+	return nil
+}
+
+func addFindings(tx *store.Tx, id TaskResultID, added []run.Finding) error {
+	if len(added) == 0 {
+		return nil
+	}
+	stored := blob.Findings(id.RunID, id.TaskRef)
+	all, err := usecase.Optional(stored.Get(tx))
+	if err != nil {
+		return err
+	}
+	all = append(slices.DeleteFunc(all, func(old run.Finding) bool {
+		return slices.ContainsFunc(added, func(f run.Finding) bool { return f.ID == old.ID })
+	}), added...)
+	encoded, err := json.Marshal(all)
+	if err != nil {
+		return err
+	}
+	if len(all) > maxFindings || len(encoded) > maxFindingBytes {
+		return fault.New(fault.TooLarge, "a task may report %d outcomes, of %d MiB in all; link to the rest", maxFindings, maxFindingBytes>>20)
+	}
+	return tx.PutBlob(store.Blob(stored), encoded)
+}

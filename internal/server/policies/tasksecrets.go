@@ -1,0 +1,107 @@
+package policies
+
+import (
+	"fmt"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/stage"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// A RunTask is the only document but a workspace that can name a Secret, and that someone other than an
+// admin of the organization may apply. They may name what they could name in a workspace of their own.
+
+// BorrowForTask returns, by name, the project to which each Secret that a task only borrows is lent.
+// old is the stored document, or nil.
+func BorrowForTask(
+	tx *store.Tx, c access.Caller, orgID, name string, task *stage.RunTask, old *store.Document,
+) (map[string]string, error) {
+	borrowed := map[string]string{}
+	if c.Can(access.Admin, access.Scope{Org: orgID}) {
+		return borrowed, nil
+	}
+	for _, key := range SecretKeysOf(store.Spec{RunTask: task}) {
+		if key == nil {
+			continue
+		}
+		had := old != nil && usesAlike(old.Spec.RunTask, task, key)
+		if had && old.Borrowed[key.Secret] == "" {
+			continue
+		}
+		projectID, err := lentToCaller(tx, c, orgID, key.Secret)
+		switch {
+		case err != nil:
+			return nil, err
+		case projectID != "":
+			borrowed[key.Secret] = projectID
+		case had:
+			borrowed[key.Secret] = old.Borrowed[key.Secret]
+		default:
+			return nil, fault.New(fault.Forbidden, "runtask %s: no Secret %s is lent to a project in which %s may "+
+				"write; an admin of the organization can add the project to spec.projects there, "+
+				"or apply this document", name, key.Secret, c.Name)
+		}
+	}
+	return borrowed, nil
+}
+
+// usesAlike reports whether the old task had one of the new task's keys in the same field, and sent to the same place.
+func usesAlike(old, task *stage.RunTask, key *workspace.SecretKey) bool {
+	samePlace := old.URL == task.URL && usecase.SameJSON(old.URLFrom, task.URLFrom)
+	return samePlace && (key == task.URLFrom || usecase.SameJSON(old.HMACKey, key))
+}
+
+// lentToCaller returns a project that is lent the Secret and in which the caller may write, or "".
+func lentToCaller(tx *store.Tx, c access.Caller, orgID, secretName string) (string, error) {
+	secret, err := usecase.Optional(tx.Document(orgID, protocol.KindSecret, secretName))
+	if err != nil {
+		return "", fmt.Errorf("read Secret %s: %w", secretName, err)
+	}
+	if secret == nil {
+		return "", nil
+	}
+	for _, id := range secret.Spec.ProjectIDs {
+		if c.Can(access.Write, access.Scope{Org: orgID, Project: id}) {
+			return id, nil
+		}
+	}
+	return "", nil
+}
+
+// checkTaskLoans refuses the call of a task that borrowed a Secret which is no longer lent.
+func checkTaskLoans(tx *store.Tx, task *store.Document) error {
+	for name, projectID := range task.Borrowed {
+		secret, err := tx.Document(task.OrgID, protocol.KindSecret, name)
+		if err != nil {
+			return authz.NameNotFound(err, "Secret %q", name)
+		}
+		if !slices.Contains(secret.Spec.ProjectIDs, projectID) {
+			return fault.New(fault.Forbidden, "the Secret %s is no longer lent to the team that applied this RunTask; "+
+				"an admin of the organization can lend it again, or apply the RunTask", name)
+		}
+	}
+	return nil
+}
+
+// SecretKeysOf returns the fields of a spec that can name a Secret. Those that do not are nil.
+func SecretKeysOf(spec store.Spec) (keys []*workspace.SecretKey) {
+	switch {
+	case spec.Notification != nil:
+		return append(keys, spec.Notification.URLFrom, spec.Notification.SigningKey)
+	case spec.RunTask != nil:
+		return append(keys, spec.RunTask.URLFrom, spec.RunTask.HMACKey)
+	case spec.Profile != nil:
+		for _, named := range []map[string]workspace.SecretKey{spec.Profile.Secrets, spec.Profile.EnvFrom} {
+			for _, key := range named {
+				keys = append(keys, &key)
+			}
+		}
+	}
+	return keys
+}

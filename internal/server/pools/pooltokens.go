@@ -1,0 +1,127 @@
+package pools
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"unicode"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/pool"
+	"furrow/internal/protocol"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+func CheckWorkerText(what, text string) error {
+	if len(text) > account.MaxWorkerText || strings.ContainsFunc(text, unicode.IsControl) {
+		return fault.New(fault.Invalid, "%s must be one line of at most %d bytes", what, account.MaxWorkerText)
+	}
+	return nil
+}
+
+// CreateWorkerToken makes a token of the default pool.
+func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (string, error) {
+	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		return "", err
+	}
+	var made protocol.PoolToken
+	err := s.Store.Update(ctx, func(tx *store.Tx) (err error) {
+		made, err = s.issuePoolToken(tx, c, inputs.DefaultPool(), "")
+		return err
+	})
+	return made.Token, err
+}
+
+// CreatePoolToken makes a token that can claim and relay the pool's jobs, and nothing else.
+// Those jobs carry their workspaces' secrets.
+func (s *Service) CreatePoolToken(ctx context.Context, c access.Caller, ref PoolRef, req protocol.PoolTokenRequest) (made protocol.PoolToken, err error) {
+	err = s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) (err error) {
+		made, err = s.issuePoolToken(tx, c, p, req.Description)
+		return err
+	})
+	return made, err
+}
+
+func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, description string) (protocol.PoolToken, error) {
+	t := pool.Token{ID: ident.New("at"), PoolID: p.ID, Description: description, CreatedBy: c.Name, CreatedByID: c.ID, CreatedAt: s.Now().UTC()}
+	made := describePoolToken(t, nil)
+	made.Token = ident.NewSecret(account.WorkerTokenPrefix)
+	others, err := tx.PoolTokens(p.ID)
+	if len(others) >= account.MaxPoolTokens {
+		err = fault.New(fault.Invalid, "a pool may have %d tokens; revoke some, or let workers share one", account.MaxPoolTokens)
+	}
+	if err := cmp.Or(err, CheckWorkerText("a token's description", description)); err != nil {
+		return made, err
+	}
+	if err := tx.AddPoolToken(t, made.Token); err != nil {
+		return made, err
+	}
+	return made, s.RecordAudit(tx, c, poolScope(p), "token.create", p.Name, "worker token "+t.ID)
+}
+
+func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
+	d := protocol.PoolToken{ID: t.ID, Description: t.Description, CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt}
+	for _, w := range workers {
+		if w.TokenID == t.ID && w.SeenAt.After(d.LastUsedAt) {
+			d.LastUsedAt = w.SeenAt
+		}
+	}
+	return d
+}
+
+// PoolTokens lists a pool's tokens, oldest first.
+func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) ([]protocol.PoolToken, error) {
+	return readPool(ctx, s.Env, c, access.ManagePools, ref, func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
+		workers, err := tx.Workers(p.ID, s.LeaseTime)
+		if err != nil {
+			return nil, err
+		}
+		tokens, err := tx.PoolTokens(p.ID)
+		described := make([]protocol.PoolToken, len(tokens))
+		for i, t := range tokens {
+			described[i] = describePoolToken(t, workers)
+		}
+		return described, err
+	})
+}
+
+// PoolToken reads a token of an organization's pool by its ID alone, and says which pool that is.
+func (s *Service) PoolToken(ctx context.Context, c access.Caller, id string) (token protocol.PoolToken, ref PoolRef, err error) {
+	token, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.PoolToken, error) {
+		t, err := tx.PoolToken(id)
+		if err == nil {
+			ref.ID = t.PoolID
+			_, err = ref.find(tx, c, access.ManagePools)
+		}
+		if fault.CodeOf(err) != "" {
+			err = store.ErrNotFound
+		}
+		if err != nil {
+			return protocol.PoolToken{}, authz.NameNotFound(err, "token %q", id)
+		}
+		workers, err := tx.Workers(t.PoolID, s.LeaseTime)
+		return describePoolToken(t, workers), err
+	})
+	return token, ref, err
+}
+
+// RevokePoolToken ends a token at once. Its workers stop, and keep the spools of their applies
+// for a start with another token.
+func (s *Service) RevokePoolToken(ctx context.Context, c access.Caller, ref PoolRef, id string) error {
+	return s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) error {
+		t, err := tx.PoolToken(id)
+		if err != nil || t.PoolID != p.ID {
+			return authz.NameNotFound(cmp.Or(err, store.ErrNotFound), "token %q of pool %s", id, p.Name)
+		}
+		if err := tx.DeletePoolToken(id); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, poolScope(p), "token.revoke", p.Name, "worker token "+id)
+	})
+}

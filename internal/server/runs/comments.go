@@ -1,0 +1,55 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/run"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// Comment adds a comment to a run, and returns the run, whose last comment it is.
+func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string) (r *run.Run, err error) {
+	found, err := s.ReadRun(ctx, c, id)
+	if err != nil {
+		return nil, err
+	}
+	err = lifecycle.Change(ctx, s.Env, c, access.Plan, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
+		if r = wtx.OpenRun(id); r == nil {
+			if r, err = wtx.Tx.Run(id); err != nil {
+				return authz.NameNotFound(err, "run %q", id)
+			}
+		}
+		if err := r.AddComment(body, c.Name, wtx.Now); err != nil {
+			return err
+		}
+		return cmp.Or(wtx.Tx.SaveRun(r), wtx.Audit(c, "run.comment", "%s", id))
+	})
+	return r, err
+}
+
+// UserIDs returns, by name, the IDs of the users who have had a hand in runs that the caller has read.
+// Workers, teams and users who are gone have none.
+func (s *Service) UserIDs(ctx context.Context, runs ...views.Run) (map[string]string, error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (map[string]string, error) {
+		ids := map[string]string{}
+		for _, r := range runs {
+			for _, name := range r.People() {
+				if _, known := ids[name]; known {
+					continue
+				}
+				user, err := usecase.Optional(tx.UserByName(name))
+				if err != nil {
+					return nil, err
+				}
+				ids[name] = user.ID
+			}
+		}
+		return ids, nil
+	})
+}

@@ -1,0 +1,140 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/run"
+	"furrow/internal/server/account"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// CreateConfigVersion announces an upload.
+func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref authz.Ref, cv run.ConfigVersion) (*run.ConfigVersion, error) {
+	return &cv, lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		// Refusing now spares the upload.
+		if err := wtx.Workspace.LocalError(); err != nil {
+			return err
+		}
+		// The upload queues a run, so the right to that is needed already.
+		if cv.AutoQueue && !cv.Speculative {
+			if err := c.Require(access.Write, wtx.Workspace.Scope()); err != nil {
+				return err
+			}
+		}
+		if !cv.Speculative && !cv.Provisional {
+			err := cmp.Or(c.Require(access.Write, wtx.Workspace.Scope()), wtx.Workspace.CheckApply(false))
+			// The stock CLI announces a query as it does an apply, which is refused when it is asked for.
+			if cv.Provisional = err != nil; cv.Provisional && (!cv.ByCLI || cv.AutoQueue) {
+				return err
+			}
+		}
+		cv.ID, cv.WorkspaceID, cv.CreatedBy, cv.CreatedAt = ident.New("cv"), wtx.Workspace.ID, c.Name, wtx.Now.UTC()
+		cv.CreatorID = c.ID
+		if !cv.Speculative && !cv.Provisional {
+			wtx.Workspace.AnnouncedConfigID = cv.ID
+		}
+		return cmp.Or(wtx.Tx.SaveConfigVersion(&cv), wtx.Audit(c, "configuration.create", "%s", cv.ID))
+	})
+}
+
+// ConfigVersion reads a configuration version.
+func (s *Service) ConfigVersion(ctx context.Context, c access.Caller, id string) (*run.ConfigVersion, error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (*run.ConfigVersion, error) {
+		cv, err := tx.ConfigVersion(id)
+		if err == nil {
+			_, err = authz.AuthorizeID(tx, c, access.Read, cv.WorkspaceID)
+		}
+		return cv, authz.NameNotFound(err, "configuration version %q", id)
+	})
+}
+
+func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {
+	cv, err := tx.ConfigVersion(id)
+	return cv, authz.NameNotFound(err, "configuration version %q", id)
+}
+
+// UploadConfig stores a configuration version's archive, which body reads.
+func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body func() ([]byte, error)) error {
+	_, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*run.ConfigVersion, error) { return s.uploadable(tx, c, id) })
+	if err != nil {
+		return err
+	}
+	data, refusal := body()
+	if refusal == nil {
+		refusal = blob.CheckArchive(s.Env, data)
+	}
+	if refusal != nil && fault.CodeOf(refusal) == "" {
+		return refusal
+	}
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		// The sender chooses how long the body takes, and may have lost the token or the right by now.
+		cv, err := s.uploadable(tx, c, id)
+		if err != nil {
+			return err
+		}
+		ws, err := authz.Ref{ID: cv.WorkspaceID}.Find(tx, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return uploadConfig(wtx, c, id, data, refusal) })
+	})
+}
+
+// uploadable finds a configuration version that the caller may complete now.
+func (s *Service) uploadable(tx *store.Tx, c access.Caller, id string) (*run.ConfigVersion, error) {
+	cv, err := findConfigVersion(tx, id)
+	if err == nil && c.TokenID != "" {
+		c, err = account.GrantHolder(s.Env, tx, c.TokenID)
+	}
+	if err != nil {
+		return nil, err
+	}
+	right := access.Write
+	if cv.Speculative || cv.Provisional && !cv.AutoQueue {
+		right = access.Plan
+	}
+	_, err = authz.AuthorizeID(tx, c, right, cv.WorkspaceID)
+	return cv, authz.NameNotFound(err, "configuration version %q", id)
+}
+
+func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, data []byte, refusal error) error {
+	cv, err := findConfigVersion(wtx.Tx, id)
+	if err != nil {
+		return err
+	}
+	if refusal != nil {
+		if !cv.ByCLI || cv.Archive != "" {
+			return refusal
+		}
+		// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
+		cv.Refusal = refusal.Error()
+		return wtx.Tx.SaveConfigVersion(cv)
+	}
+	digest, err := blob.KeepArchive(wtx.Tx, wtx.Workspace.OrgID, data)
+	if err != nil || digest == cv.Archive {
+		return err
+	}
+	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
+		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
+	}
+	cv.Archive, cv.Refusal = digest, ""
+	if !cv.Speculative && !cv.Provisional {
+		wtx.Workspace.ConfigVersionID = cv.ID
+	}
+	if err := wtx.Tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
+		return err
+	}
+	r, err := wtx.CreateRun(lifecycle.RunRequest{ConfigVersionID: cv.ID, CreatorID: cv.CreatorID}, cv.CreatedBy)
+	if err != nil {
+		return err
+	}
+	return wtx.Audit(c, "run.create", "%s, by the upload of %s", r.ID, cv.ID)
+}

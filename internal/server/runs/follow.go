@@ -1,0 +1,34 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"furrow/internal/core/run"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+const (
+	// followStep is how stale the record of a run's followers may get, so that most polls write nothing.
+	followStep = 10 * time.Second
+	// ReclaimEvery is how often a server looks for runs that should give up their slot or their place.
+	ReclaimEvery = 5 * time.Second
+)
+
+// Follow records that someone who has read a run waits for it, which keeps it from being ended as deserted.
+// The record is in the database, since the next request may go to another server.
+func (s *Service) Follow(ctx context.Context, r *run.Run) {
+	if !r.NeedsCLI() {
+		return
+	}
+	now := s.Now()
+	last, err := usecase.ReadCommitted(ctx, s.Env, func(tx *store.Tx) (time.Time, error) { return tx.FollowedAt(r.ID) })
+	if err == nil && now.Sub(last) >= followStep {
+		err = s.Store.Update(ctx, func(tx *store.Tx) error { return tx.NoteFollowed(r.ID, now) })
+	}
+	// The read itself has worked, and the CLI would exit if it failed.
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("cannot record that a run is followed", "run", r.ID, "error", err)
+	}
+}

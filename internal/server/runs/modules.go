@@ -1,0 +1,82 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// Module reads the workspace of a module.
+func (s *Service) Module(ctx context.Context, c access.Caller, orgName string, m workspace.RegistryModule) (views.Workspace, error) {
+	ws, err := authz.ReadWorkspace(ctx, s.Env, c, authz.Ref{Org: orgName, Name: m.Workspace()}, views.WithOrg)
+	if fault.Is(err, fault.NotFound) || err == nil && (ws.TestedModule == nil || *ws.TestedModule != m) {
+		err = fault.New(fault.NotFound, "module %s not found; make it with `furrow module create %[1]s`", m)
+	}
+	return ws, err
+}
+
+// Modules lists the modules that the caller may read.
+func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) ([]protocol.Module, error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Module, error) {
+		names, err := tx.WorkspaceNames(c, orgID)
+		if err != nil {
+			return nil, err
+		}
+		found, err := tx.WorkspacesNamed(orgID, slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, workspace.ModulePrefix) }))
+		modules := []protocol.Module{}
+		for _, ws := range found {
+			if ws.TestedModule != nil {
+				modules = append(modules, protocol.Module{RegistryModule: *ws.TestedModule, Workspace: ws.Name})
+			}
+		}
+		return modules, err
+	})
+}
+
+// CreateTestRun queues `terraform test` in a module's workspace. It needs the right to apply, since tests make resources.
+func (s *Service) CreateTestRun(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest, options run.TestOptions) (views.Run, error) {
+	if req.Client.Binary != "" {
+		options.Untyped = slices.Sorted(maps.Keys(req.Variables))
+	}
+	return s.createTerraformRun(ctx, c, access.Write, ref, req, func(ws *workspace.Workspace) (*run.Run, error) {
+		if ws.TestedModule == nil {
+			return nil, fault.New(fault.Invalid, "workspace %s is not a module's; see `furrow module create`", ws.Name)
+		}
+		r := &run.Run{
+			Origin: run.FromAPI, Operation: run.OpTest, Mode: run.Writing, Options: run.Options{Test: &options},
+		}
+		return r, cmp.Or(options.Validate(), ws.CheckApply(true), ws.HeldError())
+	})
+}
+
+// AwaitStart reads a run, after waiting a while for it to reach a worker or to end.
+func (s *Service) AwaitStart(ctx context.Context, c access.Caller, id string) (found views.Run, err error) {
+	err = s.Await(ctx, id, usecase.LongPoll, func() (done bool, err error) {
+		found, err = s.ReadRun(ctx, c, id)
+		return err == nil && !found.Discardable(), err
+	})
+	return found, err
+}
+
+// AfterTests keeps what the tests left behind where a hold looks for it.
+func AfterTests(wtx *lifecycle.WorkspaceTx, r *run.Run, addresses []string) error {
+	var left []run.Change
+	for _, address := range addresses {
+		left = append(left, run.Change{Address: address, Action: run.Create})
+	}
+	return blob.Changes(r.ID).Put(wtx.Tx, left)
+}

@@ -1,0 +1,55 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/views"
+)
+
+// Plannable reports whether the workspace has a configuration that Plan could use.
+func Plannable(ws *workspace.Workspace) bool {
+	return ws.Deletion == nil && !ws.Local() && (ws.Spec.Declared() || ws.ConfigVersionID != "")
+}
+
+// Plan queues a speculative plan of what the workspace has now: its spec, or else the latest
+// configuration that was uploaded to be applied.
+func (s *Service) Plan(ctx context.Context, c access.Caller, ref authz.Ref) (described protocol.Run, err error) {
+	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		r, err := preview(wtx, c.Name)
+		if err != nil {
+			return err
+		}
+		r.CreatorID = c.ID
+		described = views.DescribeRun(r, wtx.Workspace)
+		return wtx.Audit(c, "run.create", "%s", r.ID)
+	})
+	return described, err
+}
+
+func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
+	ws := wtx.Workspace
+	switch {
+	case ws.Deletion != nil:
+		return nil, fault.New(fault.Conflict, "workspace %s is being deleted", ws.Name)
+	case !Plannable(ws):
+		return nil, cmp.Or(ws.LocalError(), fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first", ws.Name))
+	case !ws.Spec.Declared():
+		return wtx.CreateRun(lifecycle.RunRequest{PlanOnly: true}, by)
+	}
+	if err := wtx.ReconcileAndSave(); err != nil {
+		return nil, err
+	}
+	if wtx.Obstacle != nil {
+		return nil, fault.New(fault.Conflict, "workspace %s cannot be planned. %s", ws.Name, wtx.Obstacle.Message)
+	}
+	r := &run.Run{Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative}
+	return r, wtx.AddRun(r, wtx.Desired, by)
+}

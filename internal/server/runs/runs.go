@@ -1,0 +1,126 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/policies"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// CreateRun queues a run.
+func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest) (created views.Run, err error) {
+	req.CreatorID = c.ID
+	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		if created.Run, err = wtx.CreateRun(req, c.Name); err != nil {
+			return err
+		}
+		if err := wtx.Audit(c, "run.create", "%s", created.ID); err != nil {
+			return err
+		}
+		if created.Mode == run.Writing {
+			if err := c.Require(access.Write, wtx.Workspace.Scope()); err != nil {
+				return err
+			}
+		}
+		created.Workspace, err = views.WithOrg(wtx.Tx, wtx.Workspace)
+		return err
+	})
+	return created, err
+}
+
+// ReadRun reads a run.
+func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (views.Run, error) {
+	return views.ReadRun(ctx, s.Env, c, id, func(_ *store.Tx, r views.Run) (views.Run, error) { return r, nil })
+}
+
+// NoteFailureRead records that the stock CLI has come to a run's failed apply.
+func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found views.Run) error {
+	return lifecycle.Change(ctx, s.Env, c, access.Read, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
+		r, err := wtx.Tx.Run(found.ID)
+		if err != nil {
+			return err
+		}
+		r.FailureRead = true
+		return wtx.Tx.SaveRun(r)
+	})
+}
+
+// DescribeRun reads a run in its native form, with its planned changes.
+func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
+	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, r views.Run) (described protocol.Run, err error) {
+		described = views.DescribeRun(r.Run, r.Workspace.Workspace)
+		if described.Stages, err = policies.WithFindings(tx, r.Run); err != nil {
+			return described, err
+		}
+		if described.Affects, err = views.Affected(tx, c, r); err != nil {
+			return described, err
+		}
+		described.WaitsFor, err = views.WhyQueued(s.Env, tx, id)
+		if err != nil {
+			return described, err
+		}
+		described.Changes, described.Asides, err = views.ShownChanges(tx, r.Run)
+		return described, err
+	})
+}
+
+// ListRuns reads a page of a workspace's runs in their native form, newest first.
+func (s *Service) ListRuns(ctx context.Context, c access.Caller, ref authz.Ref, after string) (protocol.Page[protocol.Run], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.Run], error) {
+		runs, err := tx.Runs(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
+		if err != nil {
+			return protocol.Page[protocol.Run]{}, err
+		}
+		return usecase.Page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) { return views.DescribeRun(r, ws), nil })
+	})
+}
+
+// ActOnRun approves, discards or cancels a run.
+func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, action protocol.RunAction) error {
+	found, err := s.ReadRun(ctx, c, id)
+	if err != nil {
+		return err
+	}
+	return lifecycle.Change(ctx, s.Env, c, views.RightToAct(c, found.Run, action), authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
+		r, err := policies.SettledRun(wtx, id)
+		if err != nil {
+			return err
+		}
+		// It may have been confirmed since it was read.
+		if err := c.Require(views.RightToAct(c, r, action), wtx.Workspace.Scope()); err != nil {
+			return err
+		}
+		if err := wtx.Audit(c, "run."+string(action), "%s", id); err != nil {
+			return err
+		}
+		switch action {
+		case protocol.Approve:
+			return approve(wtx, r, c.Name)
+		case protocol.Discard:
+			return wtx.Discard(r, c.Name)
+		case protocol.Cancel, protocol.ForceCancel:
+			return wtx.Cancel(r, c.Name, action == protocol.ForceCancel)
+		}
+		return fault.New(fault.NotFound, "there is no action %q", action)
+	})
+}
+
+func approve(wtx *lifecycle.WorkspaceTx, r *run.Run, by string) error {
+	if r.Mode == run.Saved && r.Confirmable() {
+		if err := cmp.Or(wtx.Workspace.CheckApply(r.Options.Destroy), wtx.Workspace.HeldError()); err != nil {
+			return err
+		}
+		wtx.Workspace.ConfigVersionID = r.ConfigVersionID
+	}
+	return r.Confirm(by, wtx.Now)
+}

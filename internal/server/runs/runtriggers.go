@@ -1,0 +1,117 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// RunTrigger queues a run in a workspace after each apply in its source.
+type RunTrigger = store.RunTrigger
+
+// MaxTriggerSources is how many sources a workspace may have, as in HCP Terraform.
+const MaxTriggerSources = 20
+
+// CreateRunTrigger makes a trigger, for an admin of the workspace who may read the source.
+func (s *Service) CreateRunTrigger(ctx context.Context, c access.Caller, ref, sourceRef authz.Ref) (t RunTrigger, err error) {
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		ws, err := ref.FindFor(tx, c, access.Admin, tx.Workspace)
+		if err != nil {
+			return err
+		}
+		source, err := sourceRef.FindFor(tx, c, access.Read, tx.Workspace)
+		if err != nil {
+			return err
+		}
+		// Two triggers made at once must not close a cycle.
+		if err := cmp.Or(tx.LockOrganization(ws.OrgID), checkTrigger(tx, ws, source)); err != nil {
+			return err
+		}
+		t = RunTrigger{ID: ident.New("rt"), WorkspaceID: ws.ID, SourceID: source.ID, WorkspaceName: ws.Name, SourceName: source.Name, CreatedAt: s.Now()}
+		return cmp.Or(tx.AddRunTrigger(t), s.RecordAudit(tx, c, ws.Scope(), "run-trigger.create", ws.Name, "after "+source.Name))
+	})
+	return t, err
+}
+
+func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
+	inbound, err := tx.InboundTriggers(ws.ID)
+	switch err = cmp.Or(err, ws.LocalError(), ws.ModuleError()); {
+	case err != nil:
+		return err
+	case source.OrgID != ws.OrgID:
+		return fault.New(fault.Invalid, "workspace %s is in another organization", source.Name)
+	case ws.Spec.Declared():
+		return fault.New(fault.Invalid, "workspace %s is declared, so Furrow starts its runs; name %s in its varsFrom", ws.Name, source.Name)
+	case slices.ContainsFunc(inbound, func(t RunTrigger) bool { return t.SourceID == source.ID }):
+		return fault.New(fault.Invalid, "workspace %s already runs after %s", ws.Name, source.Name)
+	case len(inbound) >= MaxTriggerSources:
+		return fault.New(fault.Invalid, "workspace %s has %d run triggers, which is the limit", ws.Name, len(inbound))
+	}
+	for above, i := []string{source.ID}, 0; i < len(above); i++ {
+		if above[i] == ws.ID {
+			return fault.New(fault.Invalid, "workspace %s cannot run after %s: its own applies would then trigger it", ws.Name, source.Name)
+		}
+		if inbound, err = tx.InboundTriggers(above[i]); err != nil {
+			return err
+		}
+		for _, t := range inbound {
+			if !slices.Contains(above, t.SourceID) {
+				above = append(above, t.SourceID)
+			}
+		}
+	}
+	return nil
+}
+
+// RunTriggers lists the triggers that queue runs in a workspace, or else those of its applies
+// whose workspace the caller may read.
+func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref authz.Ref, inbound bool) ([]RunTrigger, error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (visible []RunTrigger, err error) {
+		if inbound {
+			return tx.InboundTriggers(ws.ID)
+		}
+		all, err := tx.OutboundTriggers(ws.ID)
+		for _, t := range all {
+			if _, err := authz.AuthorizeID(tx, c, access.Read, t.WorkspaceID); usecase.UnlessDamage(err) == nil {
+				visible = append(visible, t)
+			} else if fault.CodeOf(err) == "" {
+				return nil, err
+			}
+		}
+		return visible, err
+	})
+}
+
+func findRunTrigger(tx *store.Tx, c access.Caller, right access.Right, id string) (t RunTrigger, ws *workspace.Workspace, err error) {
+	if t, err = tx.RunTrigger(id); err == nil {
+		ws, err = authz.AuthorizeID(tx, c, right, t.WorkspaceID)
+	}
+	return t, ws, authz.NameNotFound(err, "run trigger %q", id)
+}
+
+// RunTrigger reads a trigger.
+func (s *Service) RunTrigger(ctx context.Context, c access.Caller, id string) (RunTrigger, error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (RunTrigger, error) {
+		t, _, err := findRunTrigger(tx, c, access.Read, id)
+		return t, err
+	})
+}
+
+// DeleteRunTrigger deletes a trigger.
+func (s *Service) DeleteRunTrigger(ctx context.Context, c access.Caller, id string) error {
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		t, ws, err := findRunTrigger(tx, c, access.Admin, id)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(tx.DeleteRunTrigger(id), s.RecordAudit(tx, c, ws.Scope(), "run-trigger.delete", ws.Name, "after "+t.SourceName))
+	})
+}

@@ -1,0 +1,30 @@
+package services
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// Run does the background work until ctx ends. Any number of servers may do it at once:
+// each step locks what it changes, and checks that it is still due.
+func (all *All) Run(ctx context.Context) {
+	var loops sync.WaitGroup
+	everySecond := func(step func(context.Context) error) func(context.Context) (time.Duration, error) {
+		return func(ctx context.Context) (time.Duration, error) { return usecase.PollEvery, step(ctx) }
+	}
+	loops.Go(func() { all.Loop(ctx, store.TopicDue, all.Lifecycle.ReconcileDue) })
+	loops.Go(func() { all.Loop(ctx, store.TopicSources, everySecond(all.Dispatch.QueueFetches)) })
+	loops.Go(func() { all.Loop(ctx, store.TopicOutbox, everySecond(all.Outbox.Deliver)) })
+	loops.Go(func() { all.Policies.CallTasksLoop(ctx) })
+	loops.Go(func() { all.Loop(ctx, "leases", everySecond(all.Dispatch.WatchLeases())) })
+	loops.Go(func() { all.Loop(ctx, "slots", all.Dispatch.ReclaimSlots()) })
+	loops.Go(func() { all.Store.Relay(ctx, all.Log) })
+	if all.Retention != (usecase.Retention{}) {
+		loops.Go(func() { all.Loop(ctx, "retention", all.Pruner.Retain) })
+	}
+	loops.Wait()
+}

@@ -1,0 +1,249 @@
+package states
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// Migrate moves a workspace's state to where its spec, profiles and module now say, or takes what is there.
+func (s *Service) Migrate(ctx context.Context, c access.Caller, ref authz.Ref, req protocol.MigrateRequest) (resp protocol.MigrateResponse, err error) {
+	if req.DryRun && !req.Accept {
+		return resp, fault.New(fault.Invalid, "--dry-run says what --accept would take; give both")
+	}
+	var started *run.Run
+	var ws *workspace.Workspace
+	err = lifecycle.Change(ctx, s.Env, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		ws, started = wtx.Workspace, nil
+		in, err := migrationInputs(wtx, req)
+		if err != nil {
+			return err
+		}
+		from, to := *ws.State.Pinned, in.Backend
+		resp = protocol.MigrateResponse{From: from.String(), To: to.String()}
+		if err := wtx.Audit(c, "state.migrate", "from %s to %s%s", resp.From, resp.To, describeMigrateFlags(req)); err != nil {
+			return err
+		}
+		switch {
+		case from.Same(to) && (!req.Accept || from.Hosted()):
+			return fault.New(fault.Conflict, "the state of %s is already in %s; to move it, first change the workspace's profiles or backend. "+
+				"If it has vanished or been replaced there, --accept takes it as it is", ws.Name, from)
+		case req.Accept && to.Hosted():
+			resp.Found, err = acceptHosted(wtx, to, req.DryRun)
+			return err
+		case req.Accept, from.Hosted() && ws.State.VersionID == "":
+			// A migration from a place to itself only reads it.
+			from = to
+		}
+		started = &run.Run{
+			Origin: run.FromAPI, Operation: run.OpMigrate, Mode: run.Writing, MigrateFrom: &from, DryRun: req.DryRun,
+		}
+		if err := wtx.ReserveDestination(to); err != nil {
+			return err
+		}
+		return wtx.AddRun(started, in, c.Name)
+	})
+	if err == nil && started != nil {
+		resp.Run = new(views.DescribeRun(started, ws))
+	}
+	return resp, err
+}
+
+func describeMigrateFlags(req protocol.MigrateRequest) (text string) {
+	if req.Accept {
+		text += ", accepting what is there"
+	}
+	if req.DryRun {
+		text += ", as a dry run"
+	}
+	if req.DespiteRestore {
+		text += ", despite a restore"
+	}
+	return text
+}
+
+func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (run.Inputs, error) {
+	ws := wtx.Workspace
+	in := run.Inputs{Engine: wtx.Materials.Engine()}
+	if ws.Applied != nil {
+		in.Engine = ws.Applied.Engine
+	}
+	if ws.Restored() && !req.DespiteRestore && !req.DryRun {
+		return in, fault.New(fault.Conflict, "workspace %s was restored from a backup, so its state may have been written or moved since, "+
+			"and a migration could put an old copy in its place. If you have checked that, add --despite-restore", ws.Name)
+	}
+	// A change that has not been reconciled yet may end a run that holds the lock.
+	if err := wtx.ReconcileAndSave(); err != nil {
+		return in, err
+	}
+	if ws.State.Pinned == nil {
+		return in, fault.New(fault.Conflict, "workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
+	}
+	if obstacle := wtx.Materials.Credentials(&in); obstacle != nil {
+		return in, fault.New(fault.Conflict, "%s", obstacle.Message)
+	}
+	if err := ws.LockedError(""); err != nil {
+		return in, err
+	}
+	if err := findDestination(wtx, &in); err != nil {
+		return in, err
+	}
+	if err := checkUnshared(wtx, in.Backend); err != nil || ws.AttemptedRunID == "" {
+		return in, err
+	}
+	// The old backend's credentials may have gone with the old profile.
+	old, err := blob.RunInputs(ws.AttemptedRunID).Get(wtx.Tx)
+	if !ws.State.Hosted() {
+		in.Env, in.Secrets = usecase.MergeMaps(old.Env, in.Env), append(in.Secrets, old.Secrets...)
+	}
+	return in, err
+}
+
+// findDestination replaces a lookup of the module's backend by the place that a plan found.
+func findDestination(wtx *lifecycle.WorkspaceTx, in *run.Inputs) error {
+	if in.Backend.Lookup == nil {
+		return nil
+	}
+	found := wtx.FoundBackend()
+	switch {
+	case found != nil:
+		in.Backend, in.Engine = found.Target, cmp.Or(found.Engine, in.Engine)
+	case wtx.Workspace.State.Pinned.FromModule && wtx.Workspace.Deletion != nil:
+		in.Backend = *wtx.Workspace.State.Pinned
+	default:
+		return fault.New(fault.Conflict, "no plan has read the backend block of today's code yet, so the destination is not known; "+
+			"see `furrow get workspace %s`, and migrate once a plan has run", wtx.Workspace.Name)
+	}
+	return nil
+}
+
+func checkUnshared(wtx *lifecycle.WorkspaceTx, target backend.Target) error {
+	shared, err := wtx.SharedState(target)
+	if shared != nil {
+		return fault.New(fault.Conflict, "%s", shared.Message)
+	}
+	return err
+}
+
+// acceptHosted goes back to the copy that the workspace left in Furrow, if there is one, and says what that is.
+func acceptHosted(wtx *lifecycle.WorkspaceTx, target backend.Target, dryRun bool) (string, error) {
+	version, err := lastHostedVersion(wtx)
+	if err != nil {
+		return "", err
+	}
+	var found state.Summary
+	if version != nil {
+		found, err = blob.StateSummary(version.ID).Get(wtx.Tx)
+		if err != nil {
+			return "", err
+		}
+	}
+	text := "Furrow holds " + found.Describe() + "."
+	if dryRun {
+		return text, nil
+	}
+	if err := acceptState(wtx, target, found); err != nil || version == nil {
+		return text, err
+	}
+	wtx.Workspace.State.VersionID = version.ID
+	return text, publishAccepted(wtx)
+}
+
+// lastHostedVersion returns the newest state version that was ever current, or nil.
+func lastHostedVersion(wtx *lifecycle.WorkspaceTx) (*state.Version, error) {
+	for window := (store.Window{Limit: usecase.PageSize}); ; window.Offset += window.Limit {
+		versions, err := wtx.Tx.StateVersions(wtx.Workspace.ID, window)
+		if err != nil || len(versions) == 0 {
+			return nil, err
+		}
+		for _, v := range versions {
+			if !v.Pending && !v.SetAside {
+				return v, nil
+			}
+		}
+	}
+}
+
+// AfterMigration records where a migration that succeeded has left the state.
+func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Target, res *run.Result) error {
+	if r.DryRun {
+		return nil
+	}
+	// The reservation keeps others away, except one that claimed the place at the very same moment.
+	shared, err := wtx.SharedState(target)
+	if err != nil {
+		return err
+	}
+	if shared != nil {
+		res.Outcome, res.Message = run.Failed, shared.Message
+		return nil
+	}
+	found := *cmp.Or(res.State, &state.Summary{})
+	if r.MigrateFrom.Same(target) {
+		if err := acceptState(wtx, target, found); err != nil || found.Lineage == "" {
+			return err
+		}
+		if err := blob.StateSummary(wtx.Workspace.ID).Put(wtx.Tx, found); err != nil {
+			return err
+		}
+		return publishAccepted(wtx)
+	}
+	ws := wtx.Workspace
+	ws.State.Pinned = &target
+	if target.Hosted() {
+		ws.State.Seen = false
+	} else {
+		ws.State.VersionID = ""
+	}
+	ws.Checks.Disown()
+	ws.Retry(wtx.Now)
+	return ObserveOwnBackend(wtx, &found)
+}
+
+// acceptState makes the state at target the workspace's, although Furrow did not put it there.
+func acceptState(wtx *lifecycle.WorkspaceTx, target backend.Target, found state.Summary) error {
+	ws := wtx.Workspace
+	before := ws.State
+	ws.State.MoveTo(target)
+	ws.State.Seen = before.Seen && !target.Hosted()
+	switch {
+	case found.Lineage != "":
+		ws.State.Lineage, ws.State.Serial, ws.State.Resources = before.Lineage, before.Serial, before.Resources
+		ws.State.Adopted, ws.State.WentBack = before.Adopted, before.WentBack
+		ws.State.Notice(found, wtx.Now)
+	case !found.Encrypted && ws.Outputs != nil:
+		ws.Outputs = state.Outputs{}
+	}
+	ws.Checks.Disown()
+	ws.Retry(wtx.Now)
+	// What was applied says nothing about the state that is there.
+	ws.Dirty = ws.Spec.Declared()
+	if ws.Spec.Policy == workspace.Observe {
+		ws.Last = nil
+	}
+	if ws.Applied != nil {
+		ws.Applied.Partial = true
+	}
+	return forgetOwnState(wtx)
+}
+
+func publishAccepted(wtx *lifecycle.WorkspaceTx) error {
+	in, err := wtx.AttemptedInputs()
+	if err != nil {
+		return err
+	}
+	return PublishLatest(wtx, in)
+}

@@ -1,0 +1,230 @@
+package states
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/backend"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/state"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// CreateStateVersion takes a state from a person: whole if raw is given, or else its announcement.
+func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref authz.Ref, announced state.Version, raw []byte, byCLI bool) (v *state.Version, err error) {
+	var file lifecycle.StateFile
+	if raw != nil {
+		if file, err = lifecycle.ParseState(raw); err != nil {
+			return nil, err
+		}
+	}
+	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		v = wtx.NewVersion("", c.Name)
+		v.CreatorID = c.ID
+		if err := wtx.Audit(c, "state.write", "serial %d", announced.Serial); err != nil {
+			return err
+		}
+		v.Pending, v.Serial, v.Lineage, v.MD5, v.Force = true, announced.Serial, announced.Lineage, announced.MD5, announced.Force
+		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
+		// given, and that check is sound if they have held the lock since they read this very state.
+		if lock := wtx.Workspace.Lock; byCLI && lock != nil && lock.StateVersionID == wtx.Workspace.State.VersionID {
+			v.Force, v.Presumed = true, !v.Force
+		}
+		current, err := checkWrite(wtx, c.ID)
+		if byCLI && err == nil {
+			err = wtx.Workspace.LocalRestoredError()
+		}
+		switch {
+		case err != nil:
+			return err
+		case raw != nil && current != nil && current.MD5 == v.MD5 && current.ShownSerial() == v.Serial:
+			// The request is being repeated.
+			v, err = current, current.Matches(raw, file.Summary)
+			return err
+		case raw != nil:
+			return writeState(wtx, v, current, file)
+		case current == nil || current.MD5 != v.MD5:
+			if err := v.Follows(current); err != nil {
+				return err
+			}
+		}
+		return wtx.Tx.SaveStateVersion(v)
+	})
+	return v, err
+}
+
+// CheckStateUpload returns an error unless the caller may complete an announced state version.
+func (s *Service) CheckStateUpload(ctx context.Context, c access.Caller, id string) error {
+	return s.Store.View(ctx, func(tx *store.Tx) error {
+		v, err := tx.StateVersion(id)
+		if err == nil {
+			_, err = authz.AuthorizeID(tx, c, access.Write, v.WorkspaceID)
+		}
+		return authz.NameNotFound(err, "state version %q", id)
+	})
+}
+
+// UploadState completes an announced state version with the file that body reads. The right is checked only at the
+// start: the file was fixed by its checksum when it was announced, and may be the only record of an apply.
+func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, body func() ([]byte, error)) error {
+	if err := s.CheckStateUpload(ctx, c, id); err != nil {
+		return err
+	}
+	raw, err := body()
+	if err != nil {
+		return err
+	}
+	file, err := lifecycle.ParseState(raw)
+	if err != nil {
+		return err
+	}
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		v, err := tx.StateVersion(id)
+		if err != nil {
+			return authz.NameNotFound(err, "state version %q", id)
+		}
+		ws, err := authz.Ref{ID: v.WorkspaceID}.Find(tx, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		// Read again under the lock: a repeat of this request may have got there first.
+		if v, err = tx.StateVersion(id); err != nil {
+			return err
+		}
+		if !v.Pending {
+			return v.Matches(raw, file.Summary)
+		}
+		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			current, err := checkWrite(wtx, v.CreatorID)
+			if err != nil {
+				return err
+			}
+			v.Force = v.Force || current != nil && current.MD5 == v.MD5
+			return writeState(wtx, v, current, file)
+		})
+	})
+}
+
+// checkWrite returns the current state version, or an error if the caller with the ID may not replace it now.
+// An unlocked workspace takes writes, which is what -lock=false asks for.
+func checkWrite(wtx *lifecycle.WorkspaceTx, callerID string) (*state.Version, error) {
+	var credentials run.Inputs
+	if wtx.Workspace.State.Pinned == nil && wtx.Materials.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
+		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", wtx.Workspace.Name, credentials.Backend)
+	}
+	if err := cmp.Or(CheckHosted(wtx.Workspace), wtx.Workspace.LockedError(callerID)); err != nil {
+		return nil, err
+	}
+	return inputs.CurrentVersion(wtx.Tx, wtx.Workspace)
+}
+
+// writeState makes a person's state current.
+func writeState(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file lifecycle.StateFile) error {
+	return replaceState(wtx, v, current, file, false)
+}
+
+// replaceState is writeState for a caller that may know that the state goes back, whatever its serial says.
+func replaceState(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file lifecycle.StateFile, goesBack bool) error {
+	if err := v.Relabel(current, file.Summary); err != nil {
+		return err
+	}
+	if err := v.Matches(file.Raw, file.Summary); err != nil {
+		return err
+	}
+	v.Lineage = file.Summary.Lineage
+	if err := v.Follows(current); err != nil {
+		return err
+	}
+	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
+		if v.Presumed {
+			if err := checkPresumedForce(wtx, v, current, file); err != nil {
+				return err
+			}
+		}
+		goesBack = true
+		v.Note = cmp.Or(v.Note, fmt.Sprintf("forced over serial %d of lineage %s", current.Serial, current.Lineage))
+		wtx.Env.Log.Warn("a state was forced", "workspace", wtx.Workspace.Name, "by", v.CreatedBy, "replaced", current.ID)
+	}
+	ws := wtx.Workspace
+	ws.State.Pinned = &backend.Target{}
+	ws.State.Unpublished = true
+	if err := noteWrite(wtx, v, current, file, goesBack); err != nil {
+		return err
+	}
+	if !ws.Spec.Declared() && ws.Applied != nil {
+		ws.Applied.Partial = true
+	}
+	if err := wtx.MakeCurrent(v, file); err != nil {
+		return err
+	}
+	return PublishWritten(wtx)
+}
+
+// PublishWritten publishes the outputs of a person's write, once they have let go of the lock.
+func PublishWritten(wtx *lifecycle.WorkspaceTx) error {
+	ws := wtx.Workspace
+	if !ws.State.Unpublished || ws.Lock != nil {
+		return nil
+	}
+	in, err := wtx.AttemptedInputs()
+	if err != nil {
+		return err
+	}
+	ws.State.Unpublished = false
+	ws.Outputs, err = wtx.LatestOutputs(in)
+	return err
+}
+
+// Rollback makes a copy of an earlier state version current, with the next serial.
+func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, versionID string) (described protocol.StateVersion, err error) {
+	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		old, err := usecase.Optional(wtx.Tx.StateVersion(versionID))
+		if err != nil || old == nil || old.WorkspaceID != wtx.Workspace.ID || old.Pending {
+			return cmp.Or(err, fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", wtx.Workspace.Name, versionID))
+		}
+		if err := wtx.SupersedePlans(c.Name + " rolled the state back."); err != nil {
+			return err
+		}
+		// Nobody's lock is passed, not even that of the caller's other CLI.
+		current, err := checkWrite(wtx, "")
+		if err != nil {
+			return err
+		}
+		raw, err := wtx.Tx.Blob(blob.State(old.ID))
+		if err != nil {
+			return err
+		}
+		base := cmp.Or(current, old)
+		file, err := lifecycle.ParseState(raw)
+		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
+		if err == nil && !file.Summary.Encrypted {
+			if raw, err = state.Renumber(raw, base.Serial+1, base.Lineage); err == nil {
+				file, err = lifecycle.ParseState(raw)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		v := wtx.NewVersion("", c.Name)
+		v.Describe(raw, file.Summary)
+		v.Force, v.Note = file.Summary.Encrypted, fmt.Sprintf("rolled back to serial %d", old.Serial)
+		// A state that arrived too late to become current is a step forward.
+		forward := old.SetAside && (current == nil || old.Serial > current.Serial)
+		if forward {
+			v.Note = "taken from " + old.ID
+		}
+		err = replaceState(wtx, v, current, file, !forward)
+		described = describeVersion(v, wtx.Workspace)
+		return cmp.Or(err, wtx.Audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
+	})
+	return described, err
+}

@@ -1,0 +1,31 @@
+package usecase
+
+import (
+	"context"
+
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+)
+
+// Env is what every service works with.
+type Env struct {
+	Config
+	Store    *store.Store
+	Counters Counters
+	// URL is where others reach the server. It is set before the background work starts.
+	URL string
+	// WorkspaceRemoved is called in the transaction that removes a workspace. It lets the documents that waited for
+	// the workspace go too, although lifecycle knows nothing of them.
+	WorkspaceRemoved func(*store.Tx, *workspace.Workspace) error
+
+	// closing ends every long poll, so that none delays a shutdown.
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// NewEnv returns the environment of one server.
+func NewEnv(st *store.Store, cfg Config) *Env {
+	env := &Env{Config: cfg, Store: st, Counters: NewCounters()}
+	env.closing, env.close = context.WithCancel(context.Background())
+	return env
+}

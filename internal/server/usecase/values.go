@@ -1,0 +1,20 @@
+package usecase
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+)
+
+func MergeMaps(under, over map[string]string) map[string]string {
+	merged := map[string]string{}
+	maps.Copy(merged, under)
+	maps.Copy(merged, over)
+	return merged
+}
+
+func SameJSON[T any](a, b T) bool {
+	first, errA := json.Marshal(a)
+	second, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
+}

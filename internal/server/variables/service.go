@@ -1,0 +1,14 @@
+// Package variables keeps the variables of workspaces, and variable sets.
+package variables
+
+import "furrow/internal/server/usecase"
+
+// Service offers the use cases of this package.
+type Service struct {
+	*usecase.Env
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	return &Service{Env: env}
+}

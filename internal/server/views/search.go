@@ -1,0 +1,97 @@
+package views
+
+import (
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// The queries that the faces fill in.
+type (
+	// WorkspaceQuery selects workspaces.
+	WorkspaceQuery = store.WorkspaceQuery
+	// TagMatch asks for a tag.
+	TagMatch = store.TagMatch
+	// RunQuery selects runs.
+	RunQuery = store.RunQuery
+)
+
+// maxTerms is how many values one search may list.
+const maxTerms = 200
+
+func CheckTerms(n int) error {
+	if n > maxTerms {
+		return fault.New(fault.Invalid, "the search lists %d values; the limit is %d", n, maxTerms)
+	}
+	return nil
+}
+
+// SearchWorkspaces reads a part of the workspaces that match.
+func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName string, q WorkspaceQuery) (usecase.Slice[Workspace], error) {
+	if err := CheckTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
+		return usecase.Slice[Workspace]{}, err
+	}
+	return authz.ReadOrgAs(ctx, s.Env, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (usecase.Slice[Workspace], error) {
+		return SearchWorkspaces(tx, c, org, q)
+	})
+}
+
+func SearchWorkspaces(tx *store.Tx, c access.Caller, org access.Organization, q WorkspaceQuery) (found usecase.Slice[Workspace], err error) {
+	some, total, err := tx.SearchWorkspaces(c, org.ID, q)
+	for _, ws := range some {
+		found.Items = append(found.Items, Workspace{Workspace: ws, Org: org.Name})
+	}
+	found.Total = total
+	return found, err
+}
+
+// Runs reads a part of a workspace's runs that match, newest first.
+func (s *Service) Runs(ctx context.Context, c access.Caller, ref authz.Ref, q RunQuery) (usecase.Slice[Run], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[Run], error) {
+		q.WorkspaceID = ws.ID
+		return searchRuns(tx, c, ws.OrgID, q)
+	})
+}
+
+// OrganizationRuns reads a part of an organization's runs that match, newest first.
+func (s *Service) OrganizationRuns(ctx context.Context, c access.Caller, orgName string, q RunQuery) (usecase.Slice[Run], error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (usecase.Slice[Run], error) { return searchRuns(tx, c, orgID, q) })
+}
+
+func searchRuns(tx *store.Tx, c access.Caller, orgID string, q RunQuery) (found usecase.Slice[Run], err error) {
+	if err := CheckTerms(len(q.WorkspaceNames) + len(q.Statuses) + len(q.Sources) + len(q.Operations)); err != nil {
+		return found, err
+	}
+	runs, total, err := tx.SearchRuns(c, orgID, q)
+	if err != nil {
+		return found, err
+	}
+	found.Total = total
+	found.Items, err = WithWorkspaces(tx, runs)
+	return found, err
+}
+
+func WithWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
+	owners := map[string]Workspace{}
+	for _, r := range runs {
+		owner, known := owners[r.WorkspaceID]
+		if !known {
+			ws, err := tx.WorkspaceOrPlaceholder(r.WorkspaceID)
+			if err != nil {
+				return nil, err
+			}
+			if owner, err = WithOrg(tx, ws); err != nil {
+				return nil, err
+			}
+			owners[ws.ID] = owner
+		}
+		all = append(all, Run{Run: r, Workspace: owner})
+	}
+	return all, nil
+}

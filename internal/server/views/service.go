@@ -1,0 +1,14 @@
+// Package views describes workspaces, runs and the fleet to people. It writes nothing.
+package views
+
+import "furrow/internal/server/usecase"
+
+// Service offers the use cases of this package.
+type Service struct {
+	*usecase.Env
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	return &Service{Env: env}
+}

@@ -1,0 +1,133 @@
+package workspaces
+
+import (
+	"context"
+	"slices"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// StartSync asks for a drift check now, and returns the ticket with which AwaitSync gets its verdict.
+func (s *Service) StartSync(ctx context.Context, c access.Caller, ref authz.Ref, full bool) (ticket string, err error) {
+	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		if why := reconcile.NotCheckable(wtx.Workspace); why != "" && !wtx.Workspace.Status.Busy {
+			return fault.New(fault.Conflict, "workspace %s cannot be checked. %s", wtx.Workspace.Name, why)
+		}
+		if err := wtx.Audit(c, "workspace.sync", ""); err != nil {
+			return err
+		}
+		ticket, err = askForCheck(wtx, full)
+		return err
+	})
+	return ticket, err
+}
+
+func askForCheck(wtx *lifecycle.WorkspaceTx, full bool) (ticket string, err error) {
+	current := &wtx.Workspace.Checks.Current
+	ticket = ident.New("check")
+	// A check that has not begun will do. One that has may have read the cloud too early.
+	if queued := wtx.OpenRun(current.RunID()); queued != nil && queued.Status == run.PlanQueued {
+		if err := current.Join(ticket); err != nil {
+			return "", err
+		}
+		return ticket, wtx.Tx.RaisePriority(queued.ID)
+	}
+	ticket = current.Request(ticket, full)
+	// A scheduled replay that is in the way may be waiting at a profile's cap.
+	return ticket, wtx.Tx.RaisePriority(current.ReplayID())
+}
+
+// StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
+func (s *Service) StartRepair(ctx context.Context, c access.Caller, ref authz.Ref, full bool) (ticket string, err error) {
+	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		if why := reconcile.NotRepairable(wtx.Workspace); why != "" {
+			return fault.New(fault.Conflict, "workspace %s cannot be repaired. %s", wtx.Workspace.Name, why)
+		}
+		wtx.Workspace.Checks.AllowRepairs()
+		wtx.Workspace.Checks.RepairAsked = true
+		if ticket, err = askForCheck(wtx, full); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "workspace.repair", "")
+	})
+	return ticket, err
+}
+
+// AwaitSync waits a while for the verdict of a check, and for the repair that it may start.
+func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref authz.Ref, ticket string) (result protocol.SyncResult, err error) {
+	found, err := s.Workspace(ctx, c, ref)
+	if err != nil {
+		return result, err
+	}
+	err = s.Await(ctx, found.OrgID, usecase.LongPoll, func() (bool, error) {
+		result, err = authz.ReadWorkspace(ctx, s.Env, c, authz.Ref{ID: found.ID}, func(tx *store.Tx, ws *workspace.Workspace) (protocol.SyncResult, error) {
+			return syncResult(tx, ws, ticket)
+		})
+		return result.Done, err
+	})
+	if err == nil && !result.Done {
+		result.Waiting, err = s.WhyCheckWaits(ctx, c, ref)
+	}
+	return result, err
+}
+
+// WhyCheckWaits says so if no worker is there to make a check of the workspace. Otherwise it returns "".
+func (s *Service) WhyCheckWaits(ctx context.Context, c access.Caller, ref authz.Ref) (string, error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (string, error) { return views.MissingWorker(s.Env, tx, ws) })
+}
+
+func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {
+	checks := ws.Checks
+	if checks.Current.Requests.Has(ticket) {
+		return protocol.SyncResult{Ticket: ticket}, nil
+	}
+	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.Tickets, ticket) })
+	if i < 0 {
+		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
+	}
+	check := checks.History[i]
+	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, Why: check.Why, RunID: check.RunID, Error: check.Message}
+	if check.Verdict != workspace.CheckFailed {
+		result.Assertions, result.Passing = checks.Assertions, check.Passing
+	}
+	if !result.Drifted {
+		return result, nil
+	}
+	repair, err := views.ShownRun(tx, ws)
+	if err != nil {
+		return result, err
+	}
+	if repair != nil && repair.Trigger.Operation() == run.OpRepair &&
+		(!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
+		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
+	}
+	result.Done = result.Done && !checks.Current.InAudit()
+	// What to ignore may come from a profile.
+	sync, err := inputs.LoadSync(tx, ws)
+	if err != nil {
+		return result, err
+	}
+	changes, err := usecase.Optional(blob.Changes(check.RunID).Get(tx))
+	if err != nil {
+		return result, err
+	}
+	late, err := usecase.Optional(blob.LateSecrets(ws.ID).Get(tx))
+	if check.Method == workspace.ByPlan && check.Began.After(late.Until) {
+		late = run.LateSecrets{}
+	}
+	result.Changes = run.MaskChanges(sync.Drift(changes), late.Masker())
+	return result, err
+}

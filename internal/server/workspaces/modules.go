@@ -1,0 +1,48 @@
+package workspaces
+
+import (
+	"cmp"
+	"context"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
+	"furrow/internal/server/documents"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/variables"
+	"furrow/internal/server/views"
+)
+
+// CreateModule makes the workspace in which a module's tests run, for an admin of its project.
+func (s *Service) CreateModule(ctx context.Context, c access.Caller, orgName string, m protocol.NewModule) (created views.Workspace, err error) {
+	if err := m.Validate(); err != nil {
+		return created, err
+	}
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		b, err := documents.NewBatch(s.Env, tx, c, orgName)
+		if err != nil {
+			return err
+		}
+		created = views.Workspace{Workspace: documents.NewWorkspace(b.OrgID, m.Workspace(), b.Now), Org: orgName}
+		created.TestedModule = &m.RegistryModule
+		if m.Project != "" {
+			project, err := variables.FindSetProject(tx, c, b.OrgID, m.Project)
+			if err != nil {
+				return err
+			}
+			created.ProjectID = project.Project
+		}
+		if err := b.RequireNew(created.Workspace); err != nil {
+			return err
+		}
+		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, created.Name)); id != "" || err != nil {
+			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken: there is a workspace %s", m, created.Name))
+		}
+		if err := cmp.Or(s.RecordAudit(tx, c, created.Scope(), "module.create", created.Name, ""), b.Touch(created.Workspace)); err != nil {
+			return err
+		}
+		return b.Settle()
+	})
+	return created, err
+}

@@ -1,0 +1,14 @@
+// Package workspaces holds what people do with one workspace: settings, tags, locks, pauses and checks.
+package workspaces
+
+import "furrow/internal/server/usecase"
+
+// Service offers the use cases of this package.
+type Service struct {
+	*usecase.Env
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	return &Service{Env: env}
+}

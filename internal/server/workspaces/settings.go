@@ -1,0 +1,179 @@
+package workspaces
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/engine"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/ident"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/documents"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/policies"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+// maxDescription bounds, in bytes, each of the texts that describe a workspace.
+const maxDescription = 4096
+
+// SettingsChange changes those of a workspace's settings that it has.
+type SettingsChange struct {
+	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
+	Binary           engine.Binary
+	Name             *string
+	ProjectID        string
+	EngineVersion    *string
+	WorkingDirectory *string
+	Execution        workspace.Execution
+	// PoolID goes with workspace.AgentExecution.
+	PoolID             string
+	AutoApply          *bool
+	AutoApplyTriggered *bool
+	AllowDestroy       *bool
+	StructuredLogs     *bool
+	// ShareWithOrganization and ShareWithProject each turn that audience on or off.
+	ShareWithOrganization, ShareWithProject *bool
+	Description, SourceName, SourceURL      *string
+	Tags                                    workspace.TagChange
+}
+
+// ErrTwoAudiences refuses to share a state with both its project and its organization. Clients match its words.
+var ErrTwoAudiences error = &fault.Error{Code: fault.Invalid, Message: "Project remote state cannot be enabled when global remote state sharing is enabled"}
+
+// applyTo changes all but the project and the tags, and returns the names of the settings that differ.
+func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string, err error) {
+	if change.Name != nil && *change.Name != ws.Name {
+		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
+	}
+	version := *cmp.Or(change.EngineVersion, new(""))
+	if ws.Spec.Declared() && version != "" && version != engine.Latest {
+		return nil, fault.New(fault.Invalid, "workspace %s is declared, so this version would have no effect; set spec.engine.version in its document, and run `furrow apply`", ws.Name)
+	}
+	set, was := &ws.Settings, ws.Settings
+	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
+	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)
+	set.WorkingDirectory = *cmp.Or(change.WorkingDirectory, &set.WorkingDirectory)
+	set.AutoApply = *cmp.Or(change.AutoApply, &set.AutoApply)
+	set.AutoApplyTriggered = *cmp.Or(change.AutoApplyTriggered, &set.AutoApplyTriggered)
+	set.NoDestroyPlans = !*cmp.Or(change.AllowDestroy, new(!set.NoDestroyPlans))
+	set.TextLogs = !*cmp.Or(change.StructuredLogs, new(!set.TextLogs))
+	set.Description = *cmp.Or(change.Description, &set.Description)
+	set.SourceName, set.SourceURL = *cmp.Or(change.SourceName, &set.SourceName), *cmp.Or(change.SourceURL, &set.SourceURL)
+	if max(len(*cmp.Or(change.Description, new(""))), len(set.SourceName), len(set.SourceURL)) > maxDescription {
+		return nil, fault.New(fault.Invalid, "a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
+	}
+	if change.Execution != "" || change.PoolID != "" {
+		err = ws.SetExecution(change.Execution, change.PoolID)
+	}
+	err = cmp.Or(err, change.share(ws), set.Engine.Validate(), workspace.CheckSubdir(set.WorkingDirectory))
+	note := func(name string, differs bool) {
+		if differs {
+			changed = append(changed, name)
+		}
+	}
+	note("engine", set.Engine != was.Engine)
+	note("working directory", set.WorkingDirectory != was.WorkingDirectory)
+	note("execution mode "+string(set.Execution), set.Execution != was.Execution)
+	note("pool "+cmp.Or(set.PoolID, "default"), set.PoolID != was.PoolID)
+	note("auto-apply", set.AutoApply != was.AutoApply || set.AutoApplyTriggered != was.AutoApplyTriggered)
+	note("destroy plans", set.NoDestroyPlans != was.NoDestroyPlans)
+	note("structured output", set.TextLogs != was.TextLogs)
+	note("state shared with "+cmp.Or(string(set.Audience), "listed workspaces"), set.Audience != was.Audience)
+	note("description", set.Description != was.Description || set.SourceName != was.SourceName || set.SourceURL != was.SourceURL)
+	return changed, err
+}
+
+func (change SettingsChange) share(ws *workspace.Workspace) error {
+	organization := *cmp.Or(change.ShareWithOrganization, new(ws.Audience() == workspace.WholeOrganization))
+	project := *cmp.Or(change.ShareWithProject, new(ws.Audience() == workspace.WholeProject))
+	var audience workspace.Audience
+	switch {
+	case organization && project:
+		return ErrTwoAudiences
+	case organization:
+		audience = workspace.WholeOrganization
+	case project:
+		audience = workspace.WholeProject
+	}
+	return ws.Share(audience, ws.Settings.ConsumerIDs)
+}
+
+// CreateWorkspace makes a CLI-driven workspace.
+func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange) (created views.Workspace, err error) {
+	if err := ident.CheckName(name); err != nil {
+		return created, err
+	}
+	err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		b, err := documents.NewBatch(s.Env, tx, c, orgName)
+		if err != nil {
+			return err
+		}
+		ws := documents.NewWorkspace(b.OrgID, name, b.Now)
+		created, ws.ProjectID = views.Workspace{Workspace: ws, Org: orgName}, cmp.Or(settings.ProjectID, ws.ProjectID)
+		changed, err := settings.applyTo(ws)
+		if err := cmp.Or(b.RequireNew(ws), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
+			return err
+		}
+		if err := policies.CheckEscape(tx, c, nil, ws); err != nil {
+			return err
+		}
+		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, name)); id != "" || err != nil {
+			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
+		}
+		if err := b.FreeName(name); err != nil {
+			return err
+		}
+		if err := s.RecordAudit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
+			return err
+		}
+		if err := cmp.Or(b.Touch(ws), tx.SaveTags(ws)); err != nil {
+			return err
+		}
+		return b.Settle()
+	})
+	return created, err
+}
+
+// UpdateWorkspace changes a workspace's settings.
+func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref authz.Ref, settings SettingsChange) (views.Workspace, error) {
+	return s.changeWorkspace(ctx, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		before := *wtx.Workspace
+		changed, err := settings.applyTo(wtx.Workspace)
+		if err != nil {
+			return err
+		}
+		if id := settings.ProjectID; id != "" && id != wtx.Workspace.ProjectID {
+			if err := authz.MoveToProject(wtx.Tx, c, wtx.Workspace, id); err != nil {
+				return err
+			}
+			wtx.Workspace.QuietEdits++
+			changed = append(changed, "project "+id)
+		}
+		if err := cmp.Or(checkPoolSetting(wtx.Tx, wtx.Workspace, settings), retag(wtx, c, settings.Tags)); err != nil || len(changed) == 0 {
+			return err
+		}
+		if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
+			return err
+		}
+		return cmp.Or(wtx.Audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), wtx.LoadMaterials())
+	})
+}
+
+// checkPoolSetting refuses an agent pool that the workspace could only wait for.
+func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChange) error {
+	if change.PoolID == "" || ws.Spec.Pool != "" {
+		return nil
+	}
+	p, err := inputs.WantedPool(tx, ws)
+	if err == nil && (p == nil || !p.Admits(ws.ID, ws.ProjectID)) {
+		err = fault.New(fault.Invalid, "the organization has no agent pool %q that admits workspace %s; see `furrow pool list` and `furrow pool allow`", change.PoolID, ws.Name)
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package workspaces
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/authz"
+	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/policies"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
+)
+
+type (
+	// Tag is a label's key, with the number of workspaces that have it.
+	Tag = store.Tag
+	// TagQuery selects tags.
+	TagQuery = store.TagQuery
+)
+
+// maxRetagged is how many workspaces one request may change the tags of.
+const maxRetagged = 1000
+
+// Tags reads a part of the tags that an organization's workspaces have.
+func (s *Service) Tags(ctx context.Context, c access.Caller, orgName string, q TagQuery) (usecase.Slice[Tag], error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (found usecase.Slice[Tag], err error) {
+		if ws, err := usecase.Optional(tx.Workspace(q.NotOn)); err != nil {
+			return found, err
+		} else if ws != nil && !c.Can(access.Read, ws.Scope()) {
+			q.NotOn = ""
+		}
+		found.Items, found.Total, err = tx.SearchTags(c, orgID, q)
+		return found, err
+	})
+}
+
+// Retag changes a workspace's tags.
+func (s *Service) Retag(ctx context.Context, c access.Caller, ref authz.Ref, change workspace.TagChange) (views.Workspace, error) {
+	return s.changeWorkspace(ctx, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) })
+}
+
+func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChange) error {
+	before := *wtx.Workspace
+	if err := wtx.Workspace.Retag(change); err != nil || maps.Equal(before.Labels, wtx.Workspace.Labels) {
+		return err
+	}
+	if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
+		return err
+	}
+	wtx.Workspace.QuietEdits++
+	var shown []string
+	for _, key := range slices.Sorted(maps.Keys(wtx.Workspace.Labels)) {
+		shown = append(shown, strings.TrimSuffix(key+"="+wtx.Workspace.Labels[key], "="))
+	}
+	// What the workspace uses may be chosen by its labels.
+	return cmp.Or(wtx.Tx.SaveTags(wtx.Workspace), wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")), wtx.LoadMaterials())
+}
+
+// TagWorkspaces gives a tag to each of the workspaces with the IDs.
+func (s *Service) TagWorkspaces(ctx context.Context, c access.Caller, name string, ids []string) error {
+	return s.Store.Update(ctx, func(tx *store.Tx) error { return s.retagAll(tx, c, ids, workspace.TagChange{Add: []string{name}}) })
+}
+
+// DeleteTags takes tags off all an organization's workspaces.
+func (s *Service) DeleteTags(ctx context.Context, c access.Caller, orgName string, names []string) error {
+	return authz.ChangeOrg(ctx, s.Env, c, access.Admin, orgName, func(tx *store.Tx, org access.Organization) error {
+		if err := views.CheckTerms(len(names)); err != nil || len(names) == 0 {
+			return err
+		}
+		ids, err := tx.TaggedWorkspaces(c, org.ID, names)
+		if err != nil {
+			return err
+		}
+		return s.retagAll(tx, c, ids, workspace.TagChange{Remove: names})
+	})
+}
+
+func (s *Service) retagAll(tx *store.Tx, c access.Caller, ids []string, change workspace.TagChange) error {
+	if len(ids) > maxRetagged {
+		return fault.New(fault.Invalid, "this would change %d workspaces, and one request may change %d; change them one by one", len(ids), maxRetagged)
+	}
+	for _, id := range ids {
+		ws, err := byID(id).FindFor(tx, c, access.Admin, tx.LockWorkspace)
+		if err != nil {
+			return err
+		}
+		if err := lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// byID is the Ref of an ID from a request, which may be empty.
+func byID(id string) authz.Ref { return authz.Ref{ID: cmp.Or(id, "(none given)")} }
