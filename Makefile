@@ -47,7 +47,7 @@ test:
 	$(MAKE) race
 
 # Leaves out the packages whose tests mostly wait for engines, and those that have passed since they last changed.
-SLOW = e2e|chaos|bench|conformance|internal/worker|internal/planjson
+SLOW = e2e|chaos|bench|conformance|internal/worker|internal/terraform/planjson
 quick:
 	scripts/tools.sh $(ENGINES) postgres
 	go test -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
@@ -75,7 +75,7 @@ COMPAT = $(addprefix terraform@,1.3.9 1.5.7 1.7.5 1.8.5 1.9.8 1.10.0 1.11.2 1.13
 compat:
 	scripts/tools.sh $(ENGINES) $(COMPAT) moto fake-gcs-server azurite
 	go test ./e2e -count=1 -v -parallel 3 -timeout 30m -run '^TestCompat$$' -args -engines '$(COMPAT)' -backends
-	go test ./internal/planjson -count=1 -run '^TestGeneratedDiffs' -args -diff.engines '$(COMPAT)'
+	go test ./internal/terraform/planjson -count=1 -run '^TestGeneratedDiffs' -args -diff.engines '$(COMPAT)'
 
 # ARGS narrows it: make conformance ARGS='-v variable_set TestVariablesList'
 conformance:

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/planjson"
 )
 
 // visit starts a browser, and signs it in with the link that the server has printed.

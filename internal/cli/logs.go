@@ -11,8 +11,8 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/enginelog"
 )
 
 func logsCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"furrow/internal/cliconfig"
 	"furrow/internal/console"
 	"furrow/internal/core/engine"
 	"furrow/internal/server"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/sandbox"
 )

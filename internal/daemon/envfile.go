@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/atomicfile"
-	"furrow/internal/cliconfig"
 	"furrow/internal/console"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 )
 
 // envFile is DIR/env, which a shell sources to use the server.

@@ -24,11 +24,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"furrow/internal/cli"
-	"furrow/internal/cliconfig"
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/server"
+	"furrow/internal/terraform/cliconfig"
 )
 
 const defaultDataDir = "furrow-data"

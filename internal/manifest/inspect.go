@@ -11,7 +11,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // withVarFiles returns the tree with the workspace's variable files, which a monorepo often keeps above its modules.

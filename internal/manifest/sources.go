@@ -16,7 +16,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // tree is what must be uploaded for one local source. Its paths are absolute and free of links.

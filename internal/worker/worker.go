@@ -15,9 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"furrow/internal/cliconfig"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/replay"

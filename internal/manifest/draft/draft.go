@@ -12,7 +12,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // Origin says what a native document was made from.

@@ -13,7 +13,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // code returns a spec with the claim's source or module.

@@ -15,7 +15,7 @@ import (
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/usecase"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // protectedError refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a

@@ -5,9 +5,9 @@ import (
 
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/usecase"
+	"furrow/internal/terraform/enginelog"
 )
 
 // PrepareReport tells reconciling what a run that is about to end has seen, and how far it got.

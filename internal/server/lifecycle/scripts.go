@@ -15,7 +15,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // scriptCode stands for the inputs whose change lets a failed script run again.

@@ -8,7 +8,6 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
@@ -16,6 +15,7 @@ import (
 	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/terraform/planjson"
 )
 
 // Resources lists what is in a workspace's state, with secrets in instance keys hidden.

@@ -13,12 +13,12 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/terraform/planjson"
 )
 
 // TaskResultID names one call of a run task.

@@ -10,13 +10,13 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
+	"furrow/internal/terraform/planjson"
 )
 
 // KeepChanges stores what a plan would do.

@@ -8,10 +8,10 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
-	"furrow/internal/planjson"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
+	"furrow/internal/terraform/planjson"
 )
 
 // StateComparison is how a state version differs from an earlier one.

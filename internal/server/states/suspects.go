@@ -9,12 +9,12 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
-	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/terraform/enginelog"
 )
 
 // evidence is what is known of an apply that ended without a result. All its maps are by address.

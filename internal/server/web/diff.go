@@ -6,7 +6,7 @@ import (
 
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
 	"furrow/internal/server/session"
+	"furrow/internal/terraform/enginelog"
 )
 
 const (

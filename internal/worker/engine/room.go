@@ -9,7 +9,7 @@ import (
 	"os"
 
 	"furrow/internal/disk"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 const stdoutRoom = 4096

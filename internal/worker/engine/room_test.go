@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 func TestAPrintedStateSurvivesHoweverLongItIs(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 // tail reads the lines of a growing file. While thin returns true, it punches holes where it has read

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // Needs is all that a configuration tells init. Editing a resource's arguments does not change it.

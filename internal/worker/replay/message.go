@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/trace"
 )

@@ -12,8 +12,8 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
-	"furrow/internal/enginelog"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/spool"
 )

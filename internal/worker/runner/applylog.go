@@ -3,7 +3,7 @@ package runner
 import (
 	"bytes"
 
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 // applyLines passes on what one masked line of the apply's output becomes in the log. The engine

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	coreengine "furrow/internal/core/engine"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // applyCommand returns the arguments that apply the saved plan.

@@ -16,7 +16,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/sandbox"
 )
 

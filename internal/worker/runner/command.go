@@ -10,7 +10,7 @@ import (
 	"time"
 
 	coreengine "furrow/internal/core/engine"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/worker/engine"
 	"furrow/internal/worker/workdir"
 )

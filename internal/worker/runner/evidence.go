@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/cliconfig"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/cliconfig"
+	"furrow/internal/terraform/planjson"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // defaultCloudHost is where a cloud or remote block leads if it names no host.

@@ -10,7 +10,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 	"furrow/internal/worker/runenv"
 )
 

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/cliconfig"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/testenv"
 	"furrow/internal/worker/providers"
 	"furrow/internal/worker/spool"

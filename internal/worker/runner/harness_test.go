@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"furrow/internal/archive"
-	"furrow/internal/cliconfig"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/testenv"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"

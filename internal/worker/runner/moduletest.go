@@ -11,7 +11,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/worker/engine"
 )
 

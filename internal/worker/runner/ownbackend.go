@@ -15,7 +15,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/workdir"
 )
 

@@ -9,7 +9,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/opa"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 // PolicyCommand is the argument with which the runner starts its own program again, to call opa.Serve.

@@ -13,7 +13,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/workdir"
 )
 

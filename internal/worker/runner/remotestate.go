@@ -3,8 +3,8 @@ package runner
 import (
 	"slices"
 
-	"furrow/internal/cliconfig"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/cliconfig"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // genericHostname stands for whichever server runs the configuration, as in Terraform Enterprise.

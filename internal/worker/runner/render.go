@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/planjson"
 	"furrow/internal/worker/providers"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/providers"
 )

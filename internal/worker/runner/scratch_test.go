@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"furrow/internal/archive"
-	"furrow/internal/cliconfig"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/worker/runenv"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/workdir"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/worker/engine"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/source"
 	"furrow/internal/worker/trace"
 	"furrow/internal/worker/workdir"

@@ -17,7 +17,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/providers"
 	"furrow/internal/worker/workdir"
 )

@@ -9,7 +9,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/lfs"
 	"furrow/internal/protocol"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/workdir"
 )
 

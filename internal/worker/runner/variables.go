@@ -12,7 +12,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
-	"furrow/internal/tfmodule"
+	"furrow/internal/terraform/tfmodule"
 )
 
 // writeVariables writes the run's one variable file.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 func TestCloudErrorsAreTransient(t *testing.T) {

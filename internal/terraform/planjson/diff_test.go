@@ -7,7 +7,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 // flat returns a change's text on one line, with single spaces.

@@ -11,7 +11,7 @@ import (
 
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 func fixture(t *testing.T, name string) string {

@@ -8,7 +8,7 @@ import (
 
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 const schemas = `{"format_version":"1.0","provider_schemas":{"unused":{},"p":{"provider":{"block":{}},"resource_schemas":{

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 )
 
 // The apply log of a run from the remote backend is kept as text.

@@ -13,7 +13,7 @@ import (
 
 	"furrow/internal/core/drift"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 	"furrow/internal/testenv"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 	"furrow/internal/testenv"
 )
 

@@ -10,7 +10,7 @@ import (
 	"furrow/internal/core/drift"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
-	"furrow/internal/planjson"
+	"furrow/internal/terraform/planjson"
 )
 
 const blockSchemas = `{"provider_schemas":{"p":{"resource_schemas":{"t":{"block":{

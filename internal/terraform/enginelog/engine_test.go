@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"furrow/internal/core/run"
-	"furrow/internal/enginelog"
+	"furrow/internal/terraform/enginelog"
 	"furrow/internal/testenv"
 )
 
