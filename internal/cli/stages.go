@@ -77,7 +77,7 @@ func printStages(w io.Writer, stages []run.Stage) {
 func (s *session) printComplaints(rows []protocol.WorkspaceProgress) {
 	for _, row := range rows {
 		for _, at := range orZero(row.Run).Stages {
-			if at.Complains() {
+			if at.HasFindings() {
 				printMessage(s.stdout, fmt.Sprintf("%s, %s\n%s", row.Name, row.Run.ID, at.Report()))
 			}
 		}

@@ -36,7 +36,7 @@ func memberList(t protocol.Team) string {
 func teamCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List teams", Example: "  furrow team list"},
 		(*protocol.Client).Teams, "NAME SECRET OIDC-GROUPS DUTIES MEMBERS", func(t protocol.Team, _ time.Time) []string {
-			duties := cmp.Or(console.TextIf(len(t.Duties) == len(access.Duties()), "all"), dutyList(t.Duties))
+			duties := cmp.Or(console.TextIf(len(t.Duties) == len(access.OrgPermissions()), "all"), dutyList(t.Duties))
 			return []string{t.Name, console.TextIf(t.Secret, "yes"), strings.Join(t.OIDCGroups, ","), duties, console.Clip(memberList(t), console.MaxCell)}
 		})
 	return console.ParentCommand(&cobra.Command{
@@ -61,7 +61,7 @@ func saveTeamCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 	secret := flags.Bool("secret", false, "hide the team from those who are not in it")
 	ownTokens := flags.Bool("members-manage-tokens", false, "let its members make and revoke its tokens")
 	groups := flags.StringArray("oidc-group", nil, "a group whose people join the team when they sign in; repeat it for each, or give '' for none")
-	duties := flags.StringSlice("duty", nil, "all its duties, or '' for none: "+dutyList(access.Duties()))
+	duties := flags.StringSlice("duty", nil, "all its duties, or '' for none: "+dutyList(access.OrgPermissions()))
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Team, error) {
 		*groups = slices.DeleteFunc(*groups, func(group string) bool { return group == "" })
 		change := protocol.TeamChange{
@@ -70,7 +70,7 @@ func saveTeamCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 		}
 		if flags.Changed("duty") {
 			change.Duties = map[access.Right]bool{}
-			for _, duty := range access.Duties() {
+			for _, duty := range access.OrgPermissions() {
 				change.Duties[duty] = false
 			}
 			for _, duty := range *duties {

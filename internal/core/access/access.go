@@ -80,18 +80,18 @@ const (
 
 // The other rights.
 const (
-	// Enter is using any API but the workers'. Its scope does not matter.
-	Enter Right = "enter"
-	// Know is knowing that an organization exists, as any of its tokens does.
-	Know Right = "know"
-	// See is what all its members may: listing its teams, its members, and whatever else they can read.
-	See Right = "see"
-	// Own is managing an organization itself: its settings, its tokens and its owners.
-	Own Right = "own"
+	// UseAPI is using any API but the workers'. Its scope does not matter.
+	UseAPI Right = "enter"
+	// DiscoverOrg is knowing that an organization exists, as any of its tokens does.
+	DiscoverOrg Right = "know"
+	// OrgMember is what all its members may: listing its teams, its members, and whatever else they can read.
+	OrgMember Right = "see"
+	// OrgOwner is managing an organization itself: its settings, its tokens and its owners.
+	OrgOwner Right = "own"
 	// ReadAudit is for owners and audit tokens.
 	ReadAudit Right = "read the audit log"
-	// Manage is for site admins. Its scope does not matter.
-	Manage Right = "manage"
+	// SiteAdmin is for site admins. Its scope does not matter.
+	SiteAdmin Right = "manage"
 	// Work is claiming and relaying jobs. Its scope does not matter.
 	Work Right = "work"
 )
@@ -109,15 +109,15 @@ const (
 	SeeSecretTeams Right = "see-secret-teams"
 )
 
-// Duties returns them all.
-func Duties() []Right {
+// OrgPermissions returns them all.
+func OrgPermissions() []Right {
 	return []Right{ManagePolicies, OverridePolicies, ManageRunTasks, ManagePools, ManageMembers, ManageTeams, ManageAccess, SeeSecretTeams}
 }
 
-// CheckDuty returns an error unless the right is a duty.
-func CheckDuty(right Right) error {
-	if !slices.Contains(Duties(), right) {
-		return fault.New(fault.Invalid, "%q is not a duty; there are %s", right, Duties())
+// CheckOrgPermission returns an error unless the right is a duty.
+func CheckOrgPermission(right Right) error {
+	if !slices.Contains(OrgPermissions(), right) {
+		return fault.New(fault.Invalid, "%q is not a duty; there are %s", right, OrgPermissions())
 	}
 	return nil
 }
@@ -191,7 +191,7 @@ func (c Caller) HasAnywhere(level Level, orgID string) bool {
 
 // Sees reports whether the caller may know of a team.
 func (c Caller) Sees(t Team) bool {
-	return c.Can(See, t.Scope()) && (!t.Secret || slices.Contains(c.Teams, t.ID) || c.Can(SeeSecretTeams, t.Scope()))
+	return c.Can(OrgMember, t.Scope()) && (!t.Secret || slices.Contains(c.Teams, t.ID) || c.Can(SeeSecretTeams, t.Scope()))
 }
 
 // Level returns the best level that the caller has on the scope, or on what it lies within.
@@ -205,19 +205,19 @@ func (c Caller) Level(scope Scope) Level {
 // Can reports whether the caller has the right on the scope.
 func (c Caller) Can(right Right, scope Scope) bool {
 	switch right {
-	case Enter:
+	case UseAPI:
 		return c.Kind != "" && c.Kind != KindWorker
 	case Work:
 		return c.SiteAdmin || c.Kind == KindWorker
-	case Manage:
+	case SiteAdmin:
 		return c.SiteAdmin
-	case Know:
+	case DiscoverOrg:
 		return c.SiteAdmin || slices.Contains(c.Member, scope.Org)
-	case See:
-		return c.Can(Know, scope) && c.Kind != KindRun && c.Kind != KindAudit
+	case OrgMember:
+		return c.Can(DiscoverOrg, scope) && c.Kind != KindRun && c.Kind != KindAudit
 	case ReadAudit:
-		return c.Can(Own, scope) || c.Kind == KindAudit && c.Can(Know, scope)
-	case Own:
+		return c.Can(OrgOwner, scope) || c.Kind == KindAudit && c.Can(DiscoverOrg, scope)
+	case OrgOwner:
 		return c.SiteAdmin || slices.Contains(c.Owner, scope.Org)
 	case ReadOutputs:
 		return c.Level(scope).Includes(LevelOutputs) || c.runsIn(scope)
@@ -226,7 +226,7 @@ func (c Caller) Can(right Right, scope Scope) bool {
 	case Read, Plan, Write, Admin:
 		return c.Level(scope).Includes(Level(right))
 	}
-	return c.Can(Own, scope) || slices.Contains(c.Duties[scope.Org], right)
+	return c.Can(OrgOwner, scope) || slices.Contains(c.Duties[scope.Org], right)
 }
 
 func (c Caller) runsIn(scope Scope) bool {
@@ -248,9 +248,9 @@ func (c Caller) Require(right Right, scope Scope) error {
 		return fault.New(fault.Forbidden, "a worker token may only work on jobs")
 	case right == Work:
 		return fault.New(fault.Forbidden, "only a worker token may work on jobs")
-	case right == Manage || scope == Scope{}:
+	case right == SiteAdmin || scope == Scope{}:
 		return fault.New(fault.Forbidden, "only a site admin may do this, and %s is not one", c.Name)
-	case !c.Can(Know, scope) || scope.ID() != scope.Org && !c.Can(ReadOutputs, scope):
+	case !c.Can(DiscoverOrg, scope) || scope.ID() != scope.Org && !c.Can(ReadOutputs, scope):
 		return ErrHidden
 	}
 	return c.Lacks(right, scope)
@@ -261,11 +261,11 @@ func (c Caller) Lacks(right Right, scope Scope) error {
 	switch {
 	case c.Kind == KindAudit:
 		return fault.New(fault.Forbidden, "an audit token may only read the audit log")
-	case slices.Contains(Duties(), right):
+	case slices.Contains(OrgPermissions(), right):
 		return fault.New(fault.Forbidden, "this is for the organization's owners and for teams with the duty %s, and %s is in neither", right, c.Name)
 	case c.Kind == KindRun:
 		return fault.New(fault.Forbidden, "a run's token may only read state")
-	case right == Own || right == ReadAudit:
+	case right == OrgOwner || right == ReadAudit:
 		return fault.New(fault.Forbidden, "only the organization's owners may do this, and %s is not one", c.Name)
 	}
 	act := "this"

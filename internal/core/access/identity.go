@@ -97,7 +97,7 @@ func (t Team) Scope() Scope { return Scope{Org: t.OrgID} }
 // Needs returns what it takes to do a duty on this team: only owners manage the owners.
 func (t Team) Needs(duty Right) Right {
 	if t.IsOwners() {
-		return Own
+		return OrgOwner
 	}
 	return duty
 }

@@ -7,7 +7,7 @@ const EngineSwitched = "EngineSwitched"
 
 // engineSwitched stops OpenTofu from rewriting Terraform's state only because it is the default engine.
 // Even an empty plan waits, since applying it writes the state.
-func (f Facts) engineSwitched() *run.Gate {
+func (f Snapshot) engineSwitched() *run.Gate {
 	moved := f.Now.Evidence.MovedProviders
 	if len(moved) == 0 || f.EngineNamed || f.Workspace.Translated || f.Run.Options.Destroy {
 		return nil

@@ -7,10 +7,10 @@ func TestOnlyADefaultEngineWaitsToTakeTerraformsState(t *testing.T) {
 		change edit
 		waits  bool
 	}{
-		"an edit":           {func(*Facts) {}, true},
+		"an edit":           {func(*Snapshot) {}, true},
 		"an empty plan":     {noChanges, true},
-		"OpenTofu is named": {func(f *Facts) { f.EngineNamed = true }, false},
-		"a destroy":         {func(f *Facts) { f.Run.Options.Destroy = true }, false},
+		"OpenTofu is named": {func(f *Snapshot) { f.EngineNamed = true }, false},
+		"a destroy":         {func(f *Snapshot) { f.Run.Options.Destroy = true }, false},
 	} {
 		f := ordinary()
 		f.Now.Evidence.MovedProviders = []string{"hashicorp/aws"}

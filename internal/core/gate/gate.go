@@ -23,8 +23,8 @@ const (
 	UndoesDrift       = "UndoesDrift"
 )
 
-// Facts is everything that the decision depends on.
-type Facts struct {
+// Snapshot is everything that the decision depends on.
+type Snapshot struct {
 	Workspace *workspace.Workspace
 	// Sync may come from a profile.
 	Sync *workspace.Sync
@@ -47,7 +47,7 @@ type Inputs struct {
 }
 
 // Judge returns every reason for which the plan must wait, the gravest first.
-func Judge(f Facts) []run.Gate {
+func Judge(f Snapshot) []run.Gate {
 	var gates []run.Gate
 	for _, judge := range []func() *run.Gate{
 		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
@@ -66,12 +66,12 @@ func wait(reason, message, remedy string) *run.Gate {
 }
 
 // command returns a furrow command that takes the workspace's name, as a message shows it.
-func (f Facts) command(verb string, rest ...string) string {
+func (f Snapshot) command(verb string, rest ...string) string {
 	return "`" + strings.Join(append([]string{"furrow", verb, f.Workspace.Name}, rest...), " ") + "`"
 }
 
 // changes reports whether the plan does anything. The engine's exit code also counts a data source that is read late.
-func (f Facts) changes() bool { return len(f.Plan.Changes) > 0 }
+func (f Snapshot) changes() bool { return len(f.Plan.Changes) > 0 }
 
 // few names the first few of some things, and counts the rest.
 func few(names []string) string { return shortlist.Join(names, 3) }

@@ -8,7 +8,7 @@ import (
 )
 
 // guardWeakened holds a plan to the rule that stood before the edit which caused it.
-func (f Facts) guardWeakened() *run.Gate {
+func (f Snapshot) guardWeakened() *run.Gate {
 	former := f.Workspace.FormerGuard
 	if former == nil || !f.Run.Converges() || f.Run.Fingerprint == former.Fingerprint || !f.changes() {
 		return nil
@@ -29,7 +29,7 @@ func (f Facts) guardWeakened() *run.Gate {
 }
 
 // undoesDrift stops a plan that reverts a change made by hand, which the workspace's sync settings say to leave alone.
-func (f Facts) undoesDrift() *run.Gate {
+func (f Snapshot) undoesDrift() *run.Gate {
 	if f.Workspace.Spec.Approval == workspace.ApproveAuto || !f.Sync.On() || f.Run.RepairAsked {
 		return nil
 	}
@@ -52,6 +52,6 @@ func (f Facts) undoesDrift() *run.Gate {
 		"To keep that, make the same change in the code, or add it to the resource's lifecycle.ignore_changes.")
 }
 
-func (f Facts) leavesAlone(change run.Change) bool {
+func (f Snapshot) leavesAlone(change run.Change) bool {
 	return !f.Sync.Repairs() || len(f.Sync.Drift([]run.Change{change})) == 0
 }

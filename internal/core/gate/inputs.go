@@ -8,7 +8,7 @@ import (
 )
 
 // inputLost stops a plan in which a variable has lost its value by what looks like an accident.
-func (f Facts) inputLost() *run.Gate {
+func (f Snapshot) inputLost() *run.Gate {
 	destroyed := f.Workspace.Applied == nil && f.Workspace.State.Empty
 	if !f.changes() || f.Run.Options.Destroy || destroyed {
 		return nil
@@ -43,7 +43,7 @@ func (f Facts) inputLost() *run.Gate {
 }
 
 // upgraded stops the first plan in which a variable gets another value only because Furrow is newer.
-func (f Facts) upgraded() *run.Gate {
+func (f Snapshot) upgraded() *run.Gate {
 	if !f.changes() || f.Workspace.AttemptedRunID == "" || f.Before.TypedDigits {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 const LikelyRename = "LikelyRename"
 
 // renamedCopy stops the first apply of a workspace that has the source and inputs of one whose document is gone.
-func (f Facts) renamedCopy() *run.Gate {
+func (f Snapshot) renamedCopy() *run.Gate {
 	old := f.Workspace.Naming.LikelyFrom
 	if old == "" || f.Workspace.AttemptedRunID != "" || !f.changes() {
 		return nil
@@ -21,7 +21,7 @@ func (f Facts) renamedCopy() *run.Gate {
 }
 
 // renamedOriginal stops the prune of that other workspace.
-func (f Facts) renamedOriginal() *run.Gate {
+func (f Snapshot) renamedOriginal() *run.Gate {
 	ws := f.Workspace
 	if ws.Naming.LikelyTo == "" || f.Run.Operation != run.OpTeardown ||
 		ws.Deletion == nil || !ws.Deletion.Gated || !f.changes() {
@@ -33,7 +33,7 @@ func (f Facts) renamedOriginal() *run.Gate {
 }
 
 // ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged it.
-func (f Facts) ruleEdited() *run.Gate {
+func (f Snapshot) ruleEdited() *run.Gate {
 	deletion := f.Workspace.Deletion
 	if deletion == nil || deletion.EditedRule == "" || f.Run.Operation != run.OpTeardown || !f.changes() {
 		return nil

@@ -9,7 +9,7 @@ import (
 )
 
 // existingState stops a first apply that would create resources, although there are signs that they exist.
-func (f Facts) existingState() *run.Gate {
+func (f Snapshot) existingState() *run.Gate {
 	ws := f.Workspace
 	if ws.AttemptedRunID != "" || ws.State.Resources > 0 || f.Plan.Counts.Add == 0 {
 		return nil
@@ -21,7 +21,7 @@ func (f Facts) existingState() *run.Gate {
 	return wait(ExistingState, "The workspace has no state, but "+sign+". So its resources may exist, and would be created a second time.", remedy)
 }
 
-func (f Facts) signOfState() (sign, remedy string) {
+func (f Snapshot) signOfState() (sign, remedy string) {
 	spec, seen := f.Workspace.Spec, f.Now.Evidence
 	files := seen.StateFiles
 	if spec.Upload != nil {
@@ -59,7 +59,7 @@ func (f Facts) signOfState() (sign, remedy string) {
 	return "", ""
 }
 
-func (f Facts) adopt(arguments ...string) string {
+func (f Snapshot) adopt(arguments ...string) string {
 	command := f.command("state adopt", arguments...)
 	if !f.Now.Backend.Hosted() {
 		return command + " with `backend: hosted` in the document"
@@ -68,7 +68,7 @@ func (f Facts) adopt(arguments ...string) string {
 }
 
 // adoptedState stops the first plan that changes resources in a state which Furrow did not write.
-func (f Facts) adoptedState() *run.Gate {
+func (f Snapshot) adoptedState() *run.Gate {
 	ws := f.Workspace
 	first := ws.AttemptedRunID == ""
 	// With the wrong credentials, a first plan finds everything gone, and a destroy nothing to do.
@@ -89,7 +89,7 @@ func (f Facts) adoptedState() *run.Gate {
 		"To keep the change, bring it into the source or the document.")
 }
 
-func (f Facts) restored() *run.Gate {
+func (f Snapshot) restored() *run.Gate {
 	since := f.Workspace.MayLackSince
 	if since.IsZero() || !f.changes() {
 		return nil
@@ -99,7 +99,7 @@ func (f Facts) restored() *run.Gate {
 		"If something was applied, apply today's documents, and import what the state lacks. If nothing was, run "+f.command("resume", "--nothing-applied-since")+".")
 }
 
-func (f Facts) stateWentBack() *run.Gate {
+func (f Snapshot) stateWentBack() *run.Gate {
 	ws := f.Workspace
 	if !ws.State.WentBack || !f.changes() {
 		return nil
@@ -116,7 +116,7 @@ func (f Facts) stateWentBack() *run.Gate {
 }
 
 // upstreamWentBack stops a plan that would take other outputs from a state that has gone back.
-func (f Facts) upstreamWentBack() *run.Gate {
+func (f Snapshot) upstreamWentBack() *run.Gate {
 	if !f.changes() {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 
 // resourcesVanished stops a plan that finds resources gone just as it looks for them somewhere else.
 // Even an empty plan waits: applying it would drop them from state, and a delete would then succeed.
-func (f Facts) resourcesVanished() *run.Gate {
+func (f Snapshot) resourcesVanished() *run.Gate {
 	moved, rotated := f.changedSettings()
 	var gone []string
 	for _, provider := range f.Now.Evidence.Gone {
@@ -34,7 +34,7 @@ func (f Facts) resourcesVanished() *run.Gate {
 
 // changedSettings names what has changed since the resources were last seen: that which
 // says where they are, and that which only may.
-func (f Facts) changedSettings() (moved, rotated []string) {
+func (f Snapshot) changedSettings() (moved, rotated []string) {
 	now, before := f.Now.Evidence, f.Before.Evidence
 	if f.Workspace.AttemptedRunID == "" {
 		return nil, nil

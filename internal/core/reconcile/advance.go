@@ -18,9 +18,9 @@ const Actor = "furrow"
 // maxSteps is far more than the decisions that can follow from one event, for each open run.
 const maxSteps = 20
 
-// Keeper changes one workspace and its runs, in memory, and notes what the server must do about it.
-type Keeper struct {
-	Facts
+// Reconciler changes one workspace and its runs, in memory, and notes what the server must do about it.
+type Reconciler struct {
+	Snapshot
 	Now time.Time
 	// Report is set before a run is finished.
 	Report Report
@@ -33,7 +33,7 @@ type Keeper struct {
 }
 
 // Advance carries out decisions until the workspace rests or is removed.
-func (k *Keeper) Advance() error {
+func (k *Reconciler) Advance() error {
 	ws := k.Workspace
 	k.reconsiderRepairs()
 	k.forgetMootFailure()
@@ -44,7 +44,7 @@ func (k *Keeper) Advance() error {
 	k.noteDestroyBegun()
 	for range maxSteps * (len(k.Runs) + 1) {
 		k.abandonExpiredCheck()
-		next := Decide(k.Facts, k.Now)
+		next := Decide(k.Snapshot, k.Now)
 		if next.Action == Rest {
 			k.rest(next)
 			return nil
@@ -56,28 +56,28 @@ func (k *Keeper) Advance() error {
 	return fmt.Errorf("reconciling %s does not come to rest", ws.ID)
 }
 
-func (k *Keeper) rest(next Decision) {
+func (k *Reconciler) rest(next Decision) {
 	ws, before := k.Workspace, k.Workspace.Status
 	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
 	ws.Desired = cmp.Or(k.Fingerprint, ws.Desired)
-	ws.Flow = k.Flow
-	if k.Obstacle == nil && (!ws.Spec.Declared() || (decider{Facts: k.Facts, ws: ws}).converged()) {
+	ws.UpstreamValuesHash = k.UpstreamValuesHash
+	if k.Blocker == nil && (!ws.Spec.Declared() || (decider{Snapshot: k.Snapshot, ws: ws}).converged()) {
 		ws.FormerGuard = nil
 	}
-	if r := (decider{Facts: k.Facts, ws: ws}).writer(); r != nil {
+	if r := (decider{Snapshot: k.Snapshot, ws: ws}).writer(); r != nil {
 		ws.CurrentRunID = r.ID
 	}
 	if next.Status.Reason == workspace.ReasonApplied && next.Current {
 		ws.Uses = ws.Spec.Upstreams()
 	}
 	if next.Status.Phase == workspace.NeedsApproval && next.Status.Message != before.Message {
-		if r := (decider{Facts: k.Facts, ws: ws}).writer(); r.Managed() {
-			k.tell(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
+		if r := (decider{Snapshot: k.Snapshot, ws: ws}).writer(); r.Managed() {
+			k.emitEvent(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
 		}
 	}
 }
 
-func (k *Keeper) act(next Decision) error {
+func (k *Reconciler) act(next Decision) error {
 	ws, r := k.Workspace, next.Run
 	switch next.Action {
 	case Admit:
@@ -116,9 +116,9 @@ func (k *Keeper) act(next Decision) error {
 }
 
 // Add gives the workspace a new run.
-func (k *Keeper) Add(r *run.Run, by string) {
+func (k *Reconciler) Add(r *run.Run, by string) {
 	r.ID, r.Pool = ident.New("run"), k.Workspace.PoolID
-	r.Obey(k.Rules)
+	r.AttachRules(k.Rules)
 	r.Begin(by, k.Now)
 	k.Runs = append(k.Runs, r)
 	if r.Operation != run.OpCheck {
@@ -127,7 +127,7 @@ func (k *Keeper) Add(r *run.Run, by string) {
 }
 
 // Expire ends a run that no longer fits the workspace. That is not held against its inputs.
-func (k *Keeper) Expire(r *run.Run, reason string) error {
+func (k *Reconciler) Expire(r *run.Run, reason string) error {
 	if err := r.Expire(reason, k.Now); err != nil {
 		return err
 	}
@@ -136,19 +136,19 @@ func (k *Keeper) Expire(r *run.Run, reason string) error {
 }
 
 // Remove forgets the workspace and ends its open runs. No apply may be running.
-func (k *Keeper) Remove() error {
+func (k *Reconciler) Remove() error {
 	for _, r := range slices.Clone(k.Runs) {
 		if err := k.Abort(r, Actor); err != nil {
 			return err
 		}
 	}
-	k.Workspace.Checks.Disown()
+	k.Workspace.Checks.InvalidateCheck()
 	k.Workspace.Removed, k.Workspace.Stale, k.Workspace.DueAt = true, false, time.Time{}
 	return nil
 }
 
 // close takes an ended run off the workspace.
-func (k *Keeper) close(r *run.Run) {
+func (k *Reconciler) close(r *run.Run) {
 	ws := k.Workspace
 	k.Runs = slices.DeleteFunc(slices.Clone(k.Runs), func(open *run.Run) bool { return open == r })
 	if ws.Lock != nil && ws.Lock.RunID == r.ID && ws.Hold == nil {
@@ -156,7 +156,7 @@ func (k *Keeper) close(r *run.Run) {
 	}
 }
 
-func (k *Keeper) tell(event notify.EventType, runID, message string, changes []run.Change) {
+func (k *Reconciler) emitEvent(event notify.EventType, runID, message string, changes []run.Change) {
 	k.Events = append(k.Events, notify.Event{
 		ID: ident.New("evt"), Type: event, Time: k.Now.UTC(), Workspace: k.Workspace.Name,
 		RunID: runID, Message: message, Changes: changes,

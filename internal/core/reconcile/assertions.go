@@ -11,15 +11,15 @@ import (
 // recordAssertions keeps the check blocks that fail now, and tells of each that begins or ceases to.
 // A message that changes is no news, since it may hold a time or a count.
 // It returns the addresses of those that pass again.
-func (k *Keeper) recordAssertions(runID string, failing []state.Assertion) []string {
+func (k *Reconciler) recordAssertions(runID string, failing []state.Assertion) []string {
 	before := k.Workspace.Checks.Assertions
 	k.Workspace.Checks.Assertions = failing
 	if begun := assertionsNotIn(failing, before); len(begun) > 0 {
-		k.tell(notify.AssertionFailed, runID, describeAssertions(begun), nil)
+		k.emitEvent(notify.AssertionFailed, runID, describeAssertions(begun), nil)
 	}
 	passing := addressesOf(assertionsNotIn(before, failing))
 	if len(passing) > 0 {
-		k.tell(notify.AssertionPassed, runID, describePassing(passing), nil)
+		k.emitEvent(notify.AssertionPassed, runID, describePassing(passing), nil)
 	}
 	return passing
 }

@@ -19,9 +19,9 @@ const (
 	// maxDriftDiff is how many bytes of their diffs it holds. A status is written at every check.
 	maxDriftDiff = 32 << 10
 	// maxRounds is how often the same address is repaired before Furrow stops fighting over it,
-	// unless calmChecks clean checks in a row come between.
-	maxRounds  = 3
-	calmChecks = 3
+	// unless cleanChecksToReset clean checks in a row come between.
+	maxRounds          = 3
+	cleanChecksToReset = 3
 )
 
 // checkOutcome is what a check found, however it was made.
@@ -50,7 +50,7 @@ func planOutcome(r *run.Run, res run.Result) checkOutcome {
 }
 
 // checkDue returns the time for which the schedule calls for a check, or zero if that has not come.
-func (k *Keeper) checkDue() time.Time {
+func (k *Reconciler) checkDue() time.Time {
 	next := k.Workspace.Checks.Next
 	if next.After(k.Now) {
 		return time.Time{}
@@ -59,7 +59,7 @@ func (k *Keeper) checkDue() time.Time {
 }
 
 // abandonExpiredCheck gives up a check whose run has been ended with no verdict, as by a change of pool.
-func (k *Keeper) abandonExpiredCheck() {
+func (k *Reconciler) abandonExpiredCheck() {
 	current := &k.Workspace.Checks.Current
 	open := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.ID == current.RunID() })
 	if current.State == workspace.CheckPlanning && !open {
@@ -67,7 +67,7 @@ func (k *Keeper) abandonExpiredCheck() {
 	}
 }
 
-func (k *Keeper) endCheckWithoutJob(outcome checkOutcome) error {
+func (k *Reconciler) endCheckWithoutJob(outcome checkOutcome) error {
 	check, err := k.Workspace.Checks.Current.EndWithoutJob(k.checkDue())
 	if err != nil {
 		return err
@@ -77,11 +77,11 @@ func (k *Keeper) endCheckWithoutJob(outcome checkOutcome) error {
 }
 
 // recordCheck gives a check that has ended its verdict, and schedules the next.
-func (k *Keeper) recordCheck(check workspace.Check, outcome checkOutcome) {
+func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 	ws, runID := k.Workspace, outcome.runID
 	c := &ws.Checks
 	check.At, check.RunID = k.Now.UTC(), runID
-	c.ToldOverdue = c.ToldOverdue && c.Awaited.Overdue(k.Now)
+	c.NotifiedOverdue = c.NotifiedOverdue && c.Awaited.Overdue(k.Now)
 	c.Awaited = workspace.Awaited{}
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
 	from := k.Now
@@ -101,7 +101,7 @@ func (k *Keeper) recordCheck(check workspace.Check, outcome checkOutcome) {
 		check.Verdict, check.Message = workspace.CheckFailed, outcome.message
 		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = outcome.message, c.Failures+1, false, nil
 		if c.Failures == 1 {
-			k.tell(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
+			k.emitEvent(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
 		}
 		if outcome.throttled {
 			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
@@ -115,12 +115,12 @@ func (k *Keeper) recordCheck(check workspace.Check, outcome checkOutcome) {
 // throttleHeadStart makes the first pause after throttling about a minute rather than seconds.
 const throttleHeadStart = 4
 
-func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
+func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
 	c := &k.Workspace.Checks
 	if changes = k.Sync.Drift(changes); len(changes) == 0 {
-		c.Drift, c.RepairDue, c.RepairNote, c.Stopped, c.DeniedUnder = nil, false, "", false, ""
-		if c.CleanStreak++; c.CleanStreak >= calmChecks {
-			c.Rounds, c.Repaired = 0, nil
+		c.Drift, c.RepairDue, c.RepairNote, c.RepairsStopped, c.DeniedUnder = nil, false, "", false, ""
+		if c.CleanStreak++; c.CleanStreak >= cleanChecksToReset {
+			c.RepairRounds, c.Repaired = 0, nil
 		}
 		return workspace.Clean, 0
 	}
@@ -129,21 +129,21 @@ func (k *Keeper) recordDrift(runID string, changes []run.Change) (workspace.Verd
 	if c.Drift != nil {
 		found.Since = c.Drift.Since
 	} else {
-		k.tell(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
+		k.emitEvent(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
 	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
 	c.Drift, c.CleanStreak, c.RepairDue = found, 0, (k.Sync.Repairs() || c.RepairAsked) && !repairing
 	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
 	if again < 0 {
-		c.Rounds = 0
-	} else if c.Rounds >= maxRounds && !c.Stopped {
-		c.Stopped = true
-		c.RepairNote = fmt.Sprintf("Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.", found.Changes[again].Address, c.Rounds)
+		c.RepairRounds = 0
+	} else if c.RepairRounds >= maxRounds && !c.RepairsStopped {
+		c.RepairsStopped = true
+		c.RepairNote = fmt.Sprintf("Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.", found.Changes[again].Address, c.RepairRounds)
 	}
 	return workspace.DriftFound, len(changes)
 }
 
-func (k *Keeper) recordRepair(r *run.Run) {
+func (k *Reconciler) recordRepair(r *run.Run) {
 	c := &k.Workspace.Checks
 	found := c.Drift
 	if found == nil {
@@ -151,7 +151,7 @@ func (k *Keeper) recordRepair(r *run.Run) {
 		return
 	}
 	if r.Status == run.Applied || r.Status == run.Errored {
-		c.Rounds, c.Repaired = c.Rounds+1, nil
+		c.RepairRounds, c.Repaired = c.RepairRounds+1, nil
 		for _, change := range found.Changes {
 			c.Repaired = append(c.Repaired, change.Address)
 		}
@@ -162,19 +162,19 @@ func (k *Keeper) recordRepair(r *run.Run) {
 		c.RepairNote = ""
 		k.settleDrift(r)
 		if c.Drift == nil && r.Status == run.Applied {
-			k.tell(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
+			k.emitEvent(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
 		}
 		if c.Drift != nil && r.Scope(k.Report.Env).Targeted {
-			c.Stopped = true
+			c.RepairsStopped = true
 			c.RepairNote = "Repair " + r.ID + " could not reach all of it, because TF_CLI_ARGS has -target or -exclude."
 		}
 	case run.Errored:
 		if c.RepairNote == "" {
-			k.tell(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
+			k.emitEvent(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
 		}
 		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
-		c.Stopped = c.Stopped || r.Denied()
+		c.RepairsStopped = c.RepairsStopped || r.Denied()
 	default:
-		c.Stopped, c.RepairNote = true, fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
+		c.RepairsStopped, c.RepairNote = true, fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
 	}
 }

@@ -11,10 +11,10 @@ import (
 
 // converge decides for a declared workspace with no run under way.
 func (d decider) converge() Decision {
-	if d.converged() && (d.Obstacle == nil || d.Obstacle.Excusable) {
+	if d.converged() && (d.Blocker == nil || d.Blocker.IgnoreIfConverged) {
 		return d.ready()
 	}
-	if wait, ok := d.holdBack(); ok {
+	if wait, ok := d.blockedReason(); ok {
 		return wait
 	}
 	policy := d.ws.Spec.Policy
@@ -37,7 +37,7 @@ func (d decider) converged() bool {
 	case d.Fingerprint == "":
 		return false
 	case ws.Spec.Policy == workspace.Observe:
-		return ws.Last != nil && ws.Last.Ending == workspace.EndedWell && ws.Last.Fingerprint == d.Fingerprint
+		return ws.LastAttempt != nil && ws.LastAttempt.Ending == workspace.EndedWell && ws.LastAttempt.Fingerprint == d.Fingerprint
 	case ws.Applied == nil || ws.Dirty:
 		return false
 	case ws.Spec.Policy == workspace.CreateOnly:
@@ -60,8 +60,8 @@ func (d decider) ready() Decision {
 		next.Current, next.Status.BlockedBy = false, wait.Status.BlockedBy
 		next.Status.Message = "Up to date, but later changes will wait for workspace " + wait.Status.BlockedBy + "."
 	}
-	if d.Obstacle != nil {
-		next.Status.Message = d.Obstacle.Message
+	if d.Blocker != nil {
+		next.Status.Message = d.Blocker.Message
 	}
 	if d.ws.Halted() {
 		next.Status.Message = d.ws.PauseAdvice()
@@ -117,7 +117,7 @@ func list(names []string) string {
 // afterFailure returns the wait that an earlier failure imposes, if it is not over.
 func (d decider) afterFailure() (Decision, bool) {
 	wait, waits := d.afterAttempt()
-	if waits && d.ws.Last.Ending == workspace.EndedDeclined {
+	if waits && d.ws.LastAttempt.Ending == workspace.EndedDeclined {
 		return wait, true
 	}
 	if stop, ok := d.afterScript(); ok {
@@ -128,7 +128,7 @@ func (d decider) afterFailure() (Decision, bool) {
 
 // afterAttempt is afterFailure for the last attempt with just these inputs.
 func (d decider) afterAttempt() (Decision, bool) {
-	last := d.ws.Last
+	last := d.ws.LastAttempt
 	if last == nil || last.Ending == workspace.EndedWell || last.Fingerprint != d.Fingerprint ||
 		last.Generation != d.ws.Generation || last.Destroy != (d.ws.Deletion != nil) ||
 		last.DeniedUnder != "" && last.DeniedUnder != d.Rules.Digest {
@@ -162,10 +162,10 @@ func retryAt(last *workspace.Attempt) time.Time {
 
 // PendingRetry returns when the workspace's failed run is to be repeated, or zero if it is not.
 func PendingRetry(ws *workspace.Workspace) time.Time {
-	if ws.Last == nil || ws.Status.Reason != workspace.ReasonTransientError && (ws.Status.Reason != workspace.ReasonDestroyFailed || ws.DueAt.IsZero()) {
+	if ws.LastAttempt == nil || ws.Status.Reason != workspace.ReasonTransientError && (ws.Status.Reason != workspace.ReasonDestroyFailed || ws.DueAt.IsZero()) {
 		return time.Time{}
 	}
-	return retryAt(ws.Last)
+	return retryAt(ws.LastAttempt)
 }
 
 // Backoff returns the pause after some failures in a row. It doubles from 5 s to 10 min,
@@ -185,7 +185,7 @@ func (d decider) cliDriven() Decision {
 	}
 	next := rest(workspace.Ready, workspace.ReasonCLIDriven, "Driven from the stock CLI.")
 	if d.ws.Dirty {
-		why := cmp.Or(cmp.Or(d.ws.Last, &workspace.Attempt{}).Message, "see its log.")
+		why := cmp.Or(cmp.Or(d.ws.LastAttempt, &workspace.Attempt{}).Message, "see its log.")
 		next = rest(workspace.Failed, workspace.ReasonApplyFailed, "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
 	}
 	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished

@@ -13,8 +13,8 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// Facts is everything that a decision depends on.
-type Facts struct {
+// Snapshot is everything that a decision depends on.
+type Snapshot struct {
 	Workspace *workspace.Workspace
 	// Runs are the workspace's open runs, oldest first.
 	Runs []*run.Run
@@ -24,15 +24,15 @@ type Facts struct {
 	// Fingerprint stands for the inputs that a run would have now, or a destroy if the workspace is
 	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
 	Fingerprint string
-	Obstacle    *resolve.Obstacle
+	Blocker     *resolve.Blocker
 	// NewerCode stands for the spec's code while a delete is to destroy with other code. It is otherwise empty.
 	NewerCode string
 	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
 	ScriptCode string
-	// Flow stands for the outputs, Secrets and sets that the variables use. A person's run is stale once it changes.
-	Flow string
-	// CheckObstacle is why the last apply's inputs cannot be used with today's profiles.
-	CheckObstacle *resolve.Obstacle
+	// UpstreamValuesHash stands for the outputs, Secrets and sets that the variables use. A person's run is stale once it changes.
+	UpstreamValuesHash string
+	// CheckBlocker is why the last apply's inputs cannot be used with today's profiles.
+	CheckBlocker *resolve.Blocker
 	// CheckFingerprint stands for the inputs that a check would have now.
 	CheckFingerprint string
 	// FullPlanInterval is the longest that checks go without a full plan.
@@ -73,8 +73,8 @@ func AsNeighbour(ws *workspace.Workspace) Neighbour {
 	}
 }
 
-// News is what a workspace's change means to its neighbours.
-type News struct {
+// Propagation is what a workspace's change means to its neighbours.
+type Propagation struct {
 	// Invalidate makes everything downstream stale at once, which is what lets the far corner of a
 	// diamond wait for both its sides and run once.
 	Invalidate bool
@@ -82,9 +82,9 @@ type News struct {
 	Wake bool
 }
 
-// NewsOf compares what others knew of a workspace with what it is now.
-func NewsOf(before, now Neighbour, outputsChanged bool) News {
-	return News{Invalidate: outputsChanged || before.Current && !now.Current, Wake: before != now}
+// PropagationOf compares what others knew of a workspace with what it is now.
+func PropagationOf(before, now Neighbour, outputsChanged bool) Propagation {
+	return Propagation{Invalidate: outputsChanged || before.Current && !now.Current, Wake: before != now}
 }
 
 // Action is the one thing to do next.
@@ -123,14 +123,14 @@ type Decision struct {
 }
 
 type decider struct {
-	Facts
+	Snapshot
 	ws  *workspace.Workspace
 	now time.Time
 }
 
 // Decide returns the workspace's next action, or its status if there is nothing to do. It changes nothing.
-func Decide(f Facts, now time.Time) Decision {
-	d := decider{Facts: f, ws: f.Workspace, now: now}
+func Decide(f Snapshot, now time.Time) Decision {
+	d := decider{Snapshot: f, ws: f.Workspace, now: now}
 	if next, ok := d.queue(); ok {
 		return next
 	}
@@ -158,7 +158,7 @@ func Decide(f Facts, now time.Time) Decision {
 		next.Status.Message = strings.TrimSpace(next.Status.Message + d.remarks())
 	}
 	if next.Action == Rest && d.ws.Deletion != nil && DeleteWaits(next.Status) {
-		next.Status.Message += "\n" + d.armed()
+		next.Status.Message += "\n" + d.pendingDeleteWarning()
 	}
 	return next
 }
@@ -249,9 +249,9 @@ func (d decider) outdated(r *run.Run) string {
 		return "Superseded: the run's inputs changed after it began."
 	case r.Operation == run.OpTeardown && r.NewerCode != d.NewerCode:
 		return "Superseded: the workspace's code changed after this run began, and may now protect a resource."
-	case !r.Managed() && r.Flow != d.Flow:
+	case !r.Managed() && r.UpstreamValuesHash != d.UpstreamValuesHash:
 		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
-	case r.Ruled() && r.Rules != d.Rules.Digest:
+	case r.SubjectToRules() && r.Rules != d.Rules.Digest:
 		return "Superseded: a mandatory policy set or run task changed after this run began."
 	// A repair that waited for a person's lock must not undo what they did with it.
 	case (r.Status != run.Pending || r.Operation == run.OpRepair) && r.StateVersionID != d.ws.State.VersionID:
@@ -279,7 +279,7 @@ func (d decider) follow(r *run.Run) Decision {
 		return rest(workspace.NeedsApproval, workspace.ReasonNeedsApproval, "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
 			r.ID, r.Counts, d.ws.Name)
 	}
-	if wait, ok := d.holdBack(); ok {
+	if wait, ok := d.blockedReason(); ok {
 		return wait
 	}
 	return Decision{Action: Confirm, Run: r}
@@ -320,22 +320,22 @@ func (d decider) userLock() Decision {
 	return rest(d.waiting(), workspace.ReasonLocked, "Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
 }
 
-// holdBack returns why Furrow may not start or approve a run by itself now, if there is a reason.
-func (d decider) holdBack() (Decision, bool) {
+// blockedReason returns why Furrow may not start or approve a run by itself now, if there is a reason.
+func (d decider) blockedReason() (Decision, bool) {
 	if d.ws.Halted() {
 		return rest(d.waiting(), workspace.ReasonPaused, "%s", d.ws.PauseAdvice()), true
 	}
 	if wait, ok := d.awaitUpstreams(); ok && d.ws.Deletion == nil {
 		return wait, true
 	}
-	if d.Obstacle != nil {
-		return d.obstructed(), true
+	if d.Blocker != nil {
+		return d.blocked(), true
 	}
 	return Decision{}, false
 }
 
-func (d decider) obstructed() Decision {
-	switch o := d.Obstacle; {
+func (d decider) blocked() Decision {
+	switch o := d.Blocker; {
 	case o.Busy && d.ws.Deletion == nil:
 		return rest(workspace.Reconciling, o.Reason, "%s", o.Message).busy(true)
 	case o.Failed:

@@ -3,7 +3,7 @@ package reconcile
 import "furrow/internal/core/run"
 
 // EndDeserted ends a run whose stock CLI has gone, or asks its engine to stop.
-func (k *Keeper) EndDeserted(r *run.Run, why string) error {
+func (k *Reconciler) EndDeserted(r *run.Run, why string) error {
 	if r.Confirmable() {
 		return k.Expire(r, why)
 	}

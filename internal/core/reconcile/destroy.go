@@ -9,7 +9,7 @@ import (
 
 // destroy decides for a workspace that is being deleted and has no run under way.
 func (d decider) destroy() Decision {
-	last := d.ws.Last
+	last := d.ws.LastAttempt
 	destroyed := last != nil && last.Destroy && last.Ending == workspace.EndedWell
 	switch {
 	case len(d.Dependents) > 0 && !destroyed:
@@ -24,7 +24,7 @@ func (d decider) destroy() Decision {
 	case d.ws.Local():
 		return d.failed(workspace.ReasonLocalExecution, "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
 	}
-	if wait, ok := d.holdBack(); ok {
+	if wait, ok := d.blockedReason(); ok {
 		return wait
 	}
 	if wait, ok := d.afterFailure(); ok {
@@ -56,14 +56,14 @@ func DeleteWaits(status workspace.Status) bool {
 }
 
 // noteDestroyBegun remembers that resources may be gone, in case the delete is called off.
-func (k *Keeper) noteDestroyBegun() {
+func (k *Reconciler) noteDestroyBegun() {
 	applying := slices.ContainsFunc(k.Runs, (*run.Run).TearingDown)
 	if applying && k.Workspace.Deletion != nil {
 		k.Workspace.Deletion.Begun = true
 	}
 }
 
-// armed tells, of a delete that is not moving, that it will go on by itself, and how to stop that.
-func (d decider) armed() string {
+// pendingDeleteWarning tells, of a delete that is not moving, that it will go on by itself, and how to stop that.
+func (d decider) pendingDeleteWarning() string {
 	return "The delete stays armed: it goes on once nothing stands in its way. To call it off, run " + d.ws.CancelDeleteCommand() + "."
 }

@@ -17,7 +17,7 @@ type Report struct {
 }
 
 // recordFailure keeps the failure of a run that has ended, or drops the one that the run has made good.
-func (k *Keeper) recordFailure(r *run.Run, res run.Result) {
+func (k *Reconciler) recordFailure(r *run.Run, res run.Result) {
 	ws := k.Workspace
 	if r.Unplanned() || r.Operation == run.OpCheck || r.Operation == run.OpQuery {
 		return
@@ -27,7 +27,7 @@ func (k *Keeper) recordFailure(r *run.Run, res run.Result) {
 	}
 	switch {
 	case r.Status == run.Applied || r.Status == run.PlannedAndFinished:
-		if makesGood(r, ws.Failure) {
+		if resolvesFailure(r, ws.Failure) {
 			ws.Failure = nil
 		}
 	case r.Reached(run.Applying) && (r.Status == run.Errored || res.Outcome != ""):
@@ -45,8 +45,8 @@ func (k *Keeper) recordFailure(r *run.Run, res run.Result) {
 	}
 }
 
-// makesGood reports whether a run that ended well leaves nothing of the failure.
-func makesGood(r *run.Run, failure *workspace.Failure) bool {
+// resolvesFailure reports whether a run that ended well leaves nothing of the failure.
+func resolvesFailure(r *run.Run, failure *workspace.Failure) bool {
 	switch {
 	case failure == nil:
 		return false
@@ -62,14 +62,14 @@ func makesGood(r *run.Run, failure *workspace.Failure) bool {
 }
 
 // forgetMootFailure drops the failure of a plan once the inputs that it was for are no longer wanted.
-func (k *Keeper) forgetMootFailure() {
+func (k *Reconciler) forgetMootFailure() {
 	ws := k.Workspace
 	if ws.Failure == nil || ws.Failure.InApply() || ws.Deletion != nil {
 		return
 	}
 	calledOff := ws.Failure.Trigger.Operation() == run.OpTeardown
 	undeclared := ws.Failure.Trigger == run.BySpec && !ws.Spec.Declared()
-	if calledOff || undeclared || ws.Spec.Declared() && (decider{Facts: k.Facts, ws: ws}).converged() {
+	if calledOff || undeclared || ws.Spec.Declared() && (decider{Snapshot: k.Snapshot, ws: ws}).converged() {
 		ws.Failure = nil
 	}
 }

@@ -13,14 +13,14 @@ import (
 
 // A verdict is overdue after two periods, kept within these bounds, or after planLeeway times the last plan.
 const (
-	leastPatience = 30 * time.Second
-	mostPatience  = 15 * time.Minute
-	planLeeway    = 3
+	minOverdueAfter = 30 * time.Second
+	maxOverdueAfter = 15 * time.Minute
+	planLeeway      = 3
 )
 
 // watchChecks ends the checks that are past their time limit, and notices a verdict that is overdue.
-func (k *Keeper) watchChecks() error {
-	d := decider{Facts: k.Facts, ws: k.Workspace, now: k.Now}
+func (k *Reconciler) watchChecks() error {
+	d := decider{Snapshot: k.Snapshot, ws: k.Workspace, now: k.Now}
 	for _, r := range slices.Clone(k.Runs) {
 		if limit := d.checkDeadline(r); limit.IsZero() || k.Now.Before(limit) {
 			continue
@@ -36,10 +36,10 @@ func (k *Keeper) watchChecks() error {
 		c.Awaited = workspace.Awaited{}
 	case c.Awaited.Since.IsZero():
 		// Counting from now, and not from the due time, spares everyone a notification after an outage of the server.
-		c.Awaited = workspace.Awaited{Since: k.Now.UTC(), Until: k.Now.Add(d.patience()).UTC()}
-	case !c.ToldOverdue && !k.Now.Before(d.tellOverdueAt()):
-		c.ToldOverdue = true
-		k.tell(notify.CheckOverdue, c.Current.RunID(), d.describeOverdue(), nil)
+		c.Awaited = workspace.Awaited{Since: k.Now.UTC(), Until: k.Now.Add(d.overdueAfter()).UTC()}
+	case !c.NotifiedOverdue && !k.Now.Before(d.notifyOverdueAt()):
+		c.NotifiedOverdue = true
+		k.emitEvent(notify.CheckOverdue, c.Current.RunID(), d.describeOverdue(), nil)
 	}
 	return nil
 }
@@ -49,10 +49,10 @@ func (d decider) scheduled() bool {
 	return !d.ws.Checks.Next.IsZero() && !d.ws.Halted() && NotCheckable(d.ws) == ""
 }
 
-func (d decider) patience() time.Duration {
+func (d decider) overdueAfter() time.Duration {
 	next := d.Sync.Next(d.ws.ID, d.now)
 	period := d.Sync.Next(d.ws.ID, next).Sub(next)
-	return max(min(2*period, mostPatience), leastPatience, planLeeway*d.ws.Checks.PlanTook)
+	return max(min(2*period, maxOverdueAfter), minOverdueAfter, planLeeway*d.ws.Checks.PlanTook)
 }
 
 // checkDeadline returns when a check's plan is to be stopped, or zero for any other run.
@@ -63,8 +63,8 @@ func (d decider) checkDeadline(r *run.Run) time.Time {
 	return r.Timeline[len(r.Timeline)-1].At.Add(d.Sync.TimeLimit())
 }
 
-// tellOverdueAt gives a check that waits its turn behind a run more time, since a long apply is nothing wrong.
-func (d decider) tellOverdueAt() time.Time {
+// notifyOverdueAt gives a check that waits its turn behind a run more time, since a long apply is nothing wrong.
+func (d decider) notifyOverdueAt() time.Time {
 	c := &d.ws.Checks
 	patient := c.Awaited.Since.Add(d.Sync.TimeLimit())
 	if !c.Current.Running() && patient.After(c.Awaited.Until) {
@@ -73,8 +73,8 @@ func (d decider) tellOverdueAt() time.Time {
 	return c.Awaited.Until
 }
 
-// nextAlarm returns the first of due, which may be zero, and of the times at which a check's status changes unaided.
-func (d decider) nextAlarm(due time.Time) time.Time {
+// nextDue returns the first of due, which may be zero, and of the times at which a check's status changes unaided.
+func (d decider) nextDue(due time.Time) time.Time {
 	consider := func(at time.Time) {
 		// Due times are stored in milliseconds, and an alarm that came early would find nothing to do.
 		stored := at.Add(time.Millisecond - 1).Truncate(time.Millisecond)
@@ -88,7 +88,7 @@ func (d decider) nextAlarm(due time.Time) time.Time {
 	}
 	if !c.Awaited.Since.IsZero() {
 		consider(c.Awaited.Until)
-		consider(d.tellOverdueAt())
+		consider(d.notifyOverdueAt())
 	}
 	for _, r := range d.Runs {
 		consider(d.checkDeadline(r))
@@ -112,7 +112,7 @@ func (d decider) describeOverdue() string {
 }
 
 // CancelCheck ends the awaited check at once, as one that failed.
-func (k *Keeper) CancelCheck(by string) error {
+func (k *Reconciler) CancelCheck(by string) error {
 	c := &k.Workspace.Checks
 	if i := slices.IndexFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
 		return k.Abort(k.Runs[i], by)

@@ -73,13 +73,13 @@ func (w *world) disturb() {
 	case event == "edit" || n == nil:
 		w.declare(name, drawSpec(w.t, name))
 	case event == "delete":
-		w.change(n, func(*reconcile.Keeper) error { return n.ws.Delete(rapid.Bool().Draw(w.t, "gated"), w.now) })
+		w.change(n, func(*reconcile.Reconciler) error { return n.ws.Delete(rapid.Bool().Draw(w.t, "gated"), w.now) })
 	case event == "approve" || event == "discard":
 		w.decide(n, event == "approve")
 	case event == "cancel" && len(n.runs) > 0:
-		w.change(n, func(k *reconcile.Keeper) error { return k.Cancel(n.runs[0], "person", false) })
+		w.change(n, func(k *reconcile.Reconciler) error { return k.Cancel(n.runs[0], "person", false) })
 	case event == "pause":
-		w.change(n, func(*reconcile.Keeper) error { n.ws.Paused = true; return nil })
+		w.change(n, func(*reconcile.Reconciler) error { n.ws.Paused = true; return nil })
 	case event == "mend":
 		w.mend(n)
 	case event == "drift":
@@ -90,7 +90,7 @@ func (w *world) disturb() {
 		n.asked = append(n.asked, id)
 		w.change(n, nil)
 	case event == "cancel check" && n.ws.Checks.Current.Running():
-		w.change(n, func(k *reconcile.Keeper) error { return k.CancelCheck("person") })
+		w.change(n, func(k *reconcile.Reconciler) error { return k.CancelCheck("person") })
 	case event == "change pool":
 		w.serial++
 		n.ws.PoolID = fmt.Sprint("pool-", w.serial)
@@ -100,7 +100,7 @@ func (w *world) disturb() {
 
 // mend does all that a status can ask of a person, apart from approving.
 func (w *world) mend(n *node) {
-	w.change(n, func(k *reconcile.Keeper) error {
+	w.change(n, func(k *reconcile.Reconciler) error {
 		n.ws.Paused = false
 		if n.ws.Hold != nil {
 			return k.Release("person")
@@ -137,7 +137,7 @@ func TestItAlwaysSettles(t *testing.T) {
 
 		for _, name := range rapid.Permutation(w.names()).Draw(t, "deletes") {
 			if n := w.nodes[name]; n != nil {
-				w.change(n, func(*reconcile.Keeper) error { return n.ws.Delete(false, w.now) })
+				w.change(n, func(*reconcile.Reconciler) error { return n.ws.Delete(false, w.now) })
 			}
 		}
 		if w.drain(); len(w.nodes) > 0 {

@@ -38,8 +38,8 @@ func (d decider) whyPlan() *run.Miss {
 		return cmp.Or(replay.Untraced, &run.Miss{Reason: run.NoTrace})
 	case replay.Trace.Fingerprint != d.CheckFingerprint:
 		return &run.Miss{Reason: run.InputsChanged}
-	case replay.Rest > 0:
-		return &run.Miss{Reason: run.NeverMatches, Detail: replay.Culprit}
+	case replay.SkipCount > 0:
+		return &run.Miss{Reason: run.NeverMatches, Detail: replay.LastMiss}
 	case d.now.Sub(replay.Trace.At) >= d.FullPlanInterval:
 		return &run.Miss{Reason: run.Periodic}
 	}
@@ -51,14 +51,14 @@ func WantsTrace(ws *workspace.Workspace) bool {
 	return ws.Spec.UsesGateway() && !ws.Checks.Replay.Distrusted
 }
 
-func (k *Keeper) beginPlan(runID string, why *run.Miss) error {
+func (k *Reconciler) beginPlan(runID string, why *run.Miss) error {
 	c := &k.Workspace.Checks
 	c.Replay.RecordPlan()
 	return c.Current.BeginPlan(runID, why, k.CheckFingerprint, k.checkDue())
 }
 
 // recordPlan ends a check that was a full plan, whose trace takes the place of the last.
-func (k *Keeper) recordPlan(r *run.Run, res run.Result) error {
+func (k *Reconciler) recordPlan(r *run.Run, res run.Result) error {
 	c := &k.Workspace.Checks
 	trace := &workspace.Trace{RunID: r.ID, At: r.CreatedAt(), Fingerprint: c.Current.Fingerprint}
 	check, err := c.Current.End()
@@ -75,7 +75,7 @@ func (k *Keeper) recordPlan(r *run.Run, res run.Result) error {
 		k.recordCheck(check, outcome)
 		return nil
 	}
-	trace.Verdict, trace.Assertions = verdictKey(outcome.changes), outcome.assertions
+	trace.ChangesHash, trace.Assertions = verdictKey(outcome.changes), outcome.assertions
 	if err := k.compareTraces(c.Replay.Trace, trace, check.Why); err != nil {
 		return err
 	}
@@ -92,19 +92,19 @@ func (k *Keeper) recordPlan(r *run.Run, res run.Result) error {
 
 // compareTraces learns from two plans of the same inputs how far replays can be relied on.
 // why is why the fresh one was a full plan.
-func (k *Keeper) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
+func (k *Reconciler) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
 	if old == nil || why == nil || old.Fingerprint != fresh.Fingerprint {
 		return nil
 	}
 	c := &k.Workspace.Checks
 	switch why.Reason {
 	case run.Periodic, run.Requested:
-		sameKind := old.Verdict == "" || strings.HasPrefix(old.Verdict, verdictPrefix)
-		if sameKind && fresh.Verdict != "" && fresh.Verdict != old.Verdict && !c.Replay.Distrusted {
+		sameKind := old.ChangesHash == "" || strings.HasPrefix(old.ChangesHash, verdictPrefix)
+		if sameKind && fresh.ChangesHash != "" && fresh.ChangesHash != old.ChangesHash && !c.Replay.Distrusted {
 			return c.Current.RequireAudit(old)
 		}
 	case run.AnswerDiffers, run.ReplayFailed:
-		if fresh.Verdict == old.Verdict && slices.Equal(fresh.Assertions, old.Assertions) {
+		if fresh.ChangesHash == old.ChangesHash && slices.Equal(fresh.Assertions, old.Assertions) {
 			c.Replay.RecordFalseMiss(why.Detail)
 		} else {
 			c.Replay.RecordAgreement()
@@ -131,7 +131,7 @@ const verdictPrefix = "2:"
 
 // Replayed records the result of the awaited replay, which a worker began then.
 // changes are those of the trace's own plan: its verdict stands, not the workspace's latest.
-func (k *Keeper) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
+func (k *Reconciler) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
 	c := &k.Workspace.Checks
 	same := res.Outcome == run.Succeeded && res.Miss == nil
 	switch {
@@ -158,7 +158,7 @@ func (k *Keeper) Replayed(res run.Result, changes []run.Change, worker string, b
 	return k.endReplay(checkOutcome{runID: trace.RunID, changes: changes, assertions: trace.Assertions}, began)
 }
 
-func (k *Keeper) endReplay(outcome checkOutcome, began time.Time) error {
+func (k *Reconciler) endReplay(outcome checkOutcome, began time.Time) error {
 	check, err := k.Workspace.Checks.Current.End()
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 
 // Restored pauses a workspace that comes from a backup. Any plan in it may have been applied
 // since, so none is kept; and if one was approved, it probably was, so the workspace is held.
-func (k *Keeper) Restored(takenAt time.Time) error {
+func (k *Reconciler) Restored(takenAt time.Time) error {
 	k.Workspace.RestoredFrom = takenAt.UTC()
 	for _, r := range slices.Clone(k.Runs) {
 		// A running apply is left to its worker, or to the lapse of its lease.

@@ -8,7 +8,7 @@ func NothingToRetry(ws *workspace.Workspace) string {
 	switch {
 	case ws.Halted() && status.Reason != workspace.ReasonCheckFailed:
 		return ws.PauseAdvice()
-	case checks.Replay.Distrusted, checks.Stopped:
+	case checks.Replay.Distrusted, checks.RepairsStopped:
 		return ""
 	case ws.Failure.OfRepair() && status.Reason == workspace.ReasonRepairFailed:
 		return NotRepairable(ws)
@@ -29,7 +29,7 @@ func NothingToRetry(ws *workspace.Workspace) string {
 }
 
 // RetryRepair starts again the repair that failed halfway, if there is one. A check alone might find nothing to start it.
-func (k *Keeper) RetryRepair() {
+func (k *Reconciler) RetryRepair() {
 	ws := k.Workspace
 	// Where drift is repaired unasked, the check that follows a retry starts the repair.
 	needed := ws.Status.Reason == workspace.ReasonRepairFailed || ws.Status.Reason == workspace.ReasonRepairStopped && !k.Sync.Repairs()

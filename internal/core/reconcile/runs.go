@@ -14,12 +14,12 @@ import (
 )
 
 // Begin records that a worker has started the run's queued phase, with its state at target.
-func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
+func (k *Reconciler) Begin(r *run.Run, target backend.Target, worker string) error {
 	if err := r.Start(worker, k.Now); err != nil || r.Status != run.Applying {
 		return err
 	}
 	ws := k.Workspace
-	ws.Checks.Disown()
+	ws.Checks.InvalidateCheck()
 	if r.Unplanned() {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (k *Keeper) Begin(r *run.Run, target backend.Target, worker string) error {
 }
 
 // Finish records the result of the run's running phase. If that is the last and succeeds, outputs are those to publish.
-func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
+func (k *Reconciler) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws, applying := k.Workspace, r.Status == run.Applying
 	if r.Status == run.Planning && res.Outcome == run.Succeeded {
 		ws.Checks.PlanTook = k.Now.Sub(r.Timeline[len(r.Timeline)-1].At)
@@ -64,16 +64,16 @@ func (k *Keeper) Finish(r *run.Run, res run.Result, outputs state.Outputs) error
 }
 
 // Hold stops the workspace, because what became of the run's apply is not known.
-func (k *Keeper) Hold(r *run.Run, reason string, started []string) {
+func (k *Reconciler) Hold(r *run.Run, reason string, started []string) {
 	ws := k.Workspace
 	ws.Hold = &workspace.Hold{RunID: r.ID, Reason: reason, Since: k.Now.UTC(), Started: started}
 	if ws.Status.Phase != workspace.Held {
-		k.tell(notify.WorkspaceHeld, r.ID, reason, nil)
+		k.emitEvent(notify.WorkspaceHeld, r.ID, reason, nil)
 	}
 }
 
 // Release lifts a hold on a person's word. The held run, if it is still open, ends as errored.
-func (k *Keeper) Release(by string) error {
+func (k *Reconciler) Release(by string) error {
 	ws := k.Workspace
 	if ws.Hold == nil {
 		return fault.New(fault.Conflict, "workspace %s is not held", ws.Name)
@@ -102,7 +102,7 @@ func (k *Keeper) Release(by string) error {
 }
 
 // Discard ends a run that no engine is working on, on a person's word.
-func (k *Keeper) Discard(r *run.Run, by string) error {
+func (k *Reconciler) Discard(r *run.Run, by string) error {
 	if r.Discardable() && !r.Confirmable() && (!r.Overridable() || r.Reader == run.RemoteBackend) {
 		// The stock CLI would report success for a run that is discarded while it waits.
 		return k.Cancel(r, by, false)
@@ -114,7 +114,7 @@ func (k *Keeper) Discard(r *run.Run, by string) error {
 }
 
 // Cancel ends a run, or asks its engine to stop.
-func (k *Keeper) Cancel(r *run.Run, by string, kill bool) error {
+func (k *Reconciler) Cancel(r *run.Run, by string, kill bool) error {
 	if err := r.Cancel(by, kill, k.Now); err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (k *Keeper) Cancel(r *run.Run, by string, kill bool) error {
 }
 
 // Abort ends a run at once, without waiting for its plan to stop. It refuses an apply.
-func (k *Keeper) Abort(r *run.Run, by string) error {
+func (k *Reconciler) Abort(r *run.Run, by string) error {
 	if r.Status == run.Applying {
 		return fault.NewConflict(fault.Locked, "workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`", k.Workspace.Name, r.ID)
 	}
@@ -136,7 +136,7 @@ func (k *Keeper) Abort(r *run.Run, by string) error {
 }
 
 // ended draws the consequences of a run's end.
-func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
+func (k *Reconciler) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws := k.Workspace
 	k.close(r)
 	k.recordFailure(r, res)
@@ -146,7 +146,7 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) error 
 	// A person's apply that has nothing to change still says what the configuration is from now on.
 	if r.Status == run.PlannedAndFinished && r.Mode == run.Writing && !r.Managed() {
 		ws.AttemptedRunID = r.ID
-		ws.Checks.Disown()
+		ws.Checks.InvalidateCheck()
 		k.applied(r, outputs)
 	}
 	switch {
@@ -159,16 +159,16 @@ func (k *Keeper) ended(r *run.Run, res run.Result, outputs state.Outputs) error 
 	case r.Managed() || r.Reached(run.Applying) && !r.Unplanned():
 		k.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
-			ws.Checks.Disown()
+			ws.Checks.InvalidateCheck()
 			return k.endCheckWithoutJob(planOutcome(r, res))
 		}
 	case r.Status == run.Errored && r.Mode == run.Writing:
-		k.tell(notify.RunFailed, r.ID, r.Message, nil)
+		k.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
 	}
 	return nil
 }
 
-func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
+func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 	ws := k.Workspace
 	if outputs == nil {
 		outputs = state.Outputs{}
@@ -206,7 +206,7 @@ func (k *Keeper) applied(r *run.Run, outputs state.Outputs) {
 	c.AllowRepairs()
 }
 
-func (k *Keeper) recordAttempt(r *run.Run) {
+func (k *Reconciler) recordAttempt(r *run.Run) {
 	ws := k.Workspace
 	attempt := workspace.Attempt{
 		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Operation == run.OpTeardown,
@@ -215,15 +215,15 @@ func (k *Keeper) recordAttempt(r *run.Run) {
 	switch r.Status {
 	case run.Errored:
 		attempt.Ending, attempt.Failures = workspace.EndedInError, 1
-		last := cmp.Or(ws.Last, &workspace.Attempt{})
+		last := cmp.Or(ws.LastAttempt, &workspace.Attempt{})
 		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation && last.Destroy == attempt.Destroy {
 			attempt.Failures += last.Failures
 		}
 		if attempt.Failures == 1 {
-			k.tell(notify.RunFailed, r.ID, r.Message, nil)
+			k.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
 		}
 	case run.Discarded, run.Canceled:
 		attempt.Ending = workspace.EndedDeclined
 	}
-	ws.Last = &attempt
+	ws.LastAttempt = &attempt
 }

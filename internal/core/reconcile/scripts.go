@@ -7,7 +7,7 @@ import (
 )
 
 // spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets one.
-func (f Facts) spentScript() *workspace.FailedScript {
+func (f Snapshot) spentScript() *workspace.FailedScript {
 	failed := f.Workspace.FailedScript
 	if failed == nil || failed.Failures < f.MaxAttempts {
 		return nil
@@ -41,7 +41,7 @@ func (d decider) afterScript() (Decision, bool) {
 }
 
 // stopRepairsAfterScript keeps a repair from repeating a failed script, whatever else has allowed repairs again.
-func (k *Keeper) stopRepairsAfterScript() {
+func (k *Reconciler) stopRepairsAfterScript() {
 	ws := k.Workspace
 	checks := &ws.Checks
 	if ws.FailedScript == nil || !ws.FailedScript.Repair {
@@ -54,7 +54,7 @@ func (k *Keeper) stopRepairsAfterScript() {
 	}
 	failed := k.spentScript()
 	if failed != nil && !checks.RepairAsked {
-		checks.Stopped = true
+		checks.RepairsStopped = true
 		checks.RepairNote = fmt.Sprintf("Repair %s failed: %s\n%s", failed.RunID, failed.Message, scriptAdvice(failed))
 	}
 }

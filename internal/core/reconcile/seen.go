@@ -8,7 +8,7 @@ import (
 )
 
 // settleDrift takes out of the known drift what a successful apply has seen and undone, and no more.
-func (k *Keeper) settleDrift(r *run.Run) {
+func (k *Reconciler) settleDrift(r *run.Run) {
 	c := &k.Workspace.Checks
 	scope := r.Scope(k.Report.Env)
 	planned := plannedAt(r)
@@ -34,7 +34,7 @@ func (k *Keeper) settleDrift(r *run.Run) {
 }
 
 // undone returns the addresses of the known drift that the ending run's plan has put right.
-func (k *Keeper) undone(scope run.Scope) map[string]bool {
+func (k *Reconciler) undone(scope run.Scope) map[string]bool {
 	changed := map[string]bool{}
 	for _, change := range k.Report.Planned {
 		// Without a refresh, an update sets only what the state already showed to differ.

@@ -11,10 +11,10 @@ import (
 
 // NeedsRules reports whether Rules can bear on the next decisions. They cannot while a workspace
 // only rests and is checked, which is nearly always.
-func (f Facts) NeedsRules() bool {
+func (f Snapshot) NeedsRules() bool {
 	ws := f.Workspace
-	return slices.ContainsFunc(f.Runs, (*run.Run).Ruled) || ws.Deletion != nil || ws.Checks.RepairDue || ws.Checks.DeniedUnder != "" ||
-		ws.Spec.Declared() && !decider{Facts: f, ws: ws}.converged()
+	return slices.ContainsFunc(f.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue || ws.Checks.DeniedUnder != "" ||
+		ws.Spec.Declared() && !decider{Snapshot: f, ws: ws}.converged()
 }
 
 // atStage describes a run that waits for a task or for an override.
@@ -45,7 +45,7 @@ func deniedUnder(r *run.Run) string {
 }
 
 // reconsiderRepairs lets repairs go on once the rules that denied one have changed.
-func (k *Keeper) reconsiderRepairs() {
+func (k *Reconciler) reconsiderRepairs() {
 	if c := &k.Workspace.Checks; c.DeniedUnder != "" && c.DeniedUnder != k.Rules.Digest {
 		c.Resume()
 	}
@@ -53,7 +53,7 @@ func (k *Keeper) reconsiderRepairs() {
 
 // Staged draws the consequences of a change to an open run's stages, which may have ended it.
 // If it has ended well, outputs are those to publish.
-func (k *Keeper) Staged(r *run.Run, outputs state.Outputs) error {
+func (k *Reconciler) Staged(r *run.Run, outputs state.Outputs) error {
 	if !r.Done() {
 		return nil
 	}

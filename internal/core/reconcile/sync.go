@@ -28,7 +28,7 @@ func (d decider) sync(next Decision) Decision {
 	unready := NotCheckable(d.ws)
 	if !d.checkMustWait(next) {
 		due := d.scheduled() && !d.now.Before(checks.Next)
-		switch obstacle := d.checkObstacle(); {
+		switch obstacle := d.checkBlocker(); {
 		case !due && !checks.Current.Wanted():
 		case unready != "" || obstacle != "":
 			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
@@ -36,9 +36,9 @@ func (d decider) sync(next Decision) Decision {
 			return d.check()
 		}
 	}
-	next.Due = d.nextAlarm(next.Due)
-	if d.Obstacle != nil && d.Obstacle.Excusable {
-		next.Status.SourceError = d.Obstacle.Message
+	next.Due = d.nextDue(next.Due)
+	if d.Blocker != nil && d.Blocker.IgnoreIfConverged {
+		next.Status.SourceError = d.Blocker.Message
 	}
 	if next.Status.Phase == workspace.Ready && !d.ws.Local() {
 		d.showChecks(&next.Status)
@@ -93,14 +93,14 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 
 // Repeats returns the run whose inputs, lock file and exact engine a new run is to use, or "" for today's inputs.
 // So no check upgrades anything, which a replay could not see.
-func (f Facts) Repeats(r *run.Run) string {
+func (f Snapshot) Repeats(r *run.Run) string {
 	switch ws := f.Workspace; {
 	case r.Operation != run.OpCheck && r.Operation != run.OpRepair:
 		return ""
 	case !ChecksSpec(ws):
 		return ws.Applied.RunID
-	case decider{Facts: f, ws: ws}.converged():
-		return ws.Last.RunID
+	case decider{Snapshot: f, ws: ws}.converged():
+		return ws.LastAttempt.RunID
 	}
 	return ""
 }
@@ -117,10 +117,10 @@ func (d decider) checkMustWait(next Decision) bool {
 	return next.Status.Busy || slices.ContainsFunc(d.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck })
 }
 
-func (d decider) checkObstacle() string {
-	obstacle := d.CheckObstacle
+func (d decider) checkBlocker() string {
+	obstacle := d.CheckBlocker
 	if ChecksSpec(d.ws) {
-		obstacle = d.Obstacle
+		obstacle = d.Blocker
 	}
 	if obstacle == nil {
 		return ""
@@ -132,8 +132,8 @@ func (d decider) checkObstacle() string {
 func (d decider) mayRepair(next Decision) bool {
 	ws := d.ws
 	_, upstreamsPending := d.awaitUpstreams()
-	return (d.Sync.Repairs() || ws.Checks.RepairAsked) && ws.Spec.Policy.Updates() && !ws.Checks.Stopped && !ws.Halted() && !ws.Local() &&
-		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckObstacle == nil &&
+	return (d.Sync.Repairs() || ws.Checks.RepairAsked) && ws.Spec.Policy.Updates() && !ws.Checks.RepairsStopped && !ws.Halted() && !ws.Local() &&
+		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckBlocker == nil &&
 		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
 }
 
@@ -144,7 +144,7 @@ func (d decider) showChecks(status *workspace.Status) {
 	case checks.Drift != nil:
 		status.Phase, status.Reason = workspace.Drifted, workspace.ReasonDrifted
 		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
-		if checks.Stopped {
+		if checks.RepairsStopped {
 			status.Reason = workspace.ReasonRepairStopped
 		}
 		status.Message = strings.TrimSpace(status.Message + "\n" + describeAssertions(checks.Assertions))
@@ -159,7 +159,7 @@ func (d decider) showChecks(status *workspace.Status) {
 
 func (d decider) repairAdvice() string {
 	switch ws := d.ws; {
-	case ws.Checks.Stopped:
+	case ws.Checks.RepairsStopped:
 		return fmt.Sprintf("%s Remove the cause or add it to sync.ignore, then run `furrow retry %s`.", ws.Checks.RepairNote, ws.Name)
 	case ws.Checks.RepairNote != "":
 		return ws.Checks.RepairNote

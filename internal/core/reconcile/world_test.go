@@ -50,8 +50,8 @@ type node struct {
 func (w *world) names() []string { return slices.Sorted(maps.Keys(w.nodes)) }
 
 // desired returns the inputs that the workspace's spec calls for now.
-func (w *world) desired(n *node) (string, *resolve.Obstacle) {
-	materials := resolve.Materials{Workspace: n.ws, Outputs: map[string]state.Outputs{}}
+func (w *world) desired(n *node) (string, *resolve.Blocker) {
+	materials := resolve.InputSources{Workspace: n.ws, Outputs: map[string]state.Outputs{}}
 	for name, other := range w.nodes {
 		materials.Outputs[name] = other.ws.Outputs
 	}
@@ -72,7 +72,7 @@ func (w *world) dependents(name string) (found []*node) {
 	return found
 }
 
-func (w *world) load(k *reconcile.Keeper, n *node) {
+func (w *world) load(k *reconcile.Reconciler, n *node) {
 	ws := n.ws
 	k.Upstreams, k.Dependents, k.Sync = nil, nil, ws.Spec.Sync
 	for _, name := range ws.Spec.Upstreams() {
@@ -83,20 +83,20 @@ func (w *world) load(k *reconcile.Keeper, n *node) {
 		k.Upstreams = append(k.Upstreams, up)
 	}
 	if ws.Deletion == nil {
-		k.Fingerprint, k.Obstacle = w.desired(n)
+		k.Fingerprint, k.Blocker = w.desired(n)
 		return
 	}
-	k.Fingerprint, k.Obstacle = n.inputs[ws.AttemptedRunID], nil
+	k.Fingerprint, k.Blocker = n.inputs[ws.AttemptedRunID], nil
 	for _, dependent := range w.dependents(ws.Name) {
 		k.Dependents = append(k.Dependents, reconcile.AsNeighbour(dependent.ws))
 	}
 }
 
 // change is one transaction on a workspace.
-func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
+func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 	ws := n.ws
 	before, outputs, upstreams := reconcile.AsNeighbour(ws), ws.Outputs, ws.Upstreams()
-	k := &reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute}, Now: w.now}
+	k := &reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute}, Now: w.now}
 	if fn != nil {
 		w.must(fn(k))
 	}
@@ -115,7 +115,7 @@ func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 		}
 		delete(w.nodes, ws.Name)
 	}
-	news := reconcile.NewsOf(before, reconcile.AsNeighbour(ws), !reflect.DeepEqual(outputs, ws.Outputs))
+	news := reconcile.PropagationOf(before, reconcile.AsNeighbour(ws), !reflect.DeepEqual(outputs, ws.Outputs))
 	if news.Invalidate {
 		w.invalidate(ws.Name)
 	}
@@ -134,9 +134,9 @@ func (w *world) change(n *node, fn func(*reconcile.Keeper) error) {
 // checkRequests requires that a request for a check is never lost, and is answered only once.
 func (w *world) checkRequests(n *node, ended []workspace.Check) {
 	for _, check := range ended {
-		n.asked = slices.DeleteFunc(n.asked, func(id string) bool { return slices.Contains(check.Tickets, id) })
-		if slices.ContainsFunc(check.Tickets, func(id string) bool { return id != "retry" && n.ws.Checks.Current.Requests.Has(id) }) {
-			w.t.Fatalf("%s will answer one of %v again", n.ws.Name, check.Tickets)
+		n.asked = slices.DeleteFunc(n.asked, func(id string) bool { return slices.Contains(check.RequestIDs, id) })
+		if slices.ContainsFunc(check.RequestIDs, func(id string) bool { return id != "retry" && n.ws.Checks.Current.Requests.Has(id) }) {
+			w.t.Fatalf("%s will answer one of %v again", n.ws.Name, check.RequestIDs)
 		}
 	}
 	for _, id := range n.asked {
@@ -172,9 +172,9 @@ func (w *world) declare(name string, spec workspace.Spec) {
 	if slices.ContainsFunc(n.runs, (*run.Run).TearingDown) {
 		return
 	}
-	w.change(n, func(*reconcile.Keeper) error {
+	w.change(n, func(*reconcile.Reconciler) error {
 		if n.ws.Deletion != nil {
-			n.ws.Deletion, n.ws.Last = nil, nil
+			n.ws.Deletion, n.ws.LastAttempt = nil, nil
 		}
 		n.ws.Spec, n.ws.Generation, n.ws.Stale = spec.WithDefaults(), n.ws.Generation+1, true
 		w.invalidate(name)
@@ -190,7 +190,7 @@ func (w *world) start(n *node, r *run.Run) {
 	if r.Status == run.ApplyQueued {
 		w.checkApply(n, r)
 	}
-	w.change(n, func(k *reconcile.Keeper) error { return k.Begin(r, backend.Target{}, "worker") })
+	w.change(n, func(k *reconcile.Reconciler) error { return k.Begin(r, backend.Target{}, "worker") })
 }
 
 // checkApply holds the promises about what may be applied.
@@ -231,7 +231,7 @@ func (w *world) finish(n *node, r *run.Run, res run.Result) {
 	} else if res.Outcome != run.Abandoned {
 		outputs = w.build(n, r, res.Outcome == run.Succeeded)
 	}
-	w.change(n, func(k *reconcile.Keeper) error { return k.Finish(r, res, outputs) })
+	w.change(n, func(k *reconcile.Reconciler) error { return k.Finish(r, res, outputs) })
 }
 
 func (n *node) plan(inputs string, destroy bool) []run.Change {
@@ -247,7 +247,7 @@ func (w *world) replay(n *node, res run.Result) {
 	if len(n.plan(n.inputs[traced], false)) != len(n.plans[traced]) {
 		res.Miss = &run.Miss{Reason: run.AnswerDiffers}
 	}
-	w.change(n, func(k *reconcile.Keeper) error {
+	w.change(n, func(k *reconcile.Reconciler) error {
 		w.must(k.Replayed(res, n.plans[traced], "worker", w.now))
 		for _, check := range k.Checked {
 			if want := len(n.plan(n.inputs[n.ws.Applied.RunID], false)); check.Changes != want {
@@ -326,7 +326,7 @@ func (w *world) drain() {
 func (w *world) decide(n *node, approve bool) {
 	w.change(n, nil)
 	if i := slices.IndexFunc(n.runs, (*run.Run).Confirmable); i >= 0 {
-		w.change(n, func(k *reconcile.Keeper) error {
+		w.change(n, func(k *reconcile.Reconciler) error {
 			if approve {
 				return n.runs[i].Confirm("person", w.now)
 			}

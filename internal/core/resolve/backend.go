@@ -10,7 +10,7 @@ import (
 
 // Moved returns an obstacle if target is not where the workspace's state is.
 // It returns nil where only a plan can tell: the worker then makes the same check.
-func (m Materials) Moved(target backend.Target) *Obstacle {
+func (m InputSources) Moved(target backend.Target) *Blocker {
 	ws := m.Workspace
 	pinned := ws.State.Pinned
 	if pinned == nil || target.Lookup != nil || pinned.Same(target) {
@@ -25,7 +25,7 @@ func (m Materials) Moved(target backend.Target) *Obstacle {
 
 // Known replaces a lookup by the place of the state, if there is one yet. It is for runs whose code is
 // not today's: the backend block of an earlier commit may name a place that the state has since left.
-func (m Materials) Known(target backend.Target) backend.Target {
+func (m InputSources) Known(target backend.Target) backend.Target {
 	pinned := m.Workspace.State.Pinned
 	if target.Lookup == nil || pinned == nil {
 		return target

@@ -11,7 +11,7 @@ import (
 
 // Explained is Stored for people: each variable that has no effect names what wins over it.
 // That includes a TF_VAR_ variable, which does reach the engine, but is the last place where that looks.
-func (m Materials) Explained() []variable.Sourced {
+func (m InputSources) Explained() []variable.Sourced {
 	all := m.Stored()
 	explained := slices.Clone(all)
 	for i, v := range all {
@@ -29,7 +29,7 @@ func (m Materials) Explained() []variable.Sourced {
 }
 
 // winner names what gives a run its value for a key and category, or returns "" if nothing does.
-func (m Materials) winner(all []variable.Sourced, like variable.Variable) string {
+func (m InputSources) winner(all []variable.Sourced, like variable.Variable) string {
 	spec, key := m.Workspace.Spec, like.Key
 	i := slices.IndexFunc(all, func(v variable.Sourced) bool { return !v.Overridden && variable.Compare(v.Variable, like) == 0 })
 	switch {

@@ -18,34 +18,34 @@ import (
 // DefaultTimeout bounds a phase when neither spec nor profile does.
 const DefaultTimeout = 12 * time.Hour
 
-// Obstacle is why a workspace cannot run yet.
-type Obstacle struct {
+// Blocker is why a workspace cannot run yet.
+type Blocker struct {
 	Reason  workspace.Reason
 	Message string
 	// Failed obstacles need an edit. The others pass when something appears.
 	Failed bool
 	// Busy obstacles pass unaided.
 	Busy bool
-	// Excusable obstacles do not matter to a workspace that has nothing to apply.
-	Excusable bool
+	// IgnoreIfConverged obstacles do not matter to a workspace that has nothing to apply.
+	IgnoreIfConverged bool
 }
 
-func waiting(reason workspace.Reason, format string, args ...any) *Obstacle {
-	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func waiting(reason workspace.Reason, format string, args ...any) *Blocker {
+	return &Blocker{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func failed(reason workspace.Reason, format string, args ...any) *Obstacle {
-	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...), Failed: true}
+func failed(reason workspace.Reason, format string, args ...any) *Blocker {
+	return &Blocker{Reason: reason, Message: fmt.Sprintf(format, args...), Failed: true}
 }
 
-// Materials is everything that a workspace's inputs are made of, apart from its code.
-type Materials struct {
+// InputSources is everything that a workspace's inputs are made of, apart from its code.
+type InputSources struct {
 	Workspace *workspace.Workspace
 	// Profiles are in order: later ones win.
 	Profiles        []workspace.Profile
 	MissingProfiles []string
 	// NoPool is why no worker may have the workspace's jobs, if that is so.
-	NoPool    *Obstacle
+	NoPool    *Blocker
 	Secrets   map[string]workspace.Secret
 	Variables variable.List
 	Sets      []variable.AppliedSet
@@ -54,14 +54,14 @@ type Materials struct {
 }
 
 // Engine returns the engine to run with.
-func (m Materials) Engine() engine.Choice {
+func (m InputSources) Engine() engine.Choice {
 	choice := m.NamedEngine()
 	choice.Binary = cmp.Or(choice.Binary, engine.Tofu)
 	return choice
 }
 
 // NamedEngine returns what the spec, the profiles and the stock CLI have said about the engine, without any default.
-func (m Materials) NamedEngine() engine.Choice {
+func (m InputSources) NamedEngine() engine.Choice {
 	recorded := m.Workspace.Settings.Engine
 	if m.Workspace.Spec.Declared() {
 		recorded = m.Workspace.KeptEngine
@@ -87,7 +87,7 @@ func (m Materials) NamedEngine() engine.Choice {
 }
 
 // setting returns own, or else the last profile's value.
-func setting[T comparable](m Materials, own T, of func(workspace.Profile) T) T {
+func setting[T comparable](m InputSources, own T, of func(workspace.Profile) T) T {
 	for _, p := range slices.Backward(m.Profiles) {
 		own = cmp.Or(own, of(p))
 	}
@@ -95,18 +95,18 @@ func setting[T comparable](m Materials, own T, of func(workspace.Profile) T) T {
 }
 
 // Sync returns the workspace's sync settings, or nil if it has none.
-func (m Materials) Sync() *workspace.Sync {
+func (m InputSources) Sync() *workspace.Sync {
 	return setting(m, m.Workspace.Spec.Sync, func(p workspace.Profile) *workspace.Sync { return p.Sync })
 }
 
 // MaxAttempts returns how many failures in a row are retried, or 0 for all.
-func (m Materials) MaxAttempts() int {
+func (m InputSources) MaxAttempts() int {
 	retry := setting(m, m.Workspace.Spec.Retry, func(p workspace.Profile) *workspace.Retry { return p.Retry })
 	return cmp.Or(retry, &workspace.Retry{}).MaxAttempts
 }
 
 // Inputs returns the inputs for a new configuration, whose archive the caller fills in.
-func (m Materials) Inputs() (run.Inputs, *Obstacle) {
+func (m InputSources) Inputs() (run.Inputs, *Blocker) {
 	in := run.Inputs{Engine: m.Engine(), Files: m.Workspace.Spec.Files, VarFiles: m.Workspace.Spec.VarFiles, TypedDigits: true}
 	if obstacle := m.Credentials(&in); obstacle != nil {
 		return in, obstacle
@@ -116,8 +116,8 @@ func (m Materials) Inputs() (run.Inputs, *Obstacle) {
 
 // Credentials replaces the parts of in that say how to reach the cloud and the state.
 // On an obstacle it leaves in as it was.
-func (m Materials) Credentials(in *run.Inputs) *Obstacle {
-	r := resolver{Materials: m}
+func (m InputSources) Credentials(in *run.Inputs) *Blocker {
+	r := resolver{InputSources: m}
 	env, providers := r.profileEnv(), ""
 	for _, v := range m.stored(variable.Env) {
 		env[v.Key] = v.Value
@@ -141,8 +141,8 @@ func (m Materials) Credentials(in *run.Inputs) *Obstacle {
 }
 
 // Fetching returns the environment and the Secret with which the workspace's source is fetched.
-func (m Materials) Fetching() (env, git map[string]string, obstacle *Obstacle) {
-	r := resolver{Materials: m}
+func (m InputSources) Fetching() (env, git map[string]string, obstacle *Blocker) {
+	r := resolver{InputSources: m}
 	env = r.profileEnv()
 	if name := m.Workspace.Spec.SourceSecret; name != "" {
 		git = r.secret(name).Data
@@ -155,12 +155,12 @@ func (m Materials) Fetching() (env, git map[string]string, obstacle *Obstacle) {
 
 // resolver gathers the secrets that it uses, and the first obstacle that it meets.
 type resolver struct {
-	Materials
+	InputSources
 	secrets  []string
-	obstacle *Obstacle
+	obstacle *Blocker
 }
 
-func (r *resolver) stop(o *Obstacle) { r.obstacle = cmp.Or(r.obstacle, o) }
+func (r *resolver) stop(o *Blocker) { r.obstacle = cmp.Or(r.obstacle, o) }
 
 func (r *resolver) secret(name string) workspace.Secret {
 	secret, ok := r.Secrets[name]

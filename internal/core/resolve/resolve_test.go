@@ -14,8 +14,8 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-func materials(spec workspace.Spec, profiles ...workspace.Profile) Materials {
-	return Materials{
+func materials(spec workspace.Spec, profiles ...workspace.Profile) InputSources {
+	return InputSources{
 		Workspace: &workspace.Workspace{Name: "app", UID: "UID", Spec: spec}, Profiles: profiles,
 		Secrets: map[string]workspace.Secret{"db": {Data: map[string]string{"password": `a"b${c}`}}},
 		Outputs: map[string]state.Outputs{"net": {"id": {Value: []byte(`9007199254740993`)}, "name": {Value: []byte(`"v\"pc"`)}}},

@@ -20,7 +20,7 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 // Stored returns the variables of the workspace and its sets. Beside HCP Terraform's order, the spec wins
 // over all but priority sets, and a profile's environment over the other sets.
-func (m Materials) Stored() []variable.Sourced {
+func (m InputSources) Stored() []variable.Sourced {
 	all, spec := variable.Merge(m.Variables, m.Sets), m.Workspace.Spec
 	for i, v := range all {
 		displaced := has(spec.Vars, v.Key) || has(spec.TextVars, v.Key) || has(spec.VarsFrom, v.Key)
@@ -38,13 +38,13 @@ func has[V any](m map[string]V, key string) bool {
 }
 
 // stored returns those of a category that a run gets.
-func (m Materials) stored(category variable.Category) []variable.Sourced {
+func (m InputSources) stored(category variable.Category) []variable.Sourced {
 	return slices.DeleteFunc(m.Stored(), func(v variable.Sourced) bool { return v.Overridden || v.Category != category })
 }
 
 // Override gives a run its own variables, which are HCL expressions by name. It returns a note for
 // each that a priority set keeps from taking effect.
-func (m Materials) Override(in *run.Inputs, expressions map[string]string) (notes []string, err error) {
+func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (notes []string, err error) {
 	stored := m.stored(variable.Terraform)
 	for _, name := range sortedKeys(expressions) {
 		value, err := variable.FromHCL(name, expressions[name])
@@ -63,8 +63,8 @@ func (m Materials) Override(in *run.Inputs, expressions map[string]string) (note
 }
 
 // variables fills in the input variables.
-func (m Materials) variables(in *run.Inputs) *Obstacle {
-	r, spec := resolver{Materials: m}, m.Workspace.Spec
+func (m InputSources) variables(in *run.Inputs) *Blocker {
+	r, spec := resolver{InputSources: m}, m.Workspace.Spec
 	in.Vars, in.TextVars = map[string]json.RawMessage{}, maps.Clone(spec.TextVars)
 	set := func(name string, value func() json.RawMessage) {
 		known := len(r.secrets)
@@ -96,7 +96,7 @@ func (m Materials) variables(in *run.Inputs) *Obstacle {
 }
 
 // ownVariables names the input variables that whoever edits the workspace gives it, and may take away.
-func (m Materials) ownVariables() []string {
+func (m InputSources) ownVariables() []string {
 	var stored []string
 	for _, v := range m.Variables {
 		name, fromEnv := strings.CutPrefix(v.Key, run.InputPrefix)
@@ -107,9 +107,9 @@ func (m Materials) ownVariables() []string {
 	return union(m.Workspace.Spec.VariableNames(), stored)
 }
 
-// Flow returns the values of the outputs and Secrets that the spec's variables use, and the input variables that sets give.
-func (m Materials) Flow() (values []byte) {
-	r := resolver{Materials: m}
+// UpstreamValuesHash returns the values of the outputs and Secrets that the spec's variables use, and the input variables that sets give.
+func (m InputSources) UpstreamValuesHash() (values []byte) {
+	r := resolver{InputSources: m}
 	for _, refs := range []map[string]workspace.Ref{m.Workspace.Spec.VarsFrom, m.Workspace.Spec.Refs} {
 		for _, name := range sortedKeys(refs) {
 			values = append(append(values, r.ref(refs[name])...), '\n')

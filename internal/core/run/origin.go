@@ -114,7 +114,7 @@ type storedRun struct {
 
 // MarshalJSON writes the stored format.
 func (r Run) MarshalJSON() ([]byte, error) {
-	stored := storedRun{plainRun: plainRun(r), Trigger: r.Trigger(), InputsHash: r.Flow}
+	stored := storedRun{plainRun: plainRun(r), Trigger: r.Trigger(), InputsHash: r.UpstreamValuesHash}
 	if r.Managed() {
 		stored.InputsHash = r.Fingerprint
 	}
@@ -139,7 +139,7 @@ func (r *Run) UnmarshalJSON(data []byte) error {
 	if r.Managed() {
 		r.Fingerprint = stored.InputsHash
 	} else {
-		r.Flow = stored.InputsHash
+		r.UpstreamValuesHash = stored.InputsHash
 	}
 	return nil
 }

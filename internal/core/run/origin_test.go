@@ -9,12 +9,12 @@ import (
 
 func TestAStoredRunKeepsItsMeaningAndItsFormat(t *testing.T) {
 	for trigger, want := range map[string]Run{
-		"cli":         {Origin: FromCLI, Operation: OpDeploy, Flow: "hash"},
-		"api":         {Origin: FromAPI, Operation: OpDeploy, Flow: "hash"},
-		"run-trigger": {Origin: FromRunTrigger, Operation: OpDeploy, Flow: "hash"},
-		"migrate":     {Origin: FromAPI, Operation: OpMigrate, Flow: "hash"},
-		"query":       {Origin: FromAPI, Operation: OpQuery, Flow: "hash"},
-		"test":        {Origin: FromAPI, Operation: OpTest, Flow: "hash"},
+		"cli":         {Origin: FromCLI, Operation: OpDeploy, UpstreamValuesHash: "hash"},
+		"api":         {Origin: FromAPI, Operation: OpDeploy, UpstreamValuesHash: "hash"},
+		"run-trigger": {Origin: FromRunTrigger, Operation: OpDeploy, UpstreamValuesHash: "hash"},
+		"migrate":     {Origin: FromAPI, Operation: OpMigrate, UpstreamValuesHash: "hash"},
+		"query":       {Origin: FromAPI, Operation: OpQuery, UpstreamValuesHash: "hash"},
+		"test":        {Origin: FromAPI, Operation: OpTest, UpstreamValuesHash: "hash"},
 		"spec":        {Origin: FromReconciler, Operation: OpDeploy, Fingerprint: "hash"},
 		"delete":      {Origin: FromReconciler, Operation: OpTeardown, Fingerprint: "hash"},
 		"check":       {Origin: FromReconciler, Operation: OpCheck, Fingerprint: "hash"},

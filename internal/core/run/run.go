@@ -92,10 +92,10 @@ type Run struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Fingerprint stands for all the inputs of a managed run. No other run has one.
 	Fingerprint string `json:"-"`
-	// Flow stands for the outputs, Secrets and variable sets that any other run took. Such a run brings its own code.
-	Flow           string `json:"-"`
-	StateVersionID string `json:"stateVersionID,omitempty"`
-	Revision       string `json:"revision,omitempty"`
+	// UpstreamValuesHash stands for the outputs, Secrets and variable sets that any other run took. Such a run brings its own code.
+	UpstreamValuesHash string `json:"-"`
+	StateVersionID     string `json:"stateVersionID,omitempty"`
+	Revision           string `json:"revision,omitempty"`
 	// NewerCode stands for the Inputs.Newer of a delete's plan, which holds only while that is the workspace's code.
 	NewerCode string `json:"newerCode,omitempty"`
 	// Pool is the ID of the pool that plans and applies, with the same credentials.
@@ -126,8 +126,8 @@ type Run struct {
 	Comments []Comment `json:"comments,omitempty"`
 	// Reader is set for a run that the stock CLI follows with something other than a cloud block's usual view.
 	Reader Reader `json:"reader,omitempty"`
-	// FailureRead says that the stock CLI has come to the apply that failed.
-	FailureRead bool `json:"failureRead,omitempty"`
+	// CLIReadFailure says that the stock CLI has come to the apply that failed.
+	CLIReadFailure bool `json:"failureRead,omitempty"`
 	// Encrypted says that the engine encrypts the state, and GeneratedConfig that the plan wrote configuration.
 	Encrypted       bool `json:"encrypted,omitempty"`
 	GeneratedConfig bool `json:"generatedConfig,omitempty"`

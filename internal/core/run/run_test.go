@@ -22,7 +22,7 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 		r := &Run{Origin: FromCLI, Operation: OpDeploy, AutoApply: rapid.Bool().Draw(t, "auto")}
 		r.Mode = rapid.SampledFrom([]Mode{Writing, Speculative, Saved}).Draw(t, "mode")
 		r.Reader = rapid.SampledFrom([]Reader{"", RemoteBackend}).Draw(t, "reader")
-		r.Obey(drawRules(t))
+		r.AttachRules(drawRules(t))
 		r.Begin("someone", now)
 		applies, clock := 0, now
 		finish := func(outcome Outcome, changes bool) func() error {

@@ -100,7 +100,7 @@ func checkStages(t *rapid.T, r *Run) {
 
 func TestProgressExtendsATasksTimeUpToALimit(t *testing.T) {
 	r, ref := &Run{Origin: FromCLI, Operation: OpDeploy, Mode: Writing}, TaskRef{PrePlan, 0}
-	r.Obey(Rules{Stages: []Stage{{Name: PrePlan, Tasks: []TaskResult{{Enforcement: Mandatory, Timeout: 10 * time.Minute}}}}})
+	r.AttachRules(Rules{Stages: []Stage{{Name: PrePlan, Tasks: []TaskResult{{Enforcement: Mandatory, Timeout: 10 * time.Minute}}}}})
 	r.Begin("someone", now)
 	if err := r.Admit(now); err != nil {
 		t.Fatal(err)

@@ -94,8 +94,8 @@ func (s *Stage) Report() string {
 	return strings.Join(lines, "\n")
 }
 
-// Complains reports whether any of the stage's policies and tasks, advisory ones too, did not pass.
-func (s *Stage) Complains() (found bool) {
+// HasFindings reports whether any of the stage's policies and tasks, advisory ones too, did not pass.
+func (s *Stage) HasFindings() (found bool) {
 	s.eachPolicy(func(_ *PolicySetResult, p *PolicyResult) { found = found || p.Status.Bad() })
 	return found || slices.ContainsFunc(s.Tasks, func(t TaskResult) bool { return t.Status.Bad() })
 }

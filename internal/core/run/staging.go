@@ -18,15 +18,15 @@ const (
 
 var stageStatuses = map[StageName]Status{PrePlan: PrePlanRunning, PostPlan: PostPlanRunning, PreApply: PreApplyRunning}
 
-// Ruled reports whether policies and run tasks apply to the run. They leave out what Furrow starts
+// SubjectToRules reports whether policies and run tasks apply to the run. They leave out what Furrow starts
 // by itself only to look, and migrations, tests and queries, which have no plan.
-func (r *Run) Ruled() bool {
+func (r *Run) SubjectToRules() bool {
 	return !r.Unplanned() && r.Operation != OpQuery && (r.Mode != Speculative || !r.Managed())
 }
 
-// Obey gives a new run the stages that it can reach.
-func (r *Run) Obey(rules Rules) {
-	if !r.Ruled() {
+// AttachRules gives a new run the stages that it can reach.
+func (r *Run) AttachRules(rules Rules) {
+	if !r.SubjectToRules() {
 		return
 	}
 	r.Rules = rules.Digest

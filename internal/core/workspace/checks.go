@@ -44,8 +44,8 @@ type Check struct {
 	Changes int      `json:"changes,omitempty"`
 	Message string   `json:"message,omitempty"`
 	Passing []string `json:"passing,omitempty" doc:"The check blocks that pass again."`
-	// Tickets are the requests that the check answered. A scheduled check has none.
-	Tickets []string `json:"tickets,omitempty"`
+	// RequestIDs are the requests that the check answered. A scheduled check has none.
+	RequestIDs []string `json:"tickets,omitempty"`
 }
 
 // Drift is how the infrastructure differs from what was applied.
@@ -76,8 +76,8 @@ type Checks struct {
 	Replay  Replay       `json:"replay,omitzero"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
-	// ToldOverdue is true from the notification of an overdue verdict until one comes in time.
-	ToldOverdue bool `json:"toldOverdue,omitempty"`
+	// NotifiedOverdue is true from the notification of an overdue verdict until one comes in time.
+	NotifiedOverdue bool `json:"toldOverdue,omitempty"`
 	// PlanTook is how long the workspace's last successful plan took.
 	PlanTook time.Duration `json:"planTook,omitempty"`
 	// Outdated says that something has been written since the last look at everything.
@@ -94,21 +94,21 @@ type Checks struct {
 	RepairDue bool `json:"repairDue,omitempty"`
 	// RepairAsked is true from a person's request for a repair until it starts, or proves needless.
 	RepairAsked bool `json:"repairAsked,omitempty"`
-	// Rounds counts the repairs in a row that touched one of the Repaired addresses again.
-	Rounds   int      `json:"rounds,omitempty"`
-	Repaired []string `json:"repaired,omitempty"`
+	// RepairRounds counts the repairs in a row that touched one of the Repaired addresses again.
+	RepairRounds int      `json:"rounds,omitempty"`
+	Repaired     []string `json:"repaired,omitempty"`
 	// CleanStreak counts the clean checks in a row.
 	CleanStreak int `json:"cleanStreak,omitempty"`
 	// RepairNote says why the last repair did not happen; with Stopped, no more are tried.
-	RepairNote string `json:"repairNote,omitempty"`
-	Stopped    bool   `json:"stopped,omitempty"`
+	RepairNote     string `json:"repairNote,omitempty"`
+	RepairsStopped bool   `json:"stopped,omitempty"`
 	// DeniedUnder is the digest of the policies and tasks that stopped repairs, if any did.
 	DeniedUnder string `json:"deniedUnder,omitempty"`
 }
 
-// Disown drops the awaited check and the trace, which are from before a write. Those who asked get a
+// InvalidateCheck drops the awaited check and the trace, which are from before a write. Those who asked get a
 // new check. A repair can leave the state byte for byte the same, so the trace cannot be left to tell.
-func (c *Checks) Disown() {
+func (c *Checks) InvalidateCheck() {
 	c.Current.Abandon()
 	c.Replay = Replay{Distrusted: c.Replay.Distrusted}
 	c.Outdated = true
@@ -142,5 +142,5 @@ func (c *Checks) Resume() {
 
 // AllowRepairs forgets the repairs that failed or were stopped.
 func (c *Checks) AllowRepairs() {
-	c.Rounds, c.Repaired, c.RepairNote, c.Stopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
+	c.RepairRounds, c.Repaired, c.RepairNote, c.RepairsStopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
 }

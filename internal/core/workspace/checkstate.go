@@ -204,7 +204,7 @@ func (c *CurrentCheck) begin(due time.Time) {
 }
 
 func (c *CurrentCheck) end() Check {
-	record := Check{Due: c.Due, Began: c.Began, Method: ByPlan, Why: c.Why, Tickets: c.Requests.Taken}
+	record := Check{Due: c.Due, Began: c.Began, Method: ByPlan, Why: c.Why, RequestIDs: c.Requests.Taken}
 	if c.State == CheckReplaying {
 		record.Method = ByReplay
 	}

@@ -23,7 +23,7 @@ type transition struct {
 
 var someTime = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func answers(check Check, err error) ([]string, error) { return check.Tickets, err }
+func answers(check Check, err error) ([]string, error) { return check.RequestIDs, err }
 
 var transitions = map[string]transition{
 	"BeginReplay": {[]CheckState{CheckIdle}, CheckReplaying, func(c *CurrentCheck) ([]string, error) {

@@ -58,29 +58,29 @@ func (w *Workspace) Delete(gated bool, now time.Time) error {
 		return err
 	}
 	if w.Deletion == nil {
-		w.Deletion = &Deletion{At: now.UTC(), Gated: gated, Before: w.Last}
-		w.Last = nil
+		w.Deletion = &Deletion{At: now.UTC(), Gated: gated, Before: w.LastAttempt}
+		w.LastAttempt = nil
 		// A commit that was pushed a moment ago may protect a resource.
 		w.FetchAfter = now.UTC()
 	}
-	if !gated && w.Last != nil && w.Last.Ending == EndedDeclined {
+	if !gated && w.LastAttempt != nil && w.LastAttempt.Ending == EndedDeclined {
 		// Whoever deletes again wants a new plan in place of the one that was dropped.
-		w.Last = nil
+		w.LastAttempt = nil
 	}
 	w.Deletion.Gated = w.Deletion.Gated && gated
 	return nil
 }
 
-// CallOffDelete ends a deletion whose destroy is not being applied. What had stopped before the delete stays stopped.
-func (w *Workspace) CallOffDelete() {
+// CancelDelete ends a deletion whose destroy is not being applied. What had stopped before the delete stays stopped.
+func (w *Workspace) CancelDelete() {
 	deletion := w.Deletion
 	w.Deletion = nil
 	switch {
 	case deletion.Begun:
-		w.Last = nil
+		w.LastAttempt = nil
 		w.Dirty = true
-	case w.Last == nil || w.Last.Destroy:
-		w.Last = deletion.Before
+	case w.LastAttempt == nil || w.LastAttempt.Destroy:
+		w.LastAttempt = deletion.Before
 	}
 	if w.FailedScript != nil && w.FailedScript.Destroy {
 		w.FailedScript = nil

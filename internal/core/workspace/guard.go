@@ -34,8 +34,8 @@ func (w *Workspace) BeforeEdit(next Spec) {
 		return
 	}
 	w.FormerGuard = &Guard{Approval: w.Spec.Approval, Policy: w.Spec.Policy, Fingerprint: w.Desired}
-	if w.Desired == "" && w.Last != nil {
-		w.FormerGuard.Fingerprint = w.Last.Fingerprint
+	if w.Desired == "" && w.LastAttempt != nil {
+		w.FormerGuard.Fingerprint = w.LastAttempt.Fingerprint
 	}
 }
 

@@ -13,8 +13,8 @@ type Trace struct {
 	At    time.Time `json:"at"`
 	// Fingerprint stands for the plan's inputs.
 	Fingerprint string `json:"fingerprint"`
-	// Verdict stands for the plan's changes. It is empty if there were none.
-	Verdict string `json:"verdict,omitempty"`
+	// ChangesHash stands for the plan's changes. It is empty if there were none.
+	ChangesHash string `json:"verdict,omitempty"`
 	// Assertions are those that failed in the plan.
 	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Worker last used the trace, and so has its providers warm.
@@ -27,11 +27,11 @@ type Replay struct {
 	// Untraced is why the last plan left no trace.
 	Untraced *run.Miss `json:"untraced,omitempty"`
 
-	// Futile counts the misses in a row after which a plan found nothing new, and Culprit is the last one's cause.
+	// FalseMisses counts the misses in a row after which a plan found nothing new, and Culprit is the last one's cause.
 	// Rest is how many more checks go without a replay.
-	Futile  int    `json:"futile,omitempty"`
-	Culprit string `json:"culprit,omitempty"`
-	Rest    int    `json:"rest,omitempty"`
+	FalseMisses int    `json:"futile,omitempty"`
+	LastMiss    string `json:"culprit,omitempty"`
+	SkipCount   int    `json:"rest,omitempty"`
 
 	// Distrusted is true from an audit that the replay failed until a person retries the workspace.
 	Distrusted bool `json:"distrusted,omitempty"`
@@ -46,18 +46,18 @@ const (
 
 // RecordFalseMiss counts a replay that missed although the plan after it found nothing new.
 func (r *Replay) RecordFalseMiss(cause string) {
-	r.Futile++
-	if r.Futile >= falseMissLimit {
-		r.Rest = 1 << min(r.Futile-falseMissLimit+1, longestSkip)
-		r.Culprit = cause
+	r.FalseMisses++
+	if r.FalseMisses >= falseMissLimit {
+		r.SkipCount = 1 << min(r.FalseMisses-falseMissLimit+1, longestSkip)
+		r.LastMiss = cause
 	}
 }
 
 // RecordAgreement ends a row of false misses, because a replay matched, or missed for a good reason.
-func (r *Replay) RecordAgreement() { r.Futile = 0 }
+func (r *Replay) RecordAgreement() { r.FalseMisses = 0 }
 
 // RecordPlan counts a full plan toward the checks that are to skip their replay.
-func (r *Replay) RecordPlan() { r.Rest = max(r.Rest-1, 0) }
+func (r *Replay) RecordPlan() { r.SkipCount = max(r.SkipCount-1, 0) }
 
 // Distrust stops replays, because one has matched where a plan found drift.
 func (r *Replay) Distrust() { r.Trace, r.Distrusted = nil, true }

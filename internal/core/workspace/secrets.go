@@ -18,8 +18,8 @@ func (w *Workspace) Mask(m *mask.Masker) {
 	if w.Failure != nil {
 		w.Failure.Message = m.Text(w.Failure.Message)
 	}
-	if w.Last != nil {
-		w.Last.Message = m.Text(w.Last.Message)
+	if w.LastAttempt != nil {
+		w.LastAttempt.Message = m.Text(w.LastAttempt.Message)
 	}
 	checks := &w.Checks
 	if checks.Drift != nil {

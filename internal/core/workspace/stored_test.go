@@ -51,7 +51,7 @@ func TestChecksOfSchema9KeepTheirState(t *testing.T) {
 		}
 	}
 	got := reopen(t, `{"checks":{"failures":2,"replay":{"trace":{"runID":"run-0"},"rest":4,"distrusted":true}}}`).Checks
-	want := Checks{Failures: 2, Replay: Replay{Trace: audited, Rest: 4, Distrusted: true}}
+	want := Checks{Failures: 2, Replay: Replay{Trace: audited, SkipCount: 4, Distrusted: true}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the rest is read as %+v, not %+v", got, want)
 	}

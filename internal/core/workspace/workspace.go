@@ -28,8 +28,8 @@ type Workspace struct {
 	// ProjectID is stored in a column of its own.
 	ProjectID string `json:"-"`
 	// Stack owns the workspace; Set is where its document was applied from.
-	Stack string `json:"stack,omitempty"`
-	Set   string `json:"set,omitempty"`
+	Stack    string `json:"stack,omitempty"`
+	ApplySet string `json:"set,omitempty"`
 	// KeptBy are the sets that have applied its document without owning it.
 	KeptBy []string `json:"keptBy,omitempty"`
 	Naming Naming   `json:"naming,omitzero"`
@@ -74,8 +74,8 @@ type Workspace struct {
 	Undeclared []string `json:"undeclared,omitempty"`
 	// Desired is the fingerprint of the inputs that it last had.
 	Desired string `json:"desired,omitempty"`
-	// Flow stands for the outputs and Secrets that its variables last took.
-	Flow string `json:"flow,omitempty"`
+	// UpstreamValuesHash stands for the outputs and Secrets that its variables last took.
+	UpstreamValuesHash string `json:"flow,omitempty"`
 	// SecretsDigest stands for the secrets that it was last given, so that a new one is noticed.
 	SecretsDigest string `json:"secretsDigest,omitempty"`
 	// Failure stays until an apply makes it good.
@@ -92,15 +92,15 @@ type Workspace struct {
 	// DefaultProfiles are those that its applies have used. One that is deleted stops the workspace,
 	// as a named one does: without it, a run might reach another account.
 	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
-	// Borrowed holds, by kind and name, the IDs of what its spec names without the word of an organization's admin.
-	Borrowed map[string]string `json:"borrowed,omitempty"`
+	// ProjectScopedRefs holds, by kind and name, the IDs of what its spec names without the word of an organization's admin.
+	ProjectScopedRefs map[string]string `json:"borrowed,omitempty"`
 	// PlainOnly lists the outputs that it may use only while they are not sensitive.
 	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
 	// LinkDigest stands for what it is recorded as using, so that most saves need not read that.
 	LinkDigest string `json:"linkDigest,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.
 	Uses        []string `json:"uses,omitempty"`
-	Last        *Attempt `json:"last,omitempty"`
+	LastAttempt *Attempt `json:"last,omitempty"`
 	LatestRunID string   `json:"latestRunID,omitempty"`
 	// FailedScript keeps a provisioner that has failed from being run again unasked.
 	FailedScript *FailedScript `json:"failedScript,omitempty"`
@@ -266,8 +266,8 @@ func (w *Workspace) CheckApply(destroy bool) error {
 
 // Retry forgets the failures that make the workspace wait.
 func (w *Workspace) Retry(now time.Time) {
-	if w.Last != nil && (w.Last.Ending != EndedWell || w.Last.Destroy) {
-		w.Last = nil
+	if w.LastAttempt != nil && (w.LastAttempt.Ending != EndedWell || w.LastAttempt.Destroy) {
+		w.LastAttempt = nil
 	}
 	w.FetchAfter = now.UTC()
 	w.Checks.Resume()

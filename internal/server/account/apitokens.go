@@ -29,14 +29,14 @@ type TokenOwner struct {
 	authz.Ref
 }
 
-// holder is a TokenOwner whose tokens the caller may manage.
-type holder struct {
+// tokenOwner is a TokenOwner whose tokens the caller may manage.
+type tokenOwner struct {
 	kind     access.Kind
 	id, name string
 	scope    access.Scope
 }
 
-func (o TokenOwner) findFor(tx *store.Tx, c access.Caller) (holder, error) {
+func (o TokenOwner) findFor(tx *store.Tx, c access.Caller) (tokenOwner, error) {
 	switch o.Kind {
 	case access.KindUser:
 		return o.findUser(tx, c)
@@ -46,21 +46,21 @@ func (o TokenOwner) findFor(tx *store.Tx, c access.Caller) (holder, error) {
 		if err == nil && (!team.MembersManageTokens || c.Kind != access.KindUser || !slices.Contains(c.Teams, team.ID)) {
 			err = c.Require(team.Needs(access.ManageTeams), team.Scope())
 		}
-		return holder{o.Kind, team.ID, team.Name, team.Scope()}, err
+		return tokenOwner{o.Kind, team.ID, team.Name, team.Scope()}, err
 	}
 	org, err := tx.OrganizationByName(o.Org)
 	if o.ID != "" {
 		org, err = tx.Organization(o.ID)
 	}
 	if err == nil {
-		err = c.Require(access.Own, org.Scope())
+		err = c.Require(access.OrgOwner, org.Scope())
 	}
-	return holder{o.Kind, org.ID, org.Name, org.Scope()}, authz.NameNotFound(err, "organization %q", o.Org)
+	return tokenOwner{o.Kind, org.ID, org.Name, org.Scope()}, authz.NameNotFound(err, "organization %q", o.Org)
 }
 
-func (o TokenOwner) findUser(tx *store.Tx, c access.Caller) (holder, error) {
+func (o TokenOwner) findUser(tx *store.Tx, c access.Caller) (tokenOwner, error) {
 	if o.Name+o.ID == "" && c.Kind != access.KindUser {
-		return holder{}, fault.New(fault.Forbidden, "%s is not a user; name a team or the organization", c.Name)
+		return tokenOwner{}, fault.New(fault.Forbidden, "%s is not a user; name a team or the organization", c.Name)
 	}
 	user, err := tx.User(cmp.Or(o.ID, c.ID))
 	if o.Name != "" {
@@ -69,17 +69,17 @@ func (o TokenOwner) findUser(tx *store.Tx, c access.Caller) (holder, error) {
 	if err == nil && (user.Invited || user.ID != c.ID && !c.SiteAdmin) {
 		err = access.ErrHidden
 	}
-	return holder{kind: o.Kind, id: user.ID, name: user.Name}, authz.NameNotFound(err, "user %q", o.Name+o.ID)
+	return tokenOwner{kind: o.Kind, id: user.ID, name: user.Name}, authz.NameNotFound(err, "user %q", o.Name+o.ID)
 }
 
-func (h holder) describe(t access.Token) protocol.APIToken {
+func (h tokenOwner) describe(t access.Token) protocol.APIToken {
 	return protocol.APIToken{
 		ID: t.ID, Kind: t.Kind, Owner: h.name, OwnerID: h.id, Description: t.Description, Sole: t.Sole,
 		CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt, LastUsedAt: t.LastUsedAt,
 	}
 }
 
-func (h holder) tokens(tx *store.Tx) ([]protocol.APIToken, error) {
+func (h tokenOwner) tokens(tx *store.Tx) ([]protocol.APIToken, error) {
 	tokens, err := tx.TokensOf(h.id)
 	return describeAll(slices.DeleteFunc(tokens, func(t access.Token) bool { return t.Kind != h.kind }), h.describe), err
 }
@@ -142,7 +142,7 @@ func (s *Tokens) CreateToken(ctx context.Context, c access.Caller, owner TokenOw
 }
 
 // makeRoom revokes the token that a new sole one replaces, and refuses a token too many.
-func (s *Tokens) makeRoom(tx *store.Tx, c access.Caller, h holder, sole bool) error {
+func (s *Tokens) makeRoom(tx *store.Tx, c access.Caller, h tokenOwner, sole bool) error {
 	if h.scope.Org != "" {
 		if err := tx.LockOrganization(h.scope.Org); err != nil {
 			return err
@@ -161,7 +161,7 @@ func (s *Tokens) makeRoom(tx *store.Tx, c access.Caller, h holder, sole bool) er
 	return nil
 }
 
-func (s *Tokens) revoke(tx *store.Tx, c access.Caller, h holder, id string) error {
+func (s *Tokens) revoke(tx *store.Tx, c access.Caller, h tokenOwner, id string) error {
 	if err := tx.DeleteToken(id); err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (s *Tokens) revoke(tx *store.Tx, c access.Caller, h holder, id string) erro
 }
 
 // tokenFor finds a token that the caller may manage. Any other is hidden.
-func tokenFor(tx *store.Tx, c access.Caller, id string) (t access.Token, h holder, err error) {
+func tokenFor(tx *store.Tx, c access.Caller, id string) (t access.Token, h tokenOwner, err error) {
 	if t, err = tx.Token(id); err == nil {
 		h, err = TokenOwner{t.Kind, authz.Ref{ID: t.OwnerID}}.findFor(tx, c)
 	}

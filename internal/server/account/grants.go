@@ -156,7 +156,7 @@ func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on gra
 
 // SetGrant gives a team a level, in place of any that it had on the same thing.
 func (s *Teams) SetGrant(ctx context.Context, c access.Caller, orgName string, req protocol.GrantRequest) (set protocol.Grant, err error) {
-	err = authz.ChangeOrg(ctx, s.Env, c, access.See, orgName, func(tx *store.Tx, org access.Organization) error {
+	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) error {
 		on, err := requestedTarget(tx, c, org, req)
 		if err := cmp.Or(err, req.Level.Validate()); err != nil {
 			return err

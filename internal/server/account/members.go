@@ -99,7 +99,7 @@ func memberFor(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref)
 // Member reads a membership.
 func (s *Teams) Member(ctx context.Context, c access.Caller, ref authz.Ref) (protocol.Member, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Member, error) {
-		m, err := memberFor(tx, c, access.See, ref)
+		m, err := memberFor(tx, c, access.OrgMember, ref)
 		if err != nil {
 			return protocol.Member{}, err
 		}

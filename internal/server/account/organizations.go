@@ -36,7 +36,7 @@ func (s *Organizations) Organizations(ctx context.Context, c access.Caller) ([]p
 
 // Organization reads an organization.
 func (s *Organizations) Organization(ctx context.Context, c access.Caller, name string) (protocol.Organization, error) {
-	return authz.ReadOrgAs(ctx, s.Env, c, access.Know, name, func(_ *store.Tx, org access.Organization) (protocol.Organization, error) {
+	return authz.ReadOrgAs(ctx, s.Env, c, access.DiscoverOrg, name, func(_ *store.Tx, org access.Organization) (protocol.Organization, error) {
 		return describeOrg(org), nil
 	})
 }
@@ -52,7 +52,7 @@ func editOrg(org *access.Organization, change protocol.OrganizationChange) (done
 func (s *Organizations) CreateOrganization(ctx context.Context, c access.Caller, change protocol.OrganizationChange) (protocol.Organization, error) {
 	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
 	done, err := editOrg(&org, change)
-	if err := cmp.Or(c.Require(access.Manage, access.Scope{}), err); err != nil {
+	if err := cmp.Or(c.Require(access.SiteAdmin, access.Scope{}), err); err != nil {
 		return protocol.Organization{}, err
 	}
 	return describeOrg(org), s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -75,7 +75,7 @@ func keepDefault(org access.Organization) error {
 
 // UpdateOrganization changes an organization.
 func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller, name string, change protocol.OrganizationChange) (changed protocol.Organization, err error) {
-	err = authz.ChangeOrg(ctx, s.Env, c, access.Own, name, func(tx *store.Tx, old access.Organization) error {
+	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, old access.Organization) error {
 		org := old
 		done, err := editOrg(&org, change)
 		if changed = describeOrg(org); err != nil || len(done) == 0 {
@@ -98,7 +98,7 @@ func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller,
 // DeleteOrganization deletes an organization that has no workspaces. The runs and states of its former
 // workspaces go with it. Its audit events stay, in the server's log.
 func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
-	return authz.ChangeOrg(ctx, s.Env, c, access.Own, name, func(tx *store.Tx, org access.Organization) error {
+	return authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, org access.Organization) error {
 		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
 		if err := cmp.Or(err, keepDefault(org)); err != nil {
 			return err
@@ -118,7 +118,7 @@ func (s *Organizations) Audit(ctx context.Context, c access.Caller, orgName stri
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.Page[access.Event], err error) {
 		var org access.Organization
 		if orgName == "" {
-			err = c.Require(access.Manage, access.Scope{})
+			err = c.Require(access.SiteAdmin, access.Scope{})
 		} else {
 			org, err = authz.OrgFor(tx, c, access.ReadAudit, orgName)
 		}

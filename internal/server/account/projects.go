@@ -25,7 +25,7 @@ func ProjectFor(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref
 		var seen []access.Project
 		if seen, err = tx.Projects(c, p.OrgID); err == nil && !slices.ContainsFunc(seen, func(other access.Project) bool { return other.ID == p.ID }) {
 			err = access.ErrHidden
-		} else if err == nil && right != access.See {
+		} else if err == nil && right != access.OrgMember {
 			err = c.Lacks(right, p.Scope())
 		}
 	} else if err == nil {
@@ -45,7 +45,7 @@ func (s *Organizations) Projects(ctx context.Context, c access.Caller, orgName s
 // Project reads a project.
 func (s *Organizations) Project(ctx context.Context, c access.Caller, ref authz.Ref) (protocol.Project, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Project, error) {
-		p, err := ProjectFor(tx, c, access.See, ref)
+		p, err := ProjectFor(tx, c, access.OrgMember, ref)
 		if err != nil {
 			return protocol.Project{}, err
 		}

@@ -156,7 +156,7 @@ func (s *SignIn) SignIn(ctx context.Context, c access.Caller) (protocol.SignIn, 
 }
 
 func requirePerson(c access.Caller) error {
-	if err := c.Require(access.Enter, access.Scope{}); err != nil || c.Kind == access.KindUser {
+	if err := c.Require(access.UseAPI, access.Scope{}); err != nil || c.Kind == access.KindUser {
 		return err
 	}
 	return fault.New(fault.Forbidden, "only users sign in, and this is the token of %s", c.Name)
@@ -171,7 +171,7 @@ func localUser(tx *store.Tx, c access.Caller, name string) (user access.User, er
 	if name == "" {
 		user, err = tx.User(c.ID)
 		err = authz.NameNotFound(err, "user %q", c.Name)
-	} else if err = c.Require(access.Manage, access.Scope{}); err == nil {
+	} else if err = c.Require(access.SiteAdmin, access.Scope{}); err == nil {
 		user, err = tx.UserByName(name)
 		err = authz.NameNotFound(err, "user %q", name)
 	}

@@ -13,9 +13,9 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// Grant is the secret part of a signed URL. It stands for the token that it was given to, in doing one thing
+// URLSignature is the secret part of a signed URL. It stands for the token that it was given to, in doing one thing
 // with one object, for a time. So it allows nothing that the token no longer could.
-type Grant string
+type URLSignature string
 
 // Purpose is what a Grant allows.
 type Purpose string
@@ -29,18 +29,18 @@ const (
 
 var grantLifetimes = map[Purpose]time.Duration{UploadConfig: time.Hour, UploadState: time.Hour, ReadLog: 48 * time.Hour}
 
-// Grant signs a purpose and an ID for the caller's token.
-func (s *Tokens) Grant(c access.Caller, purpose Purpose, id string) Grant {
+// SignURL signs a purpose and an ID for the caller's token.
+func (s *Tokens) SignURL(c access.Caller, purpose Purpose, id string) URLSignature {
 	// The expiry moves in steps, so that reading a run twice gives the same document.
 	lifetime := grantLifetimes[purpose]
 	expiry := s.Now().Add(lifetime).Truncate(lifetime / 60).Unix()
 	terms := strconv.FormatInt(expiry, 10) + "." + c.TokenID
-	return Grant(terms + "." + s.Store.Key().Digest(string(purpose), []byte(id+"/"+terms)))
+	return URLSignature(terms + "." + s.Store.Key().Digest(string(purpose), []byte(id+"/"+terms)))
 }
 
-// GrantCaller returns whom a grant was given to, with the rights that they have now. It refuses a grant that
+// SignedURLCaller returns whom a grant was given to, with the rights that they have now. It refuses a grant that
 // was made for another purpose or ID, has expired, or has outlived its token.
-func (s *Tokens) GrantCaller(ctx context.Context, g Grant, purpose Purpose, id string) (access.Caller, error) {
+func (s *Tokens) SignedURLCaller(ctx context.Context, g URLSignature, purpose Purpose, id string) (access.Caller, error) {
 	until, rest, _ := strings.Cut(string(g), ".")
 	tokenID, digest, _ := strings.Cut(rest, ".")
 	expiry, err := strconv.ParseInt(until, 10, 64)

@@ -25,7 +25,7 @@ func (s *SignIn) CreateSignInLink(ctx context.Context, c access.Caller, r protoc
 		}
 		if r.ResetPassword {
 			// Otherwise a stolen token or session would get round the current password.
-			if err := c.Require(access.Manage, access.Scope{}); err != nil {
+			if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 				return err
 			}
 			user.PasswordHash = ""

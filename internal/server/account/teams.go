@@ -47,7 +47,7 @@ func describeTeam(tx *store.Tx, c access.Caller, t access.Team) (protocol.Team, 
 		return protocol.Team{}, err
 	}
 	if t.IsOwners() {
-		grant.Level, t.Duties = access.LevelAdmin, access.Duties()
+		grant.Level, t.Duties = access.LevelAdmin, access.OrgPermissions()
 	}
 	members, err := tx.MembershipsInTeam(t)
 	return protocol.Team{
@@ -101,7 +101,7 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 	usecase.Edit(&done, "secret", &t.Secret, change.Secret)
 	usecase.Edit(&done, "membersManageTokens", &t.MembersManageTokens, change.MembersManageTokens)
 	for _, duty := range slices.Sorted(maps.Keys(change.Duties)) {
-		if err := access.CheckDuty(duty); err != nil {
+		if err := access.CheckOrgPermission(duty); err != nil {
 			return nil, err
 		}
 		if given := change.Duties[duty]; given != (t.IsOwners() || slices.Contains(t.Duties, duty)) {

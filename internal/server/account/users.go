@@ -54,7 +54,7 @@ func (s *Users) Whoami(ctx context.Context, c access.Caller) (protocol.Account, 
 // Users reads a page of the server's users, by name.
 func (s *Users) Users(ctx context.Context, c access.Caller, after string) (protocol.Page[protocol.User], error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.Page[protocol.User], err error) {
-		if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 			return none, err
 		}
 		users, err := tx.UsersAfter(after, usecase.PageSize)
@@ -68,7 +68,7 @@ func (s *Users) Users(ctx context.Context, c access.Caller, after string) (proto
 // User reads a user.
 func (s *Users) User(ctx context.Context, c access.Caller, name string) (protocol.User, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.User, err error) {
-		if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 			return none, err
 		}
 		user, err := tx.UserByName(name)
@@ -118,7 +118,7 @@ func keepAdmin(c access.Caller, user access.User) error {
 
 // CreateUser makes a user, who has no password and no rights yet.
 func (s *Users) CreateUser(ctx context.Context, c access.Caller, req protocol.UserRequest) (created protocol.User, err error) {
-	if err := cmp.Or(c.Require(access.Manage, access.Scope{}), ident.CheckName(req.Name)); err != nil {
+	if err := cmp.Or(c.Require(access.SiteAdmin, access.Scope{}), ident.CheckName(req.Name)); err != nil {
 		return created, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -132,7 +132,7 @@ func (s *Users) CreateUser(ctx context.Context, c access.Caller, req protocol.Us
 }
 
 func (s *Users) changeUser(ctx context.Context, c access.Caller, name string, fn func(*store.Tx, access.User) error) error {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return err
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {

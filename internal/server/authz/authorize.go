@@ -46,7 +46,7 @@ func OrgFor(tx *store.Tx, c access.Caller, right access.Right, name string) (acc
 // FindFor is find for a caller, who must have the right on the workspace.
 func (ref Ref) FindFor(tx *store.Tx, c access.Caller, right access.Right, read func(id string) (*workspace.Workspace, error)) (*workspace.Workspace, error) {
 	if ref.ID == "" {
-		if _, err := OrgFor(tx, c, access.Know, ref.Org); err != nil {
+		if _, err := OrgFor(tx, c, access.DiscoverOrg, ref.Org); err != nil {
 			return nil, err
 		}
 	}

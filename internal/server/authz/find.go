@@ -28,7 +28,7 @@ func ReadListed[T any](
 
 // ReadOrg reads something of an organization for any of its members, so fn must leave out what the caller may not read.
 func ReadOrg[T any](ctx context.Context, env *usecase.Env, c access.Caller, orgName string, fn func(tx *store.Tx, orgID string) (T, error)) (T, error) {
-	return ReadOrgAs(ctx, env, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (T, error) { return fn(tx, org.ID) })
+	return ReadOrgAs(ctx, env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (T, error) { return fn(tx, org.ID) })
 }
 
 func Taken(noun, name string) error {
@@ -40,7 +40,7 @@ func LookUp[T any](tx *store.Tx, c access.Caller, ref Ref, byID func(id string) 
 	if ref.ID != "" {
 		return byID(ref.ID)
 	}
-	org, err := OrgFor(tx, c, access.See, ref.Org)
+	org, err := OrgFor(tx, c, access.OrgMember, ref.Org)
 	if err != nil {
 		return none, err
 	}
@@ -65,7 +65,7 @@ func (ref Ref) workspaceID(tx *store.Tx, orgID string) (string, error) {
 	if !ref.OrFormer || !errors.Is(err, store.ErrNotFound) {
 		return id, err
 	}
-	renamed, err := tx.Users(orgID, store.Link{Kind: store.ToFormerName, Name: ref.Name})
+	renamed, err := tx.Dependents(orgID, store.Link{Kind: store.ToFormerName, Name: ref.Name})
 	if len(renamed) == 0 {
 		return "", cmp.Or(err, store.ErrNotFound)
 	}

@@ -27,7 +27,7 @@ func RequireProject(tx *store.Tx, c access.Caller, orgID, id string) error {
 // MayAbandon returns an error unless the caller may forget a workspace whatever it manages.
 func MayAbandon(tx *store.Tx, c access.Caller, ws *workspace.Workspace) error {
 	org, err := tx.Organization(ws.OrgID)
-	if err != nil || ws.NothingToDestroy() || org.AllowForceDelete || c.Can(access.Own, org.Scope()) {
+	if err != nil || ws.NothingToDestroy() || org.AllowForceDelete || c.Can(access.OrgOwner, org.Scope()) {
 		return err
 	}
 	return fault.New(fault.Forbidden, "workspace %s still manages resources, and only the organization's owners may leave those behind; destroy them first", ws.Name)

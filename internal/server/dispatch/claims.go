@@ -85,7 +85,7 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 		}
 		if job.Kind == protocol.JobReplay {
 			// A replay changes nothing, so it may be handed out twice.
-			return tx.Expendable()
+			return tx.AsyncCommit()
 		}
 		return nil
 	})

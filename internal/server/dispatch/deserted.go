@@ -81,7 +81,7 @@ func (s *Service) endIfDeserted(ctx context.Context, silent store.UnfollowedRun,
 		if err != nil {
 			return err
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			why, err := judge(tx, wtx.Runs)
 			if err != nil || why == "" {
 				return err

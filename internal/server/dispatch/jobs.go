@@ -122,7 +122,7 @@ func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*s
 		if job.Kind == protocol.JobFetch {
 			return onFetch(tx, job)
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return onRun(wtx, job) })
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return onRun(wtx, job) })
 	})
 }
 
@@ -149,7 +149,7 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		if err != nil {
 			return err
 		}
-		if moved := wtx.Materials.Moved(in.Backend); moved != nil && r.Operation != run.OpMigrate {
+		if moved := wtx.Sources.Moved(in.Backend); moved != nil && r.Operation != run.OpMigrate {
 			outdated = true
 			return wtx.Expire(r, moved.Message)
 		}

@@ -107,7 +107,7 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	if src.Revision != before.Revision || src.Archive != before.Archive || src.Failure != before.Failure {
 		return tx.Invalidate(src.OrgID, link, now)
 	}
-	return tx.WakeUsers(src.OrgID, link, now)
+	return tx.WakeDependents(src.OrgID, link, now)
 }
 
 // Pushed polls, at once, the sources in the git repository with any of these URLs, and returns

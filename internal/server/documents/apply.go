@@ -82,7 +82,7 @@ type Batch struct {
 }
 
 func NewBatch(env *usecase.Env, tx *store.Tx, c access.Caller, orgName string) (*Batch, error) {
-	org, err := authz.OrgFor(tx, c, access.See, orgName)
+	org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
 	if err != nil {
 		return nil, err
 	}
@@ -147,10 +147,10 @@ func (b *Batch) puts() (steps []func() error) {
 		steps = append(steps, func() error { return b.putDocument(h, spec) })
 	}
 	for _, d := range b.req.Secrets {
-		steps = append(steps, func() error { return b.putLent(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects) })
+		steps = append(steps, func() error { return b.putSharedDocument(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects) })
 	}
 	for _, d := range b.req.Profiles {
-		steps = append(steps, func() error { return b.putLent(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects) })
+		steps = append(steps, func() error { return b.putSharedDocument(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects) })
 	}
 	for _, d := range b.req.Notifications {
 		document(d.Header, store.Spec{Notification: &d.Spec})
@@ -182,10 +182,10 @@ func (b *Batch) Settle() error {
 	}
 	for _, ws := range b.touched {
 		var settled *lifecycle.WorkspaceTx
-		if err := lifecycle.WithLocked(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { settled = wtx; return nil }); err != nil {
+		if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { settled = wtx; return nil }); err != nil {
 			return err
 		}
-		if o := settled.CheckObstacle; o != nil && o.Reason == workspace.ReasonStateShared && ws.Deletion == nil {
+		if o := settled.CheckBlocker; o != nil && o.Reason == workspace.ReasonStateShared && ws.Deletion == nil {
 			b.refuse(protocol.KindWorkspace, ws.Name, o.Message, "spec", "stateKey")
 		}
 	}

@@ -130,7 +130,7 @@ func (b *Batch) revive(ws *workspace.Workspace) error {
 	if slices.ContainsFunc(runs, (*run.Run).TearingDown) {
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" is being destroyed; apply it again once it is gone")
 	}
-	ws.CallOffDelete()
+	ws.CancelDelete()
 	b.warn("workspace %s was being deleted; that is called off", ws.Name)
 	return err
 }

@@ -59,7 +59,7 @@ func (b *Batch) addUsers(users map[string]bool, doc *store.Document) error {
 		return err
 	}
 	for _, link := range links {
-		found, err := b.Tx.Users(b.OrgID, link)
+		found, err := b.Tx.Dependents(b.OrgID, link)
 		if err != nil {
 			return err
 		}

@@ -54,11 +54,11 @@ func (b *Batch) checkBorrowing() error {
 	for _, one := range b.borrowers {
 		ws := one.ws
 		if b.caller.Can(access.Admin, b.orgScope()) {
-			ws.Borrowed, ws.PlainOnly = nil, nil
+			ws.ProjectScopedRefs, ws.PlainOnly = nil, nil
 			continue
 		}
 		borrowed := map[string]string{}
-		maps.Copy(borrowed, ws.Borrowed)
+		maps.Copy(borrowed, ws.ProjectScopedRefs)
 		for _, u := range usesOf(ws.Spec) {
 			had := slices.Contains(one.had, u)
 			if _, was := borrowed[u.Key()]; had && !was {
@@ -72,7 +72,7 @@ func (b *Batch) checkBorrowing() error {
 				return fault.New(fault.Forbidden, "workspace %s: %s", ws.Name, refusal)
 			}
 		}
-		ws.Borrowed = borrowed
+		ws.ProjectScopedRefs = borrowed
 		if err := b.limitToPlainOutputs(one); err != nil {
 			return err
 		}

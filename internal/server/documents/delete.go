@@ -141,7 +141,7 @@ func (b *Batch) remove(id string, how removal) error {
 	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
 		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`", ws.Name, ws.State.VersionID)
 	}
-	return lifecycle.WithLocked(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+	return lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		if ws.Hold != nil {
 			if err := states.Release(wtx, how.by); err != nil {
 				return err

@@ -146,7 +146,7 @@ func (b *Batch) callOff(ws *workspace.Workspace) error {
 	if ws.Deletion.Begun && ws.Spec.Declared() {
 		b.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)
 	}
-	ws.CallOffDelete()
+	ws.CancelDelete()
 	if err := b.Env.RecordAudit(b.Tx, b.caller, ws.Scope(), "workspace.cancel-delete", ws.Name, ""); err != nil {
 		return err
 	}

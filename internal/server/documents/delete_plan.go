@@ -42,7 +42,7 @@ func (s *Service) PlanDelete(ctx context.Context, c access.Caller, ref authz.Ref
 		if warning := states.LeftBehind(ws, false); warning != "" {
 			plan.Warnings = []string{warning}
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return planDelete(wtx, c, req, &plan) })
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return planDelete(wtx, c, req, &plan) })
 	})
 	return plan, err
 }
@@ -59,16 +59,16 @@ func planDelete(wtx *lifecycle.WorkspaceTx, c access.Caller, req protocol.Delete
 	// The facts are those of a delete only for this moment. Settling loads the true ones.
 	actual := ws.Deletion
 	ws.Deletion = &workspace.Deletion{}
-	err = wtx.LoadFacts()
+	err = wtx.LoadSnapshot()
 	ws.Deletion = actual
 	switch {
 	case err != nil:
 		return err
-	case wtx.Obstacle != nil && wtx.Obstacle.Busy:
+	case wtx.Blocker != nil && wtx.Blocker.Busy:
 		plan.Fetching = true
 		return nil
-	case wtx.Obstacle != nil:
-		return fault.New(fault.Conflict, "the destroy of workspace %s cannot be planned. %s", ws.Name, wtx.Obstacle.Message)
+	case wtx.Blocker != nil:
+		return fault.New(fault.Conflict, "the destroy of workspace %s cannot be planned. %s", ws.Name, wtx.Blocker.Message)
 	}
 	r := &run.Run{
 		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative,
@@ -86,7 +86,7 @@ func planDelete(wtx *lifecycle.WorkspaceTx, c access.Caller, req protocol.Delete
 // deleteBlockers says what a delete would wait for, apart from approval and runs that end by themselves.
 func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error) {
 	ws := wtx.Workspace
-	dependents, err := wtx.Tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 	dependents = slices.DeleteFunc(dependents, func(other *workspace.Workspace) bool {
 		return other.Deletion != nil || withStack && ws.Stack != "" && other.Stack == ws.Stack
 	})

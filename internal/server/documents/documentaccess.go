@@ -107,8 +107,8 @@ func (b *Batch) allowDocument(h protocol.Header, spec store.Spec, old *store.Doc
 	return err
 }
 
-// putLent is putDocument for a Profile or a Secret, which some projects may use.
-func (b *Batch) putLent(h protocol.Header, spec store.Spec, projects []string) error {
+// putSharedDocument is putDocument for a Profile or a Secret, which some projects may use.
+func (b *Batch) putSharedDocument(h protocol.Header, spec store.Spec, projects []string) error {
 	for i, name := range projects {
 		project, err := usecase.Optional(b.Tx.ProjectByName(b.OrgID, name))
 		if err != nil {
@@ -150,7 +150,7 @@ func (b *Batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 	}
 	projectID := ws.ProjectID
 	if project != "" {
-		p, err := account.ProjectFor(b.Tx, c, access.See, authz.Ref{Org: b.orgName, Name: project})
+		p, err := account.ProjectFor(b.Tx, c, access.OrgMember, authz.Ref{Org: b.orgName, Name: project})
 		if fault.Is(err, fault.NotFound) {
 			b.refuse(kind, ws.Name, fmt.Sprintf("there is no project %q; see `furrow project list`", project), "spec", "project")
 			return nil, b.problems.Err()

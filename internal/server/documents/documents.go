@@ -126,7 +126,7 @@ func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, dige
 		return err
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		org, err := authz.OrgFor(tx, c, access.See, orgName)
+		org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
 		if err != nil {
 			return err
 		}

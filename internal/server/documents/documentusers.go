@@ -44,7 +44,7 @@ func listUsers(users []user) string {
 func linkedWorkspaces(tx *store.Tx, orgID string, changed []*workspace.Workspace, links ...store.Link) ([]*workspace.Workspace, error) {
 	byID := map[string]*workspace.Workspace{}
 	for _, link := range links {
-		linked, err := tx.Users(orgID, link)
+		linked, err := tx.Dependents(orgID, link)
 		if err != nil {
 			return nil, err
 		}

@@ -18,13 +18,13 @@ func (b *Batch) RequireNew(ws *workspace.Workspace) error {
 		return err
 	}
 	for _, kind := range []store.LinkKind{store.ToWorkspace, store.ToConsumer} {
-		naming, err := b.Tx.Users(b.OrgID, store.Link{Kind: kind, Name: ws.Name})
+		naming, err := b.Tx.Dependents(b.OrgID, store.Link{Kind: kind, Name: ws.Name})
 		if err != nil {
 			return err
 		}
 		for _, other := range naming {
 			// One that has borrowed the outputs knows an impostor.
-			_, borrowed := other.Borrowed[inputs.Use{Kind: protocol.KindWorkspace, Name: ws.Name}.Key()]
+			_, borrowed := other.ProjectScopedRefs[inputs.Use{Kind: protocol.KindWorkspace, Name: ws.Name}.Key()]
 			if !b.caller.Can(access.Write, other.Scope()) && (kind == store.ToConsumer || !borrowed) {
 				return b.takenByHidden(protocol.KindWorkspace, ws.Name)
 			}

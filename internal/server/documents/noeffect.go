@@ -57,7 +57,7 @@ func (s *Service) SetWarnings(ctx context.Context, c access.Caller, set protocol
 			if err != nil {
 				return nil, err
 			}
-			for _, v := range loaded.Materials.Explained() {
+			for _, v := range loaded.Sources.Explained() {
 				if v.SetID == set.ID && v.Overridden && stored.Like(v.Variable) != nil {
 					warnings = append(warnings, fmt.Sprintf("%s has no effect in workspace %s, where %s wins", v.Key, ws.Name, v.OverriddenBy))
 				}

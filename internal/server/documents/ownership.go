@@ -136,7 +136,7 @@ func (b *Batch) refuseDeleted(key documentKey) {
 }
 
 func setsOfWorkspace(ws *workspace.Workspace) applyset.Membership {
-	return applyset.Membership{Owner: ws.Set, Keepers: ws.KeptBy}
+	return applyset.Membership{Owner: ws.ApplySet, Keepers: ws.KeptBy}
 }
 
 // checkWorkspaceEdit is checkEdit for a workspace that does not have its new spec yet. It puts the workspace in its sets.
@@ -167,7 +167,7 @@ func (b *Batch) checkWorkspaceEdit(ws *workspace.Workspace, meta protocol.Metada
 		}
 		sets = applyset.Membership{Owner: doc.Set}
 	}
-	ws.Set, ws.KeptBy = sets.Owner, sets.Keepers
+	ws.ApplySet, ws.KeptBy = sets.Owner, sets.Keepers
 	return nil
 }
 
@@ -183,7 +183,7 @@ func (b *Batch) checkOwner(ws *workspace.Workspace, stack string) {
 	case ws.Stack == stack || handedOver:
 	case ws.Stack != "":
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
-	case !b.req.TakeOver && !b.originOf(documentKey{protocol.KindStack, stack}).Is(ws.Set):
+	case !b.req.TakeOver && !b.originOf(documentKey{protocol.KindStack, stack}).Is(ws.ApplySet):
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" exists outside stack "+stack+
 			"; rename one of them, or declare the stack where the workspace was declared, or use --take-over")
 	}

@@ -72,8 +72,8 @@ func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, err
 func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
 	// This unit only reads, and so is never settled.
 	copied := *ws
-	wtx := &lifecycle.WorkspaceTx{Env: b.Env, Tx: b.Tx, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: &copied}, Now: b.Now}}
-	if err := wtx.LoadMaterials(); err != nil {
+	wtx := &lifecycle.WorkspaceTx{Env: b.Env, Tx: b.Tx, Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: b.Now}}
+	if err := wtx.LoadInputs(); err != nil {
 		return nil, err
 	}
 	code, _, err := wtx.DeclaredCode()
@@ -88,7 +88,7 @@ func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, 
 	for name, content := range code.Files {
 		tree[path.Join(code.Subdir, name)] = []byte(content)
 	}
-	return tfmodule.Protections(tree, code.Subdir, wtx.Materials.Engine().Binary), nil
+	return tfmodule.Protections(tree, code.Subdir, wtx.Sources.Engine().Binary), nil
 }
 
 // configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.

@@ -112,7 +112,7 @@ func (b *Batch) abandonedWorkspaces() (abandoned []*workspace.Workspace, err err
 	if err != nil {
 		return nil, err
 	}
-	kept = slices.DeleteFunc(kept, func(ws *workspace.Workspace) bool { return applyset.Covers(b.req.Set, ws.Set) })
+	kept = slices.DeleteFunc(kept, func(ws *workspace.Workspace) bool { return applyset.Covers(b.req.Set, ws.ApplySet) })
 	for _, ws := range slices.Concat(owned, kept) {
 		if b.declares(ws) || !b.caller.Can(access.Read, ws.Scope()) {
 			continue
@@ -121,14 +121,14 @@ func (b *Batch) abandonedWorkspaces() (abandoned []*workspace.Workspace, err err
 		if gone {
 			abandoned = append(abandoned, ws)
 		}
-		if sets.Owner == ws.Set && slices.Equal(sets.Keepers, ws.KeptBy) {
+		if sets.Owner == ws.ApplySet && slices.Equal(sets.Keepers, ws.KeptBy) {
 			continue
 		}
 		if err := b.require(protocol.KindWorkspace, ws.Name, access.Write, ws.Scope()); err != nil {
 			return nil, err
 		}
-		b.noteNewOwner(documentKey{protocol.KindWorkspace, ws.Name}, ws.Set, sets.Owner)
-		if err := b.amend(ws.ID, func(ws *workspace.Workspace) { ws.Set, ws.KeptBy = sets.Owner, sets.Keepers }); err != nil {
+		b.noteNewOwner(documentKey{protocol.KindWorkspace, ws.Name}, ws.ApplySet, sets.Owner)
+		if err := b.amend(ws.ID, func(ws *workspace.Workspace) { ws.ApplySet, ws.KeptBy = sets.Owner, sets.Keepers }); err != nil {
 			return nil, err
 		}
 	}

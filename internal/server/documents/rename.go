@@ -136,7 +136,7 @@ func (b *Batch) displace(ws *workspace.Workspace, from string) (gone bool, err e
 		b.refuseRename(ws.Name, "workspaces %s and %s both exist, and %[2]s may have state of its own; delete the one that is not wanted, or choose another name", from, ws.Name)
 		return false, nil
 	case !setsOfWorkspace(ws).Admits(origin) && !b.req.TakeOver:
-		b.refuseRename(ws.Name, "there is a workspace %s already, which belongs to the set %s; choose another name, or use --take-over", ws.Name, ws.Set)
+		b.refuseRename(ws.Name, "there is a workspace %s already, which belongs to the set %s; choose another name, or use --take-over", ws.Name, ws.ApplySet)
 		return false, nil
 	}
 	if err := b.require(protocol.KindWorkspace, ws.Name+", to replace it", access.Admin, ws.Scope()); err != nil {
@@ -146,7 +146,7 @@ func (b *Batch) displace(ws *workspace.Workspace, from string) (gone bool, err e
 		return false, err
 	}
 	b.warn("workspace %s takes the place of the %s that was never applied", from, ws.Name)
-	if err := lifecycle.WithLocked(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return wtx.Remove() }); err != nil {
+	if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return wtx.Remove() }); err != nil {
 		return false, err
 	}
 	return true, nil
@@ -180,7 +180,7 @@ func (b *Batch) redirect(from, to string) error {
 	b.renames[from] = to
 	renames := workspace.Renames{from: to}
 	for _, kind := range []store.LinkKind{store.ToWorkspace, store.ToConsumer} {
-		users, err := b.Tx.Users(b.OrgID, store.Link{Kind: kind, Name: from})
+		users, err := b.Tx.Dependents(b.OrgID, store.Link{Kind: kind, Name: from})
 		if err != nil {
 			return err
 		}
@@ -213,9 +213,9 @@ func followRename(ws *workspace.Workspace, from, to string) {
 	ws.Uses = renames.All(ws.Uses)
 	ws.PlainOnly.Rename(from, to)
 	key := inputs.Use{Kind: protocol.KindWorkspace, Name: from}.Key()
-	if id, borrowed := ws.Borrowed[key]; borrowed {
-		delete(ws.Borrowed, key)
-		ws.Borrowed[inputs.Use{Kind: protocol.KindWorkspace, Name: to}.Key()] = id
+	if id, borrowed := ws.ProjectScopedRefs[key]; borrowed {
+		delete(ws.ProjectScopedRefs, key)
+		ws.ProjectScopedRefs[inputs.Use{Kind: protocol.KindWorkspace, Name: to}.Key()] = id
 	}
 }
 
@@ -262,7 +262,7 @@ func (b *Batch) freeNames() error {
 // FreeName stops a former name from leading anywhere. While renamedFrom still has the name, a workspace
 // of that name is far more likely an old copy of the document, and would make everything again.
 func (b *Batch) FreeName(name string) error {
-	holders, err := b.Tx.Users(b.OrgID, store.Link{Kind: store.ToFormerName, Name: name})
+	holders, err := b.Tx.Dependents(b.OrgID, store.Link{Kind: store.ToFormerName, Name: name})
 	if err != nil || len(holders) == 0 {
 		return err
 	}

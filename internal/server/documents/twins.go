@@ -68,11 +68,11 @@ func (b *Batch) undeclaredByWork(created []*workspace.Workspace) (map[string][]*
 	found = slices.DeleteFunc(found, func(ws *workspace.Workspace) bool { return !ws.Deletion.Gated })
 	searched := map[string]bool{"": true}
 	for _, ws := range created {
-		if searched[ws.Set] {
+		if searched[ws.ApplySet] {
 			continue
 		}
-		searched[ws.Set] = true
-		members, err := b.membersOf(ws.Set)
+		searched[ws.ApplySet] = true
+		members, err := b.membersOf(ws.ApplySet)
 		if err != nil {
 			return nil, err
 		}

@@ -14,7 +14,7 @@ const catchUpTime = time.Minute
 // aheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
 func aheadOfCLI(r views.Run) bool {
 	failed := r.Status == run.Errored || r.Status == run.Canceled
-	return failed && r.Origin == run.FromCLI && r.AutoApply && r.Reached(run.Confirmed) && !r.FailureRead
+	return failed && r.Origin == run.FromCLI && r.AutoApply && r.Reached(run.Confirmed) && !r.CLIReadFailure
 }
 
 // statusForCLI is the status that makes the stock CLI tell its user what is happening.

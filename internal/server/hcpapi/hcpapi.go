@@ -140,12 +140,12 @@ func (a api) url(r *http.Request, path string) string {
 
 // signedURL has its secret in the path, because the CLI overwrites a log URL's query.
 func (a api) signedURL(r *http.Request, purpose account.Purpose, collection, id string) string {
-	return a.url(r, "/signed/"+string(a.Tokens.Grant(caller(r), purpose, id))+"/"+collection+"/"+id)
+	return a.url(r, "/signed/"+string(a.Tokens.SignURL(caller(r), purpose, id))+"/"+collection+"/"+id)
 }
 
 // holder returns whom a signed URL was given to.
 func (a api) holder(r *http.Request, purpose account.Purpose) (access.Caller, error) {
-	return a.Tokens.GrantCaller(r.Context(), account.Grant(r.PathValue("grant")), purpose, r.PathValue("id"))
+	return a.Tokens.SignedURLCaller(r.Context(), account.URLSignature(r.PathValue("grant")), purpose, r.PathValue("id"))
 }
 
 // upload reads a request's body once its grant has been checked.

@@ -125,7 +125,7 @@ type organizationAttributes struct {
 func organizationResource(r *http.Request) func(protocol.Organization) resource {
 	return func(org protocol.Organization) resource {
 		c, scope := caller(r), access.Scope{Org: org.ID}
-		owner := c.Can(access.Own, scope)
+		owner := c.Can(access.OrgOwner, scope)
 		return resource{
 			Type: "organizations", ID: org.Name,
 			Attributes: organizationAttributes{
@@ -133,7 +133,7 @@ func organizationResource(r *http.Request) func(protocol.Organization) resource 
 				ExecutionMode: "remote", AllowForceDelete: org.AllowForceDelete, UserTokens: true,
 				Permissions: map[string]bool{
 					"can-update": owner, "can-destroy": owner, "can-update-api-token": owner, "can-manage-auditing": owner,
-					"can-traverse": c.Can(access.See, scope), "can-create-team": c.Can(access.ManageTeams, scope),
+					"can-traverse": c.Can(access.OrgMember, scope), "can-create-team": c.Can(access.ManageTeams, scope),
 					"can-create-project": c.Can(access.Admin, scope), "can-manage-run-tasks": c.Can(access.ManageRunTasks, scope),
 					"can-create-workspace": c.Can(access.Admin, access.Scope{Org: org.ID, Project: access.DefaultProjectID(org.ID)}),
 				},

@@ -104,7 +104,7 @@ func (f Face) Private(next http.Handler) http.Handler {
 	return f.Public(func(w http.ResponseWriter, r *http.Request) error {
 		r, caller, err := f.Identify(r)
 		if err == nil {
-			err = caller.Require(cmp.Or(f.Right, access.Enter), access.Scope{})
+			err = caller.Require(cmp.Or(f.Right, access.UseAPI), access.Scope{})
 		}
 		if err == nil {
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller)))

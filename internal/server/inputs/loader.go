@@ -16,7 +16,7 @@ import (
 
 // Loaded is all that a workspace uses, as one transaction sees it.
 type Loaded struct {
-	Materials resolve.Materials
+	Sources resolve.InputSources
 	// Upstreams are the workspaces that it depends on, the missing ones too.
 	Upstreams []reconcile.Neighbour
 	// Links name what was looked for, found or not, so that a change there can wake the workspace.
@@ -38,7 +38,7 @@ type loader struct {
 
 func newLoader(tx *store.Tx, ws *workspace.Workspace) *loader {
 	l := &loader{tx: tx, ws: ws}
-	l.Materials = resolve.Materials{
+	l.Sources = resolve.InputSources{
 		Workspace: ws,
 		Secrets:   map[string]workspace.Secret{},
 		Outputs:   map[string]state.Outputs{},
@@ -51,7 +51,7 @@ func newLoader(tx *store.Tx, ws *workspace.Workspace) *loader {
 func Load(tx *store.Tx, ws *workspace.Workspace) (Loaded, error) {
 	l := newLoader(tx, ws)
 	var err error
-	l.PoolID, l.Materials.NoPool, err = RouteToPool(tx, ws)
+	l.PoolID, l.Sources.NoPool, err = RouteToPool(tx, ws)
 	if err != nil {
 		return Loaded{}, fmt.Errorf("find the pool: %w", err)
 	}
@@ -76,7 +76,7 @@ func LoadSync(tx *store.Tx, ws *workspace.Workspace) (*workspace.Sync, error) {
 	if err := l.loadProfiles(); err != nil {
 		return nil, fmt.Errorf("read the Profiles: %w", err)
 	}
-	return l.Materials.Sync(), nil
+	return l.Sources.Sync(), nil
 }
 
 func (l *loader) loadProfiles() error {
@@ -86,7 +86,7 @@ func (l *loader) loadProfiles() error {
 	if err != nil {
 		return err
 	}
-	docs = slices.DeleteFunc(docs, l.withdrawn)
+	docs = slices.DeleteFunc(docs, l.accessRevoked)
 	if l.ws.TestedModule != nil {
 		for i, doc := range docs {
 			docs[i] = withoutCredentials(*doc)
@@ -106,7 +106,7 @@ func (l *loader) loadProfiles() error {
 		}
 	}
 	for _, doc := range docs {
-		l.Materials.Profiles = append(l.Materials.Profiles, *doc.Spec.Profile)
+		l.Sources.Profiles = append(l.Sources.Profiles, *doc.Spec.Profile)
 		if doc.Spec.Profile.Checks != (workspace.CheckLimits{}) {
 			l.CheckLimits = append(l.CheckLimits, doc.ID)
 		}
@@ -125,8 +125,8 @@ func withoutCredentials(doc store.Document) *store.Document {
 func (l *loader) findProfile(name string) (*store.Document, error) {
 	l.Links = append(l.Links, store.Link{Kind: store.ToProfile, Name: name})
 	doc, err := usecase.Optional(l.tx.Document(l.ws.OrgID, protocol.KindProfile, name))
-	if doc == nil || l.withdrawn(doc) {
-		l.Materials.MissingProfiles = append(l.Materials.MissingProfiles, name)
+	if doc == nil || l.accessRevoked(doc) {
+		l.Sources.MissingProfiles = append(l.Sources.MissingProfiles, name)
 		return nil, err
 	}
 	return doc, nil
@@ -145,7 +145,7 @@ func (l *loader) rememberDefaults(defaults []*store.Document) error {
 			return err
 		}
 	}
-	l.DefaultProfiles = append(names, l.Materials.MissingProfiles...)
+	l.DefaultProfiles = append(names, l.Sources.MissingProfiles...)
 	return nil
 }
 
@@ -154,7 +154,7 @@ func (l *loader) loadSecrets() error {
 	for _, ref := range l.ws.Spec.AllRefs() {
 		names = append(names, ref.Secret)
 	}
-	for _, p := range l.Materials.Profiles {
+	for _, p := range l.Sources.Profiles {
 		names = append(names, p.SecretNames()...)
 	}
 	slices.Sort(names)
@@ -167,18 +167,18 @@ func (l *loader) loadSecrets() error {
 		if err != nil {
 			return err
 		}
-		if doc != nil && !l.withdrawn(doc) {
-			l.Materials.Secrets[name] = *doc.Spec.Secret
+		if doc != nil && !l.accessRevoked(doc) {
+			l.Sources.Secrets[name] = *doc.Spec.Secret
 		}
 	}
 	return nil
 }
 
 func (l *loader) loadVariables() (err error) {
-	if l.Materials.Variables, err = SortedVariables(l.tx, l.ws.ID); err != nil {
+	if l.Sources.Variables, err = SortedVariables(l.tx, l.ws.ID); err != nil {
 		return err
 	}
-	l.Materials.Sets, err = SetsOf(l.tx, l.ws)
+	l.Sources.Sets, err = SetsOf(l.tx, l.ws)
 	return err
 }
 
@@ -193,14 +193,14 @@ func (l *loader) loadUpstreams() error {
 	}
 	neighbours := map[string]reconcile.Neighbour{}
 	for _, up := range found {
-		if l.impostor(up) {
+		if l.upstreamReplaced(up) {
 			continue
 		}
 		neighbour := reconcile.AsNeighbour(up)
 		if up.ProjectID != l.ws.ProjectID {
 			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
 		}
-		neighbours[up.Name], l.Materials.Outputs[up.Name] = neighbour, up.OutputsForDependents()
+		neighbours[up.Name], l.Sources.Outputs[up.Name] = neighbour, up.OutputsForDependents()
 	}
 	for _, name := range names {
 		l.Upstreams = append(l.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))

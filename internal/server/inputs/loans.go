@@ -27,17 +27,17 @@ const (
 
 func (u Use) Key() string { return string(u.Kind) + "/" + u.Name }
 
-// withdrawn reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
-func (l *loader) withdrawn(doc *store.Document) bool {
-	_, borrowed := l.ws.Borrowed[Use{Kind: doc.Kind, Name: doc.Name}.Key()]
+// accessRevoked reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
+func (l *loader) accessRevoked(doc *store.Document) bool {
+	_, borrowed := l.ws.ProjectScopedRefs[Use{Kind: doc.Kind, Name: doc.Name}.Key()]
 	if profile := doc.Spec.Profile; profile != nil && !borrowed {
-		_, borrowed = l.ws.Borrowed[Use{Kind: KindClass, Name: profile.DefaultFor}.Key()]
+		_, borrowed = l.ws.ProjectScopedRefs[Use{Kind: KindClass, Name: profile.DefaultFor}.Key()]
 	}
 	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, l.ws.ProjectID)
 }
 
-// impostor reports whether a workspace of another project has taken the name of one whose outputs were borrowed.
-func (l *loader) impostor(upstream *workspace.Workspace) bool {
-	id, borrowed := l.ws.Borrowed[Use{Kind: protocol.KindWorkspace, Name: upstream.Name}.Key()]
+// upstreamReplaced reports whether a workspace of another project has taken the name of one whose outputs were borrowed.
+func (l *loader) upstreamReplaced(upstream *workspace.Workspace) bool {
+	id, borrowed := l.ws.ProjectScopedRefs[Use{Kind: protocol.KindWorkspace, Name: upstream.Name}.Key()]
 	return borrowed && id != upstream.ID && upstream.ProjectID != l.ws.ProjectID
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // poolRefusal says how to admit a workspace that the pool does not.
-func poolRefusal(tx *store.Tx, p *pool.Pool, ws *workspace.Workspace) (*resolve.Obstacle, error) {
+func poolRefusal(tx *store.Tx, p *pool.Pool, ws *workspace.Workspace) (*resolve.Blocker, error) {
 	org, err := tx.Organization(ws.OrgID)
 	if err != nil {
 		return nil, fmt.Errorf("read the organization: %w", err)
@@ -22,7 +22,7 @@ func poolRefusal(tx *store.Tx, p *pool.Pool, ws *workspace.Workspace) (*resolve.
 	if org.Name != protocol.DefaultOrganization {
 		inOrg = " --org " + org.Name
 	}
-	refusal := &resolve.Obstacle{Reason: workspace.ReasonPoolRefused}
+	refusal := &resolve.Blocker{Reason: workspace.ReasonPoolRefused}
 	if p.ID != pool.DefaultID || slices.Contains(p.Excluded, ws.ID) {
 		refusal.Message = fmt.Sprintf("Pool %s does not admit this workspace. "+
 			"An owner of the organization can run `furrow pool allow %[1]s --workspace %s%s`.", p.Name, ws.Name, inOrg)
@@ -60,7 +60,7 @@ func WantedPool(tx *store.Tx, ws *workspace.Workspace) (*pool.Pool, error) {
 
 // RouteToPool returns the ID of the pool that gets the workspace's jobs. A workspace that cannot have
 // the pool that it asks for waits, since the default pool would run it with other credentials.
-func RouteToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Obstacle, error) {
+func RouteToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Blocker, error) {
 	p, err := WantedPool(tx, ws)
 	if err != nil {
 		return "", nil, err
@@ -68,7 +68,7 @@ func RouteToPool(tx *store.Tx, ws *workspace.Workspace) (string, *resolve.Obstac
 	if p == nil {
 		message := fmt.Sprintf("Waiting for pool %s, which does not exist. "+
 			"An owner of the organization can run `furrow pool create %[1]s --workspace %s`.", ws.WantedPool(), ws.Name)
-		return pool.Nobody, &resolve.Obstacle{Reason: workspace.ReasonMissingPool, Message: message}, nil
+		return pool.Nobody, &resolve.Blocker{Reason: workspace.ReasonMissingPool, Message: message}, nil
 	}
 	if !p.Admits(ws.ID, ws.ProjectID) {
 		refusal, err := poolRefusal(tx, p, ws)

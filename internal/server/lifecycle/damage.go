@@ -49,8 +49,8 @@ func WithoutInputs(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn f
 		return fmt.Errorf("read the open runs: %w", err)
 	}
 	runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return tx.Damage(r.ID) != nil })
-	facts := reconcile.Facts{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}
-	wtx := &WorkspaceTx{Env: env, Tx: tx, Keeper: reconcile.Keeper{Facts: facts, Now: env.Now()}}
+	facts := reconcile.Snapshot{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}
+	wtx := &WorkspaceTx{Env: env, Tx: tx, Reconciler: reconcile.Reconciler{Snapshot: facts, Now: env.Now()}}
 	wtx.markClean()
 	if err := fn(wtx); err != nil {
 		return err
@@ -72,7 +72,7 @@ func WithoutInputs(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn f
 
 // DespiteDamage is with, for a change that must be made even if the workspace's inputs are damaged.
 func DespiteDamage(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func(*WorkspaceTx) error) error {
-	damage, err := tx.Contain(func() error { return WithLocked(env, tx, ws, fn) })
+	damage, err := tx.Contain(func() error { return WithLockedWorkspace(env, tx, ws, fn) })
 	if damage == nil || err != nil {
 		return err
 	}

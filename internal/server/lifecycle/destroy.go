@@ -14,7 +14,7 @@ const reasonMayBeProtected = "MayBeProtected"
 
 // DeclaredCode returns the latest copy of the spec's code, whose archive is empty if there is none.
 // The obstacle is a fetch that is under way. One that has failed is none: a delete works after its repository is gone.
-func (wtx *WorkspaceTx) DeclaredCode() (run.Code, *resolve.Obstacle, error) {
+func (wtx *WorkspaceTx) DeclaredCode() (run.Code, *resolve.Blocker, error) {
 	spec := wtx.Workspace.Spec
 	in := run.Inputs{Archive: wtx.Workspace.Archive, Files: spec.Files}
 	if spec.Upload != nil {
@@ -41,12 +41,12 @@ func (wtx *WorkspaceTx) loadDestroy() (err error) {
 		return err
 	}
 	wtx.Desired.Newer = nil
-	wtx.Obstacle = wtx.Materials.NoPool
+	wtx.Blocker = wtx.Sources.NoPool
 	if wtx.Workspace.NothingToDestroy() {
 		return nil
 	}
 	code, fetching, err := wtx.DeclaredCode()
-	wtx.Obstacle = cmp.Or(wtx.Obstacle, fetching)
+	wtx.Blocker = cmp.Or(wtx.Blocker, fetching)
 	if err != nil || code.Archive == "" || code.Equal(wtx.Desired.Code()) {
 		return err
 	}

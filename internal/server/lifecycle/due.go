@@ -23,7 +23,7 @@ const (
 func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 	var current, others []string
 	now := s.Now()
-	errs := []error{s.Store.Glance(ctx, func(tx *store.Tx) (err error) {
+	errs := []error{s.Store.ReadCommitted(ctx, func(tx *store.Tx) (err error) {
 		current, others, err = tx.DueWorkspaces(now, usecase.PageSize)
 		return err
 	})}
@@ -107,5 +107,5 @@ func (s *Service) reconcileLocked(tx *store.Tx, ws *workspace.Workspace) error {
 	if ws.Removed {
 		return tx.Postpone(ws.ID, time.Time{})
 	}
-	return WithLocked(s.Env, tx, ws, nil)
+	return WithLockedWorkspace(s.Env, tx, ws, nil)
 }

@@ -14,22 +14,22 @@ import (
 	"furrow/internal/server/store"
 )
 
-// LoadMaterials reads the pool, Profiles, Secrets, variables and upstreams that the workspace uses.
-func (wtx *WorkspaceTx) LoadMaterials() error {
+// LoadInputs reads the pool, Profiles, Secrets, variables and upstreams that the workspace uses.
+func (wtx *WorkspaceTx) LoadInputs() error {
 	loaded, err := inputs.Load(wtx.Tx, wtx.Workspace)
 	if err != nil {
 		return err
 	}
-	wtx.Materials = loaded.Materials
+	wtx.Sources = loaded.Sources
 	wtx.links = loaded.Links
 	wtx.checkLimits = loaded.CheckLimits
 	wtx.setsOf = wtx.Workspace.ProjectID
 	wtx.Workspace.DefaultProfiles = loaded.DefaultProfiles
 	wtx.usePool(loaded.PoolID)
 	wtx.Upstreams = loaded.Upstreams
-	wtx.Sync = wtx.Materials.Sync()
-	wtx.MaxAttempts = wtx.Materials.MaxAttempts()
-	wtx.Flow = wtx.Env.Store.Fingerprint("flow", wtx.Materials.Flow())
+	wtx.Sync = wtx.Sources.Sync()
+	wtx.MaxAttempts = wtx.Sources.MaxAttempts()
+	wtx.UpstreamValuesHash = wtx.Env.Store.Fingerprint("flow", wtx.Sources.UpstreamValuesHash())
 	return nil
 }
 
@@ -39,7 +39,7 @@ func (wtx *WorkspaceTx) loadPool() error {
 	if err != nil {
 		return err
 	}
-	wtx.Materials.NoPool = obstacle
+	wtx.Sources.NoPool = obstacle
 	wtx.usePool(id)
 	return nil
 }
@@ -48,32 +48,32 @@ func (wtx *WorkspaceTx) usePool(id string) {
 	if id != wtx.Workspace.PoolID {
 		// A trace says nothing of what other credentials would see.
 		wtx.Workspace.PoolID = id
-		wtx.Workspace.Checks.Disown()
+		wtx.Workspace.Checks.InvalidateCheck()
 	}
 }
 
-// LoadFacts works out what the workspace should run next, as it is now.
-func (wtx *WorkspaceTx) LoadFacts() (err error) {
+// LoadSnapshot works out what the workspace should run next, as it is now.
+func (wtx *WorkspaceTx) LoadSnapshot() (err error) {
 	// The use case may have changed the workspace's pool, or its project.
 	if err := wtx.loadPool(); err != nil {
 		return err
 	}
 	ws := wtx.Workspace
 	if ws.ProjectID != wtx.setsOf {
-		if err := wtx.LoadMaterials(); err != nil {
+		if err := wtx.LoadInputs(); err != nil {
 			return err
 		}
 	}
 	var credentials run.Inputs
-	if wtx.CheckObstacle = wtx.Materials.Credentials(&credentials); wtx.CheckObstacle == nil {
-		if wtx.CheckObstacle, err = wtx.placeState(credentials.Backend); err != nil {
+	if wtx.CheckBlocker = wtx.Sources.Credentials(&credentials); wtx.CheckBlocker == nil {
+		if wtx.CheckBlocker, err = wtx.placeState(credentials.Backend); err != nil {
 			return err
 		}
 	}
-	wtx.Desired, wtx.Fingerprint, wtx.Obstacle, wtx.Dependents = run.Inputs{}, "", nil, nil
+	wtx.Desired, wtx.Fingerprint, wtx.Blocker, wtx.Dependents = run.Inputs{}, "", nil, nil
 	wtx.NewerCode = ""
 	if ws.Deletion != nil {
-		dependents, err := wtx.Tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+		dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (wtx *WorkspaceTx) LoadFacts() (err error) {
 	case ws.Spec.Declared():
 		err = wtx.loadDeclared()
 	case ws.Deletion != nil:
-		wtx.Obstacle = &resolve.Obstacle{Failed: true, Message: "No configuration was ever applied here to destroy with. Delete it with --orphan."}
+		wtx.Blocker = &resolve.Blocker{Failed: true, Message: "No configuration was ever applied here to destroy with. Delete it with --orphan."}
 	default:
 		// A repair of a CLI-driven workspace is outdated only by new credentials.
 		wtx.Fingerprint = wtx.CheckFingerprint
@@ -115,9 +115,9 @@ func (wtx *WorkspaceTx) LoadFacts() (err error) {
 
 func (wtx *WorkspaceTx) loadDeclared() error {
 	spec := wtx.Workspace.Spec
-	in, obstacle := wtx.Materials.Inputs()
+	in, obstacle := wtx.Sources.Inputs()
 	in.Archive = wtx.Workspace.Archive
-	var fetching *resolve.Obstacle
+	var fetching *resolve.Blocker
 	if spec.Upload != nil {
 		in.Subdir = spec.Upload.Subdir
 	} else if spec.Source != "" {
@@ -129,9 +129,9 @@ func (wtx *WorkspaceTx) loadDeclared() error {
 			return err
 		}
 	}
-	wtx.Obstacle = cmp.Or(obstacle, wtx.CheckObstacle)
-	if wtx.Obstacle == nil {
-		wtx.Desired, wtx.Obstacle = in, fetching
+	wtx.Blocker = cmp.Or(obstacle, wtx.CheckBlocker)
+	if wtx.Blocker == nil {
+		wtx.Desired, wtx.Blocker = in, fetching
 	}
 	return nil
 }
@@ -143,8 +143,8 @@ func (wtx *WorkspaceTx) reuse(runID string) (run.Inputs, error) {
 	if err != nil {
 		return in, err
 	}
-	if fresh, ok := wtx.Materials.Repeat(in); ok {
-		fresh.Backend = wtx.Materials.Known(fresh.Backend)
+	if fresh, ok := wtx.Sources.Repeat(in); ok {
+		fresh.Backend = wtx.Sources.Known(fresh.Backend)
 		return fresh, nil
 	}
 	in.Backend = *cmp.Or(wtx.Workspace.State.Pinned, &in.Backend)

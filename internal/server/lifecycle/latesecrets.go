@@ -18,7 +18,7 @@ const recentRuns = 10
 // noteLateSecrets hides each value that has become a secret since runs were given it in the open. It goes by what
 // the workspace is given, so it covers variables, sets, Secrets and upstream outputs alike.
 func noteLateSecrets(wtx *WorkspaceTx) error {
-	secrets := wtx.Materials.Given().Secrets
+	secrets := wtx.Sources.Given().Secrets
 	digest := ""
 	if len(secrets) > 0 {
 		digest = wtx.Env.Store.Fingerprint("secrets", []byte(strings.Join(secrets, "\x00")))

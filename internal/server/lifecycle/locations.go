@@ -12,7 +12,7 @@ import (
 )
 
 // placeState reserves the place of the workspace's state, or says why it cannot be at target.
-func (wtx *WorkspaceTx) placeState(target backend.Target) (*resolve.Obstacle, error) {
+func (wtx *WorkspaceTx) placeState(target backend.Target) (*resolve.Blocker, error) {
 	if err := wtx.releaseDestination(); err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (wtx *WorkspaceTx) placeState(target backend.Target) (*resolve.Obstacle, er
 	if shared != nil || err != nil {
 		return shared, err
 	}
-	moved := wtx.Materials.Moved(target)
+	moved := wtx.Sources.Moved(target)
 	if moved != nil || pinned.Same(target) {
 		return moved, nil
 	}
@@ -40,7 +40,7 @@ func (wtx *WorkspaceTx) placeState(target backend.Target) (*resolve.Obstacle, er
 }
 
 // Claim reserves a place for the workspace, unless another has it.
-func (wtx *WorkspaceTx) Claim(target backend.Target) (*resolve.Obstacle, error) {
+func (wtx *WorkspaceTx) Claim(target backend.Target) (*resolve.Blocker, error) {
 	if wtx.Tx.HasClaimed(wtx.Workspace.ID, target.Claim()) {
 		return nil, nil
 	}
@@ -51,7 +51,7 @@ func (wtx *WorkspaceTx) Claim(target backend.Target) (*resolve.Obstacle, error) 
 	return nil, wtx.Tx.ClaimLocation(wtx.Workspace.ID, target.Claim())
 }
 
-func (wtx *WorkspaceTx) SharedState(target backend.Target) (*resolve.Obstacle, error) {
+func (wtx *WorkspaceTx) SharedState(target backend.Target) (*resolve.Blocker, error) {
 	if target.Hosted() {
 		return nil, nil
 	}
@@ -63,7 +63,7 @@ func (wtx *WorkspaceTx) SharedState(target backend.Target) (*resolve.Obstacle, e
 	if target.FromModule {
 		remedy = "Give this one another key in spec.backendConfig, or a spec.terraformWorkspace of its own."
 	}
-	return &resolve.Obstacle{
+	return &resolve.Blocker{
 		Reason: workspace.ReasonStateShared, Failed: true,
 		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. %s", wtx.NameOf(owner), target, remedy),
 	}, nil
@@ -99,7 +99,7 @@ func (wtx *WorkspaceTx) releaseDestination() error {
 
 // uploadBackend returns the place of the state for a run of uploaded code, whose own block names Furrow.
 func (wtx *WorkspaceTx) uploadBackend(target backend.Target) backend.Target {
-	target = wtx.Materials.Known(target)
+	target = wtx.Sources.Known(target)
 	target.Lookup = nil
 	return target
 }
@@ -118,7 +118,7 @@ func (wtx *WorkspaceTx) FoundBackend() *workspace.FoundBackend {
 func (wtx *WorkspaceTx) checkFoundBackend() error {
 	ws := wtx.Workspace
 	found := wtx.FoundBackend()
-	if found == nil || wtx.Obstacle != nil || ws.Last == nil || ws.Last.Ending != workspace.EndedInError {
+	if found == nil || wtx.Blocker != nil || ws.LastAttempt == nil || ws.LastAttempt.Ending != workspace.EndedInError {
 		return nil
 	}
 	pinned := ws.State.Pinned
@@ -126,11 +126,11 @@ func (wtx *WorkspaceTx) checkFoundBackend() error {
 		return nil
 	}
 	obstacle, err := wtx.SharedState(found.Target)
-	if obstacle == nil && pinned != nil && ws.Last.Terminal {
-		obstacle = &resolve.Obstacle{Reason: workspace.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
+	if obstacle == nil && pinned != nil && ws.LastAttempt.Terminal {
+		obstacle = &resolve.Blocker{Reason: workspace.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
 	}
 	if obstacle != nil {
-		wtx.Obstacle, wtx.CheckObstacle = obstacle, obstacle
+		wtx.Blocker, wtx.CheckBlocker = obstacle, obstacle
 	}
 	return err
 }

@@ -59,7 +59,7 @@ func secretsBeyond(wtx *WorkspaceTx, in run.Inputs) ([]string, error) {
 		return written, nil
 	}
 	// A check repeats the inputs of the last apply, so only today's say whether a value is still a secret.
-	open := wtx.Materials.Given().GivenOpenly(late.Values)
+	open := wtx.Sources.Given().GivenOpenly(late.Values)
 	return distinct(except(late.Values, open), written), nil
 }
 

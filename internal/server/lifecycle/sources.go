@@ -19,8 +19,8 @@ import (
 )
 
 // useSource points in at the latest copy of a remote source, and asks for a fetch if that is too old.
-func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*resolve.Obstacle, error) {
-	env, git, obstacle := wtx.Materials.Fetching()
+func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*resolve.Blocker, error) {
+	env, git, obstacle := wtx.Sources.Fetching()
 	if obstacle != nil {
 		return obstacle, nil
 	}
@@ -56,10 +56,10 @@ func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*reso
 		if src.QueuedAt.Before(wtx.Workspace.FetchAfter) {
 			err = wtx.Tx.ScheduleSource(src.ID, wtx.Now)
 		}
-		return &resolve.Obstacle{Reason: workspace.ReasonFetching, Busy: true, Message: "Fetching " + address.String() + "."}, err
+		return &resolve.Blocker{Reason: workspace.ReasonFetching, Busy: true, Message: "Fetching " + address.String() + "."}, err
 	case src.Failure != "":
-		return &resolve.Obstacle{
-			Reason: workspace.ReasonFetchFailed, Failed: true, Excusable: true,
+		return &resolve.Blocker{
+			Reason: workspace.ReasonFetchFailed, Failed: true, IgnoreIfConverged: true,
 			Message: "Could not fetch " + address.String() + ": " + src.Failure + "\nFurrow keeps trying.",
 		}, nil
 	}

@@ -77,7 +77,7 @@ func (wtx *WorkspaceTx) CreateRun(req RunRequest, by string) (*run.Run, error) {
 	if err := wtx.CheckEngine(r, in.Engine); err != nil {
 		return nil, err
 	}
-	if r.Notes, err = wtx.Materials.Override(&in, req.Variables); err != nil {
+	if r.Notes, err = wtx.Sources.Override(&in, req.Variables); err != nil {
 		return nil, err
 	}
 	if r.Warnings = wtx.warnings(req.Client.Binary, in.Engine.Binary); r.Origin == run.FromCLI {
@@ -110,7 +110,7 @@ func (wtx *WorkspaceTx) UploadedConfig(id string) (*run.ConfigVersion, error) {
 
 // UploadInputs returns the inputs for a run of an uploaded configuration.
 func (wtx *WorkspaceTx) UploadInputs(cv *run.ConfigVersion) (run.Inputs, error) {
-	in, obstacle := wtx.Materials.Inputs()
+	in, obstacle := wtx.Sources.Inputs()
 	if obstacle == nil {
 		var err error
 		if obstacle, err = wtx.placeState(in.Backend); err != nil {
@@ -130,15 +130,15 @@ func (wtx *WorkspaceTx) AddRun(r *run.Run, in run.Inputs, by string) error {
 	if err := wtx.useArchive(in.Archive); err != nil {
 		return err
 	}
-	r.WorkspaceID, r.Generation, r.Flow = wtx.Workspace.ID, wtx.Workspace.Generation, wtx.Flow
+	r.WorkspaceID, r.Generation, r.UpstreamValuesHash = wtx.Workspace.ID, wtx.Workspace.Generation, wtx.UpstreamValuesHash
 	if err := wtx.loadRules(); err != nil {
 		return err
 	}
 	wtx.Add(r, by)
-	return wtx.snapshot(r, in)
+	return wtx.storeInputs(r, in)
 }
 
-func (wtx *WorkspaceTx) snapshot(r *run.Run, in run.Inputs) error {
+func (wtx *WorkspaceTx) storeInputs(r *run.Run, in run.Inputs) error {
 	r.Revision, r.Engine = in.Revision, in.Engine
 	wtx.tracked = append(wtx.tracked, trackedRun{run: r})
 	var err error

@@ -52,6 +52,6 @@ func (wtx *WorkspaceTx) KeepState(v *state.Version, file StateFile) error {
 func (wtx *WorkspaceTx) MakeCurrent(v *state.Version, file StateFile) error {
 	wtx.Workspace.State.VersionID = v.ID
 	wtx.Workspace.State.Observe(file.Summary)
-	wtx.Workspace.Checks.Disown()
+	wtx.Workspace.Checks.InvalidateCheck()
 	return wtx.KeepState(v, file)
 }

@@ -43,7 +43,7 @@ func (wtx *WorkspaceTx) fireTrigger(t store.RunTrigger, applied *run.Run) error 
 	if err != nil {
 		return err
 	}
-	return WithLocked(wtx.Env, wtx.Tx, ws, func(next *WorkspaceTx) error {
+	return WithLockedWorkspace(wtx.Env, wtx.Tx, ws, func(next *WorkspaceTx) error {
 		err := next.runAfter(fmt.Sprintf("Triggered by %s in workspace %s.", applied.ID, wtx.Workspace.Name))
 		if fault.CodeOf(err) == "" || store.IsDamage(err) {
 			return err

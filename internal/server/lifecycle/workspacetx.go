@@ -29,12 +29,12 @@ func Change(ctx context.Context, env *usecase.Env, c access.Caller, right access
 		if err != nil {
 			return err
 		}
-		return WithLocked(env, tx, ws, fn)
+		return WithLockedWorkspace(env, tx, ws, fn)
 	})
 }
 
-// WithLocked is change for a workspace that is already locked. fn may be nil.
-func WithLocked(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func(*WorkspaceTx) error) error {
+// WithLockedWorkspace is change for a workspace that is already locked. fn may be nil.
+func WithLockedWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func(*WorkspaceTx) error) error {
 	if err := tx.ExpectReconcile(ws); err != nil {
 		return err
 	}
@@ -42,14 +42,14 @@ func WithLocked(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func
 	if err != nil {
 		return err
 	}
-	wtx := &WorkspaceTx{Env: env, Tx: tx, Keeper: reconcile.Keeper{Facts: reconcile.Facts{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}, Now: env.Now()}}
+	wtx := &WorkspaceTx{Env: env, Tx: tx, Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}, Now: env.Now()}}
 	wtx.markClean()
 	if ws.Status.Phase == "" {
 		if err := wtx.inheritPause(); err != nil {
 			return err
 		}
 	}
-	if err := wtx.LoadMaterials(); err != nil {
+	if err := wtx.LoadInputs(); err != nil {
 		return err
 	}
 	if fn != nil {
@@ -62,11 +62,11 @@ func WithLocked(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func
 
 // WorkspaceTx is one locked workspace within one transaction.
 type WorkspaceTx struct {
-	reconcile.Keeper
+	reconcile.Reconciler
 	Env *usecase.Env
 	Tx  *store.Tx
 
-	Materials resolve.Materials
+	Sources resolve.InputSources
 	// checkLimits are the IDs of its profiles that cap checks.
 	checkLimits []string
 	links       []store.Link
@@ -135,7 +135,7 @@ func (wtx *WorkspaceTx) ReconcileAndSave() error {
 }
 
 func (wtx *WorkspaceTx) advance() error {
-	if err := wtx.LoadFacts(); err != nil {
+	if err := wtx.LoadSnapshot(); err != nil {
 		return err
 	}
 	if wtx.NeedsRules() {
@@ -146,7 +146,7 @@ func (wtx *WorkspaceTx) advance() error {
 	if err := wtx.Advance(); err != nil {
 		return err
 	}
-	if wtx.Obstacle != nil && wtx.Obstacle.Busy && (wtx.Workspace.DueAt.IsZero() || wtx.Workspace.DueAt.Sub(wtx.Now) > time.Minute) && !wtx.Workspace.Removed {
+	if wtx.Blocker != nil && wtx.Blocker.Busy && (wtx.Workspace.DueAt.IsZero() || wtx.Workspace.DueAt.Sub(wtx.Now) > time.Minute) && !wtx.Workspace.Removed {
 		// The fetch wakes its users, unless its source was dropped just as this one took it up.
 		wtx.Workspace.DueAt = wtx.Now.Add(time.Minute)
 	}
@@ -158,7 +158,7 @@ func (wtx *WorkspaceTx) advance() error {
 				return err
 			}
 		}
-		if err := wtx.snapshot(r, in); err != nil {
+		if err := wtx.storeInputs(r, in); err != nil {
 			return err
 		}
 	}
@@ -232,11 +232,11 @@ func (wtx *WorkspaceTx) saveWorkspace() error {
 		}
 	}
 	self := store.Link{Kind: store.ToWorkspace, Name: ws.Name}
-	news := reconcile.NewsOf(wtx.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(wtx.outputs, ws.OutputsForDependents()))
+	news := reconcile.PropagationOf(wtx.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(wtx.outputs, ws.OutputsForDependents()))
 	if news.Invalidate {
 		err = tx.Invalidate(ws.OrgID, self, wtx.Now)
 	} else if news.Wake {
-		err = tx.WakeUsers(ws.OrgID, self, wtx.Now)
+		err = tx.WakeDependents(ws.OrgID, self, wtx.Now)
 	}
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (m mender) blob() (string, error) {
 func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
 	ws := wtx.Workspace
 	if slices.Contains(ws.Checks.Traces(), b.Owner) {
-		ws.Checks.Disown()
+		ws.Checks.InvalidateCheck()
 	}
 	wasApplied := b.Owner == ws.AttemptedRunID || ws.Applied != nil && b.Owner == ws.Applied.RunID
 	switch {
@@ -62,8 +62,8 @@ func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
 		ws.SecretsDigest = ""
 		return ""
 	case b.Name == store.BlobInputs && wasApplied:
-		ws.AttemptedRunID, ws.Applied, ws.Last = "", nil, nil
-		ws.Checks.Disown()
+		ws.AttemptedRunID, ws.Applied, ws.LastAttempt = "", nil, nil
+		ws.Checks.InvalidateCheck()
 	case b.Owner != ws.ID:
 		return ""
 	}

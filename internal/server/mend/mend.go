@@ -20,7 +20,7 @@ import (
 
 // Verify returns a function that reads everything stored, and reports what is damaged.
 func (s *Service) Verify(ctx context.Context, c access.Caller) (func(func(protocol.Verification) error) error, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return nil, err
 	}
 	return func(report func(protocol.Verification) error) error { return verify.All(ctx, s.Store, report) }, nil
@@ -28,7 +28,7 @@ func (s *Service) Verify(ctx context.Context, c access.Caller) (func(func(protoc
 
 // Mend does about one damaged record what the remedy that verifying gives for it says. It never changes a sound one.
 func (s *Service) Mend(ctx context.Context, c access.Caller, req protocol.MendRequest) (protocol.Mended, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return protocol.Mended{}, err
 	}
 	var done string
@@ -225,7 +225,7 @@ func (m mender) run() (string, error) {
 func endDamagedRun(wtx *lifecycle.WorkspaceTx, id string) (string, error) {
 	const why = "A stored part of this run was damaged."
 	if wtx.Workspace.Checks.Current.RunID() == id {
-		wtx.Workspace.Checks.Disown()
+		wtx.Workspace.Checks.InvalidateCheck()
 	}
 	r := wtx.OpenRun(id)
 	if r == nil {

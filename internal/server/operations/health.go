@@ -15,7 +15,7 @@ import (
 
 // Health says how the whole installation stands, for the metrics and for `furrow doctor`.
 func (s *Service) Health(ctx context.Context, c access.Caller) (protocol.Health, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return protocol.Health{}, err
 	}
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Health, error) {

@@ -16,7 +16,7 @@ import (
 
 // Backup returns a function that writes the whole database, as it is at one moment.
 func (s *Service) Backup(ctx context.Context, c access.Caller) (func(io.Writer) error, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return nil, err
 	}
 	err := s.Store.Update(ctx, func(tx *store.Tx) error { return s.RecordAudit(tx, c, access.Scope{}, "server.backup", "", "") })
@@ -74,7 +74,7 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 // Those that a person paused stay paused. Unless nothing was applied since the backup, the next plan with changes waits in each.
 func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied bool) (resumed int, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		if err := c.Require(access.Manage, access.Scope{}); err != nil {
+		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 			return err
 		}
 		if err := s.RecordAudit(tx, c, access.Scope{}, "server.resume", "", fmt.Sprintf("nothing applied since the backup: %t", nothingApplied)); err != nil {

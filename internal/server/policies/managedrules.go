@@ -95,7 +95,7 @@ func (s *Service) Rules(ctx context.Context, c access.Caller, org string, kind p
 // Rule reads a rule by its ID.
 func (s *Service) Rule(ctx context.Context, c access.Caller, kind protocol.Kind, id string) (Rule, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (Rule, error) {
-		doc, err := findRule(tx, c, access.See, kind, id)
+		doc, err := findRule(tx, c, access.OrgMember, kind, id)
 		if err != nil {
 			return Rule{}, err
 		}

@@ -112,7 +112,7 @@ func (s *Service) changeAttachment(ctx context.Context, c access.Caller, ref aut
 		if a, err = find(tx, ws); err != nil {
 			return err
 		}
-		doc, err := s.lockRule(tx, c, access.See, protocol.KindRunTask, authz.Ref{ID: a.TaskID})
+		doc, err := s.lockRule(tx, c, access.OrgMember, protocol.KindRunTask, authz.Ref{ID: a.TaskID})
 		if err != nil || doc.OrgID != ws.OrgID {
 			return cmp.Or(err, fault.New(fault.NotFound, "runtask %q not found", a.TaskID))
 		}

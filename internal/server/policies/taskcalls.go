@@ -41,7 +41,7 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 			}
 			return errors.Join(tx.SaveRun(r), lifecycle.SaveStages(tx, r, &stored))
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			r := wtx.OpenRun(runID)
 			if err := fn(tx, r); err != nil {
 				return err

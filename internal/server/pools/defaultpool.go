@@ -53,7 +53,7 @@ func checkLender(c access.Caller, p *pool.Pool, change protocol.PoolChange) erro
 	switch {
 	case change.Name != nil && *change.Name != pool.DefaultName:
 		return errDefaultPool
-	case c.Can(access.Manage, access.Scope{}):
+	case c.Can(access.SiteAdmin, access.Scope{}):
 		return nil
 	case !p.Lent():
 		return fault.New(fault.Forbidden,

@@ -44,10 +44,10 @@ func poolScope(p *pool.Pool) access.Scope { return access.Scope{Org: p.OrgID} }
 func (ref PoolRef) find(tx *store.Tx, c access.Caller, right access.Right) (p *pool.Pool, err error) {
 	if ref.ID != "" {
 		p, err = tx.Pool(ref.ID)
-	} else if org, orgErr := authz.OrgFor(tx, c, access.See, ref.Org); orgErr != nil {
+	} else if org, orgErr := authz.OrgFor(tx, c, access.OrgMember, ref.Org); orgErr != nil {
 		return nil, orgErr
 	} else if ref.Name == pool.DefaultName {
-		return inputs.DefaultPool(), c.Require(access.Manage, access.Scope{})
+		return inputs.DefaultPool(), c.Require(access.SiteAdmin, access.Scope{})
 	} else {
 		p, err = tx.PoolByName(org.ID, ref.Name)
 	}
@@ -85,7 +85,7 @@ func (s *Service) changePool(ctx context.Context, c access.Caller, ref PoolRef, 
 
 func visiblePools(tx *store.Tx, c access.Caller, orgID string) ([]*pool.Pool, error) {
 	pools, err := tx.Pools(orgID)
-	if c.Can(access.Manage, access.Scope{}) {
+	if c.Can(access.SiteAdmin, access.Scope{}) {
 		pools = slices.Insert(pools, 0, inputs.DefaultPool())
 	}
 	return pools, err
@@ -121,7 +121,7 @@ func (s *Service) Pool(ctx context.Context, c access.Caller, ref PoolRef) (Pool,
 		}
 		return authz.ReadOrgAs(ctx, s.Env, c, access.ManagePools, ref.Org, describe)
 	}
-	return readPool(ctx, s.Env, c, access.See, ref, func(tx *store.Tx, p *pool.Pool) (Pool, error) {
+	return readPool(ctx, s.Env, c, access.OrgMember, ref, func(tx *store.Tx, p *pool.Pool) (Pool, error) {
 		return s.describePool(tx, c, p)
 	})
 }

@@ -27,7 +27,7 @@ func CheckWorkerText(what, text string) error {
 
 // CreateWorkerToken makes a token of the default pool.
 func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (string, error) {
-	if err := c.Require(access.Manage, access.Scope{}); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return "", err
 	}
 	var made protocol.PoolToken

@@ -14,7 +14,7 @@ import (
 // noteAffected records which workspaces use the outputs that a plan changes. All who read the run
 // see its log, so that names only those of its own project.
 func noteAffected(wtx *lifecycle.WorkspaceTx, r *run.Run, changed []string) error {
-	dependents, err := wtx.Tx.Users(wtx.Workspace.OrgID, store.Link{Kind: store.ToWorkspace, Name: wtx.Workspace.Name})
+	dependents, err := wtx.Tx.Dependents(wtx.Workspace.OrgID, store.Link{Kind: store.ToWorkspace, Name: wtx.Workspace.Name})
 	for _, dependent := range dependents {
 		switch {
 		case !slices.ContainsFunc(views.OutputsUsed(dependent.Spec, wtx.Workspace.Name), func(name string) bool { return slices.Contains(changed, name) }):

@@ -47,8 +47,8 @@ func judgePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.R
 	return nil
 }
 
-func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.Facts, err error) {
-	f = gate.Facts{Workspace: wtx.Workspace, Sync: wtx.Sync, EngineNamed: wtx.Materials.NamedEngine().Binary != "", Run: r, Now: now}
+func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.Snapshot, err error) {
+	f = gate.Snapshot{Workspace: wtx.Workspace, Sync: wtx.Sync, EngineNamed: wtx.Sources.NamedEngine().Binary != "", Run: r, Now: now}
 	for _, up := range wtx.Upstreams {
 		if up.WentBack {
 			f.WentBack = append(f.WentBack, up.Name)
@@ -87,7 +87,7 @@ func withServerSettings(wtx *lifecycle.WorkspaceTx, reported *run.Evidence) run.
 		return run.Evidence{}
 	}
 	var secrets []string
-	for _, p := range wtx.Materials.Profiles {
+	for _, p := range wtx.Sources.Profiles {
 		secrets = append(secrets, p.SecretNames()...)
 	}
 	slices.Sort(secrets)

@@ -96,7 +96,7 @@ func noticeState(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, found st
 		return err
 	}
 	if r.Operation != run.OpCheck {
-		ws.Checks.Disown()
+		ws.Checks.InvalidateCheck()
 	}
 	for _, other := range slices.Clone(wtx.Runs) {
 		if other == r || other.Mode == run.Speculative || !other.Reached(run.Planning) || !other.Discardable() {
@@ -137,11 +137,11 @@ func excuseContention(wtx *lifecycle.WorkspaceTx, r *run.Run, res run.Result) {
 	switch {
 	case r.Status != run.Errored || !res.StateLocked && !stale:
 	case r.Operation == run.OpRepair:
-		ws.Checks.Rounds = max(ws.Checks.Rounds-1, 0)
-	case ws.Last == nil || ws.Last.RunID != r.ID:
+		ws.Checks.RepairRounds = max(ws.Checks.RepairRounds-1, 0)
+	case ws.LastAttempt == nil || ws.LastAttempt.RunID != r.ID:
 	case res.StateLocked:
-		ws.Last.StateLocked = true
+		ws.LastAttempt.StateLocked = true
 	default:
-		ws.Last = nil
+		ws.LastAttempt = nil
 	}
 }

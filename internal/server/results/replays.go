@@ -32,7 +32,7 @@ func finishReplay(wtx *lifecycle.WorkspaceTx, job *store.Job, res run.Result) (e
 		return wtx.Tx.QueueJob(*job, wtx.Now, limits)
 	}
 	var changes []run.Change
-	if trace := wtx.Workspace.Checks.ReplayedTrace(); trace.Verdict != "" {
+	if trace := wtx.Workspace.Checks.ReplayedTrace(); trace.ChangesHash != "" {
 		if changes, err = blob.Changes(trace.RunID).Get(wtx.Tx); err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func finishReplay(wtx *lifecycle.WorkspaceTx, job *store.Job, res run.Result) (e
 	}
 	if job.Priority == queue.ScheduledCheck && len(wtx.Checked) > 0 && wtx.Checked[0].Verdict == workspace.Clean && len(wtx.Events) == 0 {
 		// Nobody waits for this verdict. Were it lost, the lease would lapse, and a plan would decide.
-		return wtx.Tx.Expendable()
+		return wtx.Tx.AsyncCommit()
 	}
 	return nil
 }

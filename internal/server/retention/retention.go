@@ -77,8 +77,8 @@ func neededRuns(ws *workspace.Workspace) []string {
 	if ws.Applied != nil {
 		ids = append(ids, ws.Applied.RunID)
 	}
-	if ws.Last != nil {
-		ids = append(ids, ws.Last.RunID)
+	if ws.LastAttempt != nil {
+		ids = append(ids, ws.LastAttempt.RunID)
 	}
 	if ws.Hold != nil {
 		ids = append(ids, ws.Hold.RunID)

@@ -84,7 +84,7 @@ func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, 
 		if err != nil {
 			return err
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return uploadConfig(wtx, c, id, data, refusal) })
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return uploadConfig(wtx, c, id, data, refusal) })
 	})
 }
 

@@ -47,8 +47,8 @@ func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
 	if err := wtx.ReconcileAndSave(); err != nil {
 		return nil, err
 	}
-	if wtx.Obstacle != nil {
-		return nil, fault.New(fault.Conflict, "workspace %s cannot be planned. %s", ws.Name, wtx.Obstacle.Message)
+	if wtx.Blocker != nil {
+		return nil, fault.New(fault.Conflict, "workspace %s cannot be planned. %s", ws.Name, wtx.Blocker.Message)
 	}
 	r := &run.Run{Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative}
 	return r, wtx.AddRun(r, wtx.Desired, by)

@@ -56,7 +56,7 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 		if err := wtx.CheckEngine(r, in.Engine); err != nil {
 			return err
 		}
-		if r.Notes, err = wtx.Materials.Override(&in, req.Variables); err != nil {
+		if r.Notes, err = wtx.Sources.Override(&in, req.Variables); err != nil {
 			return err
 		}
 		if r.Operation == run.OpTest {
@@ -76,7 +76,7 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 
 // terraformFor returns the workspace's engine or, where it has none yet, the caller's terraform.
 func terraformFor(wtx *lifecycle.WorkspaceTx, r *run.Run, client engine.Choice) (engine.Choice, error) {
-	ws, m := *wtx.Workspace, wtx.Materials
+	ws, m := *wtx.Workspace, wtx.Sources
 	own := &ws.Settings.Engine
 	*own = engine.Choice{Binary: cmp.Or(own.Binary, engine.Terraform), Version: cmp.Or(own.Version, client.Version)}
 	m.Workspace = &ws

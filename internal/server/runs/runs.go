@@ -50,7 +50,7 @@ func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found vi
 		if err != nil {
 			return err
 		}
-		r.FailureRead = true
+		r.CLIReadFailure = true
 		return wtx.Tx.SaveRun(r)
 	})
 }

@@ -77,7 +77,7 @@ func describeMigrateFlags(req protocol.MigrateRequest) (text string) {
 
 func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (run.Inputs, error) {
 	ws := wtx.Workspace
-	in := run.Inputs{Engine: wtx.Materials.Engine()}
+	in := run.Inputs{Engine: wtx.Sources.Engine()}
 	if ws.Applied != nil {
 		in.Engine = ws.Applied.Engine
 	}
@@ -92,7 +92,7 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 	if ws.State.Pinned == nil {
 		return in, fault.New(fault.Conflict, "workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
 	}
-	if obstacle := wtx.Materials.Credentials(&in); obstacle != nil {
+	if obstacle := wtx.Sources.Credentials(&in); obstacle != nil {
 		return in, fault.New(fault.Conflict, "%s", obstacle.Message)
 	}
 	if err := ws.LockedError(""); err != nil {
@@ -208,7 +208,7 @@ func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Targe
 	} else {
 		ws.State.VersionID = ""
 	}
-	ws.Checks.Disown()
+	ws.Checks.InvalidateCheck()
 	ws.Retry(wtx.Now)
 	return ObserveOwnBackend(wtx, &found)
 }
@@ -227,12 +227,12 @@ func acceptState(wtx *lifecycle.WorkspaceTx, target backend.Target, found state.
 	case !found.Encrypted && ws.Outputs != nil:
 		ws.Outputs = state.Outputs{}
 	}
-	ws.Checks.Disown()
+	ws.Checks.InvalidateCheck()
 	ws.Retry(wtx.Now)
 	// What was applied says nothing about the state that is there.
 	ws.Dirty = ws.Spec.Declared()
 	if ws.Spec.Policy == workspace.Observe {
-		ws.Last = nil
+		ws.LastAttempt = nil
 	}
 	if ws.Applied != nil {
 		ws.Applied.Partial = true

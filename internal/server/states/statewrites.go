@@ -103,7 +103,7 @@ func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, b
 		if !v.Pending {
 			return v.Matches(raw, file.Summary)
 		}
-		return lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			current, err := checkWrite(wtx, v.CreatorID)
 			if err != nil {
 				return err
@@ -118,7 +118,7 @@ func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, b
 // An unlocked workspace takes writes, which is what -lock=false asks for.
 func checkWrite(wtx *lifecycle.WorkspaceTx, callerID string) (*state.Version, error) {
 	var credentials run.Inputs
-	if wtx.Workspace.State.Pinned == nil && wtx.Materials.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
+	if wtx.Workspace.State.Pinned == nil && wtx.Sources.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
 		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", wtx.Workspace.Name, credentials.Backend)
 	}
 	if err := cmp.Or(CheckHosted(wtx.Workspace), wtx.Workspace.LockedError(callerID)); err != nil {

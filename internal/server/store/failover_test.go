@@ -215,6 +215,6 @@ func TestThePlannersSwitchesLastOnlyForWritesAndTheQueue(t *testing.T) {
 	const job, blob = `SELECT * FROM jobs WHERE id = 'a'`, `SELECT * FROM blobs WHERE owner_id = 'a'`
 	f.want("whether a write scans", scans(f.Update, blob), false)
 	f.want("whether a view scans the queue", scans(f.View, job), false)
-	f.want("whether a glance scans the queue", scans(f.Glance, job), false)
-	f.want("whether a later read scans another empty table", scans(f.Glance, blob), true)
+	f.want("whether a glance scans the queue", scans(f.ReadCommitted, job), false)
+	f.want("whether a later read scans another empty table", scans(f.ReadCommitted, blob), true)
 }

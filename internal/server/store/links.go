@@ -63,8 +63,8 @@ func (tx *Tx) SetLinks(ws *workspace.Workspace, links []Link) ([]Link, error) {
 
 const linkedTo = `id IN (SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name = $3)`
 
-// Users reads the workspaces that have the link.
-func (tx *Tx) Users(orgID string, to Link) ([]*workspace.Workspace, error) {
+// Dependents reads the workspaces that have the link.
+func (tx *Tx) Dependents(orgID string, to Link) ([]*workspace.Workspace, error) {
 	return tx.workspaces(linkedTo+` ORDER BY name`, orgID, string(to.Kind), to.Name)
 }
 
@@ -87,8 +87,8 @@ func (tx *Tx) UpstreamGraph(orgID string) (map[string][]string, error) {
 	return graph, err
 }
 
-// WakeUsers makes due the workspaces that have the link and are not current.
-func (tx *Tx) WakeUsers(orgID string, to Link, now time.Time) error {
+// WakeDependents makes due the workspaces that have the link and are not current.
+func (tx *Tx) WakeDependents(orgID string, to Link, now time.Time) error {
 	tx.notify(TopicDue)
 	return tx.exec(`UPDATE workspaces SET due_at = $4 WHERE NOT is_current AND `+linkedTo, orgID, string(to.Kind), to.Name, now.UnixMilli())
 }

@@ -53,13 +53,13 @@ func TestWhatWasReadAheadDoesNotHideAWrite(t *testing.T) {
 func TestOnlyAnExpendableTransactionSkipsTheDisk(t *testing.T) {
 	eachStore(t, func(f fixture) {
 		if !f.postgres {
-			f.do((*Tx).Expendable)
+			f.do((*Tx).AsyncCommit)
 			return
 		}
 		f.writer.SetMaxOpenConns(1)
 		setting := func(tx *Tx) (string, error) { return first(column[string](tx, `SHOW synchronous_commit`)) }
 		f.do(func(tx *Tx) error {
-			err := tx.Expendable()
+			err := tx.AsyncCommit()
 			within, readErr := setting(tx)
 			f.want("within", within, "off")
 			return errors.Join(err, readErr)

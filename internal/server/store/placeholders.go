@@ -23,7 +23,7 @@ func (tx *Tx) workspacePlaceholder(id string) (*workspace.Workspace, error) {
 	var name, currentRun sql.NullString
 	var deleting bool
 	const query = `SELECT org_id, project_id, name, stack, apply_set, deleting, current_run_id FROM workspaces WHERE id = $1`
-	err := tx.scanRow(query, id, &ws.OrgID, &ws.ProjectID, &name, &ws.Stack, &ws.Set, &deleting, &currentRun)
+	err := tx.scanRow(query, id, &ws.OrgID, &ws.ProjectID, &name, &ws.Stack, &ws.ApplySet, &deleting, &currentRun)
 	if err != nil {
 		return nil, err
 	}

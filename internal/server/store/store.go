@@ -143,8 +143,8 @@ func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
 	return s.transact(ctx, s.reader, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
 }
 
-// Glance is a cheaper View, for reads that need not be of one moment.
-func (s *Store) Glance(ctx context.Context, fn func(*Tx) error) error {
+// ReadCommitted is a cheaper View, for reads that need not be of one moment.
+func (s *Store) ReadCommitted(ctx context.Context, fn func(*Tx) error) error {
 	return s.transact(ctx, s.reader, "", fn)
 }
 

@@ -247,7 +247,7 @@ func TestASetHoldsThoseBeneathItAndNoLookalikes(t *testing.T) {
 	eachStore(t, func(f fixture) {
 		for name, set := range map[string]string{"same": "é/a_", "beneath": "é/a_/f.yaml", "longer": "é/a_b", "wildcard": "é/ab/f.yaml", "above": "é"} {
 			ws := f.workspace(name)
-			ws.Set = set
+			ws.ApplySet = set
 			f.do(func(tx *Tx) error { return tx.SaveWorkspace(ws) })
 		}
 		var names []string

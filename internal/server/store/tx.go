@@ -38,9 +38,9 @@ type Tx struct {
 // OnCommit has fn called if the transaction commits.
 func (tx *Tx) OnCommit(fn func()) { tx.after = append(tx.after, fn) }
 
-// Expendable lets the commit return before it is on disk. A crash of PostgreSQL may then undo it, whole,
+// AsyncCommit lets the commit return before it is on disk. A crash of PostgreSQL may then undo it, whole,
 // but only along with every later commit. It is for work that would simply be done again.
-func (tx *Tx) Expendable() error {
+func (tx *Tx) AsyncCommit() error {
 	if !tx.store.postgres {
 		return nil
 	}

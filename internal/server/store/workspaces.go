@@ -147,7 +147,7 @@ func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 	return tx.save(`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at, project_id, current_run_id, stale_phase)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET saves = workspaces.saves + 1, body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11, project_id = $12, current_run_id = $13, stale_phase = $14`,
-		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.Set, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun(), string(ws.StalePhase()))
+		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.ApplySet, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun(), string(ws.StalePhase()))
 }
 
 // LocationOwner finds the other workspace that has claimed a state location.

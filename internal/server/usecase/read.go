@@ -18,7 +18,7 @@ func View[T any](ctx context.Context, env *Env, read func(*store.Tx) (T, error))
 
 // ReadCommitted reads a value from what is committed, which may change between two statements.
 func ReadCommitted[T any](ctx context.Context, env *Env, read func(*store.Tx) (T, error)) (value T, err error) {
-	err = env.Store.Glance(ctx, func(tx *store.Tx) error {
+	err = env.Store.ReadCommitted(ctx, func(tx *store.Tx) error {
 		value, err = read(tx)
 		return err
 	})

@@ -28,7 +28,7 @@ func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref authz.R
 		if err != nil {
 			return nil, err
 		}
-		all := loaded.Materials.Explained()
+		all := loaded.Sources.Explained()
 		for i := range all {
 			all[i].Variable = all[i].Redacted()
 		}
@@ -48,7 +48,7 @@ func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref authz.R
 
 func (s *Service) saveVariable(ctx context.Context, c access.Caller, ref authz.Ref, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) (err error) {
-		if v, err = change(&wtx.Materials.Variables); err != nil {
+		if v, err = change(&wtx.Sources.Variables); err != nil {
 			return err
 		}
 		if err := wtx.Tx.SaveVariable(wtx.Workspace.ID, v); err != nil {
@@ -62,7 +62,7 @@ func (s *Service) saveVariable(ctx context.Context, c access.Caller, ref authz.R
 // DeleteVariable deletes a variable.
 func (s *Service) DeleteVariable(ctx context.Context, c access.Caller, ref authz.Ref, id string) error {
 	return lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		v, err := wtx.Materials.Variables.Find(id)
+		v, err := wtx.Sources.Variables.Find(id)
 		if err != nil {
 			return err
 		}
@@ -77,5 +77,5 @@ func variableChanged(wtx *lifecycle.WorkspaceTx, c access.Caller, action string,
 	if err := wtx.Audit(c, action, "%s %s", v.Category, v.Key); err != nil {
 		return err
 	}
-	return wtx.LoadMaterials()
+	return wtx.LoadInputs()
 }

@@ -30,7 +30,7 @@ func (ref SetRef) find(tx *store.Tx, c access.Caller, right access.Right) (set *
 		set, err = tx.VariableSet(ref.ID)
 	} else {
 		var org access.Organization
-		if org, err = authz.OrgFor(tx, c, access.See, ref.Org); err != nil {
+		if org, err = authz.OrgFor(tx, c, access.OrgMember, ref.Org); err != nil {
 			return nil, err
 		}
 		set, err = tx.VariableSetByName(org.ID, ref.Name)
@@ -138,7 +138,7 @@ func describeSets(tx *store.Tx, c access.Caller, sets []*variable.Set) (describe
 
 // CreateVariableSet makes a set, for an admin of its owner.
 func (s *Service) CreateVariableSet(ctx context.Context, c access.Caller, orgName string, change protocol.VariableSetChange) (created protocol.VariableSet, err error) {
-	err = authz.ChangeOrg(ctx, s.Env, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (err error) {
+	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (err error) {
 		set := &variable.Set{ID: ident.New("varset"), OrgID: org.ID}
 		if change.Owner != "" {
 			owner, err := FindSetProject(tx, c, org.ID, change.Owner)

@@ -36,7 +36,7 @@ func WatchWorkspaces(env *usecase.Env, tx *store.Tx, c access.Caller, orgID stri
 				}
 				watch.Marks = append(watch.Marks, mark)
 			} else if FollowsInputs(ws) {
-				watch.Downstream = append(watch.Downstream, protocol.Dependent{Name: ws.Name, Flow: ws.Flow})
+				watch.Downstream = append(watch.Downstream, protocol.Dependent{Name: ws.Name, Flow: ws.UpstreamValuesHash})
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName
 	if err := CheckTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
 		return usecase.Slice[Workspace]{}, err
 	}
-	return authz.ReadOrgAs(ctx, s.Env, c, access.See, orgName, func(tx *store.Tx, org access.Organization) (usecase.Slice[Workspace], error) {
+	return authz.ReadOrgAs(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (usecase.Slice[Workspace], error) {
 		return SearchWorkspaces(tx, c, org, q)
 	})
 }

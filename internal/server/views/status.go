@@ -202,7 +202,7 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req prot
 	for _, ws := range found {
 		line := protocol.WorkspaceProgress{
 			Member: Member(s.Env, ws), Reason: shownStatus(s.Env, ws).Reason, SourceError: ws.Status.SourceError,
-			Flow: ws.Flow, Due: ws.Due(s.Now()),
+			Flow: ws.UpstreamValuesHash, Due: ws.Due(s.Now()),
 		}
 		if line.Run, err = ShownRun(tx, ws); err != nil {
 			return progress, err

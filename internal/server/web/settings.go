@@ -149,7 +149,7 @@ func (s settings) navigation(at topic) []topicGroup {
 			groups[group].Links = append(groups[group].Links, tab{Label: label, URL: s.url(t), Current: t == at})
 		}
 	}
-	member := s.can(access.See)
+	member := s.can(access.OrgMember)
 	add(0, topicAccount, "Account", true)
 	add(0, topicTokens, "Tokens", true)
 	add(1, topicTeams, "Teams", member)
@@ -157,7 +157,7 @@ func (s settings) navigation(at topic) []topicGroup {
 	add(1, topicSets, "Variable sets", member)
 	add(1, topicWorkers, "Workers", member)
 	add(1, topicAudit, "Audit log", s.can(access.ReadAudit))
-	add(2, topicUsers, "Users", s.can(access.Manage))
+	add(2, topicUsers, "Users", s.can(access.SiteAdmin))
 	return slices.DeleteFunc(groups, func(g topicGroup) bool { return len(g.Links) == 0 })
 }
 

@@ -36,7 +36,7 @@ func auditPane(s settings, events protocol.Page[access.Event], filtered bool) te
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if s.can(access.Manage) {
+		if s.can(access.SiteAdmin) {
 			templ_7745c5c3_Err = tabs("Scope", s.auditScopes()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -167,7 +167,7 @@ func (s settings) updateTeam() (outcome, error) {
 		change.MembersManageTokens = ifEdited(s, "tokens", s.checked)
 	}
 	if s.checked("duties") {
-		for _, duty := range access.Duties() {
+		for _, duty := range access.OrgPermissions() {
 			if edited(s.Request, string(duty)) {
 				change.Duties[duty] = s.checked(string(duty))
 			}
@@ -241,7 +241,7 @@ func teamNames(m protocol.Member) (names []string) {
 
 // mayRemove leaves an owner to the owners.
 func (s settings) mayRemove(m protocol.Member) bool {
-	return s.can(access.Own) || s.can(access.ManageMembers) && !slices.Contains(teamNames(m), access.OwnersTeam)
+	return s.can(access.OrgOwner) || s.can(access.ManageMembers) && !slices.Contains(teamNames(m), access.OwnersTeam)
 }
 
 func (s settings) addMember() (outcome, error) {

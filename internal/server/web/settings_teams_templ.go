@@ -788,7 +788,7 @@ func teamForm(s settings, t teamView) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					for _, duty := range access.Duties() {
+					for _, duty := range access.OrgPermissions() {
 						templ_7745c5c3_Err = checkbox(input{Name: string(duty), Label: dutyLabel(duty)}, slices.Contains(t.Duties, duty)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err

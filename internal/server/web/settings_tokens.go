@@ -61,7 +61,7 @@ func (s settings) addSharedTokens(v *tokensView) error {
 			v.Owners = append(v.Owners, option{string(access.KindTeam) + " " + team.ID, "The team " + team.Name})
 		}
 	}
-	if v.Shared, err = s.service.Tokens.TeamTokens(s.Context(), s.caller, s.org.Name); err != nil || !s.can(access.Own) {
+	if v.Shared, err = s.service.Tokens.TeamTokens(s.Context(), s.caller, s.org.Name); err != nil || !s.can(access.OrgOwner) {
 		return err
 	}
 	for _, o := range []option{{string(access.KindOrganization), "The organization"}, {string(access.KindAudit), "Reading the audit log"}} {

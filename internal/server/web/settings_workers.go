@@ -54,7 +54,7 @@ func (s settings) pool() (pane, error) {
 	workers, err := s.service.Pools.Workers(s.Context(), s.caller, s.org.Name)
 	v := poolView{Pool: p.Pool, Managed: s.can(access.ManagePools), Heard: slices.DeleteFunc(workers, func(w protocol.Worker) bool { return w.Pool != p.Name })}
 	if v.isDefault() {
-		v.Managed = s.can(access.Manage)
+		v.Managed = s.can(access.SiteAdmin)
 	}
 	if err == nil && v.Managed {
 		v.Tokens, err = s.service.Pools.PoolTokens(s.Context(), s.caller, s.poolRef())

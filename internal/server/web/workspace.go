@@ -77,9 +77,9 @@ func (v workspaceView) maySync() bool {
 
 // mayRetry reports whether something has stopped that a retry would start again.
 func (v workspaceView) mayRetry() bool {
-	stopped := v.Last != nil && v.Last.Ending != workspace.EndedWell && (v.Spec.Declared() || v.Deletion != nil) && !v.Shown.Busy && v.Lock == nil
+	stopped := v.LastAttempt != nil && v.LastAttempt.Ending != workspace.EndedWell && (v.Spec.Declared() || v.Deletion != nil) && !v.Shown.Busy && v.Lock == nil
 	failed := v.Shown.Phase == workspace.Failed && (v.Spec.Declared() || v.Checks.Failure != "" || v.Failure.OfRepair())
-	return v.may(access.Write) && v.Hold == nil && (stopped || failed || v.Checks.Stopped)
+	return v.may(access.Write) && v.Hold == nil && (stopped || failed || v.Checks.RepairsStopped)
 }
 
 // mayPause leaves out the workspaces in which Furrow starts nothing by itself.

@@ -94,7 +94,7 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	if checks.Current.Requests.Has(ticket) {
 		return protocol.SyncResult{Ticket: ticket}, nil
 	}
-	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.Tickets, ticket) })
+	i := slices.IndexFunc(checks.History, func(c workspace.Check) bool { return slices.Contains(c.RequestIDs, ticket) })
 	if i < 0 {
 		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
 	}

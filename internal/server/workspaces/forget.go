@@ -50,7 +50,7 @@ func checkUnused(wtx *lifecycle.WorkspaceTx) error {
 		// The name is left out, since the client looks for the word "locked".
 		return fault.NewConflict(fault.ManagesResources, "the workspace still manages resources; destroy them first, or delete with -force to leave them")
 	}
-	dependents, err := wtx.Tx.Users(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 	if err == nil && len(dependents) > 0 {
 		return fault.New(fault.Conflict, "other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
 	}

@@ -162,7 +162,7 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref auth
 		if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
 			return err
 		}
-		return cmp.Or(wtx.Audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), wtx.LoadMaterials())
+		return cmp.Or(wtx.Audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), wtx.LoadInputs())
 	})
 }
 

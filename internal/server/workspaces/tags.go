@@ -60,7 +60,7 @@ func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChan
 		shown = append(shown, strings.TrimSuffix(key+"="+wtx.Workspace.Labels[key], "="))
 	}
 	// What the workspace uses may be chosen by its labels.
-	return cmp.Or(wtx.Tx.SaveTags(wtx.Workspace), wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")), wtx.LoadMaterials())
+	return cmp.Or(wtx.Tx.SaveTags(wtx.Workspace), wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")), wtx.LoadInputs())
 }
 
 // TagWorkspaces gives a tag to each of the workspaces with the IDs.
@@ -91,7 +91,7 @@ func (s *Service) retagAll(tx *store.Tx, c access.Caller, ids []string, change w
 		if err != nil {
 			return err
 		}
-		if err := lifecycle.WithLocked(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) }); err != nil {
+		if err := lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) }); err != nil {
 			return err
 		}
 	}

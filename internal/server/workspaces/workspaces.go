@@ -22,7 +22,7 @@ func (s *Service) Workspace(ctx context.Context, c access.Caller, ref authz.Ref)
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (views.Workspace, error) {
 		ws, err := ref.FindFor(tx, c, access.ReadOutputs, tx.Workspace)
 		if fault.Is(err, fault.NotFound) && c.Kind == access.KindRun && ref.ID == "" {
-			if _, err := authz.OrgFor(tx, c, access.Know, ref.Org); err != nil {
+			if _, err := authz.OrgFor(tx, c, access.DiscoverOrg, ref.Org); err != nil {
 				return views.Workspace{}, err
 			}
 			err = authz.NotShared(tx, c, ref.Name)
@@ -105,7 +105,7 @@ func retry(wtx *lifecycle.WorkspaceTx, idle bool) error {
 	if !idle {
 		wtx.Workspace.FailedScript = nil
 	}
-	return cmp.Or(wtx.Workspace.HeldError(), wtx.LoadMaterials())
+	return cmp.Or(wtx.Workspace.HeldError(), wtx.LoadInputs())
 }
 
 // Lock takes the workspace's lock for the caller.
