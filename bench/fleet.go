@@ -42,7 +42,8 @@ func fleet(l *lab) []figure {
 	var busy, sizes []float64
 	for end := start.Add(time.Duration(*fleetMinutes) * time.Minute); time.Now().Before(end); time.Sleep(20 * time.Second) {
 		wall, _ := cli.cost(plan...)
-		busy, sizes = append(busy, wall), append(sizes, s.megabytes())
+		busy = append(busy, wall)
+		sizes = append(sizes, s.megabytes())
 	}
 	end, cores := time.Now(), (s.cpu()-cpu)/time.Since(start).Seconds()
 
@@ -54,7 +55,8 @@ func fleet(l *lab) []figure {
 				panic(fmt.Sprintf("%s was not clean: %+v", ws.Metadata.Name, c))
 			}
 			if c.Due.After(start) && c.Due.Before(end) {
-				if late = append(late, c.Began.Sub(c.Due).Seconds()); c.Method == workspace.ByReplay {
+				late = append(late, c.Began.Sub(c.Due).Seconds())
+				if c.Method == workspace.ByReplay {
 					replays++
 				}
 			}

@@ -60,7 +60,8 @@ func withEngine(l *lab, parallel int) float64 {
 			sh.write("main.tf", trivial)
 			a, b := func() string { return strconv.Itoa(i) }, func() string { return "0" }
 			if level > 0 {
-				a, b = outputs[workspaceName(level-1, i)], outputs[workspaceName(level-1, i+1)]
+				a = outputs[workspaceName(level-1, i)]
+				b = outputs[workspaceName(level-1, i+1)]
 			}
 			outputs[workspaceName(level, i)] = sync.OnceValue(func() string {
 				sh.write("terraform.tfvars", "a = "+a()+"\nb = "+b()+"\n")

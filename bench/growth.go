@@ -134,7 +134,8 @@ func pushedState(user *meter, s server, n int) func() {
 		resources[i] = fmt.Sprintf(`{"mode":"managed","type":"x_y","name":"r%d","provider":"provider[\"a/b/x\"]","instances":[{"attributes":{"id":%q}}]}`, i, filler(2000))
 	}
 	state := []byte(`{"version":4,"serial":1,"lineage":"l","resources":[` + strings.Join(resources, ",") + "]}")
-	ctx, hcp := context.Background(), must(tfe.NewClient(&tfe.Config{Address: s.client.URL, Token: s.client.Token}))
+	ctx := context.Background()
+	hcp := must(tfe.NewClient(&tfe.Config{Address: s.client.URL, Token: s.client.Token}))
 	ws := must(hcp.Workspaces.Create(ctx, protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: new("w")}))
 	return func() {
 		announced := tfe.StateVersionCreateOptions{Serial: new(int64(1)), MD5: new(fmt.Sprintf("%x", md5.Sum(state)))}

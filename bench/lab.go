@@ -40,7 +40,8 @@ func check(err error) {
 }
 
 func newLab() *lab {
-	dir, tools := must(os.MkdirTemp("", "furrow-bench")), must(filepath.Abs(".tools"))
+	dir := must(os.MkdirTemp("", "furrow-bench"))
+	tools := must(filepath.Abs(".tools"))
 	if *program != "" {
 		check(os.Symlink(must(filepath.Abs(*program)), filepath.Join(dir, "furrow")))
 	} else {
@@ -70,7 +71,8 @@ func (sh shell) write(name, content string) {
 
 func (sh shell) command(args ...string) *exec.Cmd {
 	cmd := exec.Command("/usr/bin/env", args...)
-	cmd.Dir, cmd.Env = sh.dir, sh.env
+	cmd.Dir = sh.dir
+	cmd.Env = sh.env
 	return cmd
 }
 

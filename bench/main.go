@@ -58,7 +58,8 @@ func measure(wanted []string) (met bool) {
 		for _, f := range b.run(l) {
 			ratio, verdict := f.measured/f.baseline, "met"
 			if ratio > f.most {
-				verdict, met = "MISSED", false
+				verdict = "MISSED"
+				met = false
 			}
 			fmt.Printf("| %s | %.3g %s | %.3g %s | %.3g | %.3g | %s |\n", f.name, f.measured, f.unit, f.baseline, f.unit, ratio, f.most, verdict)
 		}

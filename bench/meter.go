@@ -14,7 +14,8 @@ import (
 type consumption struct{ cpu, megabytes float64 }
 
 func (c *consumption) add(other consumption) {
-	c.cpu, c.megabytes = c.cpu+other.cpu, max(c.megabytes, other.megabytes)
+	c.cpu = c.cpu + other.cpu
+	c.megabytes = max(c.megabytes, other.megabytes)
 }
 
 // meter is a shell that adds up what its furrow commands consume.
@@ -50,7 +51,9 @@ func (m *meter) measure(s server, work func()) consumption {
 
 // watch samples a process and its children while work is done, because one may end before the work does.
 func watch(pid int, work func()) (total consumption) {
-	seen, stop, stopped := map[string]consumption{}, make(chan struct{}), make(chan struct{})
+	seen := map[string]consumption{}
+	stop := make(chan struct{})
+	stopped := make(chan struct{})
 	sample := func() {
 		family := []string{strconv.Itoa(pid)}
 		for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))) {

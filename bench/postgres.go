@@ -35,7 +35,8 @@ func (l *lab) startPostgres() postgres {
 		args = append(args, "--shared_preload_libraries=pg_stat_statements", "--pg_stat_statements.track_planning=on")
 	}
 	p := postgres{sh.command(args...), sh.dir, "postgres://furrow@/postgres?host=" + sh.dir}
-	p.cmd.SysProcAttr, p.cmd.Stderr = testenv.NotRoot(), must(os.Create(filepath.Join(sh.dir, "log")))
+	p.cmd.SysProcAttr = testenv.NotRoot()
+	p.cmd.Stderr = must(os.Create(filepath.Join(sh.dir, "log")))
 	check(p.cmd.Start())
 	await("PostgreSQL to start", time.Minute, func() bool {
 		conn, err := pgx.Connect(context.Background(), p.url)

@@ -129,7 +129,9 @@ func (in *installation) usage() usage {
 func (in *installation) report(what string, then usage) (checks, cost float64) {
 	now := in.usage()
 	took, checks := now.at.Sub(then.at).Seconds(), now.checks-then.checks
-	servers, database, load := now.servers-then.servers, now.database-then.database, now.load-then.load
+	servers := now.servers - then.servers
+	database := now.database - then.database
+	load := now.load - then.load
 	log.Printf("%s: %.0f checks a second for %.0f s, %.1f%% by plan, on %.2f cores; each took %.2f ms of the servers, %.2f of PostgreSQL, %.2f of this program, and %.1f kB of WAL; a server has %.0f MB",
 		what, checks/took, took, 100*(now.plans-then.plans)/checks, (servers+database+load)/took,
 		1000*servers/checks, 1000*database/checks, 1000*load/checks, (now.wal-then.wal)/checks/1000, in.servers[0].megabytes())
@@ -156,7 +158,8 @@ func (in *installation) read() (get, list float64) {
 		resp, err := browser.Do(req)
 		check(err)
 		defer resp.Body.Close()
-		if must(io.Copy(io.Discard, resp.Body)); resp.StatusCode != http.StatusOK || resp.Request.URL.Path == "/login" {
+		must(io.Copy(io.Discard, resp.Body))
+		if resp.StatusCode != http.StatusOK || resp.Request.URL.Path == "/login" {
 			panic(fmt.Sprintf("GET %s: %s from %s", path, resp.Status, resp.Request.URL))
 		}
 	}

@@ -169,14 +169,20 @@ func scheduler(epoch time.Time, size int) func(row, string, int) {
 		}
 		ws, trace := *original, *original.Checks.Replay.Trace
 		due := scaleSync().Next(id, epoch)
-		trace.At, trace.Worker = due.Add(-time.Duration(1+i%checksPerPlan)*period), workerName(rand.N(crewSize))
-		ws.Name, ws.Checks.Next, ws.Checks.Replay.Trace, ws.Checks.History = cloneName(names[i]), due, &trace, nil
+		trace.At = due.Add(-time.Duration(1+i%checksPerPlan) * period)
+		trace.Worker = workerName(rand.N(crewSize))
+		ws.Name = cloneName(names[i])
+		ws.Checks.Next = due
+		ws.Checks.Replay.Trace = &trace
+		ws.Checks.History = nil
 		for age := range reconcile.HistoryLength {
 			past := workspace.Check{Due: due.Add(-time.Duration(1+age) * period), Verdict: workspace.Clean, Method: workspace.ByReplay, RunID: trace.RunID}
 			past.Began = past.Due.Add(rand.N(time.Second)).Truncate(time.Millisecond)
 			past.At = past.Began.Add(rand.N(time.Second))
 			ws.Checks.History = append(ws.Checks.History, past)
 		}
-		r["name"], r["due_at"], r["body"] = ws.Name, due.UnixMilli(), must(json.Marshal(ws))
+		r["name"] = ws.Name
+		r["due_at"] = due.UnixMilli()
+		r["body"] = must(json.Marshal(ws))
 	}
 }

@@ -75,7 +75,8 @@ func (c *crew) work(ctx context.Context, client *protocol.Client, name string) {
 		slots <- struct{}{}
 		job, err := client.Claim(ctx, protocol.ClaimRequest{Worker: name, Slots: crewSlots, Checks: true})
 		if job == nil {
-			if <-slots; err != nil {
+			<-slots
+			if err != nil {
 				sleep.For(ctx, 200*time.Millisecond)
 			}
 			continue
@@ -124,11 +125,14 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 	products := map[protocol.Artifact][]byte{protocol.PlanJSON: c.planJSON}
 	switch {
 	case job.Kind == protocol.JobApply:
-		inputs, products, result.Plan = []protocol.Artifact{protocol.PlanArchive}, map[protocol.Artifact][]byte{protocol.State: c.state}, nil
+		inputs = []protocol.Artifact{protocol.PlanArchive}
+		products = map[protocol.Artifact][]byte{protocol.State: c.state}
+		result.Plan = nil
 	case job.Run.Trace:
 		c.note(job.Run.WorkspaceID)
 		defer c.plans.Add(1)
-		inputs, products[protocol.Trace] = append(inputs, protocol.State), c.trace
+		inputs = append(inputs, protocol.State)
+		products[protocol.Trace] = c.trace
 	default:
 		products[protocol.PlanArchive] = c.trace
 		result.Plan = &run.Plan{HasChanges: true, Counts: run.Counts{Add: 1}, Changes: []run.Change{{Address: "x.r0", Action: run.Create}}}

@@ -24,7 +24,8 @@ func webPages(l *lab) (figures []figure) {
 	} {
 		var measured, baseline []float64
 		for range 21 {
-			measured, baseline = append(measured, large.time(page.address)), append(baseline, small.time(page.address))
+			measured = append(measured, large.time(page.address))
+			baseline = append(baseline, small.time(page.address))
 		}
 		figures = append(figures, figure{page.name + ", at 10,000 workspaces against 200", median(measured), median(baseline), "ms", page.most})
 	}

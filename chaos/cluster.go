@@ -203,7 +203,8 @@ func (c *cluster) startMachines(ctx context.Context, o options) error {
 			return err
 		}
 		m.mounted = o.mount && syscall.Mount("tmpfs", m.disk, "tmpfs", 0, diskOptions) == nil
-		c.machines, c.mounted = append(c.machines, m), m.mounted
+		c.machines = append(c.machines, m)
+		c.mounted = m.mounted
 		var links []string
 		for _, s := range c.servers {
 			link, err := c.serve(httpLink(&m.network, s.address, c.witness))

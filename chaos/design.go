@@ -105,7 +105,8 @@ func newDesign(owner string) *design {
 // edit updates every object, and creates, replaces or destroys some.
 func (d *design) edit(random *rand.Rand) {
 	d.edits++
-	d.value, d.imports = fmt.Sprint("v", d.edits), nil
+	d.value = fmt.Sprint("v", d.edits)
+	d.imports = nil
 	for _, name := range append(slices.Sorted(maps.Keys(items)), "base", "top") {
 		_, optional := items[name]
 		switch roll := random.IntN(4); {

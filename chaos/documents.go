@@ -48,7 +48,8 @@ func (t *team) papers(tweaks ...tweak) protocol.ApplyRequest {
 	if t.habit == uploads {
 		spec.Execution = "remote"
 	} else {
-		spec.Module, spec.Files = module, t.design.files()
+		spec.Module = module
+		spec.Files = t.design.files()
 		spec.Vars = map[string]json.RawMessage{"value": quoted(t.design.value)}
 	}
 	if t.habit == ownBackend {

@@ -81,7 +81,8 @@ func (t *trial) injectFaults(ctx context.Context) {
 			continue
 		}
 		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
-		if a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond; random.IntN(6) == 0 {
+		a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond
+		if random.IntN(6) == 0 {
 			a.lasts += leaseTime * 3 / 2
 		}
 		// One in five lands on whatever there is, so that plans, checks and claims get theirs.

@@ -77,7 +77,9 @@ const namespaceVariable = "CHAOS_HAS_NAMESPACE"
 // rerunInNamespace runs this program again where its mounts end with it, and returns only if that is not permitted.
 func rerunInNamespace(ctx context.Context) {
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), namespaceVariable+"=1")
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if cmd.Start() == nil {
@@ -126,8 +128,10 @@ func runChaos(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	t.cloud.Linger, t.cloud.Witness = t.cloud.linger, t.checker.witness
-	if t.cloud.url, err = t.serve(http.Handler(t.cloud)); err != nil {
+	t.cloud.Linger = t.cloud.linger
+	t.cloud.Witness = t.checker.witness
+	t.cloud.url, err = t.serve(http.Handler(t.cloud))
+	if err != nil {
 		return err
 	}
 	if err := t.start(ctx, o); err != nil {

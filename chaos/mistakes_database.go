@@ -55,7 +55,9 @@ func (t *team) startOwn(ctx context.Context, data string) error {
 	t.own.resume()
 	cmd := exec.Command(t.path("furrow"), "server", "--data", data, "--listen", t.own.address, "--workers", "2",
 		"--key-file", t.path("key"), "--work-root", t.path("alone-work"))
-	cmd.Env, cmd.Stdout, cmd.Stderr = t.runEnv, t.own.log, t.own.log
+	cmd.Env = t.runEnv
+	cmd.Stdout = t.own.log
+	cmd.Stderr = t.own.log
 	exited := t.own.start(t.alive, cmd)
 	if exited == nil {
 		return errors.New("the server could not be run")
@@ -80,7 +82,8 @@ func (t *team) restoreBackup(ctx context.Context) error {
 	}
 	restored := t.path("restored")
 	restore := exec.CommandContext(ctx, t.path("furrow"), "restore", "-", "--data", restored, "--key-file", t.path("key"))
-	restore.Env, restore.Stdin = t.runEnv, &backup
+	restore.Env = t.runEnv
+	restore.Stdin = &backup
 	if output, err := restore.CombinedOutput(); err != nil {
 		return fmt.Errorf("furrow restore: %w: %s", err, output)
 	}

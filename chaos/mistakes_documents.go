@@ -123,7 +123,8 @@ func (t *team) pruneWithPolicy(ctx context.Context) error {
 // called returns an action after which the team's documents and commands use another name for the workspace.
 func (t *team) called(name string) action {
 	return func(context.Context) error {
-		t.name, t.earlier = name, nil
+		t.name = name
+		t.earlier = nil
 		return nil
 	}
 }

@@ -39,7 +39,10 @@ func (t *team) deleteSet(ctx context.Context) error {
 
 // declareOverUploads declares the code that the team has been uploading, without the value that -var gave.
 func (t *team) declareOverUploads(ctx context.Context) error {
-	declared := func(p *papers) { p.spec().Module, p.spec().Files = module, t.design.files() }
+	declared := func(p *papers) {
+		p.spec().Module = module
+		p.spec().Files = t.design.files()
+	}
 	return inTurn(t.declaring(declared), t.meets(gate.InputLost), t.correct)(ctx)
 }
 

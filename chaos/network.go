@@ -63,7 +63,8 @@ func (w *weather) pass(longest time.Duration) bool {
 // httpLink stands between a worker and a server, and shows witness each state that the server acknowledges.
 func httpLink(w *weather, server string, witness func(state []byte)) http.Handler {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server})
-	proxy.Transport, proxy.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 16}, log.New(io.Discard, "", 0)
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 16}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
@@ -122,6 +123,7 @@ type anyServer []*server
 
 func (servers anyServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.URL.Host, r.Host = servers[rand.N(len(servers))].address, ""
+	r.URL.Host = servers[rand.N(len(servers))].address
+	r.Host = ""
 	return http.DefaultTransport.RoundTrip(r)
 }

@@ -19,7 +19,8 @@ import (
 
 // recover does what docs/state.md tells an operator to do about a hold, once the apply is surely over.
 func (t *team) recover(ctx context.Context, st *protocol.WorkspaceStatus) error {
-	if t.held = st.Run.ID; t.mayDeliver(st.Run) {
+	t.held = st.Run.ID
+	if t.mayDeliver(st.Run) {
 		return nil
 	}
 	// A provider whose engine is dead has nobody to answer, and does not always leave.
@@ -54,7 +55,9 @@ func (t *team) recover(ctx context.Context, st *protocol.WorkspaceStatus) error 
 			t.counts.add("Recovery", "resources found and deleted by hand")
 		}
 	}
-	if t.design.imports, t.submitted = imports, ""; !t.deleting {
+	t.design.imports = imports
+	t.submitted = ""
+	if !t.deleting {
 		if err := t.declare(ctx); err != nil {
 			return err
 		}

@@ -41,7 +41,8 @@ func (c *cluster) supervise(s *service, name string, command func() *exec.Cmd) e
 		defer log.Close()
 		for ; c.alive.Err() == nil; sleep.For(c.alive, 100*time.Millisecond) {
 			cmd := command()
-			cmd.Stdout, cmd.Stderr = log, log
+			cmd.Stdout = log
+			cmd.Stderr = log
 			if exited := s.start(c.alive, cmd); exited != nil {
 				fmt.Fprintln(log, "ended:", cmd.Wait())
 				close(exited)
@@ -62,7 +63,9 @@ func (s *service) start(ctx context.Context, cmd *exec.Cmd) chan struct{} {
 		fmt.Fprintln(cmd.Stderr, err)
 		return nil
 	}
-	s.process, s.exited, s.starts = cmd.Process, make(chan struct{}), s.starts+1
+	s.process = cmd.Process
+	s.exited = make(chan struct{})
+	s.starts = s.starts + 1
 	return s.exited
 }
 
@@ -148,7 +151,8 @@ func describe(pid int) descendant {
 		d.role = engine
 	case len(args) > 2 && args[1] == "runner":
 		// A runner is in its job's place by way of its spool.
-		d.role, d.dir = runner, workspaceOfSpool(args[2])
+		d.role = runner
+		d.dir = workspaceOfSpool(args[2])
 	}
 	return d
 }

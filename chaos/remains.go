@@ -56,7 +56,8 @@ func (t *trial) leftovers(ctx context.Context, db *store.Store) string {
 		return err
 	})
 	// The job of a released hold is kept, in case its state still comes.
-	if delete(jobs, string(store.JobRevoked)); err != nil || len(jobs) > 0 {
+	delete(jobs, string(store.JobRevoked))
+	if err != nil || len(jobs) > 0 {
 		return fmt.Sprintf("jobs are left: %v (%v)", jobs, err)
 	}
 	for _, m := range t.machines {

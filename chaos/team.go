@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +93,8 @@ func (t *team) isCalm() bool {
 // persist repeats a request until a server gives its own answer.
 func persist[T any](ctx context.Context, request func() (T, error)) (value T, err error) {
 	for {
-		if value, err = request(); err == nil || fault.CodeOf(err) != "" || !sleep.For(ctx, 100*time.Millisecond) {
+		value, err = request()
+		if err == nil || fault.CodeOf(err) != "" || !sleep.For(ctx, 100*time.Millisecond) {
 			return value, err
 		}
 	}
@@ -241,7 +241,10 @@ func (t *team) remove(ctx context.Context) error {
 	}
 	err := t.settle(ctx)
 	if !errors.Is(err, errGone) {
-		return cmp.Or(err, errors.New("the workspace was not deleted"))
+		if err != nil {
+			return err
+		}
+		return errors.New("the workspace was not deleted")
 	}
 	t.counts.add("Workload", "deletes that finished")
 	return nil

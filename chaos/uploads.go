@@ -69,7 +69,8 @@ func (t *team) submit(ctx context.Context, options tfe.RunCreateOptions) error {
 	}
 	var r *tfe.Run
 	if err == nil {
-		options.Workspace, options.ConfigurationVersion = &tfe.Workspace{ID: t.id}, cv
+		options.Workspace = &tfe.Workspace{ID: t.id}
+		options.ConfigurationVersion = cv
 		options.Variables = []*tfe.RunVariable{{Key: "value", Value: strconv.Quote(t.design.value)}}
 		r, err = client.Runs.Create(ctx, options)
 	}
@@ -91,7 +92,8 @@ func (t *team) writeState(ctx context.Context) error {
 	defer func() { t.locking = false }()
 	for written := false; !written && ctx.Err() == nil; {
 		if _, err := client.Workspaces.Lock(ctx, t.id, tfe.WorkspaceLockOptions{}); err == nil {
-			if written, err = t.pushNextSerial(ctx, client); err != nil {
+			written, err = t.pushNextSerial(ctx, client)
+			if err != nil {
 				return err
 			}
 		}

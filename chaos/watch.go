@@ -61,7 +61,8 @@ func (t *team) observe(ctx context.Context) (*protocol.WorkspaceStatus, error) {
 		return nil, err
 	}
 	if ws.Metadata.ID != t.id || t.wentBack {
-		t.id, t.serial = ws.Metadata.ID, 0
+		t.id = ws.Metadata.ID
+		t.serial = 0
 	}
 	st := ws.Status
 	t.said = fmt.Sprintf("%s, %s: %s", st.Phase, st.Reason, st.Message)

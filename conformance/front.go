@@ -26,7 +26,8 @@ type front struct {
 func newFront(target *url.URL) *front {
 	f := &front{}
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse, proxy.ErrorLog = f.note, log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = f.note
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /api/v2/admin/feature-sets", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"data":[{"type":"feature-sets","id":"fs-any"}]}`)

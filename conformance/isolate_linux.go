@@ -19,7 +19,9 @@ func isolate(ctx context.Context, flags ...string) (done bool, err error) {
 		return false, raiseLoopback()
 	}
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", append(flags, os.Args[1:]...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), isolatedVariable+"=1"), os.Stdout, os.Stderr
+	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,

@@ -31,7 +31,8 @@ type lab struct {
 
 func openLab(ctx context.Context, o options) (_ *lab, err error) {
 	l := &lab{options: o, exited: make(chan struct{})}
-	if l.dir, err = os.MkdirTemp("", "furrow-conformance"); err != nil {
+	l.dir, err = os.MkdirTemp("", "furrow-conformance")
+	if err != nil {
 		return nil, err
 	}
 	l.sink = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -68,7 +69,8 @@ func (l *lab) start(ctx context.Context) error {
 	cmd := exec.Command(l.furrow, "server", "--data", data, "--listen", "127.0.0.1:0", "--workers", "4", "--allow-private-notifications")
 	cmd.Env = l.environ("FURROW_OFFLINE=true", "FURROW_GRACE=0s", "FURROW_WORK_ROOT="+filepath.Join(l.dir, "work"),
 		"TF_CLI_CONFIG_FILE="+filepath.Join(testenv.Root(), ".tools", "mirror.tfrc"))
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("%w; run `make build`, or give -furrow", err)
 	}
@@ -143,7 +145,8 @@ func (l *lab) attempt(ctx context.Context, t test, hosted bool) result {
 	output, err := cmd.CombinedOutput()
 	r := result{test: t, hosted: hosted, took: time.Since(began), output: string(output), verdict: failed}
 	served, refusals := front.seen()
-	if r.refusals = refusals; err == nil {
+	r.refusals = refusals
+	if err == nil {
 		r.verdict = verdictOf(t.name, r.output, served)
 	}
 	return r

@@ -52,11 +52,13 @@ func (o options) run(ctx context.Context, selectors []string) (err error) {
 		return errors.New("-update needs a run of every test; name no file or pattern")
 	}
 	if o.tests == "" || o.module == "" {
-		if o.tests, o.module, err = compile(ctx); err != nil {
+		o.tests, o.module, err = compile(ctx)
+		if err != nil {
 			return err
 		}
 	}
-	if o.furrow, err = filepath.Abs(o.furrow); err != nil {
+	o.furrow, err = filepath.Abs(o.furrow)
+	if err != nil {
 		return err
 	}
 	if done, err := isolate(ctx, "-tests", o.tests, "-module", o.module); done || err != nil {

@@ -91,7 +91,8 @@ func selectTests(module string, selectors []string) (chosen []test, err error) {
 		matched := false
 		for _, t := range all {
 			if selector == t.group || strings.TrimSuffix(selector, fileSuffix) == t.file || pattern.MatchString(t.name) {
-				if matched = true; !slices.Contains(chosen, t) {
+				matched = true
+				if !slices.Contains(chosen, t) {
 					chosen = append(chosen, t)
 				}
 			}

@@ -130,7 +130,8 @@ func TestStateMigratesRoundEveryBackendAndBack(t *testing.T) {
 		return inlineDoc("app", module, "vars: {v: one}", "profiles: ["+profile+"]", "engine: {binary: terraform}")
 	}
 	s.settle(declare(""))
-	lineage, key := s.declaredStatus("app").State.Lineage, "terraform/workspace/"+s.declaredDocument("app").Metadata.UID+".tfstate"
+	lineage := s.declaredStatus("app").State.Lineage
+	key := "terraform/workspace/" + s.declaredDocument("app").Metadata.UID + ".tfstate"
 	moveTo := func(profile string) *process {
 		app := declare(profile)
 		s.apply(app, "--wait").exits(1).says("furrow state migrate app")

@@ -20,7 +20,9 @@ func TestServersAndWorkersRestartInTurnDuringAnApply(t *testing.T) {
 	t.Parallel()
 	keys := newShell(t).write(files{"key": strings.Repeat("ab", 32)})
 	settings := []string{"--workers=0", "FURROW_DATABASE=" + testenv.Postgres(t), "FURROW_KEY_FILE=" + keys.path("key")}
-	a, b, gate := newServer(t, append(settings, "--drain-delay=2s")...), newServer(t, settings...), newTurnstile(t)
+	a := newServer(t, append(settings, "--drain-delay=2s")...)
+	b := newServer(t, settings...)
+	gate := newTurnstile(t)
 	a.ok("furrow", "pool", "create", "prod")
 	token := strings.TrimSpace(b.ok("furrow", "pool", "token", "create", "prod").stdout.String())
 	machine := newShell(t, "FURROW_URL="+a.client.URL+","+b.client.URL, "FURROW_TOKEN="+token, "FURROW_GRACE=1h", "FURROW_WORK_ROOT="+a.getenv("FURROW_WORK_ROOT"))

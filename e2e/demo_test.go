@@ -79,7 +79,8 @@ func freePorts(t *testing.T, n int) int {
 			continue
 		}
 		l.Close()
-		if free++; free == n {
+		free++
+		if free == n {
 			return port - n + 1
 		}
 	}

@@ -62,7 +62,8 @@ func firstDocument[T any](t *testing.T, name string, wanted func(T) bool) T {
 	t.Helper()
 	for decoder := yaml.NewDecoder(strings.NewReader(deployFile(t, name))); ; {
 		var doc T
-		if must(t, decoder.Decode(&doc)); wanted(doc) {
+		must(t, decoder.Decode(&doc))
+		if wanted(doc) {
 			return doc
 		}
 	}

@@ -55,7 +55,8 @@ data "probe_cached" "c" { name = "cached" }
 resource "terraform_data" "reads" { input = [data.probe_read.r.value, data.probe_cached.c.value, data.local_file.outside.content] }
 output "function" { value = provider::probe::read("CLOUD/function") }`)},
 	}
-	managed, read := []string{"managed", "far/managed", "made"}, []string{"read", "cached", "function", "local", "unused"}
+	managed := []string{"managed", "far/managed", "made"}
+	read := []string{"read", "cached", "function", "local", "unused"}
 	s.mutations = []mutation{
 		{"file", func() func() { return s.tamper(managed, s.fresh()) }},
 		{"file", func() func() { return s.tamper(managed, "") }},

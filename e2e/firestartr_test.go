@@ -113,7 +113,8 @@ func TestFirestartrStateIsAdoptedByItsKey(t *testing.T) {
 		"terraform {\n  backend \"s3\" {\n    bucket = %q\n    key = %q\n    use_path_style = true\n  }\n}\n", bucket, key)})
 	before.ok("tofu", "init")
 	before.ok("tofu", "apply", "-auto-approve")
-	id, state := strings.TrimSpace(before.ok("tofu", "output", "-json", "id").stdout.String()), string(aws.Get(t, bucket, key))
+	id := strings.TrimSpace(before.ok("tofu", "output", "-json", "id").stdout.String())
+	state := string(aws.Get(t, bucket, key))
 
 	move := func(lines ...string) *process {
 		return s.apply(clusterSecret("aws", "secret", "a-dummy-secret-key")+firestartrConfig("states", "type: aws", "source: hashicorp/aws", "version: 6.0.0",

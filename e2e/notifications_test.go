@@ -109,7 +109,8 @@ func TestNotificationsTellEachChangeOnce(t *testing.T) {
 		var event notify.Event
 		must(t, json.Unmarshal(l.body, &event))
 		equal(t, "the headers", l.header.Get("Furrow-Event")+" "+l.header.Get("Furrow-Delivery"), string(event.Type)+" "+event.ID)
-		told, events = append(told, fmt.Sprint(event.Type, " ", event.Organization, "/", event.Workspace)), append(events, event)
+		told = append(told, fmt.Sprint(event.Type, " ", event.Organization, "/", event.Workspace))
+		events = append(events, event)
 	}
 	equal(t, "the events", strings.Join(told, ", "), "drift-found default/app, approval-needed default/app, "+
 		"drift-repaired default/app, run-failed default/app, workspace-held default/doomed, run-failed default/doomed")

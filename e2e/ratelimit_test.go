@@ -11,7 +11,8 @@ func (s *server) exhaust(token, path string) (answer httpAnswer) {
 	s.t.Helper()
 	eventually(s.t, "a refusal of "+path, func() bool {
 		for range 50 {
-			if answer = s.rawRequest(token, http.MethodGet, path, ""); answer.status == http.StatusTooManyRequests {
+			answer = s.rawRequest(token, http.MethodGet, path, "")
+			if answer.status == http.StatusTooManyRequests {
 				return true
 			}
 		}

@@ -304,7 +304,8 @@ func TestDataOfEveryReleaseOpens(t *testing.T) {
 		recordRelease(t).save(t, filepath.Join(releasesDir, *recordAs))
 	}
 	releases, err := os.ReadDir(releasesDir)
-	if must(t, err); len(releases) == 0 {
+	must(t, err)
+	if len(releases) == 0 {
 		t.Fatal("no release is kept")
 	}
 	for _, kept := range releases {

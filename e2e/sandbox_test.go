@@ -56,7 +56,9 @@ func TestSandboxHidesFurrowFromALocalExec(t *testing.T) {
 		spools, err := filepath.Glob(s.host.path("worker/spool/*/job.json"))
 		must(t, err)
 		other := func(name string) string { return strings.TrimSpace(world.read(name)) }
-		provider, engine, server := s.host.path("worker/providers/packages/p/provider"), s.host.path("worker/engines/e/engine"), s.process.cmd.Process.Pid
+		provider := s.host.path("worker/providers/packages/p/provider")
+		engine := s.host.path("worker/engines/e/engine")
+		server := s.process.cmd.Process.Pid
 
 		const runner = `$(cut -d' ' -f4 /proc/$ENGINE/stat)`
 		denied := map[string]string{

@@ -187,7 +187,8 @@ func TestArchiveSourceIsPolledOnceForAllItsWorkspaces(t *testing.T) {
 		case "/alone.zip":
 			yardstick.Add(1)
 		case "/shared.tar.gz":
-			if polls.Add(1); r.Method == http.MethodGet && r.Header.Get("If-None-Match") != etag {
+			polls.Add(1)
+			if r.Method == http.MethodGet && r.Header.Get("If-None-Match") != etag {
 				downloads.Add(1)
 			}
 		}

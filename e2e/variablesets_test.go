@@ -85,7 +85,8 @@ output "zone" { value = var.zones[1] }
 		s.ok("furrow", "varset", "get", "global", "-o", "json").says("API_KEY").hides("hunter2")
 		for _, path := range []string{"/api/v2/workspaces/" + ws.ID + "/all-vars", "/api/v2/varsets/" + setIDs["global"] + "?include=vars", "/api/v1/organizations/default/variable-sets"} {
 			answer := s.rawRequest(s.client.Token, http.MethodGet, path, "")
-			if answer.is(t, path, http.StatusOK, "API_KEY"); strings.Contains(answer.body, "hunter2") {
+			answer.is(t, path, http.StatusOK, "API_KEY")
+			if strings.Contains(answer.body, "hunter2") {
 				t.Errorf("%s shows a sensitive value", path)
 			}
 		}

@@ -67,7 +67,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	}
 	n, err := m.r.Read(p)
 	m.total += int64(n)
-	if m.err = m.check(m.total); m.err != nil {
+	m.err = m.check(m.total)
+	if m.err != nil {
 		return 0, m.err
 	}
 	if err != io.EOF {

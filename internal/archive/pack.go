@@ -87,16 +87,19 @@ func list(headers []*tar.Header, root *os.Root, dir string, skip func(string, fs
 		h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
 		if runtime.GOOS == "windows" {
 			// It has no permission bits. These are the ones that a git checkout has elsewhere.
-			if h.Mode = 0o644; info.IsDir() {
+			h.Mode = 0o644
+			if info.IsDir() {
 				h.Mode = 0o755
 			}
 		}
 		switch info.Mode().Type() {
 		case 0:
-			h.Typeflag, h.Size = tar.TypeReg, info.Size()
+			h.Typeflag = tar.TypeReg
+			h.Size = info.Size()
 			headers = append(headers, h)
 		case fs.ModeSymlink:
-			h.Typeflag, h.Mode = tar.TypeSymlink, 0o777
+			h.Typeflag = tar.TypeSymlink
+			h.Mode = 0o777
 			h.Linkname, err = root.Readlink(name)
 			h.Linkname = filepath.ToSlash(h.Linkname)
 			headers = append(headers, h)
@@ -153,7 +156,8 @@ func write(w io.Writer, headers []*tar.Header, open func(i int) (io.ReadCloser, 
 		err := out.WriteHeader(h)
 		if err == nil && h.Typeflag == tar.TypeReg {
 			var content io.ReadCloser
-			if content, err = open(i); err == nil {
+			content, err = open(i)
+			if err == nil {
 				// Hiding WriteTo makes a file use our buffer.
 				_, err = io.CopyBuffer(out, struct{ io.Reader }{content}, p.buf[:])
 				content.Close()

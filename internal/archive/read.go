@@ -94,7 +94,8 @@ func (s *gzipStream) Read(p []byte) (int, error) {
 	if !s.inMember {
 		for b := byte(0); b == 0; {
 			var err error
-			if b, err = s.r.ReadByte(); err != nil {
+			b, err = s.r.ReadByte()
+			if err != nil {
 				return 0, err
 			}
 		}
@@ -111,7 +112,8 @@ func (s *gzipStream) Read(p []byte) (int, error) {
 	}
 	n, err := s.member.Read(p)
 	if errors.Is(err, io.EOF) {
-		s.inMember, err = false, nil
+		s.inMember = false
+		err = nil
 	}
 	return n, err
 }

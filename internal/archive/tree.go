@@ -110,13 +110,15 @@ func (t *tree) add(h *tar.Header) (*node, error) {
 		}
 		n = n.children[element]
 	}
-	if t.entries += max(created, 1); t.entries > t.limits.Entries {
+	t.entries += max(created, 1)
+	if t.entries > t.limits.Entries {
 		return nil, tooLarge("has more than the limit of %d entries", t.limits.Entries)
 	}
 	if n.kind != content.kind {
 		return nil, badEntry(h.Name, "is both a %s and a %s; remove one of them", kindNames[n.kind], kindNames[content.kind])
 	}
-	n.size, n.target = content.size, content.target
+	n.size = content.size
+	n.target = content.target
 	h.Name = strings.Join(elements, "/")
 	return n, nil
 }
@@ -201,7 +203,8 @@ func resolve(dir *node, target string) place {
 		case at.missing > 0 || child == nil:
 			at.missing++
 		case child.kind == tar.TypeSymlink:
-			if at = child.follow(); at.node == nil {
+			at = child.follow()
+			if at.node == nil {
 				return at
 			}
 		default:

@@ -55,7 +55,8 @@ func zipHeader(f *zip.File, limits Limits) (*tar.Header, error) {
 	name, mode := f.Name, f.Mode()
 	if system := f.CreatorVersion >> 8; system != madeOnUnix && system != madeOnMacOS || mode.Perm() == 0 {
 		// Such a zip has no permissions, and some Windows tools separate with backslashes.
-		name, mode = strings.ReplaceAll(name, `\`, "/"), mode.Type()|0o644
+		name = strings.ReplaceAll(name, `\`, "/")
+		mode = mode.Type() | 0o644
 		if mode.IsDir() || strings.HasSuffix(name, "/") {
 			mode = fs.ModeDir | 0o755
 		}
@@ -63,7 +64,8 @@ func zipHeader(f *zip.File, limits Limits) (*tar.Header, error) {
 	h := &tar.Header{Name: name, Mode: int64(mode.Perm()), ModTime: f.Modified}
 	switch mode.Type() {
 	case 0:
-		h.Typeflag, h.Size = tar.TypeReg, int64(f.UncompressedSize64)
+		h.Typeflag = tar.TypeReg
+		h.Size = int64(f.UncompressedSize64)
 	case fs.ModeDir:
 		h.Typeflag = tar.TypeDir
 	case fs.ModeSymlink:
@@ -76,7 +78,8 @@ func zipHeader(f *zip.File, limits Limits) (*tar.Header, error) {
 		if err != nil {
 			return nil, corrupt("zip", err)
 		}
-		h.Typeflag, h.Linkname = tar.TypeSymlink, string(target)
+		h.Typeflag = tar.TypeSymlink
+		h.Linkname = string(target)
 	default:
 		h.Typeflag = tar.TypeChar
 	}

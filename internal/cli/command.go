@@ -31,7 +31,8 @@ func localSession(cmd *cobra.Command) *session {
 func connected(do func(ctx context.Context, s *session, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		s := localSession(cmd)
-		if s.client, err = NewClient(); err != nil {
+		s.client, err = NewClient()
+		if err != nil {
 			return err
 		}
 		return do(cmd.Context(), s, args)

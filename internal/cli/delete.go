@@ -163,7 +163,8 @@ func (s *session) confirm(ctx context.Context, question string) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		s.note("Nothing was changed.")
 		return console.ExitFailed
 	}

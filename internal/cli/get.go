@@ -68,7 +68,8 @@ func showWorkspace(ctx context.Context, s *session, _ protocol.Kind, name string
 	}
 	if r := ws.Status.Run; format == console.AsTable && r != nil && r.Confirmable {
 		// Only a run that is read by itself has its changes.
-		if *r, err = s.client.Run(ctx, r.ID); err != nil {
+		*r, err = s.client.Run(ctx, r.ID)
+		if err != nil {
 			return err
 		}
 	}

@@ -120,7 +120,8 @@ func (g digraph) reduce() {
 						delete(direct, to)
 					}
 					if !seen[to] {
-						seen[to], stack = true, append(stack, to)
+						seen[to] = true
+						stack = append(stack, to)
 					}
 				}
 			}

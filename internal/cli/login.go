@@ -77,7 +77,8 @@ func (s *session) logIn(ctx context.Context, args []string, opts loginOptions) e
 	}
 	s.client = &protocol.Client{URL: address}
 	login := savedLogin{Given: opts.withToken}
-	if login.Token, err = s.obtainToken(ctx, opts); err != nil {
+	login.Token, err = s.obtainToken(ctx, opts)
+	if err != nil {
 		return err
 	}
 	s.client.Token = login.Token
@@ -142,7 +143,8 @@ func (s *session) keepLogin(ctx context.Context, address string, login savedLogi
 		return err
 	}
 	earlier := saved.Servers[address]
-	saved.Current, saved.Servers[address] = address, login
+	saved.Current = address
+	saved.Servers[address] = login
 	if err := saved.save(); err != nil {
 		return err
 	}
@@ -202,7 +204,8 @@ func (s *session) logOut(ctx context.Context, args []string, keep bool) error {
 			return fmt.Errorf("%w; the token is still valid and saved, so try again, or forget it with --keep-token", err)
 		}
 	}
-	if delete(saved.Servers, address); saved.Current == address {
+	delete(saved.Servers, address)
+	if saved.Current == address {
 		saved.Current = ""
 	}
 	if err := saved.save(); err != nil {

@@ -90,7 +90,8 @@ func openBrowser(page string) {
 		program = "open"
 	case runtime.GOOS == "windows":
 		// Not `cmd /c start`, which would read the address's & as its own.
-		program, args = "rundll32", []string{"url.dll,FileProtocolHandler", page}
+		program = "rundll32"
+		args = []string{"url.dll,FileProtocolHandler", page}
 	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
 		program = "xdg-open"
 	default:

@@ -33,7 +33,8 @@ func moduleCreateCommand() *cobra.Command {
 		Example: "  furrow module create vpc/aws --project networking",
 		Args:    console.Takes(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
-			if m.RegistryModule, err = workspace.ParseRegistryModule(args[0]); err != nil {
+			m.RegistryModule, err = workspace.ParseRegistryModule(args[0])
+			if err != nil {
 				return err
 			}
 			created, err := s.client.CreateModule(ctx, m)

@@ -121,7 +121,8 @@ func poolAdmitCommand(allow bool) *cobra.Command {
 	var a admission
 	verb, short := "allow", "Let workspaces use a pool"
 	if !allow {
-		verb, short = "deny", "Stop workspaces from using a pool; one that is named stays out, whatever else admits it"
+		verb = "deny"
+		short = "Stop workspaces from using a pool; one that is named stays out, whatever else admits it"
 	}
 	cmd := &cobra.Command{
 		Use:     verb + " NAME",
@@ -144,7 +145,8 @@ func poolAdmitCommand(allow bool) *cobra.Command {
 			if a.all {
 				change.AllWorkspaces = &allow
 			}
-			if p, err = s.client.UpdatePool(ctx, p.Name, change); err == nil {
+			p, err = s.client.UpdatePool(ctx, p.Name, change)
+			if err == nil {
 				s.say("pool/%s admits %s", p.Name, admitsText(p))
 			}
 			return err

@@ -91,7 +91,8 @@ func newBoard(color bool) *board {
 }
 
 func (b *board) update(rows []protocol.WorkspaceProgress, now time.Time) {
-	b.rows, b.notice = rows, ""
+	b.rows = rows
+	b.notice = ""
 	for _, row := range rows {
 		_, started := b.started[row.Name]
 		_, stopped := b.stopped[row.Name]
@@ -115,7 +116,8 @@ func (b *board) elapsed(name string, now time.Time) string {
 func (b *board) lines(width, height int, now time.Time) []string {
 	var footer []string
 	if b.notice != "" && height > 1 {
-		footer, height = []string{console.Clip(b.notice, width)}, height-1
+		footer = []string{console.Clip(b.notice, width)}
+		height = height - 1
 	}
 	rows := b.rows
 	if len(rows) > height {
@@ -159,7 +161,8 @@ func phaseCounts(rows []protocol.WorkspaceProgress) string {
 	var phases []workspace.Phase
 	counts := map[workspace.Phase]int{}
 	for _, row := range rows {
-		if counts[row.Phase]++; counts[row.Phase] == 1 {
+		counts[row.Phase]++
+		if counts[row.Phase] == 1 {
 			phases = append(phases, row.Phase)
 		}
 	}
@@ -252,7 +255,8 @@ func (l *liveBoard) draw() {
 	defer l.mu.Unlock()
 	width, height, err := term.GetSize(l.fd)
 	if err != nil || width < 2 || height < 2 {
-		width, height = 80, 24
+		width = 80
+		height = 24
 	}
 	// The cursor cannot go back to a line that has wrapped or scrolled away, so the last
 	// column and the last row stay free.

@@ -140,7 +140,8 @@ func (s *session) endRun(ctx context.Context, name string, action protocol.RunAc
 	if err != nil {
 		return err
 	}
-	if r, err = s.client.ActOnRun(ctx, r.ID, action); err != nil {
+	r, err = s.client.ActOnRun(ctx, r.ID, action)
+	if err != nil {
 		return err
 	}
 	if r.Done {

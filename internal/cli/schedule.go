@@ -52,7 +52,8 @@ func printSchedule(w io.Writer, expr string, opts scheduleOptions, at time.Time)
 		return err
 	}
 	if opts.from != "" {
-		if at, err = parseMoment(opts.from, zone); err != nil {
+		at, err = parseMoment(opts.from, zone)
+		if err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,8 @@ func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string
 		origin, known := byPath[place.Argument]
 		if !known && given == "" {
 			var err error
-			if origin, err = originOfPath(ctx, place.Argument); err != nil {
+			origin, err = originOfPath(ctx, place.Argument)
+			if err != nil {
 				return nil, err
 			}
 			byPath[place.Argument] = origin
@@ -82,7 +83,8 @@ func originOfPath(ctx context.Context, name string) (none applyset.Origin, err e
 		}
 		dir, file = filepath.Split(path)
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return none, err
 	}
 	host, err := os.Hostname()

@@ -30,7 +30,9 @@ A workspace whose document has spec.shareState is changed there.`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			if with != "" {
-				if req.With, req.Clear = &with, true; with == nobody {
+				req.With = &with
+				req.Clear = true
+				if with == nobody {
 					req.With = new(workspace.Audience)
 				}
 			}

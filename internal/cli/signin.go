@@ -94,7 +94,8 @@ func (s *session) readSecret(ctx context.Context, what string) (string, error) {
 		return "", err
 	}
 	line, err := plaintext.Decode(data)
-	switch line = strings.TrimSuffix(line, "\n"); {
+	line = strings.TrimSuffix(line, "\n")
+	switch {
 	case len(data) >= maxSecretLine || err != nil:
 		return "", fault.New(fault.Invalid, "the %s is too long, or is not UTF-8 text", strings.ToLower(what))
 	case line == "":

@@ -57,7 +57,8 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 	if err != nil {
 		return err
 	}
-	if r, err = s.client.Override(ctx, r.ID, comment); err != nil {
+	r, err = s.client.Override(ctx, r.ID, comment)
+	if err != nil {
 		return err
 	}
 	s.say("\n%s overridden%s", r.ID, console.TextIf(r.Confirmable, "; it now waits for `furrow approve "+r.ID+"`"))

@@ -162,7 +162,8 @@ func grantSetCommand() *cobra.Command {
 	}
 	req := grantTargetFlags(cmd)
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Grant, error) {
-		req.Team, req.Level = args[0], access.Level(args[1])
+		req.Team = args[0]
+		req.Level = access.Level(args[1])
 		if err := req.Level.Validate(); err != nil {
 			return protocol.Grant{}, err
 		}

@@ -115,11 +115,15 @@ input, which keeps a secret out of the process list and the shell's history. A s
 loses its newline; longer text is stored as it is. UTF-16, or text with a byte-order mark, is first
 made plain UTF-8 with lines that end in LF.`,
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
-			v.Key, v.Category = args[1], categoryOf(env)
+			v.Key = args[1]
+			v.Category = categoryOf(env)
 			if len(args) == 3 && args[2] != "-" {
 				v.Value = args[2]
-			} else if v.Value, err = s.readValue(ctx, v.Key, verbatim); err != nil {
-				return err
+			} else {
+				v.Value, err = s.readValue(ctx, v.Key, verbatim)
+				if err != nil {
+					return err
+				}
 			}
 			// JSON would silently replace the other bytes.
 			if !utf8.ValidString(v.Value) {

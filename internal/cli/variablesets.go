@@ -154,7 +154,8 @@ func varsetEditCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("name", "global", "priority", "description")
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		var change protocol.VariableSetChange
-		if given(&change); cmd.Flags().Changed("name") {
+		given(&change)
+		if cmd.Flags().Changed("name") {
 			change.Name = name
 		}
 		return s.saidSet("changed")(s.client.UpdateVariableSet(ctx, args[0], change))
@@ -164,9 +165,15 @@ func varsetEditCommand() *cobra.Command {
 
 func varsetAttachCommand(attach bool) *cobra.Command {
 	var change protocol.VariableSetChange
-	verb, short, projects, workspaces := "attach", "Apply a set to projects or workspaces", &change.Projects.Add, &change.Workspaces.Add
+	verb := "attach"
+	short := "Apply a set to projects or workspaces"
+	projects := &change.Projects.Add
+	workspaces := &change.Workspaces.Add
 	if !attach {
-		verb, short, projects, workspaces = "detach", "Stop applying a set to projects or workspaces", &change.Projects.Remove, &change.Workspaces.Remove
+		verb = "detach"
+		short = "Stop applying a set to projects or workspaces"
+		projects = &change.Projects.Remove
+		workspaces = &change.Workspaces.Remove
 	}
 	cmd := &cobra.Command{
 		Use:     verb + " SET",

@@ -76,7 +76,8 @@ func (g waitGoal) rows(progress protocol.Progress) []protocol.WorkspaceProgress 
 	for i, name := range g.names {
 		row, ok := byName[name]
 		if !ok {
-			row.Name, row.Phase = name, phaseGone
+			row.Name = name
+			row.Phase = phaseGone
 		}
 		rows[i] = row
 	}

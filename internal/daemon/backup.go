@@ -83,7 +83,10 @@ func saveBackup(cmd *cobra.Command, path string, write func(context.Context, io.
 		keys = header.Keys
 		select {
 		case cause := <-written:
-			return cmp.Or(cause, err)
+			if cause != nil {
+				return cause
+			}
+			return err
 		default:
 			return err
 		}

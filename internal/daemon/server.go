@@ -93,7 +93,8 @@ func (f *serverFlags) validate() error {
 	if err != nil {
 		return fault.New(fault.Invalid, "--max-upload %q is not a size; write it like 512MiB", f.maxUpload)
 	}
-	f.MaxUpload, f.ExternalURL = int64(size), strings.TrimSuffix(f.ExternalURL, "/")
+	f.MaxUpload = int64(size)
+	f.ExternalURL = strings.TrimSuffix(f.ExternalURL, "/")
 	if u, err := url.Parse(f.ExternalURL); f.ExternalURL != "" && (err != nil || u.Host == "" || f.ExternalURL != "https://"+u.Host && f.ExternalURL != "http://"+u.Host) {
 		return fault.New(fault.Invalid, "--external-url must look like https://HOST[:PORT], with no path")
 	}
@@ -116,11 +117,18 @@ func (f *serverFlags) validate() error {
 	if f.worker.slots < 0 {
 		return fault.New(fault.Invalid, "--workers cannot be negative")
 	}
-	if f.Log, err = f.worker.logger(); err != nil {
+	f.Log, err = f.worker.logger()
+	if err != nil {
 		return err
 	}
 	f.DataDir, err = filepath.Abs(f.DataDir)
-	return cmp.Or(err, f.validateSignIn(), f.Validate())
+	if err != nil {
+		return err
+	}
+	if err := f.validateSignIn(); err != nil {
+		return err
+	}
+	return f.Validate()
 }
 
 // open starts listening, and returns the URL at which this machine reaches the server.
@@ -186,7 +194,8 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	srv.Hostnames = append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...)
 	if f.worker.slots > 0 {
 		var stop func()
-		if f.worker.serverURL, stop, err = engineURL(listener, f.tls != nil, srv.Handler); err != nil {
+		f.worker.serverURL, stop, err = engineURL(listener, f.tls != nil, srv.Handler)
+		if err != nil {
 			return err
 		}
 		defer stop()
@@ -270,7 +279,9 @@ func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener ne
 		<-ctx.Done()
 	}
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.Canceled) {
-		err = cmp.Or(err, cause)
+		if err == nil {
+			err = cause
+		}
 	}
 	fail(nil)
 	<-drained

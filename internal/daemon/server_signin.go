@@ -45,7 +45,8 @@ func (f *serverFlags) validateSignIn() error {
 	if f.SessionLife < time.Minute {
 		return fault.New(fault.Invalid, "--session-lifetime must be at least 1m")
 	}
-	if f.SSO.ClientSecret = os.Getenv(clientSecretVariable); f.clientSecretFile == "" {
+	f.SSO.ClientSecret = os.Getenv(clientSecretVariable)
+	if f.clientSecretFile == "" {
 		return nil
 	}
 	if f.SSO.ClientSecret != "" {
@@ -53,7 +54,8 @@ func (f *serverFlags) validateSignIn() error {
 	}
 	secret, err := console.ReadText(f.clientSecretFile)
 	// The value is not repeated: it may be the secret itself, given by mistake.
-	if f.SSO.ClientSecret = strings.TrimSpace(secret); err != nil || f.SSO.ClientSecret == "" {
+	f.SSO.ClientSecret = strings.TrimSpace(secret)
+	if err != nil || f.SSO.ClientSecret == "" {
 		return fault.New(fault.Invalid, "--oidc-client-secret-file must name a file that can be read, and that holds the secret")
 	}
 	return nil
@@ -96,7 +98,8 @@ prints a link that signs a browser in. Other tokens go on working. The audit log
   FURROW_DATABASE=postgres://furrow@db/furrow furrow regain-admin --data /var/lib/furrow`,
 		Args: console.Takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if storage.DataDir, err = filepath.Abs(storage.DataDir); err != nil {
+			storage.DataDir, err = filepath.Abs(storage.DataDir)
+			if err != nil {
 				return err
 			}
 			env := envFile{dir: storage.DataDir}

@@ -3,7 +3,6 @@
 package daemon
 
 import (
-	"cmp"
 	"crypto/tls"
 	"os"
 
@@ -13,8 +12,11 @@ import (
 func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	cert, certErr := os.ReadFile(certFile)
 	key, keyErr := os.ReadFile(keyFile)
-	if err := cmp.Or(certErr, keyErr); err != nil {
-		return tls.Certificate{}, err
+	if certErr != nil {
+		return tls.Certificate{}, certErr
+	}
+	if keyErr != nil {
+		return tls.Certificate{}, keyErr
 	}
 	// What stands between PEM blocks need not be text.
 	certText, _ := plaintext.Decode(cert)

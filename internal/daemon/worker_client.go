@@ -25,10 +25,12 @@ func newWorkerClient(slots int) (client *protocol.Client, local bool, err error)
 			return nil, false, err
 		}
 		server, _ := url.Parse(strings.TrimSuffix(one.URL, "/")) // ClientAt has parsed it.
-		if servers = append(servers, server); server.Path != servers[0].Path {
+		servers = append(servers, server)
+		if server.Path != servers[0].Path {
 			return nil, false, fault.New(fault.Invalid, "the servers in FURROW_URL may differ only in scheme, host and port")
 		}
-		client, local = one, local && isLoopback(one.URL)
+		client = one
+		local = local && isLoopback(one.URL)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// Each job has a heartbeat, a log and a state on their way at once.

@@ -57,7 +57,8 @@ func (d *demo) startMoto(ctx context.Context) (string, error) {
 	}
 	host, port, _ := net.SplitHostPort(address)
 	d.say("Starting moto, a stand-in for AWS, at http://%s.", address)
-	if d.moto, err = d.start("moto", program, "-H", host, "-p", port); err != nil {
+	d.moto, err = d.start("moto", program, "-H", host, "-p", port)
+	if err != nil {
 		return "", err
 	}
 	return "http://" + address, d.moto.awaitReady(ctx, func() bool {

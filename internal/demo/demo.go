@@ -80,7 +80,8 @@ func runDemo(cmd *cobra.Command, aws bool) error {
 		return err
 	}
 	d := &demo{cmd: cmd, dir: dir, env: demoEnviron(os.Environ(), aws)}
-	if d.dir, err = filepath.Abs(dir); err != nil {
+	d.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return errors.Join(err, os.Remove(dir))
 	}
 	if err = d.run(ctx, aws); ctx.Err() != nil {
@@ -176,7 +177,8 @@ func (d *demo) prepareSite(context.Context) (demoExample, error) {
 	d.stacks = []string{"brand", "site"}
 	www := d.path("www")
 	d.env = append(d.env, "FURROW_SANDBOX_ALLOW="+www+":"+os.Getenv("FURROW_SANDBOX_ALLOW"))
-	file, page := d.path("site", "stack.yaml"), console.ShellWord(filepath.Join(www, "index.html"))
+	file := d.path("site", "stack.yaml")
+	page := console.ShellWord(filepath.Join(www, "index.html"))
 	err := errors.Join(os.Mkdir(www, 0o755), d.copyExample("site"), replaceInFile(file, "/tmp/furrow-site", www))
 	return demoExample{file: file, tips: []demoTip{
 		{"See the page, here or in a browser. Then delete it, and watch it come back", []string{"cat " + page, "rm " + page}},

@@ -46,7 +46,8 @@ func (d *demo) startServerAt(ctx context.Context, listen string) error {
 	if err != nil {
 		return err
 	}
-	if d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen); err != nil {
+	d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen)
+	if err != nil {
 		return err
 	}
 	var exports map[string]string
@@ -85,7 +86,9 @@ func (d *demo) start(name, program string, args ...string) (*demoChild, error) {
 	}
 	defer log.Close()
 	cmd := exec.Command(program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = d.env, log, log
+	cmd.Env = d.env
+	cmd.Stdout = log
+	cmd.Stderr = log
 	// In a group of its own it does not get the terminal's Ctrl-C, and so is still there for the destroy.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {

@@ -62,7 +62,8 @@ type Unused []string
 func ParseUnused(list string) Unused {
 	var unused Unused
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			unused = append(unused, path.Clean("./"+name))
 		}
 	}

@@ -19,7 +19,9 @@ func (c *collector) addLink(name string, found file) {
 	switch {
 	case err != nil && filepath.Ext(name) == "":
 		// This is a file's error, so that it is dropped if the link turns out to be a module's.
-		found.name, found.path, found.dir = name, link, filepath.Dir(link)
+		found.name = name
+		found.path = link
+		found.dir = filepath.Dir(link)
 		found.parse(nil, errors.New("is a link that leads nowhere, so the documents that it may stand for cannot be read; mend or remove it"))
 		c.files = append(c.files, &found)
 	case err != nil || !info.IsDir():

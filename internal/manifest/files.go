@@ -133,13 +133,16 @@ func (c *collector) add(name string, found file) {
 		return
 	}
 	f := &found
-	f.name, f.path, f.dir = name, path, dir
+	f.name = name
+	f.path = path
+	f.dir = dir
 	if f.named {
 		f.parse(readNamed(name))
 	} else {
 		f.parse(node.ReadFile(name))
 	}
-	c.files, c.byPath[resolve(name)] = append(c.files, f), f
+	c.files = append(c.files, f)
+	c.byPath[resolve(name)] = f
 }
 
 // readNamed also reads a pipe, such as the shell's <(command).

@@ -37,7 +37,8 @@ func readIgnoreFiles(dirs []string) (ignoreFiles, error) {
 		text, _ := report.DecodeText(name, data)
 		var patterns []string
 		for i, line := range strings.Split(text, "\n") {
-			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			line = strings.TrimSpace(line)
+			if line == "" || line[0] == '#' {
 				continue
 			}
 			patterns = append(patterns, ignorePattern(line))
@@ -48,7 +49,8 @@ func readIgnoreFiles(dirs []string) (ignoreFiles, error) {
 		if err := report.Err(); err != nil {
 			return nil, err
 		}
-		if files[dir], err = patternmatcher.New(patterns); err != nil {
+		files[dir], err = patternmatcher.New(patterns)
+		if err != nil {
 			return nil, err
 		}
 	}

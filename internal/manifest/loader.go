@@ -91,7 +91,9 @@ func misspeltKind(doc *node.Node) *node.Node {
 
 func (l *loader) readDocument(f *file, doc, defaults *node.Node) {
 	d, origin := l.draft, draft.Origin{Root: doc, Dir: f.dir}
-	version, kind, format := doc.TextAt("apiVersion"), doc.TextAt("kind"), formatOf(doc)
+	version := doc.TextAt("apiVersion")
+	kind := doc.TextAt("kind")
+	format := formatOf(doc)
 	switch misspelt := misspeltKind(doc); {
 	case doc.Kind != node.Map:
 		d.Errorf(doc, "expected a document, found %s; start it with apiVersion: %s and a kind", doc.Kind, protocol.APIVersion)

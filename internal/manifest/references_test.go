@@ -30,7 +30,8 @@ func FuzzClaimReferences(f *testing.F) {
 		if err != nil {
 			return spec, "", err
 		}
-		if spec = b.Documents.Workspaces[0].Spec; spec.Vars["v"] != nil {
+		spec = b.Documents.Workspaces[0].Spec
+		if spec.Vars["v"] != nil {
 			err = json.Unmarshal(spec.Vars["v"], &text)
 		}
 		return spec, text, err
@@ -50,7 +51,8 @@ func FuzzClaimReferences(f *testing.F) {
 		written := workspace.RefPlaceholder.ReplaceAllStringFunc(text, func(placeholder string) string {
 			name := workspace.RefPlaceholder.FindStringSubmatch(placeholder)[1]
 			ref := spec.Refs[name]
-			if used[name] = true; ref.Secret != "" {
+			used[name] = true
+			if ref.Secret != "" {
 				return "${{ secret:" + ref.Secret + "." + ref.Key + " }}"
 			}
 			return "${{ tfworkspace:" + ref.Workspace + ":outputs." + ref.Output + " }}"

@@ -47,8 +47,10 @@ func definitionName(t reflect.Type, _ string) string {
 
 func kindSchema(registry huma.Registry, kind protocol.Kind) *huma.Schema {
 	s := huma.SchemaFromType(registry, readers[kind].written)
-	s.Title, s.Required = string(kind), []string{"apiVersion", "kind", "metadata"}
-	s.Properties["apiVersion"].Enum, s.Properties["kind"].Enum = []any{protocol.APIVersion}, []any{kind}
+	s.Title = string(kind)
+	s.Required = []string{"apiVersion", "kind", "metadata"}
+	s.Properties["apiVersion"].Enum = []any{protocol.APIVersion}
+	s.Properties["kind"].Enum = []any{kind}
 	return s
 }
 
@@ -58,7 +60,8 @@ func refine(s *huma.Schema, t reflect.Type) {
 		property, fieldType := s.Properties[name], t.FieldByIndex(field).Type
 		switch fieldType.Kind() {
 		case reflect.Slice:
-			property, fieldType = property.Items, fieldType.Elem()
+			property = property.Items
+			fieldType = fieldType.Elem()
 		case reflect.Int:
 			property.Format = "" // OpenAPI's word, which JSON Schema lacks
 		}

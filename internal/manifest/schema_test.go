@@ -105,7 +105,8 @@ func TestExamplesMatchTheSchemaAndLoad(t *testing.T) {
 
 func TestDocumentsInTheManualMatchTheSchemaAndLoad(t *testing.T) {
 	schema, kinds := committedSchema(t), map[string]bool{}
-	block, localSource := regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```"), regexp.MustCompile(`source: (\./[\w/-]+)`)
+	block := regexp.MustCompile("(?ms)^```ya?ml\n(.*?)^```")
+	localSource := regexp.MustCompile(`source: (\./[\w/-]+)`)
 	for _, page := range append(glob(t, "README.md"), glob(t, "docs/*.md")...) {
 		for _, match := range block.FindAllStringSubmatch(string(readRepository(t, page)), -1) {
 			t.Run(filepath.Base(page), func(t *testing.T) {
@@ -113,7 +114,8 @@ func TestDocumentsInTheManualMatchTheSchemaAndLoad(t *testing.T) {
 				docs := parsed(t, text)
 				// A spec alone is a Workspace's, or else a Profile's.
 				if len(docs) == 1 && slices.Equal(docs[0].Keys(), []string{"spec"}) {
-					if text = native("Workspace", "w") + match[1]; mismatches(t, schema, parsed(t, text)[0]) != "" {
+					text = native("Workspace", "w") + match[1]
+					if mismatches(t, schema, parsed(t, text)[0]) != "" {
 						text = native("Profile", "p") + match[1]
 					}
 				} else if !slices.ContainsFunc(docs, func(doc *node.Node) bool { return formatOf(doc).accepted() }) {

@@ -60,7 +60,8 @@ func readSecret(d *draft.Draft, origin draft.Origin) {
 			} else if value == workspace.Masked && !d.Faulty(at) {
 				d.Errorf(at, masked)
 			}
-			data[key], places["spec.data."+key] = value, at
+			data[key] = value
+			places["spec.data."+key] = at
 		}
 	}
 	take(doc.Spec.Data, "spec", "data")

@@ -49,7 +49,8 @@ func (l *loader) nearest(f *file, name string) *node.Node {
 	}
 	last := repositoryOf(f.top)
 	for dir := f.dir; within(last, dir); dir = filepath.Dir(dir) {
-		if l.nearby[key] = l.settingsIn(dir, f, name); l.nearby[key] != nil || dir == last {
+		l.nearby[key] = l.settingsIn(dir, f, name)
+		if l.nearby[key] != nil || dir == last {
 			break
 		}
 	}
@@ -69,7 +70,8 @@ func (l *loader) settingsIn(dir string, from *file, name string) *node.Node {
 		}
 		rel, _ := filepath.Rel(from.dir, path) // both are absolute
 		f := &file{name: filepath.Join(filepath.Dir(from.name), rel)}
-		if f.parse(node.ReadFile(path)); f.is(name) {
+		f.parse(node.ReadFile(path))
+		if f.is(name) {
 			l.draft.Absorb(&f.report)
 			return l.contentOf(f)
 		}
@@ -117,7 +119,8 @@ func (l *loader) app(files []*file) string {
 			apps = append(apps, f.docs[0].TextAt("app"))
 		}
 	}
-	if apps = slices.Compact(apps); len(apps) != 1 {
+	apps = slices.Compact(apps)
+	if len(apps) != 1 {
 		return ""
 	}
 	return apps[0]

@@ -102,7 +102,8 @@ func (t *tree) addCalledModules() error {
 		if err != nil {
 			return fmt.Errorf("cannot be read (%w); check its permissions", err)
 		}
-		called, invalid = append(called, m.LocalModules...), append(invalid, m.Invalid)
+		called = append(called, m.LocalModules...)
+		invalid = append(invalid, m.Invalid)
 	}
 	if !slices.Contains(invalid, nil) {
 		t.invalid = invalid[0]
@@ -131,7 +132,8 @@ func leadsTo(path string, dirs []string) bool {
 func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 	archives, documents := map[string][]byte{}, map[string]bool{}
 	for _, f := range files {
-		documents[f.path], documents[resolve(f.path)] = true, true
+		documents[f.path] = true
+		documents[resolve(f.path)] = true
 	}
 	d.EachWorkspace(func(spec *workspace.Spec, origin draft.Origin) {
 		at := origin.Find("spec", "source")
@@ -149,7 +151,8 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); name the module's directory, relative to this document", spec.Source)
 		default:
 			t = t.withVarFiles(d, spec, origin)
-			if spec.Upload, err = s.upload(t, documents, archives); err != nil {
+			spec.Upload, err = s.upload(t, documents, archives)
+			if err != nil {
 				d.Errorf(at, "%s: %v", spec.Source, err)
 				return
 			}
@@ -175,7 +178,8 @@ func (s *sources) upload(t *tree, documents map[string]bool, archives map[string
 	p, done := s.packed[key]
 	if !done {
 		var data []byte
-		if data, p.err = t.pack(documents); p.err == nil {
+		data, p.err = t.pack(documents)
+		if p.err == nil {
 			p.digest = archive.Digest(data)
 			archives[p.digest] = data
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"furrow/internal/core/document"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/manifest/draft"
@@ -62,7 +63,8 @@ func (p *policyReader) fail(pos node.Pos, format string, args ...any) {
 func (p *policyReader) readFiles(name string, at *node.Node) {
 	root, shown := name, name
 	if !filepath.IsAbs(name) {
-		root, shown = filepath.Join(p.origin.Dir, name), filepath.Join(filepath.Dir(at.File), name)
+		root = filepath.Join(p.origin.Dir, name)
+		shown = filepath.Join(filepath.Dir(at.File), name)
 	}
 	root, before := resolve(root), len(p.shown)
 	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
@@ -108,7 +110,8 @@ func (p *policyReader) readFile(file, module, shown string) {
 		if p.set.Modules == nil {
 			p.set.Modules = map[string]string{}
 		}
-		p.set.Modules[module], p.shown[module] = text, shown
+		p.set.Modules[module] = text
+		p.shown[module] = shown
 	}
 }
 
@@ -128,7 +131,7 @@ func (p *policyReader) readList(shown string, text []byte) {
 		problems = gohcl.DecodeBody(file.Body, nil, &list)
 	}
 	for _, problem := range problems {
-		p.fail(node.Pos{File: shown, Line: cmp.Or(problem.Subject, &hcl.Range{}).Start.Line}, "%s: %s", problem.Summary, problem.Detail)
+		p.fail(node.Pos{File: shown, Line: ptr.Deref(problem.Subject, hcl.Range{}).Start.Line}, "%s: %s", problem.Summary, problem.Detail)
 	}
 	if problems.HasErrors() {
 		return

@@ -74,7 +74,8 @@ func (req Request) await(answers <-chan Answer) (answer Answer, exceeded bool) {
 			return answer, false
 		case <-time.After(watchEvery):
 		}
-		if metrics.Read(held); held[0].Value.Uint64()-held[1].Value.Uint64() > uint64(req.Memory) {
+		metrics.Read(held)
+		if held[0].Value.Uint64()-held[1].Value.Uint64() > uint64(req.Memory) {
 			message := fmt.Sprintf("It needed more than the limit of %d MiB of memory. %s", req.Memory>>20, req.MemoryAdvice)
 			return Answer{run.StageErrored, []string{strings.TrimSpace(message)}}, true
 		}

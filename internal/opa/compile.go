@@ -43,13 +43,15 @@ func Compile(sources map[string]string) (*Program, []Problem) {
 	modules := map[string]*ast.Module{}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {
 		module, err := parse(name, sources[name])
-		modules[name], problems = module, append(problems, describe(name, err)...)
+		modules[name] = module
+		problems = append(problems, describe(name, err)...)
 	}
 	if problems != nil {
 		return nil, problems
 	}
 	compiler := ast.NewCompiler().WithCapabilities(capabilities(ast.RegoV1))
-	if compiler.Compile(modules); compiler.Failed() {
+	compiler.Compile(modules)
+	if compiler.Failed() {
 		return nil, describe("", compiler.Errors)
 	}
 	return &Program{compiler}, nil
@@ -83,7 +85,8 @@ func describe(module string, err error) (problems []Problem) {
 	for _, e := range all {
 		p := Problem{Module: module, Message: e.Message}
 		if e.Location != nil && e.Location.File != "" {
-			p.Module, p.Line = e.Location.File, e.Location.Row
+			p.Module = e.Location.File
+			p.Line = e.Location.Row
 		}
 		if name, ok := strings.CutPrefix(e.Message, "undefined function "); ok && slices.Contains(withheld, name) {
 			p.Message = name + " is not available: a policy sees only its input and its set's data. Use a RunTask for a check that needs more"

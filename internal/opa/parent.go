@@ -23,7 +23,8 @@ func Evaluate(ctx context.Context, argv []string, start Starter, req Request) ([
 		if err != nil {
 			return nil, err
 		}
-		all, req.Queries = append(all, answers...), req.Queries[len(answers):]
+		all = append(all, answers...)
+		req.Queries = req.Queries[len(answers):]
 	}
 	return all, nil
 }
@@ -40,7 +41,9 @@ func evaluateSome(ctx context.Context, argv []string, start Starter, req Request
 	var out bytes.Buffer
 	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
 	// What a crash prints may hold the input, so it is dropped. A nil environment would mean all of ours.
-	cmd.Stdin, cmd.Stdout, cmd.Env = bytes.NewReader(encoded), &out, []string{}
+	cmd.Stdin = bytes.NewReader(encoded)
+	cmd.Stdout = &out
+	cmd.Env = []string{}
 	if err := start(cmd); err != nil {
 		return nil, fmt.Errorf("start the evaluation of policies: %w", err)
 	}

@@ -33,7 +33,8 @@ func patiently(client *http.Client, req *http.Request) (*http.Response, error) {
 			return nil, req.Context().Err()
 		}
 		req = req.Clone(req.Context())
-		if req.Body, err = req.GetBody(); err != nil {
+		req.Body, err = req.GetBody()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -52,13 +52,15 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	body, contentType := r.raw, "application/octet-stream"
 	if r.json != nil {
 		var err error
-		if body, err = json.Marshal(r.json); err != nil {
+		body, err = json.Marshal(r.json)
+		if err != nil {
 			return nil, err
 		}
 		contentType = "application/json"
 	}
 	if r.form != nil {
-		body, contentType = []byte(r.form.Encode()), "application/x-www-form-urlencoded"
+		body = []byte(r.form.Encode())
+		contentType = "application/x-www-form-urlencoded"
 	}
 	req, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(body))
 	if err != nil {

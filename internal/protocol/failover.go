@@ -31,7 +31,9 @@ func (f *Failover) RoundTrip(req *http.Request) (*http.Response, error) {
 	turn := f.current.Load()
 	server := f.servers[turn%int64(len(f.servers))]
 	req = req.Clone(req.Context())
-	req.URL.Scheme, req.URL.Host, req.Host = server.Scheme, server.Host, ""
+	req.URL.Scheme = server.Scheme
+	req.URL.Host = server.Host
+	req.Host = ""
 	resp, err := f.transport.RoundTrip(req)
 	failed := err != nil || resp.StatusCode >= http.StatusInternalServerError
 	if failed && !errors.Is(req.Context().Err(), context.Canceled) {

@@ -215,7 +215,10 @@ func (s Storage) Accept(ctx context.Context) (Acceptance, error) {
 		return done, err
 	}
 	if found.Empty {
-		return done, cmp.Or(refusal, fault.New(fault.Invalid, "no Furrow server has used %s; check FURROW_DATABASE or --data", done.Location))
+		if refusal != nil {
+			return done, refusal
+		}
+		return done, fault.New(fault.Invalid, "no Furrow server has used %s; check FURROW_DATABASE or --data", done.Location)
 	}
 	if fault.CodeOf(refusal) == "" {
 		return done, refusal

@@ -41,7 +41,8 @@ func readRows(t *testing.T) (rows []row) {
 		marks := strings.Split(who, ",")
 		r := row{least: marks[0], marks: marks[1:], route: strings.TrimSpace(route), body: strings.TrimSpace(cells[2])}
 		var ok bool
-		if r.method, r.path, ok = strings.Cut(r.route, " "); !ok {
+		r.method, r.path, ok = strings.Cut(r.route, " ")
+		if !ok {
 			r.method, r.path = http.MethodGet, r.route+"nowhere"
 		}
 		org := "acme"

@@ -185,7 +185,10 @@ func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) er
 	if err = os.Link(file, s.address()); errors.Is(err, fs.ErrExist) {
 		return exists(s.address())
 	}
-	return cmp.Or(err, atomicfile.SyncDir(s.DataDir))
+	if err != nil {
+		return err
+	}
+	return atomicfile.SyncDir(s.DataDir)
 }
 
 // Rotation is the outcome of a key rotation.
@@ -218,7 +221,8 @@ func (s Storage) RotateKey(ctx context.Context) (r Rotation, err error) {
 		if err != nil {
 			return err
 		}
-		r.From, r.To = cmp.Or(use.Former, use.Current), key.ID()
+		r.From = cmp.Or(use.Former, use.Current)
+		r.To = key.ID()
 		r.Resealing, err = st.Rotate(ctx, key)
 		return err
 	})

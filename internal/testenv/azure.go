@@ -65,7 +65,8 @@ func Azurite(t testing.TB) *Azure {
 
 	cmd := exec.Command(Program(t, "azurite-blob"), "--blobHost", host, "--blobPort", port, "--cert", certFile, "--key", keyFile,
 		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck")
-	cmd.Dir, cmd.Env = t.TempDir(), append(Environ(t), "AZURITE_ACCOUNTS="+a.Account+":"+a.Key)
+	cmd.Dir = t.TempDir()
+	cmd.Env = append(Environ(t), "AZURITE_ACCOUNTS="+a.Account+":"+a.Key)
 	Serve(t, cmd, addr)
 
 	proxy := httptest.NewServer(tunnel(azureHost+":443", addr))
@@ -74,7 +75,8 @@ func Azurite(t testing.TB) *Azure {
 	metadata.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
 	metadata.StartTLS()
 	t.Cleanup(metadata.Close)
-	a.proxyURL, a.metadataHost = proxy.URL, metadata.Listener.Addr().String()
+	a.proxyURL = proxy.URL
+	a.metadataHost = metadata.Listener.Addr().String()
 	return a
 }
 
@@ -216,7 +218,8 @@ func azureCertificate(t testing.TB) (certFile, keyFile string, cert tls.Certific
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	must(err)
 	dir := t.TempDir()
-	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certFile = filepath.Join(dir, "cert.pem")
+	keyFile = filepath.Join(dir, "key.pem")
 	must(os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o644))
 	must(os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600))
 	cert, err = tls.LoadX509KeyPair(certFile, keyFile)

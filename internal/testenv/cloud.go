@@ -180,7 +180,8 @@ func call(t testing.TB, client *http.Client, method, address string, body []byte
 	if err != nil {
 		t.Fatal(err)
 	}
-	req.Header, req.Close = header, true
+	req.Header = header
+	req.Close = true
 	resp, err := client.Do(req)
 	if err != nil {
 		t.Fatal(err)

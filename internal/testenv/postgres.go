@@ -59,7 +59,8 @@ func startPostgres(t testing.TB) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster.dir, cluster.addr = dir, FreeAddr(t)
+	cluster.dir = dir
+	cluster.addr = FreeAddr(t)
 	data := filepath.Join(dir, "data")
 	initdb := exec.Command(Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data)
 	initdb.SysProcAttr = NotRoot()
@@ -73,7 +74,9 @@ func startPostgres(t testing.TB) {
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(cluster.addr)
 	server := exec.Command(Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "deadlock_timeout=100ms", "-c", "max_connections=200")
-	server.SysProcAttr, server.Stdout, server.Stderr = NotRoot(), log, log
+	server.SysProcAttr = NotRoot()
+	server.Stdout = log
+	server.Stderr = log
 	if err := server.Start(); err != nil {
 		t.Fatal(err)
 	}

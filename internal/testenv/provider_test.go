@@ -35,7 +35,8 @@ resource "probe_file" "f" {
 		}
 		log := filepath.Join(dir, "log")
 		cmd := exec.Command("/bin/sh", "-c", c.script)
-		cmd.Dir, cmd.Env = dir, append(Environ(t), "TF_CLI_CONFIG_FILE="+TestProvider(t).Config, "PROBE_LOG="+log, "TF_VAR_world="+world)
+		cmd.Dir = dir
+		cmd.Env = append(Environ(t), "TF_CLI_CONFIG_FILE="+TestProvider(t).Config, "PROBE_LOG="+log, "TF_VAR_world="+world)
 		if output, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(strings.TrimSpace(string(output)), "given") {
 			t.Fatalf("%s: %v\n%s", engine, err, output)
 		}

@@ -80,7 +80,8 @@ func NewReleaseServer(t testing.TB) *ReleaseServer {
 	s.mux.HandleFunc("GET /terraform/index.json", s.terraformIndex)
 	server := httptest.NewServer(http.HandlerFunc(s.serve))
 	t.Cleanup(server.Close)
-	s.TofuMirror, s.TerraformMirror = server.URL+"/tofu", server.URL
+	s.TofuMirror = server.URL + "/tofu"
+	s.TerraformMirror = server.URL
 	return s
 }
 
@@ -148,13 +149,20 @@ func (s *ReleaseServer) Downloads(binary engine.Binary, version string) int {
 
 func (s *ReleaseServer) publish(binary engine.Binary, version string, program []byte) {
 	s.t.Helper()
-	pack, dir, extension, signature := packZip, "/terraform/"+version+"/", ".zip", ".sig"
+	pack := packZip
+	dir := "/terraform/" + version + "/"
+	extension := ".zip"
+	signature := ".sig"
 	if binary == engine.Tofu {
-		pack, dir, extension, signature = packTar, "/tofu/v"+version+"/", ".tar.gz", ".gpgsig"
+		pack = packTar
+		dir = "/tofu/v" + version + "/"
+		extension = ".tar.gz"
+		signature = ".gpgsig"
 	}
 	if binary == engine.Tofu && slices.Contains([]string{"1.6.0", "1.6.1", "1.6.2"}, version) {
 		// These releases have only a zip.
-		pack, extension = packZip, ".zip"
+		pack = packZip
+		extension = ".zip"
 	}
 	archive := bytes.NewBuffer(make([]byte, 0, len(program)+len(program)/100+4096))
 	if err := pack(archive, string(binary), program); err != nil {

@@ -120,7 +120,8 @@ func (n *Node) start() {
 	host, port, _ := net.SplitHostPort(n.Addr)
 	server := n.command("postgres", "-D", n.data(), "-h", host, "-p", port, "-k", "",
 		"-c", "fsync=off", "-c", "shared_buffers=16MB")
-	server.Stdout, server.Stderr = log, log
+	server.Stdout = log
+	server.Stderr = log
 	if err := server.Start(); err != nil {
 		n.t.Fatal(err)
 	}

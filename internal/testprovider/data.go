@@ -45,7 +45,8 @@ func (d dataSource) Read(ctx context.Context, req datasource.ReadRequest, resp *
 		Name  string       `tfsdk:"name"`
 		Value types.String `tfsdk:"value"`
 	}
-	if resp.Diagnostics.Append(req.Config.Get(ctx, &model)...); resp.Diagnostics.HasError() {
+	resp.Diagnostics.Append(req.Config.Get(ctx, &model)...)
+	if resp.Diagnostics.HasError() {
 		return
 	}
 	value, err := d.value(ctx, model.Name)

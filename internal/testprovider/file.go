@@ -67,7 +67,8 @@ func (f fileModel) save(ctx context.Context, state *tfsdk.State, identity *tfsdk
 
 func (fileResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var file fileModel
-	if resp.Diagnostics = req.State.Get(ctx, &file); resp.Diagnostics.HasError() {
+	resp.Diagnostics = req.State.Get(ctx, &file)
+	if resp.Diagnostics.HasError() {
 		return
 	}
 	var err error
@@ -82,7 +83,8 @@ func (fileResource) Read(ctx context.Context, req resource.ReadRequest, resp *re
 
 func (fileResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var file fileModel
-	if resp.Diagnostics = req.State.Get(ctx, &file); !resp.Diagnostics.HasError() {
+	resp.Diagnostics = req.State.Get(ctx, &file)
+	if !resp.Diagnostics.HasError() {
 		failed(&resp.Diagnostics, os.Remove(filepath.Join(directory, file.Name)))
 	}
 }

@@ -89,21 +89,24 @@ func draw(_ context.Context, prefix string) (string, error) {
 
 func (objectResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var m objectModel
-	if resp.Diagnostics = req.Plan.Get(ctx, &m); !resp.Diagnostics.HasError() && !failed(&resp.Diagnostics, m.call(http.MethodPost)) {
+	resp.Diagnostics = req.Plan.Get(ctx, &m)
+	if !resp.Diagnostics.HasError() && !failed(&resp.Diagnostics, m.call(http.MethodPost)) {
 		resp.Diagnostics = resp.State.Set(ctx, m)
 	}
 }
 
 func (objectResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	var m objectModel
-	if resp.Diagnostics = req.Plan.Get(ctx, &m); !resp.Diagnostics.HasError() && !failed(&resp.Diagnostics, m.call(http.MethodPut)) {
+	resp.Diagnostics = req.Plan.Get(ctx, &m)
+	if !resp.Diagnostics.HasError() && !failed(&resp.Diagnostics, m.call(http.MethodPut)) {
 		resp.Diagnostics = resp.State.Set(ctx, m)
 	}
 }
 
 func (objectResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var m objectModel
-	if resp.Diagnostics = req.State.Get(ctx, &m); resp.Diagnostics.HasError() {
+	resp.Diagnostics = req.State.Get(ctx, &m)
+	if resp.Diagnostics.HasError() {
 		return
 	}
 	if err := m.call(http.MethodGet); errors.Is(err, errNoObject) {
@@ -115,7 +118,8 @@ func (objectResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 
 func (objectResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var m objectModel
-	if resp.Diagnostics = req.State.Get(ctx, &m); !resp.Diagnostics.HasError() {
+	resp.Diagnostics = req.State.Get(ctx, &m)
+	if !resp.Diagnostics.HasError() {
 		failed(&resp.Diagnostics, m.call(http.MethodDelete))
 	}
 }

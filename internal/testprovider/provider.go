@@ -117,7 +117,8 @@ func (readFunction) Definition(_ context.Context, _ function.DefinitionRequest, 
 
 func (readFunction) Run(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {
 	var name string
-	if resp.Error = req.Arguments.Get(ctx, &name); resp.Error != nil {
+	resp.Error = req.Arguments.Get(ctx, &name)
+	if resp.Error != nil {
 		return
 	}
 	content, err := os.ReadFile(name)

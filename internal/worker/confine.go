@@ -21,7 +21,8 @@ func (w *worker) confine(mirrors []string) (err error) {
 	gitSettings := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool {
 		return !strings.HasPrefix(entry, "GIT_CONFIG") && !strings.HasPrefix(entry, "GIT_SSL")
 	})
-	if s.Sandbox, err = sandbox.NewPolicy(options, shared, slices.Concat(s.Environ, gitSettings), w.getenv); err != nil {
+	s.Sandbox, err = sandbox.NewPolicy(options, shared, slices.Concat(s.Environ, gitSettings), w.getenv)
+	if err != nil {
 		return err
 	}
 	if s.Sandbox.LacksTemp() {

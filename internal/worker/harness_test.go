@@ -95,7 +95,8 @@ func (r *rig) await(what string, done func() bool) {
 	r.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		var ok bool
-		if r.server.with(func() { ok = done() }); ok {
+		r.server.with(func() { ok = done() })
+		if ok {
 			return
 		} else if time.Now().After(deadline) {
 			r.Fatalf("waited in vain for %s", what)

@@ -203,7 +203,8 @@ func (j *job) begin() {
 	}
 	if err == nil {
 		var exited <-chan string
-		if exited, err = j.startRunner(s); err == nil {
+		exited, err = j.startRunner(s)
+		if err == nil {
 			j.relay(s, func() string { return <-exited })
 			return
 		}

@@ -107,7 +107,8 @@ func (r *relay) sendLog() error {
 			return err
 		}
 		// A log that trickles is sent in batches, not as fast as the server answers.
-		if r.logSent += int64(len(chunk)); len(chunk) < protocol.MaxLogChunk {
+		r.logSent += int64(len(chunk))
+		if len(chunk) < protocol.MaxLogChunk {
 			break
 		}
 	}
@@ -151,7 +152,8 @@ func (r *relay) sendState() error {
 	if err = r.upload(r.ctx, protocol.State, data); err != nil && !refused(err) {
 		return err
 	}
-	r.stateSent, r.stateRefusal = sum, err
+	r.stateSent = sum
+	r.stateRefusal = err
 	return nil
 }
 
@@ -179,7 +181,9 @@ func (r *relay) deliver(result run.Result) error {
 			fmt.Fprintf(log, "\nError: %s\n", message)
 			log.Close()
 		}
-		result.Outcome, result.Message, result.Plan = outcome, strings.TrimSpace(message+"\n"+result.Message), nil
+		result.Outcome = outcome
+		result.Message = strings.TrimSpace(message + "\n" + result.Message)
+		result.Plan = nil
 	}
 	if err := r.sendState(); err != nil {
 		return err
@@ -222,7 +226,8 @@ func (r *relay) deliver(result run.Result) error {
 		// A refused log fails a plan, which nobody could review. It does not fail an apply, whose changes are made.
 		outcome := result.Outcome
 		if !r.s.Writes() && outcome == run.Succeeded {
-			outcome, result.Terminal = run.Failed, true
+			outcome = run.Failed
+			result.Terminal = true
 		}
 		amend(outcome, "The server refused the rest of the log: %v", r.logRefusal)
 	}

@@ -20,7 +20,8 @@ func (j *job) replay() run.Result {
 	if err != nil {
 		result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("download the trace: %v", err)}
 	} else if miss := j.worker.replayer.Replay(j.wanted, j.Replay, stored); miss != nil {
-		result.Miss, result.Throttled = &miss.Miss, miss.Throttled
+		result.Miss = &miss.Miss
+		result.Throttled = miss.Throttled
 	}
 	if result.Miss != nil && j.wanted.Err() != nil {
 		return j.stopped()

@@ -72,7 +72,8 @@ func TestAPlansTraceIsReplayedInTheWorker(t *testing.T) {
 	r.missed(r.replay(check), run.AnswerDiffers)
 	r.write("one")
 	held := r.replay(check)
-	if r.missed(held, ""); held.started {
+	r.missed(held, "")
+	if held.started {
 		t.Error("a replay asked to start")
 	}
 	r.missed(r.replay(&fakeJob{}), run.ReplayFailed)

@@ -115,7 +115,9 @@ func (w *worker) runnerFor(h spool.Handover) (*runnerProcess, error) {
 	argv := append(slices.Clone(w.RunnerCommand), h.Dir)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(slices.Clone(w.settings.Environ), spool.ConnVariable+"=true")
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = h.Output, h.Output, []*os.File{h.Lock, theirs}
+	cmd.Stdout = h.Output
+	cmd.Stderr = h.Output
+	cmd.ExtraFiles = []*os.File{h.Lock, theirs}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		conn.Close()

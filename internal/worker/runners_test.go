@@ -29,7 +29,8 @@ func TestARunnerTakesFurtherJobsAndThenGoes(t *testing.T) {
 
 	// On a busy machine a runner's rest can end before the next job comes.
 	for last, tries := 0, 0; ; last, tries = runner(), tries+1 {
-		if r.result(r.plan(trivial), run.Succeeded); runner() == last {
+		r.result(r.plan(trivial), run.Succeeded)
+		if runner() == last {
 			break
 		} else if tries == 10 {
 			t.Fatal("every job got a new runner")

@@ -138,24 +138,30 @@ func (w *worker) configure() (err error) {
 		}
 	}
 	s := &w.settings
-	s.Gateway, s.Listed = w.Gateway, w.ResidentProviders
-	if s.DataDir, err = filepath.Abs(w.DataDir); err != nil {
+	s.Gateway = w.Gateway
+	s.Listed = w.ResidentProviders
+	s.DataDir, err = filepath.Abs(w.DataDir)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(w.spoolRoot(), 0o700); err != nil {
 		return err
 	}
-	if s.DataDir, err = filepath.EvalSymlinks(s.DataDir); err != nil {
+	s.DataDir, err = filepath.EvalSymlinks(s.DataDir)
+	if err != nil {
 		return err
 	}
-	if s.WorkRoot, err = workdir.PrivateDir(cmp.Or(w.WorkRoot, DefaultWorkRoot())); err != nil {
+	s.WorkRoot, err = workdir.PrivateDir(cmp.Or(w.WorkRoot, DefaultWorkRoot()))
+	if err != nil {
 		return err
 	}
-	s.Environ, s.Releases = runenv.Inherited(w.Environ), w.Releases
+	s.Environ = runenv.Inherited(w.Environ)
+	s.Releases = w.Releases
 	s.Releases.CacheDir = cmp.Or(s.Releases.CacheDir, filepath.Join(s.DataDir, "engines"))
 	s.Releases.Path = cmp.Or(s.Releases.Path, w.getenv("PATH"))
 	if path := w.getenv("TF_CLI_CONFIG_FILE"); path != "" {
-		if s.ProviderInstallation, err = cliconfig.ProviderInstallation(path); err != nil {
+		s.ProviderInstallation, err = cliconfig.ProviderInstallation(path)
+		if err != nil {
 			return err
 		}
 	}
@@ -237,7 +243,8 @@ func (w *worker) launch(claimed protocol.Job, work func(*job)) {
 		stop()
 
 		w.mu.Lock()
-		if w.busy--; w.latest[claimed.ID] == done {
+		w.busy--
+		if w.latest[claimed.ID] == done {
 			delete(w.latest, claimed.ID)
 		}
 		w.mu.Unlock()

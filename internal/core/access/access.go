@@ -162,9 +162,12 @@ type Caller struct {
 
 // Join gives the caller the rights of teams, whose grants are given.
 func (c *Caller) Join(teams []Team, grants []Grant) {
-	c.Levels, c.Highest, c.Duties = map[string]Level{}, map[string]Level{}, map[string][]Right{}
+	c.Levels = map[string]Level{}
+	c.Highest = map[string]Level{}
+	c.Duties = map[string][]Right{}
 	for _, t := range teams {
-		c.Teams, c.Duties[t.OrgID] = append(c.Teams, t.ID), append(c.Duties[t.OrgID], t.Duties...)
+		c.Teams = append(c.Teams, t.ID)
+		c.Duties[t.OrgID] = append(c.Duties[t.OrgID], t.Duties...)
 		if t.IsOwners() {
 			c.Owner = append(c.Owner, t.OrgID)
 		}
@@ -173,7 +176,8 @@ func (c *Caller) Join(teams []Team, grants []Grant) {
 		}
 	}
 	for _, g := range grants {
-		c.Levels[g.Target], c.Highest[g.OrgID] = higher(c.Levels[g.Target], g.Level), higher(c.Highest[g.OrgID], g.Level)
+		c.Levels[g.Target] = higher(c.Levels[g.Target], g.Level)
+		c.Highest[g.OrgID] = higher(c.Highest[g.OrgID], g.Level)
 	}
 }
 
@@ -271,9 +275,11 @@ func (c Caller) Lacks(right Right, scope Scope) error {
 	act := "this"
 	switch right {
 	case ReadState:
-		act, right = "state holds secrets in clear, so reading it", Plan
+		act = "state holds secrets in clear, so reading it"
+		right = Plan
 	case RevealOutputs:
-		act, right = "revealing it", Plan
+		act = "revealing it"
+		right = Plan
 	}
 	return fault.New(fault.Forbidden,
 		"%s needs %s access to the %s, and %s has %s access; an admin of it can give more with `furrow grant`",

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -109,7 +108,9 @@ func (t Team) Validate() error {
 	}
 	err := CheckGroupName(t.Name)
 	for _, group := range t.OIDCGroups {
-		err = cmp.Or(err, CheckText("name of an OIDC group", group))
+		if err == nil {
+			err = CheckText("name of an OIDC group", group)
+		}
 	}
 	return err
 }

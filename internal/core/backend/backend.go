@@ -16,6 +16,7 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/hclsize"
+	"furrow/internal/core/ptr"
 )
 
 // The placeholders that stand for the state key in a raw backend.
@@ -50,7 +51,8 @@ type GCS struct {
 // Merge returns c with every field that over sets replaced.
 func (c Config) Merge(over Config) Config {
 	c.Type = cmp.Or(over.Type, over.onlySection(), c.Type, c.onlySection())
-	c.Prefix, c.Raw = cmp.Or(over.Prefix, c.Prefix), cmp.Or(over.Raw, c.Raw)
+	c.Prefix = cmp.Or(over.Prefix, c.Prefix)
+	c.Raw = cmp.Or(over.Raw, c.Raw)
 	if o := over.S3; o != nil {
 		c.S3 = cmp.Or(c.S3, &S3{}).merge(*o)
 	}
@@ -62,7 +64,7 @@ func (c Config) Merge(over Config) Config {
 		}
 	}
 	if o := over.GCS; o != nil {
-		c.GCS = &GCS{cmp.Or(o.Bucket, cmp.Or(c.GCS, &GCS{}).Bucket)}
+		c.GCS = &GCS{cmp.Or(o.Bucket, ptr.Deref(c.GCS, GCS{}).Bucket)}
 	}
 	return c
 }
@@ -103,7 +105,7 @@ func (c Config) Validate() (problems fault.Problems) {
 
 // Key returns the state key of the workspace with this class and UUID.
 func (c Config) Key(class, uuid string) string {
-	return *cmp.Or(c.Prefix, new("terraform/")) + class + "/" + uuid + ".tfstate"
+	return ptr.Deref(c.Prefix, "terraform/") + class + "/" + uuid + ".tfstate"
 }
 
 // Target returns the place of the state with the given key.

@@ -95,7 +95,8 @@ func Recorded(kind string, config []byte, workspace string, env map[string]strin
 		// Any argument of another backend may move the state, or hold a password.
 		place = kind + "://" + shortHash(t.HCL) + workspaceSuffix(workspace)
 	}
-	t.Location, t.Digest = place, digest(place)
+	t.Location = place
+	t.Digest = digest(place)
 	return t, nil
 }
 

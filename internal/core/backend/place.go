@@ -162,8 +162,10 @@ func databasePlace(connection string, env map[string]string) string {
 	settings := map[string]string{}
 	u, err := url.Parse(connection)
 	if err == nil && strings.HasPrefix(u.Scheme, "postgres") {
-		settings["host"], settings["port"] = u.Hostname(), u.Port()
-		settings["dbname"], settings["user"] = strings.TrimPrefix(u.Path, "/"), u.User.Username()
+		settings["host"] = u.Hostname()
+		settings["port"] = u.Port()
+		settings["dbname"] = strings.TrimPrefix(u.Path, "/")
+		settings["user"] = u.User.Username()
 		for name, values := range u.Query() {
 			settings[name] = values[0]
 		}

@@ -35,7 +35,8 @@ func ParseVersionFile(name string, content []byte) (Request, error) {
 			return Request{}, fault.New(fault.Invalid, "%s:%d: a second version; keep only one", name, i+1)
 		}
 		var err error
-		if request, err = ParseRequest(line); err != nil {
+		request, err = ParseRequest(line)
+		if err != nil {
 			return Request{}, fault.New(fault.Invalid, "%s:%d: %v", name, i+1, err)
 		}
 	}

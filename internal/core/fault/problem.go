@@ -52,7 +52,8 @@ func (ps *Problems) Nest(inner Problems, path ...string) {
 // In records the problems of one document.
 func (ps *Problems) In(kind, name string, inner Problems) {
 	for _, p := range inner {
-		p.Kind, p.Name = kind, name
+		p.Kind = kind
+		p.Name = name
 		*ps = append(*ps, p)
 	}
 }

@@ -96,7 +96,8 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 	restored := func(f *Snapshot) { f.Workspace.MayLackSince = time.Unix(1, 0) }
 	wentBack := func(f *Snapshot) { f.Workspace.State.WentBack = true }
 	upstreamBack := func(f *Snapshot) {
-		f.WentBack, f.Workspace.Spec.VarsFrom = []string{"net"}, map[string]workspace.Ref{"v": {Workspace: "net", Output: "o"}}
+		f.WentBack = []string{"net"}
+		f.Workspace.Spec.VarsFrom = map[string]workspace.Ref{"v": {Workspace: "net", Output: "o"}}
 	}
 	reread := func(f *Snapshot) { f.Now.Evidence.Reread = []string{"v"} }
 	for _, c := range []struct {

@@ -109,10 +109,12 @@ func tokens(data []byte) iter.Seq[token] {
 			case c == '"':
 				t.text, t.end = readString(data, i)
 				if bytes.HasPrefix(bytes.TrimSpace(data[t.end:]), []byte(":")) {
-					t.kind, keys[len(keys)-1] = keyToken, t.text
+					t.kind = keyToken
+					keys[len(keys)-1] = t.text
 				}
 			case c == '-' || '0' <= c && c <= '9':
-				t.kind, t.end = numberToken, len(data)-len(bytes.TrimLeft(data[i:], "0123456789+-.eE"))
+				t.kind = numberToken
+				t.end = len(data) - len(bytes.TrimLeft(data[i:], "0123456789+-.eE"))
 				t.text = string(data[i:t.end])
 			default:
 				continue

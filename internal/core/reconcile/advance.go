@@ -58,7 +58,10 @@ func (k *Reconciler) Advance() error {
 
 func (k *Reconciler) rest(next Decision) {
 	ws, before := k.Workspace, k.Workspace.Status
-	ws.Status, ws.Current, ws.DueAt, ws.Stale = next.Status, next.Current, next.Due, false
+	ws.Status = next.Status
+	ws.Current = next.Current
+	ws.DueAt = next.Due
+	ws.Stale = false
 	ws.Desired = cmp.Or(k.Fingerprint, ws.Desired)
 	ws.UpstreamValuesHash = k.UpstreamValuesHash
 	if k.Blocker == nil && (!ws.Spec.Declared() || (decider{Snapshot: k.Snapshot, ws: ws}).converged()) {
@@ -99,9 +102,11 @@ func (k *Reconciler) act(next Decision) error {
 			return k.beginPlan(r.ID, next.Why)
 		}
 		r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
-		ws.Checks.RepairAsked, ws.Checks.RepairDue = false, false
+		ws.Checks.RepairAsked = false
+		ws.Checks.RepairDue = false
 	case Reschedule:
-		ws.Checks.Cadence, ws.Checks.Next = k.Sync.Cadence(), k.Sync.Next(ws.ID, k.Now)
+		ws.Checks.Cadence = k.Sync.Cadence()
+		ws.Checks.Next = k.Sync.Next(ws.ID, k.Now)
 	case FailCheck:
 		return k.endCheckWithoutJob(failedCheck("", next.Reason))
 	case Replay:
@@ -117,7 +122,8 @@ func (k *Reconciler) act(next Decision) error {
 
 // Add gives the workspace a new run.
 func (k *Reconciler) Add(r *run.Run, by string) {
-	r.ID, r.Pool = ident.New("run"), k.Workspace.PoolID
+	r.ID = ident.New("run")
+	r.Pool = k.Workspace.PoolID
 	r.AttachRules(k.Rules)
 	r.Begin(by, k.Now)
 	k.Runs = append(k.Runs, r)
@@ -143,7 +149,9 @@ func (k *Reconciler) Remove() error {
 		}
 	}
 	k.Workspace.Checks.InvalidateCheck()
-	k.Workspace.Removed, k.Workspace.Stale, k.Workspace.DueAt = true, false, time.Time{}
+	k.Workspace.Removed = true
+	k.Workspace.Stale = false
+	k.Workspace.DueAt = time.Time{}
 	return nil
 }
 

@@ -80,13 +80,15 @@ func (k *Reconciler) endCheckWithoutJob(outcome checkOutcome) error {
 func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 	ws, runID := k.Workspace, outcome.runID
 	c := &ws.Checks
-	check.At, check.RunID = k.Now.UTC(), runID
+	check.At = k.Now.UTC()
+	check.RunID = runID
 	c.NotifiedOverdue = c.NotifiedOverdue && c.Awaited.Overdue(k.Now)
 	c.Awaited = workspace.Awaited{}
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
 	from := k.Now
 	if !outcome.failed {
-		c.Failure, c.Failures = "", 0
+		c.Failure = ""
+		c.Failures = 0
 		c.Outdated = false
 		check.Verdict, check.Changes = k.recordDrift(runID, outcome.changes)
 		check.Passing = k.recordAssertions(runID, outcome.assertions)
@@ -95,11 +97,16 @@ func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 		}
 		if len(outcome.changes) == 0 {
 			// The state agrees with the code and with the cloud, whoever wrote it.
-			ws.State.Adopted, ws.State.WentBack = false, false
+			ws.State.Adopted = false
+			ws.State.WentBack = false
 		}
 	} else {
-		check.Verdict, check.Message = workspace.CheckFailed, outcome.message
-		c.Failure, c.Failures, c.RepairDue, c.Replay.Trace = outcome.message, c.Failures+1, false, nil
+		check.Verdict = workspace.CheckFailed
+		check.Message = outcome.message
+		c.Failure = outcome.message
+		c.Failures = c.Failures + 1
+		c.RepairDue = false
+		c.Replay.Trace = nil
 		if c.Failures == 1 {
 			k.emitEvent(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
 		}
@@ -108,7 +115,8 @@ func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 		}
 	}
 	c.RepairAsked = c.RepairAsked && (c.RepairDue || c.Current.Requests.Waiting != "")
-	c.Next, k.Checked = k.Sync.Next(ws.ID, from), append(k.Checked, check)
+	c.Next = k.Sync.Next(ws.ID, from)
+	k.Checked = append(k.Checked, check)
 	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
 }
 
@@ -117,10 +125,17 @@ const throttleHeadStart = 4
 
 func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
 	c := &k.Workspace.Checks
-	if changes = k.Sync.Drift(changes); len(changes) == 0 {
-		c.Drift, c.RepairDue, c.RepairNote, c.RepairsStopped, c.DeniedUnder = nil, false, "", false, ""
-		if c.CleanStreak++; c.CleanStreak >= cleanChecksToReset {
-			c.RepairRounds, c.Repaired = 0, nil
+	changes = k.Sync.Drift(changes)
+	if len(changes) == 0 {
+		c.Drift = nil
+		c.RepairDue = false
+		c.RepairNote = ""
+		c.RepairsStopped = false
+		c.DeniedUnder = ""
+		c.CleanStreak++
+		if c.CleanStreak >= cleanChecksToReset {
+			c.RepairRounds = 0
+			c.Repaired = nil
 		}
 		return workspace.Clean, 0
 	}
@@ -132,7 +147,9 @@ func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.
 		k.emitEvent(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
 	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
-	c.Drift, c.CleanStreak, c.RepairDue = found, 0, (k.Sync.Repairs() || c.RepairAsked) && !repairing
+	c.Drift = found
+	c.CleanStreak = 0
+	c.RepairDue = (k.Sync.Repairs() || c.RepairAsked) && !repairing
 	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
 	if again < 0 {
 		c.RepairRounds = 0
@@ -151,7 +168,8 @@ func (k *Reconciler) recordRepair(r *run.Run) {
 		return
 	}
 	if r.Status == run.Applied || r.Status == run.Errored {
-		c.RepairRounds, c.Repaired = c.RepairRounds+1, nil
+		c.RepairRounds = c.RepairRounds + 1
+		c.Repaired = nil
 		for _, change := range found.Changes {
 			c.Repaired = append(c.Repaired, change.Address)
 		}
@@ -175,6 +193,7 @@ func (k *Reconciler) recordRepair(r *run.Run) {
 		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
 		c.RepairsStopped = c.RepairsStopped || r.Denied()
 	default:
-		c.RepairsStopped, c.RepairNote = true, fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
+		c.RepairsStopped = true
+		c.RepairNote = fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
@@ -57,7 +58,8 @@ func (d decider) ready() Decision {
 			return wait
 		}
 		// Nothing is wrong here, but what flows through may yet change.
-		next.Current, next.Status.BlockedBy = false, wait.Status.BlockedBy
+		next.Current = false
+		next.Status.BlockedBy = wait.Status.BlockedBy
 		next.Status.Message = "Up to date, but later changes will wait for workspace " + wait.Status.BlockedBy + "."
 	}
 	if d.Blocker != nil {
@@ -92,14 +94,16 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 	if busy {
 		return rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for %s.", list(names)).busy(true), true
 	}
-	root, why := stuck.Name, "which is not ready. See `furrow get workspace "+stuck.Name+"`."
+	root := stuck.Name
+	why := "which is not ready. See `furrow get workspace " + stuck.Name + "`."
 	switch {
 	case stuck.Missing:
 		why = "which does not exist. Declare it."
 	case stuck.Deleting:
 		why = "which is being deleted. Delete this one too, or remove the dependency."
 	case stuck.BlockedBy != "":
-		root, why = stuck.BlockedBy, "which waits for "+stuck.BlockedBy+"."
+		root = stuck.BlockedBy
+		why = "which waits for " + stuck.BlockedBy + "."
 	}
 	wait := rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for workspace %s, %s", stuck.Name, why)
 	wait.Status.BlockedBy = root
@@ -185,7 +189,7 @@ func (d decider) cliDriven() Decision {
 	}
 	next := rest(workspace.Ready, workspace.ReasonCLIDriven, "Driven from the stock CLI.")
 	if d.ws.Dirty {
-		why := cmp.Or(cmp.Or(d.ws.LastAttempt, &workspace.Attempt{}).Message, "see its log.")
+		why := cmp.Or(ptr.Deref(d.ws.LastAttempt, workspace.Attempt{}).Message, "see its log.")
 		next = rest(workspace.Failed, workspace.ReasonApplyFailed, "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
 	}
 	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished

@@ -89,9 +89,11 @@ func (d decider) showFailure(status *workspace.Status) {
 		status.Message = joinLines(status.Message, failure.Effects.Summary())
 		return
 	}
-	reason, text := workspace.ReasonPlanFailed, "Run "+failure.RunID+" failed, and changed nothing: "+failure.Message
+	reason := workspace.ReasonPlanFailed
+	text := "Run " + failure.RunID + " failed, and changed nothing: " + failure.Message
 	if failure.InApply() {
-		reason, text = workspace.ReasonApplyFailed, "Run "+failure.RunID+" did not finish its apply: "+failure.Message
+		reason = workspace.ReasonApplyFailed
+		text = "Run " + failure.RunID + " did not finish its apply: " + failure.Message
 	}
 	text = joinLines(text, failure.Effects.Summary())
 	if !calm && !stopped {
@@ -110,7 +112,9 @@ func (d decider) showFailure(status *workspace.Status) {
 	if status.Reason != workspace.ReasonCLIDriven || d.ws.Restored() {
 		text = joinLines(text, status.Message)
 	}
-	status.Phase, status.Reason, status.Message = workspace.Failed, reason, text
+	status.Phase = workspace.Failed
+	status.Reason = reason
+	status.Message = text
 }
 
 func joinLines(first, second string) string {

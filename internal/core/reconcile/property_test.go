@@ -140,7 +140,8 @@ func TestItAlwaysSettles(t *testing.T) {
 				w.change(n, func(*reconcile.Reconciler) error { return n.ws.Delete(false, w.now) })
 			}
 		}
-		if w.drain(); len(w.nodes) > 0 {
+		w.drain()
+		if len(w.nodes) > 0 {
 			t.Fatalf("%v remain after all were deleted: %+v", w.names(), w.nodes[w.names()[0]].ws.Status)
 		}
 	})

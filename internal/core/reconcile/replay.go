@@ -67,7 +67,8 @@ func (k *Reconciler) recordPlan(r *run.Run, res run.Result) error {
 	}
 	for _, event := range r.Timeline {
 		if event.Status == run.Planning {
-			trace.Worker, check.Began = event.By, cmp.Or(check.Began, event.At)
+			trace.Worker = event.By
+			check.Began = cmp.Or(check.Began, event.At)
 		}
 	}
 	outcome := planOutcome(r, res)
@@ -75,11 +76,13 @@ func (k *Reconciler) recordPlan(r *run.Run, res run.Result) error {
 		k.recordCheck(check, outcome)
 		return nil
 	}
-	trace.ChangesHash, trace.Assertions = verdictKey(outcome.changes), outcome.assertions
+	trace.ChangesHash = verdictKey(outcome.changes)
+	trace.Assertions = outcome.assertions
 	if err := k.compareTraces(c.Replay.Trace, trace, check.Why); err != nil {
 		return err
 	}
-	c.Replay.Trace, c.Replay.Untraced = trace, res.Miss
+	c.Replay.Trace = trace
+	c.Replay.Untraced = res.Miss
 	if res.Miss != nil || !WantsTrace(k.Workspace) {
 		c.Replay.Trace = nil
 	}

@@ -24,7 +24,8 @@ func (k *Reconciler) Begin(r *run.Run, target backend.Target, worker string) err
 		return nil
 	}
 	// Whatever made the plan wait has been approved.
-	ws.State.Adopted, ws.State.WentBack = false, false
+	ws.State.Adopted = false
+	ws.State.WentBack = false
 	if r.Counts != (run.Counts{}) {
 		ws.MayLackSince = time.Time{}
 	}
@@ -34,7 +35,8 @@ func (k *Reconciler) Begin(r *run.Run, target backend.Target, worker string) err
 	}
 	// A repair has the inputs of the last apply, and says nothing about any later spec.
 	if r.Operation != run.OpRepair {
-		ws.AttemptedRunID, ws.Dirty = r.ID, true
+		ws.AttemptedRunID = r.ID
+		ws.Dirty = true
 	}
 	if r.Operation != run.OpRepair && r.Operation != run.OpTeardown {
 		ws.Uses = ws.Upstreams()
@@ -86,7 +88,8 @@ func (k *Reconciler) Release(by string) error {
 			break
 		}
 	}
-	ws.Hold, ws.Lock = nil, nil
+	ws.Hold = nil
+	ws.Lock = nil
 	// These lack the recovery's imports, and a plan among them is not stale if the lost apply saved no state.
 	for _, r := range slices.Clone(k.Runs) {
 		if !r.Managed() && r.Mode != run.Speculative && r.Discardable() {
@@ -173,11 +176,13 @@ func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 	if outputs == nil {
 		outputs = state.Outputs{}
 	}
-	ws.Outputs, ws.State.Unpublished = outputs, false
+	ws.Outputs = outputs
+	ws.State.Unpublished = false
 	scope := r.Scope(k.Report.Env)
 	if !scope.Targeted {
 		k.recordAssertions(r.ID, r.Assertions)
-		ws.State.Adopted, ws.State.WentBack = false, false
+		ws.State.Adopted = false
+		ws.State.WentBack = false
 	}
 	if r.Operation == run.OpRepair {
 		return
@@ -197,7 +202,8 @@ func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 	c := &ws.Checks
 	k.settleDrift(r)
 	if scope.Whole() || ws.Applied == nil {
-		c.Failure, c.Failures = "", 0
+		c.Failure = ""
+		c.Failures = 0
 		c.Awaited = workspace.Awaited{}
 	}
 	if ws.Applied == nil {
@@ -214,7 +220,8 @@ func (k *Reconciler) recordAttempt(r *run.Run) {
 	}
 	switch r.Status {
 	case run.Errored:
-		attempt.Ending, attempt.Failures = workspace.EndedInError, 1
+		attempt.Ending = workspace.EndedInError
+		attempt.Failures = 1
 		last := cmp.Or(ws.LastAttempt, &workspace.Attempt{})
 		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation && last.Destroy == attempt.Destroy {
 			attempt.Failures += last.Failures

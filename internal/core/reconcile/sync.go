@@ -140,16 +140,21 @@ func (d decider) mayRepair(next Decision) bool {
 func (d decider) showChecks(status *workspace.Status) {
 	switch checks := d.ws.Checks; {
 	case checks.Failure != "":
-		status.Phase, status.Reason, status.Message = workspace.Failed, workspace.ReasonCheckFailed, "The last drift check failed: "+checks.Failure
+		status.Phase = workspace.Failed
+		status.Reason = workspace.ReasonCheckFailed
+		status.Message = "The last drift check failed: " + checks.Failure
 	case checks.Drift != nil:
-		status.Phase, status.Reason = workspace.Drifted, workspace.ReasonDrifted
+		status.Phase = workspace.Drifted
+		status.Reason = workspace.ReasonDrifted
 		status.Message = strings.TrimSpace(describeDrift(checks.Drift) + " " + d.repairAdvice())
 		if checks.RepairsStopped {
 			status.Reason = workspace.ReasonRepairStopped
 		}
 		status.Message = strings.TrimSpace(status.Message + "\n" + describeAssertions(checks.Assertions))
 	case len(checks.Assertions) > 0:
-		status.Phase, status.Reason, status.Message = workspace.Drifted, workspace.ReasonAssertionFailed, describeAssertions(checks.Assertions)
+		status.Phase = workspace.Drifted
+		status.Reason = workspace.ReasonAssertionFailed
+		status.Message = describeAssertions(checks.Assertions)
 	case len(checks.History) > 0 && len(checks.History[0].Passing) > 0:
 		status.Message = strings.TrimSpace(status.Message + "\n" + describePassing(checks.History[0].Passing))
 	}
@@ -200,7 +205,8 @@ func (d decider) conditions(status workspace.Status) []workspace.Condition {
 	}
 	for i := range conditions {
 		c := &conditions[i]
-		c.ObservedGeneration, c.LastTransitionTime = d.ws.DocumentGeneration(), d.now.UTC().Truncate(time.Second)
+		c.ObservedGeneration = d.ws.DocumentGeneration()
+		c.LastTransitionTime = d.now.UTC().Truncate(time.Second)
 		for _, old := range d.ws.Status.Conditions {
 			if old.Type == c.Type && old.Status == c.Status {
 				c.LastTransitionTime = old.LastTransitionTime
@@ -218,7 +224,9 @@ func (d decider) synchronized() workspace.Condition {
 		synced.LastSyncTime = checks.History[0].At
 	}
 	is := func(status string, reason workspace.Reason, message string) workspace.Condition {
-		synced.Status, synced.Reason, synced.Message = status, reason, message
+		synced.Status = status
+		synced.Reason = reason
+		synced.Message = message
 		return synced
 	}
 	switch {

@@ -105,7 +105,8 @@ func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 	n.runs = k.Runs
 	w.checkRequests(n, k.Checked)
 	for _, r := range k.Started {
-		if n.inputs[r.ID] = k.Fingerprint; k.Repeats(r) != "" {
+		n.inputs[r.ID] = k.Fingerprint
+		if k.Repeats(r) != "" {
 			n.inputs[r.ID] = n.inputs[k.Repeats(r)]
 		}
 	}
@@ -149,7 +150,8 @@ func (w *world) checkRequests(n *node, ended []workspace.Check) {
 func (w *world) invalidate(name string) {
 	for _, dependent := range w.dependents(name) {
 		wasCurrent := reconcile.AsNeighbour(dependent.ws).Current
-		if dependent.ws.DueAt = w.now; wasCurrent {
+		dependent.ws.DueAt = w.now
+		if wasCurrent {
 			dependent.ws.Stale = true
 			w.invalidate(dependent.ws.Name)
 		}
@@ -184,7 +186,8 @@ func (w *world) declare(name string, spec workspace.Spec) {
 
 // start begins a queued phase, unless reconciling first ends the run.
 func (w *world) start(n *node, r *run.Run) {
-	if w.change(n, nil); r.Done() {
+	w.change(n, nil)
+	if r.Done() {
 		return
 	}
 	if r.Status == run.ApplyQueued {

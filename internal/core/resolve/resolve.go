@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/variable"
@@ -102,7 +103,7 @@ func (m InputSources) Sync() *workspace.Sync {
 // MaxAttempts returns how many failures in a row are retried, or 0 for all.
 func (m InputSources) MaxAttempts() int {
 	retry := setting(m, m.Workspace.Spec.Retry, func(p workspace.Profile) *workspace.Retry { return p.Retry })
-	return cmp.Or(retry, &workspace.Retry{}).MaxAttempts
+	return ptr.Deref(retry, workspace.Retry{}).MaxAttempts
 }
 
 // Inputs returns the inputs for a new configuration, whose archive the caller fills in.
@@ -135,7 +136,10 @@ func (m InputSources) Credentials(in *run.Inputs) *Blocker {
 		return r.obstacle
 	}
 	timeout := setting(m, m.Workspace.Spec.Timeout, func(p workspace.Profile) workspace.Duration { return p.Timeout })
-	in.Env, in.Providers, in.Backend, in.Timeout = env, providers, target, timeout.Or(DefaultTimeout)
+	in.Env = env
+	in.Providers = providers
+	in.Backend = target
+	in.Timeout = timeout.Or(DefaultTimeout)
 	in.Secrets = union(in.Secrets, r.secrets)
 	return nil
 }

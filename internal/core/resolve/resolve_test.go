@@ -35,7 +35,8 @@ func TestReferencesKeepTheirTypeAloneAndAreTextWithinText(t *testing.T) {
 		t.Errorf("secrets are %q in %q", in.Secrets, in.SecretVars)
 	}
 	spec.Vars["v"] = []byte(`"n-${{ refs.id }}"`)
-	if _, obstacle = materials(spec).Inputs(); obstacle == nil || !obstacle.Failed || !strings.Contains(obstacle.Message, "VALUE NOT INTERPOLABLE") {
+	_, obstacle = materials(spec).Inputs()
+	if obstacle == nil || !obstacle.Failed || !strings.Contains(obstacle.Message, "VALUE NOT INTERPOLABLE") {
 		t.Errorf("a number within text gave %+v", obstacle)
 	}
 }
@@ -66,7 +67,8 @@ func TestEngine(t *testing.T) {
 		"unless that is enforced":   {spec: workspace.Spec{Module: "#", Engine: terraform}, profile: workspace.Profile{Engine: tofu, EnforceEngine: true}, want: tofu},
 	} {
 		m := materials(c.spec, c.profile)
-		if m.Workspace.Settings.Engine = recorded; m.Engine() != c.want {
+		m.Workspace.Settings.Engine = recorded
+		if m.Engine() != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, m.Engine(), c.want)
 		}
 	}
@@ -81,7 +83,8 @@ func TestBackends(t *testing.T) {
 		t.Fatalf("got %+v, %+v", in.Backend, obstacle)
 	}
 	m.Workspace.State.Pinned, m.Profiles = &in.Backend, m.Profiles[:1]
-	if _, obstacle = m.Inputs(); obstacle == nil || !strings.Contains(obstacle.Message, "furrow state migrate app") {
+	_, obstacle = m.Inputs()
+	if obstacle == nil || !strings.Contains(obstacle.Message, "furrow state migrate app") {
 		t.Errorf("a moved state gave %+v", obstacle)
 	}
 
@@ -93,7 +96,8 @@ func TestBackends(t *testing.T) {
 	if obstacle != nil || !strings.Contains(in.Backend.HCL, `"http://s/k\"$${x}"`) || !strings.Contains(in.Backend.HCL, `"a\"b$${c}"`) || strings.Contains(in.Backend.Location, "a\"b") {
 		t.Errorf("got %+v, %+v", in.Backend, obstacle)
 	}
-	if _, obstacle = materials(workspace.Spec{StateKey: "k"}).Inputs(); obstacle == nil {
+	_, obstacle = materials(workspace.Spec{StateKey: "k"}).Inputs()
+	if obstacle == nil {
 		t.Error("adopting state without a backend would create everything again")
 	}
 }

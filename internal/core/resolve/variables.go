@@ -2,7 +2,6 @@ package resolve
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -48,7 +47,10 @@ func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (n
 	stored := m.stored(variable.Terraform)
 	for _, name := range sortedKeys(expressions) {
 		value, err := variable.FromHCL(name, expressions[name])
-		if err := cmp.Or(variable.CheckName(name), err); err != nil {
+		if err := variable.CheckName(name); err != nil {
+			return nil, err
+		}
+		if err != nil {
 			return nil, err
 		}
 		if i := slices.IndexFunc(stored, func(v variable.Sourced) bool { return v.Priority && v.Key == name }); i >= 0 {
@@ -65,7 +67,8 @@ func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (n
 // variables fills in the input variables.
 func (m InputSources) variables(in *run.Inputs) *Blocker {
 	r, spec := resolver{InputSources: m}, m.Workspace.Spec
-	in.Vars, in.TextVars = map[string]json.RawMessage{}, maps.Clone(spec.TextVars)
+	in.Vars = map[string]json.RawMessage{}
+	in.TextVars = maps.Clone(spec.TextVars)
 	set := func(name string, value func() json.RawMessage) {
 		known := len(r.secrets)
 		in.Vars[name] = value()

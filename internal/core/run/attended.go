@@ -49,7 +49,8 @@ func (r *Run) Deserted(f Following, now time.Time) string {
 	}
 	planSilence := PlanSilence
 	if heard.Before(f.ListeningSince) {
-		heard, planSilence = f.ListeningSince, OutageSilence
+		heard = f.ListeningSince
+		planSilence = OutageSilence
 	}
 	silence := now.Sub(heard)
 	switch {

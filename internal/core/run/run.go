@@ -309,12 +309,14 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	if !r.in(Planning, Applying) {
 		return r.refuse("finished")
 	}
-	r.Encrypted, r.GeneratedConfig = r.Encrypted || res.Encrypted, r.GeneratedConfig || res.GeneratedConfig
+	r.Encrypted = r.Encrypted || res.Encrypted
+	r.GeneratedConfig = r.GeneratedConfig || res.GeneratedConfig
 	if res.Engine.Binary != "" {
 		r.Engine = res.Engine
 	}
 	planning := r.Status == Planning
-	r.Test, r.Assertions = res.Test, res.Assertions
+	r.Test = res.Test
+	r.Assertions = res.Assertions
 	switch {
 	case res.Outcome == Succeeded && !planning:
 		r.Message = ""
@@ -328,7 +330,9 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	case res.Outcome == Abandoned:
 		r.enter(ApplyQueued, "", now)
 	default:
-		r.Message, r.Terminal, r.Throttled = res.Message, res.Terminal, res.Throttled
+		r.Message = res.Message
+		r.Terminal = res.Terminal
+		r.Throttled = res.Throttled
 		r.enter(Errored, "", now)
 	}
 	return nil
@@ -338,7 +342,8 @@ func (r *Run) planned(res Result, now time.Time) error {
 	if res.Plan == nil {
 		return fault.New(fault.Invalid, "a successful plan must report its changes")
 	}
-	r.HasChanges, r.Counts = res.Plan.HasChanges, res.Plan.Counts
+	r.HasChanges = res.Plan.HasChanges
+	r.Counts = res.Plan.Counts
 	r.pass(PostPlan, res.Policies, now)
 	return nil
 }

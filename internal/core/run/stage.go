@@ -140,7 +140,8 @@ func CloneStages(stages []Stage) []Stage {
 	stages = slices.Clone(stages)
 	for i := range stages {
 		s := &stages[i]
-		s.Tasks, s.PolicySets = slices.Clone(s.Tasks), slices.Clone(s.PolicySets)
+		s.Tasks = slices.Clone(s.Tasks)
+		s.PolicySets = slices.Clone(s.PolicySets)
 		for j := range s.PolicySets {
 			s.PolicySets[j].Policies = slices.Clone(s.PolicySets[j].Policies)
 		}
@@ -174,23 +175,28 @@ func (s *Stage) objections() (o objections) {
 	s.eachPolicy(func(set *PolicySetResult, p *PolicyResult) {
 		if p.Enforcement == Mandatory && p.Status.Bad() {
 			o.names = append(o.names, describeObjection("policy "+set.Name+"/"+p.Name, p.Status, p.Messages...))
-			o.firm, o.denied = o.firm || !set.Overridable, true
+			o.firm = o.firm || !set.Overridable
+			o.denied = true
 		}
 	})
 	for _, t := range s.Tasks {
 		if t.Enforcement == Mandatory && t.Status.Bad() {
 			o.names = append(o.names, describeObjection("run task "+t.Name, t.Status, t.Message))
-			o.firm, o.denied = true, o.denied || t.Status == StageFailed
+			o.firm = true
+			o.denied = o.denied || t.Status == StageFailed
 		}
 	}
 	return o
 }
 
 func (s *Stage) begin(now time.Time) {
-	s.Status, s.StartedAt = StageRunning, now.UTC()
+	s.Status = StageRunning
+	s.StartedAt = now.UTC()
 	for i := range s.Tasks {
 		t := &s.Tasks[i]
-		t.Status, t.NextCall, t.Deadline = StageRunning, s.StartedAt, s.StartedAt.Add(t.Timeout)
+		t.Status = StageRunning
+		t.NextCall = s.StartedAt
+		t.Deadline = s.StartedAt.Add(t.Timeout)
 	}
 }
 
@@ -199,10 +205,12 @@ func (s *Stage) evaluated(report []Evaluation) {
 	s.eachPolicy(func(set *PolicySetResult, p *PolicyResult) {
 		i := slices.IndexFunc(report, func(e Evaluation) bool { return e.SetID == set.ID && e.Policy == p.Name })
 		if i < 0 || report[i].Status != StagePassed && !report[i].Status.Bad() {
-			p.Status, p.Messages = StageErrored, []string{"The worker did not evaluate it. Its policy set may have been deleted."}
+			p.Status = StageErrored
+			p.Messages = []string{"The worker did not evaluate it. Its policy set may have been deleted."}
 			return
 		}
-		p.Status, p.Messages = report[i].Status, Shorten(report[i].Messages)
+		p.Status = report[i].Status
+		p.Messages = Shorten(report[i].Messages)
 	})
 }
 
@@ -210,7 +218,8 @@ func (s *Stage) evaluated(report []Evaluation) {
 func (s *Stage) abandon(now time.Time) {
 	switch {
 	case s.Open():
-		s.Status, s.EndedAt = StageCanceled, now.UTC()
+		s.Status = StageCanceled
+		s.EndedAt = now.UTC()
 	case s.Status == StagePending:
 		s.Status = StageUnreachable
 	}
@@ -229,5 +238,9 @@ func (s *Stage) abandon(now time.Time) {
 }
 
 func (t *TaskResult) end(status Verdict, message string, now time.Time) {
-	t.Status, t.Message, t.EndedAt, t.NextCall, t.Deadline = status, OneLine(message), now.UTC(), time.Time{}, time.Time{}
+	t.Status = status
+	t.Message = OneLine(message)
+	t.EndedAt = now.UTC()
+	t.NextCall = time.Time{}
+	t.Deadline = time.Time{}
 }

@@ -40,7 +40,8 @@ func Shorten(messages []string) (short []string) {
 func (n StageName) Title() string { return strings.ReplaceAll(string(n), "_", "-") }
 
 func describeObjection(what string, status Verdict, messages ...string) string {
-	if what += " " + string(status); len(messages) == 0 || messages[0] == "" {
+	what += " " + string(status)
+	if len(messages) == 0 || messages[0] == "" {
 		return what
 	}
 	return what + " (" + messages[0] + ")"

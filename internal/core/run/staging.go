@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 )
 
 // The statuses of a run that is at one of its stages.
@@ -88,17 +89,21 @@ func (r *Run) conclude(s *Stage, now time.Time) {
 	o := s.objections()
 	switch {
 	case len(o.names) == 0:
-		s.Status, s.EndedAt = StagePassed, now.UTC()
+		s.Status = StagePassed
+		s.EndedAt = now.UTC()
 		r.leave(s.Name, now)
 	case !o.firm && r.Mode != Speculative:
 		s.Status = StageAwaitingOverride
 		r.enter(AwaitingOverride, "", now)
 	default:
-		if s.Status, s.EndedAt = StageErrored, now.UTC(); o.denied {
+		s.Status = StageErrored
+		s.EndedAt = now.UTC()
+		if o.denied {
 			s.Status = StageFailed
 		}
 		if s.Name != PostApply {
-			r.Message, r.Terminal = s.Objections(), o.denied
+			r.Message = s.Objections()
+			r.Terminal = o.denied
 			r.enter(Errored, "", now)
 		}
 	}
@@ -143,7 +148,9 @@ func (r *Run) Override(by, comment string, now time.Time) error {
 		return r.refuse("overridden")
 	}
 	s := r.editStage(PostPlan)
-	s.Status, s.EndedAt, s.Override = StagePassed, now.UTC(), &Override{By: by, At: now.UTC(), Comment: OneLine(comment)}
+	s.Status = StagePassed
+	s.EndedAt = now.UTC()
+	s.Override = &Override{By: by, At: now.UTC(), Comment: OneLine(comment)}
 	r.leave(PostPlan, now)
 	return nil
 }
@@ -188,18 +195,20 @@ func (r *Run) ReportTask(ref TaskRef, status Verdict, message, url string, now t
 		return fault.New(fault.Invalid, "status: %v", err)
 	}
 	return r.changeTask(ref, now, func(s *Stage, t *TaskResult) {
-		if t.URL = cmp.Or(url, t.URL); status != StageRunning {
+		t.URL = cmp.Or(url, t.URL)
+		if status != StageRunning {
 			t.end(status, message, now)
 			return
 		}
-		t.Message, t.NextCall = OneLine(message), time.Time{}
+		t.Message = OneLine(message)
+		t.NextCall = time.Time{}
 		t.Deadline = s.StartedAt.Add(min(now.Sub(s.StartedAt)+t.Timeout, MaxTaskTime))
 	})
 }
 
 // TasksDue returns when ServeTasks has something to do, or zero if it never will.
 func (r *Run) TasksDue() (due time.Time) {
-	for _, t := range cmp.Or(r.OpenStage(), &Stage{}).Tasks {
+	for _, t := range ptr.Deref(r.OpenStage(), Stage{}).Tasks {
 		for _, at := range []time.Time{t.NextCall, t.Deadline} {
 			if !at.IsZero() && (due.IsZero() || at.Before(due)) {
 				due = at
@@ -222,7 +231,8 @@ func (r *Run) ServeTasks(now time.Time) (calls []TaskRef) {
 		case !now.Before(t.Deadline):
 			t.end(StageErrored, "No result came in time (timeout "+t.Timeout.String()+"). "+t.Message, now)
 		case !t.NextCall.IsZero() && !now.Before(t.NextCall):
-			t.Calls, t.NextCall = t.Calls+1, now.Add(callTime).UTC()
+			t.Calls = t.Calls + 1
+			t.NextCall = now.Add(callTime).UTC()
 			calls = append(calls, TaskRef{s.Name, i})
 		}
 	}
@@ -239,11 +249,13 @@ func (r *Run) CalledTask(ref TaskRef, failure error, now time.Time) {
 	_ = r.changeTask(ref, now, func(_ *Stage, t *TaskResult) { // Only a running task has a next call.
 		switch {
 		case failure == nil:
-			t.Message, t.NextCall = "", time.Time{}
+			t.Message = ""
+			t.NextCall = time.Time{}
 		case fault.CodeOf(failure) != "" || t.Calls >= MaxTaskCalls:
 			t.end(StageErrored, "The task could not be called: "+failure.Error(), now)
 		default:
-			t.Message, t.NextCall = OneLine("The last call failed: "+failure.Error()), now.Add(time.Second<<t.Calls).UTC()
+			t.Message = OneLine("The last call failed: " + failure.Error())
+			t.NextCall = now.Add(time.Second << t.Calls).UTC()
 		}
 	})
 }

@@ -61,18 +61,21 @@ func (f field) item(text string) (values set, err error) {
 	step := 1
 	if stepped {
 		var ok bool
-		if step, ok = number(stepText); !ok || step == 0 {
+		step, ok = number(stepText)
+		if !ok || step == 0 {
 			return 0, fmt.Errorf("the step %q is not a number from 1 up", stepText)
 		}
 	}
 	low, high := f.min, f.max
 	if !isWildcard(span) {
 		lowText, highText, ranged := strings.Cut(span, "-")
-		if low, err = f.value(lowText); err != nil {
+		low, err = f.value(lowText)
+		if err != nil {
 			return 0, err
 		}
 		if ranged {
-			if high, err = f.value(highText); err != nil {
+			high, err = f.value(highText)
+			if err != nil {
 				return 0, err
 			}
 		} else if !stepped {

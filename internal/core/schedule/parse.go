@@ -66,7 +66,8 @@ func split(expr string) ([]string, error) {
 	}
 	text := strings.TrimSpace(expr)
 	if strings.HasPrefix(text, "@") {
-		if text = macros[text]; text == "" {
+		text = macros[text]
+		if text == "" {
 			return nil, fault.New(fault.Invalid, "schedule %q is no known macro; use @yearly, @annually, @monthly, @weekly, @daily, "+
 				"@hourly, @minutely, @secondly, @weekdays or @weekends, or give a period instead", expr)
 		}

@@ -45,7 +45,8 @@ func (s *Schedule) Next(after time.Time) time.Time {
 				late = reading.Add(-offset)
 			}
 		}
-		at, from = end, until
+		at = end
+		from = until
 		if shift > 0 || s.hours == everyHour {
 			from = until.Add(shift)
 		}
@@ -77,13 +78,23 @@ func (s *Schedule) match(from, until time.Time) (time.Time, bool) {
 		hour, minute, second := t.Clock()
 		switch {
 		case !s.months.has(int(month)):
-			month, day, hour, minute, second = month+1, 1, 0, 0, 0
+			month = month + 1
+			day = 1
+			hour = 0
+			minute = 0
+			second = 0
 		case !s.matchesDay(t):
-			day, hour, minute, second = day+1, 0, 0, 0
+			day = day + 1
+			hour = 0
+			minute = 0
+			second = 0
 		case !s.hours.has(hour):
-			hour, minute, second = min(s.hours.from(hour), 24), 0, 0
+			hour = min(s.hours.from(hour), 24)
+			minute = 0
+			second = 0
 		case !s.minutes.has(minute):
-			minute, second = min(s.minutes.from(minute), 60), 0
+			minute = min(s.minutes.from(minute), 60)
+			second = 0
 		case !s.seconds.has(second):
 			second = min(s.seconds.from(second), 60)
 		default:

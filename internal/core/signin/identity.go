@@ -54,7 +54,8 @@ func (id Identity) UserName() string {
 			}
 			return '-'
 		}, local)
-		if name = strings.Trim(name, "-."); name != "" {
+		name = strings.Trim(name, "-.")
+		if name != "" {
 			return name[:min(len(name), maxStem)]
 		}
 	}

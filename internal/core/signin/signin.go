@@ -82,7 +82,8 @@ func DeviceLimit(id string) Limit { return Limit{"device " + id, FailuresPerAcco
 
 // AddressLimit counts the guesses from one client. An IPv6 client has a whole /64 to choose from.
 func AddressLimit(address netip.Addr) Limit {
-	if address = address.Unmap(); address.Is6() {
+	address = address.Unmap()
+	if address.Is6() {
 		address = netip.PrefixFrom(address.WithZone(""), 64).Masked().Addr()
 	}
 	return Limit{"address " + address.String(), FailuresPerAddress}

@@ -88,7 +88,8 @@ func (a Address) String() string {
 		}
 	case HTTPS:
 		if base, forServer, has := strings.Cut(s, "?"); has {
-			s, query = base, []string{forServer}
+			s = base
+			query = []string{forServer}
 		}
 	}
 	add("version", a.Version)
@@ -165,9 +166,11 @@ func (a Address) Object() (bucket, key string) {
 func Repository(rawURL string) string {
 	var host, path string
 	if m := scpLike.FindStringSubmatch(rawURL); m != nil && !strings.Contains(rawURL, "://") {
-		host, path = strings.Trim(m[2], "[]"), m[3]
+		host = strings.Trim(m[2], "[]")
+		path = m[3]
 	} else if u, err := url.Parse(rawURL); err == nil && (u.Host != "" || u.Scheme == "file") {
-		host, path = u.Hostname(), u.Path
+		host = u.Hostname()
+		path = u.Path
 	} else {
 		return ""
 	}

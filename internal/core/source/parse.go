@@ -65,7 +65,8 @@ func parse(s string) (Address, error) {
 	}
 	getter := ""
 	if m := forcedGetter.FindStringSubmatch(s); m != nil {
-		getter, s = m[1], s[len(m[0]):]
+		getter = m[1]
+		s = s[len(m[0]):]
 	}
 	s, query, _ := strings.Cut(s, "?")
 	options, err := parseOptions(query)

@@ -62,7 +62,8 @@ func parseGCSURL(origin string, o options) (Address, error) {
 // parseObject checks an address in a cloud store, and adds its options.
 func parseObject(a Address, o options) (Address, error) {
 	if trimmed, isPrefix := strings.CutSuffix(a.URL, "/"); isPrefix {
-		a.URL, a.Directory = trimmed, true
+		a.URL = trimmed
+		a.Directory = true
 	}
 	a, err := withArchiveOptions(a, o)
 	if err != nil {

@@ -74,7 +74,8 @@ func For(ws Subject, all []Rule) (rules run.Rules) {
 				}
 			}
 			if task, ok := r.pendingTask(ws, name); ok {
-				if s.Tasks = append(s.Tasks, task); task.Enforcement == run.Mandatory {
+				s.Tasks = append(s.Tasks, task)
+				if task.Enforcement == run.Mandatory {
 					spec := *r.RunTask
 					spec.Scope = Scope{}
 					mandatory = append(mandatory, demand{Stage: name, Task: &spec})
@@ -113,9 +114,11 @@ func (r Rule) pendingTask(ws Subject, at run.StageName) (task run.TaskResult, ca
 		task.Enforcement = r.RunTask.Level()
 	}
 	if a := r.Managed.AttachmentTo(ws.ID); a != nil && !r.Managed.Disabled && slices.Contains(a.Stages, at) && task.Enforcement != run.Mandatory {
-		task.AttachmentID, task.Enforcement = a.ID, a.Enforcement
+		task.AttachmentID = a.ID
+		task.Enforcement = a.Enforcement
 	}
-	if called = task.Enforcement != ""; at == run.PostApply {
+	called = task.Enforcement != ""
+	if at == run.PostApply {
 		task.Enforcement = run.Advisory
 	}
 	return task, called

@@ -41,7 +41,8 @@ func TestRenumberChangesNothingElse(t *testing.T) {
 	raw, err := Renumber([]byte(sample), 9, "M")
 	got, _ := Parse(raw)
 	want, _ := Parse([]byte(sample))
-	if want.Serial, want.Lineage = 9, "M"; err != nil || !reflect.DeepEqual(got, want) {
+	want.Serial, want.Lineage = 9, "M"
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 }

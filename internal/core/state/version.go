@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 )
 
 // Version is one stored state file. Versions are never changed once they are whole.
@@ -43,7 +44,8 @@ type Version struct {
 
 // PutAside marks a version that is kept, but is not to become current.
 func (v *Version) PutAside(why string) {
-	v.SetAside, v.Note = true, "not current: "+why
+	v.SetAside = true
+	v.Note = "not current: " + why
 }
 
 // schema9SetAside begins the note of a version that schema 9 set aside, which is its only sign of that.
@@ -76,12 +78,17 @@ func Checksum(raw []byte) string {
 
 // Describe fills the version in from its file.
 func (v *Version) Describe(raw []byte, s Summary) {
-	v.Pending, v.Serial, v.Lineage, v.MD5 = false, s.Serial, s.Lineage, Checksum(raw)
-	v.EngineVersion, v.Resources, v.Size = s.EngineVersion, s.Managed(), len(raw)
+	v.Pending = false
+	v.Serial = s.Serial
+	v.Lineage = s.Lineage
+	v.MD5 = Checksum(raw)
+	v.EngineVersion = s.EngineVersion
+	v.Resources = s.Managed()
+	v.Size = len(raw)
 }
 
 // ShownSerial returns the serial by which HCP's API knows the version.
-func (v *Version) ShownSerial() int64 { return *cmp.Or(v.AnnouncedSerial, &v.Serial) }
+func (v *Version) ShownSerial() int64 { return ptr.Deref(v.AnnouncedSerial, v.Serial) }
 
 // Relabel lets a version be announced with another serial or lineage than its file has, as HCP does, where
 // nothing can be overwritten: as the first state, or as the current one again. The file's own still guard later writes.
@@ -95,7 +102,10 @@ func (v *Version) Relabel(current *Version, s Summary) error {
 		}
 	}
 	v.Note = fmt.Sprintf("announced as serial %d of lineage %s", v.Serial, cmp.Or(v.Lineage, s.Lineage))
-	v.AnnouncedSerial, v.Serial, v.Lineage, v.Force = new(v.Serial), s.Serial, s.Lineage, true
+	v.AnnouncedSerial = new(v.Serial)
+	v.Serial = s.Serial
+	v.Lineage = s.Lineage
+	v.Force = true
 	return nil
 }
 

@@ -60,7 +60,8 @@ func keepDigitsInList(value json.RawMessage, want cty.Type) (json.RawMessage, bo
 			itemType = want.TupleElementType(i)
 		}
 		if kept, ok := KeepDigits(item, itemType); ok {
-			items[i], changed = kept, true
+			items[i] = kept
+			changed = true
 		}
 	}
 	if !changed {
@@ -84,7 +85,8 @@ func keepDigitsInMap(value json.RawMessage, want cty.Type) (json.RawMessage, boo
 			fieldType = want.AttributeType(name)
 		}
 		if kept, ok := KeepDigits(field, fieldType); ok {
-			fields[name], changed = kept, true
+			fields[name] = kept
+			changed = true
 		}
 	}
 	if !changed {

@@ -28,7 +28,8 @@ func TestMergeFollowsHCPsOrder(t *testing.T) {
 	var want []string
 	var sets []AppliedSet
 	for _, set := range order {
-		if want = append(want, set.Name); set.Name != "" {
+		want = append(want, set.Name)
+		if set.Name != "" {
 			set.Variables, sets = own[:1], append(sets, set)
 		}
 	}
@@ -41,7 +42,8 @@ func TestMergeFollowsHCPsOrder(t *testing.T) {
 		}
 		var got []string
 		for i, v := range merged[1:] {
-			if got = append(got, v.Set); v.Overridden != (i > 0) {
+			got = append(got, v.Set)
+			if v.Overridden != (i > 0) {
 				t.Fatalf("place %d is %+v", i, v)
 			}
 		}

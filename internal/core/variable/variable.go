@@ -3,7 +3,6 @@
 package variable
 
 import (
-	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -46,7 +45,10 @@ type Variable struct {
 
 // Validate returns an error unless a run could use the variable.
 func (v Variable) Validate() error {
-	if err := cmp.Or(checkSize(v.Key, v.Value), checkDescription(v.Key, v.Description)); err != nil {
+	if err := checkSize(v.Key, v.Value); err != nil {
+		return err
+	}
+	if err := checkDescription(v.Key, v.Description); err != nil {
 		return err
 	}
 	switch v.Category {

@@ -142,5 +142,10 @@ func (c *Checks) Resume() {
 
 // AllowRepairs forgets the repairs that failed or were stopped.
 func (c *Checks) AllowRepairs() {
-	c.RepairRounds, c.Repaired, c.RepairNote, c.RepairsStopped, c.RepairDue, c.DeniedUnder = 0, nil, "", false, false, ""
+	c.RepairRounds = 0
+	c.Repaired = nil
+	c.RepairNote = ""
+	c.RepairsStopped = false
+	c.RepairDue = false
+	c.DeniedUnder = ""
 }

@@ -118,7 +118,8 @@ func (c *CurrentCheck) BeginReplay(id string, due time.Time) error {
 		return c.refuse("begin a replay")
 	}
 	c.begin(due)
-	c.State, c.ID = CheckReplaying, id
+	c.State = CheckReplaying
+	c.ID = id
 	return nil
 }
 
@@ -127,8 +128,10 @@ func (c *CurrentCheck) Miss(why *run.Miss, began time.Time) error {
 	if !c.in(CheckReplaying) {
 		return c.refuse("miss")
 	}
-	c.State, c.ID = CheckPlanDue, ""
-	c.Why, c.Began = why, began
+	c.State = CheckPlanDue
+	c.ID = ""
+	c.Why = why
+	c.Began = began
 	return nil
 }
 
@@ -138,8 +141,10 @@ func (c *CurrentCheck) BeginPlan(runID string, why *run.Miss, fingerprint string
 		return c.refuse("begin a plan")
 	}
 	c.begin(due)
-	c.State, c.ID = CheckPlanning, runID
-	c.Why, c.Fingerprint = why, fingerprint
+	c.State = CheckPlanning
+	c.ID = runID
+	c.Why = why
+	c.Fingerprint = fingerprint
 	c.Requests.Full = false
 	return nil
 }
@@ -168,7 +173,8 @@ func (c *CurrentCheck) RequireAudit(trace *Trace) error {
 	if !c.in(CheckIdle) {
 		return c.refuse("require an audit")
 	}
-	c.State, c.Audited = CheckAuditDue, trace
+	c.State = CheckAuditDue
+	c.Audited = trace
 	return nil
 }
 
@@ -177,7 +183,8 @@ func (c *CurrentCheck) BeginAudit(id string) error {
 	if !c.in(CheckAuditDue) {
 		return c.refuse("begin an audit")
 	}
-	c.State, c.ID = CheckAuditing, id
+	c.State = CheckAuditing
+	c.ID = id
 	return nil
 }
 

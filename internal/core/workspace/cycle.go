@@ -26,11 +26,14 @@ func FindCycle(upstreams map[string][]string) Cycle {
 			if cleared[name] {
 				continue
 			}
-			path, onPath[name] = append(path, name), true
+			path = append(path, name)
+			onPath[name] = true
 			if cycle := visit(upstreams[name]); cycle != nil {
 				return cycle
 			}
-			path, onPath[name], cleared[name] = path[:len(path)-1], false, true
+			path = path[:len(path)-1]
+			onPath[name] = false
+			cleared[name] = true
 		}
 		return nil
 	}

@@ -21,7 +21,8 @@ func (w *Workspace) StopForDamage(damage error, now time.Time) {
 	}
 	for i := range conditions {
 		c := &conditions[i]
-		c.Reason, c.Message = ReasonDamaged, message
+		c.Reason = ReasonDamaged
+		c.Message = message
 		c.ObservedGeneration = w.Generation
 		c.LastTransitionTime = now.UTC()
 		if old := w.Status.Condition(c.Type); old.Status == c.Status {
@@ -32,5 +33,6 @@ func (w *Workspace) StopForDamage(damage error, now time.Time) {
 	if w.Hold != nil {
 		w.Status.Phase = Held
 	}
-	w.Current, w.Stale = false, false
+	w.Current = false
+	w.Stale = false
 }

@@ -43,7 +43,8 @@ func (w *Workspace) Execution() Execution {
 
 // SetExecution changes the mode and the pool, unless the spec says otherwise. Either may be empty, to keep it.
 func (w *Workspace) SetExecution(mode Execution, poolID string) error {
-	if mode = cmp.Or(mode, w.Execution()); mode == AgentExecution && w.Spec.Pool == "" {
+	mode = cmp.Or(mode, w.Execution())
+	if mode == AgentExecution && w.Spec.Pool == "" {
 		poolID = cmp.Or(poolID, w.Settings.PoolID)
 	}
 	switch err := fault.OneOf(mode, RemoteExecution, LocalExecution, AgentExecution); {
@@ -64,7 +65,8 @@ func (w *Workspace) SetExecution(mode Execution, poolID string) error {
 	if field := w.Spec.needsRuns(); mode == LocalExecution && field != "" {
 		return fault.New(fault.Invalid, "workspace %s has spec.%s in its document, which local execution would ignore; remove that first", w.Name, field)
 	}
-	w.Settings.Execution, w.Settings.PoolID = mode, poolID
+	w.Settings.Execution = mode
+	w.Settings.PoolID = poolID
 	return nil
 }
 

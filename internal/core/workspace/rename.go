@@ -81,9 +81,18 @@ func (s Spec) Work() string {
 		s.Source = ""
 	}
 	var none Spec
-	s.RenamedFrom, s.SourceSecret, s.Engine, s.Execution = none.RenamedFrom, none.SourceSecret, none.Engine, none.Execution
-	s.ShareState, s.DependsOn, s.Policy, s.Approval = none.ShareState, none.DependsOn, none.Policy, none.Approval
-	s.Timeout, s.Retry, s.Sync, s.Gateway = none.Timeout, none.Retry, none.Sync, none.Gateway
+	s.RenamedFrom = none.RenamedFrom
+	s.SourceSecret = none.SourceSecret
+	s.Engine = none.Engine
+	s.Execution = none.Execution
+	s.ShareState = none.ShareState
+	s.DependsOn = none.DependsOn
+	s.Policy = none.Policy
+	s.Approval = none.Approval
+	s.Timeout = none.Timeout
+	s.Retry = none.Retry
+	s.Sync = none.Sync
+	s.Gateway = none.Gateway
 	text, _ := json.Marshal(s) // A spec is stored as JSON.
 	return string(text)
 }

@@ -60,7 +60,10 @@ func (r *Replay) RecordAgreement() { r.FalseMisses = 0 }
 func (r *Replay) RecordPlan() { r.SkipCount = max(r.SkipCount-1, 0) }
 
 // Distrust stops replays, because one has matched where a plan found drift.
-func (r *Replay) Distrust() { r.Trace, r.Distrusted = nil, true }
+func (r *Replay) Distrust() {
+	r.Trace = nil
+	r.Distrusted = true
+}
 
 // Trust allows replays again.
 func (r *Replay) Trust() { r.Distrusted = false }

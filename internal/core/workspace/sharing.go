@@ -76,7 +76,8 @@ func (w *Workspace) Share(audience Audience, consumerIDs []string) error {
 	case len(consumerIDs) > MaxConsumers:
 		return fault.New(fault.Invalid, "a state can be shared with at most %d workspaces one by one; share it with the project or the organization", MaxConsumers)
 	}
-	w.Settings.Audience, w.Settings.ConsumerIDs = audience, consumerIDs
+	w.Settings.Audience = audience
+	w.Settings.ConsumerIDs = consumerIDs
 	return nil
 }
 

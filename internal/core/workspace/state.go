@@ -68,7 +68,8 @@ func (s *State) GoBack(now time.Time) {
 
 // GoForward records that the newest state is back, which leaves things as if it had never been away.
 func (s *State) GoForward() {
-	s.WentBack, s.Adopted = false, s.Newest.Adopted
+	s.WentBack = false
+	s.Adopted = s.Newest.Adopted
 	s.Newest = NewestState{}
 }
 
@@ -80,15 +81,25 @@ func (s State) HostedEncrypted() bool { return s.Hosted() && s.VersionID != "" &
 
 // MoveTo pins the state to a place of which nothing is known yet.
 func (s *State) MoveTo(target backend.Target) {
-	s.Pinned, s.VersionID = &target, ""
-	s.Serial, s.Lineage, s.Resources, s.Empty = 0, "", 0, false
+	s.Pinned = &target
+	s.VersionID = ""
+	s.Serial = 0
+	s.Lineage = ""
+	s.Resources = 0
+	s.Empty = false
 	s.Encrypted = false
-	s.Unpublished, s.Adopted, s.WentBack, s.Seen = false, false, false, false
+	s.Unpublished = false
+	s.Adopted = false
+	s.WentBack = false
+	s.Seen = false
 }
 
 // Observe records the latest state.
 func (s *State) Observe(summary state.Summary) {
-	s.Serial, s.Lineage, s.Resources, s.Empty = summary.Serial, summary.Lineage, summary.Managed(), summary.Empty()
+	s.Serial = summary.Serial
+	s.Lineage = summary.Lineage
+	s.Resources = summary.Managed()
+	s.Empty = summary.Empty()
 	s.Encrypted = summary.Encrypted
 }
 

@@ -46,7 +46,8 @@ func (w *Workspace) ShownStatus(now time.Time) Status {
 	status := w.Status
 	status.Busy = w.Busy(now)
 	if w.Stale && w.StalePhase() != status.Phase {
-		status.Phase, status.Reason = w.StalePhase(), ReasonInputsChanging
+		status.Phase = w.StalePhase()
+		status.Reason = ReasonInputsChanging
 		status.Message = "Something that it uses is changing."
 	}
 	return status
@@ -100,7 +101,8 @@ func RollUp(members []Member, deleting bool) Status {
 	}
 	if len(members) > 0 {
 		if worst := slices.MinFunc(members, func(a, b Member) int { return rank(a) - rank(b) }); worst.Phase != Ready {
-			status.Phase, status.BlockedBy = worst.Phase, worst.Name
+			status.Phase = worst.Phase
+			status.BlockedBy = worst.Name
 			status.Message = "Workspace " + worst.Name + " is " + string(worst.Phase) + ": " + worst.Message
 		}
 	}

@@ -72,7 +72,8 @@ func (s storedChecks) upgraded() Checks {
 	switch {
 	case s.RunID != "":
 		current = CurrentCheck{State: CheckPlanning, ID: s.RunID, Due: s.Open.Due, Began: s.Open.Began}
-		current.Why, current.Fingerprint = s.Open.Why, replay.Fingerprint
+		current.Why = s.Open.Why
+		current.Fingerprint = replay.Fingerprint
 	case replay.Audit != nil && replay.ID != "":
 		current = CurrentCheck{State: CheckAuditing, ID: replay.ID, Audited: replay.Audit}
 	case replay.Audit != nil:

@@ -31,7 +31,8 @@ func (w *Workspace) DeclareLabels(declared map[string]string) {
 }
 
 func (w *Workspace) join(declared, tags map[string]string) {
-	w.Labels, w.Tags = map[string]string{}, tags
+	w.Labels = map[string]string{}
+	w.Tags = tags
 	maps.Copy(w.Labels, tags)
 	maps.Copy(w.Labels, declared)
 }

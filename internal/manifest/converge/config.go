@@ -57,7 +57,8 @@ func (t *Translator) addConfig(origin draft.Origin) header {
 	if s3 := c.Spec.S3; s3 != nil && s3.Endpoint != "" {
 		profile.Env = map[string]string{"AWS_ENDPOINT_URL": s3.Endpoint}
 		if region := profile.Backend.S3.Region; region != "" {
-			profile.Env["AWS_REGION"], profile.Env["AWS_DEFAULT_REGION"] = region, region
+			profile.Env["AWS_REGION"] = region
+			profile.Env["AWS_DEFAULT_REGION"] = region
 		}
 	}
 	origin.Fields = map[string]*node.Node{
@@ -105,7 +106,8 @@ func writeDefaults(p *workspace.Profile) {
 	p.DefaultFor = Kind
 	p.Engine.Binary = cmp.Or(p.Engine.Binary, engine.Terraform)
 	if b := p.Backend; b != nil {
-		b.Type, b.Prefix = cmp.Or(b.Type, "s3"), cmp.Or(b.Prefix, new("terraform/"))
+		b.Type = cmp.Or(b.Type, "s3")
+		b.Prefix = cmp.Or(b.Prefix, new("terraform/"))
 		if b.S3 != nil {
 			b.S3.Region = cmp.Or(b.S3.Region, "us-east-1")
 		}

@@ -35,12 +35,14 @@ func translateAddress(module string) (string, error) {
 
 	bare, git := strings.CutPrefix(address, "git::")
 	if m := forge.FindStringSubmatch(bare); m != nil {
-		address, git = "git::https://"+m[1]+"/"+m[2]+"/"+m[3]+".git", true
+		address = "git::https://" + m[1] + "/" + m[2] + "/" + m[3] + ".git"
+		git = true
 		if m[4] != "" {
 			address += "//" + m[4]
 		}
 	} else if git || scpLike.MatchString(bare) {
-		address, git = "git::"+bare, true
+		address = "git::" + bare
+		git = true
 	} else if !namedArchive && !archiveName.MatchString(address) {
 		return strings.TrimSpace(module), nil
 	} else if m := s3Object.FindStringSubmatch(address); m != nil {

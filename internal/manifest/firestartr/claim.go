@@ -98,10 +98,13 @@ func (t *Translator) addClaim(origin draft.Origin, defaults *node.Node, inFile b
 			continue
 		}
 		p := own
-		p.name, p.nameAt, p.block = tf.Name+"-"+variant.Name, at.Get("name"), withOverrides(block, at.Get("overrides"))
+		p.name = tf.Name + "-" + variant.Name
+		p.nameAt = at.Get("name")
+		p.block = withOverrides(block, at.Get("overrides"))
 		var merged terraform
 		d.Decode(p.block, &merged)
-		p.claim, p.settings = p.name, merged.settings
+		p.claim = p.name
+		p.settings = merged.settings
 		t.queue(p, p.nameAt)
 	}
 }
@@ -126,13 +129,17 @@ func (t *Translator) queue(p pending, claimAt *node.Node) {
 	if first, twice := t.claims[p.claim]; twice && first.name != p.name {
 		t.draft.Errorf(claimAt, "claim %s is declared twice, first in %s; rename one", p.claim, first.nameAt.File)
 	}
-	t.pending, t.claims[p.claim] = append(t.pending, p), p
+	t.pending = append(t.pending, p)
+	t.claims[p.claim] = p
 }
 
 func (t *Translator) addWorkspace(p pending) {
-	d, s, spec := t.draft, p.settings, p.code
+	d := t.draft
+	s := p.settings
+	spec := p.code
 	spec.Engine = engine.Choice{Binary: engine.Tofu}
-	spec.Approval, spec.Policy = workspace.ApproveAuto, cmp.Or(s.Policy, workspace.Observe)
+	spec.Approval = workspace.ApproveAuto
+	spec.Policy = cmp.Or(s.Policy, workspace.Observe)
 	spec.StateKey = t.stateKey(p)
 	spec.Sync = t.sync(p, spec.Policy)
 	if s.ValuesSchema != "" {

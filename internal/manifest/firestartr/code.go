@@ -30,7 +30,8 @@ func (t *Translator) code(tf terraform, block *node.Node, origin draft.Origin, i
 		d.Errorf(at, "%.64q is unknown; write Inline or Remote", tf.Source)
 	case d.Require(block, "module"):
 		var err error
-		if spec.Source, err = translateAddress(tf.Module); err != nil {
+		spec.Source, err = translateAddress(tf.Module)
+		if err != nil {
 			d.Errorf(block.Get("module"), "%v", err)
 		}
 	}
@@ -62,7 +63,8 @@ func (t *Translator) joinModule(origin draft.Origin, at *node.Node) string {
 	for _, name := range names {
 		text, ok := t.readHCL(filepath.Join(origin.Dir, name), filepath.Join(filepath.Dir(origin.Root.File), name))
 		sound = sound && ok
-		if module.WriteString(strings.TrimSuffix(text, "\n") + "\n"); module.Len() > node.MaxSize {
+		module.WriteString(strings.TrimSuffix(text, "\n") + "\n")
+		if module.Len() > node.MaxSize {
 			d.Errorf(at, "the .tf files beneath the claim pass the limit of %d MiB; use a Remote source", node.MaxSize>>20)
 			return ""
 		}
@@ -116,7 +118,8 @@ func (t *Translator) addFiles(spec *workspace.Spec, p pending) {
 		case !utf8.Valid(data):
 			d.Errorf(at.Get("source"), "%s is not UTF-8 text; put binary files in a Remote module", f.Source)
 		default:
-			spec.Files[destination], p.origin.Fields["spec.files."+destination] = string(data), at.Get("source")
+			spec.Files[destination] = string(data)
+			p.origin.Fields["spec.files."+destination] = at.Get("source")
 		}
 	}
 }

@@ -70,7 +70,8 @@ func (t *Translator) addConfig(origin draft.Origin) {
 	origin.Fields = map[string]*node.Node{"spec.providers": at.Get("inline"), "spec.backend": at.Get("config")}
 	providers := c.Spec.Inline
 	if providers == "" {
-		providers, origin.Fields["spec.providers"] = t.providerBlock(c.Spec.Type, config), at.Get("config")
+		providers = t.providerBlock(c.Spec.Type, config)
+		origin.Fields["spec.providers"] = at.Get("config")
 	}
 	d.AddProfile(meta, workspace.Profile{Providers: providers, Secrets: c.Spec.secretsIn(providers)}, origin)
 
@@ -114,7 +115,8 @@ func (t *Translator) backendBlock(configType string, config *node.Node) (raw, wh
 	kind, needed := configType, ""
 	switch configType {
 	case "aws":
-		kind, needed = "s3", "bucket"
+		kind = "s3"
+		needed = "bucket"
 	case "azurerm":
 		needed = "container_name"
 	case "kubernetes":

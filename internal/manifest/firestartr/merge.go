@@ -31,7 +31,8 @@ func withOverrides(n, over *node.Node) *node.Node {
 		return over
 	}
 	merged := *n
-	merged.Fields, merged.Items = maps.Clone(n.Fields), slices.Clone(n.Items)
+	merged.Fields = maps.Clone(n.Fields)
+	merged.Items = slices.Clone(n.Items)
 	for key, value := range over.Fields {
 		merged.Fields[key] = withOverrides(n.Fields[key], value)
 	}

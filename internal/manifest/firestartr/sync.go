@@ -26,7 +26,9 @@ var weights = map[workspace.Policy]int{
 
 // sync translates the sync block. Its errors begin with Firestartr's own words, which people search for.
 func (t *Translator) sync(p pending, general workspace.Policy) *workspace.Sync {
-	d, s, at := t.draft, p.settings.Sync, p.block.Get("sync")
+	d := t.draft
+	s := p.settings.Sync
+	at := p.block.Get("sync")
 	if s == nil {
 		return nil
 	}
@@ -34,7 +36,9 @@ func (t *Translator) sync(p pending, general workspace.Policy) *workspace.Sync {
 	if !out.On() {
 		return out
 	}
-	out.Period, out.Schedule, out.Policy = s.Period, s.Schedule, s.Policy
+	out.Period = s.Period
+	out.Schedule = s.Schedule
+	out.Policy = s.Policy
 	refuse := func(field, cause, remedy string) {
 		d.Errorf(at.Get(field), "initializers/SyncerInitializer: %s for %s/%s; %s", cause, ClaimKind, p.claim, remedy)
 	}

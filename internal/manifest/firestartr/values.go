@@ -26,7 +26,9 @@ func (t *Translator) addValues(spec *workspace.Spec, p pending) {
 	if len(p.settings.Values) == 0 {
 		return
 	}
-	spec.Vars, spec.VarsFrom, spec.Refs = map[string]json.RawMessage{}, map[string]workspace.Ref{}, map[string]workspace.Ref{}
+	spec.Vars = map[string]json.RawMessage{}
+	spec.VarsFrom = map[string]workspace.Ref{}
+	spec.Refs = map[string]workspace.Ref{}
 	for _, name := range slices.Sorted(maps.Keys(p.settings.Values)) {
 		value := p.settings.Values[name]
 		if strings.HasPrefix(value.Text, wholeSecretPrefix) || value.Text != "" && reference.FindString(value.Text) == value.Text {
@@ -50,7 +52,8 @@ func (t *Translator) withPlaceholders(s *node.Node, refs map[string]workspace.Re
 	return reference.ReplaceAllStringFunc(s.Text, func(text string) string {
 		ref := t.resolve(text, s)
 		name := nameFor(ref, refs)
-		refs[name], p.origin.Fields["spec.refs."+name] = ref, s
+		refs[name] = ref
+		p.origin.Fields["spec.refs."+name] = s
 		return "${{ refs." + name + " }}"
 	})
 }

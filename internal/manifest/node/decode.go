@@ -156,7 +156,8 @@ func Nearest(wrong string, names []string) string {
 	best, least := "", max(2, len(given)/3)+1
 	for _, name := range names {
 		if d := levenshtein.Distance(given, fold(name), nil); d < least {
-			best, least = name, d
+			best = name
+			least = d
 		}
 	}
 	return best

@@ -21,7 +21,8 @@ func (r *Report) ParseJSON(n *Node) *Node {
 	case len(b.report.errors) > 0:
 		r.Errorf(n, "in the JSON, %s", b.report.errors[0].text)
 	default:
-		docs[0].parent, docs[0].key = n.parent, n.key
+		docs[0].parent = n.parent
+		docs[0].key = n.key
 		docs[0].Walk(func(inner *Node) { inner.Pos = n.TextPos(inner.Line) })
 		return docs[0]
 	}
@@ -107,15 +108,19 @@ func (j *jsonReader) value(parent *Node, key string, line, depth int) (*Node, *s
 	}
 	switch token := token.(type) {
 	case bool:
-		n.Kind, n.Text = Bool, strconv.FormatBool(token)
+		n.Kind = Bool
+		n.Text = strconv.FormatBool(token)
 	case json.Number:
-		n.Kind, n.Text = Number, token.String()
+		n.Kind = Number
+		n.Text = token.String()
 	case string:
-		n.Kind, n.Text = String, token
+		n.Kind = String
+		n.Text = token
 	case json.Delim:
 		n.Kind = List
 		if token == '{' {
-			n.Kind, n.Fields = Map, map[string]*Node{}
+			n.Kind = Map
+			n.Fields = map[string]*Node{}
 		}
 		for err == nil && j.decoder.More() {
 			err = j.element(n, depth+1)

@@ -93,7 +93,8 @@ func (n *Node) Nearest(path ...string) *Node {
 
 // TextAt returns the scalar at path, or "".
 func (n *Node) TextAt(path ...string) string {
-	if n = n.Get(path...); n.Absent() {
+	n = n.Get(path...)
+	if n.Absent() {
 		return ""
 	}
 	return n.Text
@@ -101,7 +102,8 @@ func (n *Node) TextAt(path ...string) string {
 
 // ItemsAt returns the items of the list at path, if there is one.
 func (n *Node) ItemsAt(path ...string) []*Node {
-	if n = n.Get(path...); n == nil {
+	n = n.Get(path...)
+	if n == nil {
 		return nil
 	}
 	return n.Items
@@ -113,7 +115,8 @@ func (n *Node) Path() string {
 	const longest = 500
 	var keys []string
 	for length := 0; n.parent != nil; n = n.parent {
-		if length += len(n.key) + 1; length > longest {
+		length += len(n.key) + 1
+		if length > longest {
 			keys = append(keys, "…")
 			break
 		}
@@ -198,7 +201,10 @@ func jsonNumber(text string) string {
 		n, _ := new(big.Int).SetString(text, 0)
 		return n.String()
 	}
-	sign, whole, fraction, exponent := strings.TrimPrefix(m[1], "+"), m[2], m[3]+m[4], m[5]
+	sign := strings.TrimPrefix(m[1], "+")
+	whole := m[2]
+	fraction := m[3] + m[4]
+	exponent := m[5]
 	if whole == "" {
 		whole = "0"
 	}

@@ -123,18 +123,24 @@ func syntaxError(err error) *stop {
 	if !ok {
 		return &stop{text: "invalid YAML; check the indentation and quotes"}
 	}
-	line, cause, remedy := e.Mark.Line, e.Message, "check the indentation, and quote text that holds ': ', '#' or brackets"
+	line := e.Mark.Line
+	cause := e.Message
+	remedy := "check the indentation, and quote text that holds ': ', '#' or brackets"
 	switch {
 	case strings.Contains(cause, "anchor"):
-		cause, remedy = "an alias has no anchor before it in its document", "add the anchor, or quote text that starts with *"
+		cause = "an alias has no anchor before it in its document"
+		remedy = "add the anchor, or quote text that starts with *"
 	case strings.Contains(cause, "expected alphabetic or numeric character"):
-		cause, remedy = "* or & starts an alias or an anchor", "quote text that starts with one, such as a schedule"
+		cause = "* or & starts an alias or an anchor"
+		remedy = "quote text that starts with one, such as a schedule"
 	case strings.Contains(cause, "max depth"):
-		cause, remedy = fmt.Sprintf("values are nested deeper than the limit of %d", MaxDepth), "flatten them"
+		cause = fmt.Sprintf("values are nested deeper than the limit of %d", MaxDepth)
+		remedy = "flatten them"
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "tab character"):
 		remedy = "indent with spaces, not tabs, and quote text that starts with @, % or `"
 	case strings.Contains(cause, "unexpected end of stream"), strings.Contains(cause, "unexpected document indicator"):
-		line, remedy = e.ContextMark.Line, "close the quote"
+		line = e.ContextMark.Line
+		remedy = "close the quote"
 	case strings.Contains(cause, "expected ':'"), strings.Contains(cause, "expected ','"):
 		line = e.ContextMark.Line
 	}
@@ -151,17 +157,21 @@ func (b *builder) convert(y *yaml.Node, parent *Node, key string, line, depth in
 	}
 	switch y.Kind {
 	case yaml.MappingNode:
-		n.Kind, n.Fields = Map, make(map[string]*Node, len(y.Content)/2)
+		n.Kind = Map
+		n.Fields = make(map[string]*Node, len(y.Content)/2)
 		err = b.fill(n, y, depth)
 	case yaml.SequenceNode:
-		n.Kind, n.Items = List, make([]*Node, len(y.Content))
+		n.Kind = List
+		n.Items = make([]*Node, len(y.Content))
 		for i, item := range y.Content {
-			if n.Items[i], err = b.convert(item, n, strconv.Itoa(i), item.Line, depth+1); err != nil {
+			n.Items[i], err = b.convert(item, n, strconv.Itoa(i), item.Line, depth+1)
+			if err != nil {
 				break
 			}
 		}
 	default:
-		n.Kind, n.Text = String, y.Value
+		n.Kind = String
+		n.Text = y.Value
 		if y.Style == 0 {
 			n.Kind = plainKind(y.Value)
 		} else if y.Style&yaml.LiteralStyle != 0 {
@@ -193,7 +203,9 @@ func (b *builder) applyTag(n *Node, tag string) {
 func (b *builder) fill(n *Node, y *yaml.Node, depth int) *stop {
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(y.Content, 2) {
-		key, value, line := pair[0], pair[1], pair[0].Line
+		key := pair[0]
+		value := pair[1]
+		line := pair[0].Line
 		if key.Alias != nil {
 			key = key.Alias
 		}

@@ -74,7 +74,8 @@ func (r *Report) Require(n *Node, fields ...string) bool {
 
 // Absorb adds the errors and warnings of another report.
 func (r *Report) Absorb(other *Report) {
-	r.errors, r.warnings = append(r.errors, other.errors...), append(r.warnings, other.warnings...)
+	r.errors = append(r.errors, other.errors...)
+	r.warnings = append(r.warnings, other.warnings...)
 }
 
 // Warnings returns the warnings, each as FILE:LINE: text.

@@ -122,7 +122,10 @@ func (s *Tokens) TeamTokens(ctx context.Context, c access.Caller, orgName string
 func (s *Tokens) CreateToken(ctx context.Context, c access.Caller, owner TokenOwner, req protocol.TokenRequest) (created protocol.APIToken, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		h, err := owner.findFor(tx, c)
-		if err := cmp.Or(err, access.CheckText("description", req.Description)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := access.CheckText("description", req.Description); err != nil {
 			return err
 		}
 		now := s.Now().UTC()
@@ -170,7 +173,8 @@ func (s *Tokens) revoke(tx *store.Tx, c access.Caller, h tokenOwner, id string) 
 
 // tokenFor finds a token that the caller may manage. Any other is hidden.
 func tokenFor(tx *store.Tx, c access.Caller, id string) (t access.Token, h tokenOwner, err error) {
-	if t, err = tx.Token(id); err == nil {
+	t, err = tx.Token(id)
+	if err == nil {
 		h, err = TokenOwner{t.Kind, authz.Ref{ID: t.OwnerID}}.findFor(tx, c)
 	}
 	if fault.CodeOf(err) != "" {

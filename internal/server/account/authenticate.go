@@ -28,7 +28,8 @@ func (s *Tokens) Bootstrap(ctx context.Context, known string) (token string, err
 			return err
 		}
 		stored, err := usecase.Optional(tx.TokenBySecret(known))
-		if token = known; err != nil || stored.OwnerID == admin.ID && !stored.Expired(s.Now()) {
+		token = known
+		if err != nil || stored.OwnerID == admin.ID && !stored.Expired(s.Now()) {
 			return err
 		}
 		self := access.Caller{Kind: access.KindUser, ID: admin.ID, Name: admin.Name}
@@ -84,7 +85,8 @@ func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller
 		if strings.HasPrefix(secret, runTokenPrefix) {
 			return s.runCaller(tx, secret)
 		}
-		if token, err = tx.TokenBySecret(secret); err != nil {
+		token, err = tx.TokenBySecret(secret)
+		if err != nil {
 			return c, err
 		}
 		if token.Expired(now) {

@@ -143,7 +143,8 @@ func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on gra
 	g := access.Grant{ID: cmp.Or(old.ID, ident.New("grant")), OrgID: team.OrgID, TeamID: team.ID, Target: on.ID(), Level: level}
 	action := "grant.set"
 	if level == "" {
-		action, err = "grant.revoke", tx.DeleteGrant(g.ID)
+		action = "grant.revoke"
+		err = tx.DeleteGrant(g.ID)
 	} else if err = level.Validate(); err == nil {
 		err = tx.SaveGrant(g)
 	}
@@ -158,7 +159,10 @@ func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on gra
 func (s *Teams) SetGrant(ctx context.Context, c access.Caller, orgName string, req protocol.GrantRequest) (set protocol.Grant, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) error {
 		on, err := requestedTarget(tx, c, org, req)
-		if err := cmp.Or(err, req.Level.Validate()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := req.Level.Validate(); err != nil {
 			return err
 		}
 		team, err := teamIn(tx, c, org.ID, req.Team)
@@ -191,7 +195,10 @@ func requestedTarget(tx *store.Tx, c access.Caller, org access.Organization, req
 func (s *Teams) AddGrant(ctx context.Context, c access.Caller, teamID, noun, id string, level access.Level) (added protocol.Grant, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		on, err := authz.Relock(tx, func() (grantTarget, error) { return targetFor(tx, c, access.Admin, noun, id) }, func(t grantTarget) string { return t.Org })
-		if err := cmp.Or(err, level.Validate()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := level.Validate(); err != nil {
 			return err
 		}
 		team, err := teamIn(tx, c, on.Org, teamID)

@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -75,7 +74,10 @@ func findPerson(tx *store.Tx, orgID, key string) (access.User, error) {
 	users, err := tx.UsersByEmail(key)
 	switch {
 	case err != nil || len(users) == 0:
-		return user, cmp.Or(err, store.ErrNotFound)
+		if err != nil {
+			return user, err
+		}
+		return user, store.ErrNotFound
 	case len(users) > 1:
 		return user, fault.New(fault.Invalid, "several users have the address %s; give a user's name", key)
 	}
@@ -187,7 +189,10 @@ func (s *Teams) join(tx *store.Tx, c access.Caller, team access.Team, user acces
 
 func (s *Teams) leave(tx *store.Tx, c access.Caller, team access.Team, user access.User) error {
 	members, err := tx.MembershipsInTeam(team)
-	if err := cmp.Or(c.Require(team.Needs(access.ManageMembers), team.Scope()), err); err != nil {
+	if err := c.Require(team.Needs(access.ManageMembers), team.Scope()); err != nil {
+		return err
+	}
+	if err != nil {
 		return err
 	}
 	if !slices.ContainsFunc(members, func(m access.Membership) bool { return m.User.ID == user.ID }) {

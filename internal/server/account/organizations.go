@@ -45,19 +45,28 @@ func editOrg(org *access.Organization, change protocol.OrganizationChange) (done
 	usecase.Edit(&done, "name", &org.Name, change.Name)
 	usecase.Edit(&done, "email", &org.Email, change.Email)
 	usecase.Edit(&done, "allowForceDelete", &org.AllowForceDelete, change.AllowForceDelete)
-	return done, cmp.Or(ident.CheckName(org.Name), access.CheckEmail(org.Email))
+	if err := ident.CheckName(org.Name); err != nil {
+		return done, err
+	}
+	return done, access.CheckEmail(org.Email)
 }
 
 // CreateOrganization makes an organization, with the caller as its first owner.
 func (s *Organizations) CreateOrganization(ctx context.Context, c access.Caller, change protocol.OrganizationChange) (protocol.Organization, error) {
 	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
 	done, err := editOrg(&org, change)
-	if err := cmp.Or(c.Require(access.SiteAdmin, access.Scope{}), err); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
+		return protocol.Organization{}, err
+	}
+	if err != nil {
 		return protocol.Organization{}, err
 	}
 	return describeOrg(org), s.Store.Update(ctx, func(tx *store.Tx) error {
 		if added, err := tx.AddOrganization(org); !added || err != nil {
-			return cmp.Or(err, authz.Taken("organization", org.Name))
+			if err != nil {
+				return err
+			}
+			return authz.Taken("organization", org.Name)
 		}
 		if err := tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, c.ID, false); err != nil {
 			return err
@@ -78,13 +87,17 @@ func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller,
 	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, old access.Organization) error {
 		org := old
 		done, err := editOrg(&org, change)
-		if changed = describeOrg(org); err != nil || len(done) == 0 {
+		changed = describeOrg(org)
+		if err != nil || len(done) == 0 {
 			return err
 		}
 		if org.Name != old.Name {
 			twin, err := usecase.Optional(tx.OrganizationByName(org.Name))
 			if err := cmp.Or(err, keepDefault(old)); err != nil || twin.ID != "" {
-				return cmp.Or(err, authz.Taken("organization", org.Name))
+				if err != nil {
+					return err
+				}
+				return authz.Taken("organization", org.Name)
 			}
 		}
 		if err := tx.UpdateOrganization(org); err != nil {
@@ -100,7 +113,10 @@ func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller,
 func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
 	return authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, org access.Organization) error {
 		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
-		if err := cmp.Or(err, keepDefault(org)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := keepDefault(org); err != nil {
 			return err
 		}
 		if len(left) > 0 {

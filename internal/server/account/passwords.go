@@ -104,7 +104,8 @@ func (s *SignIn) trySignIn(ctx context.Context, v Visit, name, secret string, th
 	g := guess{Visit: v, password: secret, wrong: errWrongSignIn, limits: []signin.Limit{signin.AddressLimit(v.Address), signin.AccountLimit(name)}}
 	if ident.CheckName(name) == nil {
 		var err error
-		if g.user, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) { return usecase.Optional(tx.UserByName(name)) }); err != nil {
+		g.user, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) { return usecase.Optional(tx.UserByName(name)) })
+		if err != nil {
 			return err
 		}
 	}

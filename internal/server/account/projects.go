@@ -23,7 +23,8 @@ func ProjectFor(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref
 	p, err := authz.LookUp(tx, c, ref, tx.Project, tx.ProjectByName)
 	if err == nil && !c.Can(access.Read, p.Scope()) {
 		var seen []access.Project
-		if seen, err = tx.Projects(c, p.OrgID); err == nil && !slices.ContainsFunc(seen, func(other access.Project) bool { return other.ID == p.ID }) {
+		seen, err = tx.Projects(c, p.OrgID)
+		if err == nil && !slices.ContainsFunc(seen, func(other access.Project) bool { return other.ID == p.ID }) {
 			err = access.ErrHidden
 		} else if err == nil && right != access.OrgMember {
 			err = c.Lacks(right, p.Scope())
@@ -59,11 +60,17 @@ func (s *Organizations) saveProject(tx *store.Tx, c access.Caller, p access.Proj
 	former := p.Name
 	usecase.Edit(&done, "name", &p.Name, change.Name)
 	usecase.Edit(&done, "description", &p.Description, change.Description)
-	if err := cmp.Or(access.CheckGroupName(p.Name), access.CheckText("description", p.Description)); err != nil {
+	if err := access.CheckGroupName(p.Name); err != nil {
+		return none, err
+	}
+	if err := access.CheckText("description", p.Description); err != nil {
 		return none, err
 	}
 	if twin, err := usecase.Optional(tx.ProjectByName(p.OrgID, p.Name)); err != nil || twin.ID != "" && twin.ID != p.ID {
-		return none, cmp.Or(err, authz.Taken("project", p.Name))
+		if err != nil {
+			return none, err
+		}
+		return none, authz.Taken("project", p.Name)
 	}
 	if err := tx.SaveProject(p); err != nil {
 		return none, err

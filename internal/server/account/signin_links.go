@@ -42,7 +42,8 @@ func (s *SignIn) CreateSignInLink(ctx context.Context, c access.Caller, r protoc
 func (s *SignIn) addLink(tx *store.Tx, c access.Caller, user access.User, invitation bool) (protocol.SignInLink, error) {
 	path, life := signin.LinkPath, signin.LinkLife
 	if invitation {
-		path, life = signin.InvitationPath, signin.InvitationLife
+		path = signin.InvitationPath
+		life = signin.InvitationLife
 	}
 	code := ident.NewSecret("link")
 	link := protocol.SignInLink{User: user.Name, Path: path + "?code=" + code, ExpiresAt: s.Now().Add(life).UTC().Truncate(time.Second)}
@@ -91,7 +92,9 @@ func (s *SignIn) RegainAdmin(ctx context.Context, operator string) (token string
 		} else if err != nil {
 			return err
 		}
-		admin.SiteAdmin, admin.Disabled, admin.PasswordHash = true, false, ""
+		admin.SiteAdmin = true
+		admin.Disabled = false
+		admin.PasswordHash = ""
 		if err := s.replacePassword(tx, c, admin, "user.regain"); err != nil {
 			return err
 		}

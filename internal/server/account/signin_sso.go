@@ -34,7 +34,8 @@ func (s *SignIn) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity,
 		if err != nil {
 			return err
 		}
-		if target = user.Name; !allowed {
+		target = user.Name
+		if !allowed {
 			// Being turned away also takes from their tokens what their groups gave.
 			if err := tx.EndSessions(user.ID); err != nil {
 				return err

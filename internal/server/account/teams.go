@@ -47,7 +47,8 @@ func describeTeam(tx *store.Tx, c access.Caller, t access.Team) (protocol.Team, 
 		return protocol.Team{}, err
 	}
 	if t.IsOwners() {
-		grant.Level, t.Duties = access.LevelAdmin, access.OrgPermissions()
+		grant.Level = access.LevelAdmin
+		t.Duties = access.OrgPermissions()
 	}
 	members, err := tx.MembershipsInTeam(t)
 	return protocol.Team{
@@ -105,10 +106,12 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 			return nil, err
 		}
 		if given := change.Duties[duty]; given != (t.IsOwners() || slices.Contains(t.Duties, duty)) {
-			if t.Duties = slices.DeleteFunc(t.Duties, func(d access.Right) bool { return d == duty }); given {
+			t.Duties = slices.DeleteFunc(t.Duties, func(d access.Right) bool { return d == duty })
+			if given {
 				t.Duties = append(t.Duties, duty)
 			}
-			done, err = append(done, fmt.Sprintf("%s=%t", duty, given)), c.Require(access.ManageAccess, t.Scope())
+			done = append(done, fmt.Sprintf("%s=%t", duty, given))
+			err = c.Require(access.ManageAccess, t.Scope())
 		}
 	}
 	slices.Sort(t.Duties)
@@ -117,10 +120,14 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 	}
 	if change.OIDCGroups != nil {
 		if groups := slices.Compact(slices.Sorted(slices.Values(*change.OIDCGroups))); !slices.Equal(groups, slices.Sorted(slices.Values(t.OIDCGroups))) {
-			t.OIDCGroups, done = groups, append(done, fmt.Sprintf("oidcGroups=%q", groups))
+			t.OIDCGroups = groups
+			done = append(done, fmt.Sprintf("oidcGroups=%q", groups))
 		}
 	}
-	return done, cmp.Or(err, t.Validate())
+	if err != nil {
+		return done, err
+	}
+	return done, t.Validate()
 }
 
 func (s *Teams) saveTeam(tx *store.Tx, c access.Caller, team access.Team, change protocol.TeamChange, action string) (none protocol.Team, err error) {
@@ -130,7 +137,10 @@ func (s *Teams) saveTeam(tx *store.Tx, c access.Caller, team access.Team, change
 		return none, err
 	}
 	if twin, err := usecase.Optional(tx.TeamByName(team.OrgID, team.Name)); err != nil || twin.ID != "" && twin.ID != team.ID {
-		return none, cmp.Or(err, authz.Taken("team", team.Name))
+		if err != nil {
+			return none, err
+		}
+		return none, authz.Taken("team", team.Name)
 	}
 	if err := tx.SaveTeam(team); err != nil {
 		return none, err

@@ -20,7 +20,10 @@ func issueToken(env *usecase.Env, tx *store.Tx, c access.Caller, t access.Token,
 	if t.Kind != access.KindUser {
 		prefix += "_" + string(t.Kind)
 	}
-	t.ID, t.CreatedBy, t.CreatedByID, t.CreatedAt = ident.New("at"), c.Name, c.ID, env.Now().UTC()
+	t.ID = ident.New("at")
+	t.CreatedBy = c.Name
+	t.CreatedByID = c.ID
+	t.CreatedAt = env.Now().UTC()
 	issued := IssuedToken{t, ident.NewSecret(prefix)}
 	if err := tx.AddToken(t, issued.Secret); err != nil {
 		return issued, err

@@ -1,7 +1,6 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -84,7 +83,10 @@ func (s *Users) saveUser(tx *store.Tx, c access.Caller, user access.User, change
 		err = keepAdmin(c, user)
 	}
 	usecase.Edit(&done, "email", &user.Email, change.Email)
-	if err := cmp.Or(err, access.CheckEmail(user.Email)); err != nil {
+	if err != nil {
+		return none, err
+	}
+	if err := access.CheckEmail(user.Email); err != nil {
 		return none, err
 	}
 	if user.Invited {
@@ -118,12 +120,18 @@ func keepAdmin(c access.Caller, user access.User) error {
 
 // CreateUser makes a user, who has no password and no rights yet.
 func (s *Users) CreateUser(ctx context.Context, c access.Caller, req protocol.UserRequest) (created protocol.User, err error) {
-	if err := cmp.Or(c.Require(access.SiteAdmin, access.Scope{}), ident.CheckName(req.Name)); err != nil {
+	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
+		return created, err
+	}
+	if err := ident.CheckName(req.Name); err != nil {
 		return created, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		if twin, err := usecase.Optional(tx.UserByName(req.Name)); err != nil || twin.ID != "" {
-			return cmp.Or(err, authz.Taken("user", req.Name))
+			if err != nil {
+				return err
+			}
+			return authz.Taken("user", req.Name)
 		}
 		created, err = s.saveUser(tx, c, access.User{ID: ident.New("user"), Name: req.Name, CreatedAt: s.Now().UTC()}, req.UserChange, "user.create")
 		return err

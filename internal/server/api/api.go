@@ -54,9 +54,13 @@ type api struct {
 
 // Register adds the native API to mux.
 func Register(mux *httpx.Mux, service Services) {
-	face, routes := httpx.Face{Log: service.Log, Tokens: service.Tokens}, mux.Inner("")
+	face := httpx.Face{Log: service.Log, Tokens: service.Tokens}
+	routes := mux.Inner("")
 	config := huma.DefaultConfig("Furrow", "v1")
-	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = protocol.NativeBase+"/openapi", "", "", nil
+	config.OpenAPIPath = protocol.NativeBase + "/openapi"
+	config.DocsPath = ""
+	config.SchemasPath = ""
+	config.CreateHooks = nil
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}

@@ -1,7 +1,6 @@
 package authz
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +66,10 @@ func (ref Ref) workspaceID(tx *store.Tx, orgID string) (string, error) {
 	}
 	renamed, err := tx.Dependents(orgID, store.Link{Kind: store.ToFormerName, Name: ref.Name})
 	if len(renamed) == 0 {
-		return "", cmp.Or(err, store.ErrNotFound)
+		if err != nil {
+			return "", err
+		}
+		return "", store.ErrNotFound
 	}
 	return renamed[0].ID, nil
 }
@@ -101,7 +103,8 @@ func (ref Ref) Find(tx *store.Tx, read func(id string) (*workspace.Workspace, er
 		if err != nil {
 			return nil, err
 		}
-		if id, err = ref.workspaceID(tx, org.ID); err != nil {
+		id, err = ref.workspaceID(tx, org.ID)
+		if err != nil {
 			return nil, NameNotFound(err, "workspace %q", ref.Name)
 		}
 	}

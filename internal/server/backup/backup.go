@@ -60,7 +60,8 @@ func Write(ctx context.Context, w io.Writer, st *store.Store, now time.Time) err
 		return err
 	}
 	begin := func(s store.Snapshot) (err error) {
-		if key, err = st.Keys().Find(s.Keys[0]); err != nil {
+		key, err = st.Keys().Find(s.Keys[0])
+		if err != nil {
 			return fmt.Errorf("the database is %w", err)
 		}
 		line, err := json.Marshal(Header{TakenAt: now.UTC().Truncate(time.Second), Keys: s.Keys, Schema: s.Schema, Nonce: rand.Text()})
@@ -166,7 +167,8 @@ func (r *Reader) Batches(ring *seal.Ring) iter.Seq2[store.Batch, error] {
 
 func (r *Reader) batch(ring *seal.Ring) (batch store.Batch, last bool, err error) {
 	var sealed bytes.Buffer
-	if last, err = r.next(&sealed); err != nil {
+	last, err = r.next(&sealed)
+	if err != nil {
 		return batch, last, err
 	}
 	data, err := ring.Open(r.nextLabel(), sealed.Bytes())

@@ -1,9 +1,9 @@
 package blob
 
 import (
-	"cmp"
 	"fmt"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
@@ -41,7 +41,7 @@ func JobInput(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob,
 	}
 	in, err := RunInputs(r.ID).Get(tx)
 	if name == protocol.NewerCode {
-		return Archive(ws.OrgID, cmp.Or(in.Newer, &run.Code{}).Archive), err
+		return Archive(ws.OrgID, ptr.Deref(in.Newer, run.Code{}).Archive), err
 	}
 	return Archive(ws.OrgID, in.Archive), err
 }

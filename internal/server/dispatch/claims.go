@@ -39,7 +39,8 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 	err = s.AwaitOn(ctx, wake, hold, func() (bool, error) {
 		for {
 			var flaw error
-			if claimed, flaw, err = s.claimNext(ctx, c, req); flaw == nil || err != nil {
+			claimed, flaw, err = s.claimNext(ctx, c, req)
+			if flaw == nil || err != nil {
 				return claimed != nil, err
 			}
 			s.failUndescribed(ctx, Lease{Caller: c, JobID: claimed.ID, Secret: claimed.Lease}, flaw)
@@ -65,7 +66,9 @@ func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.C
 	var priority queue.Priority
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		job, err := s.leaseNext(tx, c.Pool, req, ident.Hash(lease))
-		if claimed, flaw = nil, nil; err != nil || job == nil {
+		claimed = nil
+		flaw = nil
+		if err != nil || job == nil {
 			return err
 		}
 		revocable := c.Kind == access.KindWorker && c.TokenID != ""
@@ -114,8 +117,11 @@ func (s *Service) leaseNext(tx *store.Tx, poolID string, req protocol.ClaimReque
 	if err != nil || job == nil {
 		return nil, err
 	}
-	job.Status, job.Worker, job.LeaseHash = store.JobClaimed, req.Worker, hash
-	job.ClaimedAt, job.ExpiresAt = now, now.Add(s.LeaseTime)
+	job.Status = store.JobClaimed
+	job.Worker = req.Worker
+	job.LeaseHash = hash
+	job.ClaimedAt = now
+	job.ExpiresAt = now.Add(s.LeaseTime)
 	return job, tx.LeaseJob(job)
 }
 

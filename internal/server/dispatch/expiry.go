@@ -58,7 +58,8 @@ func (s *Service) ExpireLeases(ctx context.Context, present func() bool) error {
 		if err := tx.UnparkJobs(s.Now().Add(-usecase.DamageRetry)); err != nil {
 			return err
 		}
-		if jobs, err = tx.ExpiredJobs(s.Now()); err != nil {
+		jobs, err = tx.ExpiredJobs(s.Now())
+		if err != nil {
 			return err
 		}
 		return tx.TrimGates(s.Now())

@@ -51,7 +51,8 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 	described.VerdictOnly = isCheck && !ws.Checks.Current.Requests.Any()
 	described.Whole = r.Managed() && r.Mode == run.Speculative
 	described.Repair = r.Operation == run.OpRepair
-	if described.Query = r.Operation == run.OpQuery; described.Query {
+	described.Query = r.Operation == run.OpQuery
+	if described.Query {
 		// An init is skipped only for a plan that goes through the gateway.
 		described.Gateway = false
 	}
@@ -69,7 +70,8 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 	if err == nil {
 		described.Policies, err = policies.DescribePolicies(tx, r, ws, in)
 	}
-	in.Secrets, in.FormerSecrets = append(in.Secrets, in.FormerSecrets...), nil
+	in.Secrets = append(in.Secrets, in.FormerSecrets...)
+	in.FormerSecrets = nil
 	described.Inputs = in
 	return described, isCheck, err
 }
@@ -132,7 +134,8 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 	var outdated bool
 	err := s.changeJob(ctx, l.find, s.markStarted, func(wtx *lifecycle.WorkspaceTx, job *store.Job) error {
 		// A worker that asks again never heard the first answer, so it has changed nothing.
-		if outdated = job.Status == store.JobRevoked; outdated {
+		outdated = job.Status == store.JobRevoked
+		if outdated {
 			return wtx.Tx.DeleteJob(job.ID)
 		}
 		if job.Status != store.JobClaimed || job.Kind == protocol.JobReplay {
@@ -142,7 +145,8 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 			return err
 		}
 		r := wtx.OpenRun(job.SubjectID)
-		if outdated = r == nil; outdated {
+		outdated = r == nil
+		if outdated {
 			return nil
 		}
 		in, err := blob.RunInputs(r.ID).Get(wtx.Tx)
@@ -170,7 +174,8 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 }
 
 func (s *Service) markStarted(tx *store.Tx, job *store.Job) error {
-	job.Status, job.ExpiresAt = store.JobStarted, s.Now().Add(s.LeaseTime)
+	job.Status = store.JobStarted
+	job.ExpiresAt = s.Now().Add(s.LeaseTime)
 	return tx.UpdateJob(job)
 }
 
@@ -178,7 +183,8 @@ func (s *Service) markStarted(tx *store.Tx, job *store.Job) error {
 func (s *Service) Heartbeat(ctx context.Context, l Lease, seen protocol.Orders) (orders protocol.Orders, err error) {
 	var job *store.Job
 	err = s.withJob(ctx, l, func(tx *store.Tx, locked *store.Job) error {
-		if job = locked; job.ExpiresAt.IsZero() {
+		job = locked
+		if job.ExpiresAt.IsZero() {
 			return nil
 		}
 		// A new lease is not worth a write.

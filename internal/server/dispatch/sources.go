@@ -45,7 +45,8 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	if src.Settled() {
 		return nil
 	}
-	src.QueuedAt, src.Uploaded = s.Now(), ""
+	src.QueuedAt = s.Now()
+	src.Uploaded = ""
 	if err := tx.SaveSource(src); err != nil {
 		return err
 	}
@@ -61,7 +62,8 @@ func keepFetched(tx *store.Tx, job *store.Job, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if src.Uploaded, err = blob.KeepArchive(tx, src.OrgID, data); err != nil {
+	src.Uploaded, err = blob.KeepArchive(tx, src.OrgID, data)
+	if err != nil {
 		return err
 	}
 	return tx.SaveSource(src)
@@ -83,15 +85,22 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	}
 	switch {
 	case res.Outcome == run.Failed:
-		src.Failure, src.Failures = res.Message, src.Failures+1
+		src.Failure = res.Message
+		src.Failures = src.Failures + 1
 		if !res.Terminal {
 			pause = reconcile.Backoff(job.ID, src.Failures)
 		}
 	case src.Uploaded != "":
-		src.Archive, src.Revision, src.Failure, src.Failures = src.Uploaded, res.Revision, "", 0
-		src.Subdir, src.LFSChecked, src.Refetch = res.Subdir, true, false
+		src.Archive = src.Uploaded
+		src.Revision = res.Revision
+		src.Failure = ""
+		src.Failures = 0
+		src.Subdir = res.Subdir
+		src.LFSChecked = true
+		src.Refetch = false
 	case res.Revision == src.Revision && src.Archive != "":
-		src.Failure, src.Failures = "", 0
+		src.Failure = ""
+		src.Failures = 0
 	default:
 		return fault.New(fault.Invalid, "a fetch that finds a new revision must upload it")
 	}
@@ -121,7 +130,8 @@ func (s *Service) Pushed(ctx context.Context, urls []string) (sources int, err e
 			if repository := source.Repository(url); !seen[repository] {
 				seen[repository] = true
 				n, err := tx.ScheduleRepository(repository, s.Now())
-				if sources += n; err != nil {
+				sources += n
+				if err != nil {
 					return err
 				}
 			}

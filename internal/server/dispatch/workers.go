@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -25,7 +24,8 @@ func (s *sightings) fresh(w pool.Worker, now time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.seen == nil || now.Sub(s.since).Abs() >= pool.SeenEvery {
-		s.since, s.seen = now, map[pool.Worker]bool{}
+		s.since = now
+		s.seen = map[pool.Worker]bool{}
 	}
 	known := s.seen[w]
 	s.seen[w] = true
@@ -41,7 +41,10 @@ func (s *sightings) forget() {
 
 // seeWorker keeps the registry of workers.
 func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.ClaimRequest) error {
-	if err := cmp.Or(pools.CheckWorkerText("a worker's name", req.Worker), pools.CheckWorkerText("a worker's version", req.Version)); err != nil {
+	if err := pools.CheckWorkerText("a worker's name", req.Worker); err != nil {
+		return err
+	}
+	if err := pools.CheckWorkerText("a worker's version", req.Version); err != nil {
 		return err
 	}
 	w := pool.Worker{PoolID: c.Pool, Name: req.Worker, Version: req.Version, TokenID: c.TokenID, Slots: max(req.Slots, 0), Protocol: req.Protocol}
@@ -54,7 +57,10 @@ func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.C
 
 // Leave takes a worker that has stopped off the registry, so that nobody counts on it until its silence tells.
 func (s *Service) Leave(ctx context.Context, c access.Caller, farewell protocol.Farewell) error {
-	if err := cmp.Or(c.Require(access.Work, access.Scope{}), pools.CheckWorkerText("a worker's name", farewell.Worker)); err != nil {
+	if err := c.Require(access.Work, access.Scope{}); err != nil {
+		return err
+	}
+	if err := pools.CheckWorkerText("a worker's name", farewell.Worker); err != nil {
 		return err
 	}
 	s.sightings.forget()

@@ -1,7 +1,6 @@
 package documents
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +23,16 @@ func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, re
 	var b *Batch
 	err := req.Validate().Err()
 	if req.Prune && req.Set == "" {
-		err = cmp.Or(err, fault.New(fault.Invalid, "pruning needs a set, to know what was applied from the same place"))
+		if err == nil {
+			err = fault.New(fault.Invalid, "pruning needs a set, to know what was applied from the same place")
+		}
 	}
 	if err != nil {
 		return protocol.ApplyResponse{}, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		if b, err = NewBatch(s.Env, tx, c, orgName); err != nil {
+		b, err = NewBatch(s.Env, tx, c, orgName)
+		if err != nil {
 			return err
 		}
 		b.req = req
@@ -87,7 +89,9 @@ func NewBatch(env *usecase.Env, tx *store.Tx, c access.Caller, orgName string) (
 		return nil, err
 	}
 	b := &Batch{Env: env, Tx: tx, caller: c, OrgID: org.ID, orgName: org.Name, changed: map[string][]string{}, Now: env.Now(), declared: map[protocol.Kind]map[string]bool{}}
-	b.places, b.renamed, b.droppedKeys = map[string]int{}, map[string]string{}, map[string][]string{}
+	b.places = map[string]int{}
+	b.renamed = map[string]string{}
+	b.droppedKeys = map[string][]string{}
 	b.Results = []protocol.Applied{}
 	return b, tx.LockOrganization(org.ID)
 }

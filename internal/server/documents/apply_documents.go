@@ -1,7 +1,6 @@
 package documents
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -18,7 +17,10 @@ func (b *Batch) putDocument(h protocol.Header, spec store.Spec) error {
 	name := h.Metadata.Name
 	b.refusePlaceholder(h.Kind, name, h.Metadata.Labels)
 	doc, err := usecase.Optional(b.Tx.LockDocumentOrPlaceholder(b.OrgID, h.Kind, name))
-	if err := cmp.Or(err, b.allowDocument(h, spec, doc)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := b.allowDocument(h, spec, doc); err != nil {
 		return err
 	}
 	if doc != nil {
@@ -44,7 +46,8 @@ func (b *Batch) putDocument(h protocol.Header, spec store.Spec) error {
 	}
 	effect := protocol.Unchanged
 	if doc == nil {
-		doc, effect = &store.Document{ID: ident.New("doc"), OrgID: b.OrgID, Kind: h.Kind, Name: name, CreatedAt: b.Now.UTC()}, protocol.Created
+		doc = &store.Document{ID: ident.New("doc"), OrgID: b.OrgID, Kind: h.Kind, Name: name, CreatedAt: b.Now.UTC()}
+		effect = protocol.Created
 	}
 	changed := !usecase.SameJSON(doc.Spec, spec)
 	edited := changed || !maps.Equal(doc.Labels, h.Metadata.Labels)
@@ -69,8 +72,11 @@ func (b *Batch) putDocument(h protocol.Header, spec store.Spec) error {
 	if edited {
 		doc.Generation++
 	}
-	doc.Spec, doc.Labels, doc.Deleting = spec, h.Metadata.Labels, false
-	doc.Set, doc.KeptBy = sets.Owner, sets.Keepers
+	doc.Spec = spec
+	doc.Labels = h.Metadata.Labels
+	doc.Deleting = false
+	doc.Set = sets.Owner
+	doc.KeptBy = sets.Keepers
 	doc.Borrowed = borrowed
 	return b.Tx.SaveDocument(doc)
 }

@@ -2,7 +2,6 @@ package documents
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
@@ -44,20 +44,25 @@ func (b *Batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 	ws := NewWorkspace(b.OrgID, want.Name, b.Now)
 	var before *workspace.Workspace
 	if id != "" {
-		if ws, err = b.lock(id); err != nil {
+		ws, err = b.lock(id)
+		if err != nil {
 			return err
 		}
 		before = new(*ws)
 	}
-	if b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project); err != nil {
+	b.changed[ws.Name], err = b.admit(ws, id == "", want, stack, project)
+	if err != nil {
 		return err
 	}
 	ws.Translated = slices.Contains(b.req.Translated, want.Name)
 	if !ws.Spec.Declared() {
 		ws.State.MayFollowModule = spec.Declared() && !ws.Translated
 	}
-	if b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)}); id == "" {
-		ws.Spec, ws.Stack, effect = spec, stack, protocol.Created
+	b.borrowers = append(b.borrowers, borrower{ws, usesOf(ws.Spec)})
+	if id == "" {
+		ws.Spec = spec
+		ws.Stack = stack
+		effect = protocol.Created
 		b.created = append(b.created, ws)
 		if err := b.inheritName(ws); err != nil {
 			return err
@@ -79,12 +84,15 @@ func (b *Batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 	}
 	if edited {
 		ws.BeforeEdit(spec)
-		ws.Generation, ws.DefaultProfiles = ws.Generation+1, nil
+		ws.Generation = ws.Generation + 1
+		ws.DefaultProfiles = nil
 		ws.Checks.Resume()
 	} else if len(b.editedFields(ws)) > 0 {
 		ws.QuietEdits++
 	}
-	ws.Spec, ws.Stack, ws.FetchAfter = spec, stack, b.Now.UTC()
+	ws.Spec = spec
+	ws.Stack = stack
+	ws.FetchAfter = b.Now.UTC()
 	labels := ws.Labels
 	ws.DeclareLabels(want.Labels)
 	if err := ws.CheckExecution(); err != nil {
@@ -93,7 +101,8 @@ func (b *Batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 	if err := policies.CheckEscape(b.Tx, b.caller, before, ws); err != nil {
 		return err
 	}
-	if ws.Archive, err = b.storeCode(ws); err != nil {
+	ws.Archive, err = b.storeCode(ws)
+	if err != nil {
 		return err
 	}
 	// An upstream that is changing right now cannot see a new link, and so would wake nobody.
@@ -108,7 +117,8 @@ func (b *Batch) putWorkspace(want workspace.Child, meta protocol.Metadata, stack
 
 // Touch stores a changed workspace as stale, so that no other in the batch runs on its old outputs.
 func (b *Batch) Touch(ws *workspace.Workspace) error {
-	ws.Stale, ws.DueAt = true, b.Now
+	ws.Stale = true
+	ws.DueAt = b.Now
 	if i, again := b.places[ws.ID]; again {
 		b.touched[i] = ws
 	} else {
@@ -148,7 +158,7 @@ func (b *Batch) storeCode(ws *workspace.Workspace) (string, error) {
 	if address, _ := source.Parse(spec.Source); address.Kind != source.Local {
 		return "", nil
 	}
-	digest := cmp.Or(spec.Upload, &workspace.Upload{}).Digest
+	digest := ptr.Deref(spec.Upload, workspace.Upload{}).Digest
 	allowed, err := mayNameArchive(b.Tx, b.caller, ws, digest)
 	if err != nil {
 		return "", err

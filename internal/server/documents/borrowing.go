@@ -54,7 +54,8 @@ func (b *Batch) checkBorrowing() error {
 	for _, one := range b.borrowers {
 		ws := one.ws
 		if b.caller.Can(access.Admin, b.orgScope()) {
-			ws.ProjectScopedRefs, ws.PlainOnly = nil, nil
+			ws.ProjectScopedRefs = nil
+			ws.PlainOnly = nil
 			continue
 		}
 		borrowed := map[string]string{}

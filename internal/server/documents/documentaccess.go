@@ -49,7 +49,8 @@ func documentFor(tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind
 	doc, err := read(orgID, kind, name)
 	if err == nil {
 		var seen bool
-		if seen, err = seesDocument(tx, c, doc); err == nil && !seen {
+		seen, err = seesDocument(tx, c, doc)
+		if err == nil && !seen {
 			err = access.ErrHidden
 		}
 	}
@@ -66,8 +67,11 @@ func documentsAfter(tx *store.Tx, c access.Caller, orgID string, kind protocol.K
 		for _, doc := range docs {
 			if seen, err := seesDocument(tx, c, doc); err != nil {
 				return nil, err
-			} else if after = doc.Name; seen {
-				found = append(found, doc)
+			} else {
+				after = doc.Name
+				if seen {
+					found = append(found, doc)
+				}
 			}
 		}
 		if len(docs) < usecase.PageSize || len(found) >= usecase.PageSize {
@@ -114,7 +118,8 @@ func (b *Batch) putSharedDocument(h protocol.Header, spec store.Spec, projects [
 		if err != nil {
 			return err
 		}
-		if spec.ProjectIDs = append(spec.ProjectIDs, project.ID); project.ID == "" {
+		spec.ProjectIDs = append(spec.ProjectIDs, project.ID)
+		if project.ID == "" {
 			b.refuse(h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec", "projects", strconv.Itoa(i))
 		}
 	}
@@ -201,7 +206,8 @@ func (b *Batch) auditResults() error {
 		}
 		scope, detail := b.orgScope(), "by a document"
 		if fields := b.changed[result.Name]; result.Kind == protocol.KindWorkspace {
-			if scope = scopes[result.Name]; len(fields) > 0 {
+			scope = scopes[result.Name]
+			if len(fields) > 0 {
 				detail += ": " + strings.Join(fields, ", ")
 			}
 		}

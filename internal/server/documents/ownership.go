@@ -61,7 +61,9 @@ const removeIdentity = "remove id, uid and generation from its metadata"
 
 // checkEdit refuses an edit that looks like an accident. It returns the sets that the document is in afterwards.
 func (b *Batch) checkEdit(e documentEdit) applyset.Membership {
-	kind, name, origin := e.key.kind, e.key.name, b.originOf(e.key)
+	kind := e.key.kind
+	name := e.key.name
+	origin := b.originOf(e.key)
 	switch {
 	case e.changesSpec && b.written[e.key].blank:
 		b.refuse(kind, name, fmt.Sprintf("this would empty the spec of %s, and the file may have been cut off; restore it, or write the spec as empty with {} or []", e.key), "spec")
@@ -167,7 +169,8 @@ func (b *Batch) checkWorkspaceEdit(ws *workspace.Workspace, meta protocol.Metada
 		}
 		sets = applyset.Membership{Owner: doc.Set}
 	}
-	ws.ApplySet, ws.KeptBy = sets.Owner, sets.Keepers
+	ws.ApplySet = sets.Owner
+	ws.KeptBy = sets.Keepers
 	return nil
 }
 

@@ -128,7 +128,10 @@ func (b *Batch) abandonedWorkspaces() (abandoned []*workspace.Workspace, err err
 			return nil, err
 		}
 		b.noteNewOwner(documentKey{protocol.KindWorkspace, ws.Name}, ws.ApplySet, sets.Owner)
-		if err := b.amend(ws.ID, func(ws *workspace.Workspace) { ws.ApplySet, ws.KeptBy = sets.Owner, sets.Keepers }); err != nil {
+		if err := b.amend(ws.ID, func(ws *workspace.Workspace) {
+			ws.ApplySet = sets.Owner
+			ws.KeptBy = sets.Keepers
+		}); err != nil {
 			return nil, err
 		}
 	}
@@ -167,7 +170,8 @@ func (b *Batch) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Docum
 			return nil, err
 		}
 		b.noteNewOwner(documentKey{kind, doc.Name}, doc.Set, sets.Owner)
-		doc.Set, doc.KeptBy = sets.Owner, sets.Keepers
+		doc.Set = sets.Owner
+		doc.KeptBy = sets.Keepers
 		if err := b.Tx.SaveDocument(doc); err != nil {
 			return nil, err
 		}

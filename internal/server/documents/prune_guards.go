@@ -20,7 +20,8 @@ func (b *Batch) readGuards() (before guards, err error) {
 	if !mayPrune || len(b.req.PolicySets)+len(b.req.RunTasks) == 0 {
 		return before, nil
 	}
-	if before.rules, err = b.Tx.Rules(b.OrgID); err != nil {
+	before.rules, err = b.Tx.Rules(b.OrgID)
+	if err != nil {
 		return before, err
 	}
 	deleting, err := b.Tx.DeletingWorkspaces(b.OrgID)

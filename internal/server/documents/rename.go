@@ -33,7 +33,8 @@ func (b *Batch) wantedWorkspaces() (wanted []workspace.Child) {
 
 // renameWorkspaces carries out each renamedFrom that has not been yet, before anything is looked up by name.
 func (b *Batch) renameWorkspaces() (err error) {
-	if b.renames, err = b.Tx.Renames(b.OrgID); err != nil {
+	b.renames, err = b.Tx.Renames(b.OrgID)
+	if err != nil {
 		return err
 	}
 	wanted := b.wantedWorkspaces()
@@ -222,7 +223,8 @@ func followRename(ws *workspace.Workspace, from, to string) {
 // renamedSpec returns a copy of a document's spec that calls workspaces by their present names.
 func renamedSpec(renames workspace.Renames, spec store.Spec) store.Spec {
 	scope := func(s stage.Scope) stage.Scope {
-		s.Workspaces, s.Except = renames.All(s.Workspaces), renames.All(s.Except)
+		s.Workspaces = renames.All(s.Workspaces)
+		s.Except = renames.All(s.Except)
 		return s
 	}
 	switch {
@@ -287,7 +289,8 @@ func (b *Batch) FreeName(name string) error {
 // inheritName gives a new workspace the former name that its document claims.
 func (b *Batch) inheritName(ws *workspace.Workspace) error {
 	former := *ws
-	if former.Name = ws.Spec.RenamedFrom; former.Name == "" {
+	former.Name = ws.Spec.RenamedFrom
+	if former.Name == "" {
 		return nil
 	}
 	ws.Naming.Former = []string{former.Name}

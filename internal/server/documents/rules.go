@@ -36,7 +36,8 @@ func (b *Batch) putRule(h protocol.Header, spec store.Spec, scope stage.Scope) e
 		if err != nil {
 			return err
 		}
-		if spec.ProjectIDs = append(spec.ProjectIDs, project.ID); project.ID == "" {
+		spec.ProjectIDs = append(spec.ProjectIDs, project.ID)
+		if project.ID == "" {
 			b.refuse(h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec", "scope", "projects", strconv.Itoa(i))
 		}
 	}

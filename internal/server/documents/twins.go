@@ -34,7 +34,8 @@ func (b *Batch) findTwins() error {
 			}
 			// The next of several equal workspaces is paired with the next old one.
 			byWork[work] = append(byWork[work][1:], byWork[work][0])
-			oldNames[ws.Name], found = ws.Naming.LikelyFrom, true
+			oldNames[ws.Name] = ws.Naming.LikelyFrom
+			found = true
 		}
 	}
 	return nil

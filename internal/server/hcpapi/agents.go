@@ -73,7 +73,13 @@ func (a api) listPools(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	poolList, err := a.Pools.Pools(r.Context(), caller(r), r.PathValue("org"))
 	field, descending := strings.CutPrefix(query.Get("sort"), "-")
-	if err := cmp.Or(err, onlyFilters(r, byWorkspace, byProject), fault.OneOf(field, "name", "created-at")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyFilters(r, byWorkspace, byProject); err != nil {
+		return err
+	}
+	if err := fault.OneOf(field, "name", "created-at"); err != nil {
 		return err
 	}
 	poolList = slices.DeleteFunc(poolList, func(p pools.Pool) bool {
@@ -124,11 +130,15 @@ func decodePool(r *http.Request) (protocol.PoolChange, error) {
 		for i, item := range items {
 			ids[i] = item.ID
 		}
-		err = cmp.Or(err, listErr)
+		if err == nil {
+			err = listErr
+		}
 		return &ids
 	}
 	change := protocol.PoolChange{Name: req.attributes.Name, AllWorkspaces: req.attributes.OrganizationScoped}
-	change.Workspaces, change.Projects, change.Excluded = list("allowed-workspaces"), list("allowed-projects"), list("excluded-workspaces")
+	change.Workspaces = list("allowed-workspaces")
+	change.Projects = list("allowed-projects")
+	change.Excluded = list("excluded-workspaces")
 	return change, err
 }
 

@@ -1,9 +1,9 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
@@ -57,7 +57,7 @@ func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
 	}
 	given := req.attributes
 	cv, err := a.Runs.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
-		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: *cmp.Or(given.AutoQueue, new(true)), ByCLI: client(r).Binary != "",
+		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: ptr.Deref(given.AutoQueue, true), ByCLI: client(r).Binary != "",
 	})
 	if err != nil {
 		return err

@@ -67,7 +67,8 @@ func (k grantKind) attributes(level access.Level) any {
 		Move    bool `json:"move"`
 		Delete  bool `json:"delete"`
 	}
-	name, own := string(level), map[string]string{"settings": "read", "teams": "none", "variable-sets": "read"}
+	name := string(level)
+	own := map[string]string{"settings": "read", "teams": "none", "variable-sets": "read"}
 	if admin {
 		own = map[string]string{"settings": "delete", "teams": "manage", "variable-sets": "write"}
 	} else if level == access.LevelPlan || level == access.LevelOutputs {
@@ -118,7 +119,10 @@ func (a api) listGrants(k grantKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		filter := "filter[" + string(k) + "][id]"
 		grants, err := a.Teams.GrantsOn(r.Context(), caller(r), string(k), r.URL.Query().Get(filter))
-		if err := cmp.Or(err, onlyFilters(r, filter)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := onlyFilters(r, filter); err != nil {
 			return err
 		}
 		return writePage(w, pagingOf(r), pageOf(pagingOf(r), grants), len(grants), k.resource)

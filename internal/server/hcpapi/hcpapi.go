@@ -24,7 +24,8 @@ type api struct {
 // Register adds discovery, the API and its signed URLs to mux. Without an external URL, those
 // that it hands out name the host that was asked.
 func Register(mux *httpx.Mux, service Services, externalURL string) {
-	a, face := api{service, externalURL}, httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
+	a := api{service, externalURL}
+	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
 	for pattern, handler := range map[string]httpx.Handler{
 		"GET /.well-known/terraform.json":          a.discover,
 		"PUT /signed/{grant}/configurations/{id}":  a.uploadConfig,

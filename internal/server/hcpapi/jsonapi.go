@@ -98,7 +98,8 @@ func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, des
 			Pagination pagination `json:"pagination"`
 		} `json:"meta"`
 	}
-	doc.Data, doc.Included = []resource{}, distinct(included)
+	doc.Data = []resource{}
+	doc.Included = distinct(included)
 	for _, item := range items {
 		doc.Data = append(doc.Data, describe(item))
 	}
@@ -171,7 +172,8 @@ func parse[A any](body []byte, relationships ...string) (req request[A], err err
 	if err := json.Unmarshal(body, &doc); err != nil || doc.Data == nil {
 		return req, fault.New(fault.Invalid, `the request must be a JSON:API document, as in {"data": {"attributes": {}}}`)
 	}
-	req.related, req.lists = map[string]string{}, map[string]json.RawMessage{}
+	req.related = map[string]string{}
+	req.lists = map[string]json.RawMessage{}
 	for _, name := range slices.Sorted(maps.Keys(doc.Data.Relationships)) {
 		data := doc.Data.Relationships[name].Data
 		if slices.Contains(relationships, name+"[]") {

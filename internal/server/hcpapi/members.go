@@ -128,9 +128,17 @@ func (a api) createMembership(w http.ResponseWriter, r *http.Request) error {
 	teams, teamsErr := itemsOf[struct{}](req.lists["teams"])
 	wanted := protocol.MemberRequest{User: req.attributes.Email}
 	if wanted.User == "" {
-		err = cmp.Or(err, fault.New(fault.Invalid, "an email address is required"))
+		if err == nil {
+			err = fault.New(fault.Invalid, "an email address is required")
+		}
 	}
-	if err := cmp.Or(err, teamsErr, access.CheckEmail(wanted.User)); err != nil {
+	if err != nil {
+		return err
+	}
+	if teamsErr != nil {
+		return teamsErr
+	}
+	if err := access.CheckEmail(wanted.User); err != nil {
 		return err
 	}
 	for _, team := range teams {

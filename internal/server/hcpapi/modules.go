@@ -123,7 +123,8 @@ func (a api) testRunResource(r *http.Request, t *run.Run) resource {
 	var status string
 	switch {
 	case t.TestsConcluded():
-		status, names[t.Status] = "finished", "finished"
+		status = "finished"
+		names[t.Status] = "finished"
 	case t.Done():
 		status = cmp.Or(names[t.Status], "errored")
 	case t.Discardable():

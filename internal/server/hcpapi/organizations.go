@@ -145,7 +145,10 @@ func organizationResource(r *http.Request) func(protocol.Organization) resource 
 
 func (a api) listOrganizations(w http.ResponseWriter, r *http.Request) error {
 	orgs, err := a.Organizations.Organizations(r.Context(), caller(r))
-	if err := cmp.Or(err, onlyFilters(r)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyFilters(r); err != nil {
 		return err
 	}
 	orgs = slices.DeleteFunc(orgs, func(org protocol.Organization) bool { return !matchesQuery(r, org.Name, org.Email) })
@@ -184,7 +187,9 @@ func decodeOrganization(r *http.Request) (protocol.OrganizationChange, error) {
 	}](r)
 	given := req.attributes
 	if given.UserTokens != nil && !*given.UserTokens {
-		err = cmp.Or(err, unsupported("user-tokens-enabled: false"))
+		if err == nil {
+			err = unsupported("user-tokens-enabled: false")
+		}
 	}
 	return protocol.OrganizationChange{Name: given.Name, Email: given.Email, AllowForceDelete: given.AllowForceDelete}, cmp.Or(err, onlyRemote(given.ExecutionMode))
 }

@@ -85,7 +85,8 @@ func (a api) workspaceOutputs(r *http.Request, ws views.Workspace) ([]resource, 
 	all, err := a.outputResources(r, blob.StateOwner(ws.Workspace))
 	for i, output := range all {
 		attributes := output.Attributes.(outputAttributes)
-		all[i].Type, all[i].Attributes = "workspace-outputs", struct {
+		all[i].Type = "workspace-outputs"
+		all[i].Attributes = struct {
 			outputAttributes
 			OutputType string `json:"output-type"`
 		}{attributes, attributes.Type}

@@ -118,7 +118,8 @@ func (a api) readLog(k phaseKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		offset, _ := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)
 		limit, _ := strconv.ParseInt(r.URL.Query().Get("limit"), 10, 64)
-		if offset = max(offset, 0); limit <= 0 {
+		offset = max(offset, 0)
+		if limit <= 0 {
 			limit = protocol.MaxLogChunk
 		}
 		preamble := k.preamble[min(offset, int64(len(k.preamble))):]

@@ -47,7 +47,10 @@ func ruleRef(r *http.Request) (ref authz.Ref, status int) {
 func (a api) listRules(kind protocol.Kind, describe func(policies.Rule) resource) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		rules, err := a.Policies.Rules(r.Context(), caller(r), r.PathValue("org"), kind)
-		if err := cmp.Or(err, onlyFilters(r, "search[name]", "filter[kind]")); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := onlyFilters(r, "search[name]", "filter[kind]"); err != nil {
 			return err
 		}
 		rules = slices.DeleteFunc(rules, func(rule policies.Rule) bool {
@@ -103,7 +106,10 @@ func policyResource(rule policies.Rule) resource {
 func (a api) savePolicy(w http.ResponseWriter, r *http.Request) error {
 	req, err := decode[policyAttributes](r)
 	given := req.attributes
-	if err := cmp.Or(err, onlyOPA(r, given.Kind)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyOPA(r, given.Kind); err != nil {
 		return err
 	}
 	if len(given.Enforce) > 1 || len(given.Enforce) == 1 && given.Level != nil {
@@ -120,7 +126,10 @@ func (a api) savePolicy(w http.ResponseWriter, r *http.Request) error {
 func (a api) uploadPolicy(_ http.ResponseWriter, r *http.Request) error {
 	source, err := httpx.ReadDocument(r.Body)
 	if err != nil || !utf8.Valid(source) {
-		return cmp.Or(err, fault.New(fault.Invalid, "a policy must be Rego, in UTF-8"))
+		if err != nil {
+			return err
+		}
+		return fault.New(fault.Invalid, "a policy must be Rego, in UTF-8")
 	}
 	_, err = a.Policies.SavePolicy(r.Context(), caller(r), byID(r), policies.PolicyChange{Source: new(string(source))})
 	return err
@@ -129,7 +138,10 @@ func (a api) uploadPolicy(_ http.ResponseWriter, r *http.Request) error {
 func (a api) downloadPolicy(w http.ResponseWriter, r *http.Request) error {
 	rule, err := a.Policies.Rule(r.Context(), caller(r), policies.KindPolicy, r.PathValue("id"))
 	if err != nil || rule.Policy.Source == "" {
-		return cmp.Or(err, fault.New(fault.NotFound, "policy %s has not been uploaded yet", rule.Name))
+		if err != nil {
+			return err
+		}
+		return fault.New(fault.NotFound, "policy %s has not been uploaded yet", rule.Name)
 	}
 	httpx.WriteBytes(w, "application/octet-stream", []byte(rule.Policy.Source))
 	return nil
@@ -182,7 +194,10 @@ func (a api) savePolicySet(w http.ResponseWriter, r *http.Request) error {
 	}
 	req, err := decode[policySetAttributes](r, lists...)
 	given := req.attributes
-	if err := cmp.Or(err, onlyOPA(r, given.Kind)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyOPA(r, given.Kind); err != nil {
 		return err
 	}
 	change := policies.PolicySetChange{Name: given.Name, Description: given.Description, Global: given.Global, Overridable: given.Overridable}
@@ -208,8 +223,10 @@ func (a api) relatePolicySet(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if list.Add = ids; r.Method == http.MethodDelete {
-		list.Add, list.Remove = nil, ids
+	list.Add = ids
+	if r.Method == http.MethodDelete {
+		list.Add = nil
+		list.Remove = ids
 	}
 	_, err = a.Policies.SavePolicySet(r.Context(), caller(r), byID(r), change)
 	return answerEmpty(w, err)

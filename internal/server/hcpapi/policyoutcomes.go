@@ -113,7 +113,8 @@ func outcomeFilter(r *http.Request) func(run.PolicyResult) bool {
 	}
 	return func(p run.PolicyResult) bool {
 		return len(groups) == 0 || slices.ContainsFunc(groups, func(group string) bool {
-			status, level := query.Get(group+"][status]"), query.Get(group+"][enforcement_level]")
+			status := query.Get(group + "][status]")
+			level := query.Get(group + "][enforcement_level]")
 			return (status == "" || status == string(p.Status)) && (level == "" || level == string(p.Enforcement))
 		})
 	}

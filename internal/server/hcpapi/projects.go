@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
@@ -33,7 +32,10 @@ func projectResource(r *http.Request) func(protocol.Project) resource {
 
 func (a api) listProjects(w http.ResponseWriter, r *http.Request) error {
 	projects, err := a.Organizations.Projects(r.Context(), caller(r), r.PathValue("org"))
-	if err := cmp.Or(err, onlyFilters(r, "filter[names]")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyFilters(r, "filter[names]"); err != nil {
 		return err
 	}
 	projects = slices.DeleteFunc(projects, func(p protocol.Project) bool {
@@ -51,7 +53,10 @@ func decodeProject(r *http.Request) (protocol.ProjectChange, error) {
 		protocol.ProjectChange
 		ExecutionMode string `json:"default-execution-mode"`
 	}](r)
-	return req.attributes.ProjectChange, cmp.Or(err, onlyRemote(req.attributes.ExecutionMode))
+	if err != nil {
+		return req.attributes.ProjectChange, err
+	}
+	return req.attributes.ProjectChange, onlyRemote(req.attributes.ExecutionMode)
 }
 
 func (a api) createProject(w http.ResponseWriter, r *http.Request) error {

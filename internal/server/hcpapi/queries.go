@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/server/account"
@@ -88,7 +89,7 @@ func (a api) createQuery(w http.ResponseWriter, r *http.Request) error {
 	}
 	created, err := a.Runs.CreateQuery(r.Context(), caller(r), authz.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, lifecycle.RunRequest{
 		ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: req.attributes.Variables.byName(),
-		Options: run.Options{GenerateConfig: *cmp.Or(req.attributes.GenerateConfig, new(true))},
+		Options: run.Options{GenerateConfig: ptr.Deref(req.attributes.GenerateConfig, true)},
 	})
 	if err != nil {
 		return err
@@ -140,7 +141,8 @@ func (a api) queryResources(r *http.Request, queries ...views.Run) (data, includ
 	for _, q := range queries {
 		described := a.queryResource(r, q.Run)
 		described.Relationships["created-by"] = related("users", people[q.CreatedBy()])
-		data, included = append(data, described), append(included, people.include(r, "created-by", q.CreatedBy())...)
+		data = append(data, described)
+		included = append(included, people.include(r, "created-by", q.CreatedBy())...)
 	}
 	return data, included, err
 }

@@ -118,7 +118,8 @@ func (a api) readEvents(r *http.Request, runID string, keep func(id string) bool
 			}{event.action, event.description, timestamp(event.at)},
 			Relationships: map[string]relationship{"actor": related("users", users[event.by]), "comment": related("comments", event.comment.ID)},
 		})
-		if included = append(included, users.include(r, "actor", event.by)...); event.comment.ID != "" && asksFor(r, "comment") {
+		included = append(included, users.include(r, "actor", event.by)...)
+		if event.comment.ID != "" && asksFor(r, "comment") {
 			included = append(included, event.comment)
 		}
 	}

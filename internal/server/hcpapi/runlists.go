@@ -81,7 +81,8 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 			continue
 		}
 		data := runResource(r, item)
-		all, included = append(all, data), append(included, people.relate(r, data, item.Run)...)
+		all = append(all, data)
+		included = append(included, people.relate(r, data, item.Run)...)
 		if asksFor(r, "workspace") {
 			included = append(included, workspaceResource(r, item.Workspace))
 		}

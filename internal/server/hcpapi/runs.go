@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
@@ -72,7 +73,8 @@ func runResource(r *http.Request, found views.Run) resource {
 	if !found.CanceledAt.IsZero() {
 		canceledAt = timestamp(found.CanceledAt)
 	}
-	options, write := found.Options, caller(r).Can(access.Write, found.Workspace.Scope())
+	options := found.Options
+	write := caller(r).Can(access.Write, found.Workspace.Scope())
 	stop := found.MayStop(caller(r))
 	return resource{
 		Type: "runs", ID: found.ID,
@@ -133,7 +135,7 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 		PlanOnly: given.PlanOnly, SavePlan: given.SavePlan, AllowEmptyApply: given.AllowEmptyApply, AutoApply: given.AutoApply,
 		RemoteBackend: r.Header.Get("X-Terraform-Integration") != "cloud", Hostname: r.Host,
 		Options: run.Options{
-			Destroy: given.IsDestroy, RefreshOnly: given.RefreshOnly, SkipRefresh: !*cmp.Or(given.Refresh, new(true)),
+			Destroy: given.IsDestroy, RefreshOnly: given.RefreshOnly, SkipRefresh: !ptr.Deref(given.Refresh, true),
 			Targets: given.TargetAddrs, Replace: given.ReplaceAddrs, GenerateConfig: given.GenerateConfig,
 		},
 	})

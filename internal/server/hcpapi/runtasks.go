@@ -77,7 +77,10 @@ func (a api) getRunTask(w http.ResponseWriter, r *http.Request) error {
 func (a api) saveRunTask(w http.ResponseWriter, r *http.Request) error {
 	req, err := decode[runTaskAttributes](r)
 	given := req.attributes
-	if err := cmp.Or(err, fault.OneOf(given.Category, "task")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := fault.OneOf(given.Category, "task"); err != nil {
 		return err
 	}
 	ref, status := ruleRef(r)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/views"
@@ -73,7 +74,7 @@ func (a api) createWorkspace(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	name := *cmp.Or(settings.Name, new(""))
+	name := ptr.Deref(settings.Name, "")
 	return settingsAnswer(w, r, http.StatusCreated)(a.Workspaces.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
 }
 

@@ -47,10 +47,12 @@ func (a api) findStage(r *http.Request, prefix string) (v stageView, rest string
 	if parts[0] != prefix {
 		return v, "", missing
 	}
-	if v.of, err = a.Runs.ReadRun(r.Context(), caller(r), "run-"+parts[1]); err != nil {
+	v.of, err = a.Runs.ReadRun(r.Context(), caller(r), "run-"+parts[1])
+	if err != nil {
 		return v, "", err
 	}
-	if v.Stage = v.of.Stage(run.StageName(parts[2])); v.Stage == nil {
+	v.Stage = v.of.Stage(run.StageName(parts[2]))
+	if v.Stage == nil {
 		return v, "", missing
 	}
 	return v, parts[3], nil
@@ -93,10 +95,12 @@ func (v stageView) progress(status run.Verdict, ended time.Time) progress {
 	created := timestamp(v.of.CreatedAt())
 	p := progress{status, map[string]string{}, created, created}
 	if !v.StartedAt.IsZero() {
-		p.UpdatedAt, p.StatusTimestamps["running-at"] = timestamp(v.StartedAt), timestamp(v.StartedAt)
+		p.UpdatedAt = timestamp(v.StartedAt)
+		p.StatusTimestamps["running-at"] = timestamp(v.StartedAt)
 	}
 	if !ended.IsZero() {
-		p.UpdatedAt, p.StatusTimestamps[string(status)+"-at"] = timestamp(ended), timestamp(ended)
+		p.UpdatedAt = timestamp(ended)
+		p.StatusTimestamps[string(status)+"-at"] = timestamp(ended)
 	}
 	return p
 }
@@ -117,7 +121,9 @@ type stageAttributes struct {
 func (v stageView) resource(r *http.Request) resource {
 	attributes := stageAttributes{progress: v.progress(v.Status, v.EndedAt), Stage: v.Name}
 	may := policies.MayOverride(caller(r), v.of.Workspace.Workspace)
-	attributes.Actions.Overridable, attributes.Permissions.Override, attributes.Permissions.OverridePolicy = v.Status == run.StageAwaitingOverride, may, may
+	attributes.Actions.Overridable = v.Status == run.StageAwaitingOverride
+	attributes.Permissions.Override = may
+	attributes.Permissions.OverridePolicy = may
 	var results, evaluations []string
 	for i := range v.Tasks {
 		results = append(results, v.taskResult(i).ID)

@@ -28,9 +28,11 @@ type stateVersionAttributes struct {
 func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
 	attributes := stateVersionAttributes{Status: "pending", Serial: v.ShownSerial(), Size: v.Size, CreatedAt: timestamp(v.CreatedAt), TerraformVersion: v.EngineVersion}
 	if !v.Pending {
-		attributes.Status, attributes.Processed = "finalized", true
+		attributes.Status = "finalized"
+		attributes.Processed = true
 		// A run's engine may reach the server at another address than everyone else, so it is given only the path.
-		if attributes.DownloadURL = base + "/state-versions/" + v.ID + "/download"; caller(r).Kind != access.KindRun {
+		attributes.DownloadURL = base + "/state-versions/" + v.ID + "/download"
+		if caller(r).Kind != access.KindRun {
 			attributes.DownloadURL = a.url(r, attributes.DownloadURL)
 		}
 	} else if r.Method == http.MethodPost {
@@ -56,7 +58,8 @@ func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) fun
 		data := a.stateVersionResource(r, v)
 		var outputs []resource
 		if asksFor(r, "outputs") {
-			if outputs, err = a.outputResources(r, v.ID); err != nil {
+			outputs, err = a.outputResources(r, v.ID)
+			if err != nil {
 				return err
 			}
 			data.Relationships["outputs"] = relatedAll("state-version-outputs", idsOf(outputs)...)

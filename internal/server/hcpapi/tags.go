@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -74,7 +73,10 @@ func tagChangeOf(lists map[string]json.RawMessage) (workspace.TagChange, error) 
 	change := binding(bindings)
 	_, change.Clear = lists["tag-bindings"]
 	change.Add = append(change.Add, names...)
-	return change, cmp.Or(errNames, err)
+	if errNames != nil {
+		return change, errNames
+	}
+	return change, err
 }
 
 func tagsOf(ws views.Workspace) []string {
@@ -149,7 +151,9 @@ func (a api) listOrganizationTags(w http.ResponseWriter, r *http.Request) error 
 	if err := onlyFilters(r, notOn); err != nil {
 		return err
 	}
-	org, query, p := r.PathValue("org"), r.URL.Query(), pagingOf(r)
+	org := r.PathValue("org")
+	query := r.URL.Query()
+	p := pagingOf(r)
 	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, workspaces.TagQuery{Text: query.Get("q"), NotOn: query.Get(notOn), Offset: p.offset(), Limit: p.size})
 	if err != nil {
 		return err
@@ -173,7 +177,10 @@ func (a api) deleteOrganizationTags(w http.ResponseWriter, r *http.Request) erro
 func (a api) tagWorkspaces(w http.ResponseWriter, r *http.Request) error {
 	name, errName := tagName(r.PathValue("tag"))
 	ids, err := decodeIdentifiers(r)
-	if err := cmp.Or(errName, err); err != nil {
+	if errName != nil {
+		return errName
+	}
+	if err != nil {
 		return err
 	}
 	return answerEmpty(w, a.Workspaces.TagWorkspaces(r.Context(), caller(r), name, ids))

@@ -26,7 +26,8 @@ func dutyNames() map[string]access.Right {
 }
 
 func accessOf(t protocol.Team) organizationAccess {
-	admin, read := t.Level.Includes(access.LevelAdmin), t.Level.Includes(access.LevelRead)
+	admin := t.Level.Includes(access.LevelAdmin)
+	read := t.Level.Includes(access.LevelRead)
 	rights := organizationAccess{
 		"manage-workspaces": admin, "manage-projects": admin, "read-workspaces": read, "read-projects": read,
 		// Nobody has rights over what Furrow lacks, whatever was asked for.
@@ -95,7 +96,8 @@ func teamResource(t protocol.Team) resource {
 	}
 	var users, memberships []string
 	for _, m := range t.Members {
-		if memberships = append(memberships, m.ID); !m.User.Invited {
+		memberships = append(memberships, m.ID)
+		if !m.User.Invited {
 			users = append(users, m.User.ID)
 		}
 	}
@@ -139,17 +141,24 @@ func decodeTeam(r *http.Request, now protocol.Team) (protocol.TeamChange, error)
 	given := req.attributes
 	change := protocol.TeamChange{Name: given.Name, MembersManageTokens: given.MembersManageTokens}
 	if v := given.Visibility; v != nil {
-		change.Secret, err = new(*v == "secret"), cmp.Or(err, fault.OneOf(*v, "secret", "organization"))
+		change.Secret = new(*v == "secret")
+		err = cmp.Or(err, fault.OneOf(*v, "secret", "organization"))
 	}
 	if id := given.SSOTeamID; id != nil && *id != strings.Join(now.OIDCGroups, ",") {
 		change.OIDCGroups = new(slices.DeleteFunc([]string{*id}, func(group string) bool { return group == "" }))
 	}
-	return change, cmp.Or(err, given.Access.applyTo(&change, now.Level))
+	if err != nil {
+		return change, err
+	}
+	return change, given.Access.applyTo(&change, now.Level)
 }
 
 func (a api) listTeams(w http.ResponseWriter, r *http.Request) error {
 	teams, err := a.Teams.Teams(r.Context(), caller(r), r.PathValue("org"))
-	if err := cmp.Or(err, onlyFilters(r, "filter[names]")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyFilters(r, "filter[names]"); err != nil {
 		return err
 	}
 	teams = slices.DeleteFunc(teams, func(t protocol.Team) bool {
@@ -173,7 +182,8 @@ func (a api) createTeam(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// These are HCP's defaults, which its clients expect.
-	change.Secret, change.MembersManageTokens = cmp.Or(change.Secret, new(true)), cmp.Or(change.MembersManageTokens, new(true))
+	change.Secret = cmp.Or(change.Secret, new(true))
+	change.MembersManageTokens = cmp.Or(change.MembersManageTokens, new(true))
 	return answerWith(w, http.StatusCreated, teamResource)(a.Teams.CreateTeam(r.Context(), caller(r), r.PathValue("org"), change))
 }
 

@@ -103,7 +103,10 @@ func (a api) soleToken(kind access.Kind) httpx.Handler {
 		i := slices.IndexFunc(tokens, func(t protocol.APIToken) bool { return t.Sole })
 		switch {
 		case err != nil || i < 0:
-			return cmp.Or(err, fault.New(fault.NotFound, "there is no such %s token", owner.Kind))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.NotFound, "there is no such %s token", owner.Kind)
 		case r.Method == http.MethodDelete:
 			return answerEmpty(w, a.Tokens.RevokeToken(r.Context(), caller(r), tokens[i].ID))
 		}
@@ -122,7 +125,13 @@ func (a api) listUserTokens(w http.ResponseWriter, r *http.Request) error {
 func (a api) listTeamTokens(w http.ResponseWriter, r *http.Request) error {
 	tokens, err := a.Tokens.TeamTokens(r.Context(), caller(r), r.PathValue("org"))
 	field, descending := strings.CutPrefix(r.URL.Query().Get("sort"), "-")
-	if err := cmp.Or(err, onlyFilters(r), fault.OneOf(field, "team-name", "created-by", "expired-at", "last-used-at")); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := onlyFilters(r); err != nil {
+		return err
+	}
+	if err := fault.OneOf(field, "team-name", "created-by", "expired-at", "last-used-at"); err != nil {
 		return err
 	}
 	tokens = slices.DeleteFunc(tokens, func(t protocol.APIToken) bool { return !matchesQuery(r, t.Owner) })

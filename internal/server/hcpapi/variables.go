@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/variable"
 	"furrow/internal/server/authz"
 )
@@ -19,9 +20,12 @@ type variableAttributes struct {
 }
 
 func (given variableAttributes) applyTo(v *variable.Variable) {
-	v.Key, v.Value = *cmp.Or(given.Key, &v.Key), *cmp.Or(given.Value, &v.Value)
-	v.Category, v.Description = *cmp.Or(given.Category, &v.Category), *cmp.Or(given.Description, &v.Description)
-	v.HCL, v.Sensitive = *cmp.Or(given.HCL, &v.HCL), *cmp.Or(given.Sensitive, &v.Sensitive)
+	v.Key = ptr.Deref(given.Key, v.Key)
+	v.Value = ptr.Deref(given.Value, v.Value)
+	v.Category = ptr.Deref(given.Category, v.Category)
+	v.Description = ptr.Deref(given.Description, v.Description)
+	v.HCL = ptr.Deref(given.HCL, v.HCL)
+	v.Sensitive = ptr.Deref(given.Sensitive, v.Sensitive)
 }
 
 // variableResource describes a variable of the set with the ID, or else of the request's workspace.

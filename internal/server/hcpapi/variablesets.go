@@ -70,7 +70,8 @@ func setResource(r *http.Request, set protocol.VariableSet) (described resource,
 		for _, part := range all {
 			ids = append(ids, part.ID)
 		}
-		if relationships[kind] = relatedAll(kind, ids...); asksFor(r, kind) {
+		relationships[kind] = relatedAll(kind, ids...)
+		if asksFor(r, kind) {
 			included = append(included, all...)
 		}
 	}
@@ -102,7 +103,8 @@ func (a api) listSets(list func(*http.Request) ([]protocol.VariableSet, error)) 
 		var data, included []resource
 		for _, set := range pageOf(p, sets) {
 			described, parts := setResource(r, set)
-			data, included = append(data, described), append(included, parts...)
+			data = append(data, described)
+			included = append(included, parts...)
 		}
 		return writePage(w, p, data, len(sets), itself, included...)
 	}

@@ -16,7 +16,8 @@ func (a api) workspaceWith(r *http.Request, ws views.Workspace) (data resource, 
 	ctx, c := r.Context(), caller(r)
 	data = workspaceResource(r, ws)
 	include := func(name, kind string, all []resource) {
-		data.Relationships[name], included = relatedAll(kind, idsOf(all)...), append(included, all...)
+		data.Relationships[name] = relatedAll(kind, idsOf(all)...)
+		included = append(included, all...)
 	}
 	if asksFor(r, "outputs") {
 		outputs, err := a.workspaceOutputs(r, ws)
@@ -82,7 +83,8 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 		attributes := describeWorkspace(r, ws)
 		attributes.RunsCount = runs.Total
 		data.Attributes = attributes
-		if data.Relationships["vars"], err = a.variablesOf(r, ws.ID); err != nil {
+		data.Relationships["vars"], err = a.variablesOf(r, ws.ID)
+		if err != nil {
 			return err
 		}
 	}
@@ -110,7 +112,8 @@ func workspaceQueryOf(r *http.Request) (views.WorkspaceQuery, error) {
 	}
 	const byRun = "current-run.created-at"
 	order, descending := strings.CutPrefix(query.Get("sort"), "-")
-	q.ByRun, q.Descending = order == byRun, descending
+	q.ByRun = order == byRun
+	q.Descending = descending
 	if order != "" && order != "name" && order != byRun {
 		return q, fault.New(fault.Invalid, "workspaces cannot be sorted by %q; use name or %s", order, byRun)
 	}
@@ -132,7 +135,8 @@ func (a api) listWorkspaces(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
-		all, included = append(all, data), append(included, more...)
+		all = append(all, data)
+		included = append(included, more...)
 	}
 	return writePage(w, pagingOf(r), all, found.Total, itself, included...)
 }

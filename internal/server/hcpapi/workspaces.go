@@ -59,7 +59,9 @@ type workspacePermissions struct {
 }
 
 func permissionsOn(c access.Caller, scope access.Scope) workspacePermissions {
-	read, write, admin := c.Can(access.Read, scope), c.Can(access.Write, scope), c.Can(access.Admin, scope)
+	read := c.Can(access.Read, scope)
+	write := c.Can(access.Write, scope)
+	admin := c.Can(access.Admin, scope)
 	return workspacePermissions{
 		CanReadSettings: read, CanReadVariable: read,
 		CanReadState: c.Can(access.Plan, scope), CanQueueRun: c.Can(access.Plan, scope),

@@ -175,7 +175,8 @@ func (l *loader) loadSecrets() error {
 }
 
 func (l *loader) loadVariables() (err error) {
-	if l.Sources.Variables, err = SortedVariables(l.tx, l.ws.ID); err != nil {
+	l.Sources.Variables, err = SortedVariables(l.tx, l.ws.ID)
+	if err != nil {
 		return err
 	}
 	l.Sources.Sets, err = SetsOf(l.tx, l.ws)
@@ -200,7 +201,8 @@ func (l *loader) loadUpstreams() error {
 		if up.ProjectID != l.ws.ProjectID {
 			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
 		}
-		neighbours[up.Name], l.Sources.Outputs[up.Name] = neighbour, up.OutputsForDependents()
+		neighbours[up.Name] = neighbour
+		l.Sources.Outputs[up.Name] = up.OutputsForDependents()
 	}
 	for _, name := range names {
 		l.Upstreams = append(l.Upstreams, cmp.Or(neighbours[name], reconcile.Neighbour{Name: name, Missing: true}))

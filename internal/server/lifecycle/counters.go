@@ -24,7 +24,9 @@ func (wtx *WorkspaceTx) countEnd(r *run.Run) {
 
 // count adds the unit's checks to the counters, if its transaction commits.
 func (wtx *WorkspaceTx) count() {
-	counters, checks, blindSpots := wtx.Env.Counters, wtx.Checked, wtx.BlindSpots
+	counters := wtx.Env.Counters
+	checks := wtx.Checked
+	blindSpots := wtx.BlindSpots
 	wtx.Tx.OnCommit(func() {
 		counters.BlindSpots.Add(float64(blindSpots))
 		for _, check := range checks {

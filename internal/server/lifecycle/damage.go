@@ -63,7 +63,8 @@ func WithoutInputs(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn f
 	if err := errors.Join(wtx.saveReplay(), wtx.queueEvents()); err != nil {
 		return err
 	}
-	ws.Stale, ws.DueAt = !ws.Removed, wtx.Now
+	ws.Stale = !ws.Removed
+	ws.DueAt = wtx.Now
 	if err := tx.SaveWorkspace(ws); err != nil {
 		return err
 	}

@@ -71,7 +71,8 @@ func (wtx *WorkspaceTx) JudgeDestroy(r *run.Run, in run.Inputs, res *run.Result)
 		return run.FirstProtected(res.Evidence.Protected, rule, destroyed)
 	}
 	if why := cmp.Or(first(run.PreventDestroy), first(run.ForgetOnly)); why != "" {
-		res.Outcome, res.Terminal = run.Failed, true
+		res.Outcome = run.Failed
+		res.Terminal = true
 		res.Message = "The destroy is refused, and nothing was destroyed: in code that has not been applied yet, " + why + "."
 		return
 	}

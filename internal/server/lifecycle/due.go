@@ -69,7 +69,8 @@ func (s *Service) serveTimers(ctx context.Context, ids []string) (served int, le
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			served, left = served+locked, append(left, rest...)
+			served = served + locked
+			left = append(left, rest...)
 		})
 	}
 	batches.Wait()

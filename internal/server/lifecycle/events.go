@@ -20,11 +20,13 @@ func (wtx *WorkspaceTx) queueEvents() error {
 		return err
 	}
 	for _, event := range wtx.Events {
-		event.Organization, event.Phase = org.Name, wtx.Workspace.Status.Phase
+		event.Organization = org.Name
+		event.Phase = wtx.Workspace.Status.Phase
 		for _, target := range targets {
 			d := &store.Delivery{ID: ident.New("msg"), NotificationID: target.ID, Event: event}
 			if wtx.Tx.Damage(target.ID) != nil {
-				d.Unfiltered, d.Labels = true, wtx.Workspace.Labels
+				d.Unfiltered = true
+				d.Labels = wtx.Workspace.Labels
 			} else if !target.Spec.Notification.Wants(event.Type, wtx.Workspace.Name, wtx.Workspace.Labels) {
 				continue
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
@@ -65,12 +66,17 @@ func (wtx *WorkspaceTx) LoadSnapshot() (err error) {
 		}
 	}
 	var credentials run.Inputs
-	if wtx.CheckBlocker = wtx.Sources.Credentials(&credentials); wtx.CheckBlocker == nil {
-		if wtx.CheckBlocker, err = wtx.placeState(credentials.Backend); err != nil {
+	wtx.CheckBlocker = wtx.Sources.Credentials(&credentials)
+	if wtx.CheckBlocker == nil {
+		wtx.CheckBlocker, err = wtx.placeState(credentials.Backend)
+		if err != nil {
 			return err
 		}
 	}
-	wtx.Desired, wtx.Fingerprint, wtx.Blocker, wtx.Dependents = run.Inputs{}, "", nil, nil
+	wtx.Desired = run.Inputs{}
+	wtx.Fingerprint = ""
+	wtx.Blocker = nil
+	wtx.Dependents = nil
 	wtx.NewerCode = ""
 	if ws.Deletion != nil {
 		dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
@@ -84,7 +90,8 @@ func (wtx *WorkspaceTx) LoadSnapshot() (err error) {
 		}
 	}
 	// Every apply and every write to the state drops the trace, so only credentials can outdate it.
-	if wtx.CheckFingerprint, err = wtx.fingerprint(credentials); err != nil {
+	wtx.CheckFingerprint, err = wtx.fingerprint(credentials)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -125,13 +132,15 @@ func (wtx *WorkspaceTx) loadDeclared() error {
 		if err != nil {
 			return err
 		}
-		if fetching, err = wtx.useSource(address, &in); err != nil {
+		fetching, err = wtx.useSource(address, &in)
+		if err != nil {
 			return err
 		}
 	}
 	wtx.Blocker = cmp.Or(obstacle, wtx.CheckBlocker)
 	if wtx.Blocker == nil {
-		wtx.Desired, wtx.Blocker = in, fetching
+		wtx.Desired = in
+		wtx.Blocker = fetching
 	}
 	return nil
 }
@@ -147,7 +156,7 @@ func (wtx *WorkspaceTx) reuse(runID string) (run.Inputs, error) {
 		fresh.Backend = wtx.Sources.Known(fresh.Backend)
 		return fresh, nil
 	}
-	in.Backend = *cmp.Or(wtx.Workspace.State.Pinned, &in.Backend)
+	in.Backend = ptr.Deref(wtx.Workspace.State.Pinned, in.Backend)
 	return in, nil
 }
 

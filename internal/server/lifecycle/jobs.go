@@ -35,21 +35,25 @@ func (wtx *WorkspaceTx) QueueJob(r *run.Run) error {
 	since := r.CreatedAt()
 	if r.Mode == run.Speculative && r.Reached(run.Planning) {
 		// It has had a turn, and may well hang again, so its project's other plans go first.
-		job.EarlierTries, since = r.Times(run.Planning), wtx.Now
+		job.EarlierTries = r.Times(run.Planning)
+		since = wtx.Now
 	}
 	var limits []string
 	switch {
 	case r.Operation == run.OpMigrate:
-		job.Kind, job.Priority = protocol.JobMigrate, queue.ForPerson
+		job.Kind = protocol.JobMigrate
+		job.Priority = queue.ForPerson
 	case r.Operation == run.OpTest:
-		job.Kind, job.Priority = protocol.JobTest, queue.ForPerson
+		job.Kind = protocol.JobTest
+		job.Priority = queue.ForPerson
 	case !r.Managed():
 		job.Priority = queue.ForPerson
 	case r.Operation == run.OpCheck:
 		job.Priority, limits = wtx.CheckPriority()
 	}
 	var err error
-	if job.LogBase, err = wtx.Tx.LogSize(r.ID, phase); err != nil {
+	job.LogBase, err = wtx.Tx.LogSize(r.ID, phase)
+	if err != nil {
 		return err
 	}
 	return wtx.Tx.QueueJob(job, since, limits)

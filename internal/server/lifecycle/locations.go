@@ -130,7 +130,8 @@ func (wtx *WorkspaceTx) checkFoundBackend() error {
 		obstacle = &resolve.Blocker{Reason: workspace.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
 	}
 	if obstacle != nil {
-		wtx.Blocker, wtx.CheckBlocker = obstacle, obstacle
+		wtx.Blocker = obstacle
+		wtx.CheckBlocker = obstacle
 	}
 	return err
 }

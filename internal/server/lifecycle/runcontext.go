@@ -12,8 +12,11 @@ func (wtx *WorkspaceTx) describeContext(r *run.Run, code run.Context) (run.Conte
 		return code, err
 	}
 	project, err := usecase.Optional(wtx.Tx.Project(wtx.Workspace.ProjectID))
-	code.RunID, code.Organization = r.ID, org.Name
-	code.ProjectID, code.ProjectName = wtx.Workspace.ProjectID, project.Name
-	code.WorkspaceID, code.WorkspaceName = wtx.Workspace.ID, wtx.Workspace.Name
+	code.RunID = r.ID
+	code.Organization = org.Name
+	code.ProjectID = wtx.Workspace.ProjectID
+	code.ProjectName = project.Name
+	code.WorkspaceID = wtx.Workspace.ID
+	code.WorkspaceName = wtx.Workspace.Name
 	return code, err
 }

@@ -36,13 +36,16 @@ func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*reso
 	wtx.links = append(wtx.links, store.Link{Kind: store.ToSource, Name: src.ID})
 	stored, err := wtx.Tx.Source(src.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		stored, err = src, wtx.Tx.SaveSource(src)
+		stored = src
+		err = wtx.Tx.SaveSource(src)
 	}
 	if err != nil {
 		return nil, err
 	}
 	src = stored
-	in.Archive, in.Revision, in.Subdir = src.Archive, src.Revision, path.Join(src.Subdir, address.Subdir)
+	in.Archive = src.Archive
+	in.Revision = src.Revision
+	in.Subdir = path.Join(src.Subdir, address.Subdir)
 	if address.Kind == source.Git {
 		in.Context = run.AtCommit(src.Revision, src.Ref)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/usecase"
@@ -46,7 +47,7 @@ func (wtx *WorkspaceTx) CreateRun(req RunRequest, by string) (*run.Run, error) {
 	r := &run.Run{
 		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Writing,
 		Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
-		AutoApply: *cmp.Or(req.AutoApply, &ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
+		AutoApply: ptr.Deref(req.AutoApply, ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
 		CreatorID: req.CreatorID, Attended: req.Client.Binary != "",
 	}
 	if req.PlanOnly || cv.Speculative {
@@ -56,7 +57,10 @@ func (wtx *WorkspaceTx) CreateRun(req RunRequest, by string) (*run.Run, error) {
 	} else if err := cmp.Or(ws.CheckApply(req.Options.Destroy), ws.HeldError()); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(req.Options.Validate(), wtx.vetRun(r)); err != nil {
+	if err := req.Options.Validate(); err != nil {
+		return nil, err
+	}
+	if err := wtx.vetRun(r); err != nil {
 		return nil, err
 	}
 	if req.Client.Binary != "" {
@@ -77,10 +81,12 @@ func (wtx *WorkspaceTx) CreateRun(req RunRequest, by string) (*run.Run, error) {
 	if err := wtx.CheckEngine(r, in.Engine); err != nil {
 		return nil, err
 	}
-	if r.Notes, err = wtx.Sources.Override(&in, req.Variables); err != nil {
+	r.Notes, err = wtx.Sources.Override(&in, req.Variables)
+	if err != nil {
 		return nil, err
 	}
-	if r.Warnings = wtx.warnings(req.Client.Binary, in.Engine.Binary); r.Origin == run.FromCLI {
+	r.Warnings = wtx.warnings(req.Client.Binary, in.Engine.Binary)
+	if r.Origin == run.FromCLI {
 		in.Hostname = req.Hostname
 		r.Notes = append(r.Notes, unseenWarnings(r, req.Client)...)
 	}
@@ -113,7 +119,8 @@ func (wtx *WorkspaceTx) UploadInputs(cv *run.ConfigVersion) (run.Inputs, error) 
 	in, obstacle := wtx.Sources.Inputs()
 	if obstacle == nil {
 		var err error
-		if obstacle, err = wtx.placeState(in.Backend); err != nil {
+		obstacle, err = wtx.placeState(in.Backend)
+		if err != nil {
 			return in, err
 		}
 	}
@@ -121,7 +128,8 @@ func (wtx *WorkspaceTx) UploadInputs(cv *run.ConfigVersion) (run.Inputs, error) 
 		return in, fault.New(fault.Conflict, "workspace %s cannot run: %s", wtx.Workspace.Name, obstacle.Message)
 	}
 	in.Backend = wtx.uploadBackend(in.Backend)
-	in.Archive, in.Subdir = cv.Archive, path.Clean(wtx.Workspace.WorkingDirectory())
+	in.Archive = cv.Archive
+	in.Subdir = path.Clean(wtx.Workspace.WorkingDirectory())
 	return in, nil
 }
 
@@ -130,7 +138,9 @@ func (wtx *WorkspaceTx) AddRun(r *run.Run, in run.Inputs, by string) error {
 	if err := wtx.useArchive(in.Archive); err != nil {
 		return err
 	}
-	r.WorkspaceID, r.Generation, r.UpstreamValuesHash = wtx.Workspace.ID, wtx.Workspace.Generation, wtx.UpstreamValuesHash
+	r.WorkspaceID = wtx.Workspace.ID
+	r.Generation = wtx.Workspace.Generation
+	r.UpstreamValuesHash = wtx.UpstreamValuesHash
 	if err := wtx.loadRules(); err != nil {
 		return err
 	}
@@ -139,14 +149,17 @@ func (wtx *WorkspaceTx) AddRun(r *run.Run, in run.Inputs, by string) error {
 }
 
 func (wtx *WorkspaceTx) storeInputs(r *run.Run, in run.Inputs) error {
-	r.Revision, r.Engine = in.Revision, in.Engine
+	r.Revision = in.Revision
+	r.Engine = in.Engine
 	wtx.tracked = append(wtx.tracked, trackedRun{run: r})
 	var err error
-	if in.FormerSecrets, err = wtx.formerSecrets(in); err != nil {
+	in.FormerSecrets, err = wtx.formerSecrets(in)
+	if err != nil {
 		return err
 	}
 	if wtx.Repeats(r) == "" {
-		if in.Context, err = wtx.describeContext(r, in.Context); err != nil {
+		in.Context, err = wtx.describeContext(r, in.Context)
+		if err != nil {
 			return err
 		}
 	}

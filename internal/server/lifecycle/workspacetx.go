@@ -93,8 +93,11 @@ type trackedRun struct {
 }
 
 func (wtx *WorkspaceTx) markClean() {
-	wtx.seen, wtx.outputs, wtx.tracked = reconcile.AsNeighbour(wtx.Workspace), wtx.Workspace.OutputsForDependents(), nil
-	wtx.replayID, wtx.traces = wtx.Workspace.Checks.Current.ReplayID(), wtx.Workspace.Checks.Traces()
+	wtx.seen = reconcile.AsNeighbour(wtx.Workspace)
+	wtx.outputs = wtx.Workspace.OutputsForDependents()
+	wtx.tracked = nil
+	wtx.replayID = wtx.Workspace.Checks.Current.ReplayID()
+	wtx.traces = wtx.Workspace.Checks.Traces()
 	for _, r := range wtx.Runs {
 		wtx.tracked = append(wtx.tracked, trackedRun{r, *r})
 	}
@@ -129,7 +132,10 @@ func (wtx *WorkspaceTx) ReconcileAndSave() error {
 		}
 	}
 	wtx.count()
-	wtx.Started, wtx.Events, wtx.Checked, wtx.BlindSpots = nil, nil, nil, 0
+	wtx.Started = nil
+	wtx.Events = nil
+	wtx.Checked = nil
+	wtx.BlindSpots = 0
 	wtx.markClean()
 	return nil
 }
@@ -154,7 +160,8 @@ func (wtx *WorkspaceTx) advance() error {
 		in := wtx.Desired
 		if earlier := wtx.Repeats(r); earlier != "" {
 			var err error
-			if in, err = wtx.reuse(earlier); err != nil {
+			in, err = wtx.reuse(earlier)
+			if err != nil {
 				return err
 			}
 		}

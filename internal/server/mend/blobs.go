@@ -62,7 +62,9 @@ func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
 		ws.SecretsDigest = ""
 		return ""
 	case b.Name == store.BlobInputs && wasApplied:
-		ws.AttemptedRunID, ws.Applied, ws.LastAttempt = "", nil, nil
+		ws.AttemptedRunID = ""
+		ws.Applied = nil
+		ws.LastAttempt = nil
 		ws.Checks.InvalidateCheck()
 	case b.Owner != ws.ID:
 		return ""

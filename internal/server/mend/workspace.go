@@ -27,7 +27,9 @@ func (m mender) workspace() (string, error) {
 		return "", err
 	}
 	m.tx.Replace(ws.ID)
-	ws.Name, ws.CreatedAt, ws.Deletion = cmp.Or(ws.Name, ws.ID), m.s.Now().UTC(), nil
+	ws.Name = cmp.Or(ws.Name, ws.ID)
+	ws.CreatedAt = m.s.Now().UTC()
+	ws.Deletion = nil
 	ws.Paused = true
 	last, err := recallRuns(m.tx, ws)
 	if err == nil {
@@ -64,7 +66,8 @@ func recallRuns(tx *store.Tx, ws *workspace.Workspace) (last *run.Run, err error
 		if damage := tx.Damage(r.ID); damage != nil {
 			return damage
 		}
-		ws.CreatedAt, ws.LatestRunID = r.CreatedAt(), cmp.Or(ws.LatestRunID, r.ID)
+		ws.CreatedAt = r.CreatedAt()
+		ws.LatestRunID = cmp.Or(ws.LatestRunID, r.ID)
 		ws.Generation = max(ws.Generation, r.Generation+1)
 		moved := r.Operation == run.OpMigrate && r.Status == run.Applied && !r.DryRun
 		applied := r.Reached(run.Applying) && !r.Unplanned()
@@ -76,7 +79,8 @@ func recallRuns(tx *store.Tx, ws *workspace.Workspace) (last *run.Run, err error
 		}
 		kept, err := tx.HasBlob(store.Blob(blob.RunInputs(r.ID)))
 		if kept && ws.AttemptedRunID == "" {
-			ws.AttemptedRunID, ws.Dirty = r.ID, r.Status != run.Applied
+			ws.AttemptedRunID = r.ID
+			ws.Dirty = r.Status != run.Applied
 		}
 		if kept && ws.Applied == nil && r.Status == run.Applied {
 			ws.Applied = &workspace.Applied{RunID: r.ID, Revision: r.Revision, Engine: r.Engine, Partial: true}
@@ -127,7 +131,8 @@ func recallHostedState(tx *store.Tx, ws *workspace.Workspace) error {
 				return damage
 			}
 			if !v.SetAside {
-				ws.State.Pinned, ws.State.VersionID = &backend.Target{}, v.ID
+				ws.State.Pinned = &backend.Target{}
+				ws.State.VersionID = v.ID
 				return nil
 			}
 		}

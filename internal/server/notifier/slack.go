@@ -89,7 +89,8 @@ var slackEntities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 // slackEscape escapes text and cuts the result to limit bytes, never inside an entity or a character.
 func slackEscape(text string, limit int) string {
 	const ellipsis = "…"
-	if text = slackEntities.Replace(text); len(text) <= limit {
+	text = slackEntities.Replace(text)
+	if len(text) <= limit {
 		return text
 	}
 	text = strings.ToValidUTF8(text[:limit-len(ellipsis)], "")

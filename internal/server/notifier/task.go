@@ -51,7 +51,8 @@ func (s *Sender) CallTask(ctx context.Context, target, hmacKey string, request T
 	if err := s.Check(target); err != nil {
 		return err
 	}
-	request.PayloadVersion, request.Capabilities.Outcomes = 1, true
+	request.PayloadVersion = 1
+	request.Capabilities.Outcomes = true
 	body, err := json.Marshal(request)
 	if err != nil {
 		return err

@@ -65,7 +65,8 @@ func (s *Sender) throughProxy(transport *http.Transport, req *http.Request) (*ht
 	if !errors.Is(err, errTunnelForbidden) {
 		return resp, err
 	}
-	if byName.Body, err = byName.GetBody(); err != nil {
+	byName.Body, err = byName.GetBody()
+	if err != nil {
 		return nil, fmt.Errorf("read the body again: %w", err)
 	}
 	return transport.RoundTrip(byName)

@@ -22,7 +22,8 @@ type api struct {
 
 // Register adds the endpoints to mux.
 func Register(mux *httpx.Mux, service Services, proxies httpx.Proxies) {
-	a, face := api{service, proxies}, httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
+	a := api{service, proxies}
+	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
 	mux.Handle("POST "+signin.TokenPath, face.Public(a.token))
 	mux.Handle("POST "+signin.RevokePath, face.Public(a.revoke))
 }
@@ -32,12 +33,14 @@ func writeError(w http.ResponseWriter, status int, body protocol.ErrorBody) {
 	name := "server_error"
 	switch body.Code {
 	case fault.Unauthenticated:
-		status, name = http.StatusBadRequest, "invalid_grant"
+		status = http.StatusBadRequest
+		name = "invalid_grant"
 	case fault.RateLimited:
 		name = "temporarily_unavailable"
 	case "":
 	default:
-		status, name = http.StatusBadRequest, "invalid_request"
+		status = http.StatusBadRequest
+		name = "invalid_request"
 	}
 	writeRefusal(w, status, name, body)
 }

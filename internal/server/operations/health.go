@@ -35,16 +35,19 @@ func measureStorage(tx *store.Tx, h *protocol.Health) error {
 		return err
 	}
 	restored, err := usecase.Optional(tx.Restoration())
-	h.Keys, h.RestoredFrom = keys.IDs(), restored.TakenAt
+	h.Keys = keys.IDs()
+	h.RestoredFrom = restored.TakenAt
 	return err
 }
 
 func measureWorkspaces(tx *store.Tx, h *protocol.Health) (err error) {
-	if h.Workspaces, err = tx.CountByPhase(); err != nil {
+	h.Workspaces, err = tx.CountByPhase()
+	if err != nil {
 		return err
 	}
 	if held := string(workspace.Held); h.Workspaces[held] > 0 {
-		if h.Held, err = tx.SomeInPhase(held, 10); err != nil {
+		h.Held, err = tx.SomeInPhase(held, 10)
+		if err != nil {
 			return err
 		}
 	}
@@ -56,10 +59,12 @@ func measureWorkspaces(tx *store.Tx, h *protocol.Health) (err error) {
 }
 
 func (s *Service) measureQueues(tx *store.Tx, h *protocol.Health) (err error) {
-	if h.Jobs, err = tx.CountJobs(); err != nil {
+	h.Jobs, err = tx.CountJobs()
+	if err != nil {
 		return err
 	}
-	if h.Undelivered, err = tx.CountGivenUp(); err != nil {
+	h.Undelivered, err = tx.CountGivenUp()
+	if err != nil {
 		return err
 	}
 	pools, err := pools.QueueDepths(s.Env, tx)

@@ -29,7 +29,8 @@ func (s *Service) eachWorkspace(ctx context.Context, fn func(*store.Tx, *workspa
 	for after := ""; ; {
 		var ids []string
 		err := s.Store.Update(ctx, func(tx *store.Tx) (err error) {
-			if ids, err = tx.WorkspaceIDsAfter(after, atOnce); err != nil {
+			ids, err = tx.WorkspaceIDsAfter(after, atOnce)
+			if err != nil {
 				return err
 			}
 			for _, id := range ids {

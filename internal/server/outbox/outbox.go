@@ -62,7 +62,8 @@ func (s *Service) send(ctx context.Context, d *store.Delivery) error {
 		}
 		spec = *target.Spec.Notification
 		url, err := SecretValue(tx, target.OrgID, spec.URLFrom)
-		if spec.URL = cmp.Or(url, spec.URL); err == nil {
+		spec.URL = cmp.Or(url, spec.URL)
+		if err == nil {
 			signingKey, err = SecretValue(tx, target.OrgID, spec.SigningKey)
 		}
 		return err
@@ -98,13 +99,17 @@ func (s *Service) recordDelivery(ctx context.Context, d store.Delivery, failure 
 	}
 	if failure != nil {
 		d.Attempts++
-		d.LastError, d.GivenUp = failure.Error(), d.Attempts >= MaxDeliveries
+		d.LastError = failure.Error()
+		d.GivenUp = d.Attempts >= MaxDeliveries
 		s.Log.Warn("a notification was not delivered", "event", d.Event.ID, "attempt", d.Attempts, "error", failure)
 	}
 	// A delivery that was made must be recorded even during a shutdown, or it would be made twice.
 	return s.Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		if target, err := usecase.Optional(tx.DocumentByID(d.NotificationID)); failure == nil || target == nil {
-			return cmp.Or(err, tx.DeleteDelivery(d.ID))
+			if err != nil {
+				return err
+			}
+			return tx.DeleteDelivery(d.ID)
 		}
 		return tx.SaveDelivery(&d, s.Now().Add(reconcile.Backoff(d.ID, d.Attempts)))
 	})

@@ -74,7 +74,8 @@ func Matches(ctx context.Context, stored, password string) (bool, error) {
 	h := fresh()
 	if stored != "" {
 		var err error
-		if h, err = parse(stored); err != nil {
+		h, err = parse(stored)
+		if err != nil {
 			return false, err
 		}
 	}

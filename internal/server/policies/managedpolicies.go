@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
@@ -25,9 +26,14 @@ type PolicyChange struct {
 func (s *Service) SavePolicy(ctx context.Context, c access.Caller, ref authz.Ref, change PolicyChange) (Rule, error) {
 	return s.saveRule(ctx, c, KindPolicy, ref, change.Name, func(_ *store.Tx, doc *store.Document) error {
 		p := cmp.Or(doc.Spec.Policy, &stage.StoredPolicy{})
-		p.Name, p.Description, p.Query = doc.Name, *cmp.Or(change.Description, &p.Description), *cmp.Or(change.Query, &p.Query)
-		p.Source, p.Enforcement, doc.Spec.Policy = *cmp.Or(change.Source, &p.Source), *cmp.Or(change.Enforcement, &p.Enforcement), p
-		return cmp.Or(p.Validate().Err(), stage.PolicySet{Modules: map[string]string{p.Name: p.Source}}.CheckSize())
+		p.Name = doc.Name
+		p.Description = ptr.Deref(change.Description, p.Description)
+		p.Query = ptr.Deref(change.Query, p.Query)
+		p.Source, p.Enforcement, doc.Spec.Policy = ptr.Deref(change.Source, p.Source), ptr.Deref(change.Enforcement, p.Enforcement), p
+		if err := p.Validate().Err(); err != nil {
+			return err
+		}
+		return stage.PolicySet{Modules: map[string]string{p.Name: p.Source}}.CheckSize()
 	})
 }
 
@@ -51,28 +57,36 @@ type PolicySetChange struct {
 func (s *Service) SavePolicySet(ctx context.Context, c access.Caller, ref authz.Ref, change PolicySetChange) (Rule, error) {
 	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name, func(tx *store.Tx, doc *store.Document) (err error) {
 		set, m := cmp.Or(doc.Spec.PolicySet, &stage.PolicySet{}), doc.Spec.Managed
-		set.Description, set.Overridable = *cmp.Or(change.Description, &set.Description), *cmp.Or(change.Overridable, &set.Overridable)
-		set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = *cmp.Or(change.Global, &set.Scope.All), set, change.Policies.of(m.PolicyIDs)
-		if m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add); err != nil {
+		set.Description = ptr.Deref(change.Description, set.Description)
+		set.Overridable = ptr.Deref(change.Overridable, set.Overridable)
+		set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = ptr.Deref(change.Global, set.Scope.All), set, change.Policies.of(m.PolicyIDs)
+		m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add)
+		if err != nil {
 			return err
 		}
-		if m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add); err != nil {
+		m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add)
+		if err != nil {
 			return err
 		}
-		return cmp.Or(nameProjects(tx, doc, change.Projects), fillSet(tx, doc, change.Policies.Add))
+		if err := nameProjects(tx, doc, change.Projects); err != nil {
+			return err
+		}
+		return fillSet(tx, doc, change.Policies.Add)
 	})
 }
 
 func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
 	ids, scope := change.of(doc.Spec.ProjectIDs), &doc.Spec.PolicySet.Scope
-	doc.Spec.ProjectIDs, scope.Projects = nil, nil
+	doc.Spec.ProjectIDs = nil
+	scope.Projects = nil
 	for _, id := range ids {
 		project, err := usecase.Optional(tx.Project(id))
 		switch {
 		case err != nil:
 			return err
 		case project.OrgID == doc.OrgID:
-			doc.Spec.ProjectIDs, scope.Projects = append(doc.Spec.ProjectIDs, id), append(scope.Projects, project.Name)
+			doc.Spec.ProjectIDs = append(doc.Spec.ProjectIDs, id)
+			scope.Projects = append(scope.Projects, project.Name)
 		case slices.Contains(change.Add, id):
 			return fault.New(fault.NotFound, "project %q not found", id)
 		}
@@ -83,7 +97,9 @@ func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
 // fillSet copies a set's stored policies into it, so that a run finds it as it finds a declared one.
 func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
 	set, ids := doc.Spec.PolicySet, doc.Spec.Managed.PolicyIDs
-	set.Policies, set.Modules, doc.Spec.Managed.PolicyIDs = []stage.Policy{}, map[string]string{}, nil
+	set.Policies = []stage.Policy{}
+	set.Modules = map[string]string{}
+	doc.Spec.Managed.PolicyIDs = nil
 	for _, id := range ids {
 		member, err := usecase.Optional(tx.DocumentByID(id))
 		switch {
@@ -91,7 +107,8 @@ func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
 			return err
 		case member != nil && member.Kind == KindPolicy && member.OrgID == doc.OrgID:
 			p := member.Spec.Policy
-			set.Policies, doc.Spec.Managed.PolicyIDs = append(set.Policies, p.Policy), append(doc.Spec.Managed.PolicyIDs, id)
+			set.Policies = append(set.Policies, p.Policy)
+			doc.Spec.Managed.PolicyIDs = append(doc.Spec.Managed.PolicyIDs, id)
 			if p.Source != "" {
 				set.Modules[p.Name+".rego"] = p.Source
 			}

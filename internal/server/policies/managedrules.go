@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
@@ -52,11 +53,15 @@ func describeRule(tx *store.Tx, c access.Caller, doc *store.Document) (Rule, err
 	}
 	hidden := func(id string) bool {
 		ws, readErr := usecase.Optional(tx.WorkspaceOrPlaceholder(id))
-		err = cmp.Or(err, readErr)
+		if err == nil {
+			err = readErr
+		}
 		return ws == nil || ws.Removed || !c.Can(access.Read, ws.Scope()) && !c.Can(ruleKinds[doc.Kind].duty, org.Scope())
 	}
 	m := *r.Managed
-	m.HMACKey, m.WorkspaceIDs, m.ExceptIDs = "", slices.DeleteFunc(slices.Clone(m.WorkspaceIDs), hidden), slices.DeleteFunc(slices.Clone(m.ExceptIDs), hidden)
+	m.HMACKey = ""
+	m.WorkspaceIDs = slices.DeleteFunc(slices.Clone(m.WorkspaceIDs), hidden)
+	m.ExceptIDs = slices.DeleteFunc(slices.Clone(m.ExceptIDs), hidden)
 	m.Attachments = slices.DeleteFunc(slices.Clone(m.Attachments), func(a stage.Attachment) bool { return hidden(a.WorkspaceID) })
 	r.Managed = &m
 	return r, err
@@ -134,12 +139,15 @@ func (s *Service) saveRule(ctx context.Context, c access.Caller, kind protocol.K
 		if err != nil {
 			return err
 		}
-		doc.Name = *cmp.Or(name, &doc.Name)
+		doc.Name = ptr.Deref(name, doc.Name)
 		if err := ident.CheckName(doc.Name); err != nil {
 			return err
 		}
 		if namesake, err := usecase.Optional(tx.Document(doc.OrgID, kind, doc.Name)); err != nil || namesake != nil && namesake.ID != doc.ID {
-			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", doc.Name))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.Invalid, "the name %s has already been taken", doc.Name)
 		}
 		if err := change(tx, doc); err != nil {
 			return err
@@ -148,7 +156,10 @@ func (s *Service) saveRule(ctx context.Context, c access.Caller, kind protocol.K
 		if ref.ID == "" {
 			verb = ".create"
 		}
-		if err := cmp.Or(storeRule(s.Env, tx, doc), s.RecordAudit(tx, c, access.Scope{Org: doc.OrgID}, kind.Noun()+verb, doc.Name, "")); err != nil {
+		if err := storeRule(s.Env, tx, doc); err != nil {
+			return err
+		}
+		if err := s.RecordAudit(tx, c, access.Scope{Org: doc.OrgID}, kind.Noun()+verb, doc.Name, ""); err != nil {
 			return err
 		}
 		saved, err = describeRule(tx, c, doc)
@@ -180,7 +191,13 @@ func (s *Service) DeleteRule(ctx context.Context, c access.Caller, kind protocol
 		if err != nil {
 			return err
 		}
-		return cmp.Or(tx.DeleteDocument(id), RuleChanged(s.Env, tx, doc), s.RecordAudit(tx, c, access.Scope{Org: doc.OrgID}, kind.Noun()+".delete", doc.Name, ""))
+		if err := tx.DeleteDocument(id); err != nil {
+			return err
+		}
+		if err := RuleChanged(s.Env, tx, doc); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, access.Scope{Org: doc.OrgID}, kind.Noun()+".delete", doc.Name, "")
 	})
 }
 
@@ -193,7 +210,8 @@ func workspaceNames(tx *store.Tx, orgID string, ids, wanted []string) (kept, nam
 		case err != nil:
 			return nil, nil, err
 		case ws != nil && ws.OrgID == orgID && !ws.Removed:
-			kept, names = append(kept, id), append(names, ws.Name)
+			kept = append(kept, id)
+			names = append(names, ws.Name)
 		case slices.Contains(wanted, id):
 			return nil, nil, fault.New(fault.NotFound, "workspace %q not found", id)
 		}

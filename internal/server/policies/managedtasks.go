@@ -8,6 +8,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
@@ -42,17 +43,24 @@ func (when TaskTiming) over(stages []run.StageName, level run.Enforcement) ([]ru
 func (s *Service) SaveRunTask(ctx context.Context, c access.Caller, ref authz.Ref, change RunTaskChange) (Rule, error) {
 	return s.saveRule(ctx, c, protocol.KindRunTask, ref, change.Name, func(_ *store.Tx, doc *store.Document) error {
 		task, m := cmp.Or(doc.Spec.RunTask, &stage.RunTask{}), doc.Spec.Managed
-		task.URL, task.Description = *cmp.Or(change.URL, &task.URL), *cmp.Or(change.Description, &task.Description)
+		task.URL = ptr.Deref(change.URL, task.URL)
+		task.Description = ptr.Deref(change.Description, task.Description)
 		task.Stages, task.Enforcement = change.When.over(task.Stages, task.Enforcement)
-		task.Scope.All, doc.Spec.RunTask = *cmp.Or(change.Global, &task.Scope.All), task
-		m.HMACKey, m.Disabled = *cmp.Or(change.HMACKey, &m.HMACKey), !*cmp.Or(change.Enabled, new(!m.Disabled))
-		return cmp.Or(s.Notifier.Check(task.URL), checkTiming(*task, task.Stages, task.Enforcement))
+		task.Scope.All, doc.Spec.RunTask = ptr.Deref(change.Global, task.Scope.All), task
+		m.HMACKey = ptr.Deref(change.HMACKey, m.HMACKey)
+		m.Disabled = !ptr.Deref(change.Enabled, !m.Disabled)
+		if err := s.Notifier.Check(task.URL); err != nil {
+			return err
+		}
+		return checkTiming(*task, task.Stages, task.Enforcement)
 	})
 }
 
 // checkTiming validates a task as it would be if it were declared for all workspaces.
 func checkTiming(task stage.RunTask, stages []run.StageName, level run.Enforcement) error {
-	task.Scope, task.Stages, task.Enforcement = stage.Scope{All: true}, stages, level
+	task.Scope = stage.Scope{All: true}
+	task.Stages = stages
+	task.Enforcement = level
 	return task.Validate().Err()
 }
 
@@ -109,12 +117,16 @@ func (s *Service) changeAttachment(ctx context.Context, c access.Caller, ref aut
 		if err != nil {
 			return err
 		}
-		if a, err = find(tx, ws); err != nil {
+		a, err = find(tx, ws)
+		if err != nil {
 			return err
 		}
 		doc, err := s.lockRule(tx, c, access.OrgMember, protocol.KindRunTask, authz.Ref{ID: a.TaskID})
 		if err != nil || doc.OrgID != ws.OrgID {
-			return cmp.Or(err, fault.New(fault.NotFound, "runtask %q not found", a.TaskID))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.NotFound, "runtask %q not found", a.TaskID)
 		}
 		m, action := doc.Spec.Managed, "runtask.detach"
 		if other := m.AttachmentTo(ws.ID); other != nil && other.ID != a.ID {
@@ -130,21 +142,27 @@ func (s *Service) changeAttachment(ctx context.Context, c access.Caller, ref aut
 			return err
 		}
 		if when != nil {
-			a.Stages, a.Enforcement = next.Stages, next.Enforcement
+			a.Stages = next.Stages
+			a.Enforcement = next.Enforcement
 			if err := checkTiming(*doc.Spec.RunTask, a.Stages, a.Enforcement); err != nil {
 				return err
 			}
-			a.WorkspaceID, action = ws.ID, "runtask.attach"
+			a.WorkspaceID = ws.ID
+			action = "runtask.attach"
 			m.Attachments = append(m.Attachments, a.Attachment)
 		}
 		var ids []string
 		for _, each := range m.Attachments {
 			ids = append(ids, each.WorkspaceID)
 		}
-		if _, doc.Spec.RunTask.Scope.Workspaces, err = workspaceNames(tx, ws.OrgID, ids, nil); err != nil {
+		_, doc.Spec.RunTask.Scope.Workspaces, err = workspaceNames(tx, ws.OrgID, ids, nil)
+		if err != nil {
 			return err
 		}
-		return cmp.Or(storeRule(s.Env, tx, doc), s.RecordAudit(tx, c, ws.Scope(), action, ws.Name, doc.Name+", "+string(a.Enforcement)))
+		if err := storeRule(s.Env, tx, doc); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, ws.Scope(), action, ws.Name, doc.Name+", "+string(a.Enforcement))
 	})
 	return a, err
 }

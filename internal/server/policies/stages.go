@@ -49,7 +49,8 @@ func Staged(wtx *lifecycle.WorkspaceTx, r *run.Run) error {
 		if err != nil {
 			return err
 		}
-		if outputs, err = wtx.LatestOutputs(in); err != nil {
+		outputs, err = wtx.LatestOutputs(in)
+		if err != nil {
 			return err
 		}
 	}
@@ -78,7 +79,8 @@ func WithFindings(tx *store.Tx, r *run.Run) (stages []run.Stage, err error) {
 	stages = run.CloneStages(r.Stages)
 	for _, s := range stages {
 		for i := range s.Tasks {
-			if s.Tasks[i].Findings, err = usecase.Optional(blob.Findings(r.ID, run.TaskRef{Stage: s.Name, Index: i}).Get(tx)); err != nil {
+			s.Tasks[i].Findings, err = usecase.Optional(blob.Findings(r.ID, run.TaskRef{Stage: s.Name, Index: i}).Get(tx))
+			if err != nil {
 				return nil, err
 			}
 		}

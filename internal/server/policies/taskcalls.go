@@ -32,7 +32,8 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 		if err != nil {
 			return err
 		}
-		if r, err = tx.Run(runID); err != nil {
+		r, err = tx.Run(runID)
+		if err != nil {
 			return err
 		}
 		if stored := *r; r.Done() {
@@ -73,7 +74,8 @@ func (s *Service) StartCalls(ctx context.Context, calls *sync.WaitGroup) error {
 			errs = append(errs, s.Store.Update(ctx, later))
 			continue
 		}
-		if errs = append(errs, err); err != nil {
+		errs = append(errs, err)
+		if err != nil {
 			continue
 		}
 		for _, ref := range due {
@@ -122,10 +124,12 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 		return call, err
 	}
 	spec := doc.Spec.RunTask
-	if call.url, err = outbox.SecretValue(tx, doc.OrgID, spec.URLFrom); err != nil {
+	call.url, err = outbox.SecretValue(tx, doc.OrgID, spec.URLFrom)
+	if err != nil {
 		return call, err
 	}
-	if call.hmacKey, err = outbox.SecretValue(tx, doc.OrgID, spec.HMACKey); err != nil {
+	call.hmacKey, err = outbox.SecretValue(tx, doc.OrgID, spec.HMACKey)
+	if err != nil {
 		return call, err
 	}
 	if m := doc.Spec.Managed; m != nil {
@@ -136,8 +140,10 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 		return call, err
 	}
 	org, err := tx.Organization(ws.OrgID)
-	api, app := s.URL+"/api/v2/task-results/"+id.String(), s.URL+"/app/"+url.PathEscape(org.Name)+"/"+url.PathEscape(ws.Name)
-	call.url, call.request = cmp.Or(call.url, spec.URL), notifier.TaskRequest{
+	api := s.URL + "/api/v2/task-results/" + id.String()
+	app := s.URL + "/app/" + url.PathEscape(org.Name) + "/" + url.PathEscape(ws.Name)
+	call.url = cmp.Or(call.url, spec.URL)
+	call.request = notifier.TaskRequest{
 		Stage: id.Stage, AccessToken: s.taskToken(id), ResultID: id.String(), Enforcement: task.Enforcement,
 		CallbackURL: api + "/callback", ConfigurationURL: api + "/configuration-version", ConfigurationID: stage.Nullable(r.ConfigVersionID),
 		RunID: r.ID, RunURL: app + "/runs/" + r.ID, RunCreatedAt: r.CreatedAt(), RunCreatedBy: r.Timeline[0].By, RunMessage: r.Comment,
@@ -151,5 +157,8 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	if in.Subdir != "." {
 		call.request.WorkingDirectory = in.Subdir
 	}
-	return call, cmp.Or(err, inputsErr)
+	if err != nil {
+		return call, err
+	}
+	return call, inputsErr
 }

@@ -171,7 +171,11 @@ func (report *TaskReport) clean(m *mask.Masker) error {
 				tags[line(key)] = append(tags[line(key)], run.Tag{Label: line(tag.Label), Level: line(tag.Level)})
 			}
 		}
-		f.ID, f.Description, f.Body, f.Tags, links = line(f.ID), line(f.Description), m.Text(f.Body), tags, append(links, &f.URL)
+		f.ID = line(f.ID)
+		f.Description = line(f.Description)
+		f.Body = m.Text(f.Body)
+		f.Tags = tags
+		links = append(links, &f.URL)
 	}
 	for _, link := range links {
 		if *link != "" && (notify.CheckURL(*link) != nil || len(*link) > maxLinkLength) {

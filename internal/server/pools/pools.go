@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/pool"
+	"furrow/internal/core/ptr"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/inputs"
@@ -132,7 +133,8 @@ func (s *Service) describePool(tx *store.Tx, c access.Caller, p *pool.Pool) (Poo
 		return d, err
 	}
 	org, err := tx.Organization(p.OrgID)
-	if d.Org = org.Name; err != nil {
+	d.Org = org.Name
+	if err != nil {
 		return d, err
 	}
 	users, err := tx.PoolUsers(c, p, maxPoolList)
@@ -142,10 +144,12 @@ func (s *Service) describePool(tx *store.Tx, c access.Caller, p *pool.Pool) (Poo
 	for _, user := range users {
 		d.UserIDs = append(d.UserIDs, user.ID)
 	}
-	if d.WorkspaceIDs, d.Workspaces, err = poolEntries(tx, c, p.Workspaces, findWorkspaceEntry(p.OrgID)); err != nil {
+	d.WorkspaceIDs, d.Workspaces, err = poolEntries(tx, c, p.Workspaces, findWorkspaceEntry(p.OrgID))
+	if err != nil {
 		return d, err
 	}
-	if d.ExcludedIDs, d.Excluded, err = poolEntries(tx, c, p.Excluded, findWorkspaceEntry(p.OrgID)); err != nil {
+	d.ExcludedIDs, d.Excluded, err = poolEntries(tx, c, p.Excluded, findWorkspaceEntry(p.OrgID))
+	if err != nil {
 		return d, err
 	}
 	d.ProjectIDs, d.Projects, err = poolEntries(tx, c, p.Projects, findProjectEntry(p.OrgID))
@@ -160,7 +164,8 @@ func findWorkspaceEntry(orgID string) entryFinder {
 		ws, err := tx.Workspace(key)
 		if errors.Is(err, store.ErrNotFound) {
 			var id string
-			if id, err = tx.WorkspaceID(orgID, key); err == nil {
+			id, err = tx.WorkspaceID(orgID, key)
+			if err == nil {
 				ws, err = tx.Workspace(id)
 			}
 		}
@@ -192,7 +197,8 @@ func poolEntries(tx *store.Tx, c access.Caller, list []string, find entryFinder)
 			return nil, nil, err
 		}
 		if err == nil && (c.Can(access.Read, scope) || c.Can(access.ManagePools, access.Scope{Org: scope.Org})) {
-			ids, names = append(ids, id), append(names, name)
+			ids = append(ids, id)
+			names = append(names, name)
 		}
 	}
 	return ids, names, nil
@@ -203,7 +209,10 @@ func (s *Service) CreatePool(ctx context.Context, c access.Caller, orgName strin
 	err = authz.ChangeOrg(ctx, s.Env, c, access.ManagePools, orgName, func(tx *store.Tx, org access.Organization) error {
 		pools, err := tx.Pools(org.ID)
 		if err != nil || len(pools) >= maxPools {
-			return cmp.Or(err, fault.New(fault.Invalid, "an organization may have %d pools; delete one first", maxPools))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.Invalid, "an organization may have %d pools; delete one first", maxPools)
 		}
 		created, err = s.savePool(tx, c, &pool.Pool{ID: ident.New("apool"), OrgID: org.ID, CreatedAt: s.Now().UTC()}, change, "pool.create")
 		return err
@@ -226,7 +235,7 @@ func (s *Service) UpdatePool(ctx context.Context, c access.Caller, ref PoolRef, 
 }
 
 func (s *Service) savePool(tx *store.Tx, c access.Caller, p *pool.Pool, change protocol.PoolChange, action string) (Pool, error) {
-	if err := renamePool(tx, p, *cmp.Or(change.Name, &p.Name)); err != nil {
+	if err := renamePool(tx, p, ptr.Deref(change.Name, p.Name)); err != nil {
 		return Pool{}, err
 	}
 	if err := setAdmission(tx, p, change); err != nil {
@@ -272,10 +281,16 @@ func renamePool(tx *store.Tx, p *pool.Pool, name string) error {
 		return err
 	}
 	if other, err := usecase.Optional(tx.PoolByName(p.OrgID, name)); other != nil || err != nil {
-		return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
+		if err != nil {
+			return err
+		}
+		return fault.New(fault.Invalid, "the name %s has already been taken", name)
 	}
 	if used, err := tx.Used(p.OrgID, store.Link{Kind: store.ToPool, Name: p.Name}); used || err != nil {
-		return cmp.Or(err, fault.New(fault.Conflict, "pool %s cannot be renamed while a workspace's spec.pool names it", p.Name))
+		if err != nil {
+			return err
+		}
+		return fault.New(fault.Conflict, "pool %s cannot be renamed while a workspace's spec.pool names it", p.Name)
 	}
 	p.Name = name
 	return nil
@@ -321,7 +336,10 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) 
 		}
 		// Without its token, a worker could not hand in an apply's state.
 		if working, err := tx.PoolHasJobs(p.ID); working || err != nil {
-			return cmp.Or(err, fault.New(fault.Conflict, "a worker of pool %s has not handed in its job; wait for it, or release the workspace's hold", p.Name))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.Conflict, "a worker of pool %s has not handed in its job; wait for it, or release the workspace's hold", p.Name)
 		}
 		if err := tx.DeletePool(p.ID); err != nil {
 			return err

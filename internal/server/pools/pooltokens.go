@@ -56,7 +56,10 @@ func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, de
 	if len(others) >= account.MaxPoolTokens {
 		err = fault.New(fault.Invalid, "a pool may have %d tokens; revoke some, or let workers share one", account.MaxPoolTokens)
 	}
-	if err := cmp.Or(err, CheckWorkerText("a token's description", description)); err != nil {
+	if err != nil {
+		return made, err
+	}
+	if err := CheckWorkerText("a token's description", description); err != nil {
 		return made, err
 	}
 	if err := tx.AddPoolToken(t, made.Token); err != nil {

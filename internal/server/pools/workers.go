@@ -1,7 +1,6 @@
 package pools
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -49,11 +48,14 @@ func measurePool(env *usecase.Env, tx *store.Tx, p *protocol.Pool) error {
 		case w.Protocol < protocol.WorkerProtocol:
 			p.Outdated++
 		default:
-			p.Workers, p.Slots, p.Busy = p.Workers+1, p.Slots+w.Slots, p.Busy+w.Busy
+			p.Workers = p.Workers + 1
+			p.Slots = p.Slots + w.Slots
+			p.Busy = p.Busy + w.Busy
 		}
 	}
 	queue, err := tx.Queue(p.ID)
-	p.Queued, p.QueuedSince = queue.Jobs, queue.Since
+	p.Queued = queue.Jobs
+	p.QueuedSince = queue.Since
 	return err
 }
 
@@ -67,7 +69,10 @@ func QueueDepths(env *usecase.Env, tx *store.Tx) ([]Pool, error) {
 	for _, p := range append([]*pool.Pool{inputs.DefaultPool()}, pools...) {
 		org, err := usecase.Optional(tx.Organization(p.OrgID))
 		m := Pool{Pool: protocol.Pool{ID: p.ID, Name: p.Name}, Org: org.Name}
-		if err := cmp.Or(err, measurePool(env, tx, &m.Pool)); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := measurePool(env, tx, &m.Pool); err != nil {
 			return nil, err
 		}
 		measured = append(measured, m)

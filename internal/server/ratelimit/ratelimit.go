@@ -34,7 +34,8 @@ func (t *Table[Sender]) Allow(sender Sender, now time.Time) bool {
 	defer t.mu.Unlock()
 	bucket := t.newer[sender]
 	if bucket == nil {
-		if bucket = t.older[sender]; bucket == nil {
+		bucket = t.older[sender]
+		if bucket == nil {
 			bucket = rate.NewLimiter(rate.Limit(t.perSecond), BurstSeconds*t.perSecond)
 		}
 		if len(t.newer) == generation {

@@ -58,10 +58,12 @@ func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.
 		f.Orphan, err = usecase.Optional(wtx.Tx.Orphan(wtx.Workspace.OrgID, wtx.Workspace.Name))
 		return f, err
 	}
-	if f.Before.Inputs, err = wtx.AttemptedInputs(); err != nil {
+	f.Before.Inputs, err = wtx.AttemptedInputs()
+	if err != nil {
 		return f, err
 	}
-	if f.Before.Evidence, err = usecase.Optional(blob.Evidence(wtx.Workspace.ID).Get(wtx.Tx)); err != nil {
+	f.Before.Evidence, err = usecase.Optional(blob.Evidence(wtx.Workspace.ID).Get(wtx.Tx))
+	if err != nil {
 		return f, err
 	}
 	if !f.Before.TypedDigits {

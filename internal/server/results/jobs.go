@@ -130,7 +130,8 @@ func afterPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.R
 	}
 	wtx.JudgeDestroy(r, in, res)
 	// The apply, and later checks and destroys, must use just what this plan used.
-	in.Engine, in.LockFile = res.Engine, res.LockFile
+	in.Engine = res.Engine
+	in.LockFile = res.LockFile
 	if err := blob.RunInputs(r.ID).Put(wtx.Tx, in); err != nil {
 		return err
 	}
@@ -160,7 +161,8 @@ func afterEmptyPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs) (stat
 // afterApply records where an apply or migration left the state, and returns the outputs to publish.
 func afterApply(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Result) (state.Outputs, error) {
 	if res.Outcome == run.Succeeded && res.State == nil && !in.Backend.Hosted() {
-		res.Outcome, res.Message = run.Failed, "The apply ended, but its state could not be read back from "+in.Backend.String()+"."
+		res.Outcome = run.Failed
+		res.Message = "The apply ended, but its state could not be read back from " + in.Backend.String() + "."
 	}
 	if r.Operation == run.OpMigrate {
 		if res.Outcome != run.Succeeded {

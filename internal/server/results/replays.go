@@ -33,7 +33,8 @@ func finishReplay(wtx *lifecycle.WorkspaceTx, job *store.Job, res run.Result) (e
 	}
 	var changes []run.Change
 	if trace := wtx.Workspace.Checks.ReplayedTrace(); trace.ChangesHash != "" {
-		if changes, err = blob.Changes(trace.RunID).Get(wtx.Tx); err != nil {
+		changes, err = blob.Changes(trace.RunID).Get(wtx.Tx)
+		if err != nil {
 			return err
 		}
 	}

@@ -117,7 +117,8 @@ func markSourceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[stri
 		for _, src := range sources {
 			after = src.ID
 			damaged[src.OrgID] = damaged[src.OrgID] || tx.Damage(src.ID) != nil
-			used[blob.Archive(src.OrgID, src.Archive)], used[blob.Archive(src.OrgID, src.Uploaded)] = true, true
+			used[blob.Archive(src.OrgID, src.Archive)] = true
+			used[blob.Archive(src.OrgID, src.Uploaded)] = true
 		}
 	}
 }

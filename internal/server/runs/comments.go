@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -20,15 +19,20 @@ func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string)
 		return nil, err
 	}
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		if r = wtx.OpenRun(id); r == nil {
-			if r, err = wtx.Tx.Run(id); err != nil {
+		r = wtx.OpenRun(id)
+		if r == nil {
+			r, err = wtx.Tx.Run(id)
+			if err != nil {
 				return authz.NameNotFound(err, "run %q", id)
 			}
 		}
 		if err := r.AddComment(body, c.Name, wtx.Now); err != nil {
 			return err
 		}
-		return cmp.Or(wtx.Tx.SaveRun(r), wtx.Audit(c, "run.comment", "%s", id))
+		if err := wtx.Tx.SaveRun(r); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "run.comment", "%s", id)
 	})
 	return r, err
 }

@@ -32,16 +32,23 @@ func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref 
 		if !cv.Speculative && !cv.Provisional {
 			err := cmp.Or(c.Require(access.Write, wtx.Workspace.Scope()), wtx.Workspace.CheckApply(false))
 			// The stock CLI announces a query as it does an apply, which is refused when it is asked for.
-			if cv.Provisional = err != nil; cv.Provisional && (!cv.ByCLI || cv.AutoQueue) {
+			cv.Provisional = err != nil
+			if cv.Provisional && (!cv.ByCLI || cv.AutoQueue) {
 				return err
 			}
 		}
-		cv.ID, cv.WorkspaceID, cv.CreatedBy, cv.CreatedAt = ident.New("cv"), wtx.Workspace.ID, c.Name, wtx.Now.UTC()
+		cv.ID = ident.New("cv")
+		cv.WorkspaceID = wtx.Workspace.ID
+		cv.CreatedBy = c.Name
+		cv.CreatedAt = wtx.Now.UTC()
 		cv.CreatorID = c.ID
 		if !cv.Speculative && !cv.Provisional {
 			wtx.Workspace.AnnouncedConfigID = cv.ID
 		}
-		return cmp.Or(wtx.Tx.SaveConfigVersion(&cv), wtx.Audit(c, "configuration.create", "%s", cv.ID))
+		if err := wtx.Tx.SaveConfigVersion(&cv); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "configuration.create", "%s", cv.ID)
 	})
 }
 
@@ -125,7 +132,8 @@ func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, data [
 	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
 		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
 	}
-	cv.Archive, cv.Refusal = digest, ""
+	cv.Archive = digest
+	cv.Refusal = ""
 	if !cv.Speculative && !cv.Provisional {
 		wtx.Workspace.ConfigVersionID = cv.ID
 	}

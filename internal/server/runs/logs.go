@@ -56,8 +56,10 @@ func (s *Service) readLog(ctx context.Context, id string, phase run.Phase, offse
 			if err != nil {
 				return authz.NameNotFound(err, "run %q", id)
 			}
-			followed, part.Closed = r, r.PhaseOver(phase)
-			if part.Size, err = tx.LogSize(id, phase); err != nil || offset >= part.Size {
+			followed = r
+			part.Closed = r.PhaseOver(phase)
+			part.Size, err = tx.LogSize(id, phase)
+			if err != nil || offset >= part.Size {
 				return err
 			}
 			part.Data, err = views.ShownLog(tx, r, phase, offset, limit)
@@ -86,21 +88,25 @@ func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string,
 	var followed *run.Run
 	excerpt, err := views.ReadRun(ctx, s.Env, c, runID, func(tx *store.Tx, r views.Run) (e LogExcerpt, err error) {
 		followed = r.Run
-		if e.Size, err = tx.LogSize(runID, phase); err != nil {
+		e.Size, err = tx.LogSize(runID, phase)
+		if err != nil {
 			return e, err
 		}
-		e.Closed, e.Start = r.PhaseOver(phase), min(cmp.Or(before, e.Size), e.Size)
+		e.Closed = r.PhaseOver(phase)
+		e.Start = min(cmp.Or(before, e.Size), e.Size)
 		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt && bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
 			size := min(step, e.Start)
 			earlier, err := views.ShownLog(tx, r.Run, phase, e.Start-size, size)
 			if err != nil {
 				return e, err
 			}
-			e.Data, e.Start = append(earlier, e.Data...), e.Start-size
+			e.Data = append(earlier, e.Data...)
+			e.Start = e.Start - size
 		}
 		for range bytes.Count(e.Data, []byte("\n")) - lines {
 			skip := bytes.IndexByte(e.Data, '\n') + 1
-			e.Data, e.Start = e.Data[skip:], e.Start+int64(skip)
+			e.Data = e.Data[skip:]
+			e.Start = e.Start + int64(skip)
 		}
 		return e, nil
 	})

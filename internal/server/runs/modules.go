@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -59,7 +58,13 @@ func (s *Service) CreateTestRun(ctx context.Context, c access.Caller, ref authz.
 		r := &run.Run{
 			Origin: run.FromAPI, Operation: run.OpTest, Mode: run.Writing, Options: run.Options{Test: &options},
 		}
-		return r, cmp.Or(options.Validate(), ws.CheckApply(true), ws.HeldError())
+		if err := options.Validate(); err != nil {
+			return r, err
+		}
+		if err := ws.CheckApply(true); err != nil {
+			return r, err
+		}
+		return r, ws.HeldError()
 	})
 }
 

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -40,7 +39,10 @@ func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
 	case ws.Deletion != nil:
 		return nil, fault.New(fault.Conflict, "workspace %s is being deleted", ws.Name)
 	case !Plannable(ws):
-		return nil, cmp.Or(ws.LocalError(), fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first", ws.Name))
+		if err := ws.LocalError(); err != nil {
+			return nil, err
+		}
+		return nil, fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first", ws.Name)
 	case !ws.Spec.Declared():
 		return wtx.CreateRun(lifecycle.RunRequest{PlanOnly: true}, by)
 	}

@@ -30,7 +30,8 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 	begin func(*workspace.Workspace) (*run.Run, error),
 ) (created views.Run, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, right, ref, func(wtx *lifecycle.WorkspaceTx) (err error) {
-		if created.Workspace, err = views.WithOrg(wtx.Tx, wtx.Workspace); err != nil {
+		created.Workspace, err = views.WithOrg(wtx.Tx, wtx.Workspace)
+		if err != nil {
 			return err
 		}
 		r, err := begin(wtx.Workspace)
@@ -50,26 +51,34 @@ func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right
 		if err != nil {
 			return err
 		}
-		if in.Engine, err = terraformFor(wtx, r, req.Client); err != nil {
+		in.Engine, err = terraformFor(wtx, r, req.Client)
+		if err != nil {
 			return err
 		}
 		if err := wtx.CheckEngine(r, in.Engine); err != nil {
 			return err
 		}
-		if r.Notes, err = wtx.Sources.Override(&in, req.Variables); err != nil {
+		r.Notes, err = wtx.Sources.Override(&in, req.Variables)
+		if err != nil {
 			return err
 		}
 		if r.Operation == run.OpTest {
 			// Tests keep no state.
 			in.Backend = backend.Target{}
 		}
-		created.Run, r.ConfigVersionID, in.Hostname = r, cv.ID, req.Hostname
-		r.CreatorID, r.Attended = c.ID, req.Client.Binary != ""
+		created.Run = r
+		r.ConfigVersionID = cv.ID
+		in.Hostname = req.Hostname
+		r.CreatorID = c.ID
+		r.Attended = req.Client.Binary != ""
 		if err := wtx.AddRun(r, in, c.Name); err != nil {
 			return err
 		}
 		cv.RunID = r.ID
-		return cmp.Or(wtx.Tx.SaveConfigVersion(cv), wtx.Audit(c, "run."+string(r.Operation), "%s", r.ID))
+		if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "run."+string(r.Operation), "%s", r.ID)
 	})
 	return created, err
 }

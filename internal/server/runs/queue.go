@@ -33,7 +33,8 @@ func (s *Service) RunQueue(ctx context.Context, c access.Caller, orgName string,
 		}
 		runs := make([]*run.Run, len(queued))
 		for i, q := range queued {
-			if runs[i], err = tx.RunOrPlaceholder(q.RunID); err != nil {
+			runs[i], err = tx.RunOrPlaceholder(q.RunID)
+			if err != nil {
 				return found, err
 			}
 		}

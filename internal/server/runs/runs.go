@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -21,7 +20,8 @@ import (
 func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest) (created views.Run, err error) {
 	req.CreatorID = c.ID
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		if created.Run, err = wtx.CreateRun(req, c.Name); err != nil {
+		created.Run, err = wtx.CreateRun(req, c.Name)
+		if err != nil {
 			return err
 		}
 		if err := wtx.Audit(c, "run.create", "%s", created.ID); err != nil {
@@ -59,10 +59,12 @@ func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found vi
 func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
 	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, r views.Run) (described protocol.Run, err error) {
 		described = views.DescribeRun(r.Run, r.Workspace.Workspace)
-		if described.Stages, err = policies.WithFindings(tx, r.Run); err != nil {
+		described.Stages, err = policies.WithFindings(tx, r.Run)
+		if err != nil {
 			return described, err
 		}
-		if described.Affects, err = views.Affected(tx, c, r); err != nil {
+		described.Affects, err = views.Affected(tx, c, r)
+		if err != nil {
 			return described, err
 		}
 		described.WaitsFor, err = views.WhyQueued(s.Env, tx, id)
@@ -117,7 +119,10 @@ func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, acti
 
 func approve(wtx *lifecycle.WorkspaceTx, r *run.Run, by string) error {
 	if r.Mode == run.Saved && r.Confirmable() {
-		if err := cmp.Or(wtx.Workspace.CheckApply(r.Options.Destroy), wtx.Workspace.HeldError()); err != nil {
+		if err := wtx.Workspace.CheckApply(r.Options.Destroy); err != nil {
+			return err
+		}
+		if err := wtx.Workspace.HeldError(); err != nil {
 			return err
 		}
 		wtx.Workspace.ConfigVersionID = r.ConfigVersionID

@@ -32,11 +32,17 @@ func (s *Service) CreateRunTrigger(ctx context.Context, c access.Caller, ref, so
 			return err
 		}
 		// Two triggers made at once must not close a cycle.
-		if err := cmp.Or(tx.LockOrganization(ws.OrgID), checkTrigger(tx, ws, source)); err != nil {
+		if err := tx.LockOrganization(ws.OrgID); err != nil {
+			return err
+		}
+		if err := checkTrigger(tx, ws, source); err != nil {
 			return err
 		}
 		t = RunTrigger{ID: ident.New("rt"), WorkspaceID: ws.ID, SourceID: source.ID, WorkspaceName: ws.Name, SourceName: source.Name, CreatedAt: s.Now()}
-		return cmp.Or(tx.AddRunTrigger(t), s.RecordAudit(tx, c, ws.Scope(), "run-trigger.create", ws.Name, "after "+source.Name))
+		if err := tx.AddRunTrigger(t); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, ws.Scope(), "run-trigger.create", ws.Name, "after "+source.Name)
 	})
 	return t, err
 }
@@ -59,7 +65,8 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 		if above[i] == ws.ID {
 			return fault.New(fault.Invalid, "workspace %s cannot run after %s: its own applies would then trigger it", ws.Name, source.Name)
 		}
-		if inbound, err = tx.InboundTriggers(above[i]); err != nil {
+		inbound, err = tx.InboundTriggers(above[i])
+		if err != nil {
 			return err
 		}
 		for _, t := range inbound {
@@ -91,7 +98,8 @@ func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref authz.Re
 }
 
 func findRunTrigger(tx *store.Tx, c access.Caller, right access.Right, id string) (t RunTrigger, ws *workspace.Workspace, err error) {
-	if t, err = tx.RunTrigger(id); err == nil {
+	t, err = tx.RunTrigger(id)
+	if err == nil {
 		ws, err = authz.AuthorizeID(tx, c, right, t.WorkspaceID)
 	}
 	return t, ws, authz.NameNotFound(err, "run trigger %q", id)
@@ -112,6 +120,9 @@ func (s *Service) DeleteRunTrigger(ctx context.Context, c access.Caller, id stri
 		if err != nil {
 			return err
 		}
-		return cmp.Or(tx.DeleteRunTrigger(id), s.RecordAudit(tx, c, ws.Scope(), "run-trigger.delete", ws.Name, "after "+t.SourceName))
+		if err := tx.DeleteRunTrigger(id); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, ws.Scope(), "run-trigger.delete", ws.Name, "after "+t.SourceName)
 	})
 }

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -63,7 +62,11 @@ func (s *Service) ArchiveConfig(ctx context.Context, c access.Caller, id string)
 		case slices.ContainsFunc(wtx.Runs, func(r *run.Run) bool { return r.ConfigVersionID == id }):
 			return fault.New(fault.Conflict, refusal+"a run of it has not ended")
 		}
-		cv.Archive, cv.ArchivedAt = "", wtx.Now.UTC()
-		return cmp.Or(wtx.Tx.SaveConfigVersion(cv), wtx.Audit(c, "configuration.archive", "%s", id))
+		cv.Archive = ""
+		cv.ArchivedAt = wtx.Now.UTC()
+		if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "configuration.archive", "%s", id)
 	})
 }

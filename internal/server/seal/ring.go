@@ -31,7 +31,8 @@ func LoadRing(path string, create bool) (*Ring, error) {
 	keys, err := readKeys(path)
 	if errors.Is(err, fs.ErrNotExist) && create {
 		key, line := generate()
-		keys, err = []*Key{key}, atomicfile.Write(path, []byte(line), 0o600)
+		keys = []*Key{key}
+		err = atomicfile.Write(path, []byte(line), 0o600)
 	}
 	if err != nil {
 		return nil, err
@@ -55,7 +56,8 @@ func readKeys(path string) ([]*Key, error) {
 	text, _ := plaintext.Decode(data) // A comment may be in any encoding.
 	var keys []*Key
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		secret, err := hex.DecodeString(line)
@@ -126,7 +128,8 @@ func (r *Ring) Find(id string) (*Key, error) {
 	if !slices.ContainsFunc(keys, named) && r.path != "" {
 		if fresh, err := readKeys(r.path); err == nil && slices.ContainsFunc(fresh, named) {
 			r.mu.Lock()
-			r.keys, keys = fresh, fresh
+			r.keys = fresh
+			keys = fresh
 			r.mu.Unlock()
 		}
 	}

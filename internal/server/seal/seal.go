@@ -65,7 +65,8 @@ func (k *Key) Seal(label string, data []byte) []byte {
 	format := formatPlain
 	if len(data) >= minCompressed && !bytes.HasPrefix(data, gzipMagic) {
 		encoder := encoders.Get().(*zstd.Encoder)
-		format, data = formatZstd, encoder.EncodeAll(data, nil)
+		format = formatZstd
+		data = encoder.EncodeAll(data, nil)
 		encoders.Put(encoder)
 	}
 	prefix := headerSize + k.aead.NonceSize()

@@ -43,7 +43,8 @@ func (w *world) declareAs(c access.Caller, name string, spec workspace.Spec) err
 
 func TestASpecReachesOnlyWhatIsLentToIt(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		lead, writer := w.teamCaller("leads", access.LevelAdmin, "shop"), w.teamCaller("writers", access.LevelWrite, "shop")
+		lead := w.teamCaller("leads", access.LevelAdmin, "shop")
+		writer := w.teamCaller("writers", access.LevelWrite, "shop")
 		lend := func(projects ...string) {
 			secret := workspace.Secret{Data: map[string]string{"user": "hunter2", "root": "hunter3"}, Projects: projects}
 			must(t, w.tryApply(protocol.Documents{Secrets: []protocol.Secret{{Header: header(protocol.KindSecret, "db"), Spec: secret}}}))
@@ -100,7 +101,9 @@ func TestABorrowedNameDoesNotFollowToAnotherProject(t *testing.T) {
 
 func TestALockBelongsToWhoTookIt(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		ctx, one, other := t.Context(), w.teamCaller("one", access.LevelWrite, "shop"), w.teamCaller("other", access.LevelWrite, "shop")
+		ctx := t.Context()
+		one := w.teamCaller("one", access.LevelWrite, "shop")
+		other := w.teamCaller("other", access.LevelWrite, "shop")
 		w.declare("app", workspace.Spec{Project: "shop"})
 		_, err := w.Workspaces.Lock(ctx, one, ref("app"))
 		must(t, err)

@@ -25,7 +25,8 @@ func (w *world) mustClaim(req protocol.ClaimRequest) *job {
 	w.t.Helper()
 	req.Worker, req.Checks = "w1", true
 	claimed, err := w.Dispatch.Claim(w.t.Context(), worker, req)
-	if must(w.t, err); claimed == nil {
+	must(w.t, err)
+	if claimed == nil {
 		w.t.Fatal("there is no job")
 	}
 	return w.hold(claimed)

@@ -13,7 +13,8 @@ import (
 func TestADigestOpensOnlyItsSendersFiles(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		ctx := t.Context()
-		bank, shop := w.teamCaller("bank", access.LevelAdmin, "bank"), w.teamCaller("shop", access.LevelAdmin, "shop")
+		bank := w.teamCaller("bank", access.LevelAdmin, "bank")
+		shop := w.teamCaller("shop", access.LevelAdmin, "shop")
 		colleague := w.teamCaller("tellers", access.LevelAdmin, "bank")
 		files := packModule(t, "# private")
 		digest := archive.Digest(files)

@@ -138,7 +138,8 @@ func TestARunTriggerAppliesNothingUnwanted(t *testing.T) {
 				apply.apply()
 				w.wantNoJob()
 				log, err := w.Runs.RunLog(t.Context(), admin, apply.Run.RunID, run.ApplyPhase, 0, false)
-				if must(t, err); !strings.Contains(string(log.Data), c.why) {
+				must(t, err)
+				if !strings.Contains(string(log.Data), c.why) {
 					t.Fatalf("the apply's log does not say %q: %s", c.why, log.Data)
 				}
 			})

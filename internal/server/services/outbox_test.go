@@ -33,7 +33,8 @@ func (w *world) receiver(name string, down bool) *receiver {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.attempts = append(r.attempts, event); r.down {
+		r.attempts = append(r.attempts, event)
+		if r.down {
 			rw.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))

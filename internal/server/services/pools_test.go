@@ -44,7 +44,8 @@ func (w *world) claimAs(c access.Caller, kind protocol.JobKind) *job {
 	w.t.Helper()
 	w.wantNoJob()
 	claimed, err := w.Dispatch.Claim(w.t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled", Version: "v1", Slots: 2, Checks: true})
-	if must(w.t, err); claimed == nil || claimed.Kind != kind {
+	must(w.t, err)
+	if claimed == nil || claimed.Kind != kind {
 		w.t.Fatalf("the pool's next job is %+v, want a %s", claimed, kind)
 	}
 	return w.hold(claimed)

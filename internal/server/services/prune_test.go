@@ -127,7 +127,8 @@ func TestPruneDestroysNeitherALabelledNorACLIDrivenWorkspace(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		set := fromSet("prod").pruning()
 		keep := map[string]string{"furrow/prune": "false"}
-		db, cache := workspace.Child{Name: "db", Labels: keep, Spec: module("db")}, workspace.Child{Name: "cache", Labels: keep}
+		db := workspace.Child{Name: "db", Labels: keep, Spec: module("db")}
+		cache := workspace.Child{Name: "cache", Labels: keep}
 		w.accepts(set.stack("shop", db, cache, workspace.Child{Name: "front"}).workspace("cli", workspace.Spec{}))
 		w.applies("db")
 		id := w.upload("cli", lifecycle.RunRequest{})

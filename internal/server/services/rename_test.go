@@ -78,7 +78,8 @@ func TestARenameKeepsStateAndDependents(t *testing.T) {
 func TestARenameStaysInEveryScope(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		ctx := t.Context()
-		lead, writer := w.teamCaller("leads", access.LevelAdmin, "shop"), w.teamCaller("writers", access.LevelWrite, "shop")
+		lead := w.teamCaller("leads", access.LevelAdmin, "shop")
+		writer := w.teamCaller("writers", access.LevelWrite, "shop")
 		spec := workspace.Spec{Project: "shop", Module: "#", Approval: workspace.ApproveManual}
 		guards := fromSet("guards").policy("1", stage.Scope{Workspaces: []string{"app"}, Except: []string{"sandbox"}}).
 			notification("chat", notify.Spec{URL: "http://127.0.0.1:1/", Workspaces: []string{"app"}}).

@@ -1,7 +1,6 @@
 package services_test
 
 import (
-	"cmp"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -24,7 +24,7 @@ func (w *world) trace(why run.MissReason, changes ...run.Change) string {
 		must(w.t, w.Dispatch.Upload(w.t.Context(), j.lease, protocol.Trace, []byte(j.Run.RunID)))
 	}
 	j.finish(planned(changes...))
-	equal(w.t, "the reason for the plan", cmp.Or(w.status("a").Sync.Why, &run.Miss{}).Reason, why)
+	equal(w.t, "the reason for the plan", ptr.Deref(w.status("a").Sync.Why, run.Miss{}).Reason, why)
 	return j.Run.RunID
 }
 

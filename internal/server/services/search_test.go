@@ -133,7 +133,8 @@ func TestForceExecutePassesPlansButNoApply(t *testing.T) {
 		w.create("a", workspaces.SettingsChange{})
 		first := w.upload("a", lifecycle.RunRequest{})
 		w.take(protocol.JobPlan, "a").finish(planned(created))
-		second, third := w.upload("a", lifecycle.RunRequest{}), w.upload("a", lifecycle.RunRequest{AutoApply: new(true)})
+		second := w.upload("a", lifecycle.RunRequest{})
+		third := w.upload("a", lifecycle.RunRequest{AutoApply: new(true)})
 		fourth := w.upload("a", lifecycle.RunRequest{})
 		must(t, w.Runs.ForceExecute(t.Context(), admin, third))
 		for id, want := range map[string]run.Status{first: run.Discarded, second: run.Canceled, third: run.PlanQueued, fourth: run.Pending} {

@@ -95,7 +95,8 @@ func TestOverrideNeedsItsRightAndApprovesNothing(t *testing.T) {
 		must(t, w.Runs.Override(t.Context(), admin, id, "agreed"))
 		w.wantReason("a", "NeedsApproval")
 		events, err := w.Organizations.Audit(t.Context(), admin, org, protocol.AuditQuery{Action: "run.override"})
-		if must(t, err); len(events.Items) != 1 || events.Items[0].Actor != admin.Name || !strings.Contains(events.Items[0].Detail, `set/p failed (because). Comment: "agreed"`) {
+		must(t, err)
+		if len(events.Items) != 1 || events.Items[0].Actor != admin.Name || !strings.Contains(events.Items[0].Detail, `set/p failed (because). Comment: "agreed"`) {
 			t.Fatalf("the audit log has %+v", events.Items)
 		}
 		must(t, w.Runs.ActOnRun(t.Context(), admin, id, protocol.Approve))
@@ -188,7 +189,8 @@ func (s *service) call(after time.Duration, want int, servers ...*world) notifie
 	together(t, steps...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if equal(t, "the number of requests", len(s.requests), want); want == 0 {
+	equal(t, "the number of requests", len(s.requests), want)
+	if want == 0 {
 		return notifier.TaskRequest{}
 	}
 	return s.requests[want-1]

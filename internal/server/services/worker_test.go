@@ -34,7 +34,8 @@ func (w *world) hold(claimed *protocol.Job) *job {
 func (w *world) claim(kind protocol.JobKind, name string) *job {
 	w.t.Helper()
 	j, err := w.tryClaim(true)
-	if must(w.t, err); j == nil {
+	must(w.t, err)
+	if j == nil {
 		w.t.Fatalf("there is no job, want the %s of %s", kind, name)
 	}
 	equal(w.t, "the next job", string(j.Kind)+" of "+j.workspace(), string(kind)+" of "+name)
@@ -65,7 +66,8 @@ func (w *world) takeCheck(name string) *job {
 func (w *world) wantNoJob() {
 	w.t.Helper()
 	j, err := w.tryClaim(true)
-	if must(w.t, err); j != nil {
+	must(w.t, err)
+	if j != nil {
 		w.t.Fatalf("there is a job, the %s of %s", j.Kind, j.workspace())
 	}
 }

@@ -105,7 +105,8 @@ func (w *world) pass(d time.Duration) {
 	w.elapsed.Add(int64(d))
 	for range 100 {
 		wait, err := w.Lifecycle.ReconcileDue(w.t.Context())
-		if must(w.t, err); wait > 0 {
+		must(w.t, err)
+		if wait > 0 {
 			return
 		}
 	}

@@ -28,7 +28,8 @@ func (g *Guard) blank(r *http.Request, name string) *http.Cookie {
 	}
 	// The prefix keeps a neighbouring subdomain from setting the cookie.
 	if base.Scheme == "https" {
-		c.Name, c.Secure = "__Host-"+c.Name, true
+		c.Name = "__Host-" + c.Name
+		c.Secure = true
 	}
 	return c
 }
@@ -43,7 +44,8 @@ func (g *Guard) cookie(r *http.Request, name string) string {
 
 func (g *Guard) setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
 	c := g.blank(r, name)
-	c.Value, c.MaxAge = value, int(life.Seconds())
+	c.Value = value
+	c.MaxAge = int(life.Seconds())
 	http.SetCookie(w, c)
 }
 

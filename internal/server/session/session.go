@@ -168,7 +168,8 @@ func isNavigation(r *http.Request) bool {
 
 // SignInURL returns the sign-in page that leads on to next.
 func SignInURL(next string) string {
-	if next = LocalPath(next); next == "/" {
+	next = LocalPath(next)
+	if next == "/" {
 		return SignInPath
 	}
 	return SignInPath + "?" + url.Values{"next": {next}}.Encode()

@@ -48,7 +48,8 @@ func (c claims) list(name string) (values []string, err error) {
 
 func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oidc.IDToken, tokens *oauth2.Token) (signin.Identity, error) {
 	id := signin.Identity{Issuer: p.Issuer, Subject: token.Subject}
-	name, groups := cmp.Or(p.NameClaim, "preferred_username"), cmp.Or(p.GroupsClaim, "groups")
+	name := cmp.Or(p.NameClaim, "preferred_username")
+	groups := cmp.Or(p.GroupsClaim, "groups")
 	var c claims
 	if err := token.Claims(&c); err != nil {
 		return id, fmt.Errorf("read the ID token: %w", err)
@@ -72,14 +73,16 @@ func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oi
 			return id, err
 		}
 	}
-	id.Name, id.Email = c.text(name), c.text("email")
+	id.Name = c.text(name)
+	id.Email = c.text("email")
 	id.EmailVerified = c.isTrue("email_verified")
 	if c["email_verified"] == nil {
 		// Entra ID says instead that the owner of the address's domain has been verified.
 		id.EmailVerified = c.isTrue("xms_edov")
 	}
 	var err error
-	if id.Groups, err = c.list(groups); err != nil {
+	id.Groups, err = c.list(groups)
+	if err != nil {
 		return id, err
 	}
 	return id, id.Check()

@@ -1,7 +1,6 @@
 package states
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -22,7 +21,8 @@ func (s *Service) AdoptState(ctx context.Context, c access.Caller, ref authz.Ref
 		content, note := raw, "adopted from a file"
 		if versionID != "" {
 			note = "adopted from " + versionID
-			if content, err = orphanedState(wtx, c, versionID); err != nil {
+			content, err = orphanedState(wtx, c, versionID)
+			if err != nil {
 				return err
 			}
 		}
@@ -79,9 +79,13 @@ func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile
 	}
 	v := wtx.NewVersion("", c.Name)
 	v.Describe(file.Raw, file.Summary)
-	v.Force, v.Note = true, note
+	v.Force = true
+	v.Note = note
 	err = writeState(wtx, v, current, file)
 	ws.State.WentBack = false
 	ws.Retry(wtx.Now)
-	return v, cmp.Or(err, wtx.Tx.ForgetOrphans(ws.OrgID, ws.Name))
+	if err != nil {
+		return v, err
+	}
+	return v, wtx.Tx.ForgetOrphans(ws.OrgID, ws.Name)
 }

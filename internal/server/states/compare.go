@@ -71,14 +71,17 @@ func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (co
 		return v, raw, authz.NameNotFound(err, "the file of state version %q", id)
 	}
 	var before, after []byte
-	if compared.Version, after, err = load(id); err == nil && baseID != "" {
+	compared.Version, after, err = load(id)
+	if err == nil && baseID != "" {
 		compared.Base, before, err = load(baseID)
 	}
 	if err != nil {
 		return compared, err
 	}
-	if compared.StateDiff, err = planjson.CompareStates(before, after, secrets); fault.Is(err, fault.Invalid) {
-		compared.Refusal, err = err.Error(), nil
+	compared.StateDiff, err = planjson.CompareStates(before, after, secrets)
+	if fault.Is(err, fault.Invalid) {
+		compared.Refusal = err.Error()
+		err = nil
 	}
 	return compared, err
 }

@@ -60,7 +60,8 @@ func noteWrite(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file lifec
 	case state.SameContent(newest, file.Raw):
 		// What was found since then is how the cloud differs from the older state.
 		if checks.Drift != nil && !checks.Drift.Since.Before(known.Newest.LeftAt) {
-			checks.Drift, checks.RepairDue = nil, false
+			checks.Drift = nil
+			checks.RepairDue = false
 		}
 		known.GoForward()
 	case wtx.Workspace.Local() && !goesBack:

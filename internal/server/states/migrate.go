@@ -7,6 +7,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
@@ -27,7 +28,8 @@ func (s *Service) Migrate(ctx context.Context, c access.Caller, ref authz.Ref, r
 	var started *run.Run
 	var ws *workspace.Workspace
 	err = lifecycle.Change(ctx, s.Env, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		ws, started = wtx.Workspace, nil
+		ws = wtx.Workspace
+		started = nil
 		in, err := migrationInputs(wtx, req)
 		if err != nil {
 			return err
@@ -107,7 +109,8 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 	// The old backend's credentials may have gone with the old profile.
 	old, err := blob.RunInputs(ws.AttemptedRunID).Get(wtx.Tx)
 	if !ws.State.Hosted() {
-		in.Env, in.Secrets = usecase.MergeMaps(old.Env, in.Env), append(in.Secrets, old.Secrets...)
+		in.Env = usecase.MergeMaps(old.Env, in.Env)
+		in.Secrets = append(in.Secrets, old.Secrets...)
 	}
 	return in, err
 }
@@ -120,7 +123,8 @@ func findDestination(wtx *lifecycle.WorkspaceTx, in *run.Inputs) error {
 	found := wtx.FoundBackend()
 	switch {
 	case found != nil:
-		in.Backend, in.Engine = found.Target, cmp.Or(found.Engine, in.Engine)
+		in.Backend = found.Target
+		in.Engine = cmp.Or(found.Engine, in.Engine)
 	case wtx.Workspace.State.Pinned.FromModule && wtx.Workspace.Deletion != nil:
 		in.Backend = *wtx.Workspace.State.Pinned
 	default:
@@ -188,10 +192,11 @@ func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Targe
 		return err
 	}
 	if shared != nil {
-		res.Outcome, res.Message = run.Failed, shared.Message
+		res.Outcome = run.Failed
+		res.Message = shared.Message
 		return nil
 	}
-	found := *cmp.Or(res.State, &state.Summary{})
+	found := ptr.Deref(res.State, state.Summary{})
 	if r.MigrateFrom.Same(target) {
 		if err := acceptState(wtx, target, found); err != nil || found.Lineage == "" {
 			return err
@@ -221,8 +226,11 @@ func acceptState(wtx *lifecycle.WorkspaceTx, target backend.Target, found state.
 	ws.State.Seen = before.Seen && !target.Hosted()
 	switch {
 	case found.Lineage != "":
-		ws.State.Lineage, ws.State.Serial, ws.State.Resources = before.Lineage, before.Serial, before.Resources
-		ws.State.Adopted, ws.State.WentBack = before.Adopted, before.WentBack
+		ws.State.Lineage = before.Lineage
+		ws.State.Serial = before.Serial
+		ws.State.Resources = before.Resources
+		ws.State.Adopted = before.Adopted
+		ws.State.WentBack = before.WentBack
 		ws.State.Notice(found, wtx.Now)
 	case !found.Encrypted && ws.Outputs != nil:
 		ws.Outputs = state.Outputs{}

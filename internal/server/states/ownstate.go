@@ -15,7 +15,8 @@ func DescribeState(job *protocol.RunJob, ws *workspace.Workspace) {
 	if pinned := ws.State.Pinned; pinned != nil {
 		place := *pinned
 		place.HCL = ""
-		job.Pinned, job.MayMove = &place, ws.OnlySeenState()
+		job.Pinned = &place
+		job.MayMove = ws.OnlySeenState()
 	}
 	if !ws.State.Hosted() {
 		job.Lineage = ws.State.Lineage

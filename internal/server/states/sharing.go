@@ -8,6 +8,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
@@ -49,7 +50,7 @@ func (s *Service) Sharing(ctx context.Context, c access.Caller, ref authz.Ref) (
 }
 
 func sharingOf(tx *store.Tx, c access.Caller, ws *workspace.Workspace) (workspace.Sharing, error) {
-	sharing := *cmp.Or(ws.Spec.ShareState, &workspace.Sharing{With: ws.Settings.Audience})
+	sharing := ptr.Deref(ws.Spec.ShareState, workspace.Sharing{With: ws.Settings.Audience})
 	if ws.Spec.ShareState != nil || sharing.With != "" {
 		return sharing, nil
 	}
@@ -73,8 +74,11 @@ type SharingChange struct {
 func (s *Service) Share(ctx context.Context, c access.Caller, ref authz.Ref, change SharingChange) (sharing workspace.Sharing, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		ws := wtx.Workspace
-		audience := *cmp.Or(change.Audience, &ws.Settings.Audience)
-		if err := cmp.Or(ws.SharingIsDeclared(), fault.OneOf(audience, workspace.WholeProject, workspace.WholeOrganization)); err != nil {
+		audience := ptr.Deref(change.Audience, ws.Settings.Audience)
+		if err := ws.SharingIsDeclared(); err != nil {
+			return err
+		}
+		if err := fault.OneOf(audience, workspace.WholeProject, workspace.WholeOrganization); err != nil {
 			return err
 		}
 		if audience != "" && len(change.Add)+len(change.Remove) > 0 {
@@ -90,7 +94,8 @@ func (s *Service) Share(ctx context.Context, c access.Caller, ref authz.Ref, cha
 		if err := ws.Share(audience, append(ids, added...)); err != nil {
 			return err
 		}
-		if sharing, err = sharingOf(wtx.Tx, c, ws); err != nil {
+		sharing, err = sharingOf(wtx.Tx, c, ws)
+		if err != nil {
 			return err
 		}
 		return wtx.Audit(c, "workspace.share", "with %s", cmp.Or(string(sharing.With), strings.Join(sharing.Workspaces, ", "), "nobody"))

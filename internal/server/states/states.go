@@ -179,7 +179,8 @@ func (s *Service) PullState(ctx context.Context, c access.Caller, ref authz.Ref,
 // StateVersions reads a part of a workspace's state versions, newest first.
 func (s *Service) StateVersions(ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int) (usecase.Slice[*state.Version], error) {
 	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*state.Version], err error) {
-		if found.Items, err = tx.StateVersions(ws.ID, store.Window{Offset: offset, Limit: limit}); err == nil {
+		found.Items, err = tx.StateVersions(ws.ID, store.Window{Offset: offset, Limit: limit})
+		if err == nil {
 			found.Total, err = tx.CountStateVersions(ws.ID)
 		}
 		return found, err

@@ -23,7 +23,8 @@ import (
 func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref authz.Ref, announced state.Version, raw []byte, byCLI bool) (v *state.Version, err error) {
 	var file lifecycle.StateFile
 	if raw != nil {
-		if file, err = lifecycle.ParseState(raw); err != nil {
+		file, err = lifecycle.ParseState(raw)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -33,7 +34,11 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref a
 		if err := wtx.Audit(c, "state.write", "serial %d", announced.Serial); err != nil {
 			return err
 		}
-		v.Pending, v.Serial, v.Lineage, v.MD5, v.Force = true, announced.Serial, announced.Lineage, announced.MD5, announced.Force
+		v.Pending = true
+		v.Serial = announced.Serial
+		v.Lineage = announced.Lineage
+		v.MD5 = announced.MD5
+		v.Force = announced.Force
 		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
 		// given, and that check is sound if they have held the lock since they read this very state.
 		if lock := wtx.Workspace.Lock; byCLI && lock != nil && lock.StateVersionID == wtx.Workspace.State.VersionID {
@@ -48,7 +53,8 @@ func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref a
 			return err
 		case raw != nil && current != nil && current.MD5 == v.MD5 && current.ShownSerial() == v.Serial:
 			// The request is being repeated.
-			v, err = current, current.Matches(raw, file.Summary)
+			v = current
+			err = current.Matches(raw, file.Summary)
 			return err
 		case raw != nil:
 			return writeState(wtx, v, current, file)
@@ -97,7 +103,8 @@ func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, b
 			return err
 		}
 		// Read again under the lock: a repeat of this request may have got there first.
-		if v, err = tx.StateVersion(id); err != nil {
+		v, err = tx.StateVersion(id)
+		if err != nil {
 			return err
 		}
 		if !v.Pending {
@@ -121,7 +128,10 @@ func checkWrite(wtx *lifecycle.WorkspaceTx, callerID string) (*state.Version, er
 	if wtx.Workspace.State.Pinned == nil && wtx.Sources.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
 		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", wtx.Workspace.Name, credentials.Backend)
 	}
-	if err := cmp.Or(CheckHosted(wtx.Workspace), wtx.Workspace.LockedError(callerID)); err != nil {
+	if err := CheckHosted(wtx.Workspace); err != nil {
+		return nil, err
+	}
+	if err := wtx.Workspace.LockedError(callerID); err != nil {
 		return nil, err
 	}
 	return inputs.CurrentVersion(wtx.Tx, wtx.Workspace)
@@ -189,7 +199,10 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, 
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		old, err := usecase.Optional(wtx.Tx.StateVersion(versionID))
 		if err != nil || old == nil || old.WorkspaceID != wtx.Workspace.ID || old.Pending {
-			return cmp.Or(err, fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", wtx.Workspace.Name, versionID))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", wtx.Workspace.Name, versionID)
 		}
 		if err := wtx.SupersedePlans(c.Name + " rolled the state back."); err != nil {
 			return err
@@ -207,7 +220,8 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, 
 		file, err := lifecycle.ParseState(raw)
 		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
 		if err == nil && !file.Summary.Encrypted {
-			if raw, err = state.Renumber(raw, base.Serial+1, base.Lineage); err == nil {
+			raw, err = state.Renumber(raw, base.Serial+1, base.Lineage)
+			if err == nil {
 				file, err = lifecycle.ParseState(raw)
 			}
 		}
@@ -216,7 +230,8 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, 
 		}
 		v := wtx.NewVersion("", c.Name)
 		v.Describe(raw, file.Summary)
-		v.Force, v.Note = file.Summary.Encrypted, fmt.Sprintf("rolled back to serial %d", old.Serial)
+		v.Force = file.Summary.Encrypted
+		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)
 		// A state that arrived too late to become current is a step forward.
 		forward := old.SetAside && (current == nil || old.Serial > current.Serial)
 		if forward {
@@ -224,7 +239,10 @@ func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, 
 		}
 		err = replaceState(wtx, v, current, file, !forward)
 		described = describeVersion(v, wtx.Workspace)
-		return cmp.Or(err, wtx.Audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial))
+		if err != nil {
+			return err
+		}
+		return wtx.Audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial)
 	})
 	return described, err
 }

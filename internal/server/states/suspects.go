@@ -2,7 +2,6 @@ package states
 
 import (
 	"bytes"
-	"cmp"
 	"strings"
 
 	"furrow/internal/core/mask"
@@ -39,7 +38,10 @@ func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error)
 		return nil, err
 	}
 	var e evidence
-	if err := cmp.Or(e.readLog(tx, ws.Hold), e.readState(tx, ws)); err != nil {
+	if err := e.readLog(tx, ws.Hold); err != nil {
+		return nil, err
+	}
+	if err := e.readState(tx, ws); err != nil {
 		return nil, err
 	}
 	found := []protocol.Suspect{}
@@ -84,7 +86,8 @@ func (e *evidence) readLog(tx *store.Tx, hold *workspace.Hold) error {
 	for line := range bytes.Lines(log) {
 		digest.Add(line)
 	}
-	e.started, e.createdIDs = setOf(append(digest.Started(), hold.Started...)), digest.CreatedIDs()
+	e.started = setOf(append(digest.Started(), hold.Started...))
+	e.createdIDs = digest.CreatedIDs()
 	return err
 }
 
@@ -97,14 +100,16 @@ func (e *evidence) readState(tx *store.Tx, ws *workspace.Workspace) error {
 	if err != nil {
 		return err
 	}
-	e.inState, e.opaque = addressesIn(latest), latest.Encrypted
+	e.inState = addressesIn(latest)
+	e.opaque = latest.Encrypted
 	if !ws.State.Hosted() {
 		// The summary is from before the apply, unless its worker could read the backend afterwards.
 		e.stale = e.inState
 		return nil
 	}
 	prior, err := usecase.Optional(blob.StateSummary(r.StateVersionID).Get(tx))
-	if e.stale = addressesIn(prior); err != nil || ws.State.VersionID == "" {
+	e.stale = addressesIn(prior)
+	if err != nil || ws.State.VersionID == "" {
 		return err
 	}
 	raw, err := tx.Blob(blob.State(ws.State.VersionID))

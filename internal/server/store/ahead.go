@@ -15,9 +15,11 @@ func (tx *Tx) readAhead(reads func()) {
 		return
 	}
 	ctx := tx.ctx
-	tx.ctx, tx.noting = context.WithValue(ctx, aheadKey{}, true), true
+	tx.ctx = context.WithValue(ctx, aheadKey{}, true)
+	tx.noting = true
 	reads()
-	tx.ctx, tx.noting = ctx, false
+	tx.ctx = ctx
+	tx.noting = false
 }
 
 // ExpectReconcile reads ahead what reconciling and saving a locked workspace will ask for.

@@ -81,7 +81,9 @@ func (c *connector) openFirst(ctx context.Context, validate pgconn.ValidateConne
 	places := c.places()
 	first := c.firstPlace()
 	ordered := slices.Concat(places[first:], places[:first])
-	config.Host, config.Port, config.TLSConfig = ordered[0].Host, ordered[0].Port, ordered[0].TLSConfig
+	config.Host = ordered[0].Host
+	config.Port = ordered[0].Port
+	config.TLSConfig = ordered[0].TLSConfig
 	config.Fallbacks = ordered[1:]
 	config.ValidateConnect = validate
 	hosts := map[string]string{}

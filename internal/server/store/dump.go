@@ -88,11 +88,13 @@ func (tx *Tx) dump(t table, emit func(Batch) error) error {
 		for _, cell := range row {
 			size += len(cell.Bytes)
 		}
-		if batch.Rows = append(batch.Rows, row); len(batch.Rows) >= batchRows || size >= batchBytes {
+		batch.Rows = append(batch.Rows, row)
+		if len(batch.Rows) >= batchRows || size >= batchBytes {
 			if err := emit(batch); err != nil {
 				return err
 			}
-			batch.Rows, size = nil, 0
+			batch.Rows = nil
+			size = 0
 		}
 	}
 	if err := rows.Err(); err != nil || len(batch.Rows) == 0 {

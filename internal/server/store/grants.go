@@ -45,7 +45,8 @@ func (tx *Tx) LoadRights(c *access.Caller) (err error) {
 	ids := `($1)`
 	if c.Kind == access.KindUser {
 		ids = `(SELECT team_id FROM team_members WHERE user_id = $1)`
-		if c.Member, err = column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, c.ID); err != nil {
+		c.Member, err = column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, c.ID)
+		if err != nil {
 			return err
 		}
 	}

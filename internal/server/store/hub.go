@@ -39,7 +39,8 @@ func (s *Store) Watch(topic string) (<-chan struct{}, func()) { return s.hub.wat
 func (s *Store) WatchJobs(poolID, worker string) (<-chan struct{}, func()) {
 	wake, stop := s.hub.watch(poolTopic(poolID), workerTopic(poolID, worker))
 	return wake, func() {
-		if stop(); len(wake) > 0 {
+		stop()
+		if len(wake) > 0 {
 			// It was this worker's turn, and no other has been told.
 			s.WakeNextWorker(poolID)
 		}
@@ -66,7 +67,8 @@ func (h *hub) watch(topics ...string) (<-chan struct{}, func()) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, topic := range topics {
-			if delete(h.waiters[topic], wake); len(h.waiters[topic]) == 0 {
+			delete(h.waiters[topic], wake)
+			if len(h.waiters[topic]) == 0 {
 				delete(h.waiters, topic)
 			}
 		}

@@ -71,7 +71,9 @@ func scanJobAnd(rows *sql.Rows, more ...any) (*Job, error) {
 		&claimed, &expires, &j.Pool, &j.TraceID, &queued, &lane, &j.EarlierTries, &j.Preempted,
 	}
 	err := rows.Scan(append(columns, more...)...)
-	j.QueuedAt, j.ClaimedAt, j.ExpiresAt = fromMillis(queued), fromMillis(claimed), fromMillis(expires)
+	j.QueuedAt = fromMillis(queued)
+	j.ClaimedAt = fromMillis(claimed)
+	j.ExpiresAt = fromMillis(expires)
 	j.Work, j.Project = splitLane(lane)
 	return &j, err
 }

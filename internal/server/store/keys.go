@@ -45,7 +45,8 @@ func (s *Store) adoptKeys(ctx context.Context, load KeyLoader) error {
 		if err != nil && !fresh {
 			return err
 		}
-		if s.ring, err = load(fresh); err != nil {
+		s.ring, err = load(fresh)
+		if err != nil {
 			if !fresh {
 				return fmt.Errorf("%w; the database is encrypted with key %s, so name that key's file with --key-file", err, use.Current)
 			}
@@ -66,7 +67,8 @@ func (s *Store) adoptKeys(ctx context.Context, load KeyLoader) error {
 		if err != nil {
 			return err
 		}
-		if s.fingerprints = key.DigestKey(); use.fingerprintKey != nil {
+		s.fingerprints = key.DigestKey()
+		if use.fingerprintKey != nil {
 			s.fingerprints, err = s.ring.Open(fingerprintLabel, use.fingerprintKey)
 		}
 		if err != nil {
@@ -86,7 +88,8 @@ func (tx *Tx) sealingKey() (*seal.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if tx.key, err = tx.store.ring.Find(id); err != nil {
+	tx.key, err = tx.store.ring.Find(id)
+	if err != nil {
 		return nil, fmt.Errorf("the database is %w", err)
 	}
 	tx.store.key.Store(tx.key)

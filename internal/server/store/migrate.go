@@ -43,7 +43,8 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 		if err != nil {
 			return err
 		}
-		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
+		dialect = goose.DialectPostgres
+		options = append(options, goose.WithSessionLocker(locker))
 	}
 	provider, err := goose.NewProvider(dialect, s.writer, files, options...)
 	if err != nil {
@@ -58,7 +59,8 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	}
 	sources := provider.ListSources()
 	known := sources[len(sources)-1].Version
-	switch version = cmp.Or(version, known); {
+	version = cmp.Or(version, known)
+	switch {
 	case max(have, version) > known:
 		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", max(have, version), known)
 	case have > version:

@@ -88,7 +88,8 @@ func (p *pipeline) ExecContext(ctx context.Context, query string, args []driver.
 	}
 	tx.ahead = nil
 	// A statement without arguments, such as LOCK TABLE, may be wanted for its timing.
-	if tx.hold(query, args); len(args) == 0 || tx.held.Len() >= maxHeldStatements || tx.size >= maxHeldBytes {
+	tx.hold(query, args)
+	if len(args) == 0 || tx.held.Len() >= maxHeldStatements || tx.size >= maxHeldBytes {
 		return driver.ResultNoRows, tx.flush()
 	}
 	return driver.ResultNoRows, tx.failure
@@ -103,8 +104,11 @@ func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver
 	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool { return r.query == query && reflect.DeepEqual(r.args, args) }); i >= 0 {
 		read = tx.ahead[i]
 		tx.ahead = slices.Delete(tx.ahead, i, i+1)
-	} else if read = tx.holdQuery(query, args); outdates(query) {
-		tx.ahead = nil
+	} else {
+		read = tx.holdQuery(query, args)
+		if outdates(query) {
+			tx.ahead = nil
+		}
 	}
 	if err := tx.flush(); err != nil {
 		return nil, err
@@ -157,7 +161,8 @@ func (tx *pipelinedTx) flush() error {
 		answered := tx.owner.wire.await()
 		tx.failure = tx.conn.SendBatch(tx.ctx, tx.held).Close()
 		answered()
-		tx.held, tx.size = &pgx.Batch{}, 0
+		tx.held = &pgx.Batch{}
+		tx.size = 0
 		refusal, refused := errors.AsType[*pgconn.PgError](tx.failure)
 		if refused && refusal.Code == readOnlyTransaction && tx.writing {
 			// The others lead to the same host, which is the primary no more.
@@ -183,7 +188,8 @@ func (tx *pipelinedTx) Commit() error {
 }
 
 func (tx *pipelinedTx) Rollback() error {
-	if tx.owner.tx = nil; !tx.open() {
+	tx.owner.tx = nil
+	if !tx.open() {
 		return nil
 	}
 	answered := tx.owner.wire.await()
@@ -232,7 +238,8 @@ func (r *readRows) Next(into []driver.Value) (err error) {
 	}
 	for i, value := range r.rows[0] {
 		// That widens the smaller integers.
-		if into[i], err = driver.DefaultParameterConverter.ConvertValue(value); err != nil {
+		into[i], err = driver.DefaultParameterConverter.ConvertValue(value)
+		if err != nil {
 			return err
 		}
 	}

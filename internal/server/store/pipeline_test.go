@@ -38,7 +38,8 @@ func TestWhatWasReadAheadDoesNotHideAWrite(t *testing.T) {
 		f.do(func(tx *Tx) error { return tx.PutBlob(b, []byte("old")) })
 		for _, want := range []string{"old", "new"} {
 			got := get(f, func(tx *Tx) ([]byte, error) {
-				if tx.ExpectReplay(b, b); want == "new" {
+				tx.ExpectReplay(b, b)
+				if want == "new" {
 					if err := tx.PutBlob(b, []byte(want)); err != nil {
 						return nil, err
 					}

@@ -27,7 +27,9 @@ func (tx *Tx) workspacePlaceholder(id string) (*workspace.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
-	ws.Name, ws.Removed, ws.CurrentRunID = name.String, !name.Valid, currentRun.String
+	ws.Name = name.String
+	ws.Removed = !name.Valid
+	ws.CurrentRunID = currentRun.String
 	if deleting {
 		ws.Deletion = &workspace.Deletion{}
 	}
@@ -86,7 +88,8 @@ func (tx *Tx) runPlaceholder(id string) (*run.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Origin, r.Operation = trigger.UsualOrigin(), trigger.Operation()
+	r.Origin = trigger.UsualOrigin()
+	r.Operation = trigger.Operation()
 	if operation == run.HCPPlanOnly {
 		r.Mode = run.Speculative
 	}

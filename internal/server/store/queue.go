@@ -15,7 +15,8 @@ type Capacity struct{ Queued, Running int }
 
 // Capacity counts an organization's runs.
 func (tx *Tx) Capacity(orgID string) (c Capacity, err error) {
-	if c.Queued, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status = 'queued'`, orgID)); err != nil {
+	c.Queued, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status = 'queued'`, orgID))
+	if err != nil {
 		return c, err
 	}
 	c.Running, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status IN ('claimed', 'started')`, orgID))
@@ -34,7 +35,8 @@ func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found 
 	const from = ` FROM (SELECT jobs.subject_id, jobs.workspace_id, ROW_NUMBER() OVER (ORDER BY jobs.priority, jobs.queued_at, jobs.id) AS place` +
 		runJobs + ` AND jobs.status = 'queued') q JOIN workspaces ON workspaces.id = q.workspace_id WHERE `
 	where := inOrganization(c, orgID)
-	if total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...)); err != nil {
+	total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...))
+	if err != nil {
 		return nil, 0, err
 	}
 	query := `SELECT q.subject_id, q.place` + from + where.String() + ` ORDER BY q.place` + where.window(offset, limit)

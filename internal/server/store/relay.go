@@ -61,7 +61,8 @@ func (o *outgoing) take() []string {
 func (o *outgoing) signal(ready chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.topics, o.ready = map[string]bool{}, ready
+	o.topics = map[string]bool{}
+	o.ready = ready
 }
 
 // Relay makes Watch hear the commits of other servers, and theirs hear ours, until ctx ends.
@@ -112,7 +113,8 @@ func payloads(sender string, topics []string) (packed []string) {
 		for ; n < len(topics) && size+1+len(topics[n]) <= maxPayload; n++ {
 			size += 1 + len(topics[n])
 		}
-		packed, topics = append(packed, sender+" "+strings.Join(topics[:n], " ")), topics[n:]
+		packed = append(packed, sender+" "+strings.Join(topics[:n], " "))
+		topics = topics[n:]
 	}
 	return packed
 }

@@ -22,7 +22,8 @@ func TestServersStartTogetherAndHearEachOther(t *testing.T) {
 	for i := range stores {
 		opening.Go(func() {
 			s, err := Open(ctx, address, func(bool) (*seal.Ring, error) { return seal.NewRing(seal.NewKey([32]byte{1})), nil })
-			if stores[i] = s; err != nil {
+			stores[i] = s
+			if err != nil {
 				t.Error(err)
 				return
 			}
@@ -30,7 +31,8 @@ func TestServersStartTogetherAndHearEachOther(t *testing.T) {
 			relaying.Go(func() { s.Relay(ctx, slog.New(slog.DiscardHandler)) })
 		})
 	}
-	if opening.Wait(); t.Failed() {
+	opening.Wait()
+	if t.Failed() {
 		return
 	}
 	// One commit has more topics than a notification holds.

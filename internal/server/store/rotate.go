@@ -169,7 +169,8 @@ type Resealing struct {
 func (s *Store) Rotate(ctx context.Context, key *seal.Key) (counts Resealing, err error) {
 	var columns []sealedColumn
 	err = s.Update(ctx, func(tx *Tx) (err error) {
-		if columns, err = tx.sealedColumns(); err != nil {
+		columns, err = tx.sealedColumns()
+		if err != nil {
 			return err
 		}
 		return tx.switchKey(key)

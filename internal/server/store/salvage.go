@@ -94,7 +94,9 @@ func (tx *Tx) Contain(fn func() error) (damage, err error) {
 	}
 	damage = err
 	if damage != nil {
-		tx.after, tx.locations, tx.key = tx.after[:hooks], nil, nil
+		tx.after = tx.after[:hooks]
+		tx.locations = nil
+		tx.key = nil
 		err = tx.exec(`ROLLBACK TO SAVEPOINT contain`)
 	}
 	return damage, errors.Join(err, tx.exec(`RELEASE SAVEPOINT contain`))

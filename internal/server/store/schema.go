@@ -114,7 +114,8 @@ func (tx *Tx) describe(name string) (t table, err error) {
 	if err != nil {
 		return t, err
 	}
-	if t.key, err = column[string](tx, queries.key, name); err != nil {
+	t.key, err = column[string](tx, queries.key, name)
+	if err != nil {
 		return t, err
 	}
 	t.parents, err = column[string](tx, queries.parents, name)

@@ -111,12 +111,14 @@ func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) 
 	for _, name := range q.WithoutTags {
 		where.require("NOT EXISTS " + withTag + where.arg(name) + " AND t.workspace_id = workspaces.id)")
 	}
-	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...)); err != nil {
+	total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...))
+	if err != nil {
 		return nil, 0, err
 	}
 	order, last := "name", int64(math.MaxInt64)
 	if q.Descending {
-		order, last = "name DESC", 0
+		order = "name DESC"
+		last = 0
 	}
 	if q.ByRun {
 		order = "COALESCE((SELECT created_at" + ofCurrentRun + ", " + where.arg(last) + ")" + strings.TrimPrefix(order, "name") + ", name"
@@ -141,7 +143,8 @@ type RunQuery struct {
 // SearchRuns reads a part of the runs that match and that the caller may read, newest first, and counts them all.
 func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*run.Run, total int, err error) {
 	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE NOT is_check AND `
-	where, order := inOrganization(c, orgID), "runs.created_at DESC, runs.seq DESC, runs.id"
+	where := inOrganization(c, orgID)
+	order := "runs.created_at DESC, runs.seq DESC, runs.id"
 	if q.WorkspaceID != "" {
 		where.require("runs.workspace_id = " + where.arg(q.WorkspaceID))
 		order = "runs.seq DESC"
@@ -159,7 +162,8 @@ func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*ru
 	if q.Open {
 		where.require("runs.is_open = TRUE")
 	}
-	if total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...)); err != nil {
+	total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...))
+	if err != nil {
 		return nil, 0, err
 	}
 	query := `SELECT runs.id, runs.body` + from + where.String() + " ORDER BY " + order + where.window(q.Offset, q.Limit)
@@ -169,7 +173,8 @@ func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*ru
 
 // ConfigVersions reads a part of a workspace's configuration versions, newest first, and counts them all.
 func (tx *Tx) ConfigVersions(workspaceID string, offset, limit int) (found []*run.ConfigVersion, total int, err error) {
-	if total, err = first(column[int](tx, `SELECT COUNT(*) FROM config_versions WHERE workspace_id = $1`, workspaceID)); err != nil {
+	total, err = first(column[int](tx, `SELECT COUNT(*) FROM config_versions WHERE workspace_id = $1`, workspaceID))
+	if err != nil {
 		return nil, 0, err
 	}
 	found, err = listed(tx, tx.configVersionPlaceholder, `SELECT id, body FROM config_versions WHERE workspace_id = $1

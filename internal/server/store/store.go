@@ -102,10 +102,12 @@ func openSQLite(path string) (*Store, error) {
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
 		"?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
 	s := &Store{}
-	if s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate"); err != nil {
+	s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate")
+	if err != nil {
 		return nil, err
 	}
-	if s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)"); err != nil {
+	s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)")
+	if err != nil {
 		return nil, err
 	}
 	s.statements = map[*sql.DB]*statements{s.writer: newStatements(s.writer), s.reader: newStatements(s.reader)}

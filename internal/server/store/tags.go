@@ -51,7 +51,8 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag
 	if q.NotOn != "" {
 		where.require("t.name NOT IN (SELECT name FROM workspace_tags WHERE workspace_id = " + where.arg(q.NotOn) + ")")
 	}
-	if total, err = first(column[int](tx, `SELECT COUNT(DISTINCT t.name)`+taggedWorkspaces+where.String(), where.args...)); err != nil {
+	total, err = first(column[int](tx, `SELECT COUNT(DISTINCT t.name)`+taggedWorkspaces+where.String(), where.args...))
+	if err != nil {
 		return nil, 0, err
 	}
 	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` + where.window(q.Offset, q.Limit)

@@ -33,7 +33,9 @@ func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, err
 			return tx.workspacePlaceholder(id)
 		}
 		if err == nil {
-			ws.ProjectID, ws.Stale, ws.DueAt = project, stale, fromMillis(due)
+			ws.ProjectID = project
+			ws.Stale = stale
+			ws.DueAt = fromMillis(due)
 		}
 		return ws, err
 	}, `SELECT id, project_id, body, stale, due_at, state_location FROM workspaces WHERE `+where, args...)

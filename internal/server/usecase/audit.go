@@ -23,6 +23,7 @@ func (e Edits) String() string { return strings.Join(e, ", ") }
 // Edit gives a field the value, if there is one. No secret may be set with it.
 func Edit[T comparable](e *Edits, name string, field, value *T) {
 	if value != nil && *value != *field {
-		*field, *e = *value, append(*e, fmt.Sprintf("%s=%v", name, *value))
+		*field = *value
+		*e = append(*e, fmt.Sprintf("%s=%v", name, *value))
 	}
 }

@@ -48,7 +48,8 @@ func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref authz.R
 
 func (s *Service) saveVariable(ctx context.Context, c access.Caller, ref authz.Ref, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) (err error) {
-		if v, err = change(&wtx.Sources.Variables); err != nil {
+		v, err = change(&wtx.Sources.Variables)
+		if err != nil {
 			return err
 		}
 		if err := wtx.Tx.SaveVariable(wtx.Workspace.ID, v); err != nil {

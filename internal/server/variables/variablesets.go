@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -30,7 +31,8 @@ func (ref SetRef) find(tx *store.Tx, c access.Caller, right access.Right) (set *
 		set, err = tx.VariableSet(ref.ID)
 	} else {
 		var org access.Organization
-		if org, err = authz.OrgFor(tx, c, access.OrgMember, ref.Org); err != nil {
+		org, err = authz.OrgFor(tx, c, access.OrgMember, ref.Org)
+		if err != nil {
 			return nil, err
 		}
 		set, err = tx.VariableSetByName(org.ID, ref.Name)
@@ -129,7 +131,8 @@ func describeApplied(tx *store.Tx, c access.Caller, applied []variable.AppliedSe
 func describeSets(tx *store.Tx, c access.Caller, sets []*variable.Set) (described []protocol.VariableSet, err error) {
 	described = make([]protocol.VariableSet, len(sets))
 	for i, set := range sets {
-		if described[i], err = describeSet(tx, c, set); err != nil {
+		described[i], err = describeSet(tx, c, set)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -171,7 +174,10 @@ func (s *Service) UpdateVariableSet(ctx context.Context, c access.Caller, ref Se
 // DeleteVariableSet deletes a set, and so takes its variables from its workspaces.
 func (s *Service) DeleteVariableSet(ctx context.Context, c access.Caller, ref SetRef) error {
 	return s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) error {
-		return cmp.Or(tx.DeleteVariableSet(set.ID), s.RecordAudit(tx, c, set.Scope(), "variable-set.delete", set.Name, ""))
+		if err := tx.DeleteVariableSet(set.ID); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, set.Scope(), "variable-set.delete", set.Name, "")
 	})
 }
 
@@ -193,13 +199,17 @@ func (s *Service) DeleteSetVariable(ctx context.Context, c access.Caller, ref Se
 
 func (s *Service) changeSetVariable(ctx context.Context, c access.Caller, ref SetRef, action string, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
 	err = s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) (err error) {
-		if v, err = change(&set.Variables); err != nil {
+		v, err = change(&set.Variables)
+		if err != nil {
 			return err
 		}
 		if err := saveSet(tx, set); err != nil {
 			return err
 		}
-		return cmp.Or(tx.InvalidateSetUsers(set, s.Now()), s.RecordAudit(tx, c, set.Scope(), action, set.Name, fmt.Sprintf("%s %s", v.Category, v.Key)))
+		if err := tx.InvalidateSetUsers(set, s.Now()); err != nil {
+			return err
+		}
+		return s.RecordAudit(tx, c, set.Scope(), action, set.Name, fmt.Sprintf("%s %s", v.Category, v.Key))
 	})
 	return v.Redacted(), err
 }
@@ -215,7 +225,8 @@ func (s *Service) changeSet(ctx context.Context, c access.Caller, ref SetRef, fn
 		if err := tx.LockOrganization(set.OrgID); err != nil {
 			return err
 		}
-		if set, err = ref.find(tx, c, access.Admin); err != nil {
+		set, err = ref.find(tx, c, access.Admin)
+		if err != nil {
 			return err
 		}
 		if err := tx.InvalidateSetUsers(set, s.Now()); err != nil {
@@ -226,8 +237,10 @@ func (s *Service) changeSet(ctx context.Context, c access.Caller, ref SetRef, fn
 }
 
 func (s *Service) updateSet(tx *store.Tx, c access.Caller, set *variable.Set, action string, change protocol.VariableSetChange) (none protocol.VariableSet, err error) {
-	set.Name, set.Description = *cmp.Or(change.Name, &set.Name), *cmp.Or(change.Description, &set.Description)
-	set.Global, set.Priority = *cmp.Or(change.Global, &set.Global), *cmp.Or(change.Priority, &set.Priority)
+	set.Name = ptr.Deref(change.Name, set.Name)
+	set.Description = ptr.Deref(change.Description, set.Description)
+	set.Global = ptr.Deref(change.Global, set.Global)
+	set.Priority = ptr.Deref(change.Priority, set.Priority)
 	if len(change.Variables) > variable.MaxSetVariables {
 		return none, fault.New(fault.TooLarge, "a set may have at most %d variables; split it", variable.MaxSetVariables)
 	}
@@ -245,7 +258,10 @@ func (s *Service) updateSet(tx *store.Tx, c access.Caller, set *variable.Set, ac
 	if err != nil {
 		return none, err
 	}
-	if err := cmp.Or(tx.InvalidateSetUsers(set, s.Now()), s.RecordAudit(tx, c, set.Scope(), action, set.Name, strings.Join(append(details, moves...), ", "))); err != nil {
+	if err := tx.InvalidateSetUsers(set, s.Now()); err != nil {
+		return none, err
+	}
+	if err := s.RecordAudit(tx, c, set.Scope(), action, set.Name, strings.Join(append(details, moves...), ", ")); err != nil {
 		return none, err
 	}
 	return describeSet(tx, c, set)
@@ -304,12 +320,16 @@ func retarget(tx *store.Tx, c access.Caller, set *variable.Set, change protocol.
 		}
 	}
 	for _, t := range add {
-		if moves, err = append(moves, "attach "+t.Noun()+" "+t.Name), tx.AddSetTarget(set.ID, t.ID()); err != nil {
+		moves = append(moves, "attach "+t.Noun()+" "+t.Name)
+		err = tx.AddSetTarget(set.ID, t.ID())
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, t := range remove {
-		if moves, err = append(moves, "detach "+t.Noun()+" "+t.Name), tx.RemoveSetTarget(set.ID, t.ID()); err != nil {
+		moves = append(moves, "detach "+t.Noun()+" "+t.Name)
+		err = tx.RemoveSetTarget(set.ID, t.ID())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -321,7 +341,9 @@ func FindSetProject(tx *store.Tx, c access.Caller, orgID, nameOrID string) (stor
 	if err == nil && project.OrgID != orgID {
 		project, err = tx.ProjectByName(orgID, nameOrID)
 	}
-	err = cmp.Or(err, c.Require(access.Read, project.Scope()))
+	if err == nil {
+		err = c.Require(access.Read, project.Scope())
+	}
 	return store.SetTarget{Scope: project.Scope(), Name: project.Name}, authz.NameNotFound(err, "project %q", nameOrID)
 }
 
@@ -329,7 +351,8 @@ func findSetWorkspace(tx *store.Tx, c access.Caller, orgID, nameOrID string) (st
 	ws, err := usecase.Optional(tx.Workspace(nameOrID))
 	if err == nil && (ws == nil || ws.OrgID != orgID || ws.Removed) {
 		var id string
-		if id, err = tx.WorkspaceID(orgID, nameOrID); err == nil {
+		id, err = tx.WorkspaceID(orgID, nameOrID)
+		if err == nil {
 			ws, err = tx.Workspace(id)
 		}
 	}

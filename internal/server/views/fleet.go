@@ -60,10 +60,12 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 			}
 			return s.describeWorkspaces(tx, found)
 		}
-		if fleet.Counts, fleet.Workspaces.Total, err = countFleet(tx, c, orgID, filter); err != nil {
+		fleet.Counts, fleet.Workspaces.Total, err = countFleet(tx, c, orgID, filter)
+		if err != nil {
 			return fleet, err
 		}
-		if fleet.Workspaces.Items, err = list(filter.Phases, offset, limit); err != nil {
+		fleet.Workspaces.Items, err = list(filter.Phases, offset, limit)
+		if err != nil {
 			return fleet, err
 		}
 		for _, phase := range append(slices.Clip(attentionPhases), workspace.Deleting) {
@@ -99,7 +101,8 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 func (s *Service) addStalled(tx *store.Tx, c access.Caller, orgID string, filter FleetFilter, attention *usecase.Slice[protocol.Workspace]) (err error) {
 	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
 	filter.Stalled = true
-	if filter.UnservedPools, err = s.unservedPools(tx, orgID); err != nil {
+	filter.UnservedPools, err = s.unservedPools(tx, orgID)
+	if err != nil {
 		return err
 	}
 	counts, err := tx.FleetCounts(c, orgID, filter)
@@ -187,7 +190,8 @@ func (s *Service) GraphAround(ctx context.Context, c access.Caller, ref authz.Re
 				dependents[up] = append(dependents[up], name)
 			}
 		}
-		near, seen := usecase.Slice[*workspace.Workspace]{Items: []*workspace.Workspace{ws}, Total: 1}, map[string]bool{ws.Name: true}
+		near := usecase.Slice[*workspace.Workspace]{Items: []*workspace.Workspace{ws}, Total: 1}
+		seen := map[string]bool{ws.Name: true}
 		fronts := [][]*workspace.Workspace{{ws}, {ws}}
 		for len(fronts[0])+len(fronts[1]) > 0 && near.Total <= limit {
 			for i, neighbours := range []map[string][]string{upstreams, dependents} {
@@ -195,14 +199,17 @@ func (s *Service) GraphAround(ctx context.Context, c access.Caller, ref authz.Re
 				for _, from := range fronts[i] {
 					for _, name := range neighbours[from.Name] {
 						if !seen[name] && len(names) <= limit {
-							seen[name], names = true, append(names, name)
+							seen[name] = true
+							names = append(names, name)
 						}
 					}
 				}
-				if fronts[i], err = ReadableNamed(tx, c, ws.OrgID, names); err != nil {
+				fronts[i], err = ReadableNamed(tx, c, ws.OrgID, names)
+				if err != nil {
 					return FleetGraph{}, err
 				}
-				near.Items, near.Total = append(near.Items, fronts[i]...), near.Total+len(fronts[i])
+				near.Items = append(near.Items, fronts[i]...)
+				near.Total = near.Total + len(fronts[i])
 			}
 		}
 		near.Items = near.Items[:min(near.Total, limit)]

@@ -24,7 +24,8 @@ type Overview struct {
 // Overview reads a workspace.
 func (s *Service) Overview(ctx context.Context, c access.Caller, ref authz.Ref) (Overview, error) {
 	return authz.ReadListed(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (o Overview, err error) {
-		if o.Workspace, err = WithOrg(tx, ws); err != nil {
+		o.Workspace, err = WithOrg(tx, ws)
+		if err != nil {
 			return o, err
 		}
 		described, err := DescribeWorkspace(s.Env, tx, ws)
@@ -34,12 +35,14 @@ func (s *Service) Overview(ctx context.Context, c access.Caller, ref authz.Ref) 
 		o.Shown = described.Status
 		o.Sync, err = inputs.LoadSync(tx, ws)
 		if store.IsDamage(err) {
-			o.Shown.Phase, o.Shown.Reason = workspace.Failed, workspace.ReasonDamaged
+			o.Shown.Phase = workspace.Failed
+			o.Shown.Reason = workspace.ReasonDamaged
 			o.Shown.Message = workspace.DamageMessage(err)
 		} else if err != nil {
 			return o, err
 		}
-		if o.Runs, err = tx.CountRuns(ws.ID); err == nil {
+		o.Runs, err = tx.CountRuns(ws.ID)
+		if err == nil {
 			o.Versions, err = tx.CountStateVersions(ws.ID)
 		}
 		return o, err

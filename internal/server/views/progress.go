@@ -69,8 +69,11 @@ func downstreamOf(upstreams map[string][]string, roots []string) map[string]bool
 // markWorkspace leaves out the settings that change how a run goes, but not what it deploys.
 func markWorkspace(env *usecase.Env, ws *workspace.Workspace) (protocol.Mark, error) {
 	spec := ws.Spec
-	spec.Approval, spec.Timeout = "", ""
-	spec.Retry, spec.Sync, spec.Gateway = nil, nil, nil
+	spec.Approval = ""
+	spec.Timeout = ""
+	spec.Retry = nil
+	spec.Sync = nil
+	spec.Gateway = nil
 	encoded, err := json.Marshal(spec)
 	return protocol.Mark{Kind: protocol.KindWorkspace, Name: ws.Name, Digest: env.Store.Fingerprint("mark "+ws.ID, encoded)}, err
 }

@@ -86,7 +86,8 @@ func WithWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
 			if err != nil {
 				return nil, err
 			}
-			if owner, err = WithOrg(tx, ws); err != nil {
+			owner, err = WithOrg(tx, ws)
+			if err != nil {
 				return nil, err
 			}
 			owners[ws.ID] = owner

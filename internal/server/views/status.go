@@ -93,10 +93,13 @@ func describeWithRun(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, sh
 		status.State.Location = pinned.String()
 	}
 	if a := ws.Applied; a != nil {
-		status.Applied, status.Revision, status.Engine = true, a.Revision, a.Engine
+		status.Applied = true
+		status.Revision = a.Revision
+		status.Engine = a.Engine
 	}
 	for name, output := range ws.Outputs {
-		if status.Outputs[name] = output.Value; output.Sensitive {
+		status.Outputs[name] = output.Value
+		if output.Sensitive {
 			status.Outputs[name] = variable.Text(workspace.Masked)
 		}
 	}
@@ -129,7 +132,10 @@ func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
 	sync := &protocol.SyncStatus{Next: checks.Next, History: checks.History}
 	if len(checks.History) > 0 {
 		last := checks.History[0]
-		sync.Last, sync.Method, sync.Verdict, sync.Why = last.At, last.Method, last.Verdict, last.Why
+		sync.Last = last.At
+		sync.Method = last.Method
+		sync.Verdict = last.Verdict
+		sync.Why = last.Why
 	}
 	synced := ws.Status.Condition(workspace.Synchronized)
 	if synced.Status == "Unknown" && (sync.Verdict != "" || synced.Reason == workspace.ReasonCheckOverdue) {
@@ -187,7 +193,8 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req prot
 	if err != nil {
 		return progress, err
 	}
-	if progress.Superseded, err = s.superseded(tx, orgID, req.Marks, found); err != nil {
+	progress.Superseded, err = s.superseded(tx, orgID, req.Marks, found)
+	if err != nil {
 		return progress, err
 	}
 	if req.Watch {
@@ -195,7 +202,8 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req prot
 		for _, ws := range found {
 			names = append(names, ws.Name)
 		}
-		if progress.Watch, err = WatchWorkspaces(s.Env, tx, c, orgID, names, nil); err != nil {
+		progress.Watch, err = WatchWorkspaces(s.Env, tx, c, orgID, names, nil)
+		if err != nil {
 			return progress, err
 		}
 	}
@@ -204,7 +212,8 @@ func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req prot
 			Member: Member(s.Env, ws), Reason: shownStatus(s.Env, ws).Reason, SourceError: ws.Status.SourceError,
 			Flow: ws.UpstreamValuesHash, Due: ws.Due(s.Now()),
 		}
-		if line.Run, err = ShownRun(tx, ws); err != nil {
+		line.Run, err = ShownRun(tx, ws)
+		if err != nil {
 			return progress, err
 		}
 		if ws.Spec.Declared() {
@@ -233,7 +242,8 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 				return graph, err
 			}
 			for _, ws := range some {
-				graph.Workspaces, after = append(graph.Workspaces, s.graphNode(ws)), ws.Name
+				graph.Workspaces = append(graph.Workspaces, s.graphNode(ws))
+				after = ws.Name
 			}
 		}
 	})

@@ -35,7 +35,8 @@ func (s *Service) Stamp(ctx context.Context, c access.Caller, subject Subject, s
 	looks := 0
 	err = s.Await(ctx, watched.topic, usecase.LongPoll, func() (bool, error) {
 		// In a large fleet, some workspace commits all the time.
-		if looks++; looks > 1 {
+		looks++
+		if looks > 1 {
 			sleep.For(ctx, watchRest)
 		}
 		seen, err := usecase.View(ctx, s.Env, watched.look)

@@ -45,7 +45,8 @@ func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
 	filter := views.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
 	for label := range strings.SplitSeq(s.Label, ",") {
 		name, value, _ := strings.Cut(label, "=")
-		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		name = strings.TrimSpace(name)
+		value = strings.TrimSpace(value)
 		if name != "" {
 			filter.Labels = append(filter.Labels, views.LabelMatch{Name: name, Value: value})
 		}
@@ -105,15 +106,18 @@ func (ui *UI) fleet(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	v := fleetView{selection: chosen}
-	if v.window, err = windowOf(r, fleetPageSize); err != nil {
+	v.window, err = windowOf(r, fleetPageSize)
+	if err != nil {
 		return page{}, err
 	}
-	if v.Fleet, err = ui.service.Views.Fleet(ctx, caller, v.Org, filter, v.window.offset(), fleetPageSize); err != nil {
+	v.Fleet, err = ui.service.Views.Fleet(ctx, caller, v.Org, filter, v.window.offset(), fleetPageSize)
+	if err != nil {
 		return page{}, err
 	}
 	v.MayDeleteStack = v.Stack != "" && chosen == selection{Org: v.Org, Stack: v.Stack} && v.Workspaces.Total > 0 && v.Administered
 	if v.MayDeleteStack {
-		if v.MayCancelStackDelete, err = ui.stackIsDeleting(r, v.Org, v.Stack); err != nil {
+		v.MayCancelStackDelete, err = ui.stackIsDeleting(r, v.Org, v.Stack)
+		if err != nil {
 			return page{}, err
 		}
 	}
@@ -177,7 +181,8 @@ func (ui *UI) deleteDocument(r *http.Request, kind protocol.Kind, name, back str
 	if err != nil {
 		return out, err
 	}
-	if out = (outcome{To: sectionURL(sectionFleet, org), Message: "Deleting " + name + "."}); deleted.Gone {
+	out = (outcome{To: sectionURL(sectionFleet, org), Message: "Deleting " + name + "."})
+	if deleted.Gone {
 		out.Message = "Deleted " + name + "."
 	}
 	for _, warning := range deleted.Warnings {

@@ -105,7 +105,8 @@ func TestAVariablesFormStoresOnlyWhatWasMeant(t *testing.T) {
 	old.submit(`name="priority"`, "priority", "on").then()
 	old.submit(`name="priority"`, "description", "words").then()
 	set, err = s.Variables.VariableSet(ctx, s.admin, variables.SetRef{ID: set.ID})
-	if must(t, err); !set.Priority || set.Description != "words" {
+	must(t, err)
+	if !set.Priority || set.Description != "words" {
 		t.Errorf("the set is %+v", set)
 	}
 }

@@ -54,7 +54,8 @@ func draw(nodes []node, edges []edge) picture {
 	p := picture{nodes: nodes, index: map[string]int{}}
 	g := layered.Graph{NodeWidth: 150, NodeHeight: nodeHeight, Width: pictureWidth}
 	for i, n := range nodes {
-		p.index[n.Name], g.Groups = i, append(g.Groups, n.Group)
+		p.index[n.Name] = i
+		g.Groups = append(g.Groups, n.Group)
 		g.NodeWidth = max(g.NodeWidth, nodePadding+nameCharWidth*float64(max(utf8.RuneCountInString(n.title()), len(n.Word)*5/6)))
 	}
 	for _, e := range edges {
@@ -64,7 +65,8 @@ func draw(nodes []node, edges []edge) picture {
 			if len(e.Labels) > 0 {
 				width = 12 + labelCharWidth*float64(utf8.RuneCountInString(e.label()))
 			}
-			p.edges, g.Edges = append(p.edges, e), append(g.Edges, layered.Edge{From: from, To: to, LabelWidth: width})
+			p.edges = append(p.edges, e)
+			g.Edges = append(g.Edges, layered.Edge{From: from, To: to, LabelWidth: width})
 		}
 	}
 	p.Layout = layered.Place(g)
@@ -155,7 +157,8 @@ func (ui *UI) graph(r *http.Request) (page, error) {
 	for i, ws := range slices.Concat(v.Workspaces.Items, v.Beyond) {
 		n := node{look: phaseLook(ws.Phase), Name: ws.Name, Group: ws.Stack, URL: place{v.Org, ws.Name}.url(), Faint: i >= len(v.Workspaces.Items), Focus: ws.Name == v.Around}
 		if ws.Phase == "" {
-			n.look, n.URL = look{tonePlain, "void", "Not found"}, ""
+			n.look = look{tonePlain, "void", "Not found"}
+			n.URL = ""
 		}
 		nodes = append(nodes, n)
 		for _, up := range ws.Upstreams {

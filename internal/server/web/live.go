@@ -86,7 +86,8 @@ func (ui *UI) snapshot(r *http.Request, load loader) (p page, err error) {
 		err = p.Body.Render(r.Context(), &html)
 	}
 	digest := sha256.Sum256([]byte(html.String() + assetVersion()))
-	p.Body, p.version = templ.Raw(html.String()), stamp+"."+hex.EncodeToString(digest[:8])
+	p.Body = templ.Raw(html.String())
+	p.version = stamp + "." + hex.EncodeToString(digest[:8])
 	return p, err
 }
 
@@ -125,7 +126,9 @@ func (ui *UI) folded(load loader) http.Handler {
 		case r.Header.Get(partHeader) != "":
 			ui.showPart(w, r, p.Body)
 		default:
-			p.Org, p.Section, p.Body = r.PathValue("org"), sectionFleet, unfolded(placeOf(r), p.Title, p.Body)
+			p.Org = r.PathValue("org")
+			p.Section = sectionFleet
+			p.Body = unfolded(placeOf(r), p.Title, p.Body)
 			ui.show(w, r, p)
 		}
 	}))

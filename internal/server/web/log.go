@@ -94,7 +94,10 @@ func newLogLine(offset int64, text string) logLine {
 func (ui *UI) logPhase(r *http.Request) (run.Phase, error) {
 	phase := run.Phase(r.PathValue("phase"))
 	_, err := ui.findRun(r)
-	return phase, cmp.Or(err, fault.OneOf(phase, run.PlanPhase, run.ApplyPhase))
+	if err != nil {
+		return phase, err
+	}
+	return phase, fault.OneOf(phase, run.PlanPhase, run.ApplyPhase)
 }
 
 func (ui *UI) earlierLog(r *http.Request) (page, error) {
@@ -147,9 +150,13 @@ func (l *logReader) Read(p []byte) (int, error) {
 	if len(l.part) == 0 {
 		log, err := l.read(l.offset)
 		if err != nil || len(log.Data) == 0 {
-			return 0, cmp.Or(err, io.EOF)
+			if err != nil {
+				return 0, err
+			}
+			return 0, io.EOF
 		}
-		l.part, l.offset = log.Data, l.offset+int64(len(log.Data))
+		l.part = log.Data
+		l.offset = l.offset + int64(len(log.Data))
 	}
 	n := copy(p, l.part)
 	l.part = l.part[n:]

@@ -62,7 +62,8 @@ func (s *site) take() job {
 	worker, err := s.Tokens.Authenticate(s.t.Context(), s.Tokens.LocalWorkerToken())
 	must(s.t, err)
 	claimed, err := s.Dispatch.Claim(s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
-	if must(s.t, err); claimed == nil {
+	must(s.t, err)
+	if claimed == nil {
 		s.t.Fatal("there is no job")
 	}
 	j := job{s, dispatch.Lease{Caller: worker, JobID: claimed.ID, Secret: claimed.Lease}, app + "/" + claimed.Run.WorkspaceName + "/runs/" + claimed.Run.RunID}

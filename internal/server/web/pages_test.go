@@ -238,7 +238,8 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 				defer close(answered)
 				for {
 					r := admin.with("Furrow-Version", version).get(address)
-					if version = r.header.Get("Furrow-Version"); r.status != http.StatusNoContent {
+					version = r.header.Get("Furrow-Version")
+					if r.status != http.StatusNoContent {
 						answered <- r
 						return
 					}

@@ -27,7 +27,8 @@ type resourcesView struct {
 
 func (ui *UI) resources(r *http.Request, ws workspaceView) (_ templ.Component, err error) {
 	v := resourcesView{workspaceView: ws, Search: r.URL.Query().Get("q"), Drifted: map[string]bool{}}
-	if v.window, err = windowOf(r, resourcePageSize); err != nil {
+	v.window, err = windowOf(r, resourcePageSize)
+	if err != nil {
 		return nil, err
 	}
 	all, err := ui.service.Operations.Resources(r.Context(), v.caller, v.at.ref())
@@ -42,7 +43,8 @@ func (ui *UI) resources(r *http.Request, ws workspaceView) (_ templ.Component, e
 	for _, resource := range v.Matching {
 		blocks[resource.Block] = append(blocks[resource.Block], resource)
 	}
-	if v.Blocks = len(blocks); v.Blocks > 0 && v.Blocks <= maxGraphNodes {
+	v.Blocks = len(blocks)
+	if v.Blocks > 0 && v.Blocks <= maxGraphNodes {
 		v.Picture = new(v.draw(blocks))
 	}
 	return resourcesTab(v), err
@@ -55,8 +57,10 @@ func (v resourcesView) draw(blocks map[string][]state.Resource) picture {
 	for _, block := range slices.Sorted(maps.Keys(blocks)) {
 		instances := blocks[block]
 		n := node{look: look{tonePlain, "box", counted(len(instances), "instance")}, Name: block, Group: moduleOf(block), URL: withQuery(v.at.url("resources"), "q", searchFor(block))}
-		if n.Faint = instances[0].Data; n.Faint {
-			n.Icon, n.Word = "search", "Data source"
+		n.Faint = instances[0].Data
+		if n.Faint {
+			n.Icon = "search"
+			n.Word = "Data source"
 		}
 		for _, instance := range instances {
 			if v.Drifted[instance.Address] {

@@ -91,7 +91,8 @@ func windowOf(r *http.Request, size int) (window, error) {
 	w := window{address: r.URL.RequestURI(), number: 1, size: size}
 	if text := r.URL.Query().Get("page"); text != "" {
 		var err error
-		if w.number, err = strconv.Atoi(text); err != nil || w.number < 1 || w.number > maxPage {
+		w.number, err = strconv.Atoi(text)
+		if err != nil || w.number < 1 || w.number > maxPage {
 			return w, fault.New(fault.Invalid, "the page %q is not a number from 1 to %d", text, maxPage)
 		}
 	}

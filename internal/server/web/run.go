@@ -50,17 +50,23 @@ func (ui *UI) findRun(r *http.Request) (views.Run, error) {
 func (ui *UI) run(r *http.Request) (_ page, err error) {
 	query := r.URL.Query()
 	v := runView{at: placeOf(r), caller: session.Caller(r.Context()), Search: query.Get("q"), Action: run.Action(query.Get("change"))}
-	if v.Run, err = ui.findRun(r); err != nil {
+	v.Run, err = ui.findRun(r)
+	if err != nil {
 		return page{}, err
 	}
-	if v.window, err = windowOf(r, changePageSize); err != nil {
+	v.window, err = windowOf(r, changePageSize)
+	if err != nil {
 		return page{}, err
 	}
 	described, err := ui.service.Runs.DescribeRun(r.Context(), v.caller, v.ID)
-	if err := cmp.Or(err, fault.OneOf(v.Action, actions...)); err != nil {
+	if err != nil {
 		return page{}, err
 	}
-	v.Results, v.Affects = described.Stages, described.Affects
+	if err := fault.OneOf(v.Action, actions...); err != nil {
+		return page{}, err
+	}
+	v.Results = described.Stages
+	v.Affects = described.Affects
 	v.WaitsFor = described.WaitsFor
 	v.choose(slices.Concat(described.Changes, described.Asides))
 	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {

@@ -129,7 +129,8 @@ func (s settings) checked(name string) bool { return s.PostFormValue(name) != ""
 func (s settings) lines(name string) []string {
 	items := []string{}
 	for line := range strings.Lines(s.PostFormValue(name)) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			items = append(items, line)
 		}
 	}

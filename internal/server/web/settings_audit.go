@@ -18,7 +18,8 @@ func (s settings) audit() (pane, error) {
 	query := protocol.AuditQuery{Actor: word("actor"), Action: word("action"), Target: word("target"), After: word("after")}
 	for name, bound := range map[string]*time.Time{"from": &query.Since, "to": &query.Until} {
 		var err error
-		if *bound, err = time.Parse(time.DateOnly, word(name)); err != nil && word(name) != "" {
+		*bound, err = time.Parse(time.DateOnly, word(name))
+		if err != nil && word(name) != "" {
 			return pane{}, fault.New(fault.Invalid, "%s must be a date such as 2026-01-31", name)
 		}
 	}

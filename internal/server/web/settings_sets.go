@@ -1,8 +1,6 @@
 package web
 
 import (
-	"cmp"
-
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
@@ -50,7 +48,10 @@ func (s settings) setRef() variables.SetRef { return variables.SetRef{ID: s.Path
 
 func (s settings) set() (pane, error) {
 	set, err := s.service.Variables.VariableSet(s.Context(), s.caller, s.setRef())
-	if err := cmp.Or(err, s.within(set.Organization, "variable set")); err != nil {
+	if err != nil {
+		return pane{}, err
+	}
+	if err := s.within(set.Organization, "variable set"); err != nil {
 		return pane{}, err
 	}
 	v := setView{VariableSet: set, Editable: s.caller.Can(access.Admin, access.Scope{Org: s.org.ID, Project: set.Owner.ID})}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -75,7 +74,10 @@ func (s settings) within(org, noun string) error {
 
 func (s settings) team() (pane, error) {
 	team, err := s.service.Teams.Team(s.Context(), s.caller, s.teamRef())
-	if err := cmp.Or(err, s.within(team.Organization, "team")); err != nil {
+	if err != nil {
+		return pane{}, err
+	}
+	if err := s.within(team.Organization, "team"); err != nil {
 		return pane{}, err
 	}
 	views, err := s.withGrants(team)
@@ -188,7 +190,8 @@ func (s settings) changeTeamMembers() (outcome, error) {
 
 func (s settings) grant() (out outcome, err error) {
 	request := protocol.GrantRequest{Team: s.PathValue("id"), Level: access.Level(s.text("level"))}
-	if request.Project, request.Workspace, err = s.postedTarget(); err == nil {
+	request.Project, request.Workspace, err = s.postedTarget()
+	if err == nil {
 		_, err = s.service.Teams.SetGrant(s.Context(), s.caller, s.org.Name, request)
 	}
 	return s.toTeam("The access is given."), missing(err)

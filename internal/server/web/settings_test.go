@@ -24,7 +24,8 @@ func TestATokenIsShownOnceAndRevoked(t *testing.T) {
 	for owner, name := range map[string]string{"user": "admin", team: "team:apps", "organization": "organization:default"} {
 		token := g.post("/settings/tokens", "description", "<b>ci</b>", "owner", owner, "days", "1").is(http.StatusOK).find(secretOnPage)
 		c, err := s.Tokens.Authenticate(t.Context(), token)
-		if must(t, err); c.Name != name {
+		must(t, err)
+		if c.Name != name {
 			t.Errorf("the token of %q is %s's", owner, c.Name)
 		}
 		page := g.get("/settings/tokens").is(http.StatusOK, "<b>ci</b>").lacks(token)

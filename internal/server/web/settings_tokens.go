@@ -61,7 +61,8 @@ func (s settings) addSharedTokens(v *tokensView) error {
 			v.Owners = append(v.Owners, option{string(access.KindTeam) + " " + team.ID, "The team " + team.Name})
 		}
 	}
-	if v.Shared, err = s.service.Tokens.TeamTokens(s.Context(), s.caller, s.org.Name); err != nil || !s.can(access.OrgOwner) {
+	v.Shared, err = s.service.Tokens.TeamTokens(s.Context(), s.caller, s.org.Name)
+	if err != nil || !s.can(access.OrgOwner) {
 		return err
 	}
 	for _, o := range []option{{string(access.KindOrganization), "The organization"}, {string(access.KindAudit), "Reading the audit log"}} {
@@ -69,7 +70,8 @@ func (s settings) addSharedTokens(v *tokensView) error {
 		if err != nil {
 			return err
 		}
-		v.Owners, v.Shared = append(v.Owners, o), append(v.Shared, tokens...)
+		v.Owners = append(v.Owners, o)
+		v.Shared = append(v.Shared, tokens...)
 	}
 	return nil
 }
@@ -86,10 +88,12 @@ func (s settings) createToken() (secret, error) {
 		return made, err
 	}
 	token, err := s.service.Tokens.CreateToken(s.Context(), s.caller, owner, protocol.TokenRequest{Description: s.text("description"), ExpiresAt: s.service.Now().Add(life)})
-	made.Value, made.About = token.Token, "For "+tokenOwner(token)+", until "+token.ExpiresAt.Format("January 2, 2006")+"."
+	made.Value = token.Token
+	made.About = "For " + tokenOwner(token) + ", until " + token.ExpiresAt.Format("January 2, 2006") + "."
 	made.Use = "Give it to `furrow` as `FURROW_TOKEN`, or to `tofu` and `terraform` in a `credentials` block."
 	if owner.Kind == access.KindUser {
-		made.Use, made.Command = made.Use+" Or run this, and paste it:", "furrow login "+s.base+" --with-token"
+		made.Use = made.Use + " Or run this, and paste it:"
+		made.Command = "furrow login " + s.base + " --with-token"
 	}
 	return made, err
 }

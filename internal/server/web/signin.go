@@ -45,13 +45,15 @@ func (ui *UI) showSignIn(w http.ResponseWriter, r *http.Request) {
 
 // arrive leads on to the form's next page, or after an error shows the form again.
 func (ui *UI) arrive(w http.ResponseWriter, r *http.Request, f signInForm, err error) {
-	if f.Next = session.LocalPath(f.Next); err == nil {
+	f.Next = session.LocalPath(f.Next)
+	if err == nil {
 		w.Header().Set("Cache-Control", "no-store")
 		http.Redirect(w, r, f.Next, http.StatusSeeOther)
 		return
 	}
 	status, body := httpx.Explain(r.Context(), ui.service.Log, err)
-	f.Problem, f.SSO = sentence(body.Message), ui.guard.HasSSO()
+	f.Problem = sentence(body.Message)
+	f.SSO = ui.guard.HasSSO()
 	ui.show(w, r, page{Title: "Sign in", Bare: true, Status: status, Body: signInPage(f)})
 }
 

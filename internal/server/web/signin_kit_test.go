@@ -80,7 +80,8 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 	var turn atomic.Int64
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { servers[turn.Add(1)%2].Handler.ServeHTTP(w, r) }))
 	t.Cleanup(func() {
-		if front.Close(); strings.Contains(s.logged(), "level=ERROR") {
+		front.Close()
+		if strings.Contains(s.logged(), "level=ERROR") {
 			t.Errorf("the server logged:\n%s", s.logged())
 		}
 	})
@@ -115,7 +116,8 @@ func (s *site) client(token string) *protocol.Client {
 func (s *site) addUser(name, password string) {
 	s.t.Helper()
 	_, err := s.Users.CreateUser(s.t.Context(), s.admin, protocol.UserRequest{Name: name})
-	if must(s.t, err); password != "" {
+	must(s.t, err)
+	if password != "" {
 		must(s.t, s.SignIn.ChangePassword(s.t.Context(), s.admin, protocol.PasswordChange{User: name, Password: password}))
 	}
 }

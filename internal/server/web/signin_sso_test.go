@@ -181,11 +181,13 @@ func TestSingleSignOnRefusesWhatItCannotTrust(t *testing.T) {
 	// The provider quotes a wrong secret back.
 	wrong := newSite(t, func(cfg *server.Config) { cfg.SSO = p.config(); cfg.SSO.ClientSecret = "hunter2" })
 	p.visit(wrong, named("1", "ada")).is(http.StatusUnauthorized).lacks("hunter2")
-	if contains(t, wrong.logged(), "invalid_client"); strings.Contains(wrong.logged()+wrong.events(""), "hunter2") {
+	contains(t, wrong.logged(), "invalid_client")
+	if strings.Contains(wrong.logged()+wrong.events(""), "hunter2") {
 		t.Errorf("the client's secret was logged: %s", wrong.logged())
 	}
 	users, err := s.Users.Users(t.Context(), s.admin, "")
-	if must(t, err); len(users.Items) != 1 {
+	must(t, err)
+	if len(users.Items) != 1 {
 		t.Errorf("the users are %+v", users.Items)
 	}
 }
@@ -208,7 +210,8 @@ func TestSingleSignOnReadsTheClaimsThatItIsTold(t *testing.T) {
 	team, err := s.Teams.Team(t.Context(), s.admin, authz.Ref{Org: "default", Name: "network"})
 	must(t, err)
 	users, err := s.Users.Users(t.Context(), s.admin, "")
-	if must(t, err); len(team.Members) > 0 || slices.ContainsFunc(users.Items, func(u protocol.User) bool { return u.Name == "user2" }) {
+	must(t, err)
+	if len(team.Members) > 0 || slices.ContainsFunc(users.Items, func(u protocol.User) bool { return u.Name == "user2" }) {
 		t.Errorf("the team has %+v, and the server %+v", team.Members, users.Items)
 	}
 

@@ -29,7 +29,8 @@ func TestASessionBeginsWithAPasswordAndEnds(t *testing.T) {
 		s.addUser("ada", goodPassword)
 		g := s.guest("192.0.2.7").is("")
 		wrong, unknown := g.signIn("ada", "wrong"), g.signIn("hunter2", "wrong")
-		if wrong.is(http.StatusUnauthorized, "The name or the password is wrong"); wrong.raw != strings.ReplaceAll(unknown.raw, "hunter2", "ada") {
+		wrong.is(http.StatusUnauthorized, "The name or the password is wrong")
+		if wrong.raw != strings.ReplaceAll(unknown.raw, "hunter2", "ada") {
 			t.Error("an unknown name and a wrong password get different pages")
 		}
 		g.signIn("admin", "").is(http.StatusUnauthorized)
@@ -78,7 +79,8 @@ func TestSessionsEndWithThePasswordOrTheUser(t *testing.T) {
 		for _, disabled := range []bool{true, false} {
 			_, err := s.Users.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: &disabled})
 			must(t, err)
-			if here.is(""); disabled {
+			here.is("")
+			if disabled {
 				here.signIn("ada", next).is(http.StatusUnauthorized, "disabled")
 			}
 		}
@@ -137,7 +139,8 @@ func TestGuessesAreLimitedAndNoStrangerLocksAUserOut(t *testing.T) {
 				}
 			})
 		}
-		if strangers.Wait(); tried.Load() != signin.FailuresPerAccount {
+		strangers.Wait()
+		if tried.Load() != signin.FailuresPerAccount {
 			t.Fatalf("%d guesses were checked, want %d", tried.Load(), signin.FailuresPerAccount)
 		}
 		fresh := s.guest("192.0.2.2")
@@ -211,7 +214,8 @@ func TestALinkWorksOnce(t *testing.T) {
 				}
 			})
 		}
-		if racers.Wait(); admitted.Load() != 1 {
+		racers.Wait()
+		if admitted.Load() != 1 {
 			t.Fatalf("the link signed %d browsers in", admitted.Load())
 		}
 		s.as("admin").get(link).leadsTo("/")
@@ -278,7 +282,8 @@ func TestSecretsAreKeptFromScriptsAndFromTheDisk(t *testing.T) {
 		lines := s.guest("").with("Origin", external).signIn("ada", goodPassword).leadsTo("/").header.Values("Set-Cookie")
 		for _, line := range lines {
 			c, err := http.ParseSetCookie(line)
-			if must(t, err); !c.HttpOnly || c.SameSite != http.SameSiteLaxMode || c.Secure != secure || strings.HasPrefix(c.Name, "__Host-") != secure {
+			must(t, err)
+			if !c.HttpOnly || c.SameSite != http.SameSiteLaxMode || c.Secure != secure || strings.HasPrefix(c.Name, "__Host-") != secure {
 				t.Errorf("at %q the cookie is %s", external, line)
 			}
 			secrets = append(secrets, c.Value)

@@ -52,7 +52,8 @@ func (v stateDiffView) drawn() []run.Change {
 
 func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, err error) {
 	v, query := stateDiffView{workspaceView: ws}, r.URL.Query()
-	if v.window, err = windowOf(r, 2*listPageSize); err != nil {
+	v.window, err = windowOf(r, 2*listPageSize)
+	if err != nil {
 		return nil, err
 	}
 	id, reveal := r.PathValue("version"), query.Get("values") == "shown"

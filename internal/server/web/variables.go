@@ -41,7 +41,9 @@ func (ui *UI) variables(r *http.Request, v workspaceView) (templ.Component, erro
 }
 
 func (ui *UI) saveVariable(r *http.Request) (outcome, error) {
-	ctx, caller, at := r.Context(), session.Caller(r.Context()), placeOf(r)
+	ctx := r.Context()
+	caller := session.Caller(r.Context())
+	at := placeOf(r)
 	out := outcome{To: at.url("variables")}
 	if id := r.PostFormValue("id"); id != "" {
 		edit := func(v *variable.Variable) error { return editVariable(r, v) }

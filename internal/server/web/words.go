@@ -227,12 +227,17 @@ func phrases(message string) (all []phrase) {
 	done := 0
 	for _, at := range mention().FindAllStringIndex(message, -1) {
 		found := phrase{Text: message[at[0]:at[1]]}
-		if found.Code = found.Text[0] == '`'; found.Code {
+		found.Code = found.Text[0] == '`'
+		if found.Code {
 			found.Text = strings.Trim(found.Text, "`")
-		} else if found.Run = found.Text[0] == 'r'; !found.Run {
-			found.Time, _ = time.Parse(time.RFC3339, found.Text) // What only looks like a time stays text.
+		} else {
+			found.Run = found.Text[0] == 'r'
+			if !found.Run {
+				found.Time, _ = time.Parse(time.RFC3339, found.Text) // What only looks like a time stays text.
+			}
 		}
-		all, done = append(all, phrase{Text: message[done:at[0]]}, found), at[1]
+		all = append(all, phrase{Text: message[done:at[0]]}, found)
+		done = at[1]
 	}
 	return append(all, phrase{Text: message[done:]})
 }

@@ -208,14 +208,17 @@ func (ui *UI) runs(r *http.Request, v workspaceView) (templ.Component, error) {
 }
 
 func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
-	ctx, caller, at := r.Context(), session.Caller(r.Context()), placeOf(r)
+	ctx := r.Context()
+	caller := session.Caller(r.Context())
+	at := placeOf(r)
 	out.To = at.url()
 	switch action := r.PathValue("action"); action {
 	case "sync":
 		_, err = ui.service.Workspaces.StartSync(ctx, caller, at.ref(), false)
 	case "plan":
 		var started protocol.Run
-		if started, err = ui.service.Runs.Plan(ctx, caller, at.ref()); err == nil {
+		started, err = ui.service.Runs.Plan(ctx, caller, at.ref())
+		if err == nil {
 			out.To = at.url("runs", started.ID)
 		}
 	case "lock":
@@ -228,7 +231,8 @@ func (ui *UI) actOnWorkspace(r *http.Request) (out outcome, err error) {
 		return ui.cancelDelete(r, protocol.KindWorkspace, at.Workspace, at.url())
 	default:
 		var acted protocol.Workspace
-		if acted, err = ui.service.Workspaces.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action)); err == nil && acted.Status.NoEffect != "" {
+		acted, err = ui.service.Workspaces.Act(ctx, caller, at.ref(), protocol.WorkspaceAction(action))
+		if err == nil && acted.Status.NoEffect != "" {
 			out.Message = "That had no effect. " + acted.Status.NoEffect
 		}
 	}

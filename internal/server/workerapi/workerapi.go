@@ -21,7 +21,9 @@ type api struct{ Services }
 
 // Register adds the worker API to mux.
 func Register(mux *httpx.Mux, service Services) {
-	a, face, routes := api{service}, httpx.Face{Log: service.Log, Tokens: service.Tokens, Right: access.Work}, mux.Inner(protocol.WorkerBase)
+	a := api{service}
+	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, Right: access.Work}
+	routes := mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
 		"POST /full-disk":                 a.fullDisk,

@@ -58,7 +58,8 @@ func (s *Service) StartRepair(ctx context.Context, c access.Caller, ref authz.Re
 		}
 		wtx.Workspace.Checks.AllowRepairs()
 		wtx.Workspace.Checks.RepairAsked = true
-		if ticket, err = askForCheck(wtx, full); err != nil {
+		ticket, err = askForCheck(wtx, full)
+		if err != nil {
 			return err
 		}
 		return wtx.Audit(c, "workspace.repair", "")
@@ -101,7 +102,8 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	check := checks.History[i]
 	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, Why: check.Why, RunID: check.RunID, Error: check.Message}
 	if check.Verdict != workspace.CheckFailed {
-		result.Assertions, result.Passing = checks.Assertions, check.Passing
+		result.Assertions = checks.Assertions
+		result.Passing = check.Passing
 	}
 	if !result.Drifted {
 		return result, nil
@@ -112,7 +114,8 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 	}
 	if repair != nil && repair.Trigger.Operation() == run.OpRepair &&
 		(!repair.Done || !repair.Timeline[0].At.Before(check.At)) {
-		result.Repair, result.Done = repair, repair.Done || repair.Confirmable || !ws.Status.Busy
+		result.Repair = repair
+		result.Done = repair.Done || repair.Confirmable || !ws.Status.Busy
 	}
 	result.Done = result.Done && !checks.Current.InAudit()
 	// What to ignore may come from a profile.

@@ -32,7 +32,10 @@ func (s *Service) Forget(ctx context.Context, c access.Caller, ref authz.Ref, fo
 				return err
 			}
 		}
-		return cmp.Or(wtx.Remove(), wtx.Audit(c, "workspace.forget", "with %d resources; its last state is %s", ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow")))
+		if err := wtx.Remove(); err != nil {
+			return err
+		}
+		return wtx.Audit(c, "workspace.forget", "with %d resources; its last state is %s", ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow"))
 	})
 }
 

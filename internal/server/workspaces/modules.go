@@ -1,7 +1,6 @@
 package workspaces
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -37,9 +36,15 @@ func (s *Service) CreateModule(ctx context.Context, c access.Caller, orgName str
 			return err
 		}
 		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, created.Name)); id != "" || err != nil {
-			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken: there is a workspace %s", m, created.Name))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.Invalid, "the name %s has already been taken: there is a workspace %s", m, created.Name)
 		}
-		if err := cmp.Or(s.RecordAudit(tx, c, created.Scope(), "module.create", created.Name, ""), b.Touch(created.Workspace)); err != nil {
+		if err := s.RecordAudit(tx, c, created.Scope(), "module.create", created.Name, ""); err != nil {
+			return err
+		}
+		if err := b.Touch(created.Workspace); err != nil {
 			return err
 		}
 		return b.Settle()

@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/documents"
@@ -52,27 +53,36 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	if change.Name != nil && *change.Name != ws.Name {
 		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
 	}
-	version := *cmp.Or(change.EngineVersion, new(""))
+	version := ptr.Deref(change.EngineVersion, "")
 	if ws.Spec.Declared() && version != "" && version != engine.Latest {
 		return nil, fault.New(fault.Invalid, "workspace %s is declared, so this version would have no effect; set spec.engine.version in its document, and run `furrow apply`", ws.Name)
 	}
 	set, was := &ws.Settings, ws.Settings
 	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
-	set.Engine.Version = *cmp.Or(change.EngineVersion, &set.Engine.Version)
-	set.WorkingDirectory = *cmp.Or(change.WorkingDirectory, &set.WorkingDirectory)
-	set.AutoApply = *cmp.Or(change.AutoApply, &set.AutoApply)
-	set.AutoApplyTriggered = *cmp.Or(change.AutoApplyTriggered, &set.AutoApplyTriggered)
-	set.NoDestroyPlans = !*cmp.Or(change.AllowDestroy, new(!set.NoDestroyPlans))
-	set.TextLogs = !*cmp.Or(change.StructuredLogs, new(!set.TextLogs))
-	set.Description = *cmp.Or(change.Description, &set.Description)
-	set.SourceName, set.SourceURL = *cmp.Or(change.SourceName, &set.SourceName), *cmp.Or(change.SourceURL, &set.SourceURL)
-	if max(len(*cmp.Or(change.Description, new(""))), len(set.SourceName), len(set.SourceURL)) > maxDescription {
+	set.Engine.Version = ptr.Deref(change.EngineVersion, set.Engine.Version)
+	set.WorkingDirectory = ptr.Deref(change.WorkingDirectory, set.WorkingDirectory)
+	set.AutoApply = ptr.Deref(change.AutoApply, set.AutoApply)
+	set.AutoApplyTriggered = ptr.Deref(change.AutoApplyTriggered, set.AutoApplyTriggered)
+	set.NoDestroyPlans = !ptr.Deref(change.AllowDestroy, !set.NoDestroyPlans)
+	set.TextLogs = !ptr.Deref(change.StructuredLogs, !set.TextLogs)
+	set.Description = ptr.Deref(change.Description, set.Description)
+	set.SourceName = ptr.Deref(change.SourceName, set.SourceName)
+	set.SourceURL = ptr.Deref(change.SourceURL, set.SourceURL)
+	if max(len(ptr.Deref(change.Description, "")), len(set.SourceName), len(set.SourceURL)) > maxDescription {
 		return nil, fault.New(fault.Invalid, "a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
 	}
 	if change.Execution != "" || change.PoolID != "" {
 		err = ws.SetExecution(change.Execution, change.PoolID)
 	}
-	err = cmp.Or(err, change.share(ws), set.Engine.Validate(), workspace.CheckSubdir(set.WorkingDirectory))
+	if err == nil {
+		err = change.share(ws)
+	}
+	if err == nil {
+		err = set.Engine.Validate()
+	}
+	if err == nil {
+		err = workspace.CheckSubdir(set.WorkingDirectory)
+	}
 	note := func(name string, differs bool) {
 		if differs {
 			changed = append(changed, name)
@@ -91,8 +101,8 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 }
 
 func (change SettingsChange) share(ws *workspace.Workspace) error {
-	organization := *cmp.Or(change.ShareWithOrganization, new(ws.Audience() == workspace.WholeOrganization))
-	project := *cmp.Or(change.ShareWithProject, new(ws.Audience() == workspace.WholeProject))
+	organization := ptr.Deref(change.ShareWithOrganization, ws.Audience() == workspace.WholeOrganization)
+	project := ptr.Deref(change.ShareWithProject, ws.Audience() == workspace.WholeProject)
 	var audience workspace.Audience
 	switch {
 	case organization && project:
@@ -116,16 +126,29 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 			return err
 		}
 		ws := documents.NewWorkspace(b.OrgID, name, b.Now)
-		created, ws.ProjectID = views.Workspace{Workspace: ws, Org: orgName}, cmp.Or(settings.ProjectID, ws.ProjectID)
+		created = views.Workspace{Workspace: ws, Org: orgName}
+		ws.ProjectID = cmp.Or(settings.ProjectID, ws.ProjectID)
 		changed, err := settings.applyTo(ws)
-		if err := cmp.Or(b.RequireNew(ws), err, ws.Retag(settings.Tags), checkPoolSetting(tx, ws, settings)); err != nil {
+		if err := b.RequireNew(ws); err != nil {
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		if err := ws.Retag(settings.Tags); err != nil {
+			return err
+		}
+		if err := checkPoolSetting(tx, ws, settings); err != nil {
 			return err
 		}
 		if err := policies.CheckEscape(tx, c, nil, ws); err != nil {
 			return err
 		}
 		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, name)); id != "" || err != nil {
-			return cmp.Or(err, fault.New(fault.Invalid, "the name %s has already been taken", name))
+			if err != nil {
+				return err
+			}
+			return fault.New(fault.Invalid, "the name %s has already been taken", name)
 		}
 		if err := b.FreeName(name); err != nil {
 			return err
@@ -133,7 +156,10 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 		if err := s.RecordAudit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
 			return err
 		}
-		if err := cmp.Or(b.Touch(ws), tx.SaveTags(ws)); err != nil {
+		if err := b.Touch(ws); err != nil {
+			return err
+		}
+		if err := tx.SaveTags(ws); err != nil {
 			return err
 		}
 		return b.Settle()
@@ -162,7 +188,10 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref auth
 		if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
 			return err
 		}
-		return cmp.Or(wtx.Audit(c, "workspace.update", "%s", strings.Join(changed, ", ")), wtx.LoadInputs())
+		if err := wtx.Audit(c, "workspace.update", "%s", strings.Join(changed, ", ")); err != nil {
+			return err
+		}
+		return wtx.LoadInputs()
 	})
 }
 

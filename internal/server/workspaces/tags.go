@@ -60,7 +60,13 @@ func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChan
 		shown = append(shown, strings.TrimSuffix(key+"="+wtx.Workspace.Labels[key], "="))
 	}
 	// What the workspace uses may be chosen by its labels.
-	return cmp.Or(wtx.Tx.SaveTags(wtx.Workspace), wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")), wtx.LoadInputs())
+	if err := wtx.Tx.SaveTags(wtx.Workspace); err != nil {
+		return err
+	}
+	if err := wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")); err != nil {
+		return err
+	}
+	return wtx.LoadInputs()
 }
 
 // TagWorkspaces gives a tag to each of the workspaces with the IDs.

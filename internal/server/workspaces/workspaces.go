@@ -1,7 +1,6 @@
 package workspaces
 
 import (
-	"cmp"
 	"context"
 
 	"furrow/internal/core/access"
@@ -37,7 +36,8 @@ func (s *Service) Workspace(ctx context.Context, c access.Caller, ref authz.Ref)
 // changeWorkspace is change for the use cases that return the workspace.
 func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right access.Right, ref authz.Ref, fn func(*lifecycle.WorkspaceTx) error) (changed views.Workspace, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, right, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		if changed, err = views.WithOrg(wtx.Tx, wtx.Workspace); err != nil {
+		changed, err = views.WithOrg(wtx.Tx, wtx.Workspace)
+		if err != nil {
 			return err
 		}
 		return fn(wtx)
@@ -54,7 +54,8 @@ func (s *Service) Act(ctx context.Context, c access.Caller, ref authz.Ref, actio
 	var before workspace.Status
 	var noEffect string
 	changed, err := s.changeWorkspace(ctx, c, right, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		before, noEffect = wtx.Workspace.Status, documents.Pointless(wtx.Workspace, action)
+		before = wtx.Workspace.Status
+		noEffect = documents.Pointless(wtx.Workspace, action)
 		if err := wtx.Audit(c, "workspace."+string(action), ""); err != nil {
 			return err
 		}
@@ -105,7 +106,10 @@ func retry(wtx *lifecycle.WorkspaceTx, idle bool) error {
 	if !idle {
 		wtx.Workspace.FailedScript = nil
 	}
-	return cmp.Or(wtx.Workspace.HeldError(), wtx.LoadInputs())
+	if err := wtx.Workspace.HeldError(); err != nil {
+		return err
+	}
+	return wtx.LoadInputs()
 }
 
 // Lock takes the workspace's lock for the caller.
@@ -142,7 +146,8 @@ func (s *Service) Unlock(ctx context.Context, c access.Caller, ref authz.Ref, fo
 			return err
 		}
 		if force && ws.Hold == nil {
-			if refusal = nil; ws.Lock.RunID != "" {
+			refusal = nil
+			if ws.Lock.RunID != "" {
 				refusal = wtx.Abort(wtx.OpenRun(ws.Lock.RunID), c.Name)
 			}
 		}

@@ -42,7 +42,8 @@ func Merge(s Server, getenv func(string) string) (text []byte, warnings []string
 	var m merger
 	sources := []source{{path: from}}
 	if from == "" {
-		if sources, err = defaultSources(getenv); err != nil {
+		sources, err = defaultSources(getenv)
+		if err != nil {
 			m.warn("Some of your CLI settings could not be found: %v", err)
 		}
 	}
@@ -126,7 +127,8 @@ func (m *merger) read(src source) {
 		anchorDockerFiles(setting, filepath.Dir(src.path))
 		i := indexOf(entries, identity(setting))
 		if i < 0 {
-			i, entries = len(entries), append(entries, entry{source: src, id: identity(setting)})
+			i = len(entries)
+			entries = append(entries, entry{source: src, id: identity(setting)})
 		}
 		entries[i].items = append(entries[i].items, setting)
 	}

@@ -131,7 +131,8 @@ func TestMergeGoesBackToTheOrigin(t *testing.T) {
 		}
 	}
 
-	home, env := files{".tofurc": login("a.test", "mine")}.write(t, t.TempDir()), map[string]string{"TF_CLI_CONFIG_FILE": "merged"}
+	home := files{".tofurc": login("a.test", "mine")}.write(t, t.TempDir())
+	env := map[string]string{"TF_CLI_CONFIG_FILE": "merged"}
 	selfNamed, _ := merge(t, furrow, home, env)
 	files{"merged": selfNamed}.write(t, home)
 	if got, _ := merge(t, furrow, home, env); !strings.Contains(got, `"mine"`) {

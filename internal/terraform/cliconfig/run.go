@@ -21,7 +21,8 @@ func ForRun(address, token string, hostnames []string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		all, seen = append(all, own...), append(seen, name)
+		all = append(all, own...)
+		seen = append(seen, name)
 	}
 	return render(all), nil
 }

@@ -82,7 +82,8 @@ func ProviderInstallation(path string) (string, error) {
 	for _, method := range settings[0].items {
 		for i, arg := range method.items {
 			if namesDir(method, arg) {
-				if method.items[i].text, err = filepath.Abs(arg.text); err != nil {
+				method.items[i].text, err = filepath.Abs(arg.text)
+				if err != nil {
 					return "", err
 				}
 			}

@@ -71,7 +71,8 @@ func parse(path string, src []byte) (items []item, err error) {
 	// The library panics on some malformed numbers and escapes.
 	defer func() {
 		if recover() != nil {
-			items, err = nil, invalid("")
+			items = nil
+			err = invalid("")
 		}
 	}()
 	// Its JSON parser stops at some errors without a word, and would pass half a file off as the whole.

@@ -103,7 +103,8 @@ func (d *Digest) addText(line string) {
 	d.noteProvisioning(line)
 	if summary, ok := strings.CutPrefix(line, "Error: "); ok {
 		d.closeError()
-		d.open, d.part = &Diagnostic{Summary: clip(summary)}, inSummary
+		d.open = &Diagnostic{Summary: clip(summary)}
+		d.part = inSummary
 	} else if strings.HasPrefix(line, "Warning: ") {
 		d.closeError()
 	} else if step := stepLine.FindStringSubmatch(line); step != nil {
@@ -134,7 +135,8 @@ func (d *Digest) continueError(line string) {
 	case d.part == inLocation && d.open.Range != nil:
 		// Quoted code says nothing of the cause, and may look as if it did.
 	default:
-		d.part, d.open.Detail = inDetail, extend(d.open.Detail, line)
+		d.part = inDetail
+		d.open.Detail = extend(d.open.Detail, line)
 	}
 }
 
@@ -200,7 +202,8 @@ func (d *Digest) start(address string) {
 			d.byAddress = map[string]*resource{}
 		}
 		r = &resource{address: strings.Clone(address)}
-		d.resources, d.byAddress[r.address] = append(d.resources, r), r
+		d.resources = append(d.resources, r)
+		d.byAddress[r.address] = r
 	}
 	r.pending++
 }

@@ -40,7 +40,8 @@ func decode(raw json.RawMessage) (value any) {
 func valueText(value, ctyType any, indent string) string {
 	kind, inner := ctyType, any(nil)
 	if parts, _ := ctyType.([]any); len(parts) >= 2 {
-		kind, inner = parts[0], parts[1]
+		kind = parts[0]
+		inner = parts[1]
 	}
 	var text string
 	switch v := value.(type) {

@@ -46,7 +46,8 @@ func (d *Diagnostic) text() string {
 		fmt.Fprintf(&b, "  on %s line %d%s\n", d.Range.Filename, d.Range.Start.Line, d.Snippet.text())
 	}
 	for line := range strings.Lines(d.Detail) {
-		if line = strings.TrimSuffix(line, "\n"); !strings.HasPrefix(line, " ") {
+		line = strings.TrimSuffix(line, "\n")
+		if !strings.HasPrefix(line, " ") {
 			line = wordwrap.WrapString(line, detailWidth)
 		}
 		b.WriteString(line + "\n")

@@ -72,7 +72,8 @@ func (d *drawer) document(at spot, op run.Op, before, after slot) {
 		}
 		return s
 	}
-	before, after = parse(before), parse(after)
+	before = parse(before)
+	after = parse(after)
 	if op == run.Changed && reflect.DeepEqual(before.value, after.value) {
 		line := at.line(op, "jsonencode(…)")
 		line.Note = "the same JSON, written differently"
@@ -115,9 +116,11 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 		line := run.DiffLine{Depth: at.depth + 1}
 		switch {
 		case p.after < 0:
-			line.Op, line.Value = run.Removed, olds[p.before]
+			line.Op = run.Removed
+			line.Value = olds[p.before]
 		case p.before < 0:
-			line.Op, line.Value = run.Added, news[p.after]
+			line.Op = run.Added
+			line.Value = news[p.after]
 		default:
 			line.Value = news[p.after]
 		}

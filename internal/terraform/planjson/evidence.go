@@ -113,7 +113,8 @@ func (p evidencePlan) movedProviders(stored []state.Resource) []string {
 func (p evidencePlan) gone(stored []state.Resource, m *mask.Masker) []run.Gone {
 	exists, providersLeft := map[string]bool{}, map[string]bool{}
 	p.Refreshed.Values.Root.each(func(r evidenceChange) {
-		exists[r.Address], providersLeft[r.Provider] = true, true
+		exists[r.Address] = true
+		providersLeft[r.Provider] = true
 	})
 	for _, r := range p.Changes {
 		if exists[r.Address] && r.PreviousAddress != "" {

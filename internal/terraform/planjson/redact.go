@@ -38,8 +38,10 @@ func newRedactor(m *mask.Masker) *redactor {
 func (r *redactor) change(c *change, at place, s *shape) {
 	before, after := c.sides()
 	r.walk(&before, &after, at, s, false)
-	c.Before, c.BeforeSensitive = before.value, before.marks
-	c.After, c.AfterSensitive = after.value, after.marks
+	c.Before = before.value
+	c.BeforeSensitive = before.marks
+	c.After = after.value
+	c.AfterSensitive = after.marks
 	for _, path := range c.ReplacePaths {
 		r.path(path, at)
 	}
@@ -71,7 +73,9 @@ func (r *redactor) walk(before, after *side, at place, s *shape, hidden bool) {
 		}
 	}
 	for _, key := range fieldNames(*before, *after) {
-		b, a, name := before.field(key), after.field(key), key
+		b := before.field(key)
+		a := after.field(key)
+		name := key
 		r.walk(&b, &a, at.field(key), s.child(key), hidden)
 		if s.fields[key] == nil && (hidden || r.masker.In(key)) {
 			name = r.text(key)
@@ -87,7 +91,8 @@ func (r *redactor) walk(before, after *side, at place, s *shape, hidden bool) {
 		after.setItem(p.after, a)
 	}
 	if hidden {
-		before.value, after.value = r.placeholder(before.value, at), r.placeholder(after.value, at)
+		before.value = r.placeholder(before.value, at)
+		after.value = r.placeholder(after.value, at)
 	}
 }
 
@@ -128,7 +133,10 @@ type pair struct{ before, after int }
 func pairItems(before, after side) []pair {
 	olds, news := asArray(before.value), asArray(after.value)
 	partners, taken := slices.Repeat([]int{-1}, len(olds)), make([]bool, len(news))
-	match := func(i, j int) { partners[i], taken[j] = j, true }
+	match := func(i, j int) {
+		partners[i] = j
+		taken[j] = true
+	}
 
 	free := map[string][]int{}
 	for j, item := range news {

@@ -99,7 +99,8 @@ func (r *redactor) invocation(action *actionInvocation, schemas *catalog) error 
 	}
 	config := side{action.ConfigValues, action.ConfigSensitive, action.ConfigUnknown}
 	r.walk(&side{}, &config, place(action.Address), s, false)
-	action.ConfigValues, action.ConfigSensitive = config.value, config.marks
+	action.ConfigValues = config.value
+	action.ConfigSensitive = config.marks
 	action.Address = MaskAddress(action.Address, r.masker)
 	if trigger := action.LifecycleTrigger; trigger != nil {
 		trigger.Resource = MaskAddress(trigger.Resource, r.masker)

@@ -15,7 +15,8 @@ func TestSecretsAreFoundWhereverThePlanMarksThem(t *testing.T) {
 			"after": {"list": ["plain", {"key": 12345}]}, "after_sensitive": {"list": [false, true]}}}],
 		"prior_state": {"values": {"outputs": {"o": {"sensitive": true, "value": "output"}, "p": {"sensitive": false, "value": "plain"}},
 			"root_module": {"child_modules": [{"resources": [{"values": {"a": "nested", "b": "plain"}, "sensitive_values": {"a": true}}]}]}}}}`))
-	if slices.Sort(got); err != nil || strings.Join(got, " ") != "12345 before default nested output variable" {
+	slices.Sort(got)
+	if err != nil || strings.Join(got, " ") != "12345 before default nested output variable" {
 		t.Fatalf("got %q (%v)", got, err)
 	}
 }

@@ -1,7 +1,6 @@
 package tfmodule
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -89,7 +88,9 @@ func readDir(root, dir string, tofu bool) (*declarations, error) {
 	d := newDeclarations(tofu)
 	err = readFiles(dir, tofu, func(f file, src []byte) {
 		body, err := parse(filepath.Join(place, f.name), src)
-		d.invalid = cmp.Or(d.invalid, err)
+		if d.invalid == nil {
+			d.invalid = err
+		}
 		if body != nil {
 			d.merge(f, body)
 		}

@@ -3,7 +3,6 @@
 package tfmodule
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -56,10 +55,13 @@ func Load(dir string, binary engine.Binary) (*Module, error) {
 			return nil, fmt.Errorf("read module: %w", err)
 		}
 		if queue[0] == root {
-			m.Variables, m.Encrypted = d.variables, d.encrypted
+			m.Variables = d.variables
+			m.Encrypted = d.encrypted
 			m.Backend = d.backend
 		}
-		m.Invalid = cmp.Or(m.Invalid, d.invalid)
+		if m.Invalid == nil {
+			m.Invalid = d.invalid
+		}
 		m.RequiredVersions = slices.Concat(m.RequiredVersions, d.required, d.compatible)
 		for _, call := range slices.Sorted(maps.Keys(d.calls)) {
 			if child, ok := localDir(queue[0], d.calls[call].source); ok && !seen[child] {

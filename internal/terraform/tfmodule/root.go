@@ -73,7 +73,8 @@ func (r *Root) merge(body hcl.Body, src []byte) {
 func (r *Root) mergeBackend(body hcl.Body) {
 	for _, block := range blocks(body, backendSchema) {
 		r.BackendType = backendType(block)
-		r.Hostname, r.StatePath = constantArgument(block.Body, "hostname"), ""
+		r.Hostname = constantArgument(block.Body, "hostname")
+		r.StatePath = ""
 		if r.BackendType == "local" {
 			r.StatePath = constantArgument(block.Body, "path")
 		}

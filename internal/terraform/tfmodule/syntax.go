@@ -63,7 +63,8 @@ func parse(filename string, src []byte) (hcl.Body, error) {
 		}
 		err := &SyntaxError{File: filename, Line: 1, Column: 1, Cause: d.Summary + ": " + strings.Join(strings.Fields(d.Detail), " ")}
 		if d.Subject != nil && d.Subject.Start.Line > 0 {
-			err.Line, err.Column = d.Subject.Start.Line, d.Subject.Start.Column
+			err.Line = d.Subject.Start.Line
+			err.Column = d.Subject.Start.Column
 		}
 		return f.Body, err
 	}
@@ -98,7 +99,8 @@ func tooDeepTokens(tokens hclsyntax.Tokens) (hcl.Pos, bool) {
 		inner := open[len(open)-1]
 		switch token.Type {
 		case inner.closer:
-			open, depth = open[:len(open)-1], inner.outer
+			open = open[:len(open)-1]
+			depth = inner.outer
 		case hclsyntax.TokenComma, hclsyntax.TokenEqual:
 			depth = inner.outer + 1
 		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenTemplateControl:
@@ -136,7 +138,10 @@ func tooDeepJSON(src []byte) (hcl.Pos, bool) {
 		at.Column++
 		switch {
 		case c == '\n':
-			at.Line, at.Column, quoted, escaped = at.Line+1, 0, false, false
+			at.Line = at.Line + 1
+			at.Column = 0
+			quoted = false
+			escaped = false
 		case escaped:
 			escaped = false
 		case c == '"':
@@ -144,7 +149,8 @@ func tooDeepJSON(src []byte) (hcl.Pos, bool) {
 		case quoted:
 			escaped = c == '\\'
 		case c == '[' || c == '{':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return at, true
 			}
 		case c == ']' || c == '}':

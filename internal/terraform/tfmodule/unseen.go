@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/core/engine"
+	"furrow/internal/core/ptr"
 )
 
 // Unseen names, with file and line, the first input of a plan that is not the tree, a variable, the state or a
@@ -25,7 +26,8 @@ import (
 // The cause names files relative to tree, and quotes no value from them.
 func Unseen(tree, root string, binary engine.Binary) (cause string, err error) {
 	if filepath.IsAbs(root) {
-		if root, err = filepath.Rel(tree, root); err != nil {
+		root, err = filepath.Rel(tree, root)
+		if err != nil {
 			return "", fmt.Errorf("scan module: %w", err)
 		}
 	}
@@ -238,5 +240,5 @@ func (s *scan) blocks(body hcl.Body) {
 }
 
 func (s *scan) unreadable(diags hcl.Diagnostics, fallback hcl.Range) {
-	s.unseen(at(unreadable, *cmp.Or(diags[0].Subject, &fallback)))
+	s.unseen(at(unreadable, ptr.Deref(diags[0].Subject, fallback)))
 }

@@ -104,7 +104,8 @@ func (l *Ledger) do(method string, o Object, byHand bool) (entry Entry, found bo
 	switch {
 	case method == http.MethodPost:
 		// An ID that needs quoting shows whether import blocks do it.
-		entry.Verb, entry.ID = Created, fmt.Sprintf(`obj-%d/"${%s}"`, len(l.entries), o.Shape)
+		entry.Verb = Created
+		entry.ID = fmt.Sprintf(`obj-%d/"${%s}"`, len(l.entries), o.Shape)
 		l.live = append(l.live, entry.Object)
 	case method == http.MethodGet && i < 0:
 		return Entry{}, false
@@ -113,7 +114,8 @@ func (l *Ledger) do(method string, o Object, byHand bool) (entry Entry, found bo
 	case i < 0:
 		entry.Verb = Missed
 	case method == http.MethodPut:
-		entry.Verb, entry.Was = Updated, l.live[i].Value
+		entry.Verb = Updated
+		entry.Was = l.live[i].Value
 		l.live[i] = o
 	default:
 		entry.Verb = Destroyed

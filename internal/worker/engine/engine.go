@@ -114,8 +114,12 @@ func (r Record) start(c Command) (cmd *exec.Cmd, release func(), err error) {
 	}
 	defer output.Close()
 	cmd = exec.Command(c.Path, c.Args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.Dir, c.Env, output, output
-	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = c.Dir
+	cmd.Env = c.Env
+	cmd.Stdout = output
+	cmd.Stderr = output
+	cmd.ExtraFiles = []*os.File{lock}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if c.Capture {
 		stdout, err := appendTo(r.path(stdoutFile))
 		if err != nil {
@@ -158,7 +162,8 @@ func (r Record) supervise(pid int, done, quit <-chan struct{}, w Watch) {
 	// behind is ready while output is waiting, so that a flood does not pile up on the disk.
 	var behind <-chan time.Time
 	read := func() {
-		if behind = nil; output.read() {
+		behind = nil
+		if output.read() {
 			behind = time.After(0)
 		}
 	}

@@ -78,7 +78,8 @@ func (t *tail) pass(length int) {
 		t.take(length)
 		t.free()
 		t.take(1)
-		t.overlong, t.spent = false, t.offset
+		t.overlong = false
+		t.spent = t.offset
 		t.line(fmt.Appendf(nil, "Warning: a line longer than the limit of %d MiB is left out here.", run.MaxLogLine>>20))
 		return
 	}

@@ -85,7 +85,8 @@ func Open(ctx context.Context, config Config) (*Gateway, error) {
 	var learning sync.WaitGroup
 	for i, b := range config.Binaries {
 		learning.Go(func() {
-			if g.providers[i], errs[i] = g.newProvider(ctx, b); errs[i] != nil {
+			g.providers[i], errs[i] = g.newProvider(ctx, b)
+			if errs[i] != nil {
 				errs[i] = fmt.Errorf("%s: %w", b.Address, errs[i])
 			}
 		})
@@ -128,7 +129,8 @@ func (g *Gateway) Variable(pid int) string {
 	entries := map[string]reattach{}
 	for i, p := range g.providers {
 		entry := reattach{Protocol: "grpc", ProtocolVersion: p.Protocol, Pid: pid, Test: true}
-		entry.Addr.Network, entry.Addr.String = "unix", g.socket(i)
+		entry.Addr.Network = "unix"
+		entry.Addr.String = g.socket(i)
 		entries[p.Address] = entry
 	}
 	value, _ := json.Marshal(entries) // Strings and numbers always encode.

@@ -105,7 +105,8 @@ func TestSchemasAreRemembered(t *testing.T) {
 
 func TestUnmentionedTypesAreEmptiedAndRefused(t *testing.T) {
 	r := newRig(t)
-	r.Listed, r.Mentioned = []string{testenv.ProbeAddress}, func(name string) bool { return name == "probe_read" }
+	r.Listed = []string{testenv.ProbeAddress}
+	r.Mentioned = func(name string) bool { return name == "probe_read" }
 	r.session(func(conn *grpc.ClientConn) {
 		if schema := string(invoke(conn, plugin.GetSchema, nil)); !strings.Contains(schema, "probe_file") || strings.Contains(schema, "secret") {
 			t.Errorf("the schema is %q", schema)
@@ -141,7 +142,8 @@ func TestValidityIsRememberedOnlyIfListed(t *testing.T) {
 	r.Listed = []string{testenv.ProbeAddress}
 	got = append(got, validations(valid), validations(valid), validations(invalid), validations(invalid))
 	r.Env = append(r.Env, "TOKEN=hunter2")
-	if got = append(got, validations(valid)); !slices.Equal(got, []int{1, 1, 1, 0, 1, 1, 1}) {
+	got = append(got, validations(valid))
+	if !slices.Equal(got, []int{1, 1, 1, 0, 1, 1, 1}) {
 		t.Errorf("the provider validated %v times", got)
 	}
 	for _, path := range must(filepath.Glob(filepath.Join(string(r.Memory), "*", "*"))) {

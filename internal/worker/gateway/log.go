@@ -69,7 +69,8 @@ func (l *providerLog) Write(data []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for line := range bytes.Lines(data) {
-		if l.pending = append(l.pending, line...); line[len(line)-1] == '\n' || len(l.pending) > maxLine {
+		l.pending = append(l.pending, line...)
+		if line[len(line)-1] == '\n' || len(l.pending) > maxLine {
 			l.take(bytes.TrimSuffix(l.pending, []byte("\n")))
 			l.pending = l.pending[:0]
 		}
@@ -112,7 +113,8 @@ type entry struct {
 func parseEntry(line []byte) entry {
 	e := entry{level: "DEBUG"}
 	if json.Unmarshal(line, &e.fields) != nil || json.Unmarshal(e.fields["@message"], &e.message) != nil {
-		e.message, e.fields = string(line), nil
+		e.message = string(line)
+		e.fields = nil
 	}
 	for _, level := range levels[:len(levels)-1] {
 		if strings.EqualFold(string(e.fields["@level"]), `"`+level+`"`) || e.fields == nil && strings.HasPrefix(e.message, "["+level+"]") {

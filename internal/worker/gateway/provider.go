@@ -36,7 +36,8 @@ func (g *Gateway) newProvider(ctx context.Context, b Binary) (*provider, error) 
 	}
 	p := &provider{Binary: b, gateway: g, digest: digest, listed: plugin.Listed(b.Address, g.config.Listed...), constants: map[plugin.Call][]byte{}}
 	var known bool
-	if p.Facts, known = g.config.Memory.Facts(digest); known {
+	p.Facts, known = g.config.Memory.Facts(digest)
+	if known {
 		return p, nil
 	}
 	p.Facts = plugin.Facts{}
@@ -107,7 +108,8 @@ func (p *provider) launch() *process {
 	proc := &process{ready: make(chan struct{}), log: newProviderLog(filepath.Base(p.Path), g.config)}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if proc.err = g.ctx.Err(); proc.err != nil {
+	proc.err = g.ctx.Err()
+	if proc.err != nil {
 		close(proc.ready)
 		return proc
 	}
@@ -147,7 +149,8 @@ func (p *process) call(ctx context.Context, method string, request []byte) ([]by
 func (p *process) ended() bool { return closed(p.ready) && (p.err != nil || closed(p.Exited())) }
 
 func (p *process) end(how func(*plugin.Process)) {
-	if <-p.ready; p.Process != nil {
+	<-p.ready
+	if p.Process != nil {
 		how(p.Process)
 	}
 }

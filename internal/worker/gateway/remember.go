@@ -31,9 +31,11 @@ func (p *provider) constant(call plugin.Call, ask func() ([]byte, error)) ([]byt
 	if ok {
 		return answer, nil
 	}
-	if answer = memory.Recall(p.digest, name); answer == nil {
+	answer = memory.Recall(p.digest, name)
+	if answer == nil {
 		var err error
-		if answer, err = ask(); err != nil || diagnosed(call, answer) {
+		answer, err = ask()
+		if err != nil || diagnosed(call, answer) {
 			return answer, err
 		}
 		memory.Keep(p.digest, name, answer)

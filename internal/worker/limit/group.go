@@ -172,7 +172,8 @@ func (g *Group) End(grace time.Duration) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.cgroup.remove()
-	g.cgroup, g.used = nil, false
+	g.cgroup = nil
+	g.used = false
 	return count
 }
 
@@ -191,7 +192,9 @@ func (g *Group) Leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.cgroup.close()
-	g.cgroup, g.used, g.ended = nil, false, true
+	g.cgroup = nil
+	g.used = false
+	g.ended = true
 }
 
 // kernelUsage returns what the group's cgroup knows. It is zero without one.

@@ -112,7 +112,8 @@ func (e *Exceeded) Unwrap() error { return fault.New(fault.TooLarge, "%s", e.Err
 func Choose(o Options, workRoot string) (Limits, error) {
 	chosen := defaults(machineMemory(), machineProcesses(), freeSpace(workRoot), runtime.NumCPU())
 	if !canListProcesses {
-		chosen.Memory, chosen.Processes = 0, 0
+		chosen.Memory = 0
+		chosen.Processes = 0
 	}
 	var err error
 	chosen.Memory, err = memory.choose(o.Memory, chosen.Memory)

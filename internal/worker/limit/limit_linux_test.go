@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	}
 	if os.Getenv("TEST_CGROUPS") != "" {
 		var err error
-		if delegated, err = Enable(); err != nil {
+		delegated, err = Enable()
+		if err != nil {
 			panic(err)
 		}
 	}

@@ -117,7 +117,8 @@ func inspect(pid int) (process, bool) { return parseStat(pid, readText(procPath(
 // parseStat reads /proc/PID/stat. The name in brackets is the process's own choice, and can hold anything.
 func parseStat(pid int, stat string) (process, bool) {
 	const stateField, parentField, threadsField, bornField = 0, 1, 17, 19
-	opening, closing := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	opening := strings.IndexByte(stat, '(')
+	closing := strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[closing+1:])
 	if opening < 0 || closing < opening || len(fields) <= bornField {
 		return process{}, false

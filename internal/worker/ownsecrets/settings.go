@@ -147,7 +147,8 @@ func keyLines(text string) []string {
 	var lines []string
 	for _, key := range privateKey.FindAllStringSubmatch(text, -1) {
 		for line := range strings.Lines(key[1]) {
-			if line = strings.TrimSpace(line); !strings.ContainsAny(line, `:\`) {
+			line = strings.TrimSpace(line)
+			if !strings.ContainsAny(line, `:\`) {
 				lines = append(lines, line)
 			}
 		}

@@ -66,7 +66,10 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 		return nil, err
 	}
 	cmd := exec.Command(spec.Path)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = spec.Dir, spec.environ(), childOut, drainLimit
+	cmd.Dir = spec.Dir
+	cmd.Env = spec.environ()
+	cmd.Stdout = childOut
+	cmd.WaitDelay = drainLimit
 	log := io.Discard
 	if spec.Stderr != nil {
 		log = &lockedWriter{w: spec.Stderr}

@@ -19,7 +19,8 @@ func startTied(cmd *exec.Cmd, start func() error) (release func(), err error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	cmd.SysProcAttr, cmd.ExtraFiles = &syscall.SysProcAttr{Setpgid: true}, []*os.File{theirs}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.ExtraFiles = []*os.File{theirs}
 	if err := start(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}

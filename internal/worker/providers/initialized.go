@@ -63,16 +63,19 @@ func (in Initialized) Forget() { _ = os.Remove(in.path()) }
 func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byte) error {
 	var r initRecord
 	var err error
-	if r.Backend, err = in.files().ReadFile(in.backendPath()); err != nil {
+	r.Backend, err = in.files().ReadFile(in.backendPath())
+	if err != nil {
 		return err
 	}
-	if r.Lock, err = in.files().ReadFile(filepath.Join(in.Dir, LockFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	r.Lock, err = in.files().ReadFile(filepath.Join(in.Dir, LockFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	before := parseLock(given)
 	for _, l := range parseLock(r.Lock) {
 		p := installedPackage{Locked: l}
-		if p.Dir, err = filepath.EvalSymlinks(l.installed(in.Dir)); err != nil {
+		p.Dir, err = filepath.EvalSymlinks(l.installed(in.Dir))
+		if err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(before, func(b Locked) bool { return b.slot() == l.slot() }) {
@@ -81,7 +84,8 @@ func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byt
 		if strings.HasPrefix(p.Dir, in.Work+"/") {
 			return nil
 		}
-		if p.Files, err = fileVersions(p.Dir); err != nil {
+		p.Files, err = fileVersions(p.Dir)
+		if err != nil {
 			return err
 		}
 		r.Packages = append(r.Packages, p)

@@ -51,7 +51,8 @@ func ReadNeeds(dir string) (Needs, error) {
 	dirs, facts := []string{".", "tests"}, []string{}
 	for _, m := range manifest.Modules {
 		if m.Key != "" {
-			dirs, facts = append(dirs, m.Dir), append(facts, fmt.Sprintf("%q", m))
+			dirs = append(dirs, m.Dir)
+			facts = append(facts, fmt.Sprintf("%q", m))
 		}
 	}
 	slices.Sort(dirs)
@@ -89,7 +90,8 @@ func (n *Needs) readDir(dir string) (facts []string, err error) {
 		}
 		n.sources = append(n.sources, src)
 		// A file's name decides whether it is read, and in which order.
-		facts, whole = append(facts, name), append(whole, name+"\n"+string(src))
+		facts = append(facts, name)
+		whole = append(whole, name+"\n"+string(src))
 		if !config || strings.HasSuffix(name, ".json") {
 			n.Modules = n.Modules || !config || bytes.Contains(src, []byte("module")) || bytes.Contains(src, []byte(`\u`))
 			facts = append(facts, whole[len(whole)-1])

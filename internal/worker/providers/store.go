@@ -81,7 +81,10 @@ func (s Store) add(work sandbox.Dir, dir string) (string, error) {
 		}
 	}
 	if copied, err := dirhash.HashDir(staged, "", dirhash.Hash1); err != nil || copied != hash {
-		return "", cmp.Or(err, errors.New("its files changed while they were being copied"))
+		if err != nil {
+			return "", err
+		}
+		return "", errors.New("its files changed while they were being copied")
 	}
 	// A package is never verified again, so its content must be on disk before it gets its name.
 	err = filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error { return cmp.Or(err, spool.Sync(path)) })

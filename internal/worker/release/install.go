@@ -51,7 +51,8 @@ func (f *finder) install(ctx context.Context, version string) (string, error) {
 	}
 	source := f.site.file(version, name)
 	fmt.Fprintf(f.log, "Downloading %s %s from %s\n", f.binary, version, shown(source))
-	archive, staged := filepath.Join(staging, name), filepath.Join(staging, "program")
+	archive := filepath.Join(staging, name)
+	staged := filepath.Join(staging, "program")
 	if err := download(ctx, source, checksum, archive); err != nil {
 		return "", err
 	}

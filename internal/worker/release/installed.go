@@ -97,7 +97,8 @@ func (f *finder) onPath(ctx context.Context) iter.Seq[Engine] {
 			e, known := f.probed[path]
 			if !known {
 				var err error
-				if e, err = f.identify(ctx, path); err != nil && ctx.Err() == nil {
+				e, err = f.identify(ctx, path)
+				if err != nil && ctx.Err() == nil {
 					fmt.Fprintf(f.log, "Not using %s: %v.\n", path, err)
 				}
 				f.probed[path] = e
@@ -190,7 +191,8 @@ func (f *finder) askVersion(ctx context.Context, path string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	cmd.Dir = dir
+	cmd.WaitDelay = time.Second
 	cmd.Env = []string{
 		"PATH=" + f.Path + string(filepath.ListSeparator) + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
 		"TF_CLI_CONFIG_FILE=" + os.DevNull, "CHECKPOINT_DISABLE=1",

@@ -74,11 +74,13 @@ func (c Config) Find(ctx context.Context, want engine.Choice, tree, dir string, 
 		return Engine{}, errors.New("find an engine: no cache directory is configured")
 	}
 	var err error
-	if c.CacheDir, err = filepath.Abs(c.CacheDir); err != nil {
+	c.CacheDir, err = filepath.Abs(c.CacheDir)
+	if err != nil {
 		return Engine{}, err
 	}
 	f := &finder{Config: c, binary: cmp.Or(want.Binary, engine.Tofu), required: required, log: cmp.Or(log, io.Discard)}
-	if f.site, err = c.site(f.binary); err != nil {
+	f.site, err = c.site(f.binary)
+	if err != nil {
 		return Engine{}, err
 	}
 	if want.Version != "" {
@@ -152,7 +154,8 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 	if idx.Failure != "" {
 		if _, err := f.solve(f.installed(ctx)); err != nil {
 			// With nothing to fall back on, a slow site is worth waiting for.
-			if idx, err = f.index(ctx, indexLife, downloadPatience); err != nil {
+			idx, err = f.index(ctx, indexLife, downloadPatience)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -162,7 +165,8 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 			return version, nil
 		}
 		// A refusal is final, so it must not rest on a list from before the version was released.
-		if idx, err = f.index(ctx, indexLifeOnMiss, downloadPatience); err != nil {
+		idx, err = f.index(ctx, indexLifeOnMiss, downloadPatience)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -191,7 +195,10 @@ func (f *finder) explainMissing(ctx context.Context, version string, missing err
 		return fault.New(fault.Invalid, "%v; check the version", missing)
 	}
 	_, err = f.solve(idx.Versions)
-	return cmp.Or(err, missing)
+	if err != nil {
+		return err
+	}
+	return missing
 }
 
 // moduleRequest returns what the nearest version file asks for, or latest-allowed.

@@ -174,7 +174,9 @@ func TestProcessesShareOneDownload(t *testing.T) {
 	var runners []*exec.Cmd
 	for range 8 {
 		cmd := exec.Command(os.Args[0])
-		cmd.Env, cmd.Stdout, cmd.Stderr = []string{"RELEASE_TEST_CONFIG=" + string(config)}, new(bytes.Buffer), os.Stderr
+		cmd.Env = []string{"RELEASE_TEST_CONFIG=" + string(config)}
+		cmd.Stdout = new(bytes.Buffer)
+		cmd.Stderr = os.Stderr
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}

@@ -26,11 +26,14 @@ type site struct {
 }
 
 func (c Config) site(binary engine.Binary) (site, error) {
-	index, downloads := "https://get.opentofu.org/tofu", "https://github.com/opentofu/opentofu/releases/download"
+	index := "https://get.opentofu.org/tofu"
+	downloads := "https://github.com/opentofu/opentofu/releases/download"
 	mirror, indexFile := c.TofuMirror, "api.json"
 	if binary == engine.Terraform {
-		index, downloads = "https://releases.hashicorp.com", "https://releases.hashicorp.com"
-		mirror, indexFile = c.TerraformMirror, "index.json"
+		index = "https://releases.hashicorp.com"
+		downloads = "https://releases.hashicorp.com"
+		mirror = c.TerraformMirror
+		indexFile = "index.json"
 	}
 	base := func(official string) (*url.URL, bool) {
 		u, err := url.Parse(cmp.Or(mirror, official))

@@ -113,7 +113,8 @@ func (f *finder) checkSignature(ctx context.Context, version string, checksums [
 		var signature bytes.Buffer
 		switch err := get(ctx, f.site.file(version, name+suffix), &signature, maxChecksums, downloadPatience); {
 		case err == nil:
-			if rejected = verify(keys, checksums, signature.Bytes()); rejected == nil {
+			rejected = verify(keys, checksums, signature.Bytes())
+			if rejected == nil {
 				return nil
 			}
 		case !errors.Is(err, errMissing):

@@ -82,10 +82,13 @@ func (h *host) start(ctx context.Context) (*plugin.Process, error) {
 		if h.key == nil {
 			spec := plugin.Spec{Dir: s.root, Env: s.env, Sandbox: s.box, Group: s.group}
 			h.process, h.err = startProvider(ctx, h.provider, spec)
-		} else if h.resident, h.err = s.residents.take(ctx, *h.key, h.provider, residentEnviron(s.env)); h.err == nil {
-			h.process = h.resident.process
-			s.watch.AddGroup(h.resident.group)
-			s.watch.AddDirs(h.resident.temp)
+		} else {
+			h.resident, h.err = s.residents.take(ctx, *h.key, h.provider, residentEnviron(s.env))
+			if h.err == nil {
+				h.process = h.resident.process
+				s.watch.AddGroup(h.resident.group)
+				s.watch.AddDirs(h.resident.temp)
+			}
 		}
 	})
 	return h.process, h.err

@@ -56,11 +56,14 @@ func nextItem(data []byte) (it item, rest []byte) {
 	case b < 0x80 || b >= 0xe0:
 		f.kind = scalar
 	case b < 0x90:
-		f.kind, length = mapping, b&0x0f
+		f.kind = mapping
+		length = b & 0x0f
 	case b < 0xa0:
-		f.kind, length = array, b&0x0f
+		f.kind = array
+		length = b & 0x0f
 	case b < 0xc0:
-		f.kind, length = text, b&0x1f
+		f.kind = text
+		length = b & 0x1f
 	}
 	header := 1 + f.lengthSize + f.besides
 	if f.kind == malformed || header > len(data) {
@@ -92,7 +95,8 @@ func sortMaps(out, data []byte, depth int) (sorted, rest []byte, ok bool) {
 	out = append(out, it.raw...)
 	if it.kind != mapping {
 		for range it.count {
-			if out, rest, ok = sortMaps(out, rest, depth+1); !ok {
+			out, rest, ok = sortMaps(out, rest, depth+1)
+			if !ok {
 				return nil, nil, false
 			}
 		}
@@ -102,7 +106,8 @@ func sortMaps(out, data []byte, depth int) (sorted, rest []byte, ok bool) {
 	for range it.count / 2 {
 		var entry [2][]byte
 		for i := range entry {
-			if entry[i], rest, ok = sortMaps(nil, rest, depth+1); !ok {
+			entry[i], rest, ok = sortMaps(nil, rest, depth+1)
+			if !ok {
 				return nil, nil, false
 			}
 		}
@@ -129,7 +134,8 @@ func eachText(data []byte, depth int, visit func(string)) (rest []byte, ok bool)
 		if it.kind == mapping && i%2 == 0 {
 			inner = nil
 		}
-		if rest, ok = eachText(rest, depth+1, inner); !ok {
+		rest, ok = eachText(rest, depth+1, inner)
+		if !ok {
 			return nil, false
 		}
 	}

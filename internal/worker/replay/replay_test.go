@@ -111,7 +111,8 @@ func TestCallsKeepTheirRecordedOrder(t *testing.T) {
 	done, running := make([]bool, len(calls)), 0
 	miss := inOrder(t.Context(), calls, func(_ context.Context, c trace.Call) *Miss {
 		mu.Lock()
-		if running++; running > parallelism || slices.Contains(done[:c.After], false) {
+		running++
+		if running > parallelism || slices.Contains(done[:c.After], false) {
 			t.Errorf("call %d began too early, as one of %d", c.Instance, running)
 		}
 		mu.Unlock()

@@ -85,7 +85,8 @@ func (r *residents) take(ctx context.Context, key residentKey, p trace.Provider,
 		return nil, err
 	}
 	made := &resident{key: key, group: r.jobLimits.NewGroup(), ends: time.Now().Add(r.lifetime)}
-	if made.temp, err = os.MkdirTemp(dir, ""); err != nil {
+	made.temp, err = os.MkdirTemp(dir, "")
+	if err != nil {
 		return nil, err
 	}
 	made.scratch = r.policy.Scratch(made.temp, true)
@@ -128,7 +129,8 @@ func (r *residents) give(given *resident, keep bool) {
 	}
 	r.mu.Lock()
 	r.memory += memory - given.memory
-	given.memory, given.expiry = memory, time.AfterFunc(left, r.trim)
+	given.memory = memory
+	given.expiry = time.AfterFunc(left, r.trim)
 	r.idle = append(r.idle, given)
 	r.mu.Unlock()
 	r.trim()
@@ -176,7 +178,8 @@ func (r *residents) close() {
 	for _, idle := range r.idle {
 		idle.kill()
 	}
-	r.idle, r.memory = nil, 0
+	r.idle = nil
+	r.memory = 0
 	_ = os.RemoveAll(r.dir) // The next worker tries again.
 }
 

@@ -23,7 +23,8 @@ func (s *session) chooseResidents(configurations map[int][]byte) {
 	env := residentEnviron(s.env)
 	for instance, request := range configurations {
 		if h := s.hosts[instance]; h.listed {
-			h.names, h.paths = map[string]bool{}, map[string]bool{}
+			h.names = map[string]bool{}
+			h.paths = map[string]bool{}
 			for _, entry := range env {
 				_, value, _ := strings.Cut(entry, "=")
 				h.note(value)

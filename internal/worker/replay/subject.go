@@ -55,7 +55,8 @@ func (s *session) address(mode, typeName string) string {
 			if dir, _ := filepath.Rel(s.root, filepath.Dir(file)); dir != "." {
 				address += " in " + dir
 			}
-			if found = append(found, address); len(found) > 1 {
+			found = append(found, address)
+			if len(found) > 1 {
 				return fs.SkipAll
 			}
 		}

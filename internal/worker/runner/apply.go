@@ -76,7 +76,8 @@ func (j *applyJob) applyPlan(reserved *room) error {
 		return err
 	}
 	c := j.inRoot(applyCall, j.applyCommand()...)
-	c.line, c.grace = func(line []byte) { j.applyLines(line, j.logLine) }, applyGrace
+	c.line = func(line []byte) { j.applyLines(line, j.logLine) }
+	c.grace = applyGrace
 	snapshots := j.saver.snapshots()
 	c.tick = func() {
 		reserved.tend()
@@ -103,7 +104,8 @@ func (j *applyJob) applyPlan(reserved *room) error {
 		// The job may have been interrupted, and its state must be described all the same.
 		ctx, cancel := context.WithTimeout(context.Background(), pullTimeout)
 		defer cancel()
-		if saved, pullErr = j.pullRoot(ctx); pullErr == nil {
+		saved, pullErr = j.pullRoot(ctx)
+		if pullErr == nil {
 			j.result.State = &saved.Summary
 		}
 	}
@@ -198,11 +200,13 @@ func (j *applyJob) takeOverApply(ctx context.Context) (run.Result, error) {
 	snapshots := j.saver.snapshots()
 	if j.workLock == nil {
 		// Another job has the work directory now, and saved this job's state before emptying it.
-		snapshots.path, snapshots.prior = "", stateFile{}
+		snapshots.path = ""
+		snapshots.prior = stateFile{}
 	}
 	line := func(line []byte) {
 		j.applyLines(j.mask.Line(line), func(line []byte) {
-			if logged--; logged < 0 {
+			logged--
+			if logged < 0 {
 				j.logLine(line)
 			}
 		})

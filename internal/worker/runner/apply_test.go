@@ -116,7 +116,8 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 	} {
 		b.check(os.WriteFile(s.path, []byte(step.written), 0o600))
 		s.damaged = false
-		if s.poll(); step.last {
+		s.poll()
+		if step.last {
 			b.check(s.finish())
 		}
 		if got, _ := os.ReadFile(s.spool.Output(protocol.State)); string(got) != step.want || s.damaged != step.damaged {

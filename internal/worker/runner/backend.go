@@ -70,7 +70,8 @@ func (j *backendSetup) seedState(module *tfmodule.Module) error {
 	seed := state.Blank(uuid.NewString())
 	if j.HasState {
 		var err error
-		if seed, err = os.ReadFile(j.spool.Input(protocol.State)); err != nil {
+		seed, err = os.ReadFile(j.spool.Input(protocol.State))
+		if err != nil {
 			return err
 		}
 	} else if module.Encrypted || j.encryptsByEnv() {

@@ -131,7 +131,8 @@ func TestMigration(t *testing.T) {
 
 		route(first.Target, backend.Target{})
 		b.do(protocol.JobMigrate, run.Succeeded)
-		if b.job.Lineage = ""; b.do(protocol.JobPlan, run.Succeeded).Plan.HasChanges {
+		b.job.Lineage = ""
+		if b.do(protocol.JobPlan, run.Succeeded).Plan.HasChanges {
 			t.Errorf("the state came back changed:\n%s", b.state)
 		}
 	})

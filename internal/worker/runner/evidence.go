@@ -58,7 +58,8 @@ func (j *evidenceCollector) completeEvidence(shown []byte) (err error) {
 		return err
 	}
 	e := j.result.Evidence
-	e.Gone, e.Undone = found.Gone, found.Undone
+	e.Gone = found.Gone
+	e.Undone = found.Undone
 	e.MovedProviders = found.MovedProviders
 	e.Providers = j.providerSettings(found)
 	e.Variables = map[string]run.Input{}

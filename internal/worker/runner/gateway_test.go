@@ -127,7 +127,8 @@ func TestUnmentionedSchemasAreNotMissed(t *testing.T) {
 		b.converge()
 
 		// One type is now only in the state, and the other only in a module.
-		b.files["main.tf"], b.files["m/main.tf.json"] = `module "m" { source = "./m" }`, `{"resource": {"random_id": {"a": {"byte_length": 4}}}}`
+		b.files["main.tf"] = `module "m" { source = "./m" }`
+		b.files["m/main.tf.json"] = `{"resource": {"random_id": {"a": {"byte_length": 4}}}}`
 		documents := func() string {
 			o := b.do(protocol.JobPlan, run.Succeeded)
 			return regexp.MustCompile(`"timestamp":"[^"]*"`).ReplaceAllString(string(o.artifact(protocol.PlanJSON)), "") + string(o.artifact(protocol.RenderedPlan))
@@ -292,7 +293,8 @@ func TestPlanGoesOnWithoutTheGateway(t *testing.T) {
 	b.settings.ProviderInstallation = strings.Replace(b.settings.ProviderInstallation, "{", "{\ndev_overrides {}\n", 1)
 	b.job.Trace = true
 	o := b.do(protocol.JobPlan, run.Succeeded)
-	if b.contains(o.log, "runs without the gateway", "dev_overrides"); o.Miss == nil || o.Miss.Reason != run.GatewayOff {
+	b.contains(o.log, "runs without the gateway", "dev_overrides")
+	if o.Miss == nil || o.Miss.Reason != run.GatewayOff {
 		t.Errorf("the miss is %v", o.Miss)
 	}
 }

@@ -30,7 +30,8 @@ func (j *describer) salvageGenerated() {
 	if err == nil {
 		err = j.render(shown, j.askSchemas)
 	}
-	if j.result.GeneratedConfig = err == nil; err != nil {
+	j.result.GeneratedConfig = err == nil
+	if err != nil {
 		j.say("Warning: the generated configuration cannot be handed over: %v", err)
 	}
 }

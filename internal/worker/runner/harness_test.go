@@ -42,7 +42,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	var err error
-	if engineCache, err = os.MkdirTemp("", "engines"); err != nil {
+	engineCache, err = os.MkdirTemp("", "engines")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(engineCache)

@@ -38,7 +38,8 @@ func (j *initializer) initialize(verbose bool, flags ...string) error {
 	install := j.providerInstall()
 	c := j.inRoot("init", append(j.withVars("init", "-no-color"), flags...)...)
 	var err error
-	if c.env, err = install.Prepare(); err != nil {
+	c.env, err = install.Prepare()
+	if err != nil {
 		return err
 	}
 	var output lastLines
@@ -55,7 +56,9 @@ func (j *initializer) initialize(verbose bool, flags ...string) error {
 	e, err := j.exec(j.ctx, c)
 	if err == nil && e.Code != 0 && lacksWorkspace(output.lines) {
 		// That workspace has no state, so it needs no other provider. The backend makes it on first use.
-		c.name, c.workspace, output = "init-default", defaultWorkspace, lastLines{}
+		c.name = "init-default"
+		c.workspace = defaultWorkspace
+		output = lastLines{}
 		j.say("The backend has no workspace %q yet.", j.engineWorkspace())
 		e, err = j.exec(j.ctx, c)
 	}
@@ -72,7 +75,8 @@ func (j *initializer) initialize(verbose bool, flags ...string) error {
 			advice := "The lock file has no checksum for the package that this worker gets; run `" + string(j.engine.Binary) +
 				" providers lock -platform=" + providers.Platform + "` and commit the result."
 			j.say("%s", advice)
-			f.message, f.terminal = f.message+"\n"+advice, true
+			f.message = f.message + "\n" + advice
+			f.terminal = true
 		}
 		j.adviseWorkingDirectory(f)
 		return f

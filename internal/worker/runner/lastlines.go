@@ -19,10 +19,12 @@ type lastLines struct {
 
 // add keeps a copy of a line, which has no line break.
 func (l *lastLines) add(line []byte) {
-	l.lines, l.size = append(l.lines, bytes.Clone(line)), l.size+len(line)+1
+	l.lines = append(l.lines, bytes.Clone(line))
+	l.size = l.size + len(line) + 1
 	for l.size > run.LogTail && len(l.lines) > 1 {
 		dropped := len(l.lines[0]) + 1
-		l.size, l.leftOut = l.size-dropped, l.leftOut+uint64(dropped)
+		l.size = l.size - dropped
+		l.leftOut = l.leftOut + uint64(dropped)
 		l.lines[0], l.lines = nil, l.lines[1:]
 	}
 }

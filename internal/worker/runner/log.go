@@ -46,7 +46,8 @@ func (l *jobLog) add(line []byte) {
 		l.last.add(line)
 		return
 	}
-	if l.writeLine(line); l.size >= run.LogHead {
+	l.writeLine(line)
+	if l.size >= run.LogHead {
 		fmt.Fprintf(l, "Warning: this log has reached the limit of %d MiB. The work goes on, and the log's last %d MiB follow when it ends.\n", run.LogHead>>20, run.LogTail>>20)
 	}
 }

@@ -29,7 +29,8 @@ func (j *migrationJob) migrate() error {
 	if err := j.findEngine(work, work, nil); err != nil {
 		return err
 	}
-	from, to := &site{job: j, Target: j.MigrateFrom, name: "source"}, &site{job: j, Target: j.Inputs.Backend, name: "destination"}
+	from := &site{job: j, Target: j.MigrateFrom, name: "source"}
+	to := &site{job: j, Target: j.Inputs.Backend, name: "destination"}
 	if from.Same(to.Target) {
 		return j.inspect(to)
 	}
@@ -52,7 +53,8 @@ func (j *migrationJob) migrate() error {
 		return err
 	case arrived.precedes(moving):
 		j.say("The destination holds an older copy of this state (serial %d, now %d), which is replaced.", arrived.Serial, moving.Serial)
-		if arrived, err = to.write(moving, arrived); err != nil {
+		arrived, err = to.write(moving, arrived)
+		if err != nil {
 			return err
 		}
 	case sameState(moving, arrived):
@@ -62,7 +64,8 @@ func (j *migrationJob) migrate() error {
 			"and so is never overwritten; move it away and migrate again, or choose another place, or go on with that state by `furrow state migrate %s --accept`",
 			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.PresentName())
 	default:
-		if arrived, err = to.write(moving, arrived); err != nil {
+		arrived, err = to.write(moving, arrived)
+		if err != nil {
 			return err
 		}
 	}
@@ -95,7 +98,8 @@ func (j *migrationJob) inspect(place *site) error {
 		if err != nil {
 			return err
 		}
-		if found, err = parseState(raw); err != nil {
+		found, err = parseState(raw)
+		if err != nil {
 			return err
 		}
 	case bytes.Contains(bytes.Join(e.withheld.lines, nil), []byte("is encrypted")):
@@ -157,7 +161,8 @@ func significant(value any, levels int) any {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, field := range value {
-			if value[key] = significant(field, levels-1); isEmpty(field) && levels == 1 {
+			value[key] = significant(field, levels-1)
+			if isEmpty(field) && levels == 1 {
 				delete(value, key)
 			}
 		}
@@ -205,7 +210,8 @@ func (s *site) open() error {
 	c := s.call("init", "-no-color", "-plugin-dir="+noPlugins)
 	e, err := s.job.exec(s.job.ctx, c)
 	if err == nil && lacksWorkspace(e.withheld.lines) {
-		c.name, c.workspace = c.name+"-default", defaultWorkspace
+		c.name = c.name + "-default"
+		c.workspace = defaultWorkspace
 		e, err = s.job.exec(s.job.ctx, c)
 	}
 	if err != nil {

@@ -53,7 +53,8 @@ func (j *testJob) testModule() error {
 		c.args = append(c.args, "-parallelism="+strconv.Itoa(options.Parallelism))
 	}
 	var tests enginelog.Tests
-	c.grace, c.line = applyGrace, func(line []byte) {
+	c.grace = applyGrace
+	c.line = func(line []byte) {
 		tests.Add(line)
 		j.logLine(line)
 	}
@@ -86,7 +87,10 @@ func (j *testJob) prepareTests(untyped, initFlags []string) error {
 			}
 		}
 	}
-	if err := cmp.Or(j.config.writeVariables(module), j.initializer.overrideBackend()); err != nil {
+	if err := j.config.writeVariables(module); err != nil {
+		return err
+	}
+	if err := j.initializer.overrideBackend(); err != nil {
 		return err
 	}
 	if err := j.initializer.initialize(false, initFlags...); err != nil {
@@ -97,7 +101,8 @@ func (j *testJob) prepareTests(untyped, initFlags []string) error {
 
 // judgeTests returns nil if the tests passed, or never began. ending says how the engine ended.
 func (j *testJob) judgeTests(tests enginelog.Tests, ending string) error {
-	j.result.Test, j.result.Suspects = tests.Summary, tests.Left
+	j.result.Test = tests.Summary
+	j.result.Suspects = tests.Left
 	switch {
 	case len(tests.Left) > 0:
 		const most = 5
@@ -123,7 +128,8 @@ func (j *testJob) takeOverTests(ctx context.Context) (run.Result, error) {
 	line := func(line []byte) {
 		line = j.mask.Line(line)
 		tests.Add(line)
-		if logged--; logged < 0 {
+		logged--
+		if logged < 0 {
 			j.logLine(line)
 		}
 	}

@@ -151,7 +151,8 @@ func (j *backendSetup) readBackendFile(name string) ([]byte, error) {
 
 // settleBackend reports where the lookup led, and stops if the workspace's state is elsewhere.
 func (j *backendSetup) settleBackend(found backend.Target) error {
-	j.Inputs.Backend, j.result.Backend = found, &found
+	j.Inputs.Backend = found
+	j.result.Backend = &found
 	if j.leavesState() && (!j.MayMove || found.Hosted()) {
 		return j.movedError()
 	}

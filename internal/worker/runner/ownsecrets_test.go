@@ -30,7 +30,8 @@ func TestTheWorkersOwnSecretsAreMasked(t *testing.T) {
 	apply := b.do(protocol.JobApply, run.Failed)
 	b.contains(apply.log, "key (sensitive) in eu-west-3", "aws_secret_access_key = (sensitive)")
 	shown := plan.log + string(must(json.Marshal(plan.Result))) + string(plan.artifact(protocol.RenderedPlan))
-	if shown += apply.log + apply.Message; strings.Contains(shown, "own-key") {
+	shown += apply.log + apply.Message
+	if strings.Contains(shown, "own-key") {
 		t.Errorf("a key of the worker's shows in:\n%s", shown)
 	}
 	if !slices.Equal(apply.SecretsInState, []string{"own-key-2"}) {

@@ -70,7 +70,8 @@ func (j *planJob) plan() error {
 	}
 	v, err := j.planWithGateway()
 	err = j.backend.afterPlanning(err)
-	if j.noteGenerated(); err != nil {
+	j.noteGenerated()
+	if err != nil {
 		j.describer.salvageGenerated()
 		return err
 	}

@@ -53,7 +53,9 @@ func TestRunGivesWhatThePlainCLIGives(t *testing.T) {
 		b.settings.Environ = append(b.settings.Environ, "AWS_REGION=north", "FURROW_TOKEN=ours", "TF_VAR_x=leak")
 		b.job.WorkspaceName, b.job.Structured, b.job.Notes = strings.Repeat("n", 90), true, []string{"A note."}
 		in := &b.job.Inputs
-		in.Subdir, in.Providers, in.Files = "app", `locals { added = "added" }`, map[string]string{"extra/note.txt": "from-a-file"}
+		in.Subdir = "app"
+		in.Providers = `locals { added = "added" }`
+		in.Files = map[string]string{"extra/note.txt": "from-a-file"}
 		in.Vars = map[string]json.RawMessage{"net": []byte("{\n\"id\": 9007199254740993}"), "pw": []byte(`"hunter22"`), "token": []byte(`"t"`)}
 		in.TextVars = map[string]string{"s": text, "zones": `["a", "b"]`}
 		in.Env, in.Secrets, in.SecretVars = map[string]string{"GIVEN": "given"}, []string{"hunter22"}, []string{"pw"}

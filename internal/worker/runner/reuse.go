@@ -127,7 +127,8 @@ func (j *initCache) stateIsCovered() bool {
 	read := func() ([]byte, error) { return j.files().ReadFile(j.statePath()) }
 	if !j.Inputs.Backend.Hosted() {
 		c := j.inRoot("peek", j.withVars("state", "pull", "-no-color")...)
-		if c.capture = true; !j.quietly(c) {
+		c.capture = true
+		if !j.quietly(c) {
 			return false
 		}
 		read = j.record(c.name).Stdout

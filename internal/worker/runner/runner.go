@@ -129,7 +129,9 @@ var (
 // watchStopRequests sets j.ctx and j.kill, and keeps them up to date until stop is called.
 func (j *engineSession) watchStopRequests(signals <-chan os.Signal) (stop func()) {
 	ctx, interrupt := context.WithCancelCause(context.Background())
-	j.ctx, j.interrupt, j.kill = ctx, interrupt, make(chan struct{})
+	j.ctx = ctx
+	j.interrupt = interrupt
+	j.kill = make(chan struct{})
 	killed := false
 	obey := func() {
 		o := j.spool.StopRequest()
@@ -191,26 +193,39 @@ func (j *engineSession) conclude(err error) run.Result {
 		r.Outcome = run.Succeeded
 		return r
 	}
-	r.Outcome, r.Message, r.Plan = run.Failed, err.Error(), nil
+	r.Outcome = run.Failed
+	r.Message = err.Error()
+	r.Plan = nil
 	_, lost := errors.AsType[*loss](err)
 	failed, logged := errors.AsType[*failure](err)
 	switch cause := context.Cause(j.ctx); {
 	case lost && exceeded != nil:
-		r.Outcome, r.Message = run.Lost, j.stoppedBy(exceeded)+" "+r.Message
+		r.Outcome = run.Lost
+		r.Message = j.stoppedBy(exceeded) + " " + r.Message
 	case lost:
 		r.Outcome = run.Lost
 	case errors.Is(cause, errCanceled):
-		r.Outcome, r.Message, logged = run.Interrupted, "The run was canceled.", true
+		r.Outcome = run.Interrupted
+		r.Message = "The run was canceled."
+		logged = true
 	case exceeded != nil:
-		r.Message, r.Terminal, logged = j.stoppedBy(exceeded), true, false
+		r.Message = j.stoppedBy(exceeded)
+		r.Terminal = true
+		logged = false
 	case errors.Is(cause, errTimeout):
-		r.Message, logged = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout), false
+		r.Message = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout)
+		logged = false
 	case errors.Is(cause, errShutdown) && !j.spool.Started():
-		r.Outcome, r.Message, logged = run.Abandoned, "The worker shut down.", true
+		r.Outcome = run.Abandoned
+		r.Message = "The worker shut down."
+		logged = true
 	case errors.Is(cause, errShutdown):
-		r.Outcome, r.Message, logged = run.Interrupted, fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.", j.spool.Job.Kind), false
+		r.Outcome = run.Interrupted
+		r.Message = fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.", j.spool.Job.Kind)
+		logged = false
 	case logged:
-		r.Terminal, r.Throttled = failed.terminal, failed.throttled
+		r.Terminal = failed.terminal
+		r.Throttled = failed.throttled
 	default:
 		r.Terminal = fault.CodeOf(err) != ""
 	}

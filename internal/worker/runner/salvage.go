@@ -51,7 +51,8 @@ func Salvage(ctx context.Context, s *spool.Spool, crash string) (*run.Result, er
 	j.resumeLimits()
 	defer j.group.Leave()
 	defer j.watch.Stop()
-	if result, err = j.takeOver(ctx, crash); err != nil {
+	result, err = j.takeOver(ctx, crash)
+	if err != nil {
 		return nil, err
 	}
 	j.endProcesses()

@@ -52,7 +52,8 @@ func (j *engineSession) box() *sandbox.Box { return j.scratchSpace().Box(string(
 
 // openScratch makes the job's scratch space, and keeps the credentials in it current until cleanUp.
 func (j *engineSession) openScratch() (err error) {
-	if j.progress.Temp, err = j.progress.Work.MakeTemp(); err != nil {
+	j.progress.Temp, err = j.progress.Work.MakeTemp()
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -111,7 +112,8 @@ func (j *planJob) callsPathexpand() bool {
 			return nil
 		}
 		content, _ := j.files().ReadFile(path)
-		if found = bytes.Contains(content, []byte("pathexpand")); found {
+		found = bytes.Contains(content, []byte("pathexpand"))
+		if found {
 			return fs.SkipAll
 		}
 		return nil

@@ -95,7 +95,8 @@ func (s *snapshots) poll() {
 			s.unsaved = next
 			return
 		}
-		s.saved, s.unsaved = next, stateFile{}
+		s.saved = next
+		s.unsaved = stateFile{}
 	}
 	s.seen = info
 	s.due = time.Now().Add(min(time.Duration(len(next.raw))*restPerByte, longestRest))
@@ -160,7 +161,8 @@ func (s *snapshots) finish() error {
 	// replacing a resource with an identical one, it reuses the serial of the copy that lacks the resource.
 	if !next.Encrypted {
 		next.Serial++
-		if next.raw, err = state.Renumber(raw, next.Serial, next.Lineage); err != nil {
+		next.raw, err = state.Renumber(raw, next.Serial, next.Lineage)
+		if err != nil {
 			return err
 		}
 	}

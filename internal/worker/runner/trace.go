@@ -38,7 +38,8 @@ func (j *planJob) planWithGateway() (verdict, error) {
 	var recorder *trace.Recorder
 	var miss *run.Miss
 	if j.Trace && j.gatewayRefusal() == "" {
-		if t, miss = j.tracer.beginTrace(); miss == nil {
+		t, miss = j.tracer.beginTrace()
+		if miss == nil {
 			recorder = &t.recorder
 		}
 	}
@@ -86,10 +87,12 @@ func (j *tracer) beginTrace() (*tracing, *run.Miss) {
 		return nil, &run.Miss{Reason: run.UnseenInput, Detail: cause}
 	}
 	t := &tracing{}
-	if t.stateVersion, err = j.stateVersion(); err != nil {
+	t.stateVersion, err = j.stateVersion()
+	if err != nil {
 		return nil, missing(run.UnversionedState, err)
 	}
-	if t.root, err = filepath.Rel(tree, j.progress.Root); err == nil {
+	t.root, err = filepath.Rel(tree, j.progress.Root)
+	if err == nil {
 		err = j.box().Do(func() (err error) {
 			t.tree, err = trace.PackTree(tree, t.root)
 			return err
@@ -123,7 +126,10 @@ func (j *tracer) saveTrace(t *tracing) *run.Miss {
 	} else if after != t.stateVersion {
 		return &run.Miss{Reason: run.StateChanged, Detail: "the state changed during the plan"}
 	}
-	recorded.Work, recorded.Root, recorded.Tree, recorded.StateVersion = string(j.progress.Work), t.root, t.tree, t.stateVersion
+	recorded.Work = string(j.progress.Work)
+	recorded.Root = t.root
+	recorded.Tree = t.tree
+	recorded.StateVersion = t.stateVersion
 	data, err := trace.Encode(recorded)
 	if err == nil {
 		err = j.spool.Save(protocol.Trace, data)

@@ -26,7 +26,8 @@ func (j *configuration) requireConfiguration(readsTofuFiles bool) error {
 	if slices.ContainsFunc(names, func(name string) bool { return !j.isProfileFile(name) }) {
 		return nil
 	}
-	where, kinds := "the top directory", ".tf or .tf.json file (only OpenTofu 1.8 and later read .tofu files)"
+	where := "the top directory"
+	kinds := ".tf or .tf.json file (only OpenTofu 1.8 and later read .tofu files)"
 	if dir := filepath.Clean(j.Inputs.Subdir); dir != "." {
 		where = "the directory " + dir
 	}

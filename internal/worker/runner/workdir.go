@@ -47,7 +47,8 @@ func (j *engineSession) enterWorkDir() error {
 		case !errors.Is(err, spool.ErrLocked):
 			return err
 		case j.Mode == run.Speculative && !moved:
-			w, moved = w+workdir.Dir("."+filepath.Base(j.spool.Dir)), true
+			w = w + workdir.Dir("."+filepath.Base(j.spool.Dir))
+			moved = true
 			continue
 		}
 		select {
@@ -63,7 +64,8 @@ func (j *engineSession) take(w workdir.Dir) error {
 	if err != nil {
 		return err
 	}
-	j.workLock, j.progress.Work = lock, w
+	j.workLock = lock
+	j.progress.Work = w
 	if err := errors.Join(j.saveProgress(), lock.Truncate(0)); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -97,7 +96,8 @@ func (b *Box) start(cmd *exec.Cmd, announce func(pid int) string) (witness int, 
 			return fmt.Errorf("enter the sandbox: %w", err)
 		}
 		if announce != nil {
-			if witness, err = startWitness(cmd.Path, 0); err != nil {
+			witness, err = startWitness(cmd.Path, 0)
+			if err != nil {
 				return err
 			}
 			cmd.Env = append(slices.Clip(cmd.Env), announce(witness))
@@ -134,7 +134,16 @@ func onSpareThread(f func() error) error {
 
 // restrict confines this thread by a ruleset.
 func restrict(rules int) error {
-	return cmp.Or(Guard(), dropCapabilities(), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), landlock.LandlockRestrictSelf(rules, 0))
+	if err := Guard(); err != nil {
+		return err
+	}
+	if err := dropCapabilities(); err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	return landlock.LandlockRestrictSelf(rules, 0)
 }
 
 // dropCapabilities leaves root only the capabilities over files, which tar and other tools expect.

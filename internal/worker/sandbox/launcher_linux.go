@@ -49,26 +49,30 @@ func launch(cmd *exec.Cmd, l layout, rules *os.File, announce func(pid int) stri
 	if err != nil {
 		return 0, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "launcher"), os.NewFile(uintptr(pair[1]), "launcher")
+	ours := os.NewFile(uintptr(pair[0]), "launcher")
+	theirs := os.NewFile(uintptr(pair[1]), "launcher")
 	defer ours.Close()
 	order := launchOrder{UID: os.Geteuid(), GID: os.Getegid(), Layout: l, Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Witness: announce != nil}
 	env := cmd.Environ()
 
 	const standardFiles = 3
-	cmd.Path, cmd.Args = "/proc/self/exe", []string{launcherName, strconv.Itoa(standardFiles + len(cmd.ExtraFiles))}
+	cmd.Path = "/proc/self/exe"
+	cmd.Args = []string{launcherName, strconv.Itoa(standardFiles + len(cmd.ExtraFiles))}
 	// The launcher is not yet confined, so the run's variables must not steer it.
 	cmd.Env = []string{"GOMAXPROCS=1", "GOGC=off"}
 	cmd.ExtraFiles = append(slices.Clip(cmd.ExtraFiles), theirs, rules)
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	cmd.SysProcAttr.Cloneflags, cmd.SysProcAttr.AmbientCaps = unix.CLONE_NEWUSER, []uintptr{unix.CAP_SYS_ADMIN}
+	cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
+	cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
 	err = cmd.Start()
 	theirs.Close()
 	if err != nil {
 		return 0, fmt.Errorf("make a user namespace: %w", errors.Unwrap(err))
 	}
-	if witness, err = direct(ours, order, env, announce); err != nil {
+	witness, err = direct(ours, order, env, announce)
+	if err != nil {
 		_ = cmd.Process.Kill() // It may have ended already.
 		_ = cmd.Wait()         // The launcher has reported its error already.
 	}
@@ -118,7 +122,8 @@ func runLauncher(descriptor string) (status int) {
 		return 1
 	}
 	var report launchReport
-	if report.Witness, err = order.prepare(fd + 1); err == nil {
+	report.Witness, err = order.prepare(fd + 1)
+	if err == nil {
 		var env []string
 		if out.Encode(report) != nil || order.Path == "" || in.Decode(&env) != nil {
 			return 0

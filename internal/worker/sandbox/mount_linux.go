@@ -105,10 +105,12 @@ func (m *mounter) clone(dir int, path string, writable bool) (int, error) {
 }
 
 func (m *mounter) coverTemp(l layout) (err error) {
-	if m.worker, err = m.open(unix.AT_FDCWD, systemTemp); err != nil {
+	m.worker, err = m.open(unix.AT_FDCWD, systemTemp)
+	if err != nil {
 		return err
 	}
-	if m.own, err = m.clone(unix.AT_FDCWD, l.Temp, true); err != nil {
+	m.own, err = m.clone(unix.AT_FDCWD, l.Temp, true)
+	if err != nil {
 		return err
 	}
 	if err := attach(m.own, unix.AT_FDCWD, systemTemp); err != nil {

@@ -52,10 +52,12 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 		}
 	}
 	var err error
-	if p.Private, err = absolute(slices.Concat(o.Private, ownSecrets(getenv))); err != nil {
+	p.Private, err = absolute(slices.Concat(o.Private, ownSecrets(getenv)))
+	if err != nil {
 		return nil, err
 	}
-	if p.Read, err = absolute(o.Read); err != nil {
+	p.Read, err = absolute(o.Read)
+	if err != nil {
 		return nil, err
 	}
 	write, err := absolute(o.Write)
@@ -67,7 +69,8 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 			return nil, fault.New(fault.Invalid, "FURROW_SANDBOX_ALLOW: %v; make that path, or remove it from the list", err)
 		}
 	}
-	p.Write, p.Aliases = existing(write), write
+	p.Write = existing(write)
+	p.Aliases = write
 	named := credentials(inherited, p.Home)
 	// Other processes' directories are looked for only where a variable would open them.
 	known, runs := existing(p.Private), existing(o.Runs)

@@ -57,7 +57,8 @@ func newRuleset(support Support, network uint64) (*ruleset, error) {
 	if support >= withSignals {
 		attr.Scoped = landlock.ScopeSignal | landlock.ScopeAbstractUnixSocket
 	}
-	if r.fd, r.err = landlock.LandlockCreateRuleset(&attr, 0); r.err != nil {
+	r.fd, r.err = landlock.LandlockCreateRuleset(&attr, 0)
+	if r.err != nil {
 		return nil, r.err
 	}
 	r.file = os.NewFile(uintptr(r.fd), "ruleset")
@@ -70,7 +71,8 @@ func (b *Box) ruleset(support Support) (*ruleset, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.private, r.writable = existing(b.policy.Private), b.policy.Write
+	r.private = existing(b.policy.Private)
+	r.writable = b.policy.Write
 	r.allow(reading, slices.Concat(strings.Fields(systemPaths), b.policy.Shared, b.lent)...)
 	r.allow(reading|connecting, b.policy.Read...)
 	r.allow(connecting, strings.Fields(systemSockets)...)
@@ -135,7 +137,8 @@ func (r *ruleset) add(given rights, fd int, path string) {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		given &= onFiles
 	}
-	if given &= r.handled; given == 0 {
+	given &= r.handled
+	if given == 0 {
 		return
 	}
 	err := landlock.LandlockAddPathBeneathRule(r.fd, &landlock.PathBeneathAttr{AllowedAccess: uint64(given), ParentFd: fd}, 0)

@@ -57,7 +57,8 @@ func TestPrivatePathsStayHiddenInAnAllowedOne(t *testing.T) {
 	if _, err := NewPolicy(Options{Write: []string{at("alias")}, Private: []string{at("a/data")}}, nil, nil, os.Getenv); err == nil {
 		t.Error("the private directory itself was allowed")
 	}
-	if must(t, os.Remove(at("alias"))); canRead(p.Box(), at("a/data/key")) {
+	must(t, os.Remove(at("alias")))
+	if canRead(p.Box(), at("a/data/key")) {
 		t.Error("the private path came into the open with the loss of its link")
 	}
 	if got := p.Split(); !slices.Equal(got, []string{at(".")}) {

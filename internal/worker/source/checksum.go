@@ -61,9 +61,11 @@ func findChecksum(list, file string) (string, bool) {
 	for line := range strings.Lines(list) {
 		var name, digits string
 		if m := bsdChecksum.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
-			name, digits = m[1], m[2]
+			name = m[1]
+			digits = m[2]
 		} else if m := gnuChecksum.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
-			name, digits = m[2], m[1]
+			name = m[2]
+			digits = m[1]
 		}
 		checksum, err := source.ParseChecksum(digits)
 		if err == nil && (name == "" || strings.HasSuffix(file, path.Clean("/"+name))) {

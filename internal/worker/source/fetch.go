@@ -29,7 +29,8 @@ type Credentials struct {
 
 // basic returns the name and password. A value that was read from a file often ends in a line break.
 func (c Credentials) basic() (username, password string, err error) {
-	username, password = strings.TrimRight(c.Username, "\r\n"), strings.TrimRight(c.Password, "\r\n")
+	username = strings.TrimRight(c.Username, "\r\n")
+	password = strings.TrimRight(c.Password, "\r\n")
 	if strings.ContainsAny(username+password, "\r\n\x00") {
 		return "", "", fault.New(fault.Invalid, "the username or password has a line break in it; correct the Secret")
 	}
@@ -123,7 +124,8 @@ func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 	}
 	defer client.CloseIdleConnections()
 	web := webClient{client, req, env}
-	if req.Address.Checksum, err = web.checksum(ctx); err != nil {
+	req.Address.Checksum, err = web.checksum(ctx)
+	if err != nil {
 		return Result{}, err
 	}
 	switch req.Address.Kind {
@@ -162,11 +164,13 @@ func download(req Request, revision string, size int64, body io.Reader) (Result,
 		return Result{}, err
 	}
 	if revision == "" {
-		if revision = archive.Digest(data); revision == req.Known {
+		revision = archive.Digest(data)
+		if revision == req.Known {
 			return Result{Revision: revision}, nil
 		}
 	}
-	if data, err = archive.Normalize(data, req.Limits); err != nil {
+	data, err = archive.Normalize(data, req.Limits)
+	if err != nil {
 		return Result{}, err
 	}
 	return Result{Revision: revision, Archive: data}, nil

@@ -91,18 +91,23 @@ func googleToken(ctx context.Context, env environment) (string, error) {
 	}
 	if file := env.inHome(".config/gcloud/application_default_credentials.json"); value == "" {
 		if _, err := os.Stat(file); err == nil {
-			name, value = file, file
+			name = file
+			value = file
 		}
 	}
 
 	var found *google.Credentials
 	var err error
 	if value != "" {
-		if found, err = googleCredentials(ctx, value); err != nil {
+		found, err = googleCredentials(ctx, value)
+		if err != nil {
 			return "", badVariable(name, "Google credentials in JSON, or the path of a readable file of them")
 		}
-	} else if found, err = google.FindDefaultCredentials(ctx, gcsScope); err != nil {
-		return "", fmt.Errorf("no Google credentials; give the worker a service account, or set GOOGLE_CREDENTIALS: %w", err)
+	} else {
+		found, err = google.FindDefaultCredentials(ctx, gcsScope)
+		if err != nil {
+			return "", fmt.Errorf("no Google credentials; give the worker a service account, or set GOOGLE_CREDENTIALS: %w", err)
+		}
 	}
 	token, err := found.TokenSource.Token()
 	if err != nil {
@@ -115,7 +120,8 @@ func googleCredentials(ctx context.Context, jsonOrPath string) (*google.Credenti
 	data := []byte(jsonOrPath)
 	if !json.Valid(data) {
 		var err error
-		if data, err = os.ReadFile(jsonOrPath); err != nil {
+		data, err = os.ReadFile(jsonOrPath)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -21,7 +21,8 @@ func fetchGCS(ctx context.Context, req Request, env environment, client *http.Cl
 	}
 	generation := req.Address.Version
 	if generation == "" {
-		if generation, err = object.generation(ctx); err != nil {
+		generation, err = object.generation(ctx)
+		if err != nil {
 			return Result{}, err
 		}
 	}

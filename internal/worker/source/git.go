@@ -60,7 +60,8 @@ func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
 	if !req.Address.Pinned() {
 		name, steps := source.CutAncestry(req.Address.Ref)
 		var err error
-		if want, err = g.resolve(ctx, name); err != nil {
+		want, err = g.resolve(ctx, name)
+		if err != nil {
 			return Result{}, err
 		}
 		want.steps = steps
@@ -93,9 +94,11 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 		ref = "HEAD"
 	}
 	// These flags spare a forge from listing its pull requests.
-	args, names := []string{"ls-remote", "--heads", "--tags", "--", g.url}, []string{"refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref}
+	args := []string{"ls-remote", "--heads", "--tags", "--", g.url}
+	names := []string{"refs/" + ref, "refs/tags/" + ref, "refs/heads/" + ref}
 	if ref == "HEAD" || strings.HasPrefix(ref, "refs/") {
-		args, names = []string{"ls-remote", "--symref", "--", g.url, ref, ref + "^{}"}, []string{ref}
+		args = []string{"ls-remote", "--symref", "--", g.url, ref, ref + "^{}"}
+		names = []string{ref}
 	}
 	listing, err := g.run(ctx, args...)
 	if err != nil {
@@ -110,7 +113,8 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 			head = branch
 		}
 		if ok && !symbolic {
-			ids[name], sha256 = id, len(id) == 64
+			ids[name] = id
+			sha256 = len(id) == 64
 		}
 	}
 	for _, name := range names {
@@ -140,7 +144,8 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 func (g *git) download(ctx context.Context, want target) (string, error) {
 	format, fullLength := "sha1", 40
 	if want.sha256 {
-		format, fullLength = "sha256", 64
+		format = "sha256"
+		fullLength = 64
 	}
 	if _, err := g.run(ctx, "init", "--quiet", "--template=", "--object-format="+format); err != nil {
 		return "", err
@@ -155,9 +160,11 @@ func (g *git) download(ctx context.Context, want target) (string, error) {
 	}
 	// Only history can expand an abbreviation or lead to an ancestor. Some servers hand out
 	// no commit by ID, and a repository that is served as plain files cannot be fetched shallowly.
-	name, everything := want.commit, []string{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
+	name := want.commit
+	everything := []string{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
 	if want.ref != "" {
-		name, everything = "FETCH_HEAD", []string{want.ref}
+		name = "FETCH_HEAD"
+		everything = []string{want.ref}
 	}
 	mayBeShallow := want.steps == "" && (want.ref != "" || len(want.commit) == fullLength)
 	var err error

@@ -62,7 +62,8 @@ func TestGitRefs(t *testing.T) {
 			} {
 				req := request(t, "git::file://"+dir)
 				req.Address.Ref = ref
-				if req.Known, _ = wantContent(t, req, content[i]); req.Known != ids[i] {
+				req.Known, _ = wantContent(t, req, content[i])
+				if req.Known != ids[i] {
 					t.Errorf("ref %q is at %s, want %s", ref, req.Known, ids[i])
 				}
 				trace := tempFile(t, "")

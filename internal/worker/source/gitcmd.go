@@ -91,7 +91,8 @@ func (g *git) usePassword(secret Credentials) error {
 	if l == (login{}) {
 		return err
 	}
-	g.env["SOURCE_USERNAME"], g.env["SOURCE_PASSWORD"] = l.username, l.password
+	g.env["SOURCE_USERNAME"] = l.username
+	g.env["SOURCE_PASSWORD"] = l.password
 	// The empty helper clears the worker's own, which would store the password. Naming
 	// the host keeps it from submodules and redirects that lead elsewhere.
 	helper := "credential." + l.origin + ".helper="

@@ -36,7 +36,8 @@ func (g *git) pullLFS(ctx context.Context) error {
 			failure = err.Error()
 		}
 	}
-	if pointers, err = g.neededPointers(unused); err != nil || len(pointers) == 0 {
+	pointers, err = g.neededPointers(unused)
+	if err != nil || len(pointers) == 0 {
 		return err
 	}
 	return fmt.Errorf("%s: %s. Push the content with `git lfs push --all`. %s", lfs.Describe(pointers), strings.TrimSuffix(failure, "."), lfs.UnusedAdvice)

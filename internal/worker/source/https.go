@@ -100,8 +100,11 @@ func fetchArchive(ctx context.Context, req Request, client webClient) (Result, e
 	etag, conditional := knownETag(req)
 	if conditional {
 		get.Header.Set("If-None-Match", etag)
-	} else if req.Known, since, conditional = strings.Cut(known, modifiedMarker); conditional {
-		get.Header.Set("If-Modified-Since", since)
+	} else {
+		req.Known, since, conditional = strings.Cut(known, modifiedMarker)
+		if conditional {
+			get.Header.Set("If-Modified-Since", since)
+		}
 	}
 	resp, err := client.Do(get)
 	if err != nil {
@@ -116,7 +119,8 @@ func fetchArchive(ctx context.Context, req Request, client webClient) (Result, e
 		}
 		// "Not newer" is also the answer after a rollback to an older file.
 		get.Header.Del("If-Modified-Since")
-		if resp, err = client.Do(get); err != nil {
+		resp, err = client.Do(get)
+		if err != nil {
 			return Result{}, withoutURL(err)
 		}
 		defer resp.Body.Close()
@@ -133,7 +137,8 @@ func fetchArchive(ctx context.Context, req Request, client webClient) (Result, e
 	etag = resp.Header.Get("ETag")
 	if req.hops > 0 {
 		// A validator holds for one URL, and the next poll may be led to another.
-		etag, modified = "", ""
+		etag = ""
+		modified = ""
 	}
 	result, err := download(req, etagRevision(etag), resp.ContentLength, body)
 	switch {

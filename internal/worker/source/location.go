@@ -73,7 +73,8 @@ func follow(ctx context.Context, req Request, env environment, base *url.URL, lo
 		return Result{}, errors.New("the server names a location without encryption, which is not followed; serve the code over https")
 	}
 	next := req
-	next.Address, next.Credentials = target.Address.Origin(), credentialsFor(req, target)
+	next.Address = target.Address.Origin()
+	next.Credentials = credentialsFor(req, target)
 	next.hops++
 	// The same content is another revision once the server names another directory in it.
 	mark := ""
@@ -113,9 +114,11 @@ func credentialsFor(req Request, target source.Location) Credentials {
 	}
 	secret := req.Credentials
 	if target.Username != "" && target.Password != "" {
-		secret.Username, secret.Password = target.Username, target.Password
+		secret.Username = target.Username
+		secret.Password = target.Password
 	} else if req.Address.Kind != source.HTTPS || hostOf(req.Address.URL) != hostOf(target.Address.URL) {
-		secret.Username, secret.Password = target.Username, ""
+		secret.Username = target.Username
+		secret.Password = ""
 	}
 	return secret
 }

@@ -167,7 +167,8 @@ func TestPrivateArchivesAndRegistries(t *testing.T) {
 	req = request(t, s.host+"/acme/infra/aws?version=1.0.0", s.env[0])
 	wantError(t, req, "", "TF_TOKEN_127_0_0_1")
 	req.Credentials.Password = "hunter2-token"
-	if req.Known, _ = wantContent(t, req, "# . v1"); req.Known != "1.0.0" {
+	req.Known, _ = wantContent(t, req, "# . v1")
+	if req.Known != "1.0.0" {
 		t.Errorf("the revision is %q", req.Known)
 	}
 	wantUnchanged(t, req)

@@ -46,10 +46,12 @@ func fetchOCI(ctx context.Context, req Request, client webClient) (Result, error
 	if revision == req.Known {
 		return Result{Revision: revision}, nil
 	}
-	if req.Address.Checksum, err = packageLayer(manifest.body); err != nil {
+	req.Address.Checksum, err = packageLayer(manifest.body)
+	if err != nil {
 		return Result{}, err
 	}
-	if get.URL, err = url.Parse(base + "/blobs/" + req.Address.Checksum); err != nil {
+	get.URL, err = url.Parse(base + "/blobs/" + req.Address.Checksum)
+	if err != nil {
 		return Result{}, err
 	}
 	get.Header.Del("Accept")

@@ -39,8 +39,11 @@ func awsConfig(ctx context.Context, env environment, client *http.Client) (aws.C
 		Logger:              logging.Nop{},
 		// The SDK can add a CA bundle only to a client of its own kind.
 		HTTPClient: awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-			t.Proxy, t.TLSClientConfig, t.ResponseHeaderTimeout = ours.Proxy, ours.TLSClientConfig.Clone(), ours.ResponseHeaderTimeout
-			t.DisableCompression, t.DisableKeepAlives = true, true
+			t.Proxy = ours.Proxy
+			t.TLSClientConfig = ours.TLSClientConfig.Clone()
+			t.ResponseHeaderTimeout = ours.ResponseHeaderTimeout
+			t.DisableCompression = true
+			t.DisableKeepAlives = true
 		}),
 	}
 	if file := cmp.Or(env["AWS_CONFIG_FILE"], env.inHome(".aws/config")); file != "" {

@@ -107,7 +107,8 @@ func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, inp
 		}
 	}
 	return dir.download(func(key, etag string) (io.ReadCloser, error) {
-		input.Key, input.IfMatch = &key, &etag
+		input.Key = &key
+		input.IfMatch = &etag
 		object, err := store.GetObject(ctx, &input)
 		if err != nil {
 			return nil, err

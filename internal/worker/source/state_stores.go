@@ -65,14 +65,16 @@ func s3StateVersion(ctx context.Context, args arguments, workspace string, env e
 	if role != "" {
 		tokens := sts.NewFromConfig(cfg, func(o *sts.Options) { o.BaseEndpoint = cmp.Or(unlessEmpty(stsEndpoint), o.BaseEndpoint) })
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(tokens, role, func(o *stscreds.AssumeRoleOptions) {
-			o.RoleSessionName, o.ExternalID = session, unlessEmpty(externalID)
+			o.RoleSessionName = session
+			o.ExternalID = unlessEmpty(externalID)
 		}))
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return "", fmt.Errorf("no AWS credentials: %w", err)
 	}
 	store := s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.BaseEndpoint, o.UsePathStyle = cmp.Or(unlessEmpty(endpoint), o.BaseEndpoint), pathStyle
+		o.BaseEndpoint = cmp.Or(unlessEmpty(endpoint), o.BaseEndpoint)
+		o.UsePathStyle = pathStyle
 	})
 	object, err := store.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key})
 	if answer := awsAnswer(err); answer != nil && answer.StatusCode != 0 {
@@ -136,7 +138,8 @@ func azureStateVersion(ctx context.Context, args arguments, workspace string, en
 	metadataHost := args.take("metadata_host")
 	if metadataHost == "" {
 		// Each engine reads one of the two.
-		if metadataHost = env["ARM_METADATA_HOST"]; metadataHost != env["ARM_METADATA_HOSTNAME"] {
+		metadataHost = env["ARM_METADATA_HOST"]
+		if metadataHost != env["ARM_METADATA_HOSTNAME"] {
 			return "", errors.New("ARM_METADATA_HOST and ARM_METADATA_HOSTNAME differ")
 		}
 	}
@@ -152,7 +155,8 @@ func azureStateVersion(ctx context.Context, args arguments, workspace string, en
 		if err != nil {
 			return "", fmt.Errorf("ask %s about its cloud: %w", metadataHost, err)
 		}
-		env["AZURE_STORAGE_DOMAIN"], manager = "blob."+cloud.Suffixes.Storage, cloud.ResourceManager
+		env["AZURE_STORAGE_DOMAIN"] = "blob." + cloud.Suffixes.Storage
+		manager = cloud.ResourceManager
 	}
 	hasKey := env.first("ARM_ACCESS_KEY", "ARM_SAS_TOKEN") != ""
 	if !hasKey && !byEntra && account.subscription != "" && account.group != "" {

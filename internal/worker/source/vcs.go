@@ -50,7 +50,10 @@ func withClient(ctx context.Context, name string, req Request, env environment, 
 	c := &vcsClient{name: name, program: program, url: req.Address.URL, dir: dir, tree: filepath.Join(dir, "tree"), env: maps.Clone(env)}
 	c.box = req.Sandbox.Box(dir).Reading(program)
 	c.env["TMPDIR"] = dir
-	if err := cmp.Or(os.Mkdir(c.tree, 0o755), c.useSSH(req.Credentials)); err != nil {
+	if err := os.Mkdir(c.tree, 0o755); err != nil {
+		return Result{}, err
+	}
+	if err := c.useSSH(req.Credentials); err != nil {
 		return Result{}, err
 	}
 
@@ -77,7 +80,8 @@ func withClient(ctx context.Context, name string, req Request, env environment, 
 // limitDisk cancels a fetch that fills dir, since git has no limit of its own.
 // History may take as much room again as the largest tree.
 func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, limits archive.Limits) {
-	maxBytes, maxEntries := 2*limits.Unpacked+limits.Packed, 2*limits.Entries+10_000
+	maxBytes := 2*limits.Unpacked + limits.Packed
+	maxEntries := 2*limits.Entries + 10_000
 	for {
 		select {
 		case <-ctx.Done():
@@ -87,7 +91,8 @@ func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, 
 		size, entries := int64(0), 0
 		_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, _ error) error {
 			if info != nil { // git renames files as it goes
-				size, entries = size+info.Size(), entries+1
+				size = size + info.Size()
+				entries = entries + 1
 			}
 			return ctx.Err()
 		})
@@ -165,14 +170,16 @@ func (c *vcsClient) pack(revision string, limits archive.Limits) (Result, error)
 // run returns the output of one of the program's commands.
 func (c *vcsClient) run(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, c.program, slices.Concat(c.options, args)...)
-	cmd.Dir, cmd.Env = c.tree, c.env.list()
+	cmd.Dir = c.tree
+	cmd.Env = c.env.list()
 	// A new session has no terminal to prompt on, and its group takes in ssh and git's helpers.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 5 * time.Second
 	var output strings.Builder
 	var stderr head
-	cmd.Stdout, cmd.Stderr = &output, &stderr
+	cmd.Stdout = &output
+	cmd.Stderr = &stderr
 	err := c.group.Start(cmd, c.box.Start)
 	if err == nil {
 		err = cmd.Wait()
@@ -205,7 +212,8 @@ func (h *head) Write(p []byte) (int, error) {
 func explain(stderr string) string {
 	var lines []string
 	for line := range strings.Lines(strings.ToValidUTF8(stderr, "?")) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

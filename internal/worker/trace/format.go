@@ -136,7 +136,8 @@ type reader struct {
 func (r *reader) number(limit int) int {
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 || n > uint64(limit) {
-		r.rest, r.failed = nil, true
+		r.rest = nil
+		r.failed = true
 		return 0
 	}
 	r.rest = r.rest[size:]
@@ -146,7 +147,8 @@ func (r *reader) number(limit int) int {
 func (r *reader) blob() []byte {
 	n := r.number(MaxSize)
 	if n > len(r.rest) {
-		r.rest, r.failed = nil, true
+		r.rest = nil
+		r.failed = true
 		return nil
 	}
 	b := r.rest[:n:n]

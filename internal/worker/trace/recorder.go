@@ -27,7 +27,8 @@ func (r *Recorder) Instance(p Provider) int {
 	t := &r.trace
 	index := slices.Index(t.Providers, p)
 	if index < 0 {
-		index, t.Providers = len(t.Providers), append(t.Providers, p)
+		index = len(t.Providers)
+		t.Providers = append(t.Providers, p)
 	}
 	t.Instances = append(t.Instances, index)
 	return len(t.Instances) - 1
@@ -52,7 +53,8 @@ func (r *Recorder) Begin(instance int, method string, request []byte) (end func(
 	r.pending++
 	call := Call{Instance: instance, Method: method, Request: request, After: len(r.trace.Calls)}
 	return func(answer []byte, err error) {
-		if call.Answer = answer; err != nil {
+		call.Answer = answer
+		if err != nil {
 			r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: "a provider did not answer " + path.Base(method)})
 		}
 		if r.add(call) > MaxSize {
@@ -65,7 +67,8 @@ func (r *Recorder) Begin(instance int, method string, request []byte) (end func(
 func (r *Recorder) add(c Call) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.pending--; r.miss != nil {
+	r.pending--
+	if r.miss != nil {
 		return 0
 	}
 	r.trace.Calls = append(r.trace.Calls, c)
@@ -78,7 +81,8 @@ func (r *Recorder) Spoil(miss run.Miss) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.miss == nil {
-		r.miss, r.trace.Calls = &miss, nil
+		r.miss = &miss
+		r.trace.Calls = nil
 	}
 }
 
@@ -114,14 +118,16 @@ func (t *Trace) withoutRepeats() []Call {
 			v := validation{t.Instances[c.Instance], c.Method, string(c.Request), string(c.Answer)}
 			instance, repeated := last[v]
 			_, own := configured[c.Instance]
-			dropped[i], last[v] = repeated && (!own || instance == c.Instance), c.Instance
+			dropped[i] = repeated && (!own || instance == c.Instance)
+			last[v] = c.Instance
 		}
 	}
 	var kept []Call
 	// keptAmong[n] is how many of the first n calls are kept.
 	keptAmong := make([]int, len(t.Calls)+1)
 	for i, c := range t.Calls {
-		if c.After = keptAmong[c.After]; !dropped[i] {
+		c.After = keptAmong[c.After]
+		if !dropped[i] {
 			kept = append(kept, c)
 		}
 		keptAmong[i+1] = len(kept)

@@ -21,7 +21,8 @@ func PrivateDir(dir string) (string, error) {
 	var info fs.FileInfo
 	// If dir is a link, whoever owns the link decides where it leads.
 	for _, stat := range []func(string) (fs.FileInfo, error){os.Lstat, os.Stat} {
-		if info, err = stat(dir); err != nil {
+		info, err = stat(dir)
+		if err != nil {
 			return "", err
 		}
 		if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {

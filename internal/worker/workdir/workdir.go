@@ -34,7 +34,8 @@ func (w Dir) LockPath() string { return string(w) + lockSuffix }
 // TryLock locks the directory, or fails with spool.ErrLocked.
 // owner is the spool of the last job that used the directory, if that job has not cleaned up.
 func (w Dir) TryLock() (lock *os.File, owner string, err error) {
-	if lock, err = spool.TryLock(w.LockPath()); err != nil {
+	lock, err = spool.TryLock(w.LockPath())
+	if err != nil {
 		return nil, "", err
 	}
 	// The last holder may have deleted the file between our opening and locking it.

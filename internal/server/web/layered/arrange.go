@@ -24,13 +24,18 @@ func (p *part) arrange() int {
 		p.pull(sweep)
 		p.settle()
 		if crossings, slope := p.judge(); crossings < fewest || crossings == fewest && slope < least {
-			fewest, least, best = crossings, slope, p.save()
+			fewest = crossings
+			least = slope
+			best = p.save()
 		}
 	}
 	for _, b := range p.blocks {
-		b.top, b.height, best = best[0], best[1], best[2:]
+		b.top = best[0]
+		b.height = best[1]
+		best = best[2:]
 		for _, it := range b.items {
-			it.y, best = best[0], best[1:]
+			it.y = best[0]
+			best = best[1:]
 		}
 	}
 	p.measure()
@@ -49,7 +54,9 @@ func (p *part) save() (places []float64) {
 
 // pull works out what each item wants, column by column, as if there were no groups.
 func (p *part) pull(sweep int) {
-	columns, rightwards, both := slices.Clone(p.columns), sweep%2 == 0, sweep%6 >= 3
+	columns := slices.Clone(p.columns)
+	rightwards := sweep%2 == 0
+	both := sweep%6 >= 3
 	if !rightwards {
 		slices.Reverse(columns)
 	}
@@ -80,7 +87,8 @@ func (p *part) pull(sweep int) {
 func (p *part) settle() {
 	blocks, spans := slices.Clone(p.blocks), make([]span, len(p.blocks))
 	for i, b := range blocks {
-		if b.pack(); b.group == "" {
+		b.pack()
+		if b.group == "" {
 			continue
 		}
 		// Boxes that are almost level look like a mistake.
@@ -113,8 +121,11 @@ func (b *block) pack() {
 			column[i].y = at + column[i].room/2
 		}
 	}
-	if b.top, b.height = top, inner; b.group != "" {
-		b.top, b.height = top-TitleHeight, inner+TitleHeight+boxMargin
+	b.top = top
+	b.height = inner
+	if b.group != "" {
+		b.top = top - TitleHeight
+		b.height = inner + TitleHeight + boxMargin
 	}
 }
 
@@ -124,7 +135,8 @@ func stack(column []*item, from, to float64) []float64 {
 	spans, below := make([]span, len(column)), room(column)
 	for i, it := range column {
 		spans[i] = span{top: min(max(it.want-it.room/2, from), to-below), height: it.room}
-		from, below = from+it.room, below-it.room
+		from = from + it.room
+		below = below - it.room
 	}
 	return separate(spans, 1)
 }
@@ -139,7 +151,8 @@ type span struct {
 // one answer and pushing all up another, and their mean is the answer that favours neither.
 func separate(spans []span, columns int) []float64 {
 	tops := make([]float64, len(spans))
-	floor, ceiling := slices.Repeat([]float64{math.Inf(-1)}, columns), slices.Repeat([]float64{math.Inf(1)}, columns)
+	floor := slices.Repeat([]float64{math.Inf(-1)}, columns)
+	ceiling := slices.Repeat([]float64{math.Inf(1)}, columns)
 	for i, s := range spans {
 		top := max(s.top, slices.Max(floor[s.first:s.last+1]))
 		fill(floor[s.first:s.last+1], top+s.height)
@@ -164,7 +177,8 @@ func (p *part) judge() (crossings int, slope float64) {
 						crossings++
 					}
 				}
-				segments, slope = append(segments, [2]float64{it.y, next.y}), slope+math.Abs(it.y-next.y)
+				segments = append(segments, [2]float64{it.y, next.y})
+				slope = slope + math.Abs(it.y-next.y)
 			}
 		}
 	}

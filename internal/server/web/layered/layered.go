@@ -93,7 +93,8 @@ func Place(g Graph) Layout {
 			at = Point{0, layout.Height + partGap}
 		}
 		p.draw(&layout, at)
-		layout.Width, layout.Height = max(layout.Width, at.X+p.width), max(layout.Height, at.Y+p.height)
+		layout.Width = max(layout.Width, at.X+p.width)
+		layout.Height = max(layout.Height, at.Y+p.height)
 		at.X += p.width + partGap
 	}
 	layout.spreadArrivals(g, edges)
@@ -134,8 +135,10 @@ func rank(g Graph) (ranks []int, edges []int) {
 		ranks[node] = visiting
 		best := 0
 		for _, i := range into[node] {
-			if visit(g.Edges[i].From); ranks[g.Edges[i].From] != visiting {
-				best, edges = max(best, ranks[g.Edges[i].From]+1), append(edges, i)
+			visit(g.Edges[i].From)
+			if ranks[g.Edges[i].From] != visiting {
+				best = max(best, ranks[g.Edges[i].From]+1)
+				edges = append(edges, i)
 			}
 		}
 		ranks[node] = best

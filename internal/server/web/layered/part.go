@@ -59,7 +59,9 @@ func split(g Graph, ranks, edges []int) (parts []*part) {
 	linked := map[int]bool{}
 	for _, i := range edges {
 		e := g.Edges[i]
-		leader[find(e.To)], linked[e.From], linked[e.To] = find(e.From), true, true
+		leader[find(e.To)] = find(e.From)
+		linked[e.From] = true
+		linked[e.To] = true
 	}
 	byLeader, nodes := map[int]*part{}, make([]*item, len(g.Groups))
 	// Unconnected nodes come last, to fill the room that the others leave.
@@ -71,7 +73,8 @@ func split(g Graph, ranks, edges []int) (parts []*part) {
 			p := byLeader[find(node)]
 			if p == nil {
 				p = &part{groups: map[string]*block{}, chains: map[int][]*item{}}
-				byLeader[find(node)], parts = p, append(parts, p)
+				byLeader[find(node)] = p
+				parts = append(parts, p)
 			}
 			nodes[node] = &item{node: node, column: 2 * ranks[node], width: g.NodeWidth, height: g.NodeHeight, room: g.NodeHeight + nodeGap}
 			if b := p.groups[group]; b != nil && !connected {
@@ -113,11 +116,14 @@ func (p *part) add(it *item, group string) {
 	b := p.groups[group]
 	if b == nil {
 		b = &block{group: group, first: it.column, last: it.column}
-		if p.blocks = append(p.blocks, b); group != "" {
+		p.blocks = append(p.blocks, b)
+		if group != "" {
 			p.groups[group] = b
 		}
 	}
-	b.items, b.first, b.last = append(b.items, it), min(b.first, it.column), max(b.last, it.column)
+	b.items = append(b.items, it)
+	b.first = min(b.first, it.column)
+	b.last = max(b.last, it.column)
 }
 
 // connect gives an edge a place in each column that it passes, within the box of either end where it can.
@@ -126,7 +132,9 @@ func (p *part) connect(edge int, from, to *item, labelWidth float64, groups ...s
 	for column := from.column + 1; column < to.column; column++ {
 		it, group := &item{node: -1, column: column, room: bendGap}, ""
 		if column == to.column-1 && labelWidth > 0 {
-			it.width, it.height, it.room = labelWidth, LabelHeight, LabelHeight+labelGap
+			it.width = labelWidth
+			it.height = LabelHeight
+			it.room = LabelHeight + labelGap
 		}
 		for _, name := range groups {
 			if b := p.groups[name]; b != nil && b.first <= column && column <= b.last {
@@ -156,9 +164,11 @@ func (p *part) measure() {
 		for _, it := range column {
 			width = max(width, it.width)
 		}
-		p.left, p.widths = append(p.left, x), append(p.widths, width)
+		p.left = append(p.left, x)
+		p.widths = append(p.widths, width)
 		if len(column) > 0 {
-			p.width, x = x+width+margin, x+width+columnGap
+			p.width = x + width + margin
+			x = x + width + columnGap
 		}
 	}
 	top, bottom := math.Inf(1), math.Inf(-1)
@@ -169,7 +179,8 @@ func (p *part) measure() {
 		} else if b.group == "" {
 			gap = 0
 		}
-		top, bottom = min(top, b.top+gap/2), max(bottom, b.top+b.height-gap/2)
+		top = min(top, b.top+gap/2)
+		bottom = max(bottom, b.top+b.height-gap/2)
 	}
 	for _, b := range p.blocks {
 		b.move(b.top - top)
@@ -195,7 +206,8 @@ func (p *part) draw(layout *Layout, at Point) {
 			}
 		}
 		if b.group != "" {
-			left, right := p.left[b.first]-boxMargin, p.left[b.last]+p.widths[b.last]+boxMargin
+			left := p.left[b.first] - boxMargin
+			right := p.left[b.last] + p.widths[b.last] + boxMargin
 			layout.Boxes = append(layout.Boxes, Box{Rect{at.X + left, at.Y + b.top + nodeGap/2, right - left, b.height - nodeGap}, b.group})
 		}
 	}
