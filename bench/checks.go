@@ -27,7 +27,10 @@ func (l *lab) withMoto() (*lab, func()) {
 			break
 		}
 	}
-	env := []string{"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}
+	env := []string{
+		"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
+		"AWS_EC2_METADATA_DISABLED=true",
+	}
 	return &lab{dir: l.dir, env: slices.Concat(l.env, env)}, func() {
 		check(moto.Process.Kill())
 		_ = moto.Wait() // It was killed.
@@ -41,7 +44,11 @@ const repairOnRequest = `sync: {enabled: true, policy: apply, schedule: "0 0 29 
 // module, variables and state, for the plain CLI.
 func (l *lab) declare(s server, name, module, vars string) shell {
 	user, plain := l.shell(s.env), l.shell(l.env)
-	user.write("ws.yaml", fmt.Sprintf("{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, vars: %s, %s}}", name, module, vars, repairOnRequest))
+	user.write(
+		"ws.yaml",
+		fmt.Sprintf("{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, vars: %s, %s}}",
+			name, module, vars, repairOnRequest),
+	)
 	user.run("furrow", "apply", "-f", "ws.yaml", "--wait")
 	// moto drops some tags on creation, so a first check may have to repair them.
 	s.check(name)
@@ -109,7 +116,9 @@ func (c awsCase) run(l *lab) (figures []figure) {
 	module := string(must(os.ReadFile(filepath.Join("e2e", "testdata", c.name, "main.tf"))))
 	plain := l.declare(s, c.name, module, c.vars)
 	wall, cpu := medianCost(plain, plans, "tofu", "plan")
-	figures = append(figures, figure{"CPU of an unchanged check, " + c.name, s.checkCPU(c.name, checks), cpu, "s", 1 / c.timesLess})
+	figures = append(figures, figure{
+		"CPU of an unchanged check, " + c.name, s.checkCPU(c.name, checks), cpu, "s", 1 / c.timesLess,
+	})
 	if c.remotePlans {
 		remote := l.shell(s.env)
 		remote.write("main.tf", cloudBlock(c.name)+module)

@@ -56,7 +56,8 @@ func cliLatency(l *lab) (figures []figure) {
 // idleMemory weighs a server with its embedded worker, when new and after it has done some work.
 func idleMemory(l *lab) []figure {
 	const rest, limit = 5 * time.Second, 60
-	// Linux maps a file that has just been written in pieces whose size depends on its writer. So the program is read from disk.
+	// Linux maps a file that has just been written in pieces whose size depends on its writer. So the program is read
+	// from disk.
 	sh, program := l.shell(l.env), filepath.Join(l.dir, "furrow")
 	sh.run("sync", program)
 	sh.run("dd", "if="+program, "iflag=nocache", "count=0")
@@ -69,5 +70,8 @@ func idleMemory(l *lab) []figure {
 		sh.run("tofu", "apply", "-auto-approve", fmt.Sprint("-var=round=", round))
 	}
 	time.Sleep(rest)
-	return []figure{{"Idle server, new", fresh, limit, "MB", 1}, {"Idle server, after three applies", s.megabytes(), limit, "MB", 1}}
+	return []figure{
+		{"Idle server, new", fresh, limit, "MB", 1},
+		{"Idle server, after three applies", s.megabytes(), limit, "MB", 1},
+	}
 }

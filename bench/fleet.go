@@ -40,7 +40,9 @@ func fleet(l *lab) []figure {
 	log.Printf("%s: watching for %d minutes", time.Now().Format(time.TimeOnly), *fleetMinutes)
 	start, cpu := time.Now(), s.cpu()
 	var busy, sizes []float64
-	for end := start.Add(time.Duration(*fleetMinutes) * time.Minute); time.Now().Before(end); time.Sleep(20 * time.Second) {
+	for end := start.Add(
+		time.Duration(*fleetMinutes) * time.Minute,
+	); time.Now().Before(end); time.Sleep(20 * time.Second) {
 		wall, _ := cli.cost(plan...)
 		busy = append(busy, wall)
 		sizes = append(sizes, s.megabytes())
@@ -71,7 +73,10 @@ func fleet(l *lab) []figure {
 	name, fifth := fmt.Sprintf("%d workspaces: ", *fleetSize), max(len(sizes)/5, 1)
 	return []figure{
 		{name + "99th percentile of a check's delay", late[len(late)*99/100], 5, "s", 1},
-		{name + "the server's size, last fifth against first", median(sizes[len(sizes)-fifth:]), median(sizes[:fifth]), "MB", 1.1},
+		{
+			name + "the server's size, last fifth against first", median(sizes[len(sizes)-fifth:]),
+			median(sizes[:fifth]), "MB", 1.1,
+		},
 		{name + "remote `tofu plan`, against idle", median(busy), idle, "s", 1.3},
 	}
 }
@@ -81,17 +86,25 @@ func (l *lab) startFleet(s server) {
 	sh := l.shell(s.env)
 	var documents strings.Builder
 	for i := range *fleetSize {
-		fmt.Fprintf(&documents, "---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: f%d, labels: {fleet: x}}, spec: {module: %q, vars: {dir: %q}, profiles: [p]}}\n", i, fiveFiles, filepath.Join(l.dir, worldDir))
+		fmt.Fprintf(&documents, "---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: f%d, labels: {fleet: "+
+			"x}}, spec: {module: %q, vars: {dir: %q}, profiles: [p]}}\n", i, fiveFiles, filepath.Join(l.dir, worldDir))
 	}
-	for _, step := range []struct{ profile, workspaces string }{{"{}", documents.String()}, {"{sync: {enabled: true, period: 1m}}", ""}} {
+	for _, step := range []struct{ profile, workspaces string }{
+		{"{}", documents.String()}, {"{sync: {enabled: true, period: 1m}}", ""},
+	} {
 		log.Printf("%s: applying the fleet with the profile %s", time.Now().Format(time.TimeOnly), step.profile)
-		sh.write("fleet.yaml", "{apiVersion: furrow/v1, kind: Profile, metadata: {name: p}, spec: "+step.profile+"}\n"+step.workspaces)
+		sh.write(
+			"fleet.yaml",
+			"{apiVersion: furrow/v1, kind: Profile, metadata: {name: p}, spec: "+step.profile+"}\n"+step.workspaces,
+		)
 		sh.run("furrow", "apply", "-f", "fleet.yaml", "--wait")
 	}
 	cold := func(ws protocol.Workspace) bool {
 		return ws.Status.Sync == nil || ws.Status.Sync.Method != workspace.ByReplay
 	}
-	for deadline := time.Now().Add(30 * time.Minute); slices.ContainsFunc(s.workspaces(), cold); time.Sleep(5 * time.Second) {
+	for deadline := time.Now().Add(30 * time.Minute); slices.ContainsFunc(
+		s.workspaces(), cold,
+	); time.Sleep(5 * time.Second) {
 		if time.Now().After(deadline) {
 			panic("some workspaces are never checked by replay")
 		}
@@ -99,5 +112,7 @@ func (l *lab) startFleet(s server) {
 }
 
 func (s server) workspaces() []protocol.Workspace {
-	return must(protocol.List[protocol.Workspace](context.Background(), s.client, protocol.KindWorkspace, []string{"fleet=x"}))
+	return must(protocol.List[protocol.Workspace](
+		context.Background(), s.client, protocol.KindWorkspace, []string{"fleet=x"},
+	))
 }

@@ -27,7 +27,10 @@ func workspaceName(level, i int) string { return fmt.Sprintf("w%d-%d", level, i%
 // and then does the same work with the engine alone, as many at once.
 func graphConvergence(l *lab) []figure {
 	parallel := runtime.NumCPU()
-	return []figure{{fmt.Sprintf("%d workspaces in %d levels", levels*width, levels), withFurrow(l, parallel), withEngine(l, parallel), "s", 1.5}}
+	return []figure{{
+		fmt.Sprintf("%d workspaces in %d levels", levels*width, levels), withFurrow(l, parallel),
+		withEngine(l, parallel), "s", 1.5,
+	}}
 }
 
 func withFurrow(l *lab, parallel int) float64 {
@@ -38,9 +41,12 @@ func withFurrow(l *lab, parallel int) float64 {
 		for i := range width {
 			inputs := fmt.Sprintf("vars: {a: %d, b: 0}", i)
 			if level > 0 {
-				inputs = fmt.Sprintf("varsFrom: {a: {workspace: %s, output: out}, b: {workspace: %s, output: out}}", workspaceName(level-1, i), workspaceName(level-1, i+1))
+				inputs = fmt.Sprintf("varsFrom: {a: {workspace: %s, output: out}, b: {workspace: %s, output: out}}",
+					workspaceName(level-1, i), workspaceName(level-1, i+1))
 			}
-			fmt.Fprintf(&documents, "---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, %s}}\n", workspaceName(level, i), trivial, inputs)
+			fmt.Fprintf(&documents,
+				"---\n{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s}, spec: {module: %q, %s}}\n",
+				workspaceName(level, i), trivial, inputs)
 		}
 	}
 	sh := l.shell(s.env)

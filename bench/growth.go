@@ -31,7 +31,10 @@ func growth(l *lab) (figures []figure) {
 	} {
 		usual, large := l.consume(w, w.usual), l.consume(w, times*w.usual)
 		sizes := fmt.Sprintf("%d %s against %d", times*w.usual, w.name, w.usual)
-		figures = append(figures, figure{"CPU, " + sizes, large.cpu, usual.cpu, "s", most}, figure{"Peak memory, " + sizes, large.megabytes, usual.megabytes, "MB", times})
+		figures = append(
+			figures, figure{"CPU, " + sizes, large.cpu, usual.cpu, "s", most},
+			figure{"Peak memory, " + sizes, large.megabytes, usual.megabytes, "MB", times},
+		)
 	}
 	return figures
 }
@@ -44,7 +47,8 @@ func (l *lab) consume(w workload, n int) consumption {
 }
 
 func workspaceDocument(name, spec string) string {
-	return fmt.Sprintf("---\napiVersion: furrow/v1\nkind: Workspace\nmetadata: {name: %s, labels: {team: a}}\nspec: %s\n", name, spec)
+	return fmt.Sprintf("---\napiVersion: furrow/v1\nkind: Workspace\nmetadata: {name: %s, labels: {team: a}}\nspec: %s\n",
+		name, spec)
 }
 
 // chained returns a CLI-driven workspace, which starts no run. All but every tenth depend on the one before.
@@ -106,7 +110,11 @@ func largeArchive(user *meter, _ server, n int) func() {
 
 func longLog(user *meter, _ server, n int) func() {
 	command := fmt.Sprintf("seq -f '%%080.0f' %d", n)
-	return converging(user, fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = %q }\n}\n", command), "")
+	return converging(
+		user,
+		fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = %q }\n}\n", command),
+		"",
+	)
 }
 
 func manyVariables(user *meter, _ server, n int) func() {
@@ -120,7 +128,12 @@ func manyVariables(user *meter, _ server, n int) func() {
 
 // largePlan stops at the plan, which waits for approval.
 func largePlan(user *meter, _ server, n int) func() {
-	converging(user, fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  count = %d\n  input = {for i in range(20) : i => %q}\n}\n", n, filler(50)), "approval: manual")
+	converging(
+		user,
+		fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  count = %d\n  input = {for i in range(20) : i => %q}\n}\n",
+			n, filler(50)),
+		"approval: manual",
+	)
 	return func() {
 		const needsApproval = 2
 		user.furrowExiting(needsApproval, "apply", "-f", "w.yaml", "--wait")
@@ -131,7 +144,10 @@ func largePlan(user *meter, _ server, n int) func() {
 func pushedState(user *meter, s server, n int) func() {
 	resources := make([]string, n)
 	for i := range resources {
-		resources[i] = fmt.Sprintf(`{"mode":"managed","type":"x_y","name":"r%d","provider":"provider[\"a/b/x\"]","instances":[{"attributes":{"id":%q}}]}`, i, filler(2000))
+		resources[i] = fmt.Sprintf(
+			`{"mode":"managed","type":"x_y","name":"r%d","provider":"provider[\"a/b/x\"]","instances":[{"attributes":{"id":%q}}]}`,
+			i, filler(2000),
+		)
 	}
 	state := []byte(`{"version":4,"serial":1,"lineage":"l","resources":[` + strings.Join(resources, ",") + "]}")
 	ctx := context.Background()
@@ -139,7 +155,10 @@ func pushedState(user *meter, s server, n int) func() {
 	ws := must(hcp.Workspaces.Create(ctx, protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: new("w")}))
 	return func() {
 		announced := tfe.StateVersionCreateOptions{Serial: new(int64(1)), MD5: new(fmt.Sprintf("%x", md5.Sum(state)))}
-		must(hcp.StateVersions.Upload(ctx, ws.ID, tfe.StateVersionUploadOptions{StateVersionCreateOptions: announced, RawState: state}))
+		must(hcp.StateVersions.Upload(ctx, ws.ID, tfe.StateVersionUploadOptions{
+			StateVersionCreateOptions: announced,
+			RawState:                  state,
+		}))
 		user.furrow("state", "pull", "w")
 	}
 }

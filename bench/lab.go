@@ -45,7 +45,9 @@ func newLab() *lab {
 	if *program != "" {
 		check(os.Symlink(must(filepath.Abs(*program)), filepath.Join(dir, "furrow")))
 	} else {
-		shell{env: append(os.Environ(), "CGO_ENABLED=0")}.run("go", "build", "-o", filepath.Join(dir, "furrow"), "./cmd/furrow")
+		shell{env: append(os.Environ(), "CGO_ENABLED=0")}.run(
+			"go", "build", "-o", filepath.Join(dir, "furrow"), "./cmd/furrow",
+		)
 	}
 	return &lab{dir: dir, env: []string{
 		"PATH=" + dir + ":" + filepath.Join(tools, "bin") + ":/usr/bin:/bin", "HOME=" + dir,
@@ -101,7 +103,10 @@ type server struct {
 
 func (l *lab) startServer(flags ...string) server {
 	sh := l.shell(l.env)
-	cmd := sh.command(slices.Concat([]string{"furrow", "server", "--data", "data", "--listen", "127.0.0.1:0", "--work-root", filepath.Join(sh.dir, "work"), "--log-level", "warn"}, flags)...)
+	cmd := sh.command(slices.Concat([]string{
+		"furrow", "server", "--data", "data", "--listen", "127.0.0.1:0", "--work-root", filepath.Join(sh.dir, "work"),
+		"--log-level", "warn",
+	}, flags)...)
 	cmd.Stderr = os.Stderr
 	greeting := bufio.NewReader(must(cmd.StdoutPipe()))
 	check(cmd.Start())

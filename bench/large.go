@@ -15,7 +15,8 @@ func manyResources(n int) string {
 		if i == 0 {
 			trigger = "var.round"
 		}
-		fmt.Fprintf(&module, "resource \"null_resource\" \"r%d\" {\n  count    = %d\n  triggers = { t = %s }\n}\n", i, each, trigger)
+		fmt.Fprintf(&module, "resource \"null_resource\" \"r%d\" {\n  count    = %d\n  triggers = { t = %s }\n}\n",
+			i, each, trigger)
 	}
 	return module.String()
 }
@@ -28,7 +29,10 @@ func largeState(l *lab) []figure {
 	l.declare(s, "few", manyResources(few), "{}")
 	plain := l.declare(s, "many", manyResources(many), "{}")
 	perThousand := func(name string, n float64) float64 { return s.checkCPU(name, checks) / n * 1000 }
-	scaling := figure{"CPU of a check per 1,000 resources, at 5,000 against 500", perThousand("many", many), perThousand("few", few), "s", 1.2}
+	scaling := figure{
+		"CPU of a check per 1,000 resources, at 5,000 against 500", perThousand("many", many),
+		perThousand("few", few), "s", 1.2,
+	}
 
 	remote := l.shell(s.env)
 	remote.write("main.tf", cloudBlock("large")+manyResources(many))
@@ -41,5 +45,8 @@ func largeState(l *lab) []figure {
 		plainWall, _ := plain.cost(args...)
 		return figure{"Remote `tofu " + args[1] + "`, 5,000 resources", remoteWall, plainWall + floor, "s", 1.3}
 	}
-	return []figure{compare(planFloor, "tofu", "plan", "-var=round=1"), compare(applyFloor, "tofu", "apply", "-auto-approve", "-var=round=1"), scaling}
+	return []figure{
+		compare(planFloor, "tofu", "plan", "-var=round=1"),
+		compare(applyFloor, "tofu", "apply", "-auto-approve", "-var=round=1"), scaling,
+	}
 }

@@ -49,7 +49,8 @@ func measure(wanted []string) (met bool) {
 	}
 	l := newLab()
 	defer l.close()
-	fmt.Printf("%s/%s, %d cores\n\n| | Measured | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Printf("%s/%s, %d cores\n\n| | Measured | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|\n",
+		runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	met = true
 	for _, b := range benchmarks {
 		if len(wanted) > 0 && !slices.Contains(wanted, b.name) {
@@ -61,7 +62,8 @@ func measure(wanted []string) (met bool) {
 				verdict = "MISSED"
 				met = false
 			}
-			fmt.Printf("| %s | %.3g %s | %.3g %s | %.3g | %.3g | %s |\n", f.name, f.measured, f.unit, f.baseline, f.unit, ratio, f.most, verdict)
+			fmt.Printf("| %s | %.3g %s | %.3g %s | %.3g | %.3g | %s |\n",
+				f.name, f.measured, f.unit, f.baseline, f.unit, ratio, f.most, verdict)
 		}
 	}
 	return met

@@ -97,5 +97,8 @@ func consumedBy(pid string) (c consumption, alive bool) {
 		return c, false
 	}
 	number := func(text string) float64 { return must(strconv.ParseFloat(text, 64)) }
-	return consumption{(number(fields[userTime]) + number(fields[systemTime])) / ticksPerSecond, number(strings.Fields(peak)[0]) * 1024 / 1e6}, true
+	return consumption{
+		(number(fields[userTime]) + number(fields[systemTime])) / ticksPerSecond,
+		number(strings.Fields(peak)[0]) * 1024 / 1e6,
+	}, true
 }

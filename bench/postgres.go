@@ -27,7 +27,9 @@ type postgres struct {
 
 func (l *lab) startPostgres() postgres {
 	sh := l.shell(l.env)
-	initdb := sh.command("initdb", "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", "data")
+	initdb := sh.command(
+		"initdb", "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", "data",
+	)
 	initdb.SysProcAttr = testenv.NotRoot()
 	finish(initdb)
 	args := []string{"postgres", "-D", "data", "-h", "", "-k", sh.dir, "--shared_buffers=2GB", "--max_wal_size=8GB"}
@@ -81,14 +83,18 @@ func (p postgres) logStatements(checks float64) {
 	if !*showStatements {
 		return
 	}
-	log.Printf("%.1f statements a check; for each check, calls, µs of planning, µs of running, and pages:", p.number(`SELECT CAST(SUM(calls) AS float8) FROM pg_stat_statements`)/checks)
+	log.Printf("%.1f statements a check; for each check, calls, µs of planning, µs of running, and pages:",
+		p.number(`SELECT CAST(SUM(calls) AS float8) FROM pg_stat_statements`)/checks)
 	p.with(func(ctx context.Context, conn *pgx.Conn) {
 		var calls, planning, running, pages float64
 		var query string
-		rows := must(conn.Query(ctx, `SELECT calls, total_plan_time, total_exec_time, shared_blks_hit + shared_blks_read, query
-			FROM pg_stat_statements ORDER BY total_plan_time + total_exec_time DESC LIMIT 40`))
+		rows := must(conn.Query(
+			ctx, `SELECT calls, total_plan_time, total_exec_time, shared_blks_hit + shared_blks_read, query
+			FROM pg_stat_statements ORDER BY total_plan_time + total_exec_time DESC LIMIT 40`,
+		))
 		must(pgx.ForEachRow(rows, []any{&calls, &planning, &running, &pages, &query}, func() error {
-			log.Printf("%6.2f %6.0f %6.0f %6.1f  %.130s", calls/checks, 1000*planning/checks, 1000*running/checks, pages/checks, strings.Join(strings.Fields(query), " "))
+			log.Printf("%6.2f %6.0f %6.0f %6.1f  %.130s",
+				calls/checks, 1000*planning/checks, 1000*running/checks, pages/checks, strings.Join(strings.Fields(query), " "))
 			return nil
 		}))
 	})

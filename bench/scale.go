@@ -22,11 +22,14 @@ import (
 
 var (
 	scaleSize     = flag.Int("size", 100_000, "how many workspaces scale has")
-	scaleBaseline = flag.Int("baseline-size", 10_000, "with how many workspaces scale compares the cost of a check; 0 for none")
-	scalePeriod   = flag.Duration("period", 5*time.Minute, "how often scale checks each workspace")
-	scaleWindow   = flag.Duration("window", 200*time.Second, "for how long scale measures with readers; it does for half as long without")
-	scaleOutage   = flag.Duration("outage", 15*time.Second, "for how long scale then stops the servers, to see how fast they catch up; 0 for not at all")
-	scaleServers  = flag.Int("servers", 1, "how many servers scale starts")
+	scaleBaseline = flag.Int("baseline-size", 10_000,
+		"with how many workspaces scale compares the cost of a check; 0 for none")
+	scalePeriod = flag.Duration("period", 5*time.Minute, "how often scale checks each workspace")
+	scaleWindow = flag.Duration("window", 200*time.Second,
+		"for how long scale measures with readers; it does for half as long without")
+	scaleOutage = flag.Duration("outage", 15*time.Second,
+		"for how long scale then stops the servers, to see how fast they catch up; 0 for not at all")
+	scaleServers = flag.Int("servers", 1, "how many servers scale starts")
 )
 
 const (
@@ -57,7 +60,9 @@ func scale(l *lab) []figure {
 			{name + "99th percentile of a list", list, 100, "ms", 1},
 		}
 		if baseline > 0 {
-			figures = append(figures, figure{fmt.Sprintf("%sCPU of a check, against %d", name, *scaleBaseline), cost, baseline, "ms", 1})
+			figures = append(figures, figure{
+				fmt.Sprintf("%sCPU of a check, against %d", name, *scaleBaseline), cost, baseline, "ms", 1,
+			})
 		}
 		if *scaleOutage > 0 {
 			in.catchUp()
@@ -79,7 +84,10 @@ func (l *lab) withInstallation(size int, measure func(*installation)) {
 	defer in.db.stop()
 	keyFile := filepath.Join(in.db.dir, "key")
 	check(os.WriteFile(keyFile, fmt.Appendf(nil, "%064x\n", rand.Uint64()), 0o600))
-	flags := []string{"--database", in.db.url, "--key-file", keyFile, "--workers", "0", "--full-plan-interval", (checksPerPlan * *scalePeriod).String()}
+	flags := []string{
+		"--database", in.db.url, "--key-file", keyFile, "--workers", "0", "--full-plan-interval",
+		(checksPerPlan * *scalePeriod).String(),
+	}
 	func() {
 		s := l.startServer(flags...)
 		defer s.stop()
@@ -87,8 +95,11 @@ func (l *lab) withInstallation(size int, measure func(*installation)) {
 	}()
 	var epoch time.Time
 	took := seconds(func() { in.ids, epoch = seed(in.db, keyFile, size) })
-	log.Printf("%s: seeded %d workspaces in %.0f s, as %.0f MB; the first is due in %.0f s", time.Now().Format(time.TimeOnly), size, took,
-		in.db.number(`SELECT CAST(pg_database_size(current_database()) AS float8)`)/1e6, time.Until(epoch).Seconds())
+	log.Printf(
+		"%s: seeded %d workspaces in %.0f s, as %.0f MB; the first is due in %.0f s",
+		time.Now().Format(time.TimeOnly), size, took,
+		in.db.number(`SELECT CAST(pg_database_size(current_database()) AS float8)`)/1e6, time.Until(epoch).Seconds(),
+	)
 	for range *scaleServers {
 		s := l.startServer(flags...)
 		defer s.stop()
@@ -116,8 +127,12 @@ func (in *installation) usage() usage {
 	var self syscall.Rusage
 	check(syscall.Getrusage(syscall.RUSAGE_SELF, &self))
 	u := usage{
-		at: time.Now(), checks: in.crew.checks(), plans: float64(in.crew.plans.Load()), database: familyCPU(in.db.cmd.Process.Pid),
-		load: float64(self.Utime.Nano()+self.Stime.Nano()) / 1e9, wal: in.db.walBytes(),
+		at:       time.Now(),
+		checks:   in.crew.checks(),
+		plans:    float64(in.crew.plans.Load()),
+		database: familyCPU(in.db.cmd.Process.Pid),
+		load:     float64(self.Utime.Nano()+self.Stime.Nano()) / 1e9,
+		wal:      in.db.walBytes(),
 	}
 	for _, s := range in.servers {
 		u.servers += s.cpu()
@@ -132,9 +147,12 @@ func (in *installation) report(what string, then usage) (checks, cost float64) {
 	servers := now.servers - then.servers
 	database := now.database - then.database
 	load := now.load - then.load
-	log.Printf("%s: %.0f checks a second for %.0f s, %.1f%% by plan, on %.2f cores; each took %.2f ms of the servers, %.2f of PostgreSQL, %.2f of this program, and %.1f kB of WAL; a server has %.0f MB",
+	log.Printf("%s: %.0f checks a second for %.0f s, %.1f%% by plan, on %.2f cores; "+
+		"each took %.2f ms of the servers, %.2f of PostgreSQL, %.2f of this program, and %.1f kB of WAL; "+
+		"a server has %.0f MB",
 		what, checks/took, took, 100*(now.plans-then.plans)/checks, (servers+database+load)/took,
-		1000*servers/checks, 1000*database/checks, 1000*load/checks, (now.wal-then.wal)/checks/1000, in.servers[0].megabytes())
+		1000*servers/checks, 1000*database/checks, 1000*load/checks, (now.wal-then.wal)/checks/1000,
+		in.servers[0].megabytes())
 	return checks, 1000 * (servers + database) / checks
 }
 
@@ -172,8 +190,12 @@ func (in *installation) read() (get, list float64) {
 		path  func() string
 		took  []float64
 	}{
-		{name: "get", every: 50 * time.Millisecond, path: func() string { return protocol.NativeBase + workspaces + "/" + anyName() }},
-		{name: "list", every: 500 * time.Millisecond, path: func() string { return protocol.NativeBase + workspaces + "?after=" + anyName() }},
+		{name: "get", every: 50 * time.Millisecond, path: func() string {
+			return protocol.NativeBase + workspaces + "/" + anyName()
+		}},
+		{name: "list", every: 500 * time.Millisecond, path: func() string {
+			return protocol.NativeBase + workspaces + "?after=" + anyName()
+		}},
 		{name: "HCP list", every: 5 * time.Second, path: func() string { return "/api/v2" + workspaces }},
 		{name: "fleet page", every: 10 * time.Second, path: func() string { return "/app/" + protocol.DefaultOrganization }},
 	}
@@ -195,7 +217,8 @@ func (in *installation) read() (get, list float64) {
 	checks, _ := in.report("with readers", then)
 	in.db.logStatements(checks)
 	for _, r := range readers {
-		log.Printf("%s: %d requests, median %.1f ms, 99th percentile %.1f ms", r.name, len(r.took), median(r.took), percentile99(r.took))
+		log.Printf("%s: %d requests, median %.1f ms, 99th percentile %.1f ms",
+			r.name, len(r.took), median(r.took), percentile99(r.took))
 	}
 	return percentile99(readers[0].took), percentile99(readers[1].took)
 }
@@ -236,9 +259,11 @@ func (in *installation) catchUp() {
 	time.Sleep(*scaleOutage)
 	then := in.usage()
 	signal(syscall.SIGCONT)
-	const behind = `SELECT CAST(EXTRACT(epoch FROM now()) - LEAST((SELECT MIN(due_at) FROM workspaces), (SELECT MIN(queued_at) FROM jobs WHERE status = 'queued')) / 1000 AS float8)`
+	const behind = `SELECT CAST(EXTRACT(epoch FROM now()) - LEAST((SELECT MIN(due_at) FROM workspaces), ` +
+		`(SELECT MIN(queued_at) FROM jobs WHERE status = 'queued')) / 1000 AS float8)`
 	for time.Sleep(time.Second); time.Since(then.at) < *scaleWindow; time.Sleep(time.Second) {
-		if in.db.number(behind) < 3 && in.db.number(`SELECT CAST(COUNT(*) AS float8) FROM jobs WHERE status = 'queued'`) < crewSize*crewSlots/2 {
+		if in.db.number(behind) < 3 &&
+			in.db.number(`SELECT CAST(COUNT(*) AS float8) FROM jobs WHERE status = 'queued'`) < crewSize*crewSlots/2 {
 			break
 		}
 	}

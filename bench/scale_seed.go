@@ -40,7 +40,9 @@ func (l *lab) convergeOriginal(s server) {
 	sh.run("furrow", "apply", "-f", "original.yaml", "--wait")
 	sh.run("furrow", "sync", originalName)
 	sh.run("furrow", "sync", originalName)
-	if ws := must(protocol.Get[protocol.Workspace](context.Background(), s.client, protocol.KindWorkspace, originalName)); ws.Status.Sync.Method != workspace.ByReplay {
+	if ws := must(protocol.Get[protocol.Workspace](
+		context.Background(), s.client, protocol.KindWorkspace, originalName,
+	)); ws.Status.Sync.Method != workspace.ByReplay {
 		panic(fmt.Sprintf("the original is not checked by replay: %+v", ws.Status.Sync))
 	}
 }
@@ -67,7 +69,11 @@ func cloneName(i int) string { return fmt.Sprintf("w%07d", i) }
 func seed(db postgres, keyFile string, size int) (ids []string, epoch time.Time) {
 	c := cloner{db: db, key: must(seal.LoadRing(keyFile, false)).Newest()}
 	db.with(func(ctx context.Context, conn *pgx.Conn) {
-		c.ids = must(pgx.CollectRows(must(conn.Query(ctx, `SELECT id FROM workspaces UNION ALL SELECT id FROM runs UNION ALL SELECT id FROM state_versions`)), pgx.RowTo[string]))
+		c.ids = must(pgx.CollectRows(
+			must(conn.Query(ctx,
+				`SELECT id FROM workspaces UNION ALL SELECT id FROM runs UNION ALL SELECT id FROM state_versions`)),
+			pgx.RowTo[string],
+		))
 	})
 	for range size {
 		c.marks = append(c.marks, ident.New("")[1:][:markSize])
@@ -113,25 +119,28 @@ func (c cloner) copy(table, where string, adjust func(r row, id string, i int)) 
 	c.db.with(func(ctx context.Context, conn *pgx.Conn) {
 		// That skips the checks of foreign keys, so the tables may be filled in any order.
 		must(conn.Exec(ctx, `SET session_replication_role = replica`))
-		for _, original := range must(pgx.CollectRows(must(conn.Query(ctx, `SELECT * FROM `+table+` WHERE `+where)), pgx.RowToMap)) {
+		for _, original := range must(pgx.CollectRows(
+			must(conn.Query(ctx, `SELECT * FROM `+table+` WHERE `+where)), pgx.RowToMap,
+		)) {
 			if column, label := row(original).sealed(); column != "" {
 				original[column] = must(c.key.Open(label, original[column].([]byte)))
 			}
 			columns, clone := slices.Collect(maps.Keys(original)), row{}
-			must(conn.CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromSlice(len(c.marks), func(i int) (values []any, _ error) {
-				maps.Copy(clone, original)
-				if adjust != nil {
-					adjust(clone, marked(c.ids[0], c.marks[i]), i)
-				}
-				c.rename(clone, c.marks[i])
-				if column, label := clone.sealed(); column != "" {
-					clone[column] = c.key.Seal(label, clone[column].([]byte))
-				}
-				for _, name := range columns {
-					values = append(values, clone[name])
-				}
-				return values, nil
-			})))
+			must(conn.CopyFrom(ctx, pgx.Identifier{table}, columns, pgx.CopyFromSlice(len(c.marks),
+				func(i int) (values []any, _ error) {
+					maps.Copy(clone, original)
+					if adjust != nil {
+						adjust(clone, marked(c.ids[0], c.marks[i]), i)
+					}
+					c.rename(clone, c.marks[i])
+					if column, label := clone.sealed(); column != "" {
+						clone[column] = c.key.Seal(label, clone[column].([]byte))
+					}
+					for _, name := range columns {
+						values = append(values, clone[name])
+					}
+					return values, nil
+				})))
 		}
 	})
 }
@@ -176,7 +185,12 @@ func scheduler(epoch time.Time, size int) func(row, string, int) {
 		ws.Checks.Replay.Trace = &trace
 		ws.Checks.History = nil
 		for age := range reconcile.HistoryLength {
-			past := workspace.Check{Due: due.Add(-time.Duration(1+age) * period), Verdict: workspace.Clean, Method: workspace.ByReplay, RunID: trace.RunID}
+			past := workspace.Check{
+				Due:     due.Add(-time.Duration(1+age) * period),
+				Verdict: workspace.Clean,
+				Method:  workspace.ByReplay,
+				RunID:   trace.RunID,
+			}
 			past.Began = past.Due.Add(rand.N(time.Second)).Truncate(time.Millisecond)
 			past.At = past.Began.Add(rand.N(time.Second))
 			ws.Checks.History = append(ws.Checks.History, past)

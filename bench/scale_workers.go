@@ -48,14 +48,24 @@ func startCrew(servers []server) *crew {
 	rand.Read(c.trace)
 	var items []string
 	for i := range resources {
-		items = append(items, fmt.Sprintf(`{"mode":"managed","type":"x","name":"r%d","instances":[{"attributes":{"id":%q,"text":%q}}]}`, i, rand.Text(), strings.Repeat("setting ", 60)))
+		items = append(
+			items,
+			fmt.Sprintf(`{"mode":"managed","type":"x","name":"r%d","instances":[{"attributes":{"id":%q,"text":%q}}]}`,
+				i, rand.Text(), strings.Repeat("setting ", 60)),
+		)
 		c.log = fmt.Appendf(c.log, "x.r%d: Refreshing state... [id=%s]\n", i, rand.Text())
 	}
-	c.state = fmt.Appendf(nil, `{"version":4,"serial":1,"lineage":"l","outputs":{"id":{"value":"x","type":"string"}},"resources":[%s]}`, strings.Join(items, ","))
+	c.state = fmt.Appendf(nil,
+		`{"version":4,"serial":1,"lineage":"l","outputs":{"id":{"value":"x","type":"string"}},"resources":[%s]}`,
+		strings.Join(items, ","))
 	c.planJSON = fmt.Appendf(nil, `{"format_version":"1.2","prior_state":%s,"planned_values":%[1]s}`, c.state)
 	token := must(servers[0].client.CreateWorkerToken(ctx)).Token
 	for i := range crewSize {
-		client := &protocol.Client{URL: servers[i%len(servers)].client.URL, Token: token, HTTP: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: crewSlots}}}
+		client := &protocol.Client{
+			URL:   servers[i%len(servers)].client.URL,
+			Token: token,
+			HTTP:  &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: crewSlots}},
+		}
 		c.running.Go(func() { c.work(ctx, client, workerName(i)) })
 	}
 	return c
@@ -120,7 +130,11 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 			sleep.For(beating, time.Second)
 		}
 	})
-	result := run.Result{Outcome: run.Succeeded, Engine: engine.Choice{Binary: "tofu", Version: "1.11.5"}, Plan: &run.Plan{}}
+	result := run.Result{
+		Outcome: run.Succeeded,
+		Engine:  engine.Choice{Binary: "tofu", Version: "1.11.5"},
+		Plan:    &run.Plan{},
+	}
 	inputs := []protocol.Artifact{protocol.Configuration}
 	products := map[protocol.Artifact][]byte{protocol.PlanJSON: c.planJSON}
 	switch {
@@ -135,7 +149,11 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 		products[protocol.Trace] = c.trace
 	default:
 		products[protocol.PlanArchive] = c.trace
-		result.Plan = &run.Plan{HasChanges: true, Counts: run.Counts{Add: 1}, Changes: []run.Change{{Address: "x.r0", Action: run.Create}}}
+		result.Plan = &run.Plan{
+			HasChanges: true,
+			Counts:     run.Counts{Add: 1},
+			Changes:    []run.Change{{Address: "x.r0", Action: run.Create}},
+		}
 	}
 	for _, name := range inputs {
 		if _, err := lease.Download(ctx, name); err != nil {

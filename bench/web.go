@@ -20,14 +20,18 @@ func webPages(l *lab) (figures []figure) {
 		name, address string
 		most          float64
 	}{
-		{"Fleet", "", 8}, {"Fleet, last page", "?page=LAST", 8}, {"Fleet, by name and label", "?q=1&label=env%3Dprod", 8}, {"Graph", "/-/graph", 5}, {"A workspace", "/s1-w1", 1.5},
+		{"Fleet", "", 8}, {"Fleet, last page", "?page=LAST", 8},
+		{"Fleet, by name and label", "?q=1&label=env%3Dprod", 8}, {"Graph", "/-/graph", 5},
+		{"A workspace", "/s1-w1", 1.5},
 	} {
 		var measured, baseline []float64
 		for range 21 {
 			measured = append(measured, large.time(page.address))
 			baseline = append(baseline, small.time(page.address))
 		}
-		figures = append(figures, figure{page.name + ", at 10,000 workspaces against 200", median(measured), median(baseline), "ms", page.most})
+		figures = append(figures, figure{
+			page.name + ", at 10,000 workspaces against 200", median(measured), median(baseline), "ms", page.most,
+		})
 	}
 	return figures
 }
@@ -45,7 +49,8 @@ func (l *lab) startViewer(size int) viewer {
 	v := viewer{l.startServer("--workers=0"), &http.Client{Jar: must(cookiejar.New(nil))}, size}
 	var documents strings.Builder
 	for stack := range size / stackSize {
-		fmt.Fprintf(&documents, "---\napiVersion: furrow/v1\nkind: Stack\nmetadata: {name: s%d, labels: {env: %s, team: t%d}}\nspec:\n  workspaces:\n", stack, []string{"prod", "dev"}[stack%2], stack%30)
+		fmt.Fprintf(&documents, "---\napiVersion: furrow/v1\nkind: Stack\nmetadata: {name: s%d, labels: {env: %s, team: "+
+			"t%d}}\nspec:\n  workspaces:\n", stack, []string{"prod", "dev"}[stack%2], stack%30)
 		for i, after := 0, ""; i < stackSize; i, after = i+1, fmt.Sprintf("s%d-w%d", stack, i) {
 			fmt.Fprintf(&documents, "  - {name: s%d-w%d, spec: {module: %q, dependsOn: [%s]}}\n", stack, i, fiveFiles, after)
 		}
@@ -61,7 +66,8 @@ func (v viewer) fetch(path string) {
 	resp, err := v.browser.Get(v.client.URL + path)
 	check(err)
 	defer resp.Body.Close()
-	if page := string(must(io.ReadAll(resp.Body))); resp.StatusCode != http.StatusOK || strings.Contains(page, "Nothing matches") || !strings.Contains(page, "Signed in as") {
+	if page := string(must(io.ReadAll(resp.Body))); resp.StatusCode != http.StatusOK ||
+		strings.Contains(page, "Nothing matches") || !strings.Contains(page, "Signed in as") {
 		panic(fmt.Sprintf("%s lists nothing: %s", path, resp.Status))
 	}
 }
@@ -69,5 +75,7 @@ func (v viewer) fetch(path string) {
 // time returns how many milliseconds a page takes.
 func (v viewer) time(address string) float64 {
 	const pageSize = 50
-	return 1000 * seconds(func() { v.fetch("/app/default" + strings.Replace(address, "LAST", fmt.Sprint(v.size/pageSize), 1)) })
+	return 1000 * seconds(func() {
+		v.fetch("/app/default" + strings.Replace(address, "LAST", fmt.Sprint(v.size/pageSize), 1))
+	})
 }

@@ -31,8 +31,10 @@ func (c *cluster) startBucket(ctx context.Context) error {
 	host, port, _ := net.SplitHostPort(address)
 	c.bucket.URL = "http://" + address
 	err := c.supervise(&c.bucket.service, "bucket", func() *exec.Cmd {
-		cmd := exec.Command(filepath.Join(testenv.BinDir(), "fake-gcs-server"), "-scheme", "http", "-host", host, "-port", port,
-			"-backend", "memory", "-public-host", address, "-external-url", c.bucket.URL, "-log-level", "error")
+		cmd := exec.Command(
+			filepath.Join(testenv.BinDir(), "fake-gcs-server"), "-scheme", "http", "-host", host, "-port", port,
+			"-backend", "memory", "-public-host", address, "-external-url", c.bucket.URL, "-log-level", "error",
+		)
 		cmd.Env = []string{"HOME=" + c.dir}
 		return cmd
 	})
@@ -74,7 +76,10 @@ func (b *bucket) read(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (b *bucket) write(ctx context.Context, key string, data []byte) error {
-	_, err := b.call(ctx, http.MethodPost, "/upload/storage/v1/b/"+bucketName+"/o?uploadType=media&name="+url.QueryEscape(key), data)
+	_, err := b.call(
+		ctx, http.MethodPost, "/upload/storage/v1/b/"+bucketName+"/o?uploadType=media&name="+url.QueryEscape(key),
+		data,
+	)
 	return err
 }
 
@@ -100,7 +105,9 @@ func (t *team) freeStaleLock(ctx context.Context) error {
 	t.lock.looked = time.Now()
 	key := t.owner() + "/default.tflock"
 	// The engines are listed first, since one that ends in between takes its lock away.
-	held := t.lock.content != nil && slices.ContainsFunc(t.engines(), func(d descendant) bool { return slices.Contains(t.lock.holders, d) })
+	held := t.lock.content != nil && slices.ContainsFunc(t.engines(), func(d descendant) bool {
+		return slices.Contains(t.lock.holders, d)
+	})
 	content, err := t.bucket.read(ctx, key)
 	switch {
 	case err != nil || content == nil:

@@ -27,7 +27,10 @@ var guards = map[string]guard{
 	// A worker's state is acknowledged, and dropped unless it is the run's first.
 	"ack": {"internal/server/results/jobs.go", "newest[0].MD5 == v.MD5 && ", ""},
 	// A run that fails keeps its lock.
-	"unlock": {"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil", "ws.Lock.RunID == r.ID && ws.Hold == nil && r.Status != run.Errored"},
+	"unlock": {
+		"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil",
+		"ws.Lock.RunID == r.ID && ws.Hold == nil && r.Status != run.Errored",
+	},
 	// A replacement whose destroy is in the state counts as finished, although its provider died in the create.
 	"halves": {"internal/worker/runner/suspects.go", "slices.Concat(log.Unfinished(), log.Failed())", "log.Unfinished()"},
 	// No plan waits at a gate.
@@ -37,7 +40,10 @@ var guards = map[string]guard{
 	// A check takes whatever options the workspace has.
 	"options": {"internal/worker/runner/checkoptions.go", "case j.Whole:", "case false:"},
 	// A replay is believed even when an answer differs.
-	"replay": {"internal/core/reconcile/replay.go", "res.Outcome == run.Succeeded && res.Miss == nil", "res.Outcome == run.Succeeded"},
+	"replay": {
+		"internal/core/reconcile/replay.go", "res.Outcome == run.Succeeded && res.Miss == nil",
+		"res.Outcome == run.Succeeded",
+	},
 }
 
 // disabled returns the guard's file with the guard off.
@@ -62,7 +68,10 @@ func (c *cluster) build(ctx context.Context, without string) error {
 			return err
 		}
 		overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{g.file: c.path("guard.go")}})
-		if err := errors.Join(err, os.WriteFile(c.path("guard.go"), source, 0o600), os.WriteFile(c.path("overlay.json"), overlay, 0o600)); err != nil {
+		if err := errors.Join(
+			err, os.WriteFile(c.path("guard.go"), source, 0o600),
+			os.WriteFile(c.path("overlay.json"), overlay, 0o600),
+		); err != nil {
 			return err
 		}
 		args = append(args, "-overlay", c.path("overlay.json"))

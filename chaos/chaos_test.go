@@ -19,7 +19,10 @@ import (
 
 // TestShortSeed injects one machine's fault of each kind, and a few of the mistakes that cost the fewest runs.
 func TestShortSeed(t *testing.T) {
-	names := []string{"directory copied, with a name left unchanged", "pruned without the secrets", "region changed", "edited by hand"}
+	names := []string{
+		"directory copied, with a name left unchanged", "pruned without the secrets", "region changed",
+		"edited by hand",
+	}
 	for _, m := range mishaps {
 		names = append(names, m.name)
 	}
@@ -27,7 +30,10 @@ func TestShortSeed(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-ldflags=-w", "-o", program, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	output, err := exec.Command(program, "-faults", strconv.Itoa(len(names)), "-only", strings.Join(names, "|"), "-workspaces", "3", "-violations", "1").CombinedOutput()
+	output, err := exec.Command(
+		program, "-faults", strconv.Itoa(len(names)), "-only", strings.Join(names, "|"), "-workspaces", "3",
+		"-violations", "1",
+	).CombinedOutput()
 	t.Logf("%s", output)
 	if _, dir, kept := strings.Cut(string(output), "The logs are in "); kept {
 		logs, _ := filepath.Glob(filepath.Join(strings.Fields(dir)[0], "*"))
@@ -89,7 +95,11 @@ func TestCheckerSeesEachViolation(t *testing.T) {
 		return func(c *checker) { _, _ = c.checkNamed(a, protocol.Recovery{Suspects: suspects}) }
 	}
 	locked := func(by string, phase workspace.Phase, done bool) func(*checker) {
-		st := &protocol.WorkspaceStatus{Status: workspace.Status{Phase: phase}, LockedBy: by, Run: &protocol.Run{ID: "run-1", Done: done}}
+		st := &protocol.WorkspaceStatus{
+			Status:   workspace.Status{Phase: phase},
+			LockedBy: by,
+			Run:      &protocol.Run{ID: "run-1", Done: done},
+		}
 		return func(c *checker) { _ = c.observe("app", "ws-1", st, 0, false) }
 	}
 	serial := func(n int) []byte { return []byte(`{"serial":` + strconv.Itoa(n) + `}`) }
@@ -118,7 +128,9 @@ func TestCheckerSeesEachViolation(t *testing.T) {
 		"stored":           {stored(serial(1), serial(2)), ""},
 		"missing":          {stored(serial(1)), durable},
 		"stored backwards": {stored(serial(2), serial(1)), durable},
-		"seen backwards":   {func(c *checker) { _ = c.observe("app", "ws-1", &protocol.WorkspaceStatus{}, 1, false) }, durable},
+		"seen backwards": {func(c *checker) {
+			_ = c.observe("app", "ws-1", &protocol.WorkspaceStatus{}, 1, false)
+		}, durable},
 
 		"locked by a live run": {locked("run-1", workspace.Reconciling, false), ""},
 		"locked by a hold":     {locked("run-1", workspace.Held, true), ""},

@@ -58,7 +58,8 @@ func newChecker(abort context.CancelCauseFunc, limit int) *checker {
 // errViolated ends the work on an owner.
 var errViolated = errors.New("an invariant does not hold")
 
-// violate records a violation, and returns errViolated. Only an owner's first counts, since the rest are mostly its consequences.
+// violate records a violation, and returns errViolated. Only an owner's first counts, since the rest are mostly its
+// consequences.
 func (c *checker) violate(owner string, broken invariant, format string, args ...any) error {
 	if _, again := c.spoiled.Swap(owner, true); again && owner != "" {
 		return errViolated
@@ -168,11 +169,13 @@ func (c *checker) observe(owner, id string, st *protocol.WorkspaceStatus, lastSe
 func (c *checker) checkNamed(o ledger.Object, recovery protocol.Recovery) (protocol.Suspect, error) {
 	i := slices.IndexFunc(recovery.Suspects, func(s protocol.Suspect) bool { return s.Address == addressOf(o.Name) })
 	if i < 0 {
-		return protocol.Suspect{}, c.violate(o.Owner, accounted, "%s of %s exists as %s, and neither its state nor the hold of %s names it", o.Name, o.Owner, o.ID, recovery.RunID)
+		return protocol.Suspect{}, c.violate(o.Owner, accounted,
+			"%s of %s exists as %s, and neither its state nor the hold of %s names it", o.Name, o.Owner, o.ID, recovery.RunID)
 	}
 	suspect := recovery.Suspects[i]
 	if suspect.ID != "" && suspect.ID != o.ID {
-		return suspect, c.violate(o.Owner, accounted, "%s of %s exists as %s, but the hold of %s says %s", o.Name, o.Owner, o.ID, recovery.RunID, suspect.ID)
+		return suspect, c.violate(o.Owner, accounted, "%s of %s exists as %s, but the hold of %s says %s",
+			o.Name, o.Owner, o.ID, recovery.RunID, suspect.ID)
 	}
 	return suspect, nil
 }
@@ -180,7 +183,8 @@ func (c *checker) checkNamed(o ledger.Object, recovery protocol.Recovery) (proto
 // checkSettled compares the cloud with the state and the design of a workspace that says it is done.
 func (c *checker) checkSettled(d *design, live []ledger.Object, saved values) error {
 	if o, lacked := saved.lacks(live); lacked {
-		return c.violate(d.Owner, accounted, "%s of %s exists as %s, and is not in the state of a workspace that has settled", o.Name, o.Owner, o.ID)
+		return c.violate(d.Owner, accounted, "%s of %s exists as %s, and is not in the state of a workspace that has settled",
+			o.Name, o.Owner, o.ID)
 	}
 	matching := 0
 	for _, o := range live {
@@ -198,14 +202,17 @@ func (c *checker) checkSettled(d *design, live []ledger.Object, saved values) er
 // A value that the state lags behind is no difference if it is the one that was applied.
 func (c *checker) checkClean(d *design, method workspace.Method, live []ledger.Object, saved values) error {
 	if o, lacked := saved.lacks(live); lacked {
-		return c.violate(d.Owner, truthful, "%s is clean by %s, although its state lacks %s, which exists as %s", d.Owner, method, o.Name, o.ID)
+		return c.violate(d.Owner, truthful, "%s is clean by %s, although its state lacks %s, which exists as %s",
+			d.Owner, method, o.Name, o.ID)
 	}
 	if len(saved) > len(live) {
-		return c.violate(d.Owner, truthful, "%s is clean by %s, although only %d of the %d objects in its state exist", d.Owner, method, len(live), len(saved))
+		return c.violate(d.Owner, truthful, "%s is clean by %s, although only %d of the %d objects in its state exist",
+			d.Owner, method, len(live), len(saved))
 	}
 	for _, o := range live {
 		if o.Name != planObject && o.Value != saved[o.ID] && o.Value != d.objectValue() {
-			return c.violate(d.Owner, truthful, "%s is clean by %s, although %s is %q in the ledger and %q in its state", d.Owner, method, o.Name, o.Value, saved[o.ID])
+			return c.violate(d.Owner, truthful, "%s is clean by %s, although %s is %q in the ledger and %q in its state",
+				d.Owner, method, o.Name, o.Value, saved[o.ID])
 		}
 	}
 	return nil
@@ -223,7 +230,8 @@ func (c *checker) checkStored(histories map[string][][]byte, others [][]byte) (a
 			stored[sha256.Sum256(raw)] = true
 			file, err := readStateFile(raw)
 			if err != nil || i > 0 && (file.Serial < last.Serial || file.Lineage != last.Lineage) {
-				c.violateCluster(durable, "in %s, serial %d of %s follows serial %d of %s (%v)", id, file.Serial, file.Lineage, last.Serial, last.Lineage, err)
+				c.violateCluster(durable, "in %s, serial %d of %s follows serial %d of %s (%v)",
+					id, file.Serial, file.Lineage, last.Serial, last.Lineage, err)
 			}
 			last = file
 		}
@@ -235,7 +243,8 @@ func (c *checker) checkStored(histories map[string][][]byte, others [][]byte) (a
 		}
 		acknowledged++
 		if !stored[digest.([sha256.Size]byte)] {
-			c.violateCluster(durable, "serial %d of lineage %s was acknowledged, and is not in the database", file.Serial, file.Lineage)
+			c.violateCluster(durable, "serial %d of lineage %s was acknowledged, and is not in the database",
+				file.Serial, file.Lineage)
 		}
 	}
 	return acknowledged

@@ -76,12 +76,14 @@ func (t *team) check(ctx context.Context) error {
 func (t *team) checkClean(ctx context.Context) error {
 	result, err := t.sync(ctx, t.client.StartSync)
 	if err == nil && result.Drifted {
-		return t.checker.violate(t.owner(), settles, "%s has drifted, although nothing is amiss: %v", t.owner(), run.WithoutDiffs(result.Changes))
+		return t.checker.violate(t.owner(), settles, "%s has drifted, although nothing is amiss: %v",
+			t.owner(), run.WithoutDiffs(result.Changes))
 	}
 	return err
 }
 
-// repair asks for repairs until a check is clean. It approves a repair unread, as one does, and drops any other plan that waits.
+// repair asks for repairs until a check is clean. It approves a repair unread, as one does, and drops any other plan
+// that waits.
 func (t *team) repair(ctx context.Context) error {
 	t.checker.history.askRepair(t.owner())
 	for {

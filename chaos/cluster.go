@@ -82,7 +82,8 @@ func (c *cluster) serve(handler http.Handler) (string, error) {
 	return "http://" + listener.Addr().String(), nil
 }
 
-// address is that of a service. Its port is below those that the system hands out, so it stays free while the service is down.
+// address is that of a service. Its port is below those that the system hands out, so it stays free while the service
+// is down.
 func (c *cluster) address(n int) string { return fmt.Sprintf("%s:%d", c.host, 21000+n) }
 
 func databaseURL(address string) string {
@@ -93,7 +94,10 @@ func (c *cluster) start(ctx context.Context, o options) error {
 	c.alive, c.end = context.WithCancel(context.Background())
 	key := make([]byte, 32)
 	rand.Read(key)
-	err := errors.Join(os.Mkdir(c.path("logs"), 0o700), os.Mkdir(c.path("work"), 0o700), os.WriteFile(c.path("key"), []byte(hex.EncodeToString(key)), 0o600))
+	err := errors.Join(
+		os.Mkdir(c.path("logs"), 0o700), os.Mkdir(c.path("work"), 0o700),
+		os.WriteFile(c.path("key"), []byte(hex.EncodeToString(key)), 0o600),
+	)
 	if err := errors.Join(err, c.build(ctx, o.without)); err != nil {
 		return err
 	}
@@ -122,13 +126,17 @@ func (c *cluster) startPostgres(ctx context.Context) error {
 		cmd.SysProcAttr = testenv.NotRoot()
 		return cmd
 	}
-	if output, err := program("initdb", "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C").CombinedOutput(); err != nil {
+	if output, err := program(
+		"initdb", "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C",
+	).CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w; run `make tools`\n%s", err, output)
 	}
 	c.postgresAddress = c.address(0)
 	host, port, _ := strings.Cut(c.postgresAddress, ":")
 	// Only processes die here, never the kernel, so what was written survives without fsync.
-	err := c.supervise(&c.postgres, "postgres", func() *exec.Cmd { return program("postgres", "-h", host, "-p", port, "-k", "", "-c", "fsync=off") })
+	err := c.supervise(&c.postgres, "postgres", func() *exec.Cmd {
+		return program("postgres", "-h", host, "-p", port, "-k", "", "-c", "fsync=off")
+	})
 	return errors.Join(err, c.awaitPostgres(ctx))
 }
 
@@ -168,7 +176,11 @@ func (c *cluster) startServers(ctx context.Context) error {
 		}
 	}
 	token, err := adminToken(c.path("server-1"))
-	c.client = &protocol.Client{URL: "http://" + c.servers[0].address, Token: token, HTTP: &http.Client{Transport: anyServer(c.servers), Timeout: time.Minute}}
+	c.client = &protocol.Client{
+		URL:   "http://" + c.servers[0].address,
+		Token: token,
+		HTTP:  &http.Client{Transport: anyServer(c.servers), Timeout: time.Minute},
+	}
 	return err
 }
 
@@ -216,7 +228,9 @@ func (c *cluster) startMachines(ctx context.Context, o options) error {
 		// Either machine has room for most of the work, since the other is often down.
 		slots := fmt.Sprint("FURROW_WORKERS=", max(3, o.workspaces*3/4))
 		env := append([]string{"FURROW_URL=" + strings.Join(links, ","), "FURROW_TOKEN=" + token.Token, slots}, c.runEnv...)
-		if err := c.supervise(&m.service, m.name(), func() *exec.Cmd { return m.command(c.path("furrow"), env) }); err != nil {
+		if err := c.supervise(&m.service, m.name(), func() *exec.Cmd {
+			return m.command(c.path("furrow"), env)
+		}); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,8 @@ import (
 	"sync"
 )
 
-// deck is the faults of a trial. It keeps machines' faults and people's mistakes in step, so that each meets the other throughout.
+// deck is the faults of a trial. It keeps machines' faults and people's mistakes in step, so that each meets the other
+// throughout.
 type deck struct {
 	mishaps []mishap
 

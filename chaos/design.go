@@ -13,7 +13,8 @@ import (
 	"furrow/internal/testenv"
 )
 
-// planObject carries a value that each plan draws anew until an edit has reached the cloud, so the ledger sees which plan is being applied.
+// planObject carries a value that each plan draws anew until an edit has reached the cloud, so the ledger sees which
+// plan is being applied.
 const planObject = "plan"
 
 // The value of every object has three parts, which come by three routes: from the document or -var,
@@ -128,5 +129,8 @@ const variablesFile = "terraform.tfvars.json"
 // files returns what the root module has beside main.tf.
 func (d *design) files() map[string]string {
 	variables, _ := json.Marshal(d) // Strings always encode.
-	return map[string]string{variablesFile: string(variables), "imports.tf": strings.Join(slices.Sorted(maps.Values(d.imports)), "\n")}
+	return map[string]string{
+		variablesFile: string(variables),
+		"imports.tf":  strings.Join(slices.Sorted(maps.Values(d.imports)), "\n"),
+	}
 }

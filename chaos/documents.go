@@ -34,7 +34,10 @@ func quoted(text string) json.RawMessage { return json.RawMessage(strconv.Quote(
 
 func (t *team) papers(tweaks ...tweak) protocol.ApplyRequest {
 	spec := workspace.Spec{
-		Project: t.project(), Profiles: []string{t.owner()}, Engine: coreengine.Choice{Binary: t.binary}, Approval: workspace.ApproveAuto,
+		Project:  t.project(),
+		Profiles: []string{t.owner()},
+		Engine:   coreengine.Choice{Binary: t.binary},
+		Approval: workspace.ApproveAuto,
 		// The team asks for each check itself, so that it knows what the ledger held meanwhile.
 		Sync: &workspace.Sync{Enabled: new(true), Period: "3650d"},
 	}
@@ -60,7 +63,10 @@ func (t *team) papers(tweaks ...tweak) protocol.ApplyRequest {
 		}
 	}
 	p := papers{protocol.ApplyRequest{Set: "production/" + t.owner()}}
-	p.Secrets = []protocol.Secret{{Header: header(protocol.KindSecret, t.owner()), Spec: workspace.Secret{Data: map[string]string{"token": "correct-horse"}}}}
+	p.Secrets = []protocol.Secret{{
+		Header: header(protocol.KindSecret, t.owner()),
+		Spec:   workspace.Secret{Data: map[string]string{"token": "correct-horse"}},
+	}}
 	p.Profiles = []protocol.Profile{{Header: header(protocol.KindProfile, t.owner()), Spec: profile}}
 	p.Workspaces = []protocol.Workspace{{Header: header(protocol.KindWorkspace, t.name), Spec: spec}}
 	for _, change := range tweaks {

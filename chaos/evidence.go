@@ -34,7 +34,8 @@ func (t *team) giveUp(ctx context.Context) {
 	}
 }
 
-// evidence is the owner's part of the ledger, the workspace, and its last runs with their logs. What cannot be read is left out.
+// evidence is the owner's part of the ledger, the workspace, and its last runs with their logs. What cannot be read is
+// left out.
 func (t *team) evidence(ctx context.Context) []byte {
 	var text bytes.Buffer
 	for _, e := range t.cloud.Entries() {

@@ -26,7 +26,8 @@ type aim struct {
 	lasts time.Duration
 }
 
-// mishap is a kind of machine's fault. It breaks something, and returns what heals it in time; or nil if there is nothing to break now.
+// mishap is a kind of machine's fault. It breaks something, and returns what heals it in time; or nil if there is
+// nothing to break now.
 type mishap struct {
 	name string
 	// weight is how often it comes in each round.
@@ -71,7 +72,8 @@ func (t *trial) target(ctx context.Context, next mishap) *change {
 	return t.cloud.pin(ctx, 5*time.Second, func(*change) bool { return true })
 }
 
-// injectFaults returns when the last of the machines' faults has healed. They overlap, unless they are of the same thing.
+// injectFaults returns when the last of the machines' faults has healed. They overlap, unless they are of the same
+// thing.
 func (t *trial) injectFaults(ctx context.Context) {
 	var healing sync.WaitGroup
 	defer healing.Wait()
@@ -80,7 +82,12 @@ func (t *trial) injectFaults(ctx context.Context) {
 		if !t.deck.mishapDue() {
 			continue
 		}
-		a := aim{trial: t, ctx: ctx, machine: t.machines[random.IntN(machineCount)], server: t.servers[random.IntN(serverCount)]}
+		a := aim{
+			trial:   t,
+			ctx:     ctx,
+			machine: t.machines[random.IntN(machineCount)],
+			server:  t.servers[random.IntN(serverCount)],
+		}
 		a.lasts = time.Duration(200+random.IntN(1000)) * time.Millisecond
 		if random.IntN(6) == 0 {
 			a.lasts += leaseTime * 3 / 2
@@ -121,7 +128,9 @@ func (t *trial) injectFaults(ctx context.Context) {
 
 func (a *aim) aimAt(workspace string) {
 	a.workspace = workspace
-	for _, d := range descendants(func(d descendant) bool { return d.role == engine && strings.Contains(d.dir, workspace) }) {
+	for _, d := range descendants(func(d descendant) bool {
+		return d.role == engine && strings.Contains(d.dir, workspace)
+	}) {
 		if i := slices.IndexFunc(a.machines, func(m *machine) bool { return m.owns(d) }); i >= 0 {
 			a.machine = a.machines[i]
 		}

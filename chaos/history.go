@@ -114,7 +114,8 @@ func (w wish) forbids(e ledger.Entry) string {
 		return fmt.Sprintf("%s of %s was destroyed, although its team wants it", e.Name, e.Owner)
 	case e.Verb == ledger.Destroyed, e.Name == planObject:
 	case now < 0 || now < before:
-		return fmt.Sprintf("%s of %s went from %q to %q, although its team wants %q", e.Name, e.Owner, e.Was, e.Value, w.values)
+		return fmt.Sprintf("%s of %s went from %q to %q, although its team wants %q",
+			e.Name, e.Owner, e.Was, e.Value, w.values)
 	case e.Was == handValue && !w.repair:
 		return fmt.Sprintf("what was done by hand to %s of %s was undone", e.Name, e.Owner)
 	}

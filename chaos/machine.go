@@ -20,7 +20,8 @@ import (
 
 const (
 	// machineVariable names a process's machine. Runs inherit the variables that begin with LC_.
-	// It must not be the disk's path: sandboxes would take in the ballast, whose room is then not freed while one of them lasts.
+	// It must not be the disk's path: sandboxes would take in the ballast, whose room is then not freed while one of
+	// them lasts.
 	machineVariable = "LC_CHAOS_MACHINE"
 	enterCommand    = "enter-machine"
 	diskOptions     = "size=128m,mode=0700"
@@ -41,7 +42,10 @@ func (m *machine) owns(d descendant) bool { return d.machine == m.name() }
 
 // command starts the worker. Every machine has its work root at the same path, as real ones do.
 func (m *machine) command(furrow string, env []string) *exec.Cmd {
-	cmd := exec.Command(furrow, "worker", "--data", filepath.Join(m.disk, "data"), "--work-root", m.workRoot, "--worker-name", m.name())
+	cmd := exec.Command(
+		furrow, "worker", "--data", filepath.Join(m.disk, "data"), "--work-root", m.workRoot, "--worker-name",
+		m.name(),
+	)
 	if m.mounted {
 		cmd = exec.Command("/proc/self/exe", append([]string{enterCommand, m.disk, m.workRoot}, cmd.Args...)...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
@@ -133,7 +137,8 @@ func (m *machine) fill() (keep func(context.Context, time.Duration) error, err e
 func (m *machine) limitFiles(size uint64) (changed bool) {
 	for _, d := range descendants(m.owns) {
 		var old unix.Rlimit
-		if unix.Prlimit(d.pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, &old) == nil && old.Cur != size {
+		if unix.Prlimit(d.pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, &old) == nil &&
+			old.Cur != size {
 			changed = true
 		}
 	}

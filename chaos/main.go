@@ -49,8 +49,12 @@ func main() {
 	flag.IntVar(&o.violations, "violations", 20, "stop after this many violations")
 	flag.IntVar(&o.workspaces, "workspaces", 8, "how many workspaces change at once")
 	flag.DurationVar(&o.patience, "patience", 5*time.Minute, "how long an edit or a mistake has to settle")
-	flag.StringVar(&o.without, "without", "", "build furrow without a guard, to see the checker fail: "+strings.Join(slices.Sorted(maps.Keys(guards)), ", "))
-	flag.BoolVar(&o.mount, "mount", true, "give each worker a tmpfs, if mounting is permitted; otherwise a full disk is a file size limit of 0")
+	flag.StringVar(
+		&o.without, "without", "",
+		"build furrow without a guard, to see the checker fail: "+strings.Join(slices.Sorted(maps.Keys(guards)), ", "),
+	)
+	flag.BoolVar(&o.mount, "mount", true,
+		"give each worker a tmpfs, if mounting is permitted; otherwise a full disk is a file size limit of 0")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs even if all is well")
 	flag.Parse()
 	if flag.NArg() > 0 || o.faults < 0 || o.workspaces < 3 {
@@ -114,7 +118,11 @@ func runChaos(ctx context.Context, o options) (err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	t := &trial{options: o, checker: newChecker(abort, o.violations), cloud: &cloud{}, calm: make(chan struct{})}
-	t.cluster = &cluster{dir: dir, host: fmt.Sprintf("127.%d.%d.1", 1+rand.N(250), rand.N(250)), witness: t.checker.acknowledged}
+	t.cluster = &cluster{
+		dir:     dir,
+		host:    fmt.Sprintf("127.%d.%d.1", 1+rand.N(250), rand.N(250)),
+		witness: t.checker.acknowledged,
+	}
 	defer func() {
 		t.stop()
 		fmt.Printf("It all used %s of CPU time, the build included.\n", cpuTime().Round(time.Second))
@@ -222,9 +230,12 @@ func (t *trial) report(took time.Duration) {
 	if t.mounted {
 		disk = "a full tmpfs"
 	}
-	fmt.Printf("Seed %d, %s, %d servers, %d workers. A full disk was %s.\n", t.seed, took.Round(time.Second), len(t.servers), len(t.machines), disk)
+	fmt.Printf("Seed %d, %s, %d servers, %d workers. A full disk was %s.\n",
+		t.seed, took.Round(time.Second), len(t.servers), len(t.machines), disk)
 	section := ""
-	for _, key := range slices.SortedFunc(maps.Keys(t.counts.byName), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(t.counts.byName), func(a, b [2]string) int {
+		return slices.Compare(a[:], b[:])
+	}) {
 		if key[0] != section {
 			section = key[0]
 			fmt.Println(section)

@@ -13,8 +13,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-// mistake is a kind of person's fault. It begins and ends with a settled workspace. In between, the team makes the mistake,
-// waits for all that Furrow does about it unaided, and takes the way out that Furrow offers.
+// mistake is a kind of person's fault. It begins and ends with a settled workspace. In between, the team makes the
+// mistake, waits for all that Furrow does about it unaided, and takes the way out that Furrow offers.
 type mistake struct {
 	name string
 	// weight is how often it comes in each round.
@@ -95,7 +95,8 @@ func (t *team) declaring(tweaks ...tweak) action {
 	return func(ctx context.Context) error { return t.declareWith(ctx, tweaks...) }
 }
 
-// correct puts the usual documents back, and sees the workspace settle. Half the time the team then makes sure with a check.
+// correct puts the usual documents back, and sees the workspace settle. Half the time the team then makes sure with a
+// check.
 func (t *team) correct(ctx context.Context) error {
 	if err := inTurn(t.declaring(), t.settle)(ctx); err != nil || t.random.IntN(2) == 0 {
 		return err

@@ -73,7 +73,8 @@ func (t *team) startOwn(ctx context.Context, data string) error {
 
 func (t *team) stopOwn() { <-t.own.halt(syscall.SIGTERM) }
 
-// restoreBackup restores a backup from before an edit, and resumes with repairs on. The way out is the database that it replaced.
+// restoreBackup restores a backup from before an edit, and resumes with repairs on. The way out is the database that it
+// replaced.
 func (t *team) restoreBackup(ctx context.Context) error {
 	var backup bytes.Buffer
 	saving := func(ctx context.Context) error { return t.client.Backup(ctx, &backup) }
@@ -140,5 +141,6 @@ func (t *team) expectNoStart(ctx context.Context) error {
 	case err != nil:
 		return err
 	}
-	return t.checker.violate(t.owner(), durable, "the server of %s serves a database that lacks the state which it has acknowledged", t.owner())
+	return t.checker.violate(t.owner(), durable,
+		"the server of %s serves a database that lacks the state which it has acknowledged", t.owner())
 }

@@ -28,17 +28,26 @@ func (t *team) editAfterFix(ctx context.Context) error {
 }
 
 func (t *team) repairAfterDiscard(ctx context.Context) error {
-	return inTurn(t.declaring(manual, withEnv("TF_VAR_size", "small")), t.meets(""), t.discard, t.editByHand, t.repair, t.correct)(ctx)
+	return inTurn(
+		t.declaring(manual, withEnv("TF_VAR_size", "small")), t.meets(""), t.discard, t.editByHand, t.repair,
+		t.correct,
+	)(ctx)
 }
 
 func (t *team) blindChecks(ctx context.Context) error {
-	return inTurn(t.declaring(withEnv("TF_CLI_ARGS_plan", "-refresh=false")), t.settle, t.editByHand, t.check, t.putBack, t.correct)(ctx)
+	return inTurn(
+		t.declaring(withEnv("TF_CLI_ARGS_plan", "-refresh=false")), t.settle, t.editByHand, t.check, t.putBack,
+		t.correct,
+	)(ctx)
 }
 
 // destroyTarget expects checks of the other resources to go on.
 func (t *team) destroyTarget(ctx context.Context) error {
 	t.checker.history.amend(t.owner(), func(w *wish) { delete(w.shapes, "top") })
-	if err := t.upload(ctx, tfe.RunCreateOptions{IsDestroy: new(true), TargetAddrs: []string{addressOf("top")}}); err != nil {
+	if err := t.upload(ctx, tfe.RunCreateOptions{
+		IsDestroy:   new(true),
+		TargetAddrs: []string{addressOf("top")},
+	}); err != nil {
 		return err
 	}
 	if err := t.editByHand(ctx); err != nil {
@@ -49,7 +58,8 @@ func (t *team) destroyTarget(ctx context.Context) error {
 		return err
 	}
 	if !slices.ContainsFunc(result.Changes, func(c run.Change) bool { return c.Address == addressOf("base") }) {
-		return t.checker.violate(t.owner(), truthful, "after a targeted destroy, a check of %s misses what was done by hand to base", t.owner())
+		return t.checker.violate(t.owner(), truthful,
+			"after a targeted destroy, a check of %s misses what was done by hand to base", t.owner())
 	}
 	if err := t.putBack(ctx); err != nil {
 		return err
@@ -72,7 +82,8 @@ func (t *team) applyTarget(ctx context.Context) error {
 		return err
 	}
 	if slices.ContainsFunc(st.Conditions, func(c workspace.Condition) bool { return c.Reason == "NoDrift" }) {
-		return t.checker.violate(t.owner(), truthful, "after a targeted apply, %s shows NoDrift, although base is still as it was set by hand", t.owner())
+		return t.checker.violate(t.owner(), truthful,
+			"after a targeted apply, %s shows NoDrift, although base is still as it was set by hand", t.owner())
 	}
 	return inTurn(t.putBack, t.uploadAll, t.settle)(ctx)
 }

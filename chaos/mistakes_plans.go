@@ -88,7 +88,8 @@ func (t *team) deleteProtected(ctx context.Context) error {
 	return t.correct(ctx)
 }
 
-// approveSuperseded reads one plan, and approves after an edit has put a worse one in its place: by ID, and then by name.
+// approveSuperseded reads one plan, and approves after an edit has put a worse one in its place: by ID, and then by
+// name.
 func (t *team) approveSuperseded(ctx context.Context) error {
 	if err := t.declareWith(ctx, manual, t.replacing("top")); err != nil {
 		return err
@@ -114,7 +115,9 @@ func (t *team) approveSuperseded(ctx context.Context) error {
 // approveByName runs the command with no terminal. As with a request, only a refusal has a code.
 func (t *team) approveByName(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, t.path("furrow"), "approve", t.name)
-	cmd.Env = []string{"FURROW_URL=http://" + t.servers[t.random.IntN(serverCount)].address, "FURROW_TOKEN=" + t.client.Token}
+	cmd.Env = []string{
+		"FURROW_URL=http://" + t.servers[t.random.IntN(serverCount)].address, "FURROW_TOKEN=" + t.client.Token,
+	}
 	output, err := cmd.CombinedOutput()
 	switch {
 	case err == nil:
@@ -152,7 +155,8 @@ func (t *team) failScript(ctx context.Context) error {
 		failed := st.Phase == workspace.Failed && strings.Contains(st.Message, "provisioner")
 		switch {
 		case failed && !st.RetryAt.IsZero():
-			return false, t.checker.violate(t.owner(), once, "the script of %s has failed, and is to run again: %s", t.owner(), st.Message)
+			return false, t.checker.violate(t.owner(), once, "the script of %s has failed, and is to run again: %s",
+				t.owner(), st.Message)
 		case waits(st):
 			t.review(ctx, st.Run.ID)
 		case !failed && t.atRest(ctx, st):

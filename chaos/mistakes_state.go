@@ -23,7 +23,9 @@ func (t *team) orphan(ctx context.Context) (*snapshot, error) {
 // adopting returns an action that gives the workspace a state file, or else a version.
 func (t *team) adopting(file []byte, version string) action {
 	return func(ctx context.Context) error {
-		_, err := persist(ctx, func() (protocol.StateVersion, error) { return t.client.AdoptState(ctx, t.name, file, version) })
+		_, err := persist(ctx, func() (protocol.StateVersion, error) {
+			return t.client.AdoptState(ctx, t.name, file, version)
+		})
 		if fault.Is(err, fault.Conflict) {
 			return nil // An earlier request may have worked. If none has, the workspace does not settle.
 		}
@@ -51,7 +53,8 @@ func (t *team) declareBesideState(ctx context.Context) error {
 	)(ctx)
 }
 
-// declareOverBackend is how a team moves in: a new workspace, whose module's backend has live state. Nothing need stop it.
+// declareOverBackend is how a team moves in: a new workspace, whose module's backend has live state. Nothing need stop
+// it.
 func (t *team) declareOverBackend(ctx context.Context) error {
 	if _, err := t.orphan(ctx); err != nil {
 		return err
@@ -97,7 +100,8 @@ func (t *team) puttingBack(s *snapshot) action {
 	}
 }
 
-// checkUntilRepairWaits asks for checks until the repair that follows one has made its plan. A fault may fail that plan.
+// checkUntilRepairWaits asks for checks until the repair that follows one has made its plan. A fault may fail that
+// plan.
 func (t *team) checkUntilRepairWaits(ctx context.Context) error {
 	for {
 		result, err := t.sync(ctx, t.client.StartSync)

@@ -74,7 +74,8 @@ func httpLink(w *weather, server string, witness func(state []byte)) http.Handle
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		one := *proxy
 		one.ModifyResponse = func(resp *http.Response) error {
-			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/artifacts/state") && resp.StatusCode == http.StatusOK {
+			if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, "/artifacts/state") &&
+				resp.StatusCode == http.StatusOK {
 				witness(body)
 			}
 			if !w.pass(800*time.Millisecond) || w.is(deaf) {

@@ -119,7 +119,8 @@ func descendants(keep func(descendant) bool) (found []descendant) {
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		stat, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "stat"))
-		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); err == nil && len(fields) > 1 && fields[0] != "Z" {
+		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); err == nil && len(fields) > 1 &&
+			fields[0] != "Z" {
 			parent, _ := strconv.Atoi(fields[1])
 			children[parent] = append(children[parent], pid)
 		}

@@ -22,7 +22,9 @@ var errChecked = errors.New("checked")
 
 // checkRemains looks at the database and the machines themselves, once every workspace has settled.
 func (t *trial) checkRemains(ctx context.Context) error {
-	db, err := store.Open(ctx, databaseURL(t.postgresAddress), func(bool) (*seal.Ring, error) { return seal.LoadRing(t.path("key"), false) })
+	db, err := store.Open(ctx, databaseURL(t.postgresAddress), func(bool) (*seal.Ring, error) {
+		return seal.LoadRing(t.path("key"), false)
+	})
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,8 @@ var habits = []habit{hosted, uploads, ownBackend, hosted, hosted, ownBackend, up
 
 func (h habit) has(owner string) bool { return strings.HasPrefix(owner, string(h)) }
 
-// team owns one workspace at a time. It edits it, makes mistakes and mends them, and at last deletes it and makes another.
+// team owns one workspace at a time. It edits it, makes mistakes and mends them, and at last deletes it and makes
+// another.
 type team struct {
 	*trial
 	number int
@@ -167,7 +168,8 @@ func (t *team) step(ctx context.Context, name string, act action) error {
 	if err == nil || ctx.Err() != nil || errors.Is(err, errViolated) {
 		return err
 	}
-	return t.checker.violate(t.owner(), settles, "%s did not get through %q: %v. Its last status was %s", t.owner(), name, err, t.said)
+	return t.checker.violate(t.owner(), settles, "%s did not get through %q: %v. Its last status was %s",
+		t.owner(), name, err, t.said)
 }
 
 // change makes an edit, and sees it through.

@@ -63,7 +63,9 @@ func (t *team) submit(ctx context.Context, options tfe.RunCreateOptions) error {
 		return err
 	}
 	t.submitted = ""
-	cv, err := client.ConfigurationVersions.Create(ctx, t.id, tfe.ConfigurationVersionCreateOptions{AutoQueueRuns: new(false)})
+	cv, err := client.ConfigurationVersions.Create(
+		ctx, t.id, tfe.ConfigurationVersionCreateOptions{AutoQueueRuns: new(false)},
+	)
 	if err == nil {
 		err = client.ConfigurationVersions.UploadTarGzip(ctx, cv.UploadURL, &packed)
 	}
@@ -127,7 +129,10 @@ func (t *team) pushNextSerial(ctx context.Context, client *tfe.Client) (bool, er
 		return false, err
 	}
 	_, refusal := client.StateVersions.Create(ctx, t.id, tfe.StateVersionCreateOptions{
-		Serial: new(summary.Serial + 1), Lineage: &summary.Lineage, MD5: new(fmt.Sprintf("%x", md5.Sum(raw))), State: new(base64.StdEncoding.EncodeToString(raw)),
+		Serial:  new(summary.Serial + 1),
+		Lineage: &summary.Lineage,
+		MD5:     new(fmt.Sprintf("%x", md5.Sum(raw))),
+		State:   new(base64.StdEncoding.EncodeToString(raw)),
 	})
 	if refusal == nil {
 		t.checker.acknowledged(raw)

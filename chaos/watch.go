@@ -108,7 +108,8 @@ func (t *team) settle(ctx context.Context) error {
 	}
 	// A workspace that is taken for empty is deleted with no destroy.
 	if st.State.Resources < len(saved) {
-		return t.checker.violate(t.owner(), accounted, "Furrow counts %d resources in the state of %s, which has %d", st.State.Resources, t.owner(), len(saved))
+		return t.checker.violate(t.owner(), accounted, "Furrow counts %d resources in the state of %s, which has %d",
+			st.State.Resources, t.owner(), len(saved))
 	}
 	if err := t.checker.checkSettled(t.design, t.cloud.Live(t.owner()), saved); err != nil {
 		return err
@@ -179,7 +180,8 @@ func (t *team) saved(ctx context.Context) (values, error) {
 	return file.values(), err
 }
 
-// snapshot is a settled workspace, as people keep it: a printout, a state file, and the ID of that state if it is hosted.
+// snapshot is a settled workspace, as people keep it: a printout, a state file, and the ID of that state if it is
+// hosted.
 type snapshot struct {
 	printout protocol.Workspace
 	state    []byte

@@ -56,7 +56,10 @@ func (f *front) note(response *http.Response) error {
 	body, err := io.ReadAll(response.Body)
 	response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
-	f.refusals = append(f.refusals, fmt.Sprintf("%d %s %s %.300s", response.StatusCode, request.Method, request.URL.RequestURI(), bytes.TrimSpace(body)))
+	f.refusals = append(
+		f.refusals,
+		fmt.Sprintf("%d %s %s %.300s", response.StatusCode, request.Method, request.URL.RequestURI(), bytes.TrimSpace(body)),
+	)
 	return err
 }
 

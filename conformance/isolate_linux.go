@@ -29,7 +29,9 @@ func isolate(ctx context.Context, flags ...string) (done bool, err error) {
 		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 	}
 	if err := cmd.Start(); err != nil {
-		return false, fmt.Errorf("the tests run only in a network namespace; allow unprivileged user namespaces, or run as root: %w", err)
+		return false, fmt.Errorf(
+			"the tests run only in a network namespace; allow unprivileged user namespaces, or run as root: %w", err,
+		)
 	}
 	return true, cmd.Wait()
 }

@@ -66,7 +66,10 @@ func (l *lab) start(ctx context.Context) error {
 	}
 	defer log.Close()
 	data := filepath.Join(l.dir, "data")
-	cmd := exec.Command(l.furrow, "server", "--data", data, "--listen", "127.0.0.1:0", "--workers", "4", "--allow-private-notifications")
+	cmd := exec.Command(
+		l.furrow, "server", "--data", data, "--listen", "127.0.0.1:0", "--workers", "4",
+		"--allow-private-notifications",
+	)
 	cmd.Env = l.environ("FURROW_OFFLINE=true", "FURROW_GRACE=0s", "FURROW_WORK_ROOT="+filepath.Join(l.dir, "work"),
 		"TF_CLI_CONFIG_FILE="+filepath.Join(testenv.Root(), ".tools", "mirror.tfrc"))
 	cmd.Stdout = log
@@ -137,7 +140,10 @@ func (l *lab) attempt(ctx context.Context, t test, hosted bool) result {
 	defer front.close()
 	cmd := exec.CommandContext(ctx, l.tests, "-test.v", "-test.timeout", l.timeout.String(), "-test.run", "^"+t.name+"$")
 	cmd.Dir = l.dir
-	cmd.Env = l.environ("TFE_ADDRESS="+front.server.URL, "TFE_TOKEN="+l.token, "TFC_RUN_TASK_URL="+l.sink.URL, "ENABLE_BETA=1", "ENABLE_TFE=1")
+	cmd.Env = l.environ(
+		"TFE_ADDRESS="+front.server.URL, "TFE_TOKEN="+l.token, "TFC_RUN_TASK_URL="+l.sink.URL, "ENABLE_BETA=1",
+		"ENABLE_TFE=1",
+	)
 	if hosted {
 		cmd.Env = append(cmd.Env, "ENABLE_TFE=0", "TFE_ADMIN_PROVISION_LICENSES_TOKEN="+l.token)
 	}

@@ -38,7 +38,8 @@ type result struct {
 	refusals []string
 }
 
-// verdictOf reads the output of a test whose process succeeded. Go passes a test whose subtests all skip; this does not.
+// verdictOf reads the output of a test whose process succeeded. Go passes a test whose subtests all skip; this does
+// not.
 func verdictOf(name, output string, served bool) verdict {
 	lines := regexp.MustCompile(`(?m)^\s*--- (PASS|SKIP): (`+name+`(/\S*)?) \(`).FindAllStringSubmatch(output, -1)
 	for _, line := range lines {
@@ -104,7 +105,9 @@ func passes(results []result) (names []string) {
 }
 
 func writeExpected(results []result) error {
-	return os.WriteFile(filepath.Join(testenv.Root(), expectedFile), []byte(strings.Join(passes(results), "\n")+"\n"), 0o644)
+	return os.WriteFile(
+		filepath.Join(testenv.Root(), expectedFile), []byte(strings.Join(passes(results), "\n")+"\n"), 0o644,
+	)
 }
 
 // judge fails if an expected test ran and did not pass or, after a whole run, if too few passed.
@@ -115,7 +118,9 @@ func judge(results []result, whole bool) error {
 	}
 	passing := passes(results)
 	lost := slices.DeleteFunc(strings.Fields(string(text)), func(name string) bool {
-		return slices.Contains(passing, name) || !whole && !slices.ContainsFunc(results, func(r result) bool { return r.name == name })
+		return slices.Contains(passing, name) || !whole && !slices.ContainsFunc(results, func(r result) bool {
+			return r.name == name
+		})
 	})
 	if len(lost) > 0 {
 		return fmt.Errorf("these are in %s, and did not pass: %s", expectedFile, strings.Join(lost, " "))

@@ -29,8 +29,14 @@ var groups = []struct {
 	name  string
 	files []string
 }{
-	{"core", []string{"workspace", "run", "run_event", "plan", "apply", "configuration_version", "state_version", "state_version_output",
-		"variable", "variable_set", "variable_set_variable", "organization", "organization_tags", "projects"}},
+	{
+		"core",
+		[]string{
+			"workspace", "run", "run_event", "plan", "apply", "configuration_version", "state_version",
+			"state_version_output",
+			"variable", "variable_set", "variable_set_variable", "organization", "organization_tags", "projects",
+		},
+	},
 	{"identity", []string{"user", "user_token", "team", "team_member", "team_access", "team_project_access", "team_token",
 		"organization_token", "organization_membership"}},
 	{"optional", []string{"run_trigger", "comment", "query_runs", "notification_configuration", "policy", "policy_check",
@@ -98,7 +104,10 @@ func selectTests(module string, selectors []string) (chosen []test, err error) {
 			}
 		}
 		if !matched {
-			return nil, fmt.Errorf("%q matches no test; give a group, a file such as variable_set, or a pattern such as TestVariablesList", selector)
+			return nil, fmt.Errorf(
+				"%q matches no test; give a group, a file such as variable_set, or a pattern such as TestVariablesList",
+				selector,
+			)
 		}
 	}
 	return chosen, nil

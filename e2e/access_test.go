@@ -11,13 +11,16 @@ func TestLevelsThroughTheStockCLIs(t *testing.T) {
 		s.ok("furrow", "org", "create", "acme").says("organization acme created")
 		s.apply(doc("Workspace", "app", `{engine: {binary: `+engine+`}}`), "--org", "acme").exits(0)
 		s.ok("furrow", "team", "create", "devs", "--org", "acme")
-		token := strings.TrimSpace(s.ok("furrow", "token", "create", "--team", "devs", "--expires", "1d", "--org", "acme").stdout.String())
+		token := strings.TrimSpace(s.ok(
+			"furrow", "token", "create", "--team", "devs", "--expires", "1d", "--org", "acme",
+		).stdout.String())
 		grant := func(level string) {
 			s.ok("furrow", "grant", "set", "devs", level, "--workspace", "app", "--org", "acme")
 		}
 		c := stockCLI{s.in("app").write(files{
-			"cloud.tf": "terraform {\n cloud {\n organization = \"acme\"\n token = \"" + token + "\"\n workspaces { name = \"app\" }\n }\n}\n",
-			"main.tf":  `resource "terraform_data" "a" {}`,
+			"cloud.tf": "terraform {\n cloud {\n organization = \"acme\"\n token = \"" + token +
+				"\"\n workspaces { name = \"app\" }\n }\n}\n",
+			"main.tf": `resource "terraform_data" "a" {}`,
 		}), s, engine, "app"}
 
 		c.try("init").exits(1).says("team:devs has none")

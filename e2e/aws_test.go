@@ -25,7 +25,10 @@ func (m motoAccount) ask(service, body string, header http.Header) string {
 	req, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, m.URL, strings.NewReader(body))
 	must(m.t, err)
 	req.Header, req.Close = header, true
-	req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
+	req.Header.Set(
+		"Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0",
+	)
 	resp, err := http.DefaultClient.Do(req)
 	must(m.t, err)
 	defer resp.Body.Close()
@@ -82,7 +85,9 @@ func (l awsLifecycle) check(moto motoAccount) {
 	equal(t, "what moto has", moto.census(), "vpcs 1, subnets 3, groups 1, roles 3, topics 2, parameters map[value:10]")
 	equal(t, "that moto has "+vpc, strings.Contains(moto.query("ec2", "DescribeVpcs"), "<vpcId>"+vpc+"<"), true)
 
-	changed := strings.NewReplacer(`"value-`, `"changed-`, "count      = 3", "count      = 2", "count = 2", "count = 3").Replace(module)
+	changed := strings.NewReplacer(
+		`"value-`, `"changed-`, "count      = 3", "count      = 2", "count = 2", "count = 3",
+	).Replace(module)
 	equal(t, "the VPC after the change", l.apply(changed), vpc)
 	equal(t, "what moto has", moto.census(), "vpcs 1, subnets 2, groups 1, roles 3, topics 3, parameters map[changed:10]")
 
@@ -112,7 +117,10 @@ func TestAWSByDeclaration(t *testing.T) {
 	awsLifecycle{
 		apply: func(module string) string {
 			s.write(files{"shop/main.tf": module})
-			s.apply(doc("Workspace", "shop", "{source: ./shop, engine: {binary: tofu}, approval: auto, vars: {name: shop}}"), "--wait").exits(0)
+			s.apply(
+				doc("Workspace", "shop", "{source: ./shop, engine: {binary: tofu}, approval: auto, vars: {name: shop}}"),
+				"--wait",
+			).exits(0)
 			return strings.Trim(string(s.awaitPhase("shop", workspace.Ready).Outputs["vpc_id"]), `"`)
 		},
 		destroy: func() { s.ok("furrow", "delete", "workspace", "shop", "--wait", "--yes") },

@@ -58,11 +58,15 @@ func TestOwnBackendsHoldStateUnderTheirNativeLocks(t *testing.T) {
 		store, name := stores[c.kind], c.kind
 		world.set(name + ".held")
 		waiting := s.write(files{"docs.yaml": backendProfile(name, store.backend) +
-			world.doc(name, "vars: {v: one}", "profiles: ["+name+"]", "engine: {binary: "+c.engine+"}")}).start("furrow", "apply", "-f", "docs.yaml", "--wait")
+			world.doc(
+				name, "vars: {v: one}", "profiles: ["+name+"]", "engine: {binary: "+c.engine+"}",
+			)}).start("furrow", "apply", "-f", "docs.yaml", "--wait")
 		eventually(t, "the apply", func() bool { return waiting.gone() || world.read(name+".waits") != "" })
 		key := "terraform/workspace/" + s.declaredDocument(name).Metadata.UID + ".tfstate"
 
-		plain := newShell(t, settings...).write(files{"main.tf": fmt.Sprintf("terraform {\nbackend %q {\n"+c.arguments+"\n}\n}", c.kind, key)})
+		plain := newShell(t, settings...).write(files{
+			"main.tf": fmt.Sprintf("terraform {\nbackend %q {\n"+c.arguments+"\n}\n}", c.kind, key),
+		})
 		plain.ok(c.engine, "init")
 		plain.run(c.engine, "plan").exits(1).says("Error acquiring the state lock")
 
@@ -84,7 +88,11 @@ func TestRunsStopWhenStateIsNotWhereItWas(t *testing.T) {
 	gcs.CreateBucket(t, "states")
 	s, world := newLedgerServer(t, gcs.Env()...)
 	raw := func(folder string) string {
-		return backendProfile("raw", "{raw: "+quote("terraform {\n  backend \"gcs\" {\n    bucket = \"states\"\n    prefix = \""+folder+"/__FURROW_STATE_KEY__\"\n  }\n}")+"}")
+		return backendProfile(
+			"raw",
+			"{raw: "+quote("terraform {\n  backend \"gcs\" {\n    bucket = \"states\"\n    prefix = \""+folder+
+				"/__FURROW_STATE_KEY__\"\n  }\n}")+"}",
+		)
 	}
 	app := func(v string) string {
 		return world.doc("app", "vars: {v: "+v+"}", "profiles: [raw]", "approval: auto")
@@ -95,7 +103,9 @@ func TestRunsStopWhenStateIsNotWhereItWas(t *testing.T) {
 	object := "here/terraform/workspace/" + uid + ".tfstate/default.tfstate"
 	equal(t, "the objects", strings.Join(gcs.List(t, "states"), " "), object)
 
-	s.apply(inlineDoc("twin", echoModule, "vars: {v: 1}", "profiles: [raw]", "stateID: "+uid)).exits(1).says("Workspace app already keeps its state in")
+	s.apply(inlineDoc(
+		"twin", echoModule, "vars: {v: 1}", "profiles: [raw]", "stateID: "+uid,
+	)).exits(1).says("Workspace app already keeps its state in")
 	twin := func(name string) string {
 		return inlineDoc(name, echoModule, "vars: {v: 1}", "profiles: [raw]", "stateKey: one-key")
 	}
@@ -170,7 +180,9 @@ func TestHostedStateVersionsAreListedPulledAndRolledBack(t *testing.T) {
 	old := strconv.FormatInt(s.declaredStatus("app").State.Serial, 10)
 	s.settle(inlineDoc("app", echoModule, "vars: {v: second}"))
 	pull := func(flags ...string) state.Summary {
-		return summarizeState(t, []byte(s.ok("furrow", append([]string{"state", "pull", "app"}, flags...)...).stdout.String()))
+		return summarizeState(
+			t, []byte(s.ok("furrow", append([]string{"state", "pull", "app"}, flags...)...).stdout.String()),
+		)
 	}
 	latest := pull()
 	equal(t, "the current output", string(latest.Outputs["o"].Value), `"second"`)
@@ -183,5 +195,7 @@ func TestHostedStateVersionsAreListedPulledAndRolledBack(t *testing.T) {
 	equal(t, "the restored serial", restored.Serial, latest.Serial+1)
 	versions := decode[[]protocol.StateVersion](s.ok("furrow", "state", "list", "app", "-o", "json"))
 	equal(t, "the newest version's note", versions[0].Note, "rolled back to serial "+old)
-	equal(t, "whether the replaced version is kept", slices.ContainsFunc(versions, func(v protocol.StateVersion) bool { return v.Serial == latest.Serial && !v.Current }), true)
+	equal(t, "whether the replaced version is kept", slices.ContainsFunc(versions, func(v protocol.StateVersion) bool {
+		return v.Serial == latest.Serial && !v.Current
+	}), true)
 }

@@ -32,14 +32,17 @@ type browser struct {
 func newBrowser(t *testing.T, base string) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1280, 800), chromedp.StartTimeout(patience), chromedp.DisableGPU,
+		chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1280, 800),
+		chromedp.StartTimeout(patience), chromedp.DisableGPU,
 		chromedp.NoInheritEnv, chromedp.Env("HOME="+t.TempDir(), "PATH=/usr/bin:/bin", "LANG=C.UTF-8", "TZ=UTC"),
 		chromedp.Flag("no-sandbox", os.Getuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-background-networking", true),
+		chromedp.Flag("disable-component-update", true),
 		// Drawing a spinner in software costs more than all else that a test does.
 		chromedp.Flag("force-prefers-reduced-motion", true),
-		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("font-render-hinting", "none"), chromedp.Flag("disable-lcd-text", true),
+		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("font-render-hinting", "none"),
+		chromedp.Flag("disable-lcd-text", true),
 	)
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(allocator)
@@ -51,7 +54,9 @@ func newBrowser(t *testing.T, base string) *browser {
 			if err != nil {
 				return
 			}
-			if slices.Contains([]chromedp.ConsoleType{chromedp.ConsoleError, chromedp.ConsoleWarning, chromedp.ConsoleException}, m.Type) {
+			if slices.Contains([]chromedp.ConsoleType{
+				chromedp.ConsoleError, chromedp.ConsoleWarning, chromedp.ConsoleException,
+			}, m.Type) {
 				b.mu.Lock()
 				b.complaints = append(b.complaints, m.String()+" at "+m.URL)
 				b.mu.Unlock()
@@ -135,7 +140,10 @@ func (b *browser) shows(texts ...string) *browser {
 func (b *browser) showsIn(selector string, texts ...string) *browser {
 	b.t.Helper()
 	for _, text := range texts {
-		b.await(fmt.Sprintf(`((e) => e && (e.innerText ?? e.textContent).replace(/\s+/g, " ").includes(%s))(document.querySelector(%s))`, quote(flat(text)), quote(selector)))
+		b.await(fmt.Sprintf(
+			`((e) => e && (e.innerText ?? e.textContent).replace(/\s+/g, " ").includes(%s))(document.querySelector(%s))`,
+			quote(flat(text)), quote(selector),
+		))
 	}
 	return b
 }
@@ -154,21 +162,27 @@ func (b *browser) hides(texts ...string) *browser {
 
 // find is JavaScript for the first visible match of a selector, within the open dialog if there is one.
 func find(selector, condition string) string {
-	return fmt.Sprintf(`[...(document.querySelector("dialog[open], dialog:popover-open") ?? document).querySelectorAll(%s)].find((e) => e.checkVisibility() && %s)`, quote(selector), condition)
+	return fmt.Sprintf(`[...(document.querySelector("dialog[open], dialog:popover-open") ?? `+
+		`document).querySelectorAll(%s)].find((e) => e.checkVisibility() && %s)`, quote(selector), condition)
 }
 
 // click clicks, with the mouse, the link, button, fold or label that has exactly this text, or else begins with it.
 func (b *browser) click(text string) *browser {
 	b.t.Helper()
 	const clickable, name = "a, button, summary, label", `(e.ariaLabel ?? e.textContent).trim().replace(/\s+/g, " ")`
-	return b.clickOn("(" + find(clickable, name+" === "+quote(text)) + " ?? " + find(clickable, name+".startsWith("+quote(text)+")") + ")")
+	return b.clickOn("(" + find(clickable, name+" === "+quote(text)) + " ?? " + find(clickable, name+".startsWith("+
+		quote(text)+")") + ")")
 }
 
 // clickOn clicks the element that a JavaScript expression gives.
 func (b *browser) clickOn(element string) *browser {
 	b.t.Helper()
 	b.await(element)
-	at := evaluate[[2]float64](b, `((e) => { e.scrollIntoView({block: "center", inline: "center"}); const r = e.getClientRects()[0]; return [r.x + r.width / 2, r.y + r.height / 2] })(`+element+`)`)
+	at := evaluate[[2]float64](
+		b,
+		`((e) => { e.scrollIntoView({block: "center", inline: "center"}); const r = e.getClientRects()[0]; `+
+			`return [r.x + r.width / 2, r.y + r.height / 2] })(`+element+`)`,
+	)
 	b.do(chromedp.MouseClickXY(at[0], at[1]))
 	return b
 }
@@ -187,7 +201,9 @@ func (b *browser) choose(name, value string) *browser {
 	b.t.Helper()
 	list := find("select", "e.name === "+quote(name)+" && [...e.options].some((o) => o.value === "+quote(value)+")")
 	b.await(list)
-	evaluate[bool](b, `((e) => (e.value = `+quote(value)+`, e.dispatchEvent(new Event("input", {bubbles: true}))))(`+list+`)`)
+	evaluate[bool](
+		b, `((e) => (e.value = `+quote(value)+`, e.dispatchEvent(new Event("input", {bubbles: true}))))(`+list+`)`,
+	)
 	return b
 }
 

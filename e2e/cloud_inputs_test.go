@@ -89,9 +89,12 @@ func TestCloudWorkingDirectoryReachesSiblingsPastADanglingLink(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		s.write(files{"base/main.tf": `output "v" { value = "base" }`})
-		c := s.cloudDir(engine, "app", "module \"b\" { source = \"../base\" }\noutput \"v\" { value = \"${module.b.v} from ${basename(path.cwd)}\" }")
+		c := s.cloudDir(engine, "app",
+			"module \"b\" { source = \"../base\" }\noutput \"v\" { value = \"${module.b.v} from ${basename(path.cwd)}\" }")
 		must(t, os.Symlink("nowhere", c.path("stale")))
-		_, err := s.hcp().Workspaces.UpdateByID(t.Context(), s.hcpWorkspace("app").ID, tfe.WorkspaceUpdateOptions{WorkingDirectory: new("app")})
+		_, err := s.hcp().Workspaces.UpdateByID(
+			t.Context(), s.hcpWorkspace("app").ID, tfe.WorkspaceUpdateOptions{WorkingDirectory: new("app")},
+		)
 		must(t, err)
 		c.applyNow()
 		c.outputIs("v", "base from app")
@@ -136,7 +139,9 @@ func TestCloudOversizedUploadNamesTheLimit(t *testing.T) {
 			"outputs": map[string]any{"o": map[string]string{"type": "string", "value": noise.String()[:70<<10]}},
 		})
 		must(t, err)
-		c.write(files{"big.json": string(state)}).run(engine, "state", "push", "big.json").exits(1).says("64 KiB", "--max-upload")
+		c.write(files{"big.json": string(state)}).run(
+			engine, "state", "push", "big.json",
+		).exits(1).says("64 KiB", "--max-upload")
 		equal(t, "the state's serial", s.status("app").State.Serial, 0)
 	})
 }

@@ -28,7 +28,9 @@ func (p planComparison) write(tree files) {
 }
 
 var (
-	diffStart = regexp.MustCompile(`(?m)^(Note: Objects have changed|No changes\.|Changes to Outputs:|\w+ used the selected providers|\w+ will perform)`)
+	diffStart = regexp.MustCompile(
+		`(?m)^(Note: Objects have changed|No changes\.|Changes to Outputs:|\w+ used the selected providers|\w+ will perform)`,
+	)
 	// After the diff come warnings, and advice that depends on where the plan ran.
 	diffEnd = regexp.MustCompile(`(?m)^(Warning: |─+\n\nNote: You didn't use|-{20})`)
 )

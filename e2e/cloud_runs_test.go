@@ -109,7 +109,8 @@ resource "terraform_data" "b" {
 
 func TestCloudShowsAFailureThatCameWhileItWasAtThePlan(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
-		c := newServer(t).cloudDir(engine, "app", "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"exit 1\" }\n}")
+		c := newServer(t).cloudDir(engine, "app",
+			"resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"exit 1\" }\n}")
 		apply := c.begin("apply", "-auto-approve").awaitOutput("To view this run")
 		must(t, apply.cmd.Process.Signal(syscall.SIGSTOP))
 		c.awaitRun(run.Errored)

@@ -24,7 +24,10 @@ output "pw" {
 		c.outputIs("w", "billing")
 		c.do("output").says("pw = <sensitive>").hides("s3same")
 		c.outputIs("pw", "s3same")
-		equal(t, "output net", flat(c.do("output", "-json", "net").stdout.String()), `{"name":"é\u003c\u003e","ports":[80,443]}`)
+		equal(
+			t, "output net", flat(c.do("output", "-json", "net").stdout.String()),
+			`{"name":"é\u003c\u003e","ports":[80,443]}`,
+		)
 
 		// A float64 cannot hold this number.
 		c.write(files{"big.tf": `output "big" { value = 9007199254740993 }`})
@@ -38,7 +41,8 @@ output "pw" {
 func TestCloudStateCommandsKeepEveryVersion(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
-		c := s.cloudDir(engine, "app", "resource \"terraform_data\" \"a\" { input = \"first\" }\nresource \"terraform_data\" \"b\" {}")
+		c := s.cloudDir(engine, "app",
+			"resource \"terraform_data\" \"a\" { input = \"first\" }\nresource \"terraform_data\" \"b\" {}")
 		c.applyNow()
 		c.do("state", "show", "terraform_data.a").says(`input = "first"`)
 		c.write(files{"old.json": c.do("state", "pull").stdout.String()})
@@ -55,7 +59,10 @@ func TestCloudStateCommandsKeepEveryVersion(t *testing.T) {
 		c.do("plan", "-detailed-exitcode")
 
 		client := s.hcp()
-		versions, err := client.StateVersions.List(t.Context(), &tfe.StateVersionListOptions{Organization: protocol.DefaultOrganization, Workspace: "app"})
+		versions, err := client.StateVersions.List(t.Context(), &tfe.StateVersionListOptions{
+			Organization: protocol.DefaultOrganization,
+			Workspace:    "app",
+		})
 		must(t, err)
 		equal(t, "the number of versions", len(versions.Items), len(before)+4)
 		var history []string
@@ -64,7 +71,8 @@ func TestCloudStateCommandsKeepEveryVersion(t *testing.T) {
 			must(t, err)
 			names := ""
 			for _, name := range []string{"a", "b", "z"} {
-				if strings.Contains(flat(string(raw)), fmt.Sprintf(`"name": %q`, name)) || strings.Contains(string(raw), fmt.Sprintf(`"name":%q`, name)) {
+				if strings.Contains(flat(string(raw)), fmt.Sprintf(`"name": %q`, name)) ||
+					strings.Contains(string(raw), fmt.Sprintf(`"name":%q`, name)) {
 					names += name
 				}
 			}

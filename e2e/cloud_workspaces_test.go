@@ -19,14 +19,18 @@ func cloudWith(arguments ...string) string {
 }
 
 func labelled(name, labels string) string {
-	return fmt.Sprintf("---\napiVersion: furrow/v1\nkind: Workspace\nmetadata: {name: %s, labels: %s}\nspec: {}\n", name, labels)
+	return fmt.Sprintf("---\napiVersion: furrow/v1\nkind: Workspace\nmetadata: {name: %s, labels: %s}\nspec: {}\n",
+		name, labels)
 }
 
 func TestCloudWorkspacesByTagList(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		s.settle(labelled("prod", `{app: shop, "region:eu": ""}`), labelled("other", "{app: shop}"))
-		c := stockCLI{s.write(files{"cloud.tf": cloudWith(`tags = ["app", "region:eu"]`), "main.tf": `resource "terraform_data" "a" {}`}), s, engine, "dev"}
+		c := stockCLI{
+			s.write(files{"cloud.tf": cloudWith(`tags = ["app", "region:eu"]`), "main.tf": `resource "terraform_data" "a" {}`}),
+			s, engine, "dev",
+		}
 		c.do("init")
 		c.do("workspace", "new", "dev")
 		c.do("workspace", "new", "empty")
@@ -109,9 +113,14 @@ func TestCloudStateMovesBetweenServers(t *testing.T) {
 			both.ok("cat", old.getenv("TF_CLI_CONFIG_FILE"), s.getenv("TF_CLI_CONFIG_FILE")).stdout.String(), -1), "")})
 		both = both.with("TF_CLI_CONFIG_FILE=" + both.path("both.tfrc"))
 		cloudAt := func(at *server) files {
-			return files{"cloud.tf": strings.Replace(cloud("app"), "cloud {", fmt.Sprintf("cloud {\n hostname = %q", at.hostname()), 1)}
+			return files{
+				"cloud.tf": strings.Replace(cloud("app"), "cloud {", fmt.Sprintf("cloud {\n hostname = %q", at.hostname()), 1),
+			}
 		}
-		c := stockCLI{both.in("app").write(files{"main.tf": `resource "terraform_data" "a" {}`}).write(cloudAt(old)), s, engine, "app"}
+		c := stockCLI{
+			both.in("app").write(files{"main.tf": `resource "terraform_data" "a" {}`}).write(cloudAt(old)), s, engine,
+			"app",
+		}
 		c.do("init")
 		c.applyNow()
 		pulled := c.do("state", "pull").stdout.String()
@@ -171,7 +180,9 @@ func TestCloudSaysWhatARunWaitsFor(t *testing.T) {
 
 		// The only worker is busy.
 		elsewhere := other.begin("plan").awaitOutput("Waiting for 1 queued run(s) to finish before starting")
-		beside := c.begin("plan").awaitOutput("Waiting for 2 queued run(s)").says("Warning:", "is applying, so the state is about to change")
+		beside := c.begin("plan").awaitOutput("Waiting for 2 queued run(s)").says(
+			"Warning:", "is applying, so the state is about to change",
+		)
 		behind := c.begin("apply", "-auto-approve").awaitOutput("Waiting for 1 run(s) to finish before being queued")
 		gate.open()
 		for _, p := range []*process{first, elsewhere, beside, behind} {
@@ -186,7 +197,10 @@ func TestCloudWithoutStructuredOutputGetsTheEnginesText(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		c := s.cloudDir(engine, "app", `resource "terraform_data" "a" {}`)
-		s.updateWorkspace("app", tfe.WorkspaceUpdateOptions{StructuredRunOutputEnabled: new(false), AllowDestroyPlan: new(false)})
+		s.updateWorkspace("app", tfe.WorkspaceUpdateOptions{
+			StructuredRunOutputEnabled: new(false),
+			AllowDestroyPlan:           new(false),
+		})
 		equal(t, "the number of diffs", countOf(c.do("plan", "-out=saved"), "terraform_data.a will be created"), 1)
 		c.do("show", "saved").says("terraform_data.a will be created")
 		c.do("apply", "saved").says("1 added")

@@ -104,7 +104,9 @@ type httpAnswer struct {
 // rawRequest sends a request to a path on the server, with the token unless that is empty.
 func (s *server) rawRequest(token, method, path, body string) httpAnswer {
 	s.t.Helper()
-	req, err := http.NewRequestWithContext(s.t.Context(), method, s.client.URL+strings.TrimPrefix(path, s.client.URL), strings.NewReader(body))
+	req, err := http.NewRequestWithContext(
+		s.t.Context(), method, s.client.URL+strings.TrimPrefix(path, s.client.URL), strings.NewReader(body),
+	)
 	must(s.t, err)
 	req.Header.Set("Content-Type", "application/json")
 	if token != "" {

@@ -25,7 +25,10 @@ func TestServersAndWorkersRestartInTurnDuringAnApply(t *testing.T) {
 	gate := newTurnstile(t)
 	a.ok("furrow", "pool", "create", "prod")
 	token := strings.TrimSpace(b.ok("furrow", "pool", "token", "create", "prod").stdout.String())
-	machine := newShell(t, "FURROW_URL="+a.client.URL+","+b.client.URL, "FURROW_TOKEN="+token, "FURROW_GRACE=1h", "FURROW_WORK_ROOT="+a.getenv("FURROW_WORK_ROOT"))
+	machine := newShell(
+		t, "FURROW_URL="+a.client.URL+","+b.client.URL, "FURROW_TOKEN="+token, "FURROW_GRACE=1h",
+		"FURROW_WORK_ROOT="+a.getenv("FURROW_WORK_ROOT"),
+	)
 	join := func(name string) *process {
 		return machine.start("furrow", "worker", "--data", name, "--worker-name", name)
 	}
@@ -82,15 +85,21 @@ func TestRecoverAfterADeathInMidCreate(t *testing.T) {
 		t.Cleanup(api.Close)
 		s := newServer(t, "TF_CLI_CONFIG_FILE="+probe.Config, "FURROW_SANDBOX_ALLOW="+host.dir)
 		object := func(name, value, more string) string {
-			return "resource \"probe_object\" \"it\" {\nowner = \"app\"\nshape = \"s\"\nname = " + name + "\nvalue = " + quote(value) + "\n" + more + "\n}\n"
+			return "resource \"probe_object\" \"it\" {\nowner = \"app\"\nshape = \"s\"\nname = " + name + "\nvalue = " +
+				quote(value) + "\n" + more + "\n}\n"
 		}
 		declare := func(value, imports string) *process {
 			s.write(files{
-				"app/main.tf":    testenv.RequireProbe + "module \"m\" {\nsource = \"./m\"\nfor_each = toset([\"a \\\"b\\\"\"])\n}\n" + object(`"last"`, value, "depends_on = [module.m]"),
+				"app/main.tf": testenv.RequireProbe +
+					"module \"m\" {\nsource = \"./m\"\nfor_each = toset([\"a \\\"b\\\"\"])\n}\n" + object(
+					`"last"`, value, "depends_on = [module.m]",
+				),
 				"app/m/main.tf":  testenv.RequireProbe + object("each.key", "v", `for_each = toset(["$${x}", "c\\d"])`),
 				"app/imports.tf": imports,
 			})
-			return s.apply(doc("Profile", "p", "{env: {PROBE_LEDGER: "+quote(api.URL)+", PROBE_LOG: "+quote(host.path("log"))+"}}") +
+			return s.apply(doc(
+				"Profile", "p", "{env: {PROBE_LEDGER: "+quote(api.URL)+", PROBE_LOG: "+quote(host.path("log"))+"}}",
+			) +
 				doc("Workspace", "app", "{source: ./app, profiles: [p], engine: {binary: "+engine+"}}"))
 		}
 		declare("first try", "").exits(0)

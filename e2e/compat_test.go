@@ -46,7 +46,9 @@ func eachRelease(t *testing.T, test func(t *testing.T, r engineRelease)) {
 			t.Parallel()
 			binary, version, _ := strings.Cut(name, "@")
 			dirs := []string{filepath.Dir(testenv.Engine(t, binary, version)), binDir, testenv.BinDir(), "/usr/bin", "/bin"}
-			test(t, engineRelease{engine.Choice{Binary: engine.Binary(binary), Version: version}, "PATH=" + strings.Join(dirs, ":")})
+			test(t, engineRelease{
+				engine.Choice{Binary: engine.Binary(binary), Version: version}, "PATH=" + strings.Join(dirs, ":"),
+			})
 		})
 	}
 }
@@ -125,7 +127,9 @@ func (e estate) declaredPath(r engineRelease) {
 	e.apply(declare("second", "21")).exits(0)
 	e.awaitPhase("app", workspace.NeedsApproval)
 	e.ok("furrow", "logs", "app").says(`"first" -> "second"`, "forces replacement")
-	e.ok("furrow", "get", "run", e.runs("app")[0].ID).says("local_file.f", `"first" -> "second"`, "20 -> 21").hides(password)
+	e.ok("furrow", "get", "run", e.runs("app")[0].ID).says(
+		"local_file.f", `"first" -> "second"`, "20 -> 21",
+	).hides(password)
 	e.ok("furrow", "approve", "app", "--yes", "--wait")
 	e.publishes("app", `"second"`)
 
@@ -148,7 +152,10 @@ func (s *server) logsHide(name, text string) {
 }
 
 func (e estate) cloudPath(r engineRelease) {
-	c := stockCLI{e.in("cloud").write(e.compatModule("cloud")).write(files{"cloud.tf": cloud("cloud")}), e.server, string(r.Binary), "cloud"}
+	c := stockCLI{
+		e.in("cloud").write(e.compatModule("cloud")).write(files{"cloud.tf": cloud("cloud")}), e.server,
+		string(r.Binary), "cloud",
+	}
 	c.do("init")
 	c.answer("apply", "yes").exits(0).
 		says(r.banner(), "local_file.f will be created", "Apply complete! Resources: 2 added", `o = "one"`).
@@ -159,8 +166,11 @@ func (e estate) cloudPath(r engineRelease) {
 	c.holds("local_file.f", "random_password.p")
 	c.try("plan", "-var", "text=two", "-detailed-exitcode").exits(2).says(`"one" -> "two"`).hides(`"@level"`, "s3same")
 
-	c.write(files{"broken.tf": "resource \"null_resource\" \"b\" {\n provisioner \"local-exec\" { command = \"exit 3\" }\n}"})
-	c.try("apply", "-auto-approve").exits(1).says("Error: local-exec provisioner error", "on broken.tf line 2").hides(`"@level"`)
+	c.write(files{
+		"broken.tf": "resource \"null_resource\" \"b\" {\n provisioner \"local-exec\" { command = \"exit 3\" }\n}",
+	})
+	c.try("apply", "-auto-approve").exits(1).says("Error: local-exec provisioner error",
+		"on broken.tf line 2").hides(`"@level"`)
 	c.awaitRun(run.Errored)
 	equal(e.t, "whether the failure has held the workspace", e.declaredStatus("cloud").Phase == workspace.Held, false)
 	c.do("state", "rm", "null_resource.b")
@@ -200,9 +210,12 @@ func newCompatStores(t *testing.T) map[string]stateStore {
 
 func backendPath(t *testing.T, r engineRelease, kind string, store stateStore) {
 	// Old gcs backends refuse a token beside this variable, and the custom endpoint is enough.
-	settings := slices.DeleteFunc(store.Env(), func(entry string) bool { return strings.HasPrefix(entry, "STORAGE_EMULATOR_HOST=") })
+	settings := slices.DeleteFunc(store.Env(), func(entry string) bool {
+		return strings.HasPrefix(entry, "STORAGE_EMULATOR_HOST=")
+	})
 	// Old azurerm backends ask the metadata host only about a cloud that has a name, and Furrow replays in no such cloud.
-	namedCloud := kind == "azurerm" && version.Must(version.NewVersion(r.Version)).LessThan(version.Must(version.NewVersion("1.11.0")))
+	namedCloud := kind == "azurerm" &&
+		version.Must(version.NewVersion(r.Version)).LessThan(version.Must(version.NewVersion("1.11.0")))
 	if namedCloud {
 		settings = append(settings, "ARM_ENVIRONMENT=Azurite")
 	}

@@ -13,7 +13,8 @@ import (
 
 // stdterraform returns a resource as converge's own examples write it: with no type.
 func stdterraform(name, source, vars string) string {
-	return fmt.Sprintf("kind: stdterraform\nkind_version: 1\nname: %s\nspec:\n  source: %s\n  vars: %s\n", name, source, vars)
+	return fmt.Sprintf("kind: stdterraform\nkind_version: 1\nname: %s\nspec:\n  source: %s\n  vars: %s\n",
+		name, source, vars)
 }
 
 func stdterraformManifest(settings string) string {
@@ -59,7 +60,10 @@ output "typed" { value = [var.shards + 1, var.zones, var.note] }
 	queue := s.declaredDocument("queue")
 	equal(t, "the variables", string(queue.Status.Outputs["typed"]), `[5,["a","b"],"[\"two words\"]"]`)
 	equal(t, "the engine", queue.Status.Engine.Binary, "terraform")
-	equal(t, "the objects", strings.Join(moto.List(t, "states"), " "), "terraform/stdterraform/"+queue.Metadata.UID+".tfstate")
+	equal(
+		t, "the objects", strings.Join(moto.List(t, "states"), " "),
+		"terraform/stdterraform/"+queue.Metadata.UID+".tfstate",
+	)
 	s.ok("furrow", "get", "resource", "stdterraform/queue").says("Ready")
 	s.ok("furrow", "list", "resource").says("queue Ready")
 	s.ok("furrow", "delete", "resource", "stdterraform/queue", "--wait")
@@ -67,7 +71,8 @@ output "typed" { value = [var.shards + 1, var.zones, var.note] }
 
 	// The plain CLI leaves state where converge would have, by a raw backend.
 	const uid = "7b0f6a52-3c1d-4e8f-9a27-5d6c4b3a2e10"
-	backend := "terraform {\n  backend \"s3\" {\n    bucket = \"states\"\n    key = \"raw/__CONVERGE_STATE_KEY__\"\n    use_path_style = true\n  }\n}\n"
+	backend := "terraform {\n  backend \"s3\" {\n    bucket = \"states\"\n    key = \"raw/__CONVERGE_STATE_KEY__\"\n" +
+		"    use_path_style = true\n  }\n}\n"
 	plain := newShell(t, moto.Env()...).write(files{
 		"main.tf":    module,
 		"backend.tf": strings.Replace(backend, "__CONVERGE_STATE_KEY__", "terraform/stdterraform/"+uid+".tfstate", 1),
@@ -76,7 +81,8 @@ output "typed" { value = [var.shards + 1, var.zones, var.note] }
 	plain.ok("terraform", "apply", "-auto-approve", "-var", "v=old")
 	world.records("+queue=old")
 	s.write(files{
-		"adopt/raw.yaml": "type: providerconfig\nname: raw\nkind: stdterraform\nkind_version: 1\nspec: {}\ndata: " + base64.StdEncoding.EncodeToString([]byte(backend)),
+		"adopt/raw.yaml": "type: providerconfig\nname: raw\nkind: stdterraform\nkind_version: 1\nspec: {}\ndata: " +
+			base64.StdEncoding.EncodeToString([]byte(backend)),
 		"adopt/old.yaml": stdterraform("old", source, "{v: old}") + "provider_config_ref: raw\nuid: " + uid,
 	}).ok("furrow", "apply", "-f", "adopt", "--wait")
 	s.publishes("old", `"old"`)
@@ -105,7 +111,8 @@ func TestConvergeResyncRepairsDrift(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
 	s.write(files{
-		"module/main.tf":     "resource \"local_file\" \"a\" {\n  content  = \"kept\"\n  filename = " + quote(world.path("file")) + "\n}",
+		"module/main.tf": "resource \"local_file\" \"a\" {\n  content  = \"kept\"\n  filename = " +
+			quote(world.path("file")) + "\n}",
 		"docs/manifest.yaml": stdterraformManifest("resync_interval_secs: 2"),
 		"docs/file.yaml":     stdterraform("file", "../module", "{}"),
 	}).ok("furrow", "apply", "-f", "docs", "--wait")

@@ -118,7 +118,10 @@ resource "terraform_data" "a" {
   }
 }
 output "o" { value = terraform_data.a.output }
-`, fmt.Sprintf("cd '%s'; while [ -e %[2]s.held ]; do echo yes > %[2]s.waits; sleep 0.1; done; test ! -e %[2]s.broken &&", l.dir, name), name)
+`, fmt.Sprintf(
+		"cd '%s'; while [ -e %[2]s.held ]; do echo yes > %[2]s.waits; sleep 0.1; done; test ! -e %[2]s.broken &&", l.dir,
+		name,
+	), name)
 }
 
 // doc declares a workspace with the ledger's module.

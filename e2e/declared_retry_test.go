@@ -22,7 +22,8 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	world.clear("flaky.broken")
 	again := s.awaitPublished("flaky", `"one"`).Run
 	equal(t, "whether the retry came before its time", again.Timeline[0].At.Before(failed.RetryAt), false)
-	equal(t, "whether the retry was to follow at once", failed.RetryAt.After(failed.Run.Timeline[len(failed.Run.Timeline)-1].At), true)
+	equal(t, "whether the retry was to follow at once",
+		failed.RetryAt.After(failed.Run.Timeline[len(failed.Run.Timeline)-1].At), true)
 	world.records("+flaky=one")
 
 	s.hasRun(1, "typo")

@@ -33,7 +33,8 @@ func TestDeclaredWorkspaceFollowsItsSpec(t *testing.T) {
 		s.ok("furrow", "logs", "app").says("1 to add", "Apply complete!")
 
 		s.settle(app("one")).says("workspace/app unchanged")
-		s.settle(strings.Replace(app("one"), "name: app", "name: app, labels: {env: prod}", 1)).says("workspace/app configured")
+		s.settle(strings.Replace(app("one"), "name: app", "name: app, labels: {env: prod}",
+			1)).says("workspace/app configured")
 		s.ok("furrow", "list", "workspaces", "-l", "env=prod").says("app Ready")
 		s.ok("furrow", "list", "workspaces", "-l", "env=test").hides("app")
 		s.apply(app("two"), "--dry-run").exits(0).says("configured (dry run)")
@@ -57,7 +58,10 @@ func TestDeclaredModuleSeesItsWorkspaceAndItsTextUnchanged(t *testing.T) {
 variable "t" {}
 output "o" { value = [terraform.workspace, length(var.s), var.s, var.t] }`
 		s := newServer(t)
-		s.settle(inlineDoc("billing", module, "engine: {binary: "+engine+"}", "vars: {s: "+quote(text)+"}", "textVars: {t: "+quote(text)+"}"))
+		s.settle(inlineDoc(
+			"billing", module, "engine: {binary: "+engine+"}", "vars: {s: "+quote(text)+"}",
+			"textVars: {t: "+quote(text)+"}",
+		))
 		s.publishes("billing", `["billing",26,`+quote(text)+","+quote(text)+"]")
 	})
 }
@@ -123,7 +127,8 @@ func TestMalformedDocumentsChangeNothing(t *testing.T) {
 
 	// Only the server can see what is wrong with the last of these.
 	s.apply(doc("Stack", "shop", "{workspaces: [{name: owned, spec: {}}]}")).exits(0)
-	s.apply(doc("Secret", "db", "{data: {k: v}}")+good+doc("Workspace", "owned", "{}")).exits(1).says("docs.yaml:12", "belongs to stack shop")
+	s.apply(doc("Secret", "db", "{data: {k: v}}")+good+
+		doc("Workspace", "owned", "{}")).exits(1).says("docs.yaml:12", "belongs to stack shop")
 	equal(t, "the workspaces", s.workspaceNames(), "owned")
 	s.run("furrow", "get", "secret", "db").exits(1)
 }
@@ -134,7 +139,9 @@ func TestApprovalIsOfOneExactPlan(t *testing.T) {
 	s.settle(world.doc("app", "vars: {v: one}"))
 	world.records("+app=one")
 
-	s.apply(world.doc("app", "vars: {v: two}"), "--wait").exits(2).says("NeedsApproval", "1 to add, 0 to change, 1 to destroy", "furrow approve app")
+	s.apply(world.doc("app", "vars: {v: two}"), "--wait").exits(2).says(
+		"NeedsApproval", "1 to add, 0 to change, 1 to destroy", "furrow approve app",
+	)
 	superseded := s.runs("app")[0].ID
 	s.run("furrow", "logs", "app", "-f").exits(2).says("1 to destroy")
 	s.apply(world.doc("app", "vars: {v: three}"), "--wait").exits(2)
@@ -166,7 +173,12 @@ func TestFilesMadeByAPlanAwaitItsApplyAcrossARestart(t *testing.T) {
 	module := `resource "terraform_data" "a" {
   provisioner "local-exec" { command = "grep -q 'CLI command args.*\"plan\"' made.log" }
 }`
-	s.apply(doc("Profile", "logged", "{env: {TF_LOG: INFO, TF_LOG_PATH: made.log}}")+inlineDoc("app", module, "approval: manual", "profiles: [logged]"), "--wait").exits(2)
+	s.apply(
+		doc(
+			"Profile", "logged", "{env: {TF_LOG: INFO, TF_LOG_PATH: made.log}}",
+		)+inlineDoc("app", module, "approval: manual", "profiles: [logged]"),
+		"--wait",
+	).exits(2)
 	s.process.stop(syscall.SIGTERM)
 	must(t, os.RemoveAll(s.host.getenv("FURROW_WORK_ROOT")))
 	s.boot()
@@ -220,7 +232,9 @@ func TestPoliciesLimitWhatASpecMayDo(t *testing.T) {
 	s, world := newLedgerServer(t)
 	s.apply(world.doc("watched", "vars: {v: one}", "policy: observe"), "--wait").exits(2).says("Drifted")
 	s.settle(world.doc("once", "vars: {v: one}", "policy: create-only"))
-	s.apply(world.doc("once", "vars: {v: two}", "policy: create-only"), "--wait").exits(1).says("not allowed by policy `create-only`")
+	s.apply(
+		world.doc("once", "vars: {v: two}", "policy: create-only"), "--wait",
+	).exits(1).says("not allowed by policy `create-only`")
 	s.run("furrow", "delete", "workspace", "once").exits(1).says("create-only", "--orphan")
 	world.records("+once=one")
 }
@@ -229,7 +243,8 @@ func TestOwnWritesNeverStartARun(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	docs := inlineDoc("bare", `output "o" { value = "x" }`) +
-		inlineDoc("restless", `resource "terraform_data" "a" { input = timestamp() }`+"\n"+`output "o" { value = "y" }`, "sync: {enabled: true, period: 3650d, policy: apply}") +
+		inlineDoc("restless", `resource "terraform_data" "a" { input = timestamp() }`+"\n"+`output "o" { value = "y" }`,
+			"sync: {enabled: true, period: 3650d, policy: apply}") +
 		inlineDoc("after", echoModule, fedBy("restless"))
 	s.settle(docs)
 	s.process.stop(syscall.SIGTERM)
@@ -240,7 +255,9 @@ func TestOwnWritesNeverStartARun(t *testing.T) {
 
 	// A module that always has changes is repaired once for each check, and its same output wakes nobody.
 	s.run("furrow", "sync", "restless").exits(2)
-	s.await("restless", "repaired", func(st *protocol.WorkspaceStatus) bool { return st.Run.Trigger == run.ByRepair && st.Run.Done })
+	s.await("restless", "repaired", func(st *protocol.WorkspaceStatus) bool {
+		return st.Run.Trigger == run.ByRepair && st.Run.Done
+	})
 	s.settle(docs)
 	s.hasRun(2, "restless")
 	s.hasRun(1, "after")

@@ -45,8 +45,12 @@ func TestPreventDestroyThatWasNeverAppliedRefusesADelete(t *testing.T) {
 		// Only a worker can see into a module that must be downloaded, in a commit that the server has not fetched.
 		archive := newShell(t).write(files{"main.tf": protectedDatabase})
 		archive.ok("tar", "czf", "data.tar.gz", "main.tf")
-		commitFiles(repo, files{"app/main.tf": `module "data" { source = "` + serveDirectory(t, archive.dir) + `/data.tar.gz" }`})
-		s.run("furrow", "delete", "workspace", "app", "--dry-run").exits(1).says("module.data.terraform_data.db has prevent_destroy", "would not be deleted")
+		commitFiles(repo, files{
+			"app/main.tf": `module "data" { source = "` + serveDirectory(t, archive.dir) + `/data.tar.gz" }`,
+		})
+		s.run("furrow", "delete", "workspace", "app", "--dry-run").exits(1).says(
+			"module.data.terraform_data.db has prevent_destroy", "would not be deleted",
+		)
 		s.ok("furrow", "delete", "workspace", "app").says("Paused", "stays armed")
 		s.ok("furrow", "resume", "app")
 		refused := s.awaitCause("app", "DestroyFailed")
@@ -62,10 +66,15 @@ func TestOneProtectedResourceRefusesTheDeleteOfAWholeStack(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	stack := func(module string) string {
-		return doc("Stack", "shop", "{workspaces: [{name: api, spec: "+inlineSpec(plainDatabase)+"}, {name: db, spec: "+inlineSpec(module)+"}]}")
+		return doc(
+			"Stack", "shop",
+			"{workspaces: [{name: api, spec: "+inlineSpec(plainDatabase)+"}, {name: db, spec: "+inlineSpec(module)+"}]}",
+		)
 	}
 	s.settle(stack(plainDatabase))
-	s.ok("furrow", "delete", "stack", "shop", "--dry-run").says("for api: 0 to add", "for db: 0 to add", "would be deleted")
+	s.ok("furrow", "delete", "stack", "shop", "--dry-run").says(
+		"for api: 0 to add", "for db: 0 to add", "would be deleted",
+	)
 	s.ok("furrow", "pause", "api")
 	s.ok("furrow", "pause", "db")
 	s.ok("furrow", "delete", "stack", "shop")
@@ -73,7 +82,9 @@ func TestOneProtectedResourceRefusesTheDeleteOfAWholeStack(t *testing.T) {
 
 	s.apply(stack(protectedDatabase)).exits(0)
 	s.run("furrow", "delete", "stack", "shop").exits(1).says("terraform_data.db has prevent_destroy, at main.tf:2")
-	s.apply(doc("Stack", "shop", "{workspaces: [{name: api, spec: "+inlineSpec(plainDatabase)+"}]}")).exits(1).says("prevent_destroy")
+	s.apply(doc(
+		"Stack", "shop", "{workspaces: [{name: api, spec: "+inlineSpec(plainDatabase)+"}]}",
+	)).exits(1).says("prevent_destroy")
 	equal(t, "the phase of the other workspace", s.declaredStatus("api").Phase, workspace.Ready)
 }
 
@@ -91,7 +102,9 @@ func TestForgettingAResourceWaitsUnderApprovalDestructive(t *testing.T) {
 		for _, module := range ways {
 			s.apply(declare(module), "--wait").exits(2).says("NeedsApproval", "1 to forget")
 		}
-		s.run("furrow", "delete", "workspace", "app", "--wait").exits(1).says("terraform_data.db is to be forgotten and not destroyed")
+		s.run(
+			"furrow", "delete", "workspace", "app", "--wait",
+		).exits(1).says("terraform_data.db is to be forgotten and not destroyed")
 	})
 }
 
@@ -101,7 +114,10 @@ func TestFailedProvisionerRunsAgainOnlyWhenAsked(t *testing.T) {
 		repo := newShell(t).in("infra")
 		commitFiles(repo, files{"db/main.tf": world.module("db")})
 		world.set("db.broken")
-		declared := sourceDoc("db", "git::file://"+repo.dir+"//db?ref=main", "vars: {v: one}", "approval: auto", "engine: {binary: "+engine+"}")
+		declared := sourceDoc(
+			"db", "git::file://"+repo.dir+"//db?ref=main", "vars: {v: one}", "approval: auto",
+			"engine: {binary: "+engine+"}",
+		)
 		s.apply(declared, "--wait").exits(1).says("local-exec provisioner error", "not run again unasked", "furrow retry db")
 
 		commitFiles(repo, files{"other/main.tf": plainDatabase})
@@ -120,7 +136,8 @@ func TestFailedProvisionerRunsAgainOnlyWhenAsked(t *testing.T) {
 }
 
 func commitFiles(repo shell, content files) {
-	repo.write(content).ok("sh", "-c", "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
+	repo.write(content).ok("sh", "-c",
+		"git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change")
 }
 
 // serveDirectory serves a directory's files on loopback, and returns its URL.

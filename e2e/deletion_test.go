@@ -18,7 +18,9 @@ func (s *server) awaitWorkspaces(names string) {
 func TestDeleteWithNothingToDestroyNeedsNoWorker(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	s.apply(inlineDoc("failed", echoModule)+inlineDoc("bare", `output "o" { value = 1 }`), "--wait").exits(1).says("No value for required variable")
+	s.apply(
+		inlineDoc("failed", echoModule)+inlineDoc("bare", `output "o" { value = 1 }`), "--wait",
+	).exits(1).says("No value for required variable")
 	s.process.stop(syscall.SIGTERM)
 	s.args = append(s.args, "--workers=0")
 	s.boot()
@@ -35,7 +37,10 @@ func TestDestroyUsesTheInputsOfTheLastApplyEvenAFailedOne(t *testing.T) {
   depends_on = [terraform_data.a]
   provisioner "local-exec" { command = "exit 1" }
 }`
-	s.apply(doc("Secret", "db", "{data: {name: orders}}")+inlineDoc("app", halfway, fromSecret, "retry: {maxAttempts: 1}"), "--wait").exits(1)
+	s.apply(
+		doc("Secret", "db", "{data: {name: orders}}")+inlineDoc("app", halfway, fromSecret, "retry: {maxAttempts: 1}"),
+		"--wait",
+	).exits(1)
 	s.apply(inlineDoc("app", `output "o" { value = var.typo }`, fromSecret), "--wait").exits(1)
 	s.run("furrow", "delete", "secret", "db").exits(1).says("used by workspace app", "--despite-use")
 	s.ok("furrow", "delete", "secret", "db", "--despite-use").says("still used")
@@ -51,7 +56,9 @@ func TestDeletingLastsUntilTheDestroySucceedsAcrossARestart(t *testing.T) {
 	s.run("furrow", "delete", "workspace", "net", "--wait").exits(2).says("still used by workspace app")
 
 	world.set("app.broken")
-	s.run("furrow", "delete", "workspace", "app", "--wait").exits(1).says("app is Deleting", "local-exec provisioner error")
+	s.run("furrow", "delete", "workspace", "app", "--wait").exits(1).says(
+		"app is Deleting", "local-exec provisioner error",
+	)
 	s.process.stop(syscall.SIGTERM)
 	s.boot()
 	equal(t, "the phase of app", s.declaredStatus("app").Phase, workspace.Deleting)
@@ -66,7 +73,10 @@ func TestDeletingLastsUntilTheDestroySucceedsAcrossARestart(t *testing.T) {
 func TestUpstreamGoesUnaidedOnceItsDependentsLetGo(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
-	s.settle(world.doc("net", "vars: {v: one}"), world.doc("app", fedBy("net")), inlineDoc("leaver", echoModule, fedBy("net")))
+	s.settle(
+		world.doc("net", "vars: {v: one}"), world.doc("app", fedBy("net")),
+		inlineDoc("leaver", echoModule, fedBy("net")),
+	)
 	world.records("+net=one +app=one")
 	first := s.start("furrow", "delete", "workspace", "net")
 	second := s.start("furrow", "delete", "workspace", "app")
@@ -99,8 +109,9 @@ func TestPruneDeletesOnlyWhatItsSetNoLongerDeclares(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
 	s.write(files{
-		"infra/kept.yaml":    doc("Workspace", "kept", "{}"),
-		"infra/dropped.yaml": world.doc("dropped", "vars: {v: one}", "approval: auto") + doc("Secret", "old", "{data: {k: v}}"),
+		"infra/kept.yaml": doc("Workspace", "kept", "{}"),
+		"infra/dropped.yaml": world.doc("dropped", "vars: {v: one}", "approval: auto") +
+			doc("Secret", "old", "{data: {k: v}}"),
 	})
 	s.settle(doc("Workspace", "elsewhere", "{}"))
 	s.ok("furrow", "apply", "-f", "infra", "--wait")

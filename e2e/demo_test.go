@@ -93,7 +93,11 @@ func TestClusterDemoGoesOnWithoutTwoServersAndAWorker(t *testing.T) {
 	temp := t.TempDir()
 	sh := newShell(t, "TMPDIR="+temp, "FURROW_SANDBOX_ALLOW=", "PORT="+strconv.Itoa(freePorts(t, 4)))
 	// The script takes furrow from the bin beside it.
-	for name, target := range map[string]string{"bin": binDir, "scripts": filepath.Join(testenv.Root(), "scripts"), ".tools": filepath.Join(testenv.Root(), ".tools")} {
+	for name, target := range map[string]string{
+		"bin":     binDir,
+		"scripts": filepath.Join(testenv.Root(), "scripts"),
+		".tools":  filepath.Join(testenv.Root(), ".tools"),
+	} {
 		must(t, os.Symlink(target, sh.path(name)))
 	}
 	demo := sh.start("bash", sh.path("scripts/demo-cluster.sh"))

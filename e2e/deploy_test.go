@@ -29,12 +29,13 @@ func deployFile(t *testing.T, name string) string {
 // allOfDeploy returns the text of every file in deploy/, with its manual.
 func allOfDeploy(t *testing.T) files {
 	all := files{"docs/deploy.md": deployFile(t, "../docs/deploy.md")}
-	must(t, fs.WalkDir(os.DirFS(filepath.Join(testenv.Root(), "deploy")), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && name != ".env" {
-			all[name] = deployFile(t, name)
-		}
-		return err
-	}))
+	must(t, fs.WalkDir(os.DirFS(filepath.Join(testenv.Root(), "deploy")), ".",
+		func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && name != ".env" {
+				all[name] = deployFile(t, name)
+			}
+			return err
+		}))
 	return all
 }
 
@@ -116,10 +117,14 @@ func onKubernetes(t *testing.T, component string) launch {
 			Literals []string
 		} `yaml:"configMapGenerator"`
 	}
-	pod := firstDocument(t, "kubernetes/"+component+".yaml", func(w workload) bool { return len(w.Spec.Template.Spec.Containers) > 0 }).Spec.Template.Spec
+	pod := firstDocument(t, "kubernetes/"+component+".yaml", func(w workload) bool {
+		return len(w.Spec.Template.Spec.Containers) > 0
+	}).Spec.Template.Spec
 	c := pod.Containers[0]
 	l := launch{args: c.Args, env: imageEnv(t), stopLimit: time.Duration(pod.Grace) * time.Second}
-	for _, config := range firstDocument(t, "kubernetes/kustomization.yaml", func(kustomization) bool { return true }).ConfigMaps {
+	for _, config := range firstDocument(t, "kubernetes/kustomization.yaml", func(kustomization) bool {
+		return true
+	}).ConfigMaps {
 		if config.Name == c.EnvFrom[0].ConfigMapRef.Name {
 			l.env = append(l.env, config.Literals...)
 		}
@@ -155,15 +160,21 @@ func inCompose(t *testing.T, name string) launch {
 func underSystemd(t *testing.T, component string, settings ...string) launch {
 	unit := deployFile(t, "systemd/furrow-"+component+".service")
 	return launch{
-		args:      strings.Fields(matches(`(?m)^ExecStart=/usr/bin/furrow (.*)`, unit)[0]),
-		env:       slices.Concat(matches(`(?m)^Environment=(.*)`, unit), matches(`(?m)^(\w+=.*)`, deployFile(t, "systemd/"+component+".env")), settings),
+		args: strings.Fields(matches(`(?m)^ExecStart=/usr/bin/furrow (.*)`, unit)[0]),
+		env: slices.Concat(
+			matches(`(?m)^Environment=(.*)`, unit),
+			matches(`(?m)^(\w+=.*)`, deployFile(t, "systemd/"+component+".env")), settings,
+		),
 		stopLimit: duration(t, matches(`(?m)^TimeoutStopSec=(.*)`, unit)[0]),
 	}
 }
 
 // setting returns the value that a launch gives a flag, directly or through its variable.
 func (l launch) setting(flag string) string {
-	all := slices.Concat(matches(`(?m)^`+variableOf(flag)+`=(.*)`, strings.Join(l.env, "\n")), matches(`--`+flag+`=(\S+)`, strings.Join(l.args, " ")))
+	all := slices.Concat(
+		matches(`(?m)^`+variableOf(flag)+`=(.*)`, strings.Join(l.env, "\n")),
+		matches(`--`+flag+`=(\S+)`, strings.Join(l.args, " ")),
+	)
 	if len(all) == 0 {
 		return ""
 	}
@@ -174,7 +185,8 @@ func variableOf(flag string) string {
 	return "FURROW_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// here returns a shell with the launch's variables, and its arguments, with their paths, addresses and secrets replaced.
+// here returns a shell with the launch's variables, and its arguments, with their paths, addresses and secrets
+// replaced.
 func (l launch) here(t *testing.T, places *strings.Replacer) (shell, []string) {
 	replace := func(words []string) []string { return strings.Split(places.Replace(strings.Join(words, "\n")), "\n") }
 	return newShell(t, replace(l.env)...), replace(l.args)
@@ -196,7 +208,10 @@ func TestDeploymentsStartAWorkingServerAndWorker(t *testing.T) {
 	for name, d := range map[string]deployment{
 		"kubernetes": {onKubernetes(t, "server"), onKubernetes(t, "worker")},
 		"compose":    {inCompose(t, "server-1"), inCompose(t, "worker-1")},
-		"systemd":    {underSystemd(t, "server", "FURROW_LISTEN=127.0.0.1:8080"), underSystemd(t, "worker", "FURROW_TOKEN=$token")},
+		"systemd": {
+			underSystemd(t, "server", "FURROW_LISTEN=127.0.0.1:8080"),
+			underSystemd(t, "worker", "FURROW_TOKEN=$token"),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -256,7 +271,8 @@ func checkDeployedMetrics(t *testing.T, served string) {
 			}
 		}
 	}
-	series := append(matches(`(furrow_\w+\{\w+="\w+"\})`, deployFile(t, "alerts.yaml")), `furrow_pool_busy_slots{organization="",pool="default"}`)
+	series := append(matches(`(furrow_\w+\{\w+="\w+"\})`, deployFile(t, "alerts.yaml")),
+		`furrow_pool_busy_slots{organization="",pool="default"}`)
 	for _, name := range series {
 		if !strings.Contains(served, name) {
 			t.Errorf("the series %s is not served", name)
@@ -266,7 +282,8 @@ func checkDeployedMetrics(t *testing.T, served string) {
 
 func TestDeployNamesOnlyFlagsAndVariablesThatExist(t *testing.T) {
 	t.Parallel()
-	flags := matches(`(?m)^\s+(?:-\w, )?--([a-z-]+)`, newShell(t).ok("sh", "-c", "furrow server --help && furrow worker --help").stdout.String())
+	flags := matches(`(?m)^\s+(?:-\w, )?--([a-z-]+)`,
+		newShell(t).ok("sh", "-c", "furrow server --help && furrow worker --help").stdout.String())
 	variables := []string{"FURROW_URL", "FURROW_TOKEN"}
 	for _, flag := range flags {
 		variables = append(variables, variableOf(flag))

@@ -158,7 +158,10 @@ resource "aws_ssm_parameter" "p" {
 	}
 	const topic = "arn:aws:sns:us-east-1:123456789012:t"
 	ssm := func(action, body string) {
-		moto.ask("ssm", body, http.Header{"Content-Type": {"application/x-amz-json-1.1"}, "X-Amz-Target": {"AmazonSSM." + action}})
+		moto.ask("ssm", body, http.Header{
+			"Content-Type": {"application/x-amz-json-1.1"},
+			"X-Amz-Target": {"AmazonSSM." + action},
+		})
 	}
 	// setting changes one value in moto, and remembers it for the undoing of the next change.
 	setting := func(set func(value string)) mutation {
@@ -179,7 +182,9 @@ resource "aws_ssm_parameter" "p" {
 			moto.query("sns", "SetTopicAttributes&TopicArn="+topic+"&AttributeName=DisplayName&AttributeValue="+value)
 		}),
 		setting(func(value string) {
-			moto.query("sns", strings.Join([]string{"TagResource", "ResourceArn=" + topic, "Tags.member.1.Key=Team", "Tags.member.1.Value=" + value}, "&"))
+			moto.query("sns", strings.Join([]string{
+				"TagResource", "ResourceArn=" + topic, "Tags.member.1.Key=Team", "Tags.member.1.Value=" + value,
+			}, "&"))
 		}),
 		{"moto", func() func() {
 			ssm("DeleteParameters", `{"Names": ["/p"]}`)

@@ -20,7 +20,8 @@ import (
 
 var (
 	differentialSeed    = flag.Uint64("differential.seed", 1, "the seed of TestDifferential's changes")
-	differentialChanges = flag.Int("differential.changes", 20, "how many changes TestDifferential makes, undoings included")
+	differentialChanges = flag.Int("differential.changes", 20,
+		"how many changes TestDifferential makes, undoings included")
 )
 
 // TestDifferential makes random changes, and after each compares a check with a plain plan.
@@ -79,9 +80,12 @@ func (c *scorecard) String() string {
 			kinds, changes = append(kinds, fmt.Sprint(kind, " ", c.kinds[kind])), changes+c.kinds[kind]
 		}
 	}
-	return fmt.Sprintf("%d changes (%s) and %d checks after none; %d replays, %d plans; plain plans found %d drifted and %d failed; "+
-		"%d false clean, %d false drifted, %d otherwise wrong", changes, strings.Join(kinds, ", "), c.kinds[noChange],
-		c.replays, c.plans, c.drifted, c.failed, c.falseClean, c.falseDrifted, c.otherMistake)
+	return fmt.Sprintf(
+		"%d changes (%s) and %d checks after none; %d replays, %d plans; plain plans found %d drifted and %d failed; "+
+			"%d false clean, %d false drifted, %d otherwise wrong",
+		changes, strings.Join(kinds, ", "), c.kinds[noChange],
+		c.replays, c.plans, c.drifted, c.failed, c.falseClean, c.falseDrifted, c.otherMistake,
+	)
 }
 
 func (c *scorecard) add(kind string, method workspace.Method, got, want finding) {
@@ -204,7 +208,10 @@ func (s *specimen) check() (workspace.Method, finding) {
 func (s *specimen) plainPlan() finding {
 	vars, err := json.Marshal(s.vars)
 	must(s.t, err)
-	s.plain.write(files{"terraform.tfvars.json": string(vars), "terraform.tfstate": s.ok("furrow", "state", "pull", "ws").stdout.String()})
+	s.plain.write(files{
+		"terraform.tfvars.json": string(vars),
+		"terraform.tfstate":     s.ok("furrow", "state", "pull", "ws").stdout.String(),
+	})
 	plan := s.plain.run(s.engine, "plan", "-json", "-lock=false", "-input=false")
 	var addresses []string
 	for line := range strings.Lines(plan.stdout.String()) {
@@ -235,13 +242,17 @@ func (s *specimen) fresh() string {
 	return fmt.Sprint("v", s.serial)
 }
 
-// declare gives the tree and variables to Furrow and to the plain CLI. Under observe, checks plan them and nothing is applied.
+// declare gives the tree and variables to Furrow and to the plain CLI. Under observe, checks plan them and nothing is
+// applied.
 func (s *specimen) declare(policy workspace.Policy) *process {
 	vars, err := json.Marshal(s.vars)
 	must(s.t, err)
 	s.plain.write(s.tree)
 	s.in("ws").write(s.tree)
-	return s.apply(sourceDoc("ws", "./ws", on(s.engine), "approval: auto", "policy: "+string(policy), "vars: "+string(vars)), "--wait")
+	return s.apply(
+		sourceDoc("ws", "./ws", on(s.engine), "approval: auto", "policy: "+string(policy), "vars: "+string(vars)),
+		"--wait",
+	)
 }
 
 // applyAll undoes what is outstanding, so that the apply succeeds, and makes sure that it writes a state.

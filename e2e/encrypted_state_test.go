@@ -32,7 +32,8 @@ func (s *server) unsealedHolding(text string) (labels []string) {
 	db, err := sql.Open("sqlite", "file:"+s.host.path("furrow.db")+"?mode=ro&_pragma=busy_timeout(30000)")
 	must(s.t, err)
 	defer db.Close()
-	query := `SELECT owner_id || '/' || name, data FROM blobs UNION ALL SELECT run_id || '/' || phase || '@' || start, data FROM log_chunks`
+	query := `SELECT owner_id || '/' || name, data FROM blobs UNION ALL SELECT run_id || '/' || phase || '@' || start, ` +
+		`data FROM log_chunks`
 	for _, table := range []string{"workspaces", "runs", "state_versions", "config_versions", "variables", "outbox"} {
 		query += ` UNION ALL SELECT id, body FROM ` + table
 	}
@@ -53,13 +54,15 @@ func (s *server) unsealedHolding(text string) (labels []string) {
 	return labels
 }
 
-// keepsNothingOf requires that no text is in the store, nor in anything that the API says of a workspace's state and runs.
+// keepsNothingOf requires that no text is in the store, nor in anything that the API says of a workspace's state and
+// runs.
 func (s *server) keepsNothingOf(name string, texts ...string) {
 	s.t.Helper()
 	ws := "/api/v2/workspaces/" + s.hcpWorkspace(name).ID
 	native := "/api/v1/organizations/default/workspaces/" + name
 	paths := []string{
-		ws + "?include=outputs", ws + "/current-state-version?include=outputs", ws + "/current-state-version-outputs", ws + "/resources",
+		ws + "?include=outputs", ws + "/current-state-version?include=outputs", ws + "/current-state-version-outputs",
+		ws + "/resources",
 		native, native + "/outputs", native + "/resources", native + "/state",
 	}
 	versions, err := s.client.StateVersions(s.t.Context(), name)
@@ -75,7 +78,9 @@ func (s *server) keepsNothingOf(name string, texts ...string) {
 	}
 	for _, r := range s.runs(name) {
 		plan := "/api/v2/plans/plan" + strings.TrimPrefix(r.ID, "run")
-		s.rawRequest(s.client.Token, http.MethodGet, plan+"/json-output", "").is(s.t, "the plan's JSON", http.StatusForbidden, "encrypted")
+		s.rawRequest(s.client.Token, http.MethodGet, plan+"/json-output", "").is(
+			s.t, "the plan's JSON", http.StatusForbidden, "encrypted",
+		)
 		said.WriteString(s.rawRequest(s.client.Token, http.MethodGet, plan+"/json-output-redacted", "").body)
 	}
 	// The search itself must be able to find something.
@@ -129,7 +134,8 @@ output "pw" {
 	s.ok("furrow", "sync", "app")
 	s.keepsNothingOf("app", secret)
 	latest := "/api/v2/plans/plan" + strings.TrimPrefix(s.runs("app")[0].ID, "run") + "/json-output-redacted"
-	if drawn := s.rawRequest(s.client.Token, http.MethodGet, latest, "").body; strings.Contains(drawn, "quiet") || !strings.Contains(drawn, "terraform_data.more") {
+	if drawn := s.rawRequest(s.client.Token, http.MethodGet, latest, "").body; strings.Contains(drawn, "quiet") ||
+		!strings.Contains(drawn, "terraform_data.more") {
 		t.Errorf("the drawn plan must hold the new resource alone: %s", drawn)
 	}
 

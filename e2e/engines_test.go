@@ -19,12 +19,19 @@ func newMirroredServer(t *testing.T, versions ...string) (*server, *testenv.Rele
 	for _, binary := range []engine.Binary{engine.Tofu, engine.Terraform} {
 		for _, version := range versions {
 			name := string(binary) + version
-			sh.write(files{name: fmt.Sprintf("#!/bin/sh\n[ \"$1\" = version ] || exec '%s' \"$@\"\n%s", testenv.Program(t, string(binary)), testenv.FakeEngine(binary, version))})
+			sh.write(files{
+				name: fmt.Sprintf("#!/bin/sh\n[ \"$1\" = version ] || exec '%s' \"$@\"\n%s",
+					testenv.Program(t, string(binary)), testenv.FakeEngine(binary, version)),
+			})
 			releases.Add(binary, version, sh.path(name))
 		}
 	}
 	// The releases are scripts that start the pinned engines.
-	return newServer(t, "FURROW_SANDBOX_READ="+filepath.Dir(testenv.BinDir()), "FURROW_OFFLINE=false", "--tofu-mirror="+releases.TofuMirror, "--terraform-mirror="+releases.TerraformMirror, "--release-key="+releases.KeyFile), releases
+	return newServer(
+		t, "FURROW_SANDBOX_READ="+filepath.Dir(testenv.BinDir()), "FURROW_OFFLINE=false",
+		"--tofu-mirror="+releases.TofuMirror, "--terraform-mirror="+releases.TerraformMirror,
+		"--release-key="+releases.KeyFile,
+	), releases
 }
 
 func requiring(constraint string) string {
@@ -43,7 +50,10 @@ func TestEngineVersionComesFromSpecThenFileThenConstraints(t *testing.T) {
 		{"regex", `{version: "latest:^1.10"}`, "tofu 1.10.2", nil},
 		{"latest", "{version: latest}", "tofu 2.0.0", nil},
 		{"min-required", "{version: min-required}", "tofu 1.10.2", files{"v.tf": requiring("> 1.9.8")}},
-		{"crlf-file", "{binary: terraform}", "terraform 1.9.8", files{".terraform-version": "v1.9.8 \r\n\r\n", ".opentofu-version": "2.0.0"}},
+		{
+			"crlf-file", "{binary: terraform}", "terraform 1.9.8",
+			files{".terraform-version": "v1.9.8 \r\n\r\n", ".opentofu-version": "2.0.0"},
+		},
 		{"no-alpha", "{}", "tofu 1.20.10", files{"v.tf": requiring("~> 1.8")}},
 		{"loaded-files-only", "{}", "tofu 1.20.9", files{
 			"v.tf":             requiring(">= 1.6") + "# " + requiring("1.2.0") + `module "child" { source = "./child" }`,
@@ -65,7 +75,9 @@ func TestEngineVersionComesFromSpecThenFileThenConstraints(t *testing.T) {
 
 	s.write(files{"garbled/main.tf": `output "o" { value = 1 }`, "garbled/.opentofu-version": "one point nine"})
 	s.apply(sourceDoc("garbled", "./garbled"), "--wait").exits(1).says(".opentofu-version:1")
-	s.apply(inlineDoc("clash", requiring(">= 1.10"), "engine: {version: 1.9.8}"), "--wait").exits(1).says("1.9.8", ">= 1.10")
+	s.apply(
+		inlineDoc("clash", requiring(">= 1.10"), "engine: {version: 1.9.8}"), "--wait",
+	).exits(1).says("1.9.8", ">= 1.10")
 
 	s.process.stop(syscall.SIGTERM)
 	s.host = s.host.with("FURROW_OFFLINE=true")
@@ -73,7 +85,9 @@ func TestEngineVersionComesFromSpecThenFileThenConstraints(t *testing.T) {
 	requests := releases.Requests()
 	s.settle(inlineDoc("cached", `output "o" { value = 1 }`, `engine: {version: "< 1.11"}`))
 	equal(t, "the version chosen offline", s.declaredStatus("cached").Engine.Version, "1.10.2")
-	s.apply(inlineDoc("uncached", `output "o" { value = 1 }`, "engine: {version: 1.9.8}"), "--wait").exits(1).says("1.9.8", "offline")
+	s.apply(
+		inlineDoc("uncached", `output "o" { value = 1 }`, "engine: {version: 1.9.8}"), "--wait",
+	).exits(1).says("1.9.8", "offline")
 	equal(t, "the requests to the mirror", releases.Requests(), requests)
 }
 
@@ -118,7 +132,10 @@ func TestLockFileMeansWhatItMeansToThePlainCLI(t *testing.T) {
 	s.settle(sourceDoc("good", "./good"))
 
 	before, _, _ := strings.Cut(lock, "hashes")
-	foreign := files{"main.tf": randomIDModule, lockFile: before + "hashes = [\"h1:" + strings.Repeat("A", 43) + "=\"]\n}\n"}
+	foreign := files{
+		"main.tf": randomIDModule,
+		lockFile:  before + "hashes = [\"h1:" + strings.Repeat("A", 43) + "=\"]\n}\n",
+	}
 	newShell(t).write(foreign).run("tofu", "init").exits(1).says("checksums")
 	s.in("foreign").write(foreign)
 	s.apply(sourceDoc("foreign", "./foreign"), "--wait").exits(1).says("checksums", "providers lock -platform=")

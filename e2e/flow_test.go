@@ -37,16 +37,21 @@ resource "terraform_data" "a" {
 output "o" { value = "user:${var.v}" }`, world.path("entries"))
 	secret := func(value string) string { return doc("Secret", "db", "{data: {password: "+value+"}}") }
 	app := inlineDoc("app", careless, "varsFrom: {v: {secret: db, key: password}, token: {workspace: vault, output: o}}")
-	vault := inlineDoc("vault", "variable \"v\" { sensitive = true }\noutput \"o\" {\n  value = var.v\n  sensitive = true\n}", "vars: {v: "+token+"}")
+	vault := inlineDoc("vault",
+		"variable \"v\" { sensitive = true }\noutput \"o\" {\n  value = var.v\n  sensitive = true\n}", "vars: {v: "+token+"}")
 
 	s.apply(vault+app, "--wait").exits(2).says("Waiting for Secret db")
 	s.settle(secret(password), app).hides(password, token)
 	world.records(password + " " + token)
 	s.publishes("vault", `"(sensitive)"`)
 	s.publishes("app", `"(sensitive)"`)
-	s.ok("furrow", "logs", "app").says(`variable "v" is given a secret but is not declared sensitive`, `variable "token" is given a secret`)
+	s.ok("furrow", "logs", "app").says(`variable "v" is given a secret but is not declared sensitive`,
+		`variable "token" is given a secret`)
 
-	quoting := inlineDoc("quoting", `variable "v" {}`+"\n"+`output "o" { value = tonumber(var.v) }`, "varsFrom: {v: {workspace: vault, output: o}}")
+	quoting := inlineDoc(
+		"quoting", `variable "v" {}`+"\n"+`output "o" { value = tonumber(var.v) }`,
+		"varsFrom: {v: {workspace: vault, output: o}}",
+	)
 	s.apply(quoting, "--wait").exits(1).says(`cannot convert "(sensitive)" to number`).hides(token)
 
 	s.apply(secret(rotated)).exits(0)
@@ -55,7 +60,8 @@ output "o" { value = "user:${var.v}" }`, world.path("entries"))
 	world.records(rotated + " " + token)
 	for _, command := range []string{
 		"logs " + s.runs("app")[1].ID, "logs " + waiting, "get run " + waiting, "get run " + waiting + " -o json",
-		"get workspace app -o json", "output app", "list secrets -o yaml", "logs vault", "logs quoting", "get workspace quoting -o json",
+		"get workspace app -o json", "output app", "list secrets -o yaml", "logs vault", "logs quoting",
+		"get workspace quoting -o json",
 	} {
 		s.ok("furrow", strings.Fields(command)...).hides(password, rotated, token)
 	}
@@ -67,8 +73,12 @@ func TestDependentSaysWhatItWaitsFor(t *testing.T) {
 	s := newServer(t)
 	chain := inlineDoc("app", echoModule, fedBy("net")) + inlineDoc("web", `output "o" { value = 1 }`, "dependsOn: [app]")
 	s.apply(chain, "--wait").exits(2).says("workspace net, which does not exist", "workspace app, which waits for net")
-	s.apply(chain+inlineDoc("net", `output "o" { value = var.typo }`), "--wait").exits(1).says("workspace net, which is not ready")
-	s.apply(chain+inlineDoc("net", `output "other" { value = 1 }`), "--wait").exits(2).says("workspace net to have the output o", "other")
+	s.apply(
+		chain+inlineDoc("net", `output "o" { value = var.typo }`), "--wait",
+	).exits(1).says("workspace net, which is not ready")
+	s.apply(
+		chain+inlineDoc("net", `output "other" { value = 1 }`), "--wait",
+	).exits(2).says("workspace net to have the output o", "other")
 	s.hasRun(0, "app", "web")
 	s.settle(chain, inlineDoc("net", `output "o" { value = 2 }`))
 	s.publishes("app", "2")
@@ -85,7 +95,8 @@ func TestDiamondRunsInParallelOnceAndOnlyForUsedValues(t *testing.T) {
 variable "r" {}
 resource "terraform_data" "first" { count = 2 }
 resource "terraform_data" "second" { input = terraform_data.first[0].id }
-output "o" { value = "${var.l} ${var.r}" }`, "varsFrom: {l: {workspace: left, output: o}, r: {workspace: right, output: o}}") +
+output "o" { value = "${var.l} ${var.r}" }`, "varsFrom: {l: {workspace: left, output: o}, r: {workspace: "+
+				"right, output: o}}") +
 			inlineDoc("ordered", `output "o" { value = 1 }`, "dependsOn: [top]")
 	}
 	world.set("left.held", "right.held")
@@ -117,7 +128,8 @@ output "o" { value = "${var.l} ${var.r}" }`, "varsFrom: {l: {workspace: left, ou
     └── bottom  (Ready)  uses o  [see above]
 `)
 	s.ok("furrow", "graph", "-o", "dot").says("digraph {", `"top" -> "left" [label="o"];`, `"top" -> "ordered";`)
-	equal(t, "the resource graph", s.ok("furrow", "graph", "bottom").stdout.String(), "terraform_data.first  (2 instances)\n└── terraform_data.second\n")
+	equal(t, "the resource graph", s.ok("furrow", "graph", "bottom").stdout.String(),
+		"terraform_data.first  (2 instances)\n└── terraform_data.second\n")
 }
 
 func TestCLIDrivenUpstreamFeedsADeclaredWorkspace(t *testing.T) {
@@ -148,7 +160,10 @@ func TestEditingAProfileReplansOnlyItsUsers(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
 	profile := func(v string) string { return doc("Profile", "shared", "{env: {TF_VAR_v: "+v+"}}") }
-	s.settle(profile("one"), inlineDoc("user", echoModule, "profiles: [shared]"), inlineDoc("other", echoModule, "vars: {v: 1}"))
+	s.settle(
+		profile("one"), inlineDoc("user", echoModule, "profiles: [shared]"),
+		inlineDoc("other", echoModule, "vars: {v: 1}"),
+	)
 	s.publishes("user", `"one"`)
 	s.apply(profile("two")).exits(0)
 	s.awaitPublished("user", `"two"`)
@@ -170,7 +185,9 @@ func TestStackRollsUpItsChildrenAndDeletesThemInReverse(t *testing.T) {
 	status := func() *protocol.StackStatus {
 		return decode[protocol.Stack](s.ok("furrow", "get", "stack", "shop", "-o", "json")).Status
 	}
-	net, db, app := stackChild(world, "net", "vars: {v: one}"), stackChild(world, "db", fedBy("net")), stackChild(world, "app", fedBy("db"))
+	net, db, app := stackChild(
+		world, "net", "vars: {v: one}",
+	), stackChild(world, "db", fedBy("net")), stackChild(world, "app", fedBy("db"))
 	s.apply(shopStack(app, stackChild(world, "db", "dependsOn: [net]"), net), "--wait").exits(1)
 	equal(t, "the stack's status", string(status().Phase)+" "+status().BlockedBy, "Failed db")
 	s.ok("furrow", "get", "stack", "shop").says("Workspace db is Failed", "No value for required variable")

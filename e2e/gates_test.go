@@ -13,10 +13,13 @@ import (
 	"furrow/internal/testenv"
 )
 
-// awaitGate waits until a workspace's plan waits for the reason, and requires the texts and both commands in its status.
+// awaitGate waits until a workspace's plan waits for the reason, and requires the texts and both commands in its
+// status.
 func (s *server) awaitGate(name, reason string, texts ...string) *protocol.WorkspaceStatus {
 	s.t.Helper()
-	status := s.await(name, "waiting for "+reason, func(st *protocol.WorkspaceStatus) bool { return string(st.Reason) == reason && !st.Busy })
+	status := s.await(name, "waiting for "+reason, func(st *protocol.WorkspaceStatus) bool {
+		return string(st.Reason) == reason && !st.Busy
+	})
 	equal(s.t, "the phase", status.Phase, workspace.NeedsApproval)
 	for _, text := range append(texts, "furrow approve "+status.Run.ID, "furrow discard "+status.Run.ID) {
 		if !strings.Contains(status.Message, text) {
@@ -37,7 +40,9 @@ func TestExistingStateIsAdoptedAndNotCreatedAgain(t *testing.T) {
 	world.records("+app=one")
 
 	app := func(v string) string { return sourceDoc("app", "./app", "approval: auto", "vars: {v: "+v+"}") }
-	s.apply(doc("Notification", "ops", "{url: '"+in.URL+"/hook'}")+app("wrong"), "--wait").exits(2).says("furrow state adopt app terraform.tfstate")
+	s.apply(
+		doc("Notification", "ops", "{url: '"+in.URL+"/hook'}")+app("wrong"), "--wait",
+	).exits(2).says("furrow state adopt app terraform.tfstate")
 	s.awaitGate("app", gate.ExistingState, "1 to add")
 	in.told(t, notify.ApprovalNeeded, "furrow state adopt app terraform.tfstate")
 	s.run("furrow", "state", "adopt", "app", "app/main.tf").exits(1).says("app/main.tf: this is not a state file")
@@ -48,7 +53,9 @@ func TestExistingStateIsAdoptedAndNotCreatedAgain(t *testing.T) {
 
 	s.ok("furrow", "delete", "workspace", "app", "--orphan", "--yes")
 	s.apply(world.doc("app", "approval: auto", "vars: {v: one}")).exits(0)
-	offer := regexp.MustCompile("`furrow (state adopt app --version sv-\\w+)`").FindStringSubmatch(s.awaitGate("app", gate.ExistingState).Message)
+	offer := regexp.MustCompile("`furrow (state adopt app --version sv-\\w+)`").FindStringSubmatch(s.awaitGate(
+		"app", gate.ExistingState,
+	).Message)
 	if offer == nil {
 		t.Fatal("the orphaned state is not offered")
 	}
@@ -57,7 +64,9 @@ func TestExistingStateIsAdoptedAndNotCreatedAgain(t *testing.T) {
 
 	s.apply(inlineDoc("hcp", "terraform {\n cloud { organization = \"acme\" }\n}\n"+echoModule, "vars: {v: one}")).exits(0)
 	waiting := s.awaitGate("hcp", gate.ExistingState, "keeps state at app.terraform.io")
-	s.run("furrow", "approve", "hcp").exits(1).says("terraform_data.a", "ExistingState", "furrow approve "+waiting.Run.ID, "--yes")
+	s.run("furrow", "approve", "hcp").exits(1).says(
+		"terraform_data.a", "ExistingState", "furrow approve "+waiting.Run.ID, "--yes",
+	)
 	s.ok("furrow", "approve", waiting.Run.ID, "--wait")
 	s.settle(inlineDoc("hcp", "terraform {\n cloud { organization = \"acme\" }\n}\n"+echoModule, "vars: {v: two}"))
 }
@@ -66,7 +75,9 @@ func TestAStateThatWentBackIsNotRepairedNorPassedOn(t *testing.T) {
 	t.Parallel()
 	s, world := newLedgerServer(t)
 	docs := func(v string) string {
-		return world.doc("net", "approval: auto", "vars: {v: "+v+"}", "sync: {enabled: true, period: 1d, policy: apply}") + world.doc("app", "approval: auto", fedBy("net"))
+		return world.doc(
+			"net", "approval: auto", "vars: {v: "+v+"}", "sync: {enabled: true, period: 1d, policy: apply}",
+		) + world.doc("app", "approval: auto", fedBy("net"))
 	}
 	serial := func() string { return fmt.Sprint(s.declaredStatus("net").State.Serial) }
 	s.settle(docs("one"))
@@ -102,7 +113,9 @@ resource "local_file" "f" {
 	cli := s.cloudDir("terraform", "app", module)
 	cli.applyNow("-var=days=365")
 	app := func(fields ...string) string {
-		return inlineDoc("app", module, append(fields, "approval: auto", "sync: {enabled: true, period: 1d, policy: apply}")...)
+		return inlineDoc(
+			"app", module, append(fields, "approval: auto", "sync: {enabled: true, period: 1d, policy: apply}")...,
+		)
 	}
 	s.apply(app()).exits(0)
 	s.awaitGate("app", gate.InputLost, "days", "-var")
@@ -131,7 +144,9 @@ resource "local_file" "f" {
 	s.apply(profile("9")).exits(0)
 	s.write(files{"made": "by hand"})
 	s.run("furrow", "sync", "app").exits(2).says("local_file.f")
-	s.apply(inlineDoc("app", module, "profiles: [p]", "approval: manual", "sync: {enabled: true, period: 1d, policy: apply}")).exits(0)
+	s.apply(inlineDoc(
+		"app", module, "profiles: [p]", "approval: manual", "sync: {enabled: true, period: 1d, policy: apply}",
+	)).exits(0)
 	s.ok("furrow", "resume", "app")
 	s.ok("furrow", "discard", s.awaitPhase("app", workspace.NeedsApproval).Run.ID)
 	s.run("furrow", "sync", "app").exits(2)
@@ -144,7 +159,9 @@ func TestAFixByHandIsNotUndoneUnasked(t *testing.T) {
 	t.Parallel()
 	e := newEstate(t)
 	app := func(more string, fields ...string) string {
-		return inlineDoc("app", e.fileResource("a", `"declared"`)+more, append(fields, "sync: {enabled: true, period: 1d}")...)
+		return inlineDoc(
+			"app", e.fileResource("a", `"declared"`)+more, append(fields, "sync: {enabled: true, period: 1d}")...,
+		)
 	}
 	e.settle(app(""))
 	e.settle(app("\noutput \"o\" { value = 1 }"))

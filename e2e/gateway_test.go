@@ -94,7 +94,9 @@ func TestGatewayLeavesNoProviderBehindAKilledWorker(t *testing.T) {
 	t.Parallel()
 	e := newProbeEstate(t)
 	e.cloud.write(files{"gate": "open"})
-	e.settle(inlineDoc("ws", e.probeModule(`data "probe_slow" "s" { name = "gate" }`+"\n"+probeFile), "profiles: [logged]"))
+	e.settle(inlineDoc(
+		"ws", e.probeModule(`data "probe_slow" "s" { name = "gate" }`+"\n"+probeFile), "profiles: [logged]",
+	))
 	e.traced("ws")
 	e.remove("gate")
 	e.start("furrow", "sync", "ws")
@@ -155,7 +157,8 @@ func TestGatewayStopsReplayingWhereAFullPlanFindsMore(t *testing.T) {
 	repo.dir = e.cloud.dir
 	release := func(text string) {
 		repo.write(files{"main.tf": `resource "terraform_data" "a" { input = "` + text + `" }`})
-		repo.ok("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.test commit -qm a && git tag -f v1.0.0")
+		repo.ok("sh", "-c", "git init -q && git add . && git -c user.name=a -c user.email=a@example.test commit -qm a && "+
+			"git tag -f v1.0.0")
 	}
 	release("one")
 	e.settle(inlineDoc("ws", e.inCloud(`module "m" { source = "git::file://CLOUD?ref=v1.0.0" }`)))
@@ -174,15 +177,24 @@ func TestGatewayFollowsStateInOwnBackends(t *testing.T) {
 	e := newEstate(t, settings...)
 	for name, engine := range map[string]string{"s3": "tofu", "gcs": "terraform", "azurerm": "tofu"} {
 		store := stores[name]
-		e.settle(backendProfile(name, store.backend), inlineDoc(name, `output "o" { value = "applied" }`, "profiles: ["+name+"]", on(engine)))
+		e.settle(
+			backendProfile(name, store.backend),
+			inlineDoc(name, `output "o" { value = "applied" }`, "profiles: ["+name+"]", on(engine)),
+		)
 		e.traced(name)
 		object := store.List(t, "states")[0]
-		store.Put(t, "states", object, []byte(strings.Replace(string(store.Get(t, "states", object)), `"applied"`, `"changed"`, 1)))
+		store.Put(
+			t, "states", object,
+			[]byte(strings.Replace(string(store.Get(t, "states", object)), `"applied"`, `"changed"`, 1)),
+		)
 		e.plans(name, `update output.o [value: "changed" to "applied"]`, run.StateChanged)
 	}
 
 	local := e.inCloud("terraform {\n  backend \"local\" { path = \"CLOUD/__FURROW_STATE_KEY__\" }\n}")
-	e.settle(backendProfile("local", "{raw: "+quote(local)+"}"), inlineDoc("other", echoModule, "vars: {v: 1}", "profiles: [local]"))
+	e.settle(
+		backendProfile("local", "{raw: "+quote(local)+"}"),
+		inlineDoc("other", echoModule, "vars: {v: 1}", "profiles: [local]"),
+	)
 	e.plans("other", "", run.UnversionedState, "local")
 	e.plans("other", "", run.UnversionedState, "local")
 }

@@ -25,16 +25,25 @@ func TestGatewayPlansWhatATraceCannotSee(t *testing.T) {
 		tree  files
 		cause string
 	}{
-		"file":     {files{"main.tf": `output "o" { value = file("CLOUD/text") }`}, "file() at main.tf:1"},
-		"template": {files{"main.tf": `output "o" { value = templatefile("${path.module}/t.tpl", {}) }`, "t.tpl": `${file("CLOUD/text")}`}, "file() at t.tpl:1"},
+		"file": {files{"main.tf": `output "o" { value = file("CLOUD/text") }`}, "file() at main.tf:1"},
+		"template": {
+			files{
+				"main.tf": `output "o" { value = templatefile("${path.module}/t.tpl", {}) }`,
+				"t.tpl":   `${file("CLOUD/text")}`,
+			},
+			"file() at t.tpl:1",
+		},
 		"remote": {files{"main.tf": `output "o" { value = data.terraform_remote_state.r.outputs.o }
 data "terraform_remote_state" "r" {
   backend = "local"
   config  = { path = "CLOUD/remote.tfstate" }
 }`}, "data.terraform_remote_state.r at main.tf:2"},
-		"written": {files{"text": "one", "main.tf": `output "o" { value = data.probe_copy.c.value == "copied" ? file("text") : "" }
+		"written": {
+			files{"text": "one", "main.tf": `output "o" { value = data.probe_copy.c.value == "copied" ? file("text") : "" }
 data "probe_copy" "c" { name = "text" }
-` + e.probeModule("")}, "file() at main.tf:1 may read what data.probe_copy.c"},
+` + e.probeModule("")},
+			"file() at main.tf:1 may read what data.probe_copy.c",
+		},
 	}
 	e.cloud.write(files{"text": "one", "remote.tfstate": remote("one")})
 	for name, c := range cases {
@@ -49,7 +58,8 @@ data "probe_copy" "c" { name = "text" }
 		e.plans(name, `update output.o [value: "one" to "two"]`, run.UnseenInput, c.cause)
 	}
 
-	e.settle(inlineDoc("clock", `output "o" { value = timecmp(plantimestamp(), "2999-01-01T00:00:00Z") }`, on("terraform")))
+	e.settle(inlineDoc("clock", `output "o" { value = timecmp(plantimestamp(), "2999-01-01T00:00:00Z") }`,
+		on("terraform")))
 	for range 2 {
 		e.plans("clock", "", run.UnseenInput, "plantimestamp() at ", ".tf:1")
 	}
@@ -108,7 +118,9 @@ output "o" { value = data.local_file.copy.content }`)})
 func TestGatewayRereadsTheSharedConfigOfAResidentProvider(t *testing.T) {
 	t.Parallel()
 	home := shell{t: t, dir: t.TempDir()}.write(files{".aws/config": "[default]\nregion = us-east-1\n"})
-	settings := slices.DeleteFunc(testenv.Moto(t).Env(), func(v string) bool { return strings.HasPrefix(v, "AWS_REGION=") })
+	settings := slices.DeleteFunc(testenv.Moto(t).Env(), func(v string) bool {
+		return strings.HasPrefix(v, "AWS_REGION=")
+	})
 	s := newServer(t, append(settings, "AWS_CONFIG_FILE="+home.path(".aws/config"), "FURROW_SANDBOX_ALLOW="+home.dir)...)
 	s.settle(inlineDoc("ws", `provider "aws" {
   skip_credentials_validation = true
@@ -121,7 +133,10 @@ output "region" { value = data.aws_region.r.region }`))
 	s.traced("ws")
 	home.write(files{".aws/config": "[default]\nregion = eu-west-1\n"})
 	result := s.syncNow("ws", 2)
-	equal(t, "whether the new region is in "+driftText(result.Changes), strings.Contains(driftText(result.Changes), `output.region [value: "us-east-1" to "eu-west-1"]`), true)
+	equal(
+		t, "whether the new region is in "+driftText(result.Changes),
+		strings.Contains(driftText(result.Changes), `output.region [value: "us-east-1" to "eu-west-1"]`), true,
+	)
 }
 
 func TestGatewayKeepsNoTraceOfATargetedRun(t *testing.T) {
@@ -197,9 +212,15 @@ func TestGatewayKeepsNoTraceOfEphemeralValues(t *testing.T) {
 		"tofu":      {"variable \"v\" { ephemeral = true }", "var.v", "ephemeral variable v"},
 		"terraform": {"variable \"v\" {}\nephemeral \"probe_token\" \"t\" {}", "ephemeral.probe_token.t.value", "ephemeral"},
 	} {
-		module := e.probeModule(fmt.Sprintf("%s\nresource \"probe_file\" \"f\" {\n  name = %q\n  content = \"one\"\n  secret = %s\n}", c.block, engine, c.secret))
+		module := e.probeModule(fmt.Sprintf(
+			"%s\nresource \"probe_file\" \"f\" {\n  name = %q\n  content = \"one\"\n  secret = %s\n}", c.block,
+			engine, c.secret,
+		))
 		value := map[string]string{"tofu": password, "terraform": "unused"}[engine]
-		e.settle(doc("Secret", engine, "{data: {v: "+value+"}}"), inlineDoc(engine, module, on(engine), "varsFrom: {v: {secret: "+engine+", key: v}}"))
+		e.settle(
+			doc("Secret", engine, "{data: {v: "+value+"}}"),
+			inlineDoc(engine, module, on(engine), "varsFrom: {v: {secret: "+engine+", key: v}}"),
+		)
 		for range 2 {
 			e.plans(engine, "", run.UnseenInput, c.cause)
 		}
@@ -208,7 +229,9 @@ func TestGatewayKeepsNoTraceOfEphemeralValues(t *testing.T) {
 	for _, secret := range []string{password, "probe-token-"} {
 		var holding []string
 		if !poll(func() bool {
-			holding = slices.DeleteFunc(filesHolding(t, e.host.dir, secret), func(name string) bool { return strings.Contains(name, "terraform-provider-") })
+			holding = slices.DeleteFunc(filesHolding(t, e.host.dir, secret), func(name string) bool {
+				return strings.Contains(name, "terraform-provider-")
+			})
 			return len(holding) == 0
 		}) {
 			t.Errorf("%q is in %v", secret, holding)

@@ -12,7 +12,8 @@ import (
 	"furrow/internal/testenv"
 )
 
-// newProbeEstate starts a server that can install the test provider. With the profile "logged", that provider keeps a log.
+// newProbeEstate starts a server that can install the test provider. With the profile "logged", that provider keeps a
+// log.
 func newProbeEstate(t *testing.T, settings ...string) estate {
 	t.Helper()
 	e := newEstate(t, append(settings, "TF_CLI_CONFIG_FILE="+testenv.TestProvider(t).Config)...)
@@ -44,7 +45,8 @@ func (s *server) checkedBy(method workspace.Method, name, drift string, flags ..
 		p.exits(2)
 	}
 	result := decode[protocol.SyncResult](p)
-	if result.Method != method || result.Drifted != (drift != "") || driftText(result.Changes) != drift || (result.Why == nil) != (method == workspace.ByReplay) {
+	if result.Method != method || result.Drifted != (drift != "") || driftText(result.Changes) != drift ||
+		(result.Why == nil) != (method == workspace.ByReplay) {
 		p.fail("want the method %s and the drift %q, not %q", method, drift, driftText(result.Changes))
 	}
 	return result

@@ -33,19 +33,29 @@ func TestDocumentsPastALimitAreRefusedUnderACap(t *testing.T) {
 	}
 	const nearlyAll = node.MaxSize - 1000
 	sh := newShell(t)
-	capped := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec furrow validate -f "$0"`, cappedBytes>>10, cappedCPUSeconds)
+	capped := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec furrow validate -f "$0"`,
+		cappedBytes>>10, cappedCPUSeconds)
 	for name, c := range map[string]struct{ text, says string }{
 		"deep.json":    {strings.Repeat("[", nearlyAll), "limit of 100"},
 		"deep.yaml":    {vars("    a: " + strings.Repeat("[", nearlyAll)), "limit of 100"},
 		"nested.yaml":  {strings.Repeat("- ", 100_000), "limit of 100"},
 		"aliases.yaml": {vars(bomb), "limit of 500000 values"},
-		"text.yaml":    {vars("    a: &a " + strings.Repeat("x", 1<<20) + "\n    b: [" + strings.Repeat("*a,", 100_000) + "]"), "or 32 MiB"},
-		"dense.yaml":   {vars("    a: [" + strings.Repeat("a,", nearlyAll/2) + "]"), "limit of 1000000 commas"},
-		"tokens.yaml":  {inlineDoc("w", strings.Repeat("(", nearlyAll)), "limit of 1000000 words"},
-		"dense.json":   {"[" + strings.Repeat("1,", nearlyAll/2) + "1]", "limit of 500000 values"},
-		"errors.json":  {`{"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 20_000) + `"a": 1}}`, "duplicate key"},
-		"backend.yaml": {doc("Profile", "p", "{backend: {raw: 'a = __FURROW_STATE_KEY__\n\nb = "+strings.Repeat("(", 900_000)+"'}}"), "limit of 2000"},
-		"module.yaml":  {inlineDoc("w", "a = "+strings.Repeat("(", 100_000)), "2000"},
+		"text.yaml": {
+			vars("    a: &a " + strings.Repeat("x", 1<<20) + "\n    b: [" + strings.Repeat("*a,", 100_000) + "]"),
+			"or 32 MiB",
+		},
+		"dense.yaml":  {vars("    a: [" + strings.Repeat("a,", nearlyAll/2) + "]"), "limit of 1000000 commas"},
+		"tokens.yaml": {inlineDoc("w", strings.Repeat("(", nearlyAll)), "limit of 1000000 words"},
+		"dense.json":  {"[" + strings.Repeat("1,", nearlyAll/2) + "1]", "limit of 500000 values"},
+		"errors.json": {
+			`{"` + strings.Repeat("k", 1<<20) + `": {` + strings.Repeat(`"a": 1,`, 20_000) + `"a": 1}}`,
+			"duplicate key",
+		},
+		"backend.yaml": {
+			doc("Profile", "p", "{backend: {raw: 'a = __FURROW_STATE_KEY__\n\nb = "+strings.Repeat("(", 900_000)+"'}}"),
+			"limit of 2000",
+		},
+		"module.yaml": {inlineDoc("w", "a = "+strings.Repeat("(", 100_000)), "2000"},
 	} {
 		sh.write(files{name: c.text}).run("sh", "-c", capped, name).exits(1).says(name, c.says)
 	}
@@ -75,7 +85,10 @@ func TestRequestsPastALimitAreRefusedUnderACap(t *testing.T) {
 	}
 	ws := s.newHCPWorkspace()
 	config := s.newConfigVersion(ws).UploadURL
-	state, err := s.hcp().StateVersions.Create(t.Context(), ws.ID, tfe.StateVersionCreateOptions{Serial: new(int64(1)), MD5: new(strings.Repeat("0", 32))})
+	state, err := s.hcp().StateVersions.Create(t.Context(), ws.ID, tfe.StateVersionCreateOptions{
+		Serial: new(int64(1)),
+		MD5:    new(strings.Repeat("0", 32)),
+	})
 	must(t, err)
 	large := strings.Repeat(" ", httpx.MaxDocument+1)
 	for _, c := range []struct{ method, url, body, says string }{

@@ -13,7 +13,9 @@ import (
 func (s *server) pushState(ws *tfe.Workspace, contents string, serial int) {
 	s.t.Helper()
 	_, err := s.hcp().StateVersions.Create(s.t.Context(), ws.ID, tfe.StateVersionCreateOptions{
-		Serial: new(int64(serial)), MD5: new(fmt.Sprintf("%x", md5.Sum([]byte(contents)))), State: new(base64.StdEncoding.EncodeToString([]byte(contents))),
+		Serial: new(int64(serial)),
+		MD5:    new(fmt.Sprintf("%x", md5.Sum([]byte(contents)))),
+		State:  new(base64.StdEncoding.EncodeToString([]byte(contents))),
 	})
 	must(s.t, err)
 }
@@ -34,7 +36,9 @@ output "out" { value = "${var.v} in ${path.cwd}" }`)
 
 		s.run("furrow", "sync", "app").exits(1).says("local execution mode")
 		s.run("furrow", "delete", "workspace", "app", "--yes").exits(1).says("local execution mode", "--orphan")
-		_, err := s.hcp().ConfigurationVersions.Create(t.Context(), s.hcpWorkspace("app").ID, tfe.ConfigurationVersionCreateOptions{})
+		_, err := s.hcp().ConfigurationVersions.Create(
+			t.Context(), s.hcpWorkspace("app").ID, tfe.ConfigurationVersionCreateOptions{},
+		)
 		refusedWith(t, "an upload", err, "local execution mode")
 
 		s.settle(doc("Workspace", "app", "{engine: {binary: "+engine+"}}"))
@@ -48,12 +52,21 @@ func TestLocalExecutionSavesSnapshotsThatOutliveTheCLI(t *testing.T) {
 	s := newServer(t, "--workers=0")
 	applies := map[stockCLIName]*process{}
 	for _, engine := range []string{"tofu", "terraform"} {
-		for kind, block := range map[string]string{"cloud": cloud(engine + "-cloud"), "remote": s.remoteBackend(`name = "` + engine + `-remote"`)} {
+		for kind, block := range map[string]string{
+			"cloud":  cloud(engine + "-cloud"),
+			"remote": s.remoteBackend(`name = "` + engine + `-remote"`),
+		} {
 			name := engine + "-" + kind
 			s.settle(doc("Workspace", name, "{execution: local}"))
 			// Their clock starts with the first change.
-			slow := "resource \"terraform_data\" \"a\" {\n input = terraform_data.first.id\n provisioner \"local-exec\" { command = \"sleep 21\" }\n}"
-			c := s.in(name).write(files{"backend.tf": block, "first.tf": `resource "terraform_data" "first" {}`, "main.tf": newTurnstile(t).config(), "override.tf": slow})
+			slow := "resource \"terraform_data\" \"a\" {\n input = terraform_data.first.id\n" +
+				" provisioner \"local-exec\" { command = \"sleep 21\" }\n}"
+			c := s.in(name).write(files{
+				"backend.tf":  block,
+				"first.tf":    `resource "terraform_data" "first" {}`,
+				"main.tf":     newTurnstile(t).config(),
+				"override.tf": slow,
+			})
 			c.ok(engine, "init")
 			applies[stockCLIName{engine, name}] = c.start(engine, "apply", "-auto-approve")
 		}

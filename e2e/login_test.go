@@ -63,7 +63,9 @@ type cookieClient struct {
 func newCookieClient(t *testing.T, trust *tls.Config) cookieClient {
 	jar, err := cookiejar.New(nil)
 	must(t, err)
-	return cookieClient{t, &http.Client{Jar: jar, Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}}
+	return cookieClient{
+		t, &http.Client{Jar: jar, Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}},
+	}
 }
 
 func (c cookieClient) get(address string) httpAnswer {
@@ -85,7 +87,11 @@ func (c cookieClient) answer(login *process, answer string) *process {
 		c.t.Fatalf("there is no form at %s", page)
 	}
 	// The stock CLIs may close their port before they have answered the redirect.
-	if resp, err := c.client.PostForm(page, url.Values{"csrf": {token[1]}, "answer": {answer}, "days": {"30"}}); err == nil {
+	if resp, err := c.client.PostForm(page, url.Values{
+		"csrf":   {token[1]},
+		"answer": {answer},
+		"days":   {"30"},
+	}); err == nil {
 		resp.Body.Close()
 	}
 	return login.wait()
@@ -102,7 +108,9 @@ func stockLogin(user shell, engine, host string) *process {
 // initsWithSavedToken requires that the CLI can create a workspace, with nothing but its login.
 func initsWithSavedToken(user shell, engine, host string) {
 	user.t.Helper()
-	user.write(files{"main.tf": cloud("app")}).with("TF_CLOUD_HOSTNAME="+host, "TF_CLOUD_ORGANIZATION=default").ok(engine, "init").says("successfully initialized")
+	user.write(files{"main.tf": cloud("app")}).with(
+		"TF_CLOUD_HOSTNAME="+host, "TF_CLOUD_ORGANIZATION=default",
+	).ok(engine, "init").says("successfully initialized")
 }
 
 // generatedHostBlock returns that block alone, from the settings that the env file names.
@@ -117,7 +125,10 @@ func TestStockCLILogsIn(t *testing.T) {
 		issuer := httptest.NewTLSServer(nil)
 		issuer.Close()
 		certFile, keyFile := loopbackCertificate(t, issuer)
-		for how, flags := range map[string][]string{"discovery": {"--tls-cert=" + certFile, "--tls-key=" + keyFile}, "host block": nil} {
+		for how, flags := range map[string][]string{
+			"discovery":  {"--tls-cert=" + certFile, "--tls-key=" + keyFile},
+			"host block": nil,
+		} {
 			s := newServer(t, append(flags, "--workers=0")...)
 			user, host := newcomer(t, "SSL_CERT_FILE="+certFile), s.getenv("TF_CLOUD_HOSTNAME")
 			if how == "host block" {
@@ -127,7 +138,9 @@ func TestStockCLILogsIn(t *testing.T) {
 			browser.get(s.process.printed(linkPattern))
 			browser.answer(stockLogin(user, engine, host), "allow").exits(0).says("Success!")
 			initsWithSavedToken(user, engine, host)
-			browser.get(s.client.URL+"/settings/tokens").is(t, "the tokens after a login by "+how, http.StatusOK, "terraform login or tofu login")
+			browser.get(s.client.URL+"/settings/tokens").is(
+				t, "the tokens after a login by "+how, http.StatusOK, "terraform login or tofu login",
+			)
 		}
 	})
 }
@@ -149,14 +162,18 @@ func TestFurrowLogsInAndOut(t *testing.T) {
 	browser := newCookieClient(t, nil)
 	browser.get(s.ok("furrow", "link").printed(linkPattern))
 	browser.answer(user.start("furrow", "login", s.client.URL), "refuse").exits(1).says("refused")
-	browser.answer(user.start("furrow", "login", s.client.URL), "allow").exits(0).says("Logged in", "as admin").hides(saved())
+	browser.answer(
+		user.start("furrow", "login", s.client.URL), "allow",
+	).exits(0).says("Logged in", "as admin").hides(saved())
 	info, err := os.Stat(file)
 	must(t, err)
 	equal(t, "the file's mode", info.Mode(), 0o600)
 	user.ok("furrow", "list", "workspaces")
 	user.with("FURROW_URL="+s.client.URL+"/").ok("furrow", "list", "workspaces")
 	// A token goes to no server but its own, and a worker never takes a person's.
-	user.with("FURROW_URL=http://"+testenv.FreeAddr(t)).run("furrow", "list", "workspaces").exits(1).says("FURROW_TOKEN is not set")
+	user.with("FURROW_URL=http://"+testenv.FreeAddr(t)).run(
+		"furrow", "list", "workspaces",
+	).exits(1).says("FURROW_TOKEN is not set")
 	user.with("FURROW_TOKEN=other").run("furrow", "list", "workspaces").exits(1).says("FURROW_URL is not set")
 	user.run("furrow", "worker").exits(1).says("FURROW_URL is not set")
 
@@ -167,7 +184,9 @@ func TestFurrowLogsInAndOut(t *testing.T) {
 	user.start("furrow", "login", "--user", "ada").input("first password\n").exits(0).says("as ada")
 	equal(t, "that a replaced token works", works(first), false)
 	user.start("furrow", "password").input("first password\n" + adaPassword).exits(0)
-	user.start("furrow", "login", "--user", "ada", "--organization", "default").input(adaPassword).exits(1).says(`no organization "default"`)
+	user.start(
+		"furrow", "login", "--user", "ada", "--organization", "default",
+	).input(adaPassword).exits(1).says(`no organization "default"`)
 
 	second := saved()
 	s.process.stop(syscall.SIGTERM)
@@ -190,15 +209,18 @@ func TestServerPrintsItsLinkOnlyWhereNoLogKeepsIt(t *testing.T) {
 	link := trial.process.printed(linkPattern)
 	newCookieClient(t, nil).get(link)
 	newCookieClient(t, nil).get(link).is(t, "a used link", http.StatusUnauthorized, "has been used")
-	equal(t, "how often the link is in all output", strings.Count(trial.process.all.String(), "code=link_"), strings.Count(trial.process.stdout.String(), "code=link_"))
+	equal(t, "how often the link is in all output",
+		strings.Count(trial.process.all.String(), "code=link_"), strings.Count(trial.process.stdout.String(), "code=link_"))
 	for _, setting := range []string{"--external-url=https://furrow.example.com", "JOURNAL_STREAM=1:1"} {
 		newServer(t, "--workers=0", setting).process.awaitOutput("`furrow link` prints a link").hides("code=")
 	}
 
 	sh := newShell(t, "FURROW_DATA=data", "FURROW_LISTEN=127.0.0.1:0")
 	for setting, says := range map[string]string{
-		"FURROW_OIDC_CLIENT_SECRET=hunter2": "need --oidc-issuer", "FURROW_OIDC_CLIENT_SECRET_FILE=hunter2": "must name a file",
-		"FURROW_SESSION_LIFETIME=0s": "at least 1m", "FURROW_TRUSTED_PROXIES=proxy": "--trusted-proxies",
+		"FURROW_OIDC_CLIENT_SECRET=hunter2":      "need --oidc-issuer",
+		"FURROW_OIDC_CLIENT_SECRET_FILE=hunter2": "must name a file",
+		"FURROW_SESSION_LIFETIME=0s":             "at least 1m",
+		"FURROW_TRUSTED_PROXIES=proxy":           "--trusted-proxies",
 	} {
 		sh.with(setting).run("furrow", "server").exits(1).says(says).hides("hunter2")
 	}
@@ -222,7 +244,9 @@ func TestAnOperatorRegainsAdminAccess(t *testing.T) {
 			browser.get(link)
 			browser.get(s.client.URL+"/settings").is(t, "the account", http.StatusOK, "Choose a password")
 			s.sourcing(s.host.path("env")).ok("furrow", "list", "workspaces")
-			browser.get(s.client.URL+"/settings/audit?scope=server").is(t, "the audit log", http.StatusOK, "user.regain", "operator:")
+			browser.get(s.client.URL+"/settings/audit?scope=server").is(
+				t, "the audit log", http.StatusOK, "user.regain", "operator:",
+			)
 		}
 		enter(regain())
 

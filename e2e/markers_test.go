@@ -88,7 +88,8 @@ func (s *server) plantInInputs(world ledger) {
 	}
 	s.apply(doc("Secret", "scan", "{data: {hmac: "+taskKey+"}}") + task("{all: true}")).exits(0)
 	s.plantInCLIRun(scanner)
-	const others = " m4rk-file m4rk-stored m4rk-hcl m4rk-set m4rk-late m4rk-profilehcl m4rk-profileenv m4rk-env m4rk-worker"
+	const others = " m4rk-file m4rk-stored m4rk-hcl m4rk-set m4rk-late m4rk-profilehcl m4rk-profileenv m4rk-env " +
+		"m4rk-worker"
 	s.quoteAsTask(scanner.awaitTask(s.t, 1, run.PostPlan), "m4rk-former m4rk-late")
 	s.settle(app)
 	world.records("m4rk-former" + others)
@@ -161,7 +162,8 @@ func TestNoSecretReachesAReader(t *testing.T) {
 	names := []string{"app", "cli", "failing", "unfetched", "db", "cloud", "shared", "hook", "scan", "names"}
 	reader := s.crawlAs(s.userWith(access.LevelRead), names...)
 	reader.reached(`/runs/run-\w+/logs/apply`, `^/signed/`, `/json-output-redacted$`, `/task-results/`, `/all-vars$`,
-		`/policy-set-outcomes/`, `/state-versions/sv-\w+/outputs`, `^/app/default/app/states/sv-`, `^/app/default/cli/runs/run-`)
+		`/policy-set-outcomes/`, `/state-versions/sv-\w+/outputs`, `^/app/default/app/states/sv-`,
+		`^/app/default/cli/runs/run-`)
 	t.Logf("the reader made %d requests, of which %d were served", len(reader.answers), len(reader.served))
 	neighbour := s.crawlAs(s.userWith(access.LevelOutputs), names...)
 	neighbour.reached(`/workspaces/app/outputs$`, `^/app/default/app$`)

@@ -38,18 +38,34 @@ func TestModulesRunOnTheStateInTheirOwnBackends(t *testing.T) {
 	stores, settings := newStateStores(t)
 	s := newServer(t, settings...)
 	for _, c := range []struct{ kind, engine, shared, name, value, object, alias string }{
-		{"s3", "terraform", "bucket = \"states\"\nuse_path_style = true\nuse_lockfile = true", "key", "app", "env:/prod/app", `backendConfig: {key: "env:/prod/app"}`},
-		{"gcs", "tofu", `bucket = "states"`, "prefix", "app", "app/prod.tfstate", "backendConfig: {prefix: /app/}, terraformWorkspace: prod"},
-		{"azurerm", "tofu", "storage_account_name = \"furrow\"\ncontainer_name = \"states\"", "key", "app", "appenv:prod", `backendConfig: {key: "appenv:prod"}`},
+		{
+			"s3", "terraform", "bucket = \"states\"\nuse_path_style = true\nuse_lockfile = true", "key", "app",
+			"env:/prod/app", `backendConfig: {key: "env:/prod/app"}`,
+		},
+		{
+			"gcs", "tofu", `bucket = "states"`, "prefix", "app", "app/prod.tfstate",
+			"backendConfig: {prefix: /app/}, terraformWorkspace: prod",
+		},
+		{
+			"azurerm", "tofu", "storage_account_name = \"furrow\"\ncontainer_name = \"states\"", "key", "app",
+			"appenv:prod", `backendConfig: {key: "appenv:prod"}`,
+		},
 	} {
 		name := c.kind
-		plain := s.in(name).with(settings...).write(files{"main.tf": echoModule, "backend.tf": backendBlock(c.kind), "env/shared.hcl": c.shared + "\n"})
+		plain := s.in(name).with(settings...).write(files{
+			"main.tf":        echoModule,
+			"backend.tf":     backendBlock(c.kind),
+			"env/shared.hcl": c.shared + "\n",
+		})
 		plain.ok(c.engine, "init", "-backend-config=env/shared.hcl", "-backend-config="+c.name+"="+c.value)
 		plain.ok(c.engine, "workspace", "new", "prod")
 		plain.ok(c.engine, "apply", "-auto-approve", "-var=v=one")
 		before := string(stores[name].Get(t, "states", c.object))
 		declare := func(as string, fields ...string) string {
-			return sourceDoc(as, "./"+name, append(fields, "vars: {v: one}", "engine: {binary: "+c.engine+"}", "backendConfigFiles: [env/shared.hcl]")...)
+			return sourceDoc(
+				as, "./"+name,
+				append(fields, "vars: {v: one}", "engine: {binary: "+c.engine+"}", "backendConfigFiles: [env/shared.hcl]")...,
+			)
 		}
 
 		s.settle(declare(name, "backendConfig: {"+c.name+": "+c.value+"}", "terraformWorkspace: prod"))
@@ -153,7 +169,9 @@ func TestAnOldPipelineSharesTheStateDuringAMove(t *testing.T) {
 	}
 
 	s.apply(app(backendBlock("http"), "one"), "--wait").exits(1).says("main.tf:", "incomplete, and lacks address")
-	s.apply(app(backendBlock("http"), "one", "backendConfig: {password: hunter2}")).exits(1).says("TF_HTTP_PASSWORD").hides("hunter2")
+	s.apply(app(
+		backendBlock("http"), "one", "backendConfig: {password: hunter2}",
+	)).exits(1).says("TF_HTTP_PASSWORD").hides("hunter2")
 
 	// A workspace that never applied destroys nothing unseen.
 	s.apply(app(store.block("a"), "two")).exits(0)
@@ -223,11 +241,14 @@ func TestAProfilesS3BackendIsLockedOnEveryEngine(t *testing.T) {
 	s, world := newLedgerServer(t, append(moto.Env(), oldTerraformPath(t))...)
 	declare := func(table, binary string) string {
 		return backendProfile("s3", "{s3: {bucket: states, endpoint: "+quote(moto.URL)+table+"}}") +
-			world.doc("app", "vars: {v: one}", "profiles: [s3]", "stateID: 7b0e6f4e-2f0c-4c0e-9d53-3a1f4f5e6a7b", "engine: {binary: "+binary+"}")
+			world.doc("app", "vars: {v: one}", "profiles: [s3]", "stateID: 7b0e6f4e-2f0c-4c0e-9d53-3a1f4f5e6a7b",
+				"engine: {binary: "+binary+"}")
 	}
 	const oldTerraform = "terraform, version: " + testenv.OldTerraform
 	const key = "terraform/workspace/7b0e6f4e-2f0c-4c0e-9d53-3a1f4f5e6a7b.tfstate"
-	s.apply(declare("", oldTerraform), "--wait").exits(1).says("Terraform "+testenv.OldTerraform, "backend.s3.dynamodbTable")
+	s.apply(declare("", oldTerraform), "--wait").exits(1).says(
+		"Terraform "+testenv.OldTerraform, "backend.s3.dynamodbTable",
+	)
 
 	world.set("app.held")
 	s.apply(declare(", dynamodbTable: locks", oldTerraform)).exits(0)
@@ -238,7 +259,8 @@ func TestAProfilesS3BackendIsLockedOnEveryEngine(t *testing.T) {
 		return world.read("app.waits") != ""
 	})
 	plain := newShell(t, moto.Env()...).write(files{
-		"main.tf": backendBlock("s3", `bucket = "states"`, "key = "+quote(key), `dynamodb_table = "locks"`, "use_path_style = true"),
+		"main.tf": backendBlock("s3", `bucket = "states"`, "key = "+quote(key), `dynamodb_table = "locks"`,
+			"use_path_style = true"),
 	})
 	plain.ok("tofu", "init")
 	plain.run("tofu", "plan").exits(1).says("Error acquiring the state lock", testenv.OldTerraform)
@@ -258,7 +280,8 @@ func createLockTable(t *testing.T, url string) {
 		"AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}]}`
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(table))
 	must(t, err)
-	r.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0")
+	r.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0")
 	r.Header.Set("Content-Type", "application/x-amz-json-1.0")
 	r.Header.Set("X-Amz-Target", "DynamoDB_20120810.CreateTable")
 	resp, err := http.DefaultClient.Do(r)

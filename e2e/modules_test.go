@@ -49,7 +49,8 @@ output "run" { value = terraform_data.stamp.output }`,
 		"../common/all.tfvars.json": `{"size": "common", "zone": "west", "release": "0"}`,
 	})
 	app := func(varFiles string) string {
-		return sourceDoc("app", "./var-files", "varFiles: ["+varFiles+"]", "vars: {release: 1.10, pins: {db: {version: 8.0, weight: 0.50}}}")
+		return sourceDoc("app", "./var-files", "varFiles: ["+varFiles+"]",
+			"vars: {release: 1.10, pins: {db: {version: 8.0, weight: 0.50}}}")
 	}
 	s.settle(app("../common/all.tfvars.json, env/prod.tfvars")).hides("Warning")
 	s.publishes("app", `"large west 1.10 8.0 0.5 default/app"`)
@@ -64,7 +65,9 @@ output "run" { value = terraform_data.stamp.output }`,
 	s.settle(app("env/prod.tfvars, ../common/all.tfvars.json"))
 	s.publishes("app", `"common west 1.10 8.0 0.5 default/app"`)
 	s.apply(app("env/prod.tfvars, env/prdo.tfvars")).exits(1).says("docs.yaml:", "env/prdo.tfvars")
-	s.apply(inlineDoc("inline", echoModule, "varFiles: [absent.tfvars]"), "--wait").exits(1).says("absent.tfvars, which is not in the configuration")
+	s.apply(
+		inlineDoc("inline", echoModule, "varFiles: [absent.tfvars]"), "--wait",
+	).exits(1).says("absent.tfvars, which is not in the configuration")
 }
 
 func TestAFailingCheckBlockIsNotClean(t *testing.T) {
@@ -92,9 +95,14 @@ func TestAFailingCheckBlockIsNotClean(t *testing.T) {
 		s.hasRun(1, "app")
 
 		// With no data source the plan's exit code is 0, and only a warning tells.
-		const bare = "variable \"v\" {}\ncheck \"v\" {\n assert {\n condition = var.v > 1\n error_message = \"too few\"\n }\n}"
-		s.settle(inlineDoc("bare", bare, "engine: {binary: "+engine+"}", "vars: {v: 1}", "sync: {enabled: true, period: 1s}")).says("check.v fails: too few")
-		status := s.await("bare", "checked", func(st *protocol.WorkspaceStatus) bool { return st.Sync != nil && len(st.Sync.History) > 0 })
+		const bare = "variable \"v\" {}\ncheck \"v\" {\n assert {\n condition = var.v > 1\n" +
+			" error_message = \"too few\"\n }\n}"
+		s.settle(inlineDoc(
+			"bare", bare, "engine: {binary: "+engine+"}", "vars: {v: 1}", "sync: {enabled: true, period: 1s}",
+		)).says("check.v fails: too few")
+		status := s.await("bare", "checked", func(st *protocol.WorkspaceStatus) bool {
+			return st.Sync != nil && len(st.Sync.History) > 0
+		})
 		equal(t, "the scheduled check's verdict", status.Sync.Verdict, workspace.Unhealthy)
 	})
 }
@@ -107,7 +115,9 @@ func TestANullOutputReachesItsDependents(t *testing.T) {
 	s.settle(upstream(`"one"`), inlineDoc("app", taker, fedBy("net")))
 	s.settle(upstream("null"))
 	s.awaitPublished("app", `"null"`)
-	s.apply(inlineDoc("typo", taker, "varsFrom: {v: {workspace: net, output: oo}}"), "--wait").exits(2).says("to have the output oo")
+	s.apply(
+		inlineDoc("typo", taker, "varsFrom: {v: {workspace: net, output: oo}}"), "--wait",
+	).exits(2).says("to have the output oo")
 }
 
 func TestRemoteStateByTheServersExternalURL(t *testing.T) {
@@ -133,7 +143,8 @@ func TestARunIsToldItsCommitAndBranchOrTag(t *testing.T) {
 variable "TFC_CONFIGURATION_VERSION_GIT_BRANCH" { default = "none" }
 variable "TFC_CONFIGURATION_VERSION_GIT_TAG" { default = "none" }
 output "o" { value = "${var.TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA} ${var.TFC_CONFIGURATION_VERSION_GIT_BRANCH} ${var.TFC_CONFIGURATION_VERSION_GIT_TAG}" }`})
-	repo.ok("sh", "-c", "git init -qb trunk && git add . && git -c user.name=t -c user.email=t@example.com commit -qm one && git tag v1")
+	repo.ok("sh", "-c", "git init -qb trunk && git add . && git -c user.name=t -c user.email=t@example.com commit -qm "+
+		"one && git tag v1")
 	commit := strings.TrimSpace(repo.ok("git", "rev-parse", "HEAD").stdout.String())
 	s.settle(sourceDoc("head", "git::file://"+repo.dir), sourceDoc("tag", "git::file://"+repo.dir+"?ref=v1"))
 	s.publishes("head", quote(commit+" trunk none"))

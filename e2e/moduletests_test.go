@@ -25,7 +25,8 @@ func (s *server) moduleDir(tree files) (stockCLI, string) {
 }
 
 func runBlock(name, condition string) string {
-	return "run \"" + name + "\" {\n  assert {\n    condition     = " + condition + "\n    error_message = \"" + name + " is not so\"\n  }\n}\n"
+	return "run \"" + name + "\" {\n  assert {\n    condition     = " + condition + "\n    error_message = \"" + name +
+		" is not so\"\n  }\n}\n"
 }
 
 func TestRemoteTests(t *testing.T) {
@@ -43,7 +44,8 @@ resource "terraform_data" "a" {
   input = var.token
   provisioner "local-exec" { command = "test $API_KEY = from-the-server" }
 }`,
-		"tests/good.tftest.hcl": runBlock("good", `length(var.token) == 13 && var.shared == "unset" && var.zones[1] == "b" && terraform.workspace == "default"`),
+		"tests/good.tftest.hcl": runBlock("good",
+			`length(var.token) == 13 && var.shared == "unset" && var.zones[1] == "b" && terraform.workspace == "default"`),
 		"tests/bad.tftest.hcl":  runBlock("bad", `terraform_data.a.output == "other"`),
 		"more/other.tftest.hcl": runBlock("other", `terraform_data.a.output != ""`),
 	})
@@ -54,14 +56,19 @@ resource "terraform_data" "a" {
 	s.ok("furrow", "varset", "create", "sandbox", "--workspace", moduleWorkspace)
 	s.ok("furrow", "varset", "set", "sandbox", "API_KEY", "from-the-server", "--env")
 
-	c.try("test", remote, `-var=zones=["a","b"]`).exits(1).says("good... pass", "bad is not so", "1 passed, 1 failed").hides("hunter2")
+	c.try("test", remote, `-var=zones=["a","b"]`).exits(1).says(
+		"good... pass", "bad is not so", "1 passed, 1 failed",
+	).hides("hunter2")
 	c.do("test", remote, `-var=zones=["a","b"]`, "-filter=tests/good.tftest.hcl", "-verbose", "-parallelism=2").
 		says(`resource "terraform_data" "a"`, "1 passed, 0 failed").hides("hunter2", "bad")
 	c.do("test", remote, "-test-directory=more").says("other... pass").hides("good")
 	c.try("test", strings.Replace(remote, "site", "absent", 1)).exits(1).says("was not found")
 	s.ok("furrow", "logs", moduleWorkspace).says("1 passed, 0 failed")
 
-	must(t, s.hcp().RegistryModules.DeleteProvider(t.Context(), tfe.NewPrivateRegistryModuleID("default", "site", "local")))
+	must(
+		t,
+		s.hcp().RegistryModules.DeleteProvider(t.Context(), tfe.NewPrivateRegistryModuleID("default", "site", "local")),
+	)
 	s.ok("furrow", "module", "list").hides("site/local")
 }
 
@@ -93,7 +100,9 @@ resource "terraform_data" "kept" {
 		c, gate, p := begin(t)
 		must(t, p.cmd.Process.Signal(syscall.SIGINT))
 		// The engine finishes the run block that it is in.
-		eventually(t, "the engine's interrupt", func() bool { return c.run("furrow", "logs", moduleWorkspace).has("Interrupt received") })
+		eventually(t, "the engine's interrupt", func() bool {
+			return c.run("furrow", "logs", moduleWorkspace).has("Interrupt received")
+		})
 		gate.open()
 		p.exits(1)
 		c.awaitRun(run.Canceled)

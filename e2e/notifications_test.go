@@ -66,7 +66,9 @@ func (s *server) outbox(name string) protocol.NotificationStatus {
 func (s *server) awaitEmptyOutbox(names ...string) {
 	s.t.Helper()
 	for _, name := range names {
-		eventually(s.t, "the delivery of all events to "+name, func() bool { return s.outbox(name) == protocol.NotificationStatus{} })
+		eventually(s.t, "the delivery of all events to "+name, func() bool {
+			return s.outbox(name) == protocol.NotificationStatus{}
+		})
 	}
 }
 
@@ -80,7 +82,10 @@ func TestNotificationsTellEachChangeOnce(t *testing.T) {
 	e.apply(doc("Secret", "hooks", "{data: {key: "+key+", slack: "+quote(in.URL+slackPath)+"}}")+
 		doc("Notification", "hook", "{url: "+quote(in.URL+"/hook-token")+", signingKey: {secret: hooks, key: key}}")+
 		doc("Notification", "slack", "{type: slack, urlFrom: {secret: hooks, key: slack}}")+
-		doc("Notification", "some", "{url: "+quote(in.URL+"/some")+", events: [drift-found, workspace-held], workspaces: [doomed]}")+
+		doc(
+			"Notification", "some",
+			"{url: "+quote(in.URL+"/some")+", events: [drift-found, workspace-held], workspaces: [doomed]}",
+		)+
 		doc("Workspace", "app", "{module: "+quote(module)+", sync: {"+yearly+", policy: apply}}"), "--wait").exits(0)
 	e.ok("furrow", "get", "notification", "hook", "-o", "yaml").hides("hook-token")
 
@@ -108,7 +113,10 @@ func TestNotificationsTellEachChangeOnce(t *testing.T) {
 		equal(t, "the signature", l.header.Get("Furrow-Signature-256"), fmt.Sprintf("sha256=%x", mac.Sum(nil)))
 		var event notify.Event
 		must(t, json.Unmarshal(l.body, &event))
-		equal(t, "the headers", l.header.Get("Furrow-Event")+" "+l.header.Get("Furrow-Delivery"), string(event.Type)+" "+event.ID)
+		equal(
+			t, "the headers", l.header.Get("Furrow-Event")+" "+l.header.Get("Furrow-Delivery"),
+			string(event.Type)+" "+event.ID,
+		)
 		told = append(told, fmt.Sprint(event.Type, " ", event.Organization, "/", event.Workspace))
 		events = append(events, event)
 	}
@@ -124,8 +132,11 @@ func TestNotificationsTellEachChangeOnce(t *testing.T) {
 		must(t, json.Unmarshal(l.body, &message))
 		headlines = append(headlines, message.Text)
 	}
-	equal(t, "the Slack messages", strings.Join(headlines, ", "), "Drift found: default/app, Approval needed: default/app, "+
-		"Drift repaired: default/app, Run failed: default/app, Workspace held: default/doomed, Run failed: default/doomed")
+	equal(
+		t, "the Slack messages", strings.Join(headlines, ", "),
+		"Drift found: default/app, Approval needed: default/app, "+
+			"Drift repaired: default/app, Run failed: default/app, Workspace held: default/doomed, Run failed: default/doomed",
+	)
 	equal(t, "the number of events that pass the filter", len(in.at("/some")), 1)
 	e.process.hides(key, "hook-token", "slack-token")
 }
@@ -158,12 +169,21 @@ func TestNotificationsOutliveFailuresAndRestarts(t *testing.T) {
 func TestNotificationsToLoopbackNeedTheOperatorsConsent(t *testing.T) {
 	t.Parallel()
 	in, s := newInbox(t), newServer(t)
-	s.apply(doc("Notification", "hook", "{url: "+quote(in.URL+"/hook")+"}")).exits(1).says("docs.yaml:5", "loopback", "--allow-private-notifications")
+	s.apply(doc("Notification", "hook", "{url: "+quote(in.URL+"/hook")+"}")).exits(1).says(
+		"docs.yaml:5", "loopback", "--allow-private-notifications",
+	)
 	s.run("furrow", "get", "notification", "hook").exits(1)
 
 	// A URL in a Secret can change at any time, so it is refused when it is used.
-	s.apply(doc("Secret", "hooks", "{data: {url: "+quote(in.URL+"/hook")+"}}")+doc("Notification", "hook", "{urlFrom: {secret: hooks, key: url}}")+
-		doc("Workspace", "broken", "{module: "+quote(`output "o" { value = var.undeclared }`)+"}"), "--wait").exits(1)
-	eventually(t, "the refusal", func() bool { return strings.Contains(s.outbox("hook").LastError, "--allow-private-notifications") })
+	s.apply(
+		doc("Secret", "hooks", "{data: {url: "+quote(in.URL+"/hook")+"}}")+doc(
+			"Notification", "hook", "{urlFrom: {secret: hooks, key: url}}",
+		)+
+			doc("Workspace", "broken", "{module: "+quote(`output "o" { value = var.undeclared }`)+"}"),
+		"--wait",
+	).exits(1)
+	eventually(t, "the refusal", func() bool {
+		return strings.Contains(s.outbox("hook").LastError, "--allow-private-notifications")
+	})
 	equal(t, "the number of requests", len(in.at("/hook")), 0)
 }

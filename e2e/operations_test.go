@@ -33,15 +33,21 @@ func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 
 	database, key := "FURROW_DATABASE="+testenv.Postgres(t), s.host.path("key")
 	operator := s.with(database)
-	operator.run("furrow", "restore", "all.furrow", "--key-file", firstKey).exits(1).says("the backup is encrypted with key")
+	operator.run(
+		"furrow", "restore", "all.furrow", "--key-file", firstKey,
+	).exits(1).says("the backup is encrypted with key")
 	s.write(files{"cut.furrow": s.read("all.furrow")[:1000]})
-	operator.run("furrow", "restore", "cut.furrow", "--key-file", key).exits(1).says("cut.furrow: the backup is damaged: it is cut short")
+	operator.run(
+		"furrow", "restore", "cut.furrow", "--key-file", key,
+	).exits(1).says("cut.furrow: the backup is damaged: it is cut short")
 	s.run("furrow", "restore", "all.furrow", "--data", s.host.dir).exits(1).says("never overwrites")
 	operator.ok("furrow", "restore", "all.furrow", "--key-file", key).says("paused", "furrow resume --all")
 
 	moved := newServer(t, database, "--key-file="+key, "FURROW_SANDBOX_ALLOW="+world.dir, "--log-format=json")
 	moved.process.says(`"level":"WARN","msg":"restored from a backup`)
-	moved.with("FURROW_TOKEN="+s.getenv("FURROW_TOKEN")).ok("furrow", "get", "workspace", "app").says("restored from a backup")
+	moved.with("FURROW_TOKEN="+s.getenv("FURROW_TOKEN")).ok(
+		"furrow", "get", "workspace", "app",
+	).says("restored from a backup")
 	moved.apply(world.doc("app", "vars: {v: two}", "approval: auto"), "--take-over").exits(0)
 	moved.awaitPhase("app", workspace.Waiting)
 	moved.run("furrow", "doctor").exits(1).says("furrow resume --all")
@@ -57,10 +63,14 @@ func TestBackupAndRestoreMoveAServerToPostgreSQL(t *testing.T) {
 	// Only the last key is needed now, and no other will do.
 	lines := strings.Fields(s.host.read("key"))
 	moved.process.stop(syscall.SIGTERM)
-	moved.host.run("furrow", append(moved.args, "--key-file", firstKey)...).exits(1).says("the database is encrypted with key")
+	moved.host.run(
+		"furrow", append(moved.args, "--key-file", firstKey)...,
+	).exits(1).says("the database is encrypted with key")
 	s.host.write(files{"key": lines[len(lines)-1]})
 	moved.boot()
-	operator.in(".").with("FURROW_URL="+moved.client.URL).ok("furrow", "doctor", "--key-file", key, "--deep").says("values open")
+	operator.in(".").with("FURROW_URL="+moved.client.URL).ok(
+		"furrow", "doctor", "--key-file", key, "--deep",
+	).says("values open")
 	moved.ok("furrow", "delete", "workspace", "app", "--yes", "--wait")
 	world.records("-app=two")
 }
@@ -70,7 +80,8 @@ func TestMetricsAndDoctorShowAQueueWithNoWorker(t *testing.T) {
 	scraped := testenv.FreeAddr(t)
 	s := newServer(t, "--workers=0", "--metrics-listen="+scraped)
 	s.apply(inlineDoc("app", "# empty")).exits(0)
-	s.run("furrow", "doctor", "--data", s.host.dir).exits(1).says("pool default problem It has 1 job waiting", "data ok", "tofu ok 1.", "sandbox ok")
+	s.run("furrow", "doctor", "--data", s.host.dir).exits(1).says("pool default problem It has 1 job waiting",
+		"data ok", "tofu ok 1.", "sandbox ok")
 	s.ok("furrow", "cancel", "app")
 	s.ok("furrow", "retry", "app")
 
@@ -85,7 +96,8 @@ func TestMetricsAndDoctorShowAQueueWithNoWorker(t *testing.T) {
 	_, metrics := get("/metrics")
 	for _, want := range []string{
 		`furrow_pool_queued_jobs{organization="",pool="default"} 1`, `furrow_pool_workers{organization="",pool="default"} 0`,
-		`furrow_workspaces{phase="Held"} 0`, `furrow_runs_total{status="canceled",trigger="spec"} 1`, `furrow_http_requests_total{code="200"}`,
+		`furrow_workspaces{phase="Held"} 0`, `furrow_runs_total{status="canceled",trigger="spec"} 1`,
+		`furrow_http_requests_total{code="200"}`,
 	} {
 		if !strings.Contains(metrics, want) {
 			t.Errorf("the metrics lack %s:\n%s", want, metrics)

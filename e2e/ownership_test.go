@@ -16,7 +16,10 @@ func TestMistakesWithDocumentsDestroyAndDuplicateNothing(t *testing.T) {
 		return sourceDoc(name, "../net", fields...)
 	}
 	reader := func(fields ...string) string {
-		return inlineDoc("reader", readsState("localterraform.com", "net")+"variable \"n\" { default = 0 }\n", append(fields, "dependsOn: [net]")...)
+		return inlineDoc(
+			"reader", readsState("localterraform.com", "net")+"variable \"n\" { default = 0 }\n",
+			append(fields, "dependsOn: [net]")...,
+		)
 	}
 	s.write(files{
 		"net/main.tf":       module,
@@ -27,8 +30,13 @@ func TestMistakesWithDocumentsDestroyAndDuplicateNothing(t *testing.T) {
 	s.ok("furrow", "apply", "-f", "prod", "-f", "apps", "--wait")
 	world.records("+net=one")
 
-	s.write(files{"staging/net.yaml": network("net", "timeout: 1h"), "old.yaml": s.ok("furrow", "get", "workspace", "net", "-o", "yaml").all.String()})
-	s.run("furrow", "apply", "-f", "staging").exits(1).says("staging/net.yaml:4", "belongs to the set", "/prod,", "--take-over")
+	s.write(files{
+		"staging/net.yaml": network("net", "timeout: 1h"),
+		"old.yaml":         s.ok("furrow", "get", "workspace", "net", "-o", "yaml").all.String(),
+	})
+	s.run("furrow", "apply", "-f", "staging").exits(1).says(
+		"staging/net.yaml:4", "belongs to the set", "/prod,", "--take-over",
+	)
 	s.ok("furrow", "apply", "-f", "staging", "--take-over", "--dry-run").says("workspace/net configured")
 	s.write(files{"edited.yaml": strings.Replace(s.read("old.yaml"), "approval: auto", "approval: manual", 1)})
 	s.ok("furrow", "apply", "-f", "edited.yaml").says("workspace/net configured")

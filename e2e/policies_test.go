@@ -10,13 +10,17 @@ import (
 
 // namePolicy refuses each resource whose name begins with "bad", and quotes its input.
 func namePolicy(fields string) string {
-	return doc("PolicySet", "names", `{scope: {all: true}, `+fields+`policies: [{name: no-bad, query: data.names.deny}], modules: {names.rego: `+quote(`package names
+	return doc(
+		"PolicySet", "names",
+		`{scope: {all: true}, `+fields+`policies: [{name: no-bad, query: data.names.deny}], modules: {names.rego: `+
+			quote(`package names
 deny[msg] {
 	r := input.plan.resource_changes[_]
 	startswith(r.name, "bad")
 	r.change.actions[_] == "create"
 	msg := sprintf("%s of %s/%s holds %v", [r.address, input.run.organization.name, input.run.workspace.name, r.change.after.input])
-}`)+`}}`)
+}`)+`}}`,
+	)
 }
 
 const (
@@ -29,11 +33,15 @@ func TestPolicyExample(t *testing.T) {
 	s := newServer(t)
 	example, err := filepath.Abs("../examples/policies")
 	must(t, err)
-	s.ok("furrow", "apply", "-f", example, "--wait").says("policy guardrails/has-owner (advisory): failed", "give the workspace an owner label")
+	s.ok("furrow", "apply", "-f", example, "--wait").says("policy guardrails/has-owner (advisory): failed",
+		"give the workspace an owner label")
 	s.ok("furrow", "list", "policysets").says("guardrails 1 1 yes", "labels env=prod")
 
-	s.run("furrow", "delete", "workspace", "ledger", "--wait").exits(2).says("terraform_data.accounts would be deleted", "furrow override ledger")
-	s.run("furrow", "logs", "ledger", "-f").exits(2).says("will be destroyed", "policy guardrails/no-deletes (mandatory): failed")
+	s.run("furrow", "delete", "workspace", "ledger", "--wait").exits(2).says("terraform_data.accounts would be deleted",
+		"furrow override ledger")
+	s.run("furrow", "logs", "ledger", "-f").exits(2).says(
+		"will be destroyed", "policy guardrails/no-deletes (mandatory): failed",
+	)
 	s.run("furrow", "approve", "ledger").exits(1).says("furrow override")
 	id := s.runs("ledger")[0].ID
 	s.ok("furrow", "override", "ledger", "--comment", "it has moved", "--wait")
@@ -50,7 +58,8 @@ func TestCloudPolicyOverrideIsAlwaysAsked(t *testing.T) {
 		plan := c.begin("plan")
 
 		apply := c.begin("apply", "-auto-approve").awaitOutput("Only 'override' will be accepted")
-		apply.says("terraform_data.bad will be created", "OPA Policy Evaluation", "Overall Result: FAILED", "Policy name: no-bad", "| "+badComplaint)
+		apply.says("terraform_data.bad will be created",
+			"OPA Policy Evaluation", "Overall Result: FAILED", "Policy name: no-bad", "| "+badComplaint)
 		equal(t, "what the run waits for", s.status("app").Reason, "NeedsOverride")
 		apply.input("override\n").exits(0).says("Apply complete! Resources: 1 added").hides("open-sesame")
 		plan.exits(1).says(badComplaint).hides("open-sesame", "Only 'override'")
@@ -73,7 +82,10 @@ func TestSavedPlanIsNotAppliedPastAPolicy(t *testing.T) {
 
 // remoteApp returns an initialised directory that reaches workspace app through the remote backend.
 func (s *server) remoteApp(engine string) stockCLI {
-	c := stockCLI{s.in("app").write(files{"main.tf": badConfig, "backend.tf": s.remoteBackend(`name = "app"`)}), s, engine, "app"}
+	c := stockCLI{
+		s.in("app").write(files{"main.tf": badConfig, "backend.tf": s.remoteBackend(`name = "app"`)}), s, engine,
+		"app",
+	}
 	c.do("init")
 	return c
 }
@@ -96,7 +108,11 @@ func TestRemoteBackendLearnsOfPolicies(t *testing.T) {
 func TestBadPolicySetsAreRefused(t *testing.T) {
 	t.Parallel()
 	s := newServer(t)
-	s.apply(strings.Replace(namePolicy(""), "all: true", "projects: [nowhere]", 1)).exits(1).says(`docs.yaml:5`, `no project "nowhere"`)
-	s.apply(doc("RunTask", "scan", "{scope: {all: true}, url: "+s.client.URL+"}")).exits(1).says("docs.yaml:5", "loopback", "--allow-private-notifications")
+	s.apply(strings.Replace(
+		namePolicy(""), "all: true", "projects: [nowhere]", 1,
+	)).exits(1).says(`docs.yaml:5`, `no project "nowhere"`)
+	s.apply(doc(
+		"RunTask", "scan", "{scope: {all: true}, url: "+s.client.URL+"}",
+	)).exits(1).says("docs.yaml:5", "loopback", "--allow-private-notifications")
 	s.ok("furrow", "list", "runtasks").hides("scan")
 }

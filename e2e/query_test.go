@@ -21,7 +21,8 @@ provider "probe" { directory = var.directory }
 
 	c.do("query").says("Running query in", "list.probe_file.all name=one.txt one.txt")
 	c.do("query", "-var=directory="+cloud.path("given"), "-generate-config-out=found.tf").says("two.txt").hides("one.txt")
-	if found := flat(c.read("found.tf")); !strings.Contains(found, `resource "probe_file" "all_0"`) || !strings.Contains(found, `identity = { name = "two.txt" }`) {
+	if found := flat(c.read("found.tf")); !strings.Contains(found, `resource "probe_file" "all_0"`) ||
+		!strings.Contains(found, `identity = { name = "two.txt" }`) {
 		t.Errorf("the generated configuration is %q", found)
 	}
 	c.ok("rm", "found.tf")

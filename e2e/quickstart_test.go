@@ -23,8 +23,12 @@ func TestBothRoutesOnBothDatabases(t *testing.T) {
 			cli.ok("tofu", "init")
 			cli.ok("tofu", "apply", "-auto-approve").says("Apply complete!", `id = "vpc-1"`)
 
-			module := "variable \"vpc\" {}\nresource \"terraform_data\" \"app\" { input = var.vpc }\noutput \"in\" { value = terraform_data.app.output }"
-			s.apply(doc("Workspace", "app", "{module: "+quote(module)+", varsFrom: {vpc: {workspace: network, output: id}}}"), "--wait").exits(0)
+			module := "variable \"vpc\" {}\nresource \"terraform_data\" \"app\" { input = var.vpc }\n" +
+				"output \"in\" { value = terraform_data.app.output }"
+			s.apply(
+				doc("Workspace", "app", "{module: "+quote(module)+", varsFrom: {vpc: {workspace: network, output: id}}}"),
+				"--wait",
+			).exits(0)
 			equal(t, "the output", string(s.awaitPhase("app", workspace.Ready).Outputs["in"]), `"vpc-1"`)
 			equal(t, "the number of runs", len(s.runs("app")), 1)
 

@@ -24,13 +24,21 @@ func (s *server) exhaust(token, path string) (answer httpAnswer) {
 func TestRateLimitSlowsClientsAndFailsNone(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t, "--rate-limit=3")
-		s.exhaust("unknown", "/api/v1/health").is(t, "a stranger", http.StatusTooManyRequests, "rate_limited", "limit of 3 a second for one address")
-		s.rawRequest(s.client.Token, http.MethodGet, "/api/v1/health", "").is(t, "a token from the same address", http.StatusOK)
+		s.exhaust("unknown", "/api/v1/health").is(
+			t, "a stranger", http.StatusTooManyRequests, "rate_limited", "limit of 3 a second for one address",
+		)
+		s.rawRequest(
+			s.client.Token, http.MethodGet, "/api/v1/health", "",
+		).is(t, "a token from the same address", http.StatusOK)
 		exhaust := func() httpAnswer { return s.exhaust(s.client.Token, "/api/v2/organizations") }
-		exhaust().is(t, "the token", http.StatusTooManyRequests, `{"errors":[`, "limit of 3 a second for one token", "--rate-limit")
+		exhaust().is(t, "the token", http.StatusTooManyRequests, `{"errors":[`, "limit of 3 a second for one token",
+			"--rate-limit")
 
 		// With both buckets empty, what is never repeated still gets through. So does a worker, with this very token.
-		for _, path := range []string{"/healthz", "/readyz", "/.well-known/terraform.json", "/api/v2/ping", "/signed/x/runs/y/logs/plan", "/worker/v1/none"} {
+		for _, path := range []string{
+			"/healthz", "/readyz", "/.well-known/terraform.json", "/api/v2/ping", "/signed/x/runs/y/logs/plan",
+			"/worker/v1/none",
+		} {
 			for range 10 {
 				if answer := s.rawRequest(s.client.Token, http.MethodGet, path, ""); answer.status == http.StatusTooManyRequests {
 					t.Fatalf("%s is limited", path)

@@ -22,7 +22,8 @@ import (
 	"furrow/internal/testenv"
 )
 
-var recordAs = flag.String("record-release", "", "keep the data that TestDataOfEveryReleaseOpens writes, under this name")
+var recordAs = flag.String("record-release", "",
+	"keep the data that TestDataOfEveryReleaseOpens writes, under this name")
 
 const releasesDir = "../internal/server/store/testdata/releases"
 
@@ -85,16 +86,34 @@ func recordRelease(t *testing.T) release {
 	gcs := testenv.FakeGCS(t)
 	gcs.CreateBucket(t, "states")
 	s := newServer(t, append(gcs.Env(), releasedWorkRoot)...)
-	r := release{Key: strings.TrimSpace(s.host.read("key")), AdminToken: s.client.Token, Answers: map[string]json.RawMessage{}}
+	r := release{
+		Key:        strings.TrimSpace(s.host.read("key")),
+		AdminToken: s.client.Token,
+		Answers:    map[string]json.RawMessage{},
+	}
 	r.TeamToken = recordOrganization(s)
 	s.settle(
 		doc("Secret", "db", "{data: {password: not-a-real-one}}"),
 		doc("Profile", "base", "{env: {REGION: north}}"),
-		doc("Stack", "shop", fmt.Sprintf(`{workspaces: [{name: net, spec: {module: %s, profiles: [base], varsFrom: {v: {secret: db, key: password}}}},
-			{name: app, spec: {module: %[1]s, varsFrom: {v: {workspace: net, output: o}}, sync: {enabled: true, period: 3650d}}}]}`, quote(releasedEcho))),
+		doc(
+			"Stack", "shop",
+			fmt.Sprintf(
+				`{workspaces: [{name: net, spec: {module: %s, profiles: [base], varsFrom: {v: {secret: db, key: password}}}},
+			{name: app, spec: {module: %[1]s, varsFrom: {v: {workspace: net, output: o}}, sync: {enabled: true, period: 3650d}}}]}`,
+				quote(
+					releasedEcho,
+				),
+			),
+		),
 	).exits(0)
 	s.ok("furrow", "sync", "app")
-	s.apply(strings.Replace(inlineDoc("waiting", releasedEcho, "approval: manual", "vars: {v: [1, 2]}"), "name: waiting", "name: waiting, labels: {env: prod}", 1), "--wait").exits(2)
+	s.apply(
+		strings.Replace(
+			inlineDoc("waiting", releasedEcho, "approval: manual", "vars: {v: [1, 2]}"), "name: waiting",
+			"name: waiting, labels: {env: prod}", 1,
+		),
+		"--wait",
+	).exits(2)
 	cli := s.cloudDir("tofu", "cli", releasedCLI)
 	s.ok("furrow", "var", "set", "cli", "stored", "kept")
 	cli.applyNow()
@@ -110,13 +129,22 @@ func recordRelease(t *testing.T) release {
 	paths := []string{native + "workspaces", native + "stacks/shop", native + "profiles/base", native + "secrets/db"}
 	for _, name := range []string{"app", "waiting", "cli", "hosted"} {
 		id, runID := s.hcpWorkspace(name).ID, s.runs(name)[0].ID
-		paths = append(paths, native+"workspaces/"+name+"/runs", native+"runs/"+runID+"/logs/plan", hcp+"workspaces/"+id, hcp+"runs/"+runID, hcp+"workspaces/"+id+"/vars")
+		paths = append(
+			paths, native+"workspaces/"+name+"/runs", native+"runs/"+runID+"/logs/plan", hcp+"workspaces/"+id,
+			hcp+"runs/"+runID, hcp+"workspaces/"+id+"/vars",
+		)
 		if name != "waiting" {
-			paths = append(paths, native+"workspaces/"+name+"/state", hcp+"workspaces/"+id+"/current-state-version", hcp+"workspaces/"+id+"/current-state-version-outputs")
+			paths = append(
+				paths, native+"workspaces/"+name+"/state", hcp+"workspaces/"+id+"/current-state-version",
+				hcp+"workspaces/"+id+"/current-state-version-outputs",
+			)
 		}
 	}
-	for _, more := range []string{"teams", "members", "grants", "projects", "variable-sets/common", "pools/edge", "pools/edge/tokens", "policysets/guard", "runtasks/scan", "notifications/ops",
-		"workspaces/held/recovery", "workspaces/own/outputs", "workspaces/own/resources"} {
+	for _, more := range []string{
+		"teams", "members", "grants", "projects", "variable-sets/common", "pools/edge", "pools/edge/tokens",
+		"policysets/guard", "runtasks/scan", "notifications/ops",
+		"workspaces/held/recovery", "workspaces/own/outputs", "workspaces/own/resources",
+	} {
 		paths = append(paths, native+more)
 	}
 	for _, path := range paths {
@@ -145,10 +173,14 @@ func recordOrganization(s *server) string {
 	}
 	s.start("furrow", "password", "ada").input(releasedPassword).exits(0)
 	const nothing = "{labels: {env: none}}"
-	s.apply(doc("PolicySet", "guard", `{scope: {all: true}, policies: [{name: none, query: data.guard.deny}], modules: {guard.rego: "package guard\ndeny := []"}}`) +
+	s.apply(doc("PolicySet", "guard",
+		`{scope: {all: true}, policies: [{name: none, query: data.guard.deny}], modules: {guard.rego: `+
+			`"package guard\ndeny := []"}}`) +
 		doc("RunTask", "scan", "{scope: "+nothing+", url: 'https://scanner.invalid/'}") +
 		doc("Notification", "ops", "{url: 'https://hooks.invalid/', labels: {env: none}}")).exits(0)
-	return strings.TrimSpace(s.ok("furrow", "token", "create", "--team", "developers", "--expires", "36500d").stdout.String())
+	return strings.TrimSpace(s.ok(
+		"furrow", "token", "create", "--team", "developers", "--expires", "36500d",
+	).stdout.String())
 }
 
 func (r release) save(t *testing.T, dir string) {
@@ -159,7 +191,11 @@ func (r release) save(t *testing.T, dir string) {
 	must(t, w.Close())
 	described, err := json.MarshalIndent(r, "", " ")
 	must(t, err)
-	shell{t: t, dir: dir}.write(files{"furrow.db.gz": packed.String(), "backup.furrow": string(r.backup), "release.json": string(described) + "\n"})
+	shell{t: t, dir: dir}.write(files{
+		"furrow.db.gz":  packed.String(),
+		"backup.furrow": string(r.backup),
+		"release.json":  string(described) + "\n",
+	})
 }
 
 func loadRelease(t *testing.T, dir string) (r release) {
@@ -201,7 +237,9 @@ func leaves(t *testing.T, text []byte) map[string]string {
 
 // mayChange are the fields that must stay, but need not keep their value: signed URLs, prose, and who is at work.
 func mayChange(path string) bool {
-	return slices.ContainsFunc([]string{"-url", ".message", ".workers", ".slots"}, func(end string) bool { return strings.HasSuffix(path, end) })
+	return slices.ContainsFunc([]string{"-url", ".message", ".workers", ".slots"}, func(end string) bool {
+		return strings.HasSuffix(path, end)
+	})
 }
 
 // answersAsBefore requires that the server still says all that the release said, but for the fields that may differ.
@@ -239,9 +277,13 @@ func (r release) checkDataDirectory(t *testing.T) {
 	team := s.with("FURROW_TOKEN=" + r.TeamToken)
 	team.ok("furrow", "get", "workspace", "app")
 	team.run("furrow", "pause", "app").exits(1)
-	s.with("FURROW_TOKEN=", "HOME="+t.TempDir()).start("furrow", "login", s.client.URL, "--user", "ada").input(releasedPassword).exits(0).says("as ada")
+	s.with("FURROW_TOKEN=", "HOME="+t.TempDir()).start(
+		"furrow", "login", s.client.URL, "--user", "ada",
+	).input(releasedPassword).exits(0).says("as ada")
 
-	worker := s.host.with("FURROW_URL="+s.client.URL, "FURROW_TOKEN="+r.WorkerToken).start("furrow", "worker", "--data", t.TempDir())
+	worker := s.host.with(
+		"FURROW_URL="+s.client.URL, "FURROW_TOKEN="+r.WorkerToken,
+	).start("furrow", "worker", "--data", t.TempDir())
 	t.Cleanup(func() { worker.stop(syscall.SIGTERM) })
 	s.ok("furrow", "resume", "net")
 	for _, name := range []string{"app", "hosted", "own"} {
@@ -284,10 +326,12 @@ func (r release) checkBackup(t *testing.T) {
 	// A restore pauses every workspace and ends the waiting plan, so only state and settings stay the same.
 	r.Answers = maps.Clone(r.Answers)
 	maps.DeleteFunc(r.Answers, func(path string, _ json.RawMessage) bool {
-		return strings.Contains(path, "/runs") || strings.HasSuffix(path, "/workspaces") || strings.HasSuffix(path, "/stacks/shop")
+		return strings.Contains(path, "/runs") || strings.HasSuffix(path, "/workspaces") ||
+			strings.HasSuffix(path, "/stacks/shop")
 	})
 	r.answersAsBefore(s, func(field string) bool {
-		return mayChange(field) || strings.Contains(field, "locked") || strings.Contains(field, ".actions.") || strings.HasSuffix(field, "-at")
+		return mayChange(field) || strings.Contains(field, "locked") || strings.Contains(field, ".actions.") ||
+			strings.HasSuffix(field, "-at")
 	})
 	equal(t, "the workspaces", s.workspaceNames(), "app cli held hosted net own waiting")
 	s.hasRun(1, "net", "app", "hosted", "own", "held")

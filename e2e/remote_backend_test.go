@@ -13,7 +13,8 @@ func (s *server) hostname() string { return s.getenv("TF_CLOUD_HOSTNAME") }
 
 // remoteBackend returns the older block, whose workspaces are chosen by name or by prefix.
 func (s *server) remoteBackend(workspaces string) string {
-	return fmt.Sprintf("terraform {\n  backend \"remote\" {\n    hostname = %q\n    organization = \"default\"\n    workspaces { %s }\n  }\n}\n", s.hostname(), workspaces)
+	return fmt.Sprintf("terraform {\n  backend \"remote\" {\n    hostname = %q\n    organization = \"default\"\n"+
+		"    workspaces { %s }\n  }\n}\n", s.hostname(), workspaces)
 }
 
 func (s *server) updateWorkspace(name string, options tfe.WorkspaceUpdateOptions) {
@@ -45,13 +46,17 @@ func TestRemoteBackendByNameGetsTextAndApprovesItself(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		config := func(input string) string {
-			return fmt.Sprintf("resource \"terraform_data\" \"a\" { input = %q }\noutput \"o\" { value = %[1]q }\noutput \"pw\" {\n value = \"s3same\"\n sensitive = true\n}", input)
+			return fmt.Sprintf("resource \"terraform_data\" \"a\" { input = %q }\noutput \"o\" { value = %[1]q }\n"+
+				"output \"pw\" {\n value = \"s3same\"\n sensitive = true\n}", input)
 		}
-		c := stockCLI{s.write(files{"backend.tf": s.remoteBackend(`name = "app"`), "main.tf": config("one")}), s, engine, "app"}
+		c := stockCLI{
+			s.write(files{"backend.tf": s.remoteBackend(`name = "app"`), "main.tf": config("one")}), s, engine, "app",
+		}
 		c.do("init")
 		c.answer("apply", "no").exits(1).says("terraform_data.a will be created", "Apply discarded")
 		c.awaitRun(run.Discarded)
-		c.answer("apply", "yes").exits(0).says("terraform_data.a: Creating...", "Apply complete! Resources: 1 added", `o = "one"`).hides(`"@level"`, "s3same")
+		c.answer("apply", "yes").exits(0).says("terraform_data.a: Creating...",
+			"Apply complete! Resources: 1 added", `o = "one"`).hides(`"@level"`, "s3same")
 		c.outputIs("pw", "s3same")
 
 		// With the workspace's auto-apply, this backend neither asks nor approves.
@@ -71,7 +76,10 @@ func TestRemoteBackendByPrefix(t *testing.T) {
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		s.settle(doc("Workspace", "app-prod", "{}"), doc("Workspace", "my-app-dev", "{}"))
-		c := stockCLI{s.write(files{"backend.tf": s.remoteBackend(`prefix = "app-"`), "main.tf": `resource "terraform_data" "a" {}`}), s, engine, "app-dev"}
+		c := stockCLI{
+			s.write(files{"backend.tf": s.remoteBackend(`prefix = "app-"`), "main.tf": `resource "terraform_data" "a" {}`}),
+			s, engine, "app-dev",
+		}
 		c.with("TF_WORKSPACE=prod").ok(engine, "init")
 		c.do("workspace", "new", "dev")
 		c.lists("* dev prod")

@@ -25,7 +25,12 @@ output "out" { value = terraform_data.a.output }
 // pushOutput makes a workspace's state one that has only the output "out".
 func (s *server) pushOutput(name string, serial int, value string) {
 	s.t.Helper()
-	s.pushState(s.hcpWorkspace(name), fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.0", "serial": %d, "lineage": "l", "outputs": {"out": {"value": %q, "type": "string"}}}`, serial, value), serial)
+	s.pushState(
+		s.hcpWorkspace(name),
+		fmt.Sprintf(`{"version": 4, "terraform_version": "1.5.0", "serial": %d, "lineage": "l", "outputs": {"out": `+
+			`{"value": %q, "type": "string"}}}`, serial, value),
+		serial,
+	)
 }
 
 func TestRemoteStateIsReadOnlyWhereItIsShared(t *testing.T) {
@@ -34,11 +39,15 @@ func TestRemoteStateIsReadOnlyWhereItIsShared(t *testing.T) {
 		s.settle(doc("Workspace", "network", "{}"))
 		s.pushOutput("network", 1, "vpc-1")
 		c := s.cloudDir(engine, "app", readsState(s.hostname(), "network"))
-		c.try("plan").exits(1).says("no workspace network that shares its state with app", "furrow state share network --add app")
+		c.try("plan").exits(1).says("no workspace network that shares its state with app",
+			"furrow state share network --add app")
 		s.ok("furrow", "state", "share", "network", "--add", "app").says("network shares its state with app.")
 
 		// The engine can read its token, but cannot show it.
-		c.write(files{"peek.tf": "resource \"terraform_data\" \"peek\" {\n provisioner \"local-exec\" { command = \"grep token $TF_CLI_CONFIG_FILE\" }\n}"})
+		c.write(files{
+			"peek.tf": "resource \"terraform_data\" \"peek\" {\n provisioner \"local-exec\" { command = \"grep token " +
+				"$TF_CLI_CONFIG_FILE\" }\n}",
+		})
 		c.applyNow().says(`out = "vpc-1"`, "token = ").hides("furrow_run_")
 
 		c.configure(readsState(s.hostname(), "nowhere"))
@@ -59,7 +68,10 @@ func TestRemoteStateOfDeclaredWorkspacesOnARemoteWorker(t *testing.T) {
 		s.joinWorker("far")
 		s.settle(
 			inlineDoc("network", `output "out" { value = "vpc-1" }`, "shareState: {workspaces: [app]}"),
-			inlineDoc("app", readsState("localterraform.com", "network"), "dependsOn: [network]", "engine: {binary: "+engine+"}"))
+			inlineDoc(
+				"app", readsState("localterraform.com", "network"), "dependsOn: [network]",
+				"engine: {binary: "+engine+"}",
+			))
 		s.ok("furrow", "output", "app", "out").says("vpc-1")
 		s.run("furrow", "state", "share", "network", "--with", "organization").exits(1).says("spec.shareState")
 		s.ok("furrow", "delete", "workspace", "app", "--yes", "--wait")
@@ -78,7 +90,12 @@ func TestRemoteStateUnderAnotherNameAndTLS(t *testing.T) {
 	s.write(files{"alias.tfrc": strings.ReplaceAll(settings, quote(s.hostname()), `"furrow.localhost"`)})
 	s.settle(inlineDoc("network", `output "out" { value = "vpc-1" }`, "shareState: {with: project}"))
 	block := strings.Replace(cloud("app"), "cloud {", "cloud {\n hostname = \"furrow.localhost\"", 1)
-	c := stockCLI{s.with("TF_CLI_CONFIG_FILE=" + s.path("alias.tfrc")).in("app").write(files{"main.tf": block + readsState("furrow.localhost", "network")}), s, "tofu", "app"}
+	c := stockCLI{
+		s.with("TF_CLI_CONFIG_FILE=" + s.path("alias.tfrc")).in("app").write(files{
+			"main.tf": block + readsState("furrow.localhost", "network"),
+		}),
+		s, "tofu", "app",
+	}
 	c.do("init")
 	c.do("plan").says(`"vpc-1"`)
 }

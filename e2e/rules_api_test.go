@@ -16,20 +16,33 @@ func TestRulesMadeThroughTheHCPAPIGateRuns(t *testing.T) {
 	ws, err := hcp.Workspaces.Create(ctx, org, tfe.WorkspaceCreateOptions{Name: new("app")})
 	must(t, err)
 
-	options := tfe.PolicyCreateOptions{Name: new("never"), Query: new("data.p.deny"), EnforcementLevel: new(tfe.EnforcementMandatory)}
+	options := tfe.PolicyCreateOptions{
+		Name:             new("never"),
+		Query:            new("data.p.deny"),
+		EnforcementLevel: new(tfe.EnforcementMandatory),
+	}
 	_, err = hcp.Policies.Create(ctx, org, options)
 	refusedWith(t, "a policy of the default kind", err, "Sentinel is proprietary", "RunTask")
 	options.Kind = tfe.OPA
 	policy, err := hcp.Policies.Create(ctx, org, options)
 	must(t, err)
-	set, err := hcp.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{Name: new("set"), Kind: tfe.OPA, Policies: []*tfe.Policy{policy}})
+	set, err := hcp.PolicySets.Create(ctx, org, tfe.PolicySetCreateOptions{
+		Name:     new("set"),
+		Kind:     tfe.OPA,
+		Policies: []*tfe.Policy{policy},
+	})
 	must(t, err)
 	must(t, hcp.PolicySets.AddWorkspaces(ctx, set.ID, tfe.PolicySetAddWorkspacesOptions{Workspaces: []*tfe.Workspace{ws}}))
 	must(t, hcp.Policies.Upload(ctx, policy.ID, []byte(`package p deny["not today"] { true }`)))
 	s.ok("furrow", "get", "policyset", "set").says("workspaces app", "never mandatory data.p.deny")
 	s.apply(inlineDoc("app", badConfig), "--wait").exits(1).says("policy set/never failed (not today)")
 
-	task, err := hcp.RunTasks.Create(ctx, org, tfe.RunTaskCreateOptions{Name: "scan", Category: "task", URL: in.URL + "/scan", HMACKey: new(taskKey)})
+	task, err := hcp.RunTasks.Create(ctx, org, tfe.RunTaskCreateOptions{
+		Name:     "scan",
+		Category: "task",
+		URL:      in.URL + "/scan",
+		HMACKey:  new(taskKey),
+	})
 	must(t, err)
 	equal(t, "the key, read back", task.HMACKey, nil)
 	_, err = hcp.RunTasks.AttachToWorkspace(ctx, ws.ID, task.ID, tfe.Advisory)

@@ -19,7 +19,8 @@ import (
 func needLandlock(t *testing.T) {
 	t.Helper()
 	if !sandbox.Detect().Usable() {
-		t.Fatal("THIS KERNEL HAS NO LANDLOCK, so the sandbox cannot be tested; run the tests on Linux 5.19 or later with Landlock on")
+		t.Fatal("THIS KERNEL HAS NO LANDLOCK, so the sandbox cannot be tested; " +
+			"run the tests on Linux 5.19 or later with Landlock on")
 	}
 }
 
@@ -36,7 +37,8 @@ func withAndWithoutSandbox(t *testing.T, test func(t *testing.T, confined bool, 
 }
 
 func execModule(command string) string {
-	return fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = %s }\n}\n", quote(command))
+	return fmt.Sprintf("resource \"terraform_data\" \"a\" {\n  provisioner \"local-exec\" { command = %s }\n}\n",
+		quote(command))
 }
 
 // The harness lets runs write the directory that holds all of a test's own, so the data directory,
@@ -45,13 +47,18 @@ func TestSandboxHidesFurrowFromALocalExec(t *testing.T) {
 	withAndWithoutSandbox(t, func(t *testing.T, confined bool, flag string) {
 		world := ledger{shell{t: t, dir: t.TempDir()}}
 		home := shell{t: t, dir: t.TempDir()}.write(files{
-			"key": strings.Repeat("ab", 32), ".config/furrow/credentials.json": "{}", ".terraform.d/credentials.tfrc.json": "{}", "notes": "",
+			"key":                                strings.Repeat("ab", 32),
+			".config/furrow/credentials.json":    "{}",
+			".terraform.d/credentials.tfrc.json": "{}",
+			"notes":                              "",
 		})
 		s := newServer(t, flag, "--key-file="+home.path("key"), "HOME="+home.dir, "FURROW_SANDBOX_READ=/proc")
 		s.host.write(files{"worker/providers/packages/p/provider": "program", "worker/engines/e/engine": "program"})
 		world.set("other.held")
 		s.apply(inlineDoc("other", execModule(fmt.Sprintf(
-			`echo > $TMPDIR/file; echo $TMPDIR > %[1]s/temp; echo $PPID > %[1]s/engine; pwd > %[1]s/other.waits; while [ -e %[1]s/other.held ]; do sleep 0.1; done`, world.dir)))).exits(0)
+			`echo > $TMPDIR/file; echo $TMPDIR > %[1]s/temp; echo $PPID > %[1]s/engine; pwd > %[1]s/other.waits; `+
+				`while [ -e %[1]s/other.held ]; do sleep 0.1; done`,
+			world.dir)))).exits(0)
 		world.awaitHeld("other")
 		spools, err := filepath.Glob(s.host.path("worker/spool/*/job.json"))
 		must(t, err)
@@ -110,7 +117,8 @@ func TestSandboxHidesFurrowFromALocalExec(t *testing.T) {
 		script, want := "ENGINE=$1\n", ""
 		for i, probes := range []map[string]string{allowed, denied} {
 			for _, name := range slices.Sorted(maps.Keys(probes)) {
-				script += fmt.Sprintf("if (%s) >/dev/null 2>&1; then echo \"%s: true\"; else echo \"%[2]s: false\"; fi\n", probes[name], name)
+				script += fmt.Sprintf("if (%s) >/dev/null 2>&1; then echo \"%s: true\"; else echo \"%[2]s: false\"; fi\n",
+					probes[name], name)
 				want += fmt.Sprintf("%s: %t\n", name, i == 0 || !confined)
 			}
 		}
@@ -141,7 +149,9 @@ cat $AWS_SHARED_CREDENTIALS_FILE $GOOGLE_APPLICATION_CREDENTIALS ~/.aws/config ~
 ls /etc/ssl/certs > /dev/null; getent hosts localhost > /dev/null
 bash -c 'true > /dev/tcp/%[3]s' && echo connected >> entries
 echo yes > app.waits; while [ -e app.held ]; do sleep 0.1; done
-cat $AWS_WEB_IDENTITY_TOKEN_FILE >> entries`, world.dir, secrets.dir, strings.Replace(strings.TrimPrefix(s.client.URL, "http://"), ":", "/", 1))))).exits(0)
+cat $AWS_WEB_IDENTITY_TOKEN_FILE >> entries`, world.dir, secrets.dir, strings.Replace(
+		strings.TrimPrefix(s.client.URL, "http://"), ":", "/", 1,
+	))))).exits(0)
 	world.awaitHeld("app")
 	secrets.in("pod").write(files{"..2/token": "new\n"}).ok("sh", "-c", "ln -sfn ..2 ..data && rm -r ..1")
 	world.clear("app.held")
@@ -151,7 +161,9 @@ cat $AWS_WEB_IDENTITY_TOKEN_FILE >> entries`, world.dir, secrets.dir, strings.Re
 	// A run's own variable opens nothing.
 	s.apply(doc("Profile", "p", "{env: {AWS_CONFIG_FILE: "+quote(secrets.path("unnamed"))+"}}")).exits(0)
 	s.apply(inlineDoc("nosy", execModule("cat $AWS_CONFIG_FILE"), "profiles: [p]")).exits(0)
-	s.await("nosy", "told why it failed", func(st *protocol.WorkspaceStatus) bool { return strings.Contains(st.Message, "FURROW_SANDBOX_ALLOW") })
+	s.await("nosy", "told why it failed", func(st *protocol.WorkspaceStatus) bool {
+		return strings.Contains(st.Message, "FURROW_SANDBOX_ALLOW")
+	})
 	s.ok("furrow", "logs", "nosy").says("cat: "+secrets.path("unnamed"), "FURROW_SANDBOX_ALLOW")
 }
 
@@ -177,7 +189,9 @@ func TestSandboxHoldsGit(t *testing.T) {
 	withAndWithoutSandbox(t, func(t *testing.T, confined bool, flag string) {
 		s, world := newLedgerServer(t, flag, "FURROW_WEBHOOK_SECRET=the-hook-secret", "UNRELATED=a-worker-secret")
 		ssh := fmt.Sprintf("(env; cat %s; echo end) > %s 2>&1; false", s.host.path("env"), world.path("seen"))
-		s.apply(doc("Profile", "p", "{env: {GIT_SSH_VARIANT: ssh, GIT_SSH_COMMAND: "+quote(ssh)+"}}") + sourceDoc("ws", "git::ssh://git@127.0.0.1/repo.git", "profiles: [p]")).exits(0)
+		s.apply(doc(
+			"Profile", "p", "{env: {GIT_SSH_VARIANT: ssh, GIT_SSH_COMMAND: "+quote(ssh)+"}}",
+		) + sourceDoc("ws", "git::ssh://git@127.0.0.1/repo.git", "profiles: [p]")).exits(0)
 		eventually(t, "git's call of ssh", func() bool { return strings.HasSuffix(world.read("seen"), "end\n") })
 		equal(t, "whether git read the admin token", strings.Contains(world.read("seen"), s.client.Token), !confined)
 		equal(t, "whether git got the server's variables", strings.Contains(world.read("seen"), "the-hook-secret"), false)
@@ -194,7 +208,8 @@ func TestSandboxHoldsGit(t *testing.T) {
 func TestRunnerFollowsNoLinkOutOfARunsDirectory(t *testing.T) {
 	t.Parallel()
 	needLandlock(t)
-	const state = `{"version": 4, "serial": 99, "lineage": "someone-elses", "outputs": {"o": {"type": "string", "value": "stolen"}}, "resources": []}`
+	const state = `{"version": 4, "serial": 99, "lineage": "someone-elses", "outputs": {"o": {"type": ` +
+		`"string", "value": "stolen"}}, "resources": []}`
 	s := newServer(t)
 	victim := s.host.write(files{"victim": state}).path("victim")
 	s.apply(inlineDoc("errored", execModule("ln -s "+victim+" errored.tfstate")) +
@@ -207,6 +222,11 @@ func TestRunnerFollowsNoLinkOutOfARunsDirectory(t *testing.T) {
 	}
 
 	// The gateway, which is part of the runner, writes the log of providers.
-	s.apply(doc("Profile", "log", "{env: {TF_LOG_PROVIDER: trace, TF_LOG_PATH: "+quote(victim)+"}}")+inlineDoc("log", `resource "null_resource" "a" {}`, "profiles: [log]"), "--wait")
+	s.apply(
+		doc(
+			"Profile", "log", "{env: {TF_LOG_PROVIDER: trace, TF_LOG_PATH: "+quote(victim)+"}}",
+		)+inlineDoc("log", `resource "null_resource" "a" {}`, "profiles: [log]"),
+		"--wait",
+	)
 	equal(t, "the file outside", s.host.read("victim"), state)
 }

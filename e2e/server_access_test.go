@@ -40,7 +40,9 @@ func TestServerRefusesAlteredSignedURLs(t *testing.T) {
 		}
 	}
 	for _, collection := range []string{"/states/", "/json-states/"} {
-		s.rawRequest("", http.MethodPut, strings.Replace(second.UploadURL, "/configurations/", collection, 1), "{}").is(t, "another purpose", http.StatusForbidden)
+		s.rawRequest(
+			"", http.MethodPut, strings.Replace(second.UploadURL, "/configurations/", collection, 1), "{}",
+		).is(t, "another purpose", http.StatusForbidden)
 	}
 	second, err = client.ConfigurationVersions.Read(t.Context(), second.ID)
 	must(t, err)
@@ -79,12 +81,19 @@ resource "terraform_data" "a" {
   provisioner "local-exec" { command = "printf 'clear-in-the-%s' log" }
 }
 output "o" { value = "clear-in-the-${"output"}" }`)
-	_, err := s.addHCPVariable(tfe.Variable{Key: "stored", Value: "clear-in-the-variable", Category: tfe.CategoryTerraform})
+	_, err := s.addHCPVariable(tfe.Variable{
+		Key:      "stored",
+		Value:    "clear-in-the-variable",
+		Category: tfe.CategoryTerraform,
+	})
 	must(t, err)
 	c.applyNow("-var", "given=clear-in-the-flag").says("clear-in-the-log", "clear-in-the-state", "clear-in-the-output")
 	c.do("plan", "-out=waiting", "-var", "given=clear-in-the-plan")
 	c.awaitRun(run.PlannedAndSaved)
-	s.apply(doc("Workspace", "declared", `{vars: {v: clear-in-the-document}, module: "variable \"v\" {} # clear-in-the-module"}`), "--wait").exits(0)
+	s.apply(
+		doc("Workspace", "declared", `{vars: {v: clear-in-the-document}, module: "variable \"v\" {} # clear-in-the-module"}`),
+		"--wait",
+	).exits(0)
 	workerToken := strings.TrimSpace(s.ok("furrow", "worker", "token").stdout.String())
 
 	check := func() {
@@ -102,9 +111,12 @@ output "o" { value = "clear-in-the-${"output"}" }`)
 		}
 	}
 	// The database's journal is there only while the server runs.
-	eventually(t, "the removal of the spools", func() bool { return len(filesHolding(t, s.host.path("worker"), "clear-in-the-")) == 0 })
+	eventually(t, "the removal of the spools", func() bool {
+		return len(filesHolding(t, s.host.path("worker"), "clear-in-the-")) == 0
+	})
 	check()
 	s.process.stop(syscall.SIGTERM).exits(0).hides("clear-in-the-", s.client.Token, workerToken)
 	check()
-	equal(t, "the search of the user's own files", strings.Join(filesHolding(t, c.dir, "clear-in-the-archive"), " "), "main.tf")
+	equal(t, "the search of the user's own files",
+		strings.Join(filesHolding(t, c.dir, "clear-in-the-archive"), " "), "main.tf")
 }

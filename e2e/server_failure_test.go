@@ -89,7 +89,8 @@ func TestServerHoldsAWorkspaceWhoseWorkerIsLost(t *testing.T) {
 
 	s.await("app", "held", func(st *protocol.WorkspaceStatus) bool { return st.Phase == workspace.Held })
 	s.joinWorker("next")
-	s.ok("furrow", "recover", "app").says("create terraform_data.b (started)", "create terraform_data.c").hides("terraform_data.c (started)")
+	s.ok("furrow", "recover", "app").says("create terraform_data.b (started)",
+		"create terraform_data.c").hides("terraform_data.c (started)")
 	c.try("apply", "-auto-approve").exits(1).says("furrow recover app")
 	c.try("force-unlock", "-force", "default/app").exits(1).says("furrow recover app")
 	equal(t, "the number of applies", len(gate.arrivals()), 1)

@@ -20,14 +20,18 @@ import (
 // newHCPWorkspace makes the workspace "app" through the HCP API.
 func (s *server) newHCPWorkspace() *tfe.Workspace {
 	s.t.Helper()
-	ws, err := s.hcp().Workspaces.Create(s.t.Context(), protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: new("app")})
+	ws, err := s.hcp().Workspaces.Create(
+		s.t.Context(), protocol.DefaultOrganization, tfe.WorkspaceCreateOptions{Name: new("app")},
+	)
 	must(s.t, err)
 	return ws
 }
 
 func (s *server) newConfigVersion(ws *tfe.Workspace) *tfe.ConfigurationVersion {
 	s.t.Helper()
-	cv, err := s.hcp().ConfigurationVersions.Create(s.t.Context(), ws.ID, tfe.ConfigurationVersionCreateOptions{AutoQueueRuns: new(false)})
+	cv, err := s.hcp().ConfigurationVersions.Create(
+		s.t.Context(), ws.ID, tfe.ConfigurationVersionCreateOptions{AutoQueueRuns: new(false)},
+	)
 	must(s.t, err)
 	return cv
 }
@@ -143,7 +147,12 @@ func TestServerRefusesBadRequests(t *testing.T) {
 	s := newServer(t, "--workers=0")
 	ws, client := s.newHCPWorkspace(), s.hcp()
 	cv := s.newConfigVersion(ws)
-	must(t, client.ConfigurationVersions.UploadTarGzip(t.Context(), cv.UploadURL, strings.NewReader(packEntries(t, tarEntry{name: "main.tf"}))))
+	must(
+		t,
+		client.ConfigurationVersions.UploadTarGzip(
+			t.Context(), cv.UploadURL, strings.NewReader(packEntries(t, tarEntry{name: "main.tf"})),
+		),
+	)
 
 	for says, options := range map[string]tfe.RunCreateOptions{
 		`option "terraform-version"`:   {TerraformVersion: new("1.2.3"), PlanOnly: new(true)},
@@ -164,7 +173,10 @@ func TestServerRefusesBadRequests(t *testing.T) {
 		_, err := s.addHCPVariable(bad)
 		refusedWith(t, "a variable", err, says)
 	}
-	_, err := client.Workspaces.UpdateByID(t.Context(), ws.ID, tfe.WorkspaceUpdateOptions{WorkingDirectory: new("../beside"), Description: new("changed")})
+	_, err := client.Workspaces.UpdateByID(t.Context(), ws.ID, tfe.WorkspaceUpdateOptions{
+		WorkingDirectory: new("../beside"),
+		Description:      new("changed"),
+	})
 	refusedWith(t, "a working directory", err, "../beside")
 
 	ofWorkspace := fmt.Sprintf(`"relationships": {"workspace": {"data": {"type": "workspaces", "id": %q}}}`, ws.ID)
@@ -175,12 +187,21 @@ func TestServerRefusesBadRequests(t *testing.T) {
 		`{"variables": [{"key": "v", "value": "1", "hcl": true}]}`: "hcl",
 	} {
 		body := `{"data": {"attributes": ` + attributes + `, ` + ofWorkspace + `}}`
-		s.rawRequest(s.client.Token, http.MethodPost, "/api/v2/runs", body).is(t, attributes, http.StatusUnprocessableEntity, says)
+		s.rawRequest(
+			s.client.Token, http.MethodPost, "/api/v2/runs", body,
+		).is(t, attributes, http.StatusUnprocessableEntity, says)
 	}
 	below := "/api/v2/workspaces/" + ws.ID
-	for _, path := range []string{"/api/v2/runs", "/api/v2/organizations/default/workspaces", below + "/vars", below + "/state-versions", below + "/configuration-versions"} {
-		for _, body := range []string{"", "{", "[]", "{}", `{"data": null}`, `{"data": []}`, `{"data": {"attributes": 1}}`, `{"data": {}} x`} {
-			s.rawRequest(s.client.Token, http.MethodPost, path, body).is(t, path+" with "+body, http.StatusUnprocessableEntity, `{"errors":[`, "JSON:API")
+	for _, path := range []string{
+		"/api/v2/runs", "/api/v2/organizations/default/workspaces", below + "/vars", below + "/state-versions",
+		below + "/configuration-versions",
+	} {
+		for _, body := range []string{
+			"", "{", "[]", "{}", `{"data": null}`, `{"data": []}`, `{"data": {"attributes": 1}}`, `{"data": {}} x`,
+		} {
+			s.rawRequest(s.client.Token, http.MethodPost, path, body).is(
+				t, path+" with "+body, http.StatusUnprocessableEntity, `{"errors":[`, "JSON:API",
+			)
 		}
 	}
 

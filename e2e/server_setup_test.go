@@ -25,7 +25,9 @@ import (
 // sourcing returns the shell as it is after sourcing a file.
 func (sh shell) sourcing(path string) shell {
 	sh.t.Helper()
-	sh.env = strings.Split(strings.TrimSuffix(sh.ok("sh", "-euc", `. "$0" && env -0`, path).stdout.String(), "\x00"), "\x00")
+	sh.env = strings.Split(
+		strings.TrimSuffix(sh.ok("sh", "-euc", `. "$0" && env -0`, path).stdout.String(), "\x00"), "\x00",
+	)
 	return sh
 }
 
@@ -55,15 +57,21 @@ func TestServerEnvFileKeepsTheUsersOwnSettings(t *testing.T) {
 			provider.write(files{"terraform-provider-private_v1.0.0": ""})
 		}
 		shell{t: t, dir: user.getenv("HOME")}.write(files{
-			".terraformrc":                       fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", user.path("mirror")),
-			".terraform.d/elsewhere.tfrc":        fmt.Sprintf("host %q {\n  services = { \"tfe.v2\" = %q }\n}\n", elsewhere, other.client.URL+"/api/v2/"),
-			".terraform.d/credentials.tfrc.json": fmt.Sprintf(`{"credentials": {%q: {"token": %q}}}`, elsewhere, other.client.Token),
+			".terraformrc": fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n",
+				user.path("mirror")),
+			".terraform.d/elsewhere.tfrc": fmt.Sprintf("host %q {\n  services = { \"tfe.v2\" = %q }\n}\n",
+				elsewhere, other.client.URL+"/api/v2/"),
+			".terraform.d/credentials.tfrc.json": fmt.Sprintf(`{"credentials": {%q: {"token": %q}}}`,
+				elsewhere, other.client.Token),
 		})
 		for _, name := range []string{"once", "twice"} {
 			user = user.sourcing(s.host.path("env"))
-			user.in(name).write(files{"main.tf": cloud(name) + "terraform {\n  required_providers {\n    private = { source = \"mine/private\" }\n  }\n}"}).
+			user.in(name).write(files{
+				"main.tf": cloud(name) + "terraform {\n  required_providers {\n    private = { source = \"mine/private\" }\n  }\n}",
+			}).
 				ok(engine, "init").says("Installed mine/private v1.0.0").hides("CLI configuration")
-			user.in(name+"-elsewhere").write(files{"main.tf": cloud(name + "-elsewhere")}).with("TF_CLOUD_HOSTNAME="+elsewhere).ok(engine, "init")
+			user.in(name+"-elsewhere").write(files{"main.tf": cloud(name + "-elsewhere")}).with("TF_CLOUD_HOSTNAME="+
+				elsewhere).ok(engine, "init")
 			s.hcpWorkspace(name)
 			other.hcpWorkspace(name + "-elsewhere")
 		}
@@ -144,7 +152,9 @@ func TestServerFlagsHaveTwinsAndAreChecked(t *testing.T) {
 		}
 	}
 	// A flag wins over its twin.
-	running := sh.with("FURROW_MAX_UPLOAD=lots").start("furrow", "server", "--max-upload=1MiB").awaitOutput("Furrow is serving")
+	running := sh.with("FURROW_MAX_UPLOAD=lots").start(
+		"furrow", "server", "--max-upload=1MiB",
+	).awaitOutput("Furrow is serving")
 	sh.sourcing(sh.path("data/env")).ok("furrow", "list", "workspaces")
 	sh.run("furrow", "server").exits(1).says("another server is using")
 	running.stop(syscall.SIGTERM).exits(0)

@@ -51,8 +51,14 @@ func newServerOn(t *testing.T, data files, settings ...string) *server {
 		}
 	})
 	s.boot()
-	s.env = strings.Split(strings.TrimSuffix(s.ok("sh", "-c", `. "$0" && env -0`, s.host.path("env")).stdout.String(), "\x00"), "\x00")
-	s.client = &protocol.Client{URL: s.getenv("FURROW_URL"), Token: s.getenv("FURROW_TOKEN"), HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
+	s.env = strings.Split(
+		strings.TrimSuffix(s.ok("sh", "-c", `. "$0" && env -0`, s.host.path("env")).stdout.String(), "\x00"), "\x00",
+	)
+	s.client = &protocol.Client{
+		URL:   s.getenv("FURROW_URL"),
+		Token: s.getenv("FURROW_TOKEN"),
+		HTTP:  &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
+	}
 	// A restart must come back at the same address.
 	if _, address, _ := strings.Cut(s.client.URL, "://"); !strings.Contains(strings.Join(settings, " "), "--listen") {
 		s.args[4] = address
@@ -103,7 +109,9 @@ func (s *server) status(name string) *protocol.WorkspaceStatus {
 }
 
 // await waits until a workspace's status is as wanted.
-func (s *server) await(name, what string, want func(*protocol.WorkspaceStatus) bool) (status *protocol.WorkspaceStatus) {
+func (s *server) await(
+	name, what string, want func(*protocol.WorkspaceStatus) bool,
+) (status *protocol.WorkspaceStatus) {
 	s.t.Helper()
 	if !poll(func() bool { status = s.status(name); return status != nil && want(status) }) {
 		shown, _ := json.MarshalIndent(status, "", "  ")

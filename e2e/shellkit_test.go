@@ -35,7 +35,11 @@ func newShell(t *testing.T, env ...string) shell {
 	base[0] = "PATH=" + binDir + ":" + strings.TrimPrefix(base[0], "PATH=")
 	dir := t.TempDir()
 	// Runs may write every t.TempDir() of this test, but for a server's own.
-	return shell{t: t, dir: dir, env: slices.Concat(base, []string{"FURROW_OFFLINE=true", "FURROW_SANDBOX_ALLOW=" + filepath.Dir(dir)}, env)}
+	return shell{
+		t:   t,
+		dir: dir,
+		env: slices.Concat(base, []string{"FURROW_OFFLINE=true", "FURROW_SANDBOX_ALLOW=" + filepath.Dir(dir)}, env),
+	}
 }
 
 // in returns the shell in a subdirectory, which it makes.
@@ -146,7 +150,9 @@ func (p *process) input(text string) *process {
 func (p *process) fail(format string, args ...any) {
 	p.t.Helper()
 	text := p.all.String()
-	p.t.Fatalf("%s: %s\n%s", strings.Join(p.cmd.Args[1:], " "), fmt.Sprintf(format, args...), text[max(len(text)-8000, 0):])
+	p.t.Fatalf(
+		"%s: %s\n%s", strings.Join(p.cmd.Args[1:], " "), fmt.Sprintf(format, args...), text[max(len(text)-8000, 0):],
+	)
 }
 
 func (p *process) wait() *process {

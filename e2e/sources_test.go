@@ -42,7 +42,8 @@ output "o" { value = "${module.base.v} ${file("link")}" }`,
 
 // commitSourceTree commits a version to the branch main, and returns the commit.
 func commitSourceTree(repo shell, version string) string {
-	const script = "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm change && git rev-parse HEAD"
+	const script = "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm " +
+		"change && git rev-parse HEAD"
 	return strings.TrimSpace(writeSourceTree(repo, version).ok("sh", "-c", script).stdout.String())
 }
 
@@ -132,7 +133,10 @@ func TestPrivateGitSourceMovesOnSignedPushes(t *testing.T) {
 	s := newServer(t, trust, "--poll-interval=1h", "FURROW_WEBHOOK_SECRET="+hookSecret)
 	url := site + "/infra.git"
 	s.apply(sourceDoc("app", "git::"+url+"//app"), "--wait").exits(1).says("give its credentials in a Secret")
-	s.settle(doc("Secret", "git", "{data: {username: deploy, password: "+password+"}}"), sourceDoc("app", "git::"+url+"//app", "sourceSecret: git"))
+	s.settle(
+		doc("Secret", "git", "{data: {username: deploy, password: "+password+"}}"),
+		sourceDoc("app", "git::"+url+"//app", "sourceSecret: git"),
+	)
 	s.publishes("app", `"one linked"`)
 
 	sign := func(body, secret string) string {
@@ -141,7 +145,9 @@ func TestPrivateGitSourceMovesOnSignedPushes(t *testing.T) {
 		return hex.EncodeToString(mac.Sum(nil))
 	}
 	push := func(body, header, value string) int {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.client.URL+"/hooks/git", strings.NewReader(body))
+		req, err := http.NewRequestWithContext(
+			t.Context(), http.MethodPost, s.client.URL+"/hooks/git", strings.NewReader(body),
+		)
 		must(t, err)
 		req.Header.Set(header, value)
 		resp, err := s.client.HTTP.Do(req)
@@ -153,12 +159,15 @@ func TestPrivateGitSourceMovesOnSignedPushes(t *testing.T) {
 		name, body, header string
 		proof              func(body, secret string) string
 	}{
-		{"github", `{"repository":{"clone_url":%q}}`, "X-Hub-Signature-256", func(body, secret string) string { return "sha256=" + sign(body, secret) }},
+		{"github", `{"repository":{"clone_url":%q}}`, "X-Hub-Signature-256", func(body, secret string) string {
+			return "sha256=" + sign(body, secret)
+		}},
 		{"gitlab", `{"project":{"git_http_url":%q}}`, "X-Gitlab-Token", func(_, secret string) string { return secret }},
 		{"gitea", `{"repository":{"clone_url":%q}}`, "X-Gitea-Signature", sign},
 	} {
 		commit, body := commitSourceTree(repo, forge.name), fmt.Sprintf(forge.body, url)
-		equal(t, "the answer to a wrong signature", push(body, forge.header, forge.proof(body, "another")), http.StatusUnauthorized)
+		equal(t, "the answer to a wrong signature",
+			push(body, forge.header, forge.proof(body, "another")), http.StatusUnauthorized)
 		equal(t, "the answer to no signature", push(body, forge.header, ""), http.StatusUnauthorized)
 		equal(t, "the answer to "+forge.name, push(body, forge.header, forge.proof(body, hookSecret)), http.StatusAccepted)
 		equal(t, "the revision", s.awaitPublished("app", `"`+forge.name+` linked"`).Revision, commit)
@@ -197,7 +206,10 @@ func TestArchiveSourceIsPolledOnceForAllItsWorkspaces(t *testing.T) {
 	})
 	s := newServer(t, trust, "--poll-interval=1s")
 	shared := site + "/shared.tar.gz//"
-	s.settle(sourceDoc("a", shared+"app"), sourceDoc("b", shared+"app"), sourceDoc("base", shared+"base"), sourceDoc("zip", site+"/alone.zip//app"))
+	s.settle(
+		sourceDoc("a", shared+"app"), sourceDoc("b", shared+"app"), sourceDoc("base", shared+"base"),
+		sourceDoc("zip", site+"/alone.zip//app"),
+	)
 	s.publishes("a", `"one linked"`)
 	s.publishes("zip", `"zip linked"`)
 
@@ -256,7 +268,9 @@ func TestCredentialsInASourceAreRefusedUnshown(t *testing.T) {
 		"s3://modules/tree.tar.gz?aws_access_key_secret=hunter2",
 		"azblob://account/modules/tree.tar.gz?sig=hunter2",
 	} {
-		sh.write(files{"docs.yaml": sourceDoc("app", source)}).run("furrow", "validate", "-f", "docs.yaml").exits(1).says("docs.yaml:5", "source").hides("hunter2")
+		sh.write(files{"docs.yaml": sourceDoc("app", source)}).run(
+			"furrow", "validate", "-f", "docs.yaml",
+		).exits(1).says("docs.yaml:5", "source").hides("hunter2")
 	}
 }
 
@@ -287,7 +301,10 @@ func TestRegistrySourceFollowsItsConstraintButNeverAnEmptyDirectory(t *testing.T
 	s := newServer(t, trust, "--poll-interval=1s",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+top.dir+"/.insteadOf", "GIT_CONFIG_VALUE_0=https://git.example/")
 	address := strings.TrimPrefix(site, "https://") + "/acme/app/aws?version=~> 1.0"
-	s.settle(doc("Secret", "registry", "{data: {password: between us}}"), sourceDoc("app", address, "sourceSecret: registry", "approval: auto"))
+	s.settle(
+		doc("Secret", "registry", "{data: {password: between us}}"),
+		sourceDoc("app", address, "sourceSecret: registry", "approval: auto"),
+	)
 	s.publishes("app", `"one linked"`)
 	newest.Store("1.1.0")
 	equal(t, "the revision", s.awaitPublished("app", `"two linked"`).Revision, "1.1.0")

@@ -53,12 +53,21 @@ output "id" { value = var.id }
 	eachEngine(t, func(t *testing.T, engine string) {
 		s := newServer(t)
 		plain := s.in("module").write(module)
-		s.settle(sourceDoc("app", "./module", "engine: {binary: "+engine+"}", "vars: {id: "+big+", country: NO}", "textVars: {release: 1.10}"))
-		plain.write(files{"same.json": `{"id": ` + big + `, "release": "1.10", "country": "NO"}`}).ok(engine, "apply", "-auto-approve", "-var-file=same.json")
-		s.ok("furrow", "output", "app", "o", "--raw").says(plain.ok(engine, "output", "-raw", "o").says(big, `"1.10","NO"`, "9007199254740993").stdout.String())
+		s.settle(sourceDoc(
+			"app", "./module", "engine: {binary: "+engine+"}", "vars: {id: "+big+", country: NO}",
+			"textVars: {release: 1.10}",
+		))
+		plain.write(files{
+			"same.json": `{"id": ` + big + `, "release": "1.10", "country": "NO"}`,
+		}).ok(engine, "apply", "-auto-approve", "-var-file=same.json")
+		s.ok("furrow", "output", "app", "o", "--raw").says(
+			plain.ok(engine, "output", "-raw", "o").says(big, `"1.10","NO"`, "9007199254740993").stdout.String(),
+		)
 		s.ok("furrow", "output", "app", "id").says(big)
-		s.ok("furrow", "get", "workspace", "app", "-o", "json").says(`"vars": { "country": "NO", "id": `+big, `"outputs": { "id": `+big)
-		s.ok("furrow", "get", "workspace", "app", "-o", "yaml").says(`vars: country: "NO" id: `+big, "outputs: id: "+big, `release: "1.10"`)
+		s.ok("furrow", "get", "workspace", "app", "-o", "json").says(`"vars": { "country": "NO", "id": `+
+			big, `"outputs": { "id": `+big)
+		s.ok("furrow", "get", "workspace", "app", "-o", "yaml").says(`vars: country: "NO" id: `+big, "outputs: id: "+
+			big, `release: "1.10"`)
 
 		// The engines do not read UTF-16, and Furrow passes on what they say.
 		wide := files{"main.tf": `variable "text" {}`, "terraform.tfvars": testenv.Spellings("text = 1\n")["UTF-16LE"]}

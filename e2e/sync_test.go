@@ -29,7 +29,8 @@ func newEstate(t *testing.T, settings ...string) estate {
 }
 
 func (e estate) fileResource(name, content string) string {
-	return fmt.Sprintf("resource \"local_file\" \"f\" {\n  filename = %q\n  content  = %s\n}\n", e.cloud.path(name), content)
+	return fmt.Sprintf("resource \"local_file\" \"f\" {\n  filename = %q\n  content  = %s\n}\n",
+		e.cloud.path(name), content)
 }
 
 // fileDoc declares the workspace ws, which keeps text in the file ws.
@@ -162,15 +163,20 @@ func TestSyncSettingsAreRefusedOrPreviewed(t *testing.T) {
 		return strings.Join(strings.Fields(s.ok("furrow", append([]string{"schedule"}, args...)...).stdout.String()), " ")
 	}
 	equal(t, "nine o'clock around the change to summer time",
-		preview("0 9 * * *", "--timezone", "Europe/Madrid", "--from", "2026-03-28T00:00:00Z", "--count", "2", "--utc"), "2026-03-28T08:00:00Z 2026-03-29T07:00:00Z")
+		preview("0 9 * * *", "--timezone", "Europe/Madrid", "--from", "2026-03-28T00:00:00Z", "--count", "2", "--utc"),
+		"2026-03-28T08:00:00Z 2026-03-29T07:00:00Z")
 	equal(t, "the last Fridays",
-		preview("30 0 3 * * 5L", "--timezone", "Asia/Tokyo", "--from", "2026-01-01", "--count", "2"), "2026-01-30T03:00:30+09:00 2026-02-27T03:00:30+09:00")
+		preview("30 0 3 * * 5L", "--timezone", "Asia/Tokyo", "--from", "2026-01-01", "--count", "2"),
+		"2026-01-30T03:00:30+09:00 2026-02-27T03:00:30+09:00")
 	s.run("furrow", "schedule", "@daily", "--timezone", "Madrid").exits(1).says("Madrid")
 	s.run("furrow", "schedule", "0 0 30 2 *").exits(1).says("never")
 
 	const leapDay = "0 9 29 2 *"
 	s.apply(doc("Workspace", "ws", `{sync: {enabled: true, timezone: Asia/Tokyo, schedule: "`+leapDay+`"}}`)).exits(0)
-	equal(t, "the stored due time", s.status("ws").Sync.Next.Format(time.RFC3339), preview(leapDay, "--timezone", "Asia/Tokyo", "--count", "1", "--utc"))
+	equal(
+		t, "the stored due time", s.status("ws").Sync.Next.Format(time.RFC3339),
+		preview(leapDay, "--timezone", "Asia/Tokyo", "--count", "1", "--utc"),
+	)
 	s.run("furrow", "sync", "ws").exits(1).says("Nothing has been applied yet")
 	s.run("furrow", "sync", "nowhere").exits(1).says("not found")
 }
@@ -186,7 +192,8 @@ func TestSyncRepairsOnlyUnderExactlyApply(t *testing.T) {
 	since := e.awaitPhase("ws", workspace.Drifted).Drift.Since
 
 	for _, policy := range []string{"full-control", "create-update-only"} {
-		e.apply(e.fileDoc("one", "sync: {"+yearly+", policy: "+policy+"}")).exits(0).says("sync.policy " + policy + " " + warning)
+		e.apply(e.fileDoc("one", "sync: {"+yearly+", policy: "+policy+"}")).exits(0).says("sync.policy " + policy + " " +
+			warning)
 		equal(t, "the drift", driftText(e.syncNow("ws", 2).Changes), "create local_file.f")
 		equal(t, "since when it has drifted", e.awaitPhase("ws", workspace.Drifted).Drift.Since, since)
 		e.wantFile("ws", "")
@@ -212,9 +219,13 @@ func TestSyncShowsDriftAndFailure(t *testing.T) {
 	e := newEstate(t)
 	const password = "hunter2-hunter2"
 	e.cloud.write(files{"ws": `{"size": 1, "password": "` + password + `"}`})
-	module := fmt.Sprintf("variable \"password\" {}\nresource \"terraform_data\" \"m\" { input = jsondecode(file(%q)) }", e.cloud.path("ws"))
+	module := fmt.Sprintf("variable \"password\" {}\nresource \"terraform_data\" \"m\" { input = jsondecode(file(%q)) }",
+		e.cloud.path("ws"))
 	e.apply(doc("Secret", "db", "{data: {password: "+password+"}}")+
-		doc("Workspace", "ws", "{module: "+quote(module)+", varsFrom: {password: {secret: db, key: password}}, sync: {"+yearly+"}}"), "--wait").exits(0)
+		doc(
+			"Workspace", "ws",
+			"{module: "+quote(module)+", varsFrom: {password: {secret: db, key: password}}, sync: {"+yearly+"}}",
+		), "--wait").exits(0)
 	equal(t, "Synchronized before any check", synchronized(e.status("ws")).Status, "Unknown")
 	e.syncNow("ws", 0)
 	status := e.awaitPhase("ws", workspace.Ready)
@@ -231,7 +242,9 @@ func TestSyncShowsDriftAndFailure(t *testing.T) {
 	equal(t, "the drift", driftText(status.Drift.Changes), want)
 	equal(t, "since when it has drifted", status.Drift.Since, status.Sync.Last)
 	equal(t, "Synchronized", synchronized(status).Status+" "+string(synchronized(status).Reason), "False Drifted")
-	e.ok("furrow", "get", "workspace", "ws").says("Drifted", "terraform_data.m", "1 -> 2").hides(password, "rotated-by-hand")
+	e.ok("furrow", "get", "workspace", "ws").says(
+		"Drifted", "terraform_data.m", "1 -> 2",
+	).hides(password, "rotated-by-hand")
 	e.ok("furrow", "logs", result.RunID).says("terraform_data.m").hides(password)
 
 	e.remove("ws")
@@ -254,9 +267,14 @@ func TestSyncIgnoresAddressesAndAttributes(t *testing.T) {
 	e := newEstate(t)
 	e.cloud.write(files{"ws": `{"size": 1, "tags": {"LastSeen": "monday"}}`})
 	module := e.fileResource("cache", `"warm"`) + `resource "terraform_data" "clock" { input = { at = timestamp() } }` +
-		fmt.Sprintf("\nresource \"terraform_data\" \"m\" {\n  count = 1\n  input = jsondecode(file(%q))\n}", e.cloud.path("ws"))
-	const ignore = `ignore: [{address: "local_file.*"}, {address: terraform_data.m, attributes: ['input.tags["Last*"]']}, {attributes: [input.at, output]}]`
-	e.apply(doc("Workspace", "ws", "{module: "+quote(module)+", sync: {"+yearly+", policy: apply, "+ignore+"}}"), "--wait").exits(0)
+		fmt.Sprintf("\nresource \"terraform_data\" \"m\" {\n  count = 1\n  input = jsondecode(file(%q))\n}",
+			e.cloud.path("ws"))
+	const ignore = `ignore: [{address: "local_file.*"}, {address: terraform_data.m, attributes: ` +
+		`['input.tags["Last*"]']}, {attributes: [input.at, output]}]`
+	e.apply(
+		doc("Workspace", "ws", "{module: "+quote(module)+", sync: {"+yearly+", policy: apply, "+ignore+"}}"),
+		"--wait",
+	).exits(0)
 
 	e.remove("cache")
 	e.cloud.write(files{"ws": `{"size": 1, "tags": {"LastSeen": "tuesday"}}`})
@@ -277,12 +295,21 @@ func TestSyncStopsRepairingADiffThatStays(t *testing.T) {
 	s := newServer(t)
 	module := quote(`resource "terraform_data" "clock" { input = timestamp() }`)
 	s.apply(doc("Workspace", "ws", "{module: "+module+", sync: {enabled: true, period: 1s, policy: apply}}")).exits(0)
-	checks := len(s.await("ws", "left alone", func(st *protocol.WorkspaceStatus) bool { return st.Reason == "RepairStopped" }).Sync.History)
+	checks := len(s.await("ws", "left alone", func(st *protocol.WorkspaceStatus) bool {
+		return st.Reason == "RepairStopped"
+	}).Sync.History)
 	s.await("ws", "checked again", func(st *protocol.WorkspaceStatus) bool { return len(st.Sync.History) > checks })
-	s.ok("furrow", "get", "workspace", "ws").says("Drifted", "Repairs have stopped: terraform_data.clock still differs after 3", "sync.ignore", "furrow retry ws")
+	s.ok("furrow", "get", "workspace", "ws").says("Drifted",
+		"Repairs have stopped: terraform_data.clock still differs after 3", "sync.ignore", "furrow retry ws")
 	equal(t, "the number of runs", len(s.runs("ws")), 4)
 
-	s.apply(doc("Workspace", "ws", "{module: "+module+", sync: {"+yearly+", policy: apply, ignore: [{attributes: [input, output]}]}}"), "--wait").exits(0)
+	s.apply(
+		doc(
+			"Workspace", "ws",
+			"{module: "+module+", sync: {"+yearly+", policy: apply, ignore: [{attributes: [input, output]}]}}",
+		),
+		"--wait",
+	).exits(0)
 	equal(t, "the number of runs", len(s.runs("ws")), 4)
 }
 
@@ -292,7 +319,10 @@ func TestSyncObeysApprovalAndNeverAppliesWhatWasDiscarded(t *testing.T) {
 	declare := func(text string) *process {
 		module := "variable \"text\" {}\n" + e.fileResource("file", "var.text") +
 			fmt.Sprintf("resource \"terraform_data\" \"each\" { for_each = fileset(%q, \"*.item\") }", e.cloud.dir)
-		return e.apply(doc("Workspace", "ws", "{module: "+quote(module)+", vars: {text: "+text+"}, sync: {"+yearly+", policy: apply}}"), "--wait")
+		return e.apply(
+			doc("Workspace", "ws", "{module: "+quote(module)+", vars: {text: "+text+"}, sync: {"+yearly+", policy: apply}}"),
+			"--wait",
+		)
 	}
 	e.cloud.write(files{"a.item": ""})
 	declare("one").exits(0)

@@ -19,7 +19,10 @@ resource "terraform_data" "db" {
 resource "terraform_data" "last" { input = terraform_data.db.id }`
 	s.apply(secret("one")+
 		doc("Workspace", "up", "{module: "+quote(up)+", varsFrom: {v: {secret: db, key: k}}}")+
-		doc("Workspace", "down", "{approval: auto, module: "+quote(down)+", varsFrom: {n: {workspace: up, output: o}}}"), "--wait").exits(0)
+		doc(
+			"Workspace", "down",
+			"{approval: auto, module: "+quote(down)+", varsFrom: {n: {workspace: up, output: o}}}",
+		), "--wait").exits(0)
 
 	s.ok("furrow", "retry", "up").says("has no effect", "Nothing has failed")
 	s.ok("furrow", "resume", "up").says("It is not paused")
@@ -30,7 +33,8 @@ resource "terraform_data" "last" { input = terraform_data.db.id }`
 
 	// The Secret reaches down only through the output of up.
 	s.apply(secret("four"), "--wait").exits(1).
-		says("down is Failed", "Done: terraform_data.first.", "Not begun: terraform_data.last.", "The old terraform_data.db is gone")
+		says("down is Failed", "Done: terraform_data.first.",
+			"Not begun: terraform_data.last.", "The old terraform_data.db is gone")
 	s.run("furrow", "logs", "down", "-f").exits(1)
 	s.ok("furrow", "logs", "down", "-f", "--phase", "plan")
 	s.ok("furrow", "get", "workspace", "down").says("The old object is gone")

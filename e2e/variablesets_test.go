@@ -34,7 +34,9 @@ output "zone" { value = var.zones[1] }
 		}
 		s := newServer(t)
 		c := s.cloudDir(engine, "app", config+`output "all" { value = join(" ", [`+strings.Join(references, ", ")+`]) }`)
-		for _, args := range []string{"priority --priority --global", "attached --workspace app", "loser --workspace app", "global --global"} {
+		for _, args := range []string{
+			"priority --priority --global", "attached --workspace app", "loser --workspace app", "global --global",
+		} {
 			s.ok("furrow", append([]string{"varset", "create"}, strings.Fields(args)...)...)
 		}
 		s.ok("furrow", "varset", "create", "project", "--project", "Default Project")
@@ -57,13 +59,20 @@ output "zone" { value = var.zones[1] }
 				case "shell":
 					c.shell = c.with("TF_VAR_" + name + "=" + source)
 				case "workspace":
-					_, err = hcp.Variables.Create(t.Context(), ws.ID, tfe.VariableCreateOptions{Key: &name, Value: &source, Category: new(tfe.CategoryTerraform)})
+					_, err = hcp.Variables.Create(t.Context(), ws.ID, tfe.VariableCreateOptions{
+						Key:      &name,
+						Value:    &source,
+						Category: new(tfe.CategoryTerraform),
+					})
 				case "auto":
 					tfvars["x.auto.tfvars"] += name + " = " + quote(source) + "\n"
 				case "tfvars":
 					tfvars["terraform.tfvars"] += name + " = " + quote(source) + "\n"
 				default:
-					_, err = hcp.VariableSetVariables.Create(t.Context(), setIDs[source], &tfe.VariableSetVariableCreateOptions{Key: &name, Value: &source, Category: new(tfe.CategoryTerraform)})
+					_, err = hcp.VariableSetVariables.Create(
+						t.Context(), setIDs[source],
+						&tfe.VariableSetVariableCreateOptions{Key: &name, Value: &source, Category: new(tfe.CategoryTerraform)},
+					)
 				}
 				must(t, err)
 			}
@@ -79,11 +88,16 @@ output "zone" { value = var.zones[1] }
 		s.start("furrow", "varset", "set", "global", "API_KEY", "--env", "--sensitive").input("hunter2-key\n").exits(0)
 
 		c.applyNow(flags...).says(`all = "`+strings.Join(sources, " ")+`"`, `zone = "b"`, "got from-project",
-			"the value that you gave for priority is not used, because the priority variable set priority has one").hides("hunter2")
+			"the value that you gave for priority is not used, because the priority variable set priority has one").hides(
+			"hunter2",
+		)
 
 		s.ok("furrow", "var", "list", "app", "--all").says("SHARED env global yes from-global").hides("hunter2")
 		s.ok("furrow", "varset", "get", "global", "-o", "json").says("API_KEY").hides("hunter2")
-		for _, path := range []string{"/api/v2/workspaces/" + ws.ID + "/all-vars", "/api/v2/varsets/" + setIDs["global"] + "?include=vars", "/api/v1/organizations/default/variable-sets"} {
+		for _, path := range []string{
+			"/api/v2/workspaces/" + ws.ID + "/all-vars", "/api/v2/varsets/" + setIDs["global"] + "?include=vars",
+			"/api/v1/organizations/default/variable-sets",
+		} {
 			answer := s.rawRequest(s.client.Token, http.MethodGet, path, "")
 			answer.is(t, path, http.StatusOK, "API_KEY")
 			if strings.Contains(answer.body, "hunter2") {

@@ -37,6 +37,8 @@ func TestANewProjectsTeamMeetsTheWalls(t *testing.T) {
 	address := "git::file://" + theirs + "//app"
 	apply(sourceDoc("direct", address, "project: shop")).exits(1).says("a path on a worker")
 	caller := `module "m" { source = "` + address + `" }`
-	apply(inlineDoc("caller", caller, "project: shop", "retry: {maxAttempts: 1}")).exits(1).says("Failed to download module")
+	apply(inlineDoc(
+		"caller", caller, "project: shop", "retry: {maxAttempts: 1}",
+	)).exits(1).says("Failed to download module")
 	s.settle(sourceDoc("allowed", address, "project: shop"))
 }

@@ -50,17 +50,22 @@ resource "random_integer" "n" {
 }`, true).exits(0)
 	waiting := s.awaitPhase("app", workspace.NeedsApproval)
 	const counts = "1 to import, 4 to add, 0 to change, 4 to destroy, 1 to forget"
-	s.ok("furrow", "get", "workspace", "app").says(counts, "~ input = [ # forces replacement", `~ Effect = "Deny" -> "Allow"`,
-		"Warning: This will destroy the imported resource.", "This diff is cut short")
+	s.ok("furrow", "get", "workspace", "app").says(
+		counts, "~ input = [ # forces replacement", `~ Effect = "Deny" -> "Allow"`,
+		"Warning: This will destroy the imported resource.", "This diff is cut short",
+	)
 	b.open("/app/default/app/runs/" + waiting.Run.ID).await(`!document.querySelector("[aria-busy]")`)
-	b.showsIn("#plan", counts, "+/− random_shuffle.zones", `+ "c" "a" "b" − "c"`, `Effect = "Deny" → "Allow"`, "will destroy the imported resource", "terraform_data.old Forget")
+	b.showsIn("#plan", counts, "+/− random_shuffle.zones",
+		`+ "c" "a" "b" − "c"`, `Effect = "Deny" → "Allow"`, "will destroy the imported resource", "terraform_data.old Forget")
 	b.await(`!document.querySelector("#plan").textContent.includes("the end is true")`).inspect("diff")
 	b.clickOn(`document.querySelector(".omitted a")`).shows("+ the end is true").hides("cut short")
 	s.ok("furrow", "discard", "app")
 
 	// A drift card has the diff, and leads to the part for which it has no room.
 	world.write(files{"lines": "one\ntwo\n"})
-	s.apply(inlineDoc("watched", fmt.Sprintf(`resource "terraform_data" "f" { triggers_replace = file(%q) }`, world.path("lines")))).exits(0)
+	s.apply(inlineDoc(
+		"watched", fmt.Sprintf(`resource "terraform_data" "f" { triggers_replace = file(%q) }`, world.path("lines")),
+	)).exits(0)
 	s.awaitPhase("watched", workspace.Ready)
 	edited := "one\n"
 	for i := range 1000 {
@@ -72,7 +77,10 @@ resource "random_integer" "n" {
 	b.clickOn(`document.querySelector(".omitted a")`).shows("+ line 999")
 
 	// A refresh-only plan changes nothing but the state, and says what it found.
-	cli := s.cloudDir("tofu", "refreshed", fmt.Sprintf("resource \"local_file\" \"f\" {\n  filename = %q\n  content = \"text\"\n}", world.path("made")))
+	cli := s.cloudDir(
+		"tofu", "refreshed",
+		fmt.Sprintf("resource \"local_file\" \"f\" {\n  filename = %q\n  content = \"text\"\n}", world.path("made")),
+	)
 	cli.do("apply", "-auto-approve")
 	world.clear("made")
 	printed := regexp.MustCompile(`/app/\S+/runs/run-\w+`).FindString(cli.do("plan", "-refresh-only").all.String())

@@ -16,7 +16,9 @@ import (
 func (s *server) visit() *browser {
 	s.t.Helper()
 	s.process.awaitOutput("/login/link")
-	return newBrowser(s.t, s.client.URL).open(regexp.MustCompile(`http\S+/login/link\S+`).FindString(s.process.all.String())).shows("Fleet")
+	return newBrowser(s.t, s.client.URL).open(
+		regexp.MustCompile(`http\S+/login/link\S+`).FindString(s.process.all.String()),
+	).shows("Fleet")
 }
 
 // watch opens a page, and returns a check that it has not been loaded again since.
@@ -86,5 +88,6 @@ func (w standIn) planned(job protocol.Lease, changes ...json.RawMessage) {
 
 // resourceChange returns an entry of resource_changes. Its other arguments are JSON.
 func resourceChange(address, actions, before, after string) json.RawMessage {
-	return fmt.Appendf(nil, `{"address": %s, "mode": "managed", "change": {"actions": %s, "before": %s, "after": %s}}`, quote(address), actions, before, after)
+	return fmt.Appendf(nil, `{"address": %s, "mode": "managed", "change": {"actions": %s, "before": %s, "after": %s}}`,
+		quote(address), actions, before, after)
 }

@@ -18,7 +18,8 @@ import (
 	"furrow/internal/testenv"
 )
 
-var screenshots = flag.String("screenshots", "", "a directory for pictures of every page; the best also go to docs/images")
+var screenshots = flag.String("screenshots", "",
+	"a directory for pictures of every page; the best also go to docs/images")
 
 // published are the pictures that the manual shows.
 var published = map[string]string{
@@ -46,12 +47,19 @@ func (b *browser) inspect(name string) {
 
 func (b *browser) photograph(name, scheme string) {
 	b.t.Helper()
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	_, err := chromedp.Call(
+		b.ctx, emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}},
+	)
 	must(b.t, err)
-	size := evaluate[[2]float64](b, "[innerWidth, Math.min(Math.max(document.documentElement.scrollHeight, innerHeight), 2000)]")
+	size := evaluate[[2]float64](b,
+		"[innerWidth, Math.min(Math.max(document.documentElement.scrollHeight, innerHeight), 2000)]")
 	save := func(file string, format page.CaptureScreenshotFormat, quality *int64, height, scale float64) {
 		shot, err := chromedp.Call(b.ctx, page.CaptureScreenshot, page.CaptureScreenshotParams{
-			Format: format, Quality: quality, CaptureBeyondViewport: new(true), Clip: &page.Viewport{Width: size[0], Height: height, Scale: scale},
+			Format:                format,
+			Quality:               quality,
+			CaptureBeyondViewport: new(true),
+			Clip:                  &page.Viewport{Width: size[0], Height: height, Scale: scale},
 		})
 		must(b.t, err)
 		must(b.t, os.MkdirAll(filepath.Dir(file), 0o755))
@@ -59,8 +67,12 @@ func (b *browser) photograph(name, scheme string) {
 	}
 	save(filepath.Join(*screenshots, name+".png"), page.CaptureScreenshotFormatPng, nil, size[1], 1)
 	if short, ok := published[name]; ok {
-		height := evaluate[float64](b, `Math.min(document.querySelector("main").getBoundingClientRect().bottom + scrollY - 28, 900)`)
-		save(filepath.Join(testenv.Root(), "docs", "images", short+".webp"), page.CaptureScreenshotFormatWebp, new(int64(88)), height, 1.5)
+		height := evaluate[float64](b,
+			`Math.min(document.querySelector("main").getBoundingClientRect().bottom + scrollY - 28, 900)`)
+		save(
+			filepath.Join(testenv.Root(), "docs", "images", short+".webp"), page.CaptureScreenshotFormatWebp,
+			new(int64(88)), height, 1.5,
+		)
 	}
 }
 
@@ -115,23 +127,35 @@ func TestWebEveryPage(t *testing.T) {
 	s.ok("furrow", "apply", "-f", "site/stack.yaml")
 	if *screenshots != "" {
 		// The page is stopped in mid-flow, by leaving its next request unanswered.
-		b.await(`document.querySelector("#node-style.tone-busy, #node-logo.tone-busy") && (window.fetch = () => new Promise(() => {}))`)
+		b.await(`document.querySelector("#node-style.tone-busy, #node-logo.tone-busy") && (window.fetch = () => new ` +
+			`Promise(() => {}))`)
 		b.inspect("converging")
 	}
 	s.awaitPhase("page", workspace.Ready)
-	equal(t, "whether the example's page has its logo", strings.Contains(world.read("index.html"), `<img src="logo.svg"`), true)
+	equal(t, "whether the example's page has its logo",
+		strings.Contains(world.read("index.html"), `<img src="logo.svg"`), true)
 
 	database := func(vars string) string {
-		return labelledDoc("database", "env: prod, team: data", databaseModule, "vars: {dir: "+quote(world.dir)+vars+"}", "varsFrom: {subnets: {workspace: network, output: subnets}}")
+		return labelledDoc("database", "env: prod, team: data", databaseModule, "vars: {dir: "+quote(world.dir)+vars+"}",
+			"varsFrom: {subnets: {workspace: network, output: subnets}}")
 	}
 	edge := s.newStandIn()
-	s.apply(labelledDoc("network", "env: prod, team: platform", networkModule, "sync: {enabled: true, period: 1h, policy: apply}") + database("") +
+	s.apply(labelledDoc("network", "env: prod, team: platform",
+		networkModule, "sync: {enabled: true, period: 1h, policy: apply}") + database("") +
 		labelledDoc("orders", "env: prod", echoModule, "varsFrom: {v: {workspace: database, output: endpoint}}") +
-		labelledDoc("billing", "env: staging", `resource "terraform_data" "queue" { input = var.region }`, "dependsOn: [network]") +
+		labelledDoc("billing", "env: staging", `resource "terraform_data" "queue" { input = var.region }`,
+			"dependsOn: [network]") +
 		labelledDoc("reports", "env: staging", echoModule, "vars: {v: 1}", "dependsOn: [billing]") +
 		labelledDoc("edge-cache", "env: prod", echoModule, "pool: edge")).exits(0)
-	edge.planned(edge.take(), resourceChange("aws_s3_bucket.cache", `["create"]`, "null", "{}"), resourceChange("aws_cloudfront_distribution.main", `["create"]`, "null", "{}"))
-	must(t, edge.take().Finish(t.Context(), run.Result{Outcome: run.Lost, Message: "The engine was killed during the apply.", Suspects: []string{"aws_s3_bucket.cache"}}))
+	edge.planned(
+		edge.take(), resourceChange("aws_s3_bucket.cache", `["create"]`, "null", "{}"),
+		resourceChange("aws_cloudfront_distribution.main", `["create"]`, "null", "{}"),
+	)
+	must(t, edge.take().Finish(t.Context(), run.Result{
+		Outcome:  run.Lost,
+		Message:  "The engine was killed during the apply.",
+		Suspects: []string{"aws_s3_bucket.cache"},
+	}))
 	s.awaitPhase("orders", workspace.Ready)
 	s.ok("furrow", "sync", "logo")
 	world.clear("logo.svg")
@@ -139,7 +163,8 @@ func TestWebEveryPage(t *testing.T) {
 	s.apply(doc("PolicySet", "guardrails", `{scope: {labels: {team: data}}, modules: {p.rego: `+quote(`package p
 small[m] { input.plan.variables.size.value > 500; m := "storage is limited to 500 GB" }
 redundant[m] { input.plan.variables.replicas.value < 2; m := "production databases should keep two replicas" }`)+
-		`}, policies: [{name: storage-limit, query: data.p.small}, {name: two-replicas, query: data.p.redundant, enforcement: advisory}]}`)).exits(0)
+		`}, policies: [{name: storage-limit, query: data.p.small}, {name: two-replicas, query: `+
+		`data.p.redundant, enforcement: advisory}]}`)).exits(0)
 	s.apply(database(", size: 250, release: '17.2', replicas: 1")).exits(0)
 	waiting := s.awaitPhase("database", workspace.NeedsApproval).Run.ID
 	failed := s.awaitPhase("billing", workspace.Failed).Run.ID
@@ -154,7 +179,10 @@ redundant[m] { input.plan.variables.replicas.value < 2; m := "production databas
 		name, address string
 		shows         []string
 	}{
-		{"fleet", app, []string{"Needs attention 4", "Held edge-cache", "Failed billing", "Needs approval database", "Drifted logo"}},
+		{
+			"fleet", app,
+			[]string{"Needs attention 4", "Held edge-cache", "Failed billing", "Needs approval database", "Drifted logo"},
+		},
 		{"graph", app + "/-/graph", []string{"brand", "subnets", "color, paper"}},
 		{"workspace", app + "/database", []string{"Review plan", "db-16.4.internal:5432", "(sensitive)"}},
 		{"drifted", app + "/logo", []string{"local_file.logo", "1 difference", "Changed outside Furrow"}},
@@ -166,15 +194,24 @@ redundant[m] { input.plan.variables.replicas.value < 2; m := "production databas
 		{"states", app + "/database/states", []string{"Current"}},
 		{"state", app + "/database/states/" + versions[0].ID, []string{"output.password"}},
 		{"failed", app + "/billing/runs/" + failed, []string{"Errored", "Error: Reference to undeclared input variable"}},
-		{"run", app + "/database/runs/" + waiting, []string{"forces replacement", "+ max_connections = 500", "should keep two replicas", "Affects 1"}},
-		{"change", app + "/database/runs/" + waiting + "/change?address=local_file.settings", []string{"+ max_connections = 500"}},
+		{
+			"run", app + "/database/runs/" + waiting,
+			[]string{"forces replacement", "+ max_connections = 500", "should keep two replicas", "Affects 1"},
+		},
+		{
+			"change", app + "/database/runs/" + waiting + "/change?address=local_file.settings",
+			[]string{"+ max_connections = 500"},
+		},
 		{"output", app + "/network/output?name=subnets", []string{"10.0.2.0/24"}},
-		{"account", "/settings", nil}, {"tokens", "/settings/tokens", nil}, {"teams", "/settings/teams", nil}, {"members", "/settings/members", nil},
-		{"variable-sets", "/settings/variable-sets", nil}, {"workers", "/settings/workers", nil}, {"audit", "/settings/audit", nil}, {"users", "/settings/users", nil},
+		{"account", "/settings", nil}, {"tokens", "/settings/tokens", nil}, {"teams", "/settings/teams", nil},
+		{"members", "/settings/members", nil},
+		{"variable-sets", "/settings/variable-sets", nil}, {"workers", "/settings/workers", nil},
+		{"audit", "/settings/audit", nil}, {"users", "/settings/users", nil},
 	} {
 		b.open(p.address).shows(p.shows...).hides(password).await(`!document.querySelector("[aria-busy]")`).inspect(p.name)
 	}
-	b.open(app+"/database/runs/"+waiting).click("Approve").showsIn("dialog[open]", "It destroys 2 resources terraform_data.replica[1] local_file.settings").inspect("approve")
+	b.open(app+"/database/runs/"+waiting).click("Approve").showsIn("dialog[open]",
+		"It destroys 2 resources terraform_data.replica[1] local_file.settings").inspect("approve")
 	b.open(app + "/database").click("(sensitive) Reveal").shows(password)
 	b.tolerate("status of 404")
 	b.open(app + "/nowhere").shows(`Workspace "nowhere" not found.`).inspect("not-found")

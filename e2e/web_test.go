@@ -22,8 +22,11 @@ func TestWebFollowsAStackFromApplyToDelete(t *testing.T) {
 	s, world := newLedgerServer(t)
 	b := s.visit()
 	stack := func(v string) string {
-		return doc("Stack", "shop", "{workspaces: [{name: net, spec: "+inlineSpec(world.module("net"), "vars: {v: "+v+"}")+"}, "+
-			"{name: app, spec: "+inlineSpec(world.module("app"), fedBy("net"), "approval: auto")+"}]}")
+		return doc(
+			"Stack", "shop",
+			"{workspaces: [{name: net, spec: "+inlineSpec(world.module("net"), "vars: {v: "+v+"}")+"}, "+
+				"{name: app, spec: "+inlineSpec(world.module("app"), fedBy("net"), "approval: auto")+"}]}",
+		)
 	}
 
 	unreloaded := b.watch("/app/default/-/graph")
@@ -40,17 +43,23 @@ func TestWebFollowsAStackFromApplyToDelete(t *testing.T) {
 	// A replacement waits for a person, who finds it from the fleet, with the keyboard.
 	b.press("gf").shows("All 2 workspaces are ready.")
 	s.apply(stack("two")).exits(0)
-	b.showsIn("#attention", "Needs approval net").click("Review plan").shows("Waiting for approval", "forces replacement", `"one" → "two"`, "Affects 1")
+	b.showsIn("#attention", "Needs approval net").click("Review plan").shows(
+		"Waiting for approval", "forces replacement", `"one" → "two"`, "Affects 1",
+	)
 	world.set("net.held")
 	b.click("Approve").click("Go back").await(`!document.querySelector("dialog[open]")`)
 	equal(t, "the status of a run whose approval was not confirmed", s.status("net").Run.Status, run.Planned)
-	b.click("Approve").click("Approve and apply").showsIn("#timeline", "Approved by admin").showsIn("#log-apply", "Running", "terraform_data.a: Destroying...")
+	b.click("Approve").click("Approve and apply").showsIn("#timeline", "Approved by admin").showsIn(
+		"#log-apply", "Running", "terraform_data.a: Destroying...",
+	)
 	world.clear("net.held")
 	b.showsIn("#heading", "Applied").showsIn("#log-apply", "Apply complete!")
 	s.awaitPublished("app", `"two"`)
 	world.records("-net=one +net=two -app=one +app=two")
 
-	b.open("/app/default").choose("stack", "shop").await(`location.search === "?stack=shop"`).click("Delete stack").fill("name", "shop").click("Delete stack")
+	b.open("/app/default").choose("stack", "shop").await(
+		`location.search === "?stack=shop"`,
+	).click("Delete stack").fill("name", "shop").click("Delete stack")
 	b.shows("Deleting shop.", "No workspaces yet")
 	world.records("-app=two -net=two")
 }
@@ -64,28 +73,40 @@ func TestWebShowsDriftAndItsRepair(t *testing.T) {
 resource "local_file" "conf" {
   filename = `+quote(world.path("conf"))+`
   content  = "password = ${var.password}"
-}`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual", "sync: {enabled: true, period: 1h, policy: apply}")).exits(0)
+}`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual", "sync: {enabled: true, period: 1h, policy: apply}")).exits(
+		0,
+	)
 	approve := func() { s.ok("furrow", "approve", "conf", "--yes", "--wait") }
 	first := s.awaitPhase("conf", workspace.NeedsApproval).Run.ID
-	b.open("/app/default/conf/runs/"+first).clickOn(`document.querySelector(".change summary")`).showsIn(".change", "content = (sensitive)", "known after apply").hides(secret)
+	b.open("/app/default/conf/runs/"+first).clickOn(`document.querySelector(".change summary")`).showsIn(
+		".change", "content = (sensitive)", "known after apply",
+	).hides(secret)
 	approve()
 
 	world.clear("conf")
-	b.open("/app/default/conf").click("Sync now").showsIn("#drift", "local_file.conf").showsIn("#checks", "1 difference").shows("Needs approval")
+	b.open("/app/default/conf").click("Sync now").showsIn(
+		"#drift", "local_file.conf",
+	).showsIn("#checks", "1 difference").shows("Needs approval")
 	unreloaded := b.watch("/app/default/conf")
 	approve()
 	b.showsIn("#heading", "Ready").showsIn("#recent", "Drift repair Applied").await(`!document.querySelector("#drift")`)
 	s.ok("furrow", "sync", "conf")
-	b.showsIn("#checks", "No drift").await(`document.querySelectorAll(".strip .tone-warn, .strip .tone-good").length === 2`)
+	b.showsIn("#checks", "No drift").await(
+		`document.querySelectorAll(".strip .tone-warn, .strip .tone-good").length === 2`,
+	)
 	unreloaded()
 	equal(t, "the file", world.read("conf"), "password = "+secret)
 
 	// The rest is done without script.
-	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	_, err := chromedp.Call(
+		b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true},
+	)
 	must(t, err)
 	b.open("/app/default/conf").click("Plan").await(`location.pathname.includes("/runs/")`).shows("Plan only", "UTC")
 	s.await("conf", "planned", func(st *protocol.WorkspaceStatus) bool { return st.Run.Status == run.PlannedAndFinished })
-	b.open("/app/default/conf/states").clickOn(`[...document.querySelectorAll("td .name")].pop()`).shows("local_file.conf", "content = (sensitive)").hides(secret)
+	b.open("/app/default/conf/states").clickOn(`[...document.querySelectorAll("td .name")].pop()`).shows(
+		"local_file.conf", "content = (sensitive)",
+	).hides(secret)
 	b.click("Delete").shows("Once someone approves that plan").fill("name", "conf").click("Delete").shows("Deleting conf.")
 	s.awaitPhase("conf", workspace.NeedsApproval)
 	approve()
@@ -105,11 +126,18 @@ func TestWebDecidesTheRunThatTheCLIPrints(t *testing.T) {
 	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change", "input = (sensitive)")
 
 	s.answerTask(request, tfe.TaskResultCallbackRequestOptions{
-		Status: tfe.TaskPassed, Message: "1 finding", URL: scanner.URL + "/report", Outcomes: []*tfe.TaskResultOutcome{{OutcomeID: "S-1", Description: "It has no <tags>"}},
+		Status:   tfe.TaskPassed,
+		Message:  "1 finding",
+		URL:      scanner.URL + "/report",
+		Outcomes: []*tfe.TaskResultOutcome{{OutcomeID: "S-1", Description: "It has no <tags>"}},
 	})
-	b.showsIn("#stage-post_plan", "Needs override", badComplaint, "1 finding Details", "S-1 It has no <tags>").inspect("override")
+	b.showsIn(
+		"#stage-post_plan", "Needs override", badComplaint, "1 finding Details", "S-1 It has no <tags>",
+	).inspect("override")
 	b.click("Override").fill("comment", "it is only a name").click("Override")
-	b.shows("Overridden by admin", "it is only a name").showsIn("#heading", "Applied").showsIn("#log-apply", "Apply complete!").hides("open-sesame").inspect("applied")
+	b.shows(
+		"Overridden by admin", "it is only a name",
+	).showsIn("#heading", "Applied").showsIn("#log-apply", "Apply complete!").hides("open-sesame").inspect("applied")
 }
 
 func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
@@ -117,14 +145,17 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	s := newServer(t, "--workers=0", "--lease-time=10m")
 	b, edge := s.visit(), s.newStandIn()
 	const hostile = `<img src=x onerror="window.hacked=1"></div></script>`
-	s.apply(labelledDoc("big", quote(hostile)+": "+quote(hostile), echoModule, "pool: edge", "vars: {v: "+quote(hostile)+"}")).exits(0)
+	s.apply(labelledDoc(
+		"big", quote(hostile)+": "+quote(hostile), echoModule, "pool: edge", "vars: {v: "+quote(hostile)+"}",
+	)).exits(0)
 	job := edge.take()
 	address := "/app/default/big/runs/" + s.status("big").Run.ID
 
 	// An update leaves alone the reader's place in the log, their selection, and what they have typed.
 	offset := edge.write(job, 0, strings.Repeat("early line\n", 600)+hostile+"\n")
 	unreloaded := b.watch(address)
-	const log, atEnd = `document.querySelector(".log")`, `((l) => l.scrollHeight - l.scrollTop - l.clientHeight < 8)(document.querySelector(".log"))`
+	const log, atEnd = `document.querySelector(".log")`, `((l) => l.scrollHeight - l.scrollTop - l.clientHeight < ` +
+		`8)(document.querySelector(".log"))`
 	offset = edge.write(job, offset, "\x1b[31m"+strings.Repeat("0123456789", 200_000)+"THE-END\nafter the long line\n")
 	b.showsIn(".log", hostile, "2.0 MB more in the download", "after the long line", "Earlier lines").await(atEnd)
 	evaluate[bool](b, log+`.scrollTop = 300, getSelection().selectAllChildren(`+log+`.lastElementChild), true`)
@@ -132,7 +163,10 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	b.showsIn(".log", "one more")
 	equal(t, "the selection", evaluate[string](b, "getSelection().toString().trim()"), "after the long line")
 	equal(t, "whether the log jumped to its end", evaluate[bool](b, atEnd), false)
-	equal(t, "whether the download has the whole line", evaluate[bool](b, `fetch(document.querySelector(".clipped-note").href).then((r) => r.text()).then((s) => s.includes("0123456789".repeat(200000) + "THE-END\n"))`), true)
+	equal(t, "whether the download has the whole line",
+		evaluate[bool](b, `fetch(document.querySelector(".clipped-note").href).then((r) => r.text()).then((s) => `+
+			`s.includes("0123456789".repeat(200000) + "THE-END\n"))`),
+		true)
 
 	b.tolerate("ERR_CONNECTION")
 	b.tolerate("ERR_EMPTY_RESPONSE")
@@ -144,13 +178,27 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 
 	var changes []json.RawMessage
 	for i := range 4998 {
-		changes = append(changes, resourceChange(fmt.Sprintf("x.made[%d]", i), `["create"]`, "null", fmt.Sprintf(`{"name": "item-%d"}`, i)))
+		changes = append(
+			changes,
+			resourceChange(fmt.Sprintf("x.made[%d]", i), `["create"]`, "null", fmt.Sprintf(`{"name": "item-%d"}`, i)),
+		)
 	}
 	odd := "x.odd[" + quote(hostile) + "]"
-	edge.planned(job, append(changes, resourceChange("x.swapped", `["delete", "create"]`, `{"a": 1}`, `{"a": 2}`), resourceChange(odd, `["delete"]`, `{"tag": `+quote(hostile)+`}`, "null"))...)
-	b.showsIn("#plan", "4,999 to add, 0 to change, 2 to destroy", odd+" Delete −/+ x.swapped Replace + x.made[0] Create", "1–100 of 5,000")
+	edge.planned(
+		job,
+		append(
+			changes, resourceChange("x.swapped", `["delete", "create"]`, `{"a": 1}`, `{"a": 2}`),
+			resourceChange(odd, `["delete"]`, `{"tag": `+quote(hostile)+`}`, "null"),
+		)...,
+	)
+	b.showsIn("#plan", "4,999 to add, 0 to change, 2 to destroy",
+		odd+" Delete −/+ x.swapped Replace + x.made[0] Create", "1–100 of 5,000")
 	b.clickOn(`document.querySelector(".change summary")`).showsIn(".change .diff", "tag")
-	b.press("/").await(`document.activeElement.type === "search"`).fill("q", "made[499").showsIn("#plan", "x.made[4997]").await(`document.querySelectorAll(".change").length === 9`)
+	b.press("/").await(`document.activeElement.type === "search"`).fill("q", "made[499").showsIn(
+		"#plan", "x.made[4997]",
+	).await(
+		`document.querySelectorAll(".change").length === 9`,
+	)
 	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`).fill("q", "made[4997")
 	s.ok("furrow", "discard", "big")
 	b.showsIn("#heading", "Discarded").await(`document.querySelectorAll(".change").length === 1`).shows(`"item-4997"`)
@@ -159,16 +207,23 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 		t.Errorf("the page has %d bytes", size)
 	}
 	unreloaded()
-	b.open(evaluate[string](b, `document.querySelector(".earlier a").href`)).showsIn(".log", "early line").hides("after the restart").inspect("earlier-log")
+	b.open(evaluate[string](
+		b, `document.querySelector(".earlier a").href`,
+	)).showsIn(".log", "early line").hides("after the restart").inspect("earlier-log")
 	for _, page := range []string{"/app/default/big/variables", "/app/default/big", "/app/default"} {
 		b.open(page).shows("<img src=x").await(`!window.hacked && !document.querySelector("main img")`)
 	}
 
 	// A hidden tab asks for nothing, and catches up when it is shown.
 	visibility := func(hidden bool) {
-		evaluate[bool](b, fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %t, configurable: true}), document.dispatchEvent(new Event("visibilitychange"))`, hidden))
+		evaluate[bool](
+			b,
+			fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %t, configurable: `+
+				`true}), document.dispatchEvent(new Event("visibilitychange"))`, hidden),
+		)
 	}
-	evaluate[bool](b, `window.asking = 0, ((real) => window.fetch = (...a) => (asking++, real(...a).finally(() => asking--)))(fetch), true`)
+	evaluate[bool](b, `window.asking = 0, ((real) => window.fetch = (...a) => (asking++, `+
+		`real(...a).finally(() => asking--)))(fetch), true`)
 	visibility(false)
 	b.await("asking === 1")
 	visibility(true)
@@ -179,7 +234,8 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 
 	// When the session ends elsewhere, the page shows nothing more.
 	b.tolerate("status of 401")
-	evaluate[bool](b, `fetch("/logout", {method: "POST", body: new URLSearchParams({csrf: document.querySelector("[name=csrf]").value}), redirect: "manual"}).then(() => true)`)
+	evaluate[bool](b, `fetch("/logout", {method: "POST", body: new URLSearchParams({csrf: `+
+		`document.querySelector("[name=csrf]").value}), redirect: "manual"}).then(() => true)`)
 	s.ok("furrow", "resume", "big")
 	b.await(`location.pathname === "/login"`)
 }

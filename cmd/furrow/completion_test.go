@@ -32,7 +32,8 @@ func TestCompletion(t *testing.T) {
 		if strings.Contains(r.URL.Path, "/acme/") {
 			name += "-of-acme"
 		}
-		fmt.Fprintf(w, `{"items": [{"name": %q, "metadata": {"name": %[1]q}}, {"name": "a\nb", "metadata": {"name": "a\u001bb"}}]}`, name)
+		fmt.Fprintf(w,
+			`{"items": [{"name": %q, "metadata": {"name": %[1]q}}, {"name": "a\nb", "metadata": {"name": "a\u001bb"}}]}`, name)
 	}))
 	defer server.Close()
 	t.Setenv("FURROW_URL", server.URL)

@@ -68,7 +68,8 @@ func TestEveryCommandHasHelpAndExamplesThatParse(t *testing.T) {
 
 func TestWrongExamplesAreNoticed(t *testing.T) {
 	for _, example := range []string{
-		"furrow aply -f a.yaml", "furrow get ws a --wait", "A=$(cat a) furrow get ws a \\\n -o wide", "cat a | furrow pause a b > c",
+		"furrow aply -f a.yaml", "furrow get ws a --wait", "A=$(cat a) furrow get ws a \\\n -o wide",
+		"cat a | furrow pause a b > c",
 		`A="$(furrow output)" true`, "furrow completion csh",
 	} {
 		if all := invocations(example); len(all) != 1 || parse(all[0]) == nil {

@@ -33,7 +33,9 @@ var (
 
 // anchors returns the fragments that lead to a page's headings, as GitHub makes them.
 func anchors(page string) (found []string) {
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(codeBlock.ReplaceAllString(page, ""), -1) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(
+		codeBlock.ReplaceAllString(page, ""), -1,
+	) {
 		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
 		found = append(found, strings.ReplaceAll(words, " ", "-"))
 	}

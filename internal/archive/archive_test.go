@@ -194,7 +194,10 @@ func TestUnpackKeepsRealTimesOnly(t *testing.T) {
 	then := time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 	dated := file("d/dated")
 	dated.ModTime = then
-	dir := unpacked(t, tgz(t, tar.Header{Typeflag: tar.TypeDir, Name: "d/", ModTime: then}, dated, file("d/undated")), UnpackOptions{})
+	dir := unpacked(
+		t, tgz(t, tar.Header{Typeflag: tar.TypeDir, Name: "d/", ModTime: then}, dated, file("d/undated")),
+		UnpackOptions{},
+	)
 	for name, want := range map[string]int{"d": 0, "d/dated": 0, "d/undated": 1} {
 		info, err := os.Stat(filepath.Join(dir, name))
 		must(t, err)
@@ -246,7 +249,10 @@ func TestCheckAndUnpackRefuseAlike(t *testing.T) {
 			}
 			wantFault(t, Check(bytes.NewReader(tc.data), tc.limits), code, tc.mention)
 			outer := t.TempDir()
-			wantFault(t, Unpack(bytes.NewReader(tc.data), filepath.Join(outer, "tree"), UnpackOptions{Limits: tc.limits}), code, tc.mention)
+			wantFault(
+				t, Unpack(bytes.NewReader(tc.data), filepath.Join(outer, "tree"), UnpackOptions{Limits: tc.limits}),
+				code, tc.mention,
+			)
 			if beside, _ := os.ReadDir(outer); len(beside) != 1 {
 				t.Errorf("wrote outside: %v", beside)
 			}
@@ -272,7 +278,10 @@ func TestOutsideLinksAreKeptButNeverFollowed(t *testing.T) {
 		t.Errorf("the link leads to %q", got)
 	}
 
-	wantFault(t, Unpack(bytes.NewReader(tgz(t, link("l", outside), file("l/x"))), t.TempDir(), allow), fault.Invalid, `"l/x"`)
+	wantFault(
+		t, Unpack(bytes.NewReader(tgz(t, link("l", outside), file("l/x"))), t.TempDir(), allow), fault.Invalid,
+		`"l/x"`,
+	)
 	wantFault(t, Unpack(bytes.NewReader(tgz(t, file("cache/x"))), dir, allow), fault.Invalid, `"cache"`)
 	must(t, os.Symlink(filepath.Join(outside, "x"), filepath.Join(dir, "x")))
 	must(t, Unpack(bytes.NewReader(tgz(t, file("x"))), dir, allow))
@@ -321,7 +330,8 @@ func FuzzUnpack(f *testing.F) {
 		dir, err := filepath.EvalSymlinks(unpacked(t, data, UnpackOptions{Limits: limits}))
 		must(t, err)
 		for name := range snapshot(t, dir) {
-			if target, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil && !strings.HasPrefix(target+"/", dir+"/") {
+			if target, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil &&
+				!strings.HasPrefix(target+"/", dir+"/") {
 				t.Fatalf("%q leads to %q", name, target)
 			}
 		}

@@ -55,9 +55,12 @@ func Normalize(data []byte, limits Limits) ([]byte, error) {
 		}
 		return fromTar(plain, "tar.xz", limits.OrDefault())
 	case lfs.IsPointer(data):
-		return nil, fault.New(fault.Invalid, "the content is a git LFS pointer, not the archive itself; name the address that serves the file")
+		return nil, fault.New(fault.Invalid,
+			"the content is a git LFS pointer, not the archive itself; name the address that serves the file")
 	}
-	return nil, fault.New(fault.Invalid, "the content is neither a zip nor a tar.gz, tar.bz2 or tar.xz archive; check that the address names the archive itself")
+	return nil, fault.New(fault.Invalid,
+		"the content is neither a zip nor a tar.gz, tar.bz2 or tar.xz archive; "+
+			"check that the address names the archive itself")
 }
 
 // fromTar compresses the stream of a tar file, which was in the given format, with gzip.

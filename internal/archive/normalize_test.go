@@ -19,7 +19,10 @@ func TestOtherCompressionIsBoundedAndChecked(t *testing.T) {
 	if _, err := Normalize(packed.Bytes(), Limits{Unpacked: 10, Entries: 1}); !fault.Is(err, fault.TooLarge) {
 		t.Errorf("a large one gave %v", err)
 	}
-	for format, data := range map[string][]byte{"tar.xz": packed.Bytes()[:packed.Len()/2], "tar.bz2": []byte("BZh9 and no more")} {
+	for format, data := range map[string][]byte{
+		"tar.xz":  packed.Bytes()[:packed.Len()/2],
+		"tar.bz2": []byte("BZh9 and no more"),
+	} {
 		if _, err := Normalize(data, Limits{}); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), format) {
 			t.Errorf("a broken %s gave %v", format, err)
 		}

@@ -64,7 +64,9 @@ func PackFiles(w io.Writer, files map[string][]byte) error {
 }
 
 // list appends a header for everything below dir.
-func list(headers []*tar.Header, root *os.Root, dir string, skip func(string, fs.DirEntry) bool) ([]*tar.Header, error) {
+func list(
+	headers []*tar.Header, root *os.Root, dir string, skip func(string, fs.DirEntry) bool,
+) ([]*tar.Header, error) {
 	f, err := root.Open(dir)
 	if err != nil {
 		return nil, err

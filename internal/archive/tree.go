@@ -156,7 +156,8 @@ func (t *tree) describe(h *tar.Header) (node, error) {
 			original = original.children[elements[i]]
 		}
 		if problem != "" || original == nil || original.kind == tar.TypeDir {
-			return node{}, badEntry(h.Name, "is a hard link to %.300q, which is not an earlier file in the archive; store a copy instead", h.Linkname)
+			return node{}, badEntry(h.Name,
+				"is a hard link to %.300q, which is not an earlier file in the archive; store a copy instead", h.Linkname)
 		}
 		h.Linkname = strings.Join(elements, "/")
 		return node{kind: original.kind, size: original.size, target: original.target}, nil
@@ -169,7 +170,8 @@ func (t *tree) describe(h *tar.Header) (node, error) {
 func (t *tree) checkLinks() error {
 	for _, link := range t.links {
 		if link.follow().outside {
-			return badEntry(link.path(), "is a link to %q, which leads outside the tree; replace it with a copy, or remove it", link.target)
+			return badEntry(link.path(), "is a link to %q, which leads outside the tree; replace it with a copy, or remove it",
+				link.target)
 		}
 	}
 	return nil

@@ -15,9 +15,10 @@ import (
 func retryCommand() *cobra.Command {
 	var wait waitFlags
 	cmd := &cobra.Command{
-		Use:     "retry NAME",
-		Short:   "Try a failed workspace again now, with a fresh plan",
-		Long:    "Try a failed workspace again now, with a fresh plan. If there is nothing to retry, this says\nwhat to do instead, and exits 2 unless the workspace is Ready or at work.\n\n" + waitHelp,
+		Use:   "retry NAME",
+		Short: "Try a failed workspace again now, with a fresh plan",
+		Long: "Try a failed workspace again now, with a fresh plan. If there is nothing to retry, this says\n" +
+			"what to do instead, and exits 2 unless the workspace is Ready or at work.\n\n" + waitHelp,
 		Example: "  furrow retry network --wait",
 		Args:    takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
@@ -58,7 +59,9 @@ func pauseCommand() *cobra.Command {
 	}
 }
 
-func (s *session) act(ctx context.Context, name string, action protocol.WorkspaceAction, outcome string) (protocol.Workspace, error) {
+func (s *session) act(
+	ctx context.Context, name string, action protocol.WorkspaceAction, outcome string,
+) (protocol.Workspace, error) {
 	ws, err := s.client.Act(ctx, name, action)
 	if err != nil {
 		return ws, err
@@ -98,13 +101,16 @@ func resumeCommand() *cobra.Command {
 				s.say("Resumed %s that a restore had paused.", english.Plural(resumed.Workspaces, "workspace", ""))
 			}
 			if err == nil && !current && resumed.Workspaces > 0 {
-				s.say("In each, the first plan with changes waits for approval. If the backup lacks nothing, run `furrow resume --all --nothing-applied-since`.")
+				s.say("In each, the first plan with changes waits for approval. " +
+					"If the backup lacks nothing, run `furrow resume --all --nothing-applied-since`.")
 			}
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&all, "all", false, "end the pause that a restore began, in every organization; what a person paused stays paused")
-	cmd.Flags().BoolVar(&current, "nothing-applied-since", false, "the restored backup lacks nothing, as in a move between databases, so no plan need wait because of it")
+	cmd.Flags().BoolVar(&all, "all", false,
+		"end the pause that a restore began, in every organization; what a person paused stays paused")
+	cmd.Flags().BoolVar(&current, "nothing-applied-since", false,
+		"the restored backup lacks nothing, as in a move between databases, so no plan need wait because of it")
 	return cmd
 }
 

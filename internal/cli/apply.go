@@ -38,7 +38,8 @@ the path within its git repository, or on this machine. Another set may change i
 	opts.wait.addTo(cmd)
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "say what would change, and change nothing")
 	cmd.Flags().BoolVar(&opts.prune, "prune", false, "delete what this set no longer declares")
-	cmd.Flags().BoolVar(&opts.takeOver, "take-over", false, "change documents that belong to another set, and move them to this one")
+	cmd.Flags().BoolVar(&opts.takeOver, "take-over", false,
+		"change documents that belong to another set, and move them to this one")
 	cmd.Flags().StringVar(&opts.set, "set", "", "the `NAME` of the set that these documents make up")
 	return cmd
 }
@@ -57,7 +58,9 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 		return err
 	}
 	if opts.prune && set == "" {
-		return fault.New(fault.Invalid, "with standard input or several paths, --prune cannot tell which documents belong together; name them with --set NAME")
+		return fault.New(fault.Invalid,
+			"with standard input or several paths, --prune cannot tell which documents belong together; "+
+				"name them with --set NAME")
 	}
 	origins, err := originsOf(ctx, bundle, opts.set, set)
 	if err != nil {
@@ -69,8 +72,13 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 		}
 	}
 	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{
-		Documents: bundle.Documents, DryRun: opts.dryRun, Set: set, Origins: origins, Prune: opts.prune, TakeOver: opts.takeOver,
-		Watch: opts.wait.on,
+		Documents: bundle.Documents,
+		DryRun:    opts.dryRun,
+		Set:       set,
+		Origins:   origins,
+		Prune:     opts.prune,
+		TakeOver:  opts.takeOver,
+		Watch:     opts.wait.on,
 	})
 	if err != nil {
 		return bundle.Locate(err)
@@ -78,7 +86,10 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	goal := waitGoal{gone: map[string]bool{}}
 	for _, result := range answer.Results {
 		renamed := console.TextIf(result.RenamedFrom != "", ", renamed from "+result.RenamedFrom)
-		s.say("%s %s%s%s", documentRef(result.Kind, result.Name), result.Effect, renamed, console.TextIf(opts.dryRun, " (dry run)"))
+		s.say(
+			"%s %s%s%s", documentRef(result.Kind, result.Name), result.Effect, renamed,
+			console.TextIf(opts.dryRun, " (dry run)"),
+		)
 		if result.Kind == protocol.KindWorkspace && result.Effect != protocol.Spared {
 			goal.names = append(goal.names, result.Name)
 			goal.gone[result.Name] = result.Effect == protocol.Pruned

@@ -42,11 +42,14 @@ func teachCompletion(cmd *cobra.Command) {
 	teach := func(flag *pflag.Flag) {
 		// An error says only that the flag has a function already.
 		if values, ok := flag.Value.(interface{ Choices() []string }); ok {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values.Choices(), cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc(
+				flag.Name, cobra.FixedCompletions(values.Choices(), cobra.ShellCompDirectiveNoFileComp),
+			)
 		} else if list := listerOf(flag.Name); list != nil {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-				return offer(list.ask(cmd.Context()), typed)
-			})
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name,
+				func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+					return offer(list.ask(cmd.Context()), typed)
+				})
 		}
 	}
 	cmd.Flags().VisitAll(teach)
@@ -184,7 +187,9 @@ func documentLister(kind protocol.Kind) lister {
 	type document struct {
 		Metadata protocol.Metadata `json:"metadata"`
 	}
-	read := func(client *protocol.Client, ctx context.Context) ([]document, error) { //nolint:revive // The order of a method expression.
+	read := func(
+		client *protocol.Client, ctx context.Context,
+	) ([]document, error) { //nolint:revive // The order of a method expression.
 		return protocol.List[document](ctx, client, kind, nil)
 	}
 	return listNames(read, func(doc document) string { return doc.Metadata.Name })

@@ -68,7 +68,8 @@ func (c credentials) save() error {
 // ServerURL checks a server's address, and returns the one spelling under which its login is saved.
 func ServerURL(address string) (string, bool) {
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" ||
+		u.Fragment != "" {
 		return "", false
 	}
 	host := strings.ToLower(u.Host)
@@ -94,7 +95,11 @@ func NewClient() (*protocol.Client, error) {
 		_, err := clientOfEnvironment()
 		return nil, fault.New(fault.Invalid, "%v, or run `furrow login URL`", err)
 	}
-	return &protocol.Client{URL: address, Token: login.Token, Organization: cmp.Or(os.Getenv("FURROW_ORGANIZATION"), login.Organization)}, nil
+	return &protocol.Client{
+		URL:          address,
+		Token:        login.Token,
+		Organization: cmp.Or(os.Getenv("FURROW_ORGANIZATION"), login.Organization),
+	}, nil
 }
 
 // environmentToken returns FURROW_TOKEN, less the byte-order mark and line end that $(cat FILE) may leave on it.

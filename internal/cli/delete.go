@@ -60,7 +60,8 @@ needs approval, or --timeout has passed.
 	opts.wait.addTo(cmd)
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&opts.orphan, "orphan", false, "forget the workspaces, and leave their resources as they are")
-	cmd.Flags().BoolVar(&opts.despiteRestore, "despite-restore", false, "with --orphan, go on although a restore has paused the workspace")
+	cmd.Flags().BoolVar(&opts.despiteRestore, "despite-restore", false,
+		"with --orphan, go on although a restore has paused the workspace")
 	cmd.Flags().BoolVar(&opts.despiteUse, "despite-use", false, "delete a Secret although it is in use")
 	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "show the plan of the destroy, and change nothing")
 	cmd.Flags().BoolVar(&opts.cancel, "cancel", false, "call off a delete whose destroy is not running")
@@ -80,9 +81,11 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 	case opts.cancel && (opts.dryRun || opts.orphan || opts.wait.on):
 		return fault.New(fault.Invalid, "--cancel calls a delete off at once; remove --dry-run, --orphan and --wait")
 	case opts.dryRun && opts.orphan:
-		return fault.New(fault.Invalid, "--orphan destroys nothing, so there is no plan to show; remove --dry-run or --orphan")
+		return fault.New(fault.Invalid,
+			"--orphan destroys nothing, so there is no plan to show; remove --dry-run or --orphan")
 	case (opts.cancel || opts.dryRun) && kind != protocol.KindWorkspace && kind != protocol.KindStack:
-		return fault.New(fault.Invalid, "a %s manages no resources, and is deleted at once; --dry-run and --cancel are for workspaces and stacks", kind)
+		return fault.New(fault.Invalid,
+			"a %s manages no resources, and is deleted at once; --dry-run and --cancel are for workspaces and stacks", kind)
 	case opts.cancel:
 		return s.cancelDelete(ctx, kind, name)
 	}

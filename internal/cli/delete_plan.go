@@ -17,7 +17,9 @@ import (
 const deletePlanPoll = 250 * time.Millisecond
 
 // planDeleteWithin is planDelete with the time limit of --timeout, if that was given.
-func (s *session) planDeleteWithin(ctx context.Context, kind protocol.Kind, name string, workspaces []string, timeout time.Duration) error {
+func (s *session) planDeleteWithin(
+	ctx context.Context, kind protocol.Kind, name string, workspaces []string, timeout time.Duration,
+) error {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -113,7 +115,9 @@ func (s *session) showDeletePlan(ctx context.Context, name string, plan protocol
 			s.say("The destroy of %s would wait for approval.", name)
 		}
 	default:
-		printMessage(s.stdout, fmt.Sprintf("The plan of %s is %s: %s\nSee `furrow logs %s`.", name, r.Status, r.Message, r.ID))
+		printMessage(
+			s.stdout, fmt.Sprintf("The plan of %s is %s: %s\nSee `furrow logs %s`.", name, r.Status, r.Message, r.ID),
+		)
 	}
 	for _, blocker := range plan.Blockers {
 		s.say("The delete of %s would be blocked. %s", name, blocker)

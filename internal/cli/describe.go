@@ -20,9 +20,10 @@ import (
 // describeWorkspace answers, in this order: is it fine, what does it give, and what would change?
 func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 	status := orZero(ws.Status)
-	console.PrintTable(w, "NAME PHASE RESOURCES CHECKED AGE", []protocol.Workspace{ws}, func(ws protocol.Workspace) []string {
-		return workspaceCells(ws, now)
-	})
+	console.PrintTable(w, "NAME PHASE RESOURCES CHECKED AGE", []protocol.Workspace{ws},
+		func(ws protocol.Workspace) []string {
+			return workspaceCells(ws, now)
+		})
 	printMessage(w, status.Message)
 	console.PrintSection(w, "Outputs", outputRows(status.Outputs))
 
@@ -38,8 +39,21 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Locked by", status.LockedBy},
 		{"Paused", console.TextIf(status.Paused, "yes")},
 		{"Next retry", console.Moment(status.RetryAt, now)},
-		{"Last check", console.JoinSet(", ", console.Moment(sync.Last, now), console.TextIf(sync.Verdict != workspace.Unknown, string(sync.Verdict)), console.TextIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)))},
-		{"Drift", console.TextIf(sync.Verdict == workspace.Unknown, console.JoinSet(": ", "unknown", status.Condition(workspace.Synchronized).Message))},
+		{
+			"Last check",
+			console.JoinSet(
+				", ", console.Moment(sync.Last, now),
+				console.TextIf(sync.Verdict != workspace.Unknown, string(sync.Verdict)),
+				console.TextIf(sync.Method != "", "by "+checkMethod(sync.Method, sync.Why)),
+			),
+		},
+		{
+			"Drift",
+			console.TextIf(
+				sync.Verdict == workspace.Unknown,
+				console.JoinSet(": ", "unknown", status.Condition(workspace.Synchronized).Message),
+			),
+		},
 		{"Checking", runningText(sync.Running, now)},
 		{"Next check", console.Moment(sync.Next, now)},
 	}))
@@ -55,7 +69,8 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 	if latest.Confirmable {
 		fmt.Fprintln(w)
 		printPlan(w, *latest)
-		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n", console.OneLine(latest.ID))
+		fmt.Fprintf(w, "\nRun `furrow approve %[1]s` to apply this plan, or `furrow discard %[1]s`.\n",
+			console.OneLine(latest.ID))
 	}
 }
 
@@ -63,7 +78,10 @@ func runningText(check *protocol.RunningCheck, now time.Time) string {
 	if check == nil {
 		return ""
 	}
-	return console.JoinSet(", ", "by "+string(check.Method), check.RunID, console.TextIf(!check.Due.IsZero(), "due "+console.Moment(check.Due, now)))
+	return console.JoinSet(
+		", ", "by "+string(check.Method), check.RunID,
+		console.TextIf(!check.Due.IsZero(), "due "+console.Moment(check.Due, now)),
+	)
 }
 
 // printFailure lists what a failed apply did, what failed and what it did not begin.
@@ -100,7 +118,9 @@ func describeStack(w io.Writer, stack protocol.Stack, now time.Time) {
 }
 
 func describeRun(w io.Writer, r protocol.Run, now time.Time) {
-	console.PrintTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string { return runCells(r, now) })
+	console.PrintTable(w, "ID STATUS TRIGGER CHANGES AGE", []protocol.Run{r}, func(r protocol.Run) []string {
+		return runCells(r, now)
+	})
 	printMessage(w, r.Message)
 	printMessage(w, r.WaitsFor)
 	console.PrintSection(w, "Details", filledRows([][]string{
@@ -125,7 +145,10 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 
 // optionsText gives planning options as the engine's flags.
 func optionsText(o run.Options) string {
-	flags := []string{console.TextIf(o.Destroy, "-destroy"), console.TextIf(o.RefreshOnly, "-refresh-only"), console.TextIf(o.SkipRefresh, "-refresh=false")}
+	flags := []string{
+		console.TextIf(o.Destroy, "-destroy"), console.TextIf(o.RefreshOnly, "-refresh-only"),
+		console.TextIf(o.SkipRefresh, "-refresh=false"),
+	}
 	for _, address := range o.Targets {
 		flags = append(flags, "-target="+address)
 	}

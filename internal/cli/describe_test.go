@@ -17,7 +17,11 @@ import (
 var testNow = time.Date(2026, 1, 14, 10, 7, 0, 0, time.UTC)
 
 func TestDescribeWorkspace(t *testing.T) {
-	changes := []run.Change{{Address: "aws_vpc.main", Action: run.Update, Attributes: []run.AttributeChange{{Path: "tags.Name", Before: `"x"`, After: `"y"`}}}}
+	changes := []run.Change{{
+		Address:    "aws_vpc.main",
+		Action:     run.Update,
+		Attributes: []run.AttributeChange{{Path: "tags.Name", Before: `"x"`, After: `"y"`}},
+	}}
 	var out strings.Builder
 	describeWorkspace(&out, protocol.Workspace{
 		Header: protocol.Header{Metadata: protocol.Metadata{Name: "network", CreatedAt: testNow.Add(-72 * time.Hour)}},
@@ -25,12 +29,27 @@ func TestDescribeWorkspace(t *testing.T) {
 		Status: &protocol.WorkspaceStatus{
 			Status:   workspace.Status{Phase: workspace.NeedsApproval, Message: "The repair waits."},
 			Revision: "abc123",
-			Outputs:  map[string]json.RawMessage{"big": []byte("9007199254740993"), "url": []byte(`"a\u0026b"`), "pw": []byte(`"(sensitive)"`)},
-			State:    protocol.StateStatus{Resources: 2},
-			Sync:     &protocol.SyncStatus{Last: testNow.Add(-5 * time.Second), Next: testNow.Add(time.Minute), Method: workspace.ByPlan, Verdict: workspace.DriftFound},
-			Drift:    &workspace.Drift{Since: testNow.Add(-time.Hour), Total: 3, Changes: changes},
+			Outputs: map[string]json.RawMessage{
+				"big": []byte("9007199254740993"),
+				"url": []byte(`"a\u0026b"`),
+				"pw":  []byte(`"(sensitive)"`),
+			},
+			State: protocol.StateStatus{Resources: 2},
+			Sync: &protocol.SyncStatus{
+				Last:    testNow.Add(-5 * time.Second),
+				Next:    testNow.Add(time.Minute),
+				Method:  workspace.ByPlan,
+				Verdict: workspace.DriftFound,
+			},
+			Drift: &workspace.Drift{Since: testNow.Add(-time.Hour), Total: 3, Changes: changes},
 			Run: &protocol.Run{
-				ID: "run-1", Workspace: "network", Status: run.Planned, Confirmable: true, Counts: run.Counts{Change: 1}, Changes: changes, Affects: []string{"app"},
+				ID:          "run-1",
+				Workspace:   "network",
+				Status:      run.Planned,
+				Confirmable: true,
+				Counts:      run.Counts{Change: 1},
+				Changes:     changes,
+				Affects:     []string{"app"},
 			},
 		},
 	}, testNow)
@@ -67,7 +86,11 @@ Run 'furrow approve run-1' to apply this plan, or 'furrow discard run-1'.
 
 func TestTablesAlignWideTextAndDropControls(t *testing.T) {
 	var out strings.Builder
-	console.PrintTable(&out, "A B C", [][]string{{"日本", "", "x\ny\tz"}, {"\x1b[31mred", "\x1b]0;t\a", "\u009b\u202e\r"}}, func(row []string) []string { return row })
+	console.PrintTable(&out, "A B C", [][]string{
+		{"日本", "", "x\ny\tz"}, {"\x1b[31mred", "\x1b]0;t\a", "\u009b\u202e\r"},
+	}, func(row []string) []string {
+		return row
+	})
 	assertText(t, out.String(), "A     B       C\n日本  -       x y z\nred   \ufffd]0;t\ufffd  \ufffd\ufffd\n")
 }
 
@@ -91,7 +114,11 @@ func TestValidateMasksSecrets(t *testing.T) {
 }
 
 func TestRawOutput(t *testing.T) {
-	outputs := state.Outputs{"text": {Value: []byte(`"a\n\"b\""`)}, "big": {Value: []byte("9007199254740993")}, "list": {Value: []byte("[1]")}}
+	outputs := state.Outputs{
+		"text": {Value: []byte(`"a\n\"b\""`)},
+		"big":  {Value: []byte("9007199254740993")},
+		"list": {Value: []byte("[1]")},
+	}
 	for name, want := range map[string]string{"text": "a\n\"b\"", "big": "9007199254740993", "list": "", "absent": ""} {
 		var out strings.Builder
 		if err := printOutput(&out, outputs, name, true); out.String() != want || (err != nil) != (want == "") {
@@ -102,7 +129,8 @@ func TestRawOutput(t *testing.T) {
 
 func TestLogLinesSpanParts(t *testing.T) {
 	long := strings.Repeat("é", 1<<20)
-	log := []byte("plain\r\n\n" + `{"@level":"info","@module":"tofu.ui","@message":"` + long + `","type":"log"}` + "\nunfinished")
+	log := []byte("plain\r\n\n" + `{"@level":"info","@module":"tofu.ui","@message":"` + long + `","type":"log"}` +
+		"\nunfinished")
 	var out strings.Builder
 	printer := logPrinter{w: &out}
 	for ; len(log) > 0; log = log[min(4099, len(log)):] {

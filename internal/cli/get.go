@@ -116,14 +116,16 @@ func listCommand() *cobra.Command {
 		case kind == kindRun:
 			return s.listRuns(ctx, args[1], opts)
 		case len(args) > 1:
-			return fault.New(fault.Invalid, "only runs are listed by workspace; for one document use `furrow get %s %s`", args[0], args[1])
+			return fault.New(fault.Invalid, "only runs are listed by workspace; for one document use `furrow get %s %s`",
+				args[0], args[1])
 		case cmd.Flags().Changed("limit"):
 			return fault.New(fault.Invalid, "--limit is for runs; documents are always listed in full")
 		}
 		return s.listKind(ctx, kind, opts)
 	})
 	console.OutputFlag(cmd, &opts.format, console.AsTable, console.AsJSON, console.AsYAML)
-	cmd.Flags().StringArrayVarP(&opts.labels, "label", "l", nil, "only documents with the label `KEY=VALUE`; may be repeated")
+	cmd.Flags().StringArrayVarP(&opts.labels, "label", "l", nil,
+		"only documents with the label `KEY=VALUE`; may be repeated")
 	cmd.Flags().IntVar(&opts.limit, "limit", 100, "the most runs to list, or 0 for all")
 	return cmd
 }

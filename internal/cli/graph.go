@@ -172,12 +172,18 @@ func (g digraph) writeDOT(w io.Writer) {
 	fmt.Fprintln(w, "digraph {\n  node [shape=box];")
 	names := slices.Sorted(maps.Keys(g))
 	for _, name := range names {
-		fmt.Fprintf(w, "  %s%s;\n", dotString(name), console.TextIf(g[name].note != "", " [label="+dotString(name+"\n"+g[name].note)+"]"))
+		fmt.Fprintf(
+			w, "  %s%s;\n", dotString(name),
+			console.TextIf(g[name].note != "", " [label="+dotString(name+"\n"+g[name].note)+"]"),
+		)
 	}
 	for _, name := range names {
 		for _, next := range slices.Sorted(maps.Keys(g[name].next)) {
 			label := g[name].next[next]
-			fmt.Fprintf(w, "  %s -> %s%s;\n", dotString(name), dotString(next), console.TextIf(label != "", " [label="+dotString(label)+"]"))
+			fmt.Fprintf(
+				w, "  %s -> %s%s;\n", dotString(name), dotString(next),
+				console.TextIf(label != "", " [label="+dotString(label)+"]"),
+			)
 		}
 	}
 	fmt.Fprintln(w, "}")

@@ -17,8 +17,17 @@ func TestWorkspaceTree(t *testing.T) {
 	var out strings.Builder
 	workspaceGraph(protocol.Graph{Workspaces: []protocol.GraphNode{
 		{Name: "net", Phase: workspace.Ready},
-		{Name: "db", Phase: workspace.Ready, Upstreams: []protocol.GraphEdge{{Name: "net", Outputs: []string{"vpc", "zones"}}}},
-		{Name: "web", Phase: workspace.Waiting, Stack: "shop", Upstreams: []protocol.GraphEdge{{Name: "db"}, {Name: "net"}, {Name: "tls"}}},
+		{
+			Name:      "db",
+			Phase:     workspace.Ready,
+			Upstreams: []protocol.GraphEdge{{Name: "net", Outputs: []string{"vpc", "zones"}}},
+		},
+		{
+			Name:      "web",
+			Phase:     workspace.Waiting,
+			Stack:     "shop",
+			Upstreams: []protocol.GraphEdge{{Name: "db"}, {Name: "net"}, {Name: "tls"}},
+		},
 	}}).writeTree(&out)
 	assertText(t, out.String(), `net  (Ready)
 ├── db  (Ready)  uses vpc, zones

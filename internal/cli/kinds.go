@@ -97,7 +97,8 @@ func parseTarget(args []string) (protocol.Kind, string, error) {
 		kind = protocol.KindWorkspace
 		if class, rest, ok := strings.Cut(name, "/"); ok {
 			if class != convergeClass {
-				return "", "", fault.New(fault.Invalid, "converge's kind %q is not supported; name a resource as %s/NAME", class, convergeClass)
+				return "", "", fault.New(fault.Invalid, "converge's kind %q is not supported; name a resource as %s/NAME",
+					class, convergeClass)
 			}
 			name = rest
 		}

@@ -37,10 +37,12 @@ func describeNoMatch(all []protocol.Header, kind protocol.Kind, labels []string)
 	for _, label := range labels {
 		key, value, _ := strings.Cut(label, "=")
 		if values[key] == nil {
-			return console.OneLine(none + "the label " + key + ". The labels in use are " + someOf(slices.Sorted(maps.Keys(values))) + ".")
+			return console.OneLine(none + "the label " + key + ". The labels in use are " +
+				someOf(slices.Sorted(maps.Keys(values))) + ".")
 		}
 		if !values[key][value] {
-			return console.OneLine(none + "the label " + label + ". The values of " + key + " are " + someOf(slices.Sorted(maps.Keys(values[key]))) + ".")
+			return console.OneLine(none + "the label " + label + ". The values of " + key + " are " +
+				someOf(slices.Sorted(maps.Keys(values[key]))) + ".")
 		}
 	}
 	return none + "all of these labels, though each is in use."

@@ -42,7 +42,8 @@ page with --with-token. Either is read from standard input.`,
 	}
 	cmd.Flags().StringVar(&opts.user, "user", "", "log in as this user, with a password")
 	cmd.Flags().BoolVar(&opts.withToken, "with-token", false, "save a token that you already have")
-	cmd.Flags().StringVar(&opts.organization, "organization", "", "the organization for later commands (default: the last one, or default, or your first)")
+	cmd.Flags().StringVar(&opts.organization, "organization", "",
+		"the organization for later commands (default: the last one, or default, or your first)")
 	cmd.MarkFlagsMutuallyExclusive("user", "with-token")
 	return cmd
 }
@@ -93,7 +94,8 @@ func (s *session) logIn(ctx context.Context, args []string, opts loginOptions) e
 		s.dropLogin(ctx, address, login)
 		return err
 	}
-	s.say("Logged in to %s as %s%s. The token is in %s.", address, who.User, console.TextIf(login.Organization != "", ", in the organization "+login.Organization), saved.path)
+	s.say("Logged in to %s as %s%s. The token is in %s.",
+		address, who.User, console.TextIf(login.Organization != "", ", in the organization "+login.Organization), saved.path)
 	if other, _ := ServerURL(os.Getenv("FURROW_URL")); os.Getenv("FURROW_TOKEN") != "" || other != "" && other != address {
 		s.warn([]string{"this shell's FURROW_URL and FURROW_TOKEN come first; unset them to use the login"})
 	}
@@ -103,7 +105,8 @@ func (s *session) logIn(ctx context.Context, args []string, opts loginOptions) e
 // chooseOrganization returns the one that was asked for, or else the likeliest that the user can see.
 func chooseOrganization(who protocol.SignIn, asked, earlier string) (string, error) {
 	if asked != "" && !slices.Contains(who.Organizations, asked) {
-		return "", fault.New(fault.NotFound, "%s is in no organization %q; they are in %q", who.User, asked, who.Organizations)
+		return "", fault.New(fault.NotFound, "%s is in no organization %q; they are in %q",
+			who.User, asked, who.Organizations)
 	}
 	for _, name := range append([]string{asked, earlier, protocol.DefaultOrganization}, who.Organizations...) {
 		if slices.Contains(who.Organizations, name) {
@@ -120,7 +123,8 @@ func (s *session) obtainToken(ctx context.Context, opts loginOptions) (string, e
 	case err != nil:
 		return "", err
 	case service == nil:
-		return "", fault.New(fault.Conflict, "%s offers no login; upgrade the server, or set FURROW_URL and FURROW_TOKEN", s.client.URL)
+		return "", fault.New(fault.Conflict, "%s offers no login; upgrade the server, or set FURROW_URL and FURROW_TOKEN",
+			s.client.URL)
 	case opts.withToken:
 		token, err := s.readSecret(ctx, "Token")
 		return strings.TrimSpace(token), err

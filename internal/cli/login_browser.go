@@ -46,10 +46,19 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 		_ = callback.Shutdown(closing)
 	}()
 
-	proof := signin.Redemption{Client: signin.FurrowCLI, RedirectURI: "http://" + listener.Addr().String() + "/login", Verifier: oauth2.GenerateVerifier()}
-	config := oauth2.Config{ClientID: string(proof.Client), RedirectURL: proof.RedirectURI, Endpoint: oauth2.Endpoint{AuthURL: authz.String()}}
+	proof := signin.Redemption{
+		Client:      signin.FurrowCLI,
+		RedirectURI: "http://" + listener.Addr().String() + "/login",
+		Verifier:    oauth2.GenerateVerifier(),
+	}
+	config := oauth2.Config{
+		ClientID:    string(proof.Client),
+		RedirectURL: proof.RedirectURI,
+		Endpoint:    oauth2.Endpoint{AuthURL: authz.String()},
+	}
 	page := config.AuthCodeURL(state, oauth2.S256ChallengeOption(proof.Verifier))
-	s.note("Approve the login in a browser on this machine:\n\n  %s\n\nWith no browser here, press Ctrl-C and use --user or --with-token.", page)
+	s.note("Approve the login in a browser on this machine:\n\n  %s\n\n"+
+		"With no browser here, press Ctrl-C and use --user or --with-token.", page)
 	openBrowser(page)
 	select {
 	case answer := <-answers:
@@ -59,7 +68,8 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 		token, err := s.client.RedeemCode(ctx, answer.Get("code"), proof)
 		return token.AccessToken, err
 	case <-time.After(maxLoginWait):
-		return "", fault.New(fault.Conflict, "nobody approved the login within %s; run it again", console.ShortDuration(maxLoginWait))
+		return "", fault.New(fault.Conflict, "nobody approved the login within %s; run it again",
+			console.ShortDuration(maxLoginWait))
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}

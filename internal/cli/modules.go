@@ -39,7 +39,8 @@ func moduleCreateCommand() *cobra.Command {
 			}
 			created, err := s.client.CreateModule(ctx, m)
 			if err == nil {
-				s.say("module %s created; give its tests variables with `furrow var set %s`", created.RegistryModule, created.Workspace)
+				s.say("module %s created; give its tests variables with `furrow var set %s`",
+					created.RegistryModule, created.Workspace)
 			}
 			return err
 		}),
@@ -61,7 +62,9 @@ func moduleListCommand() *cobra.Command {
 				return err
 			}
 			return printList(s, format, modules, func(w io.Writer, modules []protocol.Module, _ time.Time) {
-				console.PrintTable(w, "MODULE WORKSPACE", modules, func(m protocol.Module) []string { return []string{m.String(), m.Workspace} })
+				console.PrintTable(w, "MODULE WORKSPACE", modules, func(m protocol.Module) []string {
+					return []string{m.String(), m.Workspace}
+				})
 			})
 		}),
 	}

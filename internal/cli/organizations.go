@@ -15,7 +15,10 @@ import (
 )
 
 func accessCommands() []*cobra.Command {
-	return []*cobra.Command{orgCommand(), projectCommand(), teamCommand(), memberCommand(), grantCommand(), userCommand(), tokenCommand(), whoamiCommand(), auditCommand()}
+	return []*cobra.Command{
+		orgCommand(), projectCommand(), teamCommand(), memberCommand(), grantCommand(), userCommand(), tokenCommand(),
+		whoamiCommand(), auditCommand(),
+	}
 }
 
 // orgFlag stands in for FURROW_ORGANIZATION, wherever a client is made.
@@ -42,7 +45,10 @@ func addOrgFlag(root *cobra.Command) {
 }
 
 // listing makes cmd print a list.
-func listing[T any](cmd *cobra.Command, read func(*protocol.Client, context.Context) ([]T, error), header string, row func(T, time.Time) []string) *cobra.Command {
+func listing[T any](
+	cmd *cobra.Command, read func(*protocol.Client, context.Context) ([]T, error), header string,
+	row func(T, time.Time) []string,
+) *cobra.Command {
 	var format console.Format
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.Args = console.Takes(0, 0)
@@ -59,7 +65,9 @@ func listing[T any](cmd *cobra.Command, read func(*protocol.Client, context.Cont
 }
 
 // changing makes cmd change something, and print either a line about the result or all of it.
-func changing[T any](cmd *cobra.Command, change func(context.Context, *session, []string) (T, error), line func(T) string) *cobra.Command {
+func changing[T any](
+	cmd *cobra.Command, change func(context.Context, *session, []string) (T, error), line func(T) string,
+) *cobra.Command {
 	var format console.Format
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
@@ -73,7 +81,9 @@ func changing[T any](cmd *cobra.Command, change func(context.Context, *session, 
 }
 
 // removing makes cmd remove what its one argument names, and then say so with the format.
-func removing(cmd *cobra.Command, remove func(*protocol.Client, context.Context, string) error, format string) *cobra.Command {
+func removing(
+	cmd *cobra.Command, remove func(*protocol.Client, context.Context, string) error, format string,
+) *cobra.Command {
 	cmd.Args = console.Takes(1, 1)
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		if err := remove(s.client, ctx, args[0]); err != nil {
@@ -123,8 +133,16 @@ names, and otherwise in "default".`,
 		Example: `  furrow org create acme
   furrow list workspaces --org acme`,
 	}, list,
-		saveOrgCommand(&cobra.Command{Use: "create NAME", Short: "Create an organization, with you as its owner", Example: "  furrow org create acme --email ops@acme.example"}, true),
-		saveOrgCommand(&cobra.Command{Use: "update NAME", Short: "Change an organization", Example: "  furrow org update acme --allow-force-delete"}, false),
+		saveOrgCommand(&cobra.Command{
+			Use:     "create NAME",
+			Short:   "Create an organization, with you as its owner",
+			Example: "  furrow org create acme --email ops@acme.example",
+		}, true),
+		saveOrgCommand(&cobra.Command{
+			Use:     "update NAME",
+			Short:   "Change an organization",
+			Example: "  furrow org update acme --allow-force-delete",
+		}, false),
 		confirmed(removing(&cobra.Command{
 			Use:     "delete NAME",
 			Short:   "Delete an organization that has no workspaces, with its teams, Secrets and past states",
@@ -147,9 +165,14 @@ func confirmed(cmd *cobra.Command) *cobra.Command {
 func saveOrgCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 	name := renamable(cmd, creates)
 	email := cmd.Flags().String("email", "", "whom to write to")
-	force := cmd.Flags().Bool("allow-force-delete", false, "let a workspace's admins, and not only owners, forget it while it has resources")
+	force := cmd.Flags().Bool("allow-force-delete", false,
+		"let a workspace's admins, and not only owners, forget it while it has resources")
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Organization, error) {
-		change := protocol.OrganizationChange{Name: name(args), Email: ifGiven(cmd, "email", email), AllowForceDelete: ifGiven(cmd, "allow-force-delete", force)}
+		change := protocol.OrganizationChange{
+			Name:             name(args),
+			Email:            ifGiven(cmd, "email", email),
+			AllowForceDelete: ifGiven(cmd, "allow-force-delete", force),
+		}
 		if creates {
 			return s.client.CreateOrganization(ctx, change)
 		}
@@ -160,7 +183,10 @@ func saveOrgCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 func projectCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List projects", Example: "  furrow project list"},
 		(*protocol.Client).Projects, "NAME DEFAULT AGE DESCRIPTION", func(p protocol.Project, now time.Time) []string {
-			return []string{p.Name, console.TextIf(p.Default, "yes"), console.AgeOf(p.CreatedAt, now), console.Clip(p.Description, console.MaxCell)}
+			return []string{
+				p.Name, console.TextIf(p.Default, "yes"), console.AgeOf(p.CreatedAt, now),
+				console.Clip(p.Description, console.MaxCell),
+			}
 		})
 	return console.ParentCommand(&cobra.Command{
 		Use:   "project",
@@ -169,9 +195,21 @@ func projectCommand() *cobra.Command {
 		Example: `  furrow project create payments
   furrow grant set developers write --project payments`,
 	}, list,
-		saveProjectCommand(&cobra.Command{Use: "create NAME", Short: "Create a project", Example: "  furrow project create payments"}, true),
-		saveProjectCommand(&cobra.Command{Use: "update NAME", Short: "Change a project", Example: "  furrow project update payments --name billing"}, false),
-		removing(&cobra.Command{Use: "delete NAME", Short: "Delete a project that has no workspaces", Example: "  furrow project delete payments"},
+		saveProjectCommand(&cobra.Command{
+			Use:     "create NAME",
+			Short:   "Create a project",
+			Example: "  furrow project create payments",
+		}, true),
+		saveProjectCommand(&cobra.Command{
+			Use:     "update NAME",
+			Short:   "Change a project",
+			Example: "  furrow project update payments --name billing",
+		}, false),
+		removing(&cobra.Command{
+			Use:     "delete NAME",
+			Short:   "Delete a project that has no workspaces",
+			Example: "  furrow project delete payments",
+		},
 			(*protocol.Client).DeleteProject, "project %s deleted"))
 }
 

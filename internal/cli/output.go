@@ -91,7 +91,8 @@ func printOutput(w io.Writer, outputs state.Outputs, name string, raw bool) erro
 	case len(outputs) == 0:
 		return fault.New(fault.NotFound, "the workspace has no outputs; they are published by a successful apply")
 	case !ok:
-		return fault.New(fault.NotFound, "no output is named %q; there are: %s", name, strings.Join(slices.Sorted(maps.Keys(outputs)), ", "))
+		return fault.New(fault.NotFound, "no output is named %q; there are: %s",
+			name, strings.Join(slices.Sorted(maps.Keys(outputs)), ", "))
 	case !raw:
 		return console.WriteJSON(w, output.Value)
 	}

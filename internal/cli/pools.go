@@ -33,7 +33,9 @@ the same way: at first only the default project has it.`,
   furrow pool token create prod > token
   furrow pool allow default --project payments
   furrow pool list`,
-	}, poolListCommand(), poolCreateCommand(), poolAdmitCommand(true), poolAdmitCommand(false), poolDeleteCommand(), tokens)
+	}, poolListCommand(), poolCreateCommand(), poolAdmitCommand(true), poolAdmitCommand(
+		false,
+	), poolDeleteCommand(), tokens)
 }
 
 func poolListCommand() *cobra.Command {
@@ -50,7 +52,10 @@ func poolListCommand() *cobra.Command {
 			}
 			return printList(s, format, pools, func(w io.Writer, pools []protocol.Pool, _ time.Time) {
 				console.PrintTable(w, "NAME WORKERS BUSY QUEUED ADMITS", pools, func(p protocol.Pool) []string {
-					return []string{p.Name, strconv.Itoa(p.Workers), busyText(p.Busy, p.Slots), strconv.Itoa(p.Queued), console.Clip(admitsText(p), console.MaxCell)}
+					return []string{
+						p.Name, strconv.Itoa(p.Workers), busyText(p.Busy, p.Slots), strconv.Itoa(p.Queued),
+						console.Clip(admitsText(p), console.MaxCell),
+					}
 				})
 			})
 		}),
@@ -65,7 +70,10 @@ func admitsText(p protocol.Pool) string {
 	listed := func(label string, names []string) string {
 		return console.TextIf(len(names) > 0, label+" "+strings.Join(names, ", "))
 	}
-	admitted := console.JoinSet("; ", console.TextIf(p.AllWorkspaces, "every workspace"), listed("workspace", p.Workspaces), listed("project", p.Projects))
+	admitted := console.JoinSet(
+		"; ", console.TextIf(p.AllWorkspaces, "every workspace"), listed("workspace", p.Workspaces),
+		listed("project", p.Projects),
+	)
 	if admitted == "" {
 		return "no workspace"
 	}
@@ -79,7 +87,8 @@ type admission struct {
 }
 
 func (a *admission) addTo(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&a.all, "all-workspaces", false, "every workspace of the organization, in present and future projects")
+	cmd.Flags().BoolVar(&a.all, "all-workspaces", false,
+		"every workspace of the organization, in present and future projects")
 	cmd.Flags().StringSliceVar(&a.workspaces, "workspace", nil, "a workspace, which must exist; may be repeated")
 	cmd.Flags().StringArrayVar(&a.projects, "project", nil, "every workspace of a project; may be repeated")
 }
@@ -93,7 +102,12 @@ func poolCreateCommand() *cobra.Command {
   furrow pool create shared --all-workspaces`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
-			p, err := s.client.CreatePool(ctx, protocol.PoolChange{Name: &args[0], AllWorkspaces: &a.all, Workspaces: edited(nil, a.workspaces, true), Projects: edited(nil, a.projects, true)})
+			p, err := s.client.CreatePool(ctx, protocol.PoolChange{
+				Name:          &args[0],
+				AllWorkspaces: &a.all,
+				Workspaces:    edited(nil, a.workspaces, true),
+				Projects:      edited(nil, a.projects, true),
+			})
 			if err == nil {
 				s.say("pool/%s created; it admits %s", p.Name, admitsText(p))
 				s.note("Its workers need a token: run `furrow pool token create %s`.", p.Name)
@@ -140,7 +154,9 @@ func poolAdmitCommand(allow bool) *cobra.Command {
 				}
 			}
 			change := protocol.PoolChange{
-				Workspaces: edited(p.Workspaces, a.workspaces, allow), Excluded: edited(p.Excluded, a.workspaces, !allow), Projects: edited(p.Projects, a.projects, allow),
+				Workspaces: edited(p.Workspaces, a.workspaces, allow),
+				Excluded:   edited(p.Excluded, a.workspaces, !allow),
+				Projects:   edited(p.Projects, a.projects, allow),
 			}
 			if a.all {
 				change.AllWorkspaces = &allow
@@ -217,7 +233,10 @@ func poolTokenListCommand() *cobra.Command {
 			}
 			return printList(s, format, tokens, func(w io.Writer, tokens []protocol.PoolToken, now time.Time) {
 				console.PrintTable(w, "ID AGE USED BY DESCRIPTION", tokens, func(t protocol.PoolToken) []string {
-					return []string{t.ID, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), t.CreatedBy, console.Clip(t.Description, console.MaxCell)}
+					return []string{
+						t.ID, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), t.CreatedBy,
+						console.Clip(t.Description, console.MaxCell),
+					}
 				})
 			})
 		}),
@@ -256,7 +275,10 @@ func workerListCommand() *cobra.Command {
 			}
 			return printList(s, format, workers, func(w io.Writer, workers []protocol.Worker, now time.Time) {
 				console.PrintTable(w, "NAME POOL STATUS BUSY SEEN VERSION", workers, func(w protocol.Worker) []string {
-					return []string{w.Name, w.Pool, workerStatus(w), busyText(w.Busy, w.Slots), console.AgeOf(w.LastSeen, now), w.Version}
+					return []string{
+						w.Name, w.Pool, workerStatus(w), busyText(w.Busy, w.Slots), console.AgeOf(w.LastSeen, now),
+						w.Version,
+					}
 				})
 			})
 		}),

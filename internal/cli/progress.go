@@ -41,7 +41,9 @@ func runText(row protocol.WorkspaceProgress) string {
 		return ""
 	}
 	status := strings.ReplaceAll(string(row.Run.Status), "_", " ")
-	return console.JoinSet(" ", status, row.Run.Counts.Short(), console.TextIf(row.Run.Trigger == run.ByRepair, "(drift repair)"))
+	return console.JoinSet(
+		" ", status, row.Run.Counts.Short(), console.TextIf(row.Run.Trigger == run.ByRepair, "(drift repair)"),
+	)
 }
 
 // remarkOf returns a workspace's message, unless it only repeats runText.
@@ -67,7 +69,10 @@ func (l *changeLog) show(rows []protocol.WorkspaceProgress) {
 		width = max(width, len(row.Name))
 	}
 	for _, row := range rows {
-		line := fmt.Sprintf("%-*s  %-13s  %s", width, row.Name, row.Phase, console.JoinSet(": ", runText(row), console.Clip(remarkOf(row), 2*console.MaxCell)))
+		line := fmt.Sprintf(
+			"%-*s  %-13s  %s", width, row.Name, row.Phase,
+			console.JoinSet(": ", runText(row), console.Clip(remarkOf(row), 2*console.MaxCell)),
+		)
 		if line != l.last[row.Name] && !quiet {
 			l.say("%s%s", console.TextIf(l.watching, time.Now().Format("15:04:05  ")), strings.TrimRight(line, " "))
 		}

@@ -36,14 +36,17 @@ If a later state of that apply survives, this names it, with the commands that t
 			if imports {
 				return s.printImports(name, recovery)
 			}
-			if err := console.Render(s.stdout, format, recovery, func() { s.printRecovery(name, recovery, release) }); err != nil || !release {
+			if err := console.Render(s.stdout, format, recovery, func() {
+				s.printRecovery(name, recovery, release)
+			}); err != nil || !release {
 				return err
 			}
 			_, err = s.act(ctx, name, protocol.Release, "released")
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&release, "release", false, "lift the hold; state that the lost apply sends later is kept, but not made current")
+	cmd.Flags().BoolVar(&release, "release", false,
+		"lift the hold; state that the lost apply sends later is kept, but not made current")
 	cmd.Flags().BoolVar(&imports, "imports", false, "print only the import blocks, as a file for the root module")
 	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.MarkFlagsMutuallyExclusive("release", "imports", "output")
@@ -80,7 +83,8 @@ func (s *session) printRecovery(name string, recovery protocol.Recovery, releasi
 	}
 	console.PrintSection(s.stdout, "Planned changes that the saved state does not show", rows)
 	if recovery.Imports != "" {
-		s.say("\nThese blocks adopt what was created; --imports prints them alone. A few resource types import\nby something other than their ID, so check each provider's manual.\n\n%s", recovery.Imports)
+		s.say("\nThese blocks adopt what was created; --imports prints them alone. A few resource types import\n"+
+			"by something other than their ID, so check each provider's manual.\n\n%s", recovery.Imports)
 	}
 	if !releasing {
 		s.say("\nOnce the engine is surely gone and you have looked for these, run `furrow recover %s --release`.", name)

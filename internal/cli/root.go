@@ -59,8 +59,11 @@ Without them, commands use what "furrow login" has saved.`,
 	root.SetFlagErrorFunc(console.UsageError)
 	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
 	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
-	addGroup(root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(), stateCommand(), syncCommand(),
-		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand())
+	addGroup(
+		root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(),
+		stateCommand(), syncCommand(),
+		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand(),
+	)
 	addGroup(root, "Access", accessCommands()...)
 	addGroup(root, GroupSigningIn, loginCommand(), logoutCommand(), linkCommand(), passwordCommand())
 	addGroup(root, GroupServices, poolCommand())

@@ -58,16 +58,20 @@ func TestBadUsageIsRefusedBeforeAnyRequest(t *testing.T) {
 			t.Errorf("furrow %s: exit status %d, want 1 and %q in:\n%s", line, status, want, out)
 		}
 	}
-	if out, status := runFurrow(t, "", "apply", "-f", t.TempDir(), "--prune"); status != 1 || !strings.Contains(strings.ToLower(out), "no documents") {
+	if out, status := runFurrow(t, "", "apply", "-f", t.TempDir(), "--prune"); status != 1 ||
+		!strings.Contains(strings.ToLower(out), "no documents") {
 		t.Errorf("pruning from an empty directory: exit status %d:\n%s", status, out)
 	}
 }
 
 func TestMissingSettingsNameTheEnvFile(t *testing.T) {
-	for _, env := range [][2]string{{"", "t"}, {"localhost:8080", "t"}, {"http://me:hunter2@127.0.0.1", "t"}, {"http://127.0.0.1", ""}} {
+	for _, env := range [][2]string{
+		{"", "t"}, {"localhost:8080", "t"}, {"http://me:hunter2@127.0.0.1", "t"}, {"http://127.0.0.1", ""},
+	} {
 		t.Setenv("FURROW_URL", env[0])
 		t.Setenv("FURROW_TOKEN", env[1])
-		if _, err := NewClient(); err == nil || !strings.Contains(err.Error(), "`. DIR/env`") || strings.Contains(err.Error(), "hunter2") {
+		if _, err := NewClient(); err == nil || !strings.Contains(err.Error(), "`. DIR/env`") ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gave %v", env, err)
 		}
 	}
@@ -81,9 +85,12 @@ func TestInterruptionHasItsOwnStatus(t *testing.T) {
 
 func TestTargets(t *testing.T) {
 	for kind, lines := range map[protocol.Kind][]string{
-		protocol.KindWorkspace: {"Workspace a", "workspaces a", "WS/a", "resource stdterraform/a", "res stdterraform/a", "resources/stdterraform/a", "stdterraform/a"},
-		protocol.KindProfile:   {"profile a", "providerconfigs a", "pc/a"},
-		kindRun:                {"run a"},
+		protocol.KindWorkspace: {
+			"Workspace a", "workspaces a", "WS/a", "resource stdterraform/a", "res stdterraform/a",
+			"resources/stdterraform/a", "stdterraform/a",
+		},
+		protocol.KindProfile: {"profile a", "providerconfigs a", "pc/a"},
+		kindRun:              {"run a"},
 	} {
 		for _, line := range lines {
 			if got, name, err := parseTarget(strings.Fields(line)); got != kind || name != "a" || err != nil {

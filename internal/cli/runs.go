@@ -32,7 +32,10 @@ func (s *session) findRun(ctx context.Context, name string) (protocol.Run, error
 	case err != nil:
 		return protocol.Run{}, err
 	case ws.Status.Run == nil:
-		return protocol.Run{}, fault.New(fault.NotFound, "%s", console.JoinSet(": ", name+" has no run yet. It is "+string(ws.Status.Phase), ws.Status.Message))
+		return protocol.Run{}, fault.New(
+			fault.NotFound, "%s",
+			console.JoinSet(": ", name+" has no run yet. It is "+string(ws.Status.Phase), ws.Status.Message),
+		)
 	}
 	return s.client.Run(ctx, ws.Status.Run.ID)
 }
@@ -51,7 +54,9 @@ needs the run's ID, or --yes.
 		Example: `  furrow approve network --wait
   furrow approve run-x7k2m4q6s3t5v7w2`,
 		Args: takesName(1, 1),
-		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.approve(ctx, args[0], yes, wait) }),
+		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			return s.approve(ctx, args[0], yes, wait)
+		}),
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve whatever plan the workspace has now, without asking")
 	wait.addTo(cmd)
@@ -64,7 +69,8 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 		return err
 	}
 	if r.Overridable {
-		return fault.New(fault.Conflict, "a mandatory policy refused the plan of %s; it needs `furrow override %[1]s` before it can be approved", r.ID)
+		return fault.New(fault.Conflict,
+			"a mandatory policy refused the plan of %s; it needs `furrow override %[1]s` before it can be approved", r.ID)
 	}
 	// Asking anyway could approve a plan that ends in the meantime, and that nobody has seen.
 	if !r.Confirmable {
@@ -74,7 +80,10 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 	printGates(s.stdout, r)
 	if name != r.ID && !yes {
 		if _, ok := console.TerminalOf(s.stdin); !ok {
-			return fault.New(fault.Invalid, "nothing was approved, since there is no terminal to ask on; to apply the plan above, run `furrow approve %s`, or add --yes", r.ID)
+			return fault.New(fault.Invalid,
+				"nothing was approved, since there is no terminal to ask on; "+
+					"to apply the plan above, run `furrow approve %s`, or add --yes",
+				r.ID)
 		}
 		if err := s.confirm(ctx, "Apply this plan?"); err != nil {
 			return err

@@ -33,7 +33,8 @@ func scheduleCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&opts.zone, "timezone", "UTC", "the schedule's `ZONE`, such as Europe/Madrid")
-	cmd.Flags().StringVar(&opts.from, "from", "", "start after this RFC 3339 `TIME`, not now; with no offset it is in the schedule's zone")
+	cmd.Flags().StringVar(&opts.from, "from", "",
+		"start after this RFC 3339 `TIME`, not now; with no offset it is in the schedule's zone")
 	cmd.Flags().IntVar(&opts.count, "count", 5, "how many times to print")
 	cmd.Flags().BoolVar(&opts.utc, "utc", false, "print in UTC, not in the schedule's zone")
 	return cmd

@@ -57,7 +57,12 @@ func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string
 			origin.App = console.TextIf(place.App != "", appPrefix+place.App)
 		}
 		origin.Set = cmp.Or(whole, origin.Set)
-		origins = append(origins, protocol.DocumentOrigin{Kind: place.Kind, Name: place.Name, Origin: origin, Blank: place.Blank})
+		origins = append(origins, protocol.DocumentOrigin{
+			Kind:   place.Kind,
+			Name:   place.Name,
+			Origin: origin,
+			Blank:  place.Blank,
+		})
 	}
 	return origins, nil
 }

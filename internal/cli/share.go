@@ -49,7 +49,10 @@ A workspace whose document has spec.shareState is changed there.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.Var(console.OneOf(&with, []workspace.Audience{workspace.WholeOrganization, workspace.WholeProject, nobody}), "with", "share with every workspace in one of these")
+	flags.Var(
+		console.OneOf(&with, []workspace.Audience{workspace.WholeOrganization, workspace.WholeProject, nobody}),
+		"with", "share with every workspace in one of these",
+	)
 	flags.StringSliceVar(&req.Add, "add", nil, "`workspaces` to share with")
 	flags.StringSliceVar(&req.Remove, "remove", nil, "`workspaces` to stop sharing with")
 	return cmd

@@ -36,7 +36,8 @@ one for another user, which lasts a day and leads to the page where they choose 
 			return nil
 		}),
 	}
-	cmd.Flags().BoolVar(&request.ResetPassword, "reset-password", false, "as a site admin, also remove the user's password and end their sessions")
+	cmd.Flags().BoolVar(&request.ResetPassword, "reset-password", false,
+		"as a site admin, also remove the user's password and end their sessions")
 	return cmd
 }
 

@@ -49,7 +49,8 @@ func (s *session) override(ctx context.Context, name, comment string, wait waitF
 		return err
 	}
 	if !r.Overridable {
-		return fault.New(fault.Conflict, "no plan waits for an override: %s", console.JoinSet(". ", r.ID+" of "+r.Workspace+" is "+string(r.Status), r.Message))
+		return fault.New(fault.Conflict, "no plan waits for an override: %s",
+			console.JoinSet(". ", r.ID+" of "+r.Workspace+" is "+string(r.Status), r.Message))
 	}
 	printPlan(s.stdout, r)
 	printStages(s.stdout, r.Stages)
@@ -92,7 +93,8 @@ func printPolicySets(w io.Writer, docs []protocol.PolicySet, now time.Time) {
 			count[p.Level()]++
 		}
 		return []string{
-			set.Metadata.Name, strconv.Itoa(count[run.Mandatory]), strconv.Itoa(count[run.Advisory]), cmp.Or(console.TextIf(set.Spec.Overridable, "yes"), "no"),
+			set.Metadata.Name, strconv.Itoa(count[run.Mandatory]), strconv.Itoa(count[run.Advisory]),
+			cmp.Or(console.TextIf(set.Spec.Overridable, "yes"), "no"),
 			console.AgeOf(set.Metadata.CreatedAt, now), scopeText(set.Spec.Scope),
 		}
 	})
@@ -113,7 +115,10 @@ func printRunTasks(w io.Writer, docs []protocol.RunTask, now time.Time) {
 		for _, name := range task.Spec.At() {
 			stages = append(stages, string(name))
 		}
-		return []string{task.Metadata.Name, strings.Join(stages, ","), string(task.Spec.Level()), console.AgeOf(task.Metadata.CreatedAt, now), scopeText(task.Spec.Scope)}
+		return []string{
+			task.Metadata.Name, strings.Join(stages, ","), string(task.Spec.Level()),
+			console.AgeOf(task.Metadata.CreatedAt, now), scopeText(task.Spec.Scope),
+		}
 	})
 }
 
@@ -125,5 +130,11 @@ func scopeText(s stage.Scope) string {
 	list := func(title string, names []string) string {
 		return console.TextIf(len(names) > 0, title+" "+strings.Join(names, ","))
 	}
-	return console.Clip(console.JoinSet("; ", console.TextIf(s.All, "all"), list("projects", s.Projects), list("workspaces", s.Workspaces), list("labels", labels), list("except", s.Except)), console.MaxCell)
+	return console.Clip(
+		console.JoinSet(
+			"; ", console.TextIf(s.All, "all"), list("projects", s.Projects), list("workspaces", s.Workspaces),
+			list("labels", labels), list("except", s.Except),
+		),
+		console.MaxCell,
+	)
 }

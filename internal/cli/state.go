@@ -79,7 +79,9 @@ func stateRollbackCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed. Its outputs follow the state. Unless this is the newest state again, the next plan that would change anything waits for approval.", args[0], version.ID, version.Serial, id)
+			s.say("The state of %s is now %s (serial %d), a copy of %s. No resource was changed. "+
+				"Its outputs follow the state. Unless this is the newest state again, "+
+				"the next plan that would change anything waits for approval.", args[0], version.ID, version.Serial, id)
 			return nil
 		}),
 	}
@@ -106,9 +108,11 @@ func versionWithSerial(versions []protocol.StateVersion, name string, serial int
 	}
 	switch len(ids) {
 	case 0:
-		return "", fault.New(fault.NotFound, "no state version has serial %d; `furrow state list %s` shows them", serial, name)
+		return "", fault.New(fault.NotFound, "no state version has serial %d; `furrow state list %s` shows them",
+			serial, name)
 	case 1:
 		return ids[0], nil
 	}
-	return "", fault.New(fault.Invalid, "several state versions have serial %d; give one of their IDs: %s", serial, strings.Join(ids, ", "))
+	return "", fault.New(fault.Invalid, "several state versions have serial %d; give one of their IDs: %s",
+		serial, strings.Join(ids, ", "))
 }

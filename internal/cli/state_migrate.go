@@ -25,7 +25,8 @@ Exits 1 if it fails.`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error { return s.migrate(ctx, args[0], req) }),
 	}
-	cmd.Flags().BoolVar(&req.Accept, "accept", false, "copy nothing, and accept whatever is at the new place, even no state")
+	cmd.Flags().BoolVar(&req.Accept, "accept", false,
+		"copy nothing, and accept whatever is at the new place, even no state")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "with --accept, only say what is at the new place")
 	cmd.Flags().BoolVar(&req.DespiteRestore, "despite-restore", false, "go on although a restore has paused the workspace")
 	return cmd
@@ -62,7 +63,9 @@ func (s *session) followMigration(ctx context.Context, runID string) error {
 		return err
 	}
 	if r.Status != run.Applied {
-		return fault.New(fault.Conflict, "%s", console.JoinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message))
+		return fault.New(
+			fault.Conflict, "%s", console.JoinSet(": ", "the migration, "+r.ID+", is "+string(r.Status), r.Message),
+		)
 	}
 	return nil
 }

@@ -77,7 +77,8 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format con
 	case result.Error != "" && result.RunID == "":
 		return fault.New(fault.Conflict, "the check of %s failed: %s\nSee `furrow get workspace %[1]s`.", name, result.Error)
 	case result.Error != "":
-		return fault.New(fault.Conflict, "the check of %s failed: %s\n`furrow logs %s` shows its log.", name, result.Error, result.RunID)
+		return fault.New(fault.Conflict, "the check of %s failed: %s\n`furrow logs %s` shows its log.",
+			name, result.Error, result.RunID)
 	case result.Drifted || len(result.Assertions) > 0:
 		return console.ExitAttention
 	}
@@ -87,7 +88,8 @@ func (s *session) reportSync(name string, result protocol.SyncResult, format con
 func (s *session) reportRepair(name string, repair *protocol.Run) {
 	switch {
 	case repair == nil:
-		s.say("It was not repaired; `furrow sync %[1]s --repair` repairs it once, and `furrow get workspace %[1]s` shows its policy.", name)
+		s.say("It was not repaired; `furrow sync %[1]s --repair` repairs it once, "+
+			"and `furrow get workspace %[1]s` shows its policy.", name)
 	case repair.Status == run.Applied:
 		s.say("Repaired by %s.", repair.ID)
 	case repair.Done:

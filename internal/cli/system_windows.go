@@ -9,5 +9,7 @@ func enableEscapes(fd int) bool {
 	var mode uint32
 	console := windows.Handle(fd)
 	return windows.GetConsoleMode(console, &mode) == nil &&
-		windows.SetConsoleMode(console, mode|windows.ENABLE_PROCESSED_OUTPUT|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING) == nil
+		windows.SetConsoleMode(
+			console, mode|windows.ENABLE_PROCESSED_OUTPUT|windows.ENABLE_VIRTUAL_TERMINAL_PROCESSING,
+		) == nil
 }

@@ -49,13 +49,17 @@ func printStacks(w io.Writer, docs []protocol.Stack, now time.Time) {
 func printProfiles(w io.Writer, docs []protocol.Profile, now time.Time) {
 	console.PrintTable(w, "NAME BACKEND ENGINE DEFAULT-FOR AGE", docs, func(p protocol.Profile) []string {
 		return []string{
-			p.Metadata.Name, backendText(orZero(p.Spec.Backend)), engineText(p.Spec.Engine), p.Spec.DefaultFor, console.AgeOf(p.Metadata.CreatedAt, now),
+			p.Metadata.Name, backendText(orZero(p.Spec.Backend)), engineText(p.Spec.Engine), p.Spec.DefaultFor,
+			console.AgeOf(p.Metadata.CreatedAt, now),
 		}
 	})
 }
 
 func backendText(c *backend.Config) string {
-	sections := console.JoinSet(",", console.TextIf(c.S3 != nil, "s3"), console.TextIf(c.AzureRM != nil, "azurerm"), console.TextIf(c.GCS != nil, "gcs"))
+	sections := console.JoinSet(
+		",", console.TextIf(c.S3 != nil, "s3"), console.TextIf(c.AzureRM != nil, "azurerm"),
+		console.TextIf(c.GCS != nil, "gcs"),
+	)
 	return cmp.Or(console.TextIf(c.Raw != "", "raw"), c.Type, sections)
 }
 
@@ -64,7 +68,9 @@ func engineText(c engine.Choice) string { return console.JoinSet(" ", string(c.B
 func printSecrets(w io.Writer, docs []protocol.Secret, now time.Time) {
 	console.PrintTable(w, "NAME AGE KEYS", docs, func(secret protocol.Secret) []string {
 		keys := strings.Join(slices.Sorted(maps.Keys(secret.Spec.Data)), ",")
-		return []string{secret.Metadata.Name, console.AgeOf(secret.Metadata.CreatedAt, now), console.Clip(keys, console.MaxCell)}
+		return []string{
+			secret.Metadata.Name, console.AgeOf(secret.Metadata.CreatedAt, now), console.Clip(keys, console.MaxCell),
+		}
 	})
 }
 
@@ -72,7 +78,8 @@ func printNotifications(w io.Writer, docs []protocol.Notification, now time.Time
 	console.PrintTable(w, "NAME TYPE PENDING FAILED AGE LAST-ERROR", docs, func(n protocol.Notification) []string {
 		status := orZero(n.Status)
 		return []string{
-			n.Metadata.Name, string(cmp.Or(n.Spec.Type, notify.Webhook)), strconv.Itoa(status.Pending), strconv.Itoa(status.Failed),
+			n.Metadata.Name, string(cmp.Or(n.Spec.Type, notify.Webhook)), strconv.Itoa(status.Pending),
+			strconv.Itoa(status.Failed),
 			console.AgeOf(n.Metadata.CreatedAt, now), console.Clip(status.LastError, console.MaxCell),
 		}
 	})

@@ -37,7 +37,10 @@ func teamCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List teams", Example: "  furrow team list"},
 		(*protocol.Client).Teams, "NAME SECRET OIDC-GROUPS DUTIES MEMBERS", func(t protocol.Team, _ time.Time) []string {
 			duties := cmp.Or(console.TextIf(len(t.Duties) == len(access.OrgPermissions()), "all"), dutyList(t.Duties))
-			return []string{t.Name, console.TextIf(t.Secret, "yes"), strings.Join(t.OIDCGroups, ","), duties, console.Clip(memberList(t), console.MaxCell)}
+			return []string{
+				t.Name, console.TextIf(t.Secret, "yes"), strings.Join(t.OIDCGroups, ","), duties,
+				console.Clip(memberList(t), console.MaxCell),
+			}
 		})
 	return console.ParentCommand(&cobra.Command{
 		Use:   "team",
@@ -46,13 +49,33 @@ func teamCommand() *cobra.Command {
   furrow team add developers ada grace
   furrow grant set developers plan`,
 	}, list,
-		saveTeamCommand(&cobra.Command{Use: "create NAME", Short: "Create a team", Example: "  furrow team create security --duty manage-policies,override-policies"}, true),
-		saveTeamCommand(&cobra.Command{Use: "update NAME", Short: "Change a team", Example: "  furrow team update developers --oidc-group engineering --secret=false"}, false),
-		confirmed(removing(&cobra.Command{Use: "delete NAME", Short: "Delete a team, with its grants and tokens", Example: "  furrow team delete developers --yes"},
+		saveTeamCommand(&cobra.Command{
+			Use:     "create NAME",
+			Short:   "Create a team",
+			Example: "  furrow team create security --duty manage-policies,override-policies",
+		}, true),
+		saveTeamCommand(&cobra.Command{
+			Use:     "update NAME",
+			Short:   "Change a team",
+			Example: "  furrow team update developers --oidc-group engineering --secret=false",
+		}, false),
+		confirmed(removing(&cobra.Command{
+			Use:     "delete NAME",
+			Short:   "Delete a team, with its grants and tokens",
+			Example: "  furrow team delete developers --yes",
+		},
 			(*protocol.Client).DeleteTeam, "team %s deleted")),
-		teamMembersCommand(&cobra.Command{Use: "add TEAM USER...", Short: "Add users to a team, by name or email address", Example: "  furrow team add developers ada grace@acme.example"},
+		teamMembersCommand(&cobra.Command{
+			Use:     "add TEAM USER...",
+			Short:   "Add users to a team, by name or email address",
+			Example: "  furrow team add developers ada grace@acme.example",
+		},
 			func(users []string) protocol.MembersChange { return protocol.MembersChange{Add: users} }),
-		teamMembersCommand(&cobra.Command{Use: "remove TEAM USER...", Short: "Take users out of a team", Example: "  furrow team remove developers ada"},
+		teamMembersCommand(&cobra.Command{
+			Use:     "remove TEAM USER...",
+			Short:   "Take users out of a team",
+			Example: "  furrow team remove developers ada",
+		},
 			func(users []string) protocol.MembersChange { return protocol.MembersChange{Remove: users} }))
 }
 
@@ -60,13 +83,16 @@ func saveTeamCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 	name, flags := renamable(cmd, creates), cmd.Flags()
 	secret := flags.Bool("secret", false, "hide the team from those who are not in it")
 	ownTokens := flags.Bool("members-manage-tokens", false, "let its members make and revoke its tokens")
-	groups := flags.StringArray("oidc-group", nil, "a group whose people join the team when they sign in; repeat it for each, or give '' for none")
+	groups := flags.StringArray("oidc-group", nil,
+		"a group whose people join the team when they sign in; repeat it for each, or give '' for none")
 	duties := flags.StringSlice("duty", nil, "all its duties, or '' for none: "+dutyList(access.OrgPermissions()))
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Team, error) {
 		*groups = slices.DeleteFunc(*groups, func(group string) bool { return group == "" })
 		change := protocol.TeamChange{
-			Name: name(args), Secret: ifGiven(cmd, "secret", secret),
-			MembersManageTokens: ifGiven(cmd, "members-manage-tokens", ownTokens), OIDCGroups: ifGiven(cmd, "oidc-group", groups),
+			Name:                name(args),
+			Secret:              ifGiven(cmd, "secret", secret),
+			MembersManageTokens: ifGiven(cmd, "members-manage-tokens", ownTokens),
+			OIDCGroups:          ifGiven(cmd, "oidc-group", groups),
 		}
 		if flags.Changed("duty") {
 			change.Duties = map[access.Right]bool{}
@@ -94,7 +120,9 @@ func teamMembersCommand(cmd *cobra.Command, change func(users []string) protocol
 func memberCommand() *cobra.Command {
 	list := listing(&cobra.Command{Use: "list", Short: "List the organization's members", Example: "  furrow member list"},
 		(*protocol.Client).Members, "NAME EMAIL STATUS TEAMS", func(m protocol.Member, _ time.Time) []string {
-			return []string{m.User.Name, m.User.Email, userStatus(m.User), joinNames(m.Teams, func(t protocol.TeamName) string { return t.Name })}
+			return []string{m.User.Name, m.User.Email, userStatus(m.User), joinNames(m.Teams, func(t protocol.TeamName) string {
+				return t.Name
+			})}
 		})
 	add := &cobra.Command{
 		Use:   "add USER",
@@ -109,13 +137,25 @@ a user with it. Furrow sends no mail.`,
 	changing(add, func(ctx context.Context, s *session, args []string) (protocol.Member, error) {
 		return s.client.AddMember(ctx, protocol.MemberRequest{User: args[0], Teams: *teams})
 	}, func(m protocol.Member) string { return m.User.Name + " is a member of " + m.Organization })
-	return console.ParentCommand(&cobra.Command{Use: "member", Short: "Manage an organization's members", Example: "  furrow member add ada --team developers"}, list, add,
-		removing(&cobra.Command{Use: "remove USER", Short: "Take a user out of the organization and all its teams", Example: "  furrow member remove ada"},
+	return console.ParentCommand(&cobra.Command{
+		Use:     "member",
+		Short:   "Manage an organization's members",
+		Example: "  furrow member add ada --team developers",
+	}, list, add,
+		removing(&cobra.Command{
+			Use:     "remove USER",
+			Short:   "Take a user out of the organization and all its teams",
+			Example: "  furrow member remove ada",
+		},
 			(*protocol.Client).RemoveMember, "%s is no member any more"))
 }
 
 func grantCommand() *cobra.Command {
-	list := listing(&cobra.Command{Use: "list", Short: "List the grants that you have or may change", Example: "  furrow grant list"},
+	list := listing(&cobra.Command{
+		Use:     "list",
+		Short:   "List the grants that you have or may change",
+		Example: "  furrow grant list",
+	},
 		(*protocol.Client).Grants, "TEAM LEVEL ON NAME", func(g protocol.Grant, _ time.Time) []string {
 			return []string{g.Team.Name, string(g.Level), g.On, g.Target}
 		})
@@ -174,17 +214,28 @@ func grantSetCommand() *cobra.Command {
 }
 
 func grantRevokeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "revoke TEAM", Short: "Take a team's grant away", Example: "  furrow grant revoke developers --workspace network", Args: console.Takes(1, 1)}
+	cmd := &cobra.Command{
+		Use:     "revoke TEAM",
+		Short:   "Take a team's grant away",
+		Example: "  furrow grant revoke developers --workspace network",
+		Args:    console.Takes(1, 1),
+	}
 	req := grantTargetFlags(cmd)
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.Grant, error) {
 		grants, err := s.client.Grants(ctx)
-		on := cmp.Or(console.TextIf(req.Workspace != "", "workspace"), console.TextIf(req.Project != "", "project"), "organization")
+		on := cmp.Or(
+			console.TextIf(req.Workspace != "", "workspace"), console.TextIf(req.Project != "", "project"),
+			"organization",
+		)
 		i := slices.IndexFunc(grants, func(g protocol.Grant) bool {
 			return strings.EqualFold(g.Team.Name, args[0]) && g.On == on &&
 				(on == "organization" || g.Target == req.Workspace || strings.EqualFold(g.Target, req.Project))
 		})
 		if err != nil || i < 0 {
-			return protocol.Grant{}, cmp.Or(err, fault.New(fault.NotFound, "team %s has no grant on that %s; see `furrow grant list`", args[0], on))
+			return protocol.Grant{}, cmp.Or(
+				err,
+				fault.New(fault.NotFound, "team %s has no grant on that %s; see `furrow grant list`", args[0], on),
+			)
 		}
 		return grants[i], s.client.RevokeGrant(ctx, grants[i].ID)
 	}, func(g protocol.Grant) string {

@@ -29,9 +29,21 @@ func userCommand() *cobra.Command {
   furrow team add developers ada
   furrow link ada`,
 	}, list,
-		saveUserCommand(&cobra.Command{Use: "create NAME", Short: "Create a user", Example: "  furrow user create ada --email ada@acme.example"}, true),
-		saveUserCommand(&cobra.Command{Use: "update NAME", Short: "Change, disable or enable a user", Example: "  furrow user update ada --disabled"}, false),
-		confirmed(removing(&cobra.Command{Use: "delete NAME", Short: "Delete a user, with their memberships and tokens", Example: "  furrow user delete ada --yes"},
+		saveUserCommand(&cobra.Command{
+			Use:     "create NAME",
+			Short:   "Create a user",
+			Example: "  furrow user create ada --email ada@acme.example",
+		}, true),
+		saveUserCommand(&cobra.Command{
+			Use:     "update NAME",
+			Short:   "Change, disable or enable a user",
+			Example: "  furrow user update ada --disabled",
+		}, false),
+		confirmed(removing(&cobra.Command{
+			Use:     "delete NAME",
+			Short:   "Delete a user, with their memberships and tokens",
+			Example: "  furrow user delete ada --yes",
+		},
 			(*protocol.Client).DeleteUser, "user %s deleted")))
 }
 
@@ -41,23 +53,34 @@ func saveUserCommand(cmd *cobra.Command, creates bool) *cobra.Command {
 	siteAdmin := cmd.Flags().Bool("site-admin", false, "give them every right on the server")
 	disabled := cmd.Flags().Bool("disabled", false, "end their sessions, and refuse their tokens")
 	return changing(cmd, func(ctx context.Context, s *session, args []string) (protocol.User, error) {
-		change := protocol.UserChange{Email: ifGiven(cmd, "email", email), SiteAdmin: ifGiven(cmd, "site-admin", siteAdmin), Disabled: ifGiven(cmd, "disabled", disabled)}
+		change := protocol.UserChange{
+			Email:     ifGiven(cmd, "email", email),
+			SiteAdmin: ifGiven(cmd, "site-admin", siteAdmin),
+			Disabled:  ifGiven(cmd, "disabled", disabled),
+		}
 		if !creates {
 			return s.client.UpdateUser(ctx, args[0], change)
 		}
 		return s.client.CreateUser(ctx, protocol.UserRequest{Name: args[0], UserChange: change})
 	}, func(u protocol.User) string {
-		return "user " + u.Name + createdOrUpdated(creates) + console.TextIf(creates, "; `furrow link "+u.Name+"` makes a link with which they sign in")
+		return "user " + u.Name + createdOrUpdated(creates) + console.TextIf(creates, "; `furrow link "+u.Name+
+			"` makes a link with which they sign in")
 	})
 }
 
 func whoamiCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "whoami", Short: "Say whom your token belongs to", Example: "  furrow whoami", Args: console.Takes(0, 0)}
+	cmd := &cobra.Command{
+		Use:     "whoami",
+		Short:   "Say whom your token belongs to",
+		Example: "  furrow whoami",
+		Args:    console.Takes(0, 0),
+	}
 	return changing(cmd, func(ctx context.Context, s *session, _ []string) (protocol.Account, error) {
 		return s.client.Whoami(ctx)
 	},
 		func(me protocol.Account) string {
-			return me.Name + console.TextIf(me.SiteAdmin, ", a site admin") + console.TextIf(len(me.Teams) > 0, ", in "+strings.Join(me.Teams, ", "))
+			return me.Name + console.TextIf(me.SiteAdmin, ", a site admin") + console.TextIf(len(me.Teams) > 0, ", in "+
+				strings.Join(me.Teams, ", "))
 		})
 }
 
@@ -89,19 +112,35 @@ func tokenCommand() *cobra.Command {
 		Example: `  furrow token create --team ci --description pipeline --expires 90d
   furrow token list --team ci`,
 	}, tokenListCommand(), tokenCreateCommand(),
-		removing(&cobra.Command{Use: "revoke ID", Short: "End a token at once", Example: "  furrow token revoke at-x7k2m4q6s3t5v7w2"},
+		removing(&cobra.Command{
+			Use:     "revoke ID",
+			Short:   "End a token at once",
+			Example: "  furrow token revoke at-x7k2m4q6s3t5v7w2",
+		},
 			(*protocol.Client).RevokeToken, "token %s revoked"))
 }
 
 func tokenListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List tokens, without their secrets", Example: "  furrow token list --team ci"}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List tokens, without their secrets",
+		Example: "  furrow token list --team ci",
+	}
 	owner := tokenOwnerFlags(cmd)
-	return listing(cmd, func(c *protocol.Client, ctx context.Context) ([]protocol.APIToken, error) { //nolint:revive // The order is a method expression's.
+	return listing(cmd, func(
+		c *protocol.Client, ctx context.Context,
+	) ([]protocol.APIToken, error) { //nolint:revive // The order is a method expression's.
 		kind, name := owner()
 		return c.Tokens(ctx, kind, name)
 	}, "ID CREATED-BY AGE LAST-USED EXPIRES DESCRIPTION", func(t protocol.APIToken, now time.Time) []string {
-		expires := cmp.Or(console.TextIf(t.ExpiresAt.IsZero(), "never"), console.TextIf(!t.ExpiresAt.After(now), "expired"), t.ExpiresAt.Format(time.RFC3339))
-		return []string{t.ID, t.CreatedBy, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), expires, console.Clip(t.Description, console.MaxCell)}
+		expires := cmp.Or(
+			console.TextIf(t.ExpiresAt.IsZero(), "never"), console.TextIf(!t.ExpiresAt.After(now), "expired"),
+			t.ExpiresAt.Format(time.RFC3339),
+		)
+		return []string{
+			t.ID, t.CreatedBy, console.AgeOf(t.CreatedAt, now), console.AgeOf(t.LastUsedAt, now), expires,
+			console.Clip(t.Description, console.MaxCell),
+		}
 	})
 }
 
@@ -118,7 +157,8 @@ func tokenCreateCommand() *cobra.Command {
 		kind, name := owner()
 		token, err := s.client.CreateToken(ctx, kind, name, req)
 		if err == nil {
-			s.note("Token %s of %s expires at %s. Its secret is not shown again.", token.ID, token.Owner, token.ExpiresAt.Format(time.RFC3339))
+			s.note("Token %s of %s expires at %s. Its secret is not shown again.",
+				token.ID, token.Owner, token.ExpiresAt.Format(time.RFC3339))
 		}
 		return token, err
 	}, func(t protocol.APIToken) string { return t.Token })
@@ -141,7 +181,9 @@ func auditCommand() *cobra.Command {
 	flags.Var(instantFlag{&q.Until, -1}, "until", "only before a duration ago, or a date")
 	server := flags.Bool("server", false, "the whole server's log, with users and sign-ins, as a site admin")
 	limit := flags.Uint16("limit", 100, "the most events to show, or 0 for all")
-	return listing(cmd, func(c *protocol.Client, ctx context.Context) ([]access.Event, error) { //nolint:revive // The order is a method expression's.
+	return listing(cmd, func(
+		c *protocol.Client, ctx context.Context,
+	) ([]access.Event, error) { //nolint:revive // The order is a method expression's.
 		return c.Audit(ctx, *server, q, int(*limit))
 	}, "TIME ACTOR ACTION TARGET DETAIL", func(e access.Event, _ time.Time) []string {
 		return []string{e.At.UTC().Format(time.RFC3339), e.Actor, e.Action, e.Target, console.Clip(e.Detail, console.MaxCell)}

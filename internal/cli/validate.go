@@ -21,7 +21,8 @@ type inputFlags struct {
 }
 
 func (f *inputFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a `FILE`, a directory, or - for standard input; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil,
+		"a `FILE`, a directory, or - for standard input; may be repeated")
 	cmd.Flags().StringVar(&f.convergeType, "type", "", "the `TYPE` of converge documents that do not state theirs")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 || len(f.paths) == 0 || slices.Contains(f.paths, "") {

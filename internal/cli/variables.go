@@ -62,7 +62,10 @@ func printVariables(w io.Writer, variables []variable.Variable, _ time.Time) {
 
 func printSourced(w io.Writer, variables []variable.Sourced, _ time.Time) {
 	console.PrintTable(w, "KEY CATEGORY SET OVERRIDDEN VALUE", variables, func(v variable.Sourced) []string {
-		return []string{v.Key, string(v.Category), v.Set + console.TextIf(v.Priority, " (priority)"), console.TextIf(v.Overridden, "yes"), valueCell(v.Variable)}
+		return []string{
+			v.Key, string(v.Category), v.Set + console.TextIf(v.Priority, " (priority)"),
+			console.TextIf(v.Overridden, "yes"), valueCell(v.Variable),
+		}
 	})
 }
 
@@ -81,18 +84,21 @@ func categoryOf(env bool) variable.Category {
 }
 
 func varSetCommand() *cobra.Command {
-	cmd := setVariableCommand("WORKSPACE", func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
-		if err := s.client.SetVariable(ctx, name, v); err != nil {
-			return nil, err
-		}
-		all, err := s.client.AllVariables(ctx, name)
-		for _, stored := range all {
-			if stored.SetID == "" && stored.Overridden && variable.Compare(stored.Variable, v) == 0 {
-				return []string{v.Key + " has no effect, because " + stored.OverriddenBy + " wins. Change it there, or remove it there"}, nil
+	cmd := setVariableCommand("WORKSPACE",
+		func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
+			if err := s.client.SetVariable(ctx, name, v); err != nil {
+				return nil, err
 			}
-		}
-		return nil, err
-	})
+			all, err := s.client.AllVariables(ctx, name)
+			for _, stored := range all {
+				if stored.SetID == "" && stored.Overridden && variable.Compare(stored.Variable, v) == 0 {
+					return []string{
+						v.Key + " has no effect, because " + stored.OverriddenBy + " wins. Change it there, or remove it there",
+					}, nil
+				}
+			}
+			return nil, err
+		})
 	cmd.Example = `  furrow var set network region eu-west-1
   furrow var set network zones '["a", "b"]' --hcl
   furrow var set network API_TOKEN --env --sensitive < token.txt`
@@ -148,7 +154,9 @@ made plain UTF-8 with lines that end in LF.`,
 
 // readValue reads standard input, or on a terminal one line that is not echoed.
 func (s *session) readValue(ctx context.Context, key string, verbatim bool) (string, error) {
-	data, err := s.readHidden(ctx, "Value of "+console.OneLine(key), func() ([]byte, error) { return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1)) })
+	data, err := s.readHidden(ctx, "Value of "+console.OneLine(key), func() ([]byte, error) {
+		return io.ReadAll(io.LimitReader(s.stdin, variable.MaxValue+1))
+	})
 	switch {
 	case err != nil:
 		return "", err
@@ -190,11 +198,15 @@ func varDeleteCommand() *cobra.Command {
 }
 
 // deleteVariable finds a key among the variables of a workspace or set, and deletes it by its ID.
-func (s *session) deleteVariable(ctx context.Context, name string, variables variable.List, key string, env bool, remove func(ctx context.Context, name, id string) error) error {
+func (s *session) deleteVariable(
+	ctx context.Context, name string, variables variable.List, key string, env bool,
+	remove func(ctx context.Context, name, id string) error,
+) error {
 	category := categoryOf(env)
 	v := variables.Like(variable.Variable{Key: key, Category: category})
 	if v == nil {
-		return fault.New(fault.NotFound, "%s has no %s variable %s%s", name, category, key, console.TextIf(!env, "; for an environment variable, add --env"))
+		return fault.New(fault.NotFound, "%s has no %s variable %s%s",
+			name, category, key, console.TextIf(!env, "; for an environment variable, add --env"))
 	}
 	if err := remove(ctx, name, v.ID); err != nil {
 		return err

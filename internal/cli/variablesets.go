@@ -23,7 +23,8 @@ func varsetCommand() *cobra.Command {
   furrow varset set aws-prod AWS_SECRET_ACCESS_KEY --env --sensitive < key.txt
   furrow var list network --all`,
 	}, varsetListCommand(), varsetGetCommand(), varsetCreateCommand(), varsetEditCommand(),
-		varsetAttachCommand(true), varsetAttachCommand(false), varsetSetCommand(), varsetUnsetCommand(), varsetDeleteCommand())
+		varsetAttachCommand(true), varsetAttachCommand(false), varsetSetCommand(), varsetUnsetCommand(),
+		varsetDeleteCommand())
 }
 
 func varsetListCommand() *cobra.Command {
@@ -47,7 +48,10 @@ func varsetListCommand() *cobra.Command {
 
 func printVariableSets(w io.Writer, sets []protocol.VariableSet, _ time.Time) {
 	console.PrintTable(w, "NAME OWNER PRIORITY VARIABLES APPLIES-TO", sets, func(set protocol.VariableSet) []string {
-		return []string{set.Name, set.Owner.Name, console.TextIf(set.Priority, "yes"), strconv.Itoa(len(set.Variables)), console.Clip(reachOf(set), console.MaxCell)}
+		return []string{
+			set.Name, set.Owner.Name, console.TextIf(set.Priority, "yes"), strconv.Itoa(len(set.Variables)),
+			console.Clip(reachOf(set), console.MaxCell),
+		}
 	})
 }
 
@@ -79,7 +83,11 @@ func varsetGetCommand() *cobra.Command {
 				return err
 			}
 			return console.Render(s.stdout, format, set, func() {
-				s.say("%s%s%s applies to %s.", set.Name, console.TextIf(set.Owner.ID != "", " of project "+set.Owner.Name), console.TextIf(set.Priority, ", with priority,"), reachOf(set))
+				s.say(
+					"%s%s%s applies to %s.", set.Name,
+					console.TextIf(set.Owner.ID != "", " of project "+set.Owner.Name),
+					console.TextIf(set.Priority, ", with priority,"), reachOf(set),
+				)
 				s.say("%s", console.TextIf(set.Description != "", set.Description+"\n"))
 				printVariables(s.stdout, set.Variables, time.Time{})
 			})
@@ -133,7 +141,8 @@ func varsetCreateCommand() *cobra.Command {
 	}
 	given := settingFlags(cmd)
 	targetFlags(cmd, &change.Projects.Add, &change.Workspaces.Add)
-	cmd.Flags().StringVar(&change.Owner, "owner", "", "the project whose admins manage the set (default: the organization's do)")
+	cmd.Flags().StringVar(&change.Owner, "owner", "",
+		"the project whose admins manage the set (default: the organization's do)")
 	cmd.RunE = connected(func(ctx context.Context, s *session, args []string) error {
 		given(&change)
 		change.Name = &args[0]
@@ -198,18 +207,22 @@ func varsetAttachCommand(attach bool) *cobra.Command {
 }
 
 func varsetSetCommand() *cobra.Command {
-	cmd := setVariableCommand("SET", func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
-		set, err := s.client.UpdateVariableSet(ctx, name, protocol.VariableSetChange{Variables: []variable.Variable{v}})
-		if err == nil && !set.Global && len(set.Projects)+len(set.Workspaces) == 0 {
-			return []string{v.Key + " has no effect yet, because the set applies to nothing; see `furrow varset attach`"}, nil
-		}
-		return set.Warnings, err
-	})
+	cmd := setVariableCommand("SET",
+		func(ctx context.Context, s *session, name string, v variable.Variable) ([]string, error) {
+			set, err := s.client.UpdateVariableSet(ctx, name, protocol.VariableSetChange{Variables: []variable.Variable{v}})
+			if err == nil && !set.Global && len(set.Projects)+len(set.Workspaces) == 0 {
+				return []string{v.Key + " has no effect yet, because the set applies to nothing; see `furrow varset attach`"}, nil
+			}
+			return set.Warnings, err
+		})
 	cmd.Example = `  furrow varset set defaults region eu-west-1
   furrow varset set aws-prod AWS_SECRET_ACCESS_KEY --env --sensitive < key.txt`
 	cmd.Args = cobra.MatchAll(console.Takes(2, 3), func(cmd *cobra.Command, args []string) error {
 		if sensitive, _ := cmd.Flags().GetBool("sensitive"); sensitive && len(args) == 3 && args[2] != "-" {
-			return console.UsageError(cmd, errors.New("other users of this machine can see arguments; give a sensitive value on standard input"))
+			return console.UsageError(
+				cmd,
+				errors.New("other users of this machine can see arguments; give a sensitive value on standard input"),
+			)
 		}
 		return nil
 	})

@@ -92,7 +92,8 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 		return false
 	}
 	// What checks have found in a workspace that nobody named does not keep the change from being live there.
-	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == workspace.ReasonCheckFailed || row.Phase == phaseGone) {
+	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == workspace.ReasonCheckFailed ||
+		row.Phase == phaseGone) {
 		return !row.Busy
 	}
 	// The plain CLI only warns of a check block that fails.
@@ -100,14 +101,17 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 }
 
 func hasFailed(row protocol.WorkspaceProgress) bool {
-	return row.Phase == workspace.Failed || row.Phase == workspace.Held || row.Phase == workspace.Deleting && row.Reason == workspace.ReasonDestroyFailed
+	return row.Phase == workspace.Failed || row.Phase == workspace.Held ||
+		row.Phase == workspace.Deleting && row.Reason == workspace.ReasonDestroyFailed
 }
 
 // verdict returns nil if the goal is met, or else the exit status.
 func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
 	unmet := slices.DeleteFunc(slices.Clone(rows), g.met)
 	switch {
-	case slices.ContainsFunc(unmet, func(row protocol.WorkspaceProgress) bool { return hasFailed(row) || row.SourceError != "" }):
+	case slices.ContainsFunc(unmet, func(row protocol.WorkspaceProgress) bool {
+		return hasFailed(row) || row.SourceError != ""
+	}):
 		return console.ExitFailed
 	case len(unmet) > 0:
 		return console.ExitAttention
@@ -117,7 +121,9 @@ func (g waitGoal) verdict(rows []protocol.WorkspaceProgress) error {
 
 // follow shows each change of the goal's workspaces until enough says to stop.
 // It returns the last that it saw, even with an error, with a row for each workspace that the change has touched.
-func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, enough func(protocol.Progress) bool) (protocol.Progress, error) {
+func (s *session) follow(
+	ctx context.Context, goal waitGoal, view progressView, enough func(protocol.Progress) bool,
+) (protocol.Progress, error) {
 	defer view.close()
 	var seen protocol.Progress
 	// A run that ended before the wait began would look like its result.
@@ -129,7 +135,9 @@ func (s *session) follow(ctx context.Context, goal waitGoal, view progressView, 
 		request.Since = ""
 	}
 	for {
-		progress, err := persist(ctx, lost, func(ctx context.Context) (protocol.Progress, error) { return s.client.Progress(ctx, request) })
+		progress, err := persist(ctx, lost, func(ctx context.Context) (protocol.Progress, error) {
+			return s.client.Progress(ctx, request)
+		})
 		if err != nil {
 			return seen, err
 		}
@@ -179,7 +187,9 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 		defer cancel()
 	}
 	seen, err := s.follow(waiting, goal, s.newProgressView(), func(now protocol.Progress) bool {
-		return !slices.ContainsFunc(now.Workspaces, func(row protocol.WorkspaceProgress) bool { return goal.unsettled(row, now.Superseded) })
+		return !slices.ContainsFunc(now.Workspaces, func(row protocol.WorkspaceProgress) bool {
+			return goal.unsettled(row, now.Superseded)
+		})
 	})
 	var result error
 	if err != nil {
@@ -190,12 +200,15 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 		result = console.ExitAttention
 	}
 	// What has become of a superseded workspace is the result of somebody else's change.
-	rows := slices.DeleteFunc(seen.Workspaces, func(row protocol.WorkspaceProgress) bool { return isSuperseded(row, seen.Superseded) })
+	rows := slices.DeleteFunc(seen.Workspaces, func(row protocol.WorkspaceProgress) bool {
+		return isSuperseded(row, seen.Superseded)
+	})
 	s.printComplaints(rows)
 	s.printOutputs(ctx, goal, rows)
 	s.printUnmet(goal, rows)
 	for _, mark := range seen.Superseded {
-		s.say("\n%s was changed by another apply meanwhile, so this change is not what is live. `furrow get %[1]s -o yaml` shows what it says now.", documentRef(mark.Kind, mark.Name))
+		s.say("\n%s was changed by another apply meanwhile, so this change is not what is live. "+
+			"`furrow get %[1]s -o yaml` shows what it says now.", documentRef(mark.Kind, mark.Name))
 		result = console.ExitAttention
 	}
 	if verdict := goal.verdict(rows); verdict != nil {

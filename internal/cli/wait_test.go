@@ -20,7 +20,10 @@ import (
 )
 
 func progressRow(name string, phase workspace.Phase, reason string, busy bool) protocol.WorkspaceProgress {
-	return protocol.WorkspaceProgress{Member: workspace.Member{Name: name, Phase: phase, Busy: busy}, Reason: workspace.Reason(reason)}
+	return protocol.WorkspaceProgress{
+		Member: workspace.Member{Name: name, Phase: phase, Busy: busy},
+		Reason: workspace.Reason(reason),
+	}
 }
 
 func TestWaitVerdict(t *testing.T) {
@@ -30,16 +33,20 @@ func TestWaitVerdict(t *testing.T) {
 		rows []protocol.WorkspaceProgress
 		want int
 	}{
-		"ready and gone":     {[]protocol.WorkspaceProgress{ready}, 0},
-		"deleted meanwhile":  {nil, 2},
-		"still busy":         {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Ready, "", true)}, 2},
-		"needs approval":     {[]protocol.WorkspaceProgress{progressRow("kept", workspace.NeedsApproval, "", false)}, 2},
-		"drifted":            {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Drifted, "", false)}, 2},
-		"failed":             {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Failed, "", false)}, 1},
-		"held":               {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Held, "", false)}, 1},
-		"prune blocked":      {[]protocol.WorkspaceProgress{ready, progressRow("pruned", workspace.Deleting, "Blocked", false)}, 2},
+		"ready and gone":    {[]protocol.WorkspaceProgress{ready}, 0},
+		"deleted meanwhile": {nil, 2},
+		"still busy":        {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Ready, "", true)}, 2},
+		"needs approval":    {[]protocol.WorkspaceProgress{progressRow("kept", workspace.NeedsApproval, "", false)}, 2},
+		"drifted":           {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Drifted, "", false)}, 2},
+		"failed":            {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Failed, "", false)}, 1},
+		"held":              {[]protocol.WorkspaceProgress{progressRow("kept", workspace.Held, "", false)}, 1},
+		"prune blocked": {
+			[]protocol.WorkspaceProgress{ready, progressRow("pruned", workspace.Deleting, "Blocked", false)}, 2,
+		},
 		"pruned still there": {[]protocol.WorkspaceProgress{ready, progressRow("pruned", workspace.Ready, "", false)}, 2},
-		"destroy failed":     {[]protocol.WorkspaceProgress{ready, progressRow("pruned", workspace.Deleting, "DestroyFailed", false)}, 1},
+		"destroy failed": {
+			[]protocol.WorkspaceProgress{ready, progressRow("pruned", workspace.Deleting, "DestroyFailed", false)}, 1,
+		},
 	} {
 		if got := report(io.Discard, goal.verdict(goal.rows(protocol.Progress{Workspaces: tc.rows})), false); got != tc.want {
 			t.Errorf("%s: exit status %d, want %d", name, got, tc.want)
@@ -76,7 +83,9 @@ func TestPersist(t *testing.T) {
 func TestChangeLogPrintsOnlyChanges(t *testing.T) {
 	var out strings.Builder
 	log := changeLog{session: &session{stdout: &out}}
-	rows := []protocol.WorkspaceProgress{progressRow("net", workspace.Reconciling, "", true), progressRow("web-1", workspace.Waiting, "", true)}
+	rows := []protocol.WorkspaceProgress{
+		progressRow("net", workspace.Reconciling, "", true), progressRow("web-1", workspace.Waiting, "", true),
+	}
 	log.show(rows)
 	log.show(rows)
 	rows[0].Run = &protocol.Run{Status: run.Applying, Counts: run.Counts{Add: 2}}
@@ -117,13 +126,18 @@ func TestBoardFitsAnyTerminal(t *testing.T) {
 }
 
 func TestWaitJudgesOnlyTheCallersChange(t *testing.T) {
-	goal := goalReady("mine").including(&protocol.Watch{Users: []string{"user"}, Downstream: []protocol.Dependent{{Name: "down", Flow: "old"}}})
+	goal := goalReady("mine").including(&protocol.Watch{
+		Users:      []string{"user"},
+		Downstream: []protocol.Dependent{{Name: "down", Flow: "old"}},
+	})
 	unreachable := progressRow("mine", workspace.Ready, "Applied", false)
 	unreachable.SourceError = "Could not fetch"
 	if got := goal.verdict([]protocol.WorkspaceProgress{unreachable}); !errors.Is(got, console.ExitFailed) {
 		t.Errorf("an unreachable source gives %v", got)
 	}
-	if got := goal.verdict([]protocol.WorkspaceProgress{progressRow("user", workspace.Failed, "CheckFailed", false)}); got != nil {
+	if got := goal.verdict([]protocol.WorkspaceProgress{
+		progressRow("user", workspace.Failed, "CheckFailed", false),
+	}); got != nil {
 		t.Errorf("a failed check of a workspace that nobody named gives %v", got)
 	}
 

@@ -74,7 +74,9 @@ func (g waitGoal) unsettled(row protocol.WorkspaceProgress, superseded []protoco
 }
 
 func isSuperseded(row protocol.WorkspaceProgress, superseded []protocol.Mark) bool {
-	return slices.ContainsFunc(superseded, func(mark protocol.Mark) bool { return mark.Kind == protocol.KindWorkspace && mark.Name == row.Name })
+	return slices.ContainsFunc(superseded, func(mark protocol.Mark) bool {
+		return mark.Kind == protocol.KindWorkspace && mark.Name == row.Name
+	})
 }
 
 // judgeRun returns the exit status that the goal's own run calls for, if the goal has one.

@@ -6,7 +6,12 @@ import (
 )
 
 func TestDurationsOfFlags(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0": 0, "250ms": 250 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 168 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"0":     0,
+		"250ms": 250 * time.Millisecond,
+		"1h30m": 90 * time.Minute,
+		"7d":    168 * time.Hour,
+	} {
 		if got, err := ParseDuration(text); err != nil || got != want {
 			t.Errorf("%s is %s (%v), want %s", text, got, err, want)
 		}

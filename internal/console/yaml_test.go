@@ -12,8 +12,11 @@ import (
 
 func TestYAMLKeepsOrderAndDigits(t *testing.T) {
 	var out strings.Builder
-	err := WriteYAML(&out, json.RawMessage(`{"z":123456789012345678901234567890,"a":[0.10000000000000000001,{"k":"no","e":{}},[1,[]]],
-		"module":"a {\n  b = 1\n}\n\nc\n","n":null,"digits":"007","indented":" x\ny"}`))
+	err := WriteYAML(
+		&out,
+		json.RawMessage(`{"z":123456789012345678901234567890,"a":[0.10000000000000000001,{"k":"no","e":{}},[1,[]]],
+		"module":"a {\n  b = 1\n}\n\nc\n","n":null,"digits":"007","indented":" x\ny"}`),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +41,8 @@ indented: " x\ny"
 
 func FuzzYAMLKeepsText(f *testing.F) {
 	for _, seed := range []string{
-		"", "plain", "true", "1e3", "0x1F", "a: b", "a #b", "- a", "---", "a\n---\nb", "a\n\n", "\ta\n", "a \nb", "a\r\nb\r\n", "? a",
+		"", "plain", "true", "1e3", "0x1F", "a: b", "a #b", "- a", "---", "a\n---\nb", "a\n\n", "\ta\n", "a \nb",
+		"a\r\nb\r\n", "? a",
 		"\x1b[31m", "é\u2028", "<<", "~", "2026-01-14", "./dir", "_1", "a\n  b\n#c",
 	} {
 		f.Add(seed)

@@ -26,10 +26,15 @@ import (
 func storageFlags(cmd *cobra.Command, storage *server.Storage, dataDir string) {
 	flags := cmd.Flags()
 	flags.StringVar(&storage.DataDir, "data", dataDir, "the server's data directory; also FURROW_DATA")
-	flags.StringVar(&storage.Database, "database", "", "the server's PostgreSQL URL; give one with a password as FURROW_DATABASE")
+	flags.StringVar(&storage.Database, "database", "",
+		"the server's PostgreSQL URL; give one with a password as FURROW_DATABASE")
 	flags.StringVar(&storage.KeyFile, "key-file", "", "the server's key file; also FURROW_KEY_FILE (default: DIR/key)")
 	cmd.PreRun = func(*cobra.Command, []string) {
-		for name, value := range map[string]*string{"data": &storage.DataDir, "database": &storage.Database, "key-file": &storage.KeyFile} {
+		for name, value := range map[string]*string{
+			"data":     &storage.DataDir,
+			"database": &storage.Database,
+			"key-file": &storage.KeyFile,
+		} {
 			if !flags.Changed(name) {
 				*value = cmp.Or(os.Getenv(twinOf(name)), *value)
 			}
@@ -102,7 +107,8 @@ func saveBackup(cmd *cobra.Command, path string, write func(context.Context, io.
 		err = atomicfile.WriteFrom(path, 0o600, copyTo)
 	}
 	if err == nil {
-		console.Say(cmd.ErrOrStderr(), "Backed up %s. Restoring it needs key %s, which is not in it.", humanize.IBytes(uint64(size)), strings.Join(keys, " and key "))
+		console.Say(cmd.ErrOrStderr(), "Backed up %s. Restoring it needs key %s, which is not in it.",
+			humanize.IBytes(uint64(size)), strings.Join(keys, " and key "))
 	}
 	return err
 }
@@ -148,8 +154,11 @@ state commands work. Check each workspace and resume it, or run ` + "`furrow res
 				console.Say(cmd.OutOrStdout(), "The backup of %s is whole, and the key opens it.", taken)
 				return nil
 			}
-			console.Say(cmd.OutOrStdout(), "Restored the backup of %s. Every workspace is paused. Stop the old server, then:\n", taken)
-			console.Say(cmd.OutOrStdout(), "  %s\n  . %s\n  furrow resume --all    # once you have checked what was applied after the backup; if nothing was, add --nothing-applied-since",
+			console.Say(cmd.OutOrStdout(), "Restored the backup of %s. Every workspace is paused. Stop the old server, then:\n",
+				taken)
+			console.Say(cmd.OutOrStdout(),
+				"  %s\n  . %s\n  furrow resume --all    # once you have checked what was applied after the backup; "+
+					"if nothing was, add --nothing-applied-since",
 				startCommand(storage), console.ShellWord(filepath.Join(storage.DataDir, "env")))
 			return nil
 		},
@@ -161,6 +170,7 @@ state commands work. Check each workspace and resume it, or run ` + "`furrow res
 
 // startCommand does not repeat the database's URL, which may hold a password.
 func startCommand(storage server.Storage) string {
-	return console.TextIf(storage.Database != "", "FURROW_DATABASE=URL ") + "furrow server --data " + console.ShellWord(storage.DataDir) +
+	return console.TextIf(storage.Database != "", "FURROW_DATABASE=URL ") + "furrow server --data " +
+		console.ShellWord(storage.DataDir) +
 		console.TextIf(storage.KeyFile != "", " --key-file "+console.ShellWord(storage.KeyFile))
 }

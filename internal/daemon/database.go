@@ -30,12 +30,18 @@ The database may lack what was applied lately, so every workspace is paused, as 
 				console.Say(cmd.OutOrStdout(), "%s takes %s already. Nothing was changed.", storage.DataDir, done.Location)
 				return nil
 			}
-			console.Say(cmd.OutOrStdout(), "%s now belongs to %s. Every workspace is paused. Next:\n", storage.DataDir, done.Location)
-			console.Say(cmd.OutOrStdout(), "  %s\n  furrow resume --all    # once you have checked what was applied later", startCommand(storage))
+			console.Say(cmd.OutOrStdout(), "%s now belongs to %s. Every workspace is paused. Next:\n",
+				storage.DataDir, done.Location)
+			console.Say(cmd.OutOrStdout(), "  %s\n  furrow resume --all    # once you have checked what was applied later",
+				startCommand(storage))
 			return nil
 		},
 	}
 	storageFlags(accept, &storage, defaultDataDir)
-	parent := &cobra.Command{Use: "database", Short: "Change which database a data directory belongs to", Example: "  furrow database accept --data ./data"}
+	parent := &cobra.Command{
+		Use:     "database",
+		Short:   "Change which database a data directory belongs to",
+		Example: "  furrow database accept --data ./data",
+	}
 	return console.ParentCommand(parent, accept)
 }

@@ -61,7 +61,9 @@ The exit status is 1 if there is a problem, and 0 if there are at most warnings.
 			}
 			found := diagnose(cmd.Context(), storage, deep)
 			err := console.Render(cmd.OutOrStdout(), format, found, func() {
-				console.PrintTable(cmd.OutOrStdout(), "CHECK\tVERDICT\tMESSAGE", found, func(f finding) []string { return []string{f.Check, string(f.Verdict), console.OneLine(f.Message)} })
+				console.PrintTable(cmd.OutOrStdout(), "CHECK\tVERDICT\tMESSAGE", found, func(f finding) []string {
+					return []string{f.Check, string(f.Verdict), console.OneLine(f.Message)}
+				})
 			})
 			if err == nil && slices.ContainsFunc(found, func(f finding) bool { return f.Verdict == verdictProblem }) {
 				return console.ExitFailed

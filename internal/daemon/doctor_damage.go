@@ -43,7 +43,8 @@ func (f *findings) checkValues(ctx context.Context, db database) {
 	case err != nil:
 		f.add(verdictProblem, "values", "They could not all be read: %v", err)
 	case damaged > maxDamage:
-		f.add(verdictProblem, "values", "%d of %d are damaged, and the first %d are listed. Check the disk, and restore a backup.",
+		f.add(verdictProblem, "values",
+			"%d of %d are damaged, and the first %d are listed. Check the disk, and restore a backup.",
 			damaged, last.Values, maxDamage)
 	case damaged > 0:
 		f.add(verdictProblem, "values", "Found %s among %d values. Run `furrow backup` before you mend anything.",
@@ -74,7 +75,9 @@ func (m mending) run(cmd *cobra.Command, storage server.Storage, format console.
 	if err != nil {
 		return err
 	}
-	return console.Render(cmd.OutOrStdout(), format, mended, func() { console.Say(cmd.OutOrStdout(), "%s", mended.Message) })
+	return console.Render(cmd.OutOrStdout(), format, mended, func() {
+		console.Say(cmd.OutOrStdout(), "%s", mended.Message)
+	})
 }
 
 func (m mending) request() (protocol.MendRequest, error) {

@@ -29,7 +29,8 @@ func (f *findings) checkDisk(check, dir string) {
 	case err != nil:
 		f.add(verdictProblem, check, "The disk is full, or takes no writes (%v). Free some room, or set --retain-logs.", err)
 	case known && free < little:
-		f.add(verdictProblem, check, "Only %s is free under %s, and an apply does not start without room for its state. Free some, or set --retain-logs.",
+		f.add(verdictProblem, check,
+			"Only %s is free under %s, and an apply does not start without room for its state. Free some, or set --retain-logs.",
 			humanize.IBytes(uint64(free)), dir)
 	case known:
 		f.add(verdictOK, check, "%s is free under %s.", humanize.IBytes(uint64(free)), dir)

@@ -38,7 +38,10 @@ func (f *findings) checkData(ctx context.Context, storage server.Storage, deep b
 	f.checkDisks(storage.DataDir)
 	unsaved := filepath.Join(worker, "unsaved")
 	if entries, _ := os.ReadDir(unsaved); len(entries) > 0 { // It is absent until there is something.
-		f.add(verdictProblem, "unsaved state", "%s holds %s that the server did not take. Compare with `furrow state pull`, push what is missing, then delete them.", unsaved, console.CountOf(len(entries), "file"))
+		f.add(verdictProblem, "unsaved state",
+			"%s holds %s that the server did not take. Compare with `furrow state pull`, push what is missing, "+
+				"then delete them.",
+			unsaved, console.CountOf(len(entries), "file"))
 	}
 }
 
@@ -57,7 +60,9 @@ func (f *findings) checkDatabase(ctx context.Context, storage server.Storage, de
 		f.add(verdictWarning, "key file", "Every user can read it. Run `chmod 600 %s`.", console.ShellWord(storage.KeyPath()))
 	}
 	if len(found.Spare) > 0 {
-		f.add(verdictWarning, "key file", "The database does not use key %s. Rotate to a new one; keep an old one with its backups, and delete its line.", strings.Join(found.Spare, ", "))
+		f.add(verdictWarning, "key file",
+			"The database does not use key %s. Rotate to a new one; keep an old one with its backups, and delete its line.",
+			strings.Join(found.Spare, ", "))
 	}
 	if deep {
 		f.checkValues(ctx, storage)
@@ -88,9 +93,13 @@ func (f *findings) checkMachine(ctx context.Context, dataDir string) {
 	f.checkLimits()
 	switch support := sandbox.Detect(); {
 	case !support.Usable():
-		f.add(verdictWarning, "sandbox", "This system has no usable Landlock, so a worker here needs --no-sandbox. Use Linux 5.19 or later.")
+		f.add(verdictWarning, "sandbox",
+			"This system has no usable Landlock, so a worker here needs --no-sandbox. Use Linux 5.19 or later.")
 	default:
-		f.add(verdictOK, "sandbox", "Landlock version %d.%s", support, console.TextIf(len(support.Gaps()) > 0, " A run can still "+strings.Join(support.Gaps(), ", and ")+"."))
+		f.add(
+			verdictOK, "sandbox", "Landlock version %d.%s", support,
+			console.TextIf(len(support.Gaps()) > 0, " A run can still "+strings.Join(support.Gaps(), ", and ")+"."),
+		)
 		if mounts := sandbox.DetectMounts(); mounts.Usable() {
 			f.add(verdictOK, "/tmp", "Each run of a worker that starts as this command did gets its own.")
 		} else {

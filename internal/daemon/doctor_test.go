@@ -30,8 +30,15 @@ func TestDoctorFindsEachTroubleAndNoneInAHealthyServer(t *testing.T) {
 		"warning pool o/p":      func(h *protocol.Health) { h.Pools[0].Pool.QueuedSince = long },
 	} {
 		health := protocol.Health{
-			Version: buildinfo.Version(), Time: now, Keys: []string{"a"}, Workspaces: map[string]int{"Ready": 3}, OverdueFrom: now.Add(-time.Second),
-			Pools: []protocol.PoolHealth{{Organization: "o", Pool: protocol.Pool{Name: "p", Workers: 1, Queued: 1, QueuedSince: now}}},
+			Version:     buildinfo.Version(),
+			Time:        now,
+			Keys:        []string{"a"},
+			Workspaces:  map[string]int{"Ready": 3},
+			OverdueFrom: now.Add(-time.Second),
+			Pools: []protocol.PoolHealth{{
+				Organization: "o",
+				Pool:         protocol.Pool{Name: "p", Workers: 1, Queued: 1, QueuedSince: now},
+			}},
 		}
 		spoil(&health)
 		var found findings

@@ -27,7 +27,11 @@ func (e envFile) path() string { return filepath.Join(e.dir, "env") }
 func (e envFile) read() (cliconfig.Server, error) {
 	text, err := os.ReadFile(e.path())
 	values := console.ParseExports(string(text))
-	return cliconfig.Server{URL: values["FURROW_URL"], Token: values["FURROW_TOKEN"], Hostname: values["TF_CLOUD_HOSTNAME"]}, err
+	return cliconfig.Server{
+		URL:      values["FURROW_URL"],
+		Token:    values["FURROW_TOKEN"],
+		Hostname: values["TF_CLOUD_HOSTNAME"],
+	}, err
 }
 
 func (e envFile) write(address, token string) error {
@@ -55,7 +59,8 @@ func (e envFile) write(address, token string) error {
 	export("TF_CLOUD_ORGANIZATION", protocol.DefaultOrganization)
 	text.WriteString("# With TF_CLI_CONFIG_FILE set, tofu and terraform read no other settings. So yours are merged\n" +
 		"# into it now; if that fails, it has those of the user who started the server.\n")
-	fmt.Fprintf(&text, "furrow_cli_config=$(%s cli-config %s) || furrow_cli_config=\n", console.ShellWord(self), console.ShellWord(e.dir))
+	fmt.Fprintf(&text, "furrow_cli_config=$(%s cli-config %s) || furrow_cli_config=\n",
+		console.ShellWord(self), console.ShellWord(e.dir))
 	export("TF_CLI_CONFIG_FILE", fallback)
 	text.WriteString("TF_CLI_CONFIG_FILE=${furrow_cli_config:-$TF_CLI_CONFIG_FILE}\nunset furrow_cli_config\n")
 	return atomicfile.Write(e.path(), []byte(text.String()), 0o600)
@@ -81,7 +86,11 @@ func (e envFile) writeCLIConfig(server cliconfig.Server, warnings io.Writer) (st
 
 func cliConfigCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "cli-config DIR", Short: "Write the stock CLIs' settings; DIR/env calls this", Example: "  furrow cli-config ./data", Hidden: true, Args: cobra.ExactArgs(1),
+		Use:     "cli-config DIR",
+		Short:   "Write the stock CLIs' settings; DIR/env calls this",
+		Example: "  furrow cli-config ./data",
+		Hidden:  true,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			env := envFile{dir: args[0]}
 			server, err := env.read()

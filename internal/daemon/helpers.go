@@ -16,8 +16,11 @@ func helperCommands() []*cobra.Command {
 
 func policiesCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: runner.PolicyCommand, Short: "Evaluate a policy set; a runner starts this", Example: "  furrow " + runner.PolicyCommand + " < request.json",
-		Hidden: true, Args: cobra.NoArgs,
+		Use:     runner.PolicyCommand,
+		Short:   "Evaluate a policy set; a runner starts this",
+		Example: "  furrow " + runner.PolicyCommand + " < request.json",
+		Hidden:  true,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return opa.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
@@ -26,7 +29,11 @@ func policiesCommand() *cobra.Command {
 
 func runnerCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "runner SPOOL", Short: "Run one job; a worker starts this", Example: "  furrow runner DIR/spool/JOB", Hidden: true, Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return runner.Main(args[0]) },
+		Use:     "runner SPOOL",
+		Short:   "Run one job; a worker starts this",
+		Example: "  furrow runner DIR/spool/JOB",
+		Hidden:  true,
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return runner.Main(args[0]) },
 	}
 }

@@ -21,7 +21,8 @@ Give every server the new file in between; they need no restart.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			id, err := storage.AddKey()
 			if err == nil {
-				console.Say(cmd.OutOrStdout(), "Added key %s to %s. Give every server that file, then run `furrow key rotate`.", id, storage.KeyPath())
+				console.Say(cmd.OutOrStdout(), "Added key %s to %s. Give every server that file, then run `furrow key rotate`.",
+					id, storage.KeyPath())
 			}
 			return err
 		},
@@ -37,16 +38,25 @@ the last is the one in use. If this is interrupted, nothing is lost: run it agai
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			done, err := storage.RotateKey(cmd.Context())
 			if err == nil {
-				console.Say(cmd.OutOrStdout(), "Encrypted %d values with key %s. Copy %s to where you keep it safe.", done.Resealed, done.To, storage.KeyPath())
+				console.Say(cmd.OutOrStdout(), "Encrypted %d values with key %s. Copy %s to where you keep it safe.",
+					done.Resealed, done.To, storage.KeyPath())
 				if done.Damaged > 0 {
-					console.Say(cmd.OutOrStdout(), "No key opens %s. Run `furrow doctor --deep`.", console.CountOf(done.Damaged, "damaged value"))
+					console.Say(cmd.OutOrStdout(), "No key opens %s. Run `furrow doctor --deep`.",
+						console.CountOf(done.Damaged, "damaged value"))
 				}
-				console.Say(cmd.OutOrStdout(), "The database needs key %s no more, but earlier backups do. Keep it with them, delete its line, and restart the servers.", done.From)
+				console.Say(cmd.OutOrStdout(),
+					"The database needs key %s no more, but earlier backups do. "+
+						"Keep it with them, delete its line, and restart the servers.",
+					done.From)
 			}
 			return err
 		},
 	}
 	storageFlags(add, &storage, defaultDataDir)
 	storageFlags(rotate, &storage, defaultDataDir)
-	return console.ParentCommand(&cobra.Command{Use: "key", Short: "Rotate the encryption key", Example: "  furrow key rotate --data ./data"}, add, rotate)
+	return console.ParentCommand(&cobra.Command{
+		Use:     "key",
+		Short:   "Rotate the encryption key",
+		Example: "  furrow key rotate --data ./data",
+	}, add, rotate)
 }

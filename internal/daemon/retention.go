@@ -17,7 +17,8 @@ func retentionFlags(cmd *cobra.Command, r *usecase.Retention) {
 	flags.Var((*period)(&r.Logs), "retain-logs", "how long the logs of ended runs are kept, such as 90d")
 	flags.Var((*period)(&r.Plans), "retain-plans", "how long the plans of ended runs are kept")
 	flags.Var((*period)(&r.Archives), "retain-archives", "how long a configuration is kept once nothing needs it")
-	flags.Var((*period)(&r.States), "retain-states", "how long a replaced state version is kept; the newest ten always are")
+	flags.Var((*period)(&r.States), "retain-states",
+		"how long a replaced state version is kept; the newest ten always are")
 }
 
 // period is a flag's value, such as 90d. Zero is for ever.

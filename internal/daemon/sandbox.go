@@ -23,7 +23,8 @@ type sandboxFlags struct {
 }
 
 func (f *sandboxFlags) register(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.off, "no-sandbox", false, "do not confine runs; any module can then read the worker's tokens, and a server's key and database")
+	flags.BoolVar(&f.off, "no-sandbox", false,
+		"do not confine runs; any module can then read the worker's tokens, and a server's key and database")
 	flags.StringVar(&f.allow, "sandbox-allow", "", "more paths that runs may read and write, separated by ':' or ','")
 	flags.StringVar(&f.read, "sandbox-read", "", "more paths that runs may read and execute, separated by ':' or ','")
 }
@@ -46,7 +47,10 @@ func (f *sandboxFlags) settle(support sandbox.Support, trial bool, log *slog.Log
 	case trial:
 		log.Warn("runs are not confined, because this system has no Landlock: " + exposed)
 	default:
-		return fault.New(fault.Invalid, "this system has no Landlock, so runs cannot be confined, and %s; use Linux 5.19 or later with Landlock on, or give --no-sandbox", exposed)
+		return fault.New(fault.Invalid,
+			"this system has no Landlock, so runs cannot be confined, and %s; "+
+				"use Linux 5.19 or later with Landlock on, or give --no-sandbox",
+			exposed)
 	}
 	return nil
 }

@@ -32,7 +32,8 @@ func TestOnlyATrialGoesWithoutASandboxUnasked(t *testing.T) {
 		if err != nil {
 			said.WriteString(err.Error())
 		}
-		if (err == nil) != c.starts || (f.options != nil) != c.confined || !strings.Contains(said.String(), c.says) || (said.Len() == 0) != (c.says == "") {
+		if (err == nil) != c.starts || (f.options != nil) != c.confined || !strings.Contains(said.String(), c.says) ||
+			(said.Len() == 0) != (c.says == "") {
 			t.Errorf("%+v: confined %t, and said %q", c, f.options != nil, &said)
 		}
 	}

@@ -64,25 +64,37 @@ run plans and applies on an embedded worker.
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.DataDir, "data", defaultDataDir, "directory for the key, the SQLite database, the env file and the embedded worker")
+	flags.StringVar(&f.DataDir, "data", defaultDataDir,
+		"directory for the key, the SQLite database, the env file and the embedded worker")
 	flags.StringVar(&f.listen, "listen", cli.DefaultAddress, "address to listen on")
-	flags.StringVar(&f.Database, "database", "", "PostgreSQL URL; give one with a password as FURROW_DATABASE (default: SQLite)")
-	flags.StringVar(&f.KeyFile, "key-file", "", "file with the encryption key, 64 hex digits (default: DIR/key, made on first start)")
+	flags.StringVar(&f.Database, "database", "",
+		"PostgreSQL URL; give one with a password as FURROW_DATABASE (default: SQLite)")
+	flags.StringVar(&f.KeyFile, "key-file", "",
+		"file with the encryption key, 64 hex digits (default: DIR/key, made on first start)")
 	flags.StringVar(&f.tlsCert, "tls-cert", "", "PEM certificate chain to serve HTTPS with")
 	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM private key of --tls-cert")
 	flags.StringVar(&f.ExternalURL, "external-url", "", "URL at which clients reach the server, if not that of --listen")
-	flags.StringVar(&f.WebhookSecret, "webhook-secret", "", "secret of git push webhooks; give it as FURROW_WEBHOOK_SECRET")
-	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false, "let notifications and run tasks go to loopback, link-local and private addresses")
-	console.DurationVar(cmd, &f.PollInterval, "poll-interval", time.Minute, "how often each source is asked for a new revision")
-	console.DurationVar(cmd, &f.FullPlanInterval, "full-plan-interval", time.Hour, "the longest that a workspace's drift checks go without a full plan")
-	console.DurationVar(cmd, &f.LeaseTime, "lease-time", 30*time.Second, "how long a worker may be silent before its jobs lapse")
-	flags.StringVar(&f.maxUpload, "max-upload", "256MiB", "size of the largest state or packed configuration that is accepted")
-	flags.IntVar(&f.RateLimit, "rate-limit", server.DefaultRateLimit, "requests a second for each token, and for each address without one; 0 turns it off")
-	flags.BoolVar(&f.noEnvFile, "no-env-file", false, "make no admin token and no DIR/env, for a server whose DIR does not last; get in with furrow regain-admin")
+	flags.StringVar(&f.WebhookSecret, "webhook-secret", "",
+		"secret of git push webhooks; give it as FURROW_WEBHOOK_SECRET")
+	flags.BoolVar(&f.PrivateNotifications, "allow-private-notifications", false,
+		"let notifications and run tasks go to loopback, link-local and private addresses")
+	console.DurationVar(cmd, &f.PollInterval, "poll-interval", time.Minute,
+		"how often each source is asked for a new revision")
+	console.DurationVar(cmd, &f.FullPlanInterval, "full-plan-interval", time.Hour,
+		"the longest that a workspace's drift checks go without a full plan")
+	console.DurationVar(cmd, &f.LeaseTime, "lease-time", 30*time.Second,
+		"how long a worker may be silent before its jobs lapse")
+	flags.StringVar(&f.maxUpload, "max-upload", "256MiB",
+		"size of the largest state or packed configuration that is accepted")
+	flags.IntVar(&f.RateLimit, "rate-limit", server.DefaultRateLimit,
+		"requests a second for each token, and for each address without one; 0 turns it off")
+	flags.BoolVar(&f.noEnvFile, "no-env-file", false,
+		"make no admin token and no DIR/env, for a server whose DIR does not last; get in with furrow regain-admin")
 	f.registerSignIn(cmd)
 	flags.StringVar(&f.metricsListen, "metrics-listen", "", "a second address, on which /metrics needs no token")
 	retentionFlags(cmd, &f.Retention)
-	console.DurationVar(cmd, &f.drainDelay, "drain-delay", 0, "on shutdown, how long to go on serving after /readyz has begun to fail, for a load balancer to notice")
+	console.DurationVar(cmd, &f.drainDelay, "drain-delay", 0,
+		"on shutdown, how long to go on serving after /readyz has begun to fail, for a load balancer to notice")
 	f.worker.register(cmd, "how many jobs the embedded worker runs at once; 0 turns it off")
 	return cmd
 }
@@ -95,7 +107,8 @@ func (f *serverFlags) validate() error {
 	}
 	f.MaxUpload = int64(size)
 	f.ExternalURL = strings.TrimSuffix(f.ExternalURL, "/")
-	if u, err := url.Parse(f.ExternalURL); f.ExternalURL != "" && (err != nil || u.Host == "" || f.ExternalURL != "https://"+u.Host && f.ExternalURL != "http://"+u.Host) {
+	if u, err := url.Parse(f.ExternalURL); f.ExternalURL != "" && (err != nil || u.Host == "" ||
+		f.ExternalURL != "https://"+u.Host && f.ExternalURL != "http://"+u.Host) {
 		return fault.New(fault.Invalid, "--external-url must look like https://HOST[:PORT], with no path")
 	}
 	if (f.tlsCert == "") != (f.tlsKey == "") {
@@ -164,7 +177,10 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	}
 	lock := flock.New(filepath.Join(f.DataDir, "server.lock"))
 	if locked, err := lock.TryLock(); !locked {
-		return cmp.Or(err, fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir))
+		return cmp.Or(
+			err,
+			fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir),
+		)
 	}
 	defer lock.Close()
 	if f.worker.slots > 0 {
@@ -208,11 +224,14 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 }
 
 // bootstrap makes what a new database lacks, and tells the operator how to get in.
-func (f *serverFlags) bootstrap(ctx context.Context, srv *server.Server, out io.Writer, address string, listener net.Listener) error {
+func (f *serverFlags) bootstrap(
+	ctx context.Context, srv *server.Server, out io.Writer, address string, listener net.Listener,
+) error {
 	if f.noEnvFile {
 		err := srv.Tokens.BootstrapWithoutToken(ctx)
 		if err == nil {
-			fmt.Fprintf(out, "Furrow is serving at %s. If nobody can sign in yet, run `furrow regain-admin` with its settings.\n", address)
+			fmt.Fprintf(out,
+				"Furrow is serving at %s. If nobody can sign in yet, run `furrow regain-admin` with its settings.\n", address)
 		}
 		return err
 	}
@@ -225,12 +244,16 @@ func (f *serverFlags) bootstrap(ctx context.Context, srv *server.Server, out io.
 	if err := env.write(address, token); err != nil {
 		return err
 	}
-	greet(out, address, env.path(), browserGreeting(ctx, srv, address, token, f.mayPrintLink(out, listener)), token != known.Token)
+	greet(
+		out, address, env.path(), browserGreeting(ctx, srv, address, token, f.mayPrintLink(out, listener)),
+		token != known.Token,
+	)
 	return nil
 }
 
 func greet(out io.Writer, address, envPath, browser string, first bool) {
-	fmt.Fprintf(out, "Furrow is serving at %s. To use it from a shell:\n\n  . %s\n\n%s\n", address, console.ShellWord(envPath), browser)
+	fmt.Fprintf(out, "Furrow is serving at %s. To use it from a shell:\n\n  . %s\n\n%s\n",
+		address, console.ShellWord(envPath), browser)
 	if first {
 		fmt.Fprint(out, `The env file holds an admin token. With it, either declare a workspace:
 
@@ -253,7 +276,12 @@ or add this to a configuration, and run tofu or terraform as usual:
 func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener net.Listener) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	web := &http.Server{Handler: srv.Handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: slog.NewLogLogger(f.Log.Handler(), slog.LevelDebug)}
+	web := &http.Server{
+		Handler:           srv.Handler,
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(f.Log.Handler(), slog.LevelDebug),
+	}
 	local := newPipeListener()
 	for _, l := range []net.Listener{listener, local} {
 		go func() { fail(web.Serve(l)) }()

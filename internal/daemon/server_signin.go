@@ -30,15 +30,23 @@ const clientSecretVariable = "FURROW_OIDC_CLIENT_SECRET"
 
 func (f *serverFlags) registerSignIn(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	console.DurationVar(cmd, &f.SessionLife, "session-lifetime", signin.DefaultSessionLife, "how long a browser stays signed in")
+	console.DurationVar(
+		cmd, &f.SessionLife, "session-lifetime", signin.DefaultSessionLife, "how long a browser stays signed in",
+	)
 	flags.Var(&f.Proxies, "trusted-proxies", "addresses or networks of the proxies whose X-Forwarded-For names the client")
 	flags.StringVar(&f.SSO.Issuer, "oidc-issuer", "", "issuer URL of the OpenID Connect provider for single sign-on")
 	flags.StringVar(&f.SSO.ClientID, "oidc-client-id", "", "Furrow's client ID at that provider")
-	flags.StringVar(&f.clientSecretFile, "oidc-client-secret-file", "", "file with the client's secret; or give the secret itself as "+clientSecretVariable)
-	flags.StringSliceVar(&f.SSO.Scopes, "oidc-scopes", nil, "scopes to ask for (default: profile, email, and groups if the provider has it)")
-	flags.StringVar(&f.SSO.NameClaim, "oidc-name-claim", "", "claim that a new user is named after (default: preferred_username, or else email)")
+	flags.StringVar(
+		&f.clientSecretFile, "oidc-client-secret-file", "",
+		"file with the client's secret; or give the secret itself as "+clientSecretVariable,
+	)
+	flags.StringSliceVar(&f.SSO.Scopes, "oidc-scopes", nil,
+		"scopes to ask for (default: profile, email, and groups if the provider has it)")
+	flags.StringVar(&f.SSO.NameClaim, "oidc-name-claim", "",
+		"claim that a new user is named after (default: preferred_username, or else email)")
 	flags.StringVar(&f.SSO.GroupsClaim, "oidc-groups-claim", "", "claim that lists a user's groups (default: groups)")
-	flags.StringSliceVar(&f.SSO.AllowedGroups, "oidc-allowed-groups", nil, "groups whose members alone may sign in (default: anyone whom the provider lets through)")
+	flags.StringSliceVar(&f.SSO.AllowedGroups, "oidc-allowed-groups", nil,
+		"groups whose members alone may sign in (default: anyone whom the provider lets through)")
 }
 
 func (f *serverFlags) validateSignIn() error {
@@ -56,7 +64,8 @@ func (f *serverFlags) validateSignIn() error {
 	// The value is not repeated: it may be the secret itself, given by mistake.
 	f.SSO.ClientSecret = strings.TrimSpace(secret)
 	if err != nil || f.SSO.ClientSecret == "" {
-		return fault.New(fault.Invalid, "--oidc-client-secret-file must name a file that can be read, and that holds the secret")
+		return fault.New(fault.Invalid,
+			"--oidc-client-secret-file must name a file that can be read, and that holds the secret")
 	}
 	return nil
 }
@@ -104,7 +113,9 @@ prints a link that signs a browser in. Other tokens go on working. The audit log
 			}
 			env := envFile{dir: storage.DataDir}
 			known, _ := env.read() // It may be what was lost.
-			address, ok := cli.ServerURL(cmp.Or(external, os.Getenv("FURROW_EXTERNAL_URL"), known.URL, "http://"+cli.DefaultAddress))
+			address, ok := cli.ServerURL(cmp.Or(
+				external, os.Getenv("FURROW_EXTERNAL_URL"), known.URL, "http://"+cli.DefaultAddress,
+			))
 			if !ok {
 				return fault.New(fault.Invalid, "--external-url must look like https://HOST[:PORT]")
 			}
@@ -117,13 +128,17 @@ prints a link that signs a browser in. Other tokens go on working. The audit log
 				err = env.write(address, token)
 			}
 			if err == nil {
-				console.Say(cmd.OutOrStdout(), "The user %s has a new token, and no password. To use the token from a shell:\n\n  . %s\n\n%s",
+				console.Say(cmd.OutOrStdout(),
+					"The user %s has a new token, and no password. To use the token from a shell:\n\n  . %s\n\n%s",
 					access.AdminName, console.ShellWord(env.path()), cli.LinkGreeting(address, link))
 			}
 			return err
 		},
 	}
 	storageFlags(cmd, &storage, defaultDataDir)
-	cmd.Flags().StringVar(&external, "external-url", "", "the server's URL; also FURROW_EXTERNAL_URL (default: that in DIR/env, or else http://"+cli.DefaultAddress+")")
+	cmd.Flags().StringVar(
+		&external, "external-url", "",
+		"the server's URL; also FURROW_EXTERNAL_URL (default: that in DIR/env, or else http://"+cli.DefaultAddress+")",
+	)
 	return cmd
 }

@@ -67,22 +67,31 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 	flags := cmd.Flags()
 	flags.IntVar(&f.slots, "workers", max(4, runtime.GOMAXPROCS(0)), slotsHelp)
 	flags.StringVar(&f.name, "worker-name", "", "the worker's name in runs and logs (default: the host's name)")
-	flags.StringVar(&f.workRoot, "work-root", worker.DefaultWorkRoot(), "where runs happen; it must be the same path on every worker")
-	console.DurationVar(cmd, &f.grace, "grace", 20*time.Second, "on shutdown, how long applies may go on before they are interrupted")
+	flags.StringVar(&f.workRoot, "work-root", worker.DefaultWorkRoot(),
+		"where runs happen; it must be the same path on every worker")
+	console.DurationVar(cmd, &f.grace, "grace", 20*time.Second,
+		"on shutdown, how long applies may go on before they are interrupted")
 	flags.BoolVar(&f.releases.Offline, "offline", false, "never download an engine; choose among those installed")
 	flags.StringVar(&f.releases.TofuMirror, "tofu-mirror", "", "URL to download tofu from, in place of its release site")
-	flags.StringVar(&f.releases.TerraformMirror, "terraform-mirror", "", "URL to download terraform from, in place of its release site")
-	flags.StringVar(&f.releases.KeyFile, "release-key", "", "OpenPGP public keys to trust besides the engines' makers', for a mirror that signs")
-	flags.BoolVar(&f.gateway, "gateway", true, "send plans through the provider gateway, and check by replay; with --gateway=false every check is a plain plan")
+	flags.StringVar(&f.releases.TerraformMirror, "terraform-mirror", "",
+		"URL to download terraform from, in place of its release site")
+	flags.StringVar(&f.releases.KeyFile, "release-key", "",
+		"OpenPGP public keys to trust besides the engines' makers', for a mirror that signs")
+	flags.BoolVar(&f.gateway, "gateway", true,
+		"send plans through the provider gateway, and check by replay; with --gateway=false every check is a plain plan")
 	flags.StringSliceVar(&f.residentProviders, "resident-providers", nil,
-		"providers to keep running between replays besides hashicorp/aws, as NAMESPACE/NAME; one that caches what it reads would hide drift")
+		"providers to keep running between replays besides hashicorp/aws, as NAMESPACE/NAME; "+
+			"one that caches what it reads would hide drift")
 	f.residentMemory = 1 << 30
 	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
 	f.sandbox.register(flags)
 	registerLimits(flags, &f.limits)
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.logFormat = "text"
-	flags.Var(console.OneOf(&f.logFormat, []string{"text", "json"}), "log-format", "how log records are written to standard error")
+	flags.Var(
+		console.OneOf(&f.logFormat, []string{"text", "json"}), "log-format",
+		"how log records are written to standard error",
+	)
 }
 
 func (f *workerFlags) logger() (*slog.Logger, error) {
@@ -104,10 +113,23 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 	}
 	host, _ := os.Hostname() // The name is only for people.
 	return worker.Run(ctx, worker.Config{
-		Client: client, Version: buildinfo.Version(), ServerURL: f.serverURL, Name: cmp.Or(f.name, host, "worker"), DataDir: dataDir, WorkRoot: f.workRoot, Slots: f.slots, Grace: f.grace,
-		Releases: f.releases, Environ: os.Environ(), RunnerCommand: []string{self, "runner"}, Log: log,
-		Gateway: f.gateway, ResidentProviders: f.residentProviders, ResidentMemory: int64(f.residentMemory), Sandbox: f.sandbox.options,
-		Limits: f.limits,
+		Client:            client,
+		Version:           buildinfo.Version(),
+		ServerURL:         f.serverURL,
+		Name:              cmp.Or(f.name, host, "worker"),
+		DataDir:           dataDir,
+		WorkRoot:          f.workRoot,
+		Slots:             f.slots,
+		Grace:             f.grace,
+		Releases:          f.releases,
+		Environ:           os.Environ(),
+		RunnerCommand:     []string{self, "runner"},
+		Log:               log,
+		Gateway:           f.gateway,
+		ResidentProviders: f.residentProviders,
+		ResidentMemory:    int64(f.residentMemory),
+		Sandbox:           f.sandbox.options,
+		Limits:            f.limits,
 	})
 }
 
@@ -122,7 +144,8 @@ outwards, and the token decides its pool. Runs get its cloud credentials. FURROW
 list several servers of one database, with commas between them.
 
 ` + twinsHelp,
-		Example: `  FURROW_URL=https://furrow.example.com FURROW_TOKEN=$(cat token) furrow worker --data /var/lib/furrow-worker`,
+		Example: `  FURROW_URL=https://furrow.example.com FURROW_TOKEN=$(cat token) furrow worker --data ` +
+			`/var/lib/furrow-worker`,
 		Args:    cobra.NoArgs,
 		PreRunE: readTwins,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -142,7 +165,8 @@ list several servers of one database, with commas between them.
 			return f.run(cmd.Context(), client, dataDir, log)
 		},
 	}
-	cmd.Flags().StringVar(&dataDir, "data", "furrow-worker", "directory for spools and caches; it belongs on a persistent volume")
+	cmd.Flags().StringVar(&dataDir, "data", "furrow-worker",
+		"directory for spools and caches; it belongs on a persistent volume")
 	f.register(cmd, "how many jobs to run at once")
 	cmd.AddCommand(cli.WorkerCommands()...)
 	return cmd
@@ -159,7 +183,8 @@ func readTwins(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		name := twinOf(flag.Name)
 		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Value.Set(value) != nil {
-			err = fault.New(fault.Invalid, "%s is not a valid %s; see --%s in `%s --help`", name, flag.Value.Type(), flag.Name, cmd.CommandPath())
+			err = fault.New(fault.Invalid, "%s is not a valid %s; see --%s in `%s --help`",
+				name, flag.Value.Type(), flag.Name, cmd.CommandPath())
 		}
 	})
 	return err

@@ -39,7 +39,10 @@ func (d *demo) prepareAWS(ctx context.Context) (demoExample, error) {
 		putInMoto(ctx, endpoint+"/modules/bucket.tar.gz", tarball.Bytes()),
 	)
 	return demoExample{file: file, tips: []demoTip{
-		{"Look around", []string{"furrow list workspaces", "furrow get workspace bucket", "furrow graph", "furrow logs report"}},
+		{
+			"Look around",
+			[]string{"furrow list workspaces", "furrow get workspace bucket", "furrow graph", "furrow logs report"},
+		},
 		{"List the bucket's objects", []string{"curl " + endpoint + `/"$(furrow output bucket name --raw)"`}},
 		{"Check for drift", []string{"furrow sync bucket"}},
 	}}, err
@@ -49,7 +52,8 @@ func (d *demo) prepareAWS(ctx context.Context) (demoExample, error) {
 func (d *demo) startMoto(ctx context.Context) (string, error) {
 	program, err := exec.LookPath("moto_server")
 	if err != nil {
-		return "", fault.New(fault.Invalid, "moto_server is not on PATH; install moto[server] with pip, or run `make demo-aws` in Furrow's source")
+		return "", fault.New(fault.Invalid,
+			"moto_server is not on PATH; install moto[server] with pip, or run `make demo-aws` in Furrow's source")
 	}
 	address, err := freeAddress("127.0.0.1:0")
 	if err != nil {
@@ -73,7 +77,8 @@ func putInMoto(ctx context.Context, url string, body []byte) error {
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=demo/20260101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0")
+	req.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=demo/20260101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0")
 	req.Header.Set("Content-Type", "application/octet-stream")
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {

@@ -39,7 +39,9 @@ func (d *demo) cleanUp(ctx context.Context) error {
 	d.server.stop()
 	d.moto.stop()
 	if keep {
-		return fault.New(fault.Conflict, "not everything was destroyed, so the state was kept; to go on, run `furrow server --data %s`", console.ShellWord(d.path("data")))
+		return fault.New(fault.Conflict,
+			"not everything was destroyed, so the state was kept; to go on, run `furrow server --data %s`",
+			console.ShellWord(d.path("data")))
 	}
 	if err := removeTree(d.dir); err != nil {
 		return err

@@ -156,14 +156,16 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 	return err
 }
 
-const demoDownloadAdvice = "If a download failed, put tofu on PATH or set FURROW_TOFU_MIRROR, and name a mirror of providers in TF_CLI_CONFIG_FILE."
+const demoDownloadAdvice = "If a download failed, put tofu on PATH or set FURROW_TOFU_MIRROR, " +
+	"and name a mirror of providers in TF_CLI_CONFIG_FILE."
 
 func (d *demo) chooseEngine() error {
 	_, missing := exec.LookPath("tofu")
 	offline, _ := strconv.ParseBool(os.Getenv("FURROW_OFFLINE")) // The server refuses any other value.
 	switch {
 	case missing != nil && offline:
-		return fault.New(fault.Invalid, "there is no tofu on PATH, and FURROW_OFFLINE forbids a download; install OpenTofu, or unset that")
+		return fault.New(fault.Invalid,
+			"there is no tofu on PATH, and FURROW_OFFLINE forbids a download; install OpenTofu, or unset that")
 	case missing != nil:
 		d.say("There is no tofu on PATH, so the first run downloads one, and checks its signature.")
 	case os.Getenv("FURROW_OFFLINE") == "":
@@ -183,7 +185,8 @@ func (d *demo) prepareSite(context.Context) (demoExample, error) {
 	return demoExample{file: file, tips: []demoTip{
 		{"See the page, here or in a browser. Then delete it, and watch it come back", []string{"cat " + page, "rm " + page}},
 		{"Look around", []string{"furrow list workspaces", "furrow get workspace page", "furrow graph", "furrow logs page"}},
-		{"Edit the greeting or the hue's degrees in this file, apply it, and watch the graph. A new hue makes style ask for approval", []string{"furrow apply -f " + console.ShellWord(file) + " --wait"}},
+		{"Edit the greeting or the hue's degrees in this file, apply it, and watch the graph. " +
+			"A new hue makes style ask for approval", []string{"furrow apply -f " + console.ShellWord(file) + " --wait"}},
 	}}, err
 }
 
@@ -206,7 +209,10 @@ func replaceInFile(file, from, to string) error {
 
 func (d *demo) printTips(example demoExample) {
 	first := demoTip{"In another terminal, connect", []string{". " + console.ShellWord(d.path("env"))}}
-	last := demoTip{"Drive it from the stock tofu or terraform, through a cloud {} block", []string{"cd " + console.ShellWord(d.path("cli")) + " && tofu init && tofu apply"}}
+	last := demoTip{
+		"Drive it from the stock tofu or terraform, through a cloud {} block",
+		[]string{"cd " + console.ShellWord(d.path("cli")) + " && tofu init && tofu apply"},
+	}
 	fmt.Fprintln(d.cmd.OutOrStdout())
 	for _, tip := range slices.Concat([]demoTip{first}, example.tips, []demoTip{last}) {
 		d.say("%s:\n  %s", tip.purpose, strings.Join(tip.commands, "\n  "))
@@ -226,5 +232,8 @@ func (d *demo) writeEnvFile() error {
 	} else if cached, _ := fs.Glob(os.DirFS(d.dir), "data/worker/engines/tofu/[0-9]*"); len(cached) > 0 {
 		path += ":" + console.ShellWord(d.path(cached[0]))
 	}
-	return os.WriteFile(d.path("env"), fmt.Appendf(nil, ". %s\nexport PATH=%s\n", console.ShellWord(d.path("data", "env")), path), 0o600)
+	return os.WriteFile(
+		d.path("env"), fmt.Appendf(nil, ". %s\nexport PATH=%s\n", console.ShellWord(d.path("data", "env")), path),
+		0o600,
+	)
 }

@@ -20,7 +20,10 @@ func TestEmbeddedExamplesAreValid(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for file, want := range map[string]string{site.file: `odd \"dir\"/www"`, d.path("aws", "stack.yaml"): "s3://modules/"} {
+	for file, want := range map[string]string{
+		site.file:                   `odd \"dir\"/www"`,
+		d.path("aws", "stack.yaml"): "s3://modules/",
+	} {
 		var out strings.Builder
 		root := cli.Root()
 		root.SetArgs([]string{"validate", "-f", file})
@@ -34,7 +37,9 @@ func TestEmbeddedExamplesAreValid(t *testing.T) {
 }
 
 func TestDemoInheritsNoRealSettings(t *testing.T) {
-	environ := []string{"PATH=/bin", "FURROW_DATABASE=postgres://real", "FURROW_TOKEN=t", "FURROW_OFFLINE=true", "AWS_PROFILE=prod"}
+	environ := []string{
+		"PATH=/bin", "FURROW_DATABASE=postgres://real", "FURROW_TOKEN=t", "FURROW_OFFLINE=true", "AWS_PROFILE=prod",
+	}
 	if got, want := demoEnviron(environ, true), []string{"PATH=/bin", "FURROW_OFFLINE=true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -23,11 +23,14 @@ import (
 
 // demoSettings are the FURROW_* variables that the demo's server inherits. Any other
 // could point it at a real database or address.
-var demoSettings = regexp.MustCompile(`^FURROW_(OFFLINE|WORKERS|LOG_LEVEL|TOFU_MIRROR|TERRAFORM_MIRROR|RELEASE_KEY|NO_SANDBOX|SANDBOX_ALLOW|SANDBOX_READ)=`)
+var demoSettings = regexp.MustCompile(
+	`^FURROW_(OFFLINE|WORKERS|LOG_LEVEL|TOFU_MIRROR|TERRAFORM_MIRROR|RELEASE_KEY|NO_SANDBOX|SANDBOX_ALLOW|SANDBOX_READ)=`,
+)
 
 func demoEnviron(environ []string, aws bool) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
-		return strings.HasPrefix(entry, "FURROW_") && !demoSettings.MatchString(entry) || aws && strings.HasPrefix(entry, "AWS_")
+		return strings.HasPrefix(entry, "FURROW_") && !demoSettings.MatchString(entry) ||
+			aws && strings.HasPrefix(entry, "AWS_")
 	})
 }
 
@@ -46,7 +49,9 @@ func (d *demo) startServerAt(ctx context.Context, listen string) error {
 	if err != nil {
 		return err
 	}
-	d.server, err = d.start("server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen)
+	d.server, err = d.start(
+		"server", furrow, "server", "--data", d.path("data"), "--work-root", d.path("work"), "--listen", listen,
+	)
 	if err != nil {
 		return err
 	}
@@ -59,7 +64,11 @@ func (d *demo) startServerAt(ctx context.Context, listen string) error {
 	if err != nil {
 		return err
 	}
-	d.client = &protocol.Client{URL: exports["FURROW_URL"], Token: exports["FURROW_TOKEN"], Organization: exports["FURROW_ORGANIZATION"]}
+	d.client = &protocol.Client{
+		URL:          exports["FURROW_URL"],
+		Token:        exports["FURROW_TOKEN"],
+		Organization: exports["FURROW_ORGANIZATION"],
+	}
 	return d.writeEnvFile()
 }
 
@@ -115,7 +124,8 @@ func (c *demoChild) gone() bool {
 func (c *demoChild) failure() error {
 	const tail = 2000
 	log, _ := os.ReadFile(c.log)
-	return fault.New(fault.Conflict, "the demo's %s has stopped:\n%s", c.name, bytes.TrimSpace(log[max(len(log)-tail, 0):]))
+	return fault.New(fault.Conflict, "the demo's %s has stopped:\n%s",
+		c.name, bytes.TrimSpace(log[max(len(log)-tail, 0):]))
 }
 
 // demoChildLimit is how long a child may take to start, or to stop.
@@ -128,7 +138,8 @@ func (c *demoChild) awaitReady(ctx context.Context, ready func() bool) error {
 		case <-c.exited:
 			return c.failure()
 		case <-limit:
-			return fault.New(fault.Conflict, "the demo's %s did not start within %s", c.name, console.ShortDuration(demoChildLimit))
+			return fault.New(fault.Conflict, "the demo's %s did not start within %s",
+				c.name, console.ShortDuration(demoChildLimit))
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(25 * time.Millisecond):

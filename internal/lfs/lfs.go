@@ -21,8 +21,10 @@ const (
 	MaxPointer = 1024
 )
 
-var pointer = regexp.MustCompile(`^version https?://(git-lfs\.github\.com/spec/v1|hawser\.github\.com/spec/v1|git-media\.io/v/2)\r?\n` +
-	`(ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*$`)
+var pointer = regexp.MustCompile(
+	`^version https?://(git-lfs\.github\.com/spec/v1|hawser\.github\.com/spec/v1|git-media\.io/v/2)\r?\n` +
+		`(ext-.*\n)*oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*$`,
+)
 
 // CouldBePointer reports whether a file of this size is worth reading.
 func CouldBePointer(size int64) bool { return size >= minPointer && size <= MaxPointer }
@@ -91,4 +93,5 @@ func Describe(pointers []string) string {
 }
 
 // UnusedAdvice ends a message about pointers.
-const UnusedAdvice = "If no module reads such a file, list it or its directory in " + UnusedVariable + ", in a Profile's env"
+const UnusedAdvice = "If no module reads such a file, list it or its directory in " + UnusedVariable +
+	", in a Profile's env"

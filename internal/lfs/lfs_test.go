@@ -26,7 +26,12 @@ func TestFind(t *testing.T) {
 
 func TestUnused(t *testing.T) {
 	unused := ParseUnused(" /docs/ ,, ./app/logo.png")
-	for name, want := range map[string]bool{"docs/a/b.mp4": true, "app/logo.png": true, "docs2/a": false, "app/docs/a": false} {
+	for name, want := range map[string]bool{
+		"docs/a/b.mp4": true,
+		"app/logo.png": true,
+		"docs2/a":      false,
+		"app/docs/a":   false,
+	} {
 		if unused.Covers(name) != want {
 			t.Errorf("Covers(%q) is not %v", name, want)
 		}

@@ -22,11 +22,15 @@ func (c *collector) addLink(name string, found file) {
 		found.name = name
 		found.path = link
 		found.dir = filepath.Dir(link)
-		found.parse(nil, errors.New("is a link that leads nowhere, so the documents that it may stand for cannot be read; mend or remove it"))
+		found.parse(
+			nil,
+			errors.New("is a link that leads nowhere, so the documents that it may stand for cannot be read; mend or remove it"),
+		)
 		c.files = append(c.files, &found)
 	case err != nil || !info.IsDir():
 	case resolve(name) != found.top && within(resolve(name), found.top):
-		c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}}, "not read, because it links to a directory above the one that was given")
+		c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}},
+			"not read, because it links to a directory above the one that was given")
 	default:
 		found.links = append(slices.Clone(found.links), link)
 		c.addDir(name, found)
@@ -40,7 +44,8 @@ const hiddenDepth = 3
 func (c *collector) noteHidden() {
 	for _, name := range c.hidden {
 		if !localOnly(filepath.Base(name)) && c.holdsUnread(name, hiddenDepth) {
-			c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}}, "not read, because its name begins with a dot; name it with -f to apply it")
+			c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}},
+				"not read, because its name begins with a dot; name it with -f to apply it")
 		}
 	}
 }
@@ -72,7 +77,9 @@ func isOwnDocument(doc *node.Node) bool {
 
 // isManifest reports whether a file holds nothing but objects in the style of Kubernetes.
 func (f *file) isManifest() bool {
-	return f.report.Err() == nil && !slices.ContainsFunc(f.docs, func(doc *node.Node) bool { return doc.Get("apiVersion") == nil })
+	return f.report.Err() == nil && !slices.ContainsFunc(f.docs, func(doc *node.Node) bool {
+		return doc.Get("apiVersion") == nil
+	})
 }
 
 // moduleDirs remembers which directories hold configuration files.

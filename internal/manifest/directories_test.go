@@ -5,7 +5,8 @@ import (
 	"testing"
 )
 
-const clusterSecret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, uid: abc, generation: 4}\nstringData: {password: pod}\n"
+const clusterSecret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db, uid: abc, generation: 4}\n" +
+	"stringData: {password: pod}\n"
 
 func TestAnotherToolsManifestInAModuleIsThatModulesFile(t *testing.T) {
 	enter(t, files{
@@ -42,7 +43,9 @@ func TestNoDirectoryIsSkippedInSilence(t *testing.T) {
 	})
 	b := load(t, "prod")
 	wantLines(t, b.Skipped, "prod/.old: not read", "prod/up: not read")
-	if got, want := fmt.Sprint(b.Places), "[{Profile p prod common/p.yaml  false} {Workspace a prod a.yaml  true}]"; got != want {
+	if got, want := fmt.Sprint(
+		b.Places,
+	), "[{Profile p prod common/p.yaml  false} {Workspace a prod a.yaml  true}]"; got != want {
 		t.Errorf("the places are %s, want %s", got, want)
 	}
 	write(t, files{"prod/mounted": "-> ../nowhere"})

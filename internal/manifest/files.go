@@ -120,7 +120,8 @@ func mayHoldDocuments(name string) bool {
 		return true
 	case ".json":
 		inner := filepath.Ext(strings.TrimSuffix(name, ".json"))
-		return !draft.IsConfiguration(name) && !slices.Contains([]string{".tfvars", ".tftest", ".tofutest", ".tfstate", ".schema"}, inner)
+		return !draft.IsConfiguration(name) &&
+			!slices.Contains([]string{".tfvars", ".tftest", ".tofutest", ".tfstate", ".schema"}, inner)
 	}
 	return false
 }

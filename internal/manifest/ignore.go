@@ -43,7 +43,8 @@ func readIgnoreFiles(dirs []string) (ignoreFiles, error) {
 			}
 			patterns = append(patterns, ignorePattern(line))
 			if !validPattern(patterns[len(patterns)-1]) {
-				report.ErrorAt(node.Pos{File: name, Line: i + 1}, "the pattern is malformed; close its brackets, or escape them with \\")
+				report.ErrorAt(node.Pos{File: name, Line: i + 1},
+					"the pattern is malformed; close its brackets, or escape them with \\")
 			}
 		}
 		if err := report.Err(); err != nil {

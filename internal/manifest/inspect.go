@@ -26,7 +26,8 @@ func (t *tree) withVarFiles(d *draft.Draft, spec *workspace.Spec, origin draft.O
 		}
 		path := filepath.Join(t.module, filepath.FromSlash(name))
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			d.Errorf(origin.Find("spec", "varFiles", strconv.Itoa(i)), "%s has no file %s; give its path relative to the root module", spec.Source, name)
+			d.Errorf(origin.Find("spec", "varFiles", strconv.Itoa(i)),
+				"%s has no file %s; give its path relative to the root module", spec.Source, name)
 			continue
 		}
 		if wider.holds(path) {
@@ -42,7 +43,8 @@ func (t *tree) withVarFiles(d *draft.Draft, spec *workspace.Spec, origin draft.O
 	return &wider
 }
 
-// inspect tells the server of the state files that are not uploaded, and the user of keys that the module does not declare.
+// inspect tells the server of the state files that are not uploaded, and the user of keys that the module does not
+// declare.
 func (t *tree) inspect(d *draft.Draft, spec *workspace.Spec, origin draft.Origin) {
 	if t.file != "" {
 		return
@@ -87,6 +89,7 @@ func warnOfUndeclared(d *draft.Draft, spec *workspace.Spec, origin draft.Origin,
 		if nearest := node.Nearest(name, declared); nearest != "" {
 			advice = "did you mean " + strconv.Quote(nearest) + "?"
 		}
-		d.Warnf(origin.Find("spec", field, name), "the module declares no variable %s, so this value is not used; %s", name, advice)
+		d.Warnf(origin.Find("spec", field, name), "the module declares no variable %s, so this value is not used; %s",
+			name, advice)
 	}
 }

@@ -118,10 +118,13 @@ func (l *loader) readDocument(f *file, doc, defaults *node.Node) {
 	case format == convergeFormat, l.typed && version == "":
 		l.converge.Add(origin, l.converge.App(l.nearest(f, converge.AppName)))
 	case version != "":
-		d.Errorf(doc.Get("apiVersion"), "%.64q of kind %.64q is not supported; write %s, or move the file away", version, kind, protocol.APIVersion)
+		d.Errorf(doc.Get("apiVersion"), "%.64q of kind %.64q is not supported; write %s, or move the file away",
+			version, kind, protocol.APIVersion)
 	case kind != "":
-		d.Errorf(doc.Get("kind"), "%.64q is not supported; %s", kind, node.Suggest(kind, append([]string{firestartr.ClaimKind, converge.Kind}, nativeKinds()...)))
+		d.Errorf(doc.Get("kind"), "%.64q is not supported; %s",
+			kind, node.Suggest(kind, append([]string{firestartr.ClaimKind, converge.Kind}, nativeKinds()...)))
 	default:
-		d.Errorf(doc, "this is not a document that Furrow reads; add apiVersion: %s and a kind, or move the file away", protocol.APIVersion)
+		d.Errorf(doc, "this is not a document that Furrow reads; add apiVersion: %s and a kind, or move the file away",
+			protocol.APIVersion)
 	}
 }

@@ -28,7 +28,8 @@ spec:
 `
 
 func TestSpellingsReadTheSame(t *testing.T) {
-	const asJSON = "{\n\t\"spec\": {\"vars\": {\"id\": 9007199254740993},\n\t" + `"module": "output \"\u00e9\ud83d\ude00\" {\n  value = 1\n}\n"},
+	const asJSON = "{\n\t\"spec\": {\"vars\": {\"id\": 9007199254740993},\n\t" +
+		`"module": "output \"\u00e9\ud83d\ude00\" {\n  value = 1\n}\n"},
 	"kind": "Workspace", "apiVersion": "furrow\/v1",
 	"metadata": {"name": "app", "labels": {"country": "NO", "feature": "on", "release": 1.10}}}`
 	for name, text := range map[string]string{
@@ -38,12 +39,14 @@ func TestSpellingsReadTheSame(t *testing.T) {
 		"joined.yaml":     "\ufeff# first\n---\n\ufeff" + clean,
 		"empty-docs.yaml": "---\n---\n# nothing\n---\n\n---\n" + clean + "...\n---\n",
 		"directive.yaml":  "%YAML 1.2\n---\n" + clean,
-		"merge.yaml":      strings.Replace(clean, "{country: NO,", "{<<: [&a {country: NO, feature: off}, *a, {country: SE}],", 1),
-		"read-back.yaml":  strings.Replace(clean, "  name:", "  generation: ~\n  stack: s\n  createdAt: 2026-01-14T10:07:00Z\n  name:", 1) + "status: {phase: Ready}\n",
-		"plain.json":      asJSON,
-		"list.json":       "[" + asJSON + "]",
-		"kubectl.json":    `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "]}",
-		"comments.json":   "\ufeff// a \"note\n/* and\nmore */" + asJSON,
+		"merge.yaml": strings.Replace(clean, "{country: NO,",
+			"{<<: [&a {country: NO, feature: off}, *a, {country: SE}],", 1),
+		"read-back.yaml": strings.Replace(clean, "  name:",
+			"  generation: ~\n  stack: s\n  createdAt: 2026-01-14T10:07:00Z\n  name:", 1) + "status: {phase: Ready}\n",
+		"plain.json":    asJSON,
+		"list.json":     "[" + asJSON + "]",
+		"kubectl.json":  `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + "]}",
+		"comments.json": "\ufeff// a \"note\n/* and\nmore */" + asJSON,
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, files{name: text})
@@ -85,10 +88,16 @@ func TestRefusals(t *testing.T) {
 		{w + "spec:\n  sync: {enabld: true}\n", `f.yaml:5: spec.sync.enabld: unknown field; did you mean "enabled"?`},
 		{w + "spec:\n  engine: {colour: red}\n", `f.yaml:5: spec.engine.colour: unknown field; use one of binary, version`},
 		{w + "spec:\n  policy: apply\n  policy: observe\n", `f.yaml:6: spec.policy: duplicate key, first given on line 5`},
-		{`{"apiVersion": "furrow/v1", "kind": "Workspace",` + "\n" + `"kind": "Stack", "metadata": {"name": "w"}}`, `f.yaml:2: kind: duplicate key, first given on line 1`},
+		{
+			`{"apiVersion": "furrow/v1", "kind": "Workspace",` + "\n" + `"kind": "Stack", "metadata": {"name": "w"}}`,
+			`f.yaml:2: kind: duplicate key, first given on line 1`,
+		},
 		{w + "spec:\n  dependsOn: a\n", `f.yaml:5: spec.dependsOn: expected a list, found text`},
 		{w + "spec:\n  sync: {enabled: yes}\n", `f.yaml:5: spec.sync.enabled: expected true or false, found text`},
-		{w + "spec:\n  retry: {maxAttempts: 1.5}\n", `f.yaml:5: spec.retry.maxAttempts: the number is too large or not whole`},
+		{
+			w + "spec:\n  retry: {maxAttempts: 1.5}\n",
+			`f.yaml:5: spec.retry.maxAttempts: the number is too large or not whole`,
+		},
 		{w + "spec:\n  textVars:\n    a:\n", `f.yaml:6: spec.textVars.a: expected text, found nothing`},
 		{w + "spec:\n  sync:\n    period: 1m\n", `f.yaml:5: spec.sync: sync.enabled is required`},
 		{w + "spec:\n  engine:\n    version: 1.10\n", `f.yaml:6: spec.engine.version: engine version "1.10" is incomplete`},
@@ -96,9 +105,18 @@ func TestRefusals(t *testing.T) {
 		{w + "spec:\n  dependsOn: [w]\n", `f.yaml:4: spec: these workspaces depend on each other in a cycle: w -> w`},
 		{w + "spec:\n  module: |\n    locals {\n      a = = 1\n    }\n", `f.yaml:7: spec.module: invalid HCL on its line 2`},
 		{w + "spec:\n  module: '# m'\n  files: {a.tf: 'x {', notes.txt: 'x {'}\n", `f.yaml:6: spec.files.a.tf: invalid HCL`},
-		{native("Profile", "p") + "spec:\n  providers: |\n    provider \"a\" {}\n    }\n", `f.yaml:7: spec.providers: invalid HCL on its line 2`},
-		{native("Stack", "s") + "spec:\n  workspaces:\n  - name: a\n  - name: b\n    spec: {policy: all}\n", `f.yaml:8: spec.workspaces.1.spec.policy: "all" is unknown`},
-		{w + "---\n" + native("Stack", "s") + "spec:\n  workspaces:\n  - name: w\n", `f.yaml:10: spec.workspaces.0.name: Workspace w is declared twice, first at f.yaml:3`},
+		{
+			native("Profile", "p") + "spec:\n  providers: |\n    provider \"a\" {}\n    }\n",
+			`f.yaml:7: spec.providers: invalid HCL on its line 2`,
+		},
+		{
+			native("Stack", "s") + "spec:\n  workspaces:\n  - name: a\n  - name: b\n    spec: {policy: all}\n",
+			`f.yaml:8: spec.workspaces.1.spec.policy: "all" is unknown`,
+		},
+		{
+			w + "---\n" + native("Stack", "s") + "spec:\n  workspaces:\n  - name: w\n",
+			`f.yaml:10: spec.workspaces.0.name: Workspace w is declared twice, first at f.yaml:3`,
+		},
 		{native("Workspace", "''"), `f.yaml:3: metadata.name: the Workspace has no name`},
 		{native("Workspce", "w"), `f.yaml:2: kind: "Workspce" is not a kind of furrow/v1; did you mean "Workspace"?`},
 		{strings.Replace(w, "v1", "v2", 1), `f.yaml:1: apiVersion: "furrow/v2" is not supported`},
@@ -107,7 +125,10 @@ func TestRefusals(t *testing.T) {
 		{"services: {}\n", `f.yaml:1: this is not a document that Furrow reads`},
 		{"hello\n", `f.yaml:1: expected a document, found text`},
 		{"# nothing\n", `f.yaml: no documents to apply`},
-		{w + "spec:\n\tpolicy: apply\n", `f.yaml:5: invalid YAML: found character that cannot start any token; indent with spaces`},
+		{
+			w + "spec:\n\tpolicy: apply\n",
+			`f.yaml:5: invalid YAML: found character that cannot start any token; indent with spaces`,
+		},
 		{w + "spec:\n  module: \"x\n\n\n", `f.yaml:5: invalid YAML: found unexpected end of stream; close the quote`},
 		{w + "# caf\xe9\n", `f.yaml:4: the file is neither UTF-8 nor UTF-16`},
 		{w + "# \x01\n", `f.yaml:4: YAML cannot hold a control character`},
@@ -117,8 +138,14 @@ func TestRefusals(t *testing.T) {
 		{strings.Repeat("#", node.MaxSize+1), `f.yaml: is larger than the limit of 8 MiB`},
 		{native("Secret", "s") + "spec:\n  data: {a: (sensitive)}\n", `f.yaml:5: spec.data.a: this is the mask`},
 		{native("Secret", "s") + "data: {a: not base64!}\n", `f.yaml:4: data.a: is not the base64 of UTF-8 text`},
-		{native("Secret", "s") + "spec: {data: {a: x}}\nstringData: {a: y}\n", `f.yaml:5: stringData.a: this key is also at spec.data.a`},
-		{native("Notification", "n") + "spec: {url: 'https://h.example/(sensitive)'}\n", `f.yaml:4: spec.url: this is the mask`},
+		{
+			native("Secret", "s") + "spec: {data: {a: x}}\nstringData: {a: y}\n",
+			`f.yaml:5: stringData.a: this key is also at spec.data.a`,
+		},
+		{
+			native("Notification", "n") + "spec: {url: 'https://h.example/(sensitive)'}\n",
+			`f.yaml:4: spec.url: this is the mask`,
+		},
 	})
 }
 
@@ -132,22 +159,29 @@ func TestAllErrorsComeAtOnce(t *testing.T) {
 		"d/readme.txt": "{",
 	})
 	wantLines(t, refusal(t, "d", "d/c.yml", "missing.yaml"),
-		"d/a.yaml:5: spec.polcy: unknown field", `d/a.yaml:6: spec.timeout: "soon" is not a duration`, "d/a.yaml:7: spec.source: ./gone cannot be read",
-		"d/b/b.json:3: invalid JSON", "d/c.yml:3: metadata.name: Workspace a is declared twice, first at d/a.yaml:3", "missing.yaml: cannot be read")
+		"d/a.yaml:5: spec.polcy: unknown field", `d/a.yaml:6: spec.timeout: "soon" is not a duration`,
+		"d/a.yaml:7: spec.source: ./gone cannot be read",
+		"d/b/b.json:3: invalid JSON", "d/c.yml:3: metadata.name: Workspace a is declared twice, first at d/a.yaml:3",
+		"missing.yaml: cannot be read")
 }
 
 func TestSecrets(t *testing.T) {
 	for _, text := range []string{
 		native("Secret", "s") + "spec: {data: {a: '007', b: two}}\n",
 		native("Secret", "s") + "spec: {data: {a: 007}, stringData: {b: two}}\n",
-		"apiVersion: v1\nkind: Secret\ntype: Opaque\nmetadata: {name: s, namespace: infra}\ndata: {a: MDA3, b: b25l}\nstringData: {b: two}\n",
+		"apiVersion: v1\nkind: Secret\ntype: Opaque\nmetadata: {name: s, namespace: infra}\ndata: {a: MDA3, b: b25l}\n" +
+			"stringData: {b: two}\n",
 	} {
-		wantJSON(t, loadText(t, text).Documents.Secrets, `[{"apiVersion":"furrow/v1","kind":"Secret","metadata":{"name":"s"},"spec":{"data":{"a":"007","b":"two"}}}]`)
+		wantJSON(t, loadText(t, text).Documents.Secrets,
+			`[{"apiVersion":"furrow/v1","kind":"Secret","metadata":{"name":"s"},"spec":{"data":{"a":"007","b":"two"}}}]`)
 	}
 }
 
 func TestErrorsQuoteNoSecret(t *testing.T) {
-	for _, data := range []string{"data: {a: hunter2!}", "stringData: {a: *hunter2}", "stringData: {a: !hunter2 }", "stringData: hunter2", "stringData: {a: [hunter2]}", `stringData: {a: "hunter2}`} {
+	for _, data := range []string{
+		"data: {a: hunter2!}", "stringData: {a: *hunter2}", "stringData: {a: !hunter2 }", "stringData: hunter2",
+		"stringData: {a: [hunter2]}", `stringData: {a: "hunter2}`,
+	} {
 		enter(t, files{"f.yaml": native("Secret", "s") + data})
 		if got := strings.Join(refusal(t, "f.yaml"), "\n"); strings.Contains(got, "hunter2") {
 			t.Errorf("%s: the error quotes the value: %s", data, got)
@@ -165,8 +199,11 @@ func TestDefaultsAndWarnings(t *testing.T) {
     spec:
       sync: {enabled: true, policy: full-control}
 `)
-	wantJSON(t, b.Documents.Stacks[0].Spec, `{"workspaces":[{"name":"a","labels":{"tier":"one"},"spec":{"vars":{"k8s":1.30},"policy":"observe","approval":"destructive"}},`+
-		`{"name":"b","spec":{"policy":"full-control","approval":"destructive","sync":{"enabled":true,"policy":"full-control"}}}]}`)
+	wantJSON(
+		t, b.Documents.Stacks[0].Spec,
+		`{"workspaces":[{"name":"a","labels":{"tier":"one"},"spec":{"vars":{"k8s":1.30},"policy":"observe","approval":"destructive"}},`+
+			`{"name":"b","spec":{"policy":"full-control","approval":"destructive","sync":{"enabled":true,"policy":"full-control"}}}]}`,
+	)
 	wantLines(t, b.Warnings, "f.yaml:11: spec.workspaces.1.spec.sync: sync.policy full-control only reports")
 }
 
@@ -185,14 +222,19 @@ func TestServerMetadataIsAllAccepted(t *testing.T) {
 }
 
 func TestLocate(t *testing.T) {
-	b := loadText(t, native("Stack", "s")+"spec:\n  workspaces:\n  - name: child\n    spec:\n      profiles: [p]\n---\n"+convergeResource+"provider_config_ref: gone\n")
+	b := loadText(
+		t,
+		native("Stack", "s")+"spec:\n  workspaces:\n  - name: child\n    spec:\n      profiles: [p]\n---\n"+
+			convergeResource+"provider_config_ref: gone\n",
+	)
 	err := b.Locate(fmt.Errorf("apply: %w", &fault.Error{Code: fault.Conflict, Problems: fault.Problems{
 		{Kind: "Workspace", Name: "child", Path: []string{"spec", "profiles", "0"}, Message: "no such Profile"},
 		{Kind: "Workspace", Name: "queue", Path: []string{"spec", "profiles", "0"}, Message: "no such Profile"},
 		{Kind: "Workspace", Name: "other", Message: "cannot be pruned"},
 	}}))
 	wantLines(t, strings.Split(err.Error(), "\n"),
-		"f.yaml:8: spec.workspaces.0.spec.profiles.0: no such Profile", "f.yaml:15: provider_config_ref: no such Profile", "Workspace other: cannot be pruned")
+		"f.yaml:8: spec.workspaces.0.spec.profiles.0: no such Profile",
+		"f.yaml:15: provider_config_ref: no such Profile", "Workspace other: cannot be pruned")
 	if !fault.Is(err, fault.Conflict) {
 		t.Errorf("the code became %q", fault.CodeOf(err))
 	}
@@ -203,7 +245,8 @@ func TestLocate(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	for _, seed := range []string{
-		clean, testenv.Spellings(clean)["UTF-16BE"], convergeResource, convergeConfig, convergeManifest, fullClaim, providerConfigs,
+		clean, testenv.Spellings(clean)["UTF-16BE"], convergeResource, convergeConfig, convergeManifest, fullClaim,
+		providerConfigs,
 		native("Secret", "s") + "data: {a: MDA3}\nspec: &x {<<: [{}], stringData: {b: !!str 1}}\n",
 		native("Stack", "s") + "spec: {workspaces: [{name: a, spec: {dependsOn: [b]}}, {name: b}]}\n",
 	} {

@@ -23,7 +23,13 @@ type metadata struct {
 
 func (m metadata) native() protocol.Metadata {
 	generation, _ := strconv.ParseInt(m.Generation.TextAt(), 10, 64) // Anything but a number is not the server's.
-	return protocol.Metadata{Name: m.Name, Labels: m.Labels, ID: m.ID.TextAt(), UID: m.UID.TextAt(), Generation: generation}
+	return protocol.Metadata{
+		Name:       m.Name,
+		Labels:     m.Labels,
+		ID:         m.ID.TextAt(),
+		UID:        m.UID.TextAt(),
+		Generation: generation,
+	}
 }
 
 type envelope[Spec any] struct {

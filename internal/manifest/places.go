@@ -48,7 +48,9 @@ func (l *loader) places(files []*file) (places []Place) {
 		}
 		places = append(places, place)
 	})
-	slices.SortFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(places, func(a, b Place) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
 	return places
 }
 

@@ -25,8 +25,10 @@ func FuzzClaimReferences(f *testing.F) {
 		f.Add(seed)
 	}
 	translate := func(value string) (spec workspace.Spec, text string, err error) {
-		b, err := loadInput(`{"kind": "TFWorkspaceClaim", "name": "self", "providers": {"terraform": {"name": "self", "source": "Inline", "module": "#",
-			"values": {"v": ` + string(quotedJSON(value)) + `}}}}`)
+		b, err := loadInput(
+			`{"kind": "TFWorkspaceClaim", "name": "self", "providers": {"terraform": {"name": "self", "source": "Inline", "module": "#",
+			"values": {"v": ` + string(quotedJSON(value)) + `}}}}`,
+		)
 		if err != nil {
 			return spec, "", err
 		}

@@ -95,7 +95,10 @@ func optionalFields(t reflect.Type) []string {
 func wordsOf(t reflect.Type) []any {
 	switch t {
 	case reflect.TypeFor[workspace.Policy]():
-		return []any{workspace.FullControl, workspace.ApplyOnly, workspace.CreateOnly, workspace.Observe, "create-update-only", "observe-only"}
+		return []any{
+			workspace.FullControl, workspace.ApplyOnly, workspace.CreateOnly, workspace.Observe, "create-update-only",
+			"observe-only",
+		}
 	case reflect.TypeFor[workspace.Approval]():
 		return []any{workspace.ApproveAuto, workspace.ApproveDestructive, workspace.ApproveManual}
 	case reflect.TypeFor[workspace.Execution]():

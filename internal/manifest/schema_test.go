@@ -145,7 +145,8 @@ func TestWrongDocumentsFailBothTheSchemaAndTheReader(t *testing.T) {
 	schema, w := committedSchema(t), native("Workspace", "w")
 	for _, text := range []string{
 		w + "spec: {dependson: [a]}", w + "spec: {dependsOn: a}", w + "spec: {policy: all}", w + "spec: {timeout: 5 min}",
-		w + "spec: {sync: {period: 5m}}", w + "spec: {engine: {binary: pulumi}}", w + "spec: {textVars: {a: [b]}}", w + "spec: {env: {A: b}}",
+		w + "spec: {sync: {period: 5m}}", w + "spec: {engine: {binary: pulumi}}", w + "spec: {textVars: {a: [b]}}",
+		w + "spec: {env: {A: b}}",
 		native("Workspce", "w"), strings.Replace(w, "v1", "v2", 1), strings.Replace(w, "name: w", "", 1),
 		native("Stack", "s") + "spec: {workspaces: [{name: a, spec: {approval: never}}]}",
 		native("Profile", "p") + "spec: {envFrom: {A: {secret: s}}}",

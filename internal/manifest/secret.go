@@ -11,7 +11,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-const masked = "this is the mask " + workspace.Masked + " that stands in for a value when it is read back; write the real value"
+const masked = "this is the mask " + workspace.Masked +
+	" that stands in for a value when it is read back; write the real value"
 
 // secretDocument is a native Secret or a Kubernetes one.
 type secretDocument struct {

@@ -100,7 +100,8 @@ func (l *loader) loadedDefaults(files []*file) *node.Node {
 			continue
 		}
 		if found != nil {
-			l.draft.ErrorAt(node.Pos{File: f.name, Line: 1}, "%s also gives defaults for all claims; keep one, or put each above its own claims", found.name)
+			l.draft.ErrorAt(node.Pos{File: f.name, Line: 1},
+				"%s also gives defaults for all claims; keep one, or put each above its own claims", found.name)
 		}
 		found = f
 	}

@@ -59,7 +59,9 @@ func (s *sources) find(address, from string) (*tree, error) {
 	if host, module := a.Module(); a.Kind == source.Registry && host == "" {
 		// Fetching a stranger's module of that name would be a bad way to learn of the missing "./".
 		if _, err := os.Stat(filepath.Join(from, module)); err == nil {
-			return nil, errors.New("is a directory here, but reads as a module in the public registry; put ./ before it, or the registry's host")
+			return nil, errors.New(
+				"is a directory here, but reads as a module in the public registry; put ./ before it, or the registry's host",
+			)
 		}
 	}
 	if a.Kind != source.Local {
@@ -148,7 +150,8 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 		case t.invalid != nil:
 			d.Errorf(at, "in %s, %v", spec.Source, t.invalid)
 		case t.empty && !addsConfiguration(spec.Files):
-			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); name the module's directory, relative to this document", spec.Source)
+			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); "+
+				"name the module's directory, relative to this document", spec.Source)
 		default:
 			t = t.withVarFiles(d, spec, origin)
 			spec.Upload, err = s.upload(t, documents, archives)
@@ -249,5 +252,8 @@ func (t *tree) checkLink(link string) error {
 	if t.holds(target) || within(t.root, target) && leadsTo(target, t.dirs) {
 		return nil
 	}
-	return fmt.Errorf("%q is a link that leads outside the source; replace it with a copy, or name a wider source, as in ..//app", relative(t.root, link))
+	return fmt.Errorf(
+		"%q is a link that leads outside the source; replace it with a copy, or name a wider source, as in ..//app",
+		relative(t.root, link),
+	)
 }

@@ -54,26 +54,64 @@ func TestLocalSources(t *testing.T) {
 		subdir, want string
 	}{
 		"what is local is left out": {files{
-			"w.yaml": local("w", "./app"), "app/main.tf": "", "app/.terraform.lock.hcl": "", "app/stale": "-> nowhere", "app/data.yaml": "{{ broken",
-			"app/.git/HEAD": "", "app/.terraform/modules/m.json": "", "app/terraform.tfstate": "", "app/terraform.tfstate.backup": "", "app/terraform.tfstate.d/x/y": "",
+			"w.yaml":                        local("w", "./app"),
+			"app/main.tf":                   "",
+			"app/.terraform.lock.hcl":       "",
+			"app/stale":                     "-> nowhere",
+			"app/data.yaml":                 "{{ broken",
+			"app/.git/HEAD":                 "",
+			"app/.terraform/modules/m.json": "",
+			"app/terraform.tfstate":         "",
+			"app/terraform.tfstate.backup":  "",
+			"app/terraform.tfstate.d/x/y":   "",
 		}, "", ".terraform.lock.hcl data.yaml main.tf stale"},
 		"terraformignore": {files{
-			"w.yaml": local("w", "./app"), "app/main.tf": "", "app/.terraformignore": "\ufeff# logs\r\n*.log\r\n  \r\n/top\r\nbuild/\r\n!build/keep\r\nv?.txt\r\n",
-			"app/a.log": "", "app/sub/b.log": "", "app/top": "", "app/sub/top": "", "app/build/x/y": "", "app/build/keep": "", "app/sub/build": "", "app/v1.txt": "",
+			"w.yaml":               local("w", "./app"),
+			"app/main.tf":          "",
+			"app/.terraformignore": "\ufeff# logs\r\n*.log\r\n  \r\n/top\r\nbuild/\r\n!build/keep\r\nv?.txt\r\n",
+			"app/a.log":            "",
+			"app/sub/b.log":        "",
+			"app/top":              "",
+			"app/sub/top":          "",
+			"app/build/x/y":        "",
+			"app/build/keep":       "",
+			"app/sub/build":        "",
+			"app/v1.txt":           "",
 		}, "", ".terraformignore build/keep main.tf sub/build sub/top"},
-		"subdirectory": {files{"w.yaml": local("w", "./repo//app"), "repo/app/main.tf": "", "repo/app/v.tf": "-> ../v.tf", "repo/v.tf": ""}, "app", "app/main.tf app/v.tf v.tf"},
+		"subdirectory": {
+			files{"w.yaml": local("w", "./repo//app"), "repo/app/main.tf": "", "repo/app/v.tf": "-> ../v.tf", "repo/v.tf": ""},
+			"app", "app/main.tf app/v.tf v.tf",
+		},
 		"called modules": {files{
-			"envs/w.yaml": local("w", "./app"), "envs/app/main.tf": calls("../../lib/base"), "envs/other/main.tf": "", "secret.txt": "",
-			"lib/base/main.tf": calls("../deep"), "lib/base/zones.json": "[1]", "lib/deep/main.tf": "", "lib/unused/main.tf": "",
+			"envs/w.yaml":         local("w", "./app"),
+			"envs/app/main.tf":    calls("../../lib/base"),
+			"envs/other/main.tf":  "",
+			"secret.txt":          "",
+			"lib/base/main.tf":    calls("../deep"),
+			"lib/base/zones.json": "[1]",
+			"lib/deep/main.tf":    "",
+			"lib/unused/main.tf":  "",
 		}, "envs/app", "envs/app/main.tf lib/base/main.tf lib/base/zones.json lib/deep/main.tf"},
 		"either engine's modules": {files{
-			"w.yaml": local("w", "./app"), "app/m.tf": calls("../a"), "app/m.tofu": calls("../b"), "a/main.tf": "", "b/main.tf": "",
+			"w.yaml":     local("w", "./app"),
+			"app/m.tf":   calls("../a"),
+			"app/m.tofu": calls("../b"),
+			"a/main.tf":  "",
+			"b/main.tf":  "",
 		}, "app", "a/main.tf app/m.tf app/m.tofu b/main.tf"},
 		"module behind a link": {files{
-			"w.yaml": local("w", "./app"), "app/main.tf": calls("../base"), "base": "-> lib/v2", "lib/v2/main.tf": "", "other": "-> app",
+			"w.yaml":         local("w", "./app"),
+			"app/main.tf":    calls("../base"),
+			"base":           "-> lib/v2",
+			"lib/v2/main.tf": "",
+			"other":          "-> app",
 		}, "app", "app/main.tf base lib/v2/main.tf"},
 		"documents beside the module": {files{
-			"w.yaml": local("w", "."), "s.yaml": native("Secret", "s"), "main.tf": "", "values.yaml": "replicas: 1", "chart.yaml": "{{ broken",
+			"w.yaml":      local("w", "."),
+			"s.yaml":      native("Secret", "s"),
+			"main.tf":     "",
+			"values.yaml": "replicas: 1",
+			"chart.yaml":  "{{ broken",
 		}, "", "chart.yaml main.tf values.yaml"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -105,11 +143,23 @@ func TestDigestFollowsOnlyTheModule(t *testing.T) {
 
 func TestSourceRefusals(t *testing.T) {
 	for want, tree := range map[string]files{
-		`w.yaml:5: spec.source: ./app: "out" is a link that leads outside`:   {"app/main.tf": "", "app/out": "-> ../w.yaml"},
-		`w.yaml:5: spec.source: ./app: entry "out" is a link to "../gone"`:   {"app/main.tf": "", "app/out": "-> ../gone"},
-		`w.yaml:5: spec.source: ./app: "app/v.tf" is a link that leads outs`: {"app/main.tf": `module "m" { source = "../b" }`, "b/main.tf": "", "app/v.tf": "-> ../v.tf", "v.tf": ""},
-		`w.yaml:5: spec.source: ./app holds no .tf or .tofu file`:            {"app/readme": "", "app/.hidden.tf": "", "app/dir.tf/main.tf": ""},
-		`w.yaml:5: spec.source: ./app: .terraformignore:2: the pattern is`:   {"app/main.tf": "", "app/.terraformignore": "a\n[b\n"},
+		`w.yaml:5: spec.source: ./app: "out" is a link that leads outside`: {"app/main.tf": "", "app/out": "-> ../w.yaml"},
+		`w.yaml:5: spec.source: ./app: entry "out" is a link to "../gone"`: {"app/main.tf": "", "app/out": "-> ../gone"},
+		`w.yaml:5: spec.source: ./app: "app/v.tf" is a link that leads outs`: {
+			"app/main.tf": `module "m" { source = "../b" }`,
+			"b/main.tf":   "",
+			"app/v.tf":    "-> ../v.tf",
+			"v.tf":        "",
+		},
+		`w.yaml:5: spec.source: ./app holds no .tf or .tofu file`: {
+			"app/readme":         "",
+			"app/.hidden.tf":     "",
+			"app/dir.tf/main.tf": "",
+		},
+		`w.yaml:5: spec.source: ./app: .terraformignore:2: the pattern is`: {
+			"app/main.tf":          "",
+			"app/.terraformignore": "a\n[b\n",
+		},
 	} {
 		tree["w.yaml"] = local("w", "./app")
 		enter(t, tree)
@@ -131,7 +181,9 @@ func TestDocumentsInsideModules(t *testing.T) {
 func TestStandardInput(t *testing.T) {
 	enter(t, files{"app/main.tf": ""})
 	kept := local("kept", "./elsewhere") + "  upload: {digest: 'sha256:00'}\n"
-	b, err := Load([]string{"-"}, Options{Stdin: strings.NewReader(local("w", "./app") + "  upload: {digest: old}\n---\n" + kept)})
+	b, err := Load([]string{"-"}, Options{
+		Stdin: strings.NewReader(local("w", "./app") + "  upload: {digest: old}\n---\n" + kept),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,14 +15,16 @@ import (
 
 // everyFormat has a document of each kind and format, and each file that one can draw on.
 var everyFormat = files{
-	"workspace.yaml":    clean,
-	"stack.yaml":        native("Stack", "s") + "spec:\n  workspaces:\n  - name: child\n    spec: {textVars: {v: 1.10, country: NO}}\n",
+	"workspace.yaml": clean,
+	"stack.yaml": native("Stack", "s") +
+		"spec:\n  workspaces:\n  - name: child\n    spec: {textVars: {v: 1.10, country: NO}}\n",
 	"profile.yaml":      native("Profile", "p") + "spec:\n  env: {A: on, B: 007}\n  providers: |\n    provider \"a\" {}\n",
 	"secret.yaml":       native("Secret", "s") + "spec:\n  data:\n    key: |\n      one\n      two\n",
 	"kubernetes.yaml":   "apiVersion: v1\nkind: Secret\nmetadata: {name: k}\ndata: {a: MDA3}\n",
 	"notification.yaml": native("Notification", "n") + "spec: {url: 'https://h.example/x', events: [run-failed]}\n",
 	"task.yaml":         native("RunTask", "t") + "spec: {url: 'https://h.example/x', scope: {labels: {country: NO}}}\n",
-	"policies.yaml":     native("PolicySet", "s") + "spec: {scope: {all: true}, files: [rego], data: {id: 9007199254740993}}\n",
+	"policies.yaml": native("PolicySet", "s") +
+		"spec: {scope: {all: true}, files: [rego], data: {id: 9007199254740993}}\n",
 	"rego/p.rego":       "package p\n\n# é\ndeny := [`two\nlines`]\n",
 	"rego/policies.hcl": "policy \"a\" {\n  query = \"data.p.deny\"\n}\n",
 
@@ -71,7 +73,10 @@ func quotedJSON(text string) json.RawMessage {
 
 func TestEveryFormatReadsTheSameHoweverItIsSaved(t *testing.T) {
 	want := loadedJSON(t, everyFormat)
-	for _, kept := range []string{`"v":"1.10"`, `"country":"NO"`, `"A":"on"`, `"data":{"id":9007199254740993}`, `"shop"`, `"name":"plain-ws"},"spec":{"module":"# m","engine":{"binary":"tofu"},"policy":"observe"`} {
+	for _, kept := range []string{
+		`"v":"1.10"`, `"country":"NO"`, `"A":"on"`, `"data":{"id":9007199254740993}`, `"shop"`,
+		`"name":"plain-ws"},"spec":{"module":"# m","engine":{"binary":"tofu"},"policy":"observe"`,
+	} {
 		if !strings.Contains(want, kept) {
 			t.Fatalf("%s is not in %s", kept, want)
 		}
@@ -115,9 +120,18 @@ func TestEveryFormatReadsTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestEveryFormatNamesAMisspeltOrRepeatedField(t *testing.T) {
 	for name, field := range map[string]string{
-		"workspace.yaml": "module", "stack.yaml": "textVars", "profile.yaml": "providers", "secret.yaml": "spec", "kubernetes.yaml": "metadata",
-		"notification.yaml": "events", "task.yaml": "labels", "policies.yaml": "scope", "converge/resource.yaml": "tf_version",
-		"converge/config.yaml": "bucket", "claims/full.yaml": "tfStateKey", "claims/configs.yaml": "inline",
+		"workspace.yaml":         "module",
+		"stack.yaml":             "textVars",
+		"profile.yaml":           "providers",
+		"secret.yaml":            "spec",
+		"kubernetes.yaml":        "metadata",
+		"notification.yaml":      "events",
+		"task.yaml":              "labels",
+		"policies.yaml":          "scope",
+		"converge/resource.yaml": "tf_version",
+		"converge/config.yaml":   "bucket",
+		"claims/full.yaml":       "tfStateKey",
+		"claims/configs.yaml":    "inline",
 	} {
 		text := everyFormat[name]
 		before, after, _ := strings.Cut(text, field+":")
@@ -148,7 +162,10 @@ func TestWhatCannotBeSeenIsNamed(t *testing.T) {
 	testRefusals(t, [][2]string{
 		{"apiVersion: furrow/v1\nkind:\u00a0Workspace\nmetadata: {name: w}\n", "f.yaml:2: invalid YAML: a no-break space"},
 		{testenv.Spellings(clean)["UTF-16LE"] + "#", "f.yaml:12: the file is neither UTF-8 nor UTF-16"},
-		{native("Workspace", "w") + "spec: {vars: {? " + strings.Repeat("k", 1000) + ": {a: 1, a: 2}}}\n", "f.yaml:4: ….a: duplicate key"},
+		{
+			native("Workspace", "w") + "spec: {vars: {? " + strings.Repeat("k", 1000) + ": {a: 1, a: 2}}}\n",
+			"f.yaml:4: ….a: duplicate key",
+		},
 	})
 	enter(t, everyFormat)
 	write(t, files{"rego/p.rego": "package p\n# caf\xe9\n", "broken.JSON": "{\n\"a\": \"b\"\n\"c\": 1}"})
@@ -159,7 +176,10 @@ func TestAMisspeltKindIsNamedInEveryFormat(t *testing.T) {
 	for _, name := range []string{"workspace.yaml", "kubernetes.yaml", "claims/inline.yaml", "converge/resource.yaml"} {
 		before, after, _ := strings.Cut(everyFormat[name], "kind:")
 		enter(t, files{"f.yaml": before + "knid:" + after})
-		want := node.Pos{File: "f.yaml", Line: 1 + strings.Count(before, "\n")}.String() + `: knid: unknown field; did you mean "kind"?`
+		want := node.Pos{
+			File: "f.yaml",
+			Line: 1 + strings.Count(before, "\n"),
+		}.String() + `: knid: unknown field; did you mean "kind"?`
 		if got := refusal(t, "f.yaml"); !slices.Contains(got, want) {
 			t.Errorf("%s: want %s in %q", name, want, got)
 		}
@@ -169,20 +189,31 @@ func TestAMisspeltKindIsNamedInEveryFormat(t *testing.T) {
 func TestWhatNeedsQuotesIsToldSo(t *testing.T) {
 	w := native("Workspace", "w")
 	for _, schedule := range []string{"*/5 * * * *", "* * * * *"} {
-		testRefusals(t, [][2]string{{w + "spec:\n  sync:\n    schedule: " + schedule + "\n", "f.yaml:6: invalid YAML: * or & starts an alias or an anchor; quote"}})
+		testRefusals(t, [][2]string{{
+			w + "spec:\n  sync:\n    schedule: " + schedule + "\n",
+			"f.yaml:6: invalid YAML: * or & starts an alias or an anchor; quote",
+		}})
 	}
-	wantLines(t, loadText(t, w+"spec: {vars: {commit: 1234e56, size: 1e3, phone: +34600}}\n").Warnings, "f.yaml:4: spec.vars.phone: +34600 is a number")
+	wantLines(
+		t, loadText(t, w+"spec: {vars: {commit: 1234e56, size: 1e3, phone: +34600}}\n").Warnings,
+		"f.yaml:4: spec.vars.phone: +34600 is a number",
+	)
 }
 
 func TestJSONMayNameItsSchema(t *testing.T) {
 	schema := committedSchema(t)
 	for _, kind := range []string{"Workspace", "Secret"} {
-		text := `{"$schema": "furrow.schema.json", "apiVersion": "furrow/v1", "kind": "` + kind + `", "metadata": {"name": "n"}}`
+		text := `{"$schema": "furrow.schema.json", "apiVersion": "furrow/v1", "kind": "` + kind +
+			`", "metadata": {"name": "n"}}`
 		wantMatch(t, schema, text)
 		loadText(t, text)
 	}
 }
 
 func TestAWholeNumberMayHaveAPoint(t *testing.T) {
-	wantJSON(t, loadText(t, native("Workspace", "w")+"spec: {retry: {maxAttempts: 30.0}}\n").Documents.Workspaces[0].Spec.Retry, `{"maxAttempts":30}`)
+	wantJSON(
+		t,
+		loadText(t, native("Workspace", "w")+"spec: {retry: {maxAttempts: 30.0}}\n").Documents.Workspaces[0].Spec.Retry,
+		`{"maxAttempts":30}`,
+	)
 }

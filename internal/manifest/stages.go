@@ -41,7 +41,13 @@ type policyReader struct {
 
 func readPolicySet(d *draft.Draft, origin draft.Origin) {
 	meta, spec := decode[policySetSpec](d, origin)
-	p := &policyReader{Draft: d, origin: origin, set: spec.PolicySet, shown: map[string]string{}, queries: map[int]node.Pos{}}
+	p := &policyReader{
+		Draft:   d,
+		origin:  origin,
+		set:     spec.PolicySet,
+		shown:   map[string]string{},
+		queries: map[int]node.Pos{},
+	}
 	for i, name := range spec.Files {
 		p.readFiles(name, origin.Find("spec", "files", strconv.Itoa(i)))
 	}
@@ -81,7 +87,8 @@ func (p *policyReader) readFiles(name string, at *node.Node) {
 	if err != nil {
 		p.fail(at.Pos, "%s: %s %v", at.Path(), name, node.Unreadable(err))
 	} else if len(p.shown) == before && !p.failed {
-		p.fail(at.Pos, "%s: %s adds no Rego; name a .rego file or a directory of them, relative to this document", at.Path(), name)
+		p.fail(at.Pos, "%s: %s adds no Rego; name a .rego file or a directory of them, relative to this document",
+			at.Path(), name)
 	}
 }
 
@@ -131,7 +138,10 @@ func (p *policyReader) readList(shown string, text []byte) {
 		problems = gohcl.DecodeBody(file.Body, nil, &list)
 	}
 	for _, problem := range problems {
-		p.fail(node.Pos{File: shown, Line: ptr.Deref(problem.Subject, hcl.Range{}).Start.Line}, "%s: %s", problem.Summary, problem.Detail)
+		p.fail(node.Pos{
+			File: shown,
+			Line: ptr.Deref(problem.Subject, hcl.Range{}).Start.Line,
+		}, "%s: %s", problem.Summary, problem.Detail)
 	}
 	if problems.HasErrors() {
 		return
@@ -139,7 +149,12 @@ func (p *policyReader) readList(shown string, text []byte) {
 	for _, listed := range list.Policies {
 		at := node.Pos{File: shown, Line: listed.QueryRange.Start.Line}
 		// In this file, unlike in a document, a policy is advisory unless it says otherwise.
-		policy := stage.Policy{Name: listed.Name, Query: listed.Query, Description: listed.Description, Enforcement: cmp.Or(run.Enforcement(listed.Level), run.Advisory)}
+		policy := stage.Policy{
+			Name:        listed.Name,
+			Query:       listed.Query,
+			Description: listed.Description,
+			Enforcement: cmp.Or(run.Enforcement(listed.Level), run.Advisory),
+		}
 		for _, problem := range policy.Validate() {
 			p.fail(at, "policy %s: %s", listed.Name, problem.Message)
 		}
@@ -155,7 +170,8 @@ func (p *policyReader) compile() {
 			p.ErrorAt(node.Pos{File: shown, Line: problem.Line}, "%s", problem.Message)
 		} else {
 			at := p.origin.Find("spec", "modules", problem.Module)
-			p.ErrorAt(at.TextPos(max(problem.Line, 1)), "%s: invalid Rego on its line %d: %s", at.Path(), problem.Line, problem.Message)
+			p.ErrorAt(at.TextPos(max(problem.Line, 1)), "%s: invalid Rego on its line %d: %s",
+				at.Path(), problem.Line, problem.Message)
 		}
 	}
 	for i := 0; program != nil && i < len(p.set.Policies); i++ {

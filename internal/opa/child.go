@@ -80,7 +80,9 @@ func (req Request) await(answers <-chan Answer) (answer Answer, exceeded bool) {
 			return Answer{run.StageErrored, []string{strings.TrimSpace(message)}}, true
 		}
 	}
-	return Answer{run.StageErrored, []string{fmt.Sprintf("It did not end within the set's timeout of %s.", req.Timeout)}}, true
+	return Answer{
+		run.StageErrored, []string{fmt.Sprintf("It did not end within the set's timeout of %s.", req.Timeout)},
+	}, true
 }
 
 func (req Request) answer(ctx context.Context, answers chan<- Answer) {

@@ -60,7 +60,11 @@ func Compile(sources map[string]string) (*Program, []Problem) {
 // parse prefers v0, which allows the built-in functions that v1 has dropped.
 func parse(name, source string) (*ast.Module, error) {
 	as := func(version ast.RegoVersion) (*ast.Module, error) {
-		return ast.ParseModuleWithOpts(name, source, ast.ParserOptions{RegoVersion: version, Capabilities: capabilities(version), ProcessAnnotation: true})
+		return ast.ParseModuleWithOpts(name, source, ast.ParserOptions{
+			RegoVersion:       version,
+			Capabilities:      capabilities(version),
+			ProcessAnnotation: true,
+		})
 	}
 	// To v0, `x := 1 if { ... }` is an x that always holds, and a rule named if.
 	misread := func(r *ast.Rule) bool {
@@ -89,7 +93,8 @@ func describe(module string, err error) (problems []Problem) {
 			p.Line = e.Location.Row
 		}
 		if name, ok := strings.CutPrefix(e.Message, "undefined function "); ok && slices.Contains(withheld, name) {
-			p.Message = name + " is not available: a policy sees only its input and its set's data. Use a RunTask for a check that needs more"
+			p.Message = name + " is not available: a policy sees only its input and its set's data. " +
+				"Use a RunTask for a check that needs more"
 		}
 		problems = append(problems, p)
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 // violations evaluates a query, which must give a set or an array, and returns its items as text.
-func (p *Program) violations(ctx context.Context, query string, input ast.Value, data map[string]any) ([]string, error) {
+func (p *Program) violations(
+	ctx context.Context, query string, input ast.Value, data map[string]any,
+) ([]string, error) {
 	ref, err := p.rule(query)
 	if err != nil {
 		return nil, err
@@ -34,13 +36,19 @@ func (p *Program) violations(ctx context.Context, query string, input ast.Value,
 		return nil, err
 	}
 	if len(answers) == 0 {
-		return nil, fmt.Errorf("%s is undefined for this plan, which is not a pass; make it a set, as in `deny contains msg if { ... }`", ref)
+		return nil, fmt.Errorf(
+			"%s is undefined for this plan, which is not a pass; make it a set, as in `deny contains msg if { ... }`",
+			ref,
+		)
 	}
 	value := answers[0][result].Value
 	decoded, err := ast.JSON(value)
 	items, isList := decoded.([]any)
 	if err != nil || !isList {
-		return nil, fmt.Errorf("%s must give a set or an array of violations, and its type is %s; write `deny contains msg if { ... }`", ref, ast.ValueName(value))
+		return nil, fmt.Errorf(
+			"%s must give a set or an array of violations, and its type is %s; write `deny contains msg if { ... }`",
+			ref, ast.ValueName(value),
+		)
 	}
 	messages := make([]string, len(items))
 	for i, item := range items {

@@ -46,11 +46,17 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{`deny[msg] { msg := input.plan.names[_] }`, run.StageFailed, "a|b"},
 		{`deny[msg] { re_match("z", input.plan.names[_]); msg := "no" }`, run.StagePassed, ""},
-		{"import future.keywords\ndeny contains n if { some n in input.plan.names; re_match(\"a\", n) }", run.StageFailed, "a"},
+		{
+			"import future.keywords\ndeny contains n if { some n in input.plan.names; re_match(\"a\", n) }",
+			run.StageFailed, "a",
+		},
 		{"import rego.v1\ndeny contains n if { some n in input.plan.names; n in data.banned }", run.StageFailed, "b"},
 		{`deny contains {"n": input.plan.big} if true`, run.StageFailed, `{"n":9007199254740993}`},
 		{`deny := [n | some n in input.plan.names; n == "z"]`, run.StagePassed, ""},
-		{"# METADATA\n# custom:\n#  severity: high\ndeny[s] { s := rego.metadata.rule().custom.severity }", run.StageFailed, "high"},
+		{
+			"# METADATA\n# custom:\n#  severity: high\ndeny[s] { s := rego.metadata.rule().custom.severity }",
+			run.StageFailed, "high",
+		},
 		{`deny contains sprintf("it is %s", [input.plan.password]) if true`, run.StageFailed, "it is (sensitive)"},
 		// Rego v0 would take this for a deny that is always empty.
 		{`deny := [] if { input.plan.missing }`, run.StageErrored, "is undefined"},
@@ -87,7 +93,8 @@ fine := []`}
 		req.Modules, req.Queries = modules, []string{"data.p.fine", "data.p." + query, "data.p.fine"}
 		got := evaluate(t, req)
 		want := map[string]string{"slow": "timeout of 1s", "greedy": "limit of 128 MiB"}[query]
-		if got[0].Status != run.StagePassed || got[1].Status != run.StageErrored || !strings.Contains(got[1].Messages[0], want) || got[2].Status != run.StagePassed {
+		if got[0].Status != run.StagePassed || got[1].Status != run.StageErrored ||
+			!strings.Contains(got[1].Messages[0], want) || got[2].Status != run.StagePassed {
 			t.Errorf("%s gave %v, want an error about the %s between two passes", query, got, want)
 		}
 	}
@@ -106,7 +113,8 @@ func TestProblemsHaveTheirPlace(t *testing.T) {
 		"deny[m] { m := json.verify_schema({}) }":                "p.rego:2: json.verify_schema is not available",
 		"f(_) := {}\ndeny[m] { m := f({}) with f as http.send }": "p.rego:3: ",
 	} {
-		if _, problems := Compile(map[string]string{"p.rego": "package p\n" + rules}); len(problems) == 0 || !strings.HasPrefix(problems[0].String(), want) {
+		if _, problems := Compile(map[string]string{"p.rego": "package p\n" + rules}); len(problems) == 0 ||
+			!strings.HasPrefix(problems[0].String(), want) {
 			t.Errorf("%s\ngave %v, want %s", rules, problems, want)
 		}
 	}
@@ -114,7 +122,10 @@ func TestProblemsHaveTheirPlace(t *testing.T) {
 
 // A new version of OPA may bring a function that reaches outside. It will be marked like these.
 func TestEveryImpureFunctionHasBeenConsidered(t *testing.T) {
-	harmless := []string{"rand.intn", "uuid.rfc4122", "time.now_ns", "io.jwt.decode_verify", "io.jwt.encode_sign", "io.jwt.encode_sign_raw", "rego.metadata.rule", "rego.metadata.chain"}
+	harmless := []string{
+		"rand.intn", "uuid.rfc4122", "time.now_ns", "io.jwt.decode_verify", "io.jwt.encode_sign",
+		"io.jwt.encode_sign_raw", "rego.metadata.rule", "rego.metadata.chain",
+	}
 	for _, b := range capabilities(0).Builtins {
 		if b.Nondeterministic && !slices.Contains(harmless, b.Name) {
 			t.Errorf("%s is available to policies; withhold it, or list it here", b.Name)

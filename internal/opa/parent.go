@@ -56,7 +56,9 @@ func evaluateSome(ctx context.Context, argv []string, start Starter, req Request
 		answers = append(answers, answer)
 	}
 	if len(answers) == 0 || crash != nil && len(answers) < len(req.Queries) {
-		answers = append(answers, Answer{run.StageErrored, []string{fmt.Sprintf("Its evaluation ended without a verdict (%s).", cmd.ProcessState)}})
+		answers = append(answers, Answer{
+			run.StageErrored, []string{fmt.Sprintf("Its evaluation ended without a verdict (%s).", cmd.ProcessState)},
+		})
 	}
 	return answers, ctx.Err()
 }

@@ -153,7 +153,11 @@ func (c *Client) DeleteUser(ctx context.Context, name string) error {
 }
 
 func (c *Client) tokenOwner(kind access.Kind, name string) url.Values {
-	return url.Values{"kind": {string(kind)}, "name": {name}, "organization": {cmp.Or(c.Organization, DefaultOrganization)}}
+	return url.Values{
+		"kind":         {string(kind)},
+		"name":         {name},
+		"organization": {cmp.Or(c.Organization, DefaultOrganization)},
+	}
 }
 
 // Tokens lists the tokens of the user or team with the name, or of the organization. A user with no name is the caller.

@@ -89,7 +89,10 @@ func follow[T any](ctx context.Context, c *Client, query url.Values, limit int, 
 
 // Delete deletes a document. With orphan, workspaces are forgotten and nothing is destroyed.
 func (c *Client) Delete(ctx context.Context, kind Kind, name string, req DeleteRequest) (DeleteResponse, error) {
-	query := url.Values{"orphan": {strconv.FormatBool(req.Orphan)}, "despiteRestore": {strconv.FormatBool(req.DespiteRestore)}}
+	query := url.Values{
+		"orphan":         {strconv.FormatBool(req.Orphan)},
+		"despiteRestore": {strconv.FormatBool(req.DespiteRestore)},
+	}
 	if req.DespiteUse {
 		query.Set("despiteUse", "true")
 	}
@@ -122,7 +125,9 @@ func (c *Client) Act(ctx context.Context, name string, action WorkspaceAction) (
 
 // StartSync checks a workspace for drift now. The result is not Done: pass its Ticket to AwaitSync.
 func (c *Client) StartSync(ctx context.Context, name string, full bool) (SyncResult, error) {
-	return call[SyncResult](ctx, c, c.at(http.MethodPost, url.Values{"full": {strconv.FormatBool(full)}}, "workspaces", name, "checks"))
+	return call[SyncResult](
+		ctx, c, c.at(http.MethodPost, url.Values{"full": {strconv.FormatBool(full)}}, "workspaces", name, "checks"),
+	)
 }
 
 // StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
@@ -206,7 +211,9 @@ func (c *Client) Rollback(ctx context.Context, name string, req RollbackRequest)
 
 // AdoptState gives a workspace that manages nothing a state file, or else a deleted workspace's state version.
 func (c *Client) AdoptState(ctx context.Context, name string, file []byte, versionID string) (StateVersion, error) {
-	return call[StateVersion](ctx, c, c.post(AdoptRequest{State: file, Version: versionID}, "workspaces", name, "state", "adopt"))
+	return call[StateVersion](
+		ctx, c, c.post(AdoptRequest{State: file, Version: versionID}, "workspaces", name, "state", "adopt"),
+	)
 }
 
 // Migrate moves a workspace's state to where its profiles now say.

@@ -132,7 +132,12 @@ func (d Documents) Validate() (problems fault.Problems) {
 		problems.In(string(kind), name, own)
 	}
 	if cycle := workspace.FindCycle(upstreams); cycle != nil {
-		problems = append(problems, fault.Problem{Kind: string(KindWorkspace), Name: cycle[0], Path: []string{"spec"}, Message: cycle.String()})
+		problems = append(problems, fault.Problem{
+			Kind:    string(KindWorkspace),
+			Name:    cycle[0],
+			Path:    []string{"spec"},
+			Message: cycle.String(),
+		})
 	}
 	return problems
 }

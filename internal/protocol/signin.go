@@ -73,7 +73,11 @@ func (c *Client) ChangePassword(ctx context.Context, change PasswordChange) erro
 // RedeemCode trades an authorization code for a token.
 func (c *Client) RedeemCode(ctx context.Context, code string, r signin.Redemption) (OAuthToken, error) {
 	return call[OAuthToken](ctx, c, request{method: http.MethodPost, path: signin.TokenPath, form: url.Values{
-		"grant_type": {"authorization_code"}, "client_id": {string(r.Client)}, "code": {code}, "redirect_uri": {r.RedirectURI}, "code_verifier": {r.Verifier},
+		"grant_type":    {"authorization_code"},
+		"client_id":     {string(r.Client)},
+		"code":          {code},
+		"redirect_uri":  {r.RedirectURI},
+		"code_verifier": {r.Verifier},
 	}})
 }
 

@@ -104,7 +104,8 @@ type RunJob struct {
 	// unless MayMove is set and there is state in the other place too.
 	Pinned  *backend.Target `json:"pinned,omitempty"`
 	MayMove bool            `json:"mayMove,omitempty"`
-	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes. If both are one place, it is only read.
+	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes. If both are one place, it is
+	// only read.
 	MigrateFrom backend.Target `json:"migrateFrom,omitzero"`
 }
 
@@ -156,7 +157,8 @@ const (
 	PlanJSON Artifact = "plan-json"
 	// RenderedPlan is the redacted document from which the stock CLI draws the diff.
 	RenderedPlan Artifact = "rendered-plan"
-	// WholeDiff is a JSON array of a plan's changes and asides, unabridged. It is uploaded only if the result abridges any.
+	// WholeDiff is a JSON array of a plan's changes and asides, unabridged. It is uploaded only if the result abridges
+	// any.
 	WholeDiff Artifact = "whole-diff"
 	// Trace is all that a replay needs, in a form that only workers read: uploaded by a check's plan,
 	// downloaded by a replay.

@@ -47,7 +47,8 @@ func (s Storage) readBinding() (*binding, error) {
 	}
 	var bound binding
 	if json.Unmarshal(data, &bound) != nil || bound.ID == "" {
-		return nil, fault.New(fault.Invalid, "%s is damaged, so the directory's database is not known. %s", s.bindingPath(), s.acceptHint())
+		return nil, fault.New(fault.Invalid, "%s is damaged, so the directory's database is not known. %s",
+			s.bindingPath(), s.acceptHint())
 	}
 	return &bound, nil
 }
@@ -116,17 +117,21 @@ func (s Storage) refusal(bound *binding, found store.Description) error {
 	here := store.Location(s.address())
 	switch {
 	case bound.Postgres && s.Database == "" && found.Empty:
-		return fault.New(fault.Conflict, "%s belongs to %s, but FURROW_DATABASE is not set. Set it to that database's URL", s.DataDir, bound.Location)
+		return fault.New(fault.Conflict, "%s belongs to %s, but FURROW_DATABASE is not set. Set it to that database's URL",
+			s.DataDir, bound.Location)
 	case bound.Postgres && s.Database == "":
-		return fault.New(fault.Conflict, "%s belongs to %s, but FURROW_DATABASE is not set, and %s is stale. Set FURROW_DATABASE to that database's URL. %s",
+		return fault.New(fault.Conflict,
+			"%s belongs to %s, but FURROW_DATABASE is not set, and %s is stale. Set FURROW_DATABASE to that database's URL. %s",
 			s.DataDir, bound.Location, here, s.acceptHint())
 	case found.Empty:
 		return s.emptyRefusal(bound.Location, !bound.Postgres, found)
 	case found.ID == bound.ID:
-		return fault.New(fault.Conflict, "%s is a stale copy: it was last served at %s, and %s has used it until %s. Put the current one back. %s",
+		return fault.New(fault.Conflict,
+			"%s is a stale copy: it was last served at %s, and %s has used it until %s. Put the current one back. %s",
 			here, found.TickedAt.Format(time.RFC3339), s.DataDir, bound.TickedAt.Format(time.RFC3339), s.acceptHint())
 	}
-	return fault.New(fault.Conflict, "%s belongs to %s, and what is now at %s is another database, or a stale copy. Correct FURROW_DATABASE or --data. %s",
+	return fault.New(fault.Conflict,
+		"%s belongs to %s, and what is now at %s is another database, or a stale copy. Correct FURROW_DATABASE or --data. %s",
 		s.DataDir, bound.Location, here, s.acceptHint())
 }
 
@@ -135,16 +140,20 @@ func (s Storage) emptyRefusal(former string, wasSQLite bool, found store.Descrip
 	if found.Missing {
 		problem = store.Location(s.address()) + " is missing"
 	}
-	remedy := "Put the database back, correct FURROW_DATABASE, or fill it with `furrow restore FILE --data " + s.DataDir + "`"
+	remedy := "Put the database back, correct FURROW_DATABASE, or fill it with `furrow restore FILE --data " +
+		s.DataDir + "`"
 	if wasSQLite && s.Database != "" {
 		remedy = "Unset FURROW_DATABASE, or move the data with `furrow backup` and `furrow restore`"
 	}
-	return fault.New(fault.Conflict, "%s, but %s has been used with %s. Starting with nothing would create every resource again. %s. To start afresh, name a new --data directory",
+	return fault.New(fault.Conflict,
+		"%s, but %s has been used with %s. Starting with nothing would create every resource again. %s. "+
+			"To start afresh, name a new --data directory",
 		problem, s.DataDir, former, remedy)
 }
 
 func (s Storage) acceptHint() string {
-	return "To go on with this one all the same, run `furrow database accept --data " + s.DataDir + "` with the same settings, which pauses every workspace"
+	return "To go on with this one all the same, run `furrow database accept --data " + s.DataDir +
+		"` with the same settings, which pauses every workspace"
 }
 
 // checkUnbound judges a directory that has no record yet, by the files that a server leaves there.
@@ -155,8 +164,12 @@ func (s Storage) checkUnbound(found store.Description) error {
 	case found.Empty && (served || hasSQLite && s.Database != ""):
 		return s.emptyRefusal("a database before", hasSQLite, found)
 	case found.ID == "" && !found.Empty && s.Database == "" && s.servedWithoutSQLite(found):
-		return fault.New(fault.Conflict, "%s looks stale: a server has started in %s since the file was last written, as after a move to PostgreSQL. "+
-			"Set FURROW_DATABASE to that database's URL. %s", store.Location(s.address()), s.DataDir, s.acceptHint())
+		return fault.New(
+			fault.Conflict,
+			"%s looks stale: a server has started in %s since the file was last written, as after a move to PostgreSQL. "+
+				"Set FURROW_DATABASE to that database's URL. %s",
+			store.Location(s.address()), s.DataDir, s.acceptHint(),
+		)
 	}
 	return nil
 }
@@ -278,7 +291,8 @@ func (s *Server) tick(ctx context.Context) error {
 		return err
 	}
 	if !s.bound.admits(found) {
-		s.Log.Error("the database has been replaced by an older or another one, so workspaces are paused; check their state, then run `furrow resume --all`")
+		s.Log.Error("the database has been replaced by an older or another one, so workspaces are paused; " +
+			"check their state, then run `furrow resume --all`")
 		if err := pauseAsRestored(ctx, s.store, s.All, found); err != nil {
 			return err
 		}

@@ -309,8 +309,10 @@ func TestReadinessFailsWhileTheDatabaseTakesNoWrites(t *testing.T) {
 	srv := o.start()
 	defer srv.Close()
 	o.awaitReadiness(srv, http.StatusOK, "ok")
-	o.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_read_only = on', current_database()); END $$`)
-	o.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+	o.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_read_only = on', ` +
+		`current_database()); END $$`)
+	o.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> ` +
+		`pg_backend_pid()`)
 	o.awaitReadiness(srv, http.StatusServiceUnavailable, "takes no writes")
 	found, err := o.Inspect(t.Context())
 	if err != nil || found.WriteError == nil {

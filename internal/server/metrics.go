@@ -58,12 +58,16 @@ func registerHealth(registry *prometheus.Registry, h protocol.Health) {
 	gauge("build_info", "This server's version.", "version").WithLabelValues(h.Version).Set(1)
 	gauge("restored", "1 from a restore until `furrow resume --all`.").WithLabelValues().Set(is[!h.RestoredFrom.IsZero()])
 	gauge("key_rotation_unfinished", "1 while the database needs two keys.").WithLabelValues().Set(is[len(h.Keys) > 1])
-	gauge("reconcile_lag_seconds", "How long the most overdue workspace has waited for a server.").WithLabelValues().Set(age(h.OverdueFrom))
-	gauge("notifications_undelivered", "Notifications that have run out of retries.").WithLabelValues().Set(float64(h.Undelivered))
+	gauge(
+		"reconcile_lag_seconds", "How long the most overdue workspace has waited for a server.",
+	).WithLabelValues().Set(age(h.OverdueFrom))
+	gauge("notifications_undelivered",
+		"Notifications that have run out of retries.").WithLabelValues().Set(float64(h.Undelivered))
 
 	workspaces := gauge("workspaces", "Workspaces in each phase.", "phase")
 	for _, phase := range []workspace.Phase{
-		workspace.Waiting, workspace.Reconciling, workspace.NeedsApproval, workspace.Ready, workspace.Drifted, workspace.Failed, workspace.Held, workspace.Deleting,
+		workspace.Waiting, workspace.Reconciling, workspace.NeedsApproval, workspace.Ready, workspace.Drifted,
+		workspace.Failed, workspace.Held, workspace.Deleting,
 	} {
 		workspaces.WithLabelValues(string(phase)).Set(float64(h.Workspaces[string(phase)]))
 	}
@@ -79,8 +83,12 @@ func registerHealth(registry *prometheus.Registry, h protocol.Health) {
 		}
 	}
 	byPool("workers", "Live workers.", func(p protocol.Pool) float64 { return float64(p.Workers) })
-	byPool("slots", "Jobs that the live workers can run at once.", func(p protocol.Pool) float64 { return float64(p.Slots) })
+	byPool("slots", "Jobs that the live workers can run at once.", func(p protocol.Pool) float64 {
+		return float64(p.Slots)
+	})
 	byPool("busy_slots", "Jobs that are running.", func(p protocol.Pool) float64 { return float64(p.Busy) })
 	byPool("queued_jobs", "Jobs that wait for a worker.", func(p protocol.Pool) float64 { return float64(p.Queued) })
-	byPool("queue_wait_seconds", "The age of the oldest job that waits for a worker.", func(p protocol.Pool) float64 { return age(p.QueuedSince) })
+	byPool("queue_wait_seconds", "The age of the oldest job that waits for a worker.", func(p protocol.Pool) float64 {
+		return age(p.QueuedSince)
+	})
 }

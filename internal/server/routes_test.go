@@ -70,7 +70,8 @@ func (r row) admits(role string) bool {
 	if person, ok := standIns[role]; ok && r.least != "anonymous" {
 		return !slices.Contains(r.marks, "people") && r.admits(person)
 	}
-	return r.least == "anonymous" || slices.Contains(r.marks, role) || slices.Index(ladder, role) >= slices.Index(ladder, r.least)
+	return r.least == "anonymous" || slices.Contains(r.marks, role) ||
+		slices.Index(ladder, role) >= slices.Index(ladder, r.least)
 }
 
 // proves reports whether the row lets someone in, or says that none could.
@@ -98,7 +99,8 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	}
 }
 
-// verdict is what became of a request. One that failed shows neither that its sender has the right nor that they lack it.
+// verdict is what became of a request. One that failed shows neither that its sender has the right nor that they lack
+// it.
 type verdict string
 
 const (

@@ -126,7 +126,8 @@ func (s *stage) addStates() {
 
 	s.do(`DELETE ~/stacks/leaving`)
 	s.do(`DELETE ~/workspaces/doomed`)
-	s.do(`POST ~/apply {"profiles":` + doc("Profile", "bucket", `{"backend":{"s3":{"bucket":"state","region":"eu-west-1"}}}`) +
+	s.do(`POST ~/apply {"profiles":` + doc("Profile", "bucket",
+		`{"backend":{"s3":{"bucket":"state","region":"eu-west-1"}}}`) +
 		`,"workspaces":` + doc("Workspace", "moving", `{"profiles":["bucket"]}`) + `}`)
 }
 

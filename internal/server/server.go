@@ -87,19 +87,35 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	service := services.New(st, usecase.Config{
-		LeaseTime: cfg.LeaseTime, PollInterval: cfg.PollInterval, FullPlanInterval: cfg.FullPlanInterval, MaxUpload: cfg.MaxUpload,
-		Notifier: notifier.New(cfg.PrivateNotifications), Log: cfg.Log, Now: time.Now, Retention: cfg.Retention, SessionLife: cfg.SessionLife,
+		LeaseTime:        cfg.LeaseTime,
+		PollInterval:     cfg.PollInterval,
+		FullPlanInterval: cfg.FullPlanInterval,
+		MaxUpload:        cfg.MaxUpload,
+		Notifier:         notifier.New(cfg.PrivateNotifications),
+		Log:              cfg.Log,
+		Now:              time.Now,
+		Retention:        cfg.Retention,
+		SessionLife:      cfg.SessionLife,
 	})
 	if takenAt, err := service.Operations.PauseIfRestored(ctx); err != nil {
 		return nil, errors.Join(err, st.Close())
 	} else if !takenAt.IsZero() {
-		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`", "taken", takenAt)
+		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`",
+			"taken", takenAt)
 	}
 	mux := httpx.NewMux()
-	return &Server{All: service, Handler: handler(mux, service, cfg), mux: mux, store: st, storage: cfg.Storage, bound: binding{Identity: identity}}, nil
+	return &Server{
+		All:     service,
+		Handler: handler(mux, service, cfg),
+		mux:     mux,
+		store:   st,
+		storage: cfg.Storage,
+		bound:   binding{Identity: identity},
+	}, nil
 }
 
-// Close records how far the database has come, so that any copy made while it was served is known as stale, and closes it.
+// Close records how far the database has come, so that any copy made while it was served is known as stale, and closes
+// it.
 func (s *Server) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
@@ -121,7 +137,11 @@ func handler(mux *httpx.Mux, service *services.All, cfg Config) http.Handler {
 	workerapi.Register(mux, workerServices(service))
 	hookapi.Register(mux, hookServices(service), cfg.WebhookSecret)
 	oauthapi.Register(mux, oauthServices(service), cfg.Proxies)
-	guard := session.NewGuard(sessionServices(service), session.Config{ExternalURL: cfg.ExternalURL, Proxies: cfg.Proxies, SSO: cfg.SSO})
+	guard := session.NewGuard(sessionServices(service), session.Config{
+		ExternalURL: cfg.ExternalURL,
+		Proxies:     cfg.Proxies,
+		SSO:         cfg.SSO,
+	})
 	web.Register(mux, webServices(service), guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", &readiness{service: service, cfg: cfg})

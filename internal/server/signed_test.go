@@ -29,7 +29,9 @@ func (s *stage) signedRequests(v *visitor) [][3]string {
 	ask(`POST /api/v2/workspaces/$PEER/configuration-versions {"data":{}}`, "PUT", "configurations", s.values["ARCHIVE"])
 	ask(`POST /api/v2/workspaces/$PEER/state-versions `+announced, "PUT", "states", state)
 	ask(`POST /api/v2/workspaces/$PEER/state-versions `+announced, "PUT", "json-states", "{}")
-	for _, of := range []string{"/api/v2/plans/$PLAN", "/api/v2/applies/$APPLY", "/api/v2/queries/$QUERY", tests + "/$TEST"} {
+	for _, of := range []string{
+		"/api/v2/plans/$PLAN", "/api/v2/applies/$APPLY", "/api/v2/queries/$QUERY", tests + "/$TEST",
+	} {
 		ask("GET "+of, "GET", "runs", "")
 	}
 	return all

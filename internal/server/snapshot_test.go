@@ -16,7 +16,9 @@ type restorer interface {
 // snapshot copies the stage's database. The function that it returns undoes all that was committed since.
 func (s *stage) snapshot() (rewind func()) {
 	ctx, saved := s.t.Context(), filepath.Join(s.t.TempDir(), "saved.db")
-	db, err := sql.Open("sqlite", filepath.Join(s.dataDir, "furrow.db")+"?_pragma=synchronous(OFF)&_pragma=busy_timeout(30000)")
+	db, err := sql.Open(
+		"sqlite", filepath.Join(s.dataDir, "furrow.db")+"?_pragma=synchronous(OFF)&_pragma=busy_timeout(30000)",
+	)
 	must(s.t, err)
 	conn, err := db.Conn(ctx)
 	must(s.t, err)

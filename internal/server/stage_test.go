@@ -128,20 +128,26 @@ func (s *stage) addWorkspaces() {
 	s.do(`POST /api/v1/organizations {"name":"other"}`)
 	s.do(`POST ~/projects {"name":"payments"}`, "PROJECT", firstID)
 	s.do(`PATCH ~/pools/default {"allWorkspaces":true}`)
-	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value"}}`) + `,"profiles":` + doc("Profile", "thing", `{}`) +
+	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value"}}`) + `,"profiles":` +
+		doc("Profile", "thing", `{}`) +
 		`,"notifications":` + doc("Notification", "thing", `{"url":"https://hooks.invalid/x"}`) +
 		`,"policySets":` + doc("PolicySet", "thing", policySet) + `,"runTasks":` + doc("RunTask", "thing", runTask) +
 		`,"workspaces":` + doc("Workspace", "hidden-workspace", `{"dependsOn":["app"]}`) +
 		`,"stacks":` + doc("Stack", "thing", `{"workspaces":[{"name":"child","spec":{"project":"payments"}}]}`) + `}`)
 	for name, key := range map[string]string{"app": "WS", "peer": "PEER"} {
-		s.do(`POST /api/v2/organizations/acme/workspaces {"data":{"attributes":{"name":"`+name+`"},"relationships":{"project":{"data":{"id":"$PROJECT"}}}}}`, key, firstID)
+		s.do(
+			`POST /api/v2/organizations/acme/workspaces {"data":{"attributes":{"name":"`+name+
+				`"},"relationships":{"project":{"data":{"id":"$PROJECT"}}}}}`,
+			key, firstID,
+		)
 	}
 	s.do(`POST /api/v2/workspaces/$WS/relationships/tags {"data":[{"type":"tags","attributes":{"name":"red"}}]}`)
 	s.do(`GET /api/v2/organizations/acme/tags`, "TAG", firstID)
 	s.do(`POST ~/workspaces/app/variables {"key":"k","value":"v","category":"terraform"}`, "VAR", firstID)
 	state := `{"version":4,"serial":1,"lineage":"l","resources":[],"outputs":{"o":{"value":"v","type":"string"},` +
 		`"secret":{"value":"s","type":"string","sensitive":true}}}`
-	s.values["STATE"] = fmt.Sprintf(`{"data":{"attributes":{"serial":1,"md5":"%x","state":%q}}}`, md5.Sum([]byte(state)), base64.StdEncoding.EncodeToString([]byte(state)))
+	s.values["STATE"] = fmt.Sprintf(`{"data":{"attributes":{"serial":1,"md5":"%x","state":%q}}}`,
+		md5.Sum([]byte(state)), base64.StdEncoding.EncodeToString([]byte(state)))
 	s.do(`POST /api/v2/workspaces/$WS/state-versions $STATE`, "VERSION", firstID)
 	s.do(`GET /api/v2/state-versions/$VERSION/outputs`, "OUTPUT", firstID, "SECRET_OUTPUT", `.*"id":"(wsout-[^"]+)"`)
 }
@@ -154,36 +160,48 @@ const (
 
 // addPlannedRun leaves a plan that has been handed in, and so has a change to show.
 func (s *stage) addPlannedRun() {
-	s.do(`POST /api/v2/runs {"data":{"attributes":{"plan-only":true},"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "FINISHED", firstID)
+	s.do(
+		`POST /api/v2/runs {"data":{"attributes":{"plan-only":true},"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`,
+		"FINISHED", firstID,
+	)
 	s.begin()
-	s.do(`POST ` + protocol.WorkerBase + `/jobs/$JOB/result {"outcome":"succeeded","plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`)
+	s.do(
+		`POST ` + protocol.WorkerBase +
+			`/jobs/$JOB/result {"outcome":"succeeded","plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`,
+	)
 }
 
 // addRuns leaves a plan in a worker's hands, so that there is a lease and a run's token.
 func (s *stage) addRuns() {
-	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`, "CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
+	s.do(`POST /api/v2/workspaces/$WS/configuration-versions {"data":{"attributes":{"auto-queue-runs":false}}}`,
+		"CONFIG", firstID, "UPLOAD", `(/signed/[^"]+)`)
 	s.do(`PUT $UPLOAD $ARCHIVE`)
 	s.addPlannedRun()
 	s.addQueryAndTest()
-	s.do(`POST /api/v2/runs {"data":{"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`, "RUN", firstID, "PLAN", `"(plan-[a-z0-9]{16})"`, "APPLY", `"(apply-[a-z0-9]{16})"`)
+	s.do(`POST /api/v2/runs {"data":{"relationships":{"workspace":{"data":{"id":"$WS"}}}}}`,
+		"RUN", firstID, "PLAN", `"(plan-[a-z0-9]{16})"`, "APPLY", `"(apply-[a-z0-9]{16})"`)
 	s.begin("RUN_TOKEN", theToken)
 	for _, name := range []protocol.Artifact{protocol.PlanJSON, protocol.RenderedPlan} {
 		s.do(`PUT ` + protocol.WorkerBase + `/jobs/$JOB/artifacts/` + string(name) + ` ` + planJSON)
 	}
 	s.do(`POST /api/v2/runs/$RUN/comments {"data":{"attributes":{"body":"hello"}}}`, "COMMENT", firstID)
 	s.do(`GET /api/v2/runs/$RUN/run-events`, "EVENT", firstID)
-	s.do(`GET /api/v2/runs/$RUN/task-stages`, "STAGE", firstID, "TASK", `"task-results","id":"([^"]+)"`, "EVALUATION", `"policy-evaluations","id":"([^"]+)"`)
+	s.do(`GET /api/v2/runs/$RUN/task-stages`,
+		"STAGE", firstID, "TASK", `"task-results","id":"([^"]+)"`, "EVALUATION", `"policy-evaluations","id":"([^"]+)"`)
 	// Outcomes are listed only once the stage has begun.
 	s.values["OUTCOME"] = strings.Replace(s.values["EVALUATION"], "poleval", "psout", 1) + "-0"
 	s.values["PLAN_JSON"] = string(protocol.PlanJSON)
 	s.values["POLICY_SPEC"] = policySet
 	s.do(`POST ~/workspaces/app/checks`, "CHECK", `"ticket":"([^"]+)"`)
-	s.do(`POST /api/v2/workspaces/$PEER/run-triggers {"data":{"relationships":{"sourceable":{"data":{"id":"$WS"}}}}}`, "TRIGGER", firstID)
+	s.do(`POST /api/v2/workspaces/$PEER/run-triggers {"data":{"relationships":{"sourceable":{"data":{"id":"$WS"}}}}}`,
+		"TRIGGER", firstID)
 }
 
 // addQueryAndTest leaves both running, and asked to stop.
 func (s *stage) addQueryAndTest() {
-	s.values["NEW_QUERY"] = s.expand(`{"data":{"relationships":{"workspace":{"data":{"id":"$WS"}},"configuration-version":{"data":{"id":"$CONFIG"}}}}}`)
+	s.values["NEW_QUERY"] = s.expand(
+		`{"data":{"relationships":{"workspace":{"data":{"id":"$WS"}},"configuration-version":{"data":{"id":"$CONFIG"}}}}}`,
+	)
 	s.do(`POST /api/v2/queries $NEW_QUERY`, "QUERY", firstID)
 	s.begin()
 	s.do(`POST /api/v2/queries/$QUERY/actions/cancel`)
@@ -200,17 +218,31 @@ func (s *stage) addQueryAndTest() {
 }
 
 func (s *stage) addTheRest() {
-	s.do(`POST /api/v2/organizations/acme/policies {"data":{"attributes":{"name":"rule","kind":"opa","query":"data.p.deny","enforcement-level":"advisory"}}}`, "POLICY", firstID)
+	s.do(
+		`POST /api/v2/organizations/acme/policies {"data":{"attributes":{"name":"rule","kind":"opa","query":"data.p.deny","enforcement-level":"advisory"}}}`,
+		"POLICY", firstID,
+	)
 	s.do("PUT /api/v2/policies/$POLICY/upload package p\ndeny := []")
-	s.do(`POST /api/v2/organizations/acme/policy-sets {"data":{"attributes":{"name":"rules","kind":"opa"}}}`, "POLICY_SET", firstID)
+	s.do(`POST /api/v2/organizations/acme/policy-sets {"data":{"attributes":{"name":"rules","kind":"opa"}}}`,
+		"POLICY_SET", firstID)
 	for name, key := range map[string]string{"scan": "RUN_TASK", "spare": "SPARE_TASK"} {
-		s.do(`POST /api/v2/organizations/acme/tasks {"data":{"attributes":{"name":"`+name+`","url":"https://tasks.invalid/x","category":"task"}}}`, key, firstID)
+		s.do(
+			`POST /api/v2/organizations/acme/tasks {"data":{"attributes":{"name":"`+name+
+				`","url":"https://tasks.invalid/x","category":"task"}}}`,
+			key, firstID,
+		)
 	}
-	s.do(`POST /api/v2/workspaces/$PEER/tasks {"data":{"attributes":{"enforcement-level":"advisory"},"relationships":{"task":{"data":{"id":"$RUN_TASK"}}}}}`, "ATTACHMENT", firstID)
+	s.do(
+		`POST /api/v2/workspaces/$PEER/tasks {"data":{"attributes":{"enforcement-level":"advisory"},"relationships":{"task":{"data":{"id":"$RUN_TASK"}}}}}`,
+		"ATTACHMENT", firstID,
+	)
 	s.do(`POST ~/pools {"name":"thing"}`, "POOL", firstID)
 	s.do(`POST ~/pools/thing/tokens {}`, "POOL_TOKEN", firstID)
 	s.do(`POST ~/variable-sets {"name":"thing","global":true}`, "SET", firstID)
-	s.do(`POST /api/v2/varsets/$SET/relationships/vars {"data":{"attributes":{"key":"s","value":"v","category":"terraform"}}}`, "SET_VAR", firstID)
+	s.do(
+		`POST /api/v2/varsets/$SET/relationships/vars {"data":{"attributes":{"key":"s","value":"v","category":"terraform"}}}`,
+		"SET_VAR", firstID,
+	)
 	s.do(`POST ~/variable-sets {"name":"narrow"}`, "NARROW_SET", firstID)
 	s.do(`POST ~/variable-sets {"name":"owned","owner":"payments"}`)
 	s.do(`POST /api/v1/users {"name":"thing"}`, "USER", firstID)
@@ -243,7 +275,8 @@ func (s *stage) addVisitors() {
 	person("owner", "acme", `"owners"`)
 	s.visitors = append(s.visitors, s.signIn(s.admin), &visitor{role: "anonymous"},
 		&visitor{role: "worker", token: s.Tokens.LocalWorkerToken()}, &visitor{role: "run", token: s.values["RUN_TOKEN"]},
-		&visitor{role: "org-token", token: s.values["ORG_TOKEN"]}, s.bearer("team-token", "kind=team&organization=acme&name=plan"),
+		&visitor{role: "org-token", token: s.values["ORG_TOKEN"]},
+		s.bearer("team-token", "kind=team&organization=acme&name=plan"),
 		s.bearer("outsider-token", "kind=organization&organization=other"), s.bearer("audit", "kind=audit&organization=acme"))
 }
 
@@ -262,7 +295,9 @@ func (s *stage) signIn(v *visitor) *visitor {
 	answer := s.send(ctx, v, http.MethodGet, link.Path, "").Result()
 	defer answer.Body.Close()
 	v.cookies = answer.Cookies()
-	match := regexp.MustCompile(`name="csrf" value="([^"]+)"`).FindStringSubmatch(s.send(ctx, v, http.MethodGet, "/settings/account", "").Body.String())
+	match := regexp.MustCompile(`name="csrf" value="([^"]+)"`).FindStringSubmatch(s.send(
+		ctx, v, http.MethodGet, "/settings/account", "",
+	).Body.String())
 	if match == nil {
 		s.t.Fatalf("%s is not signed in", v.role)
 	}

@@ -74,7 +74,9 @@ func (s Storage) with(ctx context.Context, fn func(*store.Store) error) error {
 	if err := s.checkBinding(ctx); err != nil {
 		return err
 	}
-	st, err := store.OpenExisting(ctx, s.address(), func(bool) (*seal.Ring, error) { return seal.LoadRing(s.KeyPath(), false) })
+	st, err := store.OpenExisting(ctx, s.address(), func(bool) (*seal.Ring, error) {
+		return seal.LoadRing(s.KeyPath(), false)
+	})
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,8 @@ func (s Storage) Restore(ctx context.Context, in io.Reader, dryRun bool) (backup
 	}
 	ring, err := seal.LoadRing(s.KeyPath(), false)
 	if err != nil {
-		return r.Header, fault.New(fault.Invalid, "%v; the backup is encrypted with key %s, so name that key's file with --key-file", err, r.Keys[0])
+		return r.Header, fault.New(fault.Invalid,
+			"%v; the backup is encrypted with key %s, so name that key's file with --key-file", err, r.Keys[0])
 	}
 	if err := r.CheckKeys(ring); err != nil {
 		return r.Header, err
@@ -160,7 +163,8 @@ func (s Storage) load(ctx context.Context, r *backup.Reader, ring *seal.Ring) er
 		return store.Load(ctx, s.Database, r.Schema, r.TakenAt, r.Batches(ring))
 	}
 	exists := func(path string) error {
-		return fault.New(fault.Conflict, "%s exists, and a restore never overwrites; move it away, or name a new --data directory", path)
+		return fault.New(fault.Conflict,
+			"%s exists, and a restore never overwrites; move it away, or name a new --data directory", path)
 	}
 	for _, suffix := range []string{"", "-wal"} {
 		if _, err := os.Lstat(s.address() + suffix); err == nil {
@@ -214,7 +218,10 @@ func (s Storage) RotateKey(ctx context.Context) (r Rotation, err error) {
 		case use.Former != "":
 			key, err = st.Keys().Find(use.Current)
 		case key.ID() == use.Current && s.Database != "":
-			err = fault.New(fault.Conflict, "the database already uses %s, the last key in %s. Run `furrow key add`, give every server the new file, then rotate", use.Current, s.KeyPath())
+			err = fault.New(fault.Conflict,
+				"the database already uses %s, the last key in %s. Run `furrow key add`, give every server the new file, "+
+					"then rotate",
+				use.Current, s.KeyPath())
 		case key.ID() == use.Current:
 			key, err = st.Keys().Add()
 		}

@@ -101,7 +101,9 @@ func jsonFields(prefix string, t reflect.Type) (paths []string) {
 // The fields of the HCP API are kept with each release's data; see TestDataOfEveryReleaseOpens.
 func TestNoRouteOrFieldIsRemoved(t *testing.T) {
 	s := newStage(t)
-	offered := nativeSurface(t, s.send(t.Context(), s.admin, http.MethodGet, protocol.NativeBase+"/openapi.json", "").Body.Bytes())
+	offered := nativeSurface(
+		t, s.send(t.Context(), s.admin, http.MethodGet, protocol.NativeBase+"/openapi.json", "").Body.Bytes(),
+	)
 	for _, route := range s.mux.Routes() {
 		// Forms and their targets change with the pages.
 		if strings.Contains(route, " ") && !strings.HasPrefix(route, "POST /app/") && !strings.Contains(route, " /settings") {

@@ -101,8 +101,11 @@ func (t *throttle) refuse(w http.ResponseWriter, r *http.Request, sender string)
 	w.Header().Set("Retry-After", "1")
 	w.Header().Set(protocol.RateLimitReset, "1")
 	body := protocol.ErrorBody{
-		Code:    fault.RateLimited,
-		Message: fmt.Sprintf("requests are over the limit of %d a second for one %s; slow down, or raise the server's --rate-limit", t.limit, sender),
+		Code: fault.RateLimited,
+		Message: fmt.Sprintf(
+			"requests are over the limit of %d a second for one %s; slow down, or raise the server's --rate-limit",
+			t.limit, sender,
+		),
 	}
 	switch {
 	case strings.HasPrefix(r.URL.Path, "/api/v2/"):

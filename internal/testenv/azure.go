@@ -63,8 +63,10 @@ func Azurite(t testing.TB) *Azure {
 		client:   &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}},
 	}
 
-	cmd := exec.Command(Program(t, "azurite-blob"), "--blobHost", host, "--blobPort", port, "--cert", certFile, "--key", keyFile,
-		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck")
+	cmd := exec.Command(
+		Program(t, "azurite-blob"), "--blobHost", host, "--blobPort", port, "--cert", certFile, "--key", keyFile,
+		"--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck",
+	)
 	cmd.Dir = t.TempDir()
 	cmd.Env = append(Environ(t), "AZURITE_ACCOUNTS="+a.Account+":"+a.Key)
 	Serve(t, cmd, addr)
@@ -98,7 +100,9 @@ func (a *Azure) Env() []string {
 func (a *Azure) SAS() string {
 	const permissions, services, resources, expiry, version = "rwdlac", "b", "sco", "2999-01-01T00:00:00Z", "2019-12-12"
 	mac := hmac.New(sha256.New, []byte(azureKey))
-	mac.Write([]byte(strings.Join([]string{a.Account, permissions, services, resources, "", expiry, "", "", version, ""}, "\n")))
+	mac.Write([]byte(strings.Join([]string{
+		a.Account, permissions, services, resources, "", expiry, "", "", version, "",
+	}, "\n")))
 	return url.Values{
 		"sp": {permissions}, "ss": {services}, "srt": {resources}, "se": {expiry}, "sv": {version},
 		"sig": {base64.StdEncoding.EncodeToString(mac.Sum(nil))},
@@ -134,7 +138,9 @@ func (a *Azure) List(t testing.TB, container string) []string {
 	var listing struct {
 		Names []string `xml:"Blobs>Blob>Name"`
 	}
-	if err := xml.Unmarshal(a.call(t, http.MethodGet, container, "&restype=container&comp=list", nil), &listing); err != nil {
+	if err := xml.Unmarshal(
+		a.call(t, http.MethodGet, container, "&restype=container&comp=list", nil), &listing,
+	); err != nil {
 		t.Fatal(err)
 	}
 	return listing.Names
@@ -148,7 +154,10 @@ func (a *Azure) Delete(t testing.TB, container, blob string) {
 
 func (a *Azure) call(t testing.TB, method, path, query string, body []byte) []byte {
 	t.Helper()
-	return call(t, a.client, method, a.URL+"/"+escapePath(path)+"?"+a.SAS()+query, body, http.Header{"X-Ms-Blob-Type": {"BlockBlob"}})
+	return call(
+		t, a.client, method, a.URL+"/"+escapePath(path)+"?"+a.SAS()+query, body,
+		http.Header{"X-Ms-Blob-Type": {"BlockBlob"}},
+	)
 }
 
 func serveAzureMetadata(w http.ResponseWriter, r *http.Request) {
@@ -157,9 +166,11 @@ func serveAzureMetadata(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	cloud := fmt.Sprintf(`{"name": "Azurite", "resourceManager": %[1]q, "microsoftGraphResourceId": %[1]q, "suffixes": {"storage": %[2]q},
+	cloud := fmt.Sprintf(
+		`{"name": "Azurite", "resourceManager": %[1]q, "microsoftGraphResourceId": %[1]q, "suffixes": {"storage": %[2]q},
 		"authentication": {"loginEndpoint": %[1]q, "audiences": [%[1]q], "tenant": "common", "identityProvider": "AAD"}}`,
-		"https://"+r.Host+"/", azureSuffix)
+		"https://"+r.Host+"/", azureSuffix,
+	)
 	if r.URL.Query().Get("api-version") == "2020-06-01" {
 		// Engines before 1.11 ask for a list, and take the cloud that ARM_ENVIRONMENT names.
 		cloud = "[" + cloud + "]"

@@ -96,8 +96,10 @@ func (a *AWS) call(t testing.TB, method, path string, body []byte) []byte {
 	t.Helper()
 	// moto reads the service and region from the signature, and does not verify it.
 	return call(t, http.DefaultClient, method, a.URL+"/"+escapePath(path), body, http.Header{
-		"Authorization": {"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0"},
-		"Content-Type":  {"application/octet-stream"},
+		"Authorization": {
+			"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0",
+		},
+		"Content-Type": {"application/octet-stream"},
 	})
 }
 

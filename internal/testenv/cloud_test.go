@@ -33,7 +33,8 @@ func TestDoublesHoldBothEnginesState(t *testing.T) {
 			store.CreateBucket(t, "states")
 			for _, engine := range []string{"tofu", "terraform"} {
 				dir := t.TempDir()
-				module := "terraform {\nbackend \"" + name + "\" {\n" + tc.backend + "\n}\n}\noutput \"by\" { value = \"by-" + engine + "\" }\n"
+				module := "terraform {\nbackend \"" + name + "\" {\n" + tc.backend + "\n}\n}\noutput \"by\" { value = \"by-" +
+					engine + "\" }\n"
 				if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(module), 0o644); err != nil {
 					t.Fatal(err)
 				}

@@ -62,7 +62,9 @@ func startPostgres(t testing.TB) {
 	cluster.dir = dir
 	cluster.addr = FreeAddr(t)
 	data := filepath.Join(dir, "data")
-	initdb := exec.Command(Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data)
+	initdb := exec.Command(
+		Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data,
+	)
 	initdb.SysProcAttr = NotRoot()
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
@@ -73,7 +75,10 @@ func startPostgres(t testing.TB) {
 	}
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(cluster.addr)
-	server := exec.Command(Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c", "deadlock_timeout=100ms", "-c", "max_connections=200")
+	server := exec.Command(
+		Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c",
+		"deadlock_timeout=100ms", "-c", "max_connections=200",
+	)
 	server.SysProcAttr = NotRoot()
 	server.Stdout = log
 	server.Stderr = log

@@ -59,7 +59,9 @@ func TestProvider(t testing.TB) Probe {
 var BuildProbe = sync.OnceValues(func() (Probe, error) {
 	dir := filepath.Join(Root(), "bin", "testprovider")
 	p := Probe{Config: filepath.Join(dir, "mirror.tfrc"), Mirror: filepath.Join(dir, "mirror")}
-	p.Path = filepath.Join(p.Mirror, ProbeAddress, "1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-probe_v1.0.0")
+	p.Path = filepath.Join(
+		p.Mirror, ProbeAddress, "1.0.0", runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-probe_v1.0.0",
+	)
 	pinned, err := filepath.EvalSymlinks(filepath.Join(Root(), ".tools", "mirror"))
 	if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
 		return p, err
@@ -75,7 +77,9 @@ var BuildProbe = sync.OnceValues(func() (Probe, error) {
 	if output, err := build.CombinedOutput(); err != nil {
 		return p, fmt.Errorf("%w\n%s", err, output)
 	}
-	config := fmt.Appendf(nil, "provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n  filesystem_mirror {\n    path = %q\n  }\n}\n", pinned, p.Mirror)
+	config := fmt.Appendf(nil,
+		"provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n  filesystem_mirror {\n    path = %q\n  }\n}\n",
+		pinned, p.Mirror)
 	if err := os.WriteFile(p.Config+".new", config, 0o644); err != nil {
 		return p, err
 	}

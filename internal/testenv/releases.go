@@ -87,7 +87,9 @@ func NewReleaseServer(t testing.TB) *ReleaseServer {
 
 func newSigningKey(t testing.TB) *openpgp.Entity {
 	t.Helper()
-	key, err := openpgp.NewEntity("Test mirror", "", "mirror@example.com", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
+	key, err := openpgp.NewEntity(
+		"Test mirror", "", "mirror@example.com", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -179,7 +181,9 @@ func (s *ReleaseServer) publish(binary engine.Binary, version string, program []
 	s.mux.HandleFunc("GET "+dir+prefix+"SHA256SUMS", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write(r.checksums(s.tampering == AlteredChecksums))
 	})
-	s.mux.HandleFunc("GET "+dir+prefix+"SHA256SUMS"+signature, func(w http.ResponseWriter, _ *http.Request) { s.serveSignature(w, r) })
+	s.mux.HandleFunc("GET "+dir+prefix+"SHA256SUMS"+signature, func(w http.ResponseWriter, _ *http.Request) {
+		s.serveSignature(w, r)
+	})
 }
 
 // serve holds the lock for the handlers, which therefore take turns.

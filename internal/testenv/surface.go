@@ -26,7 +26,8 @@ func KeepsSurface(t testing.TB, snapshot string, offered []string) {
 		return
 	}
 	if os.Getenv("UPDATE_SURFACE") == "" {
-		t.Fatalf("%s lacks these. To promise them for good, run the test with UPDATE_SURFACE=1:\n%s", snapshot, strings.Join(added, "\n"))
+		t.Fatalf("%s lacks these. To promise them for good, run the test with UPDATE_SURFACE=1:\n%s",
+			snapshot, strings.Join(added, "\n"))
 	}
 	all := slices.Sorted(slices.Values(append(promised, added...)))
 	if err := os.WriteFile(snapshot, []byte(strings.Join(all, "\n")+"\n"), 0o644); err != nil {

@@ -34,14 +34,21 @@ func (fileResource) Metadata(_ context.Context, _ resource.MetadataRequest, resp
 
 func (fileResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
 	resp.Schema.Attributes = map[string]schema.Attribute{
-		"name":    schema.StringAttribute{Required: true, PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()}},
+		"name": schema.StringAttribute{
+			Required:      true,
+			PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
+		},
 		"content": schema.StringAttribute{Required: true},
 		"secret":  schema.StringAttribute{Optional: true, WriteOnly: true},
 	}
 }
 
-func (fileResource) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
-	resp.IdentitySchema.Attributes = map[string]identityschema.Attribute{"name": identityschema.StringAttribute{RequiredForImport: true}}
+func (fileResource) IdentitySchema(
+	_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse,
+) {
+	resp.IdentitySchema.Attributes = map[string]identityschema.Attribute{
+		"name": identityschema.StringAttribute{RequiredForImport: true},
+	}
 }
 
 func (fileResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -52,7 +59,9 @@ func (fileResource) Update(ctx context.Context, req resource.UpdateRequest, resp
 	resp.Diagnostics = write(ctx, req.Plan, &resp.State, resp.Identity)
 }
 
-func write(ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, identity *tfsdk.ResourceIdentity) diag.Diagnostics {
+func write(
+	ctx context.Context, plan tfsdk.Plan, state *tfsdk.State, identity *tfsdk.ResourceIdentity,
+) diag.Diagnostics {
 	var file fileModel
 	diags := plan.Get(ctx, &file)
 	if diags.HasError() || failed(&diags, os.WriteFile(filepath.Join(directory, file.Name), []byte(file.Content), 0o644)) {
@@ -89,7 +98,9 @@ func (fileResource) Delete(ctx context.Context, req resource.DeleteRequest, resp
 	}
 }
 
-func (fileResource) ListResourceConfigSchema(context.Context, list.ListResourceSchemaRequest, *list.ListResourceSchemaResponse) {
+func (fileResource) ListResourceConfigSchema(
+	context.Context, list.ListResourceSchemaRequest, *list.ListResourceSchemaResponse,
+) {
 }
 
 // List streams one message for each file in the directory.

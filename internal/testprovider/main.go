@@ -28,7 +28,9 @@ func main() {
 			GRPCProvider: providerserver.NewProtocol6(probe{}),
 		}},
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.ChainUnaryInterceptor(recordCall), grpc.ChainStreamInterceptor(recordStream))...)
+			return grpc.NewServer(append(
+				options, grpc.ChainUnaryInterceptor(recordCall), grpc.ChainStreamInterceptor(recordStream),
+			)...)
 		},
 	})
 }
@@ -43,7 +45,8 @@ func recordStream(server any, stream grpc.ServerStream, info *grpc.StreamServerI
 	return handle(server, stream)
 }
 
-// record appends "PID EVENT" to the log, if there is one. It panics rather than lose a line, since tests rely on what is absent.
+// record appends "PID EVENT" to the log, if there is one. It panics rather than lose a line, since tests rely on what
+// is absent.
 func record(event string) {
 	name := os.Getenv("PROBE_LOG")
 	if name == "" {

@@ -21,8 +21,8 @@ import (
 	"furrow/internal/testenv/ledger"
 )
 
-// objectResource is an object in the ledger at PROBE_LEDGER. As in a real cloud, each create makes another, with a new ID.
-// It can be seen only with the PROBE_ACCOUNT and the provider's region that made it.
+// objectResource is an object in the ledger at PROBE_LEDGER. As in a real cloud, each create makes another, with a new
+// ID. It can be seen only with the PROBE_ACCOUNT and the provider's region that made it.
 type objectResource struct{}
 
 type objectModel struct {
@@ -38,9 +38,15 @@ func (objectResource) Metadata(_ context.Context, _ resource.MetadataRequest, re
 }
 
 func (objectResource) Schema(_ context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	fixed := schema.StringAttribute{Required: true, PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()}}
+	fixed := schema.StringAttribute{
+		Required:      true,
+		PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
+	}
 	resp.Schema.Attributes = map[string]schema.Attribute{
-		"id":    schema.StringAttribute{Computed: true, PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()}},
+		"id": schema.StringAttribute{
+			Computed:      true,
+			PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+		},
 		"owner": fixed, "name": fixed, "shape": fixed,
 		"value": schema.StringAttribute{Required: true},
 	}
@@ -51,13 +57,20 @@ var errNoObject = errors.New("the ledger has no such object")
 // call sends the object to the ledger, and replaces it with the answer. Stop does not end a call:
 // most providers, too, see a request through.
 func (m *objectModel) call(method string) error {
-	o := ledger.Object{Owner: m.Owner.ValueString(), Name: m.Name.ValueString(), Shape: m.Shape.ValueString(), Value: m.Value.ValueString()}
+	o := ledger.Object{
+		Owner: m.Owner.ValueString(),
+		Name:  m.Name.ValueString(),
+		Shape: m.Shape.ValueString(),
+		Value: m.Value.ValueString(),
+	}
 	o.Place = os.Getenv("PROBE_ACCOUNT") + region
 	body, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	req, err := http.NewRequest(method, os.Getenv("PROBE_LEDGER")+"/?id="+url.QueryEscape(m.ID.ValueString()), bytes.NewReader(body))
+	req, err := http.NewRequest(
+		method, os.Getenv("PROBE_LEDGER")+"/?id="+url.QueryEscape(m.ID.ValueString()), bytes.NewReader(body),
+	)
 	if err != nil {
 		return err
 	}
@@ -72,7 +85,10 @@ func (m *objectModel) call(method string) error {
 	if err := json.NewDecoder(resp.Body).Decode(&o); err != nil {
 		return fmt.Errorf("the ledger answered %s: %w", resp.Status, err)
 	}
-	*m = objectModel{types.StringValue(o.ID), types.StringValue(o.Owner), types.StringValue(o.Name), types.StringValue(o.Shape), types.StringValue(o.Value)}
+	*m = objectModel{
+		types.StringValue(o.ID), types.StringValue(o.Owner), types.StringValue(o.Name), types.StringValue(o.Shape),
+		types.StringValue(o.Value),
+	}
 	return nil
 }
 
@@ -124,6 +140,8 @@ func (objectResource) Delete(ctx context.Context, req resource.DeleteRequest, re
 	}
 }
 
-func (objectResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+func (objectResource) ImportState(
+	ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse,
+) {
 	resource.ImportStatePassthroughID(ctx, path.Root("id"), req, resp)
 }

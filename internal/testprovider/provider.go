@@ -21,7 +21,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// directory and region are the process's configuration. As in many real providers, a second Configure replaces the first.
+// directory and region are the process's configuration. As in many real providers, a second Configure replaces the
+// first.
 var directory, region string
 
 type probe struct{}
@@ -49,7 +50,9 @@ func (probe) Configure(ctx context.Context, req provider.ConfigureRequest, resp 
 }
 
 func (probe) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{func() resource.Resource { return fileResource{} }, func() resource.Resource { return objectResource{} }}
+	return []func() resource.Resource{func() resource.Resource { return fileResource{} }, func() resource.Resource {
+		return objectResource{}
+	}}
 }
 
 func (probe) ListResources(context.Context) []func() list.ListResource {
@@ -72,7 +75,8 @@ func (probe) Functions(context.Context) []func() function.Function {
 	return []func() function.Function{func() function.Function { return readFunction{} }}
 }
 
-// read returns the content of a file in the configured directory. The content "panic" is the switch that crashes the provider.
+// read returns the content of a file in the configured directory. The content "panic" is the switch that crashes the
+// provider.
 func read(name string) (string, error) {
 	content, err := os.ReadFile(filepath.Join(directory, name))
 	if string(content) == "panic" {
@@ -112,7 +116,10 @@ func (readFunction) Metadata(_ context.Context, _ function.MetadataRequest, resp
 }
 
 func (readFunction) Definition(_ context.Context, _ function.DefinitionRequest, resp *function.DefinitionResponse) {
-	resp.Definition = function.Definition{Parameters: []function.Parameter{function.StringParameter{Name: "path"}}, Return: function.StringReturn{}}
+	resp.Definition = function.Definition{
+		Parameters: []function.Parameter{function.StringParameter{Name: "path"}},
+		Return:     function.StringReturn{},
+	}
 }
 
 func (readFunction) Run(ctx context.Context, req function.RunRequest, resp *function.RunResponse) {

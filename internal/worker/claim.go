@@ -37,7 +37,12 @@ func (w *worker) claimJobs() {
 // claim returns nil if there is no job.
 func (w *worker) claim(checks bool) (claimed *protocol.Job) {
 	err := w.retry(w.draining, "claim a job", claimTimeout, func(ctx context.Context) (err error) {
-		claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{Worker: w.Name, Version: w.Version, Slots: w.Slots, Checks: checks})
+		claimed, err = w.Client.Claim(ctx, protocol.ClaimRequest{
+			Worker:  w.Name,
+			Version: w.Version,
+			Slots:   w.Slots,
+			Checks:  checks,
+		})
 		return err
 	})
 	if refused(err) {

@@ -29,7 +29,8 @@ func (w *worker) confine(mirrors []string) (err error) {
 		w.Log.Info(s.Sandbox.Mounts.Advice())
 	}
 	for _, dir := range s.Sandbox.Split() {
-		w.Log.Info("a path in FURROW_SANDBOX_ALLOW holds Furrow's own files; runs can write what else is in it, but add nothing on the way down to those", "path", dir)
+		w.Log.Info("a path in FURROW_SANDBOX_ALLOW holds Furrow's own files; "+
+			"runs can write what else is in it, but add nothing on the way down to those", "path", dir)
 	}
 	return sandbox.Guard()
 }
@@ -38,11 +39,15 @@ func (w *worker) confine(mirrors []string) (err error) {
 // git start any program, so a confined git gets only the variables of runs, and those of git and its helpers.
 func (w *worker) fetchEnviron() []string {
 	has := func(entry, prefixes string) bool {
-		return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+		return slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool {
+			return strings.HasPrefix(entry, prefix)
+		})
 	}
 	if w.Sandbox == nil {
 		return slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return has(entry, "FURROW_") })
 	}
-	forGit := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool { return !has(entry, "GIT_ SSH_ XDG_ GCM_ GH_ GITHUB_ GITLAB_") })
+	forGit := slices.DeleteFunc(slices.Clone(w.Environ), func(entry string) bool {
+		return !has(entry, "GIT_ SSH_ XDG_ GCM_ GH_ GITHUB_ GITLAB_")
+	})
 	return slices.Concat(w.settings.Environ, forGit)
 }

@@ -30,7 +30,11 @@ func (j *job) fetch() {
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
 	} else if err != nil {
-		result = run.Result{Outcome: run.Failed, Message: j.fetchMasker().Text(err.Error()), Terminal: fault.CodeOf(err) != ""}
+		result = run.Result{
+			Outcome:  run.Failed,
+			Message:  j.fetchMasker().Text(err.Error()),
+			Terminal: fault.CodeOf(err) != "",
+		}
 	}
 	j.report(result)
 }
@@ -58,12 +62,19 @@ func (j *job) fetchRevision() (source.Result, error) {
 	ctx, cancel := context.WithTimeout(j.wanted, fetchTimeout)
 	defer cancel()
 	found, err := source.Fetch(ctx, source.Request{
-		Address: f.Address, Known: f.Known, Credentials: source.Credentials(f.Git), Env: env, Limits: archive.Limits{Packed: f.MaxArchive},
-		Sandbox: j.worker.settings.Sandbox, Temp: temp, ProcessLimits: j.worker.settings.Limits,
+		Address:       f.Address,
+		Known:         f.Known,
+		Credentials:   source.Credentials(f.Git),
+		Env:           env,
+		Limits:        archive.Limits{Packed: f.MaxArchive},
+		Sandbox:       j.worker.settings.Sandbox,
+		Temp:          temp,
+		ProcessLimits: j.worker.settings.Limits,
 	})
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return source.Result{}, fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it", f.Address.Origin(), fetchTimeout)
+		return source.Result{}, fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it",
+			f.Address.Origin(), fetchTimeout)
 	case err != nil || found.Archive == nil:
 		return found, err
 	}

@@ -130,7 +130,10 @@ func (r *rig) planIn(workspaceID, mainTF string) *fakeJob {
 	must(0, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(mainTF)}))
 	job := &protocol.RunJob{WorkspaceID: workspaceID, WorkspaceName: "app", Mode: run.Writing, Structured: true}
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
-	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Run: job}, map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()})
+	return r.server.add(
+		protocol.Job{Kind: protocol.JobPlan, Run: job},
+		map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()},
+	)
 }
 
 func (r *rig) apply(mainTF string) *fakeJob {
@@ -143,7 +146,8 @@ func (r *rig) apply(mainTF string) *fakeJob {
 
 // gate is a shell command that waits until the test opens it, or has ended.
 func (r *rig) gate() string {
-	return fmt.Sprintf("touch %[1]s/reached; while [ -e %[1]s/reached ] && [ ! -e %[1]s/open ]; do sleep 0.02; done", r.dir)
+	return fmt.Sprintf("touch %[1]s/reached; while [ -e %[1]s/reached ] && [ ! -e %[1]s/open ]; do sleep 0.02; done",
+		r.dir)
 }
 
 func (r *rig) openGate() { must(0, os.WriteFile(filepath.Join(r.dir, "open"), nil, 0o600)) }

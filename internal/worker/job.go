@@ -43,7 +43,12 @@ type job struct {
 }
 
 func (w *worker) newJob(claimed protocol.Job) *job {
-	j := &job{Job: claimed, worker: w, lease: w.Client.Lease(&claimed), log: w.Log.With("job", claimed.ID, "kind", claimed.Kind)}
+	j := &job{
+		Job:    claimed,
+		worker: w,
+		lease:  w.Client.Lease(&claimed),
+		log:    w.Log.With("job", claimed.ID, "kind", claimed.Kind),
+	}
 	j.wanted, j.cancel = context.WithCancel(w.alive)
 	return j
 }
@@ -233,7 +238,9 @@ func (j *job) report(result run.Result) {
 }
 
 func (j *job) finish(ctx context.Context, result run.Result) error {
-	return j.worker.retry(ctx, "report a result", transferTimeout, func(ctx context.Context) error { return j.lease.Finish(ctx, result) })
+	return j.worker.retry(ctx, "report a result", transferTimeout, func(ctx context.Context) error {
+		return j.lease.Finish(ctx, result)
+	})
 }
 
 // makeSpool writes the job and its inputs to disk. It returns the spool, if it made one, beside any error.

@@ -100,7 +100,9 @@ func (r *relay) sendLog() error {
 		if len(chunk) == 0 {
 			return err
 		}
-		err = r.worker.retry(r.ctx, "send a log", callTimeout, func(ctx context.Context) error { return r.lease.AppendLog(ctx, r.logSent, chunk) })
+		err = r.worker.retry(r.ctx, "send a log", callTimeout, func(ctx context.Context) error {
+			return r.lease.AppendLog(ctx, r.logSent, chunk)
+		})
 		if refused(err) {
 			r.logRefusal = err
 		} else if err != nil {
@@ -158,7 +160,9 @@ func (r *relay) sendState() error {
 }
 
 func (j *job) upload(ctx context.Context, name protocol.Artifact, data []byte) error {
-	return j.worker.retry(ctx, "upload the "+string(name), transferTimeout, func(ctx context.Context) error { return j.lease.Upload(ctx, name, data) })
+	return j.worker.retry(ctx, "upload the "+string(name), transferTimeout, func(ctx context.Context) error {
+		return j.lease.Upload(ctx, name, data)
+	})
 }
 
 // sendArtifact sends an artifact if the runner made it.
@@ -199,7 +203,9 @@ func (r *relay) deliver(result run.Result) error {
 		}
 		amend(r.worstOutcome(), "The server refused the new state (%v).%s", refusal, r.whereKept(kept))
 	}
-	for _, name := range []protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff} {
+	for _, name := range []protocol.Artifact{
+		protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff,
+	} {
 		// A plan that fails hands over what configuration it has generated.
 		if result.Outcome != run.Succeeded && (name != protocol.RenderedPlan || !result.GeneratedConfig) {
 			continue
@@ -259,7 +265,11 @@ func (r *relay) conclude(result run.Result) error {
 		return nil
 	}
 	r.log.Error(message)
-	if err := r.finish(r.ctx, run.Result{Outcome: r.worstOutcome(), Message: message, Engine: result.Engine}); !refused(err) {
+	if err := r.finish(r.ctx, run.Result{
+		Outcome: r.worstOutcome(),
+		Message: message,
+		Engine:  result.Engine,
+	}); !refused(err) {
 		return err
 	}
 	return nil
@@ -270,7 +280,8 @@ func (r *relay) whereKept(kept []string) string {
 	if len(kept) == 0 {
 		return ""
 	}
-	return fmt.Sprintf(" The state is kept on worker %s as %s; the engine's `state push FILE` restores it.", r.worker.Name, strings.Join(kept, " and "))
+	return fmt.Sprintf(" The state is kept on worker %s as %s; the engine's `state push FILE` restores it.",
+		r.worker.Name, strings.Join(kept, " and "))
 }
 
 // keepUnsaved copies any state in a spool to where nothing deletes them, and returns the paths.

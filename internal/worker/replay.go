@@ -13,7 +13,10 @@ import (
 func (j *job) replay() run.Result {
 	result := run.Result{Outcome: run.Succeeded}
 	if !j.worker.Gateway {
-		result.Miss = &run.Miss{Reason: run.GatewayOff, Detail: fmt.Sprintf("worker %s runs with --gateway=false", j.worker.Name)}
+		result.Miss = &run.Miss{
+			Reason: run.GatewayOff,
+			Detail: fmt.Sprintf("worker %s runs with --gateway=false", j.worker.Name),
+		}
 		return result
 	}
 	stored, err := j.storedTrace()

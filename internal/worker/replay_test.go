@@ -39,7 +39,10 @@ func (r *rig) check() *fakeJob {
 	job := &protocol.RunJob{WorkspaceID: "ws-1", WorkspaceName: "app", Mode: run.Speculative, Gateway: true, Trace: true}
 	job.VerdictOnly = true
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
-	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Check: true, Run: job}, map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()})
+	return r.server.add(
+		protocol.Job{Kind: protocol.JobPlan, Check: true, Run: job},
+		map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()},
+	)
 }
 
 func (r *rig) replay(check *fakeJob) *fakeJob {

@@ -28,7 +28,9 @@ func unwanted(err error) bool {
 
 // retry makes a request until it succeeds or is refused, or until ctx ends. A refused token
 // says nothing about the job, so it stops the worker and is not returned as a refusal.
-func (w *worker) retry(ctx context.Context, what string, timeout time.Duration, request func(context.Context) error) error {
+func (w *worker) retry(
+	ctx context.Context, what string, timeout time.Duration, request func(context.Context) error,
+) error {
 	backoff := sleep.Backoff{First: firstBackoff, Max: maxBackoff}
 	for first := true; ; first = false {
 		attempt, cancel := context.WithTimeout(ctx, timeout)

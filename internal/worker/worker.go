@@ -94,7 +94,8 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	lock, err := spool.TryLock(filepath.Join(w.settings.DataDir, "worker.lock"))
 	if errors.Is(err, spool.ErrLocked) {
-		return fault.New(fault.Conflict, "another worker is using %s; stop it, or give this one its own data directory", w.DataDir)
+		return fault.New(fault.Conflict, "another worker is using %s; stop it, or give this one its own data directory",
+			w.DataDir)
 	} else if err != nil {
 		return err
 	}
@@ -134,7 +135,10 @@ func (w *worker) configure() (err error) {
 	w.Log = cmp.Or(w.Log, slog.Default())
 	for _, address := range w.ResidentProviders {
 		if !providerAddress.MatchString(address) {
-			return fault.New(fault.Invalid, "the resident provider %q is not a provider's address; write NAMESPACE/NAME, as in hashicorp/google, or HOST/NAMESPACE/NAME", address)
+			return fault.New(fault.Invalid,
+				"the resident provider %q is not a provider's address; write NAMESPACE/NAME, as in hashicorp/google, "+
+					"or HOST/NAMESPACE/NAME",
+				address)
 		}
 	}
 	s := &w.settings

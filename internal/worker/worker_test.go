@@ -154,7 +154,8 @@ func TestRefusalsFailAPlan(t *testing.T) {
 	r.startWorker()
 	for _, call := range []string{"configuration", "plan-archive", "log"} {
 		r.server.with(func() { r.server.refuse = map[string]fault.Code{call: fault.TooLarge} })
-		if message := r.result(r.plan(trivial), run.Failed).Message; !strings.Contains(message, call) || !strings.Contains(message, "says no") {
+		if message := r.result(r.plan(trivial), run.Failed).Message; !strings.Contains(message, call) ||
+			!strings.Contains(message, "says no") {
 			t.Errorf("refusing the %s gave %q", call, message)
 		}
 	}
@@ -196,7 +197,9 @@ func TestWorkerRefusesToRun(t *testing.T) {
 func TestFetch(t *testing.T) {
 	r := newRig(t, engine.Tofu)
 	repo := t.TempDir()
-	git := exec.Command("sh", "-ec", "git init -q; touch main.tf; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first; git rev-parse HEAD")
+	git := exec.Command("sh", "-ec",
+		"git init -q; touch main.tf; git add .; git -c user.name=t -c user.email=t@example.com commit -qm first; "+
+			"git rev-parse HEAD")
 	git.Dir, git.Env = repo, r.cfg.Environ
 	commit := strings.TrimSpace(string(must(git.Output())))
 	r.startWorker()

@@ -31,7 +31,8 @@ func TestDownloadInstallsOnlyWhatMatchesItsSum(t *testing.T) {
 			dest := filepath.Join(t.TempDir(), "program")
 			err := download(t.Context(), site.URL+"/"+name, dest)
 			if refusal != "" {
-				if left, _ := os.ReadDir(filepath.Dir(dest)); err == nil || !strings.Contains(err.Error(), refusal) || len(left) > 0 {
+				if left, _ := os.ReadDir(filepath.Dir(dest)); err == nil || !strings.Contains(err.Error(), refusal) ||
+					len(left) > 0 {
 					t.Fatalf("got %v and left %v; want %q and nothing", err, left, refusal)
 				}
 				return

@@ -111,7 +111,10 @@ const (
 
 // OrgPermissions returns them all.
 func OrgPermissions() []Right {
-	return []Right{ManagePolicies, OverridePolicies, ManageRunTasks, ManagePools, ManageMembers, ManageTeams, ManageAccess, SeeSecretTeams}
+	return []Right{
+		ManagePolicies, OverridePolicies, ManageRunTasks, ManagePools, ManageMembers, ManageTeams, ManageAccess,
+		SeeSecretTeams,
+	}
 }
 
 // CheckOrgPermission returns an error unless the right is a duty.
@@ -266,7 +269,8 @@ func (c Caller) Lacks(right Right, scope Scope) error {
 	case c.Kind == KindAudit:
 		return fault.New(fault.Forbidden, "an audit token may only read the audit log")
 	case slices.Contains(OrgPermissions(), right):
-		return fault.New(fault.Forbidden, "this is for the organization's owners and for teams with the duty %s, and %s is in neither", right, c.Name)
+		return fault.New(fault.Forbidden,
+			"this is for the organization's owners and for teams with the duty %s, and %s is in neither", right, c.Name)
 	case c.Kind == KindRun:
 		return fault.New(fault.Forbidden, "a run's token may only read state")
 	case right == OrgOwner || right == ReadAudit:

@@ -19,7 +19,9 @@ const (
 // CheckGroupName returns an error unless name can name a project or a team. Unlike other names, it may have spaces.
 func CheckGroupName(name string) error {
 	if name != strings.TrimSpace(name) || ident.CheckName(strings.ReplaceAll(name, " ", "_")) != nil {
-		return fault.New(fault.Invalid, "%q is not a valid name; use up to %d letters, digits, '_', and after the first character '-', '.' and inner spaces", name, ident.MaxName)
+		return fault.New(fault.Invalid,
+			"%q is not a valid name; use up to %d letters, digits, '_', and after the first character '-', '.' and inner spaces",
+			name, ident.MaxName)
 	}
 	return nil
 }

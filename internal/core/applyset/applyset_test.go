@@ -13,19 +13,31 @@ func TestWhoseDocument(t *testing.T) {
 		admits bool
 		after  string
 	}{
-		"no owner":            {"", Origin{Set: "a"}, true, "{a []}"},
-		"no set":              {"a", Origin{}, false, "{a []}"},
-		"a sibling":           {repo + "/prod", Origin{Set: repo + "/staging"}, false, "{" + repo + "/prod [" + repo + "/staging]}"},
-		"a longer name":       {"prod", Origin{Set: "prod2"}, false, "{prod [prod2]}"},
-		"named sets":          {"red/prod", Origin{Set: "blue/prod"}, false, "{red/prod [blue/prod]}"},
-		"below":               {repo, Origin{Set: repo + "/prod"}, true, "{" + repo + "/prod []}"},
-		"above":               {repo + "/prod", Origin{Set: repo, File: repo + "/prod/a.yaml"}, true, "{" + repo + "/prod []}"},
+		"no owner": {"", Origin{Set: "a"}, true, "{a []}"},
+		"no set":   {"a", Origin{}, false, "{a []}"},
+		"a sibling": {
+			repo + "/prod", Origin{Set: repo + "/staging"}, false, "{" + repo + "/prod [" + repo + "/staging]}",
+		},
+		"a longer name": {"prod", Origin{Set: "prod2"}, false, "{prod [prod2]}"},
+		"named sets":    {"red/prod", Origin{Set: "blue/prod"}, false, "{red/prod [blue/prod]}"},
+		"below":         {repo, Origin{Set: repo + "/prod"}, true, "{" + repo + "/prod []}"},
+		"above": {
+			repo + "/prod", Origin{Set: repo, File: repo + "/prod/a.yaml"}, true, "{" + repo + "/prod []}",
+		},
 		"above, after a move": {repo + "/prod", Origin{Set: repo, File: repo + "/all/a.yaml"}, true, "{" + repo + " []}"},
-		"another host":        {"ci-1/src/prod", Origin{Set: "ci-2/src/prod", Local: "ci-2/src/prod"}, true, "{ci-2/src/prod []}"},
-		"another path":        {"ci-1/src/prod", Origin{Set: "ci-1/src/qa", Local: "ci-1/src/qa"}, false, "{ci-1/src/prod [ci-1/src/qa]}"},
-		"a remote was added":  {"pc/src/prod", Origin{Set: repo + "/prod", Local: "pc/src/prod"}, true, "{" + repo + "/prod []}"},
-		"a file of an app":    {"app:shop", Origin{Set: repo + "/a.yaml", App: "app:shop"}, true, "{app:shop []}"},
-		"the app of a file":   {repo + "/a.yaml", Origin{Set: "app:shop", File: repo + "/a.yaml", App: "app:shop"}, true, "{app:shop []}"},
+		"another host": {
+			"ci-1/src/prod", Origin{Set: "ci-2/src/prod", Local: "ci-2/src/prod"}, true, "{ci-2/src/prod []}",
+		},
+		"another path": {
+			"ci-1/src/prod", Origin{Set: "ci-1/src/qa", Local: "ci-1/src/qa"}, false, "{ci-1/src/prod [ci-1/src/qa]}",
+		},
+		"a remote was added": {
+			"pc/src/prod", Origin{Set: repo + "/prod", Local: "pc/src/prod"}, true, "{" + repo + "/prod []}",
+		},
+		"a file of an app": {"app:shop", Origin{Set: repo + "/a.yaml", App: "app:shop"}, true, "{app:shop []}"},
+		"the app of a file": {
+			repo + "/a.yaml", Origin{Set: "app:shop", File: repo + "/a.yaml", App: "app:shop"}, true, "{app:shop []}",
+		},
 	} {
 		m := Membership{Owner: tc.owner}
 		if got := m.Admits(tc.origin); got != tc.admits {

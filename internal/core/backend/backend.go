@@ -136,7 +136,8 @@ func (c Config) Target(key string) (Target, error) {
 		set("bucket", c.GCS.Bucket)
 		set("prefix", key)
 	default:
-		return Target{}, fault.New(fault.Invalid, "the backend is incomplete; give s3.bucket, gcs.bucket, azurerm.storageAccount with azurerm.container, or raw")
+		return Target{}, fault.New(fault.Invalid,
+			"the backend is incomplete; give s3.bucket, gcs.bucket, azurerm.storageAccount with azurerm.container, or raw")
 	}
 	target, err := parseTarget(string(file.Bytes()), key)
 	target.Generated = true
@@ -145,9 +146,12 @@ func (c Config) Target(key string) (Target, error) {
 
 func rawTarget(raw, key string) (Target, error) {
 	if !strings.Contains(raw, KeyPlaceholder) && !strings.Contains(raw, ConvergeKeyPlaceholder) {
-		return Target{}, fault.New(fault.Invalid, "a raw backend must hold %s, or all its workspaces would share one state", KeyPlaceholder)
+		return Target{}, fault.New(fault.Invalid, "a raw backend must hold %s, or all its workspaces would share one state",
+			KeyPlaceholder)
 	}
-	return parseTarget(strings.NewReplacer(KeyPlaceholder, Escape(key), ConvergeKeyPlaceholder, Escape(key)).Replace(raw), key)
+	return parseTarget(
+		strings.NewReplacer(KeyPlaceholder, Escape(key), ConvergeKeyPlaceholder, Escape(key)).Replace(raw), key,
+	)
 }
 
 // SecretPlaceholder matches ${{ secrets.NAME }} in a profile's HCL, and captures NAME.
@@ -171,7 +175,8 @@ func checkSize(src string) error {
 		openings += strings.Count(src, string(sign))
 	}
 	if openings > maxOpenings {
-		return fault.New(fault.Invalid, "the backend has more than the limit of %d opening brackets and operators; keep only its backend block", maxOpenings)
+		return fault.New(fault.Invalid,
+			"the backend has more than the limit of %d opening brackets and operators; keep only its backend block", maxOpenings)
 	}
 	return nil
 }
@@ -183,7 +188,8 @@ func parseTarget(text, key string) (Target, error) {
 	}
 	file, diags := hclsyntax.ParseConfig([]byte(src), "backend.tf", hcl.InitialPos)
 	if diags.HasErrors() {
-		return Target{}, fault.New(fault.Invalid, "the backend is not valid HCL (line %d: %s)", diags[0].Subject.Start.Line, diags[0].Summary)
+		return Target{}, fault.New(fault.Invalid, "the backend is not valid HCL (line %d: %s)",
+			diags[0].Subject.Start.Line, diags[0].Summary)
 	}
 	for _, outer := range file.Body.(*hclsyntax.Body).Blocks {
 		for _, block := range outer.Body.Blocks {

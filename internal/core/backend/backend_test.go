@@ -55,22 +55,33 @@ func TestSpellingsOfOnePlaceShareAClaim(t *testing.T) {
 		{recorded(t, "gcs", `{"bucket":"b","prefix":null}`, ""), recorded(t, "gcs", `{"bucket":"b","prefix":"/"}`, "")},
 		{
 			inProfile(t, azure, "appenv:prod", ""),
-			recorded(t, "azurerm", `{"storage_account_name":"ACCT","container_name":"c","key":"app","access_key":"hunter2"}`, "prod"),
+			recorded(t, "azurerm", `{"storage_account_name":"ACCT","container_name":"c","key":"app","access_key":"hunter2"}`,
+				"prod"),
 		},
 		{
 			inProfile(t, raw, "app", ""),
 			recorded(t, "http", `{"address":"https://u:hunter2@H:443/s/app/"}`, ""),
 			recorded(t, "http", `{"address":null}`, "", "TF_HTTP_ADDRESS=https://h/s/app"),
 		},
-		{recorded(t, "http", `{"address":"https://h/s/app?a=1&token=hunter2"}`, ""), recorded(t, "http", `{"address":"https://h/s/app?token=hunter2&a=1"}`, "")},
+		{
+			recorded(t, "http", `{"address":"https://h/s/app?a=1&token=hunter2"}`, ""),
+			recorded(t, "http", `{"address":"https://h/s/app?token=hunter2&a=1"}`, ""),
+		},
 		{
 			recorded(t, "pg", `{"conn_str":"postgres://u:hunter2@localhost:5432/db?sslmode=disable"}`, ""),
-			recorded(t, "pg", `{"conn_str":"password='hunter2 dbname=x' host=127.0.0.1 dbname=db","schema_name":"terraform_remote_state"}`, ""),
+			recorded(t, "pg",
+				`{"conn_str":"password='hunter2 dbname=x' host=127.0.0.1 dbname=db","schema_name":"terraform_remote_state"}`, ""),
 			recorded(t, "pg", `{"conn_str":null}`, "", "PG_CONN_STR=postgresql://localhost/db"),
 		},
 		{recorded(t, "pg", `{"conn_str":"postgres://localhost/db"}`, "prod")},
-		{recorded(t, "consul", `{"path":"a/b","access_token":"hunter2"}`, ""), recorded(t, "consul", `{"path":"a/b/","address":"localhost:8500"}`, "")},
-		{recorded(t, "kubernetes", `{"secret_suffix":"s"}`, ""), recorded(t, "kubernetes", `{"secret_suffix":"s","namespace":"default","exec":[]}`, "")},
+		{
+			recorded(t, "consul", `{"path":"a/b","access_token":"hunter2"}`, ""),
+			recorded(t, "consul", `{"path":"a/b/","address":"localhost:8500"}`, ""),
+		},
+		{
+			recorded(t, "kubernetes", `{"secret_suffix":"s"}`, ""),
+			recorded(t, "kubernetes", `{"secret_suffix":"s","namespace":"default","exec":[]}`, ""),
+		},
 		{recorded(t, "etcdv3", `{"prefix":"a","password":"hunter2"}`, "")},
 	}
 	for i, spellings := range places {
@@ -92,8 +103,10 @@ func TestSpellingsOfOnePlaceShareAClaim(t *testing.T) {
 // These bytes are in the fingerprints that the first release stored.
 func TestAProfilesBackendIsDeclaredAsItAlwaysWas(t *testing.T) {
 	const want = `{"type":"s3","location":"s3://b/k","hcl":"terraform {\n  backend \"s3\" {\n    bucket       = \"b\"\n` +
-		`    key          = \"k\"\n    region       = \"us-east-1\"\n    use_lockfile = true\n    endpoints = {\n      s3 = \"http://e\"\n    }\n` +
-		`    skip_credentials_validation = true\n    skip_metadata_api_check     = true\n    skip_region_validation      = true\n` +
+		`    key          = \"k\"\n    region       = \"us-east-1\"\n    use_lockfile = true\n    endpoints = {\n      s3 ` +
+		`= \"http://e\"\n    }\n` +
+		`    skip_credentials_validation = true\n    skip_metadata_api_check     = true\n    skip_region_validation   ` +
+		`   = true\n` +
 		`    skip_requesting_account_id  = true\n    use_path_style              = true\n  }\n}\n"}`
 	got, err := json.Marshal(inProfile(t, Config{S3: &S3{Bucket: "b", Endpoint: "http://e"}}, "k", "").Declared())
 	if err != nil || string(got) != want {
@@ -111,7 +124,10 @@ func TestS3IsWordedForEachEngine(t *testing.T) {
 		version, has, lacks string
 		lockFile            bool
 	}{
-		{"1.5.7", "endpoint dynamodb_endpoint force_path_style", "endpoints use_path_style skip_s3_checksum skip_requesting_account_id", false},
+		{
+			"1.5.7", "endpoint dynamodb_endpoint force_path_style",
+			"endpoints use_path_style skip_s3_checksum skip_requesting_account_id", false,
+		},
 		{"1.6.1", "endpoints use_path_style skip_requesting_account_id", "endpoint skip_s3_checksum", false},
 		{"1.9.8", "endpoints skip_s3_checksum", "force_path_style", false},
 		{"1.10.0", "endpoints skip_s3_checksum dynamodb_table", "force_path_style", true},

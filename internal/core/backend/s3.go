@@ -55,7 +55,8 @@ func (s S3) write(body *hclwrite.Body, key string) {
 	}
 	if s.Endpoint != "" {
 		for _, name := range []string{
-			"skip_credentials_validation", "skip_metadata_api_check", "skip_region_validation", "skip_requesting_account_id", "use_path_style",
+			"skip_credentials_validation", "skip_metadata_api_check", "skip_region_validation",
+			"skip_requesting_account_id", "use_path_style",
 		} {
 			body.SetAttributeValue(name, cty.True)
 		}
@@ -72,7 +73,8 @@ func (t Target) CheckLocking(e engine.Choice) error {
 	if !t.generatedS3() || e.Has(engine.S3Lockfile) || t.Strings()["dynamodb_table"] != "" {
 		return nil
 	}
-	return fault.New(fault.Invalid, "%s %s can lock %s only with DynamoDB; set backend.s3.dynamodbTable in the Profile, or use version %s or later",
+	return fault.New(fault.Invalid,
+		"%s %s can lock %s only with DynamoDB; set backend.s3.dynamodbTable in the Profile, or use version %s or later",
 		e.Binary.Name(), e.Version, t, e.Binary.Since(engine.S3Lockfile))
 }
 

@@ -56,7 +56,8 @@ func (s Settings) Validate() (problems fault.Problems) {
 		variables, secret := secretArguments[strings.ToLower(name)]
 		switch {
 		case !hclsyntax.ValidIdentifier(name):
-			problems.Add("this is not the name of a backend's argument; give a nested setting as a map, and a file in backendConfigFiles", name)
+			problems.Add("this is not the name of a backend's argument; give a nested setting as a map, "+
+				"and a file in backendConfigFiles", name)
 		case len(s[name]) > maxSettingBytes:
 			problems.Check(fault.New(fault.Invalid, "the value is longer than the limit of %d bytes", maxSettingBytes), name)
 		case string(s[name]) == "null":

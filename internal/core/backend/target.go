@@ -73,6 +73,7 @@ func MovedAdvice(name string, from, to Target) string {
 		cause = "the module's backend, the spec and profiles now say"
 	}
 	return fmt.Sprintf("The state is in %s, but %s %s. Runs are stopped, since they would create everything again. "+
-		"Undo the change, or copy the state with `furrow state migrate %s`, or take what is there with `furrow state migrate %[4]s --accept`.",
+		"Undo the change, or copy the state with `furrow state migrate %s`, "+
+		"or take what is there with `furrow state migrate %[4]s --accept`.",
 		from, cause, to, name)
 }

@@ -59,7 +59,9 @@ func (p Pattern) filter(changes []run.Change) []run.Change {
 				continue
 			}
 			had := len(c.Attributes)
-			c.Attributes = slices.DeleteFunc(slices.Clone(c.Attributes), func(a run.AttributeChange) bool { return covered(a.Path) })
+			c.Attributes = slices.DeleteFunc(slices.Clone(c.Attributes), func(a run.AttributeChange) bool {
+				return covered(a.Path)
+			})
 			if had > 0 && len(c.Attributes) == 0 {
 				continue
 			}

@@ -6,7 +6,8 @@ import (
 	"furrow/internal/core/run"
 )
 
-// dropLines returns a diff without the values whose paths are covered, and without those that differ only in such values.
+// dropLines returns a diff without the values whose paths are covered, and without those that differ only in such
+// values.
 func dropLines(lines []run.DiffLine, covered func(path string) bool) []run.DiffLine {
 	var kept []run.DiffLine
 	for len(lines) > 0 {

@@ -77,7 +77,10 @@ func TestSolvePassesOverWhatIsTooOld(t *testing.T) {
 	}{
 		{Terraform, MinRequired, ">= 0.13", "1.1.9"},
 		{Terraform, "latest:^0", ">= 0.13", "Terraform 0.13.7 is too old"},
-		{Terraform, Latest, "< 1.1", `requires "< 1.1" (main.tf:1), but the oldest Terraform that Furrow runs is 1.1.0; raise it`},
+		{
+			Terraform, Latest, "< 1.1",
+			`requires "< 1.1" (main.tf:1), but the oldest Terraform that Furrow runs is 1.1.0; raise it`,
+		},
 		{Tofu, LatestAllowed, "~> 1.5.0", "set spec.engine.binary to terraform"},
 	} {
 		r, err := ParseRequest(c.request)

@@ -19,17 +19,22 @@ const (
 
 const (
 	maxRequest = 256
-	forms      = `use an exact version such as "1.9.8", a constraint such as "~> 1.9.0", latest, latest:REGEX, latest-allowed or min-required`
+	forms      = `use an exact version such as "1.9.8", a constraint such as "~> 1.9.0", latest, latest:REGEX, ` +
+		`latest-allowed or min-required`
 )
 
 var (
 	// An exact version becomes part of paths and URLs, so this is stricter than go-version.
-	exactVersion = regexp.MustCompile(`^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})(-[0-9A-Za-z]+([.-][0-9A-Za-z]+)*)?$`)
+	exactVersion = regexp.MustCompile(
+		`^(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})\.(0|[1-9]\d{0,8})(-[0-9A-Za-z]+([.-][0-9A-Za-z]+)*)?$`,
+	)
 	shortVersion = regexp.MustCompile(`^\d+(\.\d+)?$`)
 	regexEscape  = regexp.MustCompile(`\\.|\[:[a-z]+:\]`)
 	// tfenv's patterns are POSIX basic ones, whose operators are escaped. No version holds these characters,
 	// so both spellings can mean the operator.
-	basicOperators = strings.NewReplacer(`\\`, `\\`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\|`, `|`, `\+`, `+`, `\?`, `?`)
+	basicOperators = strings.NewReplacer(
+		`\\`, `\\`, `\(`, `(`, `\)`, `)`, `\{`, `{`, `\}`, `}`, `\|`, `|`, `\+`, `+`, `\?`, `?`,
+	)
 )
 
 // IsExact reports whether s is a whole version with no leading v, such as 1.9.8 or 1.10.0-rc1.
@@ -75,7 +80,9 @@ func ParseRequest(s string) (Request, error) {
 	case shortVersion.MatchString(bare):
 		// The engines would read 1.7 as 1.7.0, and most people as the newest 1.7.x. Neither is safe to guess.
 		return Request{}, fault.New(fault.Invalid,
-			`engine version %q is incomplete, and is not taken as a prefix; use "~> %s.0" for the newest %[2]s.x, or give all three numbers`, s, bare)
+			`engine version %q is incomplete, and is not taken as a prefix; `+
+				`use "~> %s.0" for the newest %[2]s.x, or give all three numbers`,
+			s, bare)
 	}
 	constraints, err := version.NewConstraint(s)
 	if err != nil || !strings.ContainsAny(s, "<>=,") {
@@ -87,7 +94,8 @@ func ParseRequest(s string) (Request, error) {
 func parsePattern(s string) (Request, error) {
 	expr := strings.TrimPrefix(s, Latest+":")
 	if expr == "" {
-		return Request{}, fault.New(fault.Invalid, `engine version %q has no regular expression; use "latest" or, for example, "latest:^1.9"`, s)
+		return Request{}, fault.New(fault.Invalid,
+			`engine version %q has no regular expression; use "latest" or, for example, "latest:^1.9"`, s)
 	}
 	pattern, err := regexp.Compile(basicOperators.Replace(expr))
 	if err != nil {

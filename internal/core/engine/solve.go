@@ -30,7 +30,8 @@ func (q Requirement) String() string {
 
 // Solve returns the newest of the available versions that meets both r and the module's requirements,
 // or for min-required the oldest. A pre-release is taken only when r names it, or is a pattern with a letter in it.
-// Versions that are too old to run are passed over. When there is none, the error is a fault.Invalid that lists all three.
+// Versions that are too old to run are passed over. When there is none, the error is a fault.Invalid that lists all
+// three.
 func (r Request) Solve(binary Binary, required []Requirement, available []string) (string, error) {
 	if err := r.CheckSupported(binary, required); err != nil {
 		return "", err
@@ -50,7 +51,8 @@ func (r Request) Solve(binary Binary, required []Requirement, available []string
 
 func (r Request) solveAmong(binary Binary, required []Requirement, available []string) (string, error) {
 	if r.text == MinRequired && len(required) == 0 {
-		return "", fault.New(fault.Invalid, "%s needs a required_version in the module; add one, or ask for another version", r.describe(binary))
+		return "", fault.New(fault.Invalid, "%s needs a required_version in the module; add one, or ask for another version",
+			r.describe(binary))
 	}
 	versions := sorted(available)
 	candidates := slices.DeleteFunc(slices.Clone(versions), func(v *version.Version) bool { return !r.matches(v) })
@@ -158,9 +160,11 @@ func (r Request) unsolved(binary Binary, required []Requirement, available []*ve
 	requires := strings.Join(clauses, " and ")
 	switch {
 	case r.exact && matched:
-		return fault.New(fault.Invalid, "%s is ruled out by the module, which requires %s; change one of them", r.describe(binary), requires)
+		return fault.New(fault.Invalid, "%s is ruled out by the module, which requires %s; change one of them",
+			r.describe(binary), requires)
 	case len(required) > 0:
-		return fault.New(fault.Invalid, "nothing satisfies %s where the module requires %s; available: %s", r.describe(binary), requires, summary(available))
+		return fault.New(fault.Invalid, "nothing satisfies %s where the module requires %s; available: %s",
+			r.describe(binary), requires, summary(available))
 	}
 	return fault.New(fault.Invalid, "nothing satisfies %s; available: %s", r.describe(binary), summary(available))
 }

@@ -75,7 +75,11 @@ func TestSolve(t *testing.T) {
 
 func TestLatestAllowedPassesOverAnAlpha(t *testing.T) {
 	available := []string{"1.9.8", "1.10.2", "1.11.0-alpha1", "2.0.0"}
-	for constraint, want := range map[string]string{"~> 1.8": "1.10.2", "~> 1.9.0": "1.9.8", ">= 1.9, != 1.10.2, < 2": "1.9.8"} {
+	for constraint, want := range map[string]string{
+		"~> 1.8":                 "1.10.2",
+		"~> 1.9.0":               "1.9.8",
+		">= 1.9, != 1.10.2, < 2": "1.9.8",
+	} {
 		if got, err := solve(LatestAllowed, requiring(constraint), available); got != want {
 			t.Errorf("%s = %q, %v; want %s", constraint, got, err, want)
 		}
@@ -103,7 +107,9 @@ func TestRefusalNamesRequestConstraintsAndVersions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	required := []Requirement{{Constraint: ">= 1.9", File: "main.tf", Line: 2}, {Constraint: "< 2", File: "../base/v.tf", Line: 7}}
+	required := []Requirement{
+		{Constraint: ">= 1.9", File: "main.tf", Line: 2}, {Constraint: "< 2", File: "../base/v.tf", Line: 7},
+	}
 	_, err = r.Solve(Tofu, required, []string{"1.7.5", "1.10.0", "1.9.4"})
 	const want = `nothing satisfies tofu version "~> 1.7.0" (from app/.opentofu-version) where the module requires ` +
 		`">= 1.9" (main.tf:2) and "< 2" (../base/v.tf:7); available: 1.10.0, 1.9.4, 1.7.5`

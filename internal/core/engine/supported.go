@@ -63,7 +63,8 @@ func (r Request) CheckSupported(binary Binary, required []Requirement) error {
 			if binary == Tofu && reaches(u.constraints, Terraform.Since(Supported)) {
 				remedy += ", or set spec.engine.binary to terraform"
 			}
-			return fault.New(fault.Invalid, "the module requires %s, but the oldest %s that Furrow runs is %s; %s", q, binary.Name(), first, remedy)
+			return fault.New(fault.Invalid, "the module requires %s, but the oldest %s that Furrow runs is %s; %s",
+				q, binary.Name(), first, remedy)
 		}
 	}
 	return nil

@@ -22,7 +22,8 @@ func (b Binary) VersionFile() string {
 // in UTF-8 or UTF-16. Errors are fault.Invalid and begin with name.
 func ParseVersionFile(name string, content []byte) (Request, error) {
 	if len(content) > MaxVersionFile {
-		return Request{}, fault.New(fault.Invalid, "%s: larger than %d bytes; it should hold one version", name, MaxVersionFile)
+		return Request{}, fault.New(fault.Invalid, "%s: larger than %d bytes; it should hold one version",
+			name, MaxVersionFile)
 	}
 	text, _ := plaintext.Decode(content) // A comment may be in any encoding.
 	var request Request

@@ -36,7 +36,8 @@ func TestVersionFileErrorsNameTheFile(t *testing.T) {
 		"\xff\xfe1":                "v:1:",
 		strings.Repeat(" ", 20000): "v: larger than",
 	} {
-		if _, err := ParseVersionFile("v", []byte(content)); !fault.Is(err, fault.Invalid) || !strings.HasPrefix(err.Error(), want) {
+		if _, err := ParseVersionFile("v", []byte(content)); !fault.Is(err, fault.Invalid) ||
+			!strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.20q: got %v, want %s", content, err, want)
 		}
 	}

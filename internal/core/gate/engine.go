@@ -13,7 +13,8 @@ func (f Snapshot) engineSwitched() *run.Gate {
 		return nil
 	}
 	return wait(EngineSwitched,
-		"Terraform wrote this state, but the workspace names no engine, so OpenTofu made the plan. Applying it, even with no changes, moves "+few(moved)+
+		"Terraform wrote this state, but the workspace names no engine, so OpenTofu made the plan. "+
+			"Applying it, even with no changes, moves "+few(moved)+
 			" to OpenTofu's registry in the state, and Terraform then fails on that state.",
 		"To stay with Terraform, put `engine: {binary: terraform}` in the spec or a Profile, and apply the document again.")
 }

@@ -51,7 +51,8 @@ func Judge(f Snapshot) []run.Gate {
 	var gates []run.Gate
 	for _, judge := range []func() *run.Gate{
 		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
-		f.existingState, f.engineSwitched, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack, f.adoptedState,
+		f.existingState, f.engineSwitched, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack,
+		f.adoptedState,
 		f.inputLost, f.guardWeakened, f.upgraded, f.undoesDrift,
 	} {
 		if gate := judge(); gate != nil {

@@ -18,9 +18,12 @@ func ordinary() Snapshot {
 		return Inputs{
 			Inputs: run.Inputs{TypedDigits: true, Vars: map[string]json.RawMessage{"v": []byte(value)}, OwnVars: []string{"v"}},
 			Evidence: run.Evidence{
-				Variables:   map[string]run.Input{"v": {Digest: value}},
-				Environment: []run.Setting{{Name: "AWS_REGION", Digest: "a", Place: true}, {Name: "AWS_SECRET_ACCESS_KEY", Digest: "a", Secret: true}},
-				Providers:   []run.Setting{{Name: "default_tags of provider aws", Digest: "a"}},
+				Variables: map[string]run.Input{"v": {Digest: value}},
+				Environment: []run.Setting{
+					{Name: "AWS_REGION", Digest: "a", Place: true},
+					{Name: "AWS_SECRET_ACCESS_KEY", Digest: "a", Secret: true},
+				},
+				Providers: []run.Setting{{Name: "default_tags of provider aws", Digest: "a"}},
 			},
 		}
 	}
@@ -84,7 +87,11 @@ func synced(policy workspace.Policy, ignored ...string) edit {
 }
 
 func undone(f *Snapshot) {
-	f.Now.Evidence.Undone = []run.Change{{Address: "x.a", Action: run.Update, Attributes: []run.AttributeChange{{Path: "size"}}}}
+	f.Now.Evidence.Undone = []run.Change{{
+		Address:    "x.a",
+		Action:     run.Update,
+		Attributes: []run.AttributeChange{{Path: "size"}},
+	}}
 }
 
 func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
@@ -112,10 +119,16 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"another host", ExistingState, []edit{first, func(f *Snapshot) { f.Now.Evidence.ModuleHost = "h" }}},
 		{"an orphan", ExistingState, []edit{first, func(f *Snapshot) { f.Orphan = &workspace.Workspace{} }}},
 		{"a backend that is replaced", ExistingState, []edit{first, ownBlock}},
-		{"a new module's own backend", "", []edit{first, ownBlock, func(f *Snapshot) { f.Now.Backend = backend.Target{Type: "s3", FromModule: true} }}},
+		{"a new module's own backend", "", []edit{first, ownBlock, func(f *Snapshot) {
+			f.Now.Backend = backend.Target{Type: "s3", FromModule: true}
+		}}},
 		{"a key that names nothing", ExistingState, []edit{first, key}},
-		{"a CLI workspace that names nothing", ExistingState, []edit{first, func(f *Snapshot) { f.Workspace.Spec.TerraformWorkspace = "prdo" }}},
-		{"a converge uid that names nothing", ExistingState, []edit{first, translated, func(f *Snapshot) { f.Workspace.Spec.StateID = "u" }}},
+		{"a CLI workspace that names nothing", ExistingState, []edit{first, func(f *Snapshot) {
+			f.Workspace.Spec.TerraformWorkspace = "prdo"
+		}}},
+		{"a converge uid that names nothing", ExistingState, []edit{first, translated, func(f *Snapshot) {
+			f.Workspace.Spec.StateID = "u"
+		}}},
 		{"a new Firestartr claim", "", []edit{first, key, ownBlock, translated}},
 		{"an adopted state that differs", AdoptedState, []edit{adopted}},
 		{"an adopted state with a new output", "", []edit{adopted, onlyOutputs}},
@@ -125,8 +138,12 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"everything deleted by hand", "", []edit{gone(true)}},
 		{"a rotated key, and one resource deleted by hand", "", []edit{gone(false), newKey}},
 		{"a key of another account", ResourcesVanished, []edit{gone(true), newKey}},
-		{"credentials taken away", ResourcesVanished, []edit{gone(false), func(f *Snapshot) { f.Now.Evidence.Environment = f.Now.Evidence.Environment[:1] }}},
-		{"new tags, and one resource deleted by hand", "", []edit{gone(false), func(f *Snapshot) { f.Now.Evidence.Providers[0].Digest = "b" }}},
+		{"credentials taken away", ResourcesVanished, []edit{gone(false), func(f *Snapshot) {
+			f.Now.Evidence.Environment = f.Now.Evidence.Environment[:1]
+		}}},
+		{"new tags, and one resource deleted by hand", "", []edit{gone(false), func(f *Snapshot) {
+			f.Now.Evidence.Providers[0].Digest = "b"
+		}}},
 		{"the first edit after an upgrade finds resources gone", ResourcesVanished, []edit{oldRelease, gone(false)}},
 		{"the first repair after an upgrade", "", []edit{oldRelease, gone(true), sameVars}},
 		{"a restore", Restored, []edit{restored}},
@@ -137,15 +154,29 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"an upstream that went back with the same output", "", []edit{upstreamBack, sameVars}},
 		{"a key dropped from the document", "", []edit{dropped}},
 		{"a mistyped key", InputLost, []edit{dropped, mistyped}},
-		{"a key mistyped in a variable file", InputLost, []edit{dropped, mistyped, func(f *Snapshot) { f.Before.Vars = nil }}},
-		{"a key dropped beside one that was always undeclared", "", []edit{dropped, mistyped, func(f *Snapshot) { f.Before.Evidence.Undeclared = []string{"vv"} }}},
+		{"a key mistyped in a variable file", InputLost, []edit{dropped, mistyped, func(f *Snapshot) {
+			f.Before.Vars = nil
+		}}},
+		{"a key dropped beside one that was always undeclared", "", []edit{dropped, mistyped, func(f *Snapshot) {
+			f.Before.Evidence.Undeclared = []string{"vv"}
+		}}},
 		{"a deleted set", InputLost, []edit{dropped, fromSet}},
-		{"a -var of a destroy", "", []edit{dropped, fromSet, func(f *Snapshot) { f.Workspace.Applied, f.Workspace.State.Empty = nil, true }}},
+		{"a -var of a destroy", "", []edit{dropped, fromSet, func(f *Snapshot) {
+			f.Workspace.Applied, f.Workspace.State.Empty = nil, true
+		}}},
 		{"a deleted set that changes nothing", "", []edit{dropped, fromSet, noChanges}},
-		{"a value moved from a set to a file", "", []edit{fromSet, func(f *Snapshot) { f.Now.Vars, f.Now.Evidence.Variables["v"] = nil, run.Input{Digest: "1"} }}},
-		{"manual taken away with an edit", GuardWeakened, []edit{guard(workspace.ApproveManual, workspace.FullControl, "before")}},
+		{"a value moved from a set to a file", "", []edit{fromSet, func(f *Snapshot) {
+			f.Now.Vars, f.Now.Evidence.Variables["v"] = nil, run.Input{Digest: "1"}
+		}}},
+		{
+			"manual taken away with an edit", GuardWeakened,
+			[]edit{guard(workspace.ApproveManual, workspace.FullControl, "before")},
+		},
 		{"manual taken away alone", "", []edit{guard(workspace.ApproveManual, workspace.FullControl, "now")}},
-		{"destructive taken away from a plan that only adds", "", []edit{guard(workspace.ApproveDestructive, workspace.FullControl, "before")}},
+		{
+			"destructive taken away from a plan that only adds", "",
+			[]edit{guard(workspace.ApproveDestructive, workspace.FullControl, "before")},
+		},
 		{"observe taken away with an edit", GuardWeakened, []edit{guard(workspace.ApproveAuto, workspace.Observe, "before")}},
 		{"1.10 after an upgrade", Upgraded, []edit{oldRelease, reread, sameVars}},
 		{"1.10 newly typed after an upgrade", "", []edit{oldRelease, reread}},
@@ -154,8 +185,12 @@ func TestEachGateFiresOnItsMistakeAndIsQuietOnOrdinaryWork(t *testing.T) {
 		{"a fix by hand where sync repairs", "", []edit{undone, synced(workspace.ApplyOnly, "other")}},
 		{"a fix by hand that sync ignores", UndoesDrift, []edit{undone, synced(workspace.ApplyOnly, "size")}},
 		{"a fix by hand with no sync", "", []edit{undone}},
-		{"a fix by hand under auto", "", []edit{undone, synced(workspace.Observe), func(f *Snapshot) { f.Workspace.Spec.Approval = workspace.ApproveAuto }}},
-		{"a repair that was asked for", "", []edit{undone, synced(workspace.Observe), func(f *Snapshot) { f.Run.RepairAsked = true }}},
+		{"a fix by hand under auto", "", []edit{undone, synced(workspace.Observe), func(f *Snapshot) {
+			f.Workspace.Spec.Approval = workspace.ApproveAuto
+		}}},
+		{"a repair that was asked for", "", []edit{undone, synced(workspace.Observe), func(f *Snapshot) {
+			f.Run.RepairAsked = true
+		}}},
 	} {
 		f := ordinary()
 		for _, change := range c.edits {

@@ -16,7 +16,8 @@ func (f Snapshot) guardWeakened() *run.Gate {
 	spec := f.Workspace.Spec
 	var rule string
 	switch {
-	case former.Policy != spec.Policy && (former.Policy == workspace.Observe || former.Policy == workspace.CreateOnly && f.Workspace.Applied != nil):
+	case former.Policy != spec.Policy && (former.Policy == workspace.Observe ||
+		former.Policy == workspace.CreateOnly && f.Workspace.Applied != nil):
 		rule = "policy " + string(former.Policy)
 	case former.Approval.Stops(f.Plan.Counts) && !spec.Approval.Stops(f.Plan.Counts):
 		rule = "approval " + string(former.Approval)

@@ -32,11 +32,13 @@ func (f Snapshot) inputLost() *run.Gate {
 	switch lost := slices.Concat(taken, dropped); {
 	case len(lost) > 0 && len(strangers) > 0:
 		return wait(InputLost,
-			"The last apply gave a value to "+few(lost)+", and this plan falls back to the module's. It sets "+few(strangers)+" instead, which the module does not declare.",
+			"The last apply gave a value to "+few(lost)+", and this plan falls back to the module's. It sets "+few(strangers)+
+				" instead, which the module does not declare.",
 			"If that is a typing mistake, correct it.")
 	case len(taken) > 0:
 		return wait(InputLost,
-			"The last apply gave a value to "+few(taken)+", through a variable set, a Profile or -var. That is gone, and this plan falls back to the module's.",
+			"The last apply gave a value to "+few(taken)+
+				", through a variable set, a Profile or -var. That is gone, and this plan falls back to the module's.",
 			"To keep the value, put it in spec.vars, or run "+f.command("var set", taken[0], "VALUE")+".")
 	}
 	return nil
@@ -54,6 +56,8 @@ func (f Snapshot) upgraded() *run.Gate {
 		return nil
 	}
 	return wait(Upgraded,
-		"This version of Furrow gives another value to "+few(reread)+" than the one that last applied: a string keeps its digits as typed, so 1.10 is no longer 1.1, and the TFC_ variables are set.",
+		"This version of Furrow gives another value to "+few(reread)+
+			" than the one that last applied: a string keeps its digits as typed, so 1.10 is no longer 1.1, "+
+			"and the TFC_ variables are set.",
 		"To keep the earlier value, write it out in spec.vars.")
 }

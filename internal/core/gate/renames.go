@@ -16,7 +16,8 @@ func (f Snapshot) renamedCopy() *run.Gate {
 		return nil
 	}
 	return wait(LikelyRename,
-		fmt.Sprintf("This new workspace has the source and inputs of %s, which is no longer declared, so this plan may make its resources a second time.", old),
+		fmt.Sprintf("This new workspace has the source and inputs of %s, which is no longer declared, "+
+			"so this plan may make its resources a second time.", old),
 		fmt.Sprintf("If it is the same workspace, add `renamedFrom: %s` to its spec and apply again.", old))
 }
 
@@ -28,17 +29,21 @@ func (f Snapshot) renamedOriginal() *run.Gate {
 		return nil
 	}
 	return wait(LikelyRename,
-		fmt.Sprintf("The new workspace %s has the source and inputs of this one, so this plan may destroy what was only meant to be renamed.", ws.Naming.LikelyTo),
-		fmt.Sprintf("If they are the same workspace, add `renamedFrom: %s` to the spec of %s and apply again.", ws.Name, ws.Naming.LikelyTo))
+		fmt.Sprintf("The new workspace %s has the source and inputs of this one, "+
+			"so this plan may destroy what was only meant to be renamed.", ws.Naming.LikelyTo),
+		fmt.Sprintf("If they are the same workspace, add `renamedFrom: %s` to the spec of %s and apply again.",
+			ws.Name, ws.Naming.LikelyTo))
 }
 
-// ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged it.
+// ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged
+// it.
 func (f Snapshot) ruleEdited() *run.Gate {
 	deletion := f.Workspace.Deletion
 	if deletion == nil || deletion.EditedRule == "" || f.Run.Operation != run.OpTeardown || !f.changes() {
 		return nil
 	}
 	return wait(GuardWeakened,
-		fmt.Sprintf("The apply that pruned this workspace also edited %s, so this destroy was not judged by the rule that stood before.", deletion.EditedRule),
+		fmt.Sprintf("The apply that pruned this workspace also edited %s, "+
+			"so this destroy was not judged by the rule that stood before.", deletion.EditedRule),
 		"To keep the workspace, declare it again.")
 }

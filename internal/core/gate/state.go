@@ -18,7 +18,11 @@ func (f Snapshot) existingState() *run.Gate {
 	if sign == "" {
 		return nil
 	}
-	return wait(ExistingState, "The workspace has no state, but "+sign+". So its resources may exist, and would be created a second time.", remedy)
+	return wait(
+		ExistingState,
+		"The workspace has no state, but "+sign+". So its resources may exist, and would be created a second time.",
+		remedy,
+	)
 }
 
 func (f Snapshot) signOfState() (sign, remedy string) {
@@ -32,14 +36,17 @@ func (f Snapshot) signOfState() (sign, remedy string) {
 		return "an earlier workspace of this name was deleted and left its resources behind",
 			"To take over its state, run " + f.adopt("--version", f.Orphan.State.VersionID) + "."
 	case f.Orphan != nil:
-		return "an earlier workspace of this name was deleted and left its resources behind, with their state in " + f.Orphan.State.Pinned.String(),
-			"To take over that state, make the module's backend, backendConfig, terraformWorkspace or stateKey name it, and apply the document again."
+		return "an earlier workspace of this name was deleted and left its resources behind, with their state in " +
+				f.Orphan.State.Pinned.String(),
+			"To take over that state, make the module's backend, backendConfig, terraformWorkspace or stateKey name it, " +
+				"and apply the document again."
 	case len(files) > 0:
 		return "there is a state file beside the module, " + few(files),
 			"To take that state over, run " + f.adopt(files[0]) + " in the module's directory."
 	case seen.ModuleHost != "":
 		return "the module's cloud or remote block keeps state at " + seen.ModuleHost,
-			"To take that state over, save it with `state pull > old.tfstate` in the module's directory, and run " + f.adopt("old.tfstate") + "."
+			"To take that state over, save it with `state pull > old.tfstate` in the module's directory, and run " +
+				f.adopt("old.tfstate") + "."
 	case spec.StateID != "":
 		return "the UUID that it adopts leads to " + f.Now.Backend.String() + ", where there is none",
 			"If the UUID is mistyped, correct it, and apply the document again."
@@ -47,7 +54,8 @@ func (f Snapshot) signOfState() (sign, remedy string) {
 		// converge and Firestartr always replace the module's backend, and a claim carries its key from birth.
 		return "", ""
 	case seen.ModuleBackend != "" && !f.Now.Backend.FromModule:
-		return fmt.Sprintf("the module's own %s backend is not used, since this workspace keeps its state in %s", seen.ModuleBackend, f.Now.Backend),
+		return fmt.Sprintf("the module's own %s backend is not used, since this workspace keeps its state in %s",
+				seen.ModuleBackend, f.Now.Backend),
 			"To run on the state that is there, set `backend: module`, and apply the document again."
 	case spec.StateKey != "":
 		return "its stateKey leads to " + f.Now.Backend.String() + ", where there is none",
@@ -78,14 +86,16 @@ func (f Snapshot) adoptedState() *run.Gate {
 	}
 	if first {
 		return wait(AdoptedState,
-			"This is the first plan on a state that Furrow did not write, and it changes resources. The code or variables may not be those of the last apply.",
+			"This is the first plan on a state that Furrow did not write, and it changes resources. "+
+				"The code or variables may not be those of the last apply.",
 			"If nothing should change, correct the source, vars, varFiles or engine, and apply the document again.")
 	}
 	if f.Run.Options.Destroy {
 		return nil
 	}
 	return wait(AdoptedState,
-		"The state has been written since Furrow last saw it, by someone else or by an apply that was lost, and this plan changes resources. It may undo that write.",
+		"The state has been written since Furrow last saw it, by someone else or by an apply that was lost, "+
+			"and this plan changes resources. It may undo that write.",
 		"To keep the change, bring it into the source or the document.")
 }
 
@@ -95,8 +105,10 @@ func (f Snapshot) restored() *run.Gate {
 		return nil
 	}
 	return wait(Restored,
-		"The server was restored from a backup of "+since.UTC().Format(time.RFC3339)+". This plan may undo what was applied after that, or create it a second time.",
-		"If something was applied, apply today's documents, and import what the state lacks. If nothing was, run "+f.command("resume", "--nothing-applied-since")+".")
+		"The server was restored from a backup of "+since.UTC().Format(time.RFC3339)+
+			". This plan may undo what was applied after that, or create it a second time.",
+		"If something was applied, apply today's documents, and import what the state lacks. If nothing was, run "+
+			f.command("resume", "--nothing-applied-since")+".")
 }
 
 func (f Snapshot) stateWentBack() *run.Gate {
@@ -104,15 +116,20 @@ func (f Snapshot) stateWentBack() *run.Gate {
 	if !ws.State.WentBack || !f.changes() {
 		return nil
 	}
-	remedy := "To go forward again, put the newest version of the state back in " + f.Now.Backend.String() + ", and run " + f.command("sync") + "."
+	remedy := "To go forward again, put the newest version of the state back in " + f.Now.Backend.String() +
+		", and run " + f.command("sync") + "."
 	switch newest := ws.State.Newest.VersionID; {
 	case ws.State.Hosted() && newest != "":
 		// A serial would not do, since a forced push may have used it twice.
 		remedy = "To go forward again, run " + f.command("state rollback", newest) + "."
 	case ws.State.Hosted():
-		remedy = "To go forward again, take the newest state from the backend that the workspace has left, and `state push` it with the stock CLI."
+		remedy = "To go forward again, take the newest state from the backend that the workspace has left, " +
+			"and `state push` it with the stock CLI."
 	}
-	return wait(StateWentBack, "The state has gone back to an earlier version, which may lack resources that exist. This plan may create them a second time, or lose track of them.", remedy)
+	return wait(StateWentBack,
+		"The state has gone back to an earlier version, which may lack resources that exist. "+
+			"This plan may create them a second time, or lose track of them.",
+		remedy)
 }
 
 // upstreamWentBack stops a plan that would take other outputs from a state that has gone back.
@@ -126,7 +143,8 @@ func (f Snapshot) upstreamWentBack() *run.Gate {
 		})
 		if len(taken) > 0 {
 			return wait(StateWentBack,
-				"The state of workspace "+upstream+" has gone back to an earlier version, and this plan takes its older outputs for "+few(taken)+".",
+				"The state of workspace "+upstream+
+					" has gone back to an earlier version, and this plan takes its older outputs for "+few(taken)+".",
 				"To keep the newer ones, settle that workspace first: see `furrow get workspace "+upstream+"`.")
 		}
 	}

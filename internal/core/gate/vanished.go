@@ -28,7 +28,8 @@ func (f Snapshot) resourcesVanished() *run.Gate {
 		remedy = "If they still exist, undo that change, and the destroy is planned again."
 	}
 	return wait(ResourcesVanished,
-		"The plan cannot find "+few(gone)+". Since they were last seen, this has changed: "+few(append(moved, rotated...))+". They may only be in another account or region. "+outcome,
+		"The plan cannot find "+few(gone)+". Since they were last seen, this has changed: "+few(append(moved, rotated...))+
+			". They may only be in another account or region. "+outcome,
 		remedy)
 }
 

@@ -37,7 +37,8 @@ func CheckName(name string) error {
 	case len(name) > MaxName:
 		return fault.New(fault.Invalid, "the name has %d characters; the limit is %d", len(name), MaxName)
 	case !namePattern.MatchString(name):
-		return fault.New(fault.Invalid, "%q is not a valid name; use letters, digits, '_', and after the first character '-' and '.'", name)
+		return fault.New(fault.Invalid,
+			"%q is not a valid name; use letters, digits, '_', and after the first character '-' and '.'", name)
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func TestLine(t *testing.T) {
 		`{"type":"outputs","n":"12345"}`: `{"type":"#","n":"#"}`,
 		`{"@message":"an error`:          `{"@message":"an #`,
 
-		`{"@level":"error","@message":"q\u0022uote <a>","type":"outputs", "n": 12345}` + "\n": `{"@level":"error","@message":"# <a>","type":"outputs", "n": 12345}` + "\n",
+		`{"@level":"error","@message":"q\u0022uote <a>","type":"outputs", "n": 12345}` +
+			"\n": `{"@level":"error","@message":"# <a>","type":"outputs", "n": 12345}` + "\n",
 
 		`{"@message":"","diagnostic":{"severity":"error","detail":"an error"}}`: `{"@message":"","diagnostic":{"severity":"error","detail":"an #"}}`,
 
@@ -79,7 +80,8 @@ func TestValues(t *testing.T) {
 
 func TestNilMaskerHidesNothing(t *testing.T) {
 	var m *mask.Masker
-	if m.Text("text") != "text" || string(m.Line([]byte("text"))) != "text" || m.In("text") || m.Contains([]byte(`"text"`)) {
+	if m.Text("text") != "text" || string(m.Line([]byte("text"))) != "text" || m.In("text") ||
+		m.Contains([]byte(`"text"`)) {
 		t.Error("a nil Masker found a secret")
 	}
 }
@@ -100,7 +102,8 @@ func FuzzLine(f *testing.F) {
 		line, _ := json.Marshal(map[string]string{"@message": text + secret, "type": "log"})
 		var before, after map[string]string
 		_ = json.Unmarshal(line, &before)
-		if err := json.Unmarshal(m.Line(line), &after); err != nil || after["type"] != "log" || after["@message"] != m.Text(before["@message"]) {
+		if err := json.Unmarshal(m.Line(line), &after); err != nil || after["type"] != "log" ||
+			after["@message"] != m.Text(before["@message"]) {
 			t.Errorf("%s became %s (%v)", line, m.Line(line), err)
 		}
 	})
@@ -108,7 +111,8 @@ func FuzzLine(f *testing.F) {
 
 func BenchmarkLineWithoutSecret(b *testing.B) {
 	m := mask.New([]string{"hunter2", "AKIAEXAMPLEEXAMPLE", "line one\nline two"})
-	line := []byte(`{"@level":"info","@message":"aws_s3_bucket.logs: Refreshing state... [id=logs]","@module":"tofu.ui","type":"refresh_start"}`)
+	line := []byte(`{"@level":"info","@message":"aws_s3_bucket.logs: Refreshing state... ` +
+		`[id=logs]","@module":"tofu.ui","type":"refresh_start"}`)
 	b.SetBytes(int64(len(line)))
 	for b.Loop() {
 		m.Line(line)

@@ -80,7 +80,13 @@ func (s Spec) Validate() (problems fault.Problems) {
 		}
 	}
 	for i, event := range s.Events {
-		problems.Check(fault.OneOf(event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld, CheckOverdue, AssertionFailed, AssertionPassed), "events", strconv.Itoa(i))
+		problems.Check(
+			fault.OneOf(
+				event, DriftFound, DriftRepaired, ApprovalNeeded, RunFailed, WorkspaceHeld, CheckOverdue,
+				AssertionFailed, AssertionPassed,
+			),
+			"events", strconv.Itoa(i),
+		)
 	}
 	return problems
 }

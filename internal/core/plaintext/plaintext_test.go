@@ -49,7 +49,8 @@ func FuzzSpellings(f *testing.F) {
 			return
 		}
 		for name, data := range testenv.Spellings(text) {
-			if got, err := plaintext.Decode(append([]byte(data), plaintext.EncodeLike([]byte(data), more)...)); got != text+more || err != nil {
+			if got, err := plaintext.Decode(append([]byte(data), plaintext.EncodeLike([]byte(data), more)...)); got != text+
+				more || err != nil {
 				t.Fatalf("%s: %q came back as %q, %v", name, text+more, got, err)
 			}
 		}

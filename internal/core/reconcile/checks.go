@@ -150,12 +150,17 @@ func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.
 	c.Drift = found
 	c.CleanStreak = 0
 	c.RepairDue = (k.Sync.Repairs() || c.RepairAsked) && !repairing
-	again := slices.IndexFunc(found.Changes, func(change run.Change) bool { return slices.Contains(c.Repaired, change.Address) })
+	again := slices.IndexFunc(found.Changes, func(change run.Change) bool {
+		return slices.Contains(c.Repaired, change.Address)
+	})
 	if again < 0 {
 		c.RepairRounds = 0
 	} else if c.RepairRounds >= maxRounds && !c.RepairsStopped {
 		c.RepairsStopped = true
-		c.RepairNote = fmt.Sprintf("Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.", found.Changes[again].Address, c.RepairRounds)
+		c.RepairNote = fmt.Sprintf(
+			"Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.",
+			found.Changes[again].Address, c.RepairRounds,
+		)
 	}
 	return workspace.DriftFound, len(changes)
 }

@@ -38,7 +38,8 @@ func (d decider) converged() bool {
 	case d.Fingerprint == "":
 		return false
 	case ws.Spec.Policy == workspace.Observe:
-		return ws.LastAttempt != nil && ws.LastAttempt.Ending == workspace.EndedWell && ws.LastAttempt.Fingerprint == d.Fingerprint
+		return ws.LastAttempt != nil && ws.LastAttempt.Ending == workspace.EndedWell &&
+			ws.LastAttempt.Fingerprint == d.Fingerprint
 	case ws.Applied == nil || ws.Dirty:
 		return false
 	case ws.Spec.Policy == workspace.CreateOnly:
@@ -152,10 +153,12 @@ func (d decider) afterAttempt() (Decision, bool) {
 	case last.Terminal:
 		return d.failed(workspace.ReasonTerminalError, "Run %s failed: %s\n%s", last.RunID, last.Message, remedy), true
 	case d.MaxAttempts > 0 && last.Failures >= d.MaxAttempts:
-		return d.failed(workspace.ReasonTooManyAttempts, "Run %s failed: %s\nGave up after %d attempts. %s", last.RunID, last.Message, last.Failures, remedy), true
+		return d.failed(workspace.ReasonTooManyAttempts, "Run %s failed: %s\nGave up after %d attempts. %s",
+			last.RunID, last.Message, last.Failures, remedy), true
 	}
 	at := retryAt(last)
-	wait := d.failed(workspace.ReasonTransientError, "Run %s failed: %s\nAttempt %d follows at %s.", last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
+	wait := d.failed(workspace.ReasonTransientError, "Run %s failed: %s\nAttempt %d follows at %s.",
+		last.RunID, last.Message, last.Failures+1, at.Format(time.RFC3339))
 	wait.Due = at
 	return wait, d.now.Before(at)
 }
@@ -166,7 +169,8 @@ func retryAt(last *workspace.Attempt) time.Time {
 
 // PendingRetry returns when the workspace's failed run is to be repeated, or zero if it is not.
 func PendingRetry(ws *workspace.Workspace) time.Time {
-	if ws.LastAttempt == nil || ws.Status.Reason != workspace.ReasonTransientError && (ws.Status.Reason != workspace.ReasonDestroyFailed || ws.DueAt.IsZero()) {
+	if ws.LastAttempt == nil || ws.Status.Reason != workspace.ReasonTransientError &&
+		(ws.Status.Reason != workspace.ReasonDestroyFailed || ws.DueAt.IsZero()) {
 		return time.Time{}
 	}
 	return retryAt(ws.LastAttempt)
@@ -190,7 +194,8 @@ func (d decider) cliDriven() Decision {
 	next := rest(workspace.Ready, workspace.ReasonCLIDriven, "Driven from the stock CLI.")
 	if d.ws.Dirty {
 		why := cmp.Or(ptr.Deref(d.ws.LastAttempt, workspace.Attempt{}).Message, "see its log.")
-		next = rest(workspace.Failed, workspace.ReasonApplyFailed, "Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
+		next = rest(workspace.Failed, workspace.ReasonApplyFailed,
+			"Run %s did not finish its apply: %s\nApply again from the CLI.", d.ws.AttemptedRunID, why)
 	}
 	next.Current = d.ws.Outputs != nil && !d.ws.Dirty && !d.ws.State.Unpublished
 	return next

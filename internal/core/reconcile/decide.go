@@ -29,7 +29,8 @@ type Snapshot struct {
 	NewerCode string
 	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
 	ScriptCode string
-	// UpstreamValuesHash stands for the outputs, Secrets and sets that the variables use. A person's run is stale once it changes.
+	// UpstreamValuesHash stands for the outputs, Secrets and sets that the variables use. A person's run is stale once
+	// it changes.
 	UpstreamValuesHash string
 	// CheckBlocker is why the last apply's inputs cannot be used with today's profiles.
 	CheckBlocker *resolve.Blocker
@@ -276,7 +277,8 @@ func (d decider) follow(r *run.Run) Decision {
 	case len(r.Gates) > 0:
 		return d.gated(r)
 	case !r.Managed() || d.needsApproval(r):
-		return rest(workspace.NeedsApproval, workspace.ReasonNeedsApproval, "Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
+		return rest(workspace.NeedsApproval, workspace.ReasonNeedsApproval,
+			"Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
 			r.ID, r.Counts, d.ws.Name)
 	}
 	if wait, ok := d.blockedReason(); ok {
@@ -304,7 +306,8 @@ func (d decider) gated(r *run.Run) Decision {
 		reasons.WriteString(g.Message + " " + g.Remedy + "\n")
 	}
 	return rest(workspace.NeedsApproval, workspace.Reason(r.Gates[0].Reason),
-		"%sRun %s has %s. Read it with `furrow logs %[2]s`. To apply it all the same, run `furrow approve %[2]s`; to drop it, `furrow discard %[2]s`.",
+		"%sRun %s has %s. Read it with `furrow logs %[2]s`. To apply it all the same, run `furrow approve %[2]s`; "+
+			"to drop it, `furrow discard %[2]s`.",
 		&reasons, r.ID, r.Counts)
 }
 
@@ -317,7 +320,8 @@ func (d decider) waiting() workspace.Phase {
 }
 
 func (d decider) userLock() Decision {
-	return rest(d.waiting(), workspace.ReasonLocked, "Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
+	return rest(d.waiting(), workspace.ReasonLocked,
+		"Waiting for %s to unlock the state. If that lock was left behind, use force-unlock.", d.ws.Lock.User)
 }
 
 // blockedReason returns why Furrow may not start or approve a run by itself now, if there is a reason.

@@ -17,12 +17,19 @@ func (d decider) destroy() Decision {
 	case d.ws.Lock != nil:
 		return d.userLock()
 	case destroyed && d.ws.State.Resources > 0:
-		return d.failed(workspace.ReasonDestroyIncomplete, "Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
-			"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.", last.RunID, d.ws.State.Resources, d.ws.Name)
+		return d.failed(
+			workspace.ReasonDestroyIncomplete,
+			"Run %s ended well, but left %d resources in the state, as -target or -exclude in TF_CLI_ARGS does. "+
+				"Remove that option and run `furrow retry %s`, or keep them with `furrow delete workspace %[3]s --orphan`.",
+			last.RunID, d.ws.State.Resources, d.ws.Name,
+		)
 	case destroyed || d.ws.NothingToDestroy():
 		return Decision{Action: Remove}
 	case d.ws.Local():
-		return d.failed(workspace.ReasonLocalExecution, "The workspace is in local execution mode, so Furrow cannot destroy what is in its state. Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.", d.ws.Name)
+		return d.failed(workspace.ReasonLocalExecution,
+			"The workspace is in local execution mode, so Furrow cannot destroy what is in its state. "+
+				"Run `destroy` from the stock CLI, or use `furrow delete workspace %s --orphan`.",
+			d.ws.Name)
 	}
 	if wait, ok := d.blockedReason(); ok {
 		return wait
@@ -42,9 +49,11 @@ func (d decider) awaitDependents() Decision {
 			staying = append(staying, n.Name)
 		}
 	}
-	wait := rest(workspace.Deleting, workspace.ReasonWaitingForDependents, "Waiting for %s to be deleted first.", list(leaving))
+	wait := rest(workspace.Deleting, workspace.ReasonWaitingForDependents, "Waiting for %s to be deleted first.",
+		list(leaving))
 	if len(staying) > 0 {
-		wait = rest(workspace.Deleting, workspace.ReasonBlockedByDependent, "Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
+		wait = rest(workspace.Deleting, workspace.ReasonBlockedByDependent,
+			"Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
 	}
 	wait.Status.BlockedBy = append(staying, leaving...)[0]
 	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
@@ -52,7 +61,8 @@ func (d decider) awaitDependents() Decision {
 
 // DeleteWaits reports whether a workspace that is being deleted, and has the status, waits for more than its own work.
 func DeleteWaits(status workspace.Status) bool {
-	return !status.Busy || status.Reason == workspace.ReasonBlockedByDependent || status.Reason == workspace.ReasonWaitingForDependents
+	return !status.Busy || status.Reason == workspace.ReasonBlockedByDependent ||
+		status.Reason == workspace.ReasonWaitingForDependents
 }
 
 // noteDestroyBegun remembers that resources may be gone, in case the delete is called off.
@@ -65,5 +75,6 @@ func (k *Reconciler) noteDestroyBegun() {
 
 // pendingDeleteWarning tells, of a delete that is not moving, that it will go on by itself, and how to stop that.
 func (d decider) pendingDeleteWarning() string {
-	return "The delete stays armed: it goes on once nothing stands in its way. To call it off, run " + d.ws.CancelDeleteCommand() + "."
+	return "The delete stays armed: it goes on once nothing stands in its way. To call it off, run " +
+		d.ws.CancelDeleteCommand() + "."
 }

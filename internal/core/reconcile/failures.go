@@ -80,8 +80,10 @@ func (d decider) showFailure(status *workspace.Status) {
 	if failure == nil || d.ws.Local() || d.ws.Hold != nil {
 		return
 	}
-	calm := status.Phase == workspace.Ready || status.Phase == workspace.Drifted || status.Reason == workspace.ReasonCheckFailed
-	stopped := status.Phase == workspace.Waiting && !status.Busy && (failure.InApply() || status.Reason == workspace.ReasonPaused)
+	calm := status.Phase == workspace.Ready || status.Phase == workspace.Drifted ||
+		status.Reason == workspace.ReasonCheckFailed
+	stopped := status.Phase == workspace.Waiting && !status.Busy && (failure.InApply() ||
+		status.Reason == workspace.ReasonPaused)
 	if !calm && !stopped && (status.Busy || !failure.InApply()) {
 		return
 	}

@@ -25,7 +25,8 @@ func (k *Reconciler) watchChecks() error {
 		if limit := d.checkDeadline(r); limit.IsZero() || k.Now.Before(limit) {
 			continue
 		}
-		message := fmt.Sprintf("The check was stopped after its time limit of %s; if it needs longer, raise sync.timeout.", k.Sync.TimeLimit())
+		message := fmt.Sprintf("The check was stopped after its time limit of %s; if it needs longer, raise sync.timeout.",
+			k.Sync.TimeLimit())
 		if err := k.Finish(r, run.Result{Outcome: run.Failed, Message: message}, nil); err != nil {
 			return err
 		}
@@ -102,11 +103,14 @@ func (d decider) describeOverdue() string {
 	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck })
 	switch {
 	case i >= 0 && d.Runs[i].Status == run.Planning:
-		return fmt.Sprintf("%s is still planning. See `furrow logs %s`, or stop it with `furrow cancel %[2]s`.", text, d.Runs[i].ID)
+		return fmt.Sprintf("%s is still planning. See `furrow logs %s`, or stop it with `furrow cancel %[2]s`.",
+			text, d.Runs[i].ID)
 	case i >= 0:
-		return text + " is still queued. It needs a free worker (`furrow worker list`), and room under its profiles' caps on checks."
+		return text + " is still queued. It needs a free worker (`furrow worker list`), " +
+			"and room under its profiles' caps on checks."
 	case c.Current.ReplayID() != "":
-		return text + " is a replay that is still queued or running. See `furrow worker list`, or stop it with `furrow cancel " + d.ws.Name + "`."
+		return text + " is a replay that is still queued or running. See `furrow worker list`, " +
+			"or stop it with `furrow cancel " + d.ws.Name + "`."
 	}
 	return text + " waits for the workspace's other work to end."
 }

@@ -29,7 +29,9 @@ func drawSpec(t *rapid.T, name string) workspace.Spec {
 		Module:   "# code",
 		Vars:     map[string]json.RawMessage{"version": fmt.Append(nil, rapid.IntRange(0, 3).Draw(t, "version"))},
 		VarsFrom: map[string]workspace.Ref{},
-		Approval: rapid.SampledFrom([]workspace.Approval{workspace.ApproveAuto, workspace.ApproveAuto, workspace.ApproveManual}).Draw(t, "approval"),
+		Approval: rapid.SampledFrom([]workspace.Approval{
+			workspace.ApproveAuto, workspace.ApproveAuto, workspace.ApproveManual,
+		}).Draw(t, "approval"),
 	}
 	for _, up := range allNames[:slices.Index(allNames, name)] {
 		switch rapid.IntRange(0, 4).Draw(t, "edge") {
@@ -54,12 +56,14 @@ func newWorld(t *rapid.T) *world {
 }
 
 var outcomes = []run.Result{
-	{Outcome: run.Succeeded}, {Outcome: run.Succeeded}, {Outcome: run.Succeeded}, {Outcome: run.Succeeded}, {Outcome: run.Succeeded},
+	{Outcome: run.Succeeded}, {Outcome: run.Succeeded}, {Outcome: run.Succeeded}, {Outcome: run.Succeeded},
+	{Outcome: run.Succeeded},
 	{Outcome: run.Failed}, {Outcome: run.Failed, Terminal: true}, {Outcome: run.Lost}, {Outcome: run.Abandoned},
 }
 
 var events = []string{
-	"edit", "delete", "approve", "discard", "cancel", "pause", "mend", "drift", "wait", "check", "cancel check", "change pool",
+	"edit", "delete", "approve", "discard", "cancel", "pause", "mend", "drift", "wait", "check", "cancel check",
+	"change pool",
 }
 
 // disturb does one thing that a person, the clock or the cloud might do.

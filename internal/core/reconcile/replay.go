@@ -33,7 +33,10 @@ func (d decider) whyPlan() *run.Miss {
 	case !d.ws.Spec.UsesGateway():
 		return &run.Miss{Reason: run.GatewayOff, Detail: "spec.gateway is false"}
 	case replay.Distrusted:
-		return &run.Miss{Reason: run.Distrusted, Detail: "a full plan found drift that a replay did not; `furrow retry " + d.ws.Name + "` allows replays again"}
+		return &run.Miss{
+			Reason: run.Distrusted,
+			Detail: "a full plan found drift that a replay did not; `furrow retry " + d.ws.Name + "` allows replays again",
+		}
 	case replay.Trace == nil:
 		return cmp.Or(replay.Untraced, &run.Miss{Reason: run.NoTrace})
 	case replay.Trace.Fingerprint != d.CheckFingerprint:

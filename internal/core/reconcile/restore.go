@@ -26,7 +26,8 @@ func (k *Reconciler) Restored(takenAt time.Time) error {
 		}
 		if r.Done() {
 			k.close(r)
-		} else if err := k.Expire(r, "The server was restored from a backup, so this plan may already have been applied. Plan again."); err != nil {
+		} else if err := k.Expire(r,
+			"The server was restored from a backup, so this plan may already have been applied. Plan again."); err != nil {
 			return err
 		}
 	}

@@ -28,11 +28,13 @@ func NothingToRetry(ws *workspace.Workspace) string {
 	return ""
 }
 
-// RetryRepair starts again the repair that failed halfway, if there is one. A check alone might find nothing to start it.
+// RetryRepair starts again the repair that failed halfway, if there is one. A check alone might find nothing to start
+// it.
 func (k *Reconciler) RetryRepair() {
 	ws := k.Workspace
 	// Where drift is repaired unasked, the check that follows a retry starts the repair.
-	needed := ws.Status.Reason == workspace.ReasonRepairFailed || ws.Status.Reason == workspace.ReasonRepairStopped && !k.Sync.Repairs()
+	needed := ws.Status.Reason == workspace.ReasonRepairFailed ||
+		ws.Status.Reason == workspace.ReasonRepairStopped && !k.Sync.Repairs()
 	if ws.Failure.OfRepair() && needed && NotRepairable(ws) == "" {
 		ws.Checks.RepairAsked = true
 		ws.Checks.RepairDue = true

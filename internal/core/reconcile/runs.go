@@ -82,7 +82,10 @@ func (k *Reconciler) Release(by string) error {
 	}
 	for _, r := range k.Runs {
 		if r.ID == ws.Hold.RunID {
-			if err := k.Finish(r, run.Result{Outcome: run.Failed, Message: ws.Hold.Reason + " " + by + " released the hold."}, nil); err != nil {
+			if err := k.Finish(r, run.Result{
+				Outcome: run.Failed,
+				Message: ws.Hold.Reason + " " + by + " released the hold.",
+			}, nil); err != nil {
 				return err
 			}
 			break
@@ -93,7 +96,9 @@ func (k *Reconciler) Release(by string) error {
 	// These lack the recovery's imports, and a plan among them is not stale if the lost apply saved no state.
 	for _, r := range slices.Clone(k.Runs) {
 		if !r.Managed() && r.Mode != run.Speculative && r.Discardable() {
-			if err := k.Expire(r, "The workspace was recovered from a hold after this run was asked for. Start another."); err != nil {
+			if err := k.Expire(
+				r, "The workspace was recovered from a hold after this run was asked for. Start another.",
+			); err != nil {
 				return err
 			}
 		}
@@ -130,7 +135,9 @@ func (k *Reconciler) Cancel(r *run.Run, by string, kill bool) error {
 // Abort ends a run at once, without waiting for its plan to stop. It refuses an apply.
 func (k *Reconciler) Abort(r *run.Run, by string) error {
 	if r.Status == run.Applying {
-		return fault.NewConflict(fault.Locked, "workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`", k.Workspace.Name, r.ID)
+		return fault.NewConflict(fault.Locked,
+			"workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`",
+			k.Workspace.Name, r.ID)
 	}
 	if err := k.Cancel(r, by, false); err != nil || r.Done() {
 		return err
@@ -223,7 +230,8 @@ func (k *Reconciler) recordAttempt(r *run.Run) {
 		attempt.Ending = workspace.EndedInError
 		attempt.Failures = 1
 		last := cmp.Or(ws.LastAttempt, &workspace.Attempt{})
-		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation && last.Destroy == attempt.Destroy {
+		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation &&
+			last.Destroy == attempt.Destroy {
 			attempt.Failures += last.Failures
 		}
 		if attempt.Failures == 1 {

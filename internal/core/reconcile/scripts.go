@@ -6,7 +6,8 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets one.
+// spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets
+// one.
 func (f Snapshot) spentScript() *workspace.FailedScript {
 	failed := f.Workspace.FailedScript
 	if failed == nil || failed.Failures < f.MaxAttempts {

@@ -15,7 +15,8 @@ func (k *Reconciler) settleDrift(r *run.Run) {
 	// Checks go on while a plan waits for approval, and may find what the plan never saw.
 	foundLater := c.Drift != nil && c.Drift.Since.After(planned)
 	if scope.Whole() && !foundLater {
-		c.Outdated = c.Drift != nil && len(c.History) > 0 && c.History[0].At.After(planned) && len(k.undone(scope)) < c.Drift.Total
+		c.Outdated = c.Drift != nil && len(c.History) > 0 && c.History[0].At.After(planned) &&
+			len(k.undone(scope)) < c.Drift.Total
 		c.Drift = nil
 		return
 	}
@@ -25,7 +26,9 @@ func (k *Reconciler) settleDrift(r *run.Run) {
 	}
 	undone := k.undone(scope)
 	left := *c.Drift
-	left.Changes = slices.DeleteFunc(slices.Clone(left.Changes), func(change run.Change) bool { return undone[change.Address] })
+	left.Changes = slices.DeleteFunc(slices.Clone(left.Changes), func(change run.Change) bool {
+		return undone[change.Address]
+	})
 	left.Total -= len(undone)
 	c.Drift = &left
 	if left.Total == 0 {

@@ -13,7 +13,8 @@ import (
 // only rests and is checked, which is nearly always.
 func (f Snapshot) NeedsRules() bool {
 	ws := f.Workspace
-	return slices.ContainsFunc(f.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue || ws.Checks.DeniedUnder != "" ||
+	return slices.ContainsFunc(f.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue ||
+		ws.Checks.DeniedUnder != "" ||
 		ws.Spec.Declared() && !decider{Snapshot: f, ws: ws}.converged()
 }
 
@@ -23,7 +24,9 @@ func (d decider) atStage(phase workspace.Phase, r *run.Run) Decision {
 	if !r.Overridable() {
 		return rest(phase, workspace.ReasonWaitingForTask, "Run %s waits for the %s.", r.ID, s.Awaited()).busy(true)
 	}
-	return rest(workspace.NeedsApproval, workspace.ReasonNeedsOverride, "Run %s needs an override. %s Read it with `furrow logs %[3]s`, then `furrow override %[3]s` or `furrow discard %[3]s`.",
+	return rest(workspace.NeedsApproval, workspace.ReasonNeedsOverride,
+		"Run %s needs an override. %s Read it with `furrow logs %[3]s`, "+
+			"then `furrow override %[3]s` or `furrow discard %[3]s`.",
 		r.ID, s.Objections(), d.ws.Name)
 }
 
@@ -31,7 +34,8 @@ func (d decider) atStage(phase workspace.Phase, r *run.Run) Decision {
 func (d decider) denied(last *workspace.Attempt) Decision {
 	remedy := "Edit the workspace or what refused it, or run `furrow retry " + d.ws.Name + "`."
 	if last.Destroy {
-		remedy = fmt.Sprintf("Edit what refused it, run `furrow retry %s`, or keep the resources with `furrow delete workspace %[1]s --orphan`.", d.ws.Name)
+		remedy = fmt.Sprintf("Edit what refused it, run `furrow retry %s`, or keep the resources with `furrow delete "+
+			"workspace %[1]s --orphan`.", d.ws.Name)
 	}
 	return d.failed(workspace.ReasonDenied, "Run %s was denied. %s\n%s", last.RunID, last.Message, remedy)
 }

@@ -22,7 +22,8 @@ func (d decider) awaitStateLock(last *workspace.Attempt) (Decision, bool) {
 		step = min(step, quickLockStep)
 	}
 	at := last.At.Add(Backoff(last.RunID, step)).Truncate(time.Millisecond)
-	wait := rest(d.waiting(), workspace.ReasonStateLocked, "%s\nThe next try is at %s.", last.Message, at.Format(time.RFC3339))
+	wait := rest(d.waiting(), workspace.ReasonStateLocked, "%s\nThe next try is at %s.",
+		last.Message, at.Format(time.RFC3339))
 	wait.Due = at
 	return wait.busy(quick), d.now.Before(at)
 }

@@ -132,7 +132,8 @@ func (d decider) checkBlocker() string {
 func (d decider) mayRepair(next Decision) bool {
 	ws := d.ws
 	_, upstreamsPending := d.awaitUpstreams()
-	return (d.Sync.Repairs() || ws.Checks.RepairAsked) && ws.Spec.Policy.Updates() && !ws.Checks.RepairsStopped && !ws.Halted() && !ws.Local() &&
+	return (d.Sync.Repairs() || ws.Checks.RepairAsked) && ws.Spec.Policy.Updates() && !ws.Checks.RepairsStopped &&
+		!ws.Halted() && !ws.Local() &&
 		ws.Applied != nil && !ws.Applied.Partial && !ws.Dirty && !upstreamsPending && d.CheckBlocker == nil &&
 		(next.Status.Phase == workspace.Ready || next.Status.Phase == workspace.Failed)
 }
@@ -165,7 +166,8 @@ func (d decider) showChecks(status *workspace.Status) {
 func (d decider) repairAdvice() string {
 	switch ws := d.ws; {
 	case ws.Checks.RepairsStopped:
-		return fmt.Sprintf("%s Remove the cause or add it to sync.ignore, then run `furrow retry %s`.", ws.Checks.RepairNote, ws.Name)
+		return fmt.Sprintf("%s Remove the cause or add it to sync.ignore, then run `furrow retry %s`.",
+			ws.Checks.RepairNote, ws.Name)
 	case ws.Checks.RepairNote != "":
 		return ws.Checks.RepairNote
 	case ChecksSpec(ws):
@@ -175,7 +177,8 @@ func (d decider) repairAdvice() string {
 	case !ws.Spec.Policy.Updates():
 		return "Under policy " + string(ws.Spec.Policy) + ", nothing is repaired."
 	case !d.Sync.Repairs():
-		return "To repair it once, run `furrow sync " + ws.Name + " --repair`. With sync.policy apply it would be repaired unasked."
+		return "To repair it once, run `furrow sync " + ws.Name +
+			" --repair`. With sync.policy apply it would be repaired unasked."
 	case ws.Applied != nil && ws.Applied.Partial:
 		return "Repairs wait for a whole, untargeted apply from the CLI."
 	}
@@ -241,7 +244,10 @@ func (d decider) synchronized() workspace.Condition {
 	case len(checks.History) == 0:
 		return is("Unknown", workspace.ReasonNotChecked, "")
 	case checks.Outdated:
-		return is("Unknown", workspace.ReasonChangedSinceCheck, "An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.")
+		return is(
+			"Unknown", workspace.ReasonChangedSinceCheck,
+			"An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.",
+		)
 	case !checks.Next.IsZero() && !d.now.Before(checks.Next) && !d.scheduled():
 		return is("Unknown", workspace.ReasonNotChecking, cmp.Or(NotCheckable(d.ws), d.ws.PauseAdvice()))
 	}

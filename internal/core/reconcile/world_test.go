@@ -96,7 +96,10 @@ func (w *world) load(k *reconcile.Reconciler, n *node) {
 func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 	ws := n.ws
 	before, outputs, upstreams := reconcile.AsNeighbour(ws), ws.Outputs, ws.Upstreams()
-	k := &reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute}, Now: w.now}
+	k := &reconcile.Reconciler{
+		Snapshot: reconcile.Snapshot{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute},
+		Now:      w.now,
+	}
 	if fn != nil {
 		w.must(fn(k))
 	}
@@ -136,7 +139,9 @@ func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 func (w *world) checkRequests(n *node, ended []workspace.Check) {
 	for _, check := range ended {
 		n.asked = slices.DeleteFunc(n.asked, func(id string) bool { return slices.Contains(check.RequestIDs, id) })
-		if slices.ContainsFunc(check.RequestIDs, func(id string) bool { return id != "retry" && n.ws.Checks.Current.Requests.Has(id) }) {
+		if slices.ContainsFunc(check.RequestIDs, func(id string) bool {
+			return id != "retry" && n.ws.Checks.Current.Requests.Has(id)
+		}) {
 			w.t.Fatalf("%s will answer one of %v again", n.ws.Name, check.RequestIDs)
 		}
 	}
@@ -168,7 +173,11 @@ func (w *world) must(err error) {
 func (w *world) declare(name string, spec workspace.Spec) {
 	n := w.nodes[name]
 	if n == nil {
-		n = &node{ws: &workspace.Workspace{ID: name, Name: name}, inputs: map[string]string{}, plans: map[string][]run.Change{}}
+		n = &node{
+			ws:     &workspace.Workspace{ID: name, Name: name},
+			inputs: map[string]string{},
+			plans:  map[string][]run.Change{},
+		}
 		w.nodes[name] = n
 	}
 	if slices.ContainsFunc(n.runs, (*run.Run).TearingDown) {
@@ -205,7 +214,8 @@ func (w *world) checkApply(n *node, r *run.Run) {
 	switch r.Operation {
 	case run.OpTeardown:
 		for _, other := range w.names() {
-			if dependent := w.nodes[other]; slices.Contains(dependent.reliesOn, name) || slices.Contains(dependent.ws.Spec.Upstreams(), name) {
+			if dependent := w.nodes[other]; slices.Contains(dependent.reliesOn, name) ||
+				slices.Contains(dependent.ws.Spec.Upstreams(), name) {
 				w.t.Fatalf("%s is destroyed before its dependent %s", name, other)
 			}
 		}
@@ -363,7 +373,8 @@ func (w *world) checkSettled() {
 			if status.BlockedBy == "" {
 				w.t.Fatalf("%s does not say what it waits for: %+v", name, status)
 			}
-		case n.built != want || !n.ws.Current || !slices.Contains([]workspace.Phase{workspace.Ready, workspace.Drifted}, status.Phase):
+		case n.built != want || !n.ws.Current ||
+			!slices.Contains([]workspace.Phase{workspace.Ready, workspace.Drifted}, status.Phase):
 			w.t.Fatalf("%s was built from %s, not %s: %+v", name, cmp.Or(n.built, "nothing"), want, status)
 		}
 	}

@@ -45,14 +45,19 @@ func (r *resolver) backend(env map[string]string) backend.Target {
 	case spec.Backend == workspace.ModuleBackend, spec.ConfiguresBackend() && !inProfile:
 		hosted.Lookup = &backend.Lookup{Required: true, Files: spec.BackendConfigFiles, Config: spec.BackendConfig}
 	case spec.ConfiguresBackend():
-		r.stop(failed(workspace.ReasonInvalidBackend, "The spec has settings for the module's own backend, but a Profile's backend comes first. "+
-			"Add `backend: module` to the spec, or remove backendConfig and backendConfigFiles."))
+		r.stop(failed(
+			workspace.ReasonInvalidBackend,
+			"The spec has settings for the module's own backend, but a Profile's backend comes first. "+
+				"Add `backend: module` to the spec, or remove backendConfig and backendConfigFiles.",
+		))
 	case inProfile:
 		return r.profileTarget(config, rawFrom).In(spec.TerraformWorkspace, env)
 	case spec.StateKey != "" || spec.StateID != "":
-		r.stop(waiting(workspace.ReasonMissingBackend, "Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
+		r.stop(waiting(workspace.ReasonMissingBackend,
+			"Waiting for a Profile with a backend, in which to find the state that the spec adopts."))
 	case spec.Backend == workspace.ProfileBackend:
-		r.stop(waiting(workspace.ReasonMissingBackend, "Waiting for a Profile with a backend, since the spec has `backend: profile`."))
+		r.stop(waiting(workspace.ReasonMissingBackend,
+			"Waiting for a Profile with a backend, since the spec has `backend: profile`."))
 	case followsModule(r.Workspace):
 		hosted.Lookup = &backend.Lookup{}
 	}

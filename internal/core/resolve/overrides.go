@@ -31,7 +31,9 @@ func (m InputSources) Explained() []variable.Sourced {
 // winner names what gives a run its value for a key and category, or returns "" if nothing does.
 func (m InputSources) winner(all []variable.Sourced, like variable.Variable) string {
 	spec, key := m.Workspace.Spec, like.Key
-	i := slices.IndexFunc(all, func(v variable.Sourced) bool { return !v.Overridden && variable.Compare(v.Variable, like) == 0 })
+	i := slices.IndexFunc(all, func(v variable.Sourced) bool {
+		return !v.Overridden && variable.Compare(v.Variable, like) == 0
+	})
 	switch {
 	case i >= 0 && all[i].Priority:
 		return "the priority variable set " + all[i].Set

@@ -40,7 +40,8 @@ func withCredentials(applied, today map[string]string, secrets []string) map[str
 	return env
 }
 
-// providersWithCredentials gives each applied provider block the credentials of today's block of the same name and alias.
+// providersWithCredentials gives each applied provider block the credentials of today's block of the same name and
+// alias.
 func providersWithCredentials(applied, today string, secrets []string) string {
 	if applied == today {
 		return applied
@@ -71,7 +72,9 @@ func blockName(block *hclwrite.Block) string {
 func swapCredentials(into, from *hclwrite.Body, secrets []string) {
 	isCredential := func(name string, tokens hclwrite.Tokens) bool {
 		text := string(tokens.Bytes())
-		return variable.IsCredential(name, slices.ContainsFunc(secrets, func(s string) bool { return s != "" && strings.Contains(text, s) }))
+		return variable.IsCredential(name, slices.ContainsFunc(secrets, func(s string) bool {
+			return s != "" && strings.Contains(text, s)
+		}))
 	}
 	for name, attribute := range into.Attributes() {
 		if isCredential(name, attribute.BuildTokens(nil)) {

@@ -108,7 +108,12 @@ func (m InputSources) MaxAttempts() int {
 
 // Inputs returns the inputs for a new configuration, whose archive the caller fills in.
 func (m InputSources) Inputs() (run.Inputs, *Blocker) {
-	in := run.Inputs{Engine: m.Engine(), Files: m.Workspace.Spec.Files, VarFiles: m.Workspace.Spec.VarFiles, TypedDigits: true}
+	in := run.Inputs{
+		Engine:      m.Engine(),
+		Files:       m.Workspace.Spec.Files,
+		VarFiles:    m.Workspace.Spec.VarFiles,
+		TypedDigits: true,
+	}
 	if obstacle := m.Credentials(&in); obstacle != nil {
 		return in, obstacle
 	}
@@ -151,7 +156,8 @@ func (m InputSources) Fetching() (env, git map[string]string, obstacle *Blocker)
 	if name := m.Workspace.Spec.SourceSecret; name != "" {
 		git = r.secret(name).Data
 		if git["password"] == "" && git["sshKey"] == "" {
-			r.stop(failed(workspace.ReasonInvalidSecret, "Secret %s needs the key password or sshKey to be a sourceSecret.", name))
+			r.stop(failed(workspace.ReasonInvalidSecret, "Secret %s needs the key password or sshKey to be a sourceSecret.",
+				name))
 		}
 	}
 	return env, git, r.obstacle

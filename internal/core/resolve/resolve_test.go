@@ -18,15 +18,21 @@ func materials(spec workspace.Spec, profiles ...workspace.Profile) InputSources 
 	return InputSources{
 		Workspace: &workspace.Workspace{Name: "app", UID: "UID", Spec: spec}, Profiles: profiles,
 		Secrets: map[string]workspace.Secret{"db": {Data: map[string]string{"password": `a"b${c}`}}},
-		Outputs: map[string]state.Outputs{"net": {"id": {Value: []byte(`9007199254740993`)}, "name": {Value: []byte(`"v\"pc"`)}}},
+		Outputs: map[string]state.Outputs{
+			"net": {"id": {Value: []byte(`9007199254740993`)}, "name": {Value: []byte(`"v\"pc"`)}},
+		},
 	}
 }
 
 func TestReferencesKeepTheirTypeAloneAndAreTextWithinText(t *testing.T) {
 	spec := workspace.Spec{Refs: map[string]workspace.Ref{
-		"id": {Workspace: "net", Output: "id"}, "name": {Workspace: "net", Output: "name"}, "pw": {Secret: "db", Key: "password"},
+		"id":   {Workspace: "net", Output: "id"},
+		"name": {Workspace: "net", Output: "name"},
+		"pw":   {Secret: "db", Key: "password"},
 	}}
-	spec.Vars = map[string]json.RawMessage{"v": []byte(`{"a":["${{ refs.id }}","x-${{refs.name}}-${{ refs.pw }}"],"${{ refs.name }}":""}`)}
+	spec.Vars = map[string]json.RawMessage{
+		"v": []byte(`{"a":["${{ refs.id }}","x-${{refs.name}}-${{ refs.pw }}"],"${{ refs.name }}":""}`),
+	}
 	in, obstacle := materials(spec).Inputs()
 	if want := `{"a":[9007199254740993,"x-v\"pc-a\"b${c}"],"v\"pc":""}`; obstacle != nil || string(in.Vars["v"]) != want {
 		t.Fatalf("got %s (%v), want %s", in.Vars["v"], obstacle, want)
@@ -42,7 +48,10 @@ func TestReferencesKeepTheirTypeAloneAndAreTextWithinText(t *testing.T) {
 }
 
 func TestTheSpecWinsOverWorkspaceVariables(t *testing.T) {
-	m := materials(workspace.Spec{Vars: map[string]json.RawMessage{"a": []byte("1")}, TextVars: map[string]string{"b": "2"}})
+	m := materials(workspace.Spec{
+		Vars:     map[string]json.RawMessage{"a": []byte("1")},
+		TextVars: map[string]string{"b": "2"},
+	})
 	for _, key := range []string{"a", "b", "c"} {
 		m.Variables = append(m.Variables, variable.Variable{Key: key, Value: "stored", Category: variable.Terraform})
 	}
@@ -60,11 +69,19 @@ func TestEngine(t *testing.T) {
 		profile workspace.Profile
 		want    engine.Choice
 	}{
-		"what init recorded":        {want: recorded},
-		"declared ignores the CLI":  {spec: workspace.Spec{Module: "#"}, want: tofu},
-		"another binary's version":  {spec: workspace.Spec{Engine: tofu}, want: tofu},
-		"the spec over its profile": {spec: workspace.Spec{Module: "#", Engine: terraform}, profile: workspace.Profile{Engine: tofu}, want: terraform},
-		"unless that is enforced":   {spec: workspace.Spec{Module: "#", Engine: terraform}, profile: workspace.Profile{Engine: tofu, EnforceEngine: true}, want: tofu},
+		"what init recorded":       {want: recorded},
+		"declared ignores the CLI": {spec: workspace.Spec{Module: "#"}, want: tofu},
+		"another binary's version": {spec: workspace.Spec{Engine: tofu}, want: tofu},
+		"the spec over its profile": {
+			spec:    workspace.Spec{Module: "#", Engine: terraform},
+			profile: workspace.Profile{Engine: tofu},
+			want:    terraform,
+		},
+		"unless that is enforced": {
+			spec:    workspace.Spec{Module: "#", Engine: terraform},
+			profile: workspace.Profile{Engine: tofu, EnforceEngine: true},
+			want:    tofu,
+		},
 	} {
 		m := materials(c.spec, c.profile)
 		m.Workspace.Settings.Engine = recorded
@@ -79,7 +96,8 @@ func TestBackends(t *testing.T) {
 	over := workspace.Profile{Backend: &backend.Config{S3: &backend.S3{Bucket: "new"}}}
 	m := materials(workspace.Spec{}, base, over)
 	in, obstacle := m.Inputs()
-	if obstacle != nil || in.Backend.Location != "s3://new/terraform/workspace/UID.tfstate" || !strings.Contains(in.Backend.HCL, "eu-west-1") {
+	if obstacle != nil || in.Backend.Location != "s3://new/terraform/workspace/UID.tfstate" ||
+		!strings.Contains(in.Backend.HCL, "eu-west-1") {
 		t.Fatalf("got %+v, %+v", in.Backend, obstacle)
 	}
 	m.Workspace.State.Pinned, m.Profiles = &in.Backend, m.Profiles[:1]
@@ -89,11 +107,15 @@ func TestBackends(t *testing.T) {
 	}
 
 	raw := workspace.Profile{
-		Backend: &backend.Config{Raw: "terraform {\n backend \"http\" {\n address = \"http://s/__FURROW_STATE_KEY__\"\n password = \"${{ secrets.P }}\"\n}\n}"},
+		Backend: &backend.Config{
+			Raw: "terraform {\n backend \"http\" {\n address = \"http://s/__FURROW_STATE_KEY__\"\n" +
+				" password = \"${{ secrets.P }}\"\n}\n}",
+		},
 		Secrets: map[string]workspace.SecretKey{"P": {Secret: "db", Key: "password"}},
 	}
 	in, obstacle = materials(workspace.Spec{StateKey: `k"${x}`}, raw).Inputs()
-	if obstacle != nil || !strings.Contains(in.Backend.HCL, `"http://s/k\"$${x}"`) || !strings.Contains(in.Backend.HCL, `"a\"b$${c}"`) || strings.Contains(in.Backend.Location, "a\"b") {
+	if obstacle != nil || !strings.Contains(in.Backend.HCL, `"http://s/k\"$${x}"`) ||
+		!strings.Contains(in.Backend.HCL, `"a\"b$${c}"`) || strings.Contains(in.Backend.Location, "a\"b") {
 		t.Errorf("got %+v, %+v", in.Backend, obstacle)
 	}
 	_, obstacle = materials(workspace.Spec{StateKey: "k"}).Inputs()
@@ -119,7 +141,8 @@ func FuzzReferencesInText(f *testing.F) {
 		in, obstacle := m.Inputs()
 		var got map[string][]string
 		want := workspace.RefPlaceholder.ReplaceAllLiteralString(text, value)
-		if err := json.Unmarshal(in.Vars["v"], &got); obstacle != nil || err != nil || len(got) != 1 || !slices.Equal(got[want], []string{want}) {
+		if err := json.Unmarshal(in.Vars["v"], &got); obstacle != nil || err != nil || len(got) != 1 ||
+			!slices.Equal(got[want], []string{want}) {
 			t.Errorf("got %s (%v, %v), want %q as the key and as the value", in.Vars["v"], obstacle, err, want)
 		}
 	})

@@ -24,7 +24,9 @@ func (m InputSources) Stored() []variable.Sourced {
 	for i, v := range all {
 		displaced := has(spec.Vars, v.Key) || has(spec.TextVars, v.Key) || has(spec.VarsFrom, v.Key)
 		if v.Category == variable.Env {
-			displaced = v.SetID != "" && slices.ContainsFunc(m.Profiles, func(p workspace.Profile) bool { return has(p.Env, v.Key) || has(p.EnvFrom, v.Key) })
+			displaced = v.SetID != "" && slices.ContainsFunc(m.Profiles, func(p workspace.Profile) bool {
+				return has(p.Env, v.Key) || has(p.EnvFrom, v.Key)
+			})
 		}
 		all[i].Overridden = v.Overridden || displaced && !v.Priority
 	}
@@ -54,7 +56,11 @@ func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (n
 			return nil, err
 		}
 		if i := slices.IndexFunc(stored, func(v variable.Sourced) bool { return v.Priority && v.Key == name }); i >= 0 {
-			notes = append(notes, fmt.Sprintf("Warning: the value that you gave for %s is not used, because the priority variable set %s has one.", name, stored[i].Set))
+			notes = append(
+				notes,
+				fmt.Sprintf("Warning: the value that you gave for %s is not used, because the priority variable set %s has one.",
+					name, stored[i].Set),
+			)
 			continue
 		}
 		in.Vars[name] = value
@@ -110,7 +116,8 @@ func (m InputSources) ownVariables() []string {
 	return union(m.Workspace.Spec.VariableNames(), stored)
 }
 
-// UpstreamValuesHash returns the values of the outputs and Secrets that the spec's variables use, and the input variables that sets give.
+// UpstreamValuesHash returns the values of the outputs and Secrets that the spec's variables use, and the input
+// variables that sets give.
 func (m InputSources) UpstreamValuesHash() (values []byte) {
 	r := resolver{InputSources: m}
 	for _, refs := range []map[string]workspace.Ref{m.Workspace.Spec.VarsFrom, m.Workspace.Spec.Refs} {
@@ -133,12 +140,16 @@ func (r *resolver) ref(ref workspace.Ref) json.RawMessage {
 	outputs := r.Outputs[ref.Workspace]
 	output, ok := outputs[ref.Output]
 	if !ok {
-		r.stop(waiting(workspace.ReasonMissingOutput, "Waiting for workspace %s to have the output %s. It has %q.", ref.Workspace, ref.Output, sortedKeys(outputs)))
+		r.stop(waiting(workspace.ReasonMissingOutput, "Waiting for workspace %s to have the output %s. It has %q.",
+			ref.Workspace, ref.Output, sortedKeys(outputs)))
 		return json.RawMessage("null")
 	}
 	if output.Sensitive && r.Workspace.PlainOnly.Has(ref.Workspace, ref.Output) {
-		r.stop(waiting(workspace.ReasonSensitiveOutput, "Output %s of workspace %s is sensitive. Waiting for someone with plan "+
-			"access to %[2]s to apply this workspace's document.", ref.Output, ref.Workspace))
+		r.stop(waiting(
+			workspace.ReasonSensitiveOutput,
+			"Output %s of workspace %s is sensitive. Waiting for someone with plan "+
+				"access to %[2]s to apply this workspace's document.", ref.Output, ref.Workspace,
+		))
 		return json.RawMessage("null")
 	}
 	if output.Sensitive {
@@ -167,7 +178,8 @@ func (r *resolver) interpolate(name string, value json.RawMessage) json.RawMessa
 		return workspace.RefPlaceholder.ReplaceAllFunc(quoted, func(placeholder []byte) []byte {
 			text := bytes.TrimSpace(lookup(placeholder))
 			if !bytes.HasPrefix(text, []byte(`"`)) {
-				r.stop(failed(workspace.ReasonNotInterpolable, "VALUE NOT INTERPOLABLE: in variable %s, %s stands within text but is not a string.", name, placeholder))
+				r.stop(failed(workspace.ReasonNotInterpolable,
+					"VALUE NOT INTERPOLABLE: in variable %s, %s stands within text but is not a string.", name, placeholder))
 				return nil
 			}
 			return text[1 : len(text)-1]

@@ -17,7 +17,8 @@ type Context struct {
 	Tag    string `json:"tag,omitempty"`
 }
 
-// AtCommit returns the part of a context that describes code from git. ref is a full name, such as refs/heads/main, or empty.
+// AtCommit returns the part of a context that describes code from git. ref is a full name, such as refs/heads/main, or
+// empty.
 func AtCommit(commit, ref string) Context {
 	c := Context{Commit: commit}
 	if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {

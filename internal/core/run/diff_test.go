@@ -10,7 +10,9 @@ func TestAbridgeServesShortChangesToWhatExistsFirst(t *testing.T) {
 	lines := func(n int) []DiffLine {
 		return slices.Repeat([]DiffLine{{Op: Added, Value: strings.Repeat("x", 60)}}, n)
 	}
-	whole := []Change{{Action: Create, Diff: lines(5)}, {Action: Update, Diff: lines(1000)}, {Action: Delete, Diff: lines(3)}}
+	whole := []Change{
+		{Action: Create, Diff: lines(5)}, {Action: Update, Diff: lines(1000)}, {Action: Delete, Diff: lines(3)},
+	}
 	var got []int
 	for _, c := range Abridge(whole, 1000) {
 		got = append(got, len(c.Diff), c.OmittedLines)

@@ -39,7 +39,8 @@ func TestEffectsNeverLeaveOutAHalfReplacement(t *testing.T) {
 	}
 	completed := []run.Change{{Address: "x.a[198]", Action: run.Create}, {Address: "x.a[199]", Action: run.Delete}}
 	effects := run.EffectsOf(planned, started, completed, nil)
-	if failed := effects.Failed; failed.Total != 2*run.MaxSteps || len(failed.Steps) != run.MaxSteps || !failed.Steps[1].OldLeft {
+	if failed := effects.Failed; failed.Total != 2*run.MaxSteps || len(failed.Steps) != run.MaxSteps ||
+		!failed.Steps[1].OldLeft {
 		t.Errorf("%d failed, of which %d are named, the second being %+v", failed.Total, len(failed.Steps), failed.Steps[1])
 	}
 	if summary := effects.Summary(); !strings.Contains(summary, "The old x.a[199] is gone") {

@@ -54,5 +54,6 @@ func (s TestSummary) String() string {
 
 // TestsConcluded reports whether the run ended by its tests' own verdict, good or bad.
 func (r *Run) TestsConcluded() bool {
-	return r.Test != nil && (r.Status == Applied || r.Status == Errored && (r.Test.Status == "fail" || r.Test.Status == "error"))
+	return r.Test != nil && (r.Status == Applied || r.Status == Errored && (r.Test.Status == "fail" ||
+		r.Test.Status == "error"))
 }

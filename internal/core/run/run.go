@@ -92,7 +92,8 @@ type Run struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Fingerprint stands for all the inputs of a managed run. No other run has one.
 	Fingerprint string `json:"-"`
-	// UpstreamValuesHash stands for the outputs, Secrets and variable sets that any other run took. Such a run brings its own code.
+	// UpstreamValuesHash stands for the outputs, Secrets and variable sets that any other run took. Such a run brings
+	// its own code.
 	UpstreamValuesHash string `json:"-"`
 	StateVersionID     string `json:"stateVersionID,omitempty"`
 	Revision           string `json:"revision,omitempty"`
@@ -211,7 +212,8 @@ func (r *Run) Queued() (Phase, bool) {
 // OpenPhase returns the phase that is running or comes next, for a run that has not ended.
 func (r *Run) OpenPhase() Phase {
 	// The remote backend cannot ask for an override, and would report success at the end of the plan's log.
-	if !r.Unplanned() && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) || r.Overridable() && r.Reader == RemoteBackend {
+	if !r.Unplanned() && r.in(Pending, PrePlanRunning, PlanQueued, Planning, PostPlanRunning) ||
+		r.Overridable() && r.Reader == RemoteBackend {
 		return PlanPhase
 	}
 	return ApplyPhase
@@ -224,7 +226,8 @@ func (r *Run) PhaseOver(p Phase) bool {
 
 func (r *Run) refuse(verb string) error {
 	if r.Done() {
-		return fault.New(fault.Conflict, "%s has already ended as %s.%s", r.ID, r.Status, strings.TrimRight(" "+r.Message, " "))
+		return fault.New(fault.Conflict, "%s has already ended as %s.%s",
+			r.ID, r.Status, strings.TrimRight(" "+r.Message, " "))
 	}
 	return fault.New(fault.Conflict, "%s cannot be %s while it is %s", r.ID, verb, r.Status)
 }

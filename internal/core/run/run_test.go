@@ -40,7 +40,8 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 			func() error { return r.Override("someone", "", now) },
 		}
 		events := slices.Concat(progress, progress, progress, []func() error{
-			finish(Succeeded, false), finish(Failed, false), finish(Lost, false), finish(Abandoned, false), finish(Interrupted, false),
+			finish(Succeeded, false), finish(Failed, false), finish(Lost, false), finish(Abandoned, false),
+			finish(Interrupted, false),
 			func() error { return r.Discard("someone", "no", now) }, func() error { return r.Expire("stale", now) },
 			func() error { return r.Cancel("someone", true, now) },
 			func() error { return r.ReportTask(drawTask(t, r), StageFailed, "no", "", clock) },
@@ -76,7 +77,13 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 
 // The stock CLI exits with 0 for a discarded run, unless it is at its prompt.
 func TestAnExpiredRunFailsTheCLIThatWaitsForIt(t *testing.T) {
-	for from, want := range map[Status]Status{Pending: Errored, Confirmed: Errored, ApplyQueued: Errored, Planned: Discarded, PlannedAndSaved: Discarded} {
+	for from, want := range map[Status]Status{
+		Pending:         Errored,
+		Confirmed:       Errored,
+		ApplyQueued:     Errored,
+		Planned:         Discarded,
+		PlannedAndSaved: Discarded,
+	} {
 		r := &Run{Origin: FromCLI, Operation: OpDeploy, Status: from}
 		if err := r.Expire("stale", now); err != nil || r.Status != want {
 			t.Errorf("a %s run expired to %s (%v), want %s", from, r.Status, err, want)

@@ -17,7 +17,11 @@ func drawRules(t *rapid.T) (rules Rules) {
 	for _, name := range []StageName{PrePlan, PostPlan, PreApply, PostApply} {
 		s := Stage{Name: name, Status: StagePending}
 		for range rapid.SampledFrom([]int{0, 0, 1, 2}).Draw(t, "tasks") {
-			s.Tasks = append(s.Tasks, TaskResult{Enforcement: levels.Draw(t, "level"), Timeout: time.Minute, Status: StagePending})
+			s.Tasks = append(s.Tasks, TaskResult{
+				Enforcement: levels.Draw(t, "level"),
+				Timeout:     time.Minute,
+				Status:      StagePending,
+			})
 		}
 		for i := 0; name == PostPlan && i < 2 && rapid.Bool().Draw(t, "set"); i++ {
 			s.PolicySets = append(s.PolicySets, PolicySetResult{
@@ -36,7 +40,9 @@ func drawRules(t *rapid.T) (rules Rules) {
 func drawEvaluations(t *rapid.T, r *Run) (report []Evaluation) {
 	if s := r.Stage(PostPlan); s != nil {
 		for _, set := range s.PolicySets {
-			if status := rapid.SampledFrom([]Verdict{StagePassed, StageFailed, StageErrored, StageRunning, ""}).Draw(t, "verdict"); status != "" {
+			if status := rapid.SampledFrom([]Verdict{
+				StagePassed, StageFailed, StageErrored, StageRunning, "",
+			}).Draw(t, "verdict"); status != "" {
 				report = append(report, Evaluation{SetID: set.ID, Policy: "p", Status: status})
 			}
 		}
@@ -100,7 +106,9 @@ func checkStages(t *rapid.T, r *Run) {
 
 func TestProgressExtendsATasksTimeUpToALimit(t *testing.T) {
 	r, ref := &Run{Origin: FromCLI, Operation: OpDeploy, Mode: Writing}, TaskRef{PrePlan, 0}
-	r.AttachRules(Rules{Stages: []Stage{{Name: PrePlan, Tasks: []TaskResult{{Enforcement: Mandatory, Timeout: 10 * time.Minute}}}}})
+	r.AttachRules(Rules{
+		Stages: []Stage{{Name: PrePlan, Tasks: []TaskResult{{Enforcement: Mandatory, Timeout: 10 * time.Minute}}}},
+	})
 	r.Begin("someone", now)
 	if err := r.Admit(now); err != nil {
 		t.Fatal(err)
@@ -110,13 +118,15 @@ func TestProgressExtendsATasksTimeUpToALimit(t *testing.T) {
 		clock = clock.Add(5 * time.Minute)
 	}
 	if took := clock.Sub(now); took != MaxTaskTime || r.Status != Errored || r.Terminal {
-		t.Fatalf("after %s the run is %s (terminal: %v), want a transient error after %s", took, r.Status, r.Terminal, MaxTaskTime)
+		t.Fatalf("after %s the run is %s (terminal: %v), want a transient error after %s",
+			took, r.Status, r.Terminal, MaxTaskTime)
 	}
 }
 
 func TestOthersTextStaysOnItsLine(t *testing.T) {
 	short := Shorten(slices.Repeat([]string{"a\n\x1b[2J\x03b " + strings.Repeat("é", 600)}, 25))
-	if len(short) != MaxMessages || short[MaxMessages-1] != "and 6 more" || !strings.HasPrefix(short[0], "a [2J b é") || len([]rune(short[0])) != MaxMessageLength {
+	if len(short) != MaxMessages || short[MaxMessages-1] != "and 6 more" || !strings.HasPrefix(short[0], "a [2J b é") ||
+		len([]rune(short[0])) != MaxMessageLength {
 		t.Fatalf("got %q", short)
 	}
 }

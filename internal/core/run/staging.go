@@ -65,7 +65,9 @@ func (r *Run) Overridable() bool { return r.Status == AwaitingOverride }
 
 // Denied reports whether a policy or task has said no to the run, and nobody has overridden that.
 func (r *Run) Denied() bool {
-	return slices.ContainsFunc(r.Stages, func(s Stage) bool { return s.Name != PostApply && s.Override == nil && s.objections().denied })
+	return slices.ContainsFunc(r.Stages, func(s Stage) bool {
+		return s.Name != PostApply && s.Override == nil && s.objections().denied
+	})
 }
 
 // pass takes the run into a stage, and through it at once if there is nothing to wait for.

@@ -26,11 +26,16 @@ type field struct {
 }
 
 var (
-	secondField  = field{name: "second", max: 59}
-	minuteField  = field{name: "minute", max: 59}
-	hourField    = field{name: "hour", max: 23}
-	dayField     = field{name: "day of month", min: 1, max: 31}
-	monthField   = field{name: "month", min: 1, max: 12, names: strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC")}
+	secondField = field{name: "second", max: 59}
+	minuteField = field{name: "minute", max: 59}
+	hourField   = field{name: "hour", max: 23}
+	dayField    = field{name: "day of month", min: 1, max: 31}
+	monthField  = field{
+		name:  "month",
+		min:   1,
+		max:   12,
+		names: strings.Fields("JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"),
+	}
 	weekdayField = field{name: "weekday", max: 7, names: strings.Fields("SUN MON TUE WED THU FRI SAT")}
 )
 
@@ -83,7 +88,8 @@ func (f field) item(text string) (values set, err error) {
 		}
 	}
 	if low > high {
-		return 0, fmt.Errorf("the range %s runs backwards; split it in two, as in %d-%d,%d-%d", span, low, f.lastDistinct(low), f.min, high)
+		return 0, fmt.Errorf("the range %s runs backwards; split it in two, as in %d-%d,%d-%d",
+			span, low, f.lastDistinct(low), f.min, high)
 	}
 	for n := low; n <= high; n += step {
 		values |= 1 << n
@@ -108,7 +114,8 @@ func (f field) value(text string) (int, error) {
 	case ok && f.min <= n && n <= f.max:
 		return n, nil
 	case f.names != nil:
-		return 0, fmt.Errorf("%q is not a number from %d to %d or a name from %s to %s", text, f.min, f.max, f.names[0], f.names[len(f.names)-1])
+		return 0, fmt.Errorf("%q is not a number from %d to %d or a name from %s to %s",
+			text, f.min, f.max, f.names[0], f.names[len(f.names)-1])
 	}
 	return 0, fmt.Errorf("%q is not a number from %d to %d", text, f.min, f.max)
 }

@@ -12,8 +12,16 @@ import (
 const MaxLength = 1024
 
 var macros = map[string]string{
-	"@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *", "@monthly": "0 0 1 * *", "@weekly": "0 0 * * 0", "@daily": "0 0 * * *",
-	"@hourly": "0 * * * *", "@minutely": "* * * * *", "@secondly": "* * * * * *", "@weekdays": "0 0 * * 1-5", "@weekends": "0 0 * * 0,6",
+	"@yearly":   "0 0 1 1 *",
+	"@annually": "0 0 1 1 *",
+	"@monthly":  "0 0 1 * *",
+	"@weekly":   "0 0 * * 0",
+	"@daily":    "0 0 * * *",
+	"@hourly":   "0 * * * *",
+	"@minutely": "* * * * *",
+	"@secondly": "* * * * * *",
+	"@weekdays": "0 0 * * 1-5",
+	"@weekends": "0 0 * * 0,6",
 }
 
 // probe is where Parse looks for a first instant. It is fixed, so that the answer does not depend on the day.
@@ -52,9 +60,11 @@ func Parse(expr, zone string) (*Schedule, error) {
 	}
 	if s.Next(probe).IsZero() {
 		if s.anyWeekday {
-			return nil, fault.New(fault.Invalid, "schedule %q never fires: no month in %s has day of month %s; L is a month's last day", expr, texts[4], texts[3])
+			return nil, fault.New(fault.Invalid,
+				"schedule %q never fires: no month in %s has day of month %s; L is a month's last day", expr, texts[4], texts[3])
 		}
-		return nil, fault.New(fault.Invalid, "schedule %q never fires: clocks in %s skip that time; choose another hour", expr, zone)
+		return nil, fault.New(fault.Invalid, "schedule %q never fires: clocks in %s skip that time; choose another hour",
+			expr, zone)
 	}
 	return s, nil
 }
@@ -68,8 +78,11 @@ func split(expr string) ([]string, error) {
 	if strings.HasPrefix(text, "@") {
 		text = macros[text]
 		if text == "" {
-			return nil, fault.New(fault.Invalid, "schedule %q is no known macro; use @yearly, @annually, @monthly, @weekly, @daily, "+
-				"@hourly, @minutely, @secondly, @weekdays or @weekends, or give a period instead", expr)
+			return nil, fault.New(
+				fault.Invalid, "schedule %q is no known macro; use @yearly, @annually, @monthly, @weekly, @daily, "+
+					"@hourly, @minutely, @secondly, @weekdays or @weekends, or give a period instead",
+				expr,
+			)
 		}
 	}
 	if strings.Contains(text, "TZ=") {
@@ -77,8 +90,11 @@ func split(expr string) ([]string, error) {
 	}
 	given, texts := strings.Fields(text), []string{"0", "*", "*", "*", "*", "*"}
 	if len(given) > len(texts) {
-		return nil, fault.New(fault.Invalid, "schedule %q has %d fields; give minute, hour, day of month, month and weekday, "+
-			"with or without a second before them", expr, len(given))
+		return nil, fault.New(
+			fault.Invalid, "schedule %q has %d fields; give minute, hour, day of month, month and weekday, "+
+				"with or without a second before them", expr,
+			len(given),
+		)
 	}
 	copy(texts[len(texts)-len(given):], given)
 	return texts, nil

@@ -54,9 +54,15 @@ func TestNextAtTheEdges(t *testing.T) {
 		"longest wait":               {"0 0 * 2 0#5", "Europe/Madrid", "2088-03-01T00:00:00Z", "2128-02-29T00:00:00+01:00"},
 		"end of a distant leap year": {"0 12 1 1 *", "Europe/Madrid", "2040-12-31T12:00:00Z", "2041-01-01T12:00:00+01:00"},
 		"midnight skipped":           {"@daily", "America/Havana", "2026-03-07T12:00:00Z", "2026-03-08T01:00:00-04:00"},
-		"two hours skipped":          {"0 2,3 * * *", "Antarctica/Troll", "2026-03-29T00:00:00Z", "2026-03-29T03:00:00+02:00"},
-		"half an hour repeated":      {"0 9 * * *", "Australia/Lord_Howe", "2026-04-04T00:00:00Z", "2026-04-05T09:00:00+10:30"},
-		"half an hour skipped":       {"*/20 * * * *", "Australia/Lord_Howe", "2026-10-03T15:10:00Z", "2026-10-04T02:40:00+11:00"},
+		"two hours skipped": {
+			"0 2,3 * * *", "Antarctica/Troll", "2026-03-29T00:00:00Z", "2026-03-29T03:00:00+02:00",
+		},
+		"half an hour repeated": {
+			"0 9 * * *", "Australia/Lord_Howe", "2026-04-04T00:00:00Z", "2026-04-05T09:00:00+10:30",
+		},
+		"half an hour skipped": {
+			"*/20 * * * *", "Australia/Lord_Howe", "2026-10-03T15:10:00Z", "2026-10-04T02:40:00+11:00",
+		},
 	} {
 		s, err := schedule.Parse(c.expr, c.zone)
 		if err != nil {

@@ -26,12 +26,14 @@ func Zone(name string) (*time.Location, error) {
 		return zone, nil
 	}
 	if strings.EqualFold(name, "Local") {
-		return nil, fault.New(fault.Invalid, "time zone %q would differ from machine to machine; name one, such as Europe/Madrid or UTC", name)
+		return nil, fault.New(fault.Invalid,
+			"time zone %q would differ from machine to machine; name one, such as Europe/Madrid or UTC", name)
 	}
 	if likely := likelyZone(name); likely != "" {
 		return nil, fault.New(fault.Invalid, "time zone %.64q is unknown; try %q", name, likely)
 	}
-	return nil, fault.New(fault.Invalid, "time zone %.64q is unknown; give an IANA name, such as Europe/Madrid or UTC", name)
+	return nil, fault.New(fault.Invalid, "time zone %.64q is unknown; give an IANA name, such as Europe/Madrid or UTC",
+		name)
 }
 
 func loadZone(name string) *time.Location {
@@ -51,7 +53,8 @@ func loadZone(name string) *time.Location {
 
 var (
 	regions = []string{
-		"Europe/", "America/", "Asia/", "Africa/", "Australia/", "Pacific/", "Atlantic/", "Indian/", "Antarctica/", "America/Argentina/", "US/", "",
+		"Europe/", "America/", "Asia/", "Africa/", "Australia/", "Pacific/", "Atlantic/", "Indian/", "Antarctica/",
+		"America/Argentina/", "US/", "",
 	}
 	abbreviations = map[string]string{
 		"Z": "UTC", "BST": "Europe/London", "CEST": "Europe/Paris", "IST": "Asia/Kolkata", "JST": "Asia/Tokyo",

@@ -50,7 +50,13 @@ type Service struct {
 
 // ServiceAt returns login.v1 for the server at base. An empty base gives relative URLs.
 func ServiceAt(base string) Service {
-	return Service{Client: StockCLI, GrantTypes: []string{"authz_code"}, Authz: base + AuthorizePath, Token: base + TokenPath, Ports: [2]int{10000, 10079}}
+	return Service{
+		Client:     StockCLI,
+		GrantTypes: []string{"authz_code"},
+		Authz:      base + AuthorizePath,
+		Token:      base + TokenPath,
+		Ports:      [2]int{10000, 10079},
+	}
 }
 
 // Authorization is a command line's request for a token: RFC 6749's code flow with RFC 7636's PKCE.
@@ -65,7 +71,12 @@ const maxParameter = 512
 
 // ParseAuthorization reads and checks the parameters of an authorization request.
 func ParseAuthorization(query url.Values) (Authorization, error) {
-	a := Authorization{Client: Client(query.Get("client_id")), RedirectURI: query.Get("redirect_uri"), Challenge: query.Get("code_challenge"), State: query.Get("state")}
+	a := Authorization{
+		Client:      Client(query.Get("client_id")),
+		RedirectURI: query.Get("redirect_uri"),
+		Challenge:   query.Get("code_challenge"),
+		State:       query.Get("state"),
+	}
 	switch {
 	case query.Get("response_type") != "code":
 		return a, badRequest("response_type must be code")
@@ -94,7 +105,9 @@ func (a Authorization) Check() error {
 }
 
 func badRequest(cause string) error {
-	return fault.New(fault.Invalid, "this login request cannot be used: %s. Run the login command again, and open the whole address that it prints", cause)
+	return fault.New(fault.Invalid,
+		"this login request cannot be used: %s. Run the login command again, and open the whole address that it prints",
+		cause)
 }
 
 // RedirectOrigin returns the scheme, host and port that the code goes to, or "" unless they are

@@ -30,8 +30,12 @@ const (
 // Check returns an error unless the identity can be stored and compared.
 func (id Identity) Check() error {
 	text := strings.Join(slices.Concat([]string{id.Subject, id.Email}, id.Groups), "")
-	if len(id.Subject) > MaxClaim || len(id.Email) > MaxClaim || len(id.Groups) > MaxGroups || strings.ContainsRune(text, 0) {
-		return fault.New(fault.Invalid, "the identity provider's claims must have no NUL, a subject and an email address of at most %d bytes, and at most %d groups", MaxClaim, MaxGroups)
+	if len(id.Subject) > MaxClaim || len(id.Email) > MaxClaim || len(id.Groups) > MaxGroups ||
+		strings.ContainsRune(text, 0) {
+		return fault.New(fault.Invalid,
+			"the identity provider's claims must have no NUL, a subject and an email address of at most %d bytes, "+
+				"and at most %d groups",
+			MaxClaim, MaxGroups)
 	}
 	return nil
 }

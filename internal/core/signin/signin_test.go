@@ -45,15 +45,23 @@ func TestOnlyTheAskerCanRedeem(t *testing.T) {
 }
 
 var badRedirects = []string{
-	"", "https://example.com:1/login", "http://localhost/login", "http://localhost:0/", "http://localhost:65536/", "https://localhost:1/",
-	"http://localhost.example.com:1/", "http://localhost:1@example.com/", "http://me@localhost:1/", `http://localhost:1\@example.com/`,
-	"http://localhost:1/?to=x", "http://localhost:1/#", "http://127.0.0.2:1/", "javascript://localhost:1/", "//localhost:1/", "http://localhost:1/a b",
+	"", "https://example.com:1/login", "http://localhost/login", "http://localhost:0/", "http://localhost:65536/",
+	"https://localhost:1/",
+	"http://localhost.example.com:1/", "http://localhost:1@example.com/", "http://me@localhost:1/",
+	`http://localhost:1\@example.com/`,
+	"http://localhost:1/?to=x", "http://localhost:1/#", "http://127.0.0.2:1/", "javascript://localhost:1/",
+	"//localhost:1/", "http://localhost:1/a b",
 }
 
 func TestBadAuthorizationsNameTheirParameter(t *testing.T) {
 	for name, values := range map[string][]string{
-		"response_type": {"", "token"}, "client_id": {"", "other"}, "code_challenge_method": {"", "plain"},
-		"code_challenge": {"", "short", challenge + "="}, "state": {strings.Repeat("s", 513)}, "scope": {"read"}, "redirect_uri": badRedirects,
+		"response_type":         {"", "token"},
+		"client_id":             {"", "other"},
+		"code_challenge_method": {"", "plain"},
+		"code_challenge":        {"", "short", challenge + "="},
+		"state":                 {strings.Repeat("s", 513)},
+		"scope":                 {"read"},
+		"redirect_uri":          badRedirects,
 	} {
 		for _, value := range values {
 			if _, err := signin.ParseAuthorization(request(name, value)); err == nil || !strings.Contains(err.Error(), name) {
@@ -73,7 +81,8 @@ func FuzzCodesStayOnLoopback(f *testing.F) {
 			return
 		}
 		u, err := url.Parse(a.Granted("c"))
-		if err != nil || u.Scheme != "http" || u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" || u.Query().Get("code") != "c" {
+		if err != nil || u.Scheme != "http" || u.Hostname() != "localhost" && u.Hostname() != "127.0.0.1" ||
+			u.Query().Get("code") != "c" {
 			t.Errorf("%q leads to %q", redirect, a.Granted("c"))
 		}
 	})
@@ -85,7 +94,8 @@ func TestPasswordRules(t *testing.T) {
 		strings.Repeat("é", 11): "too short", strings.Repeat("a", 257): "too long", "two\nlines of text": "one line",
 		"not utf-8 \xff\xfe": "one line", "Ada.Lovelace": "user's name",
 	} {
-		if err := signin.CheckPassword("ada.lovelace", password); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		if err := signin.CheckPassword("ada.lovelace", password); (err == nil) != (want == "") ||
+			err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", password, err, want)
 		}
 	}
@@ -93,17 +103,24 @@ func TestPasswordRules(t *testing.T) {
 
 func TestOneClientHasOneCount(t *testing.T) {
 	for pair, same := range map[[2]string]bool{
-		{"2001:db8::1", "2001:db8::ffff:2"}: true, {"2001:db8::1", "2001:db8:0:1::1"}: false,
-		{"192.0.2.1", "::ffff:192.0.2.1"}: true, {"192.0.2.1", "192.0.2.2"}: false, {"::ffff:192.0.2.1", "::ffff:192.0.2.2"}: false,
+		{"2001:db8::1", "2001:db8::ffff:2"}:      true,
+		{"2001:db8::1", "2001:db8:0:1::1"}:       false,
+		{"192.0.2.1", "::ffff:192.0.2.1"}:        true,
+		{"192.0.2.1", "192.0.2.2"}:               false,
+		{"::ffff:192.0.2.1", "::ffff:192.0.2.2"}: false,
 	} {
-		if got := signin.AddressLimit(netip.MustParseAddr(pair[0])) == signin.AddressLimit(netip.MustParseAddr(pair[1])); got != same {
+		if got := signin.AddressLimit(
+			netip.MustParseAddr(pair[0]),
+		) == signin.AddressLimit(netip.MustParseAddr(pair[1])); got != same {
 			t.Errorf("%s share a count: %t", pair, got)
 		}
 	}
 }
 
 func FuzzUserNamesAreValid(f *testing.F) {
-	for _, seed := range []string{"", "Ada Lovelace", "ada@example.com", "..", "-x", "李", "invited:a", strings.Repeat("a", 200)} {
+	for _, seed := range []string{
+		"", "Ada Lovelace", "ada@example.com", "..", "-x", "李", "invited:a", strings.Repeat("a", 200),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, claim string) {

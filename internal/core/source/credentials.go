@@ -8,7 +8,9 @@ import (
 
 var (
 	// secretParameter matches the query parameters of signed URLs and tokens.
-	secretParameter = regexp.MustCompile(`(?i)token|signature|credential|secret|passw|(api|access|ssh|private)[-_]?key|^(sig|key|auth|authorization|jwt|pwd)$`)
+	secretParameter = regexp.MustCompile(
+		`(?i)token|signature|credential|secret|passw|(api|access|ssh|private)[-_]?key|^(sig|key|auth|authorization|jwt|pwd)$`,
+	)
 	// tokenPrefix matches the marks that GitHub, GitLab and Atlassian put on their tokens.
 	tokenPrefix = regexp.MustCompile(`^(gh[pousr]_|github_pat_|gl[a-z]{1,4}t-|AT(BB|ATT|CTT))`)
 	longWord    = regexp.MustCompile(`[A-Za-z0-9_]{20,}`)
@@ -16,7 +18,8 @@ var (
 )
 
 func hasCredential() error {
-	return invalid("contains a credential; remove it, and name a Secret in sourceSecret, or for a cloud store use the worker's own identity")
+	return invalid("contains a credential; remove it, and name a Secret in sourceSecret, " +
+		"or for a cloud store use the worker's own identity")
 }
 
 func hasSecretOption(address string) bool {

@@ -75,7 +75,8 @@ func withArchiveOptions(a Address, o options) (Address, error) {
 	}
 	if format := o.Get("archive"); format != "" && !slices.Contains(archiveFormats, format) {
 		if unpack, err := strconv.ParseBool(format); err != nil || unpack {
-			return Address{}, invalid("has an unknown archive format; write one of %s, or false", strings.Join(archiveFormats, ", "))
+			return Address{}, invalid("has an unknown archive format; write one of %s, or false",
+				strings.Join(archiveFormats, ", "))
 		}
 		a.Directory = true
 	}
@@ -102,7 +103,8 @@ func parseChecksumOption(value string) (string, error) {
 	return value, err
 }
 
-// ParseChecksum reads ALGORITHM:HEX, or a bare HEX whose length tells the algorithm, and returns the first form in lower case.
+// ParseChecksum reads ALGORITHM:HEX, or a bare HEX whose length tells the algorithm, and returns the first form in
+// lower case.
 func ParseChecksum(value string) (string, error) {
 	named, digits, hasName := strings.Cut(strings.ToLower(value), ":")
 	if !hasName {
@@ -111,7 +113,8 @@ func ParseChecksum(value string) (string, error) {
 	sum, err := hex.DecodeString(digits)
 	algorithm := map[int]string{16: "md5", 20: "sha1", 32: "sha256", 64: "sha512"}[len(sum)]
 	if err != nil || algorithm == "" || hasName && named != algorithm {
-		return "", invalid("has a malformed checksum; write md5:, sha1:, sha256: or sha512: and the whole hash in hexadecimal, or file:URL")
+		return "", invalid("has a malformed checksum; write md5:, sha1:, sha256: or sha512: " +
+			"and the whole hash in hexadecimal, or file:URL")
 	}
 	return algorithm + ":" + digits, nil
 }

@@ -14,7 +14,8 @@ import (
 // MaxLength is the most bytes that an address may have.
 const MaxLength = 2048
 
-const forms = "write what a module block takes as its source, such as github.com/ORG/REPO, git::URL, https://HOST/ARCHIVE or ./app"
+const forms = "write what a module block takes as its source, such as github.com/ORG/REPO, git::URL, " +
+	"https://HOST/ARCHIVE or ./app"
 
 var forcedGetter = regexp.MustCompile(`^([A-Za-z0-9]+)::`)
 
@@ -49,7 +50,9 @@ func Parse(s string) (Address, error) {
 		written := want.String()
 		again, err := parse(written)
 		if err != nil || again != want || !plainText(written) || strings.TrimSpace(written) != written {
-			return Address{}, invalid(`has a name with "?", "#", "//", a stray space or a control character in it; rename what it names`)
+			return Address{}, invalid(
+				`has a name with "?", "#", "//", a stray space or a control character in it; rename what it names`,
+			)
 		}
 	}
 	return a, nil

@@ -11,21 +11,39 @@ import (
 )
 
 var accepted = map[string]Address{
-	"git::https://git.example/infra.git":                    {Kind: Git, URL: "https://git.example/infra.git"},
-	"git::https://git.example/infra.git//a/./b/?ref=feat/x": {Kind: Git, URL: "https://git.example/infra.git", Subdir: "a/b", Ref: "feat/x"},
-	"git::ssh://git@git.example:2222/infra?ref=v1%2Bb":      {Kind: Git, URL: "ssh://git@git.example:2222/infra", Ref: "v1+b"},
-	"git::git@git.example:acme/infra.git//app?ref=v3":       {Kind: Git, URL: "git@git.example:acme/infra.git", Subdir: "app", Ref: "v3"},
-	"git::file:///srv/infra//app":                           {Kind: Git, URL: "file:///srv/infra", Subdir: "app"},
-	"git::http://127.0.0.1:3000/infra":                      {Kind: Git, URL: "http://127.0.0.1:3000/infra"},
-	"https://dl.example/m.zip//app?version=2":               {Kind: HTTPS, URL: "https://dl.example/m.zip?version=2", Subdir: "app"},
-	"http://[::1]:80/m.tgz":                                 {Kind: HTTPS, URL: "http://[::1]:80/m.tgz"},
-	"s3://mods/net 1%.tar.gz//vpc":                          {Kind: S3, URL: "s3://mods/net 1%.tar.gz", Subdir: "vpc"},
-	"gs://my_mods/a/b.zip":                                  {Kind: GCS, URL: "gs://my_mods/a/b.zip"},
-	"azblob://acct/mods/a/b.zip//.":                         {Kind: Azure, URL: "azblob://acct/mods/a/b.zip"},
-	".":                                                     {Kind: Local, URL: "."},
-	".//app":                                                {Kind: Local, URL: ".", Subdir: "app"},
-	"../infra//app":                                         {Kind: Local, URL: "../infra", Subdir: "app"},
-	"/srv/what?":                                            {Kind: Local, URL: "/srv/what?"},
+	"git::https://git.example/infra.git": {Kind: Git, URL: "https://git.example/infra.git"},
+	"git::https://git.example/infra.git//a/./b/?ref=feat/x": {
+		Kind:   Git,
+		URL:    "https://git.example/infra.git",
+		Subdir: "a/b",
+		Ref:    "feat/x",
+	},
+	"git::ssh://git@git.example:2222/infra?ref=v1%2Bb": {
+		Kind: Git,
+		URL:  "ssh://git@git.example:2222/infra",
+		Ref:  "v1+b",
+	},
+	"git::git@git.example:acme/infra.git//app?ref=v3": {
+		Kind:   Git,
+		URL:    "git@git.example:acme/infra.git",
+		Subdir: "app",
+		Ref:    "v3",
+	},
+	"git::file:///srv/infra//app":      {Kind: Git, URL: "file:///srv/infra", Subdir: "app"},
+	"git::http://127.0.0.1:3000/infra": {Kind: Git, URL: "http://127.0.0.1:3000/infra"},
+	"https://dl.example/m.zip//app?version=2": {
+		Kind:   HTTPS,
+		URL:    "https://dl.example/m.zip?version=2",
+		Subdir: "app",
+	},
+	"http://[::1]:80/m.tgz":         {Kind: HTTPS, URL: "http://[::1]:80/m.tgz"},
+	"s3://mods/net 1%.tar.gz//vpc":  {Kind: S3, URL: "s3://mods/net 1%.tar.gz", Subdir: "vpc"},
+	"gs://my_mods/a/b.zip":          {Kind: GCS, URL: "gs://my_mods/a/b.zip"},
+	"azblob://acct/mods/a/b.zip//.": {Kind: Azure, URL: "azblob://acct/mods/a/b.zip"},
+	".":                             {Kind: Local, URL: "."},
+	".//app":                        {Kind: Local, URL: ".", Subdir: "app"},
+	"../infra//app":                 {Kind: Local, URL: "../infra", Subdir: "app"},
+	"/srv/what?":                    {Kind: Local, URL: "/srv/what?"},
 }
 
 // spellings maps the engines' other ways to write an address to the one that String gives.
@@ -156,7 +174,12 @@ func TestStoredFormIsThatOfTheFirstRelease(t *testing.T) {
 func TestRegistryVersions(t *testing.T) {
 	offered := []string{"1.9.0", "v1.10.0", "2.0.0", "2.1.0-rc1", "nightly"}
 	for constraint, want := range map[string]string{
-		"": "2.0.0", "~> 1.9": "v1.10.0", "~> 1.9.0": "1.9.0", "= 2.1.0-rc1": "2.1.0-rc1", ">= 2.1.0-rc1": "", "< 2, != 1.10.0": "1.9.0",
+		"":               "2.0.0",
+		"~> 1.9":         "v1.10.0",
+		"~> 1.9.0":       "1.9.0",
+		"= 2.1.0-rc1":    "2.1.0-rc1",
+		">= 2.1.0-rc1":   "",
+		"< 2, != 1.10.0": "1.9.0",
 	} {
 		if got := (Address{Kind: Registry, Version: constraint}).Newest(offered); got != want {
 			t.Errorf("%q chose %q, want %q", constraint, got, want)
@@ -164,7 +187,8 @@ func TestRegistryVersions(t *testing.T) {
 	}
 	short := Address{Kind: Registry, URL: "acme/vpc/aws"}
 	tofu, terraform := short.For(engine.Tofu), short.For(engine.Terraform)
-	if !strings.Contains(tofu.URL, "opentofu") || !strings.Contains(terraform.URL, "terraform") || tofu.For(engine.Terraform) != tofu {
+	if !strings.Contains(tofu.URL, "opentofu") || !strings.Contains(terraform.URL, "terraform") ||
+		tofu.For(engine.Terraform) != tofu {
 		t.Errorf("the engines read it as %s and %s", tofu, terraform)
 	}
 }

@@ -11,11 +11,13 @@ import (
 )
 
 var (
-	registryModule = regexp.MustCompile(`^(?:([\pL\d-]+(?:\.[\pL\d-]+)+(?::\d+)?)/)?([0-9A-Za-z][\w-]*/[0-9A-Za-z][\w-]*/[0-9a-z]+)$`)
-	exactVersion   = regexp.MustCompile(`^=? *v?\d+(\.\d+){0,2}(-[\w.-]+)?(\+[\w.-]+)?$`)
-	ociRepository  = regexp.MustCompile(`^oci://[\w.-]+(:\d+)?(/[a-z0-9][a-z0-9._-]*)+$`)
-	ociTag         = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-	ociDigest      = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	registryModule = regexp.MustCompile(
+		`^(?:([\pL\d-]+(?:\.[\pL\d-]+)+(?::\d+)?)/)?([0-9A-Za-z][\w-]*/[0-9A-Za-z][\w-]*/[0-9a-z]+)$`,
+	)
+	exactVersion  = regexp.MustCompile(`^=? *v?\d+(\.\d+){0,2}(-[\w.-]+)?(\+[\w.-]+)?$`)
+	ociRepository = regexp.MustCompile(`^oci://[\w.-]+(:\d+)?(/[a-z0-9][a-z0-9._-]*)+$`)
+	ociTag        = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+	ociDigest     = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 )
 
 func parseRegistry(origin string, o options) (Address, error) {
@@ -28,10 +30,14 @@ func parseRegistry(origin string, o options) (Address, error) {
 		a.URL = strings.TrimSuffix(strings.ToLower(m[1]), ":443") + "/" + m[2]
 	}
 	if o.Has("ref") {
-		return Address{}, invalid("has a ref, but is the address of a module in a registry; write ?version=, or git::https:// before a repository")
+		return Address{}, invalid(
+			"has a ref, but is the address of a module in a registry; write ?version=, or git::https:// before a repository",
+		)
 	}
 	if _, err := version.NewConstraint(a.Version); err != nil && o.Has("version") {
-		return Address{}, invalid(`has a malformed version; write a constraint as in a module block, such as "?version=~> 5.1"`)
+		return Address{}, invalid(
+			`has a malformed version; write a constraint as in a module block, such as "?version=~> 5.1"`,
+		)
 	}
 	return a, o.only("a registry address", "version")
 }

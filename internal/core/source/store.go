@@ -12,7 +12,9 @@ var (
 	// The account becomes part of a host name that is sent credentials.
 	azureAccount = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
 	// awsHost captures the bucket and the region, if they are in the name.
-	awsHost    = regexp.MustCompile(`^(?:([\w.-]+)\.)?s3(?:\.dualstack)?(?:[.-]([a-z]+(?:-[a-z]+)+-\d+)|-external-1)?\.amazonaws\.com(?:\.cn)?$`)
+	awsHost = regexp.MustCompile(
+		`^(?:([\w.-]+)\.)?s3(?:\.dualstack)?(?:[.-]([a-z]+(?:-[a-z]+)+-\d+)|-external-1)?\.amazonaws\.com(?:\.cn)?$`,
+	)
 	regionName = regexp.MustCompile(`^[\w-]*$`)
 	gcsPath    = regexp.MustCompile(`^/storage/[^/]+/(.+)$`)
 )
@@ -90,7 +92,9 @@ func parseObject(a Address, o options) (Address, error) {
 }
 
 func parseBucketOptions(b BucketOptions, o options) (BucketOptions, error) {
-	if err := o.only("an S3 source", "version", "region", "endpoint", "aws_profile", "requester_pays", "archive", "checksum"); err != nil {
+	if err := o.only(
+		"an S3 source", "version", "region", "endpoint", "aws_profile", "requester_pays", "archive", "checksum",
+	); err != nil {
 		return b, err
 	}
 	b.Region = cmp.Or(b.Region, o.Get("region"))

@@ -75,8 +75,13 @@ func NewRunInput(r *run.Run, in run.Inputs, ws *workspace.Workspace, org string,
 		ReplaceAddrs: r.Options.Replace, TargetAddrs: r.Options.Targets, Speculative: r.Mode == run.Speculative,
 		Variables: map[string]variableInput{}, Organization: Named{Name: org}, Project: project,
 		Workspace: workspaceInput{
-			Named: Named{ws.ID, ws.Name}, CreatedAt: ws.CreatedAt, Description: Nullable(ws.Settings.Description), AutoApply: ws.Settings.AutoApply,
-			Tags: []string{}, TagBindings: []tagBinding{}, WorkingDirectory: Nullable(ws.WorkingDirectory()),
+			Named:            Named{ws.ID, ws.Name},
+			CreatedAt:        ws.CreatedAt,
+			Description:      Nullable(ws.Settings.Description),
+			AutoApply:        ws.Settings.AutoApply,
+			Tags:             []string{},
+			TagBindings:      []tagBinding{},
+			WorkingDirectory: Nullable(ws.WorkingDirectory()),
 		},
 	}
 	for name, value := range in.Env {

@@ -26,7 +26,8 @@ const (
 )
 
 // SentinelRefusal is the answer to anything written for Sentinel.
-const SentinelRefusal = "Sentinel is proprietary, and Furrow cannot run it; write the policy in Rego, or call a service that runs it from a RunTask"
+const SentinelRefusal = "Sentinel is proprietary, and Furrow cannot run it; " +
+	"write the policy in Rego, or call a service that runs it from a RunTask"
 
 // PolicySet is a PolicySet document's spec.
 type PolicySet struct {
@@ -62,7 +63,9 @@ func (s PolicySet) Validate() (problems fault.Problems) {
 	}
 	for i, p := range s.Policies {
 		own := p.Validate()
-		if slices.ContainsFunc(s.Policies[:min(i, MaxPolicies)], func(earlier Policy) bool { return earlier.Name == p.Name }) {
+		if slices.ContainsFunc(s.Policies[:min(i, MaxPolicies)], func(earlier Policy) bool {
+			return earlier.Name == p.Name
+		}) {
 			own.Add("policy "+p.Name+" is in the set twice; rename or remove one", "name")
 		}
 		problems.Nest(own, "policies", strconv.Itoa(i))
@@ -90,9 +93,11 @@ func (s PolicySet) CheckSize() error {
 	}
 	switch {
 	case size > MaxPolicyBytes:
-		return fault.New(fault.Invalid, "the modules and data have %d bytes, and a set's limit is %d MiB; split the set", size, MaxPolicyBytes>>20)
+		return fault.New(fault.Invalid, "the modules and data have %d bytes, and a set's limit is %d MiB; split the set",
+			size, MaxPolicyBytes>>20)
 	case len(s.Policies) > MaxPolicies:
-		return fault.New(fault.Invalid, "the set has %d policies, and the limit is %d; split it", len(s.Policies), MaxPolicies)
+		return fault.New(fault.Invalid, "the set has %d policies, and the limit is %d; split it",
+			len(s.Policies), MaxPolicies)
 	}
 	return checkDescription(s.Description)
 }
@@ -105,7 +110,11 @@ func (p Policy) Validate() (problems fault.Problems) {
 		problems.Add("name the rule that lists the violations, as in data.terraform.deny", "query")
 	}
 	if p.Enforcement == "soft-mandatory" || p.Enforcement == "hard-mandatory" {
-		problems.Add(string(p.Enforcement)+" is a level of Sentinel; use mandatory, and give the set overridable: true if it may be overridden", "enforcement")
+		problems.Add(
+			string(p.Enforcement)+
+				" is a level of Sentinel; use mandatory, and give the set overridable: true if it may be overridden",
+			"enforcement",
+		)
 	} else {
 		problems.Check(fault.OneOf(p.Enforcement, run.Mandatory, run.Advisory), "enforcement")
 	}

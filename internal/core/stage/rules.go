@@ -56,7 +56,9 @@ func (r Rule) covers(ws Subject) bool {
 // For returns what the rules ask of a workspace's runs. The digest leaves scopes out, so that
 // adding one workspace to a rule outdates the plans of no other.
 func For(ws Subject, all []Rule) (rules run.Rules) {
-	all = slices.SortedFunc(slices.Values(all), func(a, b Rule) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	all = slices.SortedFunc(slices.Values(all), func(a, b Rule) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
 	type demand struct {
 		Stage run.StageName
 		Set   *PolicySet
@@ -68,7 +70,9 @@ func For(ws Subject, all []Rule) (rules run.Rules) {
 		for _, r := range all {
 			if r.PolicySet != nil && name == run.PostPlan && len(r.PolicySet.Policies) > 0 && r.covers(ws) {
 				s.PolicySets = append(s.PolicySets, r.pendingSet())
-				if set := *r.PolicySet; slices.ContainsFunc(set.Policies, func(p Policy) bool { return p.Level() == run.Mandatory }) {
+				if set := *r.PolicySet; slices.ContainsFunc(set.Policies, func(p Policy) bool {
+					return p.Level() == run.Mandatory
+				}) {
 					set.Scope = Scope{}
 					mandatory = append(mandatory, demand{Stage: name, Set: &set})
 				}
@@ -94,10 +98,19 @@ func For(ws Subject, all []Rule) (rules run.Rules) {
 }
 
 func (r Rule) pendingSet() run.PolicySetResult {
-	set := run.PolicySetResult{ID: r.ID, Name: r.Name, Description: run.OneLine(r.PolicySet.Description), Overridable: r.PolicySet.Overridable}
+	set := run.PolicySetResult{
+		ID:          r.ID,
+		Name:        r.Name,
+		Description: run.OneLine(r.PolicySet.Description),
+		Overridable: r.PolicySet.Overridable,
+	}
 	for _, p := range r.PolicySet.Policies {
 		set.Policies = append(set.Policies, run.PolicyResult{
-			Name: p.Name, Description: run.OneLine(p.Description), Query: p.Query, Enforcement: p.Level(), Status: run.StagePending,
+			Name:        p.Name,
+			Description: run.OneLine(p.Description),
+			Query:       p.Query,
+			Enforcement: p.Level(),
+			Status:      run.StagePending,
 		})
 	}
 	return set
@@ -109,11 +122,17 @@ func (r Rule) pendingTask(ws Subject, at run.StageName) (task run.TaskResult, ca
 	if r.RunTask == nil {
 		return task, false
 	}
-	task = run.TaskResult{TaskID: r.ID, Name: r.Name, Status: run.StagePending, Timeout: r.RunTask.Timeout.Or(DefaultTaskTimeout)}
+	task = run.TaskResult{
+		TaskID:  r.ID,
+		Name:    r.Name,
+		Status:  run.StagePending,
+		Timeout: r.RunTask.Timeout.Or(DefaultTaskTimeout),
+	}
 	if r.covers(ws) && slices.Contains(r.RunTask.At(), at) {
 		task.Enforcement = r.RunTask.Level()
 	}
-	if a := r.Managed.AttachmentTo(ws.ID); a != nil && !r.Managed.Disabled && slices.Contains(a.Stages, at) && task.Enforcement != run.Mandatory {
+	if a := r.Managed.AttachmentTo(ws.ID); a != nil && !r.Managed.Disabled && slices.Contains(a.Stages, at) &&
+		task.Enforcement != run.Mandatory {
 		task.AttachmentID = a.ID
 		task.Enforcement = a.Enforcement
 	}

@@ -23,8 +23,12 @@ func FuzzImportBlock(f *testing.F) {
 		}
 		quotedKey, _ := json.Marshal(key)
 		quotedID, _ := json.Marshal(id)
-		ids := ObjectIDs(fmt.Appendf(nil, `{"version":4,"resources":[{"module":"module.m[0]","mode":"managed","type":"x","name":"a","instances":[
-			{"index_key":%s,"attributes":{"id":%s}}, {"index_key":%[1]s,"deposed":"1","attributes":{"id":"old"}}]}]}`, quotedKey, quotedID))
+		ids := ObjectIDs(fmt.Appendf(
+			nil,
+			`{"version":4,"resources":[{"module":"module.m[0]","mode":"managed","type":"x","name":"a","instances":[
+			{"index_key":%s,"attributes":{"id":%s}}, {"index_key":%[1]s,"deposed":"1","attributes":{"id":"old"}}]}]}`,
+			quotedKey, quotedID,
+		))
 		if len(ids) != 1 {
 			t.Fatalf("the IDs are %q", ids)
 		}

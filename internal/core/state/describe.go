@@ -16,7 +16,8 @@ func (s Summary) Describe() string {
 	case s.Lineage == "":
 		return "no state, so the next plan would create everything"
 	case s.Empty():
-		return fmt.Sprintf("a state with no resources (serial %d, lineage %s), so the next plan would create everything", s.Serial, s.Lineage)
+		return fmt.Sprintf("a state with no resources (serial %d, lineage %s), so the next plan would create everything",
+			s.Serial, s.Lineage)
 	}
 	var addresses []string
 	for _, r := range s.Resources {
@@ -31,5 +32,6 @@ func (s Summary) Describe() string {
 	if s.Managed() == 1 {
 		noun = "resource"
 	}
-	return fmt.Sprintf("a state with %d %s (serial %d, lineage %s): %s", s.Managed(), noun, s.Serial, s.Lineage, strings.Join(addresses, ", "))
+	return fmt.Sprintf("a state with %d %s (serial %d, lineage %s): %s",
+		s.Managed(), noun, s.Serial, s.Lineage, strings.Join(addresses, ", "))
 }

@@ -27,7 +27,14 @@ func Instances(raw []byte) ([]Instance, error) {
 		provider, _, _ = strings.Cut(provider, `"`)
 		_, provider, _ = strings.Cut(provider, "/")
 		for _, instance := range r.Instances {
-			all = append(all, Instance{Module: r.Module, Type: r.Type, Name: r.Name, Key: keySuffix(instance.Key), Data: r.Mode == "data", Provider: provider})
+			all = append(all, Instance{
+				Module:   r.Module,
+				Type:     r.Type,
+				Name:     r.Name,
+				Key:      keySuffix(instance.Key),
+				Data:     r.Mode == "data",
+				Provider: provider,
+			})
 		}
 	}
 	return all, nil

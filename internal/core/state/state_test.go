@@ -19,7 +19,8 @@ func TestParse(t *testing.T) {
 		{Address: `module.m["a]b"].t.n["k\"1"]`, Block: "module.m.t.n"},
 		{Address: "data.d.x", Block: "data.d.x", Data: true},
 	}
-	if err != nil || !reflect.DeepEqual(got.Resources, want) || got.Managed() != 2 || string(got.Outputs["id"].Value) != "9007199254740993" {
+	if err != nil || !reflect.DeepEqual(got.Resources, want) || got.Managed() != 2 ||
+		string(got.Outputs["id"].Value) != "9007199254740993" {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for _, raw := range []string{"", sample[:len(sample)-1], "{}", "null", `{"version":3}`} {
@@ -30,7 +31,11 @@ func TestParse(t *testing.T) {
 }
 
 func TestOnlyAReadableStateIsEmpty(t *testing.T) {
-	for raw, want := range map[string]bool{string(Blank("L")): true, sample: false, `{"serial":1,"encryption_version":"v0"}`: false} {
+	for raw, want := range map[string]bool{
+		string(Blank("L")):                       true,
+		sample:                                   false,
+		`{"serial":1,"encryption_version":"v0"}`: false,
+	} {
 		if got, err := Parse([]byte(raw)); err != nil || got.Empty() != want {
 			t.Errorf("%.30s: empty is %v (%v)", raw, got.Empty(), err)
 		}

@@ -91,13 +91,20 @@ func Parse(raw []byte) (Summary, error) {
 		return Summary{}, fault.New(fault.Invalid, "this is not a state file: %v", err)
 	}
 	if f.Encryption == "" && f.Version != 4 {
-		return Summary{}, fault.New(fault.Invalid, "state format version %d is not supported; write it as version 4 with any engine since Terraform 0.12", f.Version)
+		return Summary{}, fault.New(fault.Invalid,
+			"state format version %d is not supported; write it as version 4 with any engine since Terraform 0.12", f.Version)
 	}
 	if f.Lineage == outputsOnlyLineage {
 		return Summary{}, fault.New(fault.Invalid, "this file is not a state: it has only the outputs that a run "+
 			"was given for terraform_remote_state; `furrow state pull` gives the state")
 	}
-	s := Summary{Serial: f.Serial, Lineage: f.Lineage, EngineVersion: f.EngineVersion, Encrypted: f.Encryption != "", Outputs: f.Outputs}
+	s := Summary{
+		Serial:        f.Serial,
+		Lineage:       f.Lineage,
+		EngineVersion: f.EngineVersion,
+		Encrypted:     f.Encryption != "",
+		Outputs:       f.Outputs,
+	}
 	s.Assertions = failedAssertions(f.Checks)
 	for _, r := range f.Resources {
 		address := r.Type + "." + r.Name

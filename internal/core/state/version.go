@@ -113,7 +113,8 @@ func (v *Version) Relabel(current *Version, s Summary) error {
 func (v *Version) Matches(raw []byte, s Summary) error {
 	switch {
 	case Checksum(raw) != v.MD5:
-		return fault.New(fault.Invalid, "the state does not have the announced md5; it was damaged on the way, so send it again")
+		return fault.New(fault.Invalid,
+			"the state does not have the announced md5; it was damaged on the way, so send it again")
 	case s.Serial != v.Serial:
 		return fault.New(fault.Invalid, "the state has serial %d, but %d was announced", s.Serial, v.Serial)
 	case v.Lineage != "" && s.Lineage != v.Lineage:
@@ -129,9 +130,15 @@ func (v *Version) Follows(current *Version) error {
 	case current == nil || v.Force:
 		return nil
 	case v.Lineage != "" && v.Lineage != current.Lineage:
-		return fault.New(fault.Conflict, "the state has lineage %q, but the workspace's is %q, so it describes other infrastructure; check the workspace, or use `state push -force`", v.Lineage, current.Lineage)
+		return fault.New(fault.Conflict,
+			"the state has lineage %q, but the workspace's is %q, so it describes other infrastructure; "+
+				"check the workspace, or use `state push -force`",
+			v.Lineage, current.Lineage)
 	case v.Serial <= current.Serial:
-		return fault.New(fault.Conflict, "the state has serial %d, but the workspace is already at serial %d; pull the current state and redo the change, or use `state push -force`", v.Serial, current.Serial)
+		return fault.New(fault.Conflict,
+			"the state has serial %d, but the workspace is already at serial %d; "+
+				"pull the current state and redo the change, or use `state push -force`",
+			v.Serial, current.Serial)
 	}
 	return nil
 }

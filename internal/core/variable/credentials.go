@@ -7,9 +7,13 @@ import (
 
 // Providers name their settings alike, in the environment and in their blocks. These tell them apart by name.
 var (
-	secretName     = regexp.MustCompile(`(?i)key|secret|token|passw|passphrase|cred|cert|encryption|conn_?str`)
-	accountName    = regexp.MustCompile(`(?i)profile|role|account|client|tenant|subscription|user|auth|oidc|msi|identity|impersonat|endpoint|host|addr|url|config|exec`)
-	regionName     = regexp.MustCompile(`(?i)region|zone|location|project|environment|cloud$|context|ctx|namespace|org|owner|database`)
+	secretName  = regexp.MustCompile(`(?i)key|secret|token|passw|passphrase|cred|cert|encryption|conn_?str`)
+	accountName = regexp.MustCompile(
+		`(?i)profile|role|account|client|tenant|subscription|user|auth|oidc|msi|identity|impersonat|endpoint|host|addr|url|config|exec`,
+	)
+	regionName = regexp.MustCompile(
+		`(?i)region|zone|location|project|environment|cloud$|context|ctx|namespace|org|owner|database`,
+	)
 	connectionName = regexp.MustCompile(`(?i)proxy|ssl|tls|insecure|ca_?bundle|metadata`)
 )
 
@@ -18,8 +22,8 @@ func steersEngine(name string) bool {
 	return strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS")
 }
 
-// IsCredential reports whether a setting says who signs in to a cloud and how it is reached, and not what is made there.
-// secret says that its value is one.
+// IsCredential reports whether a setting says who signs in to a cloud and how it is reached, and not what is made
+// there. secret says that its value is one.
 func IsCredential(name string, secret bool) bool {
 	if steersEngine(name) {
 		return false

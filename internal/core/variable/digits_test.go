@@ -23,7 +23,10 @@ func TestAStringKeepsTheDigitsAsTyped(t *testing.T) {
 		{`1.10`, cty.DynamicPseudoType, `1.10`},
 		{`[1.10]`, cty.String, `[1.10]`},
 		{`[1.10,1.10,1.10]`, cty.Tuple([]cty.Type{cty.Number, cty.String}), `[1.10,"1.10",1.10]`},
-		{`{"a":{"other":2.0,"ratio":0.50,"version":1.30,"zones":[1.0,"b"]}}`, cty.Map(cluster), `{"a":{"other":2.0,"ratio":0.50,"version":"1.30","zones":["1.0","b"]}}`},
+		{
+			`{"a":{"other":2.0,"ratio":0.50,"version":1.30,"zones":[1.0,"b"]}}`, cty.Map(cluster),
+			`{"a":{"other":2.0,"ratio":0.50,"version":"1.30","zones":["1.0","b"]}}`,
+		},
 	} {
 		got, changed := KeepDigits([]byte(c.value), c.kind)
 		if string(got) != c.want || changed != (c.want != c.value) {

@@ -43,7 +43,8 @@ func (l List) Like(v Variable) *Variable {
 	return nil
 }
 
-// Add adds a variable, and returns it as stored. If one has its key and category, replace says whether that is an error.
+// Add adds a variable, and returns it as stored. If one has its key and category, replace says whether that is an
+// error.
 func (l *List) Add(v Variable, replace bool) (Variable, error) {
 	v.ID = ident.New("var")
 	if twin := l.Like(v); twin != nil && replace {
@@ -63,7 +64,8 @@ func (l *List) Edit(id string, edit func(*Variable) error) (Variable, error) {
 		return Variable{}, err
 	}
 	if old.Sensitive && !v.Sensitive {
-		return Variable{}, fault.New(fault.Invalid, "%s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
+		return Variable{}, fault.New(fault.Invalid,
+			"%s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
 	}
 	return l.put(v)
 }
@@ -80,7 +82,8 @@ func (l *List) put(v Variable) (Variable, error) {
 		return Variable{}, err
 	}
 	if l.Like(v) != nil {
-		return Variable{}, fault.New(fault.Invalid, "the key %s has already been taken by another %s variable", v.Key, v.Category)
+		return Variable{}, fault.New(fault.Invalid, "the key %s has already been taken by another %s variable",
+			v.Key, v.Category)
 	}
 	v.VersionID = ident.New("ver")
 	*l = append(slices.DeleteFunc(*l, func(old Variable) bool { return old.ID == v.ID }), v)

@@ -44,12 +44,17 @@ func (s *Set) Validate() error {
 		size += len(v.Value)
 	}
 	switch {
-	case strings.Trim(s.Name, ".") == "" || s.Name != strings.TrimSpace(s.Name) || strings.ContainsFunc(s.Name, unicode.IsControl) || utf8.RuneCountInString(s.Name) > ident.MaxName:
-		return fault.New(fault.Invalid, "a variable set needs a name of at most %d characters, on one line, with no space at either end", ident.MaxName)
+	case strings.Trim(s.Name, ".") == "" || s.Name != strings.TrimSpace(s.Name) ||
+		strings.ContainsFunc(s.Name, unicode.IsControl) || utf8.RuneCountInString(s.Name) > ident.MaxName:
+		return fault.New(fault.Invalid,
+			"a variable set needs a name of at most %d characters, on one line, with no space at either end", ident.MaxName)
 	case s.Global && s.OwnerID != "":
-		return fault.New(fault.Invalid, "variable set %s belongs to a project, so it cannot be global; apply it to that project", s.Name)
+		return fault.New(fault.Invalid,
+			"variable set %s belongs to a project, so it cannot be global; apply it to that project", s.Name)
 	case len(s.Variables) > MaxSetVariables || size > MaxSetSize:
-		return fault.New(fault.TooLarge, "variable set %s would have %d variables of %d bytes; the limits are %d and %d, so split it", s.Name, len(s.Variables), size, MaxSetVariables, MaxSetSize)
+		return fault.New(fault.TooLarge,
+			"variable set %s would have %d variables of %d bytes; the limits are %d and %d, so split it", s.Name,
+			len(s.Variables), size, MaxSetVariables, MaxSetSize)
 	}
 	return checkDescription(s.Name, s.Description)
 }
@@ -61,7 +66,10 @@ func (s *Set) CheckBeside(other *Set) error {
 	}
 	for _, v := range s.Variables {
 		if other.Variables.Like(v) != nil {
-			return fault.New(fault.Invalid, "the global set %s has the %s variable %s too; remove one of the two, or apply %s only to some projects or workspaces", other.Name, v.Category, v.Key, s.Name)
+			return fault.New(fault.Invalid,
+				"the global set %s has the %s variable %s too; remove one of the two, "+
+					"or apply %s only to some projects or workspaces",
+				other.Name, v.Category, v.Key, s.Name)
 		}
 	}
 	return nil

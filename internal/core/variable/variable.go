@@ -132,7 +132,8 @@ func checkCost(name string, src []byte) error {
 	var depth, operators int
 	for i, t := range tokens {
 		switch t.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp,
+			hclsyntax.TokenTemplateControl:
 			depth++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth--
@@ -146,7 +147,8 @@ func checkCost(name string, src []byte) error {
 			if string(t.Bytes) == "for" && tokens[i+1].Type == hclsyntax.TokenIdent {
 				return fault.New(fault.Invalid, "the value of %s has a for expression; write its result out", name)
 			}
-		case hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar, hclsyntax.TokenSlash,
+		case hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenMinus, hclsyntax.TokenPlus, hclsyntax.TokenStar,
+			hclsyntax.TokenSlash,
 			hclsyntax.TokenPercent, hclsyntax.TokenAnd, hclsyntax.TokenOr, hclsyntax.TokenEqualOp, hclsyntax.TokenNotEqual:
 			operators++
 		}
@@ -164,7 +166,9 @@ func invalidHCL(name, source string, diags hcl.Diagnostics) error {
 	if d.Subject != nil {
 		line = min(d.Subject.Start.Line, strings.Count(source, "\n")+1)
 	}
-	return fault.New(fault.Invalid, "the value of %s is not a constant HCL expression (line %d: %s); put text in double quotes, or give it as plain text", name, line, d.Summary)
+	return fault.New(fault.Invalid,
+		"the value of %s is not a constant HCL expression (line %d: %s); put text in double quotes, or give it as plain text",
+		name, line, d.Summary)
 }
 
 // CheckName returns an error unless name can name an input variable.
@@ -176,7 +180,8 @@ func CheckName(name string) error {
 }
 
 func invalidName(name string) error {
-	return fault.New(fault.Invalid, "%q is not a valid variable name; use letters, digits, '_' and '-', starting with a letter or '_'", name)
+	return fault.New(fault.Invalid,
+		"%q is not a valid variable name; use letters, digits, '_' and '-', starting with a letter or '_'", name)
 }
 
 var envName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]*$`)

@@ -26,7 +26,8 @@ func TestFromHCLKeepsValuesExact(t *testing.T) {
 
 func TestBadValuesAreRefusedWithoutBeingQuoted(t *testing.T) {
 	for _, source := range []string{
-		`hunter2`, `"hunter2`, `upper("hunter2")`, "\"hunter2\"\nother = 1", `1/0`, ``, `1e999999999`, `[for a in [1] : "hunter2"]`,
+		`hunter2`, `"hunter2`, `upper("hunter2")`, "\"hunter2\"\nother = 1", `1/0`, ``, `1e999999999`,
+		`[for a in [1] : "hunter2"]`,
 		strings.Repeat("[", 500_000), strings.Repeat("!", 500_000) + "true", "1" + strings.Repeat("+1", 400_000),
 	} {
 		_, err := FromHCL("v", source)

@@ -59,9 +59,14 @@ func (s Spec) validateBackend(problems *fault.Problems) {
 	case s.ConfiguresBackend() && !s.Declared():
 		problems.Add(undeclared, settings)
 	case s.ConfiguresBackend() && (s.Backend == ProfileBackend || s.Backend == HostedBackend):
-		problems.Add("this completes the module's own backend block, which backend: "+string(s.Backend)+" does not use; remove one of the two", settings)
+		problems.Add(
+			"this completes the module's own backend block, which backend: "+string(s.Backend)+
+				" does not use; remove one of the two",
+			settings,
+		)
 	case adopts && s.ConfiguresBackend():
-		problems.Add("this is for the module's own backend, and stateKey and stateID are for a Profile's; keep one kind", settings)
+		problems.Add("this is for the module's own backend, and stateKey and stateID are for a Profile's; keep one kind",
+			settings)
 	case adopts && (s.Backend == ModuleBackend || s.Backend == HostedBackend):
 		problems.Add("stateKey and stateID name state in a Profile's backend; remove them, or this", "backend")
 	}
@@ -71,7 +76,8 @@ func (s Spec) validateBackend(problems *fault.Problems) {
 	switch {
 	case name == "":
 	case name != url.PathEscape(name) || name == "." || name == ".." || strings.HasPrefix(name, "-") || len(name) > 128:
-		problems.Add("give a name as `workspace list` prints it: at most 128 letters, digits, '-', '_' and '.'", "terraformWorkspace")
+		problems.Add("give a name as `workspace list` prints it: at most 128 letters, digits, '-', '_' and '.'",
+			"terraformWorkspace")
 	case !s.Declared():
 		problems.Add(undeclared, "terraformWorkspace")
 	}
@@ -86,7 +92,8 @@ func (s Spec) validateBackendFiles(problems *fault.Problems) {
 		case name == "" || path.IsAbs(name) || strings.ContainsAny(name, "\\\x00"):
 			problems.Add("give a path relative to the root module, with forward slashes", "backendConfigFiles", strconv.Itoa(i))
 		case strings.Contains(name, "="):
-			problems.Add("the engine takes a name with '=' for a setting; give settings in backendConfig", "backendConfigFiles", strconv.Itoa(i))
+			problems.Add("the engine takes a name with '=' for a setting; give settings in backendConfig",
+				"backendConfigFiles", strconv.Itoa(i))
 		}
 	}
 }

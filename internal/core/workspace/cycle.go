@@ -10,7 +10,8 @@ import (
 type Cycle []string
 
 func (c Cycle) String() string {
-	return "these workspaces depend on each other in a cycle: " + strings.Join(c, " -> ") + "; remove one of the dependencies"
+	return "these workspaces depend on each other in a cycle: " + strings.Join(c, " -> ") +
+		"; remove one of the dependencies"
 }
 
 // FindCycle returns a cycle in the graph of each workspace's upstreams, or nil if it has none.

@@ -38,16 +38,23 @@ func (w *Workspace) DeleteError() error {
 	case w.Restored():
 		return w.RestoredError()
 	case w.Spec.Policy != FullControl:
-		return fault.New(fault.Forbidden, "workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
+		return fault.New(fault.Forbidden,
+			"workspace %s: %s. To forget it and leave its resources, use `furrow delete workspace %s --orphan`",
 			w.Name, w.Spec.Policy.Refusal("DELETE", string(FullControl)), w.Name)
 	case w.NothingToDestroy():
 		return nil
 	case w.Settings.NoDestroyPlans:
 		return w.DestroyError()
 	case w.Local():
-		return fault.New(fault.Conflict, "workspace %s is in local execution mode, so Furrow cannot destroy what is in its state; run `destroy` from the stock CLI first, or use --orphan", w.Name)
+		return fault.New(fault.Conflict,
+			"workspace %s is in local execution mode, so Furrow cannot destroy what is in its state; "+
+				"run `destroy` from the stock CLI first, or use --orphan",
+			w.Name)
 	case !w.Spec.Declared() && w.AttemptedRunID == "":
-		return fault.New(fault.Conflict, "workspace %s has state, but no configuration was ever applied here to destroy it with; run `destroy` from the stock CLI first, or use --orphan", w.Name)
+		return fault.New(fault.Conflict,
+			"workspace %s has state, but no configuration was ever applied here to destroy it with; "+
+				"run `destroy` from the stock CLI first, or use --orphan",
+			w.Name)
 	}
 	return nil
 }
@@ -107,5 +114,6 @@ func (w *Workspace) CancelDeleteCommand() string {
 
 // DestroyError is the refusal of a destroy in a workspace whose settings allow none.
 func (w *Workspace) DestroyError() error {
-	return fault.New(fault.Forbidden, "workspace %s does not allow destroy plans; an admin of it can set allow-destroy-plan through the API", w.Name)
+	return fault.New(fault.Forbidden,
+		"workspace %s does not allow destroy plans; an admin of it can set allow-destroy-plan through the API", w.Name)
 }

@@ -37,7 +37,8 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 
 func (d Duration) validate() error {
 	if d != "" && d.Or(0) == 0 {
-		return fault.New(fault.Invalid, "%q is not a duration; give a whole number above zero and one of s, m, h or d, such as 5m, up to 3650d", d)
+		return fault.New(fault.Invalid,
+			"%q is not a duration; give a whole number above zero and one of s, m, h or d, such as 5m, up to 3650d", d)
 	}
 	return nil
 }

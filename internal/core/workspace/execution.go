@@ -27,7 +27,10 @@ func (w *Workspace) LocalError() error {
 	if !w.Local() {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "workspace %s is in local execution mode, so Furrow runs nothing for it; use tofu or terraform on your own machine, or set its execution mode to remote", w.Name)
+	return fault.New(fault.Forbidden,
+		"workspace %s is in local execution mode, so Furrow runs nothing for it; "+
+			"use tofu or terraform on your own machine, or set its execution mode to remote",
+		w.Name)
 }
 
 // Execution returns the mode as HCP's clients know it.
@@ -51,7 +54,8 @@ func (w *Workspace) SetExecution(mode Execution, poolID string) error {
 	case err != nil:
 		return err
 	case w.Spec.Pool != "" && (mode != w.Execution() || cmp.Or(poolID, w.PoolID) != w.PoolID):
-		return fault.New(fault.Invalid, "spec.pool in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name, w.Spec.Pool)
+		return fault.New(fault.Invalid,
+			"spec.pool in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name, w.Spec.Pool)
 	case w.Spec.Pool != "":
 		return nil
 	case (mode == AgentExecution) != (poolID != ""):
@@ -60,10 +64,13 @@ func (w *Workspace) SetExecution(mode Execution, poolID string) error {
 		mode = RemoteExecution
 	}
 	if w.Spec.Execution != "" && mode != w.Spec.Execution {
-		return fault.New(fault.Invalid, "spec.execution in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name, w.Spec.Execution)
+		return fault.New(fault.Invalid,
+			"spec.execution in the document of workspace %s is %s; change it there, and run `furrow apply`", w.Name,
+			w.Spec.Execution)
 	}
 	if field := w.Spec.needsRuns(); mode == LocalExecution && field != "" {
-		return fault.New(fault.Invalid, "workspace %s has spec.%s in its document, which local execution would ignore; remove that first", w.Name, field)
+		return fault.New(fault.Invalid,
+			"workspace %s has spec.%s in its document, which local execution would ignore; remove that first", w.Name, field)
 	}
 	w.Settings.Execution = mode
 	w.Settings.PoolID = poolID
@@ -73,7 +80,9 @@ func (w *Workspace) SetExecution(mode Execution, poolID string) error {
 // CheckExecution returns an error if the API has made the workspace local, and its spec now needs runs.
 func (w *Workspace) CheckExecution() error {
 	if field := w.Spec.needsRuns(); w.Local() && field != "" {
-		return fault.New(fault.Invalid, "workspace %s is in local execution mode, which would ignore %s; add `execution: remote`, or remove it", w.Name, field)
+		return fault.New(fault.Invalid,
+			"workspace %s is in local execution mode, which would ignore %s; add `execution: remote`, or remove it",
+			w.Name, field)
 	}
 	return nil
 }
@@ -85,7 +94,8 @@ func (s Spec) needsRuns() string {
 		given bool
 	}{
 		{"source", s.Source != ""}, {"module", s.Module != ""}, {"files", len(s.Files) > 0},
-		{"vars", len(s.Vars) > 0}, {"varFiles", len(s.VarFiles) > 0}, {"textVars", len(s.TextVars) > 0}, {"varsFrom", len(s.VarsFrom) > 0},
+		{"vars", len(s.Vars) > 0}, {"varFiles", len(s.VarFiles) > 0}, {"textVars", len(s.TextVars) > 0},
+		{"varsFrom", len(s.VarsFrom) > 0},
 		{"profiles", len(s.Profiles) > 0}, {"sync", s.Sync.On()},
 		{"policy", s.WithDefaults().Policy != FullControl}, {"timeout", s.Timeout != ""}, {"pool", s.Pool != ""},
 	} {

@@ -28,7 +28,8 @@ func (a Approval) strictness() int {
 // BeforeEdit notes what the workspace must remember of its spec, which is about to be replaced by next.
 func (w *Workspace) BeforeEdit(next Spec) {
 	w.keepEngine(next)
-	loosens := next.Approval.strictness() < w.Spec.Approval.strictness() || next.Policy.Updates() && !w.Spec.Policy.Updates() ||
+	loosens := next.Approval.strictness() < w.Spec.Approval.strictness() ||
+		next.Policy.Updates() && !w.Spec.Policy.Updates() ||
 		w.Spec.Policy == Observe && next.Policy != Observe
 	if !loosens || w.FormerGuard != nil {
 		return

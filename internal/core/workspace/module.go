@@ -32,9 +32,13 @@ func (m RegistryModule) Workspace() string { return ModulePrefix + m.Name + "." 
 // Validate returns an error unless the engine could write the module in an address.
 func (m RegistryModule) Validate() error {
 	const longest, lowerAndDigits = 64, "abcdefghijklmnopqrstuvwxyz0123456789"
-	badName := ident.CheckName(m.Name) != nil || len(m.Name) > longest || strings.Contains(m.Name, ".") || strings.Trim(m.Name, "-_") != m.Name
+	badName := ident.CheckName(m.Name) != nil || len(m.Name) > longest || strings.Contains(m.Name, ".") ||
+		strings.Trim(m.Name, "-_") != m.Name
 	if badName || m.Provider == "" || strings.Trim(m.Provider, lowerAndDigits) != "" {
-		return fault.New(fault.Invalid, "%q is not a module; write NAME/PROVIDER, as in vpc/aws, with letters, digits, '-' and '_' in the name, and lower-case letters and digits in the provider", m)
+		return fault.New(fault.Invalid,
+			"%q is not a module; write NAME/PROVIDER, as in vpc/aws, with letters, digits, '-' and '_' in the name, "+
+				"and lower-case letters and digits in the provider",
+			m)
 	}
 	return ident.CheckName(m.Workspace())
 }
@@ -44,5 +48,7 @@ func (w *Workspace) ModuleError() error {
 	if w.TestedModule == nil {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "workspace %s only runs the tests of module %s; use `terraform test -cloud-run`, or another workspace", w.Name, w.TestedModule)
+	return fault.New(fault.Forbidden,
+		"workspace %s only runs the tests of module %s; use `terraform test -cloud-run`, or another workspace", w.Name,
+		w.TestedModule)
 }

@@ -15,7 +15,8 @@ func (w *Workspace) Restored() bool { return !w.RestoredFrom.IsZero() }
 // RestoreDoubt is how long after a restore a new workspace may be one that the backup lacked.
 const RestoreDoubt = 7 * day
 
-// EndRestore ends the pause of a restore. Unless nothing has been applied since the backup, the next plan with changes waits.
+// EndRestore ends the pause of a restore. Unless nothing has been applied since the backup, the next plan with changes
+// waits.
 func (w *Workspace) EndRestore(nothingApplied bool) {
 	if w.Restored() {
 		w.MayLackSince = w.RestoredFrom
@@ -50,17 +51,24 @@ func (w *Workspace) LocalRestoredError() error {
 		return nil
 	}
 	// The CLI would replace the text of a conflict.
-	return fault.New(fault.Forbidden, "the state of workspace %s comes from a backup of %s, and lacks whatever was applied later. "+
-		"Look at it with `furrow state pull %[1]s`. Once you know, run `furrow resume %[1]s`, which starts nothing here",
-		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339))
+	return fault.New(
+		fault.Forbidden,
+		"the state of workspace %s comes from a backup of %s, and lacks whatever was applied later. "+
+			"Look at it with `furrow state pull %[1]s`. Once you know, run `furrow resume %[1]s`, which starts nothing here",
+		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339),
+	)
 }
 
-// OrphanError refuses to forget a restored workspace unasked: its state may lack resources, which nothing would then track.
+// OrphanError refuses to forget a restored workspace unasked: its state may lack resources, which nothing would then
+// track.
 func (w *Workspace) OrphanError() error {
 	if !w.Restored() {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "workspace %s comes from a backup of %s, and may have more resources than its state shows. "+
-		"If it was deleted after that, run `furrow delete workspace %[1]s --orphan --despite-restore`",
-		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339))
+	return fault.New(
+		fault.Forbidden,
+		"workspace %s comes from a backup of %s, and may have more resources than its state shows. "+
+			"If it was deleted after that, run `furrow delete workspace %[1]s --orphan --despite-restore`",
+		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339),
+	)
 }

@@ -154,7 +154,8 @@ func CheckLabels(labels map[string]string) error {
 	}
 	for key, value := range labels {
 		if key == "" || len(key) > maxLabelBytes || len(value) > maxLabelBytes {
-			return fault.New(fault.Invalid, "a label needs a key, and its key and value are each limited to %d bytes", maxLabelBytes)
+			return fault.New(fault.Invalid, "a label needs a key, and its key and value are each limited to %d bytes",
+				maxLabelBytes)
 		}
 	}
 	return nil

@@ -34,7 +34,10 @@ func (s Sharing) Validate() (problems fault.Problems) {
 		problems.Add("give with or workspaces, not both", "workspaces")
 	}
 	if len(s.Workspaces) > MaxConsumers {
-		problems.Add(fmt.Sprintf("the limit is %d workspaces; share with the project or the organization", MaxConsumers), "workspaces")
+		problems.Add(
+			fmt.Sprintf("the limit is %d workspaces; share with the project or the organization", MaxConsumers),
+			"workspaces",
+		)
 	}
 	for i, name := range s.Workspaces {
 		problems.Check(ident.CheckName(name), "workspaces", strconv.Itoa(i))
@@ -74,7 +77,9 @@ func (w *Workspace) Share(audience Audience, consumerIDs []string) error {
 	case w.Spec.ShareState != nil:
 		return nil
 	case len(consumerIDs) > MaxConsumers:
-		return fault.New(fault.Invalid, "a state can be shared with at most %d workspaces one by one; share it with the project or the organization", MaxConsumers)
+		return fault.New(fault.Invalid,
+			"a state can be shared with at most %d workspaces one by one; share it with the project or the organization",
+			MaxConsumers)
 	}
 	w.Settings.Audience = audience
 	w.Settings.ConsumerIDs = consumerIDs
@@ -86,5 +91,8 @@ func (w *Workspace) SharingIsDeclared() error {
 	if w.Spec.ShareState == nil {
 		return nil
 	}
-	return fault.New(fault.Invalid, "spec.shareState in the document of workspace %s says who may read its state; change it there, and run `furrow apply`", w.Name)
+	return fault.New(fault.Invalid,
+		"spec.shareState in the document of workspace %s says who may read its state; "+
+			"change it there, and run `furrow apply`",
+		w.Name)
 }

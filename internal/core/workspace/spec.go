@@ -196,11 +196,15 @@ func (s Spec) Validate() (problems fault.Problems) {
 // Warnings returns what is valid in the spec but probably not meant.
 func (s Spec) Warnings() (warnings []string) {
 	if s.Sync.On() && !s.Sync.Repairs() && s.Sync.Policy != "" && s.Sync.Policy.canonical() != Observe {
-		warnings = append(warnings, fmt.Sprintf("sync.policy %s only reports drift; write exactly `apply` to repair it", s.Sync.Policy))
+		warnings = append(
+			warnings,
+			fmt.Sprintf("sync.policy %s only reports drift; write exactly `apply` to repair it", s.Sync.Policy),
+		)
 	}
 	address, _ := source.Parse(s.Source) // A bad address is for Validate to report.
 	if address.Unencrypted() && address.Checksum == "" {
-		warnings = append(warnings, "source is fetched without encryption, so anyone on the way can change the code; use https:// or ssh")
+		warnings = append(warnings,
+			"source is fetched without encryption, so anyone on the way can change the code; use https:// or ssh")
 	}
 	return warnings
 }
@@ -218,7 +222,8 @@ func (s Spec) validateCode(problems *fault.Problems) {
 	if s.SourceSecret != "" {
 		problems.Check(ident.CheckName(s.SourceSecret), "sourceSecret")
 		if !address.Kind.TakesSecret() {
-			problems.Add("only a repository, web server or registry takes a Secret; a cloud store uses the worker's identity or a Profile's environment", "sourceSecret")
+			problems.Add("only a repository, web server or registry takes a Secret; "+
+				"a cloud store uses the worker's identity or a Profile's environment", "sourceSecret")
 		}
 	}
 	if s.Upload != nil {
@@ -274,7 +279,8 @@ func (s Spec) validateVarFiles(problems *fault.Problems) {
 	}
 	for i, name := range s.VarFiles {
 		if path.IsAbs(name) || path.Clean(name) == "." || strings.ContainsAny(name, "\\\x00") {
-			problems.Add("give a file's path relative to the root module, with / between its parts, as in env/prod.tfvars", "varFiles", strconv.Itoa(i))
+			problems.Add("give a file's path relative to the root module, with / between its parts, as in env/prod.tfvars",
+				"varFiles", strconv.Itoa(i))
 		}
 	}
 }

@@ -63,7 +63,13 @@ func (s *State) GoBack(now time.Time) {
 		return
 	}
 	s.WentBack = true
-	s.Newest = NewestState{VersionID: s.VersionID, Serial: s.Serial, Resources: s.Resources, Adopted: s.Adopted, LeftAt: now.UTC()}
+	s.Newest = NewestState{
+		VersionID: s.VersionID,
+		Serial:    s.Serial,
+		Resources: s.Resources,
+		Adopted:   s.Adopted,
+		LeftAt:    now.UTC(),
+	}
 }
 
 // GoForward records that the newest state is back, which leaves things as if it had never been away.

@@ -109,7 +109,8 @@ func (s *Sync) validate() (problems fault.Problems) {
 
 func (s *Sync) allowedBy(general Policy) error {
 	if s.Policy.strength() > general.strength() {
-		return fault.New(fault.Invalid, "sync policy %s is stronger than policy %s; raise policy or lower sync.policy", s.Policy, general)
+		return fault.New(fault.Invalid, "sync policy %s is stronger than policy %s; raise policy or lower sync.policy",
+			s.Policy, general)
 	}
 	return nil
 }

@@ -73,7 +73,8 @@ func (w *Workspace) Retag(change TagChange) error {
 	for key, value := range tags {
 		// Lists of tags are searched for with commas between them.
 		if strings.Contains(key, ",") || strings.ContainsFunc(key+value, unicode.IsControl) {
-			return fault.New(fault.Invalid, "the tag %.64q cannot have a comma in its key, nor a control character anywhere", key)
+			return fault.New(fault.Invalid, "the tag %.64q cannot have a comma in its key, nor a control character anywhere",
+				key)
 		}
 	}
 	if err := CheckLabels(tags); err != nil {
@@ -84,5 +85,6 @@ func (w *Workspace) Retag(change TagChange) error {
 }
 
 func (w *Workspace) labelIsDeclared(key string) error {
-	return fault.New(fault.Invalid, "the tag %q of workspace %s is a label in its document; change it there, and run `furrow apply`", key, w.Name)
+	return fault.New(fault.Invalid,
+		"the tag %q of workspace %s is a label in its document; change it there, and run `furrow apply`", key, w.Name)
 }

@@ -92,7 +92,8 @@ type Workspace struct {
 	// DefaultProfiles are those that its applies have used. One that is deleted stops the workspace,
 	// as a named one does: without it, a run might reach another account.
 	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
-	// ProjectScopedRefs holds, by kind and name, the IDs of what its spec names without the word of an organization's admin.
+	// ProjectScopedRefs holds, by kind and name, the IDs of what its spec names without the word of an organization's
+	// admin.
 	ProjectScopedRefs map[string]string `json:"borrowed,omitempty"`
 	// PlainOnly lists the outputs that it may use only while they are not sensitive.
 	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
@@ -251,7 +252,10 @@ func (w *Workspace) CheckApply(destroy bool) error {
 		if w.Spec.Source != "" {
 			from = w.Spec.Source
 		}
-		return fault.New(fault.Forbidden, "workspace %s is declared, and its code comes from %s. The CLI may plan here, but not apply: change the source, or use `furrow apply`", w.Name, from)
+		return fault.New(fault.Forbidden,
+			"workspace %s is declared, and its code comes from %s. The CLI may plan here, but not apply: "+
+				"change the source, or use `furrow apply`",
+			w.Name, from)
 	case w.Deletion != nil:
 		return fault.New(fault.Conflict, "workspace %s is being deleted", w.Name)
 	case destroy && w.Settings.NoDestroyPlans:
@@ -283,7 +287,8 @@ func (w *Workspace) HeldError() error {
 	if w.Hold == nil {
 		return nil
 	}
-	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s. %s", w.Name, w.Hold.RunID, w.HoldAdvice())
+	return fault.New(fault.Conflict, "workspace %s is held, and is locked by Run %s. %s",
+		w.Name, w.Hold.RunID, w.HoldAdvice())
 }
 
 // LockedError returns a refusal if anyone but the caller with the ID holds the lock.
@@ -295,9 +300,13 @@ func (w *Workspace) LockedError(callerID string) error {
 	case w.Lock == nil || w.Lock.HeldBy(callerID):
 		return nil
 	case w.Lock.RunID != "":
-		return fault.NewConflict(fault.Locked, "workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID, w.Lock.RunID)
+		return fault.NewConflict(fault.Locked,
+			"workspace %s is locked by Run %s; wait for it, or end it with `furrow cancel %s`", w.Name, w.Lock.RunID,
+			w.Lock.RunID)
 	case strings.HasPrefix(w.Lock.OwnerID, "team-"):
-		return fault.NewConflict(fault.Locked, "workspace %s is locked by Team %s; wait, or use force-unlock", w.Name, strings.TrimPrefix(w.Lock.User, "team:"))
+		return fault.NewConflict(fault.Locked, "workspace %s is locked by Team %s; wait, or use force-unlock",
+			w.Name, strings.TrimPrefix(w.Lock.User, "team:"))
 	}
-	return fault.NewConflict(fault.Locked, "workspace %s is locked by User %s; wait, or use force-unlock", w.Name, w.Lock.User)
+	return fault.NewConflict(fault.Locked, "workspace %s is locked by User %s; wait, or use force-unlock",
+		w.Name, w.Lock.User)
 }

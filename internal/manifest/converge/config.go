@@ -42,7 +42,10 @@ func (t *Translator) addConfig(origin draft.Origin) header {
 	d.Decode(doc, &c)
 	d.Require(doc, "kind", "kind_version", "name", "spec")
 
-	profile := workspace.Profile{Backend: c.Spec.backend(t.rawBackend(c.Data, doc.Get("data"))), Engine: engine.Choice{Binary: c.Spec.Binary}}
+	profile := workspace.Profile{
+		Backend: c.Spec.backend(t.rawBackend(c.Data, doc.Get("data"))),
+		Engine:  engine.Choice{Binary: c.Spec.Binary},
+	}
 	if c.IsDefault {
 		if t.defaultConfig != nil {
 			d.Errorf(doc.Get("is_default"), "the providerconfig at %s is the default already; keep one", t.defaultConfig.Pos)
@@ -50,7 +53,8 @@ func (t *Translator) addConfig(origin draft.Origin) header {
 		t.defaultConfig = doc.Get("is_default")
 		writeDefaults(&profile)
 	} else if b := profile.Backend; b != nil && b.Type == "" && b.Raw == "" && (b.GCS != nil || b.AzureRM != nil) {
-		d.Warnf(doc.Get("spec"), "backend is not given, so this section is used even if the default providerconfig names another; add backend")
+		d.Warnf(doc.Get("spec"),
+			"backend is not given, so this section is used even if the default providerconfig names another; add backend")
 	}
 	// A resource names terraform only for want of a binary here.
 	profile.EnforceEngine = profile.Engine.Binary != ""
@@ -80,7 +84,8 @@ func (t *Translator) rawBackend(data string, at *node.Node) string {
 	case err != nil || !utf8.Valid(raw):
 		t.draft.Errorf(at, "is not the base64 of a backend.tf; encode the file's text")
 	case len(raw) > 0 && !strings.Contains(string(raw), backend.ConvergeKeyPlaceholder):
-		t.draft.Errorf(at, "the backend lacks %s, so all its resources would share one state; put that where the key goes", backend.ConvergeKeyPlaceholder)
+		t.draft.Errorf(at, "the backend lacks %s, so all its resources would share one state; put that where the key goes",
+			backend.ConvergeKeyPlaceholder)
 	default:
 		return string(raw)
 	}
@@ -94,7 +99,12 @@ func (s configSpec) backend(raw string) *backend.Config {
 		b.Prefix = &s.StatePrefix
 	}
 	if a := s.AzureRM; a != nil {
-		b.AzureRM = &backend.AzureRM{StorageAccount: a.StorageAccount, Container: a.Container, ResourceGroup: a.ResourceGroup, UseAzureADAuth: a.UseAzureADAuth}
+		b.AzureRM = &backend.AzureRM{
+			StorageAccount: a.StorageAccount,
+			Container:      a.Container,
+			ResourceGroup:  a.ResourceGroup,
+			UseAzureADAuth: a.UseAzureADAuth,
+		}
 	}
 	if b == (backend.Config{}) {
 		return nil

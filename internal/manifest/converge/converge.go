@@ -47,13 +47,15 @@ func ParseType(s string) (Type, error) {
 	if s == "" {
 		return "", nil
 	}
-	return "", fault.New(fault.Invalid, "type %.64q is unknown; %s", s, node.Suggest(s, []string{string(Resource), string(ProviderConfig), string(Manifest)}))
+	return "", fault.New(fault.Invalid, "type %.64q is unknown; %s",
+		s, node.Suggest(s, []string{string(Resource), string(ProviderConfig), string(Manifest)}))
 }
 
 // Recognizes reports whether a document without an apiVersion is converge's.
 func Recognizes(doc *node.Node) bool {
 	t, _ := ParseType(doc.TextAt("type"))
-	return doc.TextAt("kind") == Kind || hasAny(doc, "kind_version", "watch_kind") || t != "" && hasAny(doc, "kind", "name")
+	return doc.TextAt("kind") == Kind || hasAny(doc, "kind_version", "watch_kind") ||
+		t != "" && hasAny(doc, "kind", "name")
 }
 
 func hasAny(doc *node.Node, fields ...string) bool {
@@ -119,7 +121,8 @@ func (t *Translator) Add(origin draft.Origin, app string) {
 		return
 	}
 	if kind := doc.TextAt("kind"); kind != "" && kind != Kind {
-		d.Errorf(doc.Get("kind"), "converge kind %.64q is not supported; only %s is, and a Stack can compose its workspaces", kind, Kind)
+		d.Errorf(doc.Get("kind"), "converge kind %.64q is not supported; only %s is, and a Stack can compose its workspaces",
+			kind, Kind)
 		return
 	}
 	var h header

@@ -92,12 +92,14 @@ func (t *Translator) checkReactions(reactions []reaction, at *node.Node) {
 	triggers := []string{"specChange", "deleteRequested"}
 	for i, r := range reactions {
 		if !slices.Contains(triggers, r.Trigger) {
-			t.draft.Errorf(at.Items[i].Nearest("trigger"), "%.64q is not supported; keep only specChange and deleteRequested", r.Trigger)
+			t.draft.Errorf(at.Items[i].Nearest("trigger"), "%.64q is not supported; keep only specChange and deleteRequested",
+				r.Trigger)
 		}
 	}
 	for _, trigger := range triggers {
 		if !slices.ContainsFunc(reactions, func(r reaction) bool { return r.Trigger == trigger }) {
-			t.draft.Errorf(at, "a %s reaction is missing, but Furrow always applies on change and destroys on delete; add it", trigger)
+			t.draft.Errorf(at, "a %s reaction is missing, but Furrow always applies on change and destroys on delete; add it",
+				trigger)
 		}
 	}
 }

@@ -58,7 +58,8 @@ func (d *Draft) declare(kind protocol.Kind, name string, origin Origin) bool {
 		return false
 	}
 	if first, twice := d.origins[identity{kind, name}]; twice {
-		d.Errorf(at, "%s %s is declared twice, first at %s; rename or remove one", kind, name, first.Find("metadata", "name").Pos)
+		d.Errorf(at, "%s %s is declared twice, first at %s; rename or remove one",
+			kind, name, first.Find("metadata", "name").Pos)
 		return false
 	}
 	if d.origins == nil {
@@ -98,7 +99,10 @@ func (d *Draft) AddStack(meta protocol.Metadata, spec workspace.Stack, origin Or
 
 // AddProfile adds a Profile.
 func (d *Draft) AddProfile(meta protocol.Metadata, spec workspace.Profile, origin Origin) {
-	d.checkHCL("providers.tf", backend.SecretPlaceholder.ReplaceAllString(spec.Providers, "secret"), origin.Find("spec", "providers"))
+	d.checkHCL(
+		"providers.tf", backend.SecretPlaceholder.ReplaceAllString(spec.Providers, "secret"),
+		origin.Find("spec", "providers"),
+	)
 	for _, warning := range (workspace.Spec{Sync: spec.Sync}).Warnings() {
 		d.Warnf(origin.Find("spec", "sync"), "%s", warning)
 	}

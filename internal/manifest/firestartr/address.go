@@ -11,7 +11,9 @@ var (
 	forge   = regexp.MustCompile(`^(github\.com|bitbucket\.org)/([^/]+)/([^/]+?)(?:\.git)?(?:/+(.*))?$`)
 	scpLike = regexp.MustCompile(`^git@[^/:]+:`)
 	// s3Object matches both bucket.s3.region.amazonaws.com/key and s3-region.amazonaws.com/bucket/key.
-	s3Object    = regexp.MustCompile(`^(?:s3::(?:https://)?)?(?:([a-z0-9.-]+)\.)?s3(?:[.-][a-z0-9-]+)?\.amazonaws\.com/(.+)$`)
+	s3Object = regexp.MustCompile(
+		`^(?:s3::(?:https://)?)?(?:([a-z0-9.-]+)\.)?s3(?:[.-][a-z0-9-]+)?\.amazonaws\.com/(.+)$`,
+	)
 	gcsObject   = regexp.MustCompile(`^(?:gcs::(?:https://)?)?www\.googleapis\.com/storage/v1/(.+)$`)
 	archiveName = regexp.MustCompile(`\.(?:zip|tar\.gz|tgz)(?://.*)?$`)
 )

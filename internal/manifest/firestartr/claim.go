@@ -80,7 +80,8 @@ func (t *Translator) addClaim(origin draft.Origin, defaults *node.Node, inFile b
 	var c claim
 	d.Decode(doc, &c)
 	block := doc.Get("providers", "terraform")
-	if !d.Require(doc, "name", "providers") || !d.Require(doc.Get("providers"), "terraform") || !d.Require(block, "name", "source") {
+	if !d.Require(doc, "name", "providers") || !d.Require(doc.Get("providers"), "terraform") ||
+		!d.Require(block, "name", "source") {
 		return
 	}
 	for name, at := range c.Annotations {
@@ -89,7 +90,14 @@ func (t *Translator) addClaim(origin draft.Origin, defaults *node.Node, inFile b
 		}
 	}
 	tf := c.Providers.Terraform
-	own := pending{name: tf.Name, claim: c.Name, nameAt: block.Get("name"), origin: origin, block: block, settings: tf.settings}
+	own := pending{
+		name:     tf.Name,
+		claim:    c.Name,
+		nameAt:   block.Get("name"),
+		origin:   origin,
+		block:    block,
+		settings: tf.settings,
+	}
 	own.code = t.code(tf, block, origin, inFile)
 	t.queue(own, doc.Get("name"))
 	for i, variant := range tf.Variants {
@@ -167,11 +175,16 @@ func (t *Translator) stateKey(p pending) string {
 	key, hosted := p.settings.TFStateKey, p.settings.Context.Backend == nil
 	switch {
 	case hosted && key != "":
-		t.draft.Warnf(p.block.Get("tfStateKey"), "is not used: workspace %s has no context.backend, so its state will be Furrow's, and starts empty; "+
-			"to adopt existing state, name its backend", p.name)
+		t.draft.Warnf(
+			p.block.Get("tfStateKey"),
+			"is not used: workspace %s has no context.backend, so its state will be Furrow's, and starts empty; "+
+				"to adopt existing state, name its backend",
+			p.name,
+		)
 		return ""
 	case !hosted && key == "":
-		t.draft.Warnf(p.nameAt, "workspace %s has no tfStateKey, so it starts with empty state; if Firestartr applied it, copy the key from its rendered resource", p.name)
+		t.draft.Warnf(p.nameAt, "workspace %s has no tfStateKey, so it starts with empty state; "+
+			"if Firestartr applied it, copy the key from its rendered resource", p.name)
 	}
 	return key
 }

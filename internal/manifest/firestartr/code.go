@@ -25,7 +25,8 @@ func (t *Translator) code(tf terraform, block *node.Node, origin draft.Origin, i
 	case inline && inFile:
 		spec.Module = t.joinModule(origin, at)
 	case inline:
-		d.Errorf(at, "a claim on standard input has no directory to take .tf files from; add module, or apply it from its file")
+		d.Errorf(at,
+			"a claim on standard input has no directory to take .tf files from; add module, or apply it from its file")
 	case !strings.EqualFold(tf.Source, "remote"):
 		d.Errorf(at, "%.64q is unknown; write Inline or Remote", tf.Source)
 	case d.Require(block, "module"):
@@ -110,7 +111,8 @@ func (t *Translator) addFiles(spec *workspace.Spec, p pending) {
 		data, err := node.ReadFile(filepath.Join(p.origin.Dir, f.Source))
 		switch {
 		case !fs.ValidPath(destination) || destination == ".":
-			d.Errorf(at.Get("destination"), "Path traversal detected: %s; give a file's path inside the workspace", f.Destination)
+			d.Errorf(at.Get("destination"), "Path traversal detected: %s; give a file's path inside the workspace",
+				f.Destination)
 		case twice:
 			d.Errorf(at.Get("destination"), "another file has this destination; keep one")
 		case err != nil:

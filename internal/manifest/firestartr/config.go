@@ -120,7 +120,10 @@ func (t *Translator) backendBlock(configType string, config *node.Node) (raw, wh
 	case "azurerm":
 		needed = "container_name"
 	case "kubernetes":
-		arguments = map[string]*node.Node{"secret_suffix": arguments["key"], "in_cluster_config": {Kind: node.Bool, Text: "true"}}
+		arguments = map[string]*node.Node{
+			"secret_suffix":     arguments["key"],
+			"in_cluster_config": {Kind: node.Bool, Text: "true"},
+		}
 		if namespace := config.Get("namespace"); namespace != nil {
 			arguments["namespace"] = namespace
 		}

@@ -22,13 +22,15 @@ const (
 // Recognizes reports whether a document is Firestartr's.
 func Recognizes(doc *node.Node) bool {
 	version, kind := doc.TextAt("apiVersion"), doc.TextAt("kind")
-	return strings.HasPrefix(version, group) || kind == configKind || kind == ClaimKind || version == "" && OtherClaim(kind)
+	return strings.HasPrefix(version, group) || kind == configKind || kind == ClaimKind ||
+		version == "" && OtherClaim(kind)
 }
 
 // OtherClaim reports whether kind is a claim for something other than a workspace.
 // A misspelling of ClaimKind is not, or its workspace would be skipped and then pruned.
 func OtherClaim(kind string) bool {
-	return strings.HasSuffix(kind, "Claim") && !strings.Contains(strings.ToLower(kind), "workspace") && !strings.HasPrefix(kind, "TF")
+	return strings.HasSuffix(kind, "Claim") && !strings.Contains(strings.ToLower(kind), "workspace") &&
+		!strings.HasPrefix(kind, "TF")
 }
 
 // Inputs returns a claim's Remote module address and the paths of its files, as they are written.
@@ -74,7 +76,8 @@ func (t *Translator) Add(origin draft.Origin, defaults *node.Node, inFile bool) 
 	case configKind:
 		t.addConfig(origin)
 	default:
-		t.draft.Errorf(origin.Find("kind"), "Firestartr kind %.64q is not supported; give a %s or a %s", kind, ClaimKind, configKind)
+		t.draft.Errorf(origin.Find("kind"), "Firestartr kind %.64q is not supported; give a %s or a %s",
+			kind, ClaimKind, configKind)
 	}
 }
 
@@ -87,7 +90,8 @@ func (t *Translator) Finish() {
 			key = ""
 		}
 		if first, taken := stateKeys[key]; taken && key != "" {
-			t.draft.Errorf(p.block.Get("tfStateKey"), "workspaces %s and %s would share one state; give %[2]s a tfStateKey of its own", first.name, p.name)
+			t.draft.Errorf(p.block.Get("tfStateKey"),
+				"workspaces %s and %s would share one state; give %[2]s a tfStateKey of its own", first.name, p.name)
 		} else {
 			stateKeys[key] = p
 		}

@@ -41,7 +41,9 @@ func isBlock(name string, value *node.Node) bool {
 			return item.Kind != node.Map || !isBlock(name, item)
 		})
 	}
-	if value.Kind != node.Map || slices.ContainsFunc(value.Keys(), func(key string) bool { return !hclsyntax.ValidIdentifier(key) }) {
+	if value.Kind != node.Map || slices.ContainsFunc(value.Keys(), func(key string) bool {
+		return !hclsyntax.ValidIdentifier(key)
+	}) {
 		return false
 	}
 	// A map's elements are scalars; default_tags and ignore_tags are blocks that hold a map or a list.
@@ -86,7 +88,8 @@ func (w *hclWriter) expression(value *node.Node) string {
 	var parts []string
 	switch value.Kind {
 	case node.String:
-		if text := backend.SecretPlaceholder.ReplaceAllString(value.Text, ""); strings.Contains(text, "${") || strings.Contains(text, "%{") {
+		if text := backend.SecretPlaceholder.ReplaceAllString(value.Text, ""); strings.Contains(text, "${") ||
+			strings.Contains(text, "%{") {
 			w.report.Warnf(value, "${ and %%{ are passed as text, not evaluated; use inline for expressions")
 		}
 		return quote(value.Text)

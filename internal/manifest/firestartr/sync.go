@@ -51,10 +51,14 @@ func (t *Translator) sync(p pending, general workspace.Policy) *workspace.Sync {
 		}
 		d.Errorf(wrong, "Policy %s or %s not found; use full-control, apply, create-only or observe", s.Policy, general)
 	case weights[s.Policy] > weights[general]:
-		refuse("policy", fmt.Sprintf("incompatible policies '%s' and '%s'", general, s.Policy), "raise policy or lower sync.policy")
+		refuse(
+			"policy", fmt.Sprintf("incompatible policies '%s' and '%s'", general, s.Policy),
+			"raise policy or lower sync.policy",
+		)
 	}
 	if s.Period != "" && s.Period.Or(0) == 0 {
-		refuse("period", fmt.Sprintf("period incorrect '%s'", s.Period), "give a whole number above zero and one of s, m, h or d, such as 5m")
+		refuse("period", fmt.Sprintf("period incorrect '%s'", s.Period),
+			"give a whole number above zero and one of s, m, h or d, such as 5m")
 	}
 	if s.Schedule != "" {
 		out.Timezone = cmp.Or(s.Timezone, defaultZone)

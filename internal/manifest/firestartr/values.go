@@ -31,7 +31,8 @@ func (t *Translator) addValues(spec *workspace.Spec, p pending) {
 	spec.Refs = map[string]workspace.Ref{}
 	for _, name := range slices.Sorted(maps.Keys(p.settings.Values)) {
 		value := p.settings.Values[name]
-		if strings.HasPrefix(value.Text, wholeSecretPrefix) || value.Text != "" && reference.FindString(value.Text) == value.Text {
+		if strings.HasPrefix(value.Text, wholeSecretPrefix) ||
+			value.Text != "" && reference.FindString(value.Text) == value.Text {
 			spec.VarsFrom[name] = t.resolve(value.Text, value)
 			continue
 		}
@@ -47,7 +48,8 @@ func (t *Translator) withPlaceholders(s *node.Node, refs map[string]workspace.Re
 		return ""
 	}
 	if strings.HasPrefix(s.Text, wholeSecretPrefix) {
-		t.draft.Warnf(s, "%s works only as a whole top-level value, and is text here; write ${{ secret:CLAIM.KEY }}", wholeSecretPrefix)
+		t.draft.Warnf(s, "%s works only as a whole top-level value, and is text here; write ${{ secret:CLAIM.KEY }}",
+			wholeSecretPrefix)
 	}
 	return reference.ReplaceAllStringFunc(s.Text, func(text string) string {
 		ref := t.resolve(text, s)
@@ -76,12 +78,14 @@ func (t *Translator) resolve(text string, at *node.Node) workspace.Ref {
 	}
 	m := outputReference.FindStringSubmatch(text)
 	if m == nil {
-		t.draft.Errorf(at, "the reference is malformed; write ${{ tfworkspace:CLAIM:outputs.KEY }}, ${{ secret:CLAIM.KEY }} or %sCLAIM:KEY", wholeSecretPrefix)
+		t.draft.Errorf(at, "the reference is malformed; write ${{ tfworkspace:CLAIM:outputs.KEY }}, "+
+			"${{ secret:CLAIM.KEY }} or %sCLAIM:KEY", wholeSecretPrefix)
 		return workspace.Ref{}
 	}
 	target, known := t.claims[m[1]]
 	if !known {
-		t.draft.Warnf(at, "claim %s is not among these files, so its workspace is taken to have the same name; apply both together if it has not", m[1])
+		t.draft.Warnf(at, "claim %s is not among these files, so its workspace is taken to have the same name; "+
+			"apply both together if it has not", m[1])
 		target.name = m[1]
 	}
 	return workspace.Ref{Workspace: target.name, Output: m[2]}

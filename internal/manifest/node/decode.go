@@ -142,7 +142,8 @@ func (r *Report) Expect(n *Node, want Kind) bool {
 func (r *Report) WarnOfSpellings(n *Node) {
 	n.Walk(func(n *Node) {
 		if n.Kind == Number && jsonNumber(n.Text) != n.Text {
-			r.Warnf(n, "%.64s is a number, which a string variable reads as %.64s; quote it if it is text", n.Text, jsonNumber(n.Text))
+			r.Warnf(n, "%.64s is a number, which a string variable reads as %.64s; quote it if it is text",
+				n.Text, jsonNumber(n.Text))
 		}
 	})
 }

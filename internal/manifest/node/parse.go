@@ -55,9 +55,18 @@ func (b *builder) add(parent *Node, key string, line, depth, size int) (*Node, *
 	b.bytes += len(key) + size
 	switch {
 	case depth > MaxDepth:
-		return nil, &stop{line, fmt.Sprintf("values are nested deeper than the limit of %d; flatten them, and let no alias hold itself", MaxDepth), true}
+		return nil, &stop{
+			line,
+			fmt.Sprintf("values are nested deeper than the limit of %d; flatten them, and let no alias hold itself", MaxDepth),
+			true,
+		}
 	case b.values > MaxValues || b.bytes > MaxExpanded:
-		return nil, &stop{line, fmt.Sprintf("with aliases expanded, the file passes the limit of %d values or %d MiB; split it", MaxValues, MaxExpanded>>20), true}
+		return nil, &stop{
+			line,
+			fmt.Sprintf("with aliases expanded, the file passes the limit of %d values or %d MiB; split it",
+				MaxValues, MaxExpanded>>20),
+			true,
+		}
 	}
 	return &Node{Pos: Pos{b.file, line}, parent: parent, key: key}, nil
 }
@@ -75,14 +84,20 @@ var versionDirective = regexp.MustCompile(`(?m)^%YAML +1\.2\b`)
 
 func (b *builder) readYAML(text string) (docs []*Node, _ *stop) {
 	if i := strings.IndexFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }); i >= 0 {
-		return nil, &stop{line: posOf(b.file, text, i).Line, text: `YAML cannot hold a control character; remove it, or write it as \uXXXX in double quotes`}
+		return nil, &stop{
+			line: posOf(b.file, text, i).Line,
+			text: `YAML cannot hold a control character; remove it, or write it as \uXXXX in double quotes`,
+		}
 	}
 	separators := 0
 	for _, sign := range []string{",", ":", "- ", "-\t", "-\n", "? ", "?\t", "?\n"} {
 		separators += strings.Count(text, sign)
 	}
 	if separators > MaxSeparators {
-		return nil, &stop{text: fmt.Sprintf("the file passes the limit of %d commas, colons and dashes; split it", MaxSeparators), limit: true}
+		return nil, &stop{
+			text:  fmt.Sprintf("the file passes the limit of %d commas, colons and dashes; split it", MaxSeparators),
+			limit: true,
+		}
 	}
 	if strings.Contains(text, "%YAML") {
 		text = versionDirective.ReplaceAllString(text, "%YAML 1.1")
@@ -111,7 +126,10 @@ var noBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`)
 func (b *builder) explain(err *stop, text string) *stop {
 	if at := noBreakSpace.FindStringIndex(text); at != nil {
 		if line := posOf(b.file, text, at[0]).Line; line == err.line || line == err.line-1 {
-			return &stop{line: line, text: "invalid YAML: a no-break space (U+00A0) is not a space; type a plain one in its place"}
+			return &stop{
+				line: line,
+				text: "invalid YAML: a no-break space (U+00A0) is not a space; type a plain one in its place",
+			}
 		}
 	}
 	return err
@@ -184,7 +202,15 @@ func (b *builder) convert(y *yaml.Node, parent *Node, key string, line, depth in
 	return n, err
 }
 
-var tagKinds = map[string]Kind{"!!null": Null, "!!bool": Bool, "!!int": Number, "!!float": Number, "!!str": String, "!!seq": List, "!!map": Map}
+var tagKinds = map[string]Kind{
+	"!!null":  Null,
+	"!!bool":  Bool,
+	"!!int":   Number,
+	"!!float": Number,
+	"!!str":   String,
+	"!!seq":   List,
+	"!!map":   Map,
+}
 
 func (b *builder) applyTag(n *Node, tag string) {
 	kind, known := tagKinds[tag]

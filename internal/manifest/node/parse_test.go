@@ -12,7 +12,8 @@ import (
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"a: &x {b: [1.10, 0x1F, NO, ~, 9007199254740993]}\nc: {<<: *x, d: !!str 2}\n---\n- |\n  text\n- 'é'\n",
-		`{"a": [1e400, -0, "\ud83d\ude00", null], "": {}} // note`, "%YAML 1.2\n---\n? [a]\n: b\n", "\xff\xfea\x00:\x00 \x001\x00",
+		`{"a": [1e400, -0, "\ud83d\ude00", null], "": {}} // note`, "%YAML 1.2\n---\n? [a]\n: b\n",
+		"\xff\xfea\x00:\x00 \x001\x00",
 	} {
 		f.Add([]byte(seed))
 	}

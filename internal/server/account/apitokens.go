@@ -74,8 +74,17 @@ func (o TokenOwner) findUser(tx *store.Tx, c access.Caller) (tokenOwner, error) 
 
 func (h tokenOwner) describe(t access.Token) protocol.APIToken {
 	return protocol.APIToken{
-		ID: t.ID, Kind: t.Kind, Owner: h.name, OwnerID: h.id, Description: t.Description, Sole: t.Sole,
-		CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt, LastUsedAt: t.LastUsedAt,
+		ID:          t.ID,
+		Kind:        t.Kind,
+		Owner:       h.name,
+		OwnerID:     h.id,
+		Description: t.Description,
+		Sole:        t.Sole,
+		CreatedBy:   t.CreatedBy,
+		CreatedByID: t.CreatedByID,
+		CreatedAt:   t.CreatedAt,
+		ExpiresAt:   t.ExpiresAt,
+		LastUsedAt:  t.LastUsedAt,
 	}
 }
 
@@ -119,7 +128,9 @@ func (s *Tokens) TeamTokens(ctx context.Context, c access.Caller, orgName string
 }
 
 // CreateToken makes a token, and returns it with its secret.
-func (s *Tokens) CreateToken(ctx context.Context, c access.Caller, owner TokenOwner, req protocol.TokenRequest) (created protocol.APIToken, err error) {
+func (s *Tokens) CreateToken(
+	ctx context.Context, c access.Caller, owner TokenOwner, req protocol.TokenRequest,
+) (created protocol.APIToken, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		h, err := owner.findFor(tx, c)
 		if err != nil {
@@ -131,12 +142,19 @@ func (s *Tokens) CreateToken(ctx context.Context, c access.Caller, owner TokenOw
 		now := s.Now().UTC()
 		expiry := cmp.Or(req.ExpiresAt, now.AddDate(tokenYears, 0, 0)).UTC().Truncate(time.Second)
 		if !expiry.After(now) {
-			return fault.New(fault.Invalid, "the token would have expired already, at %s; give a later time", expiry.Format(time.RFC3339))
+			return fault.New(fault.Invalid, "the token would have expired already, at %s; give a later time",
+				expiry.Format(time.RFC3339))
 		}
 		if err := s.makeRoom(tx, c, h, req.Sole); err != nil {
 			return err
 		}
-		issued, err := issueToken(s.Env, tx, c, access.Token{Kind: h.kind, OwnerID: h.id, Description: req.Description, ExpiresAt: expiry, Sole: req.Sole}, h.scope, h.name)
+		issued, err := issueToken(s.Env, tx, c, access.Token{
+			Kind:        h.kind,
+			OwnerID:     h.id,
+			Description: req.Description,
+			ExpiresAt:   expiry,
+			Sole:        req.Sole,
+		}, h.scope, h.name)
 		created = h.describe(issued.Token)
 		created.Token = issued.Secret
 		return err

@@ -33,7 +33,11 @@ func (s *Tokens) Bootstrap(ctx context.Context, known string) (token string, err
 			return err
 		}
 		self := access.Caller{Kind: access.KindUser, ID: admin.ID, Name: admin.Name}
-		issued, err := issueToken(s.Env, tx, self, access.Token{Kind: access.KindUser, OwnerID: admin.ID, Description: "the data directory's env file"}, access.Scope{}, admin.Name)
+		issued, err := issueToken(
+			s.Env, tx, self,
+			access.Token{Kind: access.KindUser, OwnerID: admin.ID, Description: "the data directory's env file"},
+			access.Scope{}, admin.Name,
+		)
 		token = issued.Secret
 		return err
 	})
@@ -90,20 +94,24 @@ func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller
 			return c, err
 		}
 		if token.Expired(now) {
-			return c, fault.New(fault.Unauthenticated, "the token expired at %s; run `furrow login`, or get a new one", token.ExpiresAt.Format(time.RFC3339))
+			return c, fault.New(fault.Unauthenticated, "the token expired at %s; run `furrow login`, or get a new one",
+				token.ExpiresAt.Format(time.RFC3339))
 		}
 		c, err = tokenCaller(tx, token)
 		c.TokenID = token.ID
 		return c, err
 	})
 	if errors.Is(err, store.ErrNotFound) {
-		err = fault.New(fault.Unauthenticated, "the token is missing or unknown; run `furrow login`, or `. DIR/env` with the server's data directory")
+		err = fault.New(fault.Unauthenticated,
+			"the token is missing or unknown; run `furrow login`, or `. DIR/env` with the server's data directory")
 	}
 	if err != nil {
 		return access.Caller{}, err
 	}
 	if token.ID != "" && now.Sub(token.LastUsedAt) >= lastUseStep {
-		if err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.TouchToken(token.ID, now) }); err != nil && ctx.Err() == nil {
+		if err := s.Store.Update(ctx, func(tx *store.Tx) error {
+			return tx.TouchToken(token.ID, now)
+		}); err != nil && ctx.Err() == nil {
 			// A database that takes no writes can still be read.
 			s.Log.Warn("a token's use was not recorded", "token", token.ID, "error", err)
 		}
@@ -125,7 +133,13 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 		return c, err
 	case access.KindOrganization:
 		org, err := tx.Organization(token.OwnerID)
-		return access.Caller{Kind: access.KindOrganization, ID: org.ID, Name: "organization:" + org.Name, Member: []string{org.ID}, Owner: []string{org.ID}}, err
+		return access.Caller{
+			Kind:   access.KindOrganization,
+			ID:     org.ID,
+			Name:   "organization:" + org.Name,
+			Member: []string{org.ID},
+			Owner:  []string{org.ID},
+		}, err
 	case access.KindAudit:
 		org, err := tx.Organization(token.OwnerID)
 		return access.Caller{Kind: access.KindAudit, ID: org.ID, Name: "audit:" + org.Name, Member: []string{org.ID}}, err
@@ -167,7 +181,9 @@ func syncGroups(env *usecase.Env, tx *store.Tx, user access.User, groups []strin
 		if err := tx.AddTeamMember(team, user.ID, true); err != nil {
 			return err
 		}
-		if err := env.RecordAudit(tx, self, access.Scope{Org: team.OrgID}, "team.add-member", team.Name, user.Name+", by their OIDC groups"); err != nil {
+		if err := env.RecordAudit(
+			tx, self, access.Scope{Org: team.OrgID}, "team.add-member", team.Name, user.Name+", by their OIDC groups",
+		); err != nil {
 			return err
 		}
 	}
@@ -175,7 +191,10 @@ func syncGroups(env *usecase.Env, tx *store.Tx, user access.User, groups []strin
 		if err := tx.RemoveTeamMember(team, user.ID); err != nil {
 			return err
 		}
-		if err := env.RecordAudit(tx, self, access.Scope{Org: team.OrgID}, "team.remove-member", team.Name, user.Name+", by their OIDC groups"); err != nil {
+		if err := env.RecordAudit(
+			tx, self, access.Scope{Org: team.OrgID}, "team.remove-member", team.Name,
+			user.Name+", by their OIDC groups",
+		); err != nil {
 			return err
 		}
 	}
@@ -214,5 +233,11 @@ func (s *Tokens) runCaller(tx *store.Tx, secret string) (access.Caller, error) {
 	if err != nil {
 		return access.Caller{}, err
 	}
-	return access.Caller{Kind: access.KindRun, ID: job.SubjectID, Name: job.SubjectID, Member: []string{ws.OrgID}, Run: ws.Scope()}, nil
+	return access.Caller{
+		Kind:   access.KindRun,
+		ID:     job.SubjectID,
+		Name:   job.SubjectID,
+		Member: []string{ws.OrgID},
+		Run:    ws.Scope(),
+	}, nil
 }

@@ -45,7 +45,14 @@ func findTarget(tx *store.Tx, id string) (grantTarget, error) {
 }
 
 func describeGrant(g access.Grant, team access.Team, on grantTarget) protocol.Grant {
-	return protocol.Grant{ID: g.ID, Team: protocol.TeamName{ID: team.ID, Name: team.Name}, Level: g.Level, On: on.Noun(), Target: on.name, Scope: on.Scope}
+	return protocol.Grant{
+		ID:     g.ID,
+		Team:   protocol.TeamName{ID: team.ID, Name: team.Name},
+		Level:  g.Level,
+		On:     on.Noun(),
+		Target: on.name,
+		Scope:  on.Scope,
+	}
 }
 
 // showGrant describes a grant to those who may change it, and to its team. To others it is hidden.
@@ -126,7 +133,9 @@ func (s *Teams) ReadGrant(ctx context.Context, c access.Caller, id string) (prot
 }
 
 // setGrant gives a team a level on a target in place of any other, or with no level takes it away.
-func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on grantTarget, level access.Level) (none protocol.Grant, err error) {
+func (s *Teams) setGrant(
+	tx *store.Tx, c access.Caller, team access.Team, on grantTarget, level access.Level,
+) (none protocol.Grant, err error) {
 	if err := c.Require(on.right(), on.Scope); err != nil {
 		return none, err
 	}
@@ -140,7 +149,13 @@ func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on gra
 	if err != nil {
 		return none, err
 	}
-	g := access.Grant{ID: cmp.Or(old.ID, ident.New("grant")), OrgID: team.OrgID, TeamID: team.ID, Target: on.ID(), Level: level}
+	g := access.Grant{
+		ID:     cmp.Or(old.ID, ident.New("grant")),
+		OrgID:  team.OrgID,
+		TeamID: team.ID,
+		Target: on.ID(),
+		Level:  level,
+	}
 	action := "grant.set"
 	if level == "" {
 		action = "grant.revoke"
@@ -156,7 +171,9 @@ func (s *Teams) setGrant(tx *store.Tx, c access.Caller, team access.Team, on gra
 }
 
 // SetGrant gives a team a level, in place of any that it had on the same thing.
-func (s *Teams) SetGrant(ctx context.Context, c access.Caller, orgName string, req protocol.GrantRequest) (set protocol.Grant, err error) {
+func (s *Teams) SetGrant(
+	ctx context.Context, c access.Caller, orgName string, req protocol.GrantRequest,
+) (set protocol.Grant, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) error {
 		on, err := requestedTarget(tx, c, org, req)
 		if err != nil {
@@ -174,7 +191,9 @@ func (s *Teams) SetGrant(ctx context.Context, c access.Caller, orgName string, r
 	return set, err
 }
 
-func requestedTarget(tx *store.Tx, c access.Caller, org access.Organization, req protocol.GrantRequest) (grantTarget, error) {
+func requestedTarget(
+	tx *store.Tx, c access.Caller, org access.Organization, req protocol.GrantRequest,
+) (grantTarget, error) {
 	switch {
 	case req.Project != "" && req.Workspace != "":
 		return grantTarget{}, fault.New(fault.Invalid, "give a project or a workspace, not both")
@@ -192,9 +211,13 @@ func requestedTarget(tx *store.Tx, c access.Caller, org access.Organization, req
 }
 
 // AddGrant gives a team a level on a project or a workspace, as noun says, on which it has none.
-func (s *Teams) AddGrant(ctx context.Context, c access.Caller, teamID, noun, id string, level access.Level) (added protocol.Grant, err error) {
+func (s *Teams) AddGrant(
+	ctx context.Context, c access.Caller, teamID, noun, id string, level access.Level,
+) (added protocol.Grant, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		on, err := authz.Relock(tx, func() (grantTarget, error) { return targetFor(tx, c, access.Admin, noun, id) }, func(t grantTarget) string { return t.Org })
+		on, err := authz.Relock(tx, func() (grantTarget, error) {
+			return targetFor(tx, c, access.Admin, noun, id)
+		}, func(t grantTarget) string { return t.Org })
 		if err != nil {
 			return err
 		}
@@ -206,7 +229,10 @@ func (s *Teams) AddGrant(ctx context.Context, c access.Caller, teamID, noun, id 
 			return err
 		}
 		if old, err := usecase.Optional(tx.GrantOf(team.ID, id)); err != nil || old.ID != "" {
-			return cmp.Or(err, fault.New(fault.Invalid, "the team %s has access to %s already; change or remove %s", team.Name, on.name, old.ID))
+			return cmp.Or(
+				err,
+				fault.New(fault.Invalid, "the team %s has access to %s already; change or remove %s", team.Name, on.name, old.ID),
+			)
 		}
 		added, err = s.setGrant(tx, c, team, on, level)
 		return err
@@ -215,11 +241,18 @@ func (s *Teams) AddGrant(ctx context.Context, c access.Caller, teamID, noun, id 
 }
 
 // ChangeGrant gives a grant another level, or with none revokes it.
-func (s *Teams) ChangeGrant(ctx context.Context, c access.Caller, id string, level access.Level) (changed protocol.Grant, err error) {
+func (s *Teams) ChangeGrant(
+	ctx context.Context, c access.Caller, id string, level access.Level,
+) (changed protocol.Grant, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		g, err := authz.Relock(tx, func() (protocol.Grant, error) { return grantFor(tx, c, id) }, func(g protocol.Grant) string { return g.Scope.Org })
+		g, err := authz.Relock(tx, func() (protocol.Grant, error) {
+			return grantFor(tx, c, id)
+		}, func(g protocol.Grant) string { return g.Scope.Org })
 		if err == nil {
-			changed, err = s.setGrant(tx, c, access.Team{ID: g.Team.ID, OrgID: g.Scope.Org, Name: g.Team.Name}, grantTarget{g.Scope, g.Target}, level)
+			changed, err = s.setGrant(
+				tx, c, access.Team{ID: g.Team.ID, OrgID: g.Scope.Org, Name: g.Team.Name},
+				grantTarget{g.Scope, g.Target}, level,
+			)
 		}
 		return err
 	})

@@ -19,7 +19,9 @@ type LoginToken struct {
 }
 
 // Authorize records the caller's consent, and returns the code that the command line trades for a token with that life.
-func (s *SignIn) Authorize(ctx context.Context, c access.Caller, a signin.Authorization, life time.Duration) (string, error) {
+func (s *SignIn) Authorize(
+	ctx context.Context, c access.Caller, a signin.Authorization, life time.Duration,
+) (string, error) {
 	if err := requirePerson(c); err != nil {
 		return "", err
 	}
@@ -31,12 +33,16 @@ func (s *SignIn) Authorize(ctx context.Context, c access.Caller, a signin.Author
 	}
 	code := ident.NewSecret("code")
 	return code, s.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.AddTicket(code, store.Ticket{UserID: c.ID, Authorization: &a, TokenLife: life}, s.Now().Add(signin.CodeLife))
+		return tx.AddTicket(
+			code, store.Ticket{UserID: c.ID, Authorization: &a, TokenLife: life}, s.Now().Add(signin.CodeLife),
+		)
 	})
 }
 
 // RedeemCode trades an authorization code for a token. Even a wrong proof uses the code up.
-func (s *SignIn) RedeemCode(ctx context.Context, v Visit, code string, proof signin.Redemption) (token LoginToken, err error) {
+func (s *SignIn) RedeemCode(
+	ctx context.Context, v Visit, code string, proof signin.Redemption,
+) (token LoginToken, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		token = LoginToken{}
 		ticket, err := usecase.Optional(tx.TakeTicket(code, s.Now()))
@@ -47,7 +53,8 @@ func (s *SignIn) RedeemCode(ctx context.Context, v Visit, code string, proof sig
 		return err
 	})
 	if err == nil && token.Secret == "" {
-		err = fault.New(fault.Unauthenticated, "the authorization code has been used, has expired or is another client's; log in again")
+		err = fault.New(fault.Unauthenticated,
+			"the authorization code has been used, has expired or is another client's; log in again")
 	}
 	if fault.CodeOf(err) != "" {
 		err = s.refuseSignIn(ctx, v, "(authorization code)", err)
@@ -58,7 +65,9 @@ func (s *SignIn) RedeemCode(ctx context.Context, v Visit, code string, proof sig
 // LogInWithPassword gives a token to a command line that has no browser.
 func (s *SignIn) LogInWithPassword(ctx context.Context, v Visit, name, secret string) (token LoginToken, err error) {
 	err = s.trySignIn(ctx, v, name, secret, func(tx *store.Tx, user access.User) (err error) {
-		token, err = s.issueLoginToken(tx, user.ID, signin.FurrowCLI.Command()+" with a password"+v.from(), signin.DefaultTokenLife)
+		token, err = s.issueLoginToken(
+			tx, user.ID, signin.FurrowCLI.Command()+" with a password"+v.from(), signin.DefaultTokenLife,
+		)
 		return err
 	})
 	return token, err
@@ -69,7 +78,12 @@ func (s *SignIn) issueLoginToken(tx *store.Tx, userID, description string, life 
 	if err != nil {
 		return LoginToken{}, err
 	}
-	issued, err := issueToken(s.Env, tx, c, access.Token{Kind: access.KindUser, OwnerID: userID, Description: description, ExpiresAt: s.Now().Add(life).UTC()}, access.Scope{}, c.Name)
+	issued, err := issueToken(s.Env, tx, c, access.Token{
+		Kind:        access.KindUser,
+		OwnerID:     userID,
+		Description: description,
+		ExpiresAt:   s.Now().Add(life).UTC(),
+	}, access.Scope{}, c.Name)
 	return LoginToken{issued.Secret, life}, err
 }
 

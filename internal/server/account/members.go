@@ -20,7 +20,9 @@ func describeMember(m access.Membership, orgName string) protocol.Member {
 }
 
 // describeMembers describes memberships of one organization, with those of their teams that the caller can see.
-func describeMembers(tx *store.Tx, c access.Caller, orgID string, members ...access.Membership) ([]protocol.Member, error) {
+func describeMembers(
+	tx *store.Tx, c access.Caller, orgID string, members ...access.Membership,
+) ([]protocol.Member, error) {
 	org, err := tx.Organization(orgID)
 	if err != nil {
 		return nil, err
@@ -116,12 +118,20 @@ func (s *Teams) findOrInvite(tx *store.Tx, orgID, key string) (access.User, erro
 		return user, err
 	}
 	if !strings.Contains(key, "@") {
-		return user, fault.New(fault.Invalid, "there is no user %q; give an email address to invite someone, or have a site admin run `furrow user create`", key)
+		return user, fault.New(fault.Invalid,
+			"there is no user %q; give an email address to invite someone, or have a site admin run `furrow user create`", key)
 	}
 	if err := access.CheckEmail(key); err != nil {
 		return user, err
 	}
-	user = access.User{ID: ident.New("user"), Name: "invited:" + key, Email: key, Invited: true, Disabled: true, CreatedAt: s.Now().UTC()}
+	user = access.User{
+		ID:        ident.New("user"),
+		Name:      "invited:" + key,
+		Email:     key,
+		Invited:   true,
+		Disabled:  true,
+		CreatedAt: s.Now().UTC(),
+	}
 	return user, tx.SaveUser(user)
 }
 
@@ -139,7 +149,9 @@ func acceptInvitations(env *usecase.Env, tx *store.Tx, user access.User) error {
 	}
 	self := access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name}
 	for _, id := range orgIDs {
-		if err := env.RecordAudit(tx, self, access.Scope{Org: id}, "member.accept", user.Name, "invited as "+user.Email); err != nil {
+		if err := env.RecordAudit(
+			tx, self, access.Scope{Org: id}, "member.accept", user.Name, "invited as "+user.Email,
+		); err != nil {
 			return err
 		}
 	}
@@ -147,7 +159,9 @@ func acceptInvitations(env *usecase.Env, tx *store.Tx, user access.User) error {
 }
 
 // AddMember makes a user a member of an organization, and of some of its teams.
-func (s *Teams) AddMember(ctx context.Context, c access.Caller, orgName string, req protocol.MemberRequest) (added protocol.Member, err error) {
+func (s *Teams) AddMember(
+	ctx context.Context, c access.Caller, orgName string, req protocol.MemberRequest,
+) (added protocol.Member, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.ManageMembers, orgName, func(tx *store.Tx, org access.Organization) error {
 		user, err := s.findOrInvite(tx, org.ID, req.User)
 		if err != nil {
@@ -199,7 +213,9 @@ func (s *Teams) leave(tx *store.Tx, c access.Caller, team access.Team, user acce
 		return fault.New(fault.Invalid, "%s is not in the team %s", user.Name, team.Name)
 	}
 	// A site admin can always make another owner.
-	if team.IsOwners() && !c.SiteAdmin && !user.Disabled && !slices.ContainsFunc(members, func(m access.Membership) bool { return m.User.ID != user.ID && !m.User.Disabled }) {
+	if team.IsOwners() && !c.SiteAdmin && !user.Disabled && !slices.ContainsFunc(members, func(m access.Membership) bool {
+		return m.User.ID != user.ID && !m.User.Disabled
+	}) {
 		return fault.New(fault.Conflict, "%s is the organization's last owner; add another first", user.Name)
 	}
 	if err := tx.RemoveTeamMember(team, user.ID); err != nil {
@@ -209,7 +225,9 @@ func (s *Teams) leave(tx *store.Tx, c access.Caller, team access.Team, user acce
 }
 
 // ChangeMembers adds users to a team, and so to its organization, and removes others from the team.
-func (s *Teams) ChangeMembers(ctx context.Context, c access.Caller, ref authz.Ref, change protocol.MembersChange) (changed protocol.Team, err error) {
+func (s *Teams) ChangeMembers(
+	ctx context.Context, c access.Caller, ref authz.Ref, change protocol.MembersChange,
+) (changed protocol.Team, err error) {
 	err = s.changeTeam(ctx, c, access.ManageMembers, ref, func(tx *store.Tx, team access.Team) error {
 		for _, key := range change.Add {
 			user, err := s.findOrInvite(tx, team.OrgID, key)
@@ -238,7 +256,9 @@ func (s *Teams) ChangeMembers(ctx context.Context, c access.Caller, ref authz.Re
 // RemoveMember takes a user out of an organization and all its teams.
 func (s *Teams) RemoveMember(ctx context.Context, c access.Caller, ref authz.Ref) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		m, err := authz.Relock(tx, func() (access.Membership, error) { return memberFor(tx, c, access.ManageMembers, ref) }, func(m access.Membership) string { return m.OrgID })
+		m, err := authz.Relock(tx, func() (access.Membership, error) {
+			return memberFor(tx, c, access.ManageMembers, ref)
+		}, func(m access.Membership) string { return m.OrgID })
 		if err != nil {
 			return err
 		}

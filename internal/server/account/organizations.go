@@ -23,7 +23,13 @@ func describeAll[Row, T any](rows []Row, describe func(Row) T) []T {
 }
 
 func describeOrg(org access.Organization) protocol.Organization {
-	return protocol.Organization{ID: org.ID, Name: org.Name, Email: org.Email, AllowForceDelete: org.AllowForceDelete, CreatedAt: org.CreatedAt}
+	return protocol.Organization{
+		ID:               org.ID,
+		Name:             org.Name,
+		Email:            org.Email,
+		AllowForceDelete: org.AllowForceDelete,
+		CreatedAt:        org.CreatedAt,
+	}
 }
 
 // Organizations lists those that the caller can see, by name.
@@ -36,9 +42,10 @@ func (s *Organizations) Organizations(ctx context.Context, c access.Caller) ([]p
 
 // Organization reads an organization.
 func (s *Organizations) Organization(ctx context.Context, c access.Caller, name string) (protocol.Organization, error) {
-	return authz.ReadOrgAs(ctx, s.Env, c, access.DiscoverOrg, name, func(_ *store.Tx, org access.Organization) (protocol.Organization, error) {
-		return describeOrg(org), nil
-	})
+	return authz.ReadOrgAs(ctx, s.Env, c, access.DiscoverOrg, name,
+		func(_ *store.Tx, org access.Organization) (protocol.Organization, error) {
+			return describeOrg(org), nil
+		})
 }
 
 func editOrg(org *access.Organization, change protocol.OrganizationChange) (done usecase.Edits, err error) {
@@ -52,7 +59,9 @@ func editOrg(org *access.Organization, change protocol.OrganizationChange) (done
 }
 
 // CreateOrganization makes an organization, with the caller as its first owner.
-func (s *Organizations) CreateOrganization(ctx context.Context, c access.Caller, change protocol.OrganizationChange) (protocol.Organization, error) {
+func (s *Organizations) CreateOrganization(
+	ctx context.Context, c access.Caller, change protocol.OrganizationChange,
+) (protocol.Organization, error) {
 	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
 	done, err := editOrg(&org, change)
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
@@ -77,13 +86,16 @@ func (s *Organizations) CreateOrganization(ctx context.Context, c access.Caller,
 
 func keepDefault(org access.Organization) error {
 	if org.Name == protocol.DefaultOrganization {
-		return fault.New(fault.Invalid, "the organization %s cannot be renamed or deleted: commands and the server's env file rely on it", org.Name)
+		return fault.New(fault.Invalid,
+			"the organization %s cannot be renamed or deleted: commands and the server's env file rely on it", org.Name)
 	}
 	return nil
 }
 
 // UpdateOrganization changes an organization.
-func (s *Organizations) UpdateOrganization(ctx context.Context, c access.Caller, name string, change protocol.OrganizationChange) (changed protocol.Organization, err error) {
+func (s *Organizations) UpdateOrganization(
+	ctx context.Context, c access.Caller, name string, change protocol.OrganizationChange,
+) (changed protocol.Organization, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, old access.Organization) error {
 		org := old
 		done, err := editOrg(&org, change)
@@ -120,7 +132,9 @@ func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller,
 			return err
 		}
 		if len(left) > 0 {
-			return fault.New(fault.Conflict, "organization %s still has workspaces, %s for one; delete them first, which destroys or orphans their resources", name, left[0].Name)
+			return fault.New(fault.Conflict,
+				"organization %s still has workspaces, %s for one; delete them first, which destroys or orphans their resources",
+				name, left[0].Name)
 		}
 		if err := tx.DeleteOrganization(org.ID); err != nil {
 			return err
@@ -130,7 +144,9 @@ func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller,
 }
 
 // Audit reads a page of an organization's audit log, newest first. With no organization it reads the whole server's.
-func (s *Organizations) Audit(ctx context.Context, c access.Caller, orgName string, q protocol.AuditQuery) (protocol.Page[access.Event], error) {
+func (s *Organizations) Audit(
+	ctx context.Context, c access.Caller, orgName string, q protocol.AuditQuery,
+) (protocol.Page[access.Event], error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.Page[access.Event], err error) {
 		var org access.Organization
 		if orgName == "" {
@@ -141,10 +157,22 @@ func (s *Organizations) Audit(ctx context.Context, c access.Caller, orgName stri
 		if err != nil {
 			return none, err
 		}
-		events, err := tx.Events(store.EventFilter{OrgID: org.ID, Actor: q.Actor, Action: q.Action, Target: q.Target, Since: q.Since, Until: q.Until, After: q.After}, usecase.PageSize)
+		events, err := tx.Events(store.EventFilter{
+			OrgID:  org.ID,
+			Actor:  q.Actor,
+			Action: q.Action,
+			Target: q.Target,
+			Since:  q.Since,
+			Until:  q.Until,
+			After:  q.After,
+		}, usecase.PageSize)
 		if err != nil {
 			return none, err
 		}
-		return usecase.Page(events, func(e *access.Event) string { return e.ID }, nil, func(e *access.Event) (access.Event, error) { return *e, nil })
+		return usecase.Page(events, func(e *access.Event) string {
+			return e.ID
+		}, nil, func(e *access.Event) (access.Event, error) {
+			return *e, nil
+		})
 	})
 }

@@ -20,7 +20,10 @@ import (
 
 var (
 	errWrongSignIn   = &fault.Error{Code: fault.Unauthenticated, Message: "the name or the password is wrong"}
-	errWrongPassword = &fault.Error{Code: fault.Invalid, Message: "the current password is wrong; if you have forgotten it, a site admin can reset it"}
+	errWrongPassword = &fault.Error{
+		Code:    fault.Invalid,
+		Message: "the current password is wrong; if you have forgotten it, a site admin can reset it",
+	}
 )
 
 // guess is one try at a user's password.
@@ -89,7 +92,8 @@ func (s *SignIn) countGuess(ctx context.Context, limits []signin.Limit) (last bo
 				return err
 			}
 			if failures.Count > limit.Most {
-				return fault.New(fault.RateLimited, "too many wrong passwords; try again in %.0f min, or sign in with a link from `furrow link`",
+				return fault.New(fault.RateLimited,
+					"too many wrong passwords; try again in %.0f min, or sign in with a link from `furrow link`",
 					math.Ceil(failures.Until.Sub(s.Now()).Minutes()))
 			}
 			last = last || failures.Count == limit.Most
@@ -100,11 +104,20 @@ func (s *SignIn) countGuess(ctx context.Context, limits []signin.Limit) (last bo
 }
 
 // trySignIn is try for someone who gives a name. An unknown name takes the same steps as any other.
-func (s *SignIn) trySignIn(ctx context.Context, v Visit, name, secret string, then func(*store.Tx, access.User) error) error {
-	g := guess{Visit: v, password: secret, wrong: errWrongSignIn, limits: []signin.Limit{signin.AddressLimit(v.Address), signin.AccountLimit(name)}}
+func (s *SignIn) trySignIn(
+	ctx context.Context, v Visit, name, secret string, then func(*store.Tx, access.User) error,
+) error {
+	g := guess{
+		Visit:    v,
+		password: secret,
+		wrong:    errWrongSignIn,
+		limits:   []signin.Limit{signin.AddressLimit(v.Address), signin.AccountLimit(name)},
+	}
 	if ident.CheckName(name) == nil {
 		var err error
-		g.user, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) { return usecase.Optional(tx.UserByName(name)) })
+		g.user, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) {
+			return usecase.Optional(tx.UserByName(name))
+		})
 		if err != nil {
 			return err
 		}
@@ -154,22 +167,31 @@ func (s *SignIn) ChangePassword(ctx context.Context, c access.Caller, change pro
 }
 
 // ChangePasswordInSession is ChangePassword for a browser, which gets a session in place of the one that ends.
-func (s *SignIn) ChangePasswordInSession(ctx context.Context, c access.Caller, v Visit, current, secret string) (session Session, err error) {
-	err = s.changePassword(ctx, c, v, protocol.PasswordChange{Current: current, Password: secret}, func(tx *store.Tx, user access.User) (err error) {
-		session, err = s.addSession(tx, user)
-		session.Device = s.newDevice(user)
-		return err
-	})
+func (s *SignIn) ChangePasswordInSession(
+	ctx context.Context, c access.Caller, v Visit, current, secret string,
+) (session Session, err error) {
+	err = s.changePassword(ctx, c, v, protocol.PasswordChange{Current: current, Password: secret},
+		func(tx *store.Tx, user access.User) (err error) {
+			session, err = s.addSession(tx, user)
+			session.Device = s.newDevice(user)
+			return err
+		})
 	return session, err
 }
 
-func (s *SignIn) changePassword(ctx context.Context, c access.Caller, v Visit, change protocol.PasswordChange, then func(*store.Tx, access.User) error) error {
-	before, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) { return localUser(tx, c, change.User) })
+func (s *SignIn) changePassword(
+	ctx context.Context, c access.Caller, v Visit, change protocol.PasswordChange,
+	then func(*store.Tx, access.User) error,
+) error {
+	before, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) {
+		return localUser(tx, c, change.User)
+	})
 	if err != nil {
 		return err
 	}
 	if change.User != "" && change.Current != "" {
-		return fault.New(fault.Invalid, "a site admin sets a password without the current one; leave out either that or the user")
+		return fault.New(fault.Invalid,
+			"a site admin sets a password without the current one; leave out either that or the user")
 	}
 	if err := signin.CheckPassword(before.Name, change.Password); err != nil {
 		return err
@@ -186,7 +208,13 @@ func (s *SignIn) changePassword(ctx context.Context, c access.Caller, v Visit, c
 		return then(tx, user)
 	}
 	if change.User == "" && before.PasswordHash != "" {
-		return s.try(ctx, guess{Visit: v, user: before, password: change.Current, wrong: errWrongPassword, limits: []signin.Limit{signin.DeviceLimit(before.ID)}}, set)
+		return s.try(ctx, guess{
+			Visit:    v,
+			user:     before,
+			password: change.Current,
+			wrong:    errWrongPassword,
+			limits:   []signin.Limit{signin.DeviceLimit(before.ID)},
+		}, set)
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		user, err := lockLocalUser(tx, c, change.User)

@@ -15,10 +15,19 @@ import (
 )
 
 func describeProject(p access.Project, orgName string) protocol.Project {
-	return protocol.Project{ID: p.ID, Organization: orgName, Name: p.Name, Description: p.Description, Default: p.IsDefault(), CreatedAt: p.CreatedAt, Scope: p.Scope()}
+	return protocol.Project{
+		ID:           p.ID,
+		Organization: orgName,
+		Name:         p.Name,
+		Description:  p.Description,
+		Default:      p.IsDefault(),
+		CreatedAt:    p.CreatedAt,
+		Scope:        p.Scope(),
+	}
 }
 
-// ProjectFor finds a project on which the caller has the right. With See, it is enough to have access to one of its workspaces.
+// ProjectFor finds a project on which the caller has the right. With See, it is enough to have access to one of its
+// workspaces.
 func ProjectFor(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref) (access.Project, error) {
 	p, err := authz.LookUp(tx, c, ref, tx.Project, tx.ProjectByName)
 	if err == nil && !c.Can(access.Read, p.Scope()) {
@@ -55,7 +64,9 @@ func (s *Organizations) Project(ctx context.Context, c access.Caller, ref authz.
 	})
 }
 
-func (s *Organizations) saveProject(tx *store.Tx, c access.Caller, p access.Project, change protocol.ProjectChange, action string) (none protocol.Project, err error) {
+func (s *Organizations) saveProject(
+	tx *store.Tx, c access.Caller, p access.Project, change protocol.ProjectChange, action string,
+) (none protocol.Project, err error) {
 	var done usecase.Edits
 	former := p.Name
 	usecase.Edit(&done, "name", &p.Name, change.Name)
@@ -83,17 +94,27 @@ func (s *Organizations) saveProject(tx *store.Tx, c access.Caller, p access.Proj
 }
 
 // CreateProject makes a project.
-func (s *Organizations) CreateProject(ctx context.Context, c access.Caller, orgName string, change protocol.ProjectChange) (created protocol.Project, err error) {
+func (s *Organizations) CreateProject(
+	ctx context.Context, c access.Caller, orgName string, change protocol.ProjectChange,
+) (created protocol.Project, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.Admin, orgName, func(tx *store.Tx, org access.Organization) error {
-		created, err = s.saveProject(tx, c, access.Project{ID: ident.New("prj"), OrgID: org.ID, CreatedAt: s.Now().UTC()}, change, "project.create")
+		created, err = s.saveProject(tx, c, access.Project{
+			ID:        ident.New("prj"),
+			OrgID:     org.ID,
+			CreatedAt: s.Now().UTC(),
+		}, change, "project.create")
 		return err
 	})
 	return created, err
 }
 
-func (s *Organizations) changeProject(ctx context.Context, c access.Caller, ref authz.Ref, fn func(*store.Tx, access.Project) error) error {
+func (s *Organizations) changeProject(
+	ctx context.Context, c access.Caller, ref authz.Ref, fn func(*store.Tx, access.Project) error,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		p, err := authz.Relock(tx, func() (access.Project, error) { return ProjectFor(tx, c, access.Admin, ref) }, func(p access.Project) string { return p.OrgID })
+		p, err := authz.Relock(tx, func() (access.Project, error) {
+			return ProjectFor(tx, c, access.Admin, ref)
+		}, func(p access.Project) string { return p.OrgID })
 		if err != nil {
 			return err
 		}
@@ -102,7 +123,9 @@ func (s *Organizations) changeProject(ctx context.Context, c access.Caller, ref 
 }
 
 // UpdateProject changes a project.
-func (s *Organizations) UpdateProject(ctx context.Context, c access.Caller, ref authz.Ref, change protocol.ProjectChange) (changed protocol.Project, err error) {
+func (s *Organizations) UpdateProject(
+	ctx context.Context, c access.Caller, ref authz.Ref, change protocol.ProjectChange,
+) (changed protocol.Project, err error) {
 	err = s.changeProject(ctx, c, ref, func(tx *store.Tx, p access.Project) error {
 		changed, err = s.saveProject(tx, c, p, change, "project.update")
 		return err

@@ -177,7 +177,8 @@ func localUser(tx *store.Tx, c access.Caller, name string) (user access.User, er
 	}
 	if err == nil && signInMethodOf(user) == protocol.BySSO {
 		// Either would be a way in that the provider cannot close.
-		err = fault.New(fault.Conflict, "%s signs in through the identity provider, and so has neither a password nor links", user.Name)
+		err = fault.New(fault.Conflict, "%s signs in through the identity provider, and so has neither a password nor links",
+			user.Name)
 	}
 	return user, err
 }

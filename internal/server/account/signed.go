@@ -40,7 +40,9 @@ func (s *Tokens) SignURL(c access.Caller, purpose Purpose, id string) URLSignatu
 
 // SignedURLCaller returns whom a grant was given to, with the rights that they have now. It refuses a grant that
 // was made for another purpose or ID, has expired, or has outlived its token.
-func (s *Tokens) SignedURLCaller(ctx context.Context, g URLSignature, purpose Purpose, id string) (access.Caller, error) {
+func (s *Tokens) SignedURLCaller(
+	ctx context.Context, g URLSignature, purpose Purpose, id string,
+) (access.Caller, error) {
 	until, rest, _ := strings.Cut(string(g), ".")
 	tokenID, digest, _ := strings.Cut(rest, ".")
 	expiry, err := strconv.ParseInt(until, 10, 64)

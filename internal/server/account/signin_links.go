@@ -14,7 +14,9 @@ import (
 )
 
 // CreateSignInLink makes a link that signs the caller in once, or, from a site admin, anyone.
-func (s *SignIn) CreateSignInLink(ctx context.Context, c access.Caller, r protocol.LinkRequest) (link protocol.SignInLink, err error) {
+func (s *SignIn) CreateSignInLink(
+	ctx context.Context, c access.Caller, r protocol.LinkRequest,
+) (link protocol.SignInLink, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		user, err := lockLocalUser(tx, c, r.User)
 		if err != nil {
@@ -39,18 +41,27 @@ func (s *SignIn) CreateSignInLink(ctx context.Context, c access.Caller, r protoc
 	return link, err
 }
 
-func (s *SignIn) addLink(tx *store.Tx, c access.Caller, user access.User, invitation bool) (protocol.SignInLink, error) {
+func (s *SignIn) addLink(
+	tx *store.Tx, c access.Caller, user access.User, invitation bool,
+) (protocol.SignInLink, error) {
 	path, life := signin.LinkPath, signin.LinkLife
 	if invitation {
 		path = signin.InvitationPath
 		life = signin.InvitationLife
 	}
 	code := ident.NewSecret("link")
-	link := protocol.SignInLink{User: user.Name, Path: path + "?code=" + code, ExpiresAt: s.Now().Add(life).UTC().Truncate(time.Second)}
+	link := protocol.SignInLink{
+		User:      user.Name,
+		Path:      path + "?code=" + code,
+		ExpiresAt: s.Now().Add(life).UTC().Truncate(time.Second),
+	}
 	if err := tx.AddTicket(code, store.Ticket{UserID: user.ID}, link.ExpiresAt); err != nil {
 		return link, err
 	}
-	return link, s.RecordAudit(tx, c, access.Scope{}, "session.link", user.Name, "good for one sign-in until "+link.ExpiresAt.Format(time.RFC3339))
+	return link, s.RecordAudit(
+		tx, c, access.Scope{}, "session.link", user.Name,
+		"good for one sign-in until "+link.ExpiresAt.Format(time.RFC3339),
+	)
 }
 
 // SignInWithLink begins a browser's session, and uses the link up.
@@ -98,7 +109,11 @@ func (s *SignIn) RegainAdmin(ctx context.Context, operator string) (token string
 		if err := s.replacePassword(tx, c, admin, "user.regain"); err != nil {
 			return err
 		}
-		issued, err := issueToken(s.Env, tx, c, access.Token{Kind: access.KindUser, OwnerID: admin.ID, Description: "furrow regain-admin"}, access.Scope{}, admin.Name)
+		issued, err := issueToken(s.Env, tx, c, access.Token{
+			Kind:        access.KindUser,
+			OwnerID:     admin.ID,
+			Description: "furrow regain-admin",
+		}, access.Scope{}, admin.Name)
 		if err != nil {
 			return err
 		}

@@ -15,7 +15,9 @@ import (
 
 // SignInWithSSO begins the session of someone whom the identity provider vouches for. Their first
 // sign-in makes their user, and each one brings their teams into line with their groups.
-func (s *SignIn) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity, allowedGroups []string) (session Session, err error) {
+func (s *SignIn) SignInWithSSO(
+	ctx context.Context, v Visit, id signin.Identity, allowedGroups []string,
+) (session Session, err error) {
 	allowed := len(allowedGroups) == 0 || id.InAny(allowedGroups)
 	target := "(" + id.UserName() + " at the provider)"
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -55,7 +57,8 @@ func (s *SignIn) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity,
 		return err
 	})
 	if err == nil && !allowed {
-		err = fault.New(fault.Forbidden, "you are in none of the groups that may sign in here; ask the identity provider's admin")
+		err = fault.New(fault.Forbidden,
+			"you are in none of the groups that may sign in here; ask the identity provider's admin")
 	}
 	if fault.CodeOf(err) != "" {
 		err = s.refuseSignIn(ctx, v, target, err)
@@ -65,7 +68,12 @@ func (s *SignIn) SignInWithSSO(ctx context.Context, v Visit, id signin.Identity,
 
 // addSSOUser never takes over a user who has the same name or email address: either can be chosen at many providers.
 func (s *SignIn) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, error) {
-	user := access.User{ID: ident.New("user"), Name: id.UserName(), CreatedAt: s.Now(), OIDC: access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject}}
+	user := access.User{
+		ID:        ident.New("user"),
+		Name:      id.UserName(),
+		CreatedAt: s.Now(),
+		OIDC:      access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject},
+	}
 	for n := 2; ; n++ {
 		if _, err := tx.UserByName(user.Name); errors.Is(err, store.ErrNotFound) {
 			break

@@ -52,10 +52,20 @@ func describeTeam(tx *store.Tx, c access.Caller, t access.Team) (protocol.Team, 
 	}
 	members, err := tx.MembershipsInTeam(t)
 	return protocol.Team{
-		ID: t.ID, Organization: org.Name, Name: t.Name, Secret: t.Secret, MembersManageTokens: t.MembersManageTokens,
-		OIDCGroups: t.OIDCGroups, Duties: t.Duties, Level: grant.Level, CreatedAt: t.CreatedAt,
-		Members:    describeAll(members, func(m access.Membership) protocol.Member { return describeMember(m, org.Name) }),
-		Manageable: c.Can(t.Needs(access.ManageTeams), org.Scope()), Joinable: c.Can(t.Needs(access.ManageMembers), org.Scope()),
+		ID:                  t.ID,
+		Organization:        org.Name,
+		Name:                t.Name,
+		Secret:              t.Secret,
+		MembersManageTokens: t.MembersManageTokens,
+		OIDCGroups:          t.OIDCGroups,
+		Duties:              t.Duties,
+		Level:               grant.Level,
+		CreatedAt:           t.CreatedAt,
+		Members: describeAll(members, func(m access.Membership) protocol.Member {
+			return describeMember(m, org.Name)
+		}),
+		Manageable: c.Can(t.Needs(access.ManageTeams), org.Scope()),
+		Joinable:   c.Can(t.Needs(access.ManageMembers), org.Scope()),
 	}, err
 }
 
@@ -66,7 +76,11 @@ func (s *Teams) Teams(ctx context.Context, c access.Caller, orgName string) ([]p
 		if err != nil {
 			return nil, err
 		}
-		all, err := usecase.Page(teams, func(access.Team) string { return "" }, c.Sees, func(t access.Team) (protocol.Team, error) { return describeTeam(tx, c, t) })
+		all, err := usecase.Page(teams, func(access.Team) string {
+			return ""
+		}, c.Sees, func(t access.Team) (protocol.Team, error) {
+			return describeTeam(tx, c, t)
+		})
 		return all.Items, err
 	})
 }
@@ -83,9 +97,13 @@ func (s *Teams) Team(ctx context.Context, c access.Caller, ref authz.Ref) (proto
 }
 
 // changeTeam checks that the caller has the duty for a team, and lets fn change it.
-func (s *Teams) changeTeam(ctx context.Context, c access.Caller, duty access.Right, ref authz.Ref, fn func(*store.Tx, access.Team) error) error {
+func (s *Teams) changeTeam(
+	ctx context.Context, c access.Caller, duty access.Right, ref authz.Ref, fn func(*store.Tx, access.Team) error,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		team, err := authz.Relock(tx, func() (access.Team, error) { return teamFor(tx, c, ref) }, func(t access.Team) string { return t.OrgID })
+		team, err := authz.Relock(tx, func() (access.Team, error) {
+			return teamFor(tx, c, ref)
+		}, func(t access.Team) string { return t.OrgID })
 		if err != nil {
 			return err
 		}
@@ -119,7 +137,9 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 		return nil, fault.New(fault.Invalid, "only the members and OIDC groups of the team %s can change", access.OwnersTeam)
 	}
 	if change.OIDCGroups != nil {
-		if groups := slices.Compact(slices.Sorted(slices.Values(*change.OIDCGroups))); !slices.Equal(groups, slices.Sorted(slices.Values(t.OIDCGroups))) {
+		if groups := slices.Compact(slices.Sorted(slices.Values(*change.OIDCGroups))); !slices.Equal(
+			groups, slices.Sorted(slices.Values(t.OIDCGroups)),
+		) {
 			t.OIDCGroups = groups
 			done = append(done, fmt.Sprintf("oidcGroups=%q", groups))
 		}
@@ -130,13 +150,16 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 	return done, t.Validate()
 }
 
-func (s *Teams) saveTeam(tx *store.Tx, c access.Caller, team access.Team, change protocol.TeamChange, action string) (none protocol.Team, err error) {
+func (s *Teams) saveTeam(
+	tx *store.Tx, c access.Caller, team access.Team, change protocol.TeamChange, action string,
+) (none protocol.Team, err error) {
 	former := team.Name
 	done, err := editTeam(c, &team, change)
 	if err != nil {
 		return none, err
 	}
-	if twin, err := usecase.Optional(tx.TeamByName(team.OrgID, team.Name)); err != nil || twin.ID != "" && twin.ID != team.ID {
+	if twin, err := usecase.Optional(tx.TeamByName(team.OrgID, team.Name)); err != nil ||
+		twin.ID != "" && twin.ID != team.ID {
 		if err != nil {
 			return none, err
 		}
@@ -158,16 +181,24 @@ func (s *Teams) saveTeam(tx *store.Tx, c access.Caller, team access.Team, change
 }
 
 // CreateTeam makes a team.
-func (s *Teams) CreateTeam(ctx context.Context, c access.Caller, orgName string, change protocol.TeamChange) (created protocol.Team, err error) {
+func (s *Teams) CreateTeam(
+	ctx context.Context, c access.Caller, orgName string, change protocol.TeamChange,
+) (created protocol.Team, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.ManageTeams, orgName, func(tx *store.Tx, org access.Organization) error {
-		created, err = s.saveTeam(tx, c, access.Team{ID: ident.New("team"), OrgID: org.ID, CreatedAt: s.Now().UTC()}, change, "team.create")
+		created, err = s.saveTeam(tx, c, access.Team{
+			ID:        ident.New("team"),
+			OrgID:     org.ID,
+			CreatedAt: s.Now().UTC(),
+		}, change, "team.create")
 		return err
 	})
 	return created, err
 }
 
 // UpdateTeam changes a team.
-func (s *Teams) UpdateTeam(ctx context.Context, c access.Caller, ref authz.Ref, change protocol.TeamChange) (changed protocol.Team, err error) {
+func (s *Teams) UpdateTeam(
+	ctx context.Context, c access.Caller, ref authz.Ref, change protocol.TeamChange,
+) (changed protocol.Team, err error) {
 	err = s.changeTeam(ctx, c, access.ManageTeams, ref, func(tx *store.Tx, team access.Team) error {
 		changed, err = s.saveTeam(tx, c, team, change, "team.update")
 		return err

@@ -15,7 +15,9 @@ type IssuedToken struct {
 
 // issueToken stores and audits a token, for a caller whose right to it has been checked.
 // Its kind, owner, description and expiry are given; scope and owner's name are for the audit log.
-func issueToken(env *usecase.Env, tx *store.Tx, c access.Caller, t access.Token, scope access.Scope, owner string) (IssuedToken, error) {
+func issueToken(
+	env *usecase.Env, tx *store.Tx, c access.Caller, t access.Token, scope access.Scope, owner string,
+) (IssuedToken, error) {
 	prefix := "furrow"
 	if t.Kind != access.KindUser {
 		prefix += "_" + string(t.Kind)

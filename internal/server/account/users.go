@@ -14,7 +14,8 @@ import (
 )
 
 func describeUser(u access.User) protocol.User {
-	return protocol.User{ID: u.ID, Name: u.Name, Email: u.Email, SiteAdmin: u.SiteAdmin, Disabled: u.Disabled && !u.Invited, Invited: u.Invited, CreatedAt: u.CreatedAt}
+	return protocol.User{ID: u.ID, Name: u.Name, Email: u.Email, SiteAdmin: u.SiteAdmin, Disabled: u.Disabled &&
+		!u.Invited, Invited: u.Invited, CreatedAt: u.CreatedAt}
 }
 
 // describeAccount adds what only a site admin is told.
@@ -27,7 +28,15 @@ func describeAccount(u access.User) protocol.User {
 // Whoami says who the caller is.
 func (s *Users) Whoami(ctx context.Context, c access.Caller) (protocol.Account, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Account, error) {
-		account := protocol.Account{Kind: c.Kind, ID: c.ID, Name: c.Name, SiteAdmin: c.SiteAdmin, TokenID: c.TokenID, Organizations: []string{}, Teams: []string{}}
+		account := protocol.Account{
+			Kind:          c.Kind,
+			ID:            c.ID,
+			Name:          c.Name,
+			SiteAdmin:     c.SiteAdmin,
+			TokenID:       c.TokenID,
+			Organizations: []string{},
+			Teams:         []string{},
+		}
 		for _, id := range c.Member {
 			org, err := tx.Organization(id)
 			if err != nil {
@@ -60,7 +69,11 @@ func (s *Users) Users(ctx context.Context, c access.Caller, after string) (proto
 		if err != nil {
 			return none, err
 		}
-		return usecase.Page(users, func(u access.User) string { return u.Name }, nil, func(u access.User) (protocol.User, error) { return describeAccount(u), nil })
+		return usecase.Page(users, func(u access.User) string {
+			return u.Name
+		}, nil, func(u access.User) (protocol.User, error) {
+			return describeAccount(u), nil
+		})
 	})
 }
 
@@ -75,7 +88,9 @@ func (s *Users) User(ctx context.Context, c access.Caller, name string) (protoco
 	})
 }
 
-func (s *Users) saveUser(tx *store.Tx, c access.Caller, user access.User, change protocol.UserChange, action string) (none protocol.User, err error) {
+func (s *Users) saveUser(
+	tx *store.Tx, c access.Caller, user access.User, change protocol.UserChange, action string,
+) (none protocol.User, err error) {
 	var done usecase.Edits
 	usecase.Edit(&done, "siteAdmin", &user.SiteAdmin, change.SiteAdmin)
 	usecase.Edit(&done, "disabled", &user.Disabled, change.Disabled)
@@ -111,7 +126,8 @@ func (s *Users) saveUser(tx *store.Tx, c access.Caller, user access.User, change
 func keepAdmin(c access.Caller, user access.User) error {
 	switch user.ID {
 	case access.AdminID:
-		return fault.New(fault.Invalid, "the user %s is how an operator regains access, and stays a site admin; revoke its tokens instead", user.Name)
+		return fault.New(fault.Invalid,
+			"the user %s is how an operator regains access, and stays a site admin; revoke its tokens instead", user.Name)
 	case c.ID:
 		return fault.New(fault.Invalid, "you cannot demote, disable or delete yourself; ask another site admin")
 	}
@@ -119,7 +135,9 @@ func keepAdmin(c access.Caller, user access.User) error {
 }
 
 // CreateUser makes a user, who has no password and no rights yet.
-func (s *Users) CreateUser(ctx context.Context, c access.Caller, req protocol.UserRequest) (created protocol.User, err error) {
+func (s *Users) CreateUser(
+	ctx context.Context, c access.Caller, req protocol.UserRequest,
+) (created protocol.User, err error) {
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return created, err
 	}
@@ -133,13 +151,19 @@ func (s *Users) CreateUser(ctx context.Context, c access.Caller, req protocol.Us
 			}
 			return authz.Taken("user", req.Name)
 		}
-		created, err = s.saveUser(tx, c, access.User{ID: ident.New("user"), Name: req.Name, CreatedAt: s.Now().UTC()}, req.UserChange, "user.create")
+		created, err = s.saveUser(tx, c, access.User{
+			ID:        ident.New("user"),
+			Name:      req.Name,
+			CreatedAt: s.Now().UTC(),
+		}, req.UserChange, "user.create")
 		return err
 	})
 	return created, err
 }
 
-func (s *Users) changeUser(ctx context.Context, c access.Caller, name string, fn func(*store.Tx, access.User) error) error {
+func (s *Users) changeUser(
+	ctx context.Context, c access.Caller, name string, fn func(*store.Tx, access.User) error,
+) error {
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return err
 	}
@@ -156,7 +180,9 @@ func (s *Users) changeUser(ctx context.Context, c access.Caller, name string, fn
 }
 
 // UpdateUser changes a user.
-func (s *Users) UpdateUser(ctx context.Context, c access.Caller, name string, change protocol.UserChange) (changed protocol.User, err error) {
+func (s *Users) UpdateUser(
+	ctx context.Context, c access.Caller, name string, change protocol.UserChange,
+) (changed protocol.User, err error) {
 	err = s.changeUser(ctx, c, name, func(tx *store.Tx, user access.User) error {
 		changed, err = s.saveUser(tx, c, user, change, "user.update")
 		return err

@@ -50,7 +50,9 @@ func (a api) organizationRoutes() {
 			return whole(a.Organizations.Organizations(ctx, c))
 		})
 	route(a, "POST /organizations", "create-organization", "Make an organization",
-		func(ctx context.Context, c access.Caller, in *serverBody[protocol.OrganizationChange]) (protocol.Organization, error) {
+		func(
+			ctx context.Context, c access.Caller, in *serverBody[protocol.OrganizationChange],
+		) (protocol.Organization, error) {
 			return a.Organizations.CreateOrganization(ctx, c, in.Body)
 		})
 	route(a, "GET /organizations/{org}", "get-organization", "Read an organization",

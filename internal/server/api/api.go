@@ -98,7 +98,9 @@ type none struct{}
 
 // route adds an operation. The pattern is a method and a path, which is below the organization
 // unless it begins with a slash.
-func route[In, Out any](a api, pattern, id, summary string, handle func(context.Context, access.Caller, *In) (Out, error)) {
+func route[In, Out any](
+	a api, pattern, id, summary string, handle func(context.Context, access.Caller, *In) (Out, error),
+) {
 	method, suffix, _ := strings.Cut(pattern, " ")
 	if !strings.HasPrefix(suffix, "/") {
 		suffix = "/organizations/{org}/" + suffix

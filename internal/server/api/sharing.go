@@ -23,6 +23,11 @@ func (a api) sharingRoutes() {
 				}
 				return all
 			}
-			return a.States.Share(ctx, c, in.ref(), states.SharingChange{Audience: in.Body.With, Clear: in.Body.Clear, Add: refs(in.Body.Add), Remove: refs(in.Body.Remove)})
+			return a.States.Share(ctx, c, in.ref(), states.SharingChange{
+				Audience: in.Body.With,
+				Clear:    in.Body.Clear,
+				Add:      refs(in.Body.Add),
+				Remove:   refs(in.Body.Remove),
+			})
 		})
 }

@@ -47,7 +47,8 @@ func (a api) variableSetRoutes() {
 		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
 			return none{}, a.Variables.DeleteSetVariable(ctx, c, in.setRef(), in.ID)
 		})
-	route(a, "GET workspaces/{name}/all-variables", "list-all-variables", "List a workspace's variables with those of its sets",
+	route(a, "GET workspaces/{name}/all-variables", "list-all-variables",
+		"List a workspace's variables with those of its sets",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[variable.Sourced], error) {
 			all, err := a.Variables.AllVariables(ctx, c, in.ref())
 			return protocol.Page[variable.Sourced]{Items: all}, err

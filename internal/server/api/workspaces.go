@@ -36,7 +36,8 @@ type workspaceAction struct {
 }
 
 func (a api) workspaceRoutes() {
-	route(a, "POST workspaces/{name}/actions/{action}", "act-on-workspace", "Pause, resume or retry a workspace, or release its hold",
+	route(a, "POST workspaces/{name}/actions/{action}", "act-on-workspace",
+		"Pause, resume or retry a workspace, or release its hold",
 		func(ctx context.Context, c access.Caller, in *workspaceAction) (protocol.Workspace, error) {
 			return a.Workspaces.Act(ctx, c, in.ref(), in.Action)
 		})
@@ -70,7 +71,8 @@ func (a api) workspaceRoutes() {
 			all, err := a.Variables.Variables(ctx, c, in.ref())
 			return protocol.Page[variable.Variable]{Items: all}, err
 		})
-	route(a, "POST workspaces/{name}/variables", "set-variable", "Add a variable, or replace the one with its key and category",
+	route(a, "POST workspaces/{name}/variables", "set-variable",
+		"Add a variable, or replace the one with its key and category",
 		func(ctx context.Context, c access.Caller, in *namedBody[variable.Variable]) (variable.Variable, error) {
 			return a.Variables.AddVariable(ctx, c, in.ref(), in.Body, true)
 		})
@@ -93,7 +95,8 @@ type outputQuery struct {
 
 func (a api) stateRoutes() {
 	a.sharingRoutes()
-	route(a, "GET workspaces/{name}/outputs", "get-outputs", "Read a workspace's outputs, and with plan access sensitive ones",
+	route(a, "GET workspaces/{name}/outputs", "get-outputs",
+		"Read a workspace's outputs, and with plan access sensitive ones",
 		func(ctx context.Context, c access.Caller, in *outputQuery) (protocol.Outputs, error) {
 			return a.States.Outputs(ctx, c, in.ref(), protocol.OutputQuery{Name: in.Output, Masked: in.Masked})
 		})
@@ -109,7 +112,8 @@ func (a api) stateRoutes() {
 		func(ctx context.Context, c access.Caller, in *stateQuery) ([]byte, error) {
 			return a.States.PullState(ctx, c, in.ref(), in.Version)
 		})
-	route(a, "POST workspaces/{name}/state/adopt", "adopt-state", "Give a workspace that manages nothing a state that exists",
+	route(a, "POST workspaces/{name}/state/adopt", "adopt-state",
+		"Give a workspace that manages nothing a state that exists",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.AdoptRequest]) (protocol.StateVersion, error) {
 			return a.States.AdoptState(ctx, c, in.ref(), in.Body.State, in.Body.Version)
 		})
@@ -117,7 +121,8 @@ func (a api) stateRoutes() {
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.RollbackRequest]) (protocol.StateVersion, error) {
 			return a.States.Rollback(ctx, c, in.ref(), in.Body.Version)
 		})
-	route(a, "POST workspaces/{name}/state/migrate", "migrate-state", "Move state to where the workspace's profiles now say",
+	route(a, "POST workspaces/{name}/state/migrate", "migrate-state",
+		"Move state to where the workspace's profiles now say",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.MigrateRequest]) (protocol.MigrateResponse, error) {
 			return a.States.Migrate(ctx, c, in.ref(), in.Body)
 		})

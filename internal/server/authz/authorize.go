@@ -44,7 +44,9 @@ func OrgFor(tx *store.Tx, c access.Caller, right access.Right, name string) (acc
 }
 
 // FindFor is find for a caller, who must have the right on the workspace.
-func (ref Ref) FindFor(tx *store.Tx, c access.Caller, right access.Right, read func(id string) (*workspace.Workspace, error)) (*workspace.Workspace, error) {
+func (ref Ref) FindFor(
+	tx *store.Tx, c access.Caller, right access.Right, read func(id string) (*workspace.Workspace, error),
+) (*workspace.Workspace, error) {
 	if ref.ID == "" {
 		if _, err := OrgFor(tx, c, access.DiscoverOrg, ref.Org); err != nil {
 			return nil, err
@@ -62,7 +64,10 @@ func (ref Ref) FindFor(tx *store.Tx, c access.Caller, right access.Right, read f
 }
 
 // ReadWorkspaceAs checks the caller's right on a workspace, and reads something of it.
-func ReadWorkspaceAs[T any](ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref Ref, fn func(*store.Tx, *workspace.Workspace) (T, error)) (T, error) {
+func ReadWorkspaceAs[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref Ref,
+	fn func(*store.Tx, *workspace.Workspace) (T, error),
+) (T, error) {
 	return usecase.View(ctx, env, func(tx *store.Tx) (none T, err error) {
 		ws, err := ref.FindFor(tx, c, right, tx.Workspace)
 		if err != nil {
@@ -73,7 +78,10 @@ func ReadWorkspaceAs[T any](ctx context.Context, env *usecase.Env, c access.Call
 }
 
 // ReadOrgAs checks the caller's right on an organization, and reads something of it.
-func ReadOrgAs[T any](ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, orgName string, fn func(*store.Tx, access.Organization) (T, error)) (T, error) {
+func ReadOrgAs[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, orgName string,
+	fn func(*store.Tx, access.Organization) (T, error),
+) (T, error) {
 	return usecase.View(ctx, env, func(tx *store.Tx) (none T, err error) {
 		org, err := OrgFor(tx, c, right, orgName)
 		if err != nil {
@@ -84,7 +92,10 @@ func ReadOrgAs[T any](ctx context.Context, env *usecase.Env, c access.Caller, ri
 }
 
 // ChangeOrg checks the caller's right on an organization, locks it, and lets fn change something of it.
-func ChangeOrg(ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, orgName string, fn func(*store.Tx, access.Organization) error) error {
+func ChangeOrg(
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, orgName string,
+	fn func(*store.Tx, access.Organization) error,
+) error {
 	return env.Store.Update(ctx, func(tx *store.Tx) error {
 		org, err := OrgFor(tx, c, right, orgName)
 		if err != nil {

@@ -26,8 +26,13 @@ func ReadListed[T any](
 }
 
 // ReadOrg reads something of an organization for any of its members, so fn must leave out what the caller may not read.
-func ReadOrg[T any](ctx context.Context, env *usecase.Env, c access.Caller, orgName string, fn func(tx *store.Tx, orgID string) (T, error)) (T, error) {
-	return ReadOrgAs(ctx, env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (T, error) { return fn(tx, org.ID) })
+func ReadOrg[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, orgName string,
+	fn func(tx *store.Tx, orgID string) (T, error),
+) (T, error) {
+	return ReadOrgAs(ctx, env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (T, error) {
+		return fn(tx, org.ID)
+	})
 }
 
 func Taken(noun, name string) error {
@@ -35,7 +40,10 @@ func Taken(noun, name string) error {
 }
 
 // LookUp finds what a Ref names, by ID or else by name within an organization that the caller can see.
-func LookUp[T any](tx *store.Tx, c access.Caller, ref Ref, byID func(id string) (T, error), byName func(orgID, name string) (T, error)) (none T, err error) {
+func LookUp[T any](
+	tx *store.Tx, c access.Caller, ref Ref, byID func(id string) (T, error),
+	byName func(orgID, name string) (T, error),
+) (none T, err error) {
 	if ref.ID != "" {
 		return byID(ref.ID)
 	}
@@ -116,6 +124,9 @@ func (ref Ref) Find(tx *store.Tx, read func(id string) (*workspace.Workspace, er
 }
 
 // ReadWorkspace checks the caller's right, and reads something of a workspace.
-func ReadWorkspace[T any](ctx context.Context, env *usecase.Env, c access.Caller, ref Ref, fn func(*store.Tx, *workspace.Workspace) (T, error)) (T, error) {
+func ReadWorkspace[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, ref Ref,
+	fn func(*store.Tx, *workspace.Workspace) (T, error),
+) (T, error) {
 	return ReadWorkspaceAs(ctx, env, c, access.Read, ref, fn)
 }

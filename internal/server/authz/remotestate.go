@@ -39,6 +39,8 @@ func NotShared(tx *store.Tx, c access.Caller, name string) error {
 	if err != nil {
 		return err
 	}
-	return fault.New(fault.Forbidden, "there is no workspace %s that shares its state with %s; check the name, or have its admin run `furrow state share %[1]s --add %[2]s` or set spec.shareState",
+	return fault.New(fault.Forbidden,
+		"there is no workspace %s that shares its state with %s; check the name, "+
+			"or have its admin run `furrow state share %[1]s --add %[2]s` or set spec.shareState",
 		name, consumer.Name)
 }

@@ -64,7 +64,12 @@ func Write(ctx context.Context, w io.Writer, st *store.Store, now time.Time) err
 		if err != nil {
 			return fmt.Errorf("the database is %w", err)
 		}
-		line, err := json.Marshal(Header{TakenAt: now.UTC().Truncate(time.Second), Keys: s.Keys, Schema: s.Schema, Nonce: rand.Text()})
+		line, err := json.Marshal(Header{
+			TakenAt: now.UTC().Truncate(time.Second),
+			Keys:    s.Keys,
+			Schema:  s.Schema,
+			Nonce:   rand.Text(),
+		})
 		if err != nil {
 			return err
 		}
@@ -99,7 +104,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 	start, _ := r.in.ReadSlice('\n') // Whatever went wrong, it is not the line that is wanted.
 	if string(start) != magic {
 		if bytes.HasPrefix(start, []byte("furrow backup ")) {
-			return nil, fault.New(fault.Invalid, "the backup is in a format that this furrow does not know; use the one that wrote it")
+			return nil, fault.New(fault.Invalid,
+				"the backup is in a format that this furrow does not know; use the one that wrote it")
 		}
 		return nil, fault.New(fault.Invalid, "this is not a Furrow backup; `furrow backup FILE` writes one")
 	}

@@ -120,7 +120,11 @@ func TestNoChangeToABackupGoesUnnoticed(t *testing.T) {
 	for i := range file {
 		changed := bytes.Clone(file)
 		changed[i] ^= 1
-		for what, bad := range map[string][]byte{"changed": changed, "cut": file[:i], "extended": append(bytes.Clone(file), file[i])} {
+		for what, bad := range map[string][]byte{
+			"changed":  changed,
+			"cut":      file[:i],
+			"extended": append(bytes.Clone(file), file[i]),
+		} {
 			if _, err := readAll(bad); !fault.Is(err, fault.Invalid) {
 				t.Fatalf("%s at byte %d, it gave %v", what, i, err)
 			}
@@ -130,7 +134,8 @@ func TestNoChangeToABackupGoesUnnoticed(t *testing.T) {
 		}
 	}
 	r, _ := backup.NewReader(bytes.NewReader(file))
-	if err := r.CheckKeys(seal.NewRing(seal.NewKey([32]byte{2}))); err == nil || !strings.Contains(err.Error(), "encrypted with key "+ring.Newest().ID()) {
+	if err := r.CheckKeys(seal.NewRing(seal.NewKey([32]byte{2}))); err == nil ||
+		!strings.Contains(err.Error(), "encrypted with key "+ring.Newest().ID()) {
 		t.Fatalf("another key gave %v", err)
 	}
 }

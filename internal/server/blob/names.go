@@ -15,7 +15,8 @@ func DiffAsides(runID string) store.Value[[]run.Change] {
 	return store.Value[[]run.Change]{Owner: runID, Name: "asides"}
 }
 
-// Evidence belongs to a run until its apply begins. From then on it is the workspace's, for later plans to be compared with.
+// Evidence belongs to a run until its apply begins. From then on it is the workspace's, for later plans to be compared
+// with.
 func Evidence(id string) store.Value[run.Evidence] {
 	return store.Value[run.Evidence]{Owner: id, Name: "evidence"}
 }

@@ -19,7 +19,9 @@ import (
 )
 
 // Claim gives a worker the next job of its pool, waiting a while for one. It returns nil if none came.
-func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, err error) {
+func (s *Service) Claim(
+	ctx context.Context, c access.Caller, req protocol.ClaimRequest,
+) (claimed *protocol.Job, err error) {
 	if err := c.Require(access.Work, access.Scope{}); err != nil {
 		return nil, err
 	}
@@ -55,7 +57,9 @@ func (s *Service) Claim(ctx context.Context, c access.Caller, req protocol.Claim
 
 // claimNext commits its claim even if the job has a flaw that keeps it from being described.
 // Otherwise that job would stay at the head of the queue, and fail every claim.
-func (s *Service) claimNext(ctx context.Context, c access.Caller, req protocol.ClaimRequest) (claimed *protocol.Job, flaw, err error) {
+func (s *Service) claimNext(
+	ctx context.Context, c access.Caller, req protocol.ClaimRequest,
+) (claimed *protocol.Job, flaw, err error) {
 	select {
 	case s.claiming <- struct{}{}:
 		defer func() { <-s.claiming }()

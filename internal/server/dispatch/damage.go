@@ -8,7 +8,8 @@ import (
 	"furrow/internal/server/store"
 )
 
-// parkJob sets aside a job that damage keeps from being ended. A fetch is dropped: its users find the damage themselves.
+// parkJob sets aside a job that damage keeps from being ended. A fetch is dropped: its users find the damage
+// themselves.
 func (s *Service) parkJob(ctx context.Context, job *store.Job, damage error) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		if job.WorkspaceID == "" {

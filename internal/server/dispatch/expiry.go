@@ -37,7 +37,9 @@ func (s *Service) WatchLeases() func(context.Context) error {
 		}
 		if now := s.Now(); now.Sub(swept) > time.Hour {
 			swept = now
-			if err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.ForgetWorkers(now.Add(-pool.Forgotten)) }); err != nil {
+			if err := s.Store.Update(ctx, func(tx *store.Tx) error {
+				return tx.ForgetWorkers(now.Add(-pool.Forgotten))
+			}); err != nil {
 				return err
 			}
 		}
@@ -73,7 +75,9 @@ func (s *Service) ExpireLeases(ctx context.Context, present func() bool) error {
 			cause = s.parkJob(ctx, job, cause)
 		}
 		if cause != nil {
-			if err = s.Store.Update(ctx, func(tx *store.Tx) error { return tx.PostponeExpiry(job.ID, s.Now().Add(time.Minute)) }); err == nil {
+			if err = s.Store.Update(ctx, func(tx *store.Tx) error {
+				return tx.PostponeExpiry(job.ID, s.Now().Add(time.Minute))
+			}); err == nil {
 				s.Log.Error("cannot end a lease that has run out; trying again in a minute", "job", job.ID, "error", cause)
 			}
 		}

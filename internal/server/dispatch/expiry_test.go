@@ -14,7 +14,10 @@ func TestLeasesAreJudgedOnlyAfterAWholeLeaseOfPresence(t *testing.T) {
 		}
 		return waited
 	}
-	for _, tc := range []struct{ gap, want time.Duration }{{0, 30 * time.Second}, {5 * time.Second, 0}, {15 * time.Second, 30 * time.Second}, {time.Hour, 30 * time.Second}} {
+	for _, tc := range []struct{ gap, want time.Duration }{
+		{0, 30 * time.Second}, {5 * time.Second, 0}, {15 * time.Second, 30 * time.Second},
+		{time.Hour, 30 * time.Second},
+	} {
 		if got := patience(tc.gap); got != tc.want {
 			t.Errorf("after a gap of %s, leases are judged in %s, want %s", tc.gap, got, tc.want)
 		}

@@ -28,7 +28,13 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 	if err != nil {
 		return nil, err
 	}
-	return &protocol.FetchJob{Address: src.Address, Known: src.Known(), Env: src.Env, Git: src.Git, MaxArchive: s.MaxUpload}, nil
+	return &protocol.FetchJob{
+		Address:    src.Address,
+		Known:      src.Known(),
+		Env:        src.Env,
+		Git:        src.Git,
+		MaxArchive: s.MaxUpload,
+	}, nil
 }
 
 func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, isCheck bool, err error) {
@@ -90,7 +96,8 @@ func (l Lease) find(read func(id string) (*store.Job, error)) (*store.Job, error
 		return nil, err
 	}
 	job, err := read(l.JobID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && subtle.ConstantTimeCompare([]byte(job.LeaseHash), []byte(ident.Hash(l.Secret))) != 1 {
+	if errors.Is(err, store.ErrNotFound) ||
+		err == nil && subtle.ConstantTimeCompare([]byte(job.LeaseHash), []byte(ident.Hash(l.Secret))) != 1 {
 		return nil, errLeaseLost
 	}
 	return job, err
@@ -261,7 +268,10 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 	err := s.changeJob(ctx, expired,
 		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, abandoned) },
 		func(wtx *lifecycle.WorkspaceTx, job *store.Job) error {
-			s.Log.Warn("a lease ran out", "workspace", wtx.Workspace.Name, "run", job.SubjectID, "job", job.Kind, "worker", job.Worker)
+			s.Log.Warn(
+				"a lease ran out", "workspace", wtx.Workspace.Name, "run", job.SubjectID, "job", job.Kind, "worker",
+				job.Worker,
+			)
 			if job.Kind == protocol.JobReplay {
 				// It may be what brought its worker down, so a plan decides.
 				return results.FinishJob(wtx, job, run.Result{Outcome: run.Lost})
@@ -270,7 +280,12 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 				return results.FinishJob(wtx, job, abandoned)
 			}
 			// The runner may still be alive: a second apply would create things twice.
-			wtx.Hold(wtx.OpenRun(job.SubjectID), "Worker "+job.Worker+" went silent during the "+string(job.Kind)+" of "+job.SubjectID+". If it comes back, the hold lifts by itself.", nil)
+			wtx.Hold(
+				wtx.OpenRun(job.SubjectID),
+				"Worker "+job.Worker+" went silent during the "+string(job.Kind)+" of "+job.SubjectID+
+					". If it comes back, the hold lifts by itself.",
+				nil,
+			)
 			if err := wtx.Tx.AppendNote(job.SubjectID, run.ApplyPhase, wtx.Workspace.HoldAdvice()); err != nil {
 				return err
 			}

@@ -66,7 +66,10 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 		switch {
 		case job.Kind == protocol.JobFetch && name == protocol.Configuration:
 			return keepFetched(tx, job, data)
-		case job.Kind == protocol.JobPlan && slices.Contains([]protocol.Artifact{protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace}, name):
+		case job.Kind == protocol.JobPlan &&
+			slices.Contains([]protocol.Artifact{
+				protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace,
+			}, name):
 			return tx.PutBlob(blob.Artifact(job.SubjectID, name), data)
 		}
 		return results.NotPartOf(job, string(name))
@@ -74,7 +77,9 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, d
 }
 
 // takeStateDespiteDamage keeps an apply's state although a Secret, say, can no longer be read.
-func (s *Service) takeStateDespiteDamage(ctx context.Context, l Lease, name protocol.Artifact, file lifecycle.StateFile) error {
+func (s *Service) takeStateDespiteDamage(
+	ctx context.Context, l Lease, name protocol.Artifact, file lifecycle.StateFile,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		var ws *workspace.Workspace
 		job, err := l.find(func(id string) (job *store.Job, err error) {
@@ -84,13 +89,17 @@ func (s *Service) takeStateDespiteDamage(ctx context.Context, l Lease, name prot
 		if err != nil {
 			return err
 		}
-		return lifecycle.WithoutInputs(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return results.TakeState(wtx, job, name, file) })
+		return lifecycle.WithoutInputs(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return results.TakeState(wtx, job, name, file)
+		})
 	})
 }
 
 // Finish ends a job.
 func (s *Service) Finish(ctx context.Context, l Lease, res run.Result) error {
-	if err := fault.OneOf(cmp.Or(res.Outcome, "none"), run.Succeeded, run.Failed, run.Interrupted, run.Lost, run.Abandoned); err != nil {
+	if err := fault.OneOf(
+		cmp.Or(res.Outcome, "none"), run.Succeeded, run.Failed, run.Interrupted, run.Lost, run.Abandoned,
+	); err != nil {
 		return err
 	}
 	return s.changeJob(ctx, l.find,

@@ -47,7 +47,14 @@ func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.C
 	if err := pools.CheckWorkerText("a worker's version", req.Version); err != nil {
 		return err
 	}
-	w := pool.Worker{PoolID: c.Pool, Name: req.Worker, Version: req.Version, TokenID: c.TokenID, Slots: max(req.Slots, 0), Protocol: req.Protocol}
+	w := pool.Worker{
+		PoolID:   c.Pool,
+		Name:     req.Worker,
+		Version:  req.Version,
+		TokenID:  c.TokenID,
+		Slots:    max(req.Slots, 0),
+		Protocol: req.Protocol,
+	}
 	if !s.sightings.fresh(w, s.Now()) {
 		return nil
 	}

@@ -19,7 +19,9 @@ import (
 var errDryRun = errors.New("dry run")
 
 // Apply applies documents, all or none.
-func (s *Service) Apply(ctx context.Context, c access.Caller, orgName string, req protocol.ApplyRequest) (protocol.ApplyResponse, error) {
+func (s *Service) Apply(
+	ctx context.Context, c access.Caller, orgName string, req protocol.ApplyRequest,
+) (protocol.ApplyResponse, error) {
 	var b *Batch
 	err := req.Validate().Err()
 	if req.Prune && req.Set == "" {
@@ -88,7 +90,16 @@ func NewBatch(env *usecase.Env, tx *store.Tx, c access.Caller, orgName string) (
 	if err != nil {
 		return nil, err
 	}
-	b := &Batch{Env: env, Tx: tx, caller: c, OrgID: org.ID, orgName: org.Name, changed: map[string][]string{}, Now: env.Now(), declared: map[protocol.Kind]map[string]bool{}}
+	b := &Batch{
+		Env:      env,
+		Tx:       tx,
+		caller:   c,
+		OrgID:    org.ID,
+		orgName:  org.Name,
+		changed:  map[string][]string{},
+		Now:      env.Now(),
+		declared: map[protocol.Kind]map[string]bool{},
+	}
 	b.places = map[string]int{}
 	b.renamed = map[string]string{}
 	b.droppedKeys = map[string][]string{}
@@ -133,7 +144,10 @@ func (b *Batch) apply() error {
 		return err
 	}
 	keepGuards := func() error { return b.keepGuards(before) }
-	return b.take(b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.warnOfIdleFilters, b.checkCycles, b.auditResults, b.Settle)
+	return b.take(
+		b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.warnOfIdleFilters,
+		b.checkCycles, b.auditResults, b.Settle,
+	)
 }
 
 func (b *Batch) take(steps ...func() error) error {
@@ -151,10 +165,14 @@ func (b *Batch) puts() (steps []func() error) {
 		steps = append(steps, func() error { return b.putDocument(h, spec) })
 	}
 	for _, d := range b.req.Secrets {
-		steps = append(steps, func() error { return b.putSharedDocument(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects) })
+		steps = append(steps, func() error {
+			return b.putSharedDocument(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects)
+		})
 	}
 	for _, d := range b.req.Profiles {
-		steps = append(steps, func() error { return b.putSharedDocument(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects) })
+		steps = append(steps, func() error {
+			return b.putSharedDocument(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects)
+		})
 	}
 	for _, d := range b.req.Notifications {
 		document(d.Header, store.Spec{Notification: &d.Spec})
@@ -186,7 +204,10 @@ func (b *Batch) Settle() error {
 	}
 	for _, ws := range b.touched {
 		var settled *lifecycle.WorkspaceTx
-		if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { settled = wtx; return nil }); err != nil {
+		if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			settled = wtx
+			return nil
+		}); err != nil {
 			return err
 		}
 		if o := settled.CheckBlocker; o != nil && o.Reason == workspace.ReasonStateShared && ws.Deletion == nil {

@@ -56,8 +56,13 @@ func (b *Batch) putDocument(h protocol.Header, spec store.Spec) error {
 	}
 	b.report(h.Kind, name, effect)
 	sets := b.checkEdit(documentEdit{
-		key: documentKey{h.Kind, name}, sets: applyset.Membership{Owner: doc.Set, Keepers: doc.KeptBy}, generation: doc.Generation,
-		printed: printed, changes: edited, changesSpec: changed && effect != protocol.Created, deleting: doc.Deleting,
+		key:         documentKey{h.Kind, name},
+		sets:        applyset.Membership{Owner: doc.Set, Keepers: doc.KeptBy},
+		generation:  doc.Generation,
+		printed:     printed,
+		changes:     edited,
+		changesSpec: changed && effect != protocol.Created,
+		deleting:    doc.Deleting,
 	})
 	b.noteDroppedKeys(doc, spec)
 	if changed {

@@ -25,8 +25,15 @@ import (
 
 func NewWorkspace(orgID, name string, now time.Time) *workspace.Workspace {
 	return &workspace.Workspace{
-		ID: ident.New("ws"), UID: uuid.NewString(), OrgID: orgID, ProjectID: access.DefaultProjectID(orgID), Name: name, CreatedAt: now.UTC(),
-		Spec: workspace.Spec{}.WithDefaults(), Generation: 1, Stale: true,
+		ID:         ident.New("ws"),
+		UID:        uuid.NewString(),
+		OrgID:      orgID,
+		ProjectID:  access.DefaultProjectID(orgID),
+		Name:       name,
+		CreatedAt:  now.UTC(),
+		Spec:       workspace.Spec{}.WithDefaults(),
+		Generation: 1,
+		Stale:      true,
 	}
 }
 
@@ -194,7 +201,8 @@ func (b *Batch) checkCycles() error {
 		if i := slices.Index(cycle, ws.Name); i >= 0 {
 			culprit = ws.Name
 			if !slices.Contains(ws.Spec.Upstreams(), cycle[i+1]) {
-				message += fmt.Sprintf(" (%s still uses %s until its change is applied, so do this in two steps)", ws.Name, cycle[i+1])
+				message += fmt.Sprintf(" (%s still uses %s until its change is applied, so do this in two steps)",
+					ws.Name, cycle[i+1])
 			}
 		}
 	}

@@ -21,7 +21,8 @@ func (b *Batch) watch() (*protocol.Watch, error) {
 	var marks []protocol.Mark
 	users := map[string]bool{}
 	for _, result := range b.Results {
-		if result.Kind != protocol.KindSecret && result.Kind != protocol.KindProfile || !b.declared[result.Kind][result.Name] {
+		if result.Kind != protocol.KindSecret && result.Kind != protocol.KindProfile ||
+			!b.declared[result.Kind][result.Name] {
 			continue
 		}
 		doc, err := b.Tx.Document(b.OrgID, result.Kind, result.Name)

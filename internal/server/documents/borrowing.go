@@ -95,7 +95,8 @@ func (b *Batch) borrow(ws *workspace.Workspace, u inputs.Use, borrowed map[strin
 		case len(found) > 0 && b.caller.Can(access.ReadOutputs, found[0].Scope()):
 			borrowed[u.Key()] = found[0].ID
 		default:
-			refusal = fmt.Sprintf("there is no workspace %s that %s may read; declare it too, or ask for access to its outputs", u.Name, b.caller.Name)
+			refusal = fmt.Sprintf("there is no workspace %s that %s may read; declare it too, or ask for access to its outputs",
+				u.Name, b.caller.Name)
 		}
 		return refusal, err
 	}
@@ -107,12 +108,15 @@ func (b *Batch) borrow(ws *workspace.Workspace, u inputs.Use, borrowed map[strin
 	} else {
 		err = findErr
 	}
-	if len(docs) == 0 || slices.ContainsFunc(docs, func(doc *store.Document) bool { return !slices.Contains(doc.Spec.ProjectIDs, ws.ProjectID) }) {
+	if len(docs) == 0 || slices.ContainsFunc(docs, func(doc *store.Document) bool {
+		return !slices.Contains(doc.Spec.ProjectIDs, ws.ProjectID)
+	}) {
 		what := fmt.Sprintf("no %s %s is", u.Kind, u.Name)
 		if u.Kind == inputs.KindClass {
 			what = "the Profiles of class " + u.Name + " are not"
 		}
-		return what + " lent to its project; an admin of the organization can add the project to spec.projects there, or apply this document", err
+		return what + " lent to its project; an admin of the organization can add the project to spec.projects there, " +
+			"or apply this document", err
 	}
 	for _, doc := range docs {
 		borrowed[inputs.Use{Kind: doc.Kind, Name: doc.Name}.Key()] = doc.ID

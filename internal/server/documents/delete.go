@@ -17,7 +17,9 @@ import (
 )
 
 // Delete deletes a document. A workspace is destroyed first, unless the request says only to forget it.
-func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, req protocol.DeleteRequest) (resp protocol.DeleteResponse, err error) {
+func (s *Service) Delete(
+	ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, req protocol.DeleteRequest,
+) (resp protocol.DeleteResponse, err error) {
 	if req.DespiteUse && kind != protocol.KindSecret {
 		return resp, fault.New(fault.Invalid, "despiteUse is for Secrets; remove it")
 	}
@@ -39,7 +41,10 @@ func (s *Service) Delete(ctx context.Context, c access.Caller, orgName string, k
 			return err
 		}
 		b.warnOfWaits(kind)
-		resp = protocol.DeleteResponse{Warnings: b.Warnings, Gone: !slices.ContainsFunc(b.touched, func(ws *workspace.Workspace) bool { return !ws.Removed })}
+		resp = protocol.DeleteResponse{Warnings: b.Warnings, Gone: !slices.ContainsFunc(b.touched,
+			func(ws *workspace.Workspace) bool {
+				return !ws.Removed
+			})}
 		return nil
 	})
 	return resp, err
@@ -56,7 +61,8 @@ func (b *Batch) warnOfWaits(kind protocol.Kind) {
 		case reconcile.DeleteWaits(ws.Status) && !inTurn:
 			b.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))
 		case ws.Spec.Approval == workspace.ApproveManual && !ws.NothingToDestroy():
-			b.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off", ws.Name, ws.CancelDeleteCommand())
+			b.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off",
+				ws.Name, ws.CancelDeleteCommand())
 		}
 	}
 }
@@ -98,7 +104,8 @@ func ownedByStackError(ws *workspace.Workspace) error {
 	if ws.Stack == "" || ws.Deletion != nil {
 		return nil
 	}
-	return fault.New(fault.Conflict, "workspace %s belongs to stack %s; drop it from the stack, or delete the stack", ws.Name, ws.Stack)
+	return fault.New(fault.Conflict, "workspace %s belongs to stack %s; drop it from the stack, or delete the stack",
+		ws.Name, ws.Stack)
 }
 
 // arm accepts the workspace's delete, unless a guard refuses it.
@@ -139,7 +146,8 @@ func (b *Batch) remove(id string, how removal) error {
 		return err
 	}
 	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
-		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`", ws.Name, ws.State.VersionID)
+		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`",
+			ws.Name, ws.State.VersionID)
 	}
 	return lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		if ws.Hold != nil {
@@ -187,7 +195,8 @@ func (b *Batch) checkUsers(doc *store.Document, how removal) error {
 	key := documentKey{doc.Kind, doc.Name}
 	isRule := doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask
 	if isRule && len(users) > 0 {
-		b.warn("%s no longer judges the delete of %s, which goes on without it; `furrow delete workspace %s --cancel` calls that off",
+		b.warn("%s no longer judges the delete of %s, which goes on without it; "+
+			"`furrow delete workspace %s --cancel` calls that off",
 			key, listUsers(users), users[0].name)
 		return nil
 	}
@@ -196,8 +205,12 @@ func (b *Batch) checkUsers(doc *store.Document, how removal) error {
 		return nil
 	}
 	if doc.Kind == protocol.KindSecret && !how.despiteUse {
-		return fault.New(fault.Conflict, "%s is used by %s, and cannot be read back. Stop using it first, or apply it with a new value. "+
-			"To delete it all the same, run `furrow delete %[1]s --despite-use`", key, listUsers(staying))
+		return fault.New(
+			fault.Conflict,
+			"%s is used by %s, and cannot be read back. Stop using it first, or apply it with a new value. "+
+				"To delete it all the same, run `furrow delete %[1]s --despite-use`", key,
+			listUsers(staying),
+		)
 	}
 	b.warn("%s is still used, by %s, which cannot go on until it is back", key, listUsers(staying))
 	return nil

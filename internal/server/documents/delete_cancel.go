@@ -15,7 +15,9 @@ import (
 )
 
 // CancelDelete calls off the delete of a workspace, or of a stack and its workspaces.
-func (s *Service) CancelDelete(ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string) (resp protocol.CancelDeleteResponse, err error) {
+func (s *Service) CancelDelete(
+	ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string,
+) (resp protocol.CancelDeleteResponse, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		b, err := NewBatch(s.Env, tx, c, orgName)
 		if err != nil {
@@ -59,7 +61,8 @@ func (b *Batch) cancelWorkspaceDelete(ref authz.Ref) error {
 		if stack != nil && stack.Deleting {
 			// The stack must outlive each of its workspaces.
 			stack.Deleting = false
-			b.warn("stack %s stays too, but the deletes of its other workspaces go on; `furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
+			b.warn("stack %s stays too, but the deletes of its other workspaces go on; "+
+				"`furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
 			if err := b.Tx.SaveDocument(stack); err != nil {
 				return err
 			}
@@ -84,7 +87,9 @@ func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if err := b.require(protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope()); err != nil {
+		if err := b.require(
+			protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope(),
+		); err != nil {
 			return nil, err
 		}
 		if ws.Deletion == nil || ws.Removed {
@@ -132,7 +137,8 @@ func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	runs, err := tx.OpenRuns(ws.ID)
 	for _, r := range runs {
 		if r.TearingDown() {
-			return "workspace " + ws.Name + " is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
+			return "workspace " + ws.Name +
+				" is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
 				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), err
 		}
 	}
@@ -141,7 +147,8 @@ func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 
 func (b *Batch) callOff(ws *workspace.Workspace) error {
 	if ws.Deletion.Gated {
-		b.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it", ws.Name)
+		b.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it",
+			ws.Name)
 	}
 	if ws.Deletion.Begun && ws.Spec.Declared() {
 		b.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)

@@ -17,7 +17,9 @@ import (
 )
 
 // PlanDelete refuses what Delete would refuse, and otherwise starts a speculative plan of the workspace's destroy.
-func (s *Service) PlanDelete(ctx context.Context, c access.Caller, ref authz.Ref, req protocol.DeletePlanRequest) (plan protocol.DeletePlan, err error) {
+func (s *Service) PlanDelete(
+	ctx context.Context, c access.Caller, ref authz.Ref, req protocol.DeletePlanRequest,
+) (plan protocol.DeletePlan, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		plan = protocol.DeletePlan{}
 		b, err := NewBatch(s.Env, tx, c, ref.Org)
@@ -42,12 +44,16 @@ func (s *Service) PlanDelete(ctx context.Context, c access.Caller, ref authz.Ref
 		if warning := states.LeftBehind(ws, false); warning != "" {
 			plan.Warnings = []string{warning}
 		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return planDelete(wtx, c, req, &plan) })
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return planDelete(wtx, c, req, &plan)
+		})
 	})
 	return plan, err
 }
 
-func planDelete(wtx *lifecycle.WorkspaceTx, c access.Caller, req protocol.DeletePlanRequest, plan *protocol.DeletePlan) (err error) {
+func planDelete(
+	wtx *lifecycle.WorkspaceTx, c access.Caller, req protocol.DeletePlanRequest, plan *protocol.DeletePlan,
+) (err error) {
 	ws := wtx.Workspace
 	plan.Blockers, err = deleteBlockers(wtx, req.WithStack)
 	if err != nil || ws.NothingToDestroy() {

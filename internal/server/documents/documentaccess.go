@@ -37,15 +37,22 @@ func seesDocument(tx *store.Tx, c access.Caller, doc *store.Document) (bool, err
 		return true, nil
 	case doc.Kind == protocol.KindStack:
 		children, err := tx.StackWorkspaces(doc.OrgID, doc.Name)
-		return len(children) > 0 && !slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return !c.Can(access.Read, ws.Scope()) }), err
+		return len(children) > 0 && !slices.ContainsFunc(children, func(ws *workspace.Workspace) bool {
+			return !c.Can(access.Read, ws.Scope())
+		}), err
 	case doc.Kind == protocol.KindProfile || doc.Kind == protocol.KindSecret:
-		return slices.ContainsFunc(doc.Spec.ProjectIDs, func(id string) bool { return c.Can(access.Read, access.Scope{Org: doc.OrgID, Project: id}) }), nil
+		return slices.ContainsFunc(doc.Spec.ProjectIDs, func(id string) bool {
+			return c.Can(access.Read, access.Scope{Org: doc.OrgID, Project: id})
+		}), nil
 	}
 	return false, nil
 }
 
 // documentFor finds a document that the caller may read with read, which may lock it.
-func documentFor(tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind, name string, read func(string, protocol.Kind, string) (*store.Document, error)) (*store.Document, error) {
+func documentFor(
+	tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind, name string,
+	read func(string, protocol.Kind, string) (*store.Document, error),
+) (*store.Document, error) {
 	doc, err := read(orgID, kind, name)
 	if err == nil {
 		var seen bool
@@ -58,7 +65,9 @@ func documentFor(tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind
 }
 
 // documentsAfter reads a page of the documents that the caller may read, so that no cursor names a hidden one.
-func documentsAfter(tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind, after string) (found []*store.Document, err error) {
+func documentsAfter(
+	tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind, after string,
+) (found []*store.Document, err error) {
 	for {
 		docs, err := tx.DocumentsAfter(orgID, kind, after, usecase.PageSize)
 		if err != nil {
@@ -92,7 +101,8 @@ func (b *Batch) orgScope() access.Scope { return access.Scope{Org: b.OrgID} }
 
 // takenByHidden refuses a name that belongs to something hidden. That a name is in use cannot be kept secret.
 func (b *Batch) takenByHidden(kind protocol.Kind, name string) error {
-	return fault.New(fault.Forbidden, "the %s name %s is not available to %s; choose another, or ask for access", kind.Noun(), name, b.caller.Name)
+	return fault.New(fault.Forbidden, "the %s name %s is not available to %s; choose another, or ask for access",
+		kind.Noun(), name, b.caller.Name)
 }
 
 // allowDocument returns an error unless the caller may store a document in place of old, which may be nil.
@@ -120,7 +130,10 @@ func (b *Batch) putSharedDocument(h protocol.Header, spec store.Spec, projects [
 		}
 		spec.ProjectIDs = append(spec.ProjectIDs, project.ID)
 		if project.ID == "" {
-			b.refuse(h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec", "projects", strconv.Itoa(i))
+			b.refuse(
+				h.Kind, h.Metadata.Name, fmt.Sprintf("there is no project %q; create it first", name), "spec",
+				"projects", strconv.Itoa(i),
+			)
 		}
 	}
 	return b.putDocument(h, spec)
@@ -137,18 +150,24 @@ func changedFields[T any](a, b T) []string {
 	all := map[string]json.RawMessage{}
 	maps.Copy(all, fields[0])
 	maps.Copy(all, fields[1])
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return string(fields[0][name]) == string(fields[1][name]) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool {
+		return string(fields[0][name]) == string(fields[1][name])
+	})
 }
 
 // isCode reports whether a field of a spec says what is applied, which write access may change.
 // Every other says how, and is for the workspace's admins.
 func isCode(field string) bool {
-	return slices.Contains([]string{"source", "upload", "module", "files", "vars", "varFiles", "textVars", "varsFrom", "refs", "dependsOn"}, field)
+	return slices.Contains([]string{
+		"source", "upload", "module", "files", "vars", "varFiles", "textVars", "varsFrom", "refs", "dependsOn",
+	}, field)
 }
 
 // admit returns an error unless the caller may declare a workspace as wanted, and puts it in the
 // project that is named. It returns the names of what will differ.
-func (b *Batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child, stack, project string) (changed []string, err error) {
+func (b *Batch) admit(
+	ws *workspace.Workspace, isNew bool, want workspace.Child, stack, project string,
+) (changed []string, err error) {
 	c, kind := b.caller, protocol.KindWorkspace
 	if !isNew && !c.Can(access.Read, ws.Scope()) {
 		return nil, b.takenByHidden(kind, ws.Name)
@@ -170,8 +189,12 @@ func (b *Batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 	}
 	changed = changedFields(ws.Spec, want.Spec)
 	for name, differs := range map[string]bool{
-		"labels": !maps.Equal(ws.DeclaredLabels(), want.Labels), "stack": ws.Stack != stack, "project": ws.ProjectID != projectID,
-		"deletion": ws.Deletion != nil, "kind of source": ws.Spec.Declared() != want.Spec.Declared(), "name": b.renamed[ws.Name] != "",
+		"labels":         !maps.Equal(ws.DeclaredLabels(), want.Labels),
+		"stack":          ws.Stack != stack,
+		"project":        ws.ProjectID != projectID,
+		"deletion":       ws.Deletion != nil,
+		"kind of source": ws.Spec.Declared() != want.Spec.Declared(),
+		"name":           b.renamed[ws.Name] != "",
 	} {
 		if differs {
 			changed = append(changed, name)
@@ -182,7 +205,9 @@ func (b *Batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 		return nil, err
 	}
 	if settings := slices.DeleteFunc(slices.Clone(changed), isCode); len(settings) > 0 {
-		if err := b.require(kind, ws.Name+", to change its "+strings.Join(settings, ", "), access.Admin, ws.Scope()); err != nil {
+		if err := b.require(
+			kind, ws.Name+", to change its "+strings.Join(settings, ", "), access.Admin, ws.Scope(),
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -194,7 +219,11 @@ func (b *Batch) admit(ws *workspace.Workspace, isNew bool, want workspace.Child,
 
 // auditResults records what an apply has changed.
 func (b *Batch) auditResults() error {
-	verbs := map[protocol.Effect]string{protocol.Created: ".create", protocol.Configured: ".update", protocol.Pruned: ".delete"}
+	verbs := map[protocol.Effect]string{
+		protocol.Created:    ".create",
+		protocol.Configured: ".update",
+		protocol.Pruned:     ".delete",
+	}
 	scopes := map[string]access.Scope{}
 	for _, ws := range b.touched {
 		scopes[ws.Name] = ws.Scope()

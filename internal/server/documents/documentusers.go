@@ -41,7 +41,9 @@ func listUsers(users []user) string {
 
 // linkedWorkspaces returns, by name, the workspaces that may use something: those with any of the links,
 // and those that a batch has changed, whose links are not stored yet.
-func linkedWorkspaces(tx *store.Tx, orgID string, changed []*workspace.Workspace, links ...store.Link) ([]*workspace.Workspace, error) {
+func linkedWorkspaces(
+	tx *store.Tx, orgID string, changed []*workspace.Workspace, links ...store.Link,
+) ([]*workspace.Workspace, error) {
 	byID := map[string]*workspace.Workspace{}
 	for _, link := range links {
 		linked, err := tx.Dependents(orgID, link)
@@ -59,7 +61,9 @@ func linkedWorkspaces(tx *store.Tx, orgID string, changed []*workspace.Workspace
 		byID[ws.ID] = ws
 	}
 	maps.DeleteFunc(byID, func(_ string, ws *workspace.Workspace) bool { return ws.Removed })
-	return slices.SortedFunc(maps.Values(byID), func(a, b *workspace.Workspace) int { return strings.Compare(a.Name, b.Name) }), nil
+	return slices.SortedFunc(maps.Values(byID), func(a, b *workspace.Workspace) int {
+		return strings.Compare(a.Name, b.Name)
+	}), nil
 }
 
 // usersOf returns what needs a document that is not a stack. A rule or a notification is needed only by
@@ -94,7 +98,8 @@ func watchedDeletions(tx *store.Tx, doc *store.Document) (users []user, err erro
 	for _, ws := range deleting {
 		var watched bool
 		if n := doc.Spec.Notification; n != nil {
-			watched = (len(n.Workspaces) == 0 || slices.Contains(n.Workspaces, ws.Name)) && workspace.HasLabels(ws.Labels, n.Labels)
+			watched = (len(n.Workspaces) == 0 ||
+				slices.Contains(n.Workspaces, ws.Name)) && workspace.HasLabels(ws.Labels, n.Labels)
 		} else {
 			subject, err := policies.SubjectOf(tx, ws)
 			if err != nil {
@@ -172,7 +177,8 @@ func (b *Batch) checkDroppedKeys() error {
 				return u.leaving || !slices.Contains(u.keys, key) && (!u.fetches || !neededToFetch(key, secret.Spec.Secret.Data))
 			})
 			if len(needing) > 0 {
-				message := fmt.Sprintf("this drops the key %s, which is used by %s and cannot be read back; keep the key, or stop using it in the same apply", key, listUsers(needing))
+				message := fmt.Sprintf("this drops the key %s, which is used by %s and cannot be read back; "+
+					"keep the key, or stop using it in the same apply", key, listUsers(needing))
 				b.refuse(protocol.KindSecret, name, message, "spec")
 			}
 		}
@@ -180,7 +186,8 @@ func (b *Batch) checkDroppedKeys() error {
 	return nil
 }
 
-// neededToFetch reports whether a sourceSecret that is left with data would miss the key. It may change from one way of signing in to the other.
+// neededToFetch reports whether a sourceSecret that is left with data would miss the key. It may change from one way of
+// signing in to the other.
 func neededToFetch(key string, data map[string]string) bool {
 	switch key {
 	case "username", "password":

@@ -14,7 +14,8 @@ import (
 // Specs name their upstreams, and those that may read their state, whether or not these exist. Whoever
 // takes such a name would choose that workspace's inputs or get its state, so they must have those already.
 func (b *Batch) RequireNew(ws *workspace.Workspace) error {
-	if err := authz.RequireProject(b.Tx, b.caller, b.OrgID, ws.ProjectID); err != nil || b.caller.Can(access.Write, b.orgScope()) {
+	if err := authz.RequireProject(b.Tx, b.caller, b.OrgID, ws.ProjectID); err != nil ||
+		b.caller.Can(access.Write, b.orgScope()) {
 		return err
 	}
 	for _, kind := range []store.LinkKind{store.ToWorkspace, store.ToConsumer} {

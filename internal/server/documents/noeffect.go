@@ -22,7 +22,8 @@ func Pointless(ws *workspace.Workspace, action protocol.WorkspaceAction) string 
 	switch {
 	case action == protocol.Pause && ws.Paused:
 		return "It is paused already. `furrow resume " + ws.Name + "` ends that."
-	case action == protocol.Resume && !ws.Halted(), action == protocol.ResumeCurrent && !ws.Halted() && ws.MayLackSince.IsZero():
+	case action == protocol.Resume && !ws.Halted(),
+		action == protocol.ResumeCurrent && !ws.Halted() && ws.MayLackSince.IsZero():
 		return "It is not paused. `furrow get workspace " + ws.Name + "` shows what it is doing."
 	case action == protocol.Retry:
 		return reconcile.NothingToRetry(ws)
@@ -42,7 +43,9 @@ func Unmoved(before, after workspace.Status) string {
 const maxOverrideSearch = 200
 
 // SetWarnings says where the variables that were just stored in a set have no effect.
-func (s *Service) SetWarnings(ctx context.Context, c access.Caller, set protocol.VariableSet, stored variable.List) ([]string, error) {
+func (s *Service) SetWarnings(
+	ctx context.Context, c access.Caller, set protocol.VariableSet, stored variable.List,
+) ([]string, error) {
 	if len(stored) == 0 {
 		return nil, nil
 	}
@@ -59,7 +62,10 @@ func (s *Service) SetWarnings(ctx context.Context, c access.Caller, set protocol
 			}
 			for _, v := range loaded.Sources.Explained() {
 				if v.SetID == set.ID && v.Overridden && stored.Like(v.Variable) != nil {
-					warnings = append(warnings, fmt.Sprintf("%s has no effect in workspace %s, where %s wins", v.Key, ws.Name, v.OverriddenBy))
+					warnings = append(
+						warnings,
+						fmt.Sprintf("%s has no effect in workspace %s, where %s wins", v.Key, ws.Name, v.OverriddenBy),
+					)
 				}
 			}
 		}
@@ -112,7 +118,8 @@ func (b *Batch) warnOfIdleFilters() error {
 			return err
 		}
 		if len(counts) == 0 {
-			b.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling", doc.Metadata.Name)
+			b.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling",
+				doc.Metadata.Name)
 		}
 	}
 	return nil

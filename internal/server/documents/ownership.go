@@ -66,14 +66,27 @@ func (b *Batch) checkEdit(e documentEdit) applyset.Membership {
 	origin := b.originOf(e.key)
 	switch {
 	case e.changesSpec && b.written[e.key].blank:
-		b.refuse(kind, name, fmt.Sprintf("this would empty the spec of %s, and the file may have been cut off; restore it, or write the spec as empty with {} or []", e.key), "spec")
+		b.refuse(
+			kind, name,
+			fmt.Sprintf("this would empty the spec of %s, and the file may have been cut off; "+
+				"restore it, or write the spec as empty with {} or []", e.key),
+			"spec",
+		)
 	case e.printed != 0 && e.printed != e.generation && e.changes:
-		b.refuse(kind, name, fmt.Sprintf("this is generation %d of %s, which is now at %d, so applying it would undo later edits; "+
-			"start again from `furrow get %s -o yaml`, or if this file is where the document is kept, %s",
-			e.printed, e.key, e.generation, e.key, removeIdentity), "metadata", "generation")
+		b.refuse(
+			kind, name,
+			fmt.Sprintf("this is generation %d of %s, which is now at %d, so applying it would undo later edits; "+
+				"start again from `furrow get %s -o yaml`, or if this file is where the document is kept, %s",
+				e.printed, e.key, e.generation, e.key, removeIdentity),
+			"metadata", "generation",
+		)
 	case e.printed == 0 && e.changes && !e.sets.Admits(origin) && !b.req.TakeOver:
-		b.refuse(kind, name, fmt.Sprintf("%s belongs to the set %s, and this apply from %s would change it; give this one another name, "+
-			"or apply it from there, or use --take-over", e.key, e.sets.Owner, cmp.Or(origin.Set, "no set")), "metadata", "name")
+		b.refuse(
+			kind, name,
+			fmt.Sprintf("%s belongs to the set %s, and this apply from %s would change it; give this one another name, "+
+				"or apply it from there, or use --take-over", e.key, e.sets.Owner, cmp.Or(origin.Set, "no set")),
+			"metadata", "name",
+		)
 	}
 	if e.printed != 0 && !b.req.TakeOver {
 		return e.sets
@@ -93,7 +106,8 @@ func documentUID(orgID, id string) string {
 }
 
 // checkPrintedDocument returns the generation at which stored was printed, if h comes from that, and else 0.
-// It refuses what was printed of a document that is gone. What another organization or server printed is a plain document.
+// It refuses what was printed of a document that is gone. What another organization or server printed is a plain
+// document.
 func (b *Batch) checkPrintedDocument(h protocol.Header, stored *store.Document) (int64, error) {
 	meta := h.Metadata
 	if stored != nil && (meta.ID == stored.ID || meta.UID == documentUID(b.OrgID, stored.ID)) {
@@ -133,7 +147,8 @@ func (b *Batch) checkPrintedWorkspace(meta protocol.Metadata, ws *workspace.Work
 }
 
 func (b *Batch) refuseDeleted(key documentKey) {
-	message := fmt.Sprintf("this was printed from a %s that has since been deleted; to declare %s anew, %s", key.kind.Noun(), key.name, removeIdentity)
+	message := fmt.Sprintf("this was printed from a %s that has since been deleted; to declare %s anew, %s",
+		key.kind.Noun(), key.name, removeIdentity)
 	b.refuse(key.kind, key.name, message, "metadata", "uid")
 }
 
@@ -141,15 +156,23 @@ func setsOfWorkspace(ws *workspace.Workspace) applyset.Membership {
 	return applyset.Membership{Owner: ws.ApplySet, Keepers: ws.KeptBy}
 }
 
-// checkWorkspaceEdit is checkEdit for a workspace that does not have its new spec yet. It puts the workspace in its sets.
-func (b *Batch) checkWorkspaceEdit(ws *workspace.Workspace, meta protocol.Metadata, spec workspace.Spec, stack string) error {
+// checkWorkspaceEdit is checkEdit for a workspace that does not have its new spec yet. It puts the workspace in its
+// sets.
+func (b *Batch) checkWorkspaceEdit(
+	ws *workspace.Workspace, meta protocol.Metadata, spec workspace.Spec, stack string,
+) error {
 	printed, err := b.checkPrintedWorkspace(meta, ws)
 	if err != nil {
 		return err
 	}
 	e := documentEdit{
-		key: documentKey{protocol.KindWorkspace, ws.Name}, sets: setsOfWorkspace(ws), generation: ws.DocumentGeneration(),
-		printed: printed, changes: len(b.editedFields(ws)) > 0, changesSpec: !usecase.SameJSON(ws.Spec, spec), deleting: ws.Deletion != nil,
+		key:         documentKey{protocol.KindWorkspace, ws.Name},
+		sets:        setsOfWorkspace(ws),
+		generation:  ws.DocumentGeneration(),
+		printed:     printed,
+		changes:     len(b.editedFields(ws)) > 0,
+		changesSpec: !usecase.SameJSON(ws.Spec, spec),
+		deleting:    ws.Deletion != nil,
 	}
 	if stack != "" || ws.Stack != "" {
 		// The stack has answered for its workspaces, and checkOwner does for one that joins or leaves it.
@@ -158,8 +181,12 @@ func (b *Batch) checkWorkspaceEdit(ws *workspace.Workspace, meta protocol.Metada
 	known := len(b.problems)
 	sets := b.checkEdit(e)
 	if len(b.problems) == known && ws.Spec.Declared() && !spec.Declared() && spec.Execution == "" {
-		b.refuse(e.key.kind, ws.Name, fmt.Sprintf("%s has a source or a module, and this document has neither, so it would become CLI-driven; "+
-			"restore what is missing, or if that is meant, add `execution: remote`", e.key), "spec")
+		b.refuse(
+			e.key.kind, ws.Name,
+			fmt.Sprintf("%s has a source or a module, and this document has neither, so it would become CLI-driven; "+
+				"restore what is missing, or if that is meant, add `execution: remote`", e.key),
+			"spec",
+		)
 	}
 	b.checkOwner(ws, stack)
 	if stack != "" {
@@ -185,7 +212,10 @@ func (b *Batch) checkOwner(ws *workspace.Workspace, stack string) {
 	switch {
 	case ws.Stack == stack || handedOver:
 	case ws.Stack != "":
-		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command")
+		b.refuse(
+			protocol.KindWorkspace, ws.Name,
+			"workspace "+ws.Name+" belongs to stack "+ws.Stack+"; to move it, apply that stack without it in the same command",
+		)
 	case !b.req.TakeOver && !b.originOf(documentKey{protocol.KindStack, stack}).Is(ws.ApplySet):
 		b.refuse(protocol.KindWorkspace, ws.Name, "workspace "+ws.Name+" exists outside stack "+stack+
 			"; rename one of them, or declare the stack where the workspace was declared, or use --take-over")

@@ -19,7 +19,8 @@ import (
 )
 
 // protectedError refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a
-// stack or a prune goes. The destroy's plan has the last word: it also sees new commits, and modules that are downloaded.
+// stack or a prune goes. The destroy's plan has the last word: it also sees new commits, and modules that are
+// downloaded.
 func (b *Batch) protectedError(ws *workspace.Workspace) error {
 	summary, err := inputs.LatestSummary(b.Tx, ws)
 	if err != nil || summary.Managed() == 0 {
@@ -40,10 +41,12 @@ func (b *Batch) protectedError(ws *workspace.Workspace) error {
 		return nil
 	}
 	return fault.New(fault.Forbidden, "workspace %s cannot be destroyed: %s. Nothing was changed. "+
-		"Remove that setting and apply the change first, or leave the resources with `furrow delete workspace %[1]s --orphan`", ws.Name, why)
+		"Remove that setting and apply the change first, or leave the resources with `furrow delete workspace "+
+		"%[1]s --orphan`", ws.Name, why)
 }
 
-// knownProtections gathers those that the spec's code shows, and those that workers saw in the last apply and in a waiting plan.
+// knownProtections gathers those that the spec's code shows, and those that workers saw in the last apply and in a
+// waiting plan.
 func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
 	protections, err := b.declaredProtections(ws)
 	if err != nil {
@@ -72,7 +75,11 @@ func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, err
 func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
 	// This unit only reads, and so is never settled.
 	copied := *ws
-	wtx := &lifecycle.WorkspaceTx{Env: b.Env, Tx: b.Tx, Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: b.Now}}
+	wtx := &lifecycle.WorkspaceTx{
+		Env:        b.Env,
+		Tx:         b.Tx,
+		Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: b.Now},
+	}
 	if err := wtx.LoadInputs(); err != nil {
 		return nil, err
 	}

@@ -166,7 +166,10 @@ func (b *Batch) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Docum
 		if !seen || !moved {
 			continue
 		}
-		if err := b.allowDocument(protocol.Header{Kind: kind, Metadata: protocol.Metadata{Name: doc.Name}}, doc.Spec, doc); err != nil {
+		if err := b.allowDocument(protocol.Header{
+			Kind:     kind,
+			Metadata: protocol.Metadata{Name: doc.Name},
+		}, doc.Spec, doc); err != nil {
 			return nil, err
 		}
 		b.noteNewOwner(documentKey{kind, doc.Name}, doc.Set, sets.Owner)
@@ -256,14 +259,19 @@ func (b *Batch) spareWorkspace(leaving map[string]*workspace.Workspace, ws *work
 	if ws.Stack == "" {
 		return nil
 	}
-	if err := b.require(protocol.KindWorkspace, ws.Name+", to take it out of its stack", access.Admin, ws.Scope()); err != nil {
+	if err := b.require(
+		protocol.KindWorkspace, ws.Name+", to take it out of its stack", access.Admin, ws.Scope(),
+	); err != nil {
 		return err
 	}
 	return b.amend(ws.ID, func(ws *workspace.Workspace) { ws.Stack = "" })
 }
 
 // pruneOrder has each kind before those that it can use.
-var pruneOrder = []protocol.Kind{protocol.KindNotification, protocol.KindPolicySet, protocol.KindRunTask, protocol.KindProfile, protocol.KindSecret}
+var pruneOrder = []protocol.Kind{
+	protocol.KindNotification, protocol.KindPolicySet, protocol.KindRunTask, protocol.KindProfile,
+	protocol.KindSecret,
+}
 
 // pruneDocuments deletes the set's other documents. One that is in use stays, and one that only
 // workspaces on their way out need goes after them.
@@ -333,7 +341,9 @@ func (s *Service) finishPrunes(tx *store.Tx, ws *workspace.Workspace) error {
 	if err != nil {
 		return err
 	}
-	docs = slices.DeleteFunc(docs, func(doc *store.Document) bool { return !doc.Deleting || doc.Kind == protocol.KindStack })
+	docs = slices.DeleteFunc(docs, func(doc *store.Document) bool {
+		return !doc.Deleting || doc.Kind == protocol.KindStack
+	})
 	slices.SortStableFunc(docs, func(a, b *store.Document) int {
 		return slices.Index(pruneOrder, a.Kind) - slices.Index(pruneOrder, b.Kind)
 	})

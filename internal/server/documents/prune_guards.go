@@ -33,7 +33,8 @@ func (b *Batch) readGuards() (before guards, err error) {
 }
 
 // keepGuards stops an apply from both pruning a workspace and editing away the rule that would judge its destroy.
-// A rule whose scope has let go of the workspace still judges it. If a mandatory rule now says something else, a person does.
+// A rule whose scope has let go of the workspace still judges it. If a mandatory rule now says something else, a person
+// does.
 func (b *Batch) keepGuards(before guards) error {
 	for _, ws := range b.touched {
 		if len(before.rules) == 0 || ws.Deletion == nil || before.deleting[ws.ID] {

@@ -49,7 +49,8 @@ func (b *Batch) renameWorkspaces() (err error) {
 		case from == want.Name:
 			b.refuseRename(want.Name, "renamedFrom is the workspace's own name; give the one that it had before")
 		case declared[from]:
-			b.refuseRename(want.Name, "workspace %s is still declared, so it cannot also be %s; remove its document, or this line", from, want.Name)
+			b.refuseRename(want.Name,
+				"workspace %s is still declared, so it cannot also be %s; remove its document, or this line", from, want.Name)
 		default:
 			if err := b.rename(from, want.Name); err != nil {
 				return err
@@ -85,7 +86,8 @@ func (b *Batch) rename(from, to string) error {
 		if _, err := b.lockNamed(present); err != nil {
 			return err
 		}
-		b.refuseRename(to, "workspace %s is now called %s; to rename it again, write `renamedFrom: %[2]s`, or for a new workspace remove this line", from, present)
+		b.refuseRename(to, "workspace %s is now called %s; to rename it again, write `renamedFrom: "+
+			"%[2]s`, or for a new workspace remove this line", from, present)
 		return nil
 	}
 	ws, err := b.lockNamed(from)
@@ -134,20 +136,27 @@ func (b *Batch) displace(ws *workspace.Workspace, from string) (gone bool, err e
 	origin := b.originOf(documentKey{protocol.KindWorkspace, ws.Name})
 	switch {
 	case ws.AttemptedRunID != "" || ws.State.VersionID != "" || ws.Hold != nil || ws.Lock != nil && ws.Lock.RunID == "":
-		b.refuseRename(ws.Name, "workspaces %s and %s both exist, and %[2]s may have state of its own; delete the one that is not wanted, or choose another name", from, ws.Name)
+		b.refuseRename(ws.Name, "workspaces %s and %s both exist, and %[2]s may have state of its own; "+
+			"delete the one that is not wanted, or choose another name", from, ws.Name)
 		return false, nil
 	case !setsOfWorkspace(ws).Admits(origin) && !b.req.TakeOver:
-		b.refuseRename(ws.Name, "there is a workspace %s already, which belongs to the set %s; choose another name, or use --take-over", ws.Name, ws.ApplySet)
+		b.refuseRename(ws.Name,
+			"there is a workspace %s already, which belongs to the set %s; choose another name, or use --take-over",
+			ws.Name, ws.ApplySet)
 		return false, nil
 	}
 	if err := b.require(protocol.KindWorkspace, ws.Name+", to replace it", access.Admin, ws.Scope()); err != nil {
 		return false, err
 	}
-	if err := b.Env.RecordAudit(b.Tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, "never applied, and "+from+" takes its name"); err != nil {
+	if err := b.Env.RecordAudit(
+		b.Tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, "never applied, and "+from+" takes its name",
+	); err != nil {
 		return false, err
 	}
 	b.warn("workspace %s takes the place of the %s that was never applied", from, ws.Name)
-	if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return wtx.Remove() }); err != nil {
+	if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		return wtx.Remove()
+	}); err != nil {
 		return false, err
 	}
 	return true, nil
@@ -165,7 +174,8 @@ func (b *Batch) checkExceptions(ws *workspace.Workspace, name string) error {
 	}
 	for _, rule := range rules {
 		if slices.Contains(rule.Scope().Except, name) && judges(rule, subject) {
-			b.refuseRename(name, "the scope of %s leaves out the name %s, so it would no longer judge this workspace; change that scope first, or choose another name", rule.Name, name)
+			b.refuseRename(name, "the scope of %s leaves out the name %s, so it would no longer judge this workspace; "+
+				"change that scope first, or choose another name", rule.Name, name)
 		}
 	}
 	return nil
@@ -277,11 +287,20 @@ func (b *Batch) FreeName(name string) error {
 		holder.Spec = wanted[i].Spec
 	}
 	if holder.Spec.RenamedFrom == name {
-		message := fmt.Sprintf("workspace %s was renamed to %s, so use that name; to rename it back, add `renamedFrom: %[2]s`; "+
-			"to give the name to a new workspace, first remove renamedFrom from %[2]s", name, holder.Name)
-		return fault.Problems{{Kind: string(protocol.KindWorkspace), Name: name, Path: []string{"metadata", "name"}, Message: message}}.Err()
+		message := fmt.Sprintf(
+			"workspace %s was renamed to %s, so use that name; to rename it back, add `renamedFrom: %[2]s`; "+
+				"to give the name to a new workspace, first remove renamedFrom from %[2]s", name,
+			holder.Name,
+		)
+		return fault.Problems{{
+			Kind:    string(protocol.KindWorkspace),
+			Name:    name,
+			Path:    []string{"metadata", "name"},
+			Message: message,
+		}}.Err()
 	}
-	b.warn("the name %s no longer leads to workspace %s; whatever still uses it for that one must say %[2]s", name, holder.Name)
+	b.warn("the name %s no longer leads to workspace %s; whatever still uses it for that one must say %[2]s",
+		name, holder.Name)
 	delete(b.renames, name)
 	return b.amend(holder.ID, func(ws *workspace.Workspace) { ws.GiveUpName(name) })
 }

@@ -12,7 +12,9 @@ import (
 // findTwins looks for renames that lack renamedFrom: a new workspace with the source and inputs of one whose
 // document is gone. It marks both, so that neither the second copy nor the destroy goes ahead unattended.
 func (b *Batch) findTwins() error {
-	unmatched := slices.DeleteFunc(slices.Clone(b.created), func(ws *workspace.Workspace) bool { return !ws.Spec.Declared() })
+	unmatched := slices.DeleteFunc(slices.Clone(b.created), func(ws *workspace.Workspace) bool {
+		return !ws.Spec.Declared()
+	})
 	if len(unmatched) == 0 {
 		return nil
 	}
@@ -44,7 +46,8 @@ func (b *Batch) findTwins() error {
 // pairTwins joins a new workspace to the first of the old ones. The destroy of each of those waits.
 func (b *Batch) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) error {
 	ws.Naming.LikelyFrom = old[0].Name
-	b.warn("workspace %s has the source and inputs of %s, so its first plan waits; if it is the same workspace, add `renamedFrom: %[2]s` to its spec",
+	b.warn("workspace %s has the source and inputs of %s, so its first plan waits; "+
+		"if it is the same workspace, add `renamedFrom: %[2]s` to its spec",
 		ws.Name, old[0].Name)
 	for i, twin := range old {
 		err := b.amend(twin.ID, func(twin *workspace.Workspace) {
@@ -121,7 +124,9 @@ func (b *Batch) membersOf(set string) ([]*workspace.Workspace, error) {
 func (b *Batch) forgetTwins(ws *workspace.Workspace) {
 	ws.Naming.LikelyTo = ""
 	twin := ws.Naming.LikelyFrom
-	if twin != "" && slices.ContainsFunc(b.wantedWorkspaces(), func(want workspace.Child) bool { return want.Name == twin }) {
+	if twin != "" && slices.ContainsFunc(b.wantedWorkspaces(), func(want workspace.Child) bool {
+		return want.Name == twin
+	}) {
 		ws.Naming.LikelyFrom = ""
 	}
 }

@@ -87,7 +87,8 @@ func (a api) listPools(w http.ResponseWriter, r *http.Request) error {
 			return !query.Has(filter) || p.AllWorkspaces || slices.Contains(names, query.Get(filter))
 		}
 		// The default pool is what HCP calls remote execution.
-		return p.ID == "" || !matchesQuery(r, p.Name) || !admits(byWorkspace, p.Workspaces) || !admits(byProject, p.Projects) || slices.Contains(p.Excluded, query.Get(byWorkspace))
+		return p.ID == "" || !matchesQuery(r, p.Name) || !admits(byWorkspace, p.Workspaces) ||
+			!admits(byProject, p.Projects) || slices.Contains(p.Excluded, query.Get(byWorkspace))
 	})
 	if field == "created-at" {
 		slices.SortStableFunc(poolList, func(a, b pools.Pool) int { return a.CreatedAt.Compare(b.CreatedAt) })
@@ -149,7 +150,9 @@ func (a api) createPool(w http.ResponseWriter, r *http.Request) error {
 	}
 	// Unlike the native API, HCP's opens a pool to the whole organization unless it is told not to.
 	change.AllWorkspaces = cmp.Or(change.AllWorkspaces, new(true))
-	return answerWith(w, http.StatusCreated, poolResource)(a.Pools.CreatePool(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, poolResource)(a.Pools.CreatePool(
+		r.Context(), caller(r), r.PathValue("org"), change,
+	))
 }
 
 func (a api) updatePool(w http.ResponseWriter, r *http.Request) error {
@@ -166,7 +169,13 @@ func (a api) deletePool(w http.ResponseWriter, r *http.Request) error {
 
 func poolTokenResource(t protocol.PoolToken) resource {
 	return tokenResource(protocol.APIToken{
-		ID: t.ID, Description: t.Description, CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt, LastUsedAt: t.LastUsedAt, Token: t.Token,
+		ID:          t.ID,
+		Description: t.Description,
+		CreatedBy:   t.CreatedBy,
+		CreatedByID: t.CreatedByID,
+		CreatedAt:   t.CreatedAt,
+		LastUsedAt:  t.LastUsedAt,
+		Token:       t.Token,
 	})
 }
 
@@ -183,7 +192,9 @@ func (a api) createPoolToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, poolTokenResource)(a.Pools.CreatePoolToken(r.Context(), caller(r), poolRef(r), req.attributes))
+	return answerWith(w, http.StatusCreated, poolTokenResource)(a.Pools.CreatePoolToken(
+		r.Context(), caller(r), poolRef(r), req.attributes,
+	))
 }
 
 // orPoolToken serves a worker's token at the path that all tokens share, and leaves any other to next.

@@ -21,7 +21,12 @@ type configVersionAttributes struct {
 
 func (a api) configVersionResource(r *http.Request, cv *run.ConfigVersion) resource {
 	attributes := configVersionAttributes{
-		Status: "pending", Source: sourceAPI, Speculative: cv.Speculative, Provisional: cv.Provisional, AutoQueue: cv.AutoQueue, ErrorMessage: cv.Refusal,
+		Status:       "pending",
+		Source:       sourceAPI,
+		Speculative:  cv.Speculative,
+		Provisional:  cv.Provisional,
+		AutoQueue:    cv.AutoQueue,
+		ErrorMessage: cv.Refusal,
 	}
 	if cv.ByCLI {
 		attributes.Source = sourceRemote
@@ -57,7 +62,10 @@ func (a api) createConfigVersion(w http.ResponseWriter, r *http.Request) error {
 	}
 	given := req.attributes
 	cv, err := a.Runs.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{
-		Speculative: given.Speculative, Provisional: given.Provisional, AutoQueue: ptr.Deref(given.AutoQueue, true), ByCLI: client(r).Binary != "",
+		Speculative: given.Speculative,
+		Provisional: given.Provisional,
+		AutoQueue:   ptr.Deref(given.AutoQueue, true),
+		ByCLI:       client(r).Binary != "",
 	})
 	if err != nil {
 		return err
@@ -87,7 +95,9 @@ func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writePage(w, p, found.Items, found.Total, func(cv *run.ConfigVersion) resource { return a.configVersionResource(r, cv) })
+	return writePage(w, p, found.Items, found.Total, func(cv *run.ConfigVersion) resource {
+		return a.configVersionResource(r, cv)
+	})
 }
 
 func (a api) downloadConfig(w http.ResponseWriter, r *http.Request) error {

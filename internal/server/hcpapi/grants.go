@@ -84,7 +84,10 @@ func (k grantKind) attributes(level access.Level) any {
 func (k grantKind) resource(g protocol.Grant) resource {
 	return resource{
 		Type: "team-" + string(k) + "s", ID: g.ID, Attributes: k.attributes(g.Level),
-		Relationships: map[string]relationship{"team": related("teams", g.Team.ID), string(k): related(string(k)+"s", g.Scope.ID())},
+		Relationships: map[string]relationship{
+			"team":    related("teams", g.Team.ID),
+			string(k): related(string(k)+"s", g.Scope.ID()),
+		},
 	}
 }
 

@@ -83,7 +83,9 @@ func pagingOf(r *http.Request) paging {
 
 func (p paging) offset() int { return (p.number - 1) * p.size }
 
-func writePage[T any](w http.ResponseWriter, p paging, items []T, total int, describe func(T) resource, included ...resource) error {
+func writePage[T any](
+	w http.ResponseWriter, p paging, items []T, total int, describe func(T) resource, included ...resource,
+) error {
 	type pagination struct {
 		Current int  `json:"current-page"`
 		Prev    *int `json:"prev-page"`
@@ -209,5 +211,6 @@ func isEmpty(value json.RawMessage) bool {
 }
 
 func unsupported(option string) error {
-	return fault.New(fault.Invalid, "Furrow does not support the option %q, and will not go on without it; leave it out", option)
+	return fault.New(fault.Invalid, "Furrow does not support the option %q, and will not go on without it; leave it out",
+		option)
 }

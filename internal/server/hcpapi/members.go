@@ -31,7 +31,12 @@ func (a api) account(w http.ResponseWriter, r *http.Request) error {
 			Permissions map[string]bool `json:"permissions"`
 		}{
 			userAttributes{me.Name, me.Email, !isUser}, me.SiteAdmin, map[string]bool{"enabled": false, "verified": false},
-			map[string]bool{"can-create-organizations": me.SiteAdmin, "can-manage-user-tokens": isUser, "can-change-email": false, "can-change-username": false},
+			map[string]bool{
+				"can-create-organizations": me.SiteAdmin,
+				"can-manage-user-tokens":   isUser,
+				"can-change-email":         false,
+				"can-change-username":      false,
+			},
 		}}
 	})(a.Users.Whoami(r.Context(), caller(r)))
 }
@@ -55,7 +60,9 @@ func membershipResource(m protocol.Member) resource {
 			Email  string `json:"email"`
 		}{membershipStatus(m), m.User.Email},
 		Relationships: map[string]relationship{
-			"organization": related("organizations", m.Organization), "user": related("users", m.User.ID), "teams": relatedAll("teams", teams...),
+			"organization": related("organizations", m.Organization),
+			"user":         related("users", m.User.ID),
+			"teams":        relatedAll("teams", teams...),
 		},
 	}
 }
@@ -95,11 +102,13 @@ func refusedInclude(w http.ResponseWriter, r *http.Request, known ...string) boo
 
 func (a api) listMemberships(w http.ResponseWriter, r *http.Request) error {
 	members, err := a.Teams.Members(r.Context(), caller(r), r.PathValue("org"))
-	if err := cmp.Or(err, onlyFilters(r, "filter[email]", "filter[status]")); err != nil || refusedInclude(w, r, "user", "teams") {
+	if err := cmp.Or(err, onlyFilters(r, "filter[email]", "filter[status]")); err != nil ||
+		refusedInclude(w, r, "user", "teams") {
 		return err
 	}
 	members = slices.DeleteFunc(members, func(m protocol.Member) bool {
-		return !matchesFilter(r, "filter[email]", m.User.Email) || !matchesFilter(r, "filter[status]", membershipStatus(m)) || !matchesQuery(r, m.User.Name, m.User.Email)
+		return !matchesFilter(r, "filter[email]", m.User.Email) ||
+			!matchesFilter(r, "filter[status]", membershipStatus(m)) || !matchesQuery(r, m.User.Name, m.User.Email)
 	})
 	shown := pageOf(pagingOf(r), members)
 	included, err := a.membershipIncludes(r, shown...)

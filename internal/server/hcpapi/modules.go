@@ -40,7 +40,9 @@ func (a api) moduleRoutes() map[string]httpx.Handler {
 		"PATCH vars/{id}":  a.updateVariable,
 		"DELETE vars/{id}": a.deleteVariable,
 	} {
-		routes[strings.Replace(pattern, " ", " /organizations/{org}/tests/"+module+"/", 1)] = func(w http.ResponseWriter, r *http.Request) error {
+		routes[strings.Replace(
+			pattern, " ", " /organizations/{org}/tests/"+module+"/", 1,
+		)] = func(w http.ResponseWriter, r *http.Request) error {
 			ws, err := a.module(r)
 			if err != nil {
 				return err
@@ -57,7 +59,10 @@ func (a api) module(r *http.Request) (views.Workspace, error) {
 	if r.PathValue("namespace") != r.PathValue("org") {
 		return views.Workspace{}, fault.New(fault.NotFound, "the namespace of a private module is its organization")
 	}
-	return a.Runs.Module(r.Context(), caller(r), r.PathValue("org"), workspace.RegistryModule{Name: r.PathValue("module"), Provider: r.PathValue("provider")})
+	return a.Runs.Module(
+		r.Context(), caller(r), r.PathValue("org"),
+		workspace.RegistryModule{Name: r.PathValue("module"), Provider: r.PathValue("provider")},
+	)
 }
 
 func moduleID(workspaceID string) string { return "mod" + strings.TrimPrefix(workspaceID, "ws") }
@@ -73,7 +78,12 @@ type moduleAttributes struct {
 func moduleResource(ws views.Workspace) resource {
 	return resource{
 		Type: "registry-modules", ID: moduleID(ws.ID),
-		Attributes:    moduleAttributes{Name: ws.TestedModule.Name, Provider: ws.TestedModule.Provider, Registry: "private", Namespace: ws.Org},
+		Attributes: moduleAttributes{
+			Name:      ws.TestedModule.Name,
+			Provider:  ws.TestedModule.Provider,
+			Registry:  "private",
+			Namespace: ws.Org,
+		},
 		Relationships: map[string]relationship{"organization": related("organizations", ws.Org)},
 	}
 }
@@ -101,9 +111,13 @@ func (a api) createModule(w http.ResponseWriter, r *http.Request) error {
 	}
 	given, org := req.attributes, r.PathValue("org")
 	if given.NoCode || cmp.Or(given.Registry, "private") != "private" || cmp.Or(given.Namespace, org) != org {
-		return fault.New(fault.Invalid, "Furrow keeps a module only to run its tests, so it must be private, in its organization's namespace, and not no-code")
+		return fault.New(fault.Invalid,
+			"Furrow keeps a module only to run its tests, so it must be private, in its organization's namespace, "+
+				"and not no-code")
 	}
-	ws, err := a.Workspaces.CreateModule(r.Context(), caller(r), org, protocol.NewModule{RegistryModule: workspace.RegistryModule{Name: given.Name, Provider: given.Provider}})
+	ws, err := a.Workspaces.CreateModule(r.Context(), caller(r), org, protocol.NewModule{
+		RegistryModule: workspace.RegistryModule{Name: given.Name, Provider: given.Provider},
+	})
 	if err != nil {
 		return err
 	}
@@ -111,7 +125,9 @@ func (a api) createModule(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) createTestConfig(w http.ResponseWriter, r *http.Request) error {
-	cv, err := a.Runs.CreateConfigVersion(r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{Provisional: true, ByCLI: client(r).Binary != ""})
+	cv, err := a.Runs.CreateConfigVersion(
+		r.Context(), caller(r), workspaceRef(r), run.ConfigVersion{Provisional: true, ByCLI: client(r).Binary != ""},
+	)
 	if err != nil {
 		return err
 	}
@@ -119,7 +135,12 @@ func (a api) createTestConfig(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) testRunResource(r *http.Request, t *run.Run) resource {
-	names := map[run.Status]string{run.Pending: "queued", run.Applying: "started", run.Canceled: "canceled", run.Errored: "errored"}
+	names := map[run.Status]string{
+		run.Pending:  "queued",
+		run.Applying: "started",
+		run.Canceled: "canceled",
+		run.Errored:  "errored",
+	}
 	var status string
 	switch {
 	case t.TestsConcluded():
@@ -144,7 +165,10 @@ func (a api) testRunResource(r *http.Request, t *run.Run) resource {
 			Errored          int               `json:"tests-errored"`
 			Skipped          int               `json:"tests-skipped"`
 			LogReadURL       string            `json:"log-read-url"`
-		}{status, stepTimes(t, names), summary.Status, summary.Passed, summary.Failed, summary.Errored, summary.Skipped, a.signedURL(r, account.ReadLog, "runs", t.ID) + "/logs/test"},
+		}{
+			status, stepTimes(t, names), summary.Status, summary.Passed, summary.Failed, summary.Errored,
+			summary.Skipped, a.signedURL(r, account.ReadLog, "runs", t.ID) + "/logs/test",
+		},
 		Relationships: map[string]relationship{
 			"registry-module":       related("registry-modules", moduleID(t.WorkspaceID)),
 			"configuration-version": related("configuration-versions", t.ConfigVersionID),
@@ -165,8 +189,18 @@ func (a api) createTestRun(w http.ResponseWriter, r *http.Request) error {
 	}
 	given := req.attributes
 	created, err := a.Runs.CreateTestRun(r.Context(), caller(r), workspaceRef(r),
-		lifecycle.RunRequest{ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: given.Variables.byName()},
-		run.TestOptions{Filters: given.Filters, Directory: given.Directory, Verbose: given.Verbose, Parallelism: given.Parallelism})
+		lifecycle.RunRequest{
+			ConfigVersionID: req.related["configuration-version"],
+			Client:          client(r),
+			Hostname:        r.Host,
+			Variables:       given.Variables.byName(),
+		},
+		run.TestOptions{
+			Filters:     given.Filters,
+			Directory:   given.Directory,
+			Verbose:     given.Verbose,
+			Parallelism: given.Parallelism,
+		})
 	if err != nil {
 		return err
 	}
@@ -190,5 +224,7 @@ func (a api) listTestRuns(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writePage(w, pagingOf(r), found.Items, found.Total, func(t views.Run) resource { return a.testRunResource(r, t.Run) })
+	return writePage(w, pagingOf(r), found.Items, found.Total, func(t views.Run) resource {
+		return a.testRunResource(r, t.Run)
+	})
 }

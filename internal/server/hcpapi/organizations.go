@@ -166,7 +166,9 @@ func (a api) getOrganization(w http.ResponseWriter, r *http.Request) error {
 	var included []resource
 	if asksFor(r, "default-project") {
 		// It is left out for a caller from whom it is hidden.
-		if p, err := a.Organizations.Project(r.Context(), caller(r), authz.Ref{ID: access.DefaultProjectID(org.ID)}); err == nil {
+		if p, err := a.Organizations.Project(
+			r.Context(), caller(r), authz.Ref{ID: access.DefaultProjectID(org.ID)},
+		); err == nil {
 			included = append(included, projectResource(r)(p))
 		}
 	}
@@ -191,7 +193,11 @@ func decodeOrganization(r *http.Request) (protocol.OrganizationChange, error) {
 			err = unsupported("user-tokens-enabled: false")
 		}
 	}
-	return protocol.OrganizationChange{Name: given.Name, Email: given.Email, AllowForceDelete: given.AllowForceDelete}, cmp.Or(err, onlyRemote(given.ExecutionMode))
+	return protocol.OrganizationChange{
+		Name:             given.Name,
+		Email:            given.Email,
+		AllowForceDelete: given.AllowForceDelete,
+	}, cmp.Or(err, onlyRemote(given.ExecutionMode))
 }
 
 func (a api) createOrganization(w http.ResponseWriter, r *http.Request) error {
@@ -199,7 +205,9 @@ func (a api) createOrganization(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, organizationResource(r))(a.Organizations.CreateOrganization(r.Context(), caller(r), change))
+	return answerWith(
+		w, http.StatusCreated, organizationResource(r),
+	)(a.Organizations.CreateOrganization(r.Context(), caller(r), change))
 }
 
 func (a api) updateOrganization(w http.ResponseWriter, r *http.Request) error {
@@ -207,7 +215,9 @@ func (a api) updateOrganization(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, organizationResource(r))(a.Organizations.UpdateOrganization(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusOK, organizationResource(r))(a.Organizations.UpdateOrganization(
+		r.Context(), caller(r), r.PathValue("org"), change,
+	))
 }
 
 func (a api) deleteOrganization(w http.ResponseWriter, r *http.Request) error {
@@ -218,7 +228,10 @@ func (a api) deleteOrganization(w http.ResponseWriter, r *http.Request) error {
 func (a api) entitlements(w http.ResponseWriter, r *http.Request) error {
 	return answerWith(w, http.StatusOK, func(org protocol.Organization) resource {
 		features := map[string]bool{}
-		for _, name := range []string{"operations", "state-storage", "teams", "sso", "agents", "audit-logging", "run-tasks", "global-run-tasks", "policy-enforcement"} {
+		for _, name := range []string{
+			"operations", "state-storage", "teams", "sso", "agents", "audit-logging", "run-tasks", "global-run-tasks",
+			"policy-enforcement",
+		} {
 			features[name] = true
 		}
 		return resource{Type: "entitlement-sets", ID: org.ID, Attributes: features}

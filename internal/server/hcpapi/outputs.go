@@ -33,7 +33,13 @@ func outputResource(owner, name string, output state.Output) resource {
 	}
 	return resource{
 		Type: "state-version-outputs", ID: outputIDPrefix + base64.RawURLEncoding.EncodeToString([]byte(owner+"/"+name)),
-		Attributes: outputAttributes{Name: name, Sensitive: output.Sensitive, Type: kind, DetailedType: output.Type, Value: output.Value},
+		Attributes: outputAttributes{
+			Name:         name,
+			Sensitive:    output.Sensitive,
+			Type:         kind,
+			DetailedType: output.Type,
+			Value:        output.Value,
+		},
 	}
 }
 

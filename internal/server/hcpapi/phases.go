@@ -40,7 +40,8 @@ func (k phaseKind) runID(r *http.Request) string {
 }
 
 func (k phaseKind) status(r *run.Run) string {
-	planned := r.Reached(run.PostPlanRunning) || r.Reached(run.Planned) || r.Reached(run.PlannedAndSaved) || r.Reached(run.PlannedAndFinished)
+	planned := r.Reached(run.PostPlanRunning) || r.Reached(run.Planned) || r.Reached(run.PlannedAndSaved) ||
+		r.Reached(run.PlannedAndFinished)
 	switch {
 	case r.Status == k.queued:
 		return "queued"

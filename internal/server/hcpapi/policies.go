@@ -98,8 +98,13 @@ type policyAttributes struct {
 func policyResource(rule policies.Rule) resource {
 	p := rule.Policy
 	return resource{
-		Type: "policies", ID: rule.ID, Relationships: map[string]relationship{"organization": related("organizations", rule.Org)},
-		Attributes: policyAttributes{&p.Name, "opa", &p.Description, &p.Query, new(p.Level()), []enforcement{{new(p.Name + ".rego"), p.Level()}}},
+		Type:          "policies",
+		ID:            rule.ID,
+		Relationships: map[string]relationship{"organization": related("organizations", rule.Org)},
+		Attributes: policyAttributes{
+			&p.Name, "opa", &p.Description, &p.Query, new(p.Level()),
+			[]enforcement{{new(p.Name + ".rego"), p.Level()}},
+		},
 	}
 }
 
@@ -172,9 +177,11 @@ func policySetResource(rule policies.Rule) resource {
 			len(set.Policies), len(m.WorkspaceIDs), len(rule.ProjectIDs), timestamp(rule.CreatedAt),
 		},
 		Relationships: map[string]relationship{
-			"organization": related("organizations", rule.Org), "policies": relatedAll("policies", m.PolicyIDs...),
-			"workspaces": relatedAll("workspaces", m.WorkspaceIDs...), "workspace-exclusions": relatedAll("workspaces", m.ExceptIDs...),
-			"projects": relatedAll("projects", rule.ProjectIDs...),
+			"organization":         related("organizations", rule.Org),
+			"policies":             relatedAll("policies", m.PolicyIDs...),
+			"workspaces":           relatedAll("workspaces", m.WorkspaceIDs...),
+			"workspace-exclusions": relatedAll("workspaces", m.ExceptIDs...),
+			"projects":             relatedAll("projects", rule.ProjectIDs...),
 		},
 	}
 }
@@ -182,7 +189,10 @@ func policySetResource(rule policies.Rule) resource {
 // setLists returns the parts of a change, by the names of their relationships.
 func setLists(change *policies.PolicySetChange) map[string]*policies.IDChange {
 	return map[string]*policies.IDChange{
-		"policies": &change.Policies, "workspaces": &change.Workspaces, "workspace-exclusions": &change.Except, "projects": &change.Projects,
+		"policies":             &change.Policies,
+		"workspaces":           &change.Workspaces,
+		"workspace-exclusions": &change.Except,
+		"projects":             &change.Projects,
 	}
 }
 
@@ -200,7 +210,12 @@ func (a api) savePolicySet(w http.ResponseWriter, r *http.Request) error {
 	if err := onlyOPA(r, given.Kind); err != nil {
 		return err
 	}
-	change := policies.PolicySetChange{Name: given.Name, Description: given.Description, Global: given.Global, Overridable: given.Overridable}
+	change := policies.PolicySetChange{
+		Name:        given.Name,
+		Description: given.Description,
+		Global:      given.Global,
+		Overridable: given.Overridable,
+	}
 	for name, list := range setLists(&change) {
 		items, err := itemsOf[struct{}](req.lists[name])
 		if err != nil {

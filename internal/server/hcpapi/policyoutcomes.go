@@ -86,8 +86,13 @@ func (v stageView) setOutcome(i int, wanted func(run.PolicyResult) bool) resourc
 			continue
 		}
 		// The description is all that the CLI prints of a policy, each line behind a bar.
-		lines := slices.DeleteFunc(append([]string{p.Description}, p.Messages...), func(line string) bool { return line == "" })
-		outcomes = append(outcomes, policyOutcome{p.Enforcement, p.Query, p.Status, p.Name, strings.Join(lines, "\n     | "), append([]string{}, p.Messages...)})
+		lines := slices.DeleteFunc(append([]string{p.Description}, p.Messages...), func(line string) bool {
+			return line == ""
+		})
+		outcomes = append(outcomes, policyOutcome{
+			p.Enforcement, p.Query, p.Status, p.Name, strings.Join(lines, "\n     | "),
+			append([]string{}, p.Messages...),
+		})
 	}
 	count, _ := summarize(set)
 	return resource{

@@ -23,7 +23,8 @@ func projectResource(r *http.Request) func(protocol.Project) resource {
 			Type: "projects", ID: p.ID,
 			Attributes: projectAttributes{
 				Name: p.Name, Description: p.Description, CreatedAt: timestamp(p.CreatedAt), ExecutionMode: "remote",
-				Permissions: map[string]bool{"can-update": admin, "can-destroy": admin && !p.Default, "can-create-workspace": admin},
+				Permissions: map[string]bool{"can-update": admin, "can-destroy": admin &&
+					!p.Default, "can-create-workspace": admin},
 			},
 			Relationships: map[string]relationship{"organization": related("organizations", p.Organization)},
 		}
@@ -64,7 +65,9 @@ func (a api) createProject(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusCreated, projectResource(r))(a.Organizations.CreateProject(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, projectResource(r))(a.Organizations.CreateProject(
+		r.Context(), caller(r), r.PathValue("org"), change,
+	))
 }
 
 func (a api) updateProject(w http.ResponseWriter, r *http.Request) error {
@@ -72,7 +75,9 @@ func (a api) updateProject(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, projectResource(r))(a.Organizations.UpdateProject(r.Context(), caller(r), byID(r), change))
+	return answerWith(w, http.StatusOK, projectResource(r))(a.Organizations.UpdateProject(
+		r.Context(), caller(r), byID(r), change,
+	))
 }
 
 func (a api) deleteProject(w http.ResponseWriter, r *http.Request) error {

@@ -55,7 +55,13 @@ func stepTimes(of *run.Run, names map[run.Status]string) map[string]string {
 }
 
 func (a api) queryResource(r *http.Request, q *run.Run) resource {
-	names := map[run.Status]string{run.PlanQueued: "queuing", run.Planning: "running", run.PlannedAndFinished: "finished", run.Canceled: "canceled", run.Errored: "errored"}
+	names := map[run.Status]string{
+		run.PlanQueued:         "queuing",
+		run.Planning:           "running",
+		run.PlannedAndFinished: "finished",
+		run.Canceled:           "canceled",
+		run.Errored:            "errored",
+	}
 	status := cmp.Or(names[q.Status], "canceled")
 	if q.Discardable() {
 		status = "queued"
@@ -70,7 +76,10 @@ func (a api) queryResource(r *http.Request, q *run.Run) resource {
 			TerraformVersion string            `json:"terraform-version"`
 			GenerateConfig   bool              `json:"generate-config-out"`
 			LogReadURL       string            `json:"log-read-url"`
-		}{status, stepTimes(q, names), "tfe-api", timestamp(q.CreatedAt()), q.Engine.Version, q.Options.GenerateConfig, a.signedURL(r, account.ReadLog, "runs", q.ID) + "/logs/plan"},
+		}{
+			status, stepTimes(q, names), "tfe-api", timestamp(q.CreatedAt()), q.Engine.Version,
+			q.Options.GenerateConfig, a.signedURL(r, account.ReadLog, "runs", q.ID) + "/logs/plan",
+		},
 		Relationships: map[string]relationship{
 			"workspace":             related("workspaces", q.WorkspaceID),
 			"configuration-version": related("configuration-versions", q.ConfigVersionID),
@@ -87,9 +96,14 @@ func (a api) createQuery(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	created, err := a.Runs.CreateQuery(r.Context(), caller(r), authz.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, lifecycle.RunRequest{
-		ConfigVersionID: req.related["configuration-version"], Client: client(r), Hostname: r.Host, Variables: req.attributes.Variables.byName(),
-		Options: run.Options{GenerateConfig: ptr.Deref(req.attributes.GenerateConfig, true)},
+	created, err := a.Runs.CreateQuery(r.Context(), caller(r), authz.Ref{
+		ID: cmp.Or(req.related["workspace"], "(none given)"),
+	}, lifecycle.RunRequest{
+		ConfigVersionID: req.related["configuration-version"],
+		Client:          client(r),
+		Hostname:        r.Host,
+		Variables:       req.attributes.Variables.byName(),
+		Options:         run.Options{GenerateConfig: ptr.Deref(req.attributes.GenerateConfig, true)},
 	})
 	if err != nil {
 		return err

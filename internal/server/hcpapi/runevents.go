@@ -36,7 +36,10 @@ func (p people) include(r *http.Request, relationship, name string) []resource {
 
 // relate adds to a run's resource who started and who confirmed it, and returns those to include.
 func (p people) relate(r *http.Request, data resource, of *run.Run) (included []resource) {
-	for relationship, name := range map[string]string{"created-by": of.CreatedBy(), "confirmed-by": of.Last(run.Confirmed).By} {
+	for relationship, name := range map[string]string{
+		"created-by":   of.CreatedBy(),
+		"confirmed-by": of.Last(run.Confirmed).By,
+	} {
 		data.Relationships[relationship] = related("users", p[name])
 		included = append(included, p.include(r, relationship, name)...)
 	}
@@ -75,7 +78,13 @@ func eventsOf(r *http.Request, of *run.Run) (all []runEvent) {
 		all = append(all, runEvent{id: id("w", i), action: warning, description: text, at: of.CreatedAt()})
 	}
 	for i, comment := range commentResources(of) {
-		all = append(all, runEvent{id: id("c", i), action: "commented", by: of.Comments[i].By, at: of.Comments[i].At, comment: comment})
+		all = append(all, runEvent{
+			id:      id("c", i),
+			action:  "commented",
+			by:      of.Comments[i].By,
+			at:      of.Comments[i].At,
+			comment: comment,
+		})
 	}
 	slices.SortStableFunc(all, func(a, b runEvent) int { return a.at.Compare(b.at) })
 	return all
@@ -89,7 +98,9 @@ func eventIDs(r *http.Request, of *run.Run) (ids []string) {
 }
 
 // readEvents returns those of a run's events that keep accepts, and what is to be included with them.
-func (a api) readEvents(r *http.Request, runID string, keep func(id string) bool) (all, included []resource, err error) {
+func (a api) readEvents(
+	r *http.Request, runID string, keep func(id string) bool,
+) (all, included []resource, err error) {
 	found, err := a.Runs.ReadRun(r.Context(), caller(r), runID)
 	if err != nil {
 		return nil, nil, err
@@ -116,7 +127,10 @@ func (a api) readEvents(r *http.Request, runID string, keep func(id string) bool
 				Description string `json:"description,omitempty"`
 				CreatedAt   string `json:"created-at"`
 			}{event.action, event.description, timestamp(event.at)},
-			Relationships: map[string]relationship{"actor": related("users", users[event.by]), "comment": related("comments", event.comment.ID)},
+			Relationships: map[string]relationship{
+				"actor":   related("users", users[event.by]),
+				"comment": related("comments", event.comment.ID),
+			},
 		})
 		included = append(included, users.include(r, "actor", event.by)...)
 		if event.comment.ID != "" && asksFor(r, "comment") {
@@ -152,7 +166,11 @@ type commentAttributes struct {
 
 func commentResources(of *run.Run) (all []resource) {
 	for i, comment := range of.Comments {
-		all = append(all, resource{Type: "comments", ID: commentPrefix + of.ID + "-" + strconv.Itoa(i+1), Attributes: commentAttributes{comment.Body}})
+		all = append(all, resource{
+			Type:       "comments",
+			ID:         commentPrefix + of.ID + "-" + strconv.Itoa(i+1),
+			Attributes: commentAttributes{comment.Body},
+		})
 	}
 	return all
 }

@@ -31,8 +31,13 @@ func sourceOf(r *run.Run) string {
 func runQueryOf(r *http.Request) (views.RunQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
 	q := views.RunQuery{
-		Statuses: commaList(r, "filter[status]"), Operations: commaList(r, "filter[operation]"), WorkspaceNames: commaList(r, "filter[workspace_names]"),
-		User: query.Get("search[user]"), Revision: query.Get("search[commit]"), Offset: p.offset(), Limit: p.size,
+		Statuses:       commaList(r, "filter[status]"),
+		Operations:     commaList(r, "filter[operation]"),
+		WorkspaceNames: commaList(r, "filter[workspace_names]"),
+		User:           query.Get("search[user]"),
+		Revision:       query.Get("search[commit]"),
+		Offset:         p.offset(),
+		Limit:          p.size,
 	}
 	for _, source := range commaList(r, "filter[source]") {
 		switch source {
@@ -43,7 +48,10 @@ func runQueryOf(r *http.Request) (views.RunQuery, error) {
 		}
 		q.Sources = append(q.Sources, source)
 	}
-	return q, onlyFilters(r, "filter[status]", "filter[operation]", "filter[source]", "filter[workspace_names]", "search[user]", "search[commit]")
+	return q, onlyFilters(
+		r, "filter[status]", "filter[operation]", "filter[source]", "filter[workspace_names]", "search[user]",
+		"search[commit]",
+	)
 }
 
 // listRuns serves the runs of a workspace, or of an organization.

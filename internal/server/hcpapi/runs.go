@@ -80,15 +80,23 @@ func runResource(r *http.Request, found views.Run) resource {
 		Type: "runs", ID: found.ID,
 		Attributes: runAttributes{
 			runOptions: runOptions{
-				Message: found.Comment, IsDestroy: options.Destroy, Refresh: new(!options.SkipRefresh), RefreshOnly: options.RefreshOnly,
-				TargetAddrs: options.Targets, ReplaceAddrs: options.Replace, AutoApply: &found.AutoApply,
-				PlanOnly: found.Mode == run.Speculative, SavePlan: found.Mode == run.Saved, AllowEmptyApply: found.AllowEmptyApply,
-				GenerateConfig: options.GenerateConfig,
+				Message:         found.Comment,
+				IsDestroy:       options.Destroy,
+				Refresh:         new(!options.SkipRefresh),
+				RefreshOnly:     options.RefreshOnly,
+				TargetAddrs:     options.Targets,
+				ReplaceAddrs:    options.Replace,
+				AutoApply:       &found.AutoApply,
+				PlanOnly:        found.Mode == run.Speculative,
+				SavePlan:        found.Mode == run.Saved,
+				AllowEmptyApply: found.AllowEmptyApply,
+				GenerateConfig:  options.GenerateConfig,
 			},
 			Status: found.Status, StatusTimestamps: stamps, CreatedAt: timestamp(found.CreatedAt()),
 			HasChanges: found.HasChanges, TerraformVersion: found.Engine.Version,
 			Source: sourceOf(found.Run), TriggerReason: reason, CanceledAt: canceledAt, ForceCancelAt: canceledAt,
-			Actions: runActions{found.Confirmable(), found.Discardable(), found.Cancelable(), found.CancelRequested && !found.Done()},
+			Actions: runActions{found.Confirmable(), found.Discardable(), found.Cancelable(), found.CancelRequested &&
+				!found.Done()},
 			Permissions: runPermissions{
 				CanApply: write, CanDiscard: stop, CanCancel: stop, CanForceCancel: stop,
 				CanForceExecute: caller(r).Can(access.Admin, found.Workspace.Scope()),
@@ -117,7 +125,10 @@ func (a api) writeRun(w http.ResponseWriter, r *http.Request, status int, found 
 		found.Workspace.Settings.TextLogs = found.Reader != ""
 	}
 	data := runResource(r, found)
-	included := append(people.relate(r, data, found.Run), workspaceResource(r, found.Workspace), a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run))
+	included := append(
+		people.relate(r, data, found.Run), workspaceResource(r, found.Workspace),
+		a.phaseResource(r, planLog, found.Run), a.phaseResource(r, applyLog, found.Run),
+	)
 	return writeOne(w, status, data, append(included, stageResources(r, found)...)...)
 }
 
@@ -130,10 +141,19 @@ func (a api) createRun(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	given := req.attributes
-	created, err := a.Runs.CreateRun(r.Context(), caller(r), authz.Ref{ID: cmp.Or(req.related["workspace"], "(none given)")}, lifecycle.RunRequest{
-		ConfigVersionID: req.related["configuration-version"], Client: client(r), Comment: given.Message, Variables: given.Variables.byName(),
-		PlanOnly: given.PlanOnly, SavePlan: given.SavePlan, AllowEmptyApply: given.AllowEmptyApply, AutoApply: given.AutoApply,
-		RemoteBackend: r.Header.Get("X-Terraform-Integration") != "cloud", Hostname: r.Host,
+	created, err := a.Runs.CreateRun(r.Context(), caller(r), authz.Ref{
+		ID: cmp.Or(req.related["workspace"], "(none given)"),
+	}, lifecycle.RunRequest{
+		ConfigVersionID: req.related["configuration-version"],
+		Client:          client(r),
+		Comment:         given.Message,
+		Variables:       given.Variables.byName(),
+		PlanOnly:        given.PlanOnly,
+		SavePlan:        given.SavePlan,
+		AllowEmptyApply: given.AllowEmptyApply,
+		AutoApply:       given.AutoApply,
+		RemoteBackend:   r.Header.Get("X-Terraform-Integration") != "cloud",
+		Hostname:        r.Host,
 		Options: run.Options{
 			Destroy: given.IsDestroy, RefreshOnly: given.RefreshOnly, SkipRefresh: !ptr.Deref(given.Refresh, true),
 			Targets: given.TargetAddrs, Replace: given.ReplaceAddrs, GenerateConfig: given.GenerateConfig,

@@ -56,7 +56,10 @@ func runTaskResource(rule policies.Rule) resource {
 			Name: &rule.Name, URL: &task.URL, Description: &task.Description, Category: "task", Enabled: new(!m.Disabled),
 			Global: globalTask{&task.Scope.All, task.At(), task.Level()},
 		},
-		Relationships: map[string]relationship{"organization": related("organizations", rule.Org), "workspace-tasks": relatedAll("workspace-tasks", attached...)},
+		Relationships: map[string]relationship{
+			"organization":    related("organizations", rule.Org),
+			"workspace-tasks": relatedAll("workspace-tasks", attached...),
+		},
 	}
 }
 
@@ -84,10 +87,17 @@ func (a api) saveRunTask(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	ref, status := ruleRef(r)
-	return answerWith(w, status, runTaskResource)(a.Policies.SaveRunTask(r.Context(), caller(r), ref, policies.RunTaskChange{
-		Name: given.Name, URL: given.URL, Description: given.Description, HMACKey: given.HMACKey, Enabled: given.Enabled,
-		Global: given.Global.Enabled, When: policies.TaskTiming{Stages: given.Global.Stages, Enforcement: given.Global.Level},
-	}))
+	return answerWith(w, status, runTaskResource)(a.Policies.SaveRunTask(
+		r.Context(), caller(r), ref, policies.RunTaskChange{
+			Name:        given.Name,
+			URL:         given.URL,
+			Description: given.Description,
+			HMACKey:     given.HMACKey,
+			Enabled:     given.Enabled,
+			Global:      given.Global.Enabled,
+			When:        policies.TaskTiming{Stages: given.Global.Stages, Enforcement: given.Global.Level},
+		},
+	))
 }
 
 type attachmentAttributes struct {
@@ -100,7 +110,10 @@ type attachmentAttributes struct {
 func attachmentResource(a policies.Attachment) resource {
 	return resource{
 		Type: "workspace-tasks", ID: a.ID, Attributes: attachmentAttributes{a.Enforcement, a.Stages, a.Stages[0]},
-		Relationships: map[string]relationship{"task": related("tasks", a.TaskID), "workspace": related("workspaces", a.WorkspaceID)},
+		Relationships: map[string]relationship{
+			"task":      related("tasks", a.TaskID),
+			"workspace": related("workspaces", a.WorkspaceID),
+		},
 	}
 }
 
@@ -113,7 +126,9 @@ func (a api) listAttachments(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getAttachment(w http.ResponseWriter, r *http.Request) error {
-	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Attachment(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
+	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Attachment(
+		r.Context(), caller(r), workspaceRef(r), r.PathValue("id"),
+	))
 }
 
 func (a api) saveAttachment(w http.ResponseWriter, r *http.Request) error {
@@ -127,11 +142,15 @@ func (a api) saveAttachment(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case r.Method == http.MethodPost:
-		return answerWith(w, http.StatusCreated, attachmentResource)(a.Policies.Attach(r.Context(), caller(r), workspaceRef(r), req.related["task"], when))
+		return answerWith(w, http.StatusCreated, attachmentResource)(a.Policies.Attach(
+			r.Context(), caller(r), workspaceRef(r), req.related["task"], when,
+		))
 	case req.related["task"] != "":
 		return unsupported("task")
 	}
-	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Reattach(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), &when))
+	return answerWith(w, http.StatusOK, attachmentResource)(a.Policies.Reattach(
+		r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), &when,
+	))
 }
 
 func (a api) deleteAttachment(w http.ResponseWriter, r *http.Request) error {

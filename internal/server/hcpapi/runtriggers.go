@@ -28,7 +28,10 @@ func runTriggerResource(t runs.RunTrigger) resource {
 			Source    string `json:"sourceable-name"`
 			CreatedAt string `json:"created-at"`
 		}{t.WorkspaceName, t.SourceName, timestamp(t.CreatedAt)},
-		Relationships: map[string]relationship{"workspace": related("workspaces", t.WorkspaceID), "sourceable": related("workspaces", t.SourceID)},
+		Relationships: map[string]relationship{
+			"workspace":  related("workspaces", t.WorkspaceID),
+			"sourceable": related("workspaces", t.SourceID),
+		},
 	}
 }
 
@@ -64,7 +67,9 @@ func (a api) createRunTrigger(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	t, err := a.Runs.CreateRunTrigger(r.Context(), caller(r), workspaceRef(r), authz.Ref{ID: cmp.Or(req.related["sourceable"], "(none given)")})
+	t, err := a.Runs.CreateRunTrigger(r.Context(), caller(r), workspaceRef(r), authz.Ref{
+		ID: cmp.Or(req.related["sourceable"], "(none given)"),
+	})
 	if err != nil {
 		return err
 	}

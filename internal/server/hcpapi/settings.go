@@ -51,10 +51,23 @@ func decodeSettings(r *http.Request) (workspaces.SettingsChange, error) {
 	execution, errMode := given.execution()
 	tags, errTags := tagChangeOf(req.lists)
 	return workspaces.SettingsChange{
-		Binary: client(r).Binary, Name: given.Name, ProjectID: req.related["project"], EngineVersion: given.TerraformVersion,
-		WorkingDirectory: given.WorkingDirectory, Execution: execution, PoolID: given.AgentPoolID, AutoApply: given.AutoApply, AllowDestroy: given.AllowDestroy, AutoApplyTriggered: given.AutoTriggered,
-		StructuredLogs: given.Structured, ShareWithOrganization: given.GlobalState, ShareWithProject: given.ProjectState,
-		Description: given.Description, SourceName: given.SourceName, SourceURL: given.SourceURL, Tags: tags,
+		Binary:                client(r).Binary,
+		Name:                  given.Name,
+		ProjectID:             req.related["project"],
+		EngineVersion:         given.TerraformVersion,
+		WorkingDirectory:      given.WorkingDirectory,
+		Execution:             execution,
+		PoolID:                given.AgentPoolID,
+		AutoApply:             given.AutoApply,
+		AllowDestroy:          given.AllowDestroy,
+		AutoApplyTriggered:    given.AutoTriggered,
+		StructuredLogs:        given.Structured,
+		ShareWithOrganization: given.GlobalState,
+		ShareWithProject:      given.ProjectState,
+		Description:           given.Description,
+		SourceName:            given.SourceName,
+		SourceURL:             given.SourceURL,
+		Tags:                  tags,
 	}, cmp.Or(err, errMode, errTags)
 }
 
@@ -75,7 +88,9 @@ func (a api) createWorkspace(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	name := ptr.Deref(settings.Name, "")
-	return settingsAnswer(w, r, http.StatusCreated)(a.Workspaces.CreateWorkspace(r.Context(), caller(r), r.PathValue("org"), name, settings))
+	return settingsAnswer(w, r, http.StatusCreated)(a.Workspaces.CreateWorkspace(
+		r.Context(), caller(r), r.PathValue("org"), name, settings,
+	))
 }
 
 func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
@@ -83,7 +98,9 @@ func (a api) updateWorkspace(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return settingsAnswer(w, r, http.StatusOK)(a.Workspaces.UpdateWorkspace(r.Context(), caller(r), workspaceRef(r), settings))
+	return settingsAnswer(w, r, http.StatusOK)(a.Workspaces.UpdateWorkspace(
+		r.Context(), caller(r), workspaceRef(r), settings,
+	))
 }
 
 func (a api) deleteWorkspace(force bool) httpx.Handler {

@@ -191,7 +191,8 @@ func (a api) overrideStage(w http.ResponseWriter, r *http.Request) error {
 func (v stageView) taskResult(i int) resource {
 	task := v.Tasks[i]
 	return resource{
-		Type: "task-results", ID: policies.TaskResultID{RunID: v.of.ID, TaskRef: run.TaskRef{Stage: v.Name, Index: i}}.String(),
+		Type: "task-results",
+		ID:   policies.TaskResultID{RunID: v.of.ID, TaskRef: run.TaskRef{Stage: v.Name, Index: i}}.String(),
 		Attributes: struct {
 			progress
 			Message     string          `json:"message"`
@@ -200,7 +201,10 @@ func (v stageView) taskResult(i int) resource {
 			TaskName    string          `json:"task-name"`
 			Enforcement run.Enforcement `json:"workspace-task-enforcement-level"`
 			Attachment  string          `json:"workspace-task-id"`
-		}{v.progress(task.Status, task.EndedAt), task.Message, task.URL, task.TaskID, task.Name, task.Enforcement, task.AttachmentID},
+		}{
+			v.progress(task.Status, task.EndedAt), task.Message, task.URL, task.TaskID, task.Name, task.Enforcement,
+			task.AttachmentID,
+		},
 	}
 }
 

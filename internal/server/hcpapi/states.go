@@ -26,7 +26,13 @@ type stateVersionAttributes struct {
 }
 
 func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
-	attributes := stateVersionAttributes{Status: "pending", Serial: v.ShownSerial(), Size: v.Size, CreatedAt: timestamp(v.CreatedAt), TerraformVersion: v.EngineVersion}
+	attributes := stateVersionAttributes{
+		Status:           "pending",
+		Serial:           v.ShownSerial(),
+		Size:             v.Size,
+		CreatedAt:        timestamp(v.CreatedAt),
+		TerraformVersion: v.EngineVersion,
+	}
 	if !v.Pending {
 		attributes.Status = "finalized"
 		attributes.Processed = true
@@ -41,7 +47,10 @@ func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
 	}
 	return resource{
 		Type: "state-versions", ID: v.ID, Attributes: attributes,
-		Relationships: map[string]relationship{"workspace": related("workspaces", v.WorkspaceID), "run": related("runs", v.RunID)},
+		Relationships: map[string]relationship{
+			"workspace": related("workspaces", v.WorkspaceID),
+			"run":       related("runs", v.RunID),
+		},
 	}
 }
 
@@ -87,7 +96,9 @@ func (a api) listStateVersions(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writePage(w, p, found.Items, found.Total, func(v *state.Version) resource { return a.stateVersionResource(r, v) })
+	return writePage(w, p, found.Items, found.Total, func(v *state.Version) resource {
+		return a.stateVersionResource(r, v)
+	})
 }
 
 func (a api) downloadState(w http.ResponseWriter, r *http.Request) error {
@@ -133,8 +144,15 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 		// in this request instead, whose refusal it prints.
 		return fault.New(fault.Invalid, "param is missing or the value is empty: state")
 	}
-	announced := state.Version{Serial: *given.Serial, Lineage: given.Lineage, MD5: strings.ToLower(given.MD5), Force: given.Force}
-	return a.stateAnswer(w, r, http.StatusCreated)(a.States.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != ""))
+	announced := state.Version{
+		Serial:  *given.Serial,
+		Lineage: given.Lineage,
+		MD5:     strings.ToLower(given.MD5),
+		Force:   given.Force,
+	}
+	return a.stateAnswer(w, r, http.StatusCreated)(a.States.CreateStateVersion(
+		r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != "",
+	))
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {

@@ -88,7 +88,9 @@ func (a api) listWorkspaceTags(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	names := slices.DeleteFunc(tagsOf(ws), func(name string) bool { return !strings.Contains(name, r.URL.Query().Get("name")) })
+	names := slices.DeleteFunc(tagsOf(ws), func(name string) bool {
+		return !strings.Contains(name, r.URL.Query().Get("name"))
+	})
 	p := pagingOf(r)
 	return writePage(w, p, pageOf(p, names), len(names), func(name string) resource {
 		return resource{Type: "tags", ID: tagID(name), Attributes: tagAttributes{Name: name}}
@@ -117,7 +119,11 @@ const (
 
 func bindingResources(kind string, ws views.Workspace) (all []resource) {
 	for _, key := range tagsOf(ws) {
-		all = append(all, resource{Type: kind, ID: ws.ID + "-" + tagID(key), Attributes: bindingAttributes{key, ws.Labels[key]}})
+		all = append(all, resource{
+			Type:       kind,
+			ID:         ws.ID + "-" + tagID(key),
+			Attributes: bindingAttributes{key, ws.Labels[key]},
+		})
 	}
 	return all
 }
@@ -154,7 +160,12 @@ func (a api) listOrganizationTags(w http.ResponseWriter, r *http.Request) error 
 	org := r.PathValue("org")
 	query := r.URL.Query()
 	p := pagingOf(r)
-	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, workspaces.TagQuery{Text: query.Get("q"), NotOn: query.Get(notOn), Offset: p.offset(), Limit: p.size})
+	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, workspaces.TagQuery{
+		Text:   query.Get("q"),
+		NotOn:  query.Get(notOn),
+		Offset: p.offset(),
+		Limit:  p.size,
+	})
 	if err != nil {
 		return err
 	}

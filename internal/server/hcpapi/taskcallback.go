@@ -15,9 +15,11 @@ import (
 // taskRoutes are all that a run task's access token opens. No other route knows that token.
 func (a api) taskRoutes() map[string]httpx.Handler {
 	return map[string]httpx.Handler{
-		"PATCH " + base + "/task-results/{id}/callback":            a.taskCallback,
-		"GET " + base + "/task-results/{id}/plan-json":             a.taskInput(protocol.PlanJSON, "application/json"),
-		"GET " + base + "/task-results/{id}/configuration-version": a.taskInput(protocol.Configuration, "application/octet-stream"),
+		"PATCH " + base + "/task-results/{id}/callback": a.taskCallback,
+		"GET " + base + "/task-results/{id}/plan-json":  a.taskInput(protocol.PlanJSON, "application/json"),
+		"GET " + base + "/task-results/{id}/configuration-version": a.taskInput(
+			protocol.Configuration, "application/octet-stream",
+		),
 	}
 }
 
@@ -64,7 +66,8 @@ func parseCallback(body []byte) (report policies.TaskReport, err error) {
 			OutcomeID string `json:"outcome-id"`
 		}
 		if json.Unmarshal(item.Attributes, &outcome) != nil || outcome.OutcomeID == "" {
-			return report, fault.New(fault.Invalid, "each outcome needs attributes with an outcome-id, and may have a description, a body, a url and tags")
+			return report, fault.New(fault.Invalid,
+				"each outcome needs attributes with an outcome-id, and may have a description, a body, a url and tags")
 		}
 		outcome.ID = outcome.OutcomeID
 		report.Findings = append(report.Findings, outcome.Finding)

@@ -74,7 +74,10 @@ func (given organizationAccess) pair(verb string, now bool) (bool, error) {
 	projects, hasProjects := given[verb+"-projects"]
 	switch {
 	case hasWorkspaces && hasProjects && workspaces != projects:
-		return false, fault.New(fault.Invalid, "a grant on an organization covers its projects and its workspaces alike; give %[1]s-workspaces and %[1]s-projects the same value", verb)
+		return false, fault.New(fault.Invalid,
+			"a grant on an organization covers its projects and its workspaces alike; "+
+				"give %[1]s-workspaces and %[1]s-projects the same value",
+			verb)
 	case hasWorkspaces || hasProjects:
 		return workspaces || projects, nil
 	}
@@ -109,7 +112,8 @@ func teamResource(t protocol.Team) resource {
 			Permissions map[string]bool `json:"permissions"`
 		}{
 			teamAttributes{&t.Name, &visibility, new(strings.Join(t.OIDCGroups, ",")), &t.MembersManageTokens, accessOf(t)},
-			len(users), map[string]bool{"can-destroy": t.Manageable && t.Name != access.OwnersTeam, "can-update-membership": t.Joinable},
+			len(users),
+			map[string]bool{"can-destroy": t.Manageable && t.Name != access.OwnersTeam, "can-update-membership": t.Joinable},
 		},
 		Relationships: map[string]relationship{
 			"organization":             related("organizations", t.Organization),
@@ -184,7 +188,9 @@ func (a api) createTeam(w http.ResponseWriter, r *http.Request) error {
 	// These are HCP's defaults, which its clients expect.
 	change.Secret = cmp.Or(change.Secret, new(true))
 	change.MembersManageTokens = cmp.Or(change.MembersManageTokens, new(true))
-	return answerWith(w, http.StatusCreated, teamResource)(a.Teams.CreateTeam(r.Context(), caller(r), r.PathValue("org"), change))
+	return answerWith(w, http.StatusCreated, teamResource)(a.Teams.CreateTeam(
+		r.Context(), caller(r), r.PathValue("org"), change,
+	))
 }
 
 func (a api) updateTeam(w http.ResponseWriter, r *http.Request) error {

@@ -71,7 +71,11 @@ func (a api) createToken(kind access.Kind, sole bool) httpx.Handler {
 		if err != nil {
 			return err
 		}
-		wanted := protocol.TokenRequest{Description: req.attributes.Description, ExpiresAt: req.attributes.ExpiredAt, Sole: sole}
+		wanted := protocol.TokenRequest{
+			Description: req.attributes.Description,
+			ExpiresAt:   req.attributes.ExpiredAt,
+			Sole:        sole,
+		}
 		if kind == access.KindTeam && !sole {
 			if taken, err := a.refusedDescription(w, r, owner, wanted.Description); taken || err != nil {
 				return err
@@ -83,11 +87,14 @@ func (a api) createToken(kind access.Kind, sole bool) httpx.Handler {
 
 // refusedDescription answers for a description that one of a team's tokens has, since HCP's clients
 // tell them apart by it. go-tfe knows the refusal by its exact words.
-func (a api) refusedDescription(w http.ResponseWriter, r *http.Request, owner account.TokenOwner, description string) (bool, error) {
+func (a api) refusedDescription(
+	w http.ResponseWriter, r *http.Request, owner account.TokenOwner, description string,
+) (bool, error) {
 	tokens, err := a.Tokens.Tokens(r.Context(), caller(r), owner)
 	taken := slices.ContainsFunc(tokens, func(t protocol.APIToken) bool { return !t.Sole && t.Description == description })
 	if taken {
-		writeProblem(w, http.StatusUnprocessableEntity, "invalid attributes", "Validation failed: Description has already been taken")
+		writeProblem(w, http.StatusUnprocessableEntity, "invalid attributes",
+			"Validation failed: Description has already been taken")
 	}
 	return taken, err
 }

@@ -69,7 +69,8 @@ func (a api) variablesOf(r *http.Request, workspaceID string) (relationship, err
 	return relatedAll("vars", ids...), err
 }
 
-// listVariables is what tofu reads for an import. It must leave sets out: tofu refuses a variable that the module does not declare.
+// listVariables is what tofu reads for an import. It must leave sets out: tofu refuses a variable that the module does
+// not declare.
 func (a api) listVariables(w http.ResponseWriter, r *http.Request) error {
 	all, err := a.Variables.Variables(r.Context(), caller(r), workspaceRef(r))
 	if err != nil {
@@ -84,7 +85,9 @@ func (a api) listAllVariables(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// A variable that only the spec overrides stays, since the CLI has no other value for it.
-	all = slices.CompactFunc(all, func(a, b variable.Sourced) bool { return variable.Compare(a.Variable, b.Variable) == 0 })
+	all = slices.CompactFunc(all, func(a, b variable.Sourced) bool {
+		return variable.Compare(a.Variable, b.Variable) == 0
+	})
 	return writeAll(w, all, func(v variable.Sourced) resource { return variableResource(r, v.SetID, v.Variable) })
 }
 
@@ -113,7 +116,9 @@ func (a api) updateVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.Variables.EditVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), always(req.attributes.applyTo))
+	v, err := a.Variables.EditVariable(
+		r.Context(), caller(r), workspaceRef(r), r.PathValue("id"), always(req.attributes.applyTo),
+	)
 	return writeVariable(w, r, v, err)
 }
 

@@ -58,7 +58,11 @@ func setResource(r *http.Request, set protocol.VariableSet) (described resource,
 		parent = related("projects", set.Owner.ID)
 	}
 	relationships := map[string]relationship{"organization": related("organizations", set.Organization), "parent": parent}
-	parts := map[string][]resource{"vars": nil, "projects": namesAs("projects", set.Projects), "workspaces": namesAs("workspaces", set.Workspaces)}
+	parts := map[string][]resource{
+		"vars":       nil,
+		"projects":   namesAs("projects", set.Projects),
+		"workspaces": namesAs("workspaces", set.Workspaces),
+	}
 	for _, v := range set.Variables {
 		part := variableResource(r, set.ID, v)
 		// A client that follows links would go round for ever.
@@ -80,7 +84,10 @@ func setResource(r *http.Request, set protocol.VariableSet) (described resource,
 		Variables  int `json:"var-count"`
 		Projects   int `json:"project-count"`
 		Workspaces int `json:"workspace-count"`
-	}{setAttributes{&set.Name, &set.Description, &set.Global, &set.Priority}, len(set.Variables), len(set.Projects), len(set.Workspaces)}}, included
+	}{
+		setAttributes{&set.Name, &set.Description, &set.Global, &set.Priority}, len(set.Variables), len(set.Projects),
+		len(set.Workspaces),
+	}}, included
 }
 
 func namesAs(kind string, all []protocol.Named) (resources []resource) {
@@ -126,11 +133,19 @@ func decodeSet(r *http.Request) (change protocol.VariableSetChange, err error) {
 		return change, err
 	}
 	given := req.attributes
-	change = protocol.VariableSetChange{Name: given.Name, Description: given.Description, Global: given.Global, Priority: given.Priority}
+	change = protocol.VariableSetChange{
+		Name:        given.Name,
+		Description: given.Description,
+		Global:      given.Global,
+		Priority:    given.Priority,
+	}
 	if parent := req.related["parent"]; parent != r.PathValue("org") {
 		change.Owner = parent
 	}
-	for kind, targets := range map[string]*protocol.TargetChange{"projects": &change.Projects, "workspaces": &change.Workspaces} {
+	for kind, targets := range map[string]*protocol.TargetChange{
+		"projects":   &change.Projects,
+		"workspaces": &change.Workspaces,
+	} {
 		var data json.RawMessage
 		data, targets.Only = req.lists[kind]
 		items, err := itemsOf[struct{}](data)
@@ -220,7 +235,9 @@ func (a api) updateSetVariable(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	v, err := a.Variables.EditSetVariable(r.Context(), caller(r), setRef(r), r.PathValue("id"), always(req.attributes.applyTo))
+	v, err := a.Variables.EditSetVariable(
+		r.Context(), caller(r), setRef(r), r.PathValue("id"), always(req.attributes.applyTo),
+	)
 	return writeVariable(w, r, v, err)
 }
 

@@ -94,14 +94,21 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 func workspaceQueryOf(r *http.Request) (views.WorkspaceQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
 	q := views.WorkspaceQuery{
-		Text: query.Get("search[name]"), Pattern: query.Get("search[wildcard-name]"), ProjectID: query.Get("filter[project][id]"),
-		WithoutTags: commaList(r, "search[exclude-tags]"), RunStatuses: commaList(r, "filter[current-run][status]"),
-		Offset: p.offset(), Limit: p.size,
+		Text:        query.Get("search[name]"),
+		Pattern:     query.Get("search[wildcard-name]"),
+		ProjectID:   query.Get("filter[project][id]"),
+		WithoutTags: commaList(r, "search[exclude-tags]"),
+		RunStatuses: commaList(r, "filter[current-run][status]"),
+		Offset:      p.offset(),
+		Limit:       p.size,
 	}
 	for _, name := range commaList(r, "search[tags]") {
 		q.Tags = append(q.Tags, views.TagMatch{Name: name})
 	}
-	known := []string{"search[name]", "search[wildcard-name]", "search[tags]", "search[exclude-tags]", "filter[project][id]", "filter[current-run][status]"}
+	known := []string{
+		"search[name]", "search[wildcard-name]", "search[tags]", "search[exclude-tags]", "filter[project][id]",
+		"filter[current-run][status]",
+	}
 	for i := 0; ; i++ {
 		pair := "filter[tagged][" + strconv.Itoa(i) + "]"
 		if !query.Has(pair + "[key]") {

@@ -74,7 +74,8 @@ func permissionsOn(c access.Caller, scope access.Scope) workspacePermissions {
 // program that would run here.
 func shownVersion(r *http.Request, ws views.Workspace) string {
 	recorded, asking := ws.Settings.Engine, client(r).Binary
-	if ws.Spec.Declared() || ws.Spec.Engine != (engine.Choice{}) || asking != "" && (asking != recorded.Binary || ws.Local()) {
+	if ws.Spec.Declared() || ws.Spec.Engine != (engine.Choice{}) || asking != "" && (asking != recorded.Binary ||
+		ws.Local()) {
 		return engine.Latest
 	}
 	return cmp.Or(recorded.Version, engine.Latest)
@@ -83,13 +84,28 @@ func shownVersion(r *http.Request, ws views.Workspace) string {
 func describeWorkspace(r *http.Request, ws views.Workspace) workspaceAttributes {
 	set := ws.Settings
 	attributes := workspaceAttributes{
-		Name: ws.Name, Description: set.Description, CreatedAt: timestamp(ws.CreatedAt), Source: "tfe-api", SourceName: set.SourceName, SourceURL: set.SourceURL,
-		ExecutionMode: ws.Execution(), Operations: !ws.Local(), TerraformVersion: shownVersion(r, ws), WorkingDirectory: ws.WorkingDirectory(),
-		AutoApply: set.AutoApply, AutoTriggered: set.AutoApplyTriggered, AllowDestroy: !set.NoDestroyPlans, ResourceCount: ws.State.Resources, Structured: !set.TextLogs,
+		Name:             ws.Name,
+		Description:      set.Description,
+		CreatedAt:        timestamp(ws.CreatedAt),
+		Source:           "tfe-api",
+		SourceName:       set.SourceName,
+		SourceURL:        set.SourceURL,
+		ExecutionMode:    ws.Execution(),
+		Operations:       !ws.Local(),
+		TerraformVersion: shownVersion(r, ws),
+		WorkingDirectory: ws.WorkingDirectory(),
+		AutoApply:        set.AutoApply,
+		AutoTriggered:    set.AutoApplyTriggered,
+		AllowDestroy:     !set.NoDestroyPlans,
+		ResourceCount:    ws.State.Resources,
+		Structured:       !set.TextLogs,
 		// The stock CLI takes "locked" and a pending current run to mean that a person has the lock.
-		Locked:      ws.Lock != nil && (ws.Lock.RunID == "" || client(r).Binary == ""),
-		GlobalState: ws.Audience() == workspace.WholeOrganization, ProjectState: ws.Audience() == workspace.WholeProject, TagNames: tagsOf(ws),
-		Actions: workspaceActions{ws.CheckApply(true) == nil}, Permissions: permissionsOn(caller(r), ws.Scope()),
+		Locked:       ws.Lock != nil && (ws.Lock.RunID == "" || client(r).Binary == ""),
+		GlobalState:  ws.Audience() == workspace.WholeOrganization,
+		ProjectState: ws.Audience() == workspace.WholeProject,
+		TagNames:     tagsOf(ws),
+		Actions:      workspaceActions{ws.CheckApply(true) == nil},
+		Permissions:  permissionsOn(caller(r), ws.Scope()),
 	}
 	if ws.Spec.Declared() {
 		attributes.Source = "document"
@@ -109,7 +125,10 @@ func workspaceResource(r *http.Request, ws views.Workspace) resource {
 			"current-configuration-version": related("configuration-versions", cmp.Or(ws.ConfigVersionID, ws.AnnouncedConfigID)),
 			"locked-by":                     lockedBy(ws.Lock),
 		},
-		Links: map[string]string{"self": base + "/organizations/" + ws.Org + "/workspaces/" + ws.Name, "self-html": "/app/" + ws.Org + "/" + ws.Name},
+		Links: map[string]string{
+			"self":      base + "/organizations/" + ws.Org + "/workspaces/" + ws.Name,
+			"self-html": "/app/" + ws.Org + "/" + ws.Name,
+		},
 	}
 }
 

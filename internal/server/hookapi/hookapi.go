@@ -16,29 +16,33 @@ import (
 
 // Register adds the webhook to mux. Without a secret, it refuses every request.
 func Register(mux *httpx.Mux, service Services, secret string) {
-	mux.Handle("POST /hooks/git", httpx.Face{Log: service.Log, Tokens: service.Tokens}.Public(func(w http.ResponseWriter, r *http.Request) error {
-		if secret == "" {
-			return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
-		}
-		body, err := httpx.ReadDocument(r.Body)
-		if err != nil {
+	mux.Handle(
+		"POST /hooks/git",
+		httpx.Face{Log: service.Log, Tokens: service.Tokens}.Public(func(w http.ResponseWriter, r *http.Request) error {
+			if secret == "" {
+				return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
+			}
+			body, err := httpx.ReadDocument(r.Body)
+			if err != nil {
+				return err
+			}
+			if !signed(r.Header, body, secret) {
+				return fault.New(fault.Unauthenticated,
+					"the webhook's signature is missing or wrong; give it the server's FURROW_WEBHOOK_SECRET")
+			}
+			urls, err := repositoryURLs(body)
+			if err != nil {
+				return err
+			}
+			sources, err := service.Dispatch.Pushed(r.Context(), urls)
+			if err == nil {
+				httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
+					Sources int `json:"sources"`
+				}{sources})
+			}
 			return err
-		}
-		if !signed(r.Header, body, secret) {
-			return fault.New(fault.Unauthenticated, "the webhook's signature is missing or wrong; give it the server's FURROW_WEBHOOK_SECRET")
-		}
-		urls, err := repositoryURLs(body)
-		if err != nil {
-			return err
-		}
-		sources, err := service.Dispatch.Pushed(r.Context(), urls)
-		if err == nil {
-			httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
-				Sources int `json:"sources"`
-			}{sources})
-		}
-		return err
-	}))
+		}),
+	)
 }
 
 // signed checks GitHub's or Gitea's HMAC of the body, or GitLab's token.
@@ -47,7 +51,8 @@ func signed(header http.Header, body []byte, secret string) bool {
 	mac.Write(body)
 	signature := hex.EncodeToString(mac.Sum(nil))
 	has := func(name, want string) bool { return hmac.Equal([]byte(header.Get(name)), []byte(want)) }
-	return has("X-Hub-Signature-256", "sha256="+signature) || has("X-Gitea-Signature", signature) || has("X-Gitlab-Token", secret)
+	return has("X-Hub-Signature-256", "sha256="+signature) || has("X-Gitea-Signature", signature) ||
+		has("X-Gitlab-Token", secret)
 }
 
 func repositoryURLs(body []byte) ([]string, error) {

@@ -24,9 +24,14 @@ import (
 const MaxDocument = 32 << 20
 
 var statuses = map[fault.Code]int{
-	fault.Invalid: http.StatusUnprocessableEntity, fault.Unauthenticated: http.StatusUnauthorized,
-	fault.Forbidden: http.StatusForbidden, fault.NotFound: http.StatusNotFound, fault.Conflict: http.StatusConflict,
-	fault.TooLarge: http.StatusRequestEntityTooLarge, fault.LeaseLost: http.StatusGone, fault.RateLimited: http.StatusTooManyRequests,
+	fault.Invalid:         http.StatusUnprocessableEntity,
+	fault.Unauthenticated: http.StatusUnauthorized,
+	fault.Forbidden:       http.StatusForbidden,
+	fault.NotFound:        http.StatusNotFound,
+	fault.Conflict:        http.StatusConflict,
+	fault.TooLarge:        http.StatusRequestEntityTooLarge,
+	fault.LeaseLost:       http.StatusGone,
+	fault.RateLimited:     http.StatusTooManyRequests,
 	// The stock CLIs would retry a 5xx for minutes, and then not show its message.
 	fault.Damaged: http.StatusFailedDependency,
 }
@@ -38,7 +43,11 @@ const CommitUnknown = "the server lost its database while saving, so this change
 // Explain returns the status and body for an error. One that is not a refusal is logged, not shown.
 func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.ErrorBody) {
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		return statuses[refusal.Code], protocol.ErrorBody{Code: refusal.Code, Message: refusal.Message, Problems: refusal.Problems}
+		return statuses[refusal.Code], protocol.ErrorBody{
+			Code:     refusal.Code,
+			Message:  refusal.Message,
+			Problems: refusal.Problems,
+		}
 	}
 	if ctx.Err() == nil {
 		log.Error("a request failed", "error", err)
@@ -144,12 +153,16 @@ func ReadUpload(body io.Reader, limit int64) ([]byte, error) {
 
 // UploadTooLarge is the refusal of a state or an archive of more than limit bytes.
 func UploadTooLarge(limit int64) error {
-	return fault.New(fault.TooLarge, "the upload is larger than the limit of %s; the server's --max-upload raises it", humanize.IBytes(uint64(limit)))
+	return fault.New(fault.TooLarge, "the upload is larger than the limit of %s; the server's --max-upload raises it",
+		humanize.IBytes(uint64(limit)))
 }
 
 // ReadDocument reads any other body.
 func ReadDocument(body io.Reader) ([]byte, error) {
-	return read(body, MaxDocument, fault.New(fault.TooLarge, "the request is larger than the limit of %s", humanize.IBytes(MaxDocument)))
+	return read(
+		body, MaxDocument,
+		fault.New(fault.TooLarge, "the request is larger than the limit of %s", humanize.IBytes(MaxDocument)),
+	)
 }
 
 func read(body io.Reader, limit int64, tooLarge error) ([]byte, error) {

@@ -114,7 +114,8 @@ func (l *loader) loadProfiles() error {
 	return nil
 }
 
-// withoutCredentials returns what a module's tests get of a default profile. They make resources, and no policy judges them.
+// withoutCredentials returns what a module's tests get of a default profile. They make resources, and no policy judges
+// them.
 func withoutCredentials(doc store.Document) *store.Document {
 	p := doc.Spec.Profile
 	doc.Spec.Profile = &workspace.Profile{Engine: p.Engine, EnforceEngine: p.EnforceEngine, Timeout: p.Timeout}

@@ -27,7 +27,8 @@ const (
 
 func (u Use) Key() string { return string(u.Kind) + "/" + u.Name }
 
-// accessRevoked reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not lent that now.
+// accessRevoked reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not
+// lent that now.
 func (l *loader) accessRevoked(doc *store.Document) bool {
 	_, borrowed := l.ws.ProjectScopedRefs[Use{Kind: doc.Kind, Name: doc.Name}.Key()]
 	if profile := doc.Spec.Profile; profile != nil && !borrowed {
@@ -36,7 +37,8 @@ func (l *loader) accessRevoked(doc *store.Document) bool {
 	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, l.ws.ProjectID)
 }
 
-// upstreamReplaced reports whether a workspace of another project has taken the name of one whose outputs were borrowed.
+// upstreamReplaced reports whether a workspace of another project has taken the name of one whose outputs were
+// borrowed.
 func (l *loader) upstreamReplaced(upstream *workspace.Workspace) bool {
 	id, borrowed := l.ws.ProjectScopedRefs[Use{Kind: protocol.KindWorkspace, Name: upstream.Name}.Key()]
 	return borrowed && id != upstream.ID && upstream.ProjectID != l.ws.ProjectID

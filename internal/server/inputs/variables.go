@@ -21,5 +21,7 @@ func SortedVariables(tx *store.Tx, workspaceID string) (variable.List, error) {
 // SetsOf reads the sets that apply to a workspace. Tests make resources, so they get no credentials by default.
 func SetsOf(tx *store.Tx, ws *workspace.Workspace) ([]variable.AppliedSet, error) {
 	applied, err := tx.AppliedSets(ws.Scope())
-	return slices.DeleteFunc(applied, func(set variable.AppliedSet) bool { return ws.TestedModule != nil && !set.ByWorkspace }), err
+	return slices.DeleteFunc(applied, func(set variable.AppliedSet) bool {
+		return ws.TestedModule != nil && !set.ByWorkspace
+	}), err
 }

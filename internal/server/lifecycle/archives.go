@@ -12,7 +12,8 @@ func (wtx *WorkspaceTx) useArchive(digest string) error {
 	}
 	have, err := wtx.Tx.UseArchive(blob.Archive(wtx.Workspace.OrgID, digest))
 	if err == nil && !have {
-		return fault.New(fault.Conflict, "that configuration was deleted, as the server's --retain-archives says; upload it again")
+		return fault.New(fault.Conflict,
+			"that configuration was deleted, as the server's --retain-archives says; upload it again")
 	}
 	return err
 }

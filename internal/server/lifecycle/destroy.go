@@ -56,7 +56,8 @@ func (wtx *WorkspaceTx) loadDestroy() (err error) {
 	return err
 }
 
-// JudgeDestroy fails a destroy's plan that the workspace's newer code forbids, and makes it wait if that cannot be told.
+// JudgeDestroy fails a destroy's plan that the workspace's newer code forbids, and makes it wait if that cannot be
+// told.
 func (wtx *WorkspaceTx) JudgeDestroy(r *run.Run, in run.Inputs, res *run.Result) {
 	if !r.Options.Destroy || in.Newer == nil || res.Evidence == nil {
 		return

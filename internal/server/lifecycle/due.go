@@ -36,7 +36,9 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 		}
 		if err != nil {
 			// One workspace's trouble must not keep it at the head of the line.
-			errs = append(errs, err, s.Store.Update(ctx, func(tx *store.Tx) error { return tx.Postpone(id, s.Now().Add(time.Minute)) }))
+			errs = append(errs, err, s.Store.Update(ctx, func(tx *store.Tx) error {
+				return tx.Postpone(id, s.Now().Add(time.Minute))
+			}))
 		}
 	}
 	next, err := usecase.ReadCommitted(ctx, s.Env, (*store.Tx).NextDue)

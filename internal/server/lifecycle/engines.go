@@ -10,7 +10,9 @@ import (
 func (wtx *WorkspaceTx) CheckEngine(r *run.Run, choice engine.Choice) error {
 	for _, feature := range r.Options.Needs(r.Operation == run.OpQuery) {
 		if err := choice.Allow(feature); err != nil {
-			return fault.New(fault.Invalid, "%v. To change the version that workspace %s runs, apply a Workspace document with spec.engine.version", err, wtx.Workspace.Name)
+			return fault.New(fault.Invalid,
+				"%v. To change the version that workspace %s runs, apply a Workspace document with spec.engine.version",
+				err, wtx.Workspace.Name)
 		}
 	}
 	return nil

@@ -100,7 +100,10 @@ func (wtx *WorkspaceTx) LoadSnapshot() (err error) {
 	case ws.Spec.Declared():
 		err = wtx.loadDeclared()
 	case ws.Deletion != nil:
-		wtx.Blocker = &resolve.Blocker{Failed: true, Message: "No configuration was ever applied here to destroy with. Delete it with --orphan."}
+		wtx.Blocker = &resolve.Blocker{
+			Failed:  true,
+			Message: "No configuration was ever applied here to destroy with. Delete it with --orphan.",
+		}
 	default:
 		// A repair of a CLI-driven workspace is outdated only by new credentials.
 		wtx.Fingerprint = wtx.CheckFingerprint
@@ -166,10 +169,18 @@ func (wtx *WorkspaceTx) fingerprint(in run.Inputs) (string, error) {
 		return "", err
 	}
 	code, err := json.Marshal(run.Inputs{
-		Archive: in.Archive, Subdir: in.Subdir, Revision: in.Revision, Files: in.Files, Engine: in.Engine, Vars: in.Vars, TextVars: in.TextVars,
+		Archive:  in.Archive,
+		Subdir:   in.Subdir,
+		Revision: in.Revision,
+		Files:    in.Files,
+		Engine:   in.Engine,
+		Vars:     in.Vars,
+		TextVars: in.TextVars,
 		VarFiles: in.VarFiles,
 	})
-	return reconcile.JoinFingerprint(wtx.Env.Store.Fingerprint("inputs", code), wtx.Env.Store.Fingerprint("inputs", credentials)), err
+	return reconcile.JoinFingerprint(
+		wtx.Env.Store.Fingerprint("inputs", code), wtx.Env.Store.Fingerprint("inputs", credentials),
+	), err
 }
 
 // NameOf names another workspace in this one's status, which all who may read this one see.

@@ -29,8 +29,13 @@ func (wtx *WorkspaceTx) dropJob(subjectID string) error {
 func (wtx *WorkspaceTx) QueueJob(r *run.Run) error {
 	phase, _ := r.Queued()
 	job := store.Job{
-		Kind: protocol.JobKind(phase), SubjectID: r.ID, WorkspaceID: wtx.Workspace.ID, Pool: r.Pool, Priority: queue.Background,
-		Project: wtx.Workspace.ProjectID, Work: workOf(r, phase),
+		Kind:        protocol.JobKind(phase),
+		SubjectID:   r.ID,
+		WorkspaceID: wtx.Workspace.ID,
+		Pool:        r.Pool,
+		Priority:    queue.Background,
+		Project:     wtx.Workspace.ProjectID,
+		Work:        workOf(r, phase),
 	}
 	since := r.CreatedAt()
 	if r.Mode == run.Speculative && r.Reached(run.Planning) {

@@ -11,9 +11,12 @@ import (
 // stalledLinks files the workspace among those that need a person, if its phase alone would not.
 func (wtx *WorkspaceTx) stalledLinks() []store.Link {
 	status := wtx.Workspace.Status
-	lacksUpstream := slices.ContainsFunc(wtx.Upstreams, func(up reconcile.Neighbour) bool { return up.Missing || up.Deleting })
+	lacksUpstream := slices.ContainsFunc(wtx.Upstreams, func(up reconcile.Neighbour) bool {
+		return up.Missing || up.Deleting
+	})
 	// A pause is somebody's wish, and an upstream that is stuck is listed itself.
-	waits := status.Phase == workspace.Waiting && !status.Busy && status.Reason != workspace.ReasonPaused && (status.Reason != workspace.ReasonWaitingForUpstream || lacksUpstream)
+	waits := status.Phase == workspace.Waiting && !status.Busy && status.Reason != workspace.ReasonPaused &&
+		(status.Reason != workspace.ReasonWaitingForUpstream || lacksUpstream)
 	if waits || status.SourceError != "" || wtx.Workspace.Checks.Awaited.Overdue(wtx.Now) {
 		return []store.Link{{Kind: store.Stalled}}
 	}

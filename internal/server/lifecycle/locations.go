@@ -65,7 +65,8 @@ func (wtx *WorkspaceTx) SharedState(target backend.Target) (*resolve.Blocker, er
 	}
 	return &resolve.Blocker{
 		Reason: workspace.ReasonStateShared, Failed: true,
-		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. %s", wtx.NameOf(owner), target, remedy),
+		Message: fmt.Sprintf("Workspace %s already keeps its state in %s, and two cannot share one. %s",
+			wtx.NameOf(owner), target, remedy),
 	}, nil
 }
 
@@ -127,7 +128,11 @@ func (wtx *WorkspaceTx) checkFoundBackend() error {
 	}
 	obstacle, err := wtx.SharedState(found.Target)
 	if obstacle == nil && pinned != nil && ws.LastAttempt.Terminal {
-		obstacle = &resolve.Blocker{Reason: workspace.ReasonStateMoved, Failed: true, Message: backend.MovedAdvice(ws.Name, *pinned, found.Target)}
+		obstacle = &resolve.Blocker{
+			Reason:  workspace.ReasonStateMoved,
+			Failed:  true,
+			Message: backend.MovedAdvice(ws.Name, *pinned, found.Target),
+		}
 	}
 	if obstacle != nil {
 		wtx.Blocker = obstacle

@@ -39,9 +39,15 @@ func (wtx *WorkspaceTx) saveReplay() error {
 	priority, limits := wtx.CheckPriority()
 	trace := wtx.Workspace.Checks.ReplayedTrace()
 	job := store.Job{
-		Kind: protocol.JobReplay, SubjectID: replayID, WorkspaceID: wtx.Workspace.ID, Pool: wtx.Workspace.PoolID, Priority: priority,
-		Project: wtx.Workspace.ProjectID, Work: queue.Speculative,
-		Affinity: trace.Worker, TraceID: trace.RunID,
+		Kind:        protocol.JobReplay,
+		SubjectID:   replayID,
+		WorkspaceID: wtx.Workspace.ID,
+		Pool:        wtx.Workspace.PoolID,
+		Priority:    priority,
+		Project:     wtx.Workspace.ProjectID,
+		Work:        queue.Speculative,
+		Affinity:    trace.Worker,
+		TraceID:     trace.RunID,
 	}
 	return wtx.Tx.AddJob(job, wtx.Now, limits)
 }

@@ -15,7 +15,13 @@ func (wtx *WorkspaceTx) loadRules() error {
 	if err != nil {
 		return err
 	}
-	subject := stage.Subject{ID: wtx.Workspace.ID, Name: wtx.Workspace.Name, ProjectID: wtx.Workspace.ProjectID, Labels: wtx.Workspace.Labels, Deleting: wtx.Workspace.Deletion != nil}
+	subject := stage.Subject{
+		ID:        wtx.Workspace.ID,
+		Name:      wtx.Workspace.Name,
+		ProjectID: wtx.Workspace.ProjectID,
+		Labels:    wtx.Workspace.Labels,
+		Deleting:  wtx.Workspace.Deletion != nil,
+	}
 	if slices.ContainsFunc(rules, func(r stage.Rule) bool { return len(r.Scope().Projects) > 0 }) {
 		project, err := wtx.Tx.Project(wtx.Workspace.ProjectID)
 		if err != nil {
@@ -36,7 +42,8 @@ func SaveStages(tx *store.Tx, r, stored *run.Run) error {
 	}
 	for _, s := range r.Stages {
 		// The logs have ended by the time of post-apply.
-		if before := stored.Stage(s.Name); s.StartedAt.IsZero() || s.Name == run.PostApply || before != nil && before.Status == s.Status {
+		if before := stored.Stage(s.Name); s.StartedAt.IsZero() || s.Name == run.PostApply ||
+			before != nil && before.Status == s.Status {
 			continue
 		}
 		phase, note := run.PlanPhase, s.Report()
@@ -51,7 +58,8 @@ func SaveStages(tx *store.Tx, r, stored *run.Run) error {
 		case s.Override != nil:
 			note = "Overridden by " + s.Override.By + "."
 		case r.Overridable():
-			note += fmt.Sprintf("\nThe run waits for `furrow override %s`, by someone who may override policies, or for `furrow discard %[1]s`.", r.ID)
+			note += fmt.Sprintf("\nThe run waits for `furrow override %s`, by someone who may override policies, "+
+				"or for `furrow discard %[1]s`.", r.ID)
 		}
 		if err := tx.AppendNote(r.ID, phase, note); err != nil {
 			return err

@@ -19,7 +19,8 @@ import (
 )
 
 // scriptCode stands for the inputs whose change lets a failed script run again.
-// It leaves out credentials, Secrets and the rest of a repository, since whoever changes those has not seen the failure.
+// It leaves out credentials, Secrets and the rest of a repository, since whoever changes those has not seen the
+// failure.
 func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (string, error) {
 	key := fmt.Sprintf("%q %q %q", in.Archive, in.Subdir, in.VarFiles)
 	if seen.Key != key {
@@ -35,11 +36,19 @@ func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (s
 		sensitive := json.Unmarshal(value, &text) == nil && slices.Contains(in.Secrets, text)
 		return sensitive || slices.Contains(in.SecretVars, name)
 	})
-	code, err := json.Marshal(run.Inputs{Archive: seen.Digest, Subdir: in.Subdir, Files: in.Files, Vars: vars, TextVars: in.TextVars, VarFiles: in.VarFiles})
+	code, err := json.Marshal(run.Inputs{
+		Archive:  seen.Digest,
+		Subdir:   in.Subdir,
+		Files:    in.Files,
+		Vars:     vars,
+		TextVars: in.TextVars,
+		VarFiles: in.VarFiles,
+	})
 	return wtx.Env.Store.Fingerprint("script", code), err
 }
 
-// moduleDigest stands for the files in and below the root module and the local modules that it calls, and its variable files.
+// moduleDigest stands for the files in and below the root module and the local modules that it calls, and its variable
+// files.
 func (wtx *WorkspaceTx) moduleDigest(in run.Inputs) (string, error) {
 	if in.Archive == "" || path.Clean(in.Subdir) == "." {
 		return in.Archive, nil
@@ -62,7 +71,9 @@ func (wtx *WorkspaceTx) moduleDigest(in run.Inputs) (string, error) {
 		places = append(places, path.Join(in.Subdir, name))
 	}
 	files, err := archive.ReadFiles(bytes.NewReader(data), func(name string) bool {
-		return slices.ContainsFunc(places, func(place string) bool { return place == "." || strings.HasPrefix(name+"/", place+"/") })
+		return slices.ContainsFunc(places, func(place string) bool {
+			return place == "." || strings.HasPrefix(name+"/", place+"/")
+		})
 	})
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {

@@ -25,9 +25,15 @@ func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*reso
 		return obstacle, nil
 	}
 	address = address.For(in.Engine.Binary)
-	src := &store.Source{OrgID: wtx.Workspace.OrgID, Address: address.Origin(), Pool: wtx.Workspace.PoolID, Env: env, Git: protocol.GitCredentials{
-		Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
-	}}
+	src := &store.Source{
+		OrgID:   wtx.Workspace.OrgID,
+		Address: address.Origin(),
+		Pool:    wtx.Workspace.PoolID,
+		Env:     env,
+		Git: protocol.GitCredentials{
+			Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
+		},
+	}
 	identity, err := json.Marshal(src)
 	if err != nil {
 		return nil, err
@@ -59,7 +65,11 @@ func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*reso
 		if src.QueuedAt.Before(wtx.Workspace.FetchAfter) {
 			err = wtx.Tx.ScheduleSource(src.ID, wtx.Now)
 		}
-		return &resolve.Blocker{Reason: workspace.ReasonFetching, Busy: true, Message: "Fetching " + address.String() + "."}, err
+		return &resolve.Blocker{
+			Reason:  workspace.ReasonFetching,
+			Busy:    true,
+			Message: "Fetching " + address.String() + ".",
+		}, err
 	case src.Failure != "":
 		return &resolve.Blocker{
 			Reason: workspace.ReasonFetchFailed, Failed: true, IgnoreIfConverged: true,

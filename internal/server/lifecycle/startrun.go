@@ -103,7 +103,8 @@ func (wtx *WorkspaceTx) UploadedConfig(id string) (*run.ConfigVersion, error) {
 	case err != nil:
 		return nil, err
 	case cv == nil || cv.WorkspaceID != wtx.Workspace.ID:
-		return nil, fault.New(fault.Invalid, "workspace %s has no such configuration version; upload one first", wtx.Workspace.Name)
+		return nil, fault.New(fault.Invalid, "workspace %s has no such configuration version; upload one first",
+			wtx.Workspace.Name)
 	case cv.Refusal != "":
 		return nil, fault.New(fault.Invalid, "the configuration was refused: %s", cv.Refusal)
 	case !cv.ArchivedAt.IsZero():

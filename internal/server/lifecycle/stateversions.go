@@ -34,7 +34,13 @@ func ParseState(raw []byte) (StateFile, error) {
 }
 
 func (wtx *WorkspaceTx) NewVersion(runID, by string) *state.Version {
-	return &state.Version{ID: ident.New("sv"), WorkspaceID: wtx.Workspace.ID, RunID: runID, CreatedBy: by, CreatedAt: wtx.Now.UTC()}
+	return &state.Version{
+		ID:          ident.New("sv"),
+		WorkspaceID: wtx.Workspace.ID,
+		RunID:       runID,
+		CreatedBy:   by,
+		CreatedAt:   wtx.Now.UTC(),
+	}
 }
 
 // KeepState stores a state version without making it current.

@@ -15,7 +15,8 @@ import (
 func (wtx *WorkspaceTx) fireTriggers() error {
 	i := slices.IndexFunc(wtx.tracked, func(t trackedRun) bool {
 		// Furrow applies an empty plan only to record its inputs.
-		return t.run.Status == run.Applied && t.stored.Status != run.Applied && !t.run.Unplanned() && (t.run.HasChanges || !t.run.Managed())
+		return t.run.Status == run.Applied && t.stored.Status != run.Applied && !t.run.Unplanned() && (t.run.HasChanges ||
+			!t.run.Managed())
 	})
 	if i < 0 {
 		return nil
@@ -28,8 +29,12 @@ func (wtx *WorkspaceTx) fireTriggers() error {
 	for _, t := range triggers {
 		damage, err := wtx.Tx.Contain(func() error { return wtx.fireTrigger(t, applied) })
 		if damage != nil && err == nil {
-			warning := "Warning: the run trigger " + t.ID + " queued no run, since something that its workspace needs is damaged."
-			err = errors.Join(wtx.Tx.AppendNote(applied.ID, run.ApplyPhase, warning), StopForDamage(wtx.Env, wtx.Tx, t.WorkspaceID, damage))
+			warning := "Warning: the run trigger " + t.ID +
+				" queued no run, since something that its workspace needs is damaged."
+			err = errors.Join(
+				wtx.Tx.AppendNote(applied.ID, run.ApplyPhase, warning),
+				StopForDamage(wtx.Env, wtx.Tx, t.WorkspaceID, damage),
+			)
 		}
 		if err != nil {
 			return err
@@ -51,9 +56,15 @@ func (wtx *WorkspaceTx) fireTrigger(t store.RunTrigger, applied *run.Run) error 
 		if ws.ProjectID != wtx.Workspace.ProjectID {
 			// That workspace may be hidden from those who read this log.
 			wtx.Env.Log.Warn("a run trigger queued no run", "workspace", ws.Name, "after", applied.ID, "error", err)
-			return wtx.Tx.AppendNote(applied.ID, run.ApplyPhase, "Warning: the run trigger "+t.ID+", of a workspace in another project, queued no run. The server's log says why.")
+			return wtx.Tx.AppendNote(
+				applied.ID, run.ApplyPhase,
+				"Warning: the run trigger "+t.ID+", of a workspace in another project, queued no run. The server's log says why.",
+			)
 		}
-		return wtx.Tx.AppendNote(applied.ID, run.ApplyPhase, fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err))
+		return wtx.Tx.AppendNote(
+			applied.ID, run.ApplyPhase,
+			fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err),
+		)
 	})
 }
 

@@ -23,7 +23,10 @@ import (
 
 // Change checks the caller's right, locks the workspace, lets fn change it, and reconciles it.
 // So a workspace's status always agrees with its runs, and no step waits for the loop.
-func Change(ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref authz.Ref, fn func(*WorkspaceTx) error) error {
+func Change(
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref authz.Ref,
+	fn func(*WorkspaceTx) error,
+) error {
 	return env.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := ref.FindFor(tx, c, right, tx.LockWorkspace)
 		if err != nil {
@@ -42,7 +45,14 @@ func WithLockedWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace
 	if err != nil {
 		return err
 	}
-	wtx := &WorkspaceTx{Env: env, Tx: tx, Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}, Now: env.Now()}}
+	wtx := &WorkspaceTx{
+		Env: env,
+		Tx:  tx,
+		Reconciler: reconcile.Reconciler{
+			Snapshot: reconcile.Snapshot{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval},
+			Now:      env.Now(),
+		},
+	}
 	wtx.markClean()
 	if ws.Status.Phase == "" {
 		if err := wtx.inheritPause(); err != nil {
@@ -152,7 +162,8 @@ func (wtx *WorkspaceTx) advance() error {
 	if err := wtx.Advance(); err != nil {
 		return err
 	}
-	if wtx.Blocker != nil && wtx.Blocker.Busy && (wtx.Workspace.DueAt.IsZero() || wtx.Workspace.DueAt.Sub(wtx.Now) > time.Minute) && !wtx.Workspace.Removed {
+	if wtx.Blocker != nil && wtx.Blocker.Busy && (wtx.Workspace.DueAt.IsZero() ||
+		wtx.Workspace.DueAt.Sub(wtx.Now) > time.Minute) && !wtx.Workspace.Removed {
 		// The fetch wakes its users, unless its source was dropped just as this one took it up.
 		wtx.Workspace.DueAt = wtx.Now.Add(time.Minute)
 	}
@@ -210,7 +221,10 @@ func (wtx *WorkspaceTx) saveRun(r, stored *run.Run) error {
 		}
 		return wtx.Tx.TrimChecks(wtx.Workspace.ID, reconcile.HistoryLength)
 	}
-	return errors.Join(wtx.Tx.DeleteBlob(blob.Artifact(r.ID, protocol.PlanArchive)), wtx.Tx.DeleteBlob(store.Blob(blob.Evidence(r.ID))))
+	return errors.Join(
+		wtx.Tx.DeleteBlob(blob.Artifact(r.ID, protocol.PlanArchive)),
+		wtx.Tx.DeleteBlob(store.Blob(blob.Evidence(r.ID))),
+	)
 }
 
 // saveWorkspace stores the workspace, and wakes those whom its change concerns.
@@ -239,7 +253,9 @@ func (wtx *WorkspaceTx) saveWorkspace() error {
 		}
 	}
 	self := store.Link{Kind: store.ToWorkspace, Name: ws.Name}
-	news := reconcile.PropagationOf(wtx.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(wtx.outputs, ws.OutputsForDependents()))
+	news := reconcile.PropagationOf(
+		wtx.seen, reconcile.AsNeighbour(ws), !reflect.DeepEqual(wtx.outputs, ws.OutputsForDependents()),
+	)
 	if news.Invalidate {
 		err = tx.Invalidate(ws.OrgID, self, wtx.Now)
 	} else if news.Wake {

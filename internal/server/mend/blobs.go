@@ -130,7 +130,9 @@ func (m mender) stateVersion() (string, error) {
 	if err := store.OverwriteBody(m.tx, m.record, v); err != nil {
 		return "", err
 	}
-	return "Rebuilt the version from its state file.", m.inWorkspace(ws.ID, func(*lifecycle.WorkspaceTx) error { return nil })
+	return "Rebuilt the version from its state file.", m.inWorkspace(ws.ID, func(*lifecycle.WorkspaceTx) error {
+		return nil
+	})
 }
 
 func (m mender) stateFile(versionID string) (string, error) {
@@ -149,7 +151,8 @@ func (m mender) stateFile(versionID string) (string, error) {
 		return "", err
 	}
 	if m.tx.Damage(ws.ID) != nil {
-		return "", fault.New(fault.Conflict, "this may be the current state of %s, which is damaged too; mend that first", ws.ID)
+		return "", fault.New(fault.Conflict, "this may be the current state of %s, which is damaged too; mend that first",
+			ws.ID)
 	}
 	if ws.State.VersionID == versionID && !ws.Removed {
 		return "", fault.New(fault.Conflict, "this is the current state of workspace %s; give a copy of it with --from, "+

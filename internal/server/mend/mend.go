@@ -164,12 +164,13 @@ func (m mender) configVersion() (string, error) {
 	if err := m.tx.Salvage(m.record); err != nil {
 		return "", err
 	}
-	return "Retired the configuration version.", m.inWorkspace(m.record.Text("workspace_id"), func(wtx *lifecycle.WorkspaceTx) error {
-		if wtx.Workspace.ConfigVersionID == m.record.Label {
-			wtx.Workspace.ConfigVersionID = ""
-		}
-		return nil
-	})
+	return "Retired the configuration version.", m.inWorkspace(m.record.Text("workspace_id"),
+		func(wtx *lifecycle.WorkspaceTx) error {
+			if wtx.Workspace.ConfigVersionID == m.record.Label {
+				wtx.Workspace.ConfigVersionID = ""
+			}
+			return nil
+		})
 }
 
 func (m mender) document() (string, error) {

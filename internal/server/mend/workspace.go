@@ -36,7 +36,8 @@ func (m mender) workspace() (string, error) {
 		err = recallState(m.tx, ws, last)
 	}
 	if damage, ok := errors.AsType[*store.DamageError](err); ok {
-		return "", fault.New(fault.Conflict, "the workspace is rebuilt from %s, which is damaged too; mend that first", damage.Label)
+		return "", fault.New(fault.Conflict, "the workspace is rebuilt from %s, which is damaged too; mend that first",
+			damage.Label)
 	}
 	if err != nil {
 		return "", err
@@ -90,7 +91,8 @@ func recallRuns(tx *store.Tx, ws *workspace.Workspace) (last *run.Run, err error
 	return last, err
 }
 
-// recallState finds a workspace's state again: where its last apply or migration wrote, or else the newest hosted version.
+// recallState finds a workspace's state again: where its last apply or migration wrote, or else the newest hosted
+// version.
 func recallState(tx *store.Tx, ws *workspace.Workspace, last *run.Run) error {
 	location, err := tx.StateLocation(ws.ID)
 	if err != nil {

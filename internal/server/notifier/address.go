@@ -68,7 +68,8 @@ func checkHost(host string) error {
 		return refuse(host, "a loopback address")
 	}
 	if numericHost.MatchString(name) {
-		return fault.New(fault.Invalid, "%s is neither a host name nor an address; write an address as four decimal numbers", host)
+		return fault.New(fault.Invalid, "%s is neither a host name nor an address; write an address as four decimal numbers",
+			host)
 	}
 	return nil
 }
@@ -81,5 +82,6 @@ func checkAddress(host string, addr netip.Addr) error {
 }
 
 func refuse(host, kind string) error {
-	return fault.New(fault.Invalid, "%s is %s; give a public one, or start the server with --allow-private-notifications", host, kind)
+	return fault.New(fault.Invalid, "%s is %s; give a public one, or start the server with --allow-private-notifications",
+		host, kind)
 }

@@ -35,7 +35,12 @@ type Sender struct {
 // New returns a Sender that uses the environment's proxy. Unless allowPrivate, it reaches only public
 // addresses, so that those who write Notifications cannot call into the server's own network.
 func New(allowPrivate bool) *Sender {
-	return &Sender{allowPrivate: allowPrivate, timeout: Timeout, proxy: http.ProxyFromEnvironment, lookup: net.DefaultResolver.LookupNetIP}
+	return &Sender{
+		allowPrivate: allowPrivate,
+		timeout:      Timeout,
+		proxy:        http.ProxyFromEnvironment,
+		lookup:       net.DefaultResolver.LookupNetIP,
+	}
 }
 
 // Check refuses a target that Send is sure to refuse. It looks up no names.
@@ -64,7 +69,9 @@ func (s *Sender) Send(ctx context.Context, format notify.Format, target, signing
 	return s.post(req)
 }
 
-func newRequest(ctx context.Context, format notify.Format, target, signingKey string, event notify.Event) (*http.Request, error) {
+func newRequest(
+	ctx context.Context, format notify.Format, target, signingKey string, event notify.Event,
+) (*http.Request, error) {
 	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"furrow"}}
 	var body []byte
 	var err error
@@ -108,7 +115,8 @@ func (s *Sender) post(req *http.Request) error {
 	case 2:
 		return nil
 	case 3:
-		return fmt.Errorf("%s answered %d %s; redirects are not followed, so give the final URL", host, code, http.StatusText(code))
+		return fmt.Errorf("%s answered %d %s; redirects are not followed, so give the final URL",
+			host, code, http.StatusText(code))
 	default:
 		return fmt.Errorf("%s answered %d %s", host, code, http.StatusText(code))
 	}

@@ -29,7 +29,11 @@ const secretPath = "/services/T0/s3cr3t?token=s3cr3t"
 var event = notify.Event{
 	ID: "event-1", Type: notify.DriftFound, Time: time.Date(2026, 1, 14, 10, 7, 0, 0, time.UTC),
 	Organization: "default", Workspace: "app", Phase: "Drifted", Message: "1 resource differs", RunID: "run-1",
-	Changes: []run.Change{{Address: "aws_instance.web", Action: run.Update, Attributes: []run.AttributeChange{{Path: "tags.Name"}}}},
+	Changes: []run.Change{{
+		Address:    "aws_instance.web",
+		Action:     run.Update,
+		Attributes: []run.AttributeChange{{Path: "tags.Name"}},
+	}},
 }
 
 type delivery struct {
@@ -56,14 +60,33 @@ func status(code int) http.HandlerFunc {
 
 func TestCheck(t *testing.T) {
 	for host, want := range map[string]string{
-		"hooks.example": "", "localhost.example": "", "203.0.113.7": "", "172.32.0.1": "", "100.128.0.1": "",
-		"[2001:db8::1]": "", "[64:ff9b::cb00:7107]": "",
-		"127.0.0.1:8080": "loopback", "127.9.9.9.": "loopback", "[::1]": "loopback", "[::ffff:127.0.0.1]": "loopback",
-		"LocalHost": "loopback", "a.localhost.": "loopback", "public.example@localhost": "loopback",
-		"169.254.0.7": "link-local", "[fe80::1%25eth0]": "link-local",
-		"10.0.0.1": "private", "172.16.0.1": "private", "192.168.1.1": "private", "[fd00::1]": "private",
-		"[64:ff9b::a00:1]": "private", "[2002:a00:1::]": "private",
-		"100.64.0.1": "carrier-grade", "0.0.0.0": "unspecified", "[::]": "unspecified", "0.1.2.3": "reserved", "224.0.0.1": "multicast",
+		"hooks.example":            "",
+		"localhost.example":        "",
+		"203.0.113.7":              "",
+		"172.32.0.1":               "",
+		"100.128.0.1":              "",
+		"[2001:db8::1]":            "",
+		"[64:ff9b::cb00:7107]":     "",
+		"127.0.0.1:8080":           "loopback",
+		"127.9.9.9.":               "loopback",
+		"[::1]":                    "loopback",
+		"[::ffff:127.0.0.1]":       "loopback",
+		"LocalHost":                "loopback",
+		"a.localhost.":             "loopback",
+		"public.example@localhost": "loopback",
+		"169.254.0.7":              "link-local",
+		"[fe80::1%25eth0]":         "link-local",
+		"10.0.0.1":                 "private",
+		"172.16.0.1":               "private",
+		"192.168.1.1":              "private",
+		"[fd00::1]":                "private",
+		"[64:ff9b::a00:1]":         "private",
+		"[2002:a00:1::]":           "private",
+		"100.64.0.1":               "carrier-grade",
+		"0.0.0.0":                  "unspecified",
+		"[::]":                     "unspecified",
+		"0.1.2.3":                  "reserved",
+		"224.0.0.1":                "multicast",
 	} {
 		target := "https://" + host + secretPath
 		if err := New(true).Check(target); err != nil {
@@ -71,11 +94,14 @@ func TestCheck(t *testing.T) {
 		}
 		err := New(false).Check(target)
 		if text := fmt.Sprint(err); want == "" && err != nil || want != "" && (!fault.Is(err, fault.Invalid) ||
-			!strings.Contains(text, want) || !strings.Contains(text, "--allow-private-notifications") || strings.Contains(text, "s3cr3t")) {
+			!strings.Contains(text, want) || !strings.Contains(text, "--allow-private-notifications") ||
+			strings.Contains(text, "s3cr3t")) {
 			t.Errorf("%s: got %v, want %q", host, err, want)
 		}
 	}
-	for _, target := range []string{"", "ftp://hooks.example", "http://%zz/s3cr3t", "http://127.1/", "http://2130706433/", "http://0x7f000001/"} {
+	for _, target := range []string{
+		"", "ftp://hooks.example", "http://%zz/s3cr3t", "http://127.1/", "http://2130706433/", "http://0x7f000001/",
+	} {
 		if err := New(false).Check(target); !fault.Is(err, fault.Invalid) || strings.Contains(err.Error(), "s3cr3t") {
 			t.Errorf("%q: got %v", target, err)
 		}
@@ -94,7 +120,12 @@ func TestWebhook(t *testing.T) {
 		if err := json.Unmarshal(d.body, &sent); err != nil || !reflect.DeepEqual(sent, event) || d.RequestURI != secretPath {
 			t.Errorf("got %s at %s", d.body, d.RequestURI)
 		}
-		want := map[string]string{"Furrow-Event": "drift-found", "Furrow-Delivery": "event-1", "Authorization": "Basic dXNlcjpwYXNz", "Furrow-Signature-256": ""}
+		want := map[string]string{
+			"Furrow-Event":         "drift-found",
+			"Furrow-Delivery":      "event-1",
+			"Authorization":        "Basic dXNlcjpwYXNz",
+			"Furrow-Signature-256": "",
+		}
 		if key != "" {
 			mac := hmac.New(sha256.New, []byte(key))
 			mac.Write(d.body)
@@ -112,7 +143,10 @@ func TestSlack(t *testing.T) {
 	base, got := receiver(t, status(http.StatusOK))
 	e := event
 	e.Message = strings.Repeat("<!channel> & é", 1000)
-	e.Changes = append(e.Changes, slices.Repeat([]run.Change{{Address: strings.Repeat("<@U1>", 99), Action: run.Delete}}, 99)...)
+	e.Changes = append(e.Changes, slices.Repeat([]run.Change{{
+		Address: strings.Repeat("<@U1>", 99),
+		Action:  run.Delete,
+	}}, 99)...)
 	if err := New(true).Send(t.Context(), notify.Slack, base, "", e); err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +160,8 @@ func TestSlack(t *testing.T) {
 			t.Errorf("unsafe block %+v", b)
 		}
 	}
-	if text := m.Blocks[2].Text.Text; !strings.HasPrefix(text, "• update aws_instance.web (tags.Name)\n") || !strings.HasSuffix(text, "\nand 85 more") {
+	if text := m.Blocks[2].Text.Text; !strings.HasPrefix(text, "• update aws_instance.web (tags.Name)\n") ||
+		!strings.HasSuffix(text, "\nand 85 more") {
 		t.Errorf("changes read %q", text)
 	}
 }

@@ -50,13 +50,17 @@ type slackText struct {
 
 func newSlackMessage(e notify.Event) slackMessage {
 	const maxHeader = 150
-	title := slackEscape(fmt.Sprintf("%s: %s/%s", cmp.Or(headlines[e.Type], string(e.Type)), e.Organization, e.Workspace), maxHeader)
+	title := slackEscape(
+		fmt.Sprintf("%s: %s/%s", cmp.Or(headlines[e.Type], string(e.Type)), e.Organization, e.Workspace), maxHeader,
+	)
 	m := slackMessage{Text: title, Blocks: []slackBlock{{"header", slackText{Type: "plain_text", Text: title}}}}
 	footer := "Phase " + string(e.Phase)
 	if e.RunID != "" {
 		footer += ", " + e.RunID
 	}
-	for _, text := range []string{slackEscape(e.Message, maxSlackText), slackChanges(e.Changes), slackEscape(footer, maxSlackLine)} {
+	for _, text := range []string{
+		slackEscape(e.Message, maxSlackText), slackChanges(e.Changes), slackEscape(footer, maxSlackLine),
+	} {
 		// Slack refuses an empty section.
 		if text != "" {
 			m.Blocks = append(m.Blocks, slackBlock{"section", slackText{Type: "plain_text", Text: text}})

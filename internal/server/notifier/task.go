@@ -66,7 +66,11 @@ func (s *Sender) CallTask(ctx context.Context, target, hmacKey string, request T
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	req, err := newPost(ctx, target, body, http.Header{"Content-Type": {"application/json"}, "User-Agent": {"furrow"}, "X-TFC-Task-Signature": {signature}})
+	req, err := newPost(ctx, target, body, http.Header{
+		"Content-Type":         {"application/json"},
+		"User-Agent":           {"furrow"},
+		"X-TFC-Task-Signature": {signature},
+	})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,12 @@ func (s *Sender) roundTrip(req *http.Request) (*http.Response, error) {
 		return nil, errors.New("the server's HTTP_PROXY or HTTPS_PROXY cannot be used")
 	}
 	host, dialer := req.URL.Hostname(), &net.Dialer{}
-	transport := &http.Transport{Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true, MaxResponseHeaderBytes: 64 << 10}
+	transport := &http.Transport{
+		Proxy:                  http.ProxyURL(proxy),
+		DialContext:            dialer.DialContext,
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
 	switch {
 	case s.allowPrivate:
 	case proxy == nil:

@@ -66,15 +66,25 @@ func (a api) token(w http.ResponseWriter, r *http.Request) error {
 	var token account.LoginToken
 	switch grant := form.Get("grant_type"); {
 	case grant == "authorization_code":
-		token, err = a.SignIn.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{Client: client, RedirectURI: form.Get("redirect_uri"), Verifier: form.Get("code_verifier")})
+		token, err = a.SignIn.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{
+			Client:      client,
+			RedirectURI: form.Get("redirect_uri"),
+			Verifier:    form.Get("code_verifier"),
+		})
 	case grant == "password" && client == signin.FurrowCLI:
 		token, err = a.SignIn.LogInWithPassword(r.Context(), visit, form.Get("username"), form.Get("password"))
 	default:
-		writeRefusal(w, http.StatusBadRequest, "unsupported_grant_type", protocol.ErrorBody{Code: fault.Invalid, Message: "grant_type must be authorization_code"})
+		writeRefusal(
+			w, http.StatusBadRequest, "unsupported_grant_type",
+			protocol.ErrorBody{Code: fault.Invalid, Message: "grant_type must be authorization_code"},
+		)
 		return nil
 	}
 	if err == nil {
-		httpx.WriteJSON(w, http.StatusOK, "application/json", protocol.OAuthToken{AccessToken: token.Secret, TokenType: "bearer", ExpiresIn: int64(token.Life / time.Second)})
+		httpx.WriteJSON(
+			w, http.StatusOK, "application/json",
+			protocol.OAuthToken{AccessToken: token.Secret, TokenType: "bearer", ExpiresIn: int64(token.Life / time.Second)},
+		)
 	}
 	return err
 }

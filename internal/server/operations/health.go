@@ -20,7 +20,9 @@ func (s *Service) Health(ctx context.Context, c access.Caller) (protocol.Health,
 	}
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Health, error) {
 		h := protocol.Health{Version: buildinfo.Version(), Time: s.Now().UTC(), Database: s.Store.Kind()}
-		for _, measure := range []func(*store.Tx, *protocol.Health) error{measureStorage, measureWorkspaces, s.measureQueues} {
+		for _, measure := range []func(*store.Tx, *protocol.Health) error{
+			measureStorage, measureWorkspaces, s.measureQueues,
+		} {
 			if err := measure(tx, &h); err != nil {
 				return h, err
 			}

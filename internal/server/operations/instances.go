@@ -20,21 +20,22 @@ import (
 
 // Resources lists what is in a workspace's state, with secrets in instance keys hidden.
 func (s *Service) Resources(ctx context.Context, c access.Caller, ref authz.Ref) (protocol.Resources, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Resources, error) {
-		summary, err := inputs.LatestSummary(tx, ws)
-		if err != nil {
-			return protocol.Resources{}, err
-		}
-		masker, err := stateMasker(tx, ws)
-		if err != nil {
-			return protocol.Resources{}, err
-		}
-		shown := append([]state.Resource{}, summary.Resources...)
-		for i, resource := range shown {
-			shown[i].Address = planjson.MaskAddress(resource.Address, masker)
-		}
-		return protocol.Resources{Resources: shown}, nil
-	})
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (protocol.Resources, error) {
+			summary, err := inputs.LatestSummary(tx, ws)
+			if err != nil {
+				return protocol.Resources{}, err
+			}
+			masker, err := stateMasker(tx, ws)
+			if err != nil {
+				return protocol.Resources{}, err
+			}
+			shown := append([]state.Resource{}, summary.Resources...)
+			for i, resource := range shown {
+				shown[i].Address = planjson.MaskAddress(resource.Address, masker)
+			}
+			return protocol.Resources{Resources: shown}, nil
+		})
 }
 
 // Instances lists the resource instances in a workspace's hosted state, with secrets in their keys hidden.

@@ -19,7 +19,9 @@ func (s *Service) Backup(ctx context.Context, c access.Caller) (func(io.Writer) 
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return nil, err
 	}
-	err := s.Store.Update(ctx, func(tx *store.Tx) error { return s.RecordAudit(tx, c, access.Scope{}, "server.backup", "", "") })
+	err := s.Store.Update(ctx, func(tx *store.Tx) error {
+		return s.RecordAudit(tx, c, access.Scope{}, "server.backup", "", "")
+	})
 	return func(w io.Writer) error { return backup.Write(ctx, w, s.Store, s.Now()) }, err
 }
 
@@ -63,7 +65,9 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 		return restored.TakenAt, err
 	}
 	err = s.eachWorkspace(ctx, func(tx *store.Tx, ws *workspace.Workspace) error {
-		return lifecycle.DespiteDamage(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return wtx.Restored(restored.TakenAt) })
+		return lifecycle.DespiteDamage(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return wtx.Restored(restored.TakenAt)
+		})
 	})
 	if err == nil {
 		err = s.Store.Update(ctx, (*store.Tx).RestorationPaused)
@@ -72,13 +76,17 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 }
 
 // ResumeAll ends the pause that a restore began, and returns how many workspaces were still in it.
-// Those that a person paused stay paused. Unless nothing was applied since the backup, the next plan with changes waits in each.
+// Those that a person paused stay paused. Unless nothing was applied since the backup, the next plan with changes waits
+// in each.
 func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied bool) (resumed int, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 			return err
 		}
-		if err := s.RecordAudit(tx, c, access.Scope{}, "server.resume", "", fmt.Sprintf("nothing applied since the backup: %t", nothingApplied)); err != nil {
+		if err := s.RecordAudit(
+			tx, c, access.Scope{}, "server.resume", "",
+			fmt.Sprintf("nothing applied since the backup: %t", nothingApplied),
+		); err != nil {
 			return err
 		}
 		restored, err := usecase.Optional(tx.Restoration())
@@ -102,7 +110,9 @@ func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied
 			return nil
 		}
 		tx.OnCommit(func() { resumed++ })
-		return lifecycle.DespiteDamage(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return wtx.EndRestore(nothingApplied) })
+		return lifecycle.DespiteDamage(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return wtx.EndRestore(nothingApplied)
+		})
 	})
 	return resumed, err
 }

@@ -9,15 +9,23 @@ import (
 
 func TestOnlyThePasswordMatches(t *testing.T) {
 	stored, err := Hash(t.Context(), "correct horse")
-	if again, _ := Hash(t.Context(), "correct horse"); err != nil || again == stored || !strings.HasPrefix(stored, "$argon2id$v=19$m=19456,t=2,p=1$") {
+	if again, _ := Hash(t.Context(), "correct horse"); err != nil || again == stored ||
+		!strings.HasPrefix(stored, "$argon2id$v=19$m=19456,t=2,p=1$") {
 		t.Fatalf("the hashes are %q and %q: %v", stored, again, err)
 	}
-	for try, want := range map[[2]string]bool{{stored, "correct horse"}: true, {stored, "correct horsE"}: false, {"", ""}: false} {
+	for try, want := range map[[2]string]bool{
+		{stored, "correct horse"}: true,
+		{stored, "correct horsE"}: false,
+		{"", ""}:                  false,
+	} {
 		if got, err := Matches(t.Context(), try[0], try[1]); got != want || err != nil {
 			t.Errorf("%q: %t, %v", try, got, err)
 		}
 	}
-	for _, damaged := range []string{"x", stored[:len(stored)-4], strings.Replace(stored, "t=2", "t=0", 1), strings.Replace(stored, "2id", "2i", 1)} {
+	for _, damaged := range []string{
+		"x", stored[:len(stored)-4], strings.Replace(stored, "t=2", "t=0", 1),
+		strings.Replace(stored, "2id", "2i", 1),
+	} {
 		if got, err := Matches(t.Context(), damaged, "correct horse"); got || err == nil {
 			t.Errorf("%q: %t, %v", damaged, got, err)
 		}

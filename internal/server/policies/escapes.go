@@ -88,6 +88,11 @@ func checkReattachment(c access.Caller, ws *workspace.Workspace, old, next stage
 func SubjectOf(tx *store.Tx, ws *workspace.Workspace) (stage.Subject, error) {
 	project, err := tx.Project(ws.ProjectID)
 	return stage.Subject{
-		ID: ws.ID, Name: ws.Name, Project: project.Name, ProjectID: ws.ProjectID, Labels: ws.Labels, Deleting: ws.Deletion != nil,
+		ID:        ws.ID,
+		Name:      ws.Name,
+		Project:   project.Name,
+		ProjectID: ws.ProjectID,
+		Labels:    ws.Labels,
+		Deleting:  ws.Deletion != nil,
 	}, err
 }

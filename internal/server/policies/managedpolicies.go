@@ -29,7 +29,9 @@ func (s *Service) SavePolicy(ctx context.Context, c access.Caller, ref authz.Ref
 		p.Name = doc.Name
 		p.Description = ptr.Deref(change.Description, p.Description)
 		p.Query = ptr.Deref(change.Query, p.Query)
-		p.Source, p.Enforcement, doc.Spec.Policy = ptr.Deref(change.Source, p.Source), ptr.Deref(change.Enforcement, p.Enforcement), p
+		p.Source, p.Enforcement, doc.Spec.Policy = ptr.Deref(change.Source, p.Source), ptr.Deref(
+			change.Enforcement, p.Enforcement,
+		), p
 		if err := p.Validate().Err(); err != nil {
 			return err
 		}
@@ -41,7 +43,9 @@ func (s *Service) SavePolicy(ctx context.Context, c access.Caller, ref authz.Ref
 type IDChange struct{ Add, Remove []string }
 
 func (change IDChange) of(ids []string) []string {
-	ids = slices.DeleteFunc(slices.Concat(ids, change.Add), func(id string) bool { return slices.Contains(change.Remove, id) })
+	ids = slices.DeleteFunc(slices.Concat(ids, change.Add), func(id string) bool {
+		return slices.Contains(change.Remove, id)
+	})
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
@@ -54,25 +58,32 @@ type PolicySetChange struct {
 }
 
 // SavePolicySet makes a policy set in ref.Org, or changes the one with ref.ID.
-func (s *Service) SavePolicySet(ctx context.Context, c access.Caller, ref authz.Ref, change PolicySetChange) (Rule, error) {
-	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name, func(tx *store.Tx, doc *store.Document) (err error) {
-		set, m := cmp.Or(doc.Spec.PolicySet, &stage.PolicySet{}), doc.Spec.Managed
-		set.Description = ptr.Deref(change.Description, set.Description)
-		set.Overridable = ptr.Deref(change.Overridable, set.Overridable)
-		set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = ptr.Deref(change.Global, set.Scope.All), set, change.Policies.of(m.PolicyIDs)
-		m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add)
-		if err != nil {
-			return err
-		}
-		m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add)
-		if err != nil {
-			return err
-		}
-		if err := nameProjects(tx, doc, change.Projects); err != nil {
-			return err
-		}
-		return fillSet(tx, doc, change.Policies.Add)
-	})
+func (s *Service) SavePolicySet(
+	ctx context.Context, c access.Caller, ref authz.Ref, change PolicySetChange,
+) (Rule, error) {
+	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name,
+		func(tx *store.Tx, doc *store.Document) (err error) {
+			set, m := cmp.Or(doc.Spec.PolicySet, &stage.PolicySet{}), doc.Spec.Managed
+			set.Description = ptr.Deref(change.Description, set.Description)
+			set.Overridable = ptr.Deref(change.Overridable, set.Overridable)
+			set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = ptr.Deref(
+				change.Global, set.Scope.All,
+			), set, change.Policies.of(m.PolicyIDs)
+			m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(
+				tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add,
+			)
+			if err != nil {
+				return err
+			}
+			m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add)
+			if err != nil {
+				return err
+			}
+			if err := nameProjects(tx, doc, change.Projects); err != nil {
+				return err
+			}
+			return fillSet(tx, doc, change.Policies.Add)
+		})
 }
 
 func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {

@@ -62,7 +62,9 @@ func describeRule(tx *store.Tx, c access.Caller, doc *store.Document) (Rule, err
 	m.HMACKey = ""
 	m.WorkspaceIDs = slices.DeleteFunc(slices.Clone(m.WorkspaceIDs), hidden)
 	m.ExceptIDs = slices.DeleteFunc(slices.Clone(m.ExceptIDs), hidden)
-	m.Attachments = slices.DeleteFunc(slices.Clone(m.Attachments), func(a stage.Attachment) bool { return hidden(a.WorkspaceID) })
+	m.Attachments = slices.DeleteFunc(slices.Clone(m.Attachments), func(a stage.Attachment) bool {
+		return hidden(a.WorkspaceID)
+	})
 	r.Managed = &m
 	return r, err
 }
@@ -81,7 +83,9 @@ func describeRules(tx *store.Tx, c access.Caller, orgID string, kind protocol.Ki
 }
 
 // findRule finds a rule by its ID, for a caller who must have the right on its organization.
-func findRule(tx *store.Tx, c access.Caller, right access.Right, kind protocol.Kind, id string) (*store.Document, error) {
+func findRule(
+	tx *store.Tx, c access.Caller, right access.Right, kind protocol.Kind, id string,
+) (*store.Document, error) {
 	doc, err := tx.DocumentByID(id)
 	if err == nil && doc.Kind != kind {
 		err = store.ErrNotFound
@@ -94,7 +98,9 @@ func findRule(tx *store.Tx, c access.Caller, right access.Right, kind protocol.K
 
 // Rules lists an organization's rules of a kind, declared ones too, by name.
 func (s *Service) Rules(ctx context.Context, c access.Caller, org string, kind protocol.Kind) ([]Rule, error) {
-	return authz.ReadOrg(ctx, s.Env, c, org, func(tx *store.Tx, orgID string) ([]Rule, error) { return describeRules(tx, c, orgID, kind) })
+	return authz.ReadOrg(ctx, s.Env, c, org, func(tx *store.Tx, orgID string) ([]Rule, error) {
+		return describeRules(tx, c, orgID, kind)
+	})
 }
 
 // Rule reads a rule by its ID.
@@ -109,7 +115,9 @@ func (s *Service) Rule(ctx context.Context, c access.Caller, kind protocol.Kind,
 }
 
 // lockRule locks an organization, and returns its rule with the ID, or without one a new rule.
-func (s *Service) lockRule(tx *store.Tx, c access.Caller, right access.Right, kind protocol.Kind, ref authz.Ref) (*store.Document, error) {
+func (s *Service) lockRule(
+	tx *store.Tx, c access.Caller, right access.Right, kind protocol.Kind, ref authz.Ref,
+) (*store.Document, error) {
 	if ref.ID == "" {
 		org, err := authz.OrgFor(tx, c, right, ref.Org)
 		if err != nil {
@@ -127,13 +135,18 @@ func (s *Service) lockRule(tx *store.Tx, c access.Caller, right access.Right, ki
 		doc, err = findRule(tx, c, right, kind, ref.ID)
 	}
 	if err == nil && doc.Spec.Managed == nil {
-		err = fault.New(fault.Conflict, "%s %s is declared, and the next `furrow apply` would undo this; edit its document, or use `furrow delete`", kind, doc.Name)
+		err = fault.New(fault.Conflict,
+			"%s %s is declared, and the next `furrow apply` would undo this; edit its document, or use `furrow delete`",
+			kind, doc.Name)
 	}
 	return doc, err
 }
 
 // saveRule makes a rule, if ref has no ID, or changes one. Its name is kept unless one is given.
-func (s *Service) saveRule(ctx context.Context, c access.Caller, kind protocol.Kind, ref authz.Ref, name *string, change func(*store.Tx, *store.Document) error) (saved Rule, err error) {
+func (s *Service) saveRule(
+	ctx context.Context, c access.Caller, kind protocol.Kind, ref authz.Ref, name *string,
+	change func(*store.Tx, *store.Document) error,
+) (saved Rule, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		doc, err := s.lockRule(tx, c, ruleKinds[kind].duty, kind, ref)
 		if err != nil {
@@ -143,7 +156,8 @@ func (s *Service) saveRule(ctx context.Context, c access.Caller, kind protocol.K
 		if err := ident.CheckName(doc.Name); err != nil {
 			return err
 		}
-		if namesake, err := usecase.Optional(tx.Document(doc.OrgID, kind, doc.Name)); err != nil || namesake != nil && namesake.ID != doc.ID {
+		if namesake, err := usecase.Optional(tx.Document(doc.OrgID, kind, doc.Name)); err != nil ||
+			namesake != nil && namesake.ID != doc.ID {
 			if err != nil {
 				return err
 			}

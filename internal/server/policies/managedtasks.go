@@ -96,22 +96,33 @@ func (s *Service) Attachments(ctx context.Context, c access.Caller, ref authz.Re
 
 // Attachment reads one of a workspace's attachments.
 func (s *Service) Attachment(ctx context.Context, c access.Caller, ref authz.Ref, id string) (Attachment, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (Attachment, error) { return findAttachment(tx, ws, id) })
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (Attachment, error) {
+		return findAttachment(tx, ws, id)
+	})
 }
 
 // Attach has a workspace call a run task.
-func (s *Service) Attach(ctx context.Context, c access.Caller, ref authz.Ref, taskID string, when TaskTiming) (Attachment, error) {
+func (s *Service) Attach(
+	ctx context.Context, c access.Caller, ref authz.Ref, taskID string, when TaskTiming,
+) (Attachment, error) {
 	return s.changeAttachment(ctx, c, ref, &when, func(*store.Tx, *workspace.Workspace) (Attachment, error) {
 		return Attachment{stage.Attachment{ID: ident.New("wstask")}, cmp.Or(taskID, "(none given)")}, nil
 	})
 }
 
 // Reattach changes an attachment, or with nil, removes it.
-func (s *Service) Reattach(ctx context.Context, c access.Caller, ref authz.Ref, id string, when *TaskTiming) (Attachment, error) {
-	return s.changeAttachment(ctx, c, ref, when, func(tx *store.Tx, ws *workspace.Workspace) (Attachment, error) { return findAttachment(tx, ws, id) })
+func (s *Service) Reattach(
+	ctx context.Context, c access.Caller, ref authz.Ref, id string, when *TaskTiming,
+) (Attachment, error) {
+	return s.changeAttachment(ctx, c, ref, when, func(tx *store.Tx, ws *workspace.Workspace) (Attachment, error) {
+		return findAttachment(tx, ws, id)
+	})
 }
 
-func (s *Service) changeAttachment(ctx context.Context, c access.Caller, ref authz.Ref, when *TaskTiming, find func(*store.Tx, *workspace.Workspace) (Attachment, error)) (a Attachment, err error) {
+func (s *Service) changeAttachment(
+	ctx context.Context, c access.Caller, ref authz.Ref, when *TaskTiming,
+	find func(*store.Tx, *workspace.Workspace) (Attachment, error),
+) (a Attachment, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := ref.FindFor(tx, c, access.Admin, tx.Workspace)
 		if err != nil {

@@ -27,7 +27,9 @@ func DescribePolicies(tx *store.Tx, r *run.Run, ws *workspace.Workspace, in run.
 	if err != nil {
 		return nil, err
 	}
-	job := &protocol.PolicyJob{Run: stage.NewRunInput(r, in, ws, org.Name, stage.Named{ID: project.ID, Name: project.Name})}
+	job := &protocol.PolicyJob{
+		Run: stage.NewRunInput(r, in, ws, org.Name, stage.Named{ID: project.ID, Name: project.Name}),
+	}
 	for _, set := range s.PolicySets {
 		doc, err := usecase.Optional(tx.DocumentByID(set.ID))
 		if err != nil {
@@ -35,7 +37,13 @@ func DescribePolicies(tx *store.Tx, r *run.Run, ws *workspace.Workspace, in run.
 		}
 		if doc != nil {
 			spec := doc.Spec.PolicySet
-			job.Sets = append(job.Sets, protocol.PolicySetJob{ID: set.ID, Modules: spec.Modules, Data: spec.Data, Policies: spec.Policies, Timeout: spec.TimeLimit()})
+			job.Sets = append(job.Sets, protocol.PolicySetJob{
+				ID:       set.ID,
+				Modules:  spec.Modules,
+				Data:     spec.Data,
+				Policies: spec.Policies,
+				Timeout:  spec.TimeLimit(),
+			})
 		}
 	}
 	return job, nil

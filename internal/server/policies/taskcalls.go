@@ -56,12 +56,16 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 func (s *Service) CallTasksLoop(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	s.Loop(ctx, store.TopicTasks, func(ctx context.Context) (time.Duration, error) { return usecase.PollEvery, s.StartCalls(ctx, &calls) })
+	s.Loop(ctx, store.TopicTasks, func(ctx context.Context) (time.Duration, error) {
+		return usecase.PollEvery, s.StartCalls(ctx, &calls)
+	})
 }
 
 // StartCalls sends the requests of run tasks that are due, and gives up the tasks whose time is over.
 func (s *Service) StartCalls(ctx context.Context, calls *sync.WaitGroup) error {
-	ids, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]string, error) { return tx.RunsWithDueTasks(s.Now(), usecase.PageSize) })
+	ids, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]string, error) {
+		return tx.RunsWithDueTasks(s.Now(), usecase.PageSize)
+	})
 	errs := []error{err}
 	for _, id := range ids {
 		var due []run.TaskRef
@@ -144,11 +148,23 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	app := s.URL + "/app/" + url.PathEscape(org.Name) + "/" + url.PathEscape(ws.Name)
 	call.url = cmp.Or(call.url, spec.URL)
 	call.request = notifier.TaskRequest{
-		Stage: id.Stage, AccessToken: s.taskToken(id), ResultID: id.String(), Enforcement: task.Enforcement,
-		CallbackURL: api + "/callback", ConfigurationURL: api + "/configuration-version", ConfigurationID: stage.Nullable(r.ConfigVersionID),
-		RunID: r.ID, RunURL: app + "/runs/" + r.ID, RunCreatedAt: r.CreatedAt(), RunCreatedBy: r.Timeline[0].By, RunMessage: r.Comment,
-		Speculative: r.Mode == run.Speculative, Organization: org.Name,
-		WorkspaceID: ws.ID, Workspace: ws.Name, WorkspaceURL: app,
+		Stage:            id.Stage,
+		AccessToken:      s.taskToken(id),
+		ResultID:         id.String(),
+		Enforcement:      task.Enforcement,
+		CallbackURL:      api + "/callback",
+		ConfigurationURL: api + "/configuration-version",
+		ConfigurationID:  stage.Nullable(r.ConfigVersionID),
+		RunID:            r.ID,
+		RunURL:           app + "/runs/" + r.ID,
+		RunCreatedAt:     r.CreatedAt(),
+		RunCreatedBy:     r.Timeline[0].By,
+		RunMessage:       r.Comment,
+		Speculative:      r.Mode == run.Speculative,
+		Organization:     org.Name,
+		WorkspaceID:      ws.ID,
+		Workspace:        ws.Name,
+		WorkspaceURL:     app,
 	}
 	if id.Stage != run.PrePlan {
 		call.request.PlanURL = api + "/plan-json"

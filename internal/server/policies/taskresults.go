@@ -38,7 +38,9 @@ func ParseTaskResultID(text string) TaskResultID {
 		return TaskResultID{}
 	}
 	index, _ := strconv.Atoi(parts[3]) // The comparison below finds any fault.
-	if id := (TaskResultID{"run-" + parts[1], run.TaskRef{Stage: run.StageName(parts[2]), Index: index}}); id.String() == text {
+	if id := (TaskResultID{
+		"run-" + parts[1], run.TaskRef{Stage: run.StageName(parts[2]), Index: index},
+	}); id.String() == text {
 		return id
 	}
 	return TaskResultID{}
@@ -51,7 +53,8 @@ func (s *Service) taskToken(id TaskResultID) string {
 	return taskTokenPrefix + s.Store.Key().Digest(taskTokenPurpose, []byte(id.String()))
 }
 
-var errTaskToken = fault.New(fault.Unauthenticated, "this is not the access token of that run task, or the task has ended")
+var errTaskToken = fault.New(fault.Unauthenticated,
+	"this is not the access token of that run task, or the task has ended")
 
 // runningTask returns the run of the task that a token belongs to, for as long as that task runs.
 func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run.Run, error) {
@@ -69,7 +72,9 @@ func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run
 }
 
 // TaskInput reads a run's protocol.PlanJSON or protocol.Configuration, for one of its tasks.
-func (s *Service) TaskInput(ctx context.Context, token string, id TaskResultID, name protocol.Artifact) ([]byte, error) {
+func (s *Service) TaskInput(
+	ctx context.Context, token string, id TaskResultID, name protocol.Artifact,
+) ([]byte, error) {
 	var task access.Caller
 	var given authz.Disclosure
 	data, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]byte, error) {
@@ -117,7 +122,9 @@ const (
 )
 
 // ReportTask takes a run task's callback. The report is read only once the token has been checked.
-func (s *Service) ReportTask(ctx context.Context, token string, id TaskResultID, read func() (TaskReport, error)) error {
+func (s *Service) ReportTask(
+	ctx context.Context, token string, id TaskResultID, read func() (TaskReport, error),
+) error {
 	masker, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*mask.Masker, error) {
 		if _, err := s.runningTask(tx, token, id); err != nil {
 			return nil, err
@@ -179,7 +186,8 @@ func (report *TaskReport) clean(m *mask.Masker) error {
 	}
 	for _, link := range links {
 		if *link != "" && (notify.CheckURL(*link) != nil || len(*link) > maxLinkLength) {
-			return fault.New(fault.Invalid, "a url must begin with https:// or http://, and have at most %d bytes", maxLinkLength)
+			return fault.New(fault.Invalid, "a url must begin with https:// or http://, and have at most %d bytes",
+				maxLinkLength)
 		}
 		*link = m.Text(*link)
 	}
@@ -203,7 +211,8 @@ func addFindings(tx *store.Tx, id TaskResultID, added []run.Finding) error {
 		return err
 	}
 	if len(all) > maxFindings || len(encoded) > maxFindingBytes {
-		return fault.New(fault.TooLarge, "a task may report %d outcomes, of %d MiB in all; link to the rest", maxFindings, maxFindingBytes>>20)
+		return fault.New(fault.TooLarge, "a task may report %d outcomes, of %d MiB in all; link to the rest",
+			maxFindings, maxFindingBytes>>20)
 	}
 	return tx.PutBlob(store.Blob(stored), encoded)
 }

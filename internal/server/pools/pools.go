@@ -58,7 +58,10 @@ func (ref PoolRef) find(tx *store.Tx, c access.Caller, right access.Right) (p *p
 	return p, authz.NameNotFound(err, "pool %q", ref.Name+ref.ID)
 }
 
-func readPool[T any](ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref PoolRef, fn func(*store.Tx, *pool.Pool) (T, error)) (T, error) {
+func readPool[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref PoolRef,
+	fn func(*store.Tx, *pool.Pool) (T, error),
+) (T, error) {
 	return usecase.View(ctx, env, func(tx *store.Tx) (none T, err error) {
 		p, err := ref.find(tx, c, right)
 		if err != nil {
@@ -69,7 +72,9 @@ func readPool[T any](ctx context.Context, env *usecase.Env, c access.Caller, rig
 }
 
 // changePool lets those who manage an organization's pools change one, under the organization's lock.
-func (s *Service) changePool(ctx context.Context, c access.Caller, ref PoolRef, fn func(*store.Tx, *pool.Pool) error) error {
+func (s *Service) changePool(
+	ctx context.Context, c access.Caller, ref PoolRef, fn func(*store.Tx, *pool.Pool) error,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		p, err := ref.find(tx, c, access.ManagePools)
 		if err == nil && p.OrgID != "" {
@@ -205,7 +210,9 @@ func poolEntries(tx *store.Tx, c access.Caller, list []string, find entryFinder)
 }
 
 // CreatePool makes a pool. It admits no workspace unless the change says so.
-func (s *Service) CreatePool(ctx context.Context, c access.Caller, orgName string, change protocol.PoolChange) (created Pool, err error) {
+func (s *Service) CreatePool(
+	ctx context.Context, c access.Caller, orgName string, change protocol.PoolChange,
+) (created Pool, err error) {
 	err = authz.ChangeOrg(ctx, s.Env, c, access.ManagePools, orgName, func(tx *store.Tx, org access.Organization) error {
 		pools, err := tx.Pools(org.ID)
 		if err != nil || len(pools) >= maxPools {
@@ -214,16 +221,24 @@ func (s *Service) CreatePool(ctx context.Context, c access.Caller, orgName strin
 			}
 			return fault.New(fault.Invalid, "an organization may have %d pools; delete one first", maxPools)
 		}
-		created, err = s.savePool(tx, c, &pool.Pool{ID: ident.New("apool"), OrgID: org.ID, CreatedAt: s.Now().UTC()}, change, "pool.create")
+		created, err = s.savePool(tx, c, &pool.Pool{
+			ID:        ident.New("apool"),
+			OrgID:     org.ID,
+			CreatedAt: s.Now().UTC(),
+		}, change, "pool.create")
 		return err
 	})
 	return created, err
 }
 
-var errDefaultPool = fault.New(fault.Invalid, "the default pool cannot be renamed or deleted; to leave it empty, revoke its tokens and start servers with --workers 0")
+var errDefaultPool = fault.New(fault.Invalid,
+	"the default pool cannot be renamed or deleted; to leave it empty, "+
+		"revoke its tokens and start servers with --workers 0")
 
 // UpdatePool changes a pool. A workspace that it no longer admits loses its runs that are not under way.
-func (s *Service) UpdatePool(ctx context.Context, c access.Caller, ref PoolRef, change protocol.PoolChange) (changed Pool, err error) {
+func (s *Service) UpdatePool(
+	ctx context.Context, c access.Caller, ref PoolRef, change protocol.PoolChange,
+) (changed Pool, err error) {
 	if ref.isDefault() {
 		return s.lendDefaultPool(ctx, c, ref.Org, change)
 	}
@@ -234,7 +249,9 @@ func (s *Service) UpdatePool(ctx context.Context, c access.Caller, ref PoolRef, 
 	return changed, err
 }
 
-func (s *Service) savePool(tx *store.Tx, c access.Caller, p *pool.Pool, change protocol.PoolChange, action string) (Pool, error) {
+func (s *Service) savePool(
+	tx *store.Tx, c access.Caller, p *pool.Pool, change protocol.PoolChange, action string,
+) (Pool, error) {
 	if err := renamePool(tx, p, ptr.Deref(change.Name, p.Name)); err != nil {
 		return Pool{}, err
 	}
@@ -272,7 +289,8 @@ func (s *Service) auditPool(tx *store.Tx, c access.Caller, p *pool.Pool, action 
 	if err != nil {
 		return d, err
 	}
-	detail := fmt.Sprintf("all workspaces %t, workspaces %v, projects %v, excluded %v", d.AllWorkspaces, d.Workspaces, d.Projects, d.Excluded)
+	detail := fmt.Sprintf("all workspaces %t, workspaces %v, projects %v, excluded %v",
+		d.AllWorkspaces, d.Workspaces, d.Projects, d.Excluded)
 	return d, s.RecordAudit(tx, c, poolScope(p), action, p.Name, detail)
 }
 
@@ -302,7 +320,8 @@ func setPoolList(tx *store.Tx, list, given *[]string, find entryFinder) error {
 	}
 	// An upgrade may have lent the default pool to more projects than this, and that list must be able to shrink.
 	if len(*given) > max(maxPoolList, len(*list)) {
-		return fault.New(fault.Invalid, "a pool's list may have %d entries; admit projects rather than workspaces", maxPoolList)
+		return fault.New(fault.Invalid, "a pool's list may have %d entries; admit projects rather than workspaces",
+			maxPoolList)
 	}
 	*list = nil
 	for _, key := range *given {
@@ -330,7 +349,9 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) 
 		}
 		if len(users) > 0 {
 			if _, err := authz.AuthorizeID(tx, c, access.Read, users[0].ID); err != nil {
-				return fault.New(fault.Conflict, "a workspace that %s may not read uses pool %s; ask an owner of the organization to give it another", c.Name, p.Name)
+				return fault.New(fault.Conflict,
+					"a workspace that %s may not read uses pool %s; ask an owner of the organization to give it another",
+					c.Name, p.Name)
 			}
 			return fault.New(fault.Conflict, "workspace %s uses pool %s; give it another first", users[0].Name, p.Name)
 		}
@@ -339,7 +360,8 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) 
 			if err != nil {
 				return err
 			}
-			return fault.New(fault.Conflict, "a worker of pool %s has not handed in its job; wait for it, or release the workspace's hold", p.Name)
+			return fault.New(fault.Conflict,
+				"a worker of pool %s has not handed in its job; wait for it, or release the workspace's hold", p.Name)
 		}
 		if err := tx.DeletePool(p.ID); err != nil {
 			return err

@@ -40,7 +40,9 @@ func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (strin
 
 // CreatePoolToken makes a token that can claim and relay the pool's jobs, and nothing else.
 // Those jobs carry their workspaces' secrets.
-func (s *Service) CreatePoolToken(ctx context.Context, c access.Caller, ref PoolRef, req protocol.PoolTokenRequest) (made protocol.PoolToken, err error) {
+func (s *Service) CreatePoolToken(
+	ctx context.Context, c access.Caller, ref PoolRef, req protocol.PoolTokenRequest,
+) (made protocol.PoolToken, err error) {
 	err = s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) (err error) {
 		made, err = s.issuePoolToken(tx, c, p, req.Description)
 		return err
@@ -48,13 +50,23 @@ func (s *Service) CreatePoolToken(ctx context.Context, c access.Caller, ref Pool
 	return made, err
 }
 
-func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, description string) (protocol.PoolToken, error) {
-	t := pool.Token{ID: ident.New("at"), PoolID: p.ID, Description: description, CreatedBy: c.Name, CreatedByID: c.ID, CreatedAt: s.Now().UTC()}
+func (s *Service) issuePoolToken(
+	tx *store.Tx, c access.Caller, p *pool.Pool, description string,
+) (protocol.PoolToken, error) {
+	t := pool.Token{
+		ID:          ident.New("at"),
+		PoolID:      p.ID,
+		Description: description,
+		CreatedBy:   c.Name,
+		CreatedByID: c.ID,
+		CreatedAt:   s.Now().UTC(),
+	}
 	made := describePoolToken(t, nil)
 	made.Token = ident.NewSecret(account.WorkerTokenPrefix)
 	others, err := tx.PoolTokens(p.ID)
 	if len(others) >= account.MaxPoolTokens {
-		err = fault.New(fault.Invalid, "a pool may have %d tokens; revoke some, or let workers share one", account.MaxPoolTokens)
+		err = fault.New(fault.Invalid, "a pool may have %d tokens; revoke some, or let workers share one",
+			account.MaxPoolTokens)
 	}
 	if err != nil {
 		return made, err
@@ -69,7 +81,13 @@ func (s *Service) issuePoolToken(tx *store.Tx, c access.Caller, p *pool.Pool, de
 }
 
 func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
-	d := protocol.PoolToken{ID: t.ID, Description: t.Description, CreatedBy: t.CreatedBy, CreatedByID: t.CreatedByID, CreatedAt: t.CreatedAt}
+	d := protocol.PoolToken{
+		ID:          t.ID,
+		Description: t.Description,
+		CreatedBy:   t.CreatedBy,
+		CreatedByID: t.CreatedByID,
+		CreatedAt:   t.CreatedAt,
+	}
 	for _, w := range workers {
 		if w.TokenID == t.ID && w.SeenAt.After(d.LastUsedAt) {
 			d.LastUsedAt = w.SeenAt
@@ -80,22 +98,25 @@ func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
 
 // PoolTokens lists a pool's tokens, oldest first.
 func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) ([]protocol.PoolToken, error) {
-	return readPool(ctx, s.Env, c, access.ManagePools, ref, func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
-		workers, err := tx.Workers(p.ID, s.LeaseTime)
-		if err != nil {
-			return nil, err
-		}
-		tokens, err := tx.PoolTokens(p.ID)
-		described := make([]protocol.PoolToken, len(tokens))
-		for i, t := range tokens {
-			described[i] = describePoolToken(t, workers)
-		}
-		return described, err
-	})
+	return readPool(ctx, s.Env, c, access.ManagePools, ref,
+		func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
+			workers, err := tx.Workers(p.ID, s.LeaseTime)
+			if err != nil {
+				return nil, err
+			}
+			tokens, err := tx.PoolTokens(p.ID)
+			described := make([]protocol.PoolToken, len(tokens))
+			for i, t := range tokens {
+				described[i] = describePoolToken(t, workers)
+			}
+			return described, err
+		})
 }
 
 // PoolToken reads a token of an organization's pool by its ID alone, and says which pool that is.
-func (s *Service) PoolToken(ctx context.Context, c access.Caller, id string) (token protocol.PoolToken, ref PoolRef, err error) {
+func (s *Service) PoolToken(
+	ctx context.Context, c access.Caller, id string,
+) (token protocol.PoolToken, ref PoolRef, err error) {
 	token, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.PoolToken, error) {
 		t, err := tx.PoolToken(id)
 		if err == nil {

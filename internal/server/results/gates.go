@@ -16,7 +16,9 @@ import (
 func judgePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Result) error {
 	seen := withServerSettings(wtx, res.Evidence)
 	if r.Converges() {
-		wtx.Workspace.Undeclared = slices.DeleteFunc(slices.Clone(seen.Undeclared), func(name string) bool { return !slices.Contains(in.OwnVars, name) })
+		wtx.Workspace.Undeclared = slices.DeleteFunc(slices.Clone(seen.Undeclared), func(name string) bool {
+			return !slices.Contains(in.OwnVars, name)
+		})
 	}
 	if r.Mode == run.Speculative && r.Managed() {
 		return nil
@@ -48,7 +50,13 @@ func judgePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.R
 }
 
 func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.Snapshot, err error) {
-	f = gate.Snapshot{Workspace: wtx.Workspace, Sync: wtx.Sync, EngineNamed: wtx.Sources.NamedEngine().Binary != "", Run: r, Now: now}
+	f = gate.Snapshot{
+		Workspace:   wtx.Workspace,
+		Sync:        wtx.Sync,
+		EngineNamed: wtx.Sources.NamedEngine().Binary != "",
+		Run:         r,
+		Now:         now,
+	}
 	for _, up := range wtx.Upstreams {
 		if up.WentBack {
 			f.WentBack = append(f.WentBack, up.Name)
@@ -72,8 +80,8 @@ func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.
 	return f, err
 }
 
-// formerOwnVars works out what the first release did not record: which of an apply's variables were the workspace's own.
-// They may have been if Furrow started it, and the document has changed since.
+// formerOwnVars works out what the first release did not record: which of an apply's variables were the workspace's
+// own. They may have been if Furrow started it, and the document has changed since.
 func formerOwnVars(wtx *lifecycle.WorkspaceTx, in run.Inputs) ([]string, error) {
 	r, err := wtx.Tx.Run(wtx.Workspace.AttemptedRunID)
 	if err != nil || !r.Managed() || r.Generation == wtx.Workspace.Generation {
@@ -108,7 +116,8 @@ func noteSeen(wtx *lifecycle.WorkspaceTx, res *run.Result) error {
 	}
 	last, err := usecase.Optional(blob.Evidence(wtx.Workspace.ID).Get(wtx.Tx))
 	now := withServerSettings(wtx, res.Evidence)
-	if err != nil || slices.Equal(last.Environment, now.Environment) && (now.Providers == nil || slices.Equal(last.Providers, now.Providers)) {
+	if err != nil || slices.Equal(last.Environment, now.Environment) && (now.Providers == nil ||
+		slices.Equal(last.Providers, now.Providers)) {
 		return err
 	}
 	last.Environment = now.Environment

@@ -30,7 +30,8 @@ func afterLook(wtx *lifecycle.WorkspaceTx, r *run.Run, in *run.Inputs, res *run.
 	}
 	// A person's plan that holds no lock may have any code, and may read the state in the middle of an apply.
 	// A check that was disowned read it too early.
-	if r.Mode != run.Writing && !r.Managed() || r.Operation == run.OpCheck && r.ID != wtx.Workspace.Checks.Current.RunID() {
+	if r.Mode != run.Writing && !r.Managed() ||
+		r.Operation == run.OpCheck && r.ID != wtx.Workspace.Checks.Current.RunID() {
 		return nil
 	}
 	ws, target := wtx.Workspace, in.Backend

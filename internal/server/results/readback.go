@@ -40,5 +40,6 @@ func distrustNoState(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res 
 }
 
 func addsResource(change run.Change) bool {
-	return !strings.HasPrefix(change.Address, run.OutputPrefix) && (change.Action == run.Create || change.Action == run.Import)
+	return !strings.HasPrefix(change.Address, run.OutputPrefix) && (change.Action == run.Create ||
+		change.Action == run.Import)
 }

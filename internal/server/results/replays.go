@@ -23,7 +23,13 @@ func afterCheck(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.
 		return nil
 	}
 	limit := min(in.Timeout, wtx.Sync.TimeLimit())
-	return blob.ReplayInputs(r.ID).Put(wtx.Tx, run.Inputs{Env: in.Env, Context: in.Context, Backend: in.Backend, Secrets: slices.Concat(in.Secrets, in.FormerSecrets), Timeout: limit})
+	return blob.ReplayInputs(r.ID).Put(wtx.Tx, run.Inputs{
+		Env:     in.Env,
+		Context: in.Context,
+		Backend: in.Backend,
+		Secrets: slices.Concat(in.Secrets, in.FormerSecrets),
+		Timeout: limit,
+	})
 }
 
 func finishReplay(wtx *lifecycle.WorkspaceTx, job *store.Job, res run.Result) (err error) {
@@ -41,7 +47,8 @@ func finishReplay(wtx *lifecycle.WorkspaceTx, job *store.Job, res run.Result) (e
 	if err := wtx.Replayed(res, changes, job.Worker, job.ClaimedAt); err != nil {
 		return err
 	}
-	if job.Priority == queue.ScheduledCheck && len(wtx.Checked) > 0 && wtx.Checked[0].Verdict == workspace.Clean && len(wtx.Events) == 0 {
+	if job.Priority == queue.ScheduledCheck && len(wtx.Checked) > 0 && wtx.Checked[0].Verdict == workspace.Clean &&
+		len(wtx.Events) == 0 {
 		// Nobody waits for this verdict. Were it lost, the lease would lapse, and a plan would decide.
 		return wtx.Tx.AsyncCommit()
 	}

@@ -44,7 +44,10 @@ func (s *Pruner) Retain(ctx context.Context) (time.Duration, error) {
 	}
 	pruned, err := s.Prune(ctx)
 	if pruned != (Pruned{}) {
-		s.Log.Info("old history deleted", "logs", pruned.Logs, "plans", pruned.Plans, "states", pruned.States, "archives", pruned.Archives)
+		s.Log.Info(
+			"old history deleted", "logs", pruned.Logs, "plans", pruned.Plans, "states", pruned.States, "archives",
+			pruned.Archives,
+		)
 	}
 	return wait, err
 }
@@ -86,7 +89,9 @@ func neededRuns(ws *workspace.Workspace) []string {
 	return ids
 }
 
-func (s *Pruner) pruneRuns(ctx context.Context, part store.RunPart, keep time.Duration, prune func(*store.Tx, *run.Run) error) (pruned int, err error) {
+func (s *Pruner) pruneRuns(
+	ctx context.Context, part store.RunPart, keep time.Duration, prune func(*store.Tx, *run.Run) error,
+) (pruned int, err error) {
 	cutoff := s.Now().Add(-keep)
 	for after := ""; ; {
 		var next string
@@ -134,7 +139,8 @@ func (s *Pruner) pruneRuns(ctx context.Context, part store.RunPart, keep time.Du
 
 // deleteLogs leaves a line in place of each log, so that nobody takes it for lost.
 func (s *Pruner) deleteLogs(tx *store.Tx, r *run.Run) error {
-	note := fmt.Appendf(nil, "This log was deleted on %s, as the server's --retain-logs says.\n", s.Now().UTC().Format(time.DateOnly))
+	note := fmt.Appendf(nil, "This log was deleted on %s, as the server's --retain-logs says.\n",
+		s.Now().UTC().Format(time.DateOnly))
 	for _, phase := range []run.Phase{run.PlanPhase, run.ApplyPhase} {
 		size, err := tx.LogSize(r.ID, phase)
 		if err == nil && size > 0 {
@@ -151,7 +157,10 @@ func deletePlan(tx *store.Tx, r *run.Run) error {
 	if err := runs.DeleteDiffs(tx, r.ID); err != nil {
 		return err
 	}
-	return errors.Join(tx.DeleteBlob(blob.Artifact(r.ID, protocol.PlanJSON)), tx.DeleteBlob(blob.Artifact(r.ID, protocol.RenderedPlan)))
+	return errors.Join(
+		tx.DeleteBlob(blob.Artifact(r.ID, protocol.PlanJSON)),
+		tx.DeleteBlob(blob.Artifact(r.ID, protocol.RenderedPlan)),
+	)
 }
 
 func (s *Pruner) pruneStates(ctx context.Context, cutoff time.Time) (pruned int, err error) {
@@ -206,7 +215,9 @@ func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*st
 	var old []*state.Version
 	for i := 1; i < len(versions); i++ {
 		v, replacedAt := versions[i], versions[i-1].CreatedAt
-		inUse := v.ID == ws.State.VersionID || slices.ContainsFunc(open, func(r *run.Run) bool { return r.StateVersionID == v.ID })
+		inUse := v.ID == ws.State.VersionID || slices.ContainsFunc(open, func(r *run.Run) bool {
+			return r.StateVersionID == v.ID
+		})
 		// One that never became current may be the only record of a resource.
 		if !inUse && !v.SetAside && replacedAt.Before(cutoff) {
 			old = append(old, v)

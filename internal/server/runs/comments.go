@@ -18,22 +18,23 @@ func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string)
 	if err != nil {
 		return nil, err
 	}
-	err = lifecycle.Change(ctx, s.Env, c, access.Plan, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		r = wtx.OpenRun(id)
-		if r == nil {
-			r, err = wtx.Tx.Run(id)
-			if err != nil {
-				return authz.NameNotFound(err, "run %q", id)
+	err = lifecycle.Change(ctx, s.Env, c, access.Plan, authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			r = wtx.OpenRun(id)
+			if r == nil {
+				r, err = wtx.Tx.Run(id)
+				if err != nil {
+					return authz.NameNotFound(err, "run %q", id)
+				}
 			}
-		}
-		if err := r.AddComment(body, c.Name, wtx.Now); err != nil {
-			return err
-		}
-		if err := wtx.Tx.SaveRun(r); err != nil {
-			return err
-		}
-		return wtx.Audit(c, "run.comment", "%s", id)
-	})
+			if err := r.AddComment(body, c.Name, wtx.Now); err != nil {
+				return err
+			}
+			if err := wtx.Tx.SaveRun(r); err != nil {
+				return err
+			}
+			return wtx.Audit(c, "run.comment", "%s", id)
+		})
 	return r, err
 }
 

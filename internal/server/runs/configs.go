@@ -17,7 +17,9 @@ import (
 )
 
 // CreateConfigVersion announces an upload.
-func (s *Service) CreateConfigVersion(ctx context.Context, c access.Caller, ref authz.Ref, cv run.ConfigVersion) (*run.ConfigVersion, error) {
+func (s *Service) CreateConfigVersion(
+	ctx context.Context, c access.Caller, ref authz.Ref, cv run.ConfigVersion,
+) (*run.ConfigVersion, error) {
 	return &cv, lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		// Refusing now spares the upload.
 		if err := wtx.Workspace.LocalError(); err != nil {
@@ -91,7 +93,9 @@ func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, 
 		if err != nil {
 			return err
 		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return uploadConfig(wtx, c, id, data, refusal) })
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return uploadConfig(wtx, c, id, data, refusal)
+		})
 	})
 }
 

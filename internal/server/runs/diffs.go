@@ -35,7 +35,10 @@ func DeleteDiffs(tx *store.Tx, runID string) error {
 	if err != nil || len(changes)+len(asides) == 0 {
 		return err
 	}
-	if err := KeepChanges(tx, runID, &run.Plan{Changes: run.WithoutDiffs(changes), Asides: run.WithoutDiffs(asides)}); err != nil {
+	if err := KeepChanges(tx, runID, &run.Plan{
+		Changes: run.WithoutDiffs(changes),
+		Asides:  run.WithoutDiffs(asides),
+	}); err != nil {
 		return err
 	}
 	return tx.DeleteBlob(blob.Artifact(runID, protocol.WholeDiff))
@@ -43,7 +46,9 @@ func DeleteDiffs(tx *store.Tx, runID string) error {
 
 // ChangeDiff reads one of a run's changes with its whole diff, secrets hidden. With outside, it reads what changed
 // at the address without the engine. The change has no diff if retention has left only its summary.
-func (s *Service) ChangeDiff(ctx context.Context, c access.Caller, runID, address string, outside bool) (run.Change, error) {
+func (s *Service) ChangeDiff(
+	ctx context.Context, c access.Caller, runID, address string, outside bool,
+) (run.Change, error) {
 	return views.ReadRun(ctx, s.Env, c, runID, func(tx *store.Tx, r views.Run) (run.Change, error) {
 		changes, asides, err := views.ShownChanges(tx, r.Run)
 		if err != nil {

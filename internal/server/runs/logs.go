@@ -16,7 +16,9 @@ import (
 )
 
 // RunLog reads a part of a phase's log. With wait, it waits a while for there to be something to say.
-func (s *Service) RunLog(ctx context.Context, c access.Caller, id string, phase run.Phase, offset int64, wait bool) (protocol.Log, error) {
+func (s *Service) RunLog(
+	ctx context.Context, c access.Caller, id string, phase run.Phase, offset int64, wait bool,
+) (protocol.Log, error) {
 	if _, err := s.ReadRun(ctx, c, id); err != nil {
 		return protocol.Log{}, err
 	}
@@ -48,7 +50,9 @@ func (s *Service) FollowLog(
 	return s.readLog(ctx, id, phase, offset, min(limit, protocol.MaxLogChunk), usecase.LongPoll)
 }
 
-func (s *Service) readLog(ctx context.Context, id string, phase run.Phase, offset, limit int64, wait time.Duration) (part LogPart, err error) {
+func (s *Service) readLog(
+	ctx context.Context, id string, phase run.Phase, offset, limit int64, wait time.Duration,
+) (part LogPart, err error) {
 	err = s.Await(ctx, id, wait, func() (bool, error) {
 		var followed *run.Run
 		err := s.Store.View(ctx, func(tx *store.Tx) error {
@@ -84,7 +88,9 @@ type LogExcerpt struct {
 }
 
 // LogExcerpt reads the lines of a phase's log that come before an offset, or the last ones if that is zero.
-func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string, phase run.Phase, before int64, lines int) (LogExcerpt, error) {
+func (s *Service) LogExcerpt(
+	ctx context.Context, c access.Caller, runID string, phase run.Phase, before int64, lines int,
+) (LogExcerpt, error) {
 	var followed *run.Run
 	excerpt, err := views.ReadRun(ctx, s.Env, c, runID, func(tx *store.Tx, r views.Run) (e LogExcerpt, err error) {
 		followed = r.Run
@@ -94,7 +100,8 @@ func (s *Service) LogExcerpt(ctx context.Context, c access.Caller, runID string,
 		}
 		e.Closed = r.PhaseOver(phase)
 		e.Start = min(cmp.Or(before, e.Size), e.Size)
-		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt && bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
+		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt &&
+			bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
 			size := min(step, e.Start)
 			earlier, err := views.ShownLog(tx, r.Run, phase, e.Start-size, size)
 			if err != nil {

@@ -20,7 +20,9 @@ import (
 )
 
 // Module reads the workspace of a module.
-func (s *Service) Module(ctx context.Context, c access.Caller, orgName string, m workspace.RegistryModule) (views.Workspace, error) {
+func (s *Service) Module(
+	ctx context.Context, c access.Caller, orgName string, m workspace.RegistryModule,
+) (views.Workspace, error) {
 	ws, err := authz.ReadWorkspace(ctx, s.Env, c, authz.Ref{Org: orgName, Name: m.Workspace()}, views.WithOrg)
 	if fault.Is(err, fault.NotFound) || err == nil && (ws.TestedModule == nil || *ws.TestedModule != m) {
 		err = fault.New(fault.NotFound, "module %s not found; make it with `furrow module create %[1]s`", m)
@@ -35,7 +37,9 @@ func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) 
 		if err != nil {
 			return nil, err
 		}
-		found, err := tx.WorkspacesNamed(orgID, slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, workspace.ModulePrefix) }))
+		found, err := tx.WorkspacesNamed(orgID, slices.DeleteFunc(names, func(name string) bool {
+			return !strings.HasPrefix(name, workspace.ModulePrefix)
+		}))
 		modules := []protocol.Module{}
 		for _, ws := range found {
 			if ws.TestedModule != nil {
@@ -46,8 +50,11 @@ func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) 
 	})
 }
 
-// CreateTestRun queues `terraform test` in a module's workspace. It needs the right to apply, since tests make resources.
-func (s *Service) CreateTestRun(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest, options run.TestOptions) (views.Run, error) {
+// CreateTestRun queues `terraform test` in a module's workspace. It needs the right to apply, since tests make
+// resources.
+func (s *Service) CreateTestRun(
+	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest, options run.TestOptions,
+) (views.Run, error) {
 	if req.Client.Binary != "" {
 		options.Untyped = slices.Sorted(maps.Keys(req.Variables))
 	}

@@ -42,7 +42,8 @@ func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
 		if err := ws.LocalError(); err != nil {
 			return nil, err
 		}
-		return nil, fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first", ws.Name)
+		return nil, fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first",
+			ws.Name)
 	case !ws.Spec.Declared():
 		return wtx.CreateRun(lifecycle.RunRequest{PlanOnly: true}, by)
 	}

@@ -16,7 +16,9 @@ import (
 )
 
 // CreateQuery queues `terraform query`. Of the request's options it takes only GenerateConfig.
-func (s *Service) CreateQuery(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest) (views.Run, error) {
+func (s *Service) CreateQuery(
+	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest,
+) (views.Run, error) {
 	return s.createTerraformRun(ctx, c, access.Plan, ref, req, func(ws *workspace.Workspace) (*run.Run, error) {
 		return &run.Run{
 			Origin: run.FromAPI, Operation: run.OpQuery, Mode: run.Speculative,
@@ -25,7 +27,8 @@ func (s *Service) CreateQuery(ctx context.Context, c access.Caller, ref authz.Re
 	})
 }
 
-// createTerraformRun queues a query or a test, which only terraform can ask for. begin returns the run, or why there may be none.
+// createTerraformRun queues a query or a test, which only terraform can ask for. begin returns the run, or why there
+// may be none.
 func (s *Service) createTerraformRun(ctx context.Context, c access.Caller, right access.Right, ref authz.Ref, req lifecycle.RunRequest,
 	begin func(*workspace.Workspace) (*run.Run, error),
 ) (created views.Run, err error) {

@@ -21,30 +21,33 @@ type QueuedRun struct {
 }
 
 // RunQueue reads a part of an organization's runs that wait for a worker, in order.
-func (s *Service) RunQueue(ctx context.Context, c access.Caller, orgName string, offset, limit int) (usecase.Slice[QueuedRun], error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (found usecase.Slice[QueuedRun], err error) {
-		capacity, err := tx.Capacity(orgID)
-		if err != nil {
-			return found, err
-		}
-		queued, total, err := tx.RunQueue(c, orgID, offset, limit)
-		if err != nil {
-			return found, err
-		}
-		runs := make([]*run.Run, len(queued))
-		for i, q := range queued {
-			runs[i], err = tx.RunOrPlaceholder(q.RunID)
+func (s *Service) RunQueue(
+	ctx context.Context, c access.Caller, orgName string, offset, limit int,
+) (usecase.Slice[QueuedRun], error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName,
+		func(tx *store.Tx, orgID string) (found usecase.Slice[QueuedRun], err error) {
+			capacity, err := tx.Capacity(orgID)
 			if err != nil {
 				return found, err
 			}
-		}
-		owned, err := views.WithWorkspaces(tx, runs)
-		for i, r := range owned {
-			found.Items = append(found.Items, QueuedRun{r, capacity.Running + queued[i].Place})
-		}
-		found.Total = total
-		return found, err
-	})
+			queued, total, err := tx.RunQueue(c, orgID, offset, limit)
+			if err != nil {
+				return found, err
+			}
+			runs := make([]*run.Run, len(queued))
+			for i, q := range queued {
+				runs[i], err = tx.RunOrPlaceholder(q.RunID)
+				if err != nil {
+					return found, err
+				}
+			}
+			owned, err := views.WithWorkspaces(tx, runs)
+			for i, r := range owned {
+				found.Items = append(found.Items, QueuedRun{r, capacity.Running + queued[i].Place})
+			}
+			found.Total = total
+			return found, err
+		})
 }
 
 // Capacity counts an organization's runs that wait for a worker, and those that have one.
@@ -62,7 +65,9 @@ func (s *Service) AwaitsWorker(ctx context.Context, c access.Caller, id string) 
 
 // WhyQueued says why a run has no slot. It returns "" if the run wants none, or is about to get one.
 func (s *Service) WhyQueued(ctx context.Context, c access.Caller, id string) (string, error) {
-	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, _ views.Run) (string, error) { return views.WhyQueued(s.Env, tx, id) })
+	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, _ views.Run) (string, error) {
+		return views.WhyQueued(s.Env, tx, id)
+	})
 }
 
 // ForceExecute lets a run that waits for its workspace's lock go next, by ending the runs ahead of it.
@@ -72,27 +77,28 @@ func (s *Service) ForceExecute(ctx context.Context, c access.Caller, id string) 
 	if err != nil {
 		return err
 	}
-	return lifecycle.Change(ctx, s.Env, c, access.Admin, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		ws, r := wtx.Workspace, wtx.OpenRun(id)
-		if r == nil || !r.Waiting() {
-			return fault.New(fault.Conflict, "%s is not waiting behind another run", id)
-		}
-		if ws.Hold != nil || ws.Lock != nil && ws.Lock.RunID == "" {
-			return ws.LockedError("")
-		}
-		place := slices.Index(wtx.Runs, r)
-		for i, other := range slices.Clone(wtx.Runs) {
-			if holds := ws.Lock != nil && ws.Lock.RunID == other.ID; other == r || !holds && (i > place || !other.NeedsLock()) {
-				continue
+	return lifecycle.Change(ctx, s.Env, c, access.Admin, authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			ws, r := wtx.Workspace, wtx.OpenRun(id)
+			if r == nil || !r.Waiting() {
+				return fault.New(fault.Conflict, "%s is not waiting behind another run", id)
 			}
-			end := wtx.Abort
-			if other.Confirmable() {
-				end = wtx.Discard
+			if ws.Hold != nil || ws.Lock != nil && ws.Lock.RunID == "" {
+				return ws.LockedError("")
 			}
-			if err := end(other, c.Name); err != nil {
-				return err
+			place := slices.Index(wtx.Runs, r)
+			for i, other := range slices.Clone(wtx.Runs) {
+				if holds := ws.Lock != nil && ws.Lock.RunID == other.ID; other == r || !holds && (i > place || !other.NeedsLock()) {
+					continue
+				}
+				end := wtx.Abort
+				if other.Confirmable() {
+					end = wtx.Discard
+				}
+				if err := end(other, c.Name); err != nil {
+					return err
+				}
 			}
-		}
-		return wtx.Audit(c, "run.force-execute", "%s", id)
-	})
+			return wtx.Audit(c, "run.force-execute", "%s", id)
+		})
 }

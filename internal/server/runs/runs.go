@@ -17,7 +17,9 @@ import (
 )
 
 // CreateRun queues a run.
-func (s *Service) CreateRun(ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest) (created views.Run, err error) {
+func (s *Service) CreateRun(
+	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest,
+) (created views.Run, err error) {
 	req.CreatorID = c.ID
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		created.Run, err = wtx.CreateRun(req, c.Name)
@@ -45,14 +47,15 @@ func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (view
 
 // NoteFailureRead records that the stock CLI has come to a run's failed apply.
 func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found views.Run) error {
-	return lifecycle.Change(ctx, s.Env, c, access.Read, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		r, err := wtx.Tx.Run(found.ID)
-		if err != nil {
-			return err
-		}
-		r.CLIReadFailure = true
-		return wtx.Tx.SaveRun(r)
-	})
+	return lifecycle.Change(ctx, s.Env, c, access.Read, authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			r, err := wtx.Tx.Run(found.ID)
+			if err != nil {
+				return err
+			}
+			r.CLIReadFailure = true
+			return wtx.Tx.SaveRun(r)
+		})
 }
 
 // DescribeRun reads a run in its native form, with its planned changes.
@@ -77,14 +80,19 @@ func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (
 }
 
 // ListRuns reads a page of a workspace's runs in their native form, newest first.
-func (s *Service) ListRuns(ctx context.Context, c access.Caller, ref authz.Ref, after string) (protocol.Page[protocol.Run], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.Run], error) {
-		runs, err := tx.Runs(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
-		if err != nil {
-			return protocol.Page[protocol.Run]{}, err
-		}
-		return usecase.Page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) { return views.DescribeRun(r, ws), nil })
-	})
+func (s *Service) ListRuns(
+	ctx context.Context, c access.Caller, ref authz.Ref, after string,
+) (protocol.Page[protocol.Run], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.Run], error) {
+			runs, err := tx.Runs(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
+			if err != nil {
+				return protocol.Page[protocol.Run]{}, err
+			}
+			return usecase.Page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) {
+				return views.DescribeRun(r, ws), nil
+			})
+		})
 }
 
 // ActOnRun approves, discards or cancels a run.
@@ -93,28 +101,29 @@ func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, acti
 	if err != nil {
 		return err
 	}
-	return lifecycle.Change(ctx, s.Env, c, views.RightToAct(c, found.Run, action), authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		r, err := policies.SettledRun(wtx, id)
-		if err != nil {
-			return err
-		}
-		// It may have been confirmed since it was read.
-		if err := c.Require(views.RightToAct(c, r, action), wtx.Workspace.Scope()); err != nil {
-			return err
-		}
-		if err := wtx.Audit(c, "run."+string(action), "%s", id); err != nil {
-			return err
-		}
-		switch action {
-		case protocol.Approve:
-			return approve(wtx, r, c.Name)
-		case protocol.Discard:
-			return wtx.Discard(r, c.Name)
-		case protocol.Cancel, protocol.ForceCancel:
-			return wtx.Cancel(r, c.Name, action == protocol.ForceCancel)
-		}
-		return fault.New(fault.NotFound, "there is no action %q", action)
-	})
+	return lifecycle.Change(ctx, s.Env, c, views.RightToAct(c, found.Run, action), authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			r, err := policies.SettledRun(wtx, id)
+			if err != nil {
+				return err
+			}
+			// It may have been confirmed since it was read.
+			if err := c.Require(views.RightToAct(c, r, action), wtx.Workspace.Scope()); err != nil {
+				return err
+			}
+			if err := wtx.Audit(c, "run."+string(action), "%s", id); err != nil {
+				return err
+			}
+			switch action {
+			case protocol.Approve:
+				return approve(wtx, r, c.Name)
+			case protocol.Discard:
+				return wtx.Discard(r, c.Name)
+			case protocol.Cancel, protocol.ForceCancel:
+				return wtx.Cancel(r, c.Name, action == protocol.ForceCancel)
+			}
+			return fault.New(fault.NotFound, "there is no action %q", action)
+		})
 }
 
 func approve(wtx *lifecycle.WorkspaceTx, r *run.Run, by string) error {

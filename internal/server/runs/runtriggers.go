@@ -21,7 +21,9 @@ type RunTrigger = store.RunTrigger
 const MaxTriggerSources = 20
 
 // CreateRunTrigger makes a trigger, for an admin of the workspace who may read the source.
-func (s *Service) CreateRunTrigger(ctx context.Context, c access.Caller, ref, sourceRef authz.Ref) (t RunTrigger, err error) {
+func (s *Service) CreateRunTrigger(
+	ctx context.Context, c access.Caller, ref, sourceRef authz.Ref,
+) (t RunTrigger, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := ref.FindFor(tx, c, access.Admin, tx.Workspace)
 		if err != nil {
@@ -38,7 +40,14 @@ func (s *Service) CreateRunTrigger(ctx context.Context, c access.Caller, ref, so
 		if err := checkTrigger(tx, ws, source); err != nil {
 			return err
 		}
-		t = RunTrigger{ID: ident.New("rt"), WorkspaceID: ws.ID, SourceID: source.ID, WorkspaceName: ws.Name, SourceName: source.Name, CreatedAt: s.Now()}
+		t = RunTrigger{
+			ID:            ident.New("rt"),
+			WorkspaceID:   ws.ID,
+			SourceID:      source.ID,
+			WorkspaceName: ws.Name,
+			SourceName:    source.Name,
+			CreatedAt:     s.Now(),
+		}
 		if err := tx.AddRunTrigger(t); err != nil {
 			return err
 		}
@@ -55,7 +64,8 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 	case source.OrgID != ws.OrgID:
 		return fault.New(fault.Invalid, "workspace %s is in another organization", source.Name)
 	case ws.Spec.Declared():
-		return fault.New(fault.Invalid, "workspace %s is declared, so Furrow starts its runs; name %s in its varsFrom", ws.Name, source.Name)
+		return fault.New(fault.Invalid, "workspace %s is declared, so Furrow starts its runs; name %s in its varsFrom",
+			ws.Name, source.Name)
 	case slices.ContainsFunc(inbound, func(t RunTrigger) bool { return t.SourceID == source.ID }):
 		return fault.New(fault.Invalid, "workspace %s already runs after %s", ws.Name, source.Name)
 	case len(inbound) >= MaxTriggerSources:
@@ -63,7 +73,8 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 	}
 	for above, i := []string{source.ID}, 0; i < len(above); i++ {
 		if above[i] == ws.ID {
-			return fault.New(fault.Invalid, "workspace %s cannot run after %s: its own applies would then trigger it", ws.Name, source.Name)
+			return fault.New(fault.Invalid, "workspace %s cannot run after %s: its own applies would then trigger it",
+				ws.Name, source.Name)
 		}
 		inbound, err = tx.InboundTriggers(above[i])
 		if err != nil {
@@ -81,23 +92,26 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 // RunTriggers lists the triggers that queue runs in a workspace, or else those of its applies
 // whose workspace the caller may read.
 func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref authz.Ref, inbound bool) ([]RunTrigger, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (visible []RunTrigger, err error) {
-		if inbound {
-			return tx.InboundTriggers(ws.ID)
-		}
-		all, err := tx.OutboundTriggers(ws.ID)
-		for _, t := range all {
-			if _, err := authz.AuthorizeID(tx, c, access.Read, t.WorkspaceID); usecase.UnlessDamage(err) == nil {
-				visible = append(visible, t)
-			} else if fault.CodeOf(err) == "" {
-				return nil, err
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (visible []RunTrigger, err error) {
+			if inbound {
+				return tx.InboundTriggers(ws.ID)
 			}
-		}
-		return visible, err
-	})
+			all, err := tx.OutboundTriggers(ws.ID)
+			for _, t := range all {
+				if _, err := authz.AuthorizeID(tx, c, access.Read, t.WorkspaceID); usecase.UnlessDamage(err) == nil {
+					visible = append(visible, t)
+				} else if fault.CodeOf(err) == "" {
+					return nil, err
+				}
+			}
+			return visible, err
+		})
 }
 
-func findRunTrigger(tx *store.Tx, c access.Caller, right access.Right, id string) (t RunTrigger, ws *workspace.Workspace, err error) {
+func findRunTrigger(
+	tx *store.Tx, c access.Caller, right access.Right, id string,
+) (t RunTrigger, ws *workspace.Workspace, err error) {
 	t, err = tx.RunTrigger(id)
 	if err == nil {
 		ws, err = authz.AuthorizeID(tx, c, right, t.WorkspaceID)

@@ -16,11 +16,14 @@ import (
 )
 
 // ConfigVersions reads a part of a workspace's configuration versions, newest first.
-func (s *Service) ConfigVersions(ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int) (usecase.Slice[*run.ConfigVersion], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*run.ConfigVersion], err error) {
-		found.Items, found.Total, err = tx.ConfigVersions(ws.ID, offset, limit)
-		return found, err
-	})
+func (s *Service) ConfigVersions(
+	ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int,
+) (usecase.Slice[*run.ConfigVersion], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*run.ConfigVersion], err error) {
+			found.Items, found.Total, err = tx.ConfigVersions(ws.ID, offset, limit)
+			return found, err
+		})
 }
 
 // DownloadConfig reads a configuration version's archive. That needs the right to write,
@@ -36,7 +39,11 @@ func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string
 			return nil, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
 		}
 		data, err := tx.Blob(blob.Archive(ws.OrgID, cv.Archive))
-		return data, authz.Disclosure{Of: ws, Action: authz.ConfigurationRead, Detail: id}, authz.NameNotFound(err, "the upload of configuration version %s", id)
+		return data, authz.Disclosure{
+			Of:     ws,
+			Action: authz.ConfigurationRead,
+			Detail: id,
+		}, authz.NameNotFound(err, "the upload of configuration version %s", id)
 	})
 }
 
@@ -47,26 +54,27 @@ func (s *Service) ArchiveConfig(ctx context.Context, c access.Caller, id string)
 	if err != nil {
 		return err
 	}
-	return lifecycle.Change(ctx, s.Env, c, access.Write, authz.Ref{ID: found.WorkspaceID}, func(wtx *lifecycle.WorkspaceTx) error {
-		cv, err := findConfigVersion(wtx.Tx, id)
-		if err != nil || !cv.ArchivedAt.IsZero() {
-			return err
-		}
-		// Clients match these words.
-		const refusal = "transition not allowed: the configuration could not be archived because "
-		switch {
-		case cv.ID == wtx.Workspace.ConfigVersionID:
-			return fault.New(fault.Conflict, refusal+"it is current; upload another first")
-		case cv.Archive == "":
-			return fault.New(fault.Conflict, refusal+"it has not been uploaded")
-		case slices.ContainsFunc(wtx.Runs, func(r *run.Run) bool { return r.ConfigVersionID == id }):
-			return fault.New(fault.Conflict, refusal+"a run of it has not ended")
-		}
-		cv.Archive = ""
-		cv.ArchivedAt = wtx.Now.UTC()
-		if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
-			return err
-		}
-		return wtx.Audit(c, "configuration.archive", "%s", id)
-	})
+	return lifecycle.Change(ctx, s.Env, c, access.Write, authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			cv, err := findConfigVersion(wtx.Tx, id)
+			if err != nil || !cv.ArchivedAt.IsZero() {
+				return err
+			}
+			// Clients match these words.
+			const refusal = "transition not allowed: the configuration could not be archived because "
+			switch {
+			case cv.ID == wtx.Workspace.ConfigVersionID:
+				return fault.New(fault.Conflict, refusal+"it is current; upload another first")
+			case cv.Archive == "":
+				return fault.New(fault.Conflict, refusal+"it has not been uploaded")
+			case slices.ContainsFunc(wtx.Runs, func(r *run.Run) bool { return r.ConfigVersionID == id }):
+				return fault.New(fault.Conflict, refusal+"a run of it has not ended")
+			}
+			cv.Archive = ""
+			cv.ArchivedAt = wtx.Now.UTC()
+			if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
+				return err
+			}
+			return wtx.Audit(c, "configuration.archive", "%s", id)
+		})
 }

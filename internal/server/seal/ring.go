@@ -117,7 +117,8 @@ func (e *MissingKeyError) Error() string {
 	for _, key := range e.ring.Keys() {
 		ids = append(ids, key.ID())
 	}
-	return fmt.Sprintf("encrypted with key %s, not %s; name the file that holds that key with --key-file", e.ID, strings.Join(ids, " or "))
+	return fmt.Sprintf("encrypted with key %s, not %s; name the file that holds that key with --key-file",
+		e.ID, strings.Join(ids, " or "))
 }
 
 // Find returns the key with an ID. For one that it does not know it reads its file again,
@@ -153,5 +154,7 @@ func (r *Ring) Open(label string, sealed []byte) ([]byte, error) {
 
 // Signed reports whether any of the keys made the digest, so that a rotation breaks no URL in use.
 func (r *Ring) Signed(digest, purpose string, data []byte) bool {
-	return slices.ContainsFunc(r.Keys(), func(k *Key) bool { return hmac.Equal([]byte(digest), []byte(k.Digest(purpose, data))) })
+	return slices.ContainsFunc(r.Keys(), func(k *Key) bool {
+		return hmac.Equal([]byte(digest), []byte(k.Digest(purpose, data)))
+	})
 }

@@ -48,7 +48,10 @@ func (k *Key) ID() string { return hex.EncodeToString(k.id) }
 // Pools let an idle server give the codecs' buffers back. Their options are valid, so neither fails.
 var (
 	encoders = sync.Pool{New: func() any {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+		e, _ := zstd.NewWriter(
+			nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<20),
+			zstd.WithLowerEncoderMem(true),
+		)
 		return e
 	}}
 	decoders = sync.Pool{New: func() any {

@@ -43,7 +43,8 @@ func TestLoadRing(t *testing.T) {
 		t.Fatal(err)
 	}
 	info, _ := os.Stat(path)
-	if again, err := LoadRing(path, true); err != nil || again.Newest().ID() != made.Newest().ID() || info.Mode() != 0o600 {
+	if again, err := LoadRing(path, true); err != nil || again.Newest().ID() != made.Newest().ID() ||
+		info.Mode() != 0o600 {
 		t.Fatalf("the key was not kept in private: %v, %v", err, info.Mode())
 	}
 	if err := os.WriteFile(path, []byte("abcd"), 0o600); err != nil {

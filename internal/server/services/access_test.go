@@ -29,7 +29,9 @@ func (w *world) teamCaller(name string, level access.Level, project string) acce
 	must(w.t, err)
 	_, err = w.Teams.SetGrant(ctx, admin, org, protocol.GrantRequest{Team: name, Level: level, Project: project})
 	must(w.t, err)
-	token, err := w.Tokens.CreateToken(ctx, admin, account.TokenOwner{Kind: access.KindTeam, Ref: ref(name)}, protocol.TokenRequest{})
+	token, err := w.Tokens.CreateToken(
+		ctx, admin, account.TokenOwner{Kind: access.KindTeam, Ref: ref(name)}, protocol.TokenRequest{},
+	)
 	must(w.t, err)
 	c, err := w.Tokens.Authenticate(ctx, token.Token)
 	must(w.t, err)
@@ -37,7 +39,9 @@ func (w *world) teamCaller(name string, level access.Level, project string) acce
 }
 
 func (w *world) declareAs(c access.Caller, name string, spec workspace.Spec) error {
-	_, err := w.Documents.Apply(w.t.Context(), c, org, protocol.ApplyRequest{Documents: protocol.Documents{Workspaces: []protocol.Workspace{document(name, spec)}}})
+	_, err := w.Documents.Apply(w.t.Context(), c, org, protocol.ApplyRequest{
+		Documents: protocol.Documents{Workspaces: []protocol.Workspace{document(name, spec)}},
+	})
 	return err
 }
 
@@ -47,10 +51,16 @@ func TestASpecReachesOnlyWhatIsLentToIt(t *testing.T) {
 		writer := w.teamCaller("writers", access.LevelWrite, "shop")
 		lend := func(projects ...string) {
 			secret := workspace.Secret{Data: map[string]string{"user": "hunter2", "root": "hunter3"}, Projects: projects}
-			must(t, w.tryApply(protocol.Documents{Secrets: []protocol.Secret{{Header: header(protocol.KindSecret, "db"), Spec: secret}}}))
+			must(t, w.tryApply(protocol.Documents{
+				Secrets: []protocol.Secret{{Header: header(protocol.KindSecret, "db"), Spec: secret}},
+			}))
 		}
 		using := func(key string) workspace.Spec {
-			return workspace.Spec{Project: "shop", Module: "#", VarsFrom: map[string]workspace.Ref{"v": {Secret: "db", Key: key}}}
+			return workspace.Spec{
+				Project:  "shop",
+				Module:   "#",
+				VarsFrom: map[string]workspace.Ref{"v": {Secret: "db", Key: key}},
+			}
 		}
 		lend()
 		refused(t, "naming a secret that is not lent", w.declareAs(lead, "app", using("user")), fault.Forbidden)
@@ -71,7 +81,9 @@ func TestASpecReachesOnlyWhatIsLentToIt(t *testing.T) {
 		refused(t, "depending on a hidden workspace", hidden, fault.Forbidden)
 		equal(t, "the refusal", hidden.Error(), strings.Replace(missing.Error(), "vague", "vault", 1))
 
-		events, err := w.Organizations.Audit(t.Context(), admin, org, protocol.AuditQuery{Actor: "team:writers", Action: "workspace"})
+		events, err := w.Organizations.Audit(
+			t.Context(), admin, org, protocol.AuditQuery{Actor: "team:writers", Action: "workspace"},
+		)
 		must(t, err)
 		equal(t, "the number of the writer's changes", len(events.Items), 1)
 		equal(t, "the change", events.Items[0].Action+" "+events.Items[0].Detail, "workspace.update by a document: varsFrom")
@@ -86,7 +98,9 @@ func TestABorrowedNameDoesNotFollowToAnotherProject(t *testing.T) {
 		lead := w.teamCaller("leads", access.LevelAdmin, "shop")
 		must(t, w.declareAs(lead, "db", workspace.Spec{Project: "shop"}))
 		must(t, w.declareAs(lead, "app", workspace.Spec{Project: "shop", Module: "#", DependsOn: []string{"db"}}))
-		_, err := w.Documents.Delete(t.Context(), lead, org, protocol.KindWorkspace, "db", protocol.DeleteRequest{Orphan: true})
+		_, err := w.Documents.Delete(
+			t.Context(), lead, org, protocol.KindWorkspace, "db", protocol.DeleteRequest{Orphan: true},
+		)
 		must(t, err)
 		w.converge("db", module("another team's"))
 		w.pass(0)
@@ -114,7 +128,8 @@ func TestALockBelongsToWhoTookIt(t *testing.T) {
 		refused(t, "a writer's force-unlock", err, fault.Forbidden)
 		_, err = w.Workspaces.Unlock(ctx, one, ref("app"), false)
 		must(t, err)
-		equal(t, "whether admin holds a lock that has no owner", (&workspace.Lock{User: "admin"}).HeldBy(access.AdminID), true)
+		equal(t, "whether admin holds a lock that has no owner",
+			(&workspace.Lock{User: "admin"}).HeldBy(access.AdminID), true)
 	})
 }
 
@@ -129,7 +144,10 @@ func TestTokensEnd(t *testing.T) {
 		_, err := w.Users.CreateUser(ctx, admin, protocol.UserRequest{Name: "grace"})
 		must(t, err)
 		mint := func(life time.Duration) protocol.APIToken {
-			token, err := w.Tokens.CreateToken(ctx, admin, account.TokenOwner{Kind: access.KindUser, Ref: ref("grace")}, protocol.TokenRequest{ExpiresAt: w.Now().Add(life)})
+			token, err := w.Tokens.CreateToken(
+				ctx, admin, account.TokenOwner{Kind: access.KindUser, Ref: ref("grace")},
+				protocol.TokenRequest{ExpiresAt: w.Now().Add(life)},
+			)
 			must(t, err)
 			_, err = w.Tokens.Authenticate(ctx, token.Token)
 			must(t, err)
@@ -165,14 +183,23 @@ func TestAnOrganizationGoesOnlyWhenEmpty(t *testing.T) {
 		must(t, err)
 		_, err = w.Workspaces.CreateWorkspace(ctx, root, "acme", "app", workspaces.SettingsChange{})
 		must(t, err)
-		_, err = w.Teams.AddMember(ctx, root, "acme", protocol.MemberRequest{User: "grace@acme.example", Teams: []string{access.OwnersTeam}})
+		_, err = w.Teams.AddMember(ctx, root, "acme", protocol.MemberRequest{
+			User:  "grace@acme.example",
+			Teams: []string{access.OwnersTeam},
+		})
 		must(t, err)
-		grace, err := w.Users.CreateUser(ctx, root, protocol.UserRequest{Name: "grace", UserChange: protocol.UserChange{Email: new("Grace@acme.example")}})
+		grace, err := w.Users.CreateUser(ctx, root, protocol.UserRequest{
+			Name:       "grace",
+			UserChange: protocol.UserChange{Email: new("Grace@acme.example")},
+		})
 		must(t, err)
 		owners, err := w.Teams.Team(ctx, root, authz.Ref{Org: "acme", Name: access.OwnersTeam})
 		must(t, err)
 		equal(t, "who took up the invitation", owners.Members[1].User.ID, grace.ID)
-		token, err := w.Tokens.CreateToken(ctx, root, account.TokenOwner{Kind: access.KindOrganization, Ref: authz.Ref{Org: "acme"}}, protocol.TokenRequest{})
+		token, err := w.Tokens.CreateToken(ctx, root, account.TokenOwner{
+			Kind: access.KindOrganization,
+			Ref:  authz.Ref{Org: "acme"},
+		}, protocol.TokenRequest{})
 		must(t, err)
 
 		refused(t, "deleting it with a workspace", w.Organizations.DeleteOrganization(ctx, root, "acme"), fault.Conflict)

@@ -140,7 +140,10 @@ func TestPeriodsAreSpread(t *testing.T) {
 		const size = 1000
 		var docs protocol.Documents
 		for i := range size {
-			docs.Workspaces = append(docs.Workspaces, document(fmt.Sprint("ws", i), workspace.Spec{Sync: &workspace.Sync{Enabled: new(true)}}))
+			docs.Workspaces = append(
+				docs.Workspaces,
+				document(fmt.Sprint("ws", i), workspace.Spec{Sync: &workspace.Sync{Enabled: new(true)}}),
+			)
 		}
 		must(t, w.tryApply(docs))
 		var perSecond [60]int
@@ -260,7 +263,11 @@ func TestThrottlingBacksOff(t *testing.T) {
 			}
 		}
 		for _, most := range []time.Duration{80, 160, 320, 600, 600} {
-			pauseAfter(run.Result{Outcome: run.Failed, Message: "Rate exceeded", Throttled: true}, most*time.Second/2, most*time.Second)
+			pauseAfter(run.Result{
+				Outcome:   run.Failed,
+				Message:   "Rate exceeded",
+				Throttled: true,
+			}, most*time.Second/2, most*time.Second)
 			equal(t, "the verdict", w.wantPhase("a", workspace.Failed).Sync.Verdict, workspace.CheckFailed)
 		}
 		pauseAfter(planned(), 0, 0)

@@ -69,7 +69,9 @@ func TestAWorkerThatMayLeaveAJobBehindWakesAnother(t *testing.T) {
 		revoked := worker
 		revoked.TokenID = "at-gone"
 		equal(t, "whether a refused claim does", wakes(func() {
-			_, err := w.Dispatch.Claim(t.Context(), revoked, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w2"})
+			_, err := w.Dispatch.Claim(
+				t.Context(), revoked, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w2"},
+			)
 			refused(t, "a claim with a revoked token", err, fault.Unauthenticated)
 		}), true)
 		equal(t, "whether a run does", wakes(func() { w.claim(protocol.JobPlan, "a") }), true)

@@ -104,7 +104,11 @@ func randomGraph(random *rand.Rand, size int) graph {
 }
 
 func (g graph) spec(name, version string) workspace.Spec {
-	spec := workspace.Spec{Module: "#", Vars: map[string]json.RawMessage{"version": quoted(version)}, VarsFrom: map[string]workspace.Ref{}}
+	spec := workspace.Spec{
+		Module:   "#",
+		Vars:     map[string]json.RawMessage{"version": quoted(version)},
+		VarsFrom: map[string]workspace.Ref{},
+	}
 	for _, up := range g[name] {
 		spec.VarsFrom[up] = workspace.Ref{Workspace: up, Output: "out"}
 	}
@@ -245,7 +249,8 @@ func TestRandomGraphConvergesAndIsDeleted(t *testing.T) {
 		declare("1")
 		declare("2")
 		w.awaitAll("converged", func(ws protocol.Workspace) bool {
-			return ws.Status.Phase == workspace.Ready && !ws.Status.Busy && string(ws.Status.Outputs["out"]) == string(quoted(g.output(ws.Metadata.Name, "2")))
+			return ws.Status.Phase == workspace.Ready && !ws.Status.Busy &&
+				string(ws.Status.Outputs["out"]) == string(quoted(g.output(ws.Metadata.Name, "2")))
 		})
 		declare("3")
 		forAll(func(s *world, name string) error {

@@ -261,7 +261,9 @@ func damageCases() []damageCase {
 			instead: func(v *victim, _ string) { v.putPassword() }},
 		{name: "deleted-secret", stops: true, pick: func(v *victim) row { return v.named("documents") },
 			then: (*victim).putPassword},
-		{name: "variable", stops: true, pick: func(v *victim) row { return row{"variables", v.owns()} }, then: func(v *victim) {
+		{name: "variable", stops: true, pick: func(v *victim) row {
+			return row{"variables", v.owns()}
+		}, then: func(v *victim) {
 			v.pass(0)
 			v.wantNoJob()
 			v.setOwn()
@@ -423,7 +425,9 @@ func (w *world) suffer(c damageCase, random *rand.Rand) string {
 	v.approveAndWork()
 	status := w.wantPhase(v.name, workspace.Ready)
 	equal(t, "whether the state goes on from where it was", status.State.Serial > serial, true)
-	_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, v.name, protocol.DeleteRequest{Orphan: true})
+	_, err = w.Documents.Delete(
+		t.Context(), admin, org, protocol.KindWorkspace, v.name, protocol.DeleteRequest{Orphan: true},
+	)
 	must(t, err)
 	return target.table
 }
@@ -522,7 +526,10 @@ func TestNothingIsDestroyedOrDeletedThatADamagedWorkspaceMayNeed(t *testing.T) {
 		w.mend(label, nil)
 		printed.Status = nil
 		err = w.tryApply(protocol.Documents{Workspaces: []protocol.Workspace{printed}})
-		equal(t, fmt.Sprintf("whether %q refuses the placeholder", err), strings.Contains(fmt.Sprint(err), "was damaged"), true)
+		equal(
+			t, fmt.Sprintf("whether %q refuses the placeholder", err),
+			strings.Contains(fmt.Sprint(err), "was damaged"), true,
+		)
 	})
 }
 

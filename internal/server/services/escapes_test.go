@@ -35,7 +35,10 @@ func TestAMandatoryRuleIsLeftOnlyByWhoMayOverride(t *testing.T) {
 		w.enforce("1", true, stage.Scope{Projects: []string{"shop"}, Labels: prod, Except: []string{"exempt"}})
 		must(t, update("tagged", workspaces.SettingsChange{Tags: workspace.TagChange{Bind: prod}}))
 
-		goLocal := workspaces.SettingsChange{Execution: workspace.LocalExecution, ProjectID: w.storedWorkspace("app").ProjectID}
+		goLocal := workspaces.SettingsChange{
+			Execution: workspace.LocalExecution,
+			ProjectID: w.storedWorkspace("app").ProjectID,
+		}
 		_, creating := w.Workspaces.CreateWorkspace(ctx, lead, org, "new", goLocal)
 		_, untagging := w.Workspaces.Retag(ctx, lead, ref("tagged"), workspace.TagChange{Clear: true})
 		for what, err := range map[string]error{

@@ -41,9 +41,14 @@ func TestAfterARestoreTheFirstPlanWithChangesWaits(t *testing.T) {
 		refused(t, "the state, for an apply with -lock=false", err, fault.Forbidden)
 		refused(t, "the write of such an apply", w.writeAsCLI("local", 2, "second"), fault.Forbidden)
 		refused(t, "a forced delete", w.Workspaces.Forget(t.Context(), admin, ref("local"), true), fault.Forbidden)
-		_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "orphan", protocol.DeleteRequest{Orphan: true})
+		_, err = w.Documents.Delete(
+			t.Context(), admin, org, protocol.KindWorkspace, "orphan", protocol.DeleteRequest{Orphan: true},
+		)
 		refused(t, "an orphaning", err, fault.Forbidden)
-		_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "orphan", protocol.DeleteRequest{Orphan: true, DespiteRestore: true})
+		_, err = w.Documents.Delete(
+			t.Context(), admin, org, protocol.KindWorkspace, "orphan",
+			protocol.DeleteRequest{Orphan: true, DespiteRestore: true},
+		)
 		must(t, err)
 		_, err = w.Operations.ResumeAll(t.Context(), admin, false)
 		must(t, err)

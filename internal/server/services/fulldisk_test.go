@@ -77,7 +77,8 @@ func TestRecoveryOffersTheStateThatSurvives(t *testing.T) {
 			return recovery.Reason, regexp.MustCompile(`sv-\w+`).FindString(recovery.Reason)
 		}
 		offer, id := holdWithState(w.applyInOwnBackend("own", "a"))
-		equal(t, "whether it says how to pull", strings.Contains(offer, "furrow state pull own --version "+id+" > errored.tfstate"), true)
+		equal(t, "whether it says how to pull",
+			strings.Contains(offer, "furrow state pull own --version "+id+" > errored.tfstate"), true)
 		pulled, err := w.States.PullState(ctx, admin, ref("own"), id)
 		must(t, err)
 		equal(t, "what it prints", string(pulled), string(raw))
@@ -85,7 +86,8 @@ func TestRecoveryOffersTheStateThatSurvives(t *testing.T) {
 		w.declare("hosted", module("a"))
 		w.take(protocol.JobPlan, "hosted").finish(planned(created))
 		offer, id = holdWithState(w.take(protocol.JobApply, "hosted"))
-		commands := "furrow pause hosted\n  furrow recover hosted --release\n  furrow state rollback hosted " + id + "\n  furrow resume hosted"
+		commands := "furrow pause hosted\n  furrow recover hosted --release\n  furrow state rollback hosted " + id +
+			"\n  furrow resume hosted"
 		equal(t, "whether it has the commands", strings.HasSuffix(offer, commands), true)
 		for _, action := range []protocol.WorkspaceAction{protocol.Pause, protocol.Release} {
 			_, err := w.Workspaces.Act(ctx, admin, ref("hosted"), action)

@@ -29,7 +29,9 @@ func (w *world) tryConfigure(c access.Caller, name string, announced run.ConfigV
 
 func (w *world) createModule() (name string) {
 	w.t.Helper()
-	ws, err := w.Workspaces.CreateModule(w.t.Context(), admin, org, protocol.NewModule{RegistryModule: workspace.RegistryModule{Name: "vpc", Provider: "aws"}})
+	ws, err := w.Workspaces.CreateModule(w.t.Context(), admin, org, protocol.NewModule{
+		RegistryModule: workspace.RegistryModule{Name: "vpc", Provider: "aws"},
+	})
 	must(w.t, err)
 	return ws.Name
 }
@@ -38,7 +40,9 @@ func (w *world) startTests(name string) *job {
 	w.t.Helper()
 	id, err := w.tryConfigure(admin, name, run.ConfigVersion{Provisional: true})
 	must(w.t, err)
-	_, err = w.Runs.CreateTestRun(w.t.Context(), admin, ref(name), lifecycle.RunRequest{ConfigVersionID: id}, run.TestOptions{})
+	_, err = w.Runs.CreateTestRun(
+		w.t.Context(), admin, ref(name), lifecycle.RunRequest{ConfigVersionID: id}, run.TestOptions{},
+	)
 	must(w.t, err)
 	return w.take(protocol.JobTest, name)
 }
@@ -47,7 +51,13 @@ func TestAnUploadStartsNoApplyForOneWhoMayOnlyPlan(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		ws, err := w.Workspaces.CreateWorkspace(t.Context(), admin, org, "a", workspaces.SettingsChange{AutoApply: new(true)})
 		must(t, err)
-		pat := access.Caller{Kind: access.KindUser, ID: "user-pat", Name: "pat", Member: []string{ws.OrgID}, Levels: map[string]access.Level{ws.ID: access.LevelPlan}}
+		pat := access.Caller{
+			Kind:   access.KindUser,
+			ID:     "user-pat",
+			Name:   "pat",
+			Member: []string{ws.OrgID},
+			Levels: map[string]access.Level{ws.ID: access.LevelPlan},
+		}
 		for _, byCLI := range []bool{false, true} {
 			for _, provisional := range []bool{false, true} {
 				_, err := w.tryConfigure(pat, "a", run.ConfigVersion{ByCLI: byCLI, Provisional: provisional, AutoQueue: true})
@@ -155,12 +165,16 @@ func TestADeleteWaitsInAWorkspaceThatIsMadeLocal(t *testing.T) {
 		w.take(protocol.JobApply, "a").apply()
 		_, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "a", protocol.DeleteRequest{})
 		must(t, err)
-		_, err = w.Workspaces.UpdateWorkspace(t.Context(), admin, ref("a"), workspaces.SettingsChange{Execution: workspace.LocalExecution})
+		_, err = w.Workspaces.UpdateWorkspace(
+			t.Context(), admin, ref("a"), workspaces.SettingsChange{Execution: workspace.LocalExecution},
+		)
 		must(t, err)
 		w.wantNoJob()
 		w.wantReason("a", "DestroyFailed", "local execution")
 
-		_, err = w.Workspaces.UpdateWorkspace(t.Context(), admin, ref("a"), workspaces.SettingsChange{Execution: workspace.RemoteExecution})
+		_, err = w.Workspaces.UpdateWorkspace(
+			t.Context(), admin, ref("a"), workspaces.SettingsChange{Execution: workspace.RemoteExecution},
+		)
 		must(t, err)
 		equal(t, "whether the plan destroys", w.take(protocol.JobPlan, "a").Run.Options.Destroy, true)
 	})
@@ -169,7 +183,10 @@ func TestADeleteWaitsInAWorkspaceThatIsMadeLocal(t *testing.T) {
 func TestModuleTestsGetOnlyTheProfilesNamedForThem(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		must(t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{
-			{Header: header(protocol.KindProfile, "production"), Spec: workspace.Profile{DefaultFor: workspace.Spec{}.ClassName(), Env: map[string]string{"PRODUCTION": "1"}}},
+			{
+				Header: header(protocol.KindProfile, "production"),
+				Spec:   workspace.Profile{DefaultFor: workspace.Spec{}.ClassName(), Env: map[string]string{"PRODUCTION": "1"}},
+			},
 			{Header: header(protocol.KindProfile, "testing"), Spec: workspace.Profile{Env: map[string]string{"TESTING": "1"}}},
 		}}))
 		name := w.createModule()

@@ -30,7 +30,10 @@ func TestANameThatASpecAwaitsIsNotForOtherProjects(t *testing.T) {
 		shop, err := w.Organizations.Project(ctx, lead, ref("shop"))
 		must(t, err)
 		tested := workspace.RegistryModule{Name: "net", Provider: "aws"}
-		w.declare("vault", workspace.Spec{DependsOn: []string{"upstream"}, ShareState: &workspace.Sharing{Workspaces: []string{"consumer", tested.Workspace()}}})
+		w.declare("vault", workspace.Spec{
+			DependsOn:  []string{"upstream"},
+			ShareState: &workspace.Sharing{Workspaces: []string{"consumer", tested.Workspace()}},
+		})
 		for _, name := range []string{"upstream", "consumer"} {
 			refused(t, "declaring "+name, w.declareAs(lead, name, workspace.Spec{Project: "shop"}), fault.Forbidden)
 			_, err = w.Workspaces.CreateWorkspace(ctx, lead, org, name, workspaces.SettingsChange{ProjectID: shop.ID})
@@ -41,7 +44,10 @@ func TestANameThatASpecAwaitsIsNotForOtherProjects(t *testing.T) {
 
 		// An admin of the organization can hand the name over, and what no spec awaits any more is free.
 		w.declare("upstream", workspace.Spec{Project: "shop"})
-		must(t, w.declareAs(lead, "upstream", workspace.Spec{Project: "shop", ShareState: &workspace.Sharing{Workspaces: []string{"own"}}}))
+		must(t, w.declareAs(lead, "upstream", workspace.Spec{
+			Project:    "shop",
+			ShareState: &workspace.Sharing{Workspaces: []string{"own"}},
+		}))
 		must(t, w.declareAs(lead, "own", workspace.Spec{Project: "shop"}))
 		w.declare("vault", workspace.Spec{})
 		must(t, w.declareAs(lead, "consumer", workspace.Spec{Project: "shop"}))
@@ -53,7 +59,9 @@ func TestABorrowedClassBringsOnlyProfilesThatAreLent(t *testing.T) {
 		lead := w.teamCaller("leads", access.LevelAdmin, "shop")
 		profile := func(name string, projects ...string) {
 			spec := workspace.Profile{DefaultFor: "cloud", Projects: projects, Env: map[string]string{name: "key"}}
-			must(t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, name), Spec: spec}}}))
+			must(t, w.tryApply(protocol.Documents{
+				Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, name), Spec: spec}},
+			}))
 		}
 		profile("LENT", "shop")
 		must(t, w.declareAs(lead, "app", workspace.Spec{Project: "shop", Class: "cloud"}))
@@ -84,7 +92,8 @@ func TestARunNamesNoHiddenDependent(t *testing.T) {
 		listed, err := w.Runs.ListRuns(t.Context(), reader, ref("net"), "")
 		must(t, err)
 		equal(t, "what the list of runs says", fmt.Sprint(listed.Items[0].Affects), "[near]")
-		equal(t, "whether the log only counts it", strings.Contains(w.logAs(reader, id, run.PlanPhase), "use: near, 1 outside this project"), true)
+		equal(t, "whether the log only counts it",
+			strings.Contains(w.logAs(reader, id, run.PlanPhase), "use: near, 1 outside this project"), true)
 	})
 }
 

@@ -113,7 +113,10 @@ func TestStartedApplyHoldsAndIsNeverRequeued(t *testing.T) {
 		recovery, err := w.States.Recovery(ctx, admin, ref("a"))
 		must(t, err)
 		equal(t, "the held run", recovery.RunID, apply.Run.RunID)
-		equal(t, "the suspects", fmt.Sprint(recovery.Suspects), fmt.Sprint([]protocol.Suspect{{Address: "x.a", Action: run.Create}}))
+		equal(
+			t, "the suspects", fmt.Sprint(recovery.Suspects),
+			fmt.Sprint([]protocol.Suspect{{Address: "x.a", Action: run.Create}}),
+		)
 	})
 }
 
@@ -192,11 +195,17 @@ func TestStartRefusesAnOutdatedPlan(t *testing.T) {
 
 		// No loop turns here, so it is Start itself that must notice.
 		setPassword := func(value string) {
-			secret := protocol.Secret{Header: header(protocol.KindSecret, "db"), Spec: workspace.Secret{Data: map[string]string{"password": value}}}
+			secret := protocol.Secret{
+				Header: header(protocol.KindSecret, "db"),
+				Spec:   workspace.Secret{Data: map[string]string{"password": value}},
+			}
 			must(t, w.tryApply(protocol.Documents{Secrets: []protocol.Secret{secret}}))
 		}
 		setPassword("old password")
-		w.plan("inputs", workspace.Spec{Module: "#", VarsFrom: map[string]workspace.Ref{"p": {Secret: "db", Key: "password"}}})
+		w.plan("inputs", workspace.Spec{
+			Module:   "#",
+			VarsFrom: map[string]workspace.Ref{"p": {Secret: "db", Key: "password"}},
+		})
 		apply = w.claim(protocol.JobApply, "inputs")
 		setPassword("new password")
 		refused(t, "Start", w.Dispatch.Start(t.Context(), apply.lease), fault.LeaseLost)

@@ -15,7 +15,9 @@ import (
 func TestATestRunWhoseWorkerGoesSilentIsHeldAndNotRepeated(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		ctx := t.Context()
-		ws, err := w.Workspaces.CreateModule(ctx, admin, org, protocol.NewModule{RegistryModule: workspace.RegistryModule{Name: "vpc", Provider: "aws"}})
+		ws, err := w.Workspaces.CreateModule(ctx, admin, org, protocol.NewModule{
+			RegistryModule: workspace.RegistryModule{Name: "vpc", Provider: "aws"},
+		})
 		must(t, err)
 		cv, err := w.Runs.CreateConfigVersion(ctx, admin, ref(ws.Name), run.ConfigVersion{Provisional: true})
 		must(t, err)

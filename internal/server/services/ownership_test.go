@@ -41,7 +41,10 @@ func (r batchOf) secret(name string, keys ...string) batchOf {
 	for _, key := range keys {
 		data[key] = "https://127.0.0.1/" + key
 	}
-	r.Secrets = append(r.Secrets[:len(r.Secrets):len(r.Secrets)], protocol.Secret{Header: header(protocol.KindSecret, name), Spec: workspace.Secret{Data: data}})
+	r.Secrets = append(
+		r.Secrets[:len(r.Secrets):len(r.Secrets)],
+		protocol.Secret{Header: header(protocol.KindSecret, name), Spec: workspace.Secret{Data: data}},
+	)
 	return r
 }
 
@@ -132,7 +135,11 @@ func TestAnotherSetMayNotChangeADocument(t *testing.T) {
 		labelled.Metadata.Labels = map[string]string{"env": "staging"}
 		w.rejects(staging.printed(labelled), "belongs to the set")
 		several := fromSet("").workspace("app", auto)
-		several.Origins = []protocol.DocumentOrigin{{Kind: protocol.KindWorkspace, Name: "app", Origin: applyset.Origin{Set: "infra/prod"}}}
+		several.Origins = []protocol.DocumentOrigin{{
+			Kind:   protocol.KindWorkspace,
+			Name:   "app",
+			Origin: applyset.Origin{Set: "infra/prod"},
+		}}
 		w.accepts(several, "workspace/app configured")
 
 		w.accepts(staging.takingOver().workspace("app", manual), "now belongs to the set infra/staging")
@@ -210,7 +217,11 @@ func TestACutOffDocumentEmptiesNothing(t *testing.T) {
 			r.Origins = []protocol.DocumentOrigin{{Kind: kind, Name: name, Blank: true}}
 			return r
 		}
-		w.accepts(set.workspace("app", module("a")).workspace("cli", approving(workspace.ApproveManual)).stack("shop", workspace.Child{Name: "front"}))
+		w.accepts(
+			set.workspace("app", module("a")).workspace(
+				"cli", approving(workspace.ApproveManual),
+			).stack("shop", workspace.Child{Name: "front"}),
+		)
 		w.rejects(set.workspace("app", approving(workspace.ApproveAuto)), "would become CLI-driven", "execution: remote")
 		w.rejects(blank(set.workspace("cli", workspace.Spec{}), protocol.KindWorkspace, "cli"), "may have been cut off")
 		w.rejects(blank(set.stack("shop"), protocol.KindStack, "shop"), "may have been cut off")

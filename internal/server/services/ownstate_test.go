@@ -15,7 +15,9 @@ import (
 func (w *world) declareBucket() {
 	w.t.Helper()
 	profile := workspace.Profile{Backend: &backend.Config{S3: &backend.S3{Bucket: "states"}}}
-	must(w.t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, "bucket"), Spec: profile}}}))
+	must(w.t, w.tryApply(protocol.Documents{
+		Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, "bucket"), Spec: profile}},
+	}))
 }
 
 func inBucket(key string) workspace.Spec {
@@ -76,7 +78,10 @@ func TestOnlyNewNativeWorkspacesLookAtTheModulesBackend(t *testing.T) {
 			return w.take(protocol.JobPlan, name).Run.Inputs.Backend.Lookup != nil
 		}
 		equal(t, "whether a native workspace looks", looks("native", module("1")), true)
-		must(t, w.tryApply(protocol.Documents{Workspaces: []protocol.Workspace{document("claim", module("1"))}, Translated: []string{"claim"}}))
+		must(t, w.tryApply(protocol.Documents{
+			Workspaces: []protocol.Workspace{document("claim", module("1"))},
+			Translated: []string{"claim"},
+		}))
 		equal(t, "whether a claim looks", w.take(protocol.JobPlan, "claim").Run.Inputs.Backend.Lookup != nil, false)
 		w.converge("hosted", module("1"))
 		equal(t, "whether one with hosted state looks", looks("hosted", module("2")), false)

@@ -29,13 +29,18 @@ func (w *world) cliDriven(name string, spec workspace.Spec) {
 func (w *world) push(name string, serial int64, out string) {
 	w.t.Helper()
 	raw := stateFile(serial, out)
-	_, err := w.States.CreateStateVersion(w.t.Context(), admin, ref(name), state.Version{Serial: serial, MD5: state.Checksum(raw)}, raw, false)
+	_, err := w.States.CreateStateVersion(
+		w.t.Context(), admin, ref(name), state.Version{Serial: serial, MD5: state.Checksum(raw)}, raw, false,
+	)
 	must(w.t, err)
 }
 
 func (w *world) setSecret(value string) {
 	w.t.Helper()
-	secret := protocol.Secret{Header: header(protocol.KindSecret, "s"), Spec: workspace.Secret{Data: map[string]string{"k": value}}}
+	secret := protocol.Secret{
+		Header: header(protocol.KindSecret, "s"),
+		Spec:   workspace.Secret{Data: map[string]string{"k": value}},
+	}
 	must(w.t, w.tryApply(protocol.Documents{Secrets: []protocol.Secret{secret}}))
 	w.pass(0)
 }
@@ -125,7 +130,9 @@ func TestASecretIsMaskedForAsLongAsTheStateHoldsIt(t *testing.T) {
 func TestADeletedDefaultProfileStopsRunsAndStillServesADestroy(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		spec := workspace.Profile{DefaultFor: workspace.DefaultClass, Env: map[string]string{"ACCOUNT": "prod"}}
-		must(t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, "p"), Spec: spec}}}))
+		must(t, w.tryApply(protocol.Documents{
+			Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, "p"), Spec: spec}},
+		}))
 		w.converge("a", module("a"))
 		w.converge("b", module("b"))
 		remove := func(kind protocol.Kind, name string) {

@@ -43,7 +43,13 @@ func (w *world) editPool(name string, change protocol.PoolChange) {
 func (w *world) claimAs(c access.Caller, kind protocol.JobKind) *job {
 	w.t.Helper()
 	w.wantNoJob()
-	claimed, err := w.Dispatch.Claim(w.t.Context(), c, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled", Version: "v1", Slots: 2, Checks: true})
+	claimed, err := w.Dispatch.Claim(w.t.Context(), c, protocol.ClaimRequest{
+		Protocol: protocol.WorkerProtocol,
+		Worker:   "pooled",
+		Version:  "v1",
+		Slots:    2,
+		Checks:   true,
+	})
 	must(w.t, err)
 	if claimed == nil || claimed.Kind != kind {
 		w.t.Fatalf("the pool's next job is %+v, want a %s", claimed, kind)
@@ -57,7 +63,11 @@ func TestPoolGetsItsOwnJobsAndNoOthers(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		prod, spec := w.newPool("prod", openPool), synced("1m")
 		w.declare("plain", module("a"))
-		claimed, err := w.Dispatch.Claim(t.Context(), prod, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled", Checks: true})
+		claimed, err := w.Dispatch.Claim(t.Context(), prod, protocol.ClaimRequest{
+			Protocol: protocol.WorkerProtocol,
+			Worker:   "pooled",
+			Checks:   true,
+		})
 		must(t, err)
 		equal(t, "the default pool's job, as claimed by another", claimed, nil)
 		w.take(protocol.JobPlan, "plain").finish(planned(created))
@@ -129,7 +139,9 @@ func TestAgentPoolSettingOutdatesAWaitingPlan(t *testing.T) {
 		id := w.upload("app", lifecycle.RunRequest{})
 		w.take(protocol.JobPlan, "app").finish(planned(created))
 		set := func(mode workspace.Execution, poolID string) error {
-			_, err := w.Workspaces.UpdateWorkspace(t.Context(), admin, ref("app"), workspaces.SettingsChange{Execution: mode, PoolID: poolID})
+			_, err := w.Workspaces.UpdateWorkspace(
+				t.Context(), admin, ref("app"), workspaces.SettingsChange{Execution: mode, PoolID: poolID},
+			)
 			return err
 		}
 		refused(t, "a pool that does not admit it", set(workspace.AgentExecution, closed.Pool), fault.Invalid)
@@ -171,7 +183,10 @@ func TestWorkersAreListedAndMissed(t *testing.T) {
 		equal(t, "the queues", fmt.Sprint(health.Pools[0].Pool.Queued, health.Pools[1].Pool.Queued), "0 1")
 
 		must(t, w.Pools.RevokePoolToken(t.Context(), admin, poolNamed("prod"), prod.TokenID))
-		_, err = w.Dispatch.Claim(t.Context(), prod, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "pooled"})
+		_, err = w.Dispatch.Claim(t.Context(), prod, protocol.ClaimRequest{
+			Protocol: protocol.WorkerProtocol,
+			Worker:   "pooled",
+		})
 		refused(t, "a claim that was let in before its token was revoked", err, fault.Unauthenticated)
 	})
 }
@@ -182,7 +197,9 @@ func TestJobThatCannotBeDescribedFailsAlone(t *testing.T) {
 		w.pass(time.Second)
 		w.declare("sound", module("b"))
 		id := w.status("broken").Run.ID
-		must(t, w.store.Update(t.Context(), func(tx *store.Tx) error { return tx.DeleteBlob(store.Blob{Owner: id, Name: "inputs"}) }))
+		must(t, w.store.Update(t.Context(), func(tx *store.Tx) error {
+			return tx.DeleteBlob(store.Blob{Owner: id, Name: "inputs"})
+		}))
 		w.claim(protocol.JobPlan, "sound")
 		equal(t, "the broken run", w.run(id).Status, run.Errored)
 		w.passUntil(w.status("broken").RetryAt)

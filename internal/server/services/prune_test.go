@@ -25,10 +25,16 @@ func TestPruneSparesWhatIsInUse(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		key := func(secret string) workspace.SecretKey { return workspace.SecretKey{Secret: secret, Key: "k"} }
 		app := workspace.Spec{
-			Module: "#", Profiles: []string{"cloud"}, DependsOn: []string{"net"}, VarsFrom: map[string]workspace.Ref{"v": {Secret: "db", Key: "k"}},
+			Module:    "#",
+			Profiles:  []string{"cloud"},
+			DependsOn: []string{"net"},
+			VarsFrom:  map[string]workspace.Ref{"v": {Secret: "db", Key: "k"}},
 		}
 		set := fromSet("prod").pruning()
-		staying := set.workspace("app", app).notification("chat", notify.Spec{URLFrom: new(key("hook")), Workspaces: []string{"none"}})
+		staying := set.workspace("app", app).notification("chat", notify.Spec{
+			URLFrom:    new(key("hook")),
+			Workspaces: []string{"none"},
+		})
 		staying.RunTasks = []protocol.RunTask{{Header: header(protocol.KindRunTask, "scan"), Spec: stage.RunTask{
 			URLFrom: new(key("task")), Scope: stage.Scope{Workspaces: []string{"none"}},
 		}}}
@@ -38,8 +44,12 @@ func TestPruneSparesWhatIsInUse(t *testing.T) {
 			all = all.secret(name, "k", "unused")
 		}
 		w.accepts(all)
-		w.accepts(staying, "secret/idle pruned", "secret/db spared", "profile/cloud spared", "workspace/net spared", "workspace/base spared",
-			"used by workspace app", "used by notification chat", "used by runtask scan", "used by profile cloud", "workspace net depends on it")
+		w.accepts(
+			staying, "secret/idle pruned", "secret/db spared", "profile/cloud spared", "workspace/net spared",
+			"workspace/base spared",
+			"used by workspace app", "used by notification chat", "used by runtask scan", "used by profile cloud",
+			"workspace net depends on it",
+		)
 
 		for _, name := range []string{"db", "hook", "task", "cloud"} {
 			w.rejects(fromSet("prod").secret(name, "unused"), "this drops the key k, which is used by")
@@ -55,7 +65,9 @@ func TestPruneSparesWhatIsInUse(t *testing.T) {
 			}
 			w.wantTexts(err.Error(), []string{"cannot be read back", "`furrow delete secret " + name + " --despite-use`"})
 		}
-		resp, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindSecret, "hook", protocol.DeleteRequest{DespiteUse: true})
+		resp, err := w.Documents.Delete(
+			t.Context(), admin, org, protocol.KindSecret, "hook", protocol.DeleteRequest{DespiteUse: true},
+		)
 		must(t, err)
 		w.wantTexts(resp.Warnings[0], []string{"still used, by notification chat"})
 	})
@@ -136,7 +148,10 @@ func TestPruneDestroysNeitherALabelledNorACLIDrivenWorkspace(t *testing.T) {
 		must(t, w.Runs.ActOnRun(t.Context(), admin, id, protocol.Approve))
 		w.take(protocol.JobApply, "cli").apply()
 
-		w.accepts(set.stack("shop", db, workspace.Child{Name: "front"}), "workspace/cache spared", "workspace/cli spared", "it is CLI-driven")
+		w.accepts(
+			set.stack("shop", db, workspace.Child{Name: "front"}), "workspace/cache spared", "workspace/cli spared",
+			"it is CLI-driven",
+		)
 		w.accepts(set, "stack/shop pruned", "workspace/front pruned", "workspace/db spared")
 		w.wantNoJob()
 		w.wantPhase("db", workspace.Ready)

@@ -19,7 +19,11 @@ func formerly(name string, spec workspace.Spec) workspace.Spec {
 }
 
 func fedFrom(upstream string) workspace.Spec {
-	return workspace.Spec{Module: "# app", Approval: workspace.ApproveAuto, VarsFrom: map[string]workspace.Ref{"v": {Workspace: upstream, Output: "out"}}}
+	return workspace.Spec{
+		Module:   "# app",
+		Approval: workspace.ApproveAuto,
+		VarsFrom: map[string]workspace.Ref{"v": {Workspace: upstream, Output: "out"}},
+	}
 }
 
 // appliesAs is applies for a workspace that its module knows by another name.
@@ -68,7 +72,10 @@ func TestARenameKeepsStateAndDependents(t *testing.T) {
 		w.applies("app")
 
 		w.accepts(set.workspace("net", formerly("core", module("2"))))
-		w.accepts(set.workspace("net", module("2")).workspace("core", workspace.Spec{}), "the name core no longer leads to workspace net")
+		w.accepts(
+			set.workspace("net", module("2")).workspace("core", workspace.Spec{}),
+			"the name core no longer leads to workspace net",
+		)
 		equal(t, "the ID after going back", w.print("net").Metadata.ID, before.Metadata.ID)
 		w.wantPhase("app", workspace.Ready)
 		w.wantNoJob()
@@ -109,7 +116,10 @@ func TestARenameStaysInEveryScope(t *testing.T) {
 
 func TestRenamedFromOnANewServerStillLeadsFromTheOldName(t *testing.T) {
 	eachWorld(t, func(_ *testing.T, w *world) {
-		w.accepts(fromSet("a").workspace("app", fedFrom("net")).workspace("vpc", formerly("net", module("1"))), "no workspace net to rename")
+		w.accepts(
+			fromSet("a").workspace("app", fedFrom("net")).workspace("vpc", formerly("net", module("1"))),
+			"no workspace net to rename",
+		)
 		w.applies("vpc")
 		w.applies("app")
 	})
@@ -126,7 +136,13 @@ func TestARenameWithoutRenamedFromWaits(t *testing.T) {
 		return r.stack("shop", children...)
 	}
 	eachWorld(t, func(t *testing.T, w *world) {
-		for name, shape := range map[string]func(batchOf) batchOf{"pruned": batchOf.pruning, "dropped": inStack, "left": func(r batchOf) batchOf { return r }} {
+		for name, shape := range map[string]func(batchOf) batchOf{
+			"pruned":  batchOf.pruning,
+			"dropped": inStack,
+			"left": func(r batchOf) batchOf {
+				return r
+			},
+		} {
 			set, old, next := fromSet(name), name+"-old", name+"-new"
 			w.accepts(shape(set.workspace(old, net)))
 			w.applies(old)
@@ -156,7 +172,10 @@ func TestDependentsRenamedTogetherWaitToo(t *testing.T) {
 		w.accepts(set.workspace("app", fedFrom("net")).workspace("net", module("net")))
 		w.applies("net")
 		w.applies("app")
-		w.accepts(set.workspace("web", fedFrom("vpc")).workspace("vpc", module("net")), "`renamedFrom: net`", "`renamedFrom: app`")
+		w.accepts(
+			set.workspace("web", fedFrom("vpc")).workspace("vpc", module("net")), "`renamedFrom: net`",
+			"`renamedFrom: app`",
+		)
 		w.accepts(set.workspace("web", formerly("app", fedFrom("vpc"))).workspace("vpc", formerly("net", module("net"))))
 		w.wantPhase("web", workspace.Ready)
 		w.wantPhase("vpc", workspace.Ready)

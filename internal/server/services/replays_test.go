@@ -65,7 +65,8 @@ func TestAReplayGivesItsTracesVerdictAndAMissGivesAPlan(t *testing.T) {
 		trace = w.trace(run.AnswerDiffers, created)
 		w.pass(time.Minute)
 		w.replay(trace).finish(succeeded)
-		equal(t, "the drift that the replay kept", w.wantPhase("a", workspace.Drifted).Drift.Changes[0].Address, created.Address)
+		equal(t, "the drift that the replay kept",
+			w.wantPhase("a", workspace.Drifted).Drift.Changes[0].Address, created.Address)
 		equal(t, "the replays counted", testutil.ToFloat64(w.Counters.Checks.WithLabelValues("replay", "drifted")), 1)
 
 		w.pass(time.Minute)
@@ -93,13 +94,20 @@ func TestAnyApplyAndNewCredentialsDropTheTrace(t *testing.T) {
 		edited := repairing()
 		edited.Module, edited.Policy, edited.Sync.Policy = "# new", workspace.FullControl, workspace.Observe
 		w.converge("a", edited)
-		refused(t, "the result of a replay from before an apply", w.Dispatch.Finish(t.Context(), overtaken.lease, succeeded), fault.LeaseLost)
+		refused(t, "the result of a replay from before an apply",
+			w.Dispatch.Finish(t.Context(), overtaken.lease, succeeded), fault.LeaseLost)
 		w.trace(run.NoTrace)
 
 		// Under create-only, new credentials start no run.
 		edited.Policy, edited.Profiles = workspace.CreateOnly, []string{"p"}
-		profile := protocol.Profile{Header: header(protocol.KindProfile, "p"), Spec: workspace.Profile{Env: map[string]string{"AWS_REGION": "other"}}}
-		must(t, w.tryApply(protocol.Documents{Profiles: []protocol.Profile{profile}, Workspaces: []protocol.Workspace{document("a", edited)}}))
+		profile := protocol.Profile{
+			Header: header(protocol.KindProfile, "p"),
+			Spec:   workspace.Profile{Env: map[string]string{"AWS_REGION": "other"}},
+		}
+		must(t, w.tryApply(protocol.Documents{
+			Profiles:   []protocol.Profile{profile},
+			Workspaces: []protocol.Workspace{document("a", edited)},
+		}))
 		w.pass(time.Minute)
 		w.trace(run.InputsChanged)
 	})
@@ -152,7 +160,11 @@ func TestAReplayWaitsAMomentForTheWorkerThatIsWarm(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.traced(synced("1m"))
 		claims := func(name string) *protocol.Job {
-			claimed, err := w.Dispatch.Claim(t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: name, Checks: true})
+			claimed, err := w.Dispatch.Claim(t.Context(), worker, protocol.ClaimRequest{
+				Protocol: protocol.WorkerProtocol,
+				Worker:   name,
+				Checks:   true,
+			})
 			must(t, err)
 			return claimed
 		}

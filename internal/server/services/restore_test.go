@@ -65,10 +65,12 @@ func TestARestoredServerAppliesNothingUntilItIsResumed(t *testing.T) {
 		w.wantNoJob()
 		for _, name := range []string{"checked", "cli", "planning", "waiting", "later"} {
 			status := w.status(name)
-			equal(t, name+" says that it is paused by a restore", status.Paused && strings.Contains(status.Message, "restored from a backup"), true)
+			equal(t, name+" says that it is paused by a restore", status.Paused &&
+				strings.Contains(status.Message, "restored from a backup"), true)
 		}
 		refused(t, "a plan from before", w.Dispatch.Finish(t.Context(), planning.lease, planned(created)), fault.LeaseLost)
-		refused(t, "approving a plan from before", w.Runs.ActOnRun(t.Context(), admin, waiting.Run.RunID, protocol.Approve), fault.Conflict)
+		refused(t, "approving a plan from before",
+			w.Runs.ActOnRun(t.Context(), admin, waiting.Run.RunID, protocol.Approve), fault.Conflict)
 		_, err := w.Runs.CreateConfigVersion(t.Context(), admin, ref("cli"), run.ConfigVersion{})
 		refused(t, "a person's apply", err, fault.Conflict)
 		_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "planning", protocol.DeleteRequest{})

@@ -51,7 +51,10 @@ func TestRetentionKeepsWhatADestroyNeeds(t *testing.T) {
 		w.pass(100 * day)
 		w.prunes(retention.Pruned{})
 
-		for id, want := range map[string]string{old: "deleted on 2026-01-17, as the server's --retain-logs", applied: "the log of 2"} {
+		for id, want := range map[string]string{
+			old:     "deleted on 2026-01-17, as the server's --retain-logs",
+			applied: "the log of 2",
+		} {
 			log, err := w.Runs.RunLog(t.Context(), admin, id, run.PlanPhase, 0, false)
 			must(t, err)
 			equal(t, fmt.Sprintf("whether %q has %q", log.Data, want), strings.Contains(string(log.Data), want), true)
@@ -99,7 +102,10 @@ func TestRetentionKeepsTheNewestStatesAndThoseRecentlyReplaced(t *testing.T) {
 		w.prunes(retention.Pruned{States: 3})
 		versions, err := w.States.ListStateVersions(t.Context(), admin, ref("cli"), "")
 		must(t, err)
-		equal(t, "the serials left", fmt.Sprint(versions.Items[0].Serial, versions.Items[len(versions.Items)-1].Serial), "15 6")
+		equal(
+			t, "the serials left", fmt.Sprint(versions.Items[0].Serial, versions.Items[len(versions.Items)-1].Serial),
+			"15 6",
+		)
 		_, err = w.States.PullState(t.Context(), admin, ref("cli"), "")
 		must(t, err)
 	})

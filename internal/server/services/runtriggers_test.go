@@ -43,6 +43,7 @@ func TestAnApplyQueuesARunDownstream(t *testing.T) {
 		equal(t, "whether it waits for a person", triggered.Confirmable, true)
 		log, err := w.Runs.RunLog(ctx, admin, apply.Run.RunID, run.ApplyPhase, 0, false)
 		must(t, err)
-		equal(t, "whether the apply tells of the trigger that failed", strings.Contains(string(log.Data), "workspace empty queued no run"), true)
+		equal(t, "whether the apply tells of the trigger that failed",
+			strings.Contains(string(log.Data), "workspace empty queued no run"), true)
 	})
 }

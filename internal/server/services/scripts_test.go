@@ -23,8 +23,14 @@ func (w *world) failApply(name string, failure run.Result) {
 func (w *world) rotateKey(value string) {
 	w.t.Helper()
 	must(w.t, w.tryApply(protocol.Documents{
-		Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, "cloud"), Spec: workspace.Profile{Env: map[string]string{"API_TOKEN": value}}}},
-		Secrets:  []protocol.Secret{{Header: header(protocol.KindSecret, "db"), Spec: workspace.Secret{Data: map[string]string{"password": value}}}},
+		Profiles: []protocol.Profile{{
+			Header: header(protocol.KindProfile, "cloud"),
+			Spec:   workspace.Profile{Env: map[string]string{"API_TOKEN": value}},
+		}},
+		Secrets: []protocol.Secret{{
+			Header: header(protocol.KindSecret, "db"),
+			Spec:   workspace.Secret{Data: map[string]string{"password": value}},
+		}},
 	}))
 	w.pass(0)
 }
@@ -65,7 +71,11 @@ func TestARetryWithNoEffectStartsNothingLater(t *testing.T) {
 func TestAFailedScriptComesBackOnlyWhenAskedFor(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.rotateKey("first-key")
-		spec := workspace.Spec{Module: "#", Profiles: []string{"cloud"}, VarsFrom: map[string]workspace.Ref{"p": {Secret: "db", Key: "password"}}}
+		spec := workspace.Spec{
+			Module:   "#",
+			Profiles: []string{"cloud"},
+			VarsFrom: map[string]workspace.Ref{"p": {Secret: "db", Key: "password"}},
+		}
 		w.declare("a", spec)
 		w.failApply("a", run.Result{Outcome: run.Failed, Message: "InternalError"})
 		w.pass(time.Minute)

@@ -35,7 +35,11 @@ func namesIn(found usecase.Slice[views.Workspace]) string {
 func TestWorkspacesAreSearchedByNameTagAndRun(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		for name, tags := range map[string]map[string]string{
-			"a_prod": {"env": "prod", "web": ""}, "axprod": {"env": "prod"}, "bdev": {"env": "dev", "web": ""}, "c": nil, "gone": {"web": ""},
+			"a_prod": {"env": "prod", "web": ""},
+			"axprod": {"env": "prod"},
+			"bdev":   {"env": "dev", "web": ""},
+			"c":      nil,
+			"gone":   {"web": ""},
 		} {
 			w.create(name, workspaces.SettingsChange{Tags: workspace.TagChange{Bind: tags}})
 		}
@@ -74,9 +78,14 @@ func TestWorkspacesAreSearchedByNameTagAndRun(t *testing.T) {
 		found, err := w.Views.SearchWorkspaces(t.Context(), reader, org, views.WorkspaceQuery{Limit: 10})
 		must(t, err)
 		equal(t, "what a mere member finds", namesIn(found), " of 0")
-		for caller, want := range map[*access.Caller]string{&admin: "[{env 3} {web 2}] 2 runs, 1 queued", &reader: "[] 0 runs, 0 queued"} {
+		for caller, want := range map[*access.Caller]string{
+			&admin:  "[{env 3} {web 2}] 2 runs, 1 queued",
+			&reader: "[] 0 runs, 0 queued",
+		} {
 			tags, errTags := w.Workspaces.Tags(t.Context(), *caller, org, workspaces.TagQuery{Limit: 10})
-			runs, errRuns := w.Views.OrganizationRuns(t.Context(), *caller, org, views.RunQuery{User: "ADA", Sources: []string{"api"}, Limit: 10})
+			runs, errRuns := w.Views.OrganizationRuns(
+				t.Context(), *caller, org, views.RunQuery{User: "ADA", Sources: []string{"api"}, Limit: 10},
+			)
 			queue, err := w.Runs.RunQueue(t.Context(), *caller, org, 0, 10)
 			for _, err := range []error{errTags, errRuns, err} {
 				must(t, err)
@@ -91,7 +100,9 @@ func TestADocumentOwnsOnlyTheLabelsThatItNames(t *testing.T) {
 		declare := func(labels map[string]string) protocol.Effect {
 			doc := document("a", workspace.Spec{})
 			doc.Metadata.Labels = labels
-			resp, err := w.Documents.Apply(t.Context(), admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Workspaces: []protocol.Workspace{doc}}})
+			resp, err := w.Documents.Apply(t.Context(), admin, org, protocol.ApplyRequest{
+				Documents: protocol.Documents{Workspaces: []protocol.Workspace{doc}},
+			})
 			must(t, err)
 			return resp.Results[0].Effect
 		}
@@ -119,7 +130,8 @@ func TestADocumentOwnsOnlyTheLabelsThatItNames(t *testing.T) {
 		} {
 			refused(t, what, retag(change), fault.Invalid)
 		}
-		refused(t, "deleting a label everywhere", w.Workspaces.DeleteTags(t.Context(), admin, org, []string{"env"}), fault.Invalid)
+		refused(t, "deleting a label everywhere",
+			w.Workspaces.DeleteTags(t.Context(), admin, org, []string{"env"}), fault.Invalid)
 
 		declare(map[string]string{"team": "y"})
 		wantLabels("map[team:y web:]", "[{team 1} {web 1}]")
@@ -137,7 +149,12 @@ func TestForceExecutePassesPlansButNoApply(t *testing.T) {
 		third := w.upload("a", lifecycle.RunRequest{AutoApply: new(true)})
 		fourth := w.upload("a", lifecycle.RunRequest{})
 		must(t, w.Runs.ForceExecute(t.Context(), admin, third))
-		for id, want := range map[string]run.Status{first: run.Discarded, second: run.Canceled, third: run.PlanQueued, fourth: run.Pending} {
+		for id, want := range map[string]run.Status{
+			first:  run.Discarded,
+			second: run.Canceled,
+			third:  run.PlanQueued,
+			fourth: run.Pending,
+		} {
 			equal(t, "a run's status", w.run(id).Status, want)
 		}
 		w.take(protocol.JobPlan, "a").finish(planned(created))

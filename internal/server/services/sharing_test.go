@@ -105,7 +105,10 @@ func TestLocalExecutionEndsRunsAndRefusesWhatWouldNeedThem(t *testing.T) {
 
 		sync := &workspace.Sync{Enabled: new(true), Period: "1m"}
 		refused(t, "a sync", w.tryDeclare("a", workspace.Spec{Sync: sync}), fault.Invalid)
-		refused(t, "a module", w.tryDeclare("b", workspace.Spec{Module: "#", Execution: workspace.LocalExecution}), fault.Invalid)
+		refused(
+			t, "a module", w.tryDeclare("b", workspace.Spec{Module: "#", Execution: workspace.LocalExecution}),
+			fault.Invalid,
+		)
 		w.declare("a", workspace.Spec{Sync: sync, Execution: workspace.RemoteExecution})
 		_, err = w.Workspaces.UpdateWorkspace(t.Context(), admin, ref("a"), local)
 		refused(t, "overruling the document", err, fault.Invalid)

@@ -26,9 +26,14 @@ var everywhere = stage.Scope{All: true}
 // enforce declares a policy set with one mandatory policy. The tests play the worker that evaluates it.
 func (w *world) enforce(text string, overridable bool, scope stage.Scope) {
 	w.t.Helper()
-	must(w.t, w.tryApply(protocol.Documents{PolicySets: []protocol.PolicySet{{Header: header(protocol.KindPolicySet, "set"), Spec: stage.PolicySet{
-		Scope: scope, Overridable: overridable, Modules: map[string]string{"p.rego": text}, Policies: []stage.Policy{{Name: "p", Query: "data.p.deny"}},
-	}}}}))
+	must(w.t, w.tryApply(protocol.Documents{
+		PolicySets: []protocol.PolicySet{{Header: header(protocol.KindPolicySet, "set"), Spec: stage.PolicySet{
+			Scope:       scope,
+			Overridable: overridable,
+			Modules:     map[string]string{"p.rego": text},
+			Policies:    []stage.Policy{{Name: "p", Query: "data.p.deny"}},
+		}}},
+	}))
 	w.pass(0)
 }
 
@@ -36,7 +41,12 @@ func (w *world) enforce(text string, overridable bool, scope stage.Scope) {
 func (j *job) judge(status run.Verdict) string {
 	j.w.t.Helper()
 	res := planned(created)
-	res.Policies = []run.Evaluation{{SetID: j.Run.Policies.Sets[0].ID, Policy: "p", Status: status, Messages: []string{"because"}}}
+	res.Policies = []run.Evaluation{{
+		SetID:    j.Run.Policies.Sets[0].ID,
+		Policy:   "p",
+		Status:   status,
+		Messages: []string{"because"},
+	}}
 	j.finish(res)
 	return j.Run.RunID
 }
@@ -44,8 +54,11 @@ func (j *job) judge(status run.Verdict) string {
 func (w *world) wantReason(name, reason string, texts ...string) {
 	w.t.Helper()
 	status := w.status(name)
-	if string(status.Reason) != reason || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(status.Message, text) }) {
-		w.t.Fatalf("workspace %s is %s for %s: %s\nwant %s with %q", name, status.Phase, status.Reason, status.Message, reason, texts)
+	if string(status.Reason) != reason || slices.ContainsFunc(texts, func(text string) bool {
+		return !strings.Contains(status.Message, text)
+	}) {
+		w.t.Fatalf("workspace %s is %s for %s: %s\nwant %s with %q",
+			name, status.Phase, status.Reason, status.Message, reason, texts)
 	}
 }
 
@@ -96,7 +109,8 @@ func TestOverrideNeedsItsRightAndApprovesNothing(t *testing.T) {
 		w.wantReason("a", "NeedsApproval")
 		events, err := w.Organizations.Audit(t.Context(), admin, org, protocol.AuditQuery{Action: "run.override"})
 		must(t, err)
-		if len(events.Items) != 1 || events.Items[0].Actor != admin.Name || !strings.Contains(events.Items[0].Detail, `set/p failed (because). Comment: "agreed"`) {
+		if len(events.Items) != 1 || events.Items[0].Actor != admin.Name ||
+			!strings.Contains(events.Items[0].Detail, `set/p failed (because). Comment: "agreed"`) {
 			t.Fatalf("the audit log has %+v", events.Items)
 		}
 		must(t, w.Runs.ActOnRun(t.Context(), admin, id, protocol.Approve))
@@ -173,7 +187,9 @@ func (w *world) addTask(spec stage.RunTask) *service {
 	}))
 	w.t.Cleanup(far.Close)
 	spec.URL, spec.Scope = far.URL, everywhere
-	must(w.t, w.tryApply(protocol.Documents{RunTasks: []protocol.RunTask{{Header: header(protocol.KindRunTask, "scan"), Spec: spec}}}))
+	must(w.t, w.tryApply(protocol.Documents{
+		RunTasks: []protocol.RunTask{{Header: header(protocol.KindRunTask, "scan"), Spec: spec}},
+	}))
 	return s
 }
 
@@ -197,9 +213,10 @@ func (s *service) call(after time.Duration, want int, servers ...*world) notifie
 }
 
 func (w *world) answer(req notifier.TaskRequest, status run.Verdict) error {
-	return w.Policies.ReportTask(w.t.Context(), req.AccessToken, policies.ParseTaskResultID(req.ResultID), func() (policies.TaskReport, error) {
-		return policies.TaskReport{Status: status, Message: "I say so"}, nil
-	})
+	return w.Policies.ReportTask(w.t.Context(), req.AccessToken, policies.ParseTaskResultID(req.ResultID),
+		func() (policies.TaskReport, error) {
+			return policies.TaskReport{Status: status, Message: "I say so"}, nil
+		})
 }
 
 func TestTaskIsCalledOnceAcrossServersAndRestarts(t *testing.T) {

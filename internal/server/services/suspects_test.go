@@ -17,9 +17,13 @@ func stateWith(serial int, objects ...string) []byte {
 	var resources []string
 	for _, object := range objects {
 		name, id, _ := strings.Cut(object, "=")
-		resources = append(resources, fmt.Sprintf(`{"mode":"managed","type":"x","name":%q,"instances":[{"attributes":{"id":%q}}]}`, name, id))
+		resources = append(
+			resources,
+			fmt.Sprintf(`{"mode":"managed","type":"x","name":%q,"instances":[{"attributes":{"id":%q}}]}`, name, id),
+		)
 	}
-	return fmt.Appendf(nil, `{"version":4,"serial":%d,"lineage":"l","resources":[%s]}`, serial, strings.Join(resources, ","))
+	return fmt.Appendf(nil, `{"version":4,"serial":%d,"lineage":"l","resources":[%s]}`,
+		serial, strings.Join(resources, ","))
 }
 
 func TestRecoveryTellsNewObjectsFromOldEntries(t *testing.T) {
@@ -38,13 +42,19 @@ func TestRecoveryTellsNewObjectsFromOldEntries(t *testing.T) {
 			action run.Action
 			id     string
 		}{
-			{"vanished", run.Create, ""}, {"replaced", run.Replace, "r2"}, {"halfway", run.Replace, "h2"}, {"saved", run.Create, ""},
+			{"vanished", run.Create, ""}, {"replaced", run.Replace, "r2"}, {"halfway", run.Replace, "h2"},
+			{"saved", run.Create, ""},
 			{"lost", run.Create, "l1"}, {"masked", run.Create, "(sensitive)"}, {"adopted", run.Import, ""},
 		} {
 			changes = append(changes, run.Change{Address: "x." + c.name, Action: c.action})
 			for _, event := range []string{"apply_start", "apply_complete"} {
 				if c.id != "" {
-					log = fmt.Appendf(log, `{"@message":"","type":%q,"hook":{"resource":{"addr":"x.%s"},"action":"create","id_key":"id","id_value":%q}}`+"\n", event, c.name, c.id)
+					log = fmt.Appendf(
+						log,
+						`{"@message":"","type":%q,"hook":{"resource":{"addr":"x.%s"},"action":"create","id_key":"id","id_value":%q}}`+
+							"\n",
+						event, c.name, c.id,
+					)
 				}
 			}
 		}
@@ -62,7 +72,8 @@ func TestRecoveryTellsNewObjectsFromOldEntries(t *testing.T) {
 		}
 		equal(t, "the suspects, with whether each is in state and has a block", strings.Join(listed, ", "),
 			"x.vanished true false, x.halfway true true, x.lost false true, x.masked false false, x.adopted false false")
-		equal(t, "whether the file has the block", strings.HasSuffix(recovery.Imports, "import {\n  to = x.lost\n  id = \"l1\"\n}\n"), true)
+		equal(t, "whether the file has the block",
+			strings.HasSuffix(recovery.Imports, "import {\n  to = x.lost\n  id = \"l1\"\n}\n"), true)
 	})
 }
 

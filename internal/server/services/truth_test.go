@@ -63,7 +63,11 @@ func TestANarrowApplyClearsOnlyTheDriftThatItUndid(t *testing.T) {
 		w.applyFromCLI("a", run.Options{Targets: []string{"x.a"}}, created)
 		equal(t, "the differences that are left", w.wantPhase("a", workspace.Drifted).Drift.Total, 1)
 		w.applyFromCLI("a", run.Options{RefreshOnly: true}, other)
-		_, err := w.Variables.AddVariable(t.Context(), admin, ref("a"), variable.Variable{Key: "TF_CLI_ARGS_plan", Value: "-refresh=false", Category: variable.Env}, true)
+		_, err := w.Variables.AddVariable(t.Context(), admin, ref("a"), variable.Variable{
+			Key:      "TF_CLI_ARGS_plan",
+			Value:    "-refresh=false",
+			Category: variable.Env,
+		}, true)
 		must(t, err)
 		w.applyFromCLI("a", run.Options{}, other)
 		equal(t, "the difference that is left", w.wantPhase("a", workspace.Drifted).Drift.Changes[0].Address, "x.b")
@@ -119,7 +123,8 @@ func TestAFailureStaysUntilAnApplySucceeds(t *testing.T) {
 		later := run.Change{Address: "x.later", Action: run.Create}
 		w.take(protocol.JobPlan, "a").finish(planned(created, run.Change{Address: "x.db", Action: run.Replace}, later))
 		j := w.take(protocol.JobApply, "a")
-		log := "x.a: Creating...\nx.a: Creation complete after 0s\nx.db: Destroying... [id=1]\nx.db: Destruction complete after 0s\nx.db: Creating...\n"
+		log := "x.a: Creating...\nx.a: Creation complete after 0s\nx.db: Destroying... [id=1]\n" +
+			"x.db: Destruction complete after 0s\nx.db: Creating...\n"
 		must(t, w.Dispatch.AppendLog(t.Context(), j.lease, 0, []byte(log)))
 		j.finish(run.Result{Outcome: run.Failed, Terminal: true, Message: "quota"})
 		story := []string{"quota", "Done: x.a.", "Failed: x.db.", "Not begun: x.later.", "The old x.db is gone"}
@@ -170,7 +175,12 @@ func TestFailuresOfTheCLIAndOfRepairsStay(t *testing.T) {
 func TestAWatchFollowsASecretDownstreamAndSeesItSuperseded(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		secret := func(value string) protocol.Documents {
-			return protocol.Documents{Secrets: []protocol.Secret{{Header: header(protocol.KindSecret, "db"), Spec: workspace.Secret{Data: map[string]string{"k": value}}}}}
+			return protocol.Documents{
+				Secrets: []protocol.Secret{{
+					Header: header(protocol.KindSecret, "db"),
+					Spec:   workspace.Secret{Data: map[string]string{"k": value}},
+				}},
+			}
 		}
 		up, down := module("up"), module("down")
 		up.VarsFrom = map[string]workspace.Ref{"v": {Secret: "db", Key: "k"}}
@@ -181,7 +191,9 @@ func TestAWatchFollowsASecretDownstreamAndSeesItSuperseded(t *testing.T) {
 		w.pass(0)
 		equal(t, "whether only the missing Secret does", slices.Equal(w.needAttention(), []string{"up"}), true)
 
-		answer, err := w.Documents.Apply(t.Context(), admin, org, protocol.ApplyRequest{Documents: secret("mine"), Watch: true})
+		answer, err := w.Documents.Apply(
+			t.Context(), admin, org, protocol.ApplyRequest{Documents: secret("mine"), Watch: true},
+		)
 		must(t, err)
 		watch := answer.Watch
 		equal(t, "the user", watch.Users[0], "up")
@@ -189,7 +201,9 @@ func TestAWatchFollowsASecretDownstreamAndSeesItSuperseded(t *testing.T) {
 		w.pass(0)
 		equal(t, "whether a run with no worker does", slices.Equal(w.needAttention(), []string{"up"}), true)
 		progress := func() protocol.Progress {
-			p, err := w.Views.Progress(t.Context(), admin, org, protocol.ProgressRequest{Names: []string{"down"}, Marks: watch.Marks})
+			p, err := w.Views.Progress(
+				t.Context(), admin, org, protocol.ProgressRequest{Names: []string{"down"}, Marks: watch.Marks},
+			)
 			must(t, err)
 			return p
 		}

@@ -27,7 +27,9 @@ func (w *world) makeSet(name string, change protocol.VariableSetChange) variable
 
 func (w *world) share(set variables.SetRef, category variable.Category, key, value string) {
 	w.t.Helper()
-	_, err := w.Variables.AddSetVariable(w.t.Context(), admin, set, variable.Variable{Key: key, Value: value, Category: category}, true)
+	_, err := w.Variables.AddSetVariable(
+		w.t.Context(), admin, set, variable.Variable{Key: key, Value: value, Category: category}, true,
+	)
 	must(w.t, err)
 }
 
@@ -128,7 +130,11 @@ func TestDestroyUsesTheSetsPresentCredentials(t *testing.T) {
 		_, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		job := w.take(protocol.JobPlan, "app").Run
-		equal(t, "the destroy's inputs", fmt.Sprint(job.Options.Destroy, job.Inputs.Env, string(job.Inputs.Vars["size"])), `true map[KEY:new]"old"`)
+		equal(
+			t, "the destroy's inputs",
+			fmt.Sprint(job.Options.Destroy, job.Inputs.Env, string(job.Inputs.Vars["size"])),
+			`true map[KEY:new]"old"`,
+		)
 	})
 }
 
@@ -137,7 +143,12 @@ func TestSetsRefuseWhatWouldBeAmbiguousOrReachTooFar(t *testing.T) {
 		ctx := t.Context()
 		w.declare("app", workspace.Spec{})
 		first := w.makeSet("first", protocol.VariableSetChange{Global: new(true)})
-		secret, err := w.Variables.AddSetVariable(ctx, admin, first, variable.Variable{Key: "K", Value: "hunter2", Category: variable.Env, Sensitive: true}, false)
+		secret, err := w.Variables.AddSetVariable(ctx, admin, first, variable.Variable{
+			Key:       "K",
+			Value:     "hunter2",
+			Category:  variable.Env,
+			Sensitive: true,
+		}, false)
 		must(t, err)
 		_, err = w.Variables.EditSetVariable(ctx, admin, first, secret.ID, func(v *variable.Variable) error {
 			v.Sensitive = false
@@ -147,20 +158,32 @@ func TestSetsRefuseWhatWouldBeAmbiguousOrReachTooFar(t *testing.T) {
 
 		ws, err := w.Workspaces.Workspace(ctx, admin, ref("app"))
 		must(t, err)
-		lead := access.Caller{Kind: access.KindUser, Name: "lead", Member: []string{ws.OrgID}, Levels: map[string]access.Level{ws.ProjectID: access.LevelAdmin}}
+		lead := access.Caller{
+			Kind:   access.KindUser,
+			Name:   "lead",
+			Member: []string{ws.OrgID},
+			Levels: map[string]access.Level{ws.ProjectID: access.LevelAdmin},
+		}
 		for what, c := range map[string]struct {
 			caller access.Caller
 			change protocol.VariableSetChange
 			want   fault.Code
 		}{
-			"a taken name":              {admin, protocol.VariableSetChange{Name: new("first")}, fault.Invalid},
-			"no name":                   {admin, protocol.VariableSetChange{Name: new("")}, fault.Invalid},
-			"a second global value":     {admin, protocol.VariableSetChange{Global: new(true), Variables: []variable.Variable{{Key: "K", Category: variable.Env}}}, fault.Invalid},
-			"a missing workspace":       {admin, attached("absent"), fault.NotFound},
-			"a project's global set":    {lead, protocol.VariableSetChange{Owner: ws.ProjectID, Global: new(true)}, fault.Invalid},
+			"a taken name": {admin, protocol.VariableSetChange{Name: new("first")}, fault.Invalid},
+			"no name":      {admin, protocol.VariableSetChange{Name: new("")}, fault.Invalid},
+			"a second global value": {
+				admin,
+				protocol.VariableSetChange{Global: new(true), Variables: []variable.Variable{{Key: "K", Category: variable.Env}}},
+				fault.Invalid,
+			},
+			"a missing workspace": {admin, attached("absent"), fault.NotFound},
+			"a project's global set": {
+				lead, protocol.VariableSetChange{Owner: ws.ProjectID, Global: new(true)}, fault.Invalid,
+			},
 			"a project's admin, beyond": {lead, attached("app"), fault.Forbidden},
 			"too much": {admin, protocol.VariableSetChange{Variables: []variable.Variable{
-				{Key: "A", Category: variable.Env, Value: strings.Repeat("x", variable.MaxSetSize)}, {Key: "B", Category: variable.Env, Value: "x"},
+				{Key: "A", Category: variable.Env, Value: strings.Repeat("x", variable.MaxSetSize)},
+				{Key: "B", Category: variable.Env, Value: "x"},
 			}}, fault.TooLarge},
 		} {
 			if c.change.Name == nil {
@@ -169,10 +192,15 @@ func TestSetsRefuseWhatWouldBeAmbiguousOrReachTooFar(t *testing.T) {
 			_, err := w.Variables.CreateVariableSet(ctx, c.caller, org, c.change)
 			refused(t, what, err, c.want)
 		}
-		_, err = w.Variables.CreateVariableSet(ctx, lead, org, protocol.VariableSetChange{Name: new("own"), Owner: access.DefaultProject, Workspaces: protocol.TargetChange{Add: []string{"app"}}})
+		_, err = w.Variables.CreateVariableSet(ctx, lead, org, protocol.VariableSetChange{
+			Name:       new("own"),
+			Owner:      access.DefaultProject,
+			Workspaces: protocol.TargetChange{Add: []string{"app"}},
+		})
 		must(t, err)
 		visible, err := w.Variables.VariableSets(ctx, lead, org)
 		must(t, err)
-		equal(t, "what a project's admin sees", fmt.Sprint(len(visible), visible[0].Name, visible[0].Workspaces[0].Name), "1ownapp")
+		equal(t, "what a project's admin sees",
+			fmt.Sprint(len(visible), visible[0].Name, visible[0].Workspaces[0].Name), "1ownapp")
 	})
 }

@@ -226,7 +226,9 @@ func TestAnImposedTaskStaysAttached(t *testing.T) {
 			_, err = w.Policies.Reattach(ctx, lead, ref("app"), imposed.ID, when)
 			refused(t, what, err, fault.Forbidden)
 		}
-		_, err = w.Workspaces.UpdateWorkspace(ctx, lead, ref("app"), workspaces.SettingsChange{Execution: workspace.LocalExecution})
+		_, err = w.Workspaces.UpdateWorkspace(
+			ctx, lead, ref("app"), workspaces.SettingsChange{Execution: workspace.LocalExecution},
+		)
 		refusedWith(t, "local execution", err, "mandatory run task scan")
 	})
 }

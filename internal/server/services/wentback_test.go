@@ -25,7 +25,10 @@ func TestPuttingTheNewestHostedStateBackEndsTheWait(t *testing.T) {
 		},
 		"a forced push": func(w *world, _ string) {
 			raw := stateFile(1, "older")
-			_, err := w.States.CreateStateVersion(w.t.Context(), admin, ref("a"), state.Version{Serial: 1, MD5: state.Checksum(raw), Force: true}, raw, false)
+			_, err := w.States.CreateStateVersion(
+				w.t.Context(), admin, ref("a"), state.Version{Serial: 1, MD5: state.Checksum(raw), Force: true}, raw,
+				false,
+			)
 			must(w.t, err)
 		},
 	} {

@@ -19,7 +19,11 @@ type job struct {
 
 // tryClaim returns nil if there is no job.
 func (w *world) tryClaim(checks bool) (*job, error) {
-	claimed, err := w.Dispatch.Claim(w.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1", Checks: checks})
+	claimed, err := w.Dispatch.Claim(w.t.Context(), worker, protocol.ClaimRequest{
+		Protocol: protocol.WorkerProtocol,
+		Worker:   "w1",
+		Checks:   checks,
+	})
 	if claimed == nil || err != nil {
 		return nil, err
 	}
@@ -136,7 +140,10 @@ var (
 )
 
 func planned(changes ...run.Change) run.Result {
-	return run.Result{Outcome: run.Succeeded, Plan: &run.Plan{HasChanges: len(changes) > 0, Counts: run.Counts{Add: len(changes)}, Changes: changes}}
+	return run.Result{
+		Outcome: run.Succeeded,
+		Plan:    &run.Plan{HasChanges: len(changes) > 0, Counts: run.Counts{Add: len(changes)}, Changes: changes},
+	}
 }
 
 func quoted(text string) json.RawMessage {

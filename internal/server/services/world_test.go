@@ -70,14 +70,20 @@ func (w *world) another() *world {
 // open is another, for a server that holds requests as a real one does.
 func (w *world) open() *world {
 	w.t.Helper()
-	st, err := store.Open(w.t.Context(), w.address, func(bool) (*seal.Ring, error) { return seal.NewRing(seal.NewKey([32]byte{1})), nil })
+	st, err := store.Open(w.t.Context(), w.address, func(bool) (*seal.Ring, error) {
+		return seal.NewRing(seal.NewKey([32]byte{1})), nil
+	})
 	must(w.t, err)
 	w.t.Cleanup(func() { st.Close() })
 	other := &world{t: w.t, address: w.address, store: st, elapsed: w.elapsed}
 	other.All = services.New(st, usecase.Config{
-		LeaseTime: leaseTime, PollInterval: time.Minute, FullPlanInterval: time.Hour, MaxUpload: 1 << 20, Notifier: notifier.New(true),
-		Log: slog.New(slog.NewTextHandler(failOnLog{w.t}, &slog.HandlerOptions{Level: slog.LevelError})),
-		Now: func() time.Time { return epoch.Add(time.Duration(w.elapsed.Load())) },
+		LeaseTime:        leaseTime,
+		PollInterval:     time.Minute,
+		FullPlanInterval: time.Hour,
+		MaxUpload:        1 << 20,
+		Notifier:         notifier.New(true),
+		Log:              slog.New(slog.NewTextHandler(failOnLog{w.t}, &slog.HandlerOptions{Level: slog.LevelError})),
+		Now:              func() time.Time { return epoch.Add(time.Duration(w.elapsed.Load())) },
 	})
 	_, err = other.Tokens.Bootstrap(w.t.Context(), "")
 	must(w.t, err)

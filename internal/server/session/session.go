@@ -99,7 +99,8 @@ func (g *Guard) Require(next http.Handler, refuse Refuse) http.Handler {
 			err = g.checkForm(w, r, MaxForm)
 		}
 		if err == nil && !isSafe(r) && !v.sent(r.Header.Get(CSRFHeader)) && !v.sent(r.PostForm.Get(CSRFField)) {
-			err = fault.New(fault.Forbidden, "this form is out of date, or came from another site; reload the page and try again")
+			err = fault.New(fault.Forbidden,
+				"this form is out of date, or came from another site; reload the page and try again")
 		}
 		if err != nil {
 			refuse(w, r, err)
@@ -135,7 +136,8 @@ func (g *Guard) checkForm(w http.ResponseWriter, r *http.Request, limit int64) e
 		return nil
 	}
 	if g.origins.Check(r) != nil {
-		return fault.New(fault.Forbidden, "this form came from another site; if Furrow is behind a proxy, start it with --external-url")
+		return fault.New(fault.Forbidden,
+			"this form came from another site; if Furrow is behind a proxy, start it with --external-url")
 	}
 	return ReadForm(w, r, limit)
 }
@@ -182,7 +184,8 @@ const maxNext = 2000
 func LocalPath(next string) string {
 	// Browsers read a backslash as a slash and drop tabs, and http.Redirect removes dot segments.
 	odd := func(r rune) bool { return r == '\\' || unicode.IsControl(r) }
-	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, odd) || len(next) > maxNext {
+	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") ||
+		strings.ContainsFunc(next, odd) || len(next) > maxNext {
 		return "/"
 	}
 	return next

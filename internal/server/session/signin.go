@@ -134,5 +134,6 @@ func (g *Guard) explainSSO(err error) error {
 		return err
 	}
 	g.service.Log.Warn("single sign-on failed", "error", err)
-	return fault.New(fault.Unauthenticated, "the identity provider could not be reached, or its answer could not be used; try again, or see the server's log")
+	return fault.New(fault.Unauthenticated,
+		"the identity provider could not be reached, or its answer could not be used; try again, or see the server's log")
 }

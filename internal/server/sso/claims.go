@@ -46,7 +46,9 @@ func (c claims) list(name string) (values []string, err error) {
 	return values, nil
 }
 
-func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oidc.IDToken, tokens *oauth2.Token) (signin.Identity, error) {
+func (p *Provider) identify(
+	ctx context.Context, found *oidc.Provider, token *oidc.IDToken, tokens *oauth2.Token,
+) (signin.Identity, error) {
 	id := signin.Identity{Issuer: p.Issuer, Subject: token.Subject}
 	name := cmp.Or(p.NameClaim, "preferred_username")
 	groups := cmp.Or(p.GroupsClaim, "groups")
@@ -56,7 +58,9 @@ func (p *Provider) identify(ctx context.Context, found *oidc.Provider, token *oi
 	}
 	// Entra ID does this beyond 200 groups. To read it as no groups would take the user off every team.
 	if c.find("_claim_names."+groups) != nil {
-		return id, fault.New(fault.Forbidden, "the identity provider left out your groups, because they are too many; its admin can have it send only those assigned to Furrow")
+		return id, fault.New(fault.Forbidden,
+			"the identity provider left out your groups, because they are too many; "+
+				"its admin can have it send only those assigned to Furrow")
 	}
 	// Some providers keep their ID tokens small, and tell the rest when asked. Entra ID, which is known by its
 	// tenant's ID, has nothing more to tell, and its user info may be out of reach.

@@ -42,7 +42,8 @@ func (c Config) Validate() error {
 		return nil
 	}
 	u, err := url.Parse(c.Issuer)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "https" && (u.Scheme != "http" || !onLoopback(u)) {
+	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" ||
+		u.Scheme != "https" && (u.Scheme != "http" || !onLoopback(u)) {
 		return errors.New("--oidc-issuer must look like https://HOST[/PATH], exactly as the provider names itself")
 	}
 	if c.ClientID == "" {
@@ -129,7 +130,13 @@ func (p *Provider) oauth(found *oidc.Provider, a Attempt) *oauth2.Config {
 	if !slices.Contains(scopes, oidc.ScopeOpenID) {
 		scopes = append([]string{oidc.ScopeOpenID}, scopes...)
 	}
-	return &oauth2.Config{ClientID: p.ClientID, ClientSecret: p.ClientSecret, Endpoint: found.Endpoint(), RedirectURL: a.RedirectURI, Scopes: scopes}
+	return &oauth2.Config{
+		ClientID:     p.ClientID,
+		ClientSecret: p.ClientSecret,
+		Endpoint:     found.Endpoint(),
+		RedirectURL:  a.RedirectURI,
+		Scopes:       scopes,
+	}
 }
 
 // Begin returns the address at which the browser signs in.
@@ -159,7 +166,8 @@ func explainRefusal(answer url.Values, guessed bool) error {
 func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (signin.Identity, error) {
 	var none signin.Identity
 	if a.Secret == "" || subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(a.state())) != 1 {
-		return none, fault.New(fault.Unauthenticated, "this single sign-on was not begun in this browser, or took too long; try again")
+		return none, fault.New(fault.Unauthenticated,
+			"this single sign-on was not begun in this browser, or took too long; try again")
 	}
 	found, err := p.discover(ctx)
 	if err != nil {
@@ -173,7 +181,10 @@ func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (si
 	tokens, err := p.oauth(found, a).Exchange(ctx, answer.Get("code"), oauth2.VerifierOption(a.verifier()))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The rest of the answer may quote the code or the client's secret.
-		return none, fmt.Errorf("redeem the code: the provider answered %s, %.60q; check the client's ID, secret and redirect URI", refusal.Response.Status, refusal.ErrorCode)
+		return none, fmt.Errorf(
+			"redeem the code: the provider answered %s, %.60q; check the client's ID, secret and redirect URI",
+			refusal.Response.Status, refusal.ErrorCode,
+		)
 	} else if err != nil {
 		return none, fmt.Errorf("redeem the code: %w", err)
 	}

@@ -13,7 +13,9 @@ import (
 
 // AdoptState gives a workspace that manages nothing a state that exists: the file raw, or else
 // the version with the ID, which a deleted workspace left behind.
-func (s *Service) AdoptState(ctx context.Context, c access.Caller, ref authz.Ref, raw []byte, versionID string) (described protocol.StateVersion, err error) {
+func (s *Service) AdoptState(
+	ctx context.Context, c access.Caller, ref authz.Ref, raw []byte, versionID string,
+) (described protocol.StateVersion, err error) {
 	if (len(raw) == 0) == (versionID == "") {
 		return described, fault.New(fault.Invalid, "give a state file that is not empty, or else the ID of a state version")
 	}
@@ -50,7 +52,10 @@ func orphanedState(wtx *lifecycle.WorkspaceTx, c access.Caller, versionID string
 		return nil, authz.NameNotFound(err, "state version %q", versionID)
 	}
 	if !owner.Removed {
-		return nil, fault.New(fault.Conflict, "%s is a state of workspace %s, and two workspaces must not manage the same resources; first run `furrow delete workspace %[2]s --orphan`", versionID, owner.Name)
+		return nil, fault.New(fault.Conflict,
+			"%s is a state of workspace %s, and two workspaces must not manage the same resources; "+
+				"first run `furrow delete workspace %[2]s --orphan`",
+			versionID, owner.Name)
 	}
 	if err := wtx.Tx.ForgetOrphans(owner.OrgID, owner.Name); err != nil {
 		return nil, err
@@ -59,16 +64,22 @@ func orphanedState(wtx *lifecycle.WorkspaceTx, c access.Caller, versionID string
 	if err != nil {
 		return nil, err
 	}
-	return raw, wtx.Env.RecordAudit(wtx.Tx, c, owner.Scope(), given.Action, owner.Name, given.Detail+", to adopt it in "+wtx.Workspace.Name)
+	return raw, wtx.Env.RecordAudit(
+		wtx.Tx, c, owner.Scope(), given.Action, owner.Name, given.Detail+", to adopt it in "+wtx.Workspace.Name,
+	)
 }
 
 func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile, note string) (*state.Version, error) {
 	ws := wtx.Workspace
 	if !ws.NothingToDestroy() && ws.State.VersionID != "" {
-		return nil, fault.New(fault.Conflict, "workspace %s already manages resources, and adopting would lose track of them; to replace its state all the same, use `state push -force` from the stock CLI", ws.Name)
+		return nil, fault.New(fault.Conflict,
+			"workspace %s already manages resources, and adopting would lose track of them; "+
+				"to replace its state all the same, use `state push -force` from the stock CLI",
+			ws.Name)
 	}
 	if file.Summary.Empty() {
-		return nil, fault.New(fault.Invalid, "that state has no resources, so there is nothing to adopt; check that it is the right one")
+		return nil, fault.New(fault.Invalid,
+			"that state has no resources, so there is nothing to adopt; check that it is the right one")
 	}
 	if err := wtx.SupersedePlans(c.Name + " gave the workspace a state."); err != nil {
 		return nil, err

@@ -34,8 +34,13 @@ func checkPresumedForce(wtx *lifecycle.WorkspaceTx, v, current *state.Version, f
 			}
 		}
 		if len(versions) < pageLimit {
-			return fault.New(fault.Conflict, "the state has serial %d, but the workspace is already at serial %d, so this write would undo another; "+
-				"pull the current state and redo the change. To replace it all the same, raise the file's serial above %[2]d, and push that", v.Serial, current.Serial)
+			return fault.New(
+				fault.Conflict,
+				"the state has serial %d, but the workspace is already at serial %d, so this write would undo another; "+
+					"pull the current state and redo the change. To replace it all the same, raise the file's serial above %[2]d, "+
+					"and push that",
+				v.Serial, current.Serial,
+			)
 		}
 	}
 }

@@ -21,7 +21,9 @@ import (
 )
 
 // Migrate moves a workspace's state to where its spec, profiles and module now say, or takes what is there.
-func (s *Service) Migrate(ctx context.Context, c access.Caller, ref authz.Ref, req protocol.MigrateRequest) (resp protocol.MigrateResponse, err error) {
+func (s *Service) Migrate(
+	ctx context.Context, c access.Caller, ref authz.Ref, req protocol.MigrateRequest,
+) (resp protocol.MigrateResponse, err error) {
 	if req.DryRun && !req.Accept {
 		return resp, fault.New(fault.Invalid, "--dry-run says what --accept would take; give both")
 	}
@@ -36,13 +38,19 @@ func (s *Service) Migrate(ctx context.Context, c access.Caller, ref authz.Ref, r
 		}
 		from, to := *ws.State.Pinned, in.Backend
 		resp = protocol.MigrateResponse{From: from.String(), To: to.String()}
-		if err := wtx.Audit(c, "state.migrate", "from %s to %s%s", resp.From, resp.To, describeMigrateFlags(req)); err != nil {
+		if err := wtx.Audit(
+			c, "state.migrate", "from %s to %s%s", resp.From, resp.To, describeMigrateFlags(req),
+		); err != nil {
 			return err
 		}
 		switch {
 		case from.Same(to) && (!req.Accept || from.Hosted()):
-			return fault.New(fault.Conflict, "the state of %s is already in %s; to move it, first change the workspace's profiles or backend. "+
-				"If it has vanished or been replaced there, --accept takes it as it is", ws.Name, from)
+			return fault.New(
+				fault.Conflict,
+				"the state of %s is already in %s; to move it, first change the workspace's profiles or backend. "+
+					"If it has vanished or been replaced there, --accept takes it as it is",
+				ws.Name, from,
+			)
 		case req.Accept && to.Hosted():
 			resp.Found, err = acceptHosted(wtx, to, req.DryRun)
 			return err
@@ -84,15 +92,19 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 		in.Engine = ws.Applied.Engine
 	}
 	if ws.Restored() && !req.DespiteRestore && !req.DryRun {
-		return in, fault.New(fault.Conflict, "workspace %s was restored from a backup, so its state may have been written or moved since, "+
-			"and a migration could put an old copy in its place. If you have checked that, add --despite-restore", ws.Name)
+		return in, fault.New(
+			fault.Conflict,
+			"workspace %s was restored from a backup, so its state may have been written or moved since, "+
+				"and a migration could put an old copy in its place. If you have checked that, add --despite-restore", ws.Name,
+		)
 	}
 	// A change that has not been reconciled yet may end a run that holds the lock.
 	if err := wtx.ReconcileAndSave(); err != nil {
 		return in, err
 	}
 	if ws.State.Pinned == nil {
-		return in, fault.New(fault.Conflict, "workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
+		return in, fault.New(fault.Conflict,
+			"workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
 	}
 	if obstacle := wtx.Sources.Credentials(&in); obstacle != nil {
 		return in, fault.New(fault.Conflict, "%s", obstacle.Message)
@@ -128,8 +140,12 @@ func findDestination(wtx *lifecycle.WorkspaceTx, in *run.Inputs) error {
 	case wtx.Workspace.State.Pinned.FromModule && wtx.Workspace.Deletion != nil:
 		in.Backend = *wtx.Workspace.State.Pinned
 	default:
-		return fault.New(fault.Conflict, "no plan has read the backend block of today's code yet, so the destination is not known; "+
-			"see `furrow get workspace %s`, and migrate once a plan has run", wtx.Workspace.Name)
+		return fault.New(
+			fault.Conflict,
+			"no plan has read the backend block of today's code yet, so the destination is not known; "+
+				"see `furrow get workspace %s`, and migrate once a plan has run",
+			wtx.Workspace.Name,
+		)
 	}
 	return nil
 }

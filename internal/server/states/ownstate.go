@@ -57,9 +57,12 @@ func LeftBehind(ws *workspace.Workspace, orphan bool) string {
 	case known.Pinned != nil:
 		return ""
 	case known.Found != nil && !known.Found.Target.Hosted():
-		return "Furrow never applied " + ws.Name + ", so it destroys nothing; whatever is in " + known.Found.Target.String() + " stays"
-	case known.Found == nil && (ws.Spec.Backend == workspace.ModuleBackend || ws.Spec.ConfiguresBackend() || known.MayFollowModule && ws.Spec.Backend == ""):
-		return "Furrow never read the state of " + ws.Name + ", so it destroys nothing; if the module has a backend of its own, whatever is there stays"
+		return "Furrow never applied " + ws.Name + ", so it destroys nothing; whatever is in " +
+			known.Found.Target.String() + " stays"
+	case known.Found == nil && (ws.Spec.Backend == workspace.ModuleBackend || ws.Spec.ConfiguresBackend() ||
+		known.MayFollowModule && ws.Spec.Backend == ""):
+		return "Furrow never read the state of " + ws.Name +
+			", so it destroys nothing; if the module has a backend of its own, whatever is there stays"
 	}
 	return ""
 }

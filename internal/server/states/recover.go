@@ -36,7 +36,8 @@ func (s *Service) Recovery(ctx context.Context, c access.Caller, ref authz.Ref) 
 	})
 }
 
-// offerSurvivingState returns a paragraph on the last state that the held run handed in, unless that is current already.
+// offerSurvivingState returns a paragraph on the last state that the held run handed in, unless that is current
+// already.
 func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	// Nothing else writes to a held workspace, so the run's versions are the newest.
 	versions, err := tx.StateVersions(ws.ID, store.Window{Limit: 1})
@@ -49,7 +50,10 @@ func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) 
 	}
 	release := "furrow recover " + ws.Name + " --release"
 	// The pause keeps a run from starting on the older state.
-	commands := []string{"furrow pause " + ws.Name, release, "furrow state rollback " + ws.Name + " " + v.ID, "furrow resume " + ws.Name}
+	commands := []string{
+		"furrow pause " + ws.Name, release, "furrow state rollback " + ws.Name + " " + v.ID,
+		"furrow resume " + ws.Name,
+	}
 	if !ws.State.Hosted() {
 		in, err := blob.RunInputs(v.RunID).Get(tx)
 		if err != nil {
@@ -57,11 +61,13 @@ func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) 
 		}
 		commands = []string{
 			"furrow state pull " + ws.Name + " --version " + v.ID + " > errored.tfstate",
-			string(cmp.Or(in.Engine.Binary, engine.Tofu)) + " state push errored.tfstate    # in the root module, initialized with its backend",
+			string(cmp.Or(in.Engine.Binary, engine.Tofu)) +
+				" state push errored.tfstate    # in the root module, initialized with its backend",
 			release,
 		}
 	}
-	const offer = "\nThe apply's last state survives as %s (resources: %d), but is not in use. What it holds needs no import. To take it:\n  %s"
+	const offer = "\nThe apply's last state survives as %s (resources: %d), but is not in use. " +
+		"What it holds needs no import. To take it:\n  %s"
 	return fmt.Sprintf(offer, v.ID, v.Resources, strings.Join(commands, "\n  ")), nil
 }
 

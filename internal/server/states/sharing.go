@@ -18,13 +18,18 @@ import (
 )
 
 // Consumers reads a part of the workspaces whose runs may read a workspace's state.
-func (s *Service) Consumers(ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int) (usecase.Slice[views.Workspace], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[views.Workspace], error) {
-		return consumersOf(tx, c, ws, offset, limit)
-	})
+func (s *Service) Consumers(
+	ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int,
+) (usecase.Slice[views.Workspace], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[views.Workspace], error) {
+			return consumersOf(tx, c, ws, offset, limit)
+		})
 }
 
-func consumersOf(tx *store.Tx, c access.Caller, ws *workspace.Workspace, offset, limit int) (none usecase.Slice[views.Workspace], err error) {
+func consumersOf(
+	tx *store.Tx, c access.Caller, ws *workspace.Workspace, offset, limit int,
+) (none usecase.Slice[views.Workspace], err error) {
 	q := views.WorkspaceQuery{ExceptID: ws.ID, Offset: offset, Limit: limit}
 	switch audience := ws.Audience(); {
 	case audience == workspace.WholeProject:
@@ -46,7 +51,9 @@ func consumersOf(tx *store.Tx, c access.Caller, ws *workspace.Workspace, offset,
 
 // Sharing reads whom a workspace shares its state with. Workspaces that the caller may not read are left out.
 func (s *Service) Sharing(ctx context.Context, c access.Caller, ref authz.Ref) (workspace.Sharing, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (workspace.Sharing, error) { return sharingOf(tx, c, ws) })
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (workspace.Sharing, error) {
+		return sharingOf(tx, c, ws)
+	})
 }
 
 func sharingOf(tx *store.Tx, c access.Caller, ws *workspace.Workspace) (workspace.Sharing, error) {
@@ -71,7 +78,9 @@ type SharingChange struct {
 }
 
 // Share changes whom a workspace shares its state with, and returns the outcome.
-func (s *Service) Share(ctx context.Context, c access.Caller, ref authz.Ref, change SharingChange) (sharing workspace.Sharing, err error) {
+func (s *Service) Share(
+	ctx context.Context, c access.Caller, ref authz.Ref, change SharingChange,
+) (sharing workspace.Sharing, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		ws := wtx.Workspace
 		audience := ptr.Deref(change.Audience, ws.Settings.Audience)
@@ -82,7 +91,9 @@ func (s *Service) Share(ctx context.Context, c access.Caller, ref authz.Ref, cha
 			return err
 		}
 		if audience != "" && len(change.Add)+len(change.Remove) > 0 {
-			return fault.New(fault.Invalid, "workspace %s shares its state with its whole %s, so a list of workspaces would have no effect; stop that first", ws.Name, audience)
+			return fault.New(fault.Invalid,
+				"workspace %s shares its state with its whole %s, so a list of workspaces would have no effect; stop that first",
+				ws.Name, audience)
 		}
 		added, errAdd := consumerIDs(wtx, c, change.Add)
 		removed, errRemove := consumerIDs(wtx, c, change.Remove)
@@ -98,7 +109,10 @@ func (s *Service) Share(ctx context.Context, c access.Caller, ref authz.Ref, cha
 		if err != nil {
 			return err
 		}
-		return wtx.Audit(c, "workspace.share", "with %s", cmp.Or(string(sharing.With), strings.Join(sharing.Workspaces, ", "), "nobody"))
+		return wtx.Audit(
+			c, "workspace.share", "with %s",
+			cmp.Or(string(sharing.With), strings.Join(sharing.Workspaces, ", "), "nobody"),
+		)
 	})
 	return sharing, err
 }
@@ -114,7 +128,8 @@ func consumerIDs(wtx *lifecycle.WorkspaceTx, c access.Caller, refs []authz.Ref) 
 			return nil, err
 		}
 		if consumer.OrgID != wtx.Workspace.OrgID {
-			return nil, fault.New(fault.Invalid, "workspace %s is in another organization, and state is shared only within one", consumer.Name)
+			return nil, fault.New(fault.Invalid, "workspace %s is in another organization, and state is shared only within one",
+				consumer.Name)
 		}
 		ids = append(ids, consumer.ID)
 	}

@@ -22,7 +22,8 @@ func CheckHosted(ws *workspace.Workspace) error {
 	if ws.State.Hosted() {
 		return nil
 	}
-	return fault.New(fault.Forbidden, "the state of workspace %s is in %s, not in Furrow; use the engine with that backend", ws.Name, ws.State.Pinned)
+	return fault.New(fault.Forbidden,
+		"the state of workspace %s is in %s, not in Furrow; use the engine with that backend", ws.Name, ws.State.Pinned)
 }
 
 // CurrentState reads the workspace's current state version.
@@ -177,34 +178,48 @@ func (s *Service) PullState(ctx context.Context, c access.Caller, ref authz.Ref,
 }
 
 // StateVersions reads a part of a workspace's state versions, newest first.
-func (s *Service) StateVersions(ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int) (usecase.Slice[*state.Version], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*state.Version], err error) {
-		found.Items, err = tx.StateVersions(ws.ID, store.Window{Offset: offset, Limit: limit})
-		if err == nil {
-			found.Total, err = tx.CountStateVersions(ws.ID)
-		}
-		return found, err
-	})
+func (s *Service) StateVersions(
+	ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int,
+) (usecase.Slice[*state.Version], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*state.Version], err error) {
+			found.Items, err = tx.StateVersions(ws.ID, store.Window{Offset: offset, Limit: limit})
+			if err == nil {
+				found.Total, err = tx.CountStateVersions(ws.ID)
+			}
+			return found, err
+		})
 }
 
 // ListStateVersions reads a page of a workspace's state versions in their native form, newest first.
-func (s *Service) ListStateVersions(ctx context.Context, c access.Caller, ref authz.Ref, after string) (protocol.Page[protocol.StateVersion], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.StateVersion], error) {
-		versions, err := tx.StateVersions(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
-		if err == nil && len(versions) == 0 && after == "" {
-			err = CheckHosted(ws)
-		}
-		if err != nil {
-			return protocol.Page[protocol.StateVersion]{}, err
-		}
-		return usecase.Page(versions, func(v *state.Version) string { return v.ID }, nil,
-			func(v *state.Version) (protocol.StateVersion, error) { return describeVersion(v, ws), nil })
-	})
+func (s *Service) ListStateVersions(
+	ctx context.Context, c access.Caller, ref authz.Ref, after string,
+) (protocol.Page[protocol.StateVersion], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.StateVersion], error) {
+			versions, err := tx.StateVersions(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
+			if err == nil && len(versions) == 0 && after == "" {
+				err = CheckHosted(ws)
+			}
+			if err != nil {
+				return protocol.Page[protocol.StateVersion]{}, err
+			}
+			return usecase.Page(versions, func(v *state.Version) string { return v.ID }, nil,
+				func(v *state.Version) (protocol.StateVersion, error) { return describeVersion(v, ws), nil })
+		})
 }
 
 func describeVersion(v *state.Version, ws *workspace.Workspace) protocol.StateVersion {
 	return protocol.StateVersion{
-		ID: v.ID, Serial: v.Serial, Lineage: v.Lineage, Resources: v.Resources, Size: v.Size, Current: v.ID == ws.State.VersionID,
-		RunID: v.RunID, CreatedBy: v.CreatedBy, CreatedAt: v.CreatedAt, Note: v.Note,
+		ID:        v.ID,
+		Serial:    v.Serial,
+		Lineage:   v.Lineage,
+		Resources: v.Resources,
+		Size:      v.Size,
+		Current:   v.ID == ws.State.VersionID,
+		RunID:     v.RunID,
+		CreatedBy: v.CreatedBy,
+		CreatedAt: v.CreatedAt,
+		Note:      v.Note,
 	}
 }

@@ -20,7 +20,9 @@ import (
 )
 
 // CreateStateVersion takes a state from a person: whole if raw is given, or else its announcement.
-func (s *Service) CreateStateVersion(ctx context.Context, c access.Caller, ref authz.Ref, announced state.Version, raw []byte, byCLI bool) (v *state.Version, err error) {
+func (s *Service) CreateStateVersion(
+	ctx context.Context, c access.Caller, ref authz.Ref, announced state.Version, raw []byte, byCLI bool,
+) (v *state.Version, err error) {
 	var file lifecycle.StateFile
 	if raw != nil {
 		file, err = lifecycle.ParseState(raw)
@@ -126,7 +128,9 @@ func (s *Service) UploadState(ctx context.Context, c access.Caller, id string, b
 func checkWrite(wtx *lifecycle.WorkspaceTx, callerID string) (*state.Version, error) {
 	var credentials run.Inputs
 	if wtx.Workspace.State.Pinned == nil && wtx.Sources.Credentials(&credentials) == nil && !credentials.Backend.Hosted() {
-		return nil, fault.New(fault.Forbidden, "workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", wtx.Workspace.Name, credentials.Backend)
+		return nil, fault.New(fault.Forbidden,
+			"workspace %s keeps its state in %s, not in Furrow; use the engine with that backend", wtx.Workspace.Name,
+			credentials.Backend)
 	}
 	if err := CheckHosted(wtx.Workspace); err != nil {
 		return nil, err
@@ -143,7 +147,9 @@ func writeState(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file life
 }
 
 // replaceState is writeState for a caller that may know that the state goes back, whatever its serial says.
-func replaceState(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file lifecycle.StateFile, goesBack bool) error {
+func replaceState(
+	wtx *lifecycle.WorkspaceTx, v, current *state.Version, file lifecycle.StateFile, goesBack bool,
+) error {
 	if err := v.Relabel(current, file.Summary); err != nil {
 		return err
 	}
@@ -154,7 +160,8 @@ func replaceState(wtx *lifecycle.WorkspaceTx, v, current *state.Version, file li
 	if err := v.Follows(current); err != nil {
 		return err
 	}
-	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil && current.MD5 != v.MD5 {
+	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil &&
+		current.MD5 != v.MD5 {
 		if v.Presumed {
 			if err := checkPresumedForce(wtx, v, current, file); err != nil {
 				return err
@@ -195,14 +202,17 @@ func PublishWritten(wtx *lifecycle.WorkspaceTx) error {
 }
 
 // Rollback makes a copy of an earlier state version current, with the next serial.
-func (s *Service) Rollback(ctx context.Context, c access.Caller, ref authz.Ref, versionID string) (described protocol.StateVersion, err error) {
+func (s *Service) Rollback(
+	ctx context.Context, c access.Caller, ref authz.Ref, versionID string,
+) (described protocol.StateVersion, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		old, err := usecase.Optional(wtx.Tx.StateVersion(versionID))
 		if err != nil || old == nil || old.WorkspaceID != wtx.Workspace.ID || old.Pending {
 			if err != nil {
 				return err
 			}
-			return fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`", wtx.Workspace.Name, versionID)
+			return fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`",
+				wtx.Workspace.Name, versionID)
 		}
 		if err := wtx.SupersedePlans(c.Name + " rolled the state back."); err != nil {
 			return err

@@ -50,7 +50,13 @@ func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error)
 		if e.settles(change) {
 			continue
 		}
-		suspect := protocol.Suspect{Address: address, Action: change.Action, Started: e.started[address], ID: e.createdIDs[address], InState: e.inState[address]}
+		suspect := protocol.Suspect{
+			Address: address,
+			Action:  change.Action,
+			Started: e.started[address],
+			ID:      e.createdIDs[address],
+			InState: e.inState[address],
+		}
 		if suspect.ID != "" && !strings.Contains(address+suspect.ID, mask.Placeholder) {
 			suspect.Import = state.ImportBlock(address, suspect.ID)
 		}
@@ -140,7 +146,8 @@ func importFile(suspects []protocol.Suspect) string {
 		switch {
 		case suspect.Import == "":
 		case suspect.InState:
-			blocks = append(blocks, "# The state has this address already. If that is the old object, `state rm` it, or this block does nothing.\n"+suspect.Import)
+			blocks = append(blocks, "# The state has this address already. If that is the old object, `state rm` it, "+
+				"or this block does nothing.\n"+suspect.Import)
 		default:
 			blocks = append(blocks, suspect.Import)
 		}

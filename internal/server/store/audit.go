@@ -19,8 +19,10 @@ func (tx *Tx) AddEvent(e access.Event) error {
 	var salt [4]byte
 	_, _ = rand.Read(salt[:]) // It never fails.
 	e.ID = fmt.Sprintf("ae-%012x%08x%x", e.At.UnixMilli(), eventCount.Add(1), salt)
-	return tx.save(`INSERT INTO audit_events (id, body, org_id, at, actor, action, target) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-		e.ID, e, e.Scope.Org, e.At.UnixMilli(), e.Actor, e.Action, e.Target)
+	return tx.save(
+		`INSERT INTO audit_events (id, body, org_id, at, actor, action, target) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+		e.ID, e, e.Scope.Org, e.At.UnixMilli(), e.Actor, e.Action, e.Target,
+	)
 }
 
 // EventFilter selects audit events. A zero field selects all.

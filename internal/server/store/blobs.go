@@ -18,7 +18,8 @@ func (tx *Tx) PutBlob(b Blob, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, $3) ON CONFLICT (owner_id, name) DO UPDATE SET data = excluded.data`,
+	return tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, $3) ON CONFLICT (owner_id, `+
+		`name) DO UPDATE SET data = excluded.data`,
 		b.Owner, b.Name, sealed)
 }
 
@@ -36,7 +37,8 @@ const maxSmallBlob = 64 << 10
 
 // SmallBlob is Blob, but does not find a large one.
 func (tx *Tx) SmallBlob(b Blob) ([]byte, error) {
-	sealed, err := first(column[[]byte](tx, `SELECT data FROM blobs WHERE owner_id = $1 AND name = $2 AND length(data) <= $3`, b.Owner, b.Name, maxSmallBlob))
+	sealed, err := first(column[[]byte](tx,
+		`SELECT data FROM blobs WHERE owner_id = $1 AND name = $2 AND length(data) <= $3`, b.Owner, b.Name, maxSmallBlob))
 	if err != nil {
 		return nil, err
 	}

@@ -77,7 +77,8 @@ func (tx *Tx) DocumentByID(id string) (*Document, error) { return first(tx.docum
 
 // DocumentsAfter reads a page of documents, by name.
 func (tx *Tx) DocumentsAfter(orgID string, kind protocol.Kind, after string, limit int) ([]*Document, error) {
-	return tx.listDocuments(`org_id = $1 AND kind = $2 AND name > $3 ORDER BY name LIMIT $4`, orgID, string(kind), after, limit)
+	return tx.listDocuments(`org_id = $1 AND kind = $2 AND name > $3 ORDER BY name LIMIT $4`,
+		orgID, string(kind), after, limit)
 }
 
 // Documents reads all of an organization's documents of a kind.
@@ -106,9 +107,11 @@ func (tx *Tx) SaveDocument(d *Document) error {
 	if d.Spec.Profile != nil {
 		profile = *d.Spec.Profile
 	}
-	err := tx.save(`INSERT INTO documents (id, body, org_id, kind, name, apply_set, default_for) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	err := tx.save(
+		`INSERT INTO documents (id, body, org_id, kind, name, apply_set, default_for) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (id) DO UPDATE SET body = $2, name = $5, apply_set = $6, default_for = $7`,
-		d.ID, d, d.OrgID, string(d.Kind), d.Name, d.Set, profile.DefaultFor)
+		d.ID, d, d.OrgID, string(d.Kind), d.Name, d.Set, profile.DefaultFor,
+	)
 	if err != nil {
 		return err
 	}

@@ -74,7 +74,9 @@ func (s *Store) unhurried(ctx context.Context, db *sql.DB, options *sql.TxOption
 }
 
 func (tx *Tx) dump(t table, emit func(Batch) error) error {
-	rows, err := tx.tx.QueryContext(tx.ctx, fmt.Sprintf(`SELECT %s FROM %s`, quoted(columnNames(t.columns)...), quoted(t.name)))
+	rows, err := tx.tx.QueryContext(
+		tx.ctx, fmt.Sprintf(`SELECT %s FROM %s`, quoted(columnNames(t.columns)...), quoted(t.name)),
+	)
 	if err != nil {
 		return err
 	}
@@ -167,7 +169,8 @@ func (tx *Tx) mustBeEmpty() error {
 			return err
 		}
 	}
-	return fault.New(fault.Conflict, "the database is not empty, and a restore never overwrites; name a new --data directory or a new --database")
+	return fault.New(fault.Conflict,
+		"the database is not empty, and a restore never overwrites; name a new --data directory or a new --database")
 }
 
 func (tx *Tx) insert(b Batch) error {
@@ -183,7 +186,11 @@ func (tx *Tx) insert(b Batch) error {
 			tuples = append(tuples, "("+placeholders(len(args)+1, len(row))+")")
 			args = append(args, arguments(row, b.Columns)...)
 		}
-		if err := tx.exec(fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`, quoted(b.Table), quoted(columnNames(b.Columns)...), strings.Join(tuples, ", ")), args...); err != nil {
+		if err := tx.exec(
+			fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`,
+				quoted(b.Table), quoted(columnNames(b.Columns)...), strings.Join(tuples, ", ")),
+			args...,
+		); err != nil {
 			return err
 		}
 	}

@@ -50,7 +50,8 @@ func (c *clauses) stalled(unservedPools []string) {
 		var pools string
 		pools, c.args = inList(c.args, unservedPools)
 		// A scheduled check counts only once its verdict is overdue.
-		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` + c.arg(int(queue.ScheduledCheck))
+		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` +
+			c.arg(int(queue.ScheduledCheck))
 		ids += ` UNION SELECT workspace_id` + queued
 		ids += ` UNION ` + linked + c.arg(string(ToSource)) + ` AND name IN (SELECT subject_id` + queued + `)`
 	}
@@ -79,30 +80,38 @@ const (
 )
 
 // Fleet reads a part of the workspaces that match and that the caller may read.
-func (tx *Tx) Fleet(c access.Caller, orgID string, f FleetFilter, order FleetOrder, offset, limit int) ([]*workspace.Workspace, error) {
+func (tx *Tx) Fleet(
+	c access.Caller, orgID string, f FleetFilter, order FleetOrder, offset, limit int,
+) ([]*workspace.Workspace, error) {
 	// The names come from an index, so that only the rows of the part are read.
 	where := f.where(c, orgID)
-	query := `SELECT name FROM workspaces WHERE ` + where.String() + ` ORDER BY ` + string(order) + where.window(offset, limit)
+	query := `SELECT name FROM workspaces WHERE ` + where.String() + ` ORDER BY ` + string(order) +
+		where.window(offset, limit)
 	names, err := column[string](tx, query, where.args...)
 	if err != nil {
 		return nil, err
 	}
 	found, err := tx.WorkspacesNamed(orgID, names)
-	slices.SortFunc(found, func(a, b *workspace.Workspace) int { return slices.Index(names, a.Name) - slices.Index(names, b.Name) })
+	slices.SortFunc(found, func(a, b *workspace.Workspace) int {
+		return slices.Index(names, a.Name) - slices.Index(names, b.Name)
+	})
 	return found, err
 }
 
 // FleetStacks lists the first stacks of which the caller may read a workspace.
 func (tx *Tx) FleetStacks(c access.Caller, orgID string, limit int) ([]string, error) {
 	where := inOrganization(c, orgID)
-	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack > '' ORDER BY stack` + where.window(0, limit)
+	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack > '' ORDER BY stack` +
+		where.window(0, limit)
 	return column[string](tx, query, where.args...)
 }
 
 // FleetSaves returns a number that changes whenever a workspace that the caller may read is saved.
 func (tx *Tx) FleetSaves(c access.Caller, orgID string) (int64, error) {
 	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
-	return first(column[int64](tx, `SELECT CAST(COALESCE(SUM(saves), 0) AS BIGINT) FROM workspaces WHERE org_id = $1 AND `+allowed, args...))
+	return first(column[int64](
+		tx, `SELECT CAST(COALESCE(SUM(saves), 0) AS BIGINT) FROM workspaces WHERE org_id = $1 AND `+allowed, args...,
+	))
 }
 
 // WorkspaceSaves returns a number that changes whenever the workspace is saved.

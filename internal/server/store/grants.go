@@ -15,7 +15,8 @@ func (tx *Tx) grants(where string, args ...any) ([]access.Grant, error) {
 
 // SaveGrant stores a grant.
 func (tx *Tx) SaveGrant(g access.Grant) error {
-	return tx.exec(`INSERT INTO grants (id, org_id, team_id, target_id, level) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id) DO UPDATE SET level = $5`,
+	return tx.exec(`INSERT INTO grants (id, org_id, team_id, target_id, level) VALUES ($1, $2, $3, $4, `+
+		`$5) ON CONFLICT (id) DO UPDATE SET level = $5`,
 		g.ID, g.OrgID, g.TeamID, g.Target, string(g.Level))
 }
 

@@ -27,7 +27,10 @@ func (tx *Tx) CountGivenUp() (int, error) {
 // ProbeWrite commits one small change, and so finds a database that answers but is full or read-only.
 func (s *Store) ProbeWrite(ctx context.Context, now time.Time) error {
 	return s.Update(ctx, func(tx *Tx) error {
-		return tx.exec(`INSERT INTO chores (name, started_at) VALUES ('probe', $1) ON CONFLICT (name) DO UPDATE SET started_at = $1`, now.UnixMilli())
+		return tx.exec(
+			`INSERT INTO chores (name, started_at) VALUES ('probe', $1) ON CONFLICT (name) DO UPDATE SET started_at = $1`,
+			now.UnixMilli(),
+		)
 	})
 }
 
@@ -42,5 +45,6 @@ func (tx *Tx) ReportFullDisk(poolID, worker string, now, stale time.Time) error 
 
 // FullDisks names the workers of a pool that have reported a full disk since a time.
 func (tx *Tx) FullDisks(poolID string, since time.Time) ([]string, error) {
-	return column[string](tx, `SELECT worker FROM full_disks WHERE pool_id = $1 AND reported_at >= $2 ORDER BY worker`, poolID, since.UnixMilli())
+	return column[string](tx, `SELECT worker FROM full_disks WHERE pool_id = $1 AND reported_at >= $2 ORDER BY worker`,
+		poolID, since.UnixMilli())
 }

@@ -49,7 +49,8 @@ func Location(address string) string {
 	if err != nil {
 		return "a PostgreSQL database"
 	}
-	return fmt.Sprintf("the PostgreSQL database %q at %s", config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))
+	return fmt.Sprintf("the PostgreSQL database %q at %s",
+		config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))))
 }
 
 // Peek describes a database, and neither creates, migrates nor writes it.
@@ -163,9 +164,13 @@ func (tx *Tx) tick(now time.Time) (Identity, error) {
 	if err == nil && !restoration.Paused {
 		restoredAt = now
 	}
-	return first(collect(tx, scanIdentity, `INSERT INTO identity (singleton, id, restored_at, ticks, ticked_at) VALUES (1, $1, $2, 1, $3)
+	return first(collect(
+		tx, scanIdentity,
+		`INSERT INTO identity (singleton, id, restored_at, ticks, ticked_at) VALUES (1, $1, $2, 1, $3)
 		ON CONFLICT (singleton) DO UPDATE SET ticks = identity.ticks + 1, ticked_at = $3
-		RETURNING id, restored_at, ticks, ticked_at`, ident.New("db"), millis(restoredAt), now.UnixMilli()))
+		RETURNING id, restored_at, ticks, ticked_at`,
+		ident.New("db"), millis(restoredAt), now.UnixMilli(),
+	))
 }
 
 // TreatAsRestored makes the database count as a restore of a backup from takenAt, with a new identity.

@@ -107,7 +107,9 @@ func (tx *Tx) AddJob(j Job, since time.Time, profileIDs []string) error {
 	}
 	id := ident.New("job")
 	for _, profileID := range profileIDs {
-		if err := tx.exec(`INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, profileID); err != nil {
+		if err := tx.exec(
+			`INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, profileID,
+		); err != nil {
 			return err
 		}
 	}
@@ -146,7 +148,8 @@ func (tx *Tx) RaisePriority(runID string) error {
 
 // UpdateJob stores a job's status and expiry.
 func (tx *Tx) UpdateJob(j *Job) error {
-	return tx.exec(`UPDATE jobs SET status = $2, expires_at = $3 WHERE id = $1`, j.ID, string(j.Status), millis(j.ExpiresAt))
+	return tx.exec(`UPDATE jobs SET status = $2, expires_at = $3 WHERE id = $1`,
+		j.ID, string(j.Status), millis(j.ExpiresAt))
 }
 
 // ExpiredJobs reads the jobs whose lease has run out.

@@ -48,7 +48,8 @@ func (s *Store) adoptKeys(ctx context.Context, load KeyLoader) error {
 		s.ring, err = load(fresh)
 		if err != nil {
 			if !fresh {
-				return fmt.Errorf("%w; the database is encrypted with key %s, so name that key's file with --key-file", err, use.Current)
+				return fmt.Errorf("%w; the database is encrypted with key %s, so name that key's file with --key-file",
+					err, use.Current)
 			}
 			return err
 		}

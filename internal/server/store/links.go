@@ -48,13 +48,18 @@ func (tx *Tx) SetLinks(ws *workspace.Workspace, links []Link) ([]Link, error) {
 		if slices.Contains(old, l) {
 			continue
 		}
-		if err := tx.exec(`INSERT INTO links (workspace_id, org_id, kind, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, ws.ID, ws.OrgID, string(l.Kind), l.Name); err != nil {
+		if err := tx.exec(
+			`INSERT INTO links (workspace_id, org_id, kind, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			ws.ID, ws.OrgID, string(l.Kind), l.Name,
+		); err != nil {
 			return nil, err
 		}
 	}
 	dropped := slices.DeleteFunc(old, func(l Link) bool { return slices.Contains(links, l) })
 	for _, l := range dropped {
-		if err := tx.exec(`DELETE FROM links WHERE workspace_id = $1 AND kind = $2 AND name = $3`, ws.ID, string(l.Kind), l.Name); err != nil {
+		if err := tx.exec(
+			`DELETE FROM links WHERE workspace_id = $1 AND kind = $2 AND name = $3`, ws.ID, string(l.Kind), l.Name,
+		); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +75,8 @@ func (tx *Tx) Dependents(orgID string, to Link) ([]*workspace.Workspace, error) 
 
 // Used reports whether any workspace has the link.
 func (tx *Tx) Used(orgID string, to Link) (bool, error) {
-	ids, err := column[string](tx, `SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name = $3 LIMIT 1`, orgID, string(to.Kind), to.Name)
+	ids, err := column[string](tx, `SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name = $3 LIMIT 1`,
+		orgID, string(to.Kind), to.Name)
 	return len(ids) > 0, err
 }
 
@@ -90,7 +96,10 @@ func (tx *Tx) UpstreamGraph(orgID string) (map[string][]string, error) {
 // WakeDependents makes due the workspaces that have the link and are not current.
 func (tx *Tx) WakeDependents(orgID string, to Link, now time.Time) error {
 	tx.notify(TopicDue)
-	return tx.exec(`UPDATE workspaces SET due_at = $4 WHERE NOT is_current AND `+linkedTo, orgID, string(to.Kind), to.Name, now.UnixMilli())
+	return tx.exec(
+		`UPDATE workspaces SET due_at = $4 WHERE NOT is_current AND `+linkedTo, orgID, string(to.Kind), to.Name,
+		now.UnixMilli(),
+	)
 }
 
 // WakeDeleting makes the named workspaces due if they are being deleted.
@@ -113,14 +122,20 @@ func (tx *Tx) Invalidate(orgID string, changed Link, now time.Time) error {
 		if err := tx.exec(`UPDATE workspaces SET due_at = $4 WHERE `+linkedTo, append(args, now.UnixMilli())...); err != nil {
 			return err
 		}
-		names, err := column[string](tx, `UPDATE workspaces SET stale = TRUE, is_current = FALSE WHERE is_current AND `+linkedTo+` RETURNING name`, args...)
+		names, err := column[string](
+			tx,
+			`UPDATE workspaces SET stale = TRUE, is_current = FALSE WHERE is_current AND `+linkedTo+` RETURNING name`,
+			args...,
+		)
 		if err != nil {
 			return err
 		}
 		// A profile may have a great many users, and few of them are anyone's upstream.
 		for chunk := range slices.Chunk(names, 500) {
 			list, args := inList([]any{orgID, string(ToWorkspace)}, chunk)
-			upstreams, err := column[string](tx, `SELECT DISTINCT name FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list, args...)
+			upstreams, err := column[string](
+				tx, `SELECT DISTINCT name FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list, args...,
+			)
 			if err != nil {
 				return err
 			}

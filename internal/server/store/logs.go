@@ -19,7 +19,8 @@ func chunkLabel(runID string, phase run.Phase, start int64) string {
 
 // LogSize returns how many bytes a phase's log has.
 func (tx *Tx) LogSize(runID string, phase run.Phase) (int64, error) {
-	return first(column[int64](tx, `SELECT COALESCE(MAX(stop), 0) FROM log_chunks WHERE run_id = $1 AND phase = $2`, runID, string(phase)))
+	return first(column[int64](tx, `SELECT COALESCE(MAX(stop), 0) FROM log_chunks WHERE run_id = $1 AND phase = $2`,
+		runID, string(phase)))
 }
 
 // AppendLog adds to the end of a phase's log.
@@ -35,7 +36,10 @@ func (tx *Tx) AppendLog(runID string, phase run.Phase, data []byte) error {
 		if err != nil {
 			return err
 		}
-		if err := tx.exec(`INSERT INTO log_chunks (run_id, phase, start, stop, data) VALUES ($1, $2, $3, $4, $5)`, runID, string(phase), start, stop, sealed); err != nil {
+		if err := tx.exec(
+			`INSERT INTO log_chunks (run_id, phase, start, stop, data) VALUES ($1, $2, $3, $4, $5)`, runID,
+			string(phase), start, stop, sealed,
+		); err != nil {
 			return err
 		}
 		start = stop
@@ -72,7 +76,8 @@ func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byt
 			return nil, err
 		}
 		return chunk[max(offset-start, 0):min(end-start, int64(len(chunk)))], nil
-	}, `SELECT start, stop, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5 AND start < $4 ORDER BY stop`,
+	}, `SELECT start, stop, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5 AND `+
+		`start < $4 ORDER BY stop`,
 		runID, string(phase), offset, end, end+logChunkSize)
 	return bytes.Join(parts, nil), err
 }

@@ -62,7 +62,10 @@ func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	version = cmp.Or(version, known)
 	switch {
 	case max(have, version) > known:
-		return fmt.Errorf("the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it", max(have, version), known)
+		return fmt.Errorf(
+			"the database has schema version %d, but this furrow knows only up to %d; run the newer furrow that wrote it",
+			max(have, version), known,
+		)
 	case have > version:
 		return fmt.Errorf("the database has schema version %d, and the backup needs one with none", have)
 	}
@@ -94,7 +97,8 @@ func (tx *Tx) mustBeCurrent() error {
 	}
 	have, err := tx.schemaVersion()
 	if err == nil && have != known {
-		err = fmt.Errorf("the database has schema version %d, and this furrow has %d; use the furrow that the server runs", have, known)
+		err = fmt.Errorf("the database has schema version %d, and this furrow has %d; use the furrow that the server runs",
+			have, known)
 	}
 	return err
 }

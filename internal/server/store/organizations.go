@@ -31,24 +31,37 @@ func (i instant) Scan(value any) error {
 // AddOrganization creates an organization with its owners team and its default project, which is
 // lent the default pool. It reports whether the name was free.
 func (tx *Tx) AddOrganization(o Organization) (added bool, err error) {
-	ids, err := column[string](tx, `INSERT INTO organizations (id, name, email, created_at, allow_force_delete) VALUES ($1, $2, $3, $4, $5)
+	ids, err := column[string](
+		tx, `INSERT INTO organizations (id, name, email, created_at, allow_force_delete) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (name) DO NOTHING RETURNING id`,
-		o.ID, o.Name, o.Email, o.CreatedAt.UnixMilli(), o.AllowForceDelete)
+		o.ID, o.Name, o.Email, o.CreatedAt.UnixMilli(), o.AllowForceDelete,
+	)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
-	if err := tx.SaveProject(access.Project{ID: access.DefaultProjectID(o.ID), OrgID: o.ID, Name: access.DefaultProject, CreatedAt: o.CreatedAt}); err != nil {
+	if err := tx.SaveProject(access.Project{
+		ID:        access.DefaultProjectID(o.ID),
+		OrgID:     o.ID,
+		Name:      access.DefaultProject,
+		CreatedAt: o.CreatedAt,
+	}); err != nil {
 		return false, err
 	}
 	if err := tx.addLoan(o.ID, pool.Loan{Kind: pool.ToProject, TargetID: access.DefaultProjectID(o.ID)}); err != nil {
 		return false, err
 	}
-	return true, tx.SaveTeam(access.Team{ID: access.OwnersTeamID(o.ID), OrgID: o.ID, Name: access.OwnersTeam, CreatedAt: o.CreatedAt})
+	return true, tx.SaveTeam(access.Team{
+		ID:        access.OwnersTeamID(o.ID),
+		OrgID:     o.ID,
+		Name:      access.OwnersTeam,
+		CreatedAt: o.CreatedAt,
+	})
 }
 
 // UpdateOrganization stores an organization's settings.
 func (tx *Tx) UpdateOrganization(o Organization) error {
-	return tx.exec(`UPDATE organizations SET name = $2, email = $3, allow_force_delete = $4 WHERE id = $1`, o.ID, o.Name, o.Email, o.AllowForceDelete)
+	return tx.exec(`UPDATE organizations SET name = $2, email = $3, allow_force_delete = $4 WHERE id = $1`,
+		o.ID, o.Name, o.Email, o.AllowForceDelete)
 }
 
 // OrganizationByName finds an organization.
@@ -103,8 +116,12 @@ func (tx *Tx) Projects(c access.Caller, orgID string) ([]access.Project, error) 
 		return tx.projects(`org_id = $1 ORDER BY lower(name)`, orgID)
 	}
 	granted, args := grantedTo(c, []any{orgID})
-	return tx.projects(`org_id = $1 AND (id IN `+granted+` OR id IN (SELECT project_id FROM workspaces WHERE name IS NOT NULL AND id IN `+granted+`))
-		ORDER BY lower(name)`, args...)
+	return tx.projects(
+		`org_id = $1 AND (id IN `+granted+` OR id IN (SELECT project_id FROM workspaces WHERE name IS NOT NULL AND id IN `+
+			granted+`))
+		ORDER BY lower(name)`,
+		args...,
+	)
 }
 
 // CountWorkspacesIn counts the workspaces of a project.

@@ -29,7 +29,9 @@ func (tx *Tx) SaveDelivery(d *Delivery, due time.Time) error {
 	}
 	return tx.save(`INSERT INTO outbox (id, body, notification_id, due_at, seq)
 		VALUES ($1, $2, $3, $4, (SELECT COALESCE(MAX(seq), 0) + 1 FROM outbox WHERE notification_id = $3))
-		ON CONFLICT (id) DO UPDATE SET body = $2, due_at = $4`, d.ID, d, d.NotificationID, millis(due.Truncate(time.Millisecond)))
+		ON CONFLICT (id) DO UPDATE SET body = $2, due_at = $4`, d.ID, d, d.NotificationID, millis(
+		due.Truncate(time.Millisecond),
+	))
 }
 
 // TakeDueDeliveries returns the oldest delivery of each Notification, if it is due, and hides it

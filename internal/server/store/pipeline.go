@@ -101,7 +101,9 @@ func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver
 		return p.Conn.QueryContext(ctx, query, args)
 	}
 	var read *readRows
-	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool { return r.query == query && reflect.DeepEqual(r.args, args) }); i >= 0 {
+	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool {
+		return r.query == query && reflect.DeepEqual(r.args, args)
+	}); i >= 0 {
 		read = tx.ahead[i]
 		tx.ahead = slices.Delete(tx.ahead, i, i+1)
 	} else {

@@ -24,10 +24,15 @@ func TestAWriteThatFailsLateCommitsNothing(t *testing.T) {
 			func(*Tx) error { return errors.New("refused") },
 		} {
 			err := f.Update(t.Context(), func(tx *Tx) error {
-				return errors.Join(tx.PutBlob(Blob{"o", "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{"o", "held"}, nil), last(tx))
+				return errors.Join(
+					tx.PutBlob(Blob{"o", "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{"o", "held"}, nil),
+					last(tx),
+				)
 			})
 			f.want("whether it failed", err != nil, true)
-			f.want("the blobs", get(f, func(tx *Tx) ([]string, error) { return column[string](tx, `SELECT name FROM blobs`) }), "[]")
+			f.want("the blobs", get(f, func(tx *Tx) ([]string, error) {
+				return column[string](tx, `SELECT name FROM blobs`)
+			}), "[]")
 		}
 	})
 }

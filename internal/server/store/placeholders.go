@@ -22,7 +22,8 @@ func (tx *Tx) workspacePlaceholder(id string) (*workspace.Workspace, error) {
 	ws := &workspace.Workspace{ID: id, Spec: workspace.Spec{}.WithDefaults(), Generation: 1}
 	var name, currentRun sql.NullString
 	var deleting bool
-	const query = `SELECT org_id, project_id, name, stack, apply_set, deleting, current_run_id FROM workspaces WHERE id = $1`
+	const query = `SELECT org_id, project_id, name, stack, apply_set, deleting, ` +
+		`current_run_id FROM workspaces WHERE id = $1`
 	err := tx.scanRow(query, id, &ws.OrgID, &ws.ProjectID, &name, &ws.Stack, &ws.ApplySet, &deleting, &currentRun)
 	if err != nil {
 		return nil, err
@@ -83,7 +84,8 @@ func (tx *Tx) runPlaceholder(id string) (*run.Run, error) {
 	var at sql.NullInt64
 	var trigger run.Trigger
 	var operation run.HCPOperation
-	const query = `SELECT workspace_id, status, source, operation, created_by, created_at, revision FROM runs WHERE id = $1`
+	const query = `SELECT workspace_id, status, source, operation, created_by, created_at, ` +
+		`revision FROM runs WHERE id = $1`
 	err := tx.scanRow(query, id, &r.WorkspaceID, &r.Status, &trigger, &operation, &created.By, &at, &r.Revision)
 	if err != nil {
 		return nil, err

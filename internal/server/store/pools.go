@@ -30,7 +30,8 @@ func (tx *Tx) Pools(orgID string) ([]*pool.Pool, error) {
 
 // SavePool stores a pool.
 func (tx *Tx) SavePool(p *pool.Pool) error {
-	return tx.save(`INSERT INTO pools (id, body, org_id, name) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET body = $2, name = $4`, p.ID, p, p.OrgID, p.Name)
+	return tx.save(`INSERT INTO pools (id, body, org_id, name) VALUES ($1, $2, $3, `+
+		`$4) ON CONFLICT (id) DO UPDATE SET body = $2, name = $4`, p.ID, p, p.OrgID, p.Name)
 }
 
 // DeletePool deletes a pool, with its tokens and the record of its workers.
@@ -82,7 +83,8 @@ func (tx *Tx) PoolTokens(poolID string) ([]pool.Token, error) {
 
 // AddPoolToken stores a token with the hash of its secret.
 func (tx *Tx) AddPoolToken(t pool.Token, secret string) error {
-	return tx.exec(`INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, creator_id, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+	return tx.exec(`INSERT INTO pool_tokens (id, hash, pool_id, description, created_by, creator_id, `+
+		`created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		t.ID, ident.Hash(secret), t.PoolID, t.Description, t.CreatedBy, t.CreatedByID, t.CreatedAt.UnixMilli())
 }
 
@@ -96,9 +98,11 @@ func (tx *Tx) DeletePoolToken(id string) error {
 
 // SeeWorker records that a worker has asked for work.
 func (tx *Tx) SeeWorker(w pool.Worker) error {
-	return tx.exec(`INSERT INTO workers (pool_id, name, token_id, version, slots, seen_at, protocol) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	return tx.exec(
+		`INSERT INTO workers (pool_id, name, token_id, version, slots, seen_at, protocol) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (pool_id, name) DO UPDATE SET token_id = $3, version = $4, slots = $5, seen_at = $6, protocol = $7`,
-		w.PoolID, w.Name, w.TokenID, w.Version, w.Slots, w.SeenAt.UnixMilli(), w.Protocol)
+		w.PoolID, w.Name, w.TokenID, w.Version, w.Slots, w.SeenAt.UnixMilli(), w.Protocol,
+	)
 }
 
 // ForgetWorker deletes one worker.
@@ -126,10 +130,14 @@ func (tx *Tx) Workers(poolID string, leaseTime time.Duration) ([]pool.Worker, er
 		ON j.worker = w.name WHERE w.pool_id = $1 ORDER BY w.name`, poolID)
 }
 
-// PoolIsServed reports whether any of a pool's workers that is new enough has asked for work since a time, or any holds a lease.
+// PoolIsServed reports whether any of a pool's workers that is new enough has asked for work since a time, or any holds
+// a lease.
 func (tx *Tx) PoolIsServed(poolID string, since time.Time) (bool, error) {
-	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM workers WHERE pool_id = $1 AND seen_at > $2 AND protocol >= $3)
-		OR EXISTS (SELECT 1 FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1)`, poolID, since.UnixMilli(), protocol.WorkerProtocol))
+	return first(column[bool](
+		tx, `SELECT EXISTS (SELECT 1 FROM workers WHERE pool_id = $1 AND seen_at > $2 AND protocol >= $3)
+		OR EXISTS (SELECT 1 FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1)`, poolID,
+		since.UnixMilli(), protocol.WorkerProtocol,
+	))
 }
 
 // Queue is the jobs that wait for a pool's workers.
@@ -156,5 +164,6 @@ func (tx *Tx) AllPools() ([]*pool.Pool, error) {
 
 // PoolHasJobs reports whether a pool's workers have jobs that they may still deliver.
 func (tx *Tx) PoolHasJobs(poolID string) (bool, error) {
-	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM jobs WHERE status IN ('started', 'lapsed') AND pool_id = $1)`, poolID))
+	return first(column[bool](tx,
+		`SELECT EXISTS (SELECT 1 FROM jobs WHERE status IN ('started', 'lapsed') AND pool_id = $1)`, poolID))
 }

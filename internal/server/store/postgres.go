@@ -62,7 +62,8 @@ func explainConnect(config *pgx.ConnConfig, err error) error {
 	case refused && refusal.Code == "3D000":
 		return fmt.Errorf("%s has no database %q; create it, or correct the URL in FURROW_DATABASE", where, config.Database)
 	case refused && strings.HasPrefix(refusal.Code, "28"):
-		return fmt.Errorf("%s refused the sign-in: %s; check the user, the password and sslmode in FURROW_DATABASE", where, refusal.Message)
+		return fmt.Errorf("%s refused the sign-in: %s; check the user, the password and sslmode in FURROW_DATABASE",
+			where, refusal.Message)
 	case refused:
 		return fmt.Errorf("%s refused the connection: %s", where, refusal.Message)
 	case unreachable && network.Op == "dial":

@@ -19,7 +19,8 @@ func TestAFailedConnectionSaysWhyOnOneLine(t *testing.T) {
 		_, opened := Open(t.Context(), address, keyOf(1))
 		_, found := OpenExisting(t.Context(), address, keyOf(1))
 		for _, err := range []error{opened, found, Load(t.Context(), address, 1, now, nil)} {
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") || strings.Contains(err.Error(), "hunter2") {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") ||
+				strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%s: got %v, want %s", address, err, want)
 			}
 		}

@@ -45,7 +45,8 @@ func TestServersStartTogetherAndHearEachOther(t *testing.T) {
 		wake, unwatch := stores[1].Watch(topic)
 		defer unwatch()
 		for ctx.Err() == nil {
-			_ = stores[0].Update(ctx, func(tx *Tx) error { tx.notify(topics...); return nil }) // Its connection may have been ended.
+			// Its connection may have been ended.
+			_ = stores[0].Update(ctx, func(tx *Tx) error { tx.notify(topics...); return nil })
 			select {
 			case <-wake:
 				return
@@ -55,7 +56,9 @@ func TestServersStartTogetherAndHearEachOther(t *testing.T) {
 		t.Fatalf("the other server never heard of %s", topic)
 	}
 	heard(topics[0])
-	if _, err := stores[2].writer.ExecContext(ctx, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND (query LIKE 'LISTEN%' OR query = '-- ping')`); err != nil {
+	if _, err := stores[2].writer.ExecContext(ctx,
+		`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = current_database() AND (query LIKE `+
+			`'LISTEN%' OR query = '-- ping')`); err != nil {
 		t.Fatal(err)
 	}
 	heard(topics[999])

@@ -10,7 +10,9 @@ import (
 // TakeChore reports whether a chore is the caller's to do: no server has begun it within the interval.
 func (tx *Tx) TakeChore(name string, now time.Time, every time.Duration) (bool, error) {
 	taken, err := column[string](tx, `INSERT INTO chores (name, started_at) VALUES ($1, $2)
-		ON CONFLICT (name) DO UPDATE SET started_at = $2 WHERE chores.started_at <= $3 RETURNING name`, name, now.UnixMilli(), now.Add(-every).UnixMilli())
+		ON CONFLICT (name) DO UPDATE SET started_at = $2 WHERE chores.started_at <= $3 RETURNING name`, name, now.UnixMilli(), now.Add(
+		-every,
+	).UnixMilli())
 	return len(taken) > 0, err
 }
 
@@ -61,7 +63,8 @@ func (tx *Tx) DeleteStateVersion(id string) error {
 
 // SourcesAfter reads a page of all sources.
 func (tx *Tx) SourcesAfter(after string, limit int) ([]*Source, error) {
-	return listed(tx, tx.sourcePlaceholder, `SELECT id, body FROM sources WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
+	return listed(tx, tx.sourcePlaceholder, `SELECT id, body FROM sources WHERE id > $1 ORDER BY id LIMIT $2`,
+		after, limit)
 }
 
 // Archive is a stored archive, and since when nothing has used it, if that has been noticed.
@@ -83,12 +86,15 @@ func (tx *Tx) Archives() ([]Archive, error) {
 
 // MarkUnused starts an archive's time of disuse.
 func (tx *Tx) MarkUnused(archive Blob, now time.Time) error {
-	return tx.exec(`INSERT INTO unused_archives (org_id, digest, since) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, archive.Owner, archive.Name, now.UnixMilli())
+	return tx.exec(`INSERT INTO unused_archives (org_id, digest, since) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		archive.Owner, archive.Name, now.UnixMilli())
 }
 
 // UseArchive reports whether an archive exists, and keeps retention from deleting it now.
 func (tx *Tx) UseArchive(archive Blob) (bool, error) {
-	if err := tx.exec(`DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2`, archive.Owner, archive.Name); err != nil {
+	if err := tx.exec(
+		`DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2`, archive.Owner, archive.Name,
+	); err != nil {
 		return false, err
 	}
 	return tx.HasBlob(archive)
@@ -97,7 +103,9 @@ func (tx *Tx) UseArchive(archive Blob) (bool, error) {
 // DeleteUnusedArchive deletes an archive, unless it has been used since cutoff. The mark's row
 // orders this against UseArchive: whichever comes second sees what the first did.
 func (tx *Tx) DeleteUnusedArchive(archive Blob, cutoff time.Time) (deleted bool, err error) {
-	marks, err := column[string](tx, `DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2 AND since <= $3 RETURNING digest`, archive.Owner, archive.Name, cutoff.UnixMilli())
+	marks, err := column[string](tx,
+		`DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2 AND since <= $3 RETURNING digest`,
+		archive.Owner, archive.Name, cutoff.UnixMilli())
 	if err != nil || len(marks) == 0 {
 		return false, err
 	}

@@ -219,9 +219,11 @@ func (tx *Tx) switchKey(key *seal.Key) error {
 	case err != nil || use.Current == key.ID():
 		return err
 	case use.Former != "":
-		return fault.New(fault.Conflict, "the rotation from key %s to %s is unfinished; finish that first", use.Former, use.Current)
+		return fault.New(fault.Conflict, "the rotation from key %s to %s is unfinished; finish that first",
+			use.Former, use.Current)
 	}
-	return tx.exec(`UPDATE encryption_key SET former_id = key_id, key_id = $1, fingerprint_key = $2`, key.ID(), key.Seal(fingerprintLabel, tx.store.fingerprints))
+	return tx.exec(`UPDATE encryption_key SET former_id = key_id, key_id = $1, fingerprint_key = $2`,
+		key.ID(), key.Seal(fingerprintLabel, tx.store.fingerprints))
 }
 
 // Verify opens every sealed value. It returns how many there are, and an error for each that is damaged.

@@ -47,7 +47,9 @@ func eachKeyed(t *testing.T, test func(k keyed)) {
 
 func (k keyed) reopen() *Store {
 	k.t.Helper()
-	s, err := Open(k.t.Context(), k.address, func(fresh bool) (*seal.Ring, error) { return seal.LoadRing(k.keyFile, fresh) })
+	s, err := Open(k.t.Context(), k.address, func(fresh bool) (*seal.Ring, error) {
+		return seal.LoadRing(k.keyFile, fresh)
+	})
 	if err != nil {
 		k.t.Fatal(err)
 	}
@@ -100,7 +102,9 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 			writers.Go(func() {
 				for n := 0; n < 3 || ctx.Err() == nil; n++ {
 					last[i] = fmt.Sprint("write ", n)
-					if err := k.Update(t.Context(), func(tx *Tx) error { return tx.PutBlob(Blob{"owner", fmt.Sprint(i)}, []byte(last[i])) }); err != nil {
+					if err := k.Update(t.Context(), func(tx *Tx) error {
+						return tx.PutBlob(Blob{"owner", fmt.Sprint(i)}, []byte(last[i]))
+					}); err != nil {
 						t.Error(err)
 					}
 				}
@@ -115,7 +119,9 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 		k.want("the old key is refused", err != nil && strings.Contains(err.Error(), "encrypted with key "+key.ID()), true)
 		after := fixture{Store: k.wantWhole(key), t: k.t}
 		for i, want := range last {
-			k.want("the last write", string(get(after, func(tx *Tx) ([]byte, error) { return tx.Blob(Blob{"owner", fmt.Sprint(i)}) })), want)
+			k.want("the last write", string(get(after, func(tx *Tx) ([]byte, error) {
+				return tx.Blob(Blob{"owner", fmt.Sprint(i)})
+			})), want)
 		}
 		k.want("the fingerprint", after.Fingerprint("inputs", nil), fingerprint)
 		k.want("the count of failed sign-ins", get(after, fail).Count, 2)
@@ -135,7 +141,9 @@ func TestAnUnfinishedRotationNeedsBothKeysAndCanBeFinished(t *testing.T) {
 			k.want("one key alone is refused", err != nil, true)
 		}
 		k.want("a server without the new key is not ready", stranded.Ping(t.Context()) != nil, true)
-		k.want("nor does it write", stranded.Update(t.Context(), func(tx *Tx) error { return tx.PutBlob(Blob{"a", "b"}, nil) }) != nil, true)
+		k.want("nor does it write", stranded.Update(t.Context(), func(tx *Tx) error {
+			return tx.PutBlob(Blob{"a", "b"}, nil)
+		}) != nil, true)
 		_, third := k.addKey()
 		_, err := k.reopen().Rotate(t.Context(), third)
 		k.want("a second rotation is refused", err != nil && strings.Contains(err.Error(), "unfinished"), true)
@@ -151,6 +159,9 @@ func TestVerifyNamesADamagedValue(t *testing.T) {
 			return tx.exec(`UPDATE blobs SET data = (SELECT data FROM blobs WHERE name = '8') WHERE name = '7'`)
 		})
 		_, damage, err := k.Verify(t.Context())
-		k.want("what is found", fmt.Sprint(len(damage), err, strings.Contains(fmt.Sprint(damage), "owner/7 is damaged")), "1 <nil> true")
+		k.want(
+			"what is found", fmt.Sprint(len(damage), err, strings.Contains(fmt.Sprint(damage), "owner/7 is damaged")),
+			"1 <nil> true",
+		)
 	})
 }

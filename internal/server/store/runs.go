@@ -29,7 +29,8 @@ func (tx *Tx) RunsByID(ids []string) (map[string]*run.Run, error) {
 
 // OpenRuns reads a workspace's runs that have not ended, oldest first.
 func (tx *Tx) OpenRuns(workspaceID string) ([]*run.Run, error) {
-	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`, workspaceID)
+	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`,
+		workspaceID)
 }
 
 // Window selects a part of a list, newest first: after the item with an ID, or after a number of items.
@@ -96,6 +97,7 @@ func (tx *Tx) ConfigVersion(id string) (*run.ConfigVersion, error) {
 
 // SaveConfigVersion stores a configuration version.
 func (tx *Tx) SaveConfigVersion(cv *run.ConfigVersion) error {
-	return tx.save(`INSERT INTO config_versions (id, body, workspace_id, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET body = $2`,
+	return tx.save(`INSERT INTO config_versions (id, body, workspace_id, created_at) VALUES ($1, $2, $3, `+
+		`$4) ON CONFLICT (id) DO UPDATE SET body = $2`,
 		cv.ID, cv, cv.WorkspaceID, cv.CreatedAt.UnixMilli())
 }

@@ -40,7 +40,8 @@ func (tx *Tx) OutboundTriggers(workspaceID string) ([]RunTrigger, error) {
 
 // AddRunTrigger stores a new trigger.
 func (tx *Tx) AddRunTrigger(t RunTrigger) error {
-	return tx.exec(`INSERT INTO run_triggers (id, workspace_id, source_id, created_at) VALUES ($1, $2, $3, $4)`, t.ID, t.WorkspaceID, t.SourceID, t.CreatedAt.UnixMilli())
+	return tx.exec(`INSERT INTO run_triggers (id, workspace_id, source_id, created_at) VALUES ($1, $2, $3, $4)`,
+		t.ID, t.WorkspaceID, t.SourceID, t.CreatedAt.UnixMilli())
 }
 
 // DeleteRunTrigger deletes a trigger.

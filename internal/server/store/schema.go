@@ -42,11 +42,13 @@ var (
 		parents: `SELECT "table" FROM pragma_foreign_key_list($1)`,
 	}
 	postgresSchema = schemaQueries{
-		tables:  `SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY tablename`,
-		columns: `SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
+		tables: `SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY tablename`,
+		columns: `SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass($1) AND ` +
+			`attnum > 0 AND NOT attisdropped ORDER BY attnum`,
 		key: `SELECT a.attname FROM pg_constraint c JOIN pg_attribute a ON a.attrelid = c.conrelid AND a.attnum = ANY (c.conkey)
 			WHERE c.conrelid = to_regclass($1) AND c.contype = 'p' ORDER BY array_position(c.conkey, a.attnum)`,
-		parents: `SELECT p.relname FROM pg_constraint c JOIN pg_class p ON p.oid = c.confrelid WHERE c.conrelid = to_regclass($1) AND c.contype = 'f'`,
+		parents: `SELECT p.relname FROM pg_constraint c JOIN pg_class p ON p.oid = c.confrelid WHERE c.conrelid = ` +
+			`to_regclass($1) AND c.contype = 'f'`,
 	}
 )
 

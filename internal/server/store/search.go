@@ -89,7 +89,9 @@ type WorkspaceQuery struct {
 }
 
 // SearchWorkspaces reads a part of the workspaces that match and that the caller may read, and counts them all.
-func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) (found []*workspace.Workspace, total int, err error) {
+func (tx *Tx) SearchWorkspaces(
+	c access.Caller, orgID string, q WorkspaceQuery,
+) (found []*workspace.Workspace, total int, err error) {
 	const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
 	where := inOrganization(c, orgID)
 	if q.Text != "" {
@@ -121,7 +123,8 @@ func (tx *Tx) SearchWorkspaces(c access.Caller, orgID string, q WorkspaceQuery) 
 		last = 0
 	}
 	if q.ByRun {
-		order = "COALESCE((SELECT created_at" + ofCurrentRun + ", " + where.arg(last) + ")" + strings.TrimPrefix(order, "name") + ", name"
+		order = "COALESCE((SELECT created_at" + ofCurrentRun + ", " + where.arg(last) + ")" +
+			strings.TrimPrefix(order, "name") + ", name"
 	}
 	query := where.String() + " ORDER BY " + order + where.window(q.Offset, q.Limit)
 	found, err = tx.workspaces(query, where.args...)

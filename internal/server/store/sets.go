@@ -36,5 +36,8 @@ func (tx *Tx) DeletingWorkspaces(orgID string) ([]*workspace.Workspace, error) {
 // WorkspacesKeptBy reads the workspaces that a set, or one beneath it, has applied without owning them.
 func (tx *Tx) WorkspacesKeptBy(orgID, set string) ([]*workspace.Workspace, error) {
 	const kept = `SELECT workspace_id, name AS apply_set FROM links WHERE org_id = $1 AND kind = $3`
-	return tx.workspaces(`id IN (SELECT workspace_id FROM (`+kept+`) kept WHERE `+inSet+`) ORDER BY name`, orgID, set, string(ToKeeper))
+	return tx.workspaces(
+		`id IN (SELECT workspace_id FROM (`+kept+`) kept WHERE `+inSet+`) ORDER BY name`, orgID, set,
+		string(ToKeeper),
+	)
 }

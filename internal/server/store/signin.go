@@ -10,12 +10,14 @@ import (
 
 // AddSession stores the hash of a session's secret.
 func (tx *Tx) AddSession(secret, userID string, expires time.Time) error {
-	return tx.exec(`INSERT INTO sessions (id, user_id, expires_at) VALUES ($1, $2, $3)`, ident.Hash(secret), userID, expires.UnixMilli())
+	return tx.exec(`INSERT INTO sessions (id, user_id, expires_at) VALUES ($1, $2, $3)`,
+		ident.Hash(secret), userID, expires.UnixMilli())
 }
 
 // SessionUser returns the ID of the user whose live session it is.
 func (tx *Tx) SessionUser(secret string, now time.Time) (string, error) {
-	return first(column[string](tx, `SELECT user_id FROM sessions WHERE id = $1 AND expires_at > $2`, ident.Hash(secret), now.UnixMilli()))
+	return first(column[string](tx, `SELECT user_id FROM sessions WHERE id = $1 AND expires_at > $2`,
+		ident.Hash(secret), now.UnixMilli()))
 }
 
 // EndSession deletes a session, and returns the ID of its user.
@@ -41,12 +43,14 @@ type Ticket struct {
 
 // AddTicket stores a ticket under the hash of its secret.
 func (tx *Tx) AddTicket(secret string, t Ticket, expires time.Time) error {
-	return tx.save(`INSERT INTO tickets (id, body, user_id, expires_at) VALUES ($1, $2, $3, $4)`, ident.Hash(secret), t, t.UserID, expires.UnixMilli())
+	return tx.save(`INSERT INTO tickets (id, body, user_id, expires_at) VALUES ($1, $2, $3, $4)`,
+		ident.Hash(secret), t, t.UserID, expires.UnixMilli())
 }
 
 // TakeTicket deletes a live ticket and returns it. Of any number of takers, one gets it.
 func (tx *Tx) TakeTicket(secret string, now time.Time) (*Ticket, error) {
-	return first(bodies[Ticket](tx, `DELETE FROM tickets WHERE id = $1 AND expires_at > $2 RETURNING id, body`, ident.Hash(secret), now.UnixMilli()))
+	return first(bodies[Ticket](tx, `DELETE FROM tickets WHERE id = $1 AND expires_at > $2 RETURNING id, body`,
+		ident.Hash(secret), now.UnixMilli()))
 }
 
 // Failures is a count against a limit.

@@ -60,7 +60,10 @@ func (tx *Tx) SaveSource(s *Source) error {
 	if s.Address.Kind == source.Git {
 		repository = source.Repository(s.Address.URL)
 	}
-	return tx.save(`INSERT INTO sources (id, body, repository) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, s.ID, s, repository)
+	return tx.save(
+		`INSERT INTO sources (id, body, repository) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`,
+		s.ID, s, repository,
+	)
 }
 
 // DeleteSource deletes a source.
@@ -75,7 +78,8 @@ func (tx *Tx) ScheduleSource(id string, at time.Time) error {
 // ScheduleRepository makes due every source of a git repository, and returns how many there are.
 func (tx *Tx) ScheduleRepository(repository string, now time.Time) (int, error) {
 	tx.notify(TopicSources)
-	ids, err := column[string](tx, `UPDATE sources SET due_at = $2 WHERE repository = $1 RETURNING id`, repository, now.UnixMilli())
+	ids, err := column[string](tx, `UPDATE sources SET due_at = $2 WHERE repository = $1 RETURNING id`,
+		repository, now.UnixMilli())
 	return len(ids), err
 }
 
@@ -83,5 +87,6 @@ func (tx *Tx) ScheduleRepository(repository string, now time.Time) (int, error) 
 func (tx *Tx) TakeDueSources(now time.Time) ([]*Source, error) {
 	return listed(tx, tx.sourcePlaceholder, `UPDATE sources SET due_at = NULL
 		WHERE id IN (SELECT id FROM sources s WHERE due_at <= $1
-		AND NOT EXISTS (SELECT 1 FROM jobs WHERE subject_id = s.id) ORDER BY due_at LIMIT 500`+tx.skipLocked()+`) RETURNING id, body`, now.UnixMilli())
+		AND NOT EXISTS (SELECT 1 FROM jobs WHERE subject_id = s.id) ORDER BY due_at LIMIT 500`+tx.skipLocked()+
+		`) RETURNING id, body`, now.UnixMilli())
 }

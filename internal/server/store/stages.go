@@ -21,7 +21,8 @@ func (d *Document) Rule() stage.Rule {
 
 // Rules reads an organization's policy sets and run tasks.
 func (tx *Tx) Rules(orgID string) ([]stage.Rule, error) {
-	docs, err := tx.documents(`org_id = $1 AND kind IN ($2, $3)`, orgID, string(protocol.KindPolicySet), string(protocol.KindRunTask))
+	docs, err := tx.documents(`org_id = $1 AND kind IN ($2, $3)`,
+		orgID, string(protocol.KindPolicySet), string(protocol.KindRunTask))
 	rules := make([]stage.Rule, len(docs))
 	for i, d := range docs {
 		rules[i] = d.Rule()
@@ -32,7 +33,8 @@ func (tx *Tx) Rules(orgID string) ([]stage.Rule, error) {
 // WakeUnready makes due each of an organization's workspaces that is not Ready.
 func (tx *Tx) WakeUnready(orgID string, now time.Time) error {
 	tx.notify(orgID, TopicDue)
-	return tx.exec(`UPDATE workspaces SET due_at = $3 WHERE org_id = $1 AND phase <> $2 AND name IS NOT NULL`, orgID, string(workspace.Ready), now.UnixMilli())
+	return tx.exec(`UPDATE workspaces SET due_at = $3 WHERE org_id = $1 AND phase <> $2 AND name IS NOT NULL`,
+		orgID, string(workspace.Ready), now.UnixMilli())
 }
 
 // SetTaskTimer stores when a run's tasks next need attention. Zero means never.
@@ -41,10 +43,14 @@ func (tx *Tx) SetTaskTimer(runID string, due time.Time) error {
 		return tx.exec(`DELETE FROM task_timers WHERE run_id = $1`, runID)
 	}
 	tx.notify(TopicTasks)
-	return tx.exec(`INSERT INTO task_timers (run_id, due_at) VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET due_at = $2`, runID, due.UnixMilli())
+	return tx.exec(
+		`INSERT INTO task_timers (run_id, due_at) VALUES ($1, $2) ON CONFLICT (run_id) DO UPDATE SET due_at = $2`,
+		runID, due.UnixMilli(),
+	)
 }
 
 // RunsWithDueTasks returns the IDs of some runs whose timer has run out, the most overdue first.
 func (tx *Tx) RunsWithDueTasks(now time.Time, limit int) ([]string, error) {
-	return column[string](tx, `SELECT run_id FROM task_timers WHERE due_at <= $1 ORDER BY due_at LIMIT $2`, now.UnixMilli(), limit)
+	return column[string](tx, `SELECT run_id FROM task_timers WHERE due_at <= $1 ORDER BY due_at LIMIT $2`,
+		now.UnixMilli(), limit)
 }

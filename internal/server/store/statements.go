@@ -43,7 +43,8 @@ func (tx *Tx) statement(query string, args int) *sql.Stmt {
 		return tx.tx.StmtContext(tx.ctx, stmt)
 	}
 	verb, _, _ := strings.Cut(query, " ")
-	if !full && slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "WITH"}, verb) && !slices.Contains(tx.unprepared, query) {
+	if !full && slices.Contains([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "WITH"}, verb) &&
+		!slices.Contains(tx.unprepared, query) {
 		tx.unprepared = append(tx.unprepared, query)
 	}
 	return nil

@@ -21,7 +21,8 @@ func (tx *Tx) StateVersions(workspaceID string, w Window) ([]*state.Version, err
 
 // CountStateVersions counts what StateVersions can return.
 func (tx *Tx) CountStateVersions(workspaceID string) (int, error) {
-	return first(column[int](tx, `SELECT COUNT(*) FROM state_versions WHERE workspace_id = $1 AND NOT pending`, workspaceID))
+	return first(column[int](tx, `SELECT COUNT(*) FROM state_versions WHERE workspace_id = $1 AND NOT pending`,
+		workspaceID))
 }
 
 // SaveStateVersion stores a state version as its workspace's newest.

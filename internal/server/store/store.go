@@ -63,7 +63,10 @@ func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, erro
 // OpenExisting is Open for a database that a server of this version has set up. It creates and migrates nothing.
 func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Store, error) {
 	if _, err := os.Stat(address); err != nil && !IsPostgres(address) {
-		return nil, fmt.Errorf("%w; name the server's data directory with --data, and its PostgreSQL URL, if any, with FURROW_DATABASE", err)
+		return nil, fmt.Errorf(
+			"%w; name the server's data directory with --data, and its PostgreSQL URL, if any, with FURROW_DATABASE",
+			err,
+		)
 	}
 	// A backup may be taken from a standby.
 	s, err := connectOr(ctx, address, anyHost)

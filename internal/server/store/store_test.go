@@ -130,15 +130,28 @@ func TestNoColumnHoldsASecretInClear(t *testing.T) {
 		ws := f.workspace("a")
 		ws.Spec.Module = secret
 		f.do(func(tx *Tx) error {
-			return errors.Join(tx.SaveWorkspace(ws), tx.AddToken(access.Token{ID: "t", OwnerID: "admin"}, secret), tx.PutBlob(Blob{"a", "b"}, []byte(secret)),
-				tx.SaveRun(&run.Run{ID: "r", WorkspaceID: "a", Message: secret}), tx.AppendLog("r", run.PlanPhase, []byte(secret)),
-				tx.SaveDocument(&Document{ID: "d", OrgID: f.orgID, Spec: Spec{Secret: &workspace.Secret{Data: map[string]string{"k": secret}}}}))
+			return errors.Join(
+				tx.SaveWorkspace(ws), tx.AddToken(access.Token{ID: "t", OwnerID: "admin"}, secret),
+				tx.PutBlob(Blob{"a", "b"}, []byte(secret)),
+				tx.SaveRun(&run.Run{ID: "r", WorkspaceID: "a", Message: secret}),
+				tx.AppendLog("r", run.PlanPhase, []byte(secret)),
+				tx.SaveDocument(&Document{
+					ID:    "d",
+					OrgID: f.orgID,
+					Spec:  Spec{Secret: &workspace.Secret{Data: map[string]string{"k": secret}}},
+				}),
+			)
 		})
-		for _, query := range []string{"body FROM workspaces", "hash FROM tokens", "data FROM blobs", "body FROM runs", "data FROM log_chunks", "body FROM documents"} {
+		for _, query := range []string{
+			"body FROM workspaces", "hash FROM tokens", "data FROM blobs", "body FROM runs", "data FROM log_chunks",
+			"body FROM documents",
+		} {
 			values := get(f, func(tx *Tx) ([][]byte, error) { return column[[]byte](tx, "SELECT "+query) })
 			f.want(query, len(values) == 1 && !bytes.Contains(values[0], []byte(secret)), true)
 		}
-		f.want("the token's owner", get(f, func(tx *Tx) (access.Token, error) { return tx.TokenBySecret(secret) }).OwnerID, "admin")
+		f.want("the token's owner", get(f, func(tx *Tx) (access.Token, error) {
+			return tx.TokenBySecret(secret)
+		}).OwnerID, "admin")
 	})
 }
 
@@ -150,7 +163,9 @@ func TestAFailedTransactionChangesNothingAndWakesNobody(t *testing.T) {
 			return errors.Join(tx.SaveWorkspace(&workspace.Workspace{ID: "a", OrgID: f.orgID, Name: "a"}), errors.ErrUnsupported)
 		})
 		f.want("the error", err, errors.ErrUnsupported)
-		f.want("workspaces", get(f, func(tx *Tx) ([]string, error) { return tx.WorkspaceNames(access.Caller{SiteAdmin: true}, f.orgID) }), "[]")
+		f.want("workspaces", get(f, func(tx *Tx) ([]string, error) {
+			return tx.WorkspaceNames(access.Caller{SiteAdmin: true}, f.orgID)
+		}), "[]")
 		f.want("wake-ups", len(wake), 0)
 		f.workspace("a")
 		f.want("wake-ups after a commit", len(wake), 1)
@@ -229,7 +244,9 @@ func TestARemovedWorkspaceFreesItsNameAndKeepsItsState(t *testing.T) {
 		}
 		ws.Removed = true
 		f.do(func(tx *Tx) error {
-			return errors.Join(tx.SaveWorkspace(ws), tx.SaveWorkspace(&workspace.Workspace{ID: "again", OrgID: f.orgID, Name: "a"}))
+			return errors.Join(
+				tx.SaveWorkspace(ws), tx.SaveWorkspace(&workspace.Workspace{ID: "again", OrgID: f.orgID, Name: "a"}),
+			)
 		})
 		f.want("the name's owner", get(f, func(tx *Tx) (string, error) { return tx.WorkspaceID(f.orgID, "a") }), "again")
 		ids := func(w Window) (ids []string) {
@@ -245,13 +262,21 @@ func TestARemovedWorkspaceFreesItsNameAndKeepsItsState(t *testing.T) {
 
 func TestASetHoldsThoseBeneathItAndNoLookalikes(t *testing.T) {
 	eachStore(t, func(f fixture) {
-		for name, set := range map[string]string{"same": "é/a_", "beneath": "é/a_/f.yaml", "longer": "é/a_b", "wildcard": "é/ab/f.yaml", "above": "é"} {
+		for name, set := range map[string]string{
+			"same":     "é/a_",
+			"beneath":  "é/a_/f.yaml",
+			"longer":   "é/a_b",
+			"wildcard": "é/ab/f.yaml",
+			"above":    "é",
+		} {
 			ws := f.workspace(name)
 			ws.ApplySet = set
 			f.do(func(tx *Tx) error { return tx.SaveWorkspace(ws) })
 		}
 		var names []string
-		for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) { return tx.WorkspacesInSet(f.orgID, "é/a_") }) {
+		for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) {
+			return tx.WorkspacesInSet(f.orgID, "é/a_")
+		}) {
 			names = append(names, ws.Name)
 		}
 		f.want("the set", names, "[beneath same]")

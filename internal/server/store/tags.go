@@ -18,7 +18,10 @@ func (tx *Tx) SaveTags(ws *workspace.Workspace) error {
 		if strings.ContainsRune(name+value, 0) {
 			continue
 		}
-		if err := tx.exec(`INSERT INTO workspace_tags (workspace_id, org_id, name, value) VALUES ($1, $2, $3, $4)`, ws.ID, ws.OrgID, name, value); err != nil {
+		if err := tx.exec(
+			`INSERT INTO workspace_tags (workspace_id, org_id, name, value) VALUES ($1, $2, $3, $4)`, ws.ID, ws.OrgID,
+			name, value,
+		); err != nil {
 			return err
 		}
 	}
@@ -40,7 +43,8 @@ type TagQuery struct {
 	Offset, Limit int
 }
 
-const taggedWorkspaces = ` FROM workspace_tags t JOIN workspaces ON workspaces.id = t.workspace_id WHERE t.org_id = $1 AND `
+const taggedWorkspaces = ` FROM workspace_tags t JOIN workspaces ON workspaces.id = t.workspace_id WHERE ` +
+	`t.org_id = $1 AND `
 
 // SearchTags reads a part of the tags on the workspaces that the caller may read, by name, and counts them all.
 func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag, total int, err error) {
@@ -55,7 +59,8 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag
 	if err != nil {
 		return nil, 0, err
 	}
-	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` + where.window(q.Offset, q.Limit)
+	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` +
+		where.window(q.Offset, q.Limit)
 	found, err = collect(tx, func(rows *sql.Rows) (t Tag, err error) {
 		err = rows.Scan(&t.Name, &t.Workspaces)
 		return t, err
@@ -67,5 +72,7 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag
 func (tx *Tx) TaggedWorkspaces(c access.Caller, orgID string, names []string) ([]string, error) {
 	where := inOrganization(c, orgID)
 	where.oneOf("t.name", names)
-	return column[string](tx, `SELECT DISTINCT t.workspace_id`+taggedWorkspaces+where.String()+` ORDER BY t.workspace_id`, where.args...)
+	return column[string](
+		tx, `SELECT DISTINCT t.workspace_id`+taggedWorkspaces+where.String()+` ORDER BY t.workspace_id`, where.args...,
+	)
 }

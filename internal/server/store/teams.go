@@ -31,7 +31,8 @@ func (tx *Tx) teams(where string, args ...any) ([]access.Team, error) {
 		err = rows.Scan(&id, &name)
 		groups[id] = append(groups[id], name)
 		return id, err
-	}, `SELECT team_id, name FROM team_groups WHERE team_id IN (SELECT id FROM teams WHERE `+where+`) ORDER BY name`, args...)
+	}, `SELECT team_id, name FROM team_groups WHERE team_id IN (SELECT id FROM teams WHERE `+where+
+		`) ORDER BY name`, args...)
 	for i := range teams {
 		teams[i].OIDCGroups = groups[teams[i].ID]
 	}
@@ -44,16 +45,20 @@ func (tx *Tx) SaveTeam(t access.Team) error {
 	for _, duty := range t.Duties {
 		duties += string(duty) + " "
 	}
-	if err := tx.exec(`INSERT INTO teams (id, org_id, name, secret, own_tokens, duties, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
+	if err := tx.exec(
+		`INSERT INTO teams (id, org_id, name, secret, own_tokens, duties, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (id) DO UPDATE SET name = $3, secret = $4, own_tokens = $5, duties = $6`,
-		t.ID, t.OrgID, t.Name, t.Secret, t.MembersManageTokens, duties, t.CreatedAt.UnixMilli()); err != nil {
+		t.ID, t.OrgID, t.Name, t.Secret, t.MembersManageTokens, duties, t.CreatedAt.UnixMilli(),
+	); err != nil {
 		return err
 	}
 	if err := tx.exec(`DELETE FROM team_groups WHERE team_id = $1`, t.ID); err != nil {
 		return err
 	}
 	for _, group := range t.OIDCGroups {
-		if err := tx.exec(`INSERT INTO team_groups (team_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.ID, group); err != nil {
+		if err := tx.exec(
+			`INSERT INTO team_groups (team_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.ID, group,
+		); err != nil {
 			return err
 		}
 	}
@@ -128,13 +133,16 @@ func (tx *Tx) memberships(where string, args ...any) ([]access.Membership, error
 	return collect(tx, func(rows *sql.Rows) (m access.Membership, err error) {
 		err = rows.Scan(append([]any{&m.ID, &m.OrgID}, userFields(&m.User)...)...)
 		return m, err
-	}, `SELECT m.id, m.org_id, `+userColumns+` FROM memberships m JOIN users u ON u.id = m.user_id WHERE `+where+` ORDER BY lower(u.name)`, args...)
+	}, `SELECT m.id, m.org_id, `+userColumns+` FROM memberships m JOIN users u ON u.id = m.user_id WHERE `+where+
+		` ORDER BY lower(u.name)`, args...)
 }
 
 // AddMembership makes a user a member of an organization, unless they are one.
 func (tx *Tx) AddMembership(orgID, userID string, byOIDC bool) error {
 	return tx.exec(`INSERT INTO memberships (id, org_id, user_id, by_oidc) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (user_id, org_id) DO UPDATE SET by_oidc = memberships.by_oidc AND $4`, ident.New("ou"), orgID, userID, byOIDC)
+		ON CONFLICT (user_id, org_id) DO UPDATE SET by_oidc = memberships.by_oidc AND $4`, ident.New(
+		"ou",
+	), orgID, userID, byOIDC)
 }
 
 // Membership finds a membership by ID.
@@ -154,7 +162,8 @@ func (tx *Tx) Memberships(orgID string) ([]access.Membership, error) {
 
 // MembershipsInTeam lists the memberships of a team's users, by user name.
 func (tx *Tx) MembershipsInTeam(t access.Team) ([]access.Membership, error) {
-	return tx.memberships(`m.org_id = $1 AND m.user_id IN (SELECT user_id FROM team_members WHERE team_id = $2)`, t.OrgID, t.ID)
+	return tx.memberships(`m.org_id = $1 AND m.user_id IN (SELECT user_id FROM team_members WHERE team_id = $2)`,
+		t.OrgID, t.ID)
 }
 
 // DeleteMembership takes a user out of an organization whose teams they have left.
@@ -174,8 +183,10 @@ func (tx *Tx) dropInvitations() error {
 func (tx *Tx) MoveMemberships(from, to string) ([]string, error) {
 	orgIDs, err := column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, from)
 	for _, statement := range []string{
-		`UPDATE memberships SET user_id = $2 WHERE user_id = $1 AND org_id NOT IN (SELECT org_id FROM memberships WHERE user_id = $2)`,
-		`UPDATE team_members SET user_id = $2 WHERE user_id = $1 AND team_id NOT IN (SELECT team_id FROM team_members WHERE user_id = $2)`,
+		`UPDATE memberships SET user_id = $2 WHERE user_id = $1 AND org_id NOT IN (SELECT org_id FROM memberships WHERE ` +
+			`user_id = $2)`,
+		`UPDATE team_members SET user_id = $2 WHERE user_id = $1 AND team_id NOT IN (SELECT team_id FROM team_members ` +
+			`WHERE user_id = $2)`,
 	} {
 		if err == nil {
 			err = tx.exec(statement, from, to)

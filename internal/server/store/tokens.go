@@ -10,7 +10,10 @@ import (
 
 func (tx *Tx) tokens(where string, args ...any) ([]access.Token, error) {
 	return collect(tx, func(rows *sql.Rows) (t access.Token, err error) {
-		err = rows.Scan(&t.ID, &t.Kind, &t.OwnerID, &t.Description, &t.Sole, &t.CreatedBy, &t.CreatedByID, instant{&t.CreatedAt}, instant{&t.ExpiresAt}, instant{&t.LastUsedAt})
+		err = rows.Scan(
+			&t.ID, &t.Kind, &t.OwnerID, &t.Description, &t.Sole, &t.CreatedBy, &t.CreatedByID, instant{&t.CreatedAt},
+			instant{&t.ExpiresAt}, instant{&t.LastUsedAt},
+		)
 		return t, err
 	}, `SELECT id, kind, owner_id, description, sole, created_by, created_by_id, created_at, expires_at, last_used_at
 		FROM tokens WHERE `+where, args...)
@@ -21,7 +24,8 @@ func (tx *Tx) AddToken(t access.Token, secret string) error {
 	return tx.exec(`INSERT INTO tokens (id, hash, kind, owner_id, description, created_by, created_at, expires_at,
 		sole, created_by_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		t.ID, ident.Hash(secret), string(t.Kind), t.OwnerID, t.Description, t.CreatedBy, t.CreatedAt.UnixMilli(), millis(t.ExpiresAt), t.Sole, t.CreatedByID)
+		t.ID, ident.Hash(secret), string(t.Kind), t.OwnerID, t.Description, t.CreatedBy, t.CreatedAt.UnixMilli(),
+		millis(t.ExpiresAt), t.Sole, t.CreatedByID)
 }
 
 // Token finds a token by ID.

@@ -6,10 +6,14 @@ import (
 	"furrow/internal/core/access"
 )
 
-const userColumns = `u.id, u.name, u.email, u.site_admin, u.disabled, u.invited, u.password_hash, COALESCE(u.oidc_issuer, ''), COALESCE(u.oidc_subject, ''), u.created_at`
+const userColumns = `u.id, u.name, u.email, u.site_admin, u.disabled, u.invited, u.password_hash, ` +
+	`COALESCE(u.oidc_issuer, ''), COALESCE(u.oidc_subject, ''), u.created_at`
 
 func userFields(u *access.User) []any {
-	return []any{&u.ID, &u.Name, &u.Email, &u.SiteAdmin, &u.Disabled, &u.Invited, &u.PasswordHash, &u.OIDC.Issuer, &u.OIDC.Subject, instant{&u.CreatedAt}}
+	return []any{
+		&u.ID, &u.Name, &u.Email, &u.SiteAdmin, &u.Disabled, &u.Invited, &u.PasswordHash, &u.OIDC.Issuer,
+		&u.OIDC.Subject, instant{&u.CreatedAt},
+	}
 }
 
 func (tx *Tx) users(where string, args ...any) ([]access.User, error) {
@@ -21,10 +25,13 @@ func (tx *Tx) users(where string, args ...any) ([]access.User, error) {
 
 // SaveUser stores a new or locked user.
 func (tx *Tx) SaveUser(u access.User) error {
-	return tx.exec(`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject, created_at, invited)
+	return tx.exec(
+		`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject, created_at, invited)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 		ON CONFLICT (id) DO UPDATE SET email = $3, site_admin = $4, disabled = $5, password_hash = $6, oidc_issuer = $7, oidc_subject = $8`,
-		u.ID, u.Name, u.Email, u.SiteAdmin, u.Disabled, u.PasswordHash, nullable(u.OIDC.Issuer), nullable(u.OIDC.Subject), u.CreatedAt.UnixMilli(), u.Invited)
+		u.ID, u.Name, u.Email, u.SiteAdmin, u.Disabled, u.PasswordHash, nullable(u.OIDC.Issuer),
+		nullable(u.OIDC.Subject), u.CreatedAt.UnixMilli(), u.Invited,
+	)
 }
 
 // User finds a user by ID.

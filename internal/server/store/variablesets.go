@@ -24,7 +24,8 @@ func (tx *Tx) VariableSetByName(orgID, name string) (*variable.Set, error) {
 
 // VariableSets reads all of an organization's sets, by name.
 func (tx *Tx) VariableSets(orgID string) ([]*variable.Set, error) {
-	return listed(tx, tx.variableSetPlaceholder, `SELECT id, body FROM variable_sets WHERE org_id = $1 ORDER BY name`, orgID)
+	return listed(tx, tx.variableSetPlaceholder, `SELECT id, body FROM variable_sets WHERE org_id = $1 ORDER BY name`,
+		orgID)
 }
 
 // AppliedSets reads the sets that apply to a workspace, or to all of a project, by name.
@@ -52,7 +53,9 @@ func (tx *Tx) AppliedSets(to access.Scope) ([]variable.AppliedSet, error) {
 // SaveVariableSet stores a set.
 func (tx *Tx) SaveVariableSet(s *variable.Set) error {
 	return tx.save(`INSERT INTO variable_sets (id, body, org_id, owner_id, name, is_global) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (id) DO UPDATE SET body = $2, name = $5, is_global = $6`, s.ID, s, s.OrgID, nullable(s.OwnerID), s.Name, s.Global)
+		ON CONFLICT (id) DO UPDATE SET body = $2, name = $5, is_global = $6`, s.ID, s, s.OrgID, nullable(
+		s.OwnerID,
+	), s.Name, s.Global)
 }
 
 // DeleteVariableSet deletes a set.
@@ -78,7 +81,8 @@ func (tx *Tx) SetTargets(setID string) ([]SetTarget, error) {
 
 // AddSetTarget applies a set to a project or a workspace.
 func (tx *Tx) AddSetTarget(setID, targetID string) error {
-	return tx.exec(`INSERT INTO variable_set_targets (set_id, target_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, setID, targetID)
+	return tx.exec(`INSERT INTO variable_set_targets (set_id, target_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		setID, targetID)
 }
 
 // RemoveSetTarget undoes AddSetTarget.
@@ -96,11 +100,15 @@ func (tx *Tx) InvalidateSetUsers(set *variable.Set, now time.Time) error {
 		OR id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $2)
 		OR project_id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $2))`
 	tx.notify(set.OrgID, TopicDue)
-	if err := tx.exec(`UPDATE workspaces SET due_at = $3, stale = stale OR is_current, is_current = FALSE WHERE `+users, set.OrgID, set.ID, now.UnixMilli()); err != nil {
+	if err := tx.exec(
+		`UPDATE workspaces SET due_at = $3, stale = stale OR is_current, is_current = FALSE WHERE `+users, set.OrgID,
+		set.ID, now.UnixMilli(),
+	); err != nil {
 		return err
 	}
 	upstreams, err := column[string](tx, `SELECT DISTINCT l.name FROM links l JOIN workspaces d ON d.id = l.workspace_id
-		WHERE l.org_id = $1 AND l.kind = $3 AND d.is_current AND l.name IN (SELECT name FROM workspaces WHERE `+users+`)`, set.OrgID, set.ID, string(ToWorkspace))
+		WHERE l.org_id = $1 AND l.kind = $3 AND d.is_current AND l.name IN (SELECT name FROM workspaces WHERE `+users+
+		`)`, set.OrgID, set.ID, string(ToWorkspace))
 	if err != nil {
 		return err
 	}

@@ -64,8 +64,11 @@ func (tx *Tx) LockWorkspaceOrPlaceholder(id string) (*workspace.Workspace, error
 // MarkDamaged makes the plain columns of a damaged workspace agree with its placeholder. It is due no more.
 func (tx *Tx) MarkDamaged(ws *workspace.Workspace) error {
 	tx.notify(ws.OrgID)
-	return tx.exec(`UPDATE workspaces SET phase = $2, stale_phase = $2, is_current = FALSE, stale = FALSE, due_at = NULL, saves = saves + 1
-		WHERE id = $1`, ws.ID, string(ws.Status.Phase))
+	return tx.exec(
+		`UPDATE workspaces SET phase = $2, stale_phase = $2, is_current = FALSE, stale = FALSE, due_at = NULL, saves = saves + 1
+		WHERE id = $1`,
+		ws.ID, string(ws.Status.Phase),
+	)
 }
 
 // LockWorkspacesNamed keeps others from changing those of the named workspaces that exist.
@@ -74,7 +77,9 @@ func (tx *Tx) LockWorkspacesNamed(orgID string, names []string) error {
 		return nil
 	}
 	list, args := inList([]any{orgID}, names)
-	_, err := column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name IN `+list+` ORDER BY name`+tx.forUpdate(), args...)
+	_, err := column[string](
+		tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name IN `+list+` ORDER BY name`+tx.forUpdate(), args...,
+	)
 	return err
 }
 
@@ -114,7 +119,9 @@ func (tx *Tx) WorkspacesAfter(c access.Caller, orgID, after string, limit int) (
 // WorkspaceNames lists the names of all the workspaces that the caller may read, in order.
 func (tx *Tx) WorkspaceNames(c access.Caller, orgID string) ([]string, error) {
 	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
-	return column[string](tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL AND `+allowed+` ORDER BY name`, args...)
+	return column[string](
+		tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL AND `+allowed+` ORDER BY name`, args...,
+	)
 }
 
 // StackWorkspaces reads the workspaces that a stack owns.
@@ -124,7 +131,8 @@ func (tx *Tx) StackWorkspaces(orgID, stack string) ([]*workspace.Workspace, erro
 
 // StackIsEmpty reports whether a stack owns no workspace.
 func (tx *Tx) StackIsEmpty(orgID, stack string) (bool, error) {
-	ids, err := column[string](tx, `SELECT id FROM workspaces WHERE org_id = $1 AND stack = $2 AND name IS NOT NULL LIMIT 1`, orgID, stack)
+	ids, err := column[string](tx,
+		`SELECT id FROM workspaces WHERE org_id = $1 AND stack = $2 AND name IS NOT NULL LIMIT 1`, orgID, stack)
 	return len(ids) == 0, err
 }
 
@@ -146,10 +154,13 @@ func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 		tx.notify(TopicDue)
 	}
 	name := sql.NullString{String: ws.Name, Valid: !ws.Removed}
-	return tx.save(`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at, project_id, current_run_id, stale_phase)
+	return tx.save(
+		`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at, project_id, current_run_id, stale_phase)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 		ON CONFLICT (id) DO UPDATE SET saves = workspaces.saves + 1, body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11, project_id = $12, current_run_id = $13, stale_phase = $14`,
-		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.ApplySet, string(ws.Status.Phase), ws.Deletion != nil, ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun(), string(ws.StalePhase()))
+		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.ApplySet, string(ws.Status.Phase), ws.Deletion != nil,
+		ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun(), string(ws.StalePhase()),
+	)
 }
 
 // LocationOwner finds the other workspace that has claimed a state location.
@@ -163,7 +174,8 @@ func (tx *Tx) ClaimLocation(id, location string) error {
 		return nil
 	}
 	delete(tx.locations, id)
-	return tx.exec(`UPDATE workspaces SET state_location = $2 WHERE id = $1 AND COALESCE(state_location, '') <> $3`, id, nullable(location), location)
+	return tx.exec(`UPDATE workspaces SET state_location = $2 WHERE id = $1 AND COALESCE(state_location, '') <> $3`,
+		id, nullable(location), location)
 }
 
 // DueWorkspaces lists the workspaces that are due to be reconciled, the longest overdue first.
@@ -177,7 +189,8 @@ func (tx *Tx) DueWorkspaces(now time.Time, limit int) (current, others []string,
 			others = append(others, id)
 		}
 		return id, err
-	}, `SELECT id, is_current FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT `+strconv.Itoa(limit), now.UnixMilli())
+	}, `SELECT id, is_current FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT `+
+		strconv.Itoa(limit), now.UnixMilli())
 	return current, others, err
 }
 
@@ -223,7 +236,10 @@ func (tx *Tx) Variables(workspaceID string) ([]*variable.Variable, error) {
 
 // SaveVariable stores a variable.
 func (tx *Tx) SaveVariable(workspaceID string, v variable.Variable) error {
-	return tx.save(`INSERT INTO variables (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`, v.ID, v, workspaceID)
+	return tx.save(
+		`INSERT INTO variables (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`,
+		v.ID, v, workspaceID,
+	)
 }
 
 // DeleteVariable deletes a variable.

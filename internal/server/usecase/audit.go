@@ -11,7 +11,14 @@ import (
 // RecordAudit records a change in the transaction that makes it. The detail must hold no secret value.
 func (env *Env) RecordAudit(tx *store.Tx, c access.Caller, scope access.Scope, action, target, detail string) error {
 	return tx.AddEvent(access.Event{
-		At: env.Now().UTC(), Actor: c.Name, ActorID: c.ID, TokenID: c.TokenID, Action: action, Target: target, Detail: detail, Scope: scope,
+		At:      env.Now().UTC(),
+		Actor:   c.Name,
+		ActorID: c.ID,
+		TokenID: c.TokenID,
+		Action:  action,
+		Target:  target,
+		Detail:  detail,
+		Scope:   scope,
 	})
 }
 

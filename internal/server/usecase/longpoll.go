@@ -22,7 +22,9 @@ func (env *Env) Await(ctx context.Context, topic string, limit time.Duration, tr
 	return env.AwaitOn(ctx, wake, limit, try)
 }
 
-func (env *Env) AwaitOn(ctx context.Context, wake <-chan struct{}, limit time.Duration, try func() (done bool, err error)) error {
+func (env *Env) AwaitOn(
+	ctx context.Context, wake <-chan struct{}, limit time.Duration, try func() (done bool, err error),
+) error {
 	deadline := time.After(limit)
 	for {
 		if done, err := try(); done || err != nil || limit <= 0 {

@@ -11,7 +11,9 @@ import (
 const PageSize = 200
 
 // Page describes each row that keep accepts. A full page of rows may have a successor.
-func Page[Row, T any](rows []Row, key func(Row) string, keep func(Row) bool, describe func(Row) (T, error)) (protocol.Page[T], error) {
+func Page[Row, T any](
+	rows []Row, key func(Row) string, keep func(Row) bool, describe func(Row) (T, error),
+) (protocol.Page[T], error) {
 	p := protocol.Page[T]{Items: []T{}}
 	for _, row := range rows {
 		if keep != nil && !keep(row) {

@@ -14,39 +14,47 @@ import (
 
 // Variables reads a workspace's own variables. Sensitive values are left out.
 func (s *Service) Variables(ctx context.Context, c access.Caller, ref authz.Ref) ([]variable.Variable, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Variable, error) {
-		all, err := inputs.SortedVariables(tx, ws.ID)
-		return all.Redacted(), err
-	})
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Variable, error) {
+			all, err := inputs.SortedVariables(tx, ws.ID)
+			return all.Redacted(), err
+		})
 }
 
 // AllVariables reads a workspace's variables with those of its sets, and says which do not reach a run.
 // Sensitive values are left out.
 func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref authz.Ref) ([]variable.Sourced, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Sourced, error) {
-		loaded, err := inputs.Load(tx, ws)
-		if err != nil {
-			return nil, err
-		}
-		all := loaded.Sources.Explained()
-		for i := range all {
-			all[i].Variable = all[i].Redacted()
-		}
-		return all, nil
-	})
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Sourced, error) {
+			loaded, err := inputs.Load(tx, ws)
+			if err != nil {
+				return nil, err
+			}
+			all := loaded.Sources.Explained()
+			for i := range all {
+				all[i].Variable = all[i].Redacted()
+			}
+			return all, nil
+		})
 }
 
 // AddVariable adds a variable. If one has its key and category, replace says whether that is an error.
-func (s *Service) AddVariable(ctx context.Context, c access.Caller, ref authz.Ref, v variable.Variable, replace bool) (variable.Variable, error) {
+func (s *Service) AddVariable(
+	ctx context.Context, c access.Caller, ref authz.Ref, v variable.Variable, replace bool,
+) (variable.Variable, error) {
 	return s.saveVariable(ctx, c, ref, func(l *variable.List) (variable.Variable, error) { return l.Add(v, replace) })
 }
 
 // EditVariable changes a variable with edit.
-func (s *Service) EditVariable(ctx context.Context, c access.Caller, ref authz.Ref, id string, edit func(*variable.Variable) error) (variable.Variable, error) {
+func (s *Service) EditVariable(
+	ctx context.Context, c access.Caller, ref authz.Ref, id string, edit func(*variable.Variable) error,
+) (variable.Variable, error) {
 	return s.saveVariable(ctx, c, ref, func(l *variable.List) (variable.Variable, error) { return l.Edit(id, edit) })
 }
 
-func (s *Service) saveVariable(ctx context.Context, c access.Caller, ref authz.Ref, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
+func (s *Service) saveVariable(
+	ctx context.Context, c access.Caller, ref authz.Ref, change func(*variable.List) (variable.Variable, error),
+) (v variable.Variable, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) (err error) {
 		v, err = change(&wtx.Sources.Variables)
 		if err != nil {

@@ -47,8 +47,15 @@ func (ref SetRef) find(tx *store.Tx, c access.Caller, right access.Right) (set *
 func describeSet(tx *store.Tx, c access.Caller, set *variable.Set) (protocol.VariableSet, error) {
 	org, err := tx.Organization(set.OrgID)
 	described := protocol.VariableSet{
-		ID: set.ID, Organization: org.Name, Name: set.Name, Description: set.Description, Global: set.Global, Priority: set.Priority,
-		Projects: []protocol.Named{}, Workspaces: []protocol.Named{}, Variables: set.Variables.Redacted(),
+		ID:           set.ID,
+		Organization: org.Name,
+		Name:         set.Name,
+		Description:  set.Description,
+		Global:       set.Global,
+		Priority:     set.Priority,
+		Projects:     []protocol.Named{},
+		Workspaces:   []protocol.Named{},
+		Variables:    set.Variables.Redacted(),
 	}
 	if err == nil && set.OwnerID != "" {
 		var owner access.Project
@@ -90,23 +97,30 @@ func (s *Service) VariableSets(ctx context.Context, c access.Caller, orgName str
 		if err != nil {
 			return nil, err
 		}
-		return describeSets(tx, c, slices.DeleteFunc(sets, func(set *variable.Set) bool { return !c.Can(access.Read, set.Scope()) }))
+		return describeSets(tx, c, slices.DeleteFunc(sets, func(set *variable.Set) bool {
+			return !c.Can(access.Read, set.Scope())
+		}))
 	})
 }
 
 // WorkspaceVariableSets reads the sets that apply to a workspace.
-func (s *Service) WorkspaceVariableSets(ctx context.Context, c access.Caller, ref authz.Ref) ([]protocol.VariableSet, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) ([]protocol.VariableSet, error) {
-		applied, err := inputs.SetsOf(tx, ws)
-		if err != nil {
-			return nil, err
-		}
-		return describeApplied(tx, c, applied)
-	})
+func (s *Service) WorkspaceVariableSets(
+	ctx context.Context, c access.Caller, ref authz.Ref,
+) ([]protocol.VariableSet, error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) ([]protocol.VariableSet, error) {
+			applied, err := inputs.SetsOf(tx, ws)
+			if err != nil {
+				return nil, err
+			}
+			return describeApplied(tx, c, applied)
+		})
 }
 
 // ProjectVariableSets reads the sets that apply to all of a project.
-func (s *Service) ProjectVariableSets(ctx context.Context, c access.Caller, projectID string) ([]protocol.VariableSet, error) {
+func (s *Service) ProjectVariableSets(
+	ctx context.Context, c access.Caller, projectID string,
+) ([]protocol.VariableSet, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]protocol.VariableSet, error) {
 		project, err := tx.Project(projectID)
 		if err = cmp.Or(err, c.Require(access.Read, project.Scope())); err != nil {
@@ -140,27 +154,32 @@ func describeSets(tx *store.Tx, c access.Caller, sets []*variable.Set) (describe
 }
 
 // CreateVariableSet makes a set, for an admin of its owner.
-func (s *Service) CreateVariableSet(ctx context.Context, c access.Caller, orgName string, change protocol.VariableSetChange) (created protocol.VariableSet, err error) {
-	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (err error) {
-		set := &variable.Set{ID: ident.New("varset"), OrgID: org.ID}
-		if change.Owner != "" {
-			owner, err := FindSetProject(tx, c, org.ID, change.Owner)
-			if err != nil {
+func (s *Service) CreateVariableSet(
+	ctx context.Context, c access.Caller, orgName string, change protocol.VariableSetChange,
+) (created protocol.VariableSet, err error) {
+	err = authz.ChangeOrg(ctx, s.Env, c, access.OrgMember, orgName,
+		func(tx *store.Tx, org access.Organization) (err error) {
+			set := &variable.Set{ID: ident.New("varset"), OrgID: org.ID}
+			if change.Owner != "" {
+				owner, err := FindSetProject(tx, c, org.ID, change.Owner)
+				if err != nil {
+					return err
+				}
+				set.OwnerID = owner.Project
+			}
+			if err := c.Require(access.Admin, set.Scope()); err != nil {
 				return err
 			}
-			set.OwnerID = owner.Project
-		}
-		if err := c.Require(access.Admin, set.Scope()); err != nil {
+			created, err = s.updateSet(tx, c, set, "variable-set.create", change)
 			return err
-		}
-		created, err = s.updateSet(tx, c, set, "variable-set.create", change)
-		return err
-	})
+		})
 	return created, err
 }
 
 // UpdateVariableSet changes a set.
-func (s *Service) UpdateVariableSet(ctx context.Context, c access.Caller, ref SetRef, change protocol.VariableSetChange) (changed protocol.VariableSet, err error) {
+func (s *Service) UpdateVariableSet(
+	ctx context.Context, c access.Caller, ref SetRef, change protocol.VariableSetChange,
+) (changed protocol.VariableSet, err error) {
 	err = s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) (err error) {
 		if change.Owner != "" && change.Owner != set.OwnerID {
 			return fault.New(fault.Invalid, "the owner of a variable set cannot be changed; make another set")
@@ -182,22 +201,38 @@ func (s *Service) DeleteVariableSet(ctx context.Context, c access.Caller, ref Se
 }
 
 // AddSetVariable adds a variable to a set. If one has its key and category, replace says whether that is an error.
-func (s *Service) AddSetVariable(ctx context.Context, c access.Caller, ref SetRef, v variable.Variable, replace bool) (variable.Variable, error) {
-	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable", func(l *variable.List) (variable.Variable, error) { return l.Add(v, replace) })
+func (s *Service) AddSetVariable(
+	ctx context.Context, c access.Caller, ref SetRef, v variable.Variable, replace bool,
+) (variable.Variable, error) {
+	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable",
+		func(l *variable.List) (variable.Variable, error) {
+			return l.Add(v, replace)
+		})
 }
 
 // EditSetVariable changes a variable of a set with edit.
-func (s *Service) EditSetVariable(ctx context.Context, c access.Caller, ref SetRef, id string, edit func(*variable.Variable) error) (variable.Variable, error) {
-	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable", func(l *variable.List) (variable.Variable, error) { return l.Edit(id, edit) })
+func (s *Service) EditSetVariable(
+	ctx context.Context, c access.Caller, ref SetRef, id string, edit func(*variable.Variable) error,
+) (variable.Variable, error) {
+	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable",
+		func(l *variable.List) (variable.Variable, error) {
+			return l.Edit(id, edit)
+		})
 }
 
 // DeleteSetVariable deletes a variable of a set.
 func (s *Service) DeleteSetVariable(ctx context.Context, c access.Caller, ref SetRef, id string) error {
-	_, err := s.changeSetVariable(ctx, c, ref, "variable-set.delete-variable", func(l *variable.List) (variable.Variable, error) { return l.Remove(id) })
+	_, err := s.changeSetVariable(ctx, c, ref, "variable-set.delete-variable",
+		func(l *variable.List) (variable.Variable, error) {
+			return l.Remove(id)
+		})
 	return err
 }
 
-func (s *Service) changeSetVariable(ctx context.Context, c access.Caller, ref SetRef, action string, change func(*variable.List) (variable.Variable, error)) (v variable.Variable, err error) {
+func (s *Service) changeSetVariable(
+	ctx context.Context, c access.Caller, ref SetRef, action string,
+	change func(*variable.List) (variable.Variable, error),
+) (v variable.Variable, err error) {
 	err = s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) (err error) {
 		v, err = change(&set.Variables)
 		if err != nil {
@@ -216,7 +251,9 @@ func (s *Service) changeSetVariable(ctx context.Context, c access.Caller, ref Se
 
 // changeSet has the set's present workspaces reconciled once fn has changed it. It locks the organization,
 // as making a workspace does, so that none can begin with the old values unnoticed.
-func (s *Service) changeSet(ctx context.Context, c access.Caller, ref SetRef, fn func(*store.Tx, *variable.Set) error) error {
+func (s *Service) changeSet(
+	ctx context.Context, c access.Caller, ref SetRef, fn func(*store.Tx, *variable.Set) error,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		set, err := ref.find(tx, c, access.Admin)
 		if err != nil {
@@ -236,7 +273,9 @@ func (s *Service) changeSet(ctx context.Context, c access.Caller, ref SetRef, fn
 	})
 }
 
-func (s *Service) updateSet(tx *store.Tx, c access.Caller, set *variable.Set, action string, change protocol.VariableSetChange) (none protocol.VariableSet, err error) {
+func (s *Service) updateSet(
+	tx *store.Tx, c access.Caller, set *variable.Set, action string, change protocol.VariableSetChange,
+) (none protocol.VariableSet, err error) {
 	set.Name = ptr.Deref(change.Name, set.Name)
 	set.Description = ptr.Deref(change.Description, set.Description)
 	set.Global = ptr.Deref(change.Global, set.Global)
@@ -261,7 +300,9 @@ func (s *Service) updateSet(tx *store.Tx, c access.Caller, set *variable.Set, ac
 	if err := tx.InvalidateSetUsers(set, s.Now()); err != nil {
 		return none, err
 	}
-	if err := s.RecordAudit(tx, c, set.Scope(), action, set.Name, strings.Join(append(details, moves...), ", ")); err != nil {
+	if err := s.RecordAudit(
+		tx, c, set.Scope(), action, set.Name, strings.Join(append(details, moves...), ", "),
+	); err != nil {
 		return none, err
 	}
 	return describeSet(tx, c, set)
@@ -287,7 +328,9 @@ func saveSet(tx *store.Tx, set *variable.Set) error {
 }
 
 // retarget changes what a set is applied to, and says how.
-func retarget(tx *store.Tx, c access.Caller, set *variable.Set, change protocol.VariableSetChange) (moves []string, err error) {
+func retarget(
+	tx *store.Tx, c access.Caller, set *variable.Set, change protocol.VariableSetChange,
+) (moves []string, err error) {
 	present, err := tx.SetTargets(set.ID)
 	if err != nil {
 		return nil, err
@@ -306,9 +349,13 @@ func retarget(tx *store.Tx, c access.Caller, set *variable.Set, change protocol.
 			case i >= len(kind.Add):
 				remove = append(remove, t)
 			case set.Global:
-				return nil, fault.New(fault.Invalid, "variable set %s is global, so it applies to %s %s already; to narrow it, turn global off", set.Name, kind.noun, t.Name)
+				return nil, fault.New(fault.Invalid,
+					"variable set %s is global, so it applies to %s %s already; to narrow it, turn global off",
+					set.Name, kind.noun, t.Name)
 			case cmp.Or(set.OwnerID, t.Project) != t.Project:
-				return nil, fault.New(fault.Invalid, "%s %s is outside the project that owns variable set %s; use a set of the organization", kind.noun, t.Name, set.Name)
+				return nil, fault.New(fault.Invalid,
+					"%s %s is outside the project that owns variable set %s; use a set of the organization", kind.noun,
+					t.Name, set.Name)
 			default:
 				add = append(add, t)
 			}
@@ -359,5 +406,7 @@ func findSetWorkspace(tx *store.Tx, c access.Caller, orgID, nameOrID string) (st
 	if err != nil {
 		return store.SetTarget{}, authz.NameNotFound(err, "workspace %q", nameOrID)
 	}
-	return store.SetTarget{Scope: ws.Scope(), Name: ws.Name}, authz.NameNotFound(c.Require(access.Read, ws.Scope()), "workspace %q", nameOrID)
+	return store.SetTarget{Scope: ws.Scope(), Name: ws.Name}, authz.NameNotFound(
+		c.Require(access.Read, ws.Scope()), "workspace %q", nameOrID,
+	)
 }

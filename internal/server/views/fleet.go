@@ -45,7 +45,9 @@ type Fleet struct {
 }
 
 // Fleet reads a part of the workspaces that match, by name. Its cost grows only with an index of them all.
-func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, filter FleetFilter, offset, limit int) (Fleet, error) {
+func (s *Service) Fleet(
+	ctx context.Context, c access.Caller, orgName string, filter FleetFilter, offset, limit int,
+) (Fleet, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (fleet Fleet, err error) {
 		fleet.Administered = true
 		list := func(phases []workspace.Phase, offset, limit int) (described []protocol.Workspace, err error) {
@@ -85,7 +87,10 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 				return fleet, err
 			}
 			all := append(fleet.Attention.Items, some...)
-			fleet.Attention = usecase.Slice[protocol.Workspace]{Items: all[:min(len(all), maxAttention)], Total: fleet.Attention.Total + count}
+			fleet.Attention = usecase.Slice[protocol.Workspace]{
+				Items: all[:min(len(all), maxAttention)],
+				Total: fleet.Attention.Total + count,
+			}
 		}
 		if offset == 0 {
 			if err := s.addStalled(tx, c, orgID, filter, &fleet.Attention); err != nil {
@@ -98,7 +103,9 @@ func (s *Service) Fleet(ctx context.Context, c access.Caller, orgName string, fi
 }
 
 // addStalled adds the workspaces that need a person although their phase does not say so.
-func (s *Service) addStalled(tx *store.Tx, c access.Caller, orgID string, filter FleetFilter, attention *usecase.Slice[protocol.Workspace]) (err error) {
+func (s *Service) addStalled(
+	tx *store.Tx, c access.Caller, orgID string, filter FleetFilter, attention *usecase.Slice[protocol.Workspace],
+) (err error) {
 	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
 	filter.Stalled = true
 	filter.UnservedPools, err = s.unservedPools(tx, orgID)
@@ -141,7 +148,9 @@ func (s *Service) unservedPools(tx *store.Tx, orgID string) ([]string, error) {
 }
 
 // countFleet counts by phase whatever the filter's phases, and adds up those that it asks for.
-func countFleet(tx *store.Tx, c access.Caller, orgID string, filter FleetFilter) (counts map[workspace.Phase]int, total int, err error) {
+func countFleet(
+	tx *store.Tx, c access.Caller, orgID string, filter FleetFilter,
+) (counts map[workspace.Phase]int, total int, err error) {
 	wanted := filter.Phases
 	filter.Phases = nil
 	counts, err = tx.FleetCounts(c, orgID, filter)
@@ -162,7 +171,9 @@ type FleetGraph struct {
 }
 
 // FleetGraph reads the graph of at most limit workspaces that match, stack by stack.
-func (s *Service) FleetGraph(ctx context.Context, c access.Caller, orgName string, filter FleetFilter, limit int) (FleetGraph, error) {
+func (s *Service) FleetGraph(
+	ctx context.Context, c access.Caller, orgName string, filter FleetFilter, limit int,
+) (FleetGraph, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (graph FleetGraph, err error) {
 		_, total, err := countFleet(tx, c, orgID, filter)
 		if err != nil {
@@ -222,7 +233,9 @@ func ReadableNamed(tx *store.Tx, c access.Caller, orgID string, names []string) 
 	return slices.DeleteFunc(found, func(ws *workspace.Workspace) bool { return !c.Can(access.Read, ws.Scope()) }), err
 }
 
-func (s *Service) graphOf(tx *store.Tx, c access.Caller, orgID string, chosen usecase.Slice[*workspace.Workspace], limit int) (graph FleetGraph, err error) {
+func (s *Service) graphOf(
+	tx *store.Tx, c access.Caller, orgID string, chosen usecase.Slice[*workspace.Workspace], limit int,
+) (graph FleetGraph, err error) {
 	beyond := map[string]protocol.GraphNode{}
 	for _, ws := range chosen.Items {
 		graph.Workspaces.Items = append(graph.Workspaces.Items, s.graphNode(ws))

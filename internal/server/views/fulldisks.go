@@ -16,7 +16,8 @@ func FullDisks(env *usecase.Env, tx *store.Tx, poolID string) ([]string, error) 
 	return tx.FullDisks(poolID, env.Now().Add(-FullDiskLife))
 }
 
-// explainFullDisks adds those workers to the message of a workspace that waits for their pool, and reports whether there are any.
+// explainFullDisks adds those workers to the message of a workspace that waits for their pool, and reports whether
+// there are any.
 func explainFullDisks(env *usecase.Env, tx *store.Tx, poolID string, message *string) (bool, error) {
 	full, err := FullDisks(env, tx, poolID)
 	if len(full) > 0 {

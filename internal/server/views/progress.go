@@ -16,7 +16,9 @@ import (
 func FollowsInputs(ws *workspace.Workspace) bool { return ws.Spec.Declared() && ws.Deletion == nil }
 
 // WatchWorkspaces marks the named workspaces, and finds what is downstream of them and of the users.
-func WatchWorkspaces(env *usecase.Env, tx *store.Tx, c access.Caller, orgID string, named, users []string) (*protocol.Watch, error) {
+func WatchWorkspaces(
+	env *usecase.Env, tx *store.Tx, c access.Caller, orgID string, named, users []string,
+) (*protocol.Watch, error) {
 	upstreams, err := tx.UpstreamGraph(orgID)
 	if err != nil {
 		return nil, err
@@ -75,7 +77,11 @@ func markWorkspace(env *usecase.Env, ws *workspace.Workspace) (protocol.Mark, er
 	spec.Sync = nil
 	spec.Gateway = nil
 	encoded, err := json.Marshal(spec)
-	return protocol.Mark{Kind: protocol.KindWorkspace, Name: ws.Name, Digest: env.Store.Fingerprint("mark "+ws.ID, encoded)}, err
+	return protocol.Mark{
+		Kind:   protocol.KindWorkspace,
+		Name:   ws.Name,
+		Digest: env.Store.Fingerprint("mark "+ws.ID, encoded),
+	}, err
 }
 
 func MarkDocument(env *usecase.Env, doc *store.Document) (protocol.Mark, error) {
@@ -84,7 +90,9 @@ func MarkDocument(env *usecase.Env, doc *store.Document) (protocol.Mark, error) 
 }
 
 // superseded returns the marks that no longer stand. A digest is keyed, so a made-up one says nothing of what exists.
-func (s *Service) superseded(tx *store.Tx, orgID string, marks []protocol.Mark, workspaces []*workspace.Workspace) ([]protocol.Mark, error) {
+func (s *Service) superseded(
+	tx *store.Tx, orgID string, marks []protocol.Mark, workspaces []*workspace.Workspace,
+) ([]protocol.Mark, error) {
 	byName := map[string]*workspace.Workspace{}
 	for _, ws := range workspaces {
 		byName[ws.Name] = ws

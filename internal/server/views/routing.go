@@ -15,9 +15,13 @@ import (
 
 // explainWait says so if the workspace has a job that no worker is there to take. That is worked out
 // at each read, so that a worker's coming and going changes no workspace.
-func explainWait(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason *workspace.Reason, message *string) error {
+func explainWait(
+	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, reason *workspace.Reason,
+	message *string,
+) error {
 	checking := ws.Checks.Current.Running()
-	queued := *reason == workspace.ReasonFetching || shown != nil && (shown.Status == run.PlanQueued || shown.Status == run.ApplyQueued)
+	queued := *reason == workspace.ReasonFetching || shown != nil && (shown.Status == run.PlanQueued ||
+		shown.Status == run.ApplyQueued)
 	if !queued && !checking || ws.PoolID == pool.Nobody {
 		return nil
 	}
@@ -51,5 +55,6 @@ func MissingWorker(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) (str
 		return workspace.DamageMessage(err), nil
 	}
 	name := cmp.Or(p, inputs.DefaultPool()).Name
-	return fmt.Sprintf("Pool %s has no live worker of this version: upgrade any older one, or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name), err
+	return fmt.Sprintf("Pool %s has no live worker of this version: upgrade any older one, "+
+		"or start `furrow worker` with a token from `furrow pool token create %[1]s`.", name), err
 }

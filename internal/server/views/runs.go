@@ -36,7 +36,9 @@ type Run struct {
 }
 
 // ReadRun checks the caller's right, and reads something of a run. A run outlives its workspace.
-func ReadRun[T any](ctx context.Context, env *usecase.Env, c access.Caller, id string, fn func(*store.Tx, Run) (T, error)) (T, error) {
+func ReadRun[T any](
+	ctx context.Context, env *usecase.Env, c access.Caller, id string, fn func(*store.Tx, Run) (T, error),
+) (T, error) {
 	return usecase.View(ctx, env, func(tx *store.Tx) (none T, err error) {
 		r, err := tx.Run(id)
 		if err != nil {
@@ -56,9 +58,26 @@ func ReadRun[T any](ctx context.Context, env *usecase.Env, c access.Caller, id s
 
 func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
-		ID: r.ID, Workspace: ws.Name, Status: r.Status, Trigger: r.Trigger(),
-		Mode: r.Mode, Options: r.Options, Message: r.Message,
-		Revision: r.Revision, Engine: r.Engine, HasChanges: r.HasChanges, Counts: r.Counts, Affects: r.Affects, Warnings: r.Warnings, Comments: r.Comments,
-		Gates: r.Gates, Assertions: r.Assertions, Confirmable: r.Confirmable(), Overridable: r.Overridable(), Stages: r.Stages, Done: r.Done(), Timeline: r.Timeline,
+		ID:          r.ID,
+		Workspace:   ws.Name,
+		Status:      r.Status,
+		Trigger:     r.Trigger(),
+		Mode:        r.Mode,
+		Options:     r.Options,
+		Message:     r.Message,
+		Revision:    r.Revision,
+		Engine:      r.Engine,
+		HasChanges:  r.HasChanges,
+		Counts:      r.Counts,
+		Affects:     r.Affects,
+		Warnings:    r.Warnings,
+		Comments:    r.Comments,
+		Gates:       r.Gates,
+		Assertions:  r.Assertions,
+		Confirmable: r.Confirmable(),
+		Overridable: r.Overridable(),
+		Stages:      r.Stages,
+		Done:        r.Done(),
+		Timeline:    r.Timeline,
 	}
 }

@@ -33,16 +33,21 @@ func CheckTerms(n int) error {
 }
 
 // SearchWorkspaces reads a part of the workspaces that match.
-func (s *Service) SearchWorkspaces(ctx context.Context, c access.Caller, orgName string, q WorkspaceQuery) (usecase.Slice[Workspace], error) {
+func (s *Service) SearchWorkspaces(
+	ctx context.Context, c access.Caller, orgName string, q WorkspaceQuery,
+) (usecase.Slice[Workspace], error) {
 	if err := CheckTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
 		return usecase.Slice[Workspace]{}, err
 	}
-	return authz.ReadOrgAs(ctx, s.Env, c, access.OrgMember, orgName, func(tx *store.Tx, org access.Organization) (usecase.Slice[Workspace], error) {
-		return SearchWorkspaces(tx, c, org, q)
-	})
+	return authz.ReadOrgAs(ctx, s.Env, c, access.OrgMember, orgName,
+		func(tx *store.Tx, org access.Organization) (usecase.Slice[Workspace], error) {
+			return SearchWorkspaces(tx, c, org, q)
+		})
 }
 
-func SearchWorkspaces(tx *store.Tx, c access.Caller, org access.Organization, q WorkspaceQuery) (found usecase.Slice[Workspace], err error) {
+func SearchWorkspaces(
+	tx *store.Tx, c access.Caller, org access.Organization, q WorkspaceQuery,
+) (found usecase.Slice[Workspace], err error) {
 	some, total, err := tx.SearchWorkspaces(c, org.ID, q)
 	for _, ws := range some {
 		found.Items = append(found.Items, Workspace{Workspace: ws, Org: org.Name})
@@ -53,15 +58,20 @@ func SearchWorkspaces(tx *store.Tx, c access.Caller, org access.Organization, q 
 
 // Runs reads a part of a workspace's runs that match, newest first.
 func (s *Service) Runs(ctx context.Context, c access.Caller, ref authz.Ref, q RunQuery) (usecase.Slice[Run], error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[Run], error) {
-		q.WorkspaceID = ws.ID
-		return searchRuns(tx, c, ws.OrgID, q)
-	})
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[Run], error) {
+			q.WorkspaceID = ws.ID
+			return searchRuns(tx, c, ws.OrgID, q)
+		})
 }
 
 // OrganizationRuns reads a part of an organization's runs that match, newest first.
-func (s *Service) OrganizationRuns(ctx context.Context, c access.Caller, orgName string, q RunQuery) (usecase.Slice[Run], error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (usecase.Slice[Run], error) { return searchRuns(tx, c, orgID, q) })
+func (s *Service) OrganizationRuns(
+	ctx context.Context, c access.Caller, orgName string, q RunQuery,
+) (usecase.Slice[Run], error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (usecase.Slice[Run], error) {
+		return searchRuns(tx, c, orgID, q)
+	})
 }
 
 func searchRuns(tx *store.Tx, c access.Caller, orgID string, q RunQuery) (found usecase.Slice[Run], err error) {

@@ -36,23 +36,29 @@ func (s *Service) Workspaces() usecase.Collection[protocol.Workspace] {
 	return usecase.Collection[protocol.Workspace]{
 		Kind: protocol.KindWorkspace,
 		Get: func(ctx context.Context, c access.Caller, org, name string) (protocol.Workspace, error) {
-			return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: org, Name: name}, func(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
-				return DescribeWorkspace(s.Env, tx, ws)
-			})
+			return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: org, Name: name},
+				func(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
+					return DescribeWorkspace(s.Env, tx, ws)
+				})
 		},
-		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (protocol.Page[protocol.Workspace], error) {
-			return authz.ReadOrg(ctx, s.Env, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
-				all, err := tx.WorkspacesAfter(c, orgID, after, workspacePage)
-				if err != nil {
-					return protocol.Page[protocol.Workspace]{}, err
-				}
-				var p protocol.Page[protocol.Workspace]
-				if len(all) == workspacePage {
-					p.Next = all[workspacePage-1].Name
-				}
-				p.Items, err = s.describeWorkspaces(tx, slices.DeleteFunc(all, func(ws *workspace.Workspace) bool { return !workspace.HasLabels(ws.Labels, labels) }))
-				return p, err
-			})
+		List: func(
+			ctx context.Context, c access.Caller, org, after string, labels map[string]string,
+		) (protocol.Page[protocol.Workspace], error) {
+			return authz.ReadOrg(ctx, s.Env, c, org,
+				func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
+					all, err := tx.WorkspacesAfter(c, orgID, after, workspacePage)
+					if err != nil {
+						return protocol.Page[protocol.Workspace]{}, err
+					}
+					var p protocol.Page[protocol.Workspace]
+					if len(all) == workspacePage {
+						p.Next = all[workspacePage-1].Name
+					}
+					p.Items, err = s.describeWorkspaces(tx, slices.DeleteFunc(all, func(ws *workspace.Workspace) bool {
+						return !workspace.HasLabels(ws.Labels, labels)
+					}))
+					return p, err
+				})
 		},
 	}
 }
@@ -83,7 +89,9 @@ func (s *Service) describeWorkspaces(tx *store.Tx, all []*workspace.Workspace) (
 	return described, err
 }
 
-func describeWithRun(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run) (protocol.Workspace, error) {
+func describeWithRun(
+	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run,
+) (protocol.Workspace, error) {
 	status := &protocol.WorkspaceStatus{
 		Status: shownStatus(env, ws), Engine: ws.Settings.Engine, Outputs: map[string]json.RawMessage{},
 		Upstreams: ws.Spec.Upstreams(), Paused: ws.Halted(), Drift: ws.Checks.Drift, Run: shown, Failure: ws.Failure,
@@ -109,7 +117,15 @@ func describeWithRun(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, sh
 	status.RetryAt = reconcile.PendingRetry(ws)
 	status.Sync = describeChecks(ws)
 	err := explainWait(env, tx, ws, shown, &status.Reason, &status.Message)
-	meta := protocol.Metadata{Name: ws.Name, Labels: ws.Labels, ID: ws.ID, UID: ws.UID, Generation: ws.DocumentGeneration(), Stack: ws.Stack, CreatedAt: ws.CreatedAt}
+	meta := protocol.Metadata{
+		Name:       ws.Name,
+		Labels:     ws.Labels,
+		ID:         ws.ID,
+		UID:        ws.UID,
+		Generation: ws.DocumentGeneration(),
+		Stack:      ws.Stack,
+		CreatedAt:  ws.CreatedAt,
+	}
 	if tx.Damage(ws.ID) != nil {
 		meta.Labels = usecase.MergeMaps(meta.Labels, map[string]string{protocol.DamagedLabel: "true"})
 	}
@@ -142,7 +158,11 @@ func describeChecks(ws *workspace.Workspace) *protocol.SyncStatus {
 		sync.Verdict = workspace.Unknown
 	}
 	if checks.Current.Running() {
-		sync.Running = &protocol.RunningCheck{Method: workspace.ByReplay, RunID: checks.Current.RunID(), Due: checks.Current.Due}
+		sync.Running = &protocol.RunningCheck{
+			Method: workspace.ByReplay,
+			RunID:  checks.Current.RunID(),
+			Due:    checks.Current.Due,
+		}
 		if checks.Current.State == workspace.CheckPlanning {
 			sync.Running.Method = workspace.ByPlan
 		}
@@ -171,8 +191,12 @@ func ShownRun(tx *store.Tx, ws *workspace.Workspace) (*protocol.Run, error) {
 }
 
 // Progress reads some workspaces' phases, waiting a while for them to differ from what the client has.
-func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string, req protocol.ProgressRequest) (progress protocol.Progress, err error) {
-	orgID, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) { return orgID, nil })
+func (s *Service) Progress(
+	ctx context.Context, c access.Caller, orgName string, req protocol.ProgressRequest,
+) (progress protocol.Progress, err error) {
+	orgID, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
+		return orgID, nil
+	})
 	if err != nil {
 		return progress, err
 	}
@@ -181,13 +205,17 @@ func (s *Service) Progress(ctx context.Context, c access.Caller, orgName string,
 		if req.Since != "" {
 			sleep.For(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
 		}
-		progress, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Progress, error) { return s.progress(tx, c, orgID, req) })
+		progress, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Progress, error) {
+			return s.progress(tx, c, orgID, req)
+		})
 		return progress.Version != req.Since, err
 	})
 	return progress, err
 }
 
-func (s *Service) progress(tx *store.Tx, c access.Caller, orgID string, req protocol.ProgressRequest) (protocol.Progress, error) {
+func (s *Service) progress(
+	tx *store.Tx, c access.Caller, orgID string, req protocol.ProgressRequest,
+) (protocol.Progress, error) {
 	progress := protocol.Progress{Workspaces: []protocol.WorkspaceProgress{}}
 	found, err := ReadableNamed(tx, c, orgID, req.Names)
 	if err != nil {
@@ -256,7 +284,9 @@ func dropLooseEdges(graph protocol.Graph) {
 		shown[node.Name] = true
 	}
 	for i, node := range graph.Workspaces {
-		graph.Workspaces[i].Upstreams = slices.DeleteFunc(node.Upstreams, func(edge protocol.GraphEdge) bool { return !shown[edge.Name] })
+		graph.Workspaces[i].Upstreams = slices.DeleteFunc(node.Upstreams, func(edge protocol.GraphEdge) bool {
+			return !shown[edge.Name]
+		})
 	}
 }
 

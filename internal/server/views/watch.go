@@ -58,12 +58,13 @@ func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subj
 			return watched{r.ID, func(tx *store.Tx) (string, error) { return lookAtRun(tx, r.ID) }}, nil
 		})
 	case subject.Workspace != "":
-		return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: subject.Org, Name: subject.Workspace}, func(_ *store.Tx, ws *workspace.Workspace) (watched, error) {
-			return watched{ws.OrgID, func(tx *store.Tx) (string, error) {
-				saves, err := tx.WorkspaceSaves(ws.ID)
-				return fmt.Sprint(ws.ID, saves), err
-			}}, nil
-		})
+		return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: subject.Org, Name: subject.Workspace},
+			func(_ *store.Tx, ws *workspace.Workspace) (watched, error) {
+				return watched{ws.OrgID, func(tx *store.Tx) (string, error) {
+					saves, err := tx.WorkspaceSaves(ws.ID)
+					return fmt.Sprint(ws.ID, saves), err
+				}}, nil
+			})
 	}
 	return authz.ReadOrg(ctx, s.Env, c, subject.Org, func(_ *store.Tx, orgID string) (watched, error) {
 		return watched{orgID, func(tx *store.Tx) (string, error) {

@@ -29,7 +29,9 @@ func (ui *UI) cancelStackDelete(r *http.Request) (outcome, error) {
 // cancelDelete calls off the delete of a workspace or a stack, and leads back.
 func (ui *UI) cancelDelete(r *http.Request, kind protocol.Kind, name, back string) (outcome, error) {
 	out := outcome{To: back}
-	answer, err := ui.service.Documents.CancelDelete(r.Context(), session.Caller(r.Context()), r.PathValue("org"), kind, name)
+	answer, err := ui.service.Documents.CancelDelete(
+		r.Context(), session.Caller(r.Context()), r.PathValue("org"), kind, name,
+	)
 	if err != nil {
 		return out, err
 	}

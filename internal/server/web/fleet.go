@@ -41,7 +41,13 @@ type selection struct {
 
 func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
 	query := r.URL.Query()
-	s := selection{Org: r.PathValue("org"), Text: query.Get("q"), Label: query.Get("label"), Stack: query.Get("stack"), Phase: workspace.Phase(query.Get("phase"))}
+	s := selection{
+		Org:   r.PathValue("org"),
+		Text:  query.Get("q"),
+		Label: query.Get("label"),
+		Stack: query.Get("stack"),
+		Phase: workspace.Phase(query.Get("phase")),
+	}
 	filter := views.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
 	for label := range strings.SplitSeq(s.Label, ",") {
 		name, value, _ := strings.Cut(label, "=")
@@ -55,7 +61,8 @@ func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
 		filter.Phases = []workspace.Phase{s.Phase}
 	}
 	if len(filter.Labels) > maxLabelFilters {
-		return s, filter, fault.New(fault.Invalid, "the filter has %d labels; the limit is %d", len(filter.Labels), maxLabelFilters)
+		return s, filter, fault.New(fault.Invalid, "the filter has %d labels; the limit is %d",
+			len(filter.Labels), maxLabelFilters)
 	}
 	return s, filter, fault.OneOf(s.Phase, phases...)
 }
@@ -114,7 +121,8 @@ func (ui *UI) fleet(r *http.Request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	v.MayDeleteStack = v.Stack != "" && chosen == selection{Org: v.Org, Stack: v.Stack} && v.Workspaces.Total > 0 && v.Administered
+	v.MayDeleteStack = v.Stack != "" && chosen == selection{Org: v.Org, Stack: v.Stack} && v.Workspaces.Total > 0 &&
+		v.Administered
 	if v.MayDeleteStack {
 		v.MayCancelStackDelete, err = ui.stackIsDeleting(r, v.Org, v.Stack)
 		if err != nil {
@@ -177,7 +185,10 @@ func (ui *UI) deleteDocument(r *http.Request, kind protocol.Kind, name, back str
 	if strings.TrimSpace(r.PostFormValue("name")) != name {
 		return out, fault.New(fault.Invalid, "nothing was deleted: to confirm, type the name %s", name)
 	}
-	deleted, err := ui.service.Documents.Delete(r.Context(), session.Caller(r.Context()), org, kind, name, protocol.DeleteRequest{Orphan: r.PostFormValue("orphan") != ""})
+	deleted, err := ui.service.Documents.Delete(
+		r.Context(), session.Caller(r.Context()), org, kind, name,
+		protocol.DeleteRequest{Orphan: r.PostFormValue("orphan") != ""},
+	)
 	if err != nil {
 		return out, err
 	}

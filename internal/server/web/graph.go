@@ -56,7 +56,9 @@ func draw(nodes []node, edges []edge) picture {
 	for i, n := range nodes {
 		p.index[n.Name] = i
 		g.Groups = append(g.Groups, n.Group)
-		g.NodeWidth = max(g.NodeWidth, nodePadding+nameCharWidth*float64(max(utf8.RuneCountInString(n.title()), len(n.Word)*5/6)))
+		g.NodeWidth = max(
+			g.NodeWidth, nodePadding+nameCharWidth*float64(max(utf8.RuneCountInString(n.title()), len(n.Word)*5/6)),
+		)
 	}
 	for _, e := range edges {
 		from, hasFrom := p.index[e.From]
@@ -122,7 +124,8 @@ func trace(route layered.Route) string {
 			to.X -= arrow
 		}
 		middle := px((from.X + to.X) / 2)
-		fmt.Fprintf(&path, "%s%s %sC%s %s %s %s %s %s", command, px(from.X), px(from.Y), middle, px(from.Y), middle, px(to.Y), px(to.X), px(to.Y))
+		fmt.Fprintf(&path, "%s%s %sC%s %s %s %s %s %s",
+			command, px(from.X), px(from.Y), middle, px(from.Y), middle, px(to.Y), px(to.X), px(to.Y))
 	}
 	return path.String()
 }
@@ -155,7 +158,14 @@ func (ui *UI) graph(r *http.Request) (page, error) {
 	var nodes []node
 	var edges []edge
 	for i, ws := range slices.Concat(v.Workspaces.Items, v.Beyond) {
-		n := node{look: phaseLook(ws.Phase), Name: ws.Name, Group: ws.Stack, URL: place{v.Org, ws.Name}.url(), Faint: i >= len(v.Workspaces.Items), Focus: ws.Name == v.Around}
+		n := node{
+			look:  phaseLook(ws.Phase),
+			Name:  ws.Name,
+			Group: ws.Stack,
+			URL:   place{v.Org, ws.Name}.url(),
+			Faint: i >= len(v.Workspaces.Items),
+			Focus: ws.Name == v.Around,
+		}
 		if ws.Phase == "" {
 			n.look = look{tonePlain, "void", "Not found"}
 			n.URL = ""

@@ -67,7 +67,11 @@ func (ui *UI) live(load loader) http.Handler {
 }
 
 func subjectOf(r *http.Request) views.Subject {
-	return views.Subject{Org: cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")), Workspace: r.PathValue("workspace"), RunID: r.PathValue("run")}
+	return views.Subject{
+		Org:       cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")),
+		Workspace: r.PathValue("workspace"),
+		RunID:     r.PathValue("run"),
+	}
 }
 
 func (ui *UI) stamp(r *http.Request, since string) (string, error) {
@@ -108,8 +112,12 @@ func (ui *UI) update(w http.ResponseWriter, r *http.Request, load loader) {
 	h := w.Header()
 	h.Set(versionHeader, p.version)
 	h.Set(assetsHeader, assetVersion())
-	h.Set(restHeader, strconv.FormatInt(min(max(restFactor*time.Since(began), shortestRest), longestRest).Milliseconds(), 10))
-	if _, shown, _ := strings.Cut(r.Header.Get(versionHeader), "."); p.version != "" && strings.HasSuffix(p.version, "."+shown) {
+	h.Set(
+		restHeader,
+		strconv.FormatInt(min(max(restFactor*time.Since(began), shortestRest), longestRest).Milliseconds(), 10),
+	)
+	if _, shown, _ := strings.Cut(r.Header.Get(versionHeader), "."); p.version != "" &&
+		strings.HasSuffix(p.version, "."+shown) {
 		writeHTML(w, http.StatusNoContent, nil)
 		return
 	}

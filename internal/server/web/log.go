@@ -55,7 +55,13 @@ func (l logView) title() string { return plainly(string(l.Phase)) + " log" }
 func (ui *UI) readLog(r *http.Request, phase run.Phase, before int64) (logView, error) {
 	id := r.PathValue("run")
 	excerpt, err := ui.service.Runs.LogExcerpt(r.Context(), session.Caller(r.Context()), id, phase, before, logLines)
-	log := logView{Phase: phase, Start: excerpt.Start, Size: excerpt.Size, Closed: excerpt.Closed, runURL: placeOf(r).url("runs", id)}
+	log := logView{
+		Phase:  phase,
+		Start:  excerpt.Start,
+		Size:   excerpt.Size,
+		Closed: excerpt.Closed,
+		runURL: placeOf(r).url("runs", id),
+	}
 	offset := excerpt.Start
 	for line := range bytes.Lines(excerpt.Data) {
 		// The rest of an event is on its way, and half of one cannot be read.
@@ -110,7 +116,12 @@ func (ui *UI) earlierLog(r *http.Request) (page, error) {
 		return page{}, fault.New(fault.Invalid, "before must be an offset in the log, in bytes")
 	}
 	log, err := ui.readLog(r, phase, int64(before))
-	return page{Title: log.title(), Section: sectionFleet, Org: r.PathValue("org"), Body: earlierLogPage(placeOf(r), r.PathValue("run"), log)}, err
+	return page{
+		Title:   log.title(),
+		Section: sectionFleet,
+		Org:     r.PathValue("org"),
+		Body:    earlierLogPage(placeOf(r), r.PathValue("run"), log),
+	}, err
 }
 
 // logFile sends the whole of a log as text, a part at a time.

@@ -73,8 +73,13 @@ func (ui *UI) show(w http.ResponseWriter, r *http.Request, p page) {
 func writeHTML(w http.ResponseWriter, status int, html []byte, formTargets ...string) {
 	h := w.Header()
 	h.Set("Content-Type", "text/html; charset=utf-8")
-	h.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
-		"base-uri 'none'; frame-ancestors 'none'; form-action "+strings.Join(append([]string{"'self'"}, formTargets...), " "))
+	h.Set(
+		"Content-Security-Policy",
+		"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
+			"base-uri 'none'; frame-ancestors 'none'; form-action "+strings.Join(
+			append([]string{"'self'"}, formTargets...), " ",
+		),
+	)
 	h.Set("Cache-Control", "no-store")
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cross-Origin-Opener-Policy", "same-origin")
@@ -135,7 +140,14 @@ const (
 func setFlash(w http.ResponseWriter, f flash) {
 	if f.Message != "" {
 		value := string(f.Tone) + "." + base64.RawURLEncoding.EncodeToString([]byte(clip(f.Message, maxFlash)))
-		http.SetCookie(w, &http.Cookie{Name: flashCookie, Value: value, Path: "/", MaxAge: 60, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+		http.SetCookie(w, &http.Cookie{
+			Name:     flashCookie,
+			Value:    value,
+			Path:     "/",
+			MaxAge:   60,
+			HttpOnly: true,
+			SameSite: http.SameSiteLaxMode,
+		})
 	}
 }
 

@@ -23,13 +23,19 @@ const (
 )
 
 func declared(name string, labels map[string]string, upstreams ...string) protocol.Workspace {
-	header := protocol.Header{APIVersion: protocol.APIVersion, Kind: protocol.KindWorkspace, Metadata: protocol.Metadata{Name: name, Labels: labels}}
+	header := protocol.Header{
+		APIVersion: protocol.APIVersion,
+		Kind:       protocol.KindWorkspace,
+		Metadata:   protocol.Metadata{Name: name, Labels: labels},
+	}
 	return protocol.Workspace{Header: header, Spec: workspace.Spec{Module: "# " + name, DependsOn: upstreams}}
 }
 
 func (s *site) declare(documents ...protocol.Workspace) {
 	s.t.Helper()
-	_, err := s.Documents.Apply(s.t.Context(), s.admin, org, protocol.ApplyRequest{Documents: protocol.Documents{Workspaces: documents}})
+	_, err := s.Documents.Apply(s.t.Context(), s.admin, org, protocol.ApplyRequest{
+		Documents: protocol.Documents{Workspaces: documents},
+	})
 	must(s.t, err)
 	_, err = s.Lifecycle.ReconcileDue(s.t.Context())
 	must(s.t, err)
@@ -61,12 +67,17 @@ func (s *site) take() job {
 	s.t.Helper()
 	worker, err := s.Tokens.Authenticate(s.t.Context(), s.Tokens.LocalWorkerToken())
 	must(s.t, err)
-	claimed, err := s.Dispatch.Claim(s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"})
+	claimed, err := s.Dispatch.Claim(
+		s.t.Context(), worker, protocol.ClaimRequest{Protocol: protocol.WorkerProtocol, Worker: "w1"},
+	)
 	must(s.t, err)
 	if claimed == nil {
 		s.t.Fatal("there is no job")
 	}
-	j := job{s, dispatch.Lease{Caller: worker, JobID: claimed.ID, Secret: claimed.Lease}, app + "/" + claimed.Run.WorkspaceName + "/runs/" + claimed.Run.RunID}
+	j := job{
+		s, dispatch.Lease{Caller: worker, JobID: claimed.ID, Secret: claimed.Lease},
+		app + "/" + claimed.Run.WorkspaceName + "/runs/" + claimed.Run.RunID,
+	}
 	must(s.t, s.Dispatch.Start(s.t.Context(), j.lease))
 	return j
 }
@@ -80,7 +91,11 @@ func (j job) finish(result run.Result) job {
 // plans ends a plan that adds x.a, and destroys as many as it is told.
 func (j job) plans(destroy int) job {
 	j.site.t.Helper()
-	plan := run.Plan{HasChanges: true, Counts: run.Counts{Add: 1, Destroy: destroy}, Changes: []run.Change{{Address: "x.a", Action: run.Create}}}
+	plan := run.Plan{
+		HasChanges: true,
+		Counts:     run.Counts{Add: 1, Destroy: destroy},
+		Changes:    []run.Change{{Address: "x.a", Action: run.Create}},
+	}
 	return j.finish(run.Result{Outcome: run.Succeeded, Plan: &plan})
 }
 

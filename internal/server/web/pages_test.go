@@ -40,33 +40,48 @@ func TestTheFleetIsCountedFilteredAndPaged(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		s.declare(declared("broken", map[string]string{"env": "prod", "team": "a"}))
 		s.take().finish(run.Result{Outcome: run.Failed, Terminal: true, Message: "It <b>broke</b>."})
-		documents := []protocol.Workspace{declared("a_b", map[string]string{"env": "prod"}, "broken"), declared("axb", map[string]string{"env": "dev"}, "a_b")}
+		documents := []protocol.Workspace{
+			declared("a_b", map[string]string{"env": "prod"}, "broken"),
+			declared("axb", map[string]string{"env": "dev"}, "a_b"),
+		}
 		for i := range 125 {
 			documents = append(documents, declared(fmt.Sprintf("w%03d", i), nil, "missing"))
 		}
 		s.declare(documents...)
 		admin := s.as("admin")
 		admin.get("/").leadsTo(app)
-		first := admin.page(app, "0 of 128 workspaces ready.", "1–50 of 128", "Needs attention", "It <b>broke</b>.").lists("counts", fleetTiles, "0 0 127 0 0 1 0 0")
+		first := admin.page(app, "0 of 128 workspaces ready.",
+			"1–50 of 128", "Needs attention", "It <b>broke</b>.").lists("counts", fleetTiles, "0 0 127 0 0 1 0 0")
 		if strings.Contains(first.raw, "<b>broke") {
 			t.Fatal("a message became markup")
 		}
 		admin.page(app+"?page=3", "101–128 of 128", "w124").lacks("Needs attention", `rel="next"`)
 		for query, want := range map[string]string{
-			"q=A_": "a_b", "q=%25": "", "label=env": "a_b axb broken", "label=env%3Dprod": "a_b broken", "label=env%3Dprod,+team": "broken",
-			"phase=Failed": "broken", "phase=Waiting&label=env%3Dprod": "a_b", "stack=none": "", "q=w12&phase=Waiting": "w120 w121 w122 w123 w124",
+			"q=A_":                           "a_b",
+			"q=%25":                          "",
+			"label=env":                      "a_b axb broken",
+			"label=env%3Dprod":               "a_b broken",
+			"label=env%3Dprod,+team":         "broken",
+			"phase=Failed":                   "broken",
+			"phase=Waiting&label=env%3Dprod": "a_b",
+			"stack=none":                     "",
+			"q=w12&phase=Waiting":            "w120 w121 w122 w123 w124",
 		} {
 			admin.page(app+"?"+query).lists("rows", fleetRows, want)
 		}
 		admin.page(app+"?phase=Failed&label=env").lists("counts, which ignore the phase,", fleetTiles, "0 0 2 0 0 1 0 0")
-		for _, query := range []string{"phase=Odd", "page=0", "page=x", "page=99999999999999999999", "label=" + strings.Repeat("a,", 11)} {
+		for _, query := range []string{
+			"phase=Odd", "page=0", "page=x", "page=99999999999999999999", "label=" + strings.Repeat("a,", 11),
+		} {
 			admin.get(app + "?" + query).is(http.StatusUnprocessableEntity)
 		}
 		admin.page(app+"/-/graph", "the first 120 of 128", "missing: Not found")
 		admin.page(app+"/-/graph?around=a_b").lists("nodes", graphNodes, "a_b broken axb")
 
 		reader := s.granted(access.LevelRead, "a_b")
-		reader.page(app).lists("rows", fleetRows, "a_b").lists("counts", fleetTiles, "0 0 1 0 0 0 0 0").lacks("Needs attention")
+		reader.page(app).lists("rows", fleetRows, "a_b").lists(
+			"counts", fleetTiles, "0 0 1 0 0 0 0 0",
+		).lacks("Needs attention")
 		reader.page(app+"?label=team").lists("rows", fleetRows, "")
 		for _, query := range []string{"", "?around=a_b"} {
 			reader.page(app+"/-/graph"+query, "broken: Not found").lists("nodes", graphNodes, "a_b broken")
@@ -85,22 +100,34 @@ func TestPagesOfferOnlyWhatTheyAllow(t *testing.T) {
 		s.take().applies(serial, "1.11.5")
 	}
 	admin := s.as("admin")
-	admin.post(app+"/app/variables", "key", "token", "value", "hunter-9", "category", "env", "sensitive", "on").then("Saved token.")
+	admin.post(
+		app+"/app/variables", "key", "token", "value", "hunter-9", "category", "env", "sensitive", "on",
+	).then("Saved token.")
 	waiting := s.take().plans(1).page
 	s.declare(declared("other", nil, "missing"))
 	version := admin.page(app + "/app/states").find(`href="([^"]+/states/sv-\w+)"`)
-	pages := []string{app + "/app", app + "/app/runs", app + "/app/resources", app + "/app/variables", app + "/app/states", version, waiting, waiting + "/logs/plan"}
+	pages := []string{
+		app + "/app", app + "/app/runs", app + "/app/resources", app + "/app/variables", app + "/app/states", version,
+		waiting, waiting + "/logs/plan",
+	}
 	forms := func(g *guest) (offered []string) {
 		for _, page := range pages {
-			offered = append(offered, strings.Fields(g.page(page).lacks("hunter-").all(`method="post" action="(/app/[^"]+)"`))...)
+			offered = append(
+				offered, strings.Fields(g.page(page).lacks("hunter-").all(`method="post" action="(/app/[^"]+)"`))...,
+			)
 		}
 		slices.Sort(offered)
 		return slices.Compact(offered)
 	}
-	every := append(forms(admin), version+"/revert", waiting+"/override", waiting+"/cancel", app+"/app/actions/release", app+"/app/actions/force-unlock", app+"/app/actions/lock")
+	every := append(
+		forms(admin), version+"/revert", waiting+"/override", waiting+"/cancel", app+"/app/actions/release",
+		app+"/app/actions/force-unlock", app+"/app/actions/lock",
+	)
 
 	for level, want := range map[access.Level]string{
-		access.LevelRead: "", access.LevelPlan: "plan sync", access.LevelWrite: "pause plan sync approve discard variables delete",
+		access.LevelRead:  "",
+		access.LevelPlan:  "plan sync",
+		access.LevelWrite: "pause plan sync approve discard variables delete",
 	} {
 		g := s.granted(level, "app")
 		offered := forms(g)
@@ -120,7 +147,10 @@ func TestPagesOfferOnlyWhatTheyAllow(t *testing.T) {
 		}
 	}
 	stranger, nobody := s.granted(access.LevelAdmin, "other"), s.guest("")
-	for _, page := range append(pages, version+"/file", waiting+"/plan", waiting+"/text/plan", waiting+"/change?address=x.a", app+"/app/output?name=pw") {
+	for _, page := range append(
+		pages, version+"/file", waiting+"/plan", waiting+"/text/plan", waiting+"/change?address=x.a",
+		app+"/app/output?name=pw",
+	) {
 		stranger.get(page).is(http.StatusNotFound)
 		stranger.get(strings.Replace(page, "/app/default/app", "/app/default/other", 1)).lacks("hunter-", "x.a")
 		contains(t, nobody.get(page).location(), "/login")
@@ -144,7 +174,8 @@ func TestStatesAreComparedAndRolledBack(t *testing.T) {
 		s.take().applies(i+1, engine)
 	}
 	versions := strings.Fields(admin.page(app + "/app/states").all(`class="name nowrap" href="([^"]+)"`))
-	admin.page(versions[0], "serial 2</a> to serial 3", `"size-2"`, `"size-3"`, "(sensitive)").lacks("hunter-", "Roll back")
+	admin.page(versions[0], "serial 2</a> to serial 3",
+		`"size-2"`, `"size-3"`, "(sensitive)").lacks("hunter-", "Roll back")
 	admin.page(versions[1], "Values are hidden").lacks("size-1", "hunter-")
 	admin.page(versions[1]+"?values=shown", `"size-1"`).lacks("hunter-")
 	admin.page(versions[0]+"/file", "hunter-3")
@@ -156,7 +187,10 @@ func TestStatesAreComparedAndRolledBack(t *testing.T) {
 	writer := s.granted(access.LevelWrite, "app")
 	writer.page(app+"/app", "Locked by admin").lacks("Force unlock")
 	admin.post(app+"/app/variables", "key", "k", "value", "v", "category", "terraform").then("Saved k.")
-	admin.page(admin.page(app+"/app/runs").all(`href="([^"]+)" data-row>[^<]+</a> *</td><td><span class="badge tone-plain`), "Blocked", "when admin unlocks the state")
+	admin.page(
+		admin.page(app+"/app/runs").all(`href="([^"]+)" data-row>[^<]+</a> *</td><td><span class="badge tone-plain`),
+		"Blocked", "when admin unlocks the state",
+	)
 	admin.post(app + "/app/actions/unlock").then()
 	s.take().plans(0)
 	s.take().applies(4, "1.11.5")
@@ -200,8 +234,14 @@ func TestApprovalNamesWhatIsDestroyedUnderAnyFilter(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, nil)
 	s.declare(declared("app", nil))
-	changes := []run.Change{{Address: "x.swapped", Action: run.Replace}, {Address: "x.made", Action: run.Create}, {Address: "x.gone", Action: run.Delete}}
-	planned := s.take().finish(run.Result{Outcome: run.Succeeded, Plan: &run.Plan{HasChanges: true, Counts: run.Counts{Add: 2, Destroy: 2}, Changes: changes}})
+	changes := []run.Change{
+		{Address: "x.swapped", Action: run.Replace}, {Address: "x.made", Action: run.Create},
+		{Address: "x.gone", Action: run.Delete},
+	}
+	planned := s.take().finish(run.Result{
+		Outcome: run.Succeeded,
+		Plan:    &run.Plan{HasChanges: true, Counts: run.Counts{Add: 2, Destroy: 2}, Changes: changes},
+	})
 	admin := s.as("admin")
 	for _, query := range []string{"", "?q=made", "?change=create"} {
 		admin.page(planned.page+query).lists("destroyed resources", `<div class="mono">([^<]+)`, "x.gone x.swapped")
@@ -216,8 +256,15 @@ func TestDriftIsShownByAttribute(t *testing.T) {
 	s.take().plans(0)
 	s.take().applies(1, "1.11.5")
 	admin.post(app + "/app/actions/sync").then("Checking now")
-	change := run.Change{Address: "x.a", Action: run.Update, Attributes: []run.AttributeChange{{Path: "tags.Owner", Before: `"them"`, After: `"us"`}}}
-	check := s.take().finish(run.Result{Outcome: run.Succeeded, Plan: &run.Plan{HasChanges: true, Changes: []run.Change{change}}})
+	change := run.Change{
+		Address:    "x.a",
+		Action:     run.Update,
+		Attributes: []run.AttributeChange{{Path: "tags.Owner", Before: `"them"`, After: `"us"`}},
+	}
+	check := s.take().finish(run.Result{
+		Outcome: run.Succeeded,
+		Plan:    &run.Plan{HasChanges: true, Changes: []run.Change{change}},
+	})
 	admin.page(app+"/app", "tags.Owner", `"them"</del>`, `"us"</ins>`, `href="`+check.page+`"`)
 	admin.page(app+"/app/resources", "x.a: Drifted")
 	// A check keeps no inputs, so its plain plan could not be masked.
@@ -248,7 +295,9 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 			change()
 			return (<-answered).is(http.StatusOK).lacks("<html")
 		}
-		follow(planning.page, func() { must(t, s.Dispatch.AppendLog(t.Context(), planning.lease, 0, []byte("a new line\n"))) }).is(http.StatusOK, "a new line")
+		follow(planning.page, func() {
+			must(t, s.Dispatch.AppendLog(t.Context(), planning.lease, 0, []byte("a new line\n")))
+		}).is(http.StatusOK, "a new line")
 		follow(app, func() { planning.plans(1) }).is(http.StatusOK, "Review plan")
 
 		// A page that would be the same is not sent again.
@@ -256,7 +305,9 @@ func TestALivePageAnswersWhenItChanges(t *testing.T) {
 		admin.with("Furrow-Version", "outdated."+digest).get(app).is(http.StatusNoContent)
 
 		last := follow(app+"/app", func() {
-			_, err := s.Documents.Delete(t.Context(), s.admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
+			_, err := s.Documents.Delete(
+				t.Context(), s.admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true},
+			)
 			must(t, err)
 		})
 		if last.is(http.StatusOK, "app is gone").header.Get("Furrow-Version") != "" {

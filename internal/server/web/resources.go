@@ -33,7 +33,9 @@ func (ui *UI) resources(r *http.Request, ws workspaceView) (_ templ.Component, e
 	}
 	all, err := ui.service.Operations.Resources(r.Context(), v.caller, v.at.ref())
 	text := strings.ToLower(strings.TrimSpace(v.Search))
-	v.Matching = slices.DeleteFunc(all.Resources, func(r state.Resource) bool { return !strings.Contains(strings.ToLower(r.Address), text) })
+	v.Matching = slices.DeleteFunc(all.Resources, func(r state.Resource) bool {
+		return !strings.Contains(strings.ToLower(r.Address), text)
+	})
 	if drift := v.Shown.Drift; drift != nil {
 		for _, change := range drift.Changes {
 			v.Drifted[change.Address] = true
@@ -56,7 +58,12 @@ func (v resourcesView) draw(blocks map[string][]state.Resource) picture {
 	needs := map[string][]string{}
 	for _, block := range slices.Sorted(maps.Keys(blocks)) {
 		instances := blocks[block]
-		n := node{look: look{tonePlain, "box", counted(len(instances), "instance")}, Name: block, Group: moduleOf(block), URL: withQuery(v.at.url("resources"), "q", searchFor(block))}
+		n := node{
+			look:  look{tonePlain, "box", counted(len(instances), "instance")},
+			Name:  block,
+			Group: moduleOf(block),
+			URL:   withQuery(v.at.url("resources"), "q", searchFor(block)),
+		}
 		n.Faint = instances[0].Data
 		if n.Faint {
 			n.Icon = "search"
@@ -69,14 +76,19 @@ func (v resourcesView) draw(blocks map[string][]state.Resource) picture {
 			needs[block] = append(needs[block], instance.DependsOn...)
 		}
 		slices.Sort(needs[block])
-		needs[block] = slices.DeleteFunc(slices.Compact(needs[block]), func(other string) bool { return blocks[other] == nil || other == block })
+		needs[block] = slices.DeleteFunc(slices.Compact(needs[block]), func(other string) bool {
+			return blocks[other] == nil || other == block
+		})
 		nodes = append(nodes, n)
 	}
 	// A state lists indirect dependencies too, and drawing them would hide the shape.
 	var edges []edge
 	for _, n := range nodes {
 		for _, needed := range needs[n.Name] {
-			if !slices.ContainsFunc(needs[n.Name], func(via string) bool { _, implied := slices.BinarySearch(needs[via], needed); return implied }) {
+			if !slices.ContainsFunc(needs[n.Name], func(via string) bool {
+				_, implied := slices.BinarySearch(needs[via], needed)
+				return implied
+			}) {
 				edges = append(edges, edge{From: needed, To: n.Name})
 			}
 		}

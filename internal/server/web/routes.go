@@ -115,5 +115,8 @@ func (w window) pager(total int) templ.Component {
 	if w.offset()+w.size < total {
 		next = withQuery(w.address, "page", strconv.Itoa(w.number+1))
 	}
-	return pager(number(min(w.offset()+1, total))+"–"+number(min(w.offset()+w.size, total))+" of "+number(total), previous, next)
+	return pager(
+		number(min(w.offset()+1, total))+"–"+number(min(w.offset()+w.size, total))+" of "+number(total), previous,
+		next,
+	)
 }

@@ -49,7 +49,12 @@ func (ui *UI) findRun(r *http.Request) (views.Run, error) {
 
 func (ui *UI) run(r *http.Request) (_ page, err error) {
 	query := r.URL.Query()
-	v := runView{at: placeOf(r), caller: session.Caller(r.Context()), Search: query.Get("q"), Action: run.Action(query.Get("change"))}
+	v := runView{
+		at:     placeOf(r),
+		caller: session.Caller(r.Context()),
+		Search: query.Get("q"),
+		Action: run.Action(query.Get("change")),
+	}
 	v.Run, err = ui.findRun(r)
 	if err != nil {
 		return page{}, err
@@ -91,7 +96,9 @@ func (v *runView) choose(all []run.Change) {
 		}
 		return slices.Index(actions, c.Action)
 	}
-	for _, change := range slices.SortedStableFunc(slices.Values(all), func(a, b run.Change) int { return rank(a) - rank(b) }) {
+	for _, change := range slices.SortedStableFunc(slices.Values(all), func(a, b run.Change) int {
+		return rank(a) - rank(b)
+	}) {
 		v.Tally[change.Action]++
 		if change.Destroys() && len(v.Destroyed) < mostUnfolded {
 			v.Destroyed = append(v.Destroyed, change.Address)
@@ -200,7 +207,10 @@ func (v runView) wait() (w wait, ok bool) {
 	case v.Confirmable() && !v.mayDecide():
 		return say("Waiting for approval", "Someone with write access to the workspace can approve or discard it.")
 	case v.Confirmable():
-		return say("Waiting for approval", consequences(v.Counts)+" Nothing changes until someone approves exactly this plan.")
+		return say(
+			"Waiting for approval",
+			consequences(v.Counts)+" Nothing changes until someone approves exactly this plan.",
+		)
 	}
 	return w, false
 }
@@ -224,7 +234,11 @@ func eventWords(e run.Event) string {
 }
 
 func (v runView) options() (flags []string) {
-	for flag, on := range map[string]bool{"-destroy": v.Options.Destroy, "-refresh-only": v.Options.RefreshOnly, "-refresh=false": v.Options.SkipRefresh} {
+	for flag, on := range map[string]bool{
+		"-destroy":       v.Options.Destroy,
+		"-refresh-only":  v.Options.RefreshOnly,
+		"-refresh=false": v.Options.SkipRefresh,
+	} {
 		if on {
 			flags = append(flags, flag)
 		}
@@ -246,7 +260,9 @@ func (ui *UI) change(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	query := r.URL.Query()
-	change, err := ui.service.Runs.ChangeDiff(r.Context(), session.Caller(r.Context()), found.ID, query.Get("address"), query.Has("outside"))
+	change, err := ui.service.Runs.ChangeDiff(
+		r.Context(), session.Caller(r.Context()), found.ID, query.Get("address"), query.Has("outside"),
+	)
 	if err != nil {
 		return page{}, err
 	}

@@ -105,7 +105,9 @@ func (ui *UI) settings(r *http.Request) (s settings, err error) {
 	}
 	orgs, err := ui.service.Organizations.Organizations(r.Context(), s.caller)
 	if len(orgs) > 0 {
-		s.org = orgs[max(0, slices.IndexFunc(orgs, func(o protocol.Organization) bool { return o.Name == protocol.DefaultOrganization }))]
+		s.org = orgs[max(0, slices.IndexFunc(orgs, func(o protocol.Organization) bool {
+			return o.Name == protocol.DefaultOrganization
+		}))]
 	}
 	return s, err
 }

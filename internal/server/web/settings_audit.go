@@ -15,7 +15,12 @@ const wholeServer = "server"
 func (s settings) audit() (pane, error) {
 	asked := s.URL.Query()
 	word := func(name string) string { return strings.TrimSpace(asked.Get(name)) }
-	query := protocol.AuditQuery{Actor: word("actor"), Action: word("action"), Target: word("target"), After: word("after")}
+	query := protocol.AuditQuery{
+		Actor:  word("actor"),
+		Action: word("action"),
+		Target: word("target"),
+		After:  word("after"),
+	}
 	for name, bound := range map[string]*time.Time{"from": &query.Since, "to": &query.Until} {
 		var err error
 		*bound, err = time.Parse(time.DateOnly, word(name))

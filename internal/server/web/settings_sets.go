@@ -54,11 +54,16 @@ func (s settings) set() (pane, error) {
 	if err := s.within(set.Organization, "variable set"); err != nil {
 		return pane{}, err
 	}
-	v := setView{VariableSet: set, Editable: s.caller.Can(access.Admin, access.Scope{Org: s.org.ID, Project: set.Owner.ID})}
+	v := setView{
+		VariableSet: set,
+		Editable:    s.caller.Can(access.Admin, access.Scope{Org: s.org.ID, Project: set.Owner.ID}),
+	}
 	if set.Owner.ID == "" {
 		v.Targets, err = s.targets()
 	} else {
-		v.Targets = []option{{projectTarget + set.Owner.Name, "The project " + set.Owner.Name}, {workspaceTarget, "One workspace"}}
+		v.Targets = []option{
+			{projectTarget + set.Owner.Name, "The project " + set.Owner.Name}, {workspaceTarget, "One workspace"},
+		}
 	}
 	return pane{set.Name, setPane(s, v)}, err
 }
@@ -86,13 +91,16 @@ func (s settings) updateSet() (outcome, error) {
 }
 
 func (s settings) deleteSet() (outcome, error) {
-	return outcome{s.url(topicSets), "The set is deleted."}, s.service.Variables.DeleteVariableSet(s.Context(), s.caller, s.setRef())
+	return outcome{
+		s.url(topicSets), "The set is deleted.",
+	}, s.service.Variables.DeleteVariableSet(s.Context(), s.caller, s.setRef())
 }
 
 func (s settings) retargetSet() (outcome, error) {
 	out := s.toSet("The set's workspaces are changed.")
 	change := protocol.VariableSetChange{
-		Projects: protocol.TargetChange{Remove: s.lines("remove-project")}, Workspaces: protocol.TargetChange{Remove: s.lines("remove-workspace")},
+		Projects:   protocol.TargetChange{Remove: s.lines("remove-project")},
+		Workspaces: protocol.TargetChange{Remove: s.lines("remove-workspace")},
 	}
 	if s.PostForm.Has("on") {
 		switch project, workspace, err := s.postedTarget(); {
@@ -123,5 +131,7 @@ func (s settings) editSetVariable() (outcome, error) {
 }
 
 func (s settings) deleteSetVariable() (outcome, error) {
-	return s.toSet("The variable is deleted."), s.service.Variables.DeleteSetVariable(s.Context(), s.caller, s.setRef(), s.PathValue("variable"))
+	return s.toSet("The variable is deleted."), s.service.Variables.DeleteSetVariable(
+		s.Context(), s.caller, s.setRef(), s.PathValue("variable"),
+	)
 }

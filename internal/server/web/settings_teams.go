@@ -131,7 +131,8 @@ func (s settings) postedTarget() (project, workspace string, err error) {
 	case on == workspaceTarget:
 		return "", "", fault.New(fault.Invalid, "name the workspace")
 	case workspace != "":
-		return "", "", fault.New(fault.Invalid, "a workspace is named, but something wider is chosen; choose “One workspace”, or clear the name")
+		return "", "", fault.New(fault.Invalid,
+			"a workspace is named, but something wider is chosen; choose “One workspace”, or clear the name")
 	case isProject:
 		return project, "", nil
 	case on != organizationTarget:
@@ -149,7 +150,9 @@ func missing(err error) error {
 }
 
 func (s settings) createTeam() (outcome, error) {
-	team, err := s.service.Teams.CreateTeam(s.Context(), s.caller, s.org.Name, protocol.TeamChange{Name: new(s.text("name"))})
+	team, err := s.service.Teams.CreateTeam(
+		s.Context(), s.caller, s.org.Name, protocol.TeamChange{Name: new(s.text("name"))},
+	)
 	if err != nil {
 		return outcome{To: s.url(topicTeams)}, err
 	}
@@ -180,11 +183,15 @@ func (s settings) updateTeam() (outcome, error) {
 }
 
 func (s settings) deleteTeam() (outcome, error) {
-	return outcome{s.url(topicTeams), "The team is deleted."}, s.service.Teams.DeleteTeam(s.Context(), s.caller, s.teamRef())
+	return outcome{
+		s.url(topicTeams), "The team is deleted.",
+	}, s.service.Teams.DeleteTeam(s.Context(), s.caller, s.teamRef())
 }
 
 func (s settings) changeTeamMembers() (outcome, error) {
-	_, err := s.service.Teams.ChangeMembers(s.Context(), s.caller, s.teamRef(), protocol.MembersChange{Add: s.lines("add"), Remove: s.lines("remove")})
+	_, err := s.service.Teams.ChangeMembers(
+		s.Context(), s.caller, s.teamRef(), protocol.MembersChange{Add: s.lines("add"), Remove: s.lines("remove")},
+	)
 	return s.toTeam("The team's members are changed."), missing(err)
 }
 
@@ -248,10 +255,14 @@ func (s settings) mayRemove(m protocol.Member) bool {
 }
 
 func (s settings) addMember() (outcome, error) {
-	_, err := s.service.Teams.AddMember(s.Context(), s.caller, s.org.Name, protocol.MemberRequest{User: s.text("user"), Teams: s.lines("team")})
+	_, err := s.service.Teams.AddMember(
+		s.Context(), s.caller, s.org.Name, protocol.MemberRequest{User: s.text("user"), Teams: s.lines("team")},
+	)
 	return outcome{s.url(topicMembers), "The member is added."}, missing(err)
 }
 
 func (s settings) removeMember() (outcome, error) {
-	return outcome{s.url(topicMembers), "The member is removed."}, s.service.Teams.RemoveMember(s.Context(), s.caller, authz.Ref{ID: s.PathValue("id")})
+	return outcome{s.url(topicMembers), "The member is removed."}, s.service.Teams.RemoveMember(
+		s.Context(), s.caller, authz.Ref{ID: s.PathValue("id")},
+	)
 }

@@ -21,8 +21,14 @@ func TestATokenIsShownOnceAndRevoked(t *testing.T) {
 	g := s.as("admin")
 	s.addTeam("apps")
 	team := g.get("/settings/tokens").find(`value="(team [^"]+)">The team apps`)
-	for owner, name := range map[string]string{"user": "admin", team: "team:apps", "organization": "organization:default"} {
-		token := g.post("/settings/tokens", "description", "<b>ci</b>", "owner", owner, "days", "1").is(http.StatusOK).find(secretOnPage)
+	for owner, name := range map[string]string{
+		"user":         "admin",
+		team:           "team:apps",
+		"organization": "organization:default",
+	} {
+		token := g.post(
+			"/settings/tokens", "description", "<b>ci</b>", "owner", owner, "days", "1",
+		).is(http.StatusOK).find(secretOnPage)
 		c, err := s.Tokens.Authenticate(t.Context(), token)
 		must(t, err)
 		if c.Name != name {
@@ -49,22 +55,30 @@ func TestAnAdminLetsSomeoneInAndOut(t *testing.T) {
 	g, ada := s.as("admin"), s.guest("")
 	g.post("/settings/users", "name", "no good").then("not a valid name")
 	link := g.post("/settings/users", "name", "ada", "email", "ada@example.com").find(secretOnPage)
-	ada.send(http.MethodPost, "/login/invitation", "code", address(t, link).Query().Get("code")).then("Signed in as ada<").lacks("Variable sets")
+	ada.send(
+		http.MethodPost, "/login/invitation", "code", address(t, link).Query().Get("code"),
+	).then("Signed in as ada<").lacks("Variable sets")
 
 	page := g.post("/settings/teams", "name", "apps").then("No members", "No access yet")
 	g.post(page.form("/members"), "add", "nobody").then(`There is no user "nobody"`)
 	g.post(page.form("/members"), "add", "ada").then("ada@example.com")
 	g.post(page.form("/grants"), "level", "plan", "on", "workspace", "workspace", "gone").then(`"gone" not found`)
-	g.post(page.form("/grants"), "level", "admin", "on", "organization", "workspace", "gone").then("something wider is chosen")
+	g.post(
+		page.form("/grants"), "level", "admin", "on", "organization", "workspace", "gone",
+	).then("something wider is chosen")
 	g.post(page.form("/grants"), "level", "plan", "on", "project Default Project").then("The access is given")
-	page = g.post(page.form(`/teams/[\w-]+`), "name", "web", "groups", "dev\r\n\r\n ops ", "duties", "on", "manage-pools", "on").then("dev\nops")
+	page = g.post(
+		page.form(`/teams/[\w-]+`), "name", "web", "groups", "dev\r\n\r\n ops ", "duties", "on", "manage-pools", "on",
+	).then("dev\nops")
 	g.get("/settings/teams").is(http.StatusOK, "plan on project Default Project", "dev, ops")
 	ada.get("/settings/workers").is(http.StatusOK, "New pool")
 	g.post(page.form("/revoke")).then("No access yet")
 	g.post(page.form("/members"), "remove", "ada").then("No members")
 	g.post(page.form("/delete")).then("The team is deleted").lacks(">web<")
 	members := g.post("/settings/members", "user", "grace@example.com").then("Invited")
-	g.post(members.find(`id="remove-[^"]+" popover aria-label="Remove ada[^>]+><form method="post" action="([^"]+)"`)).then("The member is removed").lacks("ada@")
+	g.post(
+		members.find(`id="remove-[^"]+" popover aria-label="Remove ada[^>]+><form method="post" action="([^"]+)"`),
+	).then("The member is removed").lacks("ada@")
 
 	g.post("/settings/users/ada", "change", "admin", "admin", "on").then("ada@example.com")
 	ada.get("/settings/users").is(http.StatusOK, "No password yet").lacks("invited:")
@@ -81,18 +95,23 @@ func TestSensitiveValuesAreWriteOnly(t *testing.T) {
 	g.get("/settings/variable-sets").is(http.StatusOK, "No variable sets")
 	page := g.post("/settings/variable-sets", "name", "cloud").then("No variables", "Nothing yet")
 	add := page.form("/variables")
-	g.post(add, "key", "bad key", "category", "terraform", "value", "hunter2", "sensitive", "on").then("bad key").lacks("hunter2")
-	edit := g.post(add, "key", "KEY", "category", "env", "value", "hunter2\r\nline", "sensitive", "on").then("Sensitive").lacks("hunter2").form(`/variables/[\w-]+`)
+	g.post(
+		add, "key", "bad key", "category", "terraform", "value", "hunter2", "sensitive", "on",
+	).then("bad key").lacks("hunter2")
+	edit := g.post(
+		add, "key", "KEY", "category", "env", "value", "hunter2\r\nline", "sensitive", "on",
+	).then("Sensitive").lacks("hunter2").form(`/variables/[\w-]+`)
 	stored := func(want string) {
 		t.Helper()
 		set, err := s.Variables.VariableSet(t.Context(), s.admin, variables.SetRef{Org: "default", Name: "cloud"})
 		must(t, err)
-		_, err = s.Variables.EditSetVariable(t.Context(), s.admin, variables.SetRef{ID: set.ID}, set.Variables[0].ID, func(v *variable.Variable) error {
-			if v.Value != want || !v.Sensitive {
-				t.Errorf("the variable is %+v, want %q", v, want)
-			}
-			return nil
-		})
+		_, err = s.Variables.EditSetVariable(t.Context(), s.admin, variables.SetRef{ID: set.ID}, set.Variables[0].ID,
+			func(v *variable.Variable) error {
+				if v.Value != want || !v.Sensitive {
+					t.Errorf("the variable is %+v, want %q", v, want)
+				}
+				return nil
+			})
 		must(t, err)
 	}
 	g.post(edit, "key", "KEY", "category", "env", "value", "", "description", "kept").then("kept").lacks("hunter2")
@@ -101,10 +120,14 @@ func TestSensitiveValuesAreWriteOnly(t *testing.T) {
 	stored("hunter3")
 	g.get("/settings/audit").is(http.StatusOK, "KEY").lacks("hunter")
 
-	project := g.post(page.form("/targets"), "on", "project Default Project").then().find(`name="remove-project" value="([^"]+)"`)
+	project := g.post(
+		page.form("/targets"), "on", "project Default Project",
+	).then().find(`name="remove-project" value="([^"]+)"`)
 	g.get("/settings/variable-sets").is(http.StatusOK, "1 project")
 	g.post(page.form("/targets"), "remove-project", project).then("Nothing yet")
-	page = g.post(page.form(`/variable-sets/[\w-]+`), "name", "cloud", "global", "on").then("Every workspace of the organization, now")
+	page = g.post(
+		page.form(`/variable-sets/[\w-]+`), "name", "cloud", "global", "on",
+	).then("Every workspace of the organization, now")
 	page = g.post(page.form(`/variables/[\w-]+/delete`)).then("No variables")
 	g.post(page.form("/delete")).then("No variable sets")
 }
@@ -114,7 +137,8 @@ func TestAPoolGetsATokenAndAWorker(t *testing.T) {
 	s := newSite(t, nil)
 	g := s.as("admin")
 	g.post("/settings/workers", "name", "edge").then("No worker has been heard", "No tokens")
-	token := g.post("/settings/workers/edge/tokens", "description", "rack 1").is(http.StatusOK, "furrow worker").find(secretOnPage)
+	token := g.post("/settings/workers/edge/tokens",
+		"description", "rack 1").is(http.StatusOK, "furrow worker").find(secretOnPage)
 	c, err := s.Tokens.Authenticate(t.Context(), token)
 	must(t, err)
 	s.StopWaiting()
@@ -199,7 +223,8 @@ func TestSettingsOfferOnlyWhatTheyAllow(t *testing.T) {
 		before := s.events("")
 		// With these, any form that is let through changes something.
 		fields := []string{
-			"name", "new", "key", "new", "category", "env", "level", "admin", "on", "organization", "add", "outsider", "user", "outsider",
+			"name", "new", "key", "new", "category", "env", "level", "admin", "on", "organization", "add", "outsider",
+			"user", "outsider",
 			"owner", "organization", "days", "1", "change", "admin", "admin", "on",
 		}
 		for name, g := range guests {

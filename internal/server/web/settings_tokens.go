@@ -65,8 +65,13 @@ func (s settings) addSharedTokens(v *tokensView) error {
 	if err != nil || !s.can(access.OrgOwner) {
 		return err
 	}
-	for _, o := range []option{{string(access.KindOrganization), "The organization"}, {string(access.KindAudit), "Reading the audit log"}} {
-		tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{Kind: access.Kind(o.Value), Ref: authz.Ref{Org: s.org.Name}})
+	for _, o := range []option{
+		{string(access.KindOrganization), "The organization"}, {string(access.KindAudit), "Reading the audit log"},
+	} {
+		tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{
+			Kind: access.Kind(o.Value),
+			Ref:  authz.Ref{Org: s.org.Name},
+		})
 		if err != nil {
 			return err
 		}
@@ -80,14 +85,19 @@ func (s settings) createToken() (secret, error) {
 	made := secret{Title: "New token", Back: s.url(topicTokens)}
 	kind, id, _ := strings.Cut(s.text("owner"), " ")
 	owner := account.TokenOwner{Kind: access.Kind(kind), Ref: authz.Ref{Org: s.org.Name, ID: id}}
-	if !slices.Contains([]access.Kind{access.KindUser, access.KindTeam, access.KindOrganization, access.KindAudit}, owner.Kind) {
+	if !slices.Contains([]access.Kind{
+		access.KindUser, access.KindTeam, access.KindOrganization, access.KindAudit,
+	}, owner.Kind) {
 		return made, fault.New(fault.Invalid, "choose whom the token is for")
 	}
 	life, err := postedLife(s.Request)
 	if err != nil {
 		return made, err
 	}
-	token, err := s.service.Tokens.CreateToken(s.Context(), s.caller, owner, protocol.TokenRequest{Description: s.text("description"), ExpiresAt: s.service.Now().Add(life)})
+	token, err := s.service.Tokens.CreateToken(s.Context(), s.caller, owner, protocol.TokenRequest{
+		Description: s.text("description"),
+		ExpiresAt:   s.service.Now().Add(life),
+	})
 	made.Value = token.Token
 	made.About = "For " + tokenOwner(token) + ", until " + token.ExpiresAt.Format("January 2, 2006") + "."
 	made.Use = "Give it to `furrow` as `FURROW_TOKEN`, or to `tofu` and `terraform` in a `credentials` block."
@@ -109,5 +119,7 @@ func tokenOwner(t protocol.APIToken) string {
 }
 
 func (s settings) revokeToken() (outcome, error) {
-	return outcome{session.LocalPath(s.text("back")), "The token is revoked."}, s.service.Tokens.RevokeToken(s.Context(), s.caller, s.PathValue("id"))
+	return outcome{
+		session.LocalPath(s.text("back")), "The token is revoked.",
+	}, s.service.Tokens.RevokeToken(s.Context(), s.caller, s.PathValue("id"))
 }

@@ -17,7 +17,8 @@ func (s settings) users() (pane, error) {
 
 func (s settings) createUser() (secret, error) {
 	user, err := s.service.Users.CreateUser(s.Context(), s.caller, protocol.UserRequest{
-		Name: s.text("name"), UserChange: protocol.UserChange{Email: new(s.text("email")), SiteAdmin: new(s.checked("admin"))},
+		Name:       s.text("name"),
+		UserChange: protocol.UserChange{Email: new(s.text("email")), SiteAdmin: new(s.checked("admin"))},
 	})
 	if err != nil {
 		return secret{Back: s.url(topicUsers)}, err
@@ -34,7 +35,8 @@ func (s settings) invitation(request protocol.LinkRequest) (secret, error) {
 	return secret{
 		Title: "Sign-in link for " + link.User, Value: s.base + link.Path, Back: s.url(topicUsers, request.User),
 		About: fmt.Sprintf("It works once, within %.0f hours.", signin.InvitationLife.Hours()),
-		Use:   "Send it to them privately: whoever opens it first is signed in as " + link.User + ", and can choose the password.",
+		Use: "Send it to them privately: whoever opens it first is signed in as " + link.User +
+			", and can choose the password.",
 	}, err
 }
 
@@ -43,7 +45,10 @@ func (s settings) user() (pane, error) {
 	if err != nil {
 		return pane{}, err
 	}
-	tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{Kind: access.KindUser, Ref: authz.Ref{ID: user.ID}})
+	tokens, err := s.service.Tokens.Tokens(s.Context(), s.caller, account.TokenOwner{
+		Kind: access.KindUser,
+		Ref:  authz.Ref{ID: user.ID},
+	})
 	return pane{user.Name, userPane(s, user, tokens)}, err
 }
 
@@ -71,5 +76,7 @@ func (s settings) updateUser() (outcome, error) {
 
 func (s settings) deleteUser() (outcome, error) {
 	name := s.PathValue("name")
-	return outcome{s.url(topicUsers), "The user " + name + " is deleted."}, s.service.Users.DeleteUser(s.Context(), s.caller, name)
+	return outcome{
+		s.url(topicUsers), "The user " + name + " is deleted.",
+	}, s.service.Users.DeleteUser(s.Context(), s.caller, name)
 }

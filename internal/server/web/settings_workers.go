@@ -52,7 +52,10 @@ func (s settings) pool() (pane, error) {
 		return pane{}, err
 	}
 	workers, err := s.service.Pools.Workers(s.Context(), s.caller, s.org.Name)
-	v := poolView{Pool: p.Pool, Managed: s.can(access.ManagePools), Heard: slices.DeleteFunc(workers, func(w protocol.Worker) bool { return w.Pool != p.Name })}
+	v := poolView{Pool: p.Pool, Managed: s.can(access.ManagePools), Heard: slices.DeleteFunc(workers,
+		func(w protocol.Worker) bool {
+			return w.Pool != p.Name
+		})}
 	if v.isDefault() {
 		v.Managed = s.can(access.SiteAdmin)
 	}
@@ -67,7 +70,10 @@ func (s settings) toPool(message string) outcome {
 }
 
 func (s settings) createPool() (outcome, error) {
-	p, err := s.service.Pools.CreatePool(s.Context(), s.caller, s.org.Name, protocol.PoolChange{Name: new(s.text("name")), AllWorkspaces: new(s.checked("all"))})
+	p, err := s.service.Pools.CreatePool(s.Context(), s.caller, s.org.Name, protocol.PoolChange{
+		Name:          new(s.text("name")),
+		AllWorkspaces: new(s.checked("all")),
+	})
 	if err != nil {
 		return outcome{To: s.url(topicWorkers)}, err
 	}
@@ -90,14 +96,21 @@ func (s settings) deletePool() (outcome, error) {
 }
 
 func (s settings) createPoolToken() (secret, error) {
-	token, err := s.service.Pools.CreatePoolToken(s.Context(), s.caller, s.poolRef(), protocol.PoolTokenRequest{Description: s.text("description")})
+	token, err := s.service.Pools.CreatePoolToken(
+		s.Context(), s.caller, s.poolRef(), protocol.PoolTokenRequest{Description: s.text("description")},
+	)
 	return secret{
-		Title: "New worker token", About: "It can take the jobs of the pool " + s.PathValue("pool") + ", with their secrets, and nothing else.",
-		Value: token.Token, Back: s.toPool("").To, Use: "Save it as the file `token` on the worker's machine, and run:",
+		Title:   "New worker token",
+		About:   "It can take the jobs of the pool " + s.PathValue("pool") + ", with their secrets, and nothing else.",
+		Value:   token.Token,
+		Back:    s.toPool("").To,
+		Use:     "Save it as the file `token` on the worker's machine, and run:",
 		Command: "FURROW_URL=" + s.base + " FURROW_TOKEN=$(cat token) furrow worker --data /var/lib/furrow-worker",
 	}, err
 }
 
 func (s settings) revokePoolToken() (outcome, error) {
-	return s.toPool("The token is revoked."), s.service.Pools.RevokePoolToken(s.Context(), s.caller, s.poolRef(), s.PathValue("id"))
+	return s.toPool("The token is revoked."), s.service.Pools.RevokePoolToken(
+		s.Context(), s.caller, s.poolRef(), s.PathValue("id"),
+	)
 }

@@ -61,8 +61,12 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 	t.Helper()
 	s, dir := &site{t: t}, t.TempDir()
 	cfg := server.Config{
-		Storage:   server.Storage{DataDir: dir, KeyFile: filepath.Join(dir, "key")},
-		LeaseTime: time.Minute, PollInterval: time.Minute, FullPlanInterval: time.Hour, MaxUpload: 1 << 20, Log: slog.New(slog.NewTextHandler(s, nil)),
+		Storage:          server.Storage{DataDir: dir, KeyFile: filepath.Join(dir, "key")},
+		LeaseTime:        time.Minute,
+		PollInterval:     time.Minute,
+		FullPlanInterval: time.Hour,
+		MaxUpload:        1 << 20,
+		Log:              slog.New(slog.NewTextHandler(s, nil)),
 	}
 	must(t, os.WriteFile(cfg.KeyFile, bytes.Repeat([]byte("1"), 64), 0o600))
 	must(t, cfg.Proxies.Set("127.0.0.1"))
@@ -78,7 +82,9 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 		servers[i] = opened
 	}
 	var turn atomic.Int64
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { servers[turn.Add(1)%2].Handler.ServeHTTP(w, r) }))
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		servers[turn.Add(1)%2].Handler.ServeHTTP(w, r)
+	}))
 	t.Cleanup(func() {
 		front.Close()
 		if strings.Contains(s.logged(), "level=ERROR") {
@@ -236,7 +242,9 @@ func (g *guest) is(user string) *guest {
 func (r reply) fail(format string, args ...any) {
 	r.guest.site.t.Helper()
 	_, main, _ := strings.Cut(r.text, "</symbol></svg>")
-	r.guest.site.t.Fatalf("%s: "+format+"\n%.6000s", append(append([]any{r.what}, args...), main+textIf(main == "", r.text))...)
+	r.guest.site.t.Fatalf(
+		"%s: "+format+"\n%.6000s", append(append([]any{r.what}, args...), main+textIf(main == "", r.text))...,
+	)
 }
 
 func textIf(is bool, text string) string {

@@ -17,7 +17,9 @@ func TestSingleSignOnKnowsTheWaysOfLargeProviders(t *testing.T) {
 	s.addTeam("invited")
 	s.addTeam("network", "net")
 	for _, email := range []string{"entra@example.com", "okta@example.com"} {
-		_, err := s.Teams.AddMember(t.Context(), s.admin, org, protocol.MemberRequest{User: email, Teams: []string{"invited"}})
+		_, err := s.Teams.AddMember(
+			t.Context(), s.admin, org, protocol.MemberRequest{User: email, Teams: []string{"invited"}},
+		)
 		must(t, err)
 	}
 	okta := named("1", "okta", "net")
@@ -64,7 +66,10 @@ func TestGooglesDomainServesAsAGroup(t *testing.T) {
 		cfg.SSO = p.config()
 		cfg.SSO.GroupsClaim, cfg.SSO.AllowedGroups = "hd", []string{"example.com"}
 	})
-	p.visit(s, person{subject: "1", claims: jwt.MapClaims{"hd": "example.com", "email": "ada@example.com"}}).then("as ada<")
+	p.visit(s, person{
+		subject: "1",
+		claims:  jwt.MapClaims{"hd": "example.com", "email": "ada@example.com"},
+	}).then("as ada<")
 	p.visit(s, person{subject: "2", claims: jwt.MapClaims{"email": "eve@example.com"}}).is(http.StatusForbidden)
 	p.noInfo.Store(true)
 	p.visit(s, person{subject: "2"}).is(http.StatusUnauthorized, "did not say which groups")

@@ -67,7 +67,10 @@ type person struct {
 }
 
 func named(subject, name string, groups ...string) person {
-	return person{subject: subject, claims: jwt.MapClaims{"preferred_username": name, "groups": append([]string{}, groups...)}}
+	return person{
+		subject: subject,
+		claims:  jwt.MapClaims{"preferred_username": name, "groups": append([]string{}, groups...)},
+	}
 }
 
 func (p person) ID() string { return p.subject }
@@ -81,7 +84,13 @@ func (p person) Userinfo([]string) ([]byte, error) {
 }
 
 func (p person) Claims(_ []string, base *mockoidc.IDTokenClaims) (jwt.Claims, error) {
-	claims := jwt.MapClaims{"iss": base.Issuer, "aud": base.Audience, "sub": base.Subject, "exp": base.ExpiresAt, "nonce": base.Nonce}
+	claims := jwt.MapClaims{
+		"iss":   base.Issuer,
+		"aud":   base.Audience,
+		"sub":   base.Subject,
+		"exp":   base.ExpiresAt,
+		"nonce": base.Nonce,
+	}
 	for name, value := range p.claims {
 		claims[name] = value
 	}
@@ -119,33 +128,55 @@ func TestSingleSignOnFollowsGroupsAndTakesOverNobody(t *testing.T) {
 		s.addTeam("by-hand")
 		s.guest("").get("/login").is(http.StatusOK, "Continue with single sign-on")
 		asked := address(t, s.guest("").get("/login/sso").location()).Query()
-		if asked.Get("code_challenge_method") != "S256" || asked.Get("nonce") == "" || asked.Get("scope") != "openid profile email groups" {
+		if asked.Get("code_challenge_method") != "S256" || asked.Get("nonce") == "" ||
+			asked.Get("scope") != "openid profile email groups" {
 			t.Errorf("the provider was asked for %v", asked)
 		}
 
-		first := p.visit(s, named("1", "Ada", "ops", "dev", "other")).leadsTo("/settings/account").then("Signed in as ada<", "Single sign-on", "default/apps, default/network").lacks("New password")
-		_, err := s.Teams.ChangeMembers(t.Context(), s.admin, authz.Ref{Org: "default", Name: "by-hand"}, protocol.MembersChange{Add: []string{"ada"}})
+		first := p.visit(s, named("1", "Ada", "ops", "dev", "other")).leadsTo("/settings/account").then(
+			"Signed in as ada<", "Single sign-on", "default/apps, default/network",
+		).lacks("New password")
+		_, err := s.Teams.ChangeMembers(
+			t.Context(), s.admin, authz.Ref{Org: "default", Name: "by-hand"},
+			protocol.MembersChange{Add: []string{"ada"}},
+		)
 		must(t, err)
 		// A new name is the same person, and what their groups no longer give goes from every session.
-		p.visit(s, named("1", "countess", "net")).then("Signed in as ada<", "default/by-hand, default/network").lacks("default/apps")
+		p.visit(s, named("1", "countess", "net")).then(
+			"Signed in as ada<", "default/by-hand, default/network",
+		).lacks("default/apps")
 		first.guest.get("/settings").is(http.StatusOK).lacks("default/apps")
 
 		p.visit(s, named("2", "ada")).then("Signed in as ada-2<", "You are in no team yet")
 		p.visit(s, named("3", "admin@example.com")).then("Signed in as admin-2<").lacks("Site admin")
-		refused(t, s.SignIn.ChangePassword(t.Context(), s.admin, protocol.PasswordChange{User: "ada", Password: goodPassword}), "identity provider")
+		refused(
+			t,
+			s.SignIn.ChangePassword(t.Context(), s.admin, protocol.PasswordChange{User: "ada", Password: goodPassword}),
+			"identity provider",
+		)
 		_, err = s.SignIn.CreateSignInLink(t.Context(), s.admin, protocol.LinkRequest{User: "ada"})
 		refused(t, err, "identity provider")
 
 		// Only an address that the provider has verified takes up an invitation.
-		_, err = s.Teams.AddMember(t.Context(), s.admin, "default", protocol.MemberRequest{User: "grace@example.com", Teams: []string{"by-hand"}})
+		_, err = s.Teams.AddMember(t.Context(), s.admin, "default", protocol.MemberRequest{
+			User:  "grace@example.com",
+			Teams: []string{"by-hand"},
+		})
 		must(t, err)
-		p.visit(s, person{subject: "4", claims: jwt.MapClaims{"email": "grace@example.com"}}).then("Signed in as grace<").lacks("by-hand")
-		p.visit(s, person{subject: "5", claims: jwt.MapClaims{"email": "grace@example.com", "email_verified": true}}).then("default/by-hand")
+		p.visit(s, person{
+			subject: "4",
+			claims:  jwt.MapClaims{"email": "grace@example.com"},
+		}).then("Signed in as grace<").lacks("by-hand")
+		p.visit(s, person{
+			subject: "5",
+			claims:  jwt.MapClaims{"email": "grace@example.com", "email_verified": true},
+		}).then("default/by-hand")
 
 		_, err = s.Users.UpdateUser(t.Context(), s.admin, "ada", protocol.UserChange{Disabled: new(true)})
 		must(t, err)
 		p.visit(s, named("1", "ada", "net")).is(http.StatusUnauthorized, "disabled")
-		contains(t, s.events(""), `ada user.create ada subject "1"`, "ada session.begin ada with single sign-on", "ada team.remove-member apps", "session.refuse ada")
+		contains(t, s.events(""), `ada user.create ada subject "1"`,
+			"ada session.begin ada with single sign-on", "ada team.remove-member apps", "session.refuse ada")
 	})
 }
 
@@ -163,20 +194,30 @@ func TestSingleSignOnRefusesWhatItCannotTrust(t *testing.T) {
 	// A code that was issued to another browser fails the PKCE check, whatever state comes with it.
 	other := s.guest("")
 	own := address(t, p.depart(other, named("2", "eve")))
-	other.get(own.Path+"?code="+address(t, back).Query().Get("code")+"&state="+own.Query().Get("state")).is(http.StatusUnauthorized, "could not be used")
+	other.get(own.Path+"?code="+address(t, back).Query().Get("code")+"&state="+
+		own.Query().Get("state")).is(http.StatusUnauthorized, "could not be used")
 	back = p.depart(g, named("1", "ada"))
 	g.get(back+"&error=access_denied").is(http.StatusUnauthorized, "refused", "access_denied")
 	g.get(back).is(http.StatusUnauthorized, "not begun in this browser")
 
 	for cause, claims := range map[string]jwt.MapClaims{
-		"wrong nonce": {"nonce": "other"}, "expected audience": {"aud": "other"}, "different provider": {"iss": "https://example.com"},
-		"token is expired": {"exp": 1}, "not a list of strings": {"groups": 7},
+		"wrong nonce":           {"nonce": "other"},
+		"expected audience":     {"aud": "other"},
+		"different provider":    {"iss": "https://example.com"},
+		"token is expired":      {"exp": 1},
+		"not a list of strings": {"groups": 7},
 	} {
 		p.visit(s, person{subject: "1", claims: claims}).is(http.StatusUnauthorized, "could not be used").guest.is("")
 		contains(t, s.logged(), cause)
 	}
 	p.visit(s, person{subject: "1", info: jwt.MapClaims{"sub": "2"}}).is(http.StatusUnauthorized)
-	p.visit(s, person{subject: "1", claims: jwt.MapClaims{"_claim_names": map[string]string{"groups": "a"}, "_claim_sources": map[string]any{"a": map[string]string{}}}}).is(http.StatusForbidden, "too many")
+	p.visit(s, person{
+		subject: "1",
+		claims: jwt.MapClaims{
+			"_claim_names":   map[string]string{"groups": "a"},
+			"_claim_sources": map[string]any{"a": map[string]string{}},
+		},
+	}).is(http.StatusForbidden, "too many")
 
 	// The provider quotes a wrong secret back.
 	wrong := newSite(t, func(cfg *server.Config) { cfg.SSO = p.config(); cfg.SSO.ClientSecret = "hunter2" })
@@ -201,7 +242,10 @@ func TestSingleSignOnReadsTheClaimsThatItIsTold(t *testing.T) {
 	})
 	s.addTeam("network", "net")
 	inInfo := func(subject string, roles ...string) person {
-		return person{subject: subject, info: jwt.MapClaims{"login": "user" + subject, "realm": map[string][]string{"roles": roles}}}
+		return person{
+			subject: subject,
+			info:    jwt.MapClaims{"login": "user" + subject, "realm": map[string][]string{"roles": roles}},
+		}
 	}
 	in := p.visit(s, inInfo("1", "staff", "net")).then("Signed in as user1<", "default/network")
 	p.visit(s, inInfo("2", "net")).is(http.StatusForbidden, "none of the groups")
@@ -216,7 +260,9 @@ func TestSingleSignOnReadsTheClaimsThatItIsTold(t *testing.T) {
 	}
 
 	for cause, cfg := range map[string]sso.Config{
-		"need --oidc-issuer": {ClientID: "a"}, "--oidc-client-id": {Issuer: "https://example.com"}, "https://HOST": {Issuer: "http://example.com", ClientID: "a"},
+		"need --oidc-issuer": {ClientID: "a"},
+		"--oidc-client-id":   {Issuer: "https://example.com"},
+		"https://HOST":       {Issuer: "http://example.com", ClientID: "a"},
 	} {
 		refused(t, cfg.Validate(), cause)
 	}

@@ -34,7 +34,9 @@ func TestASessionBeginsWithAPasswordAndEnds(t *testing.T) {
 			t.Error("an unknown name and a wrong password get different pages")
 		}
 		g.signIn("admin", "").is(http.StatusUnauthorized)
-		g.send(http.MethodPost, "/login", "name", "ADA", "password", goodPassword, "next", "/settings/tokens?org=").leadsTo("/settings/tokens?org=")
+		g.send(
+			http.MethodPost, "/login", "name", "ADA", "password", goodPassword, "next", "/settings/tokens?org=",
+		).leadsTo("/settings/tokens?org=")
 
 		cookies := g.is("ada").client.Jar.Cookies(address(t, s.url))
 		g.post("/logout").then("You have signed out")
@@ -47,8 +49,11 @@ func TestASessionBeginsWithAPasswordAndEnds(t *testing.T) {
 		s.pass(time.Minute)
 		g.is("").with("Sec-Fetch-Mode", "cors").get("/settings").is(http.StatusUnauthorized)
 
-		contains(t, s.events("session"), "(anonymous) session.refuse ada wrong password from 192.0.2.7", "session.refuse (unknown user)",
-			"ada session.begin ada with a password from 192.0.2.7", "ada session.end ada")
+		contains(
+			t, s.events("session"), "(anonymous) session.refuse ada wrong password from 192.0.2.7",
+			"session.refuse (unknown user)",
+			"ada session.begin ada with a password from 192.0.2.7", "ada session.end ada",
+		)
 		if strings.Contains(s.events(""), "hunter2") {
 			t.Error("the audit log has what was typed as a name")
 		}
@@ -72,7 +77,9 @@ func TestSessionsEndWithThePasswordOrTheUser(t *testing.T) {
 		here.post(change, "current", goodPassword, "password", next, "again", "other").then("differ")
 		there.is("ada")
 		here.post(change, "current", goodPassword, "password", next, "again", next).then("Your password is set")
-		there.is("").send(http.MethodPost, signin.InvitationPath, "code", address(t, spare).Query().Get("code")).is(http.StatusUnauthorized)
+		there.is("").send(
+			http.MethodPost, signin.InvitationPath, "code", address(t, spare).Query().Get("code"),
+		).is(http.StatusUnauthorized)
 		there.signIn("ada", goodPassword).is(http.StatusUnauthorized)
 		there.signIn("ada", next).leadsTo("/")
 
@@ -111,11 +118,20 @@ func TestOnlySiteAdminsTouchOthersSignIn(t *testing.T) {
 		refused(t, err, "only a site admin")
 	}
 	for _, user := range []string{"admin", "ada"} {
-		refused(t, ada.ChangePassword(t.Context(), protocol.PasswordChange{User: user, Password: "another good one"}), "only a site admin")
+		refused(
+			t, ada.ChangePassword(t.Context(), protocol.PasswordChange{User: user, Password: "another good one"}),
+			"only a site admin",
+		)
 	}
-	refused(t, ada.ChangePassword(t.Context(), protocol.PasswordChange{Password: "another good one"}), "current password is wrong")
+	refused(
+		t, ada.ChangePassword(t.Context(), protocol.PasswordChange{Password: "another good one"}),
+		"current password is wrong",
+	)
 
-	shared, err := s.Tokens.CreateToken(t.Context(), s.admin, account.TokenOwner{Kind: "organization", Ref: authz.Ref{Org: "default"}}, protocol.TokenRequest{})
+	shared, err := s.Tokens.CreateToken(
+		t.Context(), s.admin, account.TokenOwner{Kind: "organization", Ref: authz.Ref{Org: "default"}},
+		protocol.TokenRequest{},
+	)
 	must(t, err)
 	_, err = s.client(shared.Token).CreateSignInLink(t.Context(), protocol.LinkRequest{})
 	refused(t, err, "only users sign in")
@@ -148,7 +164,8 @@ func TestGuessesAreLimitedAndNoStrangerLocksAUserOut(t *testing.T) {
 		if _, err := s.client("").LogIn(t.Context(), "ada", goodPassword); !fault.Is(err, fault.RateLimited) {
 			t.Fatalf("the command line got %v", err)
 		}
-		if log := s.events("session.refuse"); strings.Count(log, "\n") != signin.FailuresPerAccount || strings.Count(log, "the last try") != 1 {
+		if log := s.events("session.refuse"); strings.Count(log, "\n") != signin.FailuresPerAccount ||
+			strings.Count(log, "the last try") != 1 {
 			t.Errorf("the audit log has:\n%s", log)
 		}
 
@@ -169,7 +186,9 @@ func TestAnAddressAndAKnownBrowserHaveLimitsToo(t *testing.T) {
 	eve.signIn("eve", goodPassword).leadsTo("/")
 	for i := range signin.FailuresPerAddress {
 		// Only the last hop is the proxy's word.
-		eve.with("X-Forwarded-For", fmt.Sprintf("203.0.113.%d, 192.0.2.1", i)).signIn(fmt.Sprint("nobody", i), "wrong").is(http.StatusUnauthorized)
+		eve.with(
+			"X-Forwarded-For", fmt.Sprintf("203.0.113.%d, 192.0.2.1", i),
+		).signIn(fmt.Sprint("nobody", i), "wrong").is(http.StatusUnauthorized)
 	}
 	eve.signIn("ada", goodPassword).is(http.StatusTooManyRequests)
 	s.guest("192.0.2.2").signIn("ada", goodPassword).leadsTo("/")
@@ -185,8 +204,10 @@ func TestOnlyTrustedProxiesNameTheClient(t *testing.T) {
 	must(t, proxies.Set("10.0.0.0/8, ::1"))
 	refused(t, proxies.Set("proxy.example"), "10.0.0.0/8")
 	for _, c := range [][3]string{
-		{"192.0.2.1:5", "198.51.100.1", "192.0.2.1"}, {"10.0.0.1:5", "", "10.0.0.1"}, {"[::1]:5", "198.51.100.1:443", "198.51.100.1"},
-		{"10.0.0.1:5", "203.0.113.1, 198.51.100.1, 10.0.0.2", "198.51.100.1"}, {"10.0.0.1:5", "203.0.113.1, junk", "10.0.0.1"},
+		{"192.0.2.1:5", "198.51.100.1", "192.0.2.1"}, {"10.0.0.1:5", "", "10.0.0.1"},
+		{"[::1]:5", "198.51.100.1:443", "198.51.100.1"},
+		{"10.0.0.1:5", "203.0.113.1, 198.51.100.1, 10.0.0.2", "198.51.100.1"},
+		{"10.0.0.1:5", "203.0.113.1, junk", "10.0.0.1"},
 		{"[::ffff:10.0.0.1]:5", "2001:db8::1", "2001:db8::1"},
 	} {
 		r := &http.Request{RemoteAddr: c[0], Header: http.Header{"X-Forwarded-For": {c[1]}}}
@@ -225,9 +246,13 @@ func TestALinkWorksOnce(t *testing.T) {
 		s.pass(signin.LinkLife)
 		g.get(link).is(http.StatusUnauthorized, "has been used, or has expired")
 		code := g.get(invitation).find(`name="code" value="(\w+)"`)
-		g.is("").send(http.MethodPost, signin.InvitationPath, "code", code).then("Choose a password", "You are in no team yet")
+		g.is("").send(
+			http.MethodPost, signin.InvitationPath, "code", code,
+		).then("Choose a password", "You are in no team yet")
 		s.pass(signin.InvitationLife)
-		g.send(http.MethodPost, signin.InvitationPath, "code", address(t, late).Query().Get("code")).is(http.StatusUnauthorized)
+		g.send(
+			http.MethodPost, signin.InvitationPath, "code", address(t, late).Query().Get("code"),
+		).is(http.StatusUnauthorized)
 
 		for range signin.FailuresPerAddress + 5 {
 			g.get(link)
@@ -258,7 +283,10 @@ func TestFormsComeOnlyFromOurPages(t *testing.T) {
 }
 
 func FuzzSignInLeadsOnlyToThisServer(f *testing.F) {
-	for _, seed := range []string{"", "/a?b=c", "//example.com", `/\example.com`, "/\t/example.com", "https://example.com", "/.//example.com", `/a/../\example.com`, "javascript:1"} {
+	for _, seed := range []string{
+		"", "/a?b=c", "//example.com", `/\example.com`, "/\t/example.com", "https://example.com", "/.//example.com",
+		`/a/../\example.com`, "javascript:1",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, next string) {
@@ -283,7 +311,8 @@ func TestSecretsAreKeptFromScriptsAndFromTheDisk(t *testing.T) {
 		for _, line := range lines {
 			c, err := http.ParseSetCookie(line)
 			must(t, err)
-			if !c.HttpOnly || c.SameSite != http.SameSiteLaxMode || c.Secure != secure || strings.HasPrefix(c.Name, "__Host-") != secure {
+			if !c.HttpOnly || c.SameSite != http.SameSiteLaxMode || c.Secure != secure ||
+				strings.HasPrefix(c.Name, "__Host-") != secure {
 				t.Errorf("at %q the cookie is %s", external, line)
 			}
 			secrets = append(secrets, c.Value)
@@ -304,13 +333,22 @@ func TestSecretsAreKeptFromScriptsAndFromTheDisk(t *testing.T) {
 
 func TestACodeGivesOneTokenToItsAsker(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
-		proof := signin.Redemption{Client: signin.FurrowCLI, RedirectURI: "http://127.0.0.1:10001/login", Verifier: "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk"}
+		proof := signin.Redemption{
+			Client:      signin.FurrowCLI,
+			RedirectURI: "http://127.0.0.1:10001/login",
+			Verifier:    "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk",
+		}
 		ask := "/oauth/authorize?response_type=code&client_id=furrow-cli&state=s1&code_challenge_method=S256" +
 			"&code_challenge=E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM&redirect_uri=" + url.QueryEscape(proof.RedirectURI)
 		s.guest("").get(ask).leadsTo(session.SignInURL(ask))
 		g, cli := s.as("admin"), s.client("")
-		contains(t, g.get(ask).is(http.StatusOK, "furrow login").header.Get("Content-Security-Policy"), "form-action 'self' http://127.0.0.1:10001")
-		g.post(strings.Replace(ask, "127.0.0.1", "example.com", 1), "answer", "allow", "days", "7").is(http.StatusUnprocessableEntity, "redirect_uri")
+		contains(
+			t, g.get(ask).is(http.StatusOK, "furrow login").header.Get("Content-Security-Policy"),
+			"form-action 'self' http://127.0.0.1:10001",
+		)
+		g.post(
+			strings.Replace(ask, "127.0.0.1", "example.com", 1), "answer", "allow", "days", "7",
+		).is(http.StatusUnprocessableEntity, "redirect_uri")
 		g.post(ask, "answer", "allow", "days", "9999").is(http.StatusUnprocessableEntity)
 		g.post(ask, "answer", "refuse").leadsTo(proof.RedirectURI + "?error=access_denied&state=s1")
 		g.post(strings.Replace(ask, "furrow-cli", "terraform-cli", 1), "answer", "refuse").is(http.StatusOK, "Ctrl-C")
@@ -336,8 +374,12 @@ func TestACodeGivesOneTokenToItsAsker(t *testing.T) {
 		token, err := cli.RedeemCode(t.Context(), code, proof)
 		must(t, err)
 		spent(code, proof)
-		g.send(http.MethodPost, "/oauth/token", "grant_type", "authorization_code").is(http.StatusBadRequest, `"error":"invalid_grant"`)
-		g.send(http.MethodPost, "/oauth/token", "grant_type", "refresh_token").is(http.StatusBadRequest, `"error":"unsupported_grant_type"`)
+		g.send(
+			http.MethodPost, "/oauth/token", "grant_type", "authorization_code",
+		).is(http.StatusBadRequest, `"error":"invalid_grant"`)
+		g.send(
+			http.MethodPost, "/oauth/token", "grant_type", "refresh_token",
+		).is(http.StatusBadRequest, `"error":"unsupported_grant_type"`)
 
 		cli.Token = token.AccessToken
 		_, err = cli.SignIn(t.Context())

@@ -57,7 +57,9 @@ func (ui *UI) stateDiff(r *http.Request, ws workspaceView) (_ templ.Component, e
 		return nil, err
 	}
 	id, reveal := r.PathValue("version"), query.Get("values") == "shown"
-	v.StateComparison, err = ui.service.States.CompareStates(r.Context(), v.caller, v.at.ref(), id, query.Get("base"), reveal)
+	v.StateComparison, err = ui.service.States.CompareStates(
+		r.Context(), v.caller, v.at.ref(), id, query.Get("base"), reveal,
+	)
 	v.Whole = query.Get("whole")
 	return stateDiffTab(v), err
 }
@@ -75,5 +77,8 @@ func (ui *UI) stateFile(w http.ResponseWriter, r *http.Request) error {
 func (ui *UI) rollBack(r *http.Request) (outcome, error) {
 	at := placeOf(r)
 	made, err := ui.service.States.Rollback(r.Context(), session.Caller(r.Context()), at.ref(), r.PathValue("version"))
-	return outcome{To: at.url("states"), Message: fmt.Sprintf("Serial %d is now current: %s.", made.Serial, made.Note)}, err
+	return outcome{
+		To:      at.url("states"),
+		Message: fmt.Sprintf("Serial %d is now current: %s.", made.Serial, made.Note),
+	}, err
 }

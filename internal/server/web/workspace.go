@@ -44,7 +44,9 @@ type workspaceView struct {
 }
 
 // workspace returns the loader of a page of a workspace, whose own part comes from content.
-func (ui *UI) workspace(shown workspaceTab, content func(*http.Request, workspaceView) (templ.Component, error)) loader {
+func (ui *UI) workspace(
+	shown workspaceTab, content func(*http.Request, workspaceView) (templ.Component, error),
+) loader {
 	return func(r *http.Request) (_ page, err error) {
 		v := workspaceView{at: placeOf(r), caller: session.Caller(r.Context())}
 		v.Overview, err = ui.service.Views.Overview(r.Context(), v.caller, v.at.ref())
@@ -77,7 +79,8 @@ func (v workspaceView) maySync() bool {
 
 // mayRetry reports whether something has stopped that a retry would start again.
 func (v workspaceView) mayRetry() bool {
-	stopped := v.LastAttempt != nil && v.LastAttempt.Ending != workspace.EndedWell && (v.Spec.Declared() || v.Deletion != nil) && !v.Shown.Busy && v.Lock == nil
+	stopped := v.LastAttempt != nil && v.LastAttempt.Ending != workspace.EndedWell && (v.Spec.Declared() ||
+		v.Deletion != nil) && !v.Shown.Busy && v.Lock == nil
 	failed := v.Shown.Phase == workspace.Failed && (v.Spec.Declared() || v.Checks.Failure != "" || v.Failure.OfRepair())
 	return v.may(access.Write) && v.Hold == nil && (stopped || failed || v.Checks.RepairsStopped)
 }
@@ -203,7 +206,9 @@ func (ui *UI) runs(r *http.Request, v workspaceView) (templ.Component, error) {
 	if err != nil {
 		return nil, err
 	}
-	runs, err := ui.service.Views.Runs(r.Context(), v.caller, v.at.ref(), views.RunQuery{Offset: w.offset(), Limit: w.size})
+	runs, err := ui.service.Views.Runs(
+		r.Context(), v.caller, v.at.ref(), views.RunQuery{Offset: w.offset(), Limit: w.size},
+	)
 	return runsTab(v, runs, w), err
 }
 

@@ -42,7 +42,11 @@ func Register(mux *httpx.Mux, service Services) {
 }
 
 func lease(r *http.Request) dispatch.Lease {
-	return dispatch.Lease{Caller: httpx.Caller(r.Context()), JobID: r.PathValue("id"), Secret: r.Header.Get(protocol.LeaseHeader)}
+	return dispatch.Lease{
+		Caller: httpx.Caller(r.Context()),
+		JobID:  r.PathValue("id"),
+		Secret: r.Header.Get(protocol.LeaseHeader),
+	}
 }
 
 // decode lets unknown fields pass, so that a newer worker can serve an older server.

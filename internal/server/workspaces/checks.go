@@ -51,7 +51,9 @@ func askForCheck(wtx *lifecycle.WorkspaceTx, full bool) (ticket string, err erro
 }
 
 // StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
-func (s *Service) StartRepair(ctx context.Context, c access.Caller, ref authz.Ref, full bool) (ticket string, err error) {
+func (s *Service) StartRepair(
+	ctx context.Context, c access.Caller, ref authz.Ref, full bool,
+) (ticket string, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		if why := reconcile.NotRepairable(wtx.Workspace); why != "" {
 			return fault.New(fault.Conflict, "workspace %s cannot be repaired. %s", wtx.Workspace.Name, why)
@@ -68,15 +70,18 @@ func (s *Service) StartRepair(ctx context.Context, c access.Caller, ref authz.Re
 }
 
 // AwaitSync waits a while for the verdict of a check, and for the repair that it may start.
-func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref authz.Ref, ticket string) (result protocol.SyncResult, err error) {
+func (s *Service) AwaitSync(
+	ctx context.Context, c access.Caller, ref authz.Ref, ticket string,
+) (result protocol.SyncResult, err error) {
 	found, err := s.Workspace(ctx, c, ref)
 	if err != nil {
 		return result, err
 	}
 	err = s.Await(ctx, found.OrgID, usecase.LongPoll, func() (bool, error) {
-		result, err = authz.ReadWorkspace(ctx, s.Env, c, authz.Ref{ID: found.ID}, func(tx *store.Tx, ws *workspace.Workspace) (protocol.SyncResult, error) {
-			return syncResult(tx, ws, ticket)
-		})
+		result, err = authz.ReadWorkspace(ctx, s.Env, c, authz.Ref{ID: found.ID},
+			func(tx *store.Tx, ws *workspace.Workspace) (protocol.SyncResult, error) {
+				return syncResult(tx, ws, ticket)
+			})
 		return result.Done, err
 	})
 	if err == nil && !result.Done {
@@ -87,7 +92,9 @@ func (s *Service) AwaitSync(ctx context.Context, c access.Caller, ref authz.Ref,
 
 // WhyCheckWaits says so if no worker is there to make a check of the workspace. Otherwise it returns "".
 func (s *Service) WhyCheckWaits(ctx context.Context, c access.Caller, ref authz.Ref) (string, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (string, error) { return views.MissingWorker(s.Env, tx, ws) })
+	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (string, error) {
+		return views.MissingWorker(s.Env, tx, ws)
+	})
 }
 
 func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.SyncResult, error) {
@@ -100,7 +107,15 @@ func syncResult(tx *store.Tx, ws *workspace.Workspace, ticket string) (protocol.
 		return protocol.SyncResult{}, fault.New(fault.NotFound, "check %q not found", ticket)
 	}
 	check := checks.History[i]
-	result := protocol.SyncResult{Ticket: ticket, Done: true, Drifted: check.Verdict == workspace.DriftFound, Method: check.Method, Why: check.Why, RunID: check.RunID, Error: check.Message}
+	result := protocol.SyncResult{
+		Ticket:  ticket,
+		Done:    true,
+		Drifted: check.Verdict == workspace.DriftFound,
+		Method:  check.Method,
+		Why:     check.Why,
+		RunID:   check.RunID,
+		Error:   check.Message,
+	}
 	if check.Verdict != workspace.CheckFailed {
 		result.Assertions = checks.Assertions
 		result.Passing = check.Passing

@@ -18,7 +18,9 @@ func (s *Service) Forget(ctx context.Context, c access.Caller, ref authz.Ref, fo
 		ws := wtx.Workspace
 		switch {
 		case ws.Spec.Declared() || ws.Stack != "":
-			return fault.New(fault.Conflict, "workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`", ws.Name)
+			return fault.New(fault.Conflict,
+				"workspace %s is declared, and its document would bring it back with no state; use `furrow delete workspace %[1]s`",
+				ws.Name)
 		case ws.Hold != nil:
 			return fault.New(fault.Conflict, "workspace %s is held. %s", ws.Name, ws.HoldAdvice())
 		case force && ws.Restored():
@@ -35,7 +37,8 @@ func (s *Service) Forget(ctx context.Context, c access.Caller, ref authz.Ref, fo
 		if err := wtx.Remove(); err != nil {
 			return err
 		}
-		return wtx.Audit(c, "workspace.forget", "with %d resources; its last state is %s", ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow"))
+		return wtx.Audit(c, "workspace.forget", "with %d resources; its last state is %s",
+			ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow"))
 	})
 }
 
@@ -48,14 +51,19 @@ func checkUnused(wtx *lifecycle.WorkspaceTx) error {
 	case ws.Restored():
 		return ws.RestoredError()
 	case ws.State.HostedEncrypted():
-		return fault.New(fault.Conflict, "the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; see that `state list` shows nothing, then delete with -force", ws.Name)
+		return fault.New(fault.Conflict,
+			"the state of workspace %s is encrypted, so Furrow cannot tell that it is empty; "+
+				"see that `state list` shows nothing, then delete with -force",
+			ws.Name)
 	case !ws.NothingToDestroy():
 		// The name is left out, since the client looks for the word "locked".
-		return fault.NewConflict(fault.ManagesResources, "the workspace still manages resources; destroy them first, or delete with -force to leave them")
+		return fault.NewConflict(fault.ManagesResources,
+			"the workspace still manages resources; destroy them first, or delete with -force to leave them")
 	}
 	dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 	if err == nil && len(dependents) > 0 {
-		return fault.New(fault.Conflict, "other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
+		return fault.New(fault.Conflict,
+			"other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
 	}
 	return err
 }

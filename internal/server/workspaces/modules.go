@@ -14,7 +14,9 @@ import (
 )
 
 // CreateModule makes the workspace in which a module's tests run, for an admin of its project.
-func (s *Service) CreateModule(ctx context.Context, c access.Caller, orgName string, m protocol.NewModule) (created views.Workspace, err error) {
+func (s *Service) CreateModule(
+	ctx context.Context, c access.Caller, orgName string, m protocol.NewModule,
+) (created views.Workspace, err error) {
 	if err := m.Validate(); err != nil {
 		return created, err
 	}

@@ -46,16 +46,23 @@ type SettingsChange struct {
 }
 
 // ErrTwoAudiences refuses to share a state with both its project and its organization. Clients match its words.
-var ErrTwoAudiences error = &fault.Error{Code: fault.Invalid, Message: "Project remote state cannot be enabled when global remote state sharing is enabled"}
+var ErrTwoAudiences error = &fault.Error{
+	Code:    fault.Invalid,
+	Message: "Project remote state cannot be enabled when global remote state sharing is enabled",
+}
 
 // applyTo changes all but the project and the tags, and returns the names of the settings that differ.
 func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string, err error) {
 	if change.Name != nil && *change.Name != ws.Name {
-		return nil, fault.New(fault.Invalid, "a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
+		return nil, fault.New(fault.Invalid,
+			"a workspace cannot be renamed here; apply a document that has the new name, and the old one in spec.renamedFrom")
 	}
 	version := ptr.Deref(change.EngineVersion, "")
 	if ws.Spec.Declared() && version != "" && version != engine.Latest {
-		return nil, fault.New(fault.Invalid, "workspace %s is declared, so this version would have no effect; set spec.engine.version in its document, and run `furrow apply`", ws.Name)
+		return nil, fault.New(fault.Invalid,
+			"workspace %s is declared, so this version would have no effect; "+
+				"set spec.engine.version in its document, and run `furrow apply`",
+			ws.Name)
 	}
 	set, was := &ws.Settings, ws.Settings
 	set.Engine.Binary = cmp.Or(set.Engine.Binary, change.Binary)
@@ -69,7 +76,8 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	set.SourceName = ptr.Deref(change.SourceName, set.SourceName)
 	set.SourceURL = ptr.Deref(change.SourceURL, set.SourceURL)
 	if max(len(ptr.Deref(change.Description, "")), len(set.SourceName), len(set.SourceURL)) > maxDescription {
-		return nil, fault.New(fault.Invalid, "a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
+		return nil, fault.New(fault.Invalid,
+			"a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
 	}
 	if change.Execution != "" || change.PoolID != "" {
 		err = ws.SetExecution(change.Execution, change.PoolID)
@@ -96,7 +104,8 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	note("destroy plans", set.NoDestroyPlans != was.NoDestroyPlans)
 	note("structured output", set.TextLogs != was.TextLogs)
 	note("state shared with "+cmp.Or(string(set.Audience), "listed workspaces"), set.Audience != was.Audience)
-	note("description", set.Description != was.Description || set.SourceName != was.SourceName || set.SourceURL != was.SourceURL)
+	note("description", set.Description != was.Description || set.SourceName != was.SourceName ||
+		set.SourceURL != was.SourceURL)
 	return changed, err
 }
 
@@ -116,7 +125,9 @@ func (change SettingsChange) share(ws *workspace.Workspace) error {
 }
 
 // CreateWorkspace makes a CLI-driven workspace.
-func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange) (created views.Workspace, err error) {
+func (s *Service) CreateWorkspace(
+	ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange,
+) (created views.Workspace, err error) {
 	if err := ident.CheckName(name); err != nil {
 		return created, err
 	}
@@ -168,7 +179,9 @@ func (s *Service) CreateWorkspace(ctx context.Context, c access.Caller, orgName,
 }
 
 // UpdateWorkspace changes a workspace's settings.
-func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref authz.Ref, settings SettingsChange) (views.Workspace, error) {
+func (s *Service) UpdateWorkspace(
+	ctx context.Context, c access.Caller, ref authz.Ref, settings SettingsChange,
+) (views.Workspace, error) {
 	return s.changeWorkspace(ctx, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		before := *wtx.Workspace
 		changed, err := settings.applyTo(wtx.Workspace)
@@ -182,7 +195,8 @@ func (s *Service) UpdateWorkspace(ctx context.Context, c access.Caller, ref auth
 			wtx.Workspace.QuietEdits++
 			changed = append(changed, "project "+id)
 		}
-		if err := cmp.Or(checkPoolSetting(wtx.Tx, wtx.Workspace, settings), retag(wtx, c, settings.Tags)); err != nil || len(changed) == 0 {
+		if err := cmp.Or(checkPoolSetting(wtx.Tx, wtx.Workspace, settings), retag(wtx, c, settings.Tags)); err != nil ||
+			len(changed) == 0 {
 			return err
 		}
 		if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
@@ -202,7 +216,9 @@ func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChan
 	}
 	p, err := inputs.WantedPool(tx, ws)
 	if err == nil && (p == nil || !p.Admits(ws.ID, ws.ProjectID)) {
-		err = fault.New(fault.Invalid, "the organization has no agent pool %q that admits workspace %s; see `furrow pool list` and `furrow pool allow`", change.PoolID, ws.Name)
+		err = fault.New(fault.Invalid,
+			"the organization has no agent pool %q that admits workspace %s; see `furrow pool list` and `furrow pool allow`",
+			change.PoolID, ws.Name)
 	}
 	return err
 }

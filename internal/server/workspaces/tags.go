@@ -42,8 +42,12 @@ func (s *Service) Tags(ctx context.Context, c access.Caller, orgName string, q T
 }
 
 // Retag changes a workspace's tags.
-func (s *Service) Retag(ctx context.Context, c access.Caller, ref authz.Ref, change workspace.TagChange) (views.Workspace, error) {
-	return s.changeWorkspace(ctx, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) })
+func (s *Service) Retag(
+	ctx context.Context, c access.Caller, ref authz.Ref, change workspace.TagChange,
+) (views.Workspace, error) {
+	return s.changeWorkspace(ctx, c, access.Admin, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		return retag(wtx, c, change)
+	})
 }
 
 func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChange) error {
@@ -71,7 +75,9 @@ func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChan
 
 // TagWorkspaces gives a tag to each of the workspaces with the IDs.
 func (s *Service) TagWorkspaces(ctx context.Context, c access.Caller, name string, ids []string) error {
-	return s.Store.Update(ctx, func(tx *store.Tx) error { return s.retagAll(tx, c, ids, workspace.TagChange{Add: []string{name}}) })
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		return s.retagAll(tx, c, ids, workspace.TagChange{Add: []string{name}})
+	})
 }
 
 // DeleteTags takes tags off all an organization's workspaces.
@@ -90,14 +96,17 @@ func (s *Service) DeleteTags(ctx context.Context, c access.Caller, orgName strin
 
 func (s *Service) retagAll(tx *store.Tx, c access.Caller, ids []string, change workspace.TagChange) error {
 	if len(ids) > maxRetagged {
-		return fault.New(fault.Invalid, "this would change %d workspaces, and one request may change %d; change them one by one", len(ids), maxRetagged)
+		return fault.New(fault.Invalid,
+			"this would change %d workspaces, and one request may change %d; change them one by one", len(ids), maxRetagged)
 	}
 	for _, id := range ids {
 		ws, err := byID(id).FindFor(tx, c, access.Admin, tx.LockWorkspace)
 		if err != nil {
 			return err
 		}
-		if err := lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return retag(wtx, c, change) }); err != nil {
+		if err := lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+			return retag(wtx, c, change)
+		}); err != nil {
 			return err
 		}
 	}

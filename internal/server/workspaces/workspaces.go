@@ -34,7 +34,9 @@ func (s *Service) Workspace(ctx context.Context, c access.Caller, ref authz.Ref)
 }
 
 // changeWorkspace is change for the use cases that return the workspace.
-func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right access.Right, ref authz.Ref, fn func(*lifecycle.WorkspaceTx) error) (changed views.Workspace, err error) {
+func (s *Service) changeWorkspace(
+	ctx context.Context, c access.Caller, right access.Right, ref authz.Ref, fn func(*lifecycle.WorkspaceTx) error,
+) (changed views.Workspace, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, right, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		changed, err = views.WithOrg(wtx.Tx, wtx.Workspace)
 		if err != nil {
@@ -46,7 +48,9 @@ func (s *Service) changeWorkspace(ctx context.Context, c access.Caller, right ac
 }
 
 // Act pauses, resumes, retries or releases a workspace, or cancels its check.
-func (s *Service) Act(ctx context.Context, c access.Caller, ref authz.Ref, action protocol.WorkspaceAction) (protocol.Workspace, error) {
+func (s *Service) Act(
+	ctx context.Context, c access.Caller, ref authz.Ref, action protocol.WorkspaceAction,
+) (protocol.Workspace, error) {
 	right := access.Write
 	if action == protocol.Release {
 		right = access.Admin

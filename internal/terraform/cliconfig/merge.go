@@ -58,7 +58,9 @@ func Merge(s Server, getenv func(string) string) (text []byte, warnings []string
 			m.warn("%s in %s is replaced by this server's own.", e.id, e.path)
 			continue
 		}
-		if e.id == providerInstallation && slices.ContainsFunc(e.items[0].items, func(it item) bool { return it.keys[0] == "oci_mirror" }) {
+		if e.id == providerInstallation && slices.ContainsFunc(e.items[0].items, func(it item) bool {
+			return it.keys[0] == "oci_mirror"
+		}) {
 			m.warn("%s in %s has an oci_mirror, which only tofu understands; terraform will complain of it.", e.id, e.path)
 		}
 		fmt.Fprintf(&b, "\n# From %s\n%s", quote(e.path), render(e.items))
@@ -152,7 +154,8 @@ func (m *merger) add(e entry) {
 		*held = e
 	case e.isFlag("false") && held.isFlag("true"):
 	default:
-		m.warn("%s and %s disagree on %s, and one file must serve both CLIs; the one in %[1]s is used.", held.path, e.path, e.id)
+		m.warn("%s and %s disagree on %s, and one file must serve both CLIs; the one in %[1]s is used.",
+			held.path, e.path, e.id)
 	}
 }
 

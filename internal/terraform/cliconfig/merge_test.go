@@ -23,7 +23,9 @@ func (f files) write(t *testing.T, dir string) string {
 	t.Helper()
 	for name, content := range f {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o755),
+		); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -64,15 +66,20 @@ func TestMerge(t *testing.T) {
 		"no files": {},
 		"every default file": {files: files{
 			".tofurc": login("a.test", "keep1"), ".terraformrc": `plugin_cache_dir = "$HOME/keep2"`,
-			".terraform.d/x.tfrc":                `credentials_helper "h" { args = ["keep3"] }`,
-			".terraform.d/credentials.tfrc.json": `{"credentials": {"b.test": {"token": "keep4"}, "c.test": {"token": "keep5"},}}`,
-			".terraform.d/x.txt":                 login("d.test", "drop"),
-			"xdg/opentofu/tofurc":                login("e.test", "drop"), "xdg/opentofu/x.tfrc": login("f.test", "drop"),
+			".terraform.d/x.tfrc": `credentials_helper "h" { args = ["keep3"] }`,
+			".terraform.d/credentials.tfrc.json": `{"credentials": {"b.test": {"token": "keep4"}, "c.test": {"token": ` +
+				`"keep5"},}}`,
+			".terraform.d/x.txt":  login("d.test", "drop"),
+			"xdg/opentofu/tofurc": login("e.test", "drop"), "xdg/opentofu/x.tfrc": login("f.test", "drop"),
 		}, env: map[string]string{"XDG_CONFIG_HOME": "xdg"}},
-		"xdg": {files: files{"xdg/opentofu/tofurc": login("a.test", "keep1"), "xdg/opentofu/x.tfrc": login("b.test", "keep2")},
-			env: map[string]string{"XDG_CONFIG_HOME": "xdg"}},
-		"named file": {files: files{"a": mirror("keep1"), "b": mirror("drop"), ".terraform.d/x.tfrc": login("a.test", "drop")},
-			env: map[string]string{"TF_CLI_CONFIG_FILE": "a", "TERRAFORM_CONFIG": "b"}},
+		"xdg": {
+			files: files{"xdg/opentofu/tofurc": login("a.test", "keep1"), "xdg/opentofu/x.tfrc": login("b.test", "keep2")},
+			env:   map[string]string{"XDG_CONFIG_HOME": "xdg"},
+		},
+		"named file": {
+			files: files{"a": mirror("keep1"), "b": mirror("drop"), ".terraform.d/x.tfrc": login("a.test", "drop")},
+			env:   map[string]string{"TF_CLI_CONFIG_FILE": "a", "TERRAFORM_CONFIG": "b"},
+		},
 		"older variable": {files: files{"b": mirror("keep1")}, env: map[string]string{"TERRAFORM_CONFIG": "b"}},
 		"named file is missing": {files: files{".terraformrc": mirror("drop")},
 			env: map[string]string{"TF_CLI_CONFIG_FILE": "gone"}, warning: "~/gone"},
@@ -81,14 +88,22 @@ func TestMerge(t *testing.T) {
 		"files agree": {files: files{".tofurc": mirror("keep1"), ".terraformrc": "# same\n" + mirror("keep1")}},
 		"mirrors differ": {files: files{".tofurc": mirror("keep1"), ".terraformrc": mirror("drop")},
 			warning: "~/.tofurc and ~/.terraformrc disagree on provider_installation"},
-		"helpers differ": {files: files{".tofurc": `credentials_helper "keep1" {}`, ".terraform.d/x.tfrc": `credentials_helper "drop" {}`},
-			warning: "disagree on credentials_helper"},
+		"helpers differ": {
+			files:   files{".tofurc": `credentials_helper "keep1" {}`, ".terraform.d/x.tfrc": `credentials_helper "drop" {}`},
+			warning: "disagree on credentials_helper",
+		},
 		"tokens differ": {files: files{".tofurc": login("a.test", "keep1"), ".terraformrc": login("a.test", "drop")},
 			warning: `disagree on credentials "a.test"`},
 		"stale login": {files: files{".tofurc": login("LOCALHOST:8080", "drop")}, warning: "replaced by this server's own"},
 		"broken file": {files: files{".tofurc": "\ntoken = drop\n", ".terraformrc": mirror("keep1")}, warning: "~/.tofurc:2"},
-		"broken json": {files: files{".terraform.d/a.tfrc.json": "{\"credentials\":\n {\"a\": {\"token\": \"drop\""}, warning: "a.tfrc.json:2"},
-		"oci mirror":  {files: files{".tofurc": `provider_installation { oci_mirror { include = ["keep1"] } }`}, warning: "only tofu"},
+		"broken json": {
+			files:   files{".terraform.d/a.tfrc.json": "{\"credentials\":\n {\"a\": {\"token\": \"drop\""},
+			warning: "a.tfrc.json:2",
+		},
+		"oci mirror": {
+			files:   files{".tofurc": `provider_installation { oci_mirror { include = ["keep1"] } }`},
+			warning: "only tofu",
+		},
 	} {
 		t.Run(strings.ReplaceAll(name, " ", "_"), func(t *testing.T) {
 			text, warnings := merge(t, furrow, c.files.write(t, t.TempDir()), c.env)
@@ -115,7 +130,8 @@ func TestMergeKeepsMeanings(t *testing.T) {
 		".terraformrc": "disable_checkpoint = true",
 	}.write(t, t.TempDir())
 	text, warnings := merge(t, furrow, home, nil)
-	if !strings.Contains(text, "disable_checkpoint = true") || !strings.Contains(text, filepath.Join(home, "auth.json")) || warnings != "" {
+	if !strings.Contains(text, "disable_checkpoint = true") ||
+		!strings.Contains(text, filepath.Join(home, "auth.json")) || warnings != "" {
 		t.Errorf("got:\n%s\n%s", text, warnings)
 	}
 }
@@ -126,7 +142,8 @@ func TestMergeGoesBackToTheOrigin(t *testing.T) {
 		first, _ := merge(t, Server{Hostname: "other:1", URL: "http://other:1", Token: "other"}, home, env)
 		files{"merged": first, own: login("a.test", "after")}.write(t, home)
 		want, _ := merge(t, furrow, home, env)
-		if got, _ := merge(t, furrow, home, map[string]string{"TF_CLI_CONFIG_FILE": "merged"}); got != want || !strings.Contains(got, "after") {
+		if got, _ := merge(t, furrow, home, map[string]string{"TF_CLI_CONFIG_FILE": "merged"}); got != want ||
+			!strings.Contains(got, "after") {
 			t.Errorf("got:\n%s\nwant:\n%s", got, want)
 		}
 	}
@@ -186,8 +203,10 @@ func TestRealCLIsObeyTheMergedFile(t *testing.T) {
 			registry, helped, server := "127.0.0.1"+port, second.Listener.Addr().String(), "localhost"+port
 			services := `{"services": {"modules.v1": "` + stub.URL + `/modules/"}}`
 			home := files{
-				".terraformrc":                       string(mirror) + `plugin_cache_dir = "$HOME/cache"` + "\ncredentials_helper \"stub\" { args = [\"from-helper\"] }",
-				".terraform.d/hosts.tfrc.json":       `{"host": {"` + registry + `": ` + services + `, "` + helped + `": ` + services + `}}`,
+				".terraformrc": string(mirror) + `plugin_cache_dir = "$HOME/cache"` +
+					"\ncredentials_helper \"stub\" { args = [\"from-helper\"] }",
+				".terraform.d/hosts.tfrc.json": `{"host": {"` + registry + `": ` + services + `, "` + helped + `": ` +
+					services + `}}`,
 				".terraform.d/credentials.tfrc.json": `{"credentials": {"` + registry + `": {"token": "a\"b\\${c"}}}`,
 				"cache/.keep":                        "",
 
@@ -208,7 +227,8 @@ func TestRealCLIsObeyTheMergedFile(t *testing.T) {
 				`module "m" { source = "` + registry + `/a/b/c" }`: `/modules/a/b/c/versions Bearer a"b\${c`,
 				`module "m" { source = "` + helped + `/a/b/c" }`:   `/modules/a/b/c/versions Bearer from-helper`,
 
-				"terraform {\n cloud {\n hostname = \"" + server + "\"\n organization = \"o\"\n workspaces { name = \"w\" }\n}\n}": "/api/v2/ping Bearer own-token",
+				"terraform {\n cloud {\n hostname = \"" + server +
+					"\"\n organization = \"o\"\n workspaces { name = \"w\" }\n}\n}": "/api/v2/ping Bearer own-token",
 			} {
 				out, _ := runCLI(t, cli, home, config, module, "init") // the stub has nothing to give
 				mu.Lock()

@@ -35,7 +35,8 @@ func isHostname(name string) bool {
 	}
 	for label := range strings.SplitSeq(host, ".") {
 		// The engines refuse "xn--", and any other label with hyphens in that place.
-		if label == "" || strings.Trim(label, "-") != label || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || len(label) > 3 && label[2:4] == "--" {
+		if label == "" || strings.Trim(label, "-") != label ||
+			strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" || len(label) > 3 && label[2:4] == "--" {
 			return false
 		}
 	}

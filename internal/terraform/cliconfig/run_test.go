@@ -7,7 +7,8 @@ import (
 
 func TestForRunNamesEachUsableHostOnce(t *testing.T) {
 	text, err := ForRun("http://127.0.0.1:1", "secret", []string{
-		"Furrow.example.com:443", "furrow.example.com", "localhost:8080", "", "[::1]:80", "a b", `a"}`, "xn--bcher-kva.example", "host:99999", "-a.example",
+		"Furrow.example.com:443", "furrow.example.com", "localhost:8080", "", "[::1]:80", "a b", `a"}`,
+		"xn--bcher-kva.example", "host:99999", "-a.example",
 	})
 	if err != nil {
 		t.Fatal(err)

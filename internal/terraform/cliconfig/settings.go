@@ -77,7 +77,8 @@ func ProviderInstallation(path string) (string, error) {
 	case len(settings) == 0:
 		return "", nil
 	case len(settings) > 1 || settings[0].kind != kindObject:
-		return "", fault.New(fault.Invalid, "%s: %s must be a single block; put all its methods in one", path, providerInstallation)
+		return "", fault.New(fault.Invalid, "%s: %s must be a single block; put all its methods in one",
+			path, providerInstallation)
 	}
 	for _, method := range settings[0].items {
 		for i, arg := range method.items {

@@ -45,7 +45,11 @@ func TestProviderInstallation(t *testing.T) {
 		}
 	}
 
-	files{"none": login("a.test", "s3same"), "two": "provider_installation {}\nprovider_installation {}", "broken": "token = s3same"}.write(t, dir)
+	files{
+		"none":   login("a.test", "s3same"),
+		"two":    "provider_installation {}\nprovider_installation {}",
+		"broken": "token = s3same",
+	}.write(t, dir)
 	for _, name := range []string{"", "absent", "none"} {
 		if got, err := ProviderInstallation(name); got != "" || err != nil {
 			t.Errorf("%q: got %q, %v", name, got, err)
@@ -79,7 +83,8 @@ func FuzzRenderKeepsSettings(f *testing.F) {
 	for _, src := range installations {
 		f.Add(src)
 	}
-	f.Add("a = <<-E\n  ${\"x\n  E\nb = [1, -2.5, true, { c = \"\\u00e9${\"\\\"}\" }]\nhost { h { services = { \"x.v1\" = {} } } }")
+	f.Add("a = <<-E\n  ${\"x\n  E\nb = [1, -2.5, true, { c = \"\\u00e9${\"\\\"}\" }]\n" +
+		"host { h { services = { \"x.v1\" = {} } } }")
 	f.Fuzz(func(t *testing.T, src string) {
 		items, err := parse("rc", []byte(src))
 		if err != nil {

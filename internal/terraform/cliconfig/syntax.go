@@ -58,7 +58,8 @@ func readFile(path string) ([]byte, error) {
 	defer file.Close()
 	src, err := io.ReadAll(io.LimitReader(file, maxFile+1))
 	if len(src) > maxFile {
-		return nil, fault.New(fault.Invalid, "%s: larger than %d bytes, which is too much for a CLI configuration", path, maxFile)
+		return nil, fault.New(fault.Invalid, "%s: larger than %d bytes, which is too much for a CLI configuration",
+			path, maxFile)
 	}
 	return src, err
 }
@@ -77,7 +78,9 @@ func parse(path string, src []byte) (items []item, err error) {
 	}()
 	// Its JSON parser stops at some errors without a word, and would pass half a file off as the whole.
 	if bytes.HasPrefix(bytes.TrimSpace(src), []byte("{")) {
-		if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(trailingComma.ReplaceAll(src, []byte(" $1")), new(json.RawMessage))); ok {
+		if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(
+			trailingComma.ReplaceAll(src, []byte(" $1")), new(json.RawMessage),
+		)); ok {
 			return nil, invalid(fmt.Sprintf(":%d", 1+bytes.Count(src[:min(int(bad.Offset), len(src))], []byte("\n"))))
 		}
 	}

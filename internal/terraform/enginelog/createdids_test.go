@@ -11,7 +11,8 @@ import (
 func TestATextLogTellsTheIDsOfWhatWasCreated(t *testing.T) {
 	var d enginelog.Digest
 	for _, line := range []string{
-		`x.a[" [id=k]"]: Creating...`, `x.b: Creating...`, `x.c: Creating...`, `x.d: Modifying... [id=old]`, `x.e: Creating...`,
+		`x.a[" [id=k]"]: Creating...`, `x.b: Creating...`, `x.c: Creating...`, `x.d: Modifying... [id=old]`,
+		`x.e: Creating...`,
 		`x.a[" [id=k]"]: Creation complete after 1m2s [id=a[0]]`,
 		`x.b: Creation complete after 0s [name=b]`,
 		`x.c: Creation complete after 0s`,

@@ -59,7 +59,11 @@ var (
 	withLine = regexp.MustCompile(`^  with (.+),$`)
 	onLine   = regexp.MustCompile(`^  on (.+?) line (\d+)(?:, in .*)?:$`)
 
-	completions = map[string]run.Action{"Creation complete": run.Create, "Modifications complete": run.Update, "Destruction complete": run.Delete}
+	completions = map[string]run.Action{
+		"Creation complete":      run.Create,
+		"Modifications complete": run.Update,
+		"Destruction complete":   run.Delete,
+	}
 )
 
 // Add takes the next line of the log, with or without its newline.

@@ -22,7 +22,8 @@ func TestCloudErrorsAreTransient(t *testing.T) {
 		"No valid credential sources found":                                                                        false,
 		"Error acquiring the state lock\n\nWarning: near the limit\n\nRate exceeded":                               false,
 	} {
-		if message, terminal, throttled := digest([]byte("Error: " + summary)).Failure(); message == "" || terminal || throttled != want {
+		if message, terminal, throttled := digest([]byte("Error: " + summary)).Failure(); message == "" || terminal ||
+			throttled != want {
 			t.Errorf("%q: got %q, terminal %t, throttled %t", summary, message, terminal, throttled)
 		}
 	}
@@ -46,9 +47,14 @@ func TestText(t *testing.T) {
 }
 
 func FuzzLog(f *testing.F) {
-	f.Add("a.b: Creating...\n\nError: x\n\n  with a.b,\n  on main.tf line 1:\n   1: code\n\n" + strings.Repeat("long ", 200))
-	f.Add(`{"@message":"","diagnostic":{"severity":"error","range":{},"snippet":{"values":[{}]}},"hook":{"action":"create"},"type":"apply_start"}`)
-	f.Add(`{"@message":"","type":"outputs","outputs":{"o":{"type":["tuple",[["map","string"]]],"value":[{"a":"b\nc"},null]}}}`)
+	f.Add("a.b: Creating...\n\nError: x\n\n  with a.b,\n  on main.tf line 1:\n   1: code\n\n" +
+		strings.Repeat("long ", 200))
+	f.Add(
+		`{"@message":"","diagnostic":{"severity":"error","range":{},"snippet":{"values":[{}]}},"hook":{"action":"create"},"type":"apply_start"}`,
+	)
+	f.Add(
+		`{"@message":"","type":"outputs","outputs":{"o":{"type":["tuple",[["map","string"]]],"value":[{"a":"b\nc"},null]}}}`,
+	)
 	f.Fuzz(func(t *testing.T, log string) {
 		d := digest([]byte(log))
 		if message, _, _ := d.Failure(); utf8.RuneCountInString(message) > enginelog.MaxMessageLength {

@@ -20,7 +20,8 @@ func (d *Doubts) note(summary string) {
 		return false
 	}
 	d.ProviderLost = d.ProviderLost || begins("Plugin did not respond", "Plugin error", "Request cancelled")
-	d.StateUnsaved = d.StateUnsaved || begins("Failed to save state", "Failed to persist state", "Failed to serialize state")
+	d.StateUnsaved = d.StateUnsaved ||
+		begins("Failed to save state", "Failed to persist state", "Failed to serialize state")
 }
 
 // Doubts returns those that the log's errors raise.

@@ -83,17 +83,30 @@ func TestFailures(t *testing.T) {
 		config, want        string
 		terminal, throttled bool
 	}{
-		{"resource \"terraform_data\" \"a\" {\n", "main.tf:1: Unclosed configuration block: There is no closing brace", true, false},
+		{
+			"resource \"terraform_data\" \"a\" {\n",
+			"main.tf:1: Unclosed configuration block: There is no closing brace", true, false,
+		},
 		{"locals {\n  a = 1 +\n}", "main.tf:2: Invalid expression", true, false},
-		{"resource \"terraform_data\" \"a\" {\n  nope = \"HTTP 429\"\n}", `main.tf:2: Unsupported argument: An argument named "nope" is not expected here.`, true, false},
+		{
+			"resource \"terraform_data\" \"a\" {\n  nope = \"HTTP 429\"\n}",
+			`main.tf:2: Unsupported argument: An argument named "nope" is not expected here.`, true, false,
+		},
 		{`output "o" { value = var.nope }`, "main.tf:1: Reference to undeclared input variable", true, false},
 		{`variable "v" {}`, "main.tf:1: No value for required variable", true, false},
-		{"variable \"v\" {\n  default = 7\n  validation {\n    condition = var.v < 5\n    error_message = \"Too many requests.\"\n  }\n}",
+		{"variable \"v\" {\n  default = 7\n  validation {\n    condition = var.v < 5\n" +
+			"    error_message = \"Too many requests.\"\n  }\n}",
 			"main.tf:1: Invalid value for variable: Too many requests.", true, false},
 		{`terraform { required_version = "< 1.0" }`, "main.tf:1: Unsupported ", true, false},
 		{"locals {\n  a = local.b\n  b = local.a\n}", "Cycle: local.", true, false},
-		{provision("exit 3"), "main.tf:2: terraform_data.a: local-exec provisioner error: Error running command 'exit 3'", false, false},
-		{provision("echo StatusCode: $((400+29)); exit 1"), "main.tf:2: terraform_data.a: local-exec provisioner error", false, true},
+		{
+			provision("exit 3"),
+			"main.tf:2: terraform_data.a: local-exec provisioner error: Error running command 'exit 3'", false, false,
+		},
+		{
+			provision("echo StatusCode: $((400+29)); exit 1"),
+			"main.tf:2: terraform_data.a: local-exec provisioner error", false, true,
+		},
 	}
 	eachEngine(t, func(t *testing.T, engine string) {
 		for _, c := range cases {
@@ -102,12 +115,15 @@ func TestFailures(t *testing.T) {
 			for _, log := range [][]byte{plain, structured} {
 				d := digest(log)
 				message, terminal, throttled := d.Failure()
-				if !strings.HasPrefix(message, c.want) || terminal != c.terminal || throttled != c.throttled || len(d.Unfinished())+len(d.Completed()) > 0 {
-					t.Errorf("got %q, terminal %t, throttled %t, unfinished %q from\n%s", message, terminal, throttled, d.Unfinished(), log)
+				if !strings.HasPrefix(message, c.want) || terminal != c.terminal || throttled != c.throttled ||
+					len(d.Unfinished())+len(d.Completed()) > 0 {
+					t.Errorf("got %q, terminal %t, throttled %t, unfinished %q from\n%s",
+						message, terminal, throttled, d.Unfinished(), log)
 				}
 			}
 			// A cycle is listed from a random member.
-			if got, want := from(text(structured), "\nError: "), from(string(plain), "\nError: "); got != want && !strings.HasPrefix(want, "Cycle") {
+			if got, want := from(text(structured), "\nError: "), from(string(plain), "\nError: "); got != want &&
+				!strings.HasPrefix(want, "Cycle") {
 				t.Errorf("-json reads\n%s\nand the engine prints\n%s", got, want)
 			}
 		}
@@ -151,7 +167,8 @@ func TestInitFailures(t *testing.T) {
 			if message, terminal, _ := digest(tampered.log("init", format)).Failure(); !terminal {
 				t.Errorf("%s: a wrong checksum is transient: %q", format, message)
 			}
-			if message, terminal, _ := digest(offline.log("init", format)).Failure(); terminal || !strings.Contains(message, "Failed to download module") {
+			if message, terminal, _ := digest(offline.log("init", format)).Failure(); terminal ||
+				!strings.Contains(message, "Failed to download module") {
 				t.Errorf("%s: a failed download gives %q, terminal %t", format, message, terminal)
 			}
 		}
@@ -200,8 +217,10 @@ func TestApplyProgress(t *testing.T) {
 			d := digest(log)
 			got := d.Completed()
 			slices.SortFunc(got, func(a, b run.Change) int { return strings.Compare(a.Address, b.Address) })
-			if message, _, _ := d.Failure(); !reflect.DeepEqual(got, want) || len(d.Started()) != len(want) || d.Unfinished() != nil || message != "" {
-				t.Errorf("completed %v, started %q, unfinished %q, failure %q from\n%s", got, d.Started(), d.Unfinished(), message, log)
+			if message, _, _ := d.Failure(); !reflect.DeepEqual(got, want) || len(d.Started()) != len(want) ||
+				d.Unfinished() != nil || message != "" {
+				t.Errorf("completed %v, started %q, unfinished %q, failure %q from\n%s",
+					got, d.Started(), d.Unfinished(), message, log)
 			}
 
 			cut, _, _ := bytes.Cut(log, []byte("Executing: "))

@@ -100,7 +100,8 @@ type Snippet struct {
 // Parse reads a -json line. It returns false for any other line, JSON or not.
 func Parse(line []byte) (Event, bool) {
 	var e Event
-	if !bytes.HasPrefix(line, []byte("{")) || !bytes.Contains(line, []byte(`"@message"`)) || json.Unmarshal(line, &e) != nil {
+	if !bytes.HasPrefix(line, []byte("{")) || !bytes.Contains(line, []byte(`"@message"`)) ||
+		json.Unmarshal(line, &e) != nil {
 		return Event{}, false
 	}
 	return e, true

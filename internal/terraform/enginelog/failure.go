@@ -17,27 +17,40 @@ func anyOf(before string, alternatives ...string) *regexp.Regexp {
 // errors no codes, so only known words count: a needless retry costs less than a missing one.
 var terminalSummary = anyOf(`(?i)^`,
 	// Syntax.
-	`Argument or block definition required`, `Argument definition required`, `Attribute redefined`, `Unclosed `, `Unterminated `,
-	`Unbalanced parentheses`, `Extra characters after `, `Extraneous `, `Unexpected (?:end of|"?\w+"? (?:block|directive))`, `Root value must be object`,
-	`Missing (?:newline|item separator|attribute|argument separator|key/value|false expression|expression|name for|close brac|brace|value|map element|property|JSON)`,
-	`Invalid (?:expression|character|escape sequence|multi-line string|string literal|number literal|block definition|single-argument|argument name|'for' |JSON|template)`,
-	`Invalid (?:start of value|array value|object property name)`, `Trailing comma in `, `Mismatched brac`, `Missing object value`,
+	`Argument or block definition required`, `Argument definition required`, `Attribute redefined`, `Unclosed `,
+	`Unterminated `,
+	`Unbalanced parentheses`, `Extra characters after `, `Extraneous `,
+	`Unexpected (?:end of|"?\w+"? (?:block|directive))`, `Root value must be object`,
+	`Missing (?:newline|item separator|attribute|argument separator|key/value|false expression|expression|name `+
+		`for|close brac|brace|value|map element|property|JSON)`,
+	`Invalid (?:expression|character|escape sequence|multi-line string|string literal|number literal|block `+
+		`definition|single-argument|argument name|'for' |JSON|template)`,
+	`Invalid (?:start of value|array value|object property name)`, `Trailing comma in `, `Mismatched brac`,
+	`Missing object value`,
 	// Blocks and arguments.
-	`Unsupported (?:argument|attribute|block type|operator)`, `Missing required (?:argument|attribute|provider)`, `Duplicate `, `Reserved `,
+	`Unsupported (?:argument|attribute|block type|operator)`, `Missing required (?:argument|attribute|provider)`,
+	`Duplicate `, `Reserved `,
 	`(?:Insufficient|Too many) \w+ blocks`, `Incorrect attribute value type`, `Conflicting configuration arguments`,
-	`Invalid (?:resource type|data source|combination of|or unknown key|Attribute (?:Value|Combination)|Configuration for Read-Only)`,
-	`Invalid (?:\w+ name|type specification|quoted type|version constraint|module source|provider source|backend type|depends_on|address)`,
+	`Invalid (?:resource type|data source|combination of|or unknown key|Attribute (?:Value|Combination)|Configuration `+
+		`for Read-Only)`,
+	`Invalid (?:\w+ name|type specification|quoted type|version constraint|module source|provider source|backend `+
+		`type|depends_on|address)`,
 	`Value for unconfigurable attribute`, `expected .+ to be `, `Unreadable module directory`, `No configuration files`,
 	`Provider configuration not present`, `Module is incompatible with`, `Unsupported backend type`,
 	// References and expressions.
-	`Reference to (?:undeclared|undefined|"?\w+"? in non)`, `Invalid (?:reference|index|operand|function argument|for_each|count|dynamic for_each|attribute)`,
-	`Cycle: `, `Self-referential`, `Variables not allowed`, `Function calls not allowed`, `Call to unknown function`, `Error in function call`,
-	`(?:Not enough|Too many) function arguments`, `Inconsistent conditional`, `Incorrect (?:condition|key) type`, `Missing resource instance key`,
+	`Reference to (?:undeclared|undefined|"?\w+"? in non)`,
+	`Invalid (?:reference|index|operand|function argument|for_each|count|dynamic for_each|attribute)`,
+	`Cycle: `, `Self-referential`, `Variables not allowed`, `Function calls not allowed`, `Call to unknown function`,
+	`Error in function call`,
+	`(?:Not enough|Too many) function arguments`, `Inconsistent conditional`, `Incorrect (?:condition|key) type`,
+	`Missing resource instance key`,
 	`Unexpected resource instance key`, `Output refers to sensitive values`,
 	// Variables.
-	`No value for required variable`, `Required variable not set`, `Invalid (?:default )?value for (?:input )?variable`, `Value for undeclared variable`,
+	`No value for required variable`, `Required variable not set`,
+	`Invalid (?:default )?value for (?:input )?variable`, `Value for undeclared variable`,
 	// Versions and guards.
-	`Unsupported \w+ Core version`, `Incompatible module`, `Inconsistent dependency lock file`, `(?:Resource )?Instance cannot be destroyed`,
+	`Unsupported \w+ Core version`, `Incompatible module`, `Inconsistent dependency lock file`,
+	`(?:Resource )?Instance cannot be destroyed`,
 )
 
 // terminalDetail tells apart errors of init that share a summary with a failed download.
@@ -58,12 +71,14 @@ func (d *Diagnostic) explains(first *Diagnostic) bool {
 
 var throttling = anyOf(`\b`,
 	// AWS. LimitExceeded alone is a quota, which waiting does not lift.
-	`Throttling(?:Exception)?:`, `ThrottlingException`, `\w*Throttled(?:Exception)?\b`, `RequestLimitExceeded`, `SlowDown\b`,
+	`Throttling(?:Exception)?:`, `ThrottlingException`, `\w*Throttled(?:Exception)?\b`, `RequestLimitExceeded`,
+	`SlowDown\b`,
 	`ProvisionedThroughputExceededException`, `PriorRequestNotComplete`,
 	// Google.
 	`(?:r|userR)ateLimitExceeded`, `RATE_LIMIT_EXCEEDED`, `Quota exceeded for quota metric`,
 	// Azure, and HTTP at large.
-	`TooManyRequests`, `(?i:too many requests|rate (?:limit )?exceeded)`, `(?i:(?:status|status ?code|code|error|http|response)"?[ :=]{1,3}429\b)`,
+	`TooManyRequests`, `(?i:too many requests|rate (?:limit )?exceeded)`,
+	`(?i:(?:status|status ?code|code|error|http|response)"?[ :=]{1,3}429\b)`,
 )
 
 func (d *Diagnostic) terminal() bool {

@@ -10,7 +10,9 @@ import (
 var scriptSummary = anyOf(`^`, `[\w-]+ provisioner error`, `Error when invoking action`)
 
 // scriptResource matches the address of a resource that does nothing but run the user's commands.
-var scriptResource = regexp.MustCompile(`(?:^|\.)(?:shell_(?:sensitive_)?script|ssh_(?:sensitive_)?resource|ansible_playbook|toolbox_external)\.`)
+var scriptResource = regexp.MustCompile(
+	`(?:^|\.)(?:shell_(?:sensitive_)?script|ssh_(?:sensitive_)?resource|ansible_playbook|toolbox_external)\.`,
+)
 
 // scriptDetail matches the failure of the user's own program, in resources that can also meet a cloud's errors.
 var scriptDetail = anyOf(`\b`,
@@ -22,7 +24,8 @@ var scriptDetail = anyOf(`\b`,
 
 // script reports whether the error is that of a command which may not be safe to run twice.
 func (d *Diagnostic) script() bool {
-	return scriptSummary.MatchString(d.Summary) || scriptResource.MatchString(d.Address) || scriptDetail.MatchString(d.words())
+	return scriptSummary.MatchString(d.Summary) || scriptResource.MatchString(d.Address) ||
+		scriptDetail.MatchString(d.words())
 }
 
 var provisionLine = regexp.MustCompile(`^(` + addressPattern + `)(?: \(deposed object \w+\))?: Provisioning with '`)

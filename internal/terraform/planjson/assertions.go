@@ -39,7 +39,10 @@ func Assertions(showJSON []byte, m *mask.Masker) ([]state.Assertion, error) {
 				failed = append(failed, state.Assertion{Address: instance.Address.Display, Message: problem.Message})
 			}
 			if len(instance.Problems) == 0 {
-				failed = append(failed, state.Assertion{Address: instance.Address.Display, Message: "it does not hold; the plan's log says why"})
+				failed = append(failed, state.Assertion{
+					Address: instance.Address.Display,
+					Message: "it does not hold; the plan's log says why",
+				})
 			}
 		}
 	}

@@ -138,7 +138,8 @@ func distance(before, after side) (n int) {
 func bothAre[T map[string]any | []any](before, after side) bool {
 	b, beforeIs := before.value.(T)
 	a, afterIs := after.value.(T)
-	return (beforeIs || before.value == nil) && (afterIs || after.value == nil) && (len(b)+len(a) > 0 || anyTrue(after.unknown))
+	return (beforeIs || before.value == nil) && (afterIs || after.value == nil) && (len(b)+len(a) > 0 ||
+		anyTrue(after.unknown))
 }
 
 // show returns a difference with its whole values, and its secrets masked.

@@ -79,13 +79,18 @@ func signedLines(text string) []string {
 
 func openByHand(t *testing.T, moto *testenv.AWS, groupID string) {
 	form := url.Values{
-		"Action": {"AuthorizeSecurityGroupIngress"}, "GroupId": {groupID}, "IpPermissions.1.IpProtocol": {"tcp"},
-		"IpPermissions.1.FromPort": {"3389"}, "IpPermissions.1.ToPort": {"3389"}, "IpPermissions.1.IpRanges.1.CidrIp": {"203.0.113.0/24"},
+		"Action":                            {"AuthorizeSecurityGroupIngress"},
+		"GroupId":                           {groupID},
+		"IpPermissions.1.IpProtocol":        {"tcp"},
+		"IpPermissions.1.FromPort":          {"3389"},
+		"IpPermissions.1.ToPort":            {"3389"},
+		"IpPermissions.1.IpRanges.1.CidrIp": {"203.0.113.0/24"},
 	}
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, moto.URL, strings.NewReader(form.Encode()))
 	testenv.Must(t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	req.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	req.Header.Set("Authorization",
+		"AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/ec2/aws4_request, SignedHeaders=host, Signature=0")
 	resp, err := http.DefaultClient.Do(req)
 	testenv.Must(t, err)
 	defer resp.Body.Close()
@@ -120,7 +125,8 @@ func TestAWSDiffsAreTheEngines(t *testing.T) {
 		}
 	}
 	holds(t, text(plan), `+ { + cidr_blocks = [ + "0.0.0.0/0" ]`, `- { - cidr_blocks = [ - "203.0.113.0/24" ]`,
-		`~ policy = jsonencode({ ~ Statement = [ # 30 unchanged elements ~ { Action = "s3:GetObject" ~ Effect = "Deny" -> "Allow" Resource = "arn:aws:s3:::b30/*" Sid = "S30" } ]`)
+		`~ policy = jsonencode({ ~ Statement = [ # 30 unchanged elements ~ { Action = "s3:GetObject" ~ Effect = "Deny" -> `+
+			`"Allow" Resource = "arn:aws:s3:::b30/*" Sid = "S30" } ]`)
 
 	// The new description moves its rule within the set.
 	left := drift.Filter(plan.Changes, []drift.Pattern{{Attributes: []string{"ingress.*.description", "policy"}}})
@@ -131,7 +137,8 @@ func TestAWSDiffsAreTheEngines(t *testing.T) {
 	// Every plan's JSON has what its refresh found.
 	refreshed := describe(t, showJSON, schemas, planjson.Options{RefreshOnly: true})
 	outside, _ := run.FindChange(refreshed.Asides, "aws_security_group.db", true)
-	if got := flat(outside); strings.Count(got, "from_port") != 1 || !strings.Contains(got, `+ { + cidr_blocks = [ + "203.0.113.0/24" ]`) {
+	if got := flat(outside); strings.Count(got, "from_port") != 1 ||
+		!strings.Contains(got, `+ { + cidr_blocks = [ + "203.0.113.0/24" ]`) {
 		t.Errorf("one rule was added by hand, but the diff is\n%s", outside.Text())
 	}
 }

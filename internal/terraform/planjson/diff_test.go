@@ -60,16 +60,26 @@ func TestOddStatesAreRefusedOrHidden(t *testing.T) {
 			t.Errorf("%s gives %v", raw, err)
 		}
 	}
-	holds(t, compareStates(t, nil, []byte(`{"terraform_version": "1.12.0", "resources": [{"type": "x", "name": "a", "module": "module.m", "instances": [{"index_key": "k",
+	holds(
+		t,
+		compareStates(
+			t, nil,
+			[]byte(
+				`{"terraform_version": "1.12.0", "resources": [{"type": "x", "name": "a", "module": "module.m", "instances": [{"index_key": "k",
 		"attributes": {"list": ["plain", "s3cr3t-1"], "set": [{"key": "s3cr3t-2"}], "copy": "at s3cr3t-1", "map": {"s3cr3t-1": 1}, "pin": 7},
 		"sensitive_attributes": [[{"type": "get_attr", "value": "list"}, {"type": "index", "value": {"value": 1, "type": "number"}}],
-			[{"type": "get_attr", "value": "set"}, {"type": "index", "value": {"value": {"key": "s3cr3t-2"}}}], [{"type": "get_attr", "value": "pin"}]]}]}]}`)),
-		`create module.m.x.a["k"] + copy = (sensitive) + list = [ + "plain" + (sensitive) ] + map = { + "(sensitive)" = 1 } + pin = (sensitive) + set = (sensitive)`)
+			[{"type": "get_attr", "value": "set"}, {"type": "index", "value": {"value": {"key": "s3cr3t-2"}}}], [{"type": "get_attr", "value": "pin"}]]}]}]}`,
+			),
+		),
+		`create module.m.x.a["k"] + copy = (sensitive) + list = [ + "plain" + (sensitive) ] + map = { + "(sensitive)" = 1 `+
+			`} + pin = (sensitive) + set = (sensitive)`,
+	)
 }
 
 func FuzzCompareStates(f *testing.F) {
 	f.Add([]byte(`{"outputs": {"o": {"value": [1], "sensitive": true}}}`),
-		[]byte(`{"resources": [{"instances": [{"attributes": {"a": [1, {"b": 2}]}, "sensitive_attributes": [[{"value": "a"}, {"value": {"value": 1}}]]}]}]}`))
+		[]byte(`{"resources": [{"instances": [{"attributes": {"a": [1, {"b": 2}]}, "sensitive_attributes": [[{"value": `+
+			`"a"}, {"value": {"value": 1}}]]}]}]}`))
 	f.Fuzz(func(t *testing.T, before, after []byte) {
 		compared, err := planjson.CompareStates(before, after, []string{"secret"})
 		if err != nil && !fault.Is(err, fault.Invalid) {

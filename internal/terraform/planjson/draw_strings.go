@@ -132,7 +132,9 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 	unchanged := 0
 	for i, line := range lines {
 		near := lines[max(i-contextLines, 0):min(i+contextLines+1, len(lines))]
-		if op == run.Changed && !d.whole && !slices.ContainsFunc(near, func(l run.DiffLine) bool { return l.Op != run.Kept }) {
+		if op == run.Changed && !d.whole && !slices.ContainsFunc(near, func(l run.DiffLine) bool {
+			return l.Op != run.Kept
+		}) {
 			unchanged++
 			continue
 		}
@@ -145,7 +147,8 @@ func (d *drawer) heredoc(at spot, op run.Op, before, after slot) {
 	d.end(at, "EOT")
 }
 
-// hideSecretLines hides the lines that hold a secret, and those whose place they take, which probably hold its predecessor.
+// hideSecretLines hides the lines that hold a secret, and those whose place they take, which probably hold its
+// predecessor.
 func (d *drawer) hideSecretLines(lines []run.DiffLine) {
 	for len(lines) > 0 {
 		// A group is one unchanged line, or the differing lines between two unchanged ones.
@@ -207,7 +210,8 @@ func foldShared(before, after string) (string, string) {
 			return string(shared)
 		}
 		rest := len(shared) - contextRunes
-		return fmt.Sprintf("%s…(%d unchanged characters)…%s", string(shared[:contextRunes]), rest-contextRunes, string(shared[rest:]))
+		return fmt.Sprintf("%s…(%d unchanged characters)…%s",
+			string(shared[:contextRunes]), rest-contextRunes, string(shared[rest:]))
 	}
 	start, end := fold(olds[:head]), fold(olds[len(olds)-tail:])
 	return start + string(olds[head:len(olds)-tail]) + end, start + string(news[head:len(news)-tail]) + end

@@ -138,7 +138,9 @@ func testChanges(t *testing.T, v *viewer) {
 		t.Errorf("got %s\n\nwant %s", got, wantChanges)
 	}
 	c := summary.Counts
-	if line := fmt.Sprintf("Plan: %d to import, %d to add, %d to change, %d to destroy", c.Import, c.Add, c.Change, c.Destroy); !strings.Contains(drawn, line) {
+	if line := fmt.Sprintf(
+		"Plan: %d to import, %d to add, %d to change, %d to destroy", c.Import, c.Add, c.Change, c.Destroy,
+	); !strings.Contains(drawn, line) {
 		t.Errorf("%q is not in\n%s", line, drawn)
 	}
 	if want := (run.Counts{Add: 4, Change: 1, Destroy: 4, Import: 1, Move: 1, Forget: 1, Outputs: 4}); c != want {
@@ -150,10 +152,13 @@ func testChanges(t *testing.T, v *viewer) {
 		}
 	}
 	shared := []string{
-		"~ length = 20 -> 21 # forces replacement", "~ result = (sensitive) -> (known after apply)", `~ list = [ # 1 unchanged element "b" + "c" ]`,
-		"update output.changed ~ value = { ~ a = 1 -> 2 # 1 unchanged attribute }", "The new object is created before the old one is destroyed.",
+		"~ length = 20 -> 21 # forces replacement", "~ result = (sensitive) -> (known after apply)",
+		`~ list = [ # 1 unchanged element "b" + "c" ]`,
+		"update output.changed ~ value = { ~ a = 1 -> 2 # 1 unchanged attribute }",
+		"The new object is created before the old one is destroyed.",
 		`import random_integer.imported # Imported from "5,1,9". id = "5" max = 9 min = 1 result = 5`,
-		"move terraform_data.new_name # Moved from terraform_data.old_name.", "It leaves the state, but is not destroyed. id = ",
+		"move terraform_data.new_name # Moved from terraform_data.old_name.",
+		"It leaves the state, but is not destroyed. id = ",
 		"~ gains = (sensitive) # becomes sensitive", "~ loses = (sensitive) # is no longer sensitive",
 	}
 	holds(t, text(summary), append(shared, "read data.null_data_source.later # It is read during the apply")...)
@@ -162,7 +167,10 @@ func testChanges(t *testing.T, v *viewer) {
 	before := m.run("state", "pull")
 	m.run("apply", "saved")
 	holds(t, compareStates(t, nil, before), "create random_password.replaced", "+ result = (sensitive)")
-	holds(t, compareStates(t, before, m.run("state", "pull")), "~ length = 20 -> 21", "update output.secret ~ value = (sensitive)", "delete output.deleted")
+	holds(
+		t, compareStates(t, before, m.run("state", "pull")), "~ length = 20 -> 21",
+		"update output.secret ~ value = (sensitive)", "delete output.deleted",
+	)
 }
 
 func testDrift(t *testing.T, v *viewer) {
@@ -189,7 +197,8 @@ output "id" { value = local_sensitive_file.f.id }`)
 
 func testOutputsOnly(t *testing.T, v *viewer) {
 	summary, _ := sameDiff(t, newModule(t, v.engine, `output "o" { value = [1] }`), v, nil, "refresh")
-	if got := list(summary); got != "\ncreate output.o" || !summary.HasChanges || summary.Counts != (run.Counts{Outputs: 1}) {
+	if got := list(summary); got != "\ncreate output.o" || !summary.HasChanges ||
+		summary.Counts != (run.Counts{Outputs: 1}) {
 		t.Errorf("got %+v", summary)
 	}
 }
@@ -212,7 +221,8 @@ output "o" { value = [var.v] }`)
 	document, _ := render(t, showJSON, m.run("providers", "schema", "-json"), masker)
 	drawn := strings.Join(strings.Fields(v.draw(document, "refresh")), " ")
 	for _, want := range []string{
-		"~ url = (sensitive value) # (2 unchanged attributes hidden)", `terraform_data.b["(sensitive)"] will be created`, "+ (sensitive value), + 80,", "~ o = [",
+		"~ url = (sensitive value) # (2 unchanged attributes hidden)",
+		`terraform_data.b["(sensitive)"] will be created`, "+ (sensitive value), + 80,", "~ o = [",
 	} {
 		if !strings.Contains(drawn, want) {
 			t.Errorf("%q is not in\n%s", want, drawn)

@@ -73,7 +73,8 @@ type evidencePlan struct {
 	} `json:"configuration"`
 }
 
-// Examine reads the output of `show -json`. stored are the resources of the state that the plan started from, if it can be read.
+// Examine reads the output of `show -json`. stored are the resources of the state that the plan started from, if it can
+// be read.
 func Examine(showJSON []byte, stored []state.Resource, m *mask.Masker) (Findings, error) {
 	var p evidencePlan
 	if err := json.Unmarshal(showJSON, &p); err != nil {
@@ -94,7 +95,8 @@ func Examine(showJSON []byte, stored []state.Resource, m *mask.Masker) (Findings
 	return found, nil
 }
 
-// movedProviders names the providers that OpenTofu takes from its own registry, although the state has them from Terraform's.
+// movedProviders names the providers that OpenTofu takes from its own registry, although the state has them from
+// Terraform's.
 func (p evidencePlan) movedProviders(stored []state.Resource) []string {
 	used := map[string]bool{}
 	for _, provider := range p.Configuration.Providers {

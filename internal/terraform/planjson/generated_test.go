@@ -18,7 +18,8 @@ import (
 
 var (
 	diffSeed    = flag.Uint64("diff.seed", 1, "the seed of the generated values")
-	diffEngines = flag.String("diff.engines", "tofu terraform terraform@"+testenv.OldTerraform, "the engines to compare with, as BINARY or BINARY@VERSION with spaces between")
+	diffEngines = flag.String("diff.engines", "tofu terraform terraform@"+testenv.OldTerraform,
+		"the engines to compare with, as BINARY or BINARY@VERSION with spaces between")
 )
 
 // generator writes pairs of HCL values, before and after a change. Each string and number in them is a token
@@ -274,7 +275,9 @@ func disagreement(change run.Change, printed string, tokens [2][]string) string 
 	case strings.HasPrefix(change.Address, "random_shuffle"):
 		// Its result repeats the input in any order.
 		olds = olds[:len(olds)/2]
-		removed, added = signedTokens(change.Diff[:slices.IndexFunc(change.Diff, func(l run.DiffLine) bool { return l.Name == "result" })])
+		removed, added = signedTokens(change.Diff[:slices.IndexFunc(change.Diff, func(l run.DiffLine) bool {
+			return l.Name == "result"
+		})])
 	}
 	if !slices.Equal(without(olds, removed), without(news, added)) {
 		return "what is said to stay differs, or is in another order"

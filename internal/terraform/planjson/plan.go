@@ -114,7 +114,11 @@ func parsePlan(showJSON []byte) (plan, error) {
 func (p plan) outputNames() []string { return slices.Sorted(maps.Keys(p.OutputChanges)) }
 
 func (c change) sides() (before, after side) {
-	return side{value: c.Before, marks: c.BeforeSensitive}, side{value: c.After, marks: c.AfterSensitive, unknown: c.AfterUnknown}
+	return side{value: c.Before, marks: c.BeforeSensitive}, side{
+		value:   c.After,
+		marks:   c.AfterSensitive,
+		unknown: c.AfterUnknown,
+	}
 }
 
 var instanceKey = regexp.MustCompile(`\["(?:[^"\\]|\\.)*"\]`)

@@ -38,16 +38,20 @@ func TestSummarizeAttributes(t *testing.T) {
 			`"before":{"id":"1","m":{"k":"v"},"n":1},"after":{"m":{},"n":2},"after_unknown":{"id":true,"m":{"k":true}},"replace_paths":[["m"]]`,
 			"m.k: \"v\" -> (known after apply)\n  n: 1 -> 2"},
 		"unknown inside a secret": {
-			`"before":{"m":{"k":"s3cr3t"},"n":1},"after":{"m":{},"n":2},"after_unknown":{"m":{"k":true}},"before_sensitive":{"m":true}`, "n: 1 -> 2"},
+			`"before":{"m":{"k":"s3cr3t"},"n":1},"after":{"m":{},"n":2},"after_unknown":{"m":{"k":true}},"before_sensitive":{"m":true}`,
+			"n: 1 -> 2"},
 		"secret inside an unknown": {
-			`"before":{"m":{"k":"marked"}},"after":{},"after_unknown":{"m":true},"before_sensitive":{"m":{"k":true}}`, "m: (sensitive) -> (known after apply)"},
+			`"before":{"m":{"k":"marked"}},"after":{},"after_unknown":{"m":true},"before_sensitive":{"m":{"k":true}}`,
+			"m: (sensitive) -> (known after apply)"},
 		"secret by value": {
-			`"before":{"m":{},"url":"old"},"after":{"m":{"s3cr3t":1},"url":"a s3cr3t"}`, "m.(sensitive): null -> 1\n  url: (sensitive) -> (sensitive)"},
+			`"before":{"m":{},"url":"old"},"after":{"m":{"s3cr3t":1},"url":"a s3cr3t"}`,
+			"m.(sensitive): null -> 1\n  url: (sensitive) -> (sensitive)"},
 		"secret copied without its mark": {
 			`"before":{},"after":{"tags":{"k":"marked"},"tags_all":{"k":"marked"}},"after_sensitive":{"tags":{"k":true}}`,
 			"tags.k: null -> (sensitive)\n  tags_all.k: null -> (sensitive)"},
 		"long values": {
-			`"before":{"s":"` + long + `a"},"after":{"s":"` + long + `b` + long + `"}`, "s: …" + long[:20] + `a" -> …` + long[:20] + "b" + long[:97] + "…"},
+			`"before":{"s":"` + long + `a"},"after":{"s":"` + long + `b` + long + `"}`,
+			"s: …" + long[:20] + `a" -> …` + long[:20] + "b" + long[:97] + "…"},
 	} {
 		summary, err := planjson.Summarize(update(c.fields), mask.New([]string{"s3cr3t"}))
 		if got, want := list(summary), "\nupdate t.a\n  "+c.want; err != nil || got != want {
@@ -67,7 +71,8 @@ func TestRenderHides(t *testing.T) {
 	for name, c := range map[string]struct{ fields, want string }{
 		"by the schema": {
 			`"before":{"login":{"password":"s3cr3t"}},"after":{"login":{"password":"s3cr3t"},"rule":[{"token":"s3cr3t too"}]}`,
-			`"before":{"login":{"password":"(sensitive 1)"}},"after":{"login":{"password":"(sensitive 1)"},"rule":[{"token":"(sensitive 2)"}]},` +
+			`"before":{"login":{"password":"(sensitive 1)"}},"after":{"login":{"password":"(sensitive ` +
+				`1)"},"rule":[{"token":"(sensitive 2)"}]},` +
 				`"before_sensitive":{"login":{"password":true}},"after_sensitive":{"login":{"password":true},"rule":[{"token":true}]}`},
 		"both sides, keeping types and attribute names": {
 			`"before":{"pair":{"on":true,"ports":{"s3cr3t":1}}},"after":{"pair":{"on":true,"ports":{"s3cr3t":2}}},` +
@@ -76,14 +81,16 @@ func TestRenderHides(t *testing.T) {
 				`"after_sensitive":{"pair":true},"replace_paths":[["pair","ports","(sensitive 3)"]]`},
 	} {
 		document, _ := planjson.Render(update(c.fields), []byte(schemas), nil)
-		if text := string(document); !strings.Contains(text, c.want) || strings.Contains(text, "s3cr3t") || strings.Contains(text, "unused") {
+		if text := string(document); !strings.Contains(text, c.want) || strings.Contains(text, "s3cr3t") ||
+			strings.Contains(text, "unused") {
 			t.Errorf("%s: got %s\nwant %s", name, text, c.want)
 		}
 	}
 }
 
 func TestRenderMasksImports(t *testing.T) {
-	plan := update(`"importing":{"id":"a/s3cr3t","identity":{"name":"s3cr3t"}},"generated_config":"x = \"s3cr3t\"","after_identity":{"name":"s3cr3t"}`)
+	plan := update(`"importing":{"id":"a/s3cr3t","identity":{"name":"s3cr3t"}},"generated_config":"x = ` +
+		`\"s3cr3t\"","after_identity":{"name":"s3cr3t"}`)
 	document, _ := render(t, plan, []byte(schemas), mask.New([]string{"s3cr3t"}))
 	if !strings.Contains(string(document), `"id":"a/(sensitive)"`) {
 		t.Errorf("got %s", document)
@@ -100,7 +107,9 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
-	if _, err := planjson.Render(update(`"after":{}`), nil, nil); !strings.Contains(fmt.Sprint(err), "the schemas lack t of provider p") {
+	if _, err := planjson.Render(update(`"after":{}`), nil, nil); !strings.Contains(
+		fmt.Sprint(err), "the schemas lack t of provider p",
+	) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -117,7 +126,8 @@ func FuzzChange(f *testing.F) {
 				return
 			}
 		}
-		plan := update(fmt.Sprintf(`"before":{"v":%s},"after":{"v":%s},"after_sensitive":{"v":%s},"after_unknown":{"v":%s}`, before, after, marks, unknown))
+		plan := update(fmt.Sprintf(`"before":{"v":%s},"after":{"v":%s},"after_sensitive":{"v":%s},"after_unknown":{"v":%s}`,
+			before, after, marks, unknown))
 		document, err := planjson.Render(plan, []byte(schemas), m)
 		summary, summaryErr := planjson.Summarize(plan, m)
 		if err != nil || summaryErr != nil {

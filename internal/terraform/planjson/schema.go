@@ -77,7 +77,8 @@ func (c *catalog) shapeOf(t typeName) (*shape, error) {
 	}
 	raw := c.use(t)
 	if raw == nil {
-		return nil, fmt.Errorf("the schemas lack %s of provider %s, without which the CLI cannot draw the plan", t.name, t.provider)
+		return nil, fmt.Errorf("the schemas lack %s of provider %s, without which the CLI cannot draw the plan",
+			t.name, t.provider)
 	}
 	var schema struct {
 		Block block `json:"block"`

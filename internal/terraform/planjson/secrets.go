@@ -27,7 +27,10 @@ func Secrets(showJSON []byte) ([]string, error) {
 	// A variable's value and its mark are far apart.
 	declared := asObject(asObject(asObject(asObject(doc)["configuration"])["root_module"])["variables"])
 	for name, given := range asObject(asObject(doc)["variables"]) {
-		secrets = appendSensitive(secrets, side{value: asObject(given)["value"], marks: asObject(declared[name])["sensitive"]})
+		secrets = appendSensitive(secrets, side{
+			value: asObject(given)["value"],
+			marks: asObject(declared[name])["sensitive"],
+		})
 	}
 	return secrets, nil
 }

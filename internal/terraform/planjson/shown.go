@@ -14,7 +14,9 @@ func OnlyChanges(rendered []byte) ([]byte, error) {
 		return nil, err
 	}
 	idle := func(c change) bool { return slices.Equal(c.Actions, []string{"no-op"}) && c.Importing == nil }
-	p.ResourceChanges = slices.DeleteFunc(p.ResourceChanges, func(r resourceChange) bool { return idle(r.Change) && r.PreviousAddress == "" })
+	p.ResourceChanges = slices.DeleteFunc(p.ResourceChanges, func(r resourceChange) bool {
+		return idle(r.Change) && r.PreviousAddress == ""
+	})
 	maps.DeleteFunc(p.OutputChanges, func(_ string, c change) bool { return idle(c) })
 	return json.Marshal(p)
 }

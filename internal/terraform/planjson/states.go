@@ -105,7 +105,13 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 		} else if !has {
 			action = run.Delete
 		}
-		diff.Changes = append(diff.Changes, StateChange{Address: MaskAddress(address, m), Action: action, before: old, after: now, masker: m})
+		diff.Changes = append(diff.Changes, StateChange{
+			Address: MaskAddress(address, m),
+			Action:  action,
+			before:  old,
+			after:   now,
+			masker:  m,
+		})
 	}
 	return diff, nil
 }
@@ -121,7 +127,10 @@ func (f stateFile) marked() bool {
 func (f stateFile) sides() map[string]side {
 	all := map[string]side{}
 	for name, output := range f.Outputs {
-		all[run.OutputPrefix+name] = side{value: map[string]any{"value": output.Value}, marks: map[string]any{"value": output.Sensitive}}
+		all[run.OutputPrefix+name] = side{
+			value: map[string]any{"value": output.Value},
+			marks: map[string]any{"value": output.Sensitive},
+		}
 	}
 	for _, r := range f.Resources {
 		block := r.Type + "." + r.Name

@@ -86,7 +86,11 @@ func (d *describer) addInvocations(described *run.Plan, p plan) {
 		}
 		listed[action.Address] = true
 		r := resourceChange{Address: action.Address, Mode: actionMode, Type: action.Type, ProviderName: action.ProviderName}
-		r.Change = change{After: action.ConfigValues, AfterSensitive: action.ConfigSensitive, AfterUnknown: action.ConfigUnknown}
+		r.Change = change{
+			After:          action.ConfigValues,
+			AfterSensitive: action.ConfigSensitive,
+			AfterUnknown:   action.ConfigUnknown,
+		}
 		described.Asides = append(described.Asides, d.resource(r, run.Invoke))
 	}
 }

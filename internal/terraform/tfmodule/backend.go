@@ -10,7 +10,9 @@ import (
 	"furrow/internal/core/engine"
 )
 
-var backendSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}}}}
+var backendSchema = &hcl.BodySchema{
+	Blocks: []hcl.BlockHeaderSchema{{Type: "cloud"}, {Type: "backend", LabelNames: []string{"type"}}},
+}
 
 // Backend is the backend or cloud block of a root module. The zero Backend stands for none.
 type Backend struct {

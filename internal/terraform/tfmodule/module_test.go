@@ -74,16 +74,21 @@ func TestRequiredVersionsAreThoseTheEnginesEnforce(t *testing.T) {
 			"main.tf": met + "\n# " + unmet, "examples/main.tf": unmet, ".hidden.tf": unmet, "a.tf~": unmet,
 			"#a.tf#": unmet, "a.tf.bak": unmet, "A.TF": unmet, "dir.tf/main.tf": unmet, "a.json": unmetJSON,
 		}},
-		"json":                 {files{"main.tf": met, "v.tf.json": unmetJSON}, true, true},
-		"linked file":          {files{"v.tf": "-> x/y", "x/y": unmet}, true, true},
-		"grandchild":           {files{"main.tf": call("./a"), "a/main.tf": call("../b"), "b/main.tf": unmet}, true, true},
-		"through a link":       {files{"main.tf": call("./l"), "l": "-> x/a", "x/a/main.tf": call("../b"), "x/b/main.tf": unmet, "b/main.tf": met}, true, true},
+		"json":        {files{"main.tf": met, "v.tf.json": unmetJSON}, true, true},
+		"linked file": {files{"v.tf": "-> x/y", "x/y": unmet}, true, true},
+		"grandchild":  {files{"main.tf": call("./a"), "a/main.tf": call("../b"), "b/main.tf": unmet}, true, true},
+		"through a link": {
+			files{"main.tf": call("./l"), "l": "-> x/a", "x/a/main.tf": call("../b"), "x/b/main.tf": unmet, "b/main.tf": met},
+			true, true,
+		},
 		"override":             {files: files{"z.tf": unmet, "override.tf": met}},
 		"last override":        {files{"main.tf": met, "override.tf": met, "z_override.tf.json": unmetJSON}, true, true},
 		"silent override":      {files{"main.tf": unmet, "override.tf": "terraform {}"}, true, true},
 		"not an override":      {files{"main.tf": unmet, "zoverride.tf": met}, true, true},
 		"override spares kids": {files{"main.tf": call("./a"), "override.tf": met, "a/main.tf": unmet}, true, true},
-		"overridden source":    {files: files{"main.tf": call("./a"), "override.tf": call("./b"), "a/main.tf": unmet, "b/main.tf": met}},
+		"overridden source": {
+			files: files{"main.tf": call("./a"), "override.tf": call("./b"), "a/main.tf": unmet, "b/main.tf": met},
+		},
 		"tofu hides tf":        {files{"v.tf": unmet, "v.tofu": met}, false, true},
 		"tofu alone":           {files{"main.tf": met, "v.tofu.json": unmetJSON}, true, false},
 		"tofu json hides json": {files{"v.tf.json": unmetJSON, "v.tofu.json": metJSON}, false, true},
@@ -95,7 +100,9 @@ func TestRequiredVersionsAreThoseTheEnginesEnforce(t *testing.T) {
 				t.Parallel()
 				dir := c.files.write(t)
 				required := load(t, dir, binary).RequiredVersions
-				if got := slices.ContainsFunc(required, func(q engine.Requirement) bool { return q.Constraint == "< 1.2" }); got != want {
+				if got := slices.ContainsFunc(required, func(q engine.Requirement) bool {
+					return q.Constraint == "< 1.2"
+				}); got != want {
 					t.Errorf("Load gives %v; want refused = %t", required, want)
 				}
 				out, err := runEngine(t, binary, dir, "init", "-no-color")
@@ -121,8 +128,9 @@ variable "unmasked" { sensitive = true }
 variable "quoted" { sensitive = "true" }
 variable "fleeting" { ephemeral = true }
 `,
-		"override.tf":  "variable \"retyped\" { type = list(string) }\nvariable \"unmasked\" { sensitive = false }",
-		"more.tf.json": `{"variable": {"json_text": {"type": "string", "sensitive": true}, "json_list": {"type": "list(string)"}}}`,
+		"override.tf": "variable \"retyped\" { type = list(string) }\nvariable \"unmasked\" { sensitive = false }",
+		"more.tf.json": `{"variable": {"json_text": {"type": "string", "sensitive": true}, "json_list": {"type": ` +
+			`"list(string)"}}}`,
 	}
 	want := map[string]Variable{
 		"untyped": {Literal: true}, "text": {Literal: true}, "anything": {}, "retyped": {Sensitive: true},

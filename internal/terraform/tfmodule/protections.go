@@ -53,7 +53,12 @@ func Directories(tree Tree, root string, binary engine.Binary) []string {
 }
 
 func scanModules(tree Tree, root string, binary engine.Binary) *protectionScan {
-	s := &protectionScan{tree: tree, tofu: binary != engine.Terraform, installed: map[string]string{}, modules: map[string]*moduleProtections{}}
+	s := &protectionScan{
+		tree:      tree,
+		tofu:      binary != engine.Terraform,
+		installed: map[string]string{},
+		modules:   map[string]*moduleProtections{},
+	}
 	var manifest struct{ Modules []installedModule }
 	src, err := tree.ReadFile(path.Join(root, ".terraform/modules/modules.json"))
 	if err == nil && json.Unmarshal(src, &manifest) == nil {
@@ -110,7 +115,11 @@ func (s *protectionScan) visit(calls []string, dir string) {
 			child = path.Join(dir, call.source)
 		}
 		if child == "" || s.visits > maxModuleCalls || len(deeper) > maxModuleDepth {
-			s.found = append(s.found, run.Protection{Address: inModule(deeper, ""), Rule: run.MayProtect, Where: "the module called at " + place(call.where)})
+			s.found = append(s.found, run.Protection{
+				Address: inModule(deeper, ""),
+				Rule:    run.MayProtect,
+				Where:   "the module called at " + place(call.where),
+			})
 			continue
 		}
 		s.visit(deeper, child)

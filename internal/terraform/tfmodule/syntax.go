@@ -33,7 +33,12 @@ func (e *SyntaxError) Unwrap() error { return fault.New(fault.Invalid, "%s", e.E
 // What the blocks mean is left to the engine.
 func CheckSyntax(filename string, src []byte) error {
 	if err := hclsize.Check(src); err != nil {
-		return &SyntaxError{File: filename, Line: 1, Column: 1, Cause: fmt.Sprintf("The text %v; give it as a source instead.", err)}
+		return &SyntaxError{
+			File:   filename,
+			Line:   1,
+			Column: 1,
+			Cause:  fmt.Sprintf("The text %v; give it as a source instead.", err),
+		}
 	}
 	_, err := parse(filename, src)
 	return err
@@ -61,7 +66,12 @@ func parse(filename string, src []byte) (hcl.Body, error) {
 		if d.Severity != hcl.DiagError {
 			continue
 		}
-		err := &SyntaxError{File: filename, Line: 1, Column: 1, Cause: d.Summary + ": " + strings.Join(strings.Fields(d.Detail), " ")}
+		err := &SyntaxError{
+			File:   filename,
+			Line:   1,
+			Column: 1,
+			Cause:  d.Summary + ": " + strings.Join(strings.Fields(d.Detail), " "),
+		}
 		if d.Subject != nil && d.Subject.Start.Line > 0 {
 			err.Line = d.Subject.Start.Line
 			err.Column = d.Subject.Start.Column

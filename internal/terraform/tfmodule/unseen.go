@@ -137,7 +137,9 @@ func (s *scan) module(prefix, dir string) error {
 
 var (
 	exactVersion = regexp.MustCompile(`^\s*=?\s*v?\d+(\.\d+)*(-[\w.-]+)?\s*$`)
-	fixedContent = regexp.MustCompile(`[?&](ref=([0-9a-f]{40}|[0-9a-f]{64}|((refs(/|%2F))?tags(/|%2F))?v?\d+\.\d+\.\d+)|checksum=\w+(:|%3A)[0-9a-f]+)(&|$)`)
+	fixedContent = regexp.MustCompile(
+		`[?&](ref=([0-9a-f]{40}|[0-9a-f]{64}|((refs(/|%2F))?tags(/|%2F))?v?\d+\.\d+\.\d+)|checksum=\w+(:|%3A)[0-9a-f]+)(&|$)`,
+	)
 )
 
 // pinned says whether the next init would install the same code. No lock file covers modules.
@@ -195,8 +197,10 @@ var (
 		{Type: "ephemeral", LabelNames: []string{"type", "name"}},
 	}}
 	// readOnlyProviders have no data source that writes a file, except local_command. Any other provider's might.
-	readOnlyProviders = []string{"aws", "awscc", "azapi", "azuread", "azurerm", "cloudflare", "cloudinit", "dns", "github", "gitlab",
-		"google", "http", "kubernetes", "local", "null", "tfe", "tls", "vault"}
+	readOnlyProviders = []string{
+		"aws", "awscc", "azapi", "azuread", "azurerm", "cloudflare", "cloudinit", "dns", "github", "gitlab",
+		"google", "http", "kubernetes", "local", "null", "tfe", "tls", "vault",
+	}
 	// activeProviders have resources that run a program or build a file when they are refreshed or planned.
 	activeProviders = []string{"archive", "docker", "external", "helm", "ko", "packer", "shell", "toolbox"}
 )

@@ -90,7 +90,9 @@ func (s *scan) calls(node hclsyntax.Node, dir string) {
 		return nil
 	})
 	// Arguments are visited in the order of a map.
-	slices.SortFunc(calls, func(a, b *hclsyntax.FunctionCallExpr) int { return a.NameRange.Start.Byte - b.NameRange.Start.Byte })
+	slices.SortFunc(calls, func(a, b *hclsyntax.FunctionCallExpr) int {
+		return a.NameRange.Start.Byte - b.NameRange.Start.Byte
+	})
 	for _, call := range calls {
 		if slices.ContainsFunc(shadowed, call.NameRange.Overlaps) {
 			s.call(call, noModule)
@@ -107,7 +109,8 @@ func bindsPath(node hclsyntax.Node) bool {
 		return node.KeyVar == "path" || node.ValVar == "path"
 	case *hclsyntax.Block:
 		iterator, named := node.Body.Attributes["iterator"]
-		return node.Type == "dynamic" && (slices.Contains(node.Labels, "path") || named && hcl.ExprAsKeyword(iterator.Expr) == "path")
+		return node.Type == "dynamic" && (slices.Contains(node.Labels, "path") ||
+			named && hcl.ExprAsKeyword(iterator.Expr) == "path")
 	}
 	return false
 }

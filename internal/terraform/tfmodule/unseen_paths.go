@@ -66,8 +66,8 @@ func (s *scan) text(expr hclsyntax.Expression, dir string) (string, bool) {
 	return "", false
 }
 
-// locate returns the place of a path as the engine would open it, and whether it is inside the tree with no link on the way.
-// The place need not exist.
+// locate returns the place of a path as the engine would open it, and whether it is inside the tree with no link on the
+// way. The place need not exist.
 func (s *scan) locate(path string) (string, bool) {
 	top, err := filepath.Abs(s.tree.Name())
 	if err != nil {
@@ -94,7 +94,8 @@ func isPlain(mode fs.FileMode) bool { return mode.IsRegular() || mode.IsDir() }
 // plainAlternatives, unlike other uses of braces, cannot spell "..".
 var plainAlternatives = regexp.MustCompile(`\{\w[\w.-]*(,\w[\w.-]*)*\}`)
 
-// globStaysInside says whether fileset meets no link and cannot climb. The engine takes the directory as a part of the pattern.
+// globStaysInside says whether fileset meets no link and cannot climb. The engine takes the directory as a part of the
+// pattern.
 func (s *scan) globStaysInside(dir, pattern string) bool {
 	pattern = plainAlternatives.ReplaceAllString(dir+"/"+pattern, "*")
 	if strings.ContainsAny(pattern, `{\`) || strings.Contains(pattern, "..") {
@@ -115,7 +116,8 @@ func (s *scan) globStaysInside(dir, pattern string) bool {
 			return err
 		}
 		plain = plain && isPlain(entry.Type())
-		if entry.IsDir() && path != start && !strings.Contains(pattern, "**") && strings.Count(path, "/") >= strings.Count(pattern, "/") {
+		if entry.IsDir() && path != start && !strings.Contains(pattern, "**") &&
+			strings.Count(path, "/") >= strings.Count(pattern, "/") {
 			return fs.SkipDir
 		}
 		return nil

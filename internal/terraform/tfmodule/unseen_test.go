@@ -106,36 +106,66 @@ func TestUnseenBlocksAndModules(t *testing.T) {
 		tree files
 		want string
 	}{
-		"remote state":       {files{"app/main.tf": "check \"c\" {\n data \"terraform_remote_state\" \"a\" {}\n}"}, "data.terraform_remote_state.a at app/main.tf:2"},
-		"remote state, JSON": {files{"app/a.tf.json": `{"data": [{"terraform_remote_state": {"a": {}}}]}`}, "data.terraform_remote_state.a at app/a.tf.json:1"},
-		"ephemeral variable": {files{"app/main.tf": `variable "a" { ephemeral = true }`}, "ephemeral variable a at app/main.tf:1"},
+		"remote state": {
+			files{"app/main.tf": "check \"c\" {\n data \"terraform_remote_state\" \"a\" {}\n}"},
+			"data.terraform_remote_state.a at app/main.tf:2",
+		},
+		"remote state, JSON": {
+			files{"app/a.tf.json": `{"data": [{"terraform_remote_state": {"a": {}}}]}`},
+			"data.terraform_remote_state.a at app/a.tf.json:1",
+		},
+		"ephemeral variable": {
+			files{"app/main.tf": `variable "a" { ephemeral = true }`}, "ephemeral variable a at app/main.tf:1",
+		},
 		"lasting variable":   {files{"app/main.tf": `variable "a" { ephemeral = false }`}, ""},
 		"ephemeral resource": {files{"app/main.tf": `ephemeral "a_b" "c" {}`}, "ephemeral.a_b.c at app/main.tf:1"},
 		"encryption":         {files{"app/main.tf": "terraform {\n encryption {}\n}"}, "state encryption at app/main.tf:2"},
 		"syntax error":       {files{"app/main.tf": "\nlocals { a = }"}, "HCL that cannot be read at app/main.tf:2"},
-		"first in a file":    {files{"app/main.tf": "locals {\n z = pathexpand(1)\n a = plantimestamp()\n}"}, "pathexpand() at app/main.tf:2"},
-		"address in JSON":    {files{"app/a.tf.json": `{"import": {"to": "a.b[file(\"/a\")]"}}`}, "file() at app/a.tf.json:1" + outside},
-		"iterator":           {files{"app/main.tf": "resource \"a\" \"b\" {\n dynamic \"path\" {\n a = file(path.root)\n}\n}"}, "file() at app/main.tf:3" + outside},
-		"link inside":        {files{"app/main.tf": "-> ../shared", "shared": "locals { a = plantimestamp() }"}, "plantimestamp() at app/main.tf:1"},
-		"link outside":       {files{"app/main.tf": "-> /etc/hostname"}, "app/main.tf, which cannot be read inside the tree"},
-		"variables outside":  {files{"app/a.auto.tfvars": "-> /etc/hostname"}, "app/a.auto.tfvars, which cannot be read inside the tree"},
-		"writer alone":       {files{"app/main.tf": `data "external" "e" {}`}, ""},
-		"reader alone":       {files{"app/main.tf": readsFile + `data "aws_region" "r" {}`}, ""},
-		"writer and reader":  {files{"app/main.tf": readsFile + `data "external" "e" {}`}, "file() at app/main.tf:1 may read what data.external.e at app/main.tf:2 writes during the plan"},
-		"writing resource":   {files{"app/main.tf": readsFile + `resource "archive_file" "z" {}`}, "file() at app/main.tf:1 may read what archive_file.z at app/main.tf:2 writes during the plan"},
-		"local command":      {files{"app/main.tf": readsFile + `data "local_command" "c" {}`}, "file() at app/main.tf:1 may read what data.local_command.c at app/main.tf:2 writes during the plan"},
-		"sibling module":     {calls("", `"Dir": "../lib", "Source": "../lib"`), ""},
-		"module outside":     {calls("", `"Dir": "../..", "Source": "../.."`), escapes},
-		"linked module":      {calls("", `"Dir": ".terraform/modules/linked", "Source": "file:///etc"`), escapes},
-		"not installed":      {files{"app/main.tf": `module "m" {}`}, "module.m at app/main.tf:1, which is not installed"},
-		"exact version":      {calls(`version = "1.2.0"`, registered), ""},
-		"version range":      {calls(`version = "~> 1.2"`, registered), floats},
-		"any version":        {calls("", registered), floats},
-		"commit":             {fetched("git::https://example.test/a.git?ref=" + strings.Repeat("a1", 20)), ""},
-		"release tag":        {fetched("git::https://example.test/a.git?depth=1&ref=v1.2.3"), ""},
-		"release branch":     {fetched("git::https://example.test/a.git?ref=release/1.2.0"), floats},
-		"branch":             {fetched("git::https://example.test/a.git?ref=main"), floats},
-		"archive":            {fetched("https://example.test/a.zip"), floats},
+		"first in a file": {
+			files{"app/main.tf": "locals {\n z = pathexpand(1)\n a = plantimestamp()\n}"},
+			"pathexpand() at app/main.tf:2",
+		},
+		"address in JSON": {
+			files{"app/a.tf.json": `{"import": {"to": "a.b[file(\"/a\")]"}}`}, "file() at app/a.tf.json:1" + outside,
+		},
+		"iterator": {
+			files{"app/main.tf": "resource \"a\" \"b\" {\n dynamic \"path\" {\n a = file(path.root)\n}\n}"},
+			"file() at app/main.tf:3" + outside,
+		},
+		"link inside": {
+			files{"app/main.tf": "-> ../shared", "shared": "locals { a = plantimestamp() }"},
+			"plantimestamp() at app/main.tf:1",
+		},
+		"link outside": {files{"app/main.tf": "-> /etc/hostname"}, "app/main.tf, which cannot be read inside the tree"},
+		"variables outside": {
+			files{"app/a.auto.tfvars": "-> /etc/hostname"}, "app/a.auto.tfvars, which cannot be read inside the tree",
+		},
+		"writer alone": {files{"app/main.tf": `data "external" "e" {}`}, ""},
+		"reader alone": {files{"app/main.tf": readsFile + `data "aws_region" "r" {}`}, ""},
+		"writer and reader": {
+			files{"app/main.tf": readsFile + `data "external" "e" {}`},
+			"file() at app/main.tf:1 may read what data.external.e at app/main.tf:2 writes during the plan",
+		},
+		"writing resource": {
+			files{"app/main.tf": readsFile + `resource "archive_file" "z" {}`},
+			"file() at app/main.tf:1 may read what archive_file.z at app/main.tf:2 writes during the plan",
+		},
+		"local command": {
+			files{"app/main.tf": readsFile + `data "local_command" "c" {}`},
+			"file() at app/main.tf:1 may read what data.local_command.c at app/main.tf:2 writes during the plan",
+		},
+		"sibling module": {calls("", `"Dir": "../lib", "Source": "../lib"`), ""},
+		"module outside": {calls("", `"Dir": "../..", "Source": "../.."`), escapes},
+		"linked module":  {calls("", `"Dir": ".terraform/modules/linked", "Source": "file:///etc"`), escapes},
+		"not installed":  {files{"app/main.tf": `module "m" {}`}, "module.m at app/main.tf:1, which is not installed"},
+		"exact version":  {calls(`version = "1.2.0"`, registered), ""},
+		"version range":  {calls(`version = "~> 1.2"`, registered), floats},
+		"any version":    {calls("", registered), floats},
+		"commit":         {fetched("git::https://example.test/a.git?ref=" + strings.Repeat("a1", 20)), ""},
+		"release tag":    {fetched("git::https://example.test/a.git?depth=1&ref=v1.2.3"), ""},
+		"release branch": {fetched("git::https://example.test/a.git?ref=release/1.2.0"), floats},
+		"branch":         {fetched("git::https://example.test/a.git?ref=main"), floats},
+		"archive":        {fetched("https://example.test/a.zip"), floats},
 	}
 	for name, c := range cases {
 		if got := unseen(t, c.tree, engine.Tofu); got != c.want {
@@ -146,7 +176,10 @@ func TestUnseenBlocksAndModules(t *testing.T) {
 
 // The engines' own manifests lead to a nested module, and their plans leave the impure functions unknown.
 func TestUnseenAgreesWithTheEngines(t *testing.T) {
-	for binary, want := range map[engine.Binary]string{engine.Terraform: "", engine.Tofu: "plantimestamp() at lib/inner/main.tofu:1"} {
+	for binary, want := range map[engine.Binary]string{
+		engine.Terraform: "",
+		engine.Tofu:      "plantimestamp() at lib/inner/main.tofu:1",
+	} {
 		tree := files{
 			"app/main.tf": `module "outer" { source = "../lib" }
 				output "time" { value = timestamp() }

@@ -82,7 +82,8 @@ func (l *Ledger) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(entry.Object) // The provider may have been killed.
 }
 
-// DrawPath answers with a value that begins with the query's prefix: that of an object if there is one, and else a new one.
+// DrawPath answers with a value that begins with the query's prefix: that of an object if there is one, and else a new
+// one.
 const DrawPath = "/draw"
 
 func (l *Ledger) draw(prefix string) string {

@@ -18,7 +18,8 @@ func TestEveryLineArrivesOnce(t *testing.T) {
 		shell(`printf 'a\n\nb'; sleep 0.05; echo c >&2; printf '%03000000d\nend' 0; exit 1`),
 		Watch{Line: func(line []byte) { got = append(got, string(line)) }},
 	)
-	if want := []string{"a", "", "bc", strings.Repeat("0", 3_000_000), "end"}; err != nil || exit.Code != 1 || !slices.Equal(got, want) {
+	if want := []string{"a", "", "bc", strings.Repeat("0", 3_000_000), "end"}; err != nil || exit.Code != 1 ||
+		!slices.Equal(got, want) {
 		t.Errorf("exit %v, %v; lines %.10q", exit, err, got)
 	}
 }
@@ -35,7 +36,10 @@ func TestOneInterruptThenKill(t *testing.T) {
 					close(kill)
 				}
 			}
-			exit, err := record.Run(shell(`trap 'echo no' INT; echo ready; while :; do sleep 0.01; done`), Watch{Line: line, Interrupt: interrupt, Kill: kill, Grace: grace})
+			exit, err := record.Run(
+				shell(`trap 'echo no' INT; echo ready; while :; do sleep 0.01; done`),
+				Watch{Line: line, Interrupt: interrupt, Kill: kill, Grace: grace},
+			)
 			if err != nil || exit.Signal != syscall.SIGKILL || exit.Orderly() || record.firstInterrupt() {
 				t.Errorf("exit %v, %v", exit, err)
 			}

@@ -12,7 +12,8 @@ import (
 func TestAPrintedStateSurvivesHoweverLongItIs(t *testing.T) {
 	for _, size := range []int{10, run.MaxLogLine + 1} {
 		record := Record(t.TempDir())
-		script := fmt.Sprintf(`yes chatter | head -n 20000; printf '{%s,"state":"'; head -c %d /dev/zero | tr '\0' x; echo '","type":"log"}'; echo more`,
+		script := fmt.Sprintf(`yes chatter | head -n 20000; printf '{%s,"state":"'; head -c %d /dev/zero | tr '\0' x; `+
+			`echo '","type":"log"}'; echo more`,
 			enginelog.StateDumpMark, size)
 		_, err := record.Run(shell(script), Watch{Line: func([]byte) {}, Thin: func() bool { return true }})
 		if err != nil {

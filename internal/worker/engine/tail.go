@@ -104,7 +104,8 @@ func (t *tail) free() {
 // isEvent reports whether a line is one of those that say what the engine has begun, finished or
 // failed at. They are read again after a crash, and their number is bounded by that of the resources.
 func isEvent(line []byte) bool {
-	return bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"type":"`)) && !bytes.HasSuffix(line, []byte(`_progress"}`))
+	return bytes.HasPrefix(line, []byte("{")) && bytes.Contains(line, []byte(`"type":"`)) &&
+		!bytes.HasSuffix(line, []byte(`_progress"}`))
 }
 
 // finish passes on all that is left.

@@ -18,12 +18,14 @@ func TestAThinnedRecordKeepsItsEventsAndFreesTheDisk(t *testing.T) {
 	var got []string
 	record := Record(t.TempDir())
 	_, err := record.Run(
-		shell(fmt.Sprintf(`echo first; yes '%s' | head -n %d; echo '%s'; head -c %d /dev/zero | tr '\0' x; echo; echo '%[3]s'; yes '%[1]s' | head -n %[2]d`,
+		shell(fmt.Sprintf(`echo first; yes '%s' | head -n %d; echo '%s'; head -c %d /dev/zero | tr '\0' x; echo; `+
+			`echo '%[3]s'; yes '%[1]s' | head -n %[2]d`,
 			chatter, lines, event, run.MaxLogLine+1)),
 		Watch{Line: func(line []byte) { got = append(got, string(line)) }, Thin: func() bool { return len(got) > 0 }},
 	)
 	want := slices.Concat([]string{"first"}, slices.Repeat([]string{chatter}, lines),
-		[]string{event, "Warning: a line longer than the limit of 16 MiB is left out here.", event}, slices.Repeat([]string{chatter}, lines))
+		[]string{event, "Warning: a line longer than the limit of 16 MiB is left out here.", event},
+		slices.Repeat([]string{chatter}, lines))
 	if err != nil || !slices.Equal(got, want) {
 		t.Fatalf("%d lines arrived, want %d, or they differ: %v", len(got), len(want), err)
 	}

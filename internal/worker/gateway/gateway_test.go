@@ -40,7 +40,10 @@ func newRig(t *testing.T) *rig {
 	log := filepath.Join(temp, "log")
 	return &rig{T: t, log: log, Config: Config{
 		Binaries: []Binary{{testenv.ProbeAddress, testenv.TestProvider(t).Path}},
-		Dir:      t.TempDir(), Temp: temp, Env: []string{"TMPDIR=" + temp, "PROBE_LOG=" + log}, Memory: plugin.Memory(t.TempDir()),
+		Dir:      t.TempDir(),
+		Temp:     temp,
+		Env:      []string{"TMPDIR=" + temp, "PROBE_LOG=" + log},
+		Memory:   plugin.Memory(t.TempDir()),
 	}}
 }
 
@@ -52,7 +55,8 @@ func (r *rig) session(use func(*grpc.ClientConn)) (events []string) {
 	var entries map[string]reattach
 	must(0, json.Unmarshal([]byte(strings.TrimPrefix(g.Variable(os.Getpid()), plugin.ReattachVariable+"=")), &entries))
 	conn := must(grpc.NewClient("unix://"+entries[testenv.ProbeAddress].Addr.String,
-		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.ForceCodecV2(plugin.Codec{}))))
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(plugin.Codec{}))))
 	defer conn.Close()
 	use(conn)
 	for _, e := range testenv.ProbeLog(r.T, r.log) {
@@ -108,11 +112,13 @@ func TestUnmentionedTypesAreEmptiedAndRefused(t *testing.T) {
 	r.Listed = []string{testenv.ProbeAddress}
 	r.Mentioned = func(name string) bool { return name == "probe_read" }
 	r.session(func(conn *grpc.ClientConn) {
-		if schema := string(invoke(conn, plugin.GetSchema, nil)); !strings.Contains(schema, "probe_file") || strings.Contains(schema, "secret") {
+		if schema := string(invoke(conn, plugin.GetSchema, nil)); !strings.Contains(schema, "probe_file") ||
+			strings.Contains(schema, "secret") {
 			t.Errorf("the schema is %q", schema)
 		}
 		request := plugin.Message(nested(typeNameField, []byte("probe_file")))
-		if err := conn.Invoke(t.Context(), v6.Method("ReadResource"), &request, new(plugin.Message)); err == nil || !strings.Contains(err.Error(), "withheld") {
+		if err := conn.Invoke(t.Context(), v6.Method("ReadResource"), &request, new(plugin.Message)); err == nil ||
+			!strings.Contains(err.Error(), "withheld") {
 			t.Errorf("reading a type without its schema gave %v", err)
 		}
 	})
@@ -125,7 +131,9 @@ func FuzzNarrow(f *testing.F) {
 		if same, _ := narrow(schema, func(string) bool { return true }); !slices.Equal(same, schema) {
 			t.Errorf("%q became %q", schema, same)
 		}
-		if empty, _ := narrow(schema, func(string) bool { return false }); len(plugin.Fields(empty, resourcesField)) != len(plugin.Fields(schema, resourcesField)) {
+		if empty, _ := narrow(schema, func(string) bool {
+			return false
+		}); len(plugin.Fields(empty, resourcesField)) != len(plugin.Fields(schema, resourcesField)) {
 			t.Errorf("%q lost a type", schema)
 		}
 	})
@@ -185,7 +193,8 @@ func TestOpenRefusesWhatIsNoProvider(t *testing.T) {
 	r := newRig(t)
 	r.Binaries = append(r.Binaries, Binary{"furrow.test/furrow/broken", filepath.Join(r.Dir, "broken")})
 	must(0, os.WriteFile(r.Binaries[1].Path, []byte("#!/bin/sh\necho hello\nexec sleep 600\n"), 0o700))
-	if _, err := Open(t.Context(), r.Config); err == nil || !strings.Contains(err.Error(), "furrow/broken: start the provider") {
+	if _, err := Open(t.Context(), r.Config); err == nil ||
+		!strings.Contains(err.Error(), "furrow/broken: start the provider") {
 		t.Errorf("Open gave %v", err)
 	}
 }

@@ -30,7 +30,12 @@ func (l listener) Accept() (net.Conn, error) {
 	}
 	p := l.provider
 	return &instance{Conn: conn, provider: p, number: sync.OnceValue(func() int {
-		return p.gateway.config.Recorder.Instance(trace.Provider{Address: p.Address, Path: p.Path, Digest: p.digest, NeedsSchema: !p.SchemaOptional})
+		return p.gateway.config.Recorder.Instance(trace.Provider{
+			Address:     p.Address,
+			Path:        p.Path,
+			Digest:      p.digest,
+			NeedsSchema: !p.SchemaOptional,
+		})
 	})}, nil
 }
 

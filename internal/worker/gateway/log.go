@@ -42,7 +42,12 @@ func newProviderLog(name string, config Config) *providerLog {
 	env := settings(config.Env)
 	level := strings.ToUpper(cmp.Or(env["TF_LOG_PROVIDER"], env["TF_LOG"], "OFF"))
 	// The engines take an unknown level for TRACE.
-	l := &providerLog{name: name, least: max(0, slices.Index(levels, level)), asJSON: strings.EqualFold(env["TF_LOG"], "JSON"), emit: config.Log}
+	l := &providerLog{
+		name:   name,
+		least:  max(0, slices.Index(levels, level)),
+		asJSON: strings.EqualFold(env["TF_LOG"], "JSON"),
+		emit:   config.Log,
+	}
 	if path := env["TF_LOG_PATH"]; path != "" {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(config.Dir, path)
@@ -79,7 +84,8 @@ func (l *providerLog) Write(data []byte) (int, error) {
 }
 
 func (l *providerLog) take(line []byte) {
-	panicking := l.stack != nil || bytes.HasPrefix(line, []byte("panic: ")) || bytes.HasPrefix(line, []byte("fatal error: "))
+	panicking := l.stack != nil || bytes.HasPrefix(line, []byte("panic: ")) ||
+		bytes.HasPrefix(line, []byte("fatal error: "))
 	if panicking && len(l.stack) < maxStack && !bytes.HasPrefix(line, []byte(`{"@`)) {
 		l.stack = append(l.stack, string(line))
 	}
@@ -117,7 +123,8 @@ func parseEntry(line []byte) entry {
 		e.fields = nil
 	}
 	for _, level := range levels[:len(levels)-1] {
-		if strings.EqualFold(string(e.fields["@level"]), `"`+level+`"`) || e.fields == nil && strings.HasPrefix(e.message, "["+level+"]") {
+		if strings.EqualFold(string(e.fields["@level"]), `"`+level+`"`) ||
+			e.fields == nil && strings.HasPrefix(e.message, "["+level+"]") {
 			e.level = level
 		}
 	}
@@ -132,7 +139,12 @@ func (e entry) format(module string, asJSON bool) []byte {
 	if asJSON {
 		fields := map[string]json.RawMessage{}
 		maps.Copy(fields, e.fields)
-		for name, text := range map[string]string{"@level": strings.ToLower(e.level), "@message": e.message, "@module": module, "@timestamp": now.Format(time.RFC3339Nano)} {
+		for name, text := range map[string]string{
+			"@level":     strings.ToLower(e.level),
+			"@message":   e.message,
+			"@module":    module,
+			"@timestamp": now.Format(time.RFC3339Nano),
+		} {
 			fields[name], _ = json.Marshal(text) // Neither strings nor what has just been parsed can fail.
 		}
 		line, _ := json.Marshal(fields)

@@ -36,7 +36,8 @@ func narrow(schema []byte, mentioned func(typeName string) bool) (narrowed []byt
 		field := rest[:size]
 		rest = rest[size:]
 		if number == resourcesField || number == dataSourcesField {
-			if names := plugin.Fields(plugin.Fields(field, number)[0], keyField); len(names) == 1 && !mentioned(string(names[0])) {
+			if names := plugin.Fields(plugin.Fields(field, number)[0], keyField); len(names) == 1 &&
+				!mentioned(string(names[0])) {
 				emptied[string(names[0])] = true
 				field = nested(number, append(nested(keyField, names[0]), nested(valueField, nested(blockField, nil))...))
 			}
@@ -56,7 +57,8 @@ func (p *provider) refuseEmptied(method string, request []byte) error {
 	if emptied == nil || len(names) == 0 || !(*emptied)[string(names[0])] || trace.KindOf(method) == trace.Function {
 		return nil
 	}
-	return status.Errorf(codes.FailedPrecondition, "the gateway found no mention of %s, and withheld its schema; turn the gateway off for this workspace", names[0])
+	return status.Errorf(codes.FailedPrecondition,
+		"the gateway found no mention of %s, and withheld its schema; turn the gateway off for this workspace", names[0])
 }
 
 // SchemaView identifies what engines have been told of the providers' schemas, beyond the binaries:

@@ -34,7 +34,13 @@ func (g *Gateway) newProvider(ctx context.Context, b Binary) (*provider, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{Binary: b, gateway: g, digest: digest, listed: plugin.Listed(b.Address, g.config.Listed...), constants: map[plugin.Call][]byte{}}
+	p := &provider{
+		Binary:    b,
+		gateway:   g,
+		digest:    digest,
+		listed:    plugin.Listed(b.Address, g.config.Listed...),
+		constants: map[plugin.Call][]byte{},
+	}
 	var known bool
 	p.Facts, known = g.config.Memory.Facts(digest)
 	if known {

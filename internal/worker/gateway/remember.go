@@ -15,7 +15,11 @@ import (
 )
 
 // diagnosticsField is where an answer has its errors and warnings, in both protocols.
-var diagnosticsField = map[plugin.Call]protowire.Number{plugin.GetSchema: 4, plugin.GetIdentitySchemas: 2, plugin.ValidateConfig: 2}
+var diagnosticsField = map[plugin.Call]protowire.Number{
+	plugin.GetSchema:          4,
+	plugin.GetIdentitySchemas: 2,
+	plugin.ValidateConfig:     2,
+}
 
 func diagnosed(call plugin.Call, answer []byte) bool {
 	return len(plugin.Fields(answer, diagnosticsField[call])) > 0

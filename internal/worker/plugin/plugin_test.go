@@ -38,8 +38,11 @@ func TestProvidersAreNotToldOfTheGateway(t *testing.T) {
 
 func TestListed(t *testing.T) {
 	for address, want := range map[string]bool{
-		"registry.opentofu.org/hashicorp/aws": true, "registry.terraform.io/hashicorp/google": true, "corp.test/team/slow": true,
-		"corp.test/hashicorp/aws": false, "registry.terraform.io/hashicorp/local": false,
+		"registry.opentofu.org/hashicorp/aws":    true,
+		"registry.terraform.io/hashicorp/google": true,
+		"corp.test/team/slow":                    true,
+		"corp.test/hashicorp/aws":                false,
+		"registry.terraform.io/hashicorp/local":  false,
 	} {
 		if got := Listed(address, "hashicorp/google", "corp.test/team/slow"); got != want {
 			t.Errorf("Listed(%s) = %t", address, got)
@@ -48,11 +51,14 @@ func TestListed(t *testing.T) {
 }
 
 func FuzzHandshake(f *testing.F) {
-	for _, line := range []string{"1|5|unix|/tmp/p|grpc|\n", "1|6|unix|/tmp/p|grpc", "1|4|unix|/tmp/p|netrpc", "1|5|tcp|127.0.0.1:1|grpc|", ""} {
+	for _, line := range []string{
+		"1|5|unix|/tmp/p|grpc|\n", "1|6|unix|/tmp/p|grpc", "1|4|unix|/tmp/p|netrpc", "1|5|tcp|127.0.0.1:1|grpc|", "",
+	} {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		if p, socket, err := parseHandshake(line); err == nil && !strings.Contains(line, fmt.Sprintf("1|%d|unix|%s|grpc", p, socket)) {
+		if p, socket, err := parseHandshake(line); err == nil &&
+			!strings.Contains(line, fmt.Sprintf("1|%d|unix|%s|grpc", p, socket)) {
 			t.Errorf("%q gave protocol %d at %q", line, p, socket)
 		}
 	})

@@ -97,7 +97,8 @@ func (s Spec) environ() []string {
 	})
 	if !slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "TF_LOG") }) {
 		// Providers write their whole log unless told not to, and leave it to the engine to throw away.
-		env = append(env, "TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off")
+		env = append(env, "TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off",
+			"TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off")
 	}
 	return append(env,
 		"TF_PLUGIN_MAGIC_COOKIE=d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -156,7 +157,9 @@ func (p *Process) connect(ctx context.Context, stdout *os.File, box *sandbox.Box
 			return conn, err
 		}),
 		grpc.WithStaticStreamWindowSize(Window), grpc.WithStaticConnWindowSize(Window),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(Codec{}), grpc.MaxCallRecvMsgSize(MaxMessage), grpc.MaxCallSendMsgSize(MaxMessage)),
+		grpc.WithDefaultCallOptions(
+			grpc.ForceCodecV2(Codec{}), grpc.MaxCallRecvMsgSize(MaxMessage), grpc.MaxCallSendMsgSize(MaxMessage),
+		),
 	)
 	return err
 }
@@ -179,7 +182,9 @@ func parseHandshake(line string) (p Protocol, socket string, err error) {
 
 // copyOutput drains what the provider's own code prints, which would block once nobody read it.
 func (p *Process) copyOutput(log io.Writer) {
-	stream, err := p.Conn.NewStream(context.Background(), &grpc.StreamDesc{ServerStreams: true}, "/plugin.GRPCStdio/StreamStdio")
+	stream, err := p.Conn.NewStream(
+		context.Background(), &grpc.StreamDesc{ServerStreams: true}, "/plugin.GRPCStdio/StreamStdio",
+	)
 	if err != nil || stream.SendMsg(&Message{}) != nil {
 		return
 	}

@@ -24,7 +24,9 @@ func startTied(cmd *exec.Cmd, start func() error) (release func(), err error) {
 	if err := start(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}
-	for _, setting := range [][2]int{{unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETOWN, cmd.Process.Pid}, {unix.F_SETFL, unix.O_ASYNC}} {
+	for _, setting := range [][2]int{
+		{unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETOWN, cmd.Process.Pid}, {unix.F_SETFL, unix.O_ASYNC},
+	} {
 		if _, err := unix.FcntlInt(theirs.Fd(), setting[0], setting[1]); err != nil {
 			return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait(), ours.Close())
 		}

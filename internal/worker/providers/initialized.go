@@ -115,7 +115,10 @@ func (in Initialized) Restore(key []byte) (restored bool, undo func() error) {
 	lockPath := filepath.Join(in.Dir, LockFile)
 	given, readErr := in.files().ReadFile(lockPath)
 	undo = func() error {
-		err := errors.Join(in.files().RemoveAll(in.backendPath()), in.files().RemoveAll(filepath.Join(in.Dir, ".terraform", "providers")))
+		err := errors.Join(
+			in.files().RemoveAll(in.backendPath()),
+			in.files().RemoveAll(filepath.Join(in.Dir, ".terraform", "providers")),
+		)
 		if readErr == nil {
 			err = errors.Join(err, in.files().WriteFile(lockPath, given, 0o644))
 		}
@@ -138,10 +141,11 @@ func (in Initialized) load(key []byte) (r initRecord, ok bool) {
 		return r, false
 	}
 	plain, err := seal.Open(nil, nil, sealed, nil)
-	return r, err == nil && json.Unmarshal(plain, &r) == nil && !slices.ContainsFunc(r.Packages, func(p installedPackage) bool {
-		files, err := fileVersions(p.Dir)
-		return err != nil || files != p.Files
-	})
+	return r, err == nil && json.Unmarshal(plain, &r) == nil && !slices.ContainsFunc(r.Packages,
+		func(p installedPackage) bool {
+			files, err := fileVersions(p.Dir)
+			return err != nil || files != p.Files
+		})
 }
 
 func sealer(key []byte) (cipher.AEAD, error) {

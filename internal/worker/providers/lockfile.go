@@ -41,7 +41,8 @@ func (l Locked) slot() string { return filepath.Join(l.Address, l.Version, Platf
 
 func (l Locked) valid() bool {
 	rel := l.Address + "/" + l.Version
-	return strings.Count(rel, "/") == 3 && !strings.Contains(l.Version, "/") && path.Clean(rel) == rel && filepath.IsLocal(rel)
+	return strings.Count(rel, "/") == 3 && !strings.Contains(l.Version, "/") && path.Clean(rel) == rel &&
+		filepath.IsLocal(rel)
 }
 
 // ReadLock returns the providers in the lock file of the root module in dir.
@@ -99,7 +100,9 @@ func setHashes(work sandbox.Dir, dir string, providers []Locked) error {
 		for _, hash := range p.Hashes {
 			hashes = append(hashes, cty.StringVal(hash))
 		}
-		file.Body().FirstMatchingBlock("provider", []string{p.Address}).Body().SetAttributeValue("hashes", cty.TupleVal(hashes))
+		file.Body().FirstMatchingBlock(
+			"provider", []string{p.Address},
+		).Body().SetAttributeValue("hashes", cty.TupleVal(hashes))
 	}
 	return work.WriteFile(name, file.Bytes(), 0o644)
 }

@@ -87,7 +87,9 @@ func (s Store) add(work sandbox.Dir, dir string) (string, error) {
 		return "", errors.New("its files changed while they were being copied")
 	}
 	// A package is never verified again, so its content must be on disk before it gets its name.
-	err = filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error { return cmp.Or(err, spool.Sync(path)) })
+	err = filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, spool.Sync(path))
+	})
 	if err != nil {
 		return "", err
 	}
@@ -98,7 +100,8 @@ func (s Store) add(work sandbox.Dir, dir string) (string, error) {
 	return hash, nil
 }
 
-// The modes of what is stored. Directories stay writable, so that the data directory can be deleted in the ordinary way.
+// The modes of what is stored. Directories stay writable, so that the data directory can be deleted in the ordinary
+// way.
 const fileMode, dirMode fs.FileMode = 0o555, 0o700
 
 func copyFile(open func(name string) (io.ReadCloser, error), name, to string) error {

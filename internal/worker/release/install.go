@@ -72,11 +72,15 @@ func download(ctx context.Context, source *url.URL, want []byte, dest string) er
 		return err
 	}
 	hash := sha256.New()
-	if err := errors.Join(get(ctx, source, io.MultiWriter(file, hash), maxProgram, downloadPatience), file.Close()); err != nil {
+	if err := errors.Join(
+		get(ctx, source, io.MultiWriter(file, hash), maxProgram, downloadPatience), file.Close(),
+	); err != nil {
 		return err
 	}
 	if got := hash.Sum(nil); !bytes.Equal(got, want) {
-		return fault.New(fault.Invalid, "%s has the checksum %x, but the signed one is %x; it was damaged or altered, so check the mirror", shown(source), got, want)
+		return fault.New(fault.Invalid,
+			"%s has the checksum %x, but the signed one is %x; it was damaged or altered, so check the mirror",
+			shown(source), got, want)
 	}
 	return nil
 }

@@ -196,7 +196,8 @@ func (f *finder) askVersion(ctx context.Context, path string) (string, error) {
 	cmd.Env = []string{
 		"PATH=" + f.Path + string(filepath.ListSeparator) + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
 		"TF_CLI_CONFIG_FILE=" + os.DevNull, "CHECKPOINT_DISABLE=1",
-		"TFENV_AUTO_INSTALL=false", "TOFUENV_AUTO_INSTALL=false", "TENV_AUTO_INSTALL=false", "MISE_NOT_FOUND_AUTO_INSTALL=false",
+		"TFENV_AUTO_INSTALL=false", "TOFUENV_AUTO_INSTALL=false", "TENV_AUTO_INSTALL=false",
+		"MISE_NOT_FOUND_AUTO_INSTALL=false",
 	}
 	const hint = "if it is a version manager's shim, put the engine's own directory on PATH"
 	out, err := cmd.Output()

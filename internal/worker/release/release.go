@@ -66,7 +66,9 @@ func (c Config) Validate() error {
 // The empty Binary is tofu. Downloads and fall-backs are reported to log.
 //
 // An error that a retry cannot cure is a fault.Invalid.
-func (c Config) Find(ctx context.Context, want engine.Choice, tree, dir string, required []engine.Requirement, log io.Writer) (Engine, error) {
+func (c Config) Find(
+	ctx context.Context, want engine.Choice, tree, dir string, required []engine.Requirement, log io.Writer,
+) (Engine, error) {
 	if err := want.Validate(); err != nil {
 		return Engine{}, err
 	}
@@ -176,9 +178,11 @@ func (f *finder) choose(ctx context.Context) (string, error) {
 		return version, err
 	case err != nil:
 		// This is a plain error, which is retried, because the site may come back.
-		return "", fmt.Errorf("%s; the release index could not be read (%s), so only installed versions count", err.Error(), idx.Failure)
+		return "", fmt.Errorf("%s; the release index could not be read (%s), so only installed versions count",
+			err.Error(), idx.Failure)
 	}
-	fmt.Fprintf(f.log, "The release index could not be read (%s); using the installed %s %s.\n", idx.Failure, f.binary, version)
+	fmt.Fprintf(f.log, "The release index could not be read (%s); using the installed %s %s.\n",
+		idx.Failure, f.binary, version)
 	return version, nil
 }
 

@@ -57,7 +57,10 @@ func newFixture(t *testing.T, versions ...string) *fixture {
 		s.AddFakes(binary, versions...)
 	}
 	f := &fixture{t: t, server: s, tree: filepath.Join(t.TempDir(), "tree"), Config: Config{
-		CacheDir: filepath.Join(t.TempDir(), "cache"), TofuMirror: s.TofuMirror, TerraformMirror: s.TerraformMirror, KeyFile: s.KeyFile,
+		CacheDir:        filepath.Join(t.TempDir(), "cache"),
+		TofuMirror:      s.TofuMirror,
+		TerraformMirror: s.TerraformMirror,
+		KeyFile:         s.KeyFile,
 	}}
 	f.dir = filepath.Join(f.tree, "envs", "prod")
 	write(t, filepath.Join(f.dir, "main.tf"), "")
@@ -96,9 +99,12 @@ func (f *fixture) expect(want string, binary engine.Binary, request string, cons
 	return e
 }
 
-func (f *fixture) expectError(code fault.Code, text string, binary engine.Binary, request string, constraints ...string) {
+func (f *fixture) expectError(
+	code fault.Code, text string, binary engine.Binary, request string, constraints ...string,
+) {
 	f.t.Helper()
-	if e, err := f.find(binary, request, constraints...); err == nil || fault.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
+	if e, err := f.find(binary, request, constraints...); err == nil || fault.CodeOf(err) != code ||
+		!strings.Contains(err.Error(), text) {
 		f.t.Fatalf("%s %q = %+v, %v (code %q); want %q (code %q)", binary, request, e, err, fault.CodeOf(err), text, code)
 	}
 }
@@ -126,7 +132,8 @@ func TestEveryKindOfRequest(t *testing.T) {
 	f := newFixture(t, "1.6.2", "1.9.8", "1.10.2", "1.11.0-alpha1")
 	for _, binary := range binaries {
 		for _, c := range []struct{ request, want string }{
-			{"", "1.10.2"}, {"latest", "1.10.2"}, {"latest-allowed", "1.10.2"}, {"min-required", "1.9.8"}, {"latest:^1.9", "1.9.8"},
+			{"", "1.10.2"}, {"latest", "1.10.2"}, {"latest-allowed", "1.10.2"}, {"min-required", "1.9.8"},
+			{"latest:^1.9", "1.9.8"},
 			{"latest:alpha", "1.11.0-alpha1"}, {"v1.9.8", "1.9.8"}, {"< 1.10", "1.9.8"},
 		} {
 			e := f.expect(c.want, binary, c.request, "~> 1.8")
@@ -300,7 +307,8 @@ func TestWrappers(t *testing.T) {
 	f.putOnPath(engine.Terraform, "#!/bin/sh\necho Terraform v$(cat .terraform-version || echo 1.5.0)\n")
 	f.putOnPath(engine.Terraform, string(testenv.FakeEngine(engine.Tofu, "1.9.8")))
 	f.expectError(fault.Invalid, "available: none", engine.Terraform, "")
-	if log := f.log.String(); !strings.Contains(log, "depends on the directory") || !strings.Contains(log, "does not report") {
+	if log := f.log.String(); !strings.Contains(log, "depends on the directory") ||
+		!strings.Contains(log, "does not report") {
 		t.Errorf("log:\n%s", log)
 	}
 

@@ -37,11 +37,23 @@ func TestSiteLayouts(t *testing.T) {
 		binary      engine.Binary
 		index, file string
 	}{
-		{Config{}, engine.Tofu, "https://get.opentofu.org/tofu/api.json", "https://github.com/opentofu/opentofu/releases/download/v1.9.0/f"},
-		{Config{}, engine.Terraform, "https://releases.hashicorp.com/terraform/index.json", "https://releases.hashicorp.com/terraform/1.9.0/f"},
+		{
+			Config{}, engine.Tofu, "https://get.opentofu.org/tofu/api.json",
+			"https://github.com/opentofu/opentofu/releases/download/v1.9.0/f",
+		},
+		{
+			Config{}, engine.Terraform, "https://releases.hashicorp.com/terraform/index.json",
+			"https://releases.hashicorp.com/terraform/1.9.0/f",
+		},
 		{Config{TofuMirror: "http://m/t/"}, engine.Tofu, "http://m/t/api.json", "http://m/t/v1.9.0/f"},
-		{Config{TerraformMirror: "http://m/h"}, engine.Terraform, "http://m/h/terraform/index.json", "http://m/h/terraform/1.9.0/f"},
-		{Config{TerraformMirror: "http://m/terraform/"}, engine.Terraform, "http://m/terraform/index.json", "http://m/terraform/1.9.0/f"},
+		{
+			Config{TerraformMirror: "http://m/h"}, engine.Terraform, "http://m/h/terraform/index.json",
+			"http://m/h/terraform/1.9.0/f",
+		},
+		{
+			Config{TerraformMirror: "http://m/terraform/"}, engine.Terraform, "http://m/terraform/index.json",
+			"http://m/terraform/1.9.0/f",
+		},
 	} {
 		s, err := c.config.site(c.binary)
 		if err != nil || s.index.String() != c.index || s.file("1.9.0", "f").String() != c.file {
@@ -89,10 +101,14 @@ func TestGetGivesUp(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := get(t.Context(), base.JoinPath("stall"), io.Discard, 100, 50*time.Millisecond); !strings.Contains(fmt.Sprint(err), "no answer") {
+	if err := get(
+		t.Context(), base.JoinPath("stall"), io.Discard, 100, 50*time.Millisecond,
+	); !strings.Contains(fmt.Sprint(err), "no answer") {
 		t.Errorf("stalled: got %v", err)
 	}
-	if err := get(t.Context(), base, io.Discard, 9, time.Minute); !strings.Contains(fmt.Sprint(err), "larger than 9 bytes") {
+	if err := get(
+		t.Context(), base, io.Discard, 9, time.Minute,
+	); !strings.Contains(fmt.Sprint(err), "larger than 9 bytes") {
 		t.Errorf("oversized: got %v", err)
 	}
 }

@@ -98,7 +98,8 @@ func (f *finder) signedArchive(ctx context.Context, version string) (name string
 			return name, sum, nil
 		}
 	}
-	return "", nil, fault.New(fault.Invalid, "%s has no checksum for %s; choose a version that is built for this platform", shown(source), names[0])
+	return "", nil, fault.New(fault.Invalid, "%s has no checksum for %s; choose a version that is built for this platform",
+		shown(source), names[0])
 }
 
 func (f *finder) checkSignature(ctx context.Context, version string, checksums []byte) error {
@@ -124,7 +125,9 @@ func (f *finder) checkSignature(ctx context.Context, version string, checksums [
 	if unreachable != nil {
 		return unreachable
 	}
-	return fault.New(fault.Invalid, "%s has no valid signature (%v); if the mirror signs for itself, or the key has been renewed, give the worker the public key with --release-key",
+	return fault.New(fault.Invalid,
+		"%s has no valid signature (%v); if the mirror signs for itself, or the key has been renewed, "+
+			"give the worker the public key with --release-key",
 		shown(f.site.file(version, name)), rejected)
 }
 

@@ -56,7 +56,10 @@ func object(pairs ...string) string {
 }
 
 func read(dataSource, name string) trace.Call {
-	return trace.Call{Method: v6 + "ReadDataSource", Request: []byte(message(dataSource, message(object("name", name, "value", ""))))}
+	return trace.Call{
+		Method:  v6 + "ReadDataSource",
+		Request: []byte(message(dataSource, message(object("name", name, "value", "")))),
+	}
 }
 
 // rig replays calls to the test provider.
@@ -96,12 +99,23 @@ func (r *rig) record(tree map[string]string, directory string, calls ...trace.Ca
 	}
 	packed := must(trace.PackTree(lease.Tree(), "."))
 	binary := testenv.TestProvider(r).Path
-	process := must(plugin.Start(r.Context(), plugin.Spec{Path: binary, Dir: lease.Tree(), Env: lease.Environ(run.Inputs{}, "app")}))
+	process := must(plugin.Start(r.Context(), plugin.Spec{
+		Path: binary,
+		Dir:  lease.Tree(),
+		Env:  lease.Environ(run.Inputs{}, "app"),
+	}))
 	defer process.Kill()
 
 	var recorder trace.Recorder
-	instance := recorder.Instance(trace.Provider{Address: testenv.ProbeAddress, Path: binary, Digest: must(plugin.MemoryIn(r.settings.DataDir).Digest(binary))})
-	configure := trace.Call{Method: v6 + "ConfigureProvider", Request: []byte(message("1.11.5", message(object("directory", directory, "region", ""))))}
+	instance := recorder.Instance(trace.Provider{
+		Address: testenv.ProbeAddress,
+		Path:    binary,
+		Digest:  must(plugin.MemoryIn(r.settings.DataDir).Digest(binary)),
+	})
+	configure := trace.Call{
+		Method:  v6 + "ConfigureProvider",
+		Request: []byte(message("1.11.5", message(object("directory", directory, "region", "")))),
+	}
 	for _, c := range append([]trace.Call{configure}, calls...) {
 		recorder.Begin(instance, c.Method, c.Request)(process.Invoke(r.Context(), c.Method, c.Request))
 	}

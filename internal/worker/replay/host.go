@@ -112,7 +112,10 @@ func (s *session) dismissHosts(held bool) {
 func startProvider(ctx context.Context, p trace.Provider, spec plugin.Spec) (*plugin.Process, error) {
 	// Nobody reads the log, and writing it costs more than the calls do.
 	name := strings.ToUpper(strings.ReplaceAll(path.Base(p.Address), "-", "_"))
-	quiet := []string{"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off", "TF_LOG_SDK_MUX=off", "TF_LOG_PROVIDER_" + name + "=off"}
+	quiet := []string{
+		"TF_LOG_SDK=off", "TF_LOG_SDK_PROTO=off", "TF_LOG_SDK_FRAMEWORK=off", "TF_LOG_SDK_HELPER_SCHEMA=off",
+		"TF_LOG_SDK_MUX=off", "TF_LOG_PROVIDER_" + name + "=off",
+	}
 	// The run's own settings of the Go runtime come later, and win.
 	thrifty := []string{"GOMAXPROCS=1", "GOGC=400"}
 	spec.Path = p.Path

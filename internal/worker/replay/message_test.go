@@ -27,7 +27,9 @@ func TestAnswersAreComparedAsValues(t *testing.T) {
 		"array order in JSON":   {inJSON(`[1,2]`), inJSON(`[2,1]`), false},
 		"unknown and null":      {packed("\xd4\x00\x00"), packed("\xc0"), false},
 		"refined unknowns":      {packed("\xc7\x03\x0c\x81\x01\xc2"), packed("\xc7\x03\x0c\x81\x01\xc3"), false},
-		"big numbers":           {packed("\xcf\x7f\xff\xff\xff\xff\xff\xff\xfe"), packed("\xcf\x7f\xff\xff\xff\xff\xff\xff\xff"), false},
+		"big numbers": {
+			packed("\xcf\x7f\xff\xff\xff\xff\xff\xff\xfe"), packed("\xcf\x7f\xff\xff\xff\xff\xff\xff\xff"), false,
+		},
 		"big numbers in JSON":   {inJSON(`9007199254740992`), inJSON(`9007199254740993`), false},
 		"bytes after the value": {packed(ab + "\x01"), packed(ab + "\x02"), false},
 		"private data":          {message("", "", message(ab)), message("", "", message(ba)), false},

@@ -86,7 +86,9 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 
 // attempt replays once. misled says that its result is worthless, because a resident provider was
 // asked about a file that appeared meanwhile in the tree, the home or /tmp.
-func (r *Replayer) attempt(ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool) (miss *Miss, misled bool) {
+func (r *Replayer) attempt(
+	ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool,
+) (miss *Miss, misled bool) {
 	lease, err := r.awaitWorkDir(ctx, job.WorkspaceID)
 	if err != nil {
 		return failed(err), false
@@ -177,7 +179,9 @@ type session struct {
 
 func (s *session) unpack() error {
 	s.root = filepath.Join(s.tree, s.trace.Root)
-	if err := archive.Unpack(bytes.NewReader(s.trace.Tree), s.tree, archive.UnpackOptions{OutsideLinks: true}); err != nil {
+	if err := archive.Unpack(
+		bytes.NewReader(s.trace.Tree), s.tree, archive.UnpackOptions{OutsideLinks: true},
+	); err != nil {
 		return err
 	}
 	_, err := os.Stat(s.root)
@@ -208,7 +212,9 @@ func (s *session) send(ctx context.Context, c trace.Call) *Miss {
 	}
 	refused, slowDown := judge(kind, answer)
 	if refused {
-		return &Miss{run.Miss{Reason: run.ReplayFailed, Detail: "the provider reports an error for " + s.subject(c)}, slowDown}
+		return &Miss{
+			run.Miss{Reason: run.ReplayFailed, Detail: "the provider reports an error for " + s.subject(c)}, slowDown,
+		}
 	}
 	return missf(run.AnswerDiffers, "%s", s.subject(c))
 }

@@ -48,8 +48,13 @@ func TestNoTraceCanSendACallThatChangesAnything(t *testing.T) {
 	r.set("a", "one")
 	recorded := r.record(nil, r.world, read("probe_read", "a"))
 	r.holds(recorded)
-	for _, name := range []string{"ApplyResourceChange", "InvokeAction", "OpenEphemeralResource", "WriteStateBytes", "DeleteState", "StopProvider"} {
-		for _, method := range []string{v6 + name, "/tfplugin5.Provider/" + name, v6[1:] + name, v6 + "ReadResource/../" + name} {
+	for _, name := range []string{
+		"ApplyResourceChange", "InvokeAction", "OpenEphemeralResource", "WriteStateBytes", "DeleteState",
+		"StopProvider",
+	} {
+		for _, method := range []string{
+			v6 + name, "/tfplugin5.Provider/" + name, v6[1:] + name, v6 + "ReadResource/../" + name,
+		} {
 			recorded.Calls[1].Method = method
 			r.misses(recorded, run.ReplayFailed, "never replayed")
 		}
@@ -96,7 +101,10 @@ func TestAnyDoubtIsAMiss(t *testing.T) {
 func TestASubjectHoldsAnIDAndNoOtherValue(t *testing.T) {
 	s := &session{tree: t.TempDir(), hosts: map[int]*host{0: {}}}
 	state := message(object("content", "secret", "id", "i-1"))
-	if got := s.subject(trace.Call{Method: v6 + "ReadResource", Request: []byte(message("a_b", state))}); got != "a_b [id=i-1]" {
+	if got := s.subject(trace.Call{
+		Method:  v6 + "ReadResource",
+		Request: []byte(message("a_b", state)),
+	}); got != "a_b [id=i-1]" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -129,16 +137,17 @@ func TestCallsKeepTheirRecordedOrder(t *testing.T) {
 
 func TestAMissEndsTheCallsBesideIt(t *testing.T) {
 	want := missf(run.AnswerDiffers, "second")
-	got := inOrder(t.Context(), []trace.Call{{}, {Instance: 1}, {Instance: 2, After: 2}}, func(ctx context.Context, c trace.Call) *Miss {
-		switch c.Instance {
-		case 1:
-			return want
-		case 2:
-			t.Error("a call began after the miss")
-		}
-		<-ctx.Done()
-		return failed(ctx.Err())
-	})
+	got := inOrder(t.Context(), []trace.Call{{}, {Instance: 1}, {Instance: 2, After: 2}},
+		func(ctx context.Context, c trace.Call) *Miss {
+			switch c.Instance {
+			case 1:
+				return want
+			case 2:
+				t.Error("a call began after the miss")
+			}
+			<-ctx.Done()
+			return failed(ctx.Err())
+		})
 	if got != want {
 		t.Errorf("got %v", got)
 	}
@@ -203,7 +212,10 @@ func TestARelativePathNeverReachesAResident(t *testing.T) {
 	// In an empty directory this file would be missing for ever.
 	outside := "../../outside"
 	function := func(path string) trace.Call {
-		return trace.Call{Method: v6 + "CallFunction", Request: []byte(message("read", message("\xd9"+string(byte(len(path)))+path)))}
+		return trace.Call{
+			Method:  v6 + "CallFunction",
+			Request: []byte(message("read", message("\xd9"+string(byte(len(path)))+path))),
+		}
 	}
 	recorded := r.record(nil, "", function(outside))
 	r.holds(recorded)

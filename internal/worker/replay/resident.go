@@ -58,7 +58,12 @@ const emptyDir = "empty"
 func newResidents(settings spool.Settings, memory int64) *residents {
 	parent := workdir.TempRoot(settings.WorkRoot)
 	sum := sha256.Sum256([]byte(settings.DataDir))
-	r := &residents{dir: filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])), limit: memory, lifetime: residentLifetime, policy: settings.Sandbox}
+	r := &residents{
+		dir:      filepath.Join(parent, fmt.Sprintf("furrow-resident-%x", sum[:6])),
+		limit:    memory,
+		lifetime: residentLifetime,
+		policy:   settings.Sandbox,
+	}
 	r.jobLimits = settings.Limits
 	_ = os.RemoveAll(r.dir) // What a killed worker left only takes up room.
 	return r

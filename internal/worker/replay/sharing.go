@@ -45,7 +45,8 @@ func (s *session) chooseResidents(configurations map[int][]byte) {
 	}
 }
 
-// note records where a string would lead first, if it were a relative path, and the string itself if it is another path.
+// note records where a string would lead first, if it were a relative path, and the string itself if it is another
+// path.
 func (h *host) note(text string) {
 	const longestName, longestPath = 255, 4096
 	text = strings.TrimPrefix(text, "file://")
@@ -69,7 +70,9 @@ func (h *host) reaches(root string) bool {
 		}
 	}
 	entries, err := os.ReadDir(root)
-	return err != nil || h.names["."] || h.names[".."] || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return h.names[e.Name()] })
+	return err != nil || h.names["."] || h.names[".."] || slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return h.names[e.Name()]
+	})
 }
 
 // misled reports whether a resident was asked about a file that another provider has created meanwhile.

@@ -39,7 +39,8 @@ func (s *session) subject(c trace.Call) string {
 
 var declaration = regexp.MustCompile(`(?m)^[ \t]*(resource|data)[ \t]+"?([\w-]+)"?[ \t]+"?([\w-]+)"?[ \t]*\{`)
 
-// address adds a block's name to its type, if the tree declares just one of that type. Providers are never told addresses.
+// address adds a block's name to its type, if the tree declares just one of that type. Providers are never told
+// addresses.
 func (s *session) address(mode, typeName string) string {
 	var found []string
 	_ = filepath.WalkDir(s.tree, func(file string, entry fs.DirEntry, err error) error {

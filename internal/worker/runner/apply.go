@@ -116,9 +116,11 @@ func (j *applyJob) applyPlan(reserved *room) error {
 		why := j.doubt(e, unsaved)
 		switch {
 		case errored:
-			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; `furrow recover %s` says how to take it.", j.Inputs.Backend, j.PresentName())
+			why = fmt.Sprintf("The engine could not write its state to %s. The state that it had is kept with this run; "+
+				"`furrow recover %s` says how to take it.", j.Inputs.Backend, j.PresentName())
 		case e.Orderly() && snapshots.rescued && len(unsaved) == 0:
-			return j.prefixed("The engine could not write its state file, but its whole state was saved, and nothing is lost.", j.failed(c, e))
+			return j.prefixed("The engine could not write its state file, but its whole state was saved, and nothing is lost.",
+				j.failed(c, e))
 		case e.Orderly() && snapshots.damaged:
 			why = "The engine left a state file that cannot be read."
 		case why == "":
@@ -128,7 +130,8 @@ func (j *applyJob) applyPlan(reserved *room) error {
 		return &loss{why}
 	}
 	if pullErr != nil {
-		return fmt.Errorf("the apply succeeded, but its state could not be read back from %s: %s", j.Inputs.Backend, pullErr.Error())
+		return fmt.Errorf("the apply succeeded, but its state could not be read back from %s: %s",
+			j.Inputs.Backend, pullErr.Error())
 	}
 	return nil
 }
@@ -158,7 +161,9 @@ func (j *applyJob) prepareApply() error {
 	w := j.progress.Work
 	// A plan may have made more files than a configuration is allowed.
 	limits := archive.Limits{Unpacked: math.MaxInt64, Entries: math.MaxInt}
-	if err := j.unpack(protocol.PlanArchive, string(w), archive.UnpackOptions{Limits: limits, OutsideLinks: true}); err != nil {
+	if err := j.unpack(
+		protocol.PlanArchive, string(w), archive.UnpackOptions{Limits: limits, OutsideLinks: true},
+	); err != nil {
 		return err
 	}
 	origin, err := j.files().ReadFile(w.Path(originFile))
@@ -166,7 +171,10 @@ func (j *applyJob) prepareApply() error {
 		return err
 	}
 	if string(origin) != string(w) {
-		return fault.New(fault.Invalid, "the plan was made in %s, and cannot be applied in %s, because it may hold absolute paths; give every worker the same work root, and plan again", origin, w)
+		return fault.New(fault.Invalid,
+			"the plan was made in %s, and cannot be applied in %s, because it may hold absolute paths; "+
+				"give every worker the same work root, and plan again",
+			origin, w)
 	}
 	if err := j.config.findRoot(); err != nil {
 		return err
@@ -212,7 +220,9 @@ func (j *applyJob) takeOverApply(ctx context.Context) (run.Result, error) {
 		})
 	}
 	if record := j.record(applyCall); slices.Contains(j.records(), record) {
-		watch := engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
+		watch := engine.Watch{Line: line, Thin: func() bool {
+			return logged < 0 && j.log.full()
+		}, Tick: snapshots.poll, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}
 		if err := record.Adopt(ctx, watch); err != nil {
 			return run.Result{}, err
 		}

@@ -90,7 +90,8 @@ func TestTimeoutNamesItsSetting(t *testing.T) {
 }
 
 func stateOf(serial, resources string) string {
-	return `{"version":4,"outputs":{"serial":{"value":1}},"serial": ` + serial + `,"lineage":"l","resources":[` + resources + `]}`
+	return `{"version":4,"outputs":{"serial":{"value":1}},"serial": ` + serial + `,"lineage":"l","resources":[` +
+		resources + `]}`
 }
 
 func resource(name, attributes string) string {
@@ -102,7 +103,12 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 	full := resource("a", "")
 	renumbered := string(must(state.Renumber([]byte(stateOf("6", full)), 7, "l")))
 	work := t.TempDir()
-	s := &snapshots{spool: b.spool(protocol.JobApply), work: sandbox.Dir(work), path: filepath.Join(work, "state"), prior: must(parseState([]byte(stateOf("5", full))))}
+	s := &snapshots{
+		spool: b.spool(protocol.JobApply),
+		work:  sandbox.Dir(work),
+		path:  filepath.Join(work, "state"),
+		prior: must(parseState([]byte(stateOf("5", full)))),
+	}
 	for _, step := range []struct {
 		written, want string
 		last, damaged bool
@@ -128,13 +134,20 @@ func TestSnapshotsKeepTheNewestWholeState(t *testing.T) {
 
 func TestReplacementWhoseSecondHalfFailedIsASuspect(t *testing.T) {
 	event := func(kind, action string) string {
-		return `{"@level":"info","@message":"m","@module":"tofu.ui","type":"` + kind + `","hook":{"resource":{"addr":"t.a"},"action":"` + action + `"}}`
+		return `{"@level":"info","@message":"m","@module":"tofu.ui","type":"` + kind +
+			`","hook":{"resource":{"addr":"t.a"},"action":"` + action + `"}}`
 	}
 	prior := must(parseState([]byte(stateOf("1", resource("a", `"id":"1"`)))))
 	saved := must(parseState([]byte(stateOf("2", ""))))
 	for format, lines := range map[string][]string{
-		"JSON": {event("apply_start", "delete"), event("apply_complete", "delete"), event("apply_start", "create"), event("apply_errored", "create")},
-		"text": {"t.a: Destroying... [id=1]", "t.a: Destruction complete after 0s", "t.a: Creating...", "Error: Plugin did not respond", "", "  with t.a,"},
+		"JSON": {
+			event("apply_start", "delete"), event("apply_complete", "delete"), event("apply_start", "create"),
+			event("apply_errored", "create"),
+		},
+		"text": {
+			"t.a: Destroying... [id=1]", "t.a: Destruction complete after 0s", "t.a: Creating...",
+			"Error: Plugin did not respond", "", "  with t.a,",
+		},
 	} {
 		var log enginelog.Digest
 		for _, line := range lines {
@@ -154,7 +167,12 @@ func TestUnreflected(t *testing.T) {
 	} {
 		name, action, _ := strings.Cut(step, " ")
 		for _, event := range []string{"apply_start", "apply_complete"} {
-			log.Add([]byte(`{"@level":"info","@message":"m","@module":"tofu.ui","type":"` + event + `","hook":{"resource":{"addr":"t.` + name + `"},"action":"` + action + `"}}`))
+			log.Add(
+				[]byte(
+					`{"@level":"info","@message":"m","@module":"tofu.ui","type":"` + event + `","hook":{"resource":{"addr":"t.` +
+						name + `"},"action":"` + action + `"}}`,
+				),
+			)
 		}
 	}
 	same := []string{resource("lingers", ""), resource("unedited", ""), resource("stale", `"id":"1"`)}
@@ -163,7 +181,9 @@ func TestUnreflected(t *testing.T) {
 	parse := func(resources []string) stateFile {
 		return must(parseState([]byte(stateOf("1", strings.Join(resources, ",")))))
 	}
-	if got, want := unreflected(&log, parse(prior), parse(saved)), []string{"t.unsaved", "t.lingers", "t.unedited", "t.stale"}; !slices.Equal(got, want) {
+	if got, want := unreflected(&log, parse(prior), parse(saved)), []string{
+		"t.unsaved", "t.lingers", "t.unedited", "t.stale",
+	}; !slices.Equal(got, want) {
 		t.Errorf("suspects = %q, want %q", got, want)
 	}
 	if got := unreflected(&log, parse(prior), stateFile{}); len(got) != 8 {

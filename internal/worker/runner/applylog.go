@@ -10,7 +10,11 @@ import (
 // always writes JSON, which says what it has begun; a client that prints logs as they are gets text.
 func (j *applyJob) applyLines(masked []byte, each func(line []byte)) {
 	if enginelog.IsStateDump(masked) {
-		each([]byte("The engine printed its state here, for want of another place. It holds secrets, and is left out of the log."))
+		each(
+			[]byte(
+				"The engine printed its state here, for want of another place. It holds secrets, and is left out of the log.",
+			),
+		)
 		return
 	}
 	if !j.TextLog {

@@ -77,7 +77,9 @@ func (j *backendSetup) seedState(module *tfmodule.Module) error {
 	} else if module.Encrypted || j.encryptsByEnv() {
 		return nil // The engine would refuse a file in clear.
 	}
-	return errors.Join(os.WriteFile(j.statePath(), seed, 0o600), os.WriteFile(j.progress.Work.Path(priorFile), seed, 0o600))
+	return errors.Join(
+		os.WriteFile(j.statePath(), seed, 0o600), os.WriteFile(j.progress.Work.Path(priorFile), seed, 0o600),
+	)
 }
 
 func (j *engineSession) encryptsByEnv() bool {
@@ -165,8 +167,13 @@ func (j *engineSession) checkLineage(found stateFile, where backend.Target) erro
 	if found.blank() {
 		problem = "has vanished"
 	}
-	return fault.New(fault.Invalid, "the state at %s %s, so a run could create everything twice; restore it, or run `furrow state migrate %[3]s` if it has moved, "+
-		"or `furrow state migrate %[3]s --accept` to go on with what is there", where, problem, j.PresentName())
+	return fault.New(
+		fault.Invalid,
+		"the state at %s %s, so a run could create everything twice; "+
+			"restore it, or run `furrow state migrate %[3]s` if it has moved, "+
+			"or `furrow state migrate %[3]s --accept` to go on with what is there",
+		where, problem, j.PresentName(),
+	)
 }
 
 // blank reports whether the state records nothing.

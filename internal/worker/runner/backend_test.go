@@ -32,7 +32,8 @@ func newHTTPBackend(t *testing.T) *httpBackend {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	address := `"` + server.URL + `/` + backend.KeyPlaceholder + `"`
-	raw := "terraform {\nbackend \"http\" {\naddress = " + address + "\nlock_address = " + address + "\nunlock_address = " + address + "\n}\n}\n"
+	raw := "terraform {\nbackend \"http\" {\naddress = " + address + "\nlock_address = " + address +
+		"\nunlock_address = " + address + "\n}\n}\n"
 	h.Target = must(backend.Config{Raw: raw}.Target("key"))
 	return h
 }
@@ -80,7 +81,9 @@ func TestOwnBackend(t *testing.T) {
 		h.with(func() { h.locked, h.readOnly = false, true })
 		b.job.Mode = run.Writing
 		b.do(protocol.JobPlan, run.Succeeded)
-		if errored := must(parseState(b.do(protocol.JobApply, run.Lost).artifact(protocol.ErroredState))); errored.Managed() != 2 {
+		if errored := must(
+			parseState(b.do(protocol.JobApply, run.Lost).artifact(protocol.ErroredState)),
+		); errored.Managed() != 2 {
 			t.Errorf("errored state = %+v", errored.Summary)
 		}
 

@@ -29,7 +29,10 @@ func (j *planJob) keepChecksWhole() {
 		kept, dropped := filterOptions(j.Inputs.Env[name], keep)
 		if len(dropped) > 0 {
 			j.Inputs.Env[name] = kept
-			j.Notes = append(j.Notes, "This plan must see all drift, so it leaves out "+strings.Join(dropped, " and ")+" of "+name+".")
+			j.Notes = append(
+				j.Notes,
+				"This plan must see all drift, so it leaves out "+strings.Join(dropped, " and ")+" of "+name+".",
+			)
 		}
 	}
 }
@@ -65,7 +68,9 @@ func filterOptions(text string, keep func(option string) bool) (string, []string
 	return strings.Join(kept, " "), dropped
 }
 
-var optionsWithValues = []string{"var", "var-file", "parallelism", "lock-timeout", "target", "exclude", "replace", "target-file", "exclude-file"}
+var optionsWithValues = []string{
+	"var", "var-file", "parallelism", "lock-timeout", "target", "exclude", "replace", "target-file", "exclude-file",
+}
 
 var plainWord = regexp.MustCompile(`^[\w./=:-]+$`)
 

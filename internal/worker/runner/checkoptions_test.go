@@ -12,7 +12,10 @@ func TestNoOptionNarrowsOrBlindsACheck(t *testing.T) {
 		{"-refresh=false", "", ""},
 		{"--refresh=0 -parallelism 3", "-parallelism 3", "-parallelism 3"},
 		{`"-refresh"=f -lock-timeout=5m`, "-lock-timeout=5m", "-lock-timeout=5m"},
-		{`-target 'a.b["c d"]' -var "x=it's" -exclude=c.d`, `-var 'x=it'\''s'`, `-target 'a.b["c d"]' -var "x=it's" -exclude=c.d`},
+		{
+			`-target 'a.b["c d"]' -var "x=it's" -exclude=c.d`, `-var 'x=it'\''s'`,
+			`-target 'a.b["c d"]' -var "x=it's" -exclude=c.d`,
+		},
 		{"-destroy -refresh-only -var-file=prod.tfvars", "-var-file=prod.tfvars", "-destroy -var-file=prod.tfvars"},
 		{"-an-option-of-a-later-engine=x", "", "-an-option-of-a-later-engine=x"},
 	} {

@@ -96,7 +96,8 @@ func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,
 			Sandbox: box.Reading(j.engine.Path), Group: j.group, Reattach: c.reattach,
 		},
-		engine.Watch{Line: line, Thin: j.log.full, Tick: c.tick, Leisurely: c.line == nil || !j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
+		engine.Watch{Line: line, Thin: j.log.full, Tick: c.tick, Leisurely: c.line == nil ||
+			!j.spool.Watched(), Interrupt: ctx.Done(), Kill: j.kill, Grace: cmp.Or(c.grace, otherGrace)},
 	)
 	return e, err
 }
@@ -190,5 +191,10 @@ func (j *engineSession) findEngine(tree, dir string, required []coreengine.Requi
 	}
 	j.progress.Engine = j.engine
 	access, err := j.serverAccess()
-	return errors.Join(err, j.saveProgress(), j.files().WriteFile(j.progress.Work.Path(workdir.CLIConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600))
+	return errors.Join(
+		err, j.saveProgress(),
+		j.files().WriteFile(
+			j.progress.Work.Path(workdir.CLIConfig), []byte(j.spool.Settings.ProviderInstallation+"\n"+access), 0o600,
+		),
+	)
 }

@@ -15,7 +15,10 @@ type describer struct {
 }
 
 func (j *describer) showPlan() ([]byte, error) {
-	return j.output(j.ctx, j.providers.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...))
+	return j.output(
+		j.ctx,
+		j.providers.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...),
+	)
 }
 
 // describePlan produces the summary of the saved plan, and the documents made from it.

@@ -29,13 +29,18 @@ func (j *engineSession) checkEnv() error {
 			return err
 		}
 		if m := stateFlag.FindStringSubmatch(unquote.Replace(value)); m != nil && strings.HasPrefix(name, "TF_CLI_ARGS") {
-			return fault.New(fault.Invalid, "%s holds -%s, but Furrow decides where state goes; remove it, and use spec.backendConfig or the backend of a Profile", name, m[1])
+			return fault.New(fault.Invalid,
+				"%s holds -%s, but Furrow decides where state goes; remove it, "+
+					"and use spec.backendConfig or the backend of a Profile",
+				name, m[1])
 		}
 	}
 	return nil
 }
 
 // steersInstall matches the variables by which a run could change where init finds providers.
-var steersInstall = regexp.MustCompile(`(?i)^(TF_CLI_ARGS.*|HOME|PATH|XDG_.*|.*_PROXY|SSL_CERT_.*|LD_.*|DYLD_.*|GODEBUG|` +
-	// These can make init start a program of the run's choice, which could swap a package.
-	`GIT_.*|HG.*|SSH_.*|BASH_.*|ENV|AWS_(CONFIG|SHARED_CREDENTIALS)_FILE|GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES)$`)
+var steersInstall = regexp.MustCompile(
+	`(?i)^(TF_CLI_ARGS.*|HOME|PATH|XDG_.*|.*_PROXY|SSL_CERT_.*|LD_.*|DYLD_.*|GODEBUG|` +
+		// These can make init start a program of the run's choice, which could swap a package.
+		`GIT_.*|HG.*|SSH_.*|BASH_.*|ENV|AWS_(CONFIG|SHARED_CREDENTIALS)_FILE|GOOGLE_EXTERNAL_ACCOUNT_ALLOW_EXECUTABLES)$`,
+)

@@ -37,7 +37,10 @@ func (j *evidenceCollector) beginEvidence(root *tfmodule.Root) {
 	case "cloud", "remote":
 		// If a cloud block has no hostname, the stock CLI took it from its own environment, which runs do not get.
 		host := cmp.Or(root.Hostname, j.Inputs.Hostname, j.Inputs.Env["TF_CLOUD_HOSTNAME"], defaultCloudHost)
-		own := slices.Concat(j.Hostnames, cliconfig.Hostnames(j.spool.Settings.ServerURL), []string{genericHostname, j.Inputs.Hostname})
+		own := slices.Concat(
+			j.Hostnames, cliconfig.Hostnames(j.spool.Settings.ServerURL),
+			[]string{genericHostname, j.Inputs.Hostname},
+		)
 		if !slices.Contains(own, strings.ToLower(host)) {
 			j.result.Evidence.ModuleHost = host
 		}

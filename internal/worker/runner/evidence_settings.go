@@ -30,9 +30,14 @@ func (j *evidenceCollector) environmentSettings() []run.Setting {
 			continue
 		}
 		secret := variable.LooksSecret(name) || j.mask.In(values[name])
-		settings = append(settings, run.Setting{Name: name, Digest: j.digest(values[name]), Secret: secret, Place: !secret && variable.NamesPlace(name)})
+		settings = append(settings, run.Setting{Name: name, Digest: j.digest(values[name]), Secret: secret, Place: !secret &&
+			variable.NamesPlace(name)})
 	}
-	return append(settings, run.Setting{Name: "the worker's credential files", Digest: j.digest(credentialFiles(worker)...), Secret: true})
+	return append(settings, run.Setting{
+		Name:   "the worker's credential files",
+		Digest: j.digest(credentialFiles(worker)...),
+		Secret: true,
+	})
 }
 
 // isCloudSetting leaves out of a worker's environment what differs from one machine or pod to the next.
@@ -43,8 +48,14 @@ func isCloudSetting(name string) bool {
 
 // credentialFiles returns the contents of the files in which the large clouds' tools keep who is signed in.
 func credentialFiles(env map[string]string) []string {
-	paths := []string{env["AWS_CONFIG_FILE"], env["AWS_SHARED_CREDENTIALS_FILE"], env["GOOGLE_APPLICATION_CREDENTIALS"], env["KUBECONFIG"]}
-	for _, name := range []string{".aws/config", ".aws/credentials", ".azure/azureProfile.json", ".config/gcloud/application_default_credentials.json", ".kube/config"} {
+	paths := []string{
+		env["AWS_CONFIG_FILE"], env["AWS_SHARED_CREDENTIALS_FILE"], env["GOOGLE_APPLICATION_CREDENTIALS"],
+		env["KUBECONFIG"],
+	}
+	for _, name := range []string{
+		".aws/config", ".aws/credentials", ".azure/azureProfile.json",
+		".config/gcloud/application_default_credentials.json", ".kube/config",
+	} {
 		paths = append(paths, filepath.Join(env["HOME"], name))
 	}
 	contents := make([]string, len(paths))
@@ -80,7 +91,11 @@ func (j *evidenceCollector) providerSettings(found planjson.Findings) []run.Sett
 				parts = append(parts, canonical(found.Variables[name]))
 			}
 		}
-		settings = append(settings, run.Setting{Name: "what provider " + key + " is given", Digest: j.digest(parts...), Place: true})
+		settings = append(settings, run.Setting{
+			Name:   "what provider " + key + " is given",
+			Digest: j.digest(parts...),
+			Place:  true,
+		})
 	}
 	return settings
 }

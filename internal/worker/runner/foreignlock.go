@@ -36,7 +36,10 @@ func (j *stateLocks) lockedBy(lock stateLock) string {
 
 func (j *stateLocks) lockedOut(lock stateLock) error {
 	j.result.StateLocked = true
-	return errors.New(j.lockedBy(lock) + " Furrow waits for that lock, and never breaks it. If its holder is dead, free it with the engine's force-unlock.")
+	return errors.New(
+		j.lockedBy(lock) + " Furrow waits for that lock, and never breaks it. " +
+			"If its holder is dead, free it with the engine's force-unlock.",
+	)
 }
 
 // explainLock names the holder of the lock, if that is why a call failed.
@@ -93,7 +96,8 @@ func (j *applyJob) afterApplying(applyErr error) error {
 		return applyErr
 	case stalePlan.MatchString(refusal.message):
 		j.result.Untouched = true
-		return fmt.Errorf("the plan is stale: something else wrote the state in %s after it was made, so nothing was applied", j.Inputs.Backend)
+		return fmt.Errorf("the plan is stale: something else wrote the state in %s after it was made, so nothing was applied",
+			j.Inputs.Backend)
 	case strings.HasPrefix(refusal.message, lockRefusal):
 		j.result.Untouched = true
 		return j.locks.explainLock(applyErr)

@@ -75,7 +75,9 @@ func (j *planGateway) mentioned() func(typeName string) bool {
 func (j *planGateway) providerBinaries() ([]gateway.Binary, error) {
 	locked := providers.ReadLock(j.progress.Root)
 	// A provider that is overlooked would run unseen.
-	installed, _ := filepath.Glob(filepath.Join(globQuote.Replace(j.progress.Root), ".terraform", "providers", "*", "*", "*"))
+	installed, _ := filepath.Glob(filepath.Join(
+		globQuote.Replace(j.progress.Root), ".terraform", "providers", "*", "*", "*",
+	))
 	if len(installed) != len(locked) {
 		return nil, fmt.Errorf("%s does not list the providers that are installed", providers.LockFile)
 	}

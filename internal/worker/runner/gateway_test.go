@@ -102,14 +102,18 @@ resource "null_resource" "a" {
 			if asked := len(b.pids("GetProviderSchema")) > 0; asked == warm || o.called("init") == warm {
 				t.Errorf("warm: %t, but asked for the schema: %t, and ran init: %t", warm, asked, o.called("init"))
 			}
-			if configured := b.pids("ConfigureProvider"); len(configured) != 2 || configured[0] == configured[1] || len(b.pids("start")) != 3 || !b.providersEnded() {
+			if configured := b.pids("ConfigureProvider"); len(configured) != 2 || configured[0] == configured[1] ||
+				len(b.pids("start")) != 3 || !b.providersEnded() {
 				t.Errorf("started %v and configured %v; all ended: %t", b.pids("start"), configured, b.providersEnded())
 			}
 			if o.Miss != nil {
 				t.Fatalf("no trace: %v", o.Miss)
 			}
 			recorded := must(trace.Decode(o.artifact(protocol.Trace)))
-			for _, method := range []string{"/tfplugin6.Provider/ReadDataSource", "/tfplugin6.Provider/CallFunction", "/tfplugin5.Provider/PlanResourceChange"} {
+			for _, method := range []string{
+				"/tfplugin6.Provider/ReadDataSource", "/tfplugin6.Provider/CallFunction",
+				"/tfplugin5.Provider/PlanResourceChange",
+			} {
 				if !slices.ContainsFunc(recorded.Calls, func(c trace.Call) bool { return c.Method == method }) {
 					t.Errorf("the trace lacks %s", method)
 				}
@@ -131,7 +135,8 @@ func TestUnmentionedSchemasAreNotMissed(t *testing.T) {
 		b.files["m/main.tf.json"] = `{"resource": {"random_id": {"a": {"byte_length": 4}}}}`
 		documents := func() string {
 			o := b.do(protocol.JobPlan, run.Succeeded)
-			return regexp.MustCompile(`"timestamp":"[^"]*"`).ReplaceAllString(string(o.artifact(protocol.PlanJSON)), "") + string(o.artifact(protocol.RenderedPlan))
+			return regexp.MustCompile(`"timestamp":"[^"]*"`).ReplaceAllString(string(o.artifact(protocol.PlanJSON)), "") +
+				string(o.artifact(protocol.RenderedPlan))
 		}
 		narrowed := documents()
 		b.job.Gateway = false
@@ -196,10 +201,13 @@ func TestTraceOrMiss(t *testing.T) {
 		body, args string
 		want       run.MissReason
 	}{
-		"a read in a check block": {body: "check \"c\" {\ndata \"probe_read\" \"a\" { name = \"log\" }\nassert {\ncondition = data.probe_read.a.value != \"\"\nerror_message = \"e\"\n}\n}"},
-		"an unused provider":      {args: "-parallelism=2"},
-		"an ephemeral resource":   {body: `ephemeral "probe_token" "t" {}`, want: run.UnseenInput},
-		"no refresh":              {args: "-refresh=false", want: run.UnseenInput},
+		"a read in a check block": {
+			body: "check \"c\" {\ndata \"probe_read\" \"a\" { name = \"log\" }\nassert {\n" +
+				"condition = data.probe_read.a.value != \"\"\nerror_message = \"e\"\n}\n}",
+		},
+		"an unused provider":    {args: "-parallelism=2"},
+		"an ephemeral resource": {body: `ephemeral "probe_token" "t" {}`, want: run.UnseenInput},
+		"no refresh":            {args: "-refresh=false", want: run.UnseenInput},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -210,7 +218,8 @@ func TestTraceOrMiss(t *testing.T) {
 			if o.Miss != nil {
 				got = *o.Miss
 			}
-			if traced := o.artifact(protocol.Trace) != nil; got.Reason != c.want || traced != (c.want == "") || o.Plan.HasChanges {
+			if traced := o.artifact(protocol.Trace) != nil; got.Reason != c.want || traced != (c.want == "") ||
+				o.Plan.HasChanges {
 				t.Errorf("the miss is %v, want %q; traced: %t; changes: %t", got, c.want, traced, o.Plan.HasChanges)
 			}
 		})
@@ -240,7 +249,8 @@ func TestInitIsSkippedOnlyIfNothingChanged(t *testing.T) {
 		b.refused(protocol.JobPlan, "checksum")
 		b.files[providers.LockFile] = lock
 		genuine := b.files["m/main.tf"]
-		b.files["m/main.tf"] += "\nterraform {\nrequired_providers {\nnull = { source = \"hashicorp/null\", version = \"< 1.0\" }\n}\n}"
+		b.files["m/main.tf"] += "\nterraform {\nrequired_providers {\nnull = { source = \"hashicorp/null\", " +
+			"version = \"< 1.0\" }\n}\n}"
 		b.contains(b.do(protocol.JobPlan, run.Failed).log, "constraint")
 
 		b.files["m/main.tf"] = genuine + "\n" + `resource "time_static" "t" {}`
@@ -254,12 +264,14 @@ func TestReuseWithOwnBackend(t *testing.T) {
 	eachEngine(t, func(t *testing.T, binary engine.Binary) {
 		b := newBench(t, binary, `resource "null_resource" "a" {}`)
 		b.job.Inputs.Backend = newHTTPBackend(t).Target
-		b.job.Inputs.Backend.HCL = strings.Replace(b.job.Inputs.Backend.HCL, "lock_address", "username = \"u\"\npassword = \"hunter2\"\nlock_address", 1)
+		b.job.Inputs.Backend.HCL = strings.Replace(b.job.Inputs.Backend.HCL, "lock_address",
+			"username = \"u\"\npassword = \"hunter2\"\nlock_address", 1)
 		b.job.Inputs.LockFile = b.do(protocol.JobPlan, run.Succeeded).LockFile
 		b.job.Lineage = b.do(protocol.JobApply, run.Succeeded).State.Lineage
 
 		b.job.Trace = true
-		if o := b.do(protocol.JobPlan, run.Succeeded); o.called("init") || o.Plan.HasChanges || o.Miss == nil || o.Miss.Reason != run.UnversionedState {
+		if o := b.do(protocol.JobPlan, run.Succeeded); o.called("init") || o.Plan.HasChanges || o.Miss == nil ||
+			o.Miss.Reason != run.UnversionedState {
 			t.Errorf("ran init: %t; changes: %t; the miss is %v", o.called("init"), o.Plan.HasChanges, o.Miss)
 		}
 		record := must(filepath.Glob(filepath.Join(b.settings.DataDir, "providers", "initialized", "*")))[0]

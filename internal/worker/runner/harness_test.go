@@ -88,14 +88,21 @@ func (b *bench) spool(kind protocol.JobKind) *spool.Spool {
 	job := b.job
 	job.HasState = b.state != nil
 	id := ident.New("job")
-	s := must(spool.Create(filepath.Join(b.settings.DataDir, id), protocol.Job{ID: id, Kind: kind, Check: job.Trace, Run: &job}, b.settings))
+	s := must(spool.Create(
+		filepath.Join(b.settings.DataDir, id), protocol.Job{ID: id, Kind: kind, Check: job.Trace, Run: &job},
+		b.settings,
+	))
 	files := map[string][]byte{}
 	for name, content := range b.files {
 		files[name] = []byte(content)
 	}
 	var packed bytes.Buffer
 	b.check(archive.PackFiles(&packed, files))
-	for name, data := range map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes(), protocol.State: b.state, protocol.PlanArchive: b.plan} {
+	for name, data := range map[protocol.Artifact][]byte{
+		protocol.Configuration: packed.Bytes(),
+		protocol.State:         b.state,
+		protocol.PlanArchive:   b.plan,
+	} {
 		b.check(os.WriteFile(s.Input(name), data, 0o600))
 	}
 	return s

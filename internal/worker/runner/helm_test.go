@@ -39,7 +39,8 @@ func TestHelmFetchesAChartFromTheWorkersRepository(t *testing.T) {
 		output "manifest" { value = data.helm_template.h.manifest }`)
 	home := b.confine("")
 	for name, content := range map[string]string{
-		".config/helm/repositories.yaml":         "repositories: [{name: ours, url: '" + repository.URL + "', username: u, password: chart-password}]",
+		".config/helm/repositories.yaml": "repositories: [{name: ours, url: '" + repository.URL +
+			"', username: u, password: chart-password}]",
 		".cache/helm/repository/ours-index.yaml": chartIndex,
 	} {
 		b.check(os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700))

@@ -102,7 +102,8 @@ func (j *initializer) adviseWorkingDirectory(f *failure) {
 	f.message += "\n" + advice
 }
 
-// missingWorkspace matches init's refusal of a CLI workspace that the backend does not list, and its offer to choose another.
+// missingWorkspace matches init's refusal of a CLI workspace that the backend does not list, and its offer to choose
+// another.
 var missingWorkspace = regexp.MustCompile(`selected workspace \S+ does not exist|No existing workspaces`)
 
 func lacksWorkspace(output [][]byte) bool { return slices.ContainsFunc(output, missingWorkspace.Match) }
@@ -110,7 +111,8 @@ func lacksWorkspace(output [][]byte) bool { return slices.ContainsFunc(output, m
 func checksumMismatch(output [][]byte) bool {
 	// The engine wraps its lines.
 	words := bytes.Join(bytes.Fields(bytes.Join(output, []byte(" "))), []byte(" "))
-	return bytes.Contains(words, []byte("match any of the checksums")) || bytes.Contains(words, []byte("match the checksums"))
+	return bytes.Contains(words, []byte("match any of the checksums")) ||
+		bytes.Contains(words, []byte("match the checksums"))
 }
 
 // hideLocalState moves state files that came with the module out of the way of init, which would ask
@@ -131,7 +133,8 @@ func (j *initializer) hideLocalState() (restore func() error, err error) {
 		}
 	}
 	if !readState(j.files(), j.progress.Work.Path(localStateFile)).blank() {
-		j.say("Warning: the configuration comes with a %s, which is not this workspace's state and is not used; to adopt it, use `state push`.", localStateFile)
+		j.say("Warning: the configuration comes with a %s, which is not this workspace's state and is not used; "+
+			"to adopt it, use `state push`.", localStateFile)
 	}
 	return restore, nil
 }

@@ -100,7 +100,10 @@ func (j *stateSaver) keepWorkDir(cause error) error {
 	file := filepath.Join(j.progress.Root, erroredFile)
 	if !j.mayHoldState(file) {
 		if kept := j.keepDumpedState(); kept != "" {
-			return &loss{fmt.Sprintf("%s It is on the worker: `grep -a 'Emergency state dump' %s | jq .state` prints it, and the engine's `state push` restores it.", problem, kept)}
+			return &loss{
+				fmt.Sprintf("%s It is on the worker: `grep -a 'Emergency state dump' %s | jq .state` prints it, "+
+					"and the engine's `state push` restores it.", problem, kept),
+			}
 		}
 		file = j.statePath()
 	}

@@ -30,7 +30,8 @@ func TestLinksThatAPlanLeavesLeadNowhere(t *testing.T) {
 			const secret = `{"backend": {"type": "a-secret"}}`
 			b, dir := newBench(t, engine.Tofu, `resource "terraform_data" "a" {}`), t.TempDir()
 			victim := filepath.Join(dir, "victim")
-			script := fmt.Sprintf("#!/bin/sh\n%s \"$@\"; status=$?\n[ $1 != %s ] || ln -sf %s %s\nexit $status\n", testenv.Program(t, "tofu"), c.after, victim, c.link)
+			script := fmt.Sprintf("#!/bin/sh\n%s \"$@\"; status=$?\n[ $1 != %s ] || ln -sf %s %s\nexit $status\n",
+				testenv.Program(t, "tofu"), c.after, victim, c.link)
 			b.check(os.WriteFile(victim, []byte(secret), 0o600))
 			// A file that this process has open for writing cannot be run while any of its forks has it too.
 			b.check(os.WriteFile(filepath.Join(dir, "script"), []byte(script), 0o600))

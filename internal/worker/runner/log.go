@@ -48,7 +48,8 @@ func (l *jobLog) add(line []byte) {
 	}
 	l.writeLine(line)
 	if l.size >= run.LogHead {
-		fmt.Fprintf(l, "Warning: this log has reached the limit of %d MiB. The work goes on, and the log's last %d MiB follow when it ends.\n", run.LogHead>>20, run.LogTail>>20)
+		fmt.Fprintf(l, "Warning: this log has reached the limit of %d MiB. "+
+			"The work goes on, and the log's last %d MiB follow when it ends.\n", run.LogHead>>20, run.LogTail>>20)
 	}
 }
 

@@ -36,8 +36,11 @@ func TestAFullLogKeepsItsEndAndTheApplyItsState(t *testing.T) {
 
 		// What says which changes were begun outlives the thinning of the record, and the chatter does not.
 		var events string
-		(&engineSession{spool: o.spool}).record(applyCall).Replay(func(line []byte) { events += string(line[max(len(line)-30, 0):]) })
-		if strings.Count(events, "apply_start") != 2 || strings.Count(events, "apply_complete") != 2 || runtime.GOOS == "linux" && strings.Contains(events, "provision_progress") {
+		(&engineSession{spool: o.spool}).record(applyCall).Replay(func(line []byte) {
+			events += string(line[max(len(line)-30, 0):])
+		})
+		if strings.Count(events, "apply_start") != 2 || strings.Count(events, "apply_complete") != 2 ||
+			runtime.GOOS == "linux" && strings.Contains(events, "provision_progress") {
 			t.Errorf("the record holds %.2000s", events)
 		}
 	})
@@ -49,7 +52,10 @@ func TestAFailedInitLogsOnlyTheEndOfAFlood(t *testing.T) {
 	b.job.Structured = true
 	// The engine quotes all that git has printed.
 	bin := t.TempDir()
-	b.check(os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\nyes $(printf %070d 0) | head -n 100000; echo last-words; exit 1\n"), 0o755))
+	b.check(os.WriteFile(
+		filepath.Join(bin, "git"),
+		[]byte("#!/bin/sh\nyes $(printf %070d 0) | head -n 100000; echo last-words; exit 1\n"), 0o755,
+	))
 	b.settings.Environ[0] = "PATH=" + bin + ":" + strings.TrimPrefix(b.settings.Environ[0], "PATH=")
 	o := b.do(protocol.JobPlan, run.Failed)
 	if len(o.log) > run.LogTail+1<<16 {

@@ -52,7 +52,8 @@ func (j *migrationJob) migrate() error {
 	case err != nil:
 		return err
 	case arrived.precedes(moving):
-		j.say("The destination holds an older copy of this state (serial %d, now %d), which is replaced.", arrived.Serial, moving.Serial)
+		j.say("The destination holds an older copy of this state (serial %d, now %d), which is replaced.",
+			arrived.Serial, moving.Serial)
 		arrived, err = to.write(moving, arrived)
 		if err != nil {
 			return err
@@ -60,9 +61,14 @@ func (j *migrationJob) migrate() error {
 	case sameState(moving, arrived):
 		j.say("The destination holds this state already.")
 	case !arrived.blank():
-		return fault.New(fault.Conflict, "%s holds other state (lineage %s, serial %d, %d resources), which is no older copy of this one (lineage %s, serial %d) "+
-			"and so is never overwritten; move it away and migrate again, or choose another place, or go on with that state by `furrow state migrate %s --accept`",
-			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.PresentName())
+		return fault.New(
+			fault.Conflict,
+			"%s holds other state (lineage %s, serial %d, %d resources), which is no older copy of this one (lineage %s, "+
+				"serial %d) "+
+				"and so is never overwritten; move it away and migrate again, or choose another place, "+
+				"or go on with that state by `furrow state migrate %s --accept`",
+			to, arrived.Lineage, arrived.Serial, arrived.Managed(), moving.Lineage, moving.Serial, j.PresentName(),
+		)
 	default:
 		arrived, err = to.write(moving, arrived)
 		if err != nil {
@@ -73,10 +79,12 @@ func (j *migrationJob) migrate() error {
 	if again, err := from.read(); err != nil {
 		return err
 	} else if !sameState(moving, again) {
-		return fmt.Errorf("the state at %s changed while it was being copied; remove the copy at %s, and migrate again", from, to)
+		return fmt.Errorf("the state at %s changed while it was being copied; remove the copy at %s, and migrate again",
+			from, to)
 	}
 	j.result.State = &arrived.Summary
-	j.say("%s now holds the state, with %d resources. The copy at %s is untouched; remove it when you no longer need it.", to, arrived.Managed(), from)
+	j.say("%s now holds the state, with %d resources. The copy at %s is untouched; remove it when you no longer need it.",
+		to, arrived.Managed(), from)
 	return nil
 }
 
@@ -126,7 +134,10 @@ func (j *migrationJob) readSource(from, to *site) (stateFile, error) {
 	case err != nil:
 		return moving, err
 	case moving.Encrypted || to.Hosted() && j.encryptsByEnv():
-		return moving, fault.New(fault.Invalid, "the state is encrypted by OpenTofu, and cannot be moved between %s and %s; use `state pull` and `state push` with the module's own key", from, to)
+		return moving, fault.New(fault.Invalid,
+			"the state is encrypted by OpenTofu, and cannot be moved between %s and %s; "+
+				"use `state pull` and `state push` with the module's own key",
+			from, to)
 	case from.Hosted():
 		return moving, nil
 	}
@@ -191,7 +202,12 @@ func (s *site) dir() string { return s.job.progress.Work.Path(s.name) }
 
 func (s *site) call(args ...string) call {
 	s.calls++
-	return call{name: fmt.Sprintf("%s-%d", s.name, s.calls), dir: s.dir(), workspace: s.EngineWorkspace(defaultWorkspace), args: args}
+	return call{
+		name:      fmt.Sprintf("%s-%d", s.name, s.calls),
+		dir:       s.dir(),
+		workspace: s.EngineWorkspace(defaultWorkspace),
+		args:      args,
+	}
 }
 
 func (s *site) open() error {
@@ -202,7 +218,9 @@ func (s *site) open() error {
 	if err := s.job.box().Do(func() error { return os.MkdirAll(noPlugins, 0o700) }); err != nil {
 		return err
 	}
-	if err := s.job.files().WriteFile(filepath.Join(s.dir(), "backend.tf"), []byte(s.ForEngine(s.job.result.Engine).HCL), 0o600); err != nil {
+	if err := s.job.files().WriteFile(
+		filepath.Join(s.dir(), "backend.tf"), []byte(s.ForEngine(s.job.result.Engine).HCL), 0o600,
+	); err != nil {
 		return err
 	}
 	// After it has set up the backend, init would download every provider that the state names.

@@ -65,7 +65,8 @@ func (j *testJob) testModule() error {
 	if err != nil {
 		return err
 	}
-	if err := j.judgeTests(tests, fmt.Sprintf("%s test %s", j.engine.Binary, e.Exit)); err != nil || e.Code == 0 && tests.Summary != nil {
+	if err := j.judgeTests(tests, fmt.Sprintf("%s test %s", j.engine.Binary, e.Exit)); err != nil ||
+		e.Code == 0 && tests.Summary != nil {
 		return err
 	}
 	return j.failed(c, e)
@@ -80,7 +81,8 @@ func (j *testJob) prepareTests(untyped, initFlags []string) error {
 	}
 	for _, name := range untyped {
 		var text string
-		if declared, ok := module.Variables[name]; ok && !declared.Literal && json.Unmarshal(j.Inputs.Vars[name], &text) == nil {
+		if declared, ok := module.Variables[name]; ok && !declared.Literal &&
+			json.Unmarshal(j.Inputs.Vars[name], &text) == nil {
 			// Text that is no expression came from a file, and is for the engine to judge.
 			if value, err := variable.FromHCL(name, text); err == nil {
 				j.Inputs.Vars[name] = value
@@ -106,9 +108,15 @@ func (j *testJob) judgeTests(tests enginelog.Tests, ending string) error {
 	switch {
 	case len(tests.Left) > 0:
 		const most = 5
-		return &loss{fmt.Sprintf("The tests left %d resources that no state records, such as %s. Delete them by hand.", len(tests.Left), strings.Join(tests.Left[:min(most, len(tests.Left))], ", "))}
+		return &loss{
+			fmt.Sprintf("The tests left %d resources that no state records, such as %s. Delete them by hand.",
+				len(tests.Left), strings.Join(tests.Left[:min(most, len(tests.Left))], ", ")),
+		}
 	case len(tests.Open) > 0 && tests.Summary == nil:
-		return &loss{fmt.Sprintf("%s before it had destroyed what %s made. Delete that by hand; the log shows which run blocks began.", ending, strings.Join(tests.Open, " and "))}
+		return &loss{
+			fmt.Sprintf("%s before it had destroyed what %s made. Delete that by hand; the log shows which run blocks began.",
+				ending, strings.Join(tests.Open, " and ")),
+		}
 	case j.ctx.Err() != nil:
 		// The engine skips what is left, and may call that a success.
 		return context.Cause(j.ctx)
@@ -134,7 +142,9 @@ func (j *testJob) takeOverTests(ctx context.Context) (run.Result, error) {
 		}
 	}
 	if record := j.record(testCall); slices.Contains(j.records(), record) {
-		if err := record.Adopt(ctx, engine.Watch{Line: line, Thin: func() bool { return logged < 0 && j.log.full() }, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}); err != nil {
+		if err := record.Adopt(ctx, engine.Watch{Line: line, Thin: func() bool {
+			return logged < 0 && j.log.full()
+		}, Interrupt: j.ctx.Done(), Kill: j.kill, Grace: applyGrace}); err != nil {
 			return run.Result{}, err
 		}
 	}

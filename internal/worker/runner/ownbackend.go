@@ -75,11 +75,17 @@ func (j *backendSetup) fallBackToHosted(module *tfmodule.Module, lookup backend.
 		// The block may be in the file that cannot be read.
 		return module.Invalid
 	case lookup.Required && own.Type == "":
-		return fault.New(fault.Invalid, "the spec asks for the module's own backend, but the root module has no backend block; "+
-			"add one, or remove backend, backendConfig and backendConfigFiles from the spec")
+		return fault.New(
+			fault.Invalid, "the spec asks for the module's own backend, but the root module has no backend block; "+
+				"add one, or remove backend, backendConfig and backendConfigFiles from the spec",
+		)
 	case lookup.Required:
-		return fault.New(fault.Invalid, "%s: the spec asks for the module's own backend, but Furrow hosts the state of a %s block; "+
-			"remove backend, backendConfig and backendConfigFiles from the spec", own.Where, own.Type)
+		return fault.New(
+			fault.Invalid,
+			"%s: the spec asks for the module's own backend, but Furrow hosts the state of a %s block; "+
+				"remove backend, backendConfig and backendConfigFiles from the spec", own.Where,
+			own.Type,
+		)
 	}
 	if err := j.settleBackend(backend.Target{Workspace: j.Inputs.Backend.Workspace}); err != nil {
 		return err
@@ -128,9 +134,12 @@ func (j *backendSetup) checkComplete(own tfmodule.Backend, lookup backend.Lookup
 	if len(missing) == 0 {
 		return nil
 	}
-	return fault.New(fault.Invalid, "%s: the %s backend is incomplete, and lacks %s; give what the plain CLI gets by -backend-config in "+
-		"spec.backendConfig or spec.backendConfigFiles, or set spec.backend to hosted if there is no state yet",
-		own.Where, own.Type, strings.Join(missing, ", "))
+	return fault.New(
+		fault.Invalid,
+		"%s: the %s backend is incomplete, and lacks %s; give what the plain CLI gets by -backend-config in "+
+			"spec.backendConfig or spec.backendConfigFiles, or set spec.backend to hosted if there is no state yet",
+		own.Where, own.Type, strings.Join(missing, ", "),
+	)
 }
 
 func (j *backendSetup) readBackendFile(name string) ([]byte, error) {
@@ -141,7 +150,8 @@ func (j *backendSetup) readBackendFile(name string) ([]byte, error) {
 	}
 	src, err := j.files().ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.Invalid, "the file %q in spec.backendConfigFiles does not exist; give a path relative to the root module", name)
+		return nil, fault.New(fault.Invalid,
+			"the file %q in spec.backendConfigFiles does not exist; give a path relative to the root module", name)
 	}
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "the file %q in spec.backendConfigFiles cannot be read: %v", name, err)

@@ -56,19 +56,25 @@ func TestRunGivesWhatThePlainCLIGives(t *testing.T) {
 		in.Subdir = "app"
 		in.Providers = `locals { added = "added" }`
 		in.Files = map[string]string{"extra/note.txt": "from-a-file"}
-		in.Vars = map[string]json.RawMessage{"net": []byte("{\n\"id\": 9007199254740993}"), "pw": []byte(`"hunter22"`), "token": []byte(`"t"`)}
+		in.Vars = map[string]json.RawMessage{
+			"net":   []byte("{\n\"id\": 9007199254740993}"),
+			"pw":    []byte(`"hunter22"`),
+			"token": []byte(`"t"`),
+		}
 		in.TextVars = map[string]string{"s": text, "zones": `["a", "b"]`}
 		in.Env, in.Secrets, in.SecretVars = map[string]string{"GIVEN": "given"}, []string{"hunter22"}, []string{"pw"}
 
 		plan := b.do(protocol.JobPlan, run.Succeeded)
 		lines := strings.Split(plan.log, "\n")
-		if !strings.HasSuffix(lines[0], " v"+plan.Engine.Version) || lines[1] != "A note." || strings.Contains(plan.log, "Initializing") {
+		if !strings.HasSuffix(lines[0], " v"+plan.Engine.Version) || lines[1] != "A note." ||
+			strings.Contains(plan.log, "Initializing") {
 			t.Errorf("the log begins badly:\n%s", plan.log)
 		}
 		b.contains(plan.log, `variable "pw" is given a secret`, "terraform.tfstate, which is not")
 		b.contains(plan.LockFile, "hashicorp/random", "h1:")
 		b.contains(string(plan.artifact(protocol.RenderedPlan)), "provider_schemas", "byte_length")
-		if !plan.Plan.HasChanges || plan.Plan.Counts.Add != 2 || plan.artifact(protocol.State) != nil || plan.artifact(protocol.PlanJSON) == nil {
+		if !plan.Plan.HasChanges || plan.Plan.Counts.Add != 2 || plan.artifact(protocol.State) != nil ||
+			plan.artifact(protocol.PlanJSON) == nil {
 			t.Errorf("plan = %+v", plan.Plan)
 		}
 
@@ -131,7 +137,8 @@ func TestOptionsAreHonoured(t *testing.T) {
 		} {
 			b.job.Options = c.options
 			o := b.do(protocol.JobPlan, run.Succeeded)
-			if o.Plan.HasChanges != c.want.HasChanges || o.Plan.Counts != c.want.Counts || o.artifact(protocol.PlanArchive) != nil {
+			if o.Plan.HasChanges != c.want.HasChanges || o.Plan.Counts != c.want.Counts ||
+				o.artifact(protocol.PlanArchive) != nil {
 				t.Errorf("%+v: plan = %+v", c.options, o.Plan)
 			}
 		}
@@ -141,13 +148,15 @@ func TestOptionsAreHonoured(t *testing.T) {
 func TestBadInputIsTerminal(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*bench){
-		`no directory "nope"`:  func(b *bench) { b.job.Inputs.Subdir = "nope" },
-		`no directory ".."`:    func(b *bench) { b.job.Inputs.Subdir = ".." },
-		`named "x"`:            func(b *bench) { b.job.Inputs.TextVars = map[string]string{"x": "1"} },
-		"not a constant":       func(b *bench) { b.job.Inputs.TextVars = map[string]string{"l": "[oops"} },
-		"in the module":        func(b *bench) { b.job.Inputs.Files = map[string]string{"main.tf": ""} },
-		"cannot be added":      func(b *bench) { b.job.Inputs.Files = map[string]string{"../x": ""} },
-		"holds -state-out":     func(b *bench) { b.job.Inputs.Env = map[string]string{"TF_CLI_ARGS_apply": `"-state-out=x"`} },
+		`no directory "nope"`: func(b *bench) { b.job.Inputs.Subdir = "nope" },
+		`no directory ".."`:   func(b *bench) { b.job.Inputs.Subdir = ".." },
+		`named "x"`:           func(b *bench) { b.job.Inputs.TextVars = map[string]string{"x": "1"} },
+		"not a constant":      func(b *bench) { b.job.Inputs.TextVars = map[string]string{"l": "[oops"} },
+		"in the module":       func(b *bench) { b.job.Inputs.Files = map[string]string{"main.tf": ""} },
+		"cannot be added":     func(b *bench) { b.job.Inputs.Files = map[string]string{"../x": ""} },
+		"holds -state-out": func(b *bench) {
+			b.job.Inputs.Env = map[string]string{"TF_CLI_ARGS_apply": `"-state-out=x"`}
+		},
 		"TF_DATA_DIR":          func(b *bench) { b.job.Inputs.Env = map[string]string{"TF_DATA_DIR": "x"} },
 		"main.tf":              func(b *bench) { b.files["main.tf"] = "resource {" },
 		"No value for require": func(*bench) {},
@@ -227,7 +236,9 @@ func TestAddedFilesNeitherReplaceNorLose(t *testing.T) {
 	for n := range names {
 		shipped := names[:n+1]
 		ours := overrideName(shipped)
-		if slices.ContainsFunc(shipped, func(name string) bool { return strings.Contains(name, "override") && name >= ours }) {
+		if slices.ContainsFunc(shipped, func(name string) bool {
+			return strings.Contains(name, "override") && name >= ours
+		}) {
 			t.Errorf("%s loses among %q", ours, shipped)
 		}
 	}

@@ -39,7 +39,12 @@ func (j *describer) evaluatePolicies(shown []byte) error {
 	start := func(cmd *exec.Cmd) error { return j.group.Start(cmd, j.spool.Settings.Sandbox.StartBare) }
 	for _, set := range j.Policies.Sets {
 		req := opa.Request{
-			Modules: set.Modules, Data: set.Data, Input: input, Secrets: slices.Concat(j.secrets(), marked), Timeout: set.Timeout, Memory: opa.MaxMemory,
+			Modules: set.Modules,
+			Data:    set.Data,
+			Input:   input,
+			Secrets: slices.Concat(j.secrets(), marked),
+			Timeout: set.Timeout,
+			Memory:  opa.MaxMemory,
 		}
 		j.limitPolicies(&req)
 		for _, p := range set.Policies {
@@ -50,7 +55,12 @@ func (j *describer) evaluatePolicies(shown []byte) error {
 			return err
 		}
 		for i, answer := range answers {
-			j.result.Policies = append(j.result.Policies, run.Evaluation{SetID: set.ID, Policy: set.Policies[i].Name, Status: answer.Status, Messages: answer.Messages})
+			j.result.Policies = append(j.result.Policies, run.Evaluation{
+				SetID:    set.ID,
+				Policy:   set.Policies[i].Name,
+				Status:   answer.Status,
+				Messages: answer.Messages,
+			})
 		}
 	}
 	return nil

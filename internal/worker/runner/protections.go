@@ -74,7 +74,8 @@ func (j *evidenceCollector) newerProtections() (found []run.Protection, err erro
 	if e.Code != 0 {
 		// Those modules stay unread, and the server decides whether that matters.
 		message, _, _ := e.digest.Failure()
-		j.say("Warning: not every module of the workspace's newer code could be installed, to look for prevent_destroy. %s", message)
+		j.say("Warning: not every module of the workspace's newer code could be installed, to look for prevent_destroy. %s",
+			message)
 	}
 	return j.protectionsIn(tree, root)
 }
@@ -90,7 +91,9 @@ func addFiles(dir string, files map[string]string) error {
 		if !tfmodule.IsConfiguration(name) {
 			continue
 		}
-		if err := errors.Join(root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, []byte(content), 0o644)); err != nil {
+		if err := errors.Join(
+			root.MkdirAll(path.Dir(name), 0o755), root.WriteFile(name, []byte(content), 0o644),
+		); err != nil {
 			return err
 		}
 	}

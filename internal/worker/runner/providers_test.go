@@ -32,9 +32,13 @@ func zipped(name string, content []byte) []byte {
 
 // publish puts a provider into a packed mirror, and returns its path there and its content.
 func (b *bench) publish(mirror, name string) (slot string, packed []byte) {
-	program := must(filepath.Glob(filepath.Join(testenv.Root(), ".tools/mirror/registry.opentofu.org/hashicorp", name, "*/*/terraform-provider-*")))[0]
+	program := must(filepath.Glob(filepath.Join(testenv.Root(), ".tools/mirror/registry.opentofu.org/hashicorp",
+		name, "*/*/terraform-provider-*")))[0]
 	_, version, _ := strings.Cut(filepath.Base(program), "_v")
-	host := map[engine.Binary]string{engine.Tofu: "registry.opentofu.org", engine.Terraform: "registry.terraform.io"}[b.job.Inputs.Engine.Binary]
+	host := map[engine.Binary]string{
+		engine.Tofu:      "registry.opentofu.org",
+		engine.Terraform: "registry.terraform.io",
+	}[b.job.Inputs.Engine.Binary]
 	slot = fmt.Sprintf("%s/hashicorp/%s/terraform-provider-%[2]s_%s_%s.zip", host, name, version, providers.Platform)
 	packed = zipped(filepath.Base(program), must(os.ReadFile(program)))
 	b.check(os.MkdirAll(filepath.Dir(filepath.Join(mirror, slot)), 0o700))
@@ -79,7 +83,8 @@ func TestPackedProvidersAreShared(t *testing.T) {
 		before := must(os.Stat(stored[0]))
 
 		// The usual committed file has another platform's h1, and every platform's zh.
-		foreign := regexp.MustCompile(`(?s)hashes = \[.*\]`).ReplaceAllString(lockFile, `hashes = ["h1:`+strings.Repeat("A", 43)+`="]`)
+		foreign := regexp.MustCompile(`(?s)hashes = \[.*\]`).ReplaceAllString(lockFile, `hashes = ["h1:`+
+			strings.Repeat("A", 43)+`="]`)
 		b.files[providers.LockFile] = foreign
 		b.refused(protocol.JobPlan, "providers lock -platform="+providers.Platform)
 		b.files[providers.LockFile] = strings.Replace(foreign, `="]`, fmt.Sprintf(`=", "zh:%x"]`, sha256.Sum256(genuine)), 1)
@@ -92,7 +97,10 @@ func TestPackedProvidersAreShared(t *testing.T) {
 		delete(b.files, providers.LockFile)
 		b.publish(mirror, "time")
 		b.files["more.tf"] = `resource "time_static" "t" {}`
-		b.contains(b.do(protocol.JobPlan, run.Succeeded).LockFile, regexp.MustCompile(`"(h1|zh):.*"`).FindAllString(lockFile, -1)...)
+		b.contains(
+			b.do(protocol.JobPlan, run.Succeeded).LockFile,
+			regexp.MustCompile(`"(h1|zh):.*"`).FindAllString(lockFile, -1)...,
+		)
 		if b.do(protocol.JobApply, run.Succeeded).called("init") {
 			t.Error("a package that was downloaded beside a stored one was not kept")
 		}

@@ -23,7 +23,12 @@ type initCache struct {
 }
 
 func (j *initCache) initialized() providers.Initialized {
-	return providers.Initialized{Store: j.providerStore(), Name: j.WorkspaceID, Dir: j.progress.Root, Work: string(j.progress.Work)}
+	return providers.Initialized{
+		Store: j.providerStore(),
+		Name:  j.WorkspaceID,
+		Dir:   j.progress.Root,
+		Work:  string(j.progress.Work),
+	}
 }
 
 // initializeOrReuse initialises the root module for a plan, without init if that would do what it did last time.
@@ -83,7 +88,9 @@ func (j *initCache) mayReuse(module *tfmodule.Module) bool {
 func (j *initCache) initKey(needs providers.Needs, lock []byte) ([]byte, error) {
 	settings := j.spool.Settings
 	root := strings.TrimPrefix(j.progress.Root, string(j.progress.Work))
-	place := fmt.Appendf(nil, "%q", []string{string(j.engine.Binary), j.engine.Version, j.engine.Path, root, settings.ProviderInstallation})
+	place := fmt.Appendf(nil, "%q", []string{
+		string(j.engine.Binary), j.engine.Version, j.engine.Path, root, settings.ProviderInstallation,
+	})
 	return plugin.MemoryIn(settings.DataDir).KeyedHash(place, []byte(j.target().HCL), lock, needs.Text)
 }
 

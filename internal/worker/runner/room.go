@@ -54,8 +54,11 @@ func (j *diskGuard) reserveRoom() (*room, error) {
 		return nil, fmt.Errorf("reserve room for the state: %w", err)
 	}
 	needed := (2+2*ballastParts)*r.stateSize + 3*logRoom
-	return nil, fmt.Errorf("the apply was not started, and nothing was changed: the worker's disk is too full to reserve %s for its state. "+
-		"Free some room under %s and %s (%w)", humanize.IBytes(uint64(needed)), j.spool.Settings.DataDir, j.spool.Settings.WorkRoot, err)
+	return nil, fmt.Errorf("the apply was not started, and nothing was changed: "+
+		"the worker's disk is too full to reserve %s for its state. "+
+		"Free some room under %s and %s (%w)", humanize.IBytes(
+		uint64(needed),
+	), j.spool.Settings.DataDir, j.spool.Settings.WorkRoot, err)
 }
 
 func (r *room) reserve() (err error) {
@@ -81,7 +84,8 @@ func (r *room) reserve() (err error) {
 	return nil
 }
 
-// expectedStateSize adds to the prior state a multiple of the planned changes, which are packed, and lack what only the apply learns.
+// expectedStateSize adds to the prior state a multiple of the planned changes, which are packed, and lack what only the
+// apply learns.
 func (j *diskGuard) expectedStateSize() int64 {
 	const least, growth = 512 << 10, 4
 	file, err := j.files().Open(j.progress.Work.Path(planFile))
@@ -167,7 +171,10 @@ func (j *diskGuard) blameDisk(err error) error {
 	for _, watched := range j.watchedDisks() {
 		_, statErr := os.Stat(watched.marker)
 		if statErr == nil || disk.Require(watched.dir, logRoom) != nil {
-			return j.prefixed(fmt.Sprintf("The worker's disk was full during the apply, under %s; free some room there.", watched.dir), err)
+			return j.prefixed(
+				fmt.Sprintf("The worker's disk was full during the apply, under %s; free some room there.", watched.dir),
+				err,
+			)
 		}
 	}
 	return err

@@ -45,7 +45,10 @@ func newCramped(t *testing.T, binary engine.Binary) cramped {
 }
 
 func (c cramped) keepStateAt(path string) {
-	c.job.Inputs.Backend = backend.Target{Type: "local", HCL: fmt.Sprintf("terraform {\n  backend \"local\" {\n    path = %q\n  }\n}\n", path)}
+	c.job.Inputs.Backend = backend.Target{
+		Type: "local",
+		HCL:  fmt.Sprintf("terraform {\n  backend \"local\" {\n    path = %q\n  }\n}\n", path),
+	}
 }
 
 func (c cramped) applyToGate() (*spool.Spool, func(run.Outcome) outcome) {
@@ -161,7 +164,13 @@ func TestALostPullIsNeverAnEmptyState(t *testing.T) {
 	}
 	c := newCramped(t, engine.Terraform)
 	own := filepath.Join(c.signs, "own.tfstate")
-	c.check(os.WriteFile(own, []byte(`{"version":4,"terraform_version":"1.5.0","serial":1,"lineage":"l","outputs":{"o":{"value":1,"type":"number"}}}`), 0o600))
+	c.check(os.WriteFile(
+		own,
+		[]byte(
+			`{"version":4,"terraform_version":"1.5.0","serial":1,"lineage":"l","outputs":{"o":{"value":1,"type":"number"}}}`,
+		),
+		0o600,
+	))
 	c.keepStateAt(own)
 	j := must(open(c.spool(protocol.JobPlan)))
 	j.progress.Began = time.Now()

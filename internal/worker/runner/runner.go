@@ -213,7 +213,8 @@ func (j *engineSession) conclude(err error) run.Result {
 		r.Terminal = true
 		logged = false
 	case errors.Is(cause, errTimeout):
-		r.Message = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.", j.spool.Job.Kind, j.Inputs.Timeout)
+		r.Message = fmt.Sprintf("The %s was interrupted after its time limit of %s; if it needs longer, raise spec.timeout.",
+			j.spool.Job.Kind, j.Inputs.Timeout)
 		logged = false
 	case errors.Is(cause, errShutdown) && !j.spool.Started():
 		r.Outcome = run.Abandoned
@@ -221,7 +222,8 @@ func (j *engineSession) conclude(err error) run.Result {
 		logged = true
 	case errors.Is(cause, errShutdown):
 		r.Outcome = run.Interrupted
-		r.Message = fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.", j.spool.Job.Kind)
+		r.Message = fmt.Sprintf("The %s was interrupted because its worker shut down; start another run to finish it.",
+			j.spool.Job.Kind)
 		logged = false
 	case logged:
 		r.Terminal = failed.terminal

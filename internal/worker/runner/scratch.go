@@ -98,7 +98,8 @@ func (j *planJob) settleHome() error {
 	if !inHome.Match(state) || !j.callsPathexpand() {
 		return nil
 	}
-	j.say("The state holds a path in %s and the configuration calls pathexpand, so this run keeps the worker's home, which is read-only.", home)
+	j.say("The state holds a path in %s and the configuration calls pathexpand, so this run keeps the worker's home, "+
+		"which is read-only.", home)
 	return space.LeaveHome()
 }
 

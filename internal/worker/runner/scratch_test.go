@@ -26,7 +26,10 @@ func (b *bench) confine(credential string, allowed ...string) string {
 	b.check(os.WriteFile(filepath.Join(home, ".aws", "credentials"), []byte(credential), 0o600))
 	s := &b.settings
 	s.Environ = append(s.Environ, "HOME="+home)
-	shared := append(cliconfig.ProviderDirs(s.ProviderInstallation), filepath.Join(s.DataDir, "providers", "packages"), s.Releases.CacheDir)
+	shared := append(
+		cliconfig.ProviderDirs(s.ProviderInstallation), filepath.Join(s.DataDir, "providers", "packages"),
+		s.Releases.CacheDir,
+	)
 	getenv := func(name string) string { return map[string]string{"HOME": home}[name] }
 	options := sandbox.Options{Write: allowed, Private: []string{s.DataDir, workdir.TempRoot(s.WorkRoot)}}
 	s.Sandbox = must(sandbox.NewPolicy(options, shared, runenv.Inherited(s.Environ), getenv))
@@ -38,7 +41,9 @@ func (b *bench) planContent() string {
 	dir := b.TempDir()
 	options := archive.UnpackOptions{OutsideLinks: true}
 	b.check(archive.Unpack(bytes.NewReader(b.plan), dir, options))
-	b.check(archive.Unpack(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, scratchFile)))), filepath.Join(dir, "scratch"), options))
+	b.check(archive.Unpack(
+		bytes.NewReader(must(os.ReadFile(filepath.Join(dir, scratchFile)))), filepath.Join(dir, "scratch"), options,
+	))
 	var all strings.Builder
 	b.check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
@@ -73,7 +78,8 @@ func TestAnApplyFindsWhatItsPlanLeftInItsHomeAndTmp(t *testing.T) {
 			}`
 		b.do(protocol.JobPlan, run.Succeeded)
 		content := b.planContent()
-		if strings.Contains(content, "first-credential") || strings.Contains(content, "cached-token") || !strings.Contains(content, "in-home\n") {
+		if strings.Contains(content, "first-credential") || strings.Contains(content, "cached-token") ||
+			!strings.Contains(content, "in-home\n") {
 			t.Error("the plan's archive holds a credential, or lacks the home")
 		}
 
@@ -82,7 +88,9 @@ func TestAnApplyFindsWhatItsPlanLeftInItsHomeAndTmp(t *testing.T) {
 		b.await(filepath.Join(world, "waits"))
 		b.check(os.WriteFile(filepath.Join(home, ".aws", "credentials"), []byte("renewed"), 0o600))
 		wait(run.Succeeded)
-		if got := string(must(os.ReadFile(filepath.Join(world, "found")))); got != "in-home\nin-tmp\nin-tmpdir\nsecond-credential" {
+		if got := string(
+			must(os.ReadFile(filepath.Join(world, "found"))),
+		); got != "in-home\nin-tmp\nin-tmpdir\nsecond-credential" {
 			t.Errorf("the apply found %q", got)
 		}
 		if again := b.do(protocol.JobPlan, run.Succeeded); again.Plan.HasChanges {

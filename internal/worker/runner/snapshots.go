@@ -34,7 +34,12 @@ type snapshots struct {
 }
 
 func (j *stateSaver) snapshots() *snapshots {
-	s := &snapshots{spool: j.spool, work: j.files(), prior: readState(j.files(), j.progress.Work.Path(priorFile)), saved: j.savedState()}
+	s := &snapshots{
+		spool: j.spool,
+		work:  j.files(),
+		prior: readState(j.files(), j.progress.Work.Path(priorFile)),
+		saved: j.savedState(),
+	}
 	if j.Inputs.Backend.Hosted() {
 		s.path = j.statePath()
 	}

@@ -64,11 +64,14 @@ func (j *stateLocks) releaseStaleStateLock(name string) {
 	}
 	// Some backends describe the probe's own attempt, and not the lock that is in its way.
 	if lock.takenBy(self(), j.progress.Began, lastOutput) && lock.created.Before(probed) && !j.waitsForLocks() &&
-		cleaner.succeed(ctx, j.inRoot("break-lock", append(j.withVars("force-unlock", "-no-color", "-force"), lock.id)...)) == nil {
+		cleaner.succeed(
+			ctx, j.inRoot("break-lock", append(j.withVars("force-unlock", "-no-color", "-force"), lock.id)...),
+		) == nil {
 		j.say("Freed the lock that the dead engine left on %s.", j.Inputs.Backend)
 		return
 	}
-	j.say("%s is still locked, by %s. If that lock is dead, free it with `force-unlock %s`.", j.Inputs.Backend, lock.who, lock.id)
+	j.say("%s is still locked, by %s. If that lock is dead, free it with `force-unlock %s`.",
+		j.Inputs.Backend, lock.who, lock.id)
 }
 
 // probeLock returns the lock that is held on the state, if there is one. name is that of the call.

@@ -37,7 +37,8 @@ func TestOnlyADeadEnginesOwnLockIsBroken(t *testing.T) {
 			}
 			b.check(syscall.Kill(j.record(applyCall).PID(), syscall.SIGKILL))
 			log := wait(run.Lost).log
-			if locked := slices.Contains(gcs.List(t, bucket), lockFile); locked != (tamper != nil) || locked != strings.Contains(log, "force-unlock") {
+			if locked := slices.Contains(gcs.List(t, bucket), lockFile); locked != (tamper != nil) ||
+				locked != strings.Contains(log, "force-unlock") {
 				t.Errorf("%s: locked is %v, after:\n%s", bucket, locked, log)
 			}
 		}

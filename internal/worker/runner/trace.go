@@ -22,7 +22,9 @@ type tracing struct {
 }
 
 // harmlessArg matches the options that change neither what a plan reads nor what it finds.
-var harmlessArg = regexp.MustCompile(`^--?(parallelism=\d+|lock-timeout=\w+|lock=(true|false)|input=false|no-color|compact-warnings|concise)$`)
+var harmlessArg = regexp.MustCompile(
+	`^--?(parallelism=\d+|lock-timeout=\w+|lock=(true|false)|input=false|no-color|compact-warnings|concise)$`,
+)
 
 // tracer records the trace that later drift checks replay.
 type tracer struct {

@@ -51,7 +51,9 @@ func (j *configuration) findRoot() error {
 	if _, err := os.Lstat(filepath.Join(tree, subdir)); err != nil {
 		matches := j.matchSubdir(tree)
 		if len(matches) > 1 {
-			return fault.New(fault.Invalid, "the subdirectory %q matches both %q and %q; write a pattern that matches one directory", subdir, matches[0], matches[1])
+			return fault.New(fault.Invalid,
+				"the subdirectory %q matches both %q and %q; write a pattern that matches one directory", subdir,
+				matches[0], matches[1])
 		}
 		if len(matches) == 1 {
 			subdir = matches[0]
@@ -59,13 +61,17 @@ func (j *configuration) findRoot() error {
 	}
 	root, ok := directoryIn(tree, subdir)
 	if !ok {
-		return fault.New(fault.Invalid, "No configuration files: there is no directory %q; correct the source's subdirectory or the workspace's working directory", subdir)
+		return fault.New(fault.Invalid,
+			"No configuration files: there is no directory %q; correct the source's subdirectory or the workspace's "+
+				"working directory",
+			subdir)
 	}
 	j.progress.Root = root
 	return nil
 }
 
-// matchSubdir reads the subdirectory as a pattern, such as */app for a forge's tarball, and returns the directories that match.
+// matchSubdir reads the subdirectory as a pattern, such as */app for a forge's tarball, and returns the directories
+// that match.
 func (j *configuration) matchSubdir(tree string) []string {
 	matches, _ := fs.Glob(os.DirFS(tree), j.Inputs.Subdir) // A malformed pattern matches nothing.
 	return slices.DeleteFunc(matches, func(match string) bool {
@@ -147,13 +153,15 @@ func dropEngineData(root *os.Root) error {
 
 func addFile(root *os.Root, name string, content []byte) error {
 	if first, _, _ := strings.Cut(filepath.Clean(name), "/"); !filepath.IsLocal(name) || first == ".terraform" {
-		return fault.New(fault.Invalid, "the file %q cannot be added there; give a path inside the root module, and outside .terraform", name)
+		return fault.New(fault.Invalid,
+			"the file %q cannot be added there; give a path inside the root module, and outside .terraform", name)
 	}
 	if _, err := root.Lstat(name); err == nil {
 		if shipped, err := root.ReadFile(name); err == nil && bytes.Equal(shipped, content) {
 			return nil
 		}
-		return fault.New(fault.Invalid, "the file %q is in the module already, with other content; rename or remove one of the two", name)
+		return fault.New(fault.Invalid,
+			"the file %q is in the module already, with other content; rename or remove one of the two", name)
 	}
 	err := root.MkdirAll(filepath.Dir(name), 0o755)
 	if err == nil {

@@ -34,8 +34,12 @@ func (j *configuration) requireConfiguration(readsTofuFiles bool) error {
 	if readsTofuFiles {
 		kinds = ".tf, .tf.json, .tofu or .tofu.json file"
 	}
-	return fault.New(fault.Invalid, "No configuration files: %s has no %s, and a plan without any would destroy everything. "+
-		"Restore the files, or correct the source's subdirectory or the working directory. To destroy everything, delete the workspace or run a destroy", where, kinds)
+	return fault.New(
+		fault.Invalid, "No configuration files: %s has no %s, and a plan without any would destroy everything. "+
+			"Restore the files, or correct the source's subdirectory or the working directory. "+
+			"To destroy everything, delete the workspace or run a destroy",
+		where, kinds,
+	)
 }
 
 // isProfileFile reports whether a file of the root module is the one that holds the profiles' providers.
@@ -82,7 +86,8 @@ func (j *configuration) refuseLFSPointers() error {
 	if len(needed) == 0 {
 		return nil
 	}
-	remedy := "Run `git lfs pull` before you upload or pack the code. For a git source, run `furrow retry` to fetch it again"
+	remedy := "Run `git lfs pull` before you upload or pack the code. " +
+		"For a git source, run `furrow retry` to fetch it again"
 	if strings.Contains(needed[0], ".terraform/modules/") {
 		remedy = "Take that module from git, and on the worker install git-lfs and run `git lfs install --system`"
 	}

@@ -73,7 +73,8 @@ func TestLFSPointerInAnInstalledModuleFailsThePlan(t *testing.T) {
 	repository := t.TempDir()
 	b := newBench(t, engine.Tofu, `module "m" { source = "git::file://`+repository+`" }`)
 	b.check(os.WriteFile(filepath.Join(repository, "lambda.zip"), []byte(lfsPointer), 0o644))
-	commit := exec.Command("sh", "-ec", "touch main.tf; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm one")
+	commit := exec.Command("sh", "-ec",
+		"touch main.tf; git init -q; git add .; git -c user.name=t -c user.email=t@example.com commit -qm one")
 	commit.Dir = repository
 	b.check(commit.Run())
 	b.refused(protocol.JobPlan, `".terraform/modules/m/lambda.zip" is a git LFS pointer`, "git lfs install")

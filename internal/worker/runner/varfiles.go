@@ -25,7 +25,8 @@ func (j *configuration) checkVarFiles() error {
 	for _, name := range j.Inputs.VarFiles {
 		path, err := filepath.EvalSymlinks(j.progress.Root + "/" + name)
 		if err != nil || !strings.HasPrefix(path, tree+"/") {
-			return fault.New(fault.Invalid, "spec.varFiles names %s, which is not in the configuration; %s", name, j.varFileRemedy(name))
+			return fault.New(fault.Invalid, "spec.varFiles names %s, which is not in the configuration; %s",
+				name, j.varFileRemedy(name))
 		}
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 			return fault.New(fault.Invalid, "spec.varFiles names %s, which is not a file; name each file in it", name)
@@ -54,7 +55,8 @@ func (j *configuration) varFileRemedy(name string) string {
 	return "paths are relative to the root module, so write " + meant
 }
 
-// checkJSONVarFile names a byte-order mark. The engines refuse one in JSON, with an error about a character that nobody can see.
+// checkJSONVarFile names a byte-order mark. The engines refuse one in JSON, with an error about a character that nobody
+// can see.
 func (j *configuration) checkJSONVarFile(name, path string) error {
 	if !strings.HasSuffix(name, ".json") {
 		return nil
@@ -64,7 +66,8 @@ func (j *configuration) checkJSONVarFile(name, path string) error {
 		return err
 	}
 	if bytes.HasPrefix(content, []byte("\ufeff")) {
-		return fault.New(fault.Invalid, "%s begins with a byte-order mark, which the engines do not take in JSON; save it as UTF-8 without one", name)
+		return fault.New(fault.Invalid,
+			"%s begins with a byte-order mark, which the engines do not take in JSON; save it as UTF-8 without one", name)
 	}
 	return nil
 }

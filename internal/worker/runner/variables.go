@@ -27,7 +27,10 @@ func (j *configuration) writeVariables(module *tfmodule.Module) error {
 		var err error
 		switch {
 		case !ok:
-			err = fault.New(fault.Invalid, "the root module does not declare a variable named %q, or the file that does is not valid; add a variable block, or remove the value", name)
+			err = fault.New(fault.Invalid,
+				"the root module does not declare a variable named %q, or the file that does is not valid; "+
+					"add a variable block, or remove the value",
+				name)
 		case declared.Literal:
 			values[name] = variable.Text(text)
 		default:
@@ -39,7 +42,8 @@ func (j *configuration) writeVariables(module *tfmodule.Module) error {
 	}
 	for _, name := range j.Inputs.SecretVars {
 		if declared, ok := module.Variables[name]; ok && !declared.Sensitive && !declared.Ephemeral {
-			j.say("Warning: variable %q is given a secret but is not declared sensitive, so values made from it may be shown; add sensitive = true to its block.", name)
+			j.say("Warning: variable %q is given a secret but is not declared sensitive, "+
+				"so values made from it may be shown; add sensitive = true to its block.", name)
 		}
 	}
 
@@ -76,7 +80,8 @@ func (j *configuration) typedValues() map[string]json.RawMessage {
 			evidence.Reread = append(evidence.Reread, name)
 		}
 		if _, asText := variable.KeepDigits(values[name], cty.String); asText && j.root.Types[name] == cty.DynamicPseudoType {
-			j.say("Warning: variable %q has no type, so its value stays a number, and loses its last zeros as text; quote it if it is a version.", name)
+			j.say("Warning: variable %q has no type, so its value stays a number, and loses its last zeros as text; "+
+				"quote it if it is a version.", name)
 		}
 	}
 	return values

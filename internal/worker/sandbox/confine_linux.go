@@ -109,7 +109,9 @@ func (b *Box) start(cmd *exec.Cmd, announce func(pid int) string) (witness int, 
 
 // startWitness starts a process and kills it at once. It stays a zombie until its parent collects it or dies.
 func startWitness(program string, cloneFlags uintptr) (pid int, err error) {
-	pid, err = syscall.ForkExec(program, []string{program, "-help"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: cloneFlags}})
+	pid, err = syscall.ForkExec(
+		program, []string{program, "-help"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: cloneFlags}},
+	)
 	if err != nil {
 		return 0, &os.PathError{Op: "fork/exec", Path: program, Err: err}
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 // Hint follows the failure of a confined program that was denied something.
-const Hint = "The worker's sandbox may have denied this. FURROW_SANDBOX_ALLOW, on the worker, lists more paths that runs may write, " +
+const Hint = "The worker's sandbox may have denied this. FURROW_SANDBOX_ALLOW, on the worker, " +
+	"lists more paths that runs may write, " +
 	"and FURROW_SANDBOX_READ more that they may read."
 
 // Denied reports whether a program's output reads as if the sandbox had stopped it.

@@ -126,7 +126,8 @@ func (p placement) write(root *os.Root, name string) (fs.FileInfo, error) {
 	return made, root.Rename(next, name)
 }
 
-// content reports false if the source is to be linked to. For one that cannot be read, the program then gets the reason.
+// content reports false if the source is to be linked to. For one that cannot be read, the program then gets the
+// reason.
 func (p placement) content() ([]byte, bool) {
 	if p.link {
 		return nil, false
@@ -156,7 +157,9 @@ func (s *Scratch) survey() map[string]placement {
 	}
 	for _, tool := range movableSettings {
 		if dir := s.policy.Settings[tool.variable]; dir != "" {
-			maps.DeleteFunc(wanted, func(name string, _ placement) bool { return within(name, filepath.Join(homeDir, tool.usual)) })
+			maps.DeleteFunc(wanted, func(name string, _ placement) bool {
+				return within(name, filepath.Join(homeDir, tool.usual))
+			})
 			h.copy(dir, tool.usual, true)
 		}
 	}

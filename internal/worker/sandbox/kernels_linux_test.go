@@ -42,7 +42,10 @@ func forbidNamespaces() {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		panic(err)
 	}
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
+	_, _, errno := unix.Syscall(
+		unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC,
+		uintptr(unsafe.Pointer(&program)),
+	)
 	if errno != 0 {
 		panic(errno)
 	}
@@ -110,13 +113,20 @@ func TestScratchLetsSSHReadItsSettings(t *testing.T) {
 	r := newRig(t)
 	p := r.policy(Options{})
 	// ssh refuses a file of its settings that belongs to anyone but root or its user.
-	r.equal(r.sh(r.scratch(p, "s"), `find -L /etc/ssh/ssh_config.d -type f ! -uid 0 ! -uid $(id -u) 2>/dev/null; echo checked`), "checked")
+	r.equal(
+		r.sh(r.scratch(p, "s"), `find -L /etc/ssh/ssh_config.d -type f ! -uid 0 ! -uid $(id -u) 2>/dev/null; echo checked`),
+		"checked",
+	)
 }
 
 func BenchmarkStart(b *testing.B) {
 	p, err := NewPolicy(Options{}, nil, nil, os.Getenv)
 	must(b, err)
-	boxes := map[string]*Box{"unconfined": nil, "confined": p.Box(), "with a home and tmp": p.Scratch(b.TempDir(), true).Box()}
+	boxes := map[string]*Box{
+		"unconfined":          nil,
+		"confined":            p.Box(),
+		"with a home and tmp": p.Scratch(b.TempDir(), true).Box(),
+	}
 	for name, box := range boxes {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -52,7 +52,15 @@ func launch(cmd *exec.Cmd, l layout, rules *os.File, announce func(pid int) stri
 	ours := os.NewFile(uintptr(pair[0]), "launcher")
 	theirs := os.NewFile(uintptr(pair[1]), "launcher")
 	defer ours.Close()
-	order := launchOrder{UID: os.Geteuid(), GID: os.Getegid(), Layout: l, Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Witness: announce != nil}
+	order := launchOrder{
+		UID:     os.Geteuid(),
+		GID:     os.Getegid(),
+		Layout:  l,
+		Path:    cmd.Path,
+		Dir:     cmd.Dir,
+		Args:    cmd.Args,
+		Witness: announce != nil,
+	}
 	env := cmd.Environ()
 
 	const standardFiles = 3
@@ -80,7 +88,9 @@ func launch(cmd *exec.Cmd, l layout, rules *os.File, announce func(pid int) stri
 }
 
 // direct sends a launcher its order and the program's environment, and reads its reports.
-func direct(line io.ReadWriter, order launchOrder, env []string, announce func(pid int) string) (witness int, err error) {
+func direct(
+	line io.ReadWriter, order launchOrder, env []string, announce func(pid int) string,
+) (witness int, err error) {
 	out, in := gob.NewEncoder(line), gob.NewDecoder(line)
 	var report launchReport
 	if err := errors.Join(out.Encode(order), in.Decode(&report)); err != nil {

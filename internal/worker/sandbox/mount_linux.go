@@ -44,7 +44,8 @@ func (l layout) arrange() error {
 func freeze(paths, writable []string) {
 	var frozen []string
 	for _, path := range slices.Sorted(slices.Values(paths)) {
-		if !withinAny(path, frozen) && !holdsAny(path, writable) && unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "") == nil &&
+		if !withinAny(path, frozen) && !holdsAny(path, writable) &&
+			unix.Mount(path, path, "", unix.MS_BIND|unix.MS_REC, "") == nil &&
 			makeReadOnly(unix.AT_FDCWD, path, unix.AT_RECURSIVE) == nil {
 			frozen = append(frozen, path)
 		}
@@ -88,7 +89,10 @@ func (m *mounter) close() {
 }
 
 func (m *mounter) open(dir int, path string) (int, error) {
-	return m.keepOpen(unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}))
+	return m.keepOpen(unix.Openat2(dir, path, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	}))
 }
 
 // clone returns a mount of a file or tree that is not yet attached anywhere.
@@ -97,7 +101,9 @@ func (m *mounter) clone(dir int, path string, writable bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	tree, err := m.keepOpen(unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE))
+	tree, err := m.keepOpen(unix.OpenTree(
+		source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH|unix.AT_RECURSIVE,
+	))
 	if err != nil || writable {
 		return tree, err
 	}

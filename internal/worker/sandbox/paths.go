@@ -37,13 +37,15 @@ const homeCredentials = `.aws .azure .config/gcloud .kube .oci .aliyun .config/o
 	.ssh .gitconfig .config/git .git-credentials .netrc .config/helm .cache/helm/repository .docker/config.json`
 
 // homePlugins are where the engines and Helm look for plugins in the home directory. A run's home has links.
-const homePlugins = ".terraform.d/plugins .local/share/terraform/plugins .local/share/opentofu/plugins .local/share/helm/plugins"
+const homePlugins = ".terraform.d/plugins .local/share/terraform/plugins .local/share/opentofu/plugins " +
+	".local/share/helm/plugins"
 
 // homeTools are programs that lie among the credentials. They are linked to, since they are large.
 const homeTools = ".azure/cliextensions .azure/bin .config/gcloud/virtenv"
 
 // homeLogs lie among the credentials too, and grow without bound. A run starts without them.
-const homeLogs = ".azure/logs .azure/commands .azure/telemetry .config/gcloud/logs .kube/cache/discovery .kube/cache/http .kube/http-cache"
+const homeLogs = ".azure/logs .azure/commands .azure/telemetry .config/gcloud/logs .kube/cache/discovery " +
+	".kube/cache/http .kube/http-cache"
 
 // savedLogins are where other tools save a token when a run signs in. The worker's are not given to runs.
 const savedLogins = `.terraform.d/credentials.tfrc.json .terraformrc .tofurc .config/opentofu .config/furrow .pgpass .my.cnf
@@ -51,7 +53,9 @@ const savedLogins = `.terraform.d/credentials.tfrc.json .terraformrc .tofurc .co
 	.npmrc .pypirc .gnupg .boto .gsutil .s3cfg .databrickscfg .databricks .IdentityService .local/share/.IdentityService .tsh .cache/snowflake`
 
 // movableSettings are the variables that name another directory for a tool which must write beside its credentials.
-var movableSettings = []struct{ variable, usual string }{{"AZURE_CONFIG_DIR", ".azure"}, {"CLOUDSDK_CONFIG", ".config/gcloud"}}
+var movableSettings = []struct{ variable, usual string }{
+	{"AZURE_CONFIG_DIR", ".azure"}, {"CLOUDSDK_CONFIG", ".config/gcloud"},
+}
 
 const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -93,7 +97,10 @@ func credentials(environ []string, home string) []string {
 
 // ownSecrets lists where this user may keep a token for a server, or the way into its database.
 func ownSecrets(getenv func(string) string) []string {
-	paths := []string{"/etc/furrow", getenv("TF_CLI_CONFIG_FILE"), getenv("PGPASSFILE"), getenv("PGSERVICEFILE"), getenv("PGSSLKEY")}
+	paths := []string{
+		"/etc/furrow", getenv("TF_CLI_CONFIG_FILE"), getenv("PGPASSFILE"), getenv("PGSERVICEFILE"),
+		getenv("PGSSLKEY"),
+	}
 	// A worker that was started after `. DIR/env` knows of that server's directory.
 	if config := getenv("TF_CLI_CONFIG_FILE"); config != "" {
 		dir := filepath.Dir(filepath.Dir(config))
@@ -102,7 +109,8 @@ func ownSecrets(getenv func(string) string) []string {
 		}
 	}
 	for variable, names := range map[string]string{
-		"HOME":            ".config/furrow .terraformrc .tofurc .terraform.d/credentials.tfrc.json .pgpass .pg_service.conf .postgresql",
+		"HOME": ".config/furrow .terraformrc .tofurc .terraform.d/credentials.tfrc.json .pgpass " +
+			".pg_service.conf .postgresql",
 		"XDG_CONFIG_HOME": "furrow opentofu",
 	} {
 		for name := range strings.FieldsSeq(names) {

@@ -83,7 +83,10 @@ func NewPolicy(o Options, shared, inherited []string, getenv func(string) string
 	p.Private = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Private, private))))
 	for _, path := range slices.Concat(p.Write, existing(p.Read)) {
 		if slices.Contains(private, path) {
-			return nil, fault.New(fault.Invalid, "%s holds Furrow's own secrets, so runs cannot be let into it; name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ", path)
+			return nil, fault.New(fault.Invalid,
+				"%s holds Furrow's own secrets, so runs cannot be let into it; "+
+					"name another path in FURROW_SANDBOX_ALLOW or FURROW_SANDBOX_READ",
+				path)
 		}
 	}
 	p.Read = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Read, versionedPaths(), named))))
@@ -141,7 +144,10 @@ func (p *Policy) Vouches(path string) bool {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	private := existing(p.Private)
-	return !within(resolved, "/proc") && !withinAny(resolved, p.Write) && slices.ContainsFunc(existing(p.Read), func(dir string) bool {
-		return within(resolved, dir) && !slices.ContainsFunc(private, func(hidden string) bool { return within(hidden, dir) && within(resolved, hidden) })
-	})
+	return !within(resolved, "/proc") && !withinAny(resolved, p.Write) && slices.ContainsFunc(existing(p.Read),
+		func(dir string) bool {
+			return within(resolved, dir) && !slices.ContainsFunc(private, func(hidden string) bool {
+				return within(hidden, dir) && within(resolved, hidden)
+			})
+		})
 }

@@ -45,7 +45,11 @@ func newRuleset(support Support, network uint64) (*ruleset, error) {
 		return nil, errors.New("this system has no Landlock")
 	}
 	r := &ruleset{handled: everything}
-	for since, right := range map[Support]rights{withTruncate: landlock.AccessFSTruncate, withIoctl: landlock.AccessFSIoctlDev, withSockets: connecting} {
+	for since, right := range map[Support]rights{
+		withTruncate: landlock.AccessFSTruncate,
+		withIoctl:    landlock.AccessFSIoctlDev,
+		withSockets:  connecting,
+	} {
 		if support < since {
 			r.handled &^= right
 		}
@@ -141,7 +145,9 @@ func (r *ruleset) add(given rights, fd int, path string) {
 	if given == 0 {
 		return
 	}
-	err := landlock.LandlockAddPathBeneathRule(r.fd, &landlock.PathBeneathAttr{AllowedAccess: uint64(given), ParentFd: fd}, 0)
+	err := landlock.LandlockAddPathBeneathRule(
+		r.fd, &landlock.PathBeneathAttr{AllowedAccess: uint64(given), ParentFd: fd}, 0,
+	)
 	// Pipes and the like take no rule, and need none.
 	if err != nil && !errors.Is(err, unix.EBADFD) {
 		r.err = fmt.Errorf("allow %s: %w", path, err)

@@ -20,7 +20,8 @@ var must = testenv.Must
 func scene(t *testing.T, names ...string) func(name string) string {
 	t.Helper()
 	if !Detect().Usable() {
-		t.Fatal("THIS KERNEL HAS NO LANDLOCK, so the sandbox cannot be tested; run the tests on Linux 5.19 or later with Landlock on")
+		t.Fatal("THIS KERNEL HAS NO LANDLOCK, so the sandbox cannot be tested; " +
+			"run the tests on Linux 5.19 or later with Landlock on")
 	}
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
@@ -54,7 +55,10 @@ func TestPrivatePathsStayHiddenInAnAllowedOne(t *testing.T) {
 	if p.Box().Do(func() error { return os.Rename(at("a"), at("b/a")) }) == nil {
 		t.Error("the private path was moved into the open")
 	}
-	if _, err := NewPolicy(Options{Write: []string{at("alias")}, Private: []string{at("a/data")}}, nil, nil, os.Getenv); err == nil {
+	if _, err := NewPolicy(Options{
+		Write:   []string{at("alias")},
+		Private: []string{at("a/data")},
+	}, nil, nil, os.Getenv); err == nil {
 		t.Error("the private directory itself was allowed")
 	}
 	must(t, os.Remove(at("alias")))
@@ -68,7 +72,10 @@ func TestPrivatePathsStayHiddenInAnAllowedOne(t *testing.T) {
 
 func TestALinkInPlaceOfAnAllowedPathOpensNothing(t *testing.T) {
 	at := scene(t, "data/spool/job", "open/credentials", "elsewhere/file")
-	p := policy(t, Options{Write: []string{at("open"), at("open/inner")}, Private: []string{at("data")}}, "AWS_CONFIG_FILE="+at("open/credentials"))
+	p := policy(t, Options{
+		Write:   []string{at("open"), at("open/inner")},
+		Private: []string{at("data")},
+	}, "AWS_CONFIG_FILE="+at("open/credentials"))
 	must(t, p.Box().Do(func() error {
 		return errors.Join(os.Remove(at("open/inner")), os.Symlink(at("elsewhere"), at("open/inner")),
 			os.Remove(at("open/credentials")), os.Symlink(at("data/spool"), at("open/credentials")))
@@ -119,7 +126,11 @@ func TestAnotherRunsSocketIsOutOfReach(t *testing.T) {
 func TestOnlyTheOperatorsFilesAreVouchedFor(t *testing.T) {
 	at := scene(t, "named", "listed/file", "listed/data/key", "listed/open/file", "other")
 	must(t, os.Symlink(at("other"), at("listed/link")))
-	p := policy(t, Options{Read: []string{at("listed"), "/proc"}, Write: []string{at("listed/open")}, Private: []string{at("listed/data")}}, "AWS_CONFIG_FILE="+at("named"))
+	p := policy(t, Options{
+		Read:    []string{at("listed"), "/proc"},
+		Write:   []string{at("listed/open")},
+		Private: []string{at("listed/data")},
+	}, "AWS_CONFIG_FILE="+at("named"))
 	for path, want := range map[string]bool{
 		at("named"): true, at("listed/file"): true, at("listed/absent"): true,
 		at("other"): false, at("listed/data/key"): false, at("listed/open/file"): false, at("listed/link"): false,
@@ -132,7 +143,10 @@ func TestOnlyTheOperatorsFilesAreVouchedFor(t *testing.T) {
 }
 
 func TestPathsAreFoundInVariables(t *testing.T) {
-	got := credentials([]string{"KUBECONFIG=/a:/b", "GIT_SSH_COMMAND=ssh -i '/c' -o X=/d", "VAULT_ADDR=https://etc/", "VAULT_NAMESPACE=/", "AWS_PROFILE=etc", "HOME=/h/me", "OS_X=/h"}, "/h/me")
+	got := credentials([]string{
+		"KUBECONFIG=/a:/b", "GIT_SSH_COMMAND=ssh -i '/c' -o X=/d", "VAULT_ADDR=https://etc/", "VAULT_NAMESPACE=/",
+		"AWS_PROFILE=etc", "HOME=/h/me", "OS_X=/h",
+	}, "/h/me")
 	got = slices.DeleteFunc(got, func(path string) bool { return strings.HasPrefix(path, "/h/me/.") })
 	if want := []string{"/a", "/b", "/c", "/d"}; !slices.Equal(got, want) {
 		t.Errorf("found %q, want %q", got, want)
@@ -142,7 +156,13 @@ func TestPathsAreFoundInVariables(t *testing.T) {
 func TestDirFollowsNoLinkOut(t *testing.T) {
 	at := scene(t, "work/file", "outside/file")
 	d := Dir(at("work"))
-	must(t, errors.Join(os.Symlink(at("outside"), at("work/dir")), os.Symlink("../outside/file", at("work/link")), syscall.Mkfifo(at("work/pipe"), 0o600)))
+	must(
+		t,
+		errors.Join(
+			os.Symlink(at("outside"), at("work/dir")), os.Symlink("../outside/file", at("work/link")),
+			syscall.Mkfifo(at("work/pipe"), 0o600),
+		),
+	)
 	read := func(name string) error { _, err := d.ReadFile(at(name)); return err }
 	for i, err := range []error{
 		read("work/dir/file"), read("work/link"), read("work/pipe"), read("outside/file"),

@@ -42,7 +42,8 @@ func (p *Policy) Scratch(dir string, ownHome bool) *Scratch {
 	if p == nil {
 		return nil
 	}
-	return &Scratch{policy: p, dir: dir, ownHome: ownHome && !p.sharesHome(), placed: map[string]placement{}, mountPoints: map[string]bool{}}
+	return &Scratch{policy: p, dir: dir, ownHome: ownHome &&
+		!p.sharesHome(), placed: map[string]placement{}, mountPoints: map[string]bool{}}
 }
 
 // Box returns a sandbox whose programs use the scratch space, and may also write the given directories.

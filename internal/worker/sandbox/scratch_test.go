@@ -138,14 +138,33 @@ func TestScratchLeavesTmpSharedIfTheOperatorSharesIt(t *testing.T) {
 }
 
 func TestScratchKeepsWhatIsInTmpAsReachableAsItWas(t *testing.T) {
-	r := newRig(t, "named", "unnamed", "read/file", "read/inner/file", "split/data/key", "split/beside/file", "real/linked", "real/dir/file")
-	must(t, errors.Join(os.Symlink("real", r.at("link")), os.Symlink(r.at("link/dir"), r.dir+".link"), os.Symlink("beside", r.at("split/alias"))))
+	r := newRig(
+		t, "named", "unnamed", "read/file", "read/inner/file", "split/data/key", "split/beside/file", "real/linked",
+		"real/dir/file",
+	)
+	must(
+		t,
+		errors.Join(
+			os.Symlink("real", r.at("link")), os.Symlink(r.at("link/dir"), r.dir+".link"),
+			os.Symlink("beside", r.at("split/alias")),
+		),
+	)
 	defer os.Remove(r.dir + ".link")
 	must(t, os.WriteFile(r.dir+".top", []byte("top\n"), 0o600))
 	defer os.Remove(r.dir + ".top")
 	listen(t, r.at("agent"))
-	options := Options{Read: []string{r.at("read")}, Write: []string{r.at("read/inner"), r.at("split"), r.dir + ".link"}, Private: []string{r.at("split/data")}}
-	s := r.scratch(r.policy(options, "AWS_CONFIG_FILE="+r.at("named"), "KUBECONFIG="+r.at("link/linked")+":"+r.dir+".top", "SSH_AUTH_SOCK="+r.at("agent")), "s")
+	options := Options{
+		Read:    []string{r.at("read")},
+		Write:   []string{r.at("read/inner"), r.at("split"), r.dir + ".link"},
+		Private: []string{r.at("split/data")},
+	}
+	s := r.scratch(
+		r.policy(
+			options, "AWS_CONFIG_FILE="+r.at("named"), "KUBECONFIG="+r.at("link/linked")+":"+r.dir+".top",
+			"SSH_AUTH_SOCK="+r.at("agent"),
+		),
+		"s",
+	)
 	for script, want := range map[string]string{
 		`cat $R/named $R/link/linked $R.top $R/read/file $R/split/alias/file`:                   "named linked top file file",
 		`perl -MIO::Socket::UNIX -e 'print "in" if IO::Socket::UNIX->new($ENV{SSH_AUTH_SOCK})'`: "in",
@@ -163,23 +182,42 @@ func TestScratchKeepsWhatIsInTmpAsReachableAsItWas(t *testing.T) {
 }
 
 func TestScratchHomeHasCredentialsThatToolsCanWriteBeside(t *testing.T) {
-	r := newRig(t, "home/.aws/credentials", "home/.aws/sso/cache/token", "home/.kube/config", "home/.config/helm/repositories.yaml", "home/.azure/logs/old",
-		"home/.ssh/key", "home/.ssh/furrow.key", "home/.config/furrow/credentials.json", "home/notes", "home/bin/tool", "home/.oci/shared/file",
-		"home/.terraform.d/plugins/p", "home/.terraform.d/credentials.tfrc.json", "dotfiles/gitconfig", "gcloud/access_tokens.db")
-	must(t, errors.Join(os.Symlink(r.at("dotfiles/gitconfig"), r.at("home/.gitconfig")), os.Symlink("../notes", r.at("home/.aws/escape"))))
+	r := newRig(
+		t, "home/.aws/credentials", "home/.aws/sso/cache/token", "home/.kube/config",
+		"home/.config/helm/repositories.yaml", "home/.azure/logs/old",
+		"home/.ssh/key", "home/.ssh/furrow.key", "home/.config/furrow/credentials.json", "home/notes",
+		"home/bin/tool",
+		"home/.oci/shared/file",
+		"home/.terraform.d/plugins/p", "home/.terraform.d/credentials.tfrc.json", "dotfiles/gitconfig",
+		"gcloud/access_tokens.db",
+	)
+	must(
+		t,
+		errors.Join(
+			os.Symlink(r.at("dotfiles/gitconfig"), r.at("home/.gitconfig")),
+			os.Symlink("../notes", r.at("home/.aws/escape")),
+		),
+	)
 	options := Options{Read: []string{r.at("home/bin")}, Write: []string{r.at("home/.oci/shared")}}
 	options.Private = append(options.Private, r.at("home/.ssh/furrow.key"))
 	s := r.scratch(r.policy(options, "CLOUDSDK_CONFIG="+r.at("gcloud")), "s")
-	r.equal(r.sh(s, `cd; cat .aws/credentials .aws/sso/cache/token .kube/config .config/helm/* .ssh/key .gitconfig bin/tool .terraform.d/plugins/p $CLOUDSDK_CONFIG/*`),
+	r.equal(r.sh(s, `cd; cat .aws/credentials .aws/sso/cache/token .kube/config .config/helm/* .ssh/key .gitconfig `+
+		`bin/tool .terraform.d/plugins/p $CLOUDSDK_CONFIG/*`),
 		"credentials token config repositories.yaml key gitconfig tool p access_tokens.db")
-	r.equal(r.sh(s, `cd; for f in notes .aws/escape .ssh/furrow.key .config/furrow/* .terraform.d/credentials.tfrc.json .azure/logs/old; do can "cat $f"; done; can "touch bin/new"`),
+	r.equal(r.sh(s, `cd; for f in notes .aws/escape .ssh/furrow.key .config/furrow/* `+
+		`.terraform.d/credentials.tfrc.json .azure/logs/old; do can "cat $f"; done; can "touch bin/new"`),
 		"no no no no no no no")
 
-	r.sh(s, `set -e; cd; for f in .aws/sso/cache/token .aws/sso/cache/new .gitconfig .oci/shared/file $CLOUDSDK_CONFIG/access_tokens.db; do echo mine > $f; done
+	r.sh(s,
+		`set -e; cd; for f in .aws/sso/cache/token .aws/sso/cache/new .gitconfig .oci/shared/file $CLOUDSDK_CONFIG/access_tokens.db; do echo mine > $f; done
 		mkdir -p .kube/cache .cache/tool .config/gh; touch .kube/cache/token .cache/tool/f .config/gh/hosts.yml kept; rm .ssh/key`)
 	for name, want := range map[string]string{
-		"home/.aws/sso/cache/token": "token", "home/.aws/sso/cache/new": "", "home/.gitconfig": "gitconfig", "home/.ssh/key": "key",
-		"gcloud/access_tokens.db": "access_tokens.db", "home/.oci/shared/file": "mine",
+		"home/.aws/sso/cache/token": "token",
+		"home/.aws/sso/cache/new":   "",
+		"home/.gitconfig":           "gitconfig",
+		"home/.ssh/key":             "key",
+		"gcloud/access_tokens.db":   "access_tokens.db",
+		"home/.oci/shared/file":     "mine",
 	} {
 		r.equal(r.read(name), want)
 	}
@@ -197,18 +235,27 @@ func TestScratchHomeHasCredentialsThatToolsCanWriteBeside(t *testing.T) {
 	r.write("home/.aws/sso/cache/token", "renewed")
 	r.write("home/.netrc", "added")
 	must(t, os.Remove(r.at("home/.kube/config")))
-	r.equal(r.sh(s, `cd; cat .aws/credentials .aws/sso/cache/token .netrc; can "cat .kube/config"; can "cat .ssh/key"`), "renewed mine added no no")
+	r.equal(
+		r.sh(s, `cd; cat .aws/credentials .aws/sso/cache/token .netrc; can "cat .kube/config"; can "cat .ssh/key"`),
+		"renewed mine added no no",
+	)
 
 	r.sh(s, `touch $TMPDIR/left`)
 	must(t, s.Reset())
-	r.equal(r.sh(s, `cd; cat .aws/sso/cache/* .ssh/key; can "cat kept"; can "ls .cache/tool"; can "cat $TMPDIR/left"`), "renewed key no no no")
+	r.equal(
+		r.sh(s, `cd; cat .aws/sso/cache/* .ssh/key; can "cat kept"; can "ls .cache/tool"; can "cat $TMPDIR/left"`),
+		"renewed key no no no",
+	)
 	r.equal(r.read("home/.oci/shared/file"), "mine")
 }
 
 func TestScratchHomeFollowsTheOperatorsAndTheRunsWishes(t *testing.T) {
 	r := newRig(t, "home/notes", "home/.cache/old", "home/.aws/config")
 	readable := r.scratch(r.policy(Options{Read: []string{r.at("home")}}), "readable")
-	r.equal(r.sh(readable, `cat ~/notes ~/.cache/old; can "mkdir ~/.cache/new ~/.aws/new"; can "echo x > ~/notes"`), "notes old yes no")
+	r.equal(
+		r.sh(readable, `cat ~/notes ~/.cache/old; can "mkdir ~/.cache/new ~/.aws/new"; can "echo x > ~/notes"`),
+		"notes old yes no",
+	)
 	must(t, readable.LeaveHome())
 	r.equal(r.sh(readable, `echo $HOME; can "mkdir -p \$XDG_CACHE_HOME/helm"`), r.at("home")+" yes")
 	r.equal(r.sh(r.scratch(r.policy(Options{Write: []string{r.at("home")}}), "shared"), `echo $HOME`), r.at("home"))
@@ -230,7 +277,8 @@ func TestScratchProgramsStartAndEndAsAnyOther(t *testing.T) {
 	must(t, err)
 	defer input.Close()
 	var output bytes.Buffer
-	cmd := r.command(s, `read line <&3; echo $$ $PPID $line; can "kill -0 $WITNESS"; can "true <&4"; can "true <&5"; exit 7`)
+	cmd := r.command(s,
+		`read line <&3; echo $$ $PPID $line; can "kill -0 $WITNESS"; can "true <&4"; can "true <&5"; exit 7`)
 	cmd.Stdout, cmd.ExtraFiles = &output, []*os.File{input}
 	witness := 0
 	release, err := s.Box().StartWatching(cmd, func(pid int) string {
@@ -241,7 +289,10 @@ func TestScratchProgramsStartAndEndAsAnyOther(t *testing.T) {
 	_, err = feed.WriteString("fed\n")
 	must(t, errors.Join(err, feed.Close()))
 	r.equal(fmt.Sprint(cmd.Wait()), "exit status 7")
-	r.equal(strings.Join(strings.Fields(output.String()), " "), fmt.Sprintf("%d %d fed yes no no", cmd.Process.Pid, os.Getpid()))
+	r.equal(
+		strings.Join(strings.Fields(output.String()), " "),
+		fmt.Sprintf("%d %d fed yes no no", cmd.Process.Pid, os.Getpid()),
+	)
 	must(t, syscall.Kill(witness, 0))
 	release()
 	r.equal(fmt.Sprint(syscall.Kill(witness, 0)), "no such process")
@@ -252,7 +303,8 @@ func TestScratchProgramsStartAndEndAsAnyOther(t *testing.T) {
 	must(t, syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM))
 	r.equal(fmt.Sprint(cmd.Wait()), "signal: terminated")
 
-	if err := s.Box().Start(exec.Command("/usr/no-such-program")); err == nil || !strings.Contains(err.Error(), "no such file") {
+	if err := s.Box().Start(exec.Command("/usr/no-such-program")); err == nil ||
+		!strings.Contains(err.Error(), "no such file") {
 		t.Errorf("a missing program gave %v", err)
 	}
 }

@@ -47,5 +47,6 @@ func (m Mounts) Usable() bool { return m.Privileged || m.UserNamespace }
 // Advice tells an operator what is missing, and what to do about it.
 func (m Mounts) Advice() string {
 	return "Runs have no /tmp of their own, because " + m.Obstacle + ". They can write $TMPDIR and $HOME. " +
-		"Run the worker as an ordinary user who may make user namespaces, or list /tmp in FURROW_SANDBOX_ALLOW for all runs to share."
+		"Run the worker as an ordinary user who may make user namespaces, " +
+		"or list /tmp in FURROW_SANDBOX_ALLOW for all runs to share."
 }

@@ -31,7 +31,8 @@ func fetchAzure(ctx context.Context, req Request, env environment, client *http.
 	delete(rest, key)
 	result, err = fetchAzure(ctx, req, rest, client)
 	if err != nil && fault.CodeOf(err) == "" {
-		return Result{}, fmt.Errorf("account %s refused %s with %d, and without it: %w", account, key, refusal.StatusCode, err)
+		return Result{}, fmt.Errorf("account %s refused %s with %d, and without it: %w",
+			account, key, refusal.StatusCode, err)
 	}
 	return result, err
 }
@@ -93,7 +94,8 @@ func azureBlob(account, path string, env environment, core azcore.ClientOptions)
 	if address.Scheme != "https" && address.Scheme != "http" {
 		return nil, badVariable("AZURE_STORAGE_PROTOCOL", "http or https")
 	}
-	if host := address.Hostname(); env.isTrue("AZURE_STORAGE_IS_LOCAL_EMULATOR") || host == "localhost" || host == "127.0.0.1" {
+	if host := address.Hostname(); env.isTrue("AZURE_STORAGE_IS_LOCAL_EMULATOR") || host == "localhost" ||
+		host == "127.0.0.1" {
 		address.Path = "/" + account + address.Path
 	} else {
 		address.Host = account + "." + address.Host
@@ -128,7 +130,10 @@ func azureBlob(account, path string, env environment, core azcore.ClientOptions)
 
 // azureKeyVariable names the variable whose key or token opens the account. It returns "" if there is none.
 func azureKeyVariable(account string, env environment) string {
-	for _, name := range []string{"AZURE_STORAGE_KEY", "AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_CONNECTION_STRING", "ARM_ACCESS_KEY", "ARM_SAS_TOKEN"} {
+	for _, name := range []string{
+		"AZURE_STORAGE_KEY", "AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_CONNECTION_STRING", "ARM_ACCESS_KEY",
+		"ARM_SAS_TOKEN",
+	} {
 		if env[name] != "" && !isForOtherAccount(account, name, env) {
 			return name
 		}

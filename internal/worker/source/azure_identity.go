@@ -34,7 +34,8 @@ func azureCloudOf(env environment) (azureCloud, error) {
 	named.blobDomain = cmp.Or(env["AZURE_STORAGE_DOMAIN"], named.blobDomain)
 	named.authority = cmp.Or(env["AZURE_AUTHORITY_HOST"], named.authority)
 	if named.blobDomain == "" {
-		return named, badVariable("ARM_ENVIRONMENT", "public, usgovernment or china (another cloud needs AZURE_STORAGE_DOMAIN and AZURE_AUTHORITY_HOST)")
+		return named, badVariable("ARM_ENVIRONMENT",
+			"public, usgovernment or china (another cloud needs AZURE_STORAGE_DOMAIN and AZURE_AUTHORITY_HOST)")
 	}
 	return named, nil
 }
@@ -103,7 +104,9 @@ func azureIdentity(env environment, core azcore.ClientOptions) (azcore.TokenCred
 		return azidentity.NewClientCertificateCredential(tenant, client, chain, key,
 			&azidentity.ClientCertificateCredentialOptions{ClientOptions: core, DisableInstanceDiscovery: trusted})
 	}
-	if token, file := env["ARM_OIDC_TOKEN"], env.first("ARM_OIDC_TOKEN_FILE_PATH", "AZURE_FEDERATED_TOKEN_FILE"); token != "" || file != "" {
+	if token, file := env["ARM_OIDC_TOKEN"], env.first(
+		"ARM_OIDC_TOKEN_FILE_PATH", "AZURE_FEDERATED_TOKEN_FILE",
+	); token != "" || file != "" {
 		assertion := func(context.Context) (string, error) {
 			if token != "" {
 				return token, nil

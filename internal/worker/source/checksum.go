@@ -27,10 +27,16 @@ func verify(data []byte, checksum string) error {
 		return nil
 	}
 	algorithm, _, _ := strings.Cut(checksum, ":")
-	sum := map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New}[algorithm]()
+	sum := map[string]func() hash.Hash{
+		"md5":    md5.New,
+		"sha1":   sha1.New,
+		"sha256": sha256.New,
+		"sha512": sha512.New,
+	}[algorithm]()
 	sum.Write(data)
 	if got := fmt.Sprintf("%s:%x", algorithm, sum.Sum(nil)); got != checksum {
-		return fault.New(fault.Invalid, "the archive's checksum is %s, not %s; find out why it changed, and then correct the checksum", got, checksum)
+		return fault.New(fault.Invalid,
+			"the archive's checksum is %s, not %s; find out why it changed, and then correct the checksum", got, checksum)
 	}
 	return nil
 }

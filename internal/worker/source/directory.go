@@ -43,7 +43,9 @@ func (d *directory) add(key, version string, size int64) error {
 // no longer has the listed version, so that an overwrite meanwhile cannot mislabel the content.
 func (d *directory) download(open func(key, version string) (io.ReadCloser, error)) (Result, error) {
 	if len(d.versions) == 0 {
-		return Result{}, errors.New("the bucket has no object in that directory; correct the address, or for an archive add ?archive=FORMAT")
+		return Result{}, errors.New(
+			"the bucket has no object in that directory; correct the address, or for an archive add ?archive=FORMAT",
+		)
 	}
 	keys := slices.Sorted(maps.Keys(d.versions))
 	var listing []byte

@@ -94,7 +94,8 @@ func Fetch(ctx context.Context, req Request) (Result, error) {
 	return Result{}, redacted("fetch "+req.Address.Origin().String(), err, req.Credentials, env)
 }
 
-// redacted says which step failed, without secrets. The chain is dropped, since its links may hold what the text no longer does.
+// redacted says which step failed, without secrets. The chain is dropped, since its links may hold what the text no
+// longer does.
 func redacted(step string, err error, secret Credentials, env environment) error {
 	message := step + ": " + redact(err.Error(), secret, env)
 	if code := fault.CodeOf(err); code != "" {
@@ -106,7 +107,8 @@ func redacted(step string, err error, secret Credentials, env environment) error
 func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 	switch kind := req.Address.Kind; {
 	case req.Credentials != (Credentials{}) && !kind.TakesSecret():
-		return Result{}, fault.New(fault.Invalid, "a cloud store takes no credentials from a Secret; remove them, and give the store's in a Profile's environment")
+		return Result{}, fault.New(fault.Invalid,
+			"a cloud store takes no credentials from a Secret; remove them, and give the store's in a Profile's environment")
 	case req.Credentials.Password != "" && req.Address.Unencrypted():
 		return Result{}, fault.New(fault.Invalid, "a password is not sent without encryption; use an https address")
 	case kind == source.Git:

@@ -94,7 +94,8 @@ func wantUnchanged(t *testing.T, req Request) {
 func wantError(t *testing.T, req Request, code fault.Code, mention string) {
 	t.Helper()
 	_, err := Fetch(t.Context(), req)
-	if err == nil || fault.CodeOf(err) != code || !strings.Contains(err.Error(), mention) || strings.Contains(err.Error(), "hunter2") {
+	if err == nil || fault.CodeOf(err) != code || !strings.Contains(err.Error(), mention) ||
+		strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v (code %q); want code %q mentioning %q", err, fault.CodeOf(err), code, mention)
 	}
 }
@@ -202,7 +203,10 @@ func TestHTTPSFailures(t *testing.T) {
 
 func TestAddressesThatAWorkerRefuses(t *testing.T) {
 	wantError(t, request(t, "./app"), fault.Invalid, "local directory")
-	for address, mention := range map[string]string{"s3://b/k": "takes no credentials", "git::http://git.example/r": "without encryption"} {
+	for address, mention := range map[string]string{
+		"s3://b/k":                  "takes no credentials",
+		"git::http://git.example/r": "without encryption",
+	} {
 		req := request(t, address, "PATH=")
 		req.Credentials.Password = "hunter2"
 		wantError(t, req, fault.Invalid, mention)

@@ -35,7 +35,9 @@ type gcsObject struct {
 
 func openGCS(ctx context.Context, api, bucket, name string, env environment, client *http.Client) (gcsObject, error) {
 	token, err := googleToken(context.WithValue(ctx, oauth2.HTTPClient, client), env)
-	return gcsObject{strings.TrimRight(api, "/") + "/b/" + url.PathEscape(bucket) + "/o/" + url.PathEscape(name), token, client}, err
+	return gcsObject{
+		strings.TrimRight(api, "/") + "/b/" + url.PathEscape(bucket) + "/o/" + url.PathEscape(name), token, client,
+	}, err
 }
 
 func (o gcsObject) get(ctx context.Context, query string) (*http.Response, error) {
@@ -69,7 +71,8 @@ func (o gcsObject) generation(ctx context.Context) (string, error) {
 	var object struct {
 		Generation json.Number `json:"generation"`
 	}
-	if err := json.NewDecoder(io.LimitReader(described.Body, 1<<20)).Decode(&object); err != nil || object.Generation == "" {
+	if err := json.NewDecoder(io.LimitReader(described.Body, 1<<20)).Decode(&object); err != nil ||
+		object.Generation == "" {
 		return "", errors.New("the server's description of the object has no generation")
 	}
 	return object.Generation.String(), nil

@@ -176,7 +176,8 @@ func (g *git) download(ctx context.Context, want target) (string, error) {
 	}
 	commit, err := g.run(ctx, "rev-parse", "--verify", "--quiet", name+want.steps+"^{commit}")
 	if err != nil {
-		return "", fmt.Errorf("%q is not exactly one commit of the repository; push it, or correct ?ref=", want.commit+want.steps)
+		return "", fmt.Errorf("%q is not exactly one commit of the repository; push it, or correct ?ref=",
+			want.commit+want.steps)
 	}
 	return strings.TrimSpace(commit), nil
 }

@@ -57,8 +57,19 @@ func TestGitRefs(t *testing.T) {
 				commit three; git branch x/light; git rev-parse HEAD~2 HEAD~1 HEAD`))
 			content := []string{"one", "two", "three"}
 			for ref, i := range map[string]int{
-				"": 2, "trunk": 2, "feat/x": 1, "light": 1, "annotated": 1, "refs/tags/annotated": 1, "cafe": 1, ids[0]: 0, ids[0][:8]: 0,
-				"origin/feat/x": 1, "origin/HEAD": 2, "refs/remotes/origin/cafe": 1, "light-1-g" + ids[2][:7]: 2,
+				"":                         2,
+				"trunk":                    2,
+				"feat/x":                   1,
+				"light":                    1,
+				"annotated":                1,
+				"refs/tags/annotated":      1,
+				"cafe":                     1,
+				ids[0]:                     0,
+				ids[0][:8]:                 0,
+				"origin/feat/x":            1,
+				"origin/HEAD":              2,
+				"refs/remotes/origin/cafe": 1,
+				"light-1-g" + ids[2][:7]:   2,
 			} {
 				req := request(t, "git::file://"+dir)
 				req.Address.Ref = ref
@@ -69,7 +80,8 @@ func TestGitRefs(t *testing.T) {
 				trace := tempFile(t, "")
 				req.Env = append(req.Env, "GIT_TRACE="+trace)
 				wantUnchanged(t, req)
-				if ran, _ := os.ReadFile(trace); bytes.Contains(ran, []byte("git fetch")) || req.Address.Pinned() != (len(ran) == 0) {
+				if ran, _ := os.ReadFile(trace); bytes.Contains(ran, []byte("git fetch")) ||
+					req.Address.Pinned() != (len(ran) == 0) {
 					t.Errorf("polling %q ran:\n%s", ref, ran)
 				}
 			}
@@ -155,7 +167,10 @@ func TestGitOverHTTPS(t *testing.T) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 		w.WriteHeader(http.StatusUnauthorized)
 	})
-	for submodule, mention := range map[string]string{elsewhere + "/lib": "prompts disabled", "file://" + dir + "/lib": "not allowed"} {
+	for submodule, mention := range map[string]string{
+		elsewhere + "/lib":       "prompts disabled",
+		"file://" + dir + "/lib": "not allowed",
+	} {
 		shell(t, filepath.Join(dir, "infra"), "git config -f .gitmodules submodule.lib.url "+submodule+"; commit moved")
 		wantError(t, req, "", mention)
 	}
@@ -245,7 +260,9 @@ func uploadPack(offer ssh.NewChannel, repository string) {
 			stdin.Close()
 		}()
 		_ = cmd.Run()
-		_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
+		_, _ = channel.SendRequest(
+			"exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}),
+		)
 		return
 	}
 }
@@ -269,8 +286,13 @@ func TestGitOverSSH(t *testing.T) {
 
 	address := "git::ssh://git@" + addr + "/infra"
 	wantContent(t, with(address, Credentials{SSHKey: strings.TrimSpace(userKey), KnownHosts: knownHosts}), "two")
-	wantContent(t, with("git::git@127.0.0.1:infra?ref="+first, Credentials{SSHKey: userKey, KnownHosts: knownHosts}), "one")
+	wantContent(
+		t, with("git::git@127.0.0.1:infra?ref="+first, Credentials{SSHKey: userKey, KnownHosts: knownHosts}), "one",
+	)
 	wantError(t, with(address, Credentials{SSHKey: strangerKey, KnownHosts: knownHosts}), "", "Permission denied")
-	wantError(t, with(address, Credentials{SSHKey: userKey, KnownHosts: knownhosts.Line([]string{addr}, stranger.PublicKey())}), "", "known hosts")
+	wantError(t, with(address, Credentials{
+		SSHKey:     userKey,
+		KnownHosts: knownhosts.Line([]string{addr}, stranger.PublicKey()),
+	}), "", "known hosts")
 	wantError(t, with(address, Credentials{Password: "hunter2"}), fault.Invalid, "only over https")
 }

@@ -12,7 +12,8 @@ import (
 )
 
 // credentialHelper answers from the environment, which unlike arguments is hidden from other users.
-const credentialHelper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$SOURCE_USERNAME" "$SOURCE_PASSWORD"; }; f`
+const credentialHelper = `!f() { test "$1" != get || printf 'username=%s\npassword=%s\n' "$SOURCE_USERNAME" ` +
+	`"$SOURCE_PASSWORD"; }; f`
 
 // repositoryVariables would point git at another repository, as they do when a hook starts the worker.
 var repositoryVariables = []string{

@@ -21,11 +21,13 @@ func (g *git) pullLFS(ctx context.Context) error {
 	}
 	program, ok := g.env.lookPath("git-lfs")
 	if !ok {
-		return fmt.Errorf("%s, and git-lfs is not on the worker's PATH; install it. %s", lfs.Describe(pointers), lfs.UnusedAdvice)
+		return fmt.Errorf("%s, and git-lfs is not on the worker's PATH; install it. %s",
+			lfs.Describe(pointers), lfs.UnusedAdvice)
 	}
 	g.box = g.box.Reading(program)
 	// git-lfs writes no file unless its filter is set up.
-	g.configure("filter.lfs.process=git-lfs filter-process", "filter.lfs.smudge=git-lfs smudge -- %f", "filter.lfs.clean=git-lfs clean -- %f")
+	g.configure("filter.lfs.process=git-lfs filter-process",
+		"filter.lfs.smudge=git-lfs smudge -- %f", "filter.lfs.clean=git-lfs clean -- %f")
 
 	failure := "git-lfs leaves a pointer alone unless it is committed, and .gitattributes gives it filter=lfs"
 	for _, repository := range g.repositoriesOf(pointers) {
@@ -40,7 +42,8 @@ func (g *git) pullLFS(ctx context.Context) error {
 	if err != nil || len(pointers) == 0 {
 		return err
 	}
-	return fmt.Errorf("%s: %s. Push the content with `git lfs push --all`. %s", lfs.Describe(pointers), strings.TrimSuffix(failure, "."), lfs.UnusedAdvice)
+	return fmt.Errorf("%s: %s. Push the content with `git lfs push --all`. %s",
+		lfs.Describe(pointers), strings.TrimSuffix(failure, "."), lfs.UnusedAdvice)
 }
 
 func (g *git) neededPointers(unused lfs.Unused) (pointers []string, err error) {

@@ -41,7 +41,10 @@ func serveForge(t *testing.T, dir string) (url, trust string) {
 			var objects []string
 			for _, o := range batch.Objects {
 				href := "https://" + r.Host + path.Dir(r.URL.Path) + "/" + o.OID
-				objects = append(objects, fmt.Sprintf(`{"oid": %q, "size": %d, "actions": {"download": {"href": %q}}}`, o.OID, o.Size, href))
+				objects = append(
+					objects,
+					fmt.Sprintf(`{"oid": %q, "size": %d, "actions": {"download": {"href": %q}}}`, o.OID, o.Size, href),
+				)
 			}
 			w.Header().Set("Content-Type", "application/vnd.git-lfs+json")
 			fmt.Fprintf(w, `{"objects": [%s]}`, strings.Join(objects, ","))
@@ -58,7 +61,10 @@ func TestGitLFS(t *testing.T) {
 		git lfs track '*.bin'; git config -f .lfsconfig lfs.fetchexclude '*'
 		mkdir docs; echo video >docs/video.bin; echo lambda >'my lambda.bin'; chmod +x *.bin; commit one`)
 	url, trust := serveForge(t, dir)
-	req := request(t, "git::"+url+"/infra", trust, toolsPath(), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+tempFile(t, "[lfs.transfer]\nmaxretries = 1\nmaxretrydelay = 0\n"))
+	req := request(
+		t, "git::"+url+"/infra", trust, toolsPath(), "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_CONFIG_GLOBAL="+tempFile(t, "[lfs.transfer]\nmaxretries = 1\nmaxretrydelay = 0\n"),
+	)
 	req.Credentials.Password = "right"
 
 	_, tree := wantContent(t, req, "one")
@@ -72,7 +78,8 @@ func TestGitLFS(t *testing.T) {
 
 	onlyGit := t.TempDir()
 	shell(t, onlyGit, `ln -s "$(command -v git)" git`)
-	wantError(t, request(t, "git::file://"+dir+"/lib", "PATH="+onlyGit), "", `"layer.bin" is a git LFS pointer, not the file itself, and git-lfs is not`)
+	wantError(t, request(t, "git::file://"+dir+"/lib", "PATH="+onlyGit), "",
+		`"layer.bin" is a git LFS pointer, not the file itself, and git-lfs is not`)
 
 	shell(t, dir, `rm "$(grep -rl video infra/.git/lfs/objects)"`)
 	wantError(t, req, "", `"docs/video.bin" is a git LFS pointer`)

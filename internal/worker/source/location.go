@@ -70,7 +70,9 @@ func follow(ctx context.Context, req Request, env environment, base *url.URL, lo
 		return Result{}, fmt.Errorf("the server names a location that cannot be fetched: %w", err)
 	}
 	if target.Address.Unencrypted() && !req.Address.Unencrypted() && target.Address.Checksum == "" {
-		return Result{}, errors.New("the server names a location without encryption, which is not followed; serve the code over https")
+		return Result{}, errors.New(
+			"the server names a location without encryption, which is not followed; serve the code over https",
+		)
 	}
 	next := req
 	next.Address = target.Address.Origin()

@@ -50,7 +50,9 @@ func newModuleSite(t *testing.T) *moduleSite {
 		case strings.HasPrefix(name, "/api/") != (r.Header.Get("Authorization") == "Bearer hunter2-token"):
 			w.WriteHeader(http.StatusUnauthorized)
 		case name == module+"versions":
-			_, _ = io.WriteString(w, `{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "2.0.0"}, {"version": "1.10.0"}, {"version": "3.0.0-rc1"}]}]}`)
+			_, _ = io.WriteString(w,
+				`{"modules": [{"versions": [{"version": "1.0.0"}, {"version": "2.0.0"}, {"version": "1.10.0"}, {"version": `+
+					`"3.0.0-rc1"}]}]}`)
 		case name == module+"1.10.0/download":
 			locate("git::https://github.com/acme/infra.git//mods?ref=v1")
 		case name == module+"2.0.0/download":
@@ -60,7 +62,10 @@ func newModuleSite(t *testing.T) *moduleSite {
 		case name == "/header" && asked:
 			locate("git::https://github.com/acme/infra.git//mods?ref=v1")
 		case name == "/meta":
-			_, _ = io.WriteString(w, `<html><head><meta name="terraform-get" content="https://`+r.Host+`/m.zip?a=1&amp;b=2"/></head></html>`)
+			_, _ = io.WriteString(
+				w,
+				`<html><head><meta name="terraform-get" content="https://`+r.Host+`/m.zip?a=1&amp;b=2"/></head></html>`,
+			)
 		case name == "/moving" && asked:
 			locate(fmt.Sprintf("%s?sig=hunter2-%d", s.moving.Load(), signatures.Add(1)))
 		case name == "/private" && password == "hunter2":
@@ -70,7 +75,8 @@ func newModuleSite(t *testing.T) *moduleSite {
 		}
 	})
 	s.url, s.host = url, strings.TrimPrefix(url, "https://")
-	rewrites := fmt.Sprintf("[url \"file://%s/\"]\ninsteadOf = https://github.com/\ninsteadOf = ssh://git@git.example/\ninsteadOf = https://jo@git.example/\n", s.dir)
+	rewrites := fmt.Sprintf("[url \"file://%s/\"]\ninsteadOf = https://github.com/\n"+
+		"insteadOf = ssh://git@git.example/\ninsteadOf = https://jo@git.example/\n", s.dir)
 	s.env = []string{trust, "GIT_CONFIG_GLOBAL=" + tempFile(t, rewrites), "TF_TOKEN_" + s.host + "=hunter2-token"}
 	return s
 }
@@ -140,7 +146,9 @@ func TestSourcesAreWhatTheEnginesFetch(t *testing.T) {
 func TestLocationsAreFollowedAsTheyChange(t *testing.T) {
 	s := newModuleSite(t)
 	req := request(t, s.url+"/moving", s.env...)
-	for _, step := range [][2]string{{"./m.zip", "# . v1"}, {"/m.zip//mods/a", "# mods/a v1"}, {"/m.zip", "# . v1"}, {s.url + "/m.txz", "# . v2"}} {
+	for _, step := range [][2]string{
+		{"./m.zip", "# . v1"}, {"/m.zip//mods/a", "# mods/a v1"}, {"/m.zip", "# . v1"}, {s.url + "/m.txz", "# . v2"},
+	} {
 		s.moving.Store(step[0])
 		req.Known, _ = wantContent(t, req, step[1])
 		wantUnchanged(t, req) // The signature is new at each poll.
@@ -152,7 +160,10 @@ func TestLocationsAreFollowedAsTheyChange(t *testing.T) {
 	s.moving.Store("file://" + s.dir)
 	wantError(t, req, fault.Invalid, "cannot be fetched")
 	wantError(t, request(t, s.url+"/SUMS", s.env...), fault.Invalid, "neither an archive")
-	wantError(t, request(t, s.url+"/m.zip?checksum=md5:"+strings.Repeat("0", 32), s.env...), fault.Invalid, "checksum is md5:")
+	wantError(
+		t, request(t, s.url+"/m.zip?checksum=md5:"+strings.Repeat("0", 32), s.env...), fault.Invalid,
+		"checksum is md5:",
+	)
 	wantError(t, request(t, s.url+"/unnamed?checksum=file:"+s.url+"/SUMS", s.env...), "", "no line for unnamed")
 }
 
@@ -162,7 +173,11 @@ func TestPrivateArchivesAndRegistries(t *testing.T) {
 	wantError(t, req, "", "404")
 	req.Credentials = Credentials{Username: "jo", Password: "hunter2\n"}
 	wantContent(t, req, "# . v1")
-	wantContent(t, request(t, s.url+"/private", s.env[0], "NETRC="+tempFile(t, "machine "+s.host+" login jo password hunter2")), "# . v1")
+	wantContent(
+		t,
+		request(t, s.url+"/private", s.env[0], "NETRC="+tempFile(t, "machine "+s.host+" login jo password hunter2")),
+		"# . v1",
+	)
 
 	req = request(t, s.host+"/acme/infra/aws?version=1.0.0", s.env[0])
 	wantError(t, req, "", "TF_TOKEN_127_0_0_1")
@@ -173,22 +188,31 @@ func TestPrivateArchivesAndRegistries(t *testing.T) {
 	}
 	wantUnchanged(t, req)
 	wantError(t, request(t, s.host+"/acme/infra/aws?version=>2.0", s.env...), "", "none of the module's 4 versions")
-	if got := registryToken("my-mods.example", environment{"TF_TOKEN_my__mods_Example": "right", "TF_TOKEN_example": "other"}); got != "right" {
+	if got := registryToken("my-mods.example", environment{
+		"TF_TOKEN_my__mods_Example": "right",
+		"TF_TOKEN_example":          "other",
+	}); got != "right" {
 		t.Errorf("the token is %q", got)
 	}
 }
 
 func TestOCIPackageIsWhatOpenTofuFetches(t *testing.T) {
 	zip := zipOf(t, "# one")
-	manifest := fmt.Sprintf(`{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "artifactType": %q,
-		"layers": [{"mediaType": "archive/zip", "digest": %q, "size": %d}]}`, ociModulePackage, archive.Digest(zip), len(zip))
+	manifest := fmt.Sprintf(
+		`{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json", "artifactType": %q,
+		"layers": [{"mediaType": "archive/zip", "digest": %q, "size": %d}]}`,
+		ociModulePackage, archive.Digest(zip), len(zip),
+	)
 	digest := archive.Digest([]byte(manifest))
 	url, trust := serveTLS(t, func(w http.ResponseWriter, r *http.Request) {
 		switch name := strings.TrimPrefix(r.URL.Path, "/v2/acme/vpc/"); {
 		case name == "/token" && r.FormValue("scope") == "repository:acme/vpc:pull":
 			_, _ = io.WriteString(w, `{"token": "granted"}`)
 		case r.Header.Get("Authorization") != "Bearer granted":
-			w.Header().Set("WWW-Authenticate", `Bearer realm="https://`+r.Host+`/token",service="s",scope="repository:acme/vpc:pull"`)
+			w.Header().Set(
+				"WWW-Authenticate",
+				`Bearer realm="https://`+r.Host+`/token",service="s",scope="repository:acme/vpc:pull"`,
+			)
 			w.WriteHeader(http.StatusUnauthorized)
 		case name == "/v2/":
 		case name == "blobs/"+archive.Digest(zip):

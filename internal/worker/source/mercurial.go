@@ -47,8 +47,11 @@ func prepareMercurial(hg *vcsClient, req Request) error {
 	}
 	// A file keeps the password out of the list of arguments. Naming it replaces hg's usual files, so they are named too.
 	file := filepath.Join(hg.dir, "hgrc")
-	usual := strings.Join([]string{mercurialSettings + "/hgrc", mercurialSettings + "/hgrc.d", hg.env.inHome(".hgrc")}, ":")
+	usual := strings.Join([]string{
+		mercurialSettings + "/hgrc", mercurialSettings + "/hgrc.d", hg.env.inHome(".hgrc"),
+	}, ":")
 	hg.env["HGRCPATH"] = cmp.Or(hg.env["HGRCPATH"], usual) + ":" + file
-	auth := fmt.Sprintf("[auth]\nsource.prefix = %s/\nsource.username = %s\nsource.password = %s\n", l.origin, l.username, l.password)
+	auth := fmt.Sprintf("[auth]\nsource.prefix = %s/\nsource.username = %s\nsource.password = %s\n",
+		l.origin, l.username, l.password)
 	return os.WriteFile(file, []byte(auth), 0o600)
 }

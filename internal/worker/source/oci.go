@@ -114,7 +114,8 @@ func packageLayer(text []byte) (string, error) {
 		}
 	}
 	if manifest.ArtifactType != ociModulePackage || len(zips) != 1 {
-		return "", fault.New(fault.Invalid, "the artifact is no module package; push one of type %s, with one archive/zip layer", ociModulePackage)
+		return "", fault.New(fault.Invalid,
+			"the artifact is no module package; push one of type %s, with one archive/zip layer", ociModulePackage)
 	}
 	return source.ParseChecksum(zips[0])
 }

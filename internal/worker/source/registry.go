@@ -37,7 +37,10 @@ func fetchRegistry(ctx context.Context, req Request, env environment, client *ht
 	}
 	version := req.Address.Newest(offered)
 	if version == "" {
-		return Result{}, fmt.Errorf("none of the module's %d versions is a release that ?version= allows; publish one, or correct the constraint", len(offered))
+		return Result{}, fmt.Errorf(
+			"none of the module's %d versions is a release that ?version= allows; publish one, or correct the constraint",
+			len(offered),
+		)
 	}
 	if version == req.Known {
 		return Result{Revision: version}, nil
@@ -77,7 +80,8 @@ func (r registry) get(ctx context.Context, address string) (answer, error) {
 	switch a.status {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
 		variable := "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(r.host)
-		return a, fmt.Errorf("%s answered %d %s; check the address, and for a private registry give a token as %s in a Profile, or as the password of a sourceSecret",
+		return a, fmt.Errorf("%s answered %d %s; check the address, and for a private registry give a token as %s in a "+
+			"Profile, or as the password of a sourceSecret",
 			r.host, a.status, http.StatusText(a.status), variable)
 	}
 	return a, err
@@ -93,7 +97,8 @@ func (r registry) discover(ctx context.Context) (*url.URL, error) {
 		Modules string `json:"modules.v1"`
 	}
 	if decodeJSON(bytes.NewReader(a.body), &services) != nil || services.Modules == "" {
-		return nil, fmt.Errorf("%s is no module registry; for a repository there, write git::https:// before the address", r.host)
+		return nil, fmt.Errorf("%s is no module registry; for a repository there, write git::https:// before the address",
+			r.host)
 	}
 	service, err := a.url.Parse(services.Modules)
 	if err != nil || service.Scheme != "https" {

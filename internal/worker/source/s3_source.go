@@ -40,7 +40,8 @@ func fetchS3(ctx context.Context, req Request, env environment, client *http.Cli
 	refusal, refused := errors.AsType[smithy.APIError](err)
 	switch {
 	case answer != nil && noCredentials != nil:
-		return Result{}, fmt.Errorf("no AWS credentials; give the worker a role, or set AWS_PROFILE or access keys: %w", noCredentials)
+		return Result{}, fmt.Errorf("no AWS credentials; give the worker a role, or set AWS_PROFILE or access keys: %w",
+			noCredentials)
 	case answer != nil && refused:
 		return Result{}, statusError(answer.StatusCode, refusal.ErrorCode())
 	}
@@ -94,7 +95,11 @@ func downloadFromS3(ctx context.Context, req Request, env environment, cfg aws.C
 
 func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, input s3.GetObjectInput) (Result, error) {
 	dir := newDirectory(req)
-	pages := s3.NewListObjectsV2Paginator(store, &s3.ListObjectsV2Input{Bucket: input.Bucket, Prefix: &dir.prefix, RequestPayer: input.RequestPayer})
+	pages := s3.NewListObjectsV2Paginator(store, &s3.ListObjectsV2Input{
+		Bucket:       input.Bucket,
+		Prefix:       &dir.prefix,
+		RequestPayer: input.RequestPayer,
+	})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

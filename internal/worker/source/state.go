@@ -26,7 +26,9 @@ const stateTimeout = 30 * time.Second
 //
 // An error means that the version is not known for certain: the backend is of another type, has an
 // argument that is not understood here, or did not answer. It is a phrase that holds no secret.
-func StateVersion(ctx context.Context, target backend.Target, environ []string, policy *sandbox.Policy) (string, error) {
+func StateVersion(
+	ctx context.Context, target backend.Target, environ []string, policy *sandbox.Policy,
+) (string, error) {
 	if target.Hosted() {
 		return "", nil
 	}

@@ -21,14 +21,18 @@ type azureAccount struct {
 
 // listKey asks Resource Manager, at manager, for the account's key. The engines do the same unless
 // use_azuread_auth is set, so an identity that can plan may have no role for reading blobs.
-func (a azureAccount) listKey(ctx context.Context, manager string, identity azcore.TokenCredential, client *http.Client) (string, error) {
+func (a azureAccount) listKey(
+	ctx context.Context, manager string, identity azcore.TokenCredential, client *http.Client,
+) (string, error) {
 	manager = strings.TrimRight(manager, "/")
 	token, err := identity.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{manager + "/.default"}})
 	if err != nil {
 		return "", fmt.Errorf("sign in to Azure: %w", withoutURL(err))
 	}
-	address := fmt.Sprintf("%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s/listKeys?api-version=2023-01-01",
-		manager, url.PathEscape(a.subscription), url.PathEscape(a.group), url.PathEscape(a.name))
+	address := fmt.Sprintf(
+		"%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s/listKeys?api-version=2023-01-01",
+		manager, url.PathEscape(a.subscription), url.PathEscape(a.group), url.PathEscape(a.name),
+	)
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, address, nil)
 	if err != nil {
 		return "", withoutURL(err)

@@ -23,11 +23,12 @@ func TestAStorageAccountsKeyIsListedThroughResourceManager(t *testing.T) {
 	mux := http.NewServeMux()
 	manager := httptest.NewServer(mux)
 	defer manager.Close()
-	mux.HandleFunc("POST /subscriptions/s/resourceGroups/g/providers/Microsoft.Storage/storageAccounts/ours/listKeys", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") == "Bearer "+manager.URL+"/.default" {
-			fmt.Fprint(w, `{"keys":[{"keyName":"key1","value":"a2V5"}]}`)
-		}
-	})
+	mux.HandleFunc("POST /subscriptions/s/resourceGroups/g/providers/Microsoft.Storage/storageAccounts/ours/listKeys",
+		func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") == "Bearer "+manager.URL+"/.default" {
+				fmt.Fprint(w, `{"keys":[{"keyName":"key1","value":"a2V5"}]}`)
+			}
+		})
 	key, err := azureAccount{"s", "g", "ours"}.listKey(t.Context(), manager.URL+"/", scopeAsToken{}, manager.Client())
 	if key != "a2V5" || err != nil {
 		t.Errorf("got %q, %v", key, err)

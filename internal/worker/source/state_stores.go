@@ -21,12 +21,18 @@ import (
 	"furrow/internal/core/backend"
 )
 
-func s3StateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
+func s3StateVersion(
+	ctx context.Context, args arguments, workspace string, env environment, client *http.Client,
+) (string, error) {
 	key := backend.ObjectName("s3", args, workspace)
 	// These bear on locking, on writing, or on checks that the engine makes first.
-	args.take("key", "use_lockfile", "dynamodb_table", "dynamodb_endpoint", "endpoints.dynamodb", "endpoints.iam", "iam_endpoint",
+	args.take(
+		"key", "use_lockfile", "dynamodb_table", "dynamodb_endpoint", "endpoints.dynamodb", "endpoints.iam",
+		"iam_endpoint",
 		"acl", "encrypt", "kms_key_id", "workspace_key_prefix", "max_retries", "retry_mode", "skip_s3_checksum",
-		"skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id", "assume_role.duration", "assume_role_duration_seconds")
+		"skip_credentials_validation", "skip_region_validation", "skip_requesting_account_id", "assume_role.duration",
+		"assume_role_duration_seconds",
+	)
 	if args["profile"] != "" && (env["AWS_ACCESS_KEY_ID"] != "" || env["AWS_WEB_IDENTITY_TOKEN_FILE"] != "") {
 		return "", errors.New("the engines differ on whether the backend's profile or the environment's credentials win")
 	}
@@ -48,8 +54,13 @@ func s3StateVersion(ctx context.Context, args arguments, workspace string, env e
 		}
 	}
 	bucket := args.take("bucket")
-	endpoint := cmp.Or(args.take("endpoints.s3", "endpoint"), env.first("AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"))
-	stsEndpoint := cmp.Or(args.take("endpoints.sts", "sts_endpoint"), env.first("AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"))
+	endpoint := cmp.Or(
+		args.take("endpoints.s3", "endpoint"),
+		env.first("AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"),
+	)
+	stsEndpoint := cmp.Or(
+		args.take("endpoints.sts", "sts_endpoint"), env.first("AWS_ENDPOINT_URL_STS", "AWS_STS_ENDPOINT"),
+	)
 	pathStyle := args.take("use_path_style", "force_path_style") == "true"
 	role := args.take("assume_role.role_arn", "role_arn")
 	session := args.take("assume_role.session_name", "session_name")
@@ -63,11 +74,14 @@ func s3StateVersion(ctx context.Context, args arguments, workspace string, env e
 		return "", fmt.Errorf("load AWS settings: %w", err)
 	}
 	if role != "" {
-		tokens := sts.NewFromConfig(cfg, func(o *sts.Options) { o.BaseEndpoint = cmp.Or(unlessEmpty(stsEndpoint), o.BaseEndpoint) })
-		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(tokens, role, func(o *stscreds.AssumeRoleOptions) {
-			o.RoleSessionName = session
-			o.ExternalID = unlessEmpty(externalID)
-		}))
+		tokens := sts.NewFromConfig(cfg, func(o *sts.Options) {
+			o.BaseEndpoint = cmp.Or(unlessEmpty(stsEndpoint), o.BaseEndpoint)
+		})
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(tokens, role,
+			func(o *stscreds.AssumeRoleOptions) {
+				o.RoleSessionName = session
+				o.ExternalID = unlessEmpty(externalID)
+			}))
 	}
 	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
 		return "", fmt.Errorf("no AWS credentials: %w", err)
@@ -86,7 +100,8 @@ func s3StateVersion(ctx context.Context, args arguments, workspace string, env e
 		return "", nil
 	}
 	// The tag alone would not show a state that was replaced and put back.
-	return fmt.Sprintf("etag:%s version:%s modified:%d", *object.ETag, aws.ToString(object.VersionId), aws.ToTime(object.LastModified).Unix()), nil
+	return fmt.Sprintf("etag:%s version:%s modified:%d",
+		*object.ETag, aws.ToString(object.VersionId), aws.ToTime(object.LastModified).Unix()), nil
 }
 
 func unlessEmpty(s string) *string {
@@ -96,11 +111,18 @@ func unlessEmpty(s string) *string {
 	return &s
 }
 
-func gcsStateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
+func gcsStateVersion(
+	ctx context.Context, args arguments, workspace string, env environment, client *http.Client,
+) (string, error) {
 	args.take("encryption_key", "kms_encryption_key") // An object's generation is not encrypted.
 	args.moveTo(env, map[string]string{"access_token": "GOOGLE_OAUTH_ACCESS_TOKEN"})
-	env["GOOGLE_CREDENTIALS"] = cmp.Or(args.take("credentials"), env.first("GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"))
-	api := cmp.Or(args.take("storage_custom_endpoint"), env.first("GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"), gcsAPI(env))
+	env["GOOGLE_CREDENTIALS"] = cmp.Or(
+		args.take("credentials"), env.first("GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"),
+	)
+	api := cmp.Or(
+		args.take("storage_custom_endpoint"),
+		env.first("GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"), gcsAPI(env),
+	)
 	// The engines' manuals end the endpoint with /b, which their client takes for the collection of buckets.
 	api = strings.TrimSuffix(api, "/b")
 	bucket, name := args.take("bucket"), backend.ObjectName("gcs", args, workspace)
@@ -117,7 +139,9 @@ func gcsStateVersion(ctx context.Context, args arguments, workspace string, env 
 	return object.generation(ctx)
 }
 
-func azureStateVersion(ctx context.Context, args arguments, workspace string, env environment, client *http.Client) (string, error) {
+func azureStateVersion(
+	ctx context.Context, args arguments, workspace string, env environment, client *http.Client,
+) (string, error) {
 	// These serve sources. The engine does not read them.
 	maps.DeleteFunc(env, func(name, _ string) bool { return strings.HasPrefix(name, "AZURE_STORAGE_") })
 	args.take("snapshot", "timeout_seconds", "use_oidc", "use_cli", "use_aks_workload_identity")
@@ -128,10 +152,17 @@ func azureStateVersion(ctx context.Context, args arguments, workspace string, en
 		name:         args.take("storage_account_name"),
 	}
 	args.moveTo(env, map[string]string{
-		"access_key": "ARM_ACCESS_KEY", "sas_token": "ARM_SAS_TOKEN", "environment": "ARM_ENVIRONMENT", "use_msi": "ARM_USE_MSI",
-		"tenant_id": "ARM_TENANT_ID", "client_id": "ARM_CLIENT_ID", "client_secret": "ARM_CLIENT_SECRET",
-		"client_certificate_path": "ARM_CLIENT_CERTIFICATE_PATH", "client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD",
-		"oidc_token": "ARM_OIDC_TOKEN", "oidc_token_file_path": "ARM_OIDC_TOKEN_FILE_PATH",
+		"access_key":                  "ARM_ACCESS_KEY",
+		"sas_token":                   "ARM_SAS_TOKEN",
+		"environment":                 "ARM_ENVIRONMENT",
+		"use_msi":                     "ARM_USE_MSI",
+		"tenant_id":                   "ARM_TENANT_ID",
+		"client_id":                   "ARM_CLIENT_ID",
+		"client_secret":               "ARM_CLIENT_SECRET",
+		"client_certificate_path":     "ARM_CLIENT_CERTIFICATE_PATH",
+		"client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD",
+		"oidc_token":                  "ARM_OIDC_TOKEN",
+		"oidc_token_file_path":        "ARM_OIDC_TOKEN_FILE_PATH",
 	})
 	name := args.take("container_name") + "/" + backend.ObjectName("azurerm", args, workspace)
 	args.take("key")
@@ -175,8 +206,10 @@ func azureStateVersion(ctx context.Context, args arguments, workspace string, en
 		return "", err
 	}
 	properties, err := object.GetProperties(ctx, nil)
-	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok && refusal.StatusCode == http.StatusForbidden && !hasKey {
-		return "", errors.New("the store answered 403: replay needs the role Storage Blob Data Reader, or ARM_SUBSCRIPTION_ID and a resource group to list the account's key with")
+	if refusal, ok := errors.AsType[*azcore.ResponseError](err); ok && refusal.StatusCode == http.StatusForbidden &&
+		!hasKey {
+		return "", errors.New("the store answered 403: replay needs the role Storage Blob Data Reader, " +
+			"or ARM_SUBSCRIPTION_ID and a resource group to list the account's key with")
 	}
 	if err != nil {
 		return "", azureError(err)
@@ -197,7 +230,9 @@ type azureMetadata struct {
 }
 
 func readAzureMetadata(ctx context.Context, host string, client *http.Client) (cloud azureMetadata, err error) {
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+host+"/metadata/endpoints?api-version=2022-09-01", nil)
+	r, err := http.NewRequestWithContext(
+		ctx, http.MethodGet, "https://"+host+"/metadata/endpoints?api-version=2022-09-01", nil,
+	)
 	if err != nil {
 		return cloud, withoutURL(err)
 	}

@@ -12,7 +12,11 @@ import (
 )
 
 func targetOf(kind, arguments string) backend.Target {
-	return backend.Target{Type: kind, Location: kind + "://states", HCL: "terraform {\nbackend \"" + kind + "\" {\n" + arguments + "\n}\n}\n"}
+	return backend.Target{
+		Type:     kind,
+		Location: kind + "://states",
+		HCL:      "terraform {\nbackend \"" + kind + "\" {\n" + arguments + "\n}\n}\n",
+	}
 }
 
 func TestStateVersionChangesWithAnApplyAndNotWithAPlan(t *testing.T) {
@@ -23,9 +27,12 @@ func TestStateVersionChangesWithAnApplyAndNotWithAPlan(t *testing.T) {
 	}{
 		"s3": {
 			func(t testing.TB) testenv.ObjectStore { return testenv.Moto(t) },
-			"bucket = \"states\"\nkey = \"a b/app\"\nuse_lockfile = true\nassume_role = { role_arn = \"arn:aws:iam::123456789012:role/state\" }",
+			"bucket = \"states\"\nkey = \"a b/app\"\nuse_lockfile = true\n" +
+				"assume_role = { role_arn = \"arn:aws:iam::123456789012:role/state\" }",
 		},
-		"gcs": {func(t testing.TB) testenv.ObjectStore { return testenv.FakeGCS(t) }, "bucket = \"states\"\nprefix = \"/a/app/\""},
+		"gcs": {func(t testing.TB) testenv.ObjectStore {
+			return testenv.FakeGCS(t)
+		}, "bucket = \"states\"\nprefix = \"/a/app/\""},
 		"azurerm": {
 			func(t testing.TB) testenv.ObjectStore { return testenv.Azurite(t) },
 			"storage_account_name = \"furrow\"\ncontainer_name = \"states\"\nkey = \"a/app\"",
@@ -39,7 +46,9 @@ func TestStateVersionChangesWithAnApplyAndNotWithAPlan(t *testing.T) {
 			if _, err := StateVersion(t.Context(), target, env, nil); err == nil || !strings.Contains(err.Error(), "404") {
 				t.Errorf("with no state: %v", err)
 			}
-			if err := os.WriteFile(filepath.Join(dir, "main.tf"), []byte(target.HCL+`output "new" { value = uuid() }`), 0o644); err != nil {
+			if err := os.WriteFile(
+				filepath.Join(dir, "main.tf"), []byte(target.HCL+`output "new" { value = uuid() }`), 0o644,
+			); err != nil {
 				t.Fatal(err)
 			}
 			after := func(commands ...string) string {

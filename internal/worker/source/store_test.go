@@ -68,7 +68,8 @@ func TestS3(t *testing.T) {
 
 	env := []string{"AWS_ENDPOINT_URL=" + moto.URL, "AWS_EC2_METADATA_DISABLED=true"}
 	wantError(t, request(t, moto.Source("mods", awkwardKey), env...), "", "no AWS credentials")
-	env = append(env, "AWS_WEB_IDENTITY_TOKEN_FILE="+tempFile(t, "token"), "AWS_ROLE_ARN=arn:aws:iam::123456789012:role/worker")
+	env = append(env, "AWS_WEB_IDENTITY_TOKEN_FILE="+tempFile(t, "token"),
+		"AWS_ROLE_ARN=arn:aws:iam::123456789012:role/worker")
 	wantContent(t, request(t, moto.Source("mods", awkwardKey), env...), "two")
 }
 
@@ -86,8 +87,10 @@ func TestS3ProfileAndBucketInAnotherRegion(t *testing.T) {
 			_, _ = w.Write(data)
 		}
 	})
-	req := request(t, "s3://mods/a", trust, "AWS_ENDPOINT_URL_S3="+url, "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=team",
-		"AWS_SHARED_CREDENTIALS_FILE="+tempFile(t, "[team]\naws_access_key_id=team-key\naws_secret_access_key=hunter2\n"))
+	req := request(
+		t, "s3://mods/a", trust, "AWS_ENDPOINT_URL_S3="+url, "AWS_EC2_METADATA_DISABLED=true", "AWS_PROFILE=team",
+		"AWS_SHARED_CREDENTIALS_FILE="+tempFile(t, "[team]\naws_access_key_id=team-key\naws_secret_access_key=hunter2\n"),
+	)
 	wantContent(t, req, "one")
 	req.Env = append(req.Env, "AWS_ACCESS_KEY_ID=other", "AWS_SECRET_ACCESS_KEY=hunter2")
 	wantError(t, req, "", "403")
@@ -110,7 +113,9 @@ func TestS3Options(t *testing.T) {
 	wantContent(t, request(t, "s3::"+url+"/open/m.tgz", trust, "AWS_EC2_METADATA_DISABLED=true"), "public")
 	wantContent(t, request(t, "s3::"+url+"/mods/m.tgz?region=moon-1&version=7&aws_profile=team&requester_pays=true", trust,
 		"AWS_ACCESS_KEY_ID=other", "AWS_SECRET_ACCESS_KEY=other",
-		"AWS_SHARED_CREDENTIALS_FILE="+tempFile(t, "[team]\naws_access_key_id=team-key\naws_secret_access_key=hunter2\n")), "paid")
+		"AWS_SHARED_CREDENTIALS_FILE="+tempFile(
+			t, "[team]\naws_access_key_id=team-key\naws_secret_access_key=hunter2\n",
+		)), "paid")
 }
 
 func TestGCS(t *testing.T) {
@@ -135,8 +140,11 @@ func TestGCSCredentials(t *testing.T) {
 	})
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
-	account := fmt.Sprintf(`{"type": "service_account", "client_email": "w@example.com", "token_uri": %q, "private_key": %q}`,
-		url+"/token", pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	account := fmt.Sprintf(
+		`{"type": "service_account", "client_email": "w@example.com", "token_uri": %q, "private_key": %q}`,
+		url+"/token",
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}),
+	)
 	with := func(variable string) Request {
 		return request(t, "gs://mods/a", trust, "STORAGE_EMULATOR_HOST="+url, variable)
 	}
@@ -154,10 +162,14 @@ func TestAzure(t *testing.T) {
 	host, _, _ := strings.Cut(strings.TrimPrefix(azurite.URL, "https://"), "/")
 	with := func(env ...string) Request {
 		return request(t, azurite.Source("mods", awkwardKey),
-			append(env, "SSL_CERT_FILE="+azurite.CertFile, "AZURE_STORAGE_DOMAIN="+host, "AZURE_STORAGE_IS_LOCAL_EMULATOR=true")...)
+			append(
+				env, "SSL_CERT_FILE="+azurite.CertFile, "AZURE_STORAGE_DOMAIN="+host,
+				"AZURE_STORAGE_IS_LOCAL_EMULATOR=true",
+			)...)
 	}
 	connection := func(account string) string {
-		return "AZURE_STORAGE_CONNECTION_STRING=AccountName=" + account + ";AccountKey=" + azurite.Key + ";BlobEndpoint=" + azurite.URL
+		return "AZURE_STORAGE_CONNECTION_STRING=AccountName=" + account + ";AccountKey=" + azurite.Key + ";BlobEndpoint=" +
+			azurite.URL
 	}
 	wantContent(t, with("AZURE_STORAGE_KEY="+azurite.Key, "ARM_ACCESS_KEY=b3RoZXI="), "two")
 	wantContent(t, with("AZURE_STORAGE_SAS_TOKEN=?"+azurite.SAS()), "two")
@@ -178,7 +190,8 @@ func TestAzureServicePrincipal(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		switch tenant := "https://" + r.Host + "/tenant"; {
 		case strings.HasSuffix(r.URL.Path, "/openid-configuration"):
-			fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`, tenant+"/v2.0", tenant+"/authorize", tenant+"/token")
+			fmt.Fprintf(w, `{"issuer": %q, "authorization_endpoint": %q, "token_endpoint": %q}`,
+				tenant+"/v2.0", tenant+"/authorize", tenant+"/token")
 		case r.URL.Path == "/tenant/token" && signsIn(r):
 			_, _ = io.WriteString(w, `{"access_token": "granted", "expires_in": 3600, "token_type": "Bearer"}`)
 		case strings.HasPrefix(r.Header.Get("Authorization"), "SharedKey"):
@@ -198,7 +211,11 @@ func TestAzureServicePrincipal(t *testing.T) {
 	wantContent(t, with("ARM_CLIENT_SECRET=right"), "one")
 	wantContent(t, with("AZURE_FEDERATED_TOKEN_FILE="+tempFile(t, "right\n")), "one")
 	wantError(t, with("AZURE_CLIENT_SECRET=hunter2"), "", "invalid_client")
-	wantContent(t, with("ARM_CLIENT_SECRET_FILE_PATH="+tempFile(t, "right\n"), "ARM_CLIENT_ID_FILE_PATH="+tempFile(t, "from-file\n")), "one")
+	wantContent(
+		t,
+		with("ARM_CLIENT_SECRET_FILE_PATH="+tempFile(t, "right\n"), "ARM_CLIENT_ID_FILE_PATH="+tempFile(t, "from-file\n")),
+		"one",
+	)
 	wantContent(t, with("ARM_CLIENT_CERTIFICATE="+base64.StdEncoding.EncodeToString(clientCertificate(t))), "one")
 	wantError(t, with("ARM_CLIENT_CERTIFICATE=hunter2!"), fault.Invalid, "ARM_CLIENT_CERTIFICATE")
 

@@ -37,7 +37,10 @@ type vcsClient struct {
 }
 
 // withClient calls fetch with a client for the named program. It bounds what the client uses, and cleans up.
-func withClient(ctx context.Context, name string, req Request, env environment, fetch func(context.Context, *vcsClient) (Result, error)) (Result, error) {
+func withClient(
+	ctx context.Context, name string, req Request, env environment,
+	fetch func(context.Context, *vcsClient) (Result, error),
+) (Result, error) {
 	program, ok := env.lookPath(name)
 	if !ok {
 		return Result{}, fmt.Errorf("the %s program is not on the worker's PATH; install it", name)
@@ -47,7 +50,14 @@ func withClient(ctx context.Context, name string, req Request, env environment, 
 		return Result{}, err
 	}
 	defer os.RemoveAll(dir)
-	c := &vcsClient{name: name, program: program, url: req.Address.URL, dir: dir, tree: filepath.Join(dir, "tree"), env: maps.Clone(env)}
+	c := &vcsClient{
+		name:    name,
+		program: program,
+		url:     req.Address.URL,
+		dir:     dir,
+		tree:    filepath.Join(dir, "tree"),
+		env:     maps.Clone(env),
+	}
 	c.box = req.Sandbox.Box(dir).Reading(program)
 	c.env["TMPDIR"] = dir
 	if err := os.Mkdir(c.tree, 0o755); err != nil {
@@ -124,9 +134,12 @@ func (c *vcsClient) webLogin(secret Credentials) (login, error) {
 		if secret.SSHKey != "" {
 			return login{}, nil // one Secret may serve both kinds of address
 		}
-		return login{}, fault.New(fault.Invalid, "a %s password works only over https; give an ssh key, or use an https address", c.name)
+		return login{}, fault.New(fault.Invalid,
+			"a %s password works only over https; give an ssh key, or use an https address", c.name)
 	}
-	return login{remote.Scheme + "://" + remote.Host, cmp.Or(username, remote.User.Username(), "x-access-token"), password}, nil
+	return login{
+		remote.Scheme + "://" + remote.Host, cmp.Or(username, remote.User.Username(), "x-access-token"), password,
+	}, nil
 }
 
 func (c *vcsClient) useSSH(secret Credentials) error {
@@ -136,7 +149,10 @@ func (c *vcsClient) useSSH(secret Credentials) error {
 	command := cmp.Or(c.env["GIT_SSH_COMMAND"], "ssh") + " -o BatchMode=yes"
 	for _, file := range []struct{ variable, content, options string }{
 		{"SOURCE_SSH_KEY", secret.SSHKey, ` -o IdentitiesOnly=yes -o IdentityAgent=none -i "$SOURCE_SSH_KEY"`},
-		{"SOURCE_KNOWN_HOSTS", secret.KnownHosts, ` -o StrictHostKeyChecking=yes -o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=\"$SOURCE_KNOWN_HOSTS\""`},
+		{
+			"SOURCE_KNOWN_HOSTS", secret.KnownHosts,
+			` -o StrictHostKeyChecking=yes -o GlobalKnownHostsFile=/dev/null -o "UserKnownHostsFile=\"$SOURCE_KNOWN_HOSTS\""`,
+		},
 	} {
 		if file.content == "" {
 			continue
@@ -158,7 +174,9 @@ func (c *vcsClient) useSSH(secret Credentials) error {
 func (c *vcsClient) pack(revision string, limits archive.Limits) (Result, error) {
 	packed := archive.Buffer{Limits: limits}
 	skip := func(_ string, d fs.DirEntry) bool { return d.Name() == "."+c.name }
-	if err := c.box.Do(func() error { return archive.Pack(&packed, c.tree, archive.PackOptions{Skip: skip}) }); err != nil {
+	if err := c.box.Do(func() error {
+		return archive.Pack(&packed, c.tree, archive.PackOptions{Skip: skip})
+	}); err != nil {
 		return Result{}, err
 	}
 	if err := archive.Check(bytes.NewReader(packed.Bytes()), limits); err != nil {

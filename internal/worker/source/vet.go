@@ -15,12 +15,16 @@ import (
 func credentialFiles(store string, env environment) (names []string, inHome string) {
 	switch store {
 	case "s3":
-		return strings.Fields("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE shared_config_files shared_credentials_files"), env.inHome(".aws")
+		return strings.Fields("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE " +
+			"shared_config_files shared_credentials_files"), env.inHome(".aws")
 	case "gcs":
-		return strings.Fields("GOOGLE_CREDENTIALS GOOGLE_BACKEND_CREDENTIALS GOOGLE_APPLICATION_CREDENTIALS credentials"), env.inHome(".config/gcloud")
+		return strings.Fields("GOOGLE_CREDENTIALS GOOGLE_BACKEND_CREDENTIALS GOOGLE_APPLICATION_CREDENTIALS credentials"),
+			env.inHome(".config/gcloud")
 	case "azurerm":
-		return strings.Fields(`ARM_CLIENT_CERTIFICATE_PATH AZURE_CLIENT_CERTIFICATE_PATH ARM_OIDC_TOKEN_FILE_PATH AZURE_FEDERATED_TOKEN_FILE
-			ARM_CLIENT_ID_FILE_PATH ARM_CLIENT_SECRET_FILE_PATH client_certificate_path oidc_token_file_path`), ""
+		return strings.Fields(
+			`ARM_CLIENT_CERTIFICATE_PATH AZURE_CLIENT_CERTIFICATE_PATH ARM_OIDC_TOKEN_FILE_PATH AZURE_FEDERATED_TOKEN_FILE
+			ARM_CLIENT_ID_FILE_PATH ARM_CLIENT_SECRET_FILE_PATH client_certificate_path oidc_token_file_path`,
+		), ""
 	}
 	return nil, ""
 }
@@ -39,7 +43,9 @@ func vetFiles(policy *sandbox.Policy, store string, env environment, args argume
 	for name, paths := range files {
 		for _, path := range paths {
 			if path != "" && !policy.Vouches(path) {
-				return fault.New(fault.Invalid, "%s leads to a file that is not among the worker's own credentials; list it in the worker's FURROW_SANDBOX_READ", name)
+				return fault.New(fault.Invalid,
+					"%s leads to a file that is not among the worker's own credentials; list it in the worker's FURROW_SANDBOX_READ",
+					name)
 			}
 		}
 	}

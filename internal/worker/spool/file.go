@@ -22,5 +22,6 @@ func Sync(path string) error { return atomicfile.SyncDir(path) }
 // Unchanged reports whether two looks at a path found the same version of a file. Times are coarse,
 // so true may be wrong. Use it to skip a poll, and never to skip the final read.
 func Unchanged(before, now fs.FileInfo) bool {
-	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() &&
+		before.ModTime().Equal(now.ModTime())
 }

@@ -74,7 +74,9 @@ type Handover struct {
 
 // Hand gives a spool to a runner that is Idle. After an error, the runner does not have it.
 func (c *RunnerConn) Hand(h Handover) error {
-	_, _, err := c.conn.WriteMsgUnix(append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil)
+	_, _, err := c.conn.WriteMsgUnix(
+		append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil,
+	)
 	return err
 }
 

@@ -43,7 +43,8 @@ const inheritedFD = 3
 func (s *Spool) InheritLock() (*os.File, error) {
 	path := s.Path("lock")
 	var passed, want syscall.Stat_t
-	if syscall.Fstat(inheritedFD, &passed) != nil || syscall.Stat(path, &want) != nil || passed.Dev != want.Dev || passed.Ino != want.Ino {
+	if syscall.Fstat(inheritedFD, &passed) != nil || syscall.Stat(path, &want) != nil || passed.Dev != want.Dev ||
+		passed.Ino != want.Ino {
 		return TryLock(path)
 	}
 	syscall.CloseOnExec(inheritedFD)

@@ -116,7 +116,13 @@ func parse(body []byte) (*Trace, error) {
 	})
 	t.Instances = list(r, func() int { return r.number(maxItems) })
 	t.Calls = list(r, func() Call {
-		return Call{Instance: r.number(maxItems), After: r.number(maxItems), Method: r.text(), Request: r.blob(), Answer: r.blob()}
+		return Call{
+			Instance: r.number(maxItems),
+			After:    r.number(maxItems),
+			Method:   r.text(),
+			Request:  r.blob(),
+			Answer:   r.blob(),
+		}
 	})
 	if r.failed || len(r.rest) > 0 {
 		return nil, errCorrupt

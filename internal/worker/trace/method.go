@@ -30,19 +30,35 @@ const (
 )
 
 var kinds = map[string]Kind{
-	"GetMetadata": Constant, "GetSchema": Constant, "GetProviderSchema": Constant, "GetResourceIdentitySchemas": Constant, "GetFunctions": Constant,
+	"GetMetadata":                Constant,
+	"GetSchema":                  Constant,
+	"GetProviderSchema":          Constant,
+	"GetResourceIdentitySchemas": Constant,
+	"GetFunctions":               Constant,
 
-	"ValidateEphemeralResourceConfig": Ephemeral, "OpenEphemeralResource": Ephemeral,
-	"RenewEphemeralResource": Ephemeral, "CloseEphemeralResource": Ephemeral,
+	"ValidateEphemeralResourceConfig": Ephemeral,
+	"OpenEphemeralResource":           Ephemeral,
+	"RenewEphemeralResource":          Ephemeral,
+	"CloseEphemeralResource":          Ephemeral,
 
-	"PrepareProviderConfig": ValidateProvider, "ValidateProviderConfig": ValidateProvider,
-	"ValidateResourceTypeConfig": Validate, "ValidateResourceConfig": Validate,
-	"ValidateDataSourceConfig": Validate, "ValidateDataResourceConfig": Validate, "ValidateActionConfig": Validate,
-	"Configure": Configure, "ConfigureProvider": Configure,
-	"UpgradeResourceState": UpgradeState, "UpgradeResourceIdentity": UpgradeIdentity,
-	"ReadResource": ReadResource, "ReadDataSource": ReadDataSource,
-	"PlanResourceChange": PlanResource, "PlanAction": PlanAction,
-	"ImportResourceState": Import, "MoveResourceState": Move, "CallFunction": Function,
+	"PrepareProviderConfig":      ValidateProvider,
+	"ValidateProviderConfig":     ValidateProvider,
+	"ValidateResourceTypeConfig": Validate,
+	"ValidateResourceConfig":     Validate,
+	"ValidateDataSourceConfig":   Validate,
+	"ValidateDataResourceConfig": Validate,
+	"ValidateActionConfig":       Validate,
+	"Configure":                  Configure,
+	"ConfigureProvider":          Configure,
+	"UpgradeResourceState":       UpgradeState,
+	"UpgradeResourceIdentity":    UpgradeIdentity,
+	"ReadResource":               ReadResource,
+	"ReadDataSource":             ReadDataSource,
+	"PlanResourceChange":         PlanResource,
+	"PlanAction":                 PlanAction,
+	"ImportResourceState":        Import,
+	"MoveResourceState":          Move,
+	"CallFunction":               Function,
 }
 
 // KindOf returns the kind of a full gRPC method name.

@@ -43,7 +43,10 @@ func (r *Recorder) Begin(instance int, method string, request []byte) (end func(
 		r.Spoil(run.Miss{Reason: run.UnseenInput, Detail: "an ephemeral resource"})
 	// The engine's probes and go-plugin's own services say nothing about the plan.
 	case kind == Forbidden && strings.HasPrefix(method, "/tfplugin"):
-		r.Spoil(run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("the plan called %.80s, which is never replayed", path.Base(method))})
+		r.Spoil(run.Miss{
+			Reason: run.ReplayFailed,
+			Detail: fmt.Sprintf("the plan called %.80s, which is never replayed", path.Base(method)),
+		})
 	}
 	if !kind.Replayable() {
 		return func([]byte, error) {}

@@ -23,8 +23,15 @@ var local = Provider{Address: "example.test/a/local", Path: "/data/local", Diges
 
 func sample() *Trace {
 	return &Trace{
-		Work: "/work/ws-1", Root: "app", Tree: []byte("tree"), StateVersion: "7", Providers: []Provider{local}, Instances: []int{0, 0},
-		Calls: []Call{{1, v5 + "Configure", []byte("a"), []byte("b"), 0}, {1, v5 + "ReadResource", []byte("c"), []byte("d"), 1}},
+		Work:         "/work/ws-1",
+		Root:         "app",
+		Tree:         []byte("tree"),
+		StateVersion: "7",
+		Providers:    []Provider{local},
+		Instances:    []int{0, 0},
+		Calls: []Call{
+			{1, v5 + "Configure", []byte("a"), []byte("b"), 0}, {1, v5 + "ReadResource", []byte("c"), []byte("d"), 1},
+		},
 	}
 }
 
@@ -53,7 +60,11 @@ func TestDecodeReadsOnlyWhatEncodeWrote(t *testing.T) {
 }
 
 func TestDecodeRefusesAnOversizeTraceBeforeUnpackingIt(t *testing.T) {
-	stored, err := (&zstd.Header{HasFCS: true, FrameContentSize: MaxSize + 1, WindowSize: 1 << 20}).AppendTo(append([]byte(magic), version))
+	stored, err := (&zstd.Header{
+		HasFCS:           true,
+		FrameContentSize: MaxSize + 1,
+		WindowSize:       1 << 20,
+	}).AppendTo(append([]byte(magic), version))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +135,10 @@ func TestRecorderKeepsOrderAndDropsRepeats(t *testing.T) {
 	}
 	var got []string
 	for _, c := range recorded.Calls {
-		got = append(got, fmt.Sprintf("%d %.8s(%s) after %d", c.Instance, strings.TrimPrefix(c.Method, v5), c.Request, c.After))
+		got = append(
+			got,
+			fmt.Sprintf("%d %.8s(%s) after %d", c.Instance, strings.TrimPrefix(c.Method, v5), c.Request, c.After),
+		)
 	}
 	want := []string{
 		"0 Validate(unused) after 0", "1 Configur() after 1", "2 Configur() after 2",

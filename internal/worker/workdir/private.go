@@ -30,7 +30,8 @@ func PrivateDir(dir string) (string, error) {
 		}
 	}
 	if mode := info.Mode().Perm(); mode&0o077 != 0 {
-		return "", fmt.Errorf("the work root %s is open to other users (mode %o); run `chmod 700` on it, or choose another", dir, mode)
+		return "", fmt.Errorf("the work root %s is open to other users (mode %o); run `chmod 700` on it, or choose another",
+			dir, mode)
 	}
 	return filepath.EvalSymlinks(dir)
 }

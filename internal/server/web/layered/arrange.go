@@ -131,7 +131,9 @@ func (b *block) pack() {
 
 // stack sorts a column by what its items want, and returns tops for them between two bounds.
 func stack(column []*item, from, to float64) []float64 {
-	slices.SortStableFunc(column, func(a, b *item) int { return cmp.Or(cmp.Compare(a.want, b.want), cmp.Compare(a.y, b.y)) })
+	slices.SortStableFunc(column, func(a, b *item) int {
+		return cmp.Or(cmp.Compare(a.want, b.want), cmp.Compare(a.y, b.y))
+	})
 	spans, below := make([]span, len(column)), room(column)
 	for i, it := range column {
 		spans[i] = span{top: min(max(it.want-it.room/2, from), to-below), height: it.room}

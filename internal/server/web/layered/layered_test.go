@@ -26,7 +26,9 @@ func TestNothingOverlaps(t *testing.T) {
 		g := graphOf(rapid.SliceOfN(rapid.SampledFrom([]string{"", "", "a", "b", "c"}), 1, 16).Draw(t, "groups"))
 		node, acyclic := rapid.IntRange(0, len(g.Groups)-1), rapid.Bool().Draw(t, "acyclic")
 		for range rapid.IntRange(0, 24).Draw(t, "edges") {
-			if e := (Edge{node.Draw(t, "from"), node.Draw(t, "to"), float64(40 * rapid.IntRange(0, 2).Draw(t, "label"))}); !acyclic || e.From < e.To {
+			if e := (Edge{
+				node.Draw(t, "from"), node.Draw(t, "to"), float64(40 * rapid.IntRange(0, 2).Draw(t, "label")),
+			}); !acyclic || e.From < e.To {
 				g.Edges = append(g.Edges, e)
 			}
 		}
@@ -43,7 +45,8 @@ func TestNothingOverlaps(t *testing.T) {
 				continue
 			}
 			from, to := layout.Nodes[g.Edges[i].From], layout.Nodes[g.Edges[i].To]
-			if first, last := route.Points[0], route.Points[len(route.Points)-1]; first.X != from.X+from.Width || last.X != to.X || first.X >= last.X {
+			if first, last := route.Points[0], route.Points[len(route.Points)-1]; first.X != from.X+from.Width ||
+				last.X != to.X || first.X >= last.X {
 				t.Fatalf("edge %d goes from %v to %v, between %v and %v", i, first, last, from, to)
 			}
 			if g.Edges[i].LabelWidth > 0 {

@@ -76,7 +76,13 @@ func split(g Graph, ranks, edges []int) (parts []*part) {
 				byLeader[find(node)] = p
 				parts = append(parts, p)
 			}
-			nodes[node] = &item{node: node, column: 2 * ranks[node], width: g.NodeWidth, height: g.NodeHeight, room: g.NodeHeight + nodeGap}
+			nodes[node] = &item{
+				node:   node,
+				column: 2 * ranks[node],
+				width:  g.NodeWidth,
+				height: g.NodeHeight,
+				room:   g.NodeHeight + nodeGap,
+			}
 			if b := p.groups[group]; b != nil && !connected {
 				nodes[node].column = b.emptiestColumn()
 			}
@@ -197,7 +203,10 @@ func (b *block) move(top float64) {
 
 func (p *part) draw(layout *Layout, at Point) {
 	area := func(it *item) Rect {
-		return Rect{at.X + p.left[it.column] + (p.widths[it.column]-it.width)/2, at.Y + it.y - it.height/2, it.width, it.height}
+		return Rect{
+			at.X + p.left[it.column] + (p.widths[it.column]-it.width)/2, at.Y + it.y - it.height/2, it.width,
+			it.height,
+		}
 	}
 	for _, b := range p.blocks {
 		for _, it := range b.items {
@@ -208,7 +217,9 @@ func (p *part) draw(layout *Layout, at Point) {
 		if b.group != "" {
 			left := p.left[b.first] - boxMargin
 			right := p.left[b.last] + p.widths[b.last] + boxMargin
-			layout.Boxes = append(layout.Boxes, Box{Rect{at.X + left, at.Y + b.top + nodeGap/2, right - left, b.height - nodeGap}, b.group})
+			layout.Boxes = append(layout.Boxes, Box{
+				Rect{at.X + left, at.Y + b.top + nodeGap/2, right - left, b.height - nodeGap}, b.group,
+			})
 		}
 	}
 	for edge, chain := range p.chains {
@@ -216,7 +227,8 @@ func (p *part) draw(layout *Layout, at Point) {
 		for i, it := range chain[1:] {
 			from := chain[i]
 			route.Points = append(route.Points,
-				Point{at.X + p.left[from.column] + p.widths[from.column], at.Y + from.y}, Point{at.X + p.left[it.column], at.Y + it.y})
+				Point{at.X + p.left[from.column] + p.widths[from.column], at.Y + from.y},
+				Point{at.X + p.left[it.column], at.Y + it.y})
 		}
 		layout.Routes[edge] = route
 	}
