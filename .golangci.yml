@@ -1,13 +1,54 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, rowserrcheck, unconvert, unparam, usestdlibvars]
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - forbidigo
+    - gocritic
+    - lll
+    - misspell
+    - nilerr
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wrapcheck
   exclusions:
     presets: [std-error-handling]
     rules:
       # A test reads better when it names its subject in each call.
       - {path: _test\.go, linters: [unparam], text: always receives}
+      # A struct tag cannot be broken.
+      - {linters: [lll], source: '`(json|query|path|yaml):"[^`]*`$'}
+      # A failing test already names its line.
+      - {path: _test\.go, linters: [wrapcheck]}
+      - {path: '_test\.go|^internal/server/(lifecycle|store)/', linters: [forbidigo], text: only lifecycle}
+      - {path-except: '^internal/server/(inputs|views)/', linters: [forbidigo], text: only read}
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^store\.Tx\.Save(Workspace|Run)$
+          msg: only lifecycle writes workspaces and runs
+        - pattern: ^store\.(Store\.Update|Value.*\.Put|Tx\.(Add|Append|Claim|Delete|Drop|Invalidate|Lock|Put|Queue|Save|Set|Use|Wake)([A-Z]\w*)?)$
+          msg: inputs and views only read
+    gocritic:
+      disable-all: true
+      enabled-checks: [initClause, ruleguard]
+      settings:
+        ruleguard: {rules: "${base-path}/scripts/lint/rules.go", failOn: all}
+    lll:
+      line-length: 120
+    wrapcheck:
+      # Furrow's own errors have been wrapped where they entered it, or are messages for users.
+      ignore-package-globs: [furrow/*]
+      # These name their operation and its file or URL already, or say only that the caller gave up.
+      ignore-sig-regexps:
+        - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*net/http\.Client\)\.)
+        - ^func (context\.Cause|\(context\.Context\)\.Err)\(
     depguard:
       rules:
         core:
@@ -26,10 +67,60 @@ linters:
             - {pkg: furrow/internal/cli$, desc: only daemon wires server and worker}
             - {pkg: furrow/internal/daemon, desc: only daemon wires server and worker}
             - {pkg: os/exec, desc: the server runs no programs}
+        store:
+          files: ["**/internal/server/store/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/seal
+          deny:
+            - {pkg: furrow/internal/server/, desc: store knows no use case}
+        shared:
+          files: ["**/internal/server/usecase/**", "**/internal/server/authz/**", "**/internal/server/blob/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/notifier
+            - furrow/internal/server/store
+            - furrow/internal/server/usecase
+          deny:
+            - {pkg: furrow/internal/server/, desc: every use case may import this package}
+        account:
+          files: ["**/internal/server/account/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/authz
+            - furrow/internal/server/password
+            - furrow/internal/server/store
+            - furrow/internal/server/usecase
+          deny:
+            - {pkg: furrow/internal/server/, desc: signing in cannot touch a run}
+        readers:
+          files: ["**/internal/server/inputs/**", "**/internal/server/views/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/authz
+            - furrow/internal/server/blob
+            - furrow/internal/server/inputs
+            - furrow/internal/server/store
+            - furrow/internal/server/usecase
+          deny:
+            - {pkg: furrow/internal/server/, desc: this package only reads}
+        lifecycle:
+          files: ["**/internal/server/lifecycle/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/authz
+            - furrow/internal/server/blob
+            - furrow/internal/server/inputs
+            - furrow/internal/server/outbox
+            - furrow/internal/server/store
+            - furrow/internal/server/usecase
+          deny:
+            - {pkg: furrow/internal/server/, desc: use cases call lifecycle and never the reverse}
         faces:
           files: ["**/internal/server/*api/**", "**/internal/server/web/**", "!$test"]
           deny:
-            - {pkg: furrow/internal/server/store, desc: HTTP faces go through control}
+            - {pkg: furrow/internal/server/store, desc: an HTTP face calls use cases}
+            - {pkg: furrow/internal/server/services, desc: an HTTP face takes only the services that it uses}
         worker:
           files: ["**/internal/worker/**"]
           deny:
