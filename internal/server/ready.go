@@ -59,7 +59,7 @@ func (r *readiness) trouble(ctx context.Context) string {
 		return "the database has not answered in " + probeTimeout.String()
 	}
 	if errors.Is(err, operations.ErrDraining) {
-		return err.Error()
+		return operations.ErrDraining.Error()
 	}
 	if err != nil {
 		return "the database does not answer or is a standby, or the key file lacks its key"

@@ -65,5 +65,14 @@ func CodeOf(err error) Code {
 	return ""
 }
 
+// Message returns the text to show or store for err. If err's chain holds an Error, that is the Error's own message,
+// without the steps that internal code has wrapped around it. Otherwise it is all of err's text.
+func Message(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Message
+	}
+	return err.Error()
+}
+
 // Is reports whether err's chain holds an Error with the given code.
 func Is(err error, code Code) bool { return CodeOf(err) == code }

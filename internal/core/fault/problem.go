@@ -37,7 +37,7 @@ func (ps *Problems) Add(message string, path ...string) {
 // Check records err, if there is one, as a problem with the field at path.
 func (ps *Problems) Check(err error, path ...string) {
 	if err != nil {
-		ps.Add(err.Error(), path...)
+		ps.Add(Message(err), path...)
 	}
 }
 

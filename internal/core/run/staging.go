@@ -254,9 +254,9 @@ func (r *Run) CalledTask(ref TaskRef, failure error, now time.Time) {
 			t.Message = ""
 			t.NextCall = time.Time{}
 		case fault.CodeOf(failure) != "" || t.Calls >= MaxTaskCalls:
-			t.end(StageErrored, "The task could not be called: "+failure.Error(), now)
+			t.end(StageErrored, "The task could not be called: "+fault.Message(failure), now)
 		default:
-			t.Message = OneLine("The last call failed: " + failure.Error())
+			t.Message = OneLine("The last call failed: " + fault.Message(failure))
 			t.NextCall = now.Add(time.Second << t.Calls).UTC()
 		}
 	})

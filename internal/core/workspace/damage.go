@@ -3,11 +3,13 @@ package workspace
 import (
 	"strings"
 	"time"
+
+	"furrow/internal/core/fault"
 )
 
 // DamageMessage turns the error of a damaged record into a sentence.
 func DamageMessage(damage error) string {
-	text := damage.Error()
+	text := fault.Message(damage)
 	return strings.ToUpper(text[:1]) + text[1:] + "."
 }
 

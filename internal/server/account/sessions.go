@@ -110,7 +110,7 @@ func (s *SignIn) refuseSignIn(ctx context.Context, v Visit, target string, cause
 		if err != nil || failures.Count > limit.Most {
 			return err
 		}
-		return s.auditFailure(tx, target, "refused"+v.from()+": "+cause.Error())
+		return s.auditFailure(tx, target, "refused"+v.from()+": "+fault.Message(cause))
 	})
 	if err != nil {
 		return err

@@ -75,7 +75,7 @@ func decodeSettings(r *http.Request) (workspaces.SettingsChange, error) {
 func settingsAnswer(w http.ResponseWriter, r *http.Request, status int) func(views.Workspace, error) error {
 	return func(ws views.Workspace, err error) error {
 		if errors.Is(err, workspaces.ErrTwoAudiences) {
-			writeProblem(w, http.StatusUnprocessableEntity, "invalid attribute", err.Error())
+			writeProblem(w, http.StatusUnprocessableEntity, "invalid attribute", fault.Message(err))
 			return nil
 		}
 		return workspaceAnswer(w, r, status)(ws, err)

@@ -63,7 +63,7 @@ func (wtx *WorkspaceTx) fireTrigger(t store.RunTrigger, applied *run.Run) error 
 		}
 		return wtx.Tx.AppendNote(
 			applied.ID, run.ApplyPhase,
-			fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %v", ws.Name, err),
+			fmt.Sprintf("Warning: the run trigger of workspace %s queued no run: %s", ws.Name, fault.Message(err)),
 		)
 	})
 }

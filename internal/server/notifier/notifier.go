@@ -107,6 +107,9 @@ func (s *Sender) post(req *http.Request) error {
 		return fmt.Errorf("%s did not answer: %w", host, req.Context().Err())
 	case secret.In(err.Error()):
 		return fmt.Errorf("send to %s: %s", host, secret.Text(err.Error()))
+	case fault.CodeOf(err) != "":
+		// Only a refusal's own message is shown, so the host must be part of it.
+		return fault.New(fault.CodeOf(err), "send to %s: %v", host, err)
 	default:
 		return fmt.Errorf("send to %s: %w", host, err)
 	}

@@ -94,12 +94,12 @@ func SecretValue(tx *store.Tx, orgID string, ref *workspace.SecretKey) (string, 
 func (s *Service) recordDelivery(ctx context.Context, d store.Delivery, failure error) error {
 	if store.IsDamage(failure) {
 		// The receiver was not tried, so this is no attempt, and the event waits for the mending.
-		d.LastError = failure.Error()
+		d.LastError = fault.Message(failure)
 		return s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(&d, s.Now().Add(usecase.DamageRetry)) })
 	}
 	if failure != nil {
 		d.Attempts++
-		d.LastError = failure.Error()
+		d.LastError = fault.Message(failure)
 		d.GivenUp = d.Attempts >= MaxDeliveries
 		s.Log.Warn("a notification was not delivered", "event", d.Event.ID, "attempt", d.Attempts, "error", failure)
 	}

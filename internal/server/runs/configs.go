@@ -126,7 +126,7 @@ func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, data [
 			return refusal
 		}
 		// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
-		cv.Refusal = refusal.Error()
+		cv.Refusal = fault.Message(refusal)
 		return wtx.Tx.SaveConfigVersion(cv)
 	}
 	digest, err := blob.KeepArchive(wtx.Tx, wtx.Workspace.OrgID, data)

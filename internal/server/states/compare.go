@@ -80,7 +80,7 @@ func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (co
 	}
 	compared.StateDiff, err = planjson.CompareStates(before, after, secrets)
 	if fault.Is(err, fault.Invalid) {
-		compared.Refusal = err.Error()
+		compared.Refusal = fault.Message(err)
 		err = nil
 	}
 	return compared, err

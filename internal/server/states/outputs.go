@@ -52,7 +52,8 @@ func (set outputSet) show(q protocol.OutputQuery) (protocol.Outputs, authz.Discl
 		case !exists:
 			return shown, authz.Disclosure{}, noSuchOutput(q.Name, names)
 		case set.secret[q.Name] && set.refusal != nil:
-			return shown, authz.Disclosure{}, fault.New(fault.Forbidden, "output %s is sensitive: %v", q.Name, set.refusal)
+			return shown, authz.Disclosure{}, fault.New(fault.Forbidden, "output %s is sensitive: %s",
+				q.Name, fault.Message(set.refusal))
 		}
 		names = []string{q.Name}
 	}

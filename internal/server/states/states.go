@@ -139,7 +139,8 @@ func remoteState(tx *store.Tx, c access.Caller, v *state.Version) ([]byte, authz
 	if summary.Encrypted {
 		// Only the reader's own key can get the outputs out of it.
 		if set.refusal != nil {
-			return nil, authz.Disclosure{}, fault.New(fault.Forbidden, "the state is encrypted, and %v", set.refusal)
+			return nil, authz.Disclosure{}, fault.New(fault.Forbidden, "the state is encrypted, and %s",
+				fault.Message(set.refusal))
 		}
 		return rawState(tx, set.ws, v)
 	}

@@ -144,7 +144,7 @@ func (s settings) postedTarget() (project, workspace string, err error) {
 // missing shows a name that was mistyped in a form as a mistake in that form, and not as a missing page.
 func missing(err error) error {
 	if fault.Is(err, fault.NotFound) {
-		return fault.New(fault.Invalid, "%v", err)
+		return fault.New(fault.Invalid, "%s", fault.Message(err))
 	}
 	return err
 }

@@ -101,7 +101,7 @@ func (v workspaceView) undestroyable() string {
 		return "Under policy " + string(v.Spec.Policy) + ", Furrow destroys nothing."
 	}
 	if err := v.DeleteError(); err != nil {
-		return sentence(err.Error())
+		return sentence(fault.Message(err))
 	}
 	return ""
 }
