@@ -13,8 +13,6 @@ type newPool struct {
 	Body protocol.PoolChange
 }
 
-func (n Named) pool() pools.PoolRef { return pools.PoolRef(n.ref()) }
-
 func nativePool(p pools.Pool, err error) (protocol.Pool, error) { return p.Pool, err }
 
 func (a api) poolRoutes() {
@@ -33,28 +31,28 @@ func (a api) poolRoutes() {
 		})
 	route(a, "GET pools/{name}", "get-pool", "Read a worker pool",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Pool, error) {
-			return nativePool(a.Pools.Pool(ctx, c, in.pool()))
+			return nativePool(a.Pools.Pool(ctx, c, in.ref()))
 		})
 	route(a, "PATCH pools/{name}", "update-pool", "Rename a worker pool, or change which workspaces may use it",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.PoolChange]) (protocol.Pool, error) {
-			return nativePool(a.Pools.UpdatePool(ctx, c, in.pool(), in.Body))
+			return nativePool(a.Pools.UpdatePool(ctx, c, in.ref(), in.Body))
 		})
 	route(a, "DELETE pools/{name}", "delete-pool", "Delete a worker pool that is not in use, and its tokens",
 		func(ctx context.Context, c access.Caller, in *Named) (none, error) {
-			return none{}, a.Pools.DeletePool(ctx, c, in.pool())
+			return none{}, a.Pools.DeletePool(ctx, c, in.ref())
 		})
 	route(a, "GET pools/{name}/tokens", "list-pool-tokens", "List a pool's tokens",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.Page[protocol.PoolToken], error) {
-			tokens, err := a.Pools.PoolTokens(ctx, c, in.pool())
+			tokens, err := a.Pools.PoolTokens(ctx, c, in.ref())
 			return protocol.Page[protocol.PoolToken]{Items: tokens}, err
 		})
 	route(a, "POST pools/{name}/tokens", "create-pool-token", "Make a token that can only claim and relay a pool's jobs",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.PoolTokenRequest]) (protocol.PoolToken, error) {
-			return a.Pools.CreatePoolToken(ctx, c, in.pool(), in.Body)
+			return a.Pools.CreatePoolToken(ctx, c, in.ref(), in.Body)
 		})
 	route(a, "DELETE pools/{name}/tokens/{id}", "revoke-pool-token", "Revoke a pool's token",
 		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
-			return none{}, a.Pools.RevokePoolToken(ctx, c, in.pool(), in.ID)
+			return none{}, a.Pools.RevokePoolToken(ctx, c, in.ref(), in.ID)
 		})
 	route(a, "GET workers", "list-workers", "List the workers that have been heard in the last day",
 		func(ctx context.Context, c access.Caller, in *InOrg) (protocol.Page[protocol.Worker], error) {

@@ -6,10 +6,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/variables"
 )
-
-func (n Named) setRef() variables.SetRef { return variables.SetRef{Org: n.Org, Name: n.Name} }
 
 type newVariableSet struct {
 	InOrg
@@ -28,11 +25,11 @@ func (a api) variableSetRoutes() {
 		})
 	route(a, "GET variable-sets/{name}", "get-variable-set", "Read a variable set",
 		func(ctx context.Context, c access.Caller, in *Named) (protocol.VariableSet, error) {
-			return a.Variables.VariableSet(ctx, c, in.setRef())
+			return a.Variables.VariableSet(ctx, c, in.ref())
 		})
 	route(a, "PATCH variable-sets/{name}", "update-variable-set", "Change a variable set's settings, targets or variables",
 		func(ctx context.Context, c access.Caller, in *namedBody[protocol.VariableSetChange]) (protocol.VariableSet, error) {
-			set, err := a.Variables.UpdateVariableSet(ctx, c, in.setRef(), in.Body)
+			set, err := a.Variables.UpdateVariableSet(ctx, c, in.ref(), in.Body)
 			if err != nil {
 				return set, err
 			}
@@ -41,11 +38,11 @@ func (a api) variableSetRoutes() {
 		})
 	route(a, "DELETE variable-sets/{name}", "delete-variable-set", "Delete a variable set",
 		func(ctx context.Context, c access.Caller, in *Named) (none, error) {
-			return none{}, a.Variables.DeleteVariableSet(ctx, c, in.setRef())
+			return none{}, a.Variables.DeleteVariableSet(ctx, c, in.ref())
 		})
 	route(a, "DELETE variable-sets/{name}/variables/{id}", "delete-set-variable", "Delete a variable of a set",
 		func(ctx context.Context, c access.Caller, in *namedItem) (none, error) {
-			return none{}, a.Variables.DeleteSetVariable(ctx, c, in.setRef(), in.ID)
+			return none{}, a.Variables.DeleteSetVariable(ctx, c, in.ref(), in.ID)
 		})
 	route(a, "GET workspaces/{name}/all-variables", "list-all-variables",
 		"List a workspace's variables with those of its sets",

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/reconcile"
+	"furrow/internal/core/search"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -106,11 +107,11 @@ func (b *Batch) warnOfIdleFilters() error {
 				b.warn("Notification %s names workspace %s, which does not exist; check the spelling", doc.Metadata.Name, name)
 			}
 		}
-		filter := views.FleetFilter{}
+		filter := search.WorkspaceFilter{}
 		for key, value := range doc.Spec.Labels {
-			filter.Labels = append(filter.Labels, views.LabelMatch{Name: key, Value: value})
+			filter.Tags = append(filter.Tags, search.TagMatch{Name: key, Value: value})
 		}
-		if len(filter.Labels) == 0 {
+		if len(filter.Tags) == 0 {
 			continue
 		}
 		counts, err := b.Tx.FleetCounts(b.caller, b.OrgID, filter)

@@ -28,8 +28,6 @@ func (a api) agentRoutes() map[string]httpx.Handler {
 	}
 }
 
-func poolRef(r *http.Request) pools.PoolRef { return pools.PoolRef(byID(r)) }
-
 func poolResource(p pools.Pool) resource {
 	return resource{
 		Type: "agent-pools", ID: p.ID,
@@ -105,7 +103,7 @@ func (a api) listPools(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) getPool(w http.ResponseWriter, r *http.Request) error {
-	p, err := a.Pools.Pool(r.Context(), caller(r), poolRef(r))
+	p, err := a.Pools.Pool(r.Context(), caller(r), byID(r))
 	if err != nil {
 		return err
 	}
@@ -160,11 +158,11 @@ func (a api) updatePool(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answerWith(w, http.StatusOK, poolResource)(a.Pools.UpdatePool(r.Context(), caller(r), poolRef(r), change))
+	return answerWith(w, http.StatusOK, poolResource)(a.Pools.UpdatePool(r.Context(), caller(r), byID(r), change))
 }
 
 func (a api) deletePool(w http.ResponseWriter, r *http.Request) error {
-	return answerEmpty(w, a.Pools.DeletePool(r.Context(), caller(r), poolRef(r)))
+	return answerEmpty(w, a.Pools.DeletePool(r.Context(), caller(r), byID(r)))
 }
 
 func poolTokenResource(t protocol.PoolToken) resource {
@@ -180,7 +178,7 @@ func poolTokenResource(t protocol.PoolToken) resource {
 }
 
 func (a api) listPoolTokens(w http.ResponseWriter, r *http.Request) error {
-	tokens, err := a.Pools.PoolTokens(r.Context(), caller(r), poolRef(r))
+	tokens, err := a.Pools.PoolTokens(r.Context(), caller(r), byID(r))
 	if err != nil {
 		return err
 	}
@@ -193,7 +191,7 @@ func (a api) createPoolToken(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return answerWith(w, http.StatusCreated, poolTokenResource)(a.Pools.CreatePoolToken(
-		r.Context(), caller(r), poolRef(r), req.attributes,
+		r.Context(), caller(r), byID(r), req.attributes,
 	))
 }
 

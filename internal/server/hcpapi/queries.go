@@ -7,6 +7,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/protocol"
 	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
@@ -145,7 +146,7 @@ func (a api) listQueries(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) runsBy(r *http.Request, op run.Operation) (usecase.Slice[views.Run], error) {
 	p := pagingOf(r)
-	q := views.RunQuery{Sources: []string{string(op)}, Offset: p.offset(), Limit: p.size}
+	q := search.RunQuery{Sources: []string{string(op)}, Offset: p.offset(), Limit: p.size}
 	return a.Views.Runs(r.Context(), caller(r), workspaceRef(r), q)
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
@@ -28,9 +29,9 @@ func sourceOf(r *run.Run) string {
 	return string(r.Trigger())
 }
 
-func runQueryOf(r *http.Request) (views.RunQuery, error) {
+func runQueryOf(r *http.Request) (search.RunQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
-	q := views.RunQuery{
+	q := search.RunQuery{
 		Statuses:       commaList(r, "filter[status]"),
 		Operations:     commaList(r, "filter[operation]"),
 		WorkspaceNames: commaList(r, "filter[workspace_names]"),

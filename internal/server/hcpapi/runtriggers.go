@@ -5,10 +5,10 @@ import (
 	"net/http"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
-	"furrow/internal/server/runs"
 )
 
 func (a api) runTriggerRoutes() map[string]httpx.Handler {
@@ -20,7 +20,7 @@ func (a api) runTriggerRoutes() map[string]httpx.Handler {
 	}
 }
 
-func runTriggerResource(t runs.RunTrigger) resource {
+func runTriggerResource(t workspace.RunTrigger) resource {
 	return resource{
 		Type: "run-triggers", ID: t.ID,
 		Attributes: struct {
@@ -36,7 +36,7 @@ func runTriggerResource(t runs.RunTrigger) resource {
 }
 
 // triggerEnds has only names, since the caller need not be able to read a source.
-func triggerEnds(r *http.Request, triggers ...runs.RunTrigger) []resource {
+func triggerEnds(r *http.Request, triggers ...workspace.RunTrigger) []resource {
 	var ends []protocol.Named
 	for _, t := range triggers {
 		if asksFor(r, "workspace") {

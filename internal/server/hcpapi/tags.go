@@ -10,10 +10,10 @@ import (
 	"unicode/utf8"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/views"
-	"furrow/internal/server/workspaces"
 )
 
 // Tags and tag bindings are two views of a workspace's labels: a tag is a key, whatever its value.
@@ -160,7 +160,7 @@ func (a api) listOrganizationTags(w http.ResponseWriter, r *http.Request) error 
 	org := r.PathValue("org")
 	query := r.URL.Query()
 	p := pagingOf(r)
-	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, workspaces.TagQuery{
+	found, err := a.Workspaces.Tags(r.Context(), caller(r), org, search.TagQuery{
 		Text:   query.Get("q"),
 		NotOn:  query.Get(notOn),
 		Offset: p.offset(),
@@ -169,7 +169,7 @@ func (a api) listOrganizationTags(w http.ResponseWriter, r *http.Request) error 
 	if err != nil {
 		return err
 	}
-	return writePage(w, p, found.Items, found.Total, func(tag workspaces.Tag) resource {
+	return writePage(w, p, found.Items, found.Total, func(tag search.Tag) resource {
 		return resource{
 			Type: "tags", ID: tagID(tag.Name), Attributes: tagAttributes{tag.Name, tag.Workspaces},
 			Relationships: map[string]relationship{"organization": related("organizations", org)},

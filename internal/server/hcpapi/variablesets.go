@@ -9,8 +9,8 @@ import (
 
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
-	"furrow/internal/server/variables"
 )
 
 func (a api) variableSetRoutes() map[string]httpx.Handler {
@@ -42,7 +42,7 @@ func (a api) variableSetRoutes() map[string]httpx.Handler {
 	}
 }
 
-func setRef(r *http.Request) variables.SetRef { return variables.SetRef{ID: r.PathValue("set")} }
+func setRef(r *http.Request) authz.Ref { return authz.Ref{ID: r.PathValue("set")} }
 
 type setAttributes struct {
 	Name        *string `json:"name"`

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/search"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/views"
 )
@@ -76,7 +77,7 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 	}
 	// The stock CLI reads its workspace several times in each command, and has no use for the count.
 	if client(r).Binary == "" && caller(r).Can(access.Read, ws.Scope()) {
-		runs, err := a.Views.Runs(r.Context(), caller(r), authz.Ref{ID: ws.ID}, views.RunQuery{})
+		runs, err := a.Views.Runs(r.Context(), caller(r), authz.Ref{ID: ws.ID}, search.RunQuery{})
 		if err != nil {
 			return err
 		}
@@ -91,19 +92,18 @@ func (a api) getWorkspace(w http.ResponseWriter, r *http.Request) error {
 	return writeOne(w, http.StatusOK, data, included...)
 }
 
-func workspaceQueryOf(r *http.Request) (views.WorkspaceQuery, error) {
+func workspaceQueryOf(r *http.Request) (search.WorkspaceQuery, error) {
 	query, p := r.URL.Query(), pagingOf(r)
-	q := views.WorkspaceQuery{
+	q := search.WorkspaceQuery{Offset: p.offset(), Limit: p.size}
+	q.WorkspaceFilter = search.WorkspaceFilter{
 		Text:        query.Get("search[name]"),
 		Pattern:     query.Get("search[wildcard-name]"),
 		ProjectID:   query.Get("filter[project][id]"),
 		WithoutTags: commaList(r, "search[exclude-tags]"),
 		RunStatuses: commaList(r, "filter[current-run][status]"),
-		Offset:      p.offset(),
-		Limit:       p.size,
 	}
 	for _, name := range commaList(r, "search[tags]") {
-		q.Tags = append(q.Tags, views.TagMatch{Name: name})
+		q.Tags = append(q.Tags, search.TagMatch{Name: name})
 	}
 	known := []string{
 		"search[name]", "search[wildcard-name]", "search[tags]", "search[exclude-tags]", "filter[project][id]",
@@ -114,7 +114,7 @@ func workspaceQueryOf(r *http.Request) (views.WorkspaceQuery, error) {
 		if !query.Has(pair + "[key]") {
 			break
 		}
-		q.Tags = append(q.Tags, views.TagMatch{Name: query.Get(pair + "[key]"), Value: query.Get(pair + "[value]")})
+		q.Tags = append(q.Tags, search.TagMatch{Name: query.Get(pair + "[key]"), Value: query.Get(pair + "[value]")})
 		known = append(known, pair+"[key]", pair+"[value]")
 	}
 	const byRun = "current-run.created-at"

@@ -8,6 +8,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
 )
 
@@ -43,7 +44,7 @@ func (wtx *WorkspaceTx) fireTriggers() error {
 	return nil
 }
 
-func (wtx *WorkspaceTx) fireTrigger(t store.RunTrigger, applied *run.Run) error {
+func (wtx *WorkspaceTx) fireTrigger(t workspace.RunTrigger, applied *run.Run) error {
 	ws, err := wtx.Tx.LockWorkspace(t.WorkspaceID)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ import (
 
 // The default pool's workers and tokens are the server's. Its loans are kept for each organization.
 
-func (ref PoolRef) isDefault() bool { return ref.ID == "" && ref.Name == pool.DefaultName }
+func namesDefault(ref authz.Ref) bool { return ref.ID == "" && ref.Name == pool.DefaultName }
 
 func (s *Service) describeDefaultPool(tx *store.Tx, c access.Caller, orgID string) (Pool, error) {
 	p, err := tx.DefaultPool(orgID)

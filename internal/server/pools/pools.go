@@ -26,9 +26,6 @@ const (
 	maxPoolList = 1000
 )
 
-// PoolRef names a pool, by ID or else by organization and name. Every organization has the name "default".
-type PoolRef authz.Ref
-
 // Pool is a pool with the IDs of what it names. All that the caller may not see is left out.
 type Pool struct {
 	protocol.Pool
@@ -42,7 +39,7 @@ func poolScope(p *pool.Pool) access.Scope { return access.Scope{Org: p.OrgID} }
 
 // find reads a pool on whose organization the caller has the right. The default pool serves every
 // organization, so only site admins find it here; defaultpool.go lends it.
-func (ref PoolRef) find(tx *store.Tx, c access.Caller, right access.Right) (p *pool.Pool, err error) {
+func findPool(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref) (p *pool.Pool, err error) {
 	if ref.ID != "" {
 		p, err = tx.Pool(ref.ID)
 	} else if org, orgErr := authz.OrgFor(tx, c, access.OrgMember, ref.Org); orgErr != nil {
@@ -59,11 +56,11 @@ func (ref PoolRef) find(tx *store.Tx, c access.Caller, right access.Right) (p *p
 }
 
 func readPool[T any](
-	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref PoolRef,
+	ctx context.Context, env *usecase.Env, c access.Caller, right access.Right, ref authz.Ref,
 	fn func(*store.Tx, *pool.Pool) (T, error),
 ) (T, error) {
 	return usecase.View(ctx, env, func(tx *store.Tx) (none T, err error) {
-		p, err := ref.find(tx, c, right)
+		p, err := findPool(tx, c, right, ref)
 		if err != nil {
 			return none, err
 		}
@@ -73,13 +70,13 @@ func readPool[T any](
 
 // changePool lets those who manage an organization's pools change one, under the organization's lock.
 func (s *Service) changePool(
-	ctx context.Context, c access.Caller, ref PoolRef, fn func(*store.Tx, *pool.Pool) error,
+	ctx context.Context, c access.Caller, ref authz.Ref, fn func(*store.Tx, *pool.Pool) error,
 ) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		p, err := ref.find(tx, c, access.ManagePools)
+		p, err := findPool(tx, c, access.ManagePools, ref)
 		if err == nil && p.OrgID != "" {
 			if err = authz.NameNotFound(tx.LockOrganization(p.OrgID), "pool %q", p.Name); err == nil {
-				p, err = ref.find(tx, c, access.ManagePools)
+				p, err = findPool(tx, c, access.ManagePools, ref)
 			}
 		}
 		if err != nil {
@@ -120,8 +117,8 @@ func (s *Service) Pools(ctx context.Context, c access.Caller, orgName string) ([
 }
 
 // Pool reads a pool.
-func (s *Service) Pool(ctx context.Context, c access.Caller, ref PoolRef) (Pool, error) {
-	if ref.isDefault() {
+func (s *Service) Pool(ctx context.Context, c access.Caller, ref authz.Ref) (Pool, error) {
+	if namesDefault(ref) {
 		describe := func(tx *store.Tx, org access.Organization) (Pool, error) {
 			return s.describeDefaultPool(tx, c, org.ID)
 		}
@@ -237,9 +234,9 @@ var errDefaultPool = fault.New(fault.Invalid,
 
 // UpdatePool changes a pool. A workspace that it no longer admits loses its runs that are not under way.
 func (s *Service) UpdatePool(
-	ctx context.Context, c access.Caller, ref PoolRef, change protocol.PoolChange,
+	ctx context.Context, c access.Caller, ref authz.Ref, change protocol.PoolChange,
 ) (changed Pool, err error) {
-	if ref.isDefault() {
+	if namesDefault(ref) {
 		return s.lendDefaultPool(ctx, c, ref.Org, change)
 	}
 	err = s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) (err error) {
@@ -337,7 +334,7 @@ func setPoolList(tx *store.Tx, list, given *[]string, find entryFinder) error {
 }
 
 // DeletePool deletes a pool and its tokens, unless it is in use.
-func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref PoolRef) error {
+func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref authz.Ref) error {
 	return s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) error {
 		if p.ID == pool.DefaultID {
 			return errDefaultPool

@@ -41,7 +41,7 @@ func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (strin
 // CreatePoolToken makes a token that can claim and relay the pool's jobs, and nothing else.
 // Those jobs carry their workspaces' secrets.
 func (s *Service) CreatePoolToken(
-	ctx context.Context, c access.Caller, ref PoolRef, req protocol.PoolTokenRequest,
+	ctx context.Context, c access.Caller, ref authz.Ref, req protocol.PoolTokenRequest,
 ) (made protocol.PoolToken, err error) {
 	err = s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) (err error) {
 		made, err = s.issuePoolToken(tx, c, p, req.Description)
@@ -97,7 +97,7 @@ func describePoolToken(t pool.Token, workers []pool.Worker) protocol.PoolToken {
 }
 
 // PoolTokens lists a pool's tokens, oldest first.
-func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) ([]protocol.PoolToken, error) {
+func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref authz.Ref) ([]protocol.PoolToken, error) {
 	return readPool(ctx, s.Env, c, access.ManagePools, ref,
 		func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
 			workers, err := tx.Workers(p.ID, s.LeaseTime)
@@ -116,12 +116,12 @@ func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref PoolRef) 
 // PoolToken reads a token of an organization's pool by its ID alone, and says which pool that is.
 func (s *Service) PoolToken(
 	ctx context.Context, c access.Caller, id string,
-) (token protocol.PoolToken, ref PoolRef, err error) {
+) (token protocol.PoolToken, ref authz.Ref, err error) {
 	token, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.PoolToken, error) {
 		t, err := tx.PoolToken(id)
 		if err == nil {
 			ref.ID = t.PoolID
-			_, err = ref.find(tx, c, access.ManagePools)
+			_, err = findPool(tx, c, access.ManagePools, ref)
 		}
 		if fault.CodeOf(err) != "" {
 			err = store.ErrNotFound
@@ -137,7 +137,7 @@ func (s *Service) PoolToken(
 
 // RevokePoolToken ends a token at once. Its workers stop, and keep the spools of their applies
 // for a start with another token.
-func (s *Service) RevokePoolToken(ctx context.Context, c access.Caller, ref PoolRef, id string) error {
+func (s *Service) RevokePoolToken(ctx context.Context, c access.Caller, ref authz.Ref, id string) error {
 	return s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) error {
 		t, err := tx.PoolToken(id)
 		if err != nil || t.PoolID != p.ID {

@@ -14,16 +14,13 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// RunTrigger queues a run in a workspace after each apply in its source.
-type RunTrigger = store.RunTrigger
-
 // MaxTriggerSources is how many sources a workspace may have, as in HCP Terraform.
 const MaxTriggerSources = 20
 
 // CreateRunTrigger makes a trigger, for an admin of the workspace who may read the source.
 func (s *Service) CreateRunTrigger(
 	ctx context.Context, c access.Caller, ref, sourceRef authz.Ref,
-) (t RunTrigger, err error) {
+) (t workspace.RunTrigger, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := ref.FindFor(tx, c, access.Admin, tx.Workspace)
 		if err != nil {
@@ -40,7 +37,7 @@ func (s *Service) CreateRunTrigger(
 		if err := checkTrigger(tx, ws, source); err != nil {
 			return err
 		}
-		t = RunTrigger{
+		t = workspace.RunTrigger{
 			ID:            ident.New("rt"),
 			WorkspaceID:   ws.ID,
 			SourceID:      source.ID,
@@ -66,7 +63,7 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 	case ws.Spec.Declared():
 		return fault.New(fault.Invalid, "workspace %s is declared, so Furrow starts its runs; name %s in its varsFrom",
 			ws.Name, source.Name)
-	case slices.ContainsFunc(inbound, func(t RunTrigger) bool { return t.SourceID == source.ID }):
+	case slices.ContainsFunc(inbound, func(t workspace.RunTrigger) bool { return t.SourceID == source.ID }):
 		return fault.New(fault.Invalid, "workspace %s already runs after %s", ws.Name, source.Name)
 	case len(inbound) >= MaxTriggerSources:
 		return fault.New(fault.Invalid, "workspace %s has %d run triggers, which is the limit", ws.Name, len(inbound))
@@ -91,9 +88,11 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 
 // RunTriggers lists the triggers that queue runs in a workspace, or else those of its applies
 // whose workspace the caller may read.
-func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref authz.Ref, inbound bool) ([]RunTrigger, error) {
+func (s *Service) RunTriggers(
+	ctx context.Context, c access.Caller, ref authz.Ref, inbound bool,
+) ([]workspace.RunTrigger, error) {
 	return authz.ReadWorkspace(ctx, s.Env, c, ref,
-		func(tx *store.Tx, ws *workspace.Workspace) (visible []RunTrigger, err error) {
+		func(tx *store.Tx, ws *workspace.Workspace) (visible []workspace.RunTrigger, err error) {
 			if inbound {
 				return tx.InboundTriggers(ws.ID)
 			}
@@ -111,7 +110,7 @@ func (s *Service) RunTriggers(ctx context.Context, c access.Caller, ref authz.Re
 
 func findRunTrigger(
 	tx *store.Tx, c access.Caller, right access.Right, id string,
-) (t RunTrigger, ws *workspace.Workspace, err error) {
+) (t workspace.RunTrigger, ws *workspace.Workspace, err error) {
 	t, err = tx.RunTrigger(id)
 	if err == nil {
 		ws, err = authz.AuthorizeID(tx, c, right, t.WorkspaceID)
@@ -120,8 +119,8 @@ func findRunTrigger(
 }
 
 // RunTrigger reads a trigger.
-func (s *Service) RunTrigger(ctx context.Context, c access.Caller, id string) (RunTrigger, error) {
-	return usecase.View(ctx, s.Env, func(tx *store.Tx) (RunTrigger, error) {
+func (s *Service) RunTrigger(ctx context.Context, c access.Caller, id string) (workspace.RunTrigger, error) {
+	return usecase.View(ctx, s.Env, func(tx *store.Tx) (workspace.RunTrigger, error) {
 		t, _, err := findRunTrigger(tx, c, access.Read, id)
 		return t, err
 	})

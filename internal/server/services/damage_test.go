@@ -15,19 +15,17 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/pools"
 	"furrow/internal/server/retention"
 	"furrow/internal/server/seal"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/variables"
-	"furrow/internal/server/views"
 )
 
 // sql changes the database behind the server's back.
@@ -156,10 +154,10 @@ func (w *world) goesOn() {
 	check(w.Documents.Profiles().List(ctx, admin, org, "", nil))
 	check(w.Documents.PolicySets().List(ctx, admin, org, "", nil))
 	check(w.Documents.Notifications().List(ctx, admin, org, "", nil))
-	check(w.Views.Fleet(ctx, admin, org, views.FleetFilter{}, 0, 50))
+	check(w.Views.Fleet(ctx, admin, org, search.WorkspaceFilter{}, 0, 50))
 	check(w.Views.Graph(ctx, admin, org))
-	check(w.Views.SearchWorkspaces(ctx, admin, org, views.WorkspaceQuery{Limit: 50}))
-	check(w.Views.OrganizationRuns(ctx, admin, org, views.RunQuery{Limit: 50}))
+	check(w.Views.SearchWorkspaces(ctx, admin, org, search.WorkspaceQuery{Limit: 50}))
+	check(w.Views.OrganizationRuns(ctx, admin, org, search.RunQuery{Limit: 50}))
 	check(w.Runs.RunQueue(ctx, admin, org, 0, 50))
 	check(w.Pools.Pools(ctx, admin, org))
 	check(w.Variables.VariableSets(ctx, admin, org))
@@ -180,7 +178,7 @@ type victim struct {
 	*world
 	name string
 	spec workspace.Spec
-	set  variables.SetRef
+	set  authz.Ref
 }
 
 func (w *world) victim(name string) *victim {
@@ -314,7 +312,7 @@ func damageCases() []damageCase {
 			return row{"pools", "TRUE"}
 		}, then: func(v *victim) {
 			change := protocol.PoolChange{AllWorkspaces: new(true)}
-			_, err := v.Pools.UpdatePool(v.t.Context(), admin, pools.PoolRef{Org: org, Name: "spare"}, change)
+			_, err := v.Pools.UpdatePool(v.t.Context(), admin, authz.Ref{Org: org, Name: "spare"}, change)
 			must(v.t, err)
 		}},
 		{name: "audit", pick: func(*victim) row { return row{"audit_events", "org_id <> ''"} }},

@@ -13,7 +13,6 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/pools"
 	"furrow/internal/server/workspaces"
 )
 
@@ -123,7 +122,7 @@ func TestAPoolInUseNamesNoHiddenWorkspace(t *testing.T) {
 		must(t, err)
 		w.declare("takeover", workspace.Spec{Pool: "edge"})
 		for c, told := range map[*access.Caller]bool{&keeper: false, &admin: true} {
-			err = w.Pools.DeletePool(ctx, *c, pools.PoolRef(ref("edge")))
+			err = w.Pools.DeletePool(ctx, *c, ref("edge"))
 			refused(t, "deleting the pool", err, fault.Conflict)
 			equal(t, "whether "+c.Name+" is told the name", strings.Contains(err.Error(), "takeover"), told)
 		}

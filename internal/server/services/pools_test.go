@@ -11,13 +11,13 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/pools"
 	"furrow/internal/server/store"
 	"furrow/internal/server/workspaces"
 )
 
-func poolNamed(name string) pools.PoolRef { return pools.PoolRef{Org: org, Name: name} }
+func poolNamed(name string) authz.Ref { return authz.Ref{Org: org, Name: name} }
 
 // newPool makes a pool, and returns a worker of it.
 func (w *world) newPool(name string, change protocol.PoolChange) access.Caller {

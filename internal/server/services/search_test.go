@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/lifecycle"
@@ -49,19 +50,20 @@ func TestWorkspacesAreSearchedByNameTagAndRun(t *testing.T) {
 		w.pass(time.Second)
 		w.upload("bdev", lifecycle.RunRequest{})
 
-		web, prod := views.TagMatch{Name: "web"}, views.TagMatch{Name: "env", Value: "prod"}
-		for want, q := range map[string]views.WorkspaceQuery{
-			"a_prod of 1":           {Text: "A_P"},
-			" of 0":                 {Text: "%"},
-			"a_prod axprod of 2":    {Pattern: "*prod"},
-			"a_prod bdev of 2":      {Tags: []views.TagMatch{web}},
-			"axprod of 1":           {Tags: []views.TagMatch{prod}, WithoutTags: []string{"web"}},
-			"bdev of 3":             {Tags: []views.TagMatch{{Name: "env"}}, Offset: 2},
-			"c of 1":                {RunStatuses: []string{"planned", "errored"}},
+		web, prod := search.TagMatch{Name: "web"}, search.TagMatch{Name: "env", Value: "prod"}
+		type filter = search.WorkspaceFilter
+		for want, q := range map[string]search.WorkspaceQuery{
+			"a_prod of 1":           {WorkspaceFilter: filter{Text: "A_P"}},
+			" of 0":                 {WorkspaceFilter: filter{Text: "%"}},
+			"a_prod axprod of 2":    {WorkspaceFilter: filter{Pattern: "*prod"}},
+			"a_prod bdev of 2":      {WorkspaceFilter: filter{Tags: []search.TagMatch{web}}},
+			"axprod of 1":           {WorkspaceFilter: filter{Tags: []search.TagMatch{prod}, WithoutTags: []string{"web"}}},
+			"bdev of 3":             {WorkspaceFilter: filter{Tags: []search.TagMatch{{Name: "env"}}}, Offset: 2},
+			"c of 1":                {WorkspaceFilter: filter{RunStatuses: []string{"planned", "errored"}}},
 			"c bdev of 4":           {Descending: true, Limit: 2},
 			"c bdev a_prod of 4":    {ByRun: true, Limit: 3},
 			"bdev c a_prod of 4":    {ByRun: true, Descending: true, Limit: 3},
-			"a_prod axprod c of 3 ": {Names: []string{"c", "a_prod", "axprod", "gone"}},
+			"a_prod axprod c of 3 ": {WorkspaceFilter: filter{Names: []string{"c", "a_prod", "axprod", "gone"}}},
 		} {
 			if q.Limit == 0 {
 				q.Limit = 10
@@ -75,16 +77,16 @@ func TestWorkspacesAreSearchedByNameTagAndRun(t *testing.T) {
 		c, err := w.Workspaces.Workspace(t.Context(), admin, ref("c"))
 		must(t, err)
 		reader := access.Caller{Kind: access.KindUser, ID: "user-none", Member: []string{c.OrgID}}
-		found, err := w.Views.SearchWorkspaces(t.Context(), reader, org, views.WorkspaceQuery{Limit: 10})
+		found, err := w.Views.SearchWorkspaces(t.Context(), reader, org, search.WorkspaceQuery{Limit: 10})
 		must(t, err)
 		equal(t, "what a mere member finds", namesIn(found), " of 0")
 		for caller, want := range map[*access.Caller]string{
 			&admin:  "[{env 3} {web 2}] 2 runs, 1 queued",
 			&reader: "[] 0 runs, 0 queued",
 		} {
-			tags, errTags := w.Workspaces.Tags(t.Context(), *caller, org, workspaces.TagQuery{Limit: 10})
+			tags, errTags := w.Workspaces.Tags(t.Context(), *caller, org, search.TagQuery{Limit: 10})
 			runs, errRuns := w.Views.OrganizationRuns(
-				t.Context(), *caller, org, views.RunQuery{User: "ADA", Sources: []string{"api"}, Limit: 10},
+				t.Context(), *caller, org, search.RunQuery{User: "ADA", Sources: []string{"api"}, Limit: 10},
 			)
 			queue, err := w.Runs.RunQueue(t.Context(), *caller, org, 0, 10)
 			for _, err := range []error{errTags, errRuns, err} {
@@ -115,7 +117,7 @@ func TestADocumentOwnsOnlyTheLabelsThatItNames(t *testing.T) {
 			ws, err := w.Views.Workspaces().Get(t.Context(), admin, org, "a")
 			must(t, err)
 			equal(t, "the labels", fmt.Sprint(ws.Metadata.Labels), want)
-			found, err := w.Workspaces.Tags(t.Context(), admin, org, workspaces.TagQuery{Limit: 10})
+			found, err := w.Workspaces.Tags(t.Context(), admin, org, search.TagQuery{Limit: 10})
 			must(t, err)
 			equal(t, "the tags", fmt.Sprint(found.Items), tags)
 		}

@@ -7,11 +7,11 @@ import (
 
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/views"
 )
 
 func (w *world) wantSynced(name, reason string) {
@@ -28,7 +28,7 @@ func (w *world) noEffect(name string, action protocol.WorkspaceAction) string {
 
 func (w *world) needAttention() (names []string) {
 	w.t.Helper()
-	fleet, err := w.Views.Fleet(w.t.Context(), admin, org, views.FleetFilter{}, 0, 50)
+	fleet, err := w.Views.Fleet(w.t.Context(), admin, org, search.WorkspaceFilter{}, 0, 50)
 	must(w.t, err)
 	for _, ws := range fleet.Attention.Items {
 		names = append(names, ws.Metadata.Name)

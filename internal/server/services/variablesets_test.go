@@ -13,19 +13,19 @@ import (
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/variables"
 )
 
-func (w *world) makeSet(name string, change protocol.VariableSetChange) variables.SetRef {
+func (w *world) makeSet(name string, change protocol.VariableSetChange) authz.Ref {
 	w.t.Helper()
 	change.Name = &name
 	set, err := w.Variables.CreateVariableSet(w.t.Context(), admin, org, change)
 	must(w.t, err)
-	return variables.SetRef{ID: set.ID}
+	return authz.Ref{ID: set.ID}
 }
 
-func (w *world) share(set variables.SetRef, category variable.Category, key, value string) {
+func (w *world) share(set authz.Ref, category variable.Category, key, value string) {
 	w.t.Helper()
 	_, err := w.Variables.AddSetVariable(
 		w.t.Context(), admin, set, variable.Variable{Key: key, Value: value, Category: category}, true,

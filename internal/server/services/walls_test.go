@@ -17,12 +17,11 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/policies"
-	"furrow/internal/server/pools"
 	"furrow/internal/server/store"
 	"furrow/internal/server/workspaces"
 )
 
-var defaultPoolRef = pools.PoolRef(ref(pool.DefaultName))
+var defaultPoolRef = ref(pool.DefaultName)
 
 // lendDefault adds a project to those that may use the default pool.
 func (w *world) lendDefault(c access.Caller, project string) {

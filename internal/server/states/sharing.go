@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ptr"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
@@ -30,7 +31,8 @@ func (s *Service) Consumers(
 func consumersOf(
 	tx *store.Tx, c access.Caller, ws *workspace.Workspace, offset, limit int,
 ) (none usecase.Slice[views.Workspace], err error) {
-	q := views.WorkspaceQuery{ExceptID: ws.ID, Offset: offset, Limit: limit}
+	q := search.WorkspaceQuery{Offset: offset, Limit: limit}
+	q.ExceptID = ws.ID
 	switch audience := ws.Audience(); {
 	case audience == workspace.WholeProject:
 		q.ProjectID = ws.ProjectID

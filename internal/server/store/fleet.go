@@ -6,42 +6,12 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/queue"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 )
 
-// FleetFilter selects workspaces. Each field that is set narrows it.
-type FleetFilter struct {
-	// Text is a part of the name.
-	Text, Stack string
-	Labels      []TagMatch
-	Phases      []workspace.Phase
-	// Stalled asks for those with a Stalled link, and for those whose run or fetch is queued in one of UnservedPools.
-	Stalled       bool
-	UnservedPools []string
-}
-
 // shownPhase is the phase of workspace.ShownStatus.
 const shownPhase = `CASE WHEN stale THEN stale_phase ELSE phase END`
-
-func (f FleetFilter) where(c access.Caller, orgID string) *clauses {
-	where := inOrganization(c, orgID)
-	if f.Text != "" {
-		where.like("name", "%"+literal(f.Text)+"%")
-	}
-	if f.Stack != "" {
-		where.require("stack = " + where.arg(f.Stack))
-	}
-	where.tagged(f.Labels)
-	var phases []string
-	for _, phase := range f.Phases {
-		phases = append(phases, string(phase))
-	}
-	where.oneOf(shownPhase, phases)
-	if f.Stalled {
-		where.stalled(f.UnservedPools)
-	}
-	return where
-}
 
 func (c *clauses) stalled(unservedPools []string) {
 	const linked = `SELECT workspace_id FROM links WHERE org_id = $1 AND kind = `
@@ -59,8 +29,8 @@ func (c *clauses) stalled(unservedPools []string) {
 }
 
 // FleetCounts counts, by phase, the workspaces that match and that the caller may read.
-func (tx *Tx) FleetCounts(c access.Caller, orgID string, f FleetFilter) (map[workspace.Phase]int, error) {
-	where, counts := f.where(c, orgID), map[workspace.Phase]int{}
+func (tx *Tx) FleetCounts(c access.Caller, orgID string, f search.WorkspaceFilter) (map[workspace.Phase]int, error) {
+	where, counts := matching(c, orgID, f), map[workspace.Phase]int{}
 	_, err := collect(tx, func(rows *sql.Rows) (phase workspace.Phase, err error) {
 		var n int
 		err = rows.Scan(&phase, &n)
@@ -81,10 +51,10 @@ const (
 
 // Fleet reads a part of the workspaces that match and that the caller may read.
 func (tx *Tx) Fleet(
-	c access.Caller, orgID string, f FleetFilter, order FleetOrder, offset, limit int,
+	c access.Caller, orgID string, f search.WorkspaceFilter, order FleetOrder, offset, limit int,
 ) ([]*workspace.Workspace, error) {
 	// The names come from an index, so that only the rows of the part are read.
-	where := f.where(c, orgID)
+	where := matching(c, orgID, f)
 	query := `SELECT name FROM workspaces WHERE ` + where.String() + ` ORDER BY ` + string(order) +
 		where.window(offset, limit)
 	names, err := column[string](tx, query, where.args...)

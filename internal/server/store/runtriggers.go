@@ -2,20 +2,13 @@ package store
 
 import (
 	"database/sql"
-	"time"
+
+	"furrow/internal/core/workspace"
 )
 
-// RunTrigger queues a run in a workspace after each apply in its source.
-type RunTrigger struct {
-	ID                        string
-	WorkspaceID, SourceID     string
-	WorkspaceName, SourceName string
-	CreatedAt                 time.Time
-}
-
 // runTriggers leaves out those of removed workspaces.
-func (tx *Tx) runTriggers(where, id string) ([]RunTrigger, error) {
-	return collect(tx, func(rows *sql.Rows) (t RunTrigger, err error) {
+func (tx *Tx) runTriggers(where, id string) ([]workspace.RunTrigger, error) {
+	return collect(tx, func(rows *sql.Rows) (t workspace.RunTrigger, err error) {
 		err = rows.Scan(&t.ID, &t.WorkspaceID, &t.SourceID, &t.WorkspaceName, &t.SourceName, instant{&t.CreatedAt})
 		return t, err
 	}, `SELECT t.id, w.id, s.id, w.name, s.name, t.created_at FROM run_triggers t
@@ -24,22 +17,22 @@ func (tx *Tx) runTriggers(where, id string) ([]RunTrigger, error) {
 }
 
 // RunTrigger finds a trigger.
-func (tx *Tx) RunTrigger(id string) (RunTrigger, error) {
+func (tx *Tx) RunTrigger(id string) (workspace.RunTrigger, error) {
 	return first(tx.runTriggers(`t.id = $1`, id))
 }
 
 // InboundTriggers lists the triggers that queue runs in a workspace.
-func (tx *Tx) InboundTriggers(workspaceID string) ([]RunTrigger, error) {
+func (tx *Tx) InboundTriggers(workspaceID string) ([]workspace.RunTrigger, error) {
 	return tx.runTriggers(`t.workspace_id = $1`, workspaceID)
 }
 
 // OutboundTriggers lists the triggers whose source is a workspace.
-func (tx *Tx) OutboundTriggers(workspaceID string) ([]RunTrigger, error) {
+func (tx *Tx) OutboundTriggers(workspaceID string) ([]workspace.RunTrigger, error) {
 	return tx.runTriggers(`t.source_id = $1`, workspaceID)
 }
 
 // AddRunTrigger stores a new trigger.
-func (tx *Tx) AddRunTrigger(t RunTrigger) error {
+func (tx *Tx) AddRunTrigger(t workspace.RunTrigger) error {
 	return tx.exec(`INSERT INTO run_triggers (id, workspace_id, source_id, created_at) VALUES ($1, $2, $3, $4)`,
 		t.ID, t.WorkspaceID, t.SourceID, t.CreatedAt.UnixMilli())
 }

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 )
 
@@ -56,13 +57,10 @@ func inOrganization(c access.Caller, orgID string) *clauses {
 	return &clauses{[]string{"workspaces.org_id = $1", "workspaces.name IS NOT NULL", allowed}, args}
 }
 
-// TagMatch asks for a tag. An empty Value matches any.
-type TagMatch struct{ Name, Value string }
-
 const withTag = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
 
 // tagged requires that a workspace has all of the tags.
-func (c *clauses) tagged(tags []TagMatch) {
+func (c *clauses) tagged(tags []search.TagMatch) {
 	for _, tag := range tags {
 		match := withTag + c.arg(tag.Name)
 		if tag.Value != "" {
@@ -72,47 +70,49 @@ func (c *clauses) tagged(tags []TagMatch) {
 	}
 }
 
-// WorkspaceQuery selects workspaces. Each field that is set narrows it.
-type WorkspaceQuery struct {
-	// Text is a part of the name, and Pattern the whole of it, with * for any text.
-	Text, Pattern string
-	ProjectID     string
-	IDs, Names    []string
-	ExceptID      string
-	Tags          []TagMatch
-	WithoutTags   []string
-	// RunStatuses are those that the current run may have.
-	RunStatuses []string
-	// ByRun orders by when the current run began, in place of by name. Those with none come last.
-	ByRun, Descending bool
-	Offset, Limit     int
+const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
+
+// matching builds the condition for the workspaces that match a filter and that the caller may read.
+func matching(c access.Caller, orgID string, f search.WorkspaceFilter) *clauses {
+	where := inOrganization(c, orgID)
+	if f.Text != "" {
+		where.like("name", "%"+literal(f.Text)+"%")
+	}
+	if f.Pattern != "" {
+		where.like("name", strings.ReplaceAll(literal(f.Pattern), "*", "%"))
+	}
+	if f.ProjectID != "" {
+		where.require("project_id = " + where.arg(f.ProjectID))
+	}
+	if f.ExceptID != "" {
+		where.require("id <> " + where.arg(f.ExceptID))
+	}
+	where.oneOf("id", f.IDs)
+	where.oneOf("name", f.Names)
+	where.oneOf("(SELECT status"+ofCurrentRun, f.RunStatuses)
+	where.tagged(f.Tags)
+	for _, name := range f.WithoutTags {
+		where.require("NOT EXISTS " + withTag + where.arg(name) + " AND t.workspace_id = workspaces.id)")
+	}
+	if f.Stack != "" {
+		where.require("stack = " + where.arg(f.Stack))
+	}
+	var phases []string
+	for _, phase := range f.Phases {
+		phases = append(phases, string(phase))
+	}
+	where.oneOf(shownPhase, phases)
+	if f.Stalled {
+		where.stalled(f.UnservedPools)
+	}
+	return where
 }
 
 // SearchWorkspaces reads a part of the workspaces that match and that the caller may read, and counts them all.
 func (tx *Tx) SearchWorkspaces(
-	c access.Caller, orgID string, q WorkspaceQuery,
+	c access.Caller, orgID string, q search.WorkspaceQuery,
 ) (found []*workspace.Workspace, total int, err error) {
-	const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
-	where := inOrganization(c, orgID)
-	if q.Text != "" {
-		where.like("name", "%"+literal(q.Text)+"%")
-	}
-	if q.Pattern != "" {
-		where.like("name", strings.ReplaceAll(literal(q.Pattern), "*", "%"))
-	}
-	if q.ProjectID != "" {
-		where.require("project_id = " + where.arg(q.ProjectID))
-	}
-	if q.ExceptID != "" {
-		where.require("id <> " + where.arg(q.ExceptID))
-	}
-	where.oneOf("id", q.IDs)
-	where.oneOf("name", q.Names)
-	where.oneOf("(SELECT status"+ofCurrentRun, q.RunStatuses)
-	where.tagged(q.Tags)
-	for _, name := range q.WithoutTags {
-		where.require("NOT EXISTS " + withTag + where.arg(name) + " AND t.workspace_id = workspaces.id)")
-	}
+	where := matching(c, orgID, q.WorkspaceFilter)
 	total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...))
 	if err != nil {
 		return nil, 0, err
@@ -131,20 +131,8 @@ func (tx *Tx) SearchWorkspaces(
 	return found, total, err
 }
 
-// RunQuery selects runs other than checks. Each field that is set narrows it.
-type RunQuery struct {
-	WorkspaceID                   string
-	WorkspaceNames                []string
-	Statuses, Sources, Operations []string
-	// User is who started the run, and Revision the beginning of its commit.
-	User, Revision string
-	// Open leaves out the runs that have ended.
-	Open          bool
-	Offset, Limit int
-}
-
 // SearchRuns reads a part of the runs that match and that the caller may read, newest first, and counts them all.
-func (tx *Tx) SearchRuns(c access.Caller, orgID string, q RunQuery) (found []*run.Run, total int, err error) {
+func (tx *Tx) SearchRuns(c access.Caller, orgID string, q search.RunQuery) (found []*run.Run, total int, err error) {
 	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE NOT is_check AND `
 	where := inOrganization(c, orgID)
 	order := "runs.created_at DESC, runs.seq DESC, runs.id"

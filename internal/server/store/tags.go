@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 )
 
@@ -28,26 +29,11 @@ func (tx *Tx) SaveTags(ws *workspace.Workspace) error {
 	return nil
 }
 
-// Tag is a label's key, with the number of workspaces that have it.
-type Tag struct {
-	Name       string
-	Workspaces int
-}
-
-// TagQuery selects tags. Each field that is set narrows it.
-type TagQuery struct {
-	// Text is a part of the name.
-	Text string
-	// NotOn is a workspace whose tags are left out.
-	NotOn         string
-	Offset, Limit int
-}
-
 const taggedWorkspaces = ` FROM workspace_tags t JOIN workspaces ON workspaces.id = t.workspace_id WHERE ` +
 	`t.org_id = $1 AND `
 
 // SearchTags reads a part of the tags on the workspaces that the caller may read, by name, and counts them all.
-func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag, total int, err error) {
+func (tx *Tx) SearchTags(c access.Caller, orgID string, q search.TagQuery) (found []search.Tag, total int, err error) {
 	where := inOrganization(c, orgID)
 	if q.Text != "" {
 		where.like("t.name", "%"+literal(q.Text)+"%")
@@ -61,7 +47,7 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q TagQuery) (found []Tag
 	}
 	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` +
 		where.window(q.Offset, q.Limit)
-	found, err = collect(tx, func(rows *sql.Rows) (t Tag, err error) {
+	found, err = collect(tx, func(rows *sql.Rows) (t search.Tag, err error) {
 		err = rows.Scan(&t.Name, &t.Workspaces)
 		return t, err
 	}, query, where.args...)

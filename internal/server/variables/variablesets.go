@@ -20,13 +20,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// SetRef names a variable set, by ID or else by organization and name.
-type SetRef struct {
-	Org, Name, ID string
-}
-
 // find reads a set on whose owner the caller has the right.
-func (ref SetRef) find(tx *store.Tx, c access.Caller, right access.Right) (set *variable.Set, err error) {
+func findSet(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref) (set *variable.Set, err error) {
 	if ref.ID != "" {
 		set, err = tx.VariableSet(ref.ID)
 	} else {
@@ -80,9 +75,9 @@ func describeSet(tx *store.Tx, c access.Caller, set *variable.Set) (protocol.Var
 }
 
 // VariableSet reads a set.
-func (s *Service) VariableSet(ctx context.Context, c access.Caller, ref SetRef) (protocol.VariableSet, error) {
+func (s *Service) VariableSet(ctx context.Context, c access.Caller, ref authz.Ref) (protocol.VariableSet, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.VariableSet, error) {
-		set, err := ref.find(tx, c, access.Read)
+		set, err := findSet(tx, c, access.Read, ref)
 		if err != nil {
 			return protocol.VariableSet{}, err
 		}
@@ -178,7 +173,7 @@ func (s *Service) CreateVariableSet(
 
 // UpdateVariableSet changes a set.
 func (s *Service) UpdateVariableSet(
-	ctx context.Context, c access.Caller, ref SetRef, change protocol.VariableSetChange,
+	ctx context.Context, c access.Caller, ref authz.Ref, change protocol.VariableSetChange,
 ) (changed protocol.VariableSet, err error) {
 	err = s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) (err error) {
 		if change.Owner != "" && change.Owner != set.OwnerID {
@@ -191,7 +186,7 @@ func (s *Service) UpdateVariableSet(
 }
 
 // DeleteVariableSet deletes a set, and so takes its variables from its workspaces.
-func (s *Service) DeleteVariableSet(ctx context.Context, c access.Caller, ref SetRef) error {
+func (s *Service) DeleteVariableSet(ctx context.Context, c access.Caller, ref authz.Ref) error {
 	return s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) error {
 		if err := tx.DeleteVariableSet(set.ID); err != nil {
 			return err
@@ -202,7 +197,7 @@ func (s *Service) DeleteVariableSet(ctx context.Context, c access.Caller, ref Se
 
 // AddSetVariable adds a variable to a set. If one has its key and category, replace says whether that is an error.
 func (s *Service) AddSetVariable(
-	ctx context.Context, c access.Caller, ref SetRef, v variable.Variable, replace bool,
+	ctx context.Context, c access.Caller, ref authz.Ref, v variable.Variable, replace bool,
 ) (variable.Variable, error) {
 	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable",
 		func(l *variable.List) (variable.Variable, error) {
@@ -212,7 +207,7 @@ func (s *Service) AddSetVariable(
 
 // EditSetVariable changes a variable of a set with edit.
 func (s *Service) EditSetVariable(
-	ctx context.Context, c access.Caller, ref SetRef, id string, edit func(*variable.Variable) error,
+	ctx context.Context, c access.Caller, ref authz.Ref, id string, edit func(*variable.Variable) error,
 ) (variable.Variable, error) {
 	return s.changeSetVariable(ctx, c, ref, "variable-set.set-variable",
 		func(l *variable.List) (variable.Variable, error) {
@@ -221,7 +216,7 @@ func (s *Service) EditSetVariable(
 }
 
 // DeleteSetVariable deletes a variable of a set.
-func (s *Service) DeleteSetVariable(ctx context.Context, c access.Caller, ref SetRef, id string) error {
+func (s *Service) DeleteSetVariable(ctx context.Context, c access.Caller, ref authz.Ref, id string) error {
 	_, err := s.changeSetVariable(ctx, c, ref, "variable-set.delete-variable",
 		func(l *variable.List) (variable.Variable, error) {
 			return l.Remove(id)
@@ -230,7 +225,7 @@ func (s *Service) DeleteSetVariable(ctx context.Context, c access.Caller, ref Se
 }
 
 func (s *Service) changeSetVariable(
-	ctx context.Context, c access.Caller, ref SetRef, action string,
+	ctx context.Context, c access.Caller, ref authz.Ref, action string,
 	change func(*variable.List) (variable.Variable, error),
 ) (v variable.Variable, err error) {
 	err = s.changeSet(ctx, c, ref, func(tx *store.Tx, set *variable.Set) (err error) {
@@ -252,17 +247,17 @@ func (s *Service) changeSetVariable(
 // changeSet has the set's present workspaces reconciled once fn has changed it. It locks the organization,
 // as making a workspace does, so that none can begin with the old values unnoticed.
 func (s *Service) changeSet(
-	ctx context.Context, c access.Caller, ref SetRef, fn func(*store.Tx, *variable.Set) error,
+	ctx context.Context, c access.Caller, ref authz.Ref, fn func(*store.Tx, *variable.Set) error,
 ) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		set, err := ref.find(tx, c, access.Admin)
+		set, err := findSet(tx, c, access.Admin, ref)
 		if err != nil {
 			return err
 		}
 		if err := tx.LockOrganization(set.OrgID); err != nil {
 			return err
 		}
-		set, err = ref.find(tx, c, access.Admin)
+		set, err = findSet(tx, c, access.Admin, ref)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/pool"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
@@ -25,12 +26,6 @@ const (
 // attentionPhases are those that a person must end, the most urgent first.
 var attentionPhases = []workspace.Phase{workspace.Held, workspace.Failed, workspace.NeedsApproval, workspace.Drifted}
 
-// FleetFilter selects workspaces.
-type FleetFilter = store.FleetFilter
-
-// LabelMatch asks for a label. An empty Value matches any.
-type LabelMatch = store.TagMatch
-
 // Fleet is an overview of the workspaces that match a filter.
 type Fleet struct {
 	// Counts and Attention pay no heed to the filter's phases.
@@ -46,7 +41,7 @@ type Fleet struct {
 
 // Fleet reads a part of the workspaces that match, by name. Its cost grows only with an index of them all.
 func (s *Service) Fleet(
-	ctx context.Context, c access.Caller, orgName string, filter FleetFilter, offset, limit int,
+	ctx context.Context, c access.Caller, orgName string, filter search.WorkspaceFilter, offset, limit int,
 ) (Fleet, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (fleet Fleet, err error) {
 		fleet.Administered = true
@@ -104,7 +99,7 @@ func (s *Service) Fleet(
 
 // addStalled adds the workspaces that need a person although their phase does not say so.
 func (s *Service) addStalled(
-	tx *store.Tx, c access.Caller, orgID string, filter FleetFilter, attention *usecase.Slice[protocol.Workspace],
+	tx *store.Tx, c access.Caller, orgID string, filter search.WorkspaceFilter, attention *usecase.Slice[protocol.Workspace],
 ) (err error) {
 	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
 	filter.Stalled = true
@@ -149,7 +144,7 @@ func (s *Service) unservedPools(tx *store.Tx, orgID string) ([]string, error) {
 
 // countFleet counts by phase whatever the filter's phases, and adds up those that it asks for.
 func countFleet(
-	tx *store.Tx, c access.Caller, orgID string, filter FleetFilter,
+	tx *store.Tx, c access.Caller, orgID string, filter search.WorkspaceFilter,
 ) (counts map[workspace.Phase]int, total int, err error) {
 	wanted := filter.Phases
 	filter.Phases = nil
@@ -172,7 +167,7 @@ type FleetGraph struct {
 
 // FleetGraph reads the graph of at most limit workspaces that match, stack by stack.
 func (s *Service) FleetGraph(
-	ctx context.Context, c access.Caller, orgName string, filter FleetFilter, limit int,
+	ctx context.Context, c access.Caller, orgName string, filter search.WorkspaceFilter, limit int,
 ) (FleetGraph, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (graph FleetGraph, err error) {
 		_, total, err := countFleet(tx, c, orgID, filter)

@@ -4,39 +4,19 @@ import (
 	"context"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-// The queries that the faces fill in.
-type (
-	// WorkspaceQuery selects workspaces.
-	WorkspaceQuery = store.WorkspaceQuery
-	// TagMatch asks for a tag.
-	TagMatch = store.TagMatch
-	// RunQuery selects runs.
-	RunQuery = store.RunQuery
-)
-
-// maxTerms is how many values one search may list.
-const maxTerms = 200
-
-func CheckTerms(n int) error {
-	if n > maxTerms {
-		return fault.New(fault.Invalid, "the search lists %d values; the limit is %d", n, maxTerms)
-	}
-	return nil
-}
-
 // SearchWorkspaces reads a part of the workspaces that match.
 func (s *Service) SearchWorkspaces(
-	ctx context.Context, c access.Caller, orgName string, q WorkspaceQuery,
+	ctx context.Context, c access.Caller, orgName string, q search.WorkspaceQuery,
 ) (usecase.Slice[Workspace], error) {
-	if err := CheckTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
+	if err := search.CheckTerms(len(q.Tags) + len(q.WithoutTags) + len(q.RunStatuses)); err != nil {
 		return usecase.Slice[Workspace]{}, err
 	}
 	return authz.ReadOrgAs(ctx, s.Env, c, access.OrgMember, orgName,
@@ -46,7 +26,7 @@ func (s *Service) SearchWorkspaces(
 }
 
 func SearchWorkspaces(
-	tx *store.Tx, c access.Caller, org access.Organization, q WorkspaceQuery,
+	tx *store.Tx, c access.Caller, org access.Organization, q search.WorkspaceQuery,
 ) (found usecase.Slice[Workspace], err error) {
 	some, total, err := tx.SearchWorkspaces(c, org.ID, q)
 	for _, ws := range some {
@@ -57,7 +37,9 @@ func SearchWorkspaces(
 }
 
 // Runs reads a part of a workspace's runs that match, newest first.
-func (s *Service) Runs(ctx context.Context, c access.Caller, ref authz.Ref, q RunQuery) (usecase.Slice[Run], error) {
+func (s *Service) Runs(
+	ctx context.Context, c access.Caller, ref authz.Ref, q search.RunQuery,
+) (usecase.Slice[Run], error) {
 	return authz.ReadWorkspace(ctx, s.Env, c, ref,
 		func(tx *store.Tx, ws *workspace.Workspace) (usecase.Slice[Run], error) {
 			q.WorkspaceID = ws.ID
@@ -67,15 +49,15 @@ func (s *Service) Runs(ctx context.Context, c access.Caller, ref authz.Ref, q Ru
 
 // OrganizationRuns reads a part of an organization's runs that match, newest first.
 func (s *Service) OrganizationRuns(
-	ctx context.Context, c access.Caller, orgName string, q RunQuery,
+	ctx context.Context, c access.Caller, orgName string, q search.RunQuery,
 ) (usecase.Slice[Run], error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (usecase.Slice[Run], error) {
 		return searchRuns(tx, c, orgID, q)
 	})
 }
 
-func searchRuns(tx *store.Tx, c access.Caller, orgID string, q RunQuery) (found usecase.Slice[Run], err error) {
-	if err := CheckTerms(len(q.WorkspaceNames) + len(q.Statuses) + len(q.Sources) + len(q.Operations)); err != nil {
+func searchRuns(tx *store.Tx, c access.Caller, orgID string, q search.RunQuery) (found usecase.Slice[Run], err error) {
+	if err := search.CheckTerms(len(q.WorkspaceNames) + len(q.Statuses) + len(q.Sources) + len(q.Operations)); err != nil {
 		return found, err
 	}
 	runs, total, err := tx.SearchRuns(c, orgID, q)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/session"
@@ -39,7 +40,7 @@ type selection struct {
 	Phase                   workspace.Phase
 }
 
-func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
+func selectionOf(r *http.Request) (selection, search.WorkspaceFilter, error) {
 	query := r.URL.Query()
 	s := selection{
 		Org:   r.PathValue("org"),
@@ -48,21 +49,21 @@ func selectionOf(r *http.Request) (selection, views.FleetFilter, error) {
 		Stack: query.Get("stack"),
 		Phase: workspace.Phase(query.Get("phase")),
 	}
-	filter := views.FleetFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
+	filter := search.WorkspaceFilter{Text: strings.TrimSpace(s.Text), Stack: s.Stack}
 	for label := range strings.SplitSeq(s.Label, ",") {
 		name, value, _ := strings.Cut(label, "=")
 		name = strings.TrimSpace(name)
 		value = strings.TrimSpace(value)
 		if name != "" {
-			filter.Labels = append(filter.Labels, views.LabelMatch{Name: name, Value: value})
+			filter.Tags = append(filter.Tags, search.TagMatch{Name: name, Value: value})
 		}
 	}
 	if s.Phase != "" {
 		filter.Phases = []workspace.Phase{s.Phase}
 	}
-	if len(filter.Labels) > maxLabelFilters {
+	if len(filter.Tags) > maxLabelFilters {
 		return s, filter, fault.New(fault.Invalid, "the filter has %d labels; the limit is %d",
-			len(filter.Labels), maxLabelFilters)
+			len(filter.Tags), maxLabelFilters)
 	}
 	return s, filter, fault.OneOf(s.Phase, phases...)
 }

@@ -13,7 +13,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/variables"
 )
 
 var (
@@ -68,9 +67,9 @@ func TestAVariablesFormStoresOnlyWhatWasMeant(t *testing.T) {
 			return err
 		},
 		"/settings/variable-sets/" + set.ID: func(read func(*variable.Variable) error) error {
-			found, err := s.Variables.VariableSet(ctx, s.admin, variables.SetRef{ID: set.ID})
+			found, err := s.Variables.VariableSet(ctx, s.admin, authz.Ref{ID: set.ID})
 			must(t, err)
-			_, err = s.Variables.EditSetVariable(ctx, s.admin, variables.SetRef{ID: set.ID}, found.Variables[0].ID, read)
+			_, err = s.Variables.EditSetVariable(ctx, s.admin, authz.Ref{ID: set.ID}, found.Variables[0].ID, read)
 			return err
 		},
 	} {
@@ -104,7 +103,7 @@ func TestAVariablesFormStoresOnlyWhatWasMeant(t *testing.T) {
 	old := g.page("/settings/variable-sets/" + set.ID)
 	old.submit(`name="priority"`, "priority", "on").then()
 	old.submit(`name="priority"`, "description", "words").then()
-	set, err = s.Variables.VariableSet(ctx, s.admin, variables.SetRef{ID: set.ID})
+	set, err = s.Variables.VariableSet(ctx, s.admin, authz.Ref{ID: set.ID})
 	must(t, err)
 	if !set.Priority || set.Description != "words" {
 		t.Errorf("the set is %+v", set)

@@ -4,7 +4,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/variables"
+	"furrow/internal/server/authz"
 )
 
 func (s settings) sets() (pane, error) {
@@ -44,7 +44,7 @@ type setView struct {
 	Targets  []option
 }
 
-func (s settings) setRef() variables.SetRef { return variables.SetRef{ID: s.PathValue("id")} }
+func (s settings) setRef() authz.Ref { return authz.Ref{ID: s.PathValue("id")} }
 
 func (s settings) set() (pane, error) {
 	set, err := s.service.Variables.VariableSet(s.Context(), s.caller, s.setRef())

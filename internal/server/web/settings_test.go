@@ -10,7 +10,7 @@ import (
 
 	"furrow/internal/core/variable"
 	"furrow/internal/protocol"
-	"furrow/internal/server/variables"
+	"furrow/internal/server/authz"
 )
 
 const secretOnPage = `id="secret"><div class="copyable"><pre>([^<]+)`
@@ -103,9 +103,9 @@ func TestSensitiveValuesAreWriteOnly(t *testing.T) {
 	).then("Sensitive").lacks("hunter2").form(`/variables/[\w-]+`)
 	stored := func(want string) {
 		t.Helper()
-		set, err := s.Variables.VariableSet(t.Context(), s.admin, variables.SetRef{Org: "default", Name: "cloud"})
+		set, err := s.Variables.VariableSet(t.Context(), s.admin, authz.Ref{Org: "default", Name: "cloud"})
 		must(t, err)
-		_, err = s.Variables.EditSetVariable(t.Context(), s.admin, variables.SetRef{ID: set.ID}, set.Variables[0].ID,
+		_, err = s.Variables.EditSetVariable(t.Context(), s.admin, authz.Ref{ID: set.ID}, set.Variables[0].ID,
 			func(v *variable.Variable) error {
 				if v.Value != want || !v.Sensitive {
 					t.Errorf("the variable is %+v, want %q", v, want)

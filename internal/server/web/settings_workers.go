@@ -6,7 +6,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/pool"
 	"furrow/internal/protocol"
-	"furrow/internal/server/pools"
+	"furrow/internal/server/authz"
 )
 
 func (s settings) workers() (pane, error) {
@@ -42,8 +42,8 @@ type poolView struct {
 
 func (v poolView) isDefault() bool { return v.Name == pool.DefaultName }
 
-func (s settings) poolRef() pools.PoolRef {
-	return pools.PoolRef{Org: s.org.Name, Name: s.PathValue("pool")}
+func (s settings) poolRef() authz.Ref {
+	return authz.Ref{Org: s.org.Name, Name: s.PathValue("pool")}
 }
 
 func (s settings) pool() (pane, error) {

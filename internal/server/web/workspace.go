@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/reconcile"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/session"
@@ -189,7 +190,7 @@ func oldestFirst(checks []workspace.Check) []workspace.Check {
 }
 
 func (ui *UI) overview(r *http.Request, v workspaceView) (templ.Component, error) {
-	runs, err := ui.service.Views.Runs(r.Context(), v.caller, v.at.ref(), views.RunQuery{Limit: recentRuns})
+	runs, err := ui.service.Views.Runs(r.Context(), v.caller, v.at.ref(), search.RunQuery{Limit: recentRuns})
 	if err != nil || v.Hold == nil {
 		return overviewTab(v, runs.Items, nil), err
 	}
@@ -207,7 +208,7 @@ func (ui *UI) runs(r *http.Request, v workspaceView) (templ.Component, error) {
 		return nil, err
 	}
 	runs, err := ui.service.Views.Runs(
-		r.Context(), v.caller, v.at.ref(), views.RunQuery{Offset: w.offset(), Limit: w.size},
+		r.Context(), v.caller, v.at.ref(), search.RunQuery{Offset: w.offset(), Limit: w.size},
 	)
 	return runsTab(v, runs, w), err
 }

@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
@@ -18,27 +19,23 @@ import (
 	"furrow/internal/server/views"
 )
 
-type (
-	// Tag is a label's key, with the number of workspaces that have it.
-	Tag = store.Tag
-	// TagQuery selects tags.
-	TagQuery = store.TagQuery
-)
-
 // maxRetagged is how many workspaces one request may change the tags of.
 const maxRetagged = 1000
 
 // Tags reads a part of the tags that an organization's workspaces have.
-func (s *Service) Tags(ctx context.Context, c access.Caller, orgName string, q TagQuery) (usecase.Slice[Tag], error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (found usecase.Slice[Tag], err error) {
-		if ws, err := usecase.Optional(tx.Workspace(q.NotOn)); err != nil {
+func (s *Service) Tags(
+	ctx context.Context, c access.Caller, orgName string, q search.TagQuery,
+) (usecase.Slice[search.Tag], error) {
+	return authz.ReadOrg(ctx, s.Env, c, orgName,
+		func(tx *store.Tx, orgID string) (found usecase.Slice[search.Tag], err error) {
+			if ws, err := usecase.Optional(tx.Workspace(q.NotOn)); err != nil {
+				return found, err
+			} else if ws != nil && !c.Can(access.Read, ws.Scope()) {
+				q.NotOn = ""
+			}
+			found.Items, found.Total, err = tx.SearchTags(c, orgID, q)
 			return found, err
-		} else if ws != nil && !c.Can(access.Read, ws.Scope()) {
-			q.NotOn = ""
-		}
-		found.Items, found.Total, err = tx.SearchTags(c, orgID, q)
-		return found, err
-	})
+		})
 }
 
 // Retag changes a workspace's tags.
@@ -83,7 +80,7 @@ func (s *Service) TagWorkspaces(ctx context.Context, c access.Caller, name strin
 // DeleteTags takes tags off all an organization's workspaces.
 func (s *Service) DeleteTags(ctx context.Context, c access.Caller, orgName string, names []string) error {
 	return authz.ChangeOrg(ctx, s.Env, c, access.Admin, orgName, func(tx *store.Tx, org access.Organization) error {
-		if err := views.CheckTerms(len(names)); err != nil || len(names) == 0 {
+		if err := search.CheckTerms(len(names)); err != nil || len(names) == 0 {
 			return err
 		}
 		ids, err := tx.TaggedWorkspaces(c, org.ID, names)
