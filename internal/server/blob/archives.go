@@ -2,6 +2,8 @@ package blob
 
 import (
 	"bytes"
+	"context"
+	"io"
 
 	"furrow/internal/archive"
 	"furrow/internal/server/store"
@@ -20,4 +22,34 @@ func KeepArchive(tx *store.Tx, orgID string, data []byte) (string, error) {
 		return digest, err
 	}
 	return digest, tx.PutBlob(Archive(orgID, digest), data)
+}
+
+// ArchiveUpload is an archive that has been received and checked, and is not kept yet.
+type ArchiveUpload struct {
+	upload *Upload
+	// Digest names the archive.
+	Digest string
+}
+
+// PutArchive is Put for an archive of code. It refuses one that a worker could not unpack.
+func PutArchive(
+	ctx context.Context, env *usecase.Env, body io.Reader, admit func() error, keep func(ArchiveUpload) error,
+) error {
+	digester := archive.NewDigester()
+	return Put(ctx, env, io.TeeReader(body, digester), admit, func(upload *Upload) error {
+		if err := archive.Check(newReader(ctx, env, upload.content), env.ArchiveLimits()); err != nil {
+			return err
+		}
+		return keep(ArchiveUpload{upload: upload, Digest: digester.Digest()})
+	})
+}
+
+// KeepFor stores the archive for an organization, unless that has it already.
+func (a ArchiveUpload) KeepFor(tx *store.Tx, orgID string) error {
+	name := Archive(orgID, a.Digest)
+	have, err := tx.UseArchive(name)
+	if err != nil || have {
+		return err
+	}
+	return a.upload.KeepAs(tx, name)
 }

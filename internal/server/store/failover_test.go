@@ -118,7 +118,7 @@ func TestASilentConnectionIsGivenUpWithItsLocks(t *testing.T) {
 				} else {
 					board.SilenceSenderOf("never arrives")
 				}
-				return errors.Join(err, tx.PutBlob(Blob{"o", "never arrives"}, nil))
+				return errors.Join(err, tx.PutBlob(Blob{Owner: "o", Name: "never arrives"}, nil))
 			})
 			// The transaction's own time limit would give another error.
 			f.want("whether the connection was cut", errors.Is(err, net.ErrClosed) || errors.Is(err, pgconn.ErrConnClosed), true)
@@ -158,11 +158,11 @@ func TestACommitThatGoesUnansweredIsNotRepeated(t *testing.T) {
 	tries := 0
 	err := f.Update(t.Context(), func(tx *Tx) error {
 		tries++
-		return tx.PutBlob(Blob{"o", "n"}, []byte("made"))
+		return tx.PutBlob(Blob{Owner: "o", Name: "n"}, []byte("made"))
 	})
 	f.want("whether the outcome is unknown", errors.Is(err, ErrCommitUnknown), true)
 	f.want("the tries", tries, 1)
-	f.want("the blob", string(get(f, func(tx *Tx) ([]byte, error) { return tx.Blob(Blob{"o", "n"}) })), "made")
+	f.want("the blob", string(get(f, func(tx *Tx) ([]byte, error) { return tx.Blob(Blob{Owner: "o", Name: "n"}) })), "made")
 }
 
 func TestOnlyAContestedKeyIsTriedAgain(t *testing.T) {

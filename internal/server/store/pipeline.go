@@ -129,7 +129,7 @@ type pipelinedTx struct {
 	conn  *pgx.Conn
 	held  *pgx.Batch
 	size  int
-	// writing is false for a View or a Glance.
+	// writing is false for View and ReadCommitted.
 	writing bool
 	// ahead are the queries whose rows have not been asked for yet.
 	ahead []*readRows
@@ -161,7 +161,7 @@ func (tx *pipelinedTx) holdQuery(query string, args []driver.NamedValue) *readRo
 func (tx *pipelinedTx) flush() error {
 	if tx.failure == nil && tx.held.Len() > 0 {
 		answered := tx.owner.wire.await()
-		tx.failure = tx.conn.SendBatch(tx.ctx, tx.held).Close()
+		tx.failure = send(tx.ctx, tx.conn, tx.held)
 		answered()
 		tx.held = &pgx.Batch{}
 		tx.size = 0
@@ -172,6 +172,25 @@ func (tx *pipelinedTx) flush() error {
 		}
 	}
 	return tx.failure
+}
+
+// send runs a batch, and names in its error the statement that failed, which need not be the last.
+func send(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error {
+	for _, queued := range batch.QueuedQueries {
+		readResult := queued.Fn
+		queued.Fn = func(results pgx.BatchResults) error {
+			if readResult != nil {
+				return failed(queued.SQL, readResult(results))
+			}
+			_, err := results.Exec()
+			return failed(queued.SQL, err)
+		}
+	}
+	err := conn.SendBatch(ctx, batch).Close()
+	if unsent, ok := errors.AsType[pgx.ErrPreprocessingBatch](err); ok {
+		return failed(unsent.SQL(), err)
+	}
+	return failed(batch.QueuedQueries[batch.Len()-1].SQL, err)
 }
 
 // open reports whether the database has begun the transaction, and not ended it.

@@ -18,14 +18,14 @@ func TestAWriteThatFailsLateCommitsNothing(t *testing.T) {
 			},
 			func(tx *Tx) error {
 				err := tx.exec(`INSERT INTO blobs (owner_id, name, data) VALUES ($1, $2, NULL)`, "o", "bad")
-				_, readErr := tx.HasBlob(Blob{"o", "bad"})
+				_, readErr := tx.HasBlob(Blob{Owner: "o", Name: "bad"})
 				return errors.Join(err, readErr)
 			},
 			func(*Tx) error { return errors.New("refused") },
 		} {
 			err := f.Update(t.Context(), func(tx *Tx) error {
 				return errors.Join(
-					tx.PutBlob(Blob{"o", "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{"o", "held"}, nil),
+					tx.PutBlob(Blob{Owner: "o", Name: "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{Owner: "o", Name: "held"}, nil),
 					last(tx),
 				)
 			})
@@ -39,7 +39,7 @@ func TestAWriteThatFailsLateCommitsNothing(t *testing.T) {
 
 func TestWhatWasReadAheadDoesNotHideAWrite(t *testing.T) {
 	eachStore(t, func(f fixture) {
-		b := Blob{"o", "n"}
+		b := Blob{Owner: "o", Name: "n"}
 		f.do(func(tx *Tx) error { return tx.PutBlob(b, []byte("old")) })
 		for _, want := range []string{"old", "new"} {
 			got := get(f, func(tx *Tx) ([]byte, error) {
@@ -79,7 +79,7 @@ func TestWhatWasReadAheadDoesNotOutliveALock(t *testing.T) {
 		if !f.postgres {
 			return
 		}
-		b := Blob{"o", "n"}
+		b := Blob{Owner: "o", Name: "n"}
 		for how, lock := range map[string]func(*Tx){
 			"taken":      func(tx *Tx) { _, _ = tx.LockJob("none") },
 			"read ahead": func(tx *Tx) { _, _, _ = tx.LockJobAndWorkspace("none") },

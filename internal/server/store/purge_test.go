@@ -24,6 +24,7 @@ var referents = map[string]string{
 	"team_id": "teams", "user_id": "users", "pool_id": "pools", "set_id": "variable_sets",
 	"profile_id": "documents", "notification_id": "documents", "project_id": "projects",
 	"variable_sets.owner_id": "projects", "tokens.owner_id": "teams", "blobs.owner_id": "organizations",
+	"blob_contents.owner_id": "organizations", "content_id": "blob_contents",
 	"links.name": "sources", "jobs.subject_id": "runs",
 }
 
@@ -92,6 +93,9 @@ func (f fixture) rowsWith(mark string) map[string]int {
 func TestADeletedOrganizationLeavesNoRow(t *testing.T) {
 	eachStore(t, func(f fixture) {
 		owned := map[string]bool{"audit_events": true, "users": true}
+		// These go with their blobs.
+		owned["blob_contents"] = true
+		owned["blob_chunks"] = true
 		for _, rows := range organizationRows {
 			owned[rows.table] = true
 		}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -26,6 +27,7 @@ const (
 	TableSources        Table = "sources"
 	TablePools          Table = "pools"
 	TableBlobs          Table = "blobs"
+	tableBlobChunks     Table = "blob_chunks"
 	TableLogChunks      Table = "log_chunks"
 	TableOutbox         Table = "outbox"
 	TableAuditEvents    Table = "audit_events"
@@ -35,10 +37,12 @@ const (
 // Record is one sealed value, with the plain columns of its row.
 type Record struct {
 	Table Table
-	// Label is what the value is sealed under, and how people name it.
+	// Label is how people name the value. All but a chunked blob are sealed under it.
 	Label string
-	// Data is the value in clear, unless it is Damaged.
-	Data    []byte
+	// Data is the value in clear, unless it is Damaged or a chunked blob.
+	Data []byte
+	// Content is set for a blob that is not Damaged.
+	Content Content
 	Damaged bool
 
 	columns map[string]Cell
@@ -50,29 +54,52 @@ type Record struct {
 func (r Record) Text(column string) string { return string(r.columns[column].Bytes) }
 
 // Blob returns the name of a record of TableBlobs.
-func (r Record) Blob() Blob { return Blob{Owner: r.Text("owner_id"), Name: r.Text("name")} }
+func (r Record) Blob() Blob {
+	return Blob{Owner: r.Text("owner_id"), Name: r.Text("name"), Kind: BlobKind(r.Text("kind"))}
+}
+
+// Size returns the size of the value in clear.
+func (r Record) Size() int64 { return max(int64(len(r.Data)), r.Content.Size()) }
 
 // Pending reports whether a record of TableStateVersions is only announced.
 func (r Record) Pending() bool { return r.columns["pending"].Int != 0 }
 
 // MissingBlob returns the record that a blob would have, with no value.
 func MissingBlob(b Blob) Record {
-	columns := map[string]Cell{"owner_id": {Bytes: []byte(b.Owner)}, "name": {Bytes: []byte(b.Name)}}
-	return Record{Table: TableBlobs, Label: b.label(), Damaged: true, columns: columns}
+	columns := map[string]Cell{
+		"owner_id": {Bytes: []byte(b.Owner)},
+		"name":     {Bytes: []byte(b.Name)},
+		"kind":     {Bytes: []byte(b.Kind)},
+	}
+	return Record{Table: TableBlobs, Label: b.Label(), Damaged: true, columns: columns}
 }
 
-// Label returns the label of the blob's record.
-func (b Blob) Label() string { return b.label() }
-
-func (tx *Tx) openRecord(c sealedColumn, v sealedValue) (Record, error) {
-	r := Record{Table: Table(c.table), Label: v.label, columns: v.columns, sealed: v, column: c.name}
-	data, err := tx.open(v.label, v.data)
+func (tx *Tx) openRecord(c sealedColumn, v sealedValue) (r Record, err error) {
+	r = Record{Table: Table(c.table), Label: v.label, columns: v.columns, sealed: v, column: c.name}
+	if r.Table == TableBlobs {
+		r.Label = r.Blob().Label()
+		r.Content, err = tx.openEveryChunk(r.Blob(), r.Text("content_id"), v.data)
+		r.Data = r.Content.inline
+	} else {
+		r.Data, err = tx.open(v.label, v.data)
+	}
 	if IsDamage(err) {
 		r.Damaged = true
 		return r, nil
 	}
-	r.Data = data
 	return r, err
+}
+
+// openEveryChunk returns a blob's content if all of it is sound.
+func (tx *Tx) openEveryChunk(b Blob, contentID string, sealed []byte) (Content, error) {
+	content, err := tx.openBlobRow(b, contentID, sealed)
+	if err != nil {
+		return Content{}, err
+	}
+	if err := tx.CopyContent(io.Discard, content); err != nil {
+		return Content{}, err
+	}
+	return content, nil
 }
 
 // EachRecord visits every sealed value, one at a time, in many short transactions that only read.
@@ -86,6 +113,9 @@ func (s *Store) EachRecord(ctx context.Context, visit func(*Tx, Record) error) e
 		return fmt.Errorf("list the sealed columns: %w", err)
 	}
 	for _, c := range columns {
+		if Table(c.table) == tableBlobChunks {
+			continue // They are opened with their blob.
+		}
 		err := c.walk(ctx, s.View, nil, func(tx *Tx, v sealedValue) error {
 			record, err := tx.openRecord(c, v)
 			if err != nil {

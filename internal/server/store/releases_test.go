@@ -94,7 +94,7 @@ func TestEveryReleaseMigratesAlikeOnPostgreSQL(t *testing.T) {
 				counts[i][b.Table] += len(b.Rows)
 				return nil
 			})
-			values, damage, verifyErr := s.Verify(t.Context())
+			values, damage, verifyErr := s.verify(t.Context())
 			if err = errors.Join(append(damage, err, verifyErr, s.Close())...); err != nil || values == 0 {
 				t.Fatalf("%s: %d values: %v", dir, values, err)
 			}

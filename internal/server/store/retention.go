@@ -9,10 +9,9 @@ import (
 
 // TakeChore reports whether a chore is the caller's to do: no server has begun it within the interval.
 func (tx *Tx) TakeChore(name string, now time.Time, every time.Duration) (bool, error) {
-	taken, err := column[string](tx, `INSERT INTO chores (name, started_at) VALUES ($1, $2)
-		ON CONFLICT (name) DO UPDATE SET started_at = $2 WHERE chores.started_at <= $3 RETURNING name`, name, now.UnixMilli(), now.Add(
-		-every,
-	).UnixMilli())
+	const query = `INSERT INTO chores (name, started_at) VALUES ($1, $2)
+		ON CONFLICT (name) DO UPDATE SET started_at = $2 WHERE chores.started_at <= $3 RETURNING name`
+	taken, err := column[string](tx, query, name, now.UnixMilli(), now.Add(-every).UnixMilli())
 	return len(taken) > 0, err
 }
 
@@ -78,10 +77,11 @@ func (tx *Tx) Archives() ([]Archive, error) {
 	return collect(tx, func(rows *sql.Rows) (a Archive, err error) {
 		var since sql.NullInt64
 		err = rows.Scan(&a.Owner, &a.Name, &since)
+		a.Kind = ArchiveBlob
 		a.UnusedSince = fromMillis(since)
 		return a, err
-	}, `SELECT b.owner_id, b.name, u.since FROM blobs b JOIN organizations o ON o.id = b.owner_id
-		LEFT JOIN unused_archives u ON u.org_id = b.owner_id AND u.digest = b.name`)
+	}, `SELECT b.owner_id, b.name, u.since FROM blobs b
+		LEFT JOIN unused_archives u ON u.org_id = b.owner_id AND u.digest = b.name WHERE b.kind = 'archive'`)
 }
 
 // MarkUnused starts an archive's time of disuse.

@@ -39,7 +39,12 @@ func (tx *Tx) sealedColumns() ([]sealedColumn, error) {
 				sealed.label = func(map[string]Cell) string { return fingerprintLabel }
 			case t.name == "blobs":
 				sealed.label = func(row map[string]Cell) string {
-					return Blob{Owner: string(row["owner_id"].Bytes), Name: string(row["name"].Bytes)}.label()
+					b := Blob{Owner: string(row["owner_id"].Bytes), Name: string(row["name"].Bytes)}
+					return b.rowLabel(string(row["content_id"].Bytes))
+				}
+			case t.name == "blob_chunks":
+				sealed.label = func(row map[string]Cell) string {
+					return blobChunkLabel(string(row["content_id"].Bytes), row["seq"].Int)
 				}
 			case t.name == "log_chunks":
 				sealed.label = func(row map[string]Cell) string {
@@ -84,21 +89,27 @@ func (c sealedColumn) selectRows(tx *Tx, where string, args ...any) ([][]Cell, e
 
 func (c sealedColumn) keyColumns() string { return quoted(columnNames(c.by[:c.keyed])...) }
 
-// read fetches the value of one of those rows. Values are large, so only one is held at a time.
+// read fetches the value of one of those rows. Values are large, so only one is in memory at a time. The plain columns
+// are read again with it, since its label follows from them and a writer may have changed both.
 func (c sealedColumn) read(tx *Tx, row []Cell) (sealedValue, error) {
 	v := sealedValue{
 		where:   fmt.Sprintf(`(%s) = (%s)`, c.keyColumns(), placeholders(1, c.keyed)),
 		key:     arguments(row[:c.keyed], c.by),
 		columns: map[string]Cell{},
 	}
+	names := append(columnNames(c.by), c.name)
+	query := fmt.Sprintf(`SELECT %s FROM %s WHERE %s`, quoted(names...), quoted(c.table), v.where)
+	scan := func(rows *sql.Rows) ([]Cell, error) { return scanCells(rows, len(names)) }
+	cells, err := first(collect(tx, scan, query, v.key...))
+	if err != nil {
+		return v, err
+	}
 	for i, by := range c.by {
-		v.columns[by.Name] = row[i]
+		v.columns[by.Name] = cells[i]
 	}
 	v.label = c.label(v.columns)
-	var err error
-	query := fmt.Sprintf(`SELECT %s FROM %s WHERE %s`, quoted(c.name), quoted(c.table), v.where)
-	v.data, err = first(column[[]byte](tx, query, v.key...))
-	return v, err
+	v.data = cells[len(c.by)].Bytes
+	return v, nil
 }
 
 // walk visits a column's values in as many transactions as it takes. It skips those of the key with the ID, if given.
@@ -224,16 +235,4 @@ func (tx *Tx) switchKey(key *seal.Key) error {
 	}
 	return tx.exec(`UPDATE encryption_key SET former_id = key_id, key_id = $1, fingerprint_key = $2`,
 		key.ID(), key.Seal(fingerprintLabel, tx.store.fingerprints))
-}
-
-// Verify opens every sealed value. It returns how many there are, and an error for each that is damaged.
-func (s *Store) Verify(ctx context.Context) (values int, damage []error, err error) {
-	err = s.EachRecord(ctx, func(_ *Tx, r Record) error {
-		values++
-		if r.Damaged {
-			damage = append(damage, fmt.Errorf("table %s: %w", r.Table, &DamageError{Label: r.Label}))
-		}
-		return nil
-	})
-	return values, damage, err
 }

@@ -35,7 +35,7 @@ func eachKeyed(t *testing.T, test func(k keyed)) {
 			r.Begin("ada", now)
 			err := tx.SaveRun(r)
 			for i := 0; i < walkRows+10 && err == nil; i++ {
-				if err = tx.PutBlob(Blob{"owner", fmt.Sprint(i)}, []byte("blob")); err == nil {
+				if err = tx.PutBlob(Blob{Owner: "owner", Name: fmt.Sprint(i)}, []byte("blob")); err == nil {
 					err = tx.AppendLog("run", run.PlanPhase, []byte("x"))
 				}
 			}
@@ -82,7 +82,7 @@ func (k keyed) wantWhole(key *seal.Key) *Store {
 	if err != nil {
 		k.t.Fatal(err)
 	}
-	if values, damage, err := s.Verify(k.t.Context()); err != nil || len(damage) > 0 || values < 2*walkRows {
+	if values, damage, err := s.verify(k.t.Context()); err != nil || len(damage) > 0 || values < 2*walkRows {
 		k.t.Fatalf("of %d values these do not open: %v, %v", values, damage, err)
 	}
 	return s
@@ -103,7 +103,7 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 				for n := 0; n < 3 || ctx.Err() == nil; n++ {
 					last[i] = fmt.Sprint("write ", n)
 					if err := k.Update(t.Context(), func(tx *Tx) error {
-						return tx.PutBlob(Blob{"owner", fmt.Sprint(i)}, []byte(last[i]))
+						return tx.PutBlob(Blob{Owner: "owner", Name: fmt.Sprint(i)}, []byte(last[i]))
 					}); err != nil {
 						t.Error(err)
 					}
@@ -120,7 +120,7 @@ func TestARotationLosesNoWriteOfARunningServer(t *testing.T) {
 		after := fixture{Store: k.wantWhole(key), t: k.t}
 		for i, want := range last {
 			k.want("the last write", string(get(after, func(tx *Tx) ([]byte, error) {
-				return tx.Blob(Blob{"owner", fmt.Sprint(i)})
+				return tx.Blob(Blob{Owner: "owner", Name: fmt.Sprint(i)})
 			})), want)
 		}
 		k.want("the fingerprint", after.Fingerprint("inputs", nil), fingerprint)
@@ -142,7 +142,7 @@ func TestAnUnfinishedRotationNeedsBothKeysAndCanBeFinished(t *testing.T) {
 		}
 		k.want("a server without the new key is not ready", stranded.Ping(t.Context()) != nil, true)
 		k.want("nor does it write", stranded.Update(t.Context(), func(tx *Tx) error {
-			return tx.PutBlob(Blob{"a", "b"}, nil)
+			return tx.PutBlob(Blob{Owner: "a", Name: "b"}, nil)
 		}) != nil, true)
 		_, third := k.addKey()
 		_, err := k.reopen().Rotate(t.Context(), third)
@@ -158,10 +158,22 @@ func TestVerifyNamesADamagedValue(t *testing.T) {
 		k.do(func(tx *Tx) error {
 			return tx.exec(`UPDATE blobs SET data = (SELECT data FROM blobs WHERE name = '8') WHERE name = '7'`)
 		})
-		_, damage, err := k.Verify(t.Context())
+		_, damage, err := k.verify(t.Context())
 		k.want(
 			"what is found", fmt.Sprint(len(damage), err, strings.Contains(fmt.Sprint(damage), "owner/7 is damaged")),
 			"1 <nil> true",
 		)
 	})
+}
+
+// verify opens every sealed value. It returns how many there are, and an error for each that is damaged.
+func (s *Store) verify(ctx context.Context) (values int, damage []error, err error) {
+	err = s.EachRecord(ctx, func(_ *Tx, r Record) error {
+		values++
+		if r.Damaged {
+			damage = append(damage, &DamageError{Label: r.Label})
+		}
+		return nil
+	})
+	return values, damage, err
 }

@@ -8,14 +8,6 @@ import (
 	"furrow/internal/core/run"
 )
 
-// The names of the blobs that are verified or mended in a way of their own.
-const (
-	BlobState       = "state"
-	BlobSummary     = "summary"
-	BlobInputs      = "inputs"
-	BlobLateSecrets = "late-secrets"
-)
-
 // LostNote stands in for what a mended record said.
 const LostNote = "The record was damaged in the database, and was rebuilt without its details."
 

@@ -103,15 +103,16 @@ func openSQLite(path string) (*Store, error) {
 	file.Close()
 	// synchronous=FULL: a state version that was acknowledged must survive a power cut.
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +
-		"?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
+		"?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)" +
+		"&_pragma=foreign_keys(ON)&_pragma=journal_size_limit(67108864)"
 	s := &Store{}
 	s.writer, err = sql.Open("sqlite", dsn+"&_txlock=immediate")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the database for writing: %w", err)
 	}
 	s.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(ON)")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the database for reading: %w", err)
 	}
 	s.statements = map[*sql.DB]*statements{s.writer: newStatements(s.writer), s.reader: newStatements(s.reader)}
 	s.writer.SetMaxOpenConns(1)
@@ -170,7 +171,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, begin string, fn func(
 	defer cancel()
 	inner, err := db.BeginTx(context.WithValue(ctx, pipelineKey{}, begin), nil)
 	if err != nil {
-		return err
+		return failed("BEGIN", err)
 	}
 	defer func() { _ = inner.Rollback() }() // Harmless after a commit.
 	// The transaction has the time limit. SQLite's driver starts a goroutine for each statement that has one.
@@ -179,7 +180,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, begin string, fn func(
 		return err
 	}
 	if err := inner.Commit(); err != nil {
-		return err
+		return failed("COMMIT", err)
 	}
 	for _, fn := range tx.after {
 		fn()

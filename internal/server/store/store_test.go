@@ -132,7 +132,7 @@ func TestNoColumnHoldsASecretInClear(t *testing.T) {
 		f.do(func(tx *Tx) error {
 			return errors.Join(
 				tx.SaveWorkspace(ws), tx.AddToken(access.Token{ID: "t", OwnerID: "admin"}, secret),
-				tx.PutBlob(Blob{"a", "b"}, []byte(secret)),
+				tx.PutBlob(Blob{Owner: "a", Name: "b"}, []byte(secret)),
 				tx.SaveRun(&run.Run{ID: "r", WorkspaceID: "a", Message: secret}),
 				tx.AppendLog("r", run.PlanPhase, []byte(secret)),
 				tx.SaveDocument(&Document{

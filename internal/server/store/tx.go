@@ -50,17 +50,19 @@ func (tx *Tx) AsyncCommit() error {
 func (tx *Tx) exec(query string, args ...any) error {
 	if stmt := tx.statement(query, len(args)); stmt != nil {
 		_, err := stmt.ExecContext(tx.ctx, args...)
-		return err
+		return failed(query, err)
 	}
 	_, err := tx.tx.ExecContext(tx.ctx, query, args...)
-	return err
+	return failed(query, err)
 }
 
 func (tx *Tx) query(query string, args ...any) (*sql.Rows, error) {
 	if stmt := tx.statement(query, len(args)); stmt != nil {
-		return stmt.QueryContext(tx.ctx, args...)
+		rows, err := stmt.QueryContext(tx.ctx, args...)
+		return rows, failed(query, err)
 	}
-	return tx.tx.QueryContext(tx.ctx, query, args...)
+	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
+	return rows, failed(query, err)
 }
 
 // onPostgres returns a locking clause where one is needed: SQLite has only one writer.
@@ -97,7 +99,7 @@ func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args 
 		}
 		items = append(items, item)
 	}
-	return items, rows.Err()
+	return items, failed(query, rows.Err())
 }
 
 // column runs a query that selects one column.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/run"
@@ -108,7 +107,7 @@ func (e *examiner) workspace() {
 		e.wantBlob(store.Blob{Owner: ws.Applied.RunID, Name: store.BlobInputs})
 	}
 	if ws.Archive != "" {
-		e.wantBlob(store.Blob{Owner: ws.OrgID, Name: ws.Archive})
+		e.wantBlob(store.Blob{Owner: ws.OrgID, Name: ws.Archive, Kind: store.ArchiveBlob})
 	}
 }
 
@@ -139,12 +138,14 @@ func (e *examiner) stateVersion() {
 }
 
 // IsArchive reports whether a blob is an archive of code, which is named by its digest.
-func IsArchive(b store.Blob) bool { return strings.HasPrefix(b.Owner, "org-") }
+func IsArchive(b store.Blob) bool { return b.Kind == store.ArchiveBlob }
 
 func (e *examiner) blob() {
 	switch b := e.record.Blob(); {
 	case IsArchive(b):
-		if archive.Digest(e.record.Data) != b.Name {
+		digest := archive.NewDigester()
+		e.err = e.tx.CopyContent(digest, e.record.Content)
+		if e.err == nil && digest.Digest() != b.Name {
 			e.flawed("It does not have the digest that names it.")
 		}
 	case b.Name == store.BlobState:

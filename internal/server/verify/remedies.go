@@ -76,7 +76,7 @@ func describe(tx *store.Tx, f Flaw) (*protocol.Damage, error) {
 	return d, nil
 }
 
-// advise names a record, and says how to mend it. control.Service.Mend does what it promises.
+// advise names a record, and says how to mend it. Package mend does what it promises.
 func advise(r store.Record, of owner) (what, remedy string) {
 	mend := "`furrow doctor --mend " + r.Label + "`"
 	switch r.Table {

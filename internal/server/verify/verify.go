@@ -21,7 +21,7 @@ func All(ctx context.Context, st *store.Store, report func(protocol.Verification
 	var total protocol.Verification
 	err := st.EachRecord(ctx, func(tx *store.Tx, r store.Record) error {
 		total.Values++
-		total.Bytes += int64(len(r.Data))
+		total.Bytes += r.Size()
 		flaws, err := examine(tx, r)
 		if err != nil {
 			return fmt.Errorf("examine %s: %w", r.Label, err)
@@ -62,9 +62,10 @@ func Find(tx *store.Tx, label string) (*Flaw, error) {
 	r, err := tx.Record(label)
 	missing := errors.Is(err, store.ErrNotFound)
 	owner, name, isPart := strings.Cut(label, "/")
-	if b := (store.Blob{Owner: owner, Name: name}); missing && isPart && IsArchive(b) {
+	if missing && isPart && strings.HasPrefix(owner, "org-") {
 		// Any workspace may miss an archive, and mending one that none misses changes nothing.
-		return &Flaw{Record: store.MissingBlob(b), Problem: missingProblem}, nil
+		archive := store.Blob{Owner: owner, Name: name, Kind: store.ArchiveBlob}
+		return &Flaw{Record: store.MissingBlob(archive), Problem: missingProblem}, nil
 	}
 	if missing && isPart {
 		r, err = referrer(tx, owner)
