@@ -177,6 +177,11 @@ func TestAnUpgradeKeepsProjectsWorkingAndDropsUnusedSources(t *testing.T) {
 		}
 		sources := get(f, func(tx *Tx) ([]string, error) { return column[string](tx, `SELECT id FROM sources`) })
 		f.want("the sources", sources, []string{"used"})
+		owned := get(f, func(tx *Tx) ([]string, error) {
+			return column[string](tx, `SELECT name FROM blobs WHERE owner_id LIKE 'org-%'`)
+		})
+		f.want("whether the release has archives", len(owned) > 0, true)
+		f.want("the archives that retention sees", len(get(f, (*Tx).Archives)), len(owned))
 		check(s.Close())
 	}
 }
