@@ -145,7 +145,8 @@ func pushedState(user *meter, s server, n int) func() {
 	resources := make([]string, n)
 	for i := range resources {
 		resources[i] = fmt.Sprintf(
-			`{"mode":"managed","type":"x_y","name":"r%d","provider":"provider[\"a/b/x\"]","instances":[{"attributes":{"id":%q}}]}`,
+			`{"mode":"managed","type":"x_y","name":"r%d","provider":"provider[\"a/b/x\"]",`+
+				`"instances":[{"attributes":{"id":%q}}]}`,
 			i, filler(2000),
 		)
 	}

@@ -25,9 +25,11 @@ const originalName = "original"
 
 func scaleDocuments() string {
 	return fmt.Sprintf(`
-{apiVersion: furrow/v1, kind: Profile, metadata: {name: p}, spec: {env: {AWS_REGION: eu-west-1}, sync: {enabled: true, period: %s}}}
+{apiVersion: furrow/v1, kind: Profile, metadata: {name: p},
+  spec: {env: {AWS_REGION: eu-west-1}, sync: {enabled: true, period: %s}}}
 ---
-{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s, labels: {env: prod}}, spec: {module: 'variable "size" {}', vars: {size: 3}, profiles: [p]}}
+{apiVersion: furrow/v1, kind: Workspace, metadata: {name: %s, labels: {env: prod}},
+  spec: {module: 'variable "size" {}', vars: {size: 3}, profiles: [p]}}
 `, scaleSync().Period, originalName)
 }
 

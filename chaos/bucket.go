@@ -51,7 +51,7 @@ func (c *cluster) startBucket(ctx context.Context) error {
 func (b *bucket) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, method, b.URL+path, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("build the request to the bucket: %w", err)
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
@@ -64,7 +64,11 @@ func (b *bucket) call(ctx context.Context, method, path string, body []byte) ([]
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return nil, fmt.Errorf("%s %s: %s", method, path, resp.Status)
 	}
-	return io.ReadAll(resp.Body)
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil {
+		return nil, fmt.Errorf("read the answer to %s %s: %w", method, path, err)
+	}
+	return answer, nil
 }
 
 func objectPath(key string) string {

@@ -113,7 +113,10 @@ type stateFile struct {
 
 func readStateFile(raw []byte) (file stateFile, err error) {
 	err = json.Unmarshal(raw, &file)
-	return file, err
+	if err != nil {
+		return file, fmt.Errorf("decode a state file: %w", err)
+	}
+	return file, nil
 }
 
 // values are those of the objects in a state, by ID.

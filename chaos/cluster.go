@@ -66,10 +66,11 @@ func (c *cluster) path(name ...string) string { return filepath.Join(c.dir, file
 
 func (c *cluster) listen() (net.Listener, error) {
 	listener, err := net.Listen("tcp", c.host+":0")
-	if err == nil {
-		c.listeners = append(c.listeners, listener)
+	if err != nil {
+		return nil, fmt.Errorf("open a port: %w", err)
 	}
-	return listener, err
+	c.listeners = append(c.listeners, listener)
+	return listener, nil
 }
 
 // serve returns the URL of a handler.

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,7 +61,8 @@ func enterMachine(disk, workRoot string, argv []string) error {
 	if err := errors.Join(os.MkdirAll(own, 0o700), syscall.Mount(own, workRoot, "", syscall.MS_BIND, "")); err != nil {
 		return err
 	}
-	return syscall.Exec(argv[0], argv, os.Environ())
+	err := syscall.Exec(argv[0], argv, os.Environ()) // Exec returns only if it fails.
+	return fmt.Errorf("execute %s: %w", argv[0], err)
 }
 
 // spools returns the jobs on the machine's disk.

@@ -109,7 +109,7 @@ type trial struct {
 func runChaos(ctx context.Context, o options) (err error) {
 	// Runners and engines outlive their parents, and must stay among our descendants to be found.
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return err
+		return fmt.Errorf("become the reaper of orphans: %w", err)
 	}
 	dir, err := os.MkdirTemp("", "furrow-chaos")
 	if err != nil {

@@ -45,7 +45,7 @@ func (t *trial) checkRemains(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("list the logs: %w", err)
 	}
 	return errChecked
 }

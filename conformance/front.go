@@ -60,7 +60,10 @@ func (f *front) note(response *http.Response) error {
 		f.refusals,
 		fmt.Sprintf("%d %s %s %.300s", response.StatusCode, request.Method, request.URL.RequestURI(), bytes.TrimSpace(body)),
 	)
-	return err
+	if err != nil {
+		return fmt.Errorf("read the body of a refusal: %w", err)
+	}
+	return nil
 }
 
 // seen reports whether the server did anything for the test, and what it refused.

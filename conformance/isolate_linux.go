@@ -33,19 +33,25 @@ func isolate(ctx context.Context, flags ...string) (done bool, err error) {
 			"the tests run only in a network namespace; allow unprivileged user namespaces, or run as root: %w", err,
 		)
 	}
-	return true, cmd.Wait()
+	if err := cmd.Wait(); err != nil {
+		return true, fmt.Errorf("run the tests in their namespace: %w", err)
+	}
+	return true, nil
 }
 
 func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
 	if err != nil {
-		return err
+		return fmt.Errorf("open a socket: %w", err)
 	}
 	defer unix.Close(socket) //nolint:errcheck // Nothing was written.
 	request, err := unix.NewIfreq("lo")
 	if err != nil {
-		return err
+		return fmt.Errorf("name the loopback interface: %w", err)
 	}
 	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return fmt.Errorf("bring up the loopback interface: %w", err)
+	}
+	return nil
 }

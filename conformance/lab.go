@@ -103,7 +103,10 @@ func (l *lab) start(ctx context.Context) error {
 	}
 	l.token = exports["FURROW_TOKEN"]
 	l.url, err = url.Parse(exports["FURROW_URL"])
-	return err
+	if err != nil {
+		return fmt.Errorf("read the server's URL: %w", err)
+	}
+	return nil
 }
 
 func (l *lab) log() string {

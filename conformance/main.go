@@ -59,7 +59,7 @@ func (o options) run(ctx context.Context, selectors []string) (err error) {
 	}
 	o.furrow, err = filepath.Abs(o.furrow)
 	if err != nil {
-		return err
+		return fmt.Errorf("locate the furrow program: %w", err)
 	}
 	if done, err := isolate(ctx, "-tests", o.tests, "-module", o.module); done || err != nil {
 		return err

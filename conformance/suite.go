@@ -92,7 +92,7 @@ func selectTests(module string, selectors []string) (chosen []test, err error) {
 	for _, selector := range selectors {
 		pattern, err := regexp.Compile("^(" + selector + ")")
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the selector %q: %w", selector, err)
 		}
 		matched := false
 		for _, t := range all {

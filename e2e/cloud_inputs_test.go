@@ -47,7 +47,9 @@ variable "from_env" {}
 variable "password" {}
 resource "terraform_data" "a" {
   input = var.password
-  provisioner "local-exec" { command = "echo saw $REGION, $(printf %s $API_KEY | wc -c), $API_KEY, ${var.password}, [$FURROW_TOKEN]" }
+  provisioner "local-exec" {
+    command = "echo saw $REGION, $(printf %s $API_KEY | wc -c), $API_KEY, ${var.password}, [$FURROW_TOKEN]"
+  }
 }
 output "all" { value = [var.list, var.text, var.beaten, var.from_env, length(var.password)] }`)
 		c.write(files{"a.auto.tfvars": `text = "from the file"`})
@@ -108,7 +110,9 @@ func TestCloudApplySeesWhatThePlanLeftAfterARestart(t *testing.T) {
 		c := s.cloudDir(engine, "app", `
 resource "terraform_data" "a" {
   input = path.cwd
-  provisioner "local-exec" { command = "test $(pwd -P) = ${self.input} && grep -q 'CLI args.*\"plan\"' build.log && echo found-$((6*7))" }
+  provisioner "local-exec" {
+    command = "test $(pwd -P) = ${self.input} && grep -q 'CLI args.*\"plan\"' build.log && echo found-$((6*7))"
+  }
 }`)
 		for key, value := range map[string]string{"TF_LOG": "INFO", "TF_LOG_PATH": "build.log"} {
 			_, err := s.addHCPVariable(tfe.Variable{Key: key, Value: value, Category: tfe.CategoryEnv})

@@ -70,7 +70,10 @@ variable "secret" {
   sensitive = true
 }
 resource "terraform_data" "a" {
-  input = { n = var.n, big = 9007199254740993, tags = var.tags, text = "line\n${var.n}\n", json = jsonencode({ n = var.n }), none = null }
+  input = {
+    n = var.n, big = 9007199254740993, tags = var.tags, text = "line\n${var.n}\n",
+    json = jsonencode({ n = var.n }), none = null
+  }
 }
 resource "terraform_data" "b" {
   for_each         = toset(["k.1", "k \"2\""])

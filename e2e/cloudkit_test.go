@@ -158,7 +158,8 @@ resource "terraform_data" "a" {}
 resource "terraform_data" "b" {
   depends_on = [terraform_data.a]
   provisioner "local-exec" {
-    command = "cd %s; echo $PPID >> arrivals; echo now-$((6*7))-waiting; while [ -e arrivals ] && [ ! -e open ]; do sleep 0.1; done"
+    command = "cd %s; echo $PPID >> arrivals; echo now-$((6*7))-waiting; `+
+		`while [ -e arrivals ] && [ ! -e open ]; do sleep 0.1; done"
   }
 }
 resource "terraform_data" "c" { depends_on = [terraform_data.b] }

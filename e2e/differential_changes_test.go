@@ -52,7 +52,9 @@ data "local_file" "outside" { filename = "CLOUD/local" }
 data "probe_read" "r" { name = "read" }
 data "probe_read" "unused" { name = "unused" }
 data "probe_cached" "c" { name = "cached" }
-resource "terraform_data" "reads" { input = [data.probe_read.r.value, data.probe_cached.c.value, data.local_file.outside.content] }
+resource "terraform_data" "reads" {
+  input = [data.probe_read.r.value, data.probe_cached.c.value, data.local_file.outside.content]
+}
 output "function" { value = provider::probe::read("CLOUD/function") }`)},
 	}
 	managed := []string{"managed", "far/managed", "made"}

@@ -78,7 +78,8 @@ output "zones" { value = var.net.zones }`})
 		says("claims/team.yaml:1: GroupClaim platform",
 			"workspace network-ws has no context.backend, so its state will be Furrow's").hides(password, token)
 	e.wantFile("app",
-		`[[1,2],"correct-horse",{"peers":[{"url":"https://vpc-us/?p=correct-horse","zones":[1,2]}]},"hello","provider-token"]`)
+		`[[1,2],"correct-horse",{"peers":[{"url":"https://vpc-us/?p=correct-horse","zones":[1,2]}]},`+
+			`"hello","provider-token"]`)
 	e.ok("furrow", "logs", "app-ws").hides(password, token)
 
 	network := decode[protocol.Workspace](e.ok("furrow", "get", "workspace", "network-ws", "-o", "json"))

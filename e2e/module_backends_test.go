@@ -276,7 +276,8 @@ func TestAProfilesS3BackendIsLockedOnEveryEngine(t *testing.T) {
 
 func createLockTable(t *testing.T, url string) {
 	t.Helper()
-	const table = `{"TableName": "locks", "BillingMode": "PAY_PER_REQUEST", "KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
+	const table = `{"TableName": "locks", "BillingMode": "PAY_PER_REQUEST",
+		"KeySchema": [{"AttributeName": "LockID", "KeyType": "HASH"}],
 		"AttributeDefinitions": [{"AttributeName": "LockID", "AttributeType": "S"}]}`
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(table))
 	must(t, err)

@@ -44,7 +44,8 @@ resource "terraform_data" "stamp" {
   input = var.TFC_RUN_ID
   provisioner "local-exec" { command = "echo in $TFC_PROJECT_NAME as $TFC_WORKSPACE_NAME" }
 }
-output "o" { value = "${var.size} ${var.zone} ${var.release} ${var.pins.db.version} ${var.pins.db.weight} ${var.TFC_WORKSPACE_SLUG}" }
+output "o" { value = "${var.size} ${var.zone} ${var.release} ${var.pins.db.version} ` +
+			`${var.pins.db.weight} ${var.TFC_WORKSPACE_SLUG}" }
 output "run" { value = terraform_data.stamp.output }`,
 		"../common/all.tfvars.json": `{"size": "common", "zone": "west", "release": "0"}`,
 	})
@@ -142,7 +143,8 @@ func TestARunIsToldItsCommitAndBranchOrTag(t *testing.T) {
 	repo := s.in("repo").write(files{"main.tf": `variable "TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA" {}
 variable "TFC_CONFIGURATION_VERSION_GIT_BRANCH" { default = "none" }
 variable "TFC_CONFIGURATION_VERSION_GIT_TAG" { default = "none" }
-output "o" { value = "${var.TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA} ${var.TFC_CONFIGURATION_VERSION_GIT_BRANCH} ${var.TFC_CONFIGURATION_VERSION_GIT_TAG}" }`})
+output "o" { value = "${var.TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA} ${var.TFC_CONFIGURATION_VERSION_GIT_BRANCH} ` +
+		`${var.TFC_CONFIGURATION_VERSION_GIT_TAG}" }`})
 	repo.ok("sh", "-c", "git init -qb trunk && git add . && git -c user.name=t -c user.email=t@example.com commit -qm "+
 		"one && git tag v1")
 	commit := strings.TrimSpace(repo.ok("git", "rev-parse", "HEAD").stdout.String())

@@ -18,7 +18,8 @@ deny[msg] {
 	r := input.plan.resource_changes[_]
 	startswith(r.name, "bad")
 	r.change.actions[_] == "create"
-	msg := sprintf("%s of %s/%s holds %v", [r.address, input.run.organization.name, input.run.workspace.name, r.change.after.input])
+	msg := sprintf("%s of %s/%s holds %v", [r.address, input.run.organization.name, input.run.workspace.name, `+
+				`r.change.after.input])
 }`)+`}}`,
 	)
 }

@@ -99,7 +99,8 @@ func recordRelease(t *testing.T) release {
 			"Stack", "shop",
 			fmt.Sprintf(
 				`{workspaces: [{name: net, spec: {module: %s, profiles: [base], varsFrom: {v: {secret: db, key: password}}}},
-			{name: app, spec: {module: %[1]s, varsFrom: {v: {workspace: net, output: o}}, sync: {enabled: true, period: 3650d}}}]}`,
+			{name: app, spec: {module: %[1]s, varsFrom: {v: {workspace: net, output: o}},
+				sync: {enabled: true, period: 3650d}}}]}`,
 				quote(
 					releasedEcho,
 				),

@@ -144,7 +144,8 @@ func TestSandboxLetsARunReachItsCloudAndNamedCredentials(t *testing.T) {
 
 	world.set("app.held")
 	s.apply(inlineDoc("app", execModule(fmt.Sprintf(`set -e; cd %s
-cat $AWS_SHARED_CREDENTIALS_FILE $GOOGLE_APPLICATION_CREDENTIALS ~/.aws/config ~/.ssh/id %[2]s/ssh-key %[2]s/listed/file $AWS_WEB_IDENTITY_TOKEN_FILE > entries
+cat $AWS_SHARED_CREDENTIALS_FILE $GOOGLE_APPLICATION_CREDENTIALS ~/.aws/config ~/.ssh/id `+
+		`%[2]s/ssh-key %[2]s/listed/file $AWS_WEB_IDENTITY_TOKEN_FILE > entries
 (echo x >> $AWS_SHARED_CREDENTIALS_FILE) || echo unchanged >> entries
 ls /etc/ssl/certs > /dev/null; getent hosts localhost > /dev/null
 bash -c 'true > /dev/tcp/%[3]s' && echo connected >> entries

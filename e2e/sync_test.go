@@ -142,11 +142,14 @@ func TestSyncSettingsAreRefusedOrPreviewed(t *testing.T) {
 	t.Parallel()
 	s := newServer(t, "--workers=0")
 	for spec, want := range map[string]string{
-		`policy: everything`:                                                `spec.policy: "everything" is unknown`,
-		`sync: {enabled: true, policy: fix}`:                                `spec.sync.policy: "fix" is unknown`,
-		`policy: observe, sync: {enabled: true, policy: apply}`:             "sync policy apply is stronger than policy observe",
-		`policy: create-only, sync: {enabled: true, policy: apply}`:         "sync policy apply is stronger than policy create-only",
-		`policy: apply, sync: {enabled: true, policy: full-control}`:        "sync policy full-control is stronger than policy apply",
+		`policy: everything`:                 `spec.policy: "everything" is unknown`,
+		`sync: {enabled: true, policy: fix}`: `spec.sync.policy: "fix" is unknown`,
+		`policy: observe, sync: {enabled: true, policy: apply}`: "" +
+			"sync policy apply is stronger than policy observe",
+		`policy: create-only, sync: {enabled: true, policy: apply}`: "" +
+			"sync policy apply is stronger than policy create-only",
+		`policy: apply, sync: {enabled: true, policy: full-control}`: "" +
+			"sync policy full-control is stronger than policy apply",
 		`sync: {period: 1m}`:                                                "sync.enabled is required",
 		`sync: {enabled: true, period: 0s}`:                                 "spec.sync.period",
 		`sync: {enabled: true, period: 1h30m}`:                              "spec.sync.period",

@@ -21,7 +21,8 @@ resource "terraform_data" "policy" {
   })
 }
 resource "terraform_data" "text" {
-  triggers_replace = "${join("\n", [for i in range(1000) : "${var.second} ${i} ${format("%0600d", 0)}"])}\nthe end is ${var.second}"
+  triggers_replace = "${join("\n", [for i in range(1000) : "${var.second} ${i} ${format("%0600d", 0)}"])}` +
+	`\nthe end is ${var.second}"
 }
 `
 

@@ -93,7 +93,9 @@ variable "size" { default = 100 }
 variable "release" { default = "16.4" }
 variable "replicas" { default = 2 }
 resource "random_password" "admin" { length = 24 }
-resource "terraform_data" "primary" { input = { subnets = var.subnets, storage_gb = var.size, engine_version = var.release } }
+resource "terraform_data" "primary" {
+  input = { subnets = var.subnets, storage_gb = var.size, engine_version = var.release }
+}
 resource "terraform_data" "replica" {
   count = var.replicas
   input = "replica-${count.index}"

@@ -73,7 +73,8 @@ func TestWebShowsDriftAndItsRepair(t *testing.T) {
 resource "local_file" "conf" {
   filename = `+quote(world.path("conf"))+`
   content  = "password = ${var.password}"
-}`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual", "sync: {enabled: true, period: 1h, policy: apply}")).exits(
+}`, "varsFrom: {password: {secret: db, key: password}}", "approval: manual",
+		"sync: {enabled: true, period: 1h, policy: apply}")).exits(
 		0,
 	)
 	approve := func() { s.ok("furrow", "approve", "conf", "--yes", "--wait") }

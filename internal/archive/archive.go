@@ -49,7 +49,16 @@ func Digest(data []byte) string {
 
 // ReadAll reads an archive into memory, and stops as soon as it is over the limit.
 func ReadAll(r io.Reader, limits Limits) ([]byte, error) {
-	return io.ReadAll(&meter{r: r, check: limits.CheckPacked})
+	data, err := io.ReadAll(&meter{r: r, check: limits.CheckPacked})
+	return data, inStep("read the archive", err)
+}
+
+// inStep names the step in which err occurred. A fault, such as a passed limit, is for users and keeps its own words.
+func inStep(step string, err error) error {
+	if err == nil || fault.CodeOf(err) != "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", step, err)
 }
 
 // meter fails once check refuses the number of bytes read. It remembers why it failed,

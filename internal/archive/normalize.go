@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/bzip2"
+	"errors"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -77,8 +78,8 @@ func fromTar(plain io.Reader, format string, limits Limits) ([]byte, error) {
 	if err == nil {
 		err = packed.Close()
 	}
-	if fault.CodeOf(err) != "" {
-		return nil, err
+	if refusal, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, refusal
 	}
 	if err != nil {
 		return nil, corrupt(format, err)
@@ -95,7 +96,7 @@ func HasLFSPointer(r io.Reader, limits Limits) (bool, error) {
 		}
 		data, err := io.ReadAll(content)
 		found = found || lfs.IsPointer(data)
-		return err
+		return inStep("look for an LFS pointer", err)
 	})
 	return found, err
 }

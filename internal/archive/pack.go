@@ -84,7 +84,7 @@ func list(
 		}
 		info, err := entry.Info()
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("inspect a file to pack: %w", err)
 		}
 		h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
 		if runtime.GOOS == "windows" {
@@ -173,12 +173,12 @@ func write(w io.Writer, headers []*tar.Header, open func(i int) (io.ReadCloser, 
 		}
 	}
 	if err := out.Close(); err != nil {
-		return err
+		return inStep("end the archive", err)
 	}
 	if err := p.gzip.Close(); err != nil {
-		return err
+		return inStep("compress the archive", err)
 	}
-	return p.out.Flush()
+	return inStep("write the archive", p.out.Flush())
 }
 
 // Buffer collects an archive in memory, and fails as soon as it is over the limit.

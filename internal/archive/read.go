@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -36,11 +35,14 @@ func (t *tree) read(r io.Reader, visit func(h *tar.Header, n *node, content io.R
 		return nil
 	}}
 	explain := func(err error) error {
-		if cause := cmp.Or(packed.err, unpacked.err); fault.CodeOf(cause) != "" {
-			return cause
+		if fault.CodeOf(packed.err) != "" {
+			return packed.err
 		}
 		if packed.err != nil {
 			return fmt.Errorf("read archive: %w", packed.err)
+		}
+		if fault.CodeOf(unpacked.err) != "" {
+			return unpacked.err
 		}
 		return corrupt("tar.gz", err)
 	}

@@ -3,6 +3,7 @@ package atomicfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,7 +32,10 @@ func WriteUnsynced(path string, data []byte, mode fs.FileMode) error {
 func writing(data []byte) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := w.Write(data)
-		return err
+		if err != nil {
+			return fmt.Errorf("fill the temporary file: %w", err)
+		}
+		return nil
 	}
 }
 

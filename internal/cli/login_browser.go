@@ -34,7 +34,7 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("listen for the browser's answer: %w", err)
 	}
 	state, answers := ident.NewSecret("state"), make(chan url.Values, 1)
 	callback := &http.Server{Handler: loginCallback(state, answers), ReadHeaderTimeout: 10 * time.Second}

@@ -100,11 +100,14 @@ func printOutput(w io.Writer, outputs state.Outputs, name string, raw bool) erro
 	switch {
 	case strings.HasPrefix(text, `"`):
 		if err := json.Unmarshal(output.Value, &text); err != nil {
-			return err
+			return fmt.Errorf("decode the output %s: %w", name, err)
 		}
 	case text == "null" || strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{"):
 		return fault.New(fault.Invalid, "--raw prints only a string, number or bool, which %s is not; use -o json", name)
 	}
 	_, err := fmt.Fprint(w, text)
-	return err
+	if err != nil {
+		return fmt.Errorf("print the output %s: %w", name, err)
+	}
+	return nil
 }

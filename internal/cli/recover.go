@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -64,7 +65,10 @@ func (s *session) printImports(name string, recovery protocol.Recovery) error {
 		s.note("No block covers %s; see `furrow recover %s`.", console.CountOf(left, "other planned change"), name)
 	}
 	_, err := io.WriteString(s.stdout, recovery.Imports)
-	return err
+	if err != nil {
+		return fmt.Errorf("print the import blocks: %w", err)
+	}
+	return nil
 }
 
 func (s *session) printRecovery(name string, recovery protocol.Recovery, releasing bool) {

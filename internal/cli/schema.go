@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"furrow/internal/console"
@@ -19,10 +21,13 @@ completes and checks a file that begins with:
 		Args:    console.Takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := manifest.Schema()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(schema)
+			if err != nil {
+				return err
 			}
-			return err
+			if _, err := cmd.OutOrStdout().Write(schema); err != nil {
+				return fmt.Errorf("print the schema: %w", err)
+			}
+			return nil
 		},
 	}
 }

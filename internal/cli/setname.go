@@ -74,7 +74,7 @@ func originOfPath(ctx context.Context, name string) (none applyset.Origin, err e
 	}
 	path, err := filepath.Abs(name)
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("locate %s: %w", name, err)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
@@ -90,7 +90,7 @@ func originOfPath(ctx context.Context, name string) (none applyset.Origin, err e
 	}
 	dir, err = filepath.EvalSymlinks(dir)
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("resolve the directory of %s: %w", name, err)
 	}
 	host, err := os.Hostname()
 	if err != nil {

@@ -113,7 +113,7 @@ func (s *session) readHidden(ctx context.Context, what string, piped func() ([]b
 	}
 	before, err := term.GetState(fd)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the terminal's settings: %w", err)
 	}
 	// Ctrl-C abandons the read, which then never turns the echo back on.
 	defer func() {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,8 @@ func stateCommand() *cobra.Command {
 		Short: "List, read, adopt, roll back, move and share a workspace's state",
 		Example: `  furrow state list network
   furrow state rollback network 12`,
-	}, stateListCommand(), statePullCommand(), stateAdoptCommand(), stateRollbackCommand(), stateMigrateCommand(), stateShareCommand())
+	}, stateListCommand(), statePullCommand(), stateAdoptCommand(),
+		stateRollbackCommand(), stateMigrateCommand(), stateShareCommand())
 }
 
 func stateListCommand() *cobra.Command {
@@ -57,7 +59,10 @@ func statePullCommand() *cobra.Command {
 				return err
 			}
 			_, err = s.stdout.Write(data)
-			return err
+			if err != nil {
+				return fmt.Errorf("print the state: %w", err)
+			}
+			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&version, "version", "", "the version's `ID|SERIAL`, if not the current one")

@@ -231,11 +231,12 @@ func grantRevokeCommand() *cobra.Command {
 			return strings.EqualFold(g.Team.Name, args[0]) && g.On == on &&
 				(on == "organization" || g.Target == req.Workspace || strings.EqualFold(g.Target, req.Project))
 		})
-		if err != nil || i < 0 {
-			return protocol.Grant{}, cmp.Or(
-				err,
-				fault.New(fault.NotFound, "team %s has no grant on that %s; see `furrow grant list`", args[0], on),
-			)
+		if err != nil {
+			return protocol.Grant{}, err
+		}
+		if i < 0 {
+			return protocol.Grant{}, fault.New(fault.NotFound,
+				"team %s has no grant on that %s; see `furrow grant list`", args[0], on)
 		}
 		return grants[i], s.client.RevokeGrant(ctx, grants[i].ID)
 	}, func(g protocol.Grant) string {

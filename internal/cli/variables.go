@@ -107,7 +107,9 @@ func varSetCommand() *cobra.Command {
 }
 
 // variableStore stores a variable in what name names, and says where it will have no effect.
-type variableStore func(ctx context.Context, s *session, name string, v variable.Variable) (warnings []string, err error)
+type variableStore func(
+	ctx context.Context, s *session, name string, v variable.Variable,
+) (warnings []string, err error)
 
 // setVariableCommand returns the command that stores a variable in what its first argument names.
 func setVariableCommand(owner string, store variableStore) *cobra.Command {

@@ -16,7 +16,7 @@ import (
 func WriteYAML[T any](w io.Writer, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the value to print: %w", err)
 	}
 	y := yamlWriter{tokens: json.NewDecoder(bytes.NewReader(data))}
 	y.tokens.UseNumber()
@@ -24,7 +24,10 @@ func WriteYAML[T any](w io.Writer, value T) error {
 		return err
 	}
 	_, err = y.out.WriteTo(w)
-	return err
+	if err != nil {
+		return fmt.Errorf("print YAML: %w", err)
+	}
+	return nil
 }
 
 type yamlWriter struct {
@@ -37,7 +40,7 @@ type yamlWriter struct {
 func (y *yamlWriter) value(indent, beforeScalar, beforeEntry string) error {
 	token, err := y.tokens.Token()
 	if err != nil {
-		return err
+		return fmt.Errorf("convert a value to YAML: %w", err)
 	}
 	open, isCollection := token.(json.Delim)
 	if !isCollection {
@@ -47,7 +50,10 @@ func (y *yamlWriter) value(indent, beforeScalar, beforeEntry string) error {
 	if !y.tokens.More() {
 		end, err := y.tokens.Token()
 		fmt.Fprintf(&y.out, "%s%v%v\n", beforeScalar, open, end)
-		return err
+		if err != nil {
+			return fmt.Errorf("convert an empty collection to YAML: %w", err)
+		}
+		return nil
 	}
 	for ; y.tokens.More(); beforeEntry = indent {
 		y.out.WriteString(beforeEntry)
@@ -56,7 +62,10 @@ func (y *yamlWriter) value(indent, beforeScalar, beforeEntry string) error {
 		}
 	}
 	_, err = y.tokens.Token()
-	return err
+	if err != nil {
+		return fmt.Errorf("convert the end of a collection to YAML: %w", err)
+	}
+	return nil
 }
 
 func (y *yamlWriter) entry(open json.Delim, inner string) error {
@@ -65,7 +74,7 @@ func (y *yamlWriter) entry(open json.Delim, inner string) error {
 	}
 	key, err := y.tokens.Token()
 	if err != nil {
-		return err
+		return fmt.Errorf("convert a key to YAML: %w", err)
 	}
 	y.out.WriteString(yamlText(fmt.Sprint(key)) + ":")
 	return y.value(inner, " ", "\n"+inner)

@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -19,7 +20,7 @@ func engineURL(listener net.Listener, secure bool, handler http.Handler) (addres
 	}
 	loopback, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", nil, err
+		return "", nil, fmt.Errorf("listen on loopback for engines: %w", err)
 	}
 	reads := http.NewServeMux()
 	reads.Handle("GET /api/v2/", handler)

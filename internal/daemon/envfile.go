@@ -37,7 +37,7 @@ func (e envFile) read() (cliconfig.Server, error) {
 func (e envFile) write(address, token string) error {
 	u, err := url.Parse(address)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the server's address: %w", err)
 	}
 	self, err := os.Executable()
 	if err != nil {

@@ -136,7 +136,7 @@ func (f *serverFlags) validate() error {
 	}
 	f.DataDir, err = filepath.Abs(f.DataDir)
 	if err != nil {
-		return err
+		return fmt.Errorf("locate the data directory: %w", err)
 	}
 	if err := f.validateSignIn(); err != nil {
 		return err
@@ -176,11 +176,12 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	lock := flock.New(filepath.Join(f.DataDir, "server.lock"))
-	if locked, err := lock.TryLock(); !locked {
-		return cmp.Or(
-			err,
-			fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir),
-		)
+	locked, err := lock.TryLock()
+	if err != nil {
+		return fmt.Errorf("lock the data directory: %w", err)
+	}
+	if !locked {
+		return fault.New(fault.Conflict, "another server is using %s; stop it, or give this one its own --data", f.DataDir)
 	}
 	defer lock.Close()
 	if f.worker.slots > 0 {

@@ -5,6 +5,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -109,7 +110,7 @@ prints a link that signs a browser in. Other tokens go on working. The audit log
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			storage.DataDir, err = filepath.Abs(storage.DataDir)
 			if err != nil {
-				return err
+				return fmt.Errorf("locate the data directory: %w", err)
 			}
 			env := envFile{dir: storage.DataDir}
 			known, _ := env.read() // It may be what was lost.

@@ -4,6 +4,7 @@ package daemon
 
 import (
 	"crypto/tls"
+	"fmt"
 	"os"
 
 	"furrow/internal/core/plaintext"
@@ -21,5 +22,9 @@ func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	// What stands between PEM blocks need not be text.
 	certText, _ := plaintext.Decode(cert)
 	keyText, _ := plaintext.Decode(key)
-	return tls.X509KeyPair([]byte(certText), []byte(keyText))
+	pair, err := tls.X509KeyPair([]byte(certText), []byte(keyText))
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("parse the key pair: %w", err)
+	}
+	return pair, nil
 }

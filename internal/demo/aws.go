@@ -75,7 +75,7 @@ func (d *demo) startMoto(ctx context.Context) (string, error) {
 func putInMoto(ctx context.Context, url string, body []byte) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPut, url, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return fmt.Errorf("build the request to moto: %w", err)
 	}
 	req.Header.Set("Authorization",
 		"AWS4-HMAC-SHA256 Credential=demo/20260101/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=0")

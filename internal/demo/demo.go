@@ -193,7 +193,7 @@ func (d *demo) prepareSite(context.Context) (demoExample, error) {
 func (d *demo) copyExample(name string) error {
 	files, err := fs.Sub(examples.Files, name)
 	if err != nil {
-		return err
+		return fmt.Errorf("open the example %s: %w", name, err)
 	}
 	return os.CopyFS(d.path(name), files)
 }

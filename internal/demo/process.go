@@ -76,7 +76,7 @@ func (d *demo) startServerAt(ctx context.Context, listen string) error {
 func freeAddress(address string) (string, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("find a free port: %w", err)
 	}
 	return listener.Addr().String(), listener.Close()
 }

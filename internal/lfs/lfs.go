@@ -54,7 +54,10 @@ func Find(tree fs.FS) ([]string, error) {
 		}
 		return err
 	})
-	return found, err
+	if err != nil {
+		return nil, fmt.Errorf("look for git LFS pointers: %w", err)
+	}
+	return found, nil
 }
 
 // Unused lists files and directories, from the top of a source, whose LFS content no module needs.

@@ -36,7 +36,8 @@ uid: 7b0f6a52-3c1d-4e8f-9a27-5d6c4b3a2e10
 	wantJSON(
 		t, b.Documents.Workspaces,
 		`[{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"queue","labels":{"converge.sh/prune":"false"}},`+
-			`"spec":{"source":"git::https://git.example/infra.git//queue?ref=v3","engine":{"binary":"terraform","version":"1.10.6"},`+
+			`"spec":{"source":"git::https://git.example/infra.git//queue?ref=v3",`+
+			`"engine":{"binary":"terraform","version":"1.10.6"},`+
 			`"textVars":{"shards":"4","version":"1.10","zones":"[\"a\", \"b\"]"},"profiles":["states"],"class":"stdterraform",`+
 			`"stateID":"7b0f6a52-3c1d-4e8f-9a27-5d6c4b3a2e10","policy":"full-control","approval":"auto"}}]`,
 	)
@@ -59,12 +60,15 @@ func TestConvergeVersionPatterns(t *testing.T) {
 func TestConvergeProfiles(t *testing.T) {
 	raw := "terraform {\nbackend \"pg\" { schema_name = \"__CONVERGE_STATE_KEY__\" }\n}"
 	for text, want := range map[string]string{
-		convergeConfig: `{"backend":{"type":"s3","prefix":"terraform/","s3":{"bucket":"b","region":"us-east-1","endpoint":"http://127.0.0.1:5000"}},` +
+		convergeConfig: `{"backend":{"type":"s3","prefix":"terraform/",` +
+			`"s3":{"bucket":"b","region":"us-east-1","endpoint":"http://127.0.0.1:5000"}},` +
 			`"env":{"AWS_DEFAULT_REGION":"us-east-1","AWS_ENDPOINT_URL":"http://127.0.0.1:5000","AWS_REGION":"us-east-1"},` +
 			`"engine":{"binary":"terraform"},"enforceEngine":true,"defaultFor":"stdterraform"}`,
-		configHead + "spec: {s3: {bucket: other}}":                              `{"backend":{"s3":{"bucket":"other"}}}`,
-		configHead + "spec: {binary: tofu}":                                     `{"engine":{"binary":"tofu"},"enforceEngine":true}`,
-		configHead + "spec: {backend: gcs, gcs: {bucket: g}, state_prefix: p/}": `{"backend":{"type":"gcs","prefix":"p/","gcs":{"bucket":"g"}}}`,
+		configHead + "spec: {s3: {bucket: other}}": `{"backend":{"s3":{"bucket":"other"}}}`,
+		configHead + "spec: {binary: tofu}": "" +
+			`{"engine":{"binary":"tofu"},"enforceEngine":true}`,
+		configHead + "spec: {backend: gcs, gcs: {bucket: g}, state_prefix: p/}": "" +
+			`{"backend":{"type":"gcs","prefix":"p/","gcs":{"bucket":"g"}}}`,
 		configHead + "spec: {backend: azurerm, azurerm: {storage_account: a, container: c, resource_group: " +
 			"r, use_azuread_auth: false}}": `{"backend":{"type":"azurerm",` +
 			`"azurerm":{"storageAccount":"a","container":"c","resourceGroup":"r","useAzureADAuth":false}}}`,
@@ -73,7 +77,8 @@ func TestConvergeProfiles(t *testing.T) {
 				[]byte(raw),
 			): `{"backend":{"raw":"terraform {\nbackend \"pg\" { schema_name = \"__CONVERGE_STATE_KEY__\" }\n}"}}`,
 		convergeManifest + "max_transient_attempts: 0": `{"defaultFor":"stdterraform"}`,
-		convergeManifest + "max_transient_attempts: 20\ntask_deadline_secs: 900\nresync_interval_secs: 60": `{"defaultFor":"stdterraform","timeout":"900s",` +
+		convergeManifest + "max_transient_attempts: 20\ntask_deadline_secs: 900\nresync_interval_secs: 60": "" +
+			`{"defaultFor":"stdterraform","timeout":"900s",` +
 			`"retry":{"maxAttempts":20},"sync":{"enabled":true,"period":"60s","policy":"apply"}}`,
 	} {
 		wantJSON(t, loadText(t, text).Documents.Profiles[0].Spec, want)

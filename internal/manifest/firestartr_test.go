@@ -79,14 +79,16 @@ func TestClaimAndVariant(t *testing.T) {
 	wantJSON(
 		t, b.Documents.Workspaces[0],
 		`{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"orders"},`+code+
-			`"vars":{"size":{"gb":9007199254740993,"zones":["a","b"]}},"profiles":["eu","dns","states.backend"],"stateKey":"a1850b50-677d-4a81-92a4-1318503b5568",`+
+			`"vars":{"size":{"gb":9007199254740993,"zones":["a","b"]}},"profiles":["eu","dns","states.backend"],`+
+			`"stateKey":"a1850b50-677d-4a81-92a4-1318503b5568",`+
 			`"policy":"apply","approval":"auto","sync":{"enabled":true,"schedule":"0 3 * * `+
 			`1L","timezone":"Europe/Madrid","policy":"apply"}}}`,
 	)
 	wantJSON(
 		t, b.Documents.Workspaces[1],
 		`{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"orders-dr"},`+code+
-			`"vars":{"size":{"gb":9007199254740993,"zones":["c","b"]}},"profiles":["us","dns","states.backend"],"stateKey":"b512ff18-e324-4c54-8a56-a132382081a3",`+
+			`"vars":{"size":{"gb":9007199254740993,"zones":["c","b"]}},"profiles":["us","dns","states.backend"],`+
+			`"stateKey":"b512ff18-e324-4c54-8a56-a132382081a3",`+
 			`"policy":"apply","approval":"auto","sync":{"enabled":true,"schedule":"0 3 * * `+
 			`1L","timezone":"Europe/Madrid","policy":"observe"}}}`,
 	)
@@ -106,7 +108,8 @@ func TestClaimReferences(t *testing.T) {
 `+fullClaim)
 	spec := b.Documents.Workspaces[0].Spec
 	wantJSON(t, spec.VarsFrom,
-		`{"host":{"workspace":"orders","output":"host"},"password":{"secret":"vault","key":"pw"},"token":{"secret":"my.vault","key":"tok"}}`)
+		`{"host":{"workspace":"orders","output":"host"},"password":{"secret":"vault","key":"pw"},`+
+			`"token":{"secret":"my.vault","key":"tok"}}`)
 	wantJSON(t, spec.Vars, `{"nested":[{"url":"pg://${{ refs.orders-dr_host }}:${{ refs.later_port }}"},`+
 		`"${{ refs.a_b_c }} ${{ refs.a_b_c_2 }} ${{ refs.a_b_c }}"],"workflow":"${{ github.ref }}"}`)
 	wantJSON(t, spec.Refs, `{"a_b_c":{"secret":"a_b","key":"c"},"a_b_c_2":{"secret":"a","key":"b_c"},`+

@@ -52,7 +52,7 @@ func readIgnoreFiles(dirs []string) (ignoreFiles, error) {
 		}
 		files[dir], err = patternmatcher.New(patterns)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("compile the ignore patterns of %s: %w", dir, err)
 		}
 	}
 	return files, nil

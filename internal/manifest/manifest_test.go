@@ -52,7 +52,8 @@ func TestSpellingsReadTheSame(t *testing.T) {
 			enter(t, files{name: text})
 			wantJSON(t, load(t, ".").Documents, `{"workspaces":[{"apiVersion":"furrow/v1","kind":"Workspace",`+
 				`"metadata":{"name":"app","labels":{"country":"NO","feature":"on","release":"1.10"}},`+
-				`"spec":{"module":"output \"é😀\" {\n  value = 1\n}\n","vars":{"id":9007199254740993},"policy":"full-control","approval":"destructive"}}]}`)
+				`"spec":{"module":"output \"é😀\" {\n  value = 1\n}\n","vars":{"id":9007199254740993},`+
+				`"policy":"full-control","approval":"destructive"}}]}`)
 		})
 	}
 }
@@ -201,8 +202,10 @@ func TestDefaultsAndWarnings(t *testing.T) {
 `)
 	wantJSON(
 		t, b.Documents.Stacks[0].Spec,
-		`{"workspaces":[{"name":"a","labels":{"tier":"one"},"spec":{"vars":{"k8s":1.30},"policy":"observe","approval":"destructive"}},`+
-			`{"name":"b","spec":{"policy":"full-control","approval":"destructive","sync":{"enabled":true,"policy":"full-control"}}}]}`,
+		`{"workspaces":[{"name":"a","labels":{"tier":"one"},`+
+			`"spec":{"vars":{"k8s":1.30},"policy":"observe","approval":"destructive"}},`+
+			`{"name":"b","spec":{"policy":"full-control","approval":"destructive",`+
+			`"sync":{"enabled":true,"policy":"full-control"}}}]}`,
 	)
 	wantLines(t, b.Warnings, "f.yaml:11: spec.workspaces.1.spec.sync: sync.policy full-control only reports")
 }
@@ -218,7 +221,8 @@ func TestServerMetadataIsAllAccepted(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantJSON(t, loadText(t, string(data)).Documents.Workspaces,
-		`[{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"w","id":"ws-1","uid":"u","generation":1},"spec":{"policy":"full-control","approval":"destructive"}}]`)
+		`[{"apiVersion":"furrow/v1","kind":"Workspace","metadata":{"name":"w","id":"ws-1","uid":"u","generation":1},`+
+			`"spec":{"policy":"full-control","approval":"destructive"}}]`)
 }
 
 func TestLocate(t *testing.T) {

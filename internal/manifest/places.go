@@ -34,7 +34,10 @@ func (l *loader) places(files []*file) (places []Place) {
 	}
 	l.draft.EachOrigin(func(kind protocol.Kind, name string, origin draft.Origin) {
 		// A translated document may have been put together from several, and a stack's workspace is a part of one.
-		f := cmp.Or(fileOf[origin.Root], byName[origin.Root.File])
+		f := fileOf[origin.Root]
+		if f == nil {
+			f = byName[origin.Root.File]
+		}
 		if f == nil {
 			return
 		}

@@ -26,7 +26,8 @@ func FuzzClaimReferences(f *testing.F) {
 	}
 	translate := func(value string) (spec workspace.Spec, text string, err error) {
 		b, err := loadInput(
-			`{"kind": "TFWorkspaceClaim", "name": "self", "providers": {"terraform": {"name": "self", "source": "Inline", "module": "#",
+			`{"kind": "TFWorkspaceClaim", "name": "self",
+				"providers": {"terraform": {"name": "self", "source": "Inline", "module": "#",
 			"values": {"v": ` + string(quotedJSON(value)) + `}}}}`,
 		)
 		if err != nil {

@@ -58,8 +58,11 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	go req.answer(ctx, answers)
 	for range req.Queries {
 		answer, exceeded := req.await(answers)
-		if err := json.NewEncoder(out).Encode(answer); err != nil || exceeded {
-			return err
+		if err := json.NewEncoder(out).Encode(answer); err != nil {
+			return fmt.Errorf("send an answer: %w", err)
+		}
+		if exceeded {
+			return nil
 		}
 	}
 	return nil

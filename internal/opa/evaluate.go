@@ -23,7 +23,7 @@ func (p *Program) violations(
 	compiler := p.compiler.QueryCompiler()
 	body, err := compiler.Compile(ast.NewBody(ast.Equality.Expr(ast.VarTerm(result), ast.NewTerm(ref))))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("compile the query: %w", err)
 	}
 	var answers topdown.QueryResultSet
 	store := inmem.NewFromObject(data)

@@ -83,7 +83,8 @@ func TestVerdicts(t *testing.T) {
 func TestAPolicyThatExceedsALimitCostsTheOthersNothing(t *testing.T) {
 	t.Parallel()
 	modules := map[string]string{"p.rego": `package p
-slow contains 1 if { some a in numbers.range(1, 3000); some b in numbers.range(1, 3000); some c in numbers.range(1, 3000); a + b + c == 0 }
+slow contains 1 if { some a in numbers.range(1, 3000); some b in numbers.range(1, 3000); ` +
+		`some c in numbers.range(1, 3000); a + b + c == 0 }
 greedy contains count(numbers.range(1, 2000000000)) if true
 fine := []`}
 	for query, req := range map[string]Request{

@@ -33,7 +33,7 @@ func Evaluate(ctx context.Context, argv []string, start Starter, req Request) ([
 func evaluateSome(ctx context.Context, argv []string, start Starter, req Request) (answers []Answer, err error) {
 	encoded, err := json.Marshal(req)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("encode the policies and their input: %w", err)
 	}
 	// The child keeps its own time. This is for one that cannot even do that.
 	limited, cancel := context.WithTimeout(ctx, time.Duration(len(req.Queries))*req.Timeout+time.Minute)

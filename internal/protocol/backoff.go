@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -35,7 +36,7 @@ func patiently(client *http.Client, req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		req.Body, err = req.GetBody()
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("rewind the request to send it again: %w", err)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 		var err error
 		body, err = json.Marshal(r.json)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("encode the request: %w", err)
 		}
 		contentType = "application/json"
 	}
@@ -64,7 +64,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	}
 	req, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("build the request: %w", err)
 	}
 	req.Header.Set("Authorization", "Bearer "+c.Token)
 	req.Header.Set("Content-Type", contentType)

@@ -25,12 +25,14 @@ const RequireProbe = "terraform {\n  required_providers {\n    probe = { source 
 //
 //	provider "probe"        { directory, region }  an object is seen only with the region and PROBE_ACCOUNT that made it
 //	resource "probe_file"   { name, content, secret }  secret is write-only
-//	resource "probe_object" { owner, name, shape, value }  lives in the ledger.Ledger at PROBE_LEDGER; only value changes in place
-//	list "probe_file"       {}                         ListResource streams a message per file; no plan makes a streaming call
+//	resource "probe_object" { owner, name, shape, value }  lives in the ledger.Ledger at PROBE_LEDGER;
+//	                                  only value changes in place
+//	list "probe_file"       {}                         ListResource streams a message per file; no plan streams
 //	data "probe_read"       { name }  value is the file's content
 //	data "probe_cached"     { name }  value is the content at the process's first read
 //	data "probe_random"     { name }  value is new at each read
-//	data "probe_draw"       { name }  value begins with name, and is new at each read until an object in the ledger has one such
+//	data "probe_draw"       { name }  value begins with name, and is new at each read until
+//	                                  an object in the ledger has one such
 //	data "probe_slow"       { name }  waits for the file to exist, or for Stop; logs "waiting" and "stopped"
 //	data "probe_copy"       { name }  copies the file to the working directory; value is always "copied"
 //	ephemeral "probe_token" {}        value starts with "probe-token-"
@@ -69,7 +71,7 @@ var BuildProbe = sync.OnceValues(func() (Probe, error) {
 	// The tests of several packages run at once.
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if err := lock.Lock(); err != nil {
-		return p, err
+		return p, fmt.Errorf("lock the test provider's directory: %w", err)
 	}
 	defer lock.Close()
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", p.Path, "./internal/testprovider")

@@ -273,7 +273,7 @@ func packZip(w io.Writer, name string, program []byte) error {
 	archive := zip.NewWriter(w)
 	member, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store})
 	if err != nil {
-		return err
+		return fmt.Errorf("add %s to the zip: %w", name, err)
 	}
 	_, err = member.Write(program)
 	return errors.Join(err, archive.Close())
@@ -282,7 +282,7 @@ func packZip(w io.Writer, name string, program []byte) error {
 func packTar(w io.Writer, name string, program []byte) error {
 	stream, err := gzip.NewWriterLevel(w, gzip.NoCompression)
 	if err != nil {
-		return err
+		return fmt.Errorf("start compressing: %w", err)
 	}
 	archive := tar.NewWriter(stream)
 	if err := errors.Join(

@@ -66,13 +66,13 @@ func (m *objectModel) call(method string) error {
 	o.Place = os.Getenv("PROBE_ACCOUNT") + region
 	body, err := json.Marshal(o)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the object: %w", err)
 	}
 	req, err := http.NewRequest(
 		method, os.Getenv("PROBE_LEDGER")+"/?id="+url.QueryEscape(m.ID.ValueString()), bytes.NewReader(body),
 	)
 	if err != nil {
-		return err
+		return fmt.Errorf("build the request to the ledger: %w", err)
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
@@ -96,7 +96,7 @@ func (m *objectModel) call(method string) error {
 func draw(_ context.Context, prefix string) (string, error) {
 	resp, err := http.Get(os.Getenv("PROBE_LEDGER") + ledger.DrawPath + "?prefix=" + url.QueryEscape(prefix))
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("draw a name from the ledger: %w", err)
 	}
 	defer resp.Body.Close()
 	value, err := io.ReadAll(resp.Body)

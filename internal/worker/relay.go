@@ -125,7 +125,11 @@ func readFrom(path string, offset, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.NewSectionReader(f, offset, limit))
+	data, err := io.ReadAll(io.NewSectionReader(f, offset, limit))
+	if err != nil {
+		return nil, fmt.Errorf("read from offset %d: %w", offset, err)
+	}
+	return data, nil
 }
 
 func (r *relay) pollState() error {

@@ -132,7 +132,9 @@ func (w *worker) configure() (err error) {
 	case w.Client == nil || w.DataDir == "" || len(w.RunnerCommand) == 0:
 		return errors.New("a worker needs a client, a data directory and a runner command")
 	}
-	w.Log = cmp.Or(w.Log, slog.Default())
+	if w.Log == nil {
+		w.Log = slog.Default()
+	}
 	for _, address := range w.ResidentProviders {
 		if !providerAddress.MatchString(address) {
 			return fault.New(fault.Invalid,
@@ -146,14 +148,14 @@ func (w *worker) configure() (err error) {
 	s.Listed = w.ResidentProviders
 	s.DataDir, err = filepath.Abs(w.DataDir)
 	if err != nil {
-		return err
+		return fmt.Errorf("locate the data directory: %w", err)
 	}
 	if err := os.MkdirAll(w.spoolRoot(), 0o700); err != nil {
 		return err
 	}
 	s.DataDir, err = filepath.EvalSymlinks(s.DataDir)
 	if err != nil {
-		return err
+		return fmt.Errorf("resolve the data directory: %w", err)
 	}
 	s.WorkRoot, err = workdir.PrivateDir(cmp.Or(w.WorkRoot, DefaultWorkRoot()))
 	if err != nil {

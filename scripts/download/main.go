@@ -60,7 +60,7 @@ func download(ctx context.Context, url, dest string) error {
 func get(ctx context.Context, url string, limit int64) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("build the request: %w", err)
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {

@@ -51,22 +51,30 @@ type GCS struct {
 // Merge returns c with every field that over sets replaced.
 func (c Config) Merge(over Config) Config {
 	c.Type = cmp.Or(over.Type, over.onlySection(), c.Type, c.onlySection())
-	c.Prefix = cmp.Or(over.Prefix, c.Prefix)
+	if over.Prefix != nil {
+		c.Prefix = over.Prefix
+	}
 	c.Raw = cmp.Or(over.Raw, c.Raw)
 	if o := over.S3; o != nil {
-		c.S3 = cmp.Or(c.S3, &S3{}).merge(*o)
+		c.S3 = ptr.Deref(c.S3, S3{}).merge(*o)
 	}
 	if o := over.AzureRM; o != nil {
-		b := cmp.Or(c.AzureRM, &AzureRM{})
-		c.AzureRM = &AzureRM{
-			cmp.Or(o.StorageAccount, b.StorageAccount), cmp.Or(o.Container, b.Container),
-			cmp.Or(o.ResourceGroup, b.ResourceGroup), cmp.Or(o.UseAzureADAuth, b.UseAzureADAuth),
-		}
+		c.AzureRM = ptr.Deref(c.AzureRM, AzureRM{}).merge(*o)
 	}
 	if o := over.GCS; o != nil {
 		c.GCS = &GCS{cmp.Or(o.Bucket, ptr.Deref(c.GCS, GCS{}).Bucket)}
 	}
 	return c
+}
+
+func (a AzureRM) merge(over AzureRM) *AzureRM {
+	a.StorageAccount = cmp.Or(over.StorageAccount, a.StorageAccount)
+	a.Container = cmp.Or(over.Container, a.Container)
+	a.ResourceGroup = cmp.Or(over.ResourceGroup, a.ResourceGroup)
+	if over.UseAzureADAuth != nil {
+		a.UseAzureADAuth = over.UseAzureADAuth
+	}
+	return &a
 }
 
 func (c Config) sections() []string {

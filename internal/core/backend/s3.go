@@ -23,13 +23,16 @@ type S3 struct {
 }
 
 func (s S3) merge(over S3) *S3 {
+	if over.SkipChecksum != nil {
+		s.SkipChecksum = over.SkipChecksum
+	}
 	return &S3{
 		Bucket:           cmp.Or(over.Bucket, s.Bucket),
 		Region:           cmp.Or(over.Region, s.Region),
 		Endpoint:         cmp.Or(over.Endpoint, s.Endpoint),
 		DynamoDBTable:    cmp.Or(over.DynamoDBTable, s.DynamoDBTable),
 		DynamoDBEndpoint: cmp.Or(over.DynamoDBEndpoint, s.DynamoDBEndpoint),
-		SkipChecksum:     cmp.Or(over.SkipChecksum, s.SkipChecksum),
+		SkipChecksum:     s.SkipChecksum,
 	}
 }
 

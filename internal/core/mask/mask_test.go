@@ -44,9 +44,11 @@ func TestLine(t *testing.T) {
 		`{"@level":"error","@message":"q\u0022uote <a>","type":"outputs", "n": 12345}` +
 			"\n": `{"@level":"error","@message":"# <a>","type":"outputs", "n": 12345}` + "\n",
 
-		`{"@message":"","diagnostic":{"severity":"error","detail":"an error"}}`: `{"@message":"","diagnostic":{"severity":"error","detail":"an #"}}`,
+		`{"@message":"","diagnostic":{"severity":"error","detail":"an error"}}`: "" +
+			`{"@message":"","diagnostic":{"severity":"error","detail":"an #"}}`,
 
-		`{"@message":"","outputs":{"o":{"type":["map","string"],"value":{"type":"string"}}}}`: `{"@message":"","outputs":{"o":{"type":["map","string"],"value":{"type":"#"}}}}`,
+		`{"@message":"","outputs":{"o":{"type":["map","string"],"value":{"type":"string"}}}}`: "" +
+			`{"@message":"","outputs":{"o":{"type":["map","string"],"value":{"type":"#"}}}}`,
 	} {
 		want = strings.ReplaceAll(want, "#", mask.Placeholder)
 		if got := string(m.Line([]byte(line))); got != want {

@@ -48,14 +48,16 @@ var accepted = map[string]Address{
 
 // spellings maps the engines' other ways to write an address to the one that String gives.
 var spellings = map[string]string{
-	"github.com/acme/infra":                                          "git::https://github.com/acme/infra.git",
-	"github.com/acme/infra.git//x?ref=v1&depth=1":                    "git::https://github.com/acme/infra.git//x?ref=v1",
-	"git::github.com/acme/infra/a//b":                                "git::https://github.com/acme/infra.git//a/b",
-	"bitbucket.org/acme/infra//x/../y":                               "git::https://bitbucket.org/acme/infra.git//y",
-	"git@git.example:acme/infra.git//x?ref=origin/main":              "git::ssh://git@git.example/acme/infra.git//x?ref=origin/main",
-	"git::https://acme@dev.azure.com/acme/p/_git/r?ref=":             "git::https://acme@dev.azure.com/acme/p/_git/r",
-	"git::https://jo.doe-at-123456789012@h/r?ref=main~2":             "git::https://jo.doe-at-123456789012@h/r?ref=main~2",
-	"git::https://AcmeInfrastructure2024@h/AcmeInfrastructure2024/r": "git::https://AcmeInfrastructure2024@h/AcmeInfrastructure2024/r",
+	"github.com/acme/infra":                       "git::https://github.com/acme/infra.git",
+	"github.com/acme/infra.git//x?ref=v1&depth=1": "git::https://github.com/acme/infra.git//x?ref=v1",
+	"git::github.com/acme/infra/a//b":             "git::https://github.com/acme/infra.git//a/b",
+	"bitbucket.org/acme/infra//x/../y":            "git::https://bitbucket.org/acme/infra.git//y",
+	"git@git.example:acme/infra.git//x?ref=origin/main": "" +
+		"git::ssh://git@git.example/acme/infra.git//x?ref=origin/main",
+	"git::https://acme@dev.azure.com/acme/p/_git/r?ref=": "git::https://acme@dev.azure.com/acme/p/_git/r",
+	"git::https://jo.doe-at-123456789012@h/r?ref=main~2": "git::https://jo.doe-at-123456789012@h/r?ref=main~2",
+	"git::https://AcmeInfrastructure2024@h/AcmeInfrastructure2024/r": "" +
+		"git::https://AcmeInfrastructure2024@h/AcmeInfrastructure2024/r",
 	"git::/srv/r//x":             "git::file:///srv/r//x",
 	"git://h/r":                  "git::git://h/r",
 	"hg::http://h/r//x?rev=v1.2": "hg::http://h/r//x?rev=v1.2",

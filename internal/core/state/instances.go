@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ type Instance struct {
 func Instances(raw []byte) ([]Instance, error) {
 	var f file
 	if err := json.Unmarshal(raw, &f); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("decode the state: %w", err)
 	}
 	var all []Instance
 	for _, r := range f.Resources {

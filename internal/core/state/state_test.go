@@ -9,7 +9,8 @@ import (
 const sample = `{"version":4,"terraform_version":"1.11.5","serial":7,"lineage":"L",
 "outputs":{"id":{"value":9007199254740993,"type":"number","sensitive":true}},
 "resources":[
- {"module":"module.m[\"a]b\"]","mode":"managed","type":"t","name":"n","instances":[{"index_key":0,"dependencies":["data.d.x"]},{"index_key":"k\"1"}]},
+ {"module":"module.m[\"a]b\"]","mode":"managed","type":"t","name":"n",
+ 	"instances":[{"index_key":0,"dependencies":["data.d.x"]},{"index_key":"k\"1"}]},
  {"mode":"data","type":"d","name":"x","instances":[{}]}]}`
 
 func TestParse(t *testing.T) {

@@ -169,9 +169,13 @@ func Blank(lineage string) []byte {
 func Renumber(raw []byte, serial int64, lineage string) ([]byte, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(raw, &fields); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("decode the state: %w", err)
 	}
 	fields["serial"] = fmt.Append(nil, serial)
 	fields["lineage"], _ = json.Marshal(lineage) // A string always encodes.
-	return json.MarshalIndent(fields, "", "  ")
+	renumbered, err := json.MarshalIndent(fields, "", "  ")
+	if err != nil {
+		return nil, fmt.Errorf("encode the renumbered state: %w", err)
+	}
+	return renumbered, nil
 }

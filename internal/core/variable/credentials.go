@@ -9,7 +9,8 @@ import (
 var (
 	secretName  = regexp.MustCompile(`(?i)key|secret|token|passw|passphrase|cred|cert|encryption|conn_?str`)
 	accountName = regexp.MustCompile(
-		`(?i)profile|role|account|client|tenant|subscription|user|auth|oidc|msi|identity|impersonat|endpoint|host|addr|url|config|exec`,
+		`(?i)profile|role|account|client|tenant|subscription|user|auth|oidc|msi|identity|impersonat|` +
+			`endpoint|host|addr|url|config|exec`,
 	)
 	regionName = regexp.MustCompile(
 		`(?i)region|zone|location|project|environment|cloud$|context|ctx|namespace|org|owner|database`,

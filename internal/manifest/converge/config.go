@@ -117,7 +117,9 @@ func writeDefaults(p *workspace.Profile) {
 	p.Engine.Binary = cmp.Or(p.Engine.Binary, engine.Terraform)
 	if b := p.Backend; b != nil {
 		b.Type = cmp.Or(b.Type, "s3")
-		b.Prefix = cmp.Or(b.Prefix, new("terraform/"))
+		if b.Prefix == nil {
+			b.Prefix = new("terraform/")
+		}
 		if b.S3 != nil {
 			b.S3.Region = cmp.Or(b.S3.Region, "us-east-1")
 		}

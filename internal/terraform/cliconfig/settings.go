@@ -85,7 +85,7 @@ func ProviderInstallation(path string) (string, error) {
 			if namesDir(method, arg) {
 				method.items[i].text, err = filepath.Abs(arg.text)
 				if err != nil {
-					return "", err
+					return "", fmt.Errorf("locate the directory %s: %w", arg.text, err)
 				}
 			}
 		}

@@ -2,6 +2,7 @@ package cliconfig
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -28,7 +29,11 @@ func origin(getenv func(string) string) (string, error) {
 		line, _, _ := strings.Cut(rest, "\n")
 		earlier, err := strconv.Unquote(line)
 		if !merged || err != nil {
-			return filepath.Abs(path)
+			absolute, err := filepath.Abs(path)
+			if err != nil {
+				return "", fmt.Errorf("locate the CLI configuration %s: %w", path, err)
+			}
+			return absolute, nil
 		}
 		path = earlier
 	}
@@ -42,7 +47,7 @@ func defaultSources(getenv func(string) string) ([]source, error) {
 	if home == "" {
 		account, err := user.Current()
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("find the home directory: %w", err)
 		}
 		home = account.HomeDir
 	}

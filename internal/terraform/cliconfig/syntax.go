@@ -61,7 +61,10 @@ func readFile(path string) ([]byte, error) {
 		return nil, fault.New(fault.Invalid, "%s: larger than %d bytes, which is too much for a CLI configuration",
 			path, maxFile)
 	}
-	return src, err
+	if err != nil {
+		return nil, fmt.Errorf("read the CLI configuration: %w", err)
+	}
+	return src, nil
 }
 
 // parse reads HCL 1 or its JSON form. Its errors give the place but not the parser's words, which may quote a token.

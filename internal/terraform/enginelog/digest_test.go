@@ -35,10 +35,11 @@ func TestText(t *testing.T) {
 		"\n":                   "\n",
 		`{"type":"not ours"}`:  `{"type":"not ours"}` + "\n",
 		`{"@message":"cut off`: `{"@message":"cut off` + "\n",
-		`{"@message":"OpenTofu","type":"version"}`:                                                        "",
-		`{"@message":"started","type":"action_start","hook":{"action":{"addr":"action.a.b"}}}`:            "started\n",
-		`{"@message":"","type":"outputs","outputs":{"o":{"action":"create"}}}`:                            "",
-		`{"@message":"","type":"outputs","outputs":{"o":{"sensitive":true,"type":"string","value":"x"}}}`: "\nOutputs:\n\no = <sensitive>\n",
+		`{"@message":"OpenTofu","type":"version"}`:                                             "",
+		`{"@message":"started","type":"action_start","hook":{"action":{"addr":"action.a.b"}}}`: "started\n",
+		`{"@message":"","type":"outputs","outputs":{"o":{"action":"create"}}}`:                 "",
+		`{"@message":"","type":"outputs","outputs":{"o":{"sensitive":true,"type":"string","value":"x"}}}`: "" +
+			"\nOutputs:\n\no = <sensitive>\n",
 	} {
 		if got := enginelog.Text([]byte(line)); got != want {
 			t.Errorf("%s reads %q, want %q", line, got, want)
@@ -50,7 +51,8 @@ func FuzzLog(f *testing.F) {
 	f.Add("a.b: Creating...\n\nError: x\n\n  with a.b,\n  on main.tf line 1:\n   1: code\n\n" +
 		strings.Repeat("long ", 200))
 	f.Add(
-		`{"@message":"","diagnostic":{"severity":"error","range":{},"snippet":{"values":[{}]}},"hook":{"action":"create"},"type":"apply_start"}`,
+		`{"@message":"","diagnostic":{"severity":"error","range":{},"snippet":{"values":[{}]}},` +
+			`"hook":{"action":"create"},"type":"apply_start"}`,
 	)
 	f.Add(
 		`{"@message":"","type":"outputs","outputs":{"o":{"type":["tuple",[["map","string"]]],"value":[{"a":"b\nc"},null]}}}`,

@@ -192,7 +192,8 @@ resource "terraform_data" "created" {
   provisioner "local-exec" { command = "echo 'forged.a: Creating...'" }
 }
 output "plain" {
-  value = { a = [1.5, "b", null, tostring(null)], m = tomap({ k = toset([true]) }), l = tolist(["x"]), e = {}, t = "one\ntwo" }
+  value = { a = [1.5, "b", null, tostring(null)], m = tomap({ k = toset([true]) }), ` +
+	`l = tolist(["x"]), e = {}, t = "one\ntwo" }
 }
 output "secret" {
   value     = "hunter2"

@@ -6,6 +6,7 @@ package enginelog
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 )
 
 // Type says what an Event reports.
@@ -57,7 +58,10 @@ func (w *Word) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte(`"`)) {
 		return nil
 	}
-	return json.Unmarshal(data, (*string)(w))
+	if err := json.Unmarshal(data, (*string)(w)); err != nil {
+		return fmt.Errorf("decode a word of an event: %w", err)
+	}
+	return nil
 }
 
 // Output is a root module's output. A plan gives it no type or value.

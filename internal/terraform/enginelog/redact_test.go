@@ -4,7 +4,8 @@ import "testing"
 
 func TestSensitiveOutputsLoseTheirValues(t *testing.T) {
 	const (
-		head = `{"@level":"info","@message":"Outputs: 2","outputs":{"open":{"sensitive":false,"type":"number","value":12345678901234567890},`
+		head = `{"@level":"info","@message":"Outputs: 2",` +
+			`"outputs":{"open":{"sensitive":false,"type":"number","value":12345678901234567890},`
 		old  = head + `"pw":{"sensitive":true,"type":"string","value":"s3same"}},"type":"outputs"}`
 		want = head + `"pw":{"sensitive":true,"type":"string"}},"type":"outputs"}`
 	)

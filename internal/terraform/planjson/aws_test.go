@@ -57,7 +57,8 @@ resource "aws_iam_policy" "p" {
   name = "p"
   policy = jsonencode({
     Version   = "2012-10-17"
-    Statement = [for i in range(31) : { Sid = "S${i}", Effect = i == 30 ? %[3]q : "Deny", Action = "s3:GetObject", Resource = "arn:aws:s3:::b${i}/*" }]
+    Statement = [for i in range(31) : { Sid = "S${i}", Effect = i == 30 ? %[3]q : "Deny", `+
+		`Action = "s3:GetObject", Resource = "arn:aws:s3:::b${i}/*" }]
   })
 }
 output "group" { value = aws_security_group.db.id }`, sshPort, databaseCIDR, lastEffect, description)

@@ -93,7 +93,8 @@ func newViewer(t *testing.T, engine string) *viewer {
 }
 
 func (v *viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	const workspace = `{"type":"workspaces","id":"ws-1","attributes":{"name":"w","terraform-version":"latest","permissions":{}},
+	const workspace = `{"type":"workspaces","id":"ws-1",
+		"attributes":{"name":"w","terraform-version":"latest","permissions":{}},
 		"relationships":{"organization":{"data":{"type":"organizations","id":"o"}}}}`
 	w.Header().Set("Content-Type", "application/vnd.api+json")
 	switch strings.TrimPrefix(r.URL.Path, "/api/v2/") {
@@ -105,8 +106,10 @@ func (v *viewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"data":%s}`, workspace)
 	case "runs/run-1":
 		fmt.Fprintf(w, `{"data":{"type":"runs","id":"run-1","attributes":{"status":"planned_and_saved","actions":{},%q:true},
-			"relationships":{"plan":{"data":{"type":"plans","id":"plan-1"}},"workspace":{"data":{"type":"workspaces","id":"ws-1"}}}},
-			"included":[%s,{"type":"plans","id":"plan-1","attributes":{"status":"finished","has-changes":true}}]}`, v.current.Load().mode, workspace)
+			"relationships":{"plan":{"data":{"type":"plans","id":"plan-1"}},
+				"workspace":{"data":{"type":"workspaces","id":"ws-1"}}}},
+			"included":[%s,{"type":"plans","id":"plan-1","attributes":{"status":"finished","has-changes":true}}]}`,
+			v.current.Load().mode, workspace)
 	case "plans/plan-1/json-output-redacted":
 		_, _ = w.Write(v.current.Load().document)
 	default:

@@ -65,10 +65,14 @@ func TestOddStatesAreRefusedOrHidden(t *testing.T) {
 		compareStates(
 			t, nil,
 			[]byte(
-				`{"terraform_version": "1.12.0", "resources": [{"type": "x", "name": "a", "module": "module.m", "instances": [{"index_key": "k",
-		"attributes": {"list": ["plain", "s3cr3t-1"], "set": [{"key": "s3cr3t-2"}], "copy": "at s3cr3t-1", "map": {"s3cr3t-1": 1}, "pin": 7},
-		"sensitive_attributes": [[{"type": "get_attr", "value": "list"}, {"type": "index", "value": {"value": 1, "type": "number"}}],
-			[{"type": "get_attr", "value": "set"}, {"type": "index", "value": {"value": {"key": "s3cr3t-2"}}}], [{"type": "get_attr", "value": "pin"}]]}]}]}`,
+				`{"terraform_version": "1.12.0", "resources": [{"type": "x", "name": "a", "module": "module.m",
+					"instances": [{"index_key": "k",
+		"attributes": {"list": ["plain", "s3cr3t-1"], "set": [{"key": "s3cr3t-2"}], "copy": "at s3cr3t-1",
+			"map": {"s3cr3t-1": 1}, "pin": 7},
+		"sensitive_attributes": [[{"type": "get_attr", "value": "list"},
+			{"type": "index", "value": {"value": 1, "type": "number"}}],
+			[{"type": "get_attr", "value": "set"}, {"type": "index", "value": {"value": {"key": "s3cr3t-2"}}}],
+			[{"type": "get_attr", "value": "pin"}]]}]}]}`,
 			),
 		),
 		`create module.m.x.a["k"] + copy = (sensitive) + list = [ + "plain" + (sensitive) ] + map = { + "(sensitive)" = 1 `+

@@ -45,7 +45,8 @@ func TestDiffs(t *testing.T) {
 			`"before":{"rule":[{"port":1},{"port":2}]},"after":{"rule":[{"port":2},{"port":3}]},"replace_paths":[["rule"]]`,
 			`- rule { # forces replacement - port = 1 } + rule { # forces replacement + port = 3 } # 1 unchanged rule block`},
 		"a list of blocks": {
-			`"before":{"step":[{"run":"a"},{"run":"b","as":"me"}]},"after":{"step":[{"run":"a"},{"run":"c","as":"me"}]},"replace_paths":[["step",1,"run"]]`,
+			`"before":{"step":[{"run":"a"},{"run":"b","as":"me"}]},` +
+				`"after":{"step":[{"run":"a"},{"run":"c","as":"me"}]},"replace_paths":[["step",1,"run"]]`,
 			`~ step { as = "me" ~ run = "b" -> "c" # forces replacement } # 1 unchanged step block`},
 		"unknown blocks": {
 			`"before":{"step":[{"run":"a"}]},"after":{},"after_unknown":{"step":true}`,
@@ -177,7 +178,8 @@ func TestSchemasAreAskedForOnlyIfAResourceIsListed(t *testing.T) {
 	for plan, want := range map[string]int{
 		string(planOf(`"change":{"actions":["no-op"]}`)): 0,
 		string(update(changeOfV("1", "2"))):              1,
-		`{"format_version":"1.0","resource_changes":[{"mode":"data","change":{"actions":["read"]}}],"output_changes":{"o":{"actions":["create"]}}}`: 0,
+		`{"format_version":"1.0","resource_changes":[{"mode":"data","change":{"actions":["read"]}}],` +
+			`"output_changes":{"o":{"actions":["create"]}}}`: 0,
 	} {
 		asked := 0
 		_, err := planjson.Describe([]byte(plan), planjson.Options{NoAsides: true, Schemas: func() []byte {

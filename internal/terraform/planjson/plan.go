@@ -97,7 +97,10 @@ type lifecycleTrigger struct {
 func decode[T any](document []byte, into *T) error {
 	decoder := json.NewDecoder(bytes.NewReader(document))
 	decoder.UseNumber()
-	return decoder.Decode(into)
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("decode JSON: %w", err)
+	}
+	return nil
 }
 
 func parsePlan(showJSON []byte) (plan, error) {

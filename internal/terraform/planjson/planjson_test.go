@@ -11,13 +11,15 @@ import (
 	"furrow/internal/terraform/planjson"
 )
 
-const schemas = `{"format_version":"1.0","provider_schemas":{"unused":{},"p":{"provider":{"block":{}},"resource_schemas":{
+const schemas = `{"format_version":"1.0","provider_schemas":{"unused":{},
+	"p":{"provider":{"block":{}},"resource_schemas":{
 	"unused":{"block":{}},
 	"t":{"block":{
 		"attributes":{
 			"login":{"nested_type":{"nesting_mode":"single","attributes":{"password":{"type":"string","sensitive":true}}}},
 			"pair":{"type":["object",{"on":"bool","ports":["map","number"]}]}},
-		"block_types":{"rule":{"nesting_mode":"list","block":{"attributes":{"token":{"type":"string","sensitive":true}}}}}}}}}}}`
+		"block_types":{"rule":{"nesting_mode":"list",
+			"block":{"attributes":{"token":{"type":"string","sensitive":true}}}}}}}}}}}`
 
 // planOf returns a plan with one resource, of which these are the fields that vary.
 func planOf(fields string) []byte {
@@ -35,10 +37,12 @@ func TestSummarizeAttributes(t *testing.T) {
 		"unknown alone": {
 			`"before":{"id":"1"},"after":{},"after_unknown":{"id":true}`, `id: "1" -> (known after apply)`},
 		"unknown that forces": {
-			`"before":{"id":"1","m":{"k":"v"},"n":1},"after":{"m":{},"n":2},"after_unknown":{"id":true,"m":{"k":true}},"replace_paths":[["m"]]`,
+			`"before":{"id":"1","m":{"k":"v"},"n":1},"after":{"m":{},"n":2},` +
+				`"after_unknown":{"id":true,"m":{"k":true}},"replace_paths":[["m"]]`,
 			"m.k: \"v\" -> (known after apply)\n  n: 1 -> 2"},
 		"unknown inside a secret": {
-			`"before":{"m":{"k":"s3cr3t"},"n":1},"after":{"m":{},"n":2},"after_unknown":{"m":{"k":true}},"before_sensitive":{"m":true}`,
+			`"before":{"m":{"k":"s3cr3t"},"n":1},"after":{"m":{},"n":2},` +
+				`"after_unknown":{"m":{"k":true}},"before_sensitive":{"m":true}`,
 			"n: 1 -> 2"},
 		"secret inside an unknown": {
 			`"before":{"m":{"k":"marked"}},"after":{},"after_unknown":{"m":true},"before_sensitive":{"m":{"k":true}}`,
@@ -73,11 +77,13 @@ func TestRenderHides(t *testing.T) {
 			`"before":{"login":{"password":"s3cr3t"}},"after":{"login":{"password":"s3cr3t"},"rule":[{"token":"s3cr3t too"}]}`,
 			`"before":{"login":{"password":"(sensitive 1)"}},"after":{"login":{"password":"(sensitive ` +
 				`1)"},"rule":[{"token":"(sensitive 2)"}]},` +
-				`"before_sensitive":{"login":{"password":true}},"after_sensitive":{"login":{"password":true},"rule":[{"token":true}]}`},
+				`"before_sensitive":{"login":{"password":true}},` +
+				`"after_sensitive":{"login":{"password":true},"rule":[{"token":true}]}`},
 		"both sides, keeping types and attribute names": {
 			`"before":{"pair":{"on":true,"ports":{"s3cr3t":1}}},"after":{"pair":{"on":true,"ports":{"s3cr3t":2}}},` +
 				`"after_sensitive":{"pair":true},"replace_paths":[["pair","ports","s3cr3t"]]`,
-			`"before":{"pair":{"on":false,"ports":{"(sensitive 3)":7000000001}}},"after":{"pair":{"on":false,"ports":{"(sensitive 3)":7000000002}}},` +
+			`"before":{"pair":{"on":false,"ports":{"(sensitive 3)":7000000001}}},` +
+				`"after":{"pair":{"on":false,"ports":{"(sensitive 3)":7000000002}}},` +
 				`"after_sensitive":{"pair":true},"replace_paths":[["pair","ports","(sensitive 3)"]]`},
 	} {
 		document, _ := planjson.Render(update(c.fields), []byte(schemas), nil)

@@ -2,6 +2,7 @@ package planjson
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -18,5 +19,9 @@ func OnlyChanges(rendered []byte) ([]byte, error) {
 		return idle(r.Change) && r.PreviousAddress == ""
 	})
 	maps.DeleteFunc(p.OutputChanges, func(_ string, c change) bool { return idle(c) })
-	return json.Marshal(p)
+	encoded, err := json.Marshal(p)
+	if err != nil {
+		return nil, fmt.Errorf("encode the plan's changes: %w", err)
+	}
+	return encoded, nil
 }

@@ -1,6 +1,7 @@
 package tfmodule
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -83,7 +84,7 @@ func readFiles(dir string, tofu bool, visit func(f file, src []byte)) error {
 func readDir(root, dir string, tofu bool) (*declarations, error) {
 	place, err := filepath.Rel(root, dir)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("locate a module within the code: %w", err)
 	}
 	d := newDeclarations(tofu)
 	err = readFiles(dir, tofu, func(f file, src []byte) {

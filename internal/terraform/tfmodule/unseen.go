@@ -75,7 +75,7 @@ func at(what string, where hcl.Range) string {
 func (s *scan) run() error {
 	entries, err := fs.ReadDir(s.tree.FS(), s.root)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the root module: %w", err)
 	}
 	for _, e := range entries {
 		if strings.HasSuffix(strings.TrimSuffix(e.Name(), ".json"), ".tfvars") {

@@ -13,7 +13,8 @@ import (
 )
 
 func TestAThinnedRecordKeepsItsEventsAndFreesTheDisk(t *testing.T) {
-	const event, chatter = `{"hook":{},"type":"apply_start"}`, `{"hook":{"output":"\"type\":\"x"},"type":"provision_progress"}`
+	const event = `{"hook":{},"type":"apply_start"}`
+	const chatter = `{"hook":{"output":"\"type\":\"x"},"type":"provision_progress"}`
 	const lines = 100_000
 	var got []string
 	record := Record(t.TempDir())

@@ -107,7 +107,7 @@ func (g *Gateway) listen() error {
 	for i, p := range g.providers {
 		l, err := net.Listen("unix", g.socket(i))
 		if err != nil {
-			return err
+			return fmt.Errorf("open the gateway's socket: %w", err)
 		}
 		go func() { _ = g.server.Serve(listener{l, p}) }() // The engine reports a socket that has failed.
 		if p.listed {

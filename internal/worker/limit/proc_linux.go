@@ -26,7 +26,9 @@ func markOf(pid int) ID {
 	return ID(limit.Cur)
 }
 
-func inheritOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+func inheritOrphans() error {
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+}
 
 // enrol marks and admits a process that has just started, and any children that it has been quick enough to make.
 // Marking fails if the process has ended, or RLIMIT_LOCKS has a hard limit. It is then found by descent alone.

@@ -59,7 +59,7 @@ func (m Memory) Digest(path string) (string, error) {
 	settled := info.Mode()&0o222 == 0 || time.Since(info.ModTime()) > clockTick
 	sum := sha256.New()
 	if _, err := io.Copy(sum, f); err != nil {
-		return "", err
+		return "", fmt.Errorf("hash the provider's program: %w", err)
 	}
 	digest := hex.EncodeToString(sum.Sum(nil))
 	if settled {

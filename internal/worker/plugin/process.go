@@ -152,7 +152,10 @@ func (p *Process) connect(ctx context.Context, stdout *os.File, box *sandbox.Box
 			// The provider has chosen the path, which could be another run's socket.
 			err = box.Do(func() (err error) {
 				conn, err = new(net.Dialer).DialContext(ctx, "unix", box.Outside(socket))
-				return err
+				if err != nil {
+					return fmt.Errorf("dial the provider's socket: %w", err)
+				}
+				return nil
 			})
 			return conn, err
 		}),
@@ -161,7 +164,10 @@ func (p *Process) connect(ctx context.Context, stdout *os.File, box *sandbox.Box
 			grpc.ForceCodecV2(Codec{}), grpc.MaxCallRecvMsgSize(MaxMessage), grpc.MaxCallSendMsgSize(MaxMessage),
 		),
 	)
-	return err
+	if err != nil {
+		return fmt.Errorf("make the provider's gRPC client: %w", err)
+	}
+	return nil
 }
 
 // parseHandshake reads a line such as "1|5|unix|/tmp/plugin1|grpc|".

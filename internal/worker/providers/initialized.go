@@ -76,7 +76,7 @@ func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byt
 		p := installedPackage{Locked: l}
 		p.Dir, err = filepath.EvalSymlinks(l.installed(in.Dir))
 		if err != nil {
-			return err
+			return fmt.Errorf("resolve an installed provider: %w", err)
 		}
 		if !slices.ContainsFunc(before, func(b Locked) bool { return b.slot() == l.slot() }) {
 			given = r.Lock
@@ -92,7 +92,7 @@ func (in Initialized) Save(keyFor func(lock []byte) ([]byte, error), given []byt
 	}
 	plain, err := json.Marshal(r)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the record of an init: %w", err)
 	}
 	key, err := keyFor(given)
 	if err != nil {
@@ -151,9 +151,13 @@ func (in Initialized) load(key []byte) (r initRecord, ok bool) {
 func sealer(key []byte) (cipher.AEAD, error) {
 	block, err := aes.NewCipher(key)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("make the cipher: %w", err)
 	}
-	return cipher.NewGCMWithRandomNonce(block)
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return nil, fmt.Errorf("put the cipher in GCM mode: %w", err)
+	}
+	return aead, nil
 }
 
 func fileVersions(dir string) (string, error) {

@@ -113,7 +113,7 @@ func (in *Install) collect(l Locked) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // The engine is for another platform, or the provider is overridden.
 	} else if err != nil {
-		return err
+		return fmt.Errorf("resolve an installed provider: %w", err)
 	}
 	if target != path && !strings.HasPrefix(target, in.Cache+string(filepath.Separator)) {
 		// It is in the store or an unpacked mirror already, though perhaps by way of the cache.

@@ -45,7 +45,7 @@ func ReadNeeds(dir string) (Needs, error) {
 		err = json.Unmarshal(data, &manifest)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Needs{}, err
+		return Needs{}, fmt.Errorf("read the manifest of modules: %w", err)
 	}
 	var n Needs
 	dirs, facts := []string{".", "tests"}, []string{}

@@ -11,7 +11,6 @@
 package providers
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -56,12 +55,12 @@ func isDir(path string) bool {
 func (s Store) add(work sandbox.Dir, dir string) (string, error) {
 	names, err := dirhash.DirFiles(dir, "")
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("list the package's files: %w", err)
 	}
 	open := func(name string) (io.ReadCloser, error) { return work.Open(filepath.Join(dir, name)) }
 	hash, err := dirhash.Hash1(names, open)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("hash the package: %w", err)
 	}
 	dest := s.packageDir(hash)
 	if isDir(dest) {
@@ -80,18 +79,22 @@ func (s Store) add(work sandbox.Dir, dir string) (string, error) {
 			return "", err
 		}
 	}
-	if copied, err := dirhash.HashDir(staged, "", dirhash.Hash1); err != nil || copied != hash {
-		if err != nil {
-			return "", err
-		}
+	copied, err := dirhash.HashDir(staged, "", dirhash.Hash1)
+	if err != nil {
+		return "", fmt.Errorf("hash the package's copy: %w", err)
+	}
+	if copied != hash {
 		return "", errors.New("its files changed while they were being copied")
 	}
 	// A package is never verified again, so its content must be on disk before it gets its name.
 	err = filepath.WalkDir(staged, func(path string, _ fs.DirEntry, err error) error {
-		return cmp.Or(err, spool.Sync(path))
+		if err != nil {
+			return err
+		}
+		return spool.Sync(path)
 	})
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("sync the package's copy: %w", err)
 	}
 	// Another run may have got there first, with the same content.
 	if err := os.Rename(staged, dest); err != nil && !isDir(dest) {

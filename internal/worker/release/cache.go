@@ -42,7 +42,7 @@ func remember[T any](path string, record T) error {
 	}
 	data, err := json.Marshal(record)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode %s: %w", path, err)
 	}
 	return atomicfile.WriteUnsynced(path, data, 0o600)
 }

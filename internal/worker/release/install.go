@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/url"
 	"os"
 	"path"
@@ -114,21 +115,28 @@ func zipMember(file *os.File, name string) (io.Reader, error) {
 	}
 	archive, err := zip.NewReader(file, info.Size())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the zip: %w", err)
 	}
-	return archive.Open(name)
+	member, err := archive.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("search the zip: %w", err)
+	}
+	return member, nil
 }
 
 func tarMember(file *os.File, name string) (io.Reader, error) {
 	stream, err := gzip.NewReader(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the tar.gz: %w", err)
 	}
 	archive := tar.NewReader(stream)
 	for {
 		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil, fs.ErrNotExist
+		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("search the tar.gz: %w", err)
 		}
 		if header.Typeflag == tar.TypeReg && path.Clean(header.Name) == name {
 			return archive, nil

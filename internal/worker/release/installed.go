@@ -126,7 +126,7 @@ func (p probe) describes(info fs.FileInfo) bool {
 func (f *finder) identify(ctx context.Context, path string) (Engine, error) {
 	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return Engine{}, err
+		return Engine{}, fmt.Errorf("resolve the engine's path: %w", err)
 	}
 	info, err := os.Stat(target)
 	if err != nil {

@@ -78,7 +78,7 @@ func (c Config) Find(
 	var err error
 	c.CacheDir, err = filepath.Abs(c.CacheDir)
 	if err != nil {
-		return Engine{}, err
+		return Engine{}, fmt.Errorf("locate the cache of engines: %w", err)
 	}
 	f := &finder{Config: c, binary: cmp.Or(want.Binary, engine.Tofu), required: required, log: cmp.Or(log, io.Discard)}
 	f.site, err = c.site(f.binary)
@@ -94,8 +94,11 @@ func (c Config) Find(
 		return Engine{}, err
 	}
 	version, err := f.choose(ctx)
+	if err != nil && ctx.Err() != nil {
+		return Engine{}, ctx.Err()
+	}
 	if err != nil {
-		return Engine{}, cmp.Or(ctx.Err(), err)
+		return Engine{}, err
 	}
 	path, ok := f.locate(ctx, version)
 	if !ok {
@@ -239,7 +242,7 @@ func readVersionFile(root *os.Root, name string) (engine.Request, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, engine.MaxVersionFile+1))
 	if err != nil {
-		return engine.Request{}, err
+		return engine.Request{}, fmt.Errorf("read the version file: %w", err)
 	}
 	return engine.ParseVersionFile(name, content)
 }

@@ -139,7 +139,10 @@ func get(ctx context.Context, u *url.URL, w io.Writer, limit int64, patience tim
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err
 		}
-		return fmt.Errorf("%s: %w", shown(u), cmp.Or(context.Cause(ctx), err))
+		if cause := context.Cause(ctx); cause != nil {
+			err = cause
+		}
+		return fmt.Errorf("%s: %w", shown(u), err)
 	}
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
@@ -170,10 +173,13 @@ func get(ctx context.Context, u *url.URL, w io.Writer, limit int64, patience tim
 
 func copyAtMost(w io.Writer, r io.Reader, limit int64) error {
 	n, err := io.Copy(w, io.LimitReader(r, limit+1))
-	if err == nil && n > limit {
+	if err != nil {
+		return fmt.Errorf("stopped after %d bytes: %w", n, err)
+	}
+	if n > limit {
 		return fmt.Errorf("larger than %d bytes", limit)
 	}
-	return err
+	return nil
 }
 
 type writerFunc func([]byte) (int, error)

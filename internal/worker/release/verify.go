@@ -67,7 +67,7 @@ func parseKeys(text string) (openpgp.EntityList, error) {
 	for _, block := range strings.Split(text, begin)[1:] {
 		more, err := openpgp.ReadArmoredKeyRing(strings.NewReader(begin + block))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("parse a public key: %w", err)
 		}
 		keys = append(keys, more...)
 	}
@@ -143,7 +143,7 @@ func verify(keys openpgp.EntityList, signed, signature []byte) error {
 		switch {
 		case errors.Is(err, pgperrors.ErrKeyRevoked):
 			// If any copy of a key is revoked, an older copy without the revocation must not be trusted.
-			return err
+			return fmt.Errorf("check the signing key: %w", err)
 		case err == nil, errors.Is(err, pgperrors.ErrKeyExpired) && validWhenSigned(ring, sig):
 			accepted = true
 		case !errors.Is(err, pgperrors.ErrUnknownIssuer):

@@ -191,14 +191,20 @@ func (r *residents) close() {
 // residentSetSize returns the bytes of memory that a process holds. On Linux that leaves out the pages
 // of its binary, hundreds of megabytes which all its copies share and the kernel can drop.
 func residentSetSize(pid int) (int64, error) {
-	var total, held, shared int64
 	if pages, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid)); err == nil {
-		_, err = fmt.Sscan(string(pages), &total, &held, &shared)
-		return (held - shared) * int64(os.Getpagesize()), err
+		var total, resident, shared int64
+		if _, err := fmt.Sscan(string(pages), &total, &resident, &shared); err != nil {
+			return 0, fmt.Errorf("parse the statm of process %d: %w", pid, err)
+		}
+		return (resident - shared) * int64(os.Getpagesize()), nil
 	}
-	kibibytes, err := exec.Command("/bin/ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
-	if err == nil {
-		_, err = fmt.Sscan(string(kibibytes), &held)
+	output, err := exec.Command("/bin/ps", "-o", "rss=", "-p", strconv.Itoa(pid)).Output()
+	if err != nil {
+		return 0, fmt.Errorf("ask ps for the size of process %d: %w", pid, err)
 	}
-	return held << 10, err
+	var kibibytes int64
+	if _, err := fmt.Sscan(string(output), &kibibytes); err != nil {
+		return 0, fmt.Errorf("parse the output of ps: %w", err)
+	}
+	return kibibytes << 10, nil
 }

@@ -74,7 +74,8 @@ data "probe_cached" "there" {
   name     = "x"
 }
 resource "null_resource" "a" {
-  triggers = { here = data.probe_cached.here.value, there = data.probe_cached.there.value, called = provider::probe::read("%[1]s/x") }
+  triggers = { here = data.probe_cached.here.value, there = data.probe_cached.there.value, `+
+			`called = provider::probe::read("%[1]s/x") }
 }`, other))
 		b.check(os.WriteFile(filepath.Join(dir, "x"), []byte("first"), 0o600))
 		b.check(os.WriteFile(filepath.Join(other, "x"), []byte("second"), 0o600))

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/variable"
 	"furrow/internal/terraform/enginelog"
@@ -34,7 +34,7 @@ func newTestJob(session *engineSession) *testJob {
 // testModule runs `terraform test`. The engine keeps the state of what it makes only in memory, so
 // anything but an orderly clean-up is a loss.
 func (j *testJob) testModule() error {
-	options := cmp.Or(j.Options.Test, &run.TestOptions{})
+	options := ptr.Deref(j.Options.Test, run.TestOptions{})
 	var directory []string
 	if options.Directory != "" {
 		directory = []string{"-test-directory=" + options.Directory}

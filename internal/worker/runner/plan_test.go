@@ -37,14 +37,17 @@ func TestRunGivesWhatThePlainCLIGives(t *testing.T) {
 				  input = var.pw
 				  provisioner "local-exec" { command = "echo $GIVEN-$AWS_REGION-$FURROW_TOKEN-$TF_VAR_x-; cat extra/note.txt" }
 				}
-				output "all" { value = "${terraform.workspace}|${var.s}|${var.net.id}|${var.zones[1]}|${module.b.v}|${local.added}" }
+				output "all" {
+					value = "${terraform.workspace}|${var.s}|${var.net.id}|${var.zones[1]}|${module.b.v}|${local.added}"
+				}
 				output "hidden" {
 				  value     = "s3same-${random_id.a.byte_length}"
 				  sensitive = true
 				}`,
-			"app/zzz_override.tf":              "terraform {\nbackend \"local\" { path = \"" + stray + "\" }\n}",
-			"app/terraform.tfvars":             `s = "shipped"`,
-			"app/terraform.tfstate":            `{"version":4,"serial":9,"lineage":"old","outputs":{"o":{"value":1,"type":"number"}}}`,
+			"app/zzz_override.tf":  "terraform {\nbackend \"local\" { path = \"" + stray + "\" }\n}",
+			"app/terraform.tfvars": `s = "shipped"`,
+			"app/terraform.tfstate": "" +
+				`{"version":4,"serial":9,"lineage":"old","outputs":{"o":{"value":1,"type":"number"}}}`,
 			"app/errored.tfstate":              "{}",
 			"app/furrow_providers.tf":          "",
 			"app/.terraform/environment":       "other",

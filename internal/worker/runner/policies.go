@@ -2,6 +2,7 @@ package runner
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -34,7 +35,7 @@ func (j *describer) evaluatePolicies(shown []byte) error {
 		Run  stage.RunInput  `json:"run"`
 	}{shown, j.Policies.Run})
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the policies' input: %w", err)
 	}
 	start := func(cmd *exec.Cmd) error { return j.group.Start(cmd, j.spool.Settings.Sandbox.StartBare) }
 	for _, set := range j.Policies.Sets {

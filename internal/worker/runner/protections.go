@@ -103,7 +103,7 @@ func addFiles(dir string, files map[string]string) error {
 func (j *evidenceCollector) protectionsIn(tree, root string) ([]run.Protection, error) {
 	subdir, err := filepath.Rel(tree, root)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("locate the root module within the code: %w", err)
 	}
 	confined, err := os.OpenRoot(tree)
 	if err != nil {

@@ -49,7 +49,7 @@ func serve(dir string, alone bool, takeLock func(*spool.Spool) (*os.File, error)
 
 	dir, err = filepath.Abs(dir)
 	if err != nil {
-		return false, err
+		return false, fmt.Errorf("locate the spool: %w", err)
 	}
 	s, err := spool.Open(dir)
 	if err != nil {

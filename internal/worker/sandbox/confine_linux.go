@@ -28,7 +28,12 @@ func Detect() Support {
 }
 
 // Guard keeps other processes of this user out of this one's memory and environment, on Linux.
-func Guard() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+func Guard() error {
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("make the process undumpable: %w", err)
+	}
+	return nil
+}
 
 // DetectMounts tries to mount a /tmp, in the way that starting a run's program would.
 func DetectMounts() Mounts {
@@ -115,7 +120,10 @@ func startWitness(program string, cloneFlags uintptr) (pid int, err error) {
 	if err != nil {
 		return 0, &os.PathError{Op: "fork/exec", Path: program, Err: err}
 	}
-	return pid, syscall.Kill(pid, syscall.SIGKILL)
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		return pid, fmt.Errorf("kill the witness: %w", err)
+	}
+	return pid, nil
 }
 
 // onSpareThread calls f on a thread that ends with it.
@@ -143,9 +151,12 @@ func restrict(rules int) error {
 		return err
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return err
+		return fmt.Errorf("forbid new privileges: %w", err)
 	}
-	return landlock.LandlockRestrictSelf(rules, 0)
+	if err := landlock.LandlockRestrictSelf(rules, 0); err != nil {
+		return fmt.Errorf("enforce the Landlock rules: %w", err)
+	}
+	return nil
 }
 
 // dropCapabilities leaves root only the capabilities over files, which tar and other tools expect.
@@ -154,9 +165,12 @@ func dropCapabilities() error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
 	var held [2]unix.CapUserData
 	if err := unix.Capget(&header, &held[0]); err != nil {
-		return err
+		return fmt.Errorf("read capabilities: %w", err)
 	}
 	kept := held[0].Permitted & (1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER)
 	held = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
-	return unix.Capset(&header, &held[0])
+	if err := unix.Capset(&header, &held[0]); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ type Dir string
 func (d Dir) use(path string, f func(root *os.Root, name string) error) error {
 	name, err := filepath.Rel(string(d), path)
 	if err != nil {
-		return err
+		return fmt.Errorf("locate a file in the run's directory: %w", err)
 	}
 	root, err := os.OpenRoot(string(d))
 	if err != nil {
@@ -91,7 +91,10 @@ func readBounded(f *os.File) ([]byte, error) {
 		return nil, fault.New(fault.TooLarge, "%s is over the limit of %d GiB for a file that Furrow reads",
 			f.Name(), largestFile>>30)
 	}
-	return content, err
+	if err != nil {
+		return nil, fmt.Errorf("read a run's file: %w", err)
+	}
+	return content, nil
 }
 
 // replace calls create once its place is free, and its directory made.
@@ -128,7 +131,7 @@ func (d Dir) RemoveAll(path string) error { return d.use(path, (*os.Root).Remove
 func (d Dir) Rename(from, to string) error {
 	newName, err := filepath.Rel(string(d), to)
 	if err != nil {
-		return err
+		return fmt.Errorf("locate the new name in the run's directory: %w", err)
 	}
 	return d.use(from, func(root *os.Root, name string) error { return root.Rename(name, newName) })
 }

@@ -25,7 +25,12 @@ func TestMain(m *testing.M) {
 
 // forbidNamespaces does to this process what a container's default seccomp profile does.
 func forbidNamespaces() {
-	const load, equals, hasBits, answer = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ, unix.BPF_JMP | unix.BPF_JSET, unix.BPF_RET
+	const (
+		load    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		equals  = unix.BPF_JMP | unix.BPF_JEQ
+		hasBits = unix.BPF_JMP | unix.BPF_JSET
+		answer  = unix.BPF_RET
+	)
 	const callNumber, firstArgument = 0, 16
 	filter := []unix.SockFilter{
 		{Code: load, K: callNumber},

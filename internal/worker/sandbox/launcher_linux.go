@@ -47,7 +47,7 @@ type launchReport struct {
 func launch(cmd *exec.Cmd, l layout, rules *os.File, announce func(pid int) string) (witness int, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("make the launcher's sockets: %w", err)
 	}
 	ours := os.NewFile(uintptr(pair[0]), "launcher")
 	theirs := os.NewFile(uintptr(pair[1]), "launcher")

@@ -53,11 +53,18 @@ func freeze(paths, writable []string) {
 }
 
 func makeReadOnly(dir int, path string, flags uint) error {
-	return unix.MountSetattr(dir, path, flags|unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	readOnly := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if err := unix.MountSetattr(dir, path, flags|unix.AT_EMPTY_PATH, readOnly); err != nil {
+		return fmt.Errorf("make a mount read-only: %w", err)
+	}
+	return nil
 }
 
 func attach(tree, dir int, path string) error {
-	return unix.MoveMount(tree, "", dir, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+	if err := unix.MoveMount(tree, "", dir, path, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return fmt.Errorf("attach a mount at %s: %w", path, err)
+	}
+	return nil
 }
 
 // mounter builds a run's /tmp. The run's other programs can change that directory meanwhile,
@@ -157,7 +164,7 @@ func (m *mounter) keep(g grant) error {
 	}
 	var stat unix.Stat_t
 	if err := unix.Fstat(tree, &stat); err != nil {
-		return err
+		return fmt.Errorf("inspect a mount: %w", err)
 	}
 	dir, name, err := m.makeWay(g.Path)
 	if err != nil {
@@ -169,7 +176,7 @@ func (m *mounter) keep(g grant) error {
 		err = unix.Mknodat(dir, name, unix.S_IFREG|0o600, 0)
 	}
 	if err != nil && !errors.Is(err, unix.EEXIST) {
-		return err
+		return fmt.Errorf("make the mount point %s: %w", name, err)
 	}
 	m.kept = append(m.kept, g.Path)
 	return attach(tree, dir, name)
@@ -189,7 +196,7 @@ func (m *mounter) makeWay(path string) (dir int, name string, err error) {
 	for step := range strings.SplitSeq(filepath.Dir(rest), "/") {
 		way = filepath.Join(way, step)
 		if err := unix.Mkdirat(shell, way, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
-			return -1, "", err
+			return -1, "", fmt.Errorf("make the directory %s: %w", way, err)
 		}
 	}
 	return shell, rest, nil
@@ -212,7 +219,7 @@ func (m *mounter) shell(name string) (int, error) {
 		return -1, err
 	}
 	if err := unix.Mkdirat(m.own, name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
-		return -1, err
+		return -1, fmt.Errorf("make the directory %s: %w", name, err)
 	}
 	m.shells[name] = shell
 	return shell, attach(shell, m.own, name)

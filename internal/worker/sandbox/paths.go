@@ -9,10 +9,12 @@ import (
 // systemPaths may be read and executed. /etc and /proc are not given whole: the one holds services' secrets,
 // and the other their command lines.
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store
-	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/ca-bundle.pem /etc/ssl/openssl.cnf /etc/ca-certificates /var/lib/ca-certificates /etc/gnutls
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/ca-bundle.pem /etc/ssl/openssl.cnf
+	/etc/ca-certificates /var/lib/ca-certificates /etc/gnutls
 	/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/crypto-policies /etc/krb5.conf
 	/etc/resolv.conf /etc/hosts /etc/host.conf /etc/hostname /etc/nsswitch.conf /etc/gai.conf /etc/services /etc/protocols
-	/etc/passwd /etc/group /etc/localtime /etc/timezone /etc/os-release /etc/mime.types /etc/profile /etc/profile.d /etc/bash.bashrc
+	/etc/passwd /etc/group /etc/localtime /etc/timezone /etc/os-release /etc/mime.types
+	/etc/profile /etc/profile.d /etc/bash.bashrc
 	/etc/ld.so.cache /etc/gitconfig /etc/gitattributes /etc/ssh/ssh_config /etc/ssh/ssh_config.d /etc/ssh/ssh_known_hosts
 	/etc/perl /etc/pip.conf /etc/ansible
 	/proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime /proc/version /proc/filesystems /proc/sys
@@ -48,9 +50,12 @@ const homeLogs = ".azure/logs .azure/commands .azure/telemetry .config/gcloud/lo
 	".kube/cache/http .kube/http-cache"
 
 // savedLogins are where other tools save a token when a run signs in. The worker's are not given to runs.
-const savedLogins = `.terraform.d/credentials.tfrc.json .terraformrc .tofurc .config/opentofu .config/furrow .pgpass .my.cnf
-	.config/gh .config/glab-cli .config/containers/auth.json .config/doctl .config/hcloud .config/argocd .config/op .config/sops
-	.npmrc .pypirc .gnupg .boto .gsutil .s3cfg .databrickscfg .databricks .IdentityService .local/share/.IdentityService .tsh .cache/snowflake`
+const savedLogins = `.terraform.d/credentials.tfrc.json .terraformrc .tofurc .config/opentofu .config/furrow
+	.pgpass .my.cnf
+	.config/gh .config/glab-cli .config/containers/auth.json .config/doctl .config/hcloud
+	.config/argocd .config/op .config/sops
+	.npmrc .pypirc .gnupg .boto .gsutil .s3cfg .databrickscfg .databricks
+	.IdentityService .local/share/.IdentityService .tsh .cache/snowflake`
 
 // movableSettings are the variables that name another directory for a tool which must write beside its credentials.
 var movableSettings = []struct{ variable, usual string }{

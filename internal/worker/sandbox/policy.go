@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -102,7 +103,7 @@ func absolute(paths []string) ([]string, error) {
 		}
 		path, err := filepath.Abs(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("make an allowed path absolute: %w", err)
 		}
 		all = append(all, path)
 	}

@@ -209,8 +209,10 @@ func TestScratchHomeHasCredentialsThatToolsCanWriteBeside(t *testing.T) {
 		"no no no no no no no")
 
 	r.sh(s,
-		`set -e; cd; for f in .aws/sso/cache/token .aws/sso/cache/new .gitconfig .oci/shared/file $CLOUDSDK_CONFIG/access_tokens.db; do echo mine > $f; done
-		mkdir -p .kube/cache .cache/tool .config/gh; touch .kube/cache/token .cache/tool/f .config/gh/hosts.yml kept; rm .ssh/key`)
+		`set -e; cd; for f in .aws/sso/cache/token .aws/sso/cache/new .gitconfig .oci/shared/file `+
+			`$CLOUDSDK_CONFIG/access_tokens.db; do echo mine > $f; done
+		mkdir -p .kube/cache .cache/tool .config/gh; touch .kube/cache/token .cache/tool/f .config/gh/hosts.yml kept; `+
+			`rm .ssh/key`)
 	for name, want := range map[string]string{
 		"home/.aws/sso/cache/token": "token",
 		"home/.aws/sso/cache/new":   "",

@@ -46,7 +46,7 @@ func downloadBlob(ctx context.Context, req Request, env environment, client *htt
 	if req.Known != "" {
 		properties, err := object.GetProperties(ctx, nil)
 		if err != nil {
-			return Result{}, err
+			return Result{}, fmt.Errorf("read the blob's properties: %w", err)
 		}
 		if azureRevision(properties.ETag) == req.Known {
 			return Result{Revision: req.Known}, nil
@@ -54,7 +54,7 @@ func downloadBlob(ctx context.Context, req Request, env environment, client *htt
 	}
 	content, err := object.DownloadStream(ctx, nil)
 	if err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("download the blob: %w", err)
 	}
 	defer content.Body.Close()
 	size := int64(-1)
@@ -108,7 +108,7 @@ func azureBlob(account, path string, env environment, core azcore.ClientOptions)
 		if err != nil {
 			return nil, badVariable(name, "a storage account key in base64")
 		}
-		return blob.NewClientWithSharedKeyCredential(address.String(), key, options)
+		return openedBlob(blob.NewClientWithSharedKeyCredential(address.String(), key, options))
 	case "AZURE_STORAGE_CONNECTION_STRING":
 		container, blobName, _ := strings.Cut(path, "/")
 		escaped := (&url.URL{Path: blobName}).EscapedPath()
@@ -119,13 +119,21 @@ func azureBlob(account, path string, env environment, core azcore.ClientOptions)
 		return object, nil
 	case "AZURE_STORAGE_SAS_TOKEN", "ARM_SAS_TOKEN":
 		address.RawQuery = strings.TrimPrefix(value, "?")
-		return blob.NewClientWithNoCredential(address.String(), options)
+		return openedBlob(blob.NewClientWithNoCredential(address.String(), options))
 	}
 	identity, err := azureIdentity(env, core)
 	if err != nil {
 		return nil, fmt.Errorf("load Azure credentials: %w", err)
 	}
-	return blob.NewClient(address.String(), identity, options)
+	return openedBlob(blob.NewClient(address.String(), identity, options))
+}
+
+// openedBlob takes the results of any constructor of a blob's client, and names the step if it failed.
+func openedBlob(client *blob.Client, err error) (*blob.Client, error) {
+	if err != nil {
+		return nil, fmt.Errorf("make the blob's client: %w", err)
+	}
+	return client, nil
 }
 
 // azureKeyVariable names the variable whose key or token opens the account. It returns "" if there is none.

@@ -88,8 +88,12 @@ func azureIdentity(env environment, core azcore.ClientOptions) (azcore.TokenCred
 		return nil, err
 	}
 	if secret != "" {
-		return azidentity.NewClientSecretCredential(tenant, client, secret,
+		identity, err := azidentity.NewClientSecretCredential(tenant, client, secret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: core, DisableInstanceDiscovery: trusted})
+		if err != nil {
+			return nil, fmt.Errorf("use the client secret: %w", err)
+		}
+		return identity, nil
 	}
 	certificate, err := azureCertificate(env)
 	if err != nil {
@@ -101,8 +105,12 @@ func azureIdentity(env environment, core azcore.ClientOptions) (azcore.TokenCred
 		if err != nil {
 			return nil, fmt.Errorf("read the client certificate: %w", err)
 		}
-		return azidentity.NewClientCertificateCredential(tenant, client, chain, key,
+		identity, err := azidentity.NewClientCertificateCredential(tenant, client, chain, key,
 			&azidentity.ClientCertificateCredentialOptions{ClientOptions: core, DisableInstanceDiscovery: trusted})
+		if err != nil {
+			return nil, fmt.Errorf("use the client certificate: %w", err)
+		}
+		return identity, nil
 	}
 	if token, file := env["ARM_OIDC_TOKEN"], env.first(
 		"ARM_OIDC_TOKEN_FILE_PATH", "AZURE_FEDERATED_TOKEN_FILE",
@@ -114,16 +122,28 @@ func azureIdentity(env environment, core azcore.ClientOptions) (azcore.TokenCred
 			data, err := os.ReadFile(file)
 			return strings.TrimSpace(string(data)), err
 		}
-		return azidentity.NewClientAssertionCredential(tenant, client, assertion,
+		identity, err := azidentity.NewClientAssertionCredential(tenant, client, assertion,
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: core, DisableInstanceDiscovery: trusted})
+		if err != nil {
+			return nil, fmt.Errorf("use the OIDC token: %w", err)
+		}
+		return identity, nil
 	}
 	if env.isTrue("ARM_USE_MSI") {
 		options := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: core}
 		if client != "" {
 			options.ID = azidentity.ClientID(client)
 		}
-		return azidentity.NewManagedIdentityCredential(options)
+		identity, err := azidentity.NewManagedIdentityCredential(options)
+		if err != nil {
+			return nil, fmt.Errorf("use the managed identity: %w", err)
+		}
+		return identity, nil
 	}
-	return azidentity.NewDefaultAzureCredential(
+	identity, err := azidentity.NewDefaultAzureCredential(
 		&azidentity.DefaultAzureCredentialOptions{ClientOptions: core, TenantID: tenant, DisableInstanceDiscovery: trusted})
+	if err != nil {
+		return nil, fmt.Errorf("use the machine's default identity: %w", err)
+	}
+	return identity, nil
 }

@@ -132,7 +132,11 @@ func googleCredentials(ctx context.Context, jsonOrPath string) (*google.Credenti
 		Type google.CredentialsType `json:"type"`
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the credentials' type: %w", err)
 	}
-	return google.CredentialsFromJSONWithType(ctx, data, file.Type, gcsScope)
+	credentials, err := google.CredentialsFromJSONWithType(ctx, data, file.Type, gcsScope)
+	if err != nil {
+		return nil, fmt.Errorf("load the credentials: %w", err)
+	}
+	return credentials, nil
 }

@@ -35,10 +35,15 @@ func fetchWeb(ctx context.Context, req Request, client webClient) (Result, error
 	get.URL.RawQuery = strings.TrimPrefix(get.URL.RawQuery+"&terraform-get=1", "&")
 	page, err := ask(client.Client, get)
 	location := cmp.Or(page.header.Get(locationHeader), metaLocation(page.body))
-	if err != nil || location == "" {
-		return Result{}, cmp.Or(notArchive, err, errNoArchive)
+	switch {
+	case err == nil && location != "":
+		return follow(ctx, req, client.env, page.url, location)
+	case notArchive != nil:
+		return Result{}, notArchive
+	case err != nil:
+		return Result{}, err
 	}
-	return follow(ctx, req, client.env, page.url, location)
+	return Result{}, errNoArchive
 }
 
 // metaLocation returns the content of <meta name="terraform-get"> in the head of a page.

@@ -52,7 +52,7 @@ func fetchOCI(ctx context.Context, req Request, client webClient) (Result, error
 	}
 	get.URL, err = url.Parse(base + "/blobs/" + req.Address.Checksum)
 	if err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("build the layer's URL: %w", err)
 	}
 	get.Header.Del("Accept")
 	resp, err := client.Do(get)

@@ -69,10 +69,13 @@ func awsConfig(ctx context.Context, env environment, client *http.Client) (aws.C
 		*o = options
 		return nil
 	})
-	if file := env["AWS_WEB_IDENTITY_TOKEN_FILE"]; err == nil && file != "" && options.Credentials == nil {
+	if err != nil {
+		return aws.Config{}, fmt.Errorf("load AWS settings: %w", err)
+	}
+	if file := env["AWS_WEB_IDENTITY_TOKEN_FILE"]; file != "" && options.Credentials == nil {
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewWebIdentityRoleProvider(
 			sts.NewFromConfig(cfg), env["AWS_ROLE_ARN"], stscreds.IdentityTokenFile(file),
 			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = env["AWS_ROLE_SESSION_NAME"] }))
 	}
-	return cfg, err
+	return cfg, nil
 }

@@ -21,7 +21,7 @@ func fetchS3(ctx context.Context, req Request, env environment, client *http.Cli
 	env = withBucketOptions(env, req.Address.Bucket)
 	cfg, err := awsConfig(ctx, env, client)
 	if err != nil {
-		return Result{}, fmt.Errorf("load AWS settings: %w", err)
+		return Result{}, err
 	}
 	// Asked first, so that a refusal by STS is not reported as one by S3. A public bucket needs none.
 	_, noCredentials := cfg.Credentials.Retrieve(ctx)
@@ -87,7 +87,7 @@ func downloadFromS3(ctx context.Context, req Request, env environment, cfg aws.C
 		return Result{Revision: req.Known}, nil
 	}
 	if err != nil {
-		return Result{}, err
+		return Result{}, fmt.Errorf("download the object: %w", err)
 	}
 	defer object.Body.Close()
 	return download(req, etagRevision(aws.ToString(object.ETag)), aws.ToInt64(object.ContentLength), object.Body)
@@ -103,7 +103,7 @@ func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, inp
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return Result{}, err
+			return Result{}, fmt.Errorf("list the objects: %w", err)
 		}
 		for _, listed := range page.Contents {
 			if err := dir.add(aws.ToString(listed.Key), aws.ToString(listed.ETag), aws.ToInt64(listed.Size)); err != nil {
@@ -116,7 +116,7 @@ func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, inp
 		input.IfMatch = &etag
 		object, err := store.GetObject(ctx, &input)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("request the object: %w", err)
 		}
 		return object.Body, nil
 	})

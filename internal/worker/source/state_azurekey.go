@@ -30,7 +30,8 @@ func (a azureAccount) listKey(
 		return "", fmt.Errorf("sign in to Azure: %w", withoutURL(err))
 	}
 	address := fmt.Sprintf(
-		"%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s/listKeys?api-version=2023-01-01",
+		"%s/subscriptions/%s/resourceGroups/%s/providers/Microsoft.Storage/storageAccounts/%s"+
+			"/listKeys?api-version=2023-01-01",
 		manager, url.PathEscape(a.subscription), url.PathEscape(a.group), url.PathEscape(a.name),
 	)
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, address, nil)

@@ -71,11 +71,13 @@ func s3StateVersion(
 
 	cfg, err := awsConfig(ctx, env, client)
 	if err != nil {
-		return "", fmt.Errorf("load AWS settings: %w", err)
+		return "", err
 	}
 	if role != "" {
 		tokens := sts.NewFromConfig(cfg, func(o *sts.Options) {
-			o.BaseEndpoint = cmp.Or(unlessEmpty(stsEndpoint), o.BaseEndpoint)
+			if stsEndpoint != "" {
+				o.BaseEndpoint = &stsEndpoint
+			}
 		})
 		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(tokens, role,
 			func(o *stscreds.AssumeRoleOptions) {
@@ -87,7 +89,9 @@ func s3StateVersion(
 		return "", fmt.Errorf("no AWS credentials: %w", err)
 	}
 	store := s3.NewFromConfig(cfg, func(o *s3.Options) {
-		o.BaseEndpoint = cmp.Or(unlessEmpty(endpoint), o.BaseEndpoint)
+		if endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
 		o.UsePathStyle = pathStyle
 	})
 	object, err := store.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &bucket, Key: &key})

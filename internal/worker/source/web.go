@@ -100,7 +100,10 @@ func ask(client *http.Client, r *http.Request) (answer, error) {
 		return a, statusError(resp.StatusCode, "")
 	}
 	a.body, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer))
-	return a, err
+	if err != nil {
+		return a, fmt.Errorf("read the answer: %w", err)
+	}
+	return a, nil
 }
 
 func decodeJSON(r io.Reader, into any) error {

@@ -2,6 +2,7 @@ package spool
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -30,7 +31,7 @@ func NewRunnerConn() (*RunnerConn, *os.File, error) {
 	}
 	syscall.ForkLock.RUnlock()
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("make the runner's sockets: %w", err)
 	}
 	theirs := os.NewFile(uintptr(ends[1]), "line")
 	ours, err := connOn(ends[0])
@@ -53,7 +54,7 @@ func connOn(fd int) (*RunnerConn, error) {
 	defer f.Close()
 	conn, err := net.FileConn(f)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open the runner's socket: %w", err)
 	}
 	unix, ok := conn.(*net.UnixConn)
 	if !ok {
@@ -77,7 +78,10 @@ func (c *RunnerConn) Hand(h Handover) error {
 	_, _, err := c.conn.WriteMsgUnix(
 		append([]byte(h.Dir), 0), syscall.UnixRights(int(h.Lock.Fd()), int(h.Output.Fd())), nil,
 	)
-	return err
+	if err != nil {
+		return fmt.Errorf("hand the job to the runner: %w", err)
+	}
+	return nil
 }
 
 // Idle waits until the runner has finished its job, and reports false if it will take no other.

@@ -135,7 +135,7 @@ func (s *Spool) OpenLog() (*os.File, error) {
 func (s *Spool) RequestStop(request StopRequest) error {
 	data, err := json.Marshal(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the request to stop: %w", err)
 	}
 	return s.writeOrUseSpare(s.Path(stopFile), data, false)
 }
@@ -171,7 +171,7 @@ func (s *Spool) Started() bool {
 func (s *Spool) Finish(result run.Result) error {
 	data, err := json.Marshal(result)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the result: %w", err)
 	}
 	return s.writeOrUseSpare(s.Path(resultFile), data, s.Writes())
 }
@@ -187,7 +187,7 @@ func (s *Spool) Result() (run.Result, bool) {
 func (s *Spool) Put(name string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode %s: %w", name, err)
 	}
 	return WriteFile(s.Path(name), data, false)
 }

@@ -39,7 +39,7 @@ func Encode(t *Trace) ([]byte, error) {
 	}
 	packer, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("start compressing the trace: %w", err)
 	}
 	return packer.EncodeAll(body, append([]byte(magic), version)), nil
 }

@@ -13,7 +13,7 @@ import (
 func PrivateDir(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("locate the work root: %w", err)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
@@ -33,5 +33,9 @@ func PrivateDir(dir string) (string, error) {
 		return "", fmt.Errorf("the work root %s is open to other users (mode %o); run `chmod 700` on it, or choose another",
 			dir, mode)
 	}
-	return filepath.EvalSymlinks(dir)
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", fmt.Errorf("resolve the work root: %w", err)
+	}
+	return resolved, nil
 }

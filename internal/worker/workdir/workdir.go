@@ -4,6 +4,7 @@ package workdir
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -49,7 +50,7 @@ func (w Dir) TryLock() (lock *os.File, owner string, err error) {
 	}
 	if err != nil {
 		lock.Close()
-		return nil, "", err
+		return nil, "", fmt.Errorf("read the owner of the directory's lock: %w", err)
 	}
 	return lock, string(content), nil
 }
