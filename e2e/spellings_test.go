@@ -18,7 +18,7 @@ func TestPipedValuesAndSecretFilesReadTheSameHoweverTheyAreSaved(t *testing.T) {
 		want[key] = stored
 		s.start("furrow", append([]string{"var", "set", "app", key}, flags...)...).input(input).exits(0)
 	}
-	for _, spelling := range []string{"BOM and CRLF", "UTF-16LE", "UTF-16BE unmarked"} {
+	for _, spelling := range []string{"BOM and CRLF", "UTF-16LE", "UTF-16BE"} {
 		set(testenv.Spellings("a é😀\n")[spelling], "a é😀")
 		set(testenv.Spellings("one\ntwo\n")[spelling], "one\ntwo\n")
 		token := s.write(files{"token": testenv.Spellings(s.client.Token + "\n")[spelling]})

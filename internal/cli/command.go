@@ -11,6 +11,7 @@ import (
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/core/plaintext"
 	"furrow/internal/protocol"
 	"furrow/internal/sleep"
 )
@@ -20,11 +21,17 @@ import (
 type session struct {
 	client         *protocol.Client
 	stdin          io.Reader
+	secretLines    plaintext.LineReader // over stdin
 	stdout, stderr io.Writer
 }
 
 func localSession(cmd *cobra.Command) *session {
-	return &session{stdin: cmd.InOrStdin(), stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr()}
+	return &session{
+		stdin:       cmd.InOrStdin(),
+		secretLines: plaintext.LineReader{Source: cmd.InOrStdin()},
+		stdout:      cmd.OutOrStdout(),
+		stderr:      cmd.ErrOrStderr(),
+	}
 }
 
 // connected adapts a command that needs the server.

@@ -117,6 +117,16 @@ func TestValueFromStandardInput(t *testing.T) {
 	}
 }
 
+func TestValueThatIsNotTextIsRefused(t *testing.T) {
+	for _, input := range []string{"caf\xe9", "a\x00b\x00", "\xff\xfea\x00\x3d\xd8"} {
+		s := session{stdin: strings.NewReader(input)}
+		got, err := s.readValue(t.Context(), "k", false)
+		if err == nil || !strings.Contains(err.Error(), "line 1 of the value of k is not UTF-8") {
+			t.Errorf("%q gave %q, %v", input, got, err)
+		}
+	}
+}
+
 func TestStateSerialMustNameOneVersion(t *testing.T) {
 	versions := []protocol.StateVersion{{ID: "c", Serial: 2}, {ID: "b", Serial: 2}, {ID: "a", Serial: 1}}
 	for serial, want := range map[int64]string{1: "a", 2: "", 3: ""} {

@@ -90,7 +90,7 @@ const maxSecretLine = 4096
 
 // readSecret reads one line of standard input, which a terminal does not echo.
 func (s *session) readSecret(ctx context.Context, what string) (string, error) {
-	data, err := s.readHidden(ctx, what, func() ([]byte, error) { return plaintext.ReadLine(s.stdin, maxSecretLine) })
+	data, err := s.readHidden(ctx, what, func() ([]byte, error) { return s.secretLines.ReadLine(maxSecretLine) })
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -120,7 +121,7 @@ func setVariableCommand(owner string, store variableStore) *cobra.Command {
 		Short: "Create or replace a variable",
 		Long: `Create or replace a variable. With no VALUE, or with -, the value is read from standard
 input, which keeps a secret out of the process list and the shell's history. A single line
-loses its newline; longer text is stored as it is. UTF-16, or text with a byte-order mark, is first
+loses its newline; longer text is stored as it is. UTF-8 or UTF-16 with a byte-order mark is first
 made plain UTF-8 with lines that end in LF.`,
 		RunE: connected(func(ctx context.Context, s *session, args []string) (err error) {
 			v.Key = args[1]
@@ -169,12 +170,17 @@ func (s *session) readValue(ctx context.Context, key string, verbatim bool) (str
 	case verbatim:
 		return string(data), nil
 	}
-	text, _ := plaintext.Decode(data) // The caller refuses what is not text.
+	text, err := plaintext.Decode(data)
+	if bad, ok := errors.AsType[*plaintext.Error](err); ok {
+		return "", fault.New(fault.Invalid,
+			"line %d of the value of %s is not UTF-8 text; save it as UTF-8, or encode it, for example with base64",
+			bad.Line, key)
+	}
 	if line, rest, _ := strings.Cut(text, "\n"); rest == "" {
 		return line, nil
 	}
 	// A script or a key may need its CRs, so only text that had to be converted loses them.
-	if utf8.Valid(data) && !bytes.ContainsAny(data, "\x00\ufeff") {
+	if utf8.Valid(data) && !bytes.ContainsRune(data, '\ufeff') {
 		return string(data), nil
 	}
 	return text, nil

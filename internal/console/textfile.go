@@ -1,6 +1,8 @@
 package console
 
 import (
+	"errors"
+	"fmt"
 	"os"
 
 	"furrow/internal/core/plaintext"
@@ -12,5 +14,9 @@ func ReadText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return plaintext.Decode(data)
+	text, err := plaintext.Decode(data)
+	if bad, ok := errors.AsType[*plaintext.Error](err); ok {
+		return "", fmt.Errorf("%s:%d: %w", path, bad.Line, bad)
+	}
+	return text, err
 }

@@ -17,14 +17,12 @@ func Spellings(text string) map[string]string {
 	}
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	return map[string]string{
-		"clean":             text,
-		"CRLF":              crlf,
-		"CR":                strings.ReplaceAll(text, "\n", "\r"),
-		"BOM":               "\ufeff" + text,
-		"BOM and CRLF":      "\ufeff" + crlf,
-		"UTF-16LE":          wide("\ufeff"+crlf, binary.LittleEndian),
-		"UTF-16LE unmarked": wide(text, binary.LittleEndian),
-		"UTF-16BE":          wide("\ufeff"+text, binary.BigEndian),
-		"UTF-16BE unmarked": wide(crlf, binary.BigEndian),
+		"clean":        text,
+		"CRLF":         crlf,
+		"CR":           strings.ReplaceAll(text, "\n", "\r"),
+		"BOM":          "\ufeff" + text,
+		"BOM and CRLF": "\ufeff" + crlf,
+		"UTF-16LE":     wide("\ufeff"+crlf, binary.LittleEndian),
+		"UTF-16BE":     wide("\ufeff"+text, binary.BigEndian),
 	}
 }

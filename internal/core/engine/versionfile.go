@@ -19,7 +19,7 @@ func (b Binary) VersionFile() string {
 }
 
 // ParseVersionFile reads a file that holds one request, among any blank lines and # comments,
-// in UTF-8 or UTF-16. Errors are fault.Invalid and begin with name.
+// in UTF-8 or in UTF-16 with a byte-order mark. Errors are fault.Invalid and begin with name.
 func ParseVersionFile(name string, content []byte) (Request, error) {
 	if len(content) > MaxVersionFile {
 		return Request{}, fault.New(fault.Invalid, "%s: larger than %d bytes; it should hold one version",
@@ -31,6 +31,9 @@ func ParseVersionFile(name string, content []byte) (Request, error) {
 		line, _, _ = strings.Cut(line, "#")
 		if strings.TrimSpace(line) == "" {
 			continue
+		}
+		if _, err := plaintext.Decode([]byte(line)); err != nil {
+			return Request{}, fault.New(fault.Invalid, "%s:%d: %v", name, i+1, err)
 		}
 		if request.text != "" {
 			return Request{}, fault.New(fault.Invalid, "%s:%d: a second version; keep only one", name, i+1)

@@ -15,7 +15,6 @@ var spellings = []string{
 	"# pinned\r\r1.15.5 # why\r",
 	"\xff\xfe1\x00.\x001\x005\x00.\x005\x00\r\x00\n\x00",
 	"\xfe\xff\x001\x00.\x001\x005\x00.\x005",
-	"1\x00.\x001\x005\x00.\x005\x00",
 }
 
 func TestVersionFileSpellings(t *testing.T) {
@@ -30,6 +29,7 @@ func TestVersionFileSpellings(t *testing.T) {
 func TestVersionFileErrorsNameTheFile(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                         "v: holds no version",
+		"1\x00.\x001\x005\x00":     "v:1: the file is neither UTF-8 nor UTF-16",
 		"# nothing\n":              "v: holds no version",
 		"\r\nstable\r\n":           `v:2: engine version "stable"`,
 		"1.9.0\n1.10.0\n":          "v:2: a second version",

@@ -4,12 +4,14 @@ package plaintext
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Error says where bytes stop being text.
@@ -18,73 +20,78 @@ type Error struct {
 	Line int
 }
 
-func (*Error) Error() string { return "the file is neither UTF-8 nor UTF-16; save it as UTF-8" }
+func (*Error) Error() string {
+	return "the file is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8"
+}
 
-// Decode returns UTF-8 or UTF-16 as UTF-8, with LF line ends and no byte-order mark. With an *Error,
-// it still returns all that can be read, for files in which only some lines count.
+// Decode returns data as UTF-8, with LF line ends and no byte-order mark. The mark names the encoding, and data without
+// a mark is UTF-8. With an *Error, Decode still returns all that it could read, for files where only some lines count.
 func Decode(data []byte) (string, error) {
-	if wide := utf16Of(data); wide != nil {
-		data = fromUTF16(data, wide)
+	// This cannot fail. UTF-8 is copied as it is, and half a character of UTF-16 becomes U+FFFD.
+	text, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	text = strings.ReplaceAll(text, "\r", "\n")
+	// Files that have been concatenated have further marks, each at the start of a line.
+	text = strings.TrimLeft(text, "\ufeff")
+	text = strings.ReplaceAll(text, "\n\ufeff", "\n")
+
+	// No text has a NUL, but UTF-16 without a mark is full of them. U+FFFD stands for bytes that could not be read,
+	// except in valid UTF-8, where the file's author wrote it.
+	notText := "\x00\ufffd"
+	if utf8.Valid(data) {
+		notText = "\x00"
 	}
-	text := string(data)
-	if strings.Contains(text, "\r") {
-		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
-	}
-	// A mark starts a later line when files have been concatenated.
-	text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
-	for i, c := range text {
-		if c == utf8.RuneError && !strings.HasPrefix(text[i:], "\ufffd") {
-			return text, &Error{Line: 1 + strings.Count(text[:i], "\n")}
-		}
+	if i := strings.IndexAny(text, notText); i >= 0 {
+		return text, &Error{Line: 1 + strings.Count(text[:i], "\n")}
 	}
 	return text, nil
 }
 
-// fromUTF16 turns half a character into a byte that is not UTF-8, so that it cannot pass for text.
-func fromUTF16(data []byte, wide encoding.Encoding) []byte {
-	// Neither direction fails: each puts U+FFFD for what it cannot read, and so only text survives a round trip.
-	text, _ := wide.NewDecoder().Bytes(data)
-	again, _ := wide.NewEncoder().Bytes(text)
-	if !bytes.Equal(again, data) {
-		return bytes.ReplaceAll(text, []byte("\ufffd"), []byte{0xFF})
-	}
-	return text
-}
+// The byte-order marks of UTF-16.
+const (
+	littleEndianMark = "\xff\xfe"
+	bigEndianMark    = "\xfe\xff"
+)
 
-// utf16Of goes by the byte-order mark, or else by the zero half of a first ASCII character. It returns nil for UTF-8.
-func utf16Of(data []byte) encoding.Encoding {
-	switch {
-	case len(data) < 2:
-		return nil
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
-}
-
-// EncodeLike returns text in the encoding of a file that begins with start, to be added to its end.
+// EncodeLike returns text in the encoding of a file that begins with start, to be added to that file's end.
 func EncodeLike(start []byte, text string) []byte {
-	wide := utf16Of(start)
-	if wide == nil {
+	var wide encoding.Encoding
+	switch {
+	case bytes.HasPrefix(start, []byte(littleEndianMark)):
+		wide = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case bytes.HasPrefix(start, []byte(bigEndianMark)):
+		wide = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	default:
 		return []byte(text)
 	}
 	encoded, _ := wide.NewEncoder().Bytes([]byte(text)) // UTF-16 has every character.
 	return encoded
 }
 
-// ReadLine reads at most limit bytes, for Decode. It takes nothing from r beyond the end of the
-// line, so that the next can be read too.
-func ReadLine(r io.Reader, limit int) (line []byte, err error) {
-	for next := make([]byte, 1); len(line) < limit; {
-		if _, err := io.ReadFull(r, next); errors.Is(err, io.EOF) {
+// LineReader cuts a stream into lines for Decode. It never reads beyond the end of the line that it returns.
+type LineReader struct {
+	Source io.Reader
+	// mark is the byte-order mark of a UTF-16 stream. Each line begins with a copy, so that Decode can read it alone.
+	mark []byte
+}
+
+// ReadLine returns the next line, or its first limit bytes.
+func (r *LineReader) ReadLine(limit int) ([]byte, error) {
+	line := bytes.Clone(r.mark)
+	next := make([]byte, 1)
+	for len(line) < limit {
+		_, err := io.ReadFull(r.Source, next)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
-			return nil, err
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read a line: %w", err)
 		}
 		line = append(line, next[0])
-		if end := EncodeLike(line, "\n"); len(line)%len(end) == 0 && bytes.HasSuffix(line, end) {
+		if string(line) == littleEndianMark || string(line) == bigEndianMark {
+			r.mark = bytes.Clone(line)
+		}
+		if end := EncodeLike(r.mark, "\n"); len(line)%len(end) == 0 && bytes.HasSuffix(line, end) {
 			break
 		}
 	}

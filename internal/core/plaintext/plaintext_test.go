@@ -16,6 +16,11 @@ func TestWhatIsNotTextIsLocated(t *testing.T) {
 		"\xff\xfea\x00\n\x00b":              2, // cut short
 		"\xff\xfea\x00\x3d\xd8b\x00":        1, // half a pair
 		"\xfe\xff\x00\n\x00\n\xde\x00\x00a": 3,
+		"a\x00\n\x00":                       1, // UTF-16 without a mark
+		"\x00a\x00\n":                       1,
+		"\xff\xfe\x00\x00a\x00\x00\x00":     1, // UTF-32
+		"\ufeffa\n\xe9":                     2,
+		"\ufffd\n\n\x00":                    3,
 	} {
 		_, err := plaintext.Decode([]byte(data))
 		if bad, ok := errors.AsType[*plaintext.Error](err); !ok || bad.Line != line {
@@ -28,9 +33,9 @@ func TestLinesAreReadOneAtATime(t *testing.T) {
 	// In UTF-16, Ċ and ਅ each hold the byte of a line feed.
 	want := []string{"oĊਅld\n", "new\n"}
 	for name, data := range testenv.Spellings(strings.Join(want, "")) {
-		r := strings.NewReader(data)
+		r := plaintext.LineReader{Source: strings.NewReader(data)}
 		for i := 0; i < len(want) && name != "CR"; i++ {
-			line, _ := plaintext.ReadLine(r, 100)
+			line, _ := r.ReadLine(100)
 			if got, err := plaintext.Decode(line); got != want[i] || err != nil {
 				t.Errorf("%s: line %d is %q, %v", name, i+1, got, err)
 			}
@@ -39,18 +44,21 @@ func TestLinesAreReadOneAtATime(t *testing.T) {
 }
 
 func FuzzSpellings(f *testing.F) {
-	f.Add("a: é😀\n\nb \ufffd\n", "more")
+	f.Add("a: é😀\n\nb\n", "more")
+	f.Add("b \ufffd\n", "")
 	f.Fuzz(func(t *testing.T, text, more string) {
-		if got, err := plaintext.Decode([]byte(text)); utf8.ValidString(got) != (err == nil) {
+		got, err := plaintext.Decode([]byte(text))
+		isText := func(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
+		if err == nil && !isText(got) || err != nil && isText(text) {
 			t.Fatalf("%q gives %q, %v", text, got, err)
 		}
 		text, more = "##"+text, "#"+more
-		if !utf8.ValidString(text) || !utf8.ValidString(more) || strings.ContainsAny(text+more, "\r\ufeff") {
+		if !isText(text) || !isText(more) || strings.ContainsAny(text+more, "\r\ufeff\ufffd") {
 			return
 		}
 		for name, data := range testenv.Spellings(text) {
-			if got, err := plaintext.Decode(append([]byte(data), plaintext.EncodeLike([]byte(data), more)...)); got != text+
-				more || err != nil {
+			longer := append([]byte(data), plaintext.EncodeLike([]byte(data), more)...)
+			if got, err := plaintext.Decode(longer); got != text+more || err != nil {
 				t.Fatalf("%s: %q came back as %q, %v", name, text+more, got, err)
 			}
 		}
