@@ -88,7 +88,7 @@ func list(
 		}
 		h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm())}
 		if runtime.GOOS == "windows" {
-			// It has no permission bits. These are the ones that a git checkout has elsewhere.
+			// Windows has no permission bits, so use those that a git checkout has on other systems.
 			h.Mode = 0o644
 			if info.IsDir() {
 				h.Mode = 0o755
@@ -109,7 +109,8 @@ func list(
 			h.Typeflag = tar.TypeDir
 			headers, err = list(append(headers, h), root, name, skip)
 		case fs.ModeIrregular, fs.ModeIrregular | fs.ModeDir:
-			// It has content, so leaving it out could plan a destroy.
+			// Refuse the entry rather than skip it: it has content, and a plan without that content could destroy
+			// resources.
 			err = fmt.Errorf("%s is a junction or a placeholder; put a plain copy in its place", name)
 		}
 		if err != nil {
@@ -160,7 +161,7 @@ func write(w io.Writer, headers []*tar.Header, open func(i int) (io.ReadCloser, 
 			var content io.ReadCloser
 			content, err = open(i)
 			if err == nil {
-				// Hiding WriteTo makes a file use our buffer.
+				// The wrapper hides the file's WriteTo method, so that the copy uses the pooled buffer.
 				_, err = io.CopyBuffer(out, struct{ io.Reader }{content}, p.buf[:])
 				content.Close()
 			}

@@ -126,7 +126,7 @@ func (t *tree) add(h *tar.Header) (*node, error) {
 var kindNames = map[byte]string{tar.TypeDir: "directory", tar.TypeReg: "file", tar.TypeSymlink: "link"}
 
 func (t *tree) create(parent *node, name string, kind byte) {
-	// The copy lets go of the whole path that name was cut from.
+	// Clone the name, so that the node does not keep the whole path in memory.
 	n := &node{kind: kind, name: strings.Clone(name), parent: parent}
 	if parent.children == nil {
 		parent.children = map[string]*node{}

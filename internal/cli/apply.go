@@ -48,7 +48,7 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	if opts.dryRun && opts.wait.on {
 		return fault.New(fault.Invalid, "a dry run starts nothing to wait for; remove --wait or --dry-run")
 	}
-	// Loading refuses to find nothing, which with --prune would delete the whole set.
+	// load fails if it finds no documents, because with --prune an empty result would delete the whole set.
 	bundle, err := s.load(ctx, opts.input)
 	if err != nil {
 		return err

@@ -83,9 +83,9 @@ func interruptible[T any](ctx context.Context, call func() (T, error)) (T, error
 const (
 	// maxOutage is how long a waiting command keeps asking a server that does not answer.
 	maxOutage = 5 * time.Minute
-	// maxHold is far longer than a server holds an answer, so a silent connection is taken for dead.
-	maxHold  = 2 * time.Minute
-	maxPause = 2 * time.Second
+	// requestTimeout is far longer than any long poll, so a connection that is silent for this long is dead.
+	requestTimeout = 2 * time.Minute
+	maxPause       = 2 * time.Second
 )
 
 // persist repeats a read until the server gives its own answer, so that waiting survives a restart.
@@ -94,7 +94,7 @@ func persist[T any](ctx context.Context, lost func(error), read func(context.Con
 	var since time.Time
 	backoff := sleep.Backoff{First: 100 * time.Millisecond, Max: maxPause}
 	for {
-		attempt, cancel := context.WithTimeout(ctx, maxHold)
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		value, err := read(attempt)
 		cancel()
 		switch {

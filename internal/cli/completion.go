@@ -40,7 +40,7 @@ func teachCompletion(cmd *cobra.Command) {
 		cmd.ValidArgsFunction = completeArgument
 	}
 	teach := func(flag *pflag.Flag) {
-		// An error says only that the flag has a function already.
+		// Registering fails only if the flag has a completion function already, so the error is ignored.
 		if values, ok := flag.Value.(interface{ Choices() []string }); ok {
 			_ = cmd.RegisterFlagCompletionFunc(
 				flag.Name, cobra.FixedCompletions(values.Choices(), cobra.ShellCompDirectiveNoFileComp),
@@ -122,7 +122,8 @@ func completeKind(cmd *cobra.Command, typed string) (words []string) {
 	return words
 }
 
-// offer keeps the words that go on from what has been typed. A tab or a newline would be read as the protocol's.
+// offer keeps the words that begin with what has been typed. It drops a word with a tab or a newline, because the
+// shell's completion protocol uses those as separators.
 func offer(words []string, typed string) ([]string, cobra.ShellCompDirective) {
 	words = slices.DeleteFunc(words, func(word string) bool {
 		return !strings.HasPrefix(word, typed) || word != console.Printable(word) || strings.ContainsAny(word, "\t\n")
@@ -134,7 +135,7 @@ func offer(words []string, typed string) ([]string, cobra.ShellCompDirective) {
 // lister reads the names of one sort of thing.
 type lister func(context.Context, *protocol.Client) ([]string, error)
 
-// ask gives nothing when there is no answer, since a command line is no place for an error.
+// ask fetches the names from the server. On an error it returns none, since completion has nowhere to show a message.
 func (list lister) ask(ctx context.Context) []string {
 	client, err := NewClient()
 	if list == nil || err != nil {

@@ -28,11 +28,11 @@ type credentials struct {
 type savedLogin struct {
 	Token        string `json:"token"`
 	Organization string `json:"organization,omitempty"`
-	// Given marks a token that was made elsewhere, and so may have other users.
+	// Given marks a token that the user supplied. Something else may be using it, so logging out must not revoke it.
 	Given bool `json:"given,omitempty"`
 }
 
-// loadCredentials returns none where there is no file, or no home to hold one.
+// loadCredentials reads the saved logins. There are none if the file or the home directory is missing.
 func loadCredentials() (credentials, error) {
 	c := credentials{Servers: map[string]savedLogin{}}
 	if dir, err := os.UserConfigDir(); err == nil {
@@ -44,7 +44,7 @@ func loadCredentials() (credentials, error) {
 	} else if err != nil {
 		return c, fmt.Errorf("read the saved login: %w", err)
 	}
-	// The decoder's message may quote a token.
+	// The decoder's own message is not shown, because it may quote a token.
 	if json.Unmarshal(text, &c) != nil || c.Servers == nil {
 		return c, fault.New(fault.Invalid, "%s is damaged; delete it, and run `furrow login URL` again", c.path)
 	}

@@ -143,7 +143,7 @@ func (s *session) workspacesOf(ctx context.Context, kind protocol.Kind, name str
 	if kind == protocol.KindWorkspace {
 		names = []string{name}
 	}
-	// Nobody should be asked about a document that does not exist.
+	// Check that the document exists, so that the user is not asked to confirm a delete that would fail.
 	_, err = protocol.Get[protocol.Header](ctx, s.client, kind, name)
 	return names, err
 }

@@ -67,7 +67,7 @@ func showWorkspace(ctx context.Context, s *session, _ protocol.Kind, name string
 		return err
 	}
 	if r := ws.Status.Run; format == console.AsTable && r != nil && r.Confirmable {
-		// Only a run that is read by itself has its changes.
+		// A listed run comes without its planned changes, so read the run again by its ID.
 		*r, err = s.client.Run(ctx, r.ID)
 		if err != nil {
 			return err

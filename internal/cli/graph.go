@@ -59,7 +59,7 @@ type digraph map[string]*vertex
 
 type vertex struct {
 	note string
-	// next labels the edges to the nodes that depend on this one.
+	// next maps each node that depends on this one to the label of the edge.
 	next map[string]string
 }
 
@@ -92,7 +92,7 @@ func resourceGraph(resources []state.Resource) digraph {
 	}
 	for _, r := range resources {
 		for _, upstream := range r.DependsOn {
-			// A block whose count is zero is depended on, but is not in state.
+			// A block whose count is zero can be named as a dependency although it is not in the state.
 			if g[upstream] != nil && upstream != r.Block {
 				g[upstream].next[r.Block] = ""
 			}
@@ -129,7 +129,8 @@ func (g digraph) reduce() {
 	}
 }
 
-// writeTree draws each node below those that it depends on. Only its first appearance has its dependents.
+// writeTree draws each node below the nodes that it depends on. A node that appears several times has its dependents
+// drawn only the first time.
 func (g digraph) writeTree(w io.Writer) {
 	drawn, dependent := map[string]bool{}, map[string]bool{}
 	var draw func(name, label, branch, indent string)

@@ -7,7 +7,7 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// instantFlag is a time, given either as such or as a distance from now in the direction of sign.
+// instantFlag is a flag that takes a time or a duration. sign says whether a duration counts forward or back from now.
 type instantFlag struct {
 	value *time.Time
 	sign  time.Duration

@@ -11,7 +11,7 @@ import (
 	"furrow/internal/protocol"
 )
 
-// Two things that can be got and listed like documents.
+// These kinds are not documents, but `get` and `list` accept them too.
 const (
 	kindRun protocol.Kind = "Run"
 	// kindResource is converge's word for a workspace of convergeClass.

@@ -102,7 +102,7 @@ func (s *session) logIn(ctx context.Context, args []string, opts loginOptions) e
 	return nil
 }
 
-// chooseOrganization returns the one that was asked for, or else the likeliest that the user can see.
+// chooseOrganization returns the organization that was asked for, or else the likeliest of those that the user can see.
 func chooseOrganization(who protocol.SignIn, asked, earlier string) (string, error) {
 	if asked != "" && !slices.Contains(who.Organizations, asked) {
 		return "", fault.New(fault.NotFound, "%s is in no organization %q; they are in %q",
@@ -117,7 +117,7 @@ func chooseOrganization(who protocol.SignIn, asked, earlier string) (string, err
 }
 
 func (s *session) obtainToken(ctx context.Context, opts loginOptions) (string, error) {
-	// No secret is asked for until the address has proved to be a server's.
+	// Make sure that the address is a Furrow server's before asking for a password or a token.
 	service, err := s.client.LoginService(ctx)
 	switch {
 	case err != nil:
@@ -158,7 +158,7 @@ func (s *session) keepLogin(ctx context.Context, address string, login savedLogi
 	return nil
 }
 
-// dropLogin revokes a token that a login made, and that nothing holds any more.
+// dropLogin revokes the token of a login that is no longer saved, unless the user supplied that token.
 func (s *session) dropLogin(ctx context.Context, address string, login savedLogin) {
 	if login.Token == "" || login.Given {
 		return

@@ -22,13 +22,13 @@ import (
 // maxLoginWait is how long `furrow login` waits for the browser.
 const maxLoginWait = 10 * time.Minute
 
-// logInWithBrowser has the user approve in a browser, which brings a code back to a port of ours.
+// logInWithBrowser asks the user to approve the login in a browser, which then delivers a code to a local port.
 func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service) (string, error) {
 	authz, err := url.Parse(s.client.URL)
 	if err == nil {
 		authz, err = authz.Parse(service.Authz)
 	}
-	// The address is about to be handed to another program.
+	// Accept only a web address, because it is about to be handed to another program.
 	if err != nil || authz.Scheme != "http" && authz.Scheme != "https" {
 		return "", fault.New(fault.Invalid, "%s does not name a web page to log in at", s.client.URL)
 	}
@@ -40,7 +40,7 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 	callback := &http.Server{Handler: loginCallback(state, answers), ReadHeaderTimeout: 10 * time.Second}
 	go func() { _ = callback.Serve(listener) }() // It ends with the shutdown.
 	defer func() {
-		// Enough for the browser to get its page. Its spare connections would hold a shutdown for longer.
+		// Wait just long enough for the browser to get its page. Its idle connections would delay a full shutdown.
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 250*time.Millisecond)
 		defer cancel()
 		_ = callback.Shutdown(closing)
@@ -75,7 +75,7 @@ func (s *session) logInWithBrowser(ctx context.Context, service *signin.Service)
 	}
 }
 
-// loginCallback passes on the first answer that has the state.
+// loginCallback handles the browser's redirect. It passes on the first answer whose OAuth state parameter matches.
 func loginCallback(state string, answers chan<- url.Values) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Query().Get("state") != state {
@@ -91,7 +91,7 @@ func loginCallback(state string, answers chan<- url.Values) http.HandlerFunc {
 	}
 }
 
-// openBrowser does its best: the address has been printed too.
+// openBrowser tries to open the page. A failure is ignored, because the address has been printed too.
 func openBrowser(page string) {
 	program, args := os.Getenv("BROWSER"), []string{page}
 	switch {
@@ -99,7 +99,7 @@ func openBrowser(page string) {
 	case runtime.GOOS == "darwin":
 		program = "open"
 	case runtime.GOOS == "windows":
-		// Not `cmd /c start`, which would read the address's & as its own.
+		// `cmd /c start` would take an & in the address for the end of a command.
 		program = "rundll32"
 		args = []string{"url.dll,FileProtocolHandler", page}
 	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":

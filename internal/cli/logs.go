@@ -64,12 +64,12 @@ func (s *session) printLogs(ctx context.Context, id string, follow bool) error {
 	if err != nil {
 		return err
 	}
-	// The other stages are in the logs, which end before this one begins.
+	// The results of the other stages are in the logs already. This stage begins only after the logs have ended.
 	printStages(s.stdout, slices.DeleteFunc(r.Stages, func(at run.Stage) bool { return at.Name != run.PostApply }))
 	// A run can end before its engine starts, and then the log alone would not say why.
 	switch {
 	case r.Overridable:
-		// Its log has said so.
+		// The log has already said that the run waits for approval.
 	case r.Confirmable:
 		s.note("%[1]s waits for `furrow approve %[1]s` or `furrow discard %[1]s`.", id)
 	case !r.Done || r.Message != "":

@@ -21,7 +21,7 @@ func accessCommands() []*cobra.Command {
 	}
 }
 
-// orgFlag stands in for FURROW_ORGANIZATION, wherever a client is made.
+// orgFlag is --org. It overrides FURROW_ORGANIZATION for every client that the command makes.
 type orgFlag struct{}
 
 func (orgFlag) String() string { return "" }
@@ -80,7 +80,7 @@ func changing[T any](
 	return cmd
 }
 
-// removing makes cmd remove what its one argument names, and then say so with the format.
+// removing makes cmd remove what its one argument names, and then print a confirmation from format.
 func removing(
 	cmd *cobra.Command, remove func(*protocol.Client, context.Context, string) error, format string,
 ) *cobra.Command {
@@ -103,7 +103,7 @@ func ifGiven[T any](cmd *cobra.Command, name string, value *T) *T {
 	return nil
 }
 
-// renamable adds --name to a command that updates. The result gives the name to send, if any.
+// renamable adds --name to a command that updates something. The returned function gives the name to send, if any.
 func renamable(cmd *cobra.Command, creates bool) func(args []string) *string {
 	cmd.Args = console.Takes(1, 1)
 	if creates {

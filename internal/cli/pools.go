@@ -80,7 +80,7 @@ func admitsText(p protocol.Pool) string {
 	return console.JoinSet("; ", admitted, listed("except", p.Excluded))
 }
 
-// admission is the flags that name who may use a pool.
+// admission holds the flags that say which workspaces may use a pool.
 type admission struct {
 	all                  bool
 	workspaces, projects []string
@@ -119,7 +119,7 @@ func poolCreateCommand() *cobra.Command {
 	return cmd
 }
 
-// edited returns a list with the names added or removed, or nil if that is no change to ask for.
+// edited returns the list with the names added or removed. It returns nil if the request need not change the list.
 func edited(list, names []string, add bool) *[]string {
 	if len(names) == 0 {
 		return nil
@@ -173,10 +173,11 @@ func poolAdmitCommand(allow bool) *cobra.Command {
 	return cmd
 }
 
-// adviseOnDefaultPool says how to let a new project run anything, unless it can already.
+// adviseOnDefaultPool tells the user how to lend the default pool to a new project, unless the project may use it
+// already.
 func adviseOnDefaultPool(ctx context.Context, s *session, project string) {
 	lent, err := s.client.Pool(ctx, pool.DefaultName)
-	// Someone who may not read the loans needs the advice too, to pass it on.
+	// A user who may not read the pool's loans gets the advice too, so that they can pass it on to an admin.
 	if err == nil && lent.AllWorkspaces {
 		return
 	}

@@ -22,7 +22,7 @@ import (
 // progressView shows workspaces as they change.
 type progressView interface {
 	show(rows []protocol.WorkspaceProgress)
-	// lost says that the server does not answer, until the next show.
+	// lost shows that the server does not answer. The next call of show clears the notice.
 	lost(err error)
 	close()
 }
@@ -35,7 +35,7 @@ func (s *session) newProgressView() progressView {
 	return newLiveBoard(s.stdout, fd, os.Getenv("NO_COLOR") == "")
 }
 
-// runText says how far a workspace's run is. An old run's ending is of no interest while the workspace works on.
+// runText says how far a workspace's run has got. It leaves out an earlier run's result while the workspace is busy.
 func runText(row protocol.WorkspaceProgress) string {
 	if row.Run == nil || row.Run.Done && row.Busy {
 		return ""
@@ -54,7 +54,7 @@ func remarkOf(row protocol.WorkspaceProgress) string {
 // changeLog prints one line for each change, which suits a file or a CI log.
 type changeLog struct {
 	*session
-	// watching leaves out how things stand at first, and puts the time before each change.
+	// watching makes the log skip the workspaces' initial states, and print the time before each change.
 	watching bool
 	last     map[string]string
 }
@@ -149,7 +149,7 @@ func (b *board) lines(width, height int, now time.Time) []string {
 	return append(lines, footer...)
 }
 
-// interest is lowest for the workspaces that most deserve a line.
+// interest ranks a workspace for when the board cannot show them all. The lowest numbers are shown first.
 func interest(row protocol.WorkspaceProgress) int {
 	switch {
 	case hasFailed(row):

@@ -33,7 +33,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	return report(root.ErrOrStderr(), err, ctx.Err() != nil)
 }
 
-// The groups in which help lists commands of other packages too.
+// These are the headings of the help under which other packages list their commands.
 const (
 	GroupSigningIn  = "Signing in"
 	GroupServices   = "Services"

@@ -22,7 +22,7 @@ func (s *session) findRun(ctx context.Context, name string) (protocol.Run, error
 		if !fault.Is(err, fault.NotFound) {
 			return r, err
 		}
-		// A workspace may have a name of the same shape.
+		// A workspace's name can look like a run's ID, so try the argument as a name too.
 		noSuchRun = err
 	}
 	ws, err := s.workspace(ctx, name)
@@ -72,7 +72,7 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 		return fault.New(fault.Conflict,
 			"a mandatory policy refused the plan of %s; it needs `furrow override %[1]s` before it can be approved", r.ID)
 	}
-	// Asking anyway could approve a plan that ends in the meantime, and that nobody has seen.
+	// Refuse before prompting. Otherwise a plan that ends during the prompt could be approved without anyone seeing it.
 	if !r.Confirmable {
 		return fault.New(fault.Conflict, "no plan waits for approval: %s of %s is %s", r.ID, r.Workspace, r.Status)
 	}
@@ -100,7 +100,7 @@ func (s *session) approve(ctx context.Context, name string, yes bool, wait waitF
 	return s.await(ctx, goal, wait)
 }
 
-// printGates says why a plan waits whatever its workspace's approval, and the other way out.
+// printGates says why a plan waits regardless of the workspace's approval setting, and what to do instead of approving.
 func printGates(w io.Writer, r protocol.Run) {
 	for _, g := range r.Gates {
 		printMessage(w, g.Reason+": "+g.Message+" "+g.Remedy)

@@ -17,11 +17,11 @@ import (
 	"furrow/internal/protocol"
 )
 
-// appPrefix begins the set of a converge app.
+// appPrefix begins the name of the apply set of a converge app.
 const appPrefix = "app:"
 
-// setName names where documents come from, so that an apply from any clone of the same
-// repository prunes the same set. It returns "" if nothing says.
+// setName names the apply set after where its documents come from, so that an apply from any clone of a repository
+// prunes the same set. It returns "" if the arguments suggest no name.
 func setName(ctx context.Context, given, app string, paths []string) (string, error) {
 	switch {
 	case strings.HasSuffix(given, "/"):
@@ -67,7 +67,7 @@ func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string
 	return origins, nil
 }
 
-// originOfPath names the set that a file or a directory is. Standard input is none.
+// originOfPath returns the origin of the documents in a file or a directory. Standard input has no origin.
 func originOfPath(ctx context.Context, name string) (none applyset.Origin, err error) {
 	if name == "-" {
 		return none, nil
@@ -122,7 +122,7 @@ func placeInRepository(ctx context.Context, dir string) (string, bool) {
 		remote = remotes[0]
 	}
 	name := repositoryName(git("config", "--get", "remote."+remote+".url"))
-	// The suffix keeps this set from covering a repository whose address lies below this one.
+	// Sets nest as paths do. The .git suffix keeps the set of host/a from covering that of the repository host/a/b.
 	return name + ".git/" + git("rev-parse", "--show-prefix"), name != ""
 }
 

@@ -11,7 +11,7 @@ import (
 	"furrow/internal/protocol"
 )
 
-// nobody is the word of --with that ends all sharing.
+// nobody is the value of --with that ends all sharing.
 const nobody workspace.Audience = "nobody"
 
 func stateShareCommand() *cobra.Command {

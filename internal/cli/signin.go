@@ -115,7 +115,7 @@ func (s *session) readHidden(ctx context.Context, what string, piped func() ([]b
 	if err != nil {
 		return nil, fmt.Errorf("read the terminal's settings: %w", err)
 	}
-	// Ctrl-C abandons the read, which then never turns the echo back on.
+	// Ctrl-C abandons the read before it can turn the echo back on, so restore the terminal here.
 	defer func() {
 		_ = term.Restore(fd, before)
 		fmt.Fprintln(s.stderr)

@@ -92,7 +92,7 @@ func stateRollbackCommand() *cobra.Command {
 	}
 }
 
-// stateVersionID returns the ID of the version with a serial, or else its argument.
+// stateVersionID takes a serial or a version's ID, and returns the version's ID.
 func (s *session) stateVersionID(ctx context.Context, name, version string) (string, error) {
 	if serial, err := strconv.ParseInt(version, 10, 64); err == nil {
 		versions, err := s.client.StateVersions(ctx, name)

@@ -84,7 +84,7 @@ func whoamiCommand() *cobra.Command {
 		})
 }
 
-// tokenOwnerFlags adds the flags that say whose tokens are meant. The result reads them.
+// tokenOwnerFlags adds the flags that say whose tokens are meant. The returned function reads the parsed flags.
 func tokenOwnerFlags(cmd *cobra.Command) func() (access.Kind, string) {
 	user := cmd.Flags().String("user", "", "another user's, as a site admin")
 	team := cmd.Flags().String("team", "", "a team's")

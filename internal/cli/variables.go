@@ -107,7 +107,8 @@ func varSetCommand() *cobra.Command {
 	return cmd
 }
 
-// variableStore stores a variable in what name names, and says where it will have no effect.
+// variableStore stores a variable in the named workspace or set. Its warnings say where the variable will have no
+// effect.
 type variableStore func(
 	ctx context.Context, s *session, name string, v variable.Variable,
 ) (warnings []string, err error)
@@ -134,7 +135,7 @@ made plain UTF-8 with lines that end in LF.`,
 					return err
 				}
 			}
-			// JSON would silently replace the other bytes.
+			// Encoding the request as JSON would silently replace any bytes that are not UTF-8.
 			if !utf8.ValidString(v.Value) {
 				return fault.New(fault.Invalid, "the value of %s is not UTF-8 text; encode it, for example with base64", v.Key)
 			}

@@ -45,10 +45,11 @@ func (f *waitFlags) addTo(cmd *cobra.Command) {
 type waitGoal struct {
 	names []string
 	gone  map[string]bool
-	// indirect are the workspaces that the command did not name. flows has what each that is only downstream used before.
+	// indirect are the workspaces that the command did not name. For each one that is only downstream of the change,
+	// flows has the hash of the upstream outputs that it used before.
 	indirect map[string]bool
 	flows    map[string]string
-	// marks stand for the change, and runID is the run that must be applied, if one must.
+	// marks identify the versions of the documents that were applied. runID, if set, is a run that must be applied.
 	marks []protocol.Mark
 	runID string
 }
@@ -91,7 +92,7 @@ func (g waitGoal) met(row protocol.WorkspaceProgress) bool {
 	if row.SourceError != "" && g.runID == "" {
 		return false
 	}
-	// What checks have found in a workspace that nobody named does not keep the change from being live there.
+	// For a workspace that the command did not name, drift or a failed check does not mean that the change failed.
 	if g.indirect[row.Name] && (row.Phase == workspace.Drifted || row.Reason == workspace.ReasonCheckFailed ||
 		row.Phase == phaseGone) {
 		return !row.Busy
@@ -126,12 +127,12 @@ func (s *session) follow(
 ) (protocol.Progress, error) {
 	defer view.close()
 	var seen protocol.Progress
-	// A run that ended before the wait began would look like its result.
+	// Remember the runs that ended before the wait began, so that they are not shown as its result.
 	var earlier map[string]bool
 	request := protocol.ProgressRequest{Names: goal.names, Marks: goal.marks}
 	lost := func(err error) {
 		view.lost(err)
-		// An answer at once says that the server is back.
+		// Ask without a long poll, so that the first answer shows at once that the server is back.
 		request.Since = ""
 	}
 	for {
@@ -199,7 +200,7 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 		s.note("Stopped waiting after %s. The work goes on.", flags.timeout)
 		result = console.ExitAttention
 	}
-	// What has become of a superseded workspace is the result of somebody else's change.
+	// Leave out the workspaces that someone else has changed since, because their results are not this command's.
 	rows := slices.DeleteFunc(seen.Workspaces, func(row protocol.WorkspaceProgress) bool {
 		return isSuperseded(row, seen.Superseded)
 	})
@@ -220,7 +221,7 @@ func (s *session) await(ctx context.Context, goal waitGoal, flags waitFlags) err
 	return s.judgeRun(ctx, goal)
 }
 
-// Beyond these figures, a summary would bury what needs attention.
+// These limits keep the summary short enough for what needs attention to stand out.
 const (
 	fewWorkspaces = 5
 	fewOutputs    = 20
@@ -267,7 +268,7 @@ func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 	}
 }
 
-// nextStep adds to a workspace's message what it does not already advise.
+// nextStep returns advice on what to do about a workspace, unless the workspace's message gives that advice already.
 func nextStep(row protocol.WorkspaceProgress) string {
 	latest := orZero(row.Run)
 	switch {

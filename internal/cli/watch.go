@@ -9,7 +9,7 @@ import (
 	"furrow/internal/protocol"
 )
 
-// including extends a goal to all that a change concerns. watch is nil if nobody waits.
+// including extends a goal to every workspace that a change affects. watch is nil if the command does not wait.
 func (g waitGoal) including(watch *protocol.Watch) waitGoal {
 	if watch == nil {
 		return g

@@ -11,7 +11,8 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// Takes accepts between least and most arguments. A required one may not be empty, as an unset shell variable is.
+// Takes accepts between least and most arguments. It refuses an empty required argument, which usually comes from an
+// unset shell variable.
 func Takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -26,7 +27,7 @@ func Takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// ParentCommand makes cmd a holder of subcommands that refuses any other word.
+// ParentCommand gives cmd its subcommands, and makes it refuse any other argument.
 func ParentCommand(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
@@ -78,7 +79,7 @@ func UsageError(cmd *cobra.Command, err error) error {
 	return fault.New(fault.Invalid, "%v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
 }
 
-// UnixOnly stands, on Windows, for a command that runs a server or a worker, or works on their files.
+// UnixOnly returns the Windows stand-in for a command that runs a server or a worker, or works on their files.
 func UnixOnly(name string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: "Needs Linux or macOS", DisableFlagParsing: true, Args: cobra.ArbitraryArgs,

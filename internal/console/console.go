@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 )
 
-// ExitStatus ends a command that has already said why.
+// ExitStatus is an error that only sets the exit status. The command has already printed the reason.
 type ExitStatus int
 
 // The statuses besides success.

@@ -33,7 +33,7 @@ func OneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(Printable(text), func(r rune) bool { return r == '\n' || r == '\t' }), " ")
 }
 
-// Clip returns oneLine(text), cut to a width in terminal columns.
+// Clip returns OneLine(text), cut to a width in terminal columns.
 func Clip(text string, width int) string { return runewidth.Truncate(OneLine(text), width, "…") }
 
 // MaxCell is the width of a cell of free text. The whole text is in `get` and in JSON.

@@ -8,7 +8,7 @@ import (
 	"furrow/internal/core/plaintext"
 )
 
-// ReadText reads a file as any editor may have saved it.
+// ReadText reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
 func ReadText(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -10,9 +10,8 @@ import (
 	"strings"
 )
 
-// WriteYAML writes what writeJSON would, in the same order and with the same digits.
-// The YAML library's encoder is not used, because it rounds large numbers, and changes
-// strings that have tabs or an indented first line.
+// WriteYAML writes what WriteJSON would, in the same order and with the same digits. The YAML library's encoder is not
+// used, because it rounds large numbers, and changes strings that have tabs or an indented first line.
 func WriteYAML[T any](w io.Writer, value T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
@@ -109,6 +108,6 @@ func yamlText(text string) string {
 	if yamlPlain.MatchString(text) && !yamlReserved.MatchString(text) {
 		return text
 	}
-	// Go's escapes are all YAML's too.
+	// Every escape that Go writes is valid in YAML too.
 	return strconv.Quote(text)
 }

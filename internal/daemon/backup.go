@@ -74,7 +74,7 @@ The file does not hold the key that it needs. Keep a copy of the key file elsewh
 func saveBackup(cmd *cobra.Command, path string, write func(context.Context, io.Writer) error) error {
 	var size byteCounter
 	var keys []string
-	// Reading it as it is written catches a copy that a proxy has cut short.
+	// The backup is read through as it is written, which catches a copy that a proxy has cut short.
 	copyTo := func(out io.Writer) error {
 		from, to := io.Pipe()
 		defer from.Close()
@@ -168,7 +168,8 @@ state commands work. Check each workspace and resume it, or run ` + "`furrow res
 	return cmd
 }
 
-// startCommand does not repeat the database's URL, which may hold a password.
+// startCommand returns the command that starts a server on this storage. It leaves out the database's URL, which may
+// hold a password.
 func startCommand(storage server.Storage) string {
 	return console.TextIf(storage.Database != "", "FURROW_DATABASE=URL ") + "furrow server --data " +
 		console.ShellWord(storage.DataDir) +

@@ -14,7 +14,7 @@ import (
 	"furrow/internal/server"
 )
 
-// verdict is how one thing that the doctor looks at stands.
+// verdict is the result of one of the doctor's checks.
 type verdict string
 
 const (

@@ -93,7 +93,7 @@ func (m mending) request() (protocol.MendRequest, error) {
 		return req, fault.New(fault.Invalid, "cannot read --from: %v", err)
 	}
 	if len(content) == 0 {
-		// An empty copy would be taken for none, and the version deleted.
+		// The server would read an empty file as no file at all, and delete the state version.
 		return req, fault.New(fault.Invalid, "%s is empty; pull the state again", m.from)
 	}
 	req.Content = content

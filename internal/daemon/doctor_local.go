@@ -17,7 +17,8 @@ import (
 	"furrow/internal/worker/sandbox"
 )
 
-// workerDir returns where a data directory's worker keeps its files: in the directory itself, unless it is embedded.
+// workerDir returns where the worker of a data directory keeps its files. That is the directory itself, except for a
+// server's embedded worker.
 func workerDir(dataDir string) (dir string, standalone bool) {
 	if _, err := os.Stat(filepath.Join(dataDir, "spool")); err == nil {
 		return dataDir, true
@@ -69,7 +70,7 @@ func (f *findings) checkDatabase(ctx context.Context, storage server.Storage, de
 	}
 }
 
-// checkMachine only warns, since this machine need not be a worker.
+// checkMachine checks what a worker needs of this machine. It only warns, since the machine may not run a worker.
 func (f *findings) checkMachine(ctx context.Context, dataDir string) {
 	releases := release.Config{Path: os.Getenv("PATH")}
 	if worker, _ := workerDir(dataDir); dataDir != "" {

@@ -41,7 +41,7 @@ func (f *findings) checkServer(ctx context.Context, client *protocol.Client) {
 	}
 }
 
-// checkHealth judges what a server said at some moment between asked and answered.
+// checkHealth judges a server's health report. The server made the report at some moment between asked and answered.
 func (f *findings) checkHealth(h protocol.Health, asked, answered time.Time) {
 	if own := buildinfo.Version(); h.Version != own {
 		f.add(verdictWarning, "version",

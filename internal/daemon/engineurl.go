@@ -9,9 +9,10 @@ import (
 	"time"
 )
 
-// engineURL returns where the engines of the embedded worker reach the server, which they cannot
-// do through memory. Unless the server's own address is plain HTTP on loopback, they get a port there that
-// takes only reads: its certificate need not name this machine, and a proxy may stand in the way.
+// engineURL returns the address at which the embedded worker's engines reach the server. They are other processes, so
+// they cannot use the worker's in-memory connection. If the server listens for plain HTTP on loopback, they use that
+// address. Otherwise they get a read-only port on loopback, because the server's certificate may not name this machine,
+// and a proxy may stand in the way.
 func engineURL(listener net.Listener, secure bool, handler http.Handler) (address string, stop func(), err error) {
 	if bound := listener.Addr().(*net.TCPAddr); !secure && bound.IP.IsLoopback() {
 		return "http://" + bound.String(), func() {}, nil

@@ -9,7 +9,7 @@ import (
 	"furrow/internal/worker/runner"
 )
 
-// helperCommands are those that furrow starts, and people do not.
+// helperCommands returns the commands that furrow starts as child processes. They are not meant for people.
 func helperCommands() []*cobra.Command {
 	return []*cobra.Command{runnerCommand(), policiesCommand(), cliConfigCommand()}
 }

@@ -13,7 +13,7 @@ import (
 	"furrow/internal/worker/limit"
 )
 
-// registerLimits adds the flags that bound each of a worker's jobs. One that is not given leaves its option nil.
+// registerLimits adds the flags that bound each of a worker's jobs. A flag that is not given leaves its option nil.
 func registerLimits(flags *pflag.FlagSet, o *limit.Options) {
 	flags.Var(limitFlag{&o.Memory, "size", parseSize}, "run-memory",
 		"how much memory one run may use; 0 is no limit (default: two thirds of the machine's or the container's)")

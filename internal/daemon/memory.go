@@ -15,7 +15,7 @@ import (
 const (
 	// headroom is how much more a small heap may grow between collections than GOGC alone allows.
 	headroom = 32 << 20
-	// smallestHeap is the least that the runtime reckons with.
+	// smallestHeap is the minimum heap size that Go's collector assumes when it sets its goal.
 	smallestHeap = 4 << 20
 )
 
@@ -32,7 +32,8 @@ func paceCollector(ctx context.Context) {
 	for ; ctx.Err() == nil; sleep.For(ctx, every) {
 		now := readMetric("/gc/heap/allocs:bytes")
 		if now-before < quiet && now-released > worthwhile {
-			// What a sync.Pool holds, such as compressors' tables, outlives one collection.
+			// Collect twice, because what a sync.Pool holds, such as compressors' tables, survives the first
+			// collection.
 			runtime.GC()
 			debug.FreeOSMemory()
 			released = now
@@ -41,8 +42,8 @@ func paceCollector(ctx context.Context) {
 	}
 }
 
-// keepHeadroom sets the collector's percentage now, and again after every collection.
-// A fixed one that suits a small heap would let a large one grow to many times its size.
+// keepHeadroom sets the collector's percentage now, and again after every collection. A fixed percentage that suits a
+// small heap would let a large heap grow to many times its size.
 func keepHeadroom(base int) {
 	live := max(readMetric("/gc/heap/live:bytes"), smallestHeap)
 	debug.SetGCPercent(base + int(uint64(base)*headroom/live))

@@ -18,7 +18,7 @@ import (
 type sandboxFlags struct {
 	off         bool
 	allow, read string
-	// options is set by settle, unless runs are not confined.
+	// options is set by decide. It stays nil if runs are not confined.
 	options *sandbox.Options
 }
 
@@ -29,9 +29,9 @@ func (f *sandboxFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.read, "sandbox-read", "", "more paths that runs may read and execute, separated by ':' or ','")
 }
 
-// settle decides whether runs are confined. trial says that only this machine can reach the server.
-// private are the paths that hold this process's secrets.
-func (f *sandboxFlags) settle(support sandbox.Support, trial bool, log *slog.Logger, private ...string) error {
+// decide chooses whether runs are confined. trial says that only this machine can reach the server. private are the
+// paths that hold this process's secrets.
+func (f *sandboxFlags) decide(support sandbox.Support, trial bool, log *slog.Logger, private ...string) error {
 	const exposed = "a module can do all that this user can"
 	switch {
 	case f.off:
@@ -55,14 +55,14 @@ func (f *sandboxFlags) settle(support sandbox.Support, trial bool, log *slog.Log
 	return nil
 }
 
-// isLoopback reports whether a URL names this machine, in a way that no other can use.
+// isLoopback reports whether a URL's host is a loopback address, which no other machine can reach.
 func isLoopback(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }
 
-// settleSandbox decides how the embedded worker confines its runs.
-func (f *serverFlags) settleSandbox() error {
+// decideSandbox chooses how the embedded worker confines its runs.
+func (f *serverFlags) decideSandbox() error {
 	if f.worker.slots == 0 {
 		return nil
 	}
@@ -71,5 +71,5 @@ func (f *serverFlags) settleSandbox() error {
 		private = append(private, u.Query().Get("passfile"), u.Query().Get("sslkey"))
 	}
 	trial := isLoopback("//"+f.listen) && (f.ExternalURL == "" || isLoopback(f.ExternalURL))
-	return f.worker.sandbox.settle(sandbox.Detect(), trial, f.Log, private...)
+	return f.worker.sandbox.decide(sandbox.Detect(), trial, f.Log, private...)
 }

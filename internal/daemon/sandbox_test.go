@@ -28,7 +28,7 @@ func TestOnlyATrialGoesWithoutASandboxUnasked(t *testing.T) {
 	} {
 		var said strings.Builder
 		f := sandboxFlags{off: c.off}
-		err := f.settle(c.support, isLoopback(c.server), slog.New(slog.NewTextHandler(&said, nil)))
+		err := f.decide(c.support, isLoopback(c.server), slog.New(slog.NewTextHandler(&said, nil)))
 		if err != nil {
 			said.WriteString(err.Error())
 		}

@@ -60,7 +60,7 @@ run plans and applies on an embedded worker.
   FURROW_DATABASE=postgres://furrow@db/furrow furrow server --data /var/lib/furrow \
     --listen :443 --tls-cert cert.pem --tls-key key.pem --external-url https://furrow.example.com`,
 		Args:    cobra.NoArgs,
-		PreRunE: readTwins,
+		PreRunE: readFlagVariables,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 	flags := cmd.Flags()
@@ -99,7 +99,7 @@ run plans and applies on an embedded worker.
 	return cmd
 }
 
-// validate comes before anything is written.
+// validate checks the flags. It runs before anything is written, so that a mistake leaves no files behind.
 func (f *serverFlags) validate() error {
 	size, err := humanize.ParseBytes(f.maxUpload)
 	if err != nil {
@@ -169,7 +169,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 	if err := f.validate(); err != nil {
 		return err
 	}
-	if err := f.settleSandbox(); err != nil {
+	if err := f.decideSandbox(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(f.DataDir, 0o700); err != nil {
@@ -272,8 +272,8 @@ or add this to a configuration, and run tofu or terraform as usual:
 	}
 }
 
-// serve stops in order: /readyz fails; the embedded worker ends, since it needs the server to hand
-// in its jobs; held requests are answered; and the others are finished.
+// serve runs the server until ctx ends, and then stops it in order. First /readyz fails. Then the embedded worker ends,
+// since it needs the server to hand in its jobs. Last, long polls are answered and other requests are finished.
 func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener net.Listener) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

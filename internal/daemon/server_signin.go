@@ -26,7 +26,7 @@ import (
 	"furrow/internal/server"
 )
 
-// clientSecretVariable has no flag, since an argument list is there for all to read.
+// clientSecretVariable holds the OIDC client's secret. It has no flag, since any user can read a process's arguments.
 const clientSecretVariable = "FURROW_OIDC_CLIENT_SECRET"
 
 func (f *serverFlags) registerSignIn(cmd *cobra.Command) {
@@ -71,8 +71,8 @@ func (f *serverFlags) validateSignIn() error {
 	return nil
 }
 
-// mayPrintLink reports whether a person is likely to read the server's output, and no log to keep it:
-// it goes to a terminal, or the server is a trial that only this machine can reach.
+// mayPrintLink reports whether a sign-in link is safe to print, because a person will read it and no log will keep it.
+// That is so if the output is a terminal, or if the server is a trial that only this machine can reach.
 func (f *serverFlags) mayPrintLink(out io.Writer, listener net.Listener) bool {
 	_, watched := console.TerminalOf(out)
 	trial := listener.Addr().(*net.TCPAddr).IP.IsLoopback() && f.ExternalURL == "" && os.Getenv("JOURNAL_STREAM") == ""

@@ -147,9 +147,9 @@ list several servers of one database, with commas between them.
 		Example: `  FURROW_URL=https://furrow.example.com FURROW_TOKEN=$(cat token) furrow worker --data ` +
 			`/var/lib/furrow-worker`,
 		Args:    cobra.NoArgs,
-		PreRunE: readTwins,
+		PreRunE: readFlagVariables,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// A person's saved login is no token for a worker.
+			// The worker's token comes only from the environment, never from a person's saved login.
 			client, local, err := newWorkerClient(f.slots)
 			if err != nil {
 				return err
@@ -158,7 +158,7 @@ list several servers of one database, with commas between them.
 			if err != nil {
 				return err
 			}
-			if err := f.sandbox.settle(sandbox.Detect(), local, log); err != nil {
+			if err := f.sandbox.decide(sandbox.Detect(), local, log); err != nil {
 				return err
 			}
 			log.Info("working", "server", os.Getenv("FURROW_URL"), "slots", f.slots)
@@ -178,8 +178,8 @@ func twinOf(flag string) string {
 	return "FURROW_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// readTwins sets each flag that was not given from its FURROW_* variable.
-func readTwins(cmd *cobra.Command, _ []string) (err error) {
+// readFlagVariables sets each flag that was not given from its FURROW_* variable.
+func readFlagVariables(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		name := twinOf(flag.Name)
 		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Value.Set(value) != nil {

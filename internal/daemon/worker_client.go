@@ -35,7 +35,7 @@ func newWorkerClient(slots int) (client *protocol.Client, local bool, err error)
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// Each job has a heartbeat, a log and a state on their way at once.
 	transport.MaxIdleConnsPerHost = 3*slots + 1
-	// Over HTTP/2, a request that times out would leave its dead connection to the next.
+	// Over HTTP/2, a dead connection is reused even after a request on it has timed out. Pings find and close it.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 	client.HTTP = &http.Client{Transport: protocol.NewFailover(servers, transport)}
 	return client, local, nil

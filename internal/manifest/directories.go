@@ -18,7 +18,7 @@ func (c *collector) addLink(name string, found file) {
 	info, err := os.Stat(name)
 	switch {
 	case err != nil && filepath.Ext(name) == "":
-		// This is a file's error, so that it is dropped if the link turns out to be a module's.
+		// Record the error against a file, so that it is dropped if the link turns out to be part of a module.
 		found.name = name
 		found.path = link
 		found.dir = filepath.Dir(link)
@@ -82,7 +82,7 @@ func (f *file) isManifest() bool {
 	})
 }
 
-// moduleDirs remembers which directories hold configuration files.
+// moduleDirs caches which directories hold Terraform or OpenTofu configuration files.
 type moduleDirs map[string]bool
 
 // above reports whether a file was found inside a module, at or below the directory that the user gave.

@@ -28,7 +28,8 @@ type file struct {
 	// named says that the user named the file itself.
 	named bool
 	docs  []*node.Node
-	// report is kept apart until the file is known not to be a module's data.
+	// report has the file's own errors. They count only once the file is known to be a document and not a module's
+	// data.
 	report node.Report
 }
 
@@ -54,7 +55,7 @@ type collector struct {
 	report *node.Report
 	files  []*file
 	byPath map[string]*file
-	// skipped hears of what may hold documents and is not read.
+	// skipped collects the notices about files that may hold documents but are not read.
 	skipped *node.Report
 	// entered has each directory that has been listed, and hidden those that were passed over for their name.
 	entered map[string]bool
@@ -156,9 +157,9 @@ func readNamed(name string) ([]byte, error) {
 	return node.Read(r)
 }
 
-// withoutData drops the files that a directory yielded but that belong to a module. When a source's
-// directory holds the very document that names it, or no document here names the module, the documents
-// there still count. Other tools' manifests never do.
+// withoutData drops the files that were found in a directory but belong to a module. Furrow's own documents inside a
+// module are kept in two cases: the module's directory also holds the document that names it as a source, or no
+// document names the module at all. Other tools' manifests inside a module are always dropped.
 func (l *loader) withoutData(files []*file) []*file {
 	modules, shared := map[string]bool{}, map[string]bool{}
 	for _, f := range files {

@@ -75,7 +75,7 @@ func ignorePattern(rule string) string {
 	return rule
 }
 
-// validPattern tries a match, because the library compiles a pattern only then.
+// validPattern reports whether a pattern compiles. It tries a match, because the library compiles only on first use.
 func validPattern(pattern string) bool {
 	m, err := patternmatcher.New([]string{strings.TrimPrefix(pattern, "!")})
 	if err == nil {

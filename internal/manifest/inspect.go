@@ -43,8 +43,8 @@ func (t *tree) withVarFiles(d *draft.Draft, spec *workspace.Spec, origin draft.O
 	return &wider
 }
 
-// inspect tells the server of the state files that are not uploaded, and the user of keys that the module does not
-// declare.
+// inspect reads a local module. It records in the spec the state files that are not uploaded, and warns the user of
+// variables that the module does not declare.
 func (t *tree) inspect(d *draft.Draft, spec *workspace.Spec, origin draft.Origin) {
 	if t.file != "" {
 		return

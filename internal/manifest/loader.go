@@ -19,7 +19,7 @@ type loader struct {
 	sources    *sources
 	converge   *converge.Translator
 	firestartr *firestartr.Translator
-	// typed says that documents of no known format are converge's.
+	// typed says that the user gave a converge type, so a document of no known format is read as converge's.
 	typed bool
 	// nearby remembers the settings file of each name that governs a directory.
 	nearby map[nearbyKey]*node.Node
@@ -48,7 +48,8 @@ func (f format) accepted() bool { return f != unknownFormat }
 // documentMark finds the sign of a format in text that does not parse.
 var documentMark = regexp.MustCompile(`furrow/v|firestartr\.dev/v|TFWorkspaceClaim|kind_version`)
 
-// formatOf tests for converge last, because claims and Secrets have a type too.
+// formatOf tells which tool a document was written for. It tests for converge last, because converge's documents are
+// known by their type field, which claims and Secrets have too.
 func formatOf(doc *node.Node) format {
 	switch version, kind := doc.TextAt("apiVersion"), doc.TextAt("kind"); {
 	case version == "v1" && kind == string(protocol.KindSecret):
@@ -76,7 +77,8 @@ func (l *loader) read(files []*file) {
 	l.firestartr.Finish()
 }
 
-// misspeltKind returns the field that was meant to be kind, without which a document's other fields are not known.
+// misspeltKind returns the field that looks like a misspelling of "kind". Without a kind, no other field can be
+// checked.
 func misspeltKind(doc *node.Node) *node.Node {
 	if doc.Get("kind") != nil {
 		return nil

@@ -9,8 +9,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-// metadata is protocol.Metadata as it is written. What the server sets is accepted, so that the output
-// of `furrow get` can be applied. By the ID, UID and generation, the server knows whether that is out of date.
+// metadata is protocol.Metadata as users write it. It accepts the fields that the server sets, so that the output of
+// `furrow get` can be applied. The server uses the ID, UID and generation to tell whether that output is out of date.
 type metadata struct {
 	Name       string            `json:"name" doc:"Letters, digits and _, and after the first, - and ."`
 	Labels     map[string]string `json:"labels,omitempty"`

@@ -15,7 +15,7 @@ import (
 type Place struct {
 	Kind protocol.Kind
 	Name string
-	// Argument is the path given to Load. Below is the way from there to the file, with slashes, if that is a directory.
+	// Argument is the path given to Load. If that is a directory, Below is the file's slash-separated path within it.
 	Argument, Below string
 	// App is the app of the converge.yaml that governs the file, if one does.
 	App string

@@ -80,7 +80,7 @@ func refine(s *huma.Schema, t reflect.Type) {
 	})
 }
 
-// optionalFields returns those that are always printed, but need not be written.
+// optionalFields returns the fields of a type that are always printed, but that users may leave out.
 func optionalFields(t reflect.Type) []string {
 	switch t {
 	case reflect.TypeFor[workspace.Child]():
@@ -91,7 +91,7 @@ func optionalFields(t reflect.Type) []string {
 	return nil
 }
 
-// wordsOf returns the values that a type allows, if it is one of a few words.
+// wordsOf returns the allowed values of a type that is an enumeration.
 func wordsOf(t reflect.Type) []any {
 	switch t {
 	case reflect.TypeFor[workspace.Policy]():

@@ -72,7 +72,8 @@ func readSecret(d *draft.Draft, origin draft.Origin) {
 	origin.Fields = places
 	meta := doc.Metadata.native()
 	if doc.APIVersion != protocol.APIVersion {
-		// Its uid and generation are those of a cluster.
+		// A Kubernetes Secret's uid and generation come from a cluster and mean nothing to the server, so they are
+		// dropped.
 		meta = protocol.Metadata{Name: meta.Name, Labels: meta.Labels}
 	}
 	d.Add(protocol.KindSecret, meta, workspace.Secret{Data: data, Projects: doc.Spec.Projects}, origin)

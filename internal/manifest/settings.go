@@ -111,8 +111,8 @@ func (l *loader) loadedDefaults(files []*file) *node.Node {
 	return l.contentOf(found)
 }
 
-// app returns the name under which all the files may be pruned. A converge.yaml further up names more
-// than was loaded, and one further down less.
+// app returns the converge app whose documents the files are, for pruning. Only a converge.yaml at the top of what was
+// loaded counts: a file further up covers more than was loaded, and a file further down covers less.
 func (l *loader) app(files []*file) string {
 	var apps []string
 	for _, f := range files {

@@ -33,7 +33,7 @@ type tree struct {
 	empty bool
 	// invalid is a syntax error, if neither engine could read the module.
 	invalid error
-	// file is set instead of all those if the source is an archive already. The engine runs in its subdir.
+	// If the source is an archive already, only file and subdir are set. The engine runs in subdir.
 	file, subdir string
 }
 
@@ -57,7 +57,8 @@ func newSources() *sources {
 func (s *sources) find(address, from string) (*tree, error) {
 	a, _ := source.Parse(address) // a bad address is for validation to report
 	if host, module := a.Module(); a.Kind == source.Registry && host == "" {
-		// Fetching a stranger's module of that name would be a bad way to learn of the missing "./".
+		// A local directory has this name, so the user probably left out "./". Refuse, rather than fetch a stranger's
+		// module of the same name from a registry.
 		if _, err := os.Stat(filepath.Join(from, module)); err == nil {
 			return nil, errors.New(
 				"is a directory here, but reads as a module in the public registry; put ./ before it, or the registry's host",
@@ -95,7 +96,8 @@ func (s *sources) find(address, from string) (*tree, error) {
 	return t, nil
 }
 
-// addCalledModules asks for both engines, because a profile on the server may choose between them.
+// addCalledModules adds the local modules that the tree's module calls. It reads the module as each engine would,
+// because a profile on the server may choose either engine.
 func (t *tree) addCalledModules() error {
 	var called []string
 	var invalid []error
@@ -245,8 +247,8 @@ func (t *tree) linksToModule(link string) bool {
 	return err == nil && !filepath.IsAbs(target) && within(t.root, resolve(link)) && leadsTo(resolve(link), t.dirs[1:])
 }
 
-// checkLink refuses a link that works here but whose target is not packed. The archive cannot
-// tell that from a dangling link once its root has been widened.
+// checkLink refuses a link that works on this machine but whose target is not packed. Package archive cannot catch
+// this: when the archive's root lies above the source, such a link just looks dangling.
 func (t *tree) checkLink(link string) error {
 	target := resolve(link)
 	if t.holds(target) || within(t.root, target) && leadsTo(target, t.dirs) {

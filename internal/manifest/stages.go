@@ -32,8 +32,8 @@ type policyReader struct {
 	*draft.Draft
 	origin draft.Origin
 	set    stage.PolicySet
-	// shown has the name for messages of each module that is a file, and queries the place of each
-	// query that is in a policies.hcl.
+	// shown maps each module that came from a file to the name that messages use. queries has the position of each
+	// query that came from a policies.hcl.
 	shown   map[string]string
 	queries map[int]node.Pos
 	failed  bool

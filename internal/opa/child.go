@@ -51,7 +51,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	if err := json.NewDecoder(in).Decode(&req); err != nil {
 		return fmt.Errorf("read the request: %w", err)
 	}
-	// The watch needs a processor of its own, and garbage must not count against the limit.
+	// The goroutine that watches the limits needs a processor of its own, and garbage must not count as used memory.
 	runtime.GOMAXPROCS(2)
 	debug.SetMemoryLimit(req.Memory * 3 / 4)
 	answers := make(chan Answer, len(req.Queries))

@@ -14,8 +14,8 @@ import (
 // Starter starts a child process, and may confine it.
 type Starter func(*exec.Cmd) error
 
-// Evaluate answers each of the request's queries, in child processes that argv starts and that call Serve.
-// A query that ends its process costs the others nothing: a new one takes them up.
+// Evaluate answers each of the request's queries, in child processes that argv starts and that call Serve. If a query
+// ends its process, a new process takes up the remaining queries.
 func Evaluate(ctx context.Context, argv []string, start Starter, req Request) ([]Answer, error) {
 	var all []Answer
 	for len(req.Queries) > 0 {
@@ -35,12 +35,13 @@ func evaluateSome(ctx context.Context, argv []string, start Starter, req Request
 	if err != nil {
 		return nil, fmt.Errorf("encode the policies and their input: %w", err)
 	}
-	// The child keeps its own time. This is for one that cannot even do that.
+	// The child enforces the timeout itself. This later deadline is for a child that has hung altogether.
 	limited, cancel := context.WithTimeout(ctx, time.Duration(len(req.Queries))*req.Timeout+time.Minute)
 	defer cancel()
 	var out bytes.Buffer
 	cmd := exec.CommandContext(limited, argv[0], argv[1:]...)
-	// What a crash prints may hold the input, so it is dropped. A nil environment would mean all of ours.
+	// Standard error is dropped, because a crash may print the input. The environment is empty and not nil, because nil
+	// would pass on all of this process's.
 	cmd.Stdin = bytes.NewReader(encoded)
 	cmd.Stdout = &out
 	cmd.Env = []string{}

@@ -15,7 +15,7 @@ type Organization struct {
 	CreatedAt        time.Time `json:"createdAt"`
 }
 
-// OrganizationChange sets those of an organization's fields that it has.
+// OrganizationChange updates an organization. Fields that are left out keep their values.
 type OrganizationChange struct {
 	Name             *string `json:"name,omitempty"`
 	Email            *string `json:"email,omitempty"`
@@ -33,7 +33,7 @@ type Project struct {
 	Scope        access.Scope `json:"-"`
 }
 
-// ProjectChange sets those of a project's fields that it has.
+// ProjectChange updates a project. Fields that are left out keep their values.
 type ProjectChange struct {
 	Name        *string `json:"name,omitempty"`
 	Description *string `json:"description,omitempty"`
@@ -56,7 +56,7 @@ type Team struct {
 	Joinable   bool `json:"-"`
 }
 
-// TeamChange sets those of a team's fields that it has.
+// TeamChange updates a team. Fields that are left out keep their values.
 type TeamChange struct {
 	Name                *string               `json:"name,omitempty"`
 	Secret              *bool                 `json:"secret,omitempty" doc:"Hide the team from those who are not in it."`
@@ -104,7 +104,7 @@ type User struct {
 	CreatedAt time.Time    `json:"createdAt"`
 }
 
-// UserChange sets those of a user's fields that it has.
+// UserChange updates a user. Fields that are left out keep their values.
 type UserChange struct {
 	Email     *string `json:"email,omitempty"`
 	SiteAdmin *bool   `json:"siteAdmin,omitempty"`
@@ -155,7 +155,8 @@ type APIToken struct {
 type TokenRequest struct {
 	Description string    `json:"description,omitempty"`
 	ExpiresAt   time.Time `json:"expiresAt,omitzero" required:"false" doc:"Default: in two years"`
-	// Sole makes the one token that HCP's older routes know, in place of the last such.
+	// Sole is for HCP's older routes, where an owner has a single token. The new token replaces the previous sole
+	// token.
 	Sole bool `json:"-"`
 }
 

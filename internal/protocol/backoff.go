@@ -17,8 +17,8 @@ const RateLimitReset = "X-RateLimit-Reset"
 // maxThrottled is how long one request waits for the rate limit.
 const maxThrottled = 2 * time.Minute
 
-// patiently sends a request, and again for as long as the server asks it to wait.
-func patiently(client *http.Client, req *http.Request) (*http.Response, error) {
+// sendWithBackoff sends a request, and repeats it after each wait that the server's rate limit asks for.
+func sendWithBackoff(client *http.Client, req *http.Request) (*http.Response, error) {
 	for deadline := time.Now().Add(maxThrottled); ; {
 		resp, err := client.Do(req)
 		if err != nil || resp.StatusCode != http.StatusTooManyRequests {

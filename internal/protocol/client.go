@@ -20,7 +20,7 @@ type Client struct {
 	URL          string
 	Token        string
 	Organization string
-	// HTTP defaults to http.DefaultClient. Some requests are held open, so it needs no short timeout.
+	// HTTP defaults to http.DefaultClient. It must not have a short timeout, because some requests are long polls.
 	HTTP *http.Client
 }
 
@@ -47,7 +47,7 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	return answer, nil
 }
 
-// open is send for an answer that is read as it comes.
+// open sends a request, and returns the body of a successful answer as a stream.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	body, contentType := r.raw, "application/octet-stream"
 	if r.json != nil {
@@ -75,7 +75,7 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if client == nil {
 		client = http.DefaultClient
 	}
-	resp, err := patiently(client, req)
+	resp, err := sendWithBackoff(client, req)
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		return nil, fmt.Errorf("reach the server: %w; if it has no TLS, begin its address with http://", err)
 	}

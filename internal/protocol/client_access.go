@@ -10,7 +10,7 @@ import (
 	"furrow/internal/core/access"
 )
 
-// onServer is at for what belongs to no organization.
+// onServer builds a request for something that belongs to the server as a whole, and not to an organization.
 func onServer(method string, query url.Values, segments ...string) request {
 	path := NativeBase
 	for _, s := range segments {
@@ -27,7 +27,7 @@ func (r request) with(body any) request {
 	return r
 }
 
-// allOnServer is all for what belongs to no organization.
+// allOnServer reads the pages of a list that belongs to the server as a whole.
 func allOnServer[T any](ctx context.Context, c *Client, query url.Values, limit int, segments ...string) ([]T, error) {
 	return follow[T](ctx, c, query, limit, func() request { return onServer(http.MethodGet, query, segments...) })
 }

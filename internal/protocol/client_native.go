@@ -68,7 +68,8 @@ func all[T any](ctx context.Context, c *Client, query url.Values, limit int, seg
 	return follow[T](ctx, c, query, limit, func() request { return c.at(http.MethodGet, query, segments...) })
 }
 
-// follow is all for any list. next makes the request for the page that query then names.
+// follow reads the pages of any list, up to limit items. It puts each page's position in query, and then calls next to
+// build the request.
 func follow[T any](ctx context.Context, c *Client, query url.Values, limit int, next func() request) ([]T, error) {
 	items := []T{}
 	for {
@@ -130,7 +131,7 @@ func (c *Client) StartSync(ctx context.Context, name string, full bool) (SyncRes
 	)
 }
 
-// StartRepair is StartSync for a check whose drift is repaired, whatever the workspace's sync policy says.
+// StartRepair starts a check as StartSync does, and has any drift repaired, whatever the workspace's sync policy says.
 func (c *Client) StartRepair(ctx context.Context, name string, full bool) (SyncResult, error) {
 	query := url.Values{"full": {strconv.FormatBool(full)}, "repair": {"true"}}
 	return call[SyncResult](ctx, c, c.at(http.MethodPost, query, "workspaces", name, "checks"))
@@ -187,7 +188,7 @@ func (c *Client) ActOnRun(ctx context.Context, id string, action RunAction) (Run
 	return call[Run](ctx, c, c.post(nil, "runs", id, "actions", string(action)))
 }
 
-// Log reads a phase's log from an offset. With wait, the server holds an empty answer for some seconds.
+// Log reads a phase's log from an offset. With wait, the request is a long poll that waits some seconds for new lines.
 func (c *Client) Log(ctx context.Context, id string, phase run.Phase, offset int64, wait bool) (Log, error) {
 	query := url.Values{"offset": {strconv.FormatInt(offset, 10)}, "wait": {strconv.FormatBool(wait)}}
 	return call[Log](ctx, c, c.at(http.MethodGet, query, "runs", id, "logs", string(phase)))

@@ -32,13 +32,14 @@ func (l Lease) request(method, path string, body any, raw []byte) request {
 	return request{method: method, path: WorkerBase + "/jobs/" + l.id + path, lease: l.lease, json: body, raw: raw}
 }
 
-// Start must succeed before the job changes anything. Until then, a lapsed lease requeues even an apply.
+// Start tells the server that the job begins. It must succeed before the job changes anything: until then, the server
+// requeues the job if the lease lapses, even if it is an apply.
 func (l Lease) Start(ctx context.Context) error {
 	return l.client.do(ctx, l.request(http.MethodPost, "/start", nil, nil))
 }
 
-// Heartbeat renews the lease. The server holds the answer, for up to a third of the lease time,
-// while its orders are still those that the worker has seen.
+// Heartbeat renews the lease. It is a long poll: the server answers when its orders differ from those that the worker
+// has seen, or after a third of the lease time.
 func (l Lease) Heartbeat(ctx context.Context, seen Orders) (Orders, error) {
 	return call[Orders](ctx, l.client, l.request(http.MethodPost, "/heartbeat", seen, nil))
 }

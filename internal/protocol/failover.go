@@ -21,7 +21,7 @@ type Failover struct {
 // NewFailover returns a transport that replaces each request's scheme and host with a server's.
 func NewFailover(servers []*url.URL, transport http.RoundTripper) *Failover {
 	f := &Failover{servers: servers, transport: transport}
-	// Workers with the same list then spread over it.
+	// Start at a random server, so that workers with the same list spread over all the servers.
 	f.current.Store(rand.N(int64(len(servers))))
 	return f
 }
@@ -37,7 +37,7 @@ func (f *Failover) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := f.transport.RoundTrip(req)
 	failed := err != nil || resp.StatusCode >= http.StatusInternalServerError
 	if failed && !errors.Is(req.Context().Err(), context.Canceled) {
-		// Many requests fail together, and must not skip a good server between them.
+		// Move on only if no other request has. Requests that fail together would otherwise skip a good server.
 		f.current.CompareAndSwap(turn, turn+1)
 	}
 	return resp, err

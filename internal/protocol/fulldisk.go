@@ -5,12 +5,12 @@ import (
 	"net/http"
 )
 
-// FullDiskReport says that a worker takes no jobs for want of room. It counts for a few seconds.
+// FullDiskReport says that a worker takes no jobs because its disk is full. The report expires after a few seconds.
 type FullDiskReport struct {
 	Worker string `json:"worker"`
 }
 
-// ReportFullDisk sends one.
+// ReportFullDisk tells the server that this worker's disk is full.
 func (c *Client) ReportFullDisk(ctx context.Context, report FullDiskReport) error {
 	return c.do(ctx, request{method: http.MethodPost, path: WorkerBase + "/full-disk", json: report})
 }

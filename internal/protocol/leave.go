@@ -10,7 +10,7 @@ type Farewell struct {
 	Worker string `json:"worker"`
 }
 
-// Leave sends one.
+// Leave tells the server that this worker has stopped.
 func (c *Client) Leave(ctx context.Context, farewell Farewell) error {
 	return c.do(ctx, request{method: http.MethodPost, path: WorkerBase + "/leave", json: farewell})
 }

@@ -25,7 +25,8 @@ type Pool struct {
 	QueuedSince time.Time `json:"queuedSince,omitzero"`
 }
 
-// PoolChange sets those of a pool's fields that it has. Workspaces and projects are given by name or ID.
+// PoolChange updates a pool. Fields that are left out keep their values. Workspaces and projects are given by name or
+// ID.
 type PoolChange struct {
 	Name          *string   `json:"name,omitempty"`
 	AllWorkspaces *bool     `json:"allWorkspaces,omitempty"`

@@ -2,5 +2,5 @@ package protocol
 
 import "cmp"
 
-// PresentName returns the name of the job's workspace, as the commands in a message must have it.
+// PresentName returns the current name of the job's workspace, for the commands that messages suggest.
 func (j RunJob) PresentName() string { return cmp.Or(j.RenamedTo, j.WorkspaceName) }

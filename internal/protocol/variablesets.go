@@ -29,7 +29,8 @@ type VariableSet struct {
 	Warnings     []string            `json:"warnings,omitempty" doc:"Only in the answer to a change: where the variables that it stored have no effect."`
 }
 
-// VariableSetChange changes what it has of a set. Projects and workspaces are given by name or ID.
+// VariableSetChange updates a set. Fields that are left out keep their values. Projects and workspaces are given by
+// name or ID.
 type VariableSetChange struct {
 	Name        *string      `json:"name,omitempty"`
 	Description *string      `json:"description,omitempty"`

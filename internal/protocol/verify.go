@@ -7,7 +7,7 @@ import (
 	"net/http"
 )
 
-// DamagedLabel marks, in a list, a document that cannot be read. Only its kind and name are its own.
+// DamagedLabel marks a listed document that cannot be read. Only the kind and name of such a document are real.
 const DamagedLabel = "furrow/damaged"
 
 // Damage is a stored record that cannot be read, or that disagrees with another.

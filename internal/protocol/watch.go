@@ -1,19 +1,19 @@
 package protocol
 
-// Watch says what a change concerns, so that a client can tell when that change is live.
+// Watch lists what a change affects, so that a client can tell when the change has been applied everywhere.
 type Watch struct {
 	Users      []string    `json:"users,omitempty" doc:"The declared workspaces that use a Secret or Profile of the change."`
 	Downstream []Dependent `json:"downstream,omitempty" doc:"The declared workspaces that its outputs may flow to."`
 	Marks      []Mark      `json:"marks,omitempty" doc:"Pass these when asking for progress."`
 }
 
-// Dependent is a workspace that a change affects only if its flow comes to differ.
+// Dependent is a downstream workspace. A change affects it only if the upstream outputs that it uses get new values.
 type Dependent struct {
 	Name string `json:"name"`
 	Flow string `json:"flow,omitempty" doc:"Stands for the outputs that it used before the change."`
 }
 
-// Mark stands for what a document said at one time, as far as that decides what is deployed.
+// Mark identifies a version of a document by a digest of the fields that decide what is deployed.
 type Mark struct {
 	Kind   Kind   `json:"kind"`
 	Name   string `json:"name"`

@@ -11,8 +11,8 @@ import (
 // LeaseHeader carries a job's lease on every request about that job.
 const LeaseHeader = "Furrow-Lease"
 
-// WorkerProtocol is the version of the worker protocol. A worker that speaks an earlier one may hand in what it holds,
-// and is given nothing more: it would pass over what it does not know, and report too little for a plan to be judged.
+// WorkerProtocol is the version of the worker protocol. A worker with an earlier version may finish its jobs, but gets
+// no new ones: it would ignore the fields that it does not know, and report too little for a plan to be judged.
 const WorkerProtocol = 1
 
 // JobKind is what a job does.
@@ -32,16 +32,16 @@ const (
 	JobReplay JobKind = "replay"
 )
 
-// ClaimRequest asks for one job. The server holds it for some seconds while there is none.
+// ClaimRequest asks for one job. It is a long poll: if there is no job, the server waits some seconds for one.
 type ClaimRequest struct {
 	Worker string `json:"worker"`
-	// Protocol is the WorkerProtocol that it speaks.
+	// Protocol is the WorkerProtocol that the worker speaks.
 	Protocol int `json:"protocol,omitempty"`
 	// Version is for the list of workers. Slots is how many jobs it runs at once.
 	Version string `json:"version,omitempty"`
 	Slots   int    `json:"slots,omitempty"`
-	// Checks says whether the worker has room for a scheduled check. If not, the request is not held,
-	// since it may have room a moment later.
+	// Checks says whether the worker has room for a scheduled check. If not, the server answers without a long poll,
+	// since the worker may have room a moment later.
 	Checks bool `json:"checks"`
 	// Traces has no effect: a replay's trace always comes with the job, if it is small.
 	Traces bool `json:"traces,omitempty"`
@@ -71,7 +71,7 @@ type RunJob struct {
 	Options       run.Options `json:"options"`
 	// Token lets the engine read the state that is shared with its workspace, until the job ends.
 	Token string `json:"token,omitempty"`
-	// Inputs, for an apply, have the plan's exact engine.
+	// Inputs are what the run is made from. For an apply, they name the exact version of the engine that made the plan.
 	Inputs run.Inputs `json:"inputs"`
 	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.
 	// Otherwise the plan's log is the engine's text.
@@ -85,9 +85,10 @@ type RunJob struct {
 	Gateway bool `json:"gateway,omitempty"`
 	// Trace asks a plan, which is an untargeted and refreshing check, to leave a trace or say why not.
 	Trace bool `json:"trace,omitempty"`
-	// VerdictOnly says that nobody has asked for this check, so that its plan's JSON is not kept.
+	// VerdictOnly marks a check that no person asked for. The JSON of its plan is not kept.
 	VerdictOnly bool `json:"verdictOnly,omitempty"`
-	// Whole says that the plan's verdict stands for a check's, and Repair that it is to undo drift.
+	// Whole says that the plan's result also counts as a drift check's. Repair says that the plan is meant to undo
+	// drift.
 	Whole  bool `json:"whole,omitempty"`
 	Repair bool `json:"repair,omitempty"`
 	// Policies, if set, are to be evaluated on the plan.
@@ -100,8 +101,8 @@ type RunJob struct {
 	HasState bool `json:"hasState,omitempty"`
 	// Lineage, if set, is the lineage that state in the user's own backend must have.
 	Lineage string `json:"lineage,omitempty"`
-	// Pinned, if set, is the place of the workspace's state, with no HCL. A plan that is led elsewhere must stop,
-	// unless MayMove is set and there is state in the other place too.
+	// Pinned, if set, is where the workspace's state is known to be, without the HCL. A plan whose backend leads
+	// elsewhere must stop, unless MayMove is set and there is state in the other place too.
 	Pinned  *backend.Target `json:"pinned,omitempty"`
 	MayMove bool            `json:"mayMove,omitempty"`
 	// MigrateFrom is where a migration finds the state; Inputs.Backend is where it goes. If both are one place, it is
@@ -109,10 +110,10 @@ type RunJob struct {
 	MigrateFrom backend.Target `json:"migrateFrom,omitzero"`
 }
 
-// ReplayJob asks whether a trace still holds. The server has checked that the configuration,
-// variables, engine and hosted state are those of the trace.
+// ReplayJob asks whether the providers still give the answers that a trace recorded. The server has checked that the
+// configuration, variables, engine and hosted state are those of the trace.
 type ReplayJob struct {
-	// OrgID bounds the sharing of resident providers.
+	// OrgID keeps resident providers from being shared between organizations.
 	OrgID         string `json:"orgID"`
 	WorkspaceID   string `json:"workspaceID"`
 	WorkspaceName string `json:"workspaceName"`

@@ -1,5 +1,5 @@
-// Package applyset says whose a document is. A set names a place that documents are applied from,
-// such as a directory of a repository, and sets nest as paths do.
+// Package applyset says which apply set owns a document. A set names a place that documents are applied from, such as a
+// directory of a repository, and sets nest as paths do.
 package applyset
 
 import (
@@ -30,7 +30,7 @@ func withoutHost(set string) string {
 	return path
 }
 
-// Is reports whether the origin and the set are one owner.
+// Is reports whether the origin counts as the same owner as the named set.
 func (o Origin) Is(set string) bool {
 	if set == "" {
 		return false
@@ -49,7 +49,7 @@ type Membership struct {
 // Admits reports whether an apply from the origin may change the document.
 func (m Membership) Admits(o Origin) bool { return m.Owner == "" || o.Is(m.Owner) }
 
-// Applied returns the membership after an apply that was let through.
+// Applied returns the document's membership after an accepted apply from the origin.
 func (m Membership) Applied(o Origin, takeOver bool) Membership {
 	if o.Set == "" {
 		return m
@@ -69,7 +69,8 @@ func (m Membership) Applied(o Origin, takeOver bool) Membership {
 	return m
 }
 
-// Dropped returns the membership once a set no longer declares the document, and whether it is then in none.
+// Dropped returns the membership once a set no longer declares the document, and whether the document is then in no
+// set.
 func (m Membership) Dropped(set string) (next Membership, abandoned bool) {
 	m.Keepers = slices.DeleteFunc(slices.Clone(m.Keepers), func(keeper string) bool { return Covers(set, keeper) })
 	if !Covers(set, m.Owner) {

@@ -172,7 +172,7 @@ var locationArguments = map[string][]string{
 	"gcs":     {"bucket", "prefix"},
 }
 
-// checkSize keeps the recursive HCL parser far from the end of its stack, which would end the server.
+// checkSize refuses HCL that could overflow the recursive parser's stack, which would crash the server.
 func checkSize(src string) error {
 	const maxOpenings = 2000
 	if err := hclsize.Check([]byte(src)); err != nil {
@@ -207,7 +207,8 @@ func parseTarget(text, key string) (Target, error) {
 			kind := block.Labels[0]
 			location, known := knownLocation(kind, block.Body)
 			if !known {
-				// Any argument of another backend may move the state, or hold a password.
+				// For a backend that Furrow does not know, any argument may move the state or be a password, so all are
+				// hashed.
 				sum := sha256.Sum256(hclwrite.Format([]byte(src)))
 				location = fmt.Sprintf("%s://%x/%s", kind, sum[:6], key)
 			}

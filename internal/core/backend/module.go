@@ -35,12 +35,12 @@ func (l Lookup) InitFlags() []string {
 	return flags
 }
 
-// IsOwn reports whether a module's backend of this type counts as its own. The state of the others is hosted.
+// IsOwn reports whether a module with this type of backend keeps its own state. For the other types, Furrow hosts it.
 func IsOwn(kind string) bool {
 	return !slices.Contains([]string{"", "local", "cloud", "remote"}, kind)
 }
 
-// requiredArguments are those without which a backend has no place.
+// requiredArguments lists, for each backend, the arguments that are needed to locate the state.
 var requiredArguments = map[string][]string{
 	"s3":         {"bucket", "key"},
 	"azurerm":    {"storage_account_name", "container_name", "key"},
@@ -92,7 +92,7 @@ func Recorded(kind string, config []byte, workspace string, env map[string]strin
 	t := Target{Type: kind, HCL: string(file.Bytes()), Workspace: workspace, FromModule: true}
 	place, known := placeOf(t, env)
 	if !known {
-		// Any argument of another backend may move the state, or hold a password.
+		// For a backend that Furrow does not know, any argument may move the state or be a password, so all are hashed.
 		place = kind + "://" + shortHash(t.HCL) + workspaceSuffix(workspace)
 	}
 	t.Location = place

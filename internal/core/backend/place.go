@@ -77,8 +77,8 @@ func ObjectName(kind string, args map[string]string, workspace string) string {
 	return path.Join(prefix, workspace, args["key"])
 }
 
-// placeOf spells the target's place in one way, with no credential. It reports false if the arguments do not tell.
-// An object store's endpoint is left out, since one store has many: its global and regional names, or a proxy.
+// placeOf returns the canonical name of the target's place, with no credential. It reports false if the arguments are
+// not enough. An object store's endpoint is left out, since one store can have global, regional and proxy endpoints.
 func placeOf(t Target, env map[string]string) (string, bool) {
 	args := t.Strings()
 	for _, name := range requiredArguments[t.Type] {
@@ -91,7 +91,7 @@ func placeOf(t Target, env map[string]string) (string, bool) {
 	case "s3":
 		return "s3://" + path.Join(args["bucket"], ObjectName(t.Type, args, t.Workspace)), true
 	case "gcs":
-		// A prefix that is not a constant would pass for none.
+		// A prefix that is not a constant must not be mistaken for an empty prefix.
 		_, given := args["prefix"]
 		return "gcs://" + path.Join(args["bucket"], ObjectName(t.Type, args, t.Workspace)), given || t.FromModule
 	case "azurerm":
@@ -180,8 +180,8 @@ func databasePlace(connection string, env map[string]string) string {
 	return hostPlace(host, port, "5432") + "/" + database
 }
 
-// ProfileLocation returns the location that a Profile would give the same place. Only gcs has another:
-// its Profiles name the prefix, and not the object.
+// ProfileLocation returns the location that a Profile would give the same place. It differs from Location only for gcs,
+// whose Profiles name the prefix and not the object.
 func (t Target) ProfileLocation() string {
 	if t.Type == "gcs" && t.FromModule {
 		return strings.TrimSuffix(t.Location, "/"+DefaultWorkspace+".tfstate")

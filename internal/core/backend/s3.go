@@ -36,8 +36,8 @@ func (s S3) merge(over S3) *S3 {
 	}
 }
 
-// write words the block for the newest engines. The text is part of fingerprints: for the same
-// fields it must never change, or every workspace would plan at an upgrade. ForEngine rewords it.
+// write writes the backend block for the newest engines; ForEngine adapts it to older ones. The text is part of
+// fingerprints, so it must never change for the same fields, or every workspace would plan after an upgrade.
 func (s S3) write(body *hclwrite.Body, key string) {
 	body.SetAttributeValue("bucket", cty.StringVal(s.Bucket))
 	body.SetAttributeValue("key", cty.StringVal(key))
@@ -81,7 +81,8 @@ func (t Target) CheckLocking(e engine.Choice) error {
 		e.Binary.Name(), e.Version, t, e.Binary.Since(engine.S3Lockfile))
 }
 
-// ForEngine returns the same place in the words that an engine knows. Blocks that users wrote are left alone.
+// ForEngine returns the target with its block rewritten in the arguments that the engine knows. Blocks that users wrote
+// are left alone.
 func (t Target) ForEngine(e engine.Choice) Target {
 	if !t.generatedS3() {
 		return t

@@ -48,8 +48,8 @@ func (t Target) Same(other Target) bool {
 // Claim returns the key under which a workspace reserves the place, or "" for hosted state.
 func (t Target) Claim() string { return cmp.Or(t.Digest, t.Location) }
 
-// Declared returns only what users chose. It is what a fingerprint covers, so that neither
-// what Furrow works out nor what a plan finds starts a run.
+// Declared returns only the fields that users chose. Fingerprints cover just these, so a field that Furrow derives, or
+// that a plan discovers, never starts a run.
 func (t Target) Declared() Target {
 	declared := Target{Type: t.Type, Location: t.Location, HCL: t.HCL, Workspace: t.Workspace}
 	if t.Lookup != nil && t.Lookup.Required {

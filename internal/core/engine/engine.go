@@ -10,7 +10,7 @@ const (
 	Terraform Binary = "terraform"
 )
 
-// Choice asks for an engine. Once a worker has settled it, Version is exact.
+// Choice asks for an engine. Once a worker has resolved the choice, Version is exact.
 type Choice struct {
 	Binary  Binary `json:"binary,omitempty" enum:"tofu,terraform"`
 	Version string `json:"version,omitempty" doc:"An exact version, a constraint, latest, latest:REGEX, min-required or latest-allowed."`

@@ -11,7 +11,7 @@ type Feature string
 
 // The features. The table below says which versions have each.
 const (
-	// Supported is had by every version that Furrow runs. Older Terraform writes plans in another format.
+	// Supported is the feature of every version that Furrow can run. Older Terraform writes plans in another format.
 	Supported Feature = "Furrow"
 
 	// ApplyVariables is -var-file together with a saved plan. Older versions refuse it.
@@ -38,9 +38,9 @@ const (
 	// TestParallelism is test's -parallelism.
 	TestParallelism Feature = "`test -parallelism`"
 
-	// RendersLogs is had by a CLI whose cloud block draws JSON logs and plans. Older ones print the log as it comes.
+	// RendersLogs means that the CLI's cloud block draws JSON logs and plans. Older CLIs print the log as it comes.
 	RendersLogs Feature = "structured run output"
-	// RendersWarnings is had by a CLI whose cloud block prints a run's warnings.
+	// RendersWarnings means that the CLI's cloud block prints a run's warnings.
 	RendersWarnings Feature = "run warnings"
 
 	// S3Lockfile is the s3 backend's use_lockfile. Without it, only dynamodb_table locks.
@@ -103,8 +103,8 @@ func (b Binary) Name() string {
 	return "OpenTofu"
 }
 
-// Has reports whether the engine has f. A pre-release counts as its release.
-// A choice whose version is not settled has nothing.
+// Has reports whether the engine has f. A pre-release counts as its release. A choice without an exact version has no
+// features.
 func (c Choice) Has(f Feature) bool {
 	first := c.Binary.Since(f)
 	v, err := version.NewVersion(c.Version)

@@ -118,7 +118,7 @@ func (r Request) String() string { return r.text }
 // namesPrerelease reports whether r asks for the pre-release v in particular.
 func (r Request) namesPrerelease(v *version.Version) bool {
 	if r.pattern != nil {
-		// The letter of an escape such as \d asks for nothing.
+		// Any letter in the pattern asks for a pre-release, except the letter of an escape such as \d.
 		return strings.ContainsFunc(regexEscape.ReplaceAllString(r.pattern.String(), ""), unicode.IsLetter)
 	}
 	return r.exact || pins(r.constraints, v)

@@ -28,10 +28,10 @@ func (q Requirement) String() string {
 	return fmt.Sprintf("%q (%s:%d)", q.Constraint, q.File, q.Line)
 }
 
-// Solve returns the newest of the available versions that meets both r and the module's requirements,
-// or for min-required the oldest. A pre-release is taken only when r names it, or is a pattern with a letter in it.
-// Versions that are too old to run are passed over. When there is none, the error is a fault.Invalid that lists all
-// three.
+// Solve returns the newest of the available versions that meets both r and the module's requirements, or for
+// min-required the oldest. A pre-release is taken only when r names it, or is a pattern with a letter in it. Versions
+// that are too old to run are passed over. If no version fits, the error is a fault.Invalid that lists the request, the
+// requirements and the available versions.
 func (r Request) Solve(binary Binary, required []Requirement, available []string) (string, error) {
 	if err := r.CheckSupported(binary, required); err != nil {
 		return "", err
@@ -67,7 +67,7 @@ func (r Request) solveAmong(binary Binary, required []Requirement, available []s
 			return v.Original(), nil
 		}
 	}
-	// A version that was asked for in its own right is not refused over a requirement that it would ignore.
+	// When the user chose the version, a requirement that this version of the engine ignores does not rule it out.
 	if r.text != LatestAllowed && r.text != MinRequired {
 		for _, v := range candidates {
 			if !slices.ContainsFunc(rules, func(u rule) bool { return u.excludes(v) && u.enforcedBy(v) }) {
@@ -109,7 +109,7 @@ type rule struct {
 	ignoredFrom *version.Version
 }
 
-// parseRules leaves out what every engine rejects, so that the user gets the engine's own diagnostic.
+// parseRules parses the requirements. It skips malformed ones, so that the user gets the engine's own diagnostic.
 func parseRules(required []Requirement) []rule {
 	var rules []rule
 	for _, q := range required {
@@ -126,7 +126,7 @@ func parseRules(required []Requirement) []rule {
 	return rules
 }
 
-// excludes takes 1.9.0-rc1 for 1.9.0, as the engines do.
+// excludes reports whether the rule forbids a version. Like the engines, it treats 1.9.0-rc1 as 1.9.0.
 func (u rule) excludes(v *version.Version) bool { return !u.constraints.Check(v.Core()) }
 
 func (u rule) enforcedBy(v *version.Version) bool {

@@ -10,8 +10,9 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// Allow returns a fault.Invalid if every version that the choice could settle on lacks f. It needs no list of
-// releases, so a server can refuse what no worker could run. A choice that names no binary passes if either would.
+// Allow returns a fault.Invalid if every version that the choice could resolve to lacks f. It needs no list of
+// releases, so a server can refuse what no worker could run. A choice that names no binary passes if either engine
+// would.
 func (c Choice) Allow(f Feature) error {
 	request, err := ParseRequest(c.Version)
 	if err != nil {
@@ -42,7 +43,7 @@ func (r Request) allow(binary Binary, f Feature) error {
 // allows only versions that are too old to run.
 func (r Request) CheckSupported(binary Binary, required []Requirement) error {
 	if err := r.allow(binary, Supported); err != nil {
-		// OpenTofu is the default, and a version from before it began is most likely Terraform's.
+		// OpenTofu is the default engine, so a version older than its first release was probably meant for Terraform.
 		if binary == Tofu && r.allow(Terraform, Supported) == nil {
 			err = fault.New(fault.Invalid, "%v, or set spec.engine.binary to terraform", err)
 		}
@@ -54,7 +55,7 @@ func (r Request) CheckSupported(binary Binary, required []Requirement) error {
 	first := binary.Since(Supported)
 	for _, q := range required {
 		for _, u := range parseRules([]Requirement{q}) {
-			// As in Solve, a version that is asked for in its own right may be one that ignores the requirement.
+			// As in Solve, a version that the user chose may ignore the requirement.
 			mayBeIgnored := u.ignoredFrom != nil && r.text != LatestAllowed && r.text != MinRequired
 			if mayBeIgnored || reaches(u.constraints, first) {
 				continue
@@ -72,8 +73,8 @@ func (r Request) CheckSupported(binary Binary, required []Requirement) error {
 
 var numbers = regexp.MustCompile(`\d+(\.\d+)*`)
 
-// reaches reports whether the constraints allow any version from first on. If they allow one, they allow
-// first, or a version that they name, or the one that follows such a version.
+// reaches reports whether the constraints allow first or any later version. Only a few candidates need testing: first,
+// each version that the constraints name, and the version that follows each of those.
 func reaches(constraints version.Constraints, first string) bool {
 	// A constraint on a pre-release matches only pre-releases, which the candidates below are not.
 	if slices.ContainsFunc(constraints, (*version.Constraint).Prerelease) {

@@ -17,7 +17,7 @@ const (
 	NotFound        Code = "not_found"
 	Conflict        Code = "conflict"
 	TooLarge        Code = "too_large"
-	// RateLimited is the one refusal that waiting cures.
+	// RateLimited is the only refusal after which the same request can succeed just by waiting.
 	RateLimited Code = "rate_limited"
 	// LeaseLost tells a worker that its job now belongs to someone else, or to nobody.
 	LeaseLost Code = "lease_lost"
@@ -25,7 +25,7 @@ const (
 	Damaged Code = "damaged"
 )
 
-// Cause tells apart those conflicts that a program must tell apart. Most have none.
+// Cause says which conflict occurred, where a program needs to know. Most conflicts have no Cause.
 type Cause string
 
 // The causes, each of which is a condition of a workspace.

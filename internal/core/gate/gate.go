@@ -32,15 +32,15 @@ type Snapshot struct {
 	EngineNamed bool
 	Run         *run.Run
 	Plan        run.Plan
-	// Now is what the plan was made from, and Before the same of the last apply.
+	// Now holds the inputs of this plan, and Before the inputs of the last apply.
 	Now, Before Inputs
 	// Orphan is the deleted workspace of the same name that left resources behind, if there is one.
 	Orphan *workspace.Workspace
-	// WentBack names the upstreams whose state has gone back.
+	// WentBack names the upstreams whose state has returned to an older version.
 	WentBack []string
 }
 
-// Inputs are those of a plan, with what its worker saw. The first release's workers saw nothing.
+// Inputs are a plan's inputs, with the evidence that its worker collected. The first release's workers collected none.
 type Inputs struct {
 	run.Inputs
 	Evidence run.Evidence
@@ -71,7 +71,8 @@ func (f Snapshot) command(verb string, rest ...string) string {
 	return "`" + strings.Join(append([]string{"furrow", verb, f.Workspace.Name}, rest...), " ") + "`"
 }
 
-// changes reports whether the plan does anything. The engine's exit code also counts a data source that is read late.
+// changes reports whether the plan does anything. The engine's exit code is not used, because it also counts a data
+// source that is read during the apply.
 func (f Snapshot) changes() bool { return len(f.Plan.Changes) > 0 }
 
 // few names the first few of some things, and counts the rest.

@@ -7,7 +7,7 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// guardWeakened holds a plan to the rule that stood before the edit which caused it.
+// guardWeakened stops a plan whose edit also relaxed the policy or approval setting that would have stopped it.
 func (f Snapshot) guardWeakened() *run.Gate {
 	former := f.Workspace.FormerGuard
 	if former == nil || !f.Run.Converges() || f.Run.Fingerprint == former.Fingerprint || !f.changes() {

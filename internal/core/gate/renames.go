@@ -6,10 +6,12 @@ import (
 	"furrow/internal/core/run"
 )
 
-// LikelyRename is the reason of both halves of what looks like a rename without renamedFrom.
+// LikelyRename is the reason of both gates in what looks like a rename without renamedFrom: the new workspace's first
+// apply, and the old workspace's destroy.
 const LikelyRename = "LikelyRename"
 
-// renamedCopy stops the first apply of a workspace that has the source and inputs of one whose document is gone.
+// renamedCopy stops the first apply of a workspace with the same source and inputs as a workspace whose document is
+// gone.
 func (f Snapshot) renamedCopy() *run.Gate {
 	old := f.Workspace.Naming.LikelyFrom
 	if old == "" || f.Workspace.AttemptedRunID != "" || !f.changes() {
@@ -21,7 +23,7 @@ func (f Snapshot) renamedCopy() *run.Gate {
 		fmt.Sprintf("If it is the same workspace, add `renamedFrom: %s` to its spec and apply again.", old))
 }
 
-// renamedOriginal stops the prune of that other workspace.
+// renamedOriginal stops the destroy of a pruned workspace that looks as if it was renamed.
 func (f Snapshot) renamedOriginal() *run.Gate {
 	ws := f.Workspace
 	if ws.Naming.LikelyTo == "" || f.Run.Operation != run.OpTeardown ||
@@ -35,8 +37,7 @@ func (f Snapshot) renamedOriginal() *run.Gate {
 			ws.Name, ws.Naming.LikelyTo))
 }
 
-// ruleEdited stops the destroy of a workspace that was pruned together with an edit of a mandatory rule which judged
-// it.
+// ruleEdited stops the destroy of a pruned workspace if the same apply also edited a mandatory rule that covered it.
 func (f Snapshot) ruleEdited() *run.Gate {
 	deletion := f.Workspace.Deletion
 	if deletion == nil || deletion.EditedRule == "" || f.Run.Operation != run.OpTeardown || !f.changes() {

@@ -51,7 +51,8 @@ func (f Snapshot) signOfState() (sign, remedy string) {
 		return "the UUID that it adopts leads to " + f.Now.Backend.String() + ", where there is none",
 			"If the UUID is mistyped, correct it, and apply the document again."
 	case f.Workspace.Translated:
-		// converge and Firestartr always replace the module's backend, and a claim carries its key from birth.
+		// converge and Firestartr always replace the module's backend, and a claim has had its state key from the
+		// start. So a backend block in the module is no sign of existing state.
 		return "", ""
 	case seen.ModuleBackend != "" && !f.Now.Backend.FromModule:
 		return fmt.Sprintf("the module's own %s backend is not used, since this workspace keeps its state in %s",
@@ -120,7 +121,7 @@ func (f Snapshot) stateWentBack() *run.Gate {
 		", and run " + f.command("sync") + "."
 	switch newest := ws.State.Newest.VersionID; {
 	case ws.State.Hosted() && newest != "":
-		// A serial would not do, since a forced push may have used it twice.
+		// The command names the version by ID, since a forced push may have used the same serial twice.
 		remedy = "To go forward again, run " + f.command("state rollback", newest) + "."
 	case ws.State.Hosted():
 		remedy = "To go forward again, take the newest state from the backend that the workspace has left, " +
@@ -132,7 +133,7 @@ func (f Snapshot) stateWentBack() *run.Gate {
 		remedy)
 }
 
-// upstreamWentBack stops a plan that would take other outputs from a state that has gone back.
+// upstreamWentBack stops a plan whose inputs changed because an upstream's state returned to an older version.
 func (f Snapshot) upstreamWentBack() *run.Gate {
 	if !f.changes() {
 		return nil

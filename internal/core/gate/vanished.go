@@ -7,8 +7,8 @@ import (
 	"furrow/internal/core/run"
 )
 
-// resourcesVanished stops a plan that finds resources gone just as it looks for them somewhere else.
-// Even an empty plan waits: applying it would drop them from state, and a delete would then succeed.
+// resourcesVanished stops a plan that finds resources gone right after the account, region or credentials changed. Even
+// an empty plan waits: applying it would drop the resources from state, and a delete would then succeed.
 func (f Snapshot) resourcesVanished() *run.Gate {
 	moved, rotated := f.changedSettings()
 	var gone []string
@@ -33,8 +33,8 @@ func (f Snapshot) resourcesVanished() *run.Gate {
 		remedy)
 }
 
-// changedSettings names what has changed since the resources were last seen: that which
-// says where they are, and that which only may.
+// changedSettings names the settings that have changed since the resources were last seen. moved are those that choose
+// where the provider looks, such as a region. rotated are those that only might, such as a secret's value.
 func (f Snapshot) changedSettings() (moved, rotated []string) {
 	now, before := f.Now.Evidence, f.Before.Evidence
 	if f.Workspace.AttemptedRunID == "" {

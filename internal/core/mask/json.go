@@ -7,9 +7,8 @@ import (
 	"strings"
 )
 
-// Line masks one line of an engine's log. In a -json line only string values change, and of those
-// not the ones that tell a reader how to take the rest. Any other line is masked as text.
-// The result may be line itself.
+// Line masks one line of an engine's log. In a -json line it masks only string values, and spares structural fields
+// such as the type. Any other line is masked as text. The result may be line itself.
 func (m *Masker) Line(line []byte) []byte {
 	if m == nil {
 		return line

@@ -1,4 +1,4 @@
-// Package notify says which changes of a workspace are told to whom.
+// Package notify defines the events of a workspace, and which receivers get each of them.
 package notify
 
 import (

@@ -41,7 +41,7 @@ func Default(orgID string, loans []Loan) *Pool {
 	return p
 }
 
-// Loans is the inverse of Default.
+// Loans returns the loans from which Default would build this pool.
 func (p *Pool) Loans() []Loan {
 	var loans []Loan
 	add := func(kind LoanKind, ids ...string) {

@@ -16,11 +16,11 @@ const (
 	DefaultName = "default"
 )
 
-// Nobody is the pool of a workspace that cannot have the one that it names. No worker serves it.
+// Nobody is the pool given to a workspace that may not use the pool that it names. No worker serves it.
 const Nobody = "nobody"
 
-// Pool is a group of one organization's workers. Whoever can run code there has their credentials,
-// so it admits only the workspaces that it lists.
+// Pool is a group of one organization's workers. Whoever can run code on the workers can use their credentials, so a
+// pool admits only the workspaces that it lists.
 type Pool struct {
 	ID        string    `json:"id"`
 	OrgID     string    `json:"orgID"`
@@ -28,7 +28,7 @@ type Pool struct {
 	CreatedAt time.Time `json:"createdAt"`
 	// AllWorkspaces admits the whole organization.
 	AllWorkspaces bool `json:"allWorkspaces,omitempty"`
-	// The lists hold IDs, so a new workspace does not inherit the place of an old one with its name.
+	// The lists hold IDs, so a new workspace does not inherit access from a deleted workspace of the same name.
 	Workspaces []string `json:"workspaces,omitempty"`
 	Projects   []string `json:"projects,omitempty"`
 	Excluded   []string `json:"excluded,omitempty"`

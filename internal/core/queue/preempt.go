@@ -10,8 +10,8 @@ import (
 const (
 	// Patience is how long a job waits for a slot to come free by itself.
 	Patience = 30 * time.Second
-	// extraTurn is how long a speculative plan keeps its slot while its project has others running,
-	// and soleTurn how long if it has none. Each doubles with every try, so that a slow plan ends at last.
+	// extraTurn is how long a speculative plan keeps its slot while its project has other jobs running, and soleTurn
+	// how long if it has none. Both double with every try, so that a slow plan eventually finishes.
 	extraTurn = time.Minute
 	soleTurn  = 5 * time.Minute
 )
@@ -47,7 +47,8 @@ func (p Pool) Preempt(now time.Time) (Job, bool) {
 	return Job{}, false
 }
 
-// pastTheirTurn lists first the plans of the project with the most slots, and of those the one that loses least work.
+// pastTheirTurn lists the plans that may be preempted. The project with the most slots comes first, and within a
+// project the plan that would lose the least work.
 func (p Pool) pastTheirTurn(l load, now time.Time) []Job {
 	plans := slices.DeleteFunc(slices.Clone(p.Running), func(j Job) bool {
 		turn := soleTurn
@@ -62,7 +63,7 @@ func (p Pool) pastTheirTurn(l load, now time.Time) []Job {
 	return plans
 }
 
-// servedLast is Served once a project's plan has been preempted, which puts the project at the back.
+// servedLast returns a copy of Served in which the project has just been served, and so is last in line.
 func (p Pool) servedLast(project string, now time.Time) map[string]time.Time {
 	served := map[string]time.Time{}
 	maps.Copy(served, p.Served)

@@ -35,15 +35,15 @@ const (
 // Job is a job that waits for a slot, or has one.
 type Job struct {
 	ID string
-	// Project is whose share the job counts against. An organization's fetches have a share of their own.
+	// Project is the project whose share of slots the job uses. An organization's fetches have a share of their own.
 	Project  string
 	Work     Work
 	Priority Priority
 	QueuedAt time.Time
-	// ClaimedAt is when it got its slot, and EarlierTries is how often it has had one before.
+	// ClaimedAt is when the job got its slot, and EarlierTries is how many times it had a slot before.
 	ClaimedAt    time.Time
 	EarlierTries int
-	// Preemptible says that it can be told to give its slot up, and Preempted that it has been.
+	// Preemptible says that the job can be told to give up its slot, and Preempted that it has been told.
 	Preemptible, Preempted bool
 }
 
@@ -54,7 +54,7 @@ type Pool struct {
 	Running []Job
 	// Free counts the idle slots of the live workers.
 	Free int
-	// Served says when each project last got a slot. One that is missing has waited longest.
+	// Served says when each project last got a slot. A project that is missing counts as having waited longest.
 	Served map[string]time.Time
 }
 
@@ -83,8 +83,8 @@ func (l load) keptFromLastSlot(j Job) bool {
 	return (j.Work == Speculative || j.Work == Plan) && l.lanes[lane{j.Project, j.Work}] > 0
 }
 
-// Next returns the job that gets a free slot, if any may have it. It is of the project that has the fewest
-// running. Projects that have equally many take turns.
+// Next returns the job that gets a free slot, if any job may have it. The job comes from the project with the fewest
+// running jobs. Projects that have equally many take turns.
 func (p Pool) Next() (Job, bool) {
 	l := p.load()
 	allowed := slices.DeleteFunc(slices.Clone(p.Waiting), func(j Job) bool {
@@ -101,7 +101,7 @@ func (p Pool) Next() (Job, bool) {
 			a.QueuedAt.Compare(b.QueuedAt),
 		)
 	})
-	// An approved plan goes stale while it waits, and keeps its workspace locked.
+	// Applies go first, because an approved plan goes stale while it waits, and keeps its workspace locked.
 	apply := slices.IndexFunc(allowed, func(j Job) bool { return j.Project == next.Project && j.Work == Apply })
 	if next.Work == Speculative && apply >= 0 {
 		return allowed[apply], true

@@ -25,8 +25,8 @@ const (
 // A time in an hour that clocks skip fires an hour late, and a time in an hour that they repeat fires
 // the first time only. Neither holds if after is past the change, or if the schedule names every hour.
 func (s *Schedule) Next(after time.Time) time.Time {
-	// The search goes through one stretch of constant offset at a time. In each, a reading of
-	// the clock is held as a time in UTC, where no hour is skipped or repeated.
+	// The search takes one period of constant UTC offset at a time. Within a period, a wall-clock time is represented
+	// as a time in UTC, where no hour is skipped or repeated.
 	at := after.In(s.zone)
 	from := at.UTC().Truncate(time.Second).Add(offsetAt(at) + time.Second)
 	var late time.Time

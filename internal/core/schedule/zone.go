@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	// zoneName also keeps out what only some machines have, such as localtime and right/UTC.
+	// zoneName matches an IANA name. It refuses names that only some machines have, such as localtime and right/UTC.
 	zoneName = regexp.MustCompile(`^[A-Z][\w+-]{0,30}(/[A-Z][\w+-]{0,30}){0,2}$`)
 	// zones maps names to *time.Location. It holds only zones that exist, so it stays small.
 	zones sync.Map

@@ -119,7 +119,7 @@ func (a Authorization) RedirectOrigin() string {
 	}
 	port, err := strconv.ParseUint(u.Port(), 10, 16)
 	origin := "http://" + u.Hostname() + ":" + strconv.FormatUint(port, 10)
-	// Building the address again leaves no room for a part that a browser would read otherwise.
+	// Rebuild the address and compare, so that it can have no part that a browser would read differently.
 	if err != nil || port == 0 || a.RedirectURI != origin+u.EscapedPath() {
 		return ""
 	}

@@ -15,8 +15,8 @@ type Identity struct {
 	// EmailVerified is whether the provider vouches that the address is theirs.
 	EmailVerified bool
 	Groups        []string
-	// InfoError is why the provider's user info could not be read, if it was needed.
-	// GroupsUnknown then says that the groups were among what it had to tell.
+	// InfoError is why the provider's user info could not be read, if it was needed. GroupsUnknown then says that the
+	// person's groups were to come from that user info.
 	InfoError     error
 	GroupsUnknown bool
 }

@@ -14,24 +14,25 @@ import (
 
 // How long each secret lasts.
 const (
-	// DefaultSessionLife runs from the sign-in. Use does not extend it, so groups are read again.
+	// DefaultSessionLife counts from the sign-in. Use does not extend a session, so the user's groups are read
+	// regularly.
 	DefaultSessionLife = 12 * time.Hour
-	// LinkLife is that of a link that someone makes for themselves.
+	// LinkLife is how long a sign-in link lasts that users make for themselves.
 	LinkLife = 15 * time.Minute
-	// InvitationLife is that of a link that an admin makes for someone else.
+	// InvitationLife is how long a sign-in link lasts that an admin makes for someone else.
 	InvitationLife = 24 * time.Hour
-	// CodeLife is that of an authorization code, which a command line redeems at once.
+	// CodeLife is how long an authorization code lasts. A command line redeems its code at once.
 	CodeLife = time.Minute
 	// DeviceLife is how long a browser is known after a sign-in with a password.
 	DeviceLife = 180 * 24 * time.Hour
-	// DefaultTokenLife is that of a token that a command line gets by logging in.
+	// DefaultTokenLife is how long a token lasts that a command line gets by logging in.
 	DefaultTokenLife = 30 * 24 * time.Hour
 	// MaxTokenLife is the most that can be chosen for such a token.
 	MaxTokenLife = 365 * 24 * time.Hour
 )
 
-// Where a link leads. An invitation travels by mail or chat, whose previews would use a link up,
-// so its page waits for a click.
+// These are the paths that sign-in links lead to. An invitation's page waits for a click, because a preview in a mail
+// or chat program would otherwise use the link up.
 const (
 	LinkPath       = "/login/link"
 	InvitationPath = "/login/invitation"
@@ -58,7 +59,7 @@ func CheckPassword(user, password string) error {
 	return nil
 }
 
-// The failures that are allowed in one window, which begins with the first of them.
+// These are the numbers of failed sign-ins allowed in one window. A window begins with its first failure.
 const (
 	FailureWindow      = 15 * time.Minute
 	FailuresPerAccount = 10
@@ -76,8 +77,8 @@ func AccountLimit(name string) Limit {
 	return Limit{"account " + strings.ToLower(name), FailuresPerAccount}
 }
 
-// DeviceLimit counts the guesses from a browser or a session that has already proved to be the
-// user's. It stands in place of the other limits, so that a stranger's guesses cannot use it up.
+// DeviceLimit counts the guesses from a browser or a session that has already proved to be the user's. It replaces the
+// other limits there, so that a stranger's guesses cannot lock the user out.
 func DeviceLimit(id string) Limit { return Limit{"device " + id, FailuresPerAccount} }
 
 // AddressLimit counts the guesses from one client. An IPv6 client has a whole /64 to choose from.
@@ -89,8 +90,8 @@ func AddressLimit(address netip.Addr) Limit {
 	return Limit{"address " + address.String(), FailuresPerAddress}
 }
 
-// NoiseLimit counts one client's dead links and failed single sign-ons. Those cannot be guessed
-// at, so it refuses nothing: it only keeps them from flooding the audit log.
+// NoiseLimit counts one client's invalid links and failed single sign-ons. Neither can be guessed, so this limit
+// refuses no request. It only keeps such failures from flooding the audit log.
 func NoiseLimit(address netip.Addr) Limit {
 	return Limit{"noise " + AddressLimit(address).Key, FailuresPerAddress}
 }

@@ -25,7 +25,7 @@ func parseOptions(query string) (options, error) {
 	return options{values, query}, nil
 }
 
-// only refuses an option that is not among known, or that is given twice. what names the kind of source.
+// only refuses an option that is not among known, or that is given twice. The argument what names the kind of source.
 func (o options) only(what string, known ...string) error {
 	for name := range o.Values {
 		switch {

@@ -19,7 +19,7 @@ const forms = "write what a module block takes as its source, such as github.com
 
 var forcedGetter = regexp.MustCompile(`^([A-Za-z0-9]+)::`)
 
-// invalid never quotes the address: a malformed one may hold a secret anywhere.
+// invalid returns a refusal of an address. It never quotes the address, which may hold a secret anywhere if malformed.
 func invalid(format string, args ...any) error {
 	return fault.New(fault.Invalid, "source "+format, args...)
 }
@@ -45,7 +45,8 @@ func Parse(s string) (Address, error) {
 	if max(len(s), len(a.String())) > MaxLength {
 		return Address{}, invalid("is longer than the limit of %d bytes", MaxLength)
 	}
-	// A worker parses the address again, and decoding may have brought out a mark that means something.
+	// A worker parses the printed address again, so it must come back the same. Decoding may have uncovered a character
+	// that has a meaning in an address.
 	for _, want := range []Address{a, a.Origin()} {
 		written := want.String()
 		again, err := parse(written)
@@ -98,7 +99,7 @@ func parse(s string) (Address, error) {
 	return a, err
 }
 
-// detect names the getter of an address that forces none.
+// detect infers the getter of an address that has no prefix such as "git::".
 func detect(origin string) string {
 	if scheme, _, has := strings.Cut(origin, "://"); has {
 		return scheme + "://"

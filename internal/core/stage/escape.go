@@ -6,15 +6,15 @@ import (
 	"furrow/internal/core/run"
 )
 
-// Standing is all about a workspace that decides which rules judge its applies.
+// Standing holds the properties of a workspace that decide which rules judge its applies.
 type Standing struct {
 	Subject
 	// Local workspaces have no runs, so no rule judges them.
 	Local bool
 }
 
-// Escaped returns a mandatory rule that a change would let a workspace avoid: one that stops judging it,
-// or in whose scope it would newly be local. A new workspace has nil for before.
+// Escaped returns a mandatory rule that a change would let a workspace avoid, either by leaving the rule's scope or by
+// becoming a local workspace within that scope. For a new workspace, before is nil.
 func Escaped(before *Standing, after Standing, rules []Rule) (Rule, bool) {
 	for _, rule := range rules {
 		var had []run.StageName
@@ -49,7 +49,7 @@ func (r Rule) mandatoryAt(ws Subject) []run.StageName {
 	return names
 }
 
-// Weakens reports whether next, in place of the attachment, could stop fewer runs. A removal has the zero next.
+// Weakens reports whether replacing the attachment with next could stop fewer runs. For a removal, next is zero.
 func (a Attachment) Weakens(next Attachment) bool {
 	if a.Enforcement != run.Mandatory {
 		return false

@@ -6,8 +6,8 @@ import (
 	"furrow/internal/core/run"
 )
 
-// Managed is the rest of a rule that was made through HCP Terraform's API, which ties things
-// together by ID. The names in such a rule's Scope are only for people to read.
+// Managed holds the extra fields of a rule that was made through HCP Terraform's API, which links things by ID. The
+// names in such a rule's Scope are only for people to read.
 type Managed struct {
 	// PolicyIDs are the stored policies from which a set's policies and modules are made.
 	PolicyIDs    []string `json:"policyIDs,omitempty"`

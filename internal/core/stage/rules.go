@@ -21,7 +21,7 @@ type Rule struct {
 	ProjectIDs []string
 	// Managed is nil for a rule that a document declares.
 	Managed *Managed
-	// StillJudges are the IDs of workspaces whose destroy it judges, whatever its scope says.
+	// StillJudges are the IDs of workspaces whose destroy the rule judges, whatever its scope says.
 	StillJudges []string
 }
 
@@ -53,8 +53,8 @@ func (r Rule) covers(ws Subject) bool {
 		slices.Contains(s.Projects, ws.Project) || len(s.Labels) > 0 && workspace.HasLabels(ws.Labels, s.Labels))
 }
 
-// For returns what the rules ask of a workspace's runs. The digest leaves scopes out, so that
-// adding one workspace to a rule outdates the plans of no other.
+// For returns what the rules ask of a workspace's runs. The digest leaves scopes out, so that adding one workspace to a
+// rule does not outdate the plans of other workspaces.
 func For(ws Subject, all []Rule) (rules run.Rules) {
 	all = slices.SortedFunc(slices.Values(all), func(a, b Rule) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))

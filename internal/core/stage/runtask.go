@@ -62,7 +62,7 @@ func (t RunTask) At() []run.StageName {
 	return t.Stages
 }
 
-// stops reports whether the task is called while there is still something to stop.
+// stops reports whether the task is called at a stage before the apply, where it can still stop the run.
 func (t RunTask) stops() bool {
 	return slices.ContainsFunc(t.At(), func(name run.StageName) bool { return name != run.PostApply })
 }

@@ -9,7 +9,7 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// Scope selects workspaces. One that any of its fields selects is in it, unless it is an exception.
+// Scope selects workspaces. A workspace is in the scope if any field selects it, unless it is listed as an exception.
 type Scope struct {
 	All        bool              `json:"all,omitempty" doc:"Every workspace of the organization."`
 	Projects   []string          `json:"projects,omitempty"`

@@ -26,7 +26,7 @@ type Version struct {
 	AnnouncedSerial *int64 `json:"announcedSerial,omitempty"`
 	// Force waives the checks of lineage and serial.
 	Force bool `json:"force,omitempty"`
-	// Presumed says that Force is only the server's guess, since the stock CLIs never send it.
+	// Presumed says that the server inferred Force, since the stock CLIs never send that field.
 	Presumed      bool      `json:"presumed,omitempty"`
 	EngineVersion string    `json:"engineVersion,omitempty"`
 	Resources     int       `json:"resources"`
@@ -36,7 +36,7 @@ type Version struct {
 	CreatorID     string    `json:"creatorID,omitempty"`
 	CreatedAt     time.Time `json:"createdAt"`
 	// SetAside says that the version was kept without ever being current, so it may be the only record of a resource.
-	// It is always stored, since its absence marks schema 9.
+	// The field is stored even when false, because its absence identifies a version that schema 9 wrote.
 	SetAside bool `json:"setAside"`
 	// Note tells people what is unusual about the version, such as why it never became current.
 	Note string `json:"note,omitempty"`
@@ -48,7 +48,7 @@ func (v *Version) PutAside(why string) {
 	v.Note = "not current: " + why
 }
 
-// schema9SetAside begins the note of a version that schema 9 set aside, which is its only sign of that.
+// schema9SetAside begins the note of a version that schema 9 set aside. Such a version has no other sign of that.
 const schema9SetAside = "not current"
 
 // UnmarshalJSON reads the stored format.
@@ -90,8 +90,9 @@ func (v *Version) Describe(raw []byte, s Summary) {
 // ShownSerial returns the serial by which HCP's API knows the version.
 func (v *Version) ShownSerial() int64 { return ptr.Deref(v.AnnouncedSerial, v.Serial) }
 
-// Relabel lets a version be announced with another serial or lineage than its file has, as HCP does, where
-// nothing can be overwritten: as the first state, or as the current one again. The file's own still guard later writes.
+// Relabel accepts a version that was announced with a different serial or lineage from its file's, as HCP does. It does
+// so only where nothing can be overwritten: for the first state, or for the current state sent again. Later writes are
+// still checked against the file's own serial and lineage.
 func (v *Version) Relabel(current *Version, s Summary) error {
 	if current != nil && current.MD5 != v.MD5 || v.Serial == s.Serial && cmp.Or(v.Lineage, s.Lineage) == s.Lineage {
 		return nil
@@ -123,8 +124,8 @@ func (v *Version) Matches(raw []byte, s Summary) error {
 	return nil
 }
 
-// Follows returns an error unless v may replace current, which is nil if there is no state yet.
-// Serials may jump: the engines do not count in ones.
+// Follows returns an error unless v may replace current, which is nil if there is no state yet. Serials may jump,
+// because an engine can raise the serial by more than one between writes.
 func (v *Version) Follows(current *Version) error {
 	switch {
 	case current == nil || v.Force:

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Providers name their settings alike, in the environment and in their blocks. These tell them apart by name.
+// Providers use similar names for their settings, in the environment and in their blocks. These patterns classify a
+// setting by its name.
 var (
 	secretName  = regexp.MustCompile(`(?i)key|secret|token|passw|passphrase|cred|cert|encryption|conn_?str`)
 	accountName = regexp.MustCompile(
@@ -23,8 +24,8 @@ func steersEngine(name string) bool {
 	return strings.HasPrefix(name, "TF_VAR_") || strings.HasPrefix(name, "TF_CLI_ARGS")
 }
 
-// IsCredential reports whether a setting says who signs in to a cloud and how it is reached, and not what is made
-// there. secret says that its value is one.
+// IsCredential reports whether a setting says who signs in to a cloud or how the cloud is reached, as opposed to what
+// is made there. secret says that the setting's value is a secret.
 func IsCredential(name string, secret bool) bool {
 	if steersEngine(name) {
 		return false

@@ -34,7 +34,7 @@ func respelled(text string) bool {
 	if text[0] != '-' && (text[0] < '0' || text[0] > '9') {
 		return false
 	}
-	// A commit such as 1234e567 would take long to write out.
+	// Decide without formatting the number. A commit hash such as 1234e567 reads as a number with hundreds of digits.
 	if strings.ContainsAny(text, "eE") {
 		return true
 	}

@@ -43,8 +43,8 @@ func (l List) Like(v Variable) *Variable {
 	return nil
 }
 
-// Add adds a variable, and returns it as stored. If one has its key and category, replace says whether that is an
-// error.
+// Add adds a variable, and returns it as stored. An existing variable with the same key and category is replaced if
+// replace is true, and is an error otherwise.
 func (l *List) Add(v Variable, replace bool) (Variable, error) {
 	v.ID = ident.New("var")
 	if twin := l.Like(v); twin != nil && replace {

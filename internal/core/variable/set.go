@@ -37,7 +37,7 @@ type Set struct {
 // Scope returns the set's owner, whose admins manage it.
 func (s *Set) Scope() access.Scope { return access.Scope{Org: s.OrgID, Project: s.OwnerID} }
 
-// Validate checks all but the variables one by one.
+// Validate checks the set as a whole. It does not check each variable.
 func (s *Set) Validate() error {
 	size := 0
 	for _, v := range s.Variables {
@@ -81,8 +81,8 @@ type AppliedSet struct {
 	ByProject, ByWorkspace bool
 }
 
-// rank is higher for the set that wins, and positive only for one that wins over the workspace itself.
-// The more specific set wins, but among priority sets the less specific.
+// rank orders sets by precedence: the higher rank wins. Only a set with a positive rank wins over the workspace's own
+// variables. The more specific set ranks higher, except among priority sets, where the less specific does.
 func (a AppliedSet) rank() int {
 	const mostSpecific = 4
 	specificity := 1

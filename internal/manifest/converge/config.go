@@ -56,7 +56,7 @@ func (t *Translator) addConfig(origin draft.Origin) header {
 		d.Warnf(doc.Get("spec"),
 			"backend is not given, so this section is used even if the default providerconfig names another; add backend")
 	}
-	// A resource names terraform only for want of a binary here.
+	// A resource gets terraform only as a default, so a binary that the providerconfig names must win over it.
 	profile.EnforceEngine = profile.Engine.Binary != ""
 	if s3 := c.Spec.S3; s3 != nil && s3.Endpoint != "" {
 		profile.Env = map[string]string{"AWS_ENDPOINT_URL": s3.Endpoint}

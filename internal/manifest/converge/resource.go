@@ -17,7 +17,7 @@ type resource struct {
 	Name              string            `json:"name"`
 	Labels            map[string]string `json:"labels"`
 	ProviderConfigRef string            `json:"provider_config_ref"`
-	// UID is not in converge's own files. It adopts the state that converge made.
+	// UID is Furrow's addition to the format. With it, the workspace adopts the state that converge made.
 	UID  string `json:"uid"`
 	Spec struct {
 		Source    string            `json:"source"`

@@ -48,7 +48,8 @@ type Draft struct {
 	origins   map[identity]Origin
 }
 
-// declare claims a name. A document that gets none is left out, since problems are located by name.
+// declare reserves a document's name. A document without a usable name is left out of the draft, because problems are
+// traced to their files by name.
 func (d *Draft) declare(kind protocol.Kind, name string, origin Origin) bool {
 	at := origin.Find("metadata", "name")
 	if name == "" {

@@ -63,7 +63,7 @@ type named struct {
 
 // pending is one workspace of a claim: its own, or a variant's.
 type pending struct {
-	// name is the workspace's, and claim the one that references use.
+	// name is the workspace's name, and claim is the name by which other claims refer to it.
 	name, claim string
 	nameAt      *node.Node
 	origin      draft.Origin

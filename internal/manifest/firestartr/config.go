@@ -45,8 +45,8 @@ type configSpec struct {
 	} `json:"secrets"`
 }
 
-// addConfig adds a Profile for each use that a claim, applied now or later, may make of the config.
-// Neither does anything until a workspace names it.
+// addConfig adds a Profile for each way in which a claim may use the provider config, since claims may be applied
+// later. Such a Profile does nothing until a workspace names it.
 func (t *Translator) addConfig(origin draft.Origin) {
 	d, doc := t.draft, origin.Root
 	var c providerConfig

@@ -26,8 +26,8 @@ func Recognizes(doc *node.Node) bool {
 		version == "" && OtherClaim(kind)
 }
 
-// OtherClaim reports whether kind is a claim for something other than a workspace.
-// A misspelling of ClaimKind is not, or its workspace would be skipped and then pruned.
+// OtherClaim reports whether kind is a claim for something other than a workspace. A misspelling of ClaimKind does not
+// count, because its workspace would be skipped and then pruned.
 func OtherClaim(kind string) bool {
 	return strings.HasSuffix(kind, "Claim") && !strings.Contains(strings.ToLower(kind), "workspace") &&
 		!strings.HasPrefix(kind, "TF")

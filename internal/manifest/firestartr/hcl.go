@@ -117,7 +117,8 @@ func quote(text string) string {
 	return out + escape(text[start:], start > 0, false) + `"`
 }
 
-// escape also keeps the text's ends from forming ${ or %{ with the value of a secret beside them.
+// escape escapes text for an HCL string. It also keeps the ends of the text from forming ${ or %{ together with the
+// value of a neighbouring secret.
 func escape(text string, afterSecret, beforeSecret bool) string {
 	text = backend.Escape(text)
 	if rest, ok := strings.CutPrefix(text, "{"); ok && afterSecret {

@@ -43,7 +43,7 @@ func (p Pos) String() string {
 	return p.File + ":" + strconv.Itoa(p.Line)
 }
 
-// Node is one value. That of a field is placed at its key. A nil Node is an absent value.
+// Node is one value. A field's Node has the position of the field's key. A nil Node is an absent value.
 type Node struct {
 	Pos
 	Kind Kind
@@ -111,7 +111,7 @@ func (n *Node) ItemsAt(path ...string) []*Node {
 
 // Path says where in its document the value was written, as in spec.sync.period.
 func (n *Node) Path() string {
-	// Many errors may share a path, and each has its own copy.
+	// Paths are shortened, because a file may have many errors and each keeps its own copy of its path.
 	const longest = 500
 	var keys []string
 	for length := 0; n.parent != nil; n = n.parent {

@@ -119,7 +119,7 @@ func (b *builder) readYAML(text string) (docs []*Node, _ *stop) {
 	}
 }
 
-// noBreakSpace matches where one of those, as pasted from a web page, stands for a space of YAML's.
+// noBreakSpace matches a no-break space where YAML needs a plain space, as in text pasted from a web page.
 var noBreakSpace = regexp.MustCompile(`(?m)(^ *-?|:)\x{a0}`)
 
 // explain names a cause that cannot be seen in an editor, if it is on or just above the error's line.
@@ -135,7 +135,7 @@ func (b *builder) explain(err *stop, text string) *stop {
 	return err
 }
 
-// syntaxError quotes nothing of the file, which may hold secrets.
+// syntaxError converts an error of the YAML library. The result quotes nothing of the file, which may hold secrets.
 func syntaxError(err error) *stop {
 	e, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {

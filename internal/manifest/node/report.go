@@ -55,7 +55,7 @@ func (r *Report) blame(n *Node) {
 	r.faulty[n] = true
 }
 
-// Faulty reports whether n has an error or a misspelt field, of which more errors in it may be mere echoes.
+// Faulty reports whether n has an error or a misspelt field already. Further errors in n may only follow from that.
 func (r *Report) Faulty(n *Node) bool { return r.faulty[n] }
 
 // Require records an error for each of the fields that the mapping n lacks, and reports whether it has them all.

@@ -21,8 +21,8 @@ const (
 	MaxValues = 500_000
 	// MaxExpanded is the most bytes of text, with aliases expanded.
 	MaxExpanded = 32 << 20
-	// MaxSeparators is the most signs in YAML that may part one value from the next. The library
-	// builds a whole document before its values can be counted, and this bounds that.
+	// MaxSeparators is the most characters in a YAML file that could separate two values. It bounds the library's
+	// memory, because the library builds a whole document before its values can be counted.
 	MaxSeparators = 1_000_000
 )
 

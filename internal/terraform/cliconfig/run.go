@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ForRun returns the settings by which an engine reaches the server at address, with a token, under each of
-// the hostnames. One that the engines would not take for a hostname is left out: it would spoil the whole file.
+// ForRun returns the settings by which an engine reaches the server at address, with a token, under each of the
+// hostnames. A hostname that the engines would reject is left out, because it would invalidate the whole file.
 func ForRun(address, token string, hostnames []string) (string, error) {
 	var all []item
 	var seen []string

@@ -113,7 +113,8 @@ func ProviderDirs(installation string) (dirs []string) {
 	return dirs
 }
 
-// anchorDockerFiles keeps the meaning of the only paths that are relative to the file that holds them.
+// anchorDockerFiles makes the paths of Docker's configuration files absolute. They are the only paths that are relative
+// to the file that holds them, so merging would change their meaning.
 func anchorDockerFiles(setting item, dir string) {
 	if setting.keys[0] != "oci_default_credentials" {
 		return
@@ -127,7 +128,7 @@ func anchorDockerFiles(setting item, dir string) {
 	}
 }
 
-// identity is the same for two settings that cannot both hold.
+// identity returns a key that is equal for two settings that conflict with each other.
 func identity(setting item) string {
 	name := setting.keys[0]
 	switch {

@@ -37,7 +37,8 @@ func origin(getenv func(string) string) (string, error) {
 		}
 		path = earlier
 	}
-	// A merged file names itself if it was missing, but still in the environment, when it was made again.
+	// A merged file can name itself as its origin, if it was deleted and made again while the environment still named
+	// it.
 	return "", nil
 }
 

@@ -79,7 +79,7 @@ func parse(path string, src []byte) (items []item, err error) {
 			err = invalid("")
 		}
 	}()
-	// Its JSON parser stops at some errors without a word, and would pass half a file off as the whole.
+	// The library's JSON parser stops silently at some errors, and would return half a file as if it were the whole.
 	if bytes.HasPrefix(bytes.TrimSpace(src), []byte("{")) {
 		if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(
 			trailingComma.ReplaceAll(src, []byte(" $1")), new(json.RawMessage),

@@ -19,7 +19,7 @@ const (
 // The zero value is ready for use. It is not safe for concurrent use.
 type Digest struct {
 	first *Diagnostic
-	// open is the error that text lines are adding to, and part is where they go.
+	// open is the error that the following text lines belong to, and part is the part of that error that they extend.
 	open      *Diagnostic
 	part      errorPart
 	throttled bool
@@ -137,7 +137,7 @@ func (d *Digest) continueError(line string) {
 	case d.part == inLocation && line == "":
 		d.part = inDetail
 	case d.part == inLocation && d.open.Range != nil:
-		// Quoted code says nothing of the cause, and may look as if it did.
+		// Skip the quoted source code, which could contain words that look like a cause.
 	default:
 		d.part = inDetail
 		d.open.Detail = extend(d.open.Detail, line)

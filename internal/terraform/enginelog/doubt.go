@@ -24,7 +24,7 @@ func (d *Doubts) note(summary string) {
 		begins("Failed to save state", "Failed to persist state", "Failed to serialize state")
 }
 
-// Doubts returns those that the log's errors raise.
+// Doubts returns the doubts that the log's errors raise.
 func (d *Digest) Doubts() Doubts {
 	doubts := d.doubts
 	if d.open != nil {

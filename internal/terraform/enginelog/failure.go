@@ -13,8 +13,8 @@ func anyOf(before string, alternatives ...string) *regexp.Regexp {
 	return regexp.MustCompile(before + "(?:" + strings.Join(alternatives, "|") + ")")
 }
 
-// terminalSummary matches the errors that lie in the configuration or its variables. The engines give
-// errors no codes, so only known words count: a needless retry costs less than a missing one.
+// terminalSummary matches the errors that lie in the configuration or its variables, which a retry cannot cure. The
+// engines give errors no codes, so only known wordings match: a needless retry costs less than a missed retry.
 var terminalSummary = anyOf(`(?i)^`,
 	// Syntax.
 	`Argument or block definition required`, `Argument definition required`, `Attribute redefined`, `Unclosed `,

@@ -133,8 +133,8 @@ func distance(before, after side) (n int) {
 	return n
 }
 
-// bothAre reports whether the sides can be compared part by part: each is a T or null, and
-// they have parts. Comparing null so gives a first tag the same path as a second.
+// bothAre reports whether the sides can be compared part by part: each is a T or null, and they have parts. Treating
+// null as an empty T gives a resource's first tag the same kind of path as its later tags.
 func bothAre[T map[string]any | []any](before, after side) bool {
 	b, beforeIs := before.value.(T)
 	a, afterIs := after.value.(T)
@@ -149,7 +149,7 @@ func (d *differ) show(path []string, before, after side) run.AttributeChange {
 		steps[i] = d.marked.Text(d.masker.Text(steps[i]))
 	}
 	a := run.AttributeChange{Path: strings.Join(steps, "."), Before: encode(before.value), After: encode(after.value)}
-	// One secret side hides both: the other is likely the same secret before its rotation.
+	// If either side is secret, hide both: the other side is probably the same secret before or after a rotation.
 	both := []byte("[" + a.Before + "," + a.After + "]")
 	if anyTrue(before.marks) || anyTrue(after.marks) || d.masker.Contains(both) || d.marked.Contains(both) {
 		if before.value != nil {
@@ -175,7 +175,8 @@ func (d *differ) add(path []string, before, after side) {
 	}
 }
 
-// changesToKnown reports whether any part gets a new, known value. Providers swap null and empty freely.
+// changesToKnown reports whether any part gets a new, known value. Null and empty count as equal, because providers
+// swap them freely.
 func changesToKnown(before, after side) bool {
 	switch {
 	case after.isUnknown():

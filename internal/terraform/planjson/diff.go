@@ -18,7 +18,8 @@ type describer struct {
 	catalog *catalog
 }
 
-// shapeOf returns nil if the resource's schema cannot be had. Its diff is then longer, but as true.
+// shapeOf returns the shape of a resource's schema, or nil if there is none. Without a shape, a diff is longer but
+// still correct.
 func (d *describer) shapeOf(r resourceChange) *shape {
 	if d.catalog == nil {
 		var schemas []byte
@@ -113,7 +114,8 @@ func (d *describer) output(name string, action run.Action, c change) run.Change 
 	return withoutUnusedPaths(described)
 }
 
-// withoutUnusedPaths saves space. A change with no attributes is ignored whole or not at all.
+// withoutUnusedPaths drops the paths of a diff's lines when the change lists no attributes. This saves space: such a
+// change can only be ignored as a whole, so no pattern reads the paths.
 func withoutUnusedPaths(c run.Change) run.Change {
 	if len(c.Attributes) == 0 {
 		for i := range c.Diff {

@@ -32,10 +32,11 @@ type drawer struct {
 	schemaless bool
 	// whole shows unchanged values too, and withhold shows no value at all.
 	whole, withhold bool
-	// unplanned says that the change was not made from the run's variables, so that the value that
-	// follows a secret may be a secret that the masker does not know.
+	// unplanned says that the change was not planned from the run's variables. A value that replaces a known secret may
+	// then be a newer secret, which the masker does not know.
 	unplanned bool
-	// rotated holds where the elements on one side of an array probably have the counterpart of a secret on the other.
+	// rotated marks the places in an array's elements where the other side of the change has a secret. The value at
+	// such a place is probably that secret's predecessor or successor.
 	rotated map[sidedPlace]bool
 	lines   []run.DiffLine
 }
@@ -68,14 +69,14 @@ type spot struct {
 	depth int
 	// name comes before the value's equals sign. A nested block has a label in its place.
 	name, label string
-	// path is for sync.ignore. It is not kept up within a string.
+	// path is the value's path as sync.ignore matches it. It is not extended within a JSON string.
 	path     string
 	inString bool
 	place    place
 	shape    *shape
 	// forcing holds what is left of the paths that force a replacement and lead through here.
 	forcing [][]string
-	// amongOthers says that the value is one of several elements, which its unchanged fields tell apart.
+	// amongOthers says that the value is one of several elements, so its unchanged fields are needed to identify it.
 	amongOthers bool
 }
 
@@ -114,7 +115,7 @@ func (d *drawer) end(at spot, text string) {
 	d.add(run.DiffLine{Depth: at.depth, Value: text, End: true})
 }
 
-// folded stands for n unchanged things.
+// folded draws one line in place of n unchanged things.
 func (d *drawer) folded(depth, n int, noun string) {
 	if n == 0 {
 		return
@@ -201,7 +202,8 @@ func (d *drawer) value(at spot, before, after slot) {
 		d.scalar(at, op, before, after)
 	}
 
-	// A path that cannot be followed to its end, as into a set or a secret, is marked where it was lost.
+	// If a path that forces replacement cannot be followed to its end, as into a set or a secret, mark the last value
+	// on it.
 	drawn := d.lines[first:]
 	if len(at.forcing) > 0 && !slices.ContainsFunc(drawn, func(l run.DiffLine) bool { return l.Forces }) {
 		for i, line := range drawn {
@@ -210,7 +212,8 @@ func (d *drawer) value(at spot, before, after slot) {
 	}
 }
 
-// hidden draws a secret. One secret side hides both: the other is likely the same secret before its rotation.
+// hidden draws a secret. If either side is secret, both are hidden: the other side is probably the same secret before
+// or after a rotation.
 func (d *drawer) hidden(at spot, op run.Op, before, after slot) {
 	line := at.line(op, mask.Placeholder)
 	switch {

@@ -16,7 +16,7 @@ func (d *drawer) array(at spot, op run.Op, before, after slot) {
 	if at.shape.set {
 		pairs = pairEqual(before.side, after.side)
 	} else {
-		// Two elements of what may be a set have nothing to do with each other, unless each is the only one.
+		// If the array may be a set, position means nothing, so elements are paired only when each side has just one.
 		single := len(asArray(before.value)) == 1 && len(asArray(after.value)) == 1
 		pairs = pairInOrder(before.side, after.side, !d.schemaless || single)
 	}

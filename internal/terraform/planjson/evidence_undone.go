@@ -94,7 +94,7 @@ func (h history) revertedInList(path []string) []string {
 	actual, _ := h.actual.([]any)
 	planned, _ := h.planned.([]any)
 	unknown, _ := h.unknown.([]any)
-	// This is how a nested block looks.
+	// A nested block appears as a list with one element.
 	if len(stored) == 1 && len(actual) == 1 && len(planned) == 1 {
 		inner := history{stored: stored[0], actual: actual[0], planned: planned[0]}
 		if len(unknown) == 1 {
@@ -125,7 +125,7 @@ func (h history) revertedInJSON() bool {
 	return len(history{stored: documents[0], actual: documents[1], planned: documents[2]}.reverted(nil)) > 0
 }
 
-// alike takes null and empty for the same, since providers turn one into the other when they first refresh.
+// alike compares two values, and treats null and empty as equal, since providers swap them at their first refresh.
 func alike(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:

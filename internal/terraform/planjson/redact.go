@@ -20,7 +20,8 @@ type redactor struct {
 	masker *mask.Masker
 	// serials numbers the hidden strings and numbers.
 	serials map[any]int
-	// firstBools holds the first hidden bool at each place. That one becomes false.
+	// firstBools holds the first hidden bool at each place. That value's placeholder is false, and its opposite's is
+	// true.
 	firstBools map[place]bool
 	// renamed holds the placeholders of the map keys that were hidden, by the place that they led to.
 	renamed map[place]string

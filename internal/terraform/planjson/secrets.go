@@ -14,8 +14,8 @@ var markedFields = [][2]string{
 	{"config_values", "config_sensitive"}, {"value", "sensitive"}, {"default", "sensitive"},
 }
 
-// Secrets returns the strings and numbers that the output of `show -json` marks as sensitive, anywhere.
-// They are to be masked in the words of whoever has read that output.
+// Secrets returns the strings and numbers that the output of `show -json` marks as sensitive, anywhere. Mask them in
+// the messages of anything that has read that output, such as a policy.
 func Secrets(showJSON []byte) ([]string, error) {
 	var doc any
 	decoder := json.NewDecoder(bytes.NewReader(showJSON))
@@ -24,7 +24,7 @@ func Secrets(showJSON []byte) ([]string, error) {
 		return nil, fmt.Errorf("read the plan's JSON: %w", err)
 	}
 	secrets := findMarked(nil, doc)
-	// A variable's value and its mark are far apart.
+	// A variable's value is in the plan's variables, but its sensitive flag is in the plan's configuration.
 	declared := asObject(asObject(asObject(asObject(doc)["configuration"])["root_module"])["variables"])
 	for name, given := range asObject(asObject(doc)["variables"]) {
 		secrets = appendSensitive(secrets, side{

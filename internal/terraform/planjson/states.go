@@ -116,7 +116,8 @@ func CompareStates(before, after []byte, secrets []string) (StateDiff, error) {
 	return diff, nil
 }
 
-// marked reports whether the file marks all that is sensitive. It gives a version, but does not say of which engine.
+// marked reports whether the file is sure to mark all sensitive attributes. A state file gives the version of the
+// engine that wrote it, but does not say which engine that was.
 func (f stateFile) marked() bool {
 	terraform := engine.Choice{Binary: engine.Terraform, Version: f.EngineVersion}
 	tofu := engine.Choice{Binary: engine.Tofu, Version: f.EngineVersion}

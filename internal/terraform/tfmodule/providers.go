@@ -13,7 +13,7 @@ import (
 type ProviderArgument struct {
 	// Provider is as in aws or aws.virginia.
 	Provider, Name string
-	// Text is the argument's, with that of every local value which it uses.
+	// Text is the argument's source text, together with the text of every local value that it uses.
 	Text string
 	// Variables are the input variables that it uses, directly or not.
 	Variables []string

@@ -106,7 +106,7 @@ func (r *Root) mergeType(name string, body hcl.Body) {
 
 // DeclaredVariables lists the input variables that one file declares.
 func DeclaredVariables(filename string, src []byte) []string {
-	// A document's text may be too costly to parse, for which it is refused elsewhere.
+	// Skip text that is too costly to parse. Validation refuses such a document elsewhere.
 	if hclsize.Check(src) != nil {
 		return nil
 	}

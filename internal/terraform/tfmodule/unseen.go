@@ -205,7 +205,7 @@ var (
 	activeProviders = []string{"archive", "docker", "external", "helm", "ko", "packer", "shell", "toolbox"}
 )
 
-// blocks finds the inputs that a block is in itself.
+// blocks finds the blocks whose mere presence gives the plan an unseen input.
 func (s *scan) blocks(body hcl.Body) {
 	content, _, diags := body.PartialContent(inputSchema)
 	if diags.HasErrors() {
@@ -217,7 +217,7 @@ func (s *scan) blocks(body hcl.Body) {
 		provider, _, _ = strings.Cut(provider, ".")
 		switch block.Type {
 		case "terraform":
-			// Its key can be withdrawn, and a trace would hold the state's values without it.
+			// The encryption key can be revoked, while a trace would go on holding the state's values without that key.
 			for _, encryption := range blocks(block.Body, encryptionSchema) {
 				s.unseen(at("state encryption", encryption.DefRange))
 			}

@@ -89,7 +89,7 @@ func (s *scan) calls(node hclsyntax.Node, dir string) {
 		}
 		return nil
 	})
-	// Arguments are visited in the order of a map.
+	// Sort the calls by position, because the walk visits arguments in a map's random order.
 	slices.SortFunc(calls, func(a, b *hclsyntax.FunctionCallExpr) int {
 		return a.NameRange.Start.Byte - b.NameRange.Start.Byte
 	})

@@ -15,7 +15,7 @@ import (
 // argumentPath returns the place that a call's first argument names, if that is known to be inside the tree.
 func (s *scan) argumentPath(call *hclsyntax.FunctionCallExpr, dir string) (string, bool) {
 	path, ok := s.argumentText(call, 0, dir)
-	// path.module itself may climb, and has been checked.
+	// path.module may itself contain "..", and has been checked already. Only the rest of the path is checked here.
 	written := strings.TrimPrefix(path+"/", dir+"/")
 	if !ok || strings.HasPrefix(path, "~") || slices.Contains(strings.Split(written, "/"), "..") {
 		return "", false
