@@ -12,7 +12,8 @@ import (
 	"furrow/internal/server/store"
 )
 
-// The default pool's workers and tokens are the server's. Its loans are kept for each organization.
+// The default pool's workers and tokens belong to the server. Each organization has its own record of the projects and
+// workspaces that the pool is lent to.
 
 func namesDefault(ref authz.Ref) bool { return ref.ID == "" && ref.Name == pool.DefaultName }
 
@@ -48,7 +49,7 @@ func (s *Service) lendDefaultPool(
 	return changed, err
 }
 
-// checkLender lets those who manage an organization's pools pass on a loan that the organization has.
+// checkLender limits a caller who is not a site admin to organizations that already have a loan of the default pool.
 func checkLender(c access.Caller, p *pool.Pool, change protocol.PoolChange) error {
 	switch {
 	case change.Name != nil && *change.Name != pool.DefaultName:
@@ -64,3 +65,7 @@ func checkLender(c access.Caller, p *pool.Pool, change protocol.PoolChange) erro
 	}
 	return nil
 }
+
+var errDefaultPool = fault.New(fault.Invalid,
+	"the default pool cannot be renamed or deleted; to leave it empty, "+
+		"revoke its tokens and start servers with --workers 0")

@@ -1,8 +1,8 @@
 package pools
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -53,6 +53,17 @@ func (s *Service) CreatePoolToken(
 func (s *Service) issuePoolToken(
 	tx *store.Tx, c access.Caller, p *pool.Pool, description string,
 ) (protocol.PoolToken, error) {
+	others, err := tx.PoolTokens(p.ID)
+	if err != nil {
+		return protocol.PoolToken{}, fmt.Errorf("read the pool's tokens: %w", err)
+	}
+	if len(others) >= account.MaxPoolTokens {
+		return protocol.PoolToken{}, fault.New(fault.Invalid,
+			"a pool may have %d tokens; revoke some, or let workers share one", account.MaxPoolTokens)
+	}
+	if err := CheckWorkerText("a token's description", description); err != nil {
+		return protocol.PoolToken{}, err
+	}
 	t := pool.Token{
 		ID:          ident.New("at"),
 		PoolID:      p.ID,
@@ -63,19 +74,8 @@ func (s *Service) issuePoolToken(
 	}
 	made := describePoolToken(t, nil)
 	made.Token = ident.NewSecret(account.WorkerTokenPrefix)
-	others, err := tx.PoolTokens(p.ID)
-	if len(others) >= account.MaxPoolTokens {
-		err = fault.New(fault.Invalid, "a pool may have %d tokens; revoke some, or let workers share one",
-			account.MaxPoolTokens)
-	}
-	if err != nil {
-		return made, err
-	}
-	if err := CheckWorkerText("a token's description", description); err != nil {
-		return made, err
-	}
 	if err := tx.AddPoolToken(t, made.Token); err != nil {
-		return made, err
+		return protocol.PoolToken{}, fmt.Errorf("save the token: %w", err)
 	}
 	return made, s.RecordAudit(tx, c, poolScope(p), "token.create", p.Name, "worker token "+t.ID)
 }
@@ -102,14 +102,17 @@ func (s *Service) PoolTokens(ctx context.Context, c access.Caller, ref authz.Ref
 		func(tx *store.Tx, p *pool.Pool) ([]protocol.PoolToken, error) {
 			workers, err := tx.Workers(p.ID, s.LeaseTime)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("read the workers: %w", err)
 			}
 			tokens, err := tx.PoolTokens(p.ID)
+			if err != nil {
+				return nil, fmt.Errorf("read the pool's tokens: %w", err)
+			}
 			described := make([]protocol.PoolToken, len(tokens))
 			for i, t := range tokens {
 				described[i] = describePoolToken(t, workers)
 			}
-			return described, err
+			return described, nil
 		})
 }
 
@@ -123,6 +126,7 @@ func (s *Service) PoolToken(
 			ref.ID = t.PoolID
 			_, err = findPool(tx, c, access.ManagePools, ref)
 		}
+		// Any refusal reads as an unknown token, so that a caller learns nothing of other organizations' pools.
 		if fault.CodeOf(err) != "" {
 			err = store.ErrNotFound
 		}
@@ -140,11 +144,14 @@ func (s *Service) PoolToken(
 func (s *Service) RevokePoolToken(ctx context.Context, c access.Caller, ref authz.Ref, id string) error {
 	return s.changePool(ctx, c, ref, func(tx *store.Tx, p *pool.Pool) error {
 		t, err := tx.PoolToken(id)
-		if err != nil || t.PoolID != p.ID {
-			return authz.NameNotFound(cmp.Or(err, store.ErrNotFound), "token %q of pool %s", id, p.Name)
+		if err == nil && t.PoolID != p.ID {
+			err = store.ErrNotFound
+		}
+		if err != nil {
+			return authz.NameNotFound(err, "token %q of pool %s", id, p.Name)
 		}
 		if err := tx.DeletePoolToken(id); err != nil {
-			return err
+			return fmt.Errorf("delete the token: %w", err)
 		}
 		return s.RecordAudit(tx, c, poolScope(p), "token.revoke", p.Name, "worker token "+id)
 	})

@@ -3,7 +3,7 @@ package pools
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service reads and changes pools and their tokens, and lists their workers.
 type Service struct {
 	*usecase.Env
 }

@@ -2,7 +2,7 @@ package retention
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"time"
 
 	"furrow/internal/core/workspace"
@@ -11,35 +11,40 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// pruneArchives notes which archives nothing uses, and deletes those that have been so since cutoff.
-// One snapshot sees every use. A use that begins later goes through UseArchive, which cancels the note.
-func (s *Pruner) pruneArchives(ctx context.Context, cutoff time.Time) (pruned int, err error) {
+// pruneArchives marks the archives that nothing uses, and deletes those that were marked before cutoff. One snapshot
+// sees every present use. A use that begins after the snapshot goes through UseArchive, which clears the mark.
+func (p *Pruner) pruneArchives(ctx context.Context, cutoff time.Time) (pruned int, err error) {
 	var archives []store.Archive
-	used := map[store.Blob]bool{}
-	// Any archive of an organization may be what one of its damaged records refers to.
-	damaged := map[string]bool{}
-	err = s.Store.View(ctx, func(tx *store.Tx) error {
-		var err error
+	uses := archiveUses{used: map[store.Blob]bool{}, damagedOrgs: map[string]bool{}}
+	err = p.Store.View(ctx, func(tx *store.Tx) (err error) {
 		archives, err = tx.Archives()
-		return errors.Join(err, markWorkspaceArchives(tx, used, damaged), markSourceArchives(tx, used, damaged))
+		if err != nil {
+			return fmt.Errorf("list the archives: %w", err)
+		}
+		if err := uses.addWorkspaces(tx); err != nil {
+			return fmt.Errorf("find the archives of workspaces: %w", err)
+		}
+		if err := uses.addSources(tx); err != nil {
+			return fmt.Errorf("find the archives of sources: %w", err)
+		}
+		return nil
 	})
-	for _, archive := range archives {
-		used[archive.Blob] = used[archive.Blob] || damaged[archive.Owner]
+	if err != nil {
+		return 0, err
 	}
 	for _, archive := range archives {
-		if err != nil {
-			break
-		}
-		switch marked := !archive.UnusedSince.IsZero(); {
-		case used[archive.Blob] && marked:
-			err = s.Store.Update(ctx, func(tx *store.Tx) error {
+		used := uses.used[archive.Blob] || uses.damagedOrgs[archive.Owner]
+		marked := !archive.UnusedSince.IsZero()
+		switch {
+		case used && marked:
+			err = p.Store.Update(ctx, func(tx *store.Tx) error {
 				_, err := tx.UseArchive(archive.Blob)
 				return err
 			})
-		case !used[archive.Blob] && !marked:
-			err = s.Store.Update(ctx, func(tx *store.Tx) error { return tx.MarkUnused(archive.Blob, s.Now()) })
+		case !used && !marked:
+			err = p.Store.Update(ctx, func(tx *store.Tx) error { return tx.MarkUnused(archive.Blob, p.Now()) })
 		case marked && !archive.UnusedSince.After(cutoff):
-			err = s.Store.Update(ctx, func(tx *store.Tx) error {
+			err = p.Store.Update(ctx, func(tx *store.Tx) error {
 				deleted, err := tx.DeleteUnusedArchive(archive.Blob, cutoff)
 				if deleted {
 					tx.OnCommit(func() { pruned++ })
@@ -47,24 +52,35 @@ func (s *Pruner) pruneArchives(ctx context.Context, cutoff time.Time) (pruned in
 				return err
 			})
 		}
+		if err != nil {
+			return pruned, fmt.Errorf("prune archive %s: %w", archive.Label(), err)
+		}
 	}
-	return pruned, err
+	return pruned, nil
 }
 
-func markWorkspaceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[string]bool) error {
+// archiveUses collects the archives that must be kept.
+type archiveUses struct {
+	used map[store.Blob]bool
+	// damagedOrgs keep all their archives, since a damaged record may refer to any of them.
+	damagedOrgs map[string]bool
+}
+
+func (uses archiveUses) addWorkspaces(tx *store.Tx) error {
 	for after := ""; ; {
 		ids, err := tx.WorkspaceIDsAfter(after, usecase.PageSize)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		for _, after = range ids {
-			ws, err := tx.WorkspaceOrPlaceholder(after)
+		after = ids[len(ids)-1]
+		for _, id := range ids {
+			ws, err := tx.WorkspaceOrPlaceholder(id)
 			if err != nil {
 				return err
 			}
-			err = markArchivesOf(tx, ws, used)
+			err = uses.addWorkspace(tx, ws)
 			if store.IsDamage(err) {
-				damaged[ws.OrgID] = true
+				uses.damagedOrgs[ws.OrgID] = true
 			} else if err != nil {
 				return err
 			}
@@ -72,24 +88,25 @@ func markWorkspaceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[s
 	}
 }
 
-func markArchivesOf(tx *store.Tx, ws *workspace.Workspace, used map[store.Blob]bool) error {
+// addWorkspace adds the archives of a workspace's code, and of its open and needed runs.
+func (uses archiveUses) addWorkspace(tx *store.Tx, ws *workspace.Workspace) error {
 	if ws.Removed {
 		return nil
 	}
 	if damage := tx.Damage(ws.ID); damage != nil {
 		return damage
 	}
-	used[blob.Archive(ws.OrgID, ws.Archive)] = true
+	uses.used[blob.Archive(ws.OrgID, ws.Archive)] = true
 	if ws.ConfigVersionID != "" {
 		cv, err := tx.ConfigVersion(ws.ConfigVersionID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the configuration version: %w", err)
 		}
-		used[blob.Archive(ws.OrgID, cv.Archive)] = true
+		uses.used[blob.Archive(ws.OrgID, cv.Archive)] = true
 	}
 	open, err := tx.OpenRuns(ws.ID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the open runs: %w", err)
 	}
 	ids := map[string]bool{}
 	for _, id := range neededRuns(ws) {
@@ -101,14 +118,14 @@ func markArchivesOf(tx *store.Tx, ws *workspace.Workspace, used map[store.Blob]b
 	for id := range ids {
 		in, err := usecase.Optional(blob.RunInputs(id).Get(tx))
 		if err != nil {
-			return err
+			return fmt.Errorf("read a run's inputs: %w", err)
 		}
-		used[blob.Archive(ws.OrgID, in.Archive)] = true
+		uses.used[blob.Archive(ws.OrgID, in.Archive)] = true
 	}
 	return nil
 }
 
-func markSourceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[string]bool) error {
+func (uses archiveUses) addSources(tx *store.Tx) error {
 	for after := ""; ; {
 		sources, err := tx.SourcesAfter(after, usecase.PageSize)
 		if err != nil || len(sources) == 0 {
@@ -116,9 +133,11 @@ func markSourceArchives(tx *store.Tx, used map[store.Blob]bool, damaged map[stri
 		}
 		for _, src := range sources {
 			after = src.ID
-			damaged[src.OrgID] = damaged[src.OrgID] || tx.Damage(src.ID) != nil
-			used[blob.Archive(src.OrgID, src.Archive)] = true
-			used[blob.Archive(src.OrgID, src.Uploaded)] = true
+			if tx.Damage(src.ID) != nil {
+				uses.damagedOrgs[src.OrgID] = true
+			}
+			uses.used[blob.Archive(src.OrgID, src.Archive)] = true
+			uses.used[blob.Archive(src.OrgID, src.Uploaded)] = true
 		}
 	}
 }

@@ -3,7 +3,7 @@ package variables
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service reads and changes variables and variable sets.
 type Service struct {
 	*usecase.Env
 }

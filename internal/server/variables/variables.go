@@ -2,6 +2,7 @@ package variables
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/variable"
@@ -28,7 +29,7 @@ func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref authz.R
 		func(tx *store.Tx, ws *workspace.Workspace) ([]variable.Sourced, error) {
 			loaded, err := inputs.Load(tx, ws)
 			if err != nil {
-				return nil, err
+				return nil, fmt.Errorf("load the workspace's inputs: %w", err)
 			}
 			all := loaded.Sources.Explained()
 			for i := range all {
@@ -38,7 +39,7 @@ func (s *Service) AllVariables(ctx context.Context, c access.Caller, ref authz.R
 		})
 }
 
-// AddVariable adds a variable. If one has its key and category, replace says whether that is an error.
+// AddVariable adds a variable. A variable with the same key and category is an error, unless replace is set.
 func (s *Service) AddVariable(
 	ctx context.Context, c access.Caller, ref authz.Ref, v variable.Variable, replace bool,
 ) (variable.Variable, error) {
@@ -61,7 +62,7 @@ func (s *Service) saveVariable(
 			return err
 		}
 		if err := wtx.Tx.SaveVariable(wtx.Workspace.ID, v); err != nil {
-			return err
+			return fmt.Errorf("save the variable: %w", err)
 		}
 		return variableChanged(wtx, c, "variable.set", v)
 	})
@@ -76,12 +77,13 @@ func (s *Service) DeleteVariable(ctx context.Context, c access.Caller, ref authz
 			return err
 		}
 		if err := wtx.Tx.DeleteVariable(id); err != nil {
-			return err
+			return fmt.Errorf("delete the variable: %w", err)
 		}
 		return variableChanged(wtx, c, "variable.delete", v)
 	})
 }
 
+// variableChanged audits a change, and reloads the workspace's inputs so that the commit sees the new value.
 func variableChanged(wtx *lifecycle.WorkspaceTx, c access.Caller, action string, v variable.Variable) error {
 	if err := wtx.Audit(c, action, "%s %s", v.Category, v.Key); err != nil {
 		return err

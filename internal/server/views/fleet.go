@@ -2,7 +2,7 @@ package views
 
 import (
 	"context"
-	"maps"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -17,123 +17,174 @@ import (
 )
 
 const (
-	// maxAttention is how many workspaces that need a person a fleet lists.
+	// maxAttention is how many workspaces Fleet.Attention lists.
 	maxAttention = 5
 	// maxStacks is how many stacks a fleet offers to filter by.
 	maxStacks = 500
 )
 
-// attentionPhases are those that a person must end, the most urgent first.
+// attentionPhases are the phases that only a person can end, the most urgent first.
 var attentionPhases = []workspace.Phase{workspace.Held, workspace.Failed, workspace.NeedsApproval, workspace.Drifted}
 
 // Fleet is an overview of the workspaces that match a filter.
 type Fleet struct {
-	// Counts and Attention pay no heed to the filter's phases.
+	// Counts ignores the filter's phases, and so does Attention.
 	Counts map[workspace.Phase]int
-	// Attention is the most urgent of those that need a person. Only the first part of a fleet has it.
+	// Attention has the most urgent of the workspaces that need a person. It is empty unless the offset is zero.
 	Attention  usecase.Slice[protocol.Workspace]
 	Workspaces usecase.Slice[protocol.Workspace]
-	// Stacks are those of the whole organization.
+	// Stacks are the stacks of the whole organization.
 	Stacks []string
 	// Administered says that the caller is an admin of every workspace listed.
 	Administered bool
 }
 
-// Fleet reads a part of the workspaces that match, by name. Its cost grows only with an index of them all.
+// Fleet reads a part of the workspaces that match, by name. The other workspaces are only counted, from an index.
 func (s *Service) Fleet(
 	ctx context.Context, c access.Caller, orgName string, filter search.WorkspaceFilter, offset, limit int,
 ) (Fleet, error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (fleet Fleet, err error) {
-		fleet.Administered = true
-		list := func(phases []workspace.Phase, offset, limit int) (described []protocol.Workspace, err error) {
-			narrowed := filter
-			narrowed.Phases = phases
-			found, err := tx.Fleet(c, orgID, narrowed, store.ByName, offset, limit)
-			if err != nil {
-				return nil, err
-			}
-			for _, ws := range found {
-				fleet.Administered = fleet.Administered && c.Can(access.Admin, ws.Scope())
-			}
-			return s.describeWorkspaces(tx, found)
-		}
-		fleet.Counts, fleet.Workspaces.Total, err = countFleet(tx, c, orgID, filter)
-		if err != nil {
-			return fleet, err
-		}
-		fleet.Workspaces.Items, err = list(filter.Phases, offset, limit)
-		if err != nil {
-			return fleet, err
-		}
-		for _, phase := range append(slices.Clip(attentionPhases), workspace.Deleting) {
-			if fleet.Counts[phase] == 0 || offset > 0 {
-				continue
-			}
-			some, count := []protocol.Workspace(nil), fleet.Counts[phase]
-			if phase == workspace.Deleting {
-				// A delete needs a person once it has stopped, which only its row tells.
-				some, err = list([]workspace.Phase{phase}, 0, limit)
-				some = slices.DeleteFunc(some, func(ws protocol.Workspace) bool { return ws.Status.Busy })
-				count = len(some)
-			} else if room := maxAttention - len(fleet.Attention.Items); room > 0 {
-				some, err = list([]workspace.Phase{phase}, 0, room)
-			}
-			if err != nil {
-				return fleet, err
-			}
-			all := append(fleet.Attention.Items, some...)
-			fleet.Attention = usecase.Slice[protocol.Workspace]{
-				Items: all[:min(len(all), maxAttention)],
-				Total: fleet.Attention.Total + count,
-			}
-		}
-		if offset == 0 {
-			if err := s.addStalled(tx, c, orgID, filter, &fleet.Attention); err != nil {
-				return fleet, err
-			}
-		}
-		fleet.Stacks, err = tx.FleetStacks(c, orgID, maxStacks)
-		return fleet, err
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (Fleet, error) {
+		r := fleetReader{service: s, tx: tx, caller: c, orgID: orgID, filter: filter}
+		err := r.read(offset, limit)
+		return r.fleet, err
 	})
 }
 
-// addStalled adds the workspaces that need a person although their phase does not say so.
-func (s *Service) addStalled(
-	tx *store.Tx, c access.Caller, orgID string, filter search.WorkspaceFilter, attention *usecase.Slice[protocol.Workspace],
-) (err error) {
-	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
-	filter.Stalled = true
-	filter.UnservedPools, err = s.unservedPools(tx, orgID)
+// fleetReader fills in a Fleet from one snapshot.
+type fleetReader struct {
+	service *Service
+	tx      *store.Tx
+	caller  access.Caller
+	orgID   string
+	filter  search.WorkspaceFilter
+	fleet   Fleet
+}
+
+func (r *fleetReader) read(offset, limit int) (err error) {
+	r.fleet.Administered = true
+	r.fleet.Counts, r.fleet.Workspaces.Total, err = countFleet(r.tx, r.caller, r.orgID, r.filter)
 	if err != nil {
 		return err
 	}
-	counts, err := tx.FleetCounts(c, orgID, filter)
-	if err != nil || len(counts) == 0 {
+	r.fleet.Workspaces.Items, err = r.list(offset, limit, r.filter.Phases...)
+	if err != nil {
 		return err
 	}
+	if offset == 0 {
+		if err := r.addUrgent(); err != nil {
+			return err
+		}
+		if err := r.addStoppedDeletes(limit); err != nil {
+			return err
+		}
+		if err := r.addStalled(); err != nil {
+			return err
+		}
+	}
+	r.fleet.Stacks, err = r.tx.FleetStacks(r.caller, r.orgID, maxStacks)
+	if err != nil {
+		return fmt.Errorf("list the stacks: %w", err)
+	}
+	return nil
+}
+
+// list describes a part of the matching workspaces that are in the given phases.
+func (r *fleetReader) list(offset, limit int, phases ...workspace.Phase) ([]protocol.Workspace, error) {
+	filter := r.filter
+	filter.Phases = phases
+	found, err := r.tx.Fleet(r.caller, r.orgID, filter, store.ByName, offset, limit)
+	if err != nil {
+		return nil, fmt.Errorf("list the workspaces: %w", err)
+	}
+	for _, ws := range found {
+		if !r.caller.Can(access.Admin, ws.Scope()) {
+			r.fleet.Administered = false
+		}
+	}
+	return r.service.describeWorkspaces(r.tx, found)
+}
+
+// room is how many more workspaces Attention can list.
+func (r *fleetReader) room() int { return maxAttention - len(r.fleet.Attention.Items) }
+
+// addUrgent adds to Attention the workspaces whose phase says that they need a person.
+func (r *fleetReader) addUrgent() error {
+	attention := &r.fleet.Attention
+	for _, phase := range attentionPhases {
+		attention.Total += r.fleet.Counts[phase]
+		if r.fleet.Counts[phase] == 0 || r.room() == 0 {
+			continue
+		}
+		urgent, err := r.list(0, r.room(), phase)
+		if err != nil {
+			return err
+		}
+		attention.Items = append(attention.Items, urgent...)
+	}
+	return nil
+}
+
+// addStoppedDeletes adds to Attention the deletes that have stopped. No index tells those from deletes under way,
+// so it reads up to limit workspaces.
+func (r *fleetReader) addStoppedDeletes(limit int) error {
+	if r.fleet.Counts[workspace.Deleting] == 0 {
+		return nil
+	}
+	deleting, err := r.list(0, limit, workspace.Deleting)
+	if err != nil {
+		return err
+	}
+	stopped := slices.DeleteFunc(deleting, func(ws protocol.Workspace) bool { return ws.Status.Busy })
+	attention := &r.fleet.Attention
+	attention.Total += len(stopped)
+	attention.Items = append(attention.Items, stopped[:min(len(stopped), r.room())]...)
+	return nil
+}
+
+// addStalled adds to Attention the workspaces that need a person although their phase does not say so.
+func (r *fleetReader) addStalled() error {
+	unserved, err := r.service.unservedPools(r.tx, r.orgID)
+	if err != nil {
+		return err
+	}
+	filter := r.filter
+	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
+	filter.Stalled = true
+	filter.UnservedPools = unserved
+	counts, err := r.tx.FleetCounts(r.caller, r.orgID, filter)
+	if err != nil {
+		return fmt.Errorf("count the stalled workspaces: %w", err)
+	}
+	if len(counts) == 0 {
+		return nil
+	}
+	attention := &r.fleet.Attention
 	for _, n := range counts {
 		attention.Total += n
 	}
-	found, err := tx.Fleet(c, orgID, filter, store.ByName, 0, maxAttention-len(attention.Items))
+	found, err := r.tx.Fleet(r.caller, r.orgID, filter, store.ByName, 0, r.room())
+	if err != nil {
+		return fmt.Errorf("list the stalled workspaces: %w", err)
+	}
+	stalled, err := r.service.describeWorkspaces(r.tx, found)
 	if err != nil {
 		return err
 	}
-	described, err := s.describeWorkspaces(tx, found)
-	attention.Items = append(attention.Items, described...)
-	return err
+	attention.Items = append(attention.Items, stalled...)
+	return nil
 }
 
 // unservedPools returns the IDs of the organization's pools, and of the default one, that have no live worker.
 func (s *Service) unservedPools(tx *store.Tx, orgID string) ([]string, error) {
 	pools, err := tx.Pools(orgID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the pools: %w", err)
 	}
 	var ids []string
 	for _, p := range append(pools, inputs.DefaultPool()) {
 		served, err := tx.PoolIsServed(p.ID, s.Now().Add(-pool.Silence))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("look for live workers: %w", err)
 		}
 		if !served {
 			ids = append(ids, p.ID)
@@ -142,126 +193,20 @@ func (s *Service) unservedPools(tx *store.Tx, orgID string) ([]string, error) {
 	return ids, nil
 }
 
-// countFleet counts by phase whatever the filter's phases, and adds up those that it asks for.
+// countFleet counts the matching workspaces of every phase. The total covers only the filter's phases.
 func countFleet(
 	tx *store.Tx, c access.Caller, orgID string, filter search.WorkspaceFilter,
 ) (counts map[workspace.Phase]int, total int, err error) {
 	wanted := filter.Phases
 	filter.Phases = nil
 	counts, err = tx.FleetCounts(c, orgID, filter)
+	if err != nil {
+		return nil, 0, fmt.Errorf("count the workspaces: %w", err)
+	}
 	for phase, n := range counts {
 		if len(wanted) == 0 || slices.Contains(wanted, phase) {
 			total += n
 		}
 	}
-	return counts, total, err
-}
-
-// FleetGraph is a part of how workspaces depend on each other.
-type FleetGraph struct {
-	Workspaces usecase.Slice[protocol.GraphNode]
-	// Beyond are upstreams that were not asked for. One that is missing or hidden has only its name.
-	Beyond []protocol.GraphNode
-	Stacks []string
-}
-
-// FleetGraph reads the graph of at most limit workspaces that match, stack by stack.
-func (s *Service) FleetGraph(
-	ctx context.Context, c access.Caller, orgName string, filter search.WorkspaceFilter, limit int,
-) (FleetGraph, error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (graph FleetGraph, err error) {
-		_, total, err := countFleet(tx, c, orgID, filter)
-		if err != nil {
-			return graph, err
-		}
-		found, err := tx.Fleet(c, orgID, filter, store.ByStack, 0, limit)
-		if err != nil {
-			return graph, err
-		}
-		return s.graphOf(tx, c, orgID, usecase.Slice[*workspace.Workspace]{Items: found, Total: total}, limit)
-	})
-}
-
-// GraphAround reads the graph of a workspace and of all that is upstream or downstream of it, the
-// nearest first, up to limit workspaces. It does not look past one that the caller may not read.
-func (s *Service) GraphAround(ctx context.Context, c access.Caller, ref authz.Ref, limit int) (FleetGraph, error) {
-	return authz.ReadWorkspace(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (FleetGraph, error) {
-		upstreams, err := tx.UpstreamGraph(ws.OrgID)
-		if err != nil {
-			return FleetGraph{}, err
-		}
-		dependents := map[string][]string{}
-		for _, name := range slices.Sorted(maps.Keys(upstreams)) {
-			for _, up := range upstreams[name] {
-				dependents[up] = append(dependents[up], name)
-			}
-		}
-		near := usecase.Slice[*workspace.Workspace]{Items: []*workspace.Workspace{ws}, Total: 1}
-		seen := map[string]bool{ws.Name: true}
-		fronts := [][]*workspace.Workspace{{ws}, {ws}}
-		for len(fronts[0])+len(fronts[1]) > 0 && near.Total <= limit {
-			for i, neighbours := range []map[string][]string{upstreams, dependents} {
-				var names []string
-				for _, from := range fronts[i] {
-					for _, name := range neighbours[from.Name] {
-						if !seen[name] && len(names) <= limit {
-							seen[name] = true
-							names = append(names, name)
-						}
-					}
-				}
-				fronts[i], err = ReadableNamed(tx, c, ws.OrgID, names)
-				if err != nil {
-					return FleetGraph{}, err
-				}
-				near.Items = append(near.Items, fronts[i]...)
-				near.Total = near.Total + len(fronts[i])
-			}
-		}
-		near.Items = near.Items[:min(near.Total, limit)]
-		return s.graphOf(tx, c, ws.OrgID, near, limit)
-	})
-}
-
-func ReadableNamed(tx *store.Tx, c access.Caller, orgID string, names []string) ([]*workspace.Workspace, error) {
-	found, err := tx.WorkspacesNamed(orgID, names)
-	return slices.DeleteFunc(found, func(ws *workspace.Workspace) bool { return !c.Can(access.Read, ws.Scope()) }), err
-}
-
-func (s *Service) graphOf(
-	tx *store.Tx, c access.Caller, orgID string, chosen usecase.Slice[*workspace.Workspace], limit int,
-) (graph FleetGraph, err error) {
-	beyond := map[string]protocol.GraphNode{}
-	for _, ws := range chosen.Items {
-		graph.Workspaces.Items = append(graph.Workspaces.Items, s.graphNode(ws))
-		for _, name := range ws.Spec.Upstreams() {
-			beyond[name] = protocol.GraphNode{Name: name}
-		}
-	}
-	for _, ws := range chosen.Items {
-		delete(beyond, ws.Name)
-	}
-	names := slices.Sorted(maps.Keys(beyond))
-	names = names[:min(len(names), limit)]
-	found, err := ReadableNamed(tx, c, orgID, names)
-	if err != nil {
-		return graph, err
-	}
-	for _, ws := range found {
-		beyond[ws.Name] = protocol.GraphNode{Name: ws.Name, Phase: shownStatus(s.Env, ws).Phase, Stack: ws.Stack}
-	}
-	for _, name := range names {
-		graph.Beyond = append(graph.Beyond, beyond[name])
-	}
-	graph.Workspaces.Total = chosen.Total
-	graph.Stacks, err = tx.FleetStacks(c, orgID, maxStacks)
-	return graph, err
-}
-
-func (s *Service) graphNode(ws *workspace.Workspace) protocol.GraphNode {
-	node := protocol.GraphNode{Name: ws.Name, Phase: shownStatus(s.Env, ws).Phase, Stack: ws.Stack}
-	for _, up := range ws.Spec.Upstreams() {
-		node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: OutputsUsed(ws.Spec, up)})
-	}
-	return node
+	return counts, total, nil
 }

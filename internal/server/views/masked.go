@@ -20,7 +20,7 @@ func KeptChanges(tx *store.Tx, runID string) (changes, asides []run.Change, err 
 	return changes, asides, err
 }
 
-// LateMasker hides what became a secret after the run began. For most runs it is nil.
+// LateMasker hides the values that became secrets after the run began. For most runs it returns nil.
 func LateMasker(tx *store.Tx, r *run.Run) (*mask.Masker, error) {
 	late, err := usecase.Optional(blob.LateSecrets(r.WorkspaceID).Get(tx))
 	if err != nil {
@@ -32,7 +32,7 @@ func LateMasker(tx *store.Tx, r *run.Run) (*mask.Masker, error) {
 	return late.Masker(), nil
 }
 
-// ShownChanges is keptChanges for a person.
+// ShownChanges reads a run's planned changes and asides, with late secrets masked.
 func ShownChanges(tx *store.Tx, r *run.Run) (changes, asides []run.Change, err error) {
 	masker, err := LateMasker(tx, r)
 	if err != nil {
@@ -42,7 +42,7 @@ func ShownChanges(tx *store.Tx, r *run.Run) (changes, asides []run.Change, err e
 	return run.MaskChanges(changes, masker), run.MaskChanges(asides, masker), err
 }
 
-// ShownLog is ReadLog for a person.
+// ShownLog reads a part of a phase's log, with late secrets masked.
 func ShownLog(tx *store.Tx, r *run.Run, phase run.Phase, offset, limit int64) ([]byte, error) {
 	masker, err := LateMasker(tx, r)
 	if err != nil {
@@ -56,7 +56,7 @@ func ShownLog(tx *store.Tx, r *run.Run, phase run.Phase, offset, limit int64) ([
 	lead := min(offset, margin)
 	around, err := tx.ReadLog(r.ID, phase, offset-lead, lead+limit+margin)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the log: %w", err)
 	}
 	size := int64(len(around))
 	return masker.Log(around)[min(lead, size):min(lead+limit, size)], nil

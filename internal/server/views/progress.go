@@ -1,127 +1,89 @@
 package views
 
 import (
+	"context"
 	"encoding/json"
-	"maps"
-	"slices"
+	"fmt"
+	"time"
 
+	"furrow/internal/archive"
 	"furrow/internal/core/access"
-	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/sleep"
 )
 
-// FollowsInputs reports whether a change of the workspace's inputs starts an apply.
-func FollowsInputs(ws *workspace.Workspace) bool { return ws.Spec.Declared() && ws.Deletion == nil }
-
-// WatchWorkspaces marks the named workspaces, and finds what is downstream of them and of the users.
-func WatchWorkspaces(
-	env *usecase.Env, tx *store.Tx, c access.Caller, orgID string, named, users []string,
-) (*protocol.Watch, error) {
-	upstreams, err := tx.UpstreamGraph(orgID)
+// Progress reads some workspaces' phases. It is a long poll, which ends once they differ from what the client has.
+func (s *Service) Progress(
+	ctx context.Context, c access.Caller, orgName string, req protocol.ProgressRequest,
+) (progress protocol.Progress, err error) {
+	orgID, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
+		return orgID, nil
+	})
 	if err != nil {
-		return nil, err
+		return progress, err
 	}
-	watch := &protocol.Watch{Users: users}
-	downstream := downstreamOf(upstreams, slices.Concat(named, users))
-	for some := range slices.Chunk(slices.Concat(named, slices.Sorted(maps.Keys(downstream))), usecase.PageSize) {
-		found, err := ReadableNamed(tx, c, orgID, some)
-		if err != nil {
-			return nil, err
+	err = s.Await(ctx, orgID, usecase.LongPoll, func() (bool, error) {
+		// Reading many workspaces after each of their commits would cost more than the commits.
+		if req.Since != "" {
+			sleep.For(ctx, min(time.Duration(len(req.Names))*5*time.Millisecond, time.Second))
 		}
+		progress, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Progress, error) {
+			return s.progress(tx, c, orgID, req)
+		})
+		return progress.Version != req.Since, err
+	})
+	return progress, err
+}
+
+func (s *Service) progress(
+	tx *store.Tx, c access.Caller, orgID string, req protocol.ProgressRequest,
+) (protocol.Progress, error) {
+	progress := protocol.Progress{Workspaces: []protocol.WorkspaceProgress{}}
+	found, err := ReadableNamed(tx, c, orgID, req.Names)
+	if err != nil {
+		return progress, err
+	}
+	progress.Superseded, err = s.superseded(tx, orgID, req.Marks, found)
+	if err != nil {
+		return progress, err
+	}
+	if req.Watch {
+		var names []string
 		for _, ws := range found {
-			if !downstream[ws.Name] {
-				mark, err := markWorkspace(env, ws)
-				if err != nil {
-					return nil, err
-				}
-				watch.Marks = append(watch.Marks, mark)
-			} else if FollowsInputs(ws) {
-				watch.Downstream = append(watch.Downstream, protocol.Dependent{Name: ws.Name, Flow: ws.UpstreamValuesHash})
-			}
+			names = append(names, ws.Name)
 		}
-	}
-	return watch, nil
-}
-
-// downstreamOf returns all that depends on the roots, however far away, less the roots themselves.
-func downstreamOf(upstreams map[string][]string, roots []string) map[string]bool {
-	dependents := map[string][]string{}
-	for name, ups := range upstreams {
-		for _, up := range ups {
-			dependents[up] = append(dependents[up], name)
-		}
-	}
-	found := map[string]bool{}
-	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
-		for _, name := range dependents[queue[0]] {
-			if !found[name] {
-				found[name] = true
-				queue = append(queue, name)
-			}
-		}
-	}
-	for _, root := range roots {
-		delete(found, root)
-	}
-	return found
-}
-
-// markWorkspace leaves out the settings that change how a run goes, but not what it deploys.
-func markWorkspace(env *usecase.Env, ws *workspace.Workspace) (protocol.Mark, error) {
-	spec := ws.Spec
-	spec.Approval = ""
-	spec.Timeout = ""
-	spec.Retry = nil
-	spec.Sync = nil
-	spec.Gateway = nil
-	encoded, err := json.Marshal(spec)
-	return protocol.Mark{
-		Kind:   protocol.KindWorkspace,
-		Name:   ws.Name,
-		Digest: env.Store.Fingerprint("mark "+ws.ID, encoded),
-	}, err
-}
-
-func MarkDocument(env *usecase.Env, doc *store.Document) (protocol.Mark, error) {
-	encoded, err := json.Marshal(doc.Spec)
-	return protocol.Mark{Kind: doc.Kind, Name: doc.Name, Digest: env.Store.Fingerprint("mark "+doc.ID, encoded)}, err
-}
-
-// superseded returns the marks that no longer stand. A digest is keyed, so a made-up one says nothing of what exists.
-func (s *Service) superseded(
-	tx *store.Tx, orgID string, marks []protocol.Mark, workspaces []*workspace.Workspace,
-) ([]protocol.Mark, error) {
-	byName := map[string]*workspace.Workspace{}
-	for _, ws := range workspaces {
-		byName[ws.Name] = ws
-	}
-	var stale []protocol.Mark
-	for _, mark := range marks {
-		var now protocol.Mark
-		var err error
-		if mark.Kind != protocol.KindWorkspace {
-			now, err = s.currentMark(tx, orgID, mark)
-		} else if ws := byName[mark.Name]; ws != nil {
-			now, err = markWorkspace(s.Env, ws)
-		} else {
-			continue // Its missing line says that it is gone.
-		}
+		progress.Watch, err = WatchWorkspaces(s.Env, tx, c, orgID, names, nil)
 		if err != nil {
-			return nil, err
-		}
-		if now != mark {
-			stale = append(stale, mark)
+			return progress, err
 		}
 	}
-	return stale, nil
-}
-
-func (s *Service) currentMark(tx *store.Tx, orgID string, of protocol.Mark) (protocol.Mark, error) {
-	doc, err := usecase.Optional(tx.Document(orgID, of.Kind, of.Name))
-	if doc == nil {
-		return protocol.Mark{}, err
+	for _, ws := range found {
+		line := protocol.WorkspaceProgress{
+			Member:      Member(s.Env, ws),
+			Reason:      ws.ShownStatus(s.Now()).Reason,
+			SourceError: ws.Status.SourceError,
+			Flow:        ws.UpstreamValuesHash,
+			Due:         ws.Due(s.Now()),
+		}
+		line.Run, err = ShownRun(tx, ws)
+		if err != nil {
+			return progress, err
+		}
+		if ws.Spec.Declared() {
+			line.Undeclared = ws.Undeclared
+		}
+		if err := explainWait(s.Env, tx, ws, line.Run, &line.Reason, &line.Message); err != nil {
+			return progress, err
+		}
+		progress.Workspaces = append(progress.Workspaces, line)
 	}
-	return MarkDocument(s.Env, doc)
+	encoded, err := json.Marshal(progress)
+	if err != nil {
+		return progress, fmt.Errorf("encode the progress: %w", err)
+	}
+	progress.Version = archive.Digest(encoded)
+	return progress, nil
 }

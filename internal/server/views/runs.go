@@ -2,6 +2,7 @@ package views
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -13,29 +14,13 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// Affected names the workspaces that a run affects: those of its project, then the others that the caller may read.
-func Affected(tx *store.Tx, c access.Caller, r Run) ([]string, error) {
-	names := slices.Clone(r.Affects)
-	for some := range slices.Chunk(r.AffectsElsewhere, usecase.PageSize) {
-		found, err := ReadableNamed(tx, c, r.Workspace.OrgID, some)
-		if err != nil {
-			return nil, err
-		}
-		for _, ws := range found {
-			names = append(names, ws.Name)
-		}
-	}
-	slices.Sort(names[len(r.Affects):])
-	return names, nil
-}
-
 // Run is a run with its workspace.
 type Run struct {
 	*run.Run
 	Workspace Workspace
 }
 
-// ReadRun checks the caller's right, and reads something of a run. A run outlives its workspace.
+// ReadRun checks that the caller may read a run, and passes the run to fn. The run's workspace may have been removed.
 func ReadRun[T any](
 	ctx context.Context, env *usecase.Env, c access.Caller, id string, fn func(*store.Tx, Run) (T, error),
 ) (T, error) {
@@ -52,10 +37,11 @@ func ReadRun[T any](
 		if err != nil {
 			return none, err
 		}
-		return fn(tx, Run{r, found})
+		return fn(tx, Run{Run: r, Workspace: found})
 	})
 }
 
+// DescribeRun returns a run in its native form, without its planned changes.
 func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 	return protocol.Run{
 		ID:          r.ID,
@@ -80,4 +66,41 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Done:        r.Done(),
 		Timeline:    r.Timeline,
 	}
+}
+
+// Affected names the workspaces that a run affects: those of its project, then the others that the caller may read.
+func Affected(tx *store.Tx, c access.Caller, r Run) ([]string, error) {
+	names := slices.Clone(r.Affects)
+	for page := range slices.Chunk(r.AffectsElsewhere, usecase.PageSize) {
+		found, err := ReadableNamed(tx, c, r.Workspace.OrgID, page)
+		if err != nil {
+			return nil, err
+		}
+		for _, ws := range found {
+			names = append(names, ws.Name)
+		}
+	}
+	slices.Sort(names[len(r.Affects):])
+	return names, nil
+}
+
+// WithWorkspaces pairs each run with its workspace, which it reads only once.
+func WithWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
+	owners := map[string]Workspace{}
+	for _, r := range runs {
+		owner, known := owners[r.WorkspaceID]
+		if !known {
+			ws, err := tx.WorkspaceOrPlaceholder(r.WorkspaceID)
+			if err != nil {
+				return nil, fmt.Errorf("read the run's workspace: %w", err)
+			}
+			owner, err = WithOrg(tx, ws)
+			if err != nil {
+				return nil, err
+			}
+			owners[ws.ID] = owner
+		}
+		all = append(all, Run{Run: r, Workspace: owner})
+	}
+	return all, nil
 }

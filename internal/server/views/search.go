@@ -2,9 +2,9 @@ package views
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/run"
 	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
@@ -25,15 +25,19 @@ func (s *Service) SearchWorkspaces(
 		})
 }
 
+// SearchWorkspaces is Service.SearchWorkspaces within a transaction, for a caller known to belong to the organization.
 func SearchWorkspaces(
 	tx *store.Tx, c access.Caller, org access.Organization, q search.WorkspaceQuery,
 ) (found usecase.Slice[Workspace], err error) {
-	some, total, err := tx.SearchWorkspaces(c, org.ID, q)
-	for _, ws := range some {
+	matches, total, err := tx.SearchWorkspaces(c, org.ID, q)
+	if err != nil {
+		return found, fmt.Errorf("search the workspaces: %w", err)
+	}
+	for _, ws := range matches {
 		found.Items = append(found.Items, Workspace{Workspace: ws, Org: org.Name})
 	}
 	found.Total = total
-	return found, err
+	return found, nil
 }
 
 // Runs reads a part of a workspace's runs that match, newest first.
@@ -62,29 +66,9 @@ func searchRuns(tx *store.Tx, c access.Caller, orgID string, q search.RunQuery) 
 	}
 	runs, total, err := tx.SearchRuns(c, orgID, q)
 	if err != nil {
-		return found, err
+		return found, fmt.Errorf("search the runs: %w", err)
 	}
 	found.Total = total
 	found.Items, err = WithWorkspaces(tx, runs)
 	return found, err
-}
-
-func WithWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
-	owners := map[string]Workspace{}
-	for _, r := range runs {
-		owner, known := owners[r.WorkspaceID]
-		if !known {
-			ws, err := tx.WorkspaceOrPlaceholder(r.WorkspaceID)
-			if err != nil {
-				return nil, err
-			}
-			owner, err = WithOrg(tx, ws)
-			if err != nil {
-				return nil, err
-			}
-			owners[ws.ID] = owner
-		}
-		all = append(all, Run{Run: r, Workspace: owner})
-	}
-	return all, nil
 }

@@ -3,7 +3,7 @@ package views
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service answers the reads of the pages and the APIs.
 type Service struct {
 	*usecase.Env
 }

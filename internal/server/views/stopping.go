@@ -8,8 +8,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-// rightToStop returns the right that the caller needs to cancel, force-cancel or discard a run.
-// For their own plan that is the right which let them start it. A team token's runs are its team's own.
+// rightToStop returns the right that the caller needs to cancel, force-cancel or discard a run. Whoever started a plan
+// may stop it with the right to plan. A run that a team's token started belongs to every member of the team.
 func rightToStop(c access.Caller, r *run.Run) access.Right {
 	own := r.CreatorID != "" && (r.CreatorID == c.ID || slices.Contains(c.Teams, r.CreatorID))
 	// Once a saved plan is confirmed, it is the apply of whoever confirmed it.
@@ -22,6 +22,7 @@ func rightToStop(c access.Caller, r *run.Run) access.Right {
 // MayStop reports whether the caller may cancel, force-cancel and discard the run.
 func (r Run) MayStop(c access.Caller) bool { return c.Can(rightToStop(c, r.Run), r.Workspace.Scope()) }
 
+// RightToAct returns the right that the caller needs to approve, discard or cancel a run.
 func RightToAct(c access.Caller, r *run.Run, action protocol.RunAction) access.Right {
 	if action == protocol.Approve {
 		return access.Write

@@ -3,7 +3,6 @@ package views
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
@@ -17,45 +16,48 @@ import (
 	"furrow/internal/sleep"
 )
 
-// watchRest is the least time between two looks at a subject.
-const watchRest = 150 * time.Millisecond
+// watchInterval is the least time between two reads of a subject.
+const watchInterval = 150 * time.Millisecond
 
-// Subject is what someone watches: a run if it has one, or else a workspace, or else an organization's workspaces.
+// Subject is what a page watches: a run if RunID is set, or else a workspace, or else the whole organization.
 type Subject struct {
 	Org, Workspace, RunID string
 }
 
-// Stamp returns text that changes when the subject may have, on whichever server. While that text is
-// since, it waits a while for a change. Each look costs a few reads by key, or a sum over one index.
+// Stamp returns text that changes whenever the subject may have changed, on any server. It is a long poll, which ends
+// once the text differs from since. Each read costs a few look-ups by key, or a sum over one index.
 func (s *Service) Stamp(ctx context.Context, c access.Caller, subject Subject, since string) (stamp string, err error) {
 	watched, err := s.findWatched(ctx, c, subject)
 	if err != nil {
 		return "", err
 	}
-	looks := 0
+	reads := 0
 	err = s.Await(ctx, watched.topic, usecase.LongPoll, func() (bool, error) {
 		// In a large fleet, some workspace commits all the time.
-		looks++
-		if looks > 1 {
-			sleep.For(ctx, watchRest)
+		reads++
+		if reads > 1 {
+			sleep.For(ctx, watchInterval)
 		}
-		seen, err := usecase.View(ctx, s.Env, watched.look)
+		seen, err := usecase.View(ctx, s.Env, watched.read)
 		stamp = archive.Digest([]byte(seen))[:16]
 		return stamp != since, err
 	})
 	return stamp, err
 }
 
+// watched is how to notice a subject's changes.
 type watched struct {
+	// topic is notified of the commits that may change the subject.
 	topic string
-	look  func(*store.Tx) (string, error)
+	// read returns text that differs after each change.
+	read func(*store.Tx) (string, error)
 }
 
 func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subject) (watched, error) {
 	switch {
 	case subject.RunID != "":
 		return ReadRun(ctx, s.Env, c, subject.RunID, func(_ *store.Tx, r Run) (watched, error) {
-			return watched{r.ID, func(tx *store.Tx) (string, error) { return lookAtRun(tx, r.ID) }}, nil
+			return watched{r.ID, func(tx *store.Tx) (string, error) { return runVersion(tx, r.ID) }}, nil
 		})
 	case subject.Workspace != "":
 		return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: subject.Org, Name: subject.Workspace},
@@ -74,18 +76,31 @@ func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subj
 	})
 }
 
-func lookAtRun(tx *store.Tx, id string) (string, error) {
+// runVersion returns text that changes with a run, its logs and, until the run ends, its workspace.
+func runVersion(tx *store.Tx, id string) (string, error) {
 	r, err := tx.Run(id)
 	if err != nil {
 		return "", authz.NameNotFound(err, "run %q", id)
 	}
 	var saves int64
 	if !r.Done() {
-		// What it waits for is in its workspace.
+		// The workspace says what the run waits for.
 		saves, err = tx.WorkspaceSaves(r.WorkspaceID)
+		if err != nil {
+			return "", fmt.Errorf("count the workspace's saves: %w", err)
+		}
 	}
-	planned, planErr := tx.LogSize(id, run.PlanPhase)
-	applied, applyErr := tx.LogSize(id, run.ApplyPhase)
-	encoded, encodeErr := json.Marshal(r)
-	return fmt.Sprint(string(encoded), saves, planned, applied), errors.Join(err, planErr, applyErr, encodeErr)
+	planned, err := tx.LogSize(id, run.PlanPhase)
+	if err != nil {
+		return "", fmt.Errorf("measure the plan's log: %w", err)
+	}
+	applied, err := tx.LogSize(id, run.ApplyPhase)
+	if err != nil {
+		return "", fmt.Errorf("measure the apply's log: %w", err)
+	}
+	encoded, err := json.Marshal(r)
+	if err != nil {
+		return "", fmt.Errorf("encode the run: %w", err)
+	}
+	return fmt.Sprint(string(encoded), saves, planned, applied), nil
 }
