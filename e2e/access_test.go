@@ -25,7 +25,10 @@ func TestLevelsThroughTheStockCLIs(t *testing.T) {
 
 		c.try("init").exits(1).says("team:devs has none")
 		grant("read")
+		c.try("init").exits(1).says("reading it needs plan access")
+		grant("plan")
 		c.do("init")
+		grant("read")
 		c.try("plan").exits(1).says("Insufficient rights to generate a plan")
 		grant("plan")
 		c.do("plan").says("1 to add")

@@ -28,11 +28,12 @@ func TestServerRefusesAlteredSignedURLs(t *testing.T) {
 	must(t, err)
 	s.rawRequest("", http.MethodGet, made.Plan.LogReadURL, "").is(t, "the log", http.StatusOK)
 
-	grant := regexp.MustCompile(`/signed/(\d+)\.([0-9a-f]+)/`)
+	grant := regexp.MustCompile(`/signed/(\d+\.[^./]+)\.([^./]+)/`)
 	for method, url := range map[string]string{http.MethodPut: second.UploadURL, http.MethodGet: made.Plan.LogReadURL} {
 		for what, altered := range map[string]string{
 			"a later expiry":    grant.ReplaceAllString(url, "/signed/9$1.$2/"),
 			"another signature": grant.ReplaceAllString(url, "/signed/$1."+strings.Repeat("0", 40)+"/"),
+			"another token":     grant.ReplaceAllString(url, "/signed/${1}x.$2/"),
 			"no signature":      grant.ReplaceAllString(url, "/signed/$1./"),
 			"another's grant":   grant.ReplaceAllLiteralString(url, grant.FindString(first.UploadURL)),
 		} {

@@ -59,7 +59,7 @@ func TestCompletion(t *testing.T) {
 		"pool delete ":             "my-pools " + noFiles,
 		"pool create ":             noFiles,
 		"team add devs ada ":       "my-users " + noFiles,
-		"grant set devs ":          "admin plan read write " + noFiles,
+		"grant set devs ":          "admin outputs plan read write " + noFiles,
 		"grant revoke --project ":  "my-projects " + noFiles,
 		"pool list --org ":         "my-organizations " + noFiles,
 		"get ws a -o ":             "table json yaml " + noFiles,
