@@ -101,6 +101,22 @@ type none struct{}
 func route[In, Out any](
 	a api, pattern, id, summary string, handle func(context.Context, access.Caller, *In) (Out, error),
 ) {
+	register(a, a.operation(pattern, id, summary), handle)
+}
+
+// routeOfType is route for a handler whose type of answer is known only at run time.
+func routeOfType[In any](
+	a api, pattern, id, summary string, out reflect.Type, handle func(context.Context, access.Caller, *In) (any, error),
+) {
+	op := a.operation(pattern, id, summary)
+	schema := a.huma.OpenAPI().Components.Schemas.Schema(out, true, "")
+	op.Responses = map[string]*huma.Response{
+		"200": {Content: map[string]*huma.MediaType{"application/json": {Schema: schema}}},
+	}
+	register(a, op, handle)
+}
+
+func (a api) operation(pattern, id, summary string) huma.Operation {
 	method, suffix, _ := strings.Cut(pattern, " ")
 	if !strings.HasPrefix(suffix, "/") {
 		suffix = "/organizations/{org}/" + suffix
@@ -112,6 +128,10 @@ func route[In, Out any](
 	if method == http.MethodPut {
 		op.MaxBodyBytes = a.MaxUpload + 1
 	}
+	return op
+}
+
+func register[In, Out any](a api, op huma.Operation, handle func(context.Context, access.Caller, *In) (Out, error)) {
 	call := func(ctx context.Context, in *In) (Out, error) {
 		out, err := handle(ctx, httpx.Caller(ctx), in)
 		if err != nil {

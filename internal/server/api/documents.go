@@ -7,7 +7,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/usecase"
+	"furrow/internal/server/documents"
 )
 
 type orgBody[T any] struct {
@@ -63,35 +63,43 @@ func (a api) documentRoutes() {
 			token, err := a.Pools.CreateWorkerToken(ctx, c)
 			return protocol.Token{Token: token}, err
 		})
-	collectionRoutes(a, a.Views.Workspaces())
-	collectionRoutes(a, a.Documents.Stacks())
-	collectionRoutes(a, a.Documents.Profiles())
-	collectionRoutes(a, a.Documents.Secrets())
-	collectionRoutes(a, a.Documents.Notifications())
+	for _, collection := range a.Documents.Collections() {
+		a.collectionRoutes(collection)
+	}
 	a.stageRoutes()
 	a.deleteRoutes()
 }
 
-func collectionRoutes[T any](a api, of usecase.Collection[T]) {
+// collectionRoutes adds the routes that every kind of document has.
+func (a api) collectionRoutes(of documents.Collection) {
 	plural, singular := of.Kind.Collection(), of.Kind.Noun()
-	route(a, "GET "+plural, "list-"+plural, "List "+plural+", by name",
-		func(ctx context.Context, c access.Caller, in *listQuery) (protocol.Page[T], error) {
-			labels := map[string]string{}
-			for _, label := range in.Labels {
-				key, value, ok := strings.Cut(label, "=")
-				if old, twice := labels[key]; !ok || twice && old != value {
-					return protocol.Page[T]{}, fault.New(fault.Invalid, "label %q must be KEY=VALUE, with each key given once", label)
-				}
-				labels[key] = value
+	routeOfType(a, "GET "+plural, "list-"+plural, "List "+plural+", by name", of.PageType,
+		func(ctx context.Context, c access.Caller, in *listQuery) (any, error) {
+			labels, err := parseLabelFilter(in.Labels)
+			if err != nil {
+				return nil, err
 			}
 			return of.List(ctx, c, in.Org, in.After, labels)
 		})
-	route(a, "GET "+plural+"/{name}", "get-"+singular, "Read a "+singular,
-		func(ctx context.Context, c access.Caller, in *Named) (T, error) {
+	routeOfType(a, "GET "+plural+"/{name}", "get-"+singular, "Read a "+singular, of.ItemType,
+		func(ctx context.Context, c access.Caller, in *Named) (any, error) {
 			return of.Get(ctx, c, in.Org, in.Name)
 		})
 	route(a, "DELETE "+plural+"/{name}", "delete-"+singular, "Delete a "+singular,
 		func(ctx context.Context, c access.Caller, in *deleteQuery) (protocol.DeleteResponse, error) {
 			return a.Documents.Delete(ctx, c, in.Org, of.Kind, in.Name, in.DeleteRequest)
 		})
+}
+
+func parseLabelFilter(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		old, twice := labels[key]
+		if !ok || twice && old != value {
+			return nil, fault.New(fault.Invalid, "label %q must be KEY=VALUE, with each key given once", pair)
+		}
+		labels[key] = value
+	}
+	return labels, nil
 }

@@ -13,8 +13,6 @@ type runOverride struct {
 }
 
 func (a api) stageRoutes() {
-	collectionRoutes(a, a.Documents.PolicySets())
-	collectionRoutes(a, a.Documents.RunTasks())
 	route(a, "POST runs/{id}/override", "override-run", "Let a run go on although a mandatory policy refused its plan",
 		func(ctx context.Context, c access.Caller, in *runOverride) (protocol.Run, error) {
 			if err := a.Runs.Override(ctx, c, in.ID, in.Body.Comment); err != nil {

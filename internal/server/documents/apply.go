@@ -3,215 +3,182 @@ package documents
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/authz"
-	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 )
 
+// errDryRun rolls back the transaction of a dry run that found nothing wrong.
 var errDryRun = errors.New("dry run")
 
 // Apply applies documents, all or none.
 func (s *Service) Apply(
 	ctx context.Context, c access.Caller, orgName string, req protocol.ApplyRequest,
 ) (protocol.ApplyResponse, error) {
-	var b *Batch
-	err := req.Validate().Err()
-	if req.Prune && req.Set == "" {
-		if err == nil {
-			err = fault.New(fault.Invalid, "pruning needs a set, to know what was applied from the same place")
-		}
-	}
-	if err != nil {
+	if err := req.Validate().Err(); err != nil {
 		return protocol.ApplyResponse{}, err
 	}
-	err = s.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		b, err = NewBatch(s.Env, tx, c, orgName)
+	if req.Prune && req.Set == "" {
+		const message = "pruning needs a set, to know what was applied from the same place"
+		return protocol.ApplyResponse{}, fault.New(fault.Invalid, message)
+	}
+	var resp protocol.ApplyResponse
+	err := s.Store.Update(ctx, func(tx *store.Tx) error {
+		b, err := beginBatch(s.Env, tx, c, orgName)
 		if err != nil {
 			return err
 		}
-		b.req = req
-		if err = b.apply(); err == nil && req.DryRun {
+		a := newApplier(b, newRequest(req))
+		if err := a.apply(); err != nil {
+			return err
+		}
+		resp = a.response()
+		if req.DryRun {
 			return errDryRun
 		}
-		if err == nil && req.Watch {
-			b.Watch, err = b.watch()
+		if req.Watch {
+			resp.Watch, err = a.watch()
 		}
 		return err
 	})
 	if err != nil && !errors.Is(err, errDryRun) {
 		return protocol.ApplyResponse{}, err
 	}
-	return b.ApplyResponse, nil
+	return resp, nil
 }
 
-// Batch changes several of an organization's documents and workspaces in one transaction.
-type Batch struct {
-	protocol.ApplyResponse
-	Env    *usecase.Env
-	Tx     *store.Tx
-	caller access.Caller
-	OrgID  string
-	Now    time.Time
-	req    protocol.ApplyRequest
-	// declared are the names in the request; touched are the workspaces to reconcile.
-	declared map[protocol.Kind]map[string]bool
-	touched  []*workspace.Workspace
-	problems fault.Problems
-	lastRead readArchive
-	// borrowers are the declared workspaces; changed names what differs in each, by its name.
-	borrowers []borrower
-	changed   map[string][]string
-	orgName   string
-	// written says how each document of the request was written.
-	written map[documentKey]written
-	// places has the index in touched of each workspace, by its ID.
-	places map[string]int
-	// renames has every former name, and renamed the name that this batch took from each workspace, by its new one.
-	renames workspace.Renames
-	renamed map[string]string
-	// created are the new workspaces, and originals those whose printed document one of them was made from.
-	created, originals []*workspace.Workspace
-	// spared are the workspaces that are no longer declared, and stay all the same.
-	spared []*workspace.Workspace
+// applier carries out one apply request.
+type applier struct {
+	*batch
+	req       *request
+	ownership *ownership
+	renamer   *renamer
+	pruner    *pruner
+	// drafts are the request's workspaces, in its order.
+	drafts []*workspaceDraft
 	// droppedKeys are the keys that the request takes out of each Secret.
 	droppedKeys map[string][]string
 }
 
-func NewBatch(env *usecase.Env, tx *store.Tx, c access.Caller, orgName string) (*Batch, error) {
-	org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
-	if err != nil {
-		return nil, err
+func newApplier(b *batch, req *request) *applier {
+	return &applier{
+		batch:       b,
+		req:         req,
+		ownership:   &ownership{batch: b, req: req},
+		renamer:     &renamer{batch: b, req: req, renamed: map[string]string{}},
+		pruner:      &pruner{batch: b, req: req, deleter: &deleter{batch: b}},
+		droppedKeys: map[string][]string{},
 	}
-	b := &Batch{
-		Env:      env,
-		Tx:       tx,
-		caller:   c,
-		OrgID:    org.ID,
-		orgName:  org.Name,
-		changed:  map[string][]string{},
-		Now:      env.Now(),
-		declared: map[protocol.Kind]map[string]bool{},
-	}
-	b.places = map[string]int{}
-	b.renamed = map[string]string{}
-	b.droppedKeys = map[string][]string{}
-	b.Results = []protocol.Applied{}
-	return b, tx.LockOrganization(org.ID)
 }
 
-func (b *Batch) report(kind protocol.Kind, name string, effect protocol.Effect) {
-	result := protocol.Applied{Kind: kind, Name: name, Effect: effect}
-	if kind == protocol.KindWorkspace {
-		result.RenamedFrom = b.renamed[name]
-	}
-	b.Results = append(b.Results, result)
-	if effect == protocol.Pruned || effect == protocol.Spared {
-		return
-	}
-	if b.declared[kind] == nil {
-		b.declared[kind] = map[string]bool{}
-	}
-	b.declared[kind][name] = true
-}
-
-func (b *Batch) refuse(kind protocol.Kind, name, message string, path ...string) {
-	b.problems = append(b.problems, fault.Problem{Kind: string(kind), Name: name, Path: path, Message: message})
-}
-
-func (b *Batch) warn(format string, args ...any) {
-	b.Warnings = append(b.Warnings, fmt.Sprintf(format, args...))
-}
-
-// apply takes its steps in three stages. Each counts on the one before, so a problem ends the apply with its stage.
-func (b *Batch) apply() error {
-	b.readOrigins()
-	before, err := b.readGuards()
+// apply goes through four stages. Each relies on the stage before, so a problem ends the apply with its stage.
+func (a *applier) apply() error {
+	before, err := a.pruner.readGuards()
 	if err != nil {
 		return err
 	}
-	if err := b.take(b.renameWorkspaces, b.freeNames); err != nil {
+	if err := a.renamer.renameAll(); err != nil {
 		return err
 	}
-	if err := b.take(append(b.puts(), b.checkBorrowing)...); err != nil {
+	if err := a.declare(); err != nil {
 		return err
 	}
-	keepGuards := func() error { return b.keepGuards(before) }
-	return b.take(
-		b.pruneWorkspaces, keepGuards, b.pruneDocuments, b.checkDroppedKeys, b.findTwins, b.warnOfIdleFilters,
-		b.checkCycles, b.auditResults, b.Settle,
-	)
+	if err := a.pruner.prune(before); err != nil {
+		return err
+	}
+	return a.finish()
 }
 
-func (b *Batch) take(steps ...func() error) error {
-	for _, step := range steps {
-		if err := step(); err != nil {
+// declare stores the request's documents. No workspace is saved until all that the specs name has been authorised.
+func (a *applier) declare() error {
+	for _, k := range kinds() {
+		for _, doc := range a.req.documents {
+			if doc.Kind != k.Kind {
+				continue
+			}
+			if err := k.put(a, doc); err != nil {
+				return err
+			}
+		}
+	}
+	if err := authoriseUses(a.batch, a.drafts); err != nil {
+		return err
+	}
+	if err := a.problems.Err(); err != nil {
+		return err
+	}
+	return a.saveWorkspaces()
+}
+
+// finish checks what shows only in the outcome as a whole, and then audits and reconciles.
+func (a *applier) finish() error {
+	twins := twinFinder{batch: a.batch, suspects: slices.Concat(a.ownership.originals, a.pruner.spared)}
+	if err := twins.find(a.createdWorkspaces()); err != nil {
+		return err
+	}
+	for _, k := range kinds() {
+		if err := k.review(a); err != nil {
 			return err
 		}
 	}
-	return b.problems.Err()
+	if err := a.checkCycles(); err != nil {
+		return err
+	}
+	if err := a.problems.Err(); err != nil {
+		return err
+	}
+	if err := a.auditResults(); err != nil {
+		return err
+	}
+	if err := a.reconcileTouched(); err != nil {
+		return err
+	}
+	return a.problems.Err()
 }
 
-// puts returns a step for each document and workspace of the request.
-func (b *Batch) puts() (steps []func() error) {
-	document := func(h protocol.Header, spec store.Spec) {
-		steps = append(steps, func() error { return b.putDocument(h, spec) })
-	}
-	for _, d := range b.req.Secrets {
-		steps = append(steps, func() error {
-			return b.putSharedDocument(d.Header, store.Spec{Secret: &d.Spec}, d.Spec.Projects)
-		})
-	}
-	for _, d := range b.req.Profiles {
-		steps = append(steps, func() error {
-			return b.putSharedDocument(d.Header, store.Spec{Profile: &d.Spec}, d.Spec.Projects)
-		})
-	}
-	for _, d := range b.req.Notifications {
-		document(d.Header, store.Spec{Notification: &d.Spec})
-	}
-	for _, d := range b.req.PolicySets {
-		steps = append(steps, func() error { return b.putRule(d.Header, store.Spec{PolicySet: &d.Spec}, d.Spec.Scope) })
-	}
-	for _, d := range b.req.RunTasks {
-		steps = append(steps, func() error { return b.putRule(d.Header, store.Spec{RunTask: &d.Spec}, d.Spec.Scope) })
-	}
-	for _, d := range b.req.Stacks {
-		document(d.Header, store.Spec{Stack: &d.Spec})
-		for _, child := range d.Spec.Workspaces {
-			child.Labels = usecase.MergeMaps(d.Metadata.Labels, child.Labels)
-			steps = append(steps, func() error { return b.putWorkspace(child, protocol.Metadata{}, d.Metadata.Name) })
+func (a *applier) response() protocol.ApplyResponse {
+	for i, result := range a.results {
+		if result.Kind == protocol.KindWorkspace {
+			a.results[i].RenamedFrom = a.renamer.renamed[result.Name]
 		}
 	}
-	for _, d := range b.req.Workspaces {
-		child := workspace.Child{Name: d.Metadata.Name, Labels: d.Metadata.Labels, Spec: d.Spec}
-		steps = append(steps, func() error { return b.putWorkspace(child, d.Metadata, "") })
-	}
-	return steps
+	return protocol.ApplyResponse{Results: a.results, Warnings: a.warnings}
 }
 
-// Settle reconciles the workspaces that the batch changed.
-func (b *Batch) Settle() error {
-	if len(b.problems) > 0 {
-		return nil
+// auditResults records what the apply has changed.
+func (a *applier) auditResults() error {
+	verbs := map[protocol.Effect]string{
+		protocol.Created:    ".create",
+		protocol.Configured: ".update",
+		protocol.Pruned:     ".delete",
 	}
-	for _, ws := range b.touched {
-		var settled *lifecycle.WorkspaceTx
-		if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
-			settled = wtx
-			return nil
-		}); err != nil {
+	scopes := map[string]access.Scope{}
+	for _, ws := range a.touched {
+		scopes[ws.Name] = ws.Scope()
+	}
+	fieldsByName := map[string][]string{}
+	for _, draft := range a.drafts {
+		fieldsByName[draft.ws.Name] = draft.changed
+	}
+	for _, result := range a.results {
+		verb, changed := verbs[result.Effect]
+		if !changed {
+			continue
+		}
+		scope, detail := a.orgScope(), "by a document"
+		if result.Kind == protocol.KindWorkspace {
+			scope = scopes[result.Name]
+			fields := fieldsByName[result.Name]
+			if len(fields) > 0 {
+				detail += ": " + strings.Join(fields, ", ")
+			}
+		}
+		if err := a.audit(scope, result.Kind.Noun()+verb, result.Name, detail); err != nil {
 			return err
-		}
-		if o := settled.CheckBlocker; o != nil && o.Reason == workspace.ReasonStateShared && ws.Deletion == nil {
-			b.refuse(protocol.KindWorkspace, ws.Name, o.Message, "spec", "stateKey")
 		}
 	}
 	return nil

@@ -1,139 +1,145 @@
 package documents
 
 import (
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"furrow/internal/core/applyset"
 	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
-	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-func (b *Batch) putDocument(h protocol.Header, spec store.Spec) error {
-	name := h.Metadata.Name
-	b.refusePlaceholder(h.Kind, name, h.Metadata.Labels)
-	doc, err := usecase.Optional(b.Tx.LockDocumentOrPlaceholder(b.OrgID, h.Kind, name))
+// documentDraft is a document of the request on its way into the store. It is of any kind but Workspace.
+type documentDraft struct {
+	documentKey
+	meta protocol.Metadata
+	spec store.Spec
+	// borrowed becomes store.Document.Borrowed.
+	borrowed map[string]string
+	// old is the stored document, or nil.
+	old *store.Document
+}
+
+// putDocument authorises, checks and stores a document.
+func (a *applier) putDocument(doc protocol.Document) (err error) {
+	k := kindOf(doc.Kind)
+	draft := &documentDraft{documentKey: documentKey{doc.Kind, doc.Metadata.Name}, meta: doc.Metadata}
+	draft.spec = k.rename(a.renamer.renames, store.SpecOf(doc.Spec))
+	a.refusePlaceholder(draft.documentKey, doc.Metadata.Labels)
+	draft.old, err = usecase.Optional(a.tx.LockDocumentOrPlaceholder(a.orgID, draft.kind, draft.name))
 	if err != nil {
+		return fmt.Errorf("lock %s: %w", draft, err)
+	}
+	if err := k.allow(a.batch, draft.documentKey, draft.spec, draft.old); err != nil {
 		return err
 	}
-	if err := b.allowDocument(h, spec, doc); err != nil {
-		return err
-	}
-	if doc != nil {
+	if draft.old != nil {
 		// Applying a damaged document again is how it is mended.
-		b.Tx.Replace(doc.ID)
+		a.tx.Replace(draft.old.ID)
 	}
-	if n := spec.Notification; n != nil && n.URL != "" {
-		if err := b.Env.Notifier.Check(n.URL); err != nil {
-			b.refuse(h.Kind, name, err.Error(), "spec", "url")
-		}
+	if err := k.prepare(a, draft); err != nil {
+		return err
 	}
-	spec = renamedSpec(b.renames, spec)
-	printed, err := b.checkPrintedDocument(h, doc)
+	return a.saveDocument(draft)
+}
+
+func (a *applier) saveDocument(draft *documentDraft) error {
+	printed, err := a.ownership.checkPrintedDocument(draft)
 	if err != nil {
 		return err
 	}
-	var borrowed map[string]string
-	if spec.RunTask != nil {
-		borrowed, err = policies.BorrowForTask(b.Tx, b.caller, b.OrgID, name, spec.RunTask, doc)
-		if err != nil {
-			return err
-		}
+	doc := store.Document{ID: ident.New("doc"), OrgID: a.orgID, Kind: draft.kind, Name: draft.name, CreatedAt: a.now.UTC()}
+	if draft.old != nil {
+		doc = *draft.old
 	}
-	effect := protocol.Unchanged
-	if doc == nil {
-		doc = &store.Document{ID: ident.New("doc"), OrgID: b.OrgID, Kind: h.Kind, Name: name, CreatedAt: b.Now.UTC()}
-		effect = protocol.Created
-	}
-	changed := !usecase.SameJSON(doc.Spec, spec)
-	edited := changed || !maps.Equal(doc.Labels, h.Metadata.Labels)
-	if effect == protocol.Unchanged && (edited || doc.Deleting) {
-		effect = protocol.Configured
-	}
-	b.report(h.Kind, name, effect)
-	sets := b.checkEdit(documentEdit{
-		key:         documentKey{h.Kind, name},
+	specChanged := !usecase.SameJSON(doc.Spec, draft.spec)
+	edited := specChanged || !maps.Equal(doc.Labels, draft.meta.Labels)
+	a.report(doc.Kind, doc.Name, effectOf(draft.old == nil, edited || doc.Deleting))
+	sets := a.ownership.checkEdit(documentEdit{
+		key:         draft.documentKey,
 		sets:        applyset.Membership{Owner: doc.Set, Keepers: doc.KeptBy},
 		generation:  doc.Generation,
 		printed:     printed,
 		changes:     edited,
-		changesSpec: changed && effect != protocol.Created,
+		changesSpec: specChanged && draft.old != nil,
 		deleting:    doc.Deleting,
 	})
-	b.noteDroppedKeys(doc, spec)
-	if changed {
-		// Those who used the old document are concerned as much as those who will use the new.
-		next := *doc
-		next.Spec = spec
-		if err := errors.Join(b.InvalidateUsers(doc), b.InvalidateUsers(&next)); err != nil {
-			return err
-		}
-		doc.StillJudges = nil
-	}
-	if edited {
-		doc.Generation++
-	}
-	doc.Spec = spec
-	doc.Labels = h.Metadata.Labels
+	doc.Spec = draft.spec
+	doc.Labels = draft.meta.Labels
+	doc.Borrowed = draft.borrowed
 	doc.Deleting = false
 	doc.Set = sets.Owner
 	doc.KeptBy = sets.Keepers
-	doc.Borrowed = borrowed
-	return b.Tx.SaveDocument(doc)
-}
-
-// refusePlaceholder refuses what a list printed in place of a damaged document, which has no spec.
-func (b *Batch) refusePlaceholder(kind protocol.Kind, name string, labels map[string]string) {
-	if labels[protocol.DamagedLabel] != "" {
-		const message = "this was printed while its record was damaged, and lacks its spec; apply the original document"
-		b.refuse(kind, name, message, "metadata", "labels")
+	if edited {
+		doc.Generation++
 	}
-}
-
-// linksTo returns the links by which workspaces use a document.
-func linksTo(doc *store.Document) []store.Link {
-	switch profile := doc.Spec.Profile; {
-	case doc.Spec.Secret != nil:
-		return []store.Link{{Kind: store.ToSecret, Name: doc.Name}}
-	case profile != nil:
-		return []store.Link{{Kind: store.ToProfile, Name: doc.Name}, {Kind: store.ToClass, Name: profile.DefaultFor}}
-	}
-	return nil
-}
-
-// linksReaching is linksTo, with the links to each Profile that uses a Secret. A workspace whose
-// profile has only just begun to use the Secret may not have its own link yet.
-func (b *Batch) linksReaching(doc *store.Document) ([]store.Link, error) {
-	links := linksTo(doc)
-	if doc.Kind != protocol.KindSecret {
-		return links, nil
-	}
-	profiles, err := b.Tx.Documents(b.OrgID, protocol.KindProfile)
-	for _, profile := range profiles {
-		if slices.Contains(profile.Spec.Profile.SecretNames(), doc.Name) {
-			links = append(links, linksTo(profile)...)
-		}
-	}
-	return links, err
-}
-
-func (b *Batch) InvalidateUsers(doc *store.Document) error {
-	if doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask {
-		// Those that it holds up or has denied must look again. Any other meets it with its next run.
-		return b.Tx.WakeUnready(b.OrgID, b.Now)
-	}
-	links, err := b.linksReaching(doc)
-	if err != nil {
-		return err
-	}
-	for _, link := range links {
-		if err := b.Tx.Invalidate(b.OrgID, link, b.Now); err != nil {
+	if specChanged {
+		doc.StillJudges = nil
+		if err := a.wakeUsersOfBoth(draft.old, &doc); err != nil {
 			return err
 		}
 	}
+	if err := a.tx.SaveDocument(&doc); err != nil {
+		return fmt.Errorf("save %s: %w", draft, err)
+	}
 	return nil
+}
+
+// wakeUsersOfBoth wakes the users of the old document, if there is one, and those who will use the new document.
+func (a *applier) wakeUsersOfBoth(old, next *store.Document) error {
+	if old != nil {
+		if err := WakeUsers(a.tx, old, a.now); err != nil {
+			return err
+		}
+	}
+	return WakeUsers(a.tx, next, a.now)
+}
+
+func effectOf(created, changed bool) protocol.Effect {
+	switch {
+	case created:
+		return protocol.Created
+	case changed:
+		return protocol.Configured
+	}
+	return protocol.Unchanged
+}
+
+// refusePlaceholder refuses what a list printed in place of a damaged document, which has no spec.
+func (a *applier) refusePlaceholder(key documentKey, labels map[string]string) {
+	if labels[protocol.DamagedLabel] != "" {
+		const message = "this was printed while its record was damaged, and lacks its spec; apply the original document"
+		a.refuse(key.kind, key.name, message, "metadata", "labels")
+	}
+}
+
+// resolveProjects stores the IDs of the projects that the spec lists at path, so that renaming a project changes
+// nothing.
+func (a *applier) resolveProjects(draft *documentDraft, names []string, path ...string) error {
+	for i, name := range names {
+		project, err := usecase.Optional(a.tx.ProjectByName(a.orgID, name))
+		if err != nil {
+			return fmt.Errorf("find the project: %w", err)
+		}
+		draft.spec.ProjectIDs = append(draft.spec.ProjectIDs, project.ID)
+		if project.ID == "" {
+			message := fmt.Sprintf("there is no project %q; create it first", name)
+			a.refuse(draft.kind, draft.name, message, append(slices.Clone(path), strconv.Itoa(i))...)
+		}
+	}
+	return nil
+}
+
+// checkURL refuses a spec.url that the server would not call.
+func (a *applier) checkURL(draft *documentDraft, url string) {
+	if url == "" {
+		return
+	}
+	if err := a.env.Notifier.Check(url); err != nil {
+		a.refuse(draft.kind, draft.name, err.Error(), "spec", "url")
+	}
 }

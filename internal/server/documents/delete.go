@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/document"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/workspace"
@@ -20,48 +21,49 @@ import (
 func (s *Service) Delete(
 	ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string, req protocol.DeleteRequest,
 ) (resp protocol.DeleteResponse, err error) {
-	if req.DespiteUse && kind != protocol.KindSecret {
+	if req.DespiteUse && !kindOf(kind).writeOnly {
 		return resp, fault.New(fault.Invalid, "despiteUse is for Secrets; remove it")
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		b, err := NewBatch(s.Env, tx, c, orgName)
+		b, err := beginBatch(s.Env, tx, c, orgName)
 		if err != nil {
 			return err
 		}
+		d := &deleter{batch: b}
 		how := removal{orphan: req.Orphan, despiteRestore: req.DespiteRestore, despiteUse: req.DespiteUse, by: c.Name}
-		if kind == protocol.KindWorkspace {
-			err = b.deleteWorkspace(authz.Ref{Org: orgName, Name: name}, how)
-		} else {
-			err = b.deleteDocument(kind, name, how)
-		}
-		if err != nil {
+		if err := kindOf(kind).delete(d, documentKey{kind, name}, how); err != nil {
 			return err
 		}
-		if err := b.Settle(); err != nil {
+		if err := d.reconcileTouched(); err != nil {
 			return err
 		}
-		b.warnOfWaits(kind)
-		resp = protocol.DeleteResponse{Warnings: b.Warnings, Gone: !slices.ContainsFunc(b.touched,
-			func(ws *workspace.Workspace) bool {
-				return !ws.Removed
-			})}
+		d.warnOfWaits(kind)
+		remains := func(ws *workspace.Workspace) bool { return !ws.Removed }
+		resp = protocol.DeleteResponse{Warnings: d.warnings, Gone: !slices.ContainsFunc(d.touched, remains)}
 		return nil
 	})
 	return resp, err
 }
 
-// warnOfWaits tells whoever deletes what will not go by itself.
-func (b *Batch) warnOfWaits(kind protocol.Kind) {
-	for _, ws := range b.touched {
+// deleter deletes documents and workspaces, and calls deletes off.
+type deleter struct {
+	*batch
+	// lastRead spares the workspaces of a stack from reading the archive that they share again and again.
+	lastRead readArchive
+}
+
+// warnOfWaits tells the caller about the workspaces whose destroy will not go ahead unaided.
+func (d *deleter) warnOfWaits(kind protocol.Kind) {
+	for _, ws := range d.touched {
 		if ws.Removed || ws.Deletion == nil {
 			continue
 		}
 		inTurn := kind == protocol.KindStack && ws.Status.Reason == workspace.ReasonWaitingForDependents
 		switch {
 		case reconcile.DeleteWaits(ws.Status) && !inTurn:
-			b.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))
+			d.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))
 		case ws.Spec.Approval == workspace.ApproveManual && !ws.NothingToDestroy():
-			b.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off",
+			d.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off",
 				ws.Name, ws.CancelDeleteCommand())
 		}
 	}
@@ -85,18 +87,19 @@ func (how removal) String() string {
 	return ""
 }
 
-func (b *Batch) deleteWorkspace(ref authz.Ref, how removal) error {
-	ws, err := ref.FindFor(b.Tx, b.caller, access.Admin, b.Tx.Workspace)
+func (d *deleter) deleteWorkspace(key documentKey, how removal) error {
+	ref := authz.Ref{Org: d.orgName, Name: key.name}
+	ws, err := ref.FindFor(d.tx, d.caller, access.Admin, d.tx.Workspace)
 	if err != nil {
 		return err
 	}
-	if err := b.Env.RecordAudit(b.Tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, how.String()); err != nil {
+	if err := d.audit(ws.Scope(), "workspace.delete", ws.Name, how.String()); err != nil {
 		return err
 	}
 	if err := ownedByStackError(ws); err != nil && !how.orphan {
 		return err
 	}
-	return b.remove(ws.ID, how)
+	return d.removeWorkspace(ws.ID, how)
 }
 
 // ownedByStackError refuses to destroy, by itself, a workspace that its stack would bring back.
@@ -108,48 +111,49 @@ func ownedByStackError(ws *workspace.Workspace) error {
 		ws.Name, ws.Stack)
 }
 
-// arm accepts the workspace's delete, unless a guard refuses it.
-func (b *Batch) arm(ws *workspace.Workspace, gated bool) error {
+// scheduleDestroy accepts the workspace's delete, unless a guard refuses it.
+func (d *deleter) scheduleDestroy(ws *workspace.Workspace, gated bool) error {
 	if err := ws.DeleteError(); err != nil {
 		return err
 	}
 	// A prune that was accepted is repeated by every later apply, and must not make those fail.
 	if ws.Deletion == nil || !gated {
-		if err := b.protectedError(ws); err != nil {
+		if err := d.protectedError(ws); err != nil {
 			return err
 		}
 	}
-	if err := ws.Delete(gated, b.Now); err != nil {
+	if err := ws.Delete(gated, d.now); err != nil {
 		return err
 	}
-	return b.Touch(ws)
+	return d.touch(ws)
 }
 
-func (b *Batch) remove(id string, how removal) error {
-	ws, err := b.Tx.LockWorkspace(id)
+// removeWorkspace schedules the destroy of a workspace, or forgets the workspace at once if it is to be orphaned.
+func (d *deleter) removeWorkspace(id string, how removal) error {
+	ws, err := d.tx.LockWorkspace(id)
 	if err != nil {
 		return err
 	}
-	if err := b.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
+	if err := d.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
 		return err
 	}
 	if warning := states.LeftBehind(ws, how.orphan); warning != "" {
-		b.warn("%s", warning)
+		d.warn("%s", warning)
 	}
 	if !how.orphan {
-		return b.arm(ws, how.gated)
+		return d.scheduleDestroy(ws, how.gated)
 	}
 	if err := ws.OrphanError(); err != nil && !how.despiteRestore {
 		return err
 	}
-	if err := authz.MayAbandon(b.Tx, b.caller, ws); err != nil {
+	if err := authz.MayAbandon(d.tx, d.caller, ws); err != nil {
 		return err
 	}
 	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
-		b.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`",
+		d.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`",
 			ws.Name, ws.State.VersionID)
 	}
-	return lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+	return lifecycle.WithLockedWorkspace(d.env, d.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		if ws.Hold != nil {
 			if err := states.Release(wtx, how.by); err != nil {
 				return err
@@ -159,43 +163,50 @@ func (b *Batch) remove(id string, how removal) error {
 	})
 }
 
-func (b *Batch) deleteDocument(kind protocol.Kind, name string, how removal) error {
-	doc, err := documentFor(b.Tx, b.caller, b.OrgID, kind, name, b.Tx.LockDocument)
-	if err == nil && !how.gated { // What is pruned is audited with the rest of its apply.
-		err = b.Env.RecordAudit(b.Tx, b.caller, b.orgScope(), kind.Noun()+".delete", name, how.String())
+// lockAndAudit finds the document that a person deletes, and records the delete.
+func (d *deleter) lockAndAudit(key documentKey, how removal) (*store.Document, error) {
+	doc, err := documentFor(d.tx, d.caller, d.orgID, key.kind, key.name, d.tx.LockDocument)
+	if err != nil {
+		return nil, err
 	}
+	return doc, d.audit(d.orgScope(), key.kind.Noun()+".delete", key.name, how.String())
+}
+
+func (d *deleter) deleteDocument(key documentKey, how removal) error {
+	doc, err := d.lockAndAudit(key, how)
 	if err != nil {
 		return err
 	}
-	if kind == protocol.KindStack {
-		return b.deleteStack(doc, how)
-	}
-	if err := b.require(kind, name, rightOver(kind), b.orgScope()); err != nil {
+	if err := d.require(key.kind, key.name, kindOf(key.kind).orgRight(), d.orgScope()); err != nil {
 		return err
 	}
 	if how.orphan {
 		return fault.New(fault.Invalid, "only workspaces and stacks can be orphaned")
 	}
-	if err := b.checkUsers(doc, how); err != nil {
+	if err := d.checkUsers(doc, how); err != nil {
 		return err
 	}
-	if err := b.InvalidateUsers(doc); err != nil {
+	return d.removeDocument(doc)
+}
+
+func (d *deleter) removeDocument(doc *store.Document) error {
+	if err := WakeUsers(d.tx, doc, d.now); err != nil {
 		return err
 	}
-	return b.Tx.DeleteDocument(doc.ID)
+	return d.tx.DeleteDocument(doc.ID)
 }
 
 // checkUsers says what a document's delete does to its users. It refuses to delete a Secret that is in use,
 // since unlike any other document, that cannot be read back.
-func (b *Batch) checkUsers(doc *store.Document, how removal) error {
-	users, err := usersOf(b.Tx, doc, nil)
+func (d *deleter) checkUsers(doc *store.Document, how removal) error {
+	k := kindOf(doc.Kind)
+	users, err := k.users(d.tx, doc, nil)
 	if err != nil {
 		return err
 	}
-	key := documentKey{doc.Kind, doc.Name}
-	isRule := doc.Kind == protocol.KindPolicySet || doc.Kind == protocol.KindRunTask
-	if isRule && len(users) > 0 {
-		b.warn("%s no longer judges the delete of %s, which goes on without it; "+
+	key := keyOf(doc)
+	if k.Scope == document.Rule && len(users) > 0 {
+		d.warn("%s no longer judges the delete of %s, which goes on without it; "+
 			"`furrow delete workspace %s --cancel` calls that off",
 			key, listUsers(users), users[0].name)
 		return nil
@@ -204,7 +215,7 @@ func (b *Batch) checkUsers(doc *store.Document, how removal) error {
 	if len(staying) == 0 {
 		return nil
 	}
-	if doc.Kind == protocol.KindSecret && !how.despiteUse {
+	if k.writeOnly && !how.despiteUse {
 		return fault.New(
 			fault.Conflict,
 			"%s is used by %s, and cannot be read back. Stop using it first, or apply it with a new value. "+
@@ -212,33 +223,42 @@ func (b *Batch) checkUsers(doc *store.Document, how removal) error {
 			listUsers(staying),
 		)
 	}
-	b.warn("%s is still used, by %s, which cannot go on until it is back", key, listUsers(staying))
+	d.warn("%s is still used, by %s, which cannot go on until it is back", key, listUsers(staying))
 	return nil
 }
 
-func (b *Batch) deleteStack(stack *store.Document, how removal) error {
-	stack.Deleting = true
-	if err := b.Tx.SaveDocument(stack); err != nil {
+func (d *deleter) deleteStack(key documentKey, how removal) error {
+	stack, err := d.lockAndAudit(key, how)
+	if err != nil {
 		return err
 	}
-	children, err := b.Tx.StackWorkspaces(b.OrgID, stack.Name)
+	return d.removeStack(stack, how)
+}
+
+// removeStack removes a stack's workspaces. The stack itself goes with the last of them.
+func (d *deleter) removeStack(stack *store.Document, how removal) error {
+	stack.Deleting = true
+	if err := d.tx.SaveDocument(stack); err != nil {
+		return err
+	}
+	children, err := d.tx.StackWorkspaces(d.orgID, stack.Name)
 	if err != nil {
 		return err
 	}
 	if len(children) == 0 {
-		if err := b.require(stack.Kind, stack.Name, access.Admin, b.orgScope()); err != nil {
+		if err := d.require(stack.Kind, stack.Name, access.Admin, d.orgScope()); err != nil {
 			return err
 		}
 	}
 	for _, child := range children {
 		if how.gated {
-			b.report(protocol.KindWorkspace, child.Name, protocol.Pruned)
+			d.report(protocol.KindWorkspace, child.Name, protocol.Pruned)
 		}
-		if err := b.remove(child.ID, how); err != nil {
+		if err := d.removeWorkspace(child.ID, how); err != nil {
 			return err
 		}
 	}
-	return removeStackIfEmpty(b.Tx, stack)
+	return removeStackIfEmpty(d.tx, stack)
 }
 
 func removeStackIfEmpty(tx *store.Tx, stack *store.Document) error {

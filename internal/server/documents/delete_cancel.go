@@ -19,34 +19,35 @@ func (s *Service) CancelDelete(
 	ctx context.Context, c access.Caller, orgName string, kind protocol.Kind, name string,
 ) (resp protocol.CancelDeleteResponse, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		b, err := NewBatch(s.Env, tx, c, orgName)
+		b, err := beginBatch(s.Env, tx, c, orgName)
 		if err != nil {
 			return err
 		}
+		d := &deleter{batch: b}
 		var destroying []string
 		if kind == protocol.KindStack {
-			destroying, err = b.cancelStackDelete(name)
+			destroying, err = d.cancelStackDelete(name)
 		} else {
-			err = b.cancelWorkspaceDelete(authz.Ref{Org: orgName, Name: name})
+			err = d.cancelWorkspaceDelete(authz.Ref{Org: orgName, Name: name})
 		}
 		if err != nil {
 			return err
 		}
-		resp = protocol.CancelDeleteResponse{Destroying: destroying, Warnings: b.Warnings}
-		return b.Settle()
+		resp = protocol.CancelDeleteResponse{Destroying: destroying, Warnings: d.warnings}
+		return d.reconcileTouched()
 	})
 	return resp, err
 }
 
-func (b *Batch) cancelWorkspaceDelete(ref authz.Ref) error {
-	ws, err := ref.FindFor(b.Tx, b.caller, access.Admin, b.Tx.LockWorkspace)
+func (d *deleter) cancelWorkspaceDelete(ref authz.Ref) error {
+	ws, err := ref.FindFor(d.tx, d.caller, access.Admin, d.tx.LockWorkspace)
 	if err != nil {
 		return err
 	}
 	if ws.Deletion == nil {
 		return fault.New(fault.Conflict, "workspace %s is not being deleted, so there is nothing to call off", ws.Name)
 	}
-	running, err := runningDestroy(b.Tx, ws)
+	running, err := runningDestroy(d.tx, ws)
 	if err != nil {
 		return err
 	}
@@ -54,40 +55,40 @@ func (b *Batch) cancelWorkspaceDelete(ref authz.Ref) error {
 		return fault.New(fault.Conflict, "%s", running)
 	}
 	if ws.Stack != "" {
-		stack, err := usecase.Optional(b.Tx.LockDocument(b.OrgID, protocol.KindStack, ws.Stack))
+		stack, err := usecase.Optional(d.tx.LockDocument(d.orgID, protocol.KindStack, ws.Stack))
 		if err != nil {
 			return err
 		}
 		if stack != nil && stack.Deleting {
 			// The stack must outlive each of its workspaces.
 			stack.Deleting = false
-			b.warn("stack %s stays too, but the deletes of its other workspaces go on; "+
+			d.warn("stack %s stays too, but the deletes of its other workspaces go on; "+
 				"`furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
-			if err := b.Tx.SaveDocument(stack); err != nil {
+			if err := d.tx.SaveDocument(stack); err != nil {
 				return err
 			}
 		}
 	}
-	return b.callOff(ws)
+	return d.callOff(ws)
 }
 
 // cancelStackDelete calls off all that it can, and returns the workspaces whose destroy is already running.
-func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) {
-	stack, err := documentFor(b.Tx, b.caller, b.OrgID, protocol.KindStack, name, b.Tx.LockDocument)
+func (d *deleter) cancelStackDelete(name string) (destroying []string, err error) {
+	stack, err := documentFor(d.tx, d.caller, d.orgID, protocol.KindStack, name, d.tx.LockDocument)
 	if err != nil {
 		return nil, err
 	}
-	children, err := b.Tx.StackWorkspaces(b.OrgID, name)
+	children, err := d.tx.StackWorkspaces(d.orgID, name)
 	if err != nil {
 		return nil, err
 	}
 	found := stack.Deleting
 	for _, child := range children {
-		ws, err := b.Tx.LockWorkspace(child.ID)
+		ws, err := d.tx.LockWorkspace(child.ID)
 		if err != nil {
 			return nil, err
 		}
-		if err := b.require(
+		if err := d.require(
 			protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope(),
 		); err != nil {
 			return nil, err
@@ -96,14 +97,14 @@ func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) 
 			continue
 		}
 		found = true
-		running, err := runningDestroy(b.Tx, ws)
+		running, err := runningDestroy(d.tx, ws)
 		if err != nil {
 			return nil, err
 		}
 		if running != "" {
 			destroying = append(destroying, ws.Name)
-			b.warn("%s", running)
-		} else if err := b.callOff(ws); err != nil {
+			d.warn("%s", running)
+		} else if err := d.callOff(ws); err != nil {
 			return nil, err
 		}
 	}
@@ -115,7 +116,7 @@ func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) 
 			continue
 		}
 		// One that a prune spared has left the stack, and still exists.
-		spared, err := views.ReadableNamed(b.Tx, b.caller, b.OrgID, []string{declared.Name})
+		spared, err := views.ReadableNamed(d.tx, d.caller, d.orgID, []string{declared.Name})
 		if err != nil {
 			return nil, err
 		}
@@ -123,13 +124,13 @@ func (b *Batch) cancelStackDelete(name string) (destroying []string, err error) 
 		if len(spared) > 0 {
 			effect = "takes it back"
 		}
-		b.warn("workspace %s is no longer in the stack; applying the stack's document %s", declared.Name, effect)
+		d.warn("workspace %s is no longer in the stack; applying the stack's document %s", declared.Name, effect)
 	}
 	stack.Deleting = false
-	if err := b.Tx.SaveDocument(stack); err != nil {
+	if err := d.tx.SaveDocument(stack); err != nil {
 		return nil, err
 	}
-	return destroying, b.Env.RecordAudit(b.Tx, b.caller, b.orgScope(), "stack.cancel-delete", name, "")
+	return destroying, d.audit(d.orgScope(), "stack.cancel-delete", name, "")
 }
 
 // runningDestroy says why it is too late to call off the workspace's delete, or returns "" if it is not.
@@ -145,17 +146,17 @@ func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	return "", err
 }
 
-func (b *Batch) callOff(ws *workspace.Workspace) error {
+func (d *deleter) callOff(ws *workspace.Workspace) error {
 	if ws.Deletion.Gated {
-		b.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it",
+		d.warn("workspace %s was pruned or dropped from its stack; declare it again, or the next such apply deletes it",
 			ws.Name)
 	}
 	if ws.Deletion.Begun && ws.Spec.Declared() {
-		b.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)
+		d.warn("the destroy of %s had begun; its next apply creates again whatever is gone", ws.Name)
 	}
 	ws.CancelDelete()
-	if err := b.Env.RecordAudit(b.Tx, b.caller, ws.Scope(), "workspace.cancel-delete", ws.Name, ""); err != nil {
+	if err := d.audit(ws.Scope(), "workspace.cancel-delete", ws.Name, ""); err != nil {
 		return err
 	}
-	return b.Touch(ws)
+	return d.touch(ws)
 }

@@ -22,10 +22,11 @@ func (s *Service) PlanDelete(
 ) (plan protocol.DeletePlan, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		plan = protocol.DeletePlan{}
-		b, err := NewBatch(s.Env, tx, c, ref.Org)
+		b, err := beginBatch(s.Env, tx, c, ref.Org)
 		if err != nil {
 			return err
 		}
+		d := &deleter{batch: b}
 		ws, err := ref.FindFor(tx, c, access.Admin, tx.LockWorkspace)
 		if err != nil {
 			return err
@@ -38,7 +39,7 @@ func (s *Service) PlanDelete(
 		if err := ws.DeleteError(); err != nil {
 			return err
 		}
-		if err := b.protectedError(ws); err != nil {
+		if err := d.protectedError(ws); err != nil {
 			return err
 		}
 		if warning := states.LeftBehind(ws, false); warning != "" {

@@ -7,7 +7,6 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/reconcile"
-	"furrow/internal/core/search"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -15,7 +14,6 @@ import (
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/views"
 )
 
 // Pointless says why an action that is about to be taken will have no effect, or "" if it may have one.
@@ -93,35 +91,4 @@ func reachedBy(tx *store.Tx, c access.Caller, orgID string, set protocol.Variabl
 		}
 	}
 	return reached[:maxOverrideSearch], nil
-}
-
-// warnOfIdleFilters names what a Notification asks for and no workspace is, since it would only stay silent.
-func (b *Batch) warnOfIdleFilters() error {
-	for _, doc := range b.req.Notifications {
-		found, err := views.ReadableNamed(b.Tx, b.caller, b.OrgID, doc.Spec.Workspaces)
-		if err != nil {
-			return err
-		}
-		for _, name := range doc.Spec.Workspaces {
-			if !slices.ContainsFunc(found, func(ws *workspace.Workspace) bool { return ws.Name == name }) {
-				b.warn("Notification %s names workspace %s, which does not exist; check the spelling", doc.Metadata.Name, name)
-			}
-		}
-		filter := search.WorkspaceFilter{}
-		for key, value := range doc.Spec.Labels {
-			filter.Tags = append(filter.Tags, search.TagMatch{Name: key, Value: value})
-		}
-		if len(filter.Tags) == 0 {
-			continue
-		}
-		counts, err := b.Tx.FleetCounts(b.caller, b.OrgID, filter)
-		if err != nil {
-			return err
-		}
-		if len(counts) == 0 {
-			b.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling",
-				doc.Metadata.Name)
-		}
-	}
-	return nil
 }

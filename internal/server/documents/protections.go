@@ -21,8 +21,8 @@ import (
 // protectedError refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a
 // stack or a prune goes. The destroy's plan has the last word: it also sees new commits, and modules that are
 // downloaded.
-func (b *Batch) protectedError(ws *workspace.Workspace) error {
-	summary, err := inputs.LatestSummary(b.Tx, ws)
+func (d *deleter) protectedError(ws *workspace.Workspace) error {
+	summary, err := inputs.LatestSummary(d.tx, ws)
 	if err != nil || summary.Managed() == 0 {
 		return err
 	}
@@ -32,7 +32,7 @@ func (b *Batch) protectedError(ws *workspace.Workspace) error {
 			addresses = append(addresses, resource.Address)
 		}
 	}
-	protections, err := b.knownProtections(ws)
+	protections, err := d.knownProtections(ws)
 	if err != nil {
 		return err
 	}
@@ -47,12 +47,12 @@ func (b *Batch) protectedError(ws *workspace.Workspace) error {
 
 // knownProtections gathers those that the spec's code shows, and those that workers saw in the last apply and in a
 // waiting plan.
-func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
-	protections, err := b.declaredProtections(ws)
+func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+	protections, err := d.declaredProtections(ws)
 	if err != nil {
 		return nil, err
 	}
-	runs, err := b.Tx.OpenRuns(ws.ID)
+	runs, err := d.tx.OpenRuns(ws.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, err
 		}
 	}
 	for _, owner := range owners {
-		seen, err := usecase.Optional(blob.Evidence(owner).Get(b.Tx))
+		seen, err := usecase.Optional(blob.Evidence(owner).Get(d.tx))
 		if err != nil {
 			return nil, err
 		}
@@ -72,13 +72,13 @@ func (b *Batch) knownProtections(ws *workspace.Workspace) ([]run.Protection, err
 	return protections, nil
 }
 
-func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+func (d *deleter) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
 	// This unit only reads, and so is never settled.
 	copied := *ws
 	wtx := &lifecycle.WorkspaceTx{
-		Env:        b.Env,
-		Tx:         b.Tx,
-		Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: b.Now},
+		Env:        d.env,
+		Tx:         d.tx,
+		Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: d.now},
 	}
 	if err := wtx.LoadInputs(); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, 
 	if err != nil || code.Archive == "" {
 		return nil, err
 	}
-	tree, err := b.configurationIn(code.Archive)
+	tree, err := d.configurationIn(code.Archive)
 	if err != nil {
 		return nil, err
 	}
@@ -99,11 +99,11 @@ func (b *Batch) declaredProtections(ws *workspace.Workspace) ([]run.Protection, 
 }
 
 // configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.
-func (b *Batch) configurationIn(digest string) (tfmodule.MemoryTree, error) {
-	if b.lastRead.digest == digest {
-		return b.lastRead.tree, nil
+func (d *deleter) configurationIn(digest string) (tfmodule.MemoryTree, error) {
+	if d.lastRead.digest == digest {
+		return d.lastRead.tree, nil
 	}
-	data, err := b.Tx.Blob(blob.Archive(b.OrgID, digest))
+	data, err := d.tx.Blob(blob.Archive(d.orgID, digest))
 	if err != nil {
 		return nil, fmt.Errorf("read archive %s: %w", digest, err)
 	}
@@ -111,7 +111,7 @@ func (b *Batch) configurationIn(digest string) (tfmodule.MemoryTree, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.lastRead = readArchive{digest, files}
+	d.lastRead = readArchive{digest, files}
 	return files, nil
 }
 

@@ -15,16 +15,16 @@ type guards struct {
 	deleting map[string]bool
 }
 
-func (b *Batch) readGuards() (before guards, err error) {
-	mayPrune := b.req.Prune || len(b.req.Stacks) > 0
-	if !mayPrune || len(b.req.PolicySets)+len(b.req.RunTasks) == 0 {
+func (p *pruner) readGuards() (before guards, err error) {
+	mayPrune := p.req.Prune || len(p.req.Stacks) > 0
+	if !mayPrune || !p.req.hasRules() {
 		return before, nil
 	}
-	before.rules, err = b.Tx.Rules(b.OrgID)
+	before.rules, err = p.tx.Rules(p.orgID)
 	if err != nil {
 		return before, err
 	}
-	deleting, err := b.Tx.DeletingWorkspaces(b.OrgID)
+	deleting, err := p.tx.DeletingWorkspaces(p.orgID)
 	before.deleting = map[string]bool{}
 	for _, ws := range deleting {
 		before.deleting[ws.ID] = true
@@ -35,12 +35,12 @@ func (b *Batch) readGuards() (before guards, err error) {
 // keepGuards stops an apply from both pruning a workspace and editing away the rule that would judge its destroy.
 // A rule whose scope has let go of the workspace still judges it. If a mandatory rule now says something else, a person
 // does.
-func (b *Batch) keepGuards(before guards) error {
-	for _, ws := range b.touched {
+func (p *pruner) keepGuards(before guards) error {
+	for _, ws := range p.touched {
 		if len(before.rules) == 0 || ws.Deletion == nil || before.deleting[ws.ID] {
 			continue
 		}
-		subject, err := policies.SubjectOf(b.Tx, ws)
+		subject, err := policies.SubjectOf(p.tx, ws)
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (b *Batch) keepGuards(before guards) error {
 			if !judges(rule, subject) {
 				continue
 			}
-			if err := b.keepGuard(rule, ws, subject); err != nil {
+			if err := p.keepGuard(rule, ws, subject); err != nil {
 				return err
 			}
 		}
@@ -56,24 +56,20 @@ func (b *Batch) keepGuards(before guards) error {
 	return nil
 }
 
-func (b *Batch) keepGuard(before stage.Rule, ws *workspace.Workspace, subject stage.Subject) error {
-	doc, err := usecase.Optional(b.Tx.DocumentByID(before.ID))
+func (p *pruner) keepGuard(before stage.Rule, ws *workspace.Workspace, subject stage.Subject) error {
+	doc, err := usecase.Optional(p.tx.DocumentByID(before.ID))
 	if doc == nil {
 		return err
 	}
 	if !judges(doc.Rule(), subject) && !slices.Contains(doc.StillJudges, ws.ID) {
 		doc.StillJudges = append(doc.StillJudges, ws.ID)
-		if err := b.Tx.SaveDocument(doc); err != nil {
+		if err := p.tx.SaveDocument(doc); err != nil {
 			return err
 		}
 	}
 	demanded := stage.For(subject, []stage.Rule{before}).Digest
 	if demanded != "" && demanded != stage.For(subject, []stage.Rule{doc.Rule()}).Digest {
-		ws.Deletion.EditedRule = documentKey{doc.Kind, doc.Name}.String()
+		ws.Deletion.EditedRule = keyOf(doc).String()
 	}
 	return nil
-}
-
-func judges(rule stage.Rule, subject stage.Subject) bool {
-	return len(stage.For(subject, []stage.Rule{rule}).Stages) > 0
 }

@@ -6,7 +6,6 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/inputs"
@@ -20,24 +19,34 @@ import (
 // that have the old one, and each later apply does the same to its documents. So nothing else needs
 // to know of former names, but for requests that read a state by one.
 
-// wantedWorkspaces returns every workspace of the request, those of stacks included.
-func (b *Batch) wantedWorkspaces() (wanted []workspace.Child) {
-	for _, d := range b.req.Stacks {
-		wanted = append(wanted, d.Spec.Workspaces...)
+// renamer renames workspaces, and keeps track of their former names during an apply.
+type renamer struct {
+	*batch
+	req *request
+	// renames has every former name in the organization.
+	renames workspace.Renames
+	// renamed has, by its new name, the name that each workspace has lost in this apply.
+	renamed map[string]string
+}
+
+// renameAll makes each name in the request mean the workspace that it is to mean from now on.
+func (r *renamer) renameAll() error {
+	if err := r.renameWorkspaces(); err != nil {
+		return err
 	}
-	for _, d := range b.req.Workspaces {
-		wanted = append(wanted, workspace.Child{Name: d.Metadata.Name, Spec: d.Spec})
+	if err := r.freeNames(); err != nil {
+		return err
 	}
-	return wanted
+	return r.problems.Err()
 }
 
 // renameWorkspaces carries out each renamedFrom that has not been yet, before anything is looked up by name.
-func (b *Batch) renameWorkspaces() (err error) {
-	b.renames, err = b.Tx.Renames(b.OrgID)
+func (r *renamer) renameWorkspaces() (err error) {
+	r.renames, err = r.tx.Renames(r.orgID)
 	if err != nil {
 		return err
 	}
-	wanted := b.wantedWorkspaces()
+	wanted := r.req.wantedWorkspaces()
 	declared := map[string]bool{}
 	for _, want := range wanted {
 		declared[want.Name] = true
@@ -47,12 +56,12 @@ func (b *Batch) renameWorkspaces() (err error) {
 		switch {
 		case from == "":
 		case from == want.Name:
-			b.refuseRename(want.Name, "renamedFrom is the workspace's own name; give the one that it had before")
+			r.refuseRename(want.Name, "renamedFrom is the workspace's own name; give the one that it had before")
 		case declared[from]:
-			b.refuseRename(want.Name,
+			r.refuseRename(want.Name,
 				"workspace %s is still declared, so it cannot also be %s; remove its document, or this line", from, want.Name)
 		default:
-			if err := b.rename(from, want.Name); err != nil {
+			if err := r.rename(from, want.Name); err != nil {
 				return err
 			}
 		}
@@ -60,101 +69,86 @@ func (b *Batch) renameWorkspaces() (err error) {
 	return nil
 }
 
-func (b *Batch) refuseRename(name, format string, args ...any) {
-	b.refuse(protocol.KindWorkspace, name, fmt.Sprintf(format, args...), "spec", "renamedFrom")
+func (r *renamer) refuseRename(name, format string, args ...any) {
+	r.refuse(protocol.KindWorkspace, name, fmt.Sprintf(format, args...), "spec", "renamedFrom")
 }
 
-// lockNamed returns nil if no workspace has the name.
-func (b *Batch) lockNamed(name string) (*workspace.Workspace, error) {
-	id, err := usecase.Optional(b.Tx.WorkspaceID(b.OrgID, name))
-	if id == "" {
-		return nil, err
-	}
-	ws, err := b.lock(id)
-	if err == nil && !b.caller.Can(access.Read, ws.Scope()) {
-		return nil, b.takenByHidden(protocol.KindWorkspace, name)
-	}
-	return ws, err
-}
-
-func (b *Batch) rename(from, to string) error {
-	target, err := b.lockNamed(to)
-	if err != nil || target != nil && target.Spec.RenamedFrom == from || b.renames[from] == to {
+func (r *renamer) rename(from, to string) error {
+	target, err := r.lockNamed(to)
+	if err != nil || target != nil && target.Spec.RenamedFrom == from || r.renames[from] == to {
 		return err
 	}
-	if present := b.renames[from]; present != "" {
-		if _, err := b.lockNamed(present); err != nil {
+	if present := r.renames[from]; present != "" {
+		if _, err := r.lockNamed(present); err != nil {
 			return err
 		}
-		b.refuseRename(to, "workspace %s is now called %s; to rename it again, write `renamedFrom: "+
+		r.refuseRename(to, "workspace %s is now called %s; to rename it again, write `renamedFrom: "+
 			"%[2]s`, or for a new workspace remove this line", from, present)
 		return nil
 	}
-	ws, err := b.lockNamed(from)
+	ws, err := r.lockNamed(from)
 	switch {
 	case err != nil:
 		return err
 	case ws == nil && target == nil:
 		// The same documents must work on a new server, where others may still have the old name too.
-		b.warn("there is no workspace %s to rename, so %s is a new one", from, to)
-		return b.redirect(from, to)
+		r.warn("there is no workspace %s to rename, so %s is a new one", from, to)
+		return r.redirect(from, to)
 	case ws == nil:
-		b.warn("there is no workspace %s to rename, so %s stays as it is", from, to)
+		r.warn("there is no workspace %s to rename, so %s stays as it is", from, to)
 		return nil
 	case ws.TestedModule != nil:
-		b.refuseRename(to, "workspace %s runs the tests of a module, and is named after that; remove this line", from)
+		r.refuseRename(to, "workspace %s runs the tests of a module, and is named after that; remove this line", from)
 		return nil
 	}
-	if err := b.require(protocol.KindWorkspace, from+", to rename it", access.Admin, ws.Scope()); err != nil {
+	if err := r.require(protocol.KindWorkspace, from+", to rename it", access.Admin, ws.Scope()); err != nil {
 		return err
 	}
 	if target != nil {
-		if gone, err := b.displace(target, from); !gone {
+		if gone, err := r.displace(target, from); !gone {
 			return err
 		}
 	}
-	if err := b.checkExceptions(ws, to); err != nil {
+	if err := r.checkExceptions(ws, to); err != nil {
 		return err
 	}
 	ws.Rename(to)
-	if b.renames[to] == from {
+	if r.renames[to] == from {
 		// It goes back to a name of its own.
-		delete(b.renames, to)
+		delete(r.renames, to)
 	}
-	if err := b.RequireNew(ws); err != nil {
+	if err := RequireNew(r.tx, r.caller, ws); err != nil {
 		return err
 	}
-	b.renamed[to] = from
-	if err := b.Touch(ws); err != nil {
+	r.renamed[to] = from
+	if err := r.touch(ws); err != nil {
 		return err
 	}
-	return b.redirect(from, to)
+	return r.redirect(from, to)
 }
 
 // displace removes the workspace that was made for the new name while renamedFrom was missing, if it has done nothing.
-func (b *Batch) displace(ws *workspace.Workspace, from string) (gone bool, err error) {
-	origin := b.originOf(documentKey{protocol.KindWorkspace, ws.Name})
+func (r *renamer) displace(ws *workspace.Workspace, from string) (gone bool, err error) {
+	origin := r.req.originOf(workspaceKey(ws.Name))
 	switch {
 	case ws.AttemptedRunID != "" || ws.State.VersionID != "" || ws.Hold != nil || ws.Lock != nil && ws.Lock.RunID == "":
-		b.refuseRename(ws.Name, "workspaces %s and %s both exist, and %[2]s may have state of its own; "+
+		r.refuseRename(ws.Name, "workspaces %s and %s both exist, and %[2]s may have state of its own; "+
 			"delete the one that is not wanted, or choose another name", from, ws.Name)
 		return false, nil
-	case !setsOfWorkspace(ws).Admits(origin) && !b.req.TakeOver:
-		b.refuseRename(ws.Name,
+	case !setsOfWorkspace(ws).Admits(origin) && !r.req.TakeOver:
+		r.refuseRename(ws.Name,
 			"there is a workspace %s already, which belongs to the set %s; choose another name, or use --take-over",
 			ws.Name, ws.ApplySet)
 		return false, nil
 	}
-	if err := b.require(protocol.KindWorkspace, ws.Name+", to replace it", access.Admin, ws.Scope()); err != nil {
+	if err := r.require(protocol.KindWorkspace, ws.Name+", to replace it", access.Admin, ws.Scope()); err != nil {
 		return false, err
 	}
-	if err := b.Env.RecordAudit(
-		b.Tx, b.caller, ws.Scope(), "workspace.delete", ws.Name, "never applied, and "+from+" takes its name",
-	); err != nil {
+	if err := r.audit(ws.Scope(), "workspace.delete", ws.Name, "never applied, and "+from+" takes its name"); err != nil {
 		return false, err
 	}
-	b.warn("workspace %s takes the place of the %s that was never applied", from, ws.Name)
-	if err := lifecycle.WithLockedWorkspace(b.Env, b.Tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+	r.warn("workspace %s takes the place of the %s that was never applied", from, ws.Name)
+	if err := lifecycle.WithLockedWorkspace(r.env, r.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		return wtx.Remove()
 	}); err != nil {
 		return false, err
@@ -163,18 +157,18 @@ func (b *Batch) displace(ws *workspace.Workspace, from string) (gone bool, err e
 }
 
 // checkExceptions refuses a name under which a rule would stop judging the workspace.
-func (b *Batch) checkExceptions(ws *workspace.Workspace, name string) error {
-	rules, err := b.Tx.Rules(b.OrgID)
+func (r *renamer) checkExceptions(ws *workspace.Workspace, name string) error {
+	rules, err := r.tx.Rules(r.orgID)
 	if err != nil {
 		return err
 	}
-	subject, err := policies.SubjectOf(b.Tx, ws)
+	subject, err := policies.SubjectOf(r.tx, ws)
 	if err != nil {
 		return err
 	}
 	for _, rule := range rules {
 		if slices.Contains(rule.Scope().Except, name) && judges(rule, subject) {
-			b.refuseRename(name, "the scope of %s leaves out the name %s, so it would no longer judge this workspace; "+
+			r.refuseRename(name, "the scope of %s leaves out the name %s, so it would no longer judge this workspace; "+
 				"change that scope first, or choose another name", rule.Name, name)
 		}
 	}
@@ -182,36 +176,36 @@ func (b *Batch) checkExceptions(ws *workspace.Workspace, name string) error {
 }
 
 // redirect makes all that is stored call a workspace by its new name. That is no edit, so it starts no run.
-func (b *Batch) redirect(from, to string) error {
-	for former, present := range b.renames {
+func (r *renamer) redirect(from, to string) error {
+	for former, present := range r.renames {
 		if present == from {
-			b.renames[former] = to
+			r.renames[former] = to
 		}
 	}
-	b.renames[from] = to
+	r.renames[from] = to
 	renames := workspace.Renames{from: to}
 	for _, kind := range []store.LinkKind{store.ToWorkspace, store.ToConsumer} {
-		users, err := b.Tx.Dependents(b.OrgID, store.Link{Kind: kind, Name: from})
+		users, err := r.tx.Dependents(r.orgID, store.Link{Kind: kind, Name: from})
 		if err != nil {
 			return err
 		}
 		for _, user := range users {
-			if err := b.amend(user.ID, func(ws *workspace.Workspace) { followRename(ws, from, to) }); err != nil {
+			if err := r.amend(user.ID, func(ws *workspace.Workspace) { followRename(ws, from, to) }); err != nil {
 				return err
 			}
 		}
 	}
-	docs, err := b.Tx.AllDocuments(b.OrgID)
+	docs, err := r.tx.AllDocuments(r.orgID)
 	if err != nil {
 		return err
 	}
 	for _, doc := range docs {
-		spec := renamedSpec(renames, doc.Spec)
+		spec := kindOf(doc.Kind).rename(renames, doc.Spec)
 		if usecase.SameJSON(spec, doc.Spec) {
 			continue
 		}
 		doc.Spec = spec
-		if err := b.Tx.SaveDocument(doc); err != nil {
+		if err := r.tx.SaveDocument(doc); err != nil {
 			return err
 		}
 	}
@@ -230,59 +224,32 @@ func followRename(ws *workspace.Workspace, from, to string) {
 	}
 }
 
-// renamedSpec returns a copy of a document's spec that calls workspaces by their present names.
-func renamedSpec(renames workspace.Renames, spec store.Spec) store.Spec {
-	scope := func(s stage.Scope) stage.Scope {
-		s.Workspaces = renames.All(s.Workspaces)
-		s.Except = renames.All(s.Except)
-		return s
-	}
-	switch {
-	case spec.Stack != nil:
-		spec.Stack = new(*spec.Stack)
-		spec.Stack.Workspaces = slices.Clone(spec.Stack.Workspaces)
-		for i, child := range spec.Stack.Workspaces {
-			spec.Stack.Workspaces[i].Spec = renames.Spec(child.Spec)
-		}
-	case spec.Notification != nil:
-		spec.Notification = new(*spec.Notification)
-		spec.Notification.Workspaces = renames.All(spec.Notification.Workspaces)
-	case spec.PolicySet != nil:
-		spec.PolicySet = new(*spec.PolicySet)
-		spec.PolicySet.Scope = scope(spec.PolicySet.Scope)
-	case spec.RunTask != nil:
-		spec.RunTask = new(*spec.RunTask)
-		spec.RunTask.Scope = scope(spec.RunTask.Scope)
-	}
-	return spec
-}
-
 // freeNames lets the request's new workspaces have names that others had before. It runs before any
 // document is read, so that in all of them such a name means the new workspace.
-func (b *Batch) freeNames() error {
-	for _, want := range b.wantedWorkspaces() {
-		if b.renames[want.Name] == "" {
+func (r *renamer) freeNames() error {
+	for _, want := range r.req.wantedWorkspaces() {
+		if r.renames[want.Name] == "" {
 			continue
 		}
-		if err := b.FreeName(want.Name); err != nil {
+		if err := r.freeName(want.Name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// FreeName stops a former name from leading anywhere. While renamedFrom still has the name, a workspace
+// freeName stops a former name from leading anywhere. While renamedFrom still has the name, a workspace
 // of that name is far more likely an old copy of the document, and would make everything again.
-func (b *Batch) FreeName(name string) error {
-	holders, err := b.Tx.Dependents(b.OrgID, store.Link{Kind: store.ToFormerName, Name: name})
+func (r *renamer) freeName(name string) error {
+	holders, err := r.tx.Dependents(r.orgID, store.Link{Kind: store.ToFormerName, Name: name})
 	if err != nil || len(holders) == 0 {
 		return err
 	}
 	holder := holders[0]
-	if !b.caller.Can(access.Admin, holder.Scope()) {
-		return b.takenByHidden(protocol.KindWorkspace, name)
+	if !r.caller.Can(access.Admin, holder.Scope()) {
+		return takenByHidden(r.caller, workspaceKey(name))
 	}
-	wanted := b.wantedWorkspaces()
+	wanted := r.req.wantedWorkspaces()
 	if i := slices.IndexFunc(wanted, func(want workspace.Child) bool { return want.Name == holder.Name }); i >= 0 {
 		holder.Spec = wanted[i].Spec
 	}
@@ -299,19 +266,19 @@ func (b *Batch) FreeName(name string) error {
 			Message: message,
 		}}.Err()
 	}
-	b.warn("the name %s no longer leads to workspace %s; whatever still uses it for that one must say %[2]s",
+	r.warn("the name %s no longer leads to workspace %s; whatever still uses it for that one must say %[2]s",
 		name, holder.Name)
-	delete(b.renames, name)
-	return b.amend(holder.ID, func(ws *workspace.Workspace) { ws.GiveUpName(name) })
+	delete(r.renames, name)
+	return r.amend(holder.ID, func(ws *workspace.Workspace) { ws.GiveUpName(name) })
 }
 
 // inheritName gives a new workspace the former name that its document claims.
-func (b *Batch) inheritName(ws *workspace.Workspace) error {
+func (r *renamer) inheritName(ws *workspace.Workspace) error {
 	former := *ws
 	former.Name = ws.Spec.RenamedFrom
 	if former.Name == "" {
 		return nil
 	}
 	ws.Naming.Former = []string{former.Name}
-	return b.RequireNew(&former)
+	return RequireNew(r.tx, r.caller, &former)
 }

@@ -9,16 +9,21 @@ import (
 	"furrow/internal/protocol"
 )
 
-// findTwins looks for renames that lack renamedFrom: a new workspace with the source and inputs of one whose
-// document is gone. It marks both, so that neither the second copy nor the destroy goes ahead unattended.
-func (b *Batch) findTwins() error {
-	unmatched := slices.DeleteFunc(slices.Clone(b.created), func(ws *workspace.Workspace) bool {
-		return !ws.Spec.Declared()
-	})
+// twinFinder looks for renames that lack renamedFrom. Twins are a new workspace and an old workspace whose document
+// is gone, which have the same source and inputs.
+type twinFinder struct {
+	*batch
+	// suspects are old workspaces to compare with, besides those that are pruned or in the sets of the new ones.
+	suspects []*workspace.Workspace
+}
+
+// find marks both of each pair of twins, so that neither the second copy nor the destroy goes ahead unattended.
+func (f *twinFinder) find(created []*workspace.Workspace) error {
+	unmatched := slices.DeleteFunc(created, func(ws *workspace.Workspace) bool { return !ws.Spec.Declared() })
 	if len(unmatched) == 0 {
 		return nil
 	}
-	byWork, err := b.undeclaredByWork(unmatched)
+	byWork, err := f.undeclaredByWork(unmatched)
 	if err != nil {
 		return err
 	}
@@ -31,7 +36,7 @@ func (b *Batch) findTwins() error {
 			if _, done := oldNames[ws.Name]; done || len(byWork[work]) == 0 {
 				continue
 			}
-			if err := b.pairTwins(ws, byWork[work]); err != nil {
+			if err := f.pairTwins(ws, byWork[work]); err != nil {
 				return err
 			}
 			// The next of several equal workspaces is paired with the next old one.
@@ -44,13 +49,13 @@ func (b *Batch) findTwins() error {
 }
 
 // pairTwins joins a new workspace to the first of the old ones. The destroy of each of those waits.
-func (b *Batch) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) error {
+func (f *twinFinder) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) error {
 	ws.Naming.LikelyFrom = old[0].Name
-	b.warn("workspace %s has the source and inputs of %s, so its first plan waits; "+
+	f.warn("workspace %s has the source and inputs of %s, so its first plan waits; "+
 		"if it is the same workspace, add `renamedFrom: %[2]s` to its spec",
 		ws.Name, old[0].Name)
 	for i, twin := range old {
-		err := b.amend(twin.ID, func(twin *workspace.Workspace) {
+		err := f.amend(twin.ID, func(twin *workspace.Workspace) {
 			if i == 0 || twin.Naming.LikelyTo == "" {
 				twin.Naming.LikelyTo = ws.Name
 			}
@@ -64,8 +69,8 @@ func (b *Batch) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) e
 
 // undeclaredByWork returns the workspaces with resources that are being pruned, or that the sets of
 // the new workspaces no longer declare, by what they run.
-func (b *Batch) undeclaredByWork(created []*workspace.Workspace) (map[string][]*workspace.Workspace, error) {
-	found, err := b.Tx.DeletingWorkspaces(b.OrgID)
+func (f *twinFinder) undeclaredByWork(created []*workspace.Workspace) (map[string][]*workspace.Workspace, error) {
+	found, err := f.tx.DeletingWorkspaces(f.orgID)
 	if err != nil {
 		return nil, err
 	}
@@ -76,20 +81,20 @@ func (b *Batch) undeclaredByWork(created []*workspace.Workspace) (map[string][]*
 			continue
 		}
 		searched[ws.ApplySet] = true
-		members, err := b.membersOf(ws.ApplySet)
+		members, err := f.membersOf(ws.ApplySet)
 		if err != nil {
 			return nil, err
 		}
 		// One that a person is deleting by name was not left behind.
 		found = append(found, slices.DeleteFunc(members, func(ws *workspace.Workspace) bool { return ws.Deletion != nil })...)
 	}
-	found = slices.Concat(found, b.originals, b.spared)
-	slices.SortFunc(found, func(a, b *workspace.Workspace) int { return cmp.Compare(a.Name, b.Name) })
+	found = slices.Concat(found, f.suspects)
+	slices.SortFunc(found, func(x, y *workspace.Workspace) int { return cmp.Compare(x.Name, y.Name) })
 	byWork := map[string][]*workspace.Workspace{}
-	for _, ws := range slices.CompactFunc(found, func(a, b *workspace.Workspace) bool { return a.ID == b.ID }) {
+	for _, ws := range slices.CompactFunc(found, func(x, y *workspace.Workspace) bool { return x.ID == y.ID }) {
 		// An apply that is under way may have made resources that no state shows yet.
 		empty := ws.NothingToDestroy() && !ws.Dirty
-		if !empty && !b.declared[protocol.KindWorkspace][ws.Name] && b.caller.Can(access.Read, ws.Scope()) {
+		if !empty && !f.declared[workspaceKey(ws.Name)] && f.caller.Can(access.Read, ws.Scope()) {
 			work := ws.Spec.Work()
 			byWork[work] = append(byWork[work], ws)
 		}
@@ -98,12 +103,12 @@ func (b *Batch) undeclaredByWork(created []*workspace.Workspace) (map[string][]*
 }
 
 // membersOf reads the workspaces that belong to a set, those of its stacks included.
-func (b *Batch) membersOf(set string) ([]*workspace.Workspace, error) {
-	members, err := b.Tx.WorkspacesInSet(b.OrgID, set)
+func (f *twinFinder) membersOf(set string) ([]*workspace.Workspace, error) {
+	members, err := f.tx.WorkspacesInSet(f.orgID, set)
 	if err != nil {
 		return nil, err
 	}
-	docs, err := b.Tx.DocumentsInSet(b.OrgID, set)
+	docs, err := f.tx.DocumentsInSet(f.orgID, set)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +116,7 @@ func (b *Batch) membersOf(set string) ([]*workspace.Workspace, error) {
 		if doc.Kind != protocol.KindStack {
 			continue
 		}
-		children, err := b.Tx.StackWorkspaces(b.OrgID, doc.Name)
+		children, err := f.tx.StackWorkspaces(f.orgID, doc.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -121,10 +126,10 @@ func (b *Batch) membersOf(set string) ([]*workspace.Workspace, error) {
 }
 
 // forgetTwins drops the suspicion of a rename from a workspace that is declared, or declared beside its twin.
-func (b *Batch) forgetTwins(ws *workspace.Workspace) {
+func forgetTwins(ws *workspace.Workspace, req *request) {
 	ws.Naming.LikelyTo = ""
 	twin := ws.Naming.LikelyFrom
-	if twin != "" && slices.ContainsFunc(b.wantedWorkspaces(), func(want workspace.Child) bool {
+	if twin != "" && slices.ContainsFunc(req.wantedWorkspaces(), func(want workspace.Child) bool {
 		return want.Name == twin
 	}) {
 		ws.Naming.LikelyFrom = ""

@@ -182,9 +182,8 @@ func (m mender) document() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	b := &documents.Batch{Env: m.s, Tx: m.tx, OrgID: doc.OrgID, Now: m.s.Now()}
-	if err := b.InvalidateUsers(doc); err != nil {
-		return "", fmt.Errorf("wake the users of the document: %w", err)
+	if err := documents.WakeUsers(m.tx, doc, m.s.Now()); err != nil {
+		return "", err
 	}
 	return fmt.Sprintf("Deleted %s %s. Make it again if it is still wanted.", kind, name), m.tx.DeleteDocument(doc.ID)
 }

@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/notify"
 	"furrow/internal/core/pool"
 	"furrow/internal/core/run"
-	"furrow/internal/core/stage"
 	"furrow/internal/core/state"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
@@ -128,21 +126,9 @@ func (tx *Tx) documentPlaceholder(id string) (*Document, error) {
 	if err := tx.scanRow(query, id, &d.OrgID, &d.Kind, &d.Name, &d.Set, &defaultFor); err != nil {
 		return nil, err
 	}
-	switch d.Kind {
-	case protocol.KindStack:
-		d.Spec.Stack = &workspace.Stack{}
-	case protocol.KindProfile:
-		d.Spec.Profile = &workspace.Profile{DefaultFor: defaultFor}
-	case protocol.KindSecret:
-		d.Spec.Secret = &workspace.Secret{}
-	case protocol.KindNotification:
-		d.Spec.Notification = &notify.Spec{}
-	case protocol.KindPolicySet:
-		d.Spec.PolicySet = &stage.PolicySet{}
-	case protocol.KindRunTask:
-		d.Spec.RunTask = &stage.RunTask{}
-	default:
-		d.Spec.Policy = &stage.StoredPolicy{}
+	d.Spec = emptySpec(d.Kind)
+	if d.Spec.Profile != nil {
+		d.Spec.Profile.DefaultFor = defaultFor
 	}
 	tx.notePlaceholder(id, string(d.Kind)+" "+d.Name)
 	return d, nil

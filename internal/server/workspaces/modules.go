@@ -21,23 +21,23 @@ func (s *Service) CreateModule(
 		return created, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		b, err := documents.NewBatch(s.Env, tx, c, orgName)
+		ws, err := documents.NewWorkspace(s.Env, tx, c, orgName, m.Workspace())
 		if err != nil {
 			return err
 		}
-		created = views.Workspace{Workspace: documents.NewWorkspace(b.OrgID, m.Workspace(), b.Now), Org: orgName}
+		created = views.Workspace{Workspace: ws, Org: orgName}
 		created.TestedModule = &m.RegistryModule
 		if m.Project != "" {
-			project, err := variables.FindSetProject(tx, c, b.OrgID, m.Project)
+			project, err := variables.FindSetProject(tx, c, ws.OrgID, m.Project)
 			if err != nil {
 				return err
 			}
 			created.ProjectID = project.Project
 		}
-		if err := b.RequireNew(created.Workspace); err != nil {
+		if err := documents.RequireNew(tx, c, ws); err != nil {
 			return err
 		}
-		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, created.Name)); id != "" || err != nil {
+		if id, err := usecase.Optional(tx.WorkspaceID(ws.OrgID, created.Name)); id != "" || err != nil {
 			if err != nil {
 				return err
 			}
@@ -46,10 +46,7 @@ func (s *Service) CreateModule(
 		if err := s.RecordAudit(tx, c, created.Scope(), "module.create", created.Name, ""); err != nil {
 			return err
 		}
-		if err := b.Touch(created.Workspace); err != nil {
-			return err
-		}
-		return b.Settle()
+		return documents.AddWorkspace(s.Env, tx, c, ws)
 	})
 	return created, err
 }

@@ -132,15 +132,14 @@ func (s *Service) CreateWorkspace(
 		return created, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		b, err := documents.NewBatch(s.Env, tx, c, orgName)
+		ws, err := documents.NewWorkspace(s.Env, tx, c, orgName, name)
 		if err != nil {
 			return err
 		}
-		ws := documents.NewWorkspace(b.OrgID, name, b.Now)
 		created = views.Workspace{Workspace: ws, Org: orgName}
 		ws.ProjectID = cmp.Or(settings.ProjectID, ws.ProjectID)
 		changed, err := settings.applyTo(ws)
-		if err := b.RequireNew(ws); err != nil {
+		if err := documents.RequireNew(tx, c, ws); err != nil {
 			return err
 		}
 		if err != nil {
@@ -155,25 +154,16 @@ func (s *Service) CreateWorkspace(
 		if err := policies.CheckEscape(tx, c, nil, ws); err != nil {
 			return err
 		}
-		if id, err := usecase.Optional(tx.WorkspaceID(b.OrgID, name)); id != "" || err != nil {
+		if id, err := usecase.Optional(tx.WorkspaceID(ws.OrgID, name)); id != "" || err != nil {
 			if err != nil {
 				return err
 			}
 			return fault.New(fault.Invalid, "the name %s has already been taken", name)
 		}
-		if err := b.FreeName(name); err != nil {
-			return err
-		}
 		if err := s.RecordAudit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
 			return err
 		}
-		if err := b.Touch(ws); err != nil {
-			return err
-		}
-		if err := tx.SaveTags(ws); err != nil {
-			return err
-		}
-		return b.Settle()
+		return documents.AddWorkspace(s.Env, tx, c, ws)
 	})
 	return created, err
 }

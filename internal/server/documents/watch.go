@@ -5,31 +5,31 @@ import (
 	"slices"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/document"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 	"furrow/internal/server/views"
 )
 
-// watch says what the batch's documents concern. It is called once they are all stored.
-func (b *Batch) watch() (*protocol.Watch, error) {
+// watch says which workspaces the caller is to wait for. It is called once the request's documents are all stored.
+func (a *applier) watch() (*protocol.Watch, error) {
 	var named []string
-	for _, result := range b.Results {
+	for _, result := range a.results {
 		if result.Kind == protocol.KindWorkspace && result.Effect != protocol.Pruned && result.Effect != protocol.Spared {
 			named = append(named, result.Name)
 		}
 	}
 	var marks []protocol.Mark
 	users := map[string]bool{}
-	for _, result := range b.Results {
-		if result.Kind != protocol.KindSecret && result.Kind != protocol.KindProfile ||
-			!b.declared[result.Kind][result.Name] {
+	for _, result := range a.results {
+		if typeOf(result.Kind).Scope != document.Lendable || !a.declared[documentKey{result.Kind, result.Name}] {
 			continue
 		}
-		doc, err := b.Tx.Document(b.OrgID, result.Kind, result.Name)
+		doc, err := a.tx.Document(a.orgID, result.Kind, result.Name)
 		if err != nil {
 			return nil, err
 		}
-		mark, err := views.MarkDocument(b.Env, doc)
+		mark, err := views.MarkDocument(a.env, doc)
 		if err != nil {
 			return nil, err
 		}
@@ -38,14 +38,14 @@ func (b *Batch) watch() (*protocol.Watch, error) {
 		if result.Effect == protocol.Unchanged && len(named) > 0 {
 			continue
 		}
-		if err := b.addUsers(users, doc); err != nil {
+		if err := a.addUsers(users, doc); err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range named {
 		delete(users, name)
 	}
-	watch, err := views.WatchWorkspaces(b.Env, b.Tx, b.caller, b.OrgID, named, slices.Sorted(maps.Keys(users)))
+	watch, err := views.WatchWorkspaces(a.env, a.tx, a.caller, a.orgID, named, slices.Sorted(maps.Keys(users)))
 	if err != nil {
 		return nil, err
 	}
@@ -54,18 +54,18 @@ func (b *Batch) watch() (*protocol.Watch, error) {
 }
 
 // addUsers adds the declared workspaces that use a Secret or Profile, and that the caller may read.
-func (b *Batch) addUsers(users map[string]bool, doc *store.Document) error {
-	links, err := b.linksReaching(doc)
+func (a *applier) addUsers(users map[string]bool, doc *store.Document) error {
+	links, err := kindOf(doc.Kind).links(a.tx, doc)
 	if err != nil {
 		return err
 	}
 	for _, link := range links {
-		found, err := b.Tx.Dependents(b.OrgID, link)
+		found, err := a.tx.Dependents(a.orgID, link)
 		if err != nil {
 			return err
 		}
 		for _, ws := range found {
-			if views.FollowsInputs(ws) && b.caller.Can(access.Read, ws.Scope()) {
+			if views.FollowsInputs(ws) && a.caller.Can(access.Read, ws.Scope()) {
 				users[ws.Name] = true
 			}
 		}

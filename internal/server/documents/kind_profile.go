@@ -1,0 +1,52 @@
+package documents
+
+import (
+	"maps"
+	"slices"
+
+	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
+)
+
+// Profiles reads Profile documents.
+func (s *Service) Profiles() usecase.Collection[protocol.Profile] {
+	return collectionOf(s.Env, protocol.KindProfile,
+		func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.Profile, error) {
+			return protocol.Profile{Header: h, Spec: *d.Spec.Profile}, nil
+		})
+}
+
+func prepareProfile(a *applier, draft *documentDraft) error {
+	return a.resolveProjects(draft, draft.spec.Profile.Projects, "spec", "projects")
+}
+
+// linksToProfile returns the links of the workspaces that name the Profile, and of those that get it by their class.
+func linksToProfile(doc *store.Document) []store.Link {
+	return []store.Link{{Kind: store.ToProfile, Name: doc.Name}, {Kind: store.ToClass, Name: doc.Spec.Profile.DefaultFor}}
+}
+
+func profileLinks(_ *store.Tx, doc *store.Document) ([]store.Link, error) {
+	return linksToProfile(doc), nil
+}
+
+func profileUsers(tx *store.Tx, doc *store.Document, changed []*workspace.Workspace) ([]user, error) {
+	linked, err := linkedWorkspaces(tx, doc.OrgID, changed, linksToProfile(doc)...)
+	if err != nil {
+		return nil, err
+	}
+	var users []user
+	for _, ws := range linked {
+		if slices.Contains(ws.Spec.Profiles, doc.Name) || ws.Spec.ClassName() == doc.Spec.Profile.DefaultFor {
+			users = append(users, workspaceUser(ws))
+		}
+	}
+	return users, nil
+}
+
+// profileSecretKeys fails for a damaged Profile, which may name any Secret.
+func profileSecretKeys(tx *store.Tx, doc *store.Document) ([]workspace.SecretKey, error) {
+	keys := slices.Collect(maps.Values(doc.Spec.Profile.Secrets))
+	return slices.AppendSeq(keys, maps.Values(doc.Spec.Profile.EnvFrom)), tx.Damage(doc.ID)
+}
