@@ -89,6 +89,7 @@ linters:
           allow:
             - furrow/internal/server/authz
             - furrow/internal/server/password
+            - furrow/internal/server/signed
             - furrow/internal/server/store
             - furrow/internal/server/usecase
           deny:

@@ -1,9 +1,18 @@
 package server
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"furrow/internal/core/fault"
 	"furrow/internal/server/api"
 	"furrow/internal/server/hcpapi"
 	"furrow/internal/server/hookapi"
+	"furrow/internal/server/httpx"
 	"furrow/internal/server/oauthapi"
 	"furrow/internal/server/services"
 	"furrow/internal/server/session"
@@ -11,9 +20,42 @@ import (
 	"furrow/internal/server/workerapi"
 )
 
+// newHandler adds the routes of every HTTP face to mux, and returns the handler that serves them.
+func newHandler(mux *httpx.Mux, all *services.All, cfg Config) http.Handler {
+	face := httpx.Face{Log: all.Log, Authenticate: all.Authenticate}
+	guard := session.NewGuard(all.Log, all.SignIn, session.Config{
+		ExternalURL: cfg.ExternalURL,
+		Proxies:     cfg.Proxies,
+		SSO:         cfg.SSO,
+	})
+	hcpapi.Register(mux, hcpServices(all), cfg.ExternalURL)
+	api.Register(mux, nativeServices(all))
+	workerapi.Register(mux, workerServices(all))
+	hookapi.Register(mux, all.Log, all.Dispatch, cfg.WebhookSecret)
+	oauthapi.Register(mux, all.Log, all.SignIn, cfg.Proxies)
+	web.Register(mux, webServices(all), guard)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.Handle("GET /readyz", &readiness{operations: all.Operations, cfg: cfg})
+	mux.Handle("GET /metrics", face.Private(face.Public(metrics(all.Operations, all.Counters, tokenOwner))))
+	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
+	counted := promhttp.InstrumentHandlerCounter(all.Counters.Requests, throttled(mux, face, guard, cfg))
+	return face.Public(func(w http.ResponseWriter, r *http.Request) error {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// PostgreSQL cannot even compare such text, and no name or ID contains it.
+		text := r.URL.Path + fmt.Sprint(r.URL.Query())
+		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+			return fault.New(fault.Invalid, "the URL must be UTF-8, with no NUL")
+		}
+		counted.ServeHTTP(w, r)
+		return nil
+	})
+}
+
 func nativeServices(all *services.All) api.Services {
 	return api.Services{
-		Config:        &all.Config,
+		Log:           all.Log,
+		Authenticate:  all.Authenticate,
+		MaxUpload:     all.MaxUpload,
 		Documents:     all.Documents,
 		Mend:          all.Mend,
 		Operations:    all.Operations,
@@ -33,7 +75,10 @@ func nativeServices(all *services.All) api.Services {
 
 func hcpServices(all *services.All) hcpapi.Services {
 	return hcpapi.Services{
-		Config:        &all.Config,
+		Log:           all.Log,
+		Authenticate:  all.Authenticate,
+		Now:           all.Now,
+		MaxUpload:     all.MaxUpload,
 		Operations:    all.Operations,
 		Organizations: all.Organizations,
 		Policies:      all.Policies,
@@ -49,32 +94,10 @@ func hcpServices(all *services.All) hcpapi.Services {
 	}
 }
 
-func hookServices(all *services.All) hookapi.Services {
-	return hookapi.Services{
-		Config:   &all.Config,
-		Dispatch: all.Dispatch,
-		Tokens:   all.Tokens,
-	}
-}
-
-func oauthServices(all *services.All) oauthapi.Services {
-	return oauthapi.Services{
-		Config: &all.Config,
-		SignIn: all.SignIn,
-		Tokens: all.Tokens,
-	}
-}
-
-func sessionServices(all *services.All) session.Services {
-	return session.Services{
-		Config: &all.Config,
-		SignIn: all.SignIn,
-	}
-}
-
 func webServices(all *services.All) web.Services {
 	return web.Services{
-		Config:        &all.Config,
+		Log:           all.Log,
+		Now:           all.Now,
 		Documents:     all.Documents,
 		Operations:    all.Operations,
 		Organizations: all.Organizations,
@@ -93,9 +116,9 @@ func webServices(all *services.All) web.Services {
 
 func workerServices(all *services.All) workerapi.Services {
 	return workerapi.Services{
-		Config:     &all.Config,
-		Dispatch:   all.Dispatch,
-		Operations: all.Operations,
-		Tokens:     all.Tokens,
+		Log:          all.Log,
+		Authenticate: all.Authenticate,
+		Dispatch:     all.Dispatch,
+		Operations:   all.Operations,
 	}
 }

@@ -12,33 +12,37 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/httpx"
-	"furrow/internal/server/services"
+	"furrow/internal/server/operations"
+	"furrow/internal/server/usecase"
 )
 
-// metrics reads its gauges from the database at each scrape, so every server gives the same. Counters are its own.
-func metrics(service *services.All, caller func(*http.Request) access.Caller) httpx.Handler {
+// metrics reads the gauges from the database at each scrape, so every server of a cluster gives the same values.
+// The counters belong to this server alone.
+func metrics(
+	service *operations.Service, counters usecase.Counters, caller func(*http.Request) access.Caller,
+) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		health, err := service.Operations.Health(r.Context(), caller(r))
+		health, err := service.Health(r.Context(), caller(r))
 		if err != nil {
 			return err
 		}
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-		registry.MustRegister(service.Counters.All()...)
+		registry.MustRegister(counters.All()...)
 		registerHealth(registry, health)
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 		return nil
 	}
 }
 
-func sender(r *http.Request) access.Caller { return httpx.Caller(r.Context()) }
+func tokenOwner(r *http.Request) access.Caller { return httpx.Caller(r.Context()) }
 
 // Metrics serves /metrics to anyone, for an address that only the scraper can reach.
 // It spares the scraper a token that could do far more.
 func (s *Server) Metrics() http.Handler {
 	scraper := func(*http.Request) access.Caller { return access.Caller{Kind: access.KindUser, SiteAdmin: true} }
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", httpx.Face{Log: s.Log, Tokens: s.Tokens}.Public(metrics(s.All, scraper)))
+	mux.Handle("GET /metrics", httpx.Face{Log: s.Log}.Public(metrics(s.Operations, s.Counters, scraper)))
 	return mux
 }
 

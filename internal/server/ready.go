@@ -11,7 +11,6 @@ import (
 
 	"furrow/internal/disk"
 	"furrow/internal/server/operations"
-	"furrow/internal/server/services"
 )
 
 const (
@@ -23,8 +22,8 @@ const (
 
 // readiness answers /readyz. Its answers name no path and quote no error, which go to the log instead.
 type readiness struct {
-	service *services.All
-	cfg     Config
+	operations *operations.Service
+	cfg        Config
 
 	mu     sync.Mutex
 	latest *probe
@@ -51,7 +50,7 @@ func (r *readiness) trouble(ctx context.Context) string {
 	deadline := time.After(probeTimeout)
 	// A query cannot be interrupted, and one to a database that has gone silent takes a while to fail.
 	answered := make(chan error, 1)
-	go func() { answered <- r.service.Operations.Ready(ctx) }()
+	go func() { answered <- r.operations.Ready(ctx) }()
 	var err error
 	select {
 	case err = <-answered:
@@ -113,7 +112,7 @@ func (r *readiness) write(ctx context.Context) (trouble string, cause error) {
 			return "the disk of the embedded worker is full", err
 		}
 	}
-	if err := r.service.Operations.ProbeWrite(ctx); err != nil {
+	if err := r.operations.ProbeWrite(ctx); err != nil {
 		return "the database takes no writes; it may be read-only, or its disk full", err
 	}
 	return "", nil

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"furrow/internal/server/signed"
 )
 
 // A route can succeed only on something that is in the right state. This file makes a workspace for each such state.
@@ -66,7 +68,7 @@ func (s *stage) awaitTask(key, verdict string) (task *visitor) {
 		`"policies":[{"setID":"$RULES","policy":"p","status":"` + verdict + `"}]}`)
 	s.do(`GET /api/v2/runs/$`+key+`/task-stages`, key+"_STAGE", firstID, "CALL", `"task-results","id":"([^"]+)"`)
 	// No loop runs here to send the task its token.
-	token := "furrow_task_" + s.store.Key().Digest("task-token", []byte(s.values["CALL"]))
+	token := signed.NewTaskToken(s.store, s.values["CALL"])
 	return &visitor{role: "task", token: token}
 }
 

@@ -7,25 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"furrow/internal/core/fault"
-	"furrow/internal/server/api"
-	"furrow/internal/server/hcpapi"
-	"furrow/internal/server/hookapi"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/notifier"
-	"furrow/internal/server/oauthapi"
 	"furrow/internal/server/services"
-	"furrow/internal/server/session"
 	"furrow/internal/server/sso"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/web"
 	"furrow/internal/server/workerapi"
 )
 
@@ -106,7 +95,7 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	mux := httpx.NewMux()
 	return &Server{
 		All:     service,
-		Handler: handler(mux, service, cfg),
+		Handler: newHandler(mux, service, cfg),
 		mux:     mux,
 		store:   st,
 		storage: cfg.Storage,
@@ -128,34 +117,4 @@ func (s *Server) Close() error {
 		// Closing would wait for the write, and a database that hangs must not keep the server from stopping.
 		return ctx.Err()
 	}
-}
-
-func handler(mux *httpx.Mux, service *services.All, cfg Config) http.Handler {
-	face := httpx.Face{Log: service.Log, Tokens: service.Tokens}
-	hcpapi.Register(mux, hcpServices(service), cfg.ExternalURL)
-	api.Register(mux, nativeServices(service))
-	workerapi.Register(mux, workerServices(service))
-	hookapi.Register(mux, hookServices(service), cfg.WebhookSecret)
-	oauthapi.Register(mux, oauthServices(service), cfg.Proxies)
-	guard := session.NewGuard(sessionServices(service), session.Config{
-		ExternalURL: cfg.ExternalURL,
-		Proxies:     cfg.Proxies,
-		SSO:         cfg.SSO,
-	})
-	web.Register(mux, webServices(service), guard)
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.Handle("GET /readyz", &readiness{service: service, cfg: cfg})
-	mux.Handle("GET /metrics", face.Private(face.Public(metrics(service, sender))))
-	mux.Handle("/", face.Private(face.Public(httpx.NotFound)))
-	counted := promhttp.InstrumentHandlerCounter(service.Counters.Requests, throttled(mux, face, guard, cfg))
-	return face.Public(func(w http.ResponseWriter, r *http.Request) error {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		// PostgreSQL cannot even compare such text, and no name or ID holds it.
-		text := r.URL.Path + fmt.Sprint(r.URL.Query())
-		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-			return fault.New(fault.Invalid, "the URL must be UTF-8, with no NUL")
-		}
-		counted.ServeHTTP(w, r)
-		return nil
-	})
 }

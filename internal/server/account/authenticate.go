@@ -75,7 +75,7 @@ var workerCaller = access.Caller{Kind: access.KindWorker, ID: "worker", Name: "w
 // LocalWorkerToken returns a worker's token that this process accepts for as long as it runs.
 func (s *Tokens) LocalWorkerToken() string { return s.localToken }
 
-// Authenticate returns whom a token belongs to, with all their rights.
+// Authenticate returns whom a token belongs to, with all their rights. Package dispatch knows the tokens of runs.
 func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller, error) {
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.localToken)) == 1 {
 		return workerCaller, nil
@@ -86,9 +86,6 @@ func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller
 	var token access.Token
 	now := s.Now()
 	caller, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (c access.Caller, err error) {
-		if strings.HasPrefix(secret, runTokenPrefix) {
-			return s.runCaller(tx, secret)
-		}
 		token, err = tx.TokenBySecret(secret)
 		if err != nil {
 			return c, err
@@ -205,39 +202,4 @@ func without(teams, others []access.Team) []access.Team {
 	return slices.DeleteFunc(slices.Clone(teams), func(t access.Team) bool {
 		return slices.ContainsFunc(others, func(other access.Team) bool { return other.ID == t.ID })
 	})
-}
-
-const runTokenPrefix = "furrow_run_"
-
-// RunToken returns the token for the engine of a claimed job. It is derived from the job's lease,
-// so it is stored nowhere, and ends when the job does.
-func RunToken(env *usecase.Env, jobID, leaseHash string) string {
-	return runTokenPrefix + jobID + "_" + env.Store.Key().Digest(runTokenPrefix, []byte(jobID+"/"+leaseHash))
-}
-
-func (s *Tokens) runCaller(tx *store.Tx, secret string) (access.Caller, error) {
-	ended := fault.New(fault.Unauthenticated, "a run's token ends with the run")
-	jobID, digest, _ := strings.Cut(strings.TrimPrefix(secret, runTokenPrefix), "_")
-	if ident.CheckName(jobID) != nil {
-		return access.Caller{}, ended
-	}
-	job, err := usecase.Optional(tx.Job(jobID))
-	if err != nil {
-		return access.Caller{}, err
-	}
-	if job == nil || job.Status != store.JobClaimed && job.Status != store.JobStarted ||
-		!s.Store.Keys().Signed(digest, runTokenPrefix, []byte(job.ID+"/"+job.LeaseHash)) {
-		return access.Caller{}, ended
-	}
-	ws, err := tx.Workspace(job.WorkspaceID)
-	if err != nil {
-		return access.Caller{}, err
-	}
-	return access.Caller{
-		Kind:   access.KindRun,
-		ID:     job.SubjectID,
-		Name:   job.SubjectID,
-		Member: []string{ws.OrgID},
-		Run:    ws.Scope(),
-	}, nil
 }

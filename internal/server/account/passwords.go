@@ -3,10 +3,7 @@ package account
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"strconv"
-	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -14,6 +11,7 @@ import (
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
 	"furrow/internal/server/password"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -122,7 +120,7 @@ func (s *SignIn) trySignIn(
 			return err
 		}
 	}
-	if s.knowsDevice(v.Device, g.user) {
+	if signed.VerifyDeviceCookie(s.Store, v.Device, g.user, s.Now()) {
 		g.limits = []signin.Limit{signin.DeviceLimit(v.Device)}
 	}
 	err := s.try(ctx, g, then)
@@ -132,30 +130,11 @@ func (s *SignIn) trySignIn(
 	return err
 }
 
-const devicePurpose = "sign-in device"
-
-// newDevice returns the mark of a browser that knows the user's password. It ends with that password.
-func (s *SignIn) newDevice(user access.User) string {
-	head := strconv.FormatInt(s.Now().Add(signin.DeviceLife).Unix(), 10) + "_" + ident.New("device")
-	return head + "." + s.Store.Key().Digest(devicePurpose, deviceClaim(head, user))
-}
-
-func deviceClaim(head string, user access.User) []byte {
-	return fmt.Appendf(nil, "%s %s %s", head, user.ID, user.PasswordHash)
-}
-
-func (s *SignIn) knowsDevice(device string, user access.User) bool {
-	head, digest, _ := strings.Cut(device, ".")
-	seconds, _, _ := strings.Cut(head, "_")
-	expiry, err := strconv.ParseInt(seconds, 10, 64)
-	return err == nil && s.Now().Unix() < expiry && s.Store.Keys().Signed(digest, devicePurpose, deviceClaim(head, user))
-}
-
 // SignInWithPassword begins a browser's session.
 func (s *SignIn) SignInWithPassword(ctx context.Context, v Visit, name, secret string) (session Session, err error) {
 	err = s.trySignIn(ctx, v, name, secret, func(tx *store.Tx, user access.User) (err error) {
 		session, err = s.beginSession(tx, v, user, "with a password")
-		session.Device = s.newDevice(user)
+		session.Device = signed.NewDeviceCookie(s.Store, user, s.Now())
 		return err
 	})
 	return session, err
@@ -173,7 +152,7 @@ func (s *SignIn) ChangePasswordInSession(
 	err = s.changePassword(ctx, c, v, protocol.PasswordChange{Current: current, Password: secret},
 		func(tx *store.Tx, user access.User) (err error) {
 			session, err = s.addSession(tx, user)
-			session.Device = s.newDevice(user)
+			session.Device = signed.NewDeviceCookie(s.Store, user, s.Now())
 			return err
 		})
 	return session, err

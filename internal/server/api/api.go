@@ -54,7 +54,7 @@ type api struct {
 
 // Register adds the native API to mux.
 func Register(mux *httpx.Mux, service Services) {
-	face := httpx.Face{Log: service.Log, Tokens: service.Tokens}
+	face := httpx.Face{Log: service.Log, Authenticate: service.Authenticate}
 	routes := mux.Inner("")
 	config := huma.DefaultConfig("Furrow", "v1")
 	config.OpenAPIPath = protocol.NativeBase + "/openapi"

@@ -1,22 +1,28 @@
 package api
 
 import (
+	"log/slog"
+
 	"furrow/internal/server/account"
 	"furrow/internal/server/documents"
+	"furrow/internal/server/httpx"
 	"furrow/internal/server/mend"
 	"furrow/internal/server/operations"
 	"furrow/internal/server/pools"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/variables"
 	"furrow/internal/server/views"
 	"furrow/internal/server/workspaces"
 )
 
-// Services are the use cases that this package calls.
+// Services are the settings and the use cases that this package needs.
 type Services struct {
-	*usecase.Config
+	Log          *slog.Logger
+	Authenticate httpx.Authenticator
+	// MaxUpload is the size of the largest state or packed archive, in bytes.
+	MaxUpload int64
+
 	Documents     *documents.Service
 	Mend          *mend.Service
 	Operations    *operations.Service

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/server/account"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/results"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -139,7 +140,7 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Jo
 	default:
 		claimed.Run, claimed.Check, err = describeRunJob(tx, job)
 		if err == nil {
-			claimed.Run.Token = account.RunToken(s.Env, job.ID, job.LeaseHash)
+			claimed.Run.Token = signed.NewRunToken(s.Store, job.ID, job.LeaseHash)
 			claimed.Run.Hostnames = s.Hostnames
 		}
 	}

@@ -5,8 +5,8 @@ import (
 
 	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
-	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/signed"
 )
 
 type configVersionAttributes struct {
@@ -38,7 +38,7 @@ func (a api) configVersionResource(r *http.Request, cv *run.ConfigVersion) resou
 		// The CLI would poll an errored version for minutes. Its request for the run gets the refusal.
 		attributes.Status = "uploaded"
 	case r.Method == http.MethodPost:
-		attributes.UploadURL = a.signedURL(r, account.UploadConfig, "configurations", cv.ID)
+		attributes.UploadURL = a.signedURL(r, signed.UploadConfig, "configurations", cv.ID)
 	}
 	return resource{Type: "configuration-versions", ID: cv.ID, Attributes: attributes}
 }
@@ -82,7 +82,7 @@ func (a api) getConfigVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, account.UploadConfig)
+	c, err := a.signedCaller(r, signed.UploadConfig)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,9 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
-	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/signed"
 )
 
 const base = "/api/v2"
@@ -25,7 +25,7 @@ type api struct {
 // that it hands out name the host that was asked.
 func Register(mux *httpx.Mux, service Services, externalURL string) {
 	a := api{service, externalURL}
-	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
+	face := httpx.Face{Log: service.Log, Authenticate: service.Authenticate, WriteError: writeError}
 	for pattern, handler := range map[string]httpx.Handler{
 		"GET /.well-known/terraform.json":          a.discover,
 		"PUT /signed/{grant}/configurations/{id}":  a.uploadConfig,
@@ -140,16 +140,16 @@ func (a api) url(r *http.Request, path string) string {
 }
 
 // signedURL has its secret in the path, because the CLI overwrites a log URL's query.
-func (a api) signedURL(r *http.Request, purpose account.Purpose, collection, id string) string {
+func (a api) signedURL(r *http.Request, purpose signed.Purpose, collection, id string) string {
 	return a.url(r, "/signed/"+string(a.Tokens.SignURL(caller(r), purpose, id))+"/"+collection+"/"+id)
 }
 
-// holder returns whom a signed URL was given to.
-func (a api) holder(r *http.Request, purpose account.Purpose) (access.Caller, error) {
-	return a.Tokens.SignedURLCaller(r.Context(), account.URLSignature(r.PathValue("grant")), purpose, r.PathValue("id"))
+// signedCaller returns the caller that a signed URL was given to.
+func (a api) signedCaller(r *http.Request, purpose signed.Purpose) (access.Caller, error) {
+	return a.Tokens.SignedURLCaller(r.Context(), signed.URLSignature(r.PathValue("grant")), purpose, r.PathValue("id"))
 }
 
-// upload reads a request's body once its grant has been checked.
+// upload reads a request's body once its signature has been checked.
 func (a api) upload(r *http.Request) func() ([]byte, error) {
 	return func() ([]byte, error) { return httpx.ReadUpload(r.Body, a.MaxUpload) }
 }

@@ -9,10 +9,10 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/views"
 )
 
@@ -167,7 +167,7 @@ func (a api) testRunResource(r *http.Request, t *run.Run) resource {
 			LogReadURL       string            `json:"log-read-url"`
 		}{
 			status, stepTimes(t, names), summary.Status, summary.Passed, summary.Failed, summary.Errored,
-			summary.Skipped, a.signedURL(r, account.ReadLog, "runs", t.ID) + "/logs/test",
+			summary.Skipped, a.signedURL(r, signed.ReadLog, "runs", t.ID) + "/logs/test",
 		},
 		Relationships: map[string]relationship{
 			"registry-module":       related("registry-modules", moduleID(t.WorkspaceID)),

@@ -8,8 +8,8 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/signed"
 )
 
 // The CLI takes a log to lie between these two bytes.
@@ -94,7 +94,7 @@ func (a api) phaseResource(r *http.Request, k phaseKind, of *run.Run) resource {
 	}
 	return resource{Type: k.kind, ID: k.id(of.ID), Attributes: phaseAttributes{
 		Status: k.status(of), HasChanges: of.HasChanges,
-		LogReadURL: a.signedURL(r, account.ReadLog, "runs", of.ID) + "/logs/" + string(k.phase),
+		LogReadURL: a.signedURL(r, signed.ReadLog, "runs", of.ID) + "/logs/" + string(k.phase),
 		Additions:  counts.Add, Changes: counts.Change, Destructions: counts.Destroy, Imports: counts.Import,
 		Generated: k.phase == run.PlanPhase && of.GeneratedConfig, Timestamps: k.timestamps(of),
 	}}
@@ -125,7 +125,7 @@ func (a api) readLog(k phaseKind) httpx.Handler {
 		}
 		preamble := k.preamble[min(offset, int64(len(k.preamble))):]
 		offset = max(offset-int64(len(k.preamble)), 0)
-		c, err := a.holder(r, account.ReadLog)
+		c, err := a.signedCaller(r, signed.ReadLog)
 		if err != nil {
 			return err
 		}

@@ -9,10 +9,10 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/search"
 	"furrow/internal/protocol"
-	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
 )
@@ -79,7 +79,7 @@ func (a api) queryResource(r *http.Request, q *run.Run) resource {
 			LogReadURL       string            `json:"log-read-url"`
 		}{
 			status, stepTimes(q, names), "tfe-api", timestamp(q.CreatedAt()), q.Engine.Version,
-			q.Options.GenerateConfig, a.signedURL(r, account.ReadLog, "runs", q.ID) + "/logs/plan",
+			q.Options.GenerateConfig, a.signedURL(r, signed.ReadLog, "runs", q.ID) + "/logs/plan",
 		},
 		Relationships: map[string]relationship{
 			"workspace":             related("workspaces", q.WorkspaceID),

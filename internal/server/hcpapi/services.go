@@ -1,21 +1,29 @@
 package hcpapi
 
 import (
+	"log/slog"
+	"time"
+
 	"furrow/internal/server/account"
+	"furrow/internal/server/httpx"
 	"furrow/internal/server/operations"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/pools"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/variables"
 	"furrow/internal/server/views"
 	"furrow/internal/server/workspaces"
 )
 
-// Services are the use cases that this package calls.
+// Services are the settings and the use cases that this package needs.
 type Services struct {
-	*usecase.Config
+	Log          *slog.Logger
+	Authenticate httpx.Authenticator
+	Now          func() time.Time
+	// MaxUpload is the size of the largest state or packed archive, in bytes.
+	MaxUpload int64
+
 	Operations    *operations.Service
 	Organizations *account.Organizations
 	Policies      *policies.Service

@@ -8,9 +8,9 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
-	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/signed"
 )
 
 type stateVersionAttributes struct {
@@ -42,8 +42,8 @@ func (a api) stateVersionResource(r *http.Request, v *state.Version) resource {
 			attributes.DownloadURL = a.url(r, attributes.DownloadURL)
 		}
 	} else if r.Method == http.MethodPost {
-		attributes.UploadURL = a.signedURL(r, account.UploadState, "states", v.ID)
-		attributes.JSONUploadURL = a.signedURL(r, account.UploadState, "json-states", v.ID)
+		attributes.UploadURL = a.signedURL(r, signed.UploadState, "states", v.ID)
+		attributes.JSONUploadURL = a.signedURL(r, signed.UploadState, "json-states", v.ID)
 	}
 	return resource{
 		Type: "state-versions", ID: v.ID, Attributes: attributes,
@@ -156,7 +156,7 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, account.UploadState)
+	c, err := a.signedCaller(r, signed.UploadState)
 	if err != nil {
 		return err
 	}
@@ -165,7 +165,7 @@ func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
 
 // uploadJSONState drops what it is sent, for the reason given in createStateVersion.
 func (a api) uploadJSONState(_ http.ResponseWriter, r *http.Request) error {
-	c, err := a.holder(r, account.UploadState)
+	c, err := a.signedCaller(r, signed.UploadState)
 	if err != nil {
 		return err
 	}

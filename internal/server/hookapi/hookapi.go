@@ -6,47 +6,55 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/server/dispatch"
 	"furrow/internal/server/httpx"
 )
 
-// Register adds the webhook to mux. Without a secret, it refuses every request.
-func Register(mux *httpx.Mux, service Services, secret string) {
-	mux.Handle(
-		"POST /hooks/git",
-		httpx.Face{Log: service.Log, Tokens: service.Tokens}.Public(func(w http.ResponseWriter, r *http.Request) error {
-			if secret == "" {
-				return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
-			}
-			body, err := httpx.ReadDocument(r.Body)
-			if err != nil {
-				return err
-			}
-			if !signed(r.Header, body, secret) {
-				return fault.New(fault.Unauthenticated,
-					"the webhook's signature is missing or wrong; give it the server's FURROW_WEBHOOK_SECRET")
-			}
-			urls, err := repositoryURLs(body)
-			if err != nil {
-				return err
-			}
-			sources, err := service.Dispatch.Pushed(r.Context(), urls)
-			if err == nil {
-				httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
-					Sources int `json:"sources"`
-				}{sources})
-			}
-			return err
-		}),
-	)
+type api struct {
+	dispatch *dispatch.Service
+	secret   string
 }
 
-// signed checks GitHub's or Gitea's HMAC of the body, or GitLab's token.
-func signed(header http.Header, body []byte, secret string) bool {
+// Register adds the webhook to mux. Without a secret, it refuses every request.
+func Register(mux *httpx.Mux, log *slog.Logger, service *dispatch.Service, secret string) {
+	a := api{dispatch: service, secret: secret}
+	mux.Handle("POST /hooks/git", httpx.Face{Log: log}.Public(a.push))
+}
+
+func (a api) push(w http.ResponseWriter, r *http.Request) error {
+	if a.secret == "" {
+		return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
+	}
+	body, err := httpx.ReadDocument(r.Body)
+	if err != nil {
+		return err
+	}
+	if !authentic(r.Header, body, a.secret) {
+		return fault.New(fault.Unauthenticated,
+			"the webhook's signature is missing or wrong; give it the server's FURROW_WEBHOOK_SECRET")
+	}
+	urls, err := repositoryURLs(body)
+	if err != nil {
+		return err
+	}
+	sources, err := a.dispatch.Pushed(r.Context(), urls)
+	if err != nil {
+		return err
+	}
+	httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
+		Sources int `json:"sources"`
+	}{sources})
+	return nil
+}
+
+// authentic checks GitHub's or Gitea's HMAC of the body, or GitLab's token.
+func authentic(header http.Header, body []byte, secret string) bool {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write(body)
 	signature := hex.EncodeToString(mac.Sum(nil))
@@ -58,7 +66,7 @@ func signed(header http.Header, body []byte, secret string) bool {
 func repositoryURLs(body []byte) ([]string, error) {
 	// GitHub's default content type wraps the JSON in a form.
 	if strings.HasPrefix(string(body), "payload=") {
-		form, _ := url.ParseQuery(string(body)) // What does not parse is then no JSON either.
+		form, _ := url.ParseQuery(string(body)) // A form that does not parse gives no payload, which is refused below.
 		body = []byte(form.Get("payload"))
 	}
 	type repository struct {

@@ -16,7 +16,6 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/account"
 	"furrow/internal/server/usecase"
 )
 
@@ -36,7 +35,7 @@ var statuses = map[fault.Code]int{
 	fault.Damaged: http.StatusFailedDependency,
 }
 
-// CommitUnknown is what a caller is told of control.ErrCommitUnknown.
+// CommitUnknown is what a caller is told of usecase.ErrCommitUnknown.
 const CommitUnknown = "the server lost its database while saving, so this change may or may not have been made; " +
 	"look before you try again"
 
@@ -61,11 +60,15 @@ func Explain(ctx context.Context, log *slog.Logger, err error) (int, protocol.Er
 // Handler is a handler that leaves its errors to its face.
 type Handler func(http.ResponseWriter, *http.Request) error
 
+// Authenticator returns the caller that a bearer token belongs to.
+type Authenticator func(ctx context.Context, token string) (access.Caller, error)
+
 // Face serves handlers for one API.
 type Face struct {
-	Log    *slog.Logger
-	Tokens *account.Tokens
-	// Right is the least that Private demands, before any body is read. The default is access.Enter.
+	Log *slog.Logger
+	// Authenticate may be nil for a face that has only public routes.
+	Authenticate Authenticator
+	// Right is the least that Private demands, before any body is read. The default is access.UseAPI.
 	// Each use case still demands its own.
 	Right access.Right
 	// WriteError writes an error in the API's form. The default is the native form.
@@ -102,7 +105,7 @@ func (f Face) Identify(r *http.Request) (*http.Request, access.Caller, error) {
 	id, known := r.Context().Value(identityKey{}).(identity)
 	if !known {
 		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		id.caller, id.err = f.Tokens.Authenticate(r.Context(), token)
+		id.caller, id.err = f.Authenticate(r.Context(), token)
 		r = r.WithContext(context.WithValue(r.Context(), identityKey{}, id))
 	}
 	return r, id.caller, id.err

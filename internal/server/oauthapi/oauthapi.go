@@ -4,6 +4,7 @@ package oauthapi
 
 import (
 	"cmp"
+	"log/slog"
 	"net/http"
 	"time"
 
@@ -16,14 +17,14 @@ import (
 )
 
 type api struct {
-	Services
+	signIn  *account.SignIn
 	proxies httpx.Proxies
 }
 
 // Register adds the endpoints to mux.
-func Register(mux *httpx.Mux, service Services, proxies httpx.Proxies) {
-	a := api{service, proxies}
-	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, WriteError: writeError}
+func Register(mux *httpx.Mux, log *slog.Logger, signIn *account.SignIn, proxies httpx.Proxies) {
+	a := api{signIn: signIn, proxies: proxies}
+	face := httpx.Face{Log: log, WriteError: writeError}
 	mux.Handle("POST "+signin.TokenPath, face.Public(a.token))
 	mux.Handle("POST "+signin.RevokePath, face.Public(a.revoke))
 }
@@ -59,20 +60,20 @@ func (a api) token(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// The stock CLIs name themselves in either place.
+	// The stock CLIs send their client ID either in the form or as the user of basic authentication.
 	basic, _, _ := r.BasicAuth()
 	form, visit := r.PostForm, account.Visit{Address: a.proxies.Client(r)}
 	client := signin.Client(cmp.Or(form.Get("client_id"), basic))
 	var token account.LoginToken
 	switch grant := form.Get("grant_type"); {
 	case grant == "authorization_code":
-		token, err = a.SignIn.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{
+		token, err = a.signIn.RedeemCode(r.Context(), visit, form.Get("code"), signin.Redemption{
 			Client:      client,
 			RedirectURI: form.Get("redirect_uri"),
 			Verifier:    form.Get("code_verifier"),
 		})
 	case grant == "password" && client == signin.FurrowCLI:
-		token, err = a.SignIn.LogInWithPassword(r.Context(), visit, form.Get("username"), form.Get("password"))
+		token, err = a.signIn.LogInWithPassword(r.Context(), visit, form.Get("username"), form.Get("password"))
 	default:
 		writeRefusal(
 			w, http.StatusBadRequest, "unsupported_grant_type",
@@ -80,16 +81,18 @@ func (a api) token(w http.ResponseWriter, r *http.Request) error {
 		)
 		return nil
 	}
-	if err == nil {
-		httpx.WriteJSON(
-			w, http.StatusOK, "application/json",
-			protocol.OAuthToken{AccessToken: token.Secret, TokenType: "bearer", ExpiresIn: int64(token.Life / time.Second)},
-		)
+	if err != nil {
+		return err
 	}
-	return err
+	httpx.WriteJSON(w, http.StatusOK, "application/json", protocol.OAuthToken{
+		AccessToken: token.Secret,
+		TokenType:   "bearer",
+		ExpiresIn:   int64(token.Life / time.Second),
+	})
+	return nil
 }
 
-// revoke is RFC 7009's: to hold a token is enough, and one that is already dead is no error.
+// revoke follows RFC 7009: anyone who has a token may revoke it, and an invalid token is no error.
 func (a api) revoke(w http.ResponseWriter, r *http.Request) error {
 	if err := session.ReadForm(w, r, session.MaxPublicForm); err != nil {
 		return err
@@ -97,5 +100,5 @@ func (a api) revoke(w http.ResponseWriter, r *http.Request) error {
 	if r.PostForm.Get("token") == "" {
 		return fault.New(fault.Invalid, "the form must have a token")
 	}
-	return a.SignIn.LogOut(r.Context(), r.PostForm.Get("token"))
+	return a.signIn.LogOut(r.Context(), r.PostForm.Get("token"))
 }

@@ -16,6 +16,7 @@ import (
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/notifier"
 	"furrow/internal/server/outbox"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -149,7 +150,7 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	call.url = cmp.Or(call.url, spec.URL)
 	call.request = notifier.TaskRequest{
 		Stage:            id.Stage,
-		AccessToken:      s.taskToken(id),
+		AccessToken:      signed.NewTaskToken(s.Store, id.String()),
 		ResultID:         id.String(),
 		Enforcement:      task.Enforcement,
 		CallbackURL:      api + "/callback",

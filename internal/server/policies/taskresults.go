@@ -16,6 +16,7 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/terraform/planjson"
@@ -46,19 +47,12 @@ func ParseTaskResultID(text string) TaskResultID {
 	return TaskResultID{}
 }
 
-const taskTokenPrefix, taskTokenPurpose = "furrow_task_", "task-token"
-
-// taskToken is a signature, so that every server can make and check it, and none stores it.
-func (s *Service) taskToken(id TaskResultID) string {
-	return taskTokenPrefix + s.Store.Key().Digest(taskTokenPurpose, []byte(id.String()))
-}
-
 var errTaskToken = fault.New(fault.Unauthenticated,
 	"this is not the access token of that run task, or the task has ended")
 
 // runningTask returns the run of the task that a token belongs to, for as long as that task runs.
 func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run.Run, error) {
-	if !s.Store.Keys().Signed(strings.TrimPrefix(token, taskTokenPrefix), taskTokenPurpose, []byte(id.String())) {
+	if !signed.VerifyTaskToken(s.Store, token, id.String()) {
 		return nil, errTaskToken
 	}
 	r, err := usecase.Optional(tx.Run(id.RunID))

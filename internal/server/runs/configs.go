@@ -103,7 +103,7 @@ func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, 
 func (s *Service) uploadable(tx *store.Tx, c access.Caller, id string) (*run.ConfigVersion, error) {
 	cv, err := findConfigVersion(tx, id)
 	if err == nil && c.TokenID != "" {
-		c, err = account.GrantHolder(s.Env, tx, c.TokenID)
+		c, err = account.URLTokenCaller(s.Env, tx, c.TokenID)
 	}
 	if err != nil {
 		return nil, err

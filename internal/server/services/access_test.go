@@ -33,7 +33,7 @@ func (w *world) teamCaller(name string, level access.Level, project string) acce
 		ctx, admin, account.TokenOwner{Kind: access.KindTeam, Ref: ref(name)}, protocol.TokenRequest{},
 	)
 	must(w.t, err)
-	c, err := w.Tokens.Authenticate(ctx, token.Token)
+	c, err := w.Authenticate(ctx, token.Token)
 	must(w.t, err)
 	return c
 }
@@ -138,7 +138,7 @@ func TestTokensEnd(t *testing.T) {
 		ctx := t.Context()
 		ended := func(what, secret string) {
 			t.Helper()
-			_, err := w.Tokens.Authenticate(ctx, secret)
+			_, err := w.Authenticate(ctx, secret)
 			refused(t, what, err, fault.Unauthenticated)
 		}
 		_, err := w.Users.CreateUser(ctx, admin, protocol.UserRequest{Name: "grace"})
@@ -149,7 +149,7 @@ func TestTokensEnd(t *testing.T) {
 				protocol.TokenRequest{ExpiresAt: w.Now().Add(life)},
 			)
 			must(t, err)
-			_, err = w.Tokens.Authenticate(ctx, token.Token)
+			_, err = w.Authenticate(ctx, token.Token)
 			must(t, err)
 			return token
 		}
@@ -158,7 +158,7 @@ func TestTokensEnd(t *testing.T) {
 		w.pass(time.Minute)
 		ended("an expired token", short.Token)
 		ended("a revoked token", revoked.Token)
-		_, err = w.Tokens.Authenticate(ctx, kept.Token)
+		_, err = w.Authenticate(ctx, kept.Token)
 		must(t, err)
 		stored, err := w.Tokens.Token(ctx, admin, kept.ID)
 		must(t, err)
@@ -169,7 +169,7 @@ func TestTokensEnd(t *testing.T) {
 
 		w.declare("app", module("a"))
 		plan := w.take(protocol.JobPlan, "app")
-		_, err = w.Tokens.Authenticate(ctx, plan.Run.Token)
+		_, err = w.Authenticate(ctx, plan.Run.Token)
 		must(t, err)
 		plan.finish(planned(created))
 		ended("the token of a plan that is over", plan.Run.Token)
@@ -206,7 +206,7 @@ func TestAnOrganizationGoesOnlyWhenEmpty(t *testing.T) {
 		_, err = w.Documents.Delete(ctx, root, "acme", protocol.KindWorkspace, "app", protocol.DeleteRequest{Orphan: true})
 		must(t, err)
 		must(t, w.Organizations.DeleteOrganization(ctx, root, "acme"))
-		_, err = w.Tokens.Authenticate(ctx, token.Token)
+		_, err = w.Authenticate(ctx, token.Token)
 		refused(t, "its token", err, fault.Unauthenticated)
 		_, err = w.Organizations.CreateOrganization(ctx, root, protocol.OrganizationChange{Name: new("acme")})
 		must(t, err)

@@ -87,7 +87,7 @@ func TestARunGetsOnlyTheOutputsOfAnotherWorkspace(t *testing.T) {
 		shop := w.teamCaller("shop", access.LevelAdmin, "shop")
 		w.declare("app", workspace.Spec{Module: "#", Project: "shop"})
 		plan := w.take(protocol.JobPlan, "app")
-		engine, err := w.Tokens.Authenticate(ctx, plan.Run.Token)
+		engine, err := w.Authenticate(ctx, plan.Run.Token)
 		must(t, err)
 		download := func(c access.Caller, wantPassword bool) []byte {
 			t.Helper()
@@ -121,7 +121,7 @@ func TestARunGetsOnlyTheOutputsOfAnotherWorkspace(t *testing.T) {
 		w.take(protocol.JobApply, "app").apply()
 		_, err = w.Workspaces.StartSync(ctx, admin, ref("app"), true)
 		must(t, err)
-		checker, err := w.Tokens.Authenticate(ctx, w.take(protocol.JobPlan, "app").Run.Token)
+		checker, err := w.Authenticate(ctx, w.take(protocol.JobPlan, "app").Run.Token)
 		must(t, err)
 		download(checker, true)
 		equal(t, "reveals on record after a check", w.audited("output.reveal"), 1)

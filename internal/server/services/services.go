@@ -3,6 +3,9 @@
 package services
 
 import (
+	"context"
+
+	"furrow/internal/core/access"
 	"furrow/internal/server/account"
 	"furrow/internal/server/dispatch"
 	"furrow/internal/server/documents"
@@ -14,6 +17,7 @@ import (
 	"furrow/internal/server/pools"
 	"furrow/internal/server/retention"
 	"furrow/internal/server/runs"
+	"furrow/internal/server/signed"
 	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
@@ -73,4 +77,12 @@ func New(st *store.Store, cfg usecase.Config) *All {
 	}
 	env.WorkspaceRemoved = all.Documents.AfterRemoval
 	return all
+}
+
+// Authenticate returns the caller that a bearer token of any kind belongs to.
+func (all *All) Authenticate(ctx context.Context, token string) (access.Caller, error) {
+	if signed.IsRunToken(token) {
+		return all.Dispatch.AuthenticateRun(ctx, token)
+	}
+	return all.Tokens.Authenticate(ctx, token)
 }

@@ -23,7 +23,7 @@ func TestARunReadsOnlyTheStateThatIsSharedWithIt(t *testing.T) {
 		w.create("other", workspaces.SettingsChange{})
 		w.create("app", workspaces.SettingsChange{})
 		w.upload("app", lifecycle.RunRequest{})
-		engine, err := w.Tokens.Authenticate(ctx, w.take(protocol.JobPlan, "app").Run.Token)
+		engine, err := w.Authenticate(ctx, w.take(protocol.JobPlan, "app").Run.Token)
 		must(t, err)
 
 		wantShared := func(what string, want bool) {

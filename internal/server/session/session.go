@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -17,6 +18,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
+	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/sso"
 )
@@ -46,7 +48,8 @@ type Config struct {
 
 // Guard admits browsers.
 type Guard struct {
-	service Services
+	log     *slog.Logger
+	signIn  *account.SignIn
 	config  Config
 	origins *http.CrossOriginProtection
 	// provider is nil without single sign-on.
@@ -54,8 +57,14 @@ type Guard struct {
 }
 
 // NewGuard returns the guard of a server.
-func NewGuard(service Services, cfg Config) *Guard {
-	g := &Guard{service: service, config: cfg, origins: http.NewCrossOriginProtection(), provider: sso.New(cfg.SSO)}
+func NewGuard(log *slog.Logger, signIn *account.SignIn, cfg Config) *Guard {
+	g := &Guard{
+		log:      log,
+		signIn:   signIn,
+		config:   cfg,
+		origins:  http.NewCrossOriginProtection(),
+		provider: sso.New(cfg.SSO),
+	}
 	// A proxy may have changed the Host. Without an external URL this fails, and adds nothing.
 	_ = g.origins.AddTrustedOrigin(cfg.ExternalURL)
 	return g
@@ -128,7 +137,7 @@ func (g *Guard) Allow(next http.Handler, refuse Refuse) http.Handler {
 
 // Recheck returns who the request's session is now, with the rights that they have now.
 func (g *Guard) Recheck(r *http.Request) (access.Caller, error) {
-	return g.service.SignIn.SessionCaller(r.Context(), g.cookie(r, sessionCookie))
+	return g.signIn.SessionCaller(r.Context(), g.cookie(r, sessionCookie))
 }
 
 func (g *Guard) checkForm(w http.ResponseWriter, r *http.Request, limit int64) error {

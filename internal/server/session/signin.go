@@ -34,7 +34,7 @@ func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s account.Session) 
 
 // SignInWithPassword begins a session.
 func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name, password string) error {
-	s, err := g.service.SignIn.SignInWithPassword(r.Context(), g.visit(r), name, password)
+	s, err := g.signIn.SignInWithPassword(r.Context(), g.visit(r), name, password)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -43,7 +43,7 @@ func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name,
 
 // SignInWithLink begins a session, and uses up the link whose code it is.
 func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code string) error {
-	s, err := g.service.SignIn.SignInWithLink(r.Context(), g.visit(r), code)
+	s, err := g.signIn.SignInWithLink(r.Context(), g.visit(r), code)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -52,7 +52,7 @@ func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code stri
 
 // ChangePassword ends all of the user's sessions, and gives this browser a new one.
 func (g *Guard) ChangePassword(w http.ResponseWriter, r *http.Request, current, password string) error {
-	s, err := g.service.SignIn.ChangePasswordInSession(r.Context(), Caller(r.Context()), g.visit(r), current, password)
+	s, err := g.signIn.ChangePasswordInSession(r.Context(), Caller(r.Context()), g.visit(r), current, password)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -61,7 +61,7 @@ func (g *Guard) ChangePassword(w http.ResponseWriter, r *http.Request, current, 
 
 // SignOut ends the browser's session.
 func (g *Guard) SignOut(w http.ResponseWriter, r *http.Request) error {
-	err := g.service.SignIn.SignOut(r.Context(), g.visit(r))
+	err := g.signIn.SignOut(r.Context(), g.visit(r))
 	if err == nil {
 		g.clearCookie(w, r, sessionCookie)
 	}
@@ -104,19 +104,19 @@ func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next, again s
 	next = LocalPath(string(decoded))
 	identity, err := g.provider.Finish(r.Context(), g.attempt(r, secret), r.URL.Query())
 	if errors.Is(err, sso.ErrGroupsScope) {
-		g.service.Log.Warn("trying single sign-on again without the scope groups, which the provider refused; " +
+		g.log.Warn("trying single sign-on again without the scope groups, which the provider refused; " +
 			"assign that scope to the client, or set --oidc-scopes")
 		again, err = g.depart(w, r, ident.NewSecret("sso")+secondTry, next)
 		return next, again, err
 	}
 	g.clearCookie(w, r, ssoCookie)
 	if identity.InfoError != nil {
-		g.service.Log.Warn("the identity provider's user info could not be read", "error", identity.InfoError)
+		g.log.Warn("the identity provider's user info could not be read", "error", identity.InfoError)
 	}
 	if err != nil {
-		return next, "", g.service.SignIn.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
+		return next, "", g.signIn.RefuseSSO(r.Context(), g.visit(r), g.explainSSO(err))
 	}
-	s, err := g.service.SignIn.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
+	s, err := g.signIn.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
 	if err == nil {
 		g.keep(w, r, s)
 	}
@@ -133,7 +133,7 @@ func (g *Guard) explainSSO(err error) error {
 	if fault.CodeOf(err) != "" {
 		return err
 	}
-	g.service.Log.Warn("single sign-on failed", "error", err)
+	g.log.Warn("single sign-on failed", "error", err)
 	return fault.New(fault.Unauthenticated,
 		"the identity provider could not be reached, or its answer could not be used; try again, or see the server's log")
 }

@@ -1,21 +1,25 @@
 package web
 
 import (
+	"log/slog"
+	"time"
+
 	"furrow/internal/server/account"
 	"furrow/internal/server/documents"
 	"furrow/internal/server/operations"
 	"furrow/internal/server/pools"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/variables"
 	"furrow/internal/server/views"
 	"furrow/internal/server/workspaces"
 )
 
-// Services are the use cases that this package calls.
+// Services are the settings and the use cases that this package needs.
 type Services struct {
-	*usecase.Config
+	Log *slog.Logger
+	Now func() time.Time
+
 	Documents     *documents.Service
 	Operations    *operations.Service
 	Organizations *account.Organizations

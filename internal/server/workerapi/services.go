@@ -1,16 +1,18 @@
 package workerapi
 
 import (
-	"furrow/internal/server/account"
+	"log/slog"
+
 	"furrow/internal/server/dispatch"
+	"furrow/internal/server/httpx"
 	"furrow/internal/server/operations"
-	"furrow/internal/server/usecase"
 )
 
-// Services are the use cases that this package calls.
+// Services are the settings and the use cases that this package needs.
 type Services struct {
-	*usecase.Config
+	Log          *slog.Logger
+	Authenticate httpx.Authenticator
+
 	Dispatch   *dispatch.Service
 	Operations *operations.Service
-	Tokens     *account.Tokens
 }

@@ -22,7 +22,7 @@ type api struct{ Services }
 // Register adds the worker API to mux.
 func Register(mux *httpx.Mux, service Services) {
 	a := api{service}
-	face := httpx.Face{Log: service.Log, Tokens: service.Tokens, Right: access.Work}
+	face := httpx.Face{Log: service.Log, Authenticate: service.Authenticate, Right: access.Work}
 	routes := mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
 		"POST /claim":                     a.claim,
