@@ -11,13 +11,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-const (
-	WorkerTokenPrefix = "furrow_worker"
-	// MaxPoolTokens is how many tokens a pool may have.
-	MaxPoolTokens = 1000
-	// MaxWorkerText is the length of a token's description, and of a worker's name and version.
-	MaxWorkerText = 256
-)
+// WorkerTokenPrefix begins every token of a pool.
+const WorkerTokenPrefix = "furrow_worker"
 
 // authenticateWorker returns the worker whose token this is.
 func (s *Tokens) authenticateWorker(ctx context.Context, secret string) (access.Caller, error) {

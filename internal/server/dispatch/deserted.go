@@ -11,10 +11,12 @@ import (
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/runs"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
+
+// reclaimEvery is how often a server looks for runs that should give up their slot or their place.
+const reclaimEvery = 5 * time.Second
 
 // ReclaimSlots returns the step that ends deserted runs and preempts plans.
 func (s *Service) ReclaimSlots() func(context.Context) (time.Duration, error) {
@@ -23,10 +25,10 @@ func (s *Service) ReclaimSlots() func(context.Context) (time.Duration, error) {
 		// Followers are heard only while the database takes writes.
 		err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.ProbeRuns() })
 		if err != nil {
-			return runs.ReclaimEvery, fmt.Errorf("reach the database: %w", err)
+			return reclaimEvery, fmt.Errorf("reach the database: %w", err)
 		}
 		listening.answered(s.Now())
-		return runs.ReclaimEvery, errors.Join(s.EndDeserted(ctx, listening.since), s.PreemptPlans(ctx))
+		return reclaimEvery, errors.Join(s.EndDeserted(ctx, listening.since), s.PreemptPlans(ctx))
 	}
 }
 

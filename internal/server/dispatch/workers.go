@@ -8,7 +8,6 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/pool"
 	"furrow/internal/protocol"
-	"furrow/internal/server/pools"
 	"furrow/internal/server/store"
 )
 
@@ -41,10 +40,10 @@ func (s *sightings) forget() {
 
 // seeWorker keeps the registry of workers.
 func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.ClaimRequest) error {
-	if err := pools.CheckWorkerText("a worker's name", req.Worker); err != nil {
+	if err := pool.CheckText("a worker's name", req.Worker); err != nil {
 		return err
 	}
-	if err := pools.CheckWorkerText("a worker's version", req.Version); err != nil {
+	if err := pool.CheckText("a worker's version", req.Version); err != nil {
 		return err
 	}
 	w := pool.Worker{
@@ -67,7 +66,7 @@ func (s *Service) Leave(ctx context.Context, c access.Caller, farewell protocol.
 	if err := c.Require(access.Work, access.Scope{}); err != nil {
 		return err
 	}
-	if err := pools.CheckWorkerText("a worker's name", farewell.Worker); err != nil {
+	if err := pool.CheckText("a worker's name", farewell.Worker); err != nil {
 		return err
 	}
 	s.sightings.forget()

@@ -5,6 +5,7 @@ import (
 
 	"furrow/internal/buildinfo"
 	"furrow/internal/core/access"
+	"furrow/internal/core/pool"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/pools"
@@ -88,7 +89,7 @@ func (s *Service) ReportFullDisk(ctx context.Context, c access.Caller, report pr
 	if err := c.Require(access.Work, access.Scope{}); err != nil {
 		return err
 	}
-	if err := pools.CheckWorkerText("a worker's name", report.Worker); err != nil {
+	if err := pool.CheckText("a worker's name", report.Worker); err != nil {
 		return err
 	}
 	now := s.Now()

@@ -52,7 +52,8 @@ func CheckEscape(tx *store.Tx, c access.Caller, before, after *workspace.Workspa
 		how, after.Name, noun, rule.Name, c.Name, askToOverride)
 }
 
-// mayEscape spares most changes the reading of rules. Names are left out, since scopes follow a rename.
+// mayEscape reports whether a change could take a workspace out of a rule's scope, so that most changes need not read
+// the rules. A rename cannot, since scopes follow it.
 func mayEscape(before, after *workspace.Workspace) bool {
 	if before == nil {
 		return after.Local()
@@ -70,8 +71,8 @@ func standingOf(tx *store.Tx, ws *workspace.Workspace) (*stage.Standing, error) 
 	return &stage.Standing{Subject: subject, Local: ws.Local()}, nil
 }
 
-// checkReattachment refuses to weaken a mandatory task that the workspace's admins did not choose themselves.
-// It returns whether next is their own choice. A removal has the zero next.
+// checkReattachment refuses to weaken a mandatory task that was imposed on the workspace. It reports whether next is
+// voluntary, which lets the workspace's admins weaken it later. For a removal, next is the zero attachment.
 func checkReattachment(c access.Caller, ws *workspace.Workspace, old, next stage.Attachment) (bool, error) {
 	if MayOverride(c, ws) || c.Can(access.ManageRunTasks, access.Scope{Org: ws.OrgID}) {
 		return false, nil

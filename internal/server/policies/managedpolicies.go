@@ -1,8 +1,8 @@
 package policies
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -22,21 +22,25 @@ type PolicyChange struct {
 	Enforcement                      *run.Enforcement
 }
 
-// SavePolicy makes a stored policy in ref.Org, or changes the one with ref.ID.
+// SavePolicy makes a stored policy in ref.Org, or changes the policy with ref.ID.
 func (s *Service) SavePolicy(ctx context.Context, c access.Caller, ref authz.Ref, change PolicyChange) (Rule, error) {
-	return s.saveRule(ctx, c, KindPolicy, ref, change.Name, func(_ *store.Tx, doc *store.Document) error {
-		p := cmp.Or(doc.Spec.Policy, &stage.StoredPolicy{})
-		p.Name = doc.Name
-		p.Description = ptr.Deref(change.Description, p.Description)
-		p.Query = ptr.Deref(change.Query, p.Query)
-		p.Source, p.Enforcement, doc.Spec.Policy = ptr.Deref(change.Source, p.Source), ptr.Deref(
-			change.Enforcement, p.Enforcement,
-		), p
-		if err := p.Validate().Err(); err != nil {
-			return err
-		}
-		return stage.PolicySet{Modules: map[string]string{p.Name: p.Source}}.CheckSize()
-	})
+	return s.saveRule(ctx, c, KindPolicy, ref, change.Name, change.applyTo)
+}
+
+func (change PolicyChange) applyTo(_ *store.Tx, doc *store.Document) error {
+	if doc.Spec.Policy == nil {
+		doc.Spec.Policy = &stage.StoredPolicy{}
+	}
+	p := doc.Spec.Policy
+	p.Name = doc.Name
+	p.Description = ptr.Deref(change.Description, p.Description)
+	p.Query = ptr.Deref(change.Query, p.Query)
+	p.Source = ptr.Deref(change.Source, p.Source)
+	p.Enforcement = ptr.Deref(change.Enforcement, p.Enforcement)
+	if err := p.Validate().Err(); err != nil {
+		return err
+	}
+	return stage.PolicySet{Modules: map[string]string{p.Name: p.Source}}.CheckSize()
 }
 
 // IDChange adds to and takes from a list of IDs.
@@ -57,36 +61,41 @@ type PolicySetChange struct {
 	Policies, Workspaces, Except, Projects IDChange
 }
 
-// SavePolicySet makes a policy set in ref.Org, or changes the one with ref.ID.
+// SavePolicySet makes a policy set in ref.Org, or changes the set with ref.ID.
 func (s *Service) SavePolicySet(
 	ctx context.Context, c access.Caller, ref authz.Ref, change PolicySetChange,
 ) (Rule, error) {
-	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name,
-		func(tx *store.Tx, doc *store.Document) (err error) {
-			set, m := cmp.Or(doc.Spec.PolicySet, &stage.PolicySet{}), doc.Spec.Managed
-			set.Description = ptr.Deref(change.Description, set.Description)
-			set.Overridable = ptr.Deref(change.Overridable, set.Overridable)
-			set.Scope.All, doc.Spec.PolicySet, m.PolicyIDs = ptr.Deref(
-				change.Global, set.Scope.All,
-			), set, change.Policies.of(m.PolicyIDs)
-			m.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(
-				tx, doc.OrgID, change.Workspaces.of(m.WorkspaceIDs), change.Workspaces.Add,
-			)
-			if err != nil {
-				return err
-			}
-			m.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, change.Except.of(m.ExceptIDs), change.Except.Add)
-			if err != nil {
-				return err
-			}
-			if err := nameProjects(tx, doc, change.Projects); err != nil {
-				return err
-			}
-			return fillSet(tx, doc, change.Policies.Add)
-		})
+	return s.saveRule(ctx, c, protocol.KindPolicySet, ref, change.Name, change.applyTo)
 }
 
-func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
+func (change PolicySetChange) applyTo(tx *store.Tx, doc *store.Document) (err error) {
+	if doc.Spec.PolicySet == nil {
+		doc.Spec.PolicySet = &stage.PolicySet{}
+	}
+	set, managed := doc.Spec.PolicySet, doc.Spec.Managed
+	set.Description = ptr.Deref(change.Description, set.Description)
+	set.Overridable = ptr.Deref(change.Overridable, set.Overridable)
+	set.Scope.All = ptr.Deref(change.Global, set.Scope.All)
+	managed.PolicyIDs = change.Policies.of(managed.PolicyIDs)
+
+	included := change.Workspaces.of(managed.WorkspaceIDs)
+	managed.WorkspaceIDs, set.Scope.Workspaces, err = workspaceNames(tx, doc.OrgID, included, change.Workspaces.Add)
+	if err != nil {
+		return err
+	}
+	excluded := change.Except.of(managed.ExceptIDs)
+	managed.ExceptIDs, set.Scope.Except, err = workspaceNames(tx, doc.OrgID, excluded, change.Except.Add)
+	if err != nil {
+		return err
+	}
+	if err := setProjects(tx, doc, change.Projects); err != nil {
+		return err
+	}
+	return fillSet(tx, doc, change.Policies.Add)
+}
+
+// setProjects changes the projects in a set's scope. It drops the projects that no longer exist.
+func setProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
 	ids, scope := change.of(doc.Spec.ProjectIDs), &doc.Spec.PolicySet.Scope
 	doc.Spec.ProjectIDs = nil
 	scope.Projects = nil
@@ -94,7 +103,7 @@ func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
 		project, err := usecase.Optional(tx.Project(id))
 		switch {
 		case err != nil:
-			return err
+			return fmt.Errorf("read project %s: %w", id, err)
 		case project.OrgID == doc.OrgID:
 			doc.Spec.ProjectIDs = append(doc.Spec.ProjectIDs, id)
 			scope.Projects = append(scope.Projects, project.Name)
@@ -105,8 +114,9 @@ func nameProjects(tx *store.Tx, doc *store.Document, change IDChange) error {
 	return nil
 }
 
-// fillSet copies a set's stored policies into it, so that a run finds it as it finds a declared one.
-func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
+// fillSet copies a set's stored policies into the set, so that a run reads it just as it reads a declared set.
+// Policies that no longer exist are dropped, but those being added must exist.
+func fillSet(tx *store.Tx, doc *store.Document, added []string) error {
 	set, ids := doc.Spec.PolicySet, doc.Spec.Managed.PolicyIDs
 	set.Policies = []stage.Policy{}
 	set.Modules = map[string]string{}
@@ -115,7 +125,7 @@ func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
 		member, err := usecase.Optional(tx.DocumentByID(id))
 		switch {
 		case err != nil:
-			return err
+			return fmt.Errorf("read policy %s: %w", id, err)
 		case member != nil && member.Kind == KindPolicy && member.OrgID == doc.OrgID:
 			p := member.Spec.Policy
 			set.Policies = append(set.Policies, p.Policy)
@@ -123,25 +133,29 @@ func fillSet(tx *store.Tx, doc *store.Document, wanted []string) error {
 			if p.Source != "" {
 				set.Modules[p.Name+".rego"] = p.Source
 			}
-		case slices.Contains(wanted, id):
+		case slices.Contains(added, id):
 			return fault.New(fault.NotFound, "policy %q not found", id)
 		}
 	}
 	return set.CheckSize()
 }
 
-// refreshSets passes a stored policy's change, or its deletion, on to the sets that hold it.
+// refreshSets passes a stored policy's change, or its deletion, on to the sets that contain it.
 func refreshSets(env *usecase.Env, tx *store.Tx, policy *store.Document) error {
 	sets, err := tx.Documents(policy.OrgID, protocol.KindPolicySet)
+	if err != nil {
+		return fmt.Errorf("list the policy sets: %w", err)
+	}
 	for _, set := range sets {
-		if m := set.Spec.Managed; m != nil && slices.Contains(m.PolicyIDs, policy.ID) {
-			if err := fillSet(tx, set, nil); err != nil {
-				return err
-			}
-			if err := storeRule(env, tx, set); err != nil {
-				return err
-			}
+		if set.Spec.Managed == nil || !slices.Contains(set.Spec.Managed.PolicyIDs, policy.ID) {
+			continue
+		}
+		if err := fillSet(tx, set, nil); err != nil {
+			return err
+		}
+		if err := storeRule(env, tx, set); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -3,6 +3,7 @@ package policies
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,12 +18,12 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// KindPolicy is the kind of a policy that stands by itself. Only HCP Terraform's API has those.
+// KindPolicy is the kind of a policy that is stored apart from any set. Only HCP Terraform's API makes those.
 const KindPolicy protocol.Kind = "Policy"
 
-// ruleKinds has the duty that manages each kind, and how its IDs and audit actions begin.
+// ruleKinds has, for each kind, the right that manages it and the prefix of its IDs.
 var ruleKinds = map[protocol.Kind]struct {
-	duty   access.Right
+	right  access.Right
 	prefix string
 }{
 	KindPolicy:             {access.ManagePolicies, "pol"},
@@ -30,7 +31,7 @@ var ruleKinds = map[protocol.Kind]struct {
 	protocol.KindRunTask:   {access.ManageRunTasks, "task"},
 }
 
-// Rule is a policy, a policy set or a run task, as HCP Terraform's API sees it. It holds no HMAC key.
+// Rule is a policy, a policy set or a run task, as HCP Terraform's API sees it. It contains no HMAC key.
 type Rule struct {
 	stage.Rule
 	Policy    *stage.StoredPolicy
@@ -42,7 +43,7 @@ type Rule struct {
 func describeRule(tx *store.Tx, c access.Caller, doc *store.Document) (Rule, error) {
 	org, err := tx.Organization(doc.OrgID)
 	if err != nil {
-		return Rule{}, err
+		return Rule{}, fmt.Errorf("read the organization: %w", err)
 	}
 	r := Rule{Rule: doc.Rule(), Policy: doc.Spec.Policy, Org: org.Name, CreatedAt: doc.CreatedAt}
 	if r.RunTask != nil && (r.Managed == nil || !c.Can(access.ManageRunTasks, org.Scope())) {
@@ -51,26 +52,42 @@ func describeRule(tx *store.Tx, c access.Caller, doc *store.Document) (Rule, err
 	if r.Managed == nil {
 		return r, nil
 	}
-	hidden := func(id string) bool {
-		ws, readErr := usecase.Optional(tx.WorkspaceOrPlaceholder(id))
-		if err == nil {
-			err = readErr
-		}
-		return ws == nil || ws.Removed || !c.Can(access.Read, ws.Scope()) && !c.Can(ruleKinds[doc.Kind].duty, org.Scope())
+	hidden, err := hiddenWorkspaces(tx, c, doc)
+	if err != nil {
+		return Rule{}, err
 	}
-	m := *r.Managed
-	m.HMACKey = ""
-	m.WorkspaceIDs = slices.DeleteFunc(slices.Clone(m.WorkspaceIDs), hidden)
-	m.ExceptIDs = slices.DeleteFunc(slices.Clone(m.ExceptIDs), hidden)
-	m.Attachments = slices.DeleteFunc(slices.Clone(m.Attachments), func(a stage.Attachment) bool {
-		return hidden(a.WorkspaceID)
+	isHidden := func(id string) bool { return hidden[id] }
+	shown := *r.Managed
+	shown.HMACKey = ""
+	shown.WorkspaceIDs = slices.DeleteFunc(slices.Clone(shown.WorkspaceIDs), isHidden)
+	shown.ExceptIDs = slices.DeleteFunc(slices.Clone(shown.ExceptIDs), isHidden)
+	shown.Attachments = slices.DeleteFunc(slices.Clone(shown.Attachments), func(a stage.Attachment) bool {
+		return hidden[a.WorkspaceID]
 	})
-	r.Managed = &m
-	return r, err
+	r.Managed = &shown
+	return r, nil
+}
+
+// hiddenWorkspaces says, by ID, which of a managed rule's workspaces are gone, or are hidden from the caller.
+func hiddenWorkspaces(tx *store.Tx, c access.Caller, doc *store.Document) (map[string]bool, error) {
+	managed := doc.Spec.Managed
+	manages := c.Can(ruleKinds[doc.Kind].right, access.Scope{Org: doc.OrgID})
+	hidden := map[string]bool{}
+	for _, id := range slices.Concat(managed.WorkspaceIDs, managed.ExceptIDs, attachedWorkspaces(managed)) {
+		ws, err := usecase.Optional(tx.WorkspaceOrPlaceholder(id))
+		if err != nil {
+			return nil, fmt.Errorf("read workspace %s: %w", id, err)
+		}
+		hidden[id] = ws == nil || ws.Removed || !manages && !c.Can(access.Read, ws.Scope())
+	}
+	return hidden, nil
 }
 
 func describeRules(tx *store.Tx, c access.Caller, orgID string, kind protocol.Kind) (rules []Rule, err error) {
 	docs, err := tx.Documents(orgID, kind)
+	if err != nil {
+		return nil, fmt.Errorf("list the rules: %w", err)
+	}
 	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
 	for _, doc := range docs {
 		r, err := describeRule(tx, c, doc)
@@ -79,7 +96,7 @@ func describeRules(tx *store.Tx, c access.Caller, orgID string, kind protocol.Ki
 		}
 		rules = append(rules, r)
 	}
-	return rules, err
+	return rules, nil
 }
 
 // findRule finds a rule by its ID, for a caller who must have the right on its organization.
@@ -114,7 +131,8 @@ func (s *Service) Rule(ctx context.Context, c access.Caller, kind protocol.Kind,
 	})
 }
 
-// lockRule locks an organization, and returns its rule with the ID, or without one a new rule.
+// lockRule locks an organization, and returns its rule with ref.ID. If ref has no ID, it returns a new rule.
+// It refuses a rule that a document declares.
 func (s *Service) lockRule(
 	tx *store.Tx, c access.Caller, right access.Right, kind protocol.Kind, ref authz.Ref,
 ) (*store.Document, error) {
@@ -127,28 +145,26 @@ func (s *Service) lockRule(
 		doc.Spec.Managed = &stage.Managed{}
 		return doc, tx.LockOrganization(org.ID)
 	}
-	doc, err := findRule(tx, c, right, kind, ref.ID)
-	if err == nil {
-		err = tx.LockOrganization(doc.OrgID)
+	find := func() (*store.Document, error) { return findRule(tx, c, right, kind, ref.ID) }
+	doc, err := authz.Relock(tx, find, func(doc *store.Document) string { return doc.OrgID })
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		doc, err = findRule(tx, c, right, kind, ref.ID)
-	}
-	if err == nil && doc.Spec.Managed == nil {
-		err = fault.New(fault.Conflict,
+	if doc.Spec.Managed == nil {
+		return nil, fault.New(fault.Conflict,
 			"%s %s is declared, and the next `furrow apply` would undo this; edit its document, or use `furrow delete`",
 			kind, doc.Name)
 	}
-	return doc, err
+	return doc, nil
 }
 
-// saveRule makes a rule, if ref has no ID, or changes one. Its name is kept unless one is given.
+// saveRule changes the rule with ref.ID, or makes a rule if ref has no ID. With a nil name, the rule keeps its name.
 func (s *Service) saveRule(
 	ctx context.Context, c access.Caller, kind protocol.Kind, ref authz.Ref, name *string,
 	change func(*store.Tx, *store.Document) error,
 ) (saved Rule, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		doc, err := s.lockRule(tx, c, ruleKinds[kind].duty, kind, ref)
+		doc, err := s.lockRule(tx, c, ruleKinds[kind].right, kind, ref)
 		if err != nil {
 			return err
 		}
@@ -156,11 +172,11 @@ func (s *Service) saveRule(
 		if err := ident.CheckName(doc.Name); err != nil {
 			return err
 		}
-		if namesake, err := usecase.Optional(tx.Document(doc.OrgID, kind, doc.Name)); err != nil ||
-			namesake != nil && namesake.ID != doc.ID {
-			if err != nil {
-				return err
-			}
+		namesake, err := usecase.Optional(tx.Document(doc.OrgID, kind, doc.Name))
+		if err != nil {
+			return fmt.Errorf("look for a rule of the same name: %w", err)
+		}
+		if namesake != nil && namesake.ID != doc.ID {
 			return fault.New(fault.Invalid, "the name %s has already been taken", doc.Name)
 		}
 		if err := change(tx, doc); err != nil {
@@ -186,12 +202,14 @@ func (s *Service) saveRule(
 func storeRule(env *usecase.Env, tx *store.Tx, doc *store.Document) error {
 	doc.Generation++
 	if err := tx.SaveDocument(doc); err != nil {
-		return err
+		return fmt.Errorf("save the rule: %w", err)
 	}
-	return RuleChanged(env, tx, doc)
+	return ruleChanged(env, tx, doc)
 }
 
-func RuleChanged(env *usecase.Env, tx *store.Tx, doc *store.Document) error {
+// ruleChanged passes on a rule's change or deletion: a policy's to its sets, and any other's to the workspaces that
+// are not ready, since the rule may be what stopped them.
+func ruleChanged(env *usecase.Env, tx *store.Tx, doc *store.Document) error {
 	if doc.Kind == KindPolicy {
 		return refreshSets(env, tx, doc)
 	}
@@ -201,32 +219,32 @@ func RuleChanged(env *usecase.Env, tx *store.Tx, doc *store.Document) error {
 // DeleteRule deletes a rule by its ID.
 func (s *Service) DeleteRule(ctx context.Context, c access.Caller, kind protocol.Kind, id string) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		doc, err := s.lockRule(tx, c, ruleKinds[kind].duty, kind, authz.Ref{ID: id})
+		doc, err := s.lockRule(tx, c, ruleKinds[kind].right, kind, authz.Ref{ID: id})
 		if err != nil {
 			return err
 		}
 		if err := tx.DeleteDocument(id); err != nil {
-			return err
+			return fmt.Errorf("delete the rule: %w", err)
 		}
-		if err := RuleChanged(s.Env, tx, doc); err != nil {
+		if err := ruleChanged(s.Env, tx, doc); err != nil {
 			return err
 		}
 		return s.RecordAudit(tx, c, access.Scope{Org: doc.OrgID}, kind.Noun()+".delete", doc.Name, "")
 	})
 }
 
-// workspaceNames returns the IDs of those workspaces that exist, and their names. Those that are
-// wanted must be the organization's.
-func workspaceNames(tx *store.Tx, orgID string, ids, wanted []string) (kept, names []string, err error) {
+// workspaceNames returns the IDs and names of those workspaces that the organization still has. The workspaces being
+// added must be among them.
+func workspaceNames(tx *store.Tx, orgID string, ids, added []string) (kept, names []string, err error) {
 	for _, id := range ids {
 		ws, err := usecase.Optional(tx.Workspace(id))
 		switch {
 		case err != nil:
-			return nil, nil, err
+			return nil, nil, fmt.Errorf("read workspace %s: %w", id, err)
 		case ws != nil && ws.OrgID == orgID && !ws.Removed:
 			kept = append(kept, id)
 			names = append(names, ws.Name)
-		case slices.Contains(wanted, id):
+		case slices.Contains(added, id):
 			return nil, nil, fault.New(fault.NotFound, "workspace %q not found", id)
 		}
 	}

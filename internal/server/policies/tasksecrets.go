@@ -14,8 +14,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// A RunTask is the only document but a workspace that can name a Secret, and that someone other than an
-// admin of the organization may apply. They may name what they could name in a workspace of their own.
+// A RunTask can name Secrets, and people other than the organization's admins may apply it. Such a person may name
+// only the Secrets that are lent to a project in which they may write, as in a Workspace.
 
 // BorrowForTask returns, by name, the project to which each Secret that a task only borrows is lent.
 // old is the stored document, or nil.

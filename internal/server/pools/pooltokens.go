@@ -3,8 +3,6 @@ package pools
 import (
 	"context"
 	"fmt"
-	"strings"
-	"unicode"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -17,13 +15,6 @@ import (
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
-
-func CheckWorkerText(what, text string) error {
-	if len(text) > account.MaxWorkerText || strings.ContainsFunc(text, unicode.IsControl) {
-		return fault.New(fault.Invalid, "%s must be one line of at most %d bytes", what, account.MaxWorkerText)
-	}
-	return nil
-}
 
 // CreateWorkerToken makes a token of the default pool.
 func (s *Service) CreateWorkerToken(ctx context.Context, c access.Caller) (string, error) {
@@ -57,11 +48,11 @@ func (s *Service) issuePoolToken(
 	if err != nil {
 		return protocol.PoolToken{}, fmt.Errorf("read the pool's tokens: %w", err)
 	}
-	if len(others) >= account.MaxPoolTokens {
+	if len(others) >= pool.MaxTokens {
 		return protocol.PoolToken{}, fault.New(fault.Invalid,
-			"a pool may have %d tokens; revoke some, or let workers share one", account.MaxPoolTokens)
+			"a pool may have %d tokens; revoke some, or let workers share one", pool.MaxTokens)
 	}
-	if err := CheckWorkerText("a token's description", description); err != nil {
+	if err := pool.CheckText("a token's description", description); err != nil {
 		return protocol.PoolToken{}, err
 	}
 	t := pool.Token{

@@ -2,7 +2,6 @@ package retention
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
-	"furrow/internal/server/runs"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -134,11 +132,24 @@ func (p *Pruner) deleteLogs(tx *store.Tx, r *run.Run) error {
 
 // deletePlan deletes a run's plans and diffs, and leaves the summary of its changes.
 func deletePlan(tx *store.Tx, r *run.Run) error {
-	if err := runs.DeleteDiffs(tx, r.ID); err != nil {
+	if err := deleteDiffs(tx, r.ID); err != nil {
 		return err
 	}
-	return errors.Join(
-		tx.DeleteBlob(blob.Artifact(r.ID, protocol.PlanJSON)),
-		tx.DeleteBlob(blob.Artifact(r.ID, protocol.RenderedPlan)),
-	)
+	for _, name := range []protocol.Artifact{protocol.PlanJSON, protocol.RenderedPlan} {
+		if err := tx.DeleteBlob(blob.Artifact(r.ID, name)); err != nil {
+			return fmt.Errorf("delete the %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func deleteDiffs(tx *store.Tx, runID string) error {
+	changes, asides, err := blob.ReadChanges(tx, runID)
+	if err != nil || len(changes)+len(asides) == 0 {
+		return err
+	}
+	if err := blob.SaveChanges(tx, runID, run.WithoutDiffs(changes), run.WithoutDiffs(asides)); err != nil {
+		return err
+	}
+	return tx.DeleteBlob(blob.Artifact(runID, protocol.WholeDiff))
 }

@@ -21,27 +21,7 @@ import (
 
 // KeepChanges stores what a plan would do.
 func KeepChanges(tx *store.Tx, runID string, plan *run.Plan) error {
-	if len(plan.Asides) > 0 {
-		if err := blob.DiffAsides(runID).Put(tx, plan.Asides); err != nil {
-			return err
-		}
-	}
-	return blob.Changes(runID).Put(tx, plan.Changes)
-}
-
-// DeleteDiffs leaves only the summary of a run's changes.
-func DeleteDiffs(tx *store.Tx, runID string) error {
-	changes, asides, err := views.KeptChanges(tx, runID)
-	if err != nil || len(changes)+len(asides) == 0 {
-		return err
-	}
-	if err := KeepChanges(tx, runID, &run.Plan{
-		Changes: run.WithoutDiffs(changes),
-		Asides:  run.WithoutDiffs(asides),
-	}); err != nil {
-		return err
-	}
-	return tx.DeleteBlob(blob.Artifact(runID, protocol.WholeDiff))
+	return blob.SaveChanges(tx, runID, plan.Changes, plan.Asides)
 }
 
 // ChangeDiff reads one of a run's changes with its whole diff, secrets hidden. With outside, it reads what changed
@@ -76,6 +56,7 @@ func (s *Service) ChangeDiff(
 	})
 }
 
+// unabridged returns a change with the lines that were left out of its stored summary.
 func unabridged(tx *store.Tx, runID string, kept run.Change) (run.Change, error) {
 	encoded, err := tx.Blob(blob.Artifact(runID, protocol.WholeDiff))
 	if err != nil {

@@ -9,14 +9,10 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-const (
-	// followStep is how stale the record of a run's followers may get, so that most polls write nothing.
-	followStep = 10 * time.Second
-	// ReclaimEvery is how often a server looks for runs that should give up their slot or their place.
-	ReclaimEvery = 5 * time.Second
-)
+// followStep is how stale the record of a run's followers may get, so that most polls write nothing.
+const followStep = 10 * time.Second
 
-// Follow records that someone who has read a run waits for it, which keeps it from being ended as deserted.
+// Follow records that someone still waits for a run, so that the run is not ended as deserted.
 // The record is in the database, since the next request may go to another server.
 func (s *Service) Follow(ctx context.Context, r *run.Run) {
 	if !r.NeedsCLI() {

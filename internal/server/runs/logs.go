@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"furrow/internal/core/access"
@@ -15,7 +16,7 @@ import (
 	"furrow/internal/server/views"
 )
 
-// RunLog reads a part of a phase's log. With wait, it waits a while for there to be something to say.
+// RunLog reads a part of a phase's log. With wait, it is a long poll for new bytes or the phase's end.
 func (s *Service) RunLog(
 	ctx context.Context, c access.Caller, id string, phase run.Phase, offset int64, wait bool,
 ) (protocol.Log, error) {
@@ -30,7 +31,7 @@ func (s *Service) RunLog(
 	return protocol.Log{Data: part.Data, Done: part.Closed && offset+int64(len(part.Data)) >= part.Size}, err
 }
 
-// LogPart is some of a log, and what is known of the whole.
+// LogPart is a part of a log, with the size of the whole log.
 type LogPart struct {
 	Data []byte
 	Size int64
@@ -38,8 +39,8 @@ type LogPart struct {
 	Closed bool
 }
 
-// FollowLog reads a part of a phase's log. It waits a while for there to be bytes at the offset,
-// or for the phase to end.
+// FollowLog reads a part of a phase's log. It is a long poll, which ends once there are bytes at the offset or the
+// phase has ended.
 func (s *Service) FollowLog(
 	ctx context.Context, c access.Caller, id string, phase run.Phase, offset, limit int64,
 ) (LogPart, error) {
@@ -87,38 +88,45 @@ type LogExcerpt struct {
 	Start int64
 }
 
-// LogExcerpt reads the lines of a phase's log that come before an offset, or the last ones if that is zero.
+// LogExcerpt reads the lines of a phase's log that come before an offset, or the last lines if the offset is zero.
 func (s *Service) LogExcerpt(
 	ctx context.Context, c access.Caller, runID string, phase run.Phase, before int64, lines int,
 ) (LogExcerpt, error) {
 	var followed *run.Run
-	excerpt, err := views.ReadRun(ctx, s.Env, c, runID, func(tx *store.Tx, r views.Run) (e LogExcerpt, err error) {
+	excerpt, err := views.ReadRun(ctx, s.Env, c, runID, func(tx *store.Tx, r views.Run) (LogExcerpt, error) {
 		followed = r.Run
-		e.Size, err = tx.LogSize(runID, phase)
-		if err != nil {
-			return e, err
-		}
-		e.Closed = r.PhaseOver(phase)
-		e.Start = min(cmp.Or(before, e.Size), e.Size)
-		for step := int64(128 << 10); e.Start > 0 && len(e.Data) < maxLogExcerpt &&
-			bytes.Count(e.Data, []byte("\n")) <= lines; step *= 2 {
-			size := min(step, e.Start)
-			earlier, err := views.ShownLog(tx, r.Run, phase, e.Start-size, size)
-			if err != nil {
-				return e, err
-			}
-			e.Data = append(earlier, e.Data...)
-			e.Start = e.Start - size
-		}
-		for range bytes.Count(e.Data, []byte("\n")) - lines {
-			skip := bytes.IndexByte(e.Data, '\n') + 1
-			e.Data = e.Data[skip:]
-			e.Start = e.Start + int64(skip)
-		}
-		return e, nil
+		return readExcerpt(tx, r.Run, phase, before, lines)
 	})
 	if err == nil {
 		s.Follow(ctx, followed)
 	}
 	return excerpt, err
+}
+
+// readExcerpt reads backwards, in steps that double, until it has enough lines. Then it drops the surplus.
+func readExcerpt(tx *store.Tx, r *run.Run, phase run.Phase, before int64, lines int) (e LogExcerpt, err error) {
+	e.Size, err = tx.LogSize(r.ID, phase)
+	if err != nil {
+		return e, fmt.Errorf("measure the log: %w", err)
+	}
+	e.Closed = r.PhaseOver(phase)
+	e.Start = min(cmp.Or(before, e.Size), e.Size)
+	newline := []byte("\n")
+	step := int64(128 << 10)
+	for e.Start > 0 && len(e.Data) < maxLogExcerpt && bytes.Count(e.Data, newline) <= lines {
+		size := min(step, e.Start)
+		earlier, err := views.ShownLog(tx, r, phase, e.Start-size, size)
+		if err != nil {
+			return e, err
+		}
+		e.Data = append(earlier, e.Data...)
+		e.Start -= size
+		step *= 2
+	}
+	for range bytes.Count(e.Data, newline) - lines {
+		skip := bytes.IndexByte(e.Data, '\n') + 1
+		e.Data = e.Data[skip:]
+		e.Start += int64(skip)
+	}
+	return e, nil
 }

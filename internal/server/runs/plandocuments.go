@@ -31,7 +31,7 @@ func (s *Service) PlanDocument(
 	return plan, err
 }
 
-// renderedPlan was redacted by the runner, which could not know what would become a secret later.
+// renderedPlan reads the plan that the runner redacted, and masks the values that have become secrets since.
 func renderedPlan(tx *store.Tx, r views.Run) ([]byte, error) {
 	plan, err := tx.Blob(blob.Artifact(r.ID, protocol.RenderedPlan))
 	if err != nil {
@@ -44,7 +44,7 @@ func renderedPlan(tx *store.Tx, r views.Run) ([]byte, error) {
 	return masker.Document(plan), nil
 }
 
-// plainPlan holds the state and the variables, with their secrets in clear.
+// plainPlan reads the plan's JSON. That needs the right to write, since it has the state and the variables in clear.
 func plainPlan(tx *store.Tx, c access.Caller, r views.Run) ([]byte, error) {
 	err := c.Require(access.Write, r.Workspace.Scope())
 	if err != nil {

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -14,7 +15,7 @@ import (
 	"furrow/internal/server/views"
 )
 
-// QueuedRun is a run that waits for a worker. Its Position counts the runs that have one, and those ahead of it.
+// QueuedRun is a run that waits for a worker. Its Position counts the running runs, and the queued runs ahead of it.
 type QueuedRun struct {
 	views.Run
 	Position int
@@ -24,33 +25,41 @@ type QueuedRun struct {
 func (s *Service) RunQueue(
 	ctx context.Context, c access.Caller, orgName string, offset, limit int,
 ) (usecase.Slice[QueuedRun], error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName,
-		func(tx *store.Tx, orgID string) (found usecase.Slice[QueuedRun], err error) {
-			capacity, err := tx.Capacity(orgID)
-			if err != nil {
-				return found, err
-			}
-			queued, total, err := tx.RunQueue(c, orgID, offset, limit)
-			if err != nil {
-				return found, err
-			}
-			runs := make([]*run.Run, len(queued))
-			for i, q := range queued {
-				runs[i], err = tx.RunOrPlaceholder(q.RunID)
-				if err != nil {
-					return found, err
-				}
-			}
-			owned, err := views.WithWorkspaces(tx, runs)
-			for i, r := range owned {
-				found.Items = append(found.Items, QueuedRun{r, capacity.Running + queued[i].Place})
-			}
-			found.Total = total
-			return found, err
-		})
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (usecase.Slice[QueuedRun], error) {
+		return readQueue(tx, c, orgID, offset, limit)
+	})
 }
 
-// Capacity counts an organization's runs that wait for a worker, and those that have one.
+func readQueue(
+	tx *store.Tx, c access.Caller, orgID string, offset, limit int,
+) (found usecase.Slice[QueuedRun], err error) {
+	capacity, err := tx.Capacity(orgID)
+	if err != nil {
+		return found, fmt.Errorf("count the running runs: %w", err)
+	}
+	queued, total, err := tx.RunQueue(c, orgID, offset, limit)
+	if err != nil {
+		return found, fmt.Errorf("read the queue: %w", err)
+	}
+	runs := make([]*run.Run, len(queued))
+	for i, q := range queued {
+		runs[i], err = tx.RunOrPlaceholder(q.RunID)
+		if err != nil {
+			return found, fmt.Errorf("read run %s: %w", q.RunID, err)
+		}
+	}
+	owned, err := views.WithWorkspaces(tx, runs)
+	if err != nil {
+		return found, err
+	}
+	for i, r := range owned {
+		found.Items = append(found.Items, QueuedRun{Run: r, Position: capacity.Running + queued[i].Place})
+	}
+	found.Total = total
+	return found, nil
+}
+
+// Capacity counts an organization's queued runs and its running runs.
 func (s *Service) Capacity(ctx context.Context, c access.Caller, orgName string) (store.Capacity, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, (*store.Tx).Capacity)
 }
@@ -71,7 +80,7 @@ func (s *Service) WhyQueued(ctx context.Context, c access.Caller, id string) (st
 }
 
 // ForceExecute lets a run that waits for its workspace's lock go next, by ending the runs ahead of it.
-// It passes no person's lock, no apply and no hold.
+// It is refused if a person has the lock, if an apply is under way, or if the workspace is held.
 func (s *Service) ForceExecute(ctx context.Context, c access.Caller, id string) error {
 	found, err := s.ReadRun(ctx, c, id)
 	if err != nil {
@@ -88,7 +97,9 @@ func (s *Service) ForceExecute(ctx context.Context, c access.Caller, id string) 
 			}
 			place := slices.Index(wtx.Runs, r)
 			for i, other := range slices.Clone(wtx.Runs) {
-				if holds := ws.Lock != nil && ws.Lock.RunID == other.ID; other == r || !holds && (i > place || !other.NeedsLock()) {
+				ownsLock := ws.Lock != nil && ws.Lock.RunID == other.ID
+				ahead := i < place && other.NeedsLock()
+				if other == r || !ownsLock && !ahead {
 					continue
 				}
 				end := wtx.Abort

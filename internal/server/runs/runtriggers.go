@@ -1,8 +1,8 @@
 package runs
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -14,8 +14,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// MaxTriggerSources is how many sources a workspace may have, as in HCP Terraform.
-const MaxTriggerSources = 20
+// maxTriggerSources is how many sources a workspace may have, as in HCP Terraform.
+const maxTriggerSources = 20
 
 // CreateRunTrigger makes a trigger, for an admin of the workspace who may read the source.
 func (s *Service) CreateRunTrigger(
@@ -32,7 +32,7 @@ func (s *Service) CreateRunTrigger(
 		}
 		// Two triggers made at once must not close a cycle.
 		if err := tx.LockOrganization(ws.OrgID); err != nil {
-			return err
+			return fmt.Errorf("lock the organization: %w", err)
 		}
 		if err := checkTrigger(tx, ws, source); err != nil {
 			return err
@@ -46,7 +46,7 @@ func (s *Service) CreateRunTrigger(
 			CreatedAt:     s.Now(),
 		}
 		if err := tx.AddRunTrigger(t); err != nil {
-			return err
+			return fmt.Errorf("save the trigger: %w", err)
 		}
 		return s.RecordAudit(tx, c, ws.Scope(), "run-trigger.create", ws.Name, "after "+source.Name)
 	})
@@ -55,9 +55,16 @@ func (s *Service) CreateRunTrigger(
 
 func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 	inbound, err := tx.InboundTriggers(ws.ID)
-	switch err = cmp.Or(err, ws.LocalError(), ws.ModuleError()); {
-	case err != nil:
+	if err != nil {
+		return fmt.Errorf("read the workspace's triggers: %w", err)
+	}
+	if err := ws.LocalError(); err != nil {
 		return err
+	}
+	if err := ws.ModuleError(); err != nil {
+		return err
+	}
+	switch {
 	case source.OrgID != ws.OrgID:
 		return fault.New(fault.Invalid, "workspace %s is in another organization", source.Name)
 	case ws.Spec.Declared():
@@ -65,17 +72,23 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 			ws.Name, source.Name)
 	case slices.ContainsFunc(inbound, func(t workspace.RunTrigger) bool { return t.SourceID == source.ID }):
 		return fault.New(fault.Invalid, "workspace %s already runs after %s", ws.Name, source.Name)
-	case len(inbound) >= MaxTriggerSources:
+	case len(inbound) >= maxTriggerSources:
 		return fault.New(fault.Invalid, "workspace %s has %d run triggers, which is the limit", ws.Name, len(inbound))
 	}
-	for above, i := []string{source.ID}, 0; i < len(above); i++ {
+	return checkNoCycle(tx, ws, source)
+}
+
+// checkNoCycle refuses a source that the workspace triggers, directly or through other workspaces.
+func checkNoCycle(tx *store.Tx, ws, source *workspace.Workspace) error {
+	above := []string{source.ID}
+	for i := 0; i < len(above); i++ {
 		if above[i] == ws.ID {
 			return fault.New(fault.Invalid, "workspace %s cannot run after %s: its own applies would then trigger it",
 				ws.Name, source.Name)
 		}
-		inbound, err = tx.InboundTriggers(above[i])
+		inbound, err := tx.InboundTriggers(above[i])
 		if err != nil {
-			return err
+			return fmt.Errorf("look for a cycle of triggers: %w", err)
 		}
 		for _, t := range inbound {
 			if !slices.Contains(above, t.SourceID) {
@@ -86,8 +99,8 @@ func checkTrigger(tx *store.Tx, ws, source *workspace.Workspace) error {
 	return nil
 }
 
-// RunTriggers lists the triggers that queue runs in a workspace, or else those of its applies
-// whose workspace the caller may read.
+// RunTriggers lists the triggers that queue runs in a workspace. Without inbound, it lists the triggers that the
+// workspace's applies fire, in the workspaces that the caller may read.
 func (s *Service) RunTriggers(
 	ctx context.Context, c access.Caller, ref authz.Ref, inbound bool,
 ) ([]workspace.RunTrigger, error) {
@@ -97,14 +110,19 @@ func (s *Service) RunTriggers(
 				return tx.InboundTriggers(ws.ID)
 			}
 			all, err := tx.OutboundTriggers(ws.ID)
+			if err != nil {
+				return nil, fmt.Errorf("read the workspace's triggers: %w", err)
+			}
 			for _, t := range all {
-				if _, err := authz.AuthorizeID(tx, c, access.Read, t.WorkspaceID); usecase.UnlessDamage(err) == nil {
+				_, err := authz.AuthorizeID(tx, c, access.Read, t.WorkspaceID)
+				switch {
+				case err == nil || store.IsDamage(err):
 					visible = append(visible, t)
-				} else if fault.CodeOf(err) == "" {
+				case fault.CodeOf(err) == "":
 					return nil, err
 				}
 			}
-			return visible, err
+			return visible, nil
 		})
 }
 
@@ -134,7 +152,7 @@ func (s *Service) DeleteRunTrigger(ctx context.Context, c access.Caller, id stri
 			return err
 		}
 		if err := tx.DeleteRunTrigger(id); err != nil {
-			return err
+			return fmt.Errorf("delete the trigger: %w", err)
 		}
 		return s.RecordAudit(tx, c, ws.Scope(), "run-trigger.delete", ws.Name, "after "+t.SourceName)
 	})

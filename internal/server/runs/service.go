@@ -1,9 +1,9 @@
-// Package runs holds what people do with runs: upload code, start, read, approve and stop.
+// Package runs is what people do with runs: upload code, start, read, approve and stop.
 package runs
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service starts, reads and decides on runs.
 type Service struct {
 	*usecase.Env
 }

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -27,7 +28,7 @@ func (s *Service) ConfigVersions(
 }
 
 // DownloadConfig reads a configuration version's archive. That needs the right to write,
-// since it holds whatever lay beside the code, such as tfvars files.
+// since the archive has whatever lay beside the code, such as tfvars files.
 func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) ([]byte, error) {
 	return authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) ([]byte, authz.Disclosure, error) {
 		cv, err := findConfigVersion(tx, id)
@@ -39,11 +40,8 @@ func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string
 			return nil, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
 		}
 		data, err := tx.Blob(blob.Archive(ws.OrgID, cv.Archive))
-		return data, authz.Disclosure{
-			Of:     ws,
-			Action: authz.ConfigurationRead,
-			Detail: id,
-		}, authz.NameNotFound(err, "the upload of configuration version %s", id)
+		given := authz.Disclosure{Of: ws, Action: authz.ConfigurationRead, Detail: id}
+		return data, given, authz.NameNotFound(err, "the upload of configuration version %s", id)
 	})
 }
 
@@ -73,7 +71,7 @@ func (s *Service) ArchiveConfig(ctx context.Context, c access.Caller, id string)
 			cv.Archive = ""
 			cv.ArchivedAt = wtx.Now.UTC()
 			if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
-				return err
+				return fmt.Errorf("save the configuration version: %w", err)
 			}
 			return wtx.Audit(c, "configuration.archive", "%s", id)
 		})

@@ -1,8 +1,9 @@
 package states
 
 import (
-	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -52,36 +53,55 @@ func compareStates(tx *store.Tx, ws *workspace.Workspace, id, baseID string) (co
 	if baseID == "" {
 		earlier, err := tx.StateVersions(ws.ID, store.Window{After: id, Limit: 1})
 		if err != nil {
-			return compared, err
+			return compared, fmt.Errorf("find the previous state version: %w", err)
 		}
-		baseID = append(earlier, &state.Version{})[0].ID
-	}
-	var secrets []string
-	load := func(id string) (*state.Version, []byte, error) {
-		v, err := tx.StateVersion(id)
-		if err != nil || v.WorkspaceID != ws.ID || v.Pending {
-			return nil, nil, authz.NameNotFound(cmp.Or(err, store.ErrNotFound), "state version %q", id)
+		if len(earlier) > 0 {
+			baseID = earlier[0].ID
 		}
-		held, err := SecretsInState(tx, ws, v)
-		if err != nil {
-			return nil, nil, err
-		}
-		secrets = append(secrets, held...)
-		raw, err := tx.Blob(blob.State(id))
-		return v, raw, authz.NameNotFound(err, "the file of state version %q", id)
 	}
-	var before, after []byte
-	compared.Version, after, err = load(id)
-	if err == nil && baseID != "" {
-		compared.Base, before, err = load(baseID)
-	}
+	after, err := loadVersion(tx, ws, id)
 	if err != nil {
 		return compared, err
 	}
-	compared.StateDiff, err = planjson.CompareStates(before, after, secrets)
+	var before loadedVersion
+	if baseID != "" {
+		before, err = loadVersion(tx, ws, baseID)
+		if err != nil {
+			return compared, err
+		}
+	}
+	compared.Version = after.version
+	compared.Base = before.version
+	compared.StateDiff, err = planjson.CompareStates(before.file, after.file, slices.Concat(after.secrets, before.secrets))
 	if fault.Is(err, fault.Invalid) {
 		compared.Refusal = fault.Message(err)
 		err = nil
 	}
 	return compared, err
+}
+
+// loadedVersion is a state version with its file, and the secrets to mask in that file.
+type loadedVersion struct {
+	version *state.Version
+	file    []byte
+	secrets []string
+}
+
+func loadVersion(tx *store.Tx, ws *workspace.Workspace, id string) (loadedVersion, error) {
+	v, err := tx.StateVersion(id)
+	if err == nil && (v.WorkspaceID != ws.ID || v.Pending) {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		return loadedVersion{}, authz.NameNotFound(err, "state version %q", id)
+	}
+	secrets, err := SecretsInState(tx, ws, v)
+	if err != nil {
+		return loadedVersion{}, err
+	}
+	file, err := tx.Blob(blob.State(id))
+	if err != nil {
+		return loadedVersion{}, authz.NameNotFound(err, "the file of state version %q", id)
+	}
+	return loadedVersion{version: v, file: file, secrets: secrets}, nil
 }

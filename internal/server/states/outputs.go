@@ -20,13 +20,13 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// outputSet is some outputs of a workspace, for a caller who may read those that are not secret.
+// outputSet is a workspace's outputs, for a caller who may at least read the outputs that are not secret.
 type outputSet struct {
 	ws  *workspace.Workspace
 	all state.Outputs
-	// secret names those that are sensitive, or that hold a secret although the module does not say so.
+	// secret names the outputs that are sensitive, or that contain a secret although the module does not say so.
 	secret map[string]bool
-	// refusal is why the caller may not see those. It is nil if they may.
+	// refusal is why the caller may not see the secret outputs. It is nil if they may.
 	refusal error
 }
 
@@ -167,7 +167,8 @@ func outputsInState(tx *store.Tx, c access.Caller, ownerID string) (outputSet, e
 	return set, nil
 }
 
-// SecretsInState returns what to mask in a state version, or with none, in the state in the workspace's own backend.
+// SecretsInState returns the values to mask in a state version. If v is nil, it returns the values to mask in the
+// state in the workspace's own backend.
 func SecretsInState(tx *store.Tx, ws *workspace.Workspace, v *state.Version) (secrets []string, err error) {
 	runIDs := []string{ws.AttemptedRunID}
 	if v == nil {

@@ -36,8 +36,8 @@ func (s *Service) Recovery(ctx context.Context, c access.Caller, ref authz.Ref) 
 	})
 }
 
-// offerSurvivingState returns a paragraph on the last state that the held run handed in, unless that is current
-// already.
+// offerSurvivingState returns a paragraph on how to use the last state that the interrupted run handed in. It returns
+// "" if the run handed in none, or if that state is already current.
 func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	// Nothing else writes to a held workspace, so the run's versions are the newest.
 	versions, err := tx.StateVersions(ws.ID, store.Window{Limit: 1})
@@ -51,13 +51,15 @@ func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) 
 	release := "furrow recover " + ws.Name + " --release"
 	// The pause keeps a run from starting on the older state.
 	commands := []string{
-		"furrow pause " + ws.Name, release, "furrow state rollback " + ws.Name + " " + v.ID,
+		"furrow pause " + ws.Name,
+		release,
+		"furrow state rollback " + ws.Name + " " + v.ID,
 		"furrow resume " + ws.Name,
 	}
 	if !ws.State.Hosted() {
 		in, err := blob.RunInputs(v.RunID).Get(tx)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("read the run's inputs: %w", err)
 		}
 		commands = []string{
 			"furrow state pull " + ws.Name + " --version " + v.ID + " > errored.tfstate",
@@ -75,7 +77,7 @@ func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) 
 func Release(wtx *lifecycle.WorkspaceTx, by string) error {
 	if wtx.Workspace.Hold != nil {
 		if err := wtx.Tx.RevokeJob(wtx.Workspace.Hold.RunID); err != nil {
-			return err
+			return fmt.Errorf("revoke the run's lease: %w", err)
 		}
 	}
 	return wtx.Release(by)

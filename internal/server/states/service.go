@@ -3,7 +3,7 @@ package states
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service reads, writes, shares and moves states.
 type Service struct {
 	*usecase.Env
 }

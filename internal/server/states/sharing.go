@@ -3,6 +3,7 @@ package states
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +38,7 @@ func consumersOf(
 	case audience == workspace.WholeProject:
 		q.ProjectID = ws.ProjectID
 	case audience == workspace.WholeOrganization:
+		// Every other workspace matches.
 	case ws.Spec.ShareState != nil && len(ws.Spec.ShareState.Workspaces) > 0:
 		q.Names = ws.Spec.ShareState.Workspaces
 	case ws.Spec.ShareState == nil && len(ws.Settings.ConsumerIDs) > 0:
@@ -46,7 +48,7 @@ func consumersOf(
 	}
 	org, err := tx.Organization(ws.OrgID)
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("read the organization: %w", err)
 	}
 	return views.SearchWorkspaces(tx, c, org, q)
 }
@@ -72,7 +74,7 @@ func sharingOf(tx *store.Tx, c access.Caller, ws *workspace.Workspace) (workspac
 
 // SharingChange changes whom a workspace shares its state with.
 type SharingChange struct {
-	// Audience, if given, replaces the audience. An empty one is none.
+	// Audience, if given, replaces the audience. The empty audience shares only with the listed workspaces.
 	Audience *workspace.Audience
 	// Clear first empties the list of workspaces.
 	Clear       bool
@@ -97,11 +99,17 @@ func (s *Service) Share(
 				"workspace %s shares its state with its whole %s, so a list of workspaces would have no effect; stop that first",
 				ws.Name, audience)
 		}
-		added, errAdd := consumerIDs(wtx, c, change.Add)
-		removed, errRemove := consumerIDs(wtx, c, change.Remove)
-		kept, errKept := wtx.Tx.LivingWorkspaces(ws.Settings.ConsumerIDs)
-		if err := cmp.Or(errAdd, errRemove, errKept); err != nil {
+		added, err := consumerIDs(wtx, c, change.Add)
+		if err != nil {
 			return err
+		}
+		removed, err := consumerIDs(wtx, c, change.Remove)
+		if err != nil {
+			return err
+		}
+		kept, err := wtx.Tx.LivingWorkspaces(ws.Settings.ConsumerIDs)
+		if err != nil {
+			return fmt.Errorf("read the present consumers: %w", err)
 		}
 		ids := slices.DeleteFunc(kept, func(id string) bool { return change.Clear || slices.Contains(removed, id) })
 		if err := ws.Share(audience, append(ids, added...)); err != nil {
@@ -111,10 +119,8 @@ func (s *Service) Share(
 		if err != nil {
 			return err
 		}
-		return wtx.Audit(
-			c, "workspace.share", "with %s",
-			cmp.Or(string(sharing.With), strings.Join(sharing.Workspaces, ", "), "nobody"),
-		)
+		with := cmp.Or(string(sharing.With), strings.Join(sharing.Workspaces, ", "), "nobody")
+		return wtx.Audit(c, "workspace.share", "with %s", with)
 	})
 	return sharing, err
 }

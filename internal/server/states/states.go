@@ -66,8 +66,8 @@ func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref a
 	})
 }
 
-// authorizeVersion returns a version's workspace, unless the caller may not know of the version. The right to
-// read outputs does not extend to history, but a run may be reading a version just as it is replaced.
+// authorizeVersion returns a version's workspace, unless the caller may not know of the version. The right to read
+// outputs covers only the current version, except for runs: a run may be reading a version just as it is replaced.
 func authorizeVersion(tx *store.Tx, c access.Caller, v *state.Version) (*workspace.Workspace, error) {
 	ws, err := authz.AuthorizeID(tx, c, access.ReadOutputs, v.WorkspaceID)
 	if err != nil || c.Kind == access.KindRun || v.ID == ws.State.VersionID && !ws.Removed {
@@ -152,8 +152,8 @@ func remoteState(tx *store.Tx, c access.Caller, v *state.Version) ([]byte, authz
 	return file, given, err
 }
 
-// PullState reads the workspace's current state file, or else that of the version with the ID.
-// The name then need not be a workspace's any more, but must be that of the version's.
+// PullState reads the workspace's current state file, or with an ID, the file of that version. The version's workspace
+// may have been deleted, but ref must have its name.
 func (s *Service) PullState(ctx context.Context, c access.Caller, ref authz.Ref, versionID string) ([]byte, error) {
 	if versionID == "" {
 		current, err := authz.ReadWorkspaceAs(ctx, s.Env, c, access.ReadState, ref, requireCurrent)
@@ -185,10 +185,14 @@ func (s *Service) StateVersions(
 	return authz.ReadWorkspace(ctx, s.Env, c, ref,
 		func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*state.Version], err error) {
 			found.Items, err = tx.StateVersions(ws.ID, store.Window{Offset: offset, Limit: limit})
-			if err == nil {
-				found.Total, err = tx.CountStateVersions(ws.ID)
+			if err != nil {
+				return found, fmt.Errorf("list the state versions: %w", err)
 			}
-			return found, err
+			found.Total, err = tx.CountStateVersions(ws.ID)
+			if err != nil {
+				return found, fmt.Errorf("count the state versions: %w", err)
+			}
+			return found, nil
 		})
 }
 

@@ -2,6 +2,7 @@ package states
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 
 	"furrow/internal/core/mask"
@@ -18,15 +19,16 @@ import (
 
 // evidence is what is known of an apply that ended without a result. All its maps are by address.
 type evidence struct {
-	// inState is what the saved state has, and savedIDs their IDs if Furrow hosts it.
+	// inState has the addresses in the saved state. savedIDs has their IDs, if Furrow hosts the state.
 	inState  map[string]bool
 	savedIDs map[string]string
-	// stale are the entries that may be from before the apply. Such an entry under a planned
-	// creation is that of an object which had vanished.
+	// stale are the entries that may be from before the apply. Where the plan creates an address that has
+	// such an entry, the entry describes an object which had vanished.
 	stale map[string]bool
 	// opaque says that the state is encrypted, and shows nothing.
 	opaque bool
 
+	// started and createdIDs come from the log: the changes that began, and the IDs of the objects that were created.
 	started    map[string]bool
 	createdIDs map[string]string
 }
@@ -35,7 +37,7 @@ type evidence struct {
 func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error) {
 	changes, err := usecase.Optional(blob.Changes(ws.Hold.RunID).Get(tx))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the planned changes: %w", err)
 	}
 	var e evidence
 	if err := e.readLog(tx, ws.Hold); err != nil {
@@ -47,7 +49,7 @@ func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error)
 	found := []protocol.Suspect{}
 	for _, change := range changes {
 		address := change.Address
-		if e.settles(change) {
+		if e.clears(change) {
 			continue
 		}
 		suspect := protocol.Suspect{
@@ -65,8 +67,8 @@ func suspects(tx *store.Tx, ws *workspace.Workspace) ([]protocol.Suspect, error)
 	return found, nil
 }
 
-// settles reports whether a change is harmless, or is surely in the saved state.
-func (e *evidence) settles(change run.Change) bool {
+// clears reports whether a change is harmless, or is surely in the saved state.
+func (e *evidence) clears(change run.Change) bool {
 	address := change.Address
 	if strings.HasPrefix(address, run.OutputPrefix) || change.Action == run.Move || change.Action == run.Forget {
 		return true
@@ -85,26 +87,29 @@ func (e *evidence) settles(change run.Change) bool {
 func (e *evidence) readLog(tx *store.Tx, hold *workspace.Hold) error {
 	size, err := tx.LogSize(hold.RunID, run.ApplyPhase)
 	if err != nil {
-		return err
+		return fmt.Errorf("measure the apply's log: %w", err)
 	}
 	log, err := tx.ReadLog(hold.RunID, run.ApplyPhase, 0, size)
+	if err != nil {
+		return fmt.Errorf("read the apply's log: %w", err)
+	}
 	var digest enginelog.Digest
 	for line := range bytes.Lines(log) {
 		digest.Add(line)
 	}
 	e.started = setOf(append(digest.Started(), hold.Started...))
 	e.createdIDs = digest.CreatedIDs()
-	return err
+	return nil
 }
 
 func (e *evidence) readState(tx *store.Tx, ws *workspace.Workspace) error {
 	r, err := tx.Run(ws.Hold.RunID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the interrupted run: %w", err)
 	}
 	latest, err := inputs.LatestSummary(tx, ws)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the state's summary: %w", err)
 	}
 	e.inState = addressesIn(latest)
 	e.opaque = latest.Encrypted
@@ -114,13 +119,19 @@ func (e *evidence) readState(tx *store.Tx, ws *workspace.Workspace) error {
 		return nil
 	}
 	prior, err := usecase.Optional(blob.StateSummary(r.StateVersionID).Get(tx))
+	if err != nil {
+		return fmt.Errorf("read the summary of the state before the apply: %w", err)
+	}
 	e.stale = addressesIn(prior)
-	if err != nil || ws.State.VersionID == "" {
-		return err
+	if ws.State.VersionID == "" {
+		return nil
 	}
 	raw, err := tx.Blob(blob.State(ws.State.VersionID))
+	if err != nil {
+		return fmt.Errorf("read the current state: %w", err)
+	}
 	e.savedIDs = state.ObjectIDs(raw)
-	return err
+	return nil
 }
 
 func addressesIn(summary state.Summary) map[string]bool {

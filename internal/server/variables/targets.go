@@ -113,6 +113,3 @@ func findWorkspaceTarget(tx *store.Tx, c access.Caller, orgID, nameOrID string) 
 	}
 	return store.SetTarget{Scope: ws.Scope(), Name: ws.Name}, nil
 }
-
-// FindSetProject finds a project that the caller may read.
-var FindSetProject = findProjectTarget

@@ -10,16 +10,6 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// KeptChanges reads what keepChanges stored. A run that has not planned has neither changes nor asides.
-func KeptChanges(tx *store.Tx, runID string) (changes, asides []run.Change, err error) {
-	changes, err = usecase.Optional(blob.Changes(runID).Get(tx))
-	if err != nil {
-		return nil, nil, err
-	}
-	asides, err = usecase.Optional(blob.DiffAsides(runID).Get(tx))
-	return changes, asides, err
-}
-
 // LateMasker hides the values that became secrets after the run began. For most runs it returns nil.
 func LateMasker(tx *store.Tx, r *run.Run) (*mask.Masker, error) {
 	late, err := usecase.Optional(blob.LateSecrets(r.WorkspaceID).Get(tx))
@@ -38,7 +28,7 @@ func ShownChanges(tx *store.Tx, r *run.Run) (changes, asides []run.Change, err e
 	if err != nil {
 		return nil, nil, err
 	}
-	changes, asides, err = KeptChanges(tx, r.ID)
+	changes, asides, err = blob.ReadChanges(tx, r.ID)
 	return run.MaskChanges(changes, masker), run.MaskChanges(asides, masker), err
 }
 

@@ -3,6 +3,7 @@ package workspaces
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -35,7 +36,7 @@ func (s *Service) Forget(ctx context.Context, c access.Caller, ref authz.Ref, fo
 			}
 		}
 		if err := wtx.Remove(); err != nil {
-			return err
+			return fmt.Errorf("remove the workspace: %w", err)
 		}
 		return wtx.Audit(c, "workspace.forget", "with %d resources; its last state is %s",
 			ws.State.Resources, cmp.Or(ws.State.VersionID, "not in Furrow"))
@@ -61,9 +62,12 @@ func checkUnused(wtx *lifecycle.WorkspaceTx) error {
 			"the workspace still manages resources; destroy them first, or delete with -force to leave them")
 	}
 	dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
-	if err == nil && len(dependents) > 0 {
+	if err != nil {
+		return fmt.Errorf("look for dependents: %w", err)
+	}
+	if len(dependents) > 0 {
 		return fault.New(fault.Conflict,
 			"other workspaces depend on %s, and would stop without it; see `furrow graph`, or delete with -force", ws.Name)
 	}
-	return err
+	return nil
 }

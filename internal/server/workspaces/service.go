@@ -3,7 +3,7 @@ package workspaces
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service creates, changes, locks and checks single workspaces.
 type Service struct {
 	*usecase.Env
 }

@@ -3,30 +3,28 @@ package workspaces
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
 	"furrow/internal/core/ptr"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/documents"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
 )
 
 // maxDescription bounds, in bytes, each of the texts that describe a workspace.
 const maxDescription = 4096
 
-// SettingsChange changes those of a workspace's settings that it has.
+// SettingsChange has the settings of a workspace that are to be set. A nil or empty field changes nothing.
 type SettingsChange struct {
-	// Binary is the CLI that asks, if one does. The first is recorded as the workspace's engine.
+	// Binary is the CLI that sent the request, if a CLI did. The first such CLI becomes the workspace's engine.
 	Binary           engine.Binary
 	Name             *string
 	ProjectID        string
@@ -80,17 +78,24 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 			"a workspace's description, source name and source URL are each limited to %d bytes", maxDescription)
 	}
 	if change.Execution != "" || change.PoolID != "" {
-		err = ws.SetExecution(change.Execution, change.PoolID)
+		if err := ws.SetExecution(change.Execution, change.PoolID); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil {
-		err = change.share(ws)
+	if err := change.share(ws); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = set.Engine.Validate()
+	if err := set.Engine.Validate(); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = workspace.CheckSubdir(set.WorkingDirectory)
+	if err := workspace.CheckSubdir(set.WorkingDirectory); err != nil {
+		return nil, err
 	}
+	return changedSettings(was, *set), nil
+}
+
+// changedSettings names the settings that differ, for the audit log.
+func changedSettings(was, set workspace.Settings) (changed []string) {
 	note := func(name string, differs bool) {
 		if differs {
 			changed = append(changed, name)
@@ -106,7 +111,7 @@ func (change SettingsChange) applyTo(ws *workspace.Workspace) (changed []string,
 	note("state shared with "+cmp.Or(string(set.Audience), "listed workspaces"), set.Audience != was.Audience)
 	note("description", set.Description != was.Description || set.SourceName != was.SourceName ||
 		set.SourceURL != was.SourceURL)
-	return changed, err
+	return changed
 }
 
 func (change SettingsChange) share(ws *workspace.Workspace) error {
@@ -122,50 +127,6 @@ func (change SettingsChange) share(ws *workspace.Workspace) error {
 		audience = workspace.WholeProject
 	}
 	return ws.Share(audience, ws.Settings.ConsumerIDs)
-}
-
-// CreateWorkspace makes a CLI-driven workspace.
-func (s *Service) CreateWorkspace(
-	ctx context.Context, c access.Caller, orgName, name string, settings SettingsChange,
-) (created views.Workspace, err error) {
-	if err := ident.CheckName(name); err != nil {
-		return created, err
-	}
-	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		ws, err := documents.NewWorkspace(s.Env, tx, c, orgName, name)
-		if err != nil {
-			return err
-		}
-		created = views.Workspace{Workspace: ws, Org: orgName}
-		ws.ProjectID = cmp.Or(settings.ProjectID, ws.ProjectID)
-		changed, err := settings.applyTo(ws)
-		if err := documents.RequireNew(tx, c, ws); err != nil {
-			return err
-		}
-		if err != nil {
-			return err
-		}
-		if err := ws.Retag(settings.Tags); err != nil {
-			return err
-		}
-		if err := checkPoolSetting(tx, ws, settings); err != nil {
-			return err
-		}
-		if err := policies.CheckEscape(tx, c, nil, ws); err != nil {
-			return err
-		}
-		if id, err := usecase.Optional(tx.WorkspaceID(ws.OrgID, name)); id != "" || err != nil {
-			if err != nil {
-				return err
-			}
-			return fault.New(fault.Invalid, "the name %s has already been taken", name)
-		}
-		if err := s.RecordAudit(tx, c, ws.Scope(), "workspace.create", name, strings.Join(changed, ", ")); err != nil {
-			return err
-		}
-		return documents.AddWorkspace(s.Env, tx, c, ws)
-	})
-	return created, err
 }
 
 // UpdateWorkspace changes a workspace's settings.
@@ -185,9 +146,14 @@ func (s *Service) UpdateWorkspace(
 			wtx.Workspace.QuietEdits++
 			changed = append(changed, "project "+id)
 		}
-		if err := cmp.Or(checkPoolSetting(wtx.Tx, wtx.Workspace, settings), retag(wtx, c, settings.Tags)); err != nil ||
-			len(changed) == 0 {
+		if err := checkPoolSetting(wtx.Tx, wtx.Workspace, settings); err != nil {
 			return err
+		}
+		if err := retag(wtx, c, settings.Tags); err != nil {
+			return err
+		}
+		if len(changed) == 0 {
+			return nil
 		}
 		if err := policies.CheckEscape(wtx.Tx, c, &before, wtx.Workspace); err != nil {
 			return err
@@ -199,16 +165,19 @@ func (s *Service) UpdateWorkspace(
 	})
 }
 
-// checkPoolSetting refuses an agent pool that the workspace could only wait for.
+// checkPoolSetting refuses an agent pool that does not admit the workspace, since its runs would never start.
 func checkPoolSetting(tx *store.Tx, ws *workspace.Workspace, change SettingsChange) error {
 	if change.PoolID == "" || ws.Spec.Pool != "" {
 		return nil
 	}
 	p, err := inputs.WantedPool(tx, ws)
-	if err == nil && (p == nil || !p.Admits(ws.ID, ws.ProjectID)) {
-		err = fault.New(fault.Invalid,
+	if err != nil {
+		return fmt.Errorf("find the pool: %w", err)
+	}
+	if p == nil || !p.Admits(ws.ID, ws.ProjectID) {
+		return fault.New(fault.Invalid,
 			"the organization has no agent pool %q that admits workspace %s; see `furrow pool list` and `furrow pool allow`",
 			change.PoolID, ws.Name)
 	}
-	return err
+	return nil
 }

@@ -3,6 +3,7 @@ package workspaces
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -28,9 +29,12 @@ func (s *Service) Tags(
 ) (usecase.Slice[search.Tag], error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName,
 		func(tx *store.Tx, orgID string) (found usecase.Slice[search.Tag], err error) {
-			if ws, err := usecase.Optional(tx.Workspace(q.NotOn)); err != nil {
-				return found, err
-			} else if ws != nil && !c.Can(access.Read, ws.Scope()) {
+			ws, err := usecase.Optional(tx.Workspace(q.NotOn))
+			if err != nil {
+				return found, fmt.Errorf("read the workspace whose tags are left out: %w", err)
+			}
+			if ws != nil && !c.Can(access.Read, ws.Scope()) {
+				// Leaving out a hidden workspace's tags would show which they are.
 				q.NotOn = ""
 			}
 			found.Items, found.Total, err = tx.SearchTags(c, orgID, q)
@@ -60,13 +64,13 @@ func retag(wtx *lifecycle.WorkspaceTx, c access.Caller, change workspace.TagChan
 	for _, key := range slices.Sorted(maps.Keys(wtx.Workspace.Labels)) {
 		shown = append(shown, strings.TrimSuffix(key+"="+wtx.Workspace.Labels[key], "="))
 	}
-	// What the workspace uses may be chosen by its labels.
 	if err := wtx.Tx.SaveTags(wtx.Workspace); err != nil {
-		return err
+		return fmt.Errorf("save the tags: %w", err)
 	}
 	if err := wtx.Audit(c, "workspace.tag", "now [%s]", strings.Join(shown, ", ")); err != nil {
 		return err
 	}
+	// Labels can decide which documents apply to the workspace.
 	return wtx.LoadInputs()
 }
 
@@ -85,7 +89,7 @@ func (s *Service) DeleteTags(ctx context.Context, c access.Caller, orgName strin
 		}
 		ids, err := tx.TaggedWorkspaces(c, org.ID, names)
 		if err != nil {
-			return err
+			return fmt.Errorf("find the tagged workspaces: %w", err)
 		}
 		return s.retagAll(tx, c, ids, workspace.TagChange{Remove: names})
 	})
@@ -101,14 +105,15 @@ func (s *Service) retagAll(tx *store.Tx, c access.Caller, ids []string, change w
 		if err != nil {
 			return err
 		}
-		if err := lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		err = lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			return retag(wtx, c, change)
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// byID is the Ref of an ID from a request, which may be empty.
+// byID returns the Ref of an ID from a request. An empty ID is replaced, since a Ref without an ID looks up a name.
 func byID(id string) authz.Ref { return authz.Ref{ID: cmp.Or(id, "(none given)")} }
