@@ -54,10 +54,12 @@ func Write(ctx context.Context, w io.Writer, st *store.Store, now time.Time) err
 	frame := func(data []byte) error {
 		sealed := key.Seal(f.nextLabel(), data)
 		if err := binary.Write(w, binary.BigEndian, uint32(len(sealed))); err != nil {
-			return err
+			return fmt.Errorf("write the backup: %w", err)
 		}
-		_, err := w.Write(sealed)
-		return err
+		if _, err := w.Write(sealed); err != nil {
+			return fmt.Errorf("write the backup: %w", err)
+		}
+		return nil
 	}
 	begin := func(s store.Snapshot) (err error) {
 		key, err = st.Keys().Find(s.Keys[0])
@@ -71,16 +73,18 @@ func Write(ctx context.Context, w io.Writer, st *store.Store, now time.Time) err
 			Nonce:   rand.Text(),
 		})
 		if err != nil {
-			return err
+			return fmt.Errorf("encode the header: %w", err)
 		}
 		f.header = sha256.Sum256(line)
-		_, err = fmt.Fprintf(w, "%s%s\n", magic, line)
-		return err
+		if _, err := fmt.Fprintf(w, "%s%s\n", magic, line); err != nil {
+			return fmt.Errorf("write the header: %w", err)
+		}
+		return nil
 	}
 	err := st.Dump(ctx, begin, func(batch store.Batch) error {
 		var encoded bytes.Buffer
 		if err := gob.NewEncoder(&encoded).Encode(batch); err != nil {
-			return err
+			return fmt.Errorf("encode the rows: %w", err)
 		}
 		return frame(encoded.Bytes())
 	})
@@ -124,15 +128,19 @@ func damaged(cause error) error {
 // next copies a sealed frame to w, and reports whether it was the last.
 func (r *Reader) next(w io.Writer) (last bool, err error) {
 	var size uint32
-	if err = binary.Read(r.in, binary.BigEndian, &size); err == nil {
+	err = binary.Read(r.in, binary.BigEndian, &size)
+	if err == nil {
 		// Copying, unlike allocating, costs no more than the file really holds.
 		_, err = io.CopyN(w, r.in, int64(size))
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return false, damaged(errors.New("it is cut short"))
 	}
-	if err != nil || size != seal.Overhead {
-		return false, err
+	if err != nil {
+		return false, fmt.Errorf("read the backup: %w", err)
+	}
+	if size != seal.Overhead {
+		return false, nil
 	}
 	if _, err := r.in.ReadByte(); err == nil {
 		return true, damaged(errors.New("it goes on after its end"))
@@ -164,7 +172,11 @@ func (r *Reader) Batches(ring *seal.Ring) iter.Seq2[store.Batch, error] {
 	return func(yield func(store.Batch, error) bool) {
 		for {
 			batch, last, err := r.batch(ring)
-			if last && err == nil || !yield(batch, err) || err != nil {
+			if err != nil {
+				yield(store.Batch{}, err)
+				return
+			}
+			if last || !yield(batch, nil) {
 				return
 			}
 		}
@@ -184,5 +196,8 @@ func (r *Reader) batch(ring *seal.Ring) (batch store.Batch, last bool, err error
 	if last {
 		return batch, true, nil
 	}
-	return batch, false, gob.NewDecoder(bytes.NewReader(data)).Decode(&batch)
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&batch); err != nil {
+		return batch, false, fmt.Errorf("decode part %d: %w", r.n, err)
+	}
+	return batch, false, nil
 }

@@ -96,7 +96,10 @@ func (k *Key) Open(label string, sealed []byte) ([]byte, error) {
 	if sealed[0] == formatZstd {
 		decoder := decoders.Get().(*zstd.Decoder)
 		defer decoders.Put(decoder)
-		return decoder.DecodeAll(data, nil)
+		data, err = decoder.DecodeAll(data, nil)
+		if err != nil {
+			return nil, fmt.Errorf("decompress %s: %w", label, err)
+		}
 	}
 	return data, nil
 }

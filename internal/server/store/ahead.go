@@ -7,8 +7,8 @@ import (
 	"furrow/internal/protocol"
 )
 
-// readAhead makes one round trip of several reads. Within reads they find nothing, and are only noted;
-// each is answered when it is made again, unless a write or a lock comes first. So a wrong guess
+// readAhead makes one round trip of several reads. On PostgreSQL, the queries in reads are queued and return no rows.
+// Repeating one later gets the prefetched result, unless a write or a lock came in between. So a wrong guess
 // costs time, and changes no result.
 func (tx *Tx) readAhead(reads func()) {
 	if !tx.store.postgres {

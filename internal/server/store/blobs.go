@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 )
@@ -57,7 +56,7 @@ func (tx *Tx) putBlobRow(b Blob, contentID string, data []byte) error {
 
 // BlobContent reads a blob's row, but none of its chunks.
 func (tx *Tx) BlobContent(b Blob) (Content, error) {
-	content, err := first(collect(tx, func(rows *sql.Rows) (Content, error) {
+	content, err := first(collect(tx, func(rows *resultRows) (Content, error) {
 		var contentID string
 		var sealed []byte
 		if err := rows.Scan(&contentID, &sealed); err != nil {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"time"
 
 	"furrow/internal/core/queue"
@@ -38,7 +37,7 @@ func (tx *Tx) LockOldestCheck(f CheckFilter) (QueuedCheck, error) {
 		list, args = inList(args, f.ExceptProfiles)
 		query += ` AND NOT EXISTS (` + limits + ` AND profile_id IN ` + list + `)`
 	}
-	return first(collect(tx, func(rows *sql.Rows) (check QueuedCheck, err error) {
+	return first(collect(tx, func(rows *resultRows) (check QueuedCheck, err error) {
 		check.Job, err = scanJobAnd(rows, &check.Limited)
 		return check, err
 	}, query+` ORDER BY queued_at LIMIT 1`+tx.skipLocked(), args...))
@@ -51,7 +50,7 @@ func (tx *Tx) LockCheckLimits(since time.Time) ([]queue.CheckLimit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect(tx, func(rows *sql.Rows) (l queue.CheckLimit, err error) {
+	return collect(tx, func(rows *resultRows) (l queue.CheckLimit, err error) {
 		err = rows.Scan(&l.ProfileID, &l.MaxConcurrent, &l.MaxPerMinute, &l.Running, &l.InLastMinute)
 		return l, err
 	}, `SELECT g.profile_id, g.max_concurrent, g.max_per_minute,

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"strings"
 
 	"furrow/internal/core/queue"
@@ -28,7 +27,7 @@ func (j *Job) InQueue() queue.Job {
 	}
 }
 
-func scanInQueue(rows *sql.Rows) (queue.Job, error) {
+func scanInQueue(rows *resultRows) (queue.Job, error) {
 	job, err := scanJob(rows)
 	return job.InQueue(), err
 }

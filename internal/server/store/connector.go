@@ -89,15 +89,18 @@ func (c *connector) openFirst(ctx context.Context, validate pgconn.ValidateConne
 	hosts := map[string]string{}
 	config.LookupFunc = func(ctx context.Context, host string) ([]string, error) {
 		addresses, err := c.config.LookupFunc(ctx, host)
+		if err != nil {
+			return nil, fmt.Errorf("look up %s: %w", host, err)
+		}
 		for _, address := range addresses {
 			hosts[address] = host
 		}
-		return addresses, err
+		return addresses, nil
 	}
 	config.DialFunc = c.wires.dial
 	opened, err := stdlib.GetConnector(config).Connect(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("connect: %w", err)
 	}
 	conn := opened.(*stdlib.Conn)
 	w := wireOf(conn.Conn())

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
 	"fmt"
 
@@ -75,17 +74,17 @@ func (tx *Tx) Damage(id string) error {
 // Replace allows the damaged row with the ID to be overwritten in this transaction.
 func (tx *Tx) Replace(id string) { delete(tx.placeholders, id) }
 
-func (tx *Tx) notePlaceholder(id, what string) *DamageError {
+// notePlaceholder records that a row was read as a placeholder, for Damage to report.
+func (tx *Tx) notePlaceholder(id, what string) {
 	if tx.placeholders == nil {
 		tx.placeholders = map[string]*DamageError{}
 	}
 	tx.placeholders[id] = &DamageError{Label: id, What: what}
-	return tx.placeholders[id]
 }
 
 // listed is bodies for a list, in which each damaged row has a placeholder.
 func listed[T any](tx *Tx, placeholder func(id string) (*T, error), query string, args ...any) ([]*T, error) {
-	return collect(tx, func(rows *sql.Rows) (*T, error) {
+	return collect(tx, func(rows *resultRows) (*T, error) {
 		var id string
 		var body []byte
 		if err := rows.Scan(&id, &body); err != nil {
@@ -101,7 +100,7 @@ func listed[T any](tx *Tx, placeholder func(id string) (*T, error), query string
 
 // scanRow reads the one row that a query selects.
 func (tx *Tx) scanRow(query, id string, targets ...any) error {
-	_, err := first(collect(tx, func(rows *sql.Rows) (string, error) { return id, rows.Scan(targets...) }, query, id))
+	_, err := first(collect(tx, func(rows *resultRows) (string, error) { return id, rows.Scan(targets...) }, query, id))
 	if err != nil {
 		// The row has just been read, so even ErrNotFound must not pass for its absence.
 		return fmt.Errorf("read the plain columns of %s: %s", id, err.Error())

@@ -64,19 +64,18 @@ func (s *Store) Dump(ctx context.Context, begin func(Snapshot) error, emit func(
 func (s *Store) unhurried(ctx context.Context, db *sql.DB, options *sql.TxOptions, fn func(*Tx) error) error {
 	inner, err := db.BeginTx(ctx, options)
 	if err != nil {
-		return err
+		return failed("BEGIN", err)
 	}
 	defer func() { _ = inner.Rollback() }() // Harmless after a commit.
 	if err := fn(&Tx{ctx: ctx, tx: inner, store: s}); err != nil {
 		return err
 	}
-	return inner.Commit()
+	return failed("COMMIT", inner.Commit())
 }
 
 func (tx *Tx) dump(t table, emit func(Batch) error) error {
-	rows, err := tx.tx.QueryContext(
-		tx.ctx, fmt.Sprintf(`SELECT %s FROM %s`, quoted(columnNames(t.columns)...), quoted(t.name)),
-	)
+	query := fmt.Sprintf(`SELECT %s FROM %s`, quoted(columnNames(t.columns)...), quoted(t.name))
+	rows, err := tx.query(query)
 	if err != nil {
 		return err
 	}
@@ -99,8 +98,11 @@ func (tx *Tx) dump(t table, emit func(Batch) error) error {
 			size = 0
 		}
 	}
-	if err := rows.Err(); err != nil || len(batch.Rows) == 0 {
-		return err
+	if err := rows.Err(); err != nil {
+		return failed(query, err)
+	}
+	if len(batch.Rows) == 0 {
+		return nil
 	}
 	return emit(batch)
 }
@@ -112,7 +114,7 @@ func Load(ctx context.Context, address string, schema int64, takenAt time.Time, 
 		return err
 	}
 	defer s.Close()
-	// Looking first spares a database that is in use even a migration.
+	// This check comes first, so that a database which is in use is not even migrated.
 	if err := s.View(ctx, (*Tx).mustBeEmpty); err != nil {
 		return err
 	}
@@ -127,7 +129,10 @@ func Load(ctx context.Context, address string, schema int64, takenAt time.Time, 
 			}
 		}
 		tables, err := tx.tables()
-		if err = errors.Join(err, tx.mustBeEmpty()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := tx.mustBeEmpty(); err != nil {
 			return err
 		}
 		if err := tx.empty(tables); err != nil {
@@ -186,41 +191,11 @@ func (tx *Tx) insert(b Batch) error {
 			tuples = append(tuples, "("+placeholders(len(args)+1, len(row))+")")
 			args = append(args, arguments(row, b.Columns)...)
 		}
-		if err := tx.exec(
-			fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`,
-				quoted(b.Table), quoted(columnNames(b.Columns)...), strings.Join(tuples, ", ")),
-			args...,
-		); err != nil {
+		query := fmt.Sprintf(`INSERT INTO %s (%s) VALUES %s`,
+			quoted(b.Table), quoted(columnNames(b.Columns)...), strings.Join(tuples, ", "))
+		if err := tx.exec(query, args...); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Restoration is a restore that no operator has yet declared done with.
-type Restoration struct {
-	TakenAt time.Time
-	// Paused is false until every workspace has been paused.
-	Paused bool
-}
-
-// Restoration returns ErrNotFound if there is none.
-func (tx *Tx) Restoration() (Restoration, error) {
-	return first(collect(tx, func(rows *sql.Rows) (r Restoration, err error) {
-		var at sql.NullInt64
-		err = rows.Scan(&at, &r.Paused)
-		r.TakenAt = fromMillis(at)
-		return r, err
-	}, `SELECT taken_at, paused FROM restoration`))
-}
-
-// RestorationPaused records that every workspace has been paused.
-func (tx *Tx) RestorationPaused() error { return tx.exec(`UPDATE restoration SET paused = TRUE`) }
-
-// EndRestoration forgets the restore.
-func (tx *Tx) EndRestoration() error { return tx.exec(`DELETE FROM restoration`) }
-
-// WorkspaceIDsAfter lists a page of the workspaces of all organizations, removed ones too.
-func (tx *Tx) WorkspaceIDsAfter(after string, limit int) ([]string, error) {
-	return column[string](tx, `SELECT id FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
 }

@@ -162,7 +162,9 @@ func TestACommitThatGoesUnansweredIsNotRepeated(t *testing.T) {
 	})
 	f.want("whether the outcome is unknown", errors.Is(err, ErrCommitUnknown), true)
 	f.want("the tries", tries, 1)
-	f.want("the blob", string(get(f, func(tx *Tx) ([]byte, error) { return tx.Blob(Blob{Owner: "o", Name: "n"}) })), "made")
+	f.want("the blob", string(get(f, func(tx *Tx) ([]byte, error) {
+		return tx.Blob(Blob{Owner: "o", Name: "n"})
+	})), "made")
 }
 
 func TestOnlyAContestedKeyIsTriedAgain(t *testing.T) {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -31,7 +30,7 @@ func (c *clauses) stalled(unservedPools []string) {
 // FleetCounts counts, by phase, the workspaces that match and that the caller may read.
 func (tx *Tx) FleetCounts(c access.Caller, orgID string, f search.WorkspaceFilter) (map[workspace.Phase]int, error) {
 	where, counts := matching(c, orgID, f), map[workspace.Phase]int{}
-	_, err := collect(tx, func(rows *sql.Rows) (phase workspace.Phase, err error) {
+	_, err := collect(tx, func(rows *resultRows) (phase workspace.Phase, err error) {
 		var n int
 		err = rows.Scan(&phase, &n)
 		counts[phase] = n

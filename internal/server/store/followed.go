@@ -22,7 +22,7 @@ type UnfollowedRun struct{ ID, WorkspaceID string }
 // UnfollowedRuns lists those that nobody has followed since a time. It leaves out a run that is alone
 // in its workspace and has no job, since that is in nobody's way.
 func (tx *Tx) UnfollowedRuns(since time.Time) ([]UnfollowedRun, error) {
-	return collect(tx, func(rows *sql.Rows) (r UnfollowedRun, err error) {
+	return collect(tx, func(rows *resultRows) (r UnfollowedRun, err error) {
 		err = rows.Scan(&r.ID, &r.WorkspaceID)
 		return r, err
 	}, `SELECT id, workspace_id FROM runs r WHERE followed_at <= $1

@@ -1,13 +1,9 @@
 package store
 
-import (
-	"database/sql"
-
-	"furrow/internal/core/access"
-)
+import "furrow/internal/core/access"
 
 func (tx *Tx) grants(where string, args ...any) ([]access.Grant, error) {
-	return collect(tx, func(rows *sql.Rows) (g access.Grant, err error) {
+	return collect(tx, func(rows *resultRows) (g access.Grant, err error) {
 		err = rows.Scan(&g.ID, &g.OrgID, &g.TeamID, &g.Target, &g.Level)
 		return g, err
 	}, `SELECT id, org_id, team_id, target_id, level FROM grants WHERE `+where, args...)
@@ -15,8 +11,8 @@ func (tx *Tx) grants(where string, args ...any) ([]access.Grant, error) {
 
 // SaveGrant stores a grant.
 func (tx *Tx) SaveGrant(g access.Grant) error {
-	return tx.exec(`INSERT INTO grants (id, org_id, team_id, target_id, level) VALUES ($1, $2, $3, $4, `+
-		`$5) ON CONFLICT (id) DO UPDATE SET level = $5`,
+	return tx.exec(`INSERT INTO grants (id, org_id, team_id, target_id, level) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (id) DO UPDATE SET level = $5`,
 		g.ID, g.OrgID, g.TeamID, g.Target, string(g.Level))
 }
 

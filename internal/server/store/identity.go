@@ -75,7 +75,10 @@ func connectToRead(ctx context.Context, address string) (*Store, error) {
 		return openPostgres(ctx, address, anyHost)
 	}
 	db, err := sql.Open("sqlite", "file:"+(&url.URL{Path: address}).EscapedPath()+"?mode=ro&_pragma=busy_timeout(30000)")
-	return &Store{reader: db, writer: db}, err
+	if err != nil {
+		return nil, fmt.Errorf("open the database: %w", err)
+	}
+	return &Store{reader: db, writer: db}, nil
 }
 
 // Describe describes the open database.
@@ -132,7 +135,7 @@ func (tx *Tx) describeDatabase() (Description, error) {
 	return found, err
 }
 
-func scanIdentity(rows *sql.Rows) (Identity, error) {
+func scanIdentity(rows *resultRows) (Identity, error) {
 	var identity Identity
 	var restored, ticked sql.NullInt64
 	err := rows.Scan(&identity.ID, &restored, &identity.Ticks, &ticked)

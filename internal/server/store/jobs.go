@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"time"
 
 	"furrow/internal/core/ident"
@@ -60,9 +61,9 @@ func (j *Job) ForRun() bool { return j.Kind != protocol.JobFetch && j.Kind != pr
 const jobColumns = `id, kind, subject_id, workspace_id, priority, status, log_base, lease_hash, worker,
 	claimed_at, expires_at, pool_id, trace_id, queued_at, lane, earlier_tries, preempted`
 
-func scanJob(rows *sql.Rows) (*Job, error) { return scanJobAnd(rows) }
+func scanJob(rows *resultRows) (*Job, error) { return scanJobAnd(rows) }
 
-func scanJobAnd(rows *sql.Rows, more ...any) (*Job, error) {
+func scanJobAnd(rows *resultRows, more ...any) (*Job, error) {
 	var j Job
 	var queued, claimed, expires sql.NullInt64
 	var lane string
@@ -107,9 +108,8 @@ func (tx *Tx) AddJob(j Job, since time.Time, profileIDs []string) error {
 	}
 	id := ident.New("job")
 	for _, profileID := range profileIDs {
-		if err := tx.exec(
-			`INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, profileID,
-		); err != nil {
+		const query = `INSERT INTO job_gates (job_id, profile_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+		if err := tx.exec(query, id, profileID); err != nil {
 			return err
 		}
 	}
@@ -165,4 +165,18 @@ func (tx *Tx) PostponeExpiry(id string, until time.Time) error {
 // CountJobs counts the jobs in each status.
 func (tx *Tx) CountJobs() (map[string]int, error) {
 	return tx.counts(`SELECT status, COUNT(*) FROM jobs GROUP BY status`)
+}
+
+// ParkJob sets aside a job that no worker is doing, and which damage keeps from being ended. It keeps its status,
+// since an apply may have begun, but counts against no share of the slots and no limit on checks.
+func (tx *Tx) ParkJob(id string, now time.Time) error {
+	const park = `UPDATE jobs SET expires_at = NULL, queued_at = $2 WHERE id = $1
+		AND (expires_at <= $2 OR status = 'claimed')`
+	return errors.Join(tx.exec(park, id, now.UnixMilli()), tx.exec(`DELETE FROM job_gates WHERE job_id = $1`, id))
+}
+
+// UnparkJobs lets the leases of the jobs that were parked before a time run out again.
+func (tx *Tx) UnparkJobs(before time.Time) error {
+	return tx.exec(`UPDATE jobs SET expires_at = $1
+		WHERE status IN ('claimed', 'started') AND expires_at IS NULL AND queued_at <= $1`, before.UnixMilli())
 }

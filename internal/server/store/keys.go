@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 
@@ -31,7 +30,7 @@ const fingerprintLabel = "fingerprint key"
 
 // KeyUse reads which keys the database needs.
 func (tx *Tx) KeyUse() (KeyUse, error) {
-	return first(collect(tx, func(rows *sql.Rows) (u KeyUse, err error) {
+	return first(collect(tx, func(rows *resultRows) (u KeyUse, err error) {
 		err = rows.Scan(&u.Current, &u.Former, &u.fingerprintKey)
 		return u, err
 	}, `SELECT key_id, former_id, fingerprint_key FROM encryption_key`))

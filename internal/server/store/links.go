@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -37,7 +36,7 @@ func DigestLinks(links []Link) string { return ident.Hash(fmt.Sprintf("%q", link
 
 // SetLinks replaces a workspace's links, and returns those that it no longer has.
 func (tx *Tx) SetLinks(ws *workspace.Workspace, links []Link) ([]Link, error) {
-	old, err := collect(tx, func(rows *sql.Rows) (l Link, err error) {
+	old, err := collect(tx, func(rows *resultRows) (l Link, err error) {
 		err = rows.Scan(&l.Kind, &l.Name)
 		return l, err
 	}, `SELECT kind, name FROM links WHERE workspace_id = $1`, ws.ID)
@@ -48,18 +47,15 @@ func (tx *Tx) SetLinks(ws *workspace.Workspace, links []Link) ([]Link, error) {
 		if slices.Contains(old, l) {
 			continue
 		}
-		if err := tx.exec(
-			`INSERT INTO links (workspace_id, org_id, kind, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
-			ws.ID, ws.OrgID, string(l.Kind), l.Name,
-		); err != nil {
+		const query = `INSERT INTO links (workspace_id, org_id, kind, name) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`
+		if err := tx.exec(query, ws.ID, ws.OrgID, string(l.Kind), l.Name); err != nil {
 			return nil, err
 		}
 	}
 	dropped := slices.DeleteFunc(old, func(l Link) bool { return slices.Contains(links, l) })
 	for _, l := range dropped {
-		if err := tx.exec(
-			`DELETE FROM links WHERE workspace_id = $1 AND kind = $2 AND name = $3`, ws.ID, string(l.Kind), l.Name,
-		); err != nil {
+		const query = `DELETE FROM links WHERE workspace_id = $1 AND kind = $2 AND name = $3`
+		if err := tx.exec(query, ws.ID, string(l.Kind), l.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -83,7 +79,7 @@ func (tx *Tx) Used(orgID string, to Link) (bool, error) {
 // UpstreamGraph returns the upstreams of each of an organization's workspaces.
 func (tx *Tx) UpstreamGraph(orgID string) (map[string][]string, error) {
 	graph := map[string][]string{}
-	_, err := collect(tx, func(rows *sql.Rows) (from string, err error) {
+	_, err := collect(tx, func(rows *resultRows) (from string, err error) {
 		var to string
 		err = rows.Scan(&from, &to)
 		graph[from] = append(graph[from], to)

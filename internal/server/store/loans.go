@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -11,7 +10,7 @@ import (
 )
 
 func (tx *Tx) loans(where string, args ...any) ([]pool.Loan, error) {
-	return collect(tx, func(rows *sql.Rows) (loan pool.Loan, err error) {
+	return collect(tx, func(rows *resultRows) (loan pool.Loan, err error) {
 		err = rows.Scan(&loan.Kind, &loan.TargetID)
 		return loan, err
 	}, `SELECT kind, target_id FROM default_pool_loans WHERE `+where, args...)

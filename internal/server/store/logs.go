@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"database/sql"
 	"fmt"
 	"slices"
 
@@ -36,10 +35,8 @@ func (tx *Tx) AppendLog(runID string, phase run.Phase, data []byte) error {
 		if err != nil {
 			return err
 		}
-		if err := tx.exec(
-			`INSERT INTO log_chunks (run_id, phase, start, stop, data) VALUES ($1, $2, $3, $4, $5)`, runID,
-			string(phase), start, stop, sealed,
-		); err != nil {
+		const query = `INSERT INTO log_chunks (run_id, phase, start, stop, data) VALUES ($1, $2, $3, $4, $5)`
+		if err := tx.exec(query, runID, string(phase), start, stop, sealed); err != nil {
 			return err
 		}
 		start = stop
@@ -62,7 +59,7 @@ func (tx *Tx) AppendNote(runID string, phase run.Phase, text string) error {
 // ReadLog returns at most limit bytes of a phase's log, from an offset.
 func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byte, error) {
 	end := offset + limit
-	parts, err := collect(tx, func(rows *sql.Rows) ([]byte, error) {
+	parts, err := collect(tx, func(rows *resultRows) ([]byte, error) {
 		var start, stop int64
 		var sealed []byte
 		if err := rows.Scan(&start, &stop, &sealed); err != nil {
@@ -76,8 +73,8 @@ func (tx *Tx) ReadLog(runID string, phase run.Phase, offset, limit int64) ([]byt
 			return nil, err
 		}
 		return chunk[max(offset-start, 0):min(end-start, int64(len(chunk)))], nil
-	}, `SELECT start, stop, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5 AND `+
-		`start < $4 ORDER BY stop`,
+	}, `SELECT start, stop, data FROM log_chunks WHERE run_id = $1 AND phase = $2 AND stop > $3 AND stop < $5
+		AND start < $4 ORDER BY stop`,
 		runID, string(phase), offset, end, end+logChunkSize)
 	return bytes.Join(parts, nil), err
 }

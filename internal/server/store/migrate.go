@@ -34,21 +34,21 @@ func refuseUnreleased(version int64) error {
 func (s *Store) migrateTo(ctx context.Context, version int64) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
-		return err
+		return fmt.Errorf("find the migrations: %w", err)
 	}
 	dialect, options := goose.DialectSQLite3, []goose.ProviderOption(nil)
 	if s.postgres {
 		// Several servers may start at once.
 		locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 		if err != nil {
-			return err
+			return fmt.Errorf("make the lock for migrations: %w", err)
 		}
 		dialect = goose.DialectPostgres
 		options = append(options, goose.WithSessionLocker(locker))
 	}
 	provider, err := goose.NewProvider(dialect, s.writer, files, options...)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the migrations: %w", err)
 	}
 	have, err := provider.GetDBVersion(ctx)
 	if err != nil {
@@ -89,11 +89,11 @@ func (tx *Tx) mustBeCurrent() error {
 	}
 	files, err := migrations.ReadDir("migrations")
 	if err != nil {
-		return err
+		return fmt.Errorf("list the migrations: %w", err)
 	}
 	known, err := goose.NumericComponent(files[len(files)-1].Name())
 	if err != nil {
-		return err
+		return fmt.Errorf("find the last migration: %w", err)
 	}
 	have, err := tx.schemaVersion()
 	if err == nil && have != known {

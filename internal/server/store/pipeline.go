@@ -15,10 +15,10 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
-// A pipeline sends what it holds once it has so many statements or bytes.
+// A pipeline sends its batch once it has so many statements or bytes.
 const (
-	maxHeldStatements = 100
-	maxHeldBytes      = 1 << 20
+	maxQueuedStatements = 100
+	maxQueuedBytes      = 1 << 20
 )
 
 // pipelineKey marks the context of a transaction that is to be pipelined. Its value is the statement
@@ -55,20 +55,21 @@ func (p *pipeline) ResetSession(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	return p.Conn.ResetSession(ctx)
+	return failed("PING", p.Conn.ResetSession(ctx))
 }
 
 func (p *pipeline) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	begin, wanted := ctx.Value(pipelineKey{}).(string)
 	if !wanted || p.Conn.Conn().IsClosed() {
-		return p.Conn.BeginTx(ctx, options)
+		plain, err := p.Conn.BeginTx(ctx, options)
+		return plain, failed("BEGIN", err)
 	}
-	p.tx = &pipelinedTx{ctx: ctx, owner: p, conn: p.Conn.Conn(), held: &pgx.Batch{}, writing: begin == beginWriting}
+	p.tx = &pipelinedTx{ctx: ctx, owner: p, conn: p.Conn.Conn(), batch: &pgx.Batch{}, writing: begin == beginWriting}
 	if begin != "" {
-		p.tx.hold(begin, nil)
+		p.tx.enqueue(begin, nil)
 	}
 	if p.tx.writing {
-		p.tx.held.Queue(prepareWriting, p.wire.mark)
+		p.tx.batch.Queue(prepareWriting, p.wire.mark)
 	}
 	return p.tx, nil
 }
@@ -76,20 +77,21 @@ func (p *pipeline) BeginTx(ctx context.Context, options driver.TxOptions) (drive
 func (p *pipeline) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	tx := p.tx
 	if tx == nil {
-		return p.Conn.ExecContext(ctx, query, args)
+		result, err := p.Conn.ExecContext(ctx, query, args)
+		return result, failed(query, err)
 	}
 	if ctx.Value(aheadKey{}) != nil {
 		if outdates(query) {
 			// Only rows that are locked stay as they were read.
 			tx.ahead = slices.DeleteFunc(tx.ahead, func(r *readRows) bool { return !outdates(r.query) })
 		}
-		tx.ahead = append(tx.ahead, tx.holdQuery(query, args))
+		tx.ahead = append(tx.ahead, tx.enqueueQuery(query, args))
 		return driver.ResultNoRows, nil
 	}
 	tx.ahead = nil
 	// A statement without arguments, such as LOCK TABLE, may be wanted for its timing.
-	tx.hold(query, args)
-	if len(args) == 0 || tx.held.Len() >= maxHeldStatements || tx.size >= maxHeldBytes {
+	tx.enqueue(query, args)
+	if len(args) == 0 || tx.batch.Len() >= maxQueuedStatements || tx.size >= maxQueuedBytes {
 		return driver.ResultNoRows, tx.flush()
 	}
 	return driver.ResultNoRows, tx.failure
@@ -98,7 +100,8 @@ func (p *pipeline) ExecContext(ctx context.Context, query string, args []driver.
 func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	tx := p.tx
 	if tx == nil {
-		return p.Conn.QueryContext(ctx, query, args)
+		rows, err := p.Conn.QueryContext(ctx, query, args)
+		return rows, failed(query, err)
 	}
 	var read *readRows
 	if i := slices.IndexFunc(tx.ahead, func(r *readRows) bool {
@@ -107,7 +110,7 @@ func (p *pipeline) QueryContext(ctx context.Context, query string, args []driver
 		read = tx.ahead[i]
 		tx.ahead = slices.Delete(tx.ahead, i, i+1)
 	} else {
-		read = tx.holdQuery(query, args)
+		read = tx.enqueueQuery(query, args)
 		if outdates(query) {
 			tx.ahead = nil
 		}
@@ -127,7 +130,7 @@ type pipelinedTx struct {
 	ctx   context.Context
 	owner *pipeline
 	conn  *pgx.Conn
-	held  *pgx.Batch
+	batch *pgx.Batch
 	size  int
 	// writing is false for View and ReadCommitted.
 	writing bool
@@ -137,7 +140,7 @@ type pipelinedTx struct {
 	failure error
 }
 
-func (tx *pipelinedTx) hold(query string, args []driver.NamedValue) *pgx.QueuedQuery {
+func (tx *pipelinedTx) enqueue(query string, args []driver.NamedValue) *pgx.QueuedQuery {
 	values := make([]any, len(args))
 	for i, arg := range args {
 		values[i] = arg.Value
@@ -145,29 +148,29 @@ func (tx *pipelinedTx) hold(query string, args []driver.NamedValue) *pgx.QueuedQ
 			tx.size += len(data)
 		}
 	}
-	return tx.held.Queue(query, values...)
+	return tx.batch.Queue(query, values...)
 }
 
-func (tx *pipelinedTx) holdQuery(query string, args []driver.NamedValue) *readRows {
+func (tx *pipelinedTx) enqueueQuery(query string, args []driver.NamedValue) *readRows {
 	read := &readRows{query: query, args: args}
 	if !tx.writing && readsQueue(query) {
 		// Outside a transaction, the settings last for the statements that are sent together.
-		tx.held.Queue(`SELECT ` + preferIndexes)
+		tx.batch.Queue(`SELECT ` + preferIndexes)
 	}
-	tx.hold(query, args).Query(read.fill)
+	tx.enqueue(query, args).Query(read.fill)
 	return read
 }
 
 func (tx *pipelinedTx) flush() error {
-	if tx.failure == nil && tx.held.Len() > 0 {
+	if tx.failure == nil && tx.batch.Len() > 0 {
 		answered := tx.owner.wire.await()
-		tx.failure = send(tx.ctx, tx.conn, tx.held)
+		tx.failure = send(tx.ctx, tx.conn, tx.batch)
 		answered()
-		tx.held = &pgx.Batch{}
+		tx.batch = &pgx.Batch{}
 		tx.size = 0
 		refusal, refused := errors.AsType[*pgconn.PgError](tx.failure)
 		if refused && refusal.Code == readOnlyTransaction && tx.writing {
-			// The others lead to the same host, which is the primary no more.
+			// The other connections lead to the same host, which is no longer the primary.
 			tx.owner.wire.all.retire()
 		}
 	}
@@ -197,8 +200,8 @@ func send(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error {
 func (tx *pipelinedTx) open() bool { return !tx.conn.IsClosed() && tx.conn.PgConn().TxStatus() != 'I' }
 
 func (tx *pipelinedTx) Commit() error {
-	if tx.failure == nil && (tx.open() || tx.held.Len() > 0) {
-		tx.hold(`COMMIT`, nil)
+	if tx.failure == nil && (tx.open() || tx.batch.Len() > 0) {
+		tx.enqueue(`COMMIT`, nil)
 		err := tx.flush()
 		// A refusal leaves the connection open. Even a farewell from the database may follow the commit.
 		if err != nil && tx.writing && tx.conn.IsClosed() {
@@ -220,7 +223,7 @@ func (tx *pipelinedTx) Rollback() error {
 		// Nobody else must inherit the transaction.
 		tx.owner.Close()
 	}
-	return err
+	return failed("ROLLBACK", err)
 }
 
 // readRows are a query's rows, all read.
@@ -234,7 +237,7 @@ type readRows struct {
 func (r *readRows) fill(rows pgx.Rows) error {
 	// Rows that have failed have no fields to ask for.
 	if err := rows.Err(); err != nil {
-		return err
+		return failed(r.query, err)
 	}
 	for _, field := range rows.FieldDescriptions() {
 		r.columns = append(r.columns, field.Name)
@@ -242,11 +245,11 @@ func (r *readRows) fill(rows pgx.Rows) error {
 	for rows.Next() {
 		values, err := rows.Values()
 		if err != nil {
-			return err
+			return failed(r.query, err)
 		}
 		r.rows = append(r.rows, values)
 	}
-	return rows.Err()
+	return failed(r.query, rows.Err())
 }
 
 func (r *readRows) Columns() []string { return r.columns }
@@ -258,10 +261,10 @@ func (r *readRows) Next(into []driver.Value) (err error) {
 		return io.EOF
 	}
 	for i, value := range r.rows[0] {
-		// That widens the smaller integers.
+		// The converter widens the smaller integers.
 		into[i], err = driver.DefaultParameterConverter.ConvertValue(value)
 		if err != nil {
-			return err
+			return failed(r.query, err)
 		}
 	}
 	r.rows = r.rows[1:]

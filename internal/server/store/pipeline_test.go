@@ -25,7 +25,8 @@ func TestAWriteThatFailsLateCommitsNothing(t *testing.T) {
 		} {
 			err := f.Update(t.Context(), func(tx *Tx) error {
 				return errors.Join(
-					tx.PutBlob(Blob{Owner: "o", Name: "sent"}, nil), tx.exec(`SELECT 1`), tx.PutBlob(Blob{Owner: "o", Name: "held"}, nil),
+					tx.PutBlob(Blob{Owner: "o", Name: "sent"}, nil), tx.exec(`SELECT 1`),
+					tx.PutBlob(Blob{Owner: "o", Name: "held"}, nil),
 					last(tx),
 				)
 			})

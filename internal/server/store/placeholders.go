@@ -38,14 +38,15 @@ func (tx *Tx) workspacePlaceholder(id string) (*workspace.Workspace, error) {
 	if err := tx.restoreLinks(ws); err != nil {
 		return nil, err
 	}
-	damage := tx.notePlaceholder(id, "workspace "+ws.Name)
+	tx.notePlaceholder(id, "workspace "+ws.Name)
+	damage := tx.Damage(id)
 	ws.StopForDamage(damage, time.Time{})
 	return ws, nil
 }
 
 func (tx *Tx) restoreLabels(ws *workspace.Workspace) error {
 	ws.Labels = map[string]string{}
-	_, err := collect(tx, func(rows *sql.Rows) (name string, err error) {
+	_, err := collect(tx, func(rows *resultRows) (name string, err error) {
 		var value string
 		err = rows.Scan(&name, &value)
 		ws.Labels[name] = value
@@ -55,7 +56,7 @@ func (tx *Tx) restoreLabels(ws *workspace.Workspace) error {
 }
 
 func (tx *Tx) restoreLinks(ws *workspace.Workspace) error {
-	links, err := collect(tx, func(rows *sql.Rows) (l Link, err error) {
+	links, err := collect(tx, func(rows *resultRows) (l Link, err error) {
 		err = rows.Scan(&l.Kind, &l.Name)
 		return l, err
 	}, `SELECT kind, name FROM links WHERE workspace_id = $1 ORDER BY kind, name`, ws.ID)
@@ -99,14 +100,16 @@ func (tx *Tx) runPlaceholder(id string) (*run.Run, error) {
 		r.Timeline = append(r.Timeline, run.Event{Status: run.Applying, At: created.At})
 	}
 	r.Timeline = append(r.Timeline, run.Event{Status: r.Status, At: created.At})
-	r.Message = workspace.DamageMessage(tx.notePlaceholder(id, ""))
+	tx.notePlaceholder(id, "")
+	r.Message = workspace.DamageMessage(tx.Damage(id))
 	return r, nil
 }
 
 func (tx *Tx) stateVersionPlaceholder(id string) (*state.Version, error) {
 	v := &state.Version{ID: id}
 	err := tx.scanRow(`SELECT workspace_id, pending FROM state_versions WHERE id = $1`, id, &v.WorkspaceID, &v.Pending)
-	v.Note = tx.notePlaceholder(id, "").Error()
+	tx.notePlaceholder(id, "")
+	v.Note = tx.Damage(id).Error()
 	return v, err
 }
 
@@ -115,7 +118,8 @@ func (tx *Tx) configVersionPlaceholder(id string) (*run.ConfigVersion, error) {
 	var at sql.NullInt64
 	err := tx.scanRow(`SELECT workspace_id, created_at FROM config_versions WHERE id = $1`, id, &cv.WorkspaceID, &at)
 	cv.CreatedAt = fromMillis(at)
-	cv.Refusal = tx.notePlaceholder(id, "").Error()
+	tx.notePlaceholder(id, "")
+	cv.Refusal = tx.Damage(id).Error()
 	return cv, err
 }
 
@@ -154,7 +158,8 @@ func (tx *Tx) variableSetPlaceholder(id string) (*variable.Set, error) {
 	set := &variable.Set{ID: id}
 	const query = `SELECT org_id, COALESCE(owner_id, ''), name, is_global FROM variable_sets WHERE id = $1`
 	err := tx.scanRow(query, id, &set.OrgID, &set.OwnerID, &set.Name, &set.Global)
-	set.Description = workspace.DamageMessage(tx.notePlaceholder(id, "variable set "+set.Name))
+	tx.notePlaceholder(id, "variable set "+set.Name)
+	set.Description = workspace.DamageMessage(tx.Damage(id))
 	return set, err
 }
 
@@ -182,7 +187,8 @@ func (tx *Tx) SourceOrganization(id string) (string, error) {
 func (tx *Tx) deliveryPlaceholder(id string) (*Delivery, error) {
 	d := &Delivery{ID: id, GivenUp: true}
 	err := tx.scanRow(`SELECT notification_id FROM outbox WHERE id = $1`, id, &d.NotificationID)
-	d.LastError = tx.notePlaceholder(id, "").Error()
+	tx.notePlaceholder(id, "")
+	d.LastError = tx.Damage(id).Error()
 	return d, err
 }
 
@@ -192,7 +198,8 @@ func (tx *Tx) eventPlaceholder(id string) (*access.Event, error) {
 	const query = `SELECT org_id, at, actor, action, target FROM audit_events WHERE id = $1`
 	err := tx.scanRow(query, id, &e.Scope.Org, &at, &e.Actor, &e.Action, &e.Target)
 	e.At = fromMillis(at)
-	e.Detail = tx.notePlaceholder(id, "").Error()
+	tx.notePlaceholder(id, "")
+	e.Detail = tx.Damage(id).Error()
 	return e, err
 }
 

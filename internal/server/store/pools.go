@@ -47,7 +47,7 @@ func (tx *Tx) DeletePool(id string) error {
 // PoolUsers lists some of the workspaces that ask for a pool, by name.
 func (tx *Tx) PoolUsers(c access.Caller, p *pool.Pool, limit int) ([]NamedID, error) {
 	visible, args := readable(c, p.OrgID, "w", []any{p.OrgID, string(ToPool), p.Name, p.ID, limit})
-	return collect(tx, func(rows *sql.Rows) (w NamedID, err error) {
+	return collect(tx, func(rows *resultRows) (w NamedID, err error) {
 		err = rows.Scan(&w.ID, &w.Name)
 		return w, err
 	}, `SELECT w.id, w.name FROM links l JOIN workspaces w ON w.id = l.workspace_id
@@ -59,7 +59,7 @@ type NamedID struct{ ID, Name string }
 
 // A token outlives its pool only if the whole organization was deleted, and is then void.
 func (tx *Tx) poolTokens(where string, args ...any) ([]pool.Token, error) {
-	return collect(tx, func(rows *sql.Rows) (t pool.Token, err error) {
+	return collect(tx, func(rows *resultRows) (t pool.Token, err error) {
 		var created sql.NullInt64
 		err = rows.Scan(&t.ID, &t.PoolID, &t.Description, &t.CreatedBy, &t.CreatedByID, &created)
 		t.CreatedAt = fromMillis(created)
@@ -113,20 +113,23 @@ func (tx *Tx) ForgetWorker(poolID, name string) error {
 // ForgetWorkers deletes the workers that have had no job, and not asked for one, since a time.
 func (tx *Tx) ForgetWorkers(since time.Time) error {
 	return tx.exec(`DELETE FROM workers WHERE seen_at < $1 AND NOT EXISTS
-		(SELECT 1 FROM jobs j WHERE j.expires_at IS NOT NULL AND j.pool_id = workers.pool_id AND j.worker = workers.name)`, since.UnixMilli())
+		(SELECT 1 FROM jobs j WHERE j.expires_at IS NOT NULL AND j.pool_id = workers.pool_id
+			AND j.worker = workers.name)`, since.UnixMilli())
 }
 
 // Workers reads a pool's workers, by name. One with no free slot asks for nothing, so its leases
 // tell when it was last heard.
 func (tx *Tx) Workers(poolID string, leaseTime time.Duration) ([]pool.Worker, error) {
-	return collect(tx, func(rows *sql.Rows) (w pool.Worker, err error) {
+	return collect(tx, func(rows *resultRows) (w pool.Worker, err error) {
 		var seen, expires sql.NullInt64
 		err = rows.Scan(&w.PoolID, &w.Name, &w.TokenID, &w.Version, &w.Slots, &seen, &w.Busy, &expires, &w.Protocol)
 		seen.Int64 = max(seen.Int64, expires.Int64-leaseTime.Milliseconds())
 		w.SeenAt = fromMillis(seen)
 		return w, err
-	}, `SELECT w.pool_id, w.name, w.token_id, w.version, w.slots, w.seen_at, COALESCE(j.busy, 0), j.expires, w.protocol FROM workers w
-		LEFT JOIN (SELECT worker, COUNT(*) AS busy, MAX(expires_at) AS expires FROM jobs WHERE expires_at IS NOT NULL AND pool_id = $1 GROUP BY worker) j
+	}, `SELECT w.pool_id, w.name, w.token_id, w.version, w.slots, w.seen_at, COALESCE(j.busy, 0), j.expires, w.protocol
+		FROM workers w
+		LEFT JOIN (SELECT worker, COUNT(*) AS busy, MAX(expires_at) AS expires FROM jobs
+			WHERE expires_at IS NOT NULL AND pool_id = $1 GROUP BY worker) j
 		ON j.worker = w.name WHERE w.pool_id = $1 ORDER BY w.name`, poolID)
 }
 
@@ -149,7 +152,7 @@ type Queue struct {
 
 // Queue measures a pool's queue.
 func (tx *Tx) Queue(poolID string) (Queue, error) {
-	return first(collect(tx, func(rows *sql.Rows) (q Queue, err error) {
+	return first(collect(tx, func(rows *resultRows) (q Queue, err error) {
 		var since sql.NullInt64
 		err = rows.Scan(&q.Jobs, &since)
 		q.Since = fromMillis(since)

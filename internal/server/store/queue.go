@@ -1,10 +1,6 @@
 package store
 
-import (
-	"database/sql"
-
-	"furrow/internal/core/access"
-)
+import "furrow/internal/core/access"
 
 // runJobs are the jobs of an organization's runs. Checks are left out: they yield to every run.
 const runJobs = ` FROM jobs JOIN runs ON runs.id = jobs.subject_id JOIN workspaces ON workspaces.id = jobs.workspace_id
@@ -41,7 +37,7 @@ func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found 
 		return nil, 0, err
 	}
 	query := `SELECT q.subject_id, q.place` + from + where.String() + ` ORDER BY q.place` + where.window(offset, limit)
-	found, err = collect(tx, func(rows *sql.Rows) (q QueuedRun, err error) {
+	found, err = collect(tx, func(rows *resultRows) (q QueuedRun, err error) {
 		err = rows.Scan(&q.RunID, &q.Place)
 		return q, err
 	}, query, where.args...)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -211,10 +210,4 @@ func (tx *Tx) OwnerOf(table Table, id string) (workspaceID string, err error) {
 func (tx *Tx) OpenRunsOrPlaceholders(workspaceID string) ([]*run.Run, error) {
 	const query = `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`
 	return listed(tx, tx.runPlaceholder, query, workspaceID)
-}
-
-// StateLocation returns the place that a workspace has claimed for its state, or "" for hosted state.
-func (tx *Tx) StateLocation(workspaceID string) (string, error) {
-	location, err := first(column[sql.NullString](tx, `SELECT state_location FROM workspaces WHERE id = $1`, workspaceID))
-	return location.String, err
 }

@@ -154,7 +154,7 @@ func (s *Store) listen(ctx context.Context, self string, connected func()) error
 		connected()
 		err = s.ask(ctx, func(ctx context.Context) (err error) {
 			if err := conn.Ping(ctx); err != nil {
-				return err
+				return fmt.Errorf("ping the database: %w", err)
 			}
 			suspects, err = s.connector.wires.cutStalled(ctx, conn, suspects)
 			return err
@@ -170,7 +170,7 @@ func (s *Store) hear(ctx context.Context, conn *pgx.Conn, self string) error {
 	for turn.Err() == nil {
 		note, err := conn.WaitForNotification(turn)
 		if err != nil && turn.Err() == nil {
-			return err
+			return fmt.Errorf("wait for a notification: %w", err)
 		}
 		if note == nil {
 			continue

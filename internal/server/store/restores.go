@@ -12,7 +12,7 @@ type Restore struct {
 
 // LastRestore reads the last restore from a backup that may have lacked something.
 func (tx *Tx) LastRestore() (Restore, error) {
-	return first(collect(tx, func(rows *sql.Rows) (Restore, error) {
+	return first(collect(tx, func(rows *resultRows) (Restore, error) {
 		var taken, resumed sql.NullInt64
 		err := rows.Scan(&taken, &resumed)
 		return Restore{TakenAt: fromMillis(taken), ResumedAt: fromMillis(resumed)}, err
@@ -27,3 +27,26 @@ func (tx *Tx) SaveLastRestore(r Restore) error {
 
 // ForgetLastRestore records that the backup lacked nothing.
 func (tx *Tx) ForgetLastRestore() error { return tx.exec(`DELETE FROM last_restore`) }
+
+// Restoration is a restore that no operator has yet declared done with.
+type Restoration struct {
+	TakenAt time.Time
+	// Paused is false until every workspace has been paused.
+	Paused bool
+}
+
+// Restoration returns ErrNotFound if there is none.
+func (tx *Tx) Restoration() (Restoration, error) {
+	return first(collect(tx, func(rows *resultRows) (r Restoration, err error) {
+		var at sql.NullInt64
+		err = rows.Scan(&at, &r.Paused)
+		r.TakenAt = fromMillis(at)
+		return r, err
+	}, `SELECT taken_at, paused FROM restoration`))
+}
+
+// RestorationPaused records that every workspace has been paused.
+func (tx *Tx) RestorationPaused() error { return tx.exec(`UPDATE restoration SET paused = TRUE`) }
+
+// EndRestoration forgets the restore.
+func (tx *Tx) EndRestoration() error { return tx.exec(`DELETE FROM restoration`) }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"time"
 
 	"furrow/internal/core/run"
@@ -64,50 +63,4 @@ func (tx *Tx) DeleteStateVersion(id string) error {
 func (tx *Tx) SourcesAfter(after string, limit int) ([]*Source, error) {
 	return listed(tx, tx.sourcePlaceholder, `SELECT id, body FROM sources WHERE id > $1 ORDER BY id LIMIT $2`,
 		after, limit)
-}
-
-// Archive is a stored archive, and since when nothing has used it, if that has been noticed.
-type Archive struct {
-	Blob
-	UnusedSince time.Time
-}
-
-// Archives lists every organization's archives.
-func (tx *Tx) Archives() ([]Archive, error) {
-	return collect(tx, func(rows *sql.Rows) (a Archive, err error) {
-		var since sql.NullInt64
-		err = rows.Scan(&a.Owner, &a.Name, &since)
-		a.Kind = ArchiveBlob
-		a.UnusedSince = fromMillis(since)
-		return a, err
-	}, `SELECT b.owner_id, b.name, u.since FROM blobs b
-		LEFT JOIN unused_archives u ON u.org_id = b.owner_id AND u.digest = b.name WHERE b.kind = 'archive'`)
-}
-
-// MarkUnused starts an archive's time of disuse.
-func (tx *Tx) MarkUnused(archive Blob, now time.Time) error {
-	return tx.exec(`INSERT INTO unused_archives (org_id, digest, since) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-		archive.Owner, archive.Name, now.UnixMilli())
-}
-
-// UseArchive reports whether an archive exists, and keeps retention from deleting it now.
-func (tx *Tx) UseArchive(archive Blob) (bool, error) {
-	if err := tx.exec(
-		`DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2`, archive.Owner, archive.Name,
-	); err != nil {
-		return false, err
-	}
-	return tx.HasBlob(archive)
-}
-
-// DeleteUnusedArchive deletes an archive, unless it has been used since cutoff. The mark's row
-// orders this against UseArchive: whichever comes second sees what the first did.
-func (tx *Tx) DeleteUnusedArchive(archive Blob, cutoff time.Time) (deleted bool, err error) {
-	marks, err := column[string](tx,
-		`DELETE FROM unused_archives WHERE org_id = $1 AND digest = $2 AND since <= $3 RETURNING digest`,
-		archive.Owner, archive.Name, cutoff.UnixMilli())
-	if err != nil || len(marks) == 0 {
-		return false, err
-	}
-	return true, tx.DeleteBlob(archive)
 }

@@ -82,22 +82,11 @@ func runColumns(r *run.Run) []any {
 // TrimChecks deletes a workspace's finished check runs, all but the newest few.
 func (tx *Tx) TrimChecks(workspaceID string, keep int) error {
 	ids, err := column[string](tx, `DELETE FROM runs WHERE workspace_id = $1 AND is_check AND NOT is_open
-		AND seq <= (SELECT seq FROM runs WHERE workspace_id = $1 AND is_check ORDER BY seq DESC LIMIT 1 OFFSET $2) RETURNING id`, workspaceID, keep)
+		AND seq <= (SELECT seq FROM runs WHERE workspace_id = $1 AND is_check ORDER BY seq DESC LIMIT 1 OFFSET $2)
+		RETURNING id`, workspaceID, keep)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
 	list, args := inList(nil, ids)
 	return tx.exec(`DELETE FROM blobs WHERE owner_id IN `+list, args...)
-}
-
-// ConfigVersion finds a configuration version.
-func (tx *Tx) ConfigVersion(id string) (*run.ConfigVersion, error) {
-	return first(bodies[run.ConfigVersion](tx, `SELECT id, body FROM config_versions WHERE id = $1`, id))
-}
-
-// SaveConfigVersion stores a configuration version.
-func (tx *Tx) SaveConfigVersion(cv *run.ConfigVersion) error {
-	return tx.save(`INSERT INTO config_versions (id, body, workspace_id, created_at) VALUES ($1, $2, $3, `+
-		`$4) ON CONFLICT (id) DO UPDATE SET body = $2`,
-		cv.ID, cv, cv.WorkspaceID, cv.CreatedAt.UnixMilli())
 }

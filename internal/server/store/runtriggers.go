@@ -1,14 +1,10 @@
 package store
 
-import (
-	"database/sql"
-
-	"furrow/internal/core/workspace"
-)
+import "furrow/internal/core/workspace"
 
 // runTriggers leaves out those of removed workspaces.
 func (tx *Tx) runTriggers(where, id string) ([]workspace.RunTrigger, error) {
-	return collect(tx, func(rows *sql.Rows) (t workspace.RunTrigger, err error) {
+	return collect(tx, func(rows *resultRows) (t workspace.RunTrigger, err error) {
 		err = rows.Scan(&t.ID, &t.WorkspaceID, &t.SourceID, &t.WorkspaceName, &t.SourceName, instant{&t.CreatedAt})
 		return t, err
 	}, `SELECT t.id, w.id, s.id, w.name, s.name, t.created_at FROM run_triggers t

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +44,8 @@ var (
 		tables: `SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY tablename`,
 		columns: `SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = to_regclass($1) AND ` +
 			`attnum > 0 AND NOT attisdropped ORDER BY attnum`,
-		key: `SELECT a.attname FROM pg_constraint c JOIN pg_attribute a ON a.attrelid = c.conrelid AND a.attnum = ANY (c.conkey)
+		key: `SELECT a.attname FROM pg_constraint c
+			JOIN pg_attribute a ON a.attrelid = c.conrelid AND a.attnum = ANY (c.conkey)
 			WHERE c.conrelid = to_regclass($1) AND c.contype = 'p' ORDER BY array_position(c.conkey, a.attnum)`,
 		parents: `SELECT p.relname FROM pg_constraint c JOIN pg_class p ON p.oid = c.confrelid WHERE c.conrelid = ` +
 			`to_regclass($1) AND c.contype = 'f'`,
@@ -102,7 +102,7 @@ func (tx *Tx) tables() ([]table, error) {
 func (tx *Tx) describe(name string) (t table, err error) {
 	queries := tx.schemaQueries()
 	t.name = name
-	t.columns, err = collect(tx, func(rows *sql.Rows) (c Column, err error) {
+	t.columns, err = collect(tx, func(rows *resultRows) (c Column, err error) {
 		var declared string
 		if err := rows.Scan(&c.Name, &declared); err != nil {
 			return c, err
@@ -184,7 +184,7 @@ func (c *Cell) Scan(value any) error {
 	return nil
 }
 
-func scanCells(rows *sql.Rows, n int) ([]Cell, error) {
+func scanCells(rows *resultRows, n int) ([]Cell, error) {
 	cells, targets := make([]Cell, n), make([]any, n)
 	for i := range cells {
 		targets[i] = &cells[i]

@@ -161,23 +161,3 @@ func (tx *Tx) SearchRuns(c access.Caller, orgID string, q search.RunQuery) (foun
 	found, err = listed(tx, tx.runPlaceholder, query, where.args...)
 	return found, total, err
 }
-
-// ConfigVersions reads a part of a workspace's configuration versions, newest first, and counts them all.
-func (tx *Tx) ConfigVersions(workspaceID string, offset, limit int) (found []*run.ConfigVersion, total int, err error) {
-	total, err = first(column[int](tx, `SELECT COUNT(*) FROM config_versions WHERE workspace_id = $1`, workspaceID))
-	if err != nil {
-		return nil, 0, err
-	}
-	found, err = listed(tx, tx.configVersionPlaceholder, `SELECT id, body FROM config_versions WHERE workspace_id = $1
-		ORDER BY created_at DESC, id LIMIT $2 OFFSET $3`, workspaceID, limit, offset)
-	return found, total, err
-}
-
-// LivingWorkspaces returns those of the IDs whose workspaces have not been removed.
-func (tx *Tx) LivingWorkspaces(ids []string) ([]string, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	list, args := inList(nil, ids)
-	return column[string](tx, `SELECT id FROM workspaces WHERE name IS NOT NULL AND id IN `+list, args...)
-}

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"database/sql"
-
-	"furrow/internal/core/workspace"
-)
+import "furrow/internal/core/workspace"
 
 // These links let a workspace be found by what its sealed body says.
 const (
@@ -18,7 +14,7 @@ const (
 // Renames reads the former names of an organization's workspaces.
 func (tx *Tx) Renames(orgID string) (workspace.Renames, error) {
 	renames := workspace.Renames{}
-	_, err := collect(tx, func(rows *sql.Rows) (former string, err error) {
+	_, err := collect(tx, func(rows *resultRows) (former string, err error) {
 		var present string
 		err = rows.Scan(&former, &present)
 		renames[former] = present

@@ -67,7 +67,7 @@ func (tx *Tx) failureKey(l signin.Limit) string {
 
 // CountFailure adds one to a count, and returns it.
 func (tx *Tx) CountFailure(l signin.Limit, now time.Time) (Failures, error) {
-	return first(collect(tx, func(rows *sql.Rows) (f Failures, err error) {
+	return first(collect(tx, func(rows *resultRows) (f Failures, err error) {
 		var until sql.NullInt64
 		err = rows.Scan(&f.Count, &until)
 		f.Until = fromMillis(until)

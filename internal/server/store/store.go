@@ -50,7 +50,8 @@ func Open(ctx context.Context, address string, loadKeys KeyLoader) (*Store, erro
 	if err != nil {
 		return nil, err
 	}
-	if err = s.migrateTo(ctx, latest); err == nil {
+	err = s.migrateTo(ctx, latest)
+	if err == nil {
 		err = s.adoptKeys(ctx, loadKeys)
 	}
 	if err != nil {
@@ -73,7 +74,8 @@ func OpenExisting(ctx context.Context, address string, loadKeys KeyLoader) (*Sto
 	if err != nil {
 		return nil, err
 	}
-	if err = s.View(ctx, (*Tx).mustBeCurrent); err == nil {
+	err = s.View(ctx, (*Tx).mustBeCurrent)
+	if err == nil {
 		err = s.adoptKeys(ctx, loadKeys)
 	}
 	if err != nil {

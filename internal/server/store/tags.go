@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"strings"
 
 	"furrow/internal/core/access"
@@ -19,10 +18,8 @@ func (tx *Tx) SaveTags(ws *workspace.Workspace) error {
 		if strings.ContainsRune(name+value, 0) {
 			continue
 		}
-		if err := tx.exec(
-			`INSERT INTO workspace_tags (workspace_id, org_id, name, value) VALUES ($1, $2, $3, $4)`, ws.ID, ws.OrgID,
-			name, value,
-		); err != nil {
+		const query = `INSERT INTO workspace_tags (workspace_id, org_id, name, value) VALUES ($1, $2, $3, $4)`
+		if err := tx.exec(query, ws.ID, ws.OrgID, name, value); err != nil {
 			return err
 		}
 	}
@@ -47,7 +44,7 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q search.TagQuery) (foun
 	}
 	query := `SELECT t.name, COUNT(*)` + taggedWorkspaces + where.String() + ` GROUP BY t.name ORDER BY t.name` +
 		where.window(q.Offset, q.Limit)
-	found, err = collect(tx, func(rows *sql.Rows) (t search.Tag, err error) {
+	found, err = collect(tx, func(rows *resultRows) (t search.Tag, err error) {
 		err = rows.Scan(&t.Name, &t.Workspaces)
 		return t, err
 	}, query, where.args...)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"strings"
 
 	"furrow/internal/core/access"
@@ -11,7 +10,7 @@ import (
 const teamQuery = `SELECT id, org_id, name, secret, own_tokens, duties, created_at FROM teams WHERE `
 
 // scanTeam reads all of a team but its groups.
-func scanTeam(rows *sql.Rows) (t access.Team, err error) {
+func scanTeam(rows *resultRows) (t access.Team, err error) {
 	var duties string
 	err = rows.Scan(&t.ID, &t.OrgID, &t.Name, &t.Secret, &t.MembersManageTokens, &duties, instant{&t.CreatedAt})
 	for duty := range strings.FieldsSeq(duties) {
@@ -26,7 +25,7 @@ func (tx *Tx) teams(where string, args ...any) ([]access.Team, error) {
 		return nil, err
 	}
 	groups := map[string][]string{}
-	_, err = collect(tx, func(rows *sql.Rows) (id string, err error) {
+	_, err = collect(tx, func(rows *resultRows) (id string, err error) {
 		var name string
 		err = rows.Scan(&id, &name)
 		groups[id] = append(groups[id], name)
@@ -56,9 +55,8 @@ func (tx *Tx) SaveTeam(t access.Team) error {
 		return err
 	}
 	for _, group := range t.OIDCGroups {
-		if err := tx.exec(
-			`INSERT INTO team_groups (team_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`, t.ID, group,
-		); err != nil {
+		const query = `INSERT INTO team_groups (team_id, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`
+		if err := tx.exec(query, t.ID, group); err != nil {
 			return err
 		}
 	}
@@ -109,7 +107,8 @@ func (tx *Tx) DeleteTeam(t access.Team) error {
 // dropTeamless ends the memberships that only groups had given, of those who are in no team any more.
 func (tx *Tx) dropTeamless(orgID string) error {
 	return tx.exec(`DELETE FROM memberships WHERE org_id = $1 AND by_oidc
-		AND NOT EXISTS (SELECT 1 FROM team_members m JOIN teams t ON t.id = m.team_id WHERE t.org_id = $1 AND m.user_id = memberships.user_id)`, orgID)
+		AND NOT EXISTS (SELECT 1 FROM team_members m JOIN teams t ON t.id = m.team_id
+			WHERE t.org_id = $1 AND m.user_id = memberships.user_id)`, orgID)
 }
 
 // AddTeamMember puts a user in a team, and so in its organization. What a person adds outlasts sign-ins.
@@ -130,7 +129,7 @@ func (tx *Tx) RemoveTeamMember(t access.Team, userID string) error {
 }
 
 func (tx *Tx) memberships(where string, args ...any) ([]access.Membership, error) {
-	return collect(tx, func(rows *sql.Rows) (m access.Membership, err error) {
+	return collect(tx, func(rows *resultRows) (m access.Membership, err error) {
 		err = rows.Scan(append([]any{&m.ID, &m.OrgID}, userFields(&m.User)...)...)
 		return m, err
 	}, `SELECT m.id, m.org_id, `+userColumns+` FROM memberships m JOIN users u ON u.id = m.user_id WHERE `+where+

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"time"
 
 	"furrow/internal/core/access"
@@ -9,7 +8,7 @@ import (
 )
 
 func (tx *Tx) tokens(where string, args ...any) ([]access.Token, error) {
-	return collect(tx, func(rows *sql.Rows) (t access.Token, err error) {
+	return collect(tx, func(rows *resultRows) (t access.Token, err error) {
 		err = rows.Scan(
 			&t.ID, &t.Kind, &t.OwnerID, &t.Description, &t.Sole, &t.CreatedBy, &t.CreatedByID, instant{&t.CreatedAt},
 			instant{&t.ExpiresAt}, instant{&t.LastUsedAt},

@@ -30,7 +30,7 @@ type Tx struct {
 	locations map[string]string
 	// placeholders are the damaged rows that lists have met, by ID.
 	placeholders map[string]*DamageError
-	// statements is nil where none are to be used. unprepared are the queries that it lacked.
+	// statements is nil if prepared statements are not to be used. unprepared are the queries that had none.
 	statements *statements
 	unprepared []string
 }
@@ -56,13 +56,22 @@ func (tx *Tx) exec(query string, args ...any) error {
 	return failed(query, err)
 }
 
-func (tx *Tx) query(query string, args ...any) (*sql.Rows, error) {
+// resultRows are the rows of a query, whose errors name that query.
+type resultRows struct {
+	*sql.Rows
+	query string
+}
+
+// Scan reads the current row.
+func (r *resultRows) Scan(targets ...any) error { return failed(r.query, r.Rows.Scan(targets...)) }
+
+func (tx *Tx) query(query string, args ...any) (*resultRows, error) {
 	if stmt := tx.statement(query, len(args)); stmt != nil {
 		rows, err := stmt.QueryContext(tx.ctx, args...)
-		return rows, failed(query, err)
+		return &resultRows{rows, query}, failed(query, err)
 	}
 	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
-	return rows, failed(query, err)
+	return &resultRows{rows, query}, failed(query, err)
 }
 
 // onPostgres returns a locking clause where one is needed: SQLite has only one writer.
@@ -79,7 +88,7 @@ func (tx *Tx) forUpdate() string { return tx.onPostgres("FOR NO KEY UPDATE") }
 func (tx *Tx) skipLocked() string { return tx.onPostgres("FOR NO KEY UPDATE SKIP LOCKED") }
 
 // collect runs a query and reads each row with scan.
-func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func collect[T any](tx *Tx, scan func(*resultRows) (T, error), query string, args ...any) ([]T, error) {
 	if tx.noting {
 		return nil, tx.exec(query, args...)
 	}
@@ -89,7 +98,7 @@ func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args 
 	}
 	defer rows.Close()
 	// If scan made the same query, it would reset the statement under these rows.
-	defer func(held *statements) { tx.statements = held }(tx.statements)
+	defer func(kept *statements) { tx.statements = kept }(tx.statements)
 	tx.statements = nil
 	var items []T
 	for rows.Next() {
@@ -104,7 +113,7 @@ func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args 
 
 // column runs a query that selects one column.
 func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
-	return collect(tx, func(rows *sql.Rows) (value T, err error) {
+	return collect(tx, func(rows *resultRows) (value T, err error) {
 		err = rows.Scan(&value)
 		return value, err
 	}, query, args...)
@@ -112,7 +121,7 @@ func column[T any](tx *Tx, query string, args ...any) ([]T, error) {
 
 // bodies runs a query that selects an ID and a sealed body.
 func bodies[T any](tx *Tx, query string, args ...any) ([]*T, error) {
-	return collect(tx, func(rows *sql.Rows) (*T, error) {
+	return collect(tx, func(rows *resultRows) (*T, error) {
 		var id string
 		var body []byte
 		if err := rows.Scan(&id, &body); err != nil {

@@ -1,10 +1,6 @@
 package store
 
-import (
-	"database/sql"
-
-	"furrow/internal/core/access"
-)
+import "furrow/internal/core/access"
 
 const userColumns = `u.id, u.name, u.email, u.site_admin, u.disabled, u.invited, u.password_hash, ` +
 	`COALESCE(u.oidc_issuer, ''), COALESCE(u.oidc_subject, ''), u.created_at`
@@ -17,7 +13,7 @@ func userFields(u *access.User) []any {
 }
 
 func (tx *Tx) users(where string, args ...any) ([]access.User, error) {
-	return collect(tx, func(rows *sql.Rows) (u access.User, err error) {
+	return collect(tx, func(rows *resultRows) (u access.User, err error) {
 		err = rows.Scan(userFields(&u)...)
 		return u, err
 	}, `SELECT `+userColumns+` FROM users u WHERE `+where, args...)
@@ -26,9 +22,11 @@ func (tx *Tx) users(where string, args ...any) ([]access.User, error) {
 // SaveUser stores a new or locked user.
 func (tx *Tx) SaveUser(u access.User) error {
 	return tx.exec(
-		`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject, created_at, invited)
+		`INSERT INTO users (id, name, email, site_admin, disabled, password_hash, oidc_issuer, oidc_subject,
+			created_at, invited)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-		ON CONFLICT (id) DO UPDATE SET email = $3, site_admin = $4, disabled = $5, password_hash = $6, oidc_issuer = $7, oidc_subject = $8`,
+		ON CONFLICT (id) DO UPDATE SET email = $3, site_admin = $4, disabled = $5, password_hash = $6,
+			oidc_issuer = $7, oidc_subject = $8`,
 		u.ID, u.Name, u.Email, u.SiteAdmin, u.Disabled, u.PasswordHash, nullable(u.OIDC.Issuer),
 		nullable(u.OIDC.Subject), u.CreatedAt.UnixMilli(), u.Invited,
 	)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"time"
 
 	"furrow/internal/core/access"
@@ -30,7 +29,7 @@ func (tx *Tx) VariableSets(orgID string) ([]*variable.Set, error) {
 
 // AppliedSets reads the sets that apply to a workspace, or to all of a project, by name.
 func (tx *Tx) AppliedSets(to access.Scope) ([]variable.AppliedSet, error) {
-	return collect(tx, func(rows *sql.Rows) (a variable.AppliedSet, err error) {
+	return collect(tx, func(rows *resultRows) (a variable.AppliedSet, err error) {
 		var id string
 		var body []byte
 		if err = rows.Scan(&id, &body, &a.ByProject, &a.ByWorkspace); err == nil {
@@ -46,7 +45,8 @@ func (tx *Tx) AppliedSets(to access.Scope) ([]variable.AppliedSet, error) {
 	}, `SELECT s.id, s.body, p.set_id IS NOT NULL, w.set_id IS NOT NULL FROM variable_sets s
 		LEFT JOIN variable_set_targets p ON p.set_id = s.id AND p.target_id = $2
 		LEFT JOIN variable_set_targets w ON w.set_id = s.id AND w.target_id = $3
-		WHERE s.org_id = $1 AND COALESCE(s.owner_id, $2) = $2 AND (s.is_global OR p.set_id IS NOT NULL OR w.set_id IS NOT NULL)
+		WHERE s.org_id = $1 AND COALESCE(s.owner_id, $2) = $2
+		AND (s.is_global OR p.set_id IS NOT NULL OR w.set_id IS NOT NULL)
 		ORDER BY s.name`, to.Org, to.Project, to.Workspace)
 }
 
@@ -71,11 +71,13 @@ type SetTarget struct {
 
 // SetTargets lists those of a set's targets that still exist, by name.
 func (tx *Tx) SetTargets(setID string) ([]SetTarget, error) {
-	return collect(tx, func(rows *sql.Rows) (t SetTarget, err error) {
+	return collect(tx, func(rows *resultRows) (t SetTarget, err error) {
 		err = rows.Scan(&t.Org, &t.Project, &t.Workspace, &t.Name)
 		return t, err
-	}, `SELECT org_id, id, '', name FROM projects WHERE id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $1)
-		UNION ALL SELECT org_id, project_id, id, name FROM workspaces WHERE name IS NOT NULL AND id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $1)
+	}, `SELECT org_id, id, '', name FROM projects
+		WHERE id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $1)
+		UNION ALL SELECT org_id, project_id, id, name FROM workspaces
+		WHERE name IS NOT NULL AND id IN (SELECT target_id FROM variable_set_targets WHERE set_id = $1)
 		ORDER BY 4`, setID)
 }
 

@@ -85,7 +85,7 @@ func (ws *wires) dial(ctx context.Context, network, address string) (net.Conn, e
 	}
 	socket, err := dialer.DialContext(ctx, network, address)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("open a socket: %w", err)
 	}
 	w := &wire{Conn: socket, all: ws, address: address, mark: rand.Int32()}
 	w.heardAt.Store(new(time.Now()))

@@ -21,7 +21,7 @@ func limitUnacknowledged(network, _ string, socket syscall.RawConn) error {
 	})
 	if errors.Is(refusal, unix.ENOPROTOOPT) {
 		// An emulated kernel may lack the option. The listener still notices the silence.
-		return err
+		refusal = nil
 	}
 	return errors.Join(err, refusal)
 }

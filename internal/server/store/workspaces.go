@@ -3,17 +3,15 @@ package store
 import (
 	"database/sql"
 	"slices"
-	"strconv"
 	"time"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 )
 
 // workspaces has a placeholder for each that is damaged.
 func (tx *Tx) workspaces(where string, args ...any) ([]*workspace.Workspace, error) {
-	return collect(tx, func(rows *sql.Rows) (*workspace.Workspace, error) {
+	return collect(tx, func(rows *resultRows) (*workspace.Workspace, error) {
 		var (
 			id, project string
 			body        []byte
@@ -65,8 +63,8 @@ func (tx *Tx) LockWorkspaceOrPlaceholder(id string) (*workspace.Workspace, error
 func (tx *Tx) MarkDamaged(ws *workspace.Workspace) error {
 	tx.notify(ws.OrgID)
 	return tx.exec(
-		`UPDATE workspaces SET phase = $2, stale_phase = $2, is_current = FALSE, stale = FALSE, due_at = NULL, saves = saves + 1
-		WHERE id = $1`,
+		`UPDATE workspaces SET phase = $2, stale_phase = $2, is_current = FALSE, stale = FALSE, due_at = NULL,
+		saves = saves + 1 WHERE id = $1`,
 		ws.ID, string(ws.Status.Phase),
 	)
 }
@@ -90,7 +88,7 @@ func (tx *Tx) WorkspaceID(orgID, name string) (string, error) {
 
 // WorkspaceName returns the organization of a workspace that has not been removed, and the name that its module sees.
 func (tx *Tx) WorkspaceName(id string) (orgID, name string, err error) {
-	_, err = first(collect(tx, func(rows *sql.Rows) (string, error) { return id, rows.Scan(&orgID, &name) },
+	_, err = first(collect(tx, func(rows *resultRows) (string, error) { return id, rows.Scan(&orgID, &name) },
 		`SELECT org_id, COALESCE((SELECT links.name FROM links WHERE workspace_id = $1 AND kind = $2), name)
 		FROM workspaces WHERE id = $1 AND name IS NOT NULL`, id, string(ToFirstName)))
 	return orgID, name, err
@@ -155,62 +153,15 @@ func (tx *Tx) SaveWorkspace(ws *workspace.Workspace) error {
 	}
 	name := sql.NullString{String: ws.Name, Valid: !ws.Removed}
 	return tx.save(
-		`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at, project_id, current_run_id, stale_phase)
+		`INSERT INTO workspaces (id, body, org_id, name, stack, apply_set, phase, deleting, is_current, stale, due_at,
+			project_id, current_run_id, stale_phase)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
-		ON CONFLICT (id) DO UPDATE SET saves = workspaces.saves + 1, body = $2, name = $4, stack = $5, apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11, project_id = $12, current_run_id = $13, stale_phase = $14`,
+		ON CONFLICT (id) DO UPDATE SET saves = workspaces.saves + 1, body = $2, name = $4, stack = $5,
+			apply_set = $6, phase = $7, deleting = $8, is_current = $9, stale = $10, due_at = $11, project_id = $12,
+			current_run_id = $13, stale_phase = $14`,
 		ws.ID, ws, ws.OrgID, name, ws.Stack, ws.ApplySet, string(ws.Status.Phase), ws.Deletion != nil,
 		ws.Current && !ws.Stale, ws.Stale, millis(ws.DueAt), ws.ProjectID, ws.CurrentRun(), string(ws.StalePhase()),
 	)
-}
-
-// LocationOwner finds the other workspace that has claimed a state location.
-func (tx *Tx) LocationOwner(location, exceptID string) (*workspace.Workspace, error) {
-	return first(tx.workspaces(`state_location = $1 AND id <> $2`, location, exceptID))
-}
-
-// ClaimLocation reserves a state location for a locked workspace, in place of any other. "" is none.
-func (tx *Tx) ClaimLocation(id, location string) error {
-	if claimed, known := tx.locations[id]; known && claimed == location {
-		return nil
-	}
-	delete(tx.locations, id)
-	return tx.exec(`UPDATE workspaces SET state_location = $2 WHERE id = $1 AND COALESCE(state_location, '') <> $3`,
-		id, nullable(location), location)
-}
-
-// DueWorkspaces lists the workspaces that are due to be reconciled, the longest overdue first.
-// Those that are current have only a timer to serve, which is nearly always that of a check.
-func (tx *Tx) DueWorkspaces(now time.Time, limit int) (current, others []string, err error) {
-	_, err = collect(tx, func(rows *sql.Rows) (id string, err error) {
-		var isCurrent bool
-		if err = rows.Scan(&id, &isCurrent); isCurrent {
-			current = append(current, id)
-		} else {
-			others = append(others, id)
-		}
-		return id, err
-	}, `SELECT id, is_current FROM workspaces WHERE due_at <= $1 ORDER BY due_at LIMIT `+
-		strconv.Itoa(limit), now.UnixMilli())
-	return current, others, err
-}
-
-// LockDue locks those of the workspaces that are still due, and that nobody else has locked.
-// A damaged one has a placeholder.
-func (tx *Tx) LockDue(ids []string, now time.Time) ([]*workspace.Workspace, error) {
-	list, args := inList([]any{now.UnixMilli()}, ids)
-	// The sum keeps the index of due times, which may hold a long backlog, from being chosen.
-	return tx.workspaces(`due_at + 0 <= $1 AND id IN `+list+tx.skipLocked(), args...)
-}
-
-// NextDue returns when the next workspace is due, or zero if none is.
-func (tx *Tx) NextDue() (time.Time, error) {
-	due, err := first(column[sql.NullInt64](tx, `SELECT MIN(due_at) FROM workspaces WHERE due_at IS NOT NULL`))
-	return fromMillis(due), err
-}
-
-// Postpone moves a workspace's due time.
-func (tx *Tx) Postpone(id string, until time.Time) error {
-	return tx.exec(`UPDATE workspaces SET due_at = $2 WHERE id = $1`, id, millis(until))
 }
 
 // CountByPhase counts all workspaces.
@@ -220,7 +171,7 @@ func (tx *Tx) CountByPhase() (map[string]int, error) {
 
 func (tx *Tx) counts(query string) (map[string]int, error) {
 	counts := map[string]int{}
-	_, err := collect(tx, func(rows *sql.Rows) (key string, err error) {
+	_, err := collect(tx, func(rows *resultRows) (key string, err error) {
 		var n int
 		err = rows.Scan(&key, &n)
 		counts[key] = n
@@ -229,20 +180,16 @@ func (tx *Tx) counts(query string) (map[string]int, error) {
 	return counts, err
 }
 
-// Variables reads a workspace's variables.
-func (tx *Tx) Variables(workspaceID string) ([]*variable.Variable, error) {
-	return bodies[variable.Variable](tx, `SELECT id, body FROM variables WHERE workspace_id = $1`, workspaceID)
+// WorkspaceIDsAfter lists a page of the workspaces of all organizations, removed ones too.
+func (tx *Tx) WorkspaceIDsAfter(after string, limit int) ([]string, error) {
+	return column[string](tx, `SELECT id FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2`, after, limit)
 }
 
-// SaveVariable stores a variable.
-func (tx *Tx) SaveVariable(workspaceID string, v variable.Variable) error {
-	return tx.save(
-		`INSERT INTO variables (id, body, workspace_id) VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET body = $2`,
-		v.ID, v, workspaceID,
-	)
-}
-
-// DeleteVariable deletes a variable.
-func (tx *Tx) DeleteVariable(id string) error {
-	return tx.exec(`DELETE FROM variables WHERE id = $1`, id)
+// LivingWorkspaces returns those of the IDs whose workspaces have not been removed.
+func (tx *Tx) LivingWorkspaces(ids []string) ([]string, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	list, args := inList(nil, ids)
+	return column[string](tx, `SELECT id FROM workspaces WHERE name IS NOT NULL AND id IN `+list, args...)
 }
