@@ -73,6 +73,34 @@ func (in Inputs) SameCode(other Inputs) bool {
 		maps.EqualFunc(in.Vars, other.Vars, slices.Equal)
 }
 
+// Fingerprinted returns the two parts of the inputs that a fingerprint covers. A change of either calls for a new run.
+// Their JSON is what is hashed, so a field that is added must be left out of the JSON while it is empty.
+func (in Inputs) Fingerprinted() (code, credentials Inputs) {
+	code = Inputs{
+		Archive:  in.Archive,
+		Subdir:   in.Subdir,
+		Revision: in.Revision,
+		Files:    in.Files,
+		Engine:   in.Engine,
+		Vars:     in.Vars,
+		TextVars: in.TextVars,
+		VarFiles: in.VarFiles,
+	}
+	return code, Inputs{Env: in.Env, Providers: in.Providers, Backend: in.Backend.Declared()}
+}
+
+// ForReplay returns what a replay needs of a check's inputs: enough to start the providers, find the state and mask
+// secrets. timeLimit is that of the workspace's checks.
+func (in Inputs) ForReplay(timeLimit time.Duration) Inputs {
+	return Inputs{
+		Env:     in.Env,
+		Context: in.Context,
+		Backend: in.Backend,
+		Secrets: slices.Concat(in.Secrets, in.FormerSecrets),
+		Timeout: min(in.Timeout, timeLimit),
+	}
+}
+
 // Options are the engine's planning options.
 type Options struct {
 	Destroy     bool         `json:"destroy,omitempty"`

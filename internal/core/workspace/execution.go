@@ -98,6 +98,8 @@ func (s Spec) needsRuns() string {
 		{"varsFrom", len(s.VarsFrom) > 0},
 		{"profiles", len(s.Profiles) > 0}, {"sync", s.Sync.On()},
 		{"policy", s.WithDefaults().Policy != FullControl}, {"timeout", s.Timeout != ""}, {"pool", s.Pool != ""},
+		// The stock CLI gets the hosted state, whatever place these name.
+		{"stateKey", s.StateKey != ""}, {"stateID", s.StateID != ""}, {"backend", s.Backend == ProfileBackend},
 	} {
 		if field.given {
 			return field.name

@@ -1,11 +1,9 @@
 package workspace
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
@@ -60,7 +58,11 @@ func (p Profile) Validate() (problems fault.Problems) {
 		problems.Check(variable.CheckEnv(name, p.Env[name]), "env", name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.EnvFrom)) {
-		problems.Check(cmp.Or(variable.CheckEnv(name, ""), p.EnvFrom[name].Validate()), "envFrom", name)
+		err := variable.CheckEnv(name, "")
+		if err == nil {
+			err = p.EnvFrom[name].Validate()
+		}
+		problems.Check(err, "envFrom", name)
 		if _, twice := p.Env[name]; twice {
 			problems.Add("this variable is also in env; keep one", "envFrom", name)
 		}
@@ -83,15 +85,24 @@ func (p Profile) checkPlaceholders(problems *fault.Problems, text string, path .
 	}
 }
 
+// SecretKeys returns the keys of Secrets that the profile uses, in no particular order.
+func (p Profile) SecretKeys() []SecretKey {
+	return slices.AppendSeq(slices.Collect(maps.Values(p.Secrets)), maps.Values(p.EnvFrom))
+}
+
 // SecretNames returns the Secrets that the profile uses.
 func (p Profile) SecretNames() []string {
 	var names []string
-	for _, keys := range []map[string]SecretKey{p.Secrets, p.EnvFrom} {
-		for _, k := range keys {
-			names = append(names, k.Secret)
-		}
+	for _, key := range p.SecretKeys() {
+		names = append(names, key.Secret)
 	}
 	return names
+}
+
+// WithoutCredentials returns what a module's tests get of a default profile. Tests make resources, and no policy
+// judges them, so they get no credentials that their workspace has not asked for.
+func (p Profile) WithoutCredentials() Profile {
+	return Profile{Engine: p.Engine, EnforceEngine: p.EnforceEngine, Timeout: p.Timeout}
 }
 
 // Validate returns an error unless both parts are given.
@@ -101,75 +112,3 @@ func (k SecretKey) Validate() error {
 	}
 	return ident.CheckName(k.Secret)
 }
-
-// Secret is named text that is never read back.
-type Secret struct {
-	Data     map[string]string `json:"data,omitempty" doc:"Plain text, by key."`
-	Projects []string          `json:"projects,omitempty" doc:"Projects whose own admins and writers may name this in their workspaces."`
-}
-
-// Validate returns everything wrong with the secret.
-func (s Secret) Validate() (problems fault.Problems) {
-	for _, key := range slices.Sorted(maps.Keys(s.Data)) {
-		if key == "" || len(s.Data[key]) > variable.MaxValue {
-			problems.Add(fmt.Sprintf("a key must not be empty, nor a value over %d bytes", variable.MaxValue), "data", key)
-		}
-	}
-	return problems
-}
-
-// Stack is a group of workspaces that are declared, judged and deleted together.
-type Stack struct {
-	Workspaces []Child `json:"workspaces"`
-}
-
-// Child is a workspace that a stack owns.
-type Child struct {
-	Name   string            `json:"name"`
-	Labels map[string]string `json:"labels,omitempty"`
-	Spec   Spec              `json:"spec"`
-}
-
-// Validate returns everything wrong with the stack.
-func (s Stack) Validate() (problems fault.Problems) {
-	for i, child := range s.Workspaces {
-		index := strconv.Itoa(i)
-		problems.Check(ident.CheckName(child.Name), "workspaces", index, "name")
-		problems.Check(CheckLabels(child.Labels), "workspaces", index, "labels")
-		problems.Nest(child.Spec.Validate(), "workspaces", index, "spec")
-	}
-	return problems
-}
-
-// The limits on labels.
-const (
-	maxLabels     = 64
-	maxLabelBytes = 256
-)
-
-// CheckLabels returns an error unless the labels are within their limits.
-func CheckLabels(labels map[string]string) error {
-	if len(labels) > maxLabels {
-		return fault.New(fault.Invalid, "there are %d labels; the limit is %d", len(labels), maxLabels)
-	}
-	for key, value := range labels {
-		if key == "" || len(key) > maxLabelBytes || len(value) > maxLabelBytes {
-			return fault.New(fault.Invalid, "a label needs a key, and its key and value are each limited to %d bytes",
-				maxLabelBytes)
-		}
-	}
-	return nil
-}
-
-// HasLabels reports whether labels holds every one of wanted.
-func HasLabels(labels, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if got, ok := labels[key]; !ok || got != value {
-			return false
-		}
-	}
-	return true
-}
-
-// Masked stands where a sensitive value would be shown.
-const Masked = "(sensitive)"

@@ -88,3 +88,33 @@ func (w *Workspace) labelIsDeclared(key string) error {
 	return fault.New(fault.Invalid,
 		"the tag %q of workspace %s is a label in its document; change it there, and run `furrow apply`", key, w.Name)
 }
+
+// The limits on labels.
+const (
+	maxLabels     = 64
+	maxLabelBytes = 256
+)
+
+// CheckLabels returns an error unless the labels are within their limits.
+func CheckLabels(labels map[string]string) error {
+	if len(labels) > maxLabels {
+		return fault.New(fault.Invalid, "there are %d labels; the limit is %d", len(labels), maxLabels)
+	}
+	for key, value := range labels {
+		if key == "" || len(key) > maxLabelBytes || len(value) > maxLabelBytes {
+			return fault.New(fault.Invalid, "a label needs a key, and its key and value are each limited to %d bytes",
+				maxLabelBytes)
+		}
+	}
+	return nil
+}
+
+// HasLabels reports whether labels holds every one of wanted.
+func HasLabels(labels, wanted map[string]string) bool {
+	for key, value := range wanted {
+		if got, ok := labels[key]; !ok || got != value {
+			return false
+		}
+	}
+	return true
+}

@@ -150,12 +150,7 @@ func (b *batch) touch(ws *workspace.Workspace) error {
 		b.places[ws.ID] = len(b.touched)
 		b.touched = append(b.touched, ws)
 	}
-	ws.Stale = true
-	ws.DueAt = b.now
-	if err := b.tx.SaveWorkspace(ws); err != nil {
-		return err
-	}
-	return b.tx.Invalidate(b.orgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name}, b.now)
+	return lifecycle.SaveStale(b.tx, ws, b.now)
 }
 
 // reconcileTouched reconciles the workspaces that the batch has changed.

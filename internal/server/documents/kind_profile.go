@@ -1,7 +1,6 @@
 package documents
 
 import (
-	"maps"
 	"slices"
 
 	"furrow/internal/core/workspace"
@@ -47,6 +46,5 @@ func profileUsers(tx *store.Tx, doc *store.Document, changed []*workspace.Worksp
 
 // profileSecretKeys fails for a damaged Profile, which may name any Secret.
 func profileSecretKeys(tx *store.Tx, doc *store.Document) ([]workspace.SecretKey, error) {
-	keys := slices.Collect(maps.Values(doc.Spec.Profile.Secrets))
-	return slices.AppendSeq(keys, maps.Values(doc.Spec.Profile.EnvFrom)), tx.Damage(doc.ID)
+	return doc.Spec.Profile.SecretKeys(), tx.Damage(doc.ID)
 }

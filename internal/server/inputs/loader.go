@@ -89,7 +89,8 @@ func (l *loader) loadProfiles() error {
 	docs = slices.DeleteFunc(docs, l.accessRevoked)
 	if l.ws.TestedModule != nil {
 		for i, doc := range docs {
-			docs[i] = withoutCredentials(*doc)
+			docs[i] = new(*doc)
+			docs[i].Spec.Profile = new(doc.Spec.Profile.WithoutCredentials())
 		}
 	}
 	slices.SortFunc(docs, func(a, b *store.Document) int { return cmp.Compare(a.Name, b.Name) })
@@ -112,14 +113,6 @@ func (l *loader) loadProfiles() error {
 		}
 	}
 	return nil
-}
-
-// withoutCredentials returns what a module's tests get of a default profile. They make resources, and no policy judges
-// them.
-func withoutCredentials(doc store.Document) *store.Document {
-	p := doc.Spec.Profile
-	doc.Spec.Profile = &workspace.Profile{Engine: p.Engine, EnforceEngine: p.EnforceEngine, Timeout: p.Timeout}
-	return &doc
 }
 
 // findProfile returns nil for a profile that is missing, which the workspace then waits for.
