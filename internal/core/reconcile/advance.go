@@ -24,64 +24,64 @@ type Reconciler struct {
 	Now time.Time
 	// Report is set before a run is finished.
 	Report Report
-	// Started are the runs that Advance began. They need their inputs.
-	Started []*run.Run
-	Events  []notify.Event
+	// Events are for the Notifications that want them.
+	Events []notify.Event
 	// Checked are the checks that have ended, and BlindSpots counts the audits that a replay has failed.
 	Checked    []workspace.Check
 	BlindSpots int
 }
 
 // Advance carries out decisions until the workspace rests or is removed.
-func (k *Reconciler) Advance() error {
-	ws := k.Workspace
-	k.reconsiderRepairs()
-	k.forgetMootFailure()
-	if err := k.watchChecks(); err != nil {
+// It calls start for each run that it decides on. start must give the run its inputs, and Add it.
+func (rc *Reconciler) Advance(start func(*run.Run) error) error {
+	ws := rc.Workspace
+	rc.reconsiderRepairs()
+	rc.forgetMootFailure()
+	if err := rc.watchChecks(); err != nil {
 		return err
 	}
-	k.stopRepairsAfterScript()
-	k.noteDestroyBegun()
-	for range maxSteps * (len(k.Runs) + 1) {
-		k.abandonExpiredCheck()
-		next := Decide(k.Snapshot, k.Now)
+	rc.stopRepairsAfterScript()
+	rc.noteDestroyBegun()
+	for range maxSteps * (len(rc.Runs) + 1) {
+		rc.abandonExpiredCheck()
+		next := Decide(rc.Snapshot, rc.Now)
 		if next.Action == Rest {
-			k.rest(next)
+			rc.rest(next)
 			return nil
 		}
-		if err := k.act(next); err != nil || ws.Removed {
+		if err := rc.act(next, start); err != nil || ws.Removed {
 			return err
 		}
 	}
 	return fmt.Errorf("reconciling %s does not come to rest", ws.ID)
 }
 
-func (k *Reconciler) rest(next Decision) {
-	ws, before := k.Workspace, k.Workspace.Status
+func (rc *Reconciler) rest(next Decision) {
+	ws, before := rc.Workspace, rc.Workspace.Status
 	ws.Status = next.Status
 	ws.Current = next.Current
 	ws.DueAt = next.Due
 	ws.Stale = false
-	ws.Desired = cmp.Or(k.Fingerprint, ws.Desired)
-	ws.UpstreamValuesHash = k.UpstreamValuesHash
-	if k.Blocker == nil && (!ws.Spec.Declared() || (decider{Snapshot: k.Snapshot, ws: ws}).converged()) {
+	ws.Desired = cmp.Or(rc.Fingerprint, ws.Desired)
+	ws.UpstreamValuesHash = rc.UpstreamValuesHash
+	if rc.Blocker == nil && (!ws.Spec.Declared() || (decider{Snapshot: rc.Snapshot, ws: ws}).converged()) {
 		ws.FormerGuard = nil
 	}
-	if r := (decider{Snapshot: k.Snapshot, ws: ws}).writer(); r != nil {
+	if r := (decider{Snapshot: rc.Snapshot, ws: ws}).writer(); r != nil {
 		ws.CurrentRunID = r.ID
 	}
 	if next.Status.Reason == workspace.ReasonApplied && next.Current {
 		ws.Uses = ws.Spec.Upstreams()
 	}
 	if next.Status.Phase == workspace.NeedsApproval && next.Status.Message != before.Message {
-		if r := (decider{Snapshot: k.Snapshot, ws: ws}).writer(); r.Managed() {
-			k.emitEvent(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
+		if r := (decider{Snapshot: rc.Snapshot, ws: ws}).writer(); r.Managed() {
+			rc.emitEvent(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
 		}
 	}
 }
 
-func (k *Reconciler) act(next Decision) error {
-	ws, r := k.Workspace, next.Run
+func (rc *Reconciler) act(next Decision, start func(*run.Run) error) error {
+	ws, r := rc.Workspace, next.Run
 	switch next.Action {
 	case Admit:
 		if r.NeedsLock() {
@@ -90,83 +90,103 @@ func (k *Reconciler) act(next Decision) error {
 		if r.Status == run.Pending {
 			r.StateVersionID = ws.State.VersionID
 		}
-		return r.Admit(k.Now)
+		return r.Admit(rc.Now)
 	case Confirm:
-		return r.Confirm(Actor, k.Now)
+		return r.Confirm(Actor, rc.Now)
 	case Expire:
-		return k.Expire(r, next.Reason)
+		return rc.Expire(r, next.Reason)
 	case Start:
-		k.Add(r, Actor)
-		k.Started = append(k.Started, r)
+		if err := start(r); err != nil {
+			return err
+		}
 		if r.Operation == run.OpCheck {
-			return k.beginPlan(r.ID, next.Why)
+			return rc.beginPlan(r.ID, next.Why)
 		}
 		r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
 		ws.Checks.RepairAsked = false
 		ws.Checks.RepairDue = false
 	case Reschedule:
-		ws.Checks.Cadence = k.Sync.Cadence()
-		ws.Checks.Next = k.Sync.Next(ws.ID, k.Now)
+		ws.Checks.Cadence = rc.Sync.Cadence()
+		ws.Checks.Next = rc.Sync.Next(ws.ID, rc.Now)
 	case FailCheck:
-		return k.endCheckWithoutJob(failedCheck("", next.Reason))
+		return rc.endCheckWithoutJob(failedCheck("", next.Reason))
 	case Replay:
-		return ws.Checks.Current.BeginReplay(ident.New("replay"), k.checkDue())
+		return ws.Checks.Current.BeginReplay(ident.New("replay"), rc.checkDue())
 	case Audit:
 		return ws.Checks.Current.BeginAudit(ident.New("replay"))
 	case Remove:
-		return k.Remove()
+		return rc.Remove()
 	case Rest:
 	}
 	return nil
 }
 
-// Add gives the workspace a new run.
-func (k *Reconciler) Add(r *run.Run, by string) {
+// Add gives the workspace a new run, and records in the run what the workspace is like now.
+func (rc *Reconciler) Add(r *run.Run, by string) {
 	r.ID = ident.New("run")
-	r.Pool = k.Workspace.PoolID
-	r.AttachRules(k.Rules)
-	r.Begin(by, k.Now)
-	k.Runs = append(k.Runs, r)
+	r.WorkspaceID = rc.Workspace.ID
+	r.Generation = rc.Workspace.Generation
+	r.Pool = rc.Workspace.PoolID
+	if !r.Managed() {
+		r.UpstreamValuesHash = rc.UpstreamValuesHash
+	}
+	r.AttachRules(rc.Rules)
+	r.Begin(by, rc.Now)
+	rc.Runs = append(rc.Runs, r)
 	if r.Operation != run.OpCheck {
-		k.Workspace.LatestRunID = r.ID
+		rc.Workspace.LatestRunID = r.ID
 	}
 }
 
-// Expire ends a run that no longer fits the workspace. That is not held against its inputs.
-func (k *Reconciler) Expire(r *run.Run, reason string) error {
-	if err := r.Expire(reason, k.Now); err != nil {
+// Expire ends a run that no longer fits the workspace. That does not count as a failure of its inputs.
+func (rc *Reconciler) Expire(r *run.Run, reason string) error {
+	if err := r.Expire(reason, rc.Now); err != nil {
 		return err
 	}
-	k.close(r)
+	rc.close(r)
+	return nil
+}
+
+// SupersedePlans ends the plans that Furrow started and that no engine is working on. Such a plan has the lock,
+// and so would stand in the way of the very command that its gate advises.
+func (rc *Reconciler) SupersedePlans(why string) error {
+	for _, r := range slices.Clone(rc.Runs) {
+		if !r.Managed() || !r.NeedsLock() || !r.Discardable() {
+			continue
+		}
+		if err := rc.Expire(r, "Superseded: "+why); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
 // Remove forgets the workspace and ends its open runs. No apply may be running.
-func (k *Reconciler) Remove() error {
-	for _, r := range slices.Clone(k.Runs) {
-		if err := k.Abort(r, Actor); err != nil {
+func (rc *Reconciler) Remove() error {
+	for _, r := range slices.Clone(rc.Runs) {
+		if err := rc.Abort(r, Actor); err != nil {
 			return err
 		}
 	}
-	k.Workspace.Checks.InvalidateCheck()
-	k.Workspace.Removed = true
-	k.Workspace.Stale = false
-	k.Workspace.DueAt = time.Time{}
+	rc.Workspace.Checks.InvalidateCheck()
+	rc.Workspace.Removed = true
+	rc.Workspace.Stale = false
+	rc.Workspace.DueAt = time.Time{}
 	return nil
 }
 
 // close takes an ended run off the workspace.
-func (k *Reconciler) close(r *run.Run) {
-	ws := k.Workspace
-	k.Runs = slices.DeleteFunc(slices.Clone(k.Runs), func(open *run.Run) bool { return open == r })
+func (rc *Reconciler) close(r *run.Run) {
+	ws := rc.Workspace
+	rc.Runs = slices.DeleteFunc(slices.Clone(rc.Runs), func(open *run.Run) bool { return open == r })
 	if ws.Lock != nil && ws.Lock.RunID == r.ID && ws.Hold == nil {
 		ws.Lock = nil
 	}
 }
 
-func (k *Reconciler) emitEvent(event notify.EventType, runID, message string, changes []run.Change) {
-	k.Events = append(k.Events, notify.Event{
-		ID: ident.New("evt"), Type: event, Time: k.Now.UTC(), Workspace: k.Workspace.Name,
+func (rc *Reconciler) emitEvent(event notify.EventType, runID, message string, changes []run.Change) {
+	rc.Events = append(rc.Events, notify.Event{
+		ID: ident.New("evt"), Type: event, Time: rc.Now.UTC(), Workspace: rc.Workspace.Name,
 		RunID: runID, Message: message, Changes: changes,
 	})
 }

@@ -11,15 +11,15 @@ import (
 // recordAssertions keeps the check blocks that fail now, and tells of each that begins or ceases to.
 // A message that changes is no news, since it may hold a time or a count.
 // It returns the addresses of those that pass again.
-func (k *Reconciler) recordAssertions(runID string, failing []state.Assertion) []string {
-	before := k.Workspace.Checks.Assertions
-	k.Workspace.Checks.Assertions = failing
+func (rc *Reconciler) recordAssertions(runID string, failing []state.Assertion) []string {
+	before := rc.Workspace.Checks.Assertions
+	rc.Workspace.Checks.Assertions = failing
 	if begun := assertionsNotIn(failing, before); len(begun) > 0 {
-		k.emitEvent(notify.AssertionFailed, runID, describeAssertions(begun), nil)
+		rc.emitEvent(notify.AssertionFailed, runID, describeAssertions(begun), nil)
 	}
 	passing := addressesOf(assertionsNotIn(before, failing))
 	if len(passing) > 0 {
-		k.emitEvent(notify.AssertionPassed, runID, describePassing(passing), nil)
+		rc.emitEvent(notify.AssertionPassed, runID, describePassing(passing), nil)
 	}
 	return passing
 }

@@ -50,48 +50,48 @@ func planOutcome(r *run.Run, res run.Result) checkOutcome {
 }
 
 // checkDue returns the time for which the schedule calls for a check, or zero if that has not come.
-func (k *Reconciler) checkDue() time.Time {
-	next := k.Workspace.Checks.Next
-	if next.After(k.Now) {
+func (rc *Reconciler) checkDue() time.Time {
+	next := rc.Workspace.Checks.Next
+	if next.After(rc.Now) {
 		return time.Time{}
 	}
 	return next
 }
 
 // abandonExpiredCheck gives up a check whose run has been ended with no verdict, as by a change of pool.
-func (k *Reconciler) abandonExpiredCheck() {
-	current := &k.Workspace.Checks.Current
-	open := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.ID == current.RunID() })
+func (rc *Reconciler) abandonExpiredCheck() {
+	current := &rc.Workspace.Checks.Current
+	open := slices.ContainsFunc(rc.Runs, func(r *run.Run) bool { return r.ID == current.RunID() })
 	if current.State == workspace.CheckPlanning && !open {
 		current.Abandon()
 	}
 }
 
-func (k *Reconciler) endCheckWithoutJob(outcome checkOutcome) error {
-	check, err := k.Workspace.Checks.Current.EndWithoutJob(k.checkDue())
+func (rc *Reconciler) endCheckWithoutJob(outcome checkOutcome) error {
+	check, err := rc.Workspace.Checks.Current.EndWithoutJob(rc.checkDue())
 	if err != nil {
 		return err
 	}
-	k.recordCheck(check, outcome)
+	rc.recordCheck(check, outcome)
 	return nil
 }
 
 // recordCheck gives a check that has ended its verdict, and schedules the next.
-func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
-	ws, runID := k.Workspace, outcome.runID
+func (rc *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
+	ws, runID := rc.Workspace, outcome.runID
 	c := &ws.Checks
-	check.At = k.Now.UTC()
+	check.At = rc.Now.UTC()
 	check.RunID = runID
-	c.NotifiedOverdue = c.NotifiedOverdue && c.Awaited.Overdue(k.Now)
+	c.NotifiedOverdue = c.NotifiedOverdue && c.Awaited.Overdue(rc.Now)
 	c.Awaited = workspace.Awaited{}
 	// Counting from now gives one catch-up check after an outage, and a rest after a slow check.
-	from := k.Now
+	from := rc.Now
 	if !outcome.failed {
 		c.Failure = ""
 		c.Failures = 0
 		c.Outdated = false
-		check.Verdict, check.Changes = k.recordDrift(runID, outcome.changes)
-		check.Passing = k.recordAssertions(runID, outcome.assertions)
+		check.Verdict, check.Changes = rc.recordDrift(runID, outcome.changes)
+		check.Passing = rc.recordAssertions(runID, outcome.assertions)
 		if check.Verdict == workspace.Clean && len(outcome.assertions) > 0 {
 			check.Verdict = workspace.Unhealthy
 		}
@@ -108,24 +108,24 @@ func (k *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 		c.RepairDue = false
 		c.Replay.Trace = nil
 		if c.Failures == 1 {
-			k.emitEvent(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
+			rc.emitEvent(notify.RunFailed, runID, "The drift check failed: "+outcome.message, nil)
 		}
 		if outcome.throttled {
 			from = from.Add(Backoff(runID, c.Failures+throttleHeadStart))
 		}
 	}
 	c.RepairAsked = c.RepairAsked && (c.RepairDue || c.Current.Requests.Waiting != "")
-	c.Next = k.Sync.Next(ws.ID, from)
-	k.Checked = append(k.Checked, check)
+	c.Next = rc.Sync.Next(ws.ID, from)
+	rc.Checked = append(rc.Checked, check)
 	c.History = append([]workspace.Check{check}, c.History[:min(len(c.History), HistoryLength-1)]...)
 }
 
 // throttleHeadStart makes the first pause after throttling about a minute rather than seconds.
 const throttleHeadStart = 4
 
-func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
-	c := &k.Workspace.Checks
-	changes = k.Sync.Drift(changes)
+func (rc *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
+	c := &rc.Workspace.Checks
+	changes = rc.Sync.Drift(changes)
 	if len(changes) == 0 {
 		c.Drift = nil
 		c.RepairDue = false
@@ -140,16 +140,16 @@ func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.
 		return workspace.Clean, 0
 	}
 	listed := run.Abridge(changes[:min(len(changes), maxDriftChanges)], maxDriftDiff)
-	found := &workspace.Drift{Since: k.Now.UTC(), Total: len(changes), Changes: listed, RunID: runID}
+	found := &workspace.Drift{Since: rc.Now.UTC(), Total: len(changes), Changes: listed, RunID: runID}
 	if c.Drift != nil {
 		found.Since = c.Drift.Since
 	} else {
-		k.emitEvent(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
+		rc.emitEvent(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
 	}
-	repairing := slices.ContainsFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
+	repairing := slices.ContainsFunc(rc.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
 	c.Drift = found
 	c.CleanStreak = 0
-	c.RepairDue = (k.Sync.Repairs() || c.RepairAsked) && !repairing
+	c.RepairDue = (rc.Sync.Repairs() || c.RepairAsked) && !repairing
 	again := slices.IndexFunc(found.Changes, func(change run.Change) bool {
 		return slices.Contains(c.Repaired, change.Address)
 	})
@@ -165,11 +165,11 @@ func (k *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.
 	return workspace.DriftFound, len(changes)
 }
 
-func (k *Reconciler) recordRepair(r *run.Run) {
-	c := &k.Workspace.Checks
+func (rc *Reconciler) recordRepair(r *run.Run) {
+	c := &rc.Workspace.Checks
 	found := c.Drift
 	if found == nil {
-		c.Outdated = c.Outdated && (r.Status != run.Applied || !r.Scope(k.Report.Env).Whole())
+		c.Outdated = c.Outdated && (r.Status != run.Applied || !r.Scope(rc.Report.Env).Whole())
 		return
 	}
 	if r.Status == run.Applied || r.Status == run.Errored {
@@ -183,17 +183,17 @@ func (k *Reconciler) recordRepair(r *run.Run) {
 	switch r.Status {
 	case run.Applied, run.PlannedAndFinished:
 		c.RepairNote = ""
-		k.settleDrift(r)
+		rc.settleDrift(r)
 		if c.Drift == nil && r.Status == run.Applied {
-			k.emitEvent(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
+			rc.emitEvent(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
 		}
-		if c.Drift != nil && r.Scope(k.Report.Env).Targeted {
+		if c.Drift != nil && r.Scope(rc.Report.Env).Targeted {
 			c.RepairsStopped = true
 			c.RepairNote = "Repair " + r.ID + " could not reach all of it, because TF_CLI_ARGS has -target or -exclude."
 		}
 	case run.Errored:
 		if c.RepairNote == "" {
-			k.emitEvent(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
+			rc.emitEvent(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
 		}
 		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
 		c.RepairsStopped = c.RepairsStopped || r.Denied()

@@ -1,5 +1,5 @@
 // Package reconcile decides what a workspace does next. It has no I/O and no clock: the server
-// loads Facts, calls Advance, and commits what changed.
+// loads a Snapshot, calls Advance, and commits what changed.
 package reconcile
 
 import (
@@ -42,6 +42,15 @@ type Snapshot struct {
 	MaxAttempts      int
 	// Rules are the workspace's policy sets and run tasks. They are loaded only if NeedsRules.
 	Rules run.Rules
+}
+
+// FoundBackend returns the state's location as a plan of today's inputs found it, or nil if there has been no such plan.
+func (s Snapshot) FoundBackend() *workspace.FoundBackend {
+	found := s.Workspace.State.Found
+	if found == nil || s.Fingerprint == "" || found.Fingerprint != s.Fingerprint {
+		return nil
+	}
+	return found
 }
 
 // JoinFingerprint makes a fingerprint from the digests of a run's code and variables,
@@ -130,8 +139,8 @@ type decider struct {
 }
 
 // Decide returns the workspace's next action, or its status if there is nothing to do. It changes nothing.
-func Decide(f Snapshot, now time.Time) Decision {
-	d := decider{Snapshot: f, ws: f.Workspace, now: now}
+func Decide(s Snapshot, now time.Time) Decision {
+	d := decider{Snapshot: s, ws: s.Workspace, now: now}
 	if next, ok := d.queue(); ok {
 		return next
 	}
@@ -190,8 +199,8 @@ func (d Decision) busy(busy bool) Decision {
 
 func (d decider) start(op run.Operation, mode run.Mode) Decision {
 	return Decision{Action: Start, Run: &run.Run{
-		WorkspaceID: d.ws.ID, Origin: run.FromReconciler, Operation: op, Mode: mode,
-		Generation: d.ws.Generation, Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
+		Origin: run.FromReconciler, Operation: op, Mode: mode,
+		Fingerprint: d.Fingerprint, StateVersionID: d.ws.State.VersionID,
 		Options: run.Options{Destroy: op == run.OpTeardown}, NewerCode: d.NewerCode,
 		// Applying an empty plan publishes outputs, and records that these inputs are reached.
 		AllowEmptyApply: op == run.OpDeploy || op == run.OpTeardown,

@@ -3,11 +3,11 @@ package reconcile
 import "furrow/internal/core/run"
 
 // EndDeserted ends a run whose stock CLI has gone, or asks its engine to stop.
-func (k *Reconciler) EndDeserted(r *run.Run, why string) error {
+func (rc *Reconciler) EndDeserted(r *run.Run, why string) error {
 	if r.Confirmable() {
-		return k.Expire(r, why)
+		return rc.Expire(r, why)
 	}
-	if err := k.Cancel(r, Actor, false); err != nil {
+	if err := rc.Cancel(r, Actor, false); err != nil {
 		return err
 	}
 	r.Message = why

@@ -66,10 +66,10 @@ func DeleteWaits(status workspace.Status) bool {
 }
 
 // noteDestroyBegun remembers that resources may be gone, in case the delete is called off.
-func (k *Reconciler) noteDestroyBegun() {
-	applying := slices.ContainsFunc(k.Runs, (*run.Run).TearingDown)
-	if applying && k.Workspace.Deletion != nil {
-		k.Workspace.Deletion.Begun = true
+func (rc *Reconciler) noteDestroyBegun() {
+	applying := slices.ContainsFunc(rc.Runs, (*run.Run).TearingDown)
+	if applying && rc.Workspace.Deletion != nil {
+		rc.Workspace.Deletion.Begun = true
 	}
 }
 

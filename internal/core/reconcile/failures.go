@@ -17,13 +17,13 @@ type Report struct {
 }
 
 // recordFailure keeps the failure of a run that has ended, or drops the one that the run has made good.
-func (k *Reconciler) recordFailure(r *run.Run, res run.Result) {
-	ws := k.Workspace
+func (rc *Reconciler) recordFailure(r *run.Run, res run.Result) {
+	ws := rc.Workspace
 	if r.Unplanned() || r.Operation == run.OpCheck || r.Operation == run.OpQuery {
 		return
 	}
 	failure := &workspace.Failure{
-		RunID: r.ID, Trigger: r.Trigger(), At: k.Now.UTC(), Phase: run.PlanPhase, Message: r.Message,
+		RunID: r.ID, Trigger: r.Trigger(), At: rc.Now.UTC(), Phase: run.PlanPhase, Message: r.Message,
 	}
 	switch {
 	case r.Status == run.Applied || r.Status == run.PlannedAndFinished:
@@ -32,7 +32,7 @@ func (k *Reconciler) recordFailure(r *run.Run, res run.Result) {
 		}
 	case r.Reached(run.Applying) && (r.Status == run.Errored || res.Outcome != ""):
 		failure.Phase = run.ApplyPhase
-		failure.Effects = k.Report.Effects
+		failure.Effects = rc.Report.Effects
 		ws.Failure = failure
 	case r.Status != run.Errored || res.StateLocked || r.Operation == run.OpRepair || ws.Failure.InApply():
 		// Nothing was changed, so what an earlier apply left is still the thing to know.
@@ -62,14 +62,14 @@ func resolvesFailure(r *run.Run, failure *workspace.Failure) bool {
 }
 
 // forgetMootFailure drops the failure of a plan once the inputs that it was for are no longer wanted.
-func (k *Reconciler) forgetMootFailure() {
-	ws := k.Workspace
+func (rc *Reconciler) forgetMootFailure() {
+	ws := rc.Workspace
 	if ws.Failure == nil || ws.Failure.InApply() || ws.Deletion != nil {
 		return
 	}
 	calledOff := ws.Failure.Trigger.Operation() == run.OpTeardown
 	undeclared := ws.Failure.Trigger == run.BySpec && !ws.Spec.Declared()
-	if calledOff || undeclared || ws.Spec.Declared() && (decider{Snapshot: k.Snapshot, ws: ws}).converged() {
+	if calledOff || undeclared || ws.Spec.Declared() && (decider{Snapshot: rc.Snapshot, ws: ws}).converged() {
 		ws.Failure = nil
 	}
 }

@@ -19,28 +19,28 @@ const (
 )
 
 // watchChecks ends the checks that are past their time limit, and notices a verdict that is overdue.
-func (k *Reconciler) watchChecks() error {
-	d := decider{Snapshot: k.Snapshot, ws: k.Workspace, now: k.Now}
-	for _, r := range slices.Clone(k.Runs) {
-		if limit := d.checkDeadline(r); limit.IsZero() || k.Now.Before(limit) {
+func (rc *Reconciler) watchChecks() error {
+	d := decider{Snapshot: rc.Snapshot, ws: rc.Workspace, now: rc.Now}
+	for _, r := range slices.Clone(rc.Runs) {
+		if limit := d.checkDeadline(r); limit.IsZero() || rc.Now.Before(limit) {
 			continue
 		}
 		message := fmt.Sprintf("The check was stopped after its time limit of %s; if it needs longer, raise sync.timeout.",
-			k.Sync.TimeLimit())
-		if err := k.Finish(r, run.Result{Outcome: run.Failed, Message: message}, nil); err != nil {
+			rc.Sync.TimeLimit())
+		if err := rc.Finish(r, run.Result{Outcome: run.Failed, Message: message}, nil); err != nil {
 			return err
 		}
 	}
-	c := &k.Workspace.Checks
+	c := &rc.Workspace.Checks
 	switch {
-	case !d.scheduled() || c.Cadence != k.Sync.Cadence() || k.Now.Before(c.Next):
+	case !d.scheduled() || c.Cadence != rc.Sync.Cadence() || rc.Now.Before(c.Next):
 		c.Awaited = workspace.Awaited{}
 	case c.Awaited.Since.IsZero():
 		// Counting from now, and not from the due time, spares everyone a notification after an outage of the server.
-		c.Awaited = workspace.Awaited{Since: k.Now.UTC(), Until: k.Now.Add(d.overdueAfter()).UTC()}
-	case !c.NotifiedOverdue && !k.Now.Before(d.notifyOverdueAt()):
+		c.Awaited = workspace.Awaited{Since: rc.Now.UTC(), Until: rc.Now.Add(d.overdueAfter()).UTC()}
+	case !c.NotifiedOverdue && !rc.Now.Before(d.notifyOverdueAt()):
 		c.NotifiedOverdue = true
-		k.emitEvent(notify.CheckOverdue, c.Current.RunID(), d.describeOverdue(), nil)
+		rc.emitEvent(notify.CheckOverdue, c.Current.RunID(), d.describeOverdue(), nil)
 	}
 	return nil
 }
@@ -116,16 +116,16 @@ func (d decider) describeOverdue() string {
 }
 
 // CancelCheck ends the awaited check at once, as one that failed.
-func (k *Reconciler) CancelCheck(by string) error {
-	c := &k.Workspace.Checks
-	if i := slices.IndexFunc(k.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
-		return k.Abort(k.Runs[i], by)
+func (rc *Reconciler) CancelCheck(by string) error {
+	c := &rc.Workspace.Checks
+	if i := slices.IndexFunc(rc.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
+		return rc.Abort(rc.Runs[i], by)
 	}
 	switch c.Current.State {
 	case workspace.CheckAuditing:
 		return c.Current.EndAudit()
 	case workspace.CheckReplaying:
-		return k.endReplay(failedCheck("", "Canceled by "+by+"."), time.Time{})
+		return rc.endReplay(failedCheck("", "Canceled by "+by+"."), time.Time{})
 	}
-	return fault.New(fault.Conflict, "workspace %s has no check under way", k.Workspace.Name)
+	return fault.New(fault.Conflict, "workspace %s has no check under way", rc.Workspace.Name)
 }

@@ -37,8 +37,10 @@ func (d decider) whyPlan() *run.Miss {
 			Reason: run.Distrusted,
 			Detail: "a full plan found drift that a replay did not; `furrow retry " + d.ws.Name + "` allows replays again",
 		}
+	case replay.Trace == nil && replay.Untraced != nil:
+		return replay.Untraced
 	case replay.Trace == nil:
-		return cmp.Or(replay.Untraced, &run.Miss{Reason: run.NoTrace})
+		return &run.Miss{Reason: run.NoTrace}
 	case replay.Trace.Fingerprint != d.CheckFingerprint:
 		return &run.Miss{Reason: run.InputsChanged}
 	case replay.SkipCount > 0:
@@ -54,15 +56,15 @@ func WantsTrace(ws *workspace.Workspace) bool {
 	return ws.Spec.UsesGateway() && !ws.Checks.Replay.Distrusted
 }
 
-func (k *Reconciler) beginPlan(runID string, why *run.Miss) error {
-	c := &k.Workspace.Checks
+func (rc *Reconciler) beginPlan(runID string, why *run.Miss) error {
+	c := &rc.Workspace.Checks
 	c.Replay.RecordPlan()
-	return c.Current.BeginPlan(runID, why, k.CheckFingerprint, k.checkDue())
+	return c.Current.BeginPlan(runID, why, rc.CheckFingerprint, rc.checkDue())
 }
 
 // recordPlan ends a check that was a full plan, whose trace takes the place of the last.
-func (k *Reconciler) recordPlan(r *run.Run, res run.Result) error {
-	c := &k.Workspace.Checks
+func (rc *Reconciler) recordPlan(r *run.Run, res run.Result) error {
+	c := &rc.Workspace.Checks
 	trace := &workspace.Trace{RunID: r.ID, At: r.CreatedAt(), Fingerprint: c.Current.Fingerprint}
 	check, err := c.Current.End()
 	if err != nil {
@@ -76,33 +78,33 @@ func (k *Reconciler) recordPlan(r *run.Run, res run.Result) error {
 	}
 	outcome := planOutcome(r, res)
 	if outcome.failed {
-		k.recordCheck(check, outcome)
+		rc.recordCheck(check, outcome)
 		return nil
 	}
 	trace.ChangesHash = verdictKey(outcome.changes)
 	trace.Assertions = outcome.assertions
-	if err := k.compareTraces(c.Replay.Trace, trace, check.Why); err != nil {
+	if err := rc.compareTraces(c.Replay.Trace, trace, check.Why); err != nil {
 		return err
 	}
 	c.Replay.Trace = trace
 	c.Replay.Untraced = res.Miss
-	if res.Miss != nil || !WantsTrace(k.Workspace) {
+	if res.Miss != nil || !WantsTrace(rc.Workspace) {
 		c.Replay.Trace = nil
 	}
 	if res.Miss != nil && check.Why != nil && check.Why.Reason == run.NoTrace {
 		check.Why = res.Miss
 	}
-	k.recordCheck(check, outcome)
+	rc.recordCheck(check, outcome)
 	return nil
 }
 
 // compareTraces learns from two plans of the same inputs how far replays can be relied on.
 // why is why the fresh one was a full plan.
-func (k *Reconciler) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
+func (rc *Reconciler) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
 	if old == nil || why == nil || old.Fingerprint != fresh.Fingerprint {
 		return nil
 	}
-	c := &k.Workspace.Checks
+	c := &rc.Workspace.Checks
 	switch why.Reason {
 	case run.Periodic, run.Requested:
 		sameKind := old.ChangesHash == "" || strings.HasPrefix(old.ChangesHash, verdictPrefix)
@@ -137,20 +139,20 @@ const verdictPrefix = "2:"
 
 // Replayed records the result of the awaited replay, which a worker began then.
 // changes are those of the trace's own plan: its verdict stands, not the workspace's latest.
-func (k *Reconciler) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
-	c := &k.Workspace.Checks
+func (rc *Reconciler) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
+	c := &rc.Workspace.Checks
 	same := res.Outcome == run.Succeeded && res.Miss == nil
 	switch {
 	case c.Current.State == workspace.CheckAuditing:
 		if same {
 			c.Replay.Distrust()
-			k.BlindSpots++
+			rc.BlindSpots++
 		}
 		return c.Current.EndAudit()
 	case res.Throttled:
 		// A full plan would only ask the same cloud for more.
 		outcome := checkOutcome{failed: true, throttled: true, message: "The cloud's API asked for fewer requests."}
-		return k.endReplay(outcome, began)
+		return rc.endReplay(outcome, began)
 	case res.Miss != nil:
 		return c.Current.Miss(res.Miss, began.UTC())
 	case !same:
@@ -161,15 +163,15 @@ func (k *Reconciler) Replayed(res run.Result, changes []run.Change, worker strin
 	trace.Worker = worker
 	c.Replay.Trace = &trace
 	c.Replay.RecordAgreement()
-	return k.endReplay(checkOutcome{runID: trace.RunID, changes: changes, assertions: trace.Assertions}, began)
+	return rc.endReplay(checkOutcome{runID: trace.RunID, changes: changes, assertions: trace.Assertions}, began)
 }
 
-func (k *Reconciler) endReplay(outcome checkOutcome, began time.Time) error {
-	check, err := k.Workspace.Checks.Current.End()
+func (rc *Reconciler) endReplay(outcome checkOutcome, began time.Time) error {
+	check, err := rc.Workspace.Checks.Current.End()
 	if err != nil {
 		return err
 	}
 	check.Began = began.UTC()
-	k.recordCheck(check, outcome)
+	rc.recordCheck(check, outcome)
 	return nil
 }

@@ -30,11 +30,11 @@ func NothingToRetry(ws *workspace.Workspace) string {
 
 // RetryRepair starts again the repair that failed halfway, if there is one. A check alone might find nothing to start
 // it.
-func (k *Reconciler) RetryRepair() {
-	ws := k.Workspace
+func (rc *Reconciler) RetryRepair() {
+	ws := rc.Workspace
 	// Where drift is repaired unasked, the check that follows a retry starts the repair.
 	needed := ws.Status.Reason == workspace.ReasonRepairFailed ||
-		ws.Status.Reason == workspace.ReasonRepairStopped && !k.Sync.Repairs()
+		ws.Status.Reason == workspace.ReasonRepairStopped && !rc.Sync.Repairs()
 	if ws.Failure.OfRepair() && needed && NotRepairable(ws) == "" {
 		ws.Checks.RepairAsked = true
 		ws.Checks.RepairDue = true

@@ -1,24 +1,24 @@
 package reconcile
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/notify"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
 )
 
 // Begin records that a worker has started the run's queued phase, with its state at target.
-func (k *Reconciler) Begin(r *run.Run, target backend.Target, worker string) error {
-	if err := r.Start(worker, k.Now); err != nil || r.Status != run.Applying {
+func (rc *Reconciler) Begin(r *run.Run, target backend.Target, worker string) error {
+	if err := r.Start(worker, rc.Now); err != nil || r.Status != run.Applying {
 		return err
 	}
-	ws := k.Workspace
+	ws := rc.Workspace
 	ws.Checks.InvalidateCheck()
 	if r.Unplanned() {
 		return nil
@@ -45,44 +45,44 @@ func (k *Reconciler) Begin(r *run.Run, target backend.Target, worker string) err
 }
 
 // Finish records the result of the run's running phase. If that is the last and succeeds, outputs are those to publish.
-func (k *Reconciler) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
-	ws, applying := k.Workspace, r.Status == run.Applying
+func (rc *Reconciler) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
+	ws, applying := rc.Workspace, r.Status == run.Applying
 	if r.Status == run.Planning && res.Outcome == run.Succeeded {
-		ws.Checks.PlanTook = k.Now.Sub(r.Timeline[len(r.Timeline)-1].At)
+		ws.Checks.PlanTook = rc.Now.Sub(r.Timeline[len(r.Timeline)-1].At)
 	}
-	if err := r.Finish(res, k.Now); err != nil {
+	if err := r.Finish(res, rc.Now); err != nil {
 		return err
 	}
 	if applying {
 		ws.Hold = nil
 		if res.Outcome == run.Lost {
-			k.Hold(r, res.Message, res.Suspects)
+			rc.Hold(r, res.Message, res.Suspects)
 		}
 	}
 	if r.Done() {
-		return k.ended(r, res, outputs)
+		return rc.ended(r, res, outputs)
 	}
 	return nil
 }
 
 // Hold stops the workspace, because what became of the run's apply is not known.
-func (k *Reconciler) Hold(r *run.Run, reason string, started []string) {
-	ws := k.Workspace
-	ws.Hold = &workspace.Hold{RunID: r.ID, Reason: reason, Since: k.Now.UTC(), Started: started}
+func (rc *Reconciler) Hold(r *run.Run, reason string, started []string) {
+	ws := rc.Workspace
+	ws.Hold = &workspace.Hold{RunID: r.ID, Reason: reason, Since: rc.Now.UTC(), Started: started}
 	if ws.Status.Phase != workspace.Held {
-		k.emitEvent(notify.WorkspaceHeld, r.ID, reason, nil)
+		rc.emitEvent(notify.WorkspaceHeld, r.ID, reason, nil)
 	}
 }
 
 // Release lifts a hold on a person's word. The held run, if it is still open, ends as errored.
-func (k *Reconciler) Release(by string) error {
-	ws := k.Workspace
+func (rc *Reconciler) Release(by string) error {
+	ws := rc.Workspace
 	if ws.Hold == nil {
 		return fault.New(fault.Conflict, "workspace %s is not held", ws.Name)
 	}
-	for _, r := range k.Runs {
+	for _, r := range rc.Runs {
 		if r.ID == ws.Hold.RunID {
-			if err := k.Finish(r, run.Result{
+			if err := rc.Finish(r, run.Result{
 				Outcome: run.Failed,
 				Message: ws.Hold.Reason + " " + by + " released the hold.",
 			}, nil); err != nil {
@@ -94,9 +94,9 @@ func (k *Reconciler) Release(by string) error {
 	ws.Hold = nil
 	ws.Lock = nil
 	// These lack the recovery's imports, and a plan among them is not stale if the lost apply saved no state.
-	for _, r := range slices.Clone(k.Runs) {
+	for _, r := range slices.Clone(rc.Runs) {
 		if !r.Managed() && r.Mode != run.Speculative && r.Discardable() {
-			if err := k.Expire(
+			if err := rc.Expire(
 				r, "The workspace was recovered from a hold after this run was asked for. Start another.",
 			); err != nil {
 				return err
@@ -104,90 +104,90 @@ func (k *Reconciler) Release(by string) error {
 		}
 	}
 	if ws.Spec.Declared() || ws.Deletion != nil {
-		ws.Retry(k.Now)
+		ws.Retry(rc.Now)
 	}
 	return nil
 }
 
 // Discard ends a run that no engine is working on, on a person's word.
-func (k *Reconciler) Discard(r *run.Run, by string) error {
+func (rc *Reconciler) Discard(r *run.Run, by string) error {
 	if r.Discardable() && !r.Confirmable() && (!r.Overridable() || r.Reader == run.RemoteBackend) {
 		// The stock CLI would report success for a run that is discarded while it waits.
-		return k.Cancel(r, by, false)
+		return rc.Cancel(r, by, false)
 	}
-	if err := r.Discard(by, "Discarded by "+by+".", k.Now); err != nil {
+	if err := r.Discard(by, "Discarded by "+by+".", rc.Now); err != nil {
 		return err
 	}
-	return k.ended(r, run.Result{}, nil)
+	return rc.ended(r, run.Result{}, nil)
 }
 
 // Cancel ends a run, or asks its engine to stop.
-func (k *Reconciler) Cancel(r *run.Run, by string, kill bool) error {
-	if err := r.Cancel(by, kill, k.Now); err != nil {
+func (rc *Reconciler) Cancel(r *run.Run, by string, kill bool) error {
+	if err := r.Cancel(by, kill, rc.Now); err != nil {
 		return err
 	}
 	if r.Done() {
-		return k.ended(r, run.Result{}, nil)
+		return rc.ended(r, run.Result{}, nil)
 	}
 	return nil
 }
 
 // Abort ends a run at once, without waiting for its plan to stop. It refuses an apply.
-func (k *Reconciler) Abort(r *run.Run, by string) error {
+func (rc *Reconciler) Abort(r *run.Run, by string) error {
 	if r.Status == run.Applying {
 		return fault.NewConflict(fault.Locked,
 			"workspace %s is locked by Run %s, which is applying; wait for it, or stop it with `furrow cancel %[2]s`",
-			k.Workspace.Name, r.ID)
+			rc.Workspace.Name, r.ID)
 	}
-	if err := k.Cancel(r, by, false); err != nil || r.Done() {
+	if err := rc.Cancel(r, by, false); err != nil || r.Done() {
 		return err
 	}
-	return k.Finish(r, run.Result{Outcome: run.Interrupted}, nil)
+	return rc.Finish(r, run.Result{Outcome: run.Interrupted}, nil)
 }
 
 // ended draws the consequences of a run's end.
-func (k *Reconciler) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
-	ws := k.Workspace
-	k.close(r)
-	k.recordFailure(r, res)
+func (rc *Reconciler) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
+	ws := rc.Workspace
+	rc.close(r)
+	rc.recordFailure(r, res)
 	if r.Status == run.Applied && !r.Unplanned() {
-		k.applied(r, outputs)
+		rc.applied(r, outputs)
 	}
 	// A person's apply that has nothing to change still says what the configuration is from now on.
 	if r.Status == run.PlannedAndFinished && r.Mode == run.Writing && !r.Managed() {
 		ws.AttemptedRunID = r.ID
 		ws.Checks.InvalidateCheck()
-		k.applied(r, outputs)
+		rc.applied(r, outputs)
 	}
 	switch {
 	case r.Operation == run.OpCheck:
 		if r.ID == ws.Checks.Current.RunID() {
-			return k.recordPlan(r, res)
+			return rc.recordPlan(r, res)
 		}
 	case r.Operation == run.OpRepair:
-		k.recordRepair(r)
+		rc.recordRepair(r)
 	case r.Managed() || r.Reached(run.Applying) && !r.Unplanned():
-		k.recordAttempt(r)
+		rc.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
 			ws.Checks.InvalidateCheck()
-			return k.endCheckWithoutJob(planOutcome(r, res))
+			return rc.endCheckWithoutJob(planOutcome(r, res))
 		}
 	case r.Status == run.Errored && r.Mode == run.Writing:
-		k.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
+		rc.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
 	}
 	return nil
 }
 
-func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
-	ws := k.Workspace
+func (rc *Reconciler) applied(r *run.Run, outputs state.Outputs) {
+	ws := rc.Workspace
 	if outputs == nil {
 		outputs = state.Outputs{}
 	}
-	ws.Outputs = outputs
+	ws.PublishOutputs(outputs)
 	ws.State.Unpublished = false
-	scope := r.Scope(k.Report.Env)
+	scope := r.Scope(rc.Report.Env)
 	if !scope.Targeted {
-		k.recordAssertions(r.ID, r.Assertions)
+		rc.recordAssertions(r.ID, r.Assertions)
 		ws.State.Adopted = false
 		ws.State.WentBack = false
 	}
@@ -207,7 +207,7 @@ func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 		ws.Applied = nil
 	}
 	c := &ws.Checks
-	k.settleDrift(r)
+	rc.settleDrift(r)
 	if scope.Whole() || ws.Applied == nil {
 		c.Failure = ""
 		c.Failures = 0
@@ -219,23 +219,23 @@ func (k *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 	c.AllowRepairs()
 }
 
-func (k *Reconciler) recordAttempt(r *run.Run) {
-	ws := k.Workspace
+func (rc *Reconciler) recordAttempt(r *run.Run) {
+	ws := rc.Workspace
 	attempt := workspace.Attempt{
 		RunID: r.ID, Generation: r.Generation, Fingerprint: r.Fingerprint, Destroy: r.Operation == run.OpTeardown,
-		Ending: workspace.EndedWell, At: k.Now.UTC(), Message: r.Message, Terminal: r.Terminal, DeniedUnder: deniedUnder(r),
+		Ending: workspace.EndedWell, At: rc.Now.UTC(), Message: r.Message, Terminal: r.Terminal, DeniedUnder: deniedUnder(r),
 	}
 	switch r.Status {
 	case run.Errored:
 		attempt.Ending = workspace.EndedInError
 		attempt.Failures = 1
-		last := cmp.Or(ws.LastAttempt, &workspace.Attempt{})
+		last := ptr.Deref(ws.LastAttempt, workspace.Attempt{})
 		if r.Managed() && last.Fingerprint == r.Fingerprint && last.Generation == r.Generation &&
 			last.Destroy == attempt.Destroy {
 			attempt.Failures += last.Failures
 		}
 		if attempt.Failures == 1 {
-			k.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
+			rc.emitEvent(notify.RunFailed, r.ID, r.Message, nil)
 		}
 	case run.Discarded, run.Canceled:
 		attempt.Ending = workspace.EndedDeclined

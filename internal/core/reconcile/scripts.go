@@ -8,9 +8,9 @@ import (
 
 // spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets
 // one.
-func (f Snapshot) spentScript() *workspace.FailedScript {
-	failed := f.Workspace.FailedScript
-	if failed == nil || failed.Failures < f.MaxAttempts {
+func (s Snapshot) spentScript() *workspace.FailedScript {
+	failed := s.Workspace.FailedScript
+	if failed == nil || failed.Failures < s.MaxAttempts {
 		return nil
 	}
 	return failed
@@ -42,8 +42,8 @@ func (d decider) afterScript() (Decision, bool) {
 }
 
 // stopRepairsAfterScript keeps a repair from repeating a failed script, whatever else has allowed repairs again.
-func (k *Reconciler) stopRepairsAfterScript() {
-	ws := k.Workspace
+func (rc *Reconciler) stopRepairsAfterScript() {
+	ws := rc.Workspace
 	checks := &ws.Checks
 	if ws.FailedScript == nil || !ws.FailedScript.Repair {
 		return
@@ -53,7 +53,7 @@ func (k *Reconciler) stopRepairsAfterScript() {
 		ws.FailedScript = nil
 		return
 	}
-	failed := k.spentScript()
+	failed := rc.spentScript()
 	if failed != nil && !checks.RepairAsked {
 		checks.RepairsStopped = true
 		checks.RepairNote = fmt.Sprintf("Repair %s failed: %s\n%s", failed.RunID, failed.Message, scriptAdvice(failed))

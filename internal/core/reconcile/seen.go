@@ -8,15 +8,15 @@ import (
 )
 
 // settleDrift takes out of the known drift what a successful apply has seen and undone, and no more.
-func (k *Reconciler) settleDrift(r *run.Run) {
-	c := &k.Workspace.Checks
-	scope := r.Scope(k.Report.Env)
+func (rc *Reconciler) settleDrift(r *run.Run) {
+	c := &rc.Workspace.Checks
+	scope := r.Scope(rc.Report.Env)
 	planned := plannedAt(r)
 	// Checks go on while a plan waits for approval, and may find what the plan never saw.
 	foundLater := c.Drift != nil && c.Drift.Since.After(planned)
 	if scope.Whole() && !foundLater {
 		c.Outdated = c.Drift != nil && len(c.History) > 0 && c.History[0].At.After(planned) &&
-			len(k.undone(scope)) < c.Drift.Total
+			len(rc.undone(scope)) < c.Drift.Total
 		c.Drift = nil
 		return
 	}
@@ -24,7 +24,7 @@ func (k *Reconciler) settleDrift(r *run.Run) {
 	if c.Drift == nil {
 		return
 	}
-	undone := k.undone(scope)
+	undone := rc.undone(scope)
 	left := *c.Drift
 	left.Changes = slices.DeleteFunc(slices.Clone(left.Changes), func(change run.Change) bool {
 		return undone[change.Address]
@@ -37,14 +37,14 @@ func (k *Reconciler) settleDrift(r *run.Run) {
 }
 
 // undone returns the addresses of the known drift that the ending run's plan has put right.
-func (k *Reconciler) undone(scope run.Scope) map[string]bool {
+func (rc *Reconciler) undone(scope run.Scope) map[string]bool {
 	changed := map[string]bool{}
-	for _, change := range k.Report.Planned {
+	for _, change := range rc.Report.Planned {
 		// Without a refresh, an update sets only what the state already showed to differ.
 		changed[change.Address] = !scope.RefreshOnly && (!scope.SkipRefresh || change.Action != run.Update)
 	}
 	undone := map[string]bool{}
-	for _, change := range k.Workspace.Checks.Drift.Changes {
+	for _, change := range rc.Workspace.Checks.Drift.Changes {
 		if changed[change.Address] {
 			undone[change.Address] = true
 		}

@@ -11,11 +11,11 @@ import (
 
 // NeedsRules reports whether Rules can bear on the next decisions. They cannot while a workspace
 // only rests and is checked, which is nearly always.
-func (f Snapshot) NeedsRules() bool {
-	ws := f.Workspace
-	return slices.ContainsFunc(f.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue ||
+func (s Snapshot) NeedsRules() bool {
+	ws := s.Workspace
+	return slices.ContainsFunc(s.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue ||
 		ws.Checks.DeniedUnder != "" ||
-		ws.Spec.Declared() && !decider{Snapshot: f, ws: ws}.converged()
+		ws.Spec.Declared() && !decider{Snapshot: s, ws: ws}.converged()
 }
 
 // atStage describes a run that waits for a task or for an override.
@@ -49,17 +49,17 @@ func deniedUnder(r *run.Run) string {
 }
 
 // reconsiderRepairs lets repairs go on once the rules that denied one have changed.
-func (k *Reconciler) reconsiderRepairs() {
-	if c := &k.Workspace.Checks; c.DeniedUnder != "" && c.DeniedUnder != k.Rules.Digest {
+func (rc *Reconciler) reconsiderRepairs() {
+	if c := &rc.Workspace.Checks; c.DeniedUnder != "" && c.DeniedUnder != rc.Rules.Digest {
 		c.Resume()
 	}
 }
 
 // Staged draws the consequences of a change to an open run's stages, which may have ended it.
 // If it has ended well, outputs are those to publish.
-func (k *Reconciler) Staged(r *run.Run, outputs state.Outputs) error {
+func (rc *Reconciler) Staged(r *run.Run, outputs state.Outputs) error {
 	if !r.Done() {
 		return nil
 	}
-	return k.ended(r, run.Result{}, outputs)
+	return rc.ended(r, run.Result{}, outputs)
 }

@@ -28,10 +28,10 @@ func (d decider) sync(next Decision) Decision {
 	unready := NotCheckable(d.ws)
 	if !d.checkMustWait(next) {
 		due := d.scheduled() && !d.now.Before(checks.Next)
-		switch obstacle := d.checkBlocker(); {
+		switch blocker := d.checkBlocker(); {
 		case !due && !checks.Current.Wanted():
-		case unready != "" || obstacle != "":
-			return Decision{Action: FailCheck, Reason: cmp.Or(unready, obstacle)}
+		case unready != "" || blocker != "":
+			return Decision{Action: FailCheck, Reason: cmp.Or(unready, blocker)}
 		default:
 			return d.check()
 		}
@@ -93,13 +93,13 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 
 // Repeats returns the run whose inputs, lock file and exact engine a new run is to use, or "" for today's inputs.
 // So no check upgrades anything, which a replay could not see.
-func (f Snapshot) Repeats(r *run.Run) string {
-	switch ws := f.Workspace; {
+func (s Snapshot) Repeats(r *run.Run) string {
+	switch ws := s.Workspace; {
 	case r.Operation != run.OpCheck && r.Operation != run.OpRepair:
 		return ""
 	case !ChecksSpec(ws):
 		return ws.Applied.RunID
-	case decider{Snapshot: f, ws: ws}.converged():
+	case decider{Snapshot: s, ws: ws}.converged():
 		return ws.LastAttempt.RunID
 	}
 	return ""
@@ -118,14 +118,14 @@ func (d decider) checkMustWait(next Decision) bool {
 }
 
 func (d decider) checkBlocker() string {
-	obstacle := d.CheckBlocker
+	blocker := d.CheckBlocker
 	if ChecksSpec(d.ws) {
-		obstacle = d.Blocker
+		blocker = d.Blocker
 	}
-	if obstacle == nil {
+	if blocker == nil {
 		return ""
 	}
-	return obstacle.Message
+	return blocker.Message
 }
 
 // mayRepair reports whether applying the last apply's inputs again is wanted and safe.

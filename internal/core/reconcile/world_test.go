@@ -96,6 +96,7 @@ func (w *world) load(k *reconcile.Reconciler, n *node) {
 func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 	ws := n.ws
 	before, outputs, upstreams := reconcile.AsNeighbour(ws), ws.Outputs, ws.Upstreams()
+	replayID := ws.Checks.Current.ReplayID()
 	k := &reconcile.Reconciler{
 		Snapshot: reconcile.Snapshot{Workspace: ws, Runs: n.runs, Sync: ws.Spec.Sync, FullPlanInterval: 3 * time.Minute},
 		Now:      w.now,
@@ -104,14 +105,21 @@ func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 		w.must(fn(k))
 	}
 	w.load(k, n)
-	w.must(k.Advance())
-	n.runs = k.Runs
-	w.checkRequests(n, k.Checked)
-	for _, r := range k.Started {
+	w.must(k.Advance(func(r *run.Run) error {
+		k.Add(r, reconcile.Actor)
 		n.inputs[r.ID] = k.Fingerprint
 		if k.Repeats(r) != "" {
 			n.inputs[r.ID] = n.inputs[k.Repeats(r)]
 		}
+		return nil
+	}))
+	n.runs = k.Runs
+	w.checkRequests(n, k.Checked)
+	w.checkReplayJobs(ws, replayID)
+	outputsChanged := ws.TakeOutputsChanged()
+	if outputsChanged == reflect.DeepEqual(outputs, ws.Outputs) {
+		w.t.Fatalf("the outputs of %s went from %v to %v, and OutputsChanged is %v", ws.Name, outputs, ws.Outputs,
+			outputsChanged)
 	}
 	if ws.Removed {
 		if n.built != "" {
@@ -119,7 +127,7 @@ func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 		}
 		delete(w.nodes, ws.Name)
 	}
-	news := reconcile.PropagationOf(before, reconcile.AsNeighbour(ws), !reflect.DeepEqual(outputs, ws.Outputs))
+	news := reconcile.PropagationOf(before, reconcile.AsNeighbour(ws), outputsChanged)
 	if news.Invalidate {
 		w.invalidate(ws.Name)
 	}
@@ -132,6 +140,17 @@ func (w *world) change(n *node, fn func(*reconcile.Reconciler) error) {
 		if up := w.nodes[name]; up != nil && up.ws.Deletion != nil && (news.Wake || !slices.Contains(ws.Upstreams(), name)) {
 			up.ws.DueAt = w.now
 		}
+	}
+}
+
+// checkReplayJobs requires that the job of a replay that has ended is dropped, and that a new replay gets a job.
+func (w *world) checkReplayJobs(ws *workspace.Workspace, before string) {
+	var want workspace.ReplayJobs
+	if now := ws.Checks.Current.ReplayID(); now != before {
+		want = workspace.ReplayJobs{Drop: before, Queue: now != ""}
+	}
+	if got := ws.Checks.Current.TakeUnsaved(); got != want {
+		w.t.Fatalf("the replay jobs of %s are %+v, want %+v", ws.Name, got, want)
 	}
 }
 

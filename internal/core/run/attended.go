@@ -73,3 +73,9 @@ func inStage(s Status) bool {
 func (r *Run) KillDue(now time.Time) bool {
 	return r.KillRequested || r.Mode == Speculative && r.CancelRequested && now.Sub(r.CanceledAt) >= KillAfter
 }
+
+// NoteFailureRead records that the stock CLI has come to the run's failed apply.
+func (r *Run) NoteFailureRead() {
+	r.changed()
+	r.CLIReadFailure = true
+}

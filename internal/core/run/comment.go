@@ -1,7 +1,6 @@
 package run
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +30,7 @@ func (r *Run) AddComment(body, by string, now time.Time) error {
 	case len(r.Comments) >= MaxComments:
 		return fault.New(fault.Invalid, "%s has %d comments, which is the limit", r.ID, MaxComments)
 	}
-	r.Comments = append(slices.Clip(r.Comments), Comment{Body: body, By: by, At: now.UTC()})
+	r.changed()
+	r.Comments = append(r.Comments, Comment{Body: body, By: by, At: now.UTC()})
 	return nil
 }

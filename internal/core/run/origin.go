@@ -108,7 +108,7 @@ type storedRun struct {
 	Trigger Trigger `json:"trigger"`
 	// UnusualOrigin is set if the trigger implies another.
 	UnusualOrigin Origin `json:"origin,omitempty"`
-	// InputsHash is the Fingerprint of a managed run, and the Flow of any other.
+	// InputsHash is the Fingerprint of a managed run, and the UpstreamValuesHash of any other.
 	InputsHash string `json:"fingerprint,omitempty"`
 }
 
@@ -121,7 +121,11 @@ func (r Run) MarshalJSON() ([]byte, error) {
 	if r.Origin != stored.Trigger.UsualOrigin() {
 		stored.UnusualOrigin = r.Origin
 	}
-	return json.Marshal(stored)
+	data, err := json.Marshal(stored)
+	if err != nil {
+		return nil, fmt.Errorf("encode run %s: %w", r.ID, err)
+	}
+	return data, nil
 }
 
 // UnmarshalJSON reads the stored format.

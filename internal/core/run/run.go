@@ -87,7 +87,7 @@ type Run struct {
 	Timeline []Event  `json:"timeline"`
 
 	ConfigVersionID string `json:"configVersionID,omitempty"`
-	// Generation, Fingerprint or Flow, and StateVersionID are what the plan was made from. It may be
+	// Generation, Fingerprint or UpstreamValuesHash, and StateVersionID are what the plan was made from. The plan may be
 	// applied only while they are still the workspace's.
 	Generation int64 `json:"generation,omitempty"`
 	// Fingerprint stands for all the inputs of a managed run. No other run has one.
@@ -145,15 +145,31 @@ type Run struct {
 	// Terminal and Throttled describe the failure of an errored run.
 	Terminal  bool `json:"terminal,omitempty"`
 	Throttled bool `json:"throttled,omitempty"`
+
+	unsaved Unsaved
 }
 
 // Begin makes r a new, pending run.
-func (r *Run) Begin(by string, now time.Time) { r.enter(Pending, by, now) }
+func (r *Run) Begin(by string, now time.Time) {
+	r.Status = Pending
+	r.enter(Pending, by, now)
+}
 
+// enter is the one place where a run's status changes, and so decides what becomes of the run's job.
 func (r *Run) enter(s Status, by string, now time.Time) {
+	r.changed()
 	r.Status = s
 	r.Timeline = append(r.Timeline, Event{Status: s, At: now.UTC(), By: by})
+	switch s {
+	case PlanQueued, ApplyQueued:
+		r.unsaved.Job = QueueJob
+	case Planning, Applying:
+		r.unsaved.Job = KeepJob
+	default:
+		r.unsaved.Job = DropJob
+	}
 	if r.Done() {
+		r.unsaved.Ended = true
 		r.closeStages(now)
 	}
 }
@@ -293,6 +309,7 @@ func (r *Run) Cancel(by string, kill bool, now time.Time) error {
 	if r.Done() {
 		return r.refuse("canceled")
 	}
+	r.changed()
 	r.Message = fmt.Sprintf("Canceled by %s.", by)
 	if r.CanceledAt.IsZero() {
 		r.CanceledAt = now.UTC()
@@ -312,6 +329,7 @@ func (r *Run) Finish(res Result, now time.Time) error {
 	if !r.in(Planning, Applying) {
 		return r.refuse("finished")
 	}
+	r.changed()
 	r.Encrypted = r.Encrypted || res.Encrypted
 	r.GeneratedConfig = r.GeneratedConfig || res.GeneratedConfig
 	if res.Engine.Binary != "" {

@@ -49,13 +49,13 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 			func() error { serveTasks(t, r, &clock); return nil },
 		})
 		for range 90 {
+			r.TakeUnsaved()
 			before := *r
-			kept := CloneStages(before.Stages)
+			before.Stages = CloneStages(r.Stages)
 			err := events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
 			checkStages(t, r)
+			checkUnsaved(t, &before, r)
 			switch {
-			case !reflect.DeepEqual(kept, before.Stages):
-				t.Fatal("a stage was changed in place, so the server would not store it")
 			case before.Done() && r.Status != before.Status:
 				t.Fatalf("a %s run went on to %s", before.Status, r.Status)
 			case (err != nil || before.Done() && before.OpenStage() == nil) && !reflect.DeepEqual(*r, before):
@@ -73,6 +73,36 @@ func TestAnySequenceOfEventsKeepsTheRules(t *testing.T) {
 			}
 		}
 	})
+}
+
+// checkUnsaved requires that whatever an event has changed is recorded for the server to carry out.
+func checkUnsaved(t *rapid.T, before, r *Run) {
+	unsaved := r.TakeUnsaved()
+	moved := len(r.Timeline) > len(before.Timeline)
+	_, queued := r.Queued()
+	switch {
+	case !unsaved.Save && !reflect.DeepEqual(r, before):
+		t.Fatalf("a change to a %s run would not be saved", before.Status)
+	case (unsaved.Job == QueueJob) != (moved && queued):
+		t.Fatalf("from %s to %s, the job's change is %d", before.Status, r.Status, unsaved.Job)
+	case (unsaved.Job == DropJob) != (moved && !queued && !r.in(Planning, Applying)):
+		t.Fatalf("from %s to %s, the job's change is %d", before.Status, r.Status, unsaved.Job)
+	case unsaved.Ended != (r.Done() && !before.Done()):
+		t.Fatalf("from %s to %s, Ended is %v", before.Status, r.Status, unsaved.Ended)
+	case !unsaved.SetTaskTimer && !r.TasksDue().Equal(before.TasksDue()):
+		t.Fatal("the timer of the tasks would not be set")
+	case unsaved.Save && unsaved.OpenLog != before.OpenPhase():
+		t.Fatalf("the open log of a %s run is taken to be the %s's", before.Status, unsaved.OpenLog)
+	}
+	for _, s := range r.Stages {
+		if s.StartedAt.IsZero() || s.Name == PostApply || s.Status == StageCanceled {
+			continue
+		}
+		if slices.Contains(unsaved.LogStages, s.Name) != (s.Status != before.Stage(s.Name).Status) {
+			t.Fatalf("stage %s went from %s to %s, and the log tells of %v",
+				s.Name, before.Stage(s.Name).Status, s.Status, unsaved.LogStages)
+		}
+	}
 }
 
 // The stock CLI exits with 0 for a discarded run, unless it is at its prompt.

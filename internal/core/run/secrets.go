@@ -122,6 +122,20 @@ func MaskStages(stages []Stage, m *mask.Masker) (masked []Stage, found bool) {
 	return masked, found
 }
 
+// Mask hides more secrets in the run's message, and in what its check blocks, policies and tasks have said.
+func (r *Run) Mask(m *mask.Masker) {
+	message := m.Text(r.Message)
+	assertions := MaskAssertions(r.Assertions, m)
+	stages, inStages := MaskStages(r.Stages, m)
+	if message == r.Message && slices.Equal(assertions, r.Assertions) && !inStages {
+		return
+	}
+	r.changed()
+	r.Message = message
+	r.Assertions = assertions
+	r.Stages = stages
+}
+
 // MaskFindings returns a copy of the findings with more secrets hidden.
 func MaskFindings(findings []Finding, m *mask.Masker) []Finding {
 	masked := make([]Finding, len(findings))

@@ -54,10 +54,14 @@ func (r *Run) OpenStage() *Stage {
 	return nil
 }
 
-// editStage is Stage, for a change. The server finds what to store by comparing with a shallow copy.
+// editStage returns a stage that the caller is about to change.
 func (r *Run) editStage(name StageName) *Stage {
-	r.Stages = CloneStages(r.Stages)
-	return r.Stage(name)
+	s := r.Stage(name)
+	r.changed()
+	if len(s.Tasks) > 0 {
+		r.unsaved.SetTaskTimer = true
+	}
+	return s
 }
 
 // Overridable reports whether the run waits for someone to override its policies.
@@ -79,6 +83,7 @@ func (r *Run) pass(name StageName, report []Evaluation, now time.Time) {
 	r.enter(stageStatuses[name], "", now)
 	s := r.editStage(name)
 	s.begin(now)
+	r.stageMoved(s)
 	s.evaluated(report)
 	r.conclude(s, now)
 }
@@ -88,6 +93,7 @@ func (r *Run) conclude(s *Stage, now time.Time) {
 	if slices.ContainsFunc(s.Tasks, func(t TaskResult) bool { return t.Status == StageRunning }) {
 		return
 	}
+	r.stageMoved(s)
 	o := s.objections()
 	switch {
 	case len(o.names) == 0:
@@ -131,11 +137,11 @@ func (r *Run) leave(name StageName, now time.Time) {
 	}
 }
 
-// closeStages settles the stages of a run that has just ended.
+// closeStages begins the post-apply stage of a run that has just been applied, and gives up any other unfinished stage.
 func (r *Run) closeStages(now time.Time) {
-	r.Stages = CloneStages(r.Stages)
 	for i := range r.Stages {
-		if s := &r.Stages[i]; s.Name == PostApply && r.Status == Applied {
+		s := r.editStage(r.Stages[i].Name)
+		if s.Name == PostApply && r.Status == Applied {
 			s.begin(now)
 		} else {
 			s.abandon(now)
@@ -153,6 +159,7 @@ func (r *Run) Override(by, comment string, now time.Time) error {
 	s.Status = StagePassed
 	s.EndedAt = now.UTC()
 	s.Override = &Override{By: by, At: now.UTC(), Comment: OneLine(comment)}
+	r.stageMoved(s)
 	r.leave(PostPlan, now)
 	return nil
 }
@@ -172,7 +179,7 @@ type TaskRef struct {
 	Index int
 }
 
-// Task returns a task result, or nil if the run has no such one.
+// Task returns a task result, or nil if the run has no such task.
 func (r *Run) Task(ref TaskRef) *TaskResult {
 	if s := r.Stage(ref.Stage); s != nil && 0 <= ref.Index && ref.Index < len(s.Tasks) {
 		return &s.Tasks[ref.Index]
@@ -233,7 +240,7 @@ func (r *Run) ServeTasks(now time.Time) (calls []TaskRef) {
 		case !now.Before(t.Deadline):
 			t.end(StageErrored, "No result came in time (timeout "+t.Timeout.String()+"). "+t.Message, now)
 		case !t.NextCall.IsZero() && !now.Before(t.NextCall):
-			t.Calls = t.Calls + 1
+			t.Calls++
 			t.NextCall = now.Add(callTime).UTC()
 			calls = append(calls, TaskRef{s.Name, i})
 		}

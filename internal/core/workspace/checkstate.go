@@ -48,6 +48,24 @@ type CurrentCheck struct {
 	// Audited is the trace of an audit that is due or under way.
 	Audited  *Trace        `json:"audited,omitempty"`
 	Requests CheckRequests `json:"requests,omitzero"`
+
+	unsaved ReplayJobs
+}
+
+// ReplayJobs is what the server must do about the replays that have ended and begun since the workspace was read.
+// A plan's job follows its run instead.
+type ReplayJobs struct {
+	// Drop is the ID of the replay whose job is no longer wanted, or "".
+	Drop string
+	// Queue says that the replay under way has no job yet.
+	Queue bool
+}
+
+// TakeUnsaved returns what is to be done, and forgets it.
+func (c *CurrentCheck) TakeUnsaved() ReplayJobs {
+	unsaved := c.unsaved
+	c.unsaved = ReplayJobs{}
+	return unsaved
 }
 
 // CheckRequests are people's requests for a check. They outlive a check that is abandoned.
@@ -120,6 +138,7 @@ func (c *CurrentCheck) BeginReplay(id string, due time.Time) error {
 	c.begin(due)
 	c.State = CheckReplaying
 	c.ID = id
+	c.unsaved.Queue = true
 	return nil
 }
 
@@ -128,6 +147,7 @@ func (c *CurrentCheck) Miss(why *run.Miss, began time.Time) error {
 	if !c.in(CheckReplaying) {
 		return c.refuse("miss")
 	}
+	c.dropReplay()
 	c.State = CheckPlanDue
 	c.ID = ""
 	c.Why = why
@@ -185,6 +205,7 @@ func (c *CurrentCheck) BeginAudit(id string) error {
 	}
 	c.State = CheckAuditing
 	c.ID = id
+	c.unsaved.Queue = true
 	return nil
 }
 
@@ -198,7 +219,18 @@ func (c *CurrentCheck) EndAudit() error {
 }
 
 // Abandon drops whatever is due or under way. Those who asked get a new check.
-func (c *CurrentCheck) Abandon() { *c = CurrentCheck{Requests: c.Requests} }
+func (c *CurrentCheck) Abandon() {
+	c.dropReplay()
+	*c = CurrentCheck{Requests: c.Requests, unsaved: c.unsaved}
+}
+
+// dropReplay records that the replay under way, if there is one, needs its job no more.
+func (c *CurrentCheck) dropReplay() {
+	if id := c.ReplayID(); id != "" && !c.unsaved.Queue {
+		c.unsaved.Drop = id
+	}
+	c.unsaved.Queue = false
+}
 
 func (c *CurrentCheck) begin(due time.Time) {
 	if !due.IsZero() {

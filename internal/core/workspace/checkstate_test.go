@@ -108,6 +108,7 @@ func checkInvariants(t *rapid.T, c CurrentCheck, open []string) {
 	if c.Running() != (c.ID != "") || c.InAudit() != (c.Audited != nil) || c.ID != c.RunID()+c.ReplayID() {
 		t.Fatalf("%+v has fields of another state", c)
 	}
+	c.TakeUnsaved()
 	stored, err := json.Marshal(Workspace{Checks: Checks{Current: c}})
 	if err != nil {
 		t.Fatal(err)

@@ -9,12 +9,12 @@ import (
 
 // Mask hides secrets in what the workspace keeps of its runs: outputs, drift and the messages of failures.
 func (w *Workspace) Mask(m *mask.Masker) {
-	// Whoever holds the old outputs compares them with these, to tell the dependents.
-	w.Outputs = maps.Clone(w.Outputs)
-	for name, output := range w.Outputs {
+	outputs := maps.Clone(w.Outputs)
+	for name, output := range outputs {
 		output.Sensitive = output.Sensitive || m.Contains(output.Value)
-		w.Outputs[name] = output
+		outputs[name] = output
 	}
+	w.PublishOutputs(outputs)
 	if w.Failure != nil {
 		w.Failure.Message = m.Text(w.Failure.Message)
 	}

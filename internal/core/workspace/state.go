@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"maps"
 	"time"
 
 	"furrow/internal/core/backend"
@@ -129,17 +128,4 @@ func (s *State) Notice(found state.Summary, now time.Time) {
 // LeftResources reports whether a removed workspace's state is known to hold resources.
 func (w *Workspace) LeftResources() bool {
 	return w.Removed && w.State.Pinned != nil && (w.State.Resources > 0 || w.State.HostedEncrypted())
-}
-
-// OutputsForDependents returns the published outputs, with the null ones, which a state leaves out.
-func (w *Workspace) OutputsForDependents() state.Outputs {
-	if len(w.NullOutputs) == 0 {
-		return w.Outputs
-	}
-	all := state.Outputs{}
-	for _, name := range w.NullOutputs {
-		all[name] = state.Output{Value: []byte("null")}
-	}
-	maps.Copy(all, w.Outputs)
-	return all
 }

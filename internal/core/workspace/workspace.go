@@ -67,9 +67,11 @@ type Workspace struct {
 
 	State State `json:"state,omitzero"`
 	// Outputs are the published outputs. They are nil until there has been something to publish.
+	// Only PublishOutputs may set them, and only PublishNullOutputs may set NullOutputs.
 	Outputs state.Outputs `json:"outputs"`
 	// NullOutputs are those that the module declares, and whose value is null.
-	NullOutputs []string `json:"nullOutputs,omitempty"`
+	NullOutputs    []string `json:"nullOutputs,omitempty"`
+	outputsChanged bool
 	// Undeclared are its own variables that the module of its last plan does not declare.
 	Undeclared []string `json:"undeclared,omitempty"`
 	// Desired is the fingerprint of the inputs that it last had.
@@ -309,4 +311,12 @@ func (w *Workspace) LockedError(callerID string) error {
 	}
 	return fault.NewConflict(fault.Locked, "workspace %s is locked by User %s; wait, or use force-unlock",
 		w.Name, w.Lock.User)
+}
+
+// NameOf names another workspace in this workspace's status, whose readers may not see other projects.
+func (w *Workspace) NameOf(other *Workspace) string {
+	if other.ProjectID != w.ProjectID {
+		return "(one in another project)"
+	}
+	return other.Name
 }

@@ -148,7 +148,7 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		if job.Status != store.JobClaimed || job.Kind == protocol.JobReplay {
 			return nil
 		}
-		if err := wtx.ReconcileAndSave(); err != nil {
+		if err := wtx.Reconcile(); err != nil {
 			return err
 		}
 		r := wtx.OpenRun(job.SubjectID)

@@ -2,11 +2,11 @@ package documents
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -63,26 +63,12 @@ func planDelete(
 	if !req.Again {
 		ws.FetchAfter = wtx.Now.UTC()
 	}
-	// The facts are those of a delete only for this moment. Settling loads the true ones.
-	actual := ws.Deletion
-	ws.Deletion = &workspace.Deletion{}
-	err = wtx.LoadSnapshot()
-	ws.Deletion = actual
-	switch {
-	case err != nil:
-		return err
-	case wtx.Blocker != nil && wtx.Blocker.Busy:
+	r, err := wtx.StartRun(lifecycle.ByCaller(c), lifecycle.DeletePlan{})
+	if errors.Is(err, lifecycle.ErrFetching) {
 		plan.Fetching = true
 		return nil
-	case wtx.Blocker != nil:
-		return fault.New(fault.Conflict, "the destroy of workspace %s cannot be planned. %s", ws.Name, wtx.Blocker.Message)
 	}
-	r := &run.Run{
-		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative,
-		Options: run.Options{Destroy: true}, Comment: "A dry run of a delete.",
-	}
-	r.CreatorID = c.ID
-	if err := wtx.AddRun(r, wtx.Desired, c.Name); err != nil {
+	if err != nil {
 		return err
 	}
 	plan.RunID = r.ID
@@ -99,7 +85,7 @@ func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error
 	})
 	var blockers []string
 	for _, dependent := range dependents {
-		blockers = append(blockers, fmt.Sprintf("It is still used by workspace %s.", wtx.NameOf(dependent)))
+		blockers = append(blockers, fmt.Sprintf("It is still used by workspace %s.", ws.NameOf(dependent)))
 	}
 	if ws.Hold != nil {
 		blockers = append(blockers, "It is held. "+ws.HoldAdvice())

@@ -8,12 +8,10 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/inputs"
-	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/usecase"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -73,17 +71,7 @@ func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, e
 }
 
 func (d *deleter) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
-	// This unit only reads, and so is never settled.
-	copied := *ws
-	wtx := &lifecycle.WorkspaceTx{
-		Env:        d.env,
-		Tx:         d.tx,
-		Reconciler: reconcile.Reconciler{Snapshot: reconcile.Snapshot{Workspace: &copied}, Now: d.now},
-	}
-	if err := wtx.LoadInputs(); err != nil {
-		return nil, err
-	}
-	code, _, err := wtx.DeclaredCode()
+	code, binary, err := inputs.DeclaredCode(d.env, d.tx, ws)
 	if err != nil || code.Archive == "" {
 		return nil, err
 	}
@@ -95,7 +83,7 @@ func (d *deleter) declaredProtections(ws *workspace.Workspace) ([]run.Protection
 	for name, content := range code.Files {
 		tree[path.Join(code.Subdir, name)] = []byte(content)
 	}
-	return tfmodule.Protections(tree, code.Subdir, wtx.Sources.Engine().Binary), nil
+	return tfmodule.Protections(tree, code.Subdir, binary), nil
 }
 
 // configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.

@@ -6,33 +6,33 @@ import (
 	"time"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 )
 
-// countEnd counts and logs a run's end, if its transaction commits.
-func (wtx *WorkspaceTx) countEnd(r *run.Run) {
+// countEnd counts and logs a run's end, if the transaction commits.
+func countEnd(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, r *run.Run, now time.Time) {
 	level := slog.LevelInfo
 	if r.Operation == run.OpCheck {
 		level = slog.LevelDebug
 	}
-	wtx.Tx.OnCommit(func() {
-		wtx.Env.Counters.Runs.WithLabelValues(string(r.Trigger()), string(r.Status)).Inc()
-		wtx.Env.Log.Log(context.Background(), level, "run ended", "workspace", wtx.Workspace.Name, "run", r.ID,
+	tx.OnCommit(func() {
+		env.Counters.Runs.WithLabelValues(string(r.Trigger()), string(r.Status)).Inc()
+		env.Log.Log(context.Background(), level, "run ended", "workspace", ws.Name, "run", r.ID,
 			"trigger", r.Trigger(), "status", r.Status,
-			"seconds", wtx.Now.Sub(r.CreatedAt()).Round(time.Millisecond).Seconds())
+			"seconds", now.Sub(r.CreatedAt()).Round(time.Millisecond).Seconds())
 	})
 }
 
-// count adds the unit's checks to the counters, if its transaction commits.
-func (wtx *WorkspaceTx) count() {
-	counters := wtx.Env.Counters
-	checks := wtx.Checked
-	blindSpots := wtx.BlindSpots
-	wtx.Tx.OnCommit(func() {
-		counters.BlindSpots.Add(float64(blindSpots))
+// countChecks counts the checks that have ended, and the audits that a replay has failed, if the transaction commits.
+func countChecks(env *usecase.Env, tx *store.Tx, checks []workspace.Check, blindSpots int) {
+	tx.OnCommit(func() {
+		env.Counters.BlindSpots.Add(float64(blindSpots))
 		for _, check := range checks {
-			counters.Checks.WithLabelValues(string(check.Method), string(check.Verdict)).Inc()
+			env.Counters.Checks.WithLabelValues(string(check.Method), string(check.Verdict)).Inc()
 			if check.Why != nil {
-				counters.Misses.WithLabelValues(string(check.Why.Reason)).Inc()
+				env.Counters.Misses.WithLabelValues(string(check.Why.Reason)).Inc()
 			}
 		}
 	})

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-// StopForDamage has a workspace say what is damaged, and its dependents wait.
+// StopForDamage makes a workspace's status say what is damaged, and makes its dependents wait.
 func StopForDamage(env *usecase.Env, tx *store.Tx, id string, damage error) error {
 	ws, err := tx.LockWorkspaceOrPlaceholder(id)
 	if err != nil {
@@ -26,7 +25,7 @@ func StopForDamage(env *usecase.Env, tx *store.Tx, id string, damage error) erro
 		damage = found
 	}
 	unreadable := tx.Damage(id) != nil
-	isNews := unreadable || ws.Status.Reason != workspace.ReasonDamaged
+	alreadyStopped := !unreadable && ws.Status.Reason == workspace.ReasonDamaged
 	if unreadable {
 		err = tx.MarkDamaged(ws)
 	} else {
@@ -34,53 +33,50 @@ func StopForDamage(env *usecase.Env, tx *store.Tx, id string, damage error) erro
 		ws.DueAt = env.Now().Add(usecase.DamageRetry)
 		err = tx.SaveWorkspace(ws)
 	}
-	if err != nil || !isNews {
-		return err
+	if err != nil {
+		return fmt.Errorf("stop workspace %s: %w", id, err)
+	}
+	if alreadyStopped {
+		return nil
 	}
 	env.Log.Warn("a workspace is stopped by damage", "workspace", ws.Name, "error", damage)
-	return tx.Invalidate(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name}, env.Now())
+	return invalidateDependents(tx, ws, env.Now())
 }
 
-// WithoutInputs is with, for a workspace whose inputs or runs may be damaged. It reads no inputs and starts nothing,
-// leaves out the runs that cannot be read, and has the workspace reconciled afterwards.
+// WithoutInputs is WithLockedWorkspace for a workspace whose inputs or runs may be damaged. It reads no inputs,
+// starts nothing, leaves out the runs that cannot be read, and leaves the workspace due to be reconciled.
 func WithoutInputs(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func(*WorkspaceTx) error) error {
-	runs, err := tx.OpenRunsOrPlaceholders(ws.ID)
+	open, err := tx.OpenRunsOrPlaceholders(ws.ID)
 	if err != nil {
 		return fmt.Errorf("read the open runs: %w", err)
 	}
-	runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return tx.Damage(r.ID) != nil })
-	facts := reconcile.Snapshot{Workspace: ws, Runs: runs, FullPlanInterval: env.FullPlanInterval}
-	wtx := &WorkspaceTx{Env: env, Tx: tx, Reconciler: reconcile.Reconciler{Snapshot: facts, Now: env.Now()}}
-	wtx.markClean()
+	open = slices.DeleteFunc(open, func(r *run.Run) bool { return tx.Damage(r.ID) != nil })
+	wtx := newWorkspaceTx(env, tx, ws, open)
 	if err := fn(wtx); err != nil {
 		return err
 	}
-	for _, t := range wtx.tracked {
-		if err := wtx.saveRun(t.run, &t.stored); err != nil {
-			return fmt.Errorf("save run %s: %w", t.run.ID, err)
-		}
-	}
-	if err := errors.Join(wtx.saveReplay(), wtx.queueEvents()); err != nil {
+	if _, err := wtx.saveRuns(); err != nil {
 		return err
 	}
-	ws.Stale = !ws.Removed
-	ws.DueAt = wtx.Now
-	if err := tx.SaveWorkspace(ws); err != nil {
+	if err := wtx.saveReplay(); err != nil {
 		return err
 	}
-	return tx.Invalidate(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name}, wtx.Now)
+	if err := queueEvents(tx, ws, wtx.Events, wtx.Now); err != nil {
+		return err
+	}
+	return SaveStale(tx, ws, wtx.Now)
 }
 
-// DespiteDamage is with, for a change that must be made even if the workspace's inputs are damaged.
+// DespiteDamage is WithLockedWorkspace for a change that must be made even if the workspace's inputs are damaged.
 func DespiteDamage(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, fn func(*WorkspaceTx) error) error {
 	damage, err := tx.Contain(func() error { return WithLockedWorkspace(env, tx, ws, fn) })
 	if damage == nil || err != nil {
 		return err
 	}
-	// The first try may have changed the copy in memory.
+	// The first try may have changed the workspace in memory.
 	ws, err = tx.Workspace(ws.ID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the workspace again: %w", err)
 	}
 	return WithoutInputs(env, tx, ws, fn)
 }

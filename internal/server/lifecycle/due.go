@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +16,19 @@ import (
 const (
 	// dueBatch is how many timers one transaction serves.
 	dueBatch = 50
-	// gatherTime lets timers gather while they come thick and fast. A longer one makes bursts that delay requests.
+	// gatherTime is the pause in which timers gather for the next batch. A longer pause makes bursts that delay requests.
 	gatherTime = 40 * time.Millisecond
 )
+
+// Service reconciles the workspaces that come due with no request to do it: their timers, and what others made stale.
+type Service struct {
+	*usecase.Env
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	return &Service{Env: env}
+}
 
 // ReconcileDue reconciles some of the workspaces that are due, and returns how soon to call it again.
 func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
@@ -28,10 +39,11 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 		return err
 	})}
 	served, left := s.serveTimers(ctx, current)
-	// Changes spread from these to others, so each gets a transaction that holds no needless lock.
+	// Changes spread from these to others, so each gets a transaction of its own, with no needless lock.
 	for _, id := range slices.Concat(others, left) {
 		err := s.reconcile(ctx, id)
-		if damage := err; store.IsDamage(damage) {
+		if store.IsDamage(err) {
+			damage := err
 			err = s.Store.Update(ctx, func(tx *store.Tx) error { return StopForDamage(s.Env, tx, id, damage) })
 		}
 		if err != nil {
@@ -46,8 +58,9 @@ func (s *Service) ReconcileDue(ctx context.Context) (time.Duration, error) {
 	if !next.IsZero() {
 		wait = min(wait, next.Sub(s.Now()))
 	}
-	// What was passed over is locked, perhaps for long. If others are serving it, they make room soon.
-	if stuck := served == 0 && len(left) == 0; len(current) > 0 && len(others) == 0 && (stuck || next.After(now)) {
+	// If nothing could be served, every due workspace is locked by another transaction. Asking again at once would spin.
+	stuck := served == 0 && len(left) == 0
+	if len(current) > 0 && len(others) == 0 && (stuck || next.After(now)) {
 		wait = max(wait, gatherTime)
 	}
 	return wait, errors.Join(append(errs, err)...)
@@ -71,7 +84,7 @@ func (s *Service) serveTimers(ctx context.Context, ids []string) (served int, le
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			served = served + locked
+			served += locked
 			left = append(left, rest...)
 		})
 	}
@@ -82,22 +95,31 @@ func (s *Service) serveTimers(ctx context.Context, ids []string) (served int, le
 // serveBatch stops at a workspace that is no longer current, which may have made the rest stale since they were read.
 func (s *Service) serveBatch(tx *store.Tx, ids []string) (locked int, rest []string, err error) {
 	due, err := tx.LockDue(ids, s.Now())
+	if err != nil {
+		return 0, nil, fmt.Errorf("lock the due workspaces: %w", err)
+	}
 	for i, ws := range due {
-		if err = s.reconcileLocked(tx, ws); err != nil || !ws.Current {
+		if err := s.reconcileLocked(tx, ws); err != nil {
+			return len(due), nil, err
+		}
+		if !ws.Current {
 			for _, other := range due[i+1:] {
 				rest = append(rest, other.ID)
 			}
 			break
 		}
 	}
-	return len(due), rest, err
+	return len(due), rest, nil
 }
 
 func (s *Service) reconcile(ctx context.Context, id string) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := tx.LockWorkspace(id)
-		if err != nil || ws.DueAt.IsZero() || ws.DueAt.After(s.Now()) {
-			return err
+		if err != nil {
+			return fmt.Errorf("lock workspace %s: %w", id, err)
+		}
+		if ws.DueAt.IsZero() || ws.DueAt.After(s.Now()) {
+			return nil
 		}
 		return s.reconcileLocked(tx, ws)
 	})

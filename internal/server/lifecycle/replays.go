@@ -1,64 +1,48 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 
-	"furrow/internal/core/queue"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 )
 
-// CheckPriority returns the awaited check's place in the queue, and the profiles whose caps it counts against.
-func (wtx *WorkspaceTx) CheckPriority() (queue.Priority, []string) {
-	if wtx.Workspace.Checks.Current.Urgent() {
-		return queue.ForPerson, nil
-	}
-	return queue.ScheduledCheck, wtx.checkLimits
-}
-
-// saveReplay keeps the replay's job and the stored traces in step with the workspace.
+// saveReplay drops the job of a replay that has ended, queues the job of a replay that has begun,
+// and deletes the traces that no check will use again.
 func (wtx *WorkspaceTx) saveReplay() error {
-	replayID := wtx.Workspace.Checks.Current.ReplayID()
-	for _, runID := range wtx.traces {
-		if err := wtx.dropTrace(runID); err != nil {
+	for _, runID := range wtx.storedTraces {
+		if err := deleteBlobs(wtx.Tx, unneededTrace(wtx.Workspace, runID)); err != nil {
 			return err
 		}
 	}
-	if replayID == wtx.replayID {
-		return nil
-	}
-	if wtx.replayID != "" {
-		if err := wtx.dropJob(wtx.replayID); err != nil {
+	unsaved := wtx.Workspace.Checks.Current.TakeUnsaved()
+	if unsaved.Drop != "" {
+		if err := wtx.jobs().drop(unsaved.Drop); err != nil {
 			return err
 		}
 	}
-	if replayID == "" {
-		return nil
+	if unsaved.Queue {
+		return wtx.jobs().queueReplay()
 	}
-	priority, limits := wtx.CheckPriority()
-	trace := wtx.Workspace.Checks.ReplayedTrace()
-	job := store.Job{
-		Kind:        protocol.JobReplay,
-		SubjectID:   replayID,
-		WorkspaceID: wtx.Workspace.ID,
-		Pool:        wtx.Workspace.PoolID,
-		Priority:    priority,
-		Project:     wtx.Workspace.ProjectID,
-		Work:        queue.Speculative,
-		Affinity:    trace.Worker,
-		TraceID:     trace.RunID,
-	}
-	return wtx.Tx.AddJob(job, wtx.Now, limits)
+	return nil
 }
 
-// dropTrace deletes a check's trace, unless the workspace still needs it.
-func (wtx *WorkspaceTx) dropTrace(runID string) error {
-	if slices.Contains(wtx.Workspace.Checks.Traces(), runID) {
+// RequeueReplay puts back the job of a replay that its worker gave up before it had a result.
+func (wtx *WorkspaceTx) RequeueReplay(job *store.Job) error {
+	_, limits := wtx.jobs().checkPriority()
+	if err := wtx.Tx.QueueJob(*job, wtx.Now, limits); err != nil {
+		return fmt.Errorf("queue the replay again: %w", err)
+	}
+	return nil
+}
+
+// unneededTrace returns the blobs of a check's trace, or nothing if the workspace still needs that trace.
+func unneededTrace(ws *workspace.Workspace, runID string) []store.Blob {
+	if slices.Contains(ws.Checks.Traces(), runID) {
 		return nil
 	}
-	if err := wtx.Tx.DeleteBlob(blob.Artifact(runID, protocol.Trace)); err != nil {
-		return err
-	}
-	return wtx.Tx.DeleteBlob(store.Blob(blob.ReplayInputs(runID)))
+	return []store.Blob{blob.Artifact(runID, protocol.Trace), store.Blob(blob.ReplayInputs(runID))}
 }

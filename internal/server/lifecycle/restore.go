@@ -1,41 +1,28 @@
 package lifecycle
 
 import (
-	"slices"
+	"fmt"
+	"time"
 
-	"furrow/internal/core/gate"
-	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
+	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-// inheritPause pauses a new workspace of a restored server: it may have been made once already, after the backup.
-func (wtx *WorkspaceTx) inheritPause() error {
-	restored, err := usecase.Optional(wtx.Tx.Restoration())
+// inheritPause pauses a new workspace of a restored server, because the same workspace may have been made
+// and applied after the backup was taken.
+func inheritPause(tx *store.Tx, ws *workspace.Workspace, now time.Time) error {
+	restored, err := usecase.Optional(tx.Restoration())
 	if err != nil {
-		return err
+		return fmt.Errorf("look for a restore that is not resumed: %w", err)
 	}
-	wtx.Workspace.RestoredFrom = restored.TakenAt
-	resumed, err := usecase.Optional(wtx.Tx.LastRestore())
-	if wtx.Now.Before(resumed.ResumedAt.Add(workspace.RestoreDoubt)) {
-		wtx.Workspace.MayLackSince = resumed.TakenAt
+	ws.RestoredFrom = restored.TakenAt
+	resumed, err := usecase.Optional(tx.LastRestore())
+	if err != nil {
+		return fmt.Errorf("read the last restore: %w", err)
 	}
-	return err
-}
-
-// EndRestore ends a workspace's pause after a restore. If nothing was applied since the backup,
-// a plan that waits for that reason is made again.
-func (wtx *WorkspaceTx) EndRestore(nothingApplied bool) error {
-	wtx.Workspace.EndRestore(nothingApplied)
-	for _, r := range slices.Clone(wtx.Runs) {
-		waits := r.Confirmable() && slices.ContainsFunc(r.Gates, func(g run.Gate) bool { return g.Reason == gate.Restored })
-		if !nothingApplied || !waits {
-			continue
-		}
-		if err := wtx.Expire(r, "Superseded: nothing was applied since the backup."); err != nil {
-			return err
-		}
-		wtx.Workspace.Checks.Resume()
+	if now.Before(resumed.ResumedAt.Add(workspace.RestoreDoubt)) {
+		ws.MayLackSince = resumed.TakenAt
 	}
 	return nil
 }

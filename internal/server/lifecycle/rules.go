@@ -11,21 +11,22 @@ import (
 
 // loadRules reads the policy sets and run tasks that apply to the workspace.
 func (wtx *WorkspaceTx) loadRules() error {
-	rules, err := wtx.Tx.Rules(wtx.Workspace.OrgID)
+	ws := wtx.Workspace
+	rules, err := wtx.Tx.Rules(ws.OrgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the policy sets and run tasks: %w", err)
 	}
 	subject := stage.Subject{
-		ID:        wtx.Workspace.ID,
-		Name:      wtx.Workspace.Name,
-		ProjectID: wtx.Workspace.ProjectID,
-		Labels:    wtx.Workspace.Labels,
-		Deleting:  wtx.Workspace.Deletion != nil,
+		ID:        ws.ID,
+		Name:      ws.Name,
+		ProjectID: ws.ProjectID,
+		Labels:    ws.Labels,
+		Deleting:  ws.Deletion != nil,
 	}
 	if slices.ContainsFunc(rules, func(r stage.Rule) bool { return len(r.Scope().Projects) > 0 }) {
-		project, err := wtx.Tx.Project(wtx.Workspace.ProjectID)
+		project, err := wtx.Tx.Project(ws.ProjectID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the project: %w", err)
 		}
 		subject.Project = project.Name
 	}
@@ -33,37 +34,34 @@ func (wtx *WorkspaceTx) loadRules() error {
 	return nil
 }
 
-// SaveStages keeps a run's timer and log in step with its stages.
-func SaveStages(tx *store.Tx, r, stored *run.Run) error {
-	if due := r.TasksDue(); !due.Equal(stored.TasksDue()) {
-		if err := tx.SetTaskTimer(r.ID, due); err != nil {
-			return err
-		}
-	}
-	for _, s := range r.Stages {
-		// The logs have ended by the time of post-apply.
-		if before := stored.Stage(s.Name); s.StartedAt.IsZero() || s.Name == run.PostApply ||
-			before != nil && before.Status == s.Status {
-			continue
-		}
-		phase, note := run.PlanPhase, s.Report()
-		if s.Name == run.PreApply {
+// logStages writes a note in the run's log for each stage that has begun, ended or come to wait for an override.
+func logStages(tx *store.Tx, r *run.Run, unsaved run.Unsaved) error {
+	for _, name := range unsaved.LogStages {
+		s := r.Stage(name)
+		phase := run.PlanPhase
+		if name == run.PreApply {
 			phase = run.ApplyPhase
 		}
-		switch {
-		case stored.PhaseOver(phase) && len(stored.Timeline) > 0, s.Status == run.StageCanceled:
+		logClosed := name == run.PostApply || phase == run.PlanPhase && unsaved.OpenLog != run.PlanPhase
+		if logClosed || s.Status == run.StageCanceled {
 			continue
-		case s.Status == run.StageRunning:
-			note = "Waiting for the " + s.Awaited() + "."
-		case s.Override != nil:
-			note = "Overridden by " + s.Override.By + "."
-		case r.Overridable():
-			note += fmt.Sprintf("\nThe run waits for `furrow override %s`, by someone who may override policies, "+
-				"or for `furrow discard %[1]s`.", r.ID)
 		}
-		if err := tx.AppendNote(r.ID, phase, note); err != nil {
-			return err
+		if err := tx.AppendNote(r.ID, phase, stageNote(r, s)); err != nil {
+			return fmt.Errorf("log the %s stage: %w", name, err)
 		}
 	}
 	return nil
+}
+
+func stageNote(r *run.Run, s *run.Stage) string {
+	switch {
+	case s.Status == run.StageRunning:
+		return "Waiting for the " + s.Awaited() + "."
+	case s.Override != nil:
+		return "Overridden by " + s.Override.By + "."
+	case r.Overridable():
+		return s.Report() + fmt.Sprintf("\nThe run waits for `furrow override %s`, by someone who may override policies, "+
+			"or for `furrow discard %[1]s`.", r.ID)
+	}
+	return s.Report()
 }

@@ -15,16 +15,17 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/store"
 	"furrow/internal/terraform/tfmodule"
 )
 
 // scriptCode stands for the inputs whose change lets a failed script run again.
-// It leaves out credentials, Secrets and the rest of a repository, since whoever changes those has not seen the
-// failure.
+// It leaves out credentials, Secrets and the rest of a repository, since whoever changes those
+// has not seen the failure. seen caches the module's digest, which takes reading the archive.
 func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (string, error) {
 	key := fmt.Sprintf("%q %q %q", in.Archive, in.Subdir, in.VarFiles)
 	if seen.Key != key {
-		digest, err := wtx.moduleDigest(in)
+		digest, err := moduleDigest(wtx.Tx, wtx.Workspace.OrgID, in)
 		if err != nil {
 			return "", err
 		}
@@ -36,7 +37,7 @@ func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (s
 		sensitive := json.Unmarshal(value, &text) == nil && slices.Contains(in.Secrets, text)
 		return sensitive || slices.Contains(in.SecretVars, name)
 	})
-	code, err := json.Marshal(run.Inputs{
+	return digestJSON(wtx.Env, "script", run.Inputs{
 		Archive:  seen.Digest,
 		Subdir:   in.Subdir,
 		Files:    in.Files,
@@ -44,16 +45,15 @@ func (wtx *WorkspaceTx) scriptCode(in run.Inputs, seen *workspace.SeenModule) (s
 		TextVars: in.TextVars,
 		VarFiles: in.VarFiles,
 	})
-	return wtx.Env.Store.Fingerprint("script", code), err
 }
 
-// moduleDigest stands for the files in and below the root module and the local modules that it calls, and its variable
-// files.
-func (wtx *WorkspaceTx) moduleDigest(in run.Inputs) (string, error) {
+// moduleDigest stands for the files in and below the root module and the local modules that it calls,
+// and for the variable files.
+func moduleDigest(tx *store.Tx, orgID string, in run.Inputs) (string, error) {
 	if in.Archive == "" || path.Clean(in.Subdir) == "." {
 		return in.Archive, nil
 	}
-	data, err := wtx.Tx.Blob(blob.Archive(wtx.Workspace.OrgID, in.Archive))
+	data, err := tx.Blob(blob.Archive(orgID, in.Archive))
 	if err != nil {
 		return "", fmt.Errorf("read archive %s: %w", in.Archive, err)
 	}
@@ -75,19 +75,14 @@ func (wtx *WorkspaceTx) moduleDigest(in run.Inputs) (string, error) {
 			return place == "." || strings.HasPrefix(name+"/", place+"/")
 		})
 	})
+	if err != nil {
+		return "", err
+	}
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		fmt.Fprintf(sum, "%q %x\n", name, sha256.Sum256(files[name]))
 	}
-	return hex.EncodeToString(sum.Sum(nil)), err
-}
-
-// loadScriptCode works out scriptCode of today's inputs, if a failed script makes it matter.
-func (wtx *WorkspaceTx) loadScriptCode() (err error) {
-	if wtx.Workspace.FailedScript != nil {
-		wtx.ScriptCode, err = wtx.scriptCode(wtx.Desired, &wtx.Workspace.FailedScript.Seen)
-	}
-	return err
+	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
 // NoteScripts remembers an apply in which a script failed, and forgets it once a whole apply has succeeded.
@@ -100,9 +95,12 @@ func (wtx *WorkspaceTx) NoteScripts(r *run.Run, in run.Inputs, res run.Result) e
 	}
 	var seen workspace.SeenModule
 	code, err := wtx.scriptCode(in, &seen)
+	if err != nil {
+		return err
+	}
 	wtx.Workspace.NoteFailedScript(workspace.FailedScript{
 		RunID: r.ID, Message: res.Message, Code: code, Seen: seen,
 		Destroy: r.Operation == run.OpTeardown, Repair: r.Operation == run.OpRepair,
 	})
-	return err
+	return nil
 }

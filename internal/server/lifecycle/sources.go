@@ -2,10 +2,7 @@ package lifecycle
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"path"
 	"time"
 
 	"furrow/internal/archive"
@@ -13,89 +10,82 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
 )
 
-// useSource points in at the latest copy of a remote source, and asks for a fetch if that is too old.
-func (wtx *WorkspaceTx) useSource(address source.Address, in *run.Inputs) (*resolve.Blocker, error) {
-	env, git, obstacle := wtx.Sources.Fetching()
-	if obstacle != nil {
-		return obstacle, nil
+// useDeclaredCode points in at the latest copy of the spec's code. It links the workspace to a remote source, and asks
+// for a fetch if the copy is too old. The blocker says why a run would have to wait for the code.
+func (wtx *WorkspaceTx) useDeclaredCode(in *run.Inputs) (*resolve.Blocker, error) {
+	remote, blocker, err := inputs.FindCode(wtx.Env, wtx.Tx, wtx.Sources, wtx.Workspace.PoolID, in)
+	if remote == nil {
+		return blocker, err
 	}
-	address = address.For(in.Engine.Binary)
-	src := &store.Source{
-		OrgID:   wtx.Workspace.OrgID,
-		Address: address.Origin(),
-		Pool:    wtx.Workspace.PoolID,
-		Env:     env,
-		Git: protocol.GitCredentials{
-			Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
-		},
+	wtx.inputLinks = append(wtx.inputLinks, store.Link{Kind: store.ToSource, Name: remote.Record.ID})
+	if !remote.Stored {
+		if err := wtx.Tx.SaveSource(remote.Record); err != nil {
+			return nil, fmt.Errorf("add the source: %w", err)
+		}
 	}
-	identity, err := json.Marshal(src)
-	if err != nil {
+	if err := checkStoredLFS(wtx.Tx, remote.Record, wtx.Workspace.FetchAfter, wtx.Now); err != nil {
 		return nil, err
 	}
-	src.ID = "src-" + wtx.Env.Store.Fingerprint("source", identity)
-	wtx.links = append(wtx.links, store.Link{Kind: store.ToSource, Name: src.ID})
-	stored, err := wtx.Tx.Source(src.ID)
-	if errors.Is(err, store.ErrNotFound) {
-		stored = src
-		err = wtx.Tx.SaveSource(src)
-	}
-	if err != nil {
-		return nil, err
-	}
-	src = stored
-	in.Archive = src.Archive
-	in.Revision = src.Revision
-	in.Subdir = path.Join(src.Subdir, address.Subdir)
-	if address.Kind == source.Git {
-		in.Context = run.AtCommit(src.Revision, src.Ref)
-	}
-	if err := wtx.checkStoredLFS(src); err != nil {
-		return nil, err
-	}
-	switch {
+	return requireFetch(wtx.Tx, remote, wtx.Workspace.FetchAfter, wtx.Now)
+}
+
+// requireFetch asks for a fetch unless the source has been checked since fetchAfter.
+func requireFetch(tx *store.Tx, remote *inputs.RemoteSource, fetchAfter, now time.Time) (*resolve.Blocker, error) {
+	switch src := remote.Record; {
 	case src.Settled():
 		return nil, nil
-	case src.CheckedAt.Before(wtx.Workspace.FetchAfter):
-		if src.QueuedAt.Before(wtx.Workspace.FetchAfter) {
-			err = wtx.Tx.ScheduleSource(src.ID, wtx.Now)
+	case src.CheckedAt.Before(fetchAfter):
+		if src.QueuedAt.Before(fetchAfter) {
+			if err := tx.ScheduleSource(src.ID, now); err != nil {
+				return nil, fmt.Errorf("schedule the fetch: %w", err)
+			}
 		}
 		return &resolve.Blocker{
-			Reason:  workspace.ReasonFetching,
-			Busy:    true,
-			Message: "Fetching " + address.String() + ".",
-		}, err
+			Reason: workspace.ReasonFetching, Busy: true, Message: "Fetching " + remote.Address.String() + ".",
+		}, nil
 	case src.Failure != "":
 		return &resolve.Blocker{
 			Reason: workspace.ReasonFetchFailed, Failed: true, IgnoreIfConverged: true,
-			Message: "Could not fetch " + address.String() + ": " + src.Failure + "\nFurrow keeps trying.",
+			Message: "Could not fetch " + remote.Address.String() + ": " + src.Failure + "\nFurrow keeps trying.",
 		}, nil
 	}
 	return nil, nil
 }
 
+// awaitFetch makes a workspace that waits for a fetch due within a minute. The end of the fetch wakes it sooner,
+// unless the source's last user dropped the source just as this workspace took it up.
+func awaitFetch(ws *workspace.Workspace, now time.Time) {
+	latest := now.Add(time.Minute)
+	if ws.DueAt.IsZero() || ws.DueAt.After(latest) {
+		ws.DueAt = latest
+	}
+}
+
 // checkStoredLFS has a git source fetched again if an earlier release stored it with LFS pointers.
-// New content starts runs, so this waits for a person's apply or retry, which sets FetchAfter.
-func (wtx *WorkspaceTx) checkStoredLFS(src *store.Source) error {
-	justAsked := wtx.Now.Sub(wtx.Workspace.FetchAfter) < time.Minute && src.CheckedAt.Before(wtx.Workspace.FetchAfter)
+// New content starts runs, so this waits for a person's apply or retry, which sets fetchAfter.
+func checkStoredLFS(tx *store.Tx, src *store.Source, fetchAfter, now time.Time) error {
+	justAsked := now.Sub(fetchAfter) < time.Minute && src.CheckedAt.Before(fetchAfter)
 	if src.LFSChecked || src.Address.Kind != source.Git || src.Archive == "" || !justAsked {
 		return nil
 	}
-	data, err := wtx.Tx.Blob(blob.Archive(src.OrgID, src.Archive))
+	data, err := tx.Blob(blob.Archive(src.OrgID, src.Archive))
 	if err != nil {
-		return err
+		return fmt.Errorf("read archive %s: %w", src.Archive, err)
 	}
 	src.Refetch, err = archive.HasLFSPointer(bytes.NewReader(data), archive.Limits{Packed: int64(len(data))})
 	if err != nil {
 		return fmt.Errorf("search %s for LFS pointers: %w", src.Address, err)
 	}
 	src.LFSChecked = true
-	return wtx.Tx.SaveSource(src)
+	if err := tx.SaveSource(src); err != nil {
+		return fmt.Errorf("save the source: %w", err)
+	}
+	return nil
 }
 
 // releaseSources deletes the sources whose last link a workspace has dropped, and so their credentials.
@@ -104,19 +94,24 @@ func releaseSources(tx *store.Tx, orgID string, dropped []store.Link, now time.T
 		if link.Kind != store.ToSource {
 			continue
 		}
-		used, err := tx.Used(orgID, link)
-		if err != nil {
-			return fmt.Errorf("look for the users of a source: %w", err)
-		}
-		if used {
-			// Two workspaces that let go at once each see the other's link, so queueFetch looks again.
-			err = tx.ScheduleSource(link.Name, now.Add(time.Minute))
-		} else {
-			err = errors.Join(tx.DropJob(link.Name), tx.DeleteSource(link.Name))
-		}
-		if err != nil {
+		if err := releaseSource(tx, orgID, link, now); err != nil {
 			return fmt.Errorf("release a source: %w", err)
 		}
 	}
 	return nil
+}
+
+func releaseSource(tx *store.Tx, orgID string, link store.Link, now time.Time) error {
+	used, err := tx.Used(orgID, link)
+	if err != nil {
+		return err
+	}
+	if used {
+		// Two workspaces that let go at once each see the other's link. When the source is due, its users are counted again.
+		return tx.ScheduleSource(link.Name, now.Add(time.Minute))
+	}
+	if err := tx.DropJob(link.Name); err != nil {
+		return err
+	}
+	return tx.DeleteSource(link.Name)
 }

@@ -25,8 +25,3 @@ func invalidateDependents(tx *store.Tx, ws *workspace.Workspace, now time.Time) 
 	}
 	return nil
 }
-
-// linkTo returns the link that the workspace's dependents have to it.
-func linkTo(ws *workspace.Workspace) store.Link {
-	return store.Link{Kind: store.ToWorkspace, Name: ws.Name}
-}

@@ -1,168 +1,163 @@
 package lifecycle
 
 import (
-	"cmp"
-	"path"
+	"fmt"
 
-	"furrow/internal/core/engine"
+	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ptr"
+	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-// RunRequest asks for a run of an uploaded configuration.
-type RunRequest struct {
-	// ConfigVersionID defaults to the workspace's latest.
-	ConfigVersionID string
-	Options         run.Options
-	PlanOnly        bool
-	SavePlan        bool
-	AllowEmptyApply bool
-	// AutoApply defaults to the workspace's setting.
-	AutoApply *bool
-	Comment   string
-	// Variables are HCL expressions by name. They win over every other value.
-	Variables map[string]string
-	// Client is the stock CLI that asks, if one does.
-	Client engine.Choice
-	// RemoteBackend says that it has no cloud block, and Hostname is what it calls the server.
-	RemoteBackend bool
-	Hostname      string
-	// CreatorID is the ID of the caller whose run it will be.
-	CreatorID string
+// RunSpec says what kind of run to start, and with which code. It is an UploadRun, a Query, a ModuleTest, a Preview,
+// a DeletePlan or a Migration. Run triggers and the reconciler have specs of their own.
+type RunSpec interface {
+	// describe returns the run that the spec asks for, or why the workspace can have no such run. It makes nothing.
+	describe(wtx *WorkspaceTx, by Starter) (draft, error)
+	// inputs works out what the run is given. It is called once the starter's right has been checked.
+	inputs(wtx *WorkspaceTx, d draft) (run.Inputs, error)
 }
 
-func (wtx *WorkspaceTx) CreateRun(req RunRequest, by string) (*run.Run, error) {
-	ws := wtx.Workspace
-	cv, err := wtx.UploadedConfig(cmp.Or(req.ConfigVersionID, ws.ConfigVersionID))
-	if err != nil {
-		return nil, err
-	}
-	if cv.ByCLI && cv.RunID != "" && req.Client.Binary != "" {
-		// The stock CLI repeats a request whose answer it did not get.
-		return wtx.Tx.Run(cv.RunID)
-	}
-	r := &run.Run{
-		Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Writing,
-		Options: req.Options, Comment: req.Comment, ConfigVersionID: cv.ID,
-		AutoApply: ptr.Deref(req.AutoApply, ws.Settings.AutoApply), AllowEmptyApply: req.AllowEmptyApply,
-		CreatorID: req.CreatorID, Attended: req.Client.Binary != "",
-	}
-	if req.PlanOnly || cv.Speculative {
-		r.Mode = run.Speculative
-	} else if req.SavePlan {
-		r.Mode = run.Saved
-	} else if err := cmp.Or(ws.CheckApply(req.Options.Destroy), ws.HeldError()); err != nil {
-		return nil, err
-	}
-	if err := req.Options.Validate(); err != nil {
-		return nil, err
-	}
-	if err := wtx.vetRun(r); err != nil {
-		return nil, err
-	}
-	if req.Client.Binary != "" {
-		r.Origin = run.FromCLI
-		if req.RemoteBackend {
-			r.Reader = run.RemoteBackend
-		} else if ws.Settings.TextLogs || !req.Client.Has(engine.RendersLogs) {
-			r.Reader = run.PlainCloud
-		}
-		if recorded := &ws.Settings.Engine; recorded.Binary == "" && !ws.Spec.Declared() {
-			*recorded = engine.Choice{Binary: req.Client.Binary, Version: cmp.Or(recorded.Version, req.Client.Version)}
-		}
-	}
-	in, err := wtx.UploadInputs(cv)
-	if err != nil {
-		return nil, err
-	}
-	if err := wtx.CheckEngine(r, in.Engine); err != nil {
-		return nil, err
-	}
-	r.Notes, err = wtx.Sources.Override(&in, req.Variables)
-	if err != nil {
-		return nil, err
-	}
-	r.Warnings = wtx.warnings(req.Client.Binary, in.Engine.Binary)
-	if r.Origin == run.FromCLI {
-		in.Hostname = req.Hostname
-		r.Notes = append(r.Notes, unseenWarnings(r, req.Client)...)
-	}
-	if err := wtx.AddRun(r, in, by); err != nil {
-		return nil, err
-	}
-	cv.RunID = r.ID
-	return r, wtx.Tx.SaveConfigVersion(cv)
+// draft is a run that has not been started.
+type draft struct {
+	run *run.Run
+	// upload is the configuration version of a run of uploaded code.
+	upload *run.ConfigVersion
+	// repeated says that an earlier, identical request has started the run already.
+	repeated bool
 }
 
-func (wtx *WorkspaceTx) UploadedConfig(id string) (*run.ConfigVersion, error) {
-	cv, err := usecase.Optional(wtx.Tx.ConfigVersion(id))
+// Starter is who starts a run.
+type Starter struct {
+	id, name string
+	// caller is nil if there is no right to check.
+	caller *access.Caller
+}
+
+// ByCaller is a caller who asks for a run, and who must have the right to it.
+func ByCaller(c access.Caller) Starter {
+	return Starter{id: c.ID, name: c.Name, caller: &c}
+}
+
+// ByUploader is the creator of a configuration version whose upload queues a run. The upload needed the run's right.
+func ByUploader(cv *run.ConfigVersion) Starter {
+	return Starter{id: cv.CreatorID, name: cv.CreatedBy}
+}
+
+// byFurrow starts the runs of the reconciler and of run triggers.
+var byFurrow = Starter{name: reconcile.Actor}
+
+// authorize checks the starter's right to the run.
+func (by Starter) authorize(r *run.Run, ws *workspace.Workspace) error {
+	if by.caller == nil {
+		return nil
+	}
+	right := access.Plan
 	switch {
-	case err != nil:
-		return nil, err
-	case cv == nil || cv.WorkspaceID != wtx.Workspace.ID:
-		return nil, fault.New(fault.Invalid, "workspace %s has no such configuration version; upload one first",
-			wtx.Workspace.Name)
-	case cv.Refusal != "":
-		return nil, fault.New(fault.Invalid, "the configuration was refused: %s", cv.Refusal)
-	case !cv.ArchivedAt.IsZero():
-		return nil, fault.New(fault.Invalid, "configuration version %s is archived; upload a new one", cv.ID)
-	case cv.Archive == "":
-		return nil, fault.New(fault.Invalid, "configuration version %s has not been uploaded yet", cv.ID)
+	case r.Operation == run.OpMigrate:
+		right = access.Admin
+	case r.Mode == run.Writing:
+		right = access.Write
 	}
-	return cv, nil
+	return by.caller.Require(right, ws.Scope())
 }
 
-// UploadInputs returns the inputs for a run of an uploaded configuration.
-func (wtx *WorkspaceTx) UploadInputs(cv *run.ConfigVersion) (run.Inputs, error) {
-	in, obstacle := wtx.Sources.Inputs()
-	if obstacle == nil {
-		var err error
-		obstacle, err = wtx.placeState(in.Backend)
-		if err != nil {
-			return in, err
+// StartRun is the one way to give a workspace a run. The run is pending until the workspace is reconciled.
+func (wtx *WorkspaceTx) StartRun(by Starter, spec RunSpec) (*run.Run, error) {
+	d, err := spec.describe(wtx, by)
+	if err != nil {
+		return nil, err
+	}
+	r := d.run
+	if err := by.authorize(r, wtx.Workspace); err != nil {
+		return nil, err
+	}
+	if d.repeated {
+		return r, nil
+	}
+	in, err := spec.inputs(wtx, d)
+	if err != nil {
+		return nil, err
+	}
+	// The reconciler has loaded the rules already, and its archives are kept for as long as the workspace uses them.
+	if !r.Managed() {
+		if err := useArchive(wtx.Tx, wtx.Workspace.OrgID, in.Archive); err != nil {
+			return nil, err
+		}
+		if err := wtx.loadRules(); err != nil {
+			return nil, err
 		}
 	}
-	if obstacle != nil {
-		return in, fault.New(fault.Conflict, "workspace %s cannot run: %s", wtx.Workspace.Name, obstacle.Message)
-	}
-	in.Backend = wtx.uploadBackend(in.Backend)
-	in.Archive = cv.Archive
-	in.Subdir = path.Clean(wtx.Workspace.WorkingDirectory())
-	return in, nil
-}
-
-// AddRun gives the workspace a run that a person asked for.
-func (wtx *WorkspaceTx) AddRun(r *run.Run, in run.Inputs, by string) error {
-	if err := wtx.useArchive(in.Archive); err != nil {
-		return err
-	}
-	r.WorkspaceID = wtx.Workspace.ID
-	r.Generation = wtx.Workspace.Generation
-	r.UpstreamValuesHash = wtx.UpstreamValuesHash
-	if err := wtx.loadRules(); err != nil {
-		return err
-	}
-	wtx.Add(r, by)
-	return wtx.storeInputs(r, in)
-}
-
-func (wtx *WorkspaceTx) storeInputs(r *run.Run, in run.Inputs) error {
 	r.Revision = in.Revision
 	r.Engine = in.Engine
-	wtx.tracked = append(wtx.tracked, trackedRun{run: r})
+	wtx.Add(r, by.name)
+	wtx.loadedRuns = append(wtx.loadedRuns, r)
+	if err := wtx.storeInputs(r, in); err != nil {
+		return nil, err
+	}
+	if d.upload != nil {
+		d.upload.RunID = r.ID
+		if err := wtx.Tx.SaveConfigVersion(d.upload); err != nil {
+			return nil, fmt.Errorf("save configuration version %s: %w", d.upload.ID, err)
+		}
+	}
+	return r, nil
+}
+
+// useArchive refuses an old upload that retention has deleted, and keeps retention from deleting any other.
+func useArchive(tx *store.Tx, orgID, digest string) error {
+	if digest == "" {
+		return nil
+	}
+	exists, err := tx.UseArchive(blob.Archive(orgID, digest))
+	if err != nil {
+		return fmt.Errorf("mark archive %s as used: %w", digest, err)
+	}
+	if !exists {
+		return fault.New(fault.Conflict,
+			"that configuration was deleted, as the server's --retain-archives says; upload it again")
+	}
+	return nil
+}
+
+// storeInputs completes and stores the inputs of a run that has just got its ID.
+func (wtx *WorkspaceTx) storeInputs(r *run.Run, in run.Inputs) error {
 	var err error
-	in.FormerSecrets, err = wtx.formerSecrets(in)
+	in.FormerSecrets, err = wtx.secrets().former(in)
 	if err != nil {
 		return err
 	}
+	// A run that repeats an apply keeps the context of that apply.
 	if wtx.Repeats(r) == "" {
-		in.Context, err = wtx.describeContext(r, in.Context)
-		if err != nil {
+		if err := fillContext(wtx.Tx, wtx.Workspace, r, &in.Context); err != nil {
 			return err
 		}
 	}
-	return blob.RunInputs(r.ID).Put(wtx.Tx, in)
+	if err := blob.RunInputs(r.ID).Put(wtx.Tx, in); err != nil {
+		return fmt.Errorf("save the inputs of run %s: %w", r.ID, err)
+	}
+	return nil
+}
+
+// fillContext tells a run what HCP Terraform would tell it about itself.
+func fillContext(tx *store.Tx, ws *workspace.Workspace, r *run.Run, c *run.Context) error {
+	org, err := tx.Organization(ws.OrgID)
+	if err != nil {
+		return fmt.Errorf("read the organization: %w", err)
+	}
+	project, err := usecase.Optional(tx.Project(ws.ProjectID))
+	if err != nil {
+		return fmt.Errorf("read the project: %w", err)
+	}
+	c.RunID = r.ID
+	c.Organization = org.Name
+	c.ProjectID = ws.ProjectID
+	c.ProjectName = project.Name
+	c.WorkspaceID = ws.ID
+	c.WorkspaceName = ws.Name
+	return nil
 }

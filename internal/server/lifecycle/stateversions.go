@@ -1,63 +1,70 @@
 package lifecycle
 
 import (
-	"slices"
+	"fmt"
+	"time"
 
 	"furrow/internal/core/ident"
 	"furrow/internal/core/state"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/store"
 )
 
-// SupersedePlans ends the plans that Furrow started and no engine is working on. They hold the lock,
-// and so would stand in the way of the very command that their gate advises.
-func (wtx *WorkspaceTx) SupersedePlans(why string) error {
-	for _, r := range slices.Clone(wtx.Runs) {
-		if !r.Managed() || !r.NeedsLock() || !r.Discardable() {
-			continue
-		}
-		if err := wtx.Expire(r, "Superseded: "+why); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// StateFile is a state that has been parsed, outside any transaction.
+// StateFile is a state with its summary.
 type StateFile struct {
 	Raw     []byte
 	Summary state.Summary
 }
 
+// ParseState reads a state. A large one takes a while, so callers do this before they begin a transaction.
 func ParseState(raw []byte) (StateFile, error) {
 	summary, err := state.Parse(raw)
-	return StateFile{raw, summary}, err
+	return StateFile{Raw: raw, Summary: summary}, err
 }
 
-func (wtx *WorkspaceTx) NewVersion(runID, by string) *state.Version {
+// StateVersions adds versions to the state that Furrow hosts for one workspace.
+type StateVersions struct {
+	tx  *store.Tx
+	ws  *workspace.Workspace
+	now time.Time
+}
+
+// StateVersions returns the writer of the workspace's state versions.
+func (wtx *WorkspaceTx) StateVersions() StateVersions {
+	return StateVersions{tx: wtx.Tx, ws: wtx.Workspace, now: wtx.Now}
+}
+
+// New returns a version that has no content yet, and is not stored. runID is empty if a person writes the state.
+func (s StateVersions) New(runID, by string) *state.Version {
 	return &state.Version{
 		ID:          ident.New("sv"),
-		WorkspaceID: wtx.Workspace.ID,
+		WorkspaceID: s.ws.ID,
 		RunID:       runID,
 		CreatedBy:   by,
-		CreatedAt:   wtx.Now.UTC(),
+		CreatedAt:   s.now.UTC(),
 	}
 }
 
-// KeepState stores a state version without making it current.
-func (wtx *WorkspaceTx) KeepState(v *state.Version, file StateFile) error {
+// Keep stores a version without making it current.
+func (s StateVersions) Keep(v *state.Version, file StateFile) error {
 	v.Describe(file.Raw, file.Summary)
-	if err := wtx.Tx.PutBlob(blob.State(v.ID), file.Raw); err != nil {
-		return err
+	if err := s.tx.PutBlob(blob.State(v.ID), file.Raw); err != nil {
+		return fmt.Errorf("save the state: %w", err)
 	}
-	if err := blob.StateSummary(v.ID).Put(wtx.Tx, file.Summary); err != nil {
-		return err
+	if err := blob.StateSummary(v.ID).Put(s.tx, file.Summary); err != nil {
+		return fmt.Errorf("save the state's summary: %w", err)
 	}
-	return wtx.Tx.SaveStateVersion(v)
+	if err := s.tx.SaveStateVersion(v); err != nil {
+		return fmt.Errorf("save state version %s: %w", v.ID, err)
+	}
+	return nil
 }
 
-func (wtx *WorkspaceTx) MakeCurrent(v *state.Version, file StateFile) error {
-	wtx.Workspace.State.VersionID = v.ID
-	wtx.Workspace.State.Observe(file.Summary)
-	wtx.Workspace.Checks.InvalidateCheck()
-	return wtx.KeepState(v, file)
+// MakeCurrent stores a version as the workspace's current state.
+func (s StateVersions) MakeCurrent(v *state.Version, file StateFile) error {
+	s.ws.State.VersionID = v.ID
+	s.ws.State.Observe(file.Summary)
+	s.ws.Checks.InvalidateCheck()
+	return s.Keep(v, file)
 }

@@ -5,42 +5,27 @@ import (
 	"time"
 
 	"furrow/internal/core/engine"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 )
 
-// vetRun refuses a person's run that the workspace's settings or its own options rule out.
-func (wtx *WorkspaceTx) vetRun(r *run.Run) error {
-	switch {
-	case wtx.Workspace.Local():
-		return wtx.Workspace.LocalError()
-	case wtx.Workspace.TestedModule != nil:
-		return wtx.Workspace.ModuleError()
-	case r.Options.Destroy && wtx.Workspace.Settings.NoDestroyPlans:
-		return wtx.Workspace.DestroyError()
-	case r.Options.GenerateConfig && r.Mode != run.Speculative:
-		// Later checks would use the upload, which lacks those resources, and a repair would destroy them.
-		return fault.New(fault.Invalid,
-			"a plan that generates configuration cannot be saved or applied; "+
-				"leave out -out, then plan again with the generated file")
-	}
-	return nil
-}
-
-// warnings returns what someone who starts a run should know, and cannot see from where they are.
-func (wtx *WorkspaceTx) warnings(client, runs engine.Binary) (all []string) {
-	ws := wtx.Workspace
-	warn := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
-	if client != "" && client != runs {
+// startWarnings returns what someone who starts a run should know, and cannot see from where they are.
+func startWarnings(ws *workspace.Workspace, open []*run.Run, client, used engine.Binary) []string {
+	var warnings []string
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	if client != "" && client != used {
 		warn("You use %s, but this workspace runs %s. To change that, apply a Workspace document with spec.engine.",
-			client, runs)
+			client, used)
+	}
+	var lockOwner *run.Run
+	if ws.Lock != nil {
+		lockOwner = findRun(open, ws.Lock.RunID)
 	}
 	switch {
 	case ws.Hold != nil:
 		warn("The workspace is held, so this plan may not show all that exists. Run `furrow recover %s`.", ws.Name)
-	case ws.Lock != nil && ws.Lock.RunID != "" && wtx.OpenRun(ws.Lock.RunID) != nil &&
-		wtx.OpenRun(ws.Lock.RunID).Status == run.Applying:
-		warn("Run %s is applying, so the state is about to change.", ws.Lock.RunID)
+	case lockOwner != nil && lockOwner.Status == run.Applying:
+		warn("Run %s is applying, so the state is about to change.", lockOwner.ID)
 	case ws.Dirty:
 		warn("Run %s did not finish its apply, so some of its changes may be in this plan.", ws.AttemptedRunID)
 	}
@@ -48,5 +33,18 @@ func (wtx *WorkspaceTx) warnings(client, runs engine.Binary) (all []string) {
 		warn("Drift checks have found changes made outside Furrow since %s, which an apply may undo. "+
 			"See `furrow get workspace %s`.", drift.Since.Format(time.RFC3339), ws.Name)
 	}
-	return all
+	return warnings
+}
+
+// unseenWarnings returns a run's warnings as lines for its log, if the cloud block of its client cannot print them.
+func unseenWarnings(r *run.Run, client engine.Choice) []string {
+	// The log of the remote backend has the warnings whatever the version.
+	if r.Reader == run.RemoteBackend || client.Has(engine.RendersWarnings) {
+		return nil
+	}
+	var notes []string
+	for _, warning := range r.Warnings {
+		notes = append(notes, "Warning: "+warning)
+	}
+	return notes
 }

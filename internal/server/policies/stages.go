@@ -73,13 +73,10 @@ func MayOverride(c access.Caller, ws *workspace.Workspace) bool {
 // SettledRun returns one of the workspace's runs, open or not. A decision must not reach a plan
 // that a change, not yet reconciled, has outdated.
 func SettledRun(wtx *lifecycle.WorkspaceTx, id string) (*run.Run, error) {
-	if err := wtx.ReconcileAndSave(); err != nil {
+	if err := wtx.Reconcile(); err != nil {
 		return nil, err
 	}
-	if r := wtx.OpenRun(id); r != nil {
-		return r, nil
-	}
-	return wtx.Tx.Run(id)
+	return wtx.Run(id)
 }
 
 // WithFindings returns a run's stages, with their tasks' findings.

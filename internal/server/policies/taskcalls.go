@@ -37,11 +37,11 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 		if err != nil {
 			return err
 		}
-		if stored := *r; r.Done() {
+		if r.Done() {
 			if err := fn(tx, r); err != nil {
 				return err
 			}
-			return errors.Join(tx.SaveRun(r), lifecycle.SaveStages(tx, r, &stored))
+			return lifecycle.SaveEndedRun(tx, r)
 		}
 		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			r := wtx.OpenRun(runID)

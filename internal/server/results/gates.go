@@ -1,36 +1,39 @@
 package results
 
 import (
-	"errors"
+	"cmp"
+	"fmt"
 	"slices"
-	"strings"
 
 	"furrow/internal/core/gate"
 	"furrow/internal/core/run"
-	"furrow/internal/server/blob"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/usecase"
 )
 
-// judgePlan finds the reasons for which a plan must wait. A person's run gets them as warnings.
+// reasonMayBeProtected is the reason of a destroy plan that waits because newer code could not be read.
+const reasonMayBeProtected = "MayBeProtected"
+
+// judgePlan finds the reasons for which a plan must wait. A person's run gets those reasons as warnings.
 func judgePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Result) error {
-	seen := withServerSettings(wtx, res.Evidence)
+	evidence := withServerSettings(wtx, res.Evidence)
 	if r.Converges() {
-		wtx.Workspace.Undeclared = slices.DeleteFunc(slices.Clone(seen.Undeclared), func(name string) bool {
+		wtx.Workspace.Undeclared = slices.DeleteFunc(slices.Clone(evidence.Undeclared), func(name string) bool {
 			return !slices.Contains(in.OwnVars, name)
 		})
 	}
 	if r.Mode == run.Speculative && r.Managed() {
 		return nil
 	}
-	facts, err := gateFacts(wtx, r, gate.Inputs{Inputs: in, Evidence: seen})
+	snapshot, err := gateSnapshot(wtx, r, gate.Inputs{Inputs: in, Evidence: evidence})
 	if err != nil {
 		return err
 	}
-	facts.Plan = *res.Plan
-	gates := gate.Judge(facts)
+	snapshot.Plan = *res.Plan
+	gates := gate.Judge(snapshot)
 	if r.Mode != run.Speculative {
-		if err := blob.Evidence(r.ID).Put(wtx.Tx, seen); err != nil {
+		if err := saveEvidence(wtx.Tx, r.ID, evidence); err != nil {
 			return err
 		}
 	}
@@ -41,17 +44,19 @@ func judgePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.R
 	}
 	for _, g := range gates {
 		warning := g.Reason + ": " + g.Message + " " + g.Remedy
-		r.Warnings = append(slices.Clip(r.Warnings), warning)
-		if err := wtx.Tx.AppendNote(r.ID, run.PlanPhase, "Warning: "+warning); err != nil {
+		r.Warnings = append(r.Warnings, warning)
+		if err := note(wtx.Tx, r, run.PlanPhase, "Warning: "+warning); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.Snapshot, err error) {
-	f = gate.Snapshot{
-		Workspace:   wtx.Workspace,
+// gateSnapshot gathers what the gates compare a plan with.
+func gateSnapshot(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (s gate.Snapshot, err error) {
+	ws := wtx.Workspace
+	s = gate.Snapshot{
+		Workspace:   ws,
 		Sync:        wtx.Sync,
 		EngineNamed: wtx.Sources.NamedEngine().Binary != "",
 		Run:         r,
@@ -59,31 +64,34 @@ func gateFacts(wtx *lifecycle.WorkspaceTx, r *run.Run, now gate.Inputs) (f gate.
 	}
 	for _, up := range wtx.Upstreams {
 		if up.WentBack {
-			f.WentBack = append(f.WentBack, up.Name)
+			s.WentBack = append(s.WentBack, up.Name)
 		}
 	}
-	if wtx.Workspace.AttemptedRunID == "" {
-		f.Orphan, err = usecase.Optional(wtx.Tx.Orphan(wtx.Workspace.OrgID, wtx.Workspace.Name))
-		return f, err
+	if ws.AttemptedRunID == "" {
+		s.Orphan, err = usecase.Optional(wtx.Tx.Orphan(ws.OrgID, ws.Name))
+		if err != nil {
+			return s, fmt.Errorf("look for an orphan of the same name: %w", err)
+		}
+		return s, nil
 	}
-	f.Before.Inputs, err = wtx.AttemptedInputs()
+	s.Before.Inputs, err = wtx.AttemptedInputs()
 	if err != nil {
-		return f, err
+		return s, err
 	}
-	f.Before.Evidence, err = usecase.Optional(blob.Evidence(wtx.Workspace.ID).Get(wtx.Tx))
+	s.Before.Evidence, err = evidenceOf(wtx.Tx, ws.ID)
 	if err != nil {
-		return f, err
+		return s, err
 	}
-	if !f.Before.TypedDigits {
-		f.Before.OwnVars, err = formerOwnVars(wtx, f.Before.Inputs)
+	if !s.Before.TypedDigits {
+		s.Before.OwnVars, err = formerOwnVars(wtx, s.Before.Inputs)
 	}
-	return f, err
+	return s, err
 }
 
-// formerOwnVars works out what the first release did not record: which of an apply's variables were the workspace's
-// own. They may have been if Furrow started it, and the document has changed since.
+// formerOwnVars works out what the first release did not record: which of the last apply's variables were the
+// workspace's own. Any of them may have been, if Furrow started that apply and the document has changed since.
 func formerOwnVars(wtx *lifecycle.WorkspaceTx, in run.Inputs) ([]string, error) {
-	r, err := wtx.Tx.Run(wtx.Workspace.AttemptedRunID)
+	r, err := wtx.Run(wtx.Workspace.AttemptedRunID)
 	if err != nil || !r.Managed() || r.Generation == wtx.Workspace.Generation {
 		return nil, err
 	}
@@ -91,51 +99,39 @@ func formerOwnVars(wtx *lifecycle.WorkspaceTx, in run.Inputs) ([]string, error) 
 	return in.VariableNames(), nil
 }
 
-// withServerSettings adds to a worker's evidence the settings that only the server knows.
-func withServerSettings(wtx *lifecycle.WorkspaceTx, reported *run.Evidence) run.Evidence {
-	if reported == nil {
-		return run.Evidence{}
+// judgeDestroy fails a destroy's plan that the workspace's newer code forbids. If the newer code may forbid it,
+// the plan waits for a person.
+func judgeDestroy(ws *workspace.Workspace, r *run.Run, in run.Inputs, res *run.Result) {
+	if !r.Options.Destroy || in.Newer == nil || res.Evidence == nil {
+		return
 	}
-	var secrets []string
-	for _, p := range wtx.Sources.Profiles {
-		secrets = append(secrets, p.SecretNames()...)
+	var destroyed []string
+	for _, change := range res.Plan.Changes {
+		if change.Destroys() {
+			destroyed = append(destroyed, change.Address)
+		}
 	}
-	slices.Sort(secrets)
-	seen := *reported
-	seen.Environment = append(slices.Clip(seen.Environment),
-		run.Setting{Name: "the pool", Digest: wtx.Workspace.PoolID, Place: true},
-		run.Setting{Name: "the Secrets of its profiles", Digest: strings.Join(slices.Compact(secrets), " "), Place: true},
-	)
-	return seen
-}
-
-// noteSeen records, after a check that found every resource, the settings with which it did.
-func noteSeen(wtx *lifecycle.WorkspaceTx, res *run.Result) error {
-	if res.Evidence == nil || len(res.Evidence.Gone) > 0 || wtx.Workspace.AttemptedRunID == "" {
-		return nil
+	first := func(rule run.ProtectionRule) string {
+		return run.FirstProtected(res.Evidence.Protected, rule, destroyed)
 	}
-	last, err := usecase.Optional(blob.Evidence(wtx.Workspace.ID).Get(wtx.Tx))
-	now := withServerSettings(wtx, res.Evidence)
-	if err != nil || slices.Equal(last.Environment, now.Environment) && (now.Providers == nil ||
-		slices.Equal(last.Providers, now.Providers)) {
-		return err
+	if why := cmp.Or(first(run.PreventDestroy), first(run.ForgetOnly)); why != "" {
+		res.Outcome = run.Failed
+		res.Terminal = true
+		res.Message = "The destroy is refused, and nothing was destroyed: in code that has not been applied yet, " + why + "."
+		return
 	}
-	last.Environment = now.Environment
-	if now.Providers != nil {
-		last.Providers = now.Providers
+	why := first(run.MayProtect)
+	if why == "" {
+		return
 	}
-	return blob.Evidence(wtx.Workspace.ID).Put(wtx.Tx, last)
-}
-
-// AcceptEvidence makes a run's evidence the workspace's, now that its plan is being applied.
-func AcceptEvidence(wtx *lifecycle.WorkspaceTx, r *run.Run) error {
-	seen, err := usecase.Optional(blob.Evidence(r.ID).Get(wtx.Tx))
-	if err != nil {
-		return err
+	doubt := run.Gate{
+		Reason:  reasonMayBeProtected,
+		Message: "In code that has not been applied yet, " + why + ".",
+		Remedy:  "To keep the resources, run " + ws.CancelDeleteCommand() + ".",
 	}
-	if wtx.Workspace.AttemptedRunID == "" || wtx.Workspace.AttemptedRunID == r.ID {
-		// Whoever applied this has seen that there is an orphan.
-		err = wtx.Tx.ForgetOrphans(wtx.Workspace.OrgID, wtx.Workspace.Name)
+	if r.Managed() {
+		r.Gates = append(r.Gates, doubt)
+	} else {
+		r.Warnings = append(r.Warnings, doubt.Reason+": "+doubt.Message)
 	}
-	return errors.Join(err, blob.Evidence(wtx.Workspace.ID).Put(wtx.Tx, seen))
 }

@@ -2,7 +2,9 @@ package results
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"time"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/run"
@@ -13,9 +15,9 @@ import (
 	"furrow/internal/server/states"
 )
 
-// afterLook records what a plan learned about the state before planning, whatever became of the plan.
-// It puts the place really used into in, and fails res if the workspace may not use that place.
-func afterLook(wtx *lifecycle.WorkspaceTx, r *run.Run, in *run.Inputs, res *run.Result) error {
+// afterReadingState records what a plan learned about the state before planning, whatever became of the plan.
+// It puts the location that was really used into in, and fails res if the workspace may not use that location.
+func afterReadingState(wtx *lifecycle.WorkspaceTx, r *run.Run, in *run.Inputs, res *run.Result) error {
 	switch lookup := in.Backend.Lookup; {
 	case lookup == nil:
 	case res.Backend != nil:
@@ -28,8 +30,8 @@ func afterLook(wtx *lifecycle.WorkspaceTx, r *run.Run, in *run.Inputs, res *run.
 	default:
 		in.Backend.Lookup = nil
 	}
-	// A person's plan that holds no lock may have any code, and may read the state in the middle of an apply.
-	// A check that was disowned read it too early.
+	// A person's plan that takes no lock may have any code, and may read the state in the middle of an apply.
+	// A check that has been invalidated read the state before a later write.
 	if r.Mode != run.Writing && !r.Managed() ||
 		r.Operation == run.OpCheck && r.ID != wtx.Workspace.Checks.Current.RunID() {
 		return nil
@@ -46,7 +48,7 @@ func afterLook(wtx *lifecycle.WorkspaceTx, r *run.Run, in *run.Inputs, res *run.
 		}
 		return nil
 	}
-	shared, err := wtx.Claim(target)
+	shared, err := wtx.Locations().Claim(target)
 	if shared != nil {
 		refusePlan(res, shared.Message)
 		return nil
@@ -94,7 +96,7 @@ func noticeState(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, found st
 	ws.State.Notice(found, wtx.Now)
 	ws.State.NoticedAt = wtx.Now.UTC()
 	if err := blob.StateSummary(ws.ID).Put(wtx.Tx, found); err != nil {
-		return err
+		return fmt.Errorf("save the state's summary: %w", err)
 	}
 	if r.Operation != run.OpCheck {
 		ws.Checks.InvalidateCheck()
@@ -131,10 +133,9 @@ func afterOwnApply(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *r
 }
 
 // excuseContention keeps a run that only lost to another user of its backend from counting as a failure.
-// It comes after the run has ended.
-func excuseContention(wtx *lifecycle.WorkspaceTx, r *run.Run, res run.Result) {
-	ws := wtx.Workspace
-	stale := res.Untouched && res.State != nil && ws.State.NoticedAt.Equal(wtx.Now.UTC())
+// It is called after the run has ended.
+func excuseContention(ws *workspace.Workspace, r *run.Run, res run.Result, now time.Time) {
+	stale := res.Untouched && res.State != nil && ws.State.NoticedAt.Equal(now)
 	switch {
 	case r.Status != run.Errored || !res.StateLocked && !stale:
 	case r.Operation == run.OpRepair:

@@ -20,17 +20,11 @@ func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string)
 	}
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, authz.Ref{ID: found.WorkspaceID},
 		func(wtx *lifecycle.WorkspaceTx) error {
-			r = wtx.OpenRun(id)
-			if r == nil {
-				r, err = wtx.Tx.Run(id)
-				if err != nil {
-					return authz.NameNotFound(err, "run %q", id)
-				}
+			r, err = wtx.Run(id)
+			if err != nil {
+				return authz.NameNotFound(err, "run %q", id)
 			}
 			if err := r.AddComment(body, c.Name, wtx.Now); err != nil {
-				return err
-			}
-			if err := wtx.Tx.SaveRun(r); err != nil {
 				return err
 			}
 			return wtx.Audit(c, "run.comment", "%s", id)

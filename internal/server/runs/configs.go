@@ -144,7 +144,8 @@ func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, data [
 	if err := wtx.Tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
 		return err
 	}
-	r, err := wtx.CreateRun(lifecycle.RunRequest{ConfigVersionID: cv.ID, CreatorID: cv.CreatorID}, cv.CreatedBy)
+	req := lifecycle.RunRequest{ConfigVersionID: cv.ID}
+	r, err := wtx.StartRun(lifecycle.ByUploader(cv), lifecycle.UploadRun{RunRequest: req})
 	if err != nil {
 		return err
 	}

@@ -2,18 +2,14 @@ package runs
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/blob"
-	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
@@ -50,31 +46,6 @@ func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) 
 	})
 }
 
-// CreateTestRun queues `terraform test` in a module's workspace. It needs the right to apply, since tests make
-// resources.
-func (s *Service) CreateTestRun(
-	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest, options run.TestOptions,
-) (views.Run, error) {
-	if req.Client.Binary != "" {
-		options.Untyped = slices.Sorted(maps.Keys(req.Variables))
-	}
-	return s.createTerraformRun(ctx, c, access.Write, ref, req, func(ws *workspace.Workspace) (*run.Run, error) {
-		if ws.TestedModule == nil {
-			return nil, fault.New(fault.Invalid, "workspace %s is not a module's; see `furrow module create`", ws.Name)
-		}
-		r := &run.Run{
-			Origin: run.FromAPI, Operation: run.OpTest, Mode: run.Writing, Options: run.Options{Test: &options},
-		}
-		if err := options.Validate(); err != nil {
-			return r, err
-		}
-		if err := ws.CheckApply(true); err != nil {
-			return r, err
-		}
-		return r, ws.HeldError()
-	})
-}
-
 // AwaitStart reads a run, after waiting a while for it to reach a worker or to end.
 func (s *Service) AwaitStart(ctx context.Context, c access.Caller, id string) (found views.Run, err error) {
 	err = s.Await(ctx, id, usecase.LongPoll, func() (done bool, err error) {
@@ -82,13 +53,4 @@ func (s *Service) AwaitStart(ctx context.Context, c access.Caller, id string) (f
 		return err == nil && !found.Discardable(), err
 	})
 	return found, err
-}
-
-// AfterTests keeps what the tests left behind where a hold looks for it.
-func AfterTests(wtx *lifecycle.WorkspaceTx, r *run.Run, addresses []string) error {
-	var left []run.Change
-	for _, address := range addresses {
-		left = append(left, run.Change{Address: address, Action: run.Create})
-	}
-	return blob.Changes(r.ID).Put(wtx.Tx, left)
 }

@@ -22,18 +22,17 @@ func Plannable(ws *workspace.Workspace) bool {
 // configuration that was uploaded to be applied.
 func (s *Service) Plan(ctx context.Context, c access.Caller, ref authz.Ref) (described protocol.Run, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		r, err := preview(wtx, c.Name)
+		r, err := preview(wtx, lifecycle.ByCaller(c))
 		if err != nil {
 			return err
 		}
-		r.CreatorID = c.ID
 		described = views.DescribeRun(r, wtx.Workspace)
 		return wtx.Audit(c, "run.create", "%s", r.ID)
 	})
 	return described, err
 }
 
-func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
+func preview(wtx *lifecycle.WorkspaceTx, by lifecycle.Starter) (*run.Run, error) {
 	ws := wtx.Workspace
 	switch {
 	case ws.Deletion != nil:
@@ -45,14 +44,7 @@ func preview(wtx *lifecycle.WorkspaceTx, by string) (*run.Run, error) {
 		return nil, fault.New(fault.Conflict, "workspace %s has no configuration yet; apply one from tofu or terraform first",
 			ws.Name)
 	case !ws.Spec.Declared():
-		return wtx.CreateRun(lifecycle.RunRequest{PlanOnly: true}, by)
+		return wtx.StartRun(by, lifecycle.UploadRun{RunRequest: lifecycle.RunRequest{PlanOnly: true}})
 	}
-	if err := wtx.ReconcileAndSave(); err != nil {
-		return nil, err
-	}
-	if wtx.Blocker != nil {
-		return nil, fault.New(fault.Conflict, "workspace %s cannot be planned. %s", ws.Name, wtx.Blocker.Message)
-	}
-	r := &run.Run{Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative}
-	return r, wtx.AddRun(r, wtx.Desired, by)
+	return wtx.StartRun(by, lifecycle.Preview{})
 }

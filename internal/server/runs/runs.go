@@ -16,26 +16,41 @@ import (
 	"furrow/internal/server/views"
 )
 
-// CreateRun queues a run.
+// CreateRun queues a run of an uploaded configuration.
 func (s *Service) CreateRun(
 	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest,
+) (views.Run, error) {
+	return s.startRun(ctx, c, access.Plan, ref, "run.create", lifecycle.UploadRun{RunRequest: req})
+}
+
+// CreateQuery queues `terraform query`. Of the request's options it takes only GenerateConfig.
+func (s *Service) CreateQuery(
+	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest,
+) (views.Run, error) {
+	return s.startRun(ctx, c, access.Plan, ref, "run.query", lifecycle.Query{RunRequest: req})
+}
+
+// CreateTestRun queues `terraform test` in a module's workspace.
+func (s *Service) CreateTestRun(
+	ctx context.Context, c access.Caller, ref authz.Ref, req lifecycle.RunRequest, options run.TestOptions,
+) (views.Run, error) {
+	return s.startRun(ctx, c, access.Write, ref, "run.test", lifecycle.ModuleTest{RunRequest: req, Test: options})
+}
+
+// startRun starts a run, and audits it as action. right is the least that any run of the spec's kind needs.
+func (s *Service) startRun(
+	ctx context.Context, c access.Caller, right access.Right, ref authz.Ref, action string, spec lifecycle.RunSpec,
 ) (created views.Run, err error) {
-	req.CreatorID = c.ID
-	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		created.Run, err = wtx.CreateRun(req, c.Name)
+	err = lifecycle.Change(ctx, s.Env, c, right, ref, func(wtx *lifecycle.WorkspaceTx) (err error) {
+		created.Run, err = wtx.StartRun(lifecycle.ByCaller(c), spec)
 		if err != nil {
 			return err
 		}
-		if err := wtx.Audit(c, "run.create", "%s", created.ID); err != nil {
+		created.Workspace, err = views.WithOrg(wtx.Tx, wtx.Workspace)
+		if err != nil {
 			return err
 		}
-		if created.Mode == run.Writing {
-			if err := c.Require(access.Write, wtx.Workspace.Scope()); err != nil {
-				return err
-			}
-		}
-		created.Workspace, err = views.WithOrg(wtx.Tx, wtx.Workspace)
-		return err
+		return wtx.Audit(c, action, "%s", created.ID)
 	})
 	return created, err
 }
@@ -49,12 +64,12 @@ func (s *Service) ReadRun(ctx context.Context, c access.Caller, id string) (view
 func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found views.Run) error {
 	return lifecycle.Change(ctx, s.Env, c, access.Read, authz.Ref{ID: found.WorkspaceID},
 		func(wtx *lifecycle.WorkspaceTx) error {
-			r, err := wtx.Tx.Run(found.ID)
+			r, err := wtx.Run(found.ID)
 			if err != nil {
 				return err
 			}
-			r.CLIReadFailure = true
-			return wtx.Tx.SaveRun(r)
+			r.NoteFailureRead()
+			return nil
 		})
 }
 

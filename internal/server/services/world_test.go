@@ -85,6 +85,7 @@ func (w *world) open() *world {
 		Log:              slog.New(slog.NewTextHandler(failOnLog{w.t}, &slog.HandlerOptions{Level: slog.LevelError})),
 		Now:              func() time.Time { return epoch.Add(time.Duration(w.elapsed.Load())) },
 	})
+	other.Lifecycle.AfterRunsSaved = other.requireSaved
 	_, err = other.Tokens.Bootstrap(w.t.Context(), "")
 	must(w.t, err)
 	return other

@@ -88,7 +88,7 @@ func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile
 	if err != nil {
 		return nil, err
 	}
-	v := wtx.NewVersion("", c.Name)
+	v := wtx.StateVersions().New("", c.Name)
 	v.Describe(file.Raw, file.Summary)
 	v.Force = true
 	v.Note = note

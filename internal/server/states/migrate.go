@@ -58,13 +58,8 @@ func (s *Service) Migrate(
 			// A migration from a place to itself only reads it.
 			from = to
 		}
-		started = &run.Run{
-			Origin: run.FromAPI, Operation: run.OpMigrate, Mode: run.Writing, MigrateFrom: &from, DryRun: req.DryRun,
-		}
-		if err := wtx.ReserveDestination(to); err != nil {
-			return err
-		}
-		return wtx.AddRun(started, in, c.Name)
+		started, err = wtx.StartRun(lifecycle.ByCaller(c), lifecycle.Migration{From: from, Inputs: in, DryRun: req.DryRun})
+		return err
 	})
 	if err == nil && started != nil {
 		resp.Run = new(views.DescribeRun(started, ws))
@@ -99,7 +94,7 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 		)
 	}
 	// A change that has not been reconciled yet may end a run that holds the lock.
-	if err := wtx.ReconcileAndSave(); err != nil {
+	if err := wtx.Reconcile(); err != nil {
 		return in, err
 	}
 	if ws.State.Pinned == nil {
@@ -151,7 +146,7 @@ func findDestination(wtx *lifecycle.WorkspaceTx, in *run.Inputs) error {
 }
 
 func checkUnshared(wtx *lifecycle.WorkspaceTx, target backend.Target) error {
-	shared, err := wtx.SharedState(target)
+	shared, err := wtx.Locations().Shared(target)
 	if shared != nil {
 		return fault.New(fault.Conflict, "%s", shared.Message)
 	}
@@ -203,7 +198,7 @@ func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Targe
 		return nil
 	}
 	// The reservation keeps others away, except one that claimed the place at the very same moment.
-	shared, err := wtx.SharedState(target)
+	shared, err := wtx.Locations().Shared(target)
 	if err != nil {
 		return err
 	}
@@ -249,7 +244,7 @@ func acceptState(wtx *lifecycle.WorkspaceTx, target backend.Target, found state.
 		ws.State.WentBack = before.WentBack
 		ws.State.Notice(found, wtx.Now)
 	case !found.Encrypted && ws.Outputs != nil:
-		ws.Outputs = state.Outputs{}
+		ws.PublishOutputs(state.Outputs{})
 	}
 	ws.Checks.InvalidateCheck()
 	ws.Retry(wtx.Now)

@@ -28,7 +28,7 @@ func PublishLatest(wtx *lifecycle.WorkspaceTx, in run.Inputs) error {
 	if err != nil {
 		return err
 	}
-	wtx.Workspace.Outputs = outputs
+	wtx.Workspace.PublishOutputs(outputs)
 	return nil
 }
 

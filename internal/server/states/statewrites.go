@@ -31,7 +31,7 @@ func (s *Service) CreateStateVersion(
 		}
 	}
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		v = wtx.NewVersion("", c.Name)
+		v = wtx.StateVersions().New("", c.Name)
 		v.CreatorID = c.ID
 		if err := wtx.Audit(c, "state.write", "serial %d", announced.Serial); err != nil {
 			return err
@@ -180,7 +180,7 @@ func replaceState(
 	if !ws.Spec.Declared() && ws.Applied != nil {
 		ws.Applied.Partial = true
 	}
-	if err := wtx.MakeCurrent(v, file); err != nil {
+	if err := wtx.StateVersions().MakeCurrent(v, file); err != nil {
 		return err
 	}
 	return PublishWritten(wtx)
@@ -197,8 +197,7 @@ func PublishWritten(wtx *lifecycle.WorkspaceTx) error {
 		return err
 	}
 	ws.State.Unpublished = false
-	ws.Outputs, err = wtx.LatestOutputs(in)
-	return err
+	return PublishLatest(wtx, in)
 }
 
 // Rollback makes a copy of an earlier state version current, with the next serial.
@@ -238,7 +237,7 @@ func (s *Service) Rollback(
 		if err != nil {
 			return err
 		}
-		v := wtx.NewVersion("", c.Name)
+		v := wtx.StateVersions().New("", c.Name)
 		v.Describe(raw, file.Summary)
 		v.Force = file.Summary.Encrypted
 		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)

@@ -3,6 +3,7 @@ package usecase
 import (
 	"context"
 
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
 )
@@ -17,6 +18,9 @@ type Env struct {
 	// WorkspaceRemoved is called in the transaction that removes a workspace. It lets the documents that waited for
 	// the workspace go too, although lifecycle knows nothing of them.
 	WorkspaceRemoved func(*store.Tx, *workspace.Workspace) error
+	// AfterRunsSaved is nil except in tests. It is given a workspace that is about to be saved, and all the runs that its
+	// transaction has in memory, so that a test can prove that no change to a run was left unsaved.
+	AfterRunsSaved func(*store.Tx, *workspace.Workspace, []*run.Run)
 
 	// closing ends every long poll, so that none delays a shutdown.
 	closing context.Context
