@@ -38,13 +38,15 @@ func ParseTaskResultID(text string) TaskResultID {
 	if len(parts) != 4 {
 		return TaskResultID{}
 	}
-	index, _ := strconv.Atoi(parts[3]) // The comparison below finds any fault.
-	if id := (TaskResultID{
-		"run-" + parts[1], run.TaskRef{Stage: run.StageName(parts[2]), Index: index},
-	}); id.String() == text {
-		return id
+	index, err := strconv.Atoi(parts[3])
+	if err != nil {
+		return TaskResultID{}
 	}
-	return TaskResultID{}
+	id := TaskResultID{RunID: "run-" + parts[1], TaskRef: run.TaskRef{Stage: run.StageName(parts[2]), Index: index}}
+	if id.String() != text {
+		return TaskResultID{}
+	}
+	return id
 }
 
 var errTaskToken = fault.New(fault.Unauthenticated,
@@ -57,7 +59,7 @@ func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run
 	}
 	r, err := usecase.Optional(tx.Run(id.RunID))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the task's run: %w", err)
 	}
 	if r == nil || r.Task(id.TaskRef).Status != run.StageRunning || !s.Now().Before(r.Task(id.TaskRef).Deadline) {
 		return nil, errTaskToken
@@ -146,18 +148,24 @@ func (s *Service) ReportTask(
 	})
 }
 
-// planMasker hides what a task may have read in the plan, from those who may only read the run.
+// planMasker hides the secrets that a task may have read in the plan. Every reader of the run sees the task's report.
 func planMasker(tx *store.Tx, runID string) (*mask.Masker, error) {
 	in, err := blob.RunInputs(runID).Get(tx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the run's inputs: %w", err)
+	}
+	plan, err := usecase.Optional(tx.Blob(blob.Artifact(runID, protocol.PlanJSON)))
+	if err != nil {
+		return nil, fmt.Errorf("read the plan: %w", err)
 	}
 	var marked []string
-	plan, err := usecase.Optional(tx.Blob(blob.Artifact(runID, protocol.PlanJSON)))
 	if plan != nil {
 		marked, err = planjson.Secrets(plan)
+		if err != nil {
+			return nil, fmt.Errorf("find the plan's secrets: %w", err)
+		}
 	}
-	return mask.New(slices.Concat(in.Secrets, in.FormerSecrets, marked)), err
+	return mask.New(slices.Concat(in.Secrets, in.FormerSecrets, marked)), nil
 }
 
 // clean masks the report's text, and refuses links that a page could not safely show.
@@ -166,7 +174,8 @@ func (report *TaskReport) clean(m *mask.Masker) error {
 	links := []*string{&report.URL}
 	report.Message = m.Text(report.Message)
 	for i := range report.Findings {
-		f, tags := &report.Findings[i], map[string][]run.Tag{}
+		f := &report.Findings[i]
+		tags := map[string][]run.Tag{}
 		for key, values := range f.Tags {
 			for _, tag := range values {
 				tags[line(key)] = append(tags[line(key)], run.Tag{Label: line(tag.Label), Level: line(tag.Level)})
@@ -195,14 +204,15 @@ func addFindings(tx *store.Tx, id TaskResultID, added []run.Finding) error {
 	stored := blob.Findings(id.RunID, id.TaskRef)
 	all, err := usecase.Optional(stored.Get(tx))
 	if err != nil {
-		return err
+		return fmt.Errorf("read the earlier findings: %w", err)
 	}
-	all = append(slices.DeleteFunc(all, func(old run.Finding) bool {
+	all = slices.DeleteFunc(all, func(old run.Finding) bool {
 		return slices.ContainsFunc(added, func(f run.Finding) bool { return f.ID == old.ID })
-	}), added...)
+	})
+	all = append(all, added...)
 	encoded, err := json.Marshal(all)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the findings: %w", err)
 	}
 	if len(all) > maxFindings || len(encoded) > maxFindingBytes {
 		return fault.New(fault.TooLarge, "a task may report %d outcomes, of %d MiB in all; link to the rest",
