@@ -8,10 +8,10 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// Moved returns an obstacle if target is not where the workspace's state is.
+// Moved returns a blocker if target is not where the workspace's state is.
 // It returns nil where only a plan can tell: the worker then makes the same check.
-func (m InputSources) Moved(target backend.Target) *Blocker {
-	ws := m.Workspace
+func (s InputSources) Moved(target backend.Target) *Blocker {
+	ws := s.Workspace
 	pinned := ws.State.Pinned
 	if pinned == nil || target.Lookup != nil || pinned.Same(target) {
 		return nil
@@ -25,8 +25,8 @@ func (m InputSources) Moved(target backend.Target) *Blocker {
 
 // Known replaces a lookup by the place of the state, if there is one yet. It is for runs whose code is
 // not today's: the backend block of an earlier commit may name a place that the state has since left.
-func (m InputSources) Known(target backend.Target) backend.Target {
-	pinned := m.Workspace.State.Pinned
+func (s InputSources) Known(target backend.Target) backend.Target {
+	pinned := s.Workspace.State.Pinned
 	if target.Lookup == nil || pinned == nil {
 		return target
 	}

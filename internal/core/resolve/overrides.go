@@ -10,17 +10,17 @@ import (
 )
 
 // Explained is Stored for people: each variable that has no effect names what wins over it.
-// That includes a TF_VAR_ variable, which does reach the engine, but is the last place where that looks.
-func (m InputSources) Explained() []variable.Sourced {
-	all := m.Stored()
+// That includes a TF_VAR_ variable, which does reach the engine, but which the engine ranks below every other source.
+func (s InputSources) Explained() []variable.Sourced {
+	all := s.Stored()
 	explained := slices.Clone(all)
 	for i, v := range all {
 		var winner string
 		if v.Overridden {
-			winner = m.winner(all, v.Variable)
+			winner = s.winner(all, v.Variable)
 		}
 		if input, ok := strings.CutPrefix(v.Key, run.InputPrefix); ok && v.Category == variable.Env && winner == "" {
-			winner = m.winner(all, variable.Variable{Key: input, Category: variable.Terraform})
+			winner = s.winner(all, variable.Variable{Key: input, Category: variable.Terraform})
 		}
 		explained[i].Overridden = winner != ""
 		explained[i].OverriddenBy = winner
@@ -29,8 +29,8 @@ func (m InputSources) Explained() []variable.Sourced {
 }
 
 // winner names what gives a run its value for a key and category, or returns "" if nothing does.
-func (m InputSources) winner(all []variable.Sourced, like variable.Variable) string {
-	spec, key := m.Workspace.Spec, like.Key
+func (s InputSources) winner(all []variable.Sourced, like variable.Variable) string {
+	spec, key := s.Workspace.Spec, like.Key
 	i := slices.IndexFunc(all, func(v variable.Sourced) bool {
 		return !v.Overridden && variable.Compare(v.Variable, like) == 0
 	})
@@ -42,7 +42,7 @@ func (m InputSources) winner(all []variable.Sourced, like variable.Variable) str
 	case i >= 0:
 		return "the workspace's own " + string(like.Category) + " variable " + key
 	case like.Category == variable.Env:
-		if slices.ContainsFunc(m.Profiles, func(p workspace.Profile) bool { return has(p.Env, key) || has(p.EnvFrom, key) }) {
+		if slices.ContainsFunc(s.Profiles, func(p workspace.Profile) bool { return has(p.Env, key) || has(p.EnvFrom, key) }) {
 			return "a Profile's environment"
 		}
 	case has(spec.VarsFrom, key):

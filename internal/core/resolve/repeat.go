@@ -12,12 +12,12 @@ import (
 	"furrow/internal/core/variable"
 )
 
-// Repeat returns an earlier apply's inputs for a check, a repair or a destroy. Of today's it takes only the
-// credentials: any other change of a profile or a stored variable needs a plan of its own, and that plan's approval.
+// Repeat returns an earlier apply's inputs for a check, a repair or a destroy. Only the credentials are
+// today's: any other change of a profile or a stored variable needs a plan of its own, and that plan's approval.
 // It reports false if there are no credentials to take, because a profile or secret is gone.
-func (m InputSources) Repeat(applied run.Inputs) (run.Inputs, bool) {
+func (s InputSources) Repeat(applied run.Inputs) (run.Inputs, bool) {
 	today := applied
-	if m.Credentials(&today) != nil || m.Moved(today.Backend) != nil {
+	if s.Credentials(&today) != nil || s.Moved(today.Backend) != nil {
 		return applied, false
 	}
 	today.Env = withCredentials(applied.Env, today.Env, today.Secrets)

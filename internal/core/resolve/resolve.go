@@ -23,11 +23,11 @@ const DefaultTimeout = 12 * time.Hour
 type Blocker struct {
 	Reason  workspace.Reason
 	Message string
-	// Failed obstacles need an edit. The others pass when something appears.
+	// Failed says that only an edit ends it. Other blockers end when something appears.
 	Failed bool
-	// Busy obstacles pass unaided.
+	// Busy says that it will end unaided.
 	Busy bool
-	// IgnoreIfConverged obstacles do not matter to a workspace that has nothing to apply.
+	// IgnoreIfConverged says that it does not matter to a workspace that has nothing to apply.
 	IgnoreIfConverged bool
 }
 
@@ -55,17 +55,17 @@ type InputSources struct {
 }
 
 // Engine returns the engine to run with.
-func (m InputSources) Engine() engine.Choice {
-	choice := m.NamedEngine()
+func (s InputSources) Engine() engine.Choice {
+	choice := s.NamedEngine()
 	choice.Binary = cmp.Or(choice.Binary, engine.Tofu)
 	return choice
 }
 
 // NamedEngine returns what the spec, the profiles and the stock CLI have said about the engine, without any default.
-func (m InputSources) NamedEngine() engine.Choice {
-	recorded := m.Workspace.Settings.Engine
-	if m.Workspace.Spec.Declared() {
-		recorded = m.Workspace.KeptEngine
+func (s InputSources) NamedEngine() engine.Choice {
+	recorded := s.Workspace.Settings.Engine
+	if s.Workspace.Spec.Declared() {
+		recorded = s.Workspace.KeptEngine
 	}
 	choice := recorded
 	overlay := func(over engine.Choice) {
@@ -75,11 +75,11 @@ func (m InputSources) NamedEngine() engine.Choice {
 		}
 		choice = engine.Choice{Binary: cmp.Or(over.Binary, choice.Binary), Version: cmp.Or(over.Version, choice.Version)}
 	}
-	for _, p := range m.Profiles {
+	for _, p := range s.Profiles {
 		overlay(p.Engine)
 	}
-	overlay(m.Workspace.Spec.Engine)
-	for _, p := range m.Profiles {
+	overlay(s.Workspace.Spec.Engine)
+	for _, p := range s.Profiles {
 		if p.EnforceEngine {
 			overlay(p.Engine)
 		}
@@ -88,59 +88,62 @@ func (m InputSources) NamedEngine() engine.Choice {
 }
 
 // setting returns own, or else the last profile's value.
-func setting[T comparable](m InputSources, own T, of func(workspace.Profile) T) T {
-	for _, p := range slices.Backward(m.Profiles) {
+func setting[T comparable](s InputSources, own T, of func(workspace.Profile) T) T {
+	for _, p := range slices.Backward(s.Profiles) {
 		own = cmp.Or(own, of(p))
 	}
 	return own
 }
 
 // Sync returns the workspace's sync settings, or nil if it has none.
-func (m InputSources) Sync() *workspace.Sync {
-	return setting(m, m.Workspace.Spec.Sync, func(p workspace.Profile) *workspace.Sync { return p.Sync })
+func (s InputSources) Sync() *workspace.Sync {
+	return setting(s, s.Workspace.Spec.Sync, func(p workspace.Profile) *workspace.Sync { return p.Sync })
 }
 
 // MaxAttempts returns how many failures in a row are retried, or 0 for all.
-func (m InputSources) MaxAttempts() int {
-	retry := setting(m, m.Workspace.Spec.Retry, func(p workspace.Profile) *workspace.Retry { return p.Retry })
+func (s InputSources) MaxAttempts() int {
+	retry := setting(s, s.Workspace.Spec.Retry, func(p workspace.Profile) *workspace.Retry { return p.Retry })
 	return ptr.Deref(retry, workspace.Retry{}).MaxAttempts
 }
 
 // Inputs returns the inputs for a new configuration, whose archive the caller fills in.
-func (m InputSources) Inputs() (run.Inputs, *Blocker) {
+func (s InputSources) Inputs() (run.Inputs, *Blocker) {
 	in := run.Inputs{
-		Engine:      m.Engine(),
-		Files:       m.Workspace.Spec.Files,
-		VarFiles:    m.Workspace.Spec.VarFiles,
+		Engine:      s.Engine(),
+		Files:       s.Workspace.Spec.Files,
+		VarFiles:    s.Workspace.Spec.VarFiles,
 		TypedDigits: true,
 	}
-	if obstacle := m.Credentials(&in); obstacle != nil {
-		return in, obstacle
+	if blocker := s.Credentials(&in); blocker != nil {
+		return in, blocker
 	}
-	return in, cmp.Or(m.variables(&in), m.Moved(in.Backend))
+	if blocker := s.variables(&in); blocker != nil {
+		return in, blocker
+	}
+	return in, s.Moved(in.Backend)
 }
 
 // Credentials replaces the parts of in that say how to reach the cloud and the state.
-// On an obstacle it leaves in as it was.
-func (m InputSources) Credentials(in *run.Inputs) *Blocker {
-	r := resolver{InputSources: m}
+// On a blocker it leaves in as it was.
+func (s InputSources) Credentials(in *run.Inputs) *Blocker {
+	r := resolver{InputSources: s}
 	env, providers := r.profileEnv(), ""
-	for _, v := range m.stored(variable.Env) {
+	for _, v := range s.stored(variable.Env) {
 		env[v.Key] = v.Value
 		if v.Sensitive {
 			r.secrets = append(r.secrets, v.Value)
 		}
 	}
 	target := r.backend(env)
-	for _, p := range m.Profiles {
+	for _, p := range s.Profiles {
 		if p.Providers != "" {
 			providers += r.fill(p.Providers, p) + "\n"
 		}
 	}
-	if r.obstacle != nil {
-		return r.obstacle
+	if r.blocker != nil {
+		return r.blocker
 	}
-	timeout := setting(m, m.Workspace.Spec.Timeout, func(p workspace.Profile) workspace.Duration { return p.Timeout })
+	timeout := setting(s, s.Workspace.Spec.Timeout, func(p workspace.Profile) workspace.Duration { return p.Timeout })
 	in.Env = env
 	in.Providers = providers
 	in.Backend = target
@@ -149,28 +152,41 @@ func (m InputSources) Credentials(in *run.Inputs) *Blocker {
 	return nil
 }
 
+// Given returns the variables, environment and secrets that a run would get now, as far as they can be worked out.
+// It is for telling secrets from other values, which must not wait for a blocker to be removed.
+func (s InputSources) Given() run.Inputs {
+	var in run.Inputs
+	_ = s.Credentials(&in)
+	_ = s.variables(&in)
+	return in
+}
+
 // Fetching returns the environment and the Secret with which the workspace's source is fetched.
-func (m InputSources) Fetching() (env, git map[string]string, obstacle *Blocker) {
-	r := resolver{InputSources: m}
+func (s InputSources) Fetching() (env, git map[string]string, blocker *Blocker) {
+	r := resolver{InputSources: s}
 	env = r.profileEnv()
-	if name := m.Workspace.Spec.SourceSecret; name != "" {
+	if name := s.Workspace.Spec.SourceSecret; name != "" {
 		git = r.secret(name).Data
 		if git["password"] == "" && git["sshKey"] == "" {
 			r.stop(failed(workspace.ReasonInvalidSecret, "Secret %s needs the key password or sshKey to be a sourceSecret.",
 				name))
 		}
 	}
-	return env, git, r.obstacle
+	return env, git, r.blocker
 }
 
-// resolver gathers the secrets that it uses, and the first obstacle that it meets.
+// resolver gathers the secrets that it uses, and the first blocker that it meets.
 type resolver struct {
 	InputSources
-	secrets  []string
-	obstacle *Blocker
+	secrets []string
+	blocker *Blocker
 }
 
-func (r *resolver) stop(o *Blocker) { r.obstacle = cmp.Or(r.obstacle, o) }
+func (r *resolver) stop(blocker *Blocker) {
+	if r.blocker == nil {
+		r.blocker = blocker
+	}
+}
 
 func (r *resolver) secret(name string) workspace.Secret {
 	secret, ok := r.Secrets[name]

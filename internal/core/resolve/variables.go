@@ -19,12 +19,12 @@ func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys
 
 // Stored returns the variables of the workspace and its sets. Beside HCP Terraform's order, the spec wins
 // over all but priority sets, and a profile's environment over the other sets.
-func (m InputSources) Stored() []variable.Sourced {
-	all, spec := variable.Merge(m.Variables, m.Sets), m.Workspace.Spec
+func (s InputSources) Stored() []variable.Sourced {
+	all, spec := variable.Merge(s.Variables, s.Sets), s.Workspace.Spec
 	for i, v := range all {
 		displaced := has(spec.Vars, v.Key) || has(spec.TextVars, v.Key) || has(spec.VarsFrom, v.Key)
 		if v.Category == variable.Env {
-			displaced = v.SetID != "" && slices.ContainsFunc(m.Profiles, func(p workspace.Profile) bool {
+			displaced = v.SetID != "" && slices.ContainsFunc(s.Profiles, func(p workspace.Profile) bool {
 				return has(p.Env, v.Key) || has(p.EnvFrom, v.Key)
 			})
 		}
@@ -38,20 +38,20 @@ func has[V any](m map[string]V, key string) bool {
 	return ok
 }
 
-// stored returns those of a category that a run gets.
-func (m InputSources) stored(category variable.Category) []variable.Sourced {
-	return slices.DeleteFunc(m.Stored(), func(v variable.Sourced) bool { return v.Overridden || v.Category != category })
+// stored returns the variables of a category that a run gets.
+func (s InputSources) stored(category variable.Category) []variable.Sourced {
+	return slices.DeleteFunc(s.Stored(), func(v variable.Sourced) bool { return v.Overridden || v.Category != category })
 }
 
 // Override gives a run its own variables, which are HCL expressions by name. It returns a note for
 // each that a priority set keeps from taking effect.
-func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (notes []string, err error) {
-	stored := m.stored(variable.Terraform)
+func (s InputSources) Override(in *run.Inputs, expressions map[string]string) (notes []string, err error) {
+	stored := s.stored(variable.Terraform)
 	for _, name := range sortedKeys(expressions) {
-		value, err := variable.FromHCL(name, expressions[name])
 		if err := variable.CheckName(name); err != nil {
 			return nil, err
 		}
+		value, err := variable.FromHCL(name, expressions[name])
 		if err != nil {
 			return nil, err
 		}
@@ -71,8 +71,8 @@ func (m InputSources) Override(in *run.Inputs, expressions map[string]string) (n
 }
 
 // variables fills in the input variables.
-func (m InputSources) variables(in *run.Inputs) *Blocker {
-	r, spec := resolver{InputSources: m}, m.Workspace.Spec
+func (s InputSources) variables(in *run.Inputs) *Blocker {
+	r, spec := resolver{InputSources: s}, s.Workspace.Spec
 	in.Vars = map[string]json.RawMessage{}
 	in.TextVars = maps.Clone(spec.TextVars)
 	set := func(name string, value func() json.RawMessage) {
@@ -88,7 +88,7 @@ func (m InputSources) variables(in *run.Inputs) *Blocker {
 	for _, name := range sortedKeys(spec.VarsFrom) {
 		set(name, func() json.RawMessage { return r.ref(spec.VarsFrom[name]) })
 	}
-	for _, v := range m.stored(variable.Terraform) {
+	for _, v := range s.stored(variable.Terraform) {
 		value, err := v.JSON()
 		if err != nil {
 			return failed(workspace.ReasonInvalidVariable, "%v", err)
@@ -100,32 +100,33 @@ func (m InputSources) variables(in *run.Inputs) *Blocker {
 		}
 	}
 	in.Secrets = union(in.Secrets, r.secrets)
-	in.OwnVars = m.ownVariables()
-	return r.obstacle
+	in.OwnVars = s.ownVariables()
+	return r.blocker
 }
 
 // ownVariables names the input variables that whoever edits the workspace gives it, and may take away.
-func (m InputSources) ownVariables() []string {
+func (s InputSources) ownVariables() []string {
 	var stored []string
-	for _, v := range m.Variables {
+	for _, v := range s.Variables {
 		name, fromEnv := strings.CutPrefix(v.Key, run.InputPrefix)
 		if fromEnv || v.Category == variable.Terraform {
 			stored = append(stored, name)
 		}
 	}
-	return union(m.Workspace.Spec.VariableNames(), stored)
+	return union(s.Workspace.Spec.VariableNames(), stored)
 }
 
-// UpstreamValuesHash returns the values of the outputs and Secrets that the spec's variables use, and the input
+// UpstreamValuesHash returns what the workspace's hash of that name is made from:
+// the values of the outputs and Secrets that the spec's variables use, and the input
 // variables that sets give.
-func (m InputSources) UpstreamValuesHash() (values []byte) {
-	r := resolver{InputSources: m}
-	for _, refs := range []map[string]workspace.Ref{m.Workspace.Spec.VarsFrom, m.Workspace.Spec.Refs} {
+func (s InputSources) UpstreamValuesHash() (values []byte) {
+	r := resolver{InputSources: s}
+	for _, refs := range []map[string]workspace.Ref{s.Workspace.Spec.VarsFrom, s.Workspace.Spec.Refs} {
 		for _, name := range sortedKeys(refs) {
 			values = append(append(values, r.ref(refs[name])...), '\n')
 		}
 	}
-	for _, v := range m.stored(variable.Terraform) {
+	for _, v := range s.stored(variable.Terraform) {
 		if v.SetID != "" {
 			values = fmt.Appendf(values, "%s %t %t %q\n", v.Key, v.Priority, v.HCL, v.Value)
 		}

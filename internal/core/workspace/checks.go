@@ -76,11 +76,11 @@ type Checks struct {
 	Replay  Replay       `json:"replay,omitzero"`
 
 	Awaited Awaited `json:"awaited,omitzero"`
-	// NotifiedOverdue is true from the notification of an overdue verdict until one comes in time.
+	// NotifiedOverdue is true from the notification of an overdue verdict until a verdict comes in time.
 	NotifiedOverdue bool `json:"toldOverdue,omitempty"`
 	// PlanTook is how long the workspace's last successful plan took.
 	PlanTook time.Duration `json:"planTook,omitempty"`
-	// Outdated says that something has been written since the last look at everything.
+	// Outdated says that the state has been written since the last check or plan of all resources.
 	Outdated bool `json:"outdated,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
@@ -99,7 +99,7 @@ type Checks struct {
 	Repaired     []string `json:"repaired,omitempty"`
 	// CleanStreak counts the clean checks in a row.
 	CleanStreak int `json:"cleanStreak,omitempty"`
-	// RepairNote says why the last repair did not happen; with Stopped, no more are tried.
+	// RepairNote says why the last repair did not happen; with RepairsStopped, no more are tried.
 	RepairNote     string `json:"repairNote,omitempty"`
 	RepairsStopped bool   `json:"stopped,omitempty"`
 	// DeniedUnder is the digest of the policies and tasks that stopped repairs, if any did.

@@ -6,7 +6,7 @@ import "furrow/internal/core/run"
 type Guard struct {
 	Approval Approval `json:"approval"`
 	Policy   Policy   `json:"policy"`
-	// Fingerprint stands for the inputs before that edit. A plan of those has only the new rules to obey.
+	// Fingerprint stands for the inputs before that edit. A plan of those inputs obeys only the new rules.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
 

@@ -12,7 +12,7 @@ func (w *Workspace) Halted() bool { return w.Paused || w.Restored() }
 // Restored reports whether the workspace comes from a backup, and nobody has resumed it since.
 func (w *Workspace) Restored() bool { return !w.RestoredFrom.IsZero() }
 
-// RestoreDoubt is how long after a restore a new workspace may be one that the backup lacked.
+// RestoreDoubt is how long after a restore a workspace that seems new may have been made after the backup.
 const RestoreDoubt = 7 * day
 
 // EndRestore ends the pause of a restore. Unless nothing has been applied since the backup, the next plan with changes

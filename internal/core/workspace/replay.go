@@ -27,8 +27,8 @@ type Replay struct {
 	// Untraced is why the last plan left no trace.
 	Untraced *run.Miss `json:"untraced,omitempty"`
 
-	// FalseMisses counts the misses in a row after which a plan found nothing new, and Culprit is the last one's cause.
-	// Rest is how many more checks go without a replay.
+	// FalseMisses counts the misses in a row after which a plan found nothing new, and LastMiss is the latest cause.
+	// SkipCount is how many more checks go without a replay.
 	FalseMisses int    `json:"futile,omitempty"`
 	LastMiss    string `json:"culprit,omitempty"`
 	SkipCount   int    `json:"rest,omitempty"`

@@ -59,9 +59,9 @@ func (w *Workspace) Retag(change TagChange) error {
 		delete(tags, key)
 	}
 	for key, value := range change.Bind {
-		if held, ok := declared[key]; !ok {
+		if fixed, ok := declared[key]; !ok {
 			tags[key] = value
-		} else if held != value {
+		} else if fixed != value {
 			return w.labelIsDeclared(key)
 		}
 	}

@@ -33,7 +33,7 @@ func (a api) variableSetRoutes() {
 			if err != nil {
 				return set, err
 			}
-			set.Warnings, err = a.Documents.SetWarnings(ctx, c, set, in.Body.Variables)
+			set.Warnings, err = a.Variables.SetWarnings(ctx, c, set, in.Body.Variables)
 			return set, err
 		})
 	route(a, "DELETE variable-sets/{name}", "delete-variable-set", "Delete a variable set",

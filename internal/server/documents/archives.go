@@ -31,9 +31,10 @@ func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, di
 
 // PutArchive stores a local source.
 func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, data []byte) error {
-	if _, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
+	_, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
 		return orgID, mayUpload(c, orgID)
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if got := archive.Digest(data); got != digest {
@@ -73,7 +74,8 @@ func (a *applier) storeCode(ws *workspace.Workspace) (string, error) {
 		}
 		return blob.KeepArchive(a.tx, a.orgID, packed.Bytes())
 	}
-	if address, _ := source.Parse(spec.Source); address.Kind != source.Local {
+	address, _ := source.Parse(spec.Source) // The request has been validated.
+	if address.Kind != source.Local {
 		return "", nil
 	}
 	digest := ptr.Deref(spec.Upload, workspace.Upload{}).Digest
@@ -82,7 +84,7 @@ func (a *applier) storeCode(ws *workspace.Workspace) (string, error) {
 		return "", err
 	}
 	if !allowed && digest != "" {
-		// Another's archive is treated as a missing one, even by a dry run, which goes on without it.
+		// Someone else's archive is treated as a missing one, even by a dry run, which goes on without it.
 		digest = "withheld-" + digest
 	}
 	have, err := a.tx.UseArchive(blob.Archive(a.orgID, digest))
@@ -114,9 +116,9 @@ func mayNameArchive(tx *store.Tx, c access.Caller, ws *workspace.Workspace, dige
 	if err != nil || !stored {
 		return false, err
 	}
-	held, err := hasArchive(tx, c, ws.OrgID, digest)
-	if err != nil || held {
-		return held, err
+	has, err := hasArchive(tx, c, ws.OrgID, digest)
+	if err != nil || has {
+		return has, err
 	}
 	// Only a document that is applied without its directory gets this far, so digests have no index.
 	for after := ""; ; {

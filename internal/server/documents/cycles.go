@@ -13,7 +13,7 @@ import (
 func (a *applier) checkCycles() error {
 	graph, err := a.tx.UpstreamGraph(a.orgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the dependencies: %w", err)
 	}
 	for _, ws := range a.touched {
 		graph[ws.Name] = ws.Upstreams()

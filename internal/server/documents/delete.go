@@ -2,6 +2,7 @@ package documents
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -71,12 +72,16 @@ func (d *deleter) warnOfWaits(kind protocol.Kind) {
 
 // removal says how workspaces are to go.
 type removal struct {
-	orphan, gated  bool
+	// orphan forgets a workspace without destroying it.
+	orphan bool
+	// gated is true for a prune, whose destroy waits for approval under `approval: destructive` too.
+	gated          bool
 	despiteRestore bool
 	despiteUse     bool
 	by             string
 }
 
+// String is the detail for the audit log.
 func (how removal) String() string {
 	if how.orphan {
 		return "orphaned: nothing is destroyed"
@@ -132,7 +137,7 @@ func (d *deleter) scheduleDestroy(ws *workspace.Workspace, gated bool) error {
 func (d *deleter) removeWorkspace(id string, how removal) error {
 	ws, err := d.tx.LockWorkspace(id)
 	if err != nil {
-		return err
+		return fmt.Errorf("lock the workspace: %w", err)
 	}
 	if err := d.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
 		return err
@@ -197,7 +202,7 @@ func (d *deleter) removeDocument(doc *store.Document) error {
 }
 
 // checkUsers says what a document's delete does to its users. It refuses to delete a Secret that is in use,
-// since unlike any other document, that cannot be read back.
+// since a Secret cannot be read back.
 func (d *deleter) checkUsers(doc *store.Document, how removal) error {
 	k := kindOf(doc.Kind)
 	users, err := k.users(d.tx, doc, nil)
@@ -216,12 +221,9 @@ func (d *deleter) checkUsers(doc *store.Document, how removal) error {
 		return nil
 	}
 	if k.writeOnly && !how.despiteUse {
-		return fault.New(
-			fault.Conflict,
+		return fault.New(fault.Conflict,
 			"%s is used by %s, and cannot be read back. Stop using it first, or apply it with a new value. "+
-				"To delete it all the same, run `furrow delete %[1]s --despite-use`", key,
-			listUsers(staying),
-		)
+				"To delete it all the same, run `furrow delete %[1]s --despite-use`", key, listUsers(staying))
 	}
 	d.warn("%s is still used, by %s, which cannot go on until it is back", key, listUsers(staying))
 	return nil
@@ -239,11 +241,11 @@ func (d *deleter) deleteStack(key documentKey, how removal) error {
 func (d *deleter) removeStack(stack *store.Document, how removal) error {
 	stack.Deleting = true
 	if err := d.tx.SaveDocument(stack); err != nil {
-		return err
+		return fmt.Errorf("save the document: %w", err)
 	}
 	children, err := d.tx.StackWorkspaces(d.orgID, stack.Name)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the stack's workspaces: %w", err)
 	}
 	if len(children) == 0 {
 		if err := d.require(stack.Kind, stack.Name, access.Admin, d.orgScope()); err != nil {
@@ -262,8 +264,12 @@ func (d *deleter) removeStack(stack *store.Document, how removal) error {
 }
 
 func removeStackIfEmpty(tx *store.Tx, stack *store.Document) error {
-	if empty, err := tx.StackIsEmpty(stack.OrgID, stack.Name); !empty || err != nil {
-		return err
+	empty, err := tx.StackIsEmpty(stack.OrgID, stack.Name)
+	if err != nil {
+		return fmt.Errorf("look for the stack's workspaces: %w", err)
+	}
+	if !empty {
+		return nil
 	}
 	return tx.DeleteDocument(stack.ID)
 }

@@ -2,6 +2,7 @@ package documents
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -57,7 +58,7 @@ func (d *deleter) cancelWorkspaceDelete(ref authz.Ref) error {
 	if ws.Stack != "" {
 		stack, err := usecase.Optional(d.tx.LockDocument(d.orgID, protocol.KindStack, ws.Stack))
 		if err != nil {
-			return err
+			return fmt.Errorf("lock the document: %w", err)
 		}
 		if stack != nil && stack.Deleting {
 			// The stack must outlive each of its workspaces.
@@ -65,7 +66,7 @@ func (d *deleter) cancelWorkspaceDelete(ref authz.Ref) error {
 			d.warn("stack %s stays too, but the deletes of its other workspaces go on; "+
 				"`furrow delete stack %[1]s --cancel` calls them all off", ws.Stack)
 			if err := d.tx.SaveDocument(stack); err != nil {
-				return err
+				return fmt.Errorf("save the document: %w", err)
 			}
 		}
 	}
@@ -80,17 +81,16 @@ func (d *deleter) cancelStackDelete(name string) (destroying []string, err error
 	}
 	children, err := d.tx.StackWorkspaces(d.orgID, name)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the stack's workspaces: %w", err)
 	}
 	found := stack.Deleting
 	for _, child := range children {
 		ws, err := d.tx.LockWorkspace(child.ID)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("lock the workspace: %w", err)
 		}
-		if err := d.require(
-			protocol.KindWorkspace, ws.Name+", to call off its delete", access.Admin, ws.Scope(),
-		); err != nil {
+		what := ws.Name + ", to call off its delete"
+		if err := d.require(protocol.KindWorkspace, what, access.Admin, ws.Scope()); err != nil {
 			return nil, err
 		}
 		if ws.Deletion == nil || ws.Removed {
@@ -115,7 +115,7 @@ func (d *deleter) cancelStackDelete(name string) (destroying []string, err error
 		if slices.ContainsFunc(children, func(ws *workspace.Workspace) bool { return ws.Name == declared.Name }) {
 			continue
 		}
-		// One that a prune spared has left the stack, and still exists.
+		// A workspace that a prune spared has left the stack, and still exists.
 		spared, err := views.ReadableNamed(d.tx, d.caller, d.orgID, []string{declared.Name})
 		if err != nil {
 			return nil, err
@@ -128,7 +128,7 @@ func (d *deleter) cancelStackDelete(name string) (destroying []string, err error
 	}
 	stack.Deleting = false
 	if err := d.tx.SaveDocument(stack); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("save the document: %w", err)
 	}
 	return destroying, d.audit(d.orgScope(), "stack.cancel-delete", name, "")
 }
@@ -136,14 +136,17 @@ func (d *deleter) cancelStackDelete(name string) (destroying []string, err error
 // runningDestroy says why it is too late to call off the workspace's delete, or returns "" if it is not.
 func runningDestroy(tx *store.Tx, ws *workspace.Workspace) (string, error) {
 	runs, err := tx.OpenRuns(ws.ID)
+	if err != nil {
+		return "", fmt.Errorf("list the open runs: %w", err)
+	}
 	for _, r := range runs {
 		if r.TearingDown() {
 			return "workspace " + ws.Name +
 				" is being destroyed now; to keep what is left, interrupt that with `furrow cancel " + r.ID +
-				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), err
+				"`, and once it has stopped, run " + ws.CancelDeleteCommand(), nil
 		}
 	}
-	return "", err
+	return "", nil
 }
 
 func (d *deleter) callOff(ws *workspace.Workspace) error {

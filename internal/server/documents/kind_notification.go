@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/search"
@@ -77,7 +78,7 @@ func warnOfIdleFilters(a *applier) error {
 		}
 		counts, err := a.tx.FleetCounts(a.caller, a.orgID, filter)
 		if err != nil {
-			return err
+			return fmt.Errorf("count the workspaces: %w", err)
 		}
 		if len(counts) == 0 {
 			a.warn("no workspace has all the labels that Notification %s asks for, so it sends nothing yet; check the spelling",

@@ -70,7 +70,7 @@ func (o *ownership) checkEdit(e documentEdit) applyset.Membership {
 	if e.printed != 0 && !o.req.TakeOver {
 		return e.sets
 	}
-	// A document that its owner has pruned goes to the set that still has it, as it would have in the other order.
+	// A document that its owner has pruned goes to the set that still applies it, whichever of the two came first.
 	sets := e.sets.Applied(origin, o.req.TakeOver || e.deleting)
 	if !e.sets.Admits(origin) && sets.Owner != e.sets.Owner {
 		o.warn("%s now belongs to the set %s, and no longer to %s", e.key, sets.Owner, e.sets.Owner)
@@ -84,8 +84,8 @@ func documentUID(orgID, id string) string {
 	return uuid.NewSHA1(uuid.Nil, []byte(orgID+"/"+id)).String()
 }
 
-// checkPrintedDocument returns the generation at which stored was printed, if h comes from that, and else 0.
-// It refuses what was printed of a document that is gone. What another organization or server printed is a plain
+// checkPrintedDocument returns the generation at which `furrow get` printed the draft, or 0 if it did not.
+// It refuses the print of a document that is gone. A print from another organization or server counts as a plain
 // document.
 func (o *ownership) checkPrintedDocument(draft *documentDraft) (int64, error) {
 	meta, stored := draft.meta, draft.old
@@ -96,10 +96,13 @@ func (o *ownership) checkPrintedDocument(draft *documentDraft) (int64, error) {
 		return 0, nil
 	}
 	original, err := usecase.Optional(o.tx.DocumentByID(meta.ID))
+	if err != nil {
+		return 0, fmt.Errorf("find the printed document: %w", err)
+	}
 	if original == nil && (meta.ID != "" || stored != nil) {
 		o.refuseDeleted(draft.documentKey)
 	}
-	return 0, err
+	return 0, nil
 }
 
 // checkPrintedWorkspace is checkPrintedDocument for a workspace, which is new unless it has the ID or the UID.
@@ -115,6 +118,8 @@ func (o *ownership) checkPrintedWorkspace(meta protocol.Metadata, ws *workspace.
 	}
 	original, err := usecase.Optional(o.tx.Workspace(meta.ID))
 	switch {
+	case err != nil:
+		return 0, fmt.Errorf("find the printed workspace: %w", err)
 	case original == nil || original.OrgID != o.orgID:
 	case original.Removed:
 		o.refuseDeleted(workspaceKey(ws.Name))
@@ -122,7 +127,7 @@ func (o *ownership) checkPrintedWorkspace(meta protocol.Metadata, ws *workspace.
 		// Only its name was edited: this is a copy, or a rename without renamedFrom.
 		o.originals = append(o.originals, original)
 	}
-	return 0, err
+	return 0, nil
 }
 
 func (o *ownership) refuseDeleted(key documentKey) {
@@ -135,8 +140,8 @@ func setsOfWorkspace(ws *workspace.Workspace) applyset.Membership {
 	return applyset.Membership{Owner: ws.ApplySet, Keepers: ws.KeptBy}
 }
 
-// checkWorkspaceEdit is checkEdit for a workspace that does not have its new spec yet. It puts the workspace in its
-// sets.
+// checkWorkspaceEdit is checkEdit for a workspace that does not have its new spec yet.
+// It also records the sets that the workspace is in.
 func (o *ownership) checkWorkspaceEdit(draft *workspaceDraft) error {
 	ws, spec, stack := draft.ws, draft.want.Spec, draft.stack
 	printed, err := o.checkPrintedWorkspace(draft.meta, ws)
@@ -153,7 +158,7 @@ func (o *ownership) checkWorkspaceEdit(draft *workspaceDraft) error {
 		deleting:    ws.Deletion != nil,
 	}
 	if stack != "" || ws.Stack != "" {
-		// The stack has answered for its workspaces, and checkOwner does for one that joins or leaves it.
+		// The stack's own sets have been checked, and checkOwner checks a workspace that joins or leaves a stack.
 		e.sets = applyset.Membership{}
 	}
 	known := len(o.problems)
@@ -170,7 +175,7 @@ func (o *ownership) checkWorkspaceEdit(draft *workspaceDraft) error {
 	if stack != "" {
 		doc, err := o.tx.Document(o.orgID, protocol.KindStack, stack)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the document: %w", err)
 		}
 		sets = applyset.Membership{Owner: doc.Set}
 	}

@@ -38,7 +38,7 @@ func labelledToStay(labels map[string]string) bool {
 }
 
 // pruneWorkspaces deletes the workspaces that the request's stacks have dropped, and with --prune,
-// the stacks and workspaces that its set has.
+// the stacks and workspaces of its set that it no longer declares.
 func (p *pruner) pruneWorkspaces() error {
 	stacks, err := p.abandonedDocuments(protocol.KindStack)
 	if err != nil {
@@ -51,7 +51,7 @@ func (p *pruner) pruneWorkspaces() error {
 	for _, stack := range stacks {
 		children, err := p.tx.StackWorkspaces(p.orgID, stack.Name)
 		if err != nil {
-			return err
+			return fmt.Errorf("list the stack's workspaces: %w", err)
 		}
 		pruned = append(pruned, children...)
 	}
@@ -93,10 +93,10 @@ func (p *pruner) pruneWorkspaces() error {
 func (p *pruner) deletePrunedStack(stack *store.Document) error {
 	empty, err := p.tx.StackIsEmpty(p.orgID, stack.Name)
 	if err != nil {
-		return err
+		return fmt.Errorf("look for the stack's workspaces: %w", err)
 	}
 	if empty && slices.ContainsFunc(p.spared, func(ws *workspace.Workspace) bool { return ws.Stack == stack.Name }) {
-		// The right to a stack is that to its workspaces, which sparing them has asked for.
+		// The rights to a stack are the rights to its workspaces, and spareWorkspace has checked those.
 		return p.tx.DeleteDocument(stack.ID)
 	}
 	return p.deleter.removeStack(stack, removal{gated: true})
@@ -106,7 +106,7 @@ func (p *pruner) droppedChildren() (dropped []*workspace.Workspace, err error) {
 	for _, stack := range p.req.Stacks {
 		children, err := p.tx.StackWorkspaces(p.orgID, stack.Metadata.Name)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("list the stack's workspaces: %w", err)
 		}
 		dropped = append(dropped, slices.DeleteFunc(children, p.declares)...)
 	}
@@ -124,11 +124,11 @@ func (p *pruner) abandonedWorkspaces() (abandoned []*workspace.Workspace, err er
 	}
 	owned, err := p.tx.WorkspacesInSet(p.orgID, p.req.Set)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the set's workspaces: %w", err)
 	}
 	kept, err := p.tx.WorkspacesKeptBy(p.orgID, p.req.Set)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the workspaces that the set keeps: %w", err)
 	}
 	kept = slices.DeleteFunc(kept, func(ws *workspace.Workspace) bool { return applyset.Covers(p.req.Set, ws.ApplySet) })
 	for _, ws := range slices.Concat(owned, kept) {
@@ -146,10 +146,11 @@ func (p *pruner) abandonedWorkspaces() (abandoned []*workspace.Workspace, err er
 			return nil, err
 		}
 		p.noteNewOwner(workspaceKey(ws.Name), ws.ApplySet, sets.Owner)
-		if err := p.amend(ws.ID, func(ws *workspace.Workspace) {
+		err := p.amend(ws.ID, func(ws *workspace.Workspace) {
 			ws.ApplySet = sets.Owner
 			ws.KeptBy = sets.Keepers
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -171,8 +172,8 @@ func (p *pruner) spare(key documentKey, why string) {
 	p.warn("%s is no longer declared here, but stays, because %s; `furrow delete %[1]s` deletes it%[3]s", key, why, when)
 }
 
-// spareWorkspaces takes out of leaving the workspaces that must stay. Dropping one from its stack names it
-// as a delete does, so dependents only hold that up.
+// spareWorkspaces takes out of leaving the workspaces that must stay. Dependents spare a pruned workspace, but
+// only delay the destroy of a workspace that is dropped from its stack, since that is as deliberate as a delete.
 func (p *pruner) spareWorkspaces(
 	leaving map[string]*workspace.Workspace, dropped, pruned []*workspace.Workspace,
 ) error {
@@ -211,33 +212,35 @@ func (p *pruner) spareWorkspaces(
 // stillNeeded says why a workspace is in use, or returns "" if no spec that stays names it.
 func (p *pruner) stillNeeded(ws *workspace.Workspace, leaving map[string]*workspace.Workspace) (string, error) {
 	dependents, err := linkedWorkspaces(p.tx, p.orgID, p.touched, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	if err != nil {
+		return "", err
+	}
 	for _, other := range dependents {
 		if other.Deletion != nil || leaving[other.Name] != nil || !slices.Contains(other.Spec.Upstreams(), ws.Name) {
 			continue
 		}
 		if !p.caller.Can(access.Read, other.Scope()) {
-			return "a workspace that you cannot see depends on it", err
+			return "a workspace that you cannot see depends on it", nil
 		}
-		return fmt.Sprintf("workspace %s depends on it", other.Name), err
+		return fmt.Sprintf("workspace %s depends on it", other.Name), nil
 	}
-	return "", err
+	return "", nil
 }
 
-// spareWorkspace lets a workspace stay. One of a stack leaves that, since the stack no longer has it.
+// spareWorkspace lets a workspace stay. A workspace in a stack leaves the stack, which no longer declares it.
 func (p *pruner) spareWorkspace(leaving map[string]*workspace.Workspace, ws *workspace.Workspace, why string) error {
 	delete(leaving, ws.Name)
 	p.spared = append(p.spared, ws)
 	if ws.Stack == "" && labelledToStay(ws.Labels) {
-		// That is what the label is for, so it is not worth a warning at every apply.
+		// The label is there to keep it, so a warning at every apply would be noise.
 		return nil
 	}
 	p.spare(workspaceKey(ws.Name), why)
 	if ws.Stack == "" {
 		return nil
 	}
-	if err := p.require(
-		protocol.KindWorkspace, ws.Name+", to take it out of its stack", access.Admin, ws.Scope(),
-	); err != nil {
+	what := ws.Name + ", to take it out of its stack"
+	if err := p.require(protocol.KindWorkspace, what, access.Admin, ws.Scope()); err != nil {
 		return err
 	}
 	return p.amend(ws.ID, func(ws *workspace.Workspace) { ws.Stack = "" })

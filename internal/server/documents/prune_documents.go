@@ -2,6 +2,7 @@ package documents
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/applyset"
@@ -9,8 +10,8 @@ import (
 	"furrow/internal/server/store"
 )
 
-// pruneDocuments deletes the set's other documents. One that is in use stays, and one that only
-// workspaces on their way out need goes after them.
+// pruneDocuments deletes the set's other documents. A document in use stays. If only workspaces that are
+// being deleted need it, it goes after them.
 func (p *pruner) pruneDocuments() error {
 	ranked := slices.DeleteFunc(kinds(), func(k kind) bool { return k.pruneRank == withWorkspaces })
 	slices.SortFunc(ranked, func(x, y kind) int { return x.pruneRank - y.pruneRank })
@@ -51,14 +52,14 @@ func (p *pruner) pruneDocument(doc *store.Document) error {
 	return p.deleter.removeDocument(doc)
 }
 
-// abandonedDocuments is abandonedWorkspaces for another kind. It leaves out those that a label spares.
+// abandonedDocuments is abandonedWorkspaces for a stored kind. It leaves out the documents that a label spares.
 func (p *pruner) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Document, err error) {
 	if !p.req.Prune {
 		return nil, nil
 	}
 	docs, err := p.tx.Documents(p.orgID, kind)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the documents: %w", err)
 	}
 	for _, doc := range docs {
 		sets, gone := applyset.Membership{Owner: doc.Set, Keepers: doc.KeptBy}.Dropped(p.req.Set)
@@ -86,7 +87,7 @@ func (p *pruner) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Docu
 		doc.Set = sets.Owner
 		doc.KeptBy = sets.Keepers
 		if err := p.tx.SaveDocument(doc); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("save the document: %w", err)
 		}
 	}
 	return abandoned, nil

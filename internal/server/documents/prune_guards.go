@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/stage"
@@ -22,19 +23,22 @@ func (p *pruner) readGuards() (before guards, err error) {
 	}
 	before.rules, err = p.tx.Rules(p.orgID)
 	if err != nil {
-		return before, err
+		return before, fmt.Errorf("read the rules: %w", err)
 	}
 	deleting, err := p.tx.DeletingWorkspaces(p.orgID)
+	if err != nil {
+		return before, fmt.Errorf("list the workspaces that are being deleted: %w", err)
+	}
 	before.deleting = map[string]bool{}
 	for _, ws := range deleting {
 		before.deleting[ws.ID] = true
 	}
-	return before, err
+	return before, nil
 }
 
 // keepGuards stops an apply from both pruning a workspace and editing away the rule that would judge its destroy.
-// A rule whose scope has let go of the workspace still judges it. If a mandatory rule now says something else, a person
-// does.
+// A rule whose scope no longer has the workspace still judges it. If a mandatory rule was edited in another way,
+// the destroy waits for a person.
 func (p *pruner) keepGuards(before guards) error {
 	for _, ws := range p.touched {
 		if len(before.rules) == 0 || ws.Deletion == nil || before.deleting[ws.ID] {
@@ -58,13 +62,16 @@ func (p *pruner) keepGuards(before guards) error {
 
 func (p *pruner) keepGuard(before stage.Rule, ws *workspace.Workspace, subject stage.Subject) error {
 	doc, err := usecase.Optional(p.tx.DocumentByID(before.ID))
+	if err != nil {
+		return fmt.Errorf("read the rule: %w", err)
+	}
 	if doc == nil {
-		return err
+		return nil
 	}
 	if !judges(doc.Rule(), subject) && !slices.Contains(doc.StillJudges, ws.ID) {
 		doc.StillJudges = append(doc.StillJudges, ws.ID)
 		if err := p.tx.SaveDocument(doc); err != nil {
-			return err
+			return fmt.Errorf("save the document: %w", err)
 		}
 	}
 	demanded := stage.For(subject, []stage.Rule{before}).Digest

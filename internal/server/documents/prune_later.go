@@ -10,12 +10,12 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// AfterRemoval deletes the documents that waited for a workspace to go: its Stack, and pruned ones that it used.
+// AfterRemoval deletes the documents that waited for a workspace to go: its Stack, and pruned documents that it used.
 func (s *Service) AfterRemoval(tx *store.Tx, ws *workspace.Workspace) error {
 	if ws.Stack != "" {
 		stack, err := usecase.Optional(tx.LockDocument(ws.OrgID, protocol.KindStack, ws.Stack))
 		if err != nil {
-			return err
+			return fmt.Errorf("lock the document: %w", err)
 		}
 		if stack != nil && stack.Deleting {
 			if err := removeStackIfEmpty(tx, stack); err != nil {
@@ -33,7 +33,7 @@ func (s *Service) finishPrunes(tx *store.Tx, ws *workspace.Workspace) error {
 	}
 	docs, err := tx.AllDocuments(ws.OrgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the documents: %w", err)
 	}
 	docs = slices.DeleteFunc(docs, func(doc *store.Document) bool {
 		return !doc.Deleting || kindOf(doc.Kind).pruneRank == withWorkspaces

@@ -16,8 +16,8 @@ import (
 )
 
 // What is stored always calls a workspace by its present name. A rename rewrites the specs and scopes
-// that have the old one, and each later apply does the same to its documents. So nothing else needs
-// to know of former names, but for requests that read a state by one.
+// that have the old name, and each later apply does the same to its documents. So nothing else needs
+// to know of former names, except requests that read a state by a former name.
 
 // renamer renames workspaces, and keeps track of their former names during an apply.
 type renamer struct {
@@ -40,11 +40,11 @@ func (r *renamer) renameAll() error {
 	return r.problems.Err()
 }
 
-// renameWorkspaces carries out each renamedFrom that has not been yet, before anything is looked up by name.
+// renameWorkspaces carries out each renamedFrom that is new, before anything is looked up by name.
 func (r *renamer) renameWorkspaces() (err error) {
 	r.renames, err = r.tx.Renames(r.orgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the former names: %w", err)
 	}
 	wanted := r.req.wantedWorkspaces()
 	declared := map[string]bool{}
@@ -75,8 +75,12 @@ func (r *renamer) refuseRename(name, format string, args ...any) {
 
 func (r *renamer) rename(from, to string) error {
 	target, err := r.lockNamed(to)
-	if err != nil || target != nil && target.Spec.RenamedFrom == from || r.renames[from] == to {
+	if err != nil {
 		return err
+	}
+	if target != nil && target.Spec.RenamedFrom == from || r.renames[from] == to {
+		// An earlier apply has done it.
+		return nil
 	}
 	if present := r.renames[from]; present != "" {
 		if _, err := r.lockNamed(present); err != nil {
@@ -105,7 +109,8 @@ func (r *renamer) rename(from, to string) error {
 		return err
 	}
 	if target != nil {
-		if gone, err := r.displace(target, from); !gone {
+		gone, err := r.displace(target, from)
+		if err != nil || !gone {
 			return err
 		}
 	}
@@ -144,13 +149,12 @@ func (r *renamer) displace(ws *workspace.Workspace, from string) (gone bool, err
 	if err := r.require(protocol.KindWorkspace, ws.Name+", to replace it", access.Admin, ws.Scope()); err != nil {
 		return false, err
 	}
-	if err := r.audit(ws.Scope(), "workspace.delete", ws.Name, "never applied, and "+from+" takes its name"); err != nil {
+	detail := "never applied, and " + from + " takes its name"
+	if err := r.audit(ws.Scope(), "workspace.delete", ws.Name, detail); err != nil {
 		return false, err
 	}
 	r.warn("workspace %s takes the place of the %s that was never applied", from, ws.Name)
-	if err := lifecycle.WithLockedWorkspace(r.env, r.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
-		return wtx.Remove()
-	}); err != nil {
+	if err := lifecycle.WithLockedWorkspace(r.env, r.tx, ws, (*lifecycle.WorkspaceTx).Remove); err != nil {
 		return false, err
 	}
 	return true, nil
@@ -160,7 +164,7 @@ func (r *renamer) displace(ws *workspace.Workspace, from string) (gone bool, err
 func (r *renamer) checkExceptions(ws *workspace.Workspace, name string) error {
 	rules, err := r.tx.Rules(r.orgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the rules: %w", err)
 	}
 	subject, err := policies.SubjectOf(r.tx, ws)
 	if err != nil {
@@ -175,7 +179,7 @@ func (r *renamer) checkExceptions(ws *workspace.Workspace, name string) error {
 	return nil
 }
 
-// redirect makes all that is stored call a workspace by its new name. That is no edit, so it starts no run.
+// redirect rewrites the stored specs and scopes to use a workspace's new name. That is no edit, so it starts no run.
 func (r *renamer) redirect(from, to string) error {
 	for former, present := range r.renames {
 		if present == from {
@@ -187,7 +191,7 @@ func (r *renamer) redirect(from, to string) error {
 	for _, kind := range []store.LinkKind{store.ToWorkspace, store.ToConsumer} {
 		users, err := r.tx.Dependents(r.orgID, store.Link{Kind: kind, Name: from})
 		if err != nil {
-			return err
+			return fmt.Errorf("list the dependents: %w", err)
 		}
 		for _, user := range users {
 			if err := r.amend(user.ID, func(ws *workspace.Workspace) { followRename(ws, from, to) }); err != nil {
@@ -197,7 +201,7 @@ func (r *renamer) redirect(from, to string) error {
 	}
 	docs, err := r.tx.AllDocuments(r.orgID)
 	if err != nil {
-		return err
+		return fmt.Errorf("list the documents: %w", err)
 	}
 	for _, doc := range docs {
 		spec := kindOf(doc.Kind).rename(renames, doc.Spec)
@@ -206,7 +210,7 @@ func (r *renamer) redirect(from, to string) error {
 		}
 		doc.Spec = spec
 		if err := r.tx.SaveDocument(doc); err != nil {
-			return err
+			return fmt.Errorf("save the document: %w", err)
 		}
 	}
 	return nil
@@ -241,23 +245,23 @@ func (r *renamer) freeNames() error {
 // freeName stops a former name from leading anywhere. While renamedFrom still has the name, a workspace
 // of that name is far more likely an old copy of the document, and would make everything again.
 func (r *renamer) freeName(name string) error {
-	holders, err := r.tx.Dependents(r.orgID, store.Link{Kind: store.ToFormerName, Name: name})
-	if err != nil || len(holders) == 0 {
+	formerOwners, err := r.tx.Dependents(r.orgID, store.Link{Kind: store.ToFormerName, Name: name})
+	if err != nil || len(formerOwners) == 0 {
 		return err
 	}
-	holder := holders[0]
-	if !r.caller.Can(access.Admin, holder.Scope()) {
+	formerOwner := formerOwners[0]
+	if !r.caller.Can(access.Admin, formerOwner.Scope()) {
 		return takenByHidden(r.caller, workspaceKey(name))
 	}
 	wanted := r.req.wantedWorkspaces()
-	if i := slices.IndexFunc(wanted, func(want workspace.Child) bool { return want.Name == holder.Name }); i >= 0 {
-		holder.Spec = wanted[i].Spec
+	if i := slices.IndexFunc(wanted, func(want workspace.Child) bool { return want.Name == formerOwner.Name }); i >= 0 {
+		formerOwner.Spec = wanted[i].Spec
 	}
-	if holder.Spec.RenamedFrom == name {
+	if formerOwner.Spec.RenamedFrom == name {
 		message := fmt.Sprintf(
 			"workspace %s was renamed to %s, so use that name; to rename it back, add `renamedFrom: %[2]s`; "+
 				"to give the name to a new workspace, first remove renamedFrom from %[2]s", name,
-			holder.Name,
+			formerOwner.Name,
 		)
 		return fault.Problems{{
 			Kind:    string(protocol.KindWorkspace),
@@ -267,9 +271,9 @@ func (r *renamer) freeName(name string) error {
 		}}.Err()
 	}
 	r.warn("the name %s no longer leads to workspace %s; whatever still uses it for that one must say %[2]s",
-		name, holder.Name)
+		name, formerOwner.Name)
 	delete(r.renames, name)
-	return r.amend(holder.ID, func(ws *workspace.Workspace) { ws.GiveUpName(name) })
+	return r.amend(formerOwner.ID, func(ws *workspace.Workspace) { ws.GiveUpName(name) })
 }
 
 // inheritName gives a new workspace the former name that its document claims.

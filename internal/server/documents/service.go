@@ -1,9 +1,12 @@
 // Package documents applies, prunes and deletes an organization's documents.
+//
+// What the server does with each kind of document is in the table in kinds.go. applier.apply has the stages of an
+// apply, and the types that carry them out share one batch.
 package documents
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service applies, reads and deletes documents.
 type Service struct {
 	*usecase.Env
 }

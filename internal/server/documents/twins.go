@@ -2,6 +2,7 @@ package documents
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -48,7 +49,7 @@ func (f *twinFinder) find(created []*workspace.Workspace) error {
 	return nil
 }
 
-// pairTwins joins a new workspace to the first of the old ones. The destroy of each of those waits.
+// pairTwins joins a new workspace to the first of its old twins. The destroy of every old twin then waits.
 func (f *twinFinder) pairTwins(ws *workspace.Workspace, old []*workspace.Workspace) error {
 	ws.Naming.LikelyFrom = old[0].Name
 	f.warn("workspace %s has the source and inputs of %s, so its first plan waits; "+
@@ -72,7 +73,7 @@ func (f *twinFinder) pairTwins(ws *workspace.Workspace, old []*workspace.Workspa
 func (f *twinFinder) undeclaredByWork(created []*workspace.Workspace) (map[string][]*workspace.Workspace, error) {
 	found, err := f.tx.DeletingWorkspaces(f.orgID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the workspaces that are being deleted: %w", err)
 	}
 	found = slices.DeleteFunc(found, func(ws *workspace.Workspace) bool { return !ws.Deletion.Gated })
 	searched := map[string]bool{"": true}
@@ -85,7 +86,7 @@ func (f *twinFinder) undeclaredByWork(created []*workspace.Workspace) (map[strin
 		if err != nil {
 			return nil, err
 		}
-		// One that a person is deleting by name was not left behind.
+		// A workspace that a person is deleting by name was not left behind.
 		found = append(found, slices.DeleteFunc(members, func(ws *workspace.Workspace) bool { return ws.Deletion != nil })...)
 	}
 	found = slices.Concat(found, f.suspects)
@@ -106,11 +107,11 @@ func (f *twinFinder) undeclaredByWork(created []*workspace.Workspace) (map[strin
 func (f *twinFinder) membersOf(set string) ([]*workspace.Workspace, error) {
 	members, err := f.tx.WorkspacesInSet(f.orgID, set)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the set's workspaces: %w", err)
 	}
 	docs, err := f.tx.DocumentsInSet(f.orgID, set)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the set's documents: %w", err)
 	}
 	for _, doc := range docs {
 		if doc.Kind != protocol.KindStack {
@@ -118,7 +119,7 @@ func (f *twinFinder) membersOf(set string) ([]*workspace.Workspace, error) {
 		}
 		children, err := f.tx.StackWorkspaces(f.orgID, doc.Name)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("list the stack's workspaces: %w", err)
 		}
 		members = append(members, children...)
 	}

@@ -48,7 +48,7 @@ func linkedWorkspaces(
 	for _, link := range links {
 		linked, err := tx.Dependents(orgID, link)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("list the dependents: %w", err)
 		}
 		if damage := usecase.FirstDamage(tx, linked); damage != nil {
 			return nil, damage
@@ -104,7 +104,7 @@ func wakeLinked(tx *store.Tx, doc *store.Document, now time.Time) error {
 	}
 	for _, link := range links {
 		if err := tx.Invalidate(doc.OrgID, link, now); err != nil {
-			return err
+			return fmt.Errorf("mark the users as stale: %w", err)
 		}
 	}
 	return nil

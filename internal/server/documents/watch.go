@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -27,14 +28,14 @@ func (a *applier) watch() (*protocol.Watch, error) {
 		}
 		doc, err := a.tx.Document(a.orgID, result.Kind, result.Name)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the document: %w", err)
 		}
 		mark, err := views.MarkDocument(a.env, doc)
 		if err != nil {
 			return nil, err
 		}
 		marks = append(marks, mark)
-		// A shared document that merely comes along must not make the caller answer for all who use it.
+		// An unchanged Secret or Profile that is applied beside workspaces must not make the caller wait for all its users.
 		if result.Effect == protocol.Unchanged && len(named) > 0 {
 			continue
 		}
@@ -62,7 +63,7 @@ func (a *applier) addUsers(users map[string]bool, doc *store.Document) error {
 	for _, link := range links {
 		found, err := a.tx.Dependents(a.orgID, link)
 		if err != nil {
-			return err
+			return fmt.Errorf("list the dependents: %w", err)
 		}
 		for _, ws := range found {
 			if views.FollowsInputs(ws) && a.caller.Can(access.Read, ws.Scope()) {

@@ -29,7 +29,7 @@ type Loaded struct {
 	DefaultProfiles []string
 }
 
-// loader fills in loadedInputs.
+// loader fills in a Loaded, step by step.
 type loader struct {
 	Loaded
 	tx *store.Tx
@@ -47,7 +47,7 @@ func newLoader(tx *store.Tx, ws *workspace.Workspace) *loader {
 }
 
 // Load reads the pool, Profiles, Secrets, variables and upstreams that a workspace uses.
-// It changes neither the database nor the workspace, so it may be given one that is only proposed.
+// It changes neither the database nor the workspace, so it may be given a workspace that is only proposed.
 func Load(tx *store.Tx, ws *workspace.Workspace) (Loaded, error) {
 	l := newLoader(tx, ws)
 	var err error
@@ -126,6 +126,8 @@ func (l *loader) findProfile(name string) (*store.Document, error) {
 	return doc, nil
 }
 
+// rememberDefaults lists the workspace's default Profiles. A default that an apply has used and that has since been
+// deleted counts as missing, since without it a run might reach another account.
 func (l *loader) rememberDefaults(defaults []*store.Document) error {
 	var names []string
 	for _, doc := range defaults {

@@ -18,17 +18,19 @@ type Use struct {
 	Name, Part string
 }
 
-// These are named as documents are, but are none.
+// These are the kinds of Use that are not kinds of document.
 const (
+	// KindClass stands for all the default Profiles of a class.
 	KindClass protocol.Kind = "Class"
 	// KindWorkerPath is a repository on a worker's own disk. It is never lent.
 	KindWorkerPath protocol.Kind = "WorkerPath"
 )
 
+// Key returns the key of the use in Workspace.ProjectScopedRefs.
 func (u Use) Key() string { return string(u.Kind) + "/" + u.Name }
 
-// accessRevoked reports whether the workspace only borrowed a Profile or a Secret, or its class, and its project is not
-// lent that now.
+// accessRevoked reports whether the workspace only borrows a Profile or a Secret, by name or by class,
+// and the document is no longer lent to its project.
 func (l *loader) accessRevoked(doc *store.Document) bool {
 	_, borrowed := l.ws.ProjectScopedRefs[Use{Kind: doc.Kind, Name: doc.Name}.Key()]
 	if profile := doc.Spec.Profile; profile != nil && !borrowed {
@@ -37,8 +39,8 @@ func (l *loader) accessRevoked(doc *store.Document) bool {
 	return borrowed && !slices.Contains(doc.Spec.ProjectIDs, l.ws.ProjectID)
 }
 
-// upstreamReplaced reports whether a workspace of another project has taken the name of one whose outputs were
-// borrowed.
+// upstreamReplaced reports whether a workspace of another project has taken the name of the upstream
+// whose outputs were borrowed.
 func (l *loader) upstreamReplaced(upstream *workspace.Workspace) bool {
 	id, borrowed := l.ws.ProjectScopedRefs[Use{Kind: protocol.KindWorkspace, Name: upstream.Name}.Key()]
 	return borrowed && id != upstream.ID && upstream.ProjectID != l.ws.ProjectID

@@ -12,7 +12,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// poolRefusal says how to admit a workspace that the pool does not.
+// poolRefusal says that the pool does not admit the workspace, and how to change that.
 func poolRefusal(tx *store.Tx, p *pool.Pool, ws *workspace.Workspace) (*resolve.Blocker, error) {
 	org, err := tx.Organization(ws.OrgID)
 	if err != nil {

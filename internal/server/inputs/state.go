@@ -8,6 +8,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
+// CurrentVersion reads the current version of a workspace's hosted state, or returns nil if there is none.
 func CurrentVersion(tx *store.Tx, ws *workspace.Workspace) (*state.Version, error) {
 	if ws.State.VersionID == "" {
 		return nil, nil
@@ -16,6 +17,7 @@ func CurrentVersion(tx *store.Tx, ws *workspace.Workspace) (*state.Version, erro
 	return v, usecase.MustExist(err, ws.State.VersionID)
 }
 
+// LatestSummary reads the summary of a workspace's state. It is empty if no state has been seen yet.
 func LatestSummary(tx *store.Tx, ws *workspace.Workspace) (state.Summary, error) {
 	summary := blob.StateSummary(blob.StateOwner(ws))
 	found, err := summary.Get(tx)

@@ -8,6 +8,7 @@ import (
 	"furrow/internal/server/store"
 )
 
+// SortedVariables reads the variables that are stored on a workspace.
 func SortedVariables(tx *store.Tx, workspaceID string) (variable.List, error) {
 	stored, err := tx.Variables(workspaceID)
 	all := make(variable.List, len(stored))
@@ -18,7 +19,8 @@ func SortedVariables(tx *store.Tx, workspaceID string) (variable.List, error) {
 	return all, err
 }
 
-// SetsOf reads the sets that apply to a workspace. Tests make resources, so they get no credentials by default.
+// SetsOf reads the sets that apply to a workspace. A module's tests make resources and no policy judges them,
+// so its workspace gets only the sets that name it.
 func SetsOf(tx *store.Tx, ws *workspace.Workspace) ([]variable.AppliedSet, error) {
 	applied, err := tx.AppliedSets(ws.Scope())
 	return slices.DeleteFunc(applied, func(set variable.AppliedSet) bool {

@@ -25,7 +25,7 @@ func (m mender) blob() (string, error) {
 	}
 	hosted, err := m.tx.Has(store.TableStateVersions, b.Owner)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("look for the state version: %w", err)
 	}
 	if hosted && b.Name == store.BlobSummary {
 		file, err := m.readStateFile(b.Owner)
@@ -39,7 +39,7 @@ func (m mender) blob() (string, error) {
 		return "", err
 	}
 	if err := m.tx.DeleteBlob(b); err != nil {
-		return "", err
+		return "", fmt.Errorf("delete the blob: %w", err)
 	}
 	done := "Deleted it."
 	err = m.inWorkspace(workspaceID, func(wtx *lifecycle.WorkspaceTx) error {
@@ -69,7 +69,7 @@ func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
 	case b.Owner != ws.ID:
 		return ""
 	}
-	// The gates compare a plan with the last apply, and now cannot.
+	// The gates can no longer compare a plan with the last apply, so a person must approve the next plan.
 	ws.State.Adopted = true
 	return " The workspace's next plan with changes waits for approval."
 }
@@ -90,8 +90,11 @@ func (m mender) archive(b store.Blob) (string, error) {
 				continue
 			}
 			src.Refetch = true
-			if err := errors.Join(m.tx.SaveSource(src), m.tx.ScheduleSource(src.ID, m.s.Now())); err != nil {
-				return "", err
+			if err := m.tx.SaveSource(src); err != nil {
+				return "", fmt.Errorf("save the source: %w", err)
+			}
+			if err := m.tx.ScheduleSource(src.ID, m.env.Now()); err != nil {
+				return "", fmt.Errorf("schedule the source: %w", err)
 			}
 		}
 	}
@@ -119,9 +122,9 @@ func (m mender) stateVersion() (string, error) {
 	}
 	ws, err := m.tx.WorkspaceOrPlaceholder(m.record.Text("workspace_id"))
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("read the workspace: %w", err)
 	}
-	v := &state.Version{ID: m.record.Label, WorkspaceID: ws.ID, CreatedAt: m.s.Now().UTC(), Note: store.LostNote}
+	v := &state.Version{ID: m.record.Label, WorkspaceID: ws.ID, CreatedAt: m.env.Now().UTC(), Note: store.LostNote}
 	if ws.State.VersionID != v.ID && m.tx.Damage(ws.ID) == nil {
 		// It may never have been current, and retention keeps such a version.
 		v.PutAside(v.Note)
@@ -148,7 +151,7 @@ func (m mender) stateFile(versionID string) (string, error) {
 	}
 	ws, err := m.tx.WorkspaceOrPlaceholder(workspaceID)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("read the workspace: %w", err)
 	}
 	if m.tx.Damage(ws.ID) != nil {
 		return "", fault.New(fault.Conflict, "this may be the current state of %s, which is damaged too; mend that first",
@@ -159,7 +162,7 @@ func (m mender) stateFile(versionID string) (string, error) {
 			"or first go back to an earlier version with `furrow state rollback %[1]s ID`", ws.Name)
 	}
 	if err := m.tx.DeleteStateVersion(versionID); err != nil {
-		return "", err
+		return "", fmt.Errorf("delete the state version: %w", err)
 	}
 	return "Deleted the state version.", m.inWorkspace(ws.ID, func(wtx *lifecycle.WorkspaceTx) error {
 		if wtx.Workspace.State.VersionID == versionID {
@@ -169,7 +172,7 @@ func (m mender) stateFile(versionID string) (string, error) {
 	})
 }
 
-// replaceStateFile takes only the very file that was lost, unless its checksum is lost with it.
+// replaceStateFile takes only a copy with the lost file's checksum, unless the checksum is lost too.
 func (m mender) replaceStateFile(versionID string) error {
 	if _, err := lifecycle.ParseState(m.content); err != nil {
 		return err

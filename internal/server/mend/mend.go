@@ -2,7 +2,6 @@ package mend
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -26,7 +25,7 @@ func (s *Service) Verify(ctx context.Context, c access.Caller) (func(func(protoc
 	return func(report func(protocol.Verification) error) error { return verify.All(ctx, s.Store, report) }, nil
 }
 
-// Mend does about one damaged record what the remedy that verifying gives for it says. It never changes a sound one.
+// Mend carries out the remedy that Verify gives for one damaged record. It never changes a sound record.
 func (s *Service) Mend(ctx context.Context, c access.Caller, req protocol.MendRequest) (protocol.Mended, error) {
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return protocol.Mended{}, err
@@ -46,7 +45,7 @@ func (s *Service) Mend(ctx context.Context, c access.Caller, req protocol.MendRe
 		case req.Content != nil && flaw.Blob().Name != store.BlobState:
 			return fault.New(fault.Invalid, "only a state file is mended from a copy; leave --from out")
 		}
-		m := mender{s: s.Env, tx: tx, record: flaw.Record, content: req.Content}
+		m := mender{env: s.Env, tx: tx, record: flaw.Record, content: req.Content}
 		done, err = m.mend()
 		if err != nil {
 			return err
@@ -56,7 +55,8 @@ func (s *Service) Mend(ctx context.Context, c access.Caller, req protocol.MendRe
 	return protocol.Mended{Message: done}, err
 }
 
-// lockFlaw looks again once it has the record's workspace, since another mend may have come first.
+// lockFlaw finds a record's flaw, and looks again once it has locked the record's workspace,
+// since another mend may have come first.
 func lockFlaw(tx *store.Tx, label string) (*verify.Flaw, error) {
 	flaw, err := verify.Find(tx, label)
 	if flaw == nil || err != nil {
@@ -67,14 +67,14 @@ func lockFlaw(tx *store.Tx, label string) (*verify.Flaw, error) {
 		return flaw, err
 	}
 	if _, err := usecase.Optional(tx.LockWorkspaceOrPlaceholder(id)); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("lock the workspace: %w", err)
 	}
 	return verify.Find(tx, label)
 }
 
-// mender mends one record. Each of its ways returns sentences on what it did, and on what is left to do.
+// mender mends one record. Each method for a table returns sentences on what it did, and on what is left to do.
 type mender struct {
-	s       *usecase.Env
+	env     *usecase.Env
 	tx      *store.Tx
 	record  store.Record
 	content []byte
@@ -113,14 +113,14 @@ func (m mender) mend() (string, error) {
 	}
 }
 
-// inWorkspace lets fn change a workspace. One that is damaged too is passed over: it is paused when it is rebuilt,
-// and what it then knows comes from the records that are left.
+// inWorkspace lets fn change a workspace. A workspace that is damaged too is skipped: it is paused when it is
+// rebuilt, and what it then knows comes from the records that are left.
 func (m mender) inWorkspace(id string, fn func(*lifecycle.WorkspaceTx) error) error {
 	ws, err := usecase.Optional(m.tx.LockWorkspace(id))
 	if ws == nil || err != nil {
 		return usecase.UnlessDamage(err)
 	}
-	return lifecycle.WithoutInputs(m.s, m.tx, ws, fn)
+	return lifecycle.WithoutInputs(m.env, m.tx, ws, fn)
 }
 
 func pauseWorkspace(wtx *lifecycle.WorkspaceTx) error {
@@ -130,7 +130,7 @@ func pauseWorkspace(wtx *lifecycle.WorkspaceTx) error {
 
 func (m mender) variable() (string, error) {
 	if err := m.tx.DeleteRecord(m.record); err != nil {
-		return "", err
+		return "", fmt.Errorf("delete the record: %w", err)
 	}
 	const done = "Deleted the variable, and paused its workspace. Set the variable again, and resume the workspace."
 	return done, m.inWorkspace(m.record.Text("workspace_id"), pauseWorkspace)
@@ -162,7 +162,7 @@ func (m mender) variableSet() (string, error) {
 
 func (m mender) configVersion() (string, error) {
 	if err := m.tx.Salvage(m.record); err != nil {
-		return "", err
+		return "", fmt.Errorf("salvage the record: %w", err)
 	}
 	return "Retired the configuration version.", m.inWorkspace(m.record.Text("workspace_id"),
 		func(wtx *lifecycle.WorkspaceTx) error {
@@ -180,9 +180,9 @@ func (m mender) document() (string, error) {
 	}
 	doc, err := m.tx.LockDocumentOrPlaceholder(m.record.Text("org_id"), kind, name)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("lock the document: %w", err)
 	}
-	if err := documents.WakeUsers(m.tx, doc, m.s.Now()); err != nil {
+	if err := documents.WakeUsers(m.tx, doc, m.env.Now()); err != nil {
 		return "", err
 	}
 	return fmt.Sprintf("Deleted %s %s. Make it again if it is still wanted.", kind, name), m.tx.DeleteDocument(doc.ID)
@@ -192,24 +192,30 @@ func (m mender) source() (string, error) {
 	id := m.record.Label
 	orgID, err := m.tx.SourceOrganization(id)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("find the source's organization: %w", err)
 	}
-	if err := errors.Join(m.tx.DropJob(id), m.tx.DeleteSource(id)); err != nil {
-		return "", err
+	if err := m.tx.DropJob(id); err != nil {
+		return "", fmt.Errorf("drop the source's job: %w", err)
+	}
+	if err := m.tx.DeleteSource(id); err != nil {
+		return "", fmt.Errorf("delete the source: %w", err)
 	}
 	link := store.Link{Kind: store.ToSource, Name: id}
-	return "Forgot the source. Its workspaces fetch it again.", m.tx.Invalidate(orgID, link, m.s.Now())
+	return "Forgot the source. Its workspaces fetch it again.", m.tx.Invalidate(orgID, link, m.env.Now())
 }
 
 func (m mender) run() (string, error) {
 	r, err := m.tx.RunOrPlaceholder(m.record.Label)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("read the run: %w", err)
 	}
 	m.tx.Replace(r.ID)
 	r.Message = store.LostNote
-	if err := errors.Join(store.OverwriteBody(m.tx, m.record, r), m.tx.SetTaskTimer(r.ID, r.TasksDue())); err != nil {
-		return "", err
+	if err := store.OverwriteBody(m.tx, m.record, r); err != nil {
+		return "", fmt.Errorf("save the run: %w", err)
+	}
+	if err := m.tx.SetTaskTimer(r.ID, r.TasksDue()); err != nil {
+		return "", fmt.Errorf("set the run's task timer: %w", err)
 	}
 	done := "Rebuilt the run without its details."
 	err = m.inWorkspace(r.WorkspaceID, func(wtx *lifecycle.WorkspaceTx) error {
@@ -235,7 +241,7 @@ func endDamagedRun(wtx *lifecycle.WorkspaceTx, id string) (string, error) {
 		return " The run has ended.", endUnapplied(wtx, r, why)
 	}
 	if err := wtx.Tx.RevokeJob(id); err != nil {
-		return "", err
+		return "", fmt.Errorf("revoke the job: %w", err)
 	}
 	held := " Its apply had begun, so the workspace is held: run `furrow recover " + wtx.Workspace.Name + "`."
 	return held, wtx.Finish(r, run.Result{Outcome: run.Lost, Message: why}, nil)

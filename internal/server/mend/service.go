@@ -3,7 +3,7 @@ package mend
 
 import "furrow/internal/server/usecase"
 
-// Service offers the use cases of this package.
+// Service verifies and mends the store.
 type Service struct {
 	*usecase.Env
 }

@@ -24,11 +24,11 @@ import (
 func (m mender) workspace() (string, error) {
 	ws, err := m.tx.LockWorkspaceOrPlaceholder(m.record.Label)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("lock the workspace: %w", err)
 	}
 	m.tx.Replace(ws.ID)
 	ws.Name = cmp.Or(ws.Name, ws.ID)
-	ws.CreatedAt = m.s.Now().UTC()
+	ws.CreatedAt = m.env.Now().UTC()
 	ws.Deletion = nil
 	ws.Paused = true
 	last, err := recallRuns(m.tx, ws)
@@ -43,10 +43,10 @@ func (m mender) workspace() (string, error) {
 		return "", err
 	}
 	if err := m.tx.DropChecks(ws.ID); err != nil {
-		return "", err
+		return "", fmt.Errorf("drop the checks: %w", err)
 	}
 	done := "Rebuilt workspace " + ws.Name + ", paused. Apply its document or make its settings again, and resume it."
-	err = lifecycle.WithoutInputs(m.s, m.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+	err = lifecycle.WithoutInputs(m.env, m.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		for _, r := range slices.Clone(wtx.Runs) {
 			if _, err := endDamagedRun(wtx, r.ID); err != nil {
 				return fmt.Errorf("end run %s: %w", r.ID, err)
@@ -61,7 +61,7 @@ func (m mender) workspace() (string, error) {
 	return done, err
 }
 
-// recallRuns fills in what a workspace's runs tell. It returns the last whose apply or migration began, or nil.
+// recallRuns fills in what a workspace's runs tell. It returns the last run whose apply or migration began, or nil.
 func recallRuns(tx *store.Tx, ws *workspace.Workspace) (last *run.Run, err error) {
 	err = lifecycle.EachRun(tx, ws.ID, func(r *run.Run) error {
 		if damage := tx.Damage(r.ID); damage != nil {
@@ -141,7 +141,7 @@ func recallHostedState(tx *store.Tx, ws *workspace.Workspace) error {
 	}
 }
 
-// uidIn returns the UID in a state's location, or a new one. A wrong one does no harm: the state stays pinned
+// uidIn returns the UID in a state's location, or a new UID. A wrong UID does no harm: the state stays pinned
 // where it is, and the workspace says that its place has changed.
 func uidIn(location string) string {
 	found := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).FindAllString(location, -1)

@@ -26,7 +26,7 @@ func BorrowForTask(
 	if c.Can(access.Admin, access.Scope{Org: orgID}) {
 		return borrowed, nil
 	}
-	for _, key := range SecretKeysOf(store.Spec{RunTask: task}) {
+	for _, key := range []*workspace.SecretKey{task.URLFrom, task.HMACKey} {
 		if key == nil {
 			continue
 		}
@@ -87,21 +87,4 @@ func checkTaskLoans(tx *store.Tx, task *store.Document) error {
 		}
 	}
 	return nil
-}
-
-// SecretKeysOf returns the fields of a spec that can name a Secret. Those that do not are nil.
-func SecretKeysOf(spec store.Spec) (keys []*workspace.SecretKey) {
-	switch {
-	case spec.Notification != nil:
-		return append(keys, spec.Notification.URLFrom, spec.Notification.SigningKey)
-	case spec.RunTask != nil:
-		return append(keys, spec.RunTask.URLFrom, spec.RunTask.HMACKey)
-	case spec.Profile != nil:
-		for _, named := range []map[string]workspace.SecretKey{spec.Profile.Secrets, spec.Profile.EnvFrom} {
-			for _, key := range named {
-				keys = append(keys, &key)
-			}
-		}
-	}
-	return keys
 }

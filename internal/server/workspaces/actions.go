@@ -8,7 +8,6 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/documents"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/states"
 	"furrow/internal/server/store"
@@ -28,7 +27,7 @@ func (s *Service) Act(
 	var noEffect string
 	changed, err := s.changeWorkspace(ctx, c, right, ref, func(wtx *lifecycle.WorkspaceTx) error {
 		before = wtx.Workspace.Status
-		noEffect = documents.Pointless(wtx.Workspace, action)
+		noEffect = whyNoEffect(wtx.Workspace, action)
 		if err := wtx.Audit(c, "workspace."+string(action), ""); err != nil {
 			return err
 		}
@@ -58,7 +57,7 @@ func (s *Service) Act(
 		return described, err
 	}
 	if action == protocol.Retry && noEffect == "" {
-		noEffect = documents.Unmoved(before, changed.Status)
+		noEffect = stillStopped(before, changed.Status)
 	}
 	described.Status.NoEffect = noEffect
 	return described, nil

@@ -1,4 +1,4 @@
-package documents
+package variables
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/reconcile"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -15,28 +14,6 @@ import (
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
-
-// Pointless says why an action that is about to be taken will have no effect, or "" if it may have one.
-func Pointless(ws *workspace.Workspace, action protocol.WorkspaceAction) string {
-	switch {
-	case action == protocol.Pause && ws.Paused:
-		return "It is paused already. `furrow resume " + ws.Name + "` ends that."
-	case action == protocol.Resume && !ws.Halted(),
-		action == protocol.ResumeCurrent && !ws.Halted() && ws.MayLackSince.IsZero():
-		return "It is not paused. `furrow get workspace " + ws.Name + "` shows what it is doing."
-	case action == protocol.Retry:
-		return reconcile.NothingToRetry(ws)
-	}
-	return ""
-}
-
-// Unmoved says so if a retry has left the workspace stopped just where it was.
-func Unmoved(before, after workspace.Status) string {
-	if after.Busy || after.Phase == workspace.Ready || after.Phase != before.Phase || after.Message != before.Message {
-		return ""
-	}
-	return "It is still " + string(after.Phase) + ": " + after.Message
-}
 
 // maxOverrideSearch is how many of a set's workspaces are searched for values that win over the set's.
 const maxOverrideSearch = 200
