@@ -49,6 +49,7 @@ linters:
       ignore-sig-regexps:
         - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*net/http\.Client\)\.)
         - ^func (context\.Cause|\(context\.Context\)\.Err)\(
+        - ^func \(net\.Conn\)\.
     depguard:
       rules:
         core:

@@ -70,3 +70,7 @@ func (p Pool) servedLast(project string, now time.Time) map[string]time.Time {
 	served[project] = now
 	return served
 }
+
+// Preemptible reports whether a job of this work can be told to give its slot up. Only a speculative plan that is
+// under way can, since it changes nothing and can simply begin again.
+func (w Work) Preemptible(planning bool) bool { return w == Speculative && planning }

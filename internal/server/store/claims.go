@@ -23,7 +23,7 @@ func (j *Job) InQueue() queue.Job {
 	return queue.Job{
 		ID: j.ID, Project: j.Project, Work: j.Work, Priority: j.Priority,
 		QueuedAt: j.QueuedAt, ClaimedAt: j.ClaimedAt, EarlierTries: j.EarlierTries, Preempted: j.Preempted,
-		Preemptible: j.Work == queue.Speculative && j.Kind == protocol.JobPlan && j.Status == JobStarted,
+		Preemptible: j.Work.Preemptible(j.Kind == protocol.JobPlan && j.Status == JobStarted),
 	}
 }
 
