@@ -55,7 +55,7 @@ type User struct {
 	SiteAdmin       bool
 	// Disabled users cannot sign in, and their tokens are refused.
 	Disabled bool
-	// Invited users only keep a place in teams for whoever comes to have the email address. They are disabled.
+	// Invited users are disabled placeholders. Their memberships pass to whoever later has the email address.
 	Invited bool
 	// PasswordHash is empty for a user who has no password.
 	PasswordHash string
@@ -93,7 +93,8 @@ func (t Team) IsOwners() bool { return t.ID == OwnersTeamID(t.OrgID) }
 // Scope returns the team's organization as a scope.
 func (t Team) Scope() Scope { return Scope{Org: t.OrgID} }
 
-// Needs returns what it takes to do a duty on this team: only owners manage the owners.
+// Needs returns the right that it takes to use an organization permission on this team.
+// Only owners may manage the team of owners.
 func (t Team) Needs(duty Right) Right {
 	if t.IsOwners() {
 		return OrgOwner
@@ -106,13 +107,15 @@ func (t Team) Validate() error {
 	if len(t.OIDCGroups) > MaxOIDCGroups || slices.Contains(t.OIDCGroups, "") {
 		return fault.New(fault.Invalid, "a team takes up to %d OIDC groups, and each needs a name", MaxOIDCGroups)
 	}
-	err := CheckGroupName(t.Name)
+	if err := CheckGroupName(t.Name); err != nil {
+		return err
+	}
 	for _, group := range t.OIDCGroups {
-		if err == nil {
-			err = CheckText("name of an OIDC group", group)
+		if err := CheckText("name of an OIDC group", group); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Grant gives a team a level on the organization, project or workspace with the ID Target.
@@ -140,7 +143,7 @@ type Token struct {
 // Expired reports whether the token's time is up.
 func (t Token) Expired(now time.Time) bool { return !t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt) }
 
-// Event is an entry of the audit log. It holds no secret value.
+// Event is an entry of the audit log. It contains no secret value.
 type Event struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`

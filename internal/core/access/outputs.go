@@ -3,8 +3,8 @@ package access
 import "slices"
 
 // OutputsReach reports whether the runs of the consumer may read the upstream's outputs: whether a team that has
-// write access to the first was given the level outputs on the second. A higher level does not count, or a team
-// that administers everything would open each workspace to all the others.
+// write access to the consumer was given the level outputs on the upstream.
+// A higher level does not count, or a team that administers everything would open each workspace to all the others.
 func OutputsReach(grants []Grant, upstream, consumer Scope) bool {
 	for _, given := range grants {
 		if given.Level != LevelOutputs || !given.covers(upstream) {

@@ -4,14 +4,12 @@ import (
 	"context"
 	"crypto/subtle"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
-	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -19,66 +17,10 @@ import (
 // lastUseStep is how closely a token's last use is recorded, so that requests do not each cost a write.
 const lastUseStep = 10 * time.Minute
 
-// Bootstrap makes the user admin and the default organization, and returns a token of admin's: known,
-// if that is one, or else a new one. Only someone who can open the database gets here.
-func (s *Tokens) Bootstrap(ctx context.Context, known string) (token string, err error) {
-	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		admin, err := s.addDefaults(tx)
-		if err != nil {
-			return err
-		}
-		stored, err := usecase.Optional(tx.TokenBySecret(known))
-		token = known
-		if err != nil || stored.OwnerID == admin.ID && !stored.Expired(s.Now()) {
-			return err
-		}
-		self := access.Caller{Kind: access.KindUser, ID: admin.ID, Name: admin.Name}
-		issued, err := issueToken(
-			s.Env, tx, self,
-			access.Token{Kind: access.KindUser, OwnerID: admin.ID, Description: "the data directory's env file"},
-			access.Scope{}, admin.Name,
-		)
-		token = issued.Secret
-		return err
-	})
-	return token, err
-}
-
-// BootstrapWithoutToken is Bootstrap for a server that has nowhere to keep a token.
-func (s *Tokens) BootstrapWithoutToken(ctx context.Context) error {
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		_, err := s.addDefaults(tx)
-		return err
-	})
-}
-
-// addDefaults makes the user admin and the default organization, unless they exist.
-func (s *Tokens) addDefaults(tx *store.Tx) (access.User, error) {
-	admin, err := tx.User(access.AdminID)
-	if errors.Is(err, store.ErrNotFound) {
-		admin = access.User{ID: access.AdminID, Name: access.AdminName, SiteAdmin: true, CreatedAt: s.Now()}
-		err = tx.SaveUser(admin)
-	}
-	if err != nil {
-		return admin, err
-	}
-	org := access.Organization{ID: ident.New("org"), Name: protocol.DefaultOrganization, CreatedAt: s.Now()}
-	added, err := tx.AddOrganization(org)
-	if added && err == nil {
-		err = tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, admin.ID, false)
-	}
-	return admin, err
-}
-
-var workerCaller = access.Caller{Kind: access.KindWorker, ID: "worker", Name: "worker"}
-
-// LocalWorkerToken returns a worker's token that this process accepts for as long as it runs.
-func (s *Tokens) LocalWorkerToken() string { return s.localToken }
-
 // Authenticate returns whom a token belongs to, with all their rights. Package dispatch knows the tokens of runs.
 func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller, error) {
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(s.localToken)) == 1 {
-		return workerCaller, nil
+		return embeddedWorker, nil
 	}
 	if strings.HasPrefix(secret, WorkerTokenPrefix+"_") {
 		return s.authenticateWorker(ctx, secret)
@@ -88,7 +30,7 @@ func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller
 	caller, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (c access.Caller, err error) {
 		token, err = tx.TokenBySecret(secret)
 		if err != nil {
-			return c, err
+			return c, fmt.Errorf("look up the token: %w", err)
 		}
 		if token.Expired(now) {
 			return c, fault.New(fault.Unauthenticated, "the token expired at %s; run `furrow login`, or get a new one",
@@ -105,17 +47,21 @@ func (s *Tokens) Authenticate(ctx context.Context, secret string) (access.Caller
 	if err != nil {
 		return access.Caller{}, err
 	}
-	if token.ID != "" && now.Sub(token.LastUsedAt) >= lastUseStep {
-		if err := s.Store.Update(ctx, func(tx *store.Tx) error {
-			return tx.TouchToken(token.ID, now)
-		}); err != nil && ctx.Err() == nil {
-			// A database that takes no writes can still be read.
-			s.Log.Warn("a token's use was not recorded", "token", token.ID, "error", err)
-		}
+	if now.Sub(token.LastUsedAt) >= lastUseStep {
+		s.recordUse(ctx, token.ID, now)
 	}
 	return caller, nil
 }
 
+// recordUse only logs a failure, because a database that takes no writes can still be read.
+func (s *Tokens) recordUse(ctx context.Context, tokenID string, now time.Time) {
+	err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.TouchToken(tokenID, now) })
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("a token's use was not recorded", "token", tokenID, "error", err)
+	}
+}
+
+// tokenCaller returns the owner of a stored token, with all their rights.
 func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 	switch token.Kind {
 	case access.KindUser:
@@ -123,7 +69,7 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 	case access.KindTeam:
 		team, err := tx.Team(token.OwnerID)
 		if err != nil {
-			return access.Caller{}, err
+			return access.Caller{}, fmt.Errorf("read the team: %w", err)
 		}
 		c := access.Caller{Kind: access.KindTeam, ID: team.ID, Name: "team:" + team.Name}
 		err = tx.LoadRights(&c)
@@ -148,7 +94,7 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 func userCaller(tx *store.Tx, userID string) (access.Caller, error) {
 	user, err := tx.User(userID)
 	if err != nil {
-		return access.Caller{}, err
+		return access.Caller{}, fmt.Errorf("read the user: %w", err)
 	}
 	if user.Disabled {
 		return access.Caller{}, fault.New(fault.Unauthenticated, "the user %s is disabled; ask a site admin", user.Name)
@@ -156,50 +102,4 @@ func userCaller(tx *store.Tx, userID string) (access.Caller, error) {
 	c := access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name, SiteAdmin: user.SiteAdmin}
 	err = tx.LoadRights(&c)
 	return c, err
-}
-
-// syncGroups puts a user in the teams that their OIDC groups are mapped to, and takes them out of
-// those that earlier groups had put them in.
-func syncGroups(env *usecase.Env, tx *store.Tx, user access.User, groups []string) error {
-	wanted, err := tx.TeamsForGroups(groups)
-	if err != nil {
-		return err
-	}
-	all, err := tx.TeamsOf(user.ID)
-	if err != nil {
-		return err
-	}
-	joined, err := tx.TeamsJoinedByOIDC(user.ID)
-	if err != nil {
-		return err
-	}
-	self := access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name}
-	for _, team := range without(wanted, all) {
-		if err := tx.AddTeamMember(team, user.ID, true); err != nil {
-			return err
-		}
-		if err := env.RecordAudit(
-			tx, self, access.Scope{Org: team.OrgID}, "team.add-member", team.Name, user.Name+", by their OIDC groups",
-		); err != nil {
-			return err
-		}
-	}
-	for _, team := range without(joined, wanted) {
-		if err := tx.RemoveTeamMember(team, user.ID); err != nil {
-			return err
-		}
-		if err := env.RecordAudit(
-			tx, self, access.Scope{Org: team.OrgID}, "team.remove-member", team.Name,
-			user.Name+", by their OIDC groups",
-		); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func without(teams, others []access.Team) []access.Team {
-	return slices.DeleteFunc(slices.Clone(teams), func(t access.Team) bool {
-		return slices.ContainsFunc(others, func(other access.Team) bool { return other.ID == t.ID })
-	})
 }

@@ -32,9 +32,11 @@ func (t grantTarget) right() access.Right {
 
 // findTarget finds an organization, a project or a workspace by its ID.
 func findTarget(tx *store.Tx, id string) (grantTarget, error) {
-	if ws, err := usecase.Optional(tx.WorkspaceOrPlaceholder(id)); err != nil {
-		return grantTarget{}, err
-	} else if ws != nil && !ws.Removed {
+	ws, err := usecase.Optional(tx.WorkspaceOrPlaceholder(id))
+	if err != nil {
+		return grantTarget{}, fmt.Errorf("read the workspace: %w", err)
+	}
+	if ws != nil && !ws.Removed {
 		return grantTarget{ws.Scope(), ws.Name}, nil
 	}
 	if p, err := tx.Project(id); !errors.Is(err, store.ErrNotFound) {
@@ -59,7 +61,7 @@ func describeGrant(g access.Grant, team access.Team, on grantTarget) protocol.Gr
 func showGrant(tx *store.Tx, c access.Caller, g access.Grant) (protocol.Grant, error) {
 	team, err := tx.Team(g.TeamID)
 	if err != nil {
-		return protocol.Grant{}, err
+		return protocol.Grant{}, fmt.Errorf("read the team: %w", err)
 	}
 	on, err := findTarget(tx, g.Target)
 	if err == nil && !slices.Contains(c.Teams, team.ID) && (!c.Sees(team) || !c.Can(on.right(), on.Scope)) {
@@ -71,11 +73,14 @@ func showGrant(tx *store.Tx, c access.Caller, g access.Grant) (protocol.Grant, e
 func showGrants(tx *store.Tx, c access.Caller, grants []access.Grant) ([]protocol.Grant, error) {
 	shown := []protocol.Grant{}
 	for _, g := range grants {
-		if one, err := showGrant(tx, c, g); err == nil {
-			shown = append(shown, one)
-		} else if !errors.Is(err, store.ErrNotFound) {
-			return nil, err
+		one, err := showGrant(tx, c, g)
+		if errors.Is(err, store.ErrNotFound) {
+			continue
 		}
+		if err != nil {
+			return nil, fmt.Errorf("describe grant %s: %w", g.ID, err)
+		}
+		shown = append(shown, one)
 	}
 	slices.SortFunc(shown, func(a, b protocol.Grant) int {
 		return cmp.Or(cmp.Compare(a.Team.Name, b.Team.Name), cmp.Compare(a.On, b.On), cmp.Compare(a.Target, b.Target))
@@ -88,7 +93,7 @@ func (s *Teams) Grants(ctx context.Context, c access.Caller, orgName string) ([]
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Grant, error) {
 		grants, err := tx.GrantsIn(orgID)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the grants: %w", err)
 		}
 		return showGrants(tx, c, grants)
 	})
@@ -105,7 +110,7 @@ func targetFor(tx *store.Tx, c access.Caller, right access.Right, noun, id strin
 	return on, authz.NameNotFound(err, "%s %q", noun, id)
 }
 
-// GrantsOn lists the grants that the caller can see on the project or workspace, as noun says, with the ID.
+// GrantsOn lists the grants that the caller can see on a project or a workspace. The noun says which the ID names.
 func (s *Teams) GrantsOn(ctx context.Context, c access.Caller, noun, id string) ([]protocol.Grant, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]protocol.Grant, error) {
 		if _, err := targetFor(tx, c, access.Read, noun, id); err != nil {
@@ -113,7 +118,7 @@ func (s *Teams) GrantsOn(ctx context.Context, c access.Caller, noun, id string) 
 		}
 		grants, err := tx.GrantsOn(id)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the grants: %w", err)
 		}
 		return showGrants(tx, c, grants)
 	})
@@ -132,7 +137,7 @@ func (s *Teams) ReadGrant(ctx context.Context, c access.Caller, id string) (prot
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Grant, error) { return grantFor(tx, c, id) })
 }
 
-// setGrant gives a team a level on a target in place of any other, or with no level takes it away.
+// setGrant replaces the level that a team has on a target. An empty level revokes the grant.
 func (s *Teams) setGrant(
 	tx *store.Tx, c access.Caller, team access.Team, on grantTarget, level access.Level,
 ) (none protocol.Grant, err error) {
@@ -143,11 +148,11 @@ func (s *Teams) setGrant(
 		return none, fault.New(fault.Invalid, "the team %s has every right already, and keeps it", team.Name)
 	}
 	if err := tx.LockOrganization(team.OrgID); err != nil {
-		return none, err
+		return none, fmt.Errorf("lock the organization: %w", err)
 	}
 	old, err := usecase.Optional(tx.GrantOf(team.ID, on.ID()))
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("read the team's grant: %w", err)
 	}
 	g := access.Grant{
 		ID:     cmp.Or(old.ID, ident.New("grant")),
@@ -160,11 +165,14 @@ func (s *Teams) setGrant(
 	if level == "" {
 		action = "grant.revoke"
 		err = tx.DeleteGrant(g.ID)
-	} else if err = level.Validate(); err == nil {
+	} else {
+		if err := level.Validate(); err != nil {
+			return none, err
+		}
 		err = tx.SaveGrant(g)
 	}
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("change the grant: %w", err)
 	}
 	detail := fmt.Sprintf("team %s: %s on the %s", team.Name, cmp.Or(level, old.Level), on.Noun())
 	return describeGrant(g, team, on), s.RecordAudit(tx, c, on.Scope, action, on.name, detail)
@@ -210,7 +218,7 @@ func requestedTarget(
 	return grantTarget{org.Scope(), org.Name}, nil
 }
 
-// AddGrant gives a team a level on a project or a workspace, as noun says, on which it has none.
+// AddGrant gives a team a level on a project or a workspace, as noun says. The team must have no grant there yet.
 func (s *Teams) AddGrant(
 	ctx context.Context, c access.Caller, teamID, noun, id string, level access.Level,
 ) (added protocol.Grant, err error) {
@@ -228,11 +236,13 @@ func (s *Teams) AddGrant(
 		if err != nil {
 			return err
 		}
-		if old, err := usecase.Optional(tx.GrantOf(team.ID, id)); err != nil || old.ID != "" {
-			return cmp.Or(
-				err,
-				fault.New(fault.Invalid, "the team %s has access to %s already; change or remove %s", team.Name, on.name, old.ID),
-			)
+		old, err := usecase.Optional(tx.GrantOf(team.ID, id))
+		if err != nil {
+			return fmt.Errorf("read the team's grant: %w", err)
+		}
+		if old.ID != "" {
+			return fault.New(fault.Invalid, "the team %s has access to %s already; change or remove %s",
+				team.Name, on.name, old.ID)
 		}
 		added, err = s.setGrant(tx, c, team, on, level)
 		return err
@@ -240,7 +250,7 @@ func (s *Teams) AddGrant(
 	return added, err
 }
 
-// ChangeGrant gives a grant another level, or with none revokes it.
+// ChangeGrant gives a grant another level. An empty level revokes the grant.
 func (s *Teams) ChangeGrant(
 	ctx context.Context, c access.Caller, id string, level access.Level,
 ) (changed protocol.Grant, err error) {
@@ -248,12 +258,11 @@ func (s *Teams) ChangeGrant(
 		g, err := authz.Relock(tx, func() (protocol.Grant, error) {
 			return grantFor(tx, c, id)
 		}, func(g protocol.Grant) string { return g.Scope.Org })
-		if err == nil {
-			changed, err = s.setGrant(
-				tx, c, access.Team{ID: g.Team.ID, OrgID: g.Scope.Org, Name: g.Team.Name},
-				grantTarget{g.Scope, g.Target}, level,
-			)
+		if err != nil {
+			return err
 		}
+		team := access.Team{ID: g.Team.ID, OrgID: g.Scope.Org, Name: g.Team.Name}
+		changed, err = s.setGrant(tx, c, team, grantTarget{g.Scope, g.Target}, level)
 		return err
 	})
 	return changed, err

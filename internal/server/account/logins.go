@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"furrow/internal/core/access"
@@ -18,7 +19,8 @@ type LoginToken struct {
 	Life   time.Duration
 }
 
-// Authorize records the caller's consent, and returns the code that the command line trades for a token with that life.
+// Authorize records the caller's consent to a login. It returns the code that the command line then trades for a token,
+// which lasts for the given time.
 func (s *SignIn) Authorize(
 	ctx context.Context, c access.Caller, a signin.Authorization, life time.Duration,
 ) (string, error) {
@@ -87,7 +89,7 @@ func (s *SignIn) issueLoginToken(tx *store.Tx, userID, description string, life 
 	return LoginToken{issued.Secret, life}, err
 }
 
-// LogOut revokes a user's token, for whoever holds it. One that is not stored is as good as revoked.
+// LogOut revokes a user's token, for anyone who presents it. An unknown token counts as revoked already.
 func (s *SignIn) LogOut(ctx context.Context, secret string) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		token, err := usecase.Optional(tx.TokenBySecret(secret))
@@ -99,10 +101,10 @@ func (s *SignIn) LogOut(ctx context.Context, secret string) error {
 		}
 		user, err := tx.User(token.OwnerID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the user: %w", err)
 		}
 		if err := tx.DeleteToken(token.ID); err != nil {
-			return err
+			return fmt.Errorf("delete the token: %w", err)
 		}
 		c := asItself(user)
 		c.TokenID = token.ID

@@ -3,12 +3,11 @@ package account
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
@@ -25,17 +24,17 @@ func describeMembers(
 ) ([]protocol.Member, error) {
 	org, err := tx.Organization(orgID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the organization: %w", err)
 	}
 	teams, err := tx.Teams(orgID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the teams: %w", err)
 	}
 	teamsOf := map[string][]protocol.TeamName{}
 	for _, team := range slices.DeleteFunc(teams, func(t access.Team) bool { return !c.Sees(t) }) {
 		inTeam, err := tx.MembershipsInTeam(team)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the team's members: %w", err)
 		}
 		for _, m := range inTeam {
 			teamsOf[m.ID] = append(teamsOf[m.ID], protocol.TeamName{ID: team.ID, Name: team.Name})
@@ -50,7 +49,10 @@ func describeMembers(
 
 func describeOneMember(tx *store.Tx, c access.Caller, m access.Membership) (protocol.Member, error) {
 	all, err := describeMembers(tx, c, m.OrgID, m)
-	return append(all, protocol.Member{})[0], err
+	if err != nil {
+		return protocol.Member{}, err
+	}
+	return all[0], nil
 }
 
 // Members lists an organization's members, by name.
@@ -58,7 +60,7 @@ func (s *Teams) Members(ctx context.Context, c access.Caller, orgName string) ([
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Member, error) {
 		members, err := tx.Memberships(orgID)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the members: %w", err)
 		}
 		return describeMembers(tx, c, orgID, members...)
 	})
@@ -75,10 +77,9 @@ func findPerson(tx *store.Tx, orgID, key string) (access.User, error) {
 	}
 	users, err := tx.UsersByEmail(key)
 	switch {
-	case err != nil || len(users) == 0:
-		if err != nil {
-			return user, err
-		}
+	case err != nil:
+		return user, fmt.Errorf("look up the email address: %w", err)
+	case len(users) == 0:
 		return user, store.ErrNotFound
 	case len(users) > 1:
 		return user, fault.New(fault.Invalid, "several users have the address %s; give a user's name", key)
@@ -111,53 +112,6 @@ func (s *Teams) Member(ctx context.Context, c access.Caller, ref authz.Ref) (pro
 	})
 }
 
-// findOrInvite is findPerson, but keeps a place for an email address that no user has.
-func (s *Teams) findOrInvite(tx *store.Tx, orgID, key string) (access.User, error) {
-	user, err := findPerson(tx, orgID, key)
-	if !errors.Is(err, store.ErrNotFound) {
-		return user, err
-	}
-	if !strings.Contains(key, "@") {
-		return user, fault.New(fault.Invalid,
-			"there is no user %q; give an email address to invite someone, or have a site admin run `furrow user create`", key)
-	}
-	if err := access.CheckEmail(key); err != nil {
-		return user, err
-	}
-	user = access.User{
-		ID:        ident.New("user"),
-		Name:      "invited:" + key,
-		Email:     key,
-		Invited:   true,
-		Disabled:  true,
-		CreatedAt: s.Now().UTC(),
-	}
-	return user, tx.SaveUser(user)
-}
-
-// acceptInvitations gives a user the places that were kept for their email address. That address
-// must come from a site admin, or have been verified by the identity provider.
-func acceptInvitations(env *usecase.Env, tx *store.Tx, user access.User) error {
-	namesakes, err := tx.UsersByEmail(user.Email)
-	i := slices.IndexFunc(namesakes, func(u access.User) bool { return u.Invited })
-	if err != nil || i < 0 {
-		return err
-	}
-	orgIDs, err := tx.MoveMemberships(namesakes[i].ID, user.ID)
-	if err != nil {
-		return err
-	}
-	self := access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name}
-	for _, id := range orgIDs {
-		if err := env.RecordAudit(
-			tx, self, access.Scope{Org: id}, "member.accept", user.Name, "invited as "+user.Email,
-		); err != nil {
-			return err
-		}
-	}
-	return tx.DeleteUser(namesakes[i].ID)
-}
-
 // AddMember makes a user a member of an organization, and of some of its teams.
 func (s *Teams) AddMember(
 	ctx context.Context, c access.Caller, orgName string, req protocol.MemberRequest,
@@ -168,10 +122,10 @@ func (s *Teams) AddMember(
 			return err
 		}
 		if err := tx.AddMembership(org.ID, user.ID, false); err != nil {
-			return err
+			return fmt.Errorf("add the membership: %w", err)
 		}
 		if err := s.RecordAudit(tx, c, org.Scope(), "member.add", user.Name, ""); err != nil {
-			return err
+			return fmt.Errorf("write the audit event: %w", err)
 		}
 		for _, key := range req.Teams {
 			team, err := teamIn(tx, c, org.ID, key)
@@ -196,30 +150,31 @@ func (s *Teams) join(tx *store.Tx, c access.Caller, team access.Team, user acces
 		return err
 	}
 	if err := tx.AddTeamMember(team, user.ID, false); err != nil {
-		return err
+		return fmt.Errorf("add the team member: %w", err)
 	}
 	return s.RecordAudit(tx, c, team.Scope(), "team.add-member", team.Name, user.Name)
 }
 
 func (s *Teams) leave(tx *store.Tx, c access.Caller, team access.Team, user access.User) error {
-	members, err := tx.MembershipsInTeam(team)
 	if err := c.Require(team.Needs(access.ManageMembers), team.Scope()); err != nil {
 		return err
 	}
+	members, err := tx.MembershipsInTeam(team)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the team's members: %w", err)
 	}
 	if !slices.ContainsFunc(members, func(m access.Membership) bool { return m.User.ID == user.ID }) {
 		return fault.New(fault.Invalid, "%s is not in the team %s", user.Name, team.Name)
 	}
-	// A site admin can always make another owner.
-	if team.IsOwners() && !c.SiteAdmin && !user.Disabled && !slices.ContainsFunc(members, func(m access.Membership) bool {
+	othersRemain := slices.ContainsFunc(members, func(m access.Membership) bool {
 		return m.User.ID != user.ID && !m.User.Disabled
-	}) {
+	})
+	// A site admin may remove the last owner, since a site admin can always make another.
+	if team.IsOwners() && !c.SiteAdmin && !user.Disabled && !othersRemain {
 		return fault.New(fault.Conflict, "%s is the organization's last owner; add another first", user.Name)
 	}
 	if err := tx.RemoveTeamMember(team, user.ID); err != nil {
-		return err
+		return fmt.Errorf("remove the team member: %w", err)
 	}
 	return s.RecordAudit(tx, c, team.Scope(), "team.remove-member", team.Name, user.Name)
 }
@@ -264,7 +219,7 @@ func (s *Teams) RemoveMember(ctx context.Context, c access.Caller, ref authz.Ref
 		}
 		teams, err := tx.TeamsOf(m.User.ID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the user's teams: %w", err)
 		}
 		for _, team := range slices.DeleteFunc(teams, func(t access.Team) bool { return t.OrgID != m.OrgID }) {
 			if err := s.leave(tx, c, team, m.User); err != nil {
@@ -272,7 +227,7 @@ func (s *Teams) RemoveMember(ctx context.Context, c access.Caller, ref authz.Ref
 			}
 		}
 		if err := tx.DeleteMembership(m.ID); err != nil {
-			return err
+			return fmt.Errorf("delete the membership: %w", err)
 		}
 		return s.RecordAudit(tx, c, access.Scope{Org: m.OrgID}, "member.remove", m.User.Name, "")
 	})

@@ -1,8 +1,8 @@
 package account
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -32,7 +32,7 @@ func describeOrg(org access.Organization) protocol.Organization {
 	}
 }
 
-// Organizations lists those that the caller can see, by name.
+// Organizations lists the organizations that the caller can see, by name.
 func (s *Organizations) Organizations(ctx context.Context, c access.Caller) ([]protocol.Organization, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]protocol.Organization, error) {
 		orgs, err := tx.Organizations(c)
@@ -62,28 +62,30 @@ func editOrg(org *access.Organization, change protocol.OrganizationChange) (done
 func (s *Organizations) CreateOrganization(
 	ctx context.Context, c access.Caller, change protocol.OrganizationChange,
 ) (protocol.Organization, error) {
-	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
-	done, err := editOrg(&org, change)
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return protocol.Organization{}, err
 	}
+	org := access.Organization{ID: ident.New("org"), CreatedAt: s.Now().UTC()}
+	done, err := editOrg(&org, change)
 	if err != nil {
 		return protocol.Organization{}, err
 	}
 	return describeOrg(org), s.Store.Update(ctx, func(tx *store.Tx) error {
-		if added, err := tx.AddOrganization(org); !added || err != nil {
-			if err != nil {
-				return err
-			}
+		added, err := tx.AddOrganization(org)
+		if err != nil {
+			return fmt.Errorf("add the organization: %w", err)
+		}
+		if !added {
 			return authz.Taken("organization", org.Name)
 		}
 		if err := tx.AddTeamMember(access.Team{ID: access.OwnersTeamID(org.ID), OrgID: org.ID}, c.ID, false); err != nil {
-			return err
+			return fmt.Errorf("add the team member: %w", err)
 		}
 		return s.RecordAudit(tx, c, org.Scope(), "organization.create", org.Name, done.String())
 	})
 }
 
+// keepDefault refuses to rename or delete the default organization.
 func keepDefault(org access.Organization) error {
 	if org.Name == protocol.DefaultOrganization {
 		return fault.New(fault.Invalid,
@@ -104,16 +106,19 @@ func (s *Organizations) UpdateOrganization(
 			return err
 		}
 		if org.Name != old.Name {
+			if err := keepDefault(old); err != nil {
+				return err
+			}
 			twin, err := usecase.Optional(tx.OrganizationByName(org.Name))
-			if err := cmp.Or(err, keepDefault(old)); err != nil || twin.ID != "" {
-				if err != nil {
-					return err
-				}
+			if err != nil {
+				return fmt.Errorf("look up the organization: %w", err)
+			}
+			if twin.ID != "" {
 				return authz.Taken("organization", org.Name)
 			}
 		}
 		if err := tx.UpdateOrganization(org); err != nil {
-			return err
+			return fmt.Errorf("save the organization: %w", err)
 		}
 		return s.RecordAudit(tx, c, org.Scope(), "organization.update", old.Name, done.String())
 	})
@@ -121,12 +126,12 @@ func (s *Organizations) UpdateOrganization(
 }
 
 // DeleteOrganization deletes an organization that has no workspaces. The runs and states of its former
-// workspaces go with it. Its audit events stay, in the server's log.
+// workspaces go with it. Its audit events stay in the audit log of the whole server.
 func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
 	return authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, org access.Organization) error {
 		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
 		if err != nil {
-			return err
+			return fmt.Errorf("look for workspaces: %w", err)
 		}
 		if err := keepDefault(org); err != nil {
 			return err
@@ -137,42 +142,8 @@ func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller,
 				name, left[0].Name)
 		}
 		if err := tx.DeleteOrganization(org.ID); err != nil {
-			return err
+			return fmt.Errorf("delete the organization: %w", err)
 		}
 		return s.RecordAudit(tx, c, access.Scope{}, "organization.delete", name, "")
-	})
-}
-
-// Audit reads a page of an organization's audit log, newest first. With no organization it reads the whole server's.
-func (s *Organizations) Audit(
-	ctx context.Context, c access.Caller, orgName string, q protocol.AuditQuery,
-) (protocol.Page[access.Event], error) {
-	return usecase.View(ctx, s.Env, func(tx *store.Tx) (none protocol.Page[access.Event], err error) {
-		var org access.Organization
-		if orgName == "" {
-			err = c.Require(access.SiteAdmin, access.Scope{})
-		} else {
-			org, err = authz.OrgFor(tx, c, access.ReadAudit, orgName)
-		}
-		if err != nil {
-			return none, err
-		}
-		events, err := tx.Events(store.EventFilter{
-			OrgID:  org.ID,
-			Actor:  q.Actor,
-			Action: q.Action,
-			Target: q.Target,
-			Since:  q.Since,
-			Until:  q.Until,
-			After:  q.After,
-		}, usecase.PageSize)
-		if err != nil {
-			return none, err
-		}
-		return usecase.Page(events, func(e *access.Event) string {
-			return e.ID
-		}, nil, func(e *access.Event) (access.Event, error) {
-			return *e, nil
-		})
 	})
 }

@@ -2,12 +2,10 @@ package account
 
 import (
 	"context"
-	"errors"
-	"math"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
 	"furrow/internal/core/signin"
 	"furrow/internal/protocol"
 	"furrow/internal/server/password"
@@ -24,112 +22,6 @@ var (
 	}
 )
 
-// guess is one try at a user's password.
-type guess struct {
-	Visit
-	// user is zero if nobody has the name.
-	user     access.User
-	password string
-	limits   []signin.Limit
-	// wrong is the refusal of a wrong password.
-	wrong error
-}
-
-// try checks a guess, and if it is right calls then with the user's row locked. The guess counts as
-// a failure until it has proved right, so that many at once cannot overshoot a limit.
-func (s *SignIn) try(ctx context.Context, g guess, then func(*store.Tx, access.User) error) error {
-	last, err := s.countGuess(ctx, g.limits)
-	if err != nil {
-		return err
-	}
-	right, err := password.Matches(ctx, g.user.PasswordHash, g.password)
-	if err != nil {
-		return err
-	}
-	// To hang up now must not keep a failure out of the audit log.
-	ctx = context.WithoutCancel(ctx)
-	if !right {
-		// What was typed as an unknown name may be a password.
-		target, detail := "(unknown user)", "wrong password"+g.from()
-		if g.user.ID != "" {
-			target = g.user.Name
-		}
-		if last {
-			detail += "; that was the last try that the limit allows"
-		}
-		if err := s.Store.Update(ctx, func(tx *store.Tx) error { return s.auditFailure(tx, target, detail) }); err != nil {
-			return err
-		}
-		return g.wrong
-	}
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		user, err := usecase.Optional(tx.LockUser(g.user.ID))
-		if err != nil {
-			return err
-		}
-		// A password that was changed while this one was hashed must not let a session in after all.
-		if user.PasswordHash != g.user.PasswordHash {
-			return g.wrong
-		}
-		for _, limit := range g.limits {
-			if err := tx.UncountFailure(limit); err != nil {
-				return err
-			}
-		}
-		return then(tx, user)
-	})
-}
-
-// countGuess refuses a guess beyond any limit, and then writes nothing. It reports one that reaches a limit.
-func (s *SignIn) countGuess(ctx context.Context, limits []signin.Limit) (last bool, err error) {
-	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		last = false
-		for _, limit := range limits {
-			failures, err := tx.CountFailure(limit, s.Now())
-			if err != nil {
-				return err
-			}
-			if failures.Count > limit.Most {
-				return fault.New(fault.RateLimited,
-					"too many wrong passwords; try again in %.0f min, or sign in with a link from `furrow link`",
-					math.Ceil(failures.Until.Sub(s.Now()).Minutes()))
-			}
-			last = last || failures.Count == limit.Most
-		}
-		return nil
-	})
-	return last, err
-}
-
-// trySignIn is try for someone who gives a name. An unknown name takes the same steps as any other.
-func (s *SignIn) trySignIn(
-	ctx context.Context, v Visit, name, secret string, then func(*store.Tx, access.User) error,
-) error {
-	g := guess{
-		Visit:    v,
-		password: secret,
-		wrong:    errWrongSignIn,
-		limits:   []signin.Limit{signin.AddressLimit(v.Address), signin.AccountLimit(name)},
-	}
-	if ident.CheckName(name) == nil {
-		var err error
-		g.user, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (access.User, error) {
-			return usecase.Optional(tx.UserByName(name))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if signed.VerifyDeviceCookie(s.Store, v.Device, g.user, s.Now()) {
-		g.limits = []signin.Limit{signin.DeviceLimit(v.Device)}
-	}
-	err := s.try(ctx, g, then)
-	if g.user.Disabled && fault.Is(err, fault.Unauthenticated) && !errors.Is(err, errWrongSignIn) {
-		return s.refuseSignIn(ctx, v, g.user.Name, err)
-	}
-	return err
-}
-
 // SignInWithPassword begins a browser's session.
 func (s *SignIn) SignInWithPassword(ctx context.Context, v Visit, name, secret string) (session Session, err error) {
 	err = s.trySignIn(ctx, v, name, secret, func(tx *store.Tx, user access.User) (err error) {
@@ -145,7 +37,7 @@ func (s *SignIn) ChangePassword(ctx context.Context, c access.Caller, change pro
 	return s.changePassword(ctx, c, Visit{}, change, func(*store.Tx, access.User) error { return nil })
 }
 
-// ChangePasswordInSession is ChangePassword for a browser, which gets a session in place of the one that ends.
+// ChangePasswordInSession is ChangePassword for a browser, which gets a session in place of its old one.
 func (s *SignIn) ChangePasswordInSession(
 	ctx context.Context, c access.Caller, v Visit, current, secret string,
 ) (session Session, err error) {
@@ -207,16 +99,16 @@ func (s *SignIn) changePassword(
 	})
 }
 
-// replacePassword saves a user whose password is new or gone, and ends all that the old one began.
+// replacePassword saves a user whose password is new or gone, and ends the user's sessions.
 func (s *SignIn) replacePassword(tx *store.Tx, c access.Caller, user access.User, action string) error {
 	if err := tx.SaveUser(user); err != nil {
-		return err
+		return fmt.Errorf("save the user: %w", err)
 	}
 	if err := tx.EndSessions(user.ID); err != nil {
-		return err
+		return fmt.Errorf("end the user's sessions: %w", err)
 	}
 	if err := tx.ForgetFailures(signin.AccountLimit(user.Name)); err != nil {
-		return err
+		return fmt.Errorf("clear the count of failures: %w", err)
 	}
 	return s.RecordAudit(tx, c, access.Scope{}, action, user.Name, "all sessions were ended")
 }

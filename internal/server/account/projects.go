@@ -3,6 +3,7 @@ package account
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -26,22 +27,30 @@ func describeProject(p access.Project, orgName string) protocol.Project {
 	}
 }
 
-// ProjectFor finds a project on which the caller has the right. With See, it is enough to have access to one of its
-// workspaces.
+// ProjectFor finds a project on which the caller has the right. For access.OrgMember, it is enough to have access to
+// one of the project's workspaces.
 func ProjectFor(tx *store.Tx, c access.Caller, right access.Right, ref authz.Ref) (access.Project, error) {
 	p, err := authz.LookUp(tx, c, ref, tx.Project, tx.ProjectByName)
-	if err == nil && !c.Can(access.Read, p.Scope()) {
-		var seen []access.Project
-		seen, err = tx.Projects(c, p.OrgID)
-		if err == nil && !slices.ContainsFunc(seen, func(other access.Project) bool { return other.ID == p.ID }) {
-			err = access.ErrHidden
-		} else if err == nil && right != access.OrgMember {
-			err = c.Lacks(right, p.Scope())
-		}
-	} else if err == nil {
-		err = c.Require(right, p.Scope())
+	if err == nil {
+		err = authorizeProject(tx, c, right, p)
 	}
 	return p, authz.NameNotFound(err, "project %q", ref.Name+ref.ID)
+}
+
+func authorizeProject(tx *store.Tx, c access.Caller, right access.Right, p access.Project) error {
+	if c.Can(access.Read, p.Scope()) {
+		return c.Require(right, p.Scope())
+	}
+	visible, err := tx.Projects(c, p.OrgID)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read the projects: %w", err)
+	case !slices.ContainsFunc(visible, func(other access.Project) bool { return other.ID == p.ID }):
+		return access.ErrHidden
+	case right != access.OrgMember:
+		return c.Lacks(right, p.Scope())
+	}
+	return nil
 }
 
 // Projects lists the projects that the caller can see, by name.
@@ -77,18 +86,19 @@ func (s *Organizations) saveProject(
 	if err := access.CheckText("description", p.Description); err != nil {
 		return none, err
 	}
-	if twin, err := usecase.Optional(tx.ProjectByName(p.OrgID, p.Name)); err != nil || twin.ID != "" && twin.ID != p.ID {
-		if err != nil {
-			return none, err
-		}
+	twin, err := usecase.Optional(tx.ProjectByName(p.OrgID, p.Name))
+	if err != nil {
+		return none, fmt.Errorf("look up the project: %w", err)
+	}
+	if twin.ID != "" && twin.ID != p.ID {
 		return none, authz.Taken("project", p.Name)
 	}
 	if err := tx.SaveProject(p); err != nil {
-		return none, err
+		return none, fmt.Errorf("save the project: %w", err)
 	}
 	org, err := tx.Organization(p.OrgID)
 	if err != nil {
-		return none, err
+		return none, fmt.Errorf("read the organization: %w", err)
 	}
 	return describeProject(p, org.Name), s.RecordAudit(tx, c, p.Scope(), action, cmp.Or(former, p.Name), done.String())
 }
@@ -146,7 +156,7 @@ func (s *Organizations) DeleteProject(ctx context.Context, c access.Caller, ref 
 			return fault.New(fault.Conflict, "project %s still has workspaces (%d); move or delete them first", p.Name, left)
 		}
 		if err := tx.DeleteProject(p.ID); err != nil {
-			return err
+			return fmt.Errorf("delete the project: %w", err)
 		}
 		return s.RecordAudit(tx, c, p.Scope(), "project.delete", p.Name, "")
 	})

@@ -39,13 +39,13 @@ func NewTeams(env *usecase.Env) *Teams {
 // Tokens issues tokens and signed URLs, and says whose they are.
 type Tokens struct {
 	*usecase.Env
-	// localToken is the embedded worker's. It lives only in this process.
+	// localToken is the token of the embedded worker. It lives only in this process.
 	localToken string
 }
 
 // NewTokens returns the service.
 func NewTokens(env *usecase.Env) *Tokens {
-	return &Tokens{Env: env, localToken: ident.NewSecret("furrow_worker")}
+	return &Tokens{Env: env, localToken: ident.NewSecret(WorkerTokenPrefix)}
 }
 
 // Users manages users.

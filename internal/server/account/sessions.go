@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 // Visit is what is known of a client before it has signed in.
 type Visit struct {
 	Address netip.Addr
-	// Session and Device are what the browser holds from an earlier sign-in, if anything.
+	// Session and Device are the cookies that the browser has from an earlier sign-in, if anything.
 	Session, Device string
 }
 
@@ -34,24 +35,25 @@ func (v Visit) from() string {
 type Session struct {
 	Secret string
 	Life   time.Duration
-	// Device is given for a right password. It spares the browser the limits that strangers can use up.
+	// Device is the cookie that a right password earns. With it, the browser has a limit on wrong passwords
+	// of its own, so strangers who use up the account's limit cannot lock the user out.
 	Device string
 }
 
 // anonymous is the actor of a failed sign-in.
 var anonymous = access.Caller{Name: "(anonymous)"}
 
-// beginSession signs a user in, whose row is locked. It replaces the session that the browser had.
+// beginSession signs in a user whose row the caller has locked. It replaces the session that the browser had.
 func (s *SignIn) beginSession(tx *store.Tx, v Visit, user access.User, how string) (Session, error) {
 	c, err := userCaller(tx, user.ID)
 	if err != nil {
 		return Session{}, err
 	}
 	if _, err := usecase.Optional(tx.EndSession(v.Session)); err != nil {
-		return Session{}, err
+		return Session{}, fmt.Errorf("end the session: %w", err)
 	}
 	if err := s.RecordAudit(tx, c, access.Scope{}, "session.begin", user.Name, how+v.from()); err != nil {
-		return Session{}, err
+		return Session{}, fmt.Errorf("write the audit event: %w", err)
 	}
 	return s.addSession(tx, user)
 }
@@ -62,7 +64,7 @@ func (s *SignIn) addSession(tx *store.Tx, user access.User) (Session, error) {
 		session.Life = signin.DefaultSessionLife
 	}
 	if err := tx.SweepSignIns(s.Now()); err != nil {
-		return session, err
+		return session, fmt.Errorf("delete expired sign-ins: %w", err)
 	}
 	return session, tx.AddSession(session.Secret, user.ID, s.Now().Add(session.Life))
 }
@@ -72,7 +74,7 @@ func (s *SignIn) SessionCaller(ctx context.Context, secret string) (access.Calle
 	c, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (access.Caller, error) {
 		userID, err := tx.SessionUser(secret, s.Now())
 		if err != nil {
-			return access.Caller{}, err
+			return access.Caller{}, fmt.Errorf("read the session: %w", err)
 		}
 		return userCaller(tx, userID)
 	})
@@ -91,18 +93,18 @@ func (s *SignIn) SignOut(ctx context.Context, v Visit) error {
 		}
 		user, err := tx.User(userID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the user: %w", err)
 		}
 		return s.RecordAudit(tx, asItself(user), access.Scope{}, "session.end", user.Name, "signed out"+v.from())
 	})
 }
 
-// asItself is a user as the audit log's actor. It has no rights.
+// asItself returns a user as the actor of an audit event. The result has no rights.
 func asItself(user access.User) access.Caller {
 	return access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name}
 }
 
-// refuseSignIn audits a failure that is no guess at a password, and returns its cause.
+// refuseSignIn audits a failed sign-in that is not a wrong password, and returns its cause.
 func (s *SignIn) refuseSignIn(ctx context.Context, v Visit, target string, cause error) error {
 	limit := signin.NoiseLimit(v.Address)
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -120,7 +122,7 @@ func (s *SignIn) refuseSignIn(ctx context.Context, v Visit, target string, cause
 
 func (s *SignIn) auditFailure(tx *store.Tx, target, detail string) error {
 	if err := tx.SweepSignIns(s.Now()); err != nil {
-		return err
+		return fmt.Errorf("delete expired sign-ins: %w", err)
 	}
 	return s.RecordAudit(tx, anonymous, access.Scope{}, "session.refuse", target, detail)
 }
@@ -169,18 +171,23 @@ func localUser(tx *store.Tx, c access.Caller, name string) (user access.User, er
 		return user, err
 	}
 	if name == "" {
+		name = c.Name
 		user, err = tx.User(c.ID)
-		err = authz.NameNotFound(err, "user %q", c.Name)
-	} else if err = c.Require(access.SiteAdmin, access.Scope{}); err == nil {
+	} else {
+		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
+			return user, err
+		}
 		user, err = tx.UserByName(name)
-		err = authz.NameNotFound(err, "user %q", name)
 	}
-	if err == nil && signInMethodOf(user) == protocol.BySSO {
-		// Either would be a way in that the provider cannot close.
-		err = fault.New(fault.Conflict, "%s signs in through the identity provider, and so has neither a password nor links",
-			user.Name)
+	if err != nil {
+		return user, authz.NameNotFound(err, "user %q", name)
 	}
-	return user, err
+	if signInMethodOf(user) == protocol.BySSO {
+		// A password or a link would be a way in that the provider cannot close.
+		return user, fault.New(fault.Conflict,
+			"%s signs in through the identity provider, and so has neither a password nor links", user.Name)
+	}
+	return user, nil
 }
 
 // lockLocalUser is localUser for a change.

@@ -3,6 +3,7 @@ package account
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"furrow/internal/core/access"
@@ -13,7 +14,7 @@ import (
 	"furrow/internal/server/store"
 )
 
-// CreateSignInLink makes a link that signs the caller in once, or, from a site admin, anyone.
+// CreateSignInLink makes a link that signs the caller in once. A site admin may ask for the link of any user.
 func (s *SignIn) CreateSignInLink(
 	ctx context.Context, c access.Caller, r protocol.LinkRequest,
 ) (link protocol.SignInLink, err error) {
@@ -26,7 +27,7 @@ func (s *SignIn) CreateSignInLink(
 			return fault.New(fault.Conflict, "%s is disabled, and cannot sign in; enable them first", user.Name)
 		}
 		if r.ResetPassword {
-			// Otherwise a stolen token or session would get round the current password.
+			// Otherwise a stolen token or session could replace the password without knowing it.
 			if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 				return err
 			}
@@ -56,7 +57,7 @@ func (s *SignIn) addLink(
 		ExpiresAt: s.Now().Add(life).UTC().Truncate(time.Second),
 	}
 	if err := tx.AddTicket(code, store.Ticket{UserID: user.ID}, link.ExpiresAt); err != nil {
-		return link, err
+		return link, fmt.Errorf("store the code: %w", err)
 	}
 	return link, s.RecordAudit(
 		tx, c, access.Scope{}, "session.link", user.Name,
@@ -70,14 +71,14 @@ func (s *SignIn) SignInWithLink(ctx context.Context, v Visit, code string) (sess
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		ticket, err := tx.TakeTicket(code, s.Now())
 		if err != nil {
-			return err
+			return fmt.Errorf("redeem the code: %w", err)
 		}
 		if ticket.Authorization != nil {
 			return store.ErrNotFound
 		}
 		user, err := tx.LockUser(ticket.UserID)
 		if err != nil {
-			return err
+			return fmt.Errorf("lock the user: %w", err)
 		}
 		target = user.Name
 		session, err = s.beginSession(tx, v, user, "with a link")
@@ -100,8 +101,9 @@ func (s *SignIn) RegainAdmin(ctx context.Context, operator string) (token string
 		admin, err := tx.LockUser(access.AdminID)
 		if errors.Is(err, store.ErrNotFound) {
 			return fault.New(fault.Conflict, "no server has started on this database; check --data and --database")
-		} else if err != nil {
-			return err
+		}
+		if err != nil {
+			return fmt.Errorf("lock the user admin: %w", err)
 		}
 		admin.SiteAdmin = true
 		admin.Disabled = false

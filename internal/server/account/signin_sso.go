@@ -14,7 +14,7 @@ import (
 )
 
 // SignInWithSSO begins the session of someone whom the identity provider vouches for. Their first
-// sign-in makes their user, and each one brings their teams into line with their groups.
+// sign-in makes their user, and every sign-in brings their teams into line with their groups.
 func (s *SignIn) SignInWithSSO(
 	ctx context.Context, v Visit, id signin.Identity, allowedGroups []string,
 ) (session Session, err error) {
@@ -38,9 +38,9 @@ func (s *SignIn) SignInWithSSO(
 		}
 		target = user.Name
 		if !allowed {
-			// Being turned away also takes from their tokens what their groups gave.
+			// The user also leaves the teams that their groups gave, so their tokens lose those rights.
 			if err := tx.EndSessions(user.ID); err != nil {
-				return err
+				return fmt.Errorf("end the user's sessions: %w", err)
 			}
 			return syncGroups(s.Env, tx, user, nil)
 		}
@@ -75,15 +75,17 @@ func (s *SignIn) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, erro
 		OIDC:      access.OIDCIdentity{Issuer: id.Issuer, Subject: id.Subject},
 	}
 	for n := 2; ; n++ {
-		if _, err := tx.UserByName(user.Name); errors.Is(err, store.ErrNotFound) {
+		_, err := tx.UserByName(user.Name)
+		if errors.Is(err, store.ErrNotFound) {
 			break
-		} else if err != nil {
-			return user, err
+		}
+		if err != nil {
+			return user, fmt.Errorf("look for a free name: %w", err)
 		}
 		user.Name = id.UserName() + "-" + strconv.Itoa(n)
 	}
 	if err := tx.SaveUser(user); err != nil {
-		return user, err
+		return user, fmt.Errorf("save the user: %w", err)
 	}
 	detail := fmt.Sprintf("subject %q of %s", id.Subject, id.Issuer)
 	if !id.EmailVerified && access.CheckEmail(id.Email) == nil {
@@ -92,23 +94,8 @@ func (s *SignIn) addSSOUser(tx *store.Tx, id signin.Identity) (access.User, erro
 	return user, s.RecordAudit(tx, asItself(user), access.Scope{}, "user.create", user.Name, detail)
 }
 
-var errGroupsUnknown = fault.New(fault.Unauthenticated,
-	"the identity provider did not say which groups you are in; try again, or see the server's log")
-
-// checkGroupsKnown refuses a sign-in that could neither confirm the teams that groups gave, nor fairly take them away.
-func checkGroupsKnown(tx *store.Tx, user access.User, id signin.Identity) error {
-	if !id.GroupsUnknown {
-		return nil
-	}
-	joined, err := tx.TeamsJoinedByOIDC(user.ID)
-	if err == nil && len(joined) > 0 {
-		return errGroupsUnknown
-	}
-	return err
-}
-
 // takeVerifiedEmail is done at every sign-in, since a provider may begin to vouch for an address only later.
-// Owners add members by email address, so one that anybody could have typed is not kept.
+// Owners add members by email address, so an unverified address is not kept.
 func (s *SignIn) takeVerifiedEmail(tx *store.Tx, user access.User, id signin.Identity) error {
 	usable := id.EmailVerified && access.CheckEmail(id.Email) == nil
 	if !usable {

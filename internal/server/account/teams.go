@@ -40,11 +40,11 @@ func teamIn(tx *store.Tx, c access.Caller, orgID, key string) (access.Team, erro
 func describeTeam(tx *store.Tx, c access.Caller, t access.Team) (protocol.Team, error) {
 	org, err := tx.Organization(t.OrgID)
 	if err != nil {
-		return protocol.Team{}, err
+		return protocol.Team{}, fmt.Errorf("read the organization: %w", err)
 	}
 	grant, err := usecase.Optional(tx.GrantOf(t.ID, t.OrgID))
 	if err != nil {
-		return protocol.Team{}, err
+		return protocol.Team{}, fmt.Errorf("read the team's grant: %w", err)
 	}
 	if t.IsOwners() {
 		grant.Level = access.LevelAdmin
@@ -74,14 +74,20 @@ func (s *Teams) Teams(ctx context.Context, c access.Caller, orgName string) ([]p
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Team, error) {
 		teams, err := tx.Teams(orgID)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read the teams: %w", err)
 		}
-		all, err := usecase.Page(teams, func(access.Team) string {
-			return ""
-		}, c.Sees, func(t access.Team) (protocol.Team, error) {
-			return describeTeam(tx, c, t)
-		})
-		return all.Items, err
+		all := []protocol.Team{}
+		for _, team := range teams {
+			if !c.Sees(team) {
+				continue
+			}
+			described, err := describeTeam(tx, c, team)
+			if err != nil {
+				return nil, fmt.Errorf("describe team %s: %w", team.Name, err)
+			}
+			all = append(all, described)
+		}
+		return all, nil
 	})
 }
 
@@ -114,7 +120,7 @@ func (s *Teams) changeTeam(
 	})
 }
 
-// editTeam makes all of a change but its level.
+// editTeam applies a change to the team, except for its level, which is a grant.
 func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done usecase.Edits, err error) {
 	usecase.Edit(&done, "name", &t.Name, change.Name)
 	usecase.Edit(&done, "secret", &t.Secret, change.Secret)
@@ -137,9 +143,8 @@ func editTeam(c access.Caller, t *access.Team, change protocol.TeamChange) (done
 		return nil, fault.New(fault.Invalid, "only the members and OIDC groups of the team %s can change", access.OwnersTeam)
 	}
 	if change.OIDCGroups != nil {
-		if groups := slices.Compact(slices.Sorted(slices.Values(*change.OIDCGroups))); !slices.Equal(
-			groups, slices.Sorted(slices.Values(t.OIDCGroups)),
-		) {
+		groups := slices.Compact(slices.Sorted(slices.Values(*change.OIDCGroups)))
+		if !slices.Equal(groups, slices.Sorted(slices.Values(t.OIDCGroups))) {
 			t.OIDCGroups = groups
 			done = append(done, fmt.Sprintf("oidcGroups=%q", groups))
 		}
@@ -158,18 +163,18 @@ func (s *Teams) saveTeam(
 	if err != nil {
 		return none, err
 	}
-	if twin, err := usecase.Optional(tx.TeamByName(team.OrgID, team.Name)); err != nil ||
-		twin.ID != "" && twin.ID != team.ID {
-		if err != nil {
-			return none, err
-		}
+	twin, err := usecase.Optional(tx.TeamByName(team.OrgID, team.Name))
+	if err != nil {
+		return none, fmt.Errorf("look up the team: %w", err)
+	}
+	if twin.ID != "" && twin.ID != team.ID {
 		return none, authz.Taken("team", team.Name)
 	}
 	if err := tx.SaveTeam(team); err != nil {
-		return none, err
+		return none, fmt.Errorf("save the team: %w", err)
 	}
 	if err := s.RecordAudit(tx, c, team.Scope(), action, cmp.Or(former, team.Name), done.String()); err != nil {
-		return none, err
+		return none, fmt.Errorf("write the audit event: %w", err)
 	}
 	saved, err := describeTeam(tx, c, team)
 	if err != nil || change.Level == nil || *change.Level == saved.Level {
@@ -213,7 +218,7 @@ func (s *Teams) DeleteTeam(ctx context.Context, c access.Caller, ref authz.Ref) 
 			return fault.New(fault.Invalid, "the team %s cannot be deleted", team.Name)
 		}
 		if err := tx.DeleteTeam(team); err != nil {
-			return err
+			return fmt.Errorf("delete the team: %w", err)
 		}
 		return s.RecordAudit(tx, c, team.Scope(), "team.delete", team.Name, "")
 	})

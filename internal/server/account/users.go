@@ -2,6 +2,7 @@ package account
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"furrow/internal/core/access"
@@ -14,8 +15,15 @@ import (
 )
 
 func describeUser(u access.User) protocol.User {
-	return protocol.User{ID: u.ID, Name: u.Name, Email: u.Email, SiteAdmin: u.SiteAdmin, Disabled: u.Disabled &&
-		!u.Invited, Invited: u.Invited, CreatedAt: u.CreatedAt}
+	return protocol.User{
+		ID:        u.ID,
+		Name:      u.Name,
+		Email:     u.Email,
+		SiteAdmin: u.SiteAdmin,
+		Disabled:  u.Disabled && !u.Invited,
+		Invited:   u.Invited,
+		CreatedAt: u.CreatedAt,
+	}
 }
 
 // describeAccount adds what only a site admin is told.
@@ -40,11 +48,11 @@ func (s *Users) Whoami(ctx context.Context, c access.Caller) (protocol.Account, 
 		for _, id := range c.Member {
 			org, err := tx.Organization(id)
 			if err != nil {
-				return account, err
+				return account, fmt.Errorf("read the organization: %w", err)
 			}
 			teams, err := tx.Teams(id)
 			if err != nil {
-				return account, err
+				return account, fmt.Errorf("read the teams: %w", err)
 			}
 			account.Organizations = append(account.Organizations, org.Name)
 			for _, team := range slices.DeleteFunc(teams, func(t access.Team) bool { return !slices.Contains(c.Teams, t.ID) }) {
@@ -67,13 +75,10 @@ func (s *Users) Users(ctx context.Context, c access.Caller, after string) (proto
 		}
 		users, err := tx.UsersAfter(after, usecase.PageSize)
 		if err != nil {
-			return none, err
+			return none, fmt.Errorf("read the users: %w", err)
 		}
-		return usecase.Page(users, func(u access.User) string {
-			return u.Name
-		}, nil, func(u access.User) (protocol.User, error) {
-			return describeAccount(u), nil
-		})
+		name := func(u access.User) string { return u.Name }
+		return usecase.Page(users, name, nil, func(u access.User) (protocol.User, error) { return describeAccount(u), nil })
 	})
 }
 
@@ -95,12 +100,11 @@ func (s *Users) saveUser(
 	usecase.Edit(&done, "siteAdmin", &user.SiteAdmin, change.SiteAdmin)
 	usecase.Edit(&done, "disabled", &user.Disabled, change.Disabled)
 	if len(done) > 0 {
-		err = keepAdmin(c, user)
+		if err := keepAdmin(c, user); err != nil {
+			return none, err
+		}
 	}
 	usecase.Edit(&done, "email", &user.Email, change.Email)
-	if err != nil {
-		return none, err
-	}
 	if err := access.CheckEmail(user.Email); err != nil {
 		return none, err
 	}
@@ -108,16 +112,19 @@ func (s *Users) saveUser(
 		return none, fault.New(fault.Invalid, "%s is only an invitation; create a user with its email address", user.Name)
 	}
 	if err := tx.SaveUser(user); err != nil {
-		return none, err
+		return none, fmt.Errorf("save the user: %w", err)
 	}
 	// Their sessions must not come back if they are enabled again.
 	if user.Disabled {
 		if err := tx.EndSessions(user.ID); err != nil {
-			return none, err
+			return none, fmt.Errorf("end the user's sessions: %w", err)
 		}
 	}
-	if err := s.RecordAudit(tx, c, access.Scope{}, action, user.Name, done.String()); err != nil || change.Email == nil {
-		return describeUser(user), err
+	if err := s.RecordAudit(tx, c, access.Scope{}, action, user.Name, done.String()); err != nil {
+		return none, fmt.Errorf("write the audit event: %w", err)
+	}
+	if change.Email == nil {
+		return describeUser(user), nil
 	}
 	return describeUser(user), acceptInvitations(s.Env, tx, user)
 }
@@ -145,10 +152,11 @@ func (s *Users) CreateUser(
 		return created, err
 	}
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
-		if twin, err := usecase.Optional(tx.UserByName(req.Name)); err != nil || twin.ID != "" {
-			if err != nil {
-				return err
-			}
+		twin, err := usecase.Optional(tx.UserByName(req.Name))
+		if err != nil {
+			return fmt.Errorf("look up the user: %w", err)
+		}
+		if twin.ID != "" {
 			return authz.Taken("user", req.Name)
 		}
 		created, err = s.saveUser(tx, c, access.User{
@@ -197,7 +205,7 @@ func (s *Users) DeleteUser(ctx context.Context, c access.Caller, name string) er
 			return err
 		}
 		if err := tx.DeleteUser(user.ID); err != nil {
-			return err
+			return fmt.Errorf("delete the user: %w", err)
 		}
 		return s.RecordAudit(tx, c, access.Scope{}, "user.delete", user.Name, "")
 	})

@@ -12,7 +12,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// The audit log's actions for reading what may hold secrets in clear.
+// The audit log's actions for reading what may contain secrets in clear.
 const (
 	StateRead         = "state.read"
 	StateCompared     = "state.compare"
@@ -22,13 +22,13 @@ const (
 )
 
 // Disclosure is something of a workspace's that a caller is given with its secrets in clear.
-// The zero disclosure stands for an answer that holds none.
+// The zero Disclosure stands for an answer that contains no secret.
 type Disclosure struct {
 	Of             *workspace.Workspace
 	Action, Detail string
 }
 
-// Disclose is view for a read that may give secrets away. It audits what read says that it gives.
+// Disclose is usecase.View for a read that may give secrets away. It audits the Disclosure that read returns.
 func Disclose[T any](
 	ctx context.Context, env *usecase.Env, c access.Caller, read func(*store.Tx) (T, Disclosure, error),
 ) (T, error) {

@@ -9,8 +9,8 @@ import (
 	"furrow/internal/server/store"
 )
 
-// authorizeRemoteRead is authorize for the run of another workspace of the organization. Sharing gives it every
-// output, and a team's grant of outputs those that are not sensitive. Nothing gives it more.
+// authorizeRemoteRead is Authorize for a run of another workspace of the organization. Shared state gives that run
+// every output. A team's grant of outputs gives it those that are not sensitive. Nothing gives it more.
 func authorizeRemoteRead(tx *store.Tx, reader access.Scope, right access.Right, ws *workspace.Workspace) error {
 	if ws.Removed || right != access.ReadOutputs && right != access.RevealOutputs {
 		return access.ErrHidden
@@ -33,11 +33,11 @@ func authorizeRemoteRead(tx *store.Tx, reader access.Scope, right access.Right, 
 }
 
 // NotShared is what a run is told of a workspace that it cannot find. Given "not found", its engine
-// would try to create it. A wrong name and a state that is not shared look the same.
+// would try to create the workspace. A wrong name and a state that is not shared look the same.
 func NotShared(tx *store.Tx, c access.Caller, name string) error {
 	consumer, err := tx.Workspace(c.Run.Workspace)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the workspace: %w", err)
 	}
 	return fault.New(fault.Forbidden,
 		"there is no workspace %s that shares its state with %s; check the name, "+

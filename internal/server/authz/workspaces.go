@@ -2,6 +2,7 @@ package authz
 
 import (
 	"errors"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -46,7 +47,7 @@ func MoveToProject(tx *store.Tx, c access.Caller, ws *workspace.Workspace, id st
 	}
 	// The lock keeps the project from being deleted meanwhile.
 	if err := tx.LockOrganization(ws.OrgID); err != nil {
-		return err
+		return fmt.Errorf("lock the organization: %w", err)
 	}
 	ws.ProjectID = id
 	return RequireProject(tx, c, ws.OrgID, id)

@@ -8,7 +8,7 @@ import (
 	"furrow/internal/server/store"
 )
 
-// RecordAudit records a change in the transaction that makes it. The detail must hold no secret value.
+// RecordAudit records a change in the transaction that makes it. The detail must contain no secret value.
 func (env *Env) RecordAudit(tx *store.Tx, c access.Caller, scope access.Scope, action, target, detail string) error {
 	return tx.AddEvent(access.Event{
 		At:      env.Now().UTC(),
@@ -27,7 +27,8 @@ type Edits []string
 
 func (e Edits) String() string { return strings.Join(e, ", ") }
 
-// Edit gives a field the value, if there is one. No secret may be set with it.
+// Edit sets a field to the value, unless the value is nil, and notes any change in e.
+// The value goes into the audit log, so it must not be a secret.
 func Edit[T comparable](e *Edits, name string, field, value *T) {
 	if value != nil && *value != *field {
 		*field = *value

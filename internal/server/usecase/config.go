@@ -11,7 +11,7 @@ import (
 // Retention says how long each kind of history is kept. Zero is for ever.
 type Retention struct {
 	// Logs and Plans count from a run's end, States from when a version was replaced,
-	// and Archives from when nothing used one any more.
+	// and Archives from the last use of an archive.
 	Logs, Plans, States, Archives time.Duration
 }
 
@@ -47,6 +47,7 @@ type Config struct {
 	Now func() time.Time
 }
 
+// ArchiveLimits returns the limits on an uploaded or fetched archive.
 func (env *Env) ArchiveLimits() archive.Limits {
 	limits := archive.DefaultLimits
 	limits.Packed = env.MaxUpload

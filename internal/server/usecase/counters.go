@@ -8,6 +8,7 @@ type Counters struct {
 	BlindSpots                     prometheus.Counter
 }
 
+// NewCounters returns counters that start at zero.
 func NewCounters() Counters {
 	return Counters{
 		Checks: prometheus.NewCounterVec(prometheus.CounterOpts{

@@ -8,8 +8,6 @@ import (
 	"furrow/internal/server/store"
 )
 
-// This file keeps the work that meets a damaged record from spreading beyond the workspace that needs it.
-
 // DamageRetry is how long work that has met damage waits before it looks again.
 const DamageRetry = time.Minute
 
@@ -17,7 +15,7 @@ const DamageRetry = time.Minute
 func FirstDamage(tx *store.Tx, workspaces []*workspace.Workspace) error {
 	for _, ws := range workspaces {
 		if damage := tx.Damage(ws.ID); damage != nil {
-			// Its name is left out, since it may be hidden from those who are told.
+			// The workspace's name is left out, since it may be hidden from whoever reads the error.
 			return &store.DamageError{Label: ws.ID}
 		}
 	}
@@ -32,8 +30,8 @@ func UnlessDamage(err error) error {
 	return err
 }
 
-// MustExist turns the absence of a record that another refers to into damage. To a stock CLI, "not found" means
-// that there is no state.
+// MustExist turns the absence of a record that another refers to into damage. A plain "not found" would be
+// dangerous, because a stock CLI takes it to mean that there is no state.
 func MustExist(err error, label string) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return &store.DamageError{Label: label}

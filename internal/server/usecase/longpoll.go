@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// StopWaiting answers every held request at once, now and from now on.
+// StopWaiting ends every long poll at once, including those that begin later.
 func (env *Env) StopWaiting() { env.close() }
 
 const (
-	// LongPoll is how long a request is held, well within what proxies allow.
+	// LongPoll is how long a long poll waits, which is well within what proxies allow.
 	LongPoll = 20 * time.Second
-	// PollEvery finds the commits of which no notification came.
+	// PollEvery is how often a waiter looks again, to find commits whose notification was lost.
 	PollEvery = time.Second
 )
 
@@ -22,6 +22,7 @@ func (env *Env) Await(ctx context.Context, topic string, limit time.Duration, tr
 	return env.AwaitOn(ctx, wake, limit, try)
 }
 
+// AwaitOn is Await for a caller that has its own source of wake-ups.
 func (env *Env) AwaitOn(
 	ctx context.Context, wake <-chan struct{}, limit time.Duration, try func() (done bool, err error),
 ) error {

@@ -10,7 +10,8 @@ import (
 // PageSize is how many items a list of the native API reads at a time.
 const PageSize = 200
 
-// Page describes each row that keep accepts. A full page of rows may have a successor.
+// Page describes each row that keep accepts; a nil keep accepts all. If the rows fill a page, the key of the last
+// row becomes the cursor of the next page.
 func Page[Row, T any](
 	rows []Row, key func(Row) string, keep func(Row) bool, describe func(Row) (T, error),
 ) (protocol.Page[T], error) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 )
 
+// MergeMaps returns a new map with the entries of both. Where both have a key, over wins.
 func MergeMaps(under, over map[string]string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, under)
@@ -13,6 +14,7 @@ func MergeMaps(under, over map[string]string) map[string]string {
 	return merged
 }
 
+// SameJSON reports whether two values have the same JSON encoding.
 func SameJSON[T any](a, b T) bool {
 	first, errA := json.Marshal(a)
 	second, errB := json.Marshal(b)
