@@ -153,9 +153,11 @@ func (s *stage) addWorkspaces() {
 }
 
 const (
-	planJSON  = `{"format_version":"1.2","resource_changes":[{"address":"a.b","mode":"managed","type":"a","name":"b","change":{"actions":["create"],"after":{}}}]}`
-	policySet = `{"scope":{"all":true},"overridable":true,"policies":[{"name":"p","query":"data.p.deny"}],"modules":{"p.rego":"package p\ndeny := []"}}`
-	runTask   = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
+	planJSON = `{"format_version":"1.2","resource_changes":[{"address":"a.b","mode":"managed",` +
+		`"type":"a","name":"b","change":{"actions":["create"],"after":{}}}]}`
+	policySet = `{"scope":{"all":true},"overridable":true,"policies":[{"name":"p","query":"data.p.deny"}],` +
+		`"modules":{"p.rego":"package p\ndeny := []"}}`
+	runTask = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
 )
 
 // addPlannedRun leaves a plan that has been handed in, and so has a change to show.
@@ -167,7 +169,8 @@ func (s *stage) addPlannedRun() {
 	s.begin()
 	s.do(
 		`POST ` + protocol.WorkerBase +
-			`/jobs/$JOB/result {"outcome":"succeeded","plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`,
+			`/jobs/$JOB/result {"outcome":"succeeded",` +
+			`"plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`,
 	)
 }
 
@@ -219,7 +222,8 @@ func (s *stage) addQueryAndTest() {
 
 func (s *stage) addTheRest() {
 	s.do(
-		`POST /api/v2/organizations/acme/policies {"data":{"attributes":{"name":"rule","kind":"opa","query":"data.p.deny","enforcement-level":"advisory"}}}`,
+		`POST /api/v2/organizations/acme/policies {"data":{"attributes":{"name":"rule","kind":"opa",`+
+			`"query":"data.p.deny","enforcement-level":"advisory"}}}`,
 		"POLICY", firstID,
 	)
 	s.do("PUT /api/v2/policies/$POLICY/upload package p\ndeny := []")
@@ -233,7 +237,8 @@ func (s *stage) addTheRest() {
 		)
 	}
 	s.do(
-		`POST /api/v2/workspaces/$PEER/tasks {"data":{"attributes":{"enforcement-level":"advisory"},"relationships":{"task":{"data":{"id":"$RUN_TASK"}}}}}`,
+		`POST /api/v2/workspaces/$PEER/tasks {"data":{"attributes":{"enforcement-level":"advisory"},`+
+			`"relationships":{"task":{"data":{"id":"$RUN_TASK"}}}}}`,
 		"ATTACHMENT", firstID,
 	)
 	s.do(`POST ~/pools {"name":"thing"}`, "POOL", firstID)

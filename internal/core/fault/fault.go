@@ -33,6 +33,7 @@ const (
 	Locked           Cause = "locked"
 	Unlocked         Cause = "unlocked"
 	ManagesResources Cause = "manages_resources"
+	Restored         Cause = "restored"
 )
 
 // Error is a refusal that repeating the same request will not cure.

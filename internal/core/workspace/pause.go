@@ -50,9 +50,8 @@ func (w *Workspace) LocalRestoredError() error {
 	if !w.Local() || !w.Restored() {
 		return nil
 	}
-	// The CLI would replace the text of a conflict.
-	return fault.New(
-		fault.Forbidden,
+	return fault.NewConflict(
+		fault.Restored,
 		"the state of workspace %s comes from a backup of %s, and lacks whatever was applied later. "+
 			"Look at it with `furrow state pull %[1]s`. Once you know, run `furrow resume %[1]s`, which starts nothing here",
 		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339),
@@ -65,8 +64,8 @@ func (w *Workspace) OrphanError() error {
 	if !w.Restored() {
 		return nil
 	}
-	return fault.New(
-		fault.Forbidden,
+	return fault.NewConflict(
+		fault.Restored,
 		"workspace %s comes from a backup of %s, and may have more resources than its state shows. "+
 			"If it was deleted after that, run `furrow delete workspace %[1]s --orphan --despite-restore`",
 		w.Name, w.RestoredFrom.UTC().Format(time.RFC3339),

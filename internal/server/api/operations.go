@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -33,7 +34,7 @@ func (a api) verifyRoute() {
 			_, w := humago.Unwrap(hc)
 			err := verify(func(line protocol.Verification) error {
 				if err := json.NewEncoder(w).Encode(line); err != nil {
-					return err
+					return fmt.Errorf("send a line of the report: %w", err)
 				}
 				// Where nothing can be flushed, the lines only come later.
 				_ = http.NewResponseController(w).Flush()
@@ -77,7 +78,7 @@ func (a api) operationRoutes() {
 			w.SetHeader("Content-Type", "application/octet-stream")
 			if err := write(w.BodyWriter()); err != nil {
 				httpx.Explain(ctx, a.Log, err)
-				// The status has gone out, so only a broken connection can say that this is not the whole.
+				// The status has been sent, so only a broken connection can tell the client that the backup is incomplete.
 				panic(http.ErrAbortHandler)
 			}
 		}}, nil

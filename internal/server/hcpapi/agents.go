@@ -1,13 +1,13 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/pool"
+	"furrow/internal/core/ptr"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
@@ -147,7 +147,7 @@ func (a api) createPool(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// Unlike the native API, HCP's opens a pool to the whole organization unless it is told not to.
-	change.AllWorkspaces = cmp.Or(change.AllWorkspaces, new(true))
+	change.AllWorkspaces = new(ptr.Deref(change.AllWorkspaces, true))
 	return answerWith(w, http.StatusCreated, poolResource)(a.Pools.CreatePool(
 		r.Context(), caller(r), r.PathValue("org"), change,
 	))
@@ -209,7 +209,7 @@ func (a api) orPoolToken(next httpx.Handler) httpx.Handler {
 	}
 }
 
-// agentPool names the pool that a workspace has, or the one that its settings ask for in vain.
+// agentPool names the workspace's pool, or the pool that its settings ask for but that it cannot use.
 func agentPool(ws views.Workspace) relationship {
 	if ws.Spec.Pool == "" {
 		return related("agent-pools", ws.Settings.PoolID)

@@ -8,7 +8,7 @@ import (
 	"furrow/internal/server/views"
 )
 
-// catchUpTime is how long a failure is kept from a CLI that has not come to the apply.
+// catchUpTime is how long a run's failure is hidden from a CLI that has not yet begun to follow the apply.
 const catchUpTime = time.Minute
 
 // aheadOfCLI reports whether the run has confirmed itself and failed, while the stock CLI may still be at the plan.
@@ -19,7 +19,7 @@ func aheadOfCLI(r views.Run) bool {
 
 // statusForCLI is the status that makes the stock CLI tell its user what is happening.
 func (a api) statusForCLI(r *http.Request, found views.Run) (run.Status, error) {
-	// If it sees a failure straight after the plan, it exits without a word of the cause.
+	// If the CLI sees a failure straight after the plan, it exits without a word of the cause.
 	if aheadOfCLI(found) && a.Now().Sub(found.Timeline[len(found.Timeline)-1].At) < catchUpTime {
 		return run.Applying, nil
 	}
@@ -27,7 +27,7 @@ func (a api) statusForCLI(r *http.Request, found views.Run) (run.Status, error) 
 	if !queued {
 		return found.Status, nil
 	}
-	// Only for these two does it say how many runs are ahead; otherwise it waits for the log in silence.
+	// Only for these two statuses does the CLI say how many runs are ahead. Otherwise it waits in silence.
 	switch waiting, err := a.Runs.AwaitsWorker(r.Context(), caller(r), found.ID); {
 	case !waiting:
 		return found.Status, err

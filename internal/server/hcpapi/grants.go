@@ -97,8 +97,8 @@ type grantAttributes struct {
 	Locking bool `json:"workspace-locking"`
 }
 
-// level returns the level that is asked for, or else now. Of custom access, only that to outputs alone is a level.
-// HCP's clients cannot ask for less than reading runs, so that is taken to mean none.
+// level returns the level that is asked for, or else the present level. The only custom access that matches a level
+// is access to outputs alone. HCP's clients cannot ask for less than reading runs, so that is taken to mean no runs.
 func (given grantAttributes) level(now access.Level) (access.Level, error) {
 	spelledOut := given.levelDetails != levelDetails{} || given.Locking
 	if !spelledOut && given.Access != custom {

@@ -3,6 +3,7 @@ package hcpapi
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -29,10 +30,17 @@ type relationship struct {
 
 // MarshalJSON implements json.Marshaler.
 func (r relationship) MarshalJSON() ([]byte, error) {
+	var encoded []byte
+	var err error
 	if r.many != nil {
-		return json.Marshal(map[string][]identifier{"data": r.many})
+		encoded, err = json.Marshal(map[string][]identifier{"data": r.many})
+	} else {
+		encoded, err = json.Marshal(map[string]*identifier{"data": r.one})
 	}
-	return json.Marshal(map[string]*identifier{"data": r.one})
+	if err != nil {
+		return nil, fmt.Errorf("encode a relationship: %w", err)
+	}
+	return encoded, nil
 }
 
 // relatedAll points at a list of resources.
@@ -146,9 +154,9 @@ func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 // request is a decoded document.
 type request[A any] struct {
 	attributes A
-	// related holds the ID of each relationship that was given.
+	// related has the ID of each relationship that was given.
 	related map[string]string
-	// lists holds each to-many relationship that was given, even an empty one. See itemsOf.
+	// lists has each to-many relationship that was given, even an empty one. See itemsOf.
 	lists map[string]json.RawMessage
 }
 
@@ -191,7 +199,7 @@ func parse[A any](body []byte, relationships ...string) (req request[A], err err
 	maps.DeleteFunc(doc.Data.Attributes, func(_ string, value json.RawMessage) bool { return isEmpty(value) })
 	attributes, err := json.Marshal(doc.Data.Attributes)
 	if err != nil {
-		return req, err
+		return req, fmt.Errorf("encode the attributes: %w", err)
 	}
 	err = decodeStrictly(attributes, &req.attributes)
 	if err == nil {
@@ -203,7 +211,7 @@ func parse[A any](body []byte, relationships ...string) (req request[A], err err
 	if name, ok := unknownField[A](attributes); ok {
 		return req, unsupported(name)
 	}
-	return req, fault.New(fault.Invalid, "the attributes cannot be read: %v", err)
+	return req, fault.New(fault.Invalid, "%v", err)
 }
 
 func isEmpty(value json.RawMessage) bool {

@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
@@ -102,9 +101,14 @@ func refusedInclude(w http.ResponseWriter, r *http.Request, known ...string) boo
 
 func (a api) listMemberships(w http.ResponseWriter, r *http.Request) error {
 	members, err := a.Teams.Members(r.Context(), caller(r), r.PathValue("org"))
-	if err := cmp.Or(err, onlyFilters(r, "filter[email]", "filter[status]")); err != nil ||
-		refusedInclude(w, r, "user", "teams") {
+	if err != nil {
 		return err
+	}
+	if err := onlyFilters(r, "filter[email]", "filter[status]"); err != nil {
+		return err
+	}
+	if refusedInclude(w, r, "user", "teams") {
+		return nil
 	}
 	members = slices.DeleteFunc(members, func(m protocol.Member) bool {
 		return !matchesFilter(r, "filter[email]", m.User.Email) ||

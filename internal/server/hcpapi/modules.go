@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -153,7 +154,7 @@ func (a api) testRunResource(r *http.Request, t *run.Run) resource {
 	default:
 		status = "running"
 	}
-	summary := cmp.Or(t.Test, &run.TestSummary{Status: "pending"})
+	summary := ptr.Deref(t.Test, run.TestSummary{Status: "pending"})
 	return resource{
 		Type: "test-runs", ID: t.ID,
 		Attributes: struct {

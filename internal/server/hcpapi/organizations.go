@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/ptr"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/httpx"
@@ -88,7 +89,7 @@ func answerEmpty(w http.ResponseWriter, err error) error {
 	return err
 }
 
-// matchesQuery reports whether any of the texts holds the request's q parameter.
+// matchesQuery reports whether any of the texts contains the request's q parameter.
 func matchesQuery(r *http.Request, texts ...string) bool {
 	query := strings.ToLower(r.URL.Query().Get("q"))
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(strings.ToLower(text), query) })
@@ -100,7 +101,7 @@ func matchesFilter(r *http.Request, filter, value string) bool {
 	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(one string) bool { return strings.EqualFold(one, value) })
 }
 
-// onlyRemote refuses a default execution mode but the one that all workspaces begin with.
+// onlyRemote refuses any default execution mode but remote, which is how every workspace begins.
 func onlyRemote(mode string) error {
 	if cmp.Or(mode, "remote") != "remote" {
 		return unsupported("default-execution-mode: " + mode)
@@ -187,17 +188,18 @@ func decodeOrganization(r *http.Request) (protocol.OrganizationChange, error) {
 		CostEstimation bool `json:"cost-estimation-enabled"`
 		Stacks         bool `json:"stacks-enabled"`
 	}](r)
+	if err != nil {
+		return protocol.OrganizationChange{}, err
+	}
 	given := req.attributes
-	if given.UserTokens != nil && !*given.UserTokens {
-		if err == nil {
-			err = unsupported("user-tokens-enabled: false")
-		}
+	if !ptr.Deref(given.UserTokens, true) {
+		return protocol.OrganizationChange{}, unsupported("user-tokens-enabled: false")
 	}
 	return protocol.OrganizationChange{
 		Name:             given.Name,
 		Email:            given.Email,
 		AllowForceDelete: given.AllowForceDelete,
-	}, cmp.Or(err, onlyRemote(given.ExecutionMode))
+	}, onlyRemote(given.ExecutionMode)
 }
 
 func (a api) createOrganization(w http.ResponseWriter, r *http.Request) error {

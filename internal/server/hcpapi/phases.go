@@ -114,7 +114,7 @@ func (a api) getPhase(k phaseKind) httpx.Handler {
 }
 
 // readLog serves a slice of the preamble, the log, and once the phase is over, the end mark.
-// The CLI sleeps after an empty answer, so the request is held until there is something to send.
+// The CLI sleeps after an empty answer, so the request is a long poll.
 func (a api) readLog(k phaseKind) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		offset, _ := strconv.ParseInt(r.URL.Query().Get("offset"), 10, 64)

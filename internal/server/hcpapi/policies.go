@@ -1,13 +1,13 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
@@ -158,12 +158,13 @@ type policySetAttributes struct {
 	Description *string `json:"description"`
 	Global      *bool   `json:"global"`
 	Overridable *bool   `json:"overridable"`
-	// AgentEnabled is always so for OPA: workers evaluate it.
+	// AgentEnabled is always true, since workers evaluate OPA policies.
 	AgentEnabled bool `json:"agent-enabled"`
 }
 
 func policySetResource(rule policies.Rule) resource {
-	set, m := rule.PolicySet, cmp.Or(rule.Managed, &stage.Managed{})
+	set := rule.PolicySet
+	m := ptr.Deref(rule.Managed, stage.Managed{})
 	return resource{
 		Type: "policy-sets", ID: rule.ID,
 		Attributes: struct {

@@ -176,7 +176,7 @@ func (a api) stopRun(op run.Operation, action protocol.RunAction) httpx.Handler 
 		if err != nil {
 			return err
 		}
-		// Those who may not cancel are told that instead, by the use case.
+		// A caller who may not cancel gets that refusal from the use case instead.
 		if action == protocol.ForceCancel && !found.CancelRequested && found.MayStop(caller(r)) {
 			return fault.New(fault.Conflict, "cancel %s first, which gives its engine time to stop", found.ID)
 		}

@@ -11,7 +11,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// nameless are the collections in which the same request, sent again, would make a second member that acts or shows.
+// nameless are the collections whose members have no unique name, so a repeated request would make a second member.
 var nameless = []string{"runs", "queries", "test-runs", "comments", "authentication-tokens"}
 
 // atMostOnce answers with a refusal if a creation may or may not have been committed. The stock CLIs and go-tfe

@@ -45,7 +45,7 @@ func describeInstance(instance state.Instance) instanceAttributes {
 	if instance.Data {
 		kind = "data." + kind
 	}
-	// HCP names a module without the word before it.
+	// HCP names a module without the prefix "module.".
 	module := strings.TrimPrefix(strings.ReplaceAll("."+instance.Module, ".module.", "."), ".")
 	return instanceAttributes{
 		Address: strings.TrimPrefix(module+"."+kind+"."+instance.Name+instance.Key, "."),

@@ -62,7 +62,7 @@ func (a api) listRuns(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if client(r).Binary != "" {
-		// The CLI reads this list only to count the runs that its own waits for, and would count plans too.
+		// The CLI reads this list only to count the runs ahead of its own, and would count speculative plans too.
 		q.Open = true
 		writing := []run.HCPOperation{
 			run.HCPPlanAndApply, run.HCPSavePlan, run.HCPDestroy, run.HCPRefreshOnly, run.HCPEmptyApply,

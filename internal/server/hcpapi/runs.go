@@ -39,7 +39,7 @@ type runAttributes struct {
 	Source           string            `json:"source"`
 	TriggerReason    string            `json:"trigger-reason"`
 	CanceledAt       string            `json:"canceled-at,omitempty"`
-	// A run can be forced to stop as soon as it has been asked to.
+	// A run can be forced to stop as soon as it has been asked to cancel.
 	ForceCancelAt string         `json:"force-cancel-available-at,omitempty"`
 	Position      int            `json:"position-in-queue,omitempty"`
 	Actions       runActions     `json:"actions"`

@@ -1,10 +1,10 @@
 package hcpapi
 
 import (
-	"cmp"
 	"net/http"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/protocol"
@@ -45,7 +45,8 @@ type runTaskAttributes struct {
 }
 
 func runTaskResource(rule policies.Rule) resource {
-	task, m := rule.RunTask, cmp.Or(rule.Managed, &stage.Managed{})
+	task := rule.RunTask
+	m := ptr.Deref(rule.Managed, stage.Managed{})
 	var attached []string
 	for _, a := range m.Attachments {
 		attached = append(attached, a.ID)

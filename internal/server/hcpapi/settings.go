@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 
@@ -47,9 +46,18 @@ func (given settingsAttributes) execution() (workspace.Execution, error) {
 
 func decodeSettings(r *http.Request) (workspaces.SettingsChange, error) {
 	req, err := decode[settingsAttributes](r, "project", "tags[]", "tag-bindings[]")
+	if err != nil {
+		return workspaces.SettingsChange{}, err
+	}
 	given := req.attributes
-	execution, errMode := given.execution()
-	tags, errTags := tagChangeOf(req.lists)
+	execution, err := given.execution()
+	if err != nil {
+		return workspaces.SettingsChange{}, err
+	}
+	tags, err := tagChangeOf(req.lists)
+	if err != nil {
+		return workspaces.SettingsChange{}, err
+	}
 	return workspaces.SettingsChange{
 		Binary:                client(r).Binary,
 		Name:                  given.Name,
@@ -68,7 +76,7 @@ func decodeSettings(r *http.Request) (workspaces.SettingsChange, error) {
 		SourceName:            given.SourceName,
 		SourceURL:             given.SourceURL,
 		Tags:                  tags,
-	}, cmp.Or(err, errMode, errTags)
+	}, nil
 }
 
 // settingsAnswer is workspaceAnswer, with the title by which clients know one refusal.

@@ -29,7 +29,7 @@ func (a api) stageRoutes() map[string]httpx.Handler {
 	return routes
 }
 
-// stageView is a stage with its run. Stages and their parts are views of the run, and their IDs hold the run's.
+// stageView is a stage with its run. Stages and their parts are views of the run, and their IDs contain the run's.
 type stageView struct {
 	*run.Stage
 	of views.Run

@@ -1,6 +1,7 @@
 package hcpapi
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -59,7 +60,7 @@ const snapshotInterval = "20"
 
 func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) func(*state.Version, error) error {
 	return func(v *state.Version, err error) error {
-		// Any answer without this turns the snapshots off, even one that says there is no state yet.
+		// Any answer without this header turns the snapshots off, even one that says there is no state yet.
 		w.Header().Set("X-Terraform-Snapshot-Interval", snapshotInterval)
 		if err != nil {
 			return err
@@ -82,7 +83,8 @@ func (a api) currentState(w http.ResponseWriter, r *http.Request) error {
 	if client(r).Binary != "" {
 		current = a.States.CurrentStateForCLI
 	}
-	return a.stateAnswer(w, r, http.StatusOK)(current(r.Context(), caller(r), workspaceRef(r)))
+	v, err := current(r.Context(), caller(r), workspaceRef(r))
+	return a.stateAnswer(w, r, http.StatusOK)(v, restoreRefusal(err))
 }
 
 func (a api) getStateVersion(w http.ResponseWriter, r *http.Request) error {
@@ -150,9 +152,9 @@ func (a api) createStateVersion(w http.ResponseWriter, r *http.Request) error {
 		MD5:     strings.ToLower(given.MD5),
 		Force:   given.Force,
 	}
-	return a.stateAnswer(w, r, http.StatusCreated)(a.States.CreateStateVersion(
-		r.Context(), caller(r), workspaceRef(r), announced, given.State, client(r).Binary != "",
-	))
+	byCLI := client(r).Binary != ""
+	v, err := a.States.CreateStateVersion(r.Context(), caller(r), workspaceRef(r), announced, given.State, byCLI)
+	return a.stateAnswer(w, r, http.StatusCreated)(v, restoreRefusal(err))
 }
 
 func (a api) uploadState(_ http.ResponseWriter, r *http.Request) error {
@@ -173,6 +175,8 @@ func (a api) uploadJSONState(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, r.Body)
-	return err
+	if _, err := io.Copy(io.Discard, r.Body); err != nil {
+		return fmt.Errorf("read the JSON state: %w", err)
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/ptr"
 	"furrow/internal/protocol"
 )
 
@@ -59,7 +59,7 @@ func (given organizationAccess) applyTo(change *protocol.TeamChange, level acces
 	read, err := given.pair("read", level.Includes(access.LevelRead))
 	switch {
 	case !read && level == access.LevelOutputs:
-		// HCP's rights have no word for this level, so they do not take it away.
+		// HCP's rights cannot express this level, so a request that omits it does not revoke it.
 	case !read:
 		change.Level = new(access.Level(""))
 	case !level.Includes(access.LevelRead) || level == access.LevelAdmin:
@@ -142,19 +142,22 @@ func teamIncludes(r *http.Request, teams ...protocol.Team) (included []resource)
 // decodeTeam reads a change to a team as it is now.
 func decodeTeam(r *http.Request, now protocol.Team) (protocol.TeamChange, error) {
 	req, err := decode[teamAttributes](r)
+	if err != nil {
+		return protocol.TeamChange{}, err
+	}
 	given := req.attributes
 	change := protocol.TeamChange{Name: given.Name, MembersManageTokens: given.MembersManageTokens}
 	if v := given.Visibility; v != nil {
+		if err := fault.OneOf(*v, "secret", "organization"); err != nil {
+			return change, err
+		}
 		change.Secret = new(*v == "secret")
-		err = cmp.Or(err, fault.OneOf(*v, "secret", "organization"))
 	}
 	if id := given.SSOTeamID; id != nil && *id != strings.Join(now.OIDCGroups, ",") {
 		change.OIDCGroups = new(slices.DeleteFunc([]string{*id}, func(group string) bool { return group == "" }))
 	}
-	if err != nil {
-		return change, err
-	}
-	return change, given.Access.applyTo(&change, now.Level)
+	err = given.Access.applyTo(&change, now.Level)
+	return change, err
 }
 
 func (a api) listTeams(w http.ResponseWriter, r *http.Request) error {
@@ -186,8 +189,8 @@ func (a api) createTeam(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	// These are HCP's defaults, which its clients expect.
-	change.Secret = cmp.Or(change.Secret, new(true))
-	change.MembersManageTokens = cmp.Or(change.MembersManageTokens, new(true))
+	change.Secret = new(ptr.Deref(change.Secret, true))
+	change.MembersManageTokens = new(ptr.Deref(change.MembersManageTokens, true))
 	return answerWith(w, http.StatusCreated, teamResource)(a.Teams.CreateTeam(
 		r.Context(), caller(r), r.PathValue("org"), change,
 	))

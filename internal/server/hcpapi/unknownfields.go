@@ -12,7 +12,10 @@ import (
 func decodeStrictly(data []byte, target any) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(target)
+	if err := decoder.Decode(target); err != nil {
+		return fmt.Errorf("the attributes cannot be read: %w", err)
+	}
+	return nil
 }
 
 // unknownField names a field of the document, at any depth, that A lacks. encoding/json gives the name only

@@ -93,8 +93,11 @@ func (a api) listAllVariables(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) getVariable(w http.ResponseWriter, r *http.Request) error {
 	all, err := a.Variables.Variables(r.Context(), caller(r), workspaceRef(r))
-	v, missing := variable.List(all).Find(r.PathValue("id"))
-	return writeVariable(w, r, v, cmp.Or(err, missing))
+	if err != nil {
+		return err
+	}
+	v, err := variable.List(all).Find(r.PathValue("id"))
+	return writeVariable(w, r, v, err)
 }
 
 func decodeVariable(r *http.Request) (v variable.Variable, err error) {
@@ -126,7 +129,7 @@ func (a api) deleteVariable(w http.ResponseWriter, r *http.Request) error {
 	return answerEmpty(w, a.Variables.DeleteVariable(r.Context(), caller(r), workspaceRef(r), r.PathValue("id")))
 }
 
-// always is for an edit that cannot be refused.
+// always adapts an edit that cannot fail to a use case that expects an error.
 func always(edit func(*variable.Variable)) func(*variable.Variable) error {
 	return func(v *variable.Variable) error {
 		edit(v)

@@ -1,7 +1,6 @@
 package hcpapi
 
 import (
-	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -218,8 +217,11 @@ func (a api) listSetVariables(w http.ResponseWriter, r *http.Request) error {
 
 func (a api) getSetVariable(w http.ResponseWriter, r *http.Request) error {
 	set, err := a.Variables.VariableSet(r.Context(), caller(r), setRef(r))
-	v, missing := variable.List(set.Variables).Find(r.PathValue("id"))
-	return writeVariable(w, r, v, cmp.Or(err, missing))
+	if err != nil {
+		return err
+	}
+	v, err := variable.List(set.Variables).Find(r.PathValue("id"))
+	return writeVariable(w, r, v, err)
 }
 
 func (a api) createSetVariable(w http.ResponseWriter, r *http.Request) error {

@@ -54,7 +54,7 @@ type workspacePermissions struct {
 	CanUpdate         bool `json:"can-update"`
 	CanForceUnlock    bool `json:"can-force-unlock"`
 	CanDestroy        bool `json:"can-destroy"`
-	// Its mere presence has the CLI ask for a safe delete.
+	// The CLI asks for a safe delete whenever this permission is present, whatever its value.
 	CanForceDelete bool `json:"can-force-delete"`
 }
 
@@ -156,7 +156,8 @@ func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(vi
 
 // lock reads no body: the CLI's reason is a fixed text, and no lock ID is sent.
 func (a api) lock(w http.ResponseWriter, r *http.Request) error {
-	return workspaceAnswer(w, r, http.StatusOK)(a.Workspaces.Lock(r.Context(), caller(r), workspaceRef(r)))
+	ws, err := a.Workspaces.Lock(r.Context(), caller(r), workspaceRef(r))
+	return workspaceAnswer(w, r, http.StatusOK)(ws, restoreRefusal(err))
 }
 
 func (a api) unlock(force bool) func(http.ResponseWriter, *http.Request) error {

@@ -7,6 +7,7 @@ import (
 	"crypto/sha512"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -55,7 +56,7 @@ func (s *Sender) CallTask(ctx context.Context, target, hmacKey string, request T
 	request.Capabilities.Outcomes = true
 	body, err := json.Marshal(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the request: %w", err)
 	}
 	// Without a key, HCP Terraform sends the header empty.
 	var signature string

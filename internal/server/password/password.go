@@ -16,7 +16,7 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// The cost is one of the settings that OWASP recommends. Each hash names its own, so it can be raised.
+// The cost is one of the settings that OWASP recommends. Each hash records its cost, so it can be raised.
 const (
 	memoryKiB = 19 << 10
 	passes    = 2
@@ -26,7 +26,7 @@ const (
 )
 
 const (
-	// Concurrency is how many hashes a process computes at once. Each holds 19 MiB.
+	// Concurrency is how many hashes a process computes at once. Each uses 19 MiB.
 	Concurrency = 2
 	// maxWait is how long a request waits for its turn.
 	maxWait = 10 * time.Second

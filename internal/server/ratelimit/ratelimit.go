@@ -15,7 +15,7 @@ const (
 	generation = 10_000
 )
 
-// Table has a token bucket for each recent sender. One that is forgotten starts again with a full bucket.
+// Table has a token bucket for each recent sender. A forgotten sender starts with a full bucket.
 type Table[Sender comparable] struct {
 	perSecond int
 

@@ -38,13 +38,13 @@ func TestAfterARestoreTheFirstPlanWithChangesWaits(t *testing.T) {
 
 		w = w.restored()
 		_, err := w.States.CurrentStateForCLI(t.Context(), admin, ref("local"))
-		refused(t, "the state, for an apply with -lock=false", err, fault.Forbidden)
-		refused(t, "the write of such an apply", w.writeAsCLI("local", 2, "second"), fault.Forbidden)
-		refused(t, "a forced delete", w.Workspaces.Forget(t.Context(), admin, ref("local"), true), fault.Forbidden)
+		refused(t, "the state, for an apply with -lock=false", err, fault.Conflict)
+		refused(t, "the write of such an apply", w.writeAsCLI("local", 2, "second"), fault.Conflict)
+		refused(t, "a forced delete", w.Workspaces.Forget(t.Context(), admin, ref("local"), true), fault.Conflict)
 		_, err = w.Documents.Delete(
 			t.Context(), admin, org, protocol.KindWorkspace, "orphan", protocol.DeleteRequest{Orphan: true},
 		)
-		refused(t, "an orphaning", err, fault.Forbidden)
+		refused(t, "an orphaning", err, fault.Conflict)
 		_, err = w.Documents.Delete(
 			t.Context(), admin, org, protocol.KindWorkspace, "orphan",
 			protocol.DeleteRequest{Orphan: true, DespiteRestore: true},

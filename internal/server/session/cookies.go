@@ -15,7 +15,8 @@ const (
 	ssoCookie = "furrow_sso"
 )
 
-func (g *Guard) blank(r *http.Request, name string) *http.Cookie {
+// newCookie returns a cookie with its full name and attributes, but no value.
+func (g *Guard) newCookie(r *http.Request, name string) *http.Cookie {
 	// Lax, since the address that a CLI prints must open signed in, wherever it is clicked.
 	c := &http.Cookie{Name: name, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
 	base, err := url.Parse(g.BaseURL(r))
@@ -35,7 +36,7 @@ func (g *Guard) blank(r *http.Request, name string) *http.Cookie {
 }
 
 func (g *Guard) cookie(r *http.Request, name string) string {
-	c, err := r.Cookie(g.blank(r, name).Name)
+	c, err := r.Cookie(g.newCookie(r, name).Name)
 	if err != nil {
 		return ""
 	}
@@ -43,7 +44,7 @@ func (g *Guard) cookie(r *http.Request, name string) string {
 }
 
 func (g *Guard) setCookie(w http.ResponseWriter, r *http.Request, name, value string, life time.Duration) {
-	c := g.blank(r, name)
+	c := g.newCookie(r, name)
 	c.Value = value
 	c.MaxAge = int(life.Seconds())
 	http.SetCookie(w, c)

@@ -101,7 +101,7 @@ func (g *Guard) Require(next http.Handler, refuse Refuse) http.Handler {
 			http.Redirect(w, r, SignInURL(r.URL.RequestURI()), http.StatusSeeOther)
 			return
 		}
-		// The token cannot be had without the cookie, nor the cookie from the token or the stored hash.
+		// The CSRF token derives from the cookie. Neither the token nor the stored hash reveals the cookie.
 		v := visitor{caller, ident.Hash("csrf " + g.cookie(r, sessionCookie))}
 		if err == nil {
 			r = r.WithContext(context.WithValue(r.Context(), visitorKey{}, v))
@@ -157,7 +157,8 @@ func ReadForm(w http.ResponseWriter, r *http.Request, limit int64) error {
 	err := r.ParseForm()
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return fault.New(fault.TooLarge, "the form is larger than the limit of %s", humanize.IBytes(uint64(limit)))
-	} else if err != nil {
+	}
+	if err != nil {
 		return fault.New(fault.Invalid, "the form cannot be read")
 	}
 	for _, values := range r.PostForm {
@@ -171,7 +172,7 @@ func ReadForm(w http.ResponseWriter, r *http.Request, limit int64) error {
 
 func isSafe(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-// isNavigation tells a page from what a script asks for, which could make nothing of the sign-in page.
+// isNavigation tells a request for a page from a script's request, which could not use the sign-in page.
 func isNavigation(r *http.Request) bool {
 	mode := r.Header.Get("Sec-Fetch-Mode")
 	return isSafe(r) && (mode == "" || mode == "navigate") && r.Header.Get("Accept") != "text/event-stream"

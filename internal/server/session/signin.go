@@ -24,8 +24,8 @@ func (g *Guard) visit(r *http.Request) account.Visit {
 	return account.Visit{Address: g.address(r), Session: g.cookie(r, sessionCookie), Device: g.cookie(r, deviceCookie)}
 }
 
-// keep gives the browser its session.
-func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s account.Session) {
+// setSession gives the browser its session.
+func (g *Guard) setSession(w http.ResponseWriter, r *http.Request, s account.Session) {
 	g.setCookie(w, r, sessionCookie, s.Secret, s.Life)
 	if s.Device != "" {
 		g.setCookie(w, r, deviceCookie, s.Device, signin.DeviceLife)
@@ -36,7 +36,7 @@ func (g *Guard) keep(w http.ResponseWriter, r *http.Request, s account.Session) 
 func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name, password string) error {
 	s, err := g.signIn.SignInWithPassword(r.Context(), g.visit(r), name, password)
 	if err == nil {
-		g.keep(w, r, s)
+		g.setSession(w, r, s)
 	}
 	return err
 }
@@ -45,7 +45,7 @@ func (g *Guard) SignInWithPassword(w http.ResponseWriter, r *http.Request, name,
 func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code string) error {
 	s, err := g.signIn.SignInWithLink(r.Context(), g.visit(r), code)
 	if err == nil {
-		g.keep(w, r, s)
+		g.setSession(w, r, s)
 	}
 	return err
 }
@@ -54,7 +54,7 @@ func (g *Guard) SignInWithLink(w http.ResponseWriter, r *http.Request, code stri
 func (g *Guard) ChangePassword(w http.ResponseWriter, r *http.Request, current, password string) error {
 	s, err := g.signIn.ChangePasswordInSession(r.Context(), Caller(r.Context()), g.visit(r), current, password)
 	if err == nil {
-		g.keep(w, r, s)
+		g.setSession(w, r, s)
 	}
 	return err
 }
@@ -78,13 +78,14 @@ func (g *Guard) BeginSSO(w http.ResponseWriter, r *http.Request, next string) (s
 	if !g.HasSSO() {
 		return "", errNoSSO
 	}
-	return g.depart(w, r, ident.NewSecret("sso"), next)
+	return g.beginAttempt(w, r, ident.NewSecret("sso"), next)
 }
 
-// secondTry ends the secret of an attempt that asks for no groups.
+// secondTry is the suffix of the secret of an attempt that asks for no groups.
 const secondTry = "-again"
 
-func (g *Guard) depart(w http.ResponseWriter, r *http.Request, secret, next string) (string, error) {
+// beginAttempt stores the attempt's secret in a cookie, and returns the address at the identity provider.
+func (g *Guard) beginAttempt(w http.ResponseWriter, r *http.Request, secret, next string) (string, error) {
 	address, err := g.provider.Begin(r.Context(), g.attempt(r, secret))
 	if err != nil {
 		return "", g.explainSSO(err)
@@ -106,7 +107,7 @@ func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next, again s
 	if errors.Is(err, sso.ErrGroupsScope) {
 		g.log.Warn("trying single sign-on again without the scope groups, which the provider refused; " +
 			"assign that scope to the client, or set --oidc-scopes")
-		again, err = g.depart(w, r, ident.NewSecret("sso")+secondTry, next)
+		again, err = g.beginAttempt(w, r, ident.NewSecret("sso")+secondTry, next)
 		return next, again, err
 	}
 	g.clearCookie(w, r, ssoCookie)
@@ -118,7 +119,7 @@ func (g *Guard) FinishSSO(w http.ResponseWriter, r *http.Request) (next, again s
 	}
 	s, err := g.signIn.SignInWithSSO(r.Context(), g.visit(r), identity, g.provider.AllowedGroups)
 	if err == nil {
-		g.keep(w, r, s)
+		g.setSession(w, r, s)
 	}
 	return next, "", err
 }

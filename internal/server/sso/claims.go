@@ -103,7 +103,7 @@ func (c claims) addInfo(info *oidc.UserInfo, subject string) error {
 	if info.Subject != subject || info.Claims(&more) != nil {
 		return errors.New("the provider's user info is not that of the ID token's subject")
 	}
-	// That one address is verified says nothing of another.
+	// The verification of one email address says nothing of a different address.
 	for _, verdict := range []string{"email_verified", "xms_edov"} {
 		if c.text("email") == "" {
 			delete(c, verdict)

@@ -148,7 +148,7 @@ func (p *Provider) Begin(ctx context.Context, a Attempt) (string, error) {
 	return p.oauth(found, a).AuthCodeURL(a.state(), oidc.Nonce(a.nonce()), oauth2.S256ChallengeOption(a.verifier())), nil
 }
 
-// explainRefusal reads the provider's error. guessed says that the scope "groups" was asked for unbidden.
+// explainRefusal reads the provider's error. guessed says that the scope "groups" was Furrow's own choice.
 func explainRefusal(answer url.Values, guessed bool) error {
 	advice := ""
 	if answer.Get("error") == "invalid_scope" {
@@ -162,7 +162,7 @@ func explainRefusal(answer url.Values, guessed bool) error {
 }
 
 // Finish reads the query with which the browser has come back, and returns who signed in.
-// An error that is no fault is for the operator's log, and holds no secret.
+// Any error but a fault.Error is meant for the operator's log, and contains no secret.
 func (p *Provider) Finish(ctx context.Context, a Attempt, answer url.Values) (signin.Identity, error) {
 	var none signin.Identity
 	if a.Secret == "" || subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(a.state())) != 1 {

@@ -15,7 +15,7 @@ const aboutWaitingDeletes = "A resource with prevent_destroy refuses the delete.
 func (ui *UI) stackIsDeleting(r *http.Request, org, name string) (bool, error) {
 	stack, err := ui.service.Documents.Stacks().Get(r.Context(), session.Caller(r.Context()), org, name)
 	if fault.Is(err, fault.NotFound) {
-		// It has gone since its workspaces were read.
+		// The stack has been deleted since its workspaces were read.
 		return false, nil
 	}
 	return err == nil && stack.Status.Phase == workspace.Deleting, err

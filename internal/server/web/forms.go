@@ -67,7 +67,7 @@ const (
 	keptTickets = 40
 )
 
-// withTicket gives the forms of a page a ticket. A live page must have none, or it would differ at every look.
+// withTicket gives the forms of a page a ticket. A live page must have none, or its HTML would differ at every poll.
 func withTicket(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := context.WithValue(r.Context(), ticketKey{}, rand.Text()[:ticketLength])

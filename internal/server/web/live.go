@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,7 +19,7 @@ import (
 )
 
 // The script asks for a page's own address with versionHeader. The answer is the page's main part and
-// its new version, or no content if nothing that it shows has changed. One with no version is the last.
+// its new version, or no content if nothing that it shows has changed. An answer with no version is the last.
 const (
 	versionHeader = "Furrow-Version"
 	// restHeader is how many milliseconds the script is to wait before it asks again.
@@ -39,8 +40,8 @@ type loader func(*http.Request) (page, error)
 // live serves a page that keeps itself current. What it watches is named by its address, and with no
 // organization there it is a plain page.
 //
-// A version is a stamp, which is cheap to watch, and a digest of the HTML. The stamp only hurries:
-// the page is rendered at the end of every wait, so what the stamp misses is late, not lost.
+// A version is a stamp, which is cheap to watch, and a digest of the HTML. The stamp only speeds updates up:
+// the page is rendered at the end of every long poll, so a change that the stamp misses still shows, but later.
 func (ui *UI) live(load loader) http.Handler {
 	whole := ui.page(func(r *http.Request) (page, error) {
 		p, err := ui.snapshot(r, load)
@@ -86,13 +87,16 @@ func (ui *UI) snapshot(r *http.Request, load loader) (p page, err error) {
 		p, err = load(r)
 	}
 	var html strings.Builder
-	if err == nil {
-		err = p.Body.Render(r.Context(), &html)
+	if err != nil {
+		return p, err
+	}
+	if err := p.Body.Render(r.Context(), &html); err != nil {
+		return p, fmt.Errorf("render the page: %w", err)
 	}
 	digest := sha256.Sum256([]byte(html.String() + assetVersion()))
 	p.Body = templ.Raw(html.String())
 	p.version = stamp + "." + hex.EncodeToString(digest[:8])
-	return p, err
+	return p, nil
 }
 
 func (ui *UI) update(w http.ResponseWriter, r *http.Request, load loader) {

@@ -144,7 +144,7 @@ func (ui *UI) logFile(w http.ResponseWriter, r *http.Request) error {
 			return nil
 		}
 		if err != nil {
-			// A file that just ended would pass for the whole log.
+			// If the answer simply ended here, the client would take the file for the whole log.
 			panic(http.ErrAbortHandler)
 		}
 	}

@@ -125,7 +125,7 @@ func (ui *UI) action(do func(*http.Request) (outcome, error)) http.Handler {
 	})
 }
 
-// flash is a message for the next page. It travels in a cookie, so it must hold no secret.
+// flash is a message for the next page. It travels in a cookie, so it must contain no secret.
 type flash struct {
 	Tone    tone
 	Message string

@@ -104,8 +104,10 @@ func (j job) applies(serial int, engineVersion string) {
 	j.site.t.Helper()
 	password, _ := json.Marshal(fmt.Sprint("hunter-", serial))
 	must(j.site.t, j.site.Dispatch.Upload(j.site.t.Context(), j.lease, protocol.State, fmt.Appendf(nil,
-		`{"version": 4, "terraform_version": %q, "serial": %d, "lineage": "l", "outputs": {"pw": {"value": %s, "type": "string", "sensitive": true}},
-		"resources": [{"mode": "managed", "type": "x", "name": "a", "instances": [{"attributes": {"size": "size-%[2]d", "password": %[3]s}}]}]}`,
+		`{"version": 4, "terraform_version": %q, "serial": %d, "lineage": "l",
+		"outputs": {"pw": {"value": %s, "type": "string", "sensitive": true}},
+		"resources": [{"mode": "managed", "type": "x", "name": "a",
+		"instances": [{"attributes": {"size": "size-%[2]d", "password": %[3]s}}]}]}`,
 		engineVersion, serial, password)))
 	j.finish(run.Result{Outcome: run.Succeeded})
 }

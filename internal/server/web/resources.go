@@ -105,7 +105,7 @@ func moduleOf(block string) string {
 	return strings.Join(steps[:n], ".")
 }
 
-// searchFor returns text that all of a block's instances hold, although their modules have keys.
+// searchFor returns text that all of a block's instances contain, although their modules have keys.
 func searchFor(block string) string {
 	return cmp.Or(strings.TrimPrefix(block, moduleOf(block)+"."), block)
 }

@@ -45,7 +45,7 @@ func (ui *UI) appRoutes(mux *httpx.Mux) {
 	}
 }
 
-// download serves a file, of which write must write nothing before it knows that it may.
+// download serves a file. The function write must check the caller's right before it writes anything.
 func (ui *UI) download(write func(http.ResponseWriter, *http.Request) error) http.Handler {
 	return ui.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := write(w, r); err != nil {

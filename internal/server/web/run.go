@@ -116,7 +116,7 @@ func (v runView) total() (n int) {
 	return n
 }
 
-// unfolds reports whether a change is shown open: those are whose address does not say what happens.
+// unfolds reports whether a change is shown open, as it is when its address alone does not say what happens.
 func (v runView) unfolds(i int, change run.Change) bool {
 	if i >= mostUnfolded || v.total() > changePageSize {
 		return false

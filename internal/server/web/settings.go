@@ -208,8 +208,8 @@ type secret struct {
 	Back string
 }
 
-// settingsSecret serves a form that makes a secret. Only the answer to that form holds it: no
-// address, cookie or later page does.
+// settingsSecret serves a form that makes a secret. The secret appears only in the answer to that form,
+// and never in an address, a cookie or a later page.
 func (ui *UI) settingsSecret(at topic, create func(settings) (secret, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var made secret

@@ -249,7 +249,7 @@ func teamNames(m protocol.Member) (names []string) {
 	return names
 }
 
-// mayRemove leaves an owner to the owners.
+// mayRemove reports whether the visitor may remove a member. Only owners may remove an owner.
 func (s settings) mayRemove(m protocol.Member) bool {
 	return s.can(access.OrgOwner) || s.can(access.ManageMembers) && !slices.Contains(teamNames(m), access.OwnersTeam)
 }

@@ -26,11 +26,13 @@ func lifeField() (input, []option) {
 
 func postedLife(r *http.Request) (time.Duration, error) {
 	days := r.PostFormValue("days")
-	if _, options := lifeField(); !slices.ContainsFunc(options, func(o option) bool { return o.Value == days }) {
+	_, options := lifeField()
+	offered := slices.ContainsFunc(options, func(o option) bool { return o.Value == days })
+	n, err := strconv.Atoi(days)
+	if err != nil || !offered {
 		return 0, fault.New(fault.Invalid, "choose when the token expires")
 	}
-	n, err := strconv.Atoi(days)
-	return time.Duration(n) * day, err
+	return time.Duration(n) * day, nil
 }
 
 // tokensView is the tokens that the visitor may manage.

@@ -23,7 +23,7 @@ func (ui *UI) answerConsent(w http.ResponseWriter, r *http.Request) {
 	case r.PostFormValue("answer") == "allow":
 		address, err = ui.grantConsent(r, request)
 	case request.Client == signin.StockCLI:
-		// They answer a refusal with a blank page, and go on waiting.
+		// The stock CLIs answer a refusal with a blank page, and go on waiting.
 		ui.show(w, r, page{Title: "Login refused", Bare: true, Body: refusedPage()})
 		return
 	default:

@@ -15,7 +15,7 @@ const maxEditedValue = 16 << 10
 func withheld(v variable.Variable) bool { return v.Sensitive || len(v.Value) > maxEditedValue }
 
 // postedValue drops the line break that comes with a pasted line, as `furrow variable set` does.
-// A value of several lines, such as a key, keeps its last.
+// A value of several lines, such as a key, keeps its final line break.
 func postedValue(r *http.Request) string {
 	value := asTyped(r.PostFormValue("value"))
 	if line, rest, _ := strings.Cut(value, "\n"); rest == "" {
@@ -42,7 +42,7 @@ func newVariable(r *http.Request) (variable.Variable, error) {
 	return v, nil
 }
 
-// errNoSecret refuses what is nearly always a slip, and one that nobody could see afterwards.
+// errNoSecret refuses an empty sensitive value. It is nearly always a slip, and nobody could see it afterwards.
 func errNoSecret(v variable.Variable) error {
 	return fault.New(fault.Invalid, "%s is to be sensitive, but its value is empty; enter the value", v.Key)
 }
