@@ -24,7 +24,7 @@ type State struct {
 	Unpublished bool `json:"unpublished,omitempty"`
 	// Adopted is true from a write that Furrow did not make until a plan has been seen to agree with it, or is approved.
 	Adopted bool `json:"adopted,omitempty"`
-	// WentBack is the same for a state that is older than one which the workspace has had.
+	// WentBack is like Adopted, for a state that is older than another which the workspace has had.
 	WentBack bool `json:"wentBack,omitempty"`
 	// Newest is the state that it went back from. It means nothing unless WentBack is true.
 	Newest NewestState `json:"newest,omitzero"`
@@ -81,7 +81,7 @@ func (s *State) GoForward() {
 // Hosted reports whether the state is in Furrow, or nowhere yet.
 func (s State) Hosted() bool { return s.Pinned == nil || s.Pinned.Hosted() }
 
-// HostedEncrypted reports whether Furrow holds the state, and cannot see what is in it.
+// HostedEncrypted reports whether Furrow keeps the state, and cannot see what is in it.
 func (s State) HostedEncrypted() bool { return s.Hosted() && s.VersionID != "" && s.Encrypted }
 
 // MoveTo pins the state to a place of which nothing is known yet.

@@ -27,13 +27,13 @@ type Workspace struct {
 	Tags map[string]string `json:"tags,omitempty"`
 	// ProjectID is stored in a column of its own.
 	ProjectID string `json:"-"`
-	// Stack owns the workspace; Set is where its document was applied from.
+	// Stack owns the workspace, and ApplySet is where its document was applied from.
 	Stack    string `json:"stack,omitempty"`
 	ApplySet string `json:"set,omitempty"`
 	// KeptBy are the sets that have applied its document without owning it.
 	KeptBy []string `json:"keptBy,omitempty"`
 	Naming Naming   `json:"naming,omitzero"`
-	// QuietEdits counts the edits that leave Generation alone, as one of labels does, since they outdate no plan.
+	// QuietEdits counts the edits that leave Generation alone, as an edit of labels does, since they outdate no plan.
 	QuietEdits int64 `json:"quietEdits,omitempty"`
 
 	Spec       Spec     `json:"spec"`
@@ -51,13 +51,13 @@ type Workspace struct {
 	AnnouncedConfigID string `json:"announcedConfigID,omitempty"`
 	// PoolID is the pool that gets its jobs, as last worked out from WantedPool.
 	PoolID string `json:"poolID,omitempty"`
-	// FetchAfter holds runs back until the source has been looked at since then.
+	// FetchAfter makes runs wait until the source has been fetched after this time.
 	FetchAfter time.Time `json:"fetchAfter,omitzero"`
 
 	Paused bool `json:"paused,omitempty"`
-	// RestoredFrom is when the backup that this came from was taken, until someone resumes it.
+	// RestoredFrom is the time of the backup that the workspace was restored from. Resuming the workspace clears it.
 	RestoredFrom time.Time `json:"restoredFrom,omitzero"`
-	// MayLackSince is the same from then until a plan with changes has been approved.
+	// MayLackSince keeps that time after the resume, until a plan with changes has been approved.
 	MayLackSince time.Time `json:"mayLackSince,omitzero"`
 	Deletion     *Deletion `json:"deletion,omitempty"`
 	// Removed workspaces have no name any more, but keep their runs and state versions.
@@ -72,34 +72,34 @@ type Workspace struct {
 	// NullOutputs are those that the module declares, and whose value is null.
 	NullOutputs    []string `json:"nullOutputs,omitempty"`
 	outputsChanged bool
-	// Undeclared are its own variables that the module of its last plan does not declare.
+	// Undeclared are the workspace's own variables that the module of its last plan does not declare.
 	Undeclared []string `json:"undeclared,omitempty"`
 	// Desired is the fingerprint of the inputs that it last had.
 	Desired string `json:"desired,omitempty"`
 	// UpstreamValuesHash stands for the outputs and Secrets that its variables last took.
 	UpstreamValuesHash string `json:"flow,omitempty"`
-	// SecretsDigest stands for the secrets that it was last given, so that a new one is noticed.
+	// SecretsDigest is a hash of the secrets that it was last given, so that a new secret is noticed.
 	SecretsDigest string `json:"secretsDigest,omitempty"`
-	// Failure stays until an apply makes it good.
+	// Failure is the last failed run, until an apply succeeds.
 	Failure *Failure `json:"failure,omitempty"`
-	// FormerGuard stands from an edit that loosens approval or policy until that edit's inputs are reached.
+	// FormerGuard has the approval and policy from before an edit loosened them, until that edit has been applied.
 	FormerGuard *Guard `json:"formerGuard,omitempty"`
-	// KeptEngine is the one that it had from the stock CLI when it became declared. Profiles and the spec win over it.
+	// KeptEngine is the stock CLI's engine from when the workspace became declared. Profiles and the spec win over it.
 	KeptEngine engine.Choice `json:"keptEngine,omitzero"`
 	// AttemptedRunID is the last run whose apply began. A destroy reuses its inputs.
 	AttemptedRunID string `json:"attemptedRunID,omitempty"`
 	// Dirty is true from the start of an apply until one succeeds.
 	Dirty   bool     `json:"dirty,omitempty"`
 	Applied *Applied `json:"applied,omitempty"`
-	// DefaultProfiles are those that its applies have used. One that is deleted stops the workspace,
-	// as a named one does: without it, a run might reach another account.
+	// DefaultProfiles are the default Profiles that its applies have used. Deleting any of them stops the workspace,
+	// as deleting a named Profile does: without it, a run might reach another account.
 	DefaultProfiles []string `json:"defaultProfiles,omitempty"`
-	// ProjectScopedRefs holds, by kind and name, the IDs of what its spec names without the word of an organization's
-	// admin.
+	// ProjectScopedRefs has, by kind and name, the IDs of the Secrets, Profiles and upstreams that were named by someone
+	// who is no admin of the organization. The workspace may use those only while they are lent to its project.
 	ProjectScopedRefs map[string]string `json:"borrowed,omitempty"`
 	// PlainOnly lists the outputs that it may use only while they are not sensitive.
 	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
-	// LinkDigest stands for what it is recorded as using, so that most saves need not read that.
+	// LinkDigest is a hash of its stored links, so that most saves need not read the links.
 	LinkDigest string `json:"linkDigest,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.
 	Uses        []string `json:"uses,omitempty"`

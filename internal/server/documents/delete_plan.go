@@ -80,6 +80,9 @@ func planDelete(
 func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error) {
 	ws := wtx.Workspace
 	dependents, err := wtx.Tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+	if err != nil {
+		return nil, fmt.Errorf("list the dependents: %w", err)
+	}
 	dependents = slices.DeleteFunc(dependents, func(other *workspace.Workspace) bool {
 		return other.Deletion != nil || withStack && ws.Stack != "" && other.Stack == ws.Stack
 	})
@@ -96,5 +99,5 @@ func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error
 	if ws.Halted() && !ws.NothingToDestroy() {
 		blockers = append(blockers, ws.PauseAdvice())
 	}
-	return blockers, err
+	return blockers, nil
 }

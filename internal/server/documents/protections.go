@@ -43,8 +43,8 @@ func (d *deleter) protectedError(ws *workspace.Workspace) error {
 		"%[1]s --orphan`", ws.Name, why)
 }
 
-// knownProtections gathers those that the spec's code shows, and those that workers saw in the last apply and in a
-// waiting plan.
+// knownProtections gathers the protections in the spec's code, and those that workers saw in the last apply
+// and in a waiting plan.
 func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
 	protections, err := d.declaredProtections(ws)
 	if err != nil {
@@ -52,7 +52,7 @@ func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, e
 	}
 	runs, err := d.tx.OpenRuns(ws.ID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list the open runs: %w", err)
 	}
 	owners := []string{ws.ID}
 	for _, r := range runs {

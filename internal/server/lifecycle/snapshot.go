@@ -209,24 +209,12 @@ func (wtx *WorkspaceTx) repeatInputs(runID string) (run.Inputs, error) {
 
 // fingerprint stands for all of the inputs whose change calls for a new run.
 func fingerprint(env *usecase.Env, in run.Inputs) (string, error) {
-	code, err := digestJSON(env, "inputs", run.Inputs{
-		Archive:  in.Archive,
-		Subdir:   in.Subdir,
-		Revision: in.Revision,
-		Files:    in.Files,
-		Engine:   in.Engine,
-		Vars:     in.Vars,
-		TextVars: in.TextVars,
-		VarFiles: in.VarFiles,
-	})
+	codePart, credentialsPart := in.Fingerprinted()
+	code, err := digestJSON(env, "inputs", codePart)
 	if err != nil {
 		return "", err
 	}
-	credentials, err := digestJSON(env, "inputs", run.Inputs{
-		Env:       in.Env,
-		Providers: in.Providers,
-		Backend:   in.Backend.Declared(),
-	})
+	credentials, err := digestJSON(env, "inputs", credentialsPart)
 	if err != nil {
 		return "", err
 	}

@@ -2,7 +2,6 @@ package results
 
 import (
 	"fmt"
-	"slices"
 
 	"furrow/internal/core/queue"
 	"furrow/internal/core/run"
@@ -26,13 +25,7 @@ func keepTrace(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.R
 		res.Miss = &run.Miss{Reason: run.GatewayOff, Detail: "the worker left no trace"}
 		return nil
 	}
-	err = blob.ReplayInputs(r.ID).Put(wtx.Tx, run.Inputs{
-		Env:     in.Env,
-		Context: in.Context,
-		Backend: in.Backend,
-		Secrets: slices.Concat(in.Secrets, in.FormerSecrets),
-		Timeout: min(in.Timeout, wtx.Sync.TimeLimit()),
-	})
+	err = blob.ReplayInputs(r.ID).Put(wtx.Tx, in.ForReplay(wtx.Sync.TimeLimit()))
 	if err != nil {
 		return fmt.Errorf("save the inputs of replays: %w", err)
 	}
