@@ -56,6 +56,11 @@ func (rc *Reconciler) Advance(start func(*run.Run) error) error {
 	return fmt.Errorf("reconciling %s does not come to rest", ws.ID)
 }
 
+func (rc *Reconciler) decider() decider {
+	return decider{Snapshot: rc.Snapshot, ws: rc.Workspace, now: rc.Now}
+}
+
+// rest records the status in which the workspace waits for its next event.
 func (rc *Reconciler) rest(next Decision) {
 	ws, before := rc.Workspace, rc.Workspace.Status
 	ws.Status = next.Status
@@ -64,17 +69,17 @@ func (rc *Reconciler) rest(next Decision) {
 	ws.Stale = false
 	ws.Desired = cmp.Or(rc.Fingerprint, ws.Desired)
 	ws.UpstreamValuesHash = rc.UpstreamValuesHash
-	if rc.Blocker == nil && (!ws.Spec.Declared() || (decider{Snapshot: rc.Snapshot, ws: ws}).converged()) {
+	if rc.Blocker == nil && (!ws.Spec.Declared() || rc.decider().converged()) {
 		ws.FormerGuard = nil
 	}
-	if r := (decider{Snapshot: rc.Snapshot, ws: ws}).writer(); r != nil {
+	if r := rc.decider().writer(); r != nil {
 		ws.CurrentRunID = r.ID
 	}
 	if next.Status.Reason == workspace.ReasonApplied && next.Current {
 		ws.Uses = ws.Spec.Upstreams()
 	}
 	if next.Status.Phase == workspace.NeedsApproval && next.Status.Message != before.Message {
-		if r := (decider{Snapshot: rc.Snapshot, ws: ws}).writer(); r.Managed() {
+		if r := rc.decider().writer(); r.Managed() {
 			rc.emitEvent(notify.ApprovalNeeded, r.ID, next.Status.Message, nil)
 		}
 	}
@@ -136,29 +141,6 @@ func (rc *Reconciler) Add(r *run.Run, by string) {
 	if r.Operation != run.OpCheck {
 		rc.Workspace.LatestRunID = r.ID
 	}
-}
-
-// Expire ends a run that no longer fits the workspace. That does not count as a failure of its inputs.
-func (rc *Reconciler) Expire(r *run.Run, reason string) error {
-	if err := r.Expire(reason, rc.Now); err != nil {
-		return err
-	}
-	rc.close(r)
-	return nil
-}
-
-// SupersedePlans ends the plans that Furrow started and that no engine is working on. Such a plan has the lock,
-// and so would stand in the way of the very command that its gate advises.
-func (rc *Reconciler) SupersedePlans(why string) error {
-	for _, r := range slices.Clone(rc.Runs) {
-		if !r.Managed() || !r.NeedsLock() || !r.Discardable() {
-			continue
-		}
-		if err := rc.Expire(r, "Superseded: "+why); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Remove forgets the workspace and ends its open runs. No apply may be running.

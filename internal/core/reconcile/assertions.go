@@ -8,9 +8,9 @@ import (
 	"furrow/internal/core/state"
 )
 
-// recordAssertions keeps the check blocks that fail now, and tells of each that begins or ceases to.
-// A message that changes is no news, since it may hold a time or a count.
-// It returns the addresses of those that pass again.
+// recordAssertions keeps the check blocks that fail now, and emits an event when a block begins or ceases to fail.
+// A message that merely changes is no event, since it may contain a time or a count.
+// It returns the addresses of the blocks that pass again.
 func (rc *Reconciler) recordAssertions(runID string, failing []state.Assertion) []string {
 	before := rc.Workspace.Checks.Assertions
 	rc.Workspace.Checks.Assertions = failing

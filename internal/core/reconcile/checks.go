@@ -1,10 +1,10 @@
 package reconcile
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
@@ -16,7 +16,7 @@ const (
 	HistoryLength = 30
 	// maxDriftChanges is how many differing addresses a status lists.
 	maxDriftChanges = 200
-	// maxDriftDiff is how many bytes of their diffs it holds. A status is written at every check.
+	// maxDriftDiff is how many bytes of their diffs a status keeps. A status is written at every check.
 	maxDriftDiff = 32 << 10
 	// maxRounds is how often the same address is repaired before Furrow stops fighting over it,
 	// unless cleanChecksToReset clean checks in a row come between.
@@ -104,7 +104,7 @@ func (rc *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 		check.Verdict = workspace.CheckFailed
 		check.Message = outcome.message
 		c.Failure = outcome.message
-		c.Failures = c.Failures + 1
+		c.Failures++
 		c.RepairDue = false
 		c.Replay.Trace = nil
 		if c.Failures == 1 {
@@ -123,82 +123,17 @@ func (rc *Reconciler) recordCheck(check workspace.Check, outcome checkOutcome) {
 // throttleHeadStart makes the first pause after throttling about a minute rather than seconds.
 const throttleHeadStart = 4
 
-func (rc *Reconciler) recordDrift(runID string, changes []run.Change) (workspace.Verdict, int) {
+// CancelCheck ends the awaited check at once, as one that failed.
+func (rc *Reconciler) CancelCheck(by string) error {
 	c := &rc.Workspace.Checks
-	changes = rc.Sync.Drift(changes)
-	if len(changes) == 0 {
-		c.Drift = nil
-		c.RepairDue = false
-		c.RepairNote = ""
-		c.RepairsStopped = false
-		c.DeniedUnder = ""
-		c.CleanStreak++
-		if c.CleanStreak >= cleanChecksToReset {
-			c.RepairRounds = 0
-			c.Repaired = nil
-		}
-		return workspace.Clean, 0
+	if i := slices.IndexFunc(rc.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
+		return rc.Abort(rc.Runs[i], by)
 	}
-	listed := run.Abridge(changes[:min(len(changes), maxDriftChanges)], maxDriftDiff)
-	found := &workspace.Drift{Since: rc.Now.UTC(), Total: len(changes), Changes: listed, RunID: runID}
-	if c.Drift != nil {
-		found.Since = c.Drift.Since
-	} else {
-		rc.emitEvent(notify.DriftFound, runID, describeDrift(found), run.WithoutDiffs(found.Changes))
+	switch c.Current.State {
+	case workspace.CheckAuditing:
+		return c.Current.EndAudit()
+	case workspace.CheckReplaying:
+		return rc.endReplay(failedCheck("", "Canceled by "+by+"."), time.Time{})
 	}
-	repairing := slices.ContainsFunc(rc.Runs, func(r *run.Run) bool { return r.Operation == run.OpRepair })
-	c.Drift = found
-	c.CleanStreak = 0
-	c.RepairDue = (rc.Sync.Repairs() || c.RepairAsked) && !repairing
-	again := slices.IndexFunc(found.Changes, func(change run.Change) bool {
-		return slices.Contains(c.Repaired, change.Address)
-	})
-	if again < 0 {
-		c.RepairRounds = 0
-	} else if c.RepairRounds >= maxRounds && !c.RepairsStopped {
-		c.RepairsStopped = true
-		c.RepairNote = fmt.Sprintf(
-			"Repairs have stopped: %s still differs after %d of them, so something undoes them or the diff never goes away.",
-			found.Changes[again].Address, c.RepairRounds,
-		)
-	}
-	return workspace.DriftFound, len(changes)
-}
-
-func (rc *Reconciler) recordRepair(r *run.Run) {
-	c := &rc.Workspace.Checks
-	found := c.Drift
-	if found == nil {
-		c.Outdated = c.Outdated && (r.Status != run.Applied || !r.Scope(rc.Report.Env).Whole())
-		return
-	}
-	if r.Status == run.Applied || r.Status == run.Errored {
-		c.RepairRounds = c.RepairRounds + 1
-		c.Repaired = nil
-		for _, change := range found.Changes {
-			c.Repaired = append(c.Repaired, change.Address)
-		}
-	}
-	c.DeniedUnder = deniedUnder(r)
-	switch r.Status {
-	case run.Applied, run.PlannedAndFinished:
-		c.RepairNote = ""
-		rc.settleDrift(r)
-		if c.Drift == nil && r.Status == run.Applied {
-			rc.emitEvent(notify.DriftRepaired, r.ID, "Repaired. "+describeDrift(found), run.WithoutDiffs(found.Changes))
-		}
-		if c.Drift != nil && r.Scope(rc.Report.Env).Targeted {
-			c.RepairsStopped = true
-			c.RepairNote = "Repair " + r.ID + " could not reach all of it, because TF_CLI_ARGS has -target or -exclude."
-		}
-	case run.Errored:
-		if c.RepairNote == "" {
-			rc.emitEvent(notify.RunFailed, r.ID, "The repair failed: "+r.Message, nil)
-		}
-		c.RepairNote = fmt.Sprintf("Repair %s failed: %s", r.ID, r.Message)
-		c.RepairsStopped = c.RepairsStopped || r.Denied()
-	default:
-		c.RepairsStopped = true
-		c.RepairNote = fmt.Sprintf("Repair %s was stopped. %s", r.ID, r.Message)
-	}
+	return fault.New(fault.Conflict, "workspace %s has no check under way", rc.Workspace.Name)
 }

@@ -8,94 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 )
-
-// Snapshot is everything that a decision depends on.
-type Snapshot struct {
-	Workspace *workspace.Workspace
-	// Runs are the workspace's open runs, oldest first.
-	Runs []*run.Run
-	// Upstreams has an entry for each name in the spec. Dependents are loaded only for a delete.
-	Upstreams  []Neighbour
-	Dependents []Neighbour
-	// Fingerprint stands for the inputs that a run would have now, or a destroy if the workspace is
-	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
-	Fingerprint string
-	Blocker     *resolve.Blocker
-	// NewerCode stands for the spec's code while a delete is to destroy with other code. It is otherwise empty.
-	NewerCode string
-	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
-	ScriptCode string
-	// UpstreamValuesHash stands for the outputs, Secrets and sets that the variables use. A person's run is stale once
-	// it changes.
-	UpstreamValuesHash string
-	// CheckBlocker is why the last apply's inputs cannot be used with today's profiles.
-	CheckBlocker *resolve.Blocker
-	// CheckFingerprint stands for the inputs that a check would have now.
-	CheckFingerprint string
-	// FullPlanInterval is the longest that checks go without a full plan.
-	FullPlanInterval time.Duration
-	Sync             *workspace.Sync
-	MaxAttempts      int
-	// Rules are the workspace's policy sets and run tasks. They are loaded only if NeedsRules.
-	Rules run.Rules
-}
-
-// FoundBackend returns the state's location as a plan of today's inputs found it, or nil if there has been no such plan.
-func (s Snapshot) FoundBackend() *workspace.FoundBackend {
-	found := s.Workspace.State.Found
-	if found == nil || s.Fingerprint == "" || found.Fingerprint != s.Fingerprint {
-		return nil
-	}
-	return found
-}
-
-// JoinFingerprint makes a fingerprint from the digests of a run's code and variables,
-// and of its credentials. Only a change in the first is a change to the infrastructure.
-func JoinFingerprint(code, credentials string) string { return code + "." + credentials }
-
-func sameCode(a, b string) bool {
-	codeA, _, _ := strings.Cut(a, ".")
-	codeB, _, _ := strings.Cut(b, ".")
-	return codeA == codeB
-}
-
-// Neighbour is what one workspace may know of another.
-type Neighbour struct {
-	Name      string
-	Missing   bool
-	Deleting  bool
-	Current   bool
-	Busy      bool
-	BlockedBy string
-	// WentBack says that its outputs are those of a state which has gone back.
-	WentBack bool
-}
-
-// AsNeighbour returns what others may know of ws. When this changes, they must be reconciled.
-func AsNeighbour(ws *workspace.Workspace) Neighbour {
-	return Neighbour{
-		Name: ws.Name, Missing: ws.Removed, Deleting: ws.Deletion != nil, BlockedBy: ws.Status.BlockedBy,
-		Current: ws.Current && !ws.Stale && !ws.Removed, Busy: ws.Status.Busy || ws.Stale, WentBack: ws.State.WentBack,
-	}
-}
-
-// Propagation is what a workspace's change means to its neighbours.
-type Propagation struct {
-	// Invalidate makes everything downstream stale at once, which is what lets the far corner of a
-	// diamond wait for both its sides and run once.
-	Invalidate bool
-	// Wake makes due the dependents that are waiting, and the upstreams that are being deleted.
-	Wake bool
-}
-
-// PropagationOf compares what others knew of a workspace with what it is now.
-func PropagationOf(before, now Neighbour, outputsChanged bool) Propagation {
-	return Propagation{Invalidate: outputsChanged || before.Current && !now.Current, Wake: before != now}
-}
 
 // Action is the one thing to do next.
 type Action int
@@ -207,7 +122,7 @@ func (d decider) start(op run.Operation, mode run.Mode) Decision {
 	}}
 }
 
-// writer returns the run that speaks for the workspace: the lock's holder, or else the next in line.
+// writer returns the run that speaks for the workspace: the lock's owner, or else the next in line.
 func (d decider) writer() *run.Run {
 	i := slices.IndexFunc(d.Runs, func(r *run.Run) bool { return d.ws.Lock != nil && d.ws.Lock.RunID == r.ID })
 	if i < 0 {
@@ -263,7 +178,7 @@ func (d decider) outdated(r *run.Run) string {
 		return "The plan is stale: an output, Secret or variable set that it uses changed after it began. Plan again."
 	case r.SubjectToRules() && r.Rules != d.Rules.Digest:
 		return "Superseded: a mandatory policy set or run task changed after this run began."
-	// A repair that waited for a person's lock must not undo what they did with it.
+	// A repair that waited for a person's lock must not undo what that person wrote to the state.
 	case (r.Status != run.Pending || r.Operation == run.OpRepair) && r.StateVersionID != d.ws.State.VersionID:
 		return "The plan is stale: the state changed after it was made. Plan again."
 	}

@@ -40,25 +40,6 @@ func (d decider) destroy() Decision {
 	return d.start(run.OpTeardown, run.Writing)
 }
 
-func (d decider) awaitDependents() Decision {
-	var staying, leaving []string
-	for _, n := range d.Dependents {
-		if n.Deleting {
-			leaving = append(leaving, n.Name)
-		} else {
-			staying = append(staying, n.Name)
-		}
-	}
-	wait := rest(workspace.Deleting, workspace.ReasonWaitingForDependents, "Waiting for %s to be deleted first.",
-		list(leaving))
-	if len(staying) > 0 {
-		wait = rest(workspace.Deleting, workspace.ReasonBlockedByDependent,
-			"Blocked: still used by %s. Delete that too, or remove the dependency.", list(staying))
-	}
-	wait.Status.BlockedBy = append(staying, leaving...)[0]
-	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))
-}
-
 // DeleteWaits reports whether a workspace that is being deleted, and has the status, waits for more than its own work.
 func DeleteWaits(status workspace.Status) bool {
 	return !status.Busy || status.Reason == workspace.ReasonBlockedByDependent ||
@@ -73,7 +54,7 @@ func (rc *Reconciler) noteDestroyBegun() {
 	}
 }
 
-// pendingDeleteWarning tells, of a delete that is not moving, that it will go on by itself, and how to stop that.
+// pendingDeleteWarning says that a waiting delete will go on by itself, and how to call it off.
 func (d decider) pendingDeleteWarning() string {
 	return "The delete stays armed: it goes on once nothing stands in its way. To call it off, run " +
 		d.ws.CancelDeleteCommand() + "."

@@ -69,7 +69,7 @@ func (rc *Reconciler) forgetMootFailure() {
 	}
 	calledOff := ws.Failure.Trigger.Operation() == run.OpTeardown
 	undeclared := ws.Failure.Trigger == run.BySpec && !ws.Spec.Declared()
-	if calledOff || undeclared || ws.Spec.Declared() && (decider{Snapshot: rc.Snapshot, ws: ws}).converged() {
+	if calledOff || undeclared || ws.Spec.Declared() && rc.decider().converged() {
 		ws.Failure = nil
 	}
 }

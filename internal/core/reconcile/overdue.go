@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"furrow/internal/core/fault"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -20,7 +19,7 @@ const (
 
 // watchChecks ends the checks that are past their time limit, and notices a verdict that is overdue.
 func (rc *Reconciler) watchChecks() error {
-	d := decider{Snapshot: rc.Snapshot, ws: rc.Workspace, now: rc.Now}
+	d := rc.decider()
 	for _, r := range slices.Clone(rc.Runs) {
 		if limit := d.checkDeadline(r); limit.IsZero() || rc.Now.Before(limit) {
 			continue
@@ -113,19 +112,4 @@ func (d decider) describeOverdue() string {
 			"or stop it with `furrow cancel " + d.ws.Name + "`."
 	}
 	return text + " waits for the workspace's other work to end."
-}
-
-// CancelCheck ends the awaited check at once, as one that failed.
-func (rc *Reconciler) CancelCheck(by string) error {
-	c := &rc.Workspace.Checks
-	if i := slices.IndexFunc(rc.Runs, func(r *run.Run) bool { return r.Operation == run.OpCheck }); i >= 0 {
-		return rc.Abort(rc.Runs[i], by)
-	}
-	switch c.Current.State {
-	case workspace.CheckAuditing:
-		return c.Current.EndAudit()
-	case workspace.CheckReplaying:
-		return rc.endReplay(failedCheck("", "Canceled by "+by+"."), time.Time{})
-	}
-	return fault.New(fault.Conflict, "workspace %s has no check under way", rc.Workspace.Name)
 }

@@ -99,7 +99,7 @@ func (rc *Reconciler) recordPlan(r *run.Run, res run.Result) error {
 }
 
 // compareTraces learns from two plans of the same inputs how far replays can be relied on.
-// why is why the fresh one was a full plan.
+// why is the reason for which the fresh trace's check was a full plan.
 func (rc *Reconciler) compareTraces(old, fresh *workspace.Trace, why *run.Miss) error {
 	if old == nil || why == nil || old.Fingerprint != fresh.Fingerprint {
 		return nil
@@ -137,8 +137,8 @@ func verdictKey(changes []run.Change) string {
 // differently, so that its key for the same drift is another, and must not be taken for new drift.
 const verdictPrefix = "2:"
 
-// Replayed records the result of the awaited replay, which a worker began then.
-// changes are those of the trace's own plan: its verdict stands, not the workspace's latest.
+// Replayed records the result of the awaited replay, which the worker began at the time began.
+// changes are those of the plan that left the trace. A replay that matches repeats that plan's verdict.
 func (rc *Reconciler) Replayed(res run.Result, changes []run.Change, worker string, began time.Time) error {
 	c := &rc.Workspace.Checks
 	same := res.Outcome == run.Succeeded && res.Miss == nil

@@ -8,8 +8,8 @@ import (
 	"furrow/internal/core/run"
 )
 
-// Restored pauses a workspace that comes from a backup. Any plan in it may have been applied
-// since, so none is kept; and if one was approved, it probably was, so the workspace is held.
+// Restored pauses a workspace that comes from a backup. Any of its plans may have been applied since the backup,
+// so no plan is kept. An approved plan has probably been applied, so the workspace is then held.
 func (rc *Reconciler) Restored(takenAt time.Time) error {
 	rc.Workspace.RestoredFrom = takenAt.UTC()
 	for _, r := range slices.Clone(rc.Runs) {
@@ -27,8 +27,10 @@ func (rc *Reconciler) Restored(takenAt time.Time) error {
 		}
 		if r.Done() {
 			rc.close(r)
-		} else if err := rc.Expire(r,
-			"The server was restored from a backup, so this plan may already have been applied. Plan again."); err != nil {
+			continue
+		}
+		const why = "The server was restored from a backup, so this plan may already have been applied. Plan again."
+		if err := rc.Expire(r, why); err != nil {
 			return err
 		}
 	}

@@ -15,8 +15,11 @@ import (
 
 // Begin records that a worker has started the run's queued phase, with its state at target.
 func (rc *Reconciler) Begin(r *run.Run, target backend.Target, worker string) error {
-	if err := r.Start(worker, rc.Now); err != nil || r.Status != run.Applying {
+	if err := r.Start(worker, rc.Now); err != nil {
 		return err
+	}
+	if r.Status != run.Applying {
+		return nil
 	}
 	ws := rc.Workspace
 	ws.Checks.InvalidateCheck()
@@ -44,7 +47,8 @@ func (rc *Reconciler) Begin(r *run.Run, target backend.Target, worker string) er
 	return nil
 }
 
-// Finish records the result of the run's running phase. If that is the last and succeeds, outputs are those to publish.
+// Finish records the result of the run's running phase.
+// If the run ends well, outputs are those to publish.
 func (rc *Reconciler) Finish(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws, applying := rc.Workspace, r.Status == run.Applying
 	if r.Status == run.Planning && res.Outcome == run.Succeeded {
@@ -82,10 +86,8 @@ func (rc *Reconciler) Release(by string) error {
 	}
 	for _, r := range rc.Runs {
 		if r.ID == ws.Hold.RunID {
-			if err := rc.Finish(r, run.Result{
-				Outcome: run.Failed,
-				Message: ws.Hold.Reason + " " + by + " released the hold.",
-			}, nil); err != nil {
+			released := run.Result{Outcome: run.Failed, Message: ws.Hold.Reason + " " + by + " released the hold."}
+			if err := rc.Finish(r, released, nil); err != nil {
 				return err
 			}
 			break
@@ -93,12 +95,11 @@ func (rc *Reconciler) Release(by string) error {
 	}
 	ws.Hold = nil
 	ws.Lock = nil
-	// These lack the recovery's imports, and a plan among them is not stale if the lost apply saved no state.
+	// People's waiting runs lack the recovery's imports. If the lost apply saved no state, nothing else would expire them.
+	const why = "The workspace was recovered from a hold after this run was asked for. Start another."
 	for _, r := range slices.Clone(rc.Runs) {
 		if !r.Managed() && r.Mode != run.Speculative && r.Discardable() {
-			if err := rc.Expire(
-				r, "The workspace was recovered from a hold after this run was asked for. Start another.",
-			); err != nil {
+			if err := rc.Expire(r, why); err != nil {
 				return err
 			}
 		}
@@ -207,7 +208,7 @@ func (rc *Reconciler) applied(r *run.Run, outputs state.Outputs) {
 		ws.Applied = nil
 	}
 	c := &ws.Checks
-	rc.settleDrift(r)
+	rc.clearUndoneDrift(r)
 	if scope.Whole() || ws.Applied == nil {
 		c.Failure = ""
 		c.Failures = 0
@@ -241,4 +242,39 @@ func (rc *Reconciler) recordAttempt(r *run.Run) {
 		attempt.Ending = workspace.EndedDeclined
 	}
 	ws.LastAttempt = &attempt
+}
+
+// Expire ends a run that no longer fits the workspace. That does not count as a failure of its inputs.
+func (rc *Reconciler) Expire(r *run.Run, reason string) error {
+	if err := r.Expire(reason, rc.Now); err != nil {
+		return err
+	}
+	rc.close(r)
+	return nil
+}
+
+// SupersedePlans ends the plans that Furrow started and that no engine is working on. Such a plan has the lock,
+// and so would stand in the way of the very command that its gate advises.
+func (rc *Reconciler) SupersedePlans(why string) error {
+	for _, r := range slices.Clone(rc.Runs) {
+		if !r.Managed() || !r.NeedsLock() || !r.Discardable() {
+			continue
+		}
+		if err := rc.Expire(r, "Superseded: "+why); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EndDeserted ends a run whose stock CLI has gone, or asks its engine to stop.
+func (rc *Reconciler) EndDeserted(r *run.Run, why string) error {
+	if r.Confirmable() {
+		return rc.Expire(r, why)
+	}
+	if err := rc.Cancel(r, Actor, false); err != nil {
+		return err
+	}
+	r.Message = why
+	return nil
 }

@@ -6,8 +6,8 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-// spentScript returns the failed script if it has had all the attempts that spec.retry gives it. Without that, it gets
-// one.
+// spentScript returns the failed script if it has had all the attempts that spec.retry gives it.
+// Without spec.retry, a script gets one attempt.
 func (s Snapshot) spentScript() *workspace.FailedScript {
 	failed := s.Workspace.FailedScript
 	if failed == nil || failed.Failures < s.MaxAttempts {
@@ -23,8 +23,8 @@ func scriptAdvice(failed *workspace.FailedScript) string {
 	return "A script that failed or was cut short may not be safe to run twice, so it is not run again unasked."
 }
 
-// afterScript returns the wait that keeps a run from repeating a failed script. It holds through new credentials,
-// and through edits that leave the code and variables as they were.
+// afterScript returns the wait that keeps a run from repeating a failed script. The wait outlasts new credentials,
+// and edits that leave the code and variables as they were.
 func (d decider) afterScript() (Decision, bool) {
 	failed := d.spentScript()
 	if failed == nil || failed.Code != d.ScriptCode || failed.Destroy != (d.ws.Deletion != nil) {

@@ -2,21 +2,11 @@ package reconcile
 
 import (
 	"fmt"
-	"slices"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
 )
-
-// NeedsRules reports whether Rules can bear on the next decisions. They cannot while a workspace
-// only rests and is checked, which is nearly always.
-func (s Snapshot) NeedsRules() bool {
-	ws := s.Workspace
-	return slices.ContainsFunc(s.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue ||
-		ws.Checks.DeniedUnder != "" ||
-		ws.Spec.Declared() && !decider{Snapshot: s, ws: ws}.converged()
-}
 
 // atStage describes a run that waits for a task or for an override.
 func (d decider) atStage(phase workspace.Phase, r *run.Run) Decision {
@@ -40,7 +30,7 @@ func (d decider) denied(last *workspace.Attempt) Decision {
 	return d.failed(workspace.ReasonDenied, "Run %s was denied. %s\n%s", last.RunID, last.Message, remedy)
 }
 
-// deniedUnder returns the rules that refused an ended run, or "" if none did.
+// deniedUnder returns the digest of the rules that refused an ended run, or "" if none did.
 func deniedUnder(r *run.Run) string {
 	if r.Denied() {
 		return r.Rules

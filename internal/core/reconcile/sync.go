@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"furrow/internal/core/run"
-	"furrow/internal/core/shortlist"
 	"furrow/internal/core/workspace"
 )
 
@@ -91,20 +89,6 @@ func ChecksSpec(ws *workspace.Workspace) bool {
 	return ws.Spec.Declared() && ws.Spec.Policy == workspace.Observe
 }
 
-// Repeats returns the run whose inputs, lock file and exact engine a new run is to use, or "" for today's inputs.
-// So no check upgrades anything, which a replay could not see.
-func (s Snapshot) Repeats(r *run.Run) string {
-	switch ws := s.Workspace; {
-	case r.Operation != run.OpCheck && r.Operation != run.OpRepair:
-		return ""
-	case !ChecksSpec(ws):
-		return ws.Applied.RunID
-	case decider{Snapshot: s, ws: ws}.converged():
-		return ws.LastAttempt.RunID
-	}
-	return ""
-}
-
 // checkMustWait keeps checks from piling up, and from reading state that is about to change.
 // What it waits for ends in an event, so no timer is needed.
 func (d decider) checkMustWait(next Decision) bool {
@@ -183,73 +167,4 @@ func (d decider) repairAdvice() string {
 		return "Repairs wait for a whole, untargeted apply from the CLI."
 	}
 	return ""
-}
-
-func describeDrift(drift *workspace.Drift) string {
-	const most = 3
-	var addresses []string
-	for _, c := range drift.Changes[:min(most, len(drift.Changes))] {
-		addresses = append(addresses, c.Address)
-	}
-	text := shortlist.JoinOf(addresses, drift.Total, most)
-	return fmt.Sprintf("Drift since %s: %s.", drift.Since.Format(time.RFC3339), text)
-}
-
-func (d decider) conditions(status workspace.Status) []workspace.Condition {
-	ready := workspace.Condition{Type: "Ready", Status: "False", Reason: status.Reason, Message: status.Message}
-	if status.Phase == workspace.Ready {
-		ready.Status = "True"
-	} else if status.Busy {
-		ready.Status = "Unknown"
-	}
-	conditions := []workspace.Condition{ready}
-	if d.Sync.On() || len(d.ws.Checks.History) > 0 {
-		conditions = append(conditions, d.synchronized())
-	}
-	for i := range conditions {
-		c := &conditions[i]
-		c.ObservedGeneration = d.ws.DocumentGeneration()
-		c.LastTransitionTime = d.now.UTC().Truncate(time.Second)
-		for _, old := range d.ws.Status.Conditions {
-			if old.Type == c.Type && old.Status == c.Status {
-				c.LastTransitionTime = old.LastTransitionTime
-			}
-		}
-	}
-	return conditions
-}
-
-// synchronized is true only while the last look at everything still counts.
-func (d decider) synchronized() workspace.Condition {
-	checks := &d.ws.Checks
-	synced := workspace.Condition{Type: workspace.Synchronized, NextSyncTime: checks.Next}
-	if len(checks.History) > 0 {
-		synced.LastSyncTime = checks.History[0].At
-	}
-	is := func(status string, reason workspace.Reason, message string) workspace.Condition {
-		synced.Status = status
-		synced.Reason = reason
-		synced.Message = message
-		return synced
-	}
-	switch {
-	case checks.Failure != "":
-		return is("False", workspace.ReasonCheckFailed, checks.Failure)
-	case checks.Drift != nil:
-		return is("False", workspace.ReasonDrifted, describeDrift(checks.Drift))
-	case len(checks.Assertions) > 0:
-		return is("False", workspace.ReasonAssertionFailed, describeAssertions(checks.Assertions))
-	case checks.Awaited.Overdue(d.now):
-		return is("Unknown", workspace.ReasonCheckOverdue, d.describeOverdue())
-	case len(checks.History) == 0:
-		return is("Unknown", workspace.ReasonNotChecked, "")
-	case checks.Outdated:
-		return is(
-			"Unknown", workspace.ReasonChangedSinceCheck,
-			"An apply or a write of the state came after the last check. `furrow sync "+d.ws.Name+"` checks again.",
-		)
-	case !checks.Next.IsZero() && !d.now.Before(checks.Next) && !d.scheduled():
-		return is("Unknown", workspace.ReasonNotChecking, cmp.Or(NotCheckable(d.ws), d.ws.PauseAdvice()))
-	}
-	return is("True", workspace.ReasonNoDrift, "")
 }

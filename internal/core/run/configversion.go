@@ -11,7 +11,7 @@ type ConfigVersion struct {
 	Provisional bool `json:"provisional,omitempty"`
 	// AutoQueue starts a run as soon as the upload is complete.
 	AutoQueue bool `json:"autoQueue,omitempty"`
-	// ByCLI is true if the stock CLI made it. That makes one run of it, which is RunID.
+	// ByCLI says that the stock CLI made the version. The CLI starts one run of a version, and RunID is that run.
 	ByCLI     bool   `json:"byCLI,omitempty"`
 	RunID     string `json:"runID,omitempty"`
 	CreatedBy string `json:"createdBy"`
@@ -19,7 +19,7 @@ type ConfigVersion struct {
 	// Archive is the digest of the upload. If that was refused, Refusal says why.
 	Archive string `json:"archive,omitempty"`
 	Refusal string `json:"refusal,omitempty"`
-	// CreatedAt may be zero in data of the first release. An archived version has given up its upload.
+	// CreatedAt may be zero in data of the first release. ArchivedAt is when the upload was deleted.
 	CreatedAt  time.Time `json:"createdAt,omitzero"`
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
 }

@@ -50,8 +50,8 @@ func (c Counts) Short() string {
 // ChangesInfrastructure reports whether the plan adds, changes or destroys a resource.
 func (c Counts) ChangesInfrastructure() bool { return c.Add+c.Change+c.Destroy > 0 }
 
-// Destructive reports whether the plan ends the management of a resource. One that is forgotten lives on, tracked
-// nowhere.
+// Destructive reports whether the plan ends the management of a resource.
+// That includes forgetting a resource, which then lives on with no state to track it.
 func (c Counts) Destructive() bool { return c.Destroy+c.Forget > 0 }
 
 // StateOnly words each thing that the plan does to the state alone. Outputs change with most

@@ -29,7 +29,7 @@ func (s Step) Note() string {
 	return ""
 }
 
-// Steps are the first MaxSteps of some steps, and their number.
+// Steps lists at most MaxSteps steps, and counts them all.
 type Steps struct {
 	Total int    `json:"total"`
 	Steps []Step `json:"steps,omitempty"`

@@ -1,7 +1,7 @@
 package run
 
 // Evidence is what a worker saw while it planned, beyond the changes. From it the server tells whether
-// the plan is more likely a mistake than a wish. It holds digests of values, never the values.
+// the plan is more likely a mistake than intended. Evidence contains digests of values, never the values.
 type Evidence struct {
 	// Outputs are the names that the root module declares. State lacks those whose value is null.
 	Outputs []string `json:"outputs,omitempty"`

@@ -9,7 +9,6 @@ import (
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
-	"furrow/internal/core/fault"
 )
 
 // Inputs is a run's snapshot of everything but state that decides its result. It holds secrets.
@@ -101,27 +100,17 @@ func (in Inputs) ForReplay(timeLimit time.Duration) Inputs {
 	}
 }
 
-// Options are the engine's planning options.
-type Options struct {
-	Destroy     bool         `json:"destroy,omitempty"`
-	RefreshOnly bool         `json:"refreshOnly,omitempty"`
-	SkipRefresh bool         `json:"skipRefresh,omitempty"`
-	Targets     []string     `json:"targets,omitempty"`
-	Replace     []string     `json:"replace,omitempty"`
-	Test        *TestOptions `json:"test,omitempty"`
-	// GenerateConfig writes configuration for what import blocks name and the module lacks.
-	GenerateConfig bool `json:"generateConfig,omitempty"`
+// Code is a root module within an archive, with the files that are added to it.
+type Code struct {
+	Archive string            `json:"archive"`
+	Subdir  string            `json:"subdir,omitempty"`
+	Files   map[string]string `json:"files,omitempty"`
 }
 
-// Validate returns an error for options that no engine takes together.
-func (o Options) Validate() error {
-	switch {
-	case o.RefreshOnly && (o.Destroy || o.SkipRefresh || len(o.Replace) > 0):
-		return fault.New(fault.Invalid, "a refresh-only run cannot destroy, replace or skip the refresh")
-	case o.Destroy && len(o.Replace) > 0:
-		return fault.New(fault.Invalid, "a destroy run cannot replace")
-	case slices.Contains(o.Targets, "") || slices.Contains(o.Replace, ""):
-		return fault.New(fault.Invalid, "an address to target or replace is empty")
-	}
-	return nil
+// Code returns the module of the inputs.
+func (in Inputs) Code() Code { return Code{Archive: in.Archive, Subdir: in.Subdir, Files: in.Files} }
+
+// Equal reports whether two codes are the same.
+func (c Code) Equal(other Code) bool {
+	return c.Archive == other.Archive && c.Subdir == other.Subdir && maps.Equal(c.Files, other.Files)
 }

@@ -8,9 +8,6 @@ import (
 	"furrow/internal/core/fault"
 )
 
-// Unplanned reports whether the run has only an apply phase, which applies no configuration to the workspace.
-func (r *Run) Unplanned() bool { return r.Operation == OpMigrate || r.Operation == OpTest }
-
 // TestOptions are those of `terraform test`.
 type TestOptions struct {
 	Filters   []string `json:"filters,omitempty"`
@@ -54,6 +51,17 @@ func (s TestSummary) String() string {
 
 // TestsConcluded reports whether the run ended by its tests' own verdict, good or bad.
 func (r *Run) TestsConcluded() bool {
-	return r.Test != nil && (r.Status == Applied || r.Status == Errored && (r.Test.Status == "fail" ||
-		r.Test.Status == "error"))
+	if r.Test == nil {
+		return false
+	}
+	failed := r.Test.Status == "fail" || r.Test.Status == "error"
+	return r.Status == Applied || r.Status == Errored && failed
+}
+
+// defaultTestParallelism is what the stock CLI sends when its user has asked for none.
+const defaultTestParallelism = 10
+
+// SetsParallelism reports whether the engine must be told how many run blocks to do at once.
+func (o TestOptions) SetsParallelism() bool {
+	return o.Parallelism != 0 && o.Parallelism != defaultTestParallelism
 }

@@ -1,25 +1,9 @@
 package run
 
 import (
-	"maps"
 	"regexp"
 	"strings"
 )
-
-// Code is a root module within an archive, with the files that are added to it.
-type Code struct {
-	Archive string            `json:"archive"`
-	Subdir  string            `json:"subdir,omitempty"`
-	Files   map[string]string `json:"files,omitempty"`
-}
-
-// Code returns the module of the inputs.
-func (in Inputs) Code() Code { return Code{Archive: in.Archive, Subdir: in.Subdir, Files: in.Files} }
-
-// Equal reports whether two codes are the same.
-func (c Code) Equal(other Code) bool {
-	return c.Archive == other.Archive && c.Subdir == other.Subdir && maps.Equal(c.Files, other.Files)
-}
 
 // ProtectionRule is the way in which code says that a resource must not be destroyed.
 type ProtectionRule string

@@ -51,7 +51,7 @@ type Result struct {
 	State *state.Summary `json:"state,omitempty"`
 	// Backend is where a plan's lookup of the module's backend led, even if the plan then failed.
 	Backend *backend.Target `json:"backend,omitempty"`
-	// StateLocked says that the job failed because another held the lock of the user's own backend.
+	// StateLocked says that the job failed because somebody else had the lock of the user's own backend.
 	StateLocked bool `json:"stateLocked,omitempty"`
 	// Untouched says that an apply on such a backend failed before it changed anything, so State is not its work.
 	Untouched bool `json:"untouched,omitempty"`
@@ -66,7 +66,7 @@ type Result struct {
 	Test *TestSummary `json:"test,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
-	// Ref is the full name of the git branch or tag at which it found that.
+	// Ref is the full name of the git branch or tag at which the fetch found Revision.
 	Ref string `json:"ref,omitempty"`
 	// Subdir is the directory of the fetched archive that a registry or a page names as the module.
 	Subdir string `json:"subdir,omitempty"`

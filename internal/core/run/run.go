@@ -38,7 +38,7 @@ type Mode string
 
 // The modes.
 const (
-	// Writing runs hold the workspace's lock from plan to apply.
+	// Writing runs have the workspace's lock from plan to apply.
 	Writing Mode = "writing"
 	// Speculative runs only plan, beside any other run.
 	Speculative Mode = "speculative"
@@ -54,13 +54,6 @@ const (
 	PlanPhase  Phase = "plan"
 	ApplyPhase Phase = "apply"
 )
-
-// Event is one step of a run's timeline.
-type Event struct {
-	Status Status    `json:"status"`
-	At     time.Time `json:"at"`
-	By     string    `json:"by,omitempty"`
-}
 
 // Run is one plan, and perhaps its apply. Its Inputs are stored beside it.
 type Run struct {
@@ -78,7 +71,7 @@ type Run struct {
 	Attended bool `json:"attended,omitempty"`
 	// AllowEmptyApply applies a plan with no changes too, which saves refreshed values.
 	AllowEmptyApply bool `json:"allowEmptyApply,omitempty"`
-	// Comment is the starter's; Message says why the run ended as it did.
+	// Comment is what the run's starter said about it. Message says why the run ended as it did.
 	Comment string `json:"comment,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Notes are printed at the top of the plan's log.
@@ -97,7 +90,7 @@ type Run struct {
 	UpstreamValuesHash string `json:"-"`
 	StateVersionID     string `json:"stateVersionID,omitempty"`
 	Revision           string `json:"revision,omitempty"`
-	// NewerCode stands for the Inputs.Newer of a delete's plan, which holds only while that is the workspace's code.
+	// NewerCode stands for the Inputs.Newer of a delete's plan, which is valid only while that is the workspace's code.
 	NewerCode string `json:"newerCode,omitempty"`
 	// Pool is the ID of the pool that plans and applies, with the same credentials.
 	Pool string `json:"pool,omitempty"`
@@ -176,23 +169,6 @@ func (r *Run) enter(s Status, by string, now time.Time) {
 
 func (r *Run) in(statuses ...Status) bool { return slices.Contains(statuses, r.Status) }
 
-// Times counts how often the run has had the status.
-func (r *Run) Times(s Status) int {
-	n := 0
-	for _, e := range r.Timeline {
-		if e.Status == s {
-			n++
-		}
-	}
-	return n
-}
-
-// Reached reports whether the run has ever had the status.
-func (r *Run) Reached(s Status) bool { return r.Times(s) > 0 }
-
-// CreatedAt returns when the run began.
-func (r *Run) CreatedAt() time.Time { return r.Timeline[0].At }
-
 // Done reports whether the run has ended.
 func (r *Run) Done() bool { return r.in(PlannedAndFinished, Applied, Discarded, Canceled, Errored) }
 
@@ -211,7 +187,7 @@ func (r *Run) Destructive() bool { return r.Counts.Destructive() }
 // Waiting reports whether the run's next step is Admit.
 func (r *Run) Waiting() bool { return r.in(Pending, Confirmed) }
 
-// NeedsLock reports whether the run must hold the workspace's lock to be admitted.
+// NeedsLock reports whether the run must have the workspace's lock to be admitted.
 func (r *Run) NeedsLock() bool { return r.Mode == Writing || r.Status == Confirmed }
 
 // Queued returns the phase for which the run wants a worker, if any.
@@ -293,8 +269,8 @@ func (r *Run) Discard(by, reason string, now time.Time) error {
 	return nil
 }
 
-// Expire ends a run that no longer fits its workspace. One that a CLI is waiting for ends as
-// errored, because the stock CLI would report success for a discarded one.
+// Expire ends a run that no longer fits its workspace. A run that a CLI is waiting for ends as
+// errored, because the stock CLI would report success for a discarded run.
 func (r *Run) Expire(reason string, now time.Time) error {
 	if r.Discardable() && !r.Confirmable() && !r.Managed() {
 		r.Message = reason

@@ -19,7 +19,7 @@ var (
 	skipRefreshOption = regexp.MustCompile(`(?i)(^|\s)['"]?--?refresh=['"]?(false|f|0)\b`)
 )
 
-// Scope returns that of the run's plan, which was made in the environment env.
+// Scope returns the scope of the run's plan, which was made in the environment env.
 func (r *Run) Scope(env map[string]string) Scope {
 	args := env["TF_CLI_ARGS"] + " " + env["TF_CLI_ARGS_plan"]
 	scope := Scope{Targeted: len(r.Options.Targets) > 0 || targetOption.MatchString(args)}

@@ -13,14 +13,14 @@ const (
 	PrePlan  StageName = "pre_plan"
 	PostPlan StageName = "post_plan"
 	PreApply StageName = "pre_apply"
-	// PostApply follows a run that has ended as applied. It can stop nothing, so it holds nothing up.
+	// PostApply follows a run that has ended as applied. It can stop nothing, so nothing waits for it.
 	PostApply StageName = "post_apply"
 )
 
 // Verdict is where a stage, task or policy stands, in HCP Terraform's words.
 type Verdict string
 
-// The verdicts. StageFailed is an answer, and StageErrored is the lack of one.
+// The verdicts. StageFailed means that a policy or task said no, and StageErrored that it gave no answer.
 const (
 	StagePending Verdict = "pending"
 	StageRunning Verdict = "running"
@@ -50,7 +50,7 @@ const (
 type Rules struct {
 	// Digest stands for the mandatory ones. It is empty if there are none.
 	Digest string
-	// Stages are as a new run gets them.
+	// Stages are copied into each new run.
 	Stages []Stage
 }
 
@@ -167,7 +167,7 @@ type objections struct {
 	names []string
 	// firm says that one of them cannot be overridden.
 	firm bool
-	// denied says that one of them would say the same again, as a task that did not answer might not.
+	// denied says that a second try would be refused too. That is not so for a task that merely did not answer.
 	denied bool
 }
 

@@ -15,7 +15,7 @@ const (
 	MaxMessageLength = 500
 )
 
-// OneLine makes others' text fit for a line of a log or a terminal.
+// OneLine makes a policy's or task's text fit for a line of a log or a terminal.
 func OneLine(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
 	line := []rune(strings.Join(words, " "))

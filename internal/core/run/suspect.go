@@ -21,7 +21,7 @@ type ChangeEvidence struct {
 	CreatedID string
 }
 
-// Saved reports whether the saved state surely has the change. One that it may lack is a suspect.
+// Saved reports whether the saved state surely has the change. A change that it may lack is a suspect.
 func (e ChangeEvidence) Saved() bool {
 	switch {
 	case !e.After.Readable:
