@@ -133,3 +133,6 @@ func (p Pool) Why(j Job) Wait {
 
 // RunningFor counts a project's jobs that have a slot.
 func (p Pool) RunningFor(project string) int { return p.load().projects[project] }
+
+// Capacity counts an organization's runs that wait for a worker, and those that a worker has taken.
+type Capacity struct{ Queued, Running int }

@@ -115,6 +115,17 @@ func (s Spec) AllRefs() []Ref {
 	return slices.AppendSeq(slices.Collect(maps.Values(s.VarsFrom)), maps.Values(s.Refs))
 }
 
+// OutputsUsed returns the sorted names of the upstream's outputs that the spec reads.
+func (s Spec) OutputsUsed(upstream string) []string {
+	used := map[string]bool{}
+	for _, ref := range s.AllRefs() {
+		if ref.Workspace == upstream {
+			used[ref.Output] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(used))
+}
+
 // VariablesFrom returns the sorted names of the variables that use an output of the upstream.
 func (s Spec) VariablesFrom(upstream string) []string {
 	var names []string

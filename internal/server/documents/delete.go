@@ -160,7 +160,7 @@ func (d *deleter) removeWorkspace(id string, how removal) error {
 	}
 	return lifecycle.WithLockedWorkspace(d.env, d.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		if ws.Hold != nil {
-			if err := states.Release(wtx, how.by); err != nil {
+			if err := lifecycle.ReleaseHold(wtx, how.by); err != nil {
 				return err
 			}
 		}

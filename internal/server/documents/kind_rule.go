@@ -6,6 +6,7 @@ import (
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
@@ -63,7 +64,7 @@ func wakeUnready(tx *store.Tx, doc *store.Document, now time.Time) error {
 // ruleUsers returns the workspaces whose destroy the rule is to judge. Any other workspace goes on well without it.
 func ruleUsers(tx *store.Tx, doc *store.Document, _ []*workspace.Workspace) ([]user, error) {
 	return deletingUsers(tx, doc.OrgID, func(ws *workspace.Workspace) (bool, error) {
-		subject, err := policies.SubjectOf(tx, ws)
+		subject, err := inputs.RuleSubject(tx, ws)
 		if err != nil {
 			return false, err
 		}

@@ -6,7 +6,7 @@ import (
 
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/policies"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/usecase"
 )
 
@@ -44,7 +44,7 @@ func (p *pruner) keepGuards(before guards) error {
 		if len(before.rules) == 0 || ws.Deletion == nil || before.deleting[ws.ID] {
 			continue
 		}
-		subject, err := policies.SubjectOf(p.tx, ws)
+		subject, err := inputs.RuleSubject(p.tx, ws)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -166,7 +165,7 @@ func (r *renamer) checkExceptions(ws *workspace.Workspace, name string) error {
 	if err != nil {
 		return fmt.Errorf("read the rules: %w", err)
 	}
-	subject, err := policies.SubjectOf(r.tx, ws)
+	subject, err := inputs.RuleSubject(r.tx, ws)
 	if err != nil {
 		return err
 	}

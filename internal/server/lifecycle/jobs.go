@@ -117,3 +117,13 @@ func (j jobs) drop(subjectID string) error {
 	}
 	return nil
 }
+
+// ReleaseHold lifts a hold. It revokes the interrupted run's lease, so a late state cannot become current.
+func ReleaseHold(wtx *WorkspaceTx, by string) error {
+	if wtx.Workspace.Hold != nil {
+		if err := wtx.Tx.RevokeJob(wtx.Workspace.Hold.RunID); err != nil {
+			return fmt.Errorf("revoke the run's lease: %w", err)
+		}
+	}
+	return wtx.Release(by)
+}

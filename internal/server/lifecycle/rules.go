@@ -6,6 +6,8 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
+	"furrow/internal/core/state"
+	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 )
 
@@ -64,4 +66,20 @@ func stageNote(r *run.Run, s *run.Stage) string {
 			"or for `furrow discard %[1]s`.", r.ID)
 	}
 	return s.Report()
+}
+
+// StagesChanged must follow a change to an open run's stages. It updates the workspace if the run has now ended.
+func StagesChanged(wtx *WorkspaceTx, r *run.Run) error {
+	var outputs state.Outputs
+	if r.Status == run.PlannedAndFinished && !r.Managed() {
+		in, err := blob.RunInputs(r.ID).Get(wtx.Tx)
+		if err != nil {
+			return err
+		}
+		outputs, err = wtx.LatestOutputs(in)
+		if err != nil {
+			return err
+		}
+	}
+	return wtx.Staged(r, outputs)
 }

@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
 )
 
@@ -63,9 +64,9 @@ func mayEscape(before, after *workspace.Workspace) bool {
 }
 
 func standingOf(tx *store.Tx, ws *workspace.Workspace) (*stage.Standing, error) {
-	subject, err := SubjectOf(tx, ws)
+	subject, err := inputs.RuleSubject(tx, ws)
 	if err != nil {
-		return nil, fmt.Errorf("read the project of %s: %w", ws.Name, err)
+		return nil, err
 	}
 	subject.Deleting = false
 	return &stage.Standing{Subject: subject, Local: ws.Local()}, nil
@@ -86,14 +87,7 @@ func checkReattachment(c access.Caller, ws *workspace.Workspace, old, next stage
 	return !imposed, nil
 }
 
-func SubjectOf(tx *store.Tx, ws *workspace.Workspace) (stage.Subject, error) {
-	project, err := tx.Project(ws.ProjectID)
-	return stage.Subject{
-		ID:        ws.ID,
-		Name:      ws.Name,
-		Project:   project.Name,
-		ProjectID: ws.ProjectID,
-		Labels:    ws.Labels,
-		Deleting:  ws.Deletion != nil,
-	}, err
+// MayOverride reports whether the caller has the right to override the workspace's policies.
+func MayOverride(c access.Caller, ws *workspace.Workspace) bool {
+	return c.Can(access.OverridePolicies, access.Scope{Org: ws.OrgID})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"sync"
 	"time"
@@ -27,15 +28,16 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		r, err := tx.Run(runID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the run: %w", err)
 		}
 		ws, err := tx.LockWorkspace(r.WorkspaceID)
 		if err != nil {
-			return err
+			return fmt.Errorf("lock the workspace: %w", err)
 		}
+		// The run may have changed before the lock was taken.
 		r, err = tx.Run(runID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the run: %w", err)
 		}
 		if r.Done() {
 			if err := fn(tx, r); err != nil {
@@ -48,12 +50,12 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 			if err := fn(tx, r); err != nil {
 				return err
 			}
-			return Staged(wtx, r)
+			return lifecycle.StagesChanged(wtx, r)
 		})
 	})
 }
 
-// CallTasksLoop does not wait for the calls that it starts, so one slow task keeps no other waiting.
+// CallTasksLoop calls run tasks until ctx ends. Calls run side by side, so a slow task delays no other task.
 func (s *Service) CallTasksLoop(ctx context.Context) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
@@ -67,7 +69,10 @@ func (s *Service) StartCalls(ctx context.Context, calls *sync.WaitGroup) error {
 	ids, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]string, error) {
 		return tx.RunsWithDueTasks(s.Now(), usecase.PageSize)
 	})
-	errs := []error{err}
+	if err != nil {
+		return fmt.Errorf("find the runs with due tasks: %w", err)
+	}
+	var errs []error
 	for _, id := range ids {
 		var due []run.TaskRef
 		err := s.changeTasks(ctx, id, func(_ *store.Tx, r *run.Run) error {
@@ -79,12 +84,12 @@ func (s *Service) StartCalls(ctx context.Context, calls *sync.WaitGroup) error {
 			errs = append(errs, s.Store.Update(ctx, later))
 			continue
 		}
-		errs = append(errs, err)
 		if err != nil {
+			errs = append(errs, fmt.Errorf("start the tasks of run %s: %w", id, err))
 			continue
 		}
 		for _, ref := range due {
-			calls.Go(func() { s.callTask(ctx, TaskResultID{id, ref}) })
+			calls.Go(func() { s.callTask(ctx, TaskResultID{RunID: id, TaskRef: ref}) })
 		}
 	}
 	return errors.Join(errs...)
@@ -118,7 +123,7 @@ type taskCall struct {
 func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err error) {
 	r, err := tx.Run(id.RunID)
 	if err != nil {
-		return call, err
+		return call, fmt.Errorf("read the run: %w", err)
 	}
 	task := r.Task(id.TaskRef)
 	doc, err := tx.DocumentByID(task.TaskID)
@@ -131,20 +136,27 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	spec := doc.Spec.RunTask
 	call.url, err = outbox.SecretValue(tx, doc.OrgID, spec.URLFrom)
 	if err != nil {
-		return call, err
+		return call, fmt.Errorf("read the task's URL: %w", err)
 	}
 	call.hmacKey, err = outbox.SecretValue(tx, doc.OrgID, spec.HMACKey)
 	if err != nil {
-		return call, err
+		return call, fmt.Errorf("read the task's HMAC key: %w", err)
 	}
 	if m := doc.Spec.Managed; m != nil {
 		call.hmacKey = m.HMACKey
 	}
 	ws, err := tx.Workspace(r.WorkspaceID)
 	if err != nil {
-		return call, err
+		return call, fmt.Errorf("read the workspace: %w", err)
 	}
 	org, err := tx.Organization(ws.OrgID)
+	if err != nil {
+		return call, fmt.Errorf("read the organization: %w", err)
+	}
+	in, err := blob.RunInputs(r.ID).Get(tx)
+	if err != nil {
+		return call, fmt.Errorf("read the run's inputs: %w", err)
+	}
 	api := s.URL + "/api/v2/task-results/" + id.String()
 	app := s.URL + "/app/" + url.PathEscape(org.Name) + "/" + url.PathEscape(ws.Name)
 	call.url = cmp.Or(call.url, spec.URL)
@@ -170,12 +182,8 @@ func (s *Service) prepareCall(tx *store.Tx, id TaskResultID) (call taskCall, err
 	if id.Stage != run.PrePlan {
 		call.request.PlanURL = api + "/plan-json"
 	}
-	in, inputsErr := blob.RunInputs(r.ID).Get(tx)
 	if in.Subdir != "." {
 		call.request.WorkingDirectory = in.Subdir
 	}
-	if err != nil {
-		return call, err
-	}
-	return call, inputsErr
+	return call, nil
 }

@@ -17,8 +17,8 @@ import (
 // A RunTask can name Secrets, and people other than the organization's admins may apply it. Such a person may name
 // only the Secrets that are lent to a project in which they may write, as in a Workspace.
 
-// BorrowForTask returns, by name, the project to which each Secret that a task only borrows is lent.
-// old is the stored document, or nil.
+// BorrowForTask checks that the caller may name a task's Secrets. For each Secret that the task may use only while it
+// is lent, it returns the project that has the loan, by the Secret's name. old is the stored document, or nil.
 func BorrowForTask(
 	tx *store.Tx, c access.Caller, orgID, name string, task *stage.RunTask, old *store.Document,
 ) (map[string]string, error) {
@@ -51,7 +51,7 @@ func BorrowForTask(
 	return borrowed, nil
 }
 
-// usesAlike reports whether the old task had one of the new task's keys in the same field, and sent to the same place.
+// usesAlike reports whether the old task had the key in the same field as the new task, and called the same URL.
 func usesAlike(old, task *stage.RunTask, key *workspace.SecretKey) bool {
 	samePlace := old.URL == task.URL && usecase.SameJSON(old.URLFrom, task.URLFrom)
 	return samePlace && (key == task.URLFrom || usecase.SameJSON(old.HMACKey, key))

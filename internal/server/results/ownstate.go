@@ -110,7 +110,7 @@ func noticeState(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, found st
 			return err
 		}
 	}
-	return states.PublishLatest(wtx, in)
+	return lifecycle.PublishLatest(wtx, in)
 }
 
 // afterOwnApply records the state that an apply left in the user's own backend.

@@ -10,9 +10,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/runs"
 	"furrow/internal/server/store"
-	"furrow/internal/server/views"
 )
 
 const preemptedNote = "This plan was stopped to free a slot for another project or for an apply. " +
@@ -47,7 +45,7 @@ func afterPlan(
 
 // keepPlan stores and judges a plan that has succeeded.
 func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Result) error {
-	if err := runs.KeepChanges(wtx.Tx, r.ID, res.Plan); err != nil {
+	if err := blob.SaveChanges(wtx.Tx, r.ID, res.Plan.Changes, res.Plan.Asides); err != nil {
 		return fmt.Errorf("save the plan's changes: %w", err)
 	}
 	if r.Operation == run.OpCheck {
@@ -105,7 +103,7 @@ func noteAffected(tx *store.Tx, ws *workspace.Workspace, r *run.Run, changed []s
 	}
 	isChanged := func(output string) bool { return slices.Contains(changed, output) }
 	for _, dependent := range dependents {
-		if !slices.ContainsFunc(views.OutputsUsed(dependent.Spec, ws.Name), isChanged) {
+		if !slices.ContainsFunc(dependent.Spec.OutputsUsed(ws.Name), isChanged) {
 			continue
 		}
 		if dependent.ProjectID == ws.ProjectID {

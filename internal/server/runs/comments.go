@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/run"
@@ -12,7 +13,7 @@ import (
 	"furrow/internal/server/views"
 )
 
-// Comment adds a comment to a run, and returns the run, whose last comment it is.
+// Comment adds a comment to a run. It returns the run, with the new comment last.
 func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string) (r *run.Run, err error) {
 	found, err := s.ReadRun(ctx, c, id)
 	if err != nil {
@@ -32,8 +33,8 @@ func (s *Service) Comment(ctx context.Context, c access.Caller, id, body string)
 	return r, err
 }
 
-// UserIDs returns, by name, the IDs of the users who have had a hand in runs that the caller has read.
-// Workers, teams and users who are gone have none.
+// UserIDs returns, by name, the IDs of the users who acted on the runs. The caller must have been allowed to read the
+// runs. Workers, teams and deleted users have an empty ID.
 func (s *Service) UserIDs(ctx context.Context, runs ...views.Run) (map[string]string, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (map[string]string, error) {
 		ids := map[string]string{}
@@ -44,7 +45,7 @@ func (s *Service) UserIDs(ctx context.Context, runs ...views.Run) (map[string]st
 				}
 				user, err := usecase.Optional(tx.UserByName(name))
 				if err != nil {
-					return nil, err
+					return nil, fmt.Errorf("look up a user: %w", err)
 				}
 				ids[name] = user.ID
 			}

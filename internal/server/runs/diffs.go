@@ -19,11 +19,6 @@ import (
 	"furrow/internal/terraform/planjson"
 )
 
-// KeepChanges stores what a plan would do.
-func KeepChanges(tx *store.Tx, runID string, plan *run.Plan) error {
-	return blob.SaveChanges(tx, runID, plan.Changes, plan.Asides)
-}
-
 // ChangeDiff reads one of a run's changes with its whole diff, secrets hidden. With outside, it reads what changed
 // at the address without the engine. The change has no diff if retention has left only its summary.
 func (s *Service) ChangeDiff(

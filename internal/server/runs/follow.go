@@ -4,9 +4,11 @@ import (
 	"context"
 	"time"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/run"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
 )
 
 // followStep is how stale the record of a run's followers may get, so that most polls write nothing.
@@ -27,4 +29,13 @@ func (s *Service) Follow(ctx context.Context, r *run.Run) {
 	if err != nil && ctx.Err() == nil {
 		s.Log.Warn("cannot record that a run is followed", "run", r.ID, "error", err)
 	}
+}
+
+// AwaitStart reads a run. It is a long poll, which ends once the run has reached a worker or has ended.
+func (s *Service) AwaitStart(ctx context.Context, c access.Caller, id string) (found views.Run, err error) {
+	err = s.Await(ctx, id, usecase.LongPoll, func() (done bool, err error) {
+		found, err = s.ReadRun(ctx, c, id)
+		return err == nil && !found.Discardable(), err
+	})
+	return found, err
 }

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
 )
 
@@ -31,26 +31,19 @@ func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) 
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Module, error) {
 		names, err := tx.WorkspaceNames(c, orgID)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("list the workspaces: %w", err)
 		}
-		found, err := tx.WorkspacesNamed(orgID, slices.DeleteFunc(names, func(name string) bool {
-			return !strings.HasPrefix(name, workspace.ModulePrefix)
-		}))
+		names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, workspace.ModulePrefix) })
+		found, err := tx.WorkspacesNamed(orgID, names)
+		if err != nil {
+			return nil, fmt.Errorf("read the modules' workspaces: %w", err)
+		}
 		modules := []protocol.Module{}
 		for _, ws := range found {
 			if ws.TestedModule != nil {
 				modules = append(modules, protocol.Module{RegistryModule: *ws.TestedModule, Workspace: ws.Name})
 			}
 		}
-		return modules, err
+		return modules, nil
 	})
-}
-
-// AwaitStart reads a run, after waiting a while for it to reach a worker or to end.
-func (s *Service) AwaitStart(ctx context.Context, c access.Caller, id string) (found views.Run, err error) {
-	err = s.Await(ctx, id, usecase.LongPoll, func() (done bool, err error) {
-		found, err = s.ReadRun(ctx, c, id)
-		return err == nil && !found.Discardable(), err
-	})
-	return found, err
 }

@@ -3,13 +3,11 @@ package runs
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
+	"furrow/internal/core/queue"
 	"furrow/internal/core/run"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
@@ -60,7 +58,7 @@ func readQueue(
 }
 
 // Capacity counts an organization's queued runs and its running runs.
-func (s *Service) Capacity(ctx context.Context, c access.Caller, orgName string) (store.Capacity, error) {
+func (s *Service) Capacity(ctx context.Context, c access.Caller, orgName string) (queue.Capacity, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, (*store.Tx).Capacity)
 }
 
@@ -77,39 +75,4 @@ func (s *Service) WhyQueued(ctx context.Context, c access.Caller, id string) (st
 	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, _ views.Run) (string, error) {
 		return views.WhyQueued(s.Env, tx, id)
 	})
-}
-
-// ForceExecute lets a run that waits for its workspace's lock go next, by ending the runs ahead of it.
-// It is refused if a person has the lock, if an apply is under way, or if the workspace is held.
-func (s *Service) ForceExecute(ctx context.Context, c access.Caller, id string) error {
-	found, err := s.ReadRun(ctx, c, id)
-	if err != nil {
-		return err
-	}
-	return lifecycle.Change(ctx, s.Env, c, access.Admin, authz.Ref{ID: found.WorkspaceID},
-		func(wtx *lifecycle.WorkspaceTx) error {
-			ws, r := wtx.Workspace, wtx.OpenRun(id)
-			if r == nil || !r.Waiting() {
-				return fault.New(fault.Conflict, "%s is not waiting behind another run", id)
-			}
-			if ws.Hold != nil || ws.Lock != nil && ws.Lock.RunID == "" {
-				return ws.LockedError("")
-			}
-			place := slices.Index(wtx.Runs, r)
-			for i, other := range slices.Clone(wtx.Runs) {
-				ownsLock := ws.Lock != nil && ws.Lock.RunID == other.ID
-				ahead := i < place && other.NeedsLock()
-				if other == r || !ownsLock && !ahead {
-					continue
-				}
-				end := wtx.Abort
-				if other.Confirmable() {
-					end = wtx.Discard
-				}
-				if err := end(other, c.Name); err != nil {
-					return err
-				}
-			}
-			return wtx.Audit(c, "run.force-execute", "%s", id)
-		})
 }

@@ -2,15 +2,14 @@ package runs
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
@@ -77,7 +76,7 @@ func (s *Service) NoteFailureRead(ctx context.Context, c access.Caller, found vi
 func (s *Service) DescribeRun(ctx context.Context, c access.Caller, id string) (protocol.Run, error) {
 	return views.ReadRun(ctx, s.Env, c, id, func(tx *store.Tx, r views.Run) (described protocol.Run, err error) {
 		described = views.DescribeRun(r.Run, r.Workspace.Workspace)
-		described.Stages, err = policies.WithFindings(tx, r.Run)
+		described.Stages, err = views.StagesWithFindings(tx, r.Run)
 		if err != nil {
 			return described, err
 		}
@@ -102,54 +101,10 @@ func (s *Service) ListRuns(
 		func(tx *store.Tx, ws *workspace.Workspace) (protocol.Page[protocol.Run], error) {
 			runs, err := tx.Runs(ws.ID, store.Window{After: after, Limit: usecase.PageSize})
 			if err != nil {
-				return protocol.Page[protocol.Run]{}, err
+				return protocol.Page[protocol.Run]{}, fmt.Errorf("list the runs: %w", err)
 			}
 			return usecase.Page(runs, func(r *run.Run) string { return r.ID }, nil, func(r *run.Run) (protocol.Run, error) {
 				return views.DescribeRun(r, ws), nil
 			})
 		})
-}
-
-// ActOnRun approves, discards or cancels a run.
-func (s *Service) ActOnRun(ctx context.Context, c access.Caller, id string, action protocol.RunAction) error {
-	found, err := s.ReadRun(ctx, c, id)
-	if err != nil {
-		return err
-	}
-	return lifecycle.Change(ctx, s.Env, c, views.RightToAct(c, found.Run, action), authz.Ref{ID: found.WorkspaceID},
-		func(wtx *lifecycle.WorkspaceTx) error {
-			r, err := policies.SettledRun(wtx, id)
-			if err != nil {
-				return err
-			}
-			// It may have been confirmed since it was read.
-			if err := c.Require(views.RightToAct(c, r, action), wtx.Workspace.Scope()); err != nil {
-				return err
-			}
-			if err := wtx.Audit(c, "run."+string(action), "%s", id); err != nil {
-				return err
-			}
-			switch action {
-			case protocol.Approve:
-				return approve(wtx, r, c.Name)
-			case protocol.Discard:
-				return wtx.Discard(r, c.Name)
-			case protocol.Cancel, protocol.ForceCancel:
-				return wtx.Cancel(r, c.Name, action == protocol.ForceCancel)
-			}
-			return fault.New(fault.NotFound, "there is no action %q", action)
-		})
-}
-
-func approve(wtx *lifecycle.WorkspaceTx, r *run.Run, by string) error {
-	if r.Mode == run.Saved && r.Confirmable() {
-		if err := wtx.Workspace.CheckApply(r.Options.Destroy); err != nil {
-			return err
-		}
-		if err := wtx.Workspace.HeldError(); err != nil {
-			return err
-		}
-		wtx.Workspace.ConfigVersionID = r.ConfigVersionID
-	}
-	return r.Confirm(by, wtx.Now)
 }

@@ -2,6 +2,7 @@ package states
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -11,8 +12,8 @@ import (
 	"furrow/internal/server/lifecycle"
 )
 
-// AdoptState gives a workspace that manages nothing a state that exists: the file raw, or else
-// the version with the ID, which a deleted workspace left behind.
+// AdoptState gives an existing state to a workspace that manages nothing. The state is either the file raw, or the
+// version with the ID, which a deleted workspace left behind.
 func (s *Service) AdoptState(
 	ctx context.Context, c access.Caller, ref authz.Ref, raw []byte, versionID string,
 ) (described protocol.StateVersion, err error) {
@@ -42,6 +43,7 @@ func (s *Service) AdoptState(
 	return described, err
 }
 
+// orphanedState reads the file of a state version whose workspace has been deleted.
 func orphanedState(wtx *lifecycle.WorkspaceTx, c access.Caller, versionID string) ([]byte, error) {
 	v, err := wtx.Tx.StateVersion(versionID)
 	if err != nil {
@@ -58,15 +60,14 @@ func orphanedState(wtx *lifecycle.WorkspaceTx, c access.Caller, versionID string
 			versionID, owner.Name)
 	}
 	if err := wtx.Tx.ForgetOrphans(owner.OrgID, owner.Name); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("forget the orphaned state: %w", err)
 	}
 	raw, given, err := rawState(wtx.Tx, owner, v)
 	if err != nil {
 		return nil, err
 	}
-	return raw, wtx.Env.RecordAudit(
-		wtx.Tx, c, owner.Scope(), given.Action, owner.Name, given.Detail+", to adopt it in "+wtx.Workspace.Name,
-	)
+	detail := given.Detail + ", to adopt it in " + wtx.Workspace.Name
+	return raw, wtx.Env.RecordAudit(wtx.Tx, c, owner.Scope(), given.Action, owner.Name, detail)
 }
 
 func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile, note string) (*state.Version, error) {
@@ -82,7 +83,7 @@ func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile
 			"that state has no resources, so there is nothing to adopt; check that it is the right one")
 	}
 	if err := wtx.SupersedePlans(c.Name + " gave the workspace a state."); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("end the outdated plans: %w", err)
 	}
 	current, err := checkWrite(wtx, "")
 	if err != nil {
@@ -92,11 +93,10 @@ func adopt(wtx *lifecycle.WorkspaceTx, c access.Caller, file lifecycle.StateFile
 	v.Describe(file.Raw, file.Summary)
 	v.Force = true
 	v.Note = note
-	err = writeState(wtx, v, current, file)
+	if err := writeState(wtx, v, current, file); err != nil {
+		return nil, err
+	}
 	ws.State.WentBack = false
 	ws.Retry(wtx.Now)
-	if err != nil {
-		return v, err
-	}
 	return v, wtx.Tx.ForgetOrphans(ws.OrgID, ws.Name)
 }

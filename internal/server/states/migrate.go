@@ -3,6 +3,7 @@ package states
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/backend"
@@ -15,7 +16,6 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
 )
@@ -38,15 +38,13 @@ func (s *Service) Migrate(
 		}
 		from, to := *ws.State.Pinned, in.Backend
 		resp = protocol.MigrateResponse{From: from.String(), To: to.String()}
-		if err := wtx.Audit(
-			c, "state.migrate", "from %s to %s%s", resp.From, resp.To, describeMigrateFlags(req),
-		); err != nil {
+		flags := describeMigrateFlags(req)
+		if err := wtx.Audit(c, "state.migrate", "from %s to %s%s", resp.From, resp.To, flags); err != nil {
 			return err
 		}
 		switch {
 		case from.Same(to) && (!req.Accept || from.Hosted()):
-			return fault.New(
-				fault.Conflict,
+			return fault.New(fault.Conflict,
 				"the state of %s is already in %s; to move it, first change the workspace's profiles or backend. "+
 					"If it has vanished or been replaced there, --accept takes it as it is",
 				ws.Name, from,
@@ -80,6 +78,7 @@ func describeMigrateFlags(req protocol.MigrateRequest) (text string) {
 	return text
 }
 
+// migrationInputs returns the inputs of a migration's run, or says why the state cannot be moved now.
 func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (run.Inputs, error) {
 	ws := wtx.Workspace
 	in := run.Inputs{Engine: wtx.Sources.Engine()}
@@ -93,7 +92,7 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 				"and a migration could put an old copy in its place. If you have checked that, add --despite-restore", ws.Name,
 		)
 	}
-	// A change that has not been reconciled yet may end a run that holds the lock.
+	// A change that has not been reconciled yet may end the run that owns the lock.
 	if err := wtx.Reconcile(); err != nil {
 		return in, err
 	}
@@ -101,8 +100,8 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 		return in, fault.New(fault.Conflict,
 			"workspace %s has no state to move; its first apply will write wherever its profiles or its module say", ws.Name)
 	}
-	if obstacle := wtx.Sources.Credentials(&in); obstacle != nil {
-		return in, fault.New(fault.Conflict, "%s", obstacle.Message)
+	if blocker := wtx.Sources.Credentials(&in); blocker != nil {
+		return in, fault.New(fault.Conflict, "%s", blocker.Message)
 	}
 	if err := ws.LockedError(""); err != nil {
 		return in, err
@@ -115,11 +114,14 @@ func migrationInputs(wtx *lifecycle.WorkspaceTx, req protocol.MigrateRequest) (r
 	}
 	// The old backend's credentials may have gone with the old profile.
 	old, err := blob.RunInputs(ws.AttemptedRunID).Get(wtx.Tx)
+	if err != nil {
+		return in, fmt.Errorf("read the inputs of the last apply: %w", err)
+	}
 	if !ws.State.Hosted() {
 		in.Env = usecase.MergeMaps(old.Env, in.Env)
 		in.Secrets = append(in.Secrets, old.Secrets...)
 	}
-	return in, err
+	return in, nil
 }
 
 // findDestination replaces a lookup of the module's backend by the place that a plan found.
@@ -139,8 +141,7 @@ func findDestination(wtx *lifecycle.WorkspaceTx, in *run.Inputs) error {
 			fault.Conflict,
 			"no plan has read the backend block of today's code yet, so the destination is not known; "+
 				"see `furrow get workspace %s`, and migrate once a plan has run",
-			wtx.Workspace.Name,
-		)
+			wtx.Workspace.Name)
 	}
 	return nil
 }
@@ -153,51 +154,12 @@ func checkUnshared(wtx *lifecycle.WorkspaceTx, target backend.Target) error {
 	return err
 }
 
-// acceptHosted goes back to the copy that the workspace left in Furrow, if there is one, and says what that is.
-func acceptHosted(wtx *lifecycle.WorkspaceTx, target backend.Target, dryRun bool) (string, error) {
-	version, err := lastHostedVersion(wtx)
-	if err != nil {
-		return "", err
-	}
-	var found state.Summary
-	if version != nil {
-		found, err = blob.StateSummary(version.ID).Get(wtx.Tx)
-		if err != nil {
-			return "", err
-		}
-	}
-	text := "Furrow holds " + found.Describe() + "."
-	if dryRun {
-		return text, nil
-	}
-	if err := acceptState(wtx, target, found); err != nil || version == nil {
-		return text, err
-	}
-	wtx.Workspace.State.VersionID = version.ID
-	return text, publishAccepted(wtx)
-}
-
-// lastHostedVersion returns the newest state version that was ever current, or nil.
-func lastHostedVersion(wtx *lifecycle.WorkspaceTx) (*state.Version, error) {
-	for window := (store.Window{Limit: usecase.PageSize}); ; window.Offset += window.Limit {
-		versions, err := wtx.Tx.StateVersions(wtx.Workspace.ID, window)
-		if err != nil || len(versions) == 0 {
-			return nil, err
-		}
-		for _, v := range versions {
-			if !v.Pending && !v.SetAside {
-				return v, nil
-			}
-		}
-	}
-}
-
 // AfterMigration records where a migration that succeeded has left the state.
 func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Target, res *run.Result) error {
 	if r.DryRun {
 		return nil
 	}
-	// The reservation keeps others away, except one that claimed the place at the very same moment.
+	// The reservation keeps other workspaces away, unless one of them claimed the place at the very same moment.
 	shared, err := wtx.Locations().Shared(target)
 	if err != nil {
 		return err
@@ -213,7 +175,7 @@ func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Targe
 			return err
 		}
 		if err := blob.StateSummary(wtx.Workspace.ID).Put(wtx.Tx, found); err != nil {
-			return err
+			return fmt.Errorf("save the state's summary: %w", err)
 		}
 		return publishAccepted(wtx)
 	}
@@ -227,42 +189,4 @@ func AfterMigration(wtx *lifecycle.WorkspaceTx, r *run.Run, target backend.Targe
 	ws.Checks.InvalidateCheck()
 	ws.Retry(wtx.Now)
 	return ObserveOwnBackend(wtx, &found)
-}
-
-// acceptState makes the state at target the workspace's, although Furrow did not put it there.
-func acceptState(wtx *lifecycle.WorkspaceTx, target backend.Target, found state.Summary) error {
-	ws := wtx.Workspace
-	before := ws.State
-	ws.State.MoveTo(target)
-	ws.State.Seen = before.Seen && !target.Hosted()
-	switch {
-	case found.Lineage != "":
-		ws.State.Lineage = before.Lineage
-		ws.State.Serial = before.Serial
-		ws.State.Resources = before.Resources
-		ws.State.Adopted = before.Adopted
-		ws.State.WentBack = before.WentBack
-		ws.State.Notice(found, wtx.Now)
-	case !found.Encrypted && ws.Outputs != nil:
-		ws.PublishOutputs(state.Outputs{})
-	}
-	ws.Checks.InvalidateCheck()
-	ws.Retry(wtx.Now)
-	// What was applied says nothing about the state that is there.
-	ws.Dirty = ws.Spec.Declared()
-	if ws.Spec.Policy == workspace.Observe {
-		ws.LastAttempt = nil
-	}
-	if ws.Applied != nil {
-		ws.Applied.Partial = true
-	}
-	return forgetOwnState(wtx)
-}
-
-func publishAccepted(wtx *lifecycle.WorkspaceTx) error {
-	in, err := wtx.AttemptedInputs()
-	if err != nil {
-		return err
-	}
-	return PublishLatest(wtx, in)
 }

@@ -1,13 +1,11 @@
 package states
 
 import (
-	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/store"
 )
 
 // DescribeState tells a job what the workspace's state is known to be.
@@ -21,15 +19,6 @@ func DescribeState(job *protocol.RunJob, ws *workspace.Workspace) {
 	if !ws.State.Hosted() {
 		job.Lineage = ws.State.Lineage
 	}
-}
-
-func PublishLatest(wtx *lifecycle.WorkspaceTx, in run.Inputs) error {
-	outputs, err := wtx.LatestOutputs(in)
-	if err != nil {
-		return err
-	}
-	wtx.Workspace.PublishOutputs(outputs)
-	return nil
 }
 
 // ObserveOwnBackend records a state that Furrow itself has just written to the user's own backend.
@@ -65,9 +54,4 @@ func LeftBehind(ws *workspace.Workspace, orphan bool) string {
 			", so it destroys nothing; if the module has a backend of its own, whatever is there stays"
 	}
 	return ""
-}
-
-// forgetOwnState deletes what was known of a state in the user's own backend.
-func forgetOwnState(wtx *lifecycle.WorkspaceTx) error {
-	return wtx.Tx.DeleteBlob(store.Blob(blob.StateSummary(wtx.Workspace.ID)))
 }

@@ -13,7 +13,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
-	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
 )
 
@@ -71,14 +70,4 @@ func offerSurvivingState(tx *store.Tx, ws *workspace.Workspace) (string, error) 
 	const offer = "\nThe apply's last state survives as %s (resources: %d), but is not in use. " +
 		"What it holds needs no import. To take it:\n  %s"
 	return fmt.Sprintf(offer, v.ID, v.Resources, strings.Join(commands, "\n  ")), nil
-}
-
-// Release lifts a hold. The held run's lease is revoked, so state that comes later cannot become current.
-func Release(wtx *lifecycle.WorkspaceTx, by string) error {
-	if wtx.Workspace.Hold != nil {
-		if err := wtx.Tx.RevokeJob(wtx.Workspace.Hold.RunID); err != nil {
-			return fmt.Errorf("revoke the run's lease: %w", err)
-		}
-	}
-	return wtx.Release(by)
 }

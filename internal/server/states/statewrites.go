@@ -10,16 +10,13 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
-	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/blob"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 )
 
-// CreateStateVersion takes a state from a person: whole if raw is given, or else its announcement.
+// CreateStateVersion takes a state from a person. Without raw, it only announces a version for UploadState to complete.
 func (s *Service) CreateStateVersion(
 	ctx context.Context, c access.Caller, ref authz.Ref, announced state.Version, raw []byte, byCLI bool,
 ) (v *state.Version, err error) {
@@ -31,36 +28,28 @@ func (s *Service) CreateStateVersion(
 		}
 	}
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		v = wtx.StateVersions().New("", c.Name)
-		v.CreatorID = c.ID
 		if err := wtx.Audit(c, "state.write", "serial %d", announced.Serial); err != nil {
 			return err
 		}
-		v.Pending = true
-		v.Serial = announced.Serial
-		v.Lineage = announced.Lineage
-		v.MD5 = announced.MD5
-		v.Force = announced.Force
-		// The stock CLIs never send -force. They check serial and lineage themselves, unless it is
-		// given, and that check is sound if they have held the lock since they read this very state.
-		if lock := wtx.Workspace.Lock; byCLI && lock != nil && lock.StateVersionID == wtx.Workspace.State.VersionID {
-			v.Force, v.Presumed = true, !v.Force
-		}
+		v = pendingVersion(wtx, c, announced, byCLI)
 		current, err := checkWrite(wtx, c.ID)
-		if byCLI && err == nil {
-			err = wtx.Workspace.LocalRestoredError()
-		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case raw != nil && current != nil && current.MD5 == v.MD5 && current.ShownSerial() == v.Serial:
+		}
+		if byCLI {
+			if err := wtx.Workspace.LocalRestoredError(); err != nil {
+				return err
+			}
+		}
+		sameFile := current != nil && current.MD5 == v.MD5
+		switch {
+		case raw != nil && sameFile && current.ShownSerial() == v.Serial:
 			// The request is being repeated.
 			v = current
-			err = current.Matches(raw, file.Summary)
-			return err
+			return current.Matches(raw, file.Summary)
 		case raw != nil:
 			return writeState(wtx, v, current, file)
-		case current == nil || current.MD5 != v.MD5:
+		case !sameFile:
 			if err := v.Follows(current); err != nil {
 				return err
 			}
@@ -68,6 +57,24 @@ func (s *Service) CreateStateVersion(
 		return wtx.Tx.SaveStateVersion(v)
 	})
 	return v, err
+}
+
+// pendingVersion returns a new version with what the caller has announced of it.
+func pendingVersion(wtx *lifecycle.WorkspaceTx, c access.Caller, announced state.Version, byCLI bool) *state.Version {
+	v := wtx.StateVersions().New("", c.Name)
+	v.CreatorID = c.ID
+	v.Pending = true
+	v.Serial = announced.Serial
+	v.Lineage = announced.Lineage
+	v.MD5 = announced.MD5
+	v.Force = announced.Force
+	// The stock CLIs never send -force. Without that flag they check serial and lineage themselves, and their check is
+	// sound if they have owned the lock since they read this very state.
+	if lock := wtx.Workspace.Lock; byCLI && lock != nil && lock.StateVersionID == wtx.Workspace.State.VersionID {
+		v.Presumed = !announced.Force
+		v.Force = true
+	}
+	return v
 }
 
 // CheckStateUpload returns an error unless the caller may complete an announced state version.
@@ -160,8 +167,8 @@ func replaceState(
 	if err := v.Follows(current); err != nil {
 		return err
 	}
-	if refusal := (&state.Version{Serial: v.Serial, Lineage: v.Lineage}).Follows(current); refusal != nil &&
-		current.MD5 != v.MD5 {
+	unforced := &state.Version{Serial: v.Serial, Lineage: v.Lineage}
+	if unforced.Follows(current) != nil && current.MD5 != v.MD5 {
 		if v.Presumed {
 			if err := checkPresumedForce(wtx, v, current, file); err != nil {
 				return err
@@ -181,77 +188,7 @@ func replaceState(
 		ws.Applied.Partial = true
 	}
 	if err := wtx.StateVersions().MakeCurrent(v, file); err != nil {
-		return err
+		return fmt.Errorf("make the state current: %w", err)
 	}
-	return PublishWritten(wtx)
-}
-
-// PublishWritten publishes the outputs of a person's write, once they have let go of the lock.
-func PublishWritten(wtx *lifecycle.WorkspaceTx) error {
-	ws := wtx.Workspace
-	if !ws.State.Unpublished || ws.Lock != nil {
-		return nil
-	}
-	in, err := wtx.AttemptedInputs()
-	if err != nil {
-		return err
-	}
-	ws.State.Unpublished = false
-	return PublishLatest(wtx, in)
-}
-
-// Rollback makes a copy of an earlier state version current, with the next serial.
-func (s *Service) Rollback(
-	ctx context.Context, c access.Caller, ref authz.Ref, versionID string,
-) (described protocol.StateVersion, err error) {
-	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		old, err := usecase.Optional(wtx.Tx.StateVersion(versionID))
-		if err != nil || old == nil || old.WorkspaceID != wtx.Workspace.ID || old.Pending {
-			if err != nil {
-				return err
-			}
-			return fault.New(fault.NotFound, "workspace %s has no state version %q; see `furrow state list %[1]s`",
-				wtx.Workspace.Name, versionID)
-		}
-		if err := wtx.SupersedePlans(c.Name + " rolled the state back."); err != nil {
-			return err
-		}
-		// Nobody's lock is passed, not even that of the caller's other CLI.
-		current, err := checkWrite(wtx, "")
-		if err != nil {
-			return err
-		}
-		raw, err := wtx.Tx.Blob(blob.State(old.ID))
-		if err != nil {
-			return err
-		}
-		base := cmp.Or(current, old)
-		file, err := lifecycle.ParseState(raw)
-		// OpenTofu refuses an encrypted state whose serial differs from the one inside, so that goes back as it is.
-		if err == nil && !file.Summary.Encrypted {
-			raw, err = state.Renumber(raw, base.Serial+1, base.Lineage)
-			if err == nil {
-				file, err = lifecycle.ParseState(raw)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		v := wtx.StateVersions().New("", c.Name)
-		v.Describe(raw, file.Summary)
-		v.Force = file.Summary.Encrypted
-		v.Note = fmt.Sprintf("rolled back to serial %d", old.Serial)
-		// A state that arrived too late to become current is a step forward.
-		forward := old.SetAside && (current == nil || old.Serial > current.Serial)
-		if forward {
-			v.Note = "taken from " + old.ID
-		}
-		err = replaceState(wtx, v, current, file, !forward)
-		described = describeVersion(v, wtx.Workspace)
-		if err != nil {
-			return err
-		}
-		return wtx.Audit(c, "state.rollback", "to %s, of serial %d", old.ID, old.Serial)
-	})
-	return described, err
+	return lifecycle.PublishWritten(wtx)
 }

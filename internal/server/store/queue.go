@@ -1,16 +1,16 @@
 package store
 
-import "furrow/internal/core/access"
+import (
+	"furrow/internal/core/access"
+	"furrow/internal/core/queue"
+)
 
 // runJobs are the jobs of an organization's runs. Checks are left out: they yield to every run.
 const runJobs = ` FROM jobs JOIN runs ON runs.id = jobs.subject_id JOIN workspaces ON workspaces.id = jobs.workspace_id
 	WHERE workspaces.org_id = $1 AND NOT runs.is_check`
 
-// Capacity counts an organization's runs that wait for a worker, and those that have one.
-type Capacity struct{ Queued, Running int }
-
 // Capacity counts an organization's runs.
-func (tx *Tx) Capacity(orgID string) (c Capacity, err error) {
+func (tx *Tx) Capacity(orgID string) (c queue.Capacity, err error) {
 	c.Queued, err = first(column[int](tx, `SELECT COUNT(*)`+runJobs+` AND jobs.status = 'queued'`, orgID))
 	if err != nil {
 		return c, err

@@ -166,18 +166,7 @@ func (s *Service) graphOf(
 func (s *Service) graphNode(ws *workspace.Workspace) protocol.GraphNode {
 	node := protocol.GraphNode{Name: ws.Name, Phase: ws.ShownStatus(s.Now()).Phase, Stack: ws.Stack}
 	for _, up := range ws.Spec.Upstreams() {
-		node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: OutputsUsed(ws.Spec, up)})
+		node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: ws.Spec.OutputsUsed(up)})
 	}
 	return node
-}
-
-// OutputsUsed lists the outputs of an upstream that a spec reads.
-func OutputsUsed(spec workspace.Spec, upstream string) []string {
-	used := map[string]bool{}
-	for _, ref := range spec.AllRefs() {
-		if ref.Workspace == upstream {
-			used[ref.Output] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(used))
 }

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
+	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -103,4 +104,19 @@ func WithWorkspaces(tx *store.Tx, runs []*run.Run) (all []Run, err error) {
 		all = append(all, Run{Run: r, Workspace: owner})
 	}
 	return all, nil
+}
+
+// StagesWithFindings returns a run's stages, with the findings that their tasks reported.
+func StagesWithFindings(tx *store.Tx, r *run.Run) (stages []run.Stage, err error) {
+	stages = run.CloneStages(r.Stages)
+	for _, s := range stages {
+		for i := range s.Tasks {
+			stored := blob.Findings(r.ID, run.TaskRef{Stage: s.Name, Index: i})
+			s.Tasks[i].Findings, err = usecase.Optional(stored.Get(tx))
+			if err != nil {
+				return nil, fmt.Errorf("read a task's findings: %w", err)
+			}
+		}
+	}
+	return stages, nil
 }

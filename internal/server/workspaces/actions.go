@@ -9,7 +9,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
@@ -41,7 +40,7 @@ func (s *Service) Act(
 		case protocol.Retry:
 			return retry(wtx, noEffect != "")
 		case protocol.Release:
-			return states.Release(wtx, c.Name)
+			return lifecycle.ReleaseHold(wtx, c.Name)
 		case protocol.CancelCheck:
 			return wtx.CancelCheck(c.Name)
 		}

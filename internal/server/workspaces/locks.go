@@ -8,7 +8,6 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/states"
 	"furrow/internal/server/views"
 )
 
@@ -55,6 +54,6 @@ func (s *Service) Unlock(ctx context.Context, c access.Caller, ref authz.Ref, fo
 			return refusal
 		}
 		ws.Lock = nil
-		return states.PublishWritten(wtx)
+		return lifecycle.PublishWritten(wtx)
 	})
 }
