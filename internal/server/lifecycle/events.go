@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"furrow/internal/core/ident"
 	"furrow/internal/core/notify"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/outbox"
 	"furrow/internal/server/store"
 )
 
@@ -28,15 +28,7 @@ func queueEvents(tx *store.Tx, ws *workspace.Workspace, events []notify.Event, n
 		event.Organization = org.Name
 		event.Phase = ws.Status.Phase
 		for _, target := range targets {
-			d := &store.Delivery{ID: ident.New("msg"), NotificationID: target.ID, Event: event}
-			if tx.Damage(target.ID) != nil {
-				// The Notification's filter cannot be read now, so it is applied when the message is sent.
-				d.Unfiltered = true
-				d.Labels = ws.Labels
-			} else if !target.Spec.Notification.Wants(event.Type, ws.Name, ws.Labels) {
-				continue
-			}
-			if err := tx.SaveDelivery(d, now); err != nil {
+			if err := outbox.Notify(tx, target, ws, event, now); err != nil {
 				return fmt.Errorf("queue a notification: %w", err)
 			}
 		}

@@ -1,116 +1,107 @@
+// Package outbox sends the messages that transactions have queued, and retries those that fail.
+//
+// A new type of message needs a store.MessageType with its payload, and a sender in New.
 package outbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"sync"
 	"time"
 
 	"furrow/internal/core/fault"
-	"furrow/internal/core/notify"
 	"furrow/internal/core/reconcile"
-	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
-	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
 const (
-	// MaxDeliveries, with the back-off, keeps trying for about half a day.
+	// MaxDeliveries is how often a message is tried. With the back-off, that takes about half a day.
 	MaxDeliveries = 100
-	// deliveryTime is how long one server has to try a delivery before another may.
+	// deliveryTime is how long one server has to try a message before another may.
 	deliveryTime = time.Minute
 )
 
-// Deliver tries the next event of each Notification.
+// A sender makes one attempt at a message of its type. It returns nil if the message is delivered or no longer wanted.
+type sender func(context.Context, *store.Message) error
+
+// Service delivers the outbox.
+type Service struct {
+	*usecase.Env
+	senders map[store.MessageType]sender
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	s := &Service{Env: env}
+	s.senders = map[store.MessageType]sender{
+		store.NotificationMessage: s.sendNotification,
+	}
+	return s
+}
+
+// Deliver tries the next message of each receiver.
 func (s *Service) Deliver(ctx context.Context) error {
-	var due []*store.Delivery
+	var due []*store.Message
 	err := s.Store.Update(ctx, func(tx *store.Tx) (err error) {
-		due, err = tx.TakeDueDeliveries(s.Now(), s.Now().Add(deliveryTime))
-		due = slices.DeleteFunc(due, func(d *store.Delivery) bool {
-			if tx.Damage(d.ID) == nil {
-				return false
-			}
-			// It would keep every later event from its receiver.
-			err = errors.Join(err, tx.GiveUpDelivery(d.ID))
-			return true
-		})
+		due, err = takeDue(tx, s.Now())
 		return err
 	})
 	if err != nil {
-		return err
+		return fmt.Errorf("take the due messages: %w", err)
 	}
 	errs := make([]error, len(due))
 	var sending sync.WaitGroup
-	for i, d := range due {
-		sending.Go(func() { errs[i] = s.recordDelivery(ctx, *d, s.send(ctx, d)) })
+	for i, m := range due {
+		sending.Go(func() { errs[i] = s.recordAttempt(ctx, m, s.send(ctx, m)) })
 	}
 	sending.Wait()
 	return errors.Join(errs...)
 }
 
-func (s *Service) send(ctx context.Context, d *store.Delivery) error {
-	var spec notify.Spec
-	var signingKey string
-	err := s.Store.View(ctx, func(tx *store.Tx) error {
-		target, err := tx.DocumentByID(d.NotificationID)
-		if err != nil {
-			return err
-		}
-		spec = *target.Spec.Notification
-		url, err := SecretValue(tx, target.OrgID, spec.URLFrom)
-		spec.URL = cmp.Or(url, spec.URL)
-		if err == nil {
-			signingKey, err = SecretValue(tx, target.OrgID, spec.SigningKey)
-		}
-		return err
-	})
+// takeDue gives up damaged messages, since each would keep all later ones from its receiver.
+func takeDue(tx *store.Tx, now time.Time) ([]*store.Message, error) {
+	taken, err := tx.TakeDueMessages(now, now.Add(deliveryTime))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if d.Unfiltered && !spec.Wants(d.Event.Type, d.Event.Workspace, d.Labels) {
-		return nil
+	var intact []*store.Message
+	for _, m := range taken {
+		if tx.Damage(m.ID) == nil {
+			intact = append(intact, m)
+			continue
+		}
+		if err := tx.GiveUpMessage(m.ID); err != nil {
+			return nil, err
+		}
 	}
-	return s.Notifier.Send(ctx, cmp.Or(spec.Type, notify.Webhook), spec.URL, signingKey, d.Event)
+	return intact, nil
 }
 
-func SecretValue(tx *store.Tx, orgID string, ref *workspace.SecretKey) (string, error) {
-	if ref == nil {
-		return "", nil
+func (s *Service) send(ctx context.Context, m *store.Message) error {
+	send := s.senders[m.Type]
+	if send == nil {
+		return fmt.Errorf("this server cannot send a message of type %q", m.Type)
 	}
-	doc, err := tx.Document(orgID, protocol.KindSecret, ref.Secret)
-	if err != nil {
-		return "", authz.NameNotFound(err, "Secret %q", ref.Secret)
-	}
-	if value := doc.Spec.Secret.Data[ref.Key]; value != "" {
-		return value, nil
-	}
-	return "", fault.New(fault.Invalid, "the Secret %s has no key %s", ref.Secret, ref.Key)
+	return send(ctx, m)
 }
 
-func (s *Service) recordDelivery(ctx context.Context, d store.Delivery, failure error) error {
-	if store.IsDamage(failure) {
-		// The receiver was not tried, so this is no attempt, and the event waits for the mending.
-		d.LastError = fault.Message(failure)
-		return s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SaveDelivery(&d, s.Now().Add(usecase.DamageRetry)) })
-	}
-	if failure != nil {
-		d.Attempts++
-		d.LastError = fault.Message(failure)
-		d.GivenUp = d.Attempts >= MaxDeliveries
-		s.Log.Warn("a notification was not delivered", "event", d.Event.ID, "attempt", d.Attempts, "error", failure)
-	}
+// recordAttempt deletes a message that was delivered, and otherwise sets the time of its next attempt.
+func (s *Service) recordAttempt(ctx context.Context, m *store.Message, failure error) error {
 	// A delivery that was made must be recorded even during a shutdown, or it would be made twice.
-	return s.Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
-		if target, err := usecase.Optional(tx.DocumentByID(d.NotificationID)); failure == nil || target == nil {
-			if err != nil {
-				return err
-			}
-			return tx.DeleteDelivery(d.ID)
-		}
-		return tx.SaveDelivery(&d, s.Now().Add(reconcile.Backoff(d.ID, d.Attempts)))
-	})
+	ctx = context.WithoutCancel(ctx)
+	if failure == nil {
+		return s.Store.Update(ctx, func(tx *store.Tx) error { return tx.DeleteMessage(m.ID) })
+	}
+	m.LastError = fault.Message(failure)
+	// After damage the receiver was not tried, so that is no attempt, and the message waits for the mending.
+	wait := usecase.DamageRetry
+	if !store.IsDamage(failure) {
+		m.Attempts++
+		m.GivenUp = m.Attempts >= MaxDeliveries
+		wait = reconcile.Backoff(m.ID, m.Attempts)
+		s.Log.Warn("a "+string(m.Type)+" was not delivered", "message", m.ID, "attempt", m.Attempts, "error", failure)
+	}
+	return s.Store.Update(ctx, func(tx *store.Tx) error { return tx.UpdateMessage(m, s.Now().Add(wait)) })
 }

@@ -126,7 +126,10 @@ func (tx *Tx) SaveDocument(d *Document) error {
 		d.ID, profile.Checks.MaxConcurrent, profile.Checks.MaxPerMinute)
 }
 
-// DeleteDocument deletes a document.
+// DeleteDocument deletes a document, and the messages that wait for it.
 func (tx *Tx) DeleteDocument(id string) error {
+	if err := tx.dropMessagesTo(id); err != nil {
+		return err
+	}
 	return tx.exec(`DELETE FROM documents WHERE id = $1`, id)
 }

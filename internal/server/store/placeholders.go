@@ -184,14 +184,6 @@ func (tx *Tx) SourceOrganization(id string) (string, error) {
 	return first(column[string](tx, query, string(ToSource), id))
 }
 
-func (tx *Tx) deliveryPlaceholder(id string) (*Delivery, error) {
-	d := &Delivery{ID: id, GivenUp: true}
-	err := tx.scanRow(`SELECT notification_id FROM outbox WHERE id = $1`, id, &d.NotificationID)
-	tx.notePlaceholder(id, "")
-	d.LastError = tx.Damage(id).Error()
-	return d, err
-}
-
 func (tx *Tx) eventPlaceholder(id string) (*access.Event, error) {
 	e := &access.Event{ID: id}
 	var at sql.NullInt64

@@ -38,7 +38,7 @@ var organizationRows = []struct{ table, where string }{
 	{"links", `org_id = $1`},
 	{"workspaces", `org_id = $1`},
 	{"gates", `profile_id IN ` + itsDocuments},
-	{"outbox", `notification_id IN ` + itsDocuments},
+	{"outbox", `org_id = $1`},
 	{"documents", `org_id = $1`},
 	{"variable_set_targets", `set_id IN (SELECT id FROM variable_sets WHERE org_id = $1)`},
 	{"variable_sets", `org_id = $1`},

@@ -22,7 +22,7 @@ var serverTables = []string{
 var referents = map[string]string{
 	"org_id": "organizations", "workspace_id": "workspaces", "source_id": "workspaces", "run_id": "runs",
 	"team_id": "teams", "user_id": "users", "pool_id": "pools", "set_id": "variable_sets",
-	"profile_id": "documents", "notification_id": "documents", "project_id": "projects",
+	"profile_id": "documents", "project_id": "projects",
 	"variable_sets.owner_id": "projects", "tokens.owner_id": "teams", "blobs.owner_id": "organizations",
 	"blob_contents.owner_id": "organizations", "content_id": "blob_contents",
 	"links.name": "sources", "jobs.subject_id": "runs",
