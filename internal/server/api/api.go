@@ -126,7 +126,10 @@ func (a api) operation(pattern, id, summary string) huma.Operation {
 		MaxBodyBytes: httpx.MaxDocument, BodyReadTimeout: -1, RejectUnknownQueryParameters: true,
 	}
 	if method == http.MethodPut {
-		op.MaxBodyBytes = a.MaxUpload + 1
+		// The handler streams the body, so huma cannot tell its form from the input's type.
+		op.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
+			"application/octet-stream": {Schema: &huma.Schema{Type: "string", Format: "binary"}},
+		}}
 	}
 	return op
 }

@@ -2,12 +2,16 @@ package api
 
 import (
 	"context"
+	"io"
 	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/server/documents"
+	"furrow/internal/server/httpx"
 )
 
 type orgBody[T any] struct {
@@ -23,7 +27,13 @@ type ArchivePath struct {
 
 type archiveUpload struct {
 	ArchivePath
-	RawBody []byte
+	body io.Reader
+}
+
+// Resolve takes the body unread, since huma would read all of it into memory.
+func (u *archiveUpload) Resolve(ctx huma.Context) []error {
+	u.body = ctx.BodyReader()
+	return nil
 }
 
 type listQuery struct {
@@ -56,7 +66,8 @@ func (a api) documentRoutes() {
 		})
 	route(a, "PUT archives/{digest}", "put-archive", "Store a local source, as a tar.gz",
 		func(ctx context.Context, c access.Caller, in *archiveUpload) (none, error) {
-			return none{}, a.Documents.PutArchive(ctx, c, in.Org, in.Digest, in.RawBody)
+			defer httpx.Drain(in.body)
+			return none{}, a.Documents.PutArchive(ctx, c, in.Org, in.Digest, httpx.LimitUpload(in.body, a.MaxUpload))
 		})
 	route(a, "POST /worker-tokens", "create-worker-token", "Make a token that can only claim and relay jobs",
 		func(ctx context.Context, c access.Caller, _ *none) (protocol.Token, error) {

@@ -239,20 +239,24 @@ func readOrders(tx *store.Tx, l Lease, now time.Time) (protocol.Orders, error) {
 	}, nil
 }
 
-// Download reads one of a job's inputs.
-func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact) ([]byte, error) {
-	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]byte, error) {
+// Download opens one of a job's inputs.
+func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact) (*blob.Reader, error) {
+	content, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (store.Content, error) {
 		job, err := l.find(tx.Job)
 		if err != nil {
-			return nil, err
+			return store.Content{}, err
 		}
-		blob, err := blob.JobInput(tx, job, name)
+		input, err := blob.JobInput(tx, job, name)
 		if err != nil {
-			return nil, authz.NameNotFound(err, "input %q", name)
+			return store.Content{}, authz.NameNotFound(err, "input %q", name)
 		}
-		data, err := tx.Blob(blob)
-		return data, authz.NameNotFound(err, "input %q", name)
+		content, err := tx.BlobContent(input)
+		return content, authz.NameNotFound(err, "input %q", name)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return blob.Open(ctx, s.Env, content)
 }
 
 // lapse deals with a job whose lease has run out.

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 	"slices"
 
 	"furrow/internal/core/fault"
@@ -13,6 +15,7 @@ import (
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/results"
 	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 )
 
 func phaseOf(job *store.Job) run.Phase {
@@ -44,36 +47,54 @@ func (s *Service) AppendLog(ctx context.Context, l Lease, offset int64, data []b
 }
 
 // Upload stores one of a job's products.
-func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, data []byte) error {
+func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, body io.Reader) error {
+	checkLease := func() error {
+		_, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*store.Job, error) { return l.find(tx.Job) })
+		return err
+	}
 	switch name {
 	case protocol.State, protocol.ErroredState:
-		file, err := lifecycle.ParseState(data)
-		if err != nil {
-			return err
-		}
-		err = s.changeJob(ctx, l.find, func(_ *store.Tx, job *store.Job) error { return results.NotPartOf(job, "state") },
-			func(wtx *lifecycle.WorkspaceTx, job *store.Job) error { return results.TakeState(wtx, job, name, file) })
-		if store.IsDamage(err) {
-			return s.takeStateDespiteDamage(ctx, l, name, file)
-		}
-		return err
+		return s.uploadState(ctx, l, name, body)
 	case protocol.Configuration:
-		if err := blob.CheckArchive(s.Env, data); err != nil {
-			return err
-		}
+		from := blob.ArchiveSource{Body: body, Admit: checkLease}
+		return blob.PutArchive(ctx, s.Env, from, func(fetched blob.ArchiveUpload) error {
+			return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error { return keepFetched(tx, job, fetched) })
+		})
+	default:
+		return blob.Put(ctx, s.Env, body, checkLease, func(upload *blob.Upload) error {
+			return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
+				return keepPlanArtifact(tx, job, name, upload)
+			})
+		})
 	}
-	return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
-		switch {
-		case job.Kind == protocol.JobFetch && name == protocol.Configuration:
-			return keepFetched(tx, job, data)
-		case job.Kind == protocol.JobPlan &&
-			slices.Contains([]protocol.Artifact{
-				protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace,
-			}, name):
-			return tx.PutBlob(blob.Artifact(job.SubjectID, name), data)
-		}
+}
+
+func keepPlanArtifact(tx *store.Tx, job *store.Job, name protocol.Artifact, upload *blob.Upload) error {
+	ofPlans := []protocol.Artifact{
+		protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff, protocol.Trace,
+	}
+	if job.Kind != protocol.JobPlan || !slices.Contains(ofPlans, name) {
 		return results.NotPartOf(job, string(name))
-	})
+	}
+	return upload.KeepAs(tx, blob.Artifact(job.SubjectID, name))
+}
+
+// uploadState does not stream, since a state is parsed whole.
+func (s *Service) uploadState(ctx context.Context, l Lease, name protocol.Artifact, body io.Reader) error {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return fmt.Errorf("read the state: %w", err)
+	}
+	file, err := lifecycle.ParseState(data)
+	if err != nil {
+		return err
+	}
+	err = s.changeJob(ctx, l.find, func(_ *store.Tx, job *store.Job) error { return results.NotPartOf(job, "state") },
+		func(wtx *lifecycle.WorkspaceTx, job *store.Job) error { return results.TakeState(wtx, job, name, file) })
+	if store.IsDamage(err) {
+		return s.takeStateDespiteDamage(ctx, l, name, file)
+	}
+	return err
 }
 
 // takeStateDespiteDamage keeps an apply's state although a Secret, say, can no longer be read.

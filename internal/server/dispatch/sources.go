@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/queue"
@@ -11,6 +12,7 @@ import (
 	"furrow/internal/core/source"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/results"
 	"furrow/internal/server/store"
 )
 
@@ -57,15 +59,18 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	return tx.QueueJob(job, src.QueuedAt, nil)
 }
 
-func keepFetched(tx *store.Tx, job *store.Job, data []byte) error {
+func keepFetched(tx *store.Tx, job *store.Job, fetched blob.ArchiveUpload) error {
+	if job.Kind != protocol.JobFetch {
+		return results.NotPartOf(job, string(protocol.Configuration))
+	}
 	src, err := tx.Source(job.SubjectID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the source: %w", err)
 	}
-	src.Uploaded, err = blob.KeepArchive(tx, src.OrgID, data)
-	if err != nil {
-		return err
+	if err := fetched.KeepFor(tx, src.OrgID); err != nil {
+		return fmt.Errorf("keep the archive: %w", err)
 	}
+	src.Uploaded = fetched.Digest
 	return tx.SaveSource(src)
 }
 

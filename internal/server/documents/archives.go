@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/access"
@@ -30,28 +31,24 @@ func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, di
 }
 
 // PutArchive stores a local source.
-func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, data []byte) error {
+func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, body io.Reader) error {
 	_, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
 		return orgID, mayUpload(c, orgID)
 	})
 	if err != nil {
 		return err
 	}
-	if got := archive.Digest(data); got != digest {
-		return fault.New(fault.Invalid, "the archive's digest is %s, not %s; send it again", got, digest)
-	}
-	if err := blob.CheckArchive(s.Env, data); err != nil {
-		return err
-	}
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
-		if err != nil {
-			return err
-		}
-		if _, err := blob.KeepArchive(tx, org.ID, data); err != nil {
-			return err
-		}
-		return tx.AddUploader(blob.Archive(org.ID, digest), c.ID)
+	return blob.PutArchive(ctx, s.Env, blob.ArchiveSource{Body: body, Digest: digest}, func(up blob.ArchiveUpload) error {
+		return s.Store.Update(ctx, func(tx *store.Tx) error {
+			org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
+			if err != nil {
+				return err
+			}
+			if err := up.KeepFor(tx, org.ID); err != nil {
+				return fmt.Errorf("keep the archive: %w", err)
+			}
+			return tx.AddUploader(blob.Archive(org.ID, digest), c.ID)
+		})
 	})
 }
 

@@ -86,7 +86,8 @@ func (a api) uploadConfig(_ http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return a.Runs.UploadConfig(r.Context(), c, r.PathValue("id"), a.upload(r))
+	body := httpx.LimitUpload(r.Body, a.MaxUpload)
+	return a.Runs.UploadConfig(r.Context(), c, r.PathValue("id"), body)
 }
 
 func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
@@ -101,9 +102,9 @@ func (a api) listConfigVersions(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) downloadConfig(w http.ResponseWriter, r *http.Request) error {
-	data, err := a.Runs.DownloadConfig(r.Context(), caller(r), r.PathValue("id"))
+	content, err := a.Runs.DownloadConfig(r.Context(), caller(r), r.PathValue("id"))
 	if err == nil {
-		httpx.WriteBytes(w, "application/gzip", data)
+		httpx.WriteStream(w, "application/gzip", content)
 	}
 	return err
 }

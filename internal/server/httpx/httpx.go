@@ -173,8 +173,6 @@ func read(body io.Reader, limit int64, tooLarge error) ([]byte, error) {
 	if err != nil || int64(len(data)) <= limit {
 		return data, err
 	}
-	// A client that is cut off while it sends sees a network error, and tries again for minutes.
-	const mostToDrain = 4 << 30
-	_, _ = io.CopyN(io.Discard, body, mostToDrain)
+	Drain(body)
 	return nil, tooLarge
 }

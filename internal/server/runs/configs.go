@@ -3,6 +3,8 @@ package runs
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
@@ -70,19 +72,29 @@ func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {
 	return cv, authz.NameNotFound(err, "configuration version %q", id)
 }
 
-// UploadConfig stores a configuration version's archive, which body reads.
-func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body func() ([]byte, error)) error {
+// UploadConfig stores a configuration version's archive.
+func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body io.Reader) error {
 	_, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*run.ConfigVersion, error) { return s.uploadable(tx, c, id) })
 	if err != nil {
 		return err
 	}
-	data, refusal := body()
-	if refusal == nil {
-		refusal = blob.CheckArchive(s.Env, data)
+	accepted := false
+	err = blob.PutArchive(ctx, s.Env, blob.ArchiveSource{Body: body}, func(upload blob.ArchiveUpload) error {
+		accepted = true
+		return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error {
+			return uploadConfig(wtx, c, id, upload)
+		})
+	})
+	if accepted || fault.CodeOf(err) == "" {
+		return err
 	}
-	if refusal != nil && fault.CodeOf(refusal) == "" {
-		return refusal
-	}
+	return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error { return refuseUpload(wtx, id, err) })
+}
+
+// endUpload calls record with the workspace of a configuration version locked.
+func (s *Service) endUpload(
+	ctx context.Context, c access.Caller, id string, record func(*lifecycle.WorkspaceTx) error,
+) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		// The sender chooses how long the body takes, and may have lost the token or the right by now.
 		cv, err := s.uploadable(tx, c, id)
@@ -93,9 +105,7 @@ func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, 
 		if err != nil {
 			return err
 		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
-			return uploadConfig(wtx, c, id, data, refusal)
-		})
+		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, record)
 	})
 }
 
@@ -116,27 +126,34 @@ func (s *Service) uploadable(tx *store.Tx, c access.Caller, id string) (*run.Con
 	return cv, authz.NameNotFound(err, "configuration version %q", id)
 }
 
-func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, data []byte, refusal error) error {
+func refuseUpload(wtx *lifecycle.WorkspaceTx, id string, refusal error) error {
 	cv, err := findConfigVersion(wtx.Tx, id)
 	if err != nil {
 		return err
 	}
-	if refusal != nil {
-		if !cv.ByCLI || cv.Archive != "" {
-			return refusal
-		}
-		// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
-		cv.Refusal = fault.Message(refusal)
-		return wtx.Tx.SaveConfigVersion(cv)
+	if !cv.ByCLI || cv.Archive != "" {
+		return refusal
 	}
-	digest, err := blob.KeepArchive(wtx.Tx, wtx.Workspace.OrgID, data)
-	if err != nil || digest == cv.Archive {
+	// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
+	cv.Refusal = fault.Message(refusal)
+	return wtx.Tx.SaveConfigVersion(cv)
+}
+
+func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, upload blob.ArchiveUpload) error {
+	cv, err := findConfigVersion(wtx.Tx, id)
+	if err != nil {
 		return err
+	}
+	if err := upload.KeepFor(wtx.Tx, wtx.Workspace.OrgID); err != nil {
+		return fmt.Errorf("keep the archive: %w", err)
+	}
+	if upload.Digest == cv.Archive {
+		return nil
 	}
 	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
 		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
 	}
-	cv.Archive = digest
+	cv.Archive = upload.Digest
 	cv.Refusal = ""
 	if !cv.Speculative && !cv.Provisional {
 		wtx.Workspace.ConfigVersionID = cv.ID

@@ -27,22 +27,26 @@ func (s *Service) ConfigVersions(
 		})
 }
 
-// DownloadConfig reads a configuration version's archive. That needs the right to write,
-// since the archive has whatever lay beside the code, such as tfvars files.
-func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) ([]byte, error) {
-	return authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) ([]byte, authz.Disclosure, error) {
+// DownloadConfig opens a configuration version's archive. That needs the right to write,
+// since it holds whatever lay beside the code, such as tfvars files.
+func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) (*blob.Reader, error) {
+	content, err := authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) (store.Content, authz.Disclosure, error) {
 		cv, err := findConfigVersion(tx, id)
 		if err != nil {
-			return nil, authz.Disclosure{}, err
+			return store.Content{}, authz.Disclosure{}, err
 		}
 		ws, err := authz.AuthorizeID(tx, c, access.Write, cv.WorkspaceID)
 		if err != nil {
-			return nil, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
+			return store.Content{}, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
 		}
-		data, err := tx.Blob(blob.Archive(ws.OrgID, cv.Archive))
-		given := authz.Disclosure{Of: ws, Action: authz.ConfigurationRead, Detail: id}
-		return data, given, authz.NameNotFound(err, "the upload of configuration version %s", id)
+		disclosed := authz.Disclosure{Of: ws, Action: authz.ConfigurationRead, Detail: id}
+		content, err := tx.BlobContent(blob.Archive(ws.OrgID, cv.Archive))
+		return content, disclosed, authz.NameNotFound(err, "the upload of configuration version %s", id)
 	})
+	if err != nil {
+		return nil, err
+	}
+	return blob.Open(ctx, s.Env, content)
 }
 
 // ArchiveConfig makes a configuration version give up its upload, which can then be neither run nor

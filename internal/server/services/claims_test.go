@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"crypto/rand"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func TestOnlyASmallTraceComesWithItsJob(t *testing.T) {
 			_, err := w.Workspaces.StartSync(t.Context(), admin, ref("a"), true)
 			must(t, err)
 			plan := w.take(protocol.JobPlan, "a")
-			must(t, w.Dispatch.Upload(t.Context(), plan.lease, protocol.Trace, trace))
+			must(t, w.Dispatch.Upload(t.Context(), plan.lease, protocol.Trace, bytes.NewReader(trace)))
 			plan.finish(planned())
 			w.pass(time.Minute)
 			j := w.mustClaim(protocol.ClaimRequest{Protocol: protocol.WorkerProtocol})

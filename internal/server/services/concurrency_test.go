@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -175,7 +176,7 @@ func (c *cloud) work(ctx context.Context, w *world) error {
 	if err != nil {
 		return err
 	}
-	if err := w.Dispatch.Upload(ctx, j.lease, protocol.State, raw); err != nil {
+	if err := w.Dispatch.Upload(ctx, j.lease, protocol.State, bytes.NewReader(raw)); err != nil {
 		return err
 	}
 	return w.Dispatch.Finish(ctx, j.lease, run.Result{Outcome: run.Succeeded})

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -70,7 +71,7 @@ func TestRecoveryOffersTheStateThatSurvives(t *testing.T) {
 		ctx := t.Context()
 		raw := stateWith(1, "a=1")
 		holdWithState := func(apply *job) (offer, versionID string) {
-			must(t, w.Dispatch.Upload(ctx, apply.lease, protocol.ErroredState, raw))
+			must(t, w.Dispatch.Upload(ctx, apply.lease, protocol.ErroredState, bytes.NewReader(raw)))
 			apply.finish(run.Result{Outcome: run.Lost, Message: "full"})
 			recovery, err := w.States.Recovery(ctx, admin, ref(apply.Run.WorkspaceName))
 			must(t, err)

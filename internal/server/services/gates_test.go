@@ -24,7 +24,7 @@ func (w *world) tryConfigure(c access.Caller, name string, announced run.ConfigV
 	}
 	var packed bytes.Buffer
 	must(w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-	return cv.ID, w.Runs.UploadConfig(w.t.Context(), admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil })
+	return cv.ID, w.Runs.UploadConfig(w.t.Context(), admin, cv.ID, bytes.NewReader(packed.Bytes()))
 }
 
 func (w *world) createModule() (name string) {

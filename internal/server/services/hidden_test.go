@@ -137,7 +137,7 @@ func TestARunThatAnUploadQueuesIsAudited(t *testing.T) {
 		must(t, err)
 		var packed bytes.Buffer
 		must(t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-		must(t, w.Runs.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+		must(t, w.Runs.UploadConfig(ctx, admin, cv.ID, bytes.NewReader(packed.Bytes())))
 		events, err := w.Organizations.Audit(ctx, admin, org, protocol.AuditQuery{Action: "run.create", Actor: admin.Name})
 		must(t, err)
 		equal(t, "the number of records", len(events.Items), 1)

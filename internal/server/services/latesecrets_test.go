@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -106,7 +107,10 @@ func TestAValueThatIsMadeSensitiveIsHiddenInEarlierRuns(t *testing.T) {
 		id := w.upload("app", lifecycle.RunRequest{AutoApply: new(true)})
 		plan := w.take(protocol.JobPlan, "app")
 		must(t, w.Dispatch.AppendLog(ctx, plan.lease, 0, []byte("password = "+value+"\n")))
-		must(t, w.Dispatch.Upload(ctx, plan.lease, protocol.RenderedPlan, fmt.Appendf(nil, `{"after":%q}`, value)))
+		must(
+			t,
+			w.Dispatch.Upload(ctx, plan.lease, protocol.RenderedPlan, bytes.NewReader(fmt.Appendf(nil, `{"after":%q}`, value))),
+		)
 		change := created
 		change.Attributes = []run.AttributeChange{{Path: "password", After: value}}
 		plan.finish(planned(change))

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -25,7 +26,7 @@ func (j *job) wantVoid() {
 		"Heartbeat": heartbeat,
 		"Download":  download,
 		"AppendLog": w.Dispatch.AppendLog(ctx, j.lease, 0, []byte("late")),
-		"Upload":    w.Dispatch.Upload(ctx, j.lease, protocol.State, stateFile(99, "late")),
+		"Upload":    w.Dispatch.Upload(ctx, j.lease, protocol.State, bytes.NewReader(stateFile(99, "late"))),
 		"Finish":    w.Dispatch.Finish(ctx, j.lease, planned()),
 	} {
 		refused(w.t, what+" on a void lease", err, fault.LeaseLost)

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -22,6 +23,8 @@ func (all *All) Run(ctx context.Context) {
 	loops.Go(func() { all.Policies.CallTasksLoop(ctx) })
 	loops.Go(func() { all.Loop(ctx, "leases", everySecond(all.Dispatch.WatchLeases())) })
 	loops.Go(func() { all.Loop(ctx, "slots", all.Dispatch.ReclaimSlots()) })
+	sweep := func(ctx context.Context) (time.Duration, error) { return blob.Sweep(ctx, all.Env) }
+	loops.Go(func() { all.Loop(ctx, "uploads", sweep) })
 	loops.Go(func() { all.Store.Relay(ctx, all.Log) })
 	if all.Retention != (usecase.Retention{}) {
 		loops.Go(func() { all.Loop(ctx, "retention", all.Pruner.Retain) })

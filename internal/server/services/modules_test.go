@@ -23,7 +23,7 @@ func TestATestRunWhoseWorkerGoesSilentIsHeldAndNotRepeated(t *testing.T) {
 		must(t, err)
 		var packed bytes.Buffer
 		must(t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-		must(t, w.Runs.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+		must(t, w.Runs.UploadConfig(ctx, admin, cv.ID, bytes.NewReader(packed.Bytes())))
 		req := lifecycle.RunRequest{ConfigVersionID: cv.ID}
 		_, err = w.Runs.CreateRun(ctx, admin, ref(ws.Name), req)
 		refused(t, "an apply in a module's workspace", err, fault.Forbidden)

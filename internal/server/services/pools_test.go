@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -79,7 +80,7 @@ func TestPoolGetsItsOwnJobsAndNoOthers(t *testing.T) {
 		w.claimAs(prod, protocol.JobApply).start().apply()
 		w.passUntil(w.status("app").Sync.Next)
 		check := w.claimAs(prod, protocol.JobPlan).start()
-		must(t, w.Dispatch.Upload(t.Context(), check.lease, protocol.Trace, []byte("trace")))
+		must(t, w.Dispatch.Upload(t.Context(), check.lease, protocol.Trace, bytes.NewReader([]byte("trace"))))
 		check.finish(planned())
 		w.passUntil(w.status("app").Sync.Next)
 		w.pass(5 * time.Second)

@@ -1,6 +1,8 @@
 package services_test
 
 import (
+	"bytes"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +23,7 @@ func (w *world) trace(why run.MissReason, changes ...run.Change) string {
 	w.t.Helper()
 	j := w.take(protocol.JobPlan, "a")
 	if j.Run.Trace {
-		must(w.t, w.Dispatch.Upload(w.t.Context(), j.lease, protocol.Trace, []byte(j.Run.RunID)))
+		must(w.t, w.Dispatch.Upload(w.t.Context(), j.lease, protocol.Trace, bytes.NewReader([]byte(j.Run.RunID))))
 	}
 	j.finish(planned(changes...))
 	equal(w.t, "the reason for the plan", ptr.Deref(w.status("a").Sync.Why, run.Miss{}).Reason, why)
@@ -34,7 +36,9 @@ func (w *world) replay(trace string) *job {
 	j := w.claim(protocol.JobReplay, "a")
 	got, err := w.Dispatch.Download(w.t.Context(), j.lease, protocol.Trace)
 	must(w.t, err)
-	equal(w.t, "the trace", string(got), trace)
+	stored, err := io.ReadAll(got)
+	must(w.t, err)
+	equal(w.t, "the trace", string(stored), trace)
 	return j
 }
 

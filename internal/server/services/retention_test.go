@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func (w *world) logged(name, text string) string {
 	w.declare(name, module(text))
 	plan := w.take(protocol.JobPlan, name)
 	must(w.t, w.Dispatch.AppendLog(w.t.Context(), plan.lease, 0, []byte("the log of "+text)))
-	must(w.t, w.Dispatch.Upload(w.t.Context(), plan.lease, protocol.PlanJSON, []byte("{}")))
+	must(w.t, w.Dispatch.Upload(w.t.Context(), plan.lease, protocol.PlanJSON, bytes.NewReader([]byte("{}"))))
 	plan.finish(planned(created))
 	w.take(protocol.JobApply, name).apply()
 	return plan.Run.RunID

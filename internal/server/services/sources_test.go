@@ -31,7 +31,7 @@ func (j *job) deliver(revision, lambda string) {
 	j.w.t.Helper()
 	var packed bytes.Buffer
 	must(j.w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": nil, "lambda.zip": []byte(lambda)}))
-	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.Configuration, packed.Bytes()))
+	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.Configuration, bytes.NewReader(packed.Bytes())))
 	j.finish(run.Result{Outcome: run.Succeeded, Revision: revision})
 	j.w.pass(0)
 }

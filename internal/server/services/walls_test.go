@@ -116,7 +116,7 @@ func (w *world) sendConfig(name string) {
 	ctx := w.t.Context()
 	cv, err := w.Runs.CreateConfigVersion(ctx, admin, ref(name), run.ConfigVersion{})
 	must(w.t, err)
-	body := func() ([]byte, error) { return packModule(w.t, "#"), nil }
+	body := bytes.NewReader(packModule(w.t, "#"))
 	must(w.t, w.Runs.UploadConfig(ctx, admin, cv.ID, body))
 }
 

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -124,7 +125,7 @@ func (j *job) heartbeat() protocol.Orders {
 
 func (j *job) save(state []byte) {
 	j.w.t.Helper()
-	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.State, state))
+	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.State, bytes.NewReader(state)))
 }
 
 // apply ends a started apply well.

@@ -202,7 +202,7 @@ func (w *world) upload(name string, req lifecycle.RunRequest) string {
 	must(w.t, err)
 	var packed bytes.Buffer
 	must(w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
-	must(w.t, w.Runs.UploadConfig(ctx, admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+	must(w.t, w.Runs.UploadConfig(ctx, admin, cv.ID, bytes.NewReader(packed.Bytes())))
 	req.ConfigVersionID = cv.ID
 	r, err := w.Runs.CreateRun(ctx, admin, ref(name), req)
 	must(w.t, err)

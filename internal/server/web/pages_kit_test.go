@@ -103,12 +103,12 @@ func (j job) plans(destroy int) job {
 func (j job) applies(serial int, engineVersion string) {
 	j.site.t.Helper()
 	password, _ := json.Marshal(fmt.Sprint("hunter-", serial))
-	must(j.site.t, j.site.Dispatch.Upload(j.site.t.Context(), j.lease, protocol.State, fmt.Appendf(nil,
+	must(j.site.t, j.site.Dispatch.Upload(j.site.t.Context(), j.lease, protocol.State, bytes.NewReader(fmt.Appendf(nil,
 		`{"version": 4, "terraform_version": %q, "serial": %d, "lineage": "l",
 		"outputs": {"pw": {"value": %s, "type": "string", "sensitive": true}},
 		"resources": [{"mode": "managed", "type": "x", "name": "a",
 		"instances": [{"attributes": {"size": "size-%[2]d", "password": %[3]s}}]}]}`,
-		engineVersion, serial, password)))
+		engineVersion, serial, password))))
 	j.finish(run.Result{Outcome: run.Succeeded})
 }
 
@@ -128,7 +128,7 @@ func (s *site) uploaded(name string) (start func() (runID string)) {
 	must(s.t, err)
 	var packed bytes.Buffer
 	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": nil}))
-	must(s.t, s.Runs.UploadConfig(ctx, s.admin, cv.ID, func() ([]byte, error) { return packed.Bytes(), nil }))
+	must(s.t, s.Runs.UploadConfig(ctx, s.admin, cv.ID, bytes.NewReader(packed.Bytes())))
 	return func() string {
 		created, err := s.Runs.CreateRun(ctx, s.admin, ref, lifecycle.RunRequest{ConfigVersionID: cv.ID})
 		must(s.t, err)

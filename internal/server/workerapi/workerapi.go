@@ -106,20 +106,18 @@ func (a api) heartbeat(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a api) download(w http.ResponseWriter, r *http.Request) error {
-	data, err := a.Dispatch.Download(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")))
+	content, err := a.Dispatch.Download(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")))
 	if err == nil {
-		httpx.WriteBytes(w, "application/octet-stream", data)
+		httpx.WriteStream(w, "application/octet-stream", content)
 	}
 	return err
 }
 
 func (a api) upload(_ http.ResponseWriter, r *http.Request) error {
+	defer httpx.Drain(r.Body)
 	// State that an apply has made is never refused for being over the operator's limit.
-	data, err := httpx.ReadUpload(r.Body, MaxArtifact)
-	if err != nil {
-		return err
-	}
-	return a.Dispatch.Upload(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")), data)
+	body := httpx.LimitUpload(r.Body, protocol.MaxArtifact)
+	return a.Dispatch.Upload(r.Context(), lease(r), protocol.Artifact(r.PathValue("name")), body)
 }
 
 func (a api) appendLog(_ http.ResponseWriter, r *http.Request) error {
