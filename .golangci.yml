@@ -25,6 +25,26 @@ linters:
       - {linters: [lll], source: '`(json|query|path|yaml):"[^`]*`$'}
       # A failing test already names its line.
       - {path: _test\.go, linters: [wrapcheck]}
+      # A reader, writer, listener or transport that wraps another passes its errors on: callers compare them with io.EOF
+      # and net.ErrClosed, or ask whether they are timeouts.
+      - linters: [wrapcheck]
+        text: 'sig: func \((io\.Reader\)\.Read|net/http\.RoundTripper\)\.RoundTrip|net\.Listener\)\.Accept|net\.Conn\)\.Close)\('
+      - linters: [wrapcheck]
+        path: ^internal/(archive/read|worker/engine/room)\.go
+        text: 'sig: func \(\*(bufio|.*/gzip)\.Reader\)'
+      - linters: [wrapcheck]
+        path: ^internal/worker/(plugin/process|runner/packing)\.go
+        text: 'sig: func \((io\.Writer|\*bytes\.Buffer)\)\.Write\('
+      # The engine must get a provider's gRPC status exactly as the provider gave it.
+      - linters: [wrapcheck]
+        path: ^internal/worker/(gateway/instance|plugin/process)\.go
+        text: 'sig: func (\(\*?google\.golang\.org/grpc\.|google\.golang\.org/grpc/status\.)'
+      # These errors name their file, and a WalkDir callback returns them to the walk.
+      - linters: [wrapcheck]
+        path: ^internal/(lfs/lfs|worker/providers/store)\.go
+        text: 'sig: func (\(io/fs\.DirEntry\)\.Info|io/fs\.ReadFile)\('
+      # The error of a policy is shown to its author in OPA's own words, which begin with the file and line.
+      - {linters: [wrapcheck], path: ^internal/opa/evaluate\.go, text: 'topdown\.Query\)\.Run\(|storage\.Txn\('}
       - {path: '_test\.go|^internal/server/(lifecycle|store)/', linters: [forbidigo], text: only lifecycle}
       - {path-except: '^internal/server/(inputs|views)/', linters: [forbidigo], text: only read}
   settings:
@@ -47,7 +67,7 @@ linters:
       ignore-package-globs: [furrow/*]
       # These name their operation and its file or URL already, or say only that the caller gave up.
       ignore-sig-regexps:
-        - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*net/http\.Client\)\.)
+        - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*os/exec\.Cmd\)\.Start\(|\(\*net/http\.Client\)\.)
         - ^func (context\.Cause|\(context\.Context\)\.Err)\(
         - ^func \(net\.Conn\)\.
     depguard:
