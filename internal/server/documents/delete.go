@@ -14,7 +14,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 )
 
@@ -142,7 +141,7 @@ func (d *deleter) removeWorkspace(id string, how removal) error {
 	if err := d.require(protocol.KindWorkspace, ws.Name+", to delete it", access.Admin, ws.Scope()); err != nil {
 		return err
 	}
-	if warning := states.LeftBehind(ws, how.orphan); warning != "" {
+	if warning := leftInOwnBackend(ws, how.orphan); warning != "" {
 		d.warn("%s", warning)
 	}
 	if !how.orphan {

@@ -12,7 +12,6 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 )
 
@@ -42,7 +41,7 @@ func (s *Service) PlanDelete(
 		if err := d.protectedError(ws); err != nil {
 			return err
 		}
-		if warning := states.LeftBehind(ws, false); warning != "" {
+		if warning := leftInOwnBackend(ws, false); warning != "" {
 			plan.Warnings = []string{warning}
 		}
 		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
@@ -100,4 +99,26 @@ func deleteBlockers(wtx *lifecycle.WorkspaceTx, withStack bool) ([]string, error
 		blockers = append(blockers, ws.PauseAdvice())
 	}
 	return blockers, nil
+}
+
+// leftInOwnBackend says what a delete leaves in the user's own backend, or returns "" if that is nothing.
+func leftInOwnBackend(ws *workspace.Workspace, orphan bool) string {
+	known := ws.State
+	switch {
+	case orphan && !known.Hosted() && !known.Empty:
+		return "the resources of " + ws.Name + " still exist, and their state stays in " + known.Pinned.String()
+	case ws.OnlySeenState() && !known.Empty:
+		return "Furrow never applied " + ws.Name + ", so the plan that destroys the resources in " + known.Pinned.String() +
+			" waits for approval; to leave them, use `furrow delete workspace " + ws.Name + " --orphan`"
+	case known.Pinned != nil:
+		return ""
+	case known.Found != nil && !known.Found.Target.Hosted():
+		return "Furrow never applied " + ws.Name + ", so it destroys nothing; whatever is in " +
+			known.Found.Target.String() + " stays"
+	case known.Found == nil && (ws.Spec.Backend == workspace.ModuleBackend || ws.Spec.ConfiguresBackend() ||
+		known.MayFollowModule && ws.Spec.Backend == ""):
+		return "Furrow never read the state of " + ws.Name +
+			", so it destroys nothing; if the module has a backend of its own, whatever is there stays"
+	}
+	return ""
 }

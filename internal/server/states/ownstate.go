@@ -33,25 +33,3 @@ func ObserveOwnBackend(wtx *lifecycle.WorkspaceTx, summary *state.Summary) error
 	wtx.Workspace.State.Observe(*summary)
 	return blob.StateSummary(wtx.Workspace.ID).Put(wtx.Tx, *summary)
 }
-
-// LeftBehind says what a delete leaves in the user's own backend, or returns "" if that is nothing.
-func LeftBehind(ws *workspace.Workspace, orphan bool) string {
-	known := ws.State
-	switch {
-	case orphan && !known.Hosted() && !known.Empty:
-		return "the resources of " + ws.Name + " still exist, and their state stays in " + known.Pinned.String()
-	case ws.OnlySeenState() && !known.Empty:
-		return "Furrow never applied " + ws.Name + ", so the plan that destroys the resources in " + known.Pinned.String() +
-			" waits for approval; to leave them, use `furrow delete workspace " + ws.Name + " --orphan`"
-	case known.Pinned != nil:
-		return ""
-	case known.Found != nil && !known.Found.Target.Hosted():
-		return "Furrow never applied " + ws.Name + ", so it destroys nothing; whatever is in " +
-			known.Found.Target.String() + " stays"
-	case known.Found == nil && (ws.Spec.Backend == workspace.ModuleBackend || ws.Spec.ConfiguresBackend() ||
-		known.MayFollowModule && ws.Spec.Backend == ""):
-		return "Furrow never read the state of " + ws.Name +
-			", so it destroys nothing; if the module has a backend of its own, whatever is there stays"
-	}
-	return ""
-}
