@@ -67,7 +67,7 @@ linters:
       ignore-package-globs: [furrow/*]
       # These name their operation and its file or URL already, or say only that the caller gave up.
       ignore-sig-regexps:
-        - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*os/exec\.Cmd\)\.Start\(|\(\*net/http\.Client\)\.)
+        - ^func (os\.|\(\*os\.(File|Root)\)\.|\(\*os/exec\.Cmd\)\.Start\(|\(\*net/http\.(Client|Transport)\)\.)
         - ^func (context\.Cause|\(context\.Context\)\.Err)\(
         - ^func \(net\.Conn\)\.
     depguard:

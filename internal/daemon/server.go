@@ -207,8 +207,7 @@ func (f *serverFlags) run(ctx context.Context, out io.Writer) error {
 		go func() { _ = metrics.Serve(scraped) }() // It ends only by Close.
 	}
 	address := cmp.Or(f.ExternalURL, ownURL)
-	srv.URL = address
-	srv.Hostnames = append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...)
+	srv.SetAddress(address, append(cliconfig.Hostnames(address), cliconfig.Hostnames(ownURL)...))
 	if f.worker.slots > 0 {
 		var stop func()
 		f.worker.serverURL, stop, err = engineURL(listener, f.tls != nil, srv.Handler)
@@ -296,7 +295,7 @@ func (f *serverFlags) serve(ctx context.Context, srv *server.Server, listener ne
 
 	drained := make(chan struct{})
 	context.AfterFunc(ctx, func() {
-		srv.Operations.Drain()
+		srv.Drain()
 		time.AfterFunc(f.drainDelay, func() { close(drained) })
 	})
 

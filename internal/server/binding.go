@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,8 +17,6 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/server/services"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
-	"furrow/internal/sleep"
 )
 
 // binding is a data directory's record of its database, as a server last saw it.
@@ -67,7 +64,7 @@ func (s Storage) writeBinding(identity store.Identity) error {
 	bound := binding{Identity: identity, Postgres: s.Database != "", Location: store.Location(s.address())}
 	data, err := json.MarshalIndent(bound, "", "  ")
 	if err != nil {
-		return err
+		return fmt.Errorf("encode the record of the database: %w", err)
 	}
 	if err := atomicfile.Write(s.bindingPath(), append(data, '\n'), 0o600); err != nil {
 		return fmt.Errorf("record the directory's database: %w", err)
@@ -177,7 +174,7 @@ func (s Storage) checkUnbound(found store.Description) error {
 // servedWithoutSQLite reports whether the last server to start here left the SQLite file alone.
 // Every start writes the env file, and a server on SQLite writes its database moments later.
 func (s Storage) servedWithoutSQLite(found store.Description) bool {
-	// The lock is made before the database and never written. If it is the younger, a copy has reset the files' times.
+	// The lock is made before the database and never written. If it is newer, a copy has reset the files' times.
 	locked := s.writtenAt("server.lock")
 	if locked.IsZero() || locked.After(found.LastActive) {
 		return false
@@ -202,8 +199,11 @@ func (s Storage) writtenAt(name string) time.Time {
 func (s Storage) lockDir() (*flock.Flock, error) {
 	lock := flock.New(filepath.Join(s.DataDir, "server.lock"))
 	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("lock the data directory: %w", err)
+	}
 	if !locked {
-		return nil, cmp.Or(err, fault.New(fault.Conflict, "a server is using %s; stop it first", s.DataDir))
+		return nil, fault.New(fault.Conflict, "a server is using %s; stop it first", s.DataDir)
 	}
 	return lock, nil
 }
@@ -254,11 +254,6 @@ func (s Storage) Accept(ctx context.Context) (Acceptance, error) {
 	return done, err
 }
 
-// offline returns the use cases for a command that serves nothing.
-func offline(st *store.Store) *services.All {
-	return services.New(st, usecase.Config{Log: slog.New(slog.DiscardHandler), Now: time.Now})
-}
-
 func pauseAsRestored(ctx context.Context, st *store.Store, service *services.All, found store.Description) error {
 	now := time.Now()
 	if err := st.TreatAsRestored(ctx, cmp.Or(found.TickedAt, found.LastActive, now), now); err != nil {
@@ -266,21 +261,6 @@ func pauseAsRestored(ctx context.Context, st *store.Store, service *services.All
 	}
 	_, err := service.Operations.PauseIfRestored(ctx)
 	return err
-}
-
-// Run does the background work until ctx ends, and keeps the directory's record of its database current.
-func (s *Server) Run(ctx context.Context) {
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		s.All.Run(ctx)
-	}()
-	for sleep.For(ctx, tickEvery) {
-		if err := s.tick(ctx); err != nil && ctx.Err() == nil {
-			s.Log.Warn("cannot record how far the database has come", "error", err)
-		}
-	}
-	<-stopped
 }
 
 // tick renews the binding. A database that has gone back under the running server, as after a failover
@@ -291,9 +271,9 @@ func (s *Server) tick(ctx context.Context) error {
 		return err
 	}
 	if !s.bound.admits(found) {
-		s.Log.Error("the database has been replaced by an older or another one, so workspaces are paused; " +
+		s.log.Error("the database has been replaced by an older or another one, so workspaces are paused; " +
 			"check their state, then run `furrow resume --all`")
-		if err := pauseAsRestored(ctx, s.store, s.All, found); err != nil {
+		if err := pauseAsRestored(ctx, s.store, s.services, found); err != nil {
 			return err
 		}
 	}

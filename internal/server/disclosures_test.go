@@ -11,7 +11,7 @@ func TestEachReadOfSecretsIsAuditedOnce(t *testing.T) {
 	caller, err := s.Tokens.Authenticate(t.Context(), s.admin.token)
 	must(t, err)
 	recorded := func(action string) int {
-		found, err := s.Organizations.Audit(t.Context(), caller, "acme", protocol.AuditQuery{Action: action})
+		found, err := s.services.Organizations.Audit(t.Context(), caller, "acme", protocol.AuditQuery{Action: action})
 		must(t, err)
 		return len(found.Items)
 	}

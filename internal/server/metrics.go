@@ -42,7 +42,7 @@ func tokenOwner(r *http.Request) access.Caller { return httpx.Caller(r.Context()
 func (s *Server) Metrics() http.Handler {
 	scraper := func(*http.Request) access.Caller { return access.Caller{Kind: access.KindUser, SiteAdmin: true} }
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", httpx.Face{Log: s.Log}.Public(metrics(s.Operations, s.Counters, scraper)))
+	mux.Handle("GET /metrics", httpx.Face{Log: s.log}.Public(metrics(s.services.Operations, s.services.Counters, scraper)))
 	return mux
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"furrow/internal/server/account"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/notifier"
 	"furrow/internal/server/services"
@@ -16,6 +17,7 @@ import (
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/workerapi"
+	"furrow/internal/sleep"
 )
 
 // Config is what an operator can set.
@@ -35,18 +37,25 @@ type Config struct {
 	MaxUpload            int64
 	// RateLimit is the requests a second of each token, and of each address without one. Zero means no limit.
 	RateLimit int
-	// WorkRoot is that of the embedded worker, whose disks /readyz then checks. It is empty if there is none.
+	// WorkRoot is the embedded worker's work directory, whose disk /readyz checks. It is empty without that worker.
 	WorkRoot string
 	Log      *slog.Logger
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
 }
 
 // Server is an open database and the handler that serves it.
 type Server struct {
-	*services.All
 	Handler http.Handler
-	mux     *httpx.Mux
-	store   *store.Store
-	storage Storage
+	// Tokens and SignIn let whoever starts the server make its first token and sign-in link.
+	Tokens *account.Tokens
+	SignIn *account.SignIn
+
+	services *services.All
+	mux      *httpx.Mux
+	store    *store.Store
+	storage  Storage
+	log      *slog.Logger
 	// bound is the database as this server last saw it.
 	bound binding
 }
@@ -75,36 +84,72 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	service := services.New(st, usecase.Config{
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	all := services.New(st, usecase.Config{
 		LeaseTime:        cfg.LeaseTime,
 		PollInterval:     cfg.PollInterval,
 		FullPlanInterval: cfg.FullPlanInterval,
 		MaxUpload:        cfg.MaxUpload,
 		Notifier:         notifier.New(cfg.PrivateNotifications),
 		Log:              cfg.Log,
-		Now:              time.Now,
+		Now:              cfg.Now,
 		Retention:        cfg.Retention,
 		SessionLife:      cfg.SessionLife,
 	})
-	if takenAt, err := service.Operations.PauseIfRestored(ctx); err != nil {
+	takenAt, err := all.Operations.PauseIfRestored(ctx)
+	if err != nil {
 		return nil, errors.Join(err, st.Close())
-	} else if !takenAt.IsZero() {
+	}
+	if !takenAt.IsZero() {
 		cfg.Log.Warn("restored from a backup, so workspaces are paused; check their state, then run `furrow resume --all`",
 			"taken", takenAt)
 	}
 	mux := httpx.NewMux()
 	return &Server{
-		All:     service,
-		Handler: newHandler(mux, service, cfg),
-		mux:     mux,
-		store:   st,
-		storage: cfg.Storage,
-		bound:   binding{Identity: identity},
+		Handler:  newHandler(mux, all, cfg),
+		Tokens:   all.Tokens,
+		SignIn:   all.SignIn,
+		services: all,
+		mux:      mux,
+		store:    st,
+		storage:  cfg.Storage,
+		log:      cfg.Log,
+		bound:    binding{Identity: identity},
 	}, nil
 }
 
-// Close records how far the database has come, so that any copy made while it was served is known as stale, and closes
-// it.
+// SetAddress tells the server the URL at which others reach it, and the host names by which configurations may call
+// it. Both are known only once it listens. Call SetAddress before serving Handler or calling Run.
+func (s *Server) SetAddress(url string, hostnames []string) {
+	s.services.URL = url
+	s.services.Hostnames = hostnames
+}
+
+// Run does the background work until ctx ends, and keeps the directory's record of its database current.
+func (s *Server) Run(ctx context.Context) {
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.services.Run(ctx)
+	}()
+	for sleep.For(ctx, tickEvery) {
+		if err := s.tick(ctx); err != nil && ctx.Err() == nil {
+			s.log.Warn("cannot record how far the database has come", "error", err)
+		}
+	}
+	<-stopped
+}
+
+// Drain makes /readyz fail from now on, so that load balancers turn to other servers.
+func (s *Server) Drain() { s.services.Operations.Drain() }
+
+// StopWaiting ends every long poll at once, including those that begin later.
+func (s *Server) StopWaiting() { s.services.StopWaiting() }
+
+// Close closes the database. It first records how far the database has come, so that any copy made while it was
+// served is known to be stale.
 func (s *Server) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()

@@ -33,7 +33,7 @@ type throttle struct {
 	guard   *session.Guard
 	proxies httpx.Proxies
 	limit   int
-	// The tables are apart, so that strangers cannot crowd out those with a credential.
+	// The tables are separate, so that strangers cannot crowd out those with a credential.
 	credentials *ratelimit.Table[credential]
 	networks    *ratelimit.Table[netip.Prefix]
 	next        http.Handler
@@ -49,7 +49,7 @@ func throttled(next http.Handler, face httpx.Face, guard *session.Guard, cfg Con
 	}
 }
 
-// unlimited reports whether a path is one that its clients never ask for again: probes, a page's
+// unlimited reports whether a path is exempt, because its clients do not retry a refusal: probes, a page's
 // assets, the stock CLIs' discovery and ping, and the signed URLs of logs and uploads.
 func unlimited(path string) bool {
 	switch path {

@@ -35,7 +35,7 @@ func (s *Sender) roundTrip(req *http.Request) (*http.Response, error) {
 		dialer.Control = func(_, address string, _ syscall.RawConn) error {
 			dialled, err := netip.ParseAddrPort(address)
 			if err != nil {
-				return err
+				return fmt.Errorf("read the dialled address: %w", err)
 			}
 			return checkAddress(host, dialled.Addr())
 		}

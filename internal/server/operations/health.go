@@ -2,6 +2,7 @@ package operations
 
 import (
 	"context"
+	"fmt"
 
 	"furrow/internal/buildinfo"
 	"furrow/internal/core/access"
@@ -35,7 +36,7 @@ func (s *Service) Health(ctx context.Context, c access.Caller) (protocol.Health,
 func measureStorage(tx *store.Tx, h *protocol.Health) error {
 	keys, err := tx.KeyUse()
 	if err != nil {
-		return err
+		return fmt.Errorf("read the keys in use: %w", err)
 	}
 	restored, err := usecase.Optional(tx.Restoration())
 	h.Keys = keys.IDs()
@@ -46,12 +47,12 @@ func measureStorage(tx *store.Tx, h *protocol.Health) error {
 func measureWorkspaces(tx *store.Tx, h *protocol.Health) (err error) {
 	h.Workspaces, err = tx.CountByPhase()
 	if err != nil {
-		return err
+		return fmt.Errorf("count the workspaces: %w", err)
 	}
 	if held := string(workspace.Held); h.Workspaces[held] > 0 {
 		h.Held, err = tx.SomeInPhase(held, 10)
 		if err != nil {
-			return err
+			return fmt.Errorf("list the held workspaces: %w", err)
 		}
 	}
 	due, err := tx.NextDue()
@@ -64,20 +65,20 @@ func measureWorkspaces(tx *store.Tx, h *protocol.Health) (err error) {
 func (s *Service) measureQueues(tx *store.Tx, h *protocol.Health) (err error) {
 	h.Jobs, err = tx.CountJobs()
 	if err != nil {
-		return err
+		return fmt.Errorf("count the jobs: %w", err)
 	}
 	h.Undelivered, err = tx.CountGivenUp()
 	if err != nil {
-		return err
+		return fmt.Errorf("count the undelivered notifications: %w", err)
 	}
 	pools, err := pools.QueueDepths(s.Env, tx)
 	if err != nil {
-		return err
+		return fmt.Errorf("measure the queues: %w", err)
 	}
 	for _, p := range pools {
 		full, err := views.FullDisks(s.Env, tx, p.ID)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the full disks: %w", err)
 		}
 		h.Pools = append(h.Pools, protocol.PoolHealth{Organization: p.Org, Pool: p.Pool, FullDisks: full})
 	}
@@ -97,6 +98,3 @@ func (s *Service) ReportFullDisk(ctx context.Context, c access.Caller, report pr
 		return tx.ReportFullDisk(c.Pool, report.Worker, now, now.Add(-views.FullDiskLife))
 	})
 }
-
-// ProbeWrite returns an error unless the database commits a write.
-func (s *Service) ProbeWrite(ctx context.Context) error { return s.Store.ProbeWrite(ctx, s.Now()) }

@@ -24,7 +24,7 @@ func (s *Service) Resources(ctx context.Context, c access.Caller, ref authz.Ref)
 		func(tx *store.Tx, ws *workspace.Workspace) (protocol.Resources, error) {
 			summary, err := inputs.LatestSummary(tx, ws)
 			if err != nil {
-				return protocol.Resources{}, err
+				return protocol.Resources{}, fmt.Errorf("read the state's summary: %w", err)
 			}
 			masker, err := stateMasker(tx, ws)
 			if err != nil {
@@ -63,7 +63,7 @@ func (s *Service) Instances(ctx context.Context, c access.Caller, ref authz.Ref)
 	return instances, err
 }
 
-// stateMasker hides the secrets that a workspace's latest state may hold.
+// stateMasker hides the secrets that a workspace's latest state may contain.
 func stateMasker(tx *store.Tx, ws *workspace.Workspace) (*mask.Masker, error) {
 	v, err := inputs.CurrentVersion(tx, ws)
 	if err != nil {

@@ -18,3 +18,6 @@ func (s *Service) Ready(ctx context.Context) error {
 	}
 	return s.Store.Ping(ctx)
 }
+
+// ProbeWrite returns an error unless the database commits a write.
+func (s *Service) ProbeWrite(ctx context.Context) error { return s.Store.ProbeWrite(ctx, s.Now()) }

@@ -25,7 +25,7 @@ func (s *Service) Backup(ctx context.Context, c access.Caller) (func(io.Writer) 
 	return func(w io.Writer) error { return backup.Write(ctx, w, s.Store, s.Now()) }, err
 }
 
-// eachWorkspace calls fn with every workspace of every organization, locked, some to a transaction.
+// eachWorkspace calls fn with every workspace of every organization, locked. Each transaction takes a batch of them.
 func (s *Service) eachWorkspace(ctx context.Context, fn func(*store.Tx, *workspace.Workspace) error) error {
 	const atOnce = 50
 	for after := ""; ; {
@@ -33,12 +33,12 @@ func (s *Service) eachWorkspace(ctx context.Context, fn func(*store.Tx, *workspa
 		err := s.Store.Update(ctx, func(tx *store.Tx) (err error) {
 			ids, err = tx.WorkspaceIDsAfter(after, atOnce)
 			if err != nil {
-				return err
+				return fmt.Errorf("list the workspaces: %w", err)
 			}
 			for _, id := range ids {
 				ws, err := usecase.Optional(tx.LockWorkspace(id))
 				if store.IsDamage(err) {
-					// It does nothing until it is rebuilt, and is then paused.
+					// A damaged workspace does nothing until it is rebuilt, and rebuilding pauses it.
 					continue
 				}
 				if err == nil && ws != nil && !ws.Removed {
@@ -76,22 +76,22 @@ func (s *Service) PauseIfRestored(ctx context.Context) (time.Time, error) {
 }
 
 // ResumeAll ends the pause that a restore began, and returns how many workspaces were still in it.
-// Those that a person paused stay paused. Unless nothing was applied since the backup, the next plan with changes waits
-// in each.
+// Those that a person paused stay paused. Unless the caller says that nothing was applied since the backup,
+// the next plan with changes in each workspace waits for approval.
 func (s *Service) ResumeAll(ctx context.Context, c access.Caller, nothingApplied bool) (resumed int, err error) {
 	err = s.Store.Update(ctx, func(tx *store.Tx) error {
 		if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 			return err
 		}
-		if err := s.RecordAudit(
-			tx, c, access.Scope{}, "server.resume", "",
-			fmt.Sprintf("nothing applied since the backup: %t", nothingApplied),
-		); err != nil {
-			return err
+		detail := fmt.Sprintf("nothing applied since the backup: %t", nothingApplied)
+		if err := s.RecordAudit(tx, c, access.Scope{}, "server.resume", "", detail); err != nil {
+			return fmt.Errorf("write the audit event: %w", err)
 		}
 		restored, err := usecase.Optional(tx.Restoration())
+		if err != nil {
+			return fmt.Errorf("read the record of the restore: %w", err)
+		}
 		switch {
-		case err != nil:
 		case nothingApplied:
 			err = tx.ForgetLastRestore()
 		case !restored.TakenAt.IsZero():

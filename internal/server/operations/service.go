@@ -7,7 +7,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// Service offers the use cases of this package.
+// Service reports on the server's health, makes backups, and handles the pause after a restore.
 type Service struct {
 	*usecase.Env
 	draining atomic.Bool

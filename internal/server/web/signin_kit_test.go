@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"bytes"
+	"cmp"
 	"html"
 	"io"
 	"log/slog"
@@ -21,7 +22,11 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/protocol"
 	"furrow/internal/server"
+	"furrow/internal/server/notifier"
+	"furrow/internal/server/seal"
+	"furrow/internal/server/services"
 	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 	"furrow/internal/testenv"
 )
 
@@ -34,7 +39,8 @@ const goodPassword = "correct horse battery"
 
 // site is two servers on one database, which take requests in turn, and a clock that tests move.
 type site struct {
-	*server.Server
+	// All is a further set of services on that database, with which tests set the scene.
+	*services.All
 	t     *testing.T
 	url   string
 	admin access.Caller
@@ -67,6 +73,7 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 		FullPlanInterval: time.Hour,
 		MaxUpload:        1 << 20,
 		Log:              slog.New(slog.NewTextHandler(s, nil)),
+		Now:              func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) },
 	}
 	must(t, os.WriteFile(cfg.KeyFile, bytes.Repeat([]byte("1"), 64), 0o600))
 	must(t, cfg.Proxies.Set("127.0.0.1"))
@@ -78,7 +85,6 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 		opened, err := server.Open(t.Context(), cfg)
 		must(t, err)
 		t.Cleanup(func() { opened.Close() })
-		opened.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())) }
 		servers[i] = opened
 	}
 	var turn atomic.Int64
@@ -91,13 +97,33 @@ func newSite(t *testing.T, configure func(*server.Config)) *site {
 			t.Errorf("the server logged:\n%s", s.logged())
 		}
 	})
-	s.Server, s.url = servers[0], front.URL
+	s.All = openServices(t, cfg)
+	s.url = front.URL
 	var err error
 	s.token, err = s.Tokens.Bootstrap(t.Context(), "")
 	must(t, err)
 	s.admin, err = s.Tokens.Authenticate(t.Context(), s.token)
 	must(t, err)
 	return s
+}
+
+func openServices(t *testing.T, cfg server.Config) *services.All {
+	t.Helper()
+	address := cmp.Or(cfg.Database, filepath.Join(cfg.DataDir, "furrow.db"))
+	st, err := store.OpenExisting(t.Context(), address, func(bool) (*seal.Ring, error) {
+		return seal.LoadRing(cfg.KeyPath(), false)
+	})
+	must(t, err)
+	t.Cleanup(func() { st.Close() })
+	return services.New(st, usecase.Config{
+		LeaseTime:        cfg.LeaseTime,
+		PollInterval:     cfg.PollInterval,
+		FullPlanInterval: cfg.FullPlanInterval,
+		MaxUpload:        cfg.MaxUpload,
+		Notifier:         notifier.New(false),
+		Log:              cfg.Log,
+		Now:              cfg.Now,
+	})
 }
 
 func (s *site) Write(line []byte) (int, error) {
