@@ -3,18 +3,14 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/queue"
-	"furrow/internal/core/run"
-	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/account"
-	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/results"
-	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -29,17 +25,17 @@ func (s *Service) Claim(
 	if err := s.seeWorker(ctx, c, req); err != nil {
 		return nil, err
 	}
-	var hold time.Duration
+	var wait time.Duration
 	if req.Checks {
-		hold = usecase.LongPoll
+		wait = usecase.LongPoll
 	}
 	if req.Protocol < protocol.WorkerProtocol {
 		// A refusal would make the worker exit, and it may have an apply to hand in.
-		return nil, s.AwaitOn(ctx, nil, hold, func() (bool, error) { return false, nil })
+		return nil, s.AwaitOn(ctx, nil, wait, func() (bool, error) { return false, nil })
 	}
 	wake, stop := s.Store.WatchJobs(c.Pool, req.Worker)
 	defer stop()
-	err = s.AwaitOn(ctx, wake, hold, func() (bool, error) {
+	err = s.AwaitOn(ctx, wake, wait, func() (bool, error) {
 		for {
 			var flaw error
 			claimed, flaw, err = s.claimNext(ctx, c, req)
@@ -50,7 +46,7 @@ func (s *Service) Claim(
 		}
 	})
 	if err != nil {
-		// This request may have used up a wake-up.
+		// This request may have used up the wake-up for a job, so pass that on to another worker.
 		s.Store.WakeNextWorker(c.Pool)
 	}
 	return claimed, err
@@ -84,11 +80,13 @@ func (s *Service) claimNext(
 		priority = job.Priority
 		flaw = s.describeJob(tx, job, claimed)
 		if revocable {
-			// The token may have been revoked while its request was held.
-			if _, err := tx.PoolToken(c.TokenID); errors.Is(err, store.ErrNotFound) {
+			// The token may have been revoked during the long poll.
+			_, err := tx.PoolToken(c.TokenID)
+			if errors.Is(err, store.ErrNotFound) {
 				return account.ErrWorkerToken
-			} else if err != nil {
-				return err
+			}
+			if err != nil {
+				return fmt.Errorf("read the worker's token: %w", err)
 			}
 		}
 		if job.Kind == protocol.JobReplay {
@@ -100,7 +98,8 @@ func (s *Service) claimNext(
 	if err != nil {
 		return nil, nil, err
 	}
-	// One wake-up may stand for many jobs. Scheduled checks are too many to be worth this, and can wait for a poll.
+	// One wake-up may stand for many jobs, so wake the next worker too. Scheduled checks are too many for that,
+	// and can wait for the next poll.
 	if claimed != nil && priority != queue.ScheduledCheck {
 		s.Store.WakeNextWorker(c.Pool)
 	}
@@ -128,58 +127,4 @@ func (s *Service) leaseNext(tx *store.Tx, poolID string, req protocol.ClaimReque
 	job.ClaimedAt = now
 	job.ExpiresAt = now.Add(s.LeaseTime)
 	return job, tx.LeaseJob(job)
-}
-
-func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Job) (err error) {
-	switch job.Kind {
-	case protocol.JobFetch:
-		claimed.Fetch, err = s.describeFetch(tx, job)
-	case protocol.JobReplay:
-		claimed.Check = true
-		claimed.Replay, err = describeReplay(tx, job)
-	default:
-		claimed.Run, claimed.Check, err = describeRunJob(tx, job)
-		if err == nil {
-			claimed.Run.Token = signed.NewRunToken(s.Store, job.ID, job.LeaseHash)
-			claimed.Run.Hostnames = s.Hostnames
-		}
-	}
-	return err
-}
-
-// parkClaimed parks a job that no worker was given.
-func (s *Service) parkClaimed(ctx context.Context, l Lease, damage error) error {
-	job, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*store.Job, error) { return l.find(tx.Job) })
-	if err != nil {
-		return err
-	}
-	return s.parkJob(ctx, job, damage)
-}
-
-// failUndescribed ends a claimed job that no worker can be told about. If even that fails, the job
-// stays claimed, and so out of the way, until its lease lapses.
-func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
-	res := run.Result{Outcome: run.Failed, Message: "The server cannot read what this job needs; its log says why."}
-	if damage, ok := errors.AsType[*store.DamageError](flaw); ok {
-		res.Message = workspace.DamageMessage(damage)
-	}
-	err := s.changeJob(ctx, l.find,
-		func(tx *store.Tx, job *store.Job) error { return s.finishFetch(tx, job, res) },
-		func(wtx *lifecycle.WorkspaceTx, job *store.Job) error {
-			if job.Kind == protocol.JobReplay {
-				return results.FinishJob(wtx, job, res)
-			}
-			r := wtx.OpenRun(job.SubjectID)
-			if r == nil {
-				return wtx.Tx.DeleteJob(job.ID)
-			}
-			if err := r.Start(job.Worker, wtx.Now); err != nil {
-				return err
-			}
-			return wtx.Finish(r, res, nil)
-		})
-	if store.IsDamage(err) {
-		err = s.parkClaimed(ctx, l, err)
-	}
-	s.Log.Warn("a job cannot be described, and was not handed out", "job", l.JobID, "error", errors.Join(flaw, err))
 }

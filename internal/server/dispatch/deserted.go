@@ -18,21 +18,29 @@ import (
 // reclaimEvery is how often a server looks for runs that should give up their slot or their place.
 const reclaimEvery = 5 * time.Second
 
-// ReclaimSlots returns the step that ends deserted runs and preempts plans.
-func (s *Service) ReclaimSlots() func(context.Context) (time.Duration, error) {
-	listening := presence{leaseTime: run.PlanSilence / 2}
-	return func(ctx context.Context) (time.Duration, error) {
-		// Followers are heard only while the database takes writes.
-		err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.ProbeRuns() })
-		if err != nil {
-			return reclaimEvery, fmt.Errorf("reach the database: %w", err)
-		}
-		listening.answered(s.Now())
-		return reclaimEvery, errors.Join(s.EndDeserted(ctx, listening.since), s.PreemptPlans(ctx))
-	}
+// SlotReclaimer is the background work that ends deserted runs and preempts plans. It is not safe for concurrent use.
+type SlotReclaimer struct {
+	service  *Service
+	presence presence
 }
 
-// EndDeserted ends the runs whose stock CLI has gone. The server has been able to hear it since the given time.
+// NewSlotReclaimer returns a reclaimer that has not yet heard from any CLI.
+func NewSlotReclaimer(s *Service) *SlotReclaimer {
+	return &SlotReclaimer{service: s, presence: presence{patience: run.PlanSilence / 2}}
+}
+
+// Step reclaims what it can, and returns how long to pause before the next step.
+func (r *SlotReclaimer) Step(ctx context.Context) (time.Duration, error) {
+	s := r.service
+	// A CLI's polls are recorded only while the database takes writes.
+	if err := s.Store.Update(ctx, (*store.Tx).ProbeRuns); err != nil {
+		return reclaimEvery, fmt.Errorf("reach the database: %w", err)
+	}
+	r.presence.answered(s.Now())
+	return reclaimEvery, errors.Join(s.EndDeserted(ctx, r.presence.since), s.PreemptPlans(ctx))
+}
+
+// EndDeserted ends the runs whose stock CLI has gone. The server has been able to hear CLIs since the given time.
 func (s *Service) EndDeserted(ctx context.Context, listeningSince time.Time) error {
 	now := s.Now()
 	silent, err := usecase.ReadCommitted(ctx, s.Env, func(tx *store.Tx) ([]store.UnfollowedRun, error) {
@@ -43,7 +51,8 @@ func (s *Service) EndDeserted(ctx context.Context, listeningSince time.Time) err
 	}
 	var errs []error
 	for _, candidate := range silent {
-		if err := s.endIfDeserted(ctx, candidate, listeningSince, now); usecase.UnlessDamage(err) != nil {
+		err := s.endIfDeserted(ctx, candidate, listeningSince, now)
+		if usecase.UnlessDamage(err) != nil {
 			errs = append(errs, fmt.Errorf("end deserted run %s: %w", candidate.ID, err))
 		}
 	}
@@ -51,29 +60,13 @@ func (s *Service) EndDeserted(ctx context.Context, listeningSince time.Time) err
 }
 
 func (s *Service) endIfDeserted(ctx context.Context, silent store.UnfollowedRun, listeningSince, now time.Time) error {
-	judge := func(tx *store.Tx, open []*run.Run) (string, error) {
-		place := slices.IndexFunc(open, func(r *run.Run) bool { return r.ID == silent.ID })
-		if place < 0 {
-			return "", nil
-		}
-		heard, err := tx.FollowedAt(silent.ID)
-		if err != nil {
-			return "", err
-		}
-		r := open[place]
-		blocks := slices.ContainsFunc(open, func(other *run.Run) bool {
-			behind := !r.Waiting() || other.CreatedAt().After(r.CreatedAt())
-			return other != r && other.Waiting() && other.NeedsLock() && behind
-		})
-		return r.Deserted(run.Following{LastHeard: heard, ListeningSince: listeningSince, Blocks: blocks}, now), nil
-	}
 	// A run may be silent for long and yet go on, so its workspace is locked only once there is a verdict.
 	why, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (string, error) {
 		open, err := tx.OpenRuns(silent.WorkspaceID)
 		if err != nil {
-			return "", err
+			return "", fmt.Errorf("read the open runs: %w", err)
 		}
-		return judge(tx, open)
+		return whyDeserted(tx, silent.ID, open, listeningSince, now)
 	})
 	if err != nil || why == "" {
 		return err
@@ -81,10 +74,10 @@ func (s *Service) endIfDeserted(ctx context.Context, silent store.UnfollowedRun,
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		ws, err := tx.LockWorkspace(silent.WorkspaceID)
 		if err != nil {
-			return err
+			return fmt.Errorf("lock the workspace: %w", err)
 		}
 		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
-			why, err := judge(tx, wtx.Runs)
+			why, err := whyDeserted(tx, silent.ID, wtx.Runs, listeningSince, now)
 			if err != nil || why == "" {
 				return err
 			}
@@ -94,4 +87,23 @@ func (s *Service) endIfDeserted(ctx context.Context, silent store.UnfollowedRun,
 			return wtx.Audit(access.Caller{Name: reconcile.Actor}, "run.cancel", "%s, whose CLI had gone", silent.ID)
 		})
 	})
+}
+
+// whyDeserted says why a run counts as deserted, or returns "" if it does not. The open runs are those of its
+// workspace.
+func whyDeserted(tx *store.Tx, runID string, open []*run.Run, listeningSince, now time.Time) (string, error) {
+	place := slices.IndexFunc(open, func(r *run.Run) bool { return r.ID == runID })
+	if place < 0 {
+		return "", nil
+	}
+	heard, err := tx.FollowedAt(runID)
+	if err != nil {
+		return "", fmt.Errorf("read when the run was last followed: %w", err)
+	}
+	r := open[place]
+	blocks := slices.ContainsFunc(open, func(other *run.Run) bool {
+		behind := !r.Waiting() || other.CreatedAt().After(r.CreatedAt())
+		return other != r && other.Waiting() && other.NeedsLock() && behind
+	})
+	return r.Deserted(run.Following{LastHeard: heard, ListeningSince: listeningSince, Blocks: blocks}, now), nil
 }

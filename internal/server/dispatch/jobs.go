@@ -2,145 +2,26 @@ package dispatch
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
+	"fmt"
 	"time"
 
-	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
-	"furrow/internal/core/ident"
-	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
-	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/policies"
 	"furrow/internal/server/results"
-	"furrow/internal/server/states"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
-
-func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJob, error) {
-	src, err := tx.Source(job.SubjectID)
-	if err != nil {
-		return nil, err
-	}
-	return &protocol.FetchJob{
-		Address:    src.Address,
-		Known:      src.Known(),
-		Env:        src.Env,
-		Git:        src.Git,
-		MaxArchive: s.MaxUpload,
-	}, nil
-}
-
-func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, isCheck bool, err error) {
-	r, err := tx.Run(job.SubjectID)
-	if err != nil {
-		return nil, false, err
-	}
-	ws, err := tx.Workspace(r.WorkspaceID)
-	if err != nil {
-		return nil, false, err
-	}
-	isCheck = r.Operation == run.OpCheck
-	described = &protocol.RunJob{
-		RunID: r.ID, WorkspaceID: ws.ID, WorkspaceName: ws.EngineName(), Mode: r.Mode, Options: r.Options,
-		Structured: r.Origin == run.FromCLI && r.Reader == "",
-		Render:     r.Reader == run.PlainCloud || r.Options.GenerateConfig, TextLog: r.Reader != "",
-		HasState: r.StateVersionID != "",
-		Gateway:  ws.Spec.UsesGateway(), Trace: isCheck && reconcile.WantsTrace(ws),
-	}
-	described.VerdictOnly = isCheck && !ws.Checks.Current.Requests.Any()
-	described.Whole = r.Managed() && r.Mode == run.Speculative
-	described.Repair = r.Operation == run.OpRepair
-	described.Query = r.Operation == run.OpQuery
-	if described.Query {
-		// An init is skipped only for a plan that goes through the gateway.
-		described.Gateway = false
-	}
-	if job.Kind == protocol.JobPlan || job.Kind == protocol.JobTest {
-		described.Notes = r.LogNotes()
-	}
-	if r.MigrateFrom != nil {
-		described.MigrateFrom = *r.MigrateFrom
-	}
-	if ws.Name != ws.EngineName() {
-		described.RenamedTo = ws.Name
-	}
-	states.DescribeState(described, ws)
-	in, err := blob.RunInputs(r.ID).Get(tx)
-	if err == nil {
-		described.Policies, err = policies.DescribePolicies(tx, r, ws, in)
-	}
-	in.Secrets = append(in.Secrets, in.FormerSecrets...)
-	in.FormerSecrets = nil
-	described.Inputs = in
-	return described, isCheck, err
-}
-
-// Lease is a worker's claim to a job.
-type Lease struct {
-	Caller        access.Caller
-	JobID, Secret string
-}
-
-var errLeaseLost = fault.New(fault.LeaseLost, "the job has ended, or has been given to another worker")
-
-// find reads the job with read, which may lock it, and checks the lease.
-func (l Lease) find(read func(id string) (*store.Job, error)) (*store.Job, error) {
-	if err := l.Caller.Require(access.Work, access.Scope{}); err != nil {
-		return nil, err
-	}
-	job, err := read(l.JobID)
-	if errors.Is(err, store.ErrNotFound) ||
-		err == nil && subtle.ConstantTimeCompare([]byte(job.LeaseHash), []byte(ident.Hash(l.Secret))) != 1 {
-		return nil, errLeaseLost
-	}
-	return job, err
-}
-
-// withJob locks a job, and checks its lease in the transaction that then writes.
-func (s *Service) withJob(ctx context.Context, l Lease, fn func(*store.Tx, *store.Job) error) error {
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		job, err := l.find(tx.LockJob)
-		if err != nil {
-			return err
-		}
-		return fn(tx, job)
-	})
-}
-
-// changeJob is withJob for a change that may concern the job's workspace. A fetch has none, and
-// goes to onFetch.
-func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*store.Job, error)) (*store.Job, error),
-	onFetch func(*store.Tx, *store.Job) error, onRun func(*lifecycle.WorkspaceTx, *store.Job) error,
-) error {
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		var ws *workspace.Workspace
-		job, err := find(func(id string) (job *store.Job, err error) {
-			job, ws, err = tx.LockJobAndWorkspace(id)
-			return job, err
-		})
-		if err != nil {
-			return err
-		}
-		if job.Kind == protocol.JobFetch {
-			return onFetch(tx, job)
-		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return onRun(wtx, job) })
-	})
-}
 
 // Start lets a worker begin its job. This is the transaction that starts an apply, so it first
 // rechecks the plan against the workspace's state version, spec and inputs.
 func (s *Service) Start(ctx context.Context, l Lease) error {
 	var outdated bool
 	err := s.changeJob(ctx, l.find, s.markStarted, func(wtx *lifecycle.WorkspaceTx, job *store.Job) error {
-		// A worker that asks again never heard the first answer, so it has changed nothing.
+		// A worker that repeats this request never got the first answer, so it has not begun the job.
 		outdated = job.Status == store.JobRevoked
 		if outdated {
 			return wtx.Tx.DeleteJob(job.ID)
@@ -158,7 +39,7 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		}
 		in, err := blob.RunInputs(r.ID).Get(wtx.Tx)
 		if err != nil {
-			return err
+			return fmt.Errorf("read the run's inputs: %w", err)
 		}
 		if moved := wtx.Sources.Moved(in.Backend); moved != nil && r.Operation != run.OpMigrate {
 			outdated = true
@@ -169,7 +50,7 @@ func (s *Service) Start(ctx context.Context, l Lease) error {
 		}
 		if job.Kind == protocol.JobApply {
 			if err := results.AcceptEvidence(wtx, r); err != nil {
-				return err
+				return fmt.Errorf("accept the evidence: %w", err)
 			}
 		}
 		return s.markStarted(wtx.Tx, job)
@@ -194,7 +75,7 @@ func (s *Service) Heartbeat(ctx context.Context, l Lease, seen protocol.Orders) 
 		if job.ExpiresAt.IsZero() {
 			return nil
 		}
-		// A new lease is not worth a write.
+		// Skip the write while more than 90% of the lease is left.
 		if now := s.Now(); job.ExpiresAt.Sub(now) < s.LeaseTime*9/10 {
 			job.ExpiresAt = now.Add(s.LeaseTime)
 			return tx.UpdateJob(job)
@@ -231,7 +112,7 @@ func readOrders(tx *store.Tx, l Lease, now time.Time) (protocol.Orders, error) {
 	// Damage is no reason to stop an apply.
 	r, err := tx.RunOrPlaceholder(job.SubjectID)
 	if err != nil {
-		return protocol.Orders{}, err
+		return protocol.Orders{}, fmt.Errorf("read the run: %w", err)
 	}
 	return protocol.Orders{
 		Interrupt: r.CancelRequested || job.Status == store.JobRevoked || job.Preempted,
@@ -277,7 +158,7 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 				job.Worker,
 			)
 			if job.Kind == protocol.JobReplay {
-				// It may be what brought its worker down, so a plan decides.
+				// The replay may be what brought its worker down, so it is not repeated. A full plan decides instead.
 				return results.FinishJob(wtx, job, run.Result{Outcome: run.Lost})
 			}
 			if job.Kind == protocol.JobPlan || job.Status == store.JobClaimed {
@@ -291,7 +172,7 @@ func (s *Service) lapse(ctx context.Context, id string) error {
 				nil,
 			)
 			if err := wtx.Tx.AppendNote(job.SubjectID, run.ApplyPhase, wtx.Workspace.HoldAdvice()); err != nil {
-				return err
+				return fmt.Errorf("add a note to the log: %w", err)
 			}
 			return wtx.Tx.UpdateJob(&store.Job{ID: job.ID, Status: store.JobLapsed})
 		})

@@ -33,7 +33,7 @@ func (s *Service) AppendLog(ctx context.Context, l Lease, offset int64, data []b
 		}
 		size, err := tx.LogSize(job.SubjectID, phaseOf(job))
 		if err != nil {
-			return err
+			return fmt.Errorf("read the log's size: %w", err)
 		}
 		have := size - job.LogBase - offset
 		if offset < 0 || have < 0 {

@@ -7,7 +7,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// Service offers the use cases of this package.
+// Service hands jobs to workers, and takes what they send back.
 type Service struct {
 	*usecase.Env
 	sightings sightings

@@ -3,9 +3,7 @@ package dispatch
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"furrow/internal/core/queue"
@@ -15,46 +13,7 @@ import (
 	"furrow/internal/server/views"
 )
 
-// turns remembers when this server last gave each project a slot. That only breaks ties,
-// so it need not outlive the server, nor agree with other servers.
-type turns struct {
-	mu     sync.Mutex
-	byPool map[string]map[string]time.Time
-}
-
-func (t *turns) note(poolID, project string, now time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byPool == nil {
-		t.byPool = map[string]map[string]time.Time{}
-	}
-	if t.byPool[poolID] == nil {
-		t.byPool[poolID] = map[string]time.Time{}
-	}
-	t.byPool[poolID][project] = now
-}
-
-// of returns the turns of the projects that have the jobs.
-func (t *turns) of(poolID string, jobs []queue.Job) map[string]time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	served := map[string]time.Time{}
-	for _, j := range jobs {
-		served[j.Project] = t.byPool[poolID][j.Project]
-	}
-	return served
-}
-
-// forget drops the turns from before a time.
-func (t *turns) forget(before time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, served := range t.byPool {
-		maps.DeleteFunc(served, func(_ string, at time.Time) bool { return at.Before(before) })
-	}
-}
-
-// lockCheck locks the scheduled check that a worker should have, and counts it against its limits. It may find none.
+// lockCheck locks the scheduled check that a worker should have, and counts it against its limits. It may return nil.
 func lockCheck(tx *store.Tx, poolID, worker string, now time.Time) (*store.Job, error) {
 	filter := store.CheckFilter{Pool: poolID, Worker: worker, AnyWorkerBy: now.Add(-queue.Affinity)}
 	for {
@@ -80,7 +39,7 @@ func lockCheck(tx *store.Tx, poolID, worker string, now time.Time) (*store.Job, 
 	}
 }
 
-// lockFairest locks the job, other than a scheduled check, that a worker should have. It may find none.
+// lockFairest locks the job, other than a scheduled check, that a worker should have. It may return nil.
 func (s *Service) lockFairest(tx *store.Tx, poolID string, req protocol.ClaimRequest) (*store.Job, error) {
 	waiting, err := tx.HasWaitingJobs(poolID)
 	if err != nil || !waiting {
@@ -90,12 +49,12 @@ func (s *Service) lockFairest(tx *store.Tx, poolID string, req protocol.ClaimReq
 	if err != nil {
 		return nil, err
 	}
-	// A worker knows its own slots best. It has room for a check if it has two free, or only one in all.
+	// A worker knows its own slots best. It asks for checks if it has two free slots, or has only one slot in all.
 	p.Free = 2
 	if !req.Checks || req.Slots == 1 {
 		elsewhere, err := views.FreeSlots(s.Env, tx, poolID, req.Worker)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("count the free slots: %w", err)
 		}
 		p.Free = 1 + elsewhere
 	}
@@ -116,7 +75,8 @@ func (s *Service) lockFairest(tx *store.Tx, poolID string, req protocol.ClaimReq
 	}
 }
 
-// lockQueue reads all of a pool but its free slots, and keeps others from sharing those out meanwhile.
+// lockQueue locks a pool's queue, so that no other server hands out its slots meanwhile, and reads its jobs.
+// The caller counts the free slots.
 func (s *Service) lockQueue(tx *store.Tx, poolID string) (p queue.Pool, err error) {
 	if err := tx.LockQueue(poolID); err != nil {
 		return p, fmt.Errorf("lock the queue: %w", err)
@@ -156,7 +116,7 @@ func (s *Service) preemptIn(tx *store.Tx, poolID string) error {
 	}
 	p.Free, err = views.FreeSlots(s.Env, tx, poolID)
 	if err != nil {
-		return err
+		return fmt.Errorf("count the free slots: %w", err)
 	}
 	plan, found := p.Preempt(s.Now())
 	if !found {

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"furrow/internal/core/fault"
@@ -21,7 +20,7 @@ func (s *Service) QueueFetches(ctx context.Context) error {
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		due, err := tx.TakeDueSources(s.Now())
 		if err != nil {
-			return err
+			return fmt.Errorf("take the due sources: %w", err)
 		}
 		for _, src := range due {
 			if err := s.queueFetch(tx, src); err != nil {
@@ -35,7 +34,7 @@ func (s *Service) QueueFetches(ctx context.Context) error {
 func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	used, err := tx.Used(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID})
 	if err != nil {
-		return err
+		return fmt.Errorf("look for the source's users: %w", err)
 	}
 	if !used {
 		return tx.DeleteSource(src.ID)
@@ -50,7 +49,7 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	src.QueuedAt = s.Now()
 	src.Uploaded = ""
 	if err := tx.SaveSource(src); err != nil {
-		return err
+		return fmt.Errorf("save the source: %w", err)
 	}
 	job := store.Job{
 		Kind: protocol.JobFetch, SubjectID: src.ID, Pool: src.Pool, Priority: queue.Background,
@@ -77,7 +76,7 @@ func keepFetched(tx *store.Tx, job *store.Job, fetched blob.ArchiveUpload) error
 func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) error {
 	src, err := tx.Source(job.SubjectID)
 	if err != nil {
-		return err
+		return fmt.Errorf("read the source: %w", err)
 	}
 	if res.Outcome != run.Succeeded && res.Outcome != run.Failed {
 		return tx.QueueJob(*job, src.QueuedAt, nil)
@@ -91,7 +90,7 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	switch {
 	case res.Outcome == run.Failed:
 		src.Failure = res.Message
-		src.Failures = src.Failures + 1
+		src.Failures++
 		if !res.Terminal {
 			pause = reconcile.Backoff(job.ID, src.Failures)
 		}
@@ -109,12 +108,15 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	default:
 		return fault.New(fault.Invalid, "a fetch that finds a new revision must upload it")
 	}
-	if err := errors.Join(tx.SaveSource(src), tx.DropJob(src.ID)); err != nil {
-		return err
+	if err := tx.SaveSource(src); err != nil {
+		return fmt.Errorf("save the source: %w", err)
+	}
+	if err := tx.DropJob(src.ID); err != nil {
+		return fmt.Errorf("drop the job: %w", err)
 	}
 	if !src.Settled() {
 		if err := tx.ScheduleSource(src.ID, now.Add(pause)); err != nil {
-			return err
+			return fmt.Errorf("schedule the source: %w", err)
 		}
 	}
 	link := store.Link{Kind: store.ToSource, Name: src.ID}
@@ -132,14 +134,16 @@ func (s *Service) Pushed(ctx context.Context, urls []string) (sources int, err e
 		sources = 0
 		seen := map[string]bool{"": true}
 		for _, url := range urls {
-			if repository := source.Repository(url); !seen[repository] {
-				seen[repository] = true
-				n, err := tx.ScheduleRepository(repository, s.Now())
-				sources += n
-				if err != nil {
-					return err
-				}
+			repository := source.Repository(url)
+			if seen[repository] {
+				continue
 			}
+			seen[repository] = true
+			n, err := tx.ScheduleRepository(repository, s.Now())
+			if err != nil {
+				return fmt.Errorf("schedule the repository's sources: %w", err)
+			}
+			sources += n
 		}
 		return nil
 	})

@@ -2,8 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/pool"
@@ -11,34 +9,7 @@ import (
 	"furrow/internal/server/store"
 )
 
-// sightings are the workers that this server has recorded lately, so that most claims write nothing about them.
-type sightings struct {
-	mu    sync.Mutex
-	since time.Time
-	seen  map[pool.Worker]bool
-}
-
-// fresh reports whether the worker is yet to be recorded in this period of pool.SeenEvery.
-func (s *sightings) fresh(w pool.Worker, now time.Time) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.seen == nil || now.Sub(s.since).Abs() >= pool.SeenEvery {
-		s.since = now
-		s.seen = map[pool.Worker]bool{}
-	}
-	known := s.seen[w]
-	s.seen[w] = true
-	return !known
-}
-
-// forget has each worker's next claim recorded, so that one which is restarted shows at once.
-func (s *sightings) forget() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.seen = nil
-}
-
-// seeWorker keeps the registry of workers.
+// seeWorker records the sender of a claim in the registry of workers.
 func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.ClaimRequest) error {
 	if err := pool.CheckText("a worker's name", req.Worker); err != nil {
 		return err
@@ -61,7 +32,8 @@ func (s *Service) seeWorker(ctx context.Context, c access.Caller, req protocol.C
 	return s.Store.Update(ctx, func(tx *store.Tx) error { return tx.SeeWorker(w) })
 }
 
-// Leave takes a worker that has stopped off the registry, so that nobody counts on it until its silence tells.
+// Leave takes a worker that has stopped off the registry, at once.
+// Otherwise its slots would count as free until it had been silent for long enough.
 func (s *Service) Leave(ctx context.Context, c access.Caller, farewell protocol.Farewell) error {
 	if err := c.Require(access.Work, access.Scope{}); err != nil {
 		return err

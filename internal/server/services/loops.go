@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"furrow/internal/server/blob"
+	"furrow/internal/server/dispatch"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -21,8 +22,8 @@ func (all *All) Run(ctx context.Context) {
 	loops.Go(func() { all.Loop(ctx, store.TopicSources, everySecond(all.Dispatch.QueueFetches)) })
 	loops.Go(func() { all.Loop(ctx, store.TopicOutbox, everySecond(all.Outbox.Deliver)) })
 	loops.Go(func() { all.Policies.CallTasksLoop(ctx) })
-	loops.Go(func() { all.Loop(ctx, "leases", everySecond(all.Dispatch.WatchLeases())) })
-	loops.Go(func() { all.Loop(ctx, "slots", all.Dispatch.ReclaimSlots()) })
+	loops.Go(func() { all.Loop(ctx, "leases", everySecond(dispatch.NewLeaseWatcher(all.Dispatch).Step)) })
+	loops.Go(func() { all.Loop(ctx, "slots", dispatch.NewSlotReclaimer(all.Dispatch).Step) })
 	sweep := func(ctx context.Context) (time.Duration, error) { return blob.Sweep(ctx, all.Env) }
 	loops.Go(func() { all.Loop(ctx, "uploads", sweep) })
 	loops.Go(func() { all.Store.Relay(ctx, all.Log) })

@@ -72,7 +72,7 @@ func (w *world) failRun(name string) {
 func (w *world) deliverAfter(d time.Duration) {
 	w.t.Helper()
 	w.elapsed.Add(int64(d))
-	must(w.t, w.Deliver(w.t.Context()))
+	must(w.t, w.Outbox.Deliver(w.t.Context()))
 }
 
 func (w *world) undelivered(name string) protocol.NotificationStatus {
@@ -91,7 +91,9 @@ func TestOutboxKeepsOrderAcrossServers(t *testing.T) {
 			w.failRun(name)
 		}
 		for range names {
-			together(t, func() error { return w.Deliver(t.Context()) }, func() error { return other.Deliver(t.Context()) })
+			together(t, func() error { return w.Outbox.Deliver(t.Context()) }, func() error {
+				return other.Outbox.Deliver(t.Context())
+			})
 		}
 		equal(t, "what the receiver heard", r.heard(), strings.Join(names, " "))
 		equal(t, "what is left", w.undelivered("hook"), protocol.NotificationStatus{})

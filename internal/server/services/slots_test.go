@@ -69,7 +69,7 @@ func (w *world) whyQueued(id string) string {
 func (w *world) reclaimAfter(d time.Duration) {
 	w.t.Helper()
 	w.pass(d)
-	must(w.t, w.ReclaimSlots(w.t.Context(), epoch))
+	w.reclaimSlots(epoch)
 }
 
 func TestHungPlansLeaveASlotToOthers(t *testing.T) {
@@ -172,12 +172,12 @@ func TestOnlyAPlanWhoseCLIHasGoneIsEnded(t *testing.T) {
 
 		back := w.Now()
 		w.pass(run.OutageSilence - time.Second)
-		must(t, w.ReclaimSlots(t.Context(), back))
+		w.reclaimSlots(back)
 		for _, id := range spared {
 			equal(t, "a plan that should go on", w.run(id).Status, run.PlanQueued)
 		}
 		w.pass(time.Second)
-		must(t, w.ReclaimSlots(t.Context(), back))
+		w.reclaimSlots(back)
 		equal(t, "the plan whose CLI never came back", w.run(followed).Status, run.Canceled)
 	})
 }

@@ -200,7 +200,7 @@ func (s *service) call(after time.Duration, want int, servers ...*world) notifie
 	servers[0].pass(after)
 	var steps []func() error
 	for _, w := range slices.Concat(servers, servers) {
-		steps = append(steps, func() error { return w.CallTasks(t.Context()) })
+		steps = append(steps, func() error { return w.callTasks() })
 	}
 	together(t, steps...)
 	s.mu.Lock()

@@ -269,7 +269,7 @@ func TestARunTaskNamesOnlyASecretThatIsLent(t *testing.T) {
 		w.putSecret("s", data)
 		must(t, apply(author, elsewhere))
 		w.declare("app", module("a"))
-		must(t, w.CallTasks(t.Context()))
+		must(t, w.callTasks())
 		if message := w.status("app").Message; !strings.Contains(message, "no longer lent") {
 			t.Fatalf("after the loan ended, the status is %q", message)
 		}

@@ -129,7 +129,21 @@ func (w *world) passUntil(at time.Time) {
 func (w *world) silence(d time.Duration) {
 	w.t.Helper()
 	w.pass(d)
-	must(w.t, w.ExpireLeases(w.t.Context()))
+	must(w.t, w.Dispatch.ExpireLeases(w.t.Context(), func() bool { return true }))
+}
+
+// callTasks sends the requests of the run tasks that are due, and waits for their answers.
+func (w *world) callTasks() error {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	return w.Policies.StartCalls(w.t.Context(), &calls)
+}
+
+// reclaimSlots ends deserted runs and preempts plans, as a server does that has listened since the given time.
+func (w *world) reclaimSlots(listeningSince time.Time) {
+	w.t.Helper()
+	must(w.t, w.Dispatch.EndDeserted(w.t.Context(), listeningSince))
+	must(w.t, w.Dispatch.PreemptPlans(w.t.Context()))
 }
 
 func header(kind protocol.Kind, name string) protocol.Header {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestLeasesAreJudgedOnlyAfterAWholeLeaseOfPresence(t *testing.T) {
-	p, now := presence{leaseTime: 30 * time.Second}, time.Now()
+	p, now := presence{patience: 30 * time.Second}, time.Now()
 	// patience returns how long the server waits after a gap, with the database answering every second.
 	patience := func(gap time.Duration) (waited time.Duration) {
 		for now = now.Add(gap); !p.answered(now); now = now.Add(time.Second) {
