@@ -62,7 +62,8 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 		return Decision{}, false
 	}
 	if busy {
-		return rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for %s.", listWorkspaces(names)).busy(true), true
+		wait := rest(workspace.Waiting, workspace.ReasonWaitingForUpstream, "Waiting for %s.", listWorkspaces(names))
+		return wait.busy(true), true
 	}
 	root := stuck.Name
 	why := "which is not ready. See `furrow get workspace " + stuck.Name + "`."

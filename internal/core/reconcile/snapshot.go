@@ -41,7 +41,7 @@ type Snapshot struct {
 	Rules run.Rules
 }
 
-// FoundBackend returns the state's location as a plan of today's inputs found it, or nil if there has been no such plan.
+// FoundBackend returns the state's location as a plan of today's inputs found it, or nil if there was no such plan.
 func (s Snapshot) FoundBackend() *workspace.FoundBackend {
 	found := s.Workspace.State.Found
 	if found == nil || s.Fingerprint == "" || found.Fingerprint != s.Fingerprint {

@@ -272,7 +272,8 @@ func (req RunRequest) terraformInputs(wtx *WorkspaceTx, d draft) (run.Inputs, er
 	return in, err
 }
 
-// engineOrTerraform returns the workspace's engine or, if it has none yet, terraform of the version. It records nothing.
+// engineOrTerraform returns the workspace's engine or, if it has none yet, terraform of the version.
+// The workspace does not record that choice.
 func engineOrTerraform(sources resolve.InputSources, version string) engine.Choice {
 	ws := *sources.Workspace
 	own := ws.Settings.Engine
