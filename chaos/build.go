@@ -25,7 +25,7 @@ var guards = map[string]guard{
 	// An apply whose runner or engine died counts as an ordinary failure.
 	"loss": {"internal/core/reconcile/runs.go", "if res.Outcome == run.Lost {", "if false {"},
 	// A worker's state is acknowledged, and dropped unless it is the run's first.
-	"ack": {"internal/server/results/jobs.go", "newest[0].MD5 == v.MD5 && ", ""},
+	"ack": {"internal/server/results/state.go", "newest[0].MD5 == v.MD5 && ", ""},
 	// A run that fails keeps its lock.
 	"unlock": {
 		"internal/core/reconcile/advance.go", "ws.Lock.RunID == r.ID && ws.Hold == nil",
