@@ -1,18 +1,16 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
+	"slices"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/run"
-	"furrow/internal/server/account"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/authz"
-	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
@@ -34,11 +32,13 @@ func (s *Service) CreateConfigVersion(
 			}
 		}
 		if !cv.Speculative && !cv.Provisional {
-			err := cmp.Or(c.Require(access.Write, wtx.Workspace.Scope()), wtx.Workspace.CheckApply(false))
-			// The stock CLI announces a query as it does an apply, which is refused when it is asked for.
-			cv.Provisional = err != nil
-			if cv.Provisional && (!cv.ByCLI || cv.AutoQueue) {
-				return err
+			if refusal := checkMayApply(c, wtx.Workspace); refusal != nil {
+				if !cv.ByCLI || cv.AutoQueue {
+					return refusal
+				}
+				// The stock CLI announces a query just as it does an apply. A provisional upload serves the query, and
+				// never becomes current. An apply is refused later, when the CLI asks for the run.
+				cv.Provisional = true
 			}
 		}
 		cv.ID = ident.New("cv")
@@ -50,10 +50,18 @@ func (s *Service) CreateConfigVersion(
 			wtx.Workspace.AnnouncedConfigID = cv.ID
 		}
 		if err := wtx.Tx.SaveConfigVersion(&cv); err != nil {
-			return err
+			return fmt.Errorf("save the configuration version: %w", err)
 		}
 		return wtx.Audit(c, "configuration.create", "%s", cv.ID)
 	})
+}
+
+// checkMayApply returns an error unless the caller may apply an upload in the workspace.
+func checkMayApply(c access.Caller, ws *workspace.Workspace) error {
+	if err := c.Require(access.Write, ws.Scope()); err != nil {
+		return err
+	}
+	return ws.CheckApply(false)
 }
 
 // ConfigVersion reads a configuration version.
@@ -72,99 +80,45 @@ func findConfigVersion(tx *store.Tx, id string) (*run.ConfigVersion, error) {
 	return cv, authz.NameNotFound(err, "configuration version %q", id)
 }
 
-// UploadConfig stores a configuration version's archive.
-func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body io.Reader) error {
-	_, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*run.ConfigVersion, error) { return s.uploadable(tx, c, id) })
-	if err != nil {
-		return err
-	}
-	accepted := false
-	err = blob.PutArchive(ctx, s.Env, blob.ArchiveSource{Body: body}, func(upload blob.ArchiveUpload) error {
-		accepted = true
-		return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error {
-			return uploadConfig(wtx, c, id, upload)
+// ConfigVersions reads a part of a workspace's configuration versions, newest first.
+func (s *Service) ConfigVersions(
+	ctx context.Context, c access.Caller, ref authz.Ref, offset, limit int,
+) (usecase.Slice[*run.ConfigVersion], error) {
+	return authz.ReadWorkspace(ctx, s.Env, c, ref,
+		func(tx *store.Tx, ws *workspace.Workspace) (found usecase.Slice[*run.ConfigVersion], err error) {
+			found.Items, found.Total, err = tx.ConfigVersions(ws.ID, offset, limit)
+			return found, err
 		})
-	})
-	if accepted || fault.CodeOf(err) == "" {
-		return err
-	}
-	return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error { return refuseUpload(wtx, id, err) })
 }
 
-// endUpload calls record with the workspace of a configuration version locked.
-func (s *Service) endUpload(
-	ctx context.Context, c access.Caller, id string, record func(*lifecycle.WorkspaceTx) error,
-) error {
-	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		// The sender chooses how long the body takes, and may have lost the token or the right by now.
-		cv, err := s.uploadable(tx, c, id)
-		if err != nil {
-			return err
-		}
-		ws, err := authz.Ref{ID: cv.WorkspaceID}.Find(tx, tx.LockWorkspace)
-		if err != nil {
-			return err
-		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, record)
-	})
-}
-
-// uploadable finds a configuration version that the caller may complete now.
-func (s *Service) uploadable(tx *store.Tx, c access.Caller, id string) (*run.ConfigVersion, error) {
-	cv, err := findConfigVersion(tx, id)
-	if err == nil && c.TokenID != "" {
-		c, err = account.URLTokenCaller(s.Env, tx, c.TokenID)
-	}
-	if err != nil {
-		return nil, err
-	}
-	right := access.Write
-	if cv.Speculative || cv.Provisional && !cv.AutoQueue {
-		right = access.Plan
-	}
-	_, err = authz.AuthorizeID(tx, c, right, cv.WorkspaceID)
-	return cv, authz.NameNotFound(err, "configuration version %q", id)
-}
-
-func refuseUpload(wtx *lifecycle.WorkspaceTx, id string, refusal error) error {
-	cv, err := findConfigVersion(wtx.Tx, id)
+// ArchiveConfig makes a configuration version give up its upload, which can then be neither run nor
+// downloaded. The bytes stay for as long as a run's inputs need them.
+func (s *Service) ArchiveConfig(ctx context.Context, c access.Caller, id string) error {
+	found, err := s.ConfigVersion(ctx, c, id)
 	if err != nil {
 		return err
 	}
-	if !cv.ByCLI || cv.Archive != "" {
-		return refusal
-	}
-	// Of a refused upload the stock CLI shows only the status code. It is told why when it asks for the run.
-	cv.Refusal = fault.Message(refusal)
-	return wtx.Tx.SaveConfigVersion(cv)
-}
-
-func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, upload blob.ArchiveUpload) error {
-	cv, err := findConfigVersion(wtx.Tx, id)
-	if err != nil {
-		return err
-	}
-	if err := upload.KeepFor(wtx.Tx, wtx.Workspace.OrgID); err != nil {
-		return fmt.Errorf("keep the archive: %w", err)
-	}
-	if upload.Digest == cv.Archive {
-		return nil
-	}
-	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
-		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
-	}
-	cv.Archive = upload.Digest
-	cv.Refusal = ""
-	if !cv.Speculative && !cv.Provisional {
-		wtx.Workspace.ConfigVersionID = cv.ID
-	}
-	if err := wtx.Tx.SaveConfigVersion(cv); err != nil || !cv.AutoQueue {
-		return err
-	}
-	req := lifecycle.RunRequest{ConfigVersionID: cv.ID}
-	r, err := wtx.StartRun(lifecycle.ByUploader(cv), lifecycle.UploadRun{RunRequest: req})
-	if err != nil {
-		return err
-	}
-	return wtx.Audit(c, "run.create", "%s, by the upload of %s", r.ID, cv.ID)
+	return lifecycle.Change(ctx, s.Env, c, access.Write, authz.Ref{ID: found.WorkspaceID},
+		func(wtx *lifecycle.WorkspaceTx) error {
+			cv, err := findConfigVersion(wtx.Tx, id)
+			if err != nil || !cv.ArchivedAt.IsZero() {
+				return err
+			}
+			// Clients match these words.
+			const refusal = "transition not allowed: the configuration could not be archived because "
+			switch {
+			case cv.ID == wtx.Workspace.ConfigVersionID:
+				return fault.New(fault.Conflict, refusal+"it is current; upload another first")
+			case cv.Archive == "":
+				return fault.New(fault.Conflict, refusal+"it has not been uploaded")
+			case slices.ContainsFunc(wtx.Runs, func(r *run.Run) bool { return r.ConfigVersionID == id }):
+				return fault.New(fault.Conflict, refusal+"a run of it has not ended")
+			}
+			cv.Archive = ""
+			cv.ArchivedAt = wtx.Now.UTC()
+			if err := wtx.Tx.SaveConfigVersion(cv); err != nil {
+				return fmt.Errorf("save the configuration version: %w", err)
+			}
+			return wtx.Audit(c, "configuration.archive", "%s", id)
+		})
 }

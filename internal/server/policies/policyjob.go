@@ -1,6 +1,8 @@
 package policies
 
 import (
+	"fmt"
+
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
@@ -17,11 +19,11 @@ func DescribePolicies(tx *store.Tx, r *run.Run, ws *workspace.Workspace, in run.
 	}
 	org, err := tx.Organization(ws.OrgID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the organization: %w", err)
 	}
 	project, err := tx.Project(ws.ProjectID)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the project: %w", err)
 	}
 	job := &protocol.PolicyJob{
 		Run: stage.NewRunInput(r, in, ws, org.Name, stage.Named{ID: project.ID, Name: project.Name}),
@@ -29,7 +31,7 @@ func DescribePolicies(tx *store.Tx, r *run.Run, ws *workspace.Workspace, in run.
 	for _, set := range s.PolicySets {
 		doc, err := usecase.Optional(tx.DocumentByID(set.ID))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("read a policy set: %w", err)
 		}
 		if doc != nil {
 			spec := doc.Spec.PolicySet
