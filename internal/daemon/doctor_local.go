@@ -91,7 +91,7 @@ func (f *findings) checkMachine(ctx context.Context, dataDir string) {
 	if _, err := cliconfig.ProviderInstallation(os.Getenv("TF_CLI_CONFIG_FILE")); err != nil {
 		f.add(verdictWarning, "providers", "A worker here would not start: %v", err)
 	}
-	f.checkLimits()
+	f.checkLimits(dataDir)
 	switch support := sandbox.Detect(); {
 	case !support.Usable():
 		f.add(verdictWarning, "sandbox",

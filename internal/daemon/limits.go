@@ -69,14 +69,20 @@ func parseCount(text string) (int64, error) {
 	return n, nil
 }
 
-// checkLimits reports the limits that a worker would have if it were started as this command was.
-func (f *findings) checkLimits() {
+// checkLimits reports the limits that the worker of a data directory last started with. If there is no such worker,
+// it reports the defaults of this machine.
+func (f *findings) checkLimits(dataDir string) {
+	dir, _ := workerDir(dataDir)
+	if recorded, err := limit.Recorded(dir); dataDir != "" && err == nil {
+		f.add(verdictOK, "limits", "The worker of this data directory lets a run use %s.", recorded)
+		return
+	}
 	limits, err := limit.Choose(limit.Options{}, worker.DefaultWorkRoot())
 	if err != nil {
 		f.add(verdictWarning, "limits", "%v", err)
 		return
 	}
 	_, obstacle := limit.Delegated()
-	f.add(verdictOK, "limits", "By default a run may use %s. A worker that starts as this command did keeps to that %s.",
-		limits, limit.Means(obstacle))
+	f.add(verdictOK, "limits", "A worker that started here with no --run-* flags would let a run use %s, "+
+		"enforced %s. For the limits of a worker that has run, give its --data.", limits, limit.Means(obstacle))
 }

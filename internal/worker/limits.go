@@ -11,5 +11,9 @@ func (w *worker) settleLimits() error {
 	cgroup, obstacle := limit.Enable()
 	w.settings.Limits = limit.Policy{Limits: limits, Cgroup: cgroup}
 	w.Log.Info("each run may use "+limits.String(), "enforced", limit.Means(obstacle))
+	if err := limit.Record(w.settings.DataDir, limits, limit.Means(obstacle)); err != nil {
+		// A worker must start on a full disk too, to hand in what it has.
+		w.Log.Warn("the limits were not recorded for furrow doctor", "error", err)
+	}
 	return nil
 }
