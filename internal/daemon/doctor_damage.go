@@ -47,7 +47,7 @@ func (f *findings) checkValues(ctx context.Context, db database) {
 			"%d of %d are damaged, and the first %d are listed. Check the disk, and restore a backup.",
 			damaged, last.Values, maxDamage)
 	case damaged > 0:
-		f.add(verdictProblem, "values", "Found %s among %d values. Run `furrow backup` before you mend anything.",
+		f.add(verdictProblem, "values", "Found %s among %d values. Run `furrow backup FILE` before you mend anything.",
 			console.CountOf(damaged, "damaged record"), last.Values)
 	default:
 		f.add(verdictOK, "values", "All %d values open, and agree with their checksums and with each other.", last.Values)

@@ -65,7 +65,7 @@ func (l *List) Edit(id string, edit func(*Variable) error) (Variable, error) {
 	}
 	if old.Sensitive && !v.Sensitive {
 		return Variable{}, fault.New(fault.Invalid,
-			"%s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
+			"variable %s is sensitive, and cannot be made readable; delete it and add it again", old.Key)
 	}
 	return l.put(v)
 }

@@ -54,7 +54,7 @@ func (v Variable) Validate() error {
 	switch v.Category {
 	case Env:
 		if v.HCL {
-			return fault.New(fault.Invalid, "%s is an environment variable, so its value is text; turn hcl off", v.Key)
+			return fault.New(fault.Invalid, "the value of the environment variable %s is text; turn hcl off", v.Key)
 		}
 		return CheckEnv(v.Key, v.Value)
 	case Terraform:
@@ -198,7 +198,7 @@ func CheckEnv(name, value string) error {
 	case !envName.MatchString(name):
 		return fault.New(fault.Invalid, "%q is not a valid environment variable name; use letters, digits and '_'", name)
 	case slices.Contains(reservedEnv, name):
-		return fault.New(fault.Invalid, "%s is set by Furrow for each run and cannot be overridden", name)
+		return fault.New(fault.Invalid, "variable %s is set by Furrow for each run and cannot be overridden", name)
 	case strings.ContainsRune(value, 0):
 		return fault.New(fault.Invalid, "the value of %s holds a NUL byte, which an environment cannot carry", name)
 	}

@@ -41,6 +41,7 @@ func NotShared(tx *store.Tx, c access.Caller, name string) error {
 	}
 	return fault.New(fault.Forbidden,
 		"there is no workspace %s that shares its state with %s; check the name, "+
-			"or have its admin run `furrow state share %[1]s --add %[2]s` or set spec.shareState",
+			"or have its admin run `furrow grant set TEAM outputs --workspace %[1]s` for a team that can write %[2]s. "+
+			"For sensitive outputs too, they can run `furrow state share %[1]s --add %[2]s` or set spec.shareState",
 		name, consumer.Name)
 }

@@ -44,7 +44,7 @@ func newVariable(r *http.Request) (variable.Variable, error) {
 
 // errNoSecret refuses an empty sensitive value. It is nearly always a slip, and nobody could see it afterwards.
 func errNoSecret(v variable.Variable) error {
-	return fault.New(fault.Invalid, "%s is to be sensitive, but its value is empty; enter the value", v.Key)
+	return fault.New(fault.Invalid, "variable %s is to be sensitive, but its value is empty; enter the value", v.Key)
 }
 
 // editVariable changes those fields of v that the visitor has edited. The rest stay the same to the byte.
