@@ -17,6 +17,8 @@ type Neighbour struct {
 	BlockedBy string
 	// WentBack says that its outputs are those of a state which has gone back.
 	WentBack bool
+	// OtherProject says that this workspace's readers may be unable to look at the neighbour, or to change it.
+	OtherProject bool
 }
 
 // AsNeighbour returns what others may know of ws. When this changes, they must be reconciled.
@@ -72,6 +74,8 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 		why = "which does not exist. Declare it."
 	case stuck.Deleting:
 		why = "which is being deleted. Delete this one too, or remove the dependency."
+	case stuck.OtherProject:
+		why = "which is not ready. It is in another project, whose team can see why."
 	case stuck.BlockedBy != "":
 		root = stuck.BlockedBy
 		why = "which waits for " + stuck.BlockedBy + "."
@@ -83,18 +87,23 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 
 func (d decider) awaitDependents() Decision {
 	var staying, leaving []string
+	remedy := "Delete that too, or remove the dependency."
 	for _, n := range d.Dependents {
 		if n.Deleting {
 			leaving = append(leaving, n.Name)
 		} else {
 			staying = append(staying, n.Name)
 		}
+		if n.OtherProject && !n.Deleting {
+			remedy = "Its team, or an admin of the organization, can delete it or remove the dependency; " +
+				"`furrow graph` shows such an admin which it is."
+		}
 	}
 	wait := rest(workspace.Deleting, workspace.ReasonWaitingForDependents, "Waiting for %s to be deleted first.",
 		listWorkspaces(leaving))
 	if len(staying) > 0 {
 		wait = rest(workspace.Deleting, workspace.ReasonBlockedByDependent,
-			"Blocked: still used by %s. Delete that too, or remove the dependency.", listWorkspaces(staying))
+			"Blocked: still used by %s. %s", listWorkspaces(staying), remedy)
 	}
 	wait.Status.BlockedBy = append(staying, leaving...)[0]
 	return wait.busy(slices.ContainsFunc(d.Dependents, func(n Neighbour) bool { return n.Busy }))

@@ -52,6 +52,8 @@ type InputSources struct {
 	Sets      []variable.AppliedSet
 	// Outputs holds the published outputs of each upstream.
 	Outputs map[string]state.Outputs
+	// Revoked lists, by upstream, the outputs that the workspace's teams may no longer read.
+	Revoked map[string][]string
 }
 
 // Engine returns the engine to run with.

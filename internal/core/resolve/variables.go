@@ -138,6 +138,13 @@ func (r *resolver) ref(ref workspace.Ref) json.RawMessage {
 	if ref.Secret != "" {
 		return variable.Text(r.secretValue(ref.Secret, ref.Key))
 	}
+	if slices.Contains(r.Revoked[ref.Workspace], ref.Output) {
+		r.stop(waiting(workspace.ReasonOutputsRevoked,
+			"No team that can write this workspace may read the outputs of workspace %s any more, so it gets no new "+
+				"values. Ask an admin of %[1]s for `furrow grant set TEAM outputs --workspace %[1]s`, "+
+				"or stop using its output %s.", ref.Workspace, ref.Output))
+		return json.RawMessage("null")
+	}
 	outputs := r.Outputs[ref.Workspace]
 	output, ok := outputs[ref.Output]
 	if !ok {

@@ -38,6 +38,7 @@ const (
 	ReasonMissingProfile  Reason = "MissingProfile"
 	ReasonMissingSecret   Reason = "MissingSecret"
 	ReasonSensitiveOutput Reason = "SensitiveOutput"
+	ReasonOutputsRevoked  Reason = "OutputsRevoked"
 	ReasonInvalidBackend  Reason = "InvalidBackend"
 	ReasonInvalidSecret   Reason = "InvalidSecret"
 	ReasonInvalidVariable Reason = "InvalidVariable"

@@ -99,6 +99,8 @@ type Workspace struct {
 	ProjectScopedRefs map[string]string `json:"borrowed,omitempty"`
 	// PlainOnly lists the outputs that it may use only while they are not sensitive.
 	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
+	// OutputLoans lists the outputs that it may use only while its teams may read them.
+	OutputLoans OutputLoans `json:"outputLoans,omitempty"`
 	// LinkDigest is a hash of its stored links, so that most saves need not read the links.
 	LinkDigest string `json:"linkDigest,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.

@@ -174,6 +174,9 @@ func (s *Teams) setGrant(
 	if err != nil {
 		return none, fmt.Errorf("change the grant: %w", err)
 	}
+	if err := tx.WakeBorrowersOfOutputs(team.OrgID, on.ID(), s.Now()); err != nil {
+		return protocol.Grant{}, fmt.Errorf("wake the workspaces that borrow outputs: %w", err)
+	}
 	detail := fmt.Sprintf("team %s: %s on the %s", team.Name, cmp.Or(level, old.Level), on.Noun())
 	return describeGrant(g, team, on), s.RecordAudit(tx, c, on.Scope, action, on.name, detail)
 }

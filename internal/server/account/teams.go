@@ -220,6 +220,9 @@ func (s *Teams) DeleteTeam(ctx context.Context, c access.Caller, ref authz.Ref) 
 		if err := tx.DeleteTeam(team); err != nil {
 			return fmt.Errorf("delete the team: %w", err)
 		}
+		if err := tx.WakeBorrowersOfOutputs(team.OrgID, team.OrgID, s.Now()); err != nil {
+			return fmt.Errorf("wake the workspaces that borrow outputs: %w", err)
+		}
 		return s.RecordAudit(tx, c, team.Scope(), "team.delete", team.Name, "")
 	})
 }

@@ -75,6 +75,7 @@ func (l *lender) authorise(ws *workspace.Workspace, had []inputs.Use) error {
 	if l.caller.Can(access.Admin, l.orgScope()) {
 		ws.ProjectScopedRefs = nil
 		ws.PlainOnly = nil
+		ws.OutputLoans = nil
 		return nil
 	}
 	borrowed := map[string]string{}
@@ -94,6 +95,9 @@ func (l *lender) authorise(ws *workspace.Workspace, had []inputs.Use) error {
 		}
 	}
 	ws.ProjectScopedRefs = borrowed
+	if err := l.recordOutputLoans(ws, had); err != nil {
+		return err
+	}
 	return l.limitToPlainOutputs(ws, had)
 }
 

@@ -220,6 +220,7 @@ func followRename(ws *workspace.Workspace, from, to string) {
 	ws.Spec = renames.Spec(ws.Spec)
 	ws.Uses = renames.All(ws.Uses)
 	ws.PlainOnly.Rename(from, to)
+	ws.OutputLoans.Rename(from, to)
 	key := inputs.Use{Kind: protocol.KindWorkspace, Name: from}.Key()
 	if id, borrowed := ws.ProjectScopedRefs[key]; borrowed {
 		delete(ws.ProjectScopedRefs, key)

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
+	"furrow/internal/core/access"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/state"
@@ -27,6 +29,8 @@ type Loaded struct {
 	PoolID string
 	// DefaultProfiles are the names of the Profiles that it must not silently lose.
 	DefaultProfiles []string
+	// OutputLoans are the loans of outputs that the workspace is to keep on record.
+	OutputLoans workspace.OutputLoans
 }
 
 // loader fills in a Loaded, step by step.
@@ -34,11 +38,15 @@ type loader struct {
 	Loaded
 	tx *store.Tx
 	ws *workspace.Workspace
+	// grants reads the organization's grants, at most once.
+	grants func() ([]access.Grant, error)
 }
 
 func newLoader(tx *store.Tx, ws *workspace.Workspace) *loader {
 	l := &loader{tx: tx, ws: ws}
+	l.grants = sync.OnceValues(func() ([]access.Grant, error) { return tx.GrantsIn(ws.OrgID) })
 	l.Sources = resolve.InputSources{
+		Revoked:   map[string][]string{},
 		Workspace: ws,
 		Secrets:   map[string]workspace.Secret{},
 		Outputs:   map[string]state.Outputs{},
@@ -179,22 +187,45 @@ func (l *loader) loadVariables() (err error) {
 	return err
 }
 
+// Upstreams reads the workspaces that a spec names. The error for a damaged one has its name, which the readers of the
+// spec know already.
+func Upstreams(tx *store.Tx, ws *workspace.Workspace) ([]*workspace.Workspace, error) {
+	found, err := tx.WorkspacesNamed(ws.OrgID, ws.Spec.Upstreams())
+	if err != nil {
+		return nil, err
+	}
+	for _, up := range found {
+		if damage := tx.Damage(up.ID); damage != nil {
+			return nil, damage
+		}
+	}
+	return found, nil
+}
+
 func (l *loader) loadUpstreams() error {
 	names := l.ws.Spec.Upstreams()
-	found, err := l.tx.WorkspacesNamed(l.ws.OrgID, names)
+	found, err := Upstreams(l.tx, l.ws)
 	if err != nil {
 		return err
 	}
-	if damage := usecase.FirstDamage(l.tx, found); damage != nil {
-		return damage
+	// A loan stays on record while its upstream is missing, so that it binds the next workspace of that name.
+	l.OutputLoans = workspace.OutputLoans{}
+	for _, name := range names {
+		if loan, recorded := l.ws.OutputLoans[name]; recorded {
+			l.OutputLoans[name] = loan
+		}
 	}
 	neighbours := map[string]reconcile.Neighbour{}
 	for _, up := range found {
 		if l.upstreamReplaced(up) {
 			continue
 		}
+		if err := l.checkOutputLoan(up); err != nil {
+			return err
+		}
 		neighbour := reconcile.AsNeighbour(up)
 		if up.ProjectID != l.ws.ProjectID {
+			neighbour.OtherProject = true
 			neighbour.BlockedBy = "" // It may be hidden from this workspace's readers.
 		}
 		neighbours[up.Name] = neighbour

@@ -25,6 +25,7 @@ func (wtx *WorkspaceTx) LoadInputs() error {
 	wtx.checkLimits = loaded.CheckLimits
 	wtx.inputsProject = wtx.Workspace.ProjectID
 	wtx.Workspace.DefaultProfiles = loaded.DefaultProfiles
+	wtx.Workspace.OutputLoans = loaded.OutputLoans
 	wtx.usePool(loaded.PoolID)
 	wtx.Upstreams = loaded.Upstreams
 	wtx.Sync = wtx.Sources.Sync()
@@ -111,6 +112,7 @@ func (wtx *WorkspaceTx) loadDependents() error {
 	for _, dependent := range dependents {
 		neighbour := reconcile.AsNeighbour(dependent)
 		neighbour.Name = ws.NameOf(dependent)
+		neighbour.OtherProject = dependent.ProjectID != ws.ProjectID
 		wtx.Dependents = append(wtx.Dependents, neighbour)
 	}
 	return nil

@@ -1,6 +1,10 @@
 package store
 
-import "furrow/internal/core/access"
+import (
+	"time"
+
+	"furrow/internal/core/access"
+)
 
 func (tx *Tx) grants(where string, args ...any) ([]access.Grant, error) {
 	return collect(tx, func(rows *resultRows) (g access.Grant, err error) {
@@ -70,4 +74,16 @@ func readable(c access.Caller, orgID, table string, args []any) (string, []any) 
 	}
 	granted, args := grantedTo(c, args)
 	return `(` + table + `.project_id IN ` + granted + ` OR ` + table + `.id IN ` + granted + `)`, args
+}
+
+// WakeBorrowersOfOutputs makes due the dependents for which a changed grant on an organization, a project or a
+// workspace may begin or end a loan of outputs: those within the target, and those with an upstream within it.
+func (tx *Tx) WakeBorrowersOfOutputs(orgID, target string, now time.Time) error {
+	tx.notify(orgID, TopicDue)
+	return tx.exec(`UPDATE workspaces SET due_at = $4 WHERE id IN (
+		SELECT l.workspace_id FROM links l
+		JOIN workspaces down ON down.id = l.workspace_id
+		JOIN workspaces up ON up.org_id = l.org_id AND up.name = l.name
+		WHERE l.org_id = $1 AND l.kind = $2 AND $3 IN (l.org_id, up.project_id, up.id, down.project_id, down.id))`,
+		orgID, string(ToWorkspace), target, now.UnixMilli())
 }

@@ -23,3 +23,6 @@ CREATE TABLE archive_uploaders (
 -- Pinned sources outlived their last workspace, and kept its credentials.
 DELETE FROM jobs WHERE kind = 'fetch' AND subject_id NOT IN (SELECT name FROM links WHERE kind = 'source');
 DELETE FROM sources WHERE id NOT IN (SELECT name FROM links WHERE kind = 'source');
+
+-- Each dependent is reconciled once, which records the outputs that it borrows under a grant.
+UPDATE workspaces SET due_at = 1 WHERE id IN (SELECT workspace_id FROM links WHERE kind = 'workspace');
