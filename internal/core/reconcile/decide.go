@@ -67,6 +67,8 @@ func Decide(s Snapshot, now time.Time) Decision {
 		next = d.follow(writer)
 	case d.ws.Deletion != nil:
 		next = d.destroy()
+	case d.ws.StateDamaged():
+		next = rest(workspace.Failed, workspace.ReasonDamaged, "%s", d.ws.StateDamageAdvice())
 	case d.ws.Spec.Declared():
 		next = d.converge()
 	default:
@@ -93,6 +95,9 @@ func (d decider) remarks() string {
 	var text string
 	if d.ws.State.WentBack && d.writer() == nil {
 		text += "\nThe state has gone back to an earlier version. `furrow sync " + d.ws.Name + "` shows what it lacks."
+	}
+	if written := d.ws.WrittenSinceFailure(); written != "" {
+		text += "\n" + written
 	}
 	if len(d.ws.Undeclared) > 0 && d.ws.Spec.Declared() {
 		text += "\n" + undeclaredWarning + strings.Join(d.ws.Undeclared, ", ") + ". Check the spelling."

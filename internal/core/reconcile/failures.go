@@ -93,6 +93,9 @@ func (d decider) showFailure(status *workspace.Status) {
 	}
 	reason := workspace.ReasonPlanFailed
 	text := "Run " + failure.RunID + " failed, and changed nothing: " + failure.Message
+	if d.ws.WrittenSinceFailure() != "" {
+		text = "Run " + failure.RunID + " failed: " + failure.Message
+	}
 	if failure.InApply() {
 		reason = workspace.ReasonApplyFailed
 		text = "Run " + failure.RunID + " did not finish its apply: " + failure.Message

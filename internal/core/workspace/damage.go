@@ -38,3 +38,15 @@ func (w *Workspace) StopForDamage(damage error, now time.Time) {
 	w.Current = false
 	w.Stale = false
 }
+
+// StateDamaged reports whether the current version of hosted state is known to be damaged.
+func (w *Workspace) StateDamaged() bool {
+	versionID, _, _ := strings.Cut(w.State.DamagedRecord, "/")
+	return versionID != "" && versionID == w.State.VersionID
+}
+
+// StateDamageAdvice is the status message of a workspace whose current state is damaged.
+func (w *Workspace) StateDamageAdvice() string {
+	return "The current state of workspace " + w.Name + " (" + w.State.DamagedRecord + ") is damaged; " +
+		"a site admin can run `furrow doctor --deep`, which says how to mend it."
+}

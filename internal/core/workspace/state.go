@@ -37,6 +37,10 @@ type State struct {
 	Found           *FoundBackend `json:"found,omitempty"`
 	// Migrating is true while the destination of a migration is reserved.
 	Migrating bool `json:"migrating,omitempty"`
+	// DamagedRecord is the label of the version or the file that was last found damaged. See Workspace.StateDamaged.
+	DamagedRecord string `json:"damagedRecord,omitempty"`
+	// OutsideWrite is set if the state has been written outside any run since a run failed.
+	OutsideWrite *OutsideWrite `json:"outsideWrite,omitempty"`
 }
 
 // NewestState is enough to know a state again once it has been put back.

@@ -12,11 +12,16 @@ import (
 
 // seesDocument reports whether the caller may read a document.
 func seesDocument(tx *store.Tx, c access.Caller, doc *store.Document) (bool, error) {
-	k, org := kindOf(doc.Kind), access.Scope{Org: doc.OrgID}
-	if c.Can(access.Read, org) || c.Can(k.orgRight(), org) {
+	if seesAll(c, doc.OrgID, doc.Kind) {
 		return true, nil
 	}
-	return k.sees(tx, c, doc)
+	return kindOf(doc.Kind).sees(tx, c, doc)
+}
+
+// seesAll reports whether the caller may read every document of a kind.
+func seesAll(c access.Caller, orgID string, kind protocol.Kind) bool {
+	org := access.Scope{Org: orgID}
+	return c.Can(access.Read, org) || c.Can(kindOf(kind).orgRight(), org)
 }
 
 // seesLent shows a document to the readers of the projects that it is lent to.
@@ -32,6 +37,10 @@ func documentFor(
 	read func(string, protocol.Kind, string) (*store.Document, error),
 ) (*store.Document, error) {
 	doc, err := read(orgID, kind, name)
+	if store.IsDamage(err) && !seesAll(c, orgID, kind) {
+		// Whom a damaged document is lent to cannot be read, so it is hidden, as it is in lists.
+		err = access.ErrHidden
+	}
 	if err == nil {
 		var seen bool
 		seen, err = seesDocument(tx, c, doc)

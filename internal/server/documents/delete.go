@@ -15,6 +15,7 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
+	"furrow/internal/server/verify"
 )
 
 // Delete deletes a document. A workspace is destroyed first, unless the request says only to forget it.
@@ -154,8 +155,9 @@ func (d *deleter) removeWorkspace(id string, how removal) error {
 		return err
 	}
 	if ws.State.Hosted() && !ws.NothingToDestroy() && ws.State.VersionID != "" {
-		d.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`",
-			ws.Name, ws.State.VersionID)
+		if err := d.warnOfOrphans(ws); err != nil {
+			return err
+		}
 	}
 	return lifecycle.WithLockedWorkspace(d.env, d.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 		if ws.Hold != nil {
@@ -165,6 +167,22 @@ func (d *deleter) removeWorkspace(id string, how removal) error {
 		}
 		return wtx.Remove()
 	})
+}
+
+// warnOfOrphans says where to get the hosted state of the resources that a forgotten workspace leaves behind.
+func (d *deleter) warnOfOrphans(ws *workspace.Workspace) error {
+	err := verify.StateDamage(d.tx, ws.State.VersionID)
+	switch {
+	case store.IsDamage(err):
+		d.warn("the resources of %s still exist, and their state is damaged; import them into another workspace, "+
+			"or give that a copy of the state with `furrow state adopt NAME FILE`", ws.Name)
+	case err != nil:
+		return fmt.Errorf("read the state: %w", err)
+	default:
+		d.warn("the resources of %s still exist; get their state with `furrow state pull %[1]s --version %s`",
+			ws.Name, ws.State.VersionID)
+	}
+	return nil
 }
 
 // lockAndAudit finds the document that a person deletes, and records the delete.

@@ -17,6 +17,7 @@ func linksOf(
 		return nil
 	}
 	links := slices.Concat(consumerLinks(ws.Spec), namingLinks(ws))
+	links = append(links, store.Link{Kind: store.OwnUID, Name: ws.UID})
 	if stalled(ws, upstreams, now) {
 		links = append(links, store.Link{Kind: store.Stalled})
 	}

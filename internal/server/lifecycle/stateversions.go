@@ -66,5 +66,9 @@ func (s StateVersions) MakeCurrent(v *state.Version, file StateFile) error {
 	s.ws.State.VersionID = v.ID
 	s.ws.State.Observe(file.Summary)
 	s.ws.Checks.InvalidateCheck()
-	return s.Keep(v, file)
+	if err := s.Keep(v, file); err != nil {
+		return err
+	}
+	s.ws.NoteWriter(v)
+	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/state"
-	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
@@ -133,9 +132,7 @@ func (m mender) stateVersion() (string, error) {
 	if err := store.OverwriteBody(m.tx, m.record, v); err != nil {
 		return "", err
 	}
-	return "Rebuilt the version from its state file.", m.inWorkspace(ws.ID, func(*lifecycle.WorkspaceTx) error {
-		return nil
-	})
+	return "Rebuilt the version from its state file.", m.inWorkspace(ws.ID, m.unmarkState)
 }
 
 func (m mender) stateFile(versionID string) (string, error) {
@@ -158,8 +155,12 @@ func (m mender) stateFile(versionID string) (string, error) {
 			ws.ID)
 	}
 	if ws.State.VersionID == versionID && !ws.Removed {
+		wayOut, err := verify.WithoutCopy(m.tx, ws)
+		if err != nil {
+			return "", err
+		}
 		return "", fault.New(fault.Conflict, "this is the current state of workspace %s; give a copy of it with --from, "+
-			"or first go back to an earlier version with `furrow state rollback %[1]s ID`", ws.Name)
+			"or first %s", ws.Name, wayOut)
 	}
 	if err := m.tx.DeleteStateVersion(versionID); err != nil {
 		return "", fmt.Errorf("delete the state version: %w", err)
@@ -170,20 +171,4 @@ func (m mender) stateFile(versionID string) (string, error) {
 		}
 		return nil
 	})
-}
-
-// replaceStateFile takes only a copy with the lost file's checksum, unless the checksum is lost too.
-func (m mender) replaceStateFile(versionID string) error {
-	if _, err := lifecycle.ParseState(m.content); err != nil {
-		return err
-	}
-	v, err := m.tx.StateVersion(versionID)
-	if usecase.UnlessDamage(err) != nil {
-		return authz.NameNotFound(err, "state version %q", versionID)
-	}
-	if got := state.Checksum(m.content); v != nil && got != v.MD5 {
-		return fault.New(fault.Invalid, "the copy has md5 %s, but the state of serial %d had %s; "+
-			"pull that version from a backup, and do not reformat it", got, v.Serial, v.MD5)
-	}
-	return m.tx.PutBlob(blob.State(versionID), m.content)
 }

@@ -17,12 +17,13 @@ import (
 	"furrow/internal/server/verify"
 )
 
-// Verify returns a function that reads everything stored, and reports what is damaged.
+// Verify returns a function that reads everything stored, reports what is damaged, and has the workspaces that the
+// damage stops say so.
 func (s *Service) Verify(ctx context.Context, c access.Caller) (func(func(protocol.Verification) error) error, error) {
 	if err := c.Require(access.SiteAdmin, access.Scope{}); err != nil {
 		return nil, err
 	}
-	return func(report func(protocol.Verification) error) error { return verify.All(ctx, s.Store, report) }, nil
+	return func(report func(protocol.Verification) error) error { return s.verifyAndStop(ctx, report) }, nil
 }
 
 // Mend carries out the remedy that Verify gives for one damaged record. It never changes a sound record.

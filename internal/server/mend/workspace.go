@@ -35,12 +35,8 @@ func (m mender) workspace() (string, error) {
 	if err == nil {
 		err = recallState(m.tx, ws, last)
 	}
-	if damage, ok := errors.AsType[*store.DamageError](err); ok {
-		return "", fault.New(fault.Conflict, "the workspace is rebuilt from %s, which is damaged too; mend that first",
-			damage.Label)
-	}
 	if err != nil {
-		return "", err
+		return "", mendFirst(err)
 	}
 	if err := m.tx.DropChecks(ws.ID); err != nil {
 		return "", fmt.Errorf("drop the checks: %w", err)
@@ -52,13 +48,43 @@ func (m mender) workspace() (string, error) {
 				return fmt.Errorf("end run %s: %w", r.ID, err)
 			}
 		}
+		if err := recallOutputs(wtx); err != nil {
+			return err
+		}
 		if last != nil && last.Status != run.Applied {
 			wtx.Hold(last, "The workspace was rebuilt, and its last apply is not known to have ended well.", nil)
 			done += " It is held, since its last apply is not known to have ended well: run `furrow recover " + ws.Name + "`."
 		}
 		return nil
 	})
-	return done, err
+	return done, mendFirst(err)
+}
+
+// mendFirst turns the damage of a record from which a workspace is rebuilt into advice. Other errors stay as they are.
+func mendFirst(err error) error {
+	damage, ok := errors.AsType[*store.DamageError](err)
+	if !ok {
+		return err
+	}
+	return fault.New(fault.Conflict, "the workspace is rebuilt from %s, which is damaged too; mend that first",
+		damage.Label)
+}
+
+// recallOutputs publishes the outputs in the workspace's state again, since no apply may ever come to do so.
+func recallOutputs(wtx *lifecycle.WorkspaceTx) error {
+	if wtx.Workspace.State.Pinned == nil {
+		return nil
+	}
+	in, err := wtx.AttemptedInputs()
+	if err != nil {
+		return fmt.Errorf("read the inputs of the last apply: %w", err)
+	}
+	outputs, err := wtx.LatestOutputs(in)
+	if err != nil {
+		return fmt.Errorf("read the outputs: %w", err)
+	}
+	wtx.Workspace.PublishOutputs(outputs)
+	return nil
 }
 
 // recallRuns fills in what a workspace's runs tell. It returns the last run whose apply or migration began, or nil.
@@ -98,13 +124,15 @@ func recallState(tx *store.Tx, ws *workspace.Workspace, last *run.Run) error {
 	if err != nil {
 		return fmt.Errorf("read the state's location: %w", err)
 	}
-	ws.UID = uidIn(location)
 	var in run.Inputs
 	if last != nil {
 		in, err = usecase.Optional(blob.RunInputs(last.ID).Get(tx))
 	}
 	if err != nil {
 		return err
+	}
+	if ws.UID == "" {
+		ws.UID = uidIn(in.Backend.Location + " " + location)
 	}
 	if !in.Backend.Hosted() {
 		ws.State.Pinned = &in.Backend
@@ -141,8 +169,8 @@ func recallHostedState(tx *store.Tx, ws *workspace.Workspace) error {
 	}
 }
 
-// uidIn returns the UID in a state's location, or a new UID. A wrong UID does no harm: the state stays pinned
-// where it is, and the workspace says that its place has changed.
+// uidIn finds the UID of a workspace that has not been saved since the upgrade from schema 9, and so has no link with
+// its UID. It returns the last UID in the state's location, or a new UID if the location does not depend on one.
 func uidIn(location string) string {
 	found := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).FindAllString(location, -1)
 	if len(found) == 0 {

@@ -28,7 +28,8 @@ func (s *Service) CreateStateVersion(
 		}
 	}
 	err = lifecycle.Change(ctx, s.Env, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		if err := wtx.Audit(c, "state.write", "serial %d", announced.Serial); err != nil {
+		if err := wtx.Audit(c, "state.write", "serial %d, outside any run, so no policy judged it",
+			announced.Serial); err != nil {
 			return err
 		}
 		v = pendingVersion(wtx, c, announced, byCLI)

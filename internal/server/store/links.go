@@ -23,6 +23,8 @@ const (
 	ToConsumer LinkKind = "consumer"
 	// Stalled leads nowhere, and has no name. It lets a query find the workspaces that are stuck in a calm phase.
 	Stalled LinkKind = "stalled"
+	// OwnUID leads nowhere either. It keeps the workspace's UID, and so its state's key, outside the sealed record.
+	OwnUID LinkKind = "uid"
 )
 
 // Link is something that a workspace uses. It need not exist.

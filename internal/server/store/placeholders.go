@@ -70,6 +70,8 @@ func (tx *Tx) restoreLinks(ws *workspace.Workspace) error {
 			ws.Naming.First = link.Name
 		case ToFormerName:
 			ws.Naming.Former = append(ws.Naming.Former, link.Name)
+		case OwnUID:
+			ws.UID = link.Name
 		case ToPool:
 			ws.Settings.PoolID = link.Name
 		}

@@ -5,18 +5,19 @@ import (
 	"fmt"
 
 	"furrow/internal/protocol"
+	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 )
 
 // RestoreRemedy is the way out that is left when nothing can be rebuilt.
-const RestoreRemedy = "Restore a backup from before the damage with `furrow restore`."
+const RestoreRemedy = "Restore a backup from before the damage with `furrow restore FILE`."
 
 // owner is the workspace that a record belongs to. It is zero for a record that belongs to none.
 type owner struct {
 	// name is what commands take, and title has the organization too.
 	name, title string
-	// stateID is its current state version.
-	stateID string
+	// withoutCopy is set if the record is its current state file, and says what to do if there is no copy.
+	withoutCopy string
 }
 
 // Owner returns the ID of the workspace that a record belongs to, or "" if it belongs to none.
@@ -57,7 +58,12 @@ func ownerOf(tx *store.Tx, r store.Record) (owner, error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return owner{}, err
 	}
-	return owner{name: ws.Name, title: "workspace " + org.Name + "/" + ws.Name, stateID: ws.State.VersionID}, nil
+	of := owner{name: ws.Name, title: "workspace " + org.Name + "/" + ws.Name}
+	if r.Label != blob.State(ws.State.VersionID).Label() {
+		return of, nil
+	}
+	of.withoutCopy, err = WithoutCopy(tx, ws)
+	return of, err
 }
 
 func describe(tx *store.Tx, f Flaw) (*protocol.Damage, error) {
@@ -130,15 +136,15 @@ func adviseOnDocument(r store.Record, mend string) (what, remedy string) {
 }
 
 func adviseOnBlob(b store.Blob, of owner, mend string) (what, remedy string) {
-	withCopy := fmt.Sprintf("Get a copy with `furrow state pull %s --version %s` from a restored backup, and run "+
-		"`furrow doctor --mend %s --from FILE`.", of.name, b.Owner, b.Label())
+	withCopy := fmt.Sprintf("Run `furrow doctor --mend %s --from FILE` with a copy of that version: one that "+
+		"`state pull` gave earlier, or what `furrow state pull %s --version %s` gives from a restored backup.",
+		b.Label(), of.name, b.Owner)
 	switch {
 	case IsArchive(b):
 		return "An archive of code", mend + " deletes what is left of it. A remote source is fetched " +
 			"again; for any other, run `furrow apply` or upload the same code again."
-	case b.Name == store.BlobState && b.Owner == of.stateID:
-		return "The current state file", fmt.Sprintf("%s Without a copy, go back to an earlier version with "+
-			"`furrow state rollback %s ID`, and then run %s.", withCopy, of.name, mend)
+	case of.withoutCopy != "":
+		return "The current state file", fmt.Sprintf("%s Without a copy, %s. Then run %s.", withCopy, of.withoutCopy, mend)
 	case b.Name == store.BlobState:
 		return "An earlier state file", withCopy + " Without a copy, " + mend + " deletes the version."
 	case b.Name == store.BlobSummary:

@@ -2,6 +2,7 @@ package views
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -25,6 +27,14 @@ func DescribeWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) 
 	shown, err := ShownRun(tx, ws)
 	if err != nil {
 		return protocol.Workspace{}, err
+	}
+	// A workspace at rest does not learn by itself that an upstream is damaged, yet every command on it would fail.
+	_, err = inputs.Upstreams(tx, ws)
+	if damage, ok := errors.AsType[*store.DamageError](err); ok {
+		ws = new(*ws)
+		ws.StopForDamage(damage, env.Now())
+	} else if err != nil {
+		return protocol.Workspace{}, fmt.Errorf("read the upstreams: %w", err)
 	}
 	return describeWithRun(env, tx, ws, shown)
 }
