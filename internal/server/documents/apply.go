@@ -70,7 +70,7 @@ func newApplier(b *batch, req *request) *applier {
 		req:         req,
 		ownership:   &ownership{batch: b, req: req},
 		renamer:     &renamer{batch: b, req: req, renamed: map[string]string{}},
-		pruner:      &pruner{batch: b, req: req, deleter: &deleter{batch: b}},
+		pruner:      &pruner{batch: b, req: req, deleter: newDeleter(b)},
 		droppedKeys: map[string][]string{},
 	}
 }

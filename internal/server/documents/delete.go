@@ -14,6 +14,7 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/protection"
 	"furrow/internal/server/store"
 	"furrow/internal/server/verify"
 )
@@ -30,7 +31,7 @@ func (s *Service) Delete(
 		if err != nil {
 			return err
 		}
-		d := &deleter{batch: b}
+		d := newDeleter(b)
 		how := removal{orphan: req.Orphan, despiteRestore: req.DespiteRestore, despiteUse: req.DespiteUse, by: c.Name}
 		if err := kindOf(kind).delete(d, documentKey{kind, name}, how); err != nil {
 			return err
@@ -49,8 +50,11 @@ func (s *Service) Delete(
 // deleter deletes documents and workspaces, and calls deletes off.
 type deleter struct {
 	*batch
-	// lastRead spares the workspaces of a stack from reading the archive that they share again and again.
-	lastRead readArchive
+	protections *protection.Checker
+}
+
+func newDeleter(b *batch) *deleter {
+	return &deleter{batch: b, protections: protection.NewChecker(b.env, b.tx)}
 }
 
 // warnOfWaits tells the caller about the workspaces whose destroy will not go ahead unaided.
@@ -123,7 +127,7 @@ func (d *deleter) scheduleDestroy(ws *workspace.Workspace, gated bool) error {
 	}
 	// A prune that was accepted is repeated by every later apply, and must not make those fail.
 	if ws.Deletion == nil || !gated {
-		if err := d.protectedError(ws); err != nil {
+		if err := d.protections.Check(ws); err != nil {
 			return err
 		}
 	}

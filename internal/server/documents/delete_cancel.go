@@ -24,7 +24,7 @@ func (s *Service) CancelDelete(
 		if err != nil {
 			return err
 		}
-		d := &deleter{batch: b}
+		d := newDeleter(b)
 		var destroying []string
 		if kind == protocol.KindStack {
 			destroying, err = d.cancelStackDelete(name)

@@ -25,7 +25,7 @@ func (s *Service) PlanDelete(
 		if err != nil {
 			return err
 		}
-		d := &deleter{batch: b}
+		d := newDeleter(b)
 		ws, err := ref.FindFor(tx, c, access.Admin, tx.LockWorkspace)
 		if err != nil {
 			return err
@@ -38,7 +38,7 @@ func (s *Service) PlanDelete(
 		if err := ws.DeleteError(); err != nil {
 			return err
 		}
-		if err := d.protectedError(ws); err != nil {
+		if err := d.protections.Check(ws); err != nil {
 			return err
 		}
 		if warning := leftInOwnBackend(ws, false); warning != "" {

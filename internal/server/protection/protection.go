@@ -1,4 +1,5 @@
-package documents
+// Package protection finds out, without a plan, whether prevent_destroy would stop a workspace's destroy.
+package protection
 
 import (
 	"bytes"
@@ -12,15 +13,27 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/inputs"
+	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/terraform/tfmodule"
 )
 
-// protectedError refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a
+// Checker checks the workspaces of one organization within one transaction.
+type Checker struct {
+	env *usecase.Env
+	tx  *store.Tx
+	// lastRead spares the workspaces of a stack from reading the archive that they share again and again.
+	lastRead readArchive
+}
+
+// NewChecker returns a Checker that reads in the transaction.
+func NewChecker(env *usecase.Env, tx *store.Tx) *Checker { return &Checker{env: env, tx: tx} }
+
+// Check refuses at once to delete a workspace that has a resource with prevent_destroy, so that none of a
 // stack or a prune goes. The destroy's plan has the last word: it also sees new commits, and modules that are
 // downloaded.
-func (d *deleter) protectedError(ws *workspace.Workspace) error {
-	summary, err := inputs.LatestSummary(d.tx, ws)
+func (c *Checker) Check(ws *workspace.Workspace) error {
+	summary, err := inputs.LatestSummary(c.tx, ws)
 	if err != nil || summary.Managed() == 0 {
 		return err
 	}
@@ -30,7 +43,7 @@ func (d *deleter) protectedError(ws *workspace.Workspace) error {
 			addresses = append(addresses, resource.Address)
 		}
 	}
-	protections, err := d.knownProtections(ws)
+	protections, err := c.knownProtections(ws)
 	if err != nil {
 		return err
 	}
@@ -45,12 +58,12 @@ func (d *deleter) protectedError(ws *workspace.Workspace) error {
 
 // knownProtections gathers the protections in the spec's code, and those that workers saw in the last apply
 // and in a waiting plan.
-func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
-	protections, err := d.declaredProtections(ws)
+func (c *Checker) knownProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+	protections, err := c.declaredProtections(ws)
 	if err != nil {
 		return nil, err
 	}
-	runs, err := d.tx.OpenRuns(ws.ID)
+	runs, err := c.tx.OpenRuns(ws.ID)
 	if err != nil {
 		return nil, fmt.Errorf("list the open runs: %w", err)
 	}
@@ -61,7 +74,7 @@ func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, e
 		}
 	}
 	for _, owner := range owners {
-		seen, err := usecase.Optional(blob.Evidence(owner).Get(d.tx))
+		seen, err := usecase.Optional(blob.Evidence(owner).Get(c.tx))
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +83,12 @@ func (d *deleter) knownProtections(ws *workspace.Workspace) ([]run.Protection, e
 	return protections, nil
 }
 
-func (d *deleter) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
-	code, binary, err := inputs.DeclaredCode(d.env, d.tx, ws)
+func (c *Checker) declaredProtections(ws *workspace.Workspace) ([]run.Protection, error) {
+	code, binary, err := inputs.DeclaredCode(c.env, c.tx, ws)
 	if err != nil || code.Archive == "" {
 		return nil, err
 	}
-	tree, err := d.configurationIn(code.Archive)
+	tree, err := c.configurationIn(ws.OrgID, code.Archive)
 	if err != nil {
 		return nil, err
 	}
@@ -87,11 +100,11 @@ func (d *deleter) declaredProtections(ws *workspace.Workspace) ([]run.Protection
 }
 
 // configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.
-func (d *deleter) configurationIn(digest string) (tfmodule.MemoryTree, error) {
-	if d.lastRead.digest == digest {
-		return d.lastRead.tree, nil
+func (c *Checker) configurationIn(orgID, digest string) (tfmodule.MemoryTree, error) {
+	if c.lastRead.digest == digest {
+		return c.lastRead.tree, nil
 	}
-	data, err := d.tx.Blob(blob.Archive(d.orgID, digest))
+	data, err := c.tx.Blob(blob.Archive(orgID, digest))
 	if err != nil {
 		return nil, fmt.Errorf("read archive %s: %w", digest, err)
 	}
@@ -99,7 +112,7 @@ func (d *deleter) configurationIn(digest string) (tfmodule.MemoryTree, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.lastRead = readArchive{digest, files}
+	c.lastRead = readArchive{digest, files}
 	return files, nil
 }
 
