@@ -532,7 +532,7 @@ func TestNothingIsDestroyedOrDeletedThatADamagedWorkspaceMayNeed(t *testing.T) {
 }
 
 func TestRetentionKeepsTheVersionsBeforeADamagedState(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		v := &victim{world: w, name: "app"}
 		for i := range 12 {
 			w.converge("app", module(fmt.Sprint(i)))

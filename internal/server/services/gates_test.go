@@ -103,7 +103,7 @@ func TestARestoredStateIsTrustedByNoLocalApplyAndNoSafeDelete(t *testing.T) {
 		w = w.restored()
 
 		_, err := w.Workspaces.Lock(ctx, admin, ref("local"))
-		refused(t, "the lock that a local apply takes", err, fault.Forbidden)
+		refused(t, "the lock that a local apply takes", err, fault.Conflict)
 		w.push("local", 9, "newer")
 		refused(t, "deleting what only looks empty", w.Workspaces.Forget(ctx, admin, ref("remote"), false), fault.Conflict)
 		_, err = w.Workspaces.Lock(ctx, admin, ref("remote"))
