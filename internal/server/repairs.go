@@ -9,19 +9,29 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
-	"furrow/internal/server/verify"
 )
 
 // Verify reads everything stored, and reports what is damaged.
 func (s Storage) Verify(ctx context.Context, report func(protocol.Verification) error) error {
-	return s.with(ctx, func(st *store.Store) error { return verify.All(ctx, st, report) })
+	return s.with(ctx, func(st *store.Store) error {
+		verify, err := offline(st).Mend.Verify(ctx, doctor())
+		if err != nil {
+			return err
+		}
+		return verify(report)
+	})
 }
 
-// Mend mends a damaged record. Whoever can read the key and the database is a site admin in all but name.
+// doctor is the caller of what works without a server. Whoever can read the key and the database is a site admin in all
+// but name.
+func doctor() access.Caller {
+	return access.Caller{Kind: access.KindUser, Name: "furrow doctor", SiteAdmin: true}
+}
+
+// Mend mends a damaged record.
 func (s Storage) Mend(ctx context.Context, req protocol.MendRequest) (mended protocol.Mended, err error) {
-	operator := access.Caller{Kind: access.KindUser, Name: "furrow doctor", SiteAdmin: true}
 	err = s.with(ctx, func(st *store.Store) error {
-		mended, err = offline(st).Mend.Mend(ctx, operator, req)
+		mended, err = offline(st).Mend.Mend(ctx, doctor(), req)
 		return err
 	})
 	return mended, ownWords(err)

@@ -95,7 +95,7 @@ func TestAdviceNamesNoCommandOnAnotherProjectsWorkspace(t *testing.T) {
 		shop := w.grantOnNetwork(w.teamCaller("shop", access.LevelAdmin, "shop"), access.LevelOutputs)
 		must(t, w.declareAs(shop, "web", usingOut("network", "shop")))
 		says(t, w.wantPhase("web", workspace.Waiting).Message, "furrow get", false)
-		w.push("network", 1, "vpc-1")
+		w.declare("network", module("1"))
 		w.work()
 		_, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "network", protocol.DeleteRequest{})
 		must(t, err)
