@@ -45,9 +45,10 @@ const (
 	LevelAdmin   Level = "admin"
 )
 
-func (l Level) rank() int {
-	return slices.Index([]Level{LevelOutputs, LevelRead, LevelPlan, LevelWrite, LevelAdmin}, l)
-}
+// levels returns them all, the lowest first.
+func levels() []Level { return []Level{LevelOutputs, LevelRead, LevelPlan, LevelWrite, LevelAdmin} }
+
+func (l Level) rank() int { return slices.Index(levels(), l) }
 
 // Includes reports whether l allows all that other does.
 func (l Level) Includes(other Level) bool { return l.rank() >= other.rank() }

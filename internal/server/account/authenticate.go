@@ -72,7 +72,8 @@ func tokenCaller(tx *store.Tx, token access.Token) (access.Caller, error) {
 			return access.Caller{}, fmt.Errorf("read the team: %w", err)
 		}
 		c := access.Caller{Kind: access.KindTeam, ID: team.ID, Name: "team:" + team.Name}
-		err = tx.LoadRights(&c)
+		holdings, err := tx.TeamHoldings(team.ID)
+		c.Join(holdings.Teams, holdings.Grants)
 		return c, err
 	case access.KindOrganization:
 		org, err := tx.Organization(token.OwnerID)
@@ -100,6 +101,8 @@ func userCaller(tx *store.Tx, userID string) (access.Caller, error) {
 		return access.Caller{}, fault.New(fault.Unauthenticated, "the user %s is disabled; ask a site admin", user.Name)
 	}
 	c := access.Caller{Kind: access.KindUser, ID: user.ID, Name: user.Name, SiteAdmin: user.SiteAdmin}
-	err = tx.LoadRights(&c)
+	holdings, err := tx.UserHoldings(user.ID)
+	c.Member = holdings.OrgIDs
+	c.Join(holdings.Teams, holdings.Grants)
 	return c, err
 }

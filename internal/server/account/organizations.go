@@ -35,7 +35,7 @@ func describeOrg(org access.Organization) protocol.Organization {
 // Organizations lists the organizations that the caller can see, by name.
 func (s *Organizations) Organizations(ctx context.Context, c access.Caller) ([]protocol.Organization, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) ([]protocol.Organization, error) {
-		orgs, err := tx.Organizations(c)
+		orgs, err := tx.Organizations(c.Discoverable())
 		return describeAll(orgs, describeOrg), err
 	})
 }
@@ -129,7 +129,7 @@ func (s *Organizations) UpdateOrganization(
 // workspaces go with it. Its audit events stay in the audit log of the whole server.
 func (s *Organizations) DeleteOrganization(ctx context.Context, c access.Caller, name string) error {
 	return authz.ChangeOrg(ctx, s.Env, c, access.OrgOwner, name, func(tx *store.Tx, org access.Organization) error {
-		left, err := tx.WorkspacesAfter(c, org.ID, "", 1)
+		left, err := tx.WorkspacesAfter(c.Readable(org.ID), "", 1)
 		if err != nil {
 			return fmt.Errorf("look for workspaces: %w", err)
 		}

@@ -41,7 +41,7 @@ func authorizeProject(tx *store.Tx, c access.Caller, right access.Right, p acces
 	if c.Can(access.Read, p.Scope()) {
 		return c.Require(right, p.Scope())
 	}
-	visible, err := tx.Projects(c, p.OrgID)
+	visible, err := tx.Projects(c.Readable(p.OrgID))
 	switch {
 	case err != nil:
 		return fmt.Errorf("read the projects: %w", err)
@@ -56,7 +56,7 @@ func authorizeProject(tx *store.Tx, c access.Caller, right access.Right, p acces
 // Projects lists the projects that the caller can see, by name.
 func (s *Organizations) Projects(ctx context.Context, c access.Caller, orgName string) ([]protocol.Project, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Project, error) {
-		projects, err := tx.Projects(c, orgID)
+		projects, err := tx.Projects(c.Readable(orgID))
 		return describeAll(projects, func(p access.Project) protocol.Project { return describeProject(p, orgName) }), err
 	})
 }

@@ -149,7 +149,7 @@ func (s *SignIn) SignIn(ctx context.Context, c access.Caller) (protocol.SignIn, 
 			return protocol.SignIn{}, authz.NameNotFound(err, "user %q", c.Name)
 		}
 		who := protocol.SignIn{User: user.Name, Method: signInMethodOf(user), Organizations: []string{}}
-		orgs, err := tx.Organizations(c)
+		orgs, err := tx.Organizations(c.Discoverable())
 		for _, org := range orgs {
 			who.Organizations = append(who.Organizations, org.Name)
 		}

@@ -119,7 +119,7 @@ func mayNameArchive(tx *store.Tx, c access.Caller, ws *workspace.Workspace, dige
 	}
 	// Only a document that is applied without its directory gets this far, so digests have no index.
 	for after := ""; ; {
-		others, err := tx.WorkspacesAfter(c, ws.OrgID, after, usecase.PageSize)
+		others, err := tx.WorkspacesAfter(c.Readable(ws.OrgID), after, usecase.PageSize)
 		if err != nil {
 			return false, fmt.Errorf("look for the archive's workspaces: %w", err)
 		}

@@ -76,7 +76,7 @@ func warnOfIdleFilters(a *applier) error {
 		if len(filter.Tags) == 0 {
 			continue
 		}
-		counts, err := a.tx.FleetCounts(a.caller, a.orgID, filter)
+		counts, err := a.tx.FleetCounts(a.caller.Readable(a.orgID), filter)
 		if err != nil {
 			return fmt.Errorf("count the workspaces: %w", err)
 		}

@@ -124,7 +124,7 @@ func (s *Service) DeletePool(ctx context.Context, c access.Caller, ref authz.Ref
 // checkUnused returns an error if a workspace asks for the pool, or if one of its workers has a job.
 func checkUnused(tx *store.Tx, c access.Caller, p *pool.Pool) error {
 	// A workspace that the caller cannot read counts too.
-	users, err := tx.PoolUsers(access.Caller{SiteAdmin: true}, p, 1)
+	users, err := tx.PoolUsers(access.Everything(p.OrgID), p, 1)
 	if err != nil {
 		return fmt.Errorf("list the pool's workspaces: %w", err)
 	}

@@ -107,7 +107,7 @@ func (s *Service) describePool(tx *store.Tx, c access.Caller, p *pool.Pool) (Poo
 		return d, fmt.Errorf("read the organization: %w", err)
 	}
 	d.Org = org.Name
-	users, err := tx.PoolUsers(c, p, maxPoolList)
+	users, err := tx.PoolUsers(c.Readable(p.OrgID), p, maxPoolList)
 	if err != nil {
 		return d, fmt.Errorf("list the pool's workspaces: %w", err)
 	}

@@ -29,7 +29,7 @@ func (s *Service) Module(
 // Modules lists the modules that the caller may read.
 func (s *Service) Modules(ctx context.Context, c access.Caller, orgName string) ([]protocol.Module, error) {
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) ([]protocol.Module, error) {
-		names, err := tx.WorkspaceNames(c, orgID)
+		names, err := tx.WorkspaceNames(c.Readable(orgID))
 		if err != nil {
 			return nil, fmt.Errorf("list the workspaces: %w", err)
 		}

@@ -35,7 +35,7 @@ func readQueue(
 	if err != nil {
 		return found, fmt.Errorf("count the running runs: %w", err)
 	}
-	queued, total, err := tx.RunQueue(c, orgID, offset, limit)
+	queued, total, err := tx.RunQueue(c.Readable(orgID), offset, limit)
 	if err != nil {
 		return found, fmt.Errorf("read the queue: %w", err)
 	}

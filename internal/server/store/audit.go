@@ -3,8 +3,6 @@ package store
 import (
 	"crypto/rand"
 	"fmt"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -37,22 +35,25 @@ type EventFilter struct {
 
 // Events reads a page of the audit log, newest first.
 func (tx *Tx) Events(f EventFilter, limit int) ([]*access.Event, error) {
-	where, args := "TRUE", []any{limit}
-	and := func(given bool, condition string, value any) {
-		if given {
-			args = append(args, value)
-			where += " AND " + strings.ReplaceAll(condition, "?", "$"+strconv.Itoa(len(args)))
-		}
+	where := binding(limit)
+	where.equal("org_id", f.OrgID)
+	where.equal("actor", f.Actor)
+	where.equal("target", f.Target)
+	if f.Action != "" {
+		prefix := where.arg(f.Action + ".")
+		where.require(`substr(action || '.', 1, length(CAST(` + prefix + ` AS TEXT))) = ` + prefix)
 	}
-	and(f.OrgID != "", `org_id = ?`, f.OrgID)
-	and(f.Actor != "", `actor = ?`, f.Actor)
-	and(f.Target != "", `target = ?`, f.Target)
-	and(f.Action != "", `substr(action || '.', 1, length(CAST(? AS TEXT))) = ?`, f.Action+".")
-	and(!f.Since.IsZero(), `at >= ?`, f.Since.UnixMilli())
-	and(!f.Until.IsZero(), `at < ?`, f.Until.UnixMilli())
-	and(f.After != "", `id < ?`, f.After)
-	query := `SELECT id, body FROM audit_events WHERE ` + where + ` ORDER BY id DESC LIMIT $1`
-	return listed(tx, tx.eventPlaceholder, query, args...)
+	if !f.Since.IsZero() {
+		where.require("at >= " + where.arg(f.Since.UnixMilli()))
+	}
+	if !f.Until.IsZero() {
+		where.require("at < " + where.arg(f.Until.UnixMilli()))
+	}
+	if f.After != "" {
+		where.require("id < " + where.arg(f.After))
+	}
+	query := `SELECT id, body FROM audit_events WHERE ` + where.String() + ` ORDER BY id DESC LIMIT $1`
+	return listed(tx, tx.eventPlaceholder, query, where.args...)
 }
 
 // HasEventLike reports whether the audit log has, since a time, an event that differs from e only in ID and time.

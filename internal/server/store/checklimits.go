@@ -31,16 +31,14 @@ func (tx *Tx) LockOldestCheck(f CheckFilter) (QueuedCheck, error) {
 	query := `SELECT ` + jobColumns + `, EXISTS (` + limits + `) FROM jobs q
 		WHERE status = 'queued' AND pool_id = $1 AND (steered_to IN ('', $2) OR queued_at <= $3)
 		AND priority = (SELECT 2 WHERE NOT EXISTS (SELECT 1 FROM ` + inLanes + `))`
-	args := []any{f.Pool, f.Worker, f.AnyWorkerBy.UnixMilli()}
+	where := binding(f.Pool, f.Worker, f.AnyWorkerBy.UnixMilli())
 	if len(f.ExceptProfiles) > 0 {
-		var list string
-		list, args = inList(args, f.ExceptProfiles)
-		query += ` AND NOT EXISTS (` + limits + ` AND profile_id IN ` + list + `)`
+		query += ` AND NOT EXISTS (` + limits + ` AND profile_id IN ` + where.list(f.ExceptProfiles) + `)`
 	}
 	return first(collect(tx, func(rows *resultRows) (check QueuedCheck, err error) {
 		check.Job, err = scanJobAnd(rows, &check.Limited)
 		return check, err
-	}, query+` ORDER BY queued_at LIMIT 1`+tx.skipLocked(), args...))
+	}, query+` ORDER BY queued_at LIMIT 1`+tx.skipLocked(), where.args...))
 }
 
 // LockCheckLimits reads every Profile's limits, and their use since a time. Claims take turns here,

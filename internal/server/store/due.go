@@ -28,9 +28,10 @@ func (tx *Tx) DueWorkspaces(now time.Time, limit int) (current, others []string,
 // LockDue locks those of the workspaces that are still due, and that nobody else has locked.
 // A damaged one has a placeholder.
 func (tx *Tx) LockDue(ids []string, now time.Time) ([]*workspace.Workspace, error) {
-	list, args := inList([]any{now.UnixMilli()}, ids)
+	where := binding(now.UnixMilli())
+	list := where.list(ids)
 	// The sum keeps the index of due times, which may hold a long backlog, from being chosen.
-	return tx.workspaces(`due_at + 0 <= $1 AND id IN `+list+tx.skipLocked(), args...)
+	return tx.workspaces(`due_at + 0 <= $1 AND id IN `+list+tx.skipLocked(), where.args...)
 }
 
 // NextDue returns when the next workspace is due, or zero if none is.

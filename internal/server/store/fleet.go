@@ -16,8 +16,7 @@ func (c *clauses) stalled(unservedPools []string) {
 	const linked = `SELECT workspace_id FROM links WHERE org_id = $1 AND kind = `
 	ids := linked + c.arg(string(Stalled))
 	if len(unservedPools) > 0 {
-		var pools string
-		pools, c.args = inList(c.args, unservedPools)
+		pools := c.list(unservedPools)
 		// A scheduled check counts only once its verdict is overdue.
 		queued := ` FROM jobs WHERE status = 'queued' AND pool_id IN ` + pools + ` AND priority <> ` +
 			c.arg(int(queue.ScheduledCheck))
@@ -27,9 +26,9 @@ func (c *clauses) stalled(unservedPools []string) {
 	c.require(`id IN (` + ids + `)`)
 }
 
-// FleetCounts counts, by phase, the workspaces that match and that the caller may read.
-func (tx *Tx) FleetCounts(c access.Caller, orgID string, f search.WorkspaceFilter) (map[workspace.Phase]int, error) {
-	where, counts := matching(c, orgID, f), map[workspace.Phase]int{}
+// FleetCounts counts, by phase, the workspaces that match and that the filter admits.
+func (tx *Tx) FleetCounts(visible access.Filter, f search.WorkspaceFilter) (map[workspace.Phase]int, error) {
+	where, counts := matching(visible, f), map[workspace.Phase]int{}
 	_, err := collect(tx, func(rows *resultRows) (phase workspace.Phase, err error) {
 		var n int
 		err = rows.Scan(&phase, &n)
@@ -48,39 +47,40 @@ const (
 	ByStack FleetOrder = `stack = '', stack, name`
 )
 
-// Fleet reads a part of the workspaces that match and that the caller may read.
+// Fleet reads a part of the workspaces that match and that the filter admits.
 func (tx *Tx) Fleet(
-	c access.Caller, orgID string, f search.WorkspaceFilter, order FleetOrder, offset, limit int,
+	visible access.Filter, f search.WorkspaceFilter, order FleetOrder, offset, limit int,
 ) ([]*workspace.Workspace, error) {
 	// The names come from an index, so that only the rows of the part are read.
-	where := matching(c, orgID, f)
+	where := matching(visible, f)
 	query := `SELECT name FROM workspaces WHERE ` + where.String() + ` ORDER BY ` + string(order) +
 		where.window(offset, limit)
 	names, err := column[string](tx, query, where.args...)
 	if err != nil {
 		return nil, err
 	}
-	found, err := tx.WorkspacesNamed(orgID, names)
+	found, err := tx.WorkspacesNamed(visible.OrgID, names)
 	slices.SortFunc(found, func(a, b *workspace.Workspace) int {
 		return slices.Index(names, a.Name) - slices.Index(names, b.Name)
 	})
 	return found, err
 }
 
-// FleetStacks lists the first stacks of which the caller may read a workspace.
-func (tx *Tx) FleetStacks(c access.Caller, orgID string, limit int) ([]string, error) {
-	where := inOrganization(c, orgID)
+// FleetStacks lists the first stacks of which the filter admits a workspace.
+func (tx *Tx) FleetStacks(visible access.Filter, limit int) ([]string, error) {
+	where := inOrganization(visible)
 	query := `SELECT DISTINCT stack FROM workspaces WHERE ` + where.String() + ` AND stack > '' ORDER BY stack` +
 		where.window(0, limit)
 	return column[string](tx, query, where.args...)
 }
 
-// FleetSaves returns a number that changes whenever a workspace that the caller may read is saved.
-func (tx *Tx) FleetSaves(c access.Caller, orgID string) (int64, error) {
-	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
-	return first(column[int64](
-		tx, `SELECT CAST(COALESCE(SUM(saves), 0) AS BIGINT) FROM workspaces WHERE org_id = $1 AND `+allowed, args...,
-	))
+// FleetSaves returns a number that changes whenever a workspace that the filter admits is saved, or removed.
+func (tx *Tx) FleetSaves(visible access.Filter) (int64, error) {
+	where := binding(visible.OrgID)
+	where.require(`org_id = $1`)
+	where.admitted(visible)
+	query := `SELECT CAST(COALESCE(SUM(saves), 0) AS BIGINT) FROM workspaces WHERE ` + where.String()
+	return first(column[int64](tx, query, where.args...))
 }
 
 // WorkspaceSaves returns a number that changes whenever the workspace is saved.

@@ -16,15 +16,15 @@ func TestTheFleetCountsStaleWorkspacesAsItsRowsShowThem(t *testing.T) {
 			f.do(func(tx *Tx) error { return tx.SaveWorkspace(ws) })
 		}
 		f.do(func(tx *Tx) error { return tx.Invalidate(f.orgID, Link{ToWorkspace, "top"}, now) })
-		admin := access.Caller{SiteAdmin: true}
+		all := access.Everything(f.orgID)
 		counts := get(f, func(tx *Tx) (map[workspace.Phase]int, error) {
-			return tx.FleetCounts(admin, f.orgID, search.WorkspaceFilter{})
+			return tx.FleetCounts(all, search.WorkspaceFilter{})
 		})
 		f.want("the counts", counts, "map[Ready:1 Waiting:1]")
 		for phase, name := range map[workspace.Phase]string{workspace.Waiting: "declared", workspace.Ready: "cli-driven"} {
 			var rows []string
 			for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) {
-				return tx.Fleet(admin, f.orgID, search.WorkspaceFilter{Phases: []workspace.Phase{phase}}, ByName, 0, 10)
+				return tx.Fleet(all, search.WorkspaceFilter{Phases: []workspace.Phase{phase}}, ByName, 0, 10)
 			}) {
 				rows = append(rows, ws.Name, string(ws.ShownStatus(now).Phase))
 			}

@@ -41,39 +41,62 @@ func (tx *Tx) GrantsIn(orgID string) ([]access.Grant, error) {
 // DeleteGrant deletes a grant.
 func (tx *Tx) DeleteGrant(id string) error { return tx.exec(`DELETE FROM grants WHERE id = $1`, id) }
 
-// LoadRights fills in the organizations, teams and levels of a user or a team.
-func (tx *Tx) LoadRights(c *access.Caller) (err error) {
-	ids := `($1)`
-	if c.Kind == access.KindUser {
-		ids = `(SELECT team_id FROM team_members WHERE user_id = $1)`
-		c.Member, err = column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, c.ID)
-		if err != nil {
-			return err
-		}
-	}
-	teams, err := collect(tx, scanTeam, teamQuery+`id IN `+ids, c.ID)
+// Holdings are the rows that the rights of a user or a team follow from.
+type Holdings struct {
+	// OrgIDs are the organizations of which a user is a member.
+	OrgIDs []string
+	Teams  []access.Team
+	Grants []access.Grant
+}
+
+// UserHoldings reads a user's memberships, their teams, and the grants of those.
+func (tx *Tx) UserHoldings(userID string) (Holdings, error) {
+	found, err := tx.holdings(`(SELECT team_id FROM team_members WHERE user_id = $1)`, userID)
 	if err != nil {
-		return err
+		return found, err
 	}
-	grants, err := tx.grants(`team_id IN `+ids, c.ID)
-	c.Join(teams, grants)
-	return err
+	found.OrgIDs, err = column[string](tx, `SELECT org_id FROM memberships WHERE user_id = $1`, userID)
+	return found, err
 }
 
-// grantedTo returns a subquery for the IDs of all that the caller's teams were given read access to, or more.
-func grantedTo(c access.Caller, args []any) (string, []any) {
-	teams, args := inList(args, append([]string{""}, c.Teams...))
-	return `(SELECT target_id FROM grants WHERE level <> 'outputs' AND team_id IN ` + teams + `)`, args
+// TeamHoldings reads a team and its grants.
+func (tx *Tx) TeamHoldings(teamID string) (Holdings, error) { return tx.holdings(`($1)`, teamID) }
+
+func (tx *Tx) holdings(teamIDs, id string) (found Holdings, err error) {
+	found.Teams, err = collect(tx, scanTeam, teamQuery+`id IN `+teamIDs, id)
+	if err != nil {
+		return found, err
+	}
+	found.Grants, err = tx.grants(`team_id IN `+teamIDs, id)
+	return found, err
 }
 
-// readable returns a condition that holds for those rows of workspaces, known to the query as table,
-// that the caller may read, and args with its values added. The query itself must select the organization.
-func readable(c access.Caller, orgID, table string, args []any) (string, []any) {
-	if c.Can(access.Read, access.Scope{Org: orgID}) {
-		return "TRUE", args
+// granted returns a subquery for the IDs of the projects and workspaces that a filter admits by their grants.
+func (c *clauses) granted(visible access.Filter) string {
+	levels := make([]string, len(visible.Levels))
+	for i, level := range visible.Levels {
+		levels[i] = string(level)
 	}
-	granted, args := grantedTo(c, args)
-	return `(` + table + `.project_id IN ` + granted + ` OR ` + table + `.id IN ` + granted + `)`, args
+	return `(SELECT target_id FROM grants WHERE level IN ` + c.list(levels) +
+		` AND team_id IN ` + c.list(visible.Teams) + `)`
+}
+
+// inOrganization begins a condition on the table workspaces: those that a filter admits.
+// The organization's ID is $1.
+func inOrganization(visible access.Filter) *clauses {
+	where := binding(visible.OrgID)
+	where.require("workspaces.org_id = $1")
+	where.require("workspaces.name IS NOT NULL")
+	where.admitted(visible)
+	return where
+}
+
+// admitted requires that a filter admits the row of the table workspaces.
+func (c *clauses) admitted(visible access.Filter) {
+	if !visible.All {
+		granted := c.granted(visible)
+		c.require(`(workspaces.project_id IN ` + granted + ` OR workspaces.id IN ` + granted + `)`)
+	}
 }
 
 // WakeBorrowersOfOutputs makes due the dependents for which a changed grant on an organization, a project or a

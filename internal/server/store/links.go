@@ -106,8 +106,9 @@ func (tx *Tx) WakeDeleting(orgID string, names []string, now time.Time) error {
 		return nil
 	}
 	tx.notify(TopicDue)
-	list, args := inList([]any{orgID, now.UnixMilli()}, names)
-	return tx.exec(`UPDATE workspaces SET due_at = $2 WHERE org_id = $1 AND deleting AND name IN `+list, args...)
+	where := binding(orgID, now.UnixMilli())
+	list := where.list(names)
+	return tx.exec(`UPDATE workspaces SET due_at = $2 WHERE org_id = $1 AND deleting AND name IN `+list, where.args...)
 }
 
 // Invalidate makes due the workspaces that have the link, and marks as stale those that were
@@ -130,9 +131,10 @@ func (tx *Tx) Invalidate(orgID string, changed Link, now time.Time) error {
 		}
 		// A profile may have a great many users, and few of them are anyone's upstream.
 		for chunk := range slices.Chunk(names, 500) {
-			list, args := inList([]any{orgID, string(ToWorkspace)}, chunk)
+			where := binding(orgID, string(ToWorkspace))
+			list := where.list(chunk)
 			upstreams, err := column[string](
-				tx, `SELECT DISTINCT name FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list, args...,
+				tx, `SELECT DISTINCT name FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list, where.args...,
 			)
 			if err != nil {
 				return err

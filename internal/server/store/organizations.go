@@ -77,13 +77,14 @@ func (tx *Tx) Organization(id string) (Organization, error) {
 	return first(tx.organizations(`id = $1`, id))
 }
 
-// Organizations lists those that the caller can see, by name.
-func (tx *Tx) Organizations(c access.Caller) ([]Organization, error) {
-	if c.SiteAdmin {
+// Organizations lists those that a filter admits, by name.
+func (tx *Tx) Organizations(visible access.OrgFilter) ([]Organization, error) {
+	if visible.All {
 		return tx.organizations(`NOT deleted ORDER BY name`)
 	}
-	list, args := inList(nil, append([]string{""}, c.Member...))
-	return tx.organizations(`id IN `+list+` ORDER BY name`, args...)
+	where := binding()
+	where.require(`id IN ` + where.list(visible.IDs))
+	return tx.organizations(where.String()+` ORDER BY name`, where.args...)
 }
 
 // LockOrganization makes changes to the organization's set of documents and workspaces take turns.

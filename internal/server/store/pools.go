@@ -44,14 +44,16 @@ func (tx *Tx) DeletePool(id string) error {
 	return nil
 }
 
-// PoolUsers lists some of the workspaces that ask for a pool, by name.
-func (tx *Tx) PoolUsers(c access.Caller, p *pool.Pool, limit int) ([]NamedID, error) {
-	visible, args := readable(c, p.OrgID, "w", []any{p.OrgID, string(ToPool), p.Name, p.ID, limit})
+// PoolUsers lists, by name, some of the workspaces that ask for a pool and that the filter admits.
+func (tx *Tx) PoolUsers(visible access.Filter, p *pool.Pool, limit int) ([]NamedID, error) {
+	where := binding(p.OrgID, string(ToPool), p.Name, p.ID, limit)
+	where.require(`l.org_id = $1 AND l.kind = $2 AND l.name IN ($3, $4)`)
+	where.admitted(visible)
 	return collect(tx, func(rows *resultRows) (w NamedID, err error) {
 		err = rows.Scan(&w.ID, &w.Name)
 		return w, err
-	}, `SELECT w.id, w.name FROM links l JOIN workspaces w ON w.id = l.workspace_id
-		WHERE l.org_id = $1 AND l.kind = $2 AND l.name IN ($3, $4) AND `+visible+` ORDER BY w.name LIMIT $5`, args...)
+	}, `SELECT workspaces.id, workspaces.name FROM links l JOIN workspaces ON workspaces.id = l.workspace_id
+		WHERE `+where.String()+` ORDER BY workspaces.name LIMIT $5`, where.args...)
 }
 
 // NamedID is an object's ID and name.

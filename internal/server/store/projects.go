@@ -24,18 +24,16 @@ func (tx *Tx) ProjectByName(orgID, name string) (access.Project, error) {
 	return first(tx.projects(`org_id = $1 AND lower(name) = lower($2)`, orgID, name))
 }
 
-// Projects lists, by name, the projects that the caller may read, or in which they may read a workspace.
-func (tx *Tx) Projects(c access.Caller, orgID string) ([]access.Project, error) {
-	if c.Can(access.Read, access.Scope{Org: orgID}) {
-		return tx.projects(`org_id = $1 ORDER BY lower(name)`, orgID)
+// Projects lists, by name, the projects that a filter admits, or in which it admits a workspace.
+func (tx *Tx) Projects(visible access.Filter) ([]access.Project, error) {
+	where := binding(visible.OrgID)
+	where.require(`org_id = $1`)
+	if !visible.All {
+		granted := where.granted(visible)
+		ofWorkspaces := `(SELECT project_id FROM workspaces WHERE name IS NOT NULL AND id IN ` + granted + `)`
+		where.require(`(id IN ` + granted + ` OR id IN ` + ofWorkspaces + `)`)
 	}
-	granted, args := grantedTo(c, []any{orgID})
-	return tx.projects(
-		`org_id = $1 AND (id IN `+granted+` OR id IN (SELECT project_id FROM workspaces WHERE name IS NOT NULL AND id IN `+
-			granted+`))
-		ORDER BY lower(name)`,
-		args...,
-	)
+	return tx.projects(where.String()+` ORDER BY lower(name)`, where.args...)
 }
 
 // CountWorkspacesIn counts the workspaces of a project.

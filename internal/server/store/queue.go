@@ -25,13 +25,13 @@ type QueuedRun struct {
 	Place int
 }
 
-// RunQueue reads a part of the runs that wait for a worker and that the caller may read, by priority
+// RunQueue reads a part of the runs that wait for a worker and that the filter admits, by priority
 // and age, and counts them all. The places allow for the runs that are hidden.
-func (tx *Tx) RunQueue(c access.Caller, orgID string, offset, limit int) (found []QueuedRun, total int, err error) {
+func (tx *Tx) RunQueue(visible access.Filter, offset, limit int) (found []QueuedRun, total int, err error) {
 	const from = ` FROM (SELECT jobs.subject_id, jobs.workspace_id, ROW_NUMBER() OVER (ORDER BY jobs.priority, ` +
 		`jobs.queued_at, jobs.id) AS place` +
 		runJobs + ` AND jobs.status = 'queued') q JOIN workspaces ON workspaces.id = q.workspace_id WHERE `
-	where := inOrganization(c, orgID)
+	where := inOrganization(visible)
 	total, err = first(column[int](tx, `SELECT COUNT(*)`+from+where.String(), where.args...))
 	if err != nil {
 		return nil, 0, err

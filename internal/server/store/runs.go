@@ -19,8 +19,9 @@ func (tx *Tx) RunsByID(ids []string) (map[string]*run.Run, error) {
 	if len(ids) == 0 {
 		return byID, nil
 	}
-	list, args := inList(nil, ids)
-	runs, err := listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE id IN `+list, args...)
+	where := binding()
+	list := where.list(ids)
+	runs, err := listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE id IN `+list, where.args...)
 	for _, r := range runs {
 		byID[r.ID] = r
 	}
@@ -87,6 +88,7 @@ func (tx *Tx) TrimChecks(workspaceID string, keep int) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	list, args := inList(nil, ids)
-	return tx.exec(`DELETE FROM blobs WHERE owner_id IN `+list, args...)
+	where := binding()
+	list := where.list(ids)
+	return tx.exec(`DELETE FROM blobs WHERE owner_id IN `+list, where.args...)
 }

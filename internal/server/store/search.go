@@ -2,7 +2,6 @@ package store
 
 import (
 	"math"
-	"strconv"
 	"strings"
 
 	"furrow/internal/core/access"
@@ -10,52 +9,6 @@ import (
 	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
 )
-
-// clauses builds a condition, and the arguments of its placeholders.
-type clauses struct {
-	all  []string
-	args []any
-}
-
-// arg returns the placeholder for a value.
-func (c *clauses) arg(value any) string {
-	c.args = append(c.args, value)
-	return "$" + strconv.Itoa(len(c.args))
-}
-
-func (c *clauses) require(condition string) { c.all = append(c.all, condition) }
-
-// oneOf requires that an expression has one of the values, unless there are none.
-func (c *clauses) oneOf(expression string, values []string) {
-	if len(values) > 0 {
-		var list string
-		list, c.args = inList(c.args, values)
-		c.require(expression + " IN " + list)
-	}
-}
-
-// like requires that a column matches a LIKE pattern, in either case.
-func (c *clauses) like(column, pattern string) {
-	c.require(`LOWER(` + column + `) LIKE LOWER(CAST(` + c.arg(pattern) + ` AS TEXT)) ESCAPE '!'`)
-}
-
-// literal returns a LIKE pattern that matches only text itself.
-func literal(text string) string {
-	return strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text)
-}
-
-// window returns the end of a query that selects a part of its rows. It adds arguments, so count first.
-func (c *clauses) window(offset, limit int) string {
-	return " LIMIT " + c.arg(limit) + " OFFSET " + c.arg(offset)
-}
-
-func (c *clauses) String() string { return strings.Join(c.all, " AND ") }
-
-// inOrganization begins a condition on the table workspaces: those of an organization that the caller may read.
-func inOrganization(c access.Caller, orgID string) *clauses {
-	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
-	return &clauses{[]string{"workspaces.org_id = $1", "workspaces.name IS NOT NULL", allowed}, args}
-}
 
 const withTag = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
 
@@ -72,9 +25,9 @@ func (c *clauses) tagged(tags []search.TagMatch) {
 
 const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
 
-// matching builds the condition for the workspaces that match a filter and that the caller may read.
-func matching(c access.Caller, orgID string, f search.WorkspaceFilter) *clauses {
-	where := inOrganization(c, orgID)
+// matching builds the condition for the workspaces that match a filter and that the filter admits.
+func matching(visible access.Filter, f search.WorkspaceFilter) *clauses {
+	where := inOrganization(visible)
 	if f.Text != "" {
 		where.like("name", "%"+literal(f.Text)+"%")
 	}
@@ -108,11 +61,11 @@ func matching(c access.Caller, orgID string, f search.WorkspaceFilter) *clauses 
 	return where
 }
 
-// SearchWorkspaces reads a part of the workspaces that match and that the caller may read, and counts them all.
+// SearchWorkspaces reads a part of the workspaces that match and that the filter admits, and counts them all.
 func (tx *Tx) SearchWorkspaces(
-	c access.Caller, orgID string, q search.WorkspaceQuery,
+	visible access.Filter, q search.WorkspaceQuery,
 ) (found []*workspace.Workspace, total int, err error) {
-	where := matching(c, orgID, q.WorkspaceFilter)
+	where := matching(visible, q.WorkspaceFilter)
 	total, err = first(column[int](tx, `SELECT COUNT(*) FROM workspaces WHERE `+where.String(), where.args...))
 	if err != nil {
 		return nil, 0, err
@@ -131,10 +84,10 @@ func (tx *Tx) SearchWorkspaces(
 	return found, total, err
 }
 
-// SearchRuns reads a part of the runs that match and that the caller may read, newest first, and counts them all.
-func (tx *Tx) SearchRuns(c access.Caller, orgID string, q search.RunQuery) (found []*run.Run, total int, err error) {
+// SearchRuns reads a part of the runs that match and that the filter admits, newest first, and counts them all.
+func (tx *Tx) SearchRuns(visible access.Filter, q search.RunQuery) (found []*run.Run, total int, err error) {
 	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE NOT is_check AND `
-	where := inOrganization(c, orgID)
+	where := inOrganization(visible)
 	order := "runs.created_at DESC, runs.seq DESC, runs.id"
 	if q.WorkspaceID != "" {
 		where.require("runs.workspace_id = " + where.arg(q.WorkspaceID))

@@ -164,7 +164,7 @@ func TestAFailedTransactionChangesNothingAndWakesNobody(t *testing.T) {
 		})
 		f.want("the error", err, errors.ErrUnsupported)
 		f.want("workspaces", get(f, func(tx *Tx) ([]string, error) {
-			return tx.WorkspaceNames(access.Caller{SiteAdmin: true}, f.orgID)
+			return tx.WorkspaceNames(access.Everything(f.orgID))
 		}), "[]")
 		f.want("wake-ups", len(wake), 0)
 		f.workspace("a")
@@ -225,7 +225,7 @@ func TestInvalidateReachesEverythingDownstreamAndNothingElse(t *testing.T) {
 		f.do(func(tx *Tx) error { return tx.Invalidate(f.orgID, Link{ToWorkspace, "top"}, now) })
 		var stale []string
 		for _, ws := range get(f, func(tx *Tx) ([]*workspace.Workspace, error) {
-			return tx.WorkspacesAfter(access.Caller{SiteAdmin: true}, f.orgID, "", 10)
+			return tx.WorkspacesAfter(access.Everything(f.orgID), "", 10)
 		}) {
 			if ws.Stale && ws.DueAt.Equal(now) {
 				stale = append(stale, ws.Name)

@@ -29,9 +29,9 @@ func (tx *Tx) SaveTags(ws *workspace.Workspace) error {
 const taggedWorkspaces = ` FROM workspace_tags t JOIN workspaces ON workspaces.id = t.workspace_id WHERE ` +
 	`t.org_id = $1 AND `
 
-// SearchTags reads a part of the tags on the workspaces that the caller may read, by name, and counts them all.
-func (tx *Tx) SearchTags(c access.Caller, orgID string, q search.TagQuery) (found []search.Tag, total int, err error) {
-	where := inOrganization(c, orgID)
+// SearchTags reads a part of the tags on the workspaces that the filter admits, by name, and counts them all.
+func (tx *Tx) SearchTags(visible access.Filter, q search.TagQuery) (found []search.Tag, total int, err error) {
+	where := inOrganization(visible)
 	if q.Text != "" {
 		where.like("t.name", "%"+literal(q.Text)+"%")
 	}
@@ -51,9 +51,9 @@ func (tx *Tx) SearchTags(c access.Caller, orgID string, q search.TagQuery) (foun
 	return found, total, err
 }
 
-// TaggedWorkspaces lists the IDs of the workspaces that the caller may read and that have one of the tags.
-func (tx *Tx) TaggedWorkspaces(c access.Caller, orgID string, names []string) ([]string, error) {
-	where := inOrganization(c, orgID)
+// TaggedWorkspaces lists the IDs of the workspaces that the filter admits and that have one of the tags.
+func (tx *Tx) TaggedWorkspaces(visible access.Filter, names []string) ([]string, error) {
+	where := inOrganization(visible)
 	where.oneOf("t.name", names)
 	return column[string](
 		tx, `SELECT DISTINCT t.workspace_id`+taggedWorkspaces+where.String()+` ORDER BY t.workspace_id`, where.args...,

@@ -89,8 +89,9 @@ func (tx *Tx) TeamsForGroups(groups []string) ([]access.Team, error) {
 	if len(groups) == 0 {
 		return nil, nil
 	}
-	list, args := inList(nil, groups)
-	return tx.teams(`id IN (SELECT team_id FROM team_groups WHERE name IN `+list+`)`, args...)
+	where := binding()
+	list := where.list(groups)
+	return tx.teams(`id IN (SELECT team_id FROM team_groups WHERE name IN `+list+`)`, where.args...)
 }
 
 // DeleteTeam deletes a team, with its grants and tokens.

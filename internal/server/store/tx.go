@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"furrow/internal/server/seal"
@@ -175,16 +173,6 @@ func unseal[T any](tx *Tx, id string, body []byte) (*T, error) {
 		return nil, fmt.Errorf("decode %s: %w", id, err)
 	}
 	return value, nil
-}
-
-// inList returns placeholders for values, and args with the values added.
-func inList(args []any, values []string) (string, []any) {
-	marks := make([]string, len(values))
-	for i, value := range values {
-		args = append(args, value)
-		marks[i] = "$" + strconv.Itoa(len(args))
-	}
-	return "(" + strings.Join(marks, ", ") + ")", args
 }
 
 // millis stores the zero time as NULL. It rounds up, so that nothing comes due early.

@@ -74,9 +74,10 @@ func (tx *Tx) LockWorkspacesNamed(orgID string, names []string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	list, args := inList([]any{orgID}, names)
+	where := binding(orgID)
+	list := where.list(names)
 	_, err := column[string](
-		tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name IN `+list+` ORDER BY name`+tx.forUpdate(), args...,
+		tx, `SELECT id FROM workspaces WHERE org_id = $1 AND name IN `+list+` ORDER BY name`+tx.forUpdate(), where.args...,
 	)
 	return err
 }
@@ -98,8 +99,9 @@ func (tx *Tx) WorkspaceName(id string) (orgID, name string, err error) {
 func (tx *Tx) WorkspacesNamed(orgID string, names []string) ([]*workspace.Workspace, error) {
 	var all []*workspace.Workspace
 	for chunk := range slices.Chunk(names, 500) {
-		list, args := inList([]any{orgID}, chunk)
-		some, err := tx.workspaces(`org_id = $1 AND name IN `+list+` ORDER BY name`, args...)
+		where := binding(orgID)
+		list := where.list(chunk)
+		some, err := tx.workspaces(`org_id = $1 AND name IN `+list+` ORDER BY name`, where.args...)
 		if err != nil {
 			return nil, err
 		}
@@ -108,18 +110,18 @@ func (tx *Tx) WorkspacesNamed(orgID string, names []string) ([]*workspace.Worksp
 	return all, nil
 }
 
-// WorkspacesAfter reads a page of the workspaces that the caller may read, by name.
-func (tx *Tx) WorkspacesAfter(c access.Caller, orgID, after string, limit int) ([]*workspace.Workspace, error) {
-	allowed, args := readable(c, orgID, "workspaces", []any{orgID, after, limit})
-	return tx.workspaces(`org_id = $1 AND name > $2 AND `+allowed+` ORDER BY name LIMIT $3`, args...)
+// WorkspacesAfter reads a page of the workspaces that the filter admits, by name.
+func (tx *Tx) WorkspacesAfter(visible access.Filter, after string, limit int) ([]*workspace.Workspace, error) {
+	where := inOrganization(visible)
+	where.require(`name > ` + where.arg(after))
+	query := where.String() + ` ORDER BY name LIMIT ` + where.arg(limit)
+	return tx.workspaces(query, where.args...)
 }
 
-// WorkspaceNames lists the names of all the workspaces that the caller may read, in order.
-func (tx *Tx) WorkspaceNames(c access.Caller, orgID string) ([]string, error) {
-	allowed, args := readable(c, orgID, "workspaces", []any{orgID})
-	return column[string](
-		tx, `SELECT name FROM workspaces WHERE org_id = $1 AND name IS NOT NULL AND `+allowed+` ORDER BY name`, args...,
-	)
+// WorkspaceNames lists the names of all the workspaces that the filter admits, in order.
+func (tx *Tx) WorkspaceNames(visible access.Filter) ([]string, error) {
+	where := inOrganization(visible)
+	return column[string](tx, `SELECT name FROM workspaces WHERE `+where.String()+` ORDER BY name`, where.args...)
 }
 
 // StackWorkspaces reads the workspaces that a stack owns.
@@ -190,6 +192,7 @@ func (tx *Tx) LivingWorkspaces(ids []string) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	list, args := inList(nil, ids)
-	return column[string](tx, `SELECT id FROM workspaces WHERE name IS NOT NULL AND id IN `+list, args...)
+	where := binding()
+	list := where.list(ids)
+	return column[string](tx, `SELECT id FROM workspaces WHERE name IS NOT NULL AND id IN `+list, where.args...)
 }

@@ -56,7 +56,7 @@ func reachedBy(tx *store.Tx, c access.Caller, orgID string, set protocol.Variabl
 	}
 	var reached []*workspace.Workspace
 	for after := ""; len(reached) < maxOverrideSearch; {
-		some, err := tx.WorkspacesAfter(c, orgID, after, usecase.PageSize)
+		some, err := tx.WorkspacesAfter(c.Readable(orgID), after, usecase.PageSize)
 		if err != nil || len(some) == 0 {
 			return reached, err
 		}

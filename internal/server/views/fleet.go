@@ -81,7 +81,7 @@ func (r *fleetReader) read(offset, limit int) (err error) {
 			return err
 		}
 	}
-	r.fleet.Stacks, err = r.tx.FleetStacks(r.caller, r.orgID, maxStacks)
+	r.fleet.Stacks, err = r.tx.FleetStacks(r.caller.Readable(r.orgID), maxStacks)
 	if err != nil {
 		return fmt.Errorf("list the stacks: %w", err)
 	}
@@ -92,7 +92,7 @@ func (r *fleetReader) read(offset, limit int) (err error) {
 func (r *fleetReader) list(offset, limit int, phases ...workspace.Phase) ([]protocol.Workspace, error) {
 	filter := r.filter
 	filter.Phases = phases
-	found, err := r.tx.Fleet(r.caller, r.orgID, filter, store.ByName, offset, limit)
+	found, err := r.tx.Fleet(r.caller.Readable(r.orgID), filter, store.ByName, offset, limit)
 	if err != nil {
 		return nil, fmt.Errorf("list the workspaces: %w", err)
 	}
@@ -151,7 +151,7 @@ func (r *fleetReader) addStalled() error {
 	filter.Phases = []workspace.Phase{workspace.Waiting, workspace.Reconciling, workspace.Ready}
 	filter.Stalled = true
 	filter.UnservedPools = unserved
-	counts, err := r.tx.FleetCounts(r.caller, r.orgID, filter)
+	counts, err := r.tx.FleetCounts(r.caller.Readable(r.orgID), filter)
 	if err != nil {
 		return fmt.Errorf("count the stalled workspaces: %w", err)
 	}
@@ -162,7 +162,7 @@ func (r *fleetReader) addStalled() error {
 	for _, n := range counts {
 		attention.Total += n
 	}
-	found, err := r.tx.Fleet(r.caller, r.orgID, filter, store.ByName, 0, r.room())
+	found, err := r.tx.Fleet(r.caller.Readable(r.orgID), filter, store.ByName, 0, r.room())
 	if err != nil {
 		return fmt.Errorf("list the stalled workspaces: %w", err)
 	}
@@ -199,7 +199,7 @@ func countFleet(
 ) (counts map[workspace.Phase]int, total int, err error) {
 	wanted := filter.Phases
 	filter.Phases = nil
-	counts, err = tx.FleetCounts(c, orgID, filter)
+	counts, err = tx.FleetCounts(c.Readable(orgID), filter)
 	if err != nil {
 		return nil, 0, fmt.Errorf("count the workspaces: %w", err)
 	}

@@ -20,7 +20,7 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (protocol.Graph, error) {
 		graph := protocol.Graph{Workspaces: []protocol.GraphNode{}}
 		for after := ""; ; {
-			page, err := tx.WorkspacesAfter(c, orgID, after, usecase.PageSize)
+			page, err := tx.WorkspacesAfter(c.Readable(orgID), after, usecase.PageSize)
 			if err != nil {
 				return protocol.Graph{}, fmt.Errorf("list the workspaces: %w", err)
 			}
@@ -69,7 +69,7 @@ func (s *Service) FleetGraph(
 		if err != nil {
 			return graph, err
 		}
-		found, err := tx.Fleet(c, orgID, filter, store.ByStack, 0, limit)
+		found, err := tx.Fleet(c.Readable(orgID), filter, store.ByStack, 0, limit)
 		if err != nil {
 			return graph, fmt.Errorf("list the workspaces: %w", err)
 		}
@@ -159,7 +159,7 @@ func (s *Service) graphOf(
 		graph.Beyond = append(graph.Beyond, beyond[name])
 	}
 	graph.Workspaces.Total = chosen.Total
-	graph.Stacks, err = tx.FleetStacks(c, orgID, maxStacks)
+	graph.Stacks, err = tx.FleetStacks(c.Readable(orgID), maxStacks)
 	return graph, err
 }
 

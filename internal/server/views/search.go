@@ -29,7 +29,7 @@ func (s *Service) SearchWorkspaces(
 func SearchWorkspaces(
 	tx *store.Tx, c access.Caller, org access.Organization, q search.WorkspaceQuery,
 ) (found usecase.Slice[Workspace], err error) {
-	matches, total, err := tx.SearchWorkspaces(c, org.ID, q)
+	matches, total, err := tx.SearchWorkspaces(c.Readable(org.ID), q)
 	if err != nil {
 		return found, fmt.Errorf("search the workspaces: %w", err)
 	}
@@ -64,7 +64,7 @@ func searchRuns(tx *store.Tx, c access.Caller, orgID string, q search.RunQuery) 
 	if err := search.CheckTerms(len(q.WorkspaceNames) + len(q.Statuses) + len(q.Sources) + len(q.Operations)); err != nil {
 		return found, err
 	}
-	runs, total, err := tx.SearchRuns(c, orgID, q)
+	runs, total, err := tx.SearchRuns(c.Readable(orgID), q)
 	if err != nil {
 		return found, fmt.Errorf("search the runs: %w", err)
 	}

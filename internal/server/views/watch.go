@@ -70,7 +70,7 @@ func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subj
 	}
 	return authz.ReadOrg(ctx, s.Env, c, subject.Org, func(_ *store.Tx, orgID string) (watched, error) {
 		return watched{orgID, func(tx *store.Tx) (string, error) {
-			saves, err := tx.FleetSaves(c, orgID)
+			saves, err := tx.FleetSaves(c.Readable(orgID))
 			return fmt.Sprint(saves), err
 		}}, nil
 	})

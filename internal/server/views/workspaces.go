@@ -62,7 +62,7 @@ func (s *Service) listWorkspaces(
 ) (protocol.Page[protocol.Workspace], error) {
 	return authz.ReadOrg(ctx, s.Env, c, org, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Workspace], error) {
 		var page protocol.Page[protocol.Workspace]
-		found, err := tx.WorkspacesAfter(c, orgID, after, workspacePage)
+		found, err := tx.WorkspacesAfter(c.Readable(orgID), after, workspacePage)
 		if err != nil {
 			return page, fmt.Errorf("list the workspaces: %w", err)
 		}

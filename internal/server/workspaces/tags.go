@@ -37,7 +37,7 @@ func (s *Service) Tags(
 				// Leaving out a hidden workspace's tags would show which they are.
 				q.NotOn = ""
 			}
-			found.Items, found.Total, err = tx.SearchTags(c, orgID, q)
+			found.Items, found.Total, err = tx.SearchTags(c.Readable(orgID), q)
 			return found, err
 		})
 }
@@ -87,7 +87,7 @@ func (s *Service) DeleteTags(ctx context.Context, c access.Caller, orgName strin
 		if err := search.CheckTerms(len(names)); err != nil || len(names) == 0 {
 			return err
 		}
-		ids, err := tx.TaggedWorkspaces(c, org.ID, names)
+		ids, err := tx.TaggedWorkspaces(c.Readable(org.ID), names)
 		if err != nil {
 			return fmt.Errorf("find the tagged workspaces: %w", err)
 		}
