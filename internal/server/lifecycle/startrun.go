@@ -22,6 +22,15 @@ type RunSpec interface {
 	inputs(wtx *WorkspaceTx, d draft) (run.Inputs, error)
 }
 
+var (
+	_ RunSpec = UploadRun{}
+	_ RunSpec = Query{}
+	_ RunSpec = ModuleTest{}
+	_ RunSpec = Preview{}
+	_ RunSpec = DeletePlan{}
+	_ RunSpec = Migration{}
+)
+
 // draft is a run that has not been started.
 type draft struct {
 	run *run.Run
