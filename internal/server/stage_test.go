@@ -103,7 +103,7 @@ func newStage(t *testing.T) *stage {
 	opened.StopWaiting()
 	// The clock stands still, so that no code, link, lease or session expires, however long a test takes.
 	start := time.Now()
-	opened.Lifecycle.Now = func() time.Time { return start }
+	opened.services.Lifecycle.Now = func() time.Time { return start }
 	token, err := opened.Tokens.Bootstrap(t.Context(), "")
 	must(t, err)
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
