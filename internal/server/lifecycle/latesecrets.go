@@ -45,6 +45,26 @@ func (wtx *WorkspaceTx) hideLateSecrets() error {
 	return wtx.maskRuns(masker)
 }
 
+// MaskInState hides secrets of a worker's own, which a job has left in the state or its outputs. No run's inputs name
+// them. Workers have already masked them in every log and diff, so earlier runs need no second look.
+func MaskInState(tx *store.Tx, workspaceID string, values []string) error {
+	if len(values) == 0 {
+		return nil
+	}
+	late, err := usecase.Optional(blob.LateSecrets(workspaceID).Get(tx))
+	if err != nil {
+		return fmt.Errorf("read the late secrets: %w", err)
+	}
+	if len(except(values, late.Values)) == 0 {
+		return nil
+	}
+	late.Values = distinct(values, late.Values)
+	if err := blob.LateSecrets(workspaceID).Put(tx, late); err != nil {
+		return fmt.Errorf("save the worker's secrets: %w", err)
+	}
+	return nil
+}
+
 // lateSecrets returns the values that have become secrets after a run of the workspace was given them in the open.
 func lateSecrets(tx *store.Tx, workspaceID string) ([]string, error) {
 	late, err := usecase.Optional(blob.LateSecrets(workspaceID).Get(tx))

@@ -49,6 +49,31 @@ func (w *world) comparison(versionID string) (drawn []run.Change) {
 	return drawn
 }
 
+func TestAWorkersOwnSecretIsMaskedInTheState(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		const key = "key-of-the-worker"
+		w.declare("app", workspace.Spec{})
+		w.applyOutput("first")
+		w.upload("app", lifecycle.RunRequest{AutoApply: new(true)})
+		w.take(protocol.JobPlan, "app").finish(planned(created))
+		apply := w.take(protocol.JobApply, "app")
+		apply.save(stateFile(w.status("app").State.Serial+1, key))
+		apply.finish(run.Result{Outcome: run.Succeeded, SecretsInState: []string{key}})
+
+		shown := w.views(apply.Run.RunID)
+		outputs, err := w.States.Outputs(t.Context(), admin, ref("app"), protocol.OutputQuery{})
+		must(t, err)
+		encoded, err := json.Marshal(outputs)
+		must(t, err)
+		shown["outputs"] = string(encoded)
+		for name, view := range shown {
+			if strings.Contains(view, key) {
+				t.Errorf("the %s shows the worker's key: %s", name, view)
+			}
+		}
+	})
+}
+
 // views returns, by name, what a page or the API shows of a run and of its workspace.
 func (w *world) views(runID string) map[string]string {
 	w.t.Helper()
