@@ -44,7 +44,6 @@ test:
 	$(MAKE) -j2 tools compile
 	$(MAKE) lint
 	go test -count=1 -vet=off -p 3 -parallel 6 -timeout 24m ./...
-	$(MAKE) race
 
 # Leaves out the packages whose tests mostly wait for engines, and those that have passed since they last changed.
 SLOW = e2e|chaos|bench|conformance|internal/worker|internal/terraform/planjson

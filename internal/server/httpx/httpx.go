@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -170,8 +171,11 @@ func ReadDocument(body io.Reader) ([]byte, error) {
 
 func read(body io.Reader, limit int64, tooLarge error) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))
-	if err != nil || int64(len(data)) <= limit {
-		return data, err
+	if err != nil {
+		return nil, fmt.Errorf("read the request: %w", err)
+	}
+	if int64(len(data)) <= limit {
+		return data, nil
 	}
 	Drain(body)
 	return nil, tooLarge

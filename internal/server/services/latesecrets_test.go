@@ -60,16 +60,15 @@ func TestAWorkersOwnSecretIsMaskedInTheState(t *testing.T) {
 		apply.save(stateFile(w.status("app").State.Serial+1, key))
 		apply.finish(run.Result{Outcome: run.Succeeded, SecretsInState: []string{key}})
 
-		shown := w.views(apply.Run.RunID)
 		outputs, err := w.States.Outputs(t.Context(), admin, ref("app"), protocol.OutputQuery{})
 		must(t, err)
-		encoded, err := json.Marshal(outputs)
+		version, err := w.States.CurrentState(t.Context(), admin, ref("app"))
 		must(t, err)
-		shown["outputs"] = string(encoded)
-		for name, view := range shown {
-			if strings.Contains(view, key) {
-				t.Errorf("the %s shows the worker's key: %s", name, view)
-			}
+		views := map[string]any{"status": w.status("app"), "outputs": outputs, "comparison": w.comparison(version.ID)}
+		for name, view := range views {
+			encoded, err := json.Marshal(view)
+			must(t, err)
+			equal(t, "whether the key is in the "+name, strings.Contains(string(encoded), key), false)
 		}
 	})
 }

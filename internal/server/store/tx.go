@@ -63,6 +63,9 @@ type resultRows struct {
 // Scan reads the current row.
 func (r *resultRows) Scan(targets ...any) error { return failed(r.query, r.Rows.Scan(targets...)) }
 
+// query returns the rows of a query. The caller checks their Err.
+//
+//nolint:rowserrcheck // The linter does not follow the rows through resultRows.
 func (tx *Tx) query(query string, args ...any) (*resultRows, error) {
 	if stmt := tx.statement(query, len(args)); stmt != nil {
 		rows, err := stmt.QueryContext(tx.ctx, args...)
