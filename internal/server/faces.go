@@ -56,6 +56,7 @@ func nativeServices(all *services.All) api.Services {
 		Log:           all.Log,
 		Authenticate:  all.Authenticate,
 		MaxUpload:     all.MaxUpload,
+		Archives:      all.Archives,
 		Documents:     all.Documents,
 		Mend:          all.Mend,
 		Operations:    all.Operations,

@@ -62,12 +62,12 @@ func (a api) documentRoutes() {
 		})
 	route(a, "GET archives/{digest}", "check-archive", "Ask whether a local source is stored",
 		func(ctx context.Context, c access.Caller, in *ArchivePath) (none, error) {
-			return none{}, a.Documents.CheckArchive(ctx, c, in.Org, in.Digest)
+			return none{}, a.Archives.Check(ctx, c, in.Org, in.Digest)
 		})
 	route(a, "PUT archives/{digest}", "put-archive", "Store a local source, as a tar.gz",
 		func(ctx context.Context, c access.Caller, in *archiveUpload) (none, error) {
 			defer httpx.Drain(in.body)
-			return none{}, a.Documents.PutArchive(ctx, c, in.Org, in.Digest, httpx.LimitUpload(in.body, a.MaxUpload))
+			return none{}, a.Archives.Put(ctx, c, in.Org, in.Digest, httpx.LimitUpload(in.body, a.MaxUpload))
 		})
 	route(a, "POST /worker-tokens", "create-worker-token", "Make a token that can only claim and relay jobs",
 		func(ctx context.Context, c access.Caller, _ *none) (protocol.Token, error) {

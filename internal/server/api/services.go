@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"furrow/internal/server/account"
+	"furrow/internal/server/archives"
 	"furrow/internal/server/documents"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/mend"
@@ -23,6 +24,7 @@ type Services struct {
 	// MaxUpload is the size of the largest state or packed archive, in bytes.
 	MaxUpload int64
 
+	Archives      *archives.Service
 	Documents     *documents.Service
 	Mend          *mend.Service
 	Operations    *operations.Service

@@ -1,13 +1,19 @@
 package documents
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
 
+	"furrow/internal/archive"
+	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
+	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/archives"
+	"furrow/internal/server/blob"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/usecase"
 )
@@ -143,4 +149,36 @@ func (a *applier) createdWorkspaces() (created []*workspace.Workspace) {
 		}
 	}
 	return created
+}
+
+// storeCode returns the archive of an inline module or a local directory, or "" for any other spec.
+func (a *applier) storeCode(ws *workspace.Workspace) (string, error) {
+	spec := ws.Spec
+	if spec.Module != "" {
+		var packed bytes.Buffer
+		if err := archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(spec.Module)}); err != nil {
+			return "", err
+		}
+		return blob.KeepArchive(a.tx, a.orgID, packed.Bytes())
+	}
+	address, _ := source.Parse(spec.Source) // The request has been validated.
+	if address.Kind != source.Local {
+		return "", nil
+	}
+	digest := ptr.Deref(spec.Upload, workspace.Upload{}).Digest
+	allowed, err := archives.MayName(a.tx, a.caller, ws, digest)
+	if err != nil {
+		return "", err
+	}
+	if !allowed && digest != "" {
+		// Someone else's archive is treated as a missing one, even by a dry run, which goes on without it.
+		digest = "withheld-" + digest
+	}
+	have, err := a.tx.UseArchive(blob.Archive(a.orgID, digest))
+	if !have && (!a.req.DryRun || digest == "") {
+		const message = "the server has no copy of this directory that you may use; " +
+			"run `furrow apply` where the directory is, or upload an archive and name it in spec.upload"
+		a.refuse(protocol.KindWorkspace, ws.Name, message, "spec", "source")
+	}
+	return digest, err
 }

@@ -46,7 +46,7 @@ var advice = map[trait]string{
 type classes map[string][]trait
 
 // Source, Module and Upload reach the fingerprint as Inputs.Archive, Subdir and Revision, once the code is stored.
-// Pool is not lent through the spec: the pool itself admits workspaces. Upload.Digest is checked by mayNameArchive.
+// Pool is not lent through the spec: the pool itself admits workspaces. Upload.Digest is checked by archives.MayName.
 var specClasses = classes{
 	"Project":                {},
 	"RenamedFrom":            {},

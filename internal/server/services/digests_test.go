@@ -23,16 +23,16 @@ func TestADigestOpensOnlyItsSendersFiles(t *testing.T) {
 			return workspace.Spec{Project: project, Source: "./dir", Upload: &workspace.Upload{Digest: digest}}
 		}
 		missing := w.declareAs(shop, "copy", in("shop"))
-		must(t, w.Documents.PutArchive(ctx, bank, org, digest, bytes.NewReader(files)))
+		must(t, w.Archives.Put(ctx, bank, org, digest, bytes.NewReader(files)))
 		must(t, w.declareAs(bank, "vault", in("bank")))
 		must(t, w.declareAs(colleague, "vault", in("bank")))
 		must(t, w.declareAs(colleague, "twin", in("bank")))
 
 		shop.Levels[w.storedWorkspace("vault").ProjectID] = access.LevelRead
 		refusedWith(t, "a reader's copy of the digest", w.declareAs(shop, "copy", in("shop")), missing.Error())
-		refused(t, "asking whether it is stored", w.Documents.CheckArchive(ctx, shop, org, digest), fault.NotFound)
-		must(t, w.Documents.PutArchive(ctx, shop, org, digest, bytes.NewReader(files)))
-		must(t, w.Documents.CheckArchive(ctx, shop, org, digest))
+		refused(t, "asking whether it is stored", w.Archives.Check(ctx, shop, org, digest), fault.NotFound)
+		must(t, w.Archives.Put(ctx, shop, org, digest, bytes.NewReader(files)))
+		must(t, w.Archives.Check(ctx, shop, org, digest))
 		must(t, w.declareAs(shop, "copy", in("shop")))
 
 		// Other IDs that lead to files.

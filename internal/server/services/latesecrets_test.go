@@ -60,7 +60,7 @@ func TestAWorkersOwnSecretIsMaskedInTheState(t *testing.T) {
 		apply.save(stateFile(w.status("app").State.Serial+1, key))
 		apply.finish(run.Result{Outcome: run.Succeeded, SecretsInState: []string{key}})
 
-		outputs, err := w.States.Outputs(t.Context(), admin, ref("app"), protocol.OutputQuery{})
+		outputs, err := w.States.Outputs(t.Context(), admin, ref("app"), protocol.OutputQuery{Masked: true})
 		must(t, err)
 		version, err := w.States.CurrentState(t.Context(), admin, ref("app"))
 		must(t, err)

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/server/account"
+	"furrow/internal/server/archives"
 	"furrow/internal/server/dispatch"
 	"furrow/internal/server/documents"
 	"furrow/internal/server/lifecycle"
@@ -29,6 +30,7 @@ import (
 // All is the services of one server. Each HTTP face is given only those that it uses.
 type All struct {
 	*usecase.Env
+	Archives      *archives.Service
 	Dispatch      *dispatch.Service
 	Documents     *documents.Service
 	Lifecycle     *lifecycle.Service
@@ -55,6 +57,7 @@ func New(st *store.Store, cfg usecase.Config) *All {
 	env := usecase.NewEnv(st, cfg)
 	all := &All{
 		Env:           env,
+		Archives:      archives.New(env),
 		Dispatch:      dispatch.New(env),
 		Documents:     documents.New(env),
 		Lifecycle:     lifecycle.New(env),

@@ -1,26 +1,35 @@
-package documents
+// Package archives takes the uploads of local code that `furrow apply` sends, and decides who may use each.
+//
+// Readers see an upload's digest, so knowing it proves nothing. A caller may name only
+// an archive whose files they have sent, or could get by changing a workspace that has it.
+package archives
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/ptr"
-	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
 
-// CheckArchive returns an error unless the organization has the archive, and the caller need not send it.
-func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, digest string) error {
+// Service takes uploads.
+type Service struct {
+	*usecase.Env
+}
+
+// New returns the service.
+func New(env *usecase.Env) *Service {
+	return &Service{Env: env}
+}
+
+// Check returns an error unless the organization has the archive, and the caller need not send it.
+func (s *Service) Check(ctx context.Context, c access.Caller, orgName, digest string) error {
 	have, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (bool, error) {
 		return hasArchive(tx, c, orgID, digest)
 	})
@@ -30,8 +39,8 @@ func (s *Service) CheckArchive(ctx context.Context, c access.Caller, orgName, di
 	return err
 }
 
-// PutArchive stores a local source.
-func (s *Service) PutArchive(ctx context.Context, c access.Caller, orgName, digest string, body io.Reader) error {
+// Put stores a local source.
+func (s *Service) Put(ctx context.Context, c access.Caller, orgName, digest string, body io.Reader) error {
 	_, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
 		return orgID, mayUpload(c, orgID)
 	})
@@ -61,41 +70,6 @@ func mayUpload(c access.Caller, orgID string) error {
 		"applying code needs write access to a workspace, and %s has none; an admin can give it with `furrow grant`", c.Name)
 }
 
-// storeCode returns the archive of an inline module or a local directory, or "" for any other spec.
-func (a *applier) storeCode(ws *workspace.Workspace) (string, error) {
-	spec := ws.Spec
-	if spec.Module != "" {
-		var packed bytes.Buffer
-		if err := archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(spec.Module)}); err != nil {
-			return "", err
-		}
-		return blob.KeepArchive(a.tx, a.orgID, packed.Bytes())
-	}
-	address, _ := source.Parse(spec.Source) // The request has been validated.
-	if address.Kind != source.Local {
-		return "", nil
-	}
-	digest := ptr.Deref(spec.Upload, workspace.Upload{}).Digest
-	allowed, err := mayNameArchive(a.tx, a.caller, ws, digest)
-	if err != nil {
-		return "", err
-	}
-	if !allowed && digest != "" {
-		// Someone else's archive is treated as a missing one, even by a dry run, which goes on without it.
-		digest = "withheld-" + digest
-	}
-	have, err := a.tx.UseArchive(blob.Archive(a.orgID, digest))
-	if !have && (!a.req.DryRun || digest == "") {
-		const message = "the server has no copy of this directory that you may use; " +
-			"run `furrow apply` where the directory is, or upload an archive and name it in spec.upload"
-		a.refuse(protocol.KindWorkspace, ws.Name, message, "spec", "source")
-	}
-	return digest, err
-}
-
-// Readers see an upload's digest, so knowing it proves nothing. A caller may name only
-// an archive whose files they have sent, or could get by changing a workspace that has it.
-
 // hasArchive reports whether the caller has sent the archive, or may write to every workspace that could have it.
 func hasArchive(tx *store.Tx, c access.Caller, orgID, digest string) (bool, error) {
 	if c.Can(access.Write, access.Scope{Org: orgID}) {
@@ -104,8 +78,8 @@ func hasArchive(tx *store.Tx, c access.Caller, orgID, digest string) (bool, erro
 	return tx.HasUploaded(blob.Archive(orgID, digest), c.ID)
 }
 
-// mayNameArchive reports whether the caller may give the archive to a workspace.
-func mayNameArchive(tx *store.Tx, c access.Caller, ws *workspace.Workspace, digest string) (bool, error) {
+// MayName reports whether the caller may give the archive to a workspace.
+func MayName(tx *store.Tx, c access.Caller, ws *workspace.Workspace, digest string) (bool, error) {
 	if digest == ws.Archive {
 		return true, nil
 	}
