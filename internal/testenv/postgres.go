@@ -26,6 +26,21 @@ var cluster struct {
 // Postgres returns the URL of a new, empty database. The package's TestMain must call StopPostgres.
 func Postgres(t testing.TB) string {
 	t.Helper()
+	return createDatabase(t, "template1")
+}
+
+// CopyPostgres returns the URL of a new copy of a database that Postgres made. Nothing may be connected to the original.
+func CopyPostgres(t testing.TB, original string) string {
+	t.Helper()
+	config, err := pgx.ParseConfig(original)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return createDatabase(t, config.Database)
+}
+
+func createDatabase(t testing.TB, template string) string {
+	t.Helper()
 	cluster.Lock()
 	defer cluster.Unlock()
 	if cluster.server == nil {
@@ -47,7 +62,7 @@ func Postgres(t testing.TB) string {
 	defer conn.Close(ctx)
 	cluster.databases++
 	name := fmt.Sprintf("test%d", cluster.databases)
-	if _, err := conn.Exec(ctx, "CREATE DATABASE "+name); err != nil {
+	if _, err := conn.Exec(ctx, "CREATE DATABASE "+name+" TEMPLATE "+template+" STRATEGY FILE_COPY"); err != nil {
 		t.Fatal(err)
 	}
 	return url(name)
@@ -76,8 +91,8 @@ func startPostgres(t testing.TB) {
 	defer log.Close()
 	host, port, _ := net.SplitHostPort(cluster.addr)
 	server := exec.Command(
-		Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "", "-c", "fsync=off", "-c",
-		"deadlock_timeout=100ms", "-c", "max_connections=200",
+		Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "",
+		"--fsync=off", "--full_page_writes=off", "--autovacuum=off", "--deadlock_timeout=100ms", "--max_connections=200",
 	)
 	server.SysProcAttr = NotRoot()
 	server.Stdout = log

@@ -1,7 +1,5 @@
 // Package document holds the table of the kinds of document, which client and server share.
-//
-// A new kind is a row here, a list in protocol.Documents, a row in manifest's readers and a row in cli's views,
-// besides what the server does with it. A test in each of those packages fails until it has its part.
+// docs/architecture.md says how to add a kind.
 package document
 
 import (

@@ -18,7 +18,6 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/notifier"
-	"furrow/internal/server/seal"
 	"furrow/internal/server/services"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
@@ -54,9 +53,11 @@ type world struct {
 // eachWorld runs test on each kind of database, with no request ever held.
 func eachWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Parallel()
-	testenv.EachDatabase(t, func(t *testing.T, address string) {
+	onDatabase := func(t *testing.T, address string) {
 		test(t, (&world{t: t, address: address, elapsed: &atomic.Int64{}}).another())
-	})
+	}
+	t.Run("sqlite", func(t *testing.T) { onDatabase(t, migratedSQLite(t)) })
+	t.Run("postgres", func(t *testing.T) { onDatabase(t, migratedPostgres(t)) })
 }
 
 // another opens one more server on the same database.
@@ -70,10 +71,7 @@ func (w *world) another() *world {
 // open is another, for a server that holds requests as a real one does.
 func (w *world) open() *world {
 	w.t.Helper()
-	st, err := store.Open(w.t.Context(), w.address, func(bool) (*seal.Ring, error) {
-		return seal.NewRing(seal.NewKey([32]byte{1})), nil
-	})
-	must(w.t, err)
+	st := openStore(w.t, w.address)
 	w.t.Cleanup(func() { st.Close() })
 	other := &world{t: w.t, address: w.address, store: st, elapsed: w.elapsed}
 	other.All = services.New(st, usecase.Config{
@@ -86,7 +84,7 @@ func (w *world) open() *world {
 		Now:              func() time.Time { return epoch.Add(time.Duration(w.elapsed.Load())) },
 	})
 	other.Lifecycle.AfterRunsSaved = other.requireSaved
-	_, err = other.Tokens.Bootstrap(w.t.Context(), "")
+	_, err := other.Tokens.Bootstrap(w.t.Context(), "")
 	must(w.t, err)
 	return other
 }
