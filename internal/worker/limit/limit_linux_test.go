@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,13 +37,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// hold takes its memory from outside Go's heap, which the race detector would multiply.
 func hold(size int64) {
-	held := make([]byte, size)
+	held, err := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		panic(err)
+	}
 	for i := 0; i < len(held); i += os.Getpagesize() {
 		held[i] = 1
 	}
 	time.Sleep(time.Minute)
-	runtime.KeepAlive(held)
 }
 
 // job is a group whose engine is a shell. In its script, `$HOLD N` holds N MiB.
