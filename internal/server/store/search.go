@@ -10,17 +10,27 @@ import (
 	"furrow/internal/core/workspace"
 )
 
-const withTag = `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = `
-
 // tagged requires that a workspace has all of the tags.
 func (c *clauses) tagged(tags []search.TagMatch) {
 	for _, tag := range tags {
-		match := withTag + c.arg(tag.Name)
-		if tag.Value != "" {
-			match += " AND t.value = " + c.arg(tag.Value)
-		}
-		c.require("id IN " + match + ")")
+		c.require("id IN " + c.withTag(tag) + ")")
 	}
+}
+
+// eachTagged is tagged for a query that has few candidates. It looks up their tags, and lists no other workspace's.
+func (c *clauses) eachTagged(tags []search.TagMatch) {
+	for _, tag := range tags {
+		c.require("EXISTS " + c.withTag(tag) + " AND t.workspace_id = workspaces.id)")
+	}
+}
+
+// withTag begins the subquery of the workspaces that have the tag. The caller closes its bracket.
+func (c *clauses) withTag(tag search.TagMatch) string {
+	match := `(SELECT workspace_id FROM workspace_tags t WHERE t.org_id = $1 AND t.name = ` + c.arg(tag.Name)
+	if tag.Value != "" {
+		match += " AND t.value = " + c.arg(tag.Value)
+	}
+	return match
 }
 
 const ofCurrentRun = ` FROM runs WHERE runs.id = workspaces.current_run_id)`
@@ -43,9 +53,13 @@ func matching(visible access.Filter, f search.WorkspaceFilter) *clauses {
 	where.oneOf("id", f.IDs)
 	where.oneOf("name", f.Names)
 	where.oneOf("(SELECT status"+ofCurrentRun, f.RunStatuses)
-	where.tagged(f.Tags)
+	if f.Stalled {
+		where.eachTagged(f.Tags)
+	} else {
+		where.tagged(f.Tags)
+	}
 	for _, name := range f.WithoutTags {
-		where.require("NOT EXISTS " + withTag + where.arg(name) + " AND t.workspace_id = workspaces.id)")
+		where.require("NOT EXISTS " + where.withTag(search.TagMatch{Name: name}) + " AND t.workspace_id = workspaces.id)")
 	}
 	if f.Stack != "" {
 		where.require("stack = " + where.arg(f.Stack))
