@@ -57,8 +57,10 @@ func (t *team) deleteByMistake(ctx context.Context) error {
 
 // deleteInOtherAccount ends by applying the right documents, which calls the delete off.
 func (t *team) deleteInOtherAccount(ctx context.Context) error {
+	// The account is new each time, because a plan that was discarded is not made again for the very same inputs.
+	account := fmt.Sprint("sandbox", t.random.Uint32())
 	return inTurn(
-		t.declaring(withEnv("PROBE_ACCOUNT", "sandbox")), t.meets(gate.ResourcesVanished), t.discard,
+		t.declaring(withEnv("PROBE_ACCOUNT", account)), t.meets(gate.ResourcesVanished), t.discard,
 		t.deleteByMistake, t.meets(gate.ResourcesVanished), t.correct,
 	)(ctx)
 }
