@@ -31,6 +31,8 @@ tools:
 compile:
 	go build ./...
 
+# The linter caches its findings with their paths, so each checkout needs a cache of its own.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/lint-cache
 lint:
 	scripts/tools.sh golangci-lint
 	@files=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && [ -z "$$files" ] || { echo "Run gofmt -w on: $$files"; exit 1; }

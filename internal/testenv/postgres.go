@@ -29,7 +29,7 @@ func Postgres(t testing.TB) string {
 	return createDatabase(t, "template1")
 }
 
-// CopyPostgres returns the URL of a new copy of a database that Postgres made. Nothing may be connected to the original.
+// CopyPostgres returns the URL of a new copy of a database that Postgres made. The original must have no connections.
 func CopyPostgres(t testing.TB, original string) string {
 	t.Helper()
 	config, err := pgx.ParseConfig(original)
