@@ -3,10 +3,13 @@
 package testenv
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 )
@@ -60,15 +63,31 @@ func Environ(t testing.TB) []string {
 	}
 }
 
-// FreeAddr returns a loopback address that nothing listens on.
+// reserved keeps a UDP socket open on each port that FreeAddr has given out, so that no test of any package gets it
+// again.
+var reserved sync.Map
+
+// FreeAddr returns a loopback address that nothing listens on. Its port is below those that the system gives to
+// connections, so none takes it before the test's server has started.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const firstPort, ports = 20_000, 12_000
+	for range 100 {
+		addr := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.IntN(ports))
+		reservation, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		reserved.Store(addr, reservation)
+		probe, err := net.Listen("tcp", addr)
+		if err != nil {
+			continue
+		}
+		Must(t, probe.Close())
+		return addr
 	}
-	defer l.Close()
-	return l.Addr().String()
+	t.Fatal("found no free port")
+	return ""
 }
 
 // Serve starts cmd, waits until it listens on addr, and ends it with the test.
