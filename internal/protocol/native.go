@@ -86,6 +86,7 @@ type Run struct {
 	Message     string            `json:"message,omitempty"`
 	WaitsFor    string            `json:"waitsFor,omitempty" doc:"Why a queued run has no slot. Only when one run is read."`
 	Revision    string            `json:"revision,omitempty"`
+	Commit      run.Commit        `json:"commit,omitzero"`
 	Engine      engine.Choice     `json:"engine,omitzero"`
 	HasChanges  bool              `json:"hasChanges"`
 	Counts      run.Counts        `json:"counts"`

@@ -128,18 +128,10 @@ type FetchJob struct {
 	Address source.Address `json:"address"`
 	Known   string         `json:"known,omitempty"`
 	// Env comes from profiles, and is added to the worker's own.
-	Env map[string]string `json:"env,omitempty"`
-	Git GitCredentials    `json:"git,omitzero"`
+	Env map[string]string  `json:"env,omitempty"`
+	Git source.Credentials `json:"git,omitzero"`
 	// MaxArchive is the largest packed archive that the server takes.
 	MaxArchive int64 `json:"maxArchive"`
-}
-
-// GitCredentials come from a Secret.
-type GitCredentials struct {
-	Username   string `json:"username,omitempty"`
-	Password   string `json:"password,omitempty"`
-	SSHKey     string `json:"sshKey,omitempty"`
-	KnownHosts string `json:"knownHosts,omitempty"`
 }
 
 // Artifact names a file that passes between server and worker.

@@ -46,7 +46,7 @@ func (j *job) fetchMasker() *mask.Masker {
 	for name, value := range j.Fetch.Env {
 		secrets = append(secrets, ownsecrets.InValue(name, value)...)
 	}
-	return mask.New(append(secrets, j.Fetch.Git.Password, j.Fetch.Git.SSHKey))
+	return mask.New(append(secrets, j.Fetch.Git.Secrets()...))
 }
 
 func (j *job) fetchRevision() (source.Result, error) {
@@ -64,7 +64,7 @@ func (j *job) fetchRevision() (source.Result, error) {
 	found, err := source.Fetch(ctx, source.Request{
 		Address:       f.Address,
 		Known:         f.Known,
-		Credentials:   source.Credentials(f.Git),
+		Credentials:   f.Git,
 		Env:           env,
 		Limits:        archive.Limits{Packed: f.MaxArchive},
 		Sandbox:       j.worker.settings.Sandbox,

@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
+	"furrow/internal/core/source"
 	"furrow/internal/core/state"
 	"furrow/internal/core/variable"
 	"furrow/internal/core/workspace"
@@ -50,6 +51,8 @@ type InputSources struct {
 	Secrets   map[string]workspace.Secret
 	Variables variable.List
 	Sets      []variable.AppliedSet
+	// Repositories has the credentials of each Repository that the workspace may use.
+	Repositories []source.Access
 	// Outputs holds the published outputs of each upstream.
 	Outputs map[string]state.Outputs
 	// Revoked lists, by upstream, the outputs that the workspace's teams may no longer read.
@@ -125,7 +128,7 @@ func (s InputSources) Inputs() (run.Inputs, *Blocker) {
 	return in, s.Moved(in.Backend)
 }
 
-// Credentials replaces the parts of in that say how to reach the cloud and the state.
+// Credentials replaces the parts of in that say how to reach the cloud, the state and private modules.
 // On a blocker it leaves in as it was.
 func (s InputSources) Credentials(in *run.Inputs) *Blocker {
 	r := resolver{InputSources: s}
@@ -149,6 +152,7 @@ func (s InputSources) Credentials(in *run.Inputs) *Blocker {
 	in.Env = env
 	in.Providers = providers
 	in.Backend = target
+	in.GitCredentials = s.gitCredentials()
 	in.Timeout = timeout.Or(DefaultTimeout)
 	in.Secrets = union(in.Secrets, r.secrets)
 	return nil
@@ -164,14 +168,14 @@ func (s InputSources) Given() run.Inputs {
 }
 
 // Fetching returns the environment and the Secret with which the workspace's source is fetched.
-func (s InputSources) Fetching() (env, git map[string]string, blocker *Blocker) {
+func (s InputSources) Fetching() (env map[string]string, git source.Credentials, blocker *Blocker) {
 	r := resolver{InputSources: s}
 	env = r.profileEnv()
 	if name := s.Workspace.Spec.SourceSecret; name != "" {
-		git = r.secret(name).Data
-		if git["password"] == "" && git["sshKey"] == "" {
-			r.stop(failed(workspace.ReasonInvalidSecret, "Secret %s needs the key password or sshKey to be a sourceSecret.",
-				name))
+		git = source.CredentialsIn(r.secret(name).Data)
+		if !git.Usable() {
+			r.stop(failed(workspace.ReasonInvalidSecret,
+				"Secret %s needs the key token, password or sshKey to be a sourceSecret.", name))
 		}
 	}
 	return env, git, r.blocker

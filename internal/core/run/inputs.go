@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/source"
 )
 
 // Inputs is a run's snapshot of everything but state that decides its result. It holds secrets.
@@ -19,6 +20,8 @@ type Inputs struct {
 	Subdir string `json:"subdir,omitempty"`
 	// Revision is the commit or object version that the archive was made from.
 	Revision string `json:"revision,omitempty"`
+	// Commit describes Revision, if that is a git commit.
+	Commit Commit `json:"commit,omitzero"`
 	// Files are added to the root module's directory, by relative path.
 	Files  map[string]string `json:"files,omitempty"`
 	Engine engine.Choice     `json:"engine"`
@@ -43,6 +46,8 @@ type Inputs struct {
 	// Providers is HCL to add to the root module.
 	Providers string         `json:"providers,omitempty"`
 	Backend   backend.Target `json:"backend,omitzero"`
+	// GitCredentials open the private modules that init installs. Of several for one repository, the first wins.
+	GitCredentials []source.Access `json:"gitCredentials,omitempty"`
 	// Secrets are the values to mask wherever the run's logs, plan or outputs are shown.
 	Secrets []string `json:"secrets,omitempty"`
 	// FormerSecrets are those of earlier applies that the state may still hold, and so a diff may show.

@@ -68,6 +68,8 @@ type Result struct {
 	Revision string `json:"revision,omitempty"`
 	// Ref is the full name of the git branch or tag at which the fetch found Revision.
 	Ref string `json:"ref,omitempty"`
+	// Commit describes Revision, if that is a git commit which the server did not have.
+	Commit Commit `json:"commit,omitzero"`
 	// Subdir is the directory of the fetched archive that a registry or a page names as the module.
 	Subdir string `json:"subdir,omitempty"`
 }

@@ -90,6 +90,8 @@ type Run struct {
 	UpstreamValuesHash string `json:"-"`
 	StateVersionID     string `json:"stateVersionID,omitempty"`
 	Revision           string `json:"revision,omitempty"`
+	// Commit describes Revision, if that is a git commit.
+	Commit Commit `json:"commit,omitzero"`
 	// NewerCode stands for the Inputs.Newer of a delete's plan, which is valid only while that is the workspace's code.
 	NewerCode string `json:"newerCode,omitempty"`
 	// Pool is the ID of the pool that plans and applies, with the same credentials.

@@ -31,7 +31,7 @@ type Spec struct {
 	RenamedFrom string `json:"renamedFrom,omitempty" doc:"The name that the workspace had before. It keeps its state, history, grants and dependents."`
 
 	Source       string  `json:"source,omitempty" doc:"What a module block takes as its source, such as git::URL[//subdir][?ref=], a registry address with ?version=, or ./dir; or an archive at s3://, gs:// or azblob://."`
-	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for a private repository, web server or registry, with the keys username and password, or sshKey and knownHosts."`
+	SourceSecret string  `json:"sourceSecret,omitempty" doc:"A Secret for a private repository, web server or registry, with the key token, or username and password, or sshKey and knownHosts."`
 	Upload       *Upload `json:"upload,omitempty" doc:"The stored copy of a local source. The furrow CLI fills this in."`
 	Module       string  `json:"module,omitempty" doc:"The root module's HCL, inline."`
 	// Files are added to the root module.

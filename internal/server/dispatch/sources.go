@@ -97,6 +97,7 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	case src.Uploaded != "":
 		src.Archive = src.Uploaded
 		src.Revision = res.Revision
+		src.Commit = res.Commit.Plain()
 		src.Failure = ""
 		src.Failures = 0
 		src.Subdir = res.Subdir

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"furrow/internal/core/backend"
 	"furrow/internal/core/resolve"
@@ -141,47 +142,55 @@ var profileClasses = classes{
 
 // Inputs are made from a spec and Profiles that have been authorised, so no field here borrows anything.
 var inputsClasses = classes{
-	"Archive":                 {fingerprinted},
-	"Subdir":                  {fingerprinted},
-	"Revision":                {fingerprinted},
-	"Files":                   {fingerprinted},
-	"Engine.Binary":           {fingerprinted},
-	"Engine.Version":          {fingerprinted},
-	"Newer.Archive":           {},
-	"Newer.Subdir":            {},
-	"Newer.Files":             {},
-	"LockFile":                {},
-	"Vars":                    {fingerprinted},
-	"VarFiles":                {fingerprinted},
-	"TypedDigits":             {},
-	"OwnVars":                 {},
-	"Context.RunID":           {replayed},
-	"Context.Organization":    {replayed},
-	"Context.ProjectID":       {replayed},
-	"Context.ProjectName":     {replayed},
-	"Context.WorkspaceID":     {replayed},
-	"Context.WorkspaceName":   {replayed},
-	"Context.Commit":          {replayed},
-	"Context.Branch":          {replayed},
-	"Context.Tag":             {replayed},
-	"TextVars":                {fingerprinted},
-	"SecretVars":              {},
-	"Env":                     {fingerprinted, replayed},
-	"Providers":               {fingerprinted},
-	"Backend.Type":            {fingerprinted, replayed},
-	"Backend.Location":        {fingerprinted, replayed},
-	"Backend.HCL":             {fingerprinted, replayed},
-	"Backend.Workspace":       {fingerprinted, replayed},
-	"Backend.Digest":          {replayed},
-	"Backend.Generated":       {replayed},
-	"Backend.FromModule":      {replayed},
-	"Backend.Lookup.Required": {fingerprinted, replayed},
-	"Backend.Lookup.Files":    {fingerprinted, replayed},
-	"Backend.Lookup.Config":   {fingerprinted, replayed},
-	"Secrets":                 {replayed},
-	"FormerSecrets":           {replayed},
-	"Hostname":                {},
-	"Timeout":                 {replayed},
+	"Archive":                               {fingerprinted},
+	"Subdir":                                {fingerprinted},
+	"Revision":                              {fingerprinted},
+	"Files":                                 {fingerprinted},
+	"Engine.Binary":                         {fingerprinted},
+	"Engine.Version":                        {fingerprinted},
+	"Newer.Archive":                         {},
+	"Newer.Subdir":                          {},
+	"Newer.Files":                           {},
+	"LockFile":                              {},
+	"Vars":                                  {fingerprinted},
+	"VarFiles":                              {fingerprinted},
+	"TypedDigits":                           {},
+	"OwnVars":                               {},
+	"Context.RunID":                         {replayed},
+	"Context.Organization":                  {replayed},
+	"Context.ProjectID":                     {replayed},
+	"Context.ProjectName":                   {replayed},
+	"Context.WorkspaceID":                   {replayed},
+	"Context.WorkspaceName":                 {replayed},
+	"Context.Commit":                        {replayed},
+	"Context.Branch":                        {replayed},
+	"Context.Tag":                           {replayed},
+	"TextVars":                              {fingerprinted},
+	"SecretVars":                            {},
+	"Env":                                   {fingerprinted, replayed},
+	"Providers":                             {fingerprinted},
+	"Backend.Type":                          {fingerprinted, replayed},
+	"Backend.Location":                      {fingerprinted, replayed},
+	"Backend.HCL":                           {fingerprinted, replayed},
+	"Backend.Workspace":                     {fingerprinted, replayed},
+	"Backend.Digest":                        {replayed},
+	"Backend.Generated":                     {replayed},
+	"Backend.FromModule":                    {replayed},
+	"Backend.Lookup.Required":               {fingerprinted, replayed},
+	"Backend.Lookup.Files":                  {fingerprinted, replayed},
+	"Backend.Lookup.Config":                 {fingerprinted, replayed},
+	"Secrets":                               {replayed},
+	"FormerSecrets":                         {replayed},
+	"Commit.Author":                         {},
+	"Commit.Subject":                        {},
+	"Commit.Time":                           {},
+	"GitCredentials.URL":                    {},
+	"GitCredentials.Credentials.Username":   {},
+	"GitCredentials.Credentials.Password":   {},
+	"GitCredentials.Credentials.SSHKey":     {},
+	"GitCredentials.Credentials.KnownHosts": {},
+	"Hostname":                              {},
+	"Timeout":                               {replayed},
 }
 
 func TestEverySpecFieldIsClassified(t *testing.T) {
@@ -348,7 +357,7 @@ func fieldPaths(of reflect.Type) (paths []string) {
 		for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, inner.Kind()) {
 			inner = inner.Elem()
 		}
-		if inner.Kind() != reflect.Struct {
+		if inner.Kind() != reflect.Struct || inner == reflect.TypeFor[time.Time]() {
 			paths = append(paths, field.Name)
 			continue
 		}
@@ -373,6 +382,9 @@ func with(value reflect.Value, path []string) (copies []reflect.Value) {
 	of := value.Type()
 	if of == reflect.TypeFor[json.RawMessage]() {
 		return valuesOf(of, json.RawMessage(`"a"`), json.RawMessage(`"b"`))
+	}
+	if of == reflect.TypeFor[time.Time]() {
+		return valuesOf(of, time.Time{}, time.Unix(1, 0))
 	}
 	add := func(inner reflect.Value, path []string, put func(into, inner reflect.Value)) {
 		for _, changed := range with(inner, path) {

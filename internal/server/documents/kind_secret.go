@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -137,11 +138,14 @@ func checkDroppedKeys(a *applier) error {
 // neededToFetch reports whether a sourceSecret that is left with data would miss the key. It may change from one way of
 // signing in to the other.
 func neededToFetch(key string, data map[string]string) bool {
+	left := source.CredentialsIn(data)
 	switch key {
-	case "username", "password":
-		return data["sshKey"] == ""
+	case "username":
+		return left.SSHKey == "" && data["token"] == ""
+	case "password", "token":
+		return !left.Usable()
 	case "sshKey", "knownHosts":
-		return data["password"] == ""
+		return left.Password == ""
 	}
 	return false
 }

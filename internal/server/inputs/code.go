@@ -11,7 +11,6 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
@@ -52,15 +51,14 @@ func FindCode(
 		Address: address.Origin(),
 		Pool:    poolID,
 		Env:     environment,
-		Git: protocol.GitCredentials{
-			Username: git["username"], Password: git["password"], SSHKey: git["sshKey"], KnownHosts: git["knownHosts"],
-		},
+		Git:     git,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	in.Archive = record.Archive
 	in.Revision = record.Revision
+	in.Commit = record.Commit
 	in.Subdir = path.Join(record.Subdir, address.Subdir)
 	if address.Kind == source.Git {
 		in.Context = run.AtCommit(record.Revision, record.Ref)

@@ -102,6 +102,7 @@ func (wtx *WorkspaceTx) StartRun(by Starter, spec RunSpec) (*run.Run, error) {
 		}
 	}
 	r.Revision = in.Revision
+	r.Commit = in.Commit
 	r.Engine = in.Engine
 	wtx.Add(r, by.name)
 	wtx.loadedRuns = append(wtx.loadedRuns, r)

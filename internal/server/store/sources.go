@@ -3,24 +3,26 @@ package store
 import (
 	"time"
 
+	"furrow/internal/core/run"
 	"furrow/internal/core/source"
-	"furrow/internal/protocol"
 )
 
 // Source is a repository or archive, as one identity sees it. All the workspaces that fetch it
 // with the same credentials share it, so it is polled once.
 type Source struct {
-	ID      string                  `json:"id"`
-	OrgID   string                  `json:"orgID"`
-	Address source.Address          `json:"address"`
-	Env     map[string]string       `json:"env,omitempty"`
-	Git     protocol.GitCredentials `json:"git,omitzero"`
+	ID      string             `json:"id"`
+	OrgID   string             `json:"orgID"`
+	Address source.Address     `json:"address"`
+	Env     map[string]string  `json:"env,omitempty"`
+	Git     source.Credentials `json:"git,omitzero"`
 	// Pool is the one that fetches it, whose workers have an identity of their own.
 	Pool string `json:"pool,omitempty"`
 
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`
 	Archive  string `json:"archive,omitempty"`
+	// Commit describes Revision, if that is a git commit.
+	Commit run.Commit `json:"commit,omitzero"`
 	// Ref is the full name of the git branch or tag that it follows.
 	Ref string `json:"ref,omitempty"`
 	// Subdir is the directory in Archive that a registry or a page names as the module.

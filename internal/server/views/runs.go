@@ -53,6 +53,7 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Options:     r.Options,
 		Message:     r.Message,
 		Revision:    r.Revision,
+		Commit:      r.Commit,
 		Engine:      r.Engine,
 		HasChanges:  r.HasChanges,
 		Counts:      r.Counts,

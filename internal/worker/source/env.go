@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"furrow/internal/core/source"
 )
 
 // environment holds a request's variables. A fetch never changes those of the process,
@@ -71,7 +73,7 @@ var (
 )
 
 // redact removes secrets from text that a remote server, git or an SDK may have had a hand in.
-func redact(text string, c Credentials, env environment) string {
+func redact(text string, c source.Credentials, env environment) string {
 	secrets := []string{strings.TrimSpace(c.Password)}
 	for name, value := range env {
 		// Masking a value as short as "test" would garble the message and protect nothing.

@@ -16,33 +16,12 @@ import (
 	"furrow/internal/worker/sandbox"
 )
 
-// Credentials open a private repository, web server or registry. They come from a Secret.
-type Credentials struct {
-	// Username and Password are sent over https, and only to the source's own host.
-	// A token goes in Password, and needs no Username.
-	Username, Password string
-	// SSHKey is a private key without a passphrase.
-	SSHKey string
-	// KnownHosts is the text of a known_hosts file. Without it, the worker's own must list the host.
-	KnownHosts string
-}
-
-// basic returns the name and password. A value that was read from a file often ends in a line break.
-func (c Credentials) basic() (username, password string, err error) {
-	username = strings.TrimRight(c.Username, "\r\n")
-	password = strings.TrimRight(c.Password, "\r\n")
-	if strings.ContainsAny(username+password, "\r\n\x00") {
-		return "", "", fault.New(fault.Invalid, "the username or password has a line break in it; correct the Secret")
-	}
-	return username, password, nil
-}
-
 // Request says what to fetch, and as whom.
 type Request struct {
 	Address source.Address
 	// Known is the revision that the server already has, if any.
 	Known       string
-	Credentials Credentials
+	Credentials source.Credentials
 	// Env is the environment to act in, as KEY=VALUE. Later entries win. If it holds
 	// no identity for a cloud store, that cloud's SDK looks for the one of this process or machine.
 	Env    []string
@@ -96,7 +75,7 @@ func Fetch(ctx context.Context, req Request) (Result, error) {
 
 // redacted says which step failed, without secrets. The chain is dropped, since its links may hold what the text no
 // longer does.
-func redacted(step string, err error, secret Credentials, env environment) error {
+func redacted(step string, err error, secret source.Credentials, env environment) error {
 	message := step + ": " + redact(err.Error(), secret, env)
 	if code := fault.CodeOf(err); code != "" {
 		return fault.New(code, "%s", message)
@@ -106,7 +85,7 @@ func redacted(step string, err error, secret Credentials, env environment) error
 
 func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 	switch kind := req.Address.Kind; {
-	case req.Credentials != (Credentials{}) && !kind.TakesSecret():
+	case req.Credentials != (source.Credentials{}) && !kind.TakesSecret():
 		return Result{}, fault.New(fault.Invalid,
 			"a cloud store takes no credentials from a Secret; remove them, and give the store's in a Profile's environment")
 	case req.Credentials.Password != "" && req.Address.Unencrypted():

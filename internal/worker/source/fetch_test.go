@@ -216,7 +216,7 @@ func TestAddressesThatAWorkerRefuses(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	got := redact(`pw; long-token; test; Get "https://u:p@h/x?sig=s": no`, Credentials{Password: "pw\n"},
+	got := redact(`pw; long-token; test; Get "https://u:p@h/x?sig=s": no`, source.Credentials{Password: "pw\n"},
 		environment{"ARM_SAS_TOKEN": "long-token", "AWS_SECRET_ACCESS_KEY": "test"})
 	if want := `***; ***; test; Get "https://h/x": no`; got != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 	"furrow/internal/testenv"
 )
 
@@ -145,7 +146,7 @@ func TestGitOverHTTPS(t *testing.T) {
 	req := request(t, "git::"+url+"/infra", trust, "GIT_TRACE="+trace,
 		"GIT_CONFIG_GLOBAL="+tempFile(t, "[credential]\nhelper = store --file "+stored+"\n"))
 	wantError(t, req, "", "give its credentials in a Secret")
-	req.Credentials = Credentials{Username: "deploy", Password: "not hunter2"}
+	req.Credentials = source.Credentials{Username: "deploy", Password: "not hunter2"}
 	wantError(t, req, "", "Authentication failed")
 	req.Credentials.Password = password + "\n"
 	_, tree := wantContent(t, req, "one")
@@ -277,7 +278,7 @@ func TestGitOverSSH(t *testing.T) {
 	knownHosts := knownhosts.Line([]string{addr}, host.PublicKey())
 	scratch := filepath.Join(t.TempDir(), "with space")
 	must(t, os.Mkdir(scratch, 0o700))
-	with := func(address string, c Credentials) Request {
+	with := func(address string, c source.Credentials) Request {
 		_, port, _ := net.SplitHostPort(addr)
 		req := request(t, address, "GIT_SSH_COMMAND=ssh -F /dev/null -p "+port, "TMPDIR="+scratch)
 		req.Credentials = c
@@ -285,14 +286,14 @@ func TestGitOverSSH(t *testing.T) {
 	}
 
 	address := "git::ssh://git@" + addr + "/infra"
-	wantContent(t, with(address, Credentials{SSHKey: strings.TrimSpace(userKey), KnownHosts: knownHosts}), "two")
+	wantContent(t, with(address, source.Credentials{SSHKey: strings.TrimSpace(userKey), KnownHosts: knownHosts}), "two")
 	wantContent(
-		t, with("git::git@127.0.0.1:infra?ref="+first, Credentials{SSHKey: userKey, KnownHosts: knownHosts}), "one",
+		t, with("git::git@127.0.0.1:infra?ref="+first, source.Credentials{SSHKey: userKey, KnownHosts: knownHosts}), "one",
 	)
-	wantError(t, with(address, Credentials{SSHKey: strangerKey, KnownHosts: knownHosts}), "", "Permission denied")
-	wantError(t, with(address, Credentials{
+	wantError(t, with(address, source.Credentials{SSHKey: strangerKey, KnownHosts: knownHosts}), "", "Permission denied")
+	wantError(t, with(address, source.Credentials{
 		SSHKey:     userKey,
 		KnownHosts: knownhosts.Line([]string{addr}, stranger.PublicKey()),
 	}), "", "known hosts")
-	wantError(t, with(address, Credentials{Password: "hunter2"}), fault.Invalid, "only over https")
+	wantError(t, with(address, source.Credentials{Password: "hunter2"}), fault.Invalid, "only over https")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 )
 
 // credentialHelper answers from the environment, which unlike arguments is hidden from other users.
@@ -87,7 +88,7 @@ func (g *git) confine() {
 	g.configure("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.clean=", "filter.lfs.required=false")
 }
 
-func (g *git) usePassword(secret Credentials) error {
+func (g *git) usePassword(secret source.Credentials) error {
 	l, err := g.webLogin(secret)
 	if l == (login{}) {
 		return err

@@ -115,9 +115,9 @@ func absolute(base *url.URL, location string) string {
 
 // credentialsFor returns what may be shown at a location. A password stays with the host that it
 // was given for, while an ssh key gives nothing away to the server that it signs in to.
-func credentialsFor(req Request, target source.Location) Credentials {
+func credentialsFor(req Request, target source.Location) source.Credentials {
 	if !target.Address.Kind.TakesSecret() {
-		return Credentials{}
+		return source.Credentials{}
 	}
 	secret := req.Credentials
 	if target.Username != "" && target.Password != "" {

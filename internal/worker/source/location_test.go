@@ -14,6 +14,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 	"furrow/internal/testenv"
 )
 
@@ -171,7 +172,7 @@ func TestPrivateArchivesAndRegistries(t *testing.T) {
 	s := newModuleSite(t)
 	req := request(t, s.url+"/private", s.env...)
 	wantError(t, req, "", "404")
-	req.Credentials = Credentials{Username: "jo", Password: "hunter2\n"}
+	req.Credentials = source.Credentials{Username: "jo", Password: "hunter2\n"}
 	wantContent(t, req, "# . v1")
 	wantContent(
 		t,

@@ -22,7 +22,7 @@ type registry struct {
 // fetchRegistry names a revision by its version, which a registry never gives to other content.
 func fetchRegistry(ctx context.Context, req Request, env environment, client *http.Client) (Result, error) {
 	host, module := req.Address.Module()
-	_, password, err := req.Credentials.basic()
+	_, password, err := req.Credentials.Basic()
 	if err != nil {
 		return Result{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"furrow/internal/core/backend"
+	"furrow/internal/core/source"
 	"furrow/internal/worker/sandbox"
 )
 
@@ -58,7 +59,7 @@ func StateVersion(
 	if err != nil {
 		// By now env holds the credentials that were among the arguments.
 		// The advice after a semicolon is about sources.
-		cause, _, _ := strings.Cut(redact(err.Error(), Credentials{}, env), ";")
+		cause, _, _ := strings.Cut(redact(err.Error(), source.Credentials{}, env), ";")
 		return "", fmt.Errorf("%s: %s", target, cause)
 	}
 	return found, nil

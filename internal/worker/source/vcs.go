@@ -19,6 +19,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/source"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
@@ -124,8 +125,8 @@ func (c *vcsClient) lendRepository(policy *sandbox.Policy, address string) {
 type login struct{ origin, username, password string }
 
 // webLogin returns what the program should tell the remote over https. It is empty if there is nothing to tell.
-func (c *vcsClient) webLogin(secret Credentials) (login, error) {
-	username, password, err := secret.basic()
+func (c *vcsClient) webLogin(secret source.Credentials) (login, error) {
+	username, password, err := secret.Basic()
 	if err != nil || username == "" && password == "" {
 		return login{}, err
 	}
@@ -142,7 +143,7 @@ func (c *vcsClient) webLogin(secret Credentials) (login, error) {
 	}, nil
 }
 
-func (c *vcsClient) useSSH(secret Credentials) error {
+func (c *vcsClient) useSSH(secret source.Credentials) error {
 	if secret.SSHKey == "" && secret.KnownHosts == "" {
 		return nil
 	}

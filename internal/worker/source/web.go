@@ -45,7 +45,7 @@ func (c webClient) newRequest(ctx context.Context, address string) (*http.Reques
 
 // loginFor gives the Secret's login to the source's own host. Otherwise it looks in .netrc, as the engines do.
 func (c webClient) loginFor(u *url.URL) (username, password string, err error) {
-	username, password, err = c.req.Credentials.basic()
+	username, password, err = c.req.Credentials.Basic()
 	if err != nil || username+password != "" && hostOf(c.req.Address.URL) == u.Host {
 		return cmp.Or(username, u.User.Username()), password, err
 	}
