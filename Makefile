@@ -54,10 +54,12 @@ quick:
 	go test -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
 
 # The detector needs cgo, and so a C compiler. Programs that the tests build need neither.
-# SQLite is translated C, which would be many times slower under it. RACE narrows it: make race RACE=./internal/worker
+# SQLite is translated C, whose pointers need no checks. It must stay instrumented, though: the linker may take its copy
+# of generic code such as sync.Map's, and the detector then misses that synchronisation and reports false races.
+# RACE narrows it: make race RACE=./internal/worker
 RACE = ./internal/server/... ./internal/worker/...
 race: tools
-	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-race=false -d=checkptr=0 -dwarf=false' \
+	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-d=checkptr=0 -dwarf=false' \
 		-exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' -count=1 -vet=off -p 2 -parallel 4 -timeout 24m $(RACE)
 
 schemas:
