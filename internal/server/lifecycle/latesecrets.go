@@ -32,13 +32,9 @@ func (wtx *WorkspaceTx) hideLateSecrets() error {
 	if err != nil || len(exposed) == 0 {
 		return err
 	}
-	known, err := lateSecrets(wtx.Tx, ws.ID)
+	late, err := addLateSecrets(wtx.Tx, ws.ID, run.LateSecrets{Values: exposed, Until: wtx.Now})
 	if err != nil {
 		return err
-	}
-	late := run.LateSecrets{Values: distinct(exposed, known), Until: wtx.Now}
-	if err := blob.LateSecrets(ws.ID).Put(wtx.Tx, late); err != nil {
-		return fmt.Errorf("save the late secrets: %w", err)
 	}
 	masker := late.Masker()
 	ws.Mask(masker)
@@ -51,18 +47,24 @@ func MaskInState(tx *store.Tx, workspaceID string, values []string) error {
 	if len(values) == 0 {
 		return nil
 	}
+	_, err := addLateSecrets(tx, workspaceID, run.LateSecrets{Values: values})
+	return err
+}
+
+// addLateSecrets stores more late secrets, and returns them all. None is ever dropped, since an old state may hold it.
+func addLateSecrets(tx *store.Tx, workspaceID string, more run.LateSecrets) (run.LateSecrets, error) {
 	late, err := usecase.Optional(blob.LateSecrets(workspaceID).Get(tx))
 	if err != nil {
-		return fmt.Errorf("read the late secrets: %w", err)
+		return late, fmt.Errorf("read the late secrets: %w", err)
 	}
-	if len(except(values, late.Values)) == 0 {
-		return nil
+	late.Values = distinct(more.Values, late.Values)
+	if more.Until.After(late.Until) {
+		late.Until = more.Until
 	}
-	late.Values = distinct(values, late.Values)
 	if err := blob.LateSecrets(workspaceID).Put(tx, late); err != nil {
-		return fmt.Errorf("save the worker's secrets: %w", err)
+		return late, fmt.Errorf("save the late secrets: %w", err)
 	}
-	return nil
+	return late, nil
 }
 
 // lateSecrets returns the values that have become secrets after a run of the workspace was given them in the open.
