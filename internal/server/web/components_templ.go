@@ -381,7 +381,7 @@ func badge(t tone, text string) templ.Component {
 	})
 }
 
-// table has rows for children. A column whose title starts with ~ is left out on a phone, and its
+// table takes its rows as children. A column whose title starts with ~ is left out on a phone, and its
 // cells need the class "wide". A cell of class "end" holds buttons.
 func table(columns ...string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
@@ -476,7 +476,7 @@ func table(columns ...string) templ.Component {
 	})
 }
 
-// pager links to the pages on either side, of which an empty address is none.
+// pager links to the previous and the next page. An empty address means that there is no such page.
 func pager(summary, previous, next string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -613,7 +613,7 @@ func pageLink(label, rel, address string) templ.Component {
 	})
 }
 
-// empty stands for a list with nothing in it. Its children say what to do next.
+// empty is shown in place of a list that has nothing in it. Its children say what to do next.
 func empty(title string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -890,7 +890,7 @@ func hidden(name, value string) templ.Component {
 	})
 }
 
-// shown posts a digest of what a field was filled in with.
+// shown posts a digest of a field's first value, so that the handler can tell whether the user has changed it.
 func shown(name, text string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

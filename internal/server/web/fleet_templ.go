@@ -1018,7 +1018,7 @@ func syncOf(status *protocol.WorkspaceStatus) (sync protocol.SyncStatus) {
 	return sync
 }
 
-// upcoming is when for what has yet to happen. The script calls it due once its time has passed.
+// upcoming shows a time in the future. The script changes it to "due" once that time has passed.
 func upcoming(t time.Time) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -127,7 +127,7 @@ func settingsFrame(groups []topicGroup, body templ.Component) templ.Component {
 	})
 }
 
-// formCard is a card that is one form, with fields for children.
+// formCard is a card that holds one form. Its children are the form's fields.
 func formCard(title, action, verb string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -269,7 +269,7 @@ func warning(q question, consequence string) templ.Component {
 	})
 }
 
-// words shows a list, or what stands for none.
+// words shows a list, or the given text if the list is empty.
 func words(items []string, none string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -885,7 +885,7 @@ func lazy(address, link string) templ.Component {
 	})
 }
 
-// actionButton posts at once, for what needs no asking.
+// actionButton posts at once. It is for actions that need no confirmation.
 func actionButton(address, iconName, label string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
