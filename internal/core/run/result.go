@@ -3,6 +3,7 @@ package run
 import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/engine"
+	"furrow/internal/core/readset"
 	"furrow/internal/core/state"
 )
 
@@ -40,6 +41,9 @@ type Result struct {
 	// Evidence comes from a successful plan too, and so do the Assertions that fail. An apply's are in its state.
 	Evidence   *Evidence         `json:"evidence,omitempty"`
 	Assertions []state.Assertion `json:"assertions,omitempty"`
+	// Reads is the part of the tree that a plan or an apply depended on, whatever its outcome. It is nil if the job
+	// ended before it had a tree. An apply's is complete only together with its plan's.
+	Reads *readset.Set `json:"reads,omitempty"`
 	// Encrypted says that the engine encrypts the state.
 	Encrypted bool `json:"encrypted,omitempty"`
 	// GeneratedConfig says that the rendered plan holds generated configuration, even if the plan failed.
