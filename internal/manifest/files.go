@@ -48,6 +48,9 @@ func (f *file) parse(data []byte, err error) {
 			f.docs = append(f.docs, doc)
 		}
 	}
+	for _, doc := range f.docs {
+		mergeDefaults(&f.report, doc)
+	}
 }
 
 // collector lists files, each once however often it is reached.

@@ -15,7 +15,7 @@ import (
 // readers has a row for each kind of document.Types.
 var readers = map[document.Kind]reader{
 	document.Workspace:    decoded((*draft.Draft).AddWorkspace),
-	document.Stack:        decoded((*draft.Draft).AddStack),
+	document.Stack:        custom[stackSpec](readStack),
 	document.Profile:      decoded((*draft.Draft).AddProfile),
 	document.Secret:       custom[workspace.Secret](readSecret),
 	document.Notification: withSecretURL(document.Notification, func(s notify.Spec) string { return s.URL }),

@@ -8,7 +8,10 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/inputs"
+	"furrow/internal/server/lending"
 	"furrow/internal/server/store"
 )
 
@@ -105,13 +108,32 @@ func (a *applier) declare() error {
 			}
 		}
 	}
-	if err := authoriseUses(a.batch, a.drafts); err != nil {
+	if err := a.authoriseUses(); err != nil {
 		return err
 	}
 	if err := a.problems.Err(); err != nil {
 		return err
 	}
 	return a.saveWorkspaces()
+}
+
+// authoriseUses returns an error unless the caller may name all that the drafts newly name.
+func (a *applier) authoriseUses() error {
+	var declared []*workspace.Workspace
+	for _, draft := range a.drafts {
+		declared = append(declared, draft.ws)
+	}
+	lender := lending.New(a.tx, a.caller, a.orgID, declared)
+	for _, draft := range a.drafts {
+		var had []inputs.Use
+		if draft.old != nil {
+			had = lending.UsesOf(draft.old.Spec)
+		}
+		if err := lender.Authorise(draft.ws, had); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // finish checks what shows only in the outcome as a whole, and then audits and reconciles.

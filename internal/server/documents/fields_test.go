@@ -15,6 +15,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
+	"furrow/internal/server/lending"
 )
 
 // trait is something that is true of a field. The tables below claim traits, and the tests measure them.
@@ -36,7 +37,7 @@ var advice = map[trait]string{
 		"Then pass the field on in package resolve, and list it in run.Inputs.Fingerprinted.",
 	replayed: "Does a replay need it to start providers or to find the state? Then list it in run.Inputs.ForReplay.",
 	borrows: "Does it name a Secret, a Profile, another workspace or anything else that must be lent? " +
-		"Then list it in usesOf, or for a Profile in Profile.SecretKeys.",
+		"Then list it in lending.UsesOf, or for a Profile in Profile.SecretKeys.",
 	code:         "May someone with only write access change it? Then list it in isCode. Otherwise it is for admins.",
 	needsRuns:    "Would local execution ignore it? Then list it in Spec.needsRuns, which refuses it there.",
 	renamed:      "Does it name a workspace? Then list it in workspace.Renames.Spec.",
@@ -208,7 +209,7 @@ func TestEverySpecFieldIsClassified(t *testing.T) {
 	checkClasses(t, "specClasses", specClasses, map[trait]probe[workspace.Spec]{
 		fingerprinted: changes(bases, func(s workspace.Spec) string { return resolveWith(s, profile).fingerprint }),
 		replayed:      changes(bases, func(s workspace.Spec) string { return resolveWith(s, profile).replay }),
-		borrows:       changes(bases, func(s workspace.Spec) string { return asJSON(usesOf(s)) }),
+		borrows:       changes(bases, func(s workspace.Spec) string { return asJSON(lending.UsesOf(s)) }),
 		code: holds(func(s workspace.Spec) bool {
 			return slices.ContainsFunc(changedFields(workspace.Spec{}, s), isCode)
 		}),

@@ -1,4 +1,5 @@
-package documents
+// Package lending decides who may name Secrets, Profiles, classes and outputs in a spec.
+package lending
 
 import (
 	"fmt"
@@ -16,8 +17,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// usesOf returns all that a spec names outside its own workspace. The rules of lending are in package inputs.
-func usesOf(spec workspace.Spec) (uses []inputs.Use) {
+// UsesOf returns all that a spec names outside its own workspace. The rules of lending are in package inputs.
+func UsesOf(spec workspace.Spec) (uses []inputs.Use) {
 	for _, ref := range spec.AllRefs() {
 		if ref.Secret != "" {
 			uses = append(uses, inputs.Use{Kind: protocol.KindSecret, Name: ref.Secret, Part: ref.Key})
@@ -44,34 +45,29 @@ func usesOf(spec workspace.Spec) (uses []inputs.Use) {
 	return uses
 }
 
-// lender decides whether the caller may name what the specs of a request name.
-type lender struct {
-	*batch
+// Lender decides whether a caller may name what the specs of one request name.
+type Lender struct {
+	tx     *store.Tx
+	caller access.Caller
+	orgID  string
 	// drafted has the request's workspaces by name. They are not saved yet, and may name each other.
 	drafted map[string]*workspace.Workspace
 }
 
-// authoriseUses returns an error unless the caller may name all that the drafts newly name.
-// It records in each workspace what is only borrowed.
-func authoriseUses(b *batch, drafts []*workspaceDraft) error {
-	l := &lender{batch: b, drafted: map[string]*workspace.Workspace{}}
-	for _, draft := range drafts {
-		l.drafted[draft.ws.Name] = draft.ws
+// New returns the Lender for a request that declares these workspaces.
+func New(tx *store.Tx, c access.Caller, orgID string, declared []*workspace.Workspace) *Lender {
+	l := &Lender{tx: tx, caller: c, orgID: orgID, drafted: map[string]*workspace.Workspace{}}
+	for _, ws := range declared {
+		l.drafted[ws.Name] = ws
 	}
-	for _, draft := range drafts {
-		var had []inputs.Use
-		if draft.old != nil {
-			had = usesOf(draft.old.Spec)
-		}
-		if err := l.authorise(draft.ws, had); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l
 }
 
-// authorise checks one workspace. What its spec had named before may stay, whoever applies it.
-func (l *lender) authorise(ws *workspace.Workspace, had []inputs.Use) error {
+func (l *Lender) orgScope() access.Scope { return access.Scope{Org: l.orgID} }
+
+// Authorise returns an error unless the caller may name all that the workspace's spec names. What it had before may
+// stay, whoever applies it. Authorise records in the workspace what is only borrowed.
+func (l *Lender) Authorise(ws *workspace.Workspace, had []inputs.Use) error {
 	if l.caller.Can(access.Admin, l.orgScope()) {
 		ws.ProjectScopedRefs = nil
 		ws.PlainOnly = nil
@@ -80,7 +76,7 @@ func (l *lender) authorise(ws *workspace.Workspace, had []inputs.Use) error {
 	}
 	borrowed := map[string]string{}
 	maps.Copy(borrowed, ws.ProjectScopedRefs)
-	for _, use := range usesOf(ws.Spec) {
+	for _, use := range UsesOf(ws.Spec) {
 		isNew := !slices.Contains(had, use)
 		_, wasBorrowed := borrowed[use.Key()]
 		if !isNew && !wasBorrowed {
@@ -102,7 +98,7 @@ func (l *lender) authorise(ws *workspace.Workspace, had []inputs.Use) error {
 }
 
 // borrow records a use, or says why it is refused. What is missing and what is hidden get the same words.
-func (l *lender) borrow(ws *workspace.Workspace, use inputs.Use, borrowed map[string]string) (string, error) {
+func (l *Lender) borrow(ws *workspace.Workspace, use inputs.Use, borrowed map[string]string) (string, error) {
 	switch use.Kind {
 	case inputs.KindWorkerPath:
 		return "its source is a path on a worker, which only an admin of the organization may name; " +
@@ -115,7 +111,7 @@ func (l *lender) borrow(ws *workspace.Workspace, use inputs.Use, borrowed map[st
 	return l.borrowDocument(ws, use, borrowed)
 }
 
-func (l *lender) borrowOutputs(use inputs.Use, borrowed map[string]string) (refusal string, err error) {
+func (l *Lender) borrowOutputs(use inputs.Use, borrowed map[string]string) (refusal string, err error) {
 	if l.caller.Can(access.ReadOutputs, l.orgScope()) {
 		delete(borrowed, use.Key())
 		return "", nil
@@ -136,7 +132,7 @@ func (l *lender) borrowOutputs(use inputs.Use, borrowed map[string]string) (refu
 const notLent = " lent to its project; an admin of the organization can add the project to spec.projects there, " +
 	"or apply this document"
 
-func (l *lender) borrowDocument(
+func (l *Lender) borrowDocument(
 	ws *workspace.Workspace, use inputs.Use, borrowed map[string]string,
 ) (refusal string, err error) {
 	doc, err := usecase.Optional(l.tx.Document(l.orgID, use.Kind, use.Name))
@@ -151,7 +147,7 @@ func (l *lender) borrowDocument(
 }
 
 // borrowClass demands that every default Profile of the class is lent.
-func (l *lender) borrowClass(
+func (l *Lender) borrowClass(
 	ws *workspace.Workspace, use inputs.Use, borrowed map[string]string,
 ) (refusal string, err error) {
 	profiles, err := l.tx.DefaultProfiles(l.orgID, use.Name)
@@ -171,7 +167,7 @@ func (l *lender) borrowClass(
 }
 
 // workspacesNamed returns, by name, the workspaces as they will be once the request is saved.
-func (l *lender) workspacesNamed(names []string) (map[string]*workspace.Workspace, error) {
+func (l *Lender) workspacesNamed(names []string) (map[string]*workspace.Workspace, error) {
 	stored, err := l.tx.WorkspacesNamed(l.orgID, names)
 	if err != nil {
 		return nil, fmt.Errorf("find the upstreams: %w", err)
@@ -190,7 +186,7 @@ func (l *lender) workspacesNamed(names []string) (map[string]*workspace.Workspac
 
 // limitToPlainOutputs records which outputs a workspace may use only while they are not sensitive: those
 // that were named by someone who cannot read sensitive ones, until someone who can applies the document.
-func (l *lender) limitToPlainOutputs(ws *workspace.Workspace, oldUses []inputs.Use) error {
+func (l *Lender) limitToPlainOutputs(ws *workspace.Workspace, oldUses []inputs.Use) error {
 	byName, err := l.workspacesNamed(ws.Spec.Upstreams())
 	if err != nil {
 		return err

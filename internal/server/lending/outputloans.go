@@ -1,4 +1,4 @@
-package documents
+package lending
 
 import (
 	"fmt"
@@ -13,8 +13,8 @@ import (
 
 // recordOutputLoans records the outputs that the caller newly names, so that they stop flowing with the caller's right
 // to read them.
-func (l *lender) recordOutputLoans(ws *workspace.Workspace, had []inputs.Use) error {
-	added := slices.DeleteFunc(usesOf(ws.Spec), func(use inputs.Use) bool {
+func (l *Lender) recordOutputLoans(ws *workspace.Workspace, had []inputs.Use) error {
+	added := slices.DeleteFunc(UsesOf(ws.Spec), func(use inputs.Use) bool {
 		return use.Kind != protocol.KindWorkspace || slices.Contains(had, use)
 	})
 	if len(added) == 0 {
