@@ -140,6 +140,8 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 	if r.HasChanges {
 		fmt.Fprintln(w)
 		printPlan(w, r)
+	} else {
+		printVersionChanges(w, r.VersionChanges)
 	}
 }
 
@@ -147,7 +149,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 func optionsText(o run.Options) string {
 	flags := []string{
 		console.TextIf(o.Destroy, "-destroy"), console.TextIf(o.RefreshOnly, "-refresh-only"),
-		console.TextIf(o.SkipRefresh, "-refresh=false"),
+		console.TextIf(o.SkipRefresh, "-refresh=false"), console.TextIf(o.Upgrade, "-upgrade"),
 	}
 	for _, address := range o.Targets {
 		flags = append(flags, "-target="+address)
@@ -203,6 +205,15 @@ func printPlan(w io.Writer, r protocol.Run) {
 	if len(r.Affects) > 0 {
 		fmt.Fprintf(w, "It changes outputs, and so affects: %s\n", console.OneLine(strings.Join(r.Affects, ", ")))
 	}
+	printVersionChanges(w, r.VersionChanges)
+}
+
+func printVersionChanges(w io.Writer, changes []run.VersionChange) {
+	var rows [][]string
+	for _, change := range changes {
+		rows = append(rows, []string{change.Name, change.From + " -> " + change.To})
+	}
+	console.PrintSection(w, "Version changes", rows)
 }
 
 func printChanges(w io.Writer, changes []run.Change) {

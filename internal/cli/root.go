@@ -58,7 +58,9 @@ Without them, commands use what "furrow login" has saved.`,
 	}
 	root.SetFlagErrorFunc(console.UsageError)
 	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
-	addGroup(root, "Runs", logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand())
+	addGroup(
+		root, "Runs", runCommand(), logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand(),
+	)
 	addGroup(
 		root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(),
 		stateCommand(), syncCommand(),

@@ -160,6 +160,8 @@ type WorkspaceStatus struct {
 	Drift     *workspace.Drift   `json:"drift,omitempty"`
 	Failure   *workspace.Failure `json:"failure,omitempty" doc:"The run that failed, until an apply makes that good."`
 	NoEffect  string             `json:"noEffect,omitempty" doc:"Only in the answer to an action that had no effect: why, and what to do instead."`
+
+	Request *workspace.RunRequest `json:"request,omitempty" doc:"The last run that a person has asked for."`
 }
 
 // StateStatus says where a workspace's state is.

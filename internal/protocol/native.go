@@ -102,6 +102,8 @@ type Run struct {
 	Timeline    []run.Event       `json:"timeline"`
 	Changes     []run.Change      `json:"changes,omitempty" doc:"Only when one run is read."`
 	Asides      []run.Change      `json:"asides,omitempty" doc:"Data sources that the apply reads, and what changed outside. Only when one run is read."`
+
+	VersionChanges []run.VersionChange `json:"versionChanges,omitempty" doc:"The modules and providers of which the plan uses other versions than the last apply."`
 }
 
 // OverrideRequest lets a run go on in spite of its policies.

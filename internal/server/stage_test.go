@@ -137,6 +137,9 @@ func (s *stage) addWorkspaces() {
 		`,"policySets":` + doc("PolicySet", "thing", policySet) + `,"runTasks":` + doc("RunTask", "thing", runTask) +
 		`,"workspaces":` + doc("Workspace", "hidden-workspace", `{"dependsOn":["app"]}`) +
 		`,"stacks":` + doc("Stack", "thing", `{"workspaces":[{"name":"child","spec":{"project":"payments"}}]}`) + `}`)
+	// It waits for its Profile, and so takes a request for a run without queueing a job.
+	s.do(`POST ~/apply {"workspaces":` +
+		doc("Workspace", "declared", `{"project":"payments","module":"#","profiles":["absent"]}`) + `}`)
 	for name, key := range map[string]string{"app": "WS", "peer": "PEER"} {
 		s.do(
 			`POST /api/v2/organizations/acme/workspaces {"data":{"attributes":{"name":"`+name+

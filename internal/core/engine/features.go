@@ -26,6 +26,8 @@ const (
 	ForgetErrors Feature = "-suppress-forget-errors"
 	// TofuFiles is the reading of .tofu and .tofu.json files.
 	TofuFiles Feature = ".tofu files"
+	// ReadsTerraformLocks is init's taking a hashicorp provider's version from a lock file that Terraform wrote.
+	ReadsTerraformLocks Feature = "versions from Terraform's lock files"
 	// MarkedState is the marking, in a state file, of what a provider's schema calls sensitive.
 	// Its row has versions that are known to do so. Some earlier ones may too.
 	MarkedState Feature = "sensitive attributes that are marked in state"
@@ -71,6 +73,7 @@ var since = map[Feature]firstVersions{
 	EncryptionVariables: {terraform: never, tofu: "1.8.0"},
 	ForgetErrors:        {terraform: never, tofu: "1.12.0"},
 	TofuFiles:           {terraform: never, tofu: "1.8.0"},
+	ReadsTerraformLocks: {terraform: never, tofu: "1.10.0"},
 	MarkedState:         {terraform: "1.11.0", tofu: "1.11.0"},
 	GenerateConfig:      {terraform: "1.5.0", tofu: "1.6.0"},
 	Query:               {terraform: "1.14.0", tofu: never},

@@ -53,7 +53,7 @@ func Judge(f Snapshot) []run.Gate {
 		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
 		f.existingState, f.engineSwitched, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack,
 		f.adoptedState,
-		f.inputLost, f.guardWeakened, f.upgraded, f.undoesDrift,
+		f.inputLost, f.guardWeakened, f.upgraded, f.modulesUnknown, f.undoesDrift,
 	} {
 		if gate := judge(); gate != nil {
 			gates = append(gates, *gate)

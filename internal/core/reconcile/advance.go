@@ -44,6 +44,7 @@ func (rc *Reconciler) Advance(start func(*run.Run) error) error {
 	rc.noteDestroyBegun()
 	for range maxSteps * (len(rc.Runs) + 1) {
 		rc.abandonExpiredCheck()
+		rc.dropMootRequest()
 		next := Decide(rc.Snapshot, rc.Now)
 		if next.Action == Rest {
 			rc.rest(next)
@@ -106,6 +107,9 @@ func (rc *Reconciler) act(next Decision, start func(*run.Run) error) error {
 		}
 		if r.Operation == run.OpCheck {
 			return rc.beginPlan(r.ID, next.Why)
+		}
+		if r.RequestedBy != "" {
+			ws.Request.RunID = r.ID
 		}
 		r.RepairAsked = r.Operation == run.OpRepair && ws.Checks.RepairAsked
 		ws.Checks.RepairAsked = false

@@ -10,7 +10,8 @@ import (
 
 // converge decides for a declared workspace with no run under way.
 func (d decider) converge() Decision {
-	if d.converged() && (d.Blocker == nil || d.Blocker.IgnoreIfConverged) {
+	requested := d.ws.Request.Open()
+	if !requested && d.converged() && (d.Blocker == nil || d.Blocker.IgnoreIfConverged) {
 		return d.ready()
 	}
 	if wait, ok := d.blockedReason(); ok {
@@ -20,13 +21,18 @@ func (d decider) converge() Decision {
 	if policy == workspace.CreateOnly && d.ws.Applied != nil {
 		return d.failed(workspace.ReasonPolicyRefused, "%s", policy.Refusal("UPDATE", "full-control, apply"))
 	}
-	if wait, ok := d.afterFailure(); ok {
+	afterFailure := d.afterFailure
+	if requested {
+		// Only a script that has failed since the request holds it back, as the person had not seen that failure.
+		afterFailure = d.afterScript
+	}
+	if wait, ok := afterFailure(); ok {
 		return wait
 	}
 	if policy == workspace.Observe {
-		return d.start(run.OpDeploy, run.Speculative)
+		return d.startDeploy(run.Speculative)
 	}
-	return d.start(run.OpDeploy, run.Writing)
+	return d.startDeploy(run.Writing)
 }
 
 // converged reports whether today's inputs have been applied, or under observe, planned.

@@ -173,6 +173,8 @@ func (d decider) outdated(r *run.Run) string {
 		return "The delete was called off."
 	case deleting && len(d.Dependents) > 0:
 		return "Workspace " + d.Dependents[0].Name + " now depends on this one."
+	case d.yieldsToRequest(r):
+		return "Superseded: " + d.ws.Request.By + " asked for a new run."
 	case r.Generation != d.ws.Generation:
 		return "Superseded: the workspace's spec changed after this run began."
 	case r.Managed() && r.Fingerprint != d.Fingerprint:

@@ -39,6 +39,7 @@ func (rc *Reconciler) Begin(r *run.Run, target backend.Target, worker string) er
 	// A repair has the inputs of the last apply, and says nothing about any later spec.
 	if r.Operation != run.OpRepair {
 		ws.AttemptedRunID = r.ID
+		ws.ObservedRunID = ""
 		ws.Dirty = true
 	}
 	if r.Operation != run.OpRepair && r.Operation != run.OpTeardown {
@@ -150,6 +151,9 @@ func (rc *Reconciler) Abort(r *run.Run, by string) error {
 func (rc *Reconciler) ended(r *run.Run, res run.Result, outputs state.Outputs) error {
 	ws := rc.Workspace
 	rc.close(r)
+	if leftNoMark := rc.endRequest(r); leftNoMark {
+		return nil
+	}
 	rc.recordFailure(r, res)
 	if r.Status == run.Applied && !r.Unplanned() {
 		rc.applied(r, outputs)
@@ -170,6 +174,7 @@ func (rc *Reconciler) ended(r *run.Run, res run.Result, outputs state.Outputs) e
 	case r.Managed() || r.Reached(run.Applying) && !r.Unplanned():
 		rc.recordAttempt(r)
 		if r.Status == run.PlannedAndFinished {
+			ws.ObservedRunID = r.ID
 			ws.Checks.InvalidateCheck()
 			return rc.endCheckWithoutJob(planOutcome(r, res))
 		}

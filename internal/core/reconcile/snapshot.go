@@ -65,7 +65,7 @@ func sameCode(a, b string) bool {
 func (s Snapshot) NeedsRules() bool {
 	ws := s.Workspace
 	return slices.ContainsFunc(s.Runs, (*run.Run).SubjectToRules) || ws.Deletion != nil || ws.Checks.RepairDue ||
-		ws.Checks.DeniedUnder != "" ||
+		ws.Checks.DeniedUnder != "" || ws.Request.Open() ||
 		ws.Spec.Declared() && !decider{Snapshot: s, ws: ws}.converged()
 }
 

@@ -19,6 +19,8 @@ type Evidence struct {
 	Gone []Gone `json:"gone,omitempty"`
 	// MovedProviders are those that the state has from Terraform's registry, and the plan from OpenTofu's.
 	MovedProviders []string `json:"movedProviders,omitempty"`
+	// Downloaded are the addresses of the modules that init had to download.
+	Downloaded []string `json:"downloaded,omitempty"`
 	// Undone are the changes made outside the engine that the plan reverts. Their attributes have only paths.
 	Undone []Change `json:"undone,omitempty"`
 

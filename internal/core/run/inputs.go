@@ -27,6 +27,11 @@ type Inputs struct {
 	Engine engine.Choice     `json:"engine"`
 	// Newer is, for a destroy, the workspace's code of today if that is other code. It is only read, for what it protects.
 	Newer *Code `json:"newer,omitempty"`
+	// Modules are the modules to use, if those of an earlier run are kept. After the plan, they are those that it used.
+	Modules Modules `json:"modules,omitzero"`
+	// Earlier is what init resolved for the last apply. It is nil once the run has been planned, and so in any run
+	// that repeats another.
+	Earlier *Resolved `json:"earlier,omitempty"`
 	// LockFile, if set, is the dependency lock file to use: that of an earlier run.
 	LockFile string                     `json:"lockFile,omitempty"`
 	Vars     map[string]json.RawMessage `json:"vars,omitempty"`

@@ -17,6 +17,8 @@ type Options struct {
 	Test        *TestOptions `json:"test,omitempty"`
 	// GenerateConfig writes configuration for what import blocks name and the module lacks.
 	GenerateConfig bool `json:"generateConfig,omitempty"`
+	// Upgrade has init resolve modules and providers again, in place of keeping those of the last apply.
+	Upgrade bool `json:"upgrade,omitempty"`
 }
 
 // Validate returns an error for options that no engine takes together.

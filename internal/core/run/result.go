@@ -38,6 +38,11 @@ type Result struct {
 	// Plan and LockFile come from a successful plan.
 	Plan     *Plan  `json:"plan,omitempty"`
 	LockFile string `json:"lockFile,omitempty"`
+	// Modules and VersionChanges come from a plan whose init has succeeded.
+	Modules        Modules         `json:"modules,omitzero"`
+	VersionChanges []VersionChange `json:"versionChanges,omitempty"`
+	// Warnings are in the job's log too.
+	Warnings []string `json:"warnings,omitempty"`
 	// Evidence comes from a successful plan too, and so do the Assertions that fail. An apply's are in its state.
 	Evidence   *Evidence         `json:"evidence,omitempty"`
 	Assertions []state.Assertion `json:"assertions,omitempty"`

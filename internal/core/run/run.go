@@ -108,6 +108,10 @@ type Run struct {
 	Gates []Gate `json:"gates,omitempty"`
 	// RepairAsked says that a person asked for this repair.
 	RepairAsked bool `json:"repairAsked,omitempty"`
+	// RequestedBy names the person who asked the reconciler for this run.
+	RequestedBy string `json:"requestedBy,omitempty"`
+	// VersionChanges are the modules and providers of which the plan uses other versions than the last apply.
+	VersionChanges []VersionChange `json:"versionChanges,omitempty"`
 	// Assertions are the check blocks that failed in its last phase.
 	Assertions []state.Assertion `json:"assertions,omitempty"`
 	// Test is the verdict of a test run.
@@ -314,6 +318,15 @@ func (r *Run) Finish(res Result, now time.Time) error {
 		r.Engine = res.Engine
 	}
 	planning := r.Status == Planning
+	if planning {
+		r.VersionChanges = res.VersionChanges
+	}
+	for _, warning := range res.Warnings {
+		// A plan that is made again repeats its warnings.
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
 	r.Test = res.Test
 	r.Assertions = res.Assertions
 	switch {

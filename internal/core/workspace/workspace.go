@@ -88,6 +88,10 @@ type Workspace struct {
 	KeptEngine engine.Choice `json:"keptEngine,omitzero"`
 	// AttemptedRunID is the last run whose apply began. A destroy reuses its inputs.
 	AttemptedRunID string `json:"attemptedRunID,omitempty"`
+	// ObservedRunID is the last plan of the spec under policy observe, unless an apply has begun since.
+	ObservedRunID string `json:"observedRunID,omitempty"`
+	// Request is the last run that a person has asked the reconciler for.
+	Request *RunRequest `json:"request,omitempty"`
 	// Dirty is true from the start of an apply until one succeeds.
 	Dirty   bool     `json:"dirty,omitempty"`
 	Applied *Applied `json:"applied,omitempty"`

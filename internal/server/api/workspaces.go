@@ -151,6 +151,10 @@ func (a api) runRoutes() {
 		func(ctx context.Context, c access.Caller, in *namedPage) (protocol.Page[protocol.Run], error) {
 			return a.Runs.ListRuns(ctx, c, in.ref(), in.After)
 		})
+	route(a, "POST workspaces/{name}/runs", "request-run", "Ask for a run of a declared workspace now",
+		func(ctx context.Context, c access.Caller, in *namedBody[protocol.RunOptions]) (protocol.Workspace, error) {
+			return a.Workspaces.RequestRun(ctx, c, in.ref(), in.Body)
+		})
 	route(a, "GET runs/{id}", "get-run", "Read a run, with its planned changes",
 		func(ctx context.Context, c access.Caller, in *RunPath) (protocol.Run, error) {
 			return a.Runs.DescribeRun(ctx, c, in.ID)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 
 	"furrow/internal/core/access"
@@ -92,6 +93,9 @@ func (wtx *WorkspaceTx) StartRun(by Starter, spec RunSpec) (*run.Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := wtx.keepResolved(r, &in); err != nil {
+		return nil, err
+	}
 	// The reconciler has loaded the rules already, and its archives are kept for as long as the workspace uses them.
 	if !r.Managed() {
 		if err := useArchive(wtx.Tx, wtx.Workspace.OrgID, in.Archive); err != nil {
@@ -104,7 +108,7 @@ func (wtx *WorkspaceTx) StartRun(by Starter, spec RunSpec) (*run.Run, error) {
 	r.Revision = in.Revision
 	r.Commit = in.Commit
 	r.Engine = in.Engine
-	wtx.Add(r, by.name)
+	wtx.Add(r, cmp.Or(r.RequestedBy, by.name))
 	wtx.loadedRuns = append(wtx.loadedRuns, r)
 	if err := wtx.storeInputs(r, in); err != nil {
 		return nil, err

@@ -61,6 +61,7 @@ func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Re
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine = res.Engine
 	in.LockFile = res.LockFile
+	in.Earlier = nil
 	if err := blob.RunInputs(r.ID).Put(wtx.Tx, in); err != nil {
 		return fmt.Errorf("save the inputs of run %s: %w", r.ID, err)
 	}

@@ -95,7 +95,8 @@ func neededRuns(ws *workspace.Workspace) []string {
 	if ws.Removed {
 		return nil
 	}
-	ids := append([]string{ws.AttemptedRunID, ws.LatestRunID, ws.CurrentRunID}, ws.Checks.Traces()...)
+	ids := []string{ws.AttemptedRunID, ws.ObservedRunID, ws.LatestRunID, ws.CurrentRunID}
+	ids = append(ids, ws.Checks.Traces()...)
 	if ws.Applied != nil {
 		ids = append(ids, ws.Applied.RunID)
 	}

@@ -67,6 +67,8 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Stages:      r.Stages,
 		Done:        r.Done(),
 		Timeline:    r.Timeline,
+
+		VersionChanges: r.VersionChanges,
 	}
 }
 

@@ -105,6 +105,7 @@ func describeStatus(ws *workspace.Workspace, shown *protocol.Run, now time.Time)
 		Drift:     ws.Checks.Drift,
 		Run:       shown,
 		Failure:   ws.Failure,
+		Request:   ws.Request,
 		State:     protocol.StateStatus{Serial: ws.State.Serial, Lineage: ws.State.Lineage, Resources: ws.State.Resources},
 		RetryAt:   reconcile.PendingRetry(ws),
 		Sync:      describeChecks(ws),

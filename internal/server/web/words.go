@@ -141,6 +141,9 @@ func plainly(name string) string {
 func runTitle(trigger run.Trigger, mode run.Mode, options run.Options) string {
 	switch trigger {
 	case run.BySpec:
+		if options.Upgrade {
+			return "Upgrade modules and providers"
+		}
 		return "Reconcile with the spec"
 	case run.ByDelete:
 		return "Destroy on delete"

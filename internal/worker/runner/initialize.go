@@ -17,6 +17,8 @@ import (
 // initializer runs init in the root module, with providers from the worker's store.
 type initializer struct {
 	*engineSession
+	// kept is set if the lock file holds providers at the versions of an earlier run.
+	kept *providers.KeptLock
 }
 
 func (j *engineSession) providerStore() providers.Store {
@@ -36,19 +38,14 @@ func (j *initializer) providerInstall() *providers.Install {
 // initialize runs init in the root module. Unless verbose, its output is logged only if it fails.
 func (j *initializer) initialize(verbose bool, flags ...string) error {
 	install := j.providerInstall()
-	c := j.inRoot("init", append(j.withVars("init", "-no-color"), flags...)...)
+	c := j.inRoot("init", slices.Concat(j.withVars("init", "-no-color"), j.pinFlags(), flags)...)
 	var err error
 	c.env, err = install.Prepare()
 	if err != nil {
 		return err
 	}
-	var output lastLines
-	c.line = func(line []byte) {
-		output.add(line)
-		if verbose {
-			j.logLine(line)
-		}
-	}
+	output := &initOutput{verbose: verbose, log: j.logLine, holdErrors: j.kept != nil}
+	c.line = output.take
 	restore, err := j.hideLocalState()
 	if err != nil {
 		return err
@@ -58,20 +55,27 @@ func (j *initializer) initialize(verbose bool, flags ...string) error {
 		// That workspace has no state, so it needs no other provider. The backend makes it on first use.
 		c.name = "init-default"
 		c.workspace = defaultWorkspace
-		output = lastLines{}
+		output.flush()
+		output.reset()
 		j.say("The backend has no workspace %q yet.", j.engineWorkspace())
 		e, err = j.exec(j.ctx, c)
 	}
+	if err == nil {
+		e, err = j.retryUnlocked(c, e, output)
+	}
+	output.flush()
 	if err = errors.Join(err, restore()); err != nil {
 		return err
 	}
 	if e.Code != 0 {
 		mismatch := checksumMismatch(output.lines)
 		if !verbose {
-			e.withheld = output
+			e.withheld = output.lastLines
 		}
 		f := j.failed(c, e)
-		if mismatch {
+		if j.adviseUpgrade(f, output.lines) {
+			f.terminal = f.terminal || mismatch
+		} else if mismatch {
 			advice := "The lock file has no checksum for the package that this worker gets; run `" + string(j.engine.Binary) +
 				" providers lock -platform=" + providers.Platform + "` and commit the result."
 			j.say("%s", advice)

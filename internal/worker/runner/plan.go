@@ -2,16 +2,13 @@ package runner
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
-	"furrow/internal/worker/providers"
 	"furrow/internal/worker/workdir"
 )
 
@@ -75,8 +72,8 @@ func (j *planJob) plan() error {
 		j.describer.salvageGenerated()
 		return err
 	}
-	lockFile, err := j.files().ReadFile(filepath.Join(j.progress.Root, providers.LockFile))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	lockFile, err := j.readLockFile()
+	if err != nil {
 		return err
 	}
 	j.result.LockFile = string(lockFile)
@@ -98,7 +95,13 @@ func (j *planJob) preparePlan() error {
 	if err := j.config.writeVariables(module); err != nil {
 		return err
 	}
-	return j.backend.prepareBackend(module)
+	if err := j.backend.initializer.keepProviders(); err != nil {
+		return err
+	}
+	if err := j.backend.prepareBackend(module); err != nil {
+		return err
+	}
+	return j.noteVersionChanges()
 }
 
 // verdict is what is known of a plan before it is shown.
