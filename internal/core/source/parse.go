@@ -121,7 +121,7 @@ func parseOrigin(getter, origin string, options options) (Address, error) {
 	case "git", "git://":
 		return parseGit(origin, options)
 	case "git@":
-		return parseGit(scpToSSH(origin), options)
+		return parseGit(SCPToSSH(origin), options)
 	case "hg":
 		return parseMercurial(origin, options)
 	case "http", "https", "http://", "https://":

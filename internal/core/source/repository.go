@@ -25,8 +25,8 @@ func expandForge(origin string) (expanded, subdir string, ok bool) {
 	return "https://" + m[1] + ".git", m[2], true
 }
 
-// scpToSSH rewrites git@host:path as the engines do. The path then starts at the server's root.
-func scpToSSH(origin string) string {
+// SCPToSSH rewrites git@host:path as the engines do. The path then starts at the server's root.
+func SCPToSSH(origin string) string {
 	m := scpLike.FindStringSubmatch(origin)
 	if m == nil {
 		return origin

@@ -3,10 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
-	"encoding/pem"
 	"errors"
-	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -18,7 +15,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"furrow/internal/core/fault"
@@ -201,80 +197,15 @@ func TestGitIsStoppedOnceItFillsTheDisk(t *testing.T) {
 	wantError(t, req, fault.TooLarge, "50 bytes")
 }
 
-func newSSHKey(t *testing.T) (ssh.Signer, string) {
-	_, key, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	signer, err := ssh.NewSignerFromKey(key)
-	must(t, err)
-	block, err := ssh.MarshalPrivateKey(key, "")
-	must(t, err)
-	return signer, string(pem.EncodeToMemory(block))
-}
-
-// serveSSH serves one repository to one key, and returns its address.
-func serveSSH(t *testing.T, repository string, host ssh.Signer, user ssh.PublicKey) string {
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if !bytes.Equal(key.Marshal(), user.Marshal()) {
-			return nil, errors.New("unknown key")
-		}
-		return nil, nil
-	}}
-	config.AddHostKey(host)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if _, channels, requests, err := ssh.NewServerConn(conn, config); err == nil {
-				go ssh.DiscardRequests(requests)
-				for channel := range channels {
-					uploadPack(channel, repository)
-				}
-			}
-			conn.Close()
-		}
-	}()
-	return listener.Addr().String()
-}
-
-// uploadPack ignores the client's variables, so git falls back to the protocol that refuses commits by ID.
-func uploadPack(offer ssh.NewChannel, repository string) {
-	channel, requests, err := offer.Accept()
-	if err != nil {
-		return
-	}
-	defer channel.Close()
-	for r := range requests {
-		_ = r.Reply(r.Type == "exec", nil)
-		if r.Type != "exec" {
-			continue
-		}
-		cmd := exec.Command("git", "upload-pack", repository)
-		cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
-		stdin, _ := cmd.StdinPipe()
-		go func() {
-			_, _ = io.Copy(stdin, channel)
-			stdin.Close()
-		}()
-		_ = cmd.Run()
-		_, _ = channel.SendRequest(
-			"exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}),
-		)
-		return
-	}
-}
-
 func TestGitOverSSH(t *testing.T) {
 	dir := t.TempDir()
 	first := shell(t, dir, "git init -q; commit one; git rev-parse HEAD; commit two")
-	host, _ := newSSHKey(t)
-	user, userKey := newSSHKey(t)
-	stranger, strangerKey := newSSHKey(t)
-	addr := serveSSH(t, dir, host, user.PublicKey())
+	host, _ := testenv.NewSSHKey(t)
+	user, userKey := testenv.NewSSHKey(t)
+	stranger, strangerKey := testenv.NewSSHKey(t)
+	addr := testenv.ServeGitOverSSH(t, host, map[string]testenv.SSHRepository{
+"infra": {Dir: dir, Key: user.PublicKey()},
+})
 	knownHosts := knownhosts.Line([]string{addr}, host.PublicKey())
 	scratch := filepath.Join(t.TempDir(), "with space")
 	must(t, os.Mkdir(scratch, 0o700))

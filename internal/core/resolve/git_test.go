@@ -1,0 +1,32 @@
+package resolve
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"furrow/internal/core/source"
+	"furrow/internal/core/workspace"
+)
+
+func TestARotatedTokenReachesARepeatAndStartsNoRun(t *testing.T) {
+	repository := source.Access{URL: "https://other.example/b", Credentials: source.Credentials{Password: "b"}}
+	s := InputSources{
+		Workspace: &workspace.Workspace{
+			Spec: workspace.Spec{Source: "git::https://git.example/a//app?ref=main", SourceSecret: "git"},
+		},
+		Secrets:      map[string]workspace.Secret{"git": {Data: map[string]string{"token": "old"}}},
+		Repositories: []source.Access{repository},
+	}
+	applied, _ := s.Inputs()
+	s.Secrets["git"].Data["token"] = "new"
+	repeated, _ := s.Repeat(applied)
+	want := []source.Access{{URL: "https://git.example/a", Credentials: source.Credentials{Password: "new"}}, repository}
+	if !slices.Equal(repeated.GitCredentials, want) {
+		t.Errorf("a repeat gets %v, want %v", repeated.GitCredentials, want)
+	}
+	_, before := applied.Fingerprinted()
+	if _, after := repeated.Fingerprinted(); !reflect.DeepEqual(before, after) {
+		t.Errorf("the fingerprint has changed from %v to %v", before, after)
+	}
+}
