@@ -43,6 +43,15 @@ func Open(access []source.Access, environ []string, temp string) (*Grant, error)
 // Close ends the use of the keys, and removes the grant's files.
 func (g *Grant) Close() error { return g.agent.close() }
 
+// Check returns the error that Open would give for malformed credentials.
+func Check(c source.Credentials) error {
+	_, _, err := c.Basic()
+	if err == nil && c.SSHKey != "" {
+		_, err = parseKey(c.SSHKey)
+	}
+	return err
+}
+
 // Secrets returns the values to mask, which include the form that a password has in a traced request.
 func Secrets(access []source.Access) []string {
 	var secrets []string

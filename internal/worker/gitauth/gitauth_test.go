@@ -125,8 +125,7 @@ func TestEachRepositoryIsOpenedByItsOwnKey(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 
-	_, err = Open([]source.Access{{URL: "git@git.example:a", Credentials: source.Credentials{SSHKey: "x"}}}, env, temp)
-	if !fault.Is(err, fault.Invalid) {
+	if err := Check(source.Credentials{SSHKey: "x"}); !fault.Is(err, fault.Invalid) {
 		t.Errorf("a malformed key gives %v", err)
 	}
 }

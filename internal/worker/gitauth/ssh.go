@@ -2,7 +2,8 @@ package gitauth
 
 import (
 	"cmp"
-"context"
+	"context"
+	"crypto"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -76,10 +77,9 @@ func startAgent(remotes []remote, temp string) (_ *keyAgent, err error) {
 
 // add takes a repository's key, and returns the options that make ssh use that key alone.
 func (a *keyAgent) add(r remote) (string, error) {
-	key, err := ssh.ParseRawPrivateKey([]byte(clean(r.SSHKey)))
+	key, err := parseKey(r.SSHKey)
 	if err != nil {
-		return "", fault.New(fault.Invalid,
-			"the sshKey for %s is not a private key without a passphrase; correct the Secret", r.url.Hostname())
+		return "", err
 	}
 	signer, err := ssh.NewSignerFromKey(key)
 	if err == nil {
@@ -100,6 +100,14 @@ func (a *keyAgent) add(r remote) (string, error) {
 	hosts, err := a.write(clean(r.KnownHosts))
 	return options + " -o StrictHostKeyChecking=yes -o GlobalKnownHostsFile=/dev/null " +
 		pathOption("UserKnownHostsFile", hosts), err
+}
+
+func parseKey(text string) (crypto.PrivateKey, error) {
+	key, err := ssh.ParseRawPrivateKey([]byte(clean(text)))
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "the sshKey is not a private key without a passphrase; correct the Secret")
+	}
+	return key, nil
 }
 
 // write makes a new file, and so follows no link that a run has left.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,7 +91,12 @@ func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 			e.withheld.add(line)
 		}
 	}
-	var err error
+	grant, err := j.grantGit(c)
+	if err != nil {
+		return nil, err
+	}
+	defer grant.Close()
+	c.env = slices.Concat(c.env, grant.Env)
 	e.Exit, err = j.record(c.name).Run(
 		engine.Command{
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,

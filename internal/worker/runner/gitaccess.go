@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"furrow/internal/core/source"
 	"furrow/internal/worker/gitauth"
 )
 
@@ -10,5 +11,14 @@ func (j *engineSession) grantGit(c call) (*gitauth.Grant, error) {
 	if c.args[0] != "init" && c.args[0] != "get" {
 		return &gitauth.Grant{}, nil
 	}
-	return gitauth.Open(j.Inputs.GitCredentials, j.environ(c.workspace), j.progress.Temp)
+	// One broken Secret must not stop the runs that never call a module on its host.
+	var usable []source.Access
+	for _, access := range j.Inputs.GitCredentials {
+		if err := gitauth.Check(access.Credentials); err != nil {
+			j.say("Warning: the credentials for %s are not used: %s.", access.URL, err)
+		} else {
+			usable = append(usable, access)
+		}
+	}
+	return gitauth.Open(usable, j.environ(c.workspace), j.progress.Temp)
 }

@@ -6,11 +6,12 @@ import (
 
 	"furrow/internal/core/mask"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/gitauth"
 )
 
 // secrets returns all that the job masks: the run's secrets and token, and the worker's own.
 func (j *engineSession) secrets() []string {
-	return slices.Concat(j.Inputs.Secrets, []string{j.Token}, j.own.Seen())
+	return slices.Concat(j.Inputs.Secrets, []string{j.Token}, j.own.Seen(), gitauth.Secrets(j.Inputs.GitCredentials))
 }
 
 // ownSecretsInState returns the worker's secrets that the job has left in the state or its outputs. The server has

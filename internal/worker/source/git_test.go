@@ -204,8 +204,8 @@ func TestGitOverSSH(t *testing.T) {
 	user, userKey := testenv.NewSSHKey(t)
 	stranger, strangerKey := testenv.NewSSHKey(t)
 	addr := testenv.ServeGitOverSSH(t, host, map[string]testenv.SSHRepository{
-"infra": {Dir: dir, Key: user.PublicKey()},
-})
+		"infra": {Dir: dir, Key: user.PublicKey()},
+	})
 	knownHosts := knownhosts.Line([]string{addr}, host.PublicKey())
 	scratch := filepath.Join(t.TempDir(), "with space")
 	must(t, os.Mkdir(scratch, 0o700))
