@@ -99,6 +99,8 @@ type RunJob struct {
 	Notes []string `json:"notes,omitempty"`
 	// HasState says that there is hosted state to download, for a plan or a migration.
 	HasState bool `json:"hasState,omitempty"`
+	// HasWrittenFiles says that the workspace keeps files from earlier applies, which a plan downloads.
+	HasWrittenFiles bool `json:"hasWrittenFiles,omitempty"`
 	// Lineage, if set, is the lineage that state in the user's own backend must have.
 	Lineage string `json:"lineage,omitempty"`
 	// Pinned, if set, is where the workspace's state is known to be, without the HCL. A plan whose backend leads

@@ -207,6 +207,9 @@ func (r *relay) deliver(result run.Result) error {
 		}
 		amend(r.worstOutcome(), "The server refused the new state (%v).%s", refusal, r.whereKept(kept))
 	}
+	if err := r.sendWrittenFiles(&result); err != nil {
+		return err
+	}
 	for _, name := range []protocol.Artifact{
 		protocol.PlanArchive, protocol.PlanJSON, protocol.RenderedPlan, protocol.WholeDiff,
 	} {

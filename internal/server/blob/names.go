@@ -33,6 +33,8 @@ func JobInput(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob,
 		return store.Blob{}, err
 	case name == protocol.State:
 		return State(r.StateVersionID), nil
+	case name == protocol.WrittenFiles && job.Kind == protocol.JobPlan:
+		return WrittenFiles(r.WorkspaceID), nil
 	case name == protocol.PlanArchive:
 		return Artifact(r.ID, name), nil
 	case name != protocol.Configuration && name != protocol.NewerCode:
@@ -70,6 +72,11 @@ func Archive(orgID, digest string) store.Blob {
 // Artifact is something that a worker has uploaded for a run.
 func Artifact(runID string, name protocol.Artifact) store.Blob {
 	return store.Blob{Owner: runID, Name: string(name)}
+}
+
+// WrittenFiles is the files that a workspace's applies have left in its tree.
+func WrittenFiles(workspaceID string) store.Blob {
+	return store.Blob{Owner: workspaceID, Name: string(protocol.WrittenFiles)}
 }
 
 // State is a state version's file.

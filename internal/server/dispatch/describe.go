@@ -81,6 +81,10 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 		described.RenamedTo = ws.Name
 	}
 	states.DescribeState(described, ws)
+	described.HasWrittenFiles, err = hasWrittenFiles(tx, job)
+	if err != nil {
+		return nil, false, err
+	}
 	in, err := blob.RunInputs(r.ID).Get(tx)
 	if err == nil {
 		described.Policies, err = policies.DescribePolicies(tx, r, ws, in)

@@ -63,6 +63,9 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, b
 	default:
 		return blob.Put(ctx, s.Env, body, checkLease, func(upload *blob.Upload) error {
 			return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {
+				if name == protocol.WrittenFiles {
+					return keepWrittenFiles(tx, job, upload)
+				}
 				return keepPlanArtifact(tx, job, name, upload)
 			})
 		})

@@ -166,6 +166,9 @@ func (wtx *WorkspaceTx) cleanUpRemoved() error {
 	if err := wtx.Tx.ClaimLocation(wtx.Workspace.ID, ""); err != nil {
 		return fmt.Errorf("free the state's location: %w", err)
 	}
+	if err := deleteBlobs(wtx.Tx, []store.Blob{blob.WrittenFiles(wtx.Workspace.ID)}); err != nil {
+		return err
+	}
 	return wtx.Env.WorkspaceRemoved(wtx.Tx, wtx.Workspace)
 }
 

@@ -34,6 +34,9 @@ func afterApply(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.
 	if err := afterOwnApply(wtx, r, in, res); err != nil {
 		return nil, err
 	}
+	if err := adoptModules(wtx, r, in.Modules); err != nil {
+		return nil, err
+	}
 	if err := wtx.NoteScripts(r, in, *res); err != nil {
 		return nil, err
 	}

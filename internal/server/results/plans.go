@@ -52,6 +52,9 @@ func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Re
 		if err := updateEvidence(wtx, res); err != nil {
 			return err
 		}
+		if err := adoptCheckedModules(wtx, r, in, res); err != nil {
+			return err
+		}
 		return keepTrace(wtx, r, in, res)
 	}
 	if err := judgePlan(wtx, r, in, res); err != nil {
@@ -61,6 +64,7 @@ func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Re
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine = res.Engine
 	in.LockFile = res.LockFile
+	in.Modules = res.Modules
 	in.Earlier = nil
 	if err := blob.RunInputs(r.ID).Put(wtx.Tx, in); err != nil {
 		return fmt.Errorf("save the inputs of run %s: %w", r.ID, err)

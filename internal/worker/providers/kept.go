@@ -14,22 +14,12 @@ import (
 	"furrow/internal/core/run"
 )
 
-// The registries that the engines assume for a provider whose source names none.
-const (
-	terraformRegistry = "registry.terraform.io/"
-	tofuRegistry      = "registry.opentofu.org/"
-)
+func registryOf(binary engine.Binary) string { return binary.Registry() + "/" }
 
 // shortName leaves out a default registry, so that a provider has the same name under both engines.
 func shortName(address string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(address, terraformRegistry), tofuRegistry)
-}
-
-func registryOf(binary engine.Binary) string {
-	if binary == engine.Terraform {
-		return terraformRegistry
-	}
-	return tofuRegistry
+	address = strings.TrimPrefix(address, registryOf(engine.Terraform))
+	return strings.TrimPrefix(address, registryOf(engine.Tofu))
 }
 
 // KeptLock is a lock file that holds providers where an earlier run had them. The lock file that came with the
@@ -61,8 +51,8 @@ func KeepLock(committed []byte, earlier run.Resolved, now engine.Choice) *KeptLo
 	}
 	for _, l := range parseLock(committed) {
 		k.remove(func(address string) bool { return address == l.Address })
-		if now.Has(engine.ReadsTerraformLocks) && strings.HasPrefix(l.Address, terraformRegistry+"hashicorp/") {
-			k.remove(func(address string) bool { return address == tofuRegistry+shortName(l.Address) })
+		if now.Has(engine.ReadsTerraformLocks) && strings.HasPrefix(l.Address, registryOf(engine.Terraform)+"hashicorp/") {
+			k.remove(func(address string) bool { return address == registryOf(engine.Tofu)+shortName(l.Address) })
 		}
 	}
 	if len(file.Body().Blocks()) == 0 {
