@@ -57,7 +57,10 @@ Without them, commands use what "furrow login" has saved.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(console.UsageError)
-	addGroup(root, "Documents", applyCommand(), validateCommand(), getCommand(), listCommand(), deleteCommand())
+	addGroup(
+		root, "Documents", applyCommand(), validateCommand(), discoverCommand(), getCommand(), listCommand(),
+		deleteCommand(),
+	)
 	addGroup(
 		root, "Runs", runCommand(), logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand(),
 	)

@@ -54,10 +54,10 @@ func (d decider) converged() bool {
 
 func (d decider) ready() Decision {
 	next := rest(workspace.Ready, workspace.ReasonApplied, "")
-	if d.ws.Spec.Policy == workspace.Observe {
-		next = rest(workspace.Ready, workspace.ReasonObserved, "Under policy observe, nothing is applied.")
-	}
 	next.Current = d.ws.Applied != nil
+	if d.ws.Spec.Policy == workspace.Observe {
+		next = d.observed()
+	}
 	if wait, ok := d.awaitUpstreams(); ok {
 		if wait.Status.Busy {
 			return wait

@@ -49,7 +49,7 @@ func (d decider) awaitUpstreams() (Decision, bool) {
 	var stuck *Neighbour
 	busy := false
 	for _, up := range d.Upstreams {
-		if up.Current {
+		if up.Current || !d.needsCurrent(up) {
 			continue
 		}
 		names = append(names, up.Name)

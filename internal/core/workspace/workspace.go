@@ -230,7 +230,7 @@ func (w *Workspace) CurrentRun() string { return cmp.Or(w.CurrentRunID, w.Latest
 
 // WorkingDirectory returns where the root module is within what the stock CLI uploads.
 func (w *Workspace) WorkingDirectory() string {
-	return cmp.Or(w.Spec.WorkingDirectory, w.Settings.WorkingDirectory)
+	return cmp.Or(w.Spec.WorkingDirectory, w.Settings.WorkingDirectory, w.Spec.rootInSource())
 }
 
 // WantedPool returns the name or else the ID of the pool that the workspace asks for, or "" for the default.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"furrow/internal/core/backend"
@@ -237,8 +236,9 @@ func uploadInputs(wtx *WorkspaceTx, cv *run.ConfigVersion) (run.Inputs, error) {
 	in.Backend = wtx.Sources.Known(in.Backend)
 	in.Backend.Lookup = nil
 	in.Archive = cv.Archive
-	in.Subdir = path.Clean(wtx.Workspace.WorkingDirectory())
-	return in, nil
+	var err error
+	in.Subdir, err = rootInUpload(wtx, cv.Archive)
+	return in, err
 }
 
 // complete refuses a run that no allowed version of the engine could do, and adds the request's variables.
