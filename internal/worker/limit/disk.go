@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -19,6 +20,9 @@ const (
 // their disks have lost, and walks when that could have taken the job past its limit.
 type diskMeter struct {
 	dirs []string
+	// narrowed, if set, is a directory within them of which only the parts count.
+	narrowed string
+	parts    func() []string
 	// used is the result of the last walk, and free the room that each directory's disk had before it.
 	used int64
 	free []int64
@@ -70,9 +74,16 @@ func (m *diskMeter) walk(ctx context.Context, members []process) {
 		}
 		m.used += max(stat.Blocks*512, leastFileSize)
 	}
-	for _, dir := range m.dirs {
+	starts := m.dirs
+	if m.parts != nil {
+		starts = slices.Concat(m.dirs, m.parts())
+	}
+	for _, dir := range starts {
 		// Files come and go during the walk, so errors mean nothing.
-		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+			if path == m.narrowed && path != dir && entry.IsDir() {
+				return fs.SkipDir
+			}
 			var stat syscall.Stat_t
 			if syscall.Lstat(path, &stat) == nil {
 				count(&stat)

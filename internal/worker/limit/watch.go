@@ -85,6 +85,17 @@ func (w *Watch) AddDirs(dirs ...string) {
 	w.disk.add(dirs)
 }
 
+// Narrow has only some of what is in a directory counted: the paths that parts returns each time.
+func (w *Watch) Narrow(dir string, parts func() []string) {
+	if w == nil {
+		return
+	}
+	w.diskMu.Lock()
+	defer w.diskMu.Unlock()
+	w.disk.narrowed = dir
+	w.disk.parts = parts
+}
+
 // Stop ends the watch, and waits until it can signal nothing more. It may be called again.
 func (w *Watch) Stop() {
 	if w == nil {

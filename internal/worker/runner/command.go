@@ -97,6 +97,7 @@ func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 	}
 	defer grant.Close()
 	c.env = slices.Concat(c.env, grant.Env)
+	defer j.reads.Record()()
 	e.Exit, err = j.record(c.name).Run(
 		engine.Command{
 			Path: j.engine.Path, Args: c.args, Dir: c.dir, Env: append(j.environ(c.workspace), c.env...), Capture: c.capture,

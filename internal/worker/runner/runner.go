@@ -16,6 +16,7 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
+	"furrow/internal/worker/reads"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/runenv"
 	"furrow/internal/worker/spool"
@@ -45,6 +46,8 @@ type engineSession struct {
 	workLock *os.File
 	scratch  *jobScratch
 	engine   release.Engine
+	// reads is nil until a plan or an apply has its tree.
+	reads *reads.Tracker
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }
@@ -189,6 +192,7 @@ func (j *engineSession) conclude(err error) run.Result {
 	if left := j.endProcesses(); left > 0 && err == nil {
 		j.say("\nThe %s left programs running. They have been ended with it.", j.spool.Job.Kind)
 	}
+	r.Reads = j.finishReads(err != nil)
 	if err == nil {
 		r.Outcome = run.Succeeded
 		return r

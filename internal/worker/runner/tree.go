@@ -46,6 +46,7 @@ const providersStem = "furrow_providers"
 
 // findRoot sets the root module's directory in the unpacked tree.
 func (j *configuration) findRoot() error {
+	defer j.trackReads()
 	tree := j.progress.Work.Path(workdir.Tree)
 	subdir := j.Inputs.Subdir
 	if _, err := os.Lstat(filepath.Join(tree, subdir)); err != nil {
