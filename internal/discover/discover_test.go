@@ -186,7 +186,7 @@ func TestEachEnvironmentGetsAStateOfItsOwn(t *testing.T) {
 		},
 		"files apart from the roots": {
 			files: files{
-				"roots/vpc/main.tf": s3("vpc"), "vars/prod/vpc.tfvars": "", "vars/prod/common.tfvars": "",
+				"roots/vpc/main.tf": s3("vpc") + variable, "vars/prod/vpc.tfvars": "", "vars/prod/common.tfvars": `env = "p"`,
 				"roots/db/main.tf": s3("db") + variable, "vars/dev.tfvars": `env = "d"`,
 				"roots/dns/main.tf": s3("dns") + variable + `variable "zone" {}`, "roots/dns/terraform.tfvars": `env = "d"`,
 			},

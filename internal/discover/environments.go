@@ -104,11 +104,13 @@ func nameBelow(dir string, f *settingsFile) string {
 	return strings.Join(words, "-")
 }
 
-// sharedBeside returns the files such as common.tfvars that lie beside an environment's own, outside the root.
+// sharedBeside returns the files such as common.tfvars that lie beside an environment's own, outside the root,
+// and that set some variable which it declares.
 func (c *checkout) sharedBeside(root *module, own, taken []*settingsFile) (shared []*settingsFile) {
 	for _, f := range c.settings {
 		beside := slices.ContainsFunc(own, func(o *settingsFile) bool { return path.Dir(o.path) == path.Dir(f.path) })
-		if beside && !f.backend && sharedName.MatchString(f.stem()) && c.owner(f.path) != root &&
+		fits := slices.ContainsFunc(slices.Collect(maps.Keys(f.values)), func(v string) bool { return root.variables[v] != nil })
+		if beside && fits && !f.backend && sharedName.MatchString(f.stem()) && c.owner(f.path) != root &&
 			!slices.Contains(own, f) && !slices.Contains(taken, f) {
 			shared = append(shared, f)
 		}

@@ -25,6 +25,8 @@ var (
 	plainPart = regexp.MustCompile(`^[A-Za-z0-9_]+(-[A-Za-z0-9_]+)*$`)
 	notInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
+	// containerDir matches a directory whose name says nothing of what it holds.
+	containerDir    = regexp.MustCompile(`(?i)^(\.|terraform|tofu|tf|infra|infrastructure|iac)$`)
 	environmentsDir = regexp.MustCompile(`(?i)^(envs?|environments?|stages?|accounts?|live)$`)
 	environmentName = regexp.MustCompile(`(?i)^(prod|production|prd|live-prod|(non|pre)-?prod(uction)?|stage|staging|stg|` +
 		`dev|development|test|testing|qa|uat|integration|sandbox)$`)
@@ -107,7 +109,7 @@ func labelsOf(dir, env string) map[string]string {
 			labels["region"] = part
 		case i > 0 && labels["env"] == "" && strings.HasPrefix(parts[i-1], "env") && environmentsDir.MatchString(parts[i-1]):
 			labels["env"] = part
-		case part != "." && !environmentsDir.MatchString(part):
+		case !containerDir.MatchString(part) && !environmentsDir.MatchString(part):
 			labels["component"] = part
 		}
 	}
