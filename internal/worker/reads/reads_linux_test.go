@@ -117,9 +117,9 @@ var examples = map[string]example{
 	},
 	"an ordinary provisioner": {
 		main:     provisioner(`command = "echo ${self.id} made > log; $HOME/bin/notify https://example.com/a/$X"`),
-		does:     "echo made > made; cat made",
+		does:     "echo > cache; cat cache",
 		touching: "+envs/prod/sub/new",
-		sparing:  "+README.md +envs/README.md +envs/dev/main.tf +modules/a/main.tf ~envs/prod/made",
+		sparing:  "+README.md +envs/README.md +envs/dev/main.tf +modules/a/main.tf ~envs/prod/cache",
 	},
 	"a script at the top": {
 		main:     provisioner(`command = "../../deploy.sh"`),
