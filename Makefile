@@ -4,7 +4,7 @@
 export CGO_ENABLED = 0
 export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
-ENGINES = tofu terraform provider-local provider-null provider-random provider-time
+ENGINES = tofu terraform provider-external provider-local provider-null provider-random provider-time
 OLD_ENGINES = terraform@1.5.7 tofu@1.9.1
 
 build:

@@ -31,6 +31,7 @@ pin() {
 	git-lfs) echo 3.7.1 ;;
 	mercurial) echo 7.1.2 ;;
 	provider-aws) echo 6.46.0 ;;
+	provider-external) echo 2.4.0 ;;
 	provider-helm) echo 3.1.2 ;;
 	provider-local) echo 2.9.0 ;;
 	provider-null) echo 3.3.0 ;;
