@@ -48,7 +48,10 @@ func (rc *Reconciler) endRequest(r *run.Run) (leftNoMark bool) {
 		request.Done = true
 	}
 	tookEffect := r.Reached(run.Applying) || r.Status == run.PlannedAndFinished
-	if r.RequestedBy == "" || tookEffect || !rc.decider().converged() {
+	// Today's inputs are not worked out until after a run's end, so the run's own stand for them.
+	atStart := rc.decider()
+	atStart.Fingerprint = r.Fingerprint
+	if r.RequestedBy == "" || tookEffect || !atStart.converged() {
 		return false
 	}
 	if r.Status == run.Errored {
