@@ -33,9 +33,12 @@ func CouldBePointer(size int64) bool { return size >= minPointer && size <= MaxP
 func IsPointer(content []byte) bool { return pointer.Match(content) }
 
 // Find returns the sorted paths of the pointers in a tree. It follows no link, and does not look in .git.
-func Find(tree fs.FS) ([]string, error) {
+func Find(tree fs.FS) ([]string, error) { return FindBelow(tree, ".") }
+
+// FindBelow is Find for one file or directory of the tree.
+func FindBelow(tree fs.FS, start string) ([]string, error) {
 	var found []string
-	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(tree, start, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
