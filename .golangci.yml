@@ -104,6 +104,15 @@ linters:
             - furrow/internal/server/usecase
           deny:
             - {pkg: furrow/internal/server/, desc: every use case may import this package}
+        trees:
+          files: ["**/internal/server/trees/**", "!$test"]
+          list-mode: lax
+          allow:
+            - furrow/internal/server/blob
+            - furrow/internal/server/store
+            - furrow/internal/server/usecase
+          deny:
+            - {pkg: furrow/internal/server/, desc: every use case may import this package}
         account:
           files: ["**/internal/server/account/**", "!$test"]
           list-mode: lax
@@ -123,6 +132,7 @@ linters:
             - furrow/internal/server/blob
             - furrow/internal/server/inputs
             - furrow/internal/server/store
+            - furrow/internal/server/trees
             - furrow/internal/server/usecase
           deny:
             - {pkg: furrow/internal/server/, desc: this package only reads}
@@ -135,6 +145,7 @@ linters:
             - furrow/internal/server/inputs
             - furrow/internal/server/outbox
             - furrow/internal/server/store
+            - furrow/internal/server/trees
             - furrow/internal/server/usecase
           deny:
             - {pkg: furrow/internal/server/, desc: use cases call lifecycle and never the reverse}

@@ -1,4 +1,4 @@
-// Package archive packs and unpacks source trees. The stored form is tar.gz.
+// Package archive packs and unpacks source trees. It turns a tar.gz into a tree.Tree, and back.
 //
 // An archive that is corrupt, or that would reach outside its tree, is refused with fault.Invalid;
 // one that passes a limit, with fault.TooLarge. A failure to read or write is a plain error.
@@ -49,9 +49,12 @@ func Digest(data []byte) string {
 
 // ReadAll reads an archive into memory, and stops as soon as it is over the limit.
 func ReadAll(r io.Reader, limits Limits) ([]byte, error) {
-	data, err := io.ReadAll(&meter{r: r, check: limits.CheckPacked})
+	data, err := io.ReadAll(limits.Meter(r))
 	return data, inStep("read the archive", err)
 }
+
+// Meter returns a reader of an archive that fails as soon as the archive is over the limit.
+func (l Limits) Meter(r io.Reader) io.Reader { return &meter{r: r, check: l.CheckPacked} }
 
 // inStep names the step in which err occurred. A fault, such as a passed limit, is for users and keeps its own words.
 func inStep(step string, err error) error {

@@ -27,10 +27,35 @@ type Client struct {
 type request struct {
 	method, path string
 	lease        string
-	// At most one of json, form and raw is set.
+	// At most one of json, form, raw and stream is set.
 	json any
 	form url.Values
 	raw  []byte
+	// stream writes the body while it is sent. It is called again if the request is repeated.
+	stream func(io.Writer) error
+}
+
+// openStream runs r.stream until it ends, or the result is closed.
+func (r request) openStream() (io.ReadCloser, error) {
+	body, w := io.Pipe()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		w.CloseWithError(r.stream(w))
+	}()
+	return streamBody{body, ended}, nil
+}
+
+type streamBody struct {
+	*io.PipeReader
+	ended chan struct{}
+}
+
+// Close waits for the writer, so that the caller may then release what it reads.
+func (b streamBody) Close() error {
+	b.PipeReader.Close()
+	<-b.ended
+	return nil
 }
 
 // send returns the body of a successful answer.
@@ -65,6 +90,12 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("build the request: %w", err)
+	}
+	if r.stream != nil {
+		req.GetBody = r.openStream
+		req.Body, _ = r.openStream() // It cannot fail.
+		req.ContentLength = -1
+		defer req.Body.Close()
 	}
 	req.Header.Set("Authorization", "Bearer "+c.Token)
 	req.Header.Set("Content-Type", contentType)

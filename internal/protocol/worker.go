@@ -6,6 +6,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
+	"furrow/internal/core/tree"
 )
 
 // LeaseHeader carries a job's lease on every request about that job.
@@ -59,6 +60,9 @@ type Job struct {
 	Run    *RunJob    `json:"run,omitempty"`
 	Fetch  *FetchJob  `json:"fetch,omitempty"`
 	Replay *ReplayJob `json:"replay,omitempty"`
+	// Trees has the root of each tree that the job may read with GetObjects: Configuration, NewerCode and Modules.
+	// A tree that the inputs name is absent if it has been deleted. A fetch has the Configuration of its Known revision.
+	Trees map[Artifact]tree.Digest `json:"trees,omitempty"`
 }
 
 // RunJob is one phase of a run.
@@ -119,7 +123,7 @@ type ReplayJob struct {
 	OrgID         string `json:"orgID"`
 	WorkspaceID   string `json:"workspaceID"`
 	WorkspaceName string `json:"workspaceName"`
-	// Inputs has only Env, Context, Backend, Secrets and Timeout.
+	// Inputs has only Archive, Env, Context, Backend, Secrets and Timeout.
 	Inputs run.Inputs `json:"inputs"`
 	// Trace, if set, need not be downloaded.
 	Trace []byte `json:"trace,omitempty"`
@@ -141,7 +145,7 @@ type Artifact string
 
 // The artifacts.
 const (
-	// Configuration is a tar.gz: downloaded by a plan, uploaded by a fetch.
+	// Configuration is the tree of a job's code: put by a fetch, and given to the other jobs.
 	Configuration Artifact = "configuration"
 	// State is hosted state: downloaded by a plan or migration, and uploaded each time that an apply
 	// or migration saves it. Uploading the same state twice is harmless.

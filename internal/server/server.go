@@ -15,6 +15,7 @@ import (
 	"furrow/internal/server/services"
 	"furrow/internal/server/sso"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/workerapi"
 	"furrow/internal/sleep"
@@ -98,6 +99,9 @@ func Open(ctx context.Context, cfg Config) (*Server, error) {
 		Retention:        cfg.Retention,
 		SessionLife:      cfg.SessionLife,
 	})
+	if err := trees.Convert(ctx, all.Env); err != nil {
+		return nil, errors.Join(err, st.Close())
+	}
 	takenAt, err := all.Operations.PauseIfRestored(ctx)
 	if err != nil {
 		return nil, errors.Join(err, st.Close())

@@ -16,6 +16,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/access"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/server/session"
 	"furrow/internal/testenv"
@@ -126,6 +127,11 @@ func doc(kind, name, spec string) string {
 func (s *stage) addWorkspaces() {
 	var packed strings.Builder
 	must(s.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte("#")}))
+	var emptyTree strings.Builder
+	must(s.t, protocol.WriteFrames(&emptyTree, func(send func(protocol.Frame) error) error {
+		return send(protocol.Frame{Kind: protocol.EndFrame, Digest: tree.Empty})
+	}))
+	s.values["TREE"] = emptyTree.String()
 	s.values["ARCHIVE"], s.values["DIGEST"] = packed.String(), archive.Digest([]byte(packed.String()))
 	s.do(`POST /api/v1/organizations {"name":"acme"}`)
 	s.do(`POST /api/v1/organizations {"name":"other"}`)

@@ -102,6 +102,7 @@ func (in Inputs) Fingerprinted() (code, credentials Inputs) {
 // secrets. timeLimit is that of the workspace's checks.
 func (in Inputs) ForReplay(timeLimit time.Duration) Inputs {
 	return Inputs{
+		Archive: in.Archive,
 		Env:     in.Env,
 		Context: in.Context,
 		Backend: in.Backend,

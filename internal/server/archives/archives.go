@@ -15,6 +15,7 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
@@ -41,23 +42,27 @@ func (s *Service) Check(ctx context.Context, c access.Caller, orgName, digest st
 
 // Put stores a local source.
 func (s *Service) Put(ctx context.Context, c access.Caller, orgName, digest string, body io.Reader) error {
-	_, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
+	orgID, err := authz.ReadOrg(ctx, s.Env, c, orgName, func(_ *store.Tx, orgID string) (string, error) {
 		return orgID, mayUpload(c, orgID)
 	})
 	if err != nil {
 		return err
 	}
-	return blob.PutArchive(ctx, s.Env, blob.ArchiveSource{Body: body, Digest: digest}, func(up blob.ArchiveUpload) error {
-		return s.Store.Update(ctx, func(tx *store.Tx) error {
-			org, err := authz.OrgFor(tx, c, access.OrgMember, orgName)
-			if err != nil {
-				return err
-			}
-			if err := up.KeepFor(tx, org.ID); err != nil {
-				return fmt.Errorf("keep the archive: %w", err)
-			}
-			return tx.AddUploader(blob.Archive(org.ID, digest), c.ID)
-		})
+	upload, err := trees.Split(ctx, s.Env, orgID, body)
+	if err != nil {
+		return err
+	}
+	if upload.Name != digest {
+		return fault.New(fault.Invalid, "the archive's digest is %s, not %s; send it again", upload.Name, digest)
+	}
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		if _, err := authz.OrgFor(tx, c, access.OrgMember, orgName); err != nil {
+			return err
+		}
+		if err := upload.Keep(tx); err != nil {
+			return fmt.Errorf("keep the archive: %w", err)
+		}
+		return tx.AddUploader(blob.Archive(orgID, digest), c.ID)
 	})
 }
 
@@ -72,6 +77,10 @@ func mayUpload(c access.Caller, orgID string) error {
 
 // hasArchive reports whether the caller has sent the archive, or may write to every workspace that could have it.
 func hasArchive(tx *store.Tx, c access.Caller, orgID, digest string) (bool, error) {
+	if trees.IsFromWorker(digest) {
+		// It may hold private modules, and has not been checked for links that lead outside.
+		return false, nil
+	}
 	if c.Can(access.Write, access.Scope{Org: orgID}) {
 		return tx.HasBlob(blob.Archive(orgID, digest))
 	}

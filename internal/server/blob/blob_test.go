@@ -133,7 +133,7 @@ func (p pause) Read([]byte) (int, error) {
 func TestEverySizeComesBackAndReplacesTheLast(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
 		for _, c := range []struct{ size, chunks int }{
-			{0, 0}, {chunkSize - 1, 0}, {2*chunkSize + 1, 3}, {chunkSize, 1}, {chunkSize + 1, 2},
+			{0, 0}, {ChunkSize - 1, 0}, {2*ChunkSize + 1, 3}, {ChunkSize, 1}, {ChunkSize + 1, 2},
 		} {
 			f.must(f.put(plan, bytes.NewReader(noise(c.size))))
 			f.wantContent(plan, noise(c.size))
@@ -156,7 +156,7 @@ func TestAChunkThatIsMissingOrOutOfPlaceIsDamage(t *testing.T) {
 		replace = `UPDATE blob_chunks SET data = (SELECT data FROM blob_chunks WHERE %) WHERE seq = 1 AND content_id = `
 	)
 	eachDatabase(t, func(f *fixture) {
-		f.must(f.put(other, bytes.NewReader(noise(chunkSize+1))))
+		f.must(f.put(other, bytes.NewReader(noise(ChunkSize+1))))
 		for _, damage := range []string{
 			`DELETE FROM blob_chunks WHERE seq = 1 AND content_id = ` + own,
 			strings.Replace(replace, "%", `seq = 0 AND content_id = `+own, 1) + own,
@@ -164,7 +164,7 @@ func TestAChunkThatIsMissingOrOutOfPlaceIsDamage(t *testing.T) {
 			`UPDATE blobs SET content_id = ` + foreign + ` WHERE owner_id = 'run-1'`,
 			`UPDATE blobs SET content_id = '' WHERE owner_id = 'run-1'`,
 		} {
-			f.must(f.put(plan, bytes.NewReader(noise(chunkSize+1))))
+			f.must(f.put(plan, bytes.NewReader(noise(ChunkSize+1))))
 			_, err := f.db.Exec(damage)
 			f.must(err)
 			if _, err := f.open(plan); !store.IsDamage(err) || !strings.Contains(err.Error(), "run-1/plan is damaged") {
@@ -179,7 +179,7 @@ func TestAChunkThatIsMissingOrOutOfPlaceIsDamage(t *testing.T) {
 
 func TestAnUploadThatIsNotKeptLeavesNothing(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
-		large := func() io.Reader { return bytes.NewReader(noise(chunkSize + 1)) }
+		large := func() io.Reader { return bytes.NewReader(noise(ChunkSize + 1)) }
 		refused := errors.New("refused")
 		ctx, cancel := context.WithCancel(f.t.Context())
 		defer cancel()
@@ -206,7 +206,7 @@ func TestAnUploadThatIsNotKeptLeavesNothing(t *testing.T) {
 
 func TestASweepTakesOnlyWhatWasAbandoned(t *testing.T) {
 	eachDatabase(t, func(f *fixture) {
-		data := noise(chunkSize + 1)
+		data := noise(ChunkSize + 1)
 		// The sweep writes while the upload waits for its sender, so it shows too that the upload blocks no writer.
 		stalledFor := func(d time.Duration) io.Reader {
 			return io.MultiReader(bytes.NewReader(data), pause(func() {
@@ -229,7 +229,7 @@ func TestASweepTakesOnlyWhatWasAbandoned(t *testing.T) {
 
 func TestChunksSurviveARotationAndARestore(t *testing.T) {
 	testenv.EachDatabase(t, func(t *testing.T, address string) {
-		ctx, data := t.Context(), noise(chunkSize+1)
+		ctx, data := t.Context(), noise(ChunkSize+1)
 		open(t, address, oldKey)
 		f := open(t, address, oldKey, newKey)
 		f.must(f.put(plan, bytes.NewReader(data)))

@@ -3,7 +3,6 @@ package blob
 import (
 	"fmt"
 
-	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
@@ -37,18 +36,9 @@ func JobInput(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob,
 		return WrittenFiles(r.WorkspaceID), nil
 	case name == protocol.PlanArchive:
 		return Artifact(r.ID, name), nil
-	case name != protocol.Configuration && name != protocol.NewerCode:
+	default:
 		return store.Blob{}, store.ErrNotFound
 	}
-	ws, err := tx.Workspace(r.WorkspaceID)
-	if err != nil {
-		return store.Blob{}, err
-	}
-	in, err := RunInputs(r.ID).Get(tx)
-	if name == protocol.NewerCode {
-		return Archive(ws.OrgID, ptr.Deref(in.Newer, run.Code{}).Archive), err
-	}
-	return Archive(ws.OrgID, in.Archive), err
 }
 
 // LateSecrets is the values that became secrets after a run had written them in clear.

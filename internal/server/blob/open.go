@@ -9,30 +9,43 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// Reader reads a blob's content. It fetches each chunk in a transaction of its own, so a slow client delays nobody,
-// and it needs no closing.
+// SizedReader is content whose size is known before it is read.
+type SizedReader interface {
+	io.Reader
+	Size() int64
+}
+
+// Reader reads a blob's content, one chunk at a time. It needs no closing.
 type Reader struct {
-	ctx     context.Context
-	store   *store.Store
+	fetch   func(seq int64) ([]byte, error)
 	content store.Content
 	// next is the chunk to fetch once unread is used up.
 	next   int64
 	unread []byte
 }
 
-// Open returns a reader of content that store.Tx.BlobContent has found. It first checks every chunk, so that damage
-// is reported as such before any byte has been sent to a client.
+// Open is Read, but first checks every chunk, so that damage is reported as such before any byte has been sent
+// to a client.
 func Open(ctx context.Context, env *usecase.Env, content store.Content) (*Reader, error) {
 	for seq := range content.Chunks() {
 		if _, err := readChunk(ctx, env.Store, content, seq); err != nil {
 			return nil, err
 		}
 	}
-	return newReader(ctx, env, content), nil
+	return Read(ctx, env, content), nil
 }
 
-func newReader(ctx context.Context, env *usecase.Env, content store.Content) *Reader {
-	return &Reader{ctx: ctx, store: env.Store, content: content, unread: content.Inline()}
+// Read returns a reader of content that store.Tx.BlobContent has found. It fetches each chunk in a transaction
+// of its own, so a slow client delays nobody.
+func Read(ctx context.Context, env *usecase.Env, content store.Content) *Reader {
+	fetch := func(seq int64) ([]byte, error) { return readChunk(ctx, env.Store, content, seq) }
+	return &Reader{fetch: fetch, content: content, unread: content.Inline()}
+}
+
+// ReadIn is Read within a transaction, so it must not wait for a client.
+func ReadIn(tx *store.Tx, content store.Content) *Reader {
+	fetch := func(seq int64) ([]byte, error) { return tx.Chunk(content, seq) }
+	return &Reader{fetch: fetch, content: content, unread: content.Inline()}
 }
 
 // Size returns the size of the whole content.
@@ -44,7 +57,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 		if r.next == r.content.Chunks() {
 			return 0, io.EOF
 		}
-		chunk, err := readChunk(r.ctx, r.store, r.content, r.next)
+		chunk, err := r.fetch(r.next)
 		if err != nil {
 			return 0, err
 		}

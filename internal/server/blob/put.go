@@ -11,8 +11,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// chunkSize is how much of a blob is in memory at a time. Content that is smaller is stored in the blob's own row.
-const chunkSize = 1 << 20
+// ChunkSize is how much of a blob is in memory at a time. Content that is smaller is stored in the blob's own row.
+const ChunkSize = 1 << 20
 
 // Upload is content that has been received, and is no blob's yet.
 type Upload struct {
@@ -44,11 +44,11 @@ func (u *Upload) receive(ctx context.Context, body io.Reader, admit func() error
 	for {
 		chunk.Reset()
 		// Unlike io.ReadFull, this does not take a body that was cut short for one that has ended.
-		n, err := chunk.ReadFrom(io.LimitReader(body, chunkSize))
+		n, err := chunk.ReadFrom(io.LimitReader(body, ChunkSize))
 		if err != nil {
 			return readError(err)
 		}
-		if n < chunkSize && !u.content.Chunked() {
+		if n < ChunkSize && !u.content.Chunked() {
 			u.content = store.InlineContent(chunk.Bytes())
 			return nil
 		}

@@ -29,6 +29,10 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Jo
 			claimed.Run.Hostnames = s.Hostnames
 		}
 	}
+	if err != nil {
+		return err
+	}
+	claimed.Trees, err = describeTrees(tx, job, claimed)
 	return err
 }
 

@@ -10,9 +10,9 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/protocol"
-	"furrow/internal/server/blob"
 	"furrow/internal/server/results"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 )
 
 // QueueFetches gives each due source a job, and forgets those that no workspace uses.
@@ -58,7 +58,7 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 	return tx.QueueJob(job, src.QueuedAt, nil)
 }
 
-func keepFetched(tx *store.Tx, job *store.Job, fetched blob.ArchiveUpload) error {
+func keepFetched(tx *store.Tx, job *store.Job, fetched *trees.Upload) error {
 	if job.Kind != protocol.JobFetch {
 		return results.NotPartOf(job, string(protocol.Configuration))
 	}
@@ -66,11 +66,28 @@ func keepFetched(tx *store.Tx, job *store.Job, fetched blob.ArchiveUpload) error
 	if err != nil {
 		return fmt.Errorf("read the source: %w", err)
 	}
-	if err := fetched.KeepFor(tx, src.OrgID); err != nil {
+	if err := fetched.Keep(tx); err != nil {
 		return fmt.Errorf("keep the archive: %w", err)
 	}
-	src.Uploaded = fetched.Digest
+	src.Uploaded = fetched.Name
 	return tx.SaveSource(src)
+}
+
+// nameOfFetched returns the name of the archive that a fetch has put. If the fetch replaces one that was deleted
+// as damaged, it gets that one's name, which earlier runs and their fingerprints hold.
+func nameOfFetched(tx *store.Tx, src *store.Source, revision string) (string, error) {
+	mayHavePointers := src.Address.Kind == source.Git && !src.LFSChecked
+	if src.Archive == "" || revision != src.Revision || mayHavePointers {
+		return src.Uploaded, nil
+	}
+	restored, err := trees.Restore(tx, src.OrgID, src.Archive, src.Uploaded)
+	if err != nil {
+		return "", fmt.Errorf("restore archive %s: %w", src.Archive, err)
+	}
+	if restored {
+		return src.Archive, nil
+	}
+	return src.Uploaded, nil
 }
 
 func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) error {
@@ -95,7 +112,10 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 			pause = reconcile.Backoff(job.ID, src.Failures)
 		}
 	case src.Uploaded != "":
-		src.Archive = src.Uploaded
+		src.Archive, err = nameOfFetched(tx, src, res.Revision)
+		if err != nil {
+			return err
+		}
 		src.Revision = res.Revision
 		src.Commit = res.Commit.Plain()
 		src.Failure = ""

@@ -1,12 +1,10 @@
 package documents
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/ptr"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
@@ -15,6 +13,7 @@ import (
 	"furrow/internal/server/archives"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/policies"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
@@ -155,11 +154,7 @@ func (a *applier) createdWorkspaces() (created []*workspace.Workspace) {
 func (a *applier) storeCode(ws *workspace.Workspace) (string, error) {
 	spec := ws.Spec
 	if spec.Module != "" {
-		var packed bytes.Buffer
-		if err := archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(spec.Module)}); err != nil {
-			return "", err
-		}
-		return blob.KeepArchive(a.tx, a.orgID, packed.Bytes())
+		return trees.KeepFiles(a.tx, a.orgID, map[string][]byte{"main.tf": []byte(spec.Module)})
 	}
 	address, _ := source.Parse(spec.Source) // The request has been validated.
 	if address.Kind != source.Local {

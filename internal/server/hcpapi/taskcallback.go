@@ -30,9 +30,9 @@ func taskOf(r *http.Request) (token string, id policies.TaskResultID) {
 func (a api) taskInput(name protocol.Artifact, contentType string) httpx.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		token, id := taskOf(r)
-		data, err := a.Policies.TaskInput(r.Context(), token, id, name)
+		content, err := a.Policies.TaskInput(r.Context(), token, id, name)
 		if err == nil {
-			httpx.WriteBytes(w, contentType, data)
+			httpx.WriteStream(w, contentType, content)
 		}
 		return err
 	}

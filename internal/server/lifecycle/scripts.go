@@ -1,21 +1,21 @@
 package lifecycle
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/terraform/tfmodule"
 )
 
@@ -53,36 +53,49 @@ func moduleDigest(tx *store.Tx, orgID string, in run.Inputs) (string, error) {
 	if in.Archive == "" || path.Clean(in.Subdir) == "." {
 		return in.Archive, nil
 	}
-	data, err := tx.Blob(blob.Archive(orgID, in.Archive))
+	code, err := trees.Open(tx, orgID, in.Archive)
 	if err != nil {
 		return "", fmt.Errorf("read archive %s: %w", in.Archive, err)
 	}
-	configuration, err := archive.ReadFiles(bytes.NewReader(data), tfmodule.IsConfiguration)
-	if err != nil {
-		return "", err
-	}
-	tree := tfmodule.MemoryTree(configuration)
-	if len(tree.Names(path.Clean(in.Subdir))) == 0 {
+	configuration := &trees.Configuration{Tree: code}
+	if len(configuration.Names(path.Clean(in.Subdir))) == 0 {
 		// The directory is a link or a pattern, which only a worker resolves.
-		return in.Archive, nil
+		return in.Archive, configuration.Err
 	}
-	places := tfmodule.Directories(tree, in.Subdir, in.Engine.Binary)
+	places := tfmodule.Directories(configuration, in.Subdir, in.Engine.Binary)
+	if configuration.Err != nil {
+		return "", configuration.Err
+	}
 	for _, name := range in.VarFiles {
 		places = append(places, path.Join(in.Subdir, name))
 	}
-	files, err := archive.ReadFiles(bytes.NewReader(data), func(name string) bool {
-		return slices.ContainsFunc(places, func(place string) bool {
-			return place == "." || strings.HasPrefix(name+"/", place+"/")
-		})
-	})
+	files, err := filesIn(code, places)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("list the module's files: %w", err)
 	}
 	sum := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		fmt.Fprintf(sum, "%q %x\n", name, sha256.Sum256(files[name]))
+		fmt.Fprintf(sum, "%q %s\n", name, files[name])
 	}
 	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// filesIn returns the digests of the files that are at or below any of the places.
+func filesIn(code tree.Tree, places []string) (map[string]tree.Digest, error) {
+	within := func(name, dir string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
+	files := map[string]tree.Digest{}
+	err := code.Walk(func(name string, e tree.Entry) error {
+		inside := slices.ContainsFunc(places, func(place string) bool { return within(name, place) })
+		onTheWay := slices.ContainsFunc(places, func(place string) bool { return within(place, name) })
+		switch {
+		case inside && e.Kind.IsFile():
+			files[name] = e.Digest
+		case !inside && !onTheWay && e.Kind == tree.Directory:
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return files, err
 }
 
 // NoteScripts remembers an apply in which a script failed, and forgets it once a whole apply has succeeded.

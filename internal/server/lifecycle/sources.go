@@ -1,18 +1,17 @@
 package lifecycle
 
 import (
-	"bytes"
 	"fmt"
 	"time"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/resolve"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
-	"furrow/internal/server/blob"
+	"furrow/internal/lfs"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 )
 
 // useDeclaredCode points in at the latest copy of the spec's code. It links the workspace to a remote source, and asks
@@ -73,14 +72,15 @@ func checkStoredLFS(tx *store.Tx, src *store.Source, fetchAfter, now time.Time) 
 	if src.LFSChecked || src.Address.Kind != source.Git || src.Archive == "" || !justAsked {
 		return nil
 	}
-	data, err := tx.Blob(blob.Archive(src.OrgID, src.Archive))
+	code, err := trees.Open(tx, src.OrgID, src.Archive)
 	if err != nil {
 		return fmt.Errorf("read archive %s: %w", src.Archive, err)
 	}
-	src.Refetch, err = archive.HasLFSPointer(bytes.NewReader(data), archive.Limits{Packed: int64(len(data))})
+	pointers, err := lfs.Find(code.FS())
 	if err != nil {
 		return fmt.Errorf("search %s for LFS pointers: %w", src.Address, err)
 	}
+	src.Refetch = len(pointers) > 0
 	src.LFSChecked = true
 	if err := tx.SaveSource(src); err != nil {
 		return fmt.Errorf("save the source: %w", err)

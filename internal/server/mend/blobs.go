@@ -19,6 +19,9 @@ func (m mender) blob() (string, error) {
 	if verify.IsArchive(b) {
 		return m.archive(b)
 	}
+	if b.Kind == store.ObjectBlob {
+		return m.object(b)
+	}
 	if b.Name == store.BlobState {
 		return m.stateFile(b.Owner)
 	}
@@ -71,32 +74,6 @@ func forgetBlob(wtx *lifecycle.WorkspaceTx, b store.Blob) string {
 	// The gates can no longer compare a plan with the last apply, so a person must approve the next plan.
 	ws.State.Adopted = true
 	return " The workspace's next plan with changes waits for approval."
-}
-
-func (m mender) archive(b store.Blob) (string, error) {
-	for after := ""; ; {
-		sources, err := m.tx.SourcesAfter(after, usecase.PageSize)
-		if err != nil {
-			return "", fmt.Errorf("list the sources: %w", err)
-		}
-		if len(sources) == 0 {
-			const done = "Deleted the archive. A remote source is fetched again; for any other, apply or upload it again."
-			return done, m.tx.DeleteBlob(b)
-		}
-		for _, src := range sources {
-			after = src.ID
-			if blob.Archive(src.OrgID, src.Archive) != b {
-				continue
-			}
-			src.Refetch = true
-			if err := m.tx.SaveSource(src); err != nil {
-				return "", fmt.Errorf("save the source: %w", err)
-			}
-			if err := m.tx.ScheduleSource(src.ID, m.env.Now()); err != nil {
-				return "", fmt.Errorf("schedule the source: %w", err)
-			}
-		}
-	}
 }
 
 func (m mender) readStateFile(versionID string) (lifecycle.StateFile, error) {

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/server/blob"
 	"furrow/internal/server/signed"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 	"furrow/internal/terraform/planjson"
 )
@@ -70,36 +71,47 @@ func (s *Service) runningTask(tx *store.Tx, token string, id TaskResultID) (*run
 // TaskInput reads a run's protocol.PlanJSON or protocol.Configuration, for one of its tasks.
 func (s *Service) TaskInput(
 	ctx context.Context, token string, id TaskResultID, name protocol.Artifact,
-) ([]byte, error) {
+) (blob.SizedReader, error) {
 	var task access.Caller
 	var given authz.Disclosure
-	data, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]byte, error) {
+	var plan store.Content
+	var code trees.Archive
+	err := s.Store.View(ctx, func(tx *store.Tx) error {
 		r, err := s.runningTask(tx, token, id)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		ws, err := tx.Workspace(r.WorkspaceID)
 		if err != nil {
-			return nil, fmt.Errorf("find the workspace of run %s: %w", r.ID, err)
+			return fmt.Errorf("find the workspace of run %s: %w", r.ID, err)
 		}
 		called := r.Task(id.TaskRef)
 		task = access.Caller{ID: called.TaskID, Name: "run task " + called.Name}
 		given = authz.Disclosure{Of: ws, Action: authz.PlanRead, Detail: r.ID}
-		content := blob.Artifact(r.ID, protocol.PlanJSON)
 		if name == protocol.Configuration {
 			given.Action = authz.ConfigurationRead
-			content, err = blob.JobInput(tx, &store.Job{SubjectID: r.ID}, name)
-			if err != nil {
-				return nil, err
-			}
+			code, err = codeOfRun(tx, ws.OrgID, r.ID)
+		} else {
+			plan, err = tx.BlobContent(blob.Artifact(r.ID, protocol.PlanJSON))
 		}
-		data, err := tx.Blob(content)
-		return data, authz.NameNotFound(err, "the %s of run %s", name, r.ID)
+		return authz.NameNotFound(err, "the %s of run %s", name, r.ID)
 	})
-	if err == nil {
-		authz.AuditDisclosure(ctx, s.Env, task, given)
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	authz.AuditDisclosure(ctx, s.Env, task, given)
+	if name == protocol.Configuration {
+		return code.Tarball(ctx, s.Env)
+	}
+	return blob.Open(ctx, s.Env, plan)
+}
+
+func codeOfRun(tx *store.Tx, orgID, runID string) (trees.Archive, error) {
+	in, err := blob.RunInputs(runID).Get(tx)
+	if err != nil {
+		return trees.Archive{}, err
+	}
+	return trees.Find(tx, orgID, in.Archive)
 }
 
 // TaskReport is a run task's callback.

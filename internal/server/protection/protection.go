@@ -2,18 +2,16 @@
 package protection
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
 	"path"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -22,8 +20,6 @@ import (
 type Checker struct {
 	env *usecase.Env
 	tx  *store.Tx
-	// lastRead spares the workspaces of a stack from reading the archive that they share again and again.
-	lastRead readArchive
 }
 
 // NewChecker returns a Checker that reads in the transaction.
@@ -88,36 +84,14 @@ func (c *Checker) declaredProtections(ws *workspace.Workspace) ([]run.Protection
 	if err != nil || code.Archive == "" {
 		return nil, err
 	}
-	tree, err := c.configurationIn(ws.OrgID, code.Archive)
+	files, err := trees.Open(c.tx, ws.OrgID, code.Archive)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read archive %s: %w", code.Archive, err)
 	}
-	tree = maps.Clone(tree)
+	configuration := &trees.Configuration{Tree: files, Added: tfmodule.MemoryTree{}}
 	for name, content := range code.Files {
-		tree[path.Join(code.Subdir, name)] = []byte(content)
+		configuration.Added[path.Join(code.Subdir, name)] = []byte(content)
 	}
-	return tfmodule.Protections(tree, code.Subdir, binary), nil
-}
-
-// configurationIn reads an archive's configuration files. The workspaces of a stack often share one archive.
-func (c *Checker) configurationIn(orgID, digest string) (tfmodule.MemoryTree, error) {
-	if c.lastRead.digest == digest {
-		return c.lastRead.tree, nil
-	}
-	data, err := c.tx.Blob(blob.Archive(orgID, digest))
-	if err != nil {
-		return nil, fmt.Errorf("read archive %s: %w", digest, err)
-	}
-	files, err := archive.ReadFiles(bytes.NewReader(data), tfmodule.IsConfiguration)
-	if err != nil {
-		return nil, err
-	}
-	c.lastRead = readArchive{digest, files}
-	return files, nil
-}
-
-// readArchive is the configuration files of the archive with the digest.
-type readArchive struct {
-	digest string
-	tree   tfmodule.MemoryTree
+	protections := tfmodule.Protections(configuration, code.Subdir, binary)
+	return protections, configuration.Err
 }

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"furrow/internal/core/workspace"
+	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
@@ -66,6 +68,12 @@ type archiveUses struct {
 	damagedOrgs map[string]bool
 }
 
+func (uses archiveUses) add(orgID string, names ...string) {
+	for _, name := range names {
+		uses.used[blob.Archive(orgID, name)] = true
+	}
+}
+
 func (uses archiveUses) addWorkspaces(tx *store.Tx) error {
 	for after := ""; ; {
 		ids, err := tx.WorkspaceIDsAfter(after, usecase.PageSize)
@@ -96,13 +104,13 @@ func (uses archiveUses) addWorkspace(tx *store.Tx, ws *workspace.Workspace) erro
 	if damage := tx.Damage(ws.ID); damage != nil {
 		return damage
 	}
-	uses.used[blob.Archive(ws.OrgID, ws.Archive)] = true
+	uses.add(ws.OrgID, ws.Archives()...)
 	if ws.ConfigVersionID != "" {
 		cv, err := tx.ConfigVersion(ws.ConfigVersionID)
 		if err != nil {
 			return fmt.Errorf("read the configuration version: %w", err)
 		}
-		uses.used[blob.Archive(ws.OrgID, cv.Archive)] = true
+		uses.add(ws.OrgID, cv.Archive)
 	}
 	open, err := tx.OpenRuns(ws.ID)
 	if err != nil {
@@ -120,7 +128,12 @@ func (uses archiveUses) addWorkspace(tx *store.Tx, ws *workspace.Workspace) erro
 		if err != nil {
 			return fmt.Errorf("read a run's inputs: %w", err)
 		}
-		uses.used[blob.Archive(ws.OrgID, in.Archive)] = true
+		uses.add(ws.OrgID, in.Archives()...)
+		modules, err := usecase.Optional(trees.Output(id, protocol.Modules).Get(tx))
+		if err != nil {
+			return fmt.Errorf("read the name of a run's modules: %w", err)
+		}
+		uses.add(ws.OrgID, modules)
 	}
 	return nil
 }
@@ -136,8 +149,7 @@ func (uses archiveUses) addSources(tx *store.Tx) error {
 			if tx.Damage(src.ID) != nil {
 				uses.damagedOrgs[src.OrgID] = true
 			}
-			uses.used[blob.Archive(src.OrgID, src.Archive)] = true
-			uses.used[blob.Archive(src.OrgID, src.Uploaded)] = true
+			uses.add(src.OrgID, src.Archive, src.Uploaded)
 		}
 	}
 }

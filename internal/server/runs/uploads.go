@@ -8,50 +8,55 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/workspace"
 	"furrow/internal/server/account"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
 // DownloadConfig opens a configuration version's archive. That needs the right to write,
 // since it holds whatever lay beside the code, such as tfvars files.
-func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) (*blob.Reader, error) {
-	content, err := authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) (store.Content, authz.Disclosure, error) {
+func (s *Service) DownloadConfig(ctx context.Context, c access.Caller, id string) (blob.SizedReader, error) {
+	stored, err := authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) (trees.Archive, authz.Disclosure, error) {
 		cv, err := findConfigVersion(tx, id)
 		if err != nil {
-			return store.Content{}, authz.Disclosure{}, err
+			return trees.Archive{}, authz.Disclosure{}, err
 		}
 		ws, err := authz.AuthorizeID(tx, c, access.Write, cv.WorkspaceID)
 		if err != nil {
-			return store.Content{}, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
+			return trees.Archive{}, authz.Disclosure{}, authz.NameNotFound(err, "configuration version %q", id)
 		}
 		disclosed := authz.Disclosure{Of: ws, Action: authz.ConfigurationRead, Detail: id}
-		content, err := tx.BlobContent(blob.Archive(ws.OrgID, cv.Archive))
-		return content, disclosed, authz.NameNotFound(err, "the upload of configuration version %s", id)
+		stored, err := trees.Find(tx, ws.OrgID, cv.Archive)
+		return stored, disclosed, authz.NameNotFound(err, "the upload of configuration version %s", id)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return blob.Open(ctx, s.Env, content)
+	return stored.Tarball(ctx, s.Env)
 }
 
 // UploadConfig stores a configuration version's archive.
 func (s *Service) UploadConfig(ctx context.Context, c access.Caller, id string, body io.Reader) error {
-	_, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*run.ConfigVersion, error) { return s.uploadable(tx, c, id) })
+	ws, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (*workspace.Workspace, error) {
+		cv, err := s.uploadable(tx, c, id)
+		if err != nil {
+			return nil, err
+		}
+		return tx.Workspace(cv.WorkspaceID)
+	})
 	if err != nil {
 		return err
 	}
-	accepted := false
-	err = blob.PutArchive(ctx, s.Env, blob.ArchiveSource{Body: body}, func(upload blob.ArchiveUpload) error {
-		accepted = true
-		return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error {
-			return uploadConfig(wtx, c, id, upload)
-		})
-	})
-	if accepted || fault.CodeOf(err) == "" {
+	upload, err := trees.Split(ctx, s.Env, ws.OrgID, body)
+	if err == nil {
+		return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error { return uploadConfig(wtx, c, id, upload) })
+	}
+	if fault.CodeOf(err) == "" {
 		return err
 	}
 	return s.endUpload(ctx, c, id, func(wtx *lifecycle.WorkspaceTx) error { return refuseUpload(wtx, id, err) })
@@ -105,21 +110,21 @@ func refuseUpload(wtx *lifecycle.WorkspaceTx, id string, refusal error) error {
 	return wtx.Tx.SaveConfigVersion(cv)
 }
 
-func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, upload blob.ArchiveUpload) error {
+func uploadConfig(wtx *lifecycle.WorkspaceTx, c access.Caller, id string, upload *trees.Upload) error {
 	cv, err := findConfigVersion(wtx.Tx, id)
 	if err != nil {
 		return err
 	}
-	if err := upload.KeepFor(wtx.Tx, wtx.Workspace.OrgID); err != nil {
+	if err := upload.Keep(wtx.Tx); err != nil {
 		return fmt.Errorf("keep the archive: %w", err)
 	}
-	if upload.Digest == cv.Archive {
+	if upload.Name == cv.Archive {
 		return nil
 	}
 	if cv.Archive != "" || !cv.ArchivedAt.IsZero() {
 		return fault.New(fault.Conflict, "configuration version %s is already uploaded; make a new one", cv.ID)
 	}
-	cv.Archive = upload.Digest
+	cv.Archive = upload.Name
 	cv.Refusal = ""
 	if !cv.Speculative && !cv.Provisional {
 		wtx.Workspace.ConfigVersionID = cv.ID

@@ -8,6 +8,7 @@ import (
 	"furrow/internal/server/blob"
 	"furrow/internal/server/dispatch"
 	"furrow/internal/server/store"
+	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
@@ -26,6 +27,8 @@ func (all *All) Run(ctx context.Context) {
 	loops.Go(func() { all.Loop(ctx, "slots", dispatch.NewSlotReclaimer(all.Dispatch).Step) })
 	sweep := func(ctx context.Context) (time.Duration, error) { return blob.Sweep(ctx, all.Env) }
 	loops.Go(func() { all.Loop(ctx, "uploads", sweep) })
+	sweepObjects := func(ctx context.Context) (time.Duration, error) { return trees.SweepIfDue(ctx, all.Env) }
+	loops.Go(func() { all.Loop(ctx, "objects", sweepObjects) })
 	loops.Go(func() { all.Store.Relay(ctx, all.Log) })
 	if all.Retention != (usecase.Retention{}) {
 		loops.Go(func() { all.Loop(ctx, "retention", all.Pruner.Retain) })

@@ -20,7 +20,21 @@ func (tx *Tx) Archives() ([]Archive, error) {
 		a.UnusedSince = fromMillis(since)
 		return a, err
 	}, `SELECT b.owner_id, b.name, u.since FROM blobs b
-		LEFT JOIN unused_archives u ON u.org_id = b.owner_id AND u.digest = b.name WHERE b.kind = 'archive'`)
+		LEFT JOIN unused_archives u ON u.org_id = b.owner_id AND u.digest = b.name WHERE b.kind = 'tree'`)
+}
+
+// TreeArchives lists the names of an organization's archives.
+func (tx *Tx) TreeArchives(orgID string) ([]string, error) {
+	return column[string](tx, `SELECT name FROM blobs WHERE kind = 'tree' AND owner_id = $1`, orgID)
+}
+
+// PackedArchives lists the archives that are still stored as tar.gz.
+func (tx *Tx) PackedArchives() ([]Blob, error) {
+	return collect(tx, func(rows *resultRows) (Blob, error) {
+		b := Blob{Kind: PackedBlob}
+		err := rows.Scan(&b.Owner, &b.Name)
+		return b, err
+	}, `SELECT owner_id, name FROM blobs WHERE kind = 'archive'`)
 }
 
 // MarkUnused starts an archive's time of disuse.

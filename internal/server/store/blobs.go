@@ -12,8 +12,12 @@ type BlobKind string
 const (
 	// OwnedBlob is kept until it is deleted by name, or with its owner.
 	OwnedBlob BlobKind = ""
-	// ArchiveBlob is an archive of code, named by its digest. Retention deletes it once nothing uses it.
-	ArchiveBlob BlobKind = "archive"
+	// ArchiveBlob names a tree of code. Retention deletes it once nothing uses it.
+	ArchiveBlob BlobKind = "tree"
+	// ObjectBlob is a file or a listing. It is swept once no archive has it.
+	ObjectBlob BlobKind = "object"
+	// PackedBlob is an archive as earlier releases stored it, a tar.gz. A server converts it when it starts.
+	PackedBlob BlobKind = "archive"
 )
 
 // The names of the blobs that are verified or mended in a way of their own.

@@ -101,7 +101,7 @@ func (tx *Tx) PutContent(b Blob, c Content, now time.Time) error {
 	if err := tx.putBlobRow(b, c.id, encoded); err != nil {
 		return err
 	}
-	if err := tx.exec(`DELETE FROM blob_contents WHERE owner_id = $1 AND name = $2`, b.Owner, b.Name); err != nil {
+	if err := tx.DeleteChunksOf(b); err != nil {
 		return err
 	}
 	// The chunks are counted because a failover may have lost some that had been committed.
@@ -113,6 +113,11 @@ func (tx *Tx) PutContent(b Blob, c Content, now time.Time) error {
 		return ErrContentGone
 	}
 	return err
+}
+
+// DeleteChunksOf deletes the chunks that a blob had before it was given other content.
+func (tx *Tx) DeleteChunksOf(b Blob) error {
+	return tx.exec(`DELETE FROM blob_contents WHERE owner_id = $1 AND name = $2`, b.Owner, b.Name)
 }
 
 // DiscardContent deletes chunked content, unless it has become a blob's.

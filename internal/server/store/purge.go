@@ -18,6 +18,7 @@ const (
 // that it refers to, or that its condition reads. A test fails for a table that is not classified.
 var organizationRows = []struct{ table, where string }{
 	{"archive_uploaders", `org_id = $1`},
+	{"unused_objects", `org_id = $1`},
 	{"unused_archives", `org_id = $1`},
 	{"blobs", `owner_id = $1`},
 	{"blobs", `owner_id IN ` + itsWorkspaces},

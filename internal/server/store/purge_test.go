@@ -181,7 +181,7 @@ func TestAnUpgradeKeepsProjectsWorkingAndDropsUnusedSources(t *testing.T) {
 			return column[string](tx, `SELECT name FROM blobs WHERE owner_id LIKE 'org-%'`)
 		})
 		f.want("whether the release has archives", len(owned) > 0, true)
-		f.want("the archives that retention sees", len(get(f, (*Tx).Archives)), len(owned))
+		f.want("the archives that a server converts", len(get(f, (*Tx).PackedArchives)), len(owned))
 		check(s.Close())
 	}
 }

@@ -34,6 +34,7 @@ type Store struct {
 	key          atomic.Pointer[seal.Key]
 	fingerprints seal.DigestKey
 	hub          hub
+	listings     listingCache
 	// connector and outgoing are for Relay.
 	connector *connector
 	outgoing  outgoing

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
 	"furrow/internal/core/workspace"
@@ -15,8 +15,8 @@ import (
 const missingProblem = "It is missing."
 
 // examine returns the flaws of a record, and of the references that it holds.
-func examine(tx *store.Tx, r store.Record) ([]Flaw, error) {
-	e := &examiner{tx: tx, record: r}
+func examine(tx *store.Tx, r store.Record, code censuses) ([]Flaw, error) {
+	e := &examiner{tx: tx, record: r, censuses: code}
 	switch {
 	case r.Damaged:
 		e.flawed("It does not match its seal.")
@@ -36,10 +36,11 @@ func examine(tx *store.Tx, r store.Record) ([]Flaw, error) {
 
 // examiner gathers one record's flaws, and the errors of the reads that it makes for them.
 type examiner struct {
-	tx     *store.Tx
-	record store.Record
-	flaws  []Flaw
-	err    error
+	tx       *store.Tx
+	record   store.Record
+	censuses censuses
+	flaws    []Flaw
+	err      error
 }
 
 func (e *examiner) flawed(problem string) {
@@ -106,8 +107,10 @@ func (e *examiner) workspace() {
 		e.wantRow(store.TableRuns, ws.Applied.RunID)
 		e.wantBlob(store.Blob{Owner: ws.Applied.RunID, Name: store.BlobInputs})
 	}
-	if ws.Archive != "" {
-		e.wantBlob(store.Blob{Owner: ws.OrgID, Name: ws.Archive, Kind: store.ArchiveBlob})
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(ws.Archives()))) {
+		if name != "" {
+			e.wantBlob(store.Blob{Owner: ws.OrgID, Name: name, Kind: store.ArchiveBlob})
+		}
 	}
 }
 
@@ -137,17 +140,12 @@ func (e *examiner) stateVersion() {
 	}
 }
 
-// IsArchive reports whether a blob is an archive of code, which is named by its digest.
-func IsArchive(b store.Blob) bool { return b.Kind == store.ArchiveBlob }
-
 func (e *examiner) blob() {
 	switch b := e.record.Blob(); {
-	case IsArchive(b):
-		digest := archive.NewDigester()
-		e.err = e.tx.CopyContent(digest, e.record.Content)
-		if e.err == nil && digest.Digest() != b.Name {
-			e.flawed("It does not have the digest that names it.")
-		}
+	case b.Kind == store.ArchiveBlob:
+		e.tree(b)
+	case b.Kind == store.PackedBlob:
+		e.packed(b)
 	case b.Name == store.BlobState:
 		v, err := e.tx.StateVersion(b.Owner)
 		switch {

@@ -143,6 +143,9 @@ func adviseOnBlob(b store.Blob, of owner, mend string) (what, remedy string) {
 	case IsArchive(b):
 		return "An archive of code", mend + " deletes what is left of it. A remote source is fetched " +
 			"again; for any other, run `furrow apply` or upload the same code again."
+	case b.Kind == store.ObjectBlob:
+		return "A file of code", mend + " deletes it, with the archives that have it. A remote source is fetched " +
+			"again; for any other, run `furrow apply` or upload the same code again."
 	case of.withoutCopy != "":
 		return "The current state file", fmt.Sprintf("%s Without a copy, %s. Then run %s.", withCopy, of.withoutCopy, mend)
 	case b.Name == store.BlobState:

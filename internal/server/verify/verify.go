@@ -19,10 +19,11 @@ const progressEvery = 1000
 // All calls report with each damage that it finds, now and then with its progress, and last with the totals.
 func All(ctx context.Context, st *store.Store, report func(protocol.Verification) error) error {
 	var total protocol.Verification
+	code := censuses{}
 	err := st.EachRecord(ctx, func(tx *store.Tx, r store.Record) error {
 		total.Values++
 		total.Bytes += r.Size()
-		flaws, err := examine(tx, r)
+		flaws, err := examine(tx, r, code)
 		if err != nil {
 			return fmt.Errorf("examine %s: %w", r.Label, err)
 		}
@@ -63,9 +64,12 @@ func Find(tx *store.Tx, label string) (*Flaw, error) {
 	missing := errors.Is(err, store.ErrNotFound)
 	owner, name, isPart := strings.Cut(label, "/")
 	if missing && isPart && strings.HasPrefix(owner, "org-") {
-		// Any workspace may miss an archive, and mending one that none misses changes nothing.
-		archive := store.Blob{Owner: owner, Name: name, Kind: store.ArchiveBlob}
-		return &Flaw{Record: store.MissingBlob(archive), Problem: missingProblem}, nil
+		// Any workspace may miss an archive or a file of one, and mending one that none misses changes nothing.
+		code := store.Blob{Owner: owner, Name: name, Kind: store.ArchiveBlob}
+		if strings.HasPrefix(name, store.ObjectPrefix) {
+			code.Kind = store.ObjectBlob
+		}
+		return &Flaw{Record: store.MissingBlob(code), Problem: missingProblem}, nil
 	}
 	if missing && isPart {
 		r, err = referrer(tx, owner)
@@ -73,7 +77,7 @@ func Find(tx *store.Tx, label string) (*Flaw, error) {
 	if err != nil {
 		return nil, err
 	}
-	flaws, err := examine(tx, r)
+	flaws, err := examine(tx, r, censuses{})
 	if err != nil {
 		return nil, err
 	}

@@ -25,16 +25,19 @@ func Register(mux *httpx.Mux, service Services) {
 	face := httpx.Face{Log: service.Log, Authenticate: service.Authenticate, Right: access.Work}
 	routes := mux.Inner(protocol.WorkerBase)
 	for pattern, handler := range map[string]httpx.Handler{
-		"POST /claim":                     a.claim,
-		"POST /full-disk":                 a.fullDisk,
-		"POST /leave":                     a.leave,
-		"POST /jobs/{id}/start":           a.start,
-		"POST /jobs/{id}/heartbeat":       a.heartbeat,
-		"GET /jobs/{id}/artifacts/{name}": a.download,
-		"PUT /jobs/{id}/artifacts/{name}": a.upload,
-		"PUT /jobs/{id}/log":              a.appendLog,
-		"POST /jobs/{id}/result":          a.finish,
-		"/":                               httpx.NotFound,
+		"POST /claim":                          a.claim,
+		"POST /full-disk":                      a.fullDisk,
+		"POST /leave":                          a.leave,
+		"POST /jobs/{id}/start":                a.start,
+		"POST /jobs/{id}/heartbeat":            a.heartbeat,
+		"GET /jobs/{id}/artifacts/{name}":      a.download,
+		"PUT /jobs/{id}/artifacts/{name}":      a.upload,
+		"POST /jobs/{id}/lacking":              a.lacking,
+		"PUT /jobs/{id}/trees/{name}":          a.putTree,
+		"POST /jobs/{id}/trees/{name}/objects": a.getObjects,
+		"PUT /jobs/{id}/log":                   a.appendLog,
+		"POST /jobs/{id}/result":               a.finish,
+		"/":                                    httpx.NotFound,
 	} {
 		routes.Handle(pattern, face.Public(handler))
 	}
