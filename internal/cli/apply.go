@@ -96,7 +96,7 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 		}
 	}
 	s.warn(answer.Warnings)
-	return s.await(ctx, goal.including(answer.Watch), opts.wait)
+	return s.awaitApply(ctx, goal.including(answer.Watch), bundle.Documents.Repositories, opts.wait)
 }
 
 // upload stores the local sources that the server lacks.

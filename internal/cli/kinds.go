@@ -28,6 +28,7 @@ var views = map[protocol.Kind]view{
 	document.Secret:       tableView(printSecrets),
 	document.Notification: tableView(printNotifications),
 	document.PolicySet:    {show: showWith(describePolicySet), list: listWith(printPolicySets)},
+	document.Repository:   {aliases: []string{"repo"}, show: showWith(describeRepository), list: listWith(printRepositories)},
 	document.RunTask:      tableView(printRunTasks),
 }
 
@@ -78,7 +79,7 @@ NAME, and its providerconfig (pc) is a profile.`
 
 func parseKind(word string) (protocol.Kind, error) {
 	lower := strings.ToLower(word)
-	for _, form := range []string{lower, strings.TrimSuffix(lower, "s")} {
+	for _, form := range []string{lower, strings.TrimSuffix(lower, "s"), strings.TrimSuffix(lower, "ies") + "y"} {
 		if kind, ok := kindsByWord()[form]; ok {
 			return kind, nil
 		}

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"furrow/internal/console"
@@ -16,9 +14,6 @@ import (
 	"furrow/internal/manifest"
 	"furrow/internal/protocol"
 )
-
-// appPrefix begins the name of the apply set of a converge app.
-const appPrefix = "app:"
 
 // setName names the apply set after where its documents come from, so that an apply from any clone of a repository
 // prunes the same set. It returns "" if the arguments suggest no name.
@@ -29,7 +24,7 @@ func setName(ctx context.Context, given, app string, paths []string) (string, er
 	case given != "":
 		return given, nil
 	case app != "":
-		return appPrefix + app, nil
+		return manifest.AppSet(app), nil
 	case len(paths) != 1:
 		return "", nil
 	}
@@ -52,17 +47,7 @@ func originsOf(ctx context.Context, bundle *manifest.Bundle, given, whole string
 			}
 			byPath[place.Argument] = origin
 		}
-		if origin.Set != "" {
-			origin.File = console.JoinSet("/", origin.Set, place.Below)
-			origin.App = console.TextIf(place.App != "", appPrefix+place.App)
-		}
-		origin.Set = cmp.Or(whole, origin.Set)
-		origins = append(origins, protocol.DocumentOrigin{
-			Kind:   place.Kind,
-			Name:   place.Name,
-			Origin: origin,
-			Blank:  place.Blank,
-		})
+		origins = append(origins, place.Origin(origin, whole))
 	}
 	return origins, nil
 }
@@ -121,26 +106,7 @@ func placeInRepository(ctx context.Context, dir string) (string, bool) {
 	if len(remotes) == 1 {
 		remote = remotes[0]
 	}
-	name := repositoryName(git("config", "--get", "remote."+remote+".url"))
+	name := applyset.RepositoryName(git("config", "--get", "remote."+remote+".url"))
 	// Sets nest as paths do. The .git suffix keeps the set of host/a from covering that of the repository host/a/b.
 	return name + ".git/" + git("rev-parse", "--show-prefix"), name != ""
-}
-
-var (
-	remoteURL = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://(?:.*@)?(\[[^\]]*\]|[^/:?#]+)(?::[0-9]*)?/+([^?#]*)`)
-	remoteSCP = regexp.MustCompile(`^(?:[^/]*@)?([^/:]+):/?([^/].*)$`)
-)
-
-// repositoryName reduces a remote to HOST/PATH, which is the same over https and ssh and holds
-// no credentials. A remote on this machine has no such name.
-func repositoryName(remote string) string {
-	pattern := remoteSCP
-	if strings.Contains(remote, "://") {
-		pattern = remoteURL
-	}
-	match := pattern.FindStringSubmatch(remote)
-	if match == nil {
-		return ""
-	}
-	return strings.ToLower(match[1]) + "/" + strings.TrimSuffix(strings.TrimRight(match[2], "/"), ".git")
 }

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 )
 
@@ -47,7 +48,7 @@ func (c *checkout) readAtlantis() (map[string][]environment, error) {
 		return byDir, nil
 	}
 	file := []string{atlantisFile, "atlantis.yml"}[i]
-	data, err := node.ReadFile(c.absolute(file))
+	data, err := filesys.ReadFile(filesys.Disk{}, c.absolute(file))
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "%s %v", file, err)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"furrow/internal/core/plaintext"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -110,14 +111,14 @@ func (c *checkout) exists(name string) bool {
 
 // text returns a file's text, or "" if it cannot be read. It is for files that are only hints.
 func (c *checkout) text(name string) string {
-	data, _ := node.ReadFile(c.absolute(name))
+	data, _ := filesys.ReadFile(filesys.Disk{}, c.absolute(name))
 	text, _ := plaintext.Decode(data)
 	return text
 }
 
 // parse returns as much of a file of HCL as can be read, and a note if that is not all of it.
 func (c *checkout) parse(name string) (hcl.Body, *Note) {
-	data, err := node.ReadFile(c.absolute(name))
+	data, err := filesys.ReadFile(filesys.Disk{}, c.absolute(name))
 	if err != nil {
 		return hcl.EmptyBody(), new(notef(name, "This file %v.", err))
 	}

@@ -3,19 +3,19 @@ package manifest
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 )
 
 // addLink follows a link to a directory. The documents there would otherwise count as gone, and be pruned.
 func (c *collector) addLink(name string, found file) {
-	link := filepath.Join(resolve(filepath.Dir(name)), filepath.Base(name))
-	info, err := os.Stat(name)
+	link := filepath.Join(c.fsys.Resolve(filepath.Dir(name)), filepath.Base(name))
+	info, err := c.fsys.Stat(name)
 	switch {
 	case err != nil && filepath.Ext(name) == "":
 		// Record the error against a file, so that it is dropped if the link turns out to be part of a module.
@@ -28,7 +28,7 @@ func (c *collector) addLink(name string, found file) {
 		)
 		c.files = append(c.files, &found)
 	case err != nil || !info.IsDir():
-	case resolve(name) != found.top && within(resolve(name), found.top):
+	case c.fsys.Resolve(name) != found.top && within(c.fsys.Resolve(name), found.top):
 		c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}},
 			"not read, because it links to a directory above the one that was given")
 	default:
@@ -52,13 +52,13 @@ func (c *collector) noteHidden() {
 
 func (c *collector) holdsUnread(name string, depth int) bool {
 	if mayHoldDocuments(name) {
-		data, _ := node.ReadFile(name) // What cannot be read shows no sign of a document.
-		return c.byPath[resolve(name)] == nil && documentMark.Match(data)
+		data, _ := filesys.ReadFile(c.fsys, name) // What cannot be read shows no sign of a document.
+		return c.byPath[c.fsys.Resolve(name)] == nil && documentMark.Match(data)
 	}
 	if depth == 0 {
 		return false
 	}
-	entries, _ := os.ReadDir(name)
+	entries, _ := c.fsys.ReadDir(name)
 	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		return !strings.HasPrefix(entry.Name(), ".") && c.holdsUnread(filepath.Join(name, entry.Name()), depth-1)
 	})
@@ -83,7 +83,12 @@ func (f *file) isManifest() bool {
 }
 
 // moduleDirs caches which directories hold Terraform or OpenTofu configuration files.
-type moduleDirs map[string]bool
+type moduleDirs struct {
+	fsys  filesys.FS
+	byDir map[string]bool
+}
+
+func newModuleDirs(fsys filesys.FS) moduleDirs { return moduleDirs{fsys, map[string]bool{}} }
 
 // above reports whether a file was found inside a module, at or below the directory that the user gave.
 func (known moduleDirs) above(f *file) bool {
@@ -97,9 +102,11 @@ func (known moduleDirs) above(f *file) bool {
 }
 
 func (known moduleDirs) has(dir string) bool {
-	if _, ok := known[dir]; !ok {
-		entries, _ := os.ReadDir(dir) // The collector has reported a directory that cannot be listed.
-		known[dir] = slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return draft.IsConfiguration(entry.Name()) })
+	if _, ok := known.byDir[dir]; !ok {
+		entries, _ := known.fsys.ReadDir(dir) // The collector has reported a directory that cannot be listed.
+		known.byDir[dir] = slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			return draft.IsConfiguration(entry.Name())
+		})
 	}
-	return known[dir]
+	return known.byDir[dir]
 }

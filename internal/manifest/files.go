@@ -3,12 +3,12 @@ package manifest
 import (
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/firestartr"
 	"furrow/internal/manifest/node"
 )
@@ -55,6 +55,7 @@ func (f *file) parse(data []byte, err error) {
 
 // collector lists files, each once however often it is reached.
 type collector struct {
+	fsys   filesys.FS
 	report *node.Report
 	files  []*file
 	byPath map[string]*file
@@ -66,16 +67,18 @@ type collector struct {
 }
 
 func (l *loader) collect(paths []string, stdin io.Reader) []*file {
-	c := collector{report: &l.draft.Report, skipped: &l.skipped, byPath: map[string]*file{}, entered: map[string]bool{}}
+	c := collector{
+		fsys: l.fsys, report: &l.draft.Report, skipped: &l.skipped, byPath: map[string]*file{}, entered: map[string]bool{},
+	}
 	for _, name := range paths {
 		if name == "-" {
 			c.addStdin(stdin)
-		} else if info, err := os.Stat(name); err != nil {
+		} else if info, err := c.fsys.Stat(name); err != nil {
 			c.report.ErrorAt(node.Pos{File: name}, "%v", node.Unreadable(err))
 		} else if info.IsDir() {
-			c.addDir(name, file{argument: name, top: resolve(name)})
+			c.addDir(name, file{argument: name, top: c.fsys.Resolve(name)})
 		} else {
-			c.add(name, file{argument: name, top: resolve(filepath.Dir(name)), named: true})
+			c.add(name, file{argument: name, top: c.fsys.Resolve(filepath.Dir(name)), named: true})
 		}
 	}
 	c.noteHidden()
@@ -87,18 +90,18 @@ func (c *collector) addStdin(stdin io.Reader) {
 		c.report.ErrorAt(node.Pos{File: stdinName}, "there is no standard input; name a file")
 		return
 	}
-	f := &file{name: stdinName, argument: "-", dir: resolve("."), top: resolve("."), named: true}
+	f := &file{name: stdinName, argument: "-", dir: c.fsys.Resolve("."), top: c.fsys.Resolve("."), named: true}
 	f.parse(node.Read(stdin))
 	c.files = append(c.files, f)
 }
 
 // addDir adds the files below a directory. Each begins as a copy of found, which says how it was reached.
 func (c *collector) addDir(dir string, found file) {
-	if c.entered[resolve(dir)] {
+	if c.entered[c.fsys.Resolve(dir)] {
 		return
 	}
-	c.entered[resolve(dir)] = true
-	entries, err := os.ReadDir(dir)
+	c.entered[c.fsys.Resolve(dir)] = true
+	entries, err := c.fsys.ReadDir(dir)
 	if err != nil {
 		c.report.ErrorAt(node.Pos{File: dir}, "%v", node.Unreadable(err))
 	}
@@ -131,9 +134,9 @@ func mayHoldDocuments(name string) bool {
 }
 
 func (c *collector) add(name string, found file) {
-	dir := resolve(filepath.Dir(name))
+	dir := c.fsys.Resolve(filepath.Dir(name))
 	path := filepath.Join(dir, filepath.Base(name))
-	if f := c.byPath[resolve(name)]; f != nil {
+	if f := c.byPath[c.fsys.Resolve(name)]; f != nil {
 		f.named = f.named || found.named
 		return
 	}
@@ -142,22 +145,12 @@ func (c *collector) add(name string, found file) {
 	f.path = path
 	f.dir = dir
 	if f.named {
-		f.parse(readNamed(name))
+		f.parse(filesys.ReadStream(c.fsys, name))
 	} else {
-		f.parse(node.ReadFile(name))
+		f.parse(filesys.ReadFile(c.fsys, name))
 	}
 	c.files = append(c.files, f)
-	c.byPath[resolve(name)] = f
-}
-
-// readNamed also reads a pipe, such as the shell's <(command).
-func readNamed(name string) ([]byte, error) {
-	r, err := os.Open(name)
-	if err != nil {
-		return nil, node.Unreadable(err)
-	}
-	defer r.Close()
-	return node.Read(r)
+	c.byPath[c.fsys.Resolve(name)] = f
 }
 
 // withoutData drops the files that were found in a directory but belong to a module. Furrow's own documents inside a
@@ -176,7 +169,7 @@ func (l *loader) withoutData(files []*file) []*file {
 			}
 		}
 	}
-	isModule := moduleDirs{}
+	isModule := newModuleDirs(l.fsys)
 	return slices.DeleteFunc(files, func(f *file) bool {
 		first := slices.IndexFunc(f.docs, func(doc *node.Node) bool { return formatOf(doc).accepted() })
 		switch {
@@ -187,7 +180,7 @@ func (l *loader) withoutData(files []*file) []*file {
 				l.skipped.Warnf(f.docs[first], "not read, because the file belongs to a module; name it with -f to apply it")
 			}
 			return true
-		case slices.ContainsFunc(f.docs, isOwnDocument), f.settings(), f.brokenDocument():
+		case slices.ContainsFunc(f.docs, isOwnDocument), f.settings(), f.brokenDocument(l.fsys):
 			return false
 		case !f.under(shared) && (!f.isManifest() || !isModule.above(f)):
 			return false
@@ -199,11 +192,11 @@ func (l *loader) withoutData(files []*file) []*file {
 }
 
 // brokenDocument reports whether a file that does not parse was meant as a document, and not as a template.
-func (f *file) brokenDocument() bool {
+func (f *file) brokenDocument(fsys filesys.FS) bool {
 	if f.report.Err() == nil {
 		return false
 	}
-	data, _ := node.ReadFile(f.path)
+	data, _ := filesys.ReadFile(fsys, f.path)
 	text, _ := new(node.Report).DecodeText(f.name, data)
 	return documentMark.MatchString(text)
 }
@@ -230,17 +223,6 @@ func (l *loader) dataPaths(doc *node.Node, dir string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-// resolve returns path made absolute, and free of links if it exists.
-func resolve(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		path = abs
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
 }
 
 // within reports whether path is dir or lies beneath it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/moby/patternmatcher"
 
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 )
 
@@ -27,7 +28,7 @@ func readIgnoreFiles(dirs []string) (ignoreFiles, error) {
 	files := ignoreFiles{}
 	for _, dir := range dirs {
 		const name = ".terraformignore"
-		data, err := node.ReadFile(filepath.Join(dir, name))
+		data, err := filesys.ReadFile(filesys.Disk{}, filepath.Join(dir, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

@@ -15,22 +15,14 @@ import (
 )
 
 // withVarFiles returns the tree with the workspace's variable files, which a monorepo often keeps above its modules.
-func (t *tree) withVarFiles(d *draft.Draft, spec *workspace.Spec, origin draft.Origin) *tree {
+func (s *sources) withVarFiles(d *draft.Draft, t *tree, spec *workspace.Spec, origin draft.Origin) *tree {
 	if t.file != "" {
 		return t
 	}
 	wider := *t
-	for i, name := range spec.VarFiles {
-		if _, inSpec := spec.Files[name]; inSpec || filepath.IsAbs(name) {
-			continue
-		}
-		path := filepath.Join(t.module, filepath.FromSlash(name))
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			d.Errorf(origin.Find("spec", "varFiles", strconv.Itoa(i)),
-				"%s has no file %s; give its path relative to the root module", spec.Source, name)
-			continue
-		}
-		if wider.holds(path) {
+	for i := range spec.VarFiles {
+		path := s.varFile(d, t, spec, i, origin)
+		if path == "" || wider.holds(path) {
 			continue
 		}
 		wider.files = append(slices.Clip(wider.files), path, resolve(path))
@@ -41,6 +33,21 @@ func (t *tree) withVarFiles(d *draft.Draft, spec *workspace.Spec, origin draft.O
 		}
 	}
 	return &wider
+}
+
+// varFile returns the path of one of a workspace's variable files, or "" if it is not a file beside the module.
+func (s *sources) varFile(d *draft.Draft, t *tree, spec *workspace.Spec, i int, origin draft.Origin) string {
+	name := spec.VarFiles[i]
+	if _, inSpec := spec.Files[name]; inSpec || filepath.IsAbs(name) {
+		return ""
+	}
+	path := filepath.Join(t.module, filepath.FromSlash(name))
+	if info, err := s.fsys.Stat(path); err != nil || !info.Mode().IsRegular() {
+		d.Errorf(origin.Find("spec", "varFiles", strconv.Itoa(i)),
+			"%s has no file %s; give its path relative to the root module", spec.Source, name)
+		return ""
+	}
+	return path
 }
 
 // inspect reads a local module. It records in the spec the state files that are not uploaded, and warns the user of

@@ -6,6 +6,7 @@ import (
 
 	"furrow/internal/core/document"
 	"furrow/internal/core/notify"
+	"furrow/internal/core/repository"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
@@ -19,6 +20,7 @@ var readers = map[document.Kind]reader{
 	document.Profile:      decoded((*draft.Draft).AddProfile),
 	document.Secret:       custom[workspace.Secret](readSecret),
 	document.Notification: withSecretURL(document.Notification, func(s notify.Spec) string { return s.URL }),
+	document.Repository:   plain[repository.Spec](document.Repository),
 	document.PolicySet:    custom[policySetSpec](readPolicySet),
 	document.RunTask:      withSecretURL(document.RunTask, func(s stage.RunTask) string { return s.URL }),
 }
@@ -40,6 +42,13 @@ func decoded[Spec any](add func(*draft.Draft, protocol.Metadata, Spec, draft.Ori
 	return custom[Spec](func(d *draft.Draft, origin draft.Origin) {
 		meta, spec := decode[Spec](d, origin)
 		add(d, meta, spec, origin)
+	})
+}
+
+// plain is the reader of a kind whose spec needs no more checks than its own Validate.
+func plain[Spec document.Spec](kind document.Kind) reader {
+	return decoded(func(d *draft.Draft, meta protocol.Metadata, spec Spec, origin draft.Origin) {
+		d.Add(kind, meta, spec, origin)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/manifest/converge"
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/firestartr"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
@@ -14,6 +15,7 @@ import (
 
 // loader is the state of one Load.
 type loader struct {
+	fsys       filesys.FS
 	draft      *draft.Draft
 	skipped    node.Report
 	sources    *sources
@@ -25,10 +27,10 @@ type loader struct {
 	nearby map[nearbyKey]*node.Node
 }
 
-func newLoader(docType converge.Type) *loader {
-	d := &draft.Draft{}
+func newLoader(fsys filesys.FS, docType converge.Type) *loader {
+	d := &draft.Draft{FS: fsys}
 	return &loader{
-		draft: d, sources: newSources(), typed: docType != "", nearby: map[nearbyKey]*node.Node{},
+		fsys: fsys, draft: d, sources: newSources(fsys), typed: docType != "", nearby: map[nearbyKey]*node.Node{},
 		converge: converge.New(d, docType), firestartr: firestartr.New(d),
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/manifest/converge"
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/protocol"
 )
 
@@ -48,12 +49,19 @@ func Load(paths []string, opts Options) (*Bundle, error) {
 	if len(paths) == 0 {
 		return nil, fault.New(fault.Invalid, "no documents were given; name a file, a directory or - with -f")
 	}
-	l := newLoader(docType)
-	files := l.withoutData(l.collect(paths, opts.Stdin))
+	l := newLoader(filesys.Disk{}, docType)
+	pack := func(files []*file) map[string][]byte { return l.sources.packAll(l.draft, files) }
+	return l.bundle(paths, l.collect(paths, opts.Stdin), pack)
+}
+
+// bundle reads the files that were found at the paths. useSources sets spec.upload of each workspace that has a local
+// source, and returns the archives that it has made.
+func (l *loader) bundle(paths []string, files []*file, useSources func([]*file) map[string][]byte) (*Bundle, error) {
+	files = l.withoutData(files)
 	l.read(files)
 	places := l.places(files)
 	l.draft.Validate()
-	archives := l.sources.packAll(l.draft, files)
+	archives := useSources(files)
 	if err := l.draft.Err(); err != nil {
 		return nil, err
 	}

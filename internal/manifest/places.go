@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"furrow/internal/core/applyset"
 	"furrow/internal/manifest/converge"
 	"furrow/internal/manifest/draft"
 	"furrow/internal/manifest/node"
@@ -21,6 +23,25 @@ type Place struct {
 	App string
 	// Blank says that the document ends before its spec says anything, as a file that was cut off does.
 	Blank bool
+}
+
+// AppSet returns the apply set of a converge app, or "" for no app.
+func AppSet(app string) string {
+	if app == "" {
+		return ""
+	}
+	return "app:" + app
+}
+
+// Origin says where the document comes from, given the origin of its Argument and the set of the whole apply, if any.
+func (p Place) Origin(argument applyset.Origin, whole string) protocol.DocumentOrigin {
+	origin := argument
+	if origin.Set != "" {
+		origin.File = strings.TrimSuffix(origin.Set+"/"+p.Below, "/")
+		origin.App = AppSet(p.App)
+	}
+	origin.Set = cmp.Or(whole, origin.Set)
+	return protocol.DocumentOrigin{Kind: p.Kind, Name: p.Name, Origin: origin, Blank: p.Blank}
 }
 
 func (l *loader) places(files []*file) (places []Place) {

@@ -1,12 +1,12 @@
 package manifest
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"furrow/internal/manifest/converge"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/firestartr"
 	"furrow/internal/manifest/node"
 )
@@ -47,7 +47,7 @@ func (l *loader) nearest(f *file, name string) *node.Node {
 	if found, ok := l.nearby[key]; ok {
 		return found
 	}
-	last := repositoryOf(f.top)
+	last := l.fsys.Top(f.top)
 	for dir := f.dir; within(last, dir); dir = filepath.Dir(dir) {
 		l.nearby[key] = l.settingsIn(dir, f, name)
 		if l.nearby[key] != nil || dir == last {
@@ -65,28 +65,18 @@ func (l *loader) settingsIn(dir string, from *file, name string) *node.Node {
 		}
 	}
 	for _, path := range paths {
-		if _, err := os.Stat(path); err != nil {
+		if _, err := l.fsys.Stat(path); err != nil {
 			continue
 		}
 		rel, _ := filepath.Rel(from.dir, path) // both are absolute
 		f := &file{name: filepath.Join(filepath.Dir(from.name), rel)}
-		f.parse(node.ReadFile(path))
+		f.parse(filesys.ReadFile(l.fsys, path))
 		if f.is(name) {
 			l.draft.Absorb(&f.report)
 			return l.contentOf(f)
 		}
 	}
 	return nil
-}
-
-// repositoryOf returns the root of the git repository that holds dir, or dir if there is none.
-func repositoryOf(dir string) string {
-	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return at
-		}
-	}
-	return dir
 }
 
 // loadedDefaults returns the claims' defaults that the user named, or that lie in a directory of their own.

@@ -15,6 +15,7 @@ import (
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -39,7 +40,10 @@ type tree struct {
 
 // sources finds and packs local sources, each once.
 type sources struct {
-	trees map[[2]string]*tree
+	fsys filesys.FS
+	// calledModules adds to a tree the local modules that its module calls.
+	calledModules func(*tree) error
+	trees         map[[2]string]*tree
 	// packed is keyed by a tree's directories, so workspaces in subdirectories of one source share an archive.
 	packed map[string]packed
 }
@@ -49,9 +53,17 @@ type packed struct {
 	err    error
 }
 
-func newSources() *sources {
-	return &sources{trees: map[[2]string]*tree{}, packed: map[string]packed{}}
+func newSources(fsys filesys.FS) *sources {
+	return &sources{
+		fsys: fsys, calledModules: (*tree).addCalledModules, trees: map[[2]string]*tree{}, packed: map[string]packed{},
+	}
 }
+
+// resolve follows the links in a path on the disk, which is the only place that is packed.
+func resolve(path string) string { return filesys.Disk{}.Resolve(path) }
+
+const noConfiguration = "%s holds no .tf or .tofu file (No configuration files); " +
+	"name the module's directory, relative to this document"
 
 // find returns the tree of a local address, and nil for any other.
 func (s *sources) find(address, from string) (*tree, error) {
@@ -59,7 +71,7 @@ func (s *sources) find(address, from string) (*tree, error) {
 	if host, module := a.Module(); a.Kind == source.Registry && host == "" {
 		// A local directory has this name, so the user probably left out "./". Refuse, rather than fetch a stranger's
 		// module of the same name from a registry.
-		if _, err := os.Stat(filepath.Join(from, module)); err == nil {
+		if _, err := s.fsys.Stat(filepath.Join(from, module)); err == nil {
 			return nil, errors.New(
 				"is a directory here, but reads as a module in the public registry; put ./ before it, or the registry's host",
 			)
@@ -72,24 +84,26 @@ func (s *sources) find(address, from string) (*tree, error) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(from, dir)
 	}
-	dir = resolve(dir)
+	dir = s.fsys.Resolve(dir)
 	key := [2]string{dir, a.Subdir}
 	if t := s.trees[key]; t != nil {
 		return t, nil
 	}
-	if info, err := os.Stat(dir); err == nil && info.Mode().IsRegular() {
+	if info, err := s.fsys.Stat(dir); err == nil && info.Mode().IsRegular() {
 		return &tree{file: dir, subdir: a.Subdir}, nil
 	}
-	t := &tree{module: resolve(filepath.Join(dir, a.Subdir)), dirs: []string{dir}, root: dir}
+	t := &tree{module: s.fsys.Resolve(filepath.Join(dir, a.Subdir)), dirs: []string{dir}, root: dir}
 	if !within(dir, t.module) {
 		return nil, errors.New("has a subdirectory that links to a place outside it; name that place")
 	}
-	files, err := tfmodule.ConfigurationFiles(t.module, true)
+	entries, err := s.fsys.ReadDir(t.module)
 	if err != nil {
 		return nil, node.Unreadable(err)
 	}
-	t.empty = len(files) == 0
-	if err := t.addCalledModules(); err != nil {
+	t.empty = !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && draft.IsConfiguration(entry.Name())
+	})
+	if err := s.calledModules(t); err != nil {
 		return nil, err
 	}
 	s.trees[key] = t
@@ -152,10 +166,9 @@ func (s *sources) packAll(d *draft.Draft, files []*file) map[string][]byte {
 		case t.invalid != nil:
 			d.Errorf(at, "in %s, %v", spec.Source, t.invalid)
 		case t.empty && !addsConfiguration(spec.Files):
-			d.Errorf(at, "%s holds no .tf or .tofu file (No configuration files); "+
-				"name the module's directory, relative to this document", spec.Source)
+			d.Errorf(at, noConfiguration, spec.Source)
 		default:
-			t = t.withVarFiles(d, spec, origin)
+			t = s.withVarFiles(d, t, spec, origin)
 			spec.Upload, err = s.upload(t, documents, archives)
 			if err != nil {
 				d.Errorf(at, "%s: %v", spec.Source, err)

@@ -17,6 +17,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/stage"
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 	"furrow/internal/opa"
 )
@@ -72,8 +73,9 @@ func (p *policyReader) readFiles(name string, at *node.Node) {
 		root = filepath.Join(p.origin.Dir, name)
 		shown = filepath.Join(filepath.Dir(at.File), name)
 	}
-	root, before := resolve(root), len(p.shown)
-	err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+	root, before := p.FS.Resolve(root), len(p.shown)
+	err := fs.WalkDir(filesys.Below(p.FS, root), ".", func(below string, entry fs.DirEntry, err error) error {
+		file := filepath.Join(root, below)
 		switch rel := relative(root, file); {
 		case err != nil:
 			return err
@@ -101,7 +103,7 @@ func (p *policyReader) readFile(file, module, shown string) {
 	if !isList && (!strings.HasSuffix(base, ".rego") || strings.HasSuffix(base, "_test.rego")) {
 		return
 	}
-	data, err := node.ReadFile(file)
+	data, err := filesys.ReadFile(p.FS, file)
 	text, isText := p.DecodeText(shown, data)
 	switch _, twice := p.set.Modules[module]; {
 	case err != nil:

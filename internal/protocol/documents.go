@@ -29,6 +29,7 @@ const (
 	KindNotification = document.Notification
 	KindPolicySet    = document.PolicySet
 	KindRunTask      = document.RunTask
+	KindRepository   = document.Repository
 )
 
 // Header begins every document.
@@ -87,6 +88,7 @@ type Notification struct {
 type Documents struct {
 	Secrets       []Secret       `json:"secrets,omitempty"`
 	Profiles      []Profile      `json:"profiles,omitempty"`
+	Repositories  []Repository   `json:"repositories,omitempty"`
 	Notifications []Notification `json:"notifications,omitempty"`
 	PolicySets    []PolicySet    `json:"policySets,omitempty"`
 	RunTasks      []RunTask      `json:"runTasks,omitempty"`

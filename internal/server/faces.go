@@ -31,7 +31,7 @@ func newHandler(mux *httpx.Mux, all *services.All, cfg Config) http.Handler {
 	hcpapi.Register(mux, hcpServices(all), cfg.ExternalURL)
 	api.Register(mux, nativeServices(all))
 	workerapi.Register(mux, workerServices(all))
-	hookapi.Register(mux, all.Log, all.Dispatch, cfg.WebhookSecret)
+	hookapi.Register(mux, all.Log, all.Dispatch, all.Repositories, cfg.WebhookSecret)
 	oauthapi.Register(mux, all.Log, all.SignIn, cfg.Proxies)
 	web.Register(mux, webServices(all), guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

@@ -137,8 +137,9 @@ func (s *stage) addWorkspaces() {
 	s.do(`POST /api/v1/organizations {"name":"other"}`)
 	s.do(`POST ~/projects {"name":"payments"}`, "PROJECT", firstID)
 	s.do(`PATCH ~/pools/default {"allWorkspaces":true}`)
-	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value"}}`) + `,"profiles":` +
+	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value","hook":"hook"}}`) + `,"profiles":` +
 		doc("Profile", "thing", `{}`) +
+		`,"repositories":` + doc("Repository", "thing", repository) +
 		`,"notifications":` + doc("Notification", "thing", `{"url":"https://hooks.invalid/x"}`) +
 		`,"policySets":` + doc("PolicySet", "thing", policySet) + `,"runTasks":` + doc("RunTask", "thing", runTask) +
 		`,"workspaces":` + doc("Workspace", "hidden-workspace", `{"dependsOn":["app"]}`) +
@@ -169,7 +170,8 @@ const (
 		`"type":"a","name":"b","change":{"actions":["create"],"after":{}}}]}`
 	policySet = `{"scope":{"all":true},"overridable":true,"policies":[{"name":"p","query":"data.p.deny"}],` +
 		`"modules":{"p.rego":"package p\ndeny := []"}}`
-	runTask = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
+	repository = `{"url":"https://git.invalid/a.git","webhookSecret":{"secret":"thing","key":"hook"}}`
+	runTask    = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
 )
 
 // addPlannedRun leaves a plan that has been handed in, and so has a change to show.

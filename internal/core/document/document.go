@@ -9,6 +9,7 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/notify"
+	"furrow/internal/core/repository"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 )
@@ -25,6 +26,7 @@ const (
 	Notification Kind = "Notification"
 	PolicySet    Kind = "PolicySet"
 	RunTask      Kind = "RunTask"
+	Repository   Kind = "Repository"
 )
 
 // Types has a row for each kind, in the order in which help and the schema list them.
@@ -33,6 +35,7 @@ var Types = []Type{
 	define(Stack, InProject, access.Write, public[workspace.Stack]),
 	define(Profile, Lendable, access.Admin, public[workspace.Profile]),
 	define(Secret, Lendable, access.Admin, redactSecret),
+	define(Repository, Lendable, access.Admin, public[repository.Spec]),
 	define(Notification, InOrganization, access.Admin, notify.Spec.Redacted),
 	define(PolicySet, Rule, access.ManagePolicies, public[stage.PolicySet]),
 	define(RunTask, Rule, access.ManageRunTasks, stage.RunTask.Redacted),
@@ -42,7 +45,12 @@ var Types = []Type{
 func (k Kind) Noun() string { return strings.ToLower(string(k)) }
 
 // Collection returns the kind's plural, which is the path segment under which its documents are served.
-func (k Kind) Collection() string { return k.Noun() + "s" }
+func (k Kind) Collection() string {
+	if k == Repository {
+		return "repositories"
+	}
+	return k.Noun() + "s"
+}
 
 // Spec is the spec of a document of any kind, as a value and not a pointer.
 type Spec interface {

@@ -21,6 +21,8 @@ const (
 	GuardWeakened     = "GuardWeakened"
 	Upgraded          = "Upgraded"
 	UndoesDrift       = "UndoesDrift"
+	PrunedByCommit    = "PrunedByCommit"
+	NowFollowed       = "NowFollowed"
 )
 
 // Snapshot is everything that the decision depends on.
@@ -50,10 +52,10 @@ type Inputs struct {
 func Judge(f Snapshot) []run.Gate {
 	var gates []run.Gate
 	for _, judge := range []func() *run.Gate{
-		f.renamedCopy, f.renamedOriginal, f.ruleEdited,
+		f.renamedCopy, f.renamedOriginal, f.ruleEdited, f.prunedByCommit,
 		f.existingState, f.engineSwitched, f.resourcesVanished, f.restored, f.stateWentBack, f.upstreamWentBack,
 		f.adoptedState,
-		f.inputLost, f.guardWeakened, f.upgraded, f.modulesUnknown, f.undoesDrift,
+		f.inputLost, f.guardWeakened, f.leftUpload, f.upgraded, f.modulesUnknown, f.undoesDrift,
 	} {
 		if gate := judge(); gate != nil {
 			gates = append(gates, *gate)

@@ -10,8 +10,15 @@ import (
 // guardWeakened stops a plan whose edit also relaxed the policy or approval setting that would have stopped it.
 func (f Snapshot) guardWeakened() *run.Gate {
 	former := f.Workspace.FormerGuard
-	if former == nil || !f.Run.Converges() || f.Run.Fingerprint == former.Fingerprint || !f.changes() {
+	if former == nil || !f.Run.Converges() || !f.changes() {
 		return nil
+	}
+	edit := "A commit"
+	if !former.Merged {
+		if f.Run.Fingerprint == former.Fingerprint {
+			return nil
+		}
+		edit = "One edit both changed the code or inputs and"
 	}
 	spec := f.Workspace.Spec
 	var rule string
@@ -25,7 +32,7 @@ func (f Snapshot) guardWeakened() *run.Gate {
 		return nil
 	}
 	return wait(GuardWeakened,
-		fmt.Sprintf("One edit both changed the code or inputs and took away %s, which would have stopped this plan.", rule),
+		fmt.Sprintf("%s took away %s, which would have stopped this plan.", edit, rule),
 		fmt.Sprintf("If it was taken away by mistake, put %s back in the document.", rule))
 }
 

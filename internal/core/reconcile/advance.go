@@ -72,6 +72,7 @@ func (rc *Reconciler) rest(next Decision) {
 	ws.UpstreamValuesHash = rc.UpstreamValuesHash
 	if rc.Blocker == nil && (!ws.Spec.Declared() || rc.decider().converged()) {
 		ws.FormerGuard = nil
+		ws.LeftUpload = false
 	}
 	if r := rc.decider().writer(); r != nil {
 		ws.CurrentRunID = r.ID

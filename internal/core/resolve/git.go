@@ -4,8 +4,8 @@ import (
 	"furrow/internal/core/source"
 )
 
-// gitCredentials returns what opens the private modules that the workspace calls. Those of its own source come
-// first, and so win. A sourceSecret that is missing blocks only the fetch: a destroy may need no module.
+// gitCredentials returns what opens the private modules that the workspace calls. Those of its Repositories are
+// added when a job is claimed. A sourceSecret that is missing blocks only the fetch: a destroy may need no module.
 func (s InputSources) gitCredentials() []source.Access {
 	var all []source.Access
 	spec := s.Workspace.Spec
@@ -14,5 +14,5 @@ func (s InputSources) gitCredentials() []source.Access {
 	if err == nil && own.Usable() && (address.Kind == source.Git || address.Kind == source.HTTPS) {
 		all = append(all, source.Access{URL: address.URL, Credentials: own})
 	}
-	return append(all, s.Repositories...)
+	return all
 }

@@ -51,8 +51,6 @@ type InputSources struct {
 	Secrets   map[string]workspace.Secret
 	Variables variable.List
 	Sets      []variable.AppliedSet
-	// Repositories has the credentials of each Repository that the workspace may use.
-	Repositories []source.Access
 	// Outputs holds the published outputs of each upstream.
 	Outputs map[string]state.Outputs
 	// Revoked lists, by upstream, the outputs that the workspace's teams may no longer read.

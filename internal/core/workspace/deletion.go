@@ -15,6 +15,8 @@ type Deletion struct {
 	Gated bool `json:"gated,omitempty"`
 	// EditedRule names a mandatory policy set or run task that was edited by the apply that pruned the workspace.
 	EditedRule string `json:"editedRule,omitempty"`
+	// PrunedBy names the Repository whose commit pruned the workspace, if a person must approve the destroy.
+	PrunedBy string `json:"prunedBy,omitempty"`
 	// Before is the workspace's last attempt when the delete was asked for. It counts again if the delete is called off.
 	Before *Attempt `json:"before,omitempty"`
 	// Begun says that a destroy has begun its apply, so resources may be gone.

@@ -8,6 +8,8 @@ type Guard struct {
 	Policy   Policy   `json:"policy"`
 	// Fingerprint stands for the inputs before that edit. A plan of those inputs obeys only the new rules.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Merged says that the edit was a followed commit. The earlier rules then judge a plan of any inputs.
+	Merged bool `json:"merged,omitempty"`
 }
 
 // Stops reports whether a plan that has changes, with these counts, waits for a person.

@@ -9,6 +9,8 @@ type OutputLoan struct {
 	// Teams are those of whoever named the outputs, if no team that can write the workspace could read them then.
 	// The loan also lasts while one of these may read them.
 	Teams []string `json:"teams,omitempty"`
+	// InProject says that it lasts while both workspaces are in one project. A Repository with no team borrows so.
+	InProject bool `json:"inProject,omitempty"`
 }
 
 // Rename follows an upstream to its new name.

@@ -67,10 +67,11 @@ type Spec struct {
 	Gateway  *bool    `json:"gateway,omitempty" doc:"false makes plans talk to providers directly, and every check a full plan. Default: true"`
 }
 
-// Upload is a local directory that the CLI has stored on the server.
+// Upload is a local directory that the CLI has stored on the server, or a directory of a followed commit.
 type Upload struct {
-	Digest string `json:"digest"`
-	Subdir string `json:"subdir,omitempty"`
+	Digest     string `json:"digest,omitempty"`
+	Repository string `json:"repository,omitempty" doc:"In place of digest: the Repository whose applied commit is the code. Only that Repository sets this."`
+	Subdir     string `json:"subdir,omitempty"`
 	// StateFiles are never uploaded, but they show that the module has been applied.
 	StateFiles []string `json:"stateFiles,omitempty"`
 }
@@ -239,7 +240,7 @@ func (s Spec) validateCode(problems *fault.Problems) {
 	}
 	if s.Upload != nil {
 		problems.Check(CheckSubdir(s.Upload.Subdir), "upload", "subdir")
-		if address.Kind != source.Local {
+		if address.Kind != source.Local && !s.RunsFollowedCommit() {
 			problems.Add("upload goes with a local source such as ./dir; remove it", "upload")
 		}
 	}

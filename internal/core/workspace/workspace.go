@@ -43,8 +43,12 @@ type Workspace struct {
 	Translated bool `json:"translated,omitempty"`
 	// TestedModule is set for the workspace of a module, which runs only its tests.
 	TestedModule *RegistryModule `json:"testedModule,omitempty"`
-	// Archive is the digest of the spec's inline module or uploaded directory.
+	// Archive is the digest of the spec's inline module or uploaded directory, or of the followed commit.
 	Archive string `json:"archive,omitempty"`
+	// Followed is set if a Repository has applied its document.
+	Followed *Followed `json:"followed,omitempty"`
+	// LeftUpload says that a commit has taken the place of an upload of the same files, and has not been applied yet.
+	LeftUpload bool `json:"leftUpload,omitempty"`
 	// ConfigVersionID is the upload that a run uses if it names none.
 	ConfigVersionID string `json:"configVersionID,omitempty"`
 	// AnnouncedConfigID is the upload that was last announced to take its place.

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/document"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 	"furrow/internal/protocol"
 	"furrow/internal/terraform/tfmodule"
@@ -44,6 +45,8 @@ type identity struct {
 // Draft is the documents read so far, and what is wrong with them.
 type Draft struct {
 	node.Report
+	// FS has the documents, and the files that they name.
+	FS        filesys.FS
 	Documents protocol.Documents
 	origins   map[identity]Origin
 }

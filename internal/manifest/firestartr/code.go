@@ -3,7 +3,6 @@ package firestartr
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"furrow/internal/core/workspace"
 	"furrow/internal/manifest/draft"
+	"furrow/internal/manifest/filesys"
 	"furrow/internal/manifest/node"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -43,7 +43,7 @@ func (t *Translator) code(tf terraform, block *node.Node, origin draft.Origin, i
 func (t *Translator) joinModule(origin draft.Origin, at *node.Node) string {
 	d := t.draft
 	var names []string
-	err := fs.WalkDir(os.DirFS(origin.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(filesys.Below(d.FS, origin.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 			return err
@@ -80,7 +80,7 @@ func (t *Translator) joinModule(origin draft.Origin, at *node.Node) string {
 }
 
 func (t *Translator) readHCL(file, name string) (string, bool) {
-	data, err := node.ReadFile(file)
+	data, err := filesys.ReadFile(t.draft.FS, file)
 	if err != nil {
 		t.draft.ErrorAt(node.Pos{File: name}, "%v", err)
 		return "", false
@@ -108,7 +108,7 @@ func (t *Translator) addFiles(spec *workspace.Spec, p pending) {
 		}
 		destination := path.Clean(f.Destination)
 		_, twice := spec.Files[destination]
-		data, err := node.ReadFile(filepath.Join(p.origin.Dir, f.Source))
+		data, err := filesys.ReadFile(t.draft.FS, filepath.Join(p.origin.Dir, f.Source))
 		switch {
 		case !fs.ValidPath(destination) || destination == ".":
 			d.Errorf(at.Get("destination"), "Path traversal detected: %s; give a file's path inside the workspace",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"furrow/internal/core/plaintext"
@@ -26,7 +25,7 @@ const (
 	MaxSeparators = 1_000_000
 )
 
-// Read reads at most MaxSize bytes. Its error, like that of ReadFile, is a cause and a remedy without a file name.
+// Read reads at most MaxSize bytes. Its error is a cause and a remedy without a file name.
 func Read(r io.Reader) ([]byte, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if err != nil {
@@ -36,19 +35,6 @@ func Read(r io.Reader) ([]byte, error) {
 		return nil, fmt.Errorf("is larger than the limit of %d MiB; split it", MaxSize>>20)
 	}
 	return data, nil
-}
-
-// ReadFile reads a regular file of at most MaxSize bytes.
-func ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("is not a regular file; name one that is")
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, Unreadable(err)
-	}
-	defer f.Close()
-	return Read(f)
 }
 
 // Unreadable words a failure of the file system as a cause and a remedy.

@@ -7,6 +7,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/inputs"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/signed"
 	"furrow/internal/server/states"
@@ -41,11 +42,15 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 	if err != nil {
 		return nil, fmt.Errorf("read the source: %w", err)
 	}
+	credentials, err := inputs.SourceCredentials(tx, src)
+	if err != nil {
+		return nil, fmt.Errorf("read the source's credentials: %w", err)
+	}
 	return &protocol.FetchJob{
 		Address:    src.Address,
 		Known:      src.Known(),
 		Env:        src.Env,
-		Git:        src.Git,
+		Git:        credentials,
 		MaxArchive: s.MaxUpload,
 	}, nil
 }
@@ -89,26 +94,31 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 	if err != nil {
 		return nil, false, err
 	}
+	repositories, err := inputs.ModuleCredentials(tx, ws)
+	if err != nil {
+		return nil, false, err
+	}
 	in, err := blob.RunInputs(r.ID).Get(tx)
 	if err == nil {
 		described.Policies, err = policies.DescribePolicies(tx, r, ws, in)
 	}
 	in.Secrets = append(in.Secrets, in.FormerSecrets...)
 	in.FormerSecrets = nil
+	in.GitCredentials = append(in.GitCredentials, repositories...)
 	described.Inputs = in
 	return described, isCheck, err
 }
 
 func describeReplay(tx *store.Tx, job *store.Job) (*protocol.ReplayJob, error) {
-	trace, inputs := blob.Trace(job), blob.ReplayInputs(job.TraceID)
-	tx.ExpectReplay(store.Blob(inputs), trace)
+	trace, given := blob.Trace(job), blob.ReplayInputs(job.TraceID)
+	tx.ExpectReplay(store.Blob(given), trace)
 	described := &protocol.ReplayJob{WorkspaceID: job.WorkspaceID}
 	var err error
 	described.OrgID, described.WorkspaceName, err = tx.WorkspaceName(job.WorkspaceID)
 	if err != nil {
 		return nil, fmt.Errorf("read the workspace's name: %w", err)
 	}
-	described.Inputs, err = usecase.Optional(inputs.Get(tx))
+	described.Inputs, err = usecase.Optional(given.Get(tx))
 	if err != nil {
 		return nil, err
 	}

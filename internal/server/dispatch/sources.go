@@ -32,7 +32,7 @@ func (s *Service) QueueFetches(ctx context.Context) error {
 }
 
 func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
-	used, err := tx.Used(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID})
+	used, err := tx.SourceUsed(src.OrgID, src.ID)
 	if err != nil {
 		return fmt.Errorf("look for the source's users: %w", err)
 	}
@@ -40,7 +40,10 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 		return tx.DeleteSource(src.ID)
 	}
 	if tx.Damage(src.ID) != nil {
-		// Its workspaces must not go on as if nothing had been pushed.
+		// Its users must not go on as if nothing had been pushed.
+		if err := tx.WakeFollowers(src.ID, s.Now()); err != nil {
+			return fmt.Errorf("wake the Repositories: %w", err)
+		}
 		return tx.Invalidate(src.OrgID, store.Link{Kind: store.ToSource, Name: src.ID}, s.Now())
 	}
 	if src.Settled() {
@@ -139,6 +142,9 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 		if err := tx.ScheduleSource(src.ID, now.Add(pause)); err != nil {
 			return fmt.Errorf("schedule the source: %w", err)
 		}
+	}
+	if err := tx.WakeFollowers(src.ID, now); err != nil {
+		return fmt.Errorf("wake the Repositories: %w", err)
 	}
 	link := store.Link{Kind: store.ToSource, Name: src.ID}
 	if src.Revision != before.Revision || src.Archive != before.Archive || src.Failure != before.Failure {

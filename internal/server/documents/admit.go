@@ -44,6 +44,9 @@ func (a *applier) admit(draft *workspaceDraft) (err error) {
 // wantedProject returns the ID of the project that the spec names, or else that of the workspace's present project.
 func (a *applier) wantedProject(draft *workspaceDraft) (string, error) {
 	name := draft.want.Spec.Project
+	if name == "" && draft.old == nil && a.commit != nil {
+		return a.commit.Repository.Spec.ProjectIDs[0], nil
+	}
 	if name == "" {
 		return draft.ws.ProjectID, nil
 	}

@@ -104,7 +104,7 @@ func (a *applier) declare() error {
 				continue
 			}
 			if err := k.put(a, doc); err != nil {
-				return err
+				return locate(err, documentKey{doc.Kind, doc.Metadata.Name})
 			}
 		}
 	}
@@ -129,8 +129,11 @@ func (a *applier) authoriseUses() error {
 		if draft.old != nil {
 			had = lending.UsesOf(draft.old.Spec)
 		}
+		if a.commit != nil {
+			had = append(had, lending.OwnURL(*a.commit.Repository.Spec.Repository, draft.ws.Spec)...)
+		}
 		if err := lender.Authorise(draft.ws, had); err != nil {
-			return err
+			return locate(err, workspaceKey(draft.ws.Name))
 		}
 	}
 	return nil

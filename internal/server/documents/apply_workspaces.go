@@ -111,7 +111,10 @@ func (a *applier) checkEdited(draft *workspaceDraft) (err error) {
 	if err := policies.CheckEscape(a.tx, a.caller, draft.old, ws); err != nil {
 		return err
 	}
-	ws.Archive, err = a.storeCode(ws)
+	runsCommit, err := a.follow(draft)
+	if err == nil && !runsCommit {
+		ws.Archive, err = a.storeCode(ws)
+	}
 	if err != nil {
 		return err
 	}

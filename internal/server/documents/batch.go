@@ -23,6 +23,8 @@ type batch struct {
 	orgID   string
 	orgName string
 	now     time.Time
+	// commit is set if a Repository applies the documents.
+	commit *Commit
 
 	results  []protocol.Applied
 	warnings []string

@@ -131,8 +131,12 @@ func (d *deleter) scheduleDestroy(ws *workspace.Workspace, gated bool) error {
 			return err
 		}
 	}
+	byCommit := ws.Deletion == nil && d.commit != nil
 	if err := ws.Delete(gated, d.now); err != nil {
 		return err
+	}
+	if byCommit && !d.commit.Repository.Spec.Repository.UnattendedPrunes {
+		ws.Deletion.PrunedBy = d.commit.Repository.Name
 	}
 	return d.touch(ws)
 }

@@ -55,6 +55,7 @@ var specClasses = classes{
 	"Source":                 {borrows, code, needsRuns},
 	"SourceSecret":           {borrows},
 	"Upload.Digest":          {code},
+	"Upload.Repository":      {code},
 	"Upload.Subdir":          {code},
 	"Upload.StateFiles":      {code},
 	"Module":                 {code, needsRuns},

@@ -87,6 +87,7 @@ func documentsNamingSecret(tx *store.Tx, secret *store.Document) ([]user, error)
 		for _, key := range named {
 			if key.Secret == secret.Name {
 				u.keys = append(u.keys, key.Key)
+				u.fetches = u.fetches || key.Key == ""
 			}
 		}
 		if len(u.keys) > 0 {

@@ -34,7 +34,7 @@ func (a *applier) putStack(doc protocol.Document) error {
 	for _, child := range doc.Spec.(workspace.Stack).Workspaces {
 		child.Labels = usecase.MergeMaps(doc.Metadata.Labels, child.Labels)
 		if err := a.putWorkspace(&workspaceDraft{want: child, stack: doc.Metadata.Name}); err != nil {
-			return err
+			return locate(err, workspaceKey(child.Name))
 		}
 	}
 	return nil

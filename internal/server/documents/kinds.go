@@ -58,10 +58,10 @@ const withWorkspaces = -1
 func kinds() []kind {
 	return []kind{
 		{
-			Type: typeOf(document.Secret), read: untyped((*Service).Secrets), pruneRank: 5, writeOnly: true,
+			Type: typeOf(document.Secret), read: untyped((*Service).Secrets), pruneRank: 6, writeOnly: true,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: checkDroppedKeys,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareSecret, sees: seesLent, links: secretLinks, wake: wakeLinked,
+				allow: requireOrgRight, prepare: prepareSecret, sees: seesLent, links: secretLinks, wake: wakeSecretUsers,
 				users: secretUsers, secretKeys: noSecretKeys, rename: noRename,
 			},
 		},
@@ -71,6 +71,14 @@ func kinds() []kind {
 			stored: stored{
 				allow: requireOrgRight, prepare: prepareProfile, sees: seesLent, links: profileLinks, wake: wakeLinked,
 				users: profileUsers, secretKeys: profileSecretKeys, rename: noRename,
+			},
+		},
+		{
+			Type: typeOf(document.Repository), read: untyped((*Service).Repositories), pruneRank: 5,
+			put: (*applier).putRepository, delete: (*deleter).deleteRepository, review: checkFollowedOnce,
+			stored: stored{
+				allow: requireOrgRight, prepare: prepareRepository, sees: seesLent, links: repositoryLinks,
+				wake: wakeRepositoryUsers, users: repositoryUsers, secretKeys: repositorySecretKeys, rename: noRename,
 			},
 		},
 		{

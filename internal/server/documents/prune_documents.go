@@ -16,6 +16,10 @@ func (p *pruner) pruneDocuments() error {
 	ranked := slices.DeleteFunc(kinds(), func(k kind) bool { return k.pruneRank == withWorkspaces })
 	slices.SortFunc(ranked, func(x, y kind) int { return x.pruneRank - y.pruneRank })
 	for _, k := range ranked {
+		if p.commit != nil && !p.caller.Can(k.orgRight(), p.orgScope()) {
+			// A person has applied these from a checkout, perhaps from files that git ignores.
+			continue
+		}
 		docs, err := p.abandonedDocuments(k.Kind)
 		if err != nil {
 			return err

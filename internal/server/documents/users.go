@@ -20,7 +20,7 @@ type user struct {
 	leaving bool
 	// keys are the keys that the user reads of a Secret.
 	keys []string
-	// fetches says that the Secret is the user's sourceSecret.
+	// fetches says that the Secret is the user's sourceSecret, or a Repository's secret.
 	fetches bool
 }
 
@@ -92,6 +92,10 @@ func deletingUsers(tx *store.Tx, orgID string, watches func(*workspace.Workspace
 func WakeUsers(tx *store.Tx, doc *store.Document, now time.Time) error {
 	if err := kindOf(doc.Kind).wake(tx, doc, now); err != nil {
 		return fmt.Errorf("wake the users of %s: %w", keyOf(doc), err)
+	}
+	// A Repository's commit may have been refused for want of the document.
+	if err := tx.WakeRepositories(doc.OrgID, now); err != nil {
+		return fmt.Errorf("wake the Repositories: %w", err)
 	}
 	return nil
 }

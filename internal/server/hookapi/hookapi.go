@@ -1,29 +1,29 @@
-// Package hookapi takes signed push webhooks from GitHub, GitLab and Gitea.
+// Package hookapi takes signed webhooks from GitHub, GitLab and Gitea.
 package hookapi
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/protocol"
 	"furrow/internal/server/dispatch"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/repositories"
 )
 
 type api struct {
-	dispatch *dispatch.Service
-	secret   string
+	dispatch     *dispatch.Service
+	repositories *repositories.Service
+	secret       string
 }
 
-// Register adds the webhook to mux. Without a secret, it refuses every request.
-func Register(mux *httpx.Mux, log *slog.Logger, service *dispatch.Service, secret string) {
-	a := api{dispatch: service, secret: secret}
+// Register adds to mux the webhook of each Repository, and the server's own, which refuses every request unless it
+// has a secret.
+func Register(mux *httpx.Mux, log *slog.Logger, sources *dispatch.Service, repos *repositories.Service, secret string) {
+	a := api{dispatch: sources, repositories: repos, secret: secret}
+	mux.Handle("POST "+protocol.WebhookPath("{org}", "{name}"), httpx.Face{Log: log}.Public(a.event))
 	mux.Handle("POST /hooks/git", httpx.Face{Log: log}.Public(a.push))
 }
 
@@ -31,15 +31,15 @@ func (a api) push(w http.ResponseWriter, r *http.Request) error {
 	if a.secret == "" {
 		return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
 	}
-	body, err := httpx.ReadDocument(r.Body)
+	d, err := readDelivery(r, a.dispatch.Now())
 	if err != nil {
 		return err
 	}
-	if !authentic(r.Header, body, a.secret) {
+	if !d.signedWith(a.secret) {
 		return fault.New(fault.Unauthenticated,
 			"the webhook's signature is missing or wrong; give it the server's FURROW_WEBHOOK_SECRET")
 	}
-	urls, err := repositoryURLs(body)
+	urls, err := repositoryURLs(d.payload)
 	if err != nil {
 		return err
 	}
@@ -47,28 +47,40 @@ func (a api) push(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
-		Sources int `json:"sources"`
-	}{sources})
+	accept(w, sources)
 	return nil
 }
 
-// authentic checks GitHub's or Gitea's HMAC of the body, or GitLab's token.
-func authentic(header http.Header, body []byte, secret string) bool {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write(body)
-	signature := hex.EncodeToString(mac.Sum(nil))
-	has := func(name, want string) bool { return hmac.Equal([]byte(header.Get(name)), []byte(want)) }
-	return has("X-Hub-Signature-256", "sha256="+signature) || has("X-Gitea-Signature", signature) ||
-		has("X-Gitlab-Token", secret)
+// event takes what the host of one Repository sends. An event that Furrow has no use for is accepted, so that the host
+// does not count the webhook as failing.
+func (a api) event(w http.ResponseWriter, r *http.Request) error {
+	d, err := readDelivery(r, a.repositories.Now())
+	if err != nil {
+		return err
+	}
+	sender, err := a.repositories.Authenticate(r.Context(), r.PathValue("org"), r.PathValue("name"), d.signedWith)
+	if err != nil {
+		return err
+	}
+	sources := 0
+	if d.isPush() {
+		sources, err = a.repositories.Pushed(r.Context(), sender)
+		if err != nil {
+			return err
+		}
+	}
+	accept(w, sources)
+	return nil
+}
+
+// accept answers with the number of sources that will be polled.
+func accept(w http.ResponseWriter, sources int) {
+	httpx.WriteJSON(w, http.StatusAccepted, "application/json", struct {
+		Sources int `json:"sources"`
+	}{sources})
 }
 
 func repositoryURLs(body []byte) ([]string, error) {
-	// GitHub's default content type wraps the JSON in a form.
-	if strings.HasPrefix(string(body), "payload=") {
-		form, _ := url.ParseQuery(string(body)) // A form that does not parse gives no payload, which is refused below.
-		body = []byte(form.Get("payload"))
-	}
 	type repository struct {
 		Clone      string `json:"clone_url"`
 		SSH        string `json:"ssh_url"`

@@ -34,6 +34,11 @@ func FindCode(
 	if ws.Spec.Upload != nil {
 		in.Subdir = ws.Spec.Upload.Subdir
 	}
+	if followed := ws.Followed; followed != nil && ws.Spec.RunsFollowedCommit() {
+		in.Revision = followed.Revision
+		in.Commit = followed.Commit
+		in.Context = run.AtCommit(followed.Revision, followed.Ref)
+	}
 	if ws.Spec.Upload != nil || ws.Spec.Source == "" {
 		return nil, nil, nil
 	}
@@ -46,7 +51,7 @@ func FindCode(
 		return nil, blocker, nil
 	}
 	address = address.For(in.Engine.Binary)
-	record, stored, err := findSource(env, tx, &store.Source{
+	record, stored, err := findWorkspaceSource(env, tx, ws, &store.Source{
 		OrgID:   ws.OrgID,
 		Address: address.Origin(),
 		Pool:    poolID,

@@ -21,7 +21,8 @@ func (l *loader) checkOutputLoan(upstream *workspace.Workspace) error {
 		return fmt.Errorf("read the grants: %w", err)
 	}
 	readers := access.OutputReaders(grants, upstream.Scope())
-	lasts := access.AnyWrites(grants, readers, l.ws.Scope()) ||
+	lasts := loan.InProject && upstream.ProjectID == l.ws.ProjectID ||
+		access.AnyWrites(grants, readers, l.ws.Scope()) ||
 		slices.ContainsFunc(loan.Teams, func(team string) bool { return slices.Contains(readers, team) })
 	switch {
 	case recorded && !lasts:

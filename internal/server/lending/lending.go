@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/repository"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -43,6 +44,15 @@ func UsesOf(spec workspace.Spec) (uses []inputs.Use) {
 		uses = append(uses, inputs.Use{Kind: inputs.KindClass, Name: class})
 	}
 	return uses
+}
+
+// OwnURL returns the use that a followed document may always make: that of the Repository's own path on a worker.
+func OwnURL(repo repository.Spec, spec workspace.Spec) []inputs.Use {
+	address, _ := source.Parse(spec.Source) // A workspace may have no source.
+	if address.URL != repo.Address().URL {
+		return nil
+	}
+	return []inputs.Use{{Kind: inputs.KindWorkerPath, Name: address.URL}}
 }
 
 // Lender decides whether a caller may name what the specs of one request name.

@@ -40,6 +40,7 @@ func (l *Lender) recordOutputLoans(ws *workspace.Workspace, had []inputs.Use) er
 			loan.Outputs = append(slices.Clone(loan.Outputs), use.Part)
 		}
 		loan.Teams = nil
+		loan.InProject = len(l.caller.Teams) == 0
 		if readers := access.OutputReaders(grants, scope); !access.AnyWrites(grants, readers, ws.Scope()) {
 			loan.Teams = slices.DeleteFunc(readers, func(team string) bool { return !slices.Contains(l.caller.Teams, team) })
 		}

@@ -102,7 +102,7 @@ func releaseSources(tx *store.Tx, orgID string, dropped []store.Link, now time.T
 }
 
 func releaseSource(tx *store.Tx, orgID string, link store.Link, now time.Time) error {
-	used, err := tx.Used(orgID, link)
+	used, err := tx.SourceUsed(orgID, link.Name)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"furrow/internal/server/outbox"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/pools"
+	"furrow/internal/server/repositories"
 	"furrow/internal/server/retention"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/signed"
@@ -41,6 +42,7 @@ type All struct {
 	Policies      *policies.Service
 	Pools         *pools.Service
 	Pruner        *retention.Pruner
+	Repositories  *repositories.Service
 	Runs          *runs.Service
 	SignIn        *account.SignIn
 	States        *states.Service
@@ -68,6 +70,7 @@ func New(st *store.Store, cfg usecase.Config) *All {
 		Policies:      policies.New(env),
 		Pools:         pools.New(env),
 		Pruner:        retention.NewPruner(env),
+		Repositories:  repositories.New(env),
 		Runs:          runs.New(env),
 		SignIn:        account.NewSignIn(env),
 		States:        states.New(env),

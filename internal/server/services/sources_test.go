@@ -29,9 +29,25 @@ func (w *world) takeFetch() *job {
 // deliver ends a fetch that found a module with the given lambda.zip.
 func (j *job) deliver(revision, lambda string) {
 	j.w.t.Helper()
+	j.deliverFiles(revision, map[string]string{"main.tf": "", "lambda.zip": lambda})
+}
+
+func packFiles(t *testing.T, files map[string]string) (data []byte, digest string) {
+	t.Helper()
+	contents := map[string][]byte{}
+	for name, text := range files {
+		contents[name] = []byte(text)
+	}
 	var packed bytes.Buffer
-	must(j.w.t, archive.PackFiles(&packed, map[string][]byte{"main.tf": nil, "lambda.zip": []byte(lambda)}))
-	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.Configuration, bytes.NewReader(packed.Bytes())))
+	must(t, archive.PackFiles(&packed, contents))
+	return packed.Bytes(), archive.Digest(packed.Bytes())
+}
+
+// deliverFiles ends a fetch that found these files.
+func (j *job) deliverFiles(revision string, files map[string]string) {
+	j.w.t.Helper()
+	packed, _ := packFiles(j.w.t, files)
+	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.Configuration, bytes.NewReader(packed)))
 	j.finish(run.Result{Outcome: run.Succeeded, Revision: revision})
 	j.w.pass(0)
 }

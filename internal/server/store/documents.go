@@ -4,12 +4,13 @@ import (
 	"time"
 
 	"furrow/internal/core/notify"
+	"furrow/internal/core/repository"
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 )
 
-// Document is a stored Stack, Profile, Secret, Notification, PolicySet or RunTask.
+// Document is a stored document of any kind but Workspace.
 type Document struct {
 	ID         string            `json:"id"`
 	OrgID      string            `json:"orgID"`
@@ -30,6 +31,8 @@ type Document struct {
 	// the ID of the project whose loan it relies on.
 	Borrowed map[string]string `json:"borrowed,omitempty"`
 	Spec     Spec              `json:"spec"`
+	// Progress is that of a Repository.
+	Progress repository.Progress `json:"progress,omitzero"`
 }
 
 // Spec has the one field that a document's kind calls for.
@@ -40,6 +43,9 @@ type Spec struct {
 	Notification *notify.Spec       `json:"notification,omitempty"`
 	PolicySet    *stage.PolicySet   `json:"policySet,omitempty"`
 	RunTask      *stage.RunTask     `json:"runTask,omitempty"`
+	Repository   *repository.Spec   `json:"repository,omitempty"`
+	// TeamID is that of the team that a Repository named when it was applied.
+	TeamID string `json:"teamID,omitempty"`
 	// ProjectIDs are those of the projects that the scope of either named when it was applied.
 	ProjectIDs []string `json:"projectIDs,omitempty"`
 	// Only HCP Terraform's API sets these two.

@@ -10,9 +10,10 @@ import (
 // Topics that are not IDs. A run's ID is the topic of its status and logs, and an organization's
 // ID the topic of its workspaces.
 const (
-	TopicDue     = "due"
-	TopicSources = "sources"
-	TopicOutbox  = "outbox"
+	TopicDue          = "due"
+	TopicSources      = "sources"
+	TopicRepositories = "repositories"
+	TopicOutbox       = "outbox"
 )
 
 // hub tells waiters in this process that a commit may concern them. Other servers' commits

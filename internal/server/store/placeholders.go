@@ -180,9 +180,10 @@ func (tx *Tx) sourcePlaceholder(id string) (*Source, error) {
 	return &Source{ID: id, OrgID: orgID}, err
 }
 
-// SourceOrganization returns the organization whose workspaces use a source, or "" if none does.
+// SourceOrganization returns the organization that uses a source, or "" if none does.
 func (tx *Tx) SourceOrganization(id string) (string, error) {
-	const query = `SELECT COALESCE(MAX(org_id), '') FROM links WHERE kind = $1 AND name = $2`
+	const query = `SELECT COALESCE(MAX(org_id), '') FROM (SELECT org_id FROM links WHERE kind = $1 AND name = $2
+		UNION SELECT org_id FROM repositories WHERE source_id = $2) users`
 	return first(column[string](tx, query, string(ToSource), id))
 }
 

@@ -11,7 +11,8 @@ const (
 	itsTeams      = `(SELECT id FROM teams WHERE org_id = $1)`
 	itsPools      = `(SELECT id FROM pools WHERE org_id = $1)`
 	// A source names its organization only in its sealed body. No workspace of another organization links to it.
-	othersSources = `(SELECT name FROM links WHERE kind = 'source' AND org_id <> $1)`
+	othersSources = `(SELECT name FROM links WHERE kind = 'source' AND org_id <> $1
+		UNION SELECT source_id FROM repositories WHERE org_id <> $1)`
 )
 
 // organizationRows says which rows of each table are an organization's. A table comes before those
@@ -40,6 +41,7 @@ var organizationRows = []struct{ table, where string }{
 	{"workspaces", `org_id = $1`},
 	{"gates", `profile_id IN ` + itsDocuments},
 	{"outbox", `org_id = $1`},
+	{"repositories", `org_id = $1`},
 	{"documents", `org_id = $1`},
 	{"variable_set_targets", `set_id IN (SELECT id FROM variable_sets WHERE org_id = $1)`},
 	{"variable_sets", `org_id = $1`},

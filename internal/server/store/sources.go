@@ -15,6 +15,8 @@ type Source struct {
 	Address source.Address     `json:"address"`
 	Env     map[string]string  `json:"env,omitempty"`
 	Git     source.Credentials `json:"git,omitzero"`
+	// RepositoryID names the Repository whose credentials it is fetched with, in place of Git.
+	RepositoryID string `json:"repositoryID,omitempty"`
 	// Pool is the one that fetches it, whose workers have an identity of their own.
 	Pool string `json:"pool,omitempty"`
 
@@ -46,6 +48,16 @@ func (s *Source) Known() string {
 		return ""
 	}
 	return s.Revision
+}
+
+// TakeCopyOf starts a new source with what another has fetched. It is fetched itself before any run starts.
+func (s *Source) TakeCopyOf(other *Source) {
+	s.Revision = other.Revision
+	s.Archive = other.Archive
+	s.Commit = other.Commit
+	s.Ref = other.Ref
+	s.LFSChecked = other.LFSChecked
+	s.Refetch = other.Refetch
 }
 
 // Settled reports whether the source is stored and cannot change, so that it needs no polling.

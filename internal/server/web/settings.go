@@ -18,14 +18,15 @@ import (
 type topic string
 
 const (
-	topicAccount topic = "account"
-	topicTokens  topic = "tokens"
-	topicTeams   topic = "teams"
-	topicMembers topic = "members"
-	topicSets    topic = "variable-sets"
-	topicWorkers topic = "workers"
-	topicAudit   topic = "audit"
-	topicUsers   topic = "users"
+	topicAccount      topic = "account"
+	topicTokens       topic = "tokens"
+	topicTeams        topic = "teams"
+	topicMembers      topic = "members"
+	topicSets         topic = "variable-sets"
+	topicWorkers      topic = "workers"
+	topicRepositories topic = "repositories"
+	topicAudit        topic = "audit"
+	topicUsers        topic = "users"
 )
 
 const accountPath = "/settings/" + string(topicAccount)
@@ -72,6 +73,8 @@ func (ui *UI) settingsRoutes(mux *httpx.Mux) {
 		"POST /settings/workers/{pool}/delete":             ui.settingsAction(settings.deletePool),
 		"POST /settings/workers/{pool}/tokens":             ui.settingsSecret(topicWorkers, settings.createPoolToken),
 		"POST /settings/workers/{pool}/tokens/{id}/revoke": ui.settingsAction(settings.revokePoolToken),
+
+		"GET /settings/repositories": ui.settingsPage(topicRepositories, settings.repositories),
 
 		"GET /settings/audit": ui.settingsPage(topicAudit, settings.audit),
 
@@ -158,6 +161,7 @@ func (s settings) navigation(at topic) []topicGroup {
 	add(1, topicTeams, "Teams", member)
 	add(1, topicMembers, "Members", member)
 	add(1, topicSets, "Variable sets", member)
+	add(1, topicRepositories, "Repositories", member)
 	add(1, topicWorkers, "Workers", member)
 	add(1, topicAudit, "Audit log", s.can(access.ReadAudit))
 	add(2, topicUsers, "Users", s.can(access.SiteAdmin))
