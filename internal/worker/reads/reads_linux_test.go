@@ -226,6 +226,22 @@ func changeOf(text string) tree.Change {
 	return change
 }
 
+func TestWhichScriptsMayLookAnywhere(t *testing.T) {
+	for code, want := range map[string]bool{
+		`cat "$(jq -r .path conf.json)"`:                   true,
+		`F=$(cat pointer); [ ! -f "${F}" ] || exit`:        true,
+		"while read -r name; do . $name; done < list":      true,
+		"F=\x00\ntest -e $F":                               true,
+		"echo \x00 > out; curl $(cat url)":                 false,
+		`D=$(dirname "$0"); cd "$D"; cat "$1" $HOME/x`:     false,
+		`T=$(mktemp); cat <<EOF > $T; F=../x; [ -f "$F" ]`: false,
+	} {
+		if got := looksAnywhere(code); got != want {
+			t.Errorf("%q: %t", code, got)
+		}
+	}
+}
+
 func FuzzWordsOfAScript(f *testing.F) {
 	f.Add(`cd "$(dirname "${BASH_SOURCE[0]}")/.." && cat ${A:-../x}/*.txt`)
 	f.Fuzz(func(t *testing.T, script string) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"furrow/internal/core/readset"
 	"furrow/internal/terraform/partial"
 )
@@ -54,12 +56,25 @@ func (sc *script) add(block *partial.Block, scope partial.Scope) {
 		switch {
 		case workingDirArgument.MatchString(name):
 			sc.dirs = slices.Concat(sc.dirs, scope.Texts(block.Arguments[name]...))
+		case name == "environment":
+			sc.addEnvironment(block.Arguments[name], scope)
 		case name != "depends_on" && name != "for_each" && name != "count":
 			sc.texts = append(sc.texts, scope.Mentions(block.Arguments[name]...)...)
 		}
 	}
 	for _, nested := range block.Blocks {
 		sc.add(nested, scope.Nested(nested))
+	}
+}
+
+func (sc *script) addEnvironment(definitions []hclsyntax.Expression, scope partial.Scope) {
+	sc.texts = append(sc.texts, scope.Mentions(definitions...)...)
+	for _, environment := range definitions {
+		partial.Items(environment, func(name string, value hclsyntax.Expression) {
+			for _, text := range scope.Texts(value) {
+				sc.texts = append(sc.texts, name+"="+text)
+			}
+		})
 	}
 }
 
@@ -77,6 +92,9 @@ func (s *scan) addScripts() {
 		r.searchFile(place)
 	}
 	r.tryWords()
+	if looksAnywhere(r.code.String()) {
+		r.addAnyNewFile()
+	}
 }
 
 // scriptReader takes the words of a job's scripts for paths. It does not know any language, nor where a script is
@@ -87,6 +105,8 @@ type scriptReader struct {
 	bases, starts map[string]bool
 	words         map[string]bool
 	searchedFiles map[string]bool
+	// code is all the texts that the words come from.
+	code strings.Builder
 }
 
 func (r *scriptReader) addScript(sc script) {
@@ -141,6 +161,7 @@ func (r *scriptReader) searchFile(place string) {
 }
 
 func (r *scriptReader) addWords(text string) {
+	r.code.WriteString(text + "\n")
 	for _, word := range wordsOf(text) {
 		r.words[word] = true
 	}

@@ -191,8 +191,12 @@ func TestProvidersDieWithTheRunner(t *testing.T) {
 	b.check(runner.Process.Signal(syscall.SIGKILL))
 	_ = runner.Wait()
 	b.eventually("the providers have ended", b.providersEnded)
-	if result := must(Salvage(t.Context(), s, "killed")); result.Outcome != run.Failed {
+	result := must(Salvage(t.Context(), s, "killed"))
+	if result.Outcome != run.Failed {
 		t.Errorf("the plan ended as %s", result.Outcome)
+	}
+	if result.Reads == nil || result.Reads.Everything == "" {
+		t.Errorf("what the plan read is said to be known: %v", result.Reads)
 	}
 }
 
