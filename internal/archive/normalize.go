@@ -2,6 +2,7 @@ package archive
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"compress/bzip2"
 	"errors"
@@ -36,55 +37,66 @@ func Recognizes(head []byte) bool {
 
 // Normalize returns a zip, tar.gz, tar.bz2 or tar.xz, told apart by content, as a tar.gz that passes Check.
 func Normalize(data []byte, limits Limits) ([]byte, error) {
-	if err := limits.CheckPacked(int64(len(data))); err != nil {
+	out := Buffer{Limits: limits}
+	if err := Convert(&out, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), limits); err != nil {
 		return nil, err
 	}
+	if err := Check(bytes.NewReader(out.Bytes()), limits); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), nil
+}
+
+// Convert streams an archive of any format that Normalize reads as a tar.gz, which is yet to be checked.
+func Convert(w io.Writer, packed *io.SectionReader, limits Limits) error {
+	if err := limits.CheckPacked(packed.Size()); err != nil {
+		return err
+	}
+	data := bufio.NewReader(packed)
+	head, _ := data.Peek(lfs.MaxPointer + 1) // An archive may be shorter.
 	switch {
-	case bytes.HasPrefix(data, []byte(gzipMagic)):
-		if err := Check(bytes.NewReader(data), limits); err != nil {
-			return nil, err
-		}
-		return data, nil
-	case bytes.HasPrefix(data, []byte(zipMagic)):
-		return fromZip(data, limits.OrDefault())
-	case bytes.HasPrefix(data, []byte(bzip2Magic)):
-		return fromTar(bzip2.NewReader(bytes.NewReader(data)), "tar.bz2", limits.OrDefault())
-	case bytes.HasPrefix(data, []byte(xzMagic)):
-		plain, err := xz.NewReader(bytes.NewReader(data))
+	case bytes.HasPrefix(head, []byte(gzipMagic)):
+		_, err := io.Copy(w, data)
+		return inStep("copy the archive", err)
+	case bytes.HasPrefix(head, []byte(zipMagic)):
+		return fromZip(w, packed, limits.OrDefault())
+	case bytes.HasPrefix(head, []byte(bzip2Magic)):
+		return fromTar(w, bzip2.NewReader(data), "tar.bz2", limits.OrDefault())
+	case bytes.HasPrefix(head, []byte(xzMagic)):
+		plain, err := xz.NewReader(data)
 		if err != nil {
-			return nil, corrupt("tar.xz", err)
+			return corrupt("tar.xz", err)
 		}
-		return fromTar(plain, "tar.xz", limits.OrDefault())
-	case lfs.IsPointer(data):
-		return nil, fault.New(fault.Invalid,
+		return fromTar(w, plain, "tar.xz", limits.OrDefault())
+	case lfs.IsPointer(head):
+		return fault.New(fault.Invalid,
 			"the content is a git LFS pointer, not the archive itself; name the address that serves the file")
 	}
-	return nil, fault.New(fault.Invalid,
+	return fault.New(fault.Invalid,
 		"the content is neither a zip nor a tar.gz, tar.bz2 or tar.xz archive; "+
 			"check that the address names the archive itself")
 }
 
 // fromTar compresses the stream of a tar file, which was in the given format, with gzip.
-func fromTar(plain io.Reader, format string, limits Limits) ([]byte, error) {
+func fromTar(w io.Writer, plain io.Reader, format string, limits Limits) error {
 	bounded := &meter{r: plain, check: func(total int64) error {
 		if total-int64(limits.Entries)*entryOverhead > limits.Unpacked {
 			return tooLargeUnpacked(limits)
 		}
 		return nil
 	}}
-	out := Buffer{Limits: limits}
-	packed := gzip.NewWriter(&out)
+	packed := gzip.NewWriter(w)
 	_, err := io.Copy(packed, bounded)
 	if err == nil {
 		err = packed.Close()
 	}
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
-		return nil, refusal
+		return refusal
 	}
 	if err != nil {
-		return nil, corrupt(format, err)
+		return corrupt(format, err)
 	}
-	return Normalize(out.Bytes(), limits)
+	return nil
 }
 
 // HasLFSPointer reports whether a tar.gz holds a git LFS pointer.

@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"io"
 	"io/fs"
@@ -12,36 +11,35 @@ import (
 	"furrow/internal/core/fault"
 )
 
-func fromZip(data []byte, limits Limits) ([]byte, error) {
-	r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+func fromZip(w io.Writer, packed *io.SectionReader, limits Limits) error {
+	r, err := zip.NewReader(packed, packed.Size())
 	if err != nil {
-		return nil, corrupt("zip", err)
+		return corrupt("zip", err)
 	}
 	t := newTree(limits)
 	var headers []*tar.Header
 	for _, f := range r.File {
 		h, err := zipHeader(f, limits)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if _, err := t.add(h); err != nil {
-			return nil, err
+			return err
 		}
 		h.Name = cmp.Or(h.Name, ".")
 		headers = append(headers, h)
 	}
 	if err := t.checkLinks(); err != nil {
-		return nil, err
+		return err
 	}
-	out := Buffer{Limits: limits}
-	err = write(&out, headers, func(i int) (io.ReadCloser, error) { return r.File[i].Open() })
+	err = write(w, headers, func(i int) (io.ReadCloser, error) { return r.File[i].Open() })
 	if fault.CodeOf(err) != "" {
-		return nil, err
+		return err
 	}
 	if err != nil {
-		return nil, corrupt("zip", err) // all is in memory, so only the data can be at fault
+		return corrupt("zip", err)
 	}
-	return out.Bytes(), nil
+	return nil
 }
 
 func zipHeader(f *zip.File, limits Limits) (*tar.Header, error) {

@@ -38,6 +38,14 @@ func (b *Box) Reading(path string) *Box {
 	return &Box{policy: b.policy, own: b.own, lent: append(slices.Clone(b.lent), path), scratch: b.scratch}
 }
 
+// Writing returns the box with one more directory of its own.
+func (b *Box) Writing(dir string) *Box {
+	if b == nil {
+		return nil
+	}
+	return &Box{policy: b.policy, own: append(slices.Clone(b.own), dir), lent: b.lent, scratch: b.scratch}
+}
+
 // Do calls f with only the box's rights, so that a path which a run has chosen can be used safely.
 // Goroutines that f starts are not confined.
 func (b *Box) Do(f func() error) error {

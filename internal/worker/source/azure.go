@@ -61,7 +61,7 @@ func downloadBlob(ctx context.Context, req Request, env environment, client *htt
 	if content.ContentLength != nil {
 		size = *content.ContentLength
 	}
-	return download(req, azureRevision(content.ETag), size, content.Body)
+	return download(ctx, req, azureRevision(content.ETag), size, content.Body)
 }
 
 func azureRevision(etag *azcore.ETag) string {

@@ -8,6 +8,7 @@ import (
 	"crypto/sha512"
 	"fmt"
 	"hash"
+	"io"
 	"path"
 	"regexp"
 	"strings"
@@ -22,7 +23,7 @@ var (
 )
 
 // verify refuses data that does not have the checksum. An empty checksum allows any.
-func verify(data []byte, checksum string) error {
+func verify(data io.Reader, checksum string) error {
 	if checksum == "" {
 		return nil
 	}
@@ -33,7 +34,9 @@ func verify(data []byte, checksum string) error {
 		"sha256": sha256.New,
 		"sha512": sha512.New,
 	}[algorithm]()
-	sum.Write(data)
+	if _, err := io.Copy(sum, data); err != nil {
+		return fmt.Errorf("read the download: %w", err)
+	}
 	if got := fmt.Sprintf("%s:%x", algorithm, sum.Sum(nil)); got != checksum {
 		return fault.New(fault.Invalid,
 			"the archive's checksum is %s, not %s; find out why it changed, and then correct the checksum", got, checksum)

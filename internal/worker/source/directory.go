@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/tree"
 )
 
 // directory is a source that lies unpacked in a bucket, as the objects below a prefix.
@@ -39,9 +41,11 @@ func (d *directory) add(key, version string, size int64) error {
 	return d.req.Limits.CheckPacked(d.size)
 }
 
-// download packs the listed objects, unless they are the known ones. open must fail if an object
+// download stores the listed objects, unless they are the known ones. open must fail if an object
 // no longer has the listed version, so that an overwrite meanwhile cannot mislabel the content.
-func (d *directory) download(open func(key, version string) (io.ReadCloser, error)) (Result, error) {
+func (d *directory) download(
+	ctx context.Context, open func(key, version string) (io.ReadCloser, error),
+) (Result, error) {
 	if len(d.versions) == 0 {
 		return Result{}, errors.New(
 			"the bucket has no object in that directory; correct the address, or for an archive add ?archive=FORMAT",
@@ -56,27 +60,37 @@ func (d *directory) download(open func(key, version string) (io.ReadCloser, erro
 	if revision == d.req.Known {
 		return Result{Revision: revision}, nil
 	}
-	files := map[string][]byte{}
-	var total int64
+	files, err := newContentFile(d.req.Temp)
+	if err != nil {
+		return Result{}, err
+	}
+	defer files.close()
+	builder := tree.NewBuilder(tree.Tree{})
 	for _, key := range keys {
+		name := strings.TrimLeft(strings.TrimPrefix(key, d.prefix), "/")
+		if slices.Contains(strings.Split(name, "/"), "..") {
+			return Result{}, fault.New(fault.Invalid, `the object %.300q has ".." in its name; rename it, or remove it`, key)
+		}
 		body, err := open(key, d.versions[key])
 		if err != nil {
 			return Result{}, err
 		}
-		content, err := archive.ReadAll(body, d.req.Limits)
+		before := files.size
+		digest, err := files.add(io.LimitReader(body, d.req.Limits.OrDefault().Packed+1))
 		body.Close()
 		if err != nil {
 			return Result{}, fmt.Errorf("download %q: %w", key, err)
 		}
-		total += int64(len(content))
-		if err := d.req.Limits.CheckPacked(total); err != nil {
+		if err := d.req.Limits.CheckPacked(files.size); err != nil {
 			return Result{}, err
 		}
-		files[strings.TrimLeft(strings.TrimPrefix(key, d.prefix), "/")] = content
+		if err := addEntry(builder, name, tree.Entry{Kind: tree.File, Size: files.size - before, Digest: digest}); err != nil {
+			return Result{}, err
+		}
 	}
-	packed := archive.Buffer{Limits: d.req.Limits}
-	if err := archive.PackFiles(&packed, files); err != nil {
+	t, err := builder.Finish(files)
+	if err != nil {
 		return Result{}, err
 	}
-	return Result{Revision: revision, Archive: packed.Bytes()}, nil
+	return d.req.store(ctx, Result{Revision: revision}, t)
 }

@@ -2,16 +2,18 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"strings"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/run"
 	"furrow/internal/core/source"
+	"furrow/internal/core/tree"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/sandbox"
 )
@@ -30,8 +32,16 @@ type Request struct {
 	Sandbox *sandbox.Policy
 	// ProcessLimits bound git, and all that it starts.
 	ProcessLimits limit.Policy
-	// Temp is where git works. Default: the TMPDIR of Env.
+	// Temp is where git works, and where downloads wait. Default: the TMPDIR of Env.
 	Temp string
+	// Cache keeps git objects, so that the next fetch costs only what has changed.
+	Cache Cache
+	// Head, if set, is a ref or a commit of the same git repository, such as refs/pull/7/head. The result is then
+	// its merge into the address's ref. A conflict is a fault.Conflict that names the files.
+	Head string
+	// Store is given the whole repository or archive, whatever the address's subdirectory, unless its revision is the
+	// known one. The tree's files can be opened only until it returns.
+	Store func(context.Context, tree.Tree) error
 
 	// hops counts the registries and pages that have led to Address.
 	hops int
@@ -43,15 +53,18 @@ type Result struct {
 	Revision string
 	// Ref is the full name of the git branch or tag that the address follows, if it follows one.
 	Ref string
-	// Archive is a tar.gz of the whole repository or archive at Revision, whatever the address's
-	// subdirectory. It has passed archive.Check. It is nil if Revision is the known one.
-	Archive []byte
-	// Subdir is the directory in Archive, or a pattern for it, that a registry or a page names as the module.
+	// Commit describes Revision, if that is a git commit and not the known one.
+	Commit run.Commit
+	// Merge has the commits that Revision merges, if the request has a Head.
+	Merge Merge
+	// Tree is the root of what Store was given. It is zero if Revision is the known one.
+	Tree tree.Digest
+	// Subdir is the directory in Tree, or a pattern for it, that a registry or a page names as the module.
 	// The address's own subdirectory lies below it.
 	Subdir string
 }
 
-// Fetch returns the source's current revision and, unless that is the known one, its content.
+// Fetch returns the source's current revision and, unless that is the known one, stores its content.
 //
 // A failure that a retry cannot cure is a fault error. Any other, such as a failed download or a
 // missing ref, is a plain error. Both kinds are free of secrets, and meant to be shown.
@@ -62,7 +75,11 @@ func Fetch(ctx context.Context, req Request) (Result, error) {
 	} else if parsed != req.Address {
 		return Result{}, fault.New(fault.Invalid, "the parts of the source address do not agree; apply the workspace again")
 	}
+	if err := checkHead(req); err != nil {
+		return Result{}, err
+	}
 	env := parseEnv(req.Env)
+	req.Temp = cmp.Or(req.Temp, env["TMPDIR"])
 	result, err := fetch(ctx, req, env)
 	if err == nil {
 		return result, nil
@@ -126,35 +143,16 @@ func fetch(ctx context.Context, req Request, env environment) (Result, error) {
 	return Result{}, fault.New(fault.Invalid, "a worker cannot read a local directory; upload it with `furrow apply`")
 }
 
-// download reads an archive from the same response that gave its revision, so the two belong together.
-// With no revision, the content's digest serves. size is negative if it is unknown.
-func download(req Request, revision string, size int64, body io.Reader) (Result, error) {
-	if revision != "" && revision == req.Known {
-		return Result{Revision: revision}, nil
-	}
-	if err := req.Limits.CheckPacked(size); err != nil {
+// store hands the tree of a new revision to the request's Store, unless a run could not be given it.
+func (r Request) store(ctx context.Context, found Result, t tree.Tree) (Result, error) {
+	if err := archive.CheckTree(t, archive.UnpackOptions{Limits: r.Limits}); err != nil {
 		return Result{}, err
 	}
-	data, err := archive.ReadAll(body, req.Limits)
-	if fault.CodeOf(err) != "" {
-		return Result{}, err
-	} else if err != nil {
-		return Result{}, fmt.Errorf("the download broke off: %w", err)
+	if err := r.Store(ctx, t); err != nil {
+		return Result{}, fmt.Errorf("store it: %w", err)
 	}
-	if err := verify(data, req.Address.Checksum); err != nil {
-		return Result{}, err
-	}
-	if revision == "" {
-		revision = archive.Digest(data)
-		if revision == req.Known {
-			return Result{Revision: revision}, nil
-		}
-	}
-	data, err = archive.Normalize(data, req.Limits)
-	if err != nil {
-		return Result{}, err
-	}
-	return Result{Revision: revision, Archive: data}, nil
+	found.Tree = t.Root
+	return found, nil
 }
 
 const etagPrefix = "etag:"

@@ -3,6 +3,7 @@ package source
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
+	"furrow/internal/core/tree"
 	"furrow/internal/testenv"
 )
 
@@ -37,7 +39,23 @@ func request(t *testing.T, address string, env ...string) Request {
 	t.Helper()
 	a, err := source.Parse(address)
 	must(t, err)
-	return Request{Address: a, Env: append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env...)}
+	return Request{
+		Address: a, Env: append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env...),
+		Cache: Cache{Dir: filepath.Join(t.TempDir(), "cache"), Key: "source"},
+		Store: func(context.Context, tree.Tree) error { return nil },
+	}
+}
+
+// fetchToDisk returns the directory into which it has unpacked the fetched tree.
+func fetchToDisk(t *testing.T, req Request) (Result, string) {
+	t.Helper()
+	var packed bytes.Buffer
+	req.Store = func(_ context.Context, fetched tree.Tree) error { return archive.PackTree(&packed, fetched) }
+	result, err := Fetch(t.Context(), req)
+	must(t, err)
+	dir := t.TempDir()
+	must(t, archive.Unpack(&packed, dir, archive.UnpackOptions{}))
+	return result, dir
 }
 
 func tempFile(t *testing.T, content string) string {
@@ -65,13 +83,10 @@ func zipOf(t *testing.T, mainTF string) []byte {
 // wantContent fetches, checks main.tf, and returns the revision and the unpacked tree.
 func wantContent(t *testing.T, req Request, mainTF string) (revision, dir string) {
 	t.Helper()
-	result, err := Fetch(t.Context(), req)
-	must(t, err)
+	result, dir := fetchToDisk(t, req)
 	if result.Revision == "" || result.Revision == req.Known {
 		t.Fatalf("revision %q after %q", result.Revision, req.Known)
 	}
-	dir = t.TempDir()
-	must(t, archive.Unpack(bytes.NewReader(result.Archive), dir, archive.UnpackOptions{}))
 	wantFile(t, dir, filepath.Join(result.Subdir, "main.tf"), mainTF)
 	return result.Revision, dir
 }
@@ -85,8 +100,8 @@ func wantFile(t *testing.T, dir, name, want string) {
 
 func wantUnchanged(t *testing.T, req Request) {
 	t.Helper()
-	if result, err := Fetch(t.Context(), req); err != nil || result.Revision != req.Known || result.Archive != nil {
-		t.Errorf("got revision %q, %d bytes, %v; want %q alone", result.Revision, len(result.Archive), err, req.Known)
+	if result, err := Fetch(t.Context(), req); err != nil || result.Revision != req.Known || !result.Tree.IsZero() {
+		t.Errorf("got revision %q, tree %q, %v; want %q alone", result.Revision, result.Tree, err, req.Known)
 	}
 }
 

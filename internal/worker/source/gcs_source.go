@@ -36,7 +36,7 @@ func fetchGCS(ctx context.Context, req Request, env environment, client *http.Cl
 		return Result{}, err
 	}
 	defer content.Body.Close()
-	return download(req, revision, content.ContentLength, content.Body)
+	return download(ctx, req, revision, content.ContentLength, content.Body)
 }
 
 // gcsPage is one page of a bucket's listing.
@@ -72,7 +72,7 @@ func downloadGCSDirectory(ctx context.Context, req Request, objects gcsObject) (
 		query.Set("pageToken", page.NextPageToken)
 		more = page.NextPageToken != ""
 	}
-	return dir.download(func(name, generation string) (io.ReadCloser, error) {
+	return dir.download(ctx, func(name, generation string) (io.ReadCloser, error) {
 		object := objects
 		object.url += "/" + url.PathEscape(name)
 		// With alt=media first, get would ask for an object that is stored with gzip as it is stored.

@@ -1,17 +1,16 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
+	"furrow/internal/core/tree"
 )
 
 var (
@@ -25,29 +24,36 @@ var (
 type target struct {
 	// ref is a full ref name. It is empty when the source names a commit.
 	ref string
-	// head is the branch that HEAD names, if ref is HEAD.
-	head string
+	// branch is the one that HEAD names, if ref is HEAD.
+	branch string
 	// commit is the commit's ID, abbreviated if the source's was.
 	commit string
 	// steps lead from that commit to the one that is wanted, as in "~2".
 	steps  string
 	sha256 bool
+	// head, if set, is to be merged into the commit.
+	head *target
 }
 
 // followed returns the full name of the branch or tag that the source follows, or "".
 func (t target) followed() string {
 	if t.ref == "HEAD" {
-		return t.head
+		return t.branch
 	}
 	return t.ref
 }
 
+// mayBeShallow reports whether the commit can be found without history.
+func (t target) mayBeShallow() bool {
+	return t.steps == "" && (t.ref != "" || len(t.commit) == 64 || len(t.commit) == 40 && !t.sha256)
+}
+
 func fetchGit(ctx context.Context, req Request, env environment) (Result, error) {
-	if req.Address.Pinned() && strings.EqualFold(req.Address.Ref, req.Known) {
+	if req.Head == "" && req.Address.Pinned() && strings.EqualFold(req.Address.Ref, req.Known) {
 		return Result{Revision: req.Known}, nil
 	}
 	return withClient(ctx, "git", req, env, func(ctx context.Context, client *vcsClient) (Result, error) {
-		g := &git{client}
+		g := &git{vcsClient: client}
 		if err := g.prepare(ctx, req); err != nil {
 			return Result{}, err
 		}
@@ -56,36 +62,90 @@ func fetchGit(ctx context.Context, req Request, env environment) (Result, error)
 }
 
 func (g *git) fetch(ctx context.Context, req Request) (Result, error) {
-	want := target{commit: strings.ToLower(req.Address.Ref), sha256: len(req.Address.Ref) == 64}
-	if !req.Address.Pinned() {
-		name, steps := source.CutAncestry(req.Address.Ref)
-		var err error
-		want, err = g.resolve(ctx, name)
-		if err != nil {
-			return Result{}, err
-		}
-		want.steps = steps
-		if steps == "" && strings.HasPrefix(req.Known, want.commit) {
-			return Result{Revision: req.Known, Ref: want.followed()}, nil
-		}
-	}
-	// The ref may have moved since it was listed, so the revision is whatever arrived.
-	commit, err := g.download(ctx, want)
+	want, err := g.locate(ctx, req.Address)
 	if err != nil {
 		return Result{}, err
 	}
-	if commit == req.Known {
-		return Result{Revision: commit, Ref: want.followed()}, nil
+	if req.Head != "" {
+		head, err := g.locate(ctx, source.Address{Kind: source.Git, Ref: req.Head})
+		if err != nil {
+			return Result{}, err
+		}
+		want.head = &head
+		// A merge needs history, and brings in commits that nobody has accepted, so it has a cache of its own.
+		req.Cache.Key += " merges"
+	} else if want.steps == "" && strings.HasPrefix(req.Known, want.commit) {
+		return Result{Revision: req.Known, Ref: want.followed()}, nil
 	}
-	if err := g.checkout(ctx, commit); err != nil {
+	return g.fetchThroughCache(ctx, req, want)
+}
+
+// fetchThroughCache tries again with an empty cache after any failure that the cache could have caused.
+// So damage needs no diagnosis, and the error that users see is one that a clone would meet too.
+func (g *git) fetchThroughCache(ctx context.Context, req Request, want target) (Result, error) {
+	cache := req.Cache.open()
+	if cache == nil {
+		cache = temporaryCache(g.dir)
+	}
+	defer cache.close()
+	last, err := cache.load()
+	if err != nil {
 		return Result{}, err
 	}
-	if err := g.pullLFS(ctx); err != nil {
-		return Result{}, err
+	g.objects = cache.objects()
+	if cache.lock != nil {
+		g.lend(g.objects)
 	}
-	packed, err := g.pack(commit, req.Limits)
-	packed.Ref = want.followed()
-	return packed, err
+	for {
+		found, t, err := g.fetchTree(ctx, want, cache, last)
+		suspect := err != nil && !fault.Is(err, fault.Conflict)
+		switch {
+		case err == nil && found.Revision == req.Known:
+			return Result{Revision: found.Revision, Ref: found.Ref, Merge: found.Merge}, nil
+		case err == nil:
+			found, err = req.store(ctx, found, t)
+			suspect = err != nil && g.misled.Load()
+		}
+		// A worker that stops is no sign of damage, but a limit may have been passed because of old objects.
+		if !suspect || errors.Is(context.Cause(ctx), context.Canceled) {
+			return found, err
+		}
+		if cache.empty() != nil || last.Commit == "" || ctx.Err() != nil || os.RemoveAll(g.tree) != nil {
+			return Result{}, err
+		}
+		last = snapshot{}
+	}
+}
+
+// fetchTree downloads what is wanted, makes its tree from that of last, and leaves it as the cache's snapshot.
+func (g *git) fetchTree(ctx context.Context, want target, cache *objectCache, last snapshot) (Result, tree.Tree, error) {
+	// The ref may have moved since it was listed, so the revision is whatever arrives.
+	download := g.download
+	if want.head != nil {
+		download = g.downloadMerge
+	}
+	arrived, err := download(ctx, want, last)
+	if err != nil {
+		return Result{}, tree.Tree{}, err
+	}
+	t, err := g.convert(ctx, arrived.id, last)
+	if err != nil {
+		return Result{}, tree.Tree{}, err
+	}
+	// Without a snapshot the next fetch starts afresh, which only costs time.
+	_ = cache.save(arrived, t)
+	return Result{Revision: arrived.id, Ref: want.followed(), Commit: arrived.about, Merge: arrived.merges}, t, nil
+}
+
+// locate finds what an address's ref stands for. A full commit ID needs no question to the remote.
+func (g *git) locate(ctx context.Context, address source.Address) (target, error) {
+	if address.Pinned() {
+		return target{commit: strings.ToLower(address.Ref), sha256: len(address.Ref) == 64}, nil
+	}
+	name, steps := source.CutAncestry(address.Ref)
+	want, err := g.resolve(ctx, name)
+	want.steps = steps
+	return want, err
 }
 
 // resolve asks the remote what ref means, in git's own order: tag, branch, then commit.
@@ -121,7 +181,7 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 		// An annotated tag is listed twice; "^{}" marks its commit.
 		for _, listed := range []string{name + "^{}", name} {
 			if id := ids[listed]; id != "" {
-				return target{ref: name, head: head, commit: id, sha256: sha256}, nil
+				return target{ref: name, branch: head, commit: id, sha256: sha256}, nil
 			}
 		}
 	}
@@ -138,58 +198,4 @@ func (g *git) resolve(ctx context.Context, ref string) (target, error) {
 		return target{}, errors.New("the repository has no default branch; push one, or name a ref with ?ref=")
 	}
 	return target{}, fmt.Errorf("the repository has no branch or tag %q; push it, or correct ?ref=", ref)
-}
-
-// download fetches as little history as the remote allows, and returns the full ID of want's commit.
-func (g *git) download(ctx context.Context, want target) (string, error) {
-	format, fullLength := "sha1", 40
-	if want.sha256 {
-		format = "sha256"
-		fullLength = 64
-	}
-	if _, err := g.run(ctx, "init", "--quiet", "--template=", "--object-format="+format); err != nil {
-		return "", err
-	}
-	// Submodules with relative URLs are resolved against the remote.
-	if _, err := g.run(ctx, "remote", "add", "--", "origin", g.url); err != nil {
-		return "", err
-	}
-	fetch := func(args ...string) error {
-		_, err := g.run(ctx, append([]string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}, args...)...)
-		return err
-	}
-	// Only history can expand an abbreviation or lead to an ancestor. Some servers hand out
-	// no commit by ID, and a repository that is served as plain files cannot be fetched shallowly.
-	name := want.commit
-	everything := []string{"+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"}
-	if want.ref != "" {
-		name = "FETCH_HEAD"
-		everything = []string{want.ref}
-	}
-	mayBeShallow := want.steps == "" && (want.ref != "" || len(want.commit) == fullLength)
-	var err error
-	if !mayBeShallow || fetch("--depth=1", "origin", cmp.Or(want.ref, want.commit)) != nil {
-		err = fetch(append([]string{"origin"}, everything...)...)
-	}
-	if err != nil {
-		return "", err
-	}
-	commit, err := g.run(ctx, "rev-parse", "--verify", "--quiet", name+want.steps+"^{commit}")
-	if err != nil {
-		return "", fmt.Errorf("%q is not exactly one commit of the repository; push it, or correct ?ref=",
-			want.commit+want.steps)
-	}
-	return strings.TrimSpace(commit), nil
-}
-
-func (g *git) checkout(ctx context.Context, commit string) error {
-	if _, err := g.run(ctx, "checkout", "--quiet", "--detach", commit); err != nil {
-		return err
-	}
-	if _, err := os.Lstat(filepath.Join(g.tree, ".gitmodules")); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	// Not shallow: a submodule's commit is seldom a tip, and not every server hands out others.
-	_, err := g.run(ctx, "submodule", "--quiet", "update", "--init", "--recursive", "--no-recommend-shallow")
-	return err
 }

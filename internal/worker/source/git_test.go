@@ -28,7 +28,7 @@ func shell(t *testing.T, dir, script string) string {
 	cmd := exec.Command("sh", "-ec", `commit() { echo "$1" >main.tf; git add .; git commit -qm "$1"; }`+"\n"+script)
 	cmd.Dir, cmd.Stderr = dir, t.Output()
 	cmd.Env = []string{toolsPath(), "HOME=" + t.TempDir(), "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=" + tempFile(t,
-		"[user]\nname = t\nemail = t@example.com\n[init]\ndefaultBranch = trunk\n")}
+		"[user]\nname = t\nemail = t@example.com\n[init]\ndefaultBranch = trunk\n[core]\nsafecrlf = false\n")}
 	output, err := cmd.Output()
 	must(t, err)
 	return strings.TrimSpace(string(output))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
@@ -23,7 +24,13 @@ var repositoryVariables = []string{
 }
 
 // git runs the git program.
-type git struct{ *vcsClient }
+type git struct {
+	*vcsClient
+	// objects is the directory that holds the repository's objects.
+	objects string
+	// misled is set once the cache's snapshot has promised a file that its commit does not give.
+	misled atomic.Bool
+}
 
 // prepare sets git up to reach the request's remote.
 func (g *git) prepare(ctx context.Context, req Request) error {
@@ -84,6 +91,8 @@ func (g *git) confine() {
 	}
 	g.configure("core.hooksPath="+os.DevNull, "core.fsmonitor=false", "core.autocrlf=false", "core.symlinks=true",
 		"gc.auto=0", "maintenance.auto=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120")
+	// Packs are few and quick to measure. They need no sync, since a damaged cache is fetched again.
+	g.configure("fetch.unpackLimit=1", "core.fsync=none", "core.sparseCheckout=false", "fetch.writeCommitGraph=false")
 	// LFS content is fetched afterwards, in one batch, whether or not the worker's configuration has this filter.
 	g.configure("filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.clean=", "filter.lfs.required=false")
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,17 +25,21 @@ func (g *git) pullLFS(ctx context.Context) error {
 		return fmt.Errorf("%s, and git-lfs is not on the worker's PATH; install it. %s",
 			lfs.Describe(pointers), lfs.UnusedAdvice)
 	}
-	g.box = g.box.Reading(program)
+	client := *g.vcsClient
+	withLFS := git{vcsClient: &client}
+	client.box = client.box.Reading(program)
+	client.options = slices.Clone(client.options)
 	// git-lfs writes no file unless its filter is set up.
-	g.configure("filter.lfs.process=git-lfs filter-process",
+	withLFS.configure("filter.lfs.process=git-lfs filter-process",
 		"filter.lfs.smudge=git-lfs smudge -- %f", "filter.lfs.clean=git-lfs clean -- %f")
 
 	failure := "git-lfs leaves a pointer alone unless it is committed, and .gitattributes gives it filter=lfs"
 	for _, repository := range g.repositoriesOf(pointers) {
-		inside := *g.vcsClient
+		inside := client
 		inside.tree = filepath.Join(g.tree, repository)
 		// These flags override lfs.fetchinclude and lfs.fetchexclude, which would leave pointers behind.
-		if _, err := inside.run(ctx, "lfs", "pull", "--include=", "--exclude="+excludedIn(repository, unused)); err != nil {
+		include, exclude := "--include="+includedIn(repository, pointers), "--exclude="+excludedIn(repository, unused)
+		if _, err := inside.run(ctx, "lfs", "pull", include, exclude); err != nil {
 			failure = err.Error()
 		}
 	}
@@ -46,11 +51,12 @@ func (g *git) pullLFS(ctx context.Context) error {
 		lfs.Describe(pointers), strings.TrimSuffix(failure, "."), lfs.UnusedAdvice)
 }
 
-func (g *git) neededPointers(unused lfs.Unused) (pointers []string, err error) {
-	err = g.box.Do(func() error {
-		pointers, err = lfs.Find(os.DirFS(g.tree))
-		return err
-	})
+func (g *git) neededPointers(unused lfs.Unused) ([]string, error) {
+	files, err := g.files()
+	if err != nil {
+		return nil, err
+	}
+	pointers, err := lfs.Find(files)
 	return slices.DeleteFunc(pointers, unused.Covers), err
 }
 
@@ -68,6 +74,22 @@ func (g *git) repositoriesOf(files []string) []string {
 	}
 	slices.Sort(repositories)
 	return slices.Compact(repositories)
+}
+
+// specialInPattern matches what git-lfs may not take literally in a list of patterns.
+var specialInPattern = regexp.MustCompile(`[^\w./-]+`)
+
+// includedIn returns patterns for the pointers of the top repository, whose working tree may hold only a commit's
+// changes. They may match more. With none, git-lfs pulls everything.
+func includedIn(repository string, pointers []string) string {
+	if repository != "." || len(pointers) > mostNamedPaths {
+		return ""
+	}
+	var patterns []string
+	for _, name := range pointers {
+		patterns = append(patterns, "/"+specialInPattern.ReplaceAllString(name, "*"))
+	}
+	return strings.Join(patterns, ",")
 }
 
 // excludedIn returns the unused paths in a repository, as patterns for git-lfs.

@@ -82,6 +82,7 @@ func TestGitLFS(t *testing.T) {
 		`"layer.bin" is a git LFS pointer, not the file itself, and git-lfs is not`)
 
 	shell(t, dir, `rm "$(grep -rl video infra/.git/lfs/objects)"`)
+	req.Cache = Cache{}
 	wantError(t, req, "", `"docs/video.bin" is a git LFS pointer`)
 	req.Env = append(req.Env, "FURROW_LFS_UNUSED=docs")
 	_, tree = wantContent(t, req, "one")

@@ -140,11 +140,11 @@ func fetchArchive(ctx context.Context, req Request, client webClient) (Result, e
 		etag = ""
 		modified = ""
 	}
-	result, err := download(req, etagRevision(etag), resp.ContentLength, body)
+	result, err := download(ctx, req, etagRevision(etag), resp.ContentLength, body)
 	switch {
 	case err != nil:
 		return Result{}, err
-	case result.Archive == nil:
+	case result.Tree.IsZero():
 		result.Revision = known
 	case etag == "" && isSettled(modified, resp.Header.Get("Date")):
 		result.Revision += modifiedMarker + modified

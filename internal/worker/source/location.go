@@ -82,6 +82,7 @@ func follow(ctx context.Context, req Request, env environment, base *url.URL, lo
 	next := req
 	next.Address = target.Address.Origin()
 	next.Credentials = credentialsFor(req, target)
+	next.Cache.Key += " leads to " + next.Address.URL
 	next.hops++
 	// The same content is another revision once the server names another directory in it.
 	mark := ""

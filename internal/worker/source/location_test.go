@@ -85,10 +85,7 @@ func newModuleSite(t *testing.T) *moduleSite {
 // moduleText returns the main.tf of the directory that a run would happen in.
 func moduleText(t *testing.T, req Request) string {
 	t.Helper()
-	result, err := Fetch(t.Context(), req)
-	must(t, err)
-	dir := t.TempDir()
-	must(t, archive.Unpack(strings.NewReader(string(result.Archive)), dir, archive.UnpackOptions{}))
+	result, dir := fetchToDisk(t, req)
 	matches, err := filepath.Glob(filepath.Join(dir, result.Subdir, req.Address.Subdir, "main.tf"))
 	if err != nil || len(matches) != 1 {
 		t.Fatalf("%s has %v, %v", req.Address, matches, err)

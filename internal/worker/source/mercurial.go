@@ -26,7 +26,11 @@ func fetchMercurial(ctx context.Context, req Request, env environment) (Result, 
 		if _, err := hg.run(ctx, "clone", "--quiet", "--rev="+id, "--updaterev="+id, "--", hg.url, "."); err != nil {
 			return Result{}, err
 		}
-		return hg.pack(id, req.Limits)
+		t, err := hg.workingTree()
+		if err != nil {
+			return Result{}, err
+		}
+		return req.store(ctx, Result{Revision: id}, t)
 	})
 }
 

@@ -63,7 +63,7 @@ func fetchOCI(ctx context.Context, req Request, client webClient) (Result, error
 	if resp.StatusCode != http.StatusOK {
 		return Result{}, statusError(resp.StatusCode, "")
 	}
-	return download(req, revision, resp.ContentLength, resp.Body)
+	return download(ctx, req, revision, resp.ContentLength, resp.Body)
 }
 
 // signInToOCI exchanges the login of a refused request, if it has one, for a token, and puts that in its place.

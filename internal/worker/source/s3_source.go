@@ -90,7 +90,7 @@ func downloadFromS3(ctx context.Context, req Request, env environment, cfg aws.C
 		return Result{}, fmt.Errorf("download the object: %w", err)
 	}
 	defer object.Body.Close()
-	return download(req, etagRevision(aws.ToString(object.ETag)), aws.ToInt64(object.ContentLength), object.Body)
+	return download(ctx, req, etagRevision(aws.ToString(object.ETag)), aws.ToInt64(object.ContentLength), object.Body)
 }
 
 func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, input s3.GetObjectInput) (Result, error) {
@@ -111,7 +111,7 @@ func downloadS3Directory(ctx context.Context, req Request, store *s3.Client, inp
 			}
 		}
 	}
-	return dir.download(func(key, etag string) (io.ReadCloser, error) {
+	return dir.download(ctx, func(key, etag string) (io.ReadCloser, error) {
 		input.Key = &key
 		input.IfMatch = &etag
 		object, err := store.GetObject(ctx, &input)

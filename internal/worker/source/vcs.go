@@ -1,12 +1,10 @@
 package source
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"net/url"
 	"os"
@@ -35,6 +33,10 @@ type vcsClient struct {
 	options []string
 	box     *sandbox.Box
 	group   *limit.Group
+	// opened are the working trees whose files may still be read.
+	opened []*os.Root
+	// lend lets the program write one more directory, which counts against its limits.
+	lend func(dir string)
 }
 
 // withClient calls fetch with a client for the named program. It bounds what the client uses, and cleans up.
@@ -46,7 +48,7 @@ func withClient(
 	if !ok {
 		return Result{}, fmt.Errorf("the %s program is not on the worker's PATH; install it", name)
 	}
-	dir, err := os.MkdirTemp(cmp.Or(req.Temp, env["TMPDIR"]), "furrow-"+name+"-")
+	dir, err := os.MkdirTemp(req.Temp, "furrow-"+name+"-")
 	if err != nil {
 		return Result{}, err
 	}
@@ -59,6 +61,7 @@ func withClient(
 		tree:    filepath.Join(dir, "tree"),
 		env:     maps.Clone(env),
 	}
+	defer c.closeFiles()
 	c.box = req.Sandbox.Box(dir).Reading(program)
 	c.env["TMPDIR"] = dir
 	if err := os.Mkdir(c.tree, 0o755); err != nil {
@@ -70,12 +73,18 @@ func withClient(
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go limitDisk(ctx, cancel, dir, req.Limits.OrDefault())
+	lent := make(chan string, 1)
+	go limitDisk(ctx, cancel, dir, lent, req.Limits.OrDefault())
 	c.group = req.ProcessLimits.NewGroup()
 	defer c.group.End(0)
 	watch := c.group.Watch(cancel)
 	defer watch.Stop()
 	watch.AddDirs(dir)
+	c.lend = func(more string) {
+		c.box = c.box.Writing(more)
+		watch.AddDirs(more)
+		lent <- more
+	}
 	result, err := fetch(ctx, c)
 	if err != nil {
 		if exceeded := watch.Check(); exceeded != nil {
@@ -88,25 +97,22 @@ func withClient(
 	return result, err
 }
 
-// limitDisk cancels a fetch that fills dir, since git has no limit of its own.
+// limitDisk cancels a fetch that fills dir and the lent one, since git has no limit of its own.
 // History may take as much room again as the largest tree.
-func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, limits archive.Limits) {
+func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, lent <-chan string, limits archive.Limits) {
+	dirs := []string{dir}
 	maxBytes := 2*limits.Unpacked + limits.Packed
 	maxEntries := 2*limits.Entries + 10_000
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case more := <-lent:
+			dirs = append(dirs, more)
+			continue
 		case <-time.After(time.Second):
 		}
-		size, entries := int64(0), 0
-		_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, _ error) error {
-			if info != nil { // git renames files as it goes
-				size = size + info.Size()
-				entries = entries + 1
-			}
-			return ctx.Err()
-		})
+		size, entries := measure(dirs...)
 		if size > maxBytes || entries > maxEntries {
 			cancel(fault.New(fault.TooLarge, "the repository takes more than the limit of %d bytes or %d files on disk; "+
 				"name a branch or tag, which needs no history, or move the module to a smaller repository", maxBytes, maxEntries))
@@ -171,22 +177,16 @@ func (c *vcsClient) useSSH(secret source.Credentials) error {
 	return nil
 }
 
-// pack returns the checked-out tree, without the program's own directories, as the content of a revision.
-func (c *vcsClient) pack(revision string, limits archive.Limits) (Result, error) {
-	packed := archive.Buffer{Limits: limits}
-	skip := func(_ string, d fs.DirEntry) bool { return d.Name() == "."+c.name }
-	if err := c.box.Do(func() error {
-		return archive.Pack(&packed, c.tree, archive.PackOptions{Skip: skip})
-	}); err != nil {
-		return Result{}, err
-	}
-	if err := archive.Check(bytes.NewReader(packed.Bytes()), limits); err != nil {
-		return Result{}, err
-	}
-	return Result{Revision: revision, Archive: packed.Bytes()}, nil
+// exitError is the program's complaint, and keeps its exit status.
+type exitError struct {
+	message string
+	exit    *exec.ExitError
 }
 
-// run returns the output of one of the program's commands.
+func (e exitError) Error() string { return e.message }
+func (e exitError) Unwrap() error { return e.exit }
+
+// run returns the output of one of the program's commands, even if that fails.
 func (c *vcsClient) run(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, c.program, slices.Concat(c.options, args)...)
 	cmd.Dir = c.tree
@@ -209,7 +209,7 @@ func (c *vcsClient) run(ctx context.Context, args ...string) (string, error) {
 		if c.box != nil && sandbox.Denied(stderr) && !strings.Contains(message, "denied (") {
 			message += " " + sandbox.Hint
 		}
-		return "", fmt.Errorf("%s %s: %s", c.name, args[0], message)
+		return output.String(), exitError{fmt.Sprintf("%s %s: %s", c.name, args[0], message), exit}
 	}
 	// An ssh connection that is shared outlives git, and holds its pipes.
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
