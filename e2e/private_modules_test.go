@@ -48,7 +48,7 @@ module "web" { source = "git::` + site.URL + `/modules//base" }
 module "ssh" { source = "git::ssh://git@` + addr + `/modules//base" }
 resource "terraform_data" "search" {
   provisioner "local-exec" {
-    command = "test -z \"$({ env; ls $TMPDIR; grep -rsah . ../.. $HOME; } | grep -a 'hunter[2]\\|PRIVAT[E] KEY\\|FURROW_GI[T]')\""
+    command = "test -z \"$({ env; grep -rsah . ../.. $HOME $TMPDIR; } | grep -a 'hunter[2]\\|PRIVAT[E] KEY\\|FURROW_GI[T]')\""
   }
 }
 output "o" { value = "${module.web.v} ${module.ssh.v}" }`})

@@ -131,8 +131,10 @@ type ReplayJob struct {
 
 // FetchJob asks for a source, unless its revision is still Known.
 type FetchJob struct {
-	Address source.Address `json:"address"`
-	Known   string         `json:"known,omitempty"`
+	// SourceID stands for the organization, pool, address and credentials. Only fetches with the same share a cache.
+	SourceID string         `json:"sourceID"`
+	Address  source.Address `json:"address"`
+	Known    string         `json:"known,omitempty"`
 	// Env comes from profiles, and is added to the worker's own.
 	Env map[string]string  `json:"env,omitempty"`
 	Git source.Credentials `json:"git,omitzero"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/source"
@@ -26,7 +28,9 @@ func (j *job) fetch() {
 		return
 	}
 	found, err := j.fetchRevision()
-	result := run.Result{Outcome: run.Succeeded, Revision: found.Revision, Subdir: found.Subdir, Ref: found.Ref}
+	result := run.Result{
+		Outcome: run.Succeeded, Revision: found.Revision, Commit: found.Commit, Subdir: found.Subdir, Ref: found.Ref,
+	}
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
 	} else if err != nil {
@@ -69,17 +73,27 @@ func (j *job) fetchRevision() (source.Result, error) {
 		Limits:        archive.Limits{Packed: f.MaxArchive},
 		Sandbox:       j.worker.settings.Sandbox,
 		Temp:          temp,
+		Cache:         j.sourceCache(),
+		Store:         j.storeFetched,
 		ProcessLimits: j.worker.settings.Limits,
 	})
-	switch {
-	case errors.Is(err, context.DeadlineExceeded):
+	if errors.Is(err, context.DeadlineExceeded) {
 		return source.Result{}, fmt.Errorf("fetch %s: no end after %s; check that the worker can reach it",
 			f.Address.Origin(), fetchTimeout)
-	case err != nil || found.Archive == nil:
-		return found, err
 	}
-	if err := j.upload(j.wanted, protocol.Configuration, found.Archive); err != nil {
-		return source.Result{}, fmt.Errorf("store %s: %w", f.Address.Origin(), err)
+	return found, err
+}
+
+func (j *job) storeFetched(ctx context.Context, fetched tree.Tree) error {
+	return j.worker.retry(ctx, "upload a source", transferTimeout, func(ctx context.Context) error {
+		return j.lease.PutTree(ctx, protocol.Configuration, fetched)
+	})
+}
+
+// sourceCache keeps nothing for a source without an identity, which could be any organization's.
+func (j *job) sourceCache() source.Cache {
+	if j.Fetch.SourceID == "" {
+		return source.Cache{}
 	}
-	return found, nil
+	return source.Cache{Dir: filepath.Join(j.worker.settings.DataDir, "sources"), Key: j.Fetch.SourceID}
 }

@@ -47,6 +47,7 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 		return nil, fmt.Errorf("read the source's credentials: %w", err)
 	}
 	return &protocol.FetchJob{
+		SourceID:   src.ID,
 		Address:    src.Address,
 		Known:      src.Known(),
 		Env:        src.Env,
