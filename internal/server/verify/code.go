@@ -2,8 +2,12 @@ package verify
 
 import (
 	"fmt"
+	"io"
+	"math"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/fault"
+	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
 	"furrow/internal/server/trees"
 )
@@ -39,8 +43,14 @@ func (e *examiner) tree(b store.Blob) {
 // packed examines a tar.gz of an earlier release, which no server has converted yet or could convert.
 func (e *examiner) packed(b store.Blob) {
 	digest := archive.NewDigester()
-	e.err = e.tx.CopyContent(digest, e.record.Content)
-	if e.err == nil && digest.Digest() != b.Name {
+	content := io.TeeReader(blob.ReadIn(e.tx, e.record.Content), digest)
+	err := archive.Check(content, archive.Limits{Packed: math.MaxInt64})
+	switch {
+	case fault.CodeOf(err) != "":
+		e.flawed("It cannot be unpacked.")
+	case err != nil:
+		e.err = err
+	case digest.Digest() != b.Name:
 		e.flawed("It does not have the digest that names it.")
 	}
 }
