@@ -171,7 +171,8 @@ var sample = Listing{
 
 // Stored trees are found by these digests, so the encoding may never change.
 func TestTheEncodingIsFixed(t *testing.T) {
-	if got := sample.Digest().String(); got != "5751cd665b12c3476219cc6620f50b9d7264798c26cf06c710ea10aa8dd7d9f7" {
+	got := sample.Digest().String()
+	if got != "5751cd665b12c3476219cc6620f50b9d7264798c26cf06c710ea10aa8dd7d9f7" {
 		t.Fatalf("the digest is %s", got)
 	}
 }

@@ -160,6 +160,7 @@ func TestACommitSendsAndStoresOnlyWhatItChanged(t *testing.T) {
 		plan := w.take(protocol.JobPlan, "app")
 		must(t, plan.downloadTree(protocol.Configuration))
 		plan.finish(planned())
+		w.take(protocol.JobApply, "app").apply()
 		before := w.storedBytes()
 
 		files["README.md"] = "two"
@@ -183,6 +184,7 @@ func TestAJobLearnsNothingOfTreesThatItWasNotGiven(t *testing.T) {
 		w.declare("bank", gitSpec("bank"))
 		w.takeFetch().deliverTree("one", secret)
 		w.take(protocol.JobPlan, "bank").finish(planned())
+		w.take(protocol.JobApply, "bank").apply()
 		equal(t, "the rows with a plain digest", w.number(fmt.Sprintf(
 			`SELECT COUNT(*) FROM blobs WHERE name LIKE '%%%.16s%%' OR name LIKE '%%%.16s%%'`, key, secret.Root)), 0)
 
@@ -373,6 +375,7 @@ func TestADamagedFileIsMendedByFetchingItAgain(t *testing.T) {
 				// The archive has its old name again, so the run that was under way goes on.
 				must(t, plan.downloadTree(protocol.Configuration))
 				plan.finish(planned())
+				w.take(protocol.JobApply, "app").apply()
 				w.wantNoJob()
 				w.wantDamage()
 			})
