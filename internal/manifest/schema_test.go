@@ -15,7 +15,7 @@ import (
 	"furrow/internal/manifest/node"
 )
 
-const repository = "../.."
+const projectRoot = "../.."
 
 func readRepository(t *testing.T, path string) []byte {
 	t.Helper()
@@ -28,7 +28,7 @@ func readRepository(t *testing.T, path string) []byte {
 
 func committedSchema(t *testing.T) []byte {
 	t.Helper()
-	return readRepository(t, filepath.Join(repository, "schemas", "furrow.schema.json"))
+	return readRepository(t, filepath.Join(projectRoot, "schemas", "furrow.schema.json"))
 }
 
 func TestCommittedSchemaIsCurrent(t *testing.T) {
@@ -83,7 +83,7 @@ func wantMatch(t *testing.T, schema []byte, text string) {
 
 func glob(t *testing.T, pattern string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(repository, pattern))
+	paths, err := filepath.Glob(filepath.Join(projectRoot, pattern))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("nothing matches %s: %v", pattern, err)
 	}

@@ -14,7 +14,6 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
-	"furrow/internal/server/store"
 )
 
 const infraURL = "https://git.example/acme/infra.git"
@@ -155,15 +154,15 @@ func TestARefusedCommitIsAppliedOnceItsCauseIsMended(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.newProject("shop")
 		w.lendDefault(admin, "shop")
-		b := w.followBranch(repository.Spec{Project: "shop"}, declares("a", "varsFrom: {v: {secret: db, key: k}}"))
+		files := declares("a", "varsFrom: {v: {secret: db, key: k}}")
+		maps.Copy(files, declares("b", "varsFrom: {v: {workspace: a, output: out}}"))
+		b := w.followBranch(repository.Spec{Project: "shop"}, files)
 		w.wantRepository(repository.ReasonRefused, "furrow/a.yaml:1: ", "no Secret db is lent")
 		w.putSecret("db", map[string]string{"k": "v"}, "shop")
 		w.turn(0)
 		w.wantRepository("")
 		w.plansAndApplies("a")
 		equal(t, "the project", w.print("a").Spec.Project, "shop")
-
-		b.commit(declares("b", "varsFrom: {v: {workspace: a, output: out}}"))
 		w.plansAndApplies("b")
 
 		w.newProject("bank")
@@ -174,21 +173,15 @@ func TestARefusedCommitIsAppliedOnceItsCauseIsMended(t *testing.T) {
 
 func TestARepositoryHasTheRightsThatItsTeamHasNow(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		shop := w.newProject("shop")
-		w.lendDefault(admin, "shop")
-		team := w.teamCaller("platform", access.LevelRead, "shop")
+		w.teamCaller("platform", access.LevelRead, "shop")
 		spec := repository.Spec{URL: infraURL, Documents: "furrow/", Team: "platform"}
-		orgAdmin := w.teamCaller("admins", access.LevelAdmin, "")
+		orgAdmin := w.teamCaller("admins", access.LevelRead, "shop")
+		orgAdmin.Levels[orgAdmin.Member[0]] = access.LevelAdmin
 		refused(t, "lending another team's rights", w.applyAs(orgAdmin, repositoryDocuments(spec)), fault.Forbidden)
 		grant := func(level access.Level) {
-			must(t, w.store.Update(t.Context(), func(tx *store.Tx) error {
-				g, err := tx.GrantOf(team.Teams[0], shop)
-				if err != nil {
-					return err
-				}
-				g.Level = level
-				return tx.SaveGrant(g)
-			}))
+			_, err := w.Teams.SetGrant(t.Context(), admin, org,
+				protocol.GrantRequest{Team: "platform", Level: level, Project: "shop"})
+			must(t, err)
 			w.turn(time.Minute / 2)
 		}
 
