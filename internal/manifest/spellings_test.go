@@ -24,7 +24,7 @@ var everyFormat = files{
 	"notification.yaml": native("Notification", "n") + "spec: {url: 'https://h.example/x', events: [run-failed]}\n",
 	"task.yaml":         native("RunTask", "t") + "spec: {url: 'https://h.example/x', scope: {labels: {country: NO}}}\n",
 	"repository.yaml": native("Repository", "r") +
-		"spec: {url: 'git@h.example:a/b.git', branch: 1.10, documents: furrow/, unattendedPrunes: true}\n",
+		"spec: {url: 'git@h.example:a/b.git', branch: '1.10', documents: furrow/, unattendedPrunes: true}\n",
 	"policies.yaml": native("PolicySet", "s") +
 		"spec: {scope: {all: true}, files: [rego], data: {id: 9007199254740993}}\n",
 	"rego/p.rego":       "package p\n\n# é\ndeny := [`two\nlines`]\n",
