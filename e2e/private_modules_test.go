@@ -58,7 +58,7 @@ output "o" { value = "${module.web.v} ${module.ssh.v}" }`})
 		app := sourceDoc("app", "git::"+site.URL+"/infra//root", "sourceSecret: git", "engine: {binary: "+engine+"}")
 		s.settle(secret(), app)
 		s.publishes("app", `"private private"`)
-		equal(t, "the run's commit", s.runs("app")[0].Commit.String(), "change (t)")
+		s.ok("furrow", "get", "run", s.runs("app")[0].ID).says("change (t)")
 
 		token.Store("hunter2-second")
 		s.settle(secret(), app)

@@ -128,6 +128,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 		{"Mode", string(r.Mode)},
 		{"Options", optionsText(r.Options)},
 		{"Revision", r.Revision},
+		{"Commit", r.Commit.String()},
 		{"Engine", engineText(r.Engine)},
 	}))
 	var steps [][]string

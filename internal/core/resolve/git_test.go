@@ -10,18 +10,16 @@ import (
 )
 
 func TestARotatedTokenReachesARepeatAndStartsNoRun(t *testing.T) {
-	repository := source.Access{URL: "https://other.example/b", Credentials: source.Credentials{Password: "b"}}
 	s := InputSources{
 		Workspace: &workspace.Workspace{
 			Spec: workspace.Spec{Source: "git::https://git.example/a//app?ref=main", SourceSecret: "git"},
 		},
-		Secrets:      map[string]workspace.Secret{"git": {Data: map[string]string{"token": "old"}}},
-		Repositories: []source.Access{repository},
+		Secrets: map[string]workspace.Secret{"git": {Data: map[string]string{"token": "old"}}},
 	}
 	applied, _ := s.Inputs()
 	s.Secrets["git"].Data["token"] = "new"
 	repeated, _ := s.Repeat(applied)
-	want := []source.Access{{URL: "https://git.example/a", Credentials: source.Credentials{Password: "new"}}, repository}
+	want := []source.Access{{URL: "https://git.example/a", Credentials: source.Credentials{Password: "new"}}}
 	if !slices.Equal(repeated.GitCredentials, want) {
 		t.Errorf("a repeat gets %v, want %v", repeated.GitCredentials, want)
 	}
