@@ -151,6 +151,9 @@ type WorkspaceStatus struct {
 	Revision string                     `json:"revision,omitempty" doc:"The commit or object version last applied."`
 	Engine   engine.Choice              `json:"engine,omitzero" doc:"The engine of the last apply, or the one recorded by init."`
 	Outputs  map[string]json.RawMessage `json:"outputs" doc:"Sensitive values are masked."`
+	// CurrentRevision is ahead of Revision once commits have been passed over.
+	CurrentRevision string `json:"currentRevision,omitempty" doc:"The newest revision that changes nothing which the last apply, or under observe the last plan, read."`
+	Reads           *Reads `json:"reads,omitempty" doc:"The files whose change starts a run. Only when one workspace is read."`
 	// Upstreams are the workspaces that this one comes after.
 	Upstreams []string           `json:"upstreams,omitempty"`
 	Run       *Run               `json:"run,omitempty" doc:"The run under way, or else the latest. Checks are left out."`

@@ -87,6 +87,7 @@ type Run struct {
 	WaitsFor    string            `json:"waitsFor,omitempty" doc:"Why a queued run has no slot. Only when one run is read."`
 	Revision    string            `json:"revision,omitempty"`
 	Commit      run.Commit        `json:"commit,omitzero"`
+	Cause       *run.Cause        `json:"cause,omitempty" doc:"The files whose change has led to the run."`
 	Engine      engine.Choice     `json:"engine,omitzero"`
 	HasChanges  bool              `json:"hasChanges"`
 	Counts      run.Counts        `json:"counts"`

@@ -27,7 +27,7 @@ func scriptAdvice(failed *workspace.FailedScript) string {
 // and edits that leave the code and variables as they were.
 func (d decider) afterScript() (Decision, bool) {
 	failed := d.spentScript()
-	if failed == nil || failed.Code != d.ScriptCode || failed.Destroy != (d.ws.Deletion != nil) {
+	if failed == nil || !d.RepeatsScript || failed.Destroy != (d.ws.Deletion != nil) {
 		return Decision{}, false
 	}
 	remedy := "See what it did, then change the code or run `furrow retry " + d.ws.Name + "`."

@@ -24,8 +24,8 @@ type Snapshot struct {
 	Blocker     *resolve.Blocker
 	// NewerCode stands for the spec's code while a delete is to destroy with other code. It is otherwise empty.
 	NewerCode string
-	// ScriptCode is what FailedScript.Code would be for today's inputs. It is loaded only after a script has failed.
-	ScriptCode string
+	// RepeatsScript says that a script has failed, and that today's inputs change nothing which could mend it.
+	RepeatsScript bool
 	// UpstreamValuesHash stands for the outputs, Secrets and sets that the variables use.
 	// A person's run is stale once it changes.
 	UpstreamValuesHash string

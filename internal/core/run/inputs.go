@@ -22,6 +22,8 @@ type Inputs struct {
 	Revision string `json:"revision,omitempty"`
 	// Commit describes Revision, if that is a git commit.
 	Commit Commit `json:"commit,omitzero"`
+	// Identity stands for Archive and Revision in fingerprints, if it is set. Read it with CodeID.
+	Identity CodeID `json:"identity,omitzero"`
 	// Files are added to the root module's directory, by relative path.
 	Files  map[string]string `json:"files,omitempty"`
 	Engine engine.Choice     `json:"engine"`
@@ -85,10 +87,12 @@ func (in Inputs) SameCode(other Inputs) bool {
 // Fingerprinted returns the two parts of the inputs that a fingerprint covers. A change of either calls for a new run.
 // Their JSON is what is hashed, so a field that is added must be left out of the JSON while it is empty.
 func (in Inputs) Fingerprinted() (code, credentials Inputs) {
+	id := in.CodeID()
 	code = Inputs{
-		Archive:  in.Archive,
+		Archive:  id.Archive,
 		Subdir:   in.Subdir,
-		Revision: in.Revision,
+		Revision: id.Revision,
+		Identity: CodeID{Serial: id.Serial},
 		Files:    in.Files,
 		Engine:   in.Engine,
 		Vars:     in.Vars,

@@ -92,6 +92,8 @@ type Run struct {
 	Revision           string `json:"revision,omitempty"`
 	// Commit describes Revision, if that is a git commit.
 	Commit Commit `json:"commit,omitzero"`
+	// Cause is set if a change to the workspace's code has led to the run.
+	Cause *Cause `json:"cause,omitempty"`
 	// NewerCode stands for the Inputs.Newer of a delete's plan, which is valid only while that is the workspace's code.
 	NewerCode string `json:"newerCode,omitempty"`
 	// Pool is the ID of the pool that plans and applies, with the same credentials.

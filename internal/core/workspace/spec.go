@@ -36,6 +36,7 @@ type Spec struct {
 	Module       string  `json:"module,omitempty" doc:"The root module's HCL, inline."`
 	// Files are added to the root module.
 	Files            map[string]string `json:"files,omitempty" doc:"Extra files, by path relative to the root module."`
+	Paths            []string          `json:"paths,omitempty" doc:"Globs, relative to the root module, of more files whose change starts a run. Furrow finds what runs read by itself."`
 	WorkingDirectory string            `json:"workingDirectory,omitempty" doc:"Where the root module is within what the stock CLI uploads."`
 	Engine           engine.Choice     `json:"engine,omitzero"`
 	Execution        Execution         `json:"execution,omitempty" doc:"remote (default), or local: the stock CLI plans and applies by itself, and Furrow keeps the state."`
@@ -244,6 +245,7 @@ func (s Spec) validateCode(problems *fault.Problems) {
 			problems.Add("upload goes with a local source such as ./dir; remove it", "upload")
 		}
 	}
+	s.validatePaths(problems, address)
 	problems.Check(CheckSubdir(s.WorkingDirectory), "workingDirectory")
 	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
 		if clean := path.Clean(name); !fs.ValidPath(clean) || clean == "." {

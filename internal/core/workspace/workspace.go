@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/affected"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/pool"
@@ -49,6 +50,8 @@ type Workspace struct {
 	Followed *Followed `json:"followed,omitempty"`
 	// LeftUpload says that a commit has taken the place of an upload of the same files, and has not been applied yet.
 	LeftUpload bool `json:"leftUpload,omitempty"`
+	// Code says which files of its source count, and which copies of the source agree in those.
+	Code affected.History `json:"code,omitzero"`
 	// ConfigVersionID is the upload that a run uses if it names none.
 	ConfigVersionID string `json:"configVersionID,omitempty"`
 	// AnnouncedConfigID is the upload that was last announced to take its place.

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
 	"furrow/internal/protocol"
+	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/results"
 	"furrow/internal/server/store"
 	"furrow/internal/server/trees"
@@ -147,8 +148,17 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 		return fmt.Errorf("wake the Repositories: %w", err)
 	}
 	link := store.Link{Kind: store.ToSource, Name: src.ID}
-	if src.Revision != before.Revision || src.Archive != before.Archive || src.Failure != before.Failure {
+	changed := src.Revision != before.Revision || src.Archive != before.Archive
+	if changed {
+		if err := lifecycle.SourceChanged(s.Env, tx, &before, src); err != nil {
+			return err
+		}
+	}
+	switch {
+	case src.Failure != before.Failure:
 		return tx.Invalidate(src.OrgID, link, now)
+	case changed:
+		return nil
 	}
 	return tx.WakeDependents(src.OrgID, link, now)
 }

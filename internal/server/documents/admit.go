@@ -127,5 +127,6 @@ func changedFields[T any](a, b T) []string {
 func isCode(field string) bool {
 	return slices.Contains([]string{
 		"source", "upload", "module", "files", "vars", "varFiles", "textVars", "varsFrom", "refs", "dependsOn",
+		"paths",
 	}, field)
 }

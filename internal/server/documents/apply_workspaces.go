@@ -12,6 +12,7 @@ import (
 	"furrow/internal/protocol"
 	"furrow/internal/server/archives"
 	"furrow/internal/server/blob"
+	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
@@ -88,7 +89,7 @@ func (a *applier) edit(draft *workspaceDraft) {
 	forgetTwins(ws, a.req)
 	// A rename outdates no plan, and so starts no run.
 	ws.Spec.RenamedFrom = spec.RenamedFrom
-	if !usecase.SameJSON(ws.Spec, spec) {
+	if !usecase.SameJSON(ws.Spec.WithUploadOf(spec), spec) {
 		ws.BeforeEdit(spec)
 		ws.Generation++
 		ws.DefaultProfiles = nil
@@ -127,7 +128,7 @@ func (a *applier) checkEdited(draft *workspaceDraft) (err error) {
 
 func (a *applier) saveWorkspaces() error {
 	for _, draft := range a.drafts {
-		if err := a.touch(draft.ws); err != nil {
+		if err := a.saveDraft(draft); err != nil {
 			return err
 		}
 		var oldLabels map[string]string
@@ -142,6 +143,24 @@ func (a *applier) saveWorkspaces() error {
 		}
 	}
 	return nil
+}
+
+// saveDraft makes the workspace and its dependents stale, unless all that has changed is files that it does not read.
+func (a *applier) saveDraft(draft *workspaceDraft) error {
+	ws, old := draft.ws, draft.old
+	edited := slices.ContainsFunc(draft.changed, func(field string) bool { return field != "upload" })
+	if old == nil || ws.Spec.Upload == nil || edited || ws.Generation != old.Generation {
+		return a.touch(ws)
+	}
+	concerned, err := lifecycle.ConcernedBy(a.env, a.tx, ws, old.Archive, ws.Archive)
+	if err != nil {
+		return err
+	}
+	if concerned {
+		return a.touch(ws)
+	}
+	a.enlist(ws)
+	return lifecycle.SaveUnaffected(a.tx, ws)
 }
 
 func (a *applier) createdWorkspaces() (created []*workspace.Workspace) {

@@ -146,18 +146,26 @@ func (b *batch) amend(id string, change func(*workspace.Workspace)) error {
 
 // touch stores a changed workspace as stale, so that no other workspace in the batch runs on its old outputs.
 func (b *batch) touch(ws *workspace.Workspace) error {
+	b.enlist(ws)
+	return lifecycle.SaveStale(b.tx, ws, b.now)
+}
+
+// enlist has the workspace reconciled at the end of the batch.
+func (b *batch) enlist(ws *workspace.Workspace) {
 	if i, again := b.places[ws.ID]; again {
 		b.touched[i] = ws
 	} else {
 		b.places[ws.ID] = len(b.touched)
 		b.touched = append(b.touched, ws)
 	}
-	return lifecycle.SaveStale(b.tx, ws, b.now)
 }
 
 // reconcileTouched reconciles the workspaces that the batch has changed.
 func (b *batch) reconcileTouched() error {
 	for _, ws := range b.touched {
+		if err := lifecycle.CatchUp(b.tx, ws); err != nil {
+			return err
+		}
 		var reconciled *lifecycle.WorkspaceTx
 		err := lifecycle.WithLockedWorkspace(b.env, b.tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
 			reconciled = wtx

@@ -22,7 +22,7 @@ func (wtx *WorkspaceTx) keepResolved(r *run.Run, in *run.Inputs) error {
 		return nil
 	}
 	in.Earlier.KeepProviders = true
-	if in.Code().Equal(earlier.Code()) {
+	if in.SameOwnCode(earlier) {
 		in.Modules = earlier.Modules
 	}
 	return nil

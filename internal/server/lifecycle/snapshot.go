@@ -73,12 +73,10 @@ func (wtx *WorkspaceTx) loadSnapshot() error {
 	if reconcile.ChecksSpec(wtx.Workspace) {
 		wtx.CheckFingerprint = wtx.Fingerprint
 	}
-	if failed := wtx.Workspace.FailedScript; failed != nil {
-		var err error
-		wtx.ScriptCode, err = wtx.scriptCode(wtx.desired, &failed.Seen)
-		if err != nil {
-			return err
-		}
+	var err error
+	wtx.RepeatsScript, err = wtx.repeatsFailedScript(wtx.desired)
+	if err != nil {
+		return err
 	}
 	return wtx.checkFoundBackend()
 }
@@ -124,6 +122,7 @@ func (wtx *WorkspaceTx) loadDesired() (err error) {
 	wtx.Fingerprint = ""
 	wtx.Blocker = nil
 	wtx.NewerCode = ""
+	wtx.awaitedReport = ""
 	switch ws := wtx.Workspace; {
 	case ws.Deletion != nil && ws.AttemptedRunID != "":
 		err = wtx.loadDestroy()
@@ -185,12 +184,12 @@ func (wtx *WorkspaceTx) loadDestroy() (err error) {
 	if wtx.Blocker == nil && fetching != nil && fetching.Busy {
 		wtx.Blocker = fetching
 	}
-	code := declared.Code()
-	if code.Archive == "" || code.Equal(wtx.desired.Code()) {
+	wtx.destroyWithNewestCopy(declared)
+	if declared.Archive == "" || declared.SameOwnCode(wtx.desired) {
 		return nil
 	}
-	wtx.desired.Newer = &code
-	wtx.NewerCode, err = digestJSON(wtx.Env, "inputs", code)
+	wtx.desired.Newer = new(declared.Code())
+	wtx.NewerCode, err = digestCode(wtx.Env, declared)
 	return err
 }
 

@@ -18,9 +18,17 @@ import (
 // for a fetch if the copy is too old. The blocker says why a run would have to wait for the code.
 func (wtx *WorkspaceTx) useDeclaredCode(in *run.Inputs) (*resolve.Blocker, error) {
 	remote, blocker, err := inputs.FindCode(wtx.Env, wtx.Tx, wtx.Sources, wtx.Workspace.PoolID, in)
-	if remote == nil {
-		return blocker, err
+	if err != nil {
+		return nil, err
 	}
+	if err := wtx.identifyCode(in); err != nil {
+		return nil, err
+	}
+	wtx.Workspace.Code.SourceID = ""
+	if remote == nil {
+		return blocker, nil
+	}
+	wtx.Workspace.Code.SourceID = remote.Record.ID
 	wtx.inputLinks = append(wtx.inputLinks, store.Link{Kind: store.ToSource, Name: remote.Record.ID})
 	if !remote.Stored {
 		if err := wtx.Tx.SaveSource(remote.Record); err != nil {

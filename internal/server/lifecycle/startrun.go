@@ -113,6 +113,11 @@ func (wtx *WorkspaceTx) StartRun(by Starter, spec RunSpec) (*run.Run, error) {
 	if err := wtx.storeInputs(r, in); err != nil {
 		return nil, err
 	}
+	if r.Converges() {
+		if err := wtx.startWithCode(r, in); err != nil {
+			return nil, err
+		}
+	}
 	if d.upload != nil {
 		d.upload.RunID = r.ID
 		if err := wtx.Tx.SaveConfigVersion(d.upload); err != nil {

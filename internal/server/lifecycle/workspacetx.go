@@ -31,6 +31,8 @@ type WorkspaceTx struct {
 	inputsProject string
 	// desired are the inputs that Fingerprint stands for.
 	desired run.Inputs
+	// awaitedReport is the run whose plan must report before the latest copy of the source can be judged.
+	awaitedReport string
 
 	// loadedRuns are all the runs that this transaction has in memory, including those that have ended.
 	loadedRuns []*run.Run
@@ -122,6 +124,11 @@ func (wtx *WorkspaceTx) Reconcile() error {
 	if err != nil {
 		return err
 	}
+	if wtx.awaitedReport != "" && wtx.OpenRun(wtx.awaitedReport) == nil && !ws.Removed {
+		// The plan has just been superseded, and so will never report.
+		return wtx.Reconcile()
+	}
+	wtx.forgetOldCode()
 	if wtx.Blocker != nil && wtx.Blocker.Busy && !ws.Removed {
 		awaitFetch(ws, wtx.Now)
 	}

@@ -138,11 +138,8 @@ func (t *turn) advance(tx *store.Tx, c access.Caller, docs *Documents, commit do
 	for _, ws := range following {
 		ws.Archive = commit.Archive
 		ws.Followed = new(commit.Followed)
-		if err := lifecycle.SaveStale(tx, ws, t.Now()); err != nil {
-			return false, err
-		}
 	}
-	return true, nil
+	return true, lifecycle.SaveFollowers(t.Env, tx, following)
 }
 
 // summary counts the effects of an apply, for the audit log.

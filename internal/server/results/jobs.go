@@ -44,6 +44,13 @@ func finishPhase(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, res run
 	if err := lifecycle.MaskInState(wtx.Tx, r.WorkspaceID, res.SecretsInState); err != nil {
 		return err
 	}
+	phase := run.ApplyPhase
+	if job.Kind == protocol.JobPlan {
+		phase = run.PlanPhase
+	}
+	if err := wtx.NoteReads(r, phase, in, res); err != nil {
+		return err
+	}
 	var outputs state.Outputs
 	switch job.Kind {
 	case protocol.JobPlan:

@@ -3,6 +3,7 @@ package usecase
 import (
 	"context"
 
+	"furrow/internal/core/affected"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/store"
@@ -13,6 +14,8 @@ type Env struct {
 	Config
 	Store    *store.Store
 	Counters Counters
+	// Diffs are the changes between the archives that were last compared.
+	Diffs affected.DiffCache
 	// URL is where others reach the server. It is set before the background work starts.
 	URL string
 	// WorkspaceRemoved is called in the transaction that removes a workspace. It lets the documents that waited for

@@ -54,6 +54,7 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Message:     r.Message,
 		Revision:    r.Revision,
 		Commit:      r.Commit,
+		Cause:       r.Cause,
 		Engine:      r.Engine,
 		HasChanges:  r.HasChanges,
 		Counts:      r.Counts,

@@ -36,7 +36,12 @@ func DescribeWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) 
 	} else if err != nil {
 		return protocol.Workspace{}, fmt.Errorf("read the upstreams: %w", err)
 	}
-	return describeWithRun(env, tx, ws, shown)
+	described, err := describeWithRun(env, tx, ws, shown, sourceRevisions{})
+	if err != nil {
+		return described, err
+	}
+	described.Status.Reads = describeReads(ws)
+	return described, nil
 }
 
 // describeWorkspaces is DescribeWorkspace for a page of workspaces. It reads all their runs in one query.
@@ -50,12 +55,13 @@ func (s *Service) describeWorkspaces(tx *store.Tx, page []*workspace.Workspace) 
 		return nil, fmt.Errorf("read the workspaces' runs: %w", err)
 	}
 	described := make([]protocol.Workspace, len(page))
+	revisions := sourceRevisions{}
 	for i, ws := range page {
 		var shown *protocol.Run
 		if r := runs[ids[i]]; r != nil {
 			shown = new(DescribeRun(r, ws))
 		}
-		described[i], err = describeWithRun(s.Env, tx, ws, shown)
+		described[i], err = describeWithRun(s.Env, tx, ws, shown, revisions)
 		if err != nil {
 			return nil, err
 		}
@@ -64,10 +70,15 @@ func (s *Service) describeWorkspaces(tx *store.Tx, page []*workspace.Workspace) 
 }
 
 func describeWithRun(
-	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run,
+	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, revisions sourceRevisions,
 ) (protocol.Workspace, error) {
 	status := describeStatus(ws, shown, env.Now())
 	if err := explainWait(env, tx, ws, shown, &status.Reason, &status.Message); err != nil {
+		return protocol.Workspace{}, err
+	}
+	var err error
+	status.CurrentRevision, err = revisions.current(tx, ws)
+	if err != nil {
 		return protocol.Workspace{}, err
 	}
 	meta := protocol.Metadata{
