@@ -23,6 +23,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/worker"
+	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/sandbox"
@@ -40,8 +41,9 @@ type workerFlags struct {
 	// serverURL is set for the embedded worker, whose client has no address.
 	serverURL string
 
-	sandbox sandboxFlags
-	limits  limit.Options
+	sandbox   sandboxFlags
+	limits    limit.Options
+	codeCache byteSize
 
 	gateway           bool
 	residentProviders []string
@@ -84,6 +86,9 @@ func (f *workerFlags) register(cmd *cobra.Command, slotsHelp string) {
 			"one that caches what it reads would hide drift")
 	f.residentMemory = 1 << 30
 	flags.Var(&f.residentMemory, "resident-memory", "how much memory those providers may hold together; 0 keeps none")
+	f.codeCache = checkout.DefaultLimit
+	flags.Var(&f.codeCache, "code-cache",
+		"how much disk may hold code between jobs, half in the data directory and half in the work root; 0 keeps none")
 	f.sandbox.register(flags)
 	registerLimits(flags, &f.limits)
 	flags.StringVar(&f.logLevel, "log-level", "info", "debug, info, warn or error")
@@ -130,6 +135,7 @@ func (f *workerFlags) run(ctx context.Context, client *protocol.Client, dataDir 
 		ResidentMemory:    int64(f.residentMemory),
 		Sandbox:           f.sandbox.options,
 		Limits:            f.limits,
+		CodeCache:         int64(f.codeCache),
 	})
 }
 

@@ -2,6 +2,9 @@ package protocol
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"math"
 	"net/http"
 	"strconv"
 
@@ -47,6 +50,23 @@ func (l Lease) Heartbeat(ctx context.Context, seen Orders) (Orders, error) {
 // Download reads one of the job's inputs.
 func (l Lease) Download(ctx context.Context, name Artifact) ([]byte, error) {
 	return l.client.send(ctx, l.request(http.MethodGet, "/artifacts/"+string(name), nil, nil))
+}
+
+// Open streams one of the job's inputs.
+func (l Lease) Open(ctx context.Context, name Artifact) (io.ReadCloser, error) {
+	return l.client.open(ctx, l.request(http.MethodGet, "/artifacts/"+string(name), nil, nil))
+}
+
+// UploadFrom streams one of the job's products.
+func (l Lease) UploadFrom(ctx context.Context, name Artifact, content io.ReaderAt) error {
+	r := l.request(http.MethodPut, "/artifacts/"+string(name), nil, nil)
+	r.stream = func(w io.Writer) error {
+		if _, err := io.Copy(w, io.NewSectionReader(content, 0, math.MaxInt64)); err != nil {
+			return fmt.Errorf("send the %s: %w", name, err)
+		}
+		return nil
+	}
+	return l.client.do(ctx, r)
 }
 
 // Upload stores one of the job's products.

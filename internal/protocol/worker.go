@@ -60,6 +60,8 @@ type Job struct {
 	Run    *RunJob    `json:"run,omitempty"`
 	Fetch  *FetchJob  `json:"fetch,omitempty"`
 	Replay *ReplayJob `json:"replay,omitempty"`
+	// OrgID owns the Trees. A worker shares no code between organizations.
+	OrgID string `json:"orgID,omitempty"`
 	// Trees has the root of each tree that the job may read with GetObjects: Configuration, NewerCode and Modules.
 	// A tree that the inputs name is absent if it has been deleted. A fetch has the Configuration of its Known revision.
 	Trees map[Artifact]tree.Digest `json:"trees,omitempty"`

@@ -22,6 +22,10 @@ func (w *worker) reportFullDisk() {
 	var wasFull bool
 	for sleep.For(w.draining, time.Second) {
 		err := w.roomForJobs()
+		if err != nil {
+			w.checkouts.Shed()
+			err = w.roomForJobs()
+		}
 		if err != nil && !wasFull {
 			w.Log.Error("the disk is nearly full; taking no jobs until there is room", "error", err, "neededBytes", disk.MinFree)
 		}

@@ -15,12 +15,13 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
+	"furrow/internal/worker/checkout/checkouttest"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/runner"
 )
@@ -68,7 +69,7 @@ func newRig(t *testing.T, binary engine.Binary) *rig {
 	t.Parallel()
 	server, dir := newFakeServer(t), t.TempDir()
 	return &rig{T: t, server: server, binary: binary, dir: dir, cfg: Config{
-		Client: &protocol.Client{URL: server.URL}, Name: "w1", Slots: 2,
+		Client: &protocol.Client{URL: server.URL}, Name: "w1", Slots: 2, CodeCache: 1 << 30,
 		DataDir: filepath.Join(dir, "data"), WorkRoot: filepath.Join(dir, "work"),
 		Releases: release.Config{Offline: true}, Environ: testenv.Environ(t),
 		RunnerCommand: []string{must(os.Executable()), "runner"},
@@ -126,14 +127,10 @@ func (r *rig) result(j *fakeJob, want run.Outcome) run.Result {
 func (r *rig) plan(mainTF string) *fakeJob { return r.planIn("ws-1", mainTF) }
 
 func (r *rig) planIn(workspaceID, mainTF string) *fakeJob {
-	var packed bytes.Buffer
-	must(0, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(mainTF)}))
+	code := must(tree.FromFiles(map[string]string{"main.tf": mainTF}))
 	job := &protocol.RunJob{WorkspaceID: workspaceID, WorkspaceName: "app", Mode: run.Writing, Structured: true}
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
-	return r.server.add(
-		protocol.Job{Kind: protocol.JobPlan, Run: job},
-		map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()},
-	)
+	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Run: job}, code, nil)
 }
 
 func (r *rig) apply(mainTF string) *fakeJob {
@@ -141,7 +138,7 @@ func (r *rig) apply(mainTF string) *fakeJob {
 	plan := r.plan(mainTF)
 	job := *plan.Run
 	job.Inputs.Engine = r.result(plan, run.Succeeded).Engine
-	return r.server.add(protocol.Job{Kind: protocol.JobApply, Run: &job}, plan.out)
+	return r.server.add(protocol.Job{Kind: protocol.JobApply, Run: &job}, plan.code, plan.out)
 }
 
 // gate is a shell command that waits until the test opens it, or has ended.
@@ -192,7 +189,7 @@ func (r *rig) loggedOnce(j *fakeJob, texts ...string) {
 
 func (r *rig) leftNothing() {
 	r.Helper()
-	if left := must(os.ReadDir(r.cfg.WorkRoot)); len(left) > 0 {
+	if left := checkouttest.Leftovers(r.cfg.WorkRoot); len(left) > 0 {
 		r.Errorf("left in the work root: %v", left)
 	}
 }

@@ -3,10 +3,8 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/sleep"
+	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/spool"
 )
 
@@ -32,6 +31,8 @@ type job struct {
 	// wanted ends when the job is first asked to stop.
 	wanted context.Context
 	cancel context.CancelFunc
+	// lent are the checkouts that the job's runner has.
+	lent []*checkout.Checkout
 
 	mu    sync.Mutex
 	stop  spool.StopRequest
@@ -202,6 +203,7 @@ func (j *job) begin() {
 		err = j.start(j.wanted)
 		if refused(err) {
 			j.log.Info("the job is no longer wanted", "reason", err)
+			j.returnCode()
 			j.removeSpool(s)
 			return
 		}
@@ -210,10 +212,14 @@ func (j *job) begin() {
 		var exited <-chan string
 		exited, err = j.startRunner(s)
 		if err == nil {
-			j.relay(s, func() string { return <-exited })
+			j.relay(s, func() string {
+				defer j.returnCode()
+				return <-exited
+			})
 			return
 		}
 	}
+	j.returnCode()
 	j.removeSpool(s)
 	result := run.Result{Outcome: run.Failed, Message: err.Error(), Terminal: fault.Is(err, fault.TooLarge)}
 	if j.wanted.Err() != nil {
@@ -256,32 +262,18 @@ func (j *job) makeSpool() (*spool.Spool, error) {
 	}
 	j.attach(s)
 	var inputs []protocol.Artifact
-	switch j.Kind {
-	case protocol.JobPlan, protocol.JobTest:
-		inputs = append(inputs, protocol.Configuration)
-	case protocol.JobApply:
+	if j.Kind == protocol.JobApply {
 		inputs = append(inputs, protocol.PlanArchive)
-	}
-	if j.Kind == protocol.JobPlan && j.Run.ReadsNewerCode() {
-		inputs = append(inputs, protocol.NewerCode)
-	}
-	if j.Run.HasWrittenFiles && j.Kind == protocol.JobPlan {
-		inputs = append(inputs, protocol.WrittenFiles)
 	}
 	if j.Run.HasState && j.Kind != protocol.JobApply {
 		inputs = append(inputs, protocol.State)
 	}
 	for _, name := range inputs {
-		var data []byte
-		err := j.worker.retry(j.wanted, "download an input", transferTimeout, func(ctx context.Context) (err error) {
-			data, err = j.lease.Download(ctx, name)
-			return err
-		})
-		if err = errors.Join(err, os.WriteFile(s.Input(name), data, 0o600)); err != nil {
-			return s, fmt.Errorf("download the %s: %w", name, err)
+		if err := j.download(name, s.Input(name)); err != nil {
+			return s, err
 		}
 	}
-	return s, nil
+	return s, j.lendCode(s)
 }
 
 func (j *job) removeSpool(s *spool.Spool) {

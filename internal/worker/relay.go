@@ -171,13 +171,16 @@ func (j *job) upload(ctx context.Context, name protocol.Artifact, data []byte) e
 
 // sendArtifact sends an artifact if the runner made it.
 func (r *relay) sendArtifact(name protocol.Artifact) error {
-	data, err := os.ReadFile(r.s.Output(name))
+	file, err := os.Open(r.s.Output(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return r.upload(r.ctx, name, data)
+	defer file.Close()
+	return r.worker.retry(r.ctx, "upload the "+string(name), transferTimeout, func(ctx context.Context) error {
+		return r.lease.UploadFrom(ctx, name, file)
+	})
 }
 
 // deliver sends all that is left of a job that has ended. After an error, the spool must be kept.

@@ -6,6 +6,7 @@ import (
 
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/checkout"
 )
 
 // replay checks whether the providers still give a trace's answers.
@@ -22,7 +23,7 @@ func (j *job) replay() run.Result {
 	stored, err := j.storedTrace()
 	if err != nil {
 		result.Miss = &run.Miss{Reason: run.ReplayFailed, Detail: fmt.Sprintf("download the trace: %v", err)}
-	} else if miss := j.worker.replayer.Replay(j.wanted, j.Replay, stored); miss != nil {
+	} else if miss := j.worker.replayer.Replay(j.wanted, j.Replay, stored, j.replayCode); miss != nil {
 		result.Miss = &miss.Miss
 		result.Throttled = miss.Throttled
 	}
@@ -30,6 +31,10 @@ func (j *job) replay() run.Result {
 		return j.stopped()
 	}
 	return result
+}
+
+func (j *job) replayCode(ctx context.Context) (*checkout.Checkout, error) {
+	return j.takeCheckout(ctx, protocol.Configuration)
 }
 
 func (j *job) storedTrace() (stored []byte, err error) {

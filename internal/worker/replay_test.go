@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
 )
@@ -33,22 +33,18 @@ func (r *rig) write(content string) {
 }
 
 func (r *rig) check() *fakeJob {
-	var packed bytes.Buffer
 	mainTF := testenv.RequireProbe + `data "probe_slow" "a" { name = "` + r.dir + `/a" }`
-	must(0, archive.PackFiles(&packed, map[string][]byte{"main.tf": []byte(mainTF)}))
+	code := must(tree.FromFiles(map[string]string{"main.tf": mainTF}))
 	job := &protocol.RunJob{WorkspaceID: "ws-1", WorkspaceName: "app", Mode: run.Speculative, Gateway: true, Trace: true}
 	job.VerdictOnly = true
 	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
-	return r.server.add(
-		protocol.Job{Kind: protocol.JobPlan, Check: true, Run: job},
-		map[protocol.Artifact][]byte{protocol.Configuration: packed.Bytes()},
-	)
+	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Check: true, Run: job}, code, nil)
 }
 
 func (r *rig) replay(check *fakeJob) *fakeJob {
 	job := &protocol.ReplayJob{WorkspaceID: "ws-1", WorkspaceName: "app"}
 	job.Inputs.Env = map[string]string{"PROBE_LOG": filepath.Join(r.dir, "probe.log")}
-	return r.server.add(protocol.Job{Kind: protocol.JobReplay, Check: true, Replay: job}, check.out)
+	return r.server.add(protocol.Job{Kind: protocol.JobReplay, Check: true, Replay: job}, check.code, check.out)
 }
 
 func (r *rig) probeLog() string {

@@ -1,7 +1,9 @@
 package worker
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +15,9 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/checkout/checkouttest"
 )
 
 // fakeServer is the worker API and nothing more.
@@ -32,10 +36,13 @@ type fakeServer struct {
 
 type fakeJob struct {
 	protocol.Job
+	code    tree.Tree
 	in, out map[protocol.Artifact][]byte
 	log     []byte
 	orders  protocol.Orders
 	started bool
+	// fetched counts the objects that the worker has asked for.
+	fetched int
 	result  *run.Result
 }
 
@@ -45,6 +52,7 @@ func newFakeServer(t *testing.T) *fakeServer {
 	mux.HandleFunc(protocol.WorkerBase+"/{call}", s.serve)
 	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/{call}", s.serve)
 	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/artifacts/{call}", s.serve)
+	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/trees/{tree}/{call}", s.serve)
 	s.Server = httptest.NewServer(mux)
 	t.Cleanup(s.Close)
 	return s
@@ -56,9 +64,10 @@ func (s *fakeServer) with(f func()) {
 	f()
 }
 
-func (s *fakeServer) add(job protocol.Job, in map[protocol.Artifact][]byte) *fakeJob {
+func (s *fakeServer) add(job protocol.Job, code tree.Tree, in map[protocol.Artifact][]byte) *fakeJob {
 	job.ID, job.Lease, job.LeaseTime = ident.New("job"), ident.New("lease"), time.Second
-	j := &fakeJob{Job: job, in: in, out: map[protocol.Artifact][]byte{}}
+	job.Trees = map[protocol.Artifact]tree.Digest{protocol.Configuration: code.Root}
+	j := &fakeJob{Job: job, code: code, in: in, out: map[protocol.Artifact][]byte{}}
 	s.with(func() { s.jobs[j.ID] = j })
 	s.queue <- j
 	return j
@@ -97,6 +106,17 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(j.orders)
 	case call == "start":
 		j.started = true
+	case call == "objects":
+		var wanted []tree.Digest
+		must(0, json.Unmarshal(body, &wanted))
+		j.fetched += len(wanted)
+		_ = protocol.WriteFrames(w, func(send func(protocol.Frame) error) error {
+			err := checkouttest.Code(j.code).Fetch(r.Context(), wanted, func(d tree.Digest, object io.Reader) error {
+				content := bytes.NewReader(must(io.ReadAll(object)))
+				return send(protocol.Frame{Kind: protocol.ObjectFrame, Digest: d, Size: content.Size(), Content: content})
+			})
+			return errors.Join(err, send(protocol.Frame{Kind: protocol.EndFrame}))
+		})
 	case r.Method == http.MethodGet:
 		_, _ = w.Write(j.in[protocol.Artifact(call)])
 	case call == "result":

@@ -18,6 +18,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
 	"furrow/internal/terraform/cliconfig"
+	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/replay"
@@ -52,6 +53,8 @@ type Config struct {
 	ResidentProviders []string
 	// ResidentMemory is how many bytes those may hold together. With none, every replay starts its own.
 	ResidentMemory int64
+	// CodeCache is how many bytes of code are kept between jobs. With none, every job downloads its own.
+	CodeCache int64
 	// Sandbox confines runs, unless it is nil. DataDir and WorkRoot are always private.
 	Sandbox *sandbox.Options
 	// Limits bound each job.
@@ -68,9 +71,10 @@ func DefaultWorkRoot() string { return fmt.Sprintf("/var/tmp/furrow-%d", os.Gete
 
 type worker struct {
 	Config
-	settings spool.Settings
-	replayer *replay.Replayer
-	idle     idleRunners
+	settings  spool.Settings
+	replayer  *replay.Replayer
+	checkouts *checkout.Pool
+	idle      idleRunners
 	// draining ends when no more is to be claimed. alive ends when the server cannot be used
 	// at all: jobs are then left as they are, for the next worker to adopt.
 	draining, alive context.Context
@@ -100,6 +104,8 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer lock.Close()
+	w.checkouts = w.openCheckouts()
+	defer w.checkouts.Close()
 	w.replayer = replay.New(w.settings, w.ResidentMemory, runner.Evict)
 	defer w.replayer.Close()
 	defer w.idle.dismiss()

@@ -13,6 +13,7 @@ import (
 	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/source"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/worker/spool"
 )
@@ -172,7 +173,7 @@ func TestRunnerThatCrashesFailsItsJob(t *testing.T) {
 
 func TestUnmarkedSpoolIsGivenBack(t *testing.T) {
 	r := newRig(t, engine.Tofu)
-	j := r.server.add(protocol.Job{Kind: protocol.JobApply, Run: &protocol.RunJob{}}, nil)
+	j := r.server.add(protocol.Job{Kind: protocol.JobApply, Run: &protocol.RunJob{}}, tree.Tree{}, nil)
 	<-r.server.queue
 	must(0, os.MkdirAll(filepath.Dir(r.spool(j)), 0o700))
 	must(spool.Create(r.spool(j), j.Job, spool.Settings{}))
@@ -205,7 +206,7 @@ func TestFetch(t *testing.T) {
 	r.startWorker()
 	fetch := func(known string, limit int64) *fakeJob {
 		job := &protocol.FetchJob{Address: must(source.Parse("git::file://" + repo)), Known: known, MaxArchive: limit}
-		return r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, nil)
+		return r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, tree.Tree{}, nil)
 	}
 	for known, uploads := range map[string]int{"": 1, commit: 0} {
 		if j := fetch(known, 1<<20); r.result(j, run.Succeeded).Revision != commit || len(j.out) != uploads {
@@ -226,7 +227,7 @@ func TestAFailedFetchShowsNoSecretOfTheWorkers(t *testing.T) {
 	)
 	r.startWorker()
 	job := &protocol.FetchJob{Address: must(source.Parse("git::ssh://git@127.0.0.1/repo")), MaxArchive: 1 << 20}
-	result := r.result(r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, nil), run.Failed)
+	result := r.result(r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, tree.Tree{}, nil), run.Failed)
 	if !strings.Contains(result.Message, "bad *** (sensitive)") {
 		t.Errorf("the message is %q", result.Message)
 	}

@@ -33,8 +33,7 @@ func (s *Service) describeJob(tx *store.Tx, job *store.Job, claimed *protocol.Jo
 	if err != nil {
 		return err
 	}
-	claimed.Trees, err = describeTrees(tx, job, claimed)
-	return err
+	return describeTrees(tx, job, claimed)
 }
 
 func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJob, error) {

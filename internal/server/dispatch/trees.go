@@ -78,8 +78,8 @@ func (g givenTrees) find(tx *store.Tx) (map[protocol.Artifact]trees.Archive, err
 	return found, nil
 }
 
-// describeTrees returns the Trees of a job that is otherwise described.
-func describeTrees(tx *store.Tx, job *store.Job, claimed *protocol.Job) (map[protocol.Artifact]tree.Digest, error) {
+// describeTrees sets the Trees of a job that is otherwise described, and their owner.
+func describeTrees(tx *store.Tx, job *store.Job, claimed *protocol.Job) error {
 	var given givenTrees
 	var err error
 	if claimed.Replay != nil {
@@ -89,14 +89,15 @@ func describeTrees(tx *store.Tx, job *store.Job, claimed *protocol.Job) (map[pro
 		given, err = treesOf(tx, job)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	found, err := given.find(tx)
-	roots := map[protocol.Artifact]tree.Digest{}
+	claimed.OrgID = given.orgID
+	claimed.Trees = map[protocol.Artifact]tree.Digest{}
 	for name, stored := range found {
-		roots[name] = stored.Root
+		claimed.Trees[name] = stored.Root
 	}
-	return roots, err
+	return err
 }
 
 // treeHolder is a leased job, with the trees that it has been given.

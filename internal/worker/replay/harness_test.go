@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -14,8 +16,11 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
+	"furrow/internal/worker/checkout"
+	"furrow/internal/worker/checkout/checkouttest"
 	"furrow/internal/worker/plugin"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/trace"
@@ -69,6 +74,10 @@ type rig struct {
 	job protocol.ReplayJob
 	// world is the directory that the provider is configured to read.
 	world string
+
+	checkouts *checkout.Pool
+	// codes holds the code of each trace by its patch, which copies of the trace share.
+	codes map[*byte]checkout.Code
 }
 
 // newRig lists the test provider, which stays resident if it is given memory.
@@ -81,6 +90,8 @@ func newRig(t *testing.T, residentMemory int64) *rig {
 	r := &rig{T: t, Replayer: New(settings, residentMemory, evictNobody), world: t.TempDir()}
 	r.job = protocol.ReplayJob{OrgID: "org-1", WorkspaceID: "ws-1", WorkspaceName: "app"}
 	r.job.Inputs.Env = map[string]string{"PROBE_LOG": filepath.Join(t.TempDir(), "log")}
+	r.checkouts = checkouttest.NewPool(t, settings.WorkRoot)
+	r.codes = map[*byte]checkout.Code{}
 	t.Cleanup(r.Close)
 	return r
 }
@@ -90,14 +101,16 @@ func (r *rig) set(name, content string) {
 }
 
 // record configures a provider with a directory, and makes calls one after another, as a plan in this tree would.
-func (r *rig) record(tree map[string]string, directory string, calls ...trace.Call) *trace.Trace {
+func (r *rig) record(files map[string]string, directory string, calls ...trace.Call) *trace.Trace {
 	lease := must(workdir.Acquire(r.settings, r.job.WorkspaceID, evictNobody))
 	defer func() { must(0, lease.Release()) }()
-	must(0, os.Mkdir(lease.Tree(), 0o700))
-	for name, content := range tree {
-		must(0, os.WriteFile(filepath.Join(lease.Tree(), name), []byte(content), 0o644))
-	}
-	packed := must(trace.PackTree(lease.Tree(), "."))
+	code := checkouttest.Code(must(tree.FromFiles(files)))
+	taken := must(r.checkouts.Take(r.Context(), code))
+	defer taken.Return()
+	borrowed := checkout.Borrowed{Index: filepath.Join(r.TempDir(), "index"), Dir: lease.Tree()}
+	var patch bytes.Buffer
+	must(0, errors.Join(taken.Lend(borrowed.Index), borrowed.MoveIn(), borrowed.WritePatch(&patch)))
+	defer borrowed.MoveOut()
 	binary := testenv.TestProvider(r).Path
 	process := must(plugin.Start(r.Context(), plugin.Spec{
 		Path: binary,
@@ -123,20 +136,31 @@ func (r *rig) record(tree map[string]string, directory string, calls ...trace.Ca
 	if miss != nil {
 		r.Fatal(miss)
 	}
-	t.Work, t.Root, t.Tree = lease.Work, ".", packed
+	t.Work, t.Root, t.Patch = lease.Work, ".", patch.Bytes()
+	r.codes[&t.Patch[0]] = code
 	return t
+}
+
+func (r *rig) replay(t *trace.Trace) *Miss {
+	return r.Replay(r.Context(), &r.job, must(trace.Encode(t)), func(ctx context.Context) (*checkout.Checkout, error) {
+		code := checkouttest.Code(tree.Tree{Root: tree.Empty})
+		if len(t.Patch) > 0 {
+			code = r.codes[&t.Patch[0]]
+		}
+		return r.checkouts.Take(ctx, code)
+	})
 }
 
 func (r *rig) holds(t *trace.Trace) {
 	r.Helper()
-	if miss := r.Replay(r.Context(), &r.job, must(trace.Encode(t))); miss != nil {
+	if miss := r.replay(t); miss != nil {
 		r.Fatalf("the trace does not hold: %v", miss)
 	}
 }
 
 func (r *rig) misses(t *trace.Trace, reason run.MissReason, detail string) *Miss {
 	r.Helper()
-	miss := r.Replay(r.Context(), &r.job, must(trace.Encode(t)))
+	miss := r.replay(t)
 	if miss == nil || miss.Reason != reason || !strings.Contains(miss.Detail, detail) {
 		r.Fatalf("got %v, want %s about %q", miss, reason, detail)
 	}

@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/sandbox"
@@ -58,8 +58,11 @@ func New(settings spool.Settings, residentMemory int64, evict workdir.Evictor) *
 // Close ends the resident providers. No replay may be under way.
 func (r *Replayer) Close() { r.residents.close() }
 
+// Code returns a checkout of the code that the trace was made from.
+type Code func(context.Context) (*checkout.Checkout, error)
+
 // Replay returns nil if the providers still give the answers in the stored trace.
-func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored []byte) *Miss {
+func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored []byte, code Code) *Miss {
 	if limit := job.Inputs.Timeout; limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("the replay did not end within %s", limit))
@@ -69,9 +72,9 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 	if err != nil {
 		return failed(err)
 	}
-	miss, misled := r.attempt(ctx, job, t, r.residents.limit > 0)
+	miss, misled := r.attempt(ctx, job, t, code, r.residents.limit > 0)
 	if misled {
-		miss, _ = r.attempt(ctx, job, t, false)
+		miss, _ = r.attempt(ctx, job, t, code, false)
 	}
 	if miss == nil {
 		return nil
@@ -87,7 +90,7 @@ func (r *Replayer) Replay(ctx context.Context, job *protocol.ReplayJob, stored [
 // attempt replays once. misled says that its result is worthless, because a resident provider was
 // asked about a file that appeared meanwhile in the tree, the home or /tmp.
 func (r *Replayer) attempt(
-	ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, useResidents bool,
+	ctx context.Context, job *protocol.ReplayJob, t *trace.Trace, code Code, useResidents bool,
 ) (miss *Miss, misled bool) {
 	lease, err := r.awaitWorkDir(ctx, job.WorkspaceID)
 	if err != nil {
@@ -114,8 +117,18 @@ func (r *Replayer) attempt(
 	if version != t.StateVersion {
 		return missf(run.StateChanged, "%s", job.Inputs.Backend), false
 	}
+	// Providers see the whole tree, as in a plan, since what they read may depend on what the cloud says.
+	files, err := code(ctx)
+	if err != nil {
+		return failed(err), false
+	}
+	defer files.Return()
+	if err := files.MoveTo(s.tree); err != nil {
+		return failed(err), false
+	}
+	defer files.MoveBack(s.tree)
 	if err := s.unpack(); err != nil {
-		return failed(fmt.Errorf("unpack the trace's tree: %w", err)), false
+		return failed(fmt.Errorf("unpack the trace's files: %w", err)), false
 	}
 	if err := s.assignHosts(useResidents); err != nil {
 		return failed(err), false
@@ -179,9 +192,7 @@ type session struct {
 
 func (s *session) unpack() error {
 	s.root = filepath.Join(s.tree, s.trace.Root)
-	if err := archive.Unpack(
-		bytes.NewReader(s.trace.Tree), s.tree, archive.UnpackOptions{OutsideLinks: true},
-	); err != nil {
+	if err := checkout.ApplyPatch(bytes.NewReader(s.trace.Patch), s.tree); err != nil {
 		return err
 	}
 	_, err := os.Stat(s.root)

@@ -12,6 +12,7 @@ import (
 	"furrow/internal/core/backend"
 	"furrow/internal/core/run"
 	"furrow/internal/testenv"
+	"furrow/internal/worker/checkout/checkouttest"
 	"furrow/internal/worker/trace"
 	"furrow/internal/worker/workdir"
 )
@@ -38,7 +39,7 @@ func TestEachReplayAsksAFreshProcess(t *testing.T) {
 	if n := len(r.pids("GetProviderSchema")); n != 1 {
 		t.Errorf("a required schema was asked for %d times", n)
 	}
-	if left := must(os.ReadDir(r.settings.WorkRoot)); len(left) > 0 {
+	if left := checkouttest.Leftovers(r.settings.WorkRoot); len(left) > 0 {
 		t.Errorf("left in the work root: %v", left)
 	}
 }
@@ -80,7 +81,7 @@ func TestAnyDoubtIsAMiss(t *testing.T) {
 	r.misses(changed(func(t *trace.Trace) { t.Work += "-other" }), run.ReplayFailed, "the trace was made in")
 	r.misses(changed(func(t *trace.Trace) { t.Providers[0].Digest += "0" }), run.ReplayFailed, "has changed")
 	r.misses(changed(func(t *trace.Trace) { t.Providers[0].Path += "-gone" }), run.ReplayFailed, "not installed")
-	r.misses(changed(func(t *trace.Trace) { t.Tree = nil }), run.ReplayFailed, "unpack")
+	r.misses(changed(func(t *trace.Trace) { t.Patch = nil }), run.ReplayFailed, "unpack")
 	r.misses(changed(func(t *trace.Trace) { t.StateVersion = "7" }), run.StateChanged, "")
 	r.has(0)
 

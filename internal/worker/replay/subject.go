@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/trace"
 )
 
@@ -39,30 +40,35 @@ func (s *session) subject(c trace.Call) string {
 
 var declaration = regexp.MustCompile(`(?m)^[ \t]*(resource|data)[ \t]+"?([\w-]+)"?[ \t]+"?([\w-]+)"?[ \t]*\{`)
 
-// address adds a block's name to its type, if the tree declares just one of that type. Providers are never told
+// address adds a block's name to its type, if the modules declare just one of that type. Providers are never told
 // addresses.
 func (s *session) address(mode, typeName string) string {
+	tree, err := os.OpenRoot(s.tree)
+	if err != nil {
+		return typeName
+	}
+	defer tree.Close()
+	root, _ := filepath.Rel(s.tree, s.root)
 	var found []string
-	_ = filepath.WalkDir(s.tree, func(file string, entry fs.DirEntry, err error) error {
-		if ext := filepath.Ext(file); err != nil || !entry.Type().IsRegular() || ext != ".tf" && ext != ".tofu" {
-			return err
-		}
-		content, err := os.ReadFile(file)
-		for _, m := range declaration.FindAllSubmatch(content, -1) {
-			if string(m[1]) != mode || string(m[2]) != typeName {
+	for _, dir := range tfmodule.InstalledDirs(tree.FS(), root) {
+		entries, _ := fs.ReadDir(tree.FS(), dir) // Without them, the address is only the type.
+		for _, entry := range entries {
+			if !entry.Type().IsRegular() || !tfmodule.IsConfiguration(entry.Name()) {
 				continue
 			}
-			address := typeName + "." + string(m[3])
-			if dir, _ := filepath.Rel(s.root, filepath.Dir(file)); dir != "." {
-				address += " in " + dir
-			}
-			found = append(found, address)
-			if len(found) > 1 {
-				return fs.SkipAll
+			content, _ := tree.ReadFile(filepath.Join(dir, entry.Name()))
+			for _, m := range declaration.FindAllSubmatch(content, -1) {
+				if string(m[1]) != mode || string(m[2]) != typeName {
+					continue
+				}
+				address := typeName + "." + string(m[3])
+				if fromRoot, _ := filepath.Rel(root, dir); fromRoot != "." {
+					address += " in " + fromRoot
+				}
+				found = append(found, address)
 			}
 		}
-		return err
-	}) // If the walk fails, the address is only the type.
+	}
 	if len(found) != 1 {
 		return typeName
 	}

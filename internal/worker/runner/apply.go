@@ -176,6 +176,9 @@ func (j *applyJob) prepareApply() error {
 				"give every worker the same work root, and plan again",
 			origin, w)
 	}
+	if err := j.restoreTree(); err != nil {
+		return err
+	}
 	if err := j.config.findRoot(); err != nil {
 		return err
 	}

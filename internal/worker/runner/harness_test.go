@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -10,13 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/engine"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/testenv"
+	"furrow/internal/worker/checkout"
+	"furrow/internal/worker/checkout/checkouttest"
 	"furrow/internal/worker/release"
 	"furrow/internal/worker/spool"
 )
@@ -29,6 +30,9 @@ type bench struct {
 	files    map[string]string
 	state    []byte
 	plan     []byte
+
+	checkouts *checkout.Pool
+	lent      map[*spool.Spool][]*checkout.Checkout
 }
 
 var engineCache string
@@ -71,6 +75,7 @@ func newBench(t *testing.T, binary engine.Binary, mainTF string) *bench {
 			Inputs: run.Inputs{Engine: engine.Choice{Binary: binary}, Timeout: 2 * time.Minute},
 		},
 		files: map[string]string{"main.tf": mainTF},
+		lent:  map[*spool.Spool][]*checkout.Checkout{},
 	}
 }
 
@@ -88,24 +93,25 @@ func (b *bench) spool(kind protocol.JobKind) *spool.Spool {
 	job := b.job
 	job.HasState = b.state != nil
 	id := ident.New("job")
-	s := must(spool.Create(
-		filepath.Join(b.settings.DataDir, id), protocol.Job{ID: id, Kind: kind, Check: job.Trace, Run: &job},
-		b.settings,
-	))
-	files := map[string][]byte{}
-	for name, content := range b.files {
-		files[name] = []byte(content)
-	}
-	var packed bytes.Buffer
-	b.check(archive.PackFiles(&packed, files))
-	for name, data := range map[protocol.Artifact][]byte{
-		protocol.Configuration: packed.Bytes(),
-		protocol.State:         b.state,
-		protocol.PlanArchive:   b.plan,
-	} {
+	code := must(tree.FromFiles(b.files))
+	claimed := protocol.Job{ID: id, Kind: kind, Check: job.Trace, Run: &job}
+	claimed.Trees = map[protocol.Artifact]tree.Digest{protocol.Configuration: code.Root}
+	s := must(spool.Create(filepath.Join(b.settings.DataDir, id), claimed, b.settings))
+	for name, data := range map[protocol.Artifact][]byte{protocol.State: b.state, protocol.PlanArchive: b.plan} {
 		b.check(os.WriteFile(s.Input(name), data, 0o600))
 	}
+	b.lend(s, protocol.Configuration, code)
 	return s
+}
+
+// lend gives a job a checkout.
+func (b *bench) lend(s *spool.Spool, name protocol.Artifact, code tree.Tree) {
+	if b.checkouts == nil {
+		b.checkouts = checkouttest.NewPool(b.T, b.settings.WorkRoot)
+	}
+	taken := must(b.checkouts.Take(b.Context(), checkouttest.Code(code)))
+	b.lent[s] = append(b.lent[s], taken)
+	b.check(taken.Lend(s.Index(name)))
 }
 
 func (b *bench) check(err error) {
@@ -141,6 +147,9 @@ func (b *bench) start(s *spool.Spool) func(want run.Outcome) outcome {
 	return func(want run.Outcome) outcome {
 		b.Helper()
 		b.check(<-done)
+		for _, taken := range b.lent[s] {
+			taken.Return()
+		}
 		result, _ := s.Result()
 		o := outcome{result, string(must(os.ReadFile(s.LogPath()))), s}
 		if o.Outcome != want {

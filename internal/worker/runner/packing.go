@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"furrow/internal/archive"
 	"furrow/internal/core/fault"
@@ -19,28 +21,39 @@ var errPlanTooLarge = fault.New(fault.TooLarge, "the plan's files, with its home
 
 // pack returns the archive of a directory. It gives up once the archive is over limit bytes, or ctx has ended.
 func pack(ctx context.Context, dir string, options archive.PackOptions, limit int) ([]byte, error) {
-	buffer := &boundedBuffer{ctx: ctx, limit: limit}
-	err := archive.Pack(buffer, dir, options)
+	var packed bytes.Buffer
+	err := archive.Pack(&boundedWriter{ctx: ctx, room: limit, out: &packed}, dir, options)
 	if errors.Is(err, errPlanTooLarge) {
 		return nil, errPlanTooLarge
 	}
-	return buffer.held.Bytes(), err
+	return packed.Bytes(), err
 }
 
-type boundedBuffer struct {
-	ctx   context.Context
-	limit int
-	held  bytes.Buffer
+// writeBounded fills and closes a file of a plan. It gives up once that is over the limit, or ctx has ended.
+func writeBounded(ctx context.Context, file *os.File, write func(io.Writer) error) error {
+	out := bufio.NewWriterSize(&boundedWriter{ctx: ctx, room: protocol.MaxArtifact, out: file}, 64<<10)
+	err := errors.Join(write(out), out.Flush(), file.Close())
+	if errors.Is(err, errPlanTooLarge) {
+		return errPlanTooLarge
+	}
+	return err
 }
 
-func (b *boundedBuffer) Write(data []byte) (int, error) {
+type boundedWriter struct {
+	ctx  context.Context
+	room int
+	out  io.Writer
+}
+
+func (b *boundedWriter) Write(data []byte) (int, error) {
 	if b.ctx.Err() != nil {
 		return 0, context.Cause(b.ctx)
 	}
-	if b.held.Len()+len(data) > b.limit {
+	b.room -= len(data)
+	if b.room < 0 {
 		return 0, errPlanTooLarge
 	}
-	return b.held.Write(data)
+	return b.out.Write(data)
 }
 
 // interruptibleReader fails once ctx has ended. A small archive can hold far more than the job's limit of

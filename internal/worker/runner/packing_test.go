@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -35,12 +36,15 @@ func TestPackingStopsAtItsLimitOrAnInterruption(t *testing.T) {
 
 func TestAnInterruptedJobUnpacksNothingMore(t *testing.T) {
 	b := newBench(t, engine.Tofu, "locals {}")
-	j := must(open(b.spool(protocol.JobPlan)))
+	var packed bytes.Buffer
+	b.check(archive.PackFiles(&packed, map[string][]byte{"main.tf": nil}))
+	b.plan = packed.Bytes()
+	j := must(open(b.spool(protocol.JobApply)))
 	defer j.log.Close()
 	defer j.watchStopRequests(nil)()
 	j.interrupt(errTimeout)
 	tree := filepath.Join(t.TempDir(), "tree")
-	err := j.unpack(protocol.Configuration, tree, archive.UnpackOptions{})
+	err := j.unpack(protocol.PlanArchive, tree, archive.UnpackOptions{})
 	if err == nil || exists(filepath.Join(tree, "main.tf")) {
 		t.Errorf("the archive was unpacked (%v)", err)
 	}

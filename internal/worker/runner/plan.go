@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -161,7 +162,8 @@ func (j *planJob) makePlan() (v verdict, err error) {
 	return v, j.failed(c, e)
 }
 
-// archivePlan saves the work directory as the plan left it. Providers are only links there.
+// archivePlan saves the work directory as the plan left it, with only the changes to its tree.
+// Providers are only links there.
 func (j *planJob) archivePlan() error {
 	w := j.progress.Work
 	if err := j.files().WriteFile(w.Path(originFile), []byte(w), 0o600); err != nil {
@@ -170,10 +172,17 @@ func (j *planJob) archivePlan() error {
 	if err := j.packScratch(); err != nil {
 		return err
 	}
-	skip := func(rel string, _ fs.DirEntry) bool { return rel == workdir.CLIConfig }
-	packed, err := pack(j.ctx, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true}, protocol.MaxArtifact)
+	if err := j.packTreeChanges(); err != nil {
+		return err
+	}
+	skip := func(rel string, _ fs.DirEntry) bool {
+		return rel == workdir.CLIConfig || rel == workdir.Tree || rel == newerDir
+	}
+	file, err := os.OpenFile(j.spool.Output(protocol.PlanArchive), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	return j.spool.Save(protocol.PlanArchive, packed)
+	return writeBounded(j.ctx, file, func(out io.Writer) error {
+		return archive.Pack(out, string(w), archive.PackOptions{Skip: skip, OutsideLinks: true})
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/checkout/checkouttest"
 	"furrow/internal/worker/spool"
 	"furrow/internal/worker/workdir"
 )
@@ -101,7 +102,7 @@ func TestRunGivesWhatThePlainCLIGives(t *testing.T) {
 		if b.do(protocol.JobApply, run.Succeeded).artifact(protocol.State) != nil {
 			t.Error("an unchanged state was stored")
 		}
-		if left := must(listDir(b.settings.WorkRoot)); len(left) > 0 {
+		if left := checkouttest.Leftovers(b.settings.WorkRoot); len(left) > 0 {
 			t.Errorf("left behind: %q", left)
 		}
 	})

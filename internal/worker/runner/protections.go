@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/terraform/tfmodule"
@@ -38,8 +37,7 @@ func (j *evidenceCollector) noteProtections() (err error) {
 func (j *evidenceCollector) newerProtections() (found []run.Protection, err error) {
 	code := j.Inputs.Newer
 	tree := j.progress.Work.Path(newerDir)
-	defer func() { err = errors.Join(err, os.RemoveAll(tree)) }()
-	if err := j.unpack(protocol.NewerCode, tree, archive.UnpackOptions{}); err != nil {
+	if err := j.moveIn(j.borrowed(protocol.NewerCode, newerDir)); err != nil {
 		return nil, err
 	}
 	root, ok := directoryIn(tree, code.Subdir)

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
 	"furrow/internal/worker/reads"
@@ -45,7 +46,9 @@ type engineSession struct {
 	progress progress
 	workLock *os.File
 	scratch  *jobScratch
-	engine   release.Engine
+	// movedIn are the checkouts that this process has put in the work directory.
+	movedIn []checkout.Borrowed
+	engine  release.Engine
 	// reads is nil until a plan or an apply has its tree.
 	reads *reads.Tracker
 	// result collects what is reported whatever the outcome.

@@ -15,6 +15,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/tfmodule"
 	"furrow/internal/worker/sandbox"
 	"furrow/internal/worker/workdir"
 )
@@ -103,23 +104,27 @@ func (j *planJob) settleHome() error {
 	return space.LeaveHome()
 }
 
-var configurationFile = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
-
+// callsPathexpand looks only in the modules that the plan uses. What cannot be read here, the engine cannot read either.
 func (j *planJob) callsPathexpand() bool {
-	found := false
-	// What cannot be read here, the engine cannot read either.
-	_ = filepath.WalkDir(j.progress.Work.Path(workdir.Tree), func(path string, _ fs.DirEntry, _ error) error {
-		if !configurationFile.MatchString(path) {
-			return nil
+	tree := j.progress.Work.Path(workdir.Tree)
+	confined, err := os.OpenRoot(tree)
+	if err != nil {
+		return false
+	}
+	defer confined.Close()
+	root, _ := filepath.Rel(tree, j.progress.Root)
+	for _, dir := range tfmodule.InstalledDirs(confined.FS(), root) {
+		for _, name := range (diskTree{confined}).Names(dir) {
+			if !tfmodule.IsConfiguration(name) {
+				continue
+			}
+			content, _ := j.files().ReadFile(filepath.Join(tree, dir, name))
+			if bytes.Contains(content, []byte("pathexpand")) {
+				return true
+			}
 		}
-		content, _ := j.files().ReadFile(path)
-		found = bytes.Contains(content, []byte("pathexpand"))
-		if found {
-			return fs.SkipAll
-		}
-		return nil
-	})
-	return found
+	}
+	return false
 }
 
 // packScratch puts into the work directory what the plan has left for its apply, without credentials.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 	"furrow/internal/terraform/tfmodule"
@@ -18,7 +19,7 @@ type tracing struct {
 	recorder trace.Recorder
 	// What the plan starts from.
 	root, stateVersion string
-	tree               []byte
+	patch              []byte
 }
 
 // harmlessArg matches the options that change neither what a plan reads nor what it finds.
@@ -95,10 +96,9 @@ func (j *tracer) beginTrace() (*tracing, *run.Miss) {
 	}
 	t.root, err = filepath.Rel(tree, j.progress.Root)
 	if err == nil {
-		err = j.box().Do(func() (err error) {
-			t.tree, err = trace.PackTree(tree, t.root)
-			return err
-		})
+		patch := archive.Buffer{Limits: archive.Limits{Packed: trace.MaxSize}}
+		err = j.checkout().WritePatch(&patch, filepath.Join(t.root, ".terraform", "providers"))
+		t.patch = patch.Bytes()
 	}
 	if err != nil {
 		return nil, missing(run.ReplayFailed, err)
@@ -130,7 +130,7 @@ func (j *tracer) saveTrace(t *tracing) *run.Miss {
 	}
 	recorded.Work = string(j.progress.Work)
 	recorded.Root = t.root
-	recorded.Tree = t.tree
+	recorded.Patch = t.patch
 	recorded.StateVersion = t.stateVersion
 	data, err := trace.Encode(recorded)
 	if err == nil {

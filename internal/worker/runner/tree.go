@@ -44,7 +44,7 @@ func (j *engineSession) unpack(name protocol.Artifact, dir string, opts archive.
 // providersStem begins the name of the file that holds the profiles' providers.
 const providersStem = "furrow_providers"
 
-// findRoot sets the root module's directory in the unpacked tree.
+// findRoot sets the root module's directory in the tree.
 func (j *configuration) findRoot() error {
 	defer j.trackReads()
 	tree := j.progress.Work.Path(workdir.Tree)
@@ -95,9 +95,9 @@ func directoryIn(tree, name string) (string, bool) {
 	return dir, err == nil && info.IsDir() && strings.HasPrefix(dir+"/", tree+"/")
 }
 
-// buildTree unpacks the configuration and adds the run's files to it.
+// buildTree takes the job's code and adds the run's files to it.
 func (j *configuration) buildTree() error {
-	if err := j.unpack(protocol.Configuration, j.progress.Work.Path(workdir.Tree), archive.UnpackOptions{}); err != nil {
+	if err := j.moveIn(j.checkout()); err != nil {
 		return err
 	}
 	if err := j.findRoot(); err != nil {
@@ -202,7 +202,7 @@ func overrideName(names []string) string {
 	return ours
 }
 
-// prepareModule unpacks the job's tree, reads its root module, and finds an engine for it.
+// prepareModule builds the job's tree, reads its root module, and finds an engine for it.
 func (j *configuration) prepareModule() (*tfmodule.Module, error) {
 	if err := j.begin(); err != nil {
 		return nil, err

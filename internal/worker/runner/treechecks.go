@@ -67,7 +67,7 @@ func (j *configuration) refuseLFSPointers() error {
 		return err
 	}
 	defer tree.Close()
-	pointers, err := lfs.Find(tree.FS())
+	pointers, err := j.checkout().Pointers()
 	if err != nil {
 		return err
 	}

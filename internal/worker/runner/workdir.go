@@ -114,6 +114,9 @@ func (j *engineSession) cleanUp() error {
 		err = workdir.RemoveAll(j.progress.Temp)
 	}
 	if j.workLock != nil {
+		for _, code := range j.movedIn {
+			code.MoveOut()
+		}
 		err = errors.Join(err, j.progress.Work.Release(j.workLock))
 		j.workLock = nil
 	}

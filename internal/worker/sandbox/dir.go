@@ -107,16 +107,23 @@ func (d Dir) replace(path string, create func(root *os.Root, name string) error)
 	})
 }
 
+// Create makes a new file, in place of whatever is there, and opens it for writing.
+func (d Dir) Create(path string, mode fs.FileMode) (f *os.File, err error) {
+	err = d.replace(path, func(root *os.Root, name string) (err error) {
+		f, err = root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+		return err
+	})
+	return f, err
+}
+
 // WriteFile makes a new file, in place of whatever is there.
 func (d Dir) WriteFile(path string, data []byte, mode fs.FileMode) error {
-	return d.replace(path, func(root *os.Root, name string) error {
-		f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-		if err != nil {
-			return err
-		}
-		_, err = f.Write(data)
-		return errors.Join(err, f.Close())
-	})
+	f, err := d.Create(path, mode)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
 }
 
 // Symlink makes path a link to target, in place of whatever is there.

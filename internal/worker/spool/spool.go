@@ -1,7 +1,7 @@
 // Package spool is the directory through which a worker and a runner talk, so that each can outlive the other.
 //
 //	job.json     the job and the worker's settings   written by the worker
-//	in/          downloaded artifacts                worker
+//	in/          downloads, and indexes of checkouts worker
 //	orders.json  whether to stop                     worker
 //	lock         held while the runner has the job; holds its process ID
 //	started      the job may have changed something  runner
@@ -114,6 +114,9 @@ func (s *Spool) Path(name ...string) string { return filepath.Join(s.Dir, filepa
 
 // Input returns the path of a downloaded artifact.
 func (s *Spool) Input(name protocol.Artifact) string { return s.Path("in", string(name)) }
+
+// Index returns the path of the index of a checkout that the job has been lent.
+func (s *Spool) Index(name protocol.Artifact) string { return s.Input(name) + ".index" }
 
 // Output returns the path of an artifact to upload.
 func (s *Spool) Output(name protocol.Artifact) string { return s.Path("out", string(name)) }

@@ -15,7 +15,7 @@ import (
 const (
 	magic = "furrow-trace"
 	// version must change with the layout, and with the rules for what a trace holds.
-	version = 1
+	version = 2
 
 	// MaxSize is the most that a trace holds before compression.
 	MaxSize = 256 << 20
@@ -57,7 +57,7 @@ func (t *Trace) body() []byte {
 		}
 	}
 	text(t.Work, t.Root, t.StateVersion)
-	blob(t.Tree)
+	blob(t.Patch)
 	number(len(t.Providers))
 	for _, p := range t.Providers {
 		text(p.Address, p.Path, p.Digest)
@@ -110,7 +110,7 @@ func Decode(data []byte) (*Trace, error) {
 
 func parse(body []byte) (*Trace, error) {
 	r := &reader{rest: body}
-	t := &Trace{Work: r.text(), Root: r.text(), StateVersion: r.text(), Tree: r.blob()}
+	t := &Trace{Work: r.text(), Root: r.text(), StateVersion: r.text(), Patch: r.blob()}
 	t.Providers = list(r, func() Provider {
 		return Provider{Address: r.text(), Path: r.text(), Digest: r.text(), NeedsSchema: r.number(1) == 1}
 	})

@@ -5,11 +5,8 @@ package trace
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"strings"
-
-	"furrow/internal/archive"
 )
 
 // Trace is what one successful, untargeted, refreshing plan leaves.
@@ -18,8 +15,8 @@ type Trace struct {
 	Work string
 	// Root is the root module's directory, relative to the tree: "." for its top.
 	Root string
-	// Tree is what PackTree returned after init and before the plan.
-	Tree []byte
+	// Patch turns a checkout of the plan's code into the tree as it was after init, but without the providers.
+	Patch []byte
 	// StateVersion is the version of the state object in the user's own backend. Hosted state has none.
 	StateVersion string
 
@@ -61,17 +58,6 @@ func (t *Trace) Configurations() map[int][]byte {
 		}
 	}
 	return requests
-}
-
-// PackTree packs an initialised tree without the providers of its root module, which is relative to it.
-func PackTree(tree, root string) ([]byte, error) {
-	providers := filepath.ToSlash(filepath.Join(root, ".terraform", "providers"))
-	packed := archive.Buffer{Limits: archive.Limits{Packed: MaxSize}}
-	skip := func(rel string, _ fs.DirEntry) bool { return rel == providers }
-	if err := archive.Pack(&packed, tree, archive.PackOptions{Skip: skip, OutsideLinks: true}); err != nil {
-		return nil, err
-	}
-	return packed.Bytes(), nil
 }
 
 // Check refuses a trace whose parts do not fit together. It does not judge the methods.

@@ -1,11 +1,9 @@
 package trace
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"furrow/internal/archive"
 	"furrow/internal/core/run"
 )
 
@@ -25,7 +22,7 @@ func sample() *Trace {
 	return &Trace{
 		Work:         "/work/ws-1",
 		Root:         "app",
-		Tree:         []byte("tree"),
+		Patch:        []byte("tree"),
 		StateVersion: "7",
 		Providers:    []Provider{local},
 		Instances:    []int{0, 0},
@@ -166,21 +163,5 @@ func TestRecorderIsSpoiledByWhatCannotBeReplayed(t *testing.T) {
 		if recorded, miss := r.Trace(); recorded != nil || miss.Reason != c.want {
 			t.Errorf("%s gave %v, want %s", c.method, miss, c.want)
 		}
-	}
-}
-
-func TestPackTreeLeavesOutOnlyProviders(t *testing.T) {
-	tree, unpacked := t.TempDir(), t.TempDir()
-	for _, dir := range []string{"providers", "modules"} {
-		if err := os.MkdirAll(filepath.Join(tree, "app", ".terraform", dir), 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	packed, err := PackTree(tree, "app")
-	if err := errors.Join(err, archive.Unpack(bytes.NewReader(packed), unpacked, archive.UnpackOptions{})); err != nil {
-		t.Fatal(err)
-	}
-	if left, _ := os.ReadDir(filepath.Join(unpacked, "app", ".terraform")); len(left) != 1 || left[0].Name() != "modules" {
-		t.Errorf("the tree holds %v", left)
 	}
 }
