@@ -36,6 +36,8 @@ type Job struct {
 // Tracker follows one job. A nil Tracker does nothing.
 type Tracker struct {
 	job Job
+	// blamed are the files for which Furrow has refused the job.
+	blamed []string
 
 	mu    sync.Mutex
 	watch *treewatch.Watch
@@ -77,12 +79,19 @@ func (t *Tracker) Written() []string {
 	return paths
 }
 
+// Blame counts files, from the top of the tree, for which Furrow refuses the job. To mend one must start a run.
+func (t *Tracker) Blame(places []string) {
+	if t != nil {
+		t.blamed = append(t.blamed, places...)
+	}
+}
+
 // Finish returns what the job read. failed says that it may have stopped for want of some file.
 func (t *Tracker) Finish(failed bool) *readset.Set {
 	if t == nil {
 		return nil
 	}
-	set := workOut(t.job, t.started().Stop(), failed)
+	set := readset.Merge(workOut(t.job, t.started().Stop(), failed), readset.Set{Files: t.blamed})
 	return &set
 }
 

@@ -20,7 +20,7 @@ func TestJobsReportWhatTheyRead(t *testing.T) {
 			"app/main.tf": `module "m" { source = "../module" }
 				resource "terraform_data" "a" {
 				  input = file(base64decode("Li4vY29uZi9h")) # ../conf/a
-				  provisioner "local-exec" { command = "cat $(echo Li4vZGF0YS9h | base64 -d)" } # ../data/a
+				  provisioner "local-exec" { command = "echo Li4vZGF0YS9h | base64 -d | xargs cat" } # ../data/a
 				}`,
 			"module/main.tf": "", "module/README.md": "", "conf/a": "", "conf/b": "", "data/a": "", "other/main.tf": "",
 		}
@@ -55,4 +55,30 @@ func TestJobsReportWhatTheyRead(t *testing.T) {
 			t.Errorf("the failed plan read %q", failed.Reads.Lines())
 		}
 	})
+}
+
+func TestMeasuringTheDiskIsNotTakenForReading(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, engine.Tofu, "")
+	b.settings.Limits.Disk = 4 << 20
+	b.job.Inputs.Subdir = "app"
+	b.files = map[string]string{"docs/a.md": "", "app/main.tf": `resource "terraform_data" "a" {
+		provisioner "local-exec" { command = "mkdir made; head -c 8000000 /dev/zero > made/big; exec sleep 60" }
+	}`}
+	b.do(protocol.JobPlan, run.Succeeded)
+	applied := b.do(protocol.JobApply, run.Failed)
+	b.contains(applied.Message, "--run-disk")
+	if len(applied.Reads.Affected([]tree.Change{{Path: "docs/b.md", Kind: tree.Added}})) > 0 {
+		t.Errorf("the apply read %q", applied.Reads.Lines())
+	}
+}
+
+func TestAPointerThatStopsAPlanCounts(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, engine.Tofu, "")
+	b.files["assets/video.mp4"] = lfsPointer
+	refused := b.refused(protocol.JobPlan, "git LFS pointer")
+	if len(refused.Reads.Affected([]tree.Change{{Path: "assets/video.mp4", Kind: tree.Removed}})) == 0 {
+		t.Errorf("the plan read %q", refused.Reads.Lines())
+	}
 }

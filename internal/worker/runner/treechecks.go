@@ -86,6 +86,7 @@ func (j *configuration) refuseLFSPointers() error {
 	if len(needed) == 0 {
 		return nil
 	}
+	j.reads.Blame(needed)
 	remedy := "Run `git lfs pull` before you upload or pack the code. " +
 		"For a git source, run `furrow retry` to fetch it again"
 	if strings.Contains(needed[0], ".terraform/modules/") {
