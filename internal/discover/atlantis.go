@@ -56,6 +56,9 @@ func (c *checkout) readAtlantis() (map[string][]environment, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(projects) == 0 {
+		c.notes = append(c.notes, notef(file, "This file has no projects, so roots and environments are found without it."))
+	}
 	for _, p := range projects {
 		switch dir := c.resolve(p.dir); {
 		case c.wrapped[dir]:
@@ -154,8 +157,8 @@ func readProject(report *node.Report, top, entry *node.Node, dir string) *projec
 	name := entry.TextAt("workflow")
 	workflow := top.Get("workflows", cmp.Or(name, "default"))
 	if workflow == nil && name != "" {
-		p.note(entry.Get("workflow"), "The workflow %s is on the Atlantis server. "+
-			"Add its variable files and backend settings to the document.", name)
+		p.note(entry.Get("workflow"), "The workflow %s is not in this file. If it is on the Atlantis server, "+
+			"add its variable files and backend settings to the document.", name)
 	}
 	p.readWorkflow(report, workflow)
 	return p

@@ -86,7 +86,7 @@ func (c *checkout) wanted(name string) bool { return holds(c.within, name) }
 
 func (c *checkout) note(file, format string, args ...any) {
 	name, _, _ := strings.Cut(file, ":")
-	if c.wanted(name) || name == atlantisFile {
+	if c.wanted(name) {
 		c.notes = append(c.notes, notef(file, format, args...))
 	}
 }

@@ -37,6 +37,16 @@ type FoundBackend struct {
 // Furrow has then applied nothing to it, so those resources are somebody else's work.
 func (w *Workspace) OnlySeenState() bool { return w.State.Seen && w.Applied == nil }
 
+// OnlyPlansError returns a refusal of the stock CLI's work on the state, if the workspace is declared and Furrow does
+// not hold its state. The CLI can then only plan, and read outputs.
+func (w *Workspace) OnlyPlansError() error {
+	if !w.Spec.Declared() || w.State.Hosted() {
+		return nil
+	}
+	return fault.New(fault.Forbidden,
+		"the state of workspace %s is in %s, not in Furrow; use the engine with that backend", w.Name, w.State.Pinned)
+}
+
 // ConfiguresBackend reports whether the spec has settings for the module's own backend.
 func (s Spec) ConfiguresBackend() bool {
 	return len(s.BackendConfig) > 0 || len(s.BackendConfigFiles) > 0

@@ -156,7 +156,11 @@ func workspaceAnswer(w http.ResponseWriter, r *http.Request, status int) func(vi
 
 // lock reads no body: the CLI's reason is a fixed text, and no lock ID is sent.
 func (a api) lock(w http.ResponseWriter, r *http.Request) error {
-	ws, err := a.Workspaces.Lock(r.Context(), caller(r), workspaceRef(r))
+	lock := a.Workspaces.Lock
+	if client(r).Binary != "" {
+		lock = a.Workspaces.LockForCLI
+	}
+	ws, err := lock(r.Context(), caller(r), workspaceRef(r))
 	return workspaceAnswer(w, r, http.StatusOK)(ws, restoreRefusal(err))
 }
 

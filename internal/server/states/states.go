@@ -62,6 +62,11 @@ func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref a
 		if err != nil {
 			return nil, err
 		}
+		// The CLI's init fails on any refusal, and a person could then not plan at all. Nothing can be done with this
+		// lack of a state, since the CLI is refused the lock, and every write.
+		if c.Kind != access.KindRun && ws.OnlyPlansError() != nil {
+			return nil, fault.New(fault.NotFound, "Furrow holds no state of workspace %s", ws.Name)
+		}
 		return requireCurrent(tx, ws)
 	})
 }

@@ -13,7 +13,19 @@ import (
 
 // Lock takes the workspace's lock for the caller.
 func (s *Service) Lock(ctx context.Context, c access.Caller, ref authz.Ref) (views.Workspace, error) {
+	return s.lock(ctx, c, ref, false)
+}
+
+// LockForCLI is Lock for a stock CLI, which goes on to work on the state that it reads from Furrow.
+func (s *Service) LockForCLI(ctx context.Context, c access.Caller, ref authz.Ref) (views.Workspace, error) {
+	return s.lock(ctx, c, ref, true)
+}
+
+func (s *Service) lock(ctx context.Context, c access.Caller, ref authz.Ref, byCLI bool) (views.Workspace, error) {
 	return s.changeWorkspace(ctx, c, access.Write, ref, func(wtx *lifecycle.WorkspaceTx) error {
+		if err := wtx.Workspace.OnlyPlansError(); err != nil && byCLI {
+			return err
+		}
 		// No caller has an empty ID, so even the caller's own lock counts: two of their CLIs must not share it.
 		if err := wtx.Workspace.LockedError(""); err != nil {
 			return err
