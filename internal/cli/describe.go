@@ -31,6 +31,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 	console.PrintSection(w, "Details", filledRows([][]string{
 		{"Source", sourceText(ws.Spec)},
 		{"Revision", status.Revision},
+		{"Current to", console.TextIf(status.CurrentRevision != status.Revision, status.CurrentRevision)},
 		{"Engine", engineText(status.Engine)},
 		{"Stack", ws.Metadata.Stack},
 		{"After", strings.Join(status.Upstreams, ", ")},
@@ -58,6 +59,8 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Next check", console.Moment(sync.Next, now)},
 	}))
 
+	printCause(w, latest.ID, latest.Cause)
+	printReads(w, status.Reads)
 	printFailure(w, status.Failure)
 	if drift := status.Drift; drift != nil {
 		fmt.Fprintf(w, "\nDrift since %s; a repair would:\n", console.Moment(drift.Since, now))
@@ -131,6 +134,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 		{"Commit", r.Commit.String()},
 		{"Engine", engineText(r.Engine)},
 	}))
+	printCause(w, r.ID, r.Cause)
 	var steps [][]string
 	for _, event := range r.Timeline {
 		steps = append(steps, []string{event.At.UTC().Format(time.RFC3339), string(event.Status), event.By})
