@@ -117,7 +117,7 @@ func (l *lab) serveRepository(roots, megabytes, workspaces int) *repositoryServe
 		putFiller(put, megabytes)
 	})
 	withWebhook := &lab{dir: l.dir, env: append(slices.Clone(l.env), "FURROW_WEBHOOK_SECRET="+webhookSecret)}
-	s.server = withWebhook.startServer("--rate-limit", "0", "--poll-interval", "1h")
+	s.server = withWebhook.startServer("--rate-limit", "0", "--poll-interval", "1h", "--max-upload", "900MiB")
 	s.user = l.shell(s.server.env)
 	var documents strings.Builder
 	for i := range workspaces {
