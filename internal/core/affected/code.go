@@ -31,7 +31,7 @@ func (c *Code) Known() bool { return c.Reads != nil && c.Unreported == "" }
 func (c *Code) Set() readset.Set {
 	switch {
 	case c.Unreported != "":
-		return readset.Everything(c.Unreported + " did not record what it read; the next plan or check will")
+		return readset.Everything(c.Unreported + " did not record what it read; the next apply or drift check will")
 	case c.Reads == nil:
 		return readset.Everything("no plan of this code has said yet what it reads")
 	}
