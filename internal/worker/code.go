@@ -54,6 +54,9 @@ func (j *job) lendCode(s *spool.Spool) error {
 	if j.Kind == protocol.JobPlan && j.Run.ReadsNewerCode() {
 		names = append(names, protocol.NewerCode)
 	}
+	if _, kept := j.Trees[protocol.Modules]; kept && j.Kind == protocol.JobPlan {
+		names = append(names, protocol.Modules)
+	}
 	for _, name := range names {
 		taken, err := j.takeCheckout(j.wanted, name)
 		if err != nil {

@@ -210,6 +210,9 @@ func (r *relay) deliver(result run.Result) error {
 		}
 		amend(r.worstOutcome(), "The server refused the new state (%v).%s", refusal, r.whereKept(kept))
 	}
+	if err := r.sendModules(&result); err != nil {
+		return err
+	}
 	if err := r.sendWrittenFiles(&result); err != nil {
 		return err
 	}

@@ -48,6 +48,9 @@ func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Re
 	if err := blob.SaveChanges(wtx.Tx, r.ID, res.Plan.Changes, res.Plan.Asides); err != nil {
 		return fmt.Errorf("save the plan's changes: %w", err)
 	}
+	if err := nameModules(wtx.Tx, r, in, &res.Modules); err != nil {
+		return err
+	}
 	if r.Operation == run.OpCheck {
 		if err := updateEvidence(wtx, res); err != nil {
 			return err

@@ -24,7 +24,8 @@ import (
 //
 // root is the root module's directory, absolute or relative to tree, after init and before the plan.
 // The cause names files relative to tree, and quotes no value from them.
-func Unseen(tree, root string, binary engine.Binary) (cause string, err error) {
+// downloaded are the addresses of the modules that init fetched. The others were kept, and so cannot move.
+func Unseen(tree, root string, binary engine.Binary, downloaded []string) (cause string, err error) {
 	if filepath.IsAbs(root) {
 		root, err = filepath.Rel(tree, root)
 		if err != nil {
@@ -36,7 +37,7 @@ func Unseen(tree, root string, binary engine.Binary) (cause string, err error) {
 		return "", fmt.Errorf("scan module: %w", err)
 	}
 	defer confined.Close()
-	s := &scan{tree: confined, root: filepath.Clean(root), tofu: binary != engine.Terraform,
+	s := &scan{tree: confined, root: filepath.Clean(root), tofu: binary != engine.Terraform, downloaded: downloaded,
 		modules: map[string]*declarations{}, templates: map[string]bool{}}
 	if err := s.run(); err != nil {
 		return "", fmt.Errorf("scan module: %w", err)
@@ -53,7 +54,8 @@ type scan struct {
 	root string
 	tofu bool
 	// installed are the modules that init installed, by their key.
-	installed map[string]installedModule
+	installed  map[string]installedModule
+	downloaded []string
 	// modules and templates are those already scanned.
 	modules   map[string]*declarations
 	templates map[string]bool
@@ -65,6 +67,9 @@ type scan struct {
 
 // installedModule is an entry of modules.json. Dir is relative to the root module.
 type installedModule struct{ Key, Source, Version, Dir string }
+
+// ModuleAddress returns the address, as a plan shows it, of the module with a key of modules.json.
+func ModuleAddress(key string) string { return "module." + strings.ReplaceAll(key, ".", ".module.") }
 
 func (s *scan) unseen(what string) { s.cause = cmp.Or(s.cause, what) }
 
@@ -122,7 +127,7 @@ func (s *scan) module(prefix, dir string) error {
 			s.unseen(what + ", which is not installed")
 		case !inside:
 			s.unseen(what + ", which is not known to be inside the tree")
-		case !pinned(child, call.version):
+		case slices.Contains(s.downloaded, ModuleAddress(child.Key)) && !pinned(child, call.version):
 			s.unseen(what + ", which is not pinned to one version or commit")
 		}
 		if s.cause != "" {

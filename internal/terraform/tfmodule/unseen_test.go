@@ -20,7 +20,7 @@ const (
 func unseen(t *testing.T, tree files, binary engine.Binary) string {
 	t.Helper()
 	dir := tree.write(t)
-	cause, err := Unseen(dir, filepath.Join(dir, "app"), binary)
+	cause, err := Unseen(dir, filepath.Join(dir, "app"), binary, []string{"module.m"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,7 +197,7 @@ func TestUnseenAgreesWithTheEngines(t *testing.T) {
 		if err != nil || strings.Count(string(output), "= (known after apply)") != 4 {
 			t.Fatalf("%s: want four unknown outputs: %v\n%s", binary, err, output)
 		}
-		if got, err := Unseen(tree, "app", binary); got != want || err != nil {
+		if got, err := Unseen(tree, "app", binary, nil); got != want || err != nil {
 			t.Errorf("%s: got %q, %v, want %q", binary, got, err, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/core/tree"
+	"furrow/internal/terraform/tfmodule"
 )
 
 const (
@@ -158,5 +159,4 @@ func hash(root fs.FS, listed []run.Module) (tree.Tree, error) {
 	})
 }
 
-// address returns a module's address, as a plan shows it.
-func address(m run.Module) string { return "module." + strings.ReplaceAll(m.Key, ".", ".module.") }
+func address(m run.Module) string { return tfmodule.ModuleAddress(m.Key) }

@@ -66,6 +66,8 @@ func (j *applyJob) apply() error {
 	if err != nil {
 		return err
 	}
+	// This comes last, so that the files never take the room on disk that the state needs.
+	defer j.keepWrittenFiles()
 	defer reserved.release()
 	return j.disks.blameDisk(j.applyPlan(reserved))
 }
@@ -235,6 +237,7 @@ func (j *applyJob) takeOverApply(ctx context.Context) (run.Result, error) {
 		if err := j.saver.rescue(); err != nil {
 			return j.conclude(j.disks.blameDisk(j.saver.keepWorkDir(err))), nil
 		}
+		j.keepWrittenFiles()
 	}
 	j.result.Suspects = suspects(j.record(applyCall), snapshots.prior, j.saver.savedState())
 	j.locks.releaseStaleStateLock(applyCall)

@@ -24,6 +24,7 @@ type planJob struct {
 	backend   *backendSetup
 	describer *describer
 	locks     *stateLocks
+	modules   *moduleKeeper
 	// generated is the file that the plan generates configuration into, if it does.
 	generated string
 }
@@ -48,6 +49,7 @@ func newPlanJob(session *engineSession) *planJob {
 		backend:       setup,
 		describer:     descriptions,
 		locks:         locks,
+		modules:       &moduleKeeper{engineSession: session},
 	}
 }
 
@@ -99,7 +101,19 @@ func (j *planJob) preparePlan() error {
 	if err := j.backend.initializer.keepProviders(); err != nil {
 		return err
 	}
+	if err := j.modules.placeModules(); err != nil {
+		return err
+	}
 	if err := j.backend.prepareBackend(module); err != nil {
+		return err
+	}
+	if err := j.modules.recordModules(); err != nil {
+		return err
+	}
+	if err := j.listModuleFiles(); err != nil {
+		return err
+	}
+	if err := j.restoreWrittenFiles(); err != nil {
 		return err
 	}
 	return j.noteVersionChanges()

@@ -83,7 +83,7 @@ func (j *tracer) beginTrace() (*tracing, *run.Miss) {
 		return nil, &run.Miss{Reason: run.UnseenInput, Detail: "state encryption in TF_ENCRYPTION"}
 	}
 	tree := j.progress.Work.Path(workdir.Tree)
-	cause, err := tfmodule.Unseen(tree, j.progress.Root, j.engine.Binary)
+	cause, err := tfmodule.Unseen(tree, j.progress.Root, j.engine.Binary, j.result.Evidence.Downloaded)
 	if err != nil {
 		return nil, missing(run.ReplayFailed, err)
 	} else if cause != "" {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"furrow/internal/core/run"
+	"furrow/internal/worker/modules"
 	"furrow/internal/worker/providers"
 )
 
@@ -24,7 +25,8 @@ func (j *planJob) noteVersionChanges() error {
 	if err != nil {
 		return err
 	}
-	changes := providers.VersionChanges(*earlier, lock)
+	changes := modules.VersionChanges(earlier.Modules, j.modules.installed.Modules)
+	changes = append(changes, providers.VersionChanges(*earlier, lock)...)
 	if len(changes) > 0 {
 		j.say("\nThis plan changes these versions:")
 	} else if j.Options.Upgrade {
