@@ -42,23 +42,26 @@ func TestASourceSecretOpensPrivateModulesAndNothingElse(t *testing.T) {
 			return doc("Secret", "git", "{data: {token: "+token.Load().(string)+", sshKey: "+quote(key)+
 				", knownHosts: "+quote(knownhosts.Line([]string{addr}, host.PublicKey()))+"}}")
 		}
-		// The script has all that the plan kept. Its patterns do not match themselves.
+		s := newServer(t, "--poll-interval=1h")
+		cache := s.host.path("worker/sources")
+		// The first script has all that the plan kept. Its patterns do not match themselves.
+		const search = `{ env; grep -rsah . ../.. $HOME $TMPDIR; } | grep -a 'hunter[2]\|PRIVAT[E] KEY\|FURROW_GI[T]'`
 		infra := top.in("infra").write(files{"root/main.tf": `
 module "web" { source = "git::` + site.URL + `/modules//base" }
 module "ssh" { source = "git::ssh://git@` + addr + `/modules//base" }
 resource "terraform_data" "search" {
-  provisioner "local-exec" {
-    command = "test -z \"$({ env; grep -rsah . ../.. $HOME $TMPDIR; } | grep -a 'hunter[2]\\|PRIVAT[E] KEY\\|FURROW_GI[T]')\""
-  }
+  provisioner "local-exec" { command = ` + quote("! "+search) + ` }
+  provisioner "local-exec" { command = "! cat ` + cache + `/*/snapshot" }
 }
 output "o" { value = "${module.web.v} ${module.ssh.v}" }`})
 		commitSourceTree(infra, "one")
 
-		s := newServer(t, "--poll-interval=1h")
 		app := sourceDoc("app", "git::"+site.URL+"/infra//root", "sourceSecret: git", "engine: {binary: "+engine+"}")
 		s.settle(secret(), app)
 		s.publishes("app", `"private private"`)
 		s.ok("furrow", "get", "run", s.runs("app")[0].ID).says("change (t)")
+
+		s.ok("sh", "-c", "test -s "+cache+"/*/snapshot")
 
 		token.Store("hunter2-second")
 		s.settle(secret(), app)

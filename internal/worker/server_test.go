@@ -53,6 +53,7 @@ func newFakeServer(t *testing.T) *fakeServer {
 	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/{call}", s.serve)
 	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/artifacts/{call}", s.serve)
 	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/trees/{tree}/{call}", s.serve)
+	mux.HandleFunc(protocol.WorkerBase+"/jobs/{job}/trees/{call}", s.serve)
 	s.Server = httptest.NewServer(mux)
 	t.Cleanup(s.Close)
 	return s
@@ -106,6 +107,8 @@ func (s *fakeServer) serve(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(j.orders)
 	case call == "start":
 		j.started = true
+	case call == "lacking":
+		_, _ = w.Write(body)
 	case call == "objects":
 		var wanted []tree.Digest
 		must(0, json.Unmarshal(body, &wanted))

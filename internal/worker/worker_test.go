@@ -204,16 +204,17 @@ func TestFetch(t *testing.T) {
 	git.Dir, git.Env = repo, r.cfg.Environ
 	commit := strings.TrimSpace(string(must(git.Output())))
 	r.startWorker()
-	fetch := func(known string, limit int64) *fakeJob {
-		job := &protocol.FetchJob{Address: must(source.Parse("git::file://" + repo)), Known: known, MaxArchive: limit}
+	fetch := func(known string) *fakeJob {
+		job := &protocol.FetchJob{Address: must(source.Parse("git::file://" + repo)), Known: known, MaxArchive: 1 << 20}
 		return r.server.add(protocol.Job{Kind: protocol.JobFetch, Fetch: job}, tree.Tree{}, nil)
 	}
 	for known, uploads := range map[string]int{"": 1, commit: 0} {
-		if j := fetch(known, 1<<20); r.result(j, run.Succeeded).Revision != commit || len(j.out) != uploads {
+		if j := fetch(known); r.result(j, run.Succeeded).Revision != commit || len(j.out) != uploads {
 			t.Errorf("knowing %q: %+v, %d uploads", known, j.result, len(j.out))
 		}
 	}
-	if result := r.result(fetch("", 1), run.Failed); !result.Terminal {
+	r.server.with(func() { r.server.refuse[string(protocol.Configuration)] = fault.TooLarge })
+	if result := r.result(fetch(""), run.Failed); !result.Terminal {
 		t.Errorf("over the limit: %+v", result)
 	}
 }

@@ -116,6 +116,7 @@ func TestGitTreeSurvives(t *testing.T) {
 
 	req.Limits.Entries = 3
 	wantError(t, req, fault.TooLarge, "3 entries")
+	req.Limits.Entries = 0
 	shell(t, dir, "ln -s ../.. app/out; commit three")
 	wantError(t, req, fault.Invalid, `"app/out"`)
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
