@@ -125,7 +125,7 @@ linters:
           deny:
             - {pkg: furrow/internal/server/, desc: signing in cannot touch a run}
         readers:
-          files: ["**/internal/server/inputs/**", "**/internal/server/views/**", "!$test"]
+          files: ["**/internal/server/inputs/**", "**/internal/server/twins/**", "**/internal/server/views/**", "!$test"]
           list-mode: lax
           allow:
             - furrow/internal/server/authz

@@ -3,7 +3,6 @@ package documents
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"furrow/internal/core/access"
@@ -141,8 +140,7 @@ func (a *applier) authoriseUses() error {
 
 // finish checks what shows only in the outcome as a whole, and then audits and reconciles.
 func (a *applier) finish() error {
-	twins := twinFinder{batch: a.batch, suspects: slices.Concat(a.ownership.originals, a.pruner.spared)}
-	if err := twins.find(a.createdWorkspaces()); err != nil {
+	if err := a.markTwins(); err != nil {
 		return err
 	}
 	for _, k := range kinds() {
