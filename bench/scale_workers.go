@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/protocol"
 	"furrow/internal/sleep"
 )
@@ -135,7 +137,7 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 		Engine:  engine.Choice{Binary: "tofu", Version: "1.11.5"},
 		Plan:    &run.Plan{},
 	}
-	inputs := []protocol.Artifact{protocol.Configuration}
+	var inputs []protocol.Artifact
 	products := map[protocol.Artifact][]byte{protocol.PlanJSON: c.planJSON}
 	switch {
 	case job.Kind == protocol.JobApply:
@@ -154,6 +156,12 @@ func (c *crew) doRun(ctx context.Context, lease protocol.Lease, job *protocol.Jo
 			Counts:     run.Counts{Add: 1},
 			Changes:    []run.Change{{Address: "x.r0", Action: run.Create}},
 		}
+	}
+	// Most of the code is in a worker's cache, so only its top directory is asked for.
+	top := []tree.Digest{job.Trees[protocol.Configuration]}
+	err := lease.GetObjects(ctx, protocol.Configuration, top, func(tree.Digest, io.Reader) error { return nil })
+	if err != nil {
+		return err
 	}
 	for _, name := range inputs {
 		if _, err := lease.Download(ctx, name); err != nil {

@@ -1,7 +1,6 @@
 package archive
 
 import (
-	"archive/tar"
 	"bufio"
 	"bytes"
 	"compress/bzip2"
@@ -97,18 +96,4 @@ func fromTar(w io.Writer, plain io.Reader, format string, limits Limits) error {
 		return corrupt(format, err)
 	}
 	return nil
-}
-
-// HasLFSPointer reports whether a tar.gz holds a git LFS pointer.
-func HasLFSPointer(r io.Reader, limits Limits) (bool, error) {
-	found := false
-	err := newTree(limits.OrDefault()).read(r, func(h *tar.Header, _ *node, content io.Reader) error {
-		if !lfs.CouldBePointer(h.Size) {
-			return nil
-		}
-		data, err := io.ReadAll(content)
-		found = found || lfs.IsPointer(data)
-		return inStep("look for an LFS pointer", err)
-	})
-	return found, err
 }

@@ -1,7 +1,7 @@
 package workspace
 
-// Archives lists the stored trees that the workspace itself names. Retention keeps them, and `furrow doctor` misses
-// them, so a new field that names an archive belongs here.
+// Archives lists the stored trees that the workspace itself names. Retention keeps them,
+// so a new field that names an archive belongs here.
 func (w *Workspace) Archives() []string {
 	archives := append(w.Code.Archives(), w.Archive)
 	if w.FailedScript != nil {

@@ -121,16 +121,7 @@ func readOrders(tx *store.Tx, l Lease, now time.Time) (protocol.Orders, error) {
 }
 
 // Download opens one of a job's inputs.
-func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact) (blob.SizedReader, error) {
-	if name == protocol.Configuration || name == protocol.NewerCode {
-		holder, err := s.treeHolder(ctx, l)
-		if err != nil {
-			return nil, err
-		}
-		if stored, given := holder.held[name]; given {
-			return stored.Tarball(ctx, s.Env)
-		}
-	}
+func (s *Service) Download(ctx context.Context, l Lease, name protocol.Artifact) (*blob.Reader, error) {
 	content, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (store.Content, error) {
 		job, err := l.find(tx.Job)
 		if err != nil {

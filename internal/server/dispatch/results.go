@@ -15,7 +15,6 @@ import (
 	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/results"
 	"furrow/internal/server/store"
-	"furrow/internal/server/trees"
 	"furrow/internal/server/usecase"
 )
 
@@ -56,16 +55,6 @@ func (s *Service) Upload(ctx context.Context, l Lease, name protocol.Artifact, b
 	switch name {
 	case protocol.State, protocol.ErroredState:
 		return s.uploadState(ctx, l, name, body)
-	case protocol.Configuration:
-		holder, err := s.treeHolder(ctx, l)
-		if err != nil {
-			return err
-		}
-		fetched, err := trees.Split(ctx, s.Env, holder.orgID, body)
-		if err != nil {
-			return err
-		}
-		return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error { return keepFetched(tx, job, fetched) })
 	default:
 		return blob.Put(ctx, s.Env, body, checkLease, func(upload *blob.Upload) error {
 			return s.withJob(ctx, l, func(tx *store.Tx, job *store.Job) error {

@@ -11,7 +11,6 @@ import (
 	"furrow/internal/core/source"
 	"furrow/internal/protocol"
 	"furrow/internal/server/lifecycle"
-	"furrow/internal/server/results"
 	"furrow/internal/server/store"
 	"furrow/internal/server/trees"
 )
@@ -63,9 +62,6 @@ func (s *Service) queueFetch(tx *store.Tx, src *store.Source) error {
 }
 
 func keepFetched(tx *store.Tx, job *store.Job, fetched *trees.Upload) error {
-	if job.Kind != protocol.JobFetch {
-		return results.NotPartOf(job, string(protocol.Configuration))
-	}
 	src, err := tx.Source(job.SubjectID)
 	if err != nil {
 		return fmt.Errorf("read the source: %w", err)

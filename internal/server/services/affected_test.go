@@ -59,9 +59,9 @@ func (m *monorepo) revision() string {
 // send gives the server today's files. Nothing is reconciled but what the fetch or the apply itself reconciles.
 func (m *monorepo) send() {
 	m.t.Helper()
-	var packed bytes.Buffer
-	must(m.t, archive.PackFiles(&packed, m.files))
 	if m.uploaded {
+		var packed bytes.Buffer
+		must(m.t, archive.PackFiles(&packed, m.files))
 		m.digest = archive.Digest(packed.Bytes())
 		must(m.t, m.Archives.Put(m.t.Context(), admin, org, m.digest, &packed))
 		m.applySpecs()
@@ -70,7 +70,8 @@ func (m *monorepo) send() {
 	_, err := m.Dispatch.Pushed(m.t.Context(), []string{"https://git.example/infra.git"})
 	must(m.t, err)
 	fetch := m.takeFetchAheadOfRuns()
-	must(m.t, m.Dispatch.Upload(m.t.Context(), fetch.lease, protocol.Configuration, &packed))
+	_, err = fetch.tryPutTree(protocol.Configuration, treeOfFiles(m.t, m.files))
+	must(m.t, err)
 	fetch.finish(run.Result{Outcome: run.Succeeded, Revision: m.revision()})
 }
 

@@ -121,7 +121,7 @@ func (w *world) work() {
 func (j *job) do() {
 	j.w.t.Helper()
 	ctx := j.w.t.Context()
-	_, err := j.w.Dispatch.Download(ctx, j.lease, protocol.Configuration)
+	err := j.downloadTree(protocol.Configuration)
 	if err == nil && j.Run.HasState {
 		_, err = j.w.Dispatch.Download(ctx, j.lease, protocol.State)
 	}

@@ -20,14 +20,19 @@ func (j *job) wantVoid() {
 	w, ctx := j.w, j.w.t.Context()
 	w.t.Helper()
 	_, heartbeat := w.Dispatch.Heartbeat(ctx, j.lease, protocol.Orders{})
-	_, download := w.Dispatch.Download(ctx, j.lease, protocol.Configuration)
+	_, download := w.Dispatch.Download(ctx, j.lease, protocol.State)
+	_, getObjects := j.getObjects(protocol.Configuration, j.Trees[protocol.Configuration])
+	_, lacking := w.Dispatch.Lacking(ctx, j.lease, protocol.Objects{})
 	for what, err := range map[string]error{
-		"Start":     w.Dispatch.Start(ctx, j.lease),
-		"Heartbeat": heartbeat,
-		"Download":  download,
-		"AppendLog": w.Dispatch.AppendLog(ctx, j.lease, 0, []byte("late")),
-		"Upload":    w.Dispatch.Upload(ctx, j.lease, protocol.State, bytes.NewReader(stateFile(99, "late"))),
-		"Finish":    w.Dispatch.Finish(ctx, j.lease, planned()),
+		"Start":      w.Dispatch.Start(ctx, j.lease),
+		"Heartbeat":  heartbeat,
+		"Download":   download,
+		"GetObjects": getObjects,
+		"Lacking":    lacking,
+		"PutTree":    w.Dispatch.PutTree(ctx, j.lease, protocol.Modules, bytes.NewReader(nil)),
+		"AppendLog":  w.Dispatch.AppendLog(ctx, j.lease, 0, []byte("late")),
+		"Upload":     w.Dispatch.Upload(ctx, j.lease, protocol.State, bytes.NewReader(stateFile(99, "late"))),
+		"Finish":     w.Dispatch.Finish(ctx, j.lease, planned()),
 	} {
 		refused(w.t, what+" on a void lease", err, fault.LeaseLost)
 	}

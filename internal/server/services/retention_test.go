@@ -65,10 +65,9 @@ func TestRetentionKeepsWhatADestroyNeeds(t *testing.T) {
 		_, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		destroy := w.take(protocol.JobPlan, "app")
-		for _, input := range []protocol.Artifact{protocol.Configuration, protocol.State} {
-			_, err = w.Dispatch.Download(t.Context(), destroy.lease, input)
-			must(t, err)
-		}
+		must(t, destroy.downloadTree(protocol.Configuration))
+		_, err = w.Dispatch.Download(t.Context(), destroy.lease, protocol.State)
+		must(t, err)
 	})
 }
 

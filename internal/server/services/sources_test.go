@@ -46,10 +46,7 @@ func packFiles(t *testing.T, files map[string]string) (data []byte, digest strin
 // deliverFiles ends a fetch that found these files.
 func (j *job) deliverFiles(revision string, files map[string]string) {
 	j.w.t.Helper()
-	packed, _ := packFiles(j.w.t, files)
-	must(j.w.t, j.w.Dispatch.Upload(j.w.t.Context(), j.lease, protocol.Configuration, bytes.NewReader(packed)))
-	j.finish(run.Result{Outcome: run.Succeeded, Revision: revision})
-	j.w.pass(0)
+	j.deliverTree(revision, treeOfFiles(j.w.t, files))
 }
 
 func TestSourceStoredWithLFSPointersIsFetchedAgainOnlyOnRequest(t *testing.T) {

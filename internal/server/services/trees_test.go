@@ -26,7 +26,7 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-func treeOfFiles(t *testing.T, files map[string]string) tree.Tree {
+func treeOfFiles[Content string | []byte](t *testing.T, files map[string]Content) tree.Tree {
 	t.Helper()
 	code, err := tree.FromFiles(files)
 	must(t, err)

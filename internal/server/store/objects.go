@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -32,6 +33,34 @@ func (tx *Tx) ObjectContent(orgID string, d tree.Digest) (Content, error) {
 		return Content{}, &DamageError{Label: object.Label(), What: "a file of code"}
 	}
 	return content, err
+}
+
+// InlineObjects reads many objects in few queries. It leaves out those that are in chunks, missing or damaged,
+// which ObjectContent tells apart.
+func (tx *Tx) InlineObjects(orgID string, digests []tree.Digest) (map[tree.Digest][]byte, error) {
+	named := map[string]tree.Digest{}
+	for _, d := range digests {
+		named[tx.Object(orgID, d).Name] = d
+	}
+	objects := map[tree.Digest][]byte{}
+	for some := range slices.Chunk(slices.Collect(maps.Keys(named)), namesPerQuery) {
+		where, args := nameIn(orgID, some)
+		_, err := collect(tx, func(rows *resultRows) (name string, err error) {
+			var sealed []byte
+			if err := rows.Scan(&name, &sealed); err != nil {
+				return "", err
+			}
+			data, err := tx.store.ring.Open(Blob{Owner: orgID, Name: name}.Label(), sealed)
+			if err == nil {
+				objects[named[name]] = data
+			}
+			return name, nil
+		}, `SELECT name, data FROM blobs WHERE owner_id = $1 AND content_id = '' AND `+where, args...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
 }
 
 // MissingObjects returns those of the names that the organization has no object for.

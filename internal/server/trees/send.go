@@ -3,6 +3,7 @@ package trees
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"strings"
 
@@ -21,7 +22,11 @@ func (a Archive) Send(ctx context.Context, env *usecase.Env, want []tree.Digest)
 	for _, d := range want {
 		unproven[d] = true
 	}
+	download := download{objects: detachedObjects{ctx, env, a.OrgID}, want: want, sizes: map[tree.Digest]int64{}}
 	err := search(ctx, env, []Archive{a}, func(e tree.Entry) bool {
+		if e.Kind.IsFile() && unproven[e.Digest] {
+			download.sizes[e.Digest] = e.Size
+		}
 		if e.Kind != tree.Link {
 			delete(unproven, e.Digest)
 		}
@@ -33,15 +38,24 @@ func (a Archive) Send(ctx context.Context, env *usecase.Env, want []tree.Digest)
 	for d := range unproven {
 		return nil, fault.New(fault.NotFound, "object %s is not in the job's tree", d)
 	}
-	objects := detachedObjects{ctx, env, a.OrgID}
-	return func(w io.Writer) error {
-		return protocol.WriteFrames(w, func(send func(protocol.Frame) error) error { return objects.send(want, send) })
-	}, nil
+	return func(w io.Writer) error { return protocol.WriteFrames(w, download.produce) }, nil
 }
 
-func (o detachedObjects) send(want []tree.Digest, send func(protocol.Frame) error) error {
-	for _, d := range want {
-		content, err := o.open(d)
+// download is the objects that a job has asked for, and may have.
+type download struct {
+	objects detachedObjects
+	want    []tree.Digest
+	// sizes are those of the files.
+	sizes map[tree.Digest]int64
+}
+
+func (d download) produce(send func(protocol.Frame) error) error {
+	for rest := d.want; len(rest) > 0; {
+		n := 0
+		for size := int64(0); n < min(len(rest), batchObjects) && size < batchBytes; n++ {
+			size += d.sizes[rest[n]]
+		}
+		err := d.objects.send(rest[:n], send)
 		if store.IsDamage(err) {
 			message := strings.NewReader(fault.Message(err))
 			return send(protocol.Frame{Kind: protocol.FailureFrame, Size: message.Size(), Content: message})
@@ -49,19 +63,41 @@ func (o detachedObjects) send(want []tree.Digest, send func(protocol.Frame) erro
 		if err != nil {
 			return err
 		}
+		rest = rest[n:]
+	}
+	return send(protocol.Frame{Kind: protocol.EndFrame})
+}
+
+// send reads the small objects of a batch together, since a round trip to the database costs more than a small file.
+func (o detachedObjects) send(digests []tree.Digest, send func(protocol.Frame) error) error {
+	var small map[tree.Digest][]byte
+	err := o.env.Store.ReadCommitted(o.ctx, func(tx *store.Tx) (err error) {
+		small, err = tx.InlineObjects(o.orgID, digests)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("read the objects: %w", err)
+	}
+	small[tree.Empty] = tree.Listing{}.Encode()
+	for _, d := range digests {
+		data, atHand := small[d]
+		content := blob.SizedReader(bytes.NewReader(data))
+		if !atHand {
+			content, err = o.open(d)
+			if err != nil {
+				return err
+			}
+		}
 		err = send(protocol.Frame{Kind: protocol.ObjectFrame, Digest: d, Size: content.Size(), Content: content})
 		if err != nil {
 			return err
 		}
 	}
-	return send(protocol.Frame{Kind: protocol.EndFrame})
+	return nil
 }
 
 // open finds any damage before the object's frame begins.
 func (o detachedObjects) open(d tree.Digest) (blob.SizedReader, error) {
-	if d == tree.Empty {
-		return bytes.NewReader(tree.Listing{}.Encode()), nil
-	}
 	content, err := o.content(d)
 	if err != nil {
 		return nil, err

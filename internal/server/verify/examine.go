@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/state"
@@ -107,10 +106,9 @@ func (e *examiner) workspace() {
 		e.wantRow(store.TableRuns, ws.Applied.RunID)
 		e.wantBlob(store.Blob{Owner: ws.Applied.RunID, Name: store.BlobInputs})
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(ws.Archives()))) {
-		if name != "" {
-			e.wantBlob(store.Blob{Owner: ws.OrgID, Name: name, Kind: store.ArchiveBlob})
-		}
+	// A workspace can do without its earlier archives, and nothing could bring one back.
+	if ws.Archive != "" {
+		e.wantBlob(store.Blob{Owner: ws.OrgID, Name: ws.Archive, Kind: store.ArchiveBlob})
 	}
 }
 
