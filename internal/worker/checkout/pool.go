@@ -68,13 +68,13 @@ type Pool struct {
 // Open returns an empty pool. It deletes the checkouts of workers that have died.
 func Open(options Options) *Pool {
 	p := &Pool{options: options, cache: newCache(options.CacheDir, options.Limit/2), watcher: newWatcher()}
-	p.warn(sweep(options.WorkRoot))
-	p.tidying.Go(func() { p.warn(p.cache.trim()) })
+	// The list is made first, so that it has none of this pool's own.
+	entries, _ := os.ReadDir(options.WorkRoot) // A root that is missing holds nothing.
+	p.tidying.Go(func() { p.warn(errors.Join(sweep(options.WorkRoot, entries), p.cache.trim())) })
 	return p
 }
 
-func sweep(workRoot string) (err error) {
-	entries, _ := os.ReadDir(workRoot) // A root that is missing holds nothing.
+func sweep(workRoot string, entries []os.DirEntry) (err error) {
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), homePrefix) {
 			continue
