@@ -153,9 +153,10 @@ func TestStateOfAForgottenJobIsKept(t *testing.T) {
 func TestRefusalsFailAPlan(t *testing.T) {
 	r := newRig(t, engine.Tofu)
 	r.startWorker()
-	for _, call := range []string{"configuration", "plan-archive", "log"} {
+	for _, refusal := range [][2]string{{"objects", "code"}, {"plan-archive", "plan-archive"}, {"log", "log"}} {
+		call, noun := refusal[0], refusal[1]
 		r.server.with(func() { r.server.refuse = map[string]fault.Code{call: fault.TooLarge} })
-		if message := r.result(r.plan(trivial), run.Failed).Message; !strings.Contains(message, call) ||
+		if message := r.result(r.plan(trivial), run.Failed).Message; !strings.Contains(message, noun) ||
 			!strings.Contains(message, "says no") {
 			t.Errorf("refusing the %s gave %q", call, message)
 		}
