@@ -126,7 +126,7 @@ func matchingDirs(dir string, modules []string) []string {
 func readProject(report *node.Report, top, entry *node.Node, dir string) *project {
 	p := &project{
 		name: entry.TextAt("name"), dir: dir, workspace: cmp.Or(entry.TextAt("workspace"), backend.DefaultWorkspace),
-		where:     entry.Pos.String(),
+		where:     entry.String(),
 		dependsOn: listAt(report, entry, "depends_on"), whenModified: listAt(report, entry, "autoplan", "when_modified"),
 		variables: map[string]string{}, backendConfig: map[string]string{},
 	}
@@ -165,7 +165,7 @@ func readProject(report *node.Report, top, entry *node.Node, dir string) *projec
 }
 
 func (p *project) note(at *node.Node, format string, args ...any) {
-	p.notes = append(p.notes, notef(at.Pos.String(), format, args...))
+	p.notes = append(p.notes, notef(at.String(), format, args...))
 }
 
 func (c *checkout) environmentOfProject(p *project) environment {
@@ -216,14 +216,20 @@ func (p *project) fillIn(w *Workspace, family []*module) {
 		}
 	}
 	for _, pattern := range p.whenModified {
-		if !p.followedAnyway(pattern.Text, family) {
-			_ = pattern // PATHS
+		if p.followedAnyway(pattern.Text, family) {
+			continue
+		}
+		problems := workspace.Spec{Source: "./root", Paths: []string{pattern.Text}}.Validate()
+		if len(problems) > 0 {
+			w.note(pattern.String(), "This pattern is left out of spec.paths: %s.", problems[0].Message)
+		} else {
+			w.Spec.Paths = append(w.Spec.Paths, pattern.Text)
 		}
 	}
 }
 
 // configurationPattern matches a pattern that is only for files which the engine itself reads.
-var configurationPattern = regexp.MustCompile(`\.(tf|tofu|tfvars)(\*|\.json|\.\*)?$|\.terraform\.lock\.hcl$|terragrunt\.hcl$`)
+var configurationPattern = regexp.MustCompile(`\.(tf|tofu|tfvars)(\*|\.json|\.\*)?$|(\.lock|terragrunt)\.hcl$`)
 
 // followedAnyway reports whether a pattern of when_modified is only for code and variable files. Furrow knows which of
 // those a run reads, so the pattern would add nothing but needless runs. An exclusion has nothing left to exclude.

@@ -57,7 +57,7 @@ func withAtlantis(text string) files {
 }
 
 func TestAtlantisProjectsBecomeWorkspaces(t *testing.T) {
-	const terraform = " engine:{binary:terraform,version:1.10.0},"
+	const terraform = " paths:[../policies/*.json],engine:{binary:terraform,version:1.10.0},"
 	sample := example{
 		files: withAtlantis(atlantisSample),
 		want: []string{

@@ -73,10 +73,12 @@ func placeRead(s *scope, reader *block, dir string) string {
 
 func attributesOf(value cty.Value) backendSettings {
 	settings := backendSettings{}
-	if value == cty.NilVal || !value.IsKnown() || value.IsNull() || !value.Type().IsObjectType() && !value.Type().IsMapType() {
+	if value == cty.NilVal || !value.IsKnown() || value.IsNull() {
 		return settings
 	}
-	maps.Copy(settings, value.AsValueMap())
+	if value.Type().IsObjectType() || value.Type().IsMapType() {
+		maps.Copy(settings, value.AsValueMap())
+	}
 	maps.DeleteFunc(settings, func(_ string, v cty.Value) bool { return v.IsNull() })
 	return settings
 }
@@ -175,12 +177,14 @@ func (w *Workspace) projectDependencies(all []*Workspace) (found []dependency) {
 		return nil
 	}
 	for _, entry := range w.env.project.dependsOn {
-		i := slices.IndexFunc(all, func(o *Workspace) bool { return o.env.project != nil && o.env.project.name == entry.Text })
+		i := slices.IndexFunc(all, func(other *Workspace) bool {
+			return other.env.project != nil && other.env.project.name == entry.Text
+		})
 		if i < 0 || entry.Text == "" {
-			w.note(entry.Pos.String(), "No project with a document is named %q, so there is no dependency.", entry.Text)
+			w.note(entry.String(), "No project with a document is named %q, so there is no dependency.", entry.Text)
 			continue
 		}
-		found = append(found, dependency{on: all[i], where: entry.Pos.String()})
+		found = append(found, dependency{on: all[i], where: entry.String()})
 	}
 	return found
 }

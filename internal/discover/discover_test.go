@@ -279,7 +279,9 @@ func TestDependenciesAreMatchedByTheStatesLocation(t *testing.T) {
 				"b/main.tf": fmt.Sprintf(cloud, "shop") +
 					"data \"tfe_outputs\" \"v\" {\n organization = \"o\"\n workspace = \"vpc\"\n}",
 			},
-			want: []string{"shop engine:{binary:terraform},dependsOn:[vpc]", "vpc engine:{binary:terraform},shareState:{workspaces:[shop]}"},
+			want: []string{
+				"shop engine:{binary:terraform},dependsOn:[vpc]", "vpc engine:{binary:terraform},shareState:{workspaces:[shop]}",
+			},
 			notes: []string{
 				"a/main.tf:2: The state is at HCP Terraform", "b/main.tf:2: The state is at", "b/main.tf:7: Furrow will host",
 			},

@@ -42,7 +42,7 @@ func (c *checkout) enginesInPipelines() map[engine.Binary]bool {
 		text += c.text(path.Join(dir, entry.Name()))
 	}
 	return map[engine.Binary]bool{
-		engine.Terraform: strings.Contains(text, "hashicorp/setup-terraform") || strings.Contains(text, "hashicorp/terraform:"),
+		engine.Terraform: strings.Contains(text, "/setup-terraform") || strings.Contains(text, "hashicorp/terraform:"),
 		engine.Tofu:      strings.Contains(text, "opentofu/"),
 	}
 }

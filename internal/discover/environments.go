@@ -107,10 +107,10 @@ func nameBelow(dir string, f *settingsFile) string {
 // sharedBeside returns the files such as common.tfvars that lie beside an environment's own, outside the root,
 // and that set some variable which it declares.
 func (c *checkout) sharedBeside(root *module, own, taken []*settingsFile) (shared []*settingsFile) {
+	declared := slices.Collect(maps.Keys(root.variables))
 	for _, f := range c.settings {
 		beside := slices.ContainsFunc(own, func(o *settingsFile) bool { return path.Dir(o.path) == path.Dir(f.path) })
-		fits := slices.ContainsFunc(slices.Collect(maps.Keys(f.values)), func(v string) bool { return root.variables[v] != nil })
-		if beside && fits && !f.backend && sharedName.MatchString(f.stem()) && c.owner(f.path) != root &&
+		if beside && f.setsAny(declared) && !f.backend && sharedName.MatchString(f.stem()) && c.owner(f.path) != root &&
 			!slices.Contains(own, f) && !slices.Contains(taken, f) {
 			shared = append(shared, f)
 		}
@@ -125,8 +125,7 @@ func (c *checkout) commonVariables(root *module, env environment) (files []*sett
 		for _, f := range c.settings {
 			dir := path.Dir(f.path)
 			near := dir == above || path.Dir(dir) == above && settingsDir.MatchString(path.Base(dir))
-			gives := slices.ContainsFunc(missing, func(name string) bool { return f.values[name] != cty.NilVal })
-			if near && gives && !f.backend && c.modules[dir] == nil && !asideName.MatchString(f.stem()) {
+			if near && f.setsAny(missing) && !f.backend && c.modules[dir] == nil && !asideName.MatchString(f.stem()) {
 				files = append(files, f)
 			}
 		}
@@ -147,8 +146,7 @@ func (c *checkout) withSharedBackendFile(root *module, env environment) environm
 			near := dir == above || path.Dir(dir) == above && settingsDir.MatchString(path.Base(dir))
 			name := nameBelow(dir, f)
 			fits := name == "" || name == env.name || slices.Contains(strings.Split(root.dir, "/"), name)
-			gives := slices.ContainsFunc(missing, func(name string) bool { return f.values[name] != cty.NilVal })
-			if f.backend && near && fits && gives && c.modules[dir] == nil {
+			if f.backend && near && fits && f.setsAny(missing) && c.modules[dir] == nil {
 				env.backendFiles = slices.Concat([]*settingsFile{f}, env.backendFiles)
 				return env
 			}

@@ -142,7 +142,8 @@ func newBlock(b *hcl.Block) *block {
 	if len(b.Labels) > 0 {
 		kind = b.Labels[0]
 	}
-	return &block{kind: kind, where: fmt.Sprintf("%s:%d", b.DefRange.Filename, b.DefRange.Start.Line), arguments: arguments{}}
+	where := fmt.Sprintf("%s:%d", b.DefRange.Filename, b.DefRange.Start.Line)
+	return &block{kind: kind, where: where, arguments: arguments{}}
 }
 
 // mergeBlock follows the rule of override files, which replace only the arguments that they set.

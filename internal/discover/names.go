@@ -28,7 +28,7 @@ var (
 	// containerDir matches a directory whose name says nothing of what it holds.
 	containerDir    = regexp.MustCompile(`(?i)^(\.|terraform|tofu|tf|infra|infrastructure|iac)$`)
 	environmentsDir = regexp.MustCompile(`(?i)^(envs?|environments?|stages?|accounts?|live)$`)
-	environmentName = regexp.MustCompile(`(?i)^(prod|production|prd|live-prod|(non|pre)-?prod(uction)?|stage|staging|stg|` +
+	environmentName = regexp.MustCompile(`(?i)^(prod|production|prd|(non|pre)-?prod(uction)?|stage|staging|stg|` +
 		`dev|development|test|testing|qa|uat|integration|sandbox)$`)
 	regionName = regexp.MustCompile(`^[a-z]+(-gov)?-(north|south|east|west|central)+-?[0-9]$`)
 )

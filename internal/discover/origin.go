@@ -28,7 +28,7 @@ type origin struct {
 func locate(ctx context.Context, options Options) (*origin, error) {
 	dir, err := realPath(options.Dir)
 	if err != nil {
-		return nil, fault.New(fault.Invalid, "%s %v", options.Dir, node.Unreadable(err))
+		return nil, fault.New(fault.Invalid, "%s %v", options.Dir, err)
 	}
 	info, err := os.Stat(dir)
 	if err != nil || !info.IsDir() {
@@ -56,10 +56,13 @@ func locate(ctx context.Context, options Options) (*origin, error) {
 
 func realPath(name string) (string, error) {
 	absolute, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
 	}
-	return filepath.EvalSymlinks(absolute)
+	if err != nil {
+		return "", node.Unreadable(err)
+	}
+	return absolute, nil
 }
 
 // relativePath returns the slash-separated way from one path to another. Both are absolute, or both relative.
@@ -114,7 +117,8 @@ func (o *origin) useRemote(ctx context.Context, ref string) {
 		return
 	}
 	// A person is often on a branch of their own, which is gone once it has been merged.
-	address.Ref = cmp.Or(ref, strings.TrimPrefix(ask("symbolic-ref", "--short", "refs/remotes/"+remote+"/HEAD"), remote+"/"))
+	head := ask("symbolic-ref", "--short", "refs/remotes/"+remote+"/HEAD")
+	address.Ref = cmp.Or(ref, strings.TrimPrefix(head, remote+"/"))
 	for _, usual := range []string{"main", "master"} {
 		if address.Ref == "" && ask("rev-parse", "--verify", "refs/remotes/"+remote+"/"+usual) != "" {
 			address.Ref = usual

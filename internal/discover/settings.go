@@ -45,7 +45,7 @@ func (c *checkout) readSettings(name string) {
 	}
 	f := c.loadSettings(name)
 	variables := strings.Contains(base, ".tfvars")
-	locates := slices.ContainsFunc(locatingArguments, func(argument string) bool { return f.values[argument] != cty.NilVal })
+	locates := f.setsAny(locatingArguments)
 	named := strings.Contains(strings.ToLower(path.Join(path.Base(path.Dir(name)), base)), "backend")
 	f.backend = strings.HasSuffix(base, "backend") || locates && (named || !variables && f.problem == nil)
 	if f.backend || variables {
@@ -78,6 +78,10 @@ func (c *checkout) loadSettings(name string) *settingsFile {
 
 func isForeignBlock(b *hclsyntax.Block) bool {
 	return !slices.Contains([]string{"workspaces", "assume_role", "endpoints", "exec"}, b.Type)
+}
+
+func (f *settingsFile) setsAny(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return f.values[name] != cty.NilVal })
 }
 
 // stem returns the words of the file's name that may name an environment or a root.
