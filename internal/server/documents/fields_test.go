@@ -145,7 +145,7 @@ var profileClasses = classes{
 
 // Inputs are made from a spec and Profiles that have been authorised, so no field here borrows anything.
 var inputsClasses = classes{
-	"Archive":                               {fingerprinted},
+	"Archive":                               {fingerprinted, replayed},
 	"Subdir":                                {fingerprinted},
 	"Revision":                              {fingerprinted},
 	"Identity.Archive":                      {fingerprinted},
