@@ -82,7 +82,9 @@ func TestWhichPasswordAURLGets(t *testing.T) {
 }
 
 func TestEachRepositoryIsOpenedByItsOwnKey(t *testing.T) {
-	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GIT_SSH_COMMAND=ssh -F /dev/null -o BatchMode=yes"}
+	env := []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GIT_SSH_COMMAND=ssh -F /dev/null -o BatchMode=yes",
+	}
 	dir := t.TempDir()
 	_, err := git(env, "", "init", dir)
 	testenv.Must(t, err)

@@ -44,7 +44,8 @@ func passwordEnv(remotes []remote, environ []string) ([]string, error) {
 	maps.Copy(helpers, own)
 	count := inherited
 	configure := func(key, value string) {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key))
+		env = append(env, fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
 		count++
 	}
 	for _, prefix := range slices.Sorted(maps.Keys(helpers)) {

@@ -54,7 +54,8 @@ func startAgent(remotes []remote, temp string) (_ *keyAgent, err error) {
 		if err != nil {
 			return nil, err
 		}
-		attempt := fmt.Sprintf(`test "$host" = %s && usual %s "$@" && exit`, quote(strings.ToLower(r.url.Hostname())), options)
+		host := quote(strings.ToLower(r.url.Hostname()))
+		attempt := fmt.Sprintf(`test "$host" = %s && usual %s "$@" && exit`, host, options)
 		isOwn := fmt.Sprintf(`case "$command " in *[\ \'/]%s[.\ \'/]*)`, quote(r.path))
 		fmt.Fprintf(&own, "%s %s;; esac\n", isOwn, attempt)
 		fmt.Fprintf(&siblings, "%s ;; *) %s;; esac\n", isOwn, attempt)

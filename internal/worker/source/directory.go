@@ -84,7 +84,8 @@ func (d *directory) download(
 		if err := d.req.Limits.CheckPacked(files.size); err != nil {
 			return Result{}, err
 		}
-		if err := addEntry(builder, name, tree.Entry{Kind: tree.File, Size: files.size - before, Digest: digest}); err != nil {
+		e := tree.Entry{Kind: tree.File, Size: files.size - before, Digest: digest}
+		if err := addEntry(builder, name, e); err != nil {
 			return Result{}, err
 		}
 	}

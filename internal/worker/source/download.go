@@ -91,12 +91,15 @@ func newContentFile(dir string) (*contentFile, error) {
 
 func (f *contentFile) add(content io.Reader) (tree.Digest, error) {
 	digest, size, err := tree.SumOf(io.TeeReader(content, f.buffer))
-	if err == nil {
-		err = f.buffer.Flush()
+	if err != nil {
+		return tree.Digest{}, err
+	}
+	if err := f.buffer.Flush(); err != nil {
+		return tree.Digest{}, fmt.Errorf("write a temporary file: %w", err)
 	}
 	f.places[digest] = struct{ offset, size int64 }{f.size, size}
 	f.size += size
-	return digest, err
+	return digest, nil
 }
 
 func (f *contentFile) section(d tree.Digest) *io.SectionReader {

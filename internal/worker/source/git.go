@@ -118,7 +118,9 @@ func (g *git) fetchThroughCache(ctx context.Context, req Request, want target) (
 }
 
 // fetchTree downloads what is wanted, makes its tree from that of last, and leaves it as the cache's snapshot.
-func (g *git) fetchTree(ctx context.Context, want target, cache *objectCache, last snapshot) (Result, tree.Tree, error) {
+func (g *git) fetchTree(
+	ctx context.Context, want target, cache *objectCache, last snapshot,
+) (Result, tree.Tree, error) {
 	// The ref may have moved since it was listed, so the revision is whatever arrives.
 	download := g.download
 	if want.head != nil {

@@ -69,7 +69,7 @@ func (d decodeOnce) Listing(digest tree.Digest) (tree.Listing, error) {
 }
 
 // objectCache is one source's part of a Cache, which is locked. git can reach only its objects, and makes those appear
-// whole or not at all. Refs, index and settings are made anew for each fetch, so a crash leaves no lock of git's behind.
+// whole or not at all. Refs, index and settings are made anew for each fetch, so a crash leaves none of git's locks.
 type objectCache struct {
 	Cache
 	dir  workdir.Dir
@@ -106,7 +106,8 @@ func (c *objectCache) load() (snapshot, error) {
 	stored, _ := os.ReadFile(c.dir.Path("snapshot")) // What cannot be read fails its checksum.
 	sum, encoded, _ := bytes.Cut(stored, []byte("\n"))
 	_, err := os.Stat(c.objects())
-	if err == nil && string(sum) == tree.Sum(encoded).String() && gob.NewDecoder(bytes.NewReader(encoded)).Decode(&s) == nil {
+	sound := err == nil && string(sum) == tree.Sum(encoded).String()
+	if sound && gob.NewDecoder(bytes.NewReader(encoded)).Decode(&s) == nil {
 		return s, nil
 	}
 	return snapshot{}, c.empty()
@@ -143,7 +144,8 @@ func (c *objectCache) save(r revision, t tree.Tree) error {
 	if err := gob.NewEncoder(&encoded).Encode(s); err != nil {
 		return fmt.Errorf("encode the snapshot: %w", err)
 	}
-	return os.WriteFile(c.dir.Path("snapshot"), fmt.Appendf(nil, "%s\n%s", tree.Sum(encoded.Bytes()), encoded.Bytes()), 0o600)
+	stored := fmt.Appendf(nil, "%s\n%s", tree.Sum(encoded.Bytes()), encoded.Bytes())
+	return os.WriteFile(c.dir.Path("snapshot"), stored, 0o600)
 }
 
 // close notes the cache's size and last use in its lock file, and brings all the caches within their limits.

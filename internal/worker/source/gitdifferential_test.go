@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -47,7 +48,7 @@ func (s *fakeServer) store(_ context.Context, t tree.Tree) error {
 		}
 		defer content.Close()
 		if sum, size, err := tree.SumOf(content); err != nil || sum != e.Digest || size != e.Size {
-			return fmt.Errorf("%q does not have the content that its entry names: %v", name, err)
+			return errors.Join(err, fmt.Errorf("%q does not have the content that its entry names", name))
 		}
 		return nil
 	})

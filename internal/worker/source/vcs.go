@@ -99,7 +99,9 @@ func withClient(
 
 // limitDisk cancels a fetch that fills dir and the lent one, since git has no limit of its own.
 // History may take as much room again as the largest tree.
-func limitDisk(ctx context.Context, cancel context.CancelCauseFunc, dir string, lent <-chan string, limits archive.Limits) {
+func limitDisk(
+	ctx context.Context, cancel context.CancelCauseFunc, dir string, lent <-chan string, limits archive.Limits,
+) {
 	dirs := []string{dir}
 	maxBytes := 2*limits.Unpacked + limits.Packed
 	maxEntries := 2*limits.Entries + 10_000
