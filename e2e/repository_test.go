@@ -85,8 +85,8 @@ output "o" { value = "${module.m.word} ${var.v}" }`,
 	printed := s.ok("furrow", "get", "stack", "shop", "-o", "yaml").stdout.String()
 	s.apply(printed).exits(0).says("stack/shop unchanged", "workspace/app unchanged")
 
-	broken := commit(infra, files{"furrow/shop.yaml": stack("{aproval: auto}")})
-	s.apply(repository, "--wait").exits(1).says("furrow/shop.yaml:", "spec.defaults.aproval: unknown field")
+	broken := commit(infra, files{"furrow/shop.yaml": stack("{aprove: auto}")})
+	s.apply(repository, "--wait").exits(1).says("furrow/shop.yaml:", "spec.defaults.aprove: unknown field")
 	s.ok("furrow", "get", "repository", "infra").says("Failed", merged, broken, "/hooks/repositories/")
 	s.publishes("app", `"private two"`)
 }

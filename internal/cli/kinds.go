@@ -28,8 +28,10 @@ var views = map[protocol.Kind]view{
 	document.Secret:       tableView(printSecrets),
 	document.Notification: tableView(printNotifications),
 	document.PolicySet:    {show: showWith(describePolicySet), list: listWith(printPolicySets)},
-	document.Repository:   {aliases: []string{"repo"}, show: showWith(describeRepository), list: listWith(printRepositories)},
-	document.RunTask:      tableView(printRunTasks),
+	document.Repository: {
+		aliases: []string{"repo"}, show: showWith(describeRepository), list: listWith(printRepositories),
+	},
+	document.RunTask: tableView(printRunTasks),
 }
 
 // view says how `get` and `list` print the documents of one kind.

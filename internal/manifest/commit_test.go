@@ -95,7 +95,8 @@ func TestTheDocumentsOfACommitHaveALimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := LoadCommit(large, "d", "infra"); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "32 MiB") {
+	_, err = LoadCommit(large, "d", "infra")
+	if !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "32 MiB") {
 		t.Error(err)
 	}
 }

@@ -7,7 +7,8 @@ import (
 )
 
 func stackWith(defaults, own string) string {
-	return native("Stack", "s") + "spec:\n  defaults: " + defaults + "\n  workspaces:\n  - name: a\n    spec: " + own + "\n"
+	return native("Stack", "s") +
+		"spec:\n  defaults: " + defaults + "\n  workspaces:\n  - name: a\n    spec: " + own + "\n"
 }
 
 func TestAWorkspaceOfAStackReadsAsIfItsDefaultsWereWrittenOut(t *testing.T) {
@@ -19,7 +20,8 @@ func TestAWorkspaceOfAStackReadsAsIfItsDefaultsWereWrittenOut(t *testing.T) {
 		{"{vars: {a: 1, b: {x: 1}}}", "{vars: {b: {y: 2}, c: null}}", "{vars: {a: 1, b: {y: 2}, c: null}}"},
 		{"{vars: {a: 1, b: 2}}", "{vars: {a: null}}", "{vars: {b: 2}}"},
 		{"{vars: {a: 1}}", "{vars: {}}", "{}"},
-		{"{vars: {a: 1, b: 2}}", "{varsFrom: {a: {secret: s, key: k}}}", "{vars: {b: 2}, varsFrom: {a: {secret: s, key: k}}}"},
+		{"{vars: {a: 1, b: 2}}", "{varsFrom: {a: {secret: s, key: k}}}",
+			"{vars: {b: 2}, varsFrom: {a: {secret: s, key: k}}}"},
 		{"{varsFrom: {a: {secret: s, key: k}}}", "{varsFrom: {a: {workspace: w, output: o}}}",
 			"{varsFrom: {a: {workspace: w, output: o}}}"},
 		{"{approval: manual}", "{approval: }", "{approval: manual}"},
@@ -48,8 +50,9 @@ func TestAWorkspaceOfAStackReadsAsIfItsDefaultsWereWrittenOut(t *testing.T) {
 }
 
 func TestAnErrorInADefaultIsReportedOnceAtItsOwnLine(t *testing.T) {
-	enter(t, files{"s.yaml": stackWith("{aproval: auto, policy: all}", "{}") + "  - name: b\n"})
-	wantLines(t, refusal(t, "s.yaml"), "s.yaml:5: spec.defaults.aproval: unknown field", "s.yaml:5: spec.defaults.policy: ")
+	enter(t, files{"s.yaml": stackWith("{aprove: auto, policy: all}", "{}") + "  - name: b\n"})
+	wantLines(t, refusal(t, "s.yaml"),
+		"s.yaml:5: spec.defaults.aprove: unknown field", "s.yaml:5: spec.defaults.policy: ")
 }
 
 func TestDefaultsCannotMultiplyPastTheLimitOfAFile(t *testing.T) {

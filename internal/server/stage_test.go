@@ -137,7 +137,8 @@ func (s *stage) addWorkspaces() {
 	s.do(`POST /api/v1/organizations {"name":"other"}`)
 	s.do(`POST ~/projects {"name":"payments"}`, "PROJECT", firstID)
 	s.do(`PATCH ~/pools/default {"allWorkspaces":true}`)
-	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value","hook":"hook"}}`) + `,"profiles":` +
+	s.do(`POST ~/apply {"secrets":` + doc("Secret", "forge", `{"data":{"hook":"hook"}}`) + `}`)
+	s.do(`POST ~/apply {"secrets":` + doc("Secret", "thing", `{"data":{"k":"hidden-value"}}`) + `,"profiles":` +
 		doc("Profile", "thing", `{}`) +
 		`,"repositories":` + doc("Repository", "thing", repository) +
 		`,"notifications":` + doc("Notification", "thing", `{"url":"https://hooks.invalid/x"}`) +
@@ -170,7 +171,7 @@ const (
 		`"type":"a","name":"b","change":{"actions":["create"],"after":{}}}]}`
 	policySet = `{"scope":{"all":true},"overridable":true,"policies":[{"name":"p","query":"data.p.deny"}],` +
 		`"modules":{"p.rego":"package p\ndeny := []"}}`
-	repository = `{"url":"https://git.invalid/a.git","webhookSecret":{"secret":"thing","key":"hook"}}`
+	repository = `{"url":"https://git.invalid/a.git","webhookSecret":{"secret":"forge","key":"hook"}}`
 	runTask    = `{"url":"https://tasks.invalid/x","scope":{"all":true}}`
 )
 

@@ -3,12 +3,14 @@ package repositories
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"furrow/internal/core/access"
+	"furrow/internal/core/fault"
 	"furrow/internal/core/repository"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -32,8 +34,9 @@ func (t *turn) applyBranch(ctx context.Context) error {
 		}
 		return ReadDocuments(t.doc, files, t.branch.Ref)
 	})
-	if store.IsDamage(err) {
-		return asObstacle(repository.ReasonRefused, err)
+	if store.IsDamage(err) || errors.Is(err, store.ErrNotFound) {
+		// The commit itself may be sound, so it is tried again once the stored copy is mended.
+		return obstacle{repository.ReasonRefused, "its stored copy cannot be read: " + fault.Message(err)}
 	}
 	if err != nil {
 		return asObstacle(repository.ReasonBrokenCommit, err)

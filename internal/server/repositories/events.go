@@ -27,7 +27,8 @@ func webhookSecret(tx *store.Tx, doc *store.Document) (string, error) {
 	// A value that was read from a file often ends in a line break, which the host's form drops.
 	secret := strings.TrimRight(data[key.Key], "\r\n")
 	if secret == "" {
-		return "", obstacle{workspace.ReasonMissingSecret, "Secret " + key.Secret + " has no value for the key " + key.Key + "."}
+		message := "Secret " + key.Secret + " has no value for the key " + key.Key + "."
+		return "", obstacle{workspace.ReasonMissingSecret, message}
 	}
 	return secret, nil
 }

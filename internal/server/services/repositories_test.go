@@ -209,7 +209,8 @@ func TestACommitCannotChangeOrPruneItsOwnRepository(t *testing.T) {
 		own := func(fields string) string {
 			return declaration("Repository", "infra", "{url: '"+infraURL+"', documents: furrow/, team: owners"+fields+"}")
 		}
-		b := w.followBranch(spec, map[string]string{"furrow/r.yaml": own(""), "furrow/p.yaml": declaration("Profile", "p", "{}")})
+		b := w.followBranch(spec,
+			map[string]string{"furrow/r.yaml": own(""), "furrow/p.yaml": declaration("Profile", "p", "{}")})
 		w.wantRepository("")
 		b.commit(map[string]string{"furrow/r.yaml": own(", unattendedPrunes: true")})
 		w.wantRepository(repository.ReasonBrokenCommit, "furrow/r.yaml:1: a commit cannot change")
@@ -246,7 +247,7 @@ func TestAFollowedPruneWaitsUnlessTheRepositoryOptsOut(t *testing.T) {
 }
 
 func TestACommitThatLoosensApprovalApprovesNothing(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		b := w.followBranch(repository.Spec{}, declares("a", "approval: manual"))
 		w.take(protocol.JobPlan, "a").finish(planned(created))
 		w.wantPhase("a", workspace.NeedsApproval)

@@ -6,7 +6,8 @@ import (
 )
 
 func (s settings) repositories() (pane, error) {
-	found, err := s.service.Documents.Repositories().List(s.Context(), s.caller, s.org.Name, s.URL.Query().Get("after"), nil)
+	after := s.URL.Query().Get("after")
+	found, err := s.service.Documents.Repositories().List(s.Context(), s.caller, s.org.Name, after, nil)
 	return pane{"Repositories", repositoriesPane(s, found)}, err
 }
 
