@@ -84,7 +84,9 @@ func (f *findings) addListing(l readset.Listing) {
 
 // lists reports whether a listing has a place among its names.
 func lists(l readset.Listing, place string) bool {
-	if path.Dir(place) != l.Dir && !(l.Deep && isWithin(path.Dir(place), l.Dir)) {
+	dir := path.Dir(place)
+	inside := dir == l.Dir || l.Deep && isWithin(dir, l.Dir)
+	if !inside {
 		return false
 	}
 	matched, err := path.Match(l.Pattern, path.Base(place))

@@ -91,8 +91,8 @@ func (s *scan) filesIn(l readset.Listing, dir string) []string {
 	return places
 }
 
-// addLinksTo counts those of the sorted links by which one of the places may have been reached: the system reports only where
-// a path ended. A link may also lead to the directory of another such link.
+// addLinksTo counts those of the sorted links by which one of the places may have been reached: the system reports
+// only where a path ended. A link may also lead to the directory of another such link.
 func (s *scan) addLinksTo(places, links []string) {
 	if len(places) == 0 || len(links) == 0 {
 		return
