@@ -115,6 +115,7 @@ func TestModulesStayUntilTheCodeChangesOrAnUpgrade(t *testing.T) {
 		var newest atomic.Value
 		newest.Store("1.0.0")
 		site, trust := serveSources(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
 			call := strings.TrimPrefix(r.URL.Path, "/m/acme/app/aws/")
 			switch version, isDownload := strings.CutSuffix(call, "/download"); {
 			case newest.Load() == "":
@@ -163,11 +164,12 @@ func TestModulesStayUntilTheCodeChangesOrAnUpgrade(t *testing.T) {
 		s.ok("furrow", "run", "app", "--wait")
 		holds("1.0.0")
 
-		s.settle(inlineDoc("app", code+"# edited", "approval: auto", "vars: {v: b}", on(engine)))
+		s.apply(inlineDoc("app", code+"# edited", "vars: {v: b}", on(engine)), "--wait").exits(2)
+		s.ok("furrow", "approve", "app", "--yes", "--wait")
 		holds("1.1.0")
 		s.ok("furrow", "logs", "app").says(named...)
 		must(t, os.RemoveAll(repo.dir))
-		s.ok("furrow", "delete", "workspace", "app", "--wait")
+		s.ok("furrow", "delete", "workspace", "app", "--wait", "--yes")
 		holds("")
 	})
 }

@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"bytes"
 	"io"
 	"strings"
 	"testing"
@@ -8,7 +9,9 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/gate"
 	"furrow/internal/core/run"
+	"furrow/internal/core/tree"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/blob"
@@ -169,5 +172,45 @@ func TestWrittenFilesComeOnlyFromAppliesAndStayInTheirWorkspace(t *testing.T) {
 			equal(t, "whether a removed workspace keeps them", kept, false)
 			return err
 		}))
+	})
+}
+
+// downloaded ends a plan whose init has had to download a module.
+func (j *job) downloaded(code string, changes ...run.Change) {
+	t := j.w.t
+	files, err := tree.FromFiles(map[string]string{"m/main.tf": code})
+	must(t, err)
+	write, err := protocol.PrepareTree(files, func(offer protocol.Objects) (protocol.Objects, error) { return offer, nil })
+	must(t, err)
+	var stream bytes.Buffer
+	must(t, write(&stream))
+	must(t, j.w.Dispatch.PutTree(t.Context(), j.lease, protocol.Modules, &stream))
+	res := planned(changes...)
+	res.Modules.Installed = []run.Module{{Key: "m", Content: code}}
+	res.Evidence = &run.Evidence{Downloaded: []string{"module.m"}}
+	j.finish(res)
+}
+
+func TestModulesThatWereNotKeptAreAdoptedOnlyFromACleanCheck(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		// Like a run of the first release, this one reports no modules.
+		w.converge("app", module("a"))
+		check := func(wantKept bool) *job {
+			t.Helper()
+			_, err := w.Workspaces.StartRepair(t.Context(), admin, ref("app"), true)
+			must(t, err)
+			j := w.take(protocol.JobPlan, "app")
+			equal(t, "whether the check is given modules", !j.Trees[protocol.Modules].IsZero(), wantKept)
+			return j
+		}
+		check(false).downloaded("# newer", created)
+		repair := w.take(protocol.JobPlan, "app")
+		repair.downloaded("# newer", created)
+		equal(t, "why the repair waits", w.wantPhase("app", workspace.NeedsApproval).Reason, gate.ModulesUnknown)
+		must(t, w.Runs.ActOnRun(t.Context(), admin, repair.Run.RunID, protocol.Discard))
+
+		check(false).downloaded("# as applied")
+		w.wantNoJob()
+		equal(t, "the kept module", check(true).Run.Inputs.Modules.Installed[0].Content, "# as applied")
 	})
 }
