@@ -32,7 +32,8 @@ code allows. A provider that a committed lock file lists stays at that version: 
 			return s.requestRun(ctx, args[0], options, wait)
 		}),
 	}
-	cmd.Flags().BoolVar(&options.Upgrade, "upgrade", false, "move to the newest modules and providers that the code allows")
+	cmd.Flags().BoolVar(&options.Upgrade, "upgrade", false,
+		"move to the newest modules and providers that the code allows")
 	wait.addTo(cmd)
 	return cmd
 }

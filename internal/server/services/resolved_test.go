@@ -180,7 +180,8 @@ func (j *job) downloaded(code string, changes ...run.Change) {
 	t := j.w.t
 	files, err := tree.FromFiles(map[string]string{"m/main.tf": code})
 	must(t, err)
-	write, err := protocol.PrepareTree(files, func(offer protocol.Objects) (protocol.Objects, error) { return offer, nil })
+	lacksAll := func(offer protocol.Objects) (protocol.Objects, error) { return offer, nil }
+	write, err := protocol.PrepareTree(files, lacksAll)
 	must(t, err)
 	var stream bytes.Buffer
 	must(t, write(&stream))

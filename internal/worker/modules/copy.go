@@ -17,7 +17,7 @@ func Copy(into *os.Root, from fs.FS) error {
 		}
 		info, err := entry.Info()
 		if err != nil {
-			return err
+			return fmt.Errorf("read the permissions: %w", err)
 		}
 		switch {
 		case entry.IsDir():
@@ -25,7 +25,7 @@ func Copy(into *os.Root, from fs.FS) error {
 		case entry.Type() == fs.ModeSymlink:
 			target, err := fs.ReadLink(from, name)
 			if err != nil {
-				return err
+				return fmt.Errorf("read a link: %w", err)
 			}
 			return into.Symlink(target, name)
 		}
@@ -40,7 +40,7 @@ func Copy(into *os.Root, from fs.FS) error {
 func copyFile(into *os.Root, from fs.FS, name string, perm fs.FileMode) error {
 	source, err := from.Open(name)
 	if err != nil {
-		return err
+		return fmt.Errorf("read a file: %w", err)
 	}
 	defer source.Close()
 	file, err := into.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -44,8 +44,11 @@ func (m Module) Find(added []string, given func(name string) bool) ([]File, erro
 	var visit func(place string) error
 	visit = func(place string) error {
 		name, err := filepath.Rel(m.Dir, place)
-		if err != nil || !keepable(name) && !leadsToModules(name) {
-			return err
+		if err != nil {
+			return fmt.Errorf("find the way from the root module: %w", err)
+		}
+		if !keepable(name) && !leadsToModules(name) {
+			return nil
 		}
 		info, err := m.Tree.Lstat(place)
 		if err != nil {
