@@ -26,7 +26,7 @@ check-cgroups:
 		-p Delegate=yes -p DelegateSubgroup=worker -p OOMPolicy=continue $(CURDIR)/bin/limit.test
 
 tools:
-	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws provider-helm postgres moto fake-gcs-server azurite chromium git-lfs mercurial
+	scripts/tools.sh $(ENGINES) $(OLD_ENGINES) provider-aws provider-helm postgres moto fake-gcs-server azurite chromium git-lfs mercurial gitea
 
 compile:
 	go build ./...
@@ -50,7 +50,7 @@ test:
 # Leaves out the packages whose tests mostly wait for engines, and those that have passed since they last changed.
 SLOW = e2e|chaos|bench|conformance|internal/worker|internal/terraform/planjson
 quick:
-	scripts/tools.sh $(ENGINES) postgres
+	scripts/tools.sh $(ENGINES) postgres gitea
 	go test -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
 
 # The detector needs cgo, and so a C compiler. Programs that the tests build need neither.

@@ -30,6 +30,7 @@ pin() {
 	moto) echo 5.1.22 ;;
 	git-lfs) echo 3.7.1 ;;
 	mercurial) echo 7.1.2 ;;
+	gitea) echo 1.25.5 ;;
 	provider-aws) echo 6.46.0 ;;
 	provider-external) echo 2.4.0 ;;
 	provider-helm) echo 3.1.2 ;;
@@ -137,6 +138,7 @@ for name in "$@"; do
 	terraform | golangci-lint | etcd | docker-compose) conda_install "$name=$version" && link "$name" ;;
 	postgres) conda_install "postgresql=$version" && link initdb postgres ;;
 	git-lfs) conda_install --no-deps "git-lfs=$version" && link git-lfs ;;
+	gitea) conda_install --no-deps "gitea=$version" && link gitea ;;
 	mercurial) conda_install "mercurial=$version" && link hg ;;
 	moto) conda_install "moto=$version" python=3.12 flask flask-cors && link moto_server ;;
 	kubernetes) conda_install "kubernetes-server=$version" "kubernetes-client=$version" && link kube-apiserver kubectl ;;
