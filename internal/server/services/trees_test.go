@@ -446,3 +446,14 @@ func TestAnArchiveThatCannotBeConvertedIsDamage(t *testing.T) {
 		w.wantDamage()
 	})
 }
+
+func TestASmallUploadIsDownloadedAsItCame(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		// Packing the files anew would drop the zeros that BSD tar adds.
+		packed, _ := packFiles(t, map[string]string{"main.tf": "#"})
+		packed = append(packed, 0, 0)
+		digest := archive.Digest(packed)
+		must(t, w.Archives.Put(t.Context(), admin, org, digest, bytes.NewReader(packed)))
+		equal(t, "the download", archive.Digest(w.tarballOf(digest)), digest)
+	})
+}
