@@ -100,7 +100,7 @@ func ReadFrames(r io.Reader, receive func(Frame) error) (tree.Digest, error) {
 			return tree.Digest{}, err
 		}
 		if _, err := io.Copy(io.Discard, f.Content); err != nil {
-			return tree.Digest{}, err
+			return tree.Digest{}, fmt.Errorf("skip the rest of a frame: %w", err)
 		}
 	}
 }
@@ -108,7 +108,7 @@ func ReadFrames(r io.Reader, receive func(Frame) error) (tree.Digest, error) {
 func readFrame(in *bufio.Reader) (Frame, error) {
 	var header [1 + len(tree.Digest{})]byte
 	if _, err := io.ReadFull(in, header[:]); err != nil {
-		return Frame{}, err
+		return Frame{}, fmt.Errorf("read a frame's header: %w", err)
 	}
 	size, err := binary.ReadUvarint(in)
 	if err != nil {

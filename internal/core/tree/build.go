@@ -41,7 +41,7 @@ func Build(fsys fs.FS, skip func(path string, d fs.DirEntry) bool) (Tree, error)
 func Describe(fsys fs.FS, name string) (Entry, error) {
 	info, err := fs.Lstat(fsys, name)
 	if err != nil {
-		return Entry{}, err
+		return Entry{}, fmt.Errorf("inspect a file: %w", err)
 	}
 	e := Entry{Name: info.Name()}
 	switch info.Mode().Type() {
@@ -61,7 +61,7 @@ func Describe(fsys fs.FS, name string) (Entry, error) {
 func sumFile(fsys fs.FS, name string) (Digest, int64, error) {
 	f, err := fsys.Open(name)
 	if err != nil {
-		return Digest{}, 0, err
+		return Digest{}, 0, fmt.Errorf("hash a file: %w", err)
 	}
 	defer f.Close()
 	return SumOf(f)

@@ -82,7 +82,10 @@ func (f *openFile) Close() error {
 	if f.content == nil {
 		return nil
 	}
-	return f.content.Close()
+	if err := f.content.Close(); err != nil {
+		return &fs.PathError{Op: "close", Path: f.entry.Name, Err: err}
+	}
+	return nil
 }
 
 type openDirectory struct {

@@ -39,7 +39,8 @@ func (m mender) object(b store.Blob) (string, error) {
 	if err := m.deleteArchives(b.Owner, broken); err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Deleted the file, and the archives that had it: %d. %s", len(broken), getItAgain), m.tx.DeleteBlob(b)
+	done := fmt.Sprintf("Deleted the file, and the archives that had it: %d. %s", len(broken), getItAgain)
+	return done, m.tx.DeleteBlob(b)
 }
 
 // deleteArchives has the sources that they came from fetched again.

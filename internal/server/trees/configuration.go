@@ -2,6 +2,7 @@ package trees
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -50,8 +51,11 @@ func (c *Configuration) ReadFile(name string) ([]byte, error) {
 		return nil, fs.ErrNotExist
 	}
 	content, err := fs.ReadFile(c.Tree.FS(), name)
-	c.note(err)
-	return content, err
+	if err != nil {
+		c.note(err)
+		return nil, fmt.Errorf("read a configuration file: %w", err)
+	}
+	return content, nil
 }
 
 func (c *Configuration) note(err error) {
