@@ -55,6 +55,8 @@ func sampleRows(t table, mark string) []Batch {
 	switch t.name {
 	case "links":
 		variants = []map[string]string{{"kind": "source"}}
+	case "repositories":
+		variants = []map[string]string{{"id": "documents-" + mark, "source_id": "sources-" + mark}}
 	case "blobs":
 		for _, owner := range []string{"workspaces", "runs", "state_versions"} {
 			variants = append(variants, map[string]string{"owner_id": owner + "-" + mark})
