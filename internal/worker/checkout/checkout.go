@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -122,9 +123,8 @@ func (c *Checkout) prepare(ctx context.Context, source *objects) error {
 
 // restore removes all that a job has left. It writes again what the cache has, and leaves the rest to prepare.
 func (c *Checkout) restore() error {
-	if _, err := os.Lstat(restingPlace(c.home)); err != nil {
-		c.forget(&c.top)
-		return nil
+	if _, err := os.Lstat(restingPlace(c.home)); errors.Is(err, fs.ErrNotExist) {
+		return c.clear()
 	}
 	source := &objects{cache: c.pool.cache, code: Code{Org: c.org, Root: c.root}}
 	err := c.update(context.Background(), source, nil)

@@ -192,7 +192,7 @@ func TestAFailedDownloadSpoilsNothing(t *testing.T) {
 }
 
 func diskUse(dir string) (used int64) {
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
 		if err == nil && !d.IsDir() {
 			used += must(d.Info()).Size() + blockSize
 		}

@@ -104,7 +104,8 @@ func (j *planJob) settleHome() error {
 	return space.LeaveHome()
 }
 
-// callsPathexpand looks only in the modules that the plan uses. What cannot be read here, the engine cannot read either.
+// callsPathexpand looks only in the modules that the plan uses.
+// What cannot be read here, the engine cannot read either.
 func (j *planJob) callsPathexpand() bool {
 	tree := j.progress.Work.Path(workdir.Tree)
 	confined, err := os.OpenRoot(tree)
