@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"furrow/internal/archive"
+	"furrow/internal/core/fault"
 	"furrow/internal/core/tree"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/store"
@@ -64,7 +65,18 @@ func (u *Upload) write(tx *store.Tx) error {
 // Split reads a tar.gz as it arrives, and stores its files. It refuses one that a worker could not unpack.
 // The upload is named by the digest of the tar.gz.
 func Split(ctx context.Context, env *usecase.Env, orgID string, body io.Reader) (*Upload, error) {
-	return split(&writer{ctx: ctx, env: env, orgID: orgID}, body, env.ArchiveLimits())
+	limits := env.ArchiveLimits()
+	body = limits.Meter(body)
+	upload, err := split(&writer{ctx: ctx, env: env, orgID: orgID}, body, limits)
+	if fault.CodeOf(err) == "" {
+		return upload, err
+	}
+	// A client that is still sending would not hear the refusal. Being too large is the first thing to tell it.
+	_, rest := io.Copy(io.Discard, body)
+	if fault.CodeOf(rest) != "" {
+		err = rest
+	}
+	return nil, err
 }
 
 func split(w *writer, body io.Reader, limits archive.Limits) (*Upload, error) {
