@@ -16,6 +16,7 @@ import (
 	"furrow/internal/server/outbox"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/pools"
+	"furrow/internal/server/preview"
 	"furrow/internal/server/repositories"
 	"furrow/internal/server/retention"
 	"furrow/internal/server/runs"
@@ -41,6 +42,7 @@ type All struct {
 	Outbox        *outbox.Service
 	Policies      *policies.Service
 	Pools         *pools.Service
+	Previews      *preview.Service
 	Pruner        *retention.Pruner
 	Repositories  *repositories.Service
 	Runs          *runs.Service
@@ -69,6 +71,7 @@ func New(st *store.Store, cfg usecase.Config) *All {
 		Outbox:        outbox.New(env),
 		Policies:      policies.New(env),
 		Pools:         pools.New(env),
+		Previews:      preview.New(env),
 		Pruner:        retention.NewPruner(env),
 		Repositories:  repositories.New(env),
 		Runs:          runs.New(env),
