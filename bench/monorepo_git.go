@@ -29,7 +29,8 @@ func (r *gitRepository) commit(fill func(put func(name string, content []byte)))
 	pipe := must(cmd.StdinPipe())
 	check(cmd.Start())
 	stream := bufio.NewWriter(pipe)
-	fmt.Fprintf(stream, "commit refs/heads/main\ncommitter bench <bench@example.com> %d +0000\ndata 6\nChange\n", r.commits)
+	fmt.Fprintln(stream, "commit refs/heads/main")
+	fmt.Fprintf(stream, "committer bench <bench@example.com> %d +0000\ndata 6\nChange\n", r.commits)
 	if r.commits > 0 {
 		fmt.Fprintln(stream, "from refs/heads/main^0")
 	}

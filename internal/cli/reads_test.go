@@ -12,7 +12,9 @@ import (
 func TestCausesAndReadsAreShownAsText(t *testing.T) {
 	var out strings.Builder
 	printCause(&out, "run-1", &run.Cause{Total: 3, Files: []run.ChangedFile{{Path: "a\n\x1b[2Jb.tf", Change: tree.Added}}})
-	printReads(&out, &protocol.Reads{Plans: []string{"app/main.tf"}, Applies: []string{"seed.sh"}, Paths: []string{"../p"}})
+	printReads(&out, &protocol.Reads{
+		Plans: []string{"app/main.tf"}, Applies: []string{"seed.sh"}, Paths: []string{"../p"},
+	})
 	printReads(&out, &protocol.Reads{Everything: "the watch failed"})
 	if text := out.String(); strings.Contains(text, "\x1b") || strings.Contains(text, "a\n") {
 		t.Errorf("a file's name reaches the terminal as it is: %q", text)

@@ -117,9 +117,16 @@ func (wtx *WorkspaceTx) NoteReads(r *run.Run, phase run.Phase, in run.Inputs, re
 	case !r.Managed() || r.Operation == run.OpTeardown || abandonedCheck:
 		return nil
 	case !r.Converges():
-		report.RunID = wtx.Repeats(r)
+		report.RunID = wtx.repeatedRun(r)
 	}
 	return wtx.Workspace.Code.Learn(report, wtx.differ())
+}
+
+// repeatedRun is Repeats for a check or a repair that is ending, when no snapshot has been loaded yet.
+func (wtx *WorkspaceTx) repeatedRun(r *run.Run) string {
+	then := wtx.Snapshot
+	then.Fingerprint = r.Fingerprint
+	return then.Repeats(r)
 }
 
 // forgetOldCode drops the codes that nothing refers to any more.

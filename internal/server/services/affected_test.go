@@ -390,16 +390,36 @@ func TestAMendedTeardownScriptIsUsed(t *testing.T) {
 	})
 }
 
+// forgetCode leaves a workspace as the first release would have.
+func (m *monorepo) forgetCode(name string) {
+	m.t.Helper()
+	must(m.t, m.store.Update(m.t.Context(), func(tx *store.Tx) error {
+		ws := m.workspace(tx, name)
+		ws.Code = affected.History{}
+		return tx.SaveWorkspace(ws)
+	}))
+}
+
+func TestAnObservingWorkspaceOfTheFirstReleaseLearnsFromACheck(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		m := newMonorepo(w, false)
+		m.put("app", workspace.Spec{Policy: workspace.Observe})
+		m.plan("app")
+		m.forgetCode("app")
+		_, err := m.Workspaces.StartSync(t.Context(), admin, ref("app"), false)
+		must(t, err)
+		m.plan("app")
+		m.commit("new", "README.md")
+		m.wantNoJob()
+	})
+}
+
 func TestAWorkspaceOfTheFirstReleaseCountsEveryCommitUntilItIsPlanned(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		m := newMonorepo(w, false)
 		m.put("app", workspace.Spec{Policy: workspace.CreateOnly})
 		m.deploy("app")
-		must(t, m.store.Update(t.Context(), func(tx *store.Tx) error {
-			ws := m.workspace(tx, "app")
-			ws.Code = affected.History{}
-			return tx.SaveWorkspace(ws)
-		}))
+		m.forgetCode("app")
 		m.askRetry("app")
 		m.send()
 		m.pass(0)
