@@ -118,7 +118,7 @@ func (l *lab) serveRepository(roots, megabytes, workspaces int) *repositoryServe
 	})
 	withWebhook := &lab{dir: l.dir, env: append(slices.Clone(l.env), "FURROW_WEBHOOK_SECRET="+webhookSecret)}
 	s.server = withWebhook.startServer("--rate-limit", "0", "--poll-interval", "1h", "--max-upload", "900MiB")
-	s.user = l.shell(s.server.env)
+	s.user = l.shell(s.env)
 	var documents strings.Builder
 	for i := range workspaces {
 		name := fmt.Sprint("root-", i)
@@ -139,7 +139,8 @@ func (s *repositoryServer) push(name string, content []byte) (time.Time, *protoc
 	request := must(http.NewRequest(http.MethodPost, s.client.URL+"/hooks/git", strings.NewReader(event)))
 	request.Header.Set("X-Gitlab-Token", webhookSecret)
 	pushed := time.Now()
-	answer := must(http.DefaultClient.Do(request))
+	answer, err := http.DefaultClient.Do(request)
+	check(err)
 	check(answer.Body.Close())
 	if answer.StatusCode != http.StatusAccepted {
 		panic("the webhook was answered with " + answer.Status)
