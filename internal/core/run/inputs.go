@@ -61,6 +61,8 @@ type Inputs struct {
 	FormerSecrets []string `json:"formerSecrets,omitempty"`
 	// Hostname is what the stock CLI that uploaded the configuration called the server.
 	Hostname string `json:"hostname,omitempty"`
+	// Preview is set for a preview's run, which must be speculative.
+	Preview *Preview `json:"preview,omitempty"`
 	// Timeout bounds each phase.
 	Timeout time.Duration `json:"timeout"`
 }
@@ -68,6 +70,9 @@ type Inputs struct {
 // VariableNames returns the input variables to which the inputs themselves give a value, sorted.
 func (in Inputs) VariableNames() []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(in.Vars)), maps.Keys(in.TextVars))
+	if in.Preview != nil {
+		names = slices.AppendSeq(names, maps.Keys(in.Preview.Vars))
+	}
 	for name := range in.Env {
 		if input, ok := strings.CutPrefix(name, InputPrefix); ok {
 			names = append(names, input)

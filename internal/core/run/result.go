@@ -38,6 +38,13 @@ type Result struct {
 	// Plan and LockFile come from a successful plan.
 	Plan     *Plan  `json:"plan,omitempty"`
 	LockFile string `json:"lockFile,omitempty"`
+	// Outputs come from the successful plan of a preview. They hold secrets. If it is deferred, all are unknown.
+	Outputs PlannedOutputs `json:"outputs,omitempty"`
+	// Deferred says why a preview's plan needs a value that is not known yet. The job has then succeeded, and Plan holds
+	// whatever did get planned, which may be nothing.
+	Deferred string `json:"deferred,omitempty"`
+	// RemoteStates are the states that a successful plan read. It is nil if that is not known, as after a clean check.
+	RemoteStates []RemoteState `json:"remoteStates,omitzero"`
 	// Modules and VersionChanges come from a plan whose init has succeeded.
 	Modules        Modules         `json:"modules,omitzero"`
 	VersionChanges []VersionChange `json:"versionChanges,omitempty"`
