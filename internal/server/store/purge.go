@@ -12,7 +12,9 @@ const (
 	itsPools      = `(SELECT id FROM pools WHERE org_id = $1)`
 	// A source names its organization only in its sealed body. No workspace of another organization links to it.
 	othersSources = `(SELECT name FROM links WHERE kind = 'source' AND org_id <> $1
-		UNION SELECT source_id FROM repositories WHERE org_id <> $1)`
+		UNION SELECT source_id FROM repositories WHERE org_id <> $1
+		UNION SELECT source_id FROM pull_requests WHERE org_id <> $1
+		UNION SELECT branch_id FROM pull_requests WHERE org_id <> $1)`
 )
 
 // organizationRows says which rows of each table are an organization's. A table comes before those
@@ -41,6 +43,9 @@ var organizationRows = []struct{ table, where string }{
 	{"workspaces", `org_id = $1`},
 	{"gates", `profile_id IN ` + itsDocuments},
 	{"outbox", `org_id = $1`},
+	{"pull_request_runs", `pull_request_id IN (SELECT id FROM pull_requests WHERE org_id = $1)`},
+	{"pull_requests", `org_id = $1`},
+	{"forge_watches", `org_id = $1`},
 	{"repositories", `org_id = $1`},
 	{"documents", `org_id = $1`},
 	{"variable_set_targets", `set_id IN (SELECT id FROM variable_sets WHERE org_id = $1)`},

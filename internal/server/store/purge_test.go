@@ -26,6 +26,7 @@ var referents = map[string]string{
 	"variable_sets.owner_id": "projects", "tokens.owner_id": "teams", "blobs.owner_id": "organizations",
 	"blob_contents.owner_id": "organizations", "content_id": "blob_contents",
 	"links.name": "sources", "jobs.subject_id": "runs",
+	"repository_id": "documents", "pull_request_id": "pull_requests",
 }
 
 // sampleRow returns a row of a table, all of whose texts end in mark. Those in fixed are used as they are.

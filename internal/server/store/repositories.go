@@ -15,6 +15,9 @@ func (tx *Tx) Repositories(orgID string) ([]*Document, error) {
 
 // WakeRepository makes a Repository due.
 func (tx *Tx) WakeRepository(doc *Document, now time.Time) error {
+	if err := tx.AskForge(doc); err != nil {
+		return err
+	}
 	tx.notify(TopicRepositories)
 	return tx.exec(`INSERT INTO repositories (id, org_id, source_id, due_at, taken_by) VALUES ($1, $2, '', $3, '')
 		ON CONFLICT (id) DO UPDATE SET due_at = $3, taken_by = ''`, doc.ID, doc.OrgID, now.UnixMilli())
@@ -22,12 +25,21 @@ func (tx *Tx) WakeRepository(doc *Document, now time.Time) error {
 
 // WakeRepositories makes all of an organization's Repositories due.
 func (tx *Tx) WakeRepositories(orgID string, now time.Time) error {
+	// A new token may have a rate limit of its own.
+	err := tx.exec(`UPDATE forge_watches SET asked = asked + 1, due_at = 0, paused_until = 0 WHERE org_id = $1`, orgID)
+	if err != nil {
+		return err
+	}
+	tx.notify(TopicPullRequests)
 	tx.notify(TopicRepositories)
 	return tx.exec(`UPDATE repositories SET due_at = $2, taken_by = '' WHERE org_id = $1`, orgID, now.UnixMilli())
 }
 
-// WakeFollowers makes due the Repositories that follow a source.
+// WakeFollowers makes due the Repositories that follow a source, and the pull requests that wait for it.
 func (tx *Tx) WakeFollowers(sourceID string, now time.Time) error {
+	if err := tx.wakeForSource(sourceID); err != nil {
+		return err
+	}
 	tx.notify(TopicRepositories)
 	return tx.exec(`UPDATE repositories SET due_at = $2, taken_by = '' WHERE source_id = $1`, sourceID, now.UnixMilli())
 }
@@ -48,6 +60,9 @@ func (tx *Tx) TakeDueRepositories(taker string, now, until time.Time, most int) 
 // PutBackRepository sets when a taken Repository is due next, which is never for the zero time. If something has woken
 // the Repository since it was taken, it stays due.
 func (tx *Tx) PutBackRepository(id, taker string, due time.Time) error {
+	if err := tx.wakeForBranch(id); err != nil {
+		return err
+	}
 	return tx.exec(`UPDATE repositories SET due_at = $3, taken_by = '' WHERE id = $1 AND taken_by = $2`,
 		id, taker, millis(due))
 }
@@ -57,17 +72,19 @@ func (tx *Tx) FollowSource(id, sourceID string) error {
 	return tx.exec(`UPDATE repositories SET source_id = $2 WHERE id = $1 AND source_id <> $2`, id, sourceID)
 }
 
-// SourceUsed reports whether any workspace fetches the source, or any Repository follows it.
+// SourceUsed reports whether any workspace or pull request fetches the source, or any Repository follows it.
 func (tx *Tx) SourceUsed(orgID, sourceID string) (bool, error) {
 	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM links WHERE org_id = $1 AND kind = $2 AND name = $3)
-		OR EXISTS (SELECT 1 FROM repositories WHERE source_id = $3)`, orgID, string(ToSource), sourceID))
+		OR EXISTS (SELECT 1 FROM repositories WHERE source_id = $3)
+		OR EXISTS (SELECT 1 FROM pull_requests WHERE source_id = $3 OR branch_id = $3)`, orgID, string(ToSource), sourceID))
 }
 
 // SourcesIn returns the IDs of the sources that an organization has in a git repository, as source.Repository names it.
 func (tx *Tx) SourcesIn(orgID, repository string) ([]string, error) {
 	return column[string](tx, `SELECT id FROM sources s WHERE repository = $1
 		AND (EXISTS (SELECT 1 FROM links WHERE org_id = $2 AND kind = $3 AND name = s.id)
-		OR EXISTS (SELECT 1 FROM repositories WHERE source_id = s.id AND org_id = $2)) ORDER BY id`,
+		OR EXISTS (SELECT 1 FROM repositories WHERE source_id = s.id AND org_id = $2)
+		OR EXISTS (SELECT 1 FROM pull_requests WHERE branch_id = s.id AND org_id = $2)) ORDER BY id`,
 		repository, orgID, string(ToSource))
 }
 
