@@ -2,6 +2,7 @@ package affected
 
 import (
 	"slices"
+	"strings"
 
 	"furrow/internal/core/readset"
 	"furrow/internal/core/run"
@@ -83,8 +84,8 @@ func without[T comparable](all, unwanted []T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return isUnwanted[item] })
 }
 
-// ScriptReads returns the files whose change may be the fix of a script that failed in a run. It leaves out what counts
-// only for doubt's sake, since a needless run of a script is not harmless.
+// ScriptReads returns the files whose change may be the fix of a script that failed in a run. Outside the root module it
+// leaves out what counts only for doubt's sake, since a needless run of a script is not harmless.
 func (h *History) ScriptReads(in run.Inputs, applyReads *readset.Set) readset.Set {
 	var sets []readset.Set
 	c := h.In(in)
@@ -103,7 +104,21 @@ func (h *History) ScriptReads(in run.Inputs, applyReads *readset.Set) readset.Se
 			sets[i] = rootModule
 			continue
 		}
-		sets[i].Listings = slices.DeleteFunc(slices.Clone(set.Listings), func(l readset.Listing) bool { return l.Deep })
+		sets[i].Listings = doubtOnlyIn(cleanDir(in.Subdir), set.Listings)
 	}
 	return readset.Merge(sets...)
+}
+
+// doubtOnlyIn cuts deep listings down to a directory. A file that is added there may be one that a script has missed.
+func doubtOnlyIn(dir string, listings []readset.Listing) (kept []readset.Listing) {
+	isIn := func(inner, outer string) bool { return outer == "." || strings.HasPrefix(inner+"/", outer+"/") }
+	for _, l := range listings {
+		if l.Deep && isIn(dir, l.Dir) {
+			l.Dir = dir
+		}
+		if !l.Deep || isIn(l.Dir, dir) {
+			kept = append(kept, l)
+		}
+	}
+	return kept
 }
