@@ -42,6 +42,9 @@ func (rc *Reconciler) Advance(start func(*run.Run) error) error {
 	}
 	rc.stopRepairsAfterScript()
 	rc.noteDestroyBegun()
+	if err := rc.redoEarlyPlan(); err != nil {
+		return err
+	}
 	for range maxSteps * (len(rc.Runs) + 1) {
 		rc.abandonExpiredCheck()
 		rc.dropMootRequest()

@@ -29,6 +29,9 @@ func (d decider) converge() Decision {
 	if wait, ok := afterFailure(); ok {
 		return wait
 	}
+	if wait, ok := d.awaitStateOwners(); ok {
+		return wait
+	}
 	if policy == workspace.Observe {
 		return d.startDeploy(run.Speculative)
 	}

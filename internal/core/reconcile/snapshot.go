@@ -18,6 +18,8 @@ type Snapshot struct {
 	// Upstreams has an entry for each name in the spec. Dependents are loaded only for a delete.
 	Upstreams  []Neighbour
 	Dependents []Neighbour
+	// StateOwners are loaded only if NeedsStateOwners.
+	StateOwners []StateOwner
 	// Fingerprint stands for the inputs that a run would have now, or a destroy if the workspace is
 	// being deleted. It is empty if they cannot be worked out. See JoinFingerprint.
 	Fingerprint string

@@ -112,6 +112,8 @@ type Workspace struct {
 	PlainOnly PlainOnly `json:"plainOnly,omitempty"`
 	// OutputLoans lists the outputs that it may use only while its teams may read them.
 	OutputLoans OutputLoans `json:"outputLoans,omitempty"`
+	// RemoteStates are the other states that its plans read. Their owners go first, and are not among its Upstreams.
+	RemoteStates RemoteStates `json:"remoteStates,omitzero"`
 	// LinkDigest is a hash of its stored links, so that most saves need not read the links.
 	LinkDigest string `json:"linkDigest,omitempty"`
 	// Uses names the upstreams that the infrastructure may still rely on, whatever the spec says now.

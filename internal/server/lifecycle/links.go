@@ -16,7 +16,7 @@ func linksOf(
 	if ws.Removed {
 		return nil
 	}
-	links := slices.Concat(consumerLinks(ws.Spec), namingLinks(ws))
+	links := slices.Concat(consumerLinks(ws.Spec), namingLinks(ws), store.StateLinks(ws))
 	links = append(links, store.Link{Kind: store.OwnUID, Name: ws.UID})
 	if stalled(ws, upstreams, now) {
 		links = append(links, store.Link{Kind: store.Stalled})

@@ -155,6 +155,9 @@ func (wtx *WorkspaceTx) saveWorkspace() error {
 	if err := releaseSources(tx, ws.OrgID, dropped, wtx.Now); err != nil {
 		return err
 	}
+	if err := wtx.wakeStateReaders(); err != nil {
+		return err
+	}
 	return wtx.wakeNeighbours(dropped)
 }
 

@@ -112,6 +112,9 @@ func (wtx *WorkspaceTx) Reconcile() error {
 	if err := wtx.loadSnapshot(); err != nil {
 		return err
 	}
+	if err := wtx.loadStateOwners(); err != nil {
+		return err
+	}
 	if wtx.NeedsRules() {
 		if err := wtx.loadRules(); err != nil {
 			return err

@@ -54,6 +54,7 @@ func finishPhase(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, res run
 	var outputs state.Outputs
 	switch job.Kind {
 	case protocol.JobPlan:
+		wtx.Workspace.RemoteStates.Learn(r, res, wtx.Now)
 		outputs, err = afterPlan(wtx, job, r, in, &res)
 	case protocol.JobTest:
 		err = afterTests(wtx.Tx, r, res.Suspects)
