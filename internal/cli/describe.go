@@ -35,6 +35,7 @@ func describeWorkspace(w io.Writer, ws protocol.Workspace, now time.Time) {
 		{"Engine", engineText(status.Engine)},
 		{"Stack", ws.Metadata.Stack},
 		{"After", strings.Join(status.Upstreams, ", ")},
+		{"Reads state of", strings.Join(status.ReadsStateOf, ", ")},
 		{"State", status.State.Location},
 		{"Run", console.JoinSet(" ", latest.ID, string(latest.Status), latest.Counts.Short())},
 		{"Locked by", status.LockedBy},

@@ -21,6 +21,7 @@ func graphCommand() *cobra.Command {
 		Use:   "graph [NAME]",
 		Short: "Draw the workspace graph, or one workspace's resource graph",
 		Long: `Draw how workspaces depend on each other, with the outputs that flow between them.
+"remote state" marks a workspace whose plans read the state of the one above it.
 With NAME, draw the resources in that workspace's state, without the edges that others imply.
 What must come first is at the top.`,
 		Example: `  furrow graph
@@ -75,7 +76,7 @@ func workspaceGraph(graph protocol.Graph) digraph {
 	for _, ws := range graph.Workspaces {
 		for _, upstream := range ws.Upstreams {
 			g.node(upstream.Name).note = "missing"
-			g.node(upstream.Name).next[ws.Name] = strings.Join(upstream.Outputs, ", ")
+			g.node(upstream.Name).next[ws.Name] = strings.Join(upstream.Carries(), ", ")
 		}
 	}
 	for _, ws := range graph.Workspaces {

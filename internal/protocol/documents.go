@@ -154,6 +154,8 @@ type WorkspaceStatus struct {
 	// CurrentRevision is ahead of Revision once commits have been passed over.
 	CurrentRevision string `json:"currentRevision,omitempty" doc:"The newest revision that changes nothing which the last apply, or under observe the last plan, read."`
 	Reads           *Reads `json:"reads,omitempty" doc:"The files whose change starts a run. Only when one workspace is read."`
+	// ReadsStateOf is inferred from plans, where Upstreams is declared.
+	ReadsStateOf []string `json:"readsStateOf,omitempty" doc:"The workspaces whose state its plans read, as far as the caller may read them."`
 	// Upstreams are the workspaces that this one comes after.
 	Upstreams []string           `json:"upstreams,omitempty"`
 	Run       *Run               `json:"run,omitempty" doc:"The run under way, or else the latest. Checks are left out."`

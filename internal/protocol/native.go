@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"time"
 
 	"furrow/internal/core/engine"
@@ -176,8 +177,18 @@ type GraphNode struct {
 
 // GraphEdge leads to an upstream, which need not exist yet.
 type GraphEdge struct {
-	Name    string   `json:"name"`
-	Outputs []string `json:"outputs,omitempty" doc:"The outputs that flow along the edge."`
+	Name     string   `json:"name"`
+	Outputs  []string `json:"outputs,omitempty" doc:"The outputs that flow along the edge."`
+	State    bool     `json:"state,omitempty" doc:"Plans read the upstream's state, with terraform_remote_state or tfe_outputs."`
+	Inferred bool     `json:"inferred,omitempty" doc:"No spec declares the edge, so it only orders runs and previews."`
+}
+
+// Carries lists what flows along the edge, in words for a label.
+func (e GraphEdge) Carries() []string {
+	if e.State {
+		return append(slices.Clone(e.Outputs), "remote state")
+	}
+	return e.Outputs
 }
 
 // Resources lists what is in a workspace's state.

@@ -77,13 +77,9 @@ func waitingForOwner(address string) string {
 }
 
 // NameStateOwner puts into a status message the name of the owner that it waits for, if that is the one at the address.
-// It reports whether it did.
-func NameStateOwner(message, address, name string) (string, bool) {
-	rest, waits := strings.CutPrefix(message, waitingForOwner(address))
-	if !waits {
-		return message, false
-	}
-	return "Waiting for workspace " + name + ", whose state " + address + " reads." + rest, true
+func NameStateOwner(message, address, name string) string {
+	named := "Waiting for workspace " + name + ", whose state " + address + " reads."
+	return strings.Replace(message, waitingForOwner(address), named, 1)
 }
 
 // redoEarlyPlan drops the last plan, or its failure, if that plan is what revealed an owner which should have gone

@@ -101,7 +101,7 @@ func (r *fleetReader) list(offset, limit int, phases ...workspace.Phase) ([]prot
 			r.fleet.Administered = false
 		}
 	}
-	return r.service.describeWorkspaces(r.tx, found)
+	return r.service.describeWorkspaces(r.tx, r.caller, found)
 }
 
 // room is how many more workspaces Attention can list.
@@ -166,7 +166,7 @@ func (r *fleetReader) addStalled() error {
 	if err != nil {
 		return fmt.Errorf("list the stalled workspaces: %w", err)
 	}
-	stalled, err := r.service.describeWorkspaces(r.tx, found)
+	stalled, err := r.service.describeWorkspaces(r.tx, r.caller, found)
 	if err != nil {
 		return err
 	}

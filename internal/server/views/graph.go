@@ -28,7 +28,11 @@ func (s *Service) Graph(ctx context.Context, c access.Caller, orgName string) (p
 				break
 			}
 			for _, ws := range page {
-				graph.Workspaces = append(graph.Workspaces, s.graphNode(ws))
+				node, err := s.graphNode(tx, c, ws)
+				if err != nil {
+					return protocol.Graph{}, err
+				}
+				graph.Workspaces = append(graph.Workspaces, node)
 				after = ws.Name
 			}
 		}
@@ -97,6 +101,7 @@ func neighbourhood(tx *store.Tx, c access.Caller, ws *workspace.Workspace, limit
 		return nil, fmt.Errorf("read the dependencies: %w", err)
 	}
 	directions := []map[string][]string{upstreams, dependentsByName(upstreams)}
+	inferred := []func(*store.Tx, *workspace.Workspace) ([]string, error){namesOfStateOwners, namesOfStateReaders}
 	frontiers := [][]*workspace.Workspace{{ws}, {ws}}
 	near := []*workspace.Workspace{ws}
 	seen := map[string]bool{ws.Name: true}
@@ -104,7 +109,11 @@ func neighbourhood(tx *store.Tx, c access.Caller, ws *workspace.Workspace, limit
 		for i, neighbours := range directions {
 			var names []string
 			for _, from := range frontiers[i] {
-				for _, name := range neighbours[from.Name] {
+				byState, err := inferred[i](tx, from)
+				if err != nil {
+					return nil, err
+				}
+				for _, name := range slices.Concat(neighbours[from.Name], byState) {
 					if !seen[name] && len(names) <= limit {
 						seen[name] = true
 						names = append(names, name)
@@ -138,9 +147,13 @@ func (s *Service) graphOf(
 ) (graph FleetGraph, err error) {
 	beyond := map[string]protocol.GraphNode{}
 	for _, ws := range chosen.Items {
-		graph.Workspaces.Items = append(graph.Workspaces.Items, s.graphNode(ws))
-		for _, name := range ws.Spec.Upstreams() {
-			beyond[name] = protocol.GraphNode{Name: name}
+		node, err := s.graphNode(tx, c, ws)
+		if err != nil {
+			return graph, err
+		}
+		graph.Workspaces.Items = append(graph.Workspaces.Items, node)
+		for _, edge := range node.Upstreams {
+			beyond[edge.Name] = protocol.GraphNode{Name: edge.Name}
 		}
 	}
 	for _, ws := range chosen.Items {
@@ -163,10 +176,11 @@ func (s *Service) graphOf(
 	return graph, err
 }
 
-func (s *Service) graphNode(ws *workspace.Workspace) protocol.GraphNode {
+func (s *Service) graphNode(tx *store.Tx, c access.Caller, ws *workspace.Workspace) (protocol.GraphNode, error) {
 	node := protocol.GraphNode{Name: ws.Name, Phase: ws.ShownStatus(s.Now()).Phase, Stack: ws.Stack}
 	for _, up := range ws.Spec.Upstreams() {
 		node.Upstreams = append(node.Upstreams, protocol.GraphEdge{Name: up, Outputs: ws.Spec.OutputsUsed(up)})
 	}
-	return node
+	err := addStateEdges(tx, c, ws, &node)
+	return node, err
 }

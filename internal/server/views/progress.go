@@ -8,6 +8,7 @@ import (
 
 	"furrow/internal/archive"
 	"furrow/internal/core/access"
+	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
@@ -77,6 +78,11 @@ func (s *Service) progress(
 		}
 		if err := explainWait(s.Env, tx, ws, line.Run, &line.Reason, &line.Message); err != nil {
 			return progress, err
+		}
+		if line.Reason == workspace.ReasonWaitingForUpstream {
+			if _, err := nameStateOwners(tx, c, ws, &line.Message); err != nil {
+				return progress, err
+			}
 		}
 		progress.Workspaces = append(progress.Workspaces, line)
 	}

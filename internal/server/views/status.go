@@ -23,7 +23,9 @@ func Member(env *usecase.Env, ws *workspace.Workspace) workspace.Member {
 }
 
 // DescribeWorkspace returns a workspace as a document with its status.
-func DescribeWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
+func DescribeWorkspace(
+	env *usecase.Env, tx *store.Tx, c access.Caller, ws *workspace.Workspace,
+) (protocol.Workspace, error) {
 	shown, err := ShownRun(tx, ws)
 	if err != nil {
 		return protocol.Workspace{}, err
@@ -36,7 +38,7 @@ func DescribeWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) 
 	} else if err != nil {
 		return protocol.Workspace{}, fmt.Errorf("read the upstreams: %w", err)
 	}
-	described, err := describeWithRun(env, tx, ws, shown, sourceRevisions{})
+	described, err := describeWithRun(env, tx, c, ws, shown, sourceRevisions{})
 	if err != nil {
 		return described, err
 	}
@@ -45,7 +47,9 @@ func DescribeWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace) 
 }
 
 // describeWorkspaces is DescribeWorkspace for a page of workspaces. It reads all their runs in one query.
-func (s *Service) describeWorkspaces(tx *store.Tx, page []*workspace.Workspace) ([]protocol.Workspace, error) {
+func (s *Service) describeWorkspaces(
+	tx *store.Tx, c access.Caller, page []*workspace.Workspace,
+) ([]protocol.Workspace, error) {
 	ids := make([]string, len(page))
 	for i, ws := range page {
 		ids[i] = shownRunID(ws)
@@ -61,7 +65,7 @@ func (s *Service) describeWorkspaces(tx *store.Tx, page []*workspace.Workspace) 
 		if r := runs[ids[i]]; r != nil {
 			shown = new(DescribeRun(r, ws))
 		}
-		described[i], err = describeWithRun(s.Env, tx, ws, shown, revisions)
+		described[i], err = describeWithRun(s.Env, tx, c, ws, shown, revisions)
 		if err != nil {
 			return nil, err
 		}
@@ -70,13 +74,18 @@ func (s *Service) describeWorkspaces(tx *store.Tx, page []*workspace.Workspace) 
 }
 
 func describeWithRun(
-	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, shown *protocol.Run, revisions sourceRevisions,
+	env *usecase.Env, tx *store.Tx, c access.Caller,
+	ws *workspace.Workspace, shown *protocol.Run, revisions sourceRevisions,
 ) (protocol.Workspace, error) {
 	status := describeStatus(ws, shown, env.Now())
 	if err := explainWait(env, tx, ws, shown, &status.Reason, &status.Message); err != nil {
 		return protocol.Workspace{}, err
 	}
 	var err error
+	status.ReadsStateOf, err = nameStateOwners(tx, c, ws, &status.Message)
+	if err != nil {
+		return protocol.Workspace{}, err
+	}
 	status.CurrentRevision, err = revisions.current(tx, ws)
 	if err != nil {
 		return protocol.Workspace{}, err

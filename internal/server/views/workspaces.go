@@ -52,7 +52,7 @@ func (s *Service) Workspaces() usecase.Collection[protocol.Workspace] {
 
 func (s *Service) getWorkspace(ctx context.Context, c access.Caller, org, name string) (protocol.Workspace, error) {
 	describe := func(tx *store.Tx, ws *workspace.Workspace) (protocol.Workspace, error) {
-		return DescribeWorkspace(s.Env, tx, ws)
+		return DescribeWorkspace(s.Env, tx, c, ws)
 	}
 	return authz.ReadListed(ctx, s.Env, c, authz.Ref{Org: org, Name: name}, describe)
 }
@@ -72,7 +72,7 @@ func (s *Service) listWorkspaces(
 		found = slices.DeleteFunc(found, func(ws *workspace.Workspace) bool {
 			return !workspace.HasLabels(ws.Labels, labels)
 		})
-		page.Items, err = s.describeWorkspaces(tx, found)
+		page.Items, err = s.describeWorkspaces(tx, c, found)
 		return page, err
 	})
 }
@@ -90,15 +90,17 @@ type Overview struct {
 
 // Overview reads a workspace, even a damaged one, for its page.
 func (s *Service) Overview(ctx context.Context, c access.Caller, ref authz.Ref) (Overview, error) {
-	return authz.ReadListed(ctx, s.Env, c, ref, s.overview)
+	return authz.ReadListed(ctx, s.Env, c, ref, func(tx *store.Tx, ws *workspace.Workspace) (Overview, error) {
+		return s.overview(tx, c, ws)
+	})
 }
 
-func (s *Service) overview(tx *store.Tx, ws *workspace.Workspace) (o Overview, err error) {
+func (s *Service) overview(tx *store.Tx, c access.Caller, ws *workspace.Workspace) (o Overview, err error) {
 	o.Workspace, err = WithOrg(tx, ws)
 	if err != nil {
 		return o, err
 	}
-	described, err := DescribeWorkspace(s.Env, tx, ws)
+	described, err := DescribeWorkspace(s.Env, tx, c, ws)
 	if err != nil {
 		return o, err
 	}

@@ -172,7 +172,7 @@ func (ui *UI) graph(r *http.Request) (page, error) {
 		}
 		nodes = append(nodes, n)
 		for _, up := range ws.Upstreams {
-			edges = append(edges, edge{From: up.Name, To: ws.Name, Labels: up.Outputs})
+			edges = append(edges, edge{From: up.Name, To: ws.Name, Labels: up.Carries()})
 		}
 	}
 	v.Picture = draw(nodes, edges)

@@ -50,7 +50,7 @@ func (s *Service) Act(
 		return protocol.Workspace{}, err
 	}
 	described, err := usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Workspace, error) {
-		return views.DescribeWorkspace(s.Env, tx, changed.Workspace)
+		return views.DescribeWorkspace(s.Env, tx, c, changed.Workspace)
 	})
 	if err != nil {
 		return described, err

@@ -40,7 +40,7 @@ func (s *Service) RequestRun(
 		return protocol.Workspace{}, err
 	}
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (protocol.Workspace, error) {
-		return views.DescribeWorkspace(s.Env, tx, changed.Workspace)
+		return views.DescribeWorkspace(s.Env, tx, c, changed.Workspace)
 	})
 }
 
