@@ -43,7 +43,7 @@ const hiddenDepth = 3
 // noteHidden names each hidden file or directory that holds a document which was not read by another way.
 func (c *collector) noteHidden() {
 	for _, name := range c.hidden {
-		if !localOnly(filepath.Base(name)) && c.holdsUnread(name, hiddenDepth) {
+		if !LocalOnly(filepath.Base(name)) && c.holdsUnread(name, hiddenDepth) {
 			c.skipped.Warnf(&node.Node{Pos: node.Pos{File: name}},
 				"not read, because its name begins with a dot; name it with -f to apply it")
 		}

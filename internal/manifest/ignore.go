@@ -16,8 +16,8 @@ import (
 
 var localState = regexp.MustCompile(`\.tfstate(\.d|(\.[0-9]+)?\.backup|\.lock\.info)?$`)
 
-// localOnly reports whether a name is that of something which git or the engine keeps beside a module.
-func localOnly(name string) bool {
+// LocalOnly reports whether a name is that of something which git or the engine keeps beside a module.
+func LocalOnly(name string) bool {
 	return name == ".git" || name == ".terraform" || localState.MatchString(name)
 }
 

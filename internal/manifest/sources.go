@@ -240,7 +240,7 @@ func (t *tree) pack(documents map[string]bool) ([]byte, error) {
 			return false
 		case !t.holds(path):
 			return !link || !t.linksToModule(path)
-		case documents[path] || localOnly(entry.Name()) || ignored.excludes(path, entry.IsDir()):
+		case documents[path] || LocalOnly(entry.Name()) || ignored.excludes(path, entry.IsDir()):
 			return true
 		case link && escape == nil:
 			escape = t.checkLink(path)

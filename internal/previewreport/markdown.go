@@ -126,7 +126,7 @@ func first[T any](w *writer, items []T, most int) (shown []T, more int) {
 
 func (w *writer) line(text string) string {
 	line := clip(text, w.width)
-	w.shortened = w.shortened || line != console.OneLine(text)
+	w.shortened = w.shortened || line != oneLine(text)
 	return line
 }
 

@@ -1,6 +1,7 @@
 package previewreport
 
 import (
+	"cmp"
 	"html"
 	"net/url"
 	"regexp"
@@ -13,9 +14,17 @@ import (
 // backslash does not stop them. They all leave code alone. So a user's text reaches a comment only through this file,
 // which puts everything but plain words into code.
 
-// clip returns text as one printable line of at most so many characters.
+// manyBackticks matches a run that is too long to quote. GitHub's parser gives up on a code span of over 80.
+var manyBackticks = regexp.MustCompile("(`{16})`+")
+
+// oneLine returns text as one printable line that can be quoted.
+func oneLine(text string) string {
+	return manyBackticks.ReplaceAllString(console.OneLine(text), "$1…")
+}
+
+// clip is oneLine, with at most so many characters.
 func clip(text string, most int) string {
-	line := []rune(console.OneLine(text))
+	line := []rune(oneLine(text))
 	if len(line) > most {
 		return string(line[:most-1]) + "…"
 	}
@@ -38,10 +47,7 @@ func backticks(text string, least int) string {
 
 // codeSpan returns one printable line as inline code.
 func codeSpan(line string) string {
-	line = strings.TrimSpace(line)
-	if line == "" {
-		return `""`
-	}
+	line = cmp.Or(strings.TrimSpace(line), `""`)
 	ticks := backticks(line, 1)
 	if len(ticks) > 1 {
 		line = " " + line + " "
