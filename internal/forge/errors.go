@@ -24,6 +24,8 @@ type Error struct {
 	// Kind is one of the errors above.
 	Kind   error
 	Detail string
+	// Status is the HTTP status of the host's answer, if it gave one.
+	Status int
 	// RetryAt is set for ErrRateLimited.
 	RetryAt time.Time
 }
@@ -44,4 +46,10 @@ func RetryAt(err error) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	return failure.RetryAt, true
+}
+
+// Answered reports whether err is an answer of the host with that HTTP status.
+func Answered(err error, status int) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status == status
 }

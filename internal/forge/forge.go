@@ -18,13 +18,15 @@ type Forge interface {
 	PullRequest(ctx context.Context, number int) (PullRequest, error)
 	// MergedAs lists the merged pull requests whose MergeCommit is commit. A commit that was pushed directly has none.
 	MergedAs(ctx context.Context, commit string) ([]PullRequest, error)
+	// Contains reports whether ancestor is commit, or is in its history. A commit that the host lacks may be an error.
+	Contains(ctx context.Context, commit, ancestor string) (bool, error)
 
 	// Reviews returns each person's last verdict, oldest first. Reviews that only comment are left out.
 	Reviews(ctx context.Context, pull PullRequest) ([]Review, error)
 	// Pushers returns everyone who may have put a commit into the pull request, its author included. The error is
 	// ErrCannotTell if the host's records do not account for pull.Head.
 	Pushers(ctx context.Context, pull PullRequest) ([]User, error)
-	// CanWrite reports whether the user may push to the repository now. A user who does not exist may not.
+	// CanWrite reports whether the user may push to the repository now. Where the host does not say, they may not.
 	CanWrite(ctx context.Context, user User) (bool, error)
 
 	// Comments lists the comments of the pull request's conversation, oldest first.

@@ -28,3 +28,14 @@ func (s Status) Shows(wanted Status) bool {
 	wanted.At = s.At
 	return s == wanted
 }
+
+// StateNamed reads a host's word for a state. Each has several words for what is neither pending nor a success.
+func StateNamed(word string) StatusState {
+	switch word {
+	case "success":
+		return Success
+	case "pending", "running":
+		return Pending
+	}
+	return Failure
+}

@@ -23,6 +23,7 @@ type Fake struct {
 	pulls    map[int]*pull
 	writers  map[int64]bool
 	statuses map[string][]forge.Status
+	parents  map[string]string
 	lastID   int64
 	limit    int
 	calls    map[string]int
@@ -47,6 +48,7 @@ func New(now func() time.Time) *Fake {
 		pulls:    map[int]*pull{},
 		writers:  map[int64]bool{},
 		statuses: map[string][]forge.Status{},
+		parents:  map[string]string{},
 		limit:    65536,
 		calls:    map[string]int{},
 		failures: map[string]error{},
@@ -142,6 +144,17 @@ func (f *Fake) PullRequest(ctx context.Context, number int) (forge.PullRequest, 
 func (f *Fake) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
 	return call(ctx, f, "MergedAs", func() ([]forge.PullRequest, error) {
 		return f.list(func(p *pull) bool { return p.State == forge.Merged && p.MergeCommit == commit }), nil
+	})
+}
+
+func (f *Fake) Contains(ctx context.Context, commit, ancestor string) (bool, error) {
+	return call(ctx, f, "Contains", func() (bool, error) {
+		for ; commit != ""; commit = f.parents[commit] {
+			if commit == ancestor {
+				return true, nil
+			}
+		}
+		return false, nil
 	})
 }
 

@@ -60,6 +60,13 @@ func (f *Fake) Push(number int, pusher forge.User, head string) {
 	})
 }
 
+// SetParent puts parent, and its history, into the history of commit. Nothing else gives a commit a history.
+func (f *Fake) SetParent(commit, parent string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.parents[commit] = parent
+}
+
 func (f *Fake) Merge(number int, mergeCommit string) {
 	f.change(number, func(p *pull) { p.State, p.MergeCommit = forge.Merged, mergeCommit })
 }
