@@ -3,6 +3,7 @@ package run
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"furrow/internal/core/mask"
 )
@@ -62,6 +63,8 @@ type RemoteState struct {
 type PlannedState struct {
 	// Workspace is the name of the workspace that owns the state.
 	Workspace string `json:"workspace"`
+	// FormerNames still lead to the workspace, since a module may keep the name from before a rename.
+	FormerNames []string `json:"formerNames,omitempty"`
 	// Place is the Claim of the workspace's backend, which is empty for hosted state.
 	Place   string         `json:"place,omitempty"`
 	Outputs PlannedOutputs `json:"outputs,omitempty"`
@@ -70,7 +73,7 @@ type PlannedState struct {
 // ReadBy reports whether this is the state that a data source reads.
 func (s PlannedState) ReadBy(read RemoteState) bool {
 	if read.Workspace != "" {
-		return read.Workspace == s.Workspace
+		return read.Workspace == s.Workspace || slices.Contains(s.FormerNames, read.Workspace)
 	}
 	return s.Place != "" && (s.Place == read.Place || s.Place == read.Location)
 }

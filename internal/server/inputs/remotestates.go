@@ -28,11 +28,15 @@ func StateOwners(tx *store.Tx, reader *workspace.Workspace) ([]StateOwner, error
 	if err != nil {
 		return nil, fmt.Errorf("find the owners of remote states by name: %w", err)
 	}
+	renamed, err := tx.WorkspacesOnceNamed(reader.OrgID, names)
+	if err != nil {
+		return nil, fmt.Errorf("find the owners of remote states by their former names: %w", err)
+	}
 	claiming, err := tx.WorkspacesClaiming(reader.OrgID, claims)
 	if err != nil {
 		return nil, fmt.Errorf("find the owners of remote states by location: %w", err)
 	}
-	candidates := slices.Concat(named, claiming)
+	candidates := slices.Concat(named, renamed, claiming)
 	slices.SortFunc(candidates, func(a, b *workspace.Workspace) int { return cmp.Compare(a.Name, b.Name) })
 	candidates = slices.CompactFunc(candidates, func(a, b *workspace.Workspace) bool { return a.ID == b.ID })
 
@@ -95,7 +99,7 @@ func (m stateMatcher) firstRead(reader, owner *workspace.Workspace, claim string
 	if reader.ID == owner.ID || m.tx.Damage(reader.ID) != nil || m.tx.Damage(owner.ID) != nil {
 		return nil, nil
 	}
-	owned := run.PlannedState{Workspace: owner.Name, Place: claim}
+	owned := run.PlannedState{Workspace: owner.Name, FormerNames: owner.Naming.Former, Place: claim}
 	for _, read := range reader.RemoteStates.Reads {
 		if !owned.ReadBy(read) {
 			continue

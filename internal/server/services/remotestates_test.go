@@ -103,6 +103,18 @@ func TestAReaderOfStatePlansAfterItsOwnerHasApplied(t *testing.T) {
 	})
 }
 
+func TestAModuleMayKeepTheFormerNameOfTheStateThatItReads(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		w.appReadsNet()
+		renamed := sharedModule("2")
+		renamed.RenamedFrom = "net"
+		w.declareTogether(map[string]workspace.Spec{"app": module("2"), "vpc": renamed})
+		w.wantWaiting("app", true, "Waiting for workspace vpc")
+		w.finishRun("vpc", planned(created))
+		w.finishRun("app", readingState(planned(created), "net"))
+	})
+}
+
 func TestReadingAStateStartsNoRunAndBlocksNoDelete(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.appReadsNet()

@@ -2,13 +2,14 @@ package store
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"furrow/internal/core/ident"
 	"furrow/internal/core/workspace"
 )
 
-// ToState leads to a state that a workspace's plans read. Its name is a hash, since a configuration can compute any text.
+// ToState leads to a state that a workspace's plans read. Its name is a hash, as a configuration can compute any text.
 const ToState LinkKind = "state"
 
 func linkToNamedState(name string) Link {
@@ -39,25 +40,42 @@ func (tx *Tx) ClaimOf(workspaceID string) (string, error) {
 	return tx.StateLocation(workspaceID)
 }
 
-// readersOf selects the other workspaces that read a state: by its owner's name, or at the claimed location.
-func readersOf(owner *workspace.Workspace, claim string) (string, []any) {
-	const where = `id IN (SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name IN ($3, $4)) AND id <> $5`
-	return where, []any{
-		owner.OrgID, string(ToState), linkToNamedState(owner.Name).Name, linkToClaimedState(claim).Name, owner.ID,
+// readersOf selects the other workspaces that read a state: by any name of its owner, or at the claimed location.
+func readersOf(owner *workspace.Workspace, claim string) (condition string, args []any) {
+	targets := []string{linkToNamedState(owner.Name).Name, linkToClaimedState(claim).Name}
+	for _, name := range owner.Naming.Former {
+		targets = append(targets, linkToNamedState(name).Name)
 	}
+	where := binding(owner.OrgID, string(ToState), owner.ID)
+	list := where.list(targets)
+	return `id <> $3 AND id IN (SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name IN ` + list + `)`,
+		where.args
 }
 
 // StateReaders reads the workspaces whose plans read, or try to read, the state of owner, which is at claim.
 func (tx *Tx) StateReaders(owner *workspace.Workspace, claim string) ([]*workspace.Workspace, error) {
-	where, args := readersOf(owner, claim)
-	return tx.workspaces(where+` ORDER BY name`, args...)
+	condition, args := readersOf(owner, claim)
+	return tx.workspaces(condition+` ORDER BY name`, args...)
 }
 
 // WakeStateReaders makes due those of StateReaders that are not current.
 func (tx *Tx) WakeStateReaders(owner *workspace.Workspace, claim string, now time.Time) error {
 	tx.notify(TopicDue)
-	where, args := readersOf(owner, claim)
-	return tx.exec(`UPDATE workspaces SET due_at = $6 WHERE NOT is_current AND `+where, append(args, now.UnixMilli())...)
+	condition, args := readersOf(owner, claim)
+	args = append(args, now.UnixMilli())
+	return tx.exec(`UPDATE workspaces SET due_at = $`+strconv.Itoa(len(args))+` WHERE NOT is_current AND `+condition,
+		args...)
+}
+
+// WorkspacesOnceNamed reads the organization's workspaces to which one of the names still leads after a rename.
+func (tx *Tx) WorkspacesOnceNamed(orgID string, names []string) ([]*workspace.Workspace, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	where := binding(orgID, string(ToFormerName))
+	list := where.list(names)
+	return tx.workspaces(
+		`id IN (SELECT workspace_id FROM links WHERE org_id = $1 AND kind = $2 AND name IN `+list+`)`, where.args...)
 }
 
 // WorkspacesClaiming reads the organization's workspaces that keep their state at one of the locations.
