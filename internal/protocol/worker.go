@@ -79,6 +79,8 @@ type RunJob struct {
 	Token string `json:"token,omitempty"`
 	// Inputs are what the run is made from. For an apply, they name the exact version of the engine that made the plan.
 	Inputs run.Inputs `json:"inputs"`
+	// ApplySecrets are those of Inputs.Secrets that only this job has, and that no stored inputs name.
+	ApplySecrets []string `json:"applySecrets,omitempty"`
 	// Structured asks for the JSON log and rendered plan that the stock CLI's cloud block reads.
 	// Otherwise the plan's log is the engine's text.
 	Structured bool `json:"structured,omitempty"`

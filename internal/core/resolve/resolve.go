@@ -123,6 +123,10 @@ func (s InputSources) Inputs() (run.Inputs, *Blocker) {
 	if blocker := s.variables(&in); blocker != nil {
 		return in, blocker
 	}
+	// There is no point in a plan that could not be applied.
+	if _, blocker := s.ApplyEnv(); blocker != nil {
+		return in, blocker
+	}
 	return in, s.Moved(in.Backend)
 }
 
@@ -148,6 +152,7 @@ func (s InputSources) Credentials(in *run.Inputs) *Blocker {
 	}
 	timeout := setting(s, s.Workspace.Spec.Timeout, func(p workspace.Profile) workspace.Duration { return p.Timeout })
 	in.Env = env
+	in.HasApplyEnv = s.HasApplyEnv()
 	in.Providers = providers
 	in.Backend = target
 	in.GitCredentials = s.gitCredentials()
@@ -209,8 +214,7 @@ func (r *resolver) secretValue(name, key string) string {
 	return value
 }
 
-func (r *resolver) profileEnv() map[string]string {
-	r.stop(r.NoPool)
+func (r *resolver) requireProfiles() {
 	if len(r.MissingProfiles) > 0 {
 		name, remedy := r.MissingProfiles[0], "Apply it."
 		if !slices.Contains(r.Workspace.Spec.Profiles, name) {
@@ -218,6 +222,11 @@ func (r *resolver) profileEnv() map[string]string {
 		}
 		r.stop(waiting(workspace.ReasonMissingProfile, "Waiting for Profile %s, which does not exist. %s", name, remedy))
 	}
+}
+
+func (r *resolver) profileEnv() map[string]string {
+	r.stop(r.NoPool)
+	r.requireProfiles()
 	env := map[string]string{}
 	for _, p := range r.Profiles {
 		for name, value := range p.Env {

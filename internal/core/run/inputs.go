@@ -50,6 +50,8 @@ type Inputs struct {
 	// SecretVars names the variables that hold a Secret or a sensitive output.
 	SecretVars []string          `json:"secretVars,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
+	// HasApplyEnv says that Profiles give the apply credentials of its own, so those in Env may only be able to read.
+	HasApplyEnv bool `json:"hasApplyEnv,omitempty"`
 	// Providers is HCL to add to the root module.
 	Providers string         `json:"providers,omitempty"`
 	Backend   backend.Target `json:"backend,omitzero"`

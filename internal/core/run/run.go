@@ -108,6 +108,8 @@ type Run struct {
 	Counts     Counts        `json:"counts,omitzero"`
 	// Gates are why the plan waits for a person, whatever the workspace's approval says.
 	Gates []Gate `json:"gates,omitempty"`
+	// Reviews compare the plan with the preview of each merged pull request that the run applies.
+	Reviews []Review `json:"reviews,omitempty"`
 	// RepairAsked says that a person asked for this repair.
 	RepairAsked bool `json:"repairAsked,omitempty"`
 	// RequestedBy names the person who asked the reconciler for this run.

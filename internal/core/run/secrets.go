@@ -124,6 +124,7 @@ func MaskStages(stages []Stage, m *mask.Masker) (masked []Stage, found bool) {
 
 // Mask hides more secrets in the run's message, and in what its check blocks, policies and tasks have said.
 func (r *Run) Mask(m *mask.Masker) {
+	r.maskReviews(m)
 	message := m.Text(r.Message)
 	assertions := MaskAssertions(r.Assertions, m)
 	stages, inStages := MaskStages(r.Stages, m)

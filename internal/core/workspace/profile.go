@@ -20,6 +20,9 @@ type Profile struct {
 	Env       map[string]string    `json:"env,omitempty"`
 	EnvFrom   map[string]SecretKey `json:"envFrom,omitempty" doc:"Environment variables that come from a Secret."`
 
+	ApplyEnv     map[string]string    `json:"applyEnv,omitempty" doc:"Environment variables that only applies get, over env and envFrom."`
+	ApplyEnvFrom map[string]SecretKey `json:"applyEnvFrom,omitempty" doc:"The same, from a Secret: credentials that no plan may have."`
+
 	Engine        engine.Choice `json:"engine,omitzero"`
 	EnforceEngine bool          `json:"enforceEngine,omitempty" doc:"This profile's engine wins over the workspace's."`
 	DefaultFor    string        `json:"defaultFor,omitempty" doc:"A class whose workspaces all use this profile, beneath those they name."`
@@ -67,6 +70,7 @@ func (p Profile) Validate() (problems fault.Problems) {
 			problems.Add("this variable is also in env; keep one", "envFrom", name)
 		}
 	}
+	p.validateApplyEnv(&problems)
 	if p.DefaultFor != "" {
 		problems.Check(ident.CheckName(p.DefaultFor), "defaultFor")
 	}
@@ -87,7 +91,7 @@ func (p Profile) checkPlaceholders(problems *fault.Problems, text string, path .
 
 // SecretKeys returns the keys of Secrets that the profile uses, in no particular order.
 func (p Profile) SecretKeys() []SecretKey {
-	return slices.AppendSeq(slices.Collect(maps.Values(p.Secrets)), maps.Values(p.EnvFrom))
+	return slices.AppendSeq(p.PlanSecretKeys(), maps.Values(p.ApplyEnvFrom))
 }
 
 // SecretNames returns the Secrets that the profile uses.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"furrow/internal/core/fault"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -44,6 +45,9 @@ func (s *Service) parkClaimed(ctx context.Context, l Lease, damage error) error 
 // stays claimed, and so out of the way, until its lease lapses.
 func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
 	res := run.Result{Outcome: run.Failed, Message: "The server cannot read what this job needs; its log says why."}
+	if fault.Is(flaw, fault.Conflict) {
+		res.Message = fault.Message(flaw)
+	}
 	if damage, ok := errors.AsType[*store.DamageError](flaw); ok {
 		res.Message = workspace.DamageMessage(damage)
 	}

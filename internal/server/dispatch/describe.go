@@ -106,6 +106,9 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 	in.FormerSecrets = nil
 	in.GitCredentials = append(in.GitCredentials, repositories...)
 	described.Inputs = in
+	if err == nil {
+		err = grantApplyEnv(tx, job, ws, described)
+	}
 	return described, isCheck, err
 }
 

@@ -35,7 +35,9 @@ func withServerSettings(wtx *lifecycle.WorkspaceTx, reported *run.Evidence) run.
 	}
 	var secrets []string
 	for _, p := range wtx.Sources.Profiles {
-		secrets = append(secrets, p.SecretNames()...)
+		for _, key := range p.PlanSecretKeys() {
+			secrets = append(secrets, key.Secret)
+		}
 	}
 	slices.Sort(secrets)
 	evidence := *reported

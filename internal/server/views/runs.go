@@ -69,6 +69,7 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Done:        r.Done(),
 		Timeline:    r.Timeline,
 
+		Reviews:        r.Reviews,
 		VersionChanges: r.VersionChanges,
 	}
 }

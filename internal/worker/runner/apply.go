@@ -109,6 +109,7 @@ func (j *applyJob) applyPlan(reserved *room) error {
 		saved, pullErr = j.pullRoot(ctx)
 		if pullErr == nil {
 			j.result.State = &saved.Summary
+			j.pulledAfterApply = saved.raw
 		}
 	}
 

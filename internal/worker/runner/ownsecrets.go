@@ -14,14 +14,15 @@ func (j *engineSession) secrets() []string {
 	return slices.Concat(j.Inputs.Secrets, []string{j.Token}, j.own.Seen(), gitauth.Secrets(j.Inputs.GitCredentials))
 }
 
-// ownSecretsInState returns the worker's secrets that the job has left in the state or its outputs. The server has
-// those already, and must be told what they are to hide them in outputs and comparisons.
+// ownSecretsInState returns the worker's secrets, and those for applies only, that the job has left in the state or its
+// outputs. No run's inputs name them, so the server must be told in order to hide them in outputs and later plans.
 func (j *engineSession) ownSecretsInState() []string {
-	own := j.own.Seen()
+	own := slices.Concat(j.own.Seen(), j.ApplySecrets)
 	if len(own) == 0 {
 		return nil
 	}
 	held, _ := os.ReadFile(j.spool.Output(protocol.State)) // Most jobs save no state.
+	held = append(held, j.pulledAfterApply...)
 	if summary := j.result.State; summary != nil {
 		for _, output := range summary.Outputs {
 			held = append(held, output.Value...)

@@ -139,7 +139,7 @@ func (j *planJob) makePlan() (v verdict, err error) {
 		}
 	}
 	add(j.Structured, "-json")
-	add(j.Mode == run.Speculative, "-lock=false")
+	add(!j.planLocks(), "-lock=false")
 	add(j.Options.Destroy, "-destroy")
 	add(j.Options.RefreshOnly, "-refresh-only")
 	add(j.Options.SkipRefresh, "-refresh=false")

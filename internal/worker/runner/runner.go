@@ -51,6 +51,8 @@ type engineSession struct {
 	engine  release.Engine
 	// reads is nil until a plan or an apply has its tree.
 	reads *reads.Tracker
+	// pulledAfterApply is the state that an apply has left in the user's own backend.
+	pulledAfterApply []byte
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }

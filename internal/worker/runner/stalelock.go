@@ -35,6 +35,12 @@ func parseLock(output []byte) (stateLock, bool) {
 	return stateLock{id: string(match[1]), who: string(match[2]), created: created}, err == nil
 }
 
+// planLocks reports whether the job's plan takes the state's lock. Credentials that only read cannot take the lock of
+// the user's own backend. That is safe, since the engine refuses a saved plan if the state has been written since.
+func (j *engineSession) planLocks() bool {
+	return j.Mode != run.Speculative && (j.Inputs.Backend.Hosted() || !j.Inputs.HasApplyEnv)
+}
+
 // lockingTime is how long an engine may be silent before it takes its lock.
 const lockingTime = 10 * time.Second
 
@@ -48,7 +54,7 @@ func (l stateLock) takenBy(who string, began, lastOutput time.Time) bool {
 // backend. It leaves any lock that it cannot show to be that one. What goes wrong is only logged.
 func (j *stateLocks) releaseStaleStateLock(name string) {
 	lastOutput, err := j.record(name).LastOutput()
-	if err != nil || j.Inputs.Backend.Hosted() || j.Mode == run.Speculative || j.workLock == nil {
+	if err != nil || j.Inputs.Backend.Hosted() || name == planCall && !j.planLocks() || j.workLock == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), pullTimeout)
