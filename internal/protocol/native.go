@@ -95,6 +95,7 @@ type Run struct {
 	Affects     []string          `json:"affects,omitempty" doc:"The workspaces that use an output which the plan changes."`
 	Warnings    []string          `json:"warnings,omitempty"`
 	Gates       []run.Gate        `json:"gates,omitempty" doc:"Why the plan waits for a person, whatever the workspace's approval says."`
+	Reviews     []run.Review      `json:"reviews,omitempty" doc:"How the plan compares with the preview of each pull request that it applies."`
 	Assertions  []state.Assertion `json:"assertions,omitempty" doc:"The check blocks that failed."`
 	Comments    []run.Comment     `json:"comments,omitempty"`
 	Confirmable bool              `json:"confirmable"`
