@@ -143,6 +143,7 @@ func describeRun(w io.Writer, r protocol.Run, now time.Time) {
 	console.PrintSection(w, "Timeline", steps)
 	printStages(w, r.Stages)
 	printGates(w, r)
+	printReviews(w, r.Reviews)
 	if r.HasChanges {
 		fmt.Fprintln(w)
 		printPlan(w, r)

@@ -100,7 +100,7 @@ func wordsOf(t reflect.Type) []any {
 			"observe-only",
 		}
 	case reflect.TypeFor[workspace.Approval]():
-		return []any{workspace.ApproveAuto, workspace.ApproveDestructive, workspace.ApproveManual}
+		return []any{workspace.ApproveAuto, workspace.ApproveDestructive, workspace.ApproveReviewed, workspace.ApproveManual}
 	case reflect.TypeFor[workspace.Execution]():
 		return []any{workspace.RemoteExecution, workspace.LocalExecution}
 	case reflect.TypeFor[workspace.Audience]():

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
@@ -26,7 +27,8 @@ func (f Snapshot) guardWeakened() *run.Gate {
 	case former.Policy != spec.Policy && (former.Policy == workspace.Observe ||
 		former.Policy == workspace.CreateOnly && f.Workspace.Applied != nil):
 		rule = "policy " + string(former.Policy)
-	case former.Approval.Stops(f.Plan.Counts) && !spec.Approval.Stops(f.Plan.Counts):
+	case former.Approval.Stops(f.Plan.Counts) && (!spec.Approval.Stops(f.Plan.Counts) ||
+		spec.Approval == workspace.ApproveReviewed && former.Approval != workspace.ApproveReviewed):
 		rule = "approval " + string(former.Approval)
 	default:
 		return nil
@@ -34,6 +36,16 @@ func (f Snapshot) guardWeakened() *run.Gate {
 	return wait(GuardWeakened,
 		fmt.Sprintf("%s took away %s, which would have stopped this plan.", edit, rule),
 		fmt.Sprintf("If it was taken away by mistake, put %s back in the document.", rule))
+}
+
+// AfterReview returns the gates that still hold a plan whose pull request has been approved. All do, but for one that
+// only stands in for an earlier approval: reviewed, since that rule is now met.
+func AfterReview(ws *workspace.Workspace, gates []run.Gate) []run.Gate {
+	former := ws.FormerGuard
+	if former == nil || former.Approval != workspace.ApproveReviewed || former.Policy != ws.Spec.Policy {
+		return gates
+	}
+	return slices.DeleteFunc(slices.Clone(gates), func(g run.Gate) bool { return g.Reason == GuardWeakened })
 }
 
 // undoesDrift stops a plan that reverts a change made by hand, which the workspace's sync settings say to leave alone.

@@ -102,7 +102,7 @@ func (rc *Reconciler) act(next Decision, start func(*run.Run) error) error {
 		}
 		return r.Admit(rc.Now)
 	case Confirm:
-		return r.Confirm(Actor, rc.Now)
+		return r.Confirm(next.By, rc.Now)
 	case Expire:
 		return rc.Expire(r, next.Reason)
 	case Start:

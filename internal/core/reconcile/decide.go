@@ -37,6 +37,8 @@ type Decision struct {
 	// Run is the run to admit, confirm or expire, or the one to start.
 	Run    *run.Run
 	Reason string
+	// By is who confirms the run.
+	By string
 	// Why is why the check to start is a full plan.
 	Why *run.Miss
 
@@ -198,6 +200,9 @@ func (d decider) follow(r *run.Run) Decision {
 	if d.ws.Deletion != nil {
 		phase = workspace.Deleting
 	}
+	if wait, ok := d.awaitReview(r); ok && r.Confirmable() {
+		return wait
+	}
 	switch {
 	case r.Waiting() && d.ws.Lock != nil:
 		return d.userLock()
@@ -209,13 +214,13 @@ func (d decider) follow(r *run.Run) Decision {
 		return d.gated(r)
 	case !r.Managed() || d.needsApproval(r):
 		return rest(workspace.NeedsApproval, workspace.ReasonNeedsApproval,
-			"Run %s has %s. Read it with `furrow logs %[3]s`, then `furrow approve %[3]s` or `furrow discard %[3]s`.",
-			r.ID, r.Counts, d.ws.Name)
+			"%sRun %s has %s. Read it with `furrow logs %[4]s`, then `furrow approve %[4]s` or `furrow discard %[4]s`.",
+			d.whyNotReviewed(r), r.ID, r.Counts, d.ws.Name)
 	}
 	if wait, ok := d.blockedReason(); ok {
 		return wait
 	}
-	return Decision{Action: Confirm, Run: r}
+	return d.confirm(r)
 }
 
 var progress = map[run.Status]string{
@@ -226,6 +231,9 @@ var progress = map[run.Status]string{
 func (d decider) needsApproval(r *run.Run) bool {
 	if r.Operation == run.OpTeardown {
 		return r.HasChanges && d.ws.DestroyWaits(d.ws.Deletion.Gated, r.Counts)
+	}
+	if d.ws.Spec.Approval == workspace.ApproveReviewed && d.approvingReview(r) != nil {
+		return false
 	}
 	return r.HasChanges && d.ws.Spec.Approval.Stops(r.Counts)
 }

@@ -110,6 +110,8 @@ type Run struct {
 	Gates []Gate `json:"gates,omitempty"`
 	// Reviews compare the plan with the preview of each merged pull request that the run applies.
 	Reviews []Review `json:"reviews,omitempty"`
+	// AwaitedReviews are the IDs of the pull requests that may turn out to have led to the plan.
+	AwaitedReviews []string `json:"awaitedReviews,omitempty"`
 	// RepairAsked says that a person asked for this repair.
 	RepairAsked bool `json:"repairAsked,omitempty"`
 	// RequestedBy names the person who asked the reconciler for this run.
@@ -190,6 +192,11 @@ func (r *Run) Discardable() bool { return !r.Done() && !r.in(Planning, Applying)
 
 // Cancelable reports whether Cancel would do anything.
 func (r *Run) Cancelable() bool { return !r.Done() && !r.Confirmable() && !r.CancelRequested }
+
+// HasPlan reports whether the run's plan has succeeded, and no stage keeps an empty plan from going on.
+func (r *Run) HasPlan() bool {
+	return r.HasChanges || slices.ContainsFunc([]Status{Planned, PlannedAndFinished, Confirmed}, r.Reached)
+}
 
 // Destructive reports whether the plan deletes, replaces or forgets a resource.
 func (r *Run) Destructive() bool { return r.Counts.Destructive() }

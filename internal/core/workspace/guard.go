@@ -12,25 +12,26 @@ type Guard struct {
 	Merged bool `json:"merged,omitempty"`
 }
 
-// Stops reports whether a plan that has changes, with these counts, waits for a person.
+// Stops reports whether a plan that has changes, with these counts, waits for a person, or else for a review.
 func (a Approval) Stops(counts run.Counts) bool {
-	return a == ApproveManual || a == ApproveDestructive && counts.Destructive()
+	return a == ApproveManual || a == ApproveReviewed || a == ApproveDestructive && counts.Destructive()
 }
 
-func (a Approval) strictness() int {
-	switch a {
-	case ApproveManual:
-		return 2
-	case ApproveDestructive:
-		return 1
-	}
-	return 0
+// loosenedBy reports whether next would apply some plan that a stops. Each of destructive and reviewed loosens the other:
+// one applies updates that nobody has reviewed, and the other applies deletes that somebody has.
+func (a Approval) loosenedBy(next Approval) bool {
+	return a != next && a != ApproveAuto && a != "" && next != ApproveManual
+}
+
+// TakesReviews reports whether the review of a pull request can bear on the workspace's plans.
+func (w *Workspace) TakesReviews() bool {
+	return w.Spec.Approval == ApproveReviewed || w.FormerGuard != nil && w.FormerGuard.Approval == ApproveReviewed
 }
 
 // BeforeEdit notes what the workspace must remember of its spec, which is about to be replaced by next.
 func (w *Workspace) BeforeEdit(next Spec) {
 	w.keepEngine(next)
-	loosens := next.Approval.strictness() < w.Spec.Approval.strictness() ||
+	loosens := w.Spec.Approval.loosenedBy(next.Approval) ||
 		next.Policy.Updates() && !w.Spec.Policy.Updates() ||
 		w.Spec.Policy == Observe && next.Policy != Observe
 	if !loosens || w.FormerGuard != nil {

@@ -55,4 +55,6 @@ const (
 	ApproveAuto        Approval = "auto"
 	ApproveDestructive Approval = "destructive"
 	ApproveManual      Approval = "manual"
+	// ApproveReviewed is ApproveManual, but for a plan that matches the preview of an approved pull request.
+	ApproveReviewed Approval = "reviewed"
 )

@@ -198,7 +198,7 @@ func (s Spec) Validate() (problems fault.Problems) {
 		problems.Add("give stateKey or stateID, not both", "stateID")
 	}
 	problems.Check(s.Policy.validate(), "policy")
-	problems.Check(fault.OneOf(s.Approval, ApproveAuto, ApproveDestructive, ApproveManual), "approval")
+	problems.Check(fault.OneOf(s.Approval, ApproveAuto, ApproveDestructive, ApproveReviewed, ApproveManual), "approval")
 	validateRunSettings(&problems, s.Engine, s.Timeout, s.Retry, s.Sync)
 	if s.Sync != nil && s.Policy.validate() == nil {
 		problems.Check(s.Sync.allowedBy(s.WithDefaults().Policy), "sync", "policy")

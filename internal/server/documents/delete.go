@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/document"
 	"furrow/internal/core/fault"
 	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/authz"
@@ -67,7 +68,7 @@ func (d *deleter) warnOfWaits(kind protocol.Kind) {
 		switch {
 		case reconcile.DeleteWaits(ws.Status) && !inTurn:
 			d.warn("workspace %s is not destroyed yet. %s", ws.Name, strings.ReplaceAll(ws.Status.Message, "\n", " "))
-		case ws.Spec.Approval == workspace.ApproveManual && !ws.NothingToDestroy():
+		case ws.Spec.Approval.Stops(run.Counts{}) && !ws.NothingToDestroy():
 			d.warn("the plan that destroys %s will wait for `furrow approve %[1]s`; %s calls the delete off",
 				ws.Name, ws.CancelDeleteCommand())
 		}

@@ -70,7 +70,6 @@ func DescribeRun(r *run.Run, ws *workspace.Workspace) protocol.Run {
 		Timeline:    r.Timeline,
 
 		Reviews:        r.Reviews,
-		Reviews:        r.Reviews,
 		VersionChanges: r.VersionChanges,
 	}
 }

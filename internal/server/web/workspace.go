@@ -142,6 +142,8 @@ func approvalWords(approval workspace.Approval) string {
 	switch approval {
 	case workspace.ApproveAuto:
 		return "Never needed"
+	case workspace.ApproveReviewed:
+		return "Unless its pull request was approved"
 	case workspace.ApproveManual:
 		return "For every change"
 	default:
