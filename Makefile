@@ -1,4 +1,4 @@
-.PHONY: build schemas fuzz dist check-deploy check-cgroups tools compile lint quick race test bench compat conformance screenshots chaos demo demo-aws demo-cluster
+.PHONY: build schemas fuzz dist check-deploy check-cgroups tools compile lint quick race test bench compat conformance screenshots chaos demo demo-aws demo-pr demo-cluster
 
 # One set of flags, so that every target shares one build cache. Tables for debuggers slow every build.
 export CGO_ENABLED = 0
@@ -70,7 +70,7 @@ fuzz:
 	scripts/fuzz.sh $(ARGS)
 
 bench:
-	scripts/tools.sh $(ENGINES) provider-aws moto
+	scripts/tools.sh $(ENGINES) provider-aws moto gitea
 	go run ./bench
 
 # One release of each minor version that conda-forge serves. COMPAT narrows it: make compat COMPAT=terraform@1.3.9
@@ -100,6 +100,9 @@ demo: build
 
 demo-aws: build
 	@exec scripts/demo.sh --aws
+
+demo-pr: build
+	@exec scripts/demo.sh --pull-request
 
 demo-cluster: build
 	@exec scripts/demo-cluster.sh

@@ -21,12 +21,7 @@ func (l *lab) withMoto() (*lab, func()) {
 	host, port, _ := net.SplitHostPort(address)
 	moto := l.shell(l.env).command("moto_server", "-H", host, "-p", port)
 	check(moto.Start())
-	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(100 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			conn.Close()
-			break
-		}
-	}
+	awaitListener(address)
 	env := []string{
 		"AWS_ENDPOINT_URL=http://" + address, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test",
 		"AWS_EC2_METADATA_DISABLED=true",
@@ -35,6 +30,16 @@ func (l *lab) withMoto() (*lab, func()) {
 		check(moto.Process.Kill())
 		_ = moto.Wait() // It was killed.
 	}
+}
+
+func awaitListener(address string) {
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(100 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", address); err == nil {
+			conn.Close()
+			return
+		}
+	}
+	panic("nothing listens on " + address)
 }
 
 // repairOnRequest has a schedule that fires only on a leap day, so that no check comes unasked.

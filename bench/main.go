@@ -29,7 +29,7 @@ var benchmarks = []struct {
 	{"idle", idleMemory}, {"cli", cliLatency}, {"graph", graphConvergence},
 	{"aws20", awsCase{"aws20", `{"name": "shop"}`, 30, true}.run}, {"awswide", awsCase{"awswide", "{}", 12, false}.run},
 	{"large", largeState}, {"fleet", fleet}, {"scale", scale}, {"growth", growth}, {"web", webPages},
-	{"monorepo", monorepo},
+	{"monorepo", monorepo}, {"previews", previews},
 }
 
 func main() {

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	monorepoRoots     = flag.Int("roots", 200, "root modules in the repository of the benchmark monorepo")
+	monorepoRoots     = flag.Int("roots", 200, "root modules in the repository of the benchmarks monorepo and previews")
 	monorepoMegabytes = flag.Int("megabytes", 30, "the size of that repository")
 )
 
@@ -104,18 +104,21 @@ func rootModule(name string, version int) []byte {
 
 const labelModule = "variable \"text\" {}\nresource \"terraform_data\" \"label\" {\n  input = var.text\n}\n"
 
+// putMonorepo adds roots that all call one module, and other files up to a size.
+func putMonorepo(put func(string, []byte), roots, megabytes int) {
+	put("README.md", []byte("# Infrastructure\n"))
+	put("modules/label/main.tf", []byte(labelModule))
+	for i := range roots {
+		name := fmt.Sprint("root-", i)
+		put("roots/"+name+"/main.tf", rootModule(name, 0))
+	}
+	putFiller(put, megabytes)
+}
+
 // serveRepository makes a repository, and applies some of its roots.
 func (l *lab) serveRepository(roots, megabytes, workspaces int) *repositoryServer {
 	s := &repositoryServer{repo: l.newRepository()}
-	s.repo.commit(func(put func(string, []byte)) {
-		put("README.md", []byte("# Infrastructure\n"))
-		put("modules/label/main.tf", []byte(labelModule))
-		for i := range roots {
-			name := fmt.Sprint("root-", i)
-			put("roots/"+name+"/main.tf", rootModule(name, 0))
-		}
-		putFiller(put, megabytes)
-	})
+	s.repo.commit(func(put func(string, []byte)) { putMonorepo(put, roots, megabytes) })
 	withWebhook := &lab{dir: l.dir, env: append(slices.Clone(l.env), "FURROW_WEBHOOK_SECRET="+webhookSecret)}
 	s.server = withWebhook.startServer("--rate-limit", "0", "--poll-interval", "1h", "--max-upload", "900MiB")
 	s.user = l.shell(s.env)

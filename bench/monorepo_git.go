@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// gitRepository is a bare repository with one branch, main.
+// gitRepository is a bare repository, whose default branch is main.
 type gitRepository struct {
 	shell
 	commits int
@@ -22,14 +22,19 @@ func (l *lab) newRepository() *gitRepository {
 
 func (r *gitRepository) url() string { return "file://" + r.dir }
 
-// commit adds a commit of the files that fill puts, and returns its ID. It streams them, as they may be many.
+// commit adds to main a commit of the files that fill puts, and returns its ID.
 func (r *gitRepository) commit(fill func(put func(name string, content []byte))) string {
+	return r.commitTo("main", fill)
+}
+
+// commitTo points a branch at such a commit on top of main. It streams the files, as they may be many.
+func (r *gitRepository) commitTo(branch string, fill func(put func(name string, content []byte))) string {
 	cmd := r.command("git", "fast-import", "--quiet")
 	cmd.Stderr = os.Stderr
 	pipe := must(cmd.StdinPipe())
 	check(cmd.Start())
 	stream := bufio.NewWriter(pipe)
-	fmt.Fprintln(stream, "commit refs/heads/main")
+	fmt.Fprintln(stream, "commit refs/heads/"+branch)
 	fmt.Fprintf(stream, "committer bench <bench@example.com> %d +0000\ndata 6\nChange\n", r.commits)
 	if r.commits > 0 {
 		fmt.Fprintln(stream, "from refs/heads/main^0")
@@ -41,7 +46,7 @@ func (r *gitRepository) commit(fill func(put func(name string, content []byte)))
 	check(stream.Flush())
 	check(pipe.Close())
 	check(cmd.Wait())
-	return r.run("git", "rev-parse", "main")[:40]
+	return r.run("git", "rev-parse", branch)[:40]
 }
 
 // putFiller adds files that no root reads, and that do not compress.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"furrow/internal/testenv"
+	"furrow/internal/notroot"
 )
 
 var showStatements = flag.Bool("statements", false, "list what PostgreSQL spends its time on, which slows it a little")
@@ -30,14 +30,14 @@ func (l *lab) startPostgres() postgres {
 	initdb := sh.command(
 		"initdb", "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", "data",
 	)
-	initdb.SysProcAttr = testenv.NotRoot()
+	initdb.SysProcAttr = notroot.Attributes()
 	finish(initdb)
 	args := []string{"postgres", "-D", "data", "-h", "", "-k", sh.dir, "--shared_buffers=2GB", "--max_wal_size=8GB"}
 	if *showStatements {
 		args = append(args, "--shared_preload_libraries=pg_stat_statements", "--pg_stat_statements.track_planning=on")
 	}
 	p := postgres{sh.command(args...), sh.dir, "postgres://furrow@/postgres?host=" + sh.dir}
-	p.cmd.SysProcAttr = testenv.NotRoot()
+	p.cmd.SysProcAttr = notroot.Attributes()
 	p.cmd.Stderr = must(os.Create(filepath.Join(sh.dir, "log")))
 	check(p.cmd.Start())
 	await("PostgreSQL to start", time.Minute, func() bool {

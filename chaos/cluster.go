@@ -21,6 +21,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"furrow/internal/notroot"
 	"furrow/internal/protocol"
 	"furrow/internal/testenv"
 )
@@ -124,7 +125,7 @@ func (c *cluster) start(ctx context.Context, o options) error {
 func (c *cluster) startPostgres(ctx context.Context) error {
 	program := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(testenv.BinDir(), name), append(args, "-D", c.path("postgres"))...)
-		cmd.SysProcAttr = testenv.NotRoot()
+		cmd.SysProcAttr = notroot.Attributes()
 		return cmd
 	}
 	if output, err := program(

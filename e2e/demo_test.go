@@ -122,3 +122,16 @@ func TestDemoOnMoto(t *testing.T) {
 	equal(t, "the number of states in S3", len(moto.List(t, "states")), 2)
 	u.quit("report", "bucket")
 }
+
+// This demo runs examples/pull-request.
+func TestDemoOfAPullRequestReachesTwoDependents(t *testing.T) {
+	t.Parallel()
+	u := startDemo(t, "--pull-request")
+	u.demo.says("/app/default/-/previews/")
+	browser, page := newCookieClient(t, nil), u.demo.printed(`http://\S+/pulls/1`)
+	eventually(t, "the comment", func() bool { return strings.Contains(browser.get(page).body, "firewall_rule") })
+	browser.get(page).is(t, "the pull request", http.StatusOK,
+		"terraform_data.subnet", "terraform_data.server", "terraform_data.firewall_rule", "10.0.8.10", "known after apply")
+	u.follow("furrow graph").wait().exits(0).says("database (Ready, stack shop) uses remote state")
+	u.quit("network", "app", "database")
+}

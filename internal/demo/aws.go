@@ -61,14 +61,11 @@ func (d *demo) startMoto(ctx context.Context) (string, error) {
 	}
 	host, port, _ := net.SplitHostPort(address)
 	d.say("Starting moto, a stand-in for AWS, at http://%s.", address)
-	d.moto, err = d.start("moto", program, "-H", host, "-p", port)
+	d.service, err = d.start("moto", program, "-H", host, "-p", port)
 	if err != nil {
 		return "", err
 	}
-	return "http://" + address, d.moto.awaitReady(ctx, func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	return "http://" + address, d.service.awaitReady(ctx, func() bool { return listens(address) })
 }
 
 // putInMoto makes a bucket or an object. Moto checks no signature, but takes a request with none for anonymous.

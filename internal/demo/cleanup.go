@@ -37,7 +37,7 @@ func (d *demo) cleanUp(ctx context.Context) error {
 		cancel()
 	}
 	d.server.stop()
-	d.moto.stop()
+	d.service.stop()
 	if keep {
 		return fault.New(fault.Conflict,
 			"not everything was destroyed, so the state was kept; to go on, run `furrow server --data %s`",
@@ -75,6 +75,13 @@ func (d *demo) destroy(ctx context.Context) bool {
 		if _, said := errors.AsType[console.ExitStatus](err); err != nil && !said && ctx.Err() == nil {
 			d.note("Warning: %v", err)
 		}
+	}
+	// A Repository would declare its workspaces again.
+	repositories, err := protocol.List[protocol.Repository](ctx, d.client, protocol.KindRepository, nil)
+	check(err)
+	for _, repository := range repositories {
+		_, err := d.client.Delete(ctx, protocol.KindRepository, repository.Metadata.Name, protocol.DeleteRequest{})
+		check(err)
 	}
 	workspaces, err := protocol.List[protocol.Workspace](ctx, d.client, protocol.KindWorkspace, nil)
 	if err != nil {

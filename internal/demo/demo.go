@@ -28,7 +28,7 @@ import (
 
 // Command returns `furrow demo`.
 func Command() *cobra.Command {
-	var aws bool
+	var aws, pullRequest bool
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Start a throwaway server, and converge an example on it",
@@ -38,11 +38,22 @@ try next. Ctrl-C destroys everything on that server, stops it and removes the di
 It needs no checkout. It downloads tofu unless one is on PATH, and the example's providers
 unless TF_CLI_CONFIG_FILE names a mirror.`,
 		Example: `  furrow demo
-  furrow demo --aws`,
+  furrow demo --aws
+  furrow demo --pull-request`,
 		Args: console.Takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, aws) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case aws:
+				return runDemo(cmd, (*demo).prepareAWS, demoEnviron(os.Environ(), true))
+			case pullRequest:
+				return runDemo(cmd, (*demo).preparePullRequest, demoEnviron(os.Environ(), false))
+			}
+			return runDemo(cmd, (*demo).prepareSite, demoEnviron(os.Environ(), false))
+		},
 	}
 	cmd.Flags().BoolVar(&aws, "aws", false, "use S3 for source, state and resources, on a moto_server from PATH")
+	cmd.Flags().BoolVar(&pullRequest, "pull-request", false, "preview a pull request, on a gitea from PATH")
+	cmd.MarkFlagsMutuallyExclusive("aws", "pull-request")
 	return cmd
 }
 
@@ -53,8 +64,9 @@ type demo struct {
 	client *protocol.Client
 	dir    string
 	// env is the environment of the programs that it starts.
-	env          []string
-	server, moto *demoChild
+	env []string
+	// service is moto or Gitea, if the example needs one.
+	server, service *demoChild
 	// stacks are the example's. Their resources are in dir or in moto, so they end with the demo.
 	stacks []string
 }
@@ -63,7 +75,12 @@ type demo struct {
 type demoExample struct {
 	file string
 	tips []demoTip
+	// afterApply, if set, goes on once the file has been applied.
+	afterApply func(context.Context) error
 }
+
+// preparation makes one of the examples ready.
+type preparation func(*demo, context.Context) (demoExample, error)
 
 // demoTip is something to try. Its purpose is no shell comment, which zsh would take for arguments.
 type demoTip struct {
@@ -71,7 +88,7 @@ type demoTip struct {
 	commands []string
 }
 
-func runDemo(cmd *cobra.Command, aws bool) error {
+func runDemo(cmd *cobra.Command, prepare preparation, env []string) error {
 	// A closed terminal or pipe must lead to the clean-up too, since the children would outlive it.
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
@@ -79,12 +96,12 @@ func runDemo(cmd *cobra.Command, aws bool) error {
 	if err != nil {
 		return err
 	}
-	d := &demo{cmd: cmd, dir: dir, env: demoEnviron(os.Environ(), aws)}
+	d := &demo{cmd: cmd, dir: dir, env: env}
 	d.dir, err = filepath.Abs(dir)
 	if err != nil {
 		return errors.Join(err, os.Remove(dir))
 	}
-	if err = d.run(ctx, aws); ctx.Err() != nil {
+	if err = d.run(ctx, prepare); ctx.Err() != nil {
 		err = nil
 	}
 	if cleanUp := d.cleanUp(context.WithoutCancel(ctx)); cleanUp != nil {
@@ -107,15 +124,11 @@ func (d *demo) path(elements ...string) string {
 	return filepath.Join(append([]string{d.dir}, elements...)...)
 }
 
-func (d *demo) run(ctx context.Context, aws bool) error {
+func (d *demo) run(ctx context.Context, prepare preparation) error {
 	if err := d.chooseEngine(); err != nil {
 		return err
 	}
-	prepare := d.prepareSite
-	if aws {
-		prepare = d.prepareAWS
-	}
-	example, err := prepare(ctx)
+	example, err := prepare(d, ctx)
 	if err != nil {
 		return err
 	}
@@ -145,6 +158,9 @@ func (d *demo) run(ctx context.Context, aws bool) error {
 	}
 	if err == nil {
 		err = d.writeEnvFile() // Now with the tofu that was downloaded.
+	}
+	if err == nil && example.afterApply != nil {
+		err = example.afterApply(ctx)
 	}
 	if err == nil {
 		d.printTips(example)

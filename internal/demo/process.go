@@ -81,6 +81,11 @@ func freeAddress(address string) (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
+func listens(address string) bool {
+	conn, err := net.Dial("tcp", address)
+	return err == nil && conn.Close() == nil
+}
+
 // demoChild is a program that the demo has started.
 type demoChild struct {
 	name, log string
@@ -89,17 +94,25 @@ type demoChild struct {
 }
 
 func (d *demo) start(name, program string, args ...string) (*demoChild, error) {
+	cmd := exec.Command(program, args...)
+	cmd.Env = d.env
+	return d.supervise(name, cmd)
+}
+
+// supervise starts a command as a child, with a log in the demo's directory.
+func (d *demo) supervise(name string, cmd *exec.Cmd) (*demoChild, error) {
 	log, err := os.Create(d.path(name + ".log"))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd := exec.Command(program, args...)
-	cmd.Env = d.env
 	cmd.Stdout = log
 	cmd.Stderr = log
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
 	// In a group of its own it does not get the terminal's Ctrl-C, and so is still there for the destroy.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.SysProcAttr.Setpgid = true
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start the %s: %w", name, err)
 	}

@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
+
+	"furrow/internal/localgitea"
 )
 
 // Gitea is a real Gitea on loopback, which reaches no other host.
@@ -31,67 +29,16 @@ type GiteaUser struct {
 
 const giteaPassword = "not-a-secret"
 
-// giteaConfig takes the directory, the host and the port.
-const giteaConfig = `WORK_PATH = %[1]s
-[server]
-HTTP_ADDR = %[2]s
-HTTP_PORT = %[3]s
-ROOT_URL = http://%[2]s:%[3]s/
-OFFLINE_MODE = true
-DISABLE_SSH = true
-[database]
-DB_TYPE = sqlite3
-PATH = %[1]s/gitea.db
-SQLITE_JOURNAL_MODE = WAL
-SQLITE_TIMEOUT = 30000
-[security]
-INSTALL_LOCK = true
-PASSWORD_HASH_ALGO = pbkdf2$1$32
-[oauth2]
-ENABLED = false
-[webhook]
-ALLOWED_HOST_LIST = loopback
-DELIVER_TIMEOUT = 30
-[queue]
-TYPE = channel
-[indexer]
-ISSUE_INDEXER_TYPE = db
-[actions]
-ENABLED = false
-[packages]
-ENABLED = false
-[cron.update_checker]
-ENABLED = false
-[i18n]
-LANGS = en-US
-NAMES = English
-[log]
-LEVEL = Warn
-`
-
 // StartGitea starts a Gitea that ends with the test. That costs seconds of CPU, so let subtests share one.
 func StartGitea(t testing.TB) *Gitea {
 	t.Helper()
-	dir, addr := t.TempDir(), FreeAddr(t)
-	host, port, _ := net.SplitHostPort(addr)
-	config := filepath.Join(dir, "app.ini")
-	Must(t, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, dir, host, port), 0o600))
-	gitea := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(Program(t, "gitea"), append([]string{"--config", config}, args...)...)
-		cmd.Dir = dir
-		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "USER=git"}
-		cmd.SysProcAttr = NotRoot()
-		return cmd
-	}
-	Serve(t, gitea("web"), addr)
-	createAdmin := gitea("admin", "user", "create", "--admin", "--username", "root", "--password", giteaPassword,
-		"--email", "root@example.com", "--must-change-password=false")
-	if output, err := createAdmin.CombinedOutput(); err != nil {
-		t.Fatalf("create Gitea's admin: %v\n%s", err, output)
-	}
-	g := &Gitea{URL: "http://" + addr, t: t}
-	g.Admin = GiteaUser{ID: 1, Name: "root", Token: g.NewToken("root", "all")}
-	return g
+	site := localgitea.Site{Program: Program(t, "gitea"), Dir: t.TempDir(), Address: FreeAddr(t), Password: giteaPassword}
+	server, err := site.Server()
+	Must(t, err)
+	Serve(t, server, site.Address)
+	admin, err := site.AddAdmin(t.Context(), "root")
+	Must(t, err)
+	return &Gitea{URL: site.URL(), Admin: GiteaUser{ID: 1, Name: admin.Name, Token: admin.Token}, t: t}
 }
 
 // For returns the same Gitea, for use in a subtest.

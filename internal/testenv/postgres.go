@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"furrow/internal/notroot"
 )
 
 // cluster is the one PostgreSQL server that a package's tests share.
@@ -80,7 +82,7 @@ func startPostgres(t testing.TB) {
 	initdb := exec.Command(
 		Program(t, "initdb"), "--no-sync", "--auth=trust", "--username=furrow", "--encoding=UTF8", "--locale=C", data,
 	)
-	initdb.SysProcAttr = NotRoot()
+	initdb.SysProcAttr = notroot.Attributes()
 	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
@@ -94,7 +96,7 @@ func startPostgres(t testing.TB) {
 		Program(t, "postgres"), "-D", data, "-h", host, "-p", port, "-k", "",
 		"--fsync=off", "--full_page_writes=off", "--autovacuum=off", "--deadlock_timeout=100ms", "--max_connections=200",
 	)
-	server.SysProcAttr = NotRoot()
+	server.SysProcAttr = notroot.Attributes()
 	server.Stdout = log
 	server.Stderr = log
 	if err := server.Start(); err != nil {

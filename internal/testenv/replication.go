@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"furrow/internal/notroot"
 )
 
 // Node is a PostgreSQL server of a test's own, which may be a primary or a standby.
@@ -98,7 +100,7 @@ func (n *Node) command(name string, args ...string) *exec.Cmd {
 		n.t.Fatal(err)
 	}
 	cmd := exec.Command(filepath.Join(filepath.Dir(postgres), name), args...)
-	cmd.SysProcAttr = NotRoot()
+	cmd.SysProcAttr = notroot.Attributes()
 	return cmd
 }
 

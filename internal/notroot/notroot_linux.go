@@ -1,13 +1,13 @@
-package testenv
+package notroot
 
 import (
 	"os"
 	"syscall"
 )
 
-// NotRoot starts a program that refuses to run as root. Under root, a user namespace gives it
+// Attributes starts a program that refuses to run as root. Under root, a user namespace gives it
 // another ID, and it can still read a checkout that only root may enter.
-func NotRoot() *syscall.SysProcAttr {
+func Attributes() *syscall.SysProcAttr {
 	if os.Geteuid() != 0 {
 		return nil
 	}
