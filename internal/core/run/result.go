@@ -43,7 +43,8 @@ type Result struct {
 	// Deferred says why a preview's plan needs a value that is not known yet. The job has then succeeded, and Plan holds
 	// whatever did get planned, which may be nothing.
 	Deferred string `json:"deferred,omitempty"`
-	// RemoteStates are the states that a successful plan read. It is nil if that is not known, as after a clean check.
+	// RemoteStates are the states that a plan read. It is nil if that is not known, as after a clean check. A plan that
+	// failed may have stopped before it read them all.
 	RemoteStates []RemoteState `json:"remoteStates,omitzero"`
 	// Modules and VersionChanges come from a plan whose init has succeeded.
 	Modules        Modules         `json:"modules,omitzero"`

@@ -2,6 +2,7 @@ package enginelog
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,8 @@ import (
 const (
 	// MaxResources is the most resource instances whose progress a Digest follows.
 	MaxResources = 200_000
+	// maxErrors is the most errors that are kept.
+	maxErrors = 2000
 	// maxErrorText is how many bytes of an error's summary, and of its detail, are kept to judge it by.
 	maxErrorText = 8 << 10
 )
@@ -19,6 +22,8 @@ const (
 // The zero value is ready for use. It is not safe for concurrent use.
 type Digest struct {
 	first *Diagnostic
+	// errors has at most one more than maxErrors.
+	errors []Diagnostic
 	// open is the error that the following text lines belong to, and part is the part of that error that they extend.
 	open      *Diagnostic
 	part      errorPart
@@ -163,6 +168,9 @@ func (d *Digest) closeError() {
 	if d.first == nil || d.open.explains(d.first) {
 		d.first = d.open
 	}
+	if len(d.errors) <= maxErrors {
+		d.errors = append(d.errors, *d.open)
+	}
 	d.throttled = d.throttled || d.open.throttled()
 	d.scriptFailed = d.scriptFailed || d.open.script()
 	d.doubts.note(d.open.Summary)
@@ -194,6 +202,17 @@ func (d *Digest) Failure() (message string, terminal, throttled bool) {
 		return "", false, false
 	}
 	return first.brief(), first.terminal(), d.throttled || d.open != nil && d.open.throttled()
+}
+
+// Errors returns every error so far, or nil if there were too many to keep.
+func (d *Digest) Errors() []Diagnostic {
+	switch {
+	case len(d.errors) > maxErrors:
+		return nil
+	case d.open != nil:
+		return append(slices.Clone(d.errors), *d.open)
+	}
+	return d.errors
 }
 
 func (d *Digest) start(address string) {

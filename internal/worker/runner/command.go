@@ -81,7 +81,12 @@ func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 		}
 	}
 	e, box := &ending{}, j.box()
+	restorer := j.rewrite.LogRestorer()
 	line := func(line []byte) {
+		line, wanted := restorer.Line(line)
+		if !wanted {
+			return
+		}
 		line = j.mask.Line(line)
 		e.digest.Add(line)
 		e.denied = e.denied || box.Denied(line)
@@ -112,7 +117,7 @@ func (j *engineSession) exec(ctx context.Context, c call) (*ending, error) {
 // failed logs what a call has withheld, and returns the engine's reason for failing.
 func (j *engineSession) failed(c call, e *ending) *failure {
 	e.withheld.drain(j.logLine)
-	f := &failure{}
+	f := &failure{errors: e.digest.Errors()}
 	f.message, f.terminal, f.throttled = e.digest.Failure()
 	if f.message == "" || !e.Orderly() {
 		f = &failure{message: fmt.Sprintf("%s %s %s.", j.engine.Binary, c.args[0], e.Exit)}

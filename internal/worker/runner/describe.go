@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"os"
 	"sync"
 
 	"furrow/internal/core/run"
@@ -12,13 +13,33 @@ type describer struct {
 	*engineSession
 	providers *planGateway
 	evidence  *evidenceCollector
+	// shown is the plan as JSON, once it has been shown.
+	shown []byte
 }
 
-func (j *describer) showPlan() ([]byte, error) {
-	return j.output(
-		j.ctx,
-		j.providers.viaGateway("show", append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...),
-	)
+func (j *describer) showCall(name string) call {
+	return j.providers.viaGateway(name, append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...)
+}
+
+func (j *describer) showPlan() (shown []byte, err error) {
+	if j.shown == nil {
+		j.shown, err = j.output(j.ctx, j.showCall("show"))
+	}
+	return j.shown, err
+}
+
+// showFailedPlan returns what the engine saved of a plan that failed, or nil. It logs nothing.
+func (j *describer) showFailedPlan(name string) []byte {
+	if _, err := os.Lstat(j.progress.Work.Path(planFile)); err != nil {
+		return nil
+	}
+	c := j.showCall(name)
+	c.capture = true
+	if e, err := j.exec(j.ctx, c); err != nil || e.Code != 0 {
+		return nil
+	}
+	shown, _ := j.record(name).Stdout() // The plan's own error is the one to report.
+	return shown
 }
 
 // describePlan produces the summary of the saved plan, and the documents made from it.
@@ -47,6 +68,9 @@ func (j *describer) describePlan(v verdict) error {
 		summary.HasChanges = v.hasChanges
 	}
 	j.result.Plan = &summary
+	if err := j.noteRemoteStates(shown); err != nil {
+		return err
+	}
 	if err := j.evidence.completeEvidence(shown); err != nil {
 		return err
 	}

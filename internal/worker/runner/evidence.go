@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"furrow/internal/core/run"
-	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/terraform/planjson"
 	"furrow/internal/terraform/tfmodule"
 )
@@ -37,11 +36,7 @@ func (j *evidenceCollector) beginEvidence(root *tfmodule.Root) {
 	case "cloud", "remote":
 		// If a cloud block has no hostname, the stock CLI took it from its own environment, which runs do not get.
 		host := cmp.Or(root.Hostname, j.Inputs.Hostname, j.Inputs.Env["TF_CLOUD_HOSTNAME"], defaultCloudHost)
-		own := slices.Concat(
-			j.Hostnames, cliconfig.Hostnames(j.spool.Settings.ServerURL),
-			[]string{genericHostname, j.Inputs.Hostname},
-		)
-		if !slices.Contains(own, strings.ToLower(host)) {
+		if !slices.Contains(j.ownHostnames(), strings.ToLower(host)) {
 			j.result.Evidence.ModuleHost = host
 		}
 	default:

@@ -11,7 +11,10 @@ import (
 
 // secrets returns all that the job masks: the run's secrets and token, and the worker's own.
 func (j *engineSession) secrets() []string {
-	return slices.Concat(j.Inputs.Secrets, []string{j.Token}, j.own.Seen(), gitauth.Secrets(j.Inputs.GitCredentials))
+	return slices.Concat(
+		j.Inputs.Secrets, j.Inputs.Preview.Secrets(), []string{j.Token}, j.own.Seen(),
+		gitauth.Secrets(j.Inputs.GitCredentials),
+	)
 }
 
 // ownSecretsInState returns the worker's secrets, and those for applies only, that the job has left in the state or its

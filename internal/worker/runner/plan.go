@@ -10,6 +10,7 @@ import (
 	"furrow/internal/archive"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/unknown"
 	"furrow/internal/worker/workdir"
 )
 
@@ -25,6 +26,8 @@ type planJob struct {
 	describer *describer
 	locks     *stateLocks
 	modules   *moduleKeeper
+	// previewing is nil unless the plan is a preview's.
+	previewing *previewJob
 	// generated is the file that the plan generates configuration into, if it does.
 	generated string
 }
@@ -73,6 +76,7 @@ func (j *planJob) plan() error {
 	j.noteGenerated()
 	if err != nil {
 		j.describer.salvageGenerated()
+		j.describer.salvageRemoteStates(v)
 		return err
 	}
 	lockFile, err := j.readLockFile()
@@ -95,6 +99,9 @@ func (j *planJob) preparePlan() error {
 		return err
 	}
 	j.result.Encrypted = module.Encrypted || j.encryptsByEnv()
+	if err := j.previewing.beforeInit(); err != nil {
+		return err
+	}
 	if err := j.config.writeVariables(module); err != nil {
 		return err
 	}
@@ -105,7 +112,7 @@ func (j *planJob) preparePlan() error {
 		return err
 	}
 	if err := j.backend.prepareBackend(module); err != nil {
-		return err
+		return j.previewing.explainInit(err)
 	}
 	if err := j.modules.recordModules(); err != nil {
 		return err
@@ -121,17 +128,28 @@ func (j *planJob) preparePlan() error {
 
 // verdict is what is known of a plan before it is shown.
 type verdict struct {
+	succeeded  bool
 	hasChanges bool
 	// sawResources says that the JSON log spoke of a resource, so schemas will probably be needed.
 	sawResources bool
 	// sawAssertion says that a check block fails, which the exit code does not.
 	sawAssertion bool
+	// sawRemoteState says that the log spoke of a data source that reads a state.
+	sawRemoteState bool
+}
+
+// makeLastPlan makes the plan that the job reports. Only a preview may need others before it.
+func (j *planJob) makeLastPlan() (verdict, error) {
+	if j.previewing != nil {
+		return j.previewing.makePlans()
+	}
+	return j.makePlan(planCall, j.logLine)
 }
 
 // makePlan is the one place where a plan is made.
-func (j *planJob) makePlan() (v verdict, err error) {
+func (j *planJob) makePlan(name string, log func([]byte)) (v verdict, err error) {
 	w := j.progress.Work
-	c := j.providers.viaGateway(planCall, "plan", "-no-color", "-detailed-exitcode", "-out="+w.Path(planFile))
+	c := j.providers.viaGateway(name, "plan", "-no-color", "-detailed-exitcode", "-out="+w.Path(planFile))
 	c.args = append(c.args, j.varFileFlags()...)
 	add := func(wanted bool, flag string) {
 		if wanted {
@@ -159,7 +177,8 @@ func (j *planJob) makePlan() (v verdict, err error) {
 	c.line = func(line []byte) {
 		v.sawResources = v.sawResources || bytes.Contains(line, []byte(`"resource":{"addr":`))
 		v.sawAssertion = v.sawAssertion || bytes.Contains(line, []byte("Check block assertion"))
-		j.logLine(line)
+		v.sawRemoteState = v.sawRemoteState || unknown.MentionsState(line)
+		log(line)
 	}
 	e, err := j.exec(j.ctx, c)
 	if err != nil {
@@ -167,11 +186,12 @@ func (j *planJob) makePlan() (v verdict, err error) {
 	}
 	// A crash can exit with 2 as well, but leaves no plan.
 	if _, err := os.Stat(w.Path(planFile)); err == nil && (e.Code == 0 || e.Code == 2) {
+		v.succeeded = true
 		v.hasChanges = e.Code == 2
 		return v, nil
 	}
 	if !e.Orderly() {
-		j.locks.releaseStaleStateLock(planCall)
+		j.locks.releaseStaleStateLock(name)
 	}
 	return v, j.failed(c, e)
 }

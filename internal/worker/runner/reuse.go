@@ -48,7 +48,8 @@ func (j *initCache) initializeOrReuse(module *tfmodule.Module) error {
 			outdated = append(outdated, first)
 		}
 	}
-	if err != nil {
+	// What a preview resolves is not for a real run to reuse.
+	if err != nil || j.Inputs.Preview != nil {
 		return err
 	}
 	if needs, err := providers.ReadNeeds(j.progress.Root); err == nil {

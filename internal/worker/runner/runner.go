@@ -14,6 +14,8 @@ import (
 	"furrow/internal/core/mask"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/enginelog"
+	"furrow/internal/terraform/unknown"
 	"furrow/internal/worker/checkout"
 	"furrow/internal/worker/limit"
 	"furrow/internal/worker/ownsecrets"
@@ -53,6 +55,8 @@ type engineSession struct {
 	reads *reads.Tracker
 	// pulledAfterApply is the state that an apply has left in the user's own backend.
 	pulledAfterApply []byte
+	// rewrite is nil unless a preview has planned values to give the configuration.
+	rewrite *unknown.Rewrite
 	// result collects what is reported whatever the outcome.
 	result run.Result
 }
@@ -115,10 +119,16 @@ func do(j *engineSession) error {
 		if j.Query {
 			return newPlanJob(j).query()
 		}
+		if j.Inputs.Preview != nil {
+			return (&previewJob{planJob: newPlanJob(j)}).preview()
+		}
 		return newPlanJob(j).plan()
 	case protocol.JobTest:
 		return newTestJob(j).testModule()
 	case protocol.JobApply:
+		if j.Inputs.Preview != nil {
+			return errPreviewApplied
+		}
 		applying := newApplyJob(j)
 		return applying.afterApplying(applying.apply())
 	case protocol.JobMigrate:
@@ -179,6 +189,8 @@ func (j *engineSession) watchStopRequests(signals <-chan os.Signal) (stop func()
 type failure struct {
 	message             string
 	terminal, throttled bool
+	// errors are all that the engine reported, if it ended in good order.
+	errors []enginelog.Diagnostic
 }
 
 func (f *failure) Error() string { return f.message }
@@ -205,6 +217,7 @@ func (j *engineSession) conclude(err error) run.Result {
 	r.Outcome = run.Failed
 	r.Message = err.Error()
 	r.Plan = nil
+	r.Deferred = ""
 	_, lost := errors.AsType[*loss](err)
 	failed, logged := errors.AsType[*failure](err)
 	switch cause := context.Cause(j.ctx); {

@@ -49,7 +49,7 @@ func (j *planJob) planWithGateway() (verdict, error) {
 	if off := j.providers.openGateway(recorder); off != nil {
 		miss = off
 	}
-	v, err := j.makePlan()
+	v, err := j.makeLastPlan()
 	if err != nil || !j.Trace {
 		return v, err
 	}
