@@ -62,6 +62,7 @@ func nativeServices(all *services.All) api.Services {
 		Operations:    all.Operations,
 		Organizations: all.Organizations,
 		Pools:         all.Pools,
+		Previews:      all.Previews,
 		Runs:          all.Runs,
 		SignIn:        all.SignIn,
 		States:        all.States,

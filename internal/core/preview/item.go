@@ -74,7 +74,7 @@ type Upstream struct {
 
 // Wait is one reason for which a real plan would not be applied at once.
 type Wait struct {
-	Reason  string `json:"reason" doc:"A gate's name, or Approval, PolicyRefused, Observe, Paused, Held or StillUsed."`
+	Reason  string `json:"reason" doc:"A gate's name, or Approval, PolicyRefused, Observe, Paused, Held, StillUsed or NoRun."`
 	Message string `json:"message"`
 }
 
@@ -86,6 +86,7 @@ const (
 	WaitPaused        = "Paused"
 	WaitHeld          = "Held"
 	WaitStillUsed     = "StillUsed"
+	WaitNoRun         = "NoRun"
 )
 
 // Item is one workspace within a preview.
@@ -97,6 +98,17 @@ type Item struct {
 	Direct bool `json:"direct,omitempty"`
 	// Unaffected says that it is a dependent whose inputs have turned out to stay as they are.
 	Unaffected bool `json:"unaffected,omitempty"`
+	// Withheld says that the preview's creator may not plan it.
+	Withheld bool `json:"withheld,omitempty"`
+	// After are all the items that it waits for. Why has only those that have turned out to matter.
+	After []Upstream `json:"after,omitempty"`
+	// Loops names the items whose state it reads, and that it cannot wait for because they wait for it.
+	Loops []string `json:"loops,omitempty"`
+	// StateKeys are the ways in which others may name its state, and StatesRead are the states that its plan read.
+	StateKeys  []run.StateKey `json:"stateKeys,omitempty"`
+	StatesRead []run.StateKey `json:"statesRead,omitempty"`
+	// ChangedOutputs are the outputs that applying its plan would change.
+	ChangedOutputs []string `json:"changedOutputs,omitempty"`
 }
 
 // Basis is what an item's plan was made from, for comparing a real plan with it.

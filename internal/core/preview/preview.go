@@ -4,6 +4,7 @@ package preview
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"furrow/internal/core/run"
@@ -13,7 +14,9 @@ import (
 const (
 	// MaxWorkspaces is how many workspaces one preview may affect, counting those that depend on them.
 	MaxWorkspaces = 1000
-	// MaxOpen is how many previews one caller or Repository may have under way.
+	// MaxCompared is how many workspaces it may have to compare with today's, in order to find those.
+	MaxCompared = 5000
+	// MaxOpen is how many previews one caller may have under way. A pull request's previews are not counted.
 	MaxOpen = 20
 	// TimeLimit is how long a preview may take, and KeptFor how long it is kept once it has ended.
 	TimeLimit = 24 * time.Hour
@@ -48,8 +51,10 @@ type Preview struct {
 	CreatedBy string `json:"createdBy"`
 	// PullRequest is nil for a preview that a person or a program has asked for.
 	PullRequest *PullRequest `json:"pullRequest,omitempty"`
-	CreatedAt   time.Time    `json:"createdAt"`
-	EndedAt     time.Time    `json:"endedAt,omitzero"`
+	// ProjectID is the project of the pull request's Repository, whose readers may see the preview.
+	ProjectID string    `json:"projectID,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
 	// Message says why it was canceled or errored.
 	Message  string   `json:"message,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -80,8 +85,10 @@ func (p *Preview) Affected() []*Item {
 
 // Item returns the item of the workspace with the proposed name, or nil.
 func (p *Preview) Item(name string) *Item {
-	i := slices.IndexFunc(p.Items, func(it *Item) bool { return it.Name == name })
-	if i < 0 {
+	i, found := slices.BinarySearchFunc(p.Items, name, func(it *Item, name string) int {
+		return strings.Compare(it.Name, name)
+	})
+	if !found {
 		return nil
 	}
 	return p.Items[i]
@@ -90,4 +97,33 @@ func (p *Preview) Item(name string) *Item {
 // Failed reports whether the preview has errored, or a plan or a mandatory policy has failed.
 func (p *Preview) Failed() bool {
 	return p.State == Errored || slices.ContainsFunc(p.Items, func(it *Item) bool { return it.Result == Failed })
+}
+
+// End gives the preview its last state. A workspace that has no result by then is deferred, since nothing is known of it.
+func (p *Preview) End(state State, message string, now time.Time) {
+	p.State = state
+	p.Message = message
+	p.EndedAt = now.UTC()
+	for _, it := range p.Items {
+		if it.Result == Pending {
+			it.Conclude(Deferred, "The preview ended before this workspace was planned.")
+		}
+	}
+}
+
+// Due returns when the preview runs out of time or, once it has ended, when it is to be deleted.
+func (p *Preview) Due() time.Time {
+	if p.State.Ended() {
+		return p.EndedAt.Add(KeptFor)
+	}
+	return p.CreatedAt.Add(TimeLimit)
+}
+
+// Keep adds to the code that must be kept for as long as the preview is.
+func (p *Preview) Keep(archives ...string) {
+	for _, name := range archives {
+		if name != "" && !slices.Contains(p.Archives, name) {
+			p.Archives = append(p.Archives, name)
+		}
+	}
 }

@@ -14,6 +14,10 @@ const (
 	// how long if it has none. Both double with every try, so that a slow plan eventually finishes.
 	extraTurn = time.Minute
 	soleTurn  = 5 * time.Minute
+	// PreviewPatience is how long a run waits for a slot that a preview's plan has. That plan has no turn at first, and
+	// from its second try on has previewTurn, doubled with every try.
+	PreviewPatience = 2 * time.Second
+	previewTurn     = 15 * time.Second
 )
 
 // Preempt returns the speculative plan that must give its slot up, if one must: the pool is full, the plan has had
@@ -28,7 +32,11 @@ func (p Pool) Preempt(now time.Time) (Job, bool) {
 	starves := func(j Job) bool {
 		return now.Sub(j.QueuedAt) >= Patience && (l.projects[j.Project] == 0 || j.Work == Apply && !applying)
 	}
-	if !slices.ContainsFunc(p.Waiting, starves) {
+	// Previews may have taken the last slot, which other plans leave free.
+	overtakes := func(j Job) bool {
+		return now.Sub(j.QueuedAt) >= PreviewPatience && j.Work != Preview && j.Work != Fetch
+	}
+	if !slices.ContainsFunc(p.Waiting, starves) && !slices.ContainsFunc(p.Waiting, overtakes) {
 		return Job{}, false
 	}
 	for _, plan := range p.pastTheirTurn(l, now) {
@@ -40,7 +48,7 @@ func (p Pool) Preempt(now time.Time) (Job, bool) {
 			ID: plan.ID, Project: plan.Project, Work: plan.Work, Priority: plan.Priority, QueuedAt: now,
 		})
 		next, found := after.Next()
-		if found && starves(next) {
+		if found && (plan.Work == Preview && overtakes(next) || starves(next) && plan.pastFullTurn(l, now)) {
 			return plan, true
 		}
 	}
@@ -51,16 +59,25 @@ func (p Pool) Preempt(now time.Time) (Job, bool) {
 // project the plan that would lose the least work.
 func (p Pool) pastTheirTurn(l load, now time.Time) []Job {
 	plans := slices.DeleteFunc(slices.Clone(p.Running), func(j Job) bool {
-		turn := soleTurn
-		if l.projects[j.Project] > 1 {
-			turn = extraTurn
-		}
-		return !j.Preemptible || now.Sub(j.ClaimedAt) < turn<<min(j.EarlierTries, 16)
+		pastShortTurn := j.Work == Preview && (j.EarlierTries == 0 || j.hasRunFor(previewTurn, now))
+		return !j.Preemptible || !pastShortTurn && !j.pastFullTurn(l, now)
 	})
 	slices.SortFunc(plans, func(a, b Job) int {
 		return cmp.Or(cmp.Compare(l.projects[b.Project], l.projects[a.Project]), b.ClaimedAt.Compare(a.ClaimedAt))
 	})
 	return plans
+}
+
+func (j Job) pastFullTurn(l load, now time.Time) bool {
+	if l.projects[j.Project] > 1 {
+		return j.hasRunFor(extraTurn, now)
+	}
+	return j.hasRunFor(soleTurn, now)
+}
+
+// hasRunFor reports whether the job has had its slot for a turn, which doubles with every try.
+func (j Job) hasRunFor(turn time.Duration, now time.Time) bool {
+	return now.Sub(j.ClaimedAt) >= turn<<min(j.EarlierTries, 16)
 }
 
 // servedLast returns a copy of Served in which the project has just been served, and so is last in line.
@@ -73,4 +90,4 @@ func (p Pool) servedLast(project string, now time.Time) map[string]time.Time {
 
 // Preemptible reports whether a job of this work can be told to give its slot up. Only a speculative plan that is
 // under way can, since it changes nothing and can simply begin again.
-func (w Work) Preemptible(planning bool) bool { return w == Speculative && planning }
+func (w Work) Preemptible(planning bool) bool { return (w == Speculative || w == Preview) && planning }

@@ -28,6 +28,8 @@ const (
 	Plan Work = "plan"
 	// Speculative takes no lock and changes nothing, so it can be stopped and begun again.
 	Speculative Work = "speculative"
+	// Preview is speculative too, but comes in large numbers. It may fill a pool, since it yields to all else.
+	Preview Work = "preview"
 	// Fetch looks for a new revision of a source.
 	Fetch Work = "fetch"
 )
@@ -83,12 +85,19 @@ func (l load) keptFromLastSlot(j Job) bool {
 	return (j.Work == Speculative || j.Work == Plan) && l.lanes[lane{j.Project, j.Work}] > 0
 }
 
+// yields reports whether a job is a preview's, and its project has other work waiting. It then leaves even a slot that
+// this work may not have, so that the next slot to come free is not the pool's last.
+func (p Pool) yields(j Job) bool {
+	isOtherWork := func(other Job) bool { return other.Project == j.Project && other.Work != Preview }
+	return j.Work == Preview && slices.ContainsFunc(p.Waiting, isOtherWork)
+}
+
 // Next returns the job that gets a free slot, if any job may have it. The job comes from the project with the fewest
 // running jobs. Projects that have equally many take turns.
 func (p Pool) Next() (Job, bool) {
 	l := p.load()
 	allowed := slices.DeleteFunc(slices.Clone(p.Waiting), func(j Job) bool {
-		return p.Free <= 1 && l.keptFromLastSlot(j)
+		return p.Free <= 1 && l.keptFromLastSlot(j) || p.yields(j)
 	})
 	if len(allowed) == 0 {
 		return Job{}, false

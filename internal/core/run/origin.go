@@ -11,6 +11,8 @@ const (
 	FromAPI Origin = "api"
 	// FromRunTrigger follows an apply in another workspace.
 	FromRunTrigger Origin = "run-trigger"
+	// FromPreview plans a workspace as a proposed change would leave it.
+	FromPreview Origin = "preview"
 	// FromReconciler is Furrow itself.
 	FromReconciler Origin = "reconciler"
 )
@@ -54,6 +56,7 @@ const (
 	ByCLI        = Trigger(FromCLI)
 	ByAPI        = Trigger(FromAPI)
 	ByRunTrigger = Trigger(FromRunTrigger)
+	ByPreview    = Trigger(FromPreview)
 	BySpec       = Trigger("spec")
 	ByDelete     = Trigger(OpTeardown)
 	ByCheck      = Trigger(OpCheck)

@@ -67,6 +67,8 @@ type Run struct {
 	AutoApply bool      `json:"autoApply,omitempty"`
 	// CreatorID is the user, team or organization that asked for the run, if one did.
 	CreatorID string `json:"creatorID,omitempty"`
+	// PreviewID is the preview that the run is a part of.
+	PreviewID string `json:"previewID,omitempty"`
 	// Attended says that the stock CLI started it, and follows it for as long as that CLI lives.
 	Attended bool `json:"attended,omitempty"`
 	// AllowEmptyApply applies a plan with no changes too, which saves refreshed values.

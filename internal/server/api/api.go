@@ -71,6 +71,7 @@ func Register(mux *httpx.Mux, service Services) {
 	a.variableSetRoutes()
 	a.moduleRoutes()
 	a.runRoutes()
+	a.previewRoutes()
 	a.accessRoutes()
 	a.poolRoutes()
 	a.signInRoutes()

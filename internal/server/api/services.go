@@ -10,6 +10,7 @@ import (
 	"furrow/internal/server/mend"
 	"furrow/internal/server/operations"
 	"furrow/internal/server/pools"
+	"furrow/internal/server/preview"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
 	"furrow/internal/server/variables"
@@ -30,6 +31,7 @@ type Services struct {
 	Operations    *operations.Service
 	Organizations *account.Organizations
 	Pools         *pools.Service
+	Previews      *preview.Service
 	Runs          *runs.Service
 	SignIn        *account.SignIn
 	States        *states.Service

@@ -66,13 +66,13 @@ func (s *Service) Put(ctx context.Context, c access.Caller, orgName, digest stri
 	})
 }
 
-// mayUpload returns an error unless the caller could use an archive in some workspace.
+// mayUpload returns an error unless the caller could use an archive in some workspace, if only in a preview.
 func mayUpload(c access.Caller, orgID string) error {
-	if c.HasAnywhere(access.LevelWrite, orgID) {
+	if c.HasAnywhere(access.LevelPlan, orgID) {
 		return nil
 	}
 	return fault.New(fault.Forbidden,
-		"applying code needs write access to a workspace, and %s has none; an admin can give it with `furrow grant`", c.Name)
+		"sending code needs plan access to a workspace, and %s has none; an admin can give it with `furrow grant`", c.Name)
 }
 
 // hasArchive reports whether the caller has sent the archive, or may write to every workspace that could have it.

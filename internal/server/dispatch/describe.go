@@ -60,7 +60,7 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 	if err != nil {
 		return nil, false, fmt.Errorf("read the run: %w", err)
 	}
-	ws, err := tx.Workspace(r.WorkspaceID)
+	ws, err := inputs.WorkspaceOf(tx, r)
 	if err != nil {
 		return nil, false, fmt.Errorf("read the workspace: %w", err)
 	}

@@ -63,6 +63,7 @@ func (s *Service) changeJob(ctx context.Context, find func(read func(string) (*s
 		if job.Kind == protocol.JobFetch {
 			return onFetch(tx, job)
 		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error { return onRun(wtx, job) })
+		change := func(wtx *lifecycle.WorkspaceTx) error { return onRun(wtx, job) }
+		return lifecycle.WithRunOf(s.Env, tx, ws, job.SubjectID, change)
 	})
 }

@@ -143,6 +143,9 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	if err := tx.WakeFollowers(src.ID, now); err != nil {
 		return fmt.Errorf("wake the Repositories: %w", err)
 	}
+	if src.ForPreviews {
+		return tx.WakeSourcePreviews(src.ID, now)
+	}
 	link := store.Link{Kind: store.ToSource, Name: src.ID}
 	changed := src.Revision != before.Revision || src.Archive != before.Archive
 	if changed {

@@ -90,6 +90,9 @@ func (a *applier) admitEdit(draft *workspaceDraft, projectID string) error {
 		}
 	}
 	slices.Sort(draft.changed)
+	if a.needsOnlyPlan(draft) {
+		return a.require(protocol.KindWorkspace, ws.Name, access.Plan, ws.Scope())
+	}
 	if err := a.require(protocol.KindWorkspace, ws.Name, access.Write, ws.Scope()); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/inputs"
@@ -21,12 +20,8 @@ var errDryRun = errors.New("dry run")
 func (s *Service) Apply(
 	ctx context.Context, c access.Caller, orgName string, req protocol.ApplyRequest,
 ) (protocol.ApplyResponse, error) {
-	if err := req.Validate().Err(); err != nil {
+	if err := req.Check(); err != nil {
 		return protocol.ApplyResponse{}, err
-	}
-	if req.Prune && req.Set == "" {
-		const message = "pruning needs a set, to know what was applied from the same place"
-		return protocol.ApplyResponse{}, fault.New(fault.Invalid, message)
 	}
 	var resp protocol.ApplyResponse
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -151,7 +146,7 @@ func (a *applier) finish() error {
 	if err := a.checkCycles(); err != nil {
 		return err
 	}
-	if err := a.problems.Err(); err != nil {
+	if err := a.problems.Err(); err != nil || a.rehearsal != nil {
 		return err
 	}
 	if err := a.auditResults(); err != nil {

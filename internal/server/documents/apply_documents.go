@@ -1,6 +1,7 @@
 package documents
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,6 +80,9 @@ func (a *applier) saveDocument(draft *documentDraft) error {
 	}
 	if specChanged {
 		doc.StillJudges = nil
+		if err := errors.Join(a.noteReach(draft.old), a.noteReach(&doc)); err != nil {
+			return err
+		}
 		if err := a.wakeUsersOfBoth(draft.old, &doc); err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ type batch struct {
 	now     time.Time
 	// commit is set if a Repository applies the documents.
 	commit *Commit
+	// rehearsal is set if the transaction is a preview's, and is going to be rolled back.
+	rehearsal *Rehearsal
 
 	results  []protocol.Applied
 	warnings []string

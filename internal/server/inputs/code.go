@@ -61,14 +61,20 @@ func FindCode(
 	if err != nil {
 		return nil, nil, err
 	}
-	in.Archive = record.Archive
-	in.Revision = record.Revision
-	in.Commit = record.Commit
-	in.Subdir = path.Join(record.Subdir, address.Subdir)
-	if address.Kind == source.Git {
-		in.Context = run.AtCommit(record.Revision, record.Ref)
+	remote := &RemoteSource{Record: record, Stored: stored, Address: address}
+	remote.pointAtCopy(in)
+	return remote, nil, nil
+}
+
+// pointAtCopy gives the inputs the source's latest copy.
+func (s *RemoteSource) pointAtCopy(in *run.Inputs) {
+	in.Archive = s.Record.Archive
+	in.Revision = s.Record.Revision
+	in.Commit = s.Record.Commit
+	in.Subdir = path.Join(s.Record.Subdir, s.Address.Subdir)
+	if s.Address.Kind == source.Git {
+		in.Context = run.AtCommit(s.Record.Revision, s.Record.Ref)
 	}
-	return &RemoteSource{Record: record, Stored: stored, Address: address}, nil, nil
 }
 
 // findSource returns the stored source with the address, pool and credentials of wanted, or else wanted with its ID.

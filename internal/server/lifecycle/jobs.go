@@ -55,7 +55,7 @@ func (j jobs) queueRun(r *run.Run) error {
 	case r.Operation == run.OpTest:
 		job.Kind = protocol.JobTest
 		job.Priority = queue.ForPerson
-	case !r.Managed():
+	case !r.Managed() && !r.OfPreview():
 		job.Priority = queue.ForPerson
 	case r.Operation == run.OpCheck:
 		job.Priority, limits = j.checkPriority()
@@ -69,6 +69,8 @@ func (j jobs) queueRun(r *run.Run) error {
 // workOf classifies the job of a run's phase.
 func workOf(r *run.Run, phase run.Phase) queue.Work {
 	switch {
+	case r.OfPreview():
+		return queue.Preview
 	case r.Mode == run.Speculative:
 		return queue.Speculative
 	case phase == run.PlanPhase, r.Operation == run.OpTest:

@@ -23,15 +23,15 @@ func (s decidedRun) inputs(wtx *WorkspaceTx, _ draft) (run.Inputs, error) {
 	return wtx.desired, nil
 }
 
-// Preview is a speculative plan of a declared workspace's spec.
-type Preview struct{}
+// SpecPlan is a speculative plan of a declared workspace's spec.
+type SpecPlan struct{}
 
-func (Preview) describe(_ *WorkspaceTx, by Starter) (draft, error) {
+func (SpecPlan) describe(_ *WorkspaceTx, by Starter) (draft, error) {
 	return draft{run: &run.Run{Origin: run.FromAPI, Operation: run.OpDeploy, Mode: run.Speculative, CreatorID: by.id}}, nil
 }
 
-func (Preview) inputs(wtx *WorkspaceTx, _ draft) (run.Inputs, error) {
-	// A run that the spec itself calls for goes first, so that the preview is the workspace's latest run.
+func (SpecPlan) inputs(wtx *WorkspaceTx, _ draft) (run.Inputs, error) {
+	// A run that the spec itself calls for goes first, so that this plan is the workspace's latest run.
 	if err := wtx.Reconcile(); err != nil {
 		return run.Inputs{}, err
 	}

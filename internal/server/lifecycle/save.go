@@ -91,6 +91,11 @@ func saveRecord(tx *store.Tx, r *run.Run, unsaved run.Unsaved) error {
 	if err := tx.SaveRun(r); err != nil {
 		return err
 	}
+	if r.OfPreview() {
+		if err := tx.WakePreview(r.PreviewID, r.Timeline[len(r.Timeline)-1].At); err != nil {
+			return fmt.Errorf("wake its preview: %w", err)
+		}
+	}
 	if unsaved.SetTaskTimer {
 		if err := tx.SetTaskTimer(r.ID, r.TasksDue()); err != nil {
 			return fmt.Errorf("set the timer of its tasks: %w", err)

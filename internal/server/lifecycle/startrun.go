@@ -14,8 +14,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// RunSpec says what kind of run to start, and with which code. It is an UploadRun, a Query, a ModuleTest, a Preview,
-// a DeletePlan or a Migration. Run triggers and the reconciler have specs of their own.
+// RunSpec says what kind of run to start, and with which code. It is an UploadRun, a Query, a ModuleTest, a SpecPlan,
+// a DeletePlan or a Migration. Run triggers, previews and the reconciler have specs of their own.
 type RunSpec interface {
 	// describe returns the run that the spec asks for, or why the workspace can have no such run. It makes nothing.
 	describe(wtx *WorkspaceTx, by Starter) (draft, error)
@@ -27,7 +27,7 @@ var (
 	_ RunSpec = UploadRun{}
 	_ RunSpec = Query{}
 	_ RunSpec = ModuleTest{}
-	_ RunSpec = Preview{}
+	_ RunSpec = SpecPlan{}
 	_ RunSpec = DeletePlan{}
 	_ RunSpec = Migration{}
 )

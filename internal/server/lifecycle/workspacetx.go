@@ -23,6 +23,8 @@ type WorkspaceTx struct {
 	// Sources are the Profiles, Secrets, variables and outputs that the workspace uses.
 	Sources resolve.InputSources
 
+	// proposed says that the workspace is a preview's proposal, of which only the runs are saved.
+	proposed bool
 	// checkLimits are the IDs of the workspace's Profiles that cap checks.
 	checkLimits []string
 	// inputLinks name everything that was looked for while the inputs were read.
@@ -78,6 +80,12 @@ func WithLockedWorkspace(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace
 	if err != nil {
 		return fmt.Errorf("read the open runs: %w", err)
 	}
+	return withOpenRuns(env, tx, ws, open, fn)
+}
+
+func withOpenRuns(
+	env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, open []*run.Run, fn func(*WorkspaceTx) error,
+) error {
 	wtx := newWorkspaceTx(env, tx, ws, open)
 	if isNew := ws.Status.Phase == ""; isNew {
 		if err := inheritPause(tx, ws, wtx.Now); err != nil {
@@ -105,6 +113,9 @@ func (wtx *WorkspaceTx) Reconcile() error {
 	ws := wtx.Workspace
 	if ws.Removed {
 		return nil
+	}
+	if wtx.proposed {
+		return wtx.expireProposed()
 	}
 	if err := wtx.hideLateSecrets(); err != nil {
 		return err

@@ -107,6 +107,8 @@ func (m mender) mend() (string, error) {
 		return "Rebuilt the audit event without its details.", m.tx.Salvage(m.record)
 	case store.TableLogChunks:
 		return "Replaced that part of the log with a note.", m.tx.BlankLogChunk(m.record)
+	case store.TablePreviews:
+		return "Deleted the preview and its runs.", m.tx.DeletePreview(m.record.Label, m.env.Now())
 	case store.TableOutbox, store.TableTickets:
 		return "Deleted it.", m.tx.DeleteRecord(m.record)
 	default:

@@ -45,7 +45,7 @@ func (s *Service) changeTasks(ctx context.Context, runID string, fn func(*store.
 			}
 			return lifecycle.SaveEndedRun(tx, r)
 		}
-		return lifecycle.WithLockedWorkspace(s.Env, tx, ws, func(wtx *lifecycle.WorkspaceTx) error {
+		return lifecycle.WithRunOf(s.Env, tx, ws, runID, func(wtx *lifecycle.WorkspaceTx) error {
 			r := wtx.OpenRun(runID)
 			if err := fn(tx, r); err != nil {
 				return err

@@ -1,22 +1,36 @@
 // Package preview works out what proposed documents and code would do to every workspace, and changes nothing.
+//
+// rehearse.go applies the change in a transaction that is rolled back, and keeps each workspace that it may concern as
+// a Proposal. compare.go finds those whose inputs differ from today's. advance.go then plans them, upstreams first.
 package preview
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
-	"furrow/internal/core/access"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/preview"
-	"furrow/internal/protocol"
+	"furrow/internal/core/reconcile"
+	"furrow/internal/core/run"
+	"furrow/internal/server/lifecycle"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 )
+
+// IDPrefix begins the ID of every preview.
+const IDPrefix = "preview"
+
+// retryAfter is how soon a preview is looked at again after a failure of the server's, or while it waits for a fetch.
+const retryAfter = 5 * time.Second
 
 // Service makes, reads and cancels previews.
 type Service struct {
 	*usecase.Env
 	// Moved, if set, is called in each transaction that changes the preview of a pull request.
 	Moved func(*store.Tx, *preview.Preview) error
+	// InUse, if set, reports whether the preview of a pull request must be kept beyond its time.
+	InUse func(*store.Tx, *preview.Preview) (bool, error)
 }
 
 // New returns the service.
@@ -24,52 +38,129 @@ func New(env *usecase.Env) *Service {
 	return &Service{Env: env}
 }
 
-// Merge is the result of merging a pull request into its base branch.
-type Merge struct {
-	// ID, if set, is the preview's ID, from ident.New(IDPrefix). To ask again with the same ID makes no second preview.
-	ID          string
-	PullRequest preview.PullRequest
-	// BaseRef is the full name of the base branch, such as refs/heads/main.
-	BaseRef string
-	// Archive is the merged tree, and Revision the merge's commit.
-	Archive, Revision string
+// AdvanceDue moves on the previews that are due. One that fails is put off, so that it does not hold up the others.
+func (s *Service) AdvanceDue(ctx context.Context) error {
+	due, err := usecase.View(ctx, s.Env, func(tx *store.Tx) ([]string, error) {
+		return tx.DuePreviews(s.Now(), usecase.PageSize)
+	})
+	if err != nil {
+		return fmt.Errorf("list the due previews: %w", err)
+	}
+	var errs []error
+	for _, id := range due {
+		if err := s.serve(ctx, id); err != nil {
+			errs = append(errs, s.giveUp(ctx, id, err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
-// IDPrefix begins the ID of every preview.
-const IDPrefix = "preview"
-
-var errNotYet = fault.New(fault.Conflict, "previews are not built yet")
-
-// Create starts a preview of an apply.
-func (s *Service) Create(context.Context, access.Caller, string, protocol.PreviewRequest) (protocol.Preview, error) {
-	return protocol.Preview{}, errNotYet
+func (s *Service) serve(ctx context.Context, id string) error {
+	var fetched *preview.Preview
+	err := s.Store.Update(ctx, func(tx *store.Tx) error {
+		fetched = nil
+		p, err := usecase.Optional(tx.LockPreview(id))
+		switch {
+		case p == nil:
+			return err
+		case p.State.Ended():
+			return s.expire(tx, p)
+		case !s.Now().Before(p.Due()):
+			message := fmt.Sprintf("It did not end within %.0f hours. Is there a worker for each pool?", preview.TimeLimit.Hours())
+			return s.end(tx, p, preview.Errored, message)
+		case p.State == preview.Planning:
+			return s.advance(tx, p)
+		}
+		done, err := fetchesDone(tx, p)
+		if err != nil {
+			return err
+		}
+		if done {
+			fetched = p
+		}
+		return tx.PostponePreview(id, s.Now().Add(retryAfter))
+	})
+	if err != nil || fetched == nil {
+		return err
+	}
+	return s.resume(ctx, fetched)
 }
 
-// CreateForMerge starts the preview of a pull request, with the rights of its Repository.
-func (s *Service) CreateForMerge(context.Context, Merge) (*preview.Preview, error) {
-	return nil, errNotYet
+// giveUp ends a preview that cannot go on. After a failure that may pass, it only puts the preview off.
+func (s *Service) giveUp(ctx context.Context, id string, cause error) error {
+	pause := retryAfter
+	if message := refusalOf(cause); message != "" {
+		cause = s.Store.Update(ctx, func(tx *store.Tx) error { return s.endByID(tx, id, preview.Errored, message) })
+		pause = usecase.DamageRetry
+	}
+	if cause == nil {
+		return nil
+	}
+	err := s.Store.Update(ctx, func(tx *store.Tx) error { return tx.PostponePreview(id, s.Now().Add(pause)) })
+	return fmt.Errorf("advance preview %s: %w", id, errors.Join(cause, err))
 }
 
-// Get reads a preview, or waits a while for it to change.
-func (s *Service) Get(context.Context, access.Caller, string, string, protocol.PreviewQuery) (protocol.Preview, error) {
-	return protocol.Preview{}, errNotYet
+// expire deletes a preview whose time has come.
+func (s *Service) expire(tx *store.Tx, p *preview.Preview) error {
+	if s.Now().Before(p.Due()) {
+		return tx.PostponePreview(p.ID, p.Due())
+	}
+	if p.PullRequest != nil && s.InUse != nil {
+		used, err := s.InUse(tx, p)
+		if err != nil {
+			return err
+		}
+		if used {
+			return tx.PostponePreview(p.ID, s.Now().Add(24*time.Hour))
+		}
+	}
+	return tx.DeletePreview(p.ID, s.Now())
 }
 
-// Cancel ends a preview and its plans.
-func (s *Service) Cancel(context.Context, access.Caller, string, string) (protocol.Preview, error) {
-	return protocol.Preview{}, errNotYet
+func (s *Service) endByID(tx *store.Tx, id string, state preview.State, message string) error {
+	p, err := usecase.Optional(tx.LockPreview(id))
+	if p == nil || p.State.Ended() {
+		return err
+	}
+	return s.end(tx, p, state, message)
 }
 
-// CancelIn is Cancel within a transaction, for a caller that has checked the right to it.
-func (s *Service) CancelIn(_ *store.Tx, _, _ string) error { return errNotYet }
-
-// Read returns a preview as it is stored, or store.ErrNotFound.
-func Read(*store.Tx, string) (*preview.Preview, error) { return nil, errNotYet }
-
-// Describe returns what a caller may see of a preview.
-func Describe(*store.Tx, access.Caller, *preview.Preview, bool) (protocol.Preview, error) {
-	return protocol.Preview{}, errNotYet
+// end stops a preview's plans, and deletes all that only they needed, such as proposed Secrets and planned outputs.
+func (s *Service) end(tx *store.Tx, p *preview.Preview, state preview.State, message string) error {
+	for _, it := range p.Items {
+		if err := s.abort(tx, it); err != nil {
+			return err
+		}
+	}
+	p.End(state, message, s.Now())
+	if err := tx.DeleteBlobsOf(p.ID); err != nil {
+		return fmt.Errorf("delete the proposals: %w", err)
+	}
+	if err := tx.ReleasePreviewSources(p.ID, s.Now()); err != nil {
+		return fmt.Errorf("release the sources: %w", err)
+	}
+	return s.save(tx, p)
 }
 
-// BasisOf returns what the plan of an item was made from.
-func BasisOf(*store.Tx, *preview.Item) (preview.Basis, error) { return preview.Basis{}, errNotYet }
+// abort stops an item's plan, if that may be under way.
+func (s *Service) abort(tx *store.Tx, it *preview.Item) error {
+	if it.RunID == "" || it.Result != preview.Pending {
+		return nil
+	}
+	it.RunStatus = run.Canceled
+	if err := lifecycle.AbortProposed(s.Env, tx, it.RunID, it.Scope.Workspace, reconcile.Actor); err != nil {
+		return fmt.Errorf("stop run %s: %w", it.RunID, err)
+	}
+	return nil
+}
+
+func (s *Service) save(tx *store.Tx, p *preview.Preview) error {
+	p.Version++
+	if err := tx.SavePreview(p); err != nil {
+		return fmt.Errorf("save preview %s: %w", p.ID, err)
+	}
+	if p.PullRequest == nil || s.Moved == nil {
+		return nil
+	}
+	return s.Moved(tx, p)
+}

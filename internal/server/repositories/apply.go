@@ -83,20 +83,22 @@ func (t *turn) checkStillNewest(tx *store.Tx) error {
 	return nil
 }
 
+// CommitOf returns the commit, whose tree is the archive, as the Repository would apply it.
+func CommitOf(tx *store.Tx, repo *store.Document, archive string, followed workspace.Followed) documents.Commit {
+	followed.RepositoryID = repo.ID
+	return documents.Commit{
+		Repository: repo, Archive: archive, Followed: followed, HasUpload: newUploadMatcher(tx, repo.OrgID, archive).hasUpload,
+	}
+}
+
 // bringIn applies the documents, or only moves the code on if none has changed. It says which it did.
 func (t *turn) bringIn(tx *store.Tx, docs *Documents, digest string, p *repository.Progress) (string, error) {
 	caller, err := CallerFor(tx, t.doc)
 	if err != nil {
 		return "", err
 	}
-	commit := documents.Commit{
-		Repository: t.doc,
-		Archive:    t.branch.Archive,
-		Followed: workspace.Followed{
-			RepositoryID: t.doc.ID, Revision: t.branch.Revision, Ref: t.branch.Ref, Commit: t.branch.Commit,
-		},
-		HasUpload: newUploadMatcher(tx, t.doc.OrgID, t.branch.Archive).hasUpload,
-	}
+	followed := workspace.Followed{Revision: t.branch.Revision, Ref: t.branch.Ref, Commit: t.branch.Commit}
+	commit := CommitOf(tx, t.doc, t.branch.Archive, followed)
 	if digest == p.Digest && !p.Pending && p.Reason != repository.ReasonRefused {
 		advanced, err := t.advance(tx, caller, docs, commit)
 		if advanced || err != nil {

@@ -41,6 +41,9 @@ func finishPhase(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, res run
 	if err != nil {
 		return fmt.Errorf("read the inputs of run %s: %w", r.ID, err)
 	}
+	if r.OfPreview() {
+		return finishPreviewPlan(wtx, job, r, in, res)
+	}
 	if err := lifecycle.MaskInState(wtx.Tx, r.WorkspaceID, res.SecretsInState); err != nil {
 		return err
 	}

@@ -26,21 +26,28 @@ func afterPlan(
 	if err := afterReadingState(wtx, r, &in, res); err != nil {
 		return nil, err
 	}
+	if res.Outcome != run.Succeeded || res.Plan == nil {
+		return nil, afterUnfinishedPlan(wtx, job, r, res)
+	}
+	if err := keepPlan(wtx, r, in, res); err != nil {
+		return nil, err
+	}
+	if !r.Managed() && !res.Plan.HasChanges {
+		return afterEmptyPlan(wtx, r, in)
+	}
+	return nil, nil
+}
+
+// afterUnfinishedPlan decides whether a plan that has not succeeded is tried again.
+func afterUnfinishedPlan(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, res *run.Result) error {
 	switch {
-	case res.Outcome == run.Succeeded && res.Plan != nil:
-		if err := keepPlan(wtx, r, in, res); err != nil {
-			return nil, err
-		}
-		if !r.Managed() && !res.Plan.HasChanges {
-			return afterEmptyPlan(wtx, r, in)
-		}
 	case job.Preempted && !r.CancelRequested:
 		*res = run.Result{Outcome: run.Abandoned}
-		return nil, note(wtx.Tx, r, run.PlanPhase, preemptedNote)
+		return note(wtx.Tx, r, run.PlanPhase, preemptedNote)
 	case res.Outcome != run.Failed && r.Times(run.Planning) >= maxPlanTries:
 		*res = run.Result{Outcome: run.Failed, Message: fmt.Sprintf("The plan lost its worker %d times.", maxPlanTries)}
 	}
-	return nil, nil
+	return nil
 }
 
 // keepPlan stores and judges a plan that has succeeded.

@@ -26,6 +26,9 @@ func (p *Pruner) pruneArchives(ctx context.Context, cutoff time.Time) (pruned in
 		if err := uses.addWorkspaces(tx); err != nil {
 			return fmt.Errorf("find the archives of workspaces: %w", err)
 		}
+		if err := uses.addPreviews(tx); err != nil {
+			return fmt.Errorf("find the archives of previews: %w", err)
+		}
 		if err := uses.addSources(tx); err != nil {
 			return fmt.Errorf("find the archives of sources: %w", err)
 		}

@@ -62,7 +62,7 @@ func outlivedVersions(tx *store.Tx, workspaceID string, cutoff time.Time) ([]*st
 	if ws.Hold != nil {
 		return nil, nil
 	}
-	open, err := tx.OpenRuns(ws.ID)
+	open, err := tx.OpenRunsWithPreviews(ws.ID)
 	if err != nil {
 		return nil, fmt.Errorf("read the open runs: %w", err)
 	}

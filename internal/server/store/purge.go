@@ -8,10 +8,12 @@ const (
 	itsRuns       = `(SELECT id FROM runs WHERE workspace_id IN ` + itsWorkspaces + `)`
 	itsStates     = `(SELECT id FROM state_versions WHERE workspace_id IN ` + itsWorkspaces + `)`
 	itsDocuments  = `(SELECT id FROM documents WHERE org_id = $1)`
+	itsPreviews   = `(SELECT id FROM previews WHERE org_id = $1)`
 	itsTeams      = `(SELECT id FROM teams WHERE org_id = $1)`
 	itsPools      = `(SELECT id FROM pools WHERE org_id = $1)`
 	// A source names its organization only in its sealed body. No workspace of another organization links to it.
 	othersSources = `(SELECT name FROM links WHERE kind = 'source' AND org_id <> $1
+		UNION SELECT name FROM preview_parts JOIN previews ON previews.id = preview_id WHERE kind = 'source' AND org_id <> $1
 		UNION SELECT source_id FROM repositories WHERE org_id <> $1
 		UNION SELECT source_id FROM pull_requests WHERE org_id <> $1
 		UNION SELECT branch_id FROM pull_requests WHERE org_id <> $1)`
@@ -27,6 +29,9 @@ var organizationRows = []struct{ table, where string }{
 	{"blobs", `owner_id IN ` + itsWorkspaces},
 	{"blobs", `owner_id IN ` + itsRuns},
 	{"blobs", `owner_id IN ` + itsStates},
+	{"blobs", `owner_id IN ` + itsPreviews},
+	{"preview_parts", `preview_id IN ` + itsPreviews},
+	{"previews", `org_id = $1`},
 	{"job_gates", `profile_id IN ` + itsDocuments},
 	{"jobs", `workspace_id IN ` + itsWorkspaces},
 	{"jobs", `kind = 'fetch' AND subject_id NOT IN ` + othersSources},

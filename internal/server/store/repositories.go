@@ -72,9 +72,16 @@ func (tx *Tx) FollowSource(id, sourceID string) error {
 	return tx.exec(`UPDATE repositories SET source_id = $2 WHERE id = $1 AND source_id <> $2`, id, sourceID)
 }
 
-// SourceUsed reports whether any workspace or pull request fetches the source, or any Repository follows it.
+// FollowedSource reads the source that a Repository follows.
+func (tx *Tx) FollowedSource(id string) (*Source, error) {
+	const query = `SELECT id, body FROM sources WHERE id = (SELECT source_id FROM repositories WHERE id = $1)`
+	return first(bodies[Source](tx, query, id))
+}
+
+// SourceUsed reports whether a workspace, a preview or a pull request fetches the source, or a Repository follows it.
 func (tx *Tx) SourceUsed(orgID, sourceID string) (bool, error) {
 	return first(column[bool](tx, `SELECT EXISTS (SELECT 1 FROM links WHERE org_id = $1 AND kind = $2 AND name = $3)
+		OR EXISTS (SELECT 1 FROM preview_parts WHERE kind = 'source' AND name = $3)
 		OR EXISTS (SELECT 1 FROM repositories WHERE source_id = $3)
 		OR EXISTS (SELECT 1 FROM pull_requests WHERE source_id = $3 OR branch_id = $3)`, orgID, string(ToSource), sourceID))
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"furrow/internal/core/run"
@@ -28,8 +29,14 @@ func (tx *Tx) RunsByID(ids []string) (map[string]*run.Run, error) {
 	return byID, err
 }
 
-// OpenRuns reads a workspace's runs that have not ended, oldest first.
+// OpenRuns reads a workspace's runs that have not ended, oldest first. Those of previews are left out.
 func (tx *Tx) OpenRuns(workspaceID string) ([]*run.Run, error) {
+	open, err := tx.OpenRunsWithPreviews(workspaceID)
+	return slices.DeleteFunc(open, (*run.Run).OfPreview), err
+}
+
+// OpenRunsWithPreviews is OpenRuns, and leaves none out.
+func (tx *Tx) OpenRunsWithPreviews(workspaceID string) ([]*run.Run, error) {
 	return bodies[run.Run](tx, `SELECT id, body FROM runs WHERE workspace_id = $1 AND is_open = TRUE ORDER BY seq`,
 		workspaceID)
 }
@@ -40,16 +47,19 @@ type Window struct {
 	Offset, Limit int
 }
 
-// Runs reads a part of a workspace's runs. Checks are left out.
+// inHistory selects the runs that lists have, which leave out checks and the runs of previews.
+const inHistory = `NOT is_check AND source <> '` + string(run.ByPreview) + `'`
+
+// Runs reads a part of a workspace's history.
 func (tx *Tx) Runs(workspaceID string, w Window) ([]*run.Run, error) {
-	return listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE workspace_id = $1 AND NOT is_check
+	return listed(tx, tx.runPlaceholder, `SELECT id, body FROM runs WHERE workspace_id = $1 AND `+inHistory+`
 		AND seq < COALESCE((SELECT seq FROM runs WHERE id = $2), $3) ORDER BY seq DESC LIMIT $4 OFFSET $5`,
 		workspaceID, w.After, int64(math.MaxInt64), w.Limit, w.Offset)
 }
 
 // CountRuns counts what Runs can return.
 func (tx *Tx) CountRuns(workspaceID string) (int, error) {
-	return first(column[int](tx, `SELECT COUNT(*) FROM runs WHERE workspace_id = $1 AND NOT is_check`, workspaceID))
+	return first(column[int](tx, `SELECT COUNT(*) FROM runs WHERE workspace_id = $1 AND `+inHistory, workspaceID))
 }
 
 // SaveRun stores a run. A new one goes to the back of its workspace's queue.

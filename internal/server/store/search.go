@@ -100,7 +100,7 @@ func (tx *Tx) SearchWorkspaces(
 
 // SearchRuns reads a part of the runs that match and that the filter admits, newest first, and counts them all.
 func (tx *Tx) SearchRuns(visible access.Filter, q search.RunQuery) (found []*run.Run, total int, err error) {
-	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE NOT is_check AND `
+	const from = ` FROM runs JOIN workspaces ON workspaces.id = runs.workspace_id WHERE ` + inHistory + ` AND `
 	where := inOrganization(visible)
 	order := "runs.created_at DESC, runs.seq DESC, runs.id"
 	if q.WorkspaceID != "" {

@@ -20,6 +20,9 @@ type Source struct {
 	// Pool is the one that fetches it, whose workers have an identity of their own.
 	Pool string `json:"pool,omitempty"`
 
+	// ForPreviews sets it apart from the source that real runs use.
+	ForPreviews bool `json:"forPreviews,omitempty"`
+
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`
 	Archive  string `json:"archive,omitempty"`

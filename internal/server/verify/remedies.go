@@ -107,6 +107,8 @@ func advise(r store.Record, of owner) (what, remedy string) {
 		return "Pool " + r.Text("name"), mend + " rebuilds it with its tokens. Then lend it again with `furrow pool allow`."
 	case store.TableSources:
 		return "A source", mend + " forgets it, and it is fetched again."
+	case store.TablePreviews:
+		return "A preview", mend + " deletes it, with its runs."
 	case store.TableOutbox:
 		return "An undelivered notification", mend + " deletes it."
 	case store.TableTickets:

@@ -22,7 +22,7 @@ func Plannable(ws *workspace.Workspace) bool {
 // configuration that was uploaded to be applied.
 func (s *Service) Plan(ctx context.Context, c access.Caller, ref authz.Ref) (described protocol.Run, err error) {
 	err = lifecycle.Change(ctx, s.Env, c, access.Plan, ref, func(wtx *lifecycle.WorkspaceTx) error {
-		r, err := preview(wtx, lifecycle.ByCaller(c))
+		r, err := startPlan(wtx, lifecycle.ByCaller(c))
 		if err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func (s *Service) Plan(ctx context.Context, c access.Caller, ref authz.Ref) (des
 	return described, err
 }
 
-func preview(wtx *lifecycle.WorkspaceTx, by lifecycle.Starter) (*run.Run, error) {
+func startPlan(wtx *lifecycle.WorkspaceTx, by lifecycle.Starter) (*run.Run, error) {
 	ws := wtx.Workspace
 	switch {
 	case ws.Deletion != nil:
@@ -46,5 +46,5 @@ func preview(wtx *lifecycle.WorkspaceTx, by lifecycle.Starter) (*run.Run, error)
 	case !ws.Spec.Declared():
 		return wtx.StartRun(by, lifecycle.UploadRun{RunRequest: lifecycle.RunRequest{PlanOnly: true}})
 	}
-	return wtx.StartRun(by, lifecycle.Preview{})
+	return wtx.StartRun(by, lifecycle.SpecPlan{})
 }
