@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/console"
 	"furrow/internal/core/fault"
+	"furrow/internal/manifest"
 	"furrow/internal/protocol"
 )
 
@@ -48,38 +49,11 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	if opts.dryRun && opts.wait.on {
 		return fault.New(fault.Invalid, "a dry run starts nothing to wait for; remove --wait or --dry-run")
 	}
-	// load fails if it finds no documents, because with --prune an empty result would delete the whole set.
-	bundle, err := s.load(ctx, opts.input)
+	bundle, req, err := s.prepareApply(ctx, opts)
 	if err != nil {
 		return err
 	}
-	set, err := setName(ctx, opts.set, bundle.App, opts.input.paths)
-	if err != nil {
-		return err
-	}
-	if opts.prune && set == "" {
-		return fault.New(fault.Invalid,
-			"with standard input or several paths, --prune cannot tell which documents belong together; "+
-				"name them with --set NAME")
-	}
-	origins, err := originsOf(ctx, bundle, opts.set, set)
-	if err != nil {
-		return err
-	}
-	if !opts.dryRun {
-		if err := s.upload(ctx, bundle.Archives); err != nil {
-			return err
-		}
-	}
-	answer, err := s.client.Apply(ctx, protocol.ApplyRequest{
-		Documents: bundle.Documents,
-		DryRun:    opts.dryRun,
-		Set:       set,
-		Origins:   origins,
-		Prune:     opts.prune,
-		TakeOver:  opts.takeOver,
-		Watch:     opts.wait.on,
-	})
+	answer, err := s.client.Apply(ctx, req)
 	if err != nil {
 		return bundle.Locate(err)
 	}
@@ -97,6 +71,34 @@ func (s *session) apply(ctx context.Context, opts applyOptions) error {
 	}
 	s.warn(answer.Warnings)
 	return s.awaitApply(ctx, goal.including(answer.Watch), bundle.Documents.Repositories, opts.wait)
+}
+
+// prepareApply reads the documents and works out their set. Unless it is a dry run, it uploads their local sources.
+func (s *session) prepareApply(
+	ctx context.Context, opts applyOptions,
+) (bundle *manifest.Bundle, req protocol.ApplyRequest, err error) {
+	// load fails if it finds no documents, because with --prune an empty result would delete the whole set.
+	bundle, err = s.load(ctx, opts.input)
+	if err != nil {
+		return nil, req, err
+	}
+	req = protocol.ApplyRequest{
+		Documents: bundle.Documents, DryRun: opts.dryRun, Prune: opts.prune, TakeOver: opts.takeOver, Watch: opts.wait.on,
+	}
+	req.Set, err = setName(ctx, opts.set, bundle.App, opts.input.paths)
+	if err != nil {
+		return nil, req, err
+	}
+	if opts.prune && req.Set == "" {
+		return nil, req, fault.New(fault.Invalid,
+			"with standard input or several paths, --prune cannot tell which documents belong together; "+
+				"name them with --set NAME")
+	}
+	req.Origins, err = originsOf(ctx, bundle, opts.set, req.Set)
+	if err != nil || opts.dryRun {
+		return bundle, req, err
+	}
+	return bundle, req, s.upload(ctx, bundle.Archives)
 }
 
 // upload stores the local sources that the server lacks.

@@ -115,7 +115,8 @@ func completeKind(cmd *cobra.Command, typed string) (words []string) {
 		return words
 	}
 	for word, kind := range kindsByWord() {
-		if strings.EqualFold(word, string(kind)) && kind != kindResource && (kind != kindRun || cmd.Name() != "delete") {
+		_, deletable := views[kind]
+		if strings.EqualFold(word, string(kind)) && kind != kindResource && (deletable || cmd.Name() != "delete") {
 			words = append(words, word+console.TextIf(cmd.Name() == "list", "s"))
 		}
 	}
@@ -180,7 +181,7 @@ func listerOf(noun string) lister {
 
 func documentLister(kind protocol.Kind) lister {
 	switch kind {
-	case "", kindRun:
+	case "", kindRun, kindPreview:
 		return nil
 	case kindResource:
 		kind = protocol.KindWorkspace

@@ -72,6 +72,8 @@ func (s *session) delete(ctx context.Context, kind protocol.Kind, name string, o
 	switch {
 	case kind == kindRun:
 		return fault.New(fault.Invalid, "runs are kept as history; to end one, use `furrow discard` or `furrow cancel`")
+	case kind == kindPreview:
+		return fault.New(fault.Invalid, "a preview is deleted when it is old; to stop one, use `furrow cancel %s`", name)
 	case opts.despiteRestore && !opts.orphan:
 		return fault.New(fault.Invalid, "--despite-restore goes with --orphan; to destroy, first run `furrow resume`")
 	case opts.despiteUse && kind != protocol.KindSecret:

@@ -19,16 +19,23 @@ func getCommand() *cobra.Command {
 	var format console.Format
 	cmd := &cobra.Command{
 		Use:   "get KIND NAME",
-		Short: "Show a document and its status, or a run",
-		Long:  "Show a document and its status, or a run. Exits 1 if there is none.\n\n" + kindHelp,
+		Short: "Show a document and its status, a run or a preview",
+		Long:  "Show a document and its status, a run or a preview. Exits 1 if there is none.\n\n" + kindHelp,
 		Example: `  furrow get workspace network
   furrow get ws/network -o yaml
-  furrow get run run-x7k2m4q6s3t5v7w2`,
+  furrow get run run-x7k2m4q6s3t5v7w2
+  furrow get preview preview-q6s3t5v7w2x7k2m4 -o markdown`,
 		Args: console.Takes(1, 2),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
 			kind, name, err := parseTarget(args)
 			if err != nil {
 				return err
+			}
+			if kind == kindPreview {
+				return s.showPreview(ctx, name, format)
+			}
+			if format == console.AsMarkdown {
+				return fault.New(fault.Invalid, "only a preview can be shown as markdown; use table, json or yaml")
 			}
 			if kind != kindRun {
 				return views[kind].show(ctx, s, kind, name, format)
@@ -40,7 +47,7 @@ func getCommand() *cobra.Command {
 			return console.Render(s.stdout, format, r, func() { describeRun(s.stdout, r, time.Now()) })
 		}),
 	}
-	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML)
+	console.OutputFlag(cmd, &format, console.AsTable, console.AsJSON, console.AsYAML, console.AsMarkdown)
 	return cmd
 }
 
@@ -100,8 +107,8 @@ func listCommand() *cobra.Command {
 	var opts listOptions
 	cmd := &cobra.Command{
 		Use:   "list KIND [WORKSPACE]",
-		Short: "List the documents of a kind, or a workspace's runs",
-		Long:  "List the documents of a kind by name, or a workspace's runs, newest first.\n\n" + kindHelp,
+		Short: "List the documents of a kind, previews, or a workspace's runs",
+		Long:  "List the documents of a kind by name, or previews or a workspace's runs, newest first.\n\n" + kindHelp,
 		Example: `  furrow list workspaces -l env=prod
   furrow list runs network -o json`,
 		Args: console.Takes(1, 2),
@@ -118,15 +125,17 @@ func listCommand() *cobra.Command {
 		case len(args) > 1:
 			return fault.New(fault.Invalid, "only runs are listed by workspace; for one document use `furrow get %s %s`",
 				args[0], args[1])
+		case kind == kindPreview:
+			return s.listPreviews(ctx, opts)
 		case cmd.Flags().Changed("limit"):
-			return fault.New(fault.Invalid, "--limit is for runs; documents are always listed in full")
+			return fault.New(fault.Invalid, "--limit is for runs and previews; documents are always listed in full")
 		}
 		return s.listKind(ctx, kind, opts)
 	})
 	console.OutputFlag(cmd, &opts.format, console.AsTable, console.AsJSON, console.AsYAML)
 	cmd.Flags().StringArrayVarP(&opts.labels, "label", "l", nil,
 		"only documents with the label `KEY=VALUE`; may be repeated")
-	cmd.Flags().IntVar(&opts.limit, "limit", 100, "the most runs to list, or 0 for all")
+	cmd.Flags().IntVar(&opts.limit, "limit", 100, "the most runs or previews to list, or 0 for all")
 	return cmd
 }
 

@@ -13,7 +13,8 @@ import (
 
 // These kinds are not documents, but `get` and `list` accept them too.
 const (
-	kindRun protocol.Kind = "Run"
+	kindRun     protocol.Kind = "Run"
+	kindPreview protocol.Kind = "Preview"
 	// kindResource is converge's word for a workspace of convergeClass.
 	kindResource protocol.Kind = "Resource"
 )
@@ -55,7 +56,8 @@ func tableView[T any](table printer[[]T], aliases ...string) view {
 // kindsByWord returns every word that KIND may be, in the singular.
 func kindsByWord() map[string]protocol.Kind {
 	words := map[string]protocol.Kind{
-		"run": kindRun, "resource": kindResource, "res": kindResource, convergeClass: kindResource,
+		"run": kindRun, "preview": kindPreview,
+		"resource": kindResource, "res": kindResource, convergeClass: kindResource,
 	}
 	for kind, view := range views {
 		words[kind.Noun()] = kind
@@ -72,7 +74,7 @@ func kindChoices() string {
 	for _, t := range document.Types {
 		nouns = append(nouns, t.Kind.Noun())
 	}
-	return strings.Join(nouns, ", ") + " or run"
+	return strings.Join(nouns, ", ") + ", preview or run"
 }
 
 var kindHelp = "KIND is " + strings.Replace(kindChoices(), "workspace", "workspace (ws)", 1) + `,

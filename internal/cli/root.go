@@ -58,8 +58,8 @@ Without them, commands use what "furrow login" has saved.`,
 	}
 	root.SetFlagErrorFunc(console.UsageError)
 	addGroup(
-		root, "Documents", applyCommand(), validateCommand(), discoverCommand(), getCommand(), listCommand(),
-		deleteCommand(),
+		root, "Documents", planCommand(), applyCommand(), validateCommand(), discoverCommand(), getCommand(),
+		listCommand(), deleteCommand(),
 	)
 	addGroup(
 		root, "Runs", runCommand(), logsCommand(), approveCommand(), overrideCommand(), discardCommand(), cancelCommand(),

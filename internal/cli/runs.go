@@ -122,8 +122,8 @@ func discardCommand() *cobra.Command {
 func cancelCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
-		Use:   "cancel WORKSPACE|RUN",
-		Short: "Interrupt a run",
+		Use:   "cancel WORKSPACE|RUN|PREVIEW",
+		Short: "Interrupt a run, or stop a preview",
 		Long: `Interrupt a run, as Ctrl-C would: the engine finishes what it has begun and saves its state.
 After that, --force kills the engine, which may leave resources outside state.
 In a workspace with no run under way, this stops its drift check.`,
@@ -131,6 +131,9 @@ In a workspace with no run under way, this stops its drift check.`,
   furrow cancel network --force`,
 		Args: takesName(1, 1),
 		RunE: connected(func(ctx context.Context, s *session, args []string) error {
+			if found, err := s.cancelPreview(ctx, args[0], force); found || err != nil {
+				return err
+			}
 			if found, err := s.cancelCheck(ctx, args[0]); found || err != nil {
 				return err
 			}

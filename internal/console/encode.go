@@ -13,11 +13,13 @@ type Format string
 
 // The formats.
 const (
-	AsTable Format = "table"
-	AsJSON  Format = "json"
-	AsYAML  Format = "yaml"
-	AsTree  Format = "tree"
-	AsDOT   Format = "dot"
+	AsTable    Format = "table"
+	AsJSON     Format = "json"
+	AsYAML     Format = "yaml"
+	AsTree     Format = "tree"
+	AsDOT      Format = "dot"
+	AsText     Format = "text"
+	AsMarkdown Format = "markdown"
 )
 
 // OutputFlag adds --output to cmd. The first format is the default.

@@ -15,6 +15,13 @@ type PreviewRequest struct {
 	Origins  []DocumentOrigin `json:"origins,omitempty" doc:"As in an apply."`
 	TakeOver bool             `json:"takeOver,omitempty" doc:"As in an apply."`
 	Ref      string           `json:"ref,omitempty" doc:"Replaces the ref of every git source in the documents."`
+	Checkout *PreviewCheckout `json:"checkout,omitempty" doc:"In place of documents and a set."`
+}
+
+// PreviewCheckout asks what merging a working tree would do, in a Repository that follows documents.
+type PreviewCheckout struct {
+	Repository string `json:"repository"`
+	Archive    string `json:"archive" doc:"The digest of an upload of the whole tree."`
 }
 
 // PreviewOf returns the request for a preview of an apply.

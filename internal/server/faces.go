@@ -104,6 +104,7 @@ func webServices(all *services.All) web.Services {
 		Operations:    all.Operations,
 		Organizations: all.Organizations,
 		Pools:         all.Pools,
+		Previews:      all.Previews,
 		Runs:          all.Runs,
 		SignIn:        all.SignIn,
 		States:        all.States,

@@ -12,6 +12,11 @@ type previewBody struct {
 	Body protocol.PreviewRequest
 }
 
+type previewPage struct {
+	InOrg
+	Paged
+}
+
 // OnePreview are the path parameters that name a preview.
 type OnePreview struct {
 	InOrg
@@ -28,6 +33,10 @@ func (a api) previewRoutes() {
 	route(a, "POST previews", "create-preview", "Plan every workspace that applying documents would affect",
 		func(ctx context.Context, c access.Caller, in *previewBody) (protocol.Preview, error) {
 			return a.Previews.Create(ctx, c, in.Org, in.Body)
+		})
+	route(a, "GET previews", "list-previews", "List the previews that you may see, newest first, without their plans",
+		func(ctx context.Context, c access.Caller, in *previewPage) (protocol.Page[protocol.Preview], error) {
+			return a.Previews.List(ctx, c, in.Org, in.After)
 		})
 	route(a, "GET previews/{id}", "get-preview", "Read a preview, or wait for it to change",
 		func(ctx context.Context, c access.Caller, in *previewQuery) (protocol.Preview, error) {

@@ -32,11 +32,13 @@ type Merge struct {
 	Revision string `json:"revision"`
 }
 
-// change is what a preview is of: a caller's apply, or a merge. It is stored while the preview waits for a fetch.
+// change is what a preview is of: a caller's apply or checkout, or a merge. It is stored while the preview waits for a fetch.
 type change struct {
 	Caller access.Caller         `json:"caller"`
 	Apply  protocol.ApplyRequest `json:"apply"`
 	Merge  *Merge                `json:"merge,omitempty"`
+	// Ref replaces the refs of git sources. Those in Apply have it already.
+	Ref string `json:"ref,omitempty"`
 }
 
 func storedChange(previewID string) store.Value[change] {
@@ -53,17 +55,33 @@ func (s *Service) Create(
 	if err != nil {
 		return protocol.Preview{}, err
 	}
-	apply := req.Apply()
-	if err := replaceRefs(&apply.Documents, req.Ref); err != nil {
+	ch, err := s.changeOf(ctx, c, p, req)
+	if err != nil {
 		return protocol.Preview{}, err
 	}
-	if err := apply.Check(); err != nil {
-		return protocol.Preview{}, err
-	}
-	if err := s.begin(ctx, p, change{Caller: c, Apply: apply}); err != nil {
+	if err := s.begin(ctx, p, ch); err != nil {
 		return protocol.Preview{}, err
 	}
 	return s.Get(ctx, c, orgName, p.ID, protocol.PreviewQuery{})
+}
+
+// changeOf checks a request, and returns the change that it proposes.
+func (s *Service) changeOf(
+	ctx context.Context, c access.Caller, p *preview.Preview, req protocol.PreviewRequest,
+) (ch change, err error) {
+	ch = change{Caller: c, Ref: req.Ref}
+	if req.Checkout != nil {
+		p.Keep(req.Checkout.Archive)
+		ch.Merge, err = usecase.View(ctx, s.Env, func(tx *store.Tx) (*Merge, error) {
+			return mergeOfCheckout(tx, c, p.OrgID, req)
+		})
+		return ch, err
+	}
+	ch.Apply = req.Apply()
+	if err := replaceRefs(&ch.Apply.Documents, req.Ref); err != nil {
+		return ch, err
+	}
+	return ch, ch.Apply.Check()
 }
 
 func mayCreate(tx *store.Tx, c access.Caller, orgID string) error {

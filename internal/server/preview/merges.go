@@ -23,9 +23,12 @@ func (r *rehearsal) applyMerge(orgName string) (err error) {
 	if err != nil {
 		return fmt.Errorf("read the Repository: %w", err)
 	}
-	r.caller, err = repositories.CallerFor(r.tx, r.repo)
-	if err != nil {
-		return err
+	// A checkout is planned with the rights of whoever has sent it.
+	if r.preview.PullRequest != nil {
+		r.caller, err = repositories.CallerFor(r.tx, r.repo)
+		if err != nil {
+			return err
+		}
 	}
 	follows, err := r.documentsFollowBase()
 	if err != nil || !follows {
@@ -39,9 +42,13 @@ func (r *rehearsal) applyMerge(orgName string) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := replaceRefs(&docs.Request.Documents, r.ref); err != nil {
+		return err
+	}
 	followed := workspace.Followed{Revision: m.Revision, Ref: m.BaseRef, Commit: m.PullRequest.Commit}
 	commit := repositories.CommitOf(r.tx, r.repo, m.Archive, followed)
 	r.warnings = docs.Warnings
+	r.warnOfRemoteCode(docs.Request.Documents)
 	r.applied, err = documents.Rehearse(r.env, r.tx, r.caller, orgName, &commit, docs.Request)
 	return docs.Locate(err)
 }

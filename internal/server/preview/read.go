@@ -69,6 +69,10 @@ func readsAll(c access.Caller, p *preview.Preview) bool {
 	return c.ID == p.CreatorID || c.Can(access.Read, access.Scope{Org: p.OrgID, Project: p.ProjectID})
 }
 
+func mayCancel(c access.Caller, p *preview.Preview) bool {
+	return c.ID == p.CreatorID || c.Can(access.Write, access.Scope{Org: p.OrgID, Project: p.ProjectID})
+}
+
 // Cancel ends a preview and its plans. One that has ended stays as it is.
 func (s *Service) Cancel(ctx context.Context, c access.Caller, orgName, id string) (protocol.Preview, error) {
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -76,7 +80,7 @@ func (s *Service) Cancel(ctx context.Context, c access.Caller, orgName, id strin
 		if err != nil {
 			return err
 		}
-		if c.ID != p.CreatorID && !c.Can(access.Write, access.Scope{Org: p.OrgID, Project: p.ProjectID}) {
+		if !mayCancel(c, p) {
 			return fault.New(fault.Forbidden, "preview %s is %s's, and %s may not cancel it", id, p.CreatedBy, c.Name)
 		}
 		if p.State.Ended() {

@@ -53,7 +53,9 @@ type rehearsal struct {
 	caller  access.Caller
 	// applied is empty for a merge that has no documents.
 	applied *documents.Rehearsal
-	// merge and repo are set for a pull request.
+	// ref replaces the refs of git sources.
+	ref string
+	// merge and repo are set for a pull request, and for a checkout.
 	merge *Merge
 	repo  *store.Document
 	// namedBy has, for each upstream's name, the workspaces that the apply has saved and whose spec has that name.
@@ -67,7 +69,7 @@ func (s *Service) rehearse(ctx context.Context, p *preview.Preview, ch change) (
 		r = &rehearsal{
 			findings: findings{unfetched: map[string]*store.Source{}},
 			env:      s.Env, tx: tx, preview: p, caller: ch.Caller, merge: ch.Merge, applied: &documents.Rehearsal{},
-			namedBy: map[string][]*workspace.Workspace{}, byID: map[string]*candidate{},
+			namedBy: map[string][]*workspace.Workspace{}, byID: map[string]*candidate{}, ref: ch.Ref,
 		}
 		if err := r.apply(ch.Apply); err != nil {
 			return err
@@ -94,6 +96,7 @@ func (r *rehearsal) apply(req protocol.ApplyRequest) error {
 	if r.merge != nil {
 		err = r.applyMerge(org.Name)
 	} else {
+		r.warnOfRemoteCode(req.Documents)
 		r.applied, err = documents.Rehearse(r.env, r.tx, r.caller, org.Name, nil, req)
 	}
 	if err != nil {

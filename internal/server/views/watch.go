@@ -19,9 +19,9 @@ import (
 // watchInterval is the least time between two reads of a subject.
 const watchInterval = 150 * time.Millisecond
 
-// Subject is what a page watches: a run if RunID is set, or else a workspace, or else the whole organization.
+// Subject is what a page watches: a preview or a run if its ID is set, or else a workspace, or else the whole organization.
 type Subject struct {
-	Org, Workspace, RunID string
+	Org, Workspace, RunID, PreviewID string
 }
 
 // Stamp returns text that changes whenever the subject may have changed, on any server. It is a long poll, which ends
@@ -55,6 +55,8 @@ type watched struct {
 
 func (s *Service) findWatched(ctx context.Context, c access.Caller, subject Subject) (watched, error) {
 	switch {
+	case subject.PreviewID != "":
+		return s.watchPreview(ctx, c, subject)
 	case subject.RunID != "":
 		return ReadRun(ctx, s.Env, c, subject.RunID, func(_ *store.Tx, r Run) (watched, error) {
 			return watched{r.ID, func(tx *store.Tx) (string, error) { return runVersion(tx, r.ID) }}, nil

@@ -386,7 +386,7 @@ func topBar(p page, who visitor) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, s := range []section{sectionFleet, sectionGraph, sectionSettings} {
+			for _, s := range []section{sectionFleet, sectionGraph, sectionPreviews, sectionSettings} {
 				{
 					templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 					templ_7745c5c3_Buffer := templ.GetBuffer()

@@ -72,6 +72,7 @@ func subjectOf(r *http.Request) views.Subject {
 		Org:       cmp.Or(r.PathValue("org"), r.URL.Query().Get("org")),
 		Workspace: r.PathValue("workspace"),
 		RunID:     r.PathValue("run"),
+		PreviewID: r.PathValue("preview"),
 	}
 }
 

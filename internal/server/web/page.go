@@ -20,6 +20,7 @@ type section string
 const (
 	sectionFleet    section = "Fleet"
 	sectionGraph    section = "Graph"
+	sectionPreviews section = "Previews"
 	sectionSettings section = "Settings"
 )
 
@@ -181,6 +182,8 @@ func sectionURL(s section, org string) string {
 		return withQuery("/settings", "org", org)
 	case org == "":
 		return "/"
+	case s == sectionPreviews:
+		return pathOf("app", org, "-", "previews")
 	case s == sectionGraph:
 		return pathOf("app", org, "-", "graph")
 	}

@@ -13,12 +13,15 @@ import (
 
 // appRoutes adds the pages about workspaces. A run's address is the one that the stock CLI prints.
 func (ui *UI) appRoutes(mux *httpx.Mux) {
-	const ws = "/app/{org}/{workspace}"
+	const ws, previews = "/app/{org}/{workspace}", "/app/{org}/-/previews"
 	post := func(do func(*http.Request) (outcome, error)) http.Handler { return ui.private(ui.action(do)) }
 	for pattern, handler := range map[string]http.Handler{
 		"GET /{$}":                                ui.private(http.HandlerFunc(ui.home)),
 		"GET /app/{org}":                          ui.live(ui.fleet),
 		"GET /app/{org}/-/graph":                  ui.live(ui.graph),
+		"GET " + previews:                         ui.live(ui.previews),
+		"GET " + previews + "/{preview}":          ui.live(ui.preview),
+		"POST " + previews + "/{preview}/cancel":  post(ui.cancelPreview),
 		"POST /app/{org}/-/delete-stack":          post(ui.deleteStack),
 		"POST /app/{org}/-/cancel-stack-delete":   post(ui.cancelStackDelete),
 		"GET " + ws:                               ui.live(ui.workspace(tabOverview, ui.overview)),

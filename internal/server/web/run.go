@@ -35,6 +35,7 @@ type runView struct {
 	Logs      []logView
 	// WaitsFor says why a queued run has no slot.
 	WaitsFor string
+	Links    views.RunLinks
 }
 
 // findRun reads the run in the address, which must name its workspace rightly.
@@ -68,6 +69,10 @@ func (ui *UI) run(r *http.Request) (_ page, err error) {
 		return page{}, err
 	}
 	if err := fault.OneOf(v.Action, actions...); err != nil {
+		return page{}, err
+	}
+	v.Links, err = ui.service.Views.RunLinks(r.Context(), v.caller, v.ID)
+	if err != nil {
 		return page{}, err
 	}
 	v.Results = described.Stages
@@ -155,6 +160,8 @@ func cause(r *run.Run) string {
 		return "A drift check"
 	case run.ByRepair:
 		return "Drift that a check found"
+	case run.ByPreview:
+		return "A preview, for " + starter(r)
 	case run.ByCLI:
 		return starter(r) + ", from the CLI"
 	default:

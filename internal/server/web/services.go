@@ -8,6 +8,7 @@ import (
 	"furrow/internal/server/documents"
 	"furrow/internal/server/operations"
 	"furrow/internal/server/pools"
+	"furrow/internal/server/preview"
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
 	"furrow/internal/server/variables"
@@ -24,6 +25,7 @@ type Services struct {
 	Operations    *operations.Service
 	Organizations *account.Organizations
 	Pools         *pools.Service
+	Previews      *preview.Service
 	Runs          *runs.Service
 	SignIn        *account.SignIn
 	States        *states.Service
