@@ -19,8 +19,16 @@ import (
 
 func printRepositories(w io.Writer, docs []protocol.Repository, now time.Time) {
 	console.PrintTable(w, "NAME PHASE APPLIED SEEN AGE MESSAGE", docs, func(r protocol.Repository) []string {
-		return append(repositoryCells(r, now), console.Clip(orZero(r.Status).Message, console.MaxCell))
+		return append(repositoryCells(r, now), console.Clip(repositoryMessage(orZero(r.Status)), console.MaxCell))
 	})
+}
+
+// repositoryMessage puts trouble with the forge before the news that all else is well.
+func repositoryMessage(status *repository.Status) string {
+	if status.Phase == workspace.Ready && status.ForgeError != "" {
+		return "Pull requests are held up: " + status.ForgeError
+	}
+	return status.Message
 }
 
 func repositoryCells(r protocol.Repository, now time.Time) []string {
@@ -46,7 +54,9 @@ func describeRepository(w io.Writer, r protocol.Repository, now time.Time) {
 		{"Applied", commitText(status.Applied)},
 		{"Seen", commitText(status.Seen)},
 		{"Webhook", status.Webhook},
+		{"Forge error", console.OneLine(status.ForgeError)},
 	}))
+	printPullRequests(w, status.PullRequests)
 	var warnings [][]string
 	for _, warning := range status.Warnings {
 		warnings = append(warnings, []string{warning})

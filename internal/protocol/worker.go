@@ -139,6 +139,8 @@ type FetchJob struct {
 	SourceID string         `json:"sourceID"`
 	Address  source.Address `json:"address"`
 	Known    string         `json:"known,omitempty"`
+	// Head, if set, is a commit. The fetch then makes its merge into the commit that Address names.
+	Head string `json:"head,omitempty"`
 	// Env comes from profiles, and is added to the worker's own.
 	Env map[string]string  `json:"env,omitempty"`
 	Git source.Credentials `json:"git,omitzero"`

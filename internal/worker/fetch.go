@@ -30,6 +30,7 @@ func (j *job) fetch() {
 	found, err := j.fetchRevision()
 	result := run.Result{
 		Outcome: run.Succeeded, Revision: found.Revision, Commit: found.Commit, Subdir: found.Subdir, Ref: found.Ref,
+		MergedHead: found.Merge.Head,
 	}
 	if err != nil && j.wanted.Err() != nil {
 		result = j.stopped()
@@ -68,6 +69,7 @@ func (j *job) fetchRevision() (source.Result, error) {
 	found, err := source.Fetch(ctx, source.Request{
 		Address:       f.Address,
 		Known:         f.Known,
+		Head:          f.Head,
 		Credentials:   f.Git,
 		Env:           env,
 		Limits:        archive.Limits{Packed: f.MaxArchive},

@@ -3,8 +3,10 @@
 package pullrequest
 
 import (
+	"cmp"
 	"time"
 
+	"furrow/internal/core/readset"
 	"furrow/internal/core/run"
 )
 
@@ -63,6 +65,8 @@ type PullRequest struct {
 	// Last may be of an earlier head; see Previewed.
 	Attempt *Attempt `json:"attempt,omitempty"`
 	Last    *Attempt `json:"last,omitempty"`
+	// Delay is why the base or the merge cannot be fetched for now.
+	Delay string `json:"delay,omitempty"`
 	// Landing is set once it has been merged.
 	Landing *Landing `json:"landing,omitempty"`
 
@@ -124,8 +128,13 @@ type Attempt struct {
 	Failed bool `json:"failed,omitempty"`
 	// Workspaces are the names of the affected workspaces that the Repository may read.
 	Workspaces []string `json:"workspaces,omitempty"`
-	// Surroundings stands for the workspaces that bear on the result, as they were when the preview began.
-	Surroundings string `json:"surroundings,omitempty"`
+	// Watched names all the workspaces that the preview has looked at, and Reads is what their plans have read.
+	Watched []string    `json:"watched,omitempty"`
+	Reads   readset.Set `json:"reads,omitzero"`
+	// Marks stand for the workspaces that bear on the result, by name, as they were when the preview began.
+	Marks map[string]string `json:"marks,omitempty"`
+	// Documents stands for the branch's documents, if the pull request edits one that new workspaces may come to use.
+	Documents string `json:"documents,omitempty"`
 	// ReportedAt is when the forge recorded the result as the head's status, by the forge's clock.
 	// It is zero until then.
 	ReportedAt time.Time `json:"reportedAt,omitzero"`
@@ -138,6 +147,8 @@ type Landing struct {
 	At        time.Time `json:"at,omitzero"`
 	// Within says, of each commit that the forge has been asked about, whether the merge is in its history.
 	Within map[string]bool `json:"within,omitempty"`
+	// Unmoved are the IDs of the workspaces that have needed no run, so that no later one is put down to this merge.
+	Unmoved []string `json:"unmoved,omitempty"`
 }
 
 // Posted stands for what the forge is known to show. A field is emptied before a write, whose answer may be lost.
@@ -147,8 +158,9 @@ type Posted struct {
 	// StatusHead is the last head for which a status may have been set.
 	StatusHead string `json:"statusHead,omitempty"`
 	// HasComment says that a comment has been called for. It is kept up from then on, whatever is affected.
-	HasComment bool      `json:"hasComment,omitempty"`
-	CommentAt  time.Time `json:"commentAt,omitzero"`
+	HasComment bool `json:"hasComment,omitempty"`
+	// Overlaps stands for the comment's warning about other pull requests.
+	Overlaps string `json:"overlaps,omitempty"`
 }
 
 // Trouble is the failure of the last try, if it failed.
@@ -165,6 +177,50 @@ func (p *PullRequest) Previewed() *Attempt {
 		return nil
 	}
 	return p.Last
+}
+
+// Observe takes in what the forge has just said.
+func (p *PullRequest) Observe(facts Facts, allowed Allowance, now time.Time) {
+	p.Allowed = allowed
+	p.LookAgain = facts.State == Open && allowed.Head != facts.Head && !facts.UpdatedAt.Equal(p.UpdatedAt)
+	if facts.BaseBranch != p.BaseBranch {
+		// A result says nothing of a merge into another branch.
+		p.Last = nil
+	}
+	if facts.State == Open && p.Attempt == nil && (facts.Head != p.Head || p.Phase == Done) {
+		p.Phase = Fetching
+	}
+	p.Facts = facts
+	p.LookedAt = now.UTC()
+	if facts.State == Open {
+		p.OpenAt = p.LookedAt
+	}
+}
+
+// Conclude makes the attempt the last result.
+func (p *PullRequest) Conclude(failed bool) {
+	p.Attempt.Failed = failed
+	p.Last = p.Attempt
+	p.Attempt = nil
+	p.Phase = Passed
+	if failed {
+		p.Phase = Failed
+	}
+	// The base may have moved meanwhile, and to compare it is part of looking at the overlaps.
+	p.Posted.Overlaps = ""
+}
+
+// AtRest reports whether it is open, and has a result for its head.
+func (p *PullRequest) AtRest() bool {
+	return p.State == Open && (p.Phase == Passed || p.Phase == Failed) && p.Previewed() != nil
+}
+
+// Touches returns the workspaces that it was last found to affect, while it is open.
+func (p *PullRequest) Touches() []string {
+	if p.State != Open || p.Last == nil {
+		return nil
+	}
+	return p.Last.Workspaces
 }
 
 // MayPlan reports whether the present head may be planned.
@@ -215,7 +271,7 @@ type Summary struct {
 func (p *PullRequest) Summary() Summary {
 	s := Summary{
 		Number: p.Number, Title: p.Title, URL: p.URL, Author: p.Author.Login, Head: p.Head, Phase: p.Phase,
-		Error: p.Trouble.Message,
+		Error: cmp.Or(p.Trouble.Message, p.Delay),
 	}
 	switch {
 	case p.Phase == Planning:

@@ -3,6 +3,7 @@ package repository
 import (
 	"time"
 
+	"furrow/internal/core/pullrequest"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 )
@@ -62,6 +63,9 @@ type Status struct {
 	Workspaces []string `json:"workspaces,omitempty" doc:"Those that the applied commit declares."`
 	Warnings   []string `json:"warnings,omitempty"`
 	Webhook    string   `json:"webhook,omitempty" doc:"The URL to give the host, if the spec has a webhookSecret."`
+
+	ForgeError   string                `json:"forgeError,omitempty" doc:"Why pull requests cannot be read, or answered, for now."`
+	PullRequests []pullrequest.Summary `json:"pullRequests,omitempty" doc:"Those that are open, or whose merge is being applied."`
 }
 
 // Status describes the progress.

@@ -121,6 +121,9 @@ func (s Spec) Address() source.Address {
 // Follows reports whether the Repository applies documents.
 func (s Spec) Follows() bool { return s.Documents != "" }
 
+// HasPullRequests reports whether Furrow previews its pull requests, which takes a forge and a token to answer with.
+func (s Spec) HasPullRequests() bool { return s.KnownForge() != "" && s.Secret != "" }
+
 // Directory returns the clean path of the documents, which is "." for the top of the repository.
 func (s Spec) Directory() string { return path.Clean(s.Documents) }
 

@@ -83,6 +83,8 @@ type Result struct {
 	Test *TestSummary `json:"test,omitempty"`
 	// Revision is what a fetch found.
 	Revision string `json:"revision,omitempty"`
+	// MergedHead is the commit that Revision merges into the base, if the fetch was asked for a merge.
+	MergedHead string `json:"mergedHead,omitempty"`
 	// Ref is the full name of the git branch or tag at which the fetch found Revision.
 	Ref string `json:"ref,omitempty"`
 	// Commit describes Revision, if that is a git commit which the server did not have.

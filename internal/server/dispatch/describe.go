@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"fmt"
 
 	"furrow/internal/core/reconcile"
@@ -46,9 +47,10 @@ func (s *Service) describeFetch(tx *store.Tx, job *store.Job) (*protocol.FetchJo
 		return nil, fmt.Errorf("read the source's credentials: %w", err)
 	}
 	return &protocol.FetchJob{
-		SourceID:   src.ID,
+		SourceID:   cmp.Or(src.Merge.BranchID, src.ID),
 		Address:    src.Address,
 		Known:      src.Known(),
+		Head:       src.Merge.Head,
 		Env:        src.Env,
 		Git:        credentials,
 		MaxArchive: s.MaxUpload,

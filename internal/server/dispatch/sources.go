@@ -98,7 +98,12 @@ func (s *Service) finishFetch(tx *store.Tx, job *store.Job, res run.Result) erro
 	if res.Outcome != run.Succeeded && res.Outcome != run.Failed {
 		return tx.QueueJob(*job, src.QueuedAt, nil)
 	}
+	if res.Outcome == run.Succeeded && res.MergedHead != src.Merge.Head {
+		// To take the base for the merge would pass a pull request as changing nothing.
+		res = run.Result{Outcome: run.Failed, Message: "the worker did not make the merge; upgrade it"}
+	}
 	before, now := *src, s.Now()
+	src.Terminal = res.Terminal
 	pause := s.PollInterval
 	src.CheckedAt = src.QueuedAt
 	if res.Outcome == run.Succeeded {

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +46,7 @@ func treesOf(tx *store.Tx, job *store.Job) (givenTrees, error) {
 		if src.Refetch {
 			return givenTrees{orgID: src.OrgID}, nil
 		}
-		return treesIn(src.OrgID, run.Inputs{Archive: src.Archive}), nil
+		return treesIn(src.OrgID, run.Inputs{Archive: cmp.Or(src.Archive, src.Merge.BaseArchive)}), nil
 	}
 	ws, err := tx.Workspace(job.WorkspaceID)
 	if err != nil {

@@ -14,14 +14,18 @@ import (
 	"furrow/internal/server/lending"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
 )
 
 // Repositories reads Repository documents, with how far each has followed its branch.
 func (s *Service) Repositories() usecase.Collection[protocol.Repository] {
 	return collectionOf(s.Env, protocol.KindRepository,
 		func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Repository, error) {
+			status, err := views.RepositoryStatus(tx, d)
+			if err != nil {
+				return protocol.Repository{}, err
+			}
 			org, err := tx.Organization(d.OrgID)
-			status := d.Progress.Status(*d.Spec.Repository)
 			if d.Spec.Repository.WebhookSecret != nil {
 				status.Webhook = s.URL + protocol.WebhookPath(org.Name, d.Name)
 			}
@@ -166,6 +170,9 @@ func (d *deleter) deleteRepository(key documentKey, how removal) error {
 	if len(doc.Progress.Workspaces) > 0 {
 		d.warn("the workspaces that %s declared stay as they are, at commit %s, and no later commit reaches them; "+
 			"nothing is destroyed", key, doc.Progress.Applied.Short())
+	}
+	if err := d.tx.WakeAllPullRequests(doc.ID); err != nil {
+		return fmt.Errorf("wake its pull requests: %w", err)
 	}
 	return d.deleteDocument(key, how)
 }

@@ -15,8 +15,8 @@ import (
 	"furrow/internal/server/usecase"
 )
 
-// differ compares an organization's archives.
-func differ(env *usecase.Env, tx *store.Tx, orgID string) affected.Differ {
+// Differ compares an organization's archives.
+func Differ(env *usecase.Env, tx *store.Tx, orgID string) affected.Differ {
 	return env.Diffs.For(orgID, func(from, to string) ([]tree.Change, error) {
 		changes, err := diffArchives(tx, orgID, from, to)
 		if isUnreadable(err) {
@@ -43,7 +43,7 @@ func diffArchives(tx *store.Tx, orgID, from, to string) ([]tree.Change, error) {
 
 func isUnreadable(err error) bool { return errors.Is(err, store.ErrNotFound) || store.IsDamage(err) }
 
-func (wtx *WorkspaceTx) differ() affected.Differ { return differ(wtx.Env, wtx.Tx, wtx.Workspace.OrgID) }
+func (wtx *WorkspaceTx) differ() affected.Differ { return Differ(wtx.Env, wtx.Tx, wtx.Workspace.OrgID) }
 
 // identifyCode works out which of the workspace's codes the latest copy has, and names that code in the inputs.
 func (wtx *WorkspaceTx) identifyCode(latest *run.Inputs) error {

@@ -18,7 +18,7 @@ func SourceChanged(env *usecase.Env, tx *store.Tx, before, after *store.Source) 
 	if err != nil {
 		return fmt.Errorf("lock the source's users: %w", err)
 	}
-	change := sourceChange{tx: tx, diff: differ(env, tx, after.OrgID), before: before, after: after, now: env.Now()}
+	change := sourceChange{tx: tx, diff: Differ(env, tx, after.OrgID), before: before, after: after, now: env.Now()}
 	for _, ws := range users {
 		if err := change.tell(ws); err != nil {
 			return err
@@ -64,7 +64,7 @@ func SaveFollowers(env *usecase.Env, tx *store.Tx, followers []*workspace.Worksp
 	var concerned []*workspace.Workspace
 	for _, ws := range followers {
 		commit := affected.Copy{Archive: ws.Archive, Revision: ws.Followed.Revision}
-		passed, err := ws.Code.PassOver(commit, differ(env, tx, ws.OrgID))
+		passed, err := ws.Code.PassOver(commit, Differ(env, tx, ws.OrgID))
 		if err != nil {
 			return err
 		}
@@ -85,5 +85,5 @@ func SaveFollowers(env *usecase.Env, tx *store.Tx, followers []*workspace.Worksp
 
 // ConcernedBy reports whether a workspace's code may change if its uploaded files are replaced by another archive.
 func ConcernedBy(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, from, to string) (bool, error) {
-	return ws.Code.Concerns(affected.Copy{Archive: from}, affected.Copy{Archive: to}, differ(env, tx, ws.OrgID))
+	return ws.Code.Concerns(affected.Copy{Archive: from}, affected.Copy{Archive: to}, Differ(env, tx, ws.OrgID))
 }

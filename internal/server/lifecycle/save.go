@@ -54,6 +54,11 @@ func (wtx *WorkspaceTx) saveRun(r *run.Run, unsaved run.Unsaved) error {
 	if err := saveRecord(wtx.Tx, r, unsaved); err != nil {
 		return err
 	}
+	if unsaved.Save && r.Managed() && r.Mode != run.Speculative {
+		if err := wtx.Tx.WakeMerged(wtx.Workspace.OrgID); err != nil {
+			return fmt.Errorf("wake the merged pull requests: %w", err)
+		}
+	}
 	var err error
 	switch unsaved.Job {
 	case run.QueueJob:

@@ -109,6 +109,10 @@ func (m mender) mend() (string, error) {
 		return "Replaced that part of the log with a note.", m.tx.BlankLogChunk(m.record)
 	case store.TablePreviews:
 		return "Deleted the preview and its runs.", m.tx.DeletePreview(m.record.Label, m.env.Now())
+	case store.TablePullRequests:
+		return "Forgot the pull request. If it is open, it is previewed afresh.", m.tx.DeleteRecord(m.record)
+	case store.TableForgeWatches:
+		return "The forge is polled afresh.", m.tx.OverwriteRecord(m.record, []byte("{}"))
 	case store.TableOutbox, store.TableTickets:
 		return "Deleted it.", m.tx.DeleteRecord(m.record)
 	default:

@@ -50,12 +50,14 @@ func (t *turn) applyBranch(ctx context.Context) error {
 		if err := t.checkStillNewest(tx); err != nil {
 			return err
 		}
+		// The commit's time is before that of the runs that it starts.
+		applied := t.commitNow()
 		detail, err := t.bringIn(tx, docs, digest, p)
 		if err != nil {
 			return err
 		}
 		if p.Applied.Revision != t.branch.Revision {
-			p.Applied = t.commitNow()
+			p.Applied = applied
 		}
 		p.Archive = t.branch.Archive
 		p.Digest = digest

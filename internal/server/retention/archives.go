@@ -32,6 +32,9 @@ func (p *Pruner) pruneArchives(ctx context.Context, cutoff time.Time) (pruned in
 		if err := uses.addSources(tx); err != nil {
 			return fmt.Errorf("find the archives of sources: %w", err)
 		}
+		if err := uses.addPullRequests(tx); err != nil {
+			return fmt.Errorf("find the archives of pull requests: %w", err)
+		}
 		return nil
 	})
 	if err != nil {
@@ -152,7 +155,16 @@ func (uses archiveUses) addSources(tx *store.Tx) error {
 			if tx.Damage(src.ID) != nil {
 				uses.damagedOrgs[src.OrgID] = true
 			}
-			uses.add(src.OrgID, src.Archive, src.Uploaded)
+			uses.add(src.OrgID, src.Archive, src.Uploaded, src.Merge.BaseArchive)
 		}
 	}
+}
+
+// addPullRequests passes over one that is damaged, which is previewed afresh once it has been mended.
+func (uses archiveUses) addPullRequests(tx *store.Tx) error {
+	active, err := tx.EveryActivePullRequest()
+	for _, p := range active {
+		uses.add(p.OrgID, p.Archives()...)
+	}
+	return err
 }

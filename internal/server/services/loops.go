@@ -24,6 +24,7 @@ func (all *All) Run(ctx context.Context) {
 	loops.Go(func() { all.Loop(ctx, store.TopicRepositories, everySecond(all.Repositories.FollowDue)) })
 	loops.Go(func() { all.Loop(ctx, store.TopicPreviews, everySecond(all.Previews.AdvanceDue)) })
 	loops.Go(func() { all.Loop(ctx, store.TopicOutbox, everySecond(all.Outbox.Deliver)) })
+	loops.Go(func() { all.PullRequests.Run(ctx) })
 	loops.Go(func() { all.Policies.CallTasksLoop(ctx) })
 	loops.Go(func() { all.Loop(ctx, "leases", everySecond(dispatch.NewLeaseWatcher(all.Dispatch).Step)) })
 	loops.Go(func() { all.Loop(ctx, "slots", dispatch.NewSlotReclaimer(all.Dispatch).Step) })

@@ -25,6 +25,7 @@ import (
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
 	"furrow/internal/server/variables"
+	"furrow/internal/server/vcs"
 	"furrow/internal/server/views"
 	"furrow/internal/server/workspaces"
 )
@@ -44,6 +45,7 @@ type All struct {
 	Pools         *pools.Service
 	Previews      *preview.Service
 	Pruner        *retention.Pruner
+	PullRequests  *vcs.Service
 	Repositories  *repositories.Service
 	Runs          *runs.Service
 	SignIn        *account.SignIn
@@ -84,6 +86,7 @@ func New(st *store.Store, cfg usecase.Config) *All {
 		Views:         views.New(env),
 		Workspaces:    workspaces.New(env),
 	}
+	all.PullRequests = vcs.New(env, all.Previews)
 	env.WorkspaceRemoved = all.Documents.AfterRemoval
 	return all
 }

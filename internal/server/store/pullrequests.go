@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strings"
 	"time"
 
 	"furrow/internal/core/pullrequest"
@@ -114,11 +115,16 @@ func (tx *Tx) WakePullRequests(repositoryID string, phase pullrequest.Phase) err
 	return tx.wake(TablePullRequests, `repository_id = $1 AND phase <> 'done' AND phase = $2`, repositoryID, string(phase))
 }
 
+// WakeAllPullRequests gives a turn to each of a Repository's active pull requests.
+func (tx *Tx) WakeAllPullRequests(repositoryID string) error {
+	return tx.wake(TablePullRequests, `repository_id = $1 AND phase <> 'done'`, repositoryID)
+}
+
 // WakeMerged gives a turn to each of an organization's pull requests whose merge is being applied.
 func (tx *Tx) WakeMerged(orgID string) error {
 	tx.notify(TopicPullRequests)
 	// This is on the path of every apply, so it is a write that needs no answer.
-	return tx.exec(`UPDATE pull_requests SET due_at = 0 WHERE org_id = $1 AND phase = 'applying' AND due_at <> 0`, orgID)
+	return tx.exec(`UPDATE pull_requests SET due_at = 0 WHERE org_id = $1 AND phase = 'applying'`, orgID)
 }
 
 // wakeForSource gives a turn to what waits for the fetch of a merge or of a base branch.
@@ -137,35 +143,44 @@ func (tx *Tx) wakeForBranch(repositoryID string) error {
 	if err := tx.wake(TablePullRequests, waiting, repositoryID); err != nil {
 		return err
 	}
+	return tx.WakeForgeWatch(repositoryID)
+}
+
+// WakeForgeWatch gives a Repository's watch a turn.
+func (tx *Tx) WakeForgeWatch(repositoryID string) error {
 	return tx.wake(TableForgeWatches, `repository_id = $1`, repositoryID)
 }
 
-// ForgeWatch is the polling of one Repository's forge.
-type ForgeWatch struct {
-	ID           string `json:"id"`
-	RepositoryID string `json:"repositoryID"`
-	pullrequest.Watch
+// watchPrefix turns a Repository's ID into that of its watch. Each sealed value needs an ID of its own.
+const watchPrefix = "watch-"
+
+// WatchedRepository returns the ID of a watch's Repository.
+func WatchedRepository(watchID string) string { return strings.TrimPrefix(watchID, watchPrefix) }
+
+// ForgeWatch finds a Repository's watch. One that is damaged starts afresh, which costs a request to the forge.
+func (tx *Tx) ForgeWatch(repositoryID string) (pullrequest.Watch, error) {
+	afresh := func(string) (*pullrequest.Watch, error) { return &pullrequest.Watch{}, nil }
+	watch, err := first(listed(tx, afresh, `SELECT id, body FROM forge_watches WHERE id = $1`, watchPrefix+repositoryID))
+	if err != nil {
+		return pullrequest.Watch{}, err
+	}
+	return *watch, nil
 }
 
-// ForgeWatchID returns the ID of a Repository's watch.
-func ForgeWatchID(repositoryID string) string { return "watch-" + repositoryID }
-
-// ForgeWatch finds a watch.
-func (tx *Tx) ForgeWatch(id string) (*ForgeWatch, error) {
-	return first(bodies[ForgeWatch](tx, `SELECT id, body FROM forge_watches WHERE id = $1`, id))
-}
-
-// AskForge asks for a listing of a Repository's open pull requests.
+// AskForge asks for a listing of a Repository's open pull requests, and has the known ones compared with its spec.
 func (tx *Tx) AskForge(doc *Document) error {
+	if err := tx.WakeAllPullRequests(doc.ID); err != nil {
+		return err
+	}
 	tx.notify(TopicPullRequests)
-	watch := &ForgeWatch{ID: ForgeWatchID(doc.ID), RepositoryID: doc.ID}
 	return tx.save(`INSERT INTO forge_watches (id, body, org_id, repository_id, due_at) VALUES ($1, $2, $3, $4, 0)
-		ON CONFLICT (id) DO UPDATE SET asked = forge_watches.asked + 1, due_at = 0`, watch.ID, watch, doc.OrgID, doc.ID)
+		ON CONFLICT (id) DO UPDATE SET asked = forge_watches.asked + 1, due_at = 0`,
+		watchPrefix+doc.ID, pullrequest.Watch{}, doc.OrgID, doc.ID)
 }
 
 // SaveForgeWatch stores a watch. The caller must hold its turn.
-func (tx *Tx) SaveForgeWatch(watch *ForgeWatch) error {
-	return tx.save(`UPDATE forge_watches SET body = $2 WHERE id = $1`, watch.ID, watch)
+func (tx *Tx) SaveForgeWatch(repositoryID string, watch pullrequest.Watch) error {
+	return tx.save(`UPDATE forge_watches SET body = $2 WHERE id = $1`, watchPrefix+repositoryID, watch)
 }
 
 // PauseForge keeps every server from calling a Repository's forge until a time.

@@ -22,6 +22,8 @@ type Source struct {
 
 	// ForPreviews sets it apart from the source that real runs use.
 	ForPreviews bool `json:"forPreviews,omitempty"`
+	// Merge is set if the source is a commit's merge into the one that Address names.
+	Merge SourceMerge `json:"merge,omitzero"`
 
 	// Revision and Archive are from the last fetch that worked.
 	Revision string `json:"revision,omitempty"`
@@ -43,6 +45,17 @@ type Source struct {
 	CheckedAt time.Time `json:"checkedAt,omitzero"`
 	Failure   string    `json:"failure,omitempty"`
 	Failures  int       `json:"failures,omitempty"`
+	// Terminal says that trying again cannot cure Failure, as it cannot a conflict.
+	Terminal bool `json:"terminal,omitempty"`
+}
+
+// SourceMerge says what a source merges.
+type SourceMerge struct {
+	Head string `json:"head"`
+	// BranchID is the source of the base branch. All merges into one branch share a worker's cache.
+	BranchID string `json:"branchID"`
+	// BaseArchive is the base's tree, so the fetch need send only what the merge changes.
+	BaseArchive string `json:"baseArchive"`
 }
 
 // Known returns the revision that a fetch need not download.

@@ -109,6 +109,10 @@ func advise(r store.Record, of owner) (what, remedy string) {
 		return "A source", mend + " forgets it, and it is fetched again."
 	case store.TablePreviews:
 		return "A preview", mend + " deletes it, with its runs."
+	case store.TablePullRequests:
+		return "A pull request", mend + " forgets it. If it is open, it is previewed afresh."
+	case store.TableForgeWatches:
+		return "The polling of a forge", mend + " starts it afresh."
 	case store.TableOutbox:
 		return "An undelivered notification", mend + " deletes it."
 	case store.TableTickets:
