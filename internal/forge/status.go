@@ -1,6 +1,9 @@
 package forge
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // DescriptionLimit is GitHub's limit on the description of a status, which is the lowest of the hosts'.
 const DescriptionLimit = 140
@@ -25,6 +28,9 @@ func (s Status) Fitted() Status {
 // Shows reports whether the status, as read from a host, makes it needless to set wanted.
 func (s Status) Shows(wanted Status) bool {
 	wanted = wanted.Fitted()
+	// GitLab cannot clear these, and keeps what a pending status had.
+	wanted.Description = cmp.Or(wanted.Description, s.Description)
+	wanted.URL = cmp.Or(wanted.URL, s.URL)
 	wanted.At = s.At
 	return s == wanted
 }

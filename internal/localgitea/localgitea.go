@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"code.gitea.io/sdk/gitea"
 
@@ -22,6 +23,8 @@ type Site struct {
 	Program, Dir, Address string
 	// Password is that of every account.
 	Password string
+	// Settings are more lines for app.ini.
+	Settings []string
 }
 
 // config takes the directory, the host and the port.
@@ -71,7 +74,8 @@ func (s Site) Server() (*exec.Cmd, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read Gitea's address: %w", err)
 	}
-	if err := os.WriteFile(s.configFile(), fmt.Appendf(nil, config, s.Dir, host, port), 0o600); err != nil {
+	text := fmt.Sprintf(config, s.Dir, host, port) + strings.Join(s.Settings, "\n")
+	if err := os.WriteFile(s.configFile(), []byte(text), 0o600); err != nil {
 		return nil, fmt.Errorf("configure Gitea: %w", err)
 	}
 	return s.command("web"), nil

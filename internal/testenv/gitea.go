@@ -30,9 +30,11 @@ type GiteaUser struct {
 const giteaPassword = "not-a-secret"
 
 // StartGitea starts a Gitea that ends with the test. That costs seconds of CPU, so let subtests share one.
-func StartGitea(t testing.TB) *Gitea {
+// Settings are more lines for its app.ini.
+func StartGitea(t testing.TB, settings ...string) *Gitea {
 	t.Helper()
 	site := localgitea.Site{Program: Program(t, "gitea"), Dir: t.TempDir(), Address: FreeAddr(t), Password: giteaPassword}
+	site.Settings = settings
 	server, err := site.Server()
 	Must(t, err)
 	Serve(t, server, site.Address)

@@ -91,7 +91,21 @@ func (r *GiteaRepository) ForcePush(as GiteaUser, branch string, files map[strin
 	return r.push(as, branch, files, "main")
 }
 
+// PushForReview opens a pull request that has no branch, as anyone who can read may do (the AGit flow).
+func (r *GiteaRepository) PushForReview(as GiteaUser, topic string, files map[string]string) {
+	r.gitea.t.Helper()
+	r.git(as, "push", "--quiet", r.remote(as), r.commit(as, topic, files, "main")+":refs/for/main/"+topic)
+}
+
 func (r *GiteaRepository) push(as GiteaUser, branch string, files map[string]string, parents ...string) string {
+	r.gitea.t.Helper()
+	commit := r.commit(as, branch, files, parents...)
+	r.PushCommit(as, branch, commit)
+	return commit
+}
+
+// commit makes a commit on top of the first of the parents that is a branch.
+func (r *GiteaRepository) commit(as GiteaUser, branch string, files map[string]string, parents ...string) string {
 	r.gitea.t.Helper()
 	r.git(as, "fetch", "--quiet", "--prune", r.remote(as), "+refs/heads/*:refs/remotes/origin/*")
 	branches := strings.Fields(r.git(as, "for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"))
@@ -112,9 +126,7 @@ func (r *GiteaRepository) push(as GiteaUser, branch string, files map[string]str
 	}
 	r.git(as, "add", "--all")
 	r.git(as, "commit", "--quiet", "--allow-empty", "--message", "Change "+branch)
-	commit := r.git(as, "rev-parse", "HEAD")
-	r.PushCommit(as, branch, commit)
-	return commit
+	return r.git(as, "rev-parse", "HEAD")
 }
 
 // PushCommit points a branch at a commit that Push or ForcePush has made, whoever made it.

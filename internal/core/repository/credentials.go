@@ -2,7 +2,6 @@ package repository
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 	"time"
 
@@ -67,17 +66,4 @@ func (s Spec) Credentials(secret map[string]string, token AppToken) source.Crede
 		given.Username = cmp.Or(given.Username, tokenUsers[s.KnownForge()])
 	}
 	return given
-}
-
-// GitHubAPI returns the base URL of the API that belongs to the repository's host.
-func (s Spec) GitHubAPI() string {
-	u, err := url.Parse(s.Address().URL)
-	if err != nil {
-		return ""
-	}
-	host := strings.ToLower(u.Host)
-	if host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
-		return "https://api." + host
-	}
-	return u.Scheme + "://" + host + "/api/v3"
 }

@@ -72,7 +72,7 @@ func user(account *sdk.User) forge.User {
 }
 
 func pullRequest(pull *sdk.PullRequest) (forge.PullRequest, error) {
-	if pull.Head == nil || pull.Base == nil || pull.Updated == nil {
+	if pull == nil || pull.Head == nil || pull.Base == nil || pull.Updated == nil {
 		return forge.PullRequest{}, rest.Malformed()
 	}
 	// Anyone who can read may push a pull request with no branch (the AGit flow). Its head has the repository's own ID.

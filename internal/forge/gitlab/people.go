@@ -33,17 +33,17 @@ func (c *Client) Reviews(ctx context.Context, pull forge.PullRequest) ([]forge.R
 	if err != nil {
 		return nil, err
 	}
-	verdicts := map[int64]bool{}
+	wantsChanges := map[int64]bool{}
 	var reviews []forge.Review
 	for _, reviewer := range reviewers {
 		// GitLab does not say when changes were requested. Approving ends the request, so it is the last word.
 		if reviewer.State == "requested_changes" {
-			verdicts[user(reviewer.User).ID] = true
+			wantsChanges[user(reviewer.User).ID] = true
 			reviews = append(reviews, forge.Review{Reviewer: user(reviewer.User), At: timeOf(reviewer.CreatedAt)})
 		}
 	}
 	for _, approval := range approvals.ApprovedBy {
-		if approval == nil || verdicts[user(approval.User).ID] {
+		if approval == nil || wantsChanges[user(approval.User).ID] {
 			continue
 		}
 		at := timeOf(approval.ApprovedAt)

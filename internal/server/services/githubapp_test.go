@@ -31,7 +31,7 @@ func TestAGitHubAppsKeyStaysOnTheServerAndItsTokenIsRenewed(t *testing.T) {
 				func(*jwt.Token) (any, error) { return &key.PublicKey, nil }, jwt.WithIssuer("7"), jwt.WithTimeFunc(w.Now))
 			asked, _ := io.ReadAll(r.Body)
 			if err != nil || r.URL.Path != "/api/v3/app/installations/8/access_tokens" ||
-				string(asked) != `{"permissions":{"contents":"read"}}` {
+				strings.TrimSpace(string(asked)) != `{"permissions":{"contents":"read"}}` {
 				out.WriteHeader(http.StatusUnauthorized)
 				return
 			}
