@@ -45,7 +45,9 @@ func (s *Service) parkClaimed(ctx context.Context, l Lease, damage error) error 
 // stays claimed, and so out of the way, until its lease lapses.
 func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
 	res := run.Result{Outcome: run.Failed, Message: "The server cannot read what this job needs; its log says why."}
-	if fault.Is(flaw, fault.Conflict) {
+	// A refusal is the user's to mend, and no trouble of the server's.
+	refused := fault.Is(flaw, fault.Conflict)
+	if refused {
 		res.Message = fault.Message(flaw)
 	}
 	if damage, ok := errors.AsType[*store.DamageError](flaw); ok {
@@ -68,6 +70,9 @@ func (s *Service) failUndescribed(ctx context.Context, l Lease, flaw error) {
 		})
 	if store.IsDamage(err) {
 		err = s.parkClaimed(ctx, l, err)
+	}
+	if refused && err == nil {
+		return
 	}
 	s.Log.Warn("a job cannot be described, and was not handed out", "job", l.JobID, "error", errors.Join(flaw, err))
 }
