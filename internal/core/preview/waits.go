@@ -35,7 +35,12 @@ func (p *Proposal) Waits(r *run.Run) []Wait {
 	if ws.Deletion != nil {
 		needsApproval = ws.DestroyWaits(ws.Deletion.Gated, r.Counts)
 	}
-	if needsApproval && r.HasChanges {
+	switch {
+	case !needsApproval || !r.HasChanges:
+	case ws.Spec.Approval == workspace.ApproveReviewed && ws.Deletion == nil:
+		add(WaitApproval, "Under approval reviewed, this plan waits for a person, unless it matches the preview of a "+
+			"pull request that is approved after that preview's result.")
+	default:
 		add(WaitApproval, "Under approval %s, this plan waits for a person.", ws.Spec.Approval)
 	}
 	if p.StillUsed {

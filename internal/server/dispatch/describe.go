@@ -101,17 +101,22 @@ func describeRunJob(tx *store.Tx, job *store.Job) (described *protocol.RunJob, i
 		return nil, false, err
 	}
 	in, err := blob.RunInputs(r.ID).Get(tx)
-	if err == nil {
-		described.Policies, err = policies.DescribePolicies(tx, r, ws, in)
+	if err != nil {
+		return nil, false, fmt.Errorf("read the run's inputs: %w", err)
 	}
+	described.Policies, err = policies.DescribePolicies(tx, r, ws, in)
+	if err != nil {
+		return nil, false, err
+	}
+	given := in.Secrets
 	in.Secrets = append(in.Secrets, in.FormerSecrets...)
 	in.FormerSecrets = nil
 	in.GitCredentials = append(in.GitCredentials, repositories...)
 	described.Inputs = in
-	if err == nil {
-		err = grantApplyEnv(tx, job, ws, described)
+	if err := confinePreview(tx, r, given, described); err != nil {
+		return nil, false, err
 	}
-	return described, isCheck, err
+	return described, isCheck, grantApplyEnv(tx, job, ws, described)
 }
 
 func describeReplay(tx *store.Tx, job *store.Job) (*protocol.ReplayJob, error) {

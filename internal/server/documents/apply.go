@@ -143,6 +143,9 @@ func (a *applier) finish() error {
 			return err
 		}
 	}
+	if err := a.warnOfNoReviews(); err != nil {
+		return err
+	}
 	if err := a.checkCycles(); err != nil {
 		return err
 	}

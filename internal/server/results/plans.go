@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/reviews"
 	"furrow/internal/server/store"
 )
 
@@ -71,6 +72,9 @@ func keepPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Re
 		return err
 	}
 	judgeDestroy(wtx.Workspace, r, in, res)
+	if err := reviews.ComparePlan(wtx, r, in, *res); err != nil {
+		return err
+	}
 	// The apply, and later checks and destroys, must use just what this plan used.
 	in.Engine = res.Engine
 	in.LockFile = res.LockFile

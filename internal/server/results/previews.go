@@ -11,6 +11,7 @@ import (
 	"furrow/internal/core/run"
 	"furrow/internal/server/blob"
 	"furrow/internal/server/lifecycle"
+	"furrow/internal/server/reviews"
 	"furrow/internal/server/store"
 )
 
@@ -81,6 +82,9 @@ func keepPreviewPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res 
 	}
 	if err := blob.PreviewBasis(r.ID).Put(wtx.Tx, basis); err != nil {
 		return fmt.Errorf("save what the plan was made from: %w", err)
+	}
+	if err := reviews.KeepPreviewPlan(wtx, r, in); err != nil {
+		return err
 	}
 	actual := &run.Run{ID: r.ID, Origin: run.FromReconciler, Operation: run.OpDeploy, Mode: run.Writing, Options: r.Options}
 	if r.Options.Destroy {
