@@ -67,7 +67,7 @@ Without them, commands use what "furrow login" has saved.`,
 	addGroup(
 		root, "Workspaces", outputCommand(), varCommand(), varsetCommand(), moduleCommand(), graphCommand(),
 		stateCommand(), syncCommand(),
-		retryCommand(), pauseCommand(), resumeCommand(), recoverCommand(),
+		allowCommand(), retryCommand(), pauseCommand(), resumeCommand(), recoverCommand(),
 	)
 	addGroup(root, "Access", accessCommands()...)
 	addGroup(root, GroupSigningIn, loginCommand(), logoutCommand(), linkCommand(), passwordCommand())

@@ -31,7 +31,9 @@ func newHandler(mux *httpx.Mux, all *services.All, cfg Config) http.Handler {
 	hcpapi.Register(mux, hcpServices(all), cfg.ExternalURL)
 	api.Register(mux, nativeServices(all))
 	workerapi.Register(mux, workerServices(all))
-	hookapi.Register(mux, all.Log, all.Dispatch, all.Repositories, cfg.WebhookSecret)
+	hookapi.Register(mux, hookapi.Services{
+		Log: all.Log, Dispatch: all.Dispatch, Repositories: all.Repositories, PullRequests: all.PullRequests,
+	}, cfg.WebhookSecret)
 	oauthapi.Register(mux, all.Log, all.SignIn, cfg.Proxies)
 	web.Register(mux, webServices(all), guard)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -63,6 +65,7 @@ func nativeServices(all *services.All) api.Services {
 		Organizations: all.Organizations,
 		Pools:         all.Pools,
 		Previews:      all.Previews,
+		PullRequests:  all.PullRequests,
 		Runs:          all.Runs,
 		SignIn:        all.SignIn,
 		States:        all.States,

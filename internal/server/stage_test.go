@@ -110,6 +110,7 @@ func newStage(t *testing.T) *stage {
 	s := &stage{Server: opened, t: t, admin: &visitor{role: "site-admin", token: token}, values: map[string]string{}}
 	s.dataDir = dataDir
 	s.addWorkspaces()
+	s.addPullRequest()
 	s.addTheRest()
 	s.addRunsAtRest()
 	s.addRuns()

@@ -72,6 +72,7 @@ func Register(mux *httpx.Mux, service Services) {
 	a.moduleRoutes()
 	a.runRoutes()
 	a.previewRoutes()
+	a.pullRequestRoutes()
 	a.accessRoutes()
 	a.poolRoutes()
 	a.signInRoutes()

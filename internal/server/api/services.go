@@ -14,6 +14,7 @@ import (
 	"furrow/internal/server/runs"
 	"furrow/internal/server/states"
 	"furrow/internal/server/variables"
+	"furrow/internal/server/vcs"
 	"furrow/internal/server/views"
 	"furrow/internal/server/workspaces"
 )
@@ -32,6 +33,7 @@ type Services struct {
 	Organizations *account.Organizations
 	Pools         *pools.Service
 	Previews      *preview.Service
+	PullRequests  *vcs.Service
 	Runs          *runs.Service
 	SignIn        *account.SignIn
 	States        *states.Service

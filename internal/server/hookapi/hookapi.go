@@ -7,31 +7,40 @@ import (
 	"net/http"
 
 	"furrow/internal/core/fault"
+	"furrow/internal/forge"
 	"furrow/internal/protocol"
 	"furrow/internal/server/dispatch"
 	"furrow/internal/server/httpx"
 	"furrow/internal/server/repositories"
+	"furrow/internal/server/vcs"
 )
 
+// Services are the use cases that this package needs.
+type Services struct {
+	Log          *slog.Logger
+	Dispatch     *dispatch.Service
+	Repositories *repositories.Service
+	PullRequests *vcs.Service
+}
+
 type api struct {
-	dispatch     *dispatch.Service
-	repositories *repositories.Service
-	secret       string
+	Services
+	secret string
 }
 
 // Register adds to mux the webhook of each Repository, and the server's own, which refuses every request unless it
 // has a secret.
-func Register(mux *httpx.Mux, log *slog.Logger, sources *dispatch.Service, repos *repositories.Service, secret string) {
-	a := api{dispatch: sources, repositories: repos, secret: secret}
-	mux.Handle("POST "+protocol.WebhookPath("{org}", "{name}"), httpx.Face{Log: log}.Public(a.event))
-	mux.Handle("POST /hooks/git", httpx.Face{Log: log}.Public(a.push))
+func Register(mux *httpx.Mux, services Services, secret string) {
+	a := api{services, secret}
+	mux.Handle("POST "+protocol.WebhookPath("{org}", "{name}"), httpx.Face{Log: a.Log}.Public(a.event))
+	mux.Handle("POST /hooks/git", httpx.Face{Log: a.Log}.Public(a.push))
 }
 
 func (a api) push(w http.ResponseWriter, r *http.Request) error {
 	if a.secret == "" {
 		return fault.New(fault.Unauthenticated, "webhooks are off; start the server with FURROW_WEBHOOK_SECRET")
 	}
-	d, err := readDelivery(r, a.dispatch.Now())
+	d, err := readDelivery(r, a.Dispatch.Now())
 	if err != nil {
 		return err
 	}
@@ -43,7 +52,7 @@ func (a api) push(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	sources, err := a.dispatch.Pushed(r.Context(), urls)
+	sources, err := a.Dispatch.Pushed(r.Context(), urls)
 	if err != nil {
 		return err
 	}
@@ -54,17 +63,22 @@ func (a api) push(w http.ResponseWriter, r *http.Request) error {
 // event takes what the host of one Repository sends. An event that Furrow has no use for is accepted, so that the host
 // does not count the webhook as failing.
 func (a api) event(w http.ResponseWriter, r *http.Request) error {
-	d, err := readDelivery(r, a.repositories.Now())
+	d, err := readDelivery(r, a.Repositories.Now())
 	if err != nil {
 		return err
 	}
-	sender, err := a.repositories.Authenticate(r.Context(), r.PathValue("org"), r.PathValue("name"), d.signedWith)
+	sender, err := a.Repositories.Authenticate(r.Context(), r.PathValue("org"), r.PathValue("name"), d.signedWith)
 	if err != nil {
 		return err
+	}
+	if event, ok := forge.ParseEvent(d.header, d.payload); ok {
+		if err := a.PullRequests.Happened(r.Context(), sender, event); err != nil {
+			return err
+		}
 	}
 	sources := 0
 	if d.isPush() {
-		sources, err = a.repositories.Pushed(r.Context(), sender)
+		sources, err = a.Repositories.Pushed(r.Context(), sender)
 		if err != nil {
 			return err
 		}
