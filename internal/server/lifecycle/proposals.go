@@ -138,8 +138,12 @@ func WithRunOf(env *usecase.Env, tx *store.Tx, ws *workspace.Workspace, id strin
 		return withOpenRuns(env, tx, ws, slices.DeleteFunc(open, (*run.Run).OfPreview), fn)
 	}
 	p, err := blob.Proposal(r.PreviewID, ws.ID).Get(tx)
+	if isUnreadable(err) {
+		// To report the damage would stop the real workspace. The preview finds it too, once its run has ended.
+		return AbortProposed(env, tx, r.ID, ws.ID, reconcile.Actor)
+	}
 	if err != nil {
-		return usecase.MustExist(err, store.Blob(blob.Proposal(r.PreviewID, ws.ID)).Label())
+		return fmt.Errorf("read the proposal: %w", err)
 	}
 	wtx := proposedTx(env, tx, p, []*run.Run{r})
 	if err := fn(wtx); err != nil {

@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"furrow/internal/core/run"
@@ -104,11 +103,11 @@ func (r *rehearsal) suspectFollowers() error {
 		if !r.followsBase(src) {
 			continue
 		}
-		users, err := r.tx.Dependents(r.repo.OrgID, store.Link{Kind: store.ToSource, Name: id})
+		users, err := r.linked(store.Link{Kind: store.ToSource, Name: id})
 		if err != nil {
-			return fmt.Errorf("list the source's users: %w", err)
+			return err
 		}
-		for _, ws := range slices.DeleteFunc(users, isNotRun) {
+		for _, ws := range users {
 			if err := r.suspectFollower(ws, src); err != nil {
 				return err
 			}

@@ -132,11 +132,11 @@ func (r *rehearsal) findSuspects() error {
 		}
 	}
 	for link, names := range r.applied.Reached {
-		users, err := r.tx.Dependents(r.preview.OrgID, link)
+		users, err := r.linked(link)
 		if err != nil {
-			return fmt.Errorf("list the users of a document: %w", err)
+			return err
 		}
-		for _, ws := range slices.DeleteFunc(users, isNotRun) {
+		for _, ws := range users {
 			c, err := r.suspect(ws)
 			if err != nil {
 				return err
@@ -152,7 +152,21 @@ func (r *rehearsal) findSuspects() error {
 	return r.suspectFollowers()
 }
 
-// isNotRun reports whether no change of its inputs starts a run of the workspace. That is so of a damaged one too.
+// linked returns the workspaces that have the link, and that a change of their inputs would run.
+func (r *rehearsal) linked(link store.Link) ([]*workspace.Workspace, error) {
+	found, err := r.tx.Dependents(r.preview.OrgID, link)
+	if err != nil {
+		return nil, fmt.Errorf("list the dependents: %w", err)
+	}
+	if usecase.FirstDamage(r.tx, found) != nil {
+		// The damage itself would name a workspace that may be hidden from the caller.
+		return nil, fault.New(fault.Conflict, "this change reaches a workspace whose record is damaged, so nobody can "+
+			"tell what it would do there; a site admin can find and mend that with `furrow doctor --deep`")
+	}
+	return slices.DeleteFunc(found, isNotRun), nil
+}
+
+// isNotRun reports whether no change of its inputs starts a run of the workspace.
 func isNotRun(ws *workspace.Workspace) bool { return !ws.Spec.Declared() || ws.Deletion != nil }
 
 func (r *rehearsal) suspect(ws *workspace.Workspace) (*candidate, error) {
@@ -168,9 +182,9 @@ func (r *rehearsal) findDependents() error {
 	for i := 0; i < len(r.candidates); i++ {
 		upstream := r.candidates[i]
 		ws := upstream.proposal.Workspace()
-		linked, err := r.tx.Dependents(ws.OrgID, store.Link{Kind: store.ToWorkspace, Name: ws.Name})
+		linked, err := r.linked(store.Link{Kind: store.ToWorkspace, Name: ws.Name})
 		if err != nil {
-			return fmt.Errorf("list the dependents of %s: %w", ws.Name, err)
+			return err
 		}
 		naming := slices.DeleteFunc(slices.Concat(r.namedBy[ws.Name], linked), isNotRun)
 		upstream.proposal.StillUsed = ws.Deletion != nil && slices.ContainsFunc(naming, func(d *workspace.Workspace) bool {

@@ -99,10 +99,8 @@ func (st step) addState(g *given, upstream *preview.Item, reader *workspace.Work
 		shared = maps.Clone(shared)
 		maps.DeleteFunc(shared, func(_ string, output run.PlannedValue) bool { return output.Sensitive })
 	}
-	for _, key := range upstream.StateKeys {
-		if reaches && key.Workspace != "" {
-			g.states = append(g.states, run.PlannedState{Workspace: key.Workspace, Outputs: shared})
-		}
+	if reaches {
+		g.states = append(g.states, run.PlannedState{Workspace: owner.Name, FormerNames: owner.Naming.Former, Outputs: shared})
 	}
 	if !reaches && report.Place == "" {
 		return nil, nil

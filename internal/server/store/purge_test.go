@@ -26,7 +26,7 @@ var referents = map[string]string{
 	"variable_sets.owner_id": "projects", "tokens.owner_id": "teams", "blobs.owner_id": "organizations",
 	"blob_contents.owner_id": "organizations", "content_id": "blob_contents",
 	"links.name": "sources", "jobs.subject_id": "runs",
-	"repository_id": "documents", "pull_request_id": "pull_requests",
+	"repository_id": "documents", "pull_request_id": "pull_requests", "preview_id": "previews",
 }
 
 // sampleRow returns a row of a table, all of whose texts end in mark. Those in fixed are used as they are.
@@ -59,7 +59,7 @@ func sampleRows(t table, mark string) []Batch {
 	case "repositories":
 		variants = []map[string]string{{"id": "documents-" + mark, "source_id": "sources-" + mark}}
 	case "blobs":
-		for _, owner := range []string{"workspaces", "runs", "state_versions"} {
+		for _, owner := range []string{"workspaces", "runs", "state_versions", "previews"} {
 			variants = append(variants, map[string]string{"owner_id": owner + "-" + mark})
 		}
 	case "tokens":
