@@ -128,9 +128,13 @@ func TestATeamMovesIn(t *testing.T) {
 	must(t, os.RemoveAll(app.path(".terraform")))
 	app.ok("tofu", "init")
 	app.ok("tofu", "plan", "-detailed-exitcode").says("No changes")
-	// It is shown no state, so it must not get to apply on its own machine.
-	app.with("TF_FORCE_LOCAL_BACKEND=1").run("tofu", "apply", "-auto-approve", "-var=env=prod").exits(1).
-		says("is in s3://states/app/prod, not in Furrow")
+	// It is not shown the real state, so it must not get to apply on its own machine, even without the lock.
+	local := app.with(moto.Env()...).with("TF_FORCE_LOCAL_BACKEND=1")
+	apply := []string{"apply", "-auto-approve", "-var=env=prod"}
+	local.run("tofu", apply...).exits(1).says("is in s3://states/app/prod, not in Furrow")
+	local.run("tofu", append(apply, "-lock=false", "-refresh=false", "-target=module.server")...).exits(1).
+		says("furrow_does_not_hold_this_state", "s3://states/app/prod")
+	app.ok("tofu", "state", "list").says(`the_real_state_is_in["s3://states/app/prod"]`)
 	must(t, os.Remove(app.path("cloud_override.tf")))
 	runs["roots.app--prod"]++
 

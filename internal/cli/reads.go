@@ -3,6 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"furrow/internal/console"
 	"furrow/internal/core/run"
@@ -41,7 +43,7 @@ func printReads(w io.Writer, reads *protocol.Reads) {
 		why     string
 		entries []string
 	}{{"plan", reads.Plans}, {"apply", reads.Applies}, {"spec.paths", reads.Paths}} {
-		for _, entry := range group.entries[:min(len(group.entries), maxReadsShown)] {
+		for _, entry := range filesFirst(group.entries)[:min(len(group.entries), maxReadsShown)] {
 			rows = append(rows, []string{group.why, entry})
 		}
 		if more := len(group.entries) - maxReadsShown; more > 0 {
@@ -49,4 +51,17 @@ func printReads(w io.Writer, reads *protocol.Reads) {
 		}
 	}
 	console.PrintSection(w, "Reads", rows)
+}
+
+// filesFirst keeps the patterns, which are much the same for every module, from crowding the files out of a short list.
+func filesFirst(entries []string) []string {
+	var files, patterns []string
+	for _, entry := range entries {
+		if strings.Contains(entry, "*") || strings.HasSuffix(entry, "(when added or removed)") {
+			patterns = append(patterns, entry)
+		} else {
+			files = append(files, entry)
+		}
+	}
+	return slices.Concat(files, patterns)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,5 +27,14 @@ func TestCausesAndReadsAreShownAsText(t *testing.T) {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("%q is missing from:\n%s", want, &out)
 		}
+	}
+}
+
+func TestPatternsDoNotCrowdOutTheFilesThatAreRead(t *testing.T) {
+	var out strings.Builder
+	patterns := slices.Repeat([]string{"app/*.auto.tfvars (when added or removed)"}, maxReadsShown)
+	printReads(&out, &protocol.Reads{Plans: append(patterns, "modules/vpc/main.tf")})
+	if !strings.Contains(out.String(), "modules/vpc/main.tf") {
+		t.Errorf("the module is missing from:\n%s", &out)
 	}
 }

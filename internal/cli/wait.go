@@ -251,6 +251,9 @@ func (s *session) printOutputs(ctx context.Context, goal waitGoal, rows []protoc
 
 func (s *session) printUnmet(goal waitGoal, rows []protocol.WorkspaceProgress) {
 	for _, row := range rows {
+		if row.Behind != "" {
+			s.note("Warning: %s: %s", row.Name, row.Behind)
+		}
 		if goal.met(row) {
 			if row.Reason == workspace.ReasonAssertionFailed || len(row.Undeclared) > 0 {
 				s.note("Warning: %s: %s", row.Name, row.Message)

@@ -216,7 +216,7 @@ func (p *project) fillIn(w *Workspace, family []*module) {
 		}
 	}
 	for _, pattern := range p.whenModified {
-		if p.followedAnyway(pattern.Text, family) {
+		if p.followedAnyway(pattern.Text, family, w.Spec) {
 			continue
 		}
 		problems := workspace.Spec{Source: "./root", Paths: []string{pattern.Text}}.Validate()
@@ -233,10 +233,15 @@ var configurationPattern = regexp.MustCompile(`\.(tf|tofu|tfvars)(\*|\.json|\.\*
 
 // followedAnyway reports whether a pattern of when_modified is only for code and variable files. Furrow knows which of
 // those a run reads, so the pattern would add nothing but needless runs. An exclusion has nothing left to exclude.
-func (p *project) followedAnyway(pattern string, family []*module) bool {
+func (p *project) followedAnyway(pattern string, family []*module, spec workspace.Spec) bool {
 	if pattern == "" || strings.HasPrefix(pattern, "!") || configurationPattern.MatchString(pattern) {
 		return true
 	}
 	dir := path.Join(p.dir, strings.TrimRight(pattern, "*/."))
+	// A directory of every environment's settings would run each of them for a change to any.
+	holdsSettings := func(file string) bool { return path.Dir(path.Join(p.dir, file)) == dir }
+	if slices.ContainsFunc(slices.Concat(spec.VarFiles, spec.BackendConfigFiles), holdsSettings) {
+		return true
+	}
 	return slices.ContainsFunc(family, func(m *module) bool { return m.dir == dir || m.dir != p.dir && holds(dir, m.dir) })
 }

@@ -134,6 +134,7 @@ type WorkspaceProgress struct {
 	Reason      workspace.Reason `json:"reason,omitempty"`
 	Run         *Run             `json:"run,omitempty"`
 	SourceError string           `json:"sourceError,omitempty" doc:"Why its source cannot be fetched."`
+	Behind      string           `json:"behind,omitempty" doc:"Says that its Repository cannot apply its branch."`
 	Flow        string           `json:"flow,omitempty" doc:"Stands for the outputs that it uses."`
 	Due         bool             `json:"due,omitempty" doc:"It has yet to take in something that has happened."`
 	Undeclared  []string         `json:"undeclared,omitempty" doc:"Its variables that its module does not declare."`

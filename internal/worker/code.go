@@ -63,6 +63,11 @@ func (j *job) lendCode(s *spool.Spool) error {
 			return err
 		}
 		j.lent = append(j.lent, taken)
+		if name == protocol.Configuration {
+			if err := j.dateAfterWrittenFiles(s, taken); err != nil {
+				return err
+			}
+		}
 		if err := taken.Lend(s.Index(name)); err != nil {
 			return err
 		}

@@ -265,7 +265,7 @@ func (j *job) makeSpool() (*spool.Spool, error) {
 	if j.Kind == protocol.JobApply {
 		inputs = append(inputs, protocol.PlanArchive)
 	}
-	if j.Run.HasWrittenFiles && j.Kind == protocol.JobPlan {
+	if j.Run.HasWrittenFiles {
 		inputs = append(inputs, protocol.WrittenFiles)
 	}
 	if j.Run.HasState && j.Kind != protocol.JobApply {

@@ -94,6 +94,10 @@ func Parse(raw []byte) (Summary, error) {
 		return Summary{}, fault.New(fault.Invalid,
 			"state format version %d is not supported; write it as version 4 with any engine since Terraform 0.12", f.Version)
 	}
+	if f.Lineage == standInLineage {
+		return Summary{}, fault.New(fault.Invalid, "this file only stands in for a state that Furrow does not hold; "+
+			"pull the state from the backend that the file names")
+	}
 	if f.Lineage == outputsOnlyLineage {
 		return Summary{}, fault.New(fault.Invalid, "this file is not a state: it has only the outputs that a run "+
 			"was given for terraform_remote_state; `furrow state pull` gives the state")

@@ -291,6 +291,15 @@ func (w *Workspace) Retry(now time.Time) {
 		w.LastAttempt = nil
 	}
 	w.FetchAfter = now.UTC()
+	w.ResumeChecks()
+}
+
+// ResumeChecks is Checks.Resume, but asks for no check that would fail for want of an apply to compare with.
+func (w *Workspace) ResumeChecks() {
+	if w.Applied == nil && w.Spec.Policy != Observe {
+		w.Checks.AllowRepairs()
+		return
+	}
 	w.Checks.Resume()
 }
 

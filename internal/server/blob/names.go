@@ -32,7 +32,7 @@ func JobInput(tx *store.Tx, job *store.Job, name protocol.Artifact) (store.Blob,
 		return store.Blob{}, err
 	case name == protocol.State:
 		return State(r.StateVersionID), nil
-	case name == protocol.WrittenFiles && job.Kind == protocol.JobPlan:
+	case name == protocol.WrittenFiles && (job.Kind == protocol.JobPlan || job.Kind == protocol.JobApply):
 		return WrittenFiles(r.WorkspaceID), nil
 	case name == protocol.PlanArchive:
 		return Artifact(r.ID, name), nil

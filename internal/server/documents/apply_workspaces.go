@@ -93,7 +93,8 @@ func (a *applier) edit(draft *workspaceDraft) {
 		ws.BeforeEdit(spec)
 		ws.Generation++
 		ws.DefaultProfiles = nil
-		ws.Checks.Resume()
+		ws.Spec = spec
+		ws.ResumeChecks()
 	} else if draft.editsDocument() {
 		ws.QuietEdits++
 	}

@@ -80,7 +80,11 @@ func (a api) stateAnswer(w http.ResponseWriter, r *http.Request, status int) fun
 
 func (a api) currentState(w http.ResponseWriter, r *http.Request) error {
 	current := a.States.CurrentState
-	if client(r).Binary != "" {
+	switch {
+	case client(r).Binary == "":
+	case r.Header.Get("X-Terraform-Integration") == "cloud":
+		current = a.States.CurrentStateForCloudBlock
+	default:
 		current = a.States.CurrentStateForCLI
 	}
 	v, err := current(r.Context(), caller(r), workspaceRef(r))

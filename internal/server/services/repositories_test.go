@@ -117,12 +117,16 @@ func TestACommitsCodeAndDocumentsTakeEffectTogetherOrNotAtAll(t *testing.T) {
 			status := w.wantRepository(repository.ReasonBrokenCommit, broken.says)
 			equal(t, "the applied commit", status.Applied.Revision, good)
 			equal(t, "the commit seen", status.Seen.Revision, b.revision())
-			w.wantPhase("a", workspace.Ready)
+			w.wantTexts(w.wantPhase("a", workspace.Ready).Message, []string{"Repository infra has not applied commit"})
+			progress, err := w.Views.Progress(t.Context(), admin, org, protocol.ProgressRequest{Names: []string{"a"}})
+			must(t, err)
+			w.wantTexts(progress.Workspaces[0].Behind, []string{"`furrow get repository infra`"})
 			w.wantNoJob()
 		}
 
 		b.commit(declares("a", "vars: {v: 2}"))
 		mended := w.plansAndApplies("a")
+		equal(t, "the message once the branch is applied", w.status("a").Message, "")
 		equal(t, "the revision", mended.Revision, b.revision())
 		equal(t, "the variable", string(mended.Vars["v"]), "2")
 		equal(t, "the applies in the audit log", w.audited("repository.apply"), 3)

@@ -46,6 +46,13 @@ func requireCurrent(tx *store.Tx, ws *workspace.Workspace) (*state.Version, erro
 // CurrentStateForCLI is CurrentState for a stock CLI, which goes on to download the file, and perhaps to apply on
 // its own machine. It takes "not found" to mean that there is no state, so no refusal may say that.
 func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref authz.Ref) (*state.Version, error) {
+	return s.currentForCLI(ctx, c, ref, requireCurrent)
+}
+
+func (s *Service) currentForCLI(
+	ctx context.Context, c access.Caller, ref authz.Ref,
+	current func(*store.Tx, *workspace.Workspace) (*state.Version, error),
+) (*state.Version, error) {
 	return usecase.View(ctx, s.Env, func(tx *store.Tx) (*state.Version, error) {
 		right := access.ReadState
 		if c.Kind == access.KindRun {
@@ -62,12 +69,7 @@ func (s *Service) CurrentStateForCLI(ctx context.Context, c access.Caller, ref a
 		if err != nil {
 			return nil, err
 		}
-		// The CLI's init fails on any refusal, and a person could then not plan at all. Nothing can be done with this
-		// lack of a state, since the CLI is refused the lock, and every write.
-		if c.Kind != access.KindRun && ws.OnlyPlansError() != nil {
-			return nil, fault.New(fault.NotFound, "Furrow holds no state of workspace %s", ws.Name)
-		}
-		return requireCurrent(tx, ws)
+		return current(tx, ws)
 	})
 }
 
@@ -104,7 +106,10 @@ func (s *Service) StateVersion(ctx context.Context, c access.Caller, id string) 
 func (s *Service) StateFile(ctx context.Context, c access.Caller, id string) ([]byte, error) {
 	return authz.Disclose(ctx, s.Env, c, func(tx *store.Tx) ([]byte, authz.Disclosure, error) {
 		v, ws, err := findVersion(tx, c, id)
-		if err != nil {
+		if fault.Is(err, fault.NotFound) {
+			file, given, err := standInFile(tx, c, id)
+			return file, given, authz.NameNotFound(err, "state version %q", id)
+		} else if err != nil {
 			return nil, authz.Disclosure{}, err
 		}
 		if c.Kind == access.KindRun && c.Run.Workspace != ws.ID {

@@ -2,7 +2,10 @@ package views
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 
+	"furrow/internal/core/readset"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
@@ -47,5 +50,13 @@ func describeReads(ws *workspace.Workspace) *protocol.Reads {
 	if why := code.Set().Everything; why != "" {
 		return &protocol.Reads{Everything: why}
 	}
-	return &protocol.Reads{Plans: code.Reads.Lines(), Applies: code.ApplyReads.Lines(), Paths: ws.Spec.Paths}
+	return &protocol.Reads{Plans: usersReads(*code.Reads), Applies: usersReads(code.ApplyReads), Paths: ws.Spec.Paths}
+}
+
+// addedByRunner matches the files that a runner adds to the root module, for its backend and for a Profile's providers.
+// They stay in the set, where they do no harm, since a source may have a file of the same name.
+var addedByRunner = regexp.MustCompile(`(^|/)(zz_furrow_override|furrow_providers_*)\.tf$`)
+
+func usersReads(set readset.Set) []string {
+	return slices.DeleteFunc(set.Lines(), addedByRunner.MatchString)
 }

@@ -61,6 +61,7 @@ func (s *Service) progress(
 			return progress, err
 		}
 	}
+	repositories := followers{}
 	for _, ws := range found {
 		line := protocol.WorkspaceProgress{
 			Member:      Member(s.Env, ws),
@@ -70,6 +71,10 @@ func (s *Service) progress(
 			Due:         ws.Due(s.Now()),
 		}
 		line.Run, err = ShownRun(tx, ws)
+		if err != nil {
+			return progress, err
+		}
+		line.Behind, err = repositories.behind(tx, ws)
 		if err != nil {
 			return progress, err
 		}

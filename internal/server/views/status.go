@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"furrow/internal/core/access"
@@ -38,7 +39,7 @@ func DescribeWorkspace(
 	} else if err != nil {
 		return protocol.Workspace{}, fmt.Errorf("read the upstreams: %w", err)
 	}
-	described, err := describeWithRun(env, tx, c, ws, shown, sourceRevisions{})
+	described, err := describeWithRun(env, tx, c, ws, shown, sourceRevisions{}, followers{})
 	if err != nil {
 		return described, err
 	}
@@ -59,13 +60,13 @@ func (s *Service) describeWorkspaces(
 		return nil, fmt.Errorf("read the workspaces' runs: %w", err)
 	}
 	described := make([]protocol.Workspace, len(page))
-	revisions := sourceRevisions{}
+	revisions, repositories := sourceRevisions{}, followers{}
 	for i, ws := range page {
 		var shown *protocol.Run
 		if r := runs[ids[i]]; r != nil {
 			shown = new(DescribeRun(r, ws))
 		}
-		described[i], err = describeWithRun(s.Env, tx, c, ws, shown, revisions)
+		described[i], err = describeWithRun(s.Env, tx, c, ws, shown, revisions, repositories)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +76,7 @@ func (s *Service) describeWorkspaces(
 
 func describeWithRun(
 	env *usecase.Env, tx *store.Tx, c access.Caller,
-	ws *workspace.Workspace, shown *protocol.Run, revisions sourceRevisions,
+	ws *workspace.Workspace, shown *protocol.Run, revisions sourceRevisions, repositories followers,
 ) (protocol.Workspace, error) {
 	status := describeStatus(ws, shown, env.Now())
 	if err := explainWait(env, tx, ws, shown, &status.Reason, &status.Message); err != nil {
@@ -89,6 +90,13 @@ func describeWithRun(
 	status.CurrentRevision, err = revisions.current(tx, ws)
 	if err != nil {
 		return protocol.Workspace{}, err
+	}
+	behind, err := repositories.behind(tx, ws)
+	if err != nil {
+		return protocol.Workspace{}, err
+	}
+	if behind != "" {
+		status.Message = strings.TrimSpace(status.Message + "\n" + behind)
 	}
 	meta := protocol.Metadata{
 		Name:       ws.Name,
