@@ -60,7 +60,7 @@ func (probe) ListResources(context.Context) []func() list.ListResource {
 }
 
 func (probe) DataSources(context.Context) []func() datasource.DataSource {
-	var all []func() datasource.DataSource
+	all := []func() datasource.DataSource{func() datasource.DataSource { return tfeOutputs{} }}
 	for _, source := range dataSources {
 		all = append(all, func() datasource.DataSource { return source })
 	}

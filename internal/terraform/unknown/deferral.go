@@ -13,18 +13,15 @@ import (
 
 const notYetKnown = "which is not known until its upstream is applied."
 
-// CheckInit returns a *Deferral if init would need a variable that has unknown parts. It would take an older value or
-// a default in silence.
-func (r *Rewrite) CheckInit() error {
+// CheckInit returns a *Deferral if init needs a variable that has unknown parts. It would take an older value or a
+// default in silence, or fail for want of one. failures are the errors of an init that has been tried.
+func (r *Rewrite) CheckInit(failures []enginelog.Diagnostic) error {
 	flow := r.follow(movedVariables)
 	for _, c := range r.calls {
-		for _, b := range slices.Concat(c.blocksOf("terraform"), c.blocksOf("module")) {
+		for _, b := range slices.Concat(c.blocksOf("terraform"), c.blocksOf("module"), c.blocksOf("provider")) {
 			for _, a := range b.arguments {
-				what := "the " + a.name + " block"
-				if b.kind == "module" {
-					what = fmt.Sprintf("the %s of %s", a.name, b.address())
-				}
-				if b.kind == "module" && a.name != "source" && a.name != "version" {
+				what, early := b.describeEarly(a)
+				if !early {
 					continue
 				}
 				if found := flow.arguments(c, a); found != "" {
@@ -33,7 +30,23 @@ func (r *Rewrite) CheckInit() error {
 			}
 		}
 	}
+	for _, failure := range failures {
+		if reason := r.explainEarly(failure); reason != "" {
+			return &Deferral{reason}
+		}
+	}
 	return nil
+}
+
+// describeEarly names an argument, and reports whether init evaluates it.
+func (b *block) describeEarly(a *argument) (what string, early bool) {
+	switch b.kind {
+	case "module":
+		return fmt.Sprintf("the %s of %s", a.name, b.address()), a.name == "source" || a.name == "version"
+	case "provider":
+		return "for_each of provider " + b.provider(), a.name == "for_each"
+	}
+	return "the " + a.name + " block", true
 }
 
 // Judge returns the reason for which a plan that Review has passed is deferred, or "". failures are all its errors.
@@ -81,18 +94,33 @@ var (
 	needsEarly = regexp.MustCompile(`(?i)static context|compute static value`)
 )
 
-// explain returns the reason for a deferral, if an unknown input caused the error.
-func (r *Rewrite) explain(failure enginelog.Diagnostic, unknowns *flow) string {
-	if failure.Range == nil {
+// wordsOf returns an error's text, which the engine may have wrapped, on one line.
+func wordsOf(failure enginelog.Diagnostic) string {
+	return strings.Join(strings.Fields(failure.Summary+" "+failure.Detail), " ")
+}
+
+func placeOf(failure enginelog.Diagnostic) string {
+	return fmt.Sprintf("%s:%d", failure.Range.Filename, failure.Range.Start.Line)
+}
+
+// explainEarly returns the reason for a deferral, if the engine needed a moved variable before it could plan.
+func (r *Rewrite) explainEarly(failure enginelog.Diagnostic) string {
+	if failure.Range == nil || !needsEarly.MatchString(wordsOf(failure)) {
 		return ""
 	}
-	words := strings.Join(strings.Fields(failure.Summary+" "+failure.Detail), " ")
-	where := fmt.Sprintf("%s:%d", failure.Range.Filename, failure.Range.Start.Line)
-	if needsEarly.MatchString(words) {
-		if at := r.follow(movedVariables).at(failure.Range); at.found != "" {
-			return fmt.Sprintf("%s: %s needs %s, %s", where, at.what, at.found, notYetKnown)
-		}
+	at := r.follow(movedVariables).at(failure.Range)
+	if at.found == "" {
+		return ""
 	}
+	return fmt.Sprintf("%s: %s needs %s, %s", placeOf(failure), at.what, at.found, notYetKnown)
+}
+
+// explain returns the reason for a deferral, if an unknown input caused the error.
+func (r *Rewrite) explain(failure enginelog.Diagnostic, unknowns *flow) string {
+	if reason := r.explainEarly(failure); reason != "" || failure.Range == nil {
+		return reason
+	}
+	words, where := wordsOf(failure), placeOf(failure)
 	if at := unknowns.at(failure.Range); at.found != "" && needsKnown.MatchString(words) {
 		return fmt.Sprintf("%s: %s depends on %s, %s", where, at.what, at.found, notYetKnown)
 	}

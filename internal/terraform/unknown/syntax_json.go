@@ -150,15 +150,24 @@ func (r *jsonReader) readArgument(kind string, v *jsonValue) *argument {
 	case kind == "variable" && a.name != "validation":
 		// The engine takes a default or a description as it is written.
 	case kind != "locals" && a.name == dependsOn:
-		for _, element := range v.elements {
-			if e, ok := tfmodule.ParseExpression([]byte(element.text)); ok && element.kind == '"' {
-				a.references = append(a.references, readExpression(e, nil, r.placer(element)).references...)
-			}
-		}
+		a.references = r.bareReferences(v)
 	default:
 		a.expression = r.readValue(v, nil)
 	}
+	if triggers := v.member("replace_triggered_by"); triggers != nil && kind == "resource" && a.name == "lifecycle" {
+		a.references = append(a.references, r.bareReferences(triggers)...)
+	}
 	return a
+}
+
+// bareReferences reads a list whose strings are references, and not templates.
+func (r *jsonReader) bareReferences(list *jsonValue) (references []*reference) {
+	for _, element := range list.elements {
+		if e, ok := tfmodule.ParseExpression([]byte(element.text)); ok && element.kind == '"' {
+			references = append(references, readExpression(e, nil, r.placer(element)).references...)
+		}
+	}
+	return references
 }
 
 func (r *jsonReader) readValue(v *jsonValue, bound []string) expression {

@@ -50,15 +50,19 @@ type origin struct {
 
 // Load reads a configuration, and changes nothing.
 func Load(dirs Dirs, preview run.Preview, locator Locator) (*Rewrite, error) {
+	return prepare(load(dirs), preview, locator)
+}
+
+func prepare(c *configuration, preview run.Preview, locator Locator) (*Rewrite, error) {
 	r := &Rewrite{
-		configuration: load(dirs), locator: locator, prefix: "furrow_preview_",
+		configuration: c, locator: locator, prefix: "furrow_preview_",
 		variables: map[string]cty.Value{}, readers: map[*object]*reader{}, origins: map[string]origin{},
 	}
 	for r.mentions(r.prefix) {
 		r.prefix += "x_"
 	}
 	for name, planned := range preview.Vars {
-		if r.root().objects["var."+name] == nil {
+		if r.root().objects["var."+name] == nil || planned.Known() {
 			continue
 		}
 		value, err := decodeValue(planned)
@@ -106,13 +110,17 @@ type draft struct {
 	helpers []installed
 }
 
+func (r *Rewrite) newDraft() *draft {
+	return &draft{Rewrite: r, edits: map[*file][]edit{}, written: map[string]string{}}
+}
+
 // Write rewrites the configuration for the next plan. It comes after init, which need not be run again.
 // If it returns a *Deferral, nothing has been written.
 func (r *Rewrite) Write() error {
 	if len(r.variables) == 0 && len(r.readers) == 0 {
 		return nil
 	}
-	d := &draft{Rewrite: r, edits: map[*file][]edit{}, written: map[string]string{}}
+	d := r.newDraft()
 	if err := d.compose(); err != nil {
 		return err
 	}

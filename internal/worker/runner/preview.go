@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -68,21 +69,25 @@ func (j *previewJob) beforeInit() (err error) {
 	if j == nil {
 		return nil
 	}
-	j.Inputs.Vars = maps.Clone(j.Inputs.Vars)
-	j.Inputs.TextVars = maps.Clone(j.Inputs.TextVars)
-	for name := range j.Inputs.Preview.Vars {
-		delete(j.Inputs.Vars, name)
+	values := map[string]json.RawMessage{}
+	maps.Copy(values, j.Inputs.Vars)
+	for name, planned := range j.Inputs.Preview.Vars {
 		delete(j.Inputs.TextVars, name)
+		delete(values, name)
+		if planned.Known() {
+			values[name] = planned.Value
+		}
 	}
+	j.Inputs.Vars = values
 	j.work, err = os.OpenRoot(string(j.progress.Work))
 	if err != nil {
 		return err
 	}
-	return j.checkInit()
+	return j.checkInit(nil)
 }
 
 // checkInit looks at the modules that are there by now.
-func (j *previewJob) checkInit() error {
+func (j *previewJob) checkInit(failures []enginelog.Diagnostic) error {
 	if len(j.Inputs.Preview.Vars) == 0 {
 		return nil
 	}
@@ -90,15 +95,16 @@ func (j *previewJob) checkInit() error {
 	if err != nil {
 		return err
 	}
-	return rewrite.CheckInit()
+	return rewrite.CheckInit(failures)
 }
 
-// explainInit returns a deferral in place of init's error, if a module that init did download needs an unknown value.
+// explainInit returns a deferral in place of init's error, if that came of needing an unknown value.
 func (j *previewJob) explainInit(failed error) error {
-	if j == nil {
+	engineSaid, ok := errors.AsType[*failure](failed)
+	if j == nil || !ok || j.ctx.Err() != nil {
 		return failed
 	}
-	if deferred, ok := errors.AsType[*unknown.Deferral](j.checkInit()); ok && j.ctx.Err() == nil {
+	if deferred, ok := errors.AsType[*unknown.Deferral](j.checkInit(engineSaid.errors)); ok {
 		return deferred
 	}
 	return failed
@@ -129,7 +135,7 @@ func (j *previewJob) makePlans() (verdict, error) {
 	var err error
 	j.rewrite, err = j.load()
 	if err == nil {
-		err = j.rewrite.CheckInit()
+		err = j.rewrite.CheckInit(nil)
 	}
 	if err != nil {
 		return verdict{}, err

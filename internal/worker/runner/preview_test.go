@@ -16,6 +16,7 @@ import (
 	"furrow/internal/core/engine"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
+	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/testenv"
 )
 
@@ -175,6 +176,7 @@ func TestPreviewKeepsValuesAsDataAndSecretsHidden(t *testing.T) {
 }}`,
 			"main.tf": `
 variable "loose" {}
+variable "known" {}
 resource "terraform_data" "a" { input = [var.db, var.loose] }
 output "open" { value = var.open }
 output "db" {
@@ -190,6 +192,7 @@ output "db" {
 			"open":       planned(`{"${k}": {"a": "${file(\"x\")} %{if}"}, "list": [1, null]}`, `{"${k}": {"\"": true}, "list": [false, true]}`),
 			"db":         secret,
 			"loose":      secret,
+			"known":      planned(`"k"`, `false`),
 			"undeclared": run.UnknownValue(false),
 		}}
 		o := b.preview(given, run.Succeeded)
@@ -425,4 +428,113 @@ provider "helm" { repository_cache = "x${null_resource.a.id}" }`})
 	if !b.do(protocol.JobPlan, run.Failed).called("init") {
 		t.Error("a real plan reused the init of a preview")
 	}
+}
+
+func TestPreviewGivesTFEOutputsTheirPlannedValues(t *testing.T) {
+	previewEngines(t, engine.Tofu, func(t *testing.T, on engine.Choice) {
+		b := newPreviewBench(t, on, map[string]string{"main.tf": testenv.RequireProbe + `
+data "tfe_outputs" "each" {
+  provider  = probe
+  for_each  = toset(["net", "dns"])
+  workspace = each.key
+}
+data "tfe_outputs" "new" {
+  provider     = probe
+  organization = "acme"
+  workspace    = "new"
+}
+data "tfe_outputs" "foreign" {
+  provider     = probe
+  organization = "other"
+  workspace    = "net"
+}
+output "open" { value = { for name, read in data.tfe_outputs.each : name => read.nonsensitive_values } }
+output "foreign" { value = data.tfe_outputs.foreign.nonsensitive_values.id }
+output "new" { value = nonsensitive(data.tfe_outputs.new.values.password) }`})
+		b.settings.ProviderInstallation = must(cliconfig.ProviderInstallation(testenv.TestProvider(t).Config))
+		password := planned(`"hunter2"`, ``)
+		password.Sensitive = true
+		outputs := run.PlannedOutputs{"id": run.UnknownValue(false), "n": planned(`[1]`, ``), "password": password}
+		given := run.Preview{States: []run.PlannedState{{Workspace: "net", Outputs: outputs}, {Workspace: "new", Outputs: outputs}}}
+		b.foresees(b.preview(given, run.Succeeded), map[string]string{
+			"open": `{"dns":{"id":"dns"},"net":{"id":null,"n":[1]}} {"net":{"id":true}}`, "foreign": `"net"`, "new": `"hunter2"`,
+		})
+	})
+}
+
+func TestPreviewOfUnusualConfigurations(t *testing.T) {
+	previewEngines(t, engine.Tofu, func(t *testing.T, on engine.Choice) {
+		url := serveStates(t, map[string]string{"net": `{"id": {"value": "old", "type": "string"}}`})
+		given := plannedNet("x")
+		given.States = []run.PlannedState{plannedAt(url, "net", run.PlannedOutputs{
+			"id": run.UnknownValue(true), "name": planned(`"second"`, ``),
+		}), plannedAt(url, "second", run.PlannedOutputs{"n": planned(`2`, ``)})}
+		b := newPreviewBench(t, on, map[string]string{"variables.tf": netVariable, "main.tf": strings.ReplaceAll(`
+data "terraform_remote_state" "net" {
+  backend = "http"
+  config  = { address = "URL/net", username = "u", password = sensitive("hunter2") }
+}
+data "terraform_remote_state" "chained" {
+  backend = "http"
+  config  = { address = trimspace(<<-EOT
+    URL/${data.terraform_remote_state.net.outputs.name}
+  EOT
+  ) }
+  lifecycle {
+    postcondition {
+      condition     = self.outputs.n == 2
+      error_message = "Not the planned state."
+    }
+  }
+}
+data "terraform_remote_state" "unknown" {
+  backend = "http"
+  config  = { address = "URL/${var.net.id}" }
+}
+resource "terraform_data" "first" {}
+module "late" {
+  source     = "./late"
+  depends_on = [terraform_data.first, data.terraform_remote_state.net, var.net]
+}
+output "o" { value = [data.terraform_remote_state.chained.outputs.n, data.terraform_remote_state.unknown.outputs.x] }
+output "late" { value = module.late.name }`, "URL", url),
+			"late/main.tf": strings.ReplaceAll(`
+data "terraform_remote_state" "net" {
+  backend = "http"
+  config  = { address = "URL/net" }
+}
+output "name" { value = data.terraform_remote_state.net.outputs.name }`, "URL", url),
+		})
+		b.job.Structured = true
+		o := b.preview(given, run.Succeeded)
+		b.foresees(o, map[string]string{"o": `[2,null] [false,true]`, "late": `null true`})
+		if len(o.Plan.Asides) != 2 {
+			t.Errorf("the reads that wait are %+v", o.Plan.Asides)
+		}
+
+		b.job.Options.Destroy = true
+		b.foresees(b.preview(given, run.Succeeded), map[string]string{})
+		b.job.Options.Destroy = false
+
+		b.files = map[string]string{"variables.tf": netVariable, "main.tf": strings.ReplaceAll(`
+check "c" {
+  data "terraform_remote_state" "scoped" {
+    backend = "http"
+    config  = { address = "URL/net" }
+  }
+  assert {
+    condition     = data.terraform_remote_state.scoped.outputs.id == "old"
+    error_message = "No."
+  }
+}`, "URL", url)}
+		b.contains(b.preview(given, run.Succeeded).Deferred, "scoped cannot be given the planned outputs of net")
+
+		if on.Binary == engine.Tofu {
+			b.files["main.tf"] = `output "hidden" { value = var.net.cidr }`
+			b.files["main.tofu"] = `output "o" { value = var.net.cidr }`
+			b.foresees(b.preview(given, run.Succeeded), map[string]string{"o": `"x"`})
+			b.files["main.tofu"] = "provider \"null\" {\n  alias = \"a\"\n  for_each = var.net.zones\n}"
+			b.contains(b.preview(given, run.Succeeded).Deferred, "main.tofu:3", "var.net")
+		}
+	})
 }
