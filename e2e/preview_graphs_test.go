@@ -74,7 +74,10 @@ var outputTypes = map[string]string{
 	"mixed": "object({ name = string, id = string, both = list(string) })",
 }
 
-const secretPrefix = "hush-hush-"
+const (
+	secretPrefix  = "hush-hush-"
+	renamedSuffix = "-renamed"
+)
 
 func anyOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
@@ -165,7 +168,7 @@ func (g *randomGraph) change() (kind, subject string) {
 		g.roots = slices.Insert(g.roots[:len(g.roots)-1], 0, upstream)
 		g.connect(upstream, root)
 	case kind == "renamed" && root.name == root.dir && root.nudge > 0:
-		root.name += "-renamed"
+		root.name += renamedSuffix
 		root.generation = anyOf(g.random, root.generation, g.next())
 	case kind == "pruned" && len(g.roots) > 3:
 		root = anyOf(g.random, g.roots...)

@@ -45,7 +45,7 @@ func TestPreviewSoundness(t *testing.T) {
 			t.Cleanup(backend.Close)
 			random := rand.New(rand.NewPCG(*soundnessSeed, uint64(i)))
 			trial := &soundnessTrial{
-				server: newServer(t, "--rate-limit=0"), score: score, backend: states,
+				server: newServer(t, "--rate-limit=0", "--log-level=warn"), score: score, backend: states,
 				graph: &randomGraph{random: random, engine: engine, backendURL: backend.URL},
 			}
 			trial.compare(trial.graph.grow())
@@ -181,7 +181,7 @@ func (s *soundnessTrial) preview() map[string]previewed {
 		planned[ws.Name] = ws
 		s.score.add("previewed: "+string(ws.Result), 1)
 		if ws.Result == preview.Failed {
-			s.t.Fatalf("the preview of %s failed: %s\n%s", ws.Name, ws.Message, s.read(ws.Name+"/main.tf"))
+			s.t.Fatalf("the preview of %s failed: %s\n%s", ws.Name, ws.Message, s.read(strings.TrimSuffix(ws.Name, renamedSuffix)+"/main.tf"))
 		}
 		if ws.Result != preview.None {
 			exit = 2

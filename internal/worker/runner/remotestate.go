@@ -1,8 +1,11 @@
 package runner
 
 import (
+	"os"
 	"slices"
 
+	coreengine "furrow/internal/core/engine"
+	"furrow/internal/core/run"
 	"furrow/internal/terraform/cliconfig"
 	"furrow/internal/terraform/planjson"
 	"furrow/internal/terraform/tfmodule"
@@ -43,20 +46,48 @@ func (j *engineSession) noteRemoteStates(shown []byte) error {
 	if err != nil {
 		return err
 	}
+	j.result.RemoteStates = j.maskReads(reads)
+	return nil
+}
+
+func (j *engineSession) maskReads(reads []run.RemoteState) []run.RemoteState {
 	for i, read := range reads {
 		reads[i].Address = planjson.MaskAddress(read.Address, j.mask)
 		reads[i].Location = j.mask.Text(read.Location)
 	}
-	j.result.RemoteStates = reads
-	return nil
+	return reads
 }
 
-// salvageRemoteStates reports what a plan read before it failed, perhaps for want of an output that is yet to come.
+// salvageRemoteStates reports what a plan read, or tried to, before it failed: perhaps for want of a state or an output
+// that is yet to come. The plan's own error is the one to report, so errors here are dropped.
 func (j *describer) salvageRemoteStates(v verdict) {
-	if !v.sawRemoteState || j.Inputs.Preview != nil || j.ctx.Err() != nil {
+	if !v.sawRemoteState || j.ctx.Err() != nil {
 		return
 	}
-	if shown := j.showFailedPlan("show-failed"); shown != nil {
-		_ = j.noteRemoteStates(shown) // The plan's own error is the one to report.
+	// A preview that has rewritten the configuration has shown its plan already.
+	shown := j.shown
+	if j.rewrite == nil {
+		shown = j.showFailedPlan("show-failed")
 	}
+	_ = j.noteRemoteStates(shown)
+	named, _ := j.namedStates()
+	j.result.RemoteStates = append(j.result.RemoteStates, j.maskReads(named)...)
+}
+
+// namedStates returns the states that the user's own configuration names.
+func (j *engineSession) namedStates() ([]run.RemoteState, error) {
+	if j.rewrite != nil {
+		return j.rewrite.NamedStates(), nil
+	}
+	work, err := os.OpenRoot(string(j.progress.Work))
+	if err != nil {
+		return nil, err
+	}
+	defer work.Close()
+	dirs := unknown.Dirs{Work: work, Root: j.progress.Root, TofuFiles: j.has(coreengine.TofuFiles)}
+	loaded, err := unknown.Load(dirs, run.Preview{}, j.locator())
+	if err != nil {
+		return nil, err
+	}
+	return loaded.NamedStates(), nil
 }
