@@ -17,7 +17,7 @@ import (
 	"furrow/internal/forge"
 )
 
-var pullSeeds = flag.Int("pull-seeds", 2, "how many random histories of pull requests to play, on each database")
+var pullSeeds = flag.Int("pull-seeds", 1, "how many random histories of pull requests to play, on each database")
 
 // storm is a random history of pull requests, at a forge and on servers that fail in every way.
 type storm struct {

@@ -238,7 +238,8 @@ func TestARepositoryWithoutDocumentsPreviewsOnlyWhatItMayPlan(t *testing.T) {
 		must(t, err)
 		w.elapsed.Add(int64(time.Minute))
 		must(t, w.PullRequests.WorkDue(t.Context()))
-		equal(t, "the pull requests that are followed", w.number(`SELECT COUNT(*) FROM pull_requests WHERE phase <> 'done'`), 0)
+		equal(t, "the pull requests that are followed",
+			w.number(`SELECT COUNT(*) FROM pull_requests WHERE phase <> 'done'`), 0)
 		plan.wantCanceled()
 	})
 }

@@ -130,7 +130,8 @@ func repositoryToAllowIn(tx *store.Tx, c access.Caller, org, name string) (*stor
 		return nil, fmt.Errorf("read the Repository: %w", err)
 	}
 	if doc == nil || !c.Can(access.Read, projectOf(doc)) && !slices.Contains(c.Teams, doc.Spec.TeamID) {
-		return nil, fault.New(fault.NotFound, "Repository %s does not exist; `furrow list repositories` shows those that do", name)
+		return nil, fault.New(fault.NotFound,
+			"Repository %s does not exist; `furrow list repositories` shows those that do", name)
 	}
 	switch {
 	case doc.Spec.TeamID == "":

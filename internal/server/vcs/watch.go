@@ -152,7 +152,9 @@ func (s *Service) findChanged(
 
 // review gives a turn to each open pull request whose result, or whose warning about others, is out of date.
 // It reports whether a verdict waits for a workspace that is busy.
-func (s *Service) review(ctx context.Context, c *connection, active []*pullrequest.PullRequest) (waits bool, err error) {
+func (s *Service) review(
+	ctx context.Context, c *connection, active []*pullrequest.PullRequest,
+) (waits bool, err error) {
 	var outdated, rewrite []*pullrequest.PullRequest
 	err = s.Store.View(ctx, func(tx *store.Tx) error {
 		outdated, rewrite = nil, nil
