@@ -200,7 +200,10 @@ func TestWebStaysUsableUnderAHugeRunAndARestart(t *testing.T) {
 	).await(
 		`document.querySelectorAll(".change").length === 9`,
 	)
-	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`).fill("q", "made[4997")
+	b.clickOn(`[...document.querySelectorAll(".change summary")].pop()`).shows(`"item-4997"`)
+	// One more key, and not the whole text again: a pause in the typing would filter the open change away.
+	evaluate[bool](b, `((e) => (e.focus(), e.setSelectionRange(99, 99), true))(document.querySelector("[name=q]"))`)
+	b.press("7")
 	s.ok("furrow", "discard", "big")
 	b.showsIn("#heading", "Discarded").await(`document.querySelectorAll(".change").length === 1`).shows(`"item-4997"`)
 	equal(t, "the field with the focus", evaluate[string](b, "document.activeElement.value"), "made[4997")

@@ -42,7 +42,18 @@ func (j *job) takeCheckout(ctx context.Context, name protocol.Artifact) (*checko
 			})
 		})
 	}
-	return j.worker.checkouts.Take(ctx, checkout.Code{Org: j.OrgID, Root: root, Fetch: fetch})
+	return j.worker.checkouts.Take(ctx, checkout.Code{Org: j.OrgID, Root: root, Uploaded: j.uploaded(name), Fetch: fetch})
+}
+
+// uploaded reports whether one of the job's trees may have come from someone's disk. Only fetched code has a revision.
+func (j *job) uploaded(name protocol.Artifact) bool {
+	switch {
+	case name != protocol.Configuration:
+		return name != protocol.Modules
+	case j.Replay != nil:
+		return j.Replay.Inputs.Revision == ""
+	}
+	return j.Run.Inputs.Revision == ""
 }
 
 // lendCode gives the job's runner a checkout of each tree that it needs.

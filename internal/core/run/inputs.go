@@ -113,12 +113,13 @@ func (in Inputs) Fingerprinted() (code, credentials Inputs) {
 // secrets. timeLimit is that of the workspace's checks.
 func (in Inputs) ForReplay(timeLimit time.Duration) Inputs {
 	return Inputs{
-		Archive: in.Archive,
-		Env:     in.Env,
-		Context: in.Context,
-		Backend: in.Backend,
-		Secrets: slices.Concat(in.Secrets, in.FormerSecrets),
-		Timeout: min(in.Timeout, timeLimit),
+		Archive:  in.Archive,
+		Revision: in.Revision,
+		Env:      in.Env,
+		Context:  in.Context,
+		Backend:  in.Backend,
+		Secrets:  slices.Concat(in.Secrets, in.FormerSecrets),
+		Timeout:  min(in.Timeout, timeLimit),
 	}
 }
 

@@ -150,7 +150,7 @@ var profileClasses = classes{
 var inputsClasses = classes{
 	"Archive":                               {fingerprinted, replayed},
 	"Subdir":                                {fingerprinted},
-	"Revision":                              {fingerprinted},
+	"Revision":                              {fingerprinted, replayed},
 	"Identity.Archive":                      {fingerprinted},
 	"Identity.Revision":                     {fingerprinted},
 	"Identity.Serial":                       {fingerprinted},

@@ -28,6 +28,8 @@ type Checkout struct {
 	pool *Pool
 	org  string
 	home string
+	// once says that the checkout is deleted when it is returned.
+	once bool
 	// lock is on home, and tells other processes that this worker is alive.
 	lock *os.File
 	// plain is what a new directory looks like here.

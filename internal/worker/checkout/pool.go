@@ -36,6 +36,8 @@ type Code struct {
 	// Org owns the tree. Organizations share neither objects nor checkouts.
 	Org  string
 	Root tree.Digest
+	// Uploaded code may hold files that were never committed, such as secret variables, so it is not kept on disk.
+	Uploaded bool
 	// Fetch passes each wanted object to receive. It may pass one more than once.
 	Fetch func(ctx context.Context, wanted []tree.Digest, receive func(tree.Digest, io.Reader) error) error
 }
@@ -55,6 +57,7 @@ type Options struct {
 type Pool struct {
 	options Options
 	cache   *cache
+	uploads uploads
 	watcher *watcher
 	// tidying counts the restores and deletions that are under way.
 	tidying sync.WaitGroup
@@ -110,6 +113,9 @@ func (p *Pool) Shed() {
 
 // Take returns a checkout that holds exactly the code. The caller must call its Return.
 func (p *Pool) Take(ctx context.Context, code Code) (*Checkout, error) {
+	if code.Uploaded {
+		return p.takeOnce(ctx, code)
+	}
 	source := &objects{cache: p.cache, code: code}
 	defer func() {
 		if source.release != nil {
@@ -163,7 +169,7 @@ func (p *Pool) takeIdle(suits func(*Checkout) bool) *Checkout {
 
 // give makes a checkout idle at once, so that a job which follows closely waits for its restore, and makes no other.
 func (p *Pool) give(c *Checkout) {
-	if p.closed.Load() {
+	if c.once || p.closed.Load() {
 		p.warn(c.discard())
 		return
 	}
