@@ -112,6 +112,7 @@ func newStage(t *testing.T) *stage {
 	s.addWorkspaces()
 	s.addPullRequest()
 	s.addTheRest()
+	s.addPreview()
 	s.addRunsAtRest()
 	s.addRuns()
 	s.addStates()
@@ -188,6 +189,12 @@ func (s *stage) addPlannedRun() {
 			`/jobs/$JOB/result {"outcome":"succeeded",` +
 			`"plan":{"hasChanges":true,"changes":[{"address":"a.b","action":"create"}]}}`,
 	)
+}
+
+// addPreview previews a rename, which has an item and needs no worker.
+func (s *stage) addPreview() {
+	s.do(`POST /api/v1/organizations/acme/previews {"workspaces":[{"apiVersion":"furrow/v1","kind":"Workspace",`+
+		`"metadata":{"name":"renamed"},"spec":{"renamedFrom":"app"}}]}`, "PREVIEW", firstID)
 }
 
 // addRuns leaves a plan in a worker's hands, so that there is a lease and a run's token.
