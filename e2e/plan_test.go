@@ -59,7 +59,8 @@ func TestPlanShowsALocalEditInItsDependents(t *testing.T) {
 			"input = "+id+" -> (known after apply)", "Deletes and replacements: replace network terraform_data.vpc",
 			"change to main.tf", "takes o from network", "Would not be applied at once: network:",
 		)
-		s.ok("furrow", "get", "preview", previewID, "-o", "markdown").says("| `app` | `+0 ~1 -0` | takes `o` from `network` |")
+		s.ok("furrow", "get", "preview", previewID, "-o", "markdown").
+			says("| `app` | `+0 ~1 -0` | takes `o` from `network` |")
 		s.ok("furrow", "list", "previews").says(previewID, "2 workspaces: 2 with changes", "No workspace is affected")
 		s.publishes("app", id)
 		s.hasRun(1, "network", "app")

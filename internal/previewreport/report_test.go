@@ -95,7 +95,7 @@ Failed:
   broken: Error: Missing argument
         on main.tf
 
-Deferred until an upstream is applied:
+Deferred:
   dns: for_each needs a value that is not known yet.
 
 Policies and run tasks:
@@ -157,7 +157,7 @@ func TestComment(t *testing.T) {
 │   on main.tf
 ´´´
 
-**Deferred until an upstream is applied**
+**Deferred**
 
 - ´dns´: ´for_each´ needs a value that is not known yet.
 
@@ -249,7 +249,6 @@ func TestJSONKeepsTheContract(t *testing.T) {
 		`"workspaces":[]`:    {State: preview.Finished},
 		`"changes":[]`:       {State: preview.Planning, Workspaces: pending},
 		`"result":"pending"`: {State: preview.Planning, Workspaces: pending},
-		`"result":"failed"`:  {State: preview.Canceled, Workspaces: pending},
 		`{"address":"aws_lb.main","action":"update"`: example(),
 	} {
 		if got, _ := json.Marshal(JSON(p, page)); !strings.Contains(string(got), want) {

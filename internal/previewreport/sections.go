@@ -26,7 +26,7 @@ func sections(workspaces []protocol.PreviewWorkspace) []section {
 		}
 	}
 	add("Failed", true, messageIf(preview.Failed))
-	add("Deferred until an upstream is applied", false, messageIf(preview.Deferred))
+	add("Deferred", false, messageIf(preview.Deferred))
 	add("Policies and run tasks", false, verdictRemarks)
 	add("Would not be applied at once", false, waitRemarks)
 	add("Notes", false, func(ws protocol.PreviewWorkspace) []string {

@@ -1,4 +1,4 @@
-// Package previewreport words a preview for a terminal, for a program, and for a pull request's comment. It does no I/O.
+// Package previewreport words a preview for a terminal, a program or a pull request's comment. It does no I/O.
 package previewreport
 
 import (
@@ -114,15 +114,21 @@ func Losses(workspaces []protocol.PreviewWorkspace) []Loss {
 	return losses
 }
 
+// CutShort reports whether a workspace is deferred because its preview was stopped, and not because of an upstream.
+func CutShort(state preview.State, ws preview.Outcome) bool {
+	stopped := state == preview.Canceled || state == preview.Errored
+	return stopped && ws.Result == preview.Deferred && ws.RunStatus != run.PlannedAndFinished
+}
+
 // ResultWords says in a word or two where a workspace stands in a preview that is in the given state.
 func ResultWords(state preview.State, ws preview.Outcome) string {
 	switch {
 	case ws.Result == preview.None:
 		return "no changes"
+	case CutShort(state, ws):
+		return "not planned"
 	case ws.Result != preview.Pending:
 		return string(ws.Result)
-	case state.Ended():
-		return "not planned"
 	case ws.RunID == "":
 		return "waiting"
 	case ws.RunStatus == run.Pending || ws.RunStatus == run.PlanQueued:

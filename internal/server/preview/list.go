@@ -22,8 +22,9 @@ const (
 func (s *Service) List(
 	ctx context.Context, c access.Caller, orgName, after string,
 ) (protocol.Page[protocol.Preview], error) {
-	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (protocol.Page[protocol.Preview], error) {
-		page := protocol.Page[protocol.Preview]{Items: []protocol.Preview{}}
+	type previews = protocol.Page[protocol.Preview]
+	return authz.ReadOrg(ctx, s.Env, c, orgName, func(tx *store.Tx, orgID string) (previews, error) {
+		page := previews{Items: []protocol.Preview{}}
 		ids, err := tx.NewestPreviews(orgID, after, maxScanned+1)
 		if err != nil {
 			return page, fmt.Errorf("list the previews: %w", err)

@@ -104,7 +104,9 @@ func previewTitle(p protocol.Preview) string {
 	return "Preview by " + p.CreatedBy
 }
 
-func pullName(repository string, number int) string { return fmt.Sprintf("%s #%d", repository, number) }
+func pullName(repository string, number int) string {
+	return fmt.Sprintf("%s #%d", repository, number)
+}
 
 func previewLook(p protocol.Preview) look {
 	has := func(result preview.Result) bool {
@@ -128,6 +130,8 @@ func resultLook(state preview.State, ws preview.Outcome) look {
 	switch {
 	case ws.Result == preview.Failed:
 		return look{toneBad, "bad", word}
+	case previewreport.CutShort(state, ws):
+		return look{tonePlain, "void", word}
 	case ws.Result == preview.Deferred:
 		return look{toneWarn, "clock", word}
 	case ws.Result == preview.Changes && ws.Counts.Destructive():
@@ -136,8 +140,6 @@ func resultLook(state preview.State, ws preview.Outcome) look {
 		return look{toneAsk, "plan", word}
 	case ws.Result == preview.None:
 		return look{toneGood, "good", word}
-	case state.Ended():
-		return look{tonePlain, "void", word}
 	case ws.RunID == "":
 		return phaseLook(workspace.Waiting)
 	}
