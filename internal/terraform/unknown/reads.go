@@ -75,7 +75,8 @@ func (l Locator) locateRemote(given stateArguments) (run.RemoteState, bool) {
 		return run.RemoteState{}, false
 	}
 	prefix := config.Workspaces.Prefix
-	return l.hosted(config.Organization, cmp.Or(config.Workspaces.Name, prefix+strings.TrimPrefix(given.Workspace, prefix)))
+	prefixed := prefix + strings.TrimPrefix(given.Workspace, prefix)
+	return l.hosted(config.Organization, cmp.Or(config.Workspaces.Name, prefixed))
 }
 
 func (l Locator) hosted(organization, name string) (run.RemoteState, bool) {

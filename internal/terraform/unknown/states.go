@@ -175,8 +175,10 @@ func (r *rerouting) rerouteRemoteState() error {
 	}
 	b := r.reader.blocks[0]
 	probe := r.prefix + probeMark + b.labels[1]
-	planned := fmt.Sprintf(`{backend = "local", workspace = "default", config = {path = join("", [%q, upstream, ".json"])}}`,
-		r.dataPath("state"))
+	planned := fmt.Sprintf(
+		`{backend = "local", workspace = "default", config = {path = join("", [%q, upstream, ".json"])}}`,
+		r.dataPath("state"),
+	)
 	route := "[for upstream in [" + r.routeExpression("%[1]s.outputs") + "] : {upstream = upstream, " +
 		"given = %[1]s.defaults, used = [" + planned + ", %[1]s.defaults][upstream < 0 ? 1 : 0]}][0]"
 	routes := r.eachInstance("data."+remoteStateType+"."+probe, route)
@@ -254,7 +256,8 @@ func (r *rerouting) rerouteTFEOutputs() error {
 		if err != nil {
 			return err
 		}
-		alternatives[index] = fmt.Sprintf("merge(read, {values = sensitive(%s), nonsensitive_values = %s})", values, openValues)
+		alternatives[index] = fmt.Sprintf("merge(read, {values = sensitive(%s), nonsensitive_values = %s})",
+			values, openValues)
 	}
 	source := r.reader.address()
 	if r.reader.absent {

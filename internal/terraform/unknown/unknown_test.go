@@ -29,7 +29,9 @@ var locator = Locator{Organization: "acme", Hostnames: []string{"furrow.test"}}
 
 // given has var.net and the outputs of the workspace "net". In both, only id is unknown.
 var given = run.Preview{
-	Vars: map[string]run.PlannedValue{"net": {Value: json.RawMessage(`{"cidr": "c"}`), Unknown: json.RawMessage(`{"id": true}`)}},
+	Vars: map[string]run.PlannedValue{
+		"net": {Value: json.RawMessage(`{"cidr": "c"}`), Unknown: json.RawMessage(`{"id": true}`)},
+	},
 	States: []run.PlannedState{{Workspace: "net", Outputs: run.PlannedOutputs{
 		"id": run.UnknownValue(false), "cidr": {Value: json.RawMessage(`"c"`)},
 	}}},
@@ -67,12 +69,14 @@ func (r *Rewrite) content(name string) string {
 var rewrites = []string{
 	`locals { a = @var.net.id }`,
 	`locals { a = [@var["net"], var.network, "var.net", "$${var.net}", "${@var.net.*.id}", x.var.net] } # var.net`,
-	"\ufefflocals {\r\n  a = <<-E\r\n  é var.net ${@var.net}\r\n  %{for var in @var.net}${var.net}%{endfor}\r\n  E\r\n}\r\n",
+	"\ufefflocals {\r\n  a = <<-E\r\n  é var.net ${@var.net}\r\n" +
+		"  %{for var in @var.net}${var.net}%{endfor}\r\n  E\r\n}\r\n",
 	`locals { a = [for var in @var.net : var.net if var.net] }`,
 	`locals { a = { for k, data in @data.terraform_remote_state.net : k => data.terraform_remote_state.net } }`,
 	`locals { a = { var = 1, (@var.net.id) = f(@var.net...)[@var.net] } }`,
 	"resource \"a_b\" \"c\" {\n  dynamic \"var\" {\n    for_each = @var.net\n    content { a = var.net }\n  }\n}",
-	"resource \"a_b\" \"c\" {\n  dynamic \"var\" {\n    for_each = []\n    iterator = i\n    content { a = @var.net }\n  }\n}",
+	"resource \"a_b\" \"c\" {\n  dynamic \"var\" {\n    for_each = []\n" +
+		"    iterator = i\n    content { a = @var.net }\n  }\n}",
 	"resource \"a_b\" \"c\" {\n  depends_on = [@var.net, data.terraform_remote_state.net]\n" +
 		"  lifecycle { ignore_changes = [var.net] }\n}",
 	`{"locals": {"a": ["var.net", "\"\u00e9\ud83d\ude00\n${@var.net}", {"${@var[\"net\"]}": "$${var.net}"}]}}`,
@@ -131,9 +135,11 @@ func TestWhatCannotBeRewrittenIsDeferred(t *testing.T) {
 	for text, want := range map[string]string{
 		`locals { a = [for local in [1] : var.net] }`: "main.tf:1: the reference to var.net cannot",
 		`locals { a = `: "main.tf cannot be read",
-		"module \"m\" {\n  source = \"./absent\"\n  a = var.net\n}":                                                                   "absent cannot be read",
-		"data \"tfe_outputs\" \"o\" {\n  workspace = \"net\"\n  lifecycle {\n    postcondition { condition = self.values.a }\n  }\n}": "main.tf:4: a condition",
-		"locals { key = var.net.cidr }\nterraform {\n  backend \"s3\" { key = local.key }\n}":                                         "main.tf:3: the backend block needs var.net",
+		"module \"m\" {\n  source = \"./absent\"\n  a = var.net\n}": "absent cannot be read",
+		"data \"tfe_outputs\" \"o\" {\n  workspace = \"net\"\n" +
+			"  lifecycle {\n    postcondition { condition = self.values.a }\n  }\n}": "main.tf:4: a condition",
+		"locals { key = var.net.cidr }\n" +
+			"terraform {\n  backend \"s3\" { key = local.key }\n}": "main.tf:3: the backend block needs var.net",
 	} {
 		r := loadFiles(t, map[string]string{"main.tf": text})
 		err := r.CheckInit(nil)
@@ -198,10 +204,12 @@ output "read" { value = data.a_b.d.id }`
 		}
 	}
 	r := loadFiles(t, map[string]string{
-		"main.tf":   "module \"m\" {\n  source = \"./m\"\n  in = var.net\n}",
-		"m/main.tf": "variable \"in\" {}\nprovider \"p\" {\n  role { arn = var.in.id }\n}\nresource \"p_a\" \"a\" {}\nresource \"q_a\" \"a\" {}",
+		"main.tf": "module \"m\" {\n  source = \"./m\"\n  in = var.net\n}",
+		"m/main.tf": "variable \"in\" {}\nprovider \"p\" {\n  role { arn = var.in.id }\n}\n" +
+			"resource \"p_a\" \"a\" {}\nresource \"q_a\" \"a\" {}",
 	})
-	for line, want := range map[int]string{5: "m/main.tf:3: role of provider p depends on var.net, " + notYetKnown, 6: ""} {
+	const reason = "m/main.tf:3: role of provider p depends on var.net, " + notYetKnown
+	for line, want := range map[int]string{5: reason, 6: ""} {
 		failure := enginelog.Diagnostic{Summary: "Connection refused", Range: &enginelog.Range{Filename: "m/main.tf"}}
 		failure.Range.Start.Line = line
 		if got := r.Judge([]enginelog.Diagnostic{failure}); got != want {
@@ -214,7 +222,9 @@ func TestStatesAreLocated(t *testing.T) {
 	bucket := must(backend.Recorded("s3", []byte(`{"bucket": "b", "key": "env:/prod/k"}`), "", nil))
 	const ours = `"backend": "remote", "config": {"hostname": "Furrow.test", "organization": "acme", "workspaces": `
 	for arguments, want := range map[string]run.StateKey{
-		`{"backend": "s3", "workspace": "prod", "config": {"bucket": "b", "key": "k", "region": "x"}}`: {Place: bucket.Claim()},
+		`{"backend": "s3", "workspace": "prod", "config": {"bucket": "b", "key": "k", "region": "x"}}`: {
+			Place: bucket.Claim(),
+		},
 		`{` + ours + `{"name": "net"}}}`:                                                           {Workspace: "net"},
 		`{` + ours + `{"prefix": "net-"}}, "workspace": "dev"}`:                                    {Workspace: "net-dev"},
 		`{"backend": "remote", "config": {"organization": "acme", "workspaces": {"name": "net"}}}`: {},
@@ -233,7 +243,8 @@ func TestOutputsOfAPlanThatCannotBeOpened(t *testing.T) {
 		"null": {"actions": ["update"], "after": null, "after_unknown": false},
 		"removed": {"actions": ["delete"], "before": 1}}}`
 	outputs := must(Outputs([]byte(shown), []byte("encrypted")))
-	if part := outputs["part"]; len(outputs) != 1 || string(part.Value)+string(part.Unknown) != `{"a":[1],"b":null}{"b":true}` {
+	part := outputs["part"]
+	if len(outputs) != 1 || string(part.Value)+string(part.Unknown) != `{"a":[1],"b":null}{"b":true}` {
 		t.Errorf("got %s", encodeJSON(outputs))
 	}
 }
@@ -243,7 +254,8 @@ func FuzzRewrite(f *testing.F) {
 	for _, marked := range rewrites {
 		f.Add(strings.ReplaceAll(marked, "@", ""))
 	}
-	f.Add("variable net {\n  type = any\n  validation {\n    condition = var.net != (data\n.terraform_remote_state\n.net)\n  }\n}")
+	f.Add("variable net {\n  type = any\n  validation {\n" +
+		"    condition = var.net != (data\n.terraform_remote_state\n.net)\n  }\n}")
 	f.Add(`{"variable": {"net": [{"type": "any", "validation": {"condition": "${var.net == var.x}"}}]}}`)
 	f.Add(`{"data": {"tfe_outputs": {"o": {"count": "${var.net.n}", "workspace": "net"}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -291,7 +303,8 @@ func FuzzRewrite(f *testing.F) {
 
 // FuzzValues checks that a value survives being encoded, and that its expression holds nothing of it.
 func FuzzValues(f *testing.F) {
-	f.Add(`{"secret": [1e3, null], "b": ["secret"]}`, `{"secret": [false, true], "${secret}": true}`, `["map", ["list", "number"]]`)
+	f.Add(`{"secret": [1e3, null], "b": ["secret"]}`, `{"secret": [false, true], "${secret}": true}`,
+		`["map", ["list", "number"]]`)
 	f.Add(`[["a"], [null]]`, `[[false], [true]]`, `["list", ["set", "string"]]`)
 	f.Fuzz(func(t *testing.T, value, unknown, ty string) {
 		if longExponent.MatchString(value) {
@@ -308,7 +321,8 @@ func FuzzValues(f *testing.F) {
 			return
 		}
 		again := must(decodeValue(encoded))
-		if string(encodeJSON(must(encodeValue(again, false)))) != string(encodeJSON(encoded)) || encoded.Known() != decoded.IsWhollyKnown() {
+		same := string(encodeJSON(must(encodeValue(again, false)))) == string(encodeJSON(encoded))
+		if !same || encoded.Known() != decoded.IsWhollyKnown() {
 			t.Fatalf("%#v became %#v", decoded, again)
 		}
 		expression := (&overlay{keysAt: "keys", typed: true}).onto("base", cty.TupleVal([]cty.Value{decoded}))

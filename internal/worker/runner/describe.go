@@ -18,7 +18,8 @@ type describer struct {
 }
 
 func (j *describer) showCall(name string) call {
-	return j.providers.viaGateway(name, append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))...)
+	args := append(j.withVars("show", "-json", "-no-color"), j.progress.Work.Path(planFile))
+	return j.providers.viaGateway(name, args...)
 }
 
 func (j *describer) showPlan() (shown []byte, err error) {

@@ -171,7 +171,8 @@ func TestPreviewKeepsValuesAsDataAndSecretsHidden(t *testing.T) {
 	previewEngines(t, engine.Terraform, func(t *testing.T, on engine.Choice) {
 		b := newPreviewBench(t, on, map[string]string{
 			"variables.tf.json": `{"variable": {
-  "open": {"description": "${var.open}", "validation": [{"condition": "${var.open.list[0] == 1}", "error_message": "No."}]},
+  "open": {"description": "${var.open}",
+    "validation": [{"condition": "${var.open.list[0] == 1}", "error_message": "No."}]},
   "db": {"type": "map(string)", "sensitive": true}
 }}`,
 			"main.tf": `
@@ -189,7 +190,8 @@ output "db" {
 		secret := planned(`{"password": "hunter2-${x}"}`, `{"host": true}`)
 		secret.Sensitive = true
 		given := run.Preview{Vars: map[string]run.PlannedValue{
-			"open":       planned(`{"${k}": {"a": "${file(\"x\")} %{if}"}, "list": [1, null]}`, `{"${k}": {"\"": true}, "list": [false, true]}`),
+			"open": planned(`{"${k}": {"a": "${file(\"x\")} %{if}"}, "list": [1, null]}`,
+				`{"${k}": {"\"": true}, "list": [false, true]}`),
 			"db":         secret,
 			"loose":      secret,
 			"known":      planned(`"k"`, `false`),
@@ -207,7 +209,8 @@ output "db" {
 		failed := b.preview(given, run.Failed)
 		b.contains(failed.Message, "wrong.tf:2")
 		b.contains(failed.log, `${tonumber(var.loose.password)}`)
-		shown := o.log + failed.log + failed.Message + string(must(json.Marshal(o.Plan))) + string(o.artifact(protocol.RenderedPlan))
+		shown := o.log + failed.log + failed.Message + string(must(json.Marshal(o.Plan))) +
+			string(o.artifact(protocol.RenderedPlan))
 		if strings.Contains(shown, "hunter2") {
 			t.Errorf("the secret is shown: %s", shown)
 		}
@@ -246,7 +249,8 @@ locals {
 		b.files["leak.tf"] = `resource "terraform_data" "a" { input = local.token }`
 		b.contains(strings.ToLower(b.preview(withLow("1"), run.Failed).Message), "ephemeral")
 		delete(b.files, "leak.tf")
-		b.contains(b.preview(withLow("7"), run.Failed).log, "Low is 7.", "Known is too small.", "var.high.n is 3", "main.tf:3,")
+		b.contains(b.preview(withLow("7"), run.Failed).log,
+			"Low is 7.", "Known is too small.", "var.high.n is 3", "main.tf:3,")
 	})
 }
 
@@ -395,7 +399,8 @@ resource "terraform_data" "a" { input = data.terraform_remote_state.s.outputs.pa
 		given := run.Preview{States: []run.PlannedState{state}}
 		o := b.preview(given, run.Succeeded)
 		b.foresees(o, map[string]string{"cidr": `"10.0.0.0/8"`})
-		if shown := o.log + string(must(json.Marshal(o.Plan))); strings.Contains(shown, "Unable") || strings.Contains(shown, "hunter2") {
+		shown := o.log + string(must(json.Marshal(o.Plan)))
+		if strings.Contains(shown, "Unable") || strings.Contains(shown, "hunter2") {
 			t.Errorf("the secret, or the error of an earlier plan, is shown: %s", shown)
 		}
 
@@ -455,7 +460,9 @@ output "new" { value = nonsensitive(data.tfe_outputs.new.values.password) }`})
 		password := planned(`"hunter2"`, ``)
 		password.Sensitive = true
 		outputs := run.PlannedOutputs{"id": run.UnknownValue(false), "n": planned(`[1]`, ``), "password": password}
-		given := run.Preview{States: []run.PlannedState{{Workspace: "net", Outputs: outputs}, {Workspace: "new", Outputs: outputs}}}
+		given := run.Preview{States: []run.PlannedState{
+			{Workspace: "net", Outputs: outputs}, {Workspace: "new", Outputs: outputs},
+		}}
 		b.foresees(b.preview(given, run.Succeeded), map[string]string{
 			"open": `{"dns":{"id":"dns"},"net":{"id":null,"n":[1]}} {"net":{"id":true}}`, "foreign": `"net"`, "new": `"hunter2"`,
 		})
