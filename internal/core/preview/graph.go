@@ -6,7 +6,7 @@ import (
 	"furrow/internal/core/run"
 )
 
-// The messages of items that are deferred for another's sake. They name no workspace, since their readers may not see it.
+// The messages of items that are deferred for another's sake. They name no workspace, which might be hidden.
 const (
 	belowDoubt = "It depends on a workspace whose outputs could not be foreseen."
 	inLoop     = "It reads the state of a workspace that changes and that depends on it in turn."
@@ -32,7 +32,7 @@ func (it *Item) Doubt() {
 	}
 }
 
-// Doubtful reports whether nobody can tell which outputs the item will give to a workspace that takes them by the route.
+// Doubtful reports whether nobody can tell which outputs the item will pass on by the route.
 func (it *Item) Doubtful(route Route) bool {
 	if it.Effect == Pruned {
 		// A destroy waits for the workspaces that name it, but not for those that only read its state.
@@ -47,7 +47,8 @@ func (it *Item) alters() bool { return it.Doubtful(ByState) || len(it.ChangedOut
 // Link has one item wait for another, and reports whether that is new. States may be read in a circle, and the link
 // that would close it is only noted.
 func (p *Preview) Link(it, upstream *Item, route Route) bool {
-	linked := slices.ContainsFunc(it.After, func(up Upstream) bool { return up.Name == upstream.Name && up.Route == route })
+	isLink := func(up Upstream) bool { return up.Name == upstream.Name && up.Route == route }
+	linked := slices.ContainsFunc(it.After, isLink)
 	if linked || it == upstream || it.Effect == Pruned || slices.Contains(it.Loops, upstream.Name) {
 		return false
 	}

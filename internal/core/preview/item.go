@@ -58,7 +58,8 @@ type Why struct {
 // Route is the way in which one workspace depends on another.
 type Route string
 
-// The routes. ByOutputs is varsFrom or refs, ByState is terraform_remote_state or tfe_outputs, and ByOrder is dependsOn.
+// The routes. ByOutputs is varsFrom or refs, ByState is terraform_remote_state or tfe_outputs, and ByOrder is
+// dependsOn.
 const (
 	ByOutputs Route = "outputs"
 	ByState   Route = "state"

@@ -99,7 +99,7 @@ func (p *Preview) Failed() bool {
 	return p.State == Errored || slices.ContainsFunc(p.Items, func(it *Item) bool { return it.Result == Failed })
 }
 
-// End gives the preview its last state. A workspace that has no result by then is deferred, since nothing is known of it.
+// End gives the preview its last state. A workspace that has no result by then is deferred.
 func (p *Preview) End(state State, message string, now time.Time) {
 	p.State = state
 	p.Message = message

@@ -10,8 +10,8 @@ import (
 )
 
 // marker stands for what is not known while a spec's variables are worked out, so that this is done by the very code
-// that does it for real runs. Any text that it ends up in is unknown too. A value that happened to contain it would only
-// be taken for unknown, which hides no change.
+// that does it for real runs. Any text that it ends up in is unknown too. A value that happened to contain it would
+// only be taken for unknown, which hides no change.
 const marker = "furrow-unknown-7f3a9c1e5b2d4680"
 
 // marked returns the value with the marker in place of each unknown part.

@@ -220,6 +220,7 @@ var inputsClasses = classes{
 	"Preview.Vars.Type":                     {},
 	"Preview.Vars.Sensitive":                {},
 	"Preview.States.Workspace":              {},
+	"Preview.States.FormerNames":            {},
 	"Preview.States.Place":                  {},
 	"Preview.States.Outputs.Value":          {},
 	"Preview.States.Outputs.Unknown":        {},

@@ -32,7 +32,8 @@ type Merge struct {
 	Revision string `json:"revision"`
 }
 
-// change is what a preview is of: a caller's apply or checkout, or a merge. It is stored while the preview waits for a fetch.
+// change is what a preview is of: a caller's apply or checkout, or a merge. It is stored while the preview
+// waits for a fetch.
 type change struct {
 	Caller access.Caller         `json:"caller"`
 	Apply  protocol.ApplyRequest `json:"apply"`

@@ -125,7 +125,8 @@ func Describe(tx *store.Tx, c access.Caller, p *preview.Preview, brief bool) (pr
 		described.Warnings = slices.Clone(p.Warnings)
 	}
 	isHidden := func(it *preview.Item) bool { return !c.Can(access.Read, it.Scope) }
-	if slices.ContainsFunc(p.Affected(), func(it *preview.Item) bool { return isHidden(it) && it.Result != preview.Pending }) {
+	isLeftOut := func(it *preview.Item) bool { return isHidden(it) && it.Result != preview.Pending }
+	if slices.ContainsFunc(p.Affected(), isLeftOut) {
 		described.Warnings = append(described.Warnings,
 			"the change also reaches workspaces that "+c.Name+" may not read, which are left out")
 	}

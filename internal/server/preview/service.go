@@ -66,8 +66,8 @@ func (s *Service) serve(ctx context.Context, id string) error {
 		case p.State.Ended():
 			return s.expire(tx, p)
 		case !s.Now().Before(p.Due()):
-			message := fmt.Sprintf("It did not end within %.0f hours. Is there a worker for each pool?", preview.TimeLimit.Hours())
-			return s.end(tx, p, preview.Errored, message)
+			const late = "It did not end within %.0f hours. Check that each pool has a worker."
+			return s.end(tx, p, preview.Errored, fmt.Sprintf(late, preview.TimeLimit.Hours()))
 		case p.State == preview.Planning:
 			return s.advance(tx, p)
 		}

@@ -100,7 +100,8 @@ func (st step) addState(g *given, upstream *preview.Item, reader *workspace.Work
 		maps.DeleteFunc(shared, func(_ string, output run.PlannedValue) bool { return output.Sensitive })
 	}
 	if reaches {
-		g.states = append(g.states, run.PlannedState{Workspace: owner.Name, FormerNames: owner.Naming.Former, Outputs: shared})
+		byName := run.PlannedState{Workspace: owner.Name, FormerNames: owner.Naming.Former, Outputs: shared}
+		g.states = append(g.states, byName)
 	}
 	if !reaches && report.Place == "" {
 		return nil, nil

@@ -86,7 +86,9 @@ func keepPreviewPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res 
 	if err := reviews.KeepPreviewPlan(wtx, r, in); err != nil {
 		return err
 	}
-	actual := &run.Run{ID: r.ID, Origin: run.FromReconciler, Operation: run.OpDeploy, Mode: run.Writing, Options: r.Options}
+	actual := &run.Run{
+		ID: r.ID, Origin: run.FromReconciler, Operation: run.OpDeploy, Mode: run.Writing, Options: r.Options,
+	}
 	if r.Options.Destroy {
 		actual.Operation = run.OpTeardown
 	}

@@ -147,7 +147,8 @@ func TestAPreviewOfASecretOrAProfilePlansJustThoseWhoseInputsChange(t *testing.T
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.putSecret("s", map[string]string{"k": "dummy-one", "other": "dummy-other"})
 		w.settle("user", workspace.Spec{Module: "#", VarsFrom: fromSecret})
-		w.settle("bystander", workspace.Spec{Module: "#", VarsFrom: map[string]workspace.Ref{"v": {Secret: "s", Key: "other"}}})
+		otherKey := map[string]workspace.Ref{"v": {Secret: "s", Key: "other"}}
+		w.settle("bystander", workspace.Spec{Module: "#", VarsFrom: otherKey})
 		before := w.realRecords()
 
 		secret := protocol.Secret{Header: header(protocol.KindSecret, "s")}
