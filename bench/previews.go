@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"furrow/internal/core/preview"
 	"furrow/internal/core/run"
 	"furrow/internal/protocol"
 )
@@ -157,20 +157,8 @@ func (p *pullRequestServer) plainPlans(branch string, roots []string) float64 {
 func (p *pullRequestServer) waitDuringPreview() float64 {
 	ctx := context.Background()
 	pull := p.forge.open(p.propose(sharedModule))
-	id := pull.awaitPreview()
-	for brief := (protocol.PreviewQuery{Brief: true}); ; {
-		preview := must(p.client.Preview(ctx, id, brief))
-		if slices.ContainsFunc(preview.Workspaces, func(w protocol.PreviewWorkspace) bool {
-			return w.RunStatus == run.Planning
-		}) {
-			break
-		}
-		if !preview.EndedAt.IsZero() {
-			panic("the preview ended before a run could be asked for; use more -roots")
-		}
-		brief.After = preview.Version
-	}
-	id = must(p.client.RequestRun(ctx, measuredRoot, protocol.RunOptions{})).Status.Request.RunID
+	p.awaitPlanning(pull)
+	id := must(p.client.RequestRun(ctx, measuredRoot, protocol.RunOptions{})).Status.Request.RunID
 	pull.awaitResult()
 	pull.close()
 	requested := must(p.client.Run(ctx, id))
@@ -187,4 +175,19 @@ func (p *pullRequestServer) waitDuringPreview() float64 {
 		}
 	}
 	return queued.Seconds()
+}
+
+// awaitPlanning waits until the pull request's preview has queued its plans.
+func (p *pullRequestServer) awaitPlanning(pull watchedPullRequest) {
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(50 * time.Millisecond) {
+		newest := must(p.client.Previews(context.Background(), 1))[0]
+		switch {
+		case int64(newest.PullRequest.Number) != pull.number:
+		case newest.State == preview.Planning:
+			return
+		case !newest.EndedAt.IsZero():
+			panic("the preview ended before a run could be asked for; use more -roots")
+		}
+	}
+	panic("the pull request got no preview")
 }

@@ -158,14 +158,6 @@ func (f *watchedForge) open(branch string) watchedPullRequest {
 	return watchedPullRequest{f, pull.Index}
 }
 
-// awaitPreview returns the ID of the pull request's preview, to which its status links.
-func (p watchedPullRequest) awaitPreview() string {
-	seen := p.forge.await("a preview", func(seen forgeTraffic) bool {
-		return strings.Contains(seen.status.TargetURL, "/previews/")
-	})
-	return path.Base(seen.status.TargetURL)
-}
-
 // awaitResult returns how long after the webhook the comment got its last edit.
 func (p watchedPullRequest) awaitResult() time.Duration {
 	seen := p.forge.await("a result", func(seen forgeTraffic) bool {

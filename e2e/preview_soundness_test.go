@@ -150,7 +150,7 @@ func (s *soundnessTrial) compare(change string) {
 	for _, root := range s.graph.roots {
 		s.applied[root] = s.graph.definition(root)
 		actual[root.name] = s.newChanges(root.name)
-		s.judgeResult(root, planned[root.name], reached[root])
+		s.judgeResult(root, planned, reached[root])
 	}
 	for name, changes := range actual {
 		s.judgeChanges(name, planned[name], changes)
@@ -181,7 +181,8 @@ func (s *soundnessTrial) preview() map[string]previewed {
 		planned[ws.Name] = ws
 		s.score.add("previewed: "+string(ws.Result), 1)
 		if ws.Result == preview.Failed {
-			s.t.Fatalf("the preview of %s failed: %s\n%s", ws.Name, ws.Message, s.read(strings.TrimSuffix(ws.Name, renamedSuffix)+"/main.tf"))
+			module := s.read(strings.TrimSuffix(ws.Name, renamedSuffix) + "/main.tf")
+			s.t.Fatalf("the preview of %s failed: %s\n%s", ws.Name, ws.Message, module)
 		}
 		if ws.Result != preview.None {
 			exit = 2
@@ -272,9 +273,13 @@ func (s *soundnessTrial) newChanges(name string) (changes []run.Change) {
 }
 
 // judgeResult keeps a preview from being sound by deferring everything, or by planning everything.
-func (s *soundnessTrial) judgeResult(root *randomRoot, planned previewed, reached bool) {
-	if planned.Result == preview.Deferred && !root.has(func(in randomInput) bool { return in.use == toLoop }) {
-		s.t.Errorf("%s was deferred, although it has no for_each: %s", root.name, planned.Message)
+func (s *soundnessTrial) judgeResult(root *randomRoot, all map[string]previewed, reached bool) {
+	planned := all[root.name]
+	mayDefer := root.has(func(in randomInput) bool {
+		return in.use == toLoop || all[in.from.name].Result == preview.Deferred
+	})
+	if planned.Result == preview.Deferred && !mayDefer {
+		s.t.Errorf("%s was deferred, with no for_each and no deferred upstream: %s", root.name, planned.Message)
 	}
 	if !reached && len(planned.Changes) > 0 {
 		s.t.Errorf("%s is not downstream of the change, but its preview has %v", root.name, planned.Changes)
@@ -319,6 +324,8 @@ func TestTheSoundnessTestNoticesWhatAPreviewLacks(t *testing.T) {
 		return run.Change{Address: address, Action: action}
 	}
 	planned := []run.Change{change(run.Update, "a"), change(run.Replace, "b"), change(run.Create, "c")}
-	actual := []run.Change{change(run.Replace, "a"), change(run.Update, "b"), change(run.Create, "c"), change(run.Delete, "d")}
+	actual := []run.Change{
+		change(run.Replace, "a"), change(run.Update, "b"), change(run.Create, "c"), change(run.Delete, "d"),
+	}
 	equal(t, "what is missing", fmt.Sprint(unforeseen(actual, planned)), "[replace a delete d]")
 }
