@@ -1,6 +1,7 @@
 package reviews
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -94,7 +95,7 @@ func ComparePlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res run.
 		return err
 	}
 	actual := review.Side{
-		Spec: wtx.Workspace.Spec, Code: in.Code(), Engine: res.Engine,
+		Spec: wtx.Workspace.Spec, Code: in.Code(), Engine: cmp.Or(res.Engine, r.Engine),
 		Resolved: run.Resolved{LockFile: res.LockFile, Modules: res.Modules.Installed},
 	}
 	var earlier []review.Plan
