@@ -23,18 +23,25 @@ import (
 
 // fragments are what Markdown, HTML, a forge or a terminal would act on.
 var fragments = []string{
-	"`", "``", "```", "````", "\n```\n", "~~~", "\n~~~\n", "|", `\|`, `\\|`, `\`, "\n", "\n\n", "\r", "\r\n", "\t", " ", "    ",
+	"`", "``", "```", "````", "\n```\n", "~~~", "\n~~~\n", "|", `\|`, `\\|`, `\`,
+	"\n", "\n\n", "\r", "\r\n", "\t", " ", "    ",
 	"</details>", "</summary>", "</code>", "<img src=x>", "<script>", "<!--", "-->", "<?", "<h1>", "&#64;evil", "&lt;",
 	"@evil", "@evil/team", "#12", "!12", "~evil", "%evil", "$12", "&12", "GH-12", "evil/repo#1", ":evil:", "$`x`$", "$$",
-	"/merge", "\n/merge\n", "\n/furrow allow", "\n>>>\n", "> ", "# ", "- ", "1. ", "---", "\n===\n", "[ ] ", "[^1]", "[x]: y",
+	"/merge", "\n/merge\n", "\n/furrow allow", "\n>>>\n", "> ", "# ", "- ", "1. ", "---",
+	"\n===\n", "[ ] ", "[^1]", "[x]: y",
 	"[evil](https://evil.example)", "![evil](x)", "https://evil.example", "www.evil.example", "a@evil.example", "](",
-	"*evil*", "_evil_", "**", "~~evil~~", "defaced", "deadbeef1", "\x00", "\x1b[31m", "\x1b]0;", "\x7f", "\u0085", "\u00a0",
+	"*evil*", "_evil_", "**", "~~evil~~", "defaced", "deadbeef1",
+	"\x00", "\x1b[31m", "\x1b]0;", "\x7f", "\u0085", "\u00a0",
 	"\u2028", "\u202e", "\xff", "é", "世界", "word", ".", ",", ":", "(", ")", "7",
 }
 
 var hostile = rapid.Custom(func(t *rapid.T) string {
 	text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(fragments), 1, 6).Draw(t, "fragments"), "")
-	return strings.Repeat(text, rapid.SampledFrom([]int{1, 1, 1, 1, 1, 2, 60}).Draw(t, "times"))
+	// A comment has over a hundred texts, so a few are long enough to be clipped.
+	if rapid.IntRange(0, 50).Draw(t, "length") == 23 {
+		return strings.Repeat(text, 40)
+	}
+	return text
 })
 
 // commentOf returns a comment with every part, whose every text is one that next gives.

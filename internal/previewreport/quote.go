@@ -92,8 +92,8 @@ func prose(line string) string {
 	return strings.Join(words, " ")
 }
 
-// codeBlock returns printable lines in a fence. No line may begin with a user's text: GitLab looks for quick actions and
-// for the end of a fence at the start of a line, by rules of its own.
+// codeBlock returns printable lines in a fence. No line may begin with a user's text: GitLab looks for quick actions
+// and for the end of a fence at the start of a line, by rules of its own.
 func codeBlock(language string, lines []string) string {
 	body := strings.Join(lines, "\n")
 	fence := backticks(body, 3)

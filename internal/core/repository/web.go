@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"furrow/internal/core/source"
 )
 
 var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
@@ -11,7 +13,7 @@ var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 // CommitURL returns the forge's page of a commit, or "" for plain git.
 func (s Spec) CommitURL(commit string) string {
 	forge := s.KnownForge()
-	clone, err := url.Parse(s.Address().URL)
+	clone, err := url.Parse(source.SCPToSSH(s.Address().URL))
 	if err != nil || clone.Host == "" || forge == "" || !commitID.MatchString(commit) {
 		return ""
 	}

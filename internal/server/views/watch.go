@@ -19,7 +19,8 @@ import (
 // watchInterval is the least time between two reads of a subject.
 const watchInterval = 150 * time.Millisecond
 
-// Subject is what a page watches: a preview or a run if its ID is set, or else a workspace, or else the whole organization.
+// Subject is what a page watches: a preview or a run if its ID is set, or else a workspace, or else the whole
+// organization.
 type Subject struct {
 	Org, Workspace, RunID, PreviewID string
 }
