@@ -13,7 +13,11 @@ var commitID = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 // CommitURL returns the forge's page of a commit, or "" for plain git.
 func (s Spec) CommitURL(commit string) string {
 	forge := s.KnownForge()
-	clone, err := url.Parse(source.SCPToSSH(s.Address().URL))
+	address := s.Address().URL
+	if !strings.Contains(address, "://") {
+		address = source.SCPToSSH(address)
+	}
+	clone, err := url.Parse(address)
 	if err != nil || clone.Host == "" || forge == "" || !commitID.MatchString(commit) {
 		return ""
 	}
