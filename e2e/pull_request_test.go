@@ -22,7 +22,7 @@ func TestAPullRequestAtGiteaIsPreviewedAndItsMergeIsReported(t *testing.T) {
 output "id" { value = terraform_data.net.id }`
 	}
 	repo.Push(author, "main", map[string]string{
-		"furrow/all.yaml": doc("Workspace", "network", "{source: ../network}") + "\n---\n" +
+		"furrow/all.yaml": doc("Workspace", "network", "{source: ../network, approval: auto}") + "\n---\n" +
 			doc("Workspace", "app", "{source: ../app, varsFrom: {net: {workspace: network, output: id}, "+
 				"password: {secret: db, key: password}}}"),
 		"network/main.tf": network("one"),
@@ -80,8 +80,9 @@ resource "terraform_data" "app" { input = "${var.net} ${var.password}" }`,
 
 	repo.Merge(author, number, "squash")
 	await(other, forked, "failure", "conflicts", "network/main.tf")
-	await(number, head, "success", "applied")
-	eventually(t, "both applies are reported", func() bool {
-		return strings.Count(repo.Comments(number, bot)[0], "applied") >= 2
+	await(number, head, "success", "After the merge")
+	eventually(t, "both applies are reported as matching", func() bool {
+		comment = repo.Comments(number, bot)[0]
+		return strings.Count(comment, "[applied]") == 2 && strings.Count(comment, "| yes |") == 2
 	})
 }
