@@ -9,6 +9,7 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
+	"furrow/internal/core/preview"
 	"furrow/internal/core/pullrequest"
 	"furrow/internal/core/repository"
 	"furrow/internal/core/workspace"
@@ -263,4 +264,36 @@ func (j *job) wantCanceled() {
 	j.w.t.Helper()
 	_, err := j.w.Dispatch.Heartbeat(j.w.t.Context(), j.lease, protocol.Orders{})
 	refused(j.w.t, "the heartbeat of a canceled plan", err, fault.LeaseLost)
+}
+
+func TestPullRequestsBeyondTheLimitOfPreviewsWaitTheirTurn(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		h := w.hostRoots(following, "alpha", "beta")
+		for i := range preview.MaxOpen + 2 {
+			h.openPull(fileSet{"alpha/main.tf": fmt.Sprint("# ", i+1)})
+		}
+		// Every merge is fetched before any plan ends.
+		var plans []*job
+		for j := h.nextJob(); j != nil; j = h.nextJob() {
+			if j.Fetch == nil {
+				plans = append(plans, j)
+			} else {
+				h.do(j)
+			}
+		}
+		equal(t, "the previews under way", w.number(`SELECT COUNT(*) FROM pull_requests WHERE phase = 'planning'`),
+			preview.MaxOpen)
+		for _, j := range plans {
+			h.do(j)
+		}
+		h.settle()
+		for number := range h.heads {
+			h.wantShown(number, forge.Success, "alpha")
+		}
+		h.previewed = nil
+		h.commit(fileSet{"beta/main.tf": "# 1"})
+		h.wait(time.Minute)
+		h.wait(time.Minute)
+		h.wantPreviewed()
+	})
 }
