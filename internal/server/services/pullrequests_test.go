@@ -9,7 +9,6 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
-	"furrow/internal/core/preview"
 	"furrow/internal/core/pullrequest"
 	"furrow/internal/core/repository"
 	"furrow/internal/core/workspace"
@@ -266,34 +265,23 @@ func (j *job) wantCanceled() {
 	refused(j.w.t, "the heartbeat of a canceled plan", err, fault.LeaseLost)
 }
 
-func TestPullRequestsBeyondTheLimitOfPreviewsWaitTheirTurn(t *testing.T) {
+func TestFiftyOpenPullRequestsCostNothingAtAMergeElsewhere(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		h := w.hostRoots(following, "alpha", "beta")
-		for i := range preview.MaxOpen + 2 {
-			h.openPull(fileSet{"alpha/main.tf": fmt.Sprint("# ", i+1)})
+		for i := range 48 {
+			h.openPull(fileSet{fmt.Sprintf("notes-%d.md", i): "news"})
 		}
-		// Every merge is fetched before any plan ends.
-		var plans []*job
-		for j := h.nextJob(); j != nil; j = h.nextJob() {
-			if j.Fetch == nil {
-				plans = append(plans, j)
-			} else {
-				h.do(j)
-			}
-		}
-		equal(t, "the previews under way", w.number(`SELECT COUNT(*) FROM pull_requests WHERE phase = 'planning'`),
-			preview.MaxOpen)
-		for _, j := range plans {
-			h.do(j)
-		}
+		h.openPull(fileSet{"alpha/main.tf": "# 1"})
+		h.openPull(fileSet{"alpha/main.tf": "# 2"})
 		h.settle()
 		for number := range h.heads {
-			h.wantShown(number, forge.Success, "alpha")
+			equal(t, "the status", h.statusOf(number).State, forge.Success)
 		}
-		h.previewed = nil
+		merges, writes := len(h.merges), h.forgeWrites()
 		h.commit(fileSet{"beta/main.tf": "# 1"})
 		h.wait(time.Minute)
 		h.wait(time.Minute)
-		h.wantPreviewed()
+		equal(t, "the merges that are made again", len(h.merges)-merges, 0)
+		equal(t, "the writes to the forge", h.forgeWrites()-writes, 0)
 	})
 }

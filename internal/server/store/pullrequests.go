@@ -110,11 +110,6 @@ func (tx *Tx) WakePullRequest(repositoryID string, number int) error {
 	return tx.wake(TablePullRequests, `repository_id = $1 AND number = $2 AND phase <> 'done'`, repositoryID, number)
 }
 
-// WakePullRequests gives a turn to each of a Repository's pull requests that is in the phase.
-func (tx *Tx) WakePullRequests(repositoryID string, phase pullrequest.Phase) error {
-	return tx.wake(TablePullRequests, `repository_id = $1 AND phase <> 'done' AND phase = $2`, repositoryID, string(phase))
-}
-
 // WakeAllPullRequests gives a turn to each of a Repository's active pull requests.
 func (tx *Tx) WakeAllPullRequests(repositoryID string) error {
 	return tx.wake(TablePullRequests, `repository_id = $1 AND phase <> 'done'`, repositoryID)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"furrow/internal/core/fault"
 	"furrow/internal/core/ident"
 	"furrow/internal/core/preview"
 	"furrow/internal/core/pullrequest"
@@ -48,7 +47,7 @@ func (t *turn) keepPreviewed(ctx context.Context) error {
 		return err
 	}
 	if t.p.Phase != pullrequest.Planning {
-		if err := t.startPreview(ctx, branch); err != nil || t.p.Phase != pullrequest.Planning {
+		if err := t.startPreview(ctx, branch); err != nil {
 			return err
 		}
 	}
@@ -135,7 +134,7 @@ func (t *turn) fetchMerge(tx *store.Tx, p *pullrequest.PullRequest, branch *stor
 		if err != nil || made != nil || attempt.Base == branch.Revision {
 			return err
 		}
-		// The base has moved while the attempt waited for a place among the previews.
+		// The base has moved since a turn failed to make the preview.
 		*attempt = pullrequest.Attempt{Head: attempt.Head}
 	}
 	if branch.Archive == "" {
@@ -184,8 +183,7 @@ func withoutStep(src *store.Source) string {
 	return strings.TrimPrefix(src.Failure, "fetch "+src.Address.Origin().String()+": ")
 }
 
-// startPreview makes the preview, unless the Repository has as many under way as it may. Its ID is stored already, so a
-// turn that dies here makes no second one.
+// startPreview makes the preview. Its ID is stored already, so a turn that dies here makes no second one.
 func (t *turn) startPreview(ctx context.Context, branch *store.Source) error {
 	p, attempt := t.p, t.p.Attempt
 	_, err := t.previews.CreateForMerge(ctx, previews.Merge{
@@ -196,10 +194,6 @@ func (t *turn) startPreview(ctx context.Context, branch *store.Source) error {
 		},
 		BaseRef: "refs/heads/" + t.branchName(branch), Archive: attempt.Archive, Revision: attempt.Revision,
 	})
-	if fault.Is(err, fault.Conflict) {
-		// The end of another preview wakes it.
-		return nil
-	}
 	if err != nil {
 		return fmt.Errorf("start the preview: %w", err)
 	}

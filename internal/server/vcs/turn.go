@@ -283,12 +283,6 @@ func (t *turn) tellOthers(tx *store.Tx, p *pullrequest.PullRequest) error {
 			return fmt.Errorf("let go of a source: %w", err)
 		}
 	}
-	if t.p.Phase == pullrequest.Planning && p.Phase != pullrequest.Planning {
-		// One of them may wait for a place among the previews that are under way.
-		if err := tx.WakePullRequests(p.RepositoryID, pullrequest.Fetching); err != nil {
-			return fmt.Errorf("wake the pull requests that wait: %w", err)
-		}
-	}
 	// The watch compares results with each other and with the base, and reads Posted to do so.
 	if !slices.Equal(t.p.Touches(), p.Touches()) || p.AtRest() && p.Posted.Overlaps != t.p.Posted.Overlaps {
 		if err := tx.WakeForgeWatch(p.RepositoryID); err != nil {
