@@ -31,7 +31,8 @@ func ParseEvent(header http.Header, payload []byte) (Event, bool) {
 	}
 	var event Event
 	// Forgejo sends Gitea's header too.
-	switch name := cmp.Or(header.Get("X-Gitea-Event"), header.Get("X-GitHub-Event"), header.Get("X-Gitlab-Event")); {
+	name := cmp.Or(header.Get("X-Gitea-Event"), header.Get("X-GitHub-Event"), header.Get("X-Gitlab-Event"))
+	switch {
 	case strings.HasPrefix(name, "pull_request"):
 		event.Number = body.PullRequest.Number
 	case name == "issue_comment" && body.Issue.PullRequest != nil:

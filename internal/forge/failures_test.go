@@ -60,6 +60,7 @@ func TestAFailedWriteIsTypedAndSentOnce(t *testing.T) {
 	// The host's clock is a day behind the server's.
 	hostNow := start.AddDate(0, 0, -1)
 	date, reset := hostNow.Format(http.TimeFormat), fmt.Sprint(hostNow.Add(10*time.Minute).Unix())
+	page := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<p>", token) }
 	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 	for name, c := range map[string]struct {
 		handler http.HandlerFunc
@@ -72,7 +73,7 @@ func TestAFailedWriteIsTypedAndSentOnce(t *testing.T) {
 		"a bad field":                         {answer(422, "Validation Failed"), forge.ErrRefused, 0},
 		"an outage":                           {answer(502, "Bad Gateway"), forge.ErrDown, 0},
 		"a lost answer":                       {hangUp, forge.ErrDown, 0},
-		"a sign-in page":                      {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<p>", token) }, forge.ErrDown, 0},
+		"a sign-in page":                      {page, forge.ErrDown, 0},
 		"a redirect that would drop the body": {answer(301, "Moved", "Location", "/elsewhere"), forge.ErrRefused, 0},
 		"GitHub's primary limit": {
 			answer(403, "", "Date", date, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", reset),

@@ -48,8 +48,10 @@ type User struct {
 	Login string `json:"login"`
 }
 
+// State is how far a pull request has come.
 type State string
 
+// The states.
 const (
 	Open   State = "open"
 	Merged State = "merged"
@@ -57,6 +59,7 @@ const (
 	Closed State = "closed"
 )
 
+// A PullRequest is a pull request as the host shows it now.
 type PullRequest struct {
 	Number int
 	Title  string
@@ -99,6 +102,7 @@ func (r Review) Approves(commit string) bool {
 	return r.Approved && !r.Dismissed && r.Commit != "" && r.Commit == commit
 }
 
+// A Comment is part of a pull request's conversation.
 type Comment struct {
 	ID     int64
 	Author User
@@ -109,8 +113,10 @@ type Comment struct {
 	CreatedAt time.Time
 }
 
+// StatusState is what a Status says of its commit.
 type StatusState string
 
+// The states.
 const (
 	Pending StatusState = "pending"
 	Success StatusState = "success"

@@ -262,7 +262,8 @@ func (g *gitLab) setStatus(r request) (int, any) {
 		created: g.tick(),
 	}
 	i := slices.IndexFunc(g.statuses, func(s *status) bool {
-		return s.unfinished() && s.commit == job.commit && s.name == job.name && s.ref == job.ref && s.pipeline == job.pipeline
+		samePipeline := s.commit == job.commit && s.ref == job.ref && s.pipeline == job.pipeline
+		return samePipeline && s.name == job.name && s.unfinished()
 	})
 	if i < 0 {
 		g.statuses = append(g.statuses, job)

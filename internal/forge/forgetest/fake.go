@@ -84,6 +84,7 @@ func (f *Fake) Calls(method string) int {
 	return f.calls[method]
 }
 
+// SetCommentLimit changes the size above which comments are refused.
 func (f *Fake) SetCommentLimit(bytes int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -131,22 +132,26 @@ func (f *Fake) list(wanted func(*pull) bool) []forge.PullRequest {
 	return found
 }
 
+// OpenPullRequests implements forge.Forge.
 func (f *Fake) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, error) {
 	return call(ctx, f, "OpenPullRequests", func() ([]forge.PullRequest, error) {
 		return f.list(func(p *pull) bool { return p.State == forge.Open }), nil
 	})
 }
 
+// PullRequest implements forge.Forge.
 func (f *Fake) PullRequest(ctx context.Context, number int) (forge.PullRequest, error) {
 	return callOn(ctx, f, "PullRequest", number, func(p *pull) (forge.PullRequest, error) { return p.PullRequest, nil })
 }
 
+// MergedAs implements forge.Forge.
 func (f *Fake) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
 	return call(ctx, f, "MergedAs", func() ([]forge.PullRequest, error) {
 		return f.list(func(p *pull) bool { return p.State == forge.Merged && p.MergeCommit == commit }), nil
 	})
 }
 
+// Contains implements forge.Forge.
 func (f *Fake) Contains(ctx context.Context, commit, ancestor string) (bool, error) {
 	return call(ctx, f, "Contains", func() (bool, error) {
 		for ; commit != ""; commit = f.parents[commit] {
@@ -158,28 +163,33 @@ func (f *Fake) Contains(ctx context.Context, commit, ancestor string) (bool, err
 	})
 }
 
+// Reviews implements forge.Forge.
 func (f *Fake) Reviews(ctx context.Context, of forge.PullRequest) ([]forge.Review, error) {
 	return callOn(ctx, f, "Reviews", of.Number, func(p *pull) ([]forge.Review, error) {
 		return slices.Clone(p.reviews), nil
 	})
 }
 
+// Pushers implements forge.Forge.
 func (f *Fake) Pushers(ctx context.Context, of forge.PullRequest) ([]forge.User, error) {
 	return callOn(ctx, f, "Pushers", of.Number, func(p *pull) ([]forge.User, error) {
 		return slices.Clone(p.pushers), nil
 	})
 }
 
+// CanWrite implements forge.Forge.
 func (f *Fake) CanWrite(ctx context.Context, user forge.User) (bool, error) {
 	return call(ctx, f, "CanWrite", func() (bool, error) { return f.writers[user.ID], nil })
 }
 
+// Comments implements forge.Forge.
 func (f *Fake) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
 	return callOn(ctx, f, "Comments", number, func(p *pull) ([]forge.Comment, error) {
 		return slices.Clone(p.comments), nil
 	})
 }
 
+// CreateComment implements forge.Forge.
 func (f *Fake) CreateComment(ctx context.Context, number int, body string) (forge.Comment, error) {
 	return callOn(ctx, f, "CreateComment", number, func(p *pull) (forge.Comment, error) {
 		if err := f.checkSize(body); err != nil {
@@ -189,6 +199,7 @@ func (f *Fake) CreateComment(ctx context.Context, number int, body string) (forg
 	})
 }
 
+// EditComment implements forge.Forge.
 func (f *Fake) EditComment(ctx context.Context, number int, id int64, body string) error {
 	_, err := callOn(ctx, f, "EditComment", number, func(p *pull) (struct{}, error) {
 		i := slices.IndexFunc(p.comments, func(c forge.Comment) bool { return c.ID == id })
@@ -219,12 +230,14 @@ func (f *Fake) addComment(p *pull, author forge.User, body string) forge.Comment
 	return comment
 }
 
+// CommentLimit implements forge.Forge.
 func (f *Fake) CommentLimit() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.limit
 }
 
+// Status implements forge.Forge.
 func (f *Fake) Status(ctx context.Context, of forge.PullRequest, name string) (forge.Status, error) {
 	return call(ctx, f, "Status", func() (forge.Status, error) {
 		for _, status := range slices.Backward(f.statuses[of.Head]) {
@@ -236,6 +249,7 @@ func (f *Fake) Status(ctx context.Context, of forge.PullRequest, name string) (f
 	})
 }
 
+// SetStatus implements forge.Forge.
 func (f *Fake) SetStatus(ctx context.Context, of forge.PullRequest, status forge.Status) error {
 	_, err := call(ctx, f, "SetStatus", func() (struct{}, error) {
 		status.At = f.now()

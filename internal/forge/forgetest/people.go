@@ -17,6 +17,7 @@ func (f *Fake) AddUser(login string, canWrite bool) forge.User {
 	return forge.User{ID: f.lastID, Login: login}
 }
 
+// SetCanWrite gives or takes the right to push.
 func (f *Fake) SetCanWrite(user forge.User, canWrite bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -67,6 +68,7 @@ func (f *Fake) SetParent(commit, parent string) {
 	f.parents[commit] = parent
 }
 
+// Merge merges a pull request as that commit.
 func (f *Fake) Merge(number int, mergeCommit string) {
 	f.change(number, func(p *pull) { p.State, p.MergeCommit = forge.Merged, mergeCommit })
 }
@@ -74,6 +76,7 @@ func (f *Fake) Merge(number int, mergeCommit string) {
 // Approve approves the present head.
 func (f *Fake) Approve(number int, reviewer forge.User) { f.review(number, reviewer, true) }
 
+// RequestChanges asks for changes to the present head.
 func (f *Fake) RequestChanges(number int, reviewer forge.User) { f.review(number, reviewer, false) }
 
 func (f *Fake) review(number int, reviewer forge.User, approved bool) {
@@ -99,6 +102,7 @@ func (f *Fake) Say(number int, author forge.User, body string) {
 	f.change(number, func(p *pull) { f.addComment(p, author, body) })
 }
 
+// DeleteComment deletes anyone's comment.
 func (f *Fake) DeleteComment(number int, id int64) {
 	f.change(number, func(p *pull) {
 		p.comments = slices.DeleteFunc(p.comments, func(c forge.Comment) bool { return c.ID == id })

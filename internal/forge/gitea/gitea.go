@@ -126,6 +126,7 @@ func (c *Client) onePullRequest(ctx context.Context, pull *sdk.PullRequest) (for
 	return converted, nil
 }
 
+// OpenPullRequests implements forge.Forge.
 func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, error) {
 	listed, err := all(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
 		options := sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateOpen, Sort: "oldest"}
@@ -145,6 +146,7 @@ func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, err
 	return forge.ByNumber(pulls), nil
 }
 
+// PullRequest implements forge.Forge.
 func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest, error) {
 	pull, _, err := c.api(ctx).GetPullRequest(c.owner, c.name, int64(number))
 	if err != nil {
@@ -153,6 +155,7 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return c.onePullRequest(ctx, pull)
 }
 
+// MergedAs implements forge.Forge.
 func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
 	pull, _, err := c.api(ctx).GetCommitPullRequest(c.owner, c.name, commit)
 	if errors.Is(err, forge.ErrNotFound) {

@@ -13,6 +13,7 @@ import (
 	"furrow/internal/forge/rest"
 )
 
+// Reviews implements forge.Forge.
 func (c *Client) Reviews(ctx context.Context, pull forge.PullRequest) ([]forge.Review, error) {
 	listed, err := all(func(page sdk.ListOptions) ([]*sdk.PullReview, *sdk.Response, error) {
 		return c.api(ctx).ListPullReviews(c.owner, c.name, int64(pull.Number), sdk.ListPullReviewsOptions{ListOptions: page})

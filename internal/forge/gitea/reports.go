@@ -16,6 +16,7 @@ func comment(from *sdk.Comment, own bool) forge.Comment {
 	return forge.Comment{ID: from.ID, Author: user(from.Poster), Own: own, Body: from.Body, CreatedAt: from.Created}
 }
 
+// Comments implements forge.Forge.
 func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
 	self, err := c.self.Get(func() (int64, error) {
 		account, _, err := c.api(ctx).GetMyUserInfo()
@@ -43,6 +44,7 @@ func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, err
 	return comments, err
 }
 
+// CreateComment implements forge.Forge.
 func (c *Client) CreateComment(ctx context.Context, number int, body string) (forge.Comment, error) {
 	options := sdk.CreateIssueCommentOption{Body: body}
 	created, _, err := c.api(ctx).CreateIssueComment(c.owner, c.name, int64(number), options)
@@ -52,6 +54,7 @@ func (c *Client) CreateComment(ctx context.Context, number int, body string) (fo
 	return comment(created, true), nil
 }
 
+// EditComment implements forge.Forge.
 func (c *Client) EditComment(ctx context.Context, _ int, id int64, body string) error {
 	_, _, err := c.api(ctx).EditIssueComment(c.owner, c.name, id, sdk.EditIssueCommentOption{Body: body})
 	return rest.Failure(err)
@@ -80,6 +83,7 @@ func (c *Client) Status(ctx context.Context, pull forge.PullRequest, name string
 	}, nil
 }
 
+// SetStatus implements forge.Forge.
 func (c *Client) SetStatus(ctx context.Context, pull forge.PullRequest, status forge.Status) error {
 	status = status.Fitted()
 	_, _, err := c.api(ctx).CreateStatus(c.owner, c.name, pull.Head, sdk.CreateStatusOption{

@@ -101,6 +101,7 @@ func pullRequest(pull *gh.PullRequest) forge.PullRequest {
 	return converted
 }
 
+// OpenPullRequests implements forge.Forge.
 func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, error) {
 	listed, err := all(func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
 		options := &gh.PullRequestListOptions{State: "open", Sort: "created", Direction: "asc", ListOptions: page}
@@ -113,6 +114,7 @@ func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, err
 	return forge.ByNumber(pulls), err
 }
 
+// PullRequest implements forge.Forge.
 func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest, error) {
 	pull, _, err := c.api.PullRequests.Get(ctx, c.owner, c.name, number)
 	if err != nil {
@@ -124,6 +126,7 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return pullRequest(pull), nil
 }
 
+// MergedAs implements forge.Forge.
 func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
 	listed, err := all(func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
 		return c.api.PullRequests.ListPullRequestsWithCommit(ctx, c.owner, c.name, commit, &page)
@@ -141,6 +144,7 @@ func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullReque
 	return forge.ByNumber(pulls), err
 }
 
+// Contains implements forge.Forge.
 func (c *Client) Contains(ctx context.Context, commit, ancestor string) (bool, error) {
 	// In this direction, a yes comes with no commits and no diff.
 	compared, _, err := c.api.Repositories.CompareCommits(ctx, c.owner, c.name, commit, ancestor,

@@ -13,6 +13,7 @@ import (
 	"furrow/internal/forge/rest"
 )
 
+// Reviews implements forge.Forge.
 func (c *Client) Reviews(ctx context.Context, pull forge.PullRequest) ([]forge.Review, error) {
 	listed, err := all(func(page gh.ListOptions) ([]*gh.PullRequestReview, *gh.Response, error) {
 		return c.api.PullRequests.ListReviews(ctx, c.owner, c.name, pull.Number, &page)
@@ -95,6 +96,7 @@ func (c *Client) branchPushers(ctx context.Context, pull forge.PullRequest) ([]f
 	return forge.TracePushes(pushes, pull.Head)
 }
 
+// CanWrite implements forge.Forge.
 func (c *Client) CanWrite(ctx context.Context, who forge.User) (bool, error) {
 	if who.Login == "" {
 		return false, nil

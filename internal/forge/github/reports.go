@@ -32,6 +32,7 @@ func comment(from *gh.IssueComment, own bool) forge.Comment {
 	}
 }
 
+// Comments implements forge.Forge.
 func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
 	self, err := c.ownLogin(ctx)
 	if err != nil {
@@ -47,6 +48,7 @@ func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, err
 	return comments, err
 }
 
+// CreateComment implements forge.Forge.
 func (c *Client) CreateComment(ctx context.Context, number int, body string) (forge.Comment, error) {
 	created, _, err := c.api.Issues.CreateComment(ctx, c.owner, c.name, number, gh.IssueCommentRequest{Body: body})
 	if err != nil {
@@ -55,11 +57,13 @@ func (c *Client) CreateComment(ctx context.Context, number int, body string) (fo
 	return comment(created, true), nil
 }
 
+// EditComment implements forge.Forge.
 func (c *Client) EditComment(ctx context.Context, _ int, id int64, body string) error {
 	_, _, err := c.api.Issues.UpdateComment(ctx, c.owner, c.name, id, gh.IssueCommentRequest{Body: body})
 	return rest.Failure(err)
 }
 
+// Status implements forge.Forge.
 func (c *Client) Status(ctx context.Context, pull forge.PullRequest, name string) (forge.Status, error) {
 	newestFirst := pager(func(page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
 		return c.api.Repositories.ListStatuses(ctx, c.owner, c.name, pull.Head, &page)
@@ -83,6 +87,7 @@ func (c *Client) Status(ctx context.Context, pull forge.PullRequest, name string
 	return forge.Status{}, nil
 }
 
+// SetStatus implements forge.Forge.
 func (c *Client) SetStatus(ctx context.Context, pull forge.PullRequest, status forge.Status) error {
 	status = status.Fitted()
 	request := gh.RepoStatus{State: new(string(status.State)), Context: &status.Name, Description: &status.Description}

@@ -53,6 +53,7 @@ func comment(note *gl.Note, own bool) forge.Comment {
 	return converted
 }
 
+// Comments implements forge.Forge.
 func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, error) {
 	self, err := c.self.Get(func() (int64, error) {
 		account, err := one(c.api.Users.CurrentUser(gl.WithContext(ctx)))
@@ -81,6 +82,7 @@ func (c *Client) Comments(ctx context.Context, number int) ([]forge.Comment, err
 	return comments, err
 }
 
+// CreateComment implements forge.Forge.
 func (c *Client) CreateComment(ctx context.Context, number int, body string) (forge.Comment, error) {
 	options := &gl.CreateMergeRequestNoteOptions{Body: new(disarm(body))}
 	note, err := one(c.api.Notes.CreateMergeRequestNote(c.project, int64(number), options, gl.WithContext(ctx)))
@@ -90,6 +92,7 @@ func (c *Client) CreateComment(ctx context.Context, number int, body string) (fo
 	return comment(note, true), nil
 }
 
+// EditComment implements forge.Forge.
 func (c *Client) EditComment(ctx context.Context, number int, id int64, body string) error {
 	options := &gl.UpdateMergeRequestNoteOptions{Body: new(disarm(body))}
 	_, err := one(c.api.Notes.UpdateMergeRequestNote(c.project, int64(number), id, options, gl.WithContext(ctx)))

@@ -111,6 +111,7 @@ func pullRequest(request *gl.BasicMergeRequest) forge.PullRequest {
 	return pull
 }
 
+// OpenPullRequests implements forge.Forge.
 func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, error) {
 	listed, err := all(func(page gl.ListOptions) ([]*gl.BasicMergeRequest, *gl.Response, error) {
 		options := &gl.ListProjectMergeRequestsOptions{
@@ -132,6 +133,7 @@ func (c *Client) mergeRequest(ctx context.Context, number int) (*gl.MergeRequest
 	return one(c.api.MergeRequests.GetMergeRequest(c.project, int64(number), nil, gl.WithContext(ctx)))
 }
 
+// PullRequest implements forge.Forge.
 func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest, error) {
 	request, err := c.mergeRequest(ctx, number)
 	if err != nil {
@@ -143,6 +145,7 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return pullRequest(&request.BasicMergeRequest), nil
 }
 
+// MergedAs implements forge.Forge.
 func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
 	listed, err := all(func(page gl.ListOptions) ([]*gl.BasicMergeRequest, *gl.Response, error) {
 		paging := gl.WithOffsetPaginationParameters(max(page.Page, 1))
@@ -160,6 +163,7 @@ func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullReque
 	return forge.ByNumber(pulls), err
 }
 
+// Contains implements forge.Forge.
 func (c *Client) Contains(ctx context.Context, commit, ancestor string) (bool, error) {
 	options := &gl.MergeBaseOptions{Ref: &[]string{commit, ancestor}}
 	base, err := one(c.api.Repositories.MergeBase(c.project, options, gl.WithContext(ctx)))

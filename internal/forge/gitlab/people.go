@@ -136,6 +136,7 @@ func (c *Client) commitsOf(ctx context.Context, pull forge.PullRequest) (map[str
 	return commits, oldest, err
 }
 
+// CanWrite implements forge.Forge.
 func (c *Client) CanWrite(ctx context.Context, who forge.User) (bool, error) {
 	member, err := one(c.api.ProjectMembers.GetInheritedProjectMember(c.project, who.ID, gl.WithContext(ctx)))
 	if errors.Is(err, forge.ErrNotFound) {

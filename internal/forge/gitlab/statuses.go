@@ -47,6 +47,7 @@ func (c *Client) newestJob(ctx context.Context, commit, name string, in pipeline
 	return newest, err
 }
 
+// Status implements forge.Forge.
 func (c *Client) Status(ctx context.Context, pull forge.PullRequest, name string) (forge.Status, error) {
 	in, err := c.pipelineOf(ctx, pull)
 	if err != nil {

@@ -49,6 +49,7 @@ func Fixed(value string) func(context.Context) (string, error) {
 // Client returns a client that uses the transport.
 func (t *Transport) Client() *http.Client { return &http.Client{Transport: t} }
 
+// RoundTrip sends the request once, and reads the whole answer.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
 		defer req.Body.Close()
