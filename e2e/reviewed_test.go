@@ -58,7 +58,7 @@ resource "terraform_data" "disk" { triggers_replace = var.net.zone }`,
 	s.ok("furrow", "get", "run", last.ID).says("matches the preview of pull request #2 of infra, which rita approved")
 	s.ok("furrow", "audit").says("run.review", "#2 of infra, which rita approved")
 	eventually(t, "the comment says that both plans matched", func() bool {
-		return strings.Count(strings.ToLower(repo.Comments(number, bot)[0]), "matched") >= 2
+		return strings.Count(repo.Comments(number, bot)[0], "| yes") == 2
 	})
 
 	repo.Push(author, "main", map[string]string{"network/main.tf": network("three")})
