@@ -185,6 +185,9 @@ func (p *pruner) spareWorkspaces(
 			err = p.spareWorkspace(leaving, ws, "its label says so")
 		case !ws.Spec.Declared() && (!ws.NothingToDestroy() || ws.Lock != nil):
 			err = p.spareWorkspace(leaving, ws, "it is CLI-driven, so its document held only settings")
+		case p.commit != nil && ws.Spec.Policy == workspace.Observe:
+			// A refusal would stop every later commit too, over a workspace that changes nothing.
+			err = p.spareWorkspace(leaving, ws, "its policy is observe, which never destroys")
 		}
 		if err != nil {
 			return err

@@ -250,6 +250,19 @@ func TestAFollowedPruneWaitsUnlessTheRepositoryOptsOut(t *testing.T) {
 	}
 }
 
+func TestACommitThatDropsAnObserverStopsNoOtherWorkspace(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		files := declares("a", "policy: observe")
+		files["furrow/idle.yaml"] = declaration("Workspace", "idle", "{}")
+		b := w.followBranch(repository.Spec{}, files)
+		w.take(protocol.JobPlan, "a").finish(planned(created))
+		b.commit(map[string]string{"furrow/a.yaml": ""})
+		equal(t, "the applied commit", w.wantRepository("").Applied.Revision, b.revision())
+		w.wantNoJob()
+		w.wantReason("a", "Observed")
+	})
+}
+
 func TestACommitThatLoosensApprovalApprovesNothing(t *testing.T) {
 	eachWorld(t, func(_ *testing.T, w *world) {
 		b := w.followBranch(repository.Spec{}, declares("a", "approval: manual"))
