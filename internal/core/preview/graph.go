@@ -117,6 +117,17 @@ func (p *Preview) LinkStatesRead() (outdated []*Item) {
 	return outdated
 }
 
+// UnlinkStatesNotRead lets go of the owners of states that the item's whole plan turned out not to read, as when the
+// change itself removes the read. What is in doubt there cannot then defer the item.
+func (p *Preview) UnlinkStatesNotRead(it *Item) {
+	isRead := func(key run.StateKey) bool { return slices.Contains(it.StatesRead, key) }
+	notRead := func(up Upstream) bool {
+		return up.Route == ByState && !slices.ContainsFunc(p.Item(up.Name).StateKeys, isRead)
+	}
+	it.After = slices.DeleteFunc(it.After, notRead)
+	it.Why.Upstreams = slices.DeleteFunc(it.Why.Upstreams, notRead)
+}
+
 // Reopen forgets the item's plan and its result.
 func (it *Item) Reopen() {
 	it.Outcome = Outcome{Name: it.Name, Effect: it.Effect, RenamedFrom: it.RenamedFrom, Why: it.Why, Result: Pending}

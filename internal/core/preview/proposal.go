@@ -99,7 +99,7 @@ type Report struct {
 	Declared []string `json:"declared,omitempty"`
 	// Deferred says why the plan is incomplete.
 	Deferred   string            `json:"deferred,omitempty"`
-	StatesRead []run.RemoteState `json:"statesRead,omitempty"`
+	StatesRead []run.RemoteState `json:"statesRead,omitzero"`
 	// Place is the claim of the workspace's own backend, as the plan found it.
 	Place string `json:"place,omitempty"`
 }

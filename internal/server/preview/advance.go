@@ -102,6 +102,9 @@ func (st step) conclude(it *preview.Item, r *run.Run) error {
 	it.Counts = r.Counts
 	it.AddPlace(report.Place)
 	it.NoteStatesRead(report.StatesRead)
+	if r.Status == run.PlannedAndFinished && report.Deferred == "" && report.StatesRead != nil {
+		st.preview.UnlinkStatesNotRead(it)
+	}
 	switch {
 	case r.Denied():
 		it.Conclude(preview.Failed, r.Message)
