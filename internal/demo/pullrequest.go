@@ -129,11 +129,14 @@ func (f *demoForge) commitExample() error {
 			return err
 		}
 		content, err := examples.Files.ReadFile(name)
+		if err != nil {
+			return fmt.Errorf("read %s: %w", name, err)
+		}
 		commit.Files = append(commit.Files, &gitea.ChangeFileOperation{
 			Operation: "create", Path: strings.TrimPrefix(name, pullRequestExample+"/"),
 			Content: base64.StdEncoding.EncodeToString(content),
 		})
-		return err
+		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("read the example: %w", err)

@@ -43,7 +43,7 @@ func StateOwners(tx *store.Tx, reader *workspace.Workspace) ([]StateOwner, error
 	matcher := newStateMatcher(tx, reader.OrgID)
 	var owners []StateOwner
 	for _, owner := range candidates {
-		claim, err := tx.ClaimOf(owner.ID)
+		claim, err := tx.KnownLocation(owner.ID)
 		if err != nil {
 			return nil, fmt.Errorf("read the location of a state: %w", err)
 		}
@@ -60,7 +60,7 @@ func StateOwners(tx *store.Tx, reader *workspace.Workspace) ([]StateOwner, error
 
 // StateReaders returns the other workspaces whose plans read the state of owner, by name. They may form a cycle.
 func StateReaders(tx *store.Tx, owner *workspace.Workspace) ([]*workspace.Workspace, error) {
-	claim, err := tx.ClaimOf(owner.ID)
+	claim, err := tx.KnownLocation(owner.ID)
 	if err != nil {
 		return nil, fmt.Errorf("read the location of the state: %w", err)
 	}
@@ -96,7 +96,9 @@ func newStateMatcher(tx *store.Tx, orgID string) stateMatcher {
 // firstRead returns the first read by reader of the state that owner keeps at claim, or nil.
 // A read by name counts only if Furrow would answer it, or else waiting would tell the reader that the owner exists.
 func (m stateMatcher) firstRead(reader, owner *workspace.Workspace, claim string) (*run.RemoteState, error) {
-	if reader.ID == owner.ID || m.tx.Damage(reader.ID) != nil || m.tx.Damage(owner.ID) != nil {
+	// The placeholder of a damaged workspace knows neither its reads nor its readers.
+	whole := m.tx.Damage(reader.ID) == nil && m.tx.Damage(owner.ID) == nil
+	if !whole || reader.ID == owner.ID {
 		return nil, nil
 	}
 	owned := run.PlannedState{Workspace: owner.Name, FormerNames: owner.Naming.Former, Place: claim}

@@ -72,7 +72,7 @@ func (wtx *WorkspaceTx) wakeStateReaders() error {
 	if now == wtx.asNeighbour || now.Current && wtx.asNeighbour.Current {
 		return nil
 	}
-	claim, err := wtx.Tx.ClaimOf(ws.ID)
+	claim, err := wtx.Tx.KnownLocation(ws.ID)
 	if err != nil {
 		return fmt.Errorf("read the location of the state of %s: %w", ws.Name, err)
 	}

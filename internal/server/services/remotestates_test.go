@@ -110,7 +110,12 @@ func TestAModuleMayKeepTheFormerNameOfTheStateThatItReads(t *testing.T) {
 		renamed.RenamedFrom = "net"
 		w.declareTogether(map[string]workspace.Spec{"app": module("2"), "vpc": renamed})
 		w.wantWaiting("app", true, "Waiting for workspace vpc")
-		w.finishRun("vpc", planned(created))
+		// Jobs go on knowing the workspace by its first name.
+		w.take(protocol.JobPlan, "net").finish(planned(created))
+		applying := w.take(protocol.JobApply, "net")
+		applying.save(stateFile(2, "new"))
+		applying.finish(succeeded)
+		w.pass(0)
 		w.finishRun("app", readingState(planned(created), "net"))
 	})
 }

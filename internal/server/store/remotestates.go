@@ -32,8 +32,8 @@ func StateLinks(ws *workspace.Workspace) (links []Link) {
 	return links
 }
 
-// ClaimOf is StateLocation, with no query if the transaction has read the workspace.
-func (tx *Tx) ClaimOf(workspaceID string) (string, error) {
+// KnownLocation is StateLocation, with no query if the transaction has read the workspace.
+func (tx *Tx) KnownLocation(workspaceID string) (string, error) {
 	if claim, known := tx.locations[workspaceID]; known {
 		return claim, nil
 	}
