@@ -36,8 +36,8 @@ func (s InputSources) HasApplyEnv() bool { return len(s.applyEnvGivers()) > 0 }
 
 // applyEnvGivers returns, by name, the Profile whose variable for applies counts.
 //
-// Such a variable ranks just above its own Profile's env, and so loses to all that wins over that. Otherwise a workspace
-// that overrides a default Profile's account would plan in its own account, and apply in the default one.
+// Such a variable ranks just above its own Profile's env, and so loses to all that wins over that. Otherwise a
+// workspace that overrides a default Profile's account would plan in its own account, and apply in the default one.
 func (s InputSources) applyEnvGivers() map[string]workspace.Profile {
 	givers := map[string]workspace.Profile{}
 	for _, p := range s.Profiles {

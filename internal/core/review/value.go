@@ -40,7 +40,7 @@ func (v Value) admits(actual Value) bool {
 }
 
 // admitsAsSet is for sets, which a plan writes as it does lists. An element of a set moves once it is known, and may
-// turn out to equal another. The elements that were known keep their order, so a list that is reordered is not admitted.
+// turn out to equal another. Elements that were known keep their order, so a reordered list is not admitted.
 func admitsAsSet(expected, actual []Value) bool {
 	known := slices.DeleteFunc(slices.Clone(expected), func(v Value) bool { return !v.known() })
 	partial := slices.DeleteFunc(slices.Clone(expected), Value.known)

@@ -17,7 +17,7 @@ func (a Approval) Stops(counts run.Counts) bool {
 	return a == ApproveManual || a == ApproveReviewed || a == ApproveDestructive && counts.Destructive()
 }
 
-// loosenedBy reports whether next would apply some plan that a stops. Each of destructive and reviewed loosens the other:
+// loosenedBy reports whether next would apply some plan that a stops. Destructive and reviewed loosen each other:
 // one applies updates that nobody has reviewed, and the other applies deletes that somebody has.
 func (a Approval) loosenedBy(next Approval) bool {
 	return a != next && a != ApproveAuto && a != "" && next != ApproveManual

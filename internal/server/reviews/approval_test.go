@@ -30,13 +30,14 @@ func TestWhichApprovalsCount(t *testing.T) {
 		happen func(s *scene)
 		want   string
 	}{
-		"a writer's":       {func(s *scene) { s.report("one"); s.Approve(s.number, s.bob) }, "by bob"},
-		"none":             {func(s *scene) { s.report("one"); s.RequestChanges(s.number, s.bob) }, "Nobody has approved"},
-		"the author's":     {func(s *scene) { s.report("one"); s.Approve(s.number, s.ann) }, "ann opened it or pushed"},
-		"a reader's":       {func(s *scene) { s.report("one"); s.Approve(s.number, s.eve) }, "eve has no write access"},
-		"an early one":     {func(s *scene) { s.Approve(s.number, s.bob); s.report("one") }, "bob approved before"},
-		"with no result":   {func(s *scene) { s.previewed.Head = "one"; s.Approve(s.number, s.bob) }, "merged before"},
-		"one among others": {func(s *scene) { s.report("one"); s.Approve(s.number, s.eve); s.Approve(s.number, s.bob) }, "by bob"},
+		"a writer's":     {func(s *scene) { s.report("one"); s.Approve(s.number, s.bob) }, "by bob"},
+		"none":           {func(s *scene) { s.report("one"); s.RequestChanges(s.number, s.bob) }, "Nobody has approved"},
+		"the author's":   {func(s *scene) { s.report("one"); s.Approve(s.number, s.ann) }, "ann opened it or pushed"},
+		"a reader's":     {func(s *scene) { s.report("one"); s.Approve(s.number, s.eve) }, "eve has no write access"},
+		"an early one":   {func(s *scene) { s.Approve(s.number, s.bob); s.report("one") }, "bob approved before"},
+		"with no result": {func(s *scene) { s.previewed.Head = "one"; s.Approve(s.number, s.bob) }, "merged before"},
+		"one among others": {func(s *scene) { s.report("one"); s.Approve(s.number, s.eve); s.Approve(s.number, s.bob) },
+			"by bob"},
 		"a dismissed one": {func(s *scene) {
 			s.report("one")
 			s.Approve(s.number, s.bob)
@@ -82,7 +83,8 @@ func TestWhichApprovalsCount(t *testing.T) {
 		s.number = s.Open(forge.PullRequest{Author: s.ann, Head: "one"}).Number
 		c.happen(s)
 		s.Merge(s.number, "merged")
-		pull := &pullrequest.PullRequest{Number: s.number, Facts: pullrequest.Facts{Head: s.previewed.Head}, Last: &s.previewed}
+		pull := &pullrequest.PullRequest{Number: s.number, Facts: pullrequest.Facts{Head: s.previewed.Head}}
+		pull.Last = &s.previewed
 
 		found, err := findApproval(t.Context(), s, pull)
 		got := found.unapproved

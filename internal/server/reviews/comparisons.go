@@ -1,7 +1,7 @@
 // Package reviews compares real plans with the previews of pull requests, and asks the forge who has approved those.
 //
-// A plan is compared as it ends, with the preview of every pull request that may turn out to be its cause: only then are
-// its spec and its JSON sure to be there. Which of those the run really applies is known later, when Settle is called.
+// A plan is compared as it ends, with the preview of every pull request that may turn out to be its cause: only then
+// are its spec and its JSON sure to be there. Which of those the run applies is known later, when Settle is called.
 package reviews
 
 import (

@@ -14,7 +14,8 @@ import (
 )
 
 func (w *world) tryProfile(name string, spec workspace.Profile) error {
-	return w.tryApply(protocol.Documents{Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, name), Spec: spec}}})
+	return w.tryApply(protocol.Documents{Profiles: []protocol.Profile{{Header: header(protocol.KindProfile, name),
+		Spec: spec}}})
 }
 
 // cloudProfile lets plans read, and applies write with the key in Secret writer.
@@ -30,7 +31,8 @@ func (j *job) wantOnlyReads() *job {
 	j.w.t.Helper()
 	whole, err := json.Marshal(j.Job)
 	must(j.w.t, err)
-	equal(j.w.t, "whether the "+string(j.Kind)+" has what is for applies", strings.Contains(string(whole), "writes-"), false)
+	equal(j.w.t, "whether the "+string(j.Kind)+" has what is for applies", strings.Contains(string(whole), "writes-"),
+		false)
 	return j
 }
 
@@ -109,7 +111,8 @@ func TestADestroyWhoseCredentialsAreGoneSaysSoAndAppliesNothing(t *testing.T) {
 		_, err := w.Documents.Delete(t.Context(), admin, org, protocol.KindWorkspace, "app", protocol.DeleteRequest{})
 		must(t, err)
 		plan := w.take(protocol.JobPlan, "app")
-		_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindSecret, "writer", protocol.DeleteRequest{DespiteUse: true})
+		_, err = w.Documents.Delete(t.Context(), admin, org, protocol.KindSecret, "writer",
+			protocol.DeleteRequest{DespiteUse: true})
 		must(t, err)
 		plan.finish(planned(run.Change{Address: "x.a", Action: run.Delete}))
 		w.wantNoJob()

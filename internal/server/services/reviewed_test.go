@@ -165,7 +165,8 @@ func TestAnApprovedPullRequestDestroysNoWorkspace(t *testing.T) {
 		spec := following
 		spec.UnattendedPrunes = true
 		h := w.hostReviewed(spec)
-		h.land(h.approved(fileSet{"furrow/app.yaml": "", "furrow/other.yaml": declaration("Workspace", "b", "{module: '#'}")}))
+		h.land(h.approved(fileSet{"furrow/app.yaml": "",
+			"furrow/other.yaml": declaration("Workspace", "b", "{module: '#'}")}))
 		h.wantTexts(h.status("app").Message, []string{"leaves a delete to a person"})
 		equal(t, "the review of the destroy", fmt.Sprint(h.lastRun().Reviews[0].Differences), "[]")
 	})

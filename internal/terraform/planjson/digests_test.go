@@ -75,11 +75,13 @@ func TestAPlanMatchesItsPreviewOnlyIfWhatWasKnownHolds(t *testing.T) {
 	)
 	for _, c := range []struct{ name, previewed, actual, want string }{
 		{"the same", shownPlan(resize), shownPlan(resize), ""},
-		{"an update by an unknown happens", shownPlan(mayUpdate), shownPlan(strings.Replace(resize, `"a","size":2`, `"b","size":1`, 1)), ""},
+		{"an update by an unknown happens", shownPlan(mayUpdate),
+			shownPlan(strings.Replace(resize, `"a","size":2`, `"b","size":1`, 1)), ""},
 		{"an update by an unknown shrinks", shownPlan(mayUpdate), shownPlan(idle), ""},
 		{"a replacement by an unknown happens", shownPlan(mayReplace), shownPlan(replace("delete,create")), ""},
 		{"a replacement by an unknown shrinks", shownPlan(mayReplace, triggered), shownPlan(idle, idleB), ""},
-		{"a trigger alone does not shrink", shownPlan(triggered), shownPlan(idleB), "x.b: no change, where the preview had replace"},
+		{"a trigger alone does not shrink", shownPlan(triggered), shownPlan(idleB),
+			"x.b: no change, where the preview had replace"},
 		{"a known replacement does not shrink", shownPlan(because("replace_because_cannot_update", replace("delete,create"))),
 			shownPlan(idle), "no change, where"},
 		{"a tainted resource does not shrink", shownPlan(strings.Replace(mayReplace, "cannot_update", "tainted", 1)),
@@ -87,19 +89,24 @@ func TestAPlanMatchesItsPreviewOnlyIfWhatWasKnownHolds(t *testing.T) {
 		{"a known update does not shrink", shownPlan(resize), shownPlan(idle), "no change, where the preview had update"},
 		{"what is left after shrinking was not shown", shownPlan(mayReplace), shownPlan(resize), "planned value of size"},
 		{"an update grows", shownPlan(mayUpdate), shownPlan(replace("delete,create")), "where the preview had update"},
-		{"the halves swap", shownPlan(mayReplace), shownPlan(replace("create,delete")), "replace (create, then delete), where"},
-		{"a new delete", shownPlan(idle), shownPlan(changeOf("x.a", "delete", old, "null", "{}", "")), "x.a: delete, which the"},
-		{"a new import", shownPlan(), shownPlan(changeOf("x.a", "no-op", old, old, "{}", `,"importing":{"id":"1"}`)), "import, which"},
+		{"the halves swap", shownPlan(mayReplace), shownPlan(replace("create,delete")),
+			"replace (create, then delete), where"},
+		{"a new delete", shownPlan(idle), shownPlan(changeOf("x.a", "delete", old, "null", "{}", "")),
+			"x.a: delete, which the"},
+		{"a new import", shownPlan(), shownPlan(changeOf("x.a", "no-op", old, old, "{}", `,"importing":{"id":"1"}`)),
+			"import, which"},
 		{"another object is imported", shownPlan(changeOf("x.a", "no-op", old, old, "{}", `,"importing":{"id":"1"}`)),
 			shownPlan(changeOf("x.a", "no-op", old, old, "{}", `,"importing":{"id":"2"}`)), "not imported as"},
 		{"a move is lost", shownPlan(`{"previous_address":"x.z",` + idle[1:]), shownPlan(idle), "not moved as"},
-		{"drift in what changes", shownPlan(resize), shownPlan(strings.Replace(resize, `"size":1`, `"size":9`, 1)), "present value of size"},
+		{"drift in what changes", shownPlan(resize), shownPlan(strings.Replace(resize, `"size":1`, `"size":9`, 1)),
+			"present value of size"},
 		{"drift in what stays", shownPlan(resize, idleB), shownPlan(resize, strings.ReplaceAll(idleB, "2", "3")), ""},
 		{"known becomes unknown", shownPlan(resize), shownPlan(mayUpdate), "planned value of net"},
 		{"a set is sorted anew", list(`["m",null]`, `[false,true]`), list(`["a","m"]`, `[false,false]`), ""},
 		{"a set's elements fall together", list(`["m",null]`, `[false,true]`), list(`["m"]`, `[false]`), ""},
 		{"a set grows", list(`["m",null]`, `[false,true]`), list(`["a","b","m"]`, `[]`), "planned value of l"},
-		{"a list is reordered", list(`["a","b",null]`, `[false,false,true]`), list(`["b","a","c"]`, `[]`), "planned value of l"},
+		{"a list is reordered", list(`["a","b",null]`, `[false,false,true]`), list(`["b","a","c"]`, `[]`),
+			"planned value of l"},
 		{"one element cannot stand for two", list(`[{"p":1},{"p":2}]`, `[{"c":true},{"c":true}]`),
 			list(`[{"p":1,"c":1},{"p":1,"c":2}]`, `[]`), "planned value of l"},
 		{"an output turns out null", output("create", `"after_unknown":true`), output("no-op", `"after":null`), ""},
@@ -197,7 +204,8 @@ func TestAPlanMatchesAnyPreviewThatKnewLessOfItAndNoOther(t *testing.T) {
 		differences, _ = compareShown(t, previewed, strings.ReplaceAll(actual, edited, "clear-other"))
 		if want := strings.Contains(previewed, edited); !isKey && (differences != "") != want ||
 			strings.Contains(differences, "clear") {
-			t.Fatalf("seed %d: after an edit of %s, the differences are %q\n%s\n%s", seed, edited, differences, previewed, actual)
+			t.Fatalf("seed %d: after an edit of %s, the differences are %q\n%s\n%s", seed, edited, differences, previewed,
+				actual)
 		}
 		if differences != "" {
 			refusals++
