@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"furrow/internal/forge"
 	"furrow/internal/testenv"
@@ -266,21 +267,26 @@ func (s *story) endings() {
 
 	// The branch moves on, and the pull request does not.
 	s.world.push(s.reviewer, "team/change", false)
-	merged, err := s.forge.MergedAs(ctx, merge)
+	merged, err := s.forge.MergedSince(ctx, time.Time{})
 	testenv.Must(s.t, err)
-	for _, pull := range append(merged, s.pull(s.change)) {
-		got := []any{len(merged), pull.Number, pull.State, pull.MergeCommit, pull.Head}
-		equal(s.t, "the merged pull request", got, []any{1, s.change, forge.Merged, merge, head})
+	commits := map[int]string{}
+	for _, pull := range merged {
+		commits[pull.Number] = pull.MergeCommit
 	}
+	equal(s.t, "the merged pull requests", commits, map[int]string{s.change: merge, s.outside: later})
+	pull := s.pull(s.change)
+	equal(s.t, "the merged one", []any{pull.State, pull.MergeCommit, pull.Head}, []any{forge.Merged, merge, head})
 	s.wantApprovers("after the merge", s.reviewer)
 	pushers, err := s.forge.Pushers(ctx, s.pull(s.change))
 	testenv.Must(s.t, err)
 	equal(s.t, "the pushers after the merge", forge.Distinct(pushers), []forge.User{s.author, s.helper})
 
-	for _, commit := range []string{s.first, head, strings.Repeat("e", 40)} {
-		merged, err := s.forge.MergedAs(ctx, commit)
+	for after, want := range map[time.Duration]bool{0: true, time.Hour: false} {
+		last := s.pull(s.outside)
+		merged, err := s.forge.MergedSince(ctx, last.UpdatedAt.Add(after))
 		testenv.Must(s.t, err)
-		equal(s.t, "pull requests merged as another commit", len(merged), 0)
+		listed := slices.ContainsFunc(merged, func(p forge.PullRequest) bool { return p.Number == last.Number })
+		equal(s.t, fmt.Sprint("whether a merge is listed from ", after, " after it"), listed, want)
 	}
 	for pair, want := range map[[2]string]bool{
 		{later, merge}: true, {merge, merge}: true, {merge, later}: false, {later, s.first}: false,

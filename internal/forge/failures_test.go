@@ -196,7 +196,8 @@ func TestAnEmptyAnswerGrantsNothing(t *testing.T) {
 			_, commentsErr := s.Comments(ctx, 1)
 			canWrite, _ := s.CanWrite(ctx, forge.User{ID: 1, Login: "someone"})
 			reviews, _ := s.Reviews(ctx, pull)
-			merged, _ := s.MergedAs(ctx, "abc")
+			merged, _ := s.MergedSince(ctx, time.Time{})
+			_, _ = s.OpenPullRequests(ctx) // It must not panic.
 			status, _ := s.Status(ctx, pull, "furrow")
 			failed := pullErr != nil && pushersErr != nil && commentsErr != nil
 			if !failed || canWrite || len(reviews)+len(merged) > 0 || status.State == forge.Success {

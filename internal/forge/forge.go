@@ -16,8 +16,9 @@ type Forge interface {
 	// its page, so ask PullRequest before taking a missing one for closed.
 	OpenPullRequests(ctx context.Context) ([]PullRequest, error)
 	PullRequest(ctx context.Context, number int) (PullRequest, error)
-	// MergedAs lists the merged pull requests whose MergeCommit is commit. A commit that was pushed directly has none.
-	MergedAs(ctx context.Context, commit string) ([]PullRequest, error)
+	// MergedSince lists, by rising number, the merged pull requests whose UpdatedAt is not before since. Those include
+	// all that have been merged since then.
+	MergedSince(ctx context.Context, since time.Time) ([]PullRequest, error)
 	// Contains reports whether ancestor is commit, or is in its history. A commit that the host lacks may be an error.
 	Contains(ctx context.Context, commit, ancestor string) (bool, error)
 

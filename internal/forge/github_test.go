@@ -53,7 +53,6 @@ func newGitHub(t *testing.T, how signIn) *gitHub {
 		"GET /pulls/{number}":                   g.onPull(g.getPull),
 		"GET /pulls/{number}/reviews":           g.onPull(g.listReviews),
 		"GET /pulls/{number}/commits":           g.onPull(g.listCommits),
-		"GET /commits/{sha}/pulls":              g.listPullsOfCommit,
 		"GET /compare/{basehead}":               g.compare,
 		"GET /activity":                         g.listActivity,
 		"GET /collaborators/{login}/permission": g.getPermission,
@@ -146,22 +145,8 @@ func (g *gitHub) getPull(_ request, p *pull) (int, any) { return http.StatusOK, 
 func (g *gitHub) listPulls(r request) (int, any) {
 	var items []object
 	for _, p := range g.pulls {
-		if p.state == forge.Open || r.FormValue("state") == "all" {
-			items = append(items, g.pull(p))
-		}
-	}
-	return gitHubPage(r, items)
-}
-
-func (g *gitHub) listPullsOfCommit(r request) (int, any) {
-	id := r.PathValue("sha")
-	if g.commits[id].id == "" {
-		return problem(http.StatusUnprocessableEntity, "No commit found for SHA: "+id)
-	}
-	var items []object
-	for _, p := range g.pulls {
-		if p.mergeCommit == id || slices.Contains(g.commitsOf(p), id) {
-			items = append(items, g.pull(p))
+		if item := g.pull(p); cmp.Or(r.FormValue("state"), "open") == item["state"] {
+			items = append(items, item)
 		}
 	}
 	return gitHubPage(r, items)

@@ -28,21 +28,20 @@ func newGitLab(t *testing.T) *gitLab {
 	signedIn := func(token string) bool { return token == "glpat-example" }
 	g.serve("GET /api/v4/user", signedIn, func(request) (int, any) { return http.StatusOK, gitLabUser(furrow) })
 	for pattern, handle := range map[string]func(request) (int, any){
-		"GET /merge_requests":                          g.listRequests,
-		"GET /merge_requests/{number}":                 g.onPull(g.getRequest),
-		"GET /merge_requests/{number}/approvals":       g.onPull(g.getApprovals),
-		"GET /merge_requests/{number}/versions":        g.onPull(g.listVersions),
-		"GET /merge_requests/{number}/reviewers":       g.onPull(g.listReviewers),
-		"GET /merge_requests/{number}/commits":         g.onPull(g.listCommits),
-		"GET /merge_requests/{number}/notes":           g.onPull(g.listNotes),
-		"POST /merge_requests/{number}/notes":          g.onPull(g.createNote),
-		"PUT /merge_requests/{number}/notes/{id}":      g.editNote,
-		"GET /repository/commits/{sha}/merge_requests": g.listRequestsOfCommit,
-		"GET /repository/merge_base":                   g.mergeBase,
-		"GET /events":                                  g.listEvents,
-		"GET /members/all/{id}":                        g.getMember,
-		"GET /repository/commits/{sha}/statuses":       g.listStatuses,
-		"POST /statuses/{sha}":                         g.setStatus,
+		"GET /merge_requests":                     g.listRequests,
+		"GET /merge_requests/{number}":            g.onPull(g.getRequest),
+		"GET /merge_requests/{number}/approvals":  g.onPull(g.getApprovals),
+		"GET /merge_requests/{number}/versions":   g.onPull(g.listVersions),
+		"GET /merge_requests/{number}/reviewers":  g.onPull(g.listReviewers),
+		"GET /merge_requests/{number}/commits":    g.onPull(g.listCommits),
+		"GET /merge_requests/{number}/notes":      g.onPull(g.listNotes),
+		"POST /merge_requests/{number}/notes":     g.onPull(g.createNote),
+		"PUT /merge_requests/{number}/notes/{id}": g.editNote,
+		"GET /repository/merge_base":              g.mergeBase,
+		"GET /events":                             g.listEvents,
+		"GET /members/all/{id}":                   g.getMember,
+		"GET /repository/commits/{sha}/statuses":  g.listStatuses,
+		"POST /statuses/{sha}":                    g.setStatus,
 	} {
 		g.serve(strings.Replace(pattern, " ", " /api/v4/projects/{project}", 1), signedIn, func(r request) (int, any) {
 			if r.PathValue("project") != "acme/platform/infra" && r.PathValue("project") != "1" {
@@ -93,20 +92,6 @@ func (g *gitLab) listRequests(r request) (int, any) {
 	for _, p := range g.pulls {
 		if item := g.request(p); r.FormValue("state") == "" || r.FormValue("state") == item["state"] {
 			items = append(items, item)
-		}
-	}
-	return gitLabPage(r, items)
-}
-
-func (g *gitLab) listRequestsOfCommit(r request) (int, any) {
-	id := r.PathValue("sha")
-	if g.commits[id].id == "" {
-		return problem(http.StatusNotFound, "404 Commit Not Found")
-	}
-	var items []object
-	for _, p := range g.pulls {
-		if p.mergeCommit == id || slices.Contains(g.commitsOf(p), id) {
-			items = append(items, g.request(p))
 		}
 	}
 	return gitLabPage(r, items)

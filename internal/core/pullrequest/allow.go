@@ -21,8 +21,17 @@ func CheckCommit(text string) error {
 // AllowCommand returns the comment that lets a commit be planned.
 func AllowCommand(commit string) string { return "/furrow allow " + commit }
 
-// Allows reports whether a comment's first line is the command for the commit. A later line may be a quotation.
-func Allows(comment, commit string) bool {
+// Allows reports whether a comment gives the command for the commit.
+func Allows(comment, commit string) bool { return commit != "" && gives(comment, AllowCommand(commit)) }
+
+// PlanCommand is the comment that asks for a new preview of the same head. It allows nothing.
+const PlanCommand = "/furrow plan"
+
+// AsksForPlan reports whether a comment gives PlanCommand.
+func AsksForPlan(comment string) bool { return gives(comment, PlanCommand) }
+
+// gives reports whether a comment's first line is the command. A later line may be a quotation.
+func gives(comment, command string) bool {
 	line, _, _ := strings.Cut(strings.TrimSpace(comment), "\n")
-	return commit != "" && strings.EqualFold(strings.Join(strings.Fields(line), " "), AllowCommand(commit))
+	return strings.EqualFold(strings.Join(strings.Fields(line), " "), command)
 }

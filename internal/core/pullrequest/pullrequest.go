@@ -59,6 +59,10 @@ type PullRequest struct {
 
 	// Allowed is the head that may be planned.
 	Allowed Allowance `json:"allowed,omitzero"`
+	// LastCommand is the ID of the newest comment with PlanCommand that has been read, so that each counts once.
+	LastCommand int64 `json:"lastCommand,omitempty"`
+	// PlanAgain says that someone who can push has given that command since the last attempt began.
+	PlanAgain bool `json:"planAgain,omitempty"`
 	// BranchID is the source of the Repository's branch.
 	BranchID string `json:"branchID,omitempty"`
 	// Attempt is the preview that is under way, and Last is the last one that came to a result.
@@ -67,6 +71,8 @@ type PullRequest struct {
 	Last    *Attempt `json:"last,omitempty"`
 	// Delay is why the base or the merge cannot be fetched for now.
 	Delay string `json:"delay,omitempty"`
+	// FoundIn is the first commit with its merge that Furrow fetched, if that is how Furrow came to know of it.
+	FoundIn string `json:"foundIn,omitempty"`
 	// Landing is set once it has been merged.
 	Landing *Landing `json:"landing,omitempty"`
 
@@ -135,6 +141,9 @@ type Attempt struct {
 	Marks map[string]string `json:"marks,omitempty"`
 	// Documents stands for the branch's documents, if the pull request edits one that new workspaces may come to use.
 	Documents string `json:"documents,omitempty"`
+	// Shared stands for the Profiles and Secrets that the proposed specs use, as they were when the preview began.
+	// Marks cannot cover those that only the pull request gives to a workspace.
+	Shared map[string]string `json:"shared,omitempty"`
 	// ReportedAt is when the forge recorded the result as the head's status, by the forge's clock.
 	// It is zero until then.
 	ReportedAt time.Time `json:"reportedAt,omitzero"`
@@ -182,7 +191,8 @@ func (p *PullRequest) Previewed() *Attempt {
 // Observe takes in what the forge has just said.
 func (p *PullRequest) Observe(facts Facts, allowed Allowance, now time.Time) {
 	p.Allowed = allowed
-	p.LookAgain = facts.State == Open && allowed.Head != facts.Head && !facts.UpdatedAt.Equal(p.UpdatedAt)
+	expectsCommand := allowed.Head != facts.Head || p.Phase == Failed
+	p.LookAgain = facts.State == Open && expectsCommand && !facts.UpdatedAt.Equal(p.UpdatedAt)
 	if facts.BaseBranch != p.BaseBranch {
 		// A result says nothing of a merge into another branch.
 		p.Last = nil
@@ -251,8 +261,10 @@ type Watch struct {
 	// Answered is the number of the last request for a listing that has had one.
 	Answered int64 `json:"answered,omitempty"`
 	// Revision is the last commit of the branch about which the forge has been asked.
-	Revision string  `json:"revision,omitempty"`
-	Trouble  Trouble `json:"trouble,omitzero"`
+	Revision string `json:"revision,omitempty"`
+	// SeenAt is when Furrow first saw that commit.
+	SeenAt  time.Time `json:"seenAt,omitzero"`
+	Trouble Trouble   `json:"trouble,omitzero"`
 }
 
 // Summary is what a Repository's status shows of a pull request.

@@ -144,10 +144,10 @@ func (f *Fake) PullRequest(ctx context.Context, number int) (forge.PullRequest, 
 	return callOn(ctx, f, "PullRequest", number, func(p *pull) (forge.PullRequest, error) { return p.PullRequest, nil })
 }
 
-// MergedAs implements forge.Forge.
-func (f *Fake) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
-	return call(ctx, f, "MergedAs", func() ([]forge.PullRequest, error) {
-		return f.list(func(p *pull) bool { return p.State == forge.Merged && p.MergeCommit == commit }), nil
+// MergedSince implements forge.Forge.
+func (f *Fake) MergedSince(ctx context.Context, since time.Time) ([]forge.PullRequest, error) {
+	return call(ctx, f, "MergedSince", func() ([]forge.PullRequest, error) {
+		return f.list(func(p *pull) bool { return p.State == forge.Merged && !p.UpdatedAt.Before(since) }), nil
 	})
 }
 

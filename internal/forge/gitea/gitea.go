@@ -155,20 +155,13 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return c.onePullRequest(ctx, pull)
 }
 
-// MergedAs implements forge.Forge.
-func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
-	pull, _, err := c.api(ctx).GetCommitPullRequest(c.owner, c.name, commit)
-	if errors.Is(err, forge.ErrNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, rest.Failure(err)
-	}
-	converted, err := c.onePullRequest(ctx, pull)
-	if err != nil || converted.MergeCommit != commit {
-		return nil, err
-	}
-	return []forge.PullRequest{converted}, nil
+// MergedSince implements forge.Forge.
+func (c *Client) MergedSince(ctx context.Context, since time.Time) ([]forge.PullRequest, error) {
+	pages := pager(func(page sdk.ListOptions) ([]*sdk.PullRequest, *sdk.Response, error) {
+		options := sdk.ListPullRequestsOptions{ListOptions: page, State: sdk.StateClosed, Sort: "recentupdate"}
+		return c.api(ctx).ListRepoPullRequests(c.owner, c.name, options)
+	})
+	return rest.MergedSince(pages, pullRequest, since)
 }
 
 // Contains asks for a commit that only ancestor has. Gitea's comparison of commits will not do: it shows no difference

@@ -126,22 +126,14 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return pullRequest(pull), nil
 }
 
-// MergedAs implements forge.Forge.
-func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
-	listed, err := all(func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
-		return c.api.PullRequests.ListPullRequestsWithCommit(ctx, c.owner, c.name, commit, &page)
+// MergedSince implements forge.Forge.
+func (c *Client) MergedSince(ctx context.Context, since time.Time) ([]forge.PullRequest, error) {
+	pages := pager(func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
+		options := &gh.PullRequestListOptions{State: "closed", Sort: "updated", Direction: "desc", ListOptions: page}
+		return c.api.PullRequests.List(ctx, c.owner, c.name, options)
 	})
-	// This is the answer for a commit that GitHub does not have.
-	if forge.Answered(err, http.StatusUnprocessableEntity) {
-		return nil, nil
-	}
-	var pulls []forge.PullRequest
-	for _, pull := range listed {
-		if converted := pullRequest(pull); converted.MergeCommit == commit {
-			pulls = append(pulls, converted)
-		}
-	}
-	return forge.ByNumber(pulls), err
+	convert := func(pull *gh.PullRequest) (forge.PullRequest, error) { return pullRequest(pull), nil }
+	return rest.MergedSince(pages, convert, since)
 }
 
 // Contains implements forge.Forge.

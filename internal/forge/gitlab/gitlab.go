@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"time"
@@ -117,7 +118,7 @@ func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, err
 		options := &gl.ListProjectMergeRequestsOptions{
 			ListOptions: page, State: new("opened"), OrderBy: new("created_at"), Sort: new("asc"),
 		}
-		return c.api.MergeRequests.ListProjectMergeRequests(c.project, options, gl.WithContext(ctx))
+		return c.listMergeRequests(ctx, options)
 	})
 	var pulls []forge.PullRequest
 	for _, request := range listed {
@@ -127,6 +128,22 @@ func (c *Client) OpenPullRequests(ctx context.Context) ([]forge.PullRequest, err
 		}
 	}
 	return forge.ByNumber(pulls), err
+}
+
+// listMergeRequests makes its own request, since the library's method panics at a null in the list.
+func (c *Client) listMergeRequests(
+	ctx context.Context, options *gl.ListProjectMergeRequestsOptions,
+) (listed []*gl.BasicMergeRequest, resp *gl.Response, err error) {
+	path := "projects/" + gl.PathEscape(c.project) + "/merge_requests"
+	req, err := c.api.NewRequest(http.MethodGet, path, options, []gl.RequestOptionFunc{gl.WithContext(ctx)})
+	if err != nil {
+		return nil, nil, fmt.Errorf("make the request: %w", err)
+	}
+	resp, err = c.api.Do(req, &listed)
+	if err != nil {
+		return nil, resp, fmt.Errorf("list the merge requests: %w", err)
+	}
+	return listed, resp, nil
 }
 
 func (c *Client) mergeRequest(ctx context.Context, number int) (*gl.MergeRequest, error) {
@@ -145,22 +162,16 @@ func (c *Client) PullRequest(ctx context.Context, number int) (forge.PullRequest
 	return pullRequest(&request.BasicMergeRequest), nil
 }
 
-// MergedAs implements forge.Forge.
-func (c *Client) MergedAs(ctx context.Context, commit string) ([]forge.PullRequest, error) {
-	listed, err := all(func(page gl.ListOptions) ([]*gl.BasicMergeRequest, *gl.Response, error) {
-		paging := gl.WithOffsetPaginationParameters(max(page.Page, 1))
-		return c.api.Commits.ListMergeRequestsByCommit(c.project, commit, gl.WithContext(ctx), paging)
-	})
-	if errors.Is(err, forge.ErrNotFound) {
-		return nil, nil
-	}
-	var pulls []forge.PullRequest
-	for _, request := range listed {
-		if pull := pullRequest(request); pull.MergeCommit == commit {
-			pulls = append(pulls, pull)
+// MergedSince implements forge.Forge.
+func (c *Client) MergedSince(ctx context.Context, since time.Time) ([]forge.PullRequest, error) {
+	pages := pager(func(page gl.ListOptions) ([]*gl.BasicMergeRequest, *gl.Response, error) {
+		options := &gl.ListProjectMergeRequestsOptions{
+			ListOptions: page, State: new("merged"), OrderBy: new("updated_at"), Sort: new("desc"),
 		}
-	}
-	return forge.ByNumber(pulls), err
+		return c.listMergeRequests(ctx, options)
+	})
+	convert := func(request *gl.BasicMergeRequest) (forge.PullRequest, error) { return pullRequest(request), nil }
+	return rest.MergedSince(pages, convert, since)
 }
 
 // Contains implements forge.Forge.

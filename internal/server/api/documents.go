@@ -10,8 +10,8 @@ import (
 	"furrow/internal/core/access"
 	"furrow/internal/core/fault"
 	"furrow/internal/protocol"
-	"furrow/internal/server/documents"
 	"furrow/internal/server/httpx"
+	"furrow/internal/server/views"
 )
 
 type orgBody[T any] struct {
@@ -74,7 +74,7 @@ func (a api) documentRoutes() {
 			token, err := a.Pools.CreateWorkerToken(ctx, c)
 			return protocol.Token{Token: token}, err
 		})
-	for _, collection := range a.Documents.Collections() {
+	for _, collection := range a.Views.Collections() {
 		a.collectionRoutes(collection)
 	}
 	a.stageRoutes()
@@ -82,7 +82,7 @@ func (a api) documentRoutes() {
 }
 
 // collectionRoutes adds the routes that every kind of document has.
-func (a api) collectionRoutes(of documents.Collection) {
+func (a api) collectionRoutes(of views.Collection) {
 	plural, singular := of.Kind.Collection(), of.Kind.Noun()
 	routeOfType(a, "GET "+plural, "list-"+plural, "List "+plural+", by name", of.PageType,
 		func(ctx context.Context, c access.Caller, in *listQuery) (any, error) {

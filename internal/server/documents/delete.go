@@ -196,7 +196,7 @@ func (d *deleter) warnOfOrphans(ws *workspace.Workspace) error {
 
 // lockAndAudit finds the document that a person deletes, and records the delete.
 func (d *deleter) lockAndAudit(key documentKey, how removal) (*store.Document, error) {
-	doc, err := documentFor(d.tx, d.caller, d.orgID, key.kind, key.name, d.tx.LockDocument)
+	doc, err := authz.DocumentFor(d.tx, d.caller, d.orgID, key.kind, key.name, d.tx.LockDocument)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +208,7 @@ func (d *deleter) deleteDocument(key documentKey, how removal) error {
 	if err != nil {
 		return err
 	}
-	if err := d.require(key.kind, key.name, kindOf(key.kind).orgRight(), d.orgScope()); err != nil {
+	if err := d.require(key.kind, key.name, authz.OrgRight(key.kind), d.orgScope()); err != nil {
 		return err
 	}
 	if how.orphan {

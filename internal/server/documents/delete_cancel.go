@@ -75,7 +75,7 @@ func (d *deleter) cancelWorkspaceDelete(ref authz.Ref) error {
 
 // cancelStackDelete calls off all that it can, and returns the workspaces whose destroy is already running.
 func (d *deleter) cancelStackDelete(name string) (destroying []string, err error) {
-	stack, err := documentFor(d.tx, d.caller, d.orgID, protocol.KindStack, name, d.tx.LockDocument)
+	stack, err := authz.DocumentFor(d.tx, d.caller, d.orgID, protocol.KindStack, name, d.tx.LockDocument)
 	if err != nil {
 		return nil, err
 	}

@@ -6,31 +6,9 @@ import (
 
 	"furrow/internal/core/search"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 	"furrow/internal/server/views"
 )
-
-// Notifications reads Notification documents, with what they have yet to deliver.
-func (s *Service) Notifications() usecase.Collection[protocol.Notification] {
-	return collectionOf(s.Env, protocol.KindNotification,
-		func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Notification, error) {
-			deliveries, err := tx.Deliveries(d.ID)
-			status := &protocol.NotificationStatus{}
-			for _, delivery := range deliveries {
-				if delivery.GivenUp {
-					status.Failed++
-				} else {
-					status.Pending++
-				}
-				if status.LastError == "" {
-					status.LastError = delivery.LastError
-				}
-			}
-			return protocol.Notification{Header: h, Spec: d.Spec.Notification.Redacted(), Status: status}, err
-		})
-}
 
 func prepareNotification(a *applier, draft *documentDraft) error {
 	a.checkURL(draft, draft.spec.Notification.URL)

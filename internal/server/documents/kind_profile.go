@@ -4,18 +4,8 @@ import (
 	"slices"
 
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 )
-
-// Profiles reads Profile documents.
-func (s *Service) Profiles() usecase.Collection[protocol.Profile] {
-	return collectionOf(s.Env, protocol.KindProfile,
-		func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.Profile, error) {
-			return protocol.Profile{Header: h, Spec: *d.Spec.Profile}, nil
-		})
-}
 
 func prepareProfile(a *applier, draft *documentDraft) error {
 	return a.resolveProjects(draft, draft.spec.Profile.Projects, "spec", "projects")

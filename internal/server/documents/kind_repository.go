@@ -7,35 +7,14 @@ import (
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/applyset"
-	"furrow/internal/core/fault"
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/lending"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/views"
 )
-
-// Repositories reads Repository documents, with how far each has followed its branch.
-func (s *Service) Repositories() usecase.Collection[protocol.Repository] {
-	return collectionOf(s.Env, protocol.KindRepository,
-		func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Repository, error) {
-			status, err := views.RepositoryStatus(tx, d)
-			if err != nil {
-				return protocol.Repository{}, err
-			}
-			org, err := tx.Organization(d.OrgID)
-			if d.Spec.Repository.WebhookSecret != nil {
-				status.Webhook = s.URL + protocol.WebhookPath(org.Name, d.Name)
-			}
-			if damage := tx.Damage(d.ID); damage != nil {
-				status.Phase = workspace.Failed
-				status.Message = fault.Message(damage)
-			}
-			return protocol.Repository{Header: h, Spec: *d.Spec.Repository, Status: &status}, err
-		})
-}
 
 // putRepository stores a Repository, and has its branch fetched and applied again, whether or not it has changed.
 func (a *applier) putRepository(doc protocol.Document) error {
@@ -163,7 +142,7 @@ func repositorySecretKeys(tx *store.Tx, doc *store.Document) ([]workspace.Secret
 
 // deleteRepository stops the following. What the Repository has applied stays.
 func (d *deleter) deleteRepository(key documentKey, how removal) error {
-	doc, err := documentFor(d.tx, d.caller, d.orgID, key.kind, key.name, d.tx.LockDocument)
+	doc, err := authz.DocumentFor(d.tx, d.caller, d.orgID, key.kind, key.name, d.tx.LockDocument)
 	if err != nil {
 		return err
 	}

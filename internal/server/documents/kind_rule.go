@@ -5,30 +5,12 @@ import (
 
 	"furrow/internal/core/stage"
 	"furrow/internal/core/workspace"
-	"furrow/internal/protocol"
 	"furrow/internal/server/inputs"
 	"furrow/internal/server/policies"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 )
 
 // A rule is a PolicySet or a RunTask: a document that judges the runs of the workspaces in its scope.
-
-// PolicySets reads PolicySet documents.
-func (s *Service) PolicySets() usecase.Collection[protocol.PolicySet] {
-	return collectionOf(s.Env, protocol.KindPolicySet,
-		func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.PolicySet, error) {
-			return protocol.PolicySet{Header: h, Spec: *d.Spec.PolicySet}, nil
-		})
-}
-
-// RunTasks reads RunTask documents, with their URLs masked.
-func (s *Service) RunTasks() usecase.Collection[protocol.RunTask] {
-	return collectionOf(s.Env, protocol.KindRunTask,
-		func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.RunTask, error) {
-			return protocol.RunTask{Header: h, Spec: d.Spec.RunTask.Redacted()}, nil
-		})
-}
 
 func preparePolicySet(a *applier, draft *documentDraft) error {
 	return prepareRule(a, draft, draft.spec.PolicySet.Scope)

@@ -9,17 +9,7 @@ import (
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
-	"furrow/internal/server/usecase"
 )
-
-// Secrets reads Secret documents, with their values masked.
-func (s *Service) Secrets() usecase.Collection[protocol.Secret] {
-	return collectionOf(s.Env, protocol.KindSecret,
-		func(_ *store.Tx, h protocol.Header, d *store.Document) (protocol.Secret, error) {
-			masked := typeOf(d.Kind).Redact(*d.Spec.Secret)
-			return protocol.Secret{Header: h, Spec: masked.(workspace.Secret)}, nil
-		})
-}
 
 // prepareSecret finds the projects that the Secret is lent to, and notes the keys that it loses.
 func prepareSecret(a *applier, draft *documentDraft) error {

@@ -1,30 +1,14 @@
 package documents
 
 import (
-	"fmt"
 	"slices"
 
-	"furrow/internal/core/access"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/views"
 )
-
-// Stacks reads Stack documents, with their workspaces' phases rolled up.
-func (s *Service) Stacks() usecase.Collection[protocol.Stack] {
-	return collectionOf(s.Env, protocol.KindStack,
-		func(tx *store.Tx, h protocol.Header, d *store.Document) (protocol.Stack, error) {
-			children, err := tx.StackWorkspaces(d.OrgID, d.Name)
-			members := []workspace.Member{}
-			for _, child := range children {
-				members = append(members, views.Member(s.Env, child))
-			}
-			status := &protocol.StackStatus{Status: workspace.RollUp(members, d.Deleting), Workspaces: members}
-			return protocol.Stack{Header: h, Spec: *d.Spec.Stack, Status: status}, err
-		})
-}
 
 // putStack stores a stack, and declares its workspaces, which inherit its labels.
 func (a *applier) putStack(doc protocol.Document) error {
@@ -48,7 +32,7 @@ func allowStack(b *batch, key documentKey, spec store.Spec, old *store.Document)
 	if old == nil {
 		return nil
 	}
-	seen, err := seesDocument(b.tx, b.caller, old)
+	seen, err := authz.SeesDocument(b.tx, b.caller, old)
 	if err != nil {
 		return err
 	}
@@ -56,16 +40,6 @@ func allowStack(b *batch, key documentKey, spec store.Spec, old *store.Document)
 		return takenByHidden(b.caller, key)
 	}
 	return nil
-}
-
-// seesStack demands that the caller may read every workspace, since a stack has the specs of them all.
-func seesStack(tx *store.Tx, c access.Caller, stack *store.Document) (bool, error) {
-	children, err := tx.StackWorkspaces(stack.OrgID, stack.Name)
-	if err != nil {
-		return false, fmt.Errorf("list the stack's workspaces: %w", err)
-	}
-	hidden := func(ws *workspace.Workspace) bool { return !c.Can(access.Read, ws.Scope()) }
-	return len(children) > 0 && !slices.ContainsFunc(children, hidden), nil
 }
 
 func renameInStack(renames workspace.Renames, spec store.Spec) store.Spec {

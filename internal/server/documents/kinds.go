@@ -3,7 +3,6 @@ package documents
 import (
 	"time"
 
-	"furrow/internal/core/access"
 	"furrow/internal/core/document"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
@@ -15,8 +14,6 @@ import (
 type kind struct {
 	// Type is the row that the client shares. It has the kind's scope, and the right that covers it.
 	document.Type
-	// read gives the kind's list and get routes.
-	read func(*Service) Collection
 	// put declares one document of a request.
 	put func(*applier, protocol.Document) error
 	// delete deletes a document at a person's request.
@@ -36,8 +33,6 @@ type stored struct {
 	allow func(b *batch, key documentKey, spec store.Spec, old *store.Document) error
 	// prepare checks what only the server can check, and fills in what is stored beside the spec.
 	prepare func(*applier, *documentDraft) error
-	// sees reports whether a caller who has no right on the whole organization may read the document.
-	sees func(*store.Tx, access.Caller, *store.Document) (bool, error)
 	// links returns the links by which a change of the document reaches workspaces.
 	links func(*store.Tx, *store.Document) ([]store.Link, error)
 	// wake has the workspaces reconciled that a change of the document concerns.
@@ -58,63 +53,63 @@ const withWorkspaces = -1
 func kinds() []kind {
 	return []kind{
 		{
-			Type: typeOf(document.Secret), read: untyped((*Service).Secrets), pruneRank: 6, writeOnly: true,
+			Type: typeOf(document.Secret), pruneRank: 6, writeOnly: true,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: checkDroppedKeys,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareSecret, sees: seesLent, links: secretLinks, wake: wakeSecretUsers,
+				allow: requireOrgRight, prepare: prepareSecret, links: secretLinks, wake: wakeSecretUsers,
 				users: secretUsers, secretKeys: noSecretKeys, rename: noRename,
 			},
 		},
 		{
-			Type: typeOf(document.Profile), read: untyped((*Service).Profiles), pruneRank: 4,
+			Type: typeOf(document.Profile), pruneRank: 4,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: noReview,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareProfile, sees: seesLent, links: profileLinks, wake: wakeLinked,
+				allow: requireOrgRight, prepare: prepareProfile, links: profileLinks, wake: wakeLinked,
 				users: profileUsers, secretKeys: profileSecretKeys, rename: noRename,
 			},
 		},
 		{
-			Type: typeOf(document.Repository), read: untyped((*Service).Repositories), pruneRank: 5,
+			Type: typeOf(document.Repository), pruneRank: 5,
 			put: (*applier).putRepository, delete: (*deleter).deleteRepository, review: checkFollowedOnce,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareRepository, sees: seesLent, links: repositoryLinks,
+				allow: requireOrgRight, prepare: prepareRepository, links: repositoryLinks,
 				wake: wakeRepositoryUsers, users: repositoryUsers, secretKeys: repositorySecretKeys, rename: noRename,
 			},
 		},
 		{
-			Type: typeOf(document.Notification), read: untyped((*Service).Notifications), pruneRank: 1,
+			Type: typeOf(document.Notification), pruneRank: 1,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: warnOfIdleFilters,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareNotification, sees: seesNone, links: noLinks, wake: wakeLinked,
+				allow: requireOrgRight, prepare: prepareNotification, links: noLinks, wake: wakeLinked,
 				users: notificationUsers, secretKeys: notificationSecretKeys, rename: renameInNotification,
 			},
 		},
 		{
-			Type: typeOf(document.PolicySet), read: untyped((*Service).PolicySets), pruneRank: 2,
+			Type: typeOf(document.PolicySet), pruneRank: 2,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: noReview,
 			stored: stored{
-				allow: requireOrgRight, prepare: preparePolicySet, sees: seesNone, links: noLinks, wake: wakeUnready,
+				allow: requireOrgRight, prepare: preparePolicySet, links: noLinks, wake: wakeUnready,
 				users: ruleUsers, secretKeys: noSecretKeys, rename: renameInPolicySet,
 			},
 		},
 		{
-			Type: typeOf(document.RunTask), read: untyped((*Service).RunTasks), pruneRank: 3,
+			Type: typeOf(document.RunTask), pruneRank: 3,
 			put: (*applier).putDocument, delete: (*deleter).deleteDocument, review: noReview,
 			stored: stored{
-				allow: requireOrgRight, prepare: prepareRunTask, sees: seesNone, links: noLinks, wake: wakeUnready,
+				allow: requireOrgRight, prepare: prepareRunTask, links: noLinks, wake: wakeUnready,
 				users: ruleUsers, secretKeys: runTaskSecretKeys, rename: renameInRunTask,
 			},
 		},
 		{
-			Type: typeOf(document.Stack), read: untyped((*Service).Stacks), pruneRank: withWorkspaces,
+			Type: typeOf(document.Stack), pruneRank: withWorkspaces,
 			put: (*applier).putStack, delete: (*deleter).deleteStack, review: noReview,
 			stored: stored{
-				allow: allowStack, prepare: noPreparation, sees: seesStack, links: noLinks, wake: wakeLinked,
+				allow: allowStack, prepare: noPreparation, links: noLinks, wake: wakeLinked,
 				users: noUsers, secretKeys: noSecretKeys, rename: renameInStack,
 			},
 		},
 		{
-			Type: typeOf(document.Workspace), read: untyped((*Service).workspaces), pruneRank: withWorkspaces,
+			Type: typeOf(document.Workspace), pruneRank: withWorkspaces,
 			put: (*applier).putWorkspaceDocument, delete: (*deleter).deleteWorkspace, review: noReview,
 		},
 	}
@@ -129,10 +124,10 @@ func kindOf(name protocol.Kind) kind {
 		}
 	}
 	return kind{
-		Type:   document.Type{Kind: name, Scope: document.InOrganization, Right: access.Admin},
+		Type:   document.Type{Kind: name, Scope: document.InOrganization},
 		delete: (*deleter).deleteDocument,
 		stored: stored{
-			sees: seesNone, links: noLinks, wake: wakeLinked, users: noUsers, secretKeys: noSecretKeys, rename: noRename,
+			links: noLinks, wake: wakeLinked, users: noUsers, secretKeys: noSecretKeys, rename: noRename,
 		},
 	}
 }
@@ -142,20 +137,9 @@ func typeOf(name protocol.Kind) document.Type {
 	return t
 }
 
-// orgRight returns the right on the whole organization that covers the kind's documents.
-func (k kind) orgRight() access.Right {
-	if k.Scope == document.InProject {
-		// The kind's own right is one on workspaces, and says nothing of a stack that has none.
-		return access.Admin
-	}
-	return k.Right
-}
-
 func noReview(*applier) error { return nil }
 
 func noPreparation(*applier, *documentDraft) error { return nil }
-
-func seesNone(*store.Tx, access.Caller, *store.Document) (bool, error) { return false, nil }
 
 func noLinks(*store.Tx, *store.Document) ([]store.Link, error) { return nil, nil }
 

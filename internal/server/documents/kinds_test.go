@@ -8,6 +8,7 @@ import (
 	"furrow/internal/core/document"
 	"furrow/internal/protocol"
 	"furrow/internal/server/store"
+	"furrow/internal/server/views"
 )
 
 func TestEveryKindHasAWholeRow(t *testing.T) {
@@ -31,10 +32,15 @@ func TestEveryKindHasAWholeRow(t *testing.T) {
 			if t.Failed() {
 				return
 			}
-			collection := k.read(New(nil))
+			all := views.New(nil).Collections()
+			i := slices.IndexFunc(all, func(c views.Collection) bool { return c.Kind == k.Kind })
+			if i < 0 {
+				t.Fatal("the kind cannot be read; add it to Collections in views/kinds.go")
+			}
+			collection := all[i]
 			spec, _ := collection.ItemType.FieldByName("Spec")
-			if collection.Kind != k.Kind || spec.Type != k.Spec {
-				t.Errorf("the row's read gives %s documents with a spec of type %v", collection.Kind, spec.Type)
+			if spec.Type != k.Spec {
+				t.Errorf("its collection gives %s documents with a spec of type %v", collection.Kind, spec.Type)
 			}
 		})
 	}

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/google/uuid"
-
 	"furrow/internal/core/access"
 	"furrow/internal/core/applyset"
 	"furrow/internal/core/workspace"
 	"furrow/internal/protocol"
 	"furrow/internal/server/usecase"
+	"furrow/internal/server/views"
 )
 
 // ownership refuses the edits that are more likely an accident than a wish: an edit from a set that does not own
@@ -78,21 +77,15 @@ func (o *ownership) checkEdit(e documentEdit) applyset.Membership {
 	return sets
 }
 
-// documentUID is the uid of a document that is not a workspace. It shows which organization printed
-// the document, even after that has been deleted.
-func documentUID(orgID, id string) string {
-	return uuid.NewSHA1(uuid.Nil, []byte(orgID+"/"+id)).String()
-}
-
 // checkPrintedDocument returns the generation at which `furrow get` printed the draft, or 0 if it did not.
 // It refuses the print of a document that is gone. A print from another organization or server counts as a plain
 // document.
 func (o *ownership) checkPrintedDocument(draft *documentDraft) (int64, error) {
 	meta, stored := draft.meta, draft.old
-	if stored != nil && (meta.ID == stored.ID || meta.UID == documentUID(o.orgID, stored.ID)) {
+	if stored != nil && (meta.ID == stored.ID || meta.UID == views.DocumentUID(o.orgID, stored.ID)) {
 		return meta.Generation, nil
 	}
-	if meta.UID == "" || meta.ID != "" && meta.UID != documentUID(o.orgID, meta.ID) {
+	if meta.UID == "" || meta.ID != "" && meta.UID != views.DocumentUID(o.orgID, meta.ID) {
 		return 0, nil
 	}
 	original, err := usecase.Optional(o.tx.DocumentByID(meta.ID))

@@ -7,6 +7,7 @@ import (
 
 	"furrow/internal/core/applyset"
 	"furrow/internal/protocol"
+	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 )
 
@@ -16,7 +17,7 @@ func (p *pruner) pruneDocuments() error {
 	ranked := slices.DeleteFunc(kinds(), func(k kind) bool { return k.pruneRank == withWorkspaces })
 	slices.SortFunc(ranked, func(x, y kind) int { return x.pruneRank - y.pruneRank })
 	for _, k := range ranked {
-		if p.commit != nil && !p.caller.Can(k.orgRight(), p.orgScope()) {
+		if p.commit != nil && !p.caller.Can(authz.OrgRight(k.Kind), p.orgScope()) {
 			// A person has applied these from a checkout, perhaps from files that git ignores.
 			continue
 		}
@@ -35,7 +36,7 @@ func (p *pruner) pruneDocuments() error {
 }
 
 func (p *pruner) pruneDocument(doc *store.Document) error {
-	if err := p.require(doc.Kind, doc.Name, kindOf(doc.Kind).orgRight(), p.orgScope()); err != nil {
+	if err := p.require(doc.Kind, doc.Name, authz.OrgRight(doc.Kind), p.orgScope()); err != nil {
 		return err
 	}
 	users, err := kindOf(doc.Kind).users(p.tx, doc, p.touched)
@@ -71,7 +72,7 @@ func (p *pruner) abandonedDocuments(kind protocol.Kind) (abandoned []*store.Docu
 		if p.declared[keyOf(doc)] || !gone && !moved {
 			continue
 		}
-		seen, err := seesDocument(p.tx, p.caller, doc)
+		seen, err := authz.SeesDocument(p.tx, p.caller, doc)
 		if err != nil {
 			return nil, err
 		}

@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"furrow/internal/core/preview"
+	"furrow/internal/core/pullrequest"
 	"furrow/internal/core/reconcile"
 	"furrow/internal/core/run"
 	"furrow/internal/server/lifecycle"
@@ -29,8 +31,6 @@ type Service struct {
 	*usecase.Env
 	// Moved, if set, is called in each transaction that changes the preview of a pull request.
 	Moved func(*store.Tx, *preview.Preview) error
-	// InUse, if set, reports whether the preview of a pull request must be kept beyond its time.
-	InUse func(*store.Tx, *preview.Preview) (bool, error)
 }
 
 // New returns the service.
@@ -105,16 +105,28 @@ func (s *Service) expire(tx *store.Tx, p *preview.Preview) error {
 	if s.Now().Before(p.Due()) {
 		return tx.PostponePreview(p.ID, p.Due())
 	}
-	if p.PullRequest != nil && s.InUse != nil {
-		used, err := s.InUse(tx, p)
-		if err != nil {
-			return err
-		}
-		if used {
-			return tx.PostponePreview(p.ID, s.Now().Add(24*time.Hour))
-		}
+	used, err := inUse(tx, p)
+	if err != nil {
+		return err
+	}
+	if used {
+		return tx.PostponePreview(p.ID, s.Now().Add(24*time.Hour))
 	}
 	return tx.DeletePreview(p.ID, s.Now())
+}
+
+// inUse reports whether the preview is the last result of a pull request that is open, or whose merge is being applied.
+func inUse(tx *store.Tx, p *preview.Preview) (bool, error) {
+	if p.PullRequest == nil {
+		return false, nil
+	}
+	active, err := tx.ActivePullRequests(p.PullRequest.RepositoryID)
+	if err != nil {
+		return false, fmt.Errorf("list the pull requests: %w", err)
+	}
+	return slices.ContainsFunc(active, func(pull *pullrequest.PullRequest) bool {
+		return pull.Last != nil && pull.Last.PreviewID == p.ID
+	}), nil
 }
 
 func (s *Service) endByID(tx *store.Tx, id string, state preview.State, message string) error {

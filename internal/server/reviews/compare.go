@@ -183,6 +183,8 @@ func (c *candidate) load(tx *store.Tx, name string) error {
 	}
 	item := ptr.Deref(p.Item(name), preview.Item{})
 	switch {
+	case p.State != preview.Finished:
+		c.obstacle = "The preview did not finish, so it did not show all that the change does."
 	case item.Result == preview.Deferred:
 		c.obstacle = "The preview of this workspace was deferred, so it did not show the whole plan."
 	case item.Result == preview.Failed:

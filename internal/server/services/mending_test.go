@@ -109,12 +109,12 @@ func TestAnOnlyStateIsMendedFromAReencodedCopy(t *testing.T) {
 func TestADamagedDocumentIsHiddenLikeAMissingOne(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		member := w.teamCaller("shop", access.LevelAdmin, "shop")
-		_, missing := w.Documents.Secrets().Get(t.Context(), member, org, "db")
+		_, missing := w.Views.Secrets().Get(t.Context(), member, org, "db")
 		w.putSecret("db", map[string]string{"password": "dummy-password"})
 		w.flip(seeded(), row{"documents", "name = 'db'"})
-		_, err := w.Documents.Secrets().Get(t.Context(), member, org, "db")
+		_, err := w.Views.Secrets().Get(t.Context(), member, org, "db")
 		refusedWith(t, "a member's look", err, missing.Error())
-		_, err = w.Documents.Secrets().Get(t.Context(), admin, org, "db")
+		_, err = w.Views.Secrets().Get(t.Context(), admin, org, "db")
 		refused(t, "an admin's look", err, fault.Damaged)
 	})
 }

@@ -77,7 +77,7 @@ func (w *world) deliverAfter(d time.Duration) {
 
 func (w *world) undelivered(name string) protocol.NotificationStatus {
 	w.t.Helper()
-	doc, err := w.Documents.Notifications().Get(w.t.Context(), admin, org, name)
+	doc, err := w.Views.Notifications().Get(w.t.Context(), admin, org, name)
 	must(w.t, err)
 	return *doc.Status
 }

@@ -183,7 +183,7 @@ func TestAPrintedDocumentAppliesOnlyWhileItIsCurrent(t *testing.T) {
 		w.rejects(home.takingOver().printed(first), "would undo later edits")
 		equal(t, "the generation that conditions have seen", w.status("app").Conditions[0].ObservedGeneration, 2)
 
-		profile, err := w.Documents.Profiles().Get(ctx, admin, org, "p")
+		profile, err := w.Views.Profiles().Get(ctx, admin, org, "p")
 		must(t, err)
 		oldProfile := away
 		oldProfile.Profiles = []protocol.Profile{profile}

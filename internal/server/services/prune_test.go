@@ -99,16 +99,16 @@ func TestAPrunedPolicyJudgesThePrunedWorkspace(t *testing.T) {
 		w.take(protocol.JobPlan, "app").judge(run.StageFailed)
 		w.accepts(set)
 		w.wantNoJob()
-		_, err := w.Documents.Secrets().Get(t.Context(), admin, org, "cloud")
+		_, err := w.Views.Secrets().Get(t.Context(), admin, org, "cloud")
 		must(t, err)
 
 		_, err = w.Workspaces.Act(t.Context(), admin, ref("app"), protocol.Retry)
 		must(t, err)
 		w.take(protocol.JobPlan, "app").judge(run.StagePassed)
 		w.destroys("app")
-		_, err = w.Documents.PolicySets().Get(t.Context(), admin, org, "set")
+		_, err = w.Views.PolicySets().Get(t.Context(), admin, org, "set")
 		refused(t, "reading the policy set", err, fault.NotFound)
-		_, err = w.Documents.Secrets().Get(t.Context(), admin, org, "cloud")
+		_, err = w.Views.Secrets().Get(t.Context(), admin, org, "cloud")
 		refused(t, "reading the secret", err, fault.NotFound)
 	})
 }
@@ -156,7 +156,7 @@ func TestPruneDestroysNeitherALabelledNorACLIDrivenWorkspace(t *testing.T) {
 		w.wantNoJob()
 		w.wantPhase("db", workspace.Ready)
 		w.wantPhase("cli", workspace.Ready)
-		_, err := w.Documents.Stacks().Get(t.Context(), admin, org, "shop")
+		_, err := w.Views.Stacks().Get(t.Context(), admin, org, "shop")
 		refused(t, "reading the stack", err, fault.NotFound)
 
 		w.accepts(set.stack("shop", db, cache))

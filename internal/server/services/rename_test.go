@@ -100,10 +100,10 @@ func TestARenameStaysInEveryScope(t *testing.T) {
 		must(t, w.declareAs(lead, "web", formerly("app", spec)))
 		equal(t, "the plan that waits", w.wantPhase("web", workspace.NeedsApproval).Run.ID, id)
 		for range 2 {
-			policies, err := w.Documents.PolicySets().Get(ctx, admin, org, "set")
+			policies, err := w.Views.PolicySets().Get(ctx, admin, org, "set")
 			must(t, err)
 			equal(t, "the policy's scope", policies.Spec.Scope.Workspaces[0], "web")
-			chat, err := w.Documents.Notifications().Get(ctx, admin, org, "chat")
+			chat, err := w.Views.Notifications().Get(ctx, admin, org, "chat")
 			must(t, err)
 			equal(t, "the notification's scope", chat.Spec.Workspaces[0], "web")
 			equal(t, "whom net shares with", w.print("net").Spec.ShareState.Workspaces[0], "web")

@@ -74,7 +74,7 @@ func (b *branch) commit(files map[string]string) {
 
 func (w *world) wantRepository(reason workspace.Reason, texts ...string) *repository.Status {
 	w.t.Helper()
-	doc, err := w.Documents.Repositories().Get(w.t.Context(), admin, org, "infra")
+	doc, err := w.Views.Repositories().Get(w.t.Context(), admin, org, "infra")
 	must(w.t, err)
 	if doc.Status.Reason != reason || doc.Status.Busy {
 		w.t.Fatalf("the Repository is %s (%s), and not at rest with %q: %s",
@@ -220,7 +220,7 @@ func TestACommitCannotChangeOrPruneItsOwnRepository(t *testing.T) {
 		w.wantRepository(repository.ReasonBrokenCommit, "furrow/r.yaml:1: a commit cannot change")
 		b.commit(map[string]string{"furrow/r.yaml": "", "furrow/p.yaml": declaration("Profile", "q", "{}")})
 		equal(t, "the applied commit", w.wantRepository("").Applied.Revision, b.revision())
-		_, err = w.Documents.Profiles().Get(t.Context(), admin, org, "p")
+		_, err = w.Views.Profiles().Get(t.Context(), admin, org, "p")
 		refused(t, "the pruned Profile", err, fault.NotFound)
 	})
 }

@@ -59,13 +59,14 @@ func (tx *Tx) LinkedRuns(pullRequestID string) ([]string, error) {
 	return column[string](tx, `SELECT run_id FROM pull_request_runs WHERE pull_request_id = $1`, pullRequestID)
 }
 
-// RunsSince returns the IDs of an organization's runs since a time, oldest first, that have the revision or belong to
-// one of the workspaces. Checks are left out.
-func (tx *Tx) RunsSince(orgID string, since time.Time, revision string, workspaceIDs []string) ([]string, error) {
+// RunsSince returns the IDs of an organization's runs since a time, oldest first, that have one of the revisions or
+// belong to one of the workspaces. Checks are left out.
+func (tx *Tx) RunsSince(orgID string, since time.Time, revisions, workspaceIDs []string) ([]string, error) {
 	where := binding()
 	query := `SELECT id FROM runs WHERE NOT is_check AND created_at >= ` + where.arg(since.UnixMilli()) +
 		` AND workspace_id IN (SELECT id FROM workspaces WHERE org_id = ` + where.arg(orgID) + `)` +
-		` AND (revision = ` + where.arg(revision) + ` OR workspace_id IN ` + where.list(append(workspaceIDs, "")) + `)` +
+		` AND (revision IN ` + where.list(revisions) +
+		` OR workspace_id IN ` + where.list(append(workspaceIDs, "")) + `)` +
 		` ORDER BY created_at, seq`
 	return column[string](tx, query, where.args...)
 }

@@ -68,6 +68,7 @@ func (t *turn) chooseAttempt(tx *store.Tx, p *pullrequest.PullRequest, branch *s
 		}
 	}
 	name := t.branchName(branch)
+	why := "a newer commit has been pushed"
 	switch {
 	// GitLab tells of a pull request a moment before it knows its head.
 	case name == "" || p.Head == "":
@@ -80,13 +81,16 @@ func (t *turn) chooseAttempt(tx *store.Tx, p *pullrequest.PullRequest, branch *s
 		return t.abandon(tx, p, "the pull request has been given another base")
 	case !p.MayPlan():
 		p.Phase = pullrequest.NotAllowed
-		return t.abandon(tx, p, "a newer commit has been pushed")
+		return t.abandon(tx, p, why)
+	case p.PlanAgain:
+		p.PlanAgain = false
+		why = "a new preview has been asked for"
 	case p.Attempt != nil && p.Attempt.Head == p.Head:
 		return nil
 	case p.AtRest() && !outdated:
 		return nil
 	}
-	if err := t.abandon(tx, p, "a newer commit has been pushed"); err != nil {
+	if err := t.abandon(tx, p, why); err != nil {
 		return err
 	}
 	p.Phase = pullrequest.Fetching
@@ -174,7 +178,12 @@ func (t *turn) fetchMerge(tx *store.Tx, p *pullrequest.PullRequest, branch *stor
 	attempt.Commit = merge.Commit
 	attempt.PreviewID = ident.New(previews.IDPrefix)
 	attempt.Documents = t.doc.Progress.Digest
-	attempt.Marks, err = (&surroundings{env: t.Env, tx: tx, c: t.connection}).marks()
+	around := &surroundings{env: t.Env, tx: tx, c: t.connection}
+	attempt.Shared, err = around.sharedMarks()
+	if err != nil {
+		return err
+	}
+	attempt.Marks, err = around.marks()
 	return err
 }
 

@@ -230,7 +230,9 @@ func (t *turn) addRuns(tx *store.Tx, byID map[string]*target, linked []string) e
 		}
 		known = append(known, owner)
 	}
-	ids, err := tx.RunsSince(t.doc.OrgID, t.earliest(), t.p.MergeCommit, known)
+	// Furrow may have fetched the merge only together with later commits.
+	revisions := []string{t.p.MergeCommit, cmp.Or(t.p.FoundIn, t.p.MergeCommit)}
+	ids, err := tx.RunsSince(t.doc.OrgID, t.earliest(), revisions, known)
 	if err != nil {
 		return fmt.Errorf("list the runs since the merge: %w", err)
 	}
@@ -246,7 +248,8 @@ func (t *turn) addRuns(tx *store.Tx, byID map[string]*target, linked []string) e
 			continue
 		}
 		// While the branch rests at the merge, a workspace may also run for a reason of its own.
-		if byID[r.WorkspaceID] == nil && r.Revision == t.p.MergeCommit && (r.Cause != nil || t.p.Previewed() == nil) {
+		ofMerge := slices.Contains(revisions, r.Revision) && (r.Cause != nil || t.p.Previewed() == nil)
+		if byID[r.WorkspaceID] == nil && ofMerge {
 			byID[r.WorkspaceID] = &target{}
 		}
 		if found := byID[r.WorkspaceID]; found != nil {

@@ -250,6 +250,9 @@ func (t *turn) displayResult(tx *store.Tx, d *display) error {
 	if last.Failed {
 		d.status.State = forge.Failure
 	}
+	if last.Failed && t.p.State == pullrequest.Open {
+		d.comment.Notices = []string{askAgainNotice}
+	}
 	d.needed = last.Failed || len(last.Workspaces) > 0
 	if last.PreviewID == "" {
 		d.comment.Title = "The merge cannot be made"
@@ -273,7 +276,6 @@ func (t *turn) displayResult(tx *store.Tx, d *display) error {
 	if shown.State == preview.Canceled {
 		// Nothing has failed, and nothing has been shown to work.
 		d.status.State = forge.Pending
-		d.comment.Notices = []string{"For a new preview, push a commit, or close the pull request and open it again."}
 	}
 	active, err := tx.ActivePullRequests(t.doc.ID)
 	if err != nil {

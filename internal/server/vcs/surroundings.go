@@ -39,6 +39,8 @@ type surroundings struct {
 	c   *connection
 	// loaded is the organization's workspaces, once they have been read.
 	loaded []*workspace.Workspace
+	// shared is sharedMarks, once they have been read.
+	shared map[string]string
 }
 
 func (s *surroundings) workspaces() ([]*workspace.Workspace, error) {
@@ -132,16 +134,24 @@ func (s *surroundings) note(attempt *pullrequest.Attempt, made *preview.Preview)
 		sets = append(sets, readset.Everything("the preview did not finish"))
 	}
 	editsShared := false
+	used := map[string]string{}
 	for _, item := range made.Items {
 		attempt.Watched = append(attempt.Watched, item.Name)
 		editsShared = editsShared || len(item.Why.Documents) > 0
-		reads, upstreams, err := s.dependenciesOf(item)
+		reads, proposed, err := s.dependenciesOf(item)
 		if err != nil {
 			return err
 		}
 		sets = append(sets, reads)
-		attempt.Watched = append(attempt.Watched, upstreams...)
+		if proposed == nil {
+			continue
+		}
+		attempt.Watched = append(attempt.Watched, (&workspace.Workspace{Spec: *proposed}).Upstreams()...)
+		for _, key := range sharedKeysOf(*proposed) {
+			used[key] = attempt.Shared[key]
+		}
 	}
+	attempt.Shared = used
 	attempt.Reads = readset.Merge(sets...)
 	if !editsShared {
 		attempt.Documents = ""
@@ -153,8 +163,8 @@ func (s *surroundings) note(attempt *pullrequest.Attempt, made *preview.Preview)
 	return err
 }
 
-// dependenciesOf returns what an item's plan has read, and the upstreams that it may have only in the pull request.
-func (s *surroundings) dependenciesOf(item *preview.Item) (reads readset.Set, upstreams []string, err error) {
+// dependenciesOf returns what an item's plan has read, and its spec if only the pull request has that.
+func (s *surroundings) dependenciesOf(item *preview.Item) (reads readset.Set, proposed *workspace.Spec, err error) {
 	unknown := readset.Everything("a plan has not said what it reads")
 	if item.RunID == "" {
 		if item.Result == preview.Failed {
@@ -170,12 +180,12 @@ func (s *surroundings) dependenciesOf(item *preview.Item) (reads readset.Set, up
 		return reads, nil, fmt.Errorf("read what the plan of %s was made from: %w", item.Name, err)
 	}
 	if item.Effect != preview.Unedited {
-		upstreams = (&workspace.Workspace{Spec: basis.Spec}).Upstreams()
+		proposed = &basis.Spec
 	}
 	if basis.Reads == nil {
-		return unknown, upstreams, nil
+		return unknown, proposed, nil
 	}
-	return *basis.Reads, upstreams, nil
+	return *basis.Reads, proposed, nil
 }
 
 // judge says whether anything has happened that could change a pull request's last result.
@@ -206,7 +216,11 @@ func (s *surroundings) judge(p *pullrequest.PullRequest) (verdict, error) {
 	if err != nil {
 		return fresh, err
 	}
-	changed := read || last.Documents != "" && last.Documents != s.c.doc.Progress.Digest
+	changed, err := s.sharedChanged(last.Shared)
+	if err != nil {
+		return fresh, err
+	}
+	changed = changed || read || last.Documents != "" && last.Documents != s.c.doc.Progress.Digest
 	busy := false
 	for _, ws := range related {
 		changed = changed || last.Marks[ws.Name] != markOf(ws)

@@ -126,7 +126,8 @@ func (t *turn) publishAfter(ctx context.Context, failure error) error {
 	return errors.Join(failure, t.publish(ctx))
 }
 
-// look asks the forge about the pull request, and whether its head may be planned.
+// look asks the forge about the pull request, whether its head may be planned, and whether anyone wants
+// it planned again.
 func (t *turn) look(ctx context.Context) error {
 	pull, err := t.forge.PullRequest(ctx, t.p.Number)
 	if errors.Is(err, forge.ErrNotFound) {
@@ -147,6 +148,13 @@ func (t *turn) look(ctx context.Context) error {
 			return err
 		}
 	}
+	command, again := t.p.LastCommand, false
+	if pull.State == forge.Open {
+		command, again, err = t.findPlanCommand(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	t.looked = true
 	return t.change(ctx, func(tx *store.Tx, p *pullrequest.PullRequest) error {
 		if allowed != p.Allowed && allowed.By != "" && !allowedInFurrow(allowed) {
@@ -156,6 +164,8 @@ func (t *turn) look(ctx context.Context) error {
 		}
 		p.Observe(factsOf(pull), allowed, t.Now())
 		p.Answered = t.Asked
+		p.LastCommand = command
+		p.PlanAgain = p.PlanAgain || again
 		return nil
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"furrow/internal/core/pullrequest"
 	"furrow/internal/forge"
 	"furrow/internal/server/store"
+	"furrow/internal/server/usecase"
 )
 
 // settleEvery is how often a workspace is looked at while its coming to rest is waited for.
@@ -78,9 +79,10 @@ func (s *Service) poll(
 	}
 	w.Answered = turn.Asked
 	w.ListedAt = s.Now().UTC()
-	numbers, failure := s.findChanged(ctx, c, w, active)
+	changed, failure := s.findChanged(ctx, c, w, active)
 	if failure == nil {
 		w.Revision = tip
+		w.SeenAt = c.doc.Progress.Seen.At
 		w.Trouble = pullrequest.Trouble{}
 	} else {
 		var shown bool
@@ -93,9 +95,9 @@ func (s *Service) poll(
 		if err := holding(tx, turn); err != nil {
 			return err
 		}
-		for _, number := range numbers {
-			if err := tx.AskAboutPullRequest(Unseen(c.doc, number)); err != nil {
-				return fmt.Errorf("ask about pull request %d: %w", number, err)
+		for _, p := range changed {
+			if err := tx.AskAboutPullRequest(p); err != nil {
+				return fmt.Errorf("ask about pull request %d: %w", p.Number, err)
 			}
 		}
 		if err := obeyRateLimit(tx, c.doc.ID, failure); err != nil {
@@ -105,10 +107,10 @@ func (s *Service) poll(
 	})
 }
 
-// findChanged costs one request for each page of open pull requests, and one for each new commit of the branch.
+// findChanged costs one request for each page of open pull requests, and a few more when the branch has moved.
 func (s *Service) findChanged(
 	ctx context.Context, c *connection, w pullrequest.Watch, active []*pullrequest.PullRequest,
-) (numbers []int, err error) {
+) (found []*pullrequest.PullRequest, err error) {
 	f, err := s.clientOf(c)
 	if err != nil {
 		return nil, err
@@ -127,27 +129,75 @@ func (s *Service) findChanged(
 		differs := isOpen && factsOf(pull) != p.Facts || !isOpen && p.State == pullrequest.Open
 		// The forge is back, so what has failed need not sit out its delay.
 		if differs || p.LookAgain || p.Trouble.Count > 0 && w.Trouble.Count > 0 {
-			numbers = append(numbers, p.Number)
+			found = append(found, Unseen(c.doc, p.Number))
 		}
 	}
 	for _, pull := range open {
 		if _, isNew := listed[pull.Number]; isNew {
-			numbers = append(numbers, pull.Number)
+			found = append(found, Unseen(c.doc, pull.Number))
 		}
 	}
 	tip := c.doc.Progress.Seen.Revision
-	if tip == w.Revision || tip == "" || w.Revision == "" {
-		return numbers, nil
+	if tip == w.Revision || tip == "" || w.SeenAt.IsZero() {
+		return found, nil
 	}
-	// A pull request that was opened and merged between two polls was in no listing.
-	merged, err := f.MergedAs(ctx, tip)
-	if err != nil && !errors.Is(err, forge.ErrNotFound) {
-		return numbers, fmt.Errorf("find the pull request of commit %s: %w", tip, err)
+	merged, err := s.findMerged(ctx, f, c, w)
+	return append(found, merged...), err
+}
+
+// findMerged returns the pull requests that have been merged after the watch's commit, and are not known as merged.
+// One that was opened and merged between two polls was in no listing.
+func (s *Service) findMerged(
+	ctx context.Context, f forge.Forge, c *connection, w pullrequest.Watch,
+) (found []*pullrequest.PullRequest, err error) {
+	// The forge's clock may be behind, and a commit is seen some time after it is fetched.
+	const slack = time.Hour
+	tip := c.doc.Progress.Seen.Revision
+	merged, err := f.MergedSince(ctx, w.SeenAt.Add(-slack))
+	if err != nil {
+		return nil, fmt.Errorf("list the merged pull requests: %w", err)
 	}
 	for _, pull := range merged {
-		numbers = append(numbers, pull.Number)
+		known, err := usecase.Optional(usecase.View(ctx, s.Env, func(tx *store.Tx) (*pullrequest.PullRequest, error) {
+			return tx.PullRequest(Unseen(c.doc, pull.Number).ID)
+		}))
+		if err := usecase.UnlessDamage(err); err != nil {
+			return found, fmt.Errorf("read pull request %d: %w", pull.Number, err)
+		}
+		if pull.MergeCommit == "" || known != nil && known.State == pullrequest.Merged {
+			continue
+		}
+		isNew, err := isBetween(ctx, f, w.Revision, tip, pull.MergeCommit)
+		if err != nil {
+			return found, fmt.Errorf("look for the merge of pull request %d: %w", pull.Number, err)
+		}
+		if isNew {
+			p := Unseen(c.doc, pull.Number)
+			p.FoundIn = tip
+			found = append(found, p)
+		}
 	}
-	return numbers, nil
+	return found, nil
+}
+
+// isBetween reports whether a commit is in the history of tip, and not in that of before.
+func isBetween(ctx context.Context, f forge.Forge, before, tip, commit string) (bool, error) {
+	has := func(revision string) (bool, error) {
+		if revision == commit {
+			return true, nil
+		}
+		within, err := f.Contains(ctx, revision, commit)
+		if errors.Is(err, forge.ErrNotFound) {
+			return false, nil
+		}
+		return within, err
+	}
+	landed, err := has(tip)
+	if err != nil || !landed {
+		return false, err
+	}
+	old, err := has(before)
+	return !old, err
 }
 
 // review gives a turn to each open pull request whose result, or whose warning about others, is out of date.

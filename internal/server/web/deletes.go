@@ -13,7 +13,7 @@ const aboutWaitingDeletes = "A resource with prevent_destroy refuses the delete.
 	"A delete that has to wait, as for a workspace that depends on it, stays armed until you call it off."
 
 func (ui *UI) stackIsDeleting(r *http.Request, org, name string) (bool, error) {
-	stack, err := ui.service.Documents.Stacks().Get(r.Context(), session.Caller(r.Context()), org, name)
+	stack, err := ui.service.Views.Stacks().Get(r.Context(), session.Caller(r.Context()), org, name)
 	if fault.Is(err, fault.NotFound) {
 		// The stack has been deleted since its workspaces were read.
 		return false, nil

@@ -7,7 +7,7 @@ import (
 
 func (s settings) repositories() (pane, error) {
 	after := s.URL.Query().Get("after")
-	found, err := s.service.Documents.Repositories().List(s.Context(), s.caller, s.org.Name, after, nil)
+	found, err := s.service.Views.Repositories().List(s.Context(), s.caller, s.org.Name, after, nil)
 	return pane{"Repositories", repositoriesPane(s, found)}, err
 }
 

@@ -1,9 +1,11 @@
-package documents
+package views
 
 import (
 	"context"
 	"fmt"
 	"reflect"
+
+	"github.com/google/uuid"
 
 	"furrow/internal/core/access"
 	"furrow/internal/core/workspace"
@@ -11,7 +13,6 @@ import (
 	"furrow/internal/server/authz"
 	"furrow/internal/server/store"
 	"furrow/internal/server/usecase"
-	"furrow/internal/server/views"
 )
 
 // Collection is a usecase.Collection whose type of document is known only at run time.
@@ -24,33 +25,17 @@ type Collection struct {
 	List               func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (any, error)
 }
 
-// Collections returns the collection of each kind.
-func (s *Service) Collections() []Collection {
-	var all []Collection
-	for _, k := range kinds() {
-		all = append(all, k.read(s))
+// untyped hides the type of a kind's documents.
+func untyped[T any](typed usecase.Collection[T]) Collection {
+	return Collection{
+		Kind: typed.Kind, ItemType: reflect.TypeFor[T](), PageType: reflect.TypeFor[protocol.Page[T]](),
+		Get: func(ctx context.Context, c access.Caller, org, name string) (any, error) {
+			return typed.Get(ctx, c, org, name)
+		},
+		List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (any, error) {
+			return typed.List(ctx, c, org, after, labels)
+		},
 	}
-	return all
-}
-
-// untyped turns the method that reads one kind into that kind's part of the table.
-func untyped[T any](read func(*Service) usecase.Collection[T]) func(*Service) Collection {
-	return func(s *Service) Collection {
-		typed := read(s)
-		return Collection{
-			Kind: typed.Kind, ItemType: reflect.TypeFor[T](), PageType: reflect.TypeFor[protocol.Page[T]](),
-			Get: func(ctx context.Context, c access.Caller, org, name string) (any, error) {
-				return typed.Get(ctx, c, org, name)
-			},
-			List: func(ctx context.Context, c access.Caller, org, after string, labels map[string]string) (any, error) {
-				return typed.List(ctx, c, org, after, labels)
-			},
-		}
-	}
-}
-
-func (s *Service) workspaces() usecase.Collection[protocol.Workspace] {
-	return views.New(s.Env).Workspaces()
 }
 
 // collectionOf reads the stored documents of a kind, in the form that describe gives them.
@@ -62,7 +47,7 @@ func collectionOf[T any](
 			Name:       d.Name,
 			Labels:     d.Labels,
 			ID:         d.ID,
-			UID:        documentUID(d.OrgID, d.ID),
+			UID:        DocumentUID(d.OrgID, d.ID),
 			Generation: d.Generation,
 			CreatedAt:  d.CreatedAt,
 		}
@@ -72,7 +57,7 @@ func collectionOf[T any](
 		Kind: kind,
 		Get: func(ctx context.Context, c access.Caller, org, name string) (T, error) {
 			return authz.ReadOrg(ctx, env, c, org, func(tx *store.Tx, orgID string) (none T, err error) {
-				doc, err := documentFor(tx, c, orgID, kind, name, tx.Document)
+				doc, err := authz.DocumentFor(tx, c, orgID, kind, name, tx.Document)
 				if err != nil {
 					return none, err
 				}
@@ -105,7 +90,7 @@ func documentsAfter(
 			return nil, fmt.Errorf("list the documents: %w", err)
 		}
 		for _, doc := range docs {
-			seen, err := seesDocument(tx, c, doc)
+			seen, err := authz.SeesDocument(tx, c, doc)
 			if err != nil {
 				return nil, err
 			}
@@ -118,4 +103,10 @@ func documentsAfter(
 			return found[:min(len(found), usecase.PageSize)], nil
 		}
 	}
+}
+
+// DocumentUID is the uid of a document that is not a workspace. It shows which organization printed
+// the document, even after that has been deleted.
+func DocumentUID(orgID, id string) string {
+	return uuid.NewSHA1(uuid.Nil, []byte(orgID+"/"+id)).String()
 }
