@@ -34,6 +34,8 @@ type LateSecrets struct {
 	Values []string `json:"values"`
 	// Until is when the newest became a secret. Later runs know them all.
 	Until time.Time `json:"until"`
+	// FromStates are the sensitive outputs that plans could read from remote states. Only previews hide them.
+	FromStates []string `json:"fromStates,omitempty"`
 }
 
 // Concern reports whether the run began before one of the values became a secret.

@@ -52,6 +52,9 @@ func (s *RemoteStates) Learn(r *run.Run, res run.Result, now time.Time) {
 	}
 }
 
+// ReadsOf returns the RemoteStates of a workspace that has read only these.
+func ReadsOf(reads []run.RemoteState) RemoteStates { return RemoteStates{Reads: usableReads(reads)} }
+
 // usableReads keeps the first read at each address, up to the limit. No database can look up a name with a NUL.
 func usableReads(reads []run.RemoteState) (usable []run.RemoteState) {
 	seen := map[string]bool{}

@@ -131,7 +131,7 @@ func (a *applier) resolveProjects(draft *documentDraft, names []string, path ...
 		}
 		draft.spec.ProjectIDs = append(draft.spec.ProjectIDs, project.ID)
 		if project.ID == "" {
-			message := fmt.Sprintf("there is no project %q; create it first", name)
+			message := fmt.Sprintf("there is no project %q; create it first, or see `furrow project list`", name)
 			a.refuse(draft.kind, draft.name, message, append(slices.Clone(path), strconv.Itoa(i))...)
 		}
 	}

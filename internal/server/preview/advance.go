@@ -167,7 +167,11 @@ func (st step) begin(it *preview.Item) error {
 	case it.Withheld:
 		it.Conclude(preview.Deferred, "It is not planned, because "+p.CreatedBy+" has no plan access to it.")
 	case blocker != nil:
-		it.Conclude(proposal.Verdict(blocker, belowDoubt), blocker.Message)
+		verdict, message := proposal.Verdict(blocker, belowDoubt), blocker.Message
+		if verdict == preview.Failed && !blocker.Failed {
+			message = "After this change it could not run, and its status would be: " + message
+		}
+		it.Conclude(verdict, message)
 	default:
 		if !runs {
 			it.Waits = []preview.Wait{preview.NoRun}

@@ -58,6 +58,11 @@ func (s *Service) Authenticate(ctx context.Context, org, name string, signedWith
 		return Sender{}, fmt.Errorf("read the webhook's secret: %w", err)
 	}
 	if secret == "" || !signedWith(secret) {
+		// Polling hides this mistake, so without a record it only makes Furrow seem slow.
+		if doc != nil {
+			s.Log.WarnContext(ctx, "refused a webhook whose signature is missing or wrong",
+				"organization", org, "repository", name)
+		}
 		return Sender{}, fault.New(fault.Unauthenticated,
 			"the webhook's signature is missing or wrong; give it the value that the Repository's webhookSecret names")
 	}

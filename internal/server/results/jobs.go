@@ -58,6 +58,9 @@ func finishPhase(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, res run
 	switch job.Kind {
 	case protocol.JobPlan:
 		wtx.Workspace.RemoteStates.Learn(r, res, wtx.Now)
+		if err := rememberStateSecrets(wtx, res.RemoteStates); err != nil {
+			return err
+		}
 		outputs, err = afterPlan(wtx, job, r, in, &res)
 	case protocol.JobTest:
 		err = afterTests(wtx.Tx, r, res.Suspects)

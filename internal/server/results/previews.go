@@ -23,8 +23,17 @@ func finishPreviewPlan(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, i
 	if err := foreseeState(wtx, in.Backend, &res); err != nil {
 		return err
 	}
+	masker, err := stateSecretsMasker(wtx, res.RemoteStates)
+	if err != nil {
+		return err
+	}
+	res.Message = masker.Text(res.Message)
 	report := preview.Report{StatesRead: res.RemoteStates, Place: in.Backend.Claim()}
 	if res.Outcome == run.Succeeded && res.Plan != nil {
+		changes, asides := run.MaskChanges(res.Plan.Changes, masker), run.MaskChanges(res.Plan.Asides, masker)
+		if err := blob.SaveChanges(wtx.Tx, r.ID, changes, asides); err != nil {
+			return fmt.Errorf("save the plan's changes: %w", err)
+		}
 		if err := keepPreviewPlan(wtx, r, in, &res); err != nil {
 			return err
 		}
@@ -33,11 +42,15 @@ func finishPreviewPlan(wtx *lifecycle.WorkspaceTx, job *store.Job, r *run.Run, i
 	} else if err := afterUnfinishedPlan(wtx, job, r, &res); err != nil {
 		return err
 	}
-	report.Deferred = res.Deferred
+	report.Deferred = masker.Text(res.Deferred)
 	if err := blob.PreviewReport(r.PreviewID, r.ID).Put(wtx.Tx, report); err != nil {
 		return fmt.Errorf("save what the plan has found: %w", err)
 	}
-	return wtx.Finish(r, res, nil)
+	if err := wtx.Finish(r, res, nil); err != nil {
+		return err
+	}
+	r.Mask(masker)
+	return nil
 }
 
 // foreseeState is afterReadingState for a proposed workspace. It claims nothing, and publishes nothing.
@@ -68,11 +81,8 @@ func foreseeState(wtx *lifecycle.WorkspaceTx, target backend.Target, res *run.Re
 	return nil
 }
 
-// keepPreviewPlan stores a plan, and gives its run the gates that would stop the real one.
+// keepPreviewPlan stores what a plan was made from, and gives its run the gates that would stop the real one.
 func keepPreviewPlan(wtx *lifecycle.WorkspaceTx, r *run.Run, in run.Inputs, res *run.Result) (err error) {
-	if err := blob.SaveChanges(wtx.Tx, r.ID, res.Plan.Changes, res.Plan.Asides); err != nil {
-		return fmt.Errorf("save the plan's changes: %w", err)
-	}
 	if err := nameModules(wtx.Tx, r, in, &res.Modules); err != nil {
 		return err
 	}

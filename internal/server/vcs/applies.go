@@ -2,7 +2,9 @@ package vcs
 
 import (
 	"cmp"
+	"slices"
 
+	"furrow/internal/core/preview"
 	"furrow/internal/core/run"
 	"furrow/internal/core/workspace"
 	"furrow/internal/previewreport"
@@ -10,8 +12,9 @@ import (
 
 // The results of a workspace that has no run.
 const (
-	notYet   = "not started"
-	needless = "no run needed"
+	notYet    = "not started"
+	needless  = "no run needed"
+	unapplied = "not applied"
 )
 
 // describeApply says what has become of a workspace since the merge, and whether that is final. The messages of runs
@@ -20,6 +23,9 @@ func (t *turn) describeApply(g *target, runs []*run.Run, landed bool) (apply pre
 	apply.Workspace = g.name()
 	if len(runs) == 0 {
 		apply.Result, final = t.withoutRun(g, landed)
+		if apply.Result == needless {
+			apply = g.unmoved()
+		}
 		return apply, final
 	}
 	r := runs[len(runs)-1]
@@ -41,6 +47,14 @@ func (t *turn) describeApply(g *target, runs []*run.Run, landed bool) (apply pre
 	// A workspace that is ready again has no more to do, as when a later commit has reverted the merge.
 	rests := g.ws.Status.Phase == workspace.Ready && !g.ws.Busy(t.Now())
 	return apply, succeeded(r) || r.Done() && (rests || g.ws.Removed)
+}
+
+// unmoved is the line of a workspace that the merge has not made run.
+func (g *target) unmoved() previewreport.Apply {
+	if g.previewed != nil && slices.Contains(g.previewed.Waits, preview.NoRun) {
+		return previewreport.Apply{Workspace: g.name(), Result: unapplied, Message: preview.NoRun.Message}
+	}
+	return previewreport.Apply{Workspace: g.name(), Result: needless}
 }
 
 // approvalOf says what has come of `approval: reviewed`, if the workspace has it.
