@@ -191,9 +191,13 @@ func (m *monorepo) step(score *commitScore) {
 	applying.wait()
 	after := m.views()
 	misses := make([]string, len(after))
-	for i, view := range after {
-		if view.runID == m.before[i].runID {
-			misses[i] = m.miss(i, view)
+	for i := range after {
+		if after[i].failed {
+			// A revert needs no run, and must then print what the last good commit did.
+			after[i].printed = m.before[i].printed
+		}
+		if after[i].runID == m.before[i].runID {
+			misses[i] = m.miss(i, after[i])
 		}
 	}
 

@@ -62,7 +62,8 @@ func example() protocol.Preview {
 
 func same(t *testing.T, got, want string) {
 	t.Helper()
-	if want = strings.ReplaceAll(want, "´", "`"); got != want {
+	want = strings.ReplaceAll(want, "´", "`")
+	if got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }

@@ -84,8 +84,8 @@ func without[T comparable](all, unwanted []T) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return isUnwanted[item] })
 }
 
-// ScriptReads returns the files whose change may be the fix of a script that failed in a run. Outside the root module it
-// leaves out what counts only for doubt's sake, since a needless run of a script is not harmless.
+// ScriptReads returns the files whose change may be the fix of a script that failed in a run. Outside the root module
+// it leaves out what counts only for doubt's sake, since a needless run of a script is not harmless.
 func (h *History) ScriptReads(in run.Inputs, applyReads *readset.Set) readset.Set {
 	var sets []readset.Set
 	c := h.In(in)

@@ -89,7 +89,8 @@ func (t *turn) checkStillNewest(tx *store.Tx) error {
 func CommitOf(tx *store.Tx, repo *store.Document, archive string, followed workspace.Followed) documents.Commit {
 	followed.RepositoryID = repo.ID
 	return documents.Commit{
-		Repository: repo, Archive: archive, Followed: followed, HasUpload: newUploadMatcher(tx, repo.OrgID, archive).hasUpload,
+		Repository: repo, Archive: archive, Followed: followed,
+		HasUpload: newUploadMatcher(tx, repo.OrgID, archive).hasUpload,
 	}
 }
 

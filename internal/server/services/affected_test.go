@@ -337,7 +337,7 @@ func TestARevertNeedsNoRun(t *testing.T) {
 }
 
 func TestADestroyHasTheNewestCommitThatWasPassedOver(t *testing.T) {
-	eachMonorepo(t, func(t *testing.T, m *monorepo) {
+	eachMonorepo(t, func(_ *testing.T, m *monorepo) {
 		m.put("app", workspace.Spec{})
 		m.deploy("app")
 		m.commit("mended", "teardown.sh")

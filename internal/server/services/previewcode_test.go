@@ -161,7 +161,7 @@ func TestThePreviewOfAMergeHasItsDocumentsAndItsFollowers(t *testing.T) {
 }
 
 func TestAnUploadIsComparedWithTheCommitThatItIsAPartOf(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		m := newMonorepo(w, false)
 		m.put("app", workspace.Spec{})
 		m.deploy("app")

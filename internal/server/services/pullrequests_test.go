@@ -245,7 +245,7 @@ func TestARepositoryWithoutDocumentsPreviewsOnlyWhatItMayPlan(t *testing.T) {
 }
 
 func TestAWorkerThatIgnoresTheHeadPassesNothing(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		h := w.hostRoots(following, "alpha")
 		n := h.openPull(fileSet{"alpha/main.tf": "fail"})
 		for j := h.nextJob(); j != nil; j = h.nextJob() {

@@ -104,7 +104,7 @@ func TestAReaderOfStatePlansAfterItsOwnerHasApplied(t *testing.T) {
 }
 
 func TestAModuleMayKeepTheFormerNameOfTheStateThatItReads(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.appReadsNet()
 		renamed := sharedModule("2")
 		renamed.RenamedFrom = "net"
@@ -174,7 +174,7 @@ func TestCyclesOfRemoteStateHoldNobodyUp(t *testing.T) {
 }
 
 func TestACycleThatClosesBehindAWaitingReaderEndsItsWait(t *testing.T) {
-	eachWorld(t, func(t *testing.T, w *world) {
+	eachWorld(t, func(_ *testing.T, w *world) {
 		w.appReadsNet()
 		w.declareTogether(map[string]workspace.Spec{"app": module("2"), "net": sharedModule("2")})
 		after := sharedModule("3")
@@ -191,7 +191,7 @@ func TestAPlanThatRevealsItsUpstreamIsMadeAgainAfterIt(t *testing.T) {
 	for name, res := range map[string]run.Result{"succeeds": planned(created), "fails": failed} {
 		for _, ownerFirst := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, owner first %t", name, ownerFirst), func(t *testing.T) {
-				eachWorld(t, func(t *testing.T, w *world) {
+				eachWorld(t, func(_ *testing.T, w *world) {
 					w.declareTogether(map[string]workspace.Spec{"app": module("1"), "net": sharedModule("1")})
 					plans := w.takePlans()
 					if !ownerFirst {

@@ -166,7 +166,8 @@ func TestWrittenFilesComeOnlyFromAppliesAndStayInTheirWorkspace(t *testing.T) {
 		_, err := w.Dispatch.Download(t.Context(), other.lease, protocol.WrittenFiles)
 		refused(t, "another workspace's download", err, fault.NotFound)
 
-		must(t, lifecycle.Change(t.Context(), w.Lifecycle.Env, admin, access.Admin, ref("app"), (*lifecycle.WorkspaceTx).Remove))
+		remove := (*lifecycle.WorkspaceTx).Remove
+		must(t, lifecycle.Change(t.Context(), w.Lifecycle.Env, admin, access.Admin, ref("app"), remove))
 		must(t, w.Lifecycle.Store.View(t.Context(), func(tx *store.Tx) error {
 			kept, err := tx.HasBlob(blob.WrittenFiles(apply.Run.WorkspaceID))
 			equal(t, "whether a removed workspace keeps them", kept, false)

@@ -51,8 +51,8 @@ func newPreviewBench(t *testing.T, on engine.Choice, files map[string]string) *b
 // preview checks, whatever the outcome, that nothing which the rewriting made up is shown.
 func (b *bench) preview(given run.Preview, want run.Outcome) outcome {
 	b.Helper()
-	real := b.job
-	defer func() { b.job = real }()
+	original := b.job
+	defer func() { b.job = original }()
 	b.job.Mode = run.Speculative
 	b.job.Inputs.Preview = &given
 	o := b.do(protocol.JobPlan, want)
