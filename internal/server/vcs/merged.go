@@ -18,7 +18,6 @@ import (
 	"furrow/internal/core/source"
 	"furrow/internal/core/workspace"
 	"furrow/internal/forge"
-	"furrow/internal/previewreport"
 	previews "furrow/internal/server/preview"
 	"furrow/internal/server/repositories"
 	"furrow/internal/server/reviews"
@@ -364,7 +363,7 @@ func (t *turn) conclude(s *scene, landing *pullrequest.Landing) (unlinked []stri
 	latest := landing.At
 	for _, g := range s.targets {
 		if slices.Contains(landing.Unmoved, g.ws.ID) {
-			result.applies = append(result.applies, previewreport.Apply{Workspace: g.name(), Result: needless})
+			result.applies = append(result.applies, g.unmoved())
 			continue
 		}
 		runs := g.applying(*landing)
@@ -379,7 +378,7 @@ func (t *turn) conclude(s *scene, landing *pullrequest.Landing) (unlinked []stri
 		}
 		apply, final := t.describeApply(g, runs, landed)
 		result.applies = append(result.applies, apply)
-		if apply.Result == needless && t.Now().Sub(landing.At) >= lingerFor {
+		if apply.Result == g.unmoved().Result && t.Now().Sub(landing.At) >= lingerFor {
 			landing.Unmoved = append(slices.Clone(landing.Unmoved), g.ws.ID)
 		}
 		result.final = result.final && final

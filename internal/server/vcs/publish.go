@@ -206,7 +206,8 @@ func (t *turn) display(tx *store.Tx) (d display, err error) {
 	case p.Phase == pullrequest.NotAllowed:
 		pending("Waiting for someone with write access to allow this commit")
 		d.comment.Notices = []string{"A plan runs this commit's code with real credentials. Read the commit first. " +
-			"To have it planned, comment `" + pullrequest.AllowCommand(p.Head) + "`."}
+			"To have it planned, comment `" + pullrequest.AllowCommand(p.Head) + "`. " +
+			"A shorter ID is ignored, and so is a comment from someone who cannot push."}
 		d.needed = true
 	case p.Phase == pullrequest.Fetching:
 		pending("Preparing the preview")
