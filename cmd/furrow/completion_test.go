@@ -39,10 +39,11 @@ func TestCompletion(t *testing.T) {
 	t.Setenv("FURROW_URL", server.URL)
 	t.Setenv("FURROW_TOKEN", "token")
 	const noFiles, files = ":4", ":0"
+	const nouns = "notification policyset preview profile repository run runtask secret stack workspace "
 	for line, want := range map[string]string{
-		"get ":                     "notification policyset profile run runtask secret stack workspace " + noFiles,
+		"get ":                     nouns + noFiles,
 		"list w":                   "workspaces " + noFiles,
-		"delete r":                 "runtask " + noFiles,
+		"delete r":                 "repository runtask " + noFiles,
 		"get ws ":                  "my-workspaces " + noFiles,
 		"get ws x":                 noFiles,
 		"get stack/":               "stack/my-stacks " + noFiles,
@@ -62,7 +63,7 @@ func TestCompletion(t *testing.T) {
 		"grant set devs ":          "admin outputs plan read write " + noFiles,
 		"grant revoke --project ":  "my-projects " + noFiles,
 		"pool list --org ":         "my-organizations " + noFiles,
-		"get ws a -o ":             "table json yaml " + noFiles,
+		"get ws a -o ":             "table json yaml markdown " + noFiles,
 		"logs a --phase ":          "plan apply " + noFiles,
 		"apply -f ":                files,
 		"restore ":                 files,
