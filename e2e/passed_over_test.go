@@ -314,7 +314,12 @@ func (m *monorepo) miss(index int, view rootView) string {
 	}
 	plan := own.with("TF_DATA_DIR="+own.path("data"), "TF_INPUT=0", "TF_VAR_TFC_RUN_ID="+view.trigger).
 		run("sh", "-c", script, m.engine, m.plain.path("roots/"+rootName(index)), own.path("state"), options)
-	switch code := plan.cmd.ProcessState.ExitCode(); {
+	code := plan.cmd.ProcessState.ExitCode()
+	// Terraform reports this error, and then plans and exits as if it had not.
+	if strings.Contains(plan.all.String(), "Error: Failed to read variables file") {
+		code = 1
+	}
+	switch {
 	case view.failed && code != 1:
 		return "a plain plan no longer fails:\n" + plan.all.String()
 	case !view.failed && code != 0:

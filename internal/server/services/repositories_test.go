@@ -259,7 +259,7 @@ func TestACommitThatDropsAnObserverStopsNoOtherWorkspace(t *testing.T) {
 		b.commit(map[string]string{"furrow/a.yaml": ""})
 		equal(t, "the applied commit", w.wantRepository("").Applied.Revision, b.revision())
 		w.wantNoJob()
-		w.wantReason("a", "Observed")
+		w.wantReason("a", "Drifted", "Under policy observe")
 	})
 }
 
