@@ -58,9 +58,12 @@ quick:
 # of generic code such as sync.Map's, and the detector then misses that synchronisation and reports false races.
 # RACE narrows it: make race RACE=./internal/worker
 RACE = ./internal/server/... ./internal/worker/...
+# These long tests do one thing at a time, or mostly wait for other programs. -short runs services on PostgreSQL only.
+UNRACED = ^(TestEveryRouteWithEveryRole|TestFetchesGiveWhatPlainClonesGive|TestNoChangeToABackupGoesUnnoticed)$$
 race: tools
 	CGO_ENABLED=1 go test -race -gcflags='modernc.org/...=-d=checkptr=0 -dwarf=false' \
-		-exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' -count=1 -vet=off -p 2 -parallel 4 -timeout 24m $(RACE)
+		-exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0' -count=1 -vet=off -p 3 -parallel 4 -timeout 24m \
+		-short -skip '$(UNRACED)' $(RACE)
 
 schemas:
 	go run ./cmd/furrow schema > schemas/furrow.schema.json

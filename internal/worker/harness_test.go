@@ -129,7 +129,8 @@ func (r *rig) plan(mainTF string) *fakeJob { return r.planIn("ws-1", mainTF) }
 func (r *rig) planIn(workspaceID, mainTF string) *fakeJob {
 	code := must(tree.FromFiles(map[string]string{"main.tf": mainTF}))
 	job := &protocol.RunJob{WorkspaceID: workspaceID, WorkspaceName: "app", Mode: run.Writing, Structured: true}
-	job.Inputs = run.Inputs{Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
+	// With a revision the code counts as fetched, so the worker caches it.
+	job.Inputs = run.Inputs{Revision: "1", Engine: engine.Choice{Binary: r.binary}, Timeout: time.Minute}
 	return r.server.add(protocol.Job{Kind: protocol.JobPlan, Run: job}, code, nil)
 }
 

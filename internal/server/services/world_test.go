@@ -56,7 +56,10 @@ func eachWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	onDatabase := func(t *testing.T, address string) {
 		test(t, (&world{t: t, address: address, elapsed: &atomic.Int64{}}).another())
 	}
-	t.Run("sqlite", func(t *testing.T) { onDatabase(t, migratedSQLite(t)) })
+	// The race detector makes SQLite slow, and its one writer lets little happen at once.
+	if !testing.Short() {
+		t.Run("sqlite", func(t *testing.T) { onDatabase(t, migratedSQLite(t)) })
+	}
 	t.Run("postgres", func(t *testing.T) { onDatabase(t, migratedPostgres(t)) })
 }
 
