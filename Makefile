@@ -51,7 +51,7 @@ test:
 SLOW = e2e|chaos|bench|conformance|internal/worker|internal/terraform/planjson
 quick:
 	scripts/tools.sh $(ENGINES) postgres gitea
-	go test -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
+	go test -short -vet=off $$(go list ./... | grep -Ev '^furrow/($(SLOW))(/|$$)')
 
 # The detector needs cgo, and so a C compiler. Programs that the tests build need neither.
 # SQLite is translated C, whose pointers need no checks. It must stay instrumented, though: the linker may take its copy

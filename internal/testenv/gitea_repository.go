@@ -133,17 +133,17 @@ func (r *GiteaRepository) commit(as GiteaUser, branch string, files map[string]s
 func (r *GiteaRepository) PushCommit(as GiteaUser, branch, commit string) {
 	r.gitea.t.Helper()
 	r.git(as, "push", "--quiet", "--force", r.remote(as), commit+":refs/heads/"+branch)
-}
-
-// Open opens a pull request against main, and returns its number. A fork's branch is OWNER:BRANCH.
-func (r *GiteaRepository) Open(as GiteaUser, branch, title string) int {
-	r.gitea.t.Helper()
-	// Gitea takes a repository for empty until it has worked through the first push.
+	// Until Gitea has worked through the first push, it takes the repository for empty, and finds no pull requests.
 	r.gitea.await("see the first push", func() bool {
 		var repository struct{ Empty bool }
 		r.gitea.Call(as, "GET", r.Path(""), nil, &repository)
 		return !repository.Empty
 	})
+}
+
+// Open opens a pull request against main, and returns its number. A fork's branch is OWNER:BRANCH.
+func (r *GiteaRepository) Open(as GiteaUser, branch, title string) int {
+	r.gitea.t.Helper()
 	var opened struct{ Number int }
 	r.gitea.Call(as, "POST", r.Path("/pulls"), GiteaFields{"head": branch, "base": "main", "title": title}, &opened)
 	return opened.Number
