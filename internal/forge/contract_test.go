@@ -243,11 +243,21 @@ func (s *story) reviews() {
 	w.review(s.reviewer, s.change, true)
 }
 
+// pushersOf waits for the host's record of each push, which Gitea writes in the background.
+func (s *story) pushersOf(number int) []forge.User {
+	var pushers []forge.User
+	var err error
+	eventually(s.t, "the record of the pushes", func() bool {
+		pushers, err = s.forge.Pushers(s.t.Context(), s.pull(number))
+		return !errors.Is(err, forge.ErrCannotTell)
+	})
+	testenv.Must(s.t, err)
+	return forge.Distinct(pushers)
+}
+
 func (s *story) pushers() {
 	for what, number := range map[string]int{"before a force-push": s.change, "to another branch": s.stacked} {
-		got, err := s.forge.Pushers(s.t.Context(), s.pull(number))
-		testenv.Must(s.t, err)
-		equal(s.t, "the pushers, with one who pushed "+what, forge.Distinct(got), []forge.User{s.author, s.helper})
+		equal(s.t, "the pushers, with one who pushed "+what, s.pushersOf(number), []forge.User{s.author, s.helper})
 	}
 	got, err := s.forge.Pushers(s.t.Context(), s.pull(s.outside))
 	if !errors.Is(err, forge.ErrCannotTell) && !slices.Contains(got, s.reader) {
@@ -277,9 +287,7 @@ func (s *story) endings() {
 	pull := s.pull(s.change)
 	equal(s.t, "the merged one", []any{pull.State, pull.MergeCommit, pull.Head}, []any{forge.Merged, merge, head})
 	s.wantApprovers("after the merge", s.reviewer)
-	pushers, err := s.forge.Pushers(ctx, s.pull(s.change))
-	testenv.Must(s.t, err)
-	equal(s.t, "the pushers after the merge", forge.Distinct(pushers), []forge.User{s.author, s.helper})
+	equal(s.t, "the pushers after the merge", s.pushersOf(s.change), []forge.User{s.author, s.helper})
 
 	for after, want := range map[time.Duration]bool{0: true, time.Hour: false} {
 		last := s.pull(s.outside)
