@@ -18,7 +18,8 @@ import (
 
 type fields = testenv.GiteaFields
 
-// giteaWorld is a real Gitea, with pages of two items. Furrow has only the rights and scopes that the manual asks for.
+// giteaWorld is a real Gitea, with pages of ten items, so that its activity fills several. With much smaller pages Gitea
+// can leave a record out. Furrow has only the rights and scopes that the manual asks for.
 type giteaWorld struct {
 	t       *testing.T
 	gitea   *testenv.Gitea
@@ -34,7 +35,7 @@ type giteaWorld struct {
 }
 
 func newGiteaWorld(t *testing.T) world {
-	g := testenv.StartGitea(t, "[api]", "MAX_RESPONSE_ITEMS = 2")
+	g := testenv.StartGitea(t, "[api]", "MAX_RESPONSE_ITEMS = 10")
 	w := &giteaWorld{
 		t: t, gitea: g, repo: g.NewRepository(g.AddUser("acme"), "infra"), furrow: g.AddUser("furrow"),
 		users:   map[forge.User]testenv.GiteaUser{},

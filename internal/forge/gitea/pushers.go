@@ -18,10 +18,6 @@ import (
 // Pushers adds the commits' authors and committers, since a commit may first have been pushed to another branch.
 func (c *Client) Pushers(ctx context.Context, pull forge.PullRequest) ([]forge.User, error) {
 	people, err := c.branchPushers(ctx, pull)
-	if errors.Is(err, forge.ErrCannotTell) {
-		// The activity is read page by page, so a record can be missed if a push arrives meanwhile.
-		people, err = c.branchPushers(ctx, pull)
-	}
 	if err != nil {
 		return nil, err
 	}
