@@ -18,8 +18,8 @@ import (
 
 type fields = testenv.GiteaFields
 
-// giteaWorld is a real Gitea, with pages of ten items, so that its activity fills several. With much smaller pages Gitea
-// can leave a record out. Furrow has only the rights and scopes that the manual asks for.
+// giteaWorld is a real Gitea, with pages of ten items, so that its activity fills several. With much smaller pages
+// a record can be on none. Furrow has only the rights and scopes that the manual asks for.
 type giteaWorld struct {
 	t       *testing.T
 	gitea   *testenv.Gitea
